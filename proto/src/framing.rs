@@ -1,0 +1,92 @@
+//! Cutting a byte stream into length-prefixed messages: batches on a stream, records in a log.
+
+use std::ops::Range;
+
+use prost::Message;
+
+use crate::limits::BATCH_BYTES;
+use crate::pack::{Reader, put_varint};
+
+/// What a native stream opens with, before the version byte. No HTTP, TLS or PROXY header begins so.
+pub const MAGIC: [u8; 3] = *b"TKS";
+
+/// A length prefix is at most this long, which covers 2 MiB.
+const PREFIX_BYTES: usize = 3;
+
+/// A length prefix announces more than the limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a message is over the limit of {limit} bytes")]
+pub struct TooLarge {
+    /// The limit, in bytes.
+    pub limit: usize,
+}
+
+/// Finds the body of the first message in `bytes`, or `None` while some of it has yet to arrive.
+/// One over `limit` is refused on its prefix alone.
+pub fn find(bytes: &[u8], limit: usize) -> Result<Option<Range<usize>>, TooLarge> {
+    let head = &bytes[..bytes.len().min(PREFIX_BYTES)];
+    let mut reader = Reader(head);
+    match reader.varint::<usize>() {
+        None if head.len() < PREFIX_BYTES => Ok(None),
+        Some(len) if len <= limit => {
+            let start = head.len() - reader.0.len();
+            Ok((start + len <= bytes.len()).then_some(start..start + len))
+        }
+        _ => Err(TooLarge { limit }),
+    }
+}
+
+/// Appends `message` with its length prefix.
+pub fn put(out: &mut Vec<u8>, message: &impl Message) {
+    message.encode_length_delimited(out).expect("a Vec grows as needed");
+}
+
+/// Gathers a scene's messages for one client into as few `ServerBatch`es as their size allows.
+///
+/// It writes the protobuf by hand so that a message is encoded once for all who get it.
+#[derive(Default)]
+pub struct BatchWriter {
+    body: Vec<u8>,
+}
+
+const MESSAGES_KEY: u8 = 1 << 3 | 2;
+const MOVES_KEY: u8 = 1 << 3 | 2;
+const TICK_KEY: u8 = 2 << 3;
+const TICK_BYTES: usize = 11;
+
+impl BatchWriter {
+    /// Adds an encoded `ServerMessage`.
+    pub fn push(&mut self, out: &mut Vec<u8>, tick: u64, message: &[u8]) {
+        self.open(out, tick, message.len());
+        self.body.extend_from_slice(message);
+    }
+
+    /// Adds a `ServerMessage` that holds these packed moves.
+    pub fn push_moves(&mut self, out: &mut Vec<u8>, tick: u64, moves: &[u8]) {
+        self.open(out, tick, 1 + prost::length_delimiter_len(moves.len()) + moves.len());
+        self.body.push(MOVES_KEY);
+        put_varint(&mut self.body, moves.len() as u64);
+        self.body.extend_from_slice(moves);
+    }
+
+    /// Appends what has been added to `out` as a batch. With nothing added it writes nothing.
+    pub fn finish(&mut self, out: &mut Vec<u8>, tick: u64) {
+        if self.body.is_empty() {
+            return;
+        }
+        if tick != 0 {
+            self.body.push(TICK_KEY);
+            put_varint(&mut self.body, tick);
+        }
+        put_varint(out, self.body.len() as u64);
+        out.append(&mut self.body);
+    }
+
+    fn open(&mut self, out: &mut Vec<u8>, tick: u64, len: usize) {
+        if self.body.len() + 1 + PREFIX_BYTES + len + TICK_BYTES > BATCH_BYTES {
+            self.finish(out, tick);
+        }
+        self.body.push(MESSAGES_KEY);
+        put_varint(&mut self.body, len as u64);
+    }
+}

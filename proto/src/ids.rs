@@ -1,0 +1,39 @@
+//! The numbers that name things, each as a type of its own.
+
+use std::fmt;
+
+macro_rules! ids {
+    ($($(#[$doc:meta])* $name:ident($integer:ty);)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub $integer);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    )*};
+}
+
+ids! {
+    /// A separate population of players, which shares no scene with another.
+    ZoneId(u32);
+    /// A player within its zone.
+    PlayerId(u64);
+    /// A row of the scene table.
+    SceneId(u32);
+    /// One battle.
+    RoomId(u64);
+    /// A player's part in a room, counted from 0 in the order that the backend gave.
+    SeatId(u16);
+    /// A frame of a lockstep room, counted from 1.
+    FrameIndex(u32);
+}
+
+impl SeatId {
+    /// The seat's position in a list of the room's seats.
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}

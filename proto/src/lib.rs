@@ -1,0 +1,45 @@
+//! The wire protocol that the tickshard server and its clients share, as `docs/protocol.md` gives it.
+//!
+//! Nothing here touches a socket, a thread or a clock. Games use `tickshard-client`; this crate's
+//! Rust interface serves that crate and the server, and only the bytes on the wire are stable.
+
+pub mod framing;
+mod ids;
+pub mod inputs;
+pub mod limits;
+pub mod link;
+pub mod moves;
+mod pack;
+mod time;
+mod token;
+
+pub use ids::{FrameIndex, PlayerId, RoomId, SceneId, SeatId, ZoneId};
+pub use pack::Malformed;
+pub use time::Time;
+pub use token::{BadToken, SeatAddress, SeatToken, Secret};
+
+/// The protobuf messages of `stream.proto` and `room.proto`.
+#[allow(missing_docs)]
+pub mod wire {
+    include!(concat!(env!("OUT_DIR"), "/tickshard.rs"));
+
+    /// In [`RoomStatus::lobby`]: the seat is ready.
+    pub const LOBBY_READY: u8 = 254;
+    /// In [`RoomStatus::lobby`]: the seat has not joined.
+    pub const LOBBY_ABSENT: u8 = 255;
+
+    impl Refusal {
+        pub fn new(reason: Reason, detail: impl Into<String>) -> Self {
+            Self { reason: reason.into(), detail: detail.into() }
+        }
+    }
+
+    impl End {
+        pub fn new(reason: EndReason, detail: impl Into<String>) -> Self {
+            Self { reason: reason.into(), detail: detail.into() }
+        }
+    }
+}
+
+/// The protocol version that opens a stream and a link.
+pub const VERSION: u8 = 1;

@@ -1,0 +1,27 @@
+//! The sizes that both ends of the wire hold each other to.
+
+/// A batch on a stream that has not logged in.
+pub const LOGIN_BATCH_BYTES: usize = 4 * 1024;
+/// A batch on a stream, in either direction.
+pub const BATCH_BYTES: usize = 64 * 1024;
+/// An encoded profile.
+pub const PROFILE_BYTES: usize = 1024;
+/// The data of a message between players.
+pub const MESSAGE_BYTES: usize = 4 * 1024;
+/// The points of a path.
+pub const PATH_POINTS: usize = 32;
+/// How far from the origin a coordinate can be. Beyond it an `f32` cannot hold hundredths.
+pub const COORDINATE: f32 = 100_000.0;
+
+/// The payload of a UDP datagram. It passes any path that carries IPv6, and common tunnels.
+pub const DATAGRAM_BYTES: usize = 1152;
+/// The seats of a lockstep room.
+pub const SEATS: usize = 64;
+/// The data of an input.
+pub const INPUT_BYTES: usize = 512;
+/// A loadout, and a report of the end.
+pub const PAYLOAD_BYTES: usize = 4 * 1024;
+/// A record in a seat's log.
+pub const SEAT_RECORD_BYTES: usize = PAYLOAD_BYTES + 64;
+/// A record in a room's log.
+pub const ROOM_RECORD_BYTES: usize = 320 * 1024;

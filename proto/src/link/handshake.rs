@@ -1,0 +1,138 @@
+//! The handshake's datagrams: hello, cookie and echo, each signed with the seat's secret.
+//!
+//! What a cookie holds is the server's business. To the client it is the server's fresh random.
+
+use ring::hmac;
+
+use super::header::{CLIENT_HEADER_BYTES, put_client_header};
+use super::{Keys, Kind};
+use crate::pack::Reader;
+use crate::{SeatAddress, Secret, VERSION};
+
+/// A hello is padded to this size, so that no answer to a forged source address is larger.
+pub const HELLO_BYTES: usize = 128;
+const MAC_BYTES: usize = 32;
+
+/// The client's fresh random.
+pub type Random = [u8; 16];
+/// The server's fresh random.
+pub type Cookie = [u8; 32];
+
+/// Why a server turns a hello down.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// There is no such seat, or the hello is not signed with its secret.
+    BadToken,
+    /// The hello's version is unknown; this is the server's newest.
+    Version(u8),
+}
+
+/// The unchecked content of a hello. It is laid out alike in every version.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Hello {
+    pub version: u8,
+    pub random: Random,
+}
+
+impl Hello {
+    /// `None` unless the datagram has its full padding.
+    pub fn read(datagram: &[u8]) -> Option<Self> {
+        let mut reader = Reader(datagram.get(CLIENT_HEADER_BYTES..HELLO_BYTES)?);
+        Some(Self { version: reader.byte()?, random: reader.array()? })
+    }
+
+    /// Appends a refusal. It cannot be signed, so it repeats the random, which nobody off the path knows.
+    pub fn refuse(&self, refusal: Refusal, out: &mut Vec<u8>) {
+        out.push(Kind::Refusal as u8);
+        out.extend(self.random);
+        out.extend(match refusal {
+            Refusal::BadToken => [1, VERSION],
+            Refusal::Version(newest) => [2, newest],
+        });
+    }
+}
+
+/// The refusal in `datagram`, if it answers the hello that had `random`.
+pub fn read_refusal(datagram: &[u8], random: &Random) -> Option<Refusal> {
+    match datagram.strip_prefix(&[Kind::Refusal as u8])?.strip_prefix(random)? {
+        [1, ..] => Some(Refusal::BadToken),
+        [2, newest, ..] => Some(Refusal::Version(*newest)),
+        _ => None,
+    }
+}
+
+/// One seat's secret, ready to sign and check a handshake.
+pub struct Signer(hmac::Key);
+
+impl Signer {
+    /// Prepares `secret` for use.
+    pub fn new(secret: &Secret) -> Self {
+        Self(hmac::Key::new(hmac::HMAC_SHA256, &secret.0))
+    }
+
+    /// Appends a hello.
+    pub fn put_hello(&self, address: SeatAddress, random: &Random, out: &mut Vec<u8>) {
+        let start = out.len();
+        put_client_header(out, Kind::Hello, address);
+        out.push(VERSION);
+        out.extend(random);
+        out.resize(start + HELLO_BYTES - MAC_BYTES, 0);
+        self.sign(out, start);
+    }
+
+    /// Appends the answer to a hello.
+    pub fn put_cookie(&self, random: &Random, cookie: &Cookie, out: &mut Vec<u8>) {
+        let start = out.len();
+        out.push(Kind::Cookie as u8);
+        out.extend(random.iter().chain(cookie));
+        self.sign(out, start);
+    }
+
+    /// Appends an echo.
+    pub fn put_echo(
+        &self,
+        address: SeatAddress,
+        random: &Random,
+        cookie: &Cookie,
+        out: &mut Vec<u8>,
+    ) {
+        let start = out.len();
+        put_client_header(out, Kind::Echo, address);
+        out.extend(random.iter().chain(cookie));
+        self.sign(out, start);
+    }
+
+    /// Whether `datagram` ends with its signature.
+    pub fn has_signed(&self, datagram: &[u8]) -> bool {
+        let signed = datagram.split_last_chunk::<MAC_BYTES>();
+        signed.is_some_and(|(body, mac)| hmac::verify(&self.0, body, mac).is_ok())
+    }
+
+    /// The two randoms of a cookie or an echo, if it is signed.
+    pub fn read_randoms(&self, datagram: &[u8]) -> Option<(Random, Cookie)> {
+        let header = match Kind::of(datagram)? {
+            Kind::Cookie => 1,
+            Kind::Echo => CLIENT_HEADER_BYTES,
+            _ => return None,
+        };
+        let mut reader = Reader(datagram.get(header..)?);
+        let randoms = (reader.array()?, reader.array()?);
+        (reader.0.len() == MAC_BYTES && self.has_signed(datagram)).then_some(randoms)
+    }
+
+    /// The keys of the link that these randoms open. No datagram begins as a label does, so no
+    /// signature on the wire is ever a key.
+    pub fn keys(&self, random: &Random, cookie: &Cookie) -> Keys {
+        let derive = |label: &[u8]| {
+            let tag = hmac::sign(&self.0, &[label, random, cookie].concat());
+            tag.as_ref().try_into().expect("SHA-256 gives 32 bytes")
+        };
+        Keys { up: derive(b"tickshard 1 up"), down: derive(b"tickshard 1 down") }
+    }
+
+    fn sign(&self, out: &mut Vec<u8>, start: usize) {
+        let mac = hmac::sign(&self.0, &out[start..]);
+        out.extend_from_slice(mac.as_ref());
+    }
+}

@@ -1,0 +1,53 @@
+//! What one end has to tell the other: length-prefixed records, addressed by byte offset.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use prost::Message;
+
+use crate::framing;
+
+/// The tail of a growing run of records. A room keeps one for all its seats.
+#[derive(Default)]
+pub struct Log {
+    start: u64,
+    bytes: VecDeque<u8>,
+    scratch: Vec<u8>,
+}
+
+impl Log {
+    /// The offset of the oldest byte still kept.
+    pub fn start(&self) -> u64 {
+        self.start
+    }
+
+    /// The offset that the next record will have.
+    pub fn end(&self) -> u64 {
+        self.start + self.bytes.len() as u64
+    }
+
+    /// Appends a record, first forgetting as much as it takes to stay within `keep_bytes`.
+    pub fn append(&mut self, record: &impl Message, keep_bytes: usize) {
+        self.scratch.clear();
+        framing::put(&mut self.scratch, record);
+        let end = self.end() + self.scratch.len() as u64;
+        self.forget(end.saturating_sub(keep_bytes as u64));
+        self.bytes.extend(&self.scratch);
+    }
+
+    /// Frees the bytes before `offset`.
+    pub fn forget(&mut self, offset: u64) {
+        let offset = offset.clamp(self.start, self.end());
+        self.bytes.drain(..(offset - self.start) as usize);
+        self.start = offset;
+    }
+
+    /// Appends the bytes of `range`, which must still be kept.
+    pub(super) fn copy(&self, range: Range<u64>, out: &mut Vec<u8>) {
+        let (from, to) = ((range.start - self.start) as usize, (range.end - self.start) as usize);
+        let (front, back) = self.bytes.as_slices();
+        let seam = front.len();
+        out.extend_from_slice(&front[from.min(seam)..to.min(seam)]);
+        out.extend_from_slice(&back[from.saturating_sub(seam)..to.saturating_sub(seam)]);
+    }
+}

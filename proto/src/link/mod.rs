@@ -1,0 +1,158 @@
+//! The link: one seat's encrypted UDP connection, the same at both ends.
+//!
+//! Each end appends records to a [`Log`], and the link delivers that log to the other end whole and
+//! in order. Bytes are repeated before they are missed, so a lost datagram rarely costs a round trip.
+
+mod cipher;
+pub mod handshake;
+mod header;
+mod log;
+mod packet;
+mod receiver;
+mod sender;
+mod window;
+
+use bytes::Bytes;
+
+pub use cipher::Keys;
+pub use header::{Kind, SHARD_OFFSET, read_client_header};
+pub use log::Log;
+
+use crate::framing::TooLarge;
+use crate::limits::{DATAGRAM_BYTES, ROOM_RECORD_BYTES, SEAT_RECORD_BYTES};
+use crate::{Malformed, SeatAddress, Time};
+use cipher::Cipher;
+use packet::Packet;
+use receiver::Receiver;
+use sender::Sender;
+
+/// The unacknowledged bytes that a room has under way to one seat, and a seat to its room.
+const DOWN_FLIGHT_BYTES: u64 = 64 * 1024;
+const UP_FLIGHT_BYTES: u64 = 8 * 1024;
+/// The bytes that each end holds before its owner has taken them as records.
+const CLIENT_BUFFER_BYTES: u64 = 1024 * 1024;
+const SERVER_BUFFER_BYTES: u64 = 16 * 1024;
+
+/// Why a datagram was dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Dropped {
+    /// It was not sealed with this link's key, or was changed on the way.
+    #[error("forged datagram")]
+    Forged,
+    /// It came before, or is too old to tell.
+    #[error("replayed datagram")]
+    Replayed,
+    /// The other end did seal it, but it makes no sense.
+    #[error(transparent)]
+    Malformed(#[from] Malformed),
+}
+
+/// What an authentic datagram held beside log bytes.
+#[derive(Debug)]
+pub struct Received<'a> {
+    /// No datagram with a higher number has come, so its status and address are the current ones.
+    pub newest: bool,
+    /// An encoded `RoomStatus` or `SeatStatus`.
+    pub status: &'a [u8],
+}
+
+/// What one datagram may carry.
+#[derive(Clone, Copy)]
+pub struct Outgoing<'a> {
+    /// This end's log, and the offset up to which the other end may see it. `None` for a last word.
+    pub log: Option<(&'a Log, u64)>,
+    /// An encoded `RoomStatus` or `SeatStatus`.
+    pub status: &'a [u8],
+    /// The most bytes that the datagram may have, if fewer than [`DATAGRAM_BYTES`].
+    pub limit: usize,
+}
+
+/// One end of an established link.
+pub struct Link {
+    cipher: Cipher,
+    sender: Sender,
+    receiver: Receiver,
+    owes_ack: bool,
+}
+
+impl Link {
+    /// The client's end.
+    pub fn client(address: SeatAddress, keys: &Keys) -> Self {
+        Self {
+            cipher: Cipher::client(address, keys),
+            sender: Sender::new(UP_FLIGHT_BYTES),
+            receiver: Receiver::new(CLIENT_BUFFER_BYTES, ROOM_RECORD_BYTES),
+            owes_ack: false,
+        }
+    }
+
+    /// The room's end.
+    pub fn server(keys: &Keys) -> Self {
+        Self {
+            cipher: Cipher::server(keys),
+            sender: Sender::new(DOWN_FLIGHT_BYTES),
+            receiver: Receiver::new(SERVER_BUFFER_BYTES, SEAT_RECORD_BYTES),
+            owes_ack: false,
+        }
+    }
+
+    /// Opens a sealed datagram in place, and takes in its acknowledgement and log bytes.
+    pub fn receive<'a>(
+        &mut self,
+        now: Time,
+        datagram: &'a mut [u8],
+    ) -> Result<Received<'a>, Dropped> {
+        let (plain, newest) = self.cipher.open(datagram)?;
+        let mut packet = Packet::read(plain).ok_or(Malformed("packet"))?;
+        self.sender.acknowledge(now, &packet.ack)?;
+        while let Some((offset, bytes)) = packet.next_chunk()? {
+            self.receiver.insert(offset, bytes);
+            self.owes_ack = true;
+        }
+        Ok(Received { newest, status: packet.status })
+    }
+
+    /// The next whole record of the other end's log.
+    pub fn next_record(&mut self) -> Result<Option<Bytes>, TooLarge> {
+        self.receiver.next_record()
+    }
+
+    /// The offset up to which the other end has this end's log.
+    pub fn acked(&self) -> u64 {
+        self.sender.acked()
+    }
+
+    /// Whether log bytes up to `until` are waiting that are new or were lost.
+    pub fn has_backlog(&self, now: Time, until: u64) -> bool {
+        self.sender.has_backlog(now, until)
+    }
+
+    /// Whether the next regular datagram would carry anything: a backlog, a repeat or an
+    /// acknowledgement.
+    pub fn has_news(&self, now: Time, until: u64) -> bool {
+        self.owes_ack || self.has_backlog(now, until) || self.sender.has_repeats(now)
+    }
+
+    /// Appends one sealed datagram to `out`. False, with nothing appended, if the limit leaves no
+    /// room for its status or the link has used up its counter.
+    pub fn send(&mut self, now: Time, outgoing: Outgoing<'_>, out: &mut Vec<u8>) -> bool {
+        let start = out.len();
+        if !self.cipher.begin(out) {
+            return false;
+        }
+        packet::put_head(out, &self.receiver, self.cipher.loss(), outgoing.status);
+        let used = out.len() - start + cipher::TAG_BYTES;
+        let Some(room) = outgoing.limit.min(DATAGRAM_BYTES).checked_sub(used) else {
+            out.truncate(start);
+            return false;
+        };
+        if let Some((log, until)) = outgoing.log {
+            for range in self.sender.pick(now, until, room) {
+                packet::put_chunk(out, log, range);
+            }
+        }
+        self.cipher.seal(out, start);
+        self.owes_ack = false;
+        true
+    }
+}

@@ -1,0 +1,92 @@
+//! The plain text of a sealed datagram: an acknowledgement, a status, and chunks of the sender's log.
+
+use std::ops::Range;
+
+use super::Log;
+use super::receiver::Receiver;
+use crate::pack::{Malformed, Reader, put_varint};
+
+const ISLAND_COUNT: u8 = 0x1f;
+const HAS_LOSS: u8 = 1 << 5;
+const HAS_STATUS: u8 = 1 << 6;
+
+/// The most that a chunk takes beyond its bytes, at any offset below 4 TiB.
+pub(super) const CHUNK_HEAD_BYTES: usize = 8;
+
+/// What the other end has of this end's log.
+pub(super) struct Ack<'a> {
+    /// It has every byte before this offset.
+    pub contiguous: u64,
+    /// The share of datagrams that it misses, in 256ths.
+    pub loss: u8,
+    islands: &'a [u8],
+}
+
+impl Ack<'_> {
+    /// The ranges that it has, in order, from the one that begins at 0.
+    pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        let mut reader = Reader(self.islands);
+        std::iter::successors(Some(0..self.contiguous), move |last| {
+            let start = last.end.checked_add(reader.varint()?)?;
+            Some(start..start.checked_add(reader.varint()?)?)
+        })
+    }
+}
+
+pub(super) struct Packet<'a> {
+    pub ack: Ack<'a>,
+    pub status: &'a [u8],
+    chunks: Reader<'a>,
+}
+
+impl<'a> Packet<'a> {
+    pub fn read(plain: &'a [u8]) -> Option<Self> {
+        let mut reader = Reader(plain);
+        let flags = reader.byte()?;
+        let contiguous = reader.varint()?;
+        let rest = reader.0;
+        for _ in 0..2 * (flags & ISLAND_COUNT) {
+            reader.varint::<u64>()?;
+        }
+        let islands = &rest[..rest.len() - reader.0.len()];
+        let loss = if flags & HAS_LOSS != 0 { reader.byte()? } else { 0 };
+        let status = if flags & HAS_STATUS != 0 { reader.counted()? } else { &[] };
+        Some(Self { ack: Ack { contiguous, loss, islands }, status, chunks: reader })
+    }
+
+    /// The next chunk's offset and bytes.
+    pub fn next_chunk(&mut self) -> Result<Option<(u64, &'a [u8])>, Malformed> {
+        if self.chunks.is_empty() {
+            return Ok(None);
+        }
+        let chunk = self.chunks.varint().zip(self.chunks.counted());
+        chunk.map(Some).ok_or(Malformed("chunk"))
+    }
+}
+
+pub(super) fn put_head(out: &mut Vec<u8>, receiver: &Receiver, loss: u8, status: &[u8]) {
+    let flags = out.len();
+    out.push(receiver.islands().len() as u8);
+    let mut end = receiver.contiguous();
+    put_varint(out, end);
+    for island in receiver.islands() {
+        put_varint(out, island.start - end);
+        put_varint(out, island.end - island.start);
+        end = island.end;
+    }
+    if loss != 0 {
+        out[flags] |= HAS_LOSS;
+        out.push(loss);
+    }
+    if !status.is_empty() {
+        out[flags] |= HAS_STATUS;
+        put_varint(out, status.len() as u64);
+        out.extend_from_slice(status);
+    }
+}
+
+pub(super) fn put_chunk(out: &mut Vec<u8>, log: &Log, range: Range<u64>) {
+    put_varint(out, range.start);
+    put_varint(out, range.end - range.start);
+    log.copy(range, out);
+}

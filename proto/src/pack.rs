@@ -1,0 +1,63 @@
+//! Integers and slices for the formats that are packed tighter than protobuf.
+
+/// Bytes that break the protocol, and what they were meant to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("malformed {0}")]
+pub struct Malformed(pub &'static str);
+
+pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+pub(crate) fn put_zigzag(out: &mut Vec<u8>, value: i32) {
+    put_varint(out, u64::from(((value << 1) ^ (value >> 31)) as u32));
+}
+
+/// Takes values off the front of a slice. Each is `None` if the slice does not hold it.
+pub(crate) struct Reader<'a>(pub &'a [u8]);
+
+impl<'a> Reader<'a> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn slice(&mut self, len: usize) -> Option<&'a [u8]> {
+        self.0.split_off(..len)
+    }
+
+    pub fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        self.slice(N)?.try_into().ok()
+    }
+
+    pub fn byte(&mut self) -> Option<u8> {
+        self.0.split_off_first().copied()
+    }
+
+    /// At most nine bytes, so that the sum of two never overflows.
+    pub fn varint<T: TryFrom<u64>>(&mut self) -> Option<T> {
+        let mut value = 0;
+        for shift in (0..63).step_by(7) {
+            let byte = self.byte()?;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return value.try_into().ok();
+            }
+        }
+        None
+    }
+
+    pub fn zigzag(&mut self) -> Option<i32> {
+        let value: u32 = self.varint()?;
+        Some((value >> 1) as i32 ^ -((value & 1) as i32))
+    }
+
+    /// A slice that is preceded by its length.
+    pub fn counted(&mut self) -> Option<&'a [u8]> {
+        let len = self.varint()?;
+        self.slice(len)
+    }
+}

@@ -1,0 +1,76 @@
+//! The seat token: all that a client needs to find and prove its seat.
+
+use std::fmt;
+use std::str::FromStr;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use prost::Message;
+
+use crate::{RoomId, SeatId, wire};
+
+/// What a seat and its room share. It is never printed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Secret(pub [u8; 32]);
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret(..)")
+    }
+}
+
+/// Where in a server a seat is. Every datagram from a client carries it in clear.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct SeatAddress {
+    pub shard: u8,
+    pub room: RoomId,
+    pub seat: SeatId,
+}
+
+/// A decoded seat token.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct SeatToken {
+    /// Host name or IP address, and port.
+    pub server: String,
+    pub address: SeatAddress,
+    pub secret: Secret,
+}
+
+/// The text is not a seat token.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("not a seat token: pass one of the `token` strings that creating the room returned")]
+pub struct BadToken;
+
+impl SeatToken {
+    /// The text that the backend hands to the player.
+    pub fn encode(&self) -> String {
+        let token = wire::SeatToken {
+            address: self.server.clone(),
+            shard: self.address.shard.into(),
+            room: self.address.room.0,
+            seat: self.address.seat.0.into(),
+            secret: self.secret.0.to_vec().into(),
+        };
+        BASE64_URL_SAFE_NO_PAD.encode(token.encode_to_vec())
+    }
+}
+
+impl FromStr for SeatToken {
+    type Err = BadToken;
+
+    fn from_str(text: &str) -> Result<Self, BadToken> {
+        let decode = || {
+            let bytes = BASE64_URL_SAFE_NO_PAD.decode(text.trim()).ok()?;
+            let token = wire::SeatToken::decode(&*bytes).ok()?;
+            let address = SeatAddress {
+                shard: token.shard.try_into().ok()?,
+                room: RoomId(token.room),
+                seat: SeatId(token.seat.try_into().ok()?),
+            };
+            let secret = Secret((*token.secret).try_into().ok()?);
+            Some(Self { server: token.address, address, secret })
+        };
+        decode().ok_or(BadToken)
+    }
+}

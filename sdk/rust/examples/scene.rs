@@ -1,0 +1,60 @@
+//! Walks a circle in the city for ten seconds and prints what it sees. Run two at once.
+//!
+//! `cargo run -p tickshard-client --example scene -- PLAYER_ID [ADDRESS]`
+
+use std::time::Duration;
+
+use tickshard_client::net::SceneConnection;
+use tickshard_client::scene::{Audience, Event, Login, Motion, Profile};
+use tickshard_client::{PlayerId, ZoneId};
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let mut args = std::env::args().skip(1);
+    let id = args.next().ok_or("usage: scene PLAYER_ID [ADDRESS]")?.parse()?;
+    let server = args.next().unwrap_or("127.0.0.1:7400".into());
+
+    // A real game passes `Login::ticket` what its backend signed.
+    let login =
+        Login::guest(ZoneId(1), PlayerId(id)).profile(Profile::named(format!("Guest {id}")));
+    let mut city = SceneConnection::connect(server, login)?;
+    let mut placed = false;
+
+    for frame in 0.. {
+        city.poll();
+        while let Some(event) = city.next_event() {
+            match event {
+                Event::Placed { scene, line, .. } => {
+                    println!("in scene {scene}, line {line}");
+                    city.ready();
+                    placed = true;
+                }
+                Event::Appeared { player, profile, .. } => {
+                    println!("{} is here", profile.name);
+                    city.send(Audience::Player(player), 1, b"hello")?;
+                }
+                Event::Moved { player, motion, .. } => {
+                    println!("{player} at {:?}", motion.position)
+                }
+                Event::Message { sender, data, .. } => {
+                    println!("{sender} says {}", String::from_utf8_lossy(&data));
+                }
+                Event::Left { player, .. } => println!("{player} has gone"),
+                Event::Refused { detail, .. } => return Err(detail.into()),
+                Event::Closed { detail, .. } => {
+                    println!("closed: {detail}");
+                    return Ok(());
+                }
+                _ => {}
+            }
+        }
+        if frame == 300 {
+            city.log_out();
+        } else if placed && frame % 6 == 0 {
+            let angle = frame as f32 / 60.0;
+            let position = [10.0 * angle.cos(), 0.0, 10.0 * angle.sin()];
+            city.report(&Motion::moving(position, angle.to_degrees() + 90.0))?;
+        }
+        std::thread::sleep(Duration::from_millis(33));
+    }
+    Ok(())
+}

@@ -1,0 +1,54 @@
+//! The client for tickshard's scenes and lockstep battles.
+//!
+//! [`scene::SceneClient`] and [`lockstep::LockstepClient`] are state machines with no socket, thread
+//! or clock: feed them bytes and the time, and poll them for bytes to send and for events.
+//! [`net`] puts each on a non-blocking socket, for a game to poll once a frame.
+//!
+//! ```no_run
+//! use tickshard_client::net::SceneConnection;
+//! use tickshard_client::scene::{Event, Login};
+//!
+//! let mut city = SceneConnection::connect("127.0.0.1:7400", Login::ticket("eyJ..."))?;
+//! loop {
+//!     city.poll();
+//!     while let Some(event) = city.next_event() {
+//!         match event {
+//!             Event::Placed { .. } => city.ready(),
+//!             Event::Closed { detail, .. } => return Err(detail.into()),
+//!             other => println!("{other:?}"),
+//!         }
+//!     }
+//! #   break;
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+pub mod lockstep;
+pub mod net;
+pub mod scene;
+
+pub use tickshard_proto::{FrameIndex, PlayerId, SceneId, SeatId, Time, ZoneId};
+
+/// Why a call did nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The data is over the protocol's limit.
+    #[error("{what} is over the limit of {limit}")]
+    TooLarge {
+        /// What was measured.
+        what: &'static str,
+        /// The most that it may be.
+        limit: usize,
+    },
+    /// Too much is waiting for the network. Try again later.
+    #[error("too much is waiting to be sent")]
+    Backlog,
+    /// The call has no meaning in the present state.
+    #[error("out of turn: {0}")]
+    OutOfTurn(&'static str),
+}
+
+fn at_most(what: &'static str, size: usize, limit: usize) -> Result<(), Error> {
+    if size <= limit { Ok(()) } else { Err(Error::TooLarge { what, limit }) }
+}

@@ -1,0 +1,161 @@
+//! The two clients on non-blocking sockets of the standard library.
+//!
+//! Each connection dereferences to its client. Call `poll` once a frame or more often, after the
+//! calls whose messages should go out. Only connecting blocks.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
+use std::ops::{Deref, DerefMut};
+use std::time::Instant;
+
+use ring::rand::SystemRandom;
+use tickshard_proto::limits::DATAGRAM_BYTES;
+
+use crate::Time;
+use crate::lockstep::LockstepClient;
+use crate::scene::{Login, SceneClient};
+
+/// A poll reads at most this many times, so that a backlog cannot hold up a frame for long.
+const READS: usize = 256;
+
+/// A [`SceneClient`] on a TCP connection.
+pub struct SceneConnection {
+    client: SceneClient,
+    socket: TcpStream,
+    began: Instant,
+}
+
+impl SceneConnection {
+    /// Connects and logs in.
+    pub fn connect(server: impl ToSocketAddrs, login: Login) -> io::Result<Self> {
+        let socket = TcpStream::connect(server)?;
+        socket.set_nodelay(true)?;
+        socket.set_nonblocking(true)?;
+        let client = SceneClient::new(Time::ZERO, login);
+        let mut connection = Self { client, socket, began: Instant::now() };
+        connection.write()?;
+        Ok(connection)
+    }
+
+    /// Reads what has come and writes what is waiting. Returns the number of bytes read.
+    /// A broken connection shows as a `Closed` event.
+    pub fn poll(&mut self) -> usize {
+        let (now, mut bytes) = (self.now(), 0);
+        if !self.client.is_closed() {
+            if let Err(error) = self.read(now, &mut bytes).and_then(|()| self.write()) {
+                self.client.disconnected(&error.to_string());
+            }
+            self.client.update(now);
+        }
+        bytes
+    }
+
+    /// The clock that this connection gives its client.
+    pub fn now(&self) -> Time {
+        Time::ZERO + self.began.elapsed()
+    }
+
+    /// The socket, for a game that waits on it with a poller of its own.
+    pub fn socket(&self) -> &TcpStream {
+        &self.socket
+    }
+
+    fn read(&mut self, now: Time, bytes: &mut usize) -> io::Result<()> {
+        let mut buffer = [0; 4096];
+        for _ in 0..READS {
+            let Some(len) = unless_blocked(self.socket.read(&mut buffer))? else { break };
+            if len == 0 {
+                return Err(io::Error::other("the server closed the connection"));
+            }
+            *bytes += len;
+            self.client.receive(now, &buffer[..len]);
+            if len < buffer.len() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&mut self) -> io::Result<()> {
+        if !self.client.outgoing().is_empty() {
+            let written = unless_blocked(self.socket.write(self.client.outgoing()))?;
+            self.client.sent(written.unwrap_or(0));
+        }
+        Ok(())
+    }
+}
+
+/// A [`LockstepClient`] on a UDP socket.
+pub struct LockstepConnection {
+    client: LockstepClient,
+    socket: UdpSocket,
+    server: SocketAddr,
+    began: Instant,
+    datagram: Vec<u8>,
+}
+
+impl LockstepConnection {
+    /// Looks up the room's address and begins to join the seat of `token`.
+    pub fn join(token: &str) -> io::Result<Self> {
+        let random = ring::rand::generate(&SystemRandom::new())
+            .map_err(|_| io::Error::other("the system has no random numbers"))?;
+        let client = LockstepClient::new(Time::ZERO, token, random.expose())
+            .map_err(|error| io::Error::new(ErrorKind::InvalidInput, error))?;
+        let server = client.server().to_socket_addrs()?.next().ok_or(ErrorKind::NotFound)?;
+        // Not connected, so that the system picks the source address anew when the network changes.
+        let socket = match server {
+            SocketAddr::V4(_) => UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)),
+            SocketAddr::V6(_) => UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)),
+        }?;
+        socket.set_nonblocking(true)?;
+        Ok(Self { client, socket, server, began: Instant::now(), datagram: Vec::new() })
+    }
+
+    /// Reads what has come and sends what is due. A socket error is taken for a lost datagram,
+    /// since a phone between networks has them; a room that stays silent shows as an `Ended` event.
+    pub fn poll(&mut self) {
+        let now = Time::ZERO + self.began.elapsed();
+        let mut buffer = [0; DATAGRAM_BYTES];
+        for _ in 0..READS {
+            let Ok((len, _)) = self.socket.recv_from(&mut buffer) else { break };
+            self.client.receive(now, &mut buffer[..len]);
+        }
+        while self.client.transmit(now, &mut self.datagram) {
+            self.socket.send_to(&self.datagram, self.server).ok();
+        }
+    }
+
+    /// The socket, for a game that waits on it with a poller of its own.
+    pub fn socket(&self) -> &UdpSocket {
+        &self.socket
+    }
+}
+
+fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+            Ok(None)
+        }
+        other => other.map(Some),
+    }
+}
+
+macro_rules! deref_to_client {
+    ($($connection:ty => $client:ty),*) => {$(
+        impl Deref for $connection {
+            type Target = $client;
+
+            fn deref(&self) -> &$client {
+                &self.client
+            }
+        }
+
+        impl DerefMut for $connection {
+            fn deref_mut(&mut self) -> &mut $client {
+                &mut self.client
+            }
+        }
+    )*};
+}
+
+deref_to_client!(SceneConnection => SceneClient, LockstepConnection => LockstepClient);

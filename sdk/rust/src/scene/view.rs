@@ -1,0 +1,70 @@
+//! The players in view, by the short entity numbers that the server's moves use.
+
+use std::collections::VecDeque;
+
+use tickshard_proto::moves::{self, Point};
+use tickshard_proto::{Malformed, wire};
+
+use super::{Event, Motion};
+use crate::PlayerId;
+
+struct Seen {
+    entity: u32,
+    player: PlayerId,
+    position: Point,
+}
+
+/// Sorted by entity.
+#[derive(Default)]
+pub(super) struct View(Vec<Seen>);
+
+impl View {
+    pub fn appear(&mut self, appear: wire::Appear, tick: u64) -> Result<Event, Malformed> {
+        let (entity, packed) = moves::Motion::unpack(&mut &appear.motion[..])?;
+        let Err(index) = self.0.binary_search_by_key(&entity, |seen| seen.entity) else {
+            return Err(Malformed("appear of someone in view"));
+        };
+        let player = PlayerId(appear.player);
+        self.0.insert(index, Seen { entity, player, position: packed.position });
+        Ok(Event::Appeared {
+            player,
+            profile: appear.profile.unwrap_or_default().into(),
+            motion: Motion::unpacked(packed, Point::default()),
+            entered: appear.entered,
+            tick,
+        })
+    }
+
+    pub fn moves(
+        &mut self,
+        mut bytes: &[u8],
+        tick: u64,
+        events: &mut VecDeque<Event>,
+    ) -> Result<(), Malformed> {
+        while !bytes.is_empty() {
+            let (entity, packed) = moves::Motion::unpack(&mut bytes)?;
+            let index = self.find(entity)?;
+            let seen = &mut self.0[index];
+            let from = seen.position;
+            seen.position = from.plus(packed.position);
+            let motion = Motion::unpacked(packed, from);
+            events.push_back(Event::Moved { player: seen.player, motion, tick });
+        }
+        Ok(())
+    }
+
+    pub fn leave(&mut self, leave: wire::Leave) -> Result<Event, Malformed> {
+        let player = self.0.remove(self.find(leave.entity)?).player;
+        Ok(Event::Left { player, exited: leave.exited })
+    }
+
+    pub fn profile(&self, change: wire::ProfileChange) -> Result<Event, Malformed> {
+        let player = self.0[self.find(change.entity)?].player;
+        Ok(Event::ProfileChanged { player, profile: change.profile.unwrap_or_default().into() })
+    }
+
+    fn find(&self, entity: u32) -> Result<usize, Malformed> {
+        let found = self.0.binary_search_by_key(&entity, |seen| seen.entity);
+        found.map_err(|_| Malformed("event for someone not in view"))
+    }
+}

@@ -1,0 +1,162 @@
+//! `tickshard load`.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Args, Subcommand, value_parser};
+
+use super::ConfigArgs;
+use crate::config::Io;
+use crate::impair::{Impairment, Trace};
+use crate::load::{self, Drops, Plan, Target};
+use crate::{Config, Error, runtime};
+
+pub const EXAMPLES: &str = "\
+It exits 1 if a count that is marked ✗ is not zero.
+
+Examples:
+  tickshard load scene --players 3000 --shards 1
+  tickshard load scene --crowd walkers.csv --seconds 30
+  tickshard load lockstep --players 200 --loss 5 --delay 50 --jitter 10 --json
+  tickshard load lockstep --connect 127.0.0.1:7400 --admin 127.0.0.1:7401";
+
+#[derive(Subcommand)]
+pub enum Load {
+    /// Bots walk the first scene, and hold what they see to the view rules
+    #[command(after_help = EXAMPLES)]
+    Scene {
+        #[command(flatten)]
+        common: Common,
+        /// Walk the paths of a CSV file with the columns time, id, x and z, in real time
+        #[arg(long, value_name = "FILE", conflicts_with = "players")]
+        crowd: Option<PathBuf>,
+    },
+    /// Bots play battles, each sending a 16-byte input a tick, and compare their frames
+    #[command(after_help = EXAMPLES)]
+    Lockstep {
+        #[command(flatten)]
+        common: Common,
+        /// Seats in each room
+        #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u8).range(1..=64))]
+        room_size: u8,
+        #[command(flatten)]
+        network: Network,
+    },
+}
+
+#[derive(Args)]
+pub struct Common {
+    #[command(flatten)]
+    config: ConfigArgs,
+    /// Use the running server at this address, and start none
+    #[arg(long, value_name = "ADDR", conflicts_with_all = ["shards", "io"])]
+    connect: Option<SocketAddr>,
+    /// The running server's HTTP API [default: the config's]
+    #[arg(long, value_name = "ADDR", requires = "connect")]
+    admin: Option<SocketAddr>,
+    /// Shards of the server that is started. With cores to spare, the bots keep off theirs
+    #[arg(long, value_name = "N", value_parser = super::shard_count())]
+    shards: Option<usize>,
+    /// The back end of the server that is started
+    #[arg(long)]
+    io: Option<Io>,
+    /// The number of bots
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u32).range(1..=100_000))]
+    players: u32,
+    /// How long to measure, from when all are in
+    #[arg(long, value_name = "S", default_value = "10", value_parser = seconds)]
+    seconds: Duration,
+    /// Decides the bots' paths and inputs, and which datagrams are lost
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// Every S seconds one bot of each room or scene vanishes, and returns as a new client
+    #[arg(long, value_name = "S", value_parser = seconds)]
+    drop_every: Option<Duration>,
+    /// How long a vanished bot stays away
+    #[arg(long, value_name = "S", default_value = "2", value_parser = seconds, requires = "drop_every")]
+    drop_for: Duration,
+    /// Print one JSON object in place of the table
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Each bot's network, in each direction")]
+pub struct Network {
+    /// Datagrams lost
+    #[arg(long, value_name = "PCT", default_value = "0", value_parser = percent)]
+    loss: f64,
+    /// Datagrams that arrive twice
+    #[arg(long, value_name = "PCT", default_value = "0", value_parser = percent)]
+    duplicate: f64,
+    /// One-way delay
+    #[arg(long, value_name = "MS", default_value_t = 0)]
+    delay: u16,
+    /// Up to this much more or less delay, which reorders
+    #[arg(long, value_name = "MS", default_value_t = 0)]
+    jitter: u16,
+    /// The first bot of each room goes through the link traces PREFIX.up and PREFIX.down
+    #[arg(long, value_name = "PREFIX")]
+    trace: Option<PathBuf>,
+}
+
+impl Load {
+    pub fn run(self) -> Result<ExitCode, Error> {
+        runtime::raise_descriptor_limit();
+        let (report, json) = match self {
+            Self::Scene { common, crowd } => {
+                let config = common.config.load()?;
+                let crowd = crowd.map(|path| load::Crowd::read(&path, &config)).transpose()?;
+                (load::scene(&common.target(config)?, common.plan(), crowd)?, common.json)
+            }
+            Self::Lockstep { common, room_size, network } => {
+                let traces = network.trace.as_deref().map(Trace::read_both).transpose()?;
+                let impairment = Impairment {
+                    loss: network.loss,
+                    duplicate: network.duplicate,
+                    delay: Duration::from_millis(network.delay.into()),
+                    jitter: Duration::from_millis(network.jitter.into()),
+                };
+                let battles = load::Battles { room_size: room_size.into(), impairment, traces };
+                let target = common.target(common.config.load()?)?;
+                (load::lockstep(&target, common.plan(), &battles)?, common.json)
+            }
+        };
+        super::print(if json { report.json().to_string() } else { report.table() })?;
+        Ok(if report.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+impl Common {
+    fn target(&self, mut config: Config) -> Result<Target, Error> {
+        match self.connect {
+            Some(listen) => Ok(Target::running(listen, self.admin.unwrap_or(config.admin), config)),
+            None => {
+                config.shards = self.shards.or(config.shards);
+                Target::start(self.config.config.as_deref(), self.io, config)
+            }
+        }
+    }
+
+    fn plan(&self) -> Plan {
+        Plan {
+            players: self.players as usize,
+            duration: self.seconds,
+            seed: self.seed,
+            drops: self.drop_every.map(|every| Drops { every, lasting: self.drop_for }),
+        }
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.1..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("expected seconds from 0.1 to 86400")
+}
+
+/// As a share of 1.
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim_end_matches('%').parse().ok().filter(|it| (0.0..=100.0).contains(it));
+    percent.map(|it: f64| it / 100.0).ok_or("expected a percentage from 0 to 100")
+}

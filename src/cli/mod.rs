@@ -1,0 +1,95 @@
+//! The command line: results on stdout, logs on stderr, and exit 0, 1 for a failed check, or 2 for
+//! a wrong call.
+
+mod load;
+mod serve;
+mod ticket;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::config::check;
+use crate::{Config, Error};
+
+/// A real-time game server: shared scenes and lockstep battles, on one shard per core
+#[derive(Parser)]
+#[command(name = "tickshard", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  tickshard serve                          The demo world, on loopback
+  tickshard ticket --player 42             A ticket to log in with
+  tickshard load lockstep --players 500    Bots against a server of their own";
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Serve),
+    Ticket(ticket::Ticket),
+    /// Run bots that check what they receive, and measure the server
+    #[command(subcommand, after_help = load::EXAMPLES)]
+    Load(load::Load),
+}
+
+/// Where every command finds the settings and the secrets.
+#[derive(Args)]
+struct ConfigArgs {
+    /// A TOML file. Flags beat TICKSHARD_* variables, which beat the file
+    #[arg(long, env = "TICKSHARD_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl ConfigArgs {
+    /// Secrets have variables and no flags, since any user of a host can read a command line.
+    fn load(&self) -> Result<Config, Error> {
+        let mut config =
+            self.config.as_ref().map_or_else(|| Ok(Config::default()), Config::load)?;
+        let secret = |name: &str, check: fn(&str) -> Result<String, String>| {
+            let value = std::env::var_os(name).map(|value| check(&value.to_string_lossy()));
+            value.transpose().map_err(|problem| Error::system(name, problem))
+        };
+        if let Some(secret) = secret("TICKSHARD_TICKET_SECRET", check::ticket_secret)? {
+            config.ticket_secrets = vec![secret];
+        }
+        if let Some(token) = secret("TICKSHARD_ADMIN_TOKEN", check::admin_token)? {
+            config.admin_tokens = vec![token];
+        }
+        Ok(config)
+    }
+}
+
+/// Runs the `tickshard` command line with this process's arguments.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    // A reader of stderr that has stalled must not stall the world: lines are dropped instead.
+    let builder = tracing_appender::non_blocking::NonBlockingBuilder::default();
+    let (writer, flush_on_drop) =
+        builder.buffered_lines_limit(4096).thread_name("log").finish(std::io::stderr());
+    tracing_subscriber::fmt().with_writer(writer).with_target(false).try_init().ok();
+
+    let outcome = match command {
+        Command::Serve(serve) => serve.run(),
+        Command::Ticket(ticket) => ticket.run(),
+        Command::Load(load) => load.run(),
+    };
+    drop(flush_on_drop);
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::from(2)
+    })
+}
+
+fn print(result: impl std::fmt::Display) -> Result<(), Error> {
+    writeln!(std::io::stdout(), "{result}")
+        .map_err(|it| Error::system("cannot print the result", it))
+}
+
+fn shard_count() -> clap::builder::RangedU64ValueParser<usize> {
+    (1..=u64::from(crate::config::MAX_SHARDS)).into()
+}

@@ -1,0 +1,119 @@
+//! The control plane: the backend's HTTP API, health and metrics, on a thread of its own.
+//!
+//! It talks only to the world. tokio stays inside this module.
+
+mod guard;
+mod metrics;
+mod problem;
+mod rooms;
+
+use std::io;
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::StatusCode;
+use axum::routing::{get, post};
+use axum::{Router, middleware};
+use tokio::sync::oneshot;
+
+use crate::Error;
+use crate::config::{Config, Io};
+use crate::world::{Call, World};
+use guard::Tokens;
+use problem::Problem;
+
+const BODY_BYTES: usize = 1024 * 1024;
+
+/// What is settled when the server starts.
+#[derive(Clone, Copy, Debug)]
+pub struct Facts {
+    pub io: Io,
+}
+
+#[derive(Clone)]
+struct Api {
+    facts: Facts,
+    call_world: Arc<dyn Fn(Call) + Send + Sync>,
+}
+
+impl Api {
+    /// Has the world's thread answer a question.
+    async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut World) -> T + Send + 'static,
+    ) -> Result<T, Problem> {
+        let (reply, answer) = oneshot::channel();
+        (self.call_world)(Box::new(move |world| drop(reply.send(question(world)))));
+        let busy = |_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the server is too busy");
+        answer.await.map_err(busy)
+    }
+}
+
+/// The running control plane. Dropping it stops it.
+pub struct Control {
+    pub address: SocketAddr,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Control {
+    /// `call_world` queues a call for the world's thread, or drops it.
+    pub fn start(
+        config: &Config,
+        facts: Facts,
+        call_world: impl Fn(Call) + Send + Sync + 'static,
+    ) -> Result<Self, Error> {
+        let api = Api { facts, call_world: Arc::new(call_world) };
+        Self::serve(config.admin, routes(api, Tokens::new(&config.admin_tokens))).map_err(|error| {
+            Error::system(format!("cannot serve the API on {}", config.admin), error)
+        })
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.running.as_ref().is_some_and(|(_, thread)| !thread.is_finished())
+    }
+
+    fn serve(address: SocketAddr, routes: Router) -> io::Result<Self> {
+        let listener = TcpListener::bind(address)?;
+        listener.set_nonblocking(true)?;
+        let address = listener.local_addr()?;
+        let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let listener = {
+            let _inside = executor.enter();
+            tokio::net::TcpListener::from_std(listener)?
+        };
+        let (stop, stopped) = oneshot::channel();
+        let thread = std::thread::Builder::new().name("control".into()).spawn(move || {
+            executor.spawn(axum::serve(listener, routes).into_future());
+            executor.block_on(stopped).ok();
+        })?;
+        Ok(Self { address, running: Some((stop, thread)) })
+    }
+}
+
+impl Drop for Control {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            // A thread that panicked has already said so.
+            thread.join().ok();
+        }
+    }
+}
+
+fn routes(api: Api, tokens: Tokens) -> Router {
+    Router::new()
+        .route("/v1/rooms", post(rooms::create))
+        .route("/v1/rooms/{id}", get(rooms::read))
+        .route("/metrics", get(metrics::scrape))
+        .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route"))
+        .method_not_allowed_fallback(async || {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take this method")
+        })
+        .layer(DefaultBodyLimit::max(BODY_BYTES))
+        .layer(middleware::from_fn_with_state(tokens, guard::guard))
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(async |State(api): State<Api>| api.ask(|_| "ok\n").await))
+        .with_state(api)
+}

@@ -1,0 +1,45 @@
+//! A real-time game server for Linux: shared scenes over TCP and lockstep battles over UDP, on one
+//! pinned io_uring shard per core.
+//!
+//! Most studios run the `tickshard` binary. To run the server inside a program of your own:
+//!
+//! ```
+//! let config = tickshard::Config::from_toml(r#"
+//!     listen = "127.0.0.1:0"
+//!     admin = "127.0.0.1:0"
+//!     shards = 1
+//! "#)?;
+//! let server = tickshard::Server::start(&config)?;
+//! println!("players connect to {}", server.listen());
+//! # Ok::<(), tickshard::Error>(())
+//! ```
+
+mod channel;
+mod cli;
+mod config;
+mod control;
+mod entropy;
+mod error;
+mod impair;
+mod load;
+mod room;
+mod runtime;
+mod scene;
+mod server;
+mod shard;
+#[cfg(feature = "harness")]
+#[doc(hidden)]
+pub mod sim;
+mod spatial;
+mod stats;
+mod stream;
+mod table;
+mod text;
+mod ticket;
+mod timing;
+mod world;
+
+pub use cli::main;
+pub use config::Config;
+pub use error::Error;
+pub use server::Server;

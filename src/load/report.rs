@@ -1,0 +1,85 @@
+//! The figures of a run, as a table or as JSON.
+
+use std::time::Duration;
+
+use hdrhistogram::Histogram;
+use serde_json::{Value, json};
+
+/// Of each kind of failure, this many are described on stderr.
+const DESCRIBED: u64 = 5;
+
+#[derive(Default)]
+pub struct Report {
+    /// A key with a dot is in a nested object. The flag marks a count that must be zero.
+    rows: Vec<(&'static str, Value, bool)>,
+}
+
+impl Report {
+    pub fn add(&mut self, key: &'static str, value: impl Into<Value>) {
+        self.rows.push((key, value.into(), false));
+    }
+
+    /// To a hundredth.
+    pub fn add_rounded(&mut self, key: &'static str, value: f64) {
+        self.add(key, (value * 100.0).round() / 100.0);
+    }
+
+    /// A count that fails the run unless it is zero.
+    pub fn add_check(&mut self, key: &'static str, count: u64) {
+        self.rows.push((key, count.into(), true));
+    }
+
+    pub fn passed(&self) -> bool {
+        self.rows.iter().all(|(_, value, check)| !check || *value == 0)
+    }
+
+    pub fn json(&self) -> Value {
+        let mut json = json!({});
+        for (key, value, _) in &self.rows {
+            *key.split('.').fold(&mut json, |object, name| &mut object[name]) = value.clone();
+        }
+        json
+    }
+
+    pub fn table(&self) -> String {
+        let rows = self.rows.iter().map(|(key, value, check)| {
+            let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+            let key = format!("{key}{}", if *check { " ✗" } else { "" });
+            let verdict = if *check && *value != 0 { "  FAILED" } else { "" };
+            format!("{key:<32}{text:>12}{verdict}")
+        });
+        rows.collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// A count of failures, of which the first few are described.
+#[derive(Default)]
+pub struct Failures(pub u64);
+
+impl Failures {
+    pub fn add(&mut self, what: std::fmt::Arguments<'_>) {
+        self.0 += 1;
+        if self.0 <= DESCRIBED {
+            tracing::error!("{what}");
+        }
+    }
+}
+
+/// Durations up to an hour, to three digits.
+pub struct Latencies(Histogram<u64>);
+
+impl Default for Latencies {
+    fn default() -> Self {
+        Self(Histogram::new_with_bounds(1, 3_600_000_000, 3).expect("the bounds are valid"))
+    }
+}
+
+impl Latencies {
+    pub fn record(&mut self, latency: Duration) {
+        self.0.saturating_record(latency.as_micros() as u64);
+    }
+
+    pub fn quantile_ms(&self, quantile: f64) -> f64 {
+        self.0.value_at_quantile(quantile) as f64 / 1000.0
+    }
+}

@@ -1,0 +1,151 @@
+//! The server under load: one that is running, or a child process, and its HTTP API.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+use crate::config::{Config, Io};
+use crate::{Error, runtime};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Target {
+    pub listen: SocketAddr,
+    /// The secrets, and the world that the server is taken to have.
+    pub config: Config,
+    admin: SocketAddr,
+    agent: ureq::Agent,
+    _child: Option<Started>,
+}
+
+/// A child server, which is stopped with this.
+struct Started(Child);
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        if matches!(self.0.try_wait(), Ok(None)) {
+            kill_process(Pid::from_child(&self.0), Signal::TERM).ok();
+            self.0.wait().ok();
+        }
+    }
+}
+
+/// What `/metrics` said at one moment.
+#[derive(Default)]
+pub struct Reading {
+    pub shards: u64,
+    pub io: String,
+    pub cpu_seconds: f64,
+    pub rss_bytes: f64,
+    /// By upper edge in microseconds: the ticks of all shards that were at most that late.
+    pub late_ticks: BTreeMap<u64, f64>,
+}
+
+impl Target {
+    pub fn running(listen: SocketAddr, admin: SocketAddr, config: Config) -> Self {
+        let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
+        let agent = agent.timeout_global(Some(PATIENCE)).build().into();
+        Self { listen, config, admin, agent, _child: None }
+    }
+
+    /// Starts this program's `serve` on loopback. If its shards leave cores over, those are the bots'.
+    pub fn start(
+        config_file: Option<&Path>,
+        io: Option<Io>,
+        config: Config,
+    ) -> Result<Self, Error> {
+        let failed = |error: std::io::Error| Error::system("cannot start a server", error);
+        let folder = tempfile::tempdir().map_err(failed)?;
+        let ready_file = folder.path().join("ready.json");
+        let mut command = Command::new(std::env::current_exe().map_err(failed)?);
+        command.args([
+            "serve",
+            "--listen=127.0.0.1:0",
+            "--admin=127.0.0.1:0",
+            "--stop-with-parent",
+        ]);
+        command.arg("--ready-file").arg(&ready_file).stdin(Stdio::null()).stdout(Stdio::null());
+        command.args(config_file.into_iter().flat_map(|path| [Path::new("--config"), path]));
+        command.args(config.shards.map(|shards| format!("--shards={shards}")));
+        command.args(io.map(|io| format!("--io={}", io.name())));
+
+        let cores = runtime::usable_cores();
+        let (theirs, ours) = match config.shards.filter(|&shards| shards < cores.len()) {
+            Some(shards) => cores.split_at(shards),
+            None => (&cores[..], &cores[..]),
+        };
+        runtime::pin(theirs).map_err(failed)?;
+        let mut child = Started(command.spawn().map_err(failed)?);
+        runtime::pin(ours).map_err(failed)?;
+
+        #[derive(serde::Deserialize)]
+        struct Ready {
+            listen: SocketAddr,
+            admin: SocketAddr,
+        }
+        let began = Instant::now();
+        while began.elapsed() < PATIENCE && child.0.try_wait().map_err(failed)?.is_none() {
+            if let Ok(text) = std::fs::read(&ready_file) {
+                let ready: Ready = serde_json::from_slice(&text).map_err(|it| failed(it.into()))?;
+                return Ok(Self {
+                    _child: Some(child),
+                    ..Self::running(ready.listen, ready.admin, config)
+                });
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Err(Error::new("the server did not start"))
+    }
+
+    /// Posts `body`, or with none gets, and returns the JSON answer.
+    pub fn api(&self, path: &str, body: Option<&Value>) -> Result<Value, Error> {
+        let text = self.request(path, body)?;
+        serde_json::from_str(&text)
+            .map_err(|error| Error::system(format!("the answer to {path}"), error))
+    }
+
+    pub fn read_metrics(&self) -> Result<Reading, Error> {
+        let mut reading = Reading::default();
+        for line in self.request("/metrics", None)?.lines() {
+            let Some((series, Ok(value))) =
+                line.rsplit_once(' ').map(|(it, value)| (it, value.parse::<f64>()))
+            else {
+                continue;
+            };
+            let label = |name: &str| series.split_once(&format!("{name}=\""))?.1.split('"').next();
+            match series.split('{').next().unwrap_or_default() {
+                "tickshard_info" => reading.io = label("io").unwrap_or_default().into(),
+                "tickshard_streams" => reading.shards += 1,
+                "process_cpu_seconds_total" => reading.cpu_seconds = value,
+                "process_resident_memory_bytes" => reading.rss_bytes = value,
+                "tickshard_tick_late_seconds_bucket" => {
+                    let edge: f64 = label("le").and_then(|it| it.parse().ok()).unwrap_or(f64::MAX);
+                    *reading.late_ticks.entry((edge * 1e6).round() as u64).or_default() += value;
+                }
+                _ => {}
+            }
+        }
+        Ok(reading)
+    }
+
+    fn request(&self, path: &str, body: Option<&Value>) -> Result<String, Error> {
+        let url = format!("http://{}{path}", self.admin);
+        let failed = |error: ureq::Error| Error::system(&url, error);
+        let bearer =
+            format!("Bearer {}", self.config.admin_tokens.first().map_or("", String::as_str));
+        let response = match body {
+            Some(body) => {
+                self.agent.post(&url).header("authorization", bearer).send(body.to_string())
+            }
+            None => self.agent.get(&url).header("authorization", bearer).call(),
+        };
+        let mut response = response.map_err(failed)?;
+        let text = response.body_mut().read_to_string().map_err(failed)?;
+        if response.status().is_success() { Ok(text) } else { Err(Error::system(&url, text)) }
+    }
+}

@@ -1,0 +1,5 @@
+//! The `tickshard` command.
+
+fn main() -> std::process::ExitCode {
+    tickshard::main()
+}

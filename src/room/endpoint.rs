@@ -1,0 +1,108 @@
+//! What the rooms of one shard share of its UDP port: the datagrams going out, and the cookie key.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use ring::hmac;
+use tickshard_proto::link::handshake::{Cookie, Random};
+use tickshard_proto::{SeatAddress, Time};
+
+use crate::entropy::Entropy;
+
+/// A cookie is good in the period in which it was made, and in the next.
+const COOKIE_PERIOD: Duration = Duration::from_secs(5);
+
+/// The two ends of a datagram.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Route {
+    pub peer: SocketAddr,
+    /// The address that the peer contacted, where the server listens on several.
+    pub local: Option<IpAddr>,
+}
+
+/// Datagrams to send, back to back in one buffer.
+#[derive(Default)]
+pub struct Datagrams {
+    bytes: Vec<u8>,
+    ends: Vec<(Route, usize)>,
+}
+
+impl Datagrams {
+    /// Adds what `write` appends as a datagram, unless that is nothing. Returns its size.
+    pub fn push(&mut self, route: Route, write: impl FnOnce(&mut Vec<u8>)) -> usize {
+        let start = self.bytes.len();
+        write(&mut self.bytes);
+        if self.bytes.len() > start {
+            self.ends.push((route, self.bytes.len()));
+        }
+        self.bytes.len() - start
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Route, &[u8])> {
+        self.ends.iter().scan(0, |start, &(route, end)| {
+            Some((route, &self.bytes[std::mem::replace(start, end)..end]))
+        })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.ends.clear();
+    }
+}
+
+/// All that a cookie vouches for.
+pub struct Claim<'a> {
+    pub address: SeatAddress,
+    /// How many links the seat has had. Each new one spoils the cookies made before it.
+    pub links: u64,
+    pub peer: SocketAddr,
+    pub random: &'a Random,
+}
+
+pub struct Endpoint {
+    pub datagrams: Datagrams,
+    pub entropy: Entropy,
+    cookie_key: hmac::Key,
+}
+
+impl Endpoint {
+    pub fn new(mut entropy: Entropy) -> Self {
+        let cookie_key = hmac::Key::new(hmac::HMAC_SHA256, &entropy.bytes::<32>());
+        Self { datagrams: Datagrams::default(), entropy, cookie_key }
+    }
+
+    pub fn cookie(&self, now: Time, claim: &Claim<'_>) -> Cookie {
+        let tag = hmac::sign(&self.cookie_key, &cookie_text(period(now), claim));
+        tag.as_ref().try_into().expect("SHA-256 gives 32 bytes")
+    }
+
+    pub fn made_cookie(&self, now: Time, claim: &Claim<'_>, cookie: &Cookie) -> bool {
+        (period(now).saturating_sub(1)..=period(now))
+            .any(|made| hmac::verify(&self.cookie_key, &cookie_text(made, claim), cookie).is_ok())
+    }
+}
+
+fn period(now: Time) -> u64 {
+    (now - Time::ZERO).as_secs() / COOKIE_PERIOD.as_secs()
+}
+
+fn cookie_text(period: u64, claim: &Claim<'_>) -> Vec<u8> {
+    let ip = match claim.peer.ip() {
+        IpAddr::V4(ip) => ip.to_ipv6_mapped(),
+        IpAddr::V6(ip) => ip,
+    };
+    [
+        &period.to_le_bytes()[..],
+        &claim.address.room.0.to_le_bytes(),
+        &claim.address.seat.0.to_le_bytes(),
+        &claim.links.to_le_bytes(),
+        &ip.octets(),
+        &claim.peer.port().to_le_bytes(),
+        claim.random,
+    ]
+    .concat()
+}

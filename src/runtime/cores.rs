@@ -1,0 +1,32 @@
+//! What the process may use of the machine.
+
+use std::io;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
+/// The cores in this thread's affinity mask.
+pub fn usable_cores() -> Vec<usize> {
+    let mask = sched_getaffinity(None).unwrap_or_default();
+    (0..CpuSet::MAX_CPU).filter(|&core| mask.is_set(core)).collect()
+}
+
+/// The standard library takes the smaller of the affinity mask and the cgroup's CPU quota.
+pub fn default_shards() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Keeps this thread, and those that it starts from now on, to `cores`.
+pub fn pin(cores: &[usize]) -> io::Result<()> {
+    let mut mask = CpuSet::new();
+    cores.iter().for_each(|&core| mask.set(core));
+    Ok(sched_setaffinity(None, &mask)?)
+}
+
+/// Every player takes a descriptor, and the usual soft limit is 1,024.
+pub fn raise_descriptor_limit() {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::warn!(%error, "cannot raise the limit on open files");
+    }
+}

@@ -1,0 +1,161 @@
+//! Threads, sockets and rings: all that makes the shards and the world run on a real machine.
+//!
+//! This is the one part of the server with `unsafe` code.
+
+mod bind;
+mod cores;
+mod doorbell;
+mod epoll;
+mod shard_thread;
+mod udp;
+mod uring;
+mod world_thread;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant, SystemTime};
+
+use ring::rand::SystemRandom;
+use tickshard_proto::Time;
+
+pub use cores::{pin, raise_descriptor_limit, usable_cores};
+pub use world_thread::WorldHandle;
+
+use crate::Error;
+use crate::config::{Config, Io, MAX_SHARDS};
+use crate::entropy::Entropy;
+use crate::shard::Shard;
+use crate::world::World;
+use doorbell::Doorbell;
+use shard_thread::ShardThread;
+use world_thread::{ShardEnds, WorldThread};
+
+/// The messages that each channel between a shard and the world holds.
+const CHANNEL: usize = 1024;
+
+/// The monotonic clock, from the server's start. Every thread reads the same.
+#[derive(Clone, Copy)]
+struct Clock(Instant);
+
+impl Clock {
+    fn now(self) -> Time {
+        Time::ZERO + self.0.elapsed()
+    }
+}
+
+/// The wall clock, which only tickets go by.
+pub fn since_1970() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// The running shards and world. Dropping it tells every client, and stops them.
+pub struct Runtime {
+    pub listen: SocketAddr,
+    /// Never `Auto`.
+    pub io: Io,
+    pub world: WorldHandle,
+    stop: Arc<AtomicBool>,
+    doorbells: Vec<Arc<Doorbell>>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+impl Runtime {
+    pub fn start(config: &Config) -> Result<Self, Error> {
+        let cores = usable_cores();
+        let shards = config.shards.unwrap_or_else(cores::default_shards).min(MAX_SHARDS as usize);
+        let io = choose_io(config.io)?;
+        let (listen, ports) = bind::bind(config.listen, shards)
+            .map_err(|error| Error::system(format!("cannot listen on {}", config.listen), error))?;
+        let (clock, stop) = (Clock(Instant::now()), Arc::new(AtomicBool::new(false)));
+
+        let mut world_ends = Vec::new();
+        let mut shard_ends = Vec::new();
+        for _ in 0..shards {
+            let doorbell = Arc::new(Doorbell::new().map_err(cannot_start)?);
+            let (orders, inbox) = rtrb::RingBuffer::new(CHANNEL);
+            let (outbox, messages) = rtrb::RingBuffer::new(CHANNEL);
+            world_ends.push(ShardEnds { orders, messages, doorbell: doorbell.clone() });
+            shard_ends.push((inbox, outbox, doorbell));
+        }
+        let doorbells = world_ends.iter().map(|ends| ends.doorbell.clone()).collect();
+
+        let server = config.advertise.clone().unwrap_or_else(|| listen.to_string());
+        let world = World::new(config, shards, server, entropy()?);
+        let (world, thread) =
+            WorldThread::spawn(world, world_ends, clock, stop.clone()).map_err(cannot_start)?;
+        let mut runtime = Self { listen, io, world, stop, doorbells, threads: vec![thread] };
+
+        for (index, (port, (inbox, outbox, doorbell))) in
+            ports.into_iter().zip(shard_ends).enumerate()
+        {
+            let thread = ShardThread {
+                shard: Shard::new(index as u8, config.limits, entropy()?),
+                port,
+                inbox,
+                outbox,
+                doorbell,
+                world: runtime.threads[0].thread().clone(),
+                clock,
+                stop: runtime.stop.clone(),
+            };
+            let (started, outcome) = mpsc::channel();
+            let core = cores.get(index).copied();
+            let builder = std::thread::Builder::new().name(format!("shard-{index}"));
+            let spawned = builder.spawn(move || thread.start(core, io, &started));
+            runtime.threads.push(spawned.map_err(cannot_start)?);
+            outcome.recv().expect("a shard says whether it started").map_err(cannot_start)?;
+        }
+        Ok(runtime)
+    }
+
+    pub fn shards(&self) -> usize {
+        self.doorbells.len()
+    }
+
+    /// False once any of its threads has died.
+    pub fn is_running(&self) -> bool {
+        !self.threads.iter().any(JoinHandle::is_finished)
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        self.stop.store(true, Ordering::Relaxed);
+        self.doorbells.iter().for_each(|doorbell| doorbell.ring());
+        for thread in self.threads.drain(..) {
+            thread.thread().unpark();
+            // A thread that panicked has already said so.
+            thread.join().ok();
+        }
+    }
+}
+
+/// Tries a whole ring, since a sandbox or an old kernel can refuse any part of it.
+fn choose_io(asked: Io) -> Result<Io, Error> {
+    if asked == Io::Epoll {
+        return Ok(Io::Epoll);
+    }
+    match Doorbell::new().and_then(|doorbell| uring::Uring::new(&doorbell)) {
+        Ok(_) => Ok(Io::Uring),
+        Err(error) if asked == Io::Auto => {
+            tracing::warn!(%error, "io_uring is blocked, or the kernel is older than 6.1; using epoll");
+            Ok(Io::Epoll)
+        }
+        Err(error) => Err(Error::system(
+            "io_uring is blocked, or the kernel is older than 6.1; use `--io epoll`",
+            error,
+        )),
+    }
+}
+
+fn entropy() -> Result<Entropy, Error> {
+    let seed = ring::rand::generate(&SystemRandom::new());
+    Ok(Entropy::new(seed.map_err(|_| Error::new("the system has no random numbers"))?.expose()))
+}
+
+fn cannot_start(error: std::io::Error) -> Error {
+    Error::system("cannot start a shard", error)
+}

@@ -1,0 +1,177 @@
+//! A scene: players report where they are, and each is told about those whom it sees.
+//!
+//! A state machine with no sockets or clock. It depends on `spatial`, and knows nothing of streams.
+
+mod delivery;
+mod members;
+mod post;
+mod profile;
+mod report;
+mod views;
+
+use ahash::AHashMap;
+use tickshard_proto::moves::{Motion, units};
+use tickshard_proto::wire::{self, Reason};
+use tickshard_proto::{PlayerId, SceneId, Time, ZoneId};
+
+pub use delivery::Scratch;
+pub use members::MemberId;
+pub use profile::Profile;
+
+use crate::config::{Interest, SceneSettings};
+use crate::timing::{BEAT_HZ, Bucket, Cadence, TICK_HZ};
+use members::{Changes, Member, Members};
+use report::Odometer;
+use views::Views;
+
+/// This many members are sent to together. That is under a millisecond of work, and a small scene
+/// needs only one wake-up a send.
+const GROUP: usize = 128;
+
+/// One running copy of a scene.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Instance {
+    pub zone: ZoneId,
+    pub scene: SceneId,
+    pub line: u32,
+}
+
+pub struct Scene {
+    instance: Instance,
+    settings: SceneSettings,
+    members: Members,
+    by_player: AHashMap<PlayerId, MemberId>,
+    views: Views,
+    addressed: Bucket,
+    ticks: Cadence,
+    /// A send period has this many slices, over which the groups of members are dealt.
+    slices: usize,
+    sends: Cadence,
+}
+
+impl Scene {
+    /// An empty scene whose first tick and send are due at `start`.
+    pub fn new(instance: Instance, settings: SceneSettings, start: Time) -> Self {
+        let slices = BEAT_HZ / settings.send_hz;
+        Self {
+            instance,
+            settings,
+            members: Members::default(),
+            by_player: AHashMap::new(),
+            views: Views::new(settings.interest),
+            addressed: Bucket::default(),
+            ticks: Cadence::new(start, TICK_HZ),
+            slices: slices as usize,
+            sends: Cadence::new(start, settings.send_hz * slices),
+        }
+    }
+
+    /// Puts a player at the spawn, where others see it. It gets its own view once it is ready.
+    pub fn enter(
+        &mut self,
+        now: Time,
+        player: PlayerId,
+        profile: Profile,
+    ) -> (MemberId, wire::Placed) {
+        let SceneSettings { spawn: position, spawn_facing: facing, interest, .. } = self.settings;
+        let id = self.members.insert(Member {
+            player,
+            changes: Changes::default(),
+            motion: Motion { position, facing, stopped: true, ..Motion::default() },
+            last_stop: Motion::default(),
+            profile,
+            ready: false,
+            odometer: Odometer::new(now),
+            correction: None,
+            mail: Vec::new(),
+            said: Bucket::default(),
+            addressed: Bucket::default(),
+        });
+        let twin = self.by_player.insert(player, id);
+        debug_assert!(twin.is_none(), "the world lets a player in once");
+        self.views.insert(id, position);
+
+        let grid = match interest {
+            Interest::Whole => None,
+            Interest::Grid { cell_size, reach, view_cap } => Some(wire::Grid {
+                cell_size: units(cell_size),
+                reach: reach as u32,
+                view_cap: view_cap as u32,
+            }),
+        };
+        let placed = wire::Placed {
+            zone: self.instance.zone.0,
+            player: player.0,
+            scene: self.instance.scene.0,
+            line: self.instance.line,
+            position: Some(position.into()),
+            facing: facing.degrees(),
+            grid,
+        };
+        (id, placed)
+    }
+
+    pub fn exit(&mut self, id: MemberId) {
+        self.by_player.remove(&self.members.remove(id).player);
+        self.views.remove(id);
+    }
+
+    /// The member's client has loaded the scene.
+    pub fn ready(&mut self, id: MemberId) {
+        self.members[id].ready = true;
+    }
+
+    /// Moves a member. On a refusal its last good position stands, and its next send says so.
+    pub fn report(&mut self, now: Time, id: MemberId, report: wire::Report) -> Result<(), Reason> {
+        let member = &mut self.members[id];
+        let checked = report::read(report, &self.settings).and_then(|motion| {
+            let (from, to) = (member.motion.position, motion.position);
+            match self.settings.top_speed {
+                Some(top) if !member.odometer.step(now, from, to, top) => Err(Reason::TooFast),
+                _ => Ok(motion),
+            }
+        });
+        let motion = checked.inspect_err(|&reason| member.correction = Some(reason))?;
+        if motion != member.motion {
+            member.changes.motions += 1;
+            if motion.stopped {
+                member.changes.stops += 1;
+                member.last_stop.clone_from(&motion);
+            }
+            self.views.relocate(id, motion.position);
+            member.motion = motion;
+        }
+        Ok(())
+    }
+
+    /// When the next tick or send is due.
+    pub fn due(&self) -> Time {
+        self.ticks.due().min(self.sends.due())
+    }
+
+    /// Runs the tick, if one is due, and returns when it was due. Missed ticks are not made up.
+    pub fn tick(&mut self, now: Time) -> Option<Time> {
+        let due = Some(self.ticks.due()).filter(|&due| due <= now)?;
+        self.views.tick(self.ticks.step());
+        self.ticks.advance(1);
+        self.ticks.skip_to(now);
+        Some(due)
+    }
+
+    /// Lists the members whose send is due, with their views up to date.
+    pub fn take_due_members(&mut self, now: Time, due: &mut Vec<MemberId>) {
+        self.views.settle();
+        let groups = self.members.span().div_ceil(GROUP);
+        // One round at most: after a stall, everyone is sent to once.
+        let round_end = self.sends.step() + self.slices as u64;
+        while self.sends.due() <= now && self.sends.step() < round_end {
+            let slice = (self.sends.step() % self.slices as u64) as usize;
+            for group in (slice..groups).step_by(self.slices) {
+                let ids = (group * GROUP..(group + 1) * GROUP).map(|id| MemberId(id as u32));
+                due.extend(ids.filter(|&id| self.members.contains(id)));
+            }
+            self.sends.advance(if slice + 1 < groups { 1 } else { (self.slices - slice) as u64 });
+        }
+        self.sends.skip_to(now);
+    }
+}

@@ -1,0 +1,64 @@
+//! A player's profile, part of which its ticket may have signed.
+
+use prost::Message;
+use tickshard_proto::limits::PROFILE_BYTES;
+use tickshard_proto::wire::{self, Reason, Refusal};
+
+#[derive(Default)]
+pub struct Profile {
+    shown: wire::Profile,
+    name_is_signed: bool,
+    signed_keys: Vec<String>,
+}
+
+impl Profile {
+    /// What the client chose at login, with what its ticket signed laid over it.
+    pub fn new(mut chosen: wire::Profile, signed: wire::Profile) -> Result<Self, Refusal> {
+        let name_is_signed = !signed.name.is_empty();
+        if name_is_signed {
+            chosen.name = signed.name;
+        }
+        let signed_keys = signed.attributes.keys().cloned().collect();
+        chosen.attributes.extend(signed.attributes);
+        Ok(Self { shown: within_limit(chosen)?, name_is_signed, signed_keys })
+    }
+
+    pub fn shown(&self) -> &wire::Profile {
+        &self.shown
+    }
+
+    /// Replaces all that is not signed. A signed part may be left out or repeated, but not changed.
+    /// True if others will see a difference.
+    pub fn replace(&mut self, mut chosen: wire::Profile) -> Result<bool, Refusal> {
+        let signed = |what: &str| {
+            Refusal::new(
+                Reason::Signed,
+                format!("{what} is signed into the ticket and cannot change"),
+            )
+        };
+        if self.name_is_signed {
+            if !chosen.name.is_empty() && chosen.name != self.shown.name {
+                return Err(signed("the name"));
+            }
+            chosen.name.clone_from(&self.shown.name);
+        }
+        for key in &self.signed_keys {
+            let value = &self.shown.attributes[key];
+            if chosen.attributes.insert(key.clone(), value.clone()).is_some_and(|it| it != *value) {
+                return Err(signed(&format!("the attribute {key:?}")));
+            }
+        }
+        let before = std::mem::replace(&mut self.shown, within_limit(chosen)?);
+        Ok(before != self.shown)
+    }
+}
+
+fn within_limit(profile: wire::Profile) -> Result<wire::Profile, Refusal> {
+    match profile.encoded_len() {
+        ..=PROFILE_BYTES => Ok(profile),
+        bytes => Err(Refusal::new(
+            Reason::TooLarge,
+            format!("the profile has {bytes} bytes, and the limit is {PROFILE_BYTES}"),
+        )),
+    }
+}

@@ -1,0 +1,206 @@
+//! A shard: the scenes and rooms of one core, and the streams and links of their players.
+//!
+//! A state machine with no sockets, threads or clock. Whatever drives it does so in turns:
+//!
+//! 1. pass in what has come: [`obey`](Shard::obey), [`accept`](Shard::accept),
+//!    [`receive`](Shard::receive), [`receive_datagram`](Shard::receive_datagram);
+//! 2. [`run`](Shard::run) what is due;
+//! 3. start reading the [`adopted`](Shard::take_adopted) sockets, do the
+//!    [`writes`](Shard::take_writes), send the [`datagrams`](Shard::datagrams), let go of the
+//!    [`releases`](Shard::take_releases), and pass on the [`messages`](Shard::messages);
+//! 4. sleep until [`due`](Shard::due) at the latest.
+
+mod outbox;
+mod rooms;
+mod scenes;
+mod streams;
+mod watch;
+
+use std::collections::VecDeque;
+use std::fmt::Display;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use ahash::AHashMap;
+use slotmap::SlotMap;
+use tickshard_proto::Time;
+use tickshard_proto::wire::{self, Reason};
+
+pub use streams::StreamId;
+
+use crate::channel::{Identity, Socket, ToShard, ToWorld};
+use crate::config::Limits;
+use crate::entropy::Entropy;
+use crate::room::{Datagrams, Route};
+use crate::scene::{Instance, MemberId, Scratch};
+use crate::stats::Fault;
+use crate::timing::{Timers, next_step};
+use outbox::Outbox;
+use rooms::Rooms;
+use scenes::{Hosted, SceneKey};
+use streams::Slot;
+
+/// The world gets a shard's counts this often.
+pub const STATS_HZ: u32 = 5;
+
+pub struct Shard {
+    limits: Limits,
+    outbox: Outbox,
+    stats_due: Time,
+    rooms: Rooms,
+
+    scenes: SlotMap<SceneKey, Hosted>,
+    instances: AHashMap<Instance, SceneKey>,
+    scene_timers: Timers<SceneKey>,
+    scenes_opened: u64,
+
+    streams: SlotMap<StreamId, Slot>,
+    players: AHashMap<Identity, StreamId>,
+    /// How many streams of each address are not logged in.
+    strangers: AHashMap<IpAddr, u32>,
+    stream_timers: Timers<StreamId>,
+
+    adopted: Vec<(StreamId, Socket)>,
+    writes: Vec<StreamId>,
+    releases: Vec<StreamId>,
+
+    // Kept between turns only for their capacity.
+    batch: wire::ClientBatch,
+    due_members: Vec<MemberId>,
+    scratch: Scratch,
+}
+
+impl Shard {
+    pub fn new(index: u8, limits: Limits, entropy: Entropy) -> Self {
+        Self {
+            limits,
+            outbox: Outbox::default(),
+            stats_due: Time::ZERO,
+            rooms: Rooms::new(index, entropy),
+            scenes: SlotMap::default(),
+            instances: AHashMap::new(),
+            scene_timers: Timers::default(),
+            scenes_opened: 0,
+            streams: SlotMap::default(),
+            players: AHashMap::new(),
+            strangers: AHashMap::new(),
+            stream_timers: Timers::default(),
+            adopted: Vec::new(),
+            writes: Vec::new(),
+            releases: Vec::new(),
+            batch: wire::ClientBatch::default(),
+            due_members: Vec::new(),
+            scratch: Scratch::default(),
+        }
+    }
+
+    /// Carries out an order from the world.
+    pub fn obey(&mut self, now: Time, order: ToShard) {
+        match order {
+            ToShard::OpenScene(instance, settings) => self.open_scene(now, instance, *settings),
+            ToShard::CloseScene(instance) => self.close_scene(instance),
+            ToShard::Admit { parcel, instance, player, profile } => {
+                self.admit(now, *parcel, instance, player, *profile);
+            }
+            ToShard::Refuse { parcel, refusal } => self.turn_away(now, *parcel, refusal),
+            ToShard::Evict(identity) => {
+                if let Some(&id) = self.players.get(&identity) {
+                    self.close(now, id, Reason::Replaced, "this player logged in again");
+                }
+            }
+            ToShard::OpenRoom(plan) => self.rooms.open(now, *plan),
+        }
+    }
+
+    /// Takes a datagram, which it decrypts in place.
+    pub fn receive_datagram(&mut self, now: Time, route: Route, datagram: &mut [u8]) {
+        self.rooms.receive(now, route, datagram, &mut self.outbox);
+    }
+
+    /// Counts and logs something that went wrong in the runtime.
+    pub fn fault(&mut self, now: Time, fault: Fault, detail: impl Display) {
+        self.outbox.fault(now, fault, (None, None), detail);
+    }
+
+    /// Runs the ticks, sends and timers that are due.
+    pub fn run(&mut self, now: Time) {
+        self.rooms.run(now, &mut self.outbox);
+        self.run_scenes(now);
+        self.run_stream_timers(now);
+        if now >= self.stats_due {
+            self.stats_due = next_step(now + Duration::from_nanos(1), STATS_HZ, 1, 0);
+            self.send_stats();
+        }
+    }
+
+    /// When there is next something to run.
+    pub fn due(&self) -> Time {
+        [self.rooms.due(), self.scene_timers.next_due(), self.stream_timers.next_due()]
+            .into_iter()
+            .flatten()
+            .fold(self.stats_due, Time::min)
+    }
+
+    /// Tells every client that the server is stopping.
+    pub fn shut_down(&mut self, now: Time) {
+        self.rooms.shut_down(now, &mut self.outbox);
+        for id in self.streams.keys().collect::<Vec<_>>() {
+            self.close(now, id, Reason::Shutdown, "the server is stopping");
+        }
+    }
+
+    /// Whether anything is left for the next turn to write, release or pass on.
+    pub fn has_output(&self) -> bool {
+        !(self.writes.is_empty() && self.releases.is_empty() && self.outbox.messages.is_empty())
+    }
+
+    /// Sockets to start reading.
+    pub fn take_adopted(&mut self) -> impl Iterator<Item = (StreamId, Socket)> {
+        self.adopted.drain(..)
+    }
+
+    /// Moves the streams that have [`output`](Self::output) into `writes`. Each is to be answered
+    /// with [`wrote`](Self::wrote) or [`disconnected`](Self::disconnected).
+    pub fn take_writes(&mut self, writes: &mut Vec<StreamId>) {
+        let still_here = |&id: &StreamId| {
+            self.streams.get_mut(id).is_some_and(|slot| std::mem::take(&mut slot.listed))
+        };
+        writes.extend(self.writes.drain(..).filter(still_here));
+    }
+
+    pub fn output(&self, id: StreamId) -> &[u8] {
+        self.streams[id].stream.output()
+    }
+
+    /// Moves the streams whose sockets are to be let go of into `releases`. Each is to be answered
+    /// with [`released`](Self::released), once all that was read from it has been passed in.
+    pub fn take_releases(&mut self, releases: &mut Vec<StreamId>) {
+        releases.append(&mut self.releases);
+    }
+
+    /// Datagrams to send, followed by [`datagrams_sent`](Self::datagrams_sent).
+    pub fn datagrams(&self) -> &Datagrams {
+        &self.rooms.endpoint.datagrams
+    }
+
+    pub fn datagrams_sent(&mut self) {
+        self.outbox.stats.link_bytes_out += self.datagrams().bytes() as u64;
+        self.rooms.endpoint.datagrams.clear();
+    }
+
+    /// Messages for the world. Those that its channel cannot take yet stay here.
+    pub fn messages(&mut self) -> &mut VecDeque<ToWorld> {
+        &mut self.outbox.messages
+    }
+
+    fn send_stats(&mut self) {
+        let stats = &mut self.outbox.stats;
+        stats.streams = self.streams.len() as u64;
+        stats.players = self.players.len() as u64;
+        stats.scenes = self.scenes.len() as u64;
+        stats.rooms = self.rooms.live() as u64;
+        if !self.outbox.is_congested() {
+            self.outbox.send(ToWorld::Stats(Box::new(self.outbox.stats.clone())));
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! What a shard has to tell the world: releases and results, its counts, and lines for the log.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt::Display;
+use std::net::SocketAddr;
+
+use tickshard_proto::Time;
+
+use crate::channel::{BACKLOG, Identity, Notice, ToWorld};
+use crate::stats::{Fault, Stats};
+use crate::timing::{Bucket, Rate};
+
+/// Log lines for each kind of fault.
+const NOTICES: Rate = Rate { per_s: 1, burst: 32 };
+
+#[derive(Default)]
+pub struct Outbox {
+    pub messages: VecDeque<ToWorld>,
+    pub stats: Stats,
+    /// With the number of lines that each has held back.
+    throttles: BTreeMap<Fault, (Bucket, u64)>,
+}
+
+impl Outbox {
+    pub fn send(&mut self, message: ToWorld) {
+        self.messages.push_back(message);
+    }
+
+    /// Whether the world is so far behind that it should be given nothing that can be left out.
+    pub fn is_congested(&self) -> bool {
+        self.messages.len() >= BACKLOG
+    }
+
+    /// Counts a fault, and has it logged unless there have been too many of its kind.
+    pub fn fault(
+        &mut self,
+        now: Time,
+        fault: Fault,
+        (peer, player): (Option<SocketAddr>, Option<Identity>),
+        detail: impl Display,
+    ) {
+        *self.stats.faults.entry(fault).or_default() += 1;
+        if fault.is_routine() {
+            return;
+        }
+        let congested = self.is_congested();
+        let (bucket, suppressed) = self.throttles.entry(fault).or_default();
+        if congested || !bucket.take(now, NOTICES, 1) {
+            *suppressed += 1;
+            return;
+        }
+        let (detail, suppressed) = (detail.to_string(), std::mem::take(suppressed));
+        self.send(ToWorld::Notice(Box::new(Notice { fault, detail, peer, player, suppressed })));
+    }
+}

@@ -1,0 +1,152 @@
+//! A shard's rooms: which datagram is whose, which tick is due, and what the world is told.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use ahash::AHashMap;
+use tickshard_proto::limits::DATAGRAM_BYTES;
+use tickshard_proto::link::handshake::{Hello, Refusal};
+use tickshard_proto::link::{Kind, read_client_header};
+use tickshard_proto::wire::{End, EndReason};
+use tickshard_proto::{RoomId, Time, VERSION};
+
+use super::outbox::Outbox;
+use crate::channel::ToWorld;
+use crate::entropy::Entropy;
+use crate::room::{Dropped, Endpoint, Room, RoomPlan, Route, Stage};
+use crate::stats::Fault;
+use crate::timing::{BEAT_HZ, Bucket, Rate, TICK_HZ, Timers, next_step};
+
+/// An ended room keeps its links for as long as a client waits in silence.
+const KEEP_LINKS: Duration = Duration::from_secs(60);
+/// It keeps its seats' secrets this much longer, to tell a latecomer why it ended.
+const KEEP_SECRETS: Duration = Duration::from_secs(540);
+/// The most ended rooms at each of those two stages. The oldest moves on early.
+const KEPT_ROOMS: usize = 8192;
+/// Answers to hellos that prove nothing.
+const REFUSALS: Rate = Rate { per_s: 1000, burst: 1000 };
+
+pub struct Rooms {
+    shard: u8,
+    rooms: AHashMap<RoomId, Room>,
+    ticks: Timers<RoomId>,
+    /// Ended rooms, oldest first, with the time at which each moves on.
+    with_links: VecDeque<(Time, RoomId)>,
+    with_secrets: VecDeque<(Time, RoomId)>,
+    opened: u64,
+    refusals: Bucket,
+    pub endpoint: Endpoint,
+}
+
+impl Rooms {
+    pub fn new(shard: u8, entropy: Entropy) -> Self {
+        Self {
+            shard,
+            rooms: AHashMap::new(),
+            ticks: Timers::default(),
+            with_links: VecDeque::new(),
+            with_secrets: VecDeque::new(),
+            opened: 0,
+            refusals: Bucket::default(),
+            endpoint: Endpoint::new(entropy),
+        }
+    }
+
+    /// The rooms that have not ended.
+    pub fn live(&self) -> usize {
+        self.rooms.len() - self.with_links.len() - self.with_secrets.len()
+    }
+
+    pub fn due(&self) -> Option<Time> {
+        self.ticks.next_due()
+    }
+
+    /// Rooms take the beats of a tick in turn.
+    pub fn open(&mut self, now: Time, plan: RoomPlan) {
+        self.opened += 1;
+        let start = next_step(now, BEAT_HZ, (BEAT_HZ / TICK_HZ).into(), self.opened);
+        self.ticks.set(start, plan.id);
+        self.rooms.insert(plan.id, Room::new(plan, self.shard, start));
+    }
+
+    pub fn receive(&mut self, now: Time, route: Route, datagram: &mut [u8], outbox: &mut Outbox) {
+        outbox.stats.link_bytes_in += datagram.len() as u64;
+        let Err(dropped) = self.deliver(now, route, datagram) else { return };
+        outbox.fault(now, Fault::DatagramDropped(dropped), (Some(route.peer), None), "");
+        let refusal = match dropped {
+            Dropped::UnsupportedVersion => Refusal::Version(VERSION),
+            _ => Refusal::BadToken,
+        };
+        if let Some(hello) = hello(datagram).filter(|_| self.refusals.take(now, REFUSALS, 1)) {
+            self.endpoint.datagrams.push(route, |out| hello.refuse(refusal, out));
+        }
+    }
+
+    fn deliver(&mut self, now: Time, route: Route, datagram: &mut [u8]) -> Result<(), Dropped> {
+        let header = read_client_header(datagram).filter(|_| datagram.len() <= DATAGRAM_BYTES);
+        let (kind, address) = header.ok_or(Dropped::Malformed)?;
+        if hello(datagram).is_some_and(|hello| hello.version != VERSION) {
+            return Err(Dropped::UnsupportedVersion);
+        }
+        let room = self.rooms.get_mut(&address.room).ok_or(Dropped::UnknownSeat)?;
+        room.receive(now, route, (kind, address.seat), datagram, &mut self.endpoint)
+    }
+
+    pub fn run(&mut self, now: Time, outbox: &mut Outbox) {
+        while let Some((due, id)) = self.ticks.take_due(now) {
+            outbox.stats.tick_lateness.record(now - due);
+            self.change(now, id, outbox, |room, endpoint, outbox| {
+                for _ in 0..room.tick(now, endpoint) {
+                    let fault = Fault::DatagramDropped(Dropped::Malformed);
+                    outbox.fault(now, fault, (None, None), format_args!("a record in room {id}"));
+                }
+            });
+        }
+        while let Some(id) = take_oldest(&mut self.with_links, now) {
+            self.rooms.get_mut(&id).expect("an ended room is kept").drop_links();
+            self.with_secrets.push_back((now + KEEP_SECRETS, id));
+        }
+        while let Some(id) = take_oldest(&mut self.with_secrets, now) {
+            self.rooms.remove(&id);
+        }
+    }
+
+    pub fn shut_down(&mut self, now: Time, outbox: &mut Outbox) {
+        let mut ticks = std::mem::take(&mut self.ticks);
+        while let Some((_, id)) = ticks.take_due(now + Duration::MAX) {
+            let end = End::new(EndReason::Shutdown, "the server is stopping");
+            self.change(now, id, outbox, |room, endpoint, _| room.stop(now, end, endpoint));
+        }
+    }
+
+    /// Changes a room whose timer has been taken, tells the world what became of it, and sets its next.
+    fn change(
+        &mut self,
+        now: Time,
+        id: RoomId,
+        outbox: &mut Outbox,
+        change: impl FnOnce(&mut Room, &mut Endpoint, &mut Outbox),
+    ) {
+        let room = self.rooms.get_mut(&id).expect("a room with a timer exists");
+        let before: Option<Stage> = room.stage();
+        change(room, &mut self.endpoint, outbox);
+        if let Some(result) = room.take_result() {
+            outbox.send(ToWorld::RoomEnded(id, result));
+            self.with_links.push_back((now + KEEP_LINKS, id));
+            return;
+        }
+        if let Some(stage) = room.stage().filter(|&stage| Some(stage) != before) {
+            outbox.send(ToWorld::RoomStage(id, stage));
+        }
+        self.ticks.set(room.due(), id);
+    }
+}
+
+fn hello(datagram: &[u8]) -> Option<Hello> {
+    Kind::of(datagram).filter(|&kind| kind == Kind::Hello).and_then(|_| Hello::read(datagram))
+}
+
+fn take_oldest(ended: &mut VecDeque<(Time, RoomId)>, now: Time) -> Option<RoomId> {
+    let &(due, id) = ended.front()?;
+    (due <= now || ended.len() > KEPT_ROOMS).then(|| ended.pop_front()).map(|_| id)
+}

@@ -1,0 +1,9 @@
+//! Rates, rhythms and deadlines. None of them reads a clock: the time is always an argument.
+
+mod bucket;
+mod cadence;
+mod timers;
+
+pub use bucket::{Bucket, Rate};
+pub use cadence::{BEAT_HZ, Cadence, TICK_HZ, next_step};
+pub use timers::Timers;

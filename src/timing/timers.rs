@@ -1,0 +1,32 @@
+//! A queue of deadlines.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use tickshard_proto::Time;
+
+/// Keys by the time at which they are due. A timer cannot be cancelled: whoever takes one checks
+/// that it still means something.
+pub struct Timers<K>(BinaryHeap<Reverse<(Time, K)>>);
+
+impl<K: Ord> Default for Timers<K> {
+    fn default() -> Self {
+        Self(BinaryHeap::new())
+    }
+}
+
+impl<K: Ord> Timers<K> {
+    pub fn set(&mut self, due: Time, key: K) {
+        self.0.push(Reverse((due, key)));
+    }
+
+    pub fn next_due(&self) -> Option<Time> {
+        self.0.peek().map(|Reverse((due, _))| *due)
+    }
+
+    /// The earliest timer, if it is due.
+    pub fn take_due(&mut self, now: Time) -> Option<(Time, K)> {
+        self.next_due().filter(|&due| due <= now)?;
+        self.0.pop().map(|Reverse(timer)| timer)
+    }
+}

@@ -1,0 +1,143 @@
+//! The directory of rooms: creating one exactly once, and remembering how it ended.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use ahash::AHashMap;
+use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret};
+
+use super::shards::{Known, SEAT_LOAD, least_loaded};
+use crate::channel::ToShard;
+use crate::config::{Config, RoomSettings};
+use crate::entropy::Entropy;
+use crate::room::{Occupant, RoomPlan, RoomResult, Stage};
+
+/// Ended rooms are kept up to about this much memory, and the oldest forgotten first.
+const ENDED_BYTES: usize = 64 * 1024 * 1024;
+
+/// A room as the backend asked for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RoomRequest {
+    /// The same key again gives the same room.
+    pub key: Option<String>,
+    pub room_type: String,
+    pub version: Option<String>,
+    pub seats: Vec<Occupant>,
+}
+
+#[derive(Clone, Debug)]
+pub enum RoomState {
+    Open(Stage),
+    Ended(Box<RoomResult>),
+}
+
+#[derive(Clone, Debug)]
+pub struct RoomEntry {
+    pub id: RoomId,
+    pub request: RoomRequest,
+    /// By seat.
+    pub tokens: Vec<String>,
+    pub state: RoomState,
+    shard: usize,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RoomError {
+    #[error("there is no such room type; this server has: {0}")]
+    UnknownType(String),
+    #[error("room {0} was created with this key and a different request")]
+    KeyTaken(RoomId),
+    #[error("the server has no room for another room; try again shortly")]
+    Overloaded,
+}
+
+pub struct Rooms {
+    types: BTreeMap<String, RoomSettings>,
+    most_open: usize,
+    /// The address in seat tokens.
+    server: String,
+    entropy: Entropy,
+    rooms: AHashMap<RoomId, RoomEntry>,
+    keys: AHashMap<String, RoomId>,
+    /// Oldest first, each with its share of `ended_bytes`.
+    ended: VecDeque<(RoomId, usize)>,
+    ended_bytes: usize,
+}
+
+impl Rooms {
+    pub fn new(config: &Config, server: String, entropy: Entropy) -> Self {
+        Self {
+            types: config.rooms.clone(),
+            most_open: config.limits.open_rooms as usize,
+            server,
+            entropy,
+            rooms: AHashMap::new(),
+            keys: AHashMap::new(),
+            ended: VecDeque::new(),
+            ended_bytes: 0,
+        }
+    }
+
+    pub fn get(&self, id: RoomId) -> Option<&RoomEntry> {
+        self.rooms.get(&id)
+    }
+
+    pub fn create(
+        &mut self,
+        request: RoomRequest,
+        shards: &mut [Known],
+    ) -> Result<&RoomEntry, RoomError> {
+        if let Some(&id) = request.key.as_ref().and_then(|key| self.keys.get(key)) {
+            return self
+                .get(id)
+                .filter(|room| room.request == request)
+                .ok_or(RoomError::KeyTaken(id));
+        }
+        let settings = *self.types.get(&request.room_type).ok_or_else(|| {
+            RoomError::UnknownType(self.types.keys().cloned().collect::<Vec<_>>().join(", "))
+        })?;
+        let has_room = self.rooms.len() - self.ended.len() < self.most_open;
+        let shard = least_loaded(shards).filter(|_| has_room).ok_or(RoomError::Overloaded)?;
+
+        // Random, so that ids do not repeat after a restart; 63 bits, so that they fit any database.
+        let id = RoomId(u64::from_le_bytes(self.entropy.bytes()) >> 1);
+        let seats: Vec<_> =
+            request.seats.iter().map(|&it| (it, Secret(self.entropy.bytes()))).collect();
+        let tokens = (0..).map(SeatId).zip(&seats).map(|(seat, &(_, secret))| {
+            let address = SeatAddress { shard: shard as u8, room: id, seat };
+            SeatToken { server: self.server.clone(), address, secret }.encode()
+        });
+        let tokens = tokens.collect();
+        shards[shard].load += SEAT_LOAD * seats.len() as u64;
+        shards[shard].orders.push_back(ToShard::OpenRoom(Box::new(RoomPlan {
+            id,
+            settings,
+            seats,
+        })));
+        self.keys.extend(request.key.clone().map(|key| (key, id)));
+        let state = RoomState::Open(Stage::Waiting);
+        Ok(self.rooms.entry(id).or_insert(RoomEntry { id, request, tokens, state, shard }))
+    }
+
+    pub fn advance(&mut self, id: RoomId, stage: Stage) {
+        self.rooms.get_mut(&id).expect("an open room is kept").state = RoomState::Open(stage);
+    }
+
+    pub fn end(&mut self, id: RoomId, result: Box<RoomResult>, shards: &mut [Known]) {
+        let room = self.rooms.get_mut(&id).expect("an open room is kept");
+        shards[room.shard].load -= SEAT_LOAD * room.tokens.len() as u64;
+        let reports = result.seats.iter().flat_map(|seat| &seat.report).map(|it| it.len());
+        let bytes = 1024 + 256 * room.tokens.len() + reports.sum::<usize>();
+        room.state = RoomState::Ended(result);
+        self.ended.push_back((id, bytes));
+        self.ended_bytes += bytes;
+
+        while self.ended_bytes > ENDED_BYTES
+            && let Some((oldest, bytes)) = self.ended.pop_front()
+        {
+            self.ended_bytes -= bytes;
+            if let Some(key) = self.rooms.remove(&oldest).and_then(|room| room.request.key) {
+                self.keys.remove(&key);
+            }
+        }
+    }
+}
