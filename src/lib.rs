@@ -14,6 +14,9 @@
 //! # Ok::<(), tickshard::Error>(())
 //! ```
 
+// The harness shows internals to this repository's tests, which is no promise to anyone.
+#![cfg_attr(feature = "harness", allow(missing_docs))]
+
 mod channel;
 mod cli;
 mod config;

@@ -31,8 +31,7 @@ impl Room {
             }
             Phase::Settling { since, .. } => {
                 let told = |seat: &Seat| !seat.is_online() || seat.acked() == self.log.end();
-                if self.seats.iter().all(told) || self.age() - since >= self.settings.settle_timeout
-                {
+                if self.seats.iter().all(told) || self.age - since >= self.settings.settle_timeout {
                     end = Some(finished());
                 }
             }
@@ -44,7 +43,7 @@ impl Room {
     }
 
     fn wait(&mut self, first_came: Option<Duration>) -> Option<End> {
-        let (age, settings) = (self.age(), self.settings);
+        let (age, settings) = (self.age, self.settings);
         let Some(first_came) = first_came else {
             let detail = || format!("nobody joined in {} s", settings.join_timeout.as_secs());
             return (age >= settings.join_timeout)
@@ -74,7 +73,7 @@ impl Room {
         quorum_since: Option<Duration>,
         endpoint: &mut Endpoint,
     ) -> Option<End> {
-        let age = self.age();
+        let age = self.age;
         self.update_presence();
         if let Some(end) = self.reason_to_abort(started) {
             return Some(end);
@@ -108,7 +107,7 @@ impl Room {
     }
 
     fn update_presence(&mut self) {
-        let age = self.age();
+        let age = self.age;
         for seat in &mut self.seats {
             let online = seat.ready && age - seat.progress_at < self.settings.offline_after;
             if online != seat.is_online() {
@@ -123,7 +122,7 @@ impl Room {
 
     fn reason_to_abort(&self, started: Duration) -> Option<End> {
         let (age, patience, limit) =
-            (self.age(), self.settings.progress_timeout, self.settings.time_limit);
+            (self.age, self.settings.progress_timeout, self.settings.time_limit);
         let (reason, detail) = if !self.seats.iter().any(Seat::is_online) {
             (EndReason::AllOffline, "every seat is offline".into())
         } else if self.seats.iter().all(|seat| age - seat.progress_at >= patience) {

@@ -94,6 +94,8 @@ pub struct Room {
     frame: OpenFrame,
     frames: u32,
     ticks: u32,
+    /// The time that its ticks have covered.
+    age: Duration,
     cadence: Cadence,
     result: Option<Box<RoomResult>>,
 }
@@ -122,6 +124,7 @@ impl Room {
             frame: OpenFrame::default(),
             frames: 0,
             ticks: 0,
+            age: Duration::ZERO,
             cadence: Cadence::new(start, settings.frame_hz),
             result: None,
         }
@@ -156,8 +159,8 @@ impl Room {
         datagram: &mut [u8],
         endpoint: &mut Endpoint,
     ) -> Result<(), Dropped> {
-        let (age, index) = (self.age(), seat.index());
-        let seat = self.seats.get_mut(index).ok_or(Dropped::UnknownSeat)?;
+        let age = self.age;
+        let seat = self.seats.get_mut(seat.index()).ok_or(Dropped::UnknownSeat)?;
         match kind {
             Kind::Hello => seat.door.hello(now, route, datagram, endpoint),
             Kind::Echo => {
@@ -179,7 +182,7 @@ impl Room {
                 if link.acked() > acked {
                     seat.progress_at = age;
                 }
-                self.take_records(now, index, endpoint)
+                Ok(())
             }
             Kind::Cookie | Kind::Refusal => Err(Dropped::Malformed),
         }
@@ -198,6 +201,7 @@ impl Room {
         self.step(now, endpoint);
         self.send(now, endpoint);
         self.ticks += 1;
+        self.age = Duration::from_secs(self.ticks.into()) / self.settings.frame_hz;
         rejected
     }
 
@@ -232,11 +236,6 @@ impl Room {
                 link.send(now, &self.log, until, &lobby, endpoint);
             }
         }
-    }
-
-    /// The time that its ticks have covered.
-    fn age(&self) -> Duration {
-        Duration::from_secs(self.ticks.into()) / self.settings.frame_hz
     }
 }
 

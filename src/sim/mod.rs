@@ -1,1 +1,230 @@
+//! The real shards, world and client library in one thread, wired together in memory on a virtual
+//! clock. It stands in for `runtime`, and the tests of behaviour run on it.
 
+mod peer;
+mod phone;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use tickshard_client::lockstep::LockstepClient;
+use tickshard_client::scene::{Login, SceneClient};
+use tickshard_proto::link::SHARD_OFFSET;
+use tickshard_proto::{PlayerId, RoomId, Time, ZoneId};
+
+pub use crate::impair::Impairment;
+pub use crate::room::{RoomResult, Stage};
+pub use crate::stats::Stats;
+pub use crate::world::RoomState;
+pub use peer::Peer;
+pub use phone::Phone;
+
+use crate::Config;
+use crate::channel::ToWorld;
+use crate::entropy::Entropy;
+use crate::room::{Occupant, Route};
+use crate::shard::Shard;
+use crate::world::{RoomRequest, World};
+
+/// A datagram, and the client's address that it came from or went to.
+#[derive(Clone)]
+pub struct Tapped {
+    pub to_server: bool,
+    pub address: SocketAddr,
+    pub bytes: Vec<u8>,
+}
+
+pub struct Sim {
+    pub now: Time,
+    /// The time from one turn to the next.
+    pub step: Duration,
+    /// The wall clock, which stands still unless a test moves it.
+    pub since_1970: Duration,
+    /// The shards take no turns.
+    pub stalled: bool,
+    pub peers: Vec<Peer>,
+    pub phones: Vec<Phone>,
+    /// Once a test sets it, every datagram is added.
+    pub tap: Option<Vec<Tapped>>,
+    /// What would have been logged, as `what reason`.
+    pub log: Vec<String>,
+    shards: Vec<Shard>,
+    world: World,
+}
+
+impl Sim {
+    pub fn new(config: &Config) -> Self {
+        let count = config.shards.unwrap_or(2);
+        let shard = |index| Shard::new(index as u8, config.limits, Entropy::new([index as u8; 32]));
+        Self {
+            now: Time::ZERO,
+            step: Duration::from_millis(4),
+            since_1970: Duration::from_secs(1_800_000_000),
+            stalled: false,
+            peers: Vec::new(),
+            phones: Vec::new(),
+            tap: None,
+            log: Vec::new(),
+            shards: (0..count).map(shard).collect(),
+            world: World::new(config, count, "sim:7400".into(), Entropy::new([0xff; 32])),
+        }
+    }
+
+    /// Connects a new peer from an address of its own, and returns its index.
+    pub fn connect(&mut self, login: Login) -> usize {
+        self.connect_from(address(0x0a00_0000, self.peers.len()), login)
+    }
+
+    /// Shards take connections in turn.
+    pub fn connect_from(&mut self, address: SocketAddr, login: Login) -> usize {
+        let (index, shards) = (self.peers.len(), self.shards.len());
+        let (peer, socket) = Peer::new(SceneClient::new(self.now, login), index);
+        self.peers.push(peer);
+        self.shards[index % shards].accept(self.now, address, Box::new(socket));
+        index
+    }
+
+    /// Creates a room with a seat for each of `sides`, and returns its id and tokens.
+    pub fn create_room(&mut self, room_type: &str, sides: &[u32]) -> (RoomId, Vec<String>) {
+        let seat = |(player, &side)| Occupant { zone: ZoneId(1), player: PlayerId(player), side };
+        let seats = (1..).zip(sides).map(seat).collect();
+        let request = RoomRequest { key: None, room_type: room_type.into(), version: None, seats };
+        let room = self.world.create_room(request).expect("the room can be created");
+        (room.id, room.tokens.clone())
+    }
+
+    pub fn room(&self, id: RoomId) -> &RoomState {
+        &self.world.room(id).expect("the room is known").state
+    }
+
+    /// Starts a new client for a seat, and returns its phone's index.
+    pub fn join(&mut self, token: &str) -> usize {
+        let index = self.phones.len();
+        let client = LockstepClient::new(self.now, token, (index as u128).to_le_bytes());
+        let client = client.expect("the token is valid");
+        self.phones.push(Phone::new(client, address(0x6440_0000, index), index as u64));
+        index
+    }
+
+    /// Steers a datagram to its shard as the kernel would.
+    pub fn send_datagram(&mut self, from: SocketAddr, mut bytes: Vec<u8>) {
+        if let Some(tap) = &mut self.tap {
+            tap.push(Tapped { to_server: true, address: from, bytes: bytes.clone() });
+        }
+        let shard =
+            bytes.get(SHARD_OFFSET as usize).map_or(0, |&it| usize::from(it)) % self.shards.len();
+        self.shards[shard].receive_datagram(
+            self.now,
+            Route { peer: from, local: None },
+            &mut bytes,
+        );
+    }
+
+    /// A sum over the shards' counts, as the world last heard them.
+    pub fn count(&self, read: impl Fn(&Stats) -> u64) -> u64 {
+        self.world.stats().map(read).sum()
+    }
+
+    /// How often a fault has been counted, named as `what reason`.
+    pub fn faults(&self, name: &str) -> u64 {
+        self.count(|stats| {
+            stats.faults.iter().filter(|it| describe(*it.0) == name).map(|it| it.1).sum()
+        })
+    }
+
+    pub fn shut_down(&mut self) {
+        self.shards.iter_mut().for_each(|shard| shard.shut_down(self.now));
+    }
+
+    pub fn advance(&mut self, span: Duration) {
+        let end = self.now + span;
+        while self.now < end {
+            self.turn();
+        }
+    }
+
+    /// One step, in which the clients, each shard and the world take a turn.
+    pub fn turn(&mut self) {
+        self.now += self.step;
+        self.peers.iter_mut().for_each(|peer| peer.poll(self.now));
+        self.phones.iter_mut().for_each(|phone| phone.poll(self.now));
+        if self.stalled {
+            return;
+        }
+        for index in 0..self.phones.len() {
+            while let Some(datagram) = self.phones[index].up.arrival(self.now) {
+                self.send_datagram(self.phones[index].address, datagram);
+            }
+        }
+        for index in 0..self.shards.len() {
+            self.drain(index);
+            self.shards[index].run(self.now);
+            self.flush(index);
+        }
+        self.world.run(self.now);
+    }
+
+    fn drain(&mut self, index: usize) {
+        let shard = &mut self.shards[index];
+        self.world.orders(index).drain(..).for_each(|order| shard.obey(self.now, order));
+        for (id, socket) in shard.take_adopted() {
+            let socket =
+                socket.downcast::<peer::Socket>().expect("every socket is the harness's own");
+            self.peers[socket.peer].adopt(index, id, socket);
+        }
+        for peer in &mut self.peers {
+            let Some(id) = peer.stream_on(index) else { continue };
+            let bytes = peer.read();
+            if !bytes.is_empty() {
+                shard.receive(self.now, id, &bytes);
+            } else if peer.hung_up {
+                shard.disconnected(self.now, id);
+            }
+        }
+    }
+
+    fn flush(&mut self, index: usize) {
+        let shard = &mut self.shards[index];
+        for (Route { peer: address, .. }, bytes) in shard.datagrams().iter() {
+            if let Some(tap) = &mut self.tap {
+                tap.push(Tapped { to_server: false, address, bytes: bytes.to_vec() });
+            }
+            if let Some(phone) = self.phones.iter_mut().find(|phone| phone.address == address) {
+                phone.down.send(self.now, bytes);
+            }
+        }
+        shard.datagrams_sent();
+
+        let (mut writes, mut releases) = (Vec::new(), Vec::new());
+        shard.take_writes(&mut writes);
+        shard.take_releases(&mut releases);
+        for peer in &mut self.peers {
+            let Some(id) = peer.stream_on(index) else { continue };
+            if writes.contains(&id) {
+                let taken = peer.write(shard.output(id));
+                shard.wrote(self.now, id, taken);
+            }
+            if releases.contains(&id) {
+                // Like a receive that completes while it is being cancelled.
+                shard.receive(self.now, id, &peer.read());
+                shard.released(id, peer.release());
+            }
+        }
+
+        for message in shard.messages().drain(..) {
+            if let ToWorld::Notice(notice) = &message {
+                self.log.push(describe(notice.fault));
+            }
+            self.world.receive(self.now, self.since_1970, index, message);
+        }
+    }
+}
+
+fn address(network: u32, host: usize) -> SocketAddr {
+    (Ipv4Addr::from_bits(network + host as u32), 5000).into()
+}
+
+fn describe(fault: crate::stats::Fault) -> String {
+    let (what, reason) = fault.names();
+    format!("{what} {reason}")
+}

@@ -1,0 +1,140 @@
+//! The bytes on the wire are those of `vectors.json`, whose inputs `docs/protocol.md` lists.
+
+use std::collections::BTreeMap;
+
+use prost::Message;
+use tickshard_proto::inputs::{self, Entry, Packer, Skip};
+use tickshard_proto::link::handshake::{Hello, Refusal, Signer};
+use tickshard_proto::link::{Link, Log, Outgoing};
+use tickshard_proto::moves::{Facing, Motion, Point};
+use tickshard_proto::wire::{
+    self, client_message, login, room_record, seat_record, server_message,
+};
+use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret, Time, VERSION, framing};
+
+const ADDRESS: SeatAddress =
+    SeatAddress { shard: 3, room: RoomId(9_007_199_254_740_993), seat: SeatId(2) };
+const SECRET: Secret = Secret([0x11; 32]);
+const RANDOM: [u8; 16] = [0x22; 16];
+const COOKIE: [u8; 32] = [0x33; 32];
+
+fn golden(name: &str) -> String {
+    let vectors: BTreeMap<String, String> =
+        serde_json::from_str(include_str!("../vectors.json")).unwrap();
+    vectors.get(name).cloned().unwrap_or_default()
+}
+
+#[track_caller]
+fn check(name: &str, write: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    write(&mut bytes);
+    assert_eq!(hex::encode(&bytes), golden(name), "{name}");
+    bytes
+}
+
+#[test]
+fn a_stream_opens_with_a_login() {
+    check("stream_opening", |out| {
+        out.extend(framing::MAGIC.into_iter().chain([VERSION]));
+        let credential = Some(login::Credential::Guest(wire::Guest { zone: 1, player: 42 }));
+        let body =
+            Some(client_message::Body::Login(wire::Login { credential, ..Default::default() }));
+        framing::put(out, &wire::ClientBatch { messages: vec![wire::ClientMessage { body }] });
+    });
+}
+
+#[test]
+fn moves_are_packed_into_a_batch() {
+    let at = |x, y, z| Point { x, y, z };
+    let facing = Facing::round(-90.0).unwrap();
+    let walk = Motion { position: at(1100, 0, -2075), facing, ..Motion::default() };
+    let stop = Motion { position: at(-1, 250, 0), stopped: true, ..Motion::default() };
+    let path =
+        Motion { path: vec![at(500, 0, 0), at(500, 0, -500)], speed: 550, ..Motion::default() };
+    let packed = check("moves", |out| {
+        walk.pack(300, at(1000, 0, -2000), out);
+        stop.pack(1, Point::default(), out);
+        path.pack(2, Point::default(), out);
+    });
+
+    let mut rest = &packed[..];
+    let unpacked = [(); 3].map(|()| Motion::unpack(&mut rest).unwrap());
+    assert_eq!(
+        unpacked,
+        [(300, Motion { position: at(100, 0, -75), ..walk }), (1, stop), (2, path)]
+    );
+
+    let batch = check("server_batch", |out| {
+        let mut writer = framing::BatchWriter::default();
+        writer.push_moves(out, 1000, &packed);
+        writer.finish(out, 1000);
+    });
+    let messages =
+        vec![wire::ServerMessage { body: Some(server_message::Body::Moves(packed.into())) }];
+    assert_eq!(batch, wire::ServerBatch { messages, tick: 1000 }.encode_length_delimited_to_vec());
+}
+
+#[test]
+fn inputs_are_packed_into_a_frame() {
+    let entries = [
+        (SeatId(0), Entry::Landed { kind: 7, data: b"ab" }),
+        (SeatId(1), Entry::Skipped(Skip::Superseded)),
+        (SeatId(1), Entry::Landed { kind: 7, data: b"cd" }),
+        (SeatId(63), Entry::Landed { kind: 300, data: b"" }),
+    ];
+    let packed = check("inputs", |out| {
+        let mut packer = Packer::default();
+        entries.iter().for_each(|&(seat, entry)| packer.pack(seat, entry, out));
+    });
+    assert_eq!(inputs::unpack(&packed).collect::<Result<Vec<_>, _>>().unwrap(), entries);
+}
+
+#[test]
+fn a_seat_token_is_text() {
+    let token =
+        SeatToken { server: "play.example.com:7400".into(), address: ADDRESS, secret: SECRET };
+    assert_eq!(token.encode(), golden("seat_token"));
+    assert_eq!(golden("seat_token").parse(), Ok(token));
+}
+
+#[test]
+fn the_handshake_is_signed_and_no_answer_is_larger_than_the_hello() {
+    let signer = Signer::new(&SECRET);
+    let hello = check("hello", |out| signer.put_hello(ADDRESS, &RANDOM, out));
+    let cookie = check("cookie", |out| signer.put_cookie(&RANDOM, &COOKIE, out));
+    check("echo", |out| signer.put_echo(ADDRESS, &RANDOM, &COOKIE, out));
+    let refusal =
+        check("refusal", |out| Hello::read(&hello).unwrap().refuse(Refusal::Version(1), out));
+    check("key_up", |out| out.extend(signer.keys(&RANDOM, &COOKIE).up));
+    check("key_down", |out| out.extend(signer.keys(&RANDOM, &COOKIE).down));
+    assert!(cookie.len() < hello.len() && refusal.len() < hello.len());
+}
+
+#[test]
+fn the_first_datagram_each_way_is_sealed() {
+    let keys = Signer::new(&SECRET).keys(&RANDOM, &COOKIE);
+    let (mut server, mut client) = (Link::server(&keys), Link::client(ADDRESS, &keys));
+    let send = |link: &mut Link, log: Log, status: &[u8], out: &mut Vec<u8>| {
+        link.send(
+            Time::ZERO,
+            Outgoing { log: Some((&log, log.end())), status, limit: usize::MAX },
+            out,
+        );
+    };
+    let mut down = check("sealed_down", |out| {
+        let (mut log, seats) = (Log::default(), vec![wire::Seat { zone: 1, player: 42, side: 0 }]);
+        let body = Some(room_record::Body::Roster(wire::Roster { frame_hz: 30, seats }));
+        log.append(&wire::RoomRecord { body }, usize::MAX);
+        let status = wire::RoomStatus { earlier_inputs: Some(0), ..Default::default() };
+        send(&mut server, log, &status.encode_to_vec(), out);
+    });
+    client.receive(Time::ZERO, &mut down).unwrap();
+    check("sealed_up", |out| {
+        let mut log = Log::default();
+        log.append(
+            &wire::SeatRecord { body: Some(seat_record::Body::Ready("go".into())) },
+            usize::MAX,
+        );
+        send(&mut client, log, &[], out);
+    });
+}

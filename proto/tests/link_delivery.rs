@@ -1,0 +1,177 @@
+//! A link delivers each log whole and in order, whatever the network does to its datagrams.
+
+use std::time::Duration;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use prost::Message;
+use tickshard_proto::limits::DATAGRAM_BYTES;
+use tickshard_proto::link::{Dropped, Keys, Link, Log, Outgoing};
+use tickshard_proto::{RoomId, SeatAddress, SeatId, Time};
+
+const TICK: Duration = Duration::from_millis(33);
+
+struct End {
+    link: Link,
+    log: Log,
+    sent: Vec<Vec<u8>>,
+    got: Vec<Vec<u8>>,
+    /// With the tick at which each arrives.
+    arriving: Vec<(u32, Vec<u8>)>,
+}
+
+fn ends() -> [End; 2] {
+    let keys = Keys { up: [1; 32], down: [2; 32] };
+    let address = SeatAddress { shard: 0, room: RoomId(1), seat: SeatId(0) };
+    [Link::server(&keys), Link::client(address, &keys)].map(|link| End {
+        link,
+        log: Log::default(),
+        sent: vec![],
+        got: vec![],
+        arriving: vec![],
+    })
+}
+
+impl End {
+    fn append(&mut self, record: Vec<u8>) {
+        self.log.append(&record, usize::MAX);
+        self.sent.push(record);
+    }
+
+    fn send(&mut self, tick: u32) -> Vec<Vec<u8>> {
+        let (now, until, mut datagrams) = (Time::ZERO + TICK * tick, self.log.end(), Vec::new());
+        while datagrams.is_empty() || datagrams.len() < 8 && self.link.has_backlog(now, until) {
+            let mut datagram = Vec::new();
+            let outgoing =
+                Outgoing { log: Some((&self.log, until)), status: &[], limit: usize::MAX };
+            assert!(self.link.send(now, outgoing, &mut datagram));
+            assert!(datagram.len() <= DATAGRAM_BYTES);
+            datagrams.push(datagram);
+        }
+        datagrams
+    }
+
+    fn receive(&mut self, tick: u32) {
+        for (_, mut datagram) in self.arriving.extract_if(.., |(at, _)| *at <= tick) {
+            let outcome = self.link.receive(Time::ZERO + TICK * tick, &mut datagram);
+            assert!(matches!(outcome, Ok(_) | Err(Dropped::Replayed)), "{outcome:?}");
+        }
+        self.log.forget(self.link.acked());
+        while let Some(record) = self.link.next_record().unwrap() {
+            self.got.push(Vec::decode(record).unwrap());
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 100,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn logs_arrive_once_and_in_order(
+        seed: u64,
+        loss in 0.0..0.6,
+        duplicate in 0.0..0.3,
+        delay in 0..12_u32,
+        jitter in 0..10_u32,
+        outage in 0..200_u32,
+        largest in prop_oneof![Just(20_usize), Just(300), Just(4000)],
+    ) {
+        let (mut ends, mut random) = (ends(), fastrand::Rng::with_seed(seed));
+        for tick in 0..20_000 {
+            for from in 0..2 {
+                if tick < 150 {
+                    let len = random.usize(..=largest);
+                    ends[from].append((0..len).map(|_| random.u8(..)).collect());
+                }
+                for datagram in ends[from].send(tick) {
+                    let lost = random.f64() < loss || (50..50 + outage).contains(&tick);
+                    for _ in 0..usize::from(!lost) * (1 + usize::from(random.f64() < duplicate)) {
+                        let at = tick + delay + random.u32(..=jitter);
+                        ends[1 - from].arriving.push((at, datagram.clone()));
+                    }
+                }
+                ends[1 - from].receive(tick);
+            }
+            if tick >= 150 && ends.iter().all(|end| end.link.acked() == end.log.end()) {
+                break;
+            }
+        }
+        prop_assert!(ends[0].got == ends[1].sent && ends[1].got == ends[0].sent);
+    }
+
+    #[test]
+    fn a_changed_datagram_is_dropped_and_spoils_nothing(bit in 0..60 * 8_usize, cut in 0..60_usize) {
+        let [mut server, mut client] = ends();
+        server.append(vec![7; 40]);
+        let mut datagram = server.send(0).remove(0);
+        let mut flipped = datagram.clone();
+        flipped[bit / 8] ^= 1 << (bit % 8);
+        for mut forged in [flipped, datagram[..cut].to_vec()] {
+            prop_assert_eq!(client.link.receive(Time::ZERO, &mut forged).err(), Some(Dropped::Forged));
+        }
+        let mut replayed = datagram.clone();
+        prop_assert!(client.link.receive(Time::ZERO, &mut datagram).is_ok());
+        prop_assert_eq!(client.link.receive(Time::ZERO, &mut replayed).err(), Some(Dropped::Replayed));
+    }
+}
+
+/// Plays a record a tick down a link with 100 ms each way, losing the datagrams of some ticks.
+/// Returns the most ticks by which a record was later than that, and the bytes sent in the last tick.
+fn play(ticks: u32, is_lost: impl Fn(u32) -> bool) -> (u32, usize) {
+    let [mut server, mut client] = ends();
+    let (mut latest, mut bytes) = (0, 0);
+    for tick in 0..ticks {
+        server.append(vec![0; 180]);
+        let datagrams = server.send(tick);
+        bytes = datagrams.iter().map(Vec::len).sum();
+        client
+            .arriving
+            .extend(datagrams.into_iter().filter(|_| !is_lost(tick)).map(|it| (tick + 3, it)));
+        client.receive(tick);
+        latest = latest.max((tick + 1).saturating_sub(3 + client.got.len() as u32));
+        server.arriving.extend(client.send(tick).into_iter().map(|it| (tick + 3, it)));
+        server.receive(tick);
+    }
+    (latest, bytes)
+}
+
+#[test]
+fn a_lost_datagram_costs_one_tick_and_no_round_trip() {
+    assert_eq!(play(1000, |tick| tick % 50 == 20).0, 1);
+}
+
+#[test]
+fn repeats_follow_the_measured_loss() {
+    let clean = play(1000, |_| false).1;
+    let light = play(1000, |tick| tick % 100 == 20).1;
+    let heavy = play(1000, |tick| tick % 5 == 0).1;
+    assert_eq!([clean, light, heavy].map(|bytes| bytes / 185), [1, 2, 5]);
+}
+
+#[test]
+fn a_gap_wider_than_the_repeats_is_resent_once_the_acknowledgements_show_it() {
+    // Eight ticks lost, three for the next to arrive, three for its acknowledgement, one to resend.
+    assert!((9..=15).contains(&play(700, |tick| (600..608).contains(&tick)).0));
+}
+
+#[test]
+fn a_silent_peer_is_sent_no_repeats_and_in_the_end_next_to_nothing() {
+    let [mut server, _] = ends();
+    let mut bytes_in = |ticks: std::ops::Range<u32>| {
+        let sent = ticks.flat_map(|tick| {
+            server.append(vec![0; 180]);
+            let now = Time::ZERO + TICK * tick;
+            if server.link.has_news(now, server.log.end()) { server.send(tick) } else { vec![] }
+        });
+        sent.map(|datagram| datagram.len()).sum::<usize>()
+    };
+    bytes_in(0..30);
+    assert!(bytes_in(30..60) < 30 * 250);
+    bytes_in(60..600);
+    assert!(bytes_in(600..630) < 5 * 250);
+}

@@ -1,0 +1,182 @@
+//! What the tests of rooms and links share. Phone n plays seat n, until a test adds more.
+
+use std::net::SocketAddr;
+use std::ops::{Deref, DerefMut};
+
+use prost::Message;
+use tickshard::sim::{Impairment, RoomResult, RoomState, Sim, Stage};
+use tickshard_client::lockstep::{EndReason, Event, Frame, FrameEvent, LockstepClient};
+use tickshard_proto::link::handshake::Signer;
+use tickshard_proto::link::{Link, Log, Outgoing};
+use tickshard_proto::{RoomId, SeatToken, wire};
+
+use crate::ms;
+
+/// A network that loses everything.
+pub const TUNNEL: Impairment = Impairment {
+    loss: 1.0,
+    duplicate: 0.0,
+    delay: std::time::Duration::ZERO,
+    jitter: std::time::Duration::ZERO,
+};
+
+pub struct Battle {
+    sim: Sim,
+    pub id: RoomId,
+    pub tokens: Vec<String>,
+}
+
+impl Deref for Battle {
+    type Target = Sim;
+
+    fn deref(&self) -> &Sim {
+        &self.sim
+    }
+}
+
+impl DerefMut for Battle {
+    fn deref_mut(&mut self) -> &mut Sim {
+        &mut self.sim
+    }
+}
+
+impl Battle {
+    /// A room of a type with these settings, which nobody has joined.
+    pub fn created(settings: &str, sides: &[u32]) -> Self {
+        let mut sim = crate::sim(&format!("[rooms.test]\n{settings}"));
+        let (id, tokens) = sim.create_room("test", sides);
+        sim.turn();
+        Self { sim, id, tokens }
+    }
+
+    /// A room in which every seat has had frame 1.
+    pub fn running(settings: &str, sides: &[u32]) -> Self {
+        let mut battle = Self::created(settings, sides);
+        (0..sides.len()).for_each(|seat| _ = battle.join_ready(seat));
+        battle.advance(ms(300));
+        assert_eq!(battle.stage(), Some(Stage::Running));
+        battle
+    }
+
+    /// A new client for a seat.
+    pub fn join_seat(&mut self, seat: usize) -> usize {
+        self.sim.join(&self.tokens[seat])
+    }
+
+    /// A new client, whose loadout is its seat's number.
+    pub fn join_ready(&mut self, seat: usize) -> usize {
+        let phone = self.join_seat(seat);
+        self.client(phone).ready(&[seat as u8]).unwrap();
+        phone
+    }
+
+    pub fn client(&mut self, phone: usize) -> &mut LockstepClient {
+        &mut self.phones[phone].client
+    }
+
+    pub fn stage(&self) -> Option<Stage> {
+        if let RoomState::Open(stage) = self.room(self.id) { Some(*stage) } else { None }
+    }
+
+    pub fn result(&self) -> &RoomResult {
+        if let RoomState::Ended(result) = self.room(self.id) { result } else { panic!("not ended") }
+    }
+
+    pub fn frames(&self, phone: usize) -> Vec<&Frame> {
+        let events = self.phones[phone].events.iter();
+        events
+            .filter_map(|it| if let Event::Frame(frame) = it { Some(frame) } else { None })
+            .collect()
+    }
+
+    /// The server's events in a phone's frames, each with its frame's index.
+    pub fn frame_events(&self, phone: usize) -> Vec<(u32, FrameEvent)> {
+        let frames = self.frames(phone).into_iter();
+        frames.flat_map(|frame| frame.events.iter().map(|it| (frame.index.0, it.clone()))).collect()
+    }
+
+    /// The kinds of one seat's inputs in a phone's frames.
+    pub fn kinds(&self, phone: usize, seat: u16) -> Vec<u32> {
+        let inputs = self.frames(phone).into_iter().flat_map(Frame::inputs);
+        inputs.filter(|input| input.actor.0 == seat).map(|input| input.kind).collect()
+    }
+
+    pub fn ended(&self, phone: usize) -> Option<(EndReason, &str)> {
+        match self.phones[phone].events.last() {
+            Some(Event::Ended { reason, detail, .. }) => Some((*reason, detail)),
+            _ => None,
+        }
+    }
+
+    /// Has each of `phones` send an input a tick, whose kind counts on from `kinds.start`.
+    pub fn play(&mut self, phones: &[usize], kinds: std::ops::Range<u32>) {
+        for kind in kinds {
+            phones
+                .iter()
+                .for_each(|&phone| _ = self.client(phone).send_input(kind, &[7; 16]).unwrap());
+            self.advance(ms(32));
+        }
+    }
+
+    /// Asserts that two phones have the same frames, as far as both have come.
+    pub fn assert_same_frames(&self, a: usize, b: usize) {
+        let (a, b) = (self.frames(a), self.frames(b));
+        assert!(a.len().abs_diff(b.len()) <= 30, "{} frames against {}", a.len(), b.len());
+        assert!(a.iter().zip(b).all(|(a, b)| *a == b));
+    }
+
+    /// Takes the tapped datagrams that the server sent to `address`.
+    pub fn sent_to(&mut self, address: SocketAddr) -> Vec<Vec<u8>> {
+        let tap = self.tap.get_or_insert_default();
+        tap.extract_if(.., |it| !it.to_server && it.address == address).map(|it| it.bytes).collect()
+    }
+}
+
+/// A client that holds a seat's token, and sends what the client library would not.
+pub struct Rogue {
+    link: Link,
+    pub log: Log,
+}
+
+pub const ROGUE: SocketAddr =
+    SocketAddr::new(std::net::IpAddr::V6(std::net::Ipv6Addr::LOCALHOST), 666);
+
+impl Rogue {
+    pub fn join(battle: &mut Battle, seat: usize) -> Self {
+        let SeatToken { address, secret, .. } = battle.tokens[seat].parse().unwrap();
+        let (signer, random, mut hello, mut echo) = (Signer::new(&secret), [9; 16], vec![], vec![]);
+        battle.sent_to(ROGUE);
+        signer.put_hello(address, &random, &mut hello);
+        battle.send_datagram(ROGUE, hello);
+        battle.turn();
+        let (_, cookie) = signer.read_randoms(&battle.sent_to(ROGUE)[0]).unwrap();
+        signer.put_echo(address, &random, &cookie, &mut echo);
+        battle.send_datagram(ROGUE, echo);
+        Self { link: Link::client(address, &signer.keys(&random, &cookie)), log: Log::default() }
+    }
+
+    pub fn append(&mut self, body: wire::seat_record::Body) {
+        self.log.append(&wire::SeatRecord { body: Some(body) }, usize::MAX);
+    }
+
+    pub fn datagram(&mut self, battle: &Battle, status: &[u8]) -> Vec<u8> {
+        let (log, mut datagram) = (Some((&self.log, self.log.end())), Vec::new());
+        self.link.send(battle.now, Outgoing { log, status, limit: usize::MAX }, &mut datagram);
+        datagram
+    }
+
+    /// Exchanges datagrams for half a second, and returns the end that it was told of.
+    pub fn exchange(&mut self, battle: &mut Battle) -> Option<EndReason> {
+        let mut end = None;
+        for _ in 0..25 {
+            let datagram = self.datagram(battle, &[]);
+            battle.send_datagram(ROGUE, datagram);
+            battle.advance(ms(20));
+            for mut datagram in battle.sent_to(ROGUE) {
+                let status = self.link.receive(battle.now, &mut datagram).unwrap().status;
+                end = end.or(wire::RoomStatus::decode(status).unwrap().end);
+            }
+        }
+        end.map(|end| end.reason())
+    }
+}

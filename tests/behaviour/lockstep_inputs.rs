@@ -1,0 +1,147 @@
+//! Each input lands in exactly one frame, in order, or its sender is told.
+
+use tickshard::sim::Impairment;
+use tickshard_client::Error;
+use tickshard_client::lockstep::{EndReason, Event, InputId, Skip};
+use tickshard_proto::wire::{self, seat_record::Body};
+
+use crate::battle::{Battle, ROGUE, Rogue, TUNNEL};
+use crate::{ms, secs};
+
+fn skipped(battle: &Battle, phone: usize) -> Vec<(u64, Skip)> {
+    let skip = |event: &Event| match event {
+        Event::InputSkipped { input: InputId(input), why, .. } => Some((*input, *why)),
+        _ => None,
+    };
+    battle.phones[phone].events.iter().filter_map(skip).collect()
+}
+
+#[test]
+fn inputs_land_once_and_in_order_through_loss_duplication_and_reordering() {
+    let mut battle = Battle::running("", &[0, 0, 1, 1]);
+    let network = Impairment { loss: 0.3, duplicate: 0.1, delay: ms(80), jitter: ms(70) };
+    battle.phones.iter_mut().for_each(|phone| phone.impair(network));
+    battle.play(&[0, 1, 2, 3], 0..900);
+    battle.advance(secs(3));
+    for phone in 0..4 {
+        assert!(battle.kinds(0, phone as u16).into_iter().eq(0..900));
+        assert_eq!(battle.client(phone).settled_inputs(), 900);
+        battle.assert_same_frames(0, phone);
+    }
+}
+
+#[test]
+fn after_a_silence_the_backlog_drains_several_inputs_a_frame() {
+    let mut battle = Battle::running("", &[0, 1]);
+    battle.phones[1].impair(TUNNEL);
+    battle.play(&[1], 0..300);
+    battle.phones[1].impair(Default::default());
+    battle.advance(ms(1200));
+    assert!(battle.kinds(0, 1).into_iter().eq(0..300));
+}
+
+#[test]
+fn a_replaceable_input_is_superseded_by_a_newer_one_of_its_kind_that_is_queued_with_it() {
+    let mut battle = Battle::running("", &[0]);
+    let client = battle.client(0);
+    client.send_replaceable_input(1, b"left").unwrap();
+    client.send_input(1, b"not replaceable").unwrap();
+    client.send_replaceable_input(2, b"another kind").unwrap();
+    client.send_replaceable_input(1, b"right").unwrap();
+    battle.advance(ms(100));
+    battle.client(0).send_replaceable_input(1, b"later").unwrap();
+    battle.advance(ms(100));
+
+    let frames = battle.frames(0);
+    let landed: Vec<&[u8]> =
+        frames.iter().flat_map(|frame| frame.inputs()).map(|it| it.data).collect();
+    assert_eq!(landed, [&b"not replaceable"[..], b"another kind", b"right", b"later"]);
+    assert_eq!(skipped(&battle, 0), [(0, Skip::Superseded)]);
+}
+
+#[test]
+fn a_flood_is_held_to_its_budget_loses_nothing_and_delays_only_its_sender() {
+    let mut battle = Battle::running("", &[0, 1]);
+    let (mut sent, mut pushed_back) = (0, false);
+    for kind in 0..150 {
+        for _ in 0..20 {
+            match battle.client(0).send_input(sent, &[0; 512]) {
+                Ok(_) => sent += 1,
+                Err(error) => pushed_back = error == Error::Backlog,
+            }
+        }
+        battle.play(&[1], kind..kind + 1);
+        assert!(battle.client(1).settled_inputs() + 2 > u64::from(kind));
+    }
+    battle.advance(secs(25));
+    assert!(pushed_back && battle.kinds(1, 0).into_iter().eq(0..sent));
+    assert!(
+        battle.frames(1).iter().all(|it| it.inputs().filter(|it| it.actor.0 == 0).count() <= 1)
+    );
+}
+
+#[test]
+fn a_frame_larger_than_a_datagram_arrives_whole() {
+    let mut battle = Battle::running("", &[0; 10]);
+    (0..10).for_each(|phone| _ = battle.client(phone).send_input(1, &[phone as u8; 512]).unwrap());
+    battle.advance(ms(100));
+    let frames = battle.frames(9);
+    let inputs: Vec<_> = frames
+        .iter()
+        .map(|frame| frame.inputs().collect::<Vec<_>>())
+        .filter(|it| !it.is_empty())
+        .collect();
+    assert!(inputs.len() == 1 && (0..10).all(|seat| inputs[0][seat].data == [seat as u8; 512]));
+}
+
+#[test]
+fn inputs_that_the_end_overtakes_are_reported_before_it() {
+    let mut battle = Battle::running("", &[0]);
+    battle.phones[0].up.impairment = TUNNEL;
+    battle.play(&[0], 0..2);
+    battle.shut_down();
+    battle.advance(ms(100));
+    assert_eq!(skipped(&battle, 0), [(0, Skip::Ended), (1, Skip::Ended)]);
+    assert!(matches!(battle.client(0).send_input(1, b""), Err(Error::OutOfTurn(_))));
+}
+
+#[test]
+fn an_input_that_is_too_large_or_for_another_seat_lands_in_no_frame() {
+    let mut battle = Battle::running("", &[0, 1]);
+    let mut rogue = Rogue::join(&mut battle, 1);
+    for (kind, bytes, actor) in [(1, 513, None), (2, 0, Some(0)), (3, 512, Some(1))] {
+        rogue.append(Body::Input(wire::Input {
+            kind,
+            data: vec![0; bytes].into(),
+            actor,
+            replaceable: false,
+        }));
+    }
+    assert_eq!(rogue.exchange(&mut battle), None);
+    assert_eq!((battle.kinds(0, 0), battle.kinds(0, 1)), (vec![], vec![3]));
+}
+
+#[test]
+fn a_malformed_or_oversized_record_or_status_ends_its_own_link_alone() {
+    let offences: [fn(&mut Rogue, &mut Battle); 4] = [
+        |rogue, _| rogue.log.append(&u64::MAX, usize::MAX),
+        |rogue, _| rogue.append(Body::Report(vec![0; 4097].into())),
+        |rogue, _| rogue.append(Body::Report(vec![0; 100_000].into())),
+        |rogue, battle| {
+            let datagram = rogue.datagram(battle, &[0xff]);
+            battle.send_datagram(ROGUE, datagram);
+        },
+    ];
+    for offence in offences {
+        let mut battle = Battle::running("", &[0, 1]);
+        let mut rogue = Rogue::join(&mut battle, 1);
+        offence(&mut rogue, &mut battle);
+        assert_eq!(rogue.exchange(&mut battle), Some(EndReason::Malformed));
+        battle.play(&[0], 0..10);
+        battle.advance(ms(100));
+        assert_eq!(
+            (battle.kinds(0, 0).len(), battle.faults("datagram_dropped malformed")),
+            (10, 1)
+        );
+    }
+}

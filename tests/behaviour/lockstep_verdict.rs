@@ -1,0 +1,98 @@
+//! From the seats' reports of the end to a verdict.
+
+use tickshard::sim::Stage;
+use tickshard_client::lockstep::{Agreement, EndReason, FrameEvent, Presence};
+
+use crate::battle::{Battle, TUNNEL};
+use crate::{ms, secs};
+
+/// Seat n reports the nth letter, or nothing for a dash.
+fn report(battle: &mut Battle, reports: &str) {
+    for (phone, letter) in reports.bytes().enumerate().filter(|&(_, letter)| letter != b'-') {
+        battle.client(phone).report_end(&[letter]).unwrap();
+    }
+}
+
+#[test]
+fn the_verdict_needs_a_majority_of_each_side() {
+    for (sides, reports, expected, standing, dissenting) in [
+        (&[0, 0, 1, 1][..], "aaaa", Agreement::Agreed, "a", &[][..]),
+        (&[0, 0, 0, 1, 1, 1], "baaaac", Agreement::Majority, "a", &[0, 5]),
+        (&[0, 0, 0, 0, 0, 1], "aaaaab", Agreement::Disputed, "", &[]),
+        (&[0, 0, 0, 1, 1], "aaaab", Agreement::Disputed, "", &[]),
+        (&[0, 0], "ab", Agreement::Disputed, "", &[]),
+    ] {
+        let mut battle = Battle::running("", sides);
+        report(&mut battle, reports);
+        battle.advance(ms(300));
+
+        let verdict = battle.result().verdict.as_ref().unwrap();
+        assert_eq!(
+            (verdict.agreement(), &verdict.result[..], &verdict.dissenters[..]),
+            (expected, standing.as_bytes(), dissenting)
+        );
+        for phone in 0..sides.len() {
+            let last = battle.frames(phone).pop().unwrap();
+            let told = matches!(&last.events[..], [FrameEvent::Verdict { agreement, result, dissenters, .. }]
+                if *agreement == expected && *result == verdict.result && dissenters.len() == dissenting.len());
+            assert!(told && last.index.0 == battle.result().frames, "{reports}: {last:?}");
+            assert_eq!(battle.ended(phone).unwrap().0, EndReason::Finished);
+        }
+    }
+}
+
+#[test]
+fn ten_seconds_after_more_than_half_of_each_side_reported_the_rest_are_not_waited_for() {
+    let mut battle = Battle::running("", &[0, 0, 0, 1, 1]);
+    report(&mut battle, "aa-a-");
+    battle.advance(secs(30));
+    assert_eq!(battle.stage(), Some(Stage::Running), "half of side 1 is not more than half");
+    report(&mut battle, "----a");
+    battle.advance(ms(9900));
+    assert_eq!(battle.stage(), Some(Stage::Running));
+    battle.advance(ms(400));
+    assert_eq!(battle.result().verdict.as_ref().unwrap().agreement(), Agreement::Agreed);
+    assert!(battle.result().seats[2].report.is_none());
+}
+
+#[test]
+fn one_who_reports_early_that_everyone_else_lost_ends_nothing_and_cannot_take_it_back() {
+    let mut battle = Battle::running("", &[0, 0, 0]);
+    report(&mut battle, "x");
+    battle.advance(secs(30));
+    report(&mut battle, "aaa");
+    battle.advance(ms(300));
+    let verdict = battle.result().verdict.as_ref().unwrap();
+    assert_eq!((&verdict.result[..], &verdict.dissenters[..]), (&b"a"[..], &[0][..]));
+}
+
+#[test]
+fn an_offline_seat_is_not_waited_for() {
+    let mut battle = Battle::running("offline_after_s = 5", &[0, 1]);
+    battle.phones[1].runs = false;
+    battle.advance(secs(6));
+    report(&mut battle, "a-");
+    battle.advance(ms(300));
+    assert_eq!(battle.result().seats[1].presence, Presence::Offline);
+}
+
+#[test]
+fn a_room_settles_for_ten_seconds_at_most() {
+    let mut battle = Battle::running("", &[0, 1]);
+    battle.phones[1].down.impairment = TUNNEL;
+    report(&mut battle, "aa");
+    battle.advance(ms(9900));
+    assert_eq!(battle.stage(), Some(Stage::Settling));
+    battle.advance(ms(300));
+    assert_eq!(battle.result().end.reason(), EndReason::Finished);
+}
+
+#[test]
+fn inputs_sent_before_a_report_land_before_the_verdict() {
+    let mut battle = Battle::running("", &[0]);
+    (0..20).for_each(|kind| _ = battle.client(0).send_input(kind, &[0; 400]).unwrap());
+    report(&mut battle, "a");
+    battle.advance(secs(2));
+    assert!(battle.kinds(0, 0).into_iter().eq(0..20));
+    assert_eq!(battle.ended(0).unwrap().0, EndReason::Finished);
+}

@@ -1,0 +1,41 @@
+//! The server's behaviour, tested in memory on a virtual clock. One file a behaviour.
+
+mod battle;
+mod city;
+
+mod link_address;
+mod link_handshake;
+mod lockstep_inputs;
+mod lockstep_rejoin;
+mod lockstep_verdict;
+mod room_clock;
+mod room_life;
+mod scene_messages;
+mod scene_moves;
+mod scene_profiles;
+mod scene_reports;
+mod scene_sight;
+mod stream_bad_input;
+mod stream_login;
+mod stream_second_login;
+mod stream_slow_reader;
+mod stream_tickets;
+mod world_lines;
+
+use std::time::Duration;
+
+use tickshard::Config;
+use tickshard::sim::Sim;
+
+/// A server of two shards with this config.
+fn sim(config: &str) -> Sim {
+    Sim::new(&Config::from_toml(config).unwrap())
+}
+
+fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}

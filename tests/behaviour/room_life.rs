@@ -1,0 +1,161 @@
+//! A room from waiting to its end, by every way that it can get there.
+
+use tickshard::sim::Stage;
+use tickshard_client::lockstep::{EndReason, Event, FrameEvent, Loading, Presence};
+
+use crate::battle::{Battle, TUNNEL};
+use crate::{ms, secs};
+
+fn loadouts(battle: &Battle, phone: usize) -> Vec<u8> {
+    let payload = |event: &Event| {
+        if let Event::Loadout { payload, .. } = event { Some(payload[0]) } else { None }
+    };
+    battle.phones[phone].events.iter().filter_map(payload).collect()
+}
+
+fn presence(battle: &Battle, phone: usize) -> Vec<(u32, u16, Presence)> {
+    let change = |(frame, event)| match event {
+        FrameEvent::Presence { seat, presence, .. } => Some((frame, seat.0, presence)),
+        _ => None,
+    };
+    battle.frame_events(phone).into_iter().filter_map(change).collect()
+}
+
+#[test]
+fn while_waiting_all_see_who_is_in_and_only_the_ready_see_the_loadouts() {
+    let mut battle = Battle::created("", &[0, 0, 1]);
+    let (ready, loading) = (battle.join_ready(0), battle.join_seat(1));
+    battle.client(loading).set_loaded(40);
+    battle.advance(secs(1));
+    for phone in [ready, loading] {
+        let events = &battle.phones[phone].events;
+        assert!(
+            matches!(&events[0], Event::Joined { seats, .. } if seats[2].side == 1 && seats[2].player.0 == 3)
+        );
+        let expected = [Loading::Ready, Loading::Percent(40), Loading::Absent];
+        assert!(
+            matches!(events.last(), Some(Event::Lobby { seats, .. }) if *seats == expected),
+            "{events:?}"
+        );
+    }
+    assert_eq!((loadouts(&battle, ready), loadouts(&battle, loading)), (vec![0], vec![]));
+
+    battle.client(loading).ready(&[1]).unwrap();
+    battle.advance(ms(200));
+    assert_eq!((loadouts(&battle, loading), battle.stage()), (vec![0, 1], Some(Stage::Waiting)));
+}
+
+#[test]
+fn frame_one_carries_every_loadout_of_the_largest_room_in_datagrams_that_pass_a_tunnel() {
+    let mut battle = Battle::created("", &[0; 64]);
+    battle.tap = Some(Vec::new());
+    for seat in 0..64 {
+        let phone = battle.join_seat(seat);
+        battle.client(phone).ready(&[seat as u8; 4096]).unwrap();
+    }
+    battle.advance(secs(3));
+    let expected: Vec<_> = (0..64).map(|seat| Some(vec![seat; 4096])).collect();
+    for phone in 0..64 {
+        assert!(
+            matches!(&battle.frame_events(phone)[..], [(1, FrameEvent::Start { loadouts, .. })] if *loadouts == expected)
+        );
+    }
+    assert!(battle.tap.iter().flatten().all(|datagram| datagram.bytes.len() <= 1152));
+}
+
+#[test]
+fn thirty_seconds_after_the_first_came_it_starts_without_the_rest_who_can_come_later() {
+    let mut battle = Battle::created("", &[0, 1, 1]);
+    battle.advance(secs(100));
+    let [first, _, slow] = [battle.join_ready(0), battle.join_ready(1), battle.join_seat(2)];
+    battle.advance(secs(29));
+    assert_eq!(battle.stage(), Some(Stage::Waiting));
+    battle.advance(secs(3));
+    assert_eq!(presence(&battle, first), [(1, 2, Presence::Offline)]);
+    assert!(
+        matches!(&battle.frame_events(first)[0].1, FrameEvent::Start { loadouts, .. } if loadouts[2].is_none())
+    );
+
+    battle.client(slow).ready(b"late").unwrap();
+    battle.advance(secs(1));
+    assert!(matches!(presence(&battle, first)[1..], [(_, 2, Presence::Online)]));
+    battle.assert_same_frames(first, slow);
+}
+
+#[test]
+fn a_side_under_its_minimum_aborts_the_room_and_a_slow_loader_is_told_why() {
+    let mut battle = Battle::created("min_ready_per_side = 2", &[0, 1, 1, 1]);
+    let first = battle.join_ready(0);
+    battle.join_ready(2);
+    battle.advance(secs(31));
+    let why = Some((EndReason::SideShort, "too few of side 1 were ready; missing seats: 1, 3"));
+    assert_eq!(battle.ended(first), why);
+
+    battle.advance(secs(120));
+    let late = battle.join_ready(3);
+    battle.advance(secs(1));
+    assert_eq!(battle.ended(late), why);
+    assert!(battle.result().verdict.is_none());
+}
+
+#[test]
+fn a_room_that_nobody_comes_to_is_aborted_and_in_the_end_forgotten() {
+    let mut battle = Battle::created("", &[0]);
+    battle.step = ms(30);
+    battle.advance(secs(119));
+    assert_eq!(battle.count(|stats| stats.rooms), 1);
+    battle.advance(secs(2));
+    assert_eq!(
+        (battle.result().end.reason(), battle.count(|stats| stats.rooms)),
+        (EndReason::NobodyCame, 0)
+    );
+
+    battle.advance(secs(601));
+    let late = battle.join_seat(0);
+    battle.advance(secs(2));
+    assert_eq!(battle.ended(late).unwrap().0, EndReason::BadToken);
+}
+
+#[test]
+fn a_silent_seat_goes_offline_on_the_same_frame_for_all_and_can_come_back() {
+    let mut battle = Battle::running("offline_after_s = 20", &[0, 1, 1]);
+    let last_heard = battle.frames(0).len() as u32;
+    battle.phones[2].impair(TUNNEL);
+    battle.advance(secs(25));
+    battle.phones[2].impair(Default::default());
+    battle.advance(secs(2));
+    let changes = presence(&battle, 0);
+    let [(gone, 2, Presence::Offline), (_, 2, Presence::Online)] = changes[..] else {
+        panic!("{changes:?}")
+    };
+    assert!(gone.abs_diff(last_heard + 600) <= 3, "{gone}");
+    (1..3).for_each(|phone| battle.assert_same_frames(0, phone));
+}
+
+#[test]
+fn a_room_whose_seats_all_fall_silent_is_aborted() {
+    for (settings, expected) in
+        [("", EndReason::AllOffline), ("offline_after_s = 90", EndReason::NoProgress)]
+    {
+        let mut battle = Battle::running(settings, &[0, 1]);
+        battle.phones.iter_mut().for_each(|phone| phone.up.impairment = TUNNEL);
+        battle.advance(secs(59));
+        assert_eq!(battle.stage(), Some(Stage::Running));
+        battle.advance(secs(2));
+        assert_eq!(
+            (battle.result().end.reason(), battle.ended(0).unwrap().0),
+            (expected, expected)
+        );
+    }
+}
+
+#[test]
+fn a_client_that_missed_the_end_hears_of_it_when_it_next_sends() {
+    let mut battle = Battle::running("", &[0]);
+    battle.phones[0].impair(TUNNEL);
+    battle.shut_down();
+    battle.advance(secs(20));
+    battle.phones[0].impair(Default::default());
+    battle.advance(secs(1));
+    assert_eq!(battle.ended(0).unwrap().0, EndReason::Shutdown);
+}

@@ -1,0 +1,108 @@
+//! The backend's HTTP API.
+
+use serde_json::json;
+use tickshard_proto::SeatToken;
+
+use crate::served::{Served, tickshard};
+
+#[test]
+fn creating_a_room_twice_with_one_key_gives_one_room() {
+    let server = Served::start("--shards 1 --advertise play.example.com:443");
+    let seats = json!([{ "zone": 2, "player": "9007199254740993", "side": 1 }, { "player": "7" }]);
+    let mut body = json!({ "key": "m-17", "type": "lockstep", "version": "1.4", "seats": seats });
+    let (status, room) = server.json("POST", "/v1/rooms", &body.to_string());
+    assert_eq!((status, &room["state"], &room["result"]), (201, &json!("waiting"), &json!(null)));
+    assert_eq!(
+        (&room["seats"][0]["player"], &room["seats"][1]["side"]),
+        (&json!("9007199254740993"), &json!(0))
+    );
+    let token: SeatToken = room["seats"][1]["token"].as_str().unwrap().parse().unwrap();
+    assert_eq!((token.server.as_str(), token.address.seat.0), ("play.example.com:443", 1));
+
+    assert_eq!(server.json("POST", "/v1/rooms", &body.to_string()), (201, room.clone()));
+    assert_eq!(
+        server.json("GET", &format!("/v1/rooms/{}", room["id"].as_str().unwrap()), ""),
+        (200, room)
+    );
+    body["version"] = json!("1.5");
+    let (status, problem) = server.json("POST", "/v1/rooms", &body.to_string());
+    assert_eq!((status, &problem["field"]), (409, &json!("key")));
+}
+
+#[test]
+fn a_wrong_request_gets_a_problem_that_names_the_field() {
+    let server = Served::start("--shards 1");
+    let with_seats = |seats| json!({ "type": "lockstep", "seats": seats });
+    for (body, field) in [
+        (json!({ "seats": [{ "player": "1" }] }), "type"),
+        (json!({ "type": "chess", "seats": [{ "player": "1" }] }), "type"),
+        (json!({ "type": "lockstep", "seat": [] }), "seat"),
+        (json!({ "type": "lockstep", "key": "", "seats": [{ "player": "1" }] }), "key"),
+        (with_seats(json!([])), "seats"),
+        (with_seats((0..65).map(|it| json!({ "player": it.to_string() })).collect()), "seats"),
+        (with_seats(json!([{ "side": 1 }])), "seats[0].player"),
+        (with_seats(json!([{ "player": 1 }])), "seats[0].player"),
+        (with_seats(json!([{ "player": "1" }, { "player": "1" }])), "seats[1].player"),
+        (with_seats(json!([{ "player": "1", "side": -1 }])), "seats[0].side"),
+    ] {
+        let (status, problem) = server.json("POST", "/v1/rooms", &body.to_string());
+        assert_eq!(
+            (status, &problem["status"], &problem["field"]),
+            (400, &json!(400), &json!(field)),
+            "{body}"
+        );
+    }
+    for (method, path, body, expected) in [
+        ("POST", "/v1/rooms", "{".into(), 400),
+        ("POST", "/v1/rooms", "[".repeat(10_000), 400),
+        ("POST", "/v1/rooms", " ".repeat((1 << 20) + 1), 413),
+        ("GET", "/v1/rooms/abc", String::new(), 400),
+        ("GET", "/v1/rooms/5", String::new(), 404),
+        ("GET", "/v2", String::new(), 404),
+        ("PUT", "/v1/rooms/5", String::new(), 405),
+    ] {
+        assert_eq!(server.json(method, path, &body).1["status"], expected, "{method} {path}");
+    }
+}
+
+#[test]
+fn rooms_past_the_limit_are_refused() {
+    let config = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&config, "[limits]\nopen_rooms = 1").unwrap();
+    let server = Served::start(&format!("--shards 1 --config {}", config.path().display()));
+    let body = json!({ "type": "lockstep", "seats": [{ "player": "1" }] }).to_string();
+    assert_eq!([(); 2].map(|()| server.json("POST", "/v1/rooms", &body).0), [201, 503]);
+}
+
+#[test]
+fn with_an_admin_token_everything_but_health_needs_it() {
+    let mut serve = tickshard("serve --shards 1 --listen 127.0.0.1:0");
+    let server = Served::spawn(serve.env("TICKSHARD_ADMIN_TOKEN", "0123456789abcdef"));
+    let status = |path, token| server.request("GET", path, &[("authorization", token)], "").0;
+    let paths = ["/healthz", "/readyz", "/metrics", "/v1/rooms/1", "/other"];
+    assert_eq!(
+        paths.map(|path| status(path, "Bearer 0123456789abcdeF")),
+        [200, 200, 401, 401, 401]
+    );
+    assert_eq!(
+        paths.map(|path| status(path, "Bearer 0123456789abcdef")),
+        [200, 200, 200, 404, 404]
+    );
+}
+
+#[test]
+fn with_no_admin_token_a_web_page_cannot_drive_it() {
+    let server = Served::start("--shards 1");
+    let own = format!("http://{}", server.admin);
+    for (header, expected) in [
+        (("host", "localhost:7401"), 200),
+        (("host", "[::1]:7401"), 200),
+        (("origin", own.as_str()), 200),
+        (("host", "rebound.example.com"), 403),
+        (("host", "127.0.0.1.example.com"), 403),
+        (("origin", "http://example.com"), 403),
+        (("origin", "null"), 403),
+    ] {
+        assert_eq!(server.request("GET", "/metrics", &[header], "").0, expected, "{header:?}");
+    }
+}

@@ -1,0 +1,65 @@
+//! A mistake in the config names the file, the key, and what would be right.
+
+use crate::served::{refusal, tickshard};
+
+const CITY: &str = "[[scenes]]\nid = 1\nname = 'city'\nkind = 'main'\n";
+
+#[test]
+fn each_mistake_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let city = |more: &str| format!("{CITY}{more}");
+    for (text, expected) in [
+        ("\nlisten = 7400".into(), ", line 2: `listen`: expected an IP address and port"),
+        ("lisen = ''".into(), "`lisen`: unknown field `lisen`, expected one of `listen`"),
+        (
+            "shards = 0".into(),
+            "`shards`: invalid value: integer `0`, expected a whole number from 1 to 256",
+        ),
+        ("io = 'kqueue'".into(), "expected one of `auto`, `uring`, `epoll`"),
+        (
+            "advertise = 'example.com'".into(),
+            "`advertise`: expected a host name or IP address and a port",
+        ),
+        ("ticket_secret = 'hunter2'".into(), "`ticket_secret`: expected at least 32 characters"),
+        ("ticket_secret = 'hunter2".into(), ", line 1: "),
+        ("ticket_public_key = 'game.toml'".into(), "expected an Ed25519 public key"),
+        ("[rooms.duel]\nframe_hz = '30'".into(), "line 2: `rooms.duel.frame_hz`: invalid type"),
+        ("[limits]\nslow_reader_s = -1".into(), "`limits.slow_reader_s`: invalid value"),
+        ("[[scenes]]\nid = 1".into(), "`scenes[0].name`: missing; add `name = \"city\"`"),
+        (city("view_cap = 1000"), "line 5: `scenes[0].view_cap`"),
+        (city("cell_size = nan"), "`scenes[0].cell_size`: expected units from 0.1"),
+        (
+            city("bounds = { min = [0, 0], max = [9, 9] }\nspawn = [10, 0, 0]"),
+            "`scenes[0].spawn`: its x and z",
+        ),
+        (city("[scenes.zones.two]"), "`scenes[0].zones.two`: expected a zone's number"),
+        (city("[scenes.zones.2]\ntop_speed = 0"), "`scenes[0].zones.2.top_speed`"),
+        (city(CITY), "`scenes[0].id`: a later scene has id 1 too"),
+    ] {
+        std::fs::write(folder.path().join("game.toml"), &text).unwrap();
+        let error = refusal(tickshard("serve --config game.toml").current_dir(&folder));
+        assert!(
+            error.starts_with("error: game.toml") && error.contains(expected),
+            "{text}\n{error}"
+        );
+        assert!(!error.contains("hunter2"), "{error}");
+    }
+}
+
+#[test]
+fn a_file_from_windows_reads_like_any_other() {
+    let text = CITY.replace('\n', "\r\n").replace("city", "长安");
+    let utf16 = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [format!("\u{feff}{text}").into_bytes(), utf16] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        tickshard::Config::load(&file).unwrap();
+    }
+}
+
+#[test]
+fn the_example_in_the_manual_is_valid() {
+    let manual = include_str!("../../docs/configuration.md");
+    let example = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();
+    tickshard::Config::from_toml(example).unwrap();
+}

@@ -1,0 +1,123 @@
+//! `tickshard load`, against a server of its own and against one that is running.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::served::{Served, on_both_back_ends, refusal, tickshard};
+
+/// The exit code and the report.
+fn run(command: &mut Command) -> (i32, Value) {
+    let output = command.arg("--json").output().unwrap();
+    eprintln!("{}", String::from_utf8_lossy(&output.stderr));
+    (output.status.code().unwrap(), serde_json::from_slice(&output.stdout).unwrap())
+}
+
+fn folder_with(files: &[(&str, &str)]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+    folder
+}
+
+fn within(folder: &tempfile::TempDir, args: &str) -> Command {
+    let mut command = tickshard(args);
+    command.current_dir(folder);
+    command
+}
+
+#[test]
+fn scene_bots_fill_their_views_and_find_no_fault() {
+    on_both_back_ends(|io| {
+        let args = format!(
+            "load scene --players 60 --seconds 4 --shards 2 --io {io} --drop-every 1 --drop-for 0.5"
+        );
+        let (code, report) = run(&mut tickshard(&args));
+        assert_eq!(
+            (code, &report["max_view"], &report["server"]["io"]),
+            (0, &30.into(), &io.into()),
+            "{report}"
+        );
+        assert!(report["updates_delivered"].as_u64() > Some(0));
+    });
+}
+
+#[test]
+fn lockstep_bots_lose_no_input_on_a_bad_network_with_a_trace_and_drops() {
+    let trace: String = (1..300).chain(900..1000).map(|millis| format!("{millis}\r\n")).collect();
+    let folder = folder_with(&[("phone.up", &trace), ("phone.down", "2\n4\n")]);
+    let network = "--loss 10 --duplicate 5 --delay 20 --jitter 10 --trace phone --drop-every 1 --drop-for 0.5";
+    let (code, report) = run(&mut within(
+        &folder,
+        &format!("load lockstep --players 14 --room-size 5 --seconds 3 {network}"),
+    ));
+    assert_eq!((code, &report["rooms_finished"]), (0, &3.into()), "{report}");
+    assert!(report["rejoins"].as_u64() > Some(0) && report["inputs_sent"].as_u64() > Some(0));
+}
+
+#[test]
+fn rooms_that_are_aborted_fail_the_run() {
+    let folder = folder_with(&[("short.toml", "[rooms.lockstep]\ntime_limit_s = 2")]);
+    let (code, report) =
+        run(&mut within(&folder, "load lockstep --players 20 --seconds 60 --config short.toml"));
+    assert_eq!(
+        (code, &report["rooms_aborted"], &report["errors"]),
+        (1, &2.into(), &20.into()),
+        "{report}"
+    );
+}
+
+#[test]
+fn bots_that_a_running_server_turns_away_fail_the_run() {
+    let folder = folder_with(&[(
+        "small.toml",
+        "[[scenes]]\nid = 1\nname = 'hut'\nkind = 'main'\ncapacity = 3\nmax_lines = 1",
+    )]);
+    let server = Served::start(&format!("--config {}/small.toml", folder.path().display()));
+    let args = format!(
+        "load scene --players 5 --seconds 0.5 --connect {} --admin {}",
+        server.listen, server.admin
+    );
+    let (code, report) = run(&mut tickshard(&args));
+    assert_eq!((code, &report["errors"]), (1, &2.into()), "{report}");
+}
+
+#[test]
+fn a_crowd_from_a_spreadsheet_is_walked() {
+    let sheet = "\u{feff}Station hall\r\n\r\n ID ;Time;Z;X;Notes\r\na;0,0;1,5;-2;\r\nb;0,2;3;4;late\r\n;;;;\r\na;2;5;1.000,5;\r\nb;2;3;4;\r\n";
+    let (code, report) =
+        run(&mut within(&folder_with(&[("crowd.csv", sheet)]), "load scene --crowd crowd.csv"));
+    assert_eq!((code, &report["players"]), (0, &2.into()), "{report}");
+}
+
+#[test]
+fn a_wrong_crowd_or_trace_is_named_with_its_line() {
+    for (text, expected) in [
+        ("t,id,x,z\n0,1,2,3", "found no header row with the columns time, id, x, z"),
+        ("time,id,x,z\n", "there are no rows"),
+        ("time,id,x,z\n0,1,2,3\n1,1,two,3", "line 3: column x, \"two\": expected a number"),
+        ("time,id,x,z\n0,1,2,3\n0,1,2,4", "line 3: column time"),
+        (
+            "time,id,x,z\n0,1,2,3000",
+            "line 2: column x, \"2\": with z = 3000, this is outside the scene",
+        ),
+        ("time,id,x,z\n0,1,2,5,3,5", "line 2: more cells than the header"),
+        ("time;id;x;z\n0;1;1,234;3", "line 2: column x, \"1,234\": the mark may be"),
+        (
+            "time;id;x;z\n0.5;1;1,5;3",
+            "line 2: column x, \"1,5\": other rows use another decimal mark",
+        ),
+    ] {
+        let error = refusal(&mut within(
+            &folder_with(&[("crowd.csv", text)]),
+            "load scene --crowd crowd.csv",
+        ));
+        assert!(
+            error.starts_with("error: crowd.csv") && error.contains(expected),
+            "{text}\n{error}"
+        );
+    }
+    let folder = folder_with(&[("phone.up", "5\n4\n")]);
+    assert!(
+        refusal(&mut within(&folder, "load lockstep --trace phone")).contains("phone.up, line 2")
+    );
+}

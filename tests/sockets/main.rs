@@ -1,0 +1,12 @@
+//! The `tickshard` binary as users run it, over real sockets on loopback. No test here is timed:
+//! each waits for what it expects, and gives up only after far longer than that should take.
+
+mod served;
+
+mod api;
+mod command_line;
+mod config_file;
+mod datagrams;
+mod host;
+mod load;
+mod streams;

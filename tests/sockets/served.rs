@@ -1,0 +1,174 @@
+//! A server process, and what the tests do with it.
+
+use std::io::Read;
+use std::net::SocketAddr;
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tickshard_client::net::SceneConnection;
+use tickshard_client::scene::{Event, Login};
+use tickshard_client::{PlayerId, ZoneId};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_tickshard");
+pub const SECRET: &str = "a ticket secret of thirty-two bytes";
+
+pub fn tickshard(args: &str) -> Command {
+    let mut command = Command::new(BINARY);
+    command.args(args.split_whitespace()).env_clear();
+    command
+}
+
+/// Asserts that a command exited with 2, and returns its last line.
+#[track_caller]
+pub fn refusal(command: &mut Command) -> String {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    let stderr = String::from_utf8(stderr).unwrap();
+    assert_eq!((status.code(), &stdout[..]), (Some(2), &b""[..]), "{stderr}");
+    stderr.lines().rfind(|line| line.starts_with("error: ")).unwrap().to_owned()
+}
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
+        assert!(began.elapsed() < Duration::from_secs(60), "waited in vain for {what}");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// Runs a test on epoll, and on io_uring unless this machine blocks it.
+pub fn on_both_back_ends(test: impl Fn(&str)) {
+    test("epoll");
+    if has_uring() {
+        test("uring");
+    }
+}
+
+pub fn has_uring() -> bool {
+    let mut builder = io_uring::IoUring::builder();
+    let ring: std::io::Result<io_uring::IoUring> =
+        builder.setup_single_issuer().setup_defer_taskrun().build(8);
+    ring.inspect_err(|error| eprintln!("io_uring is not tested here: {error}")).is_ok()
+}
+
+pub struct Served {
+    pub listen: SocketAddr,
+    pub admin: SocketAddr,
+    pub child: Child,
+    folder: TempDir,
+}
+
+impl Served {
+    /// `tickshard serve` on free ports, with these arguments.
+    pub fn start(args: &str) -> Self {
+        Self::spawn(&mut tickshard(&format!("serve --listen 127.0.0.1:0 {args}")))
+    }
+
+    /// A `serve` command that lacks `--admin` and `--ready-file`.
+    pub fn spawn(command: &mut Command) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let (ready_file, log) = (folder.path().join("ready"), folder.path().join("log"));
+        command.args(["--admin", "127.0.0.1:0", "--ready-file"]).arg(&ready_file);
+        let mut child = command
+            .stdin(Stdio::null())
+            .stderr(std::fs::File::create(&log).unwrap())
+            .spawn()
+            .unwrap();
+        let ready = wait_for("the ready file", || {
+            assert!(
+                child.try_wait().unwrap().is_none(),
+                "{}",
+                std::fs::read_to_string(&log).unwrap()
+            );
+            std::fs::read(&ready_file).ok()
+        });
+        let ready: Value = serde_json::from_slice(&ready).unwrap();
+        assert_eq!(ready["pid"], child.id());
+        let address = |key: &str| ready[key].as_str().unwrap().parse().unwrap();
+        Self { listen: address("listen"), admin: address("admin"), child, folder }
+    }
+
+    /// Sends SIGTERM, expects a clean exit, and returns the log.
+    pub fn stop(mut self) -> String {
+        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        assert!(self.child.wait().unwrap().success());
+        std::fs::read_to_string(self.folder.path().join("log")).unwrap()
+    }
+
+    /// The status and the body.
+    pub fn request(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> (u16, String) {
+        let agent: ureq::Agent =
+            ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
+        let request = ureq::http::Request::builder()
+            .method(method)
+            .uri(format!("http://{}{path}", self.admin));
+        let request =
+            headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let (mut response, mut text) =
+            (agent.run(request.body(body).unwrap()).unwrap(), String::new());
+        response.body_mut().as_reader().read_to_string(&mut text).unwrap();
+        (response.status().as_u16(), text)
+    }
+
+    pub fn json(&self, method: &str, path: &str, body: &str) -> (u16, Value) {
+        let (status, text) = self.request(method, path, &[], body);
+        (status, serde_json::from_str(&text).unwrap())
+    }
+
+    /// A room of one seat: its id and its token.
+    pub fn create_room(&self) -> (String, String) {
+        let body = json!({ "type": "lockstep", "seats": [{ "player": "1" }] });
+        let (_, room) = self.json("POST", "/v1/rooms", &body.to_string());
+        (room["id"].as_str().unwrap().into(), room["seats"][0]["token"].as_str().unwrap().into())
+    }
+
+    /// The sum of the series of `/metrics` that contain `pattern`.
+    pub fn metric(&self, pattern: &str) -> f64 {
+        let (_, text) = self.request("GET", "/metrics", &[], "");
+        let series = text.lines().filter(|line| !line.starts_with('#') && line.contains(pattern));
+        series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
+    /// Logs in, and says ready.
+    pub fn enter(&self, login: Login) -> SceneConnection {
+        let mut player = SceneConnection::connect(self.listen, login).unwrap();
+        let answer = next_event(&mut player);
+        assert!(matches!(answer, Event::Placed { .. }), "{answer:?}");
+        player.ready();
+        player.poll();
+        player
+    }
+}
+
+impl Drop for Served {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}
+
+pub fn guest(player: u64) -> Login {
+    Login::guest(ZoneId(1), PlayerId(player))
+}
+
+#[track_caller]
+pub fn next_event(player: &mut SceneConnection) -> Event {
+    wait_for("an event", || {
+        player.next_event().or_else(|| {
+            player.poll();
+            player.next_event()
+        })
+    })
+}
