@@ -23,8 +23,10 @@ pub enum Skip {
     TooLarge = 2,
     /// It was for an actor that its sender does not control.
     ForeignActor = 3,
+    /// Its seat had not said `ready`.
+    NotReady = 4,
     /// The room or the link ended first. Clients report it; it is never sent.
-    Ended = 4,
+    Ended = 255,
 }
 
 /// One input's entry in a frame.
@@ -86,6 +88,7 @@ fn read_entry<'a>(
                 1 => Skip::Superseded,
                 2 => Skip::TooLarge,
                 3 => Skip::ForeignActor,
+                4 => Skip::NotReady,
                 _ => Skip::Unknown,
             }));
         }

@@ -128,7 +128,7 @@ fn the_first_datagram_each_way_is_sealed() {
         let status = wire::RoomStatus { earlier_inputs: Some(0), ..Default::default() };
         send(&mut server, log, &status.encode_to_vec(), out);
     });
-    client.receive(Time::ZERO, &mut down).unwrap();
+    client.receive(Time::ZERO, &mut down, || true).unwrap();
     check("sealed_up", |out| {
         let mut log = Log::default();
         log.append(

@@ -53,7 +53,7 @@ impl End {
 
     fn receive(&mut self, tick: u32) {
         for (_, mut datagram) in self.arriving.extract_if(.., |(at, _)| *at <= tick) {
-            let outcome = self.link.receive(Time::ZERO + TICK * tick, &mut datagram);
+            let outcome = self.link.receive(Time::ZERO + TICK * tick, &mut datagram, || true);
             assert!(matches!(outcome, Ok(_) | Err(Dropped::Replayed)), "{outcome:?}");
         }
         self.log.forget(self.link.acked());
@@ -112,11 +112,11 @@ proptest! {
         let mut flipped = datagram.clone();
         flipped[bit / 8] ^= 1 << (bit % 8);
         for mut forged in [flipped, datagram[..cut].to_vec()] {
-            prop_assert_eq!(client.link.receive(Time::ZERO, &mut forged).err(), Some(Dropped::Forged));
+            prop_assert_eq!(client.link.receive(Time::ZERO, &mut forged, || true).err(), Some(Dropped::Forged));
         }
         let mut replayed = datagram.clone();
-        prop_assert!(client.link.receive(Time::ZERO, &mut datagram).is_ok());
-        prop_assert_eq!(client.link.receive(Time::ZERO, &mut replayed).err(), Some(Dropped::Replayed));
+        prop_assert!(client.link.receive(Time::ZERO, &mut datagram, || true).is_ok());
+        prop_assert_eq!(client.link.receive(Time::ZERO, &mut replayed, || true).err(), Some(Dropped::Replayed));
     }
 }
 

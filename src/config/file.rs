@@ -23,7 +23,7 @@ struct File {
     admin: Option<SocketAddr>,
     advertise: Option<String>,
     shards: Option<Within<1, MAX_SHARDS>>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "value::word")]
     io: Io,
     admin_token: Option<Texts>,
     ticket_secret: Option<Texts>,

@@ -50,6 +50,15 @@ pub fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Sock
     Ok(Some(address))
 }
 
+/// One of an enum's words, in any letter case.
+pub fn word<'de, D: Deserializer<'de>, T: de::DeserializeOwned>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    T::deserialize(de::value::StringDeserializer::new(
+        String::deserialize(deserializer)?.to_lowercase(),
+    ))
+}
+
 /// One text or a list of them. Its error does not repeat the value, which may be a secret.
 #[derive(serde::Deserialize)]
 #[serde(untagged, expecting = "expected a text in quotes, or a list of them")]

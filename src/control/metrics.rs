@@ -87,7 +87,7 @@ impl Collector for Snapshot {
             ("tickshard_tick_late_seconds", "How long after their time ticks began.");
         let mut family = out.encode_descriptor(name, help, None, MetricType::Histogram)?;
         for (labels, Stats { tick_lateness: late, .. }) in shards() {
-            let edges = LATE_EDGES_US.iter().map(|&edge| edge as f64 / 1e6).chain([f64::MAX]);
+            let edges = LATE_EDGES_US.iter().map(|&edge| edge as f64 / 1e6).chain([f64::INFINITY]);
             let buckets: Vec<_> = edges.zip(late.buckets).collect();
             let (sum, count) = (late.sum.as_secs_f64(), late.buckets.iter().sum());
             family

@@ -11,12 +11,15 @@ use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Router, middleware};
-use tokio::sync::oneshot;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::sync::{Semaphore, oneshot};
 
 use crate::Error;
 use crate::config::{Config, Io};
@@ -25,6 +28,9 @@ use guard::Tokens;
 use problem::Problem;
 
 const BODY_BYTES: usize = 1024 * 1024;
+/// Connections need no token and share their descriptors with players, so they are few and cannot idle.
+const CONNECTIONS: usize = 512;
+const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What is settled when the server starts.
 #[derive(Clone, Copy, Debug)]
@@ -85,7 +91,7 @@ impl Control {
         };
         let (stop, stopped) = oneshot::channel();
         let thread = std::thread::Builder::new().name("control".into()).spawn(move || {
-            executor.spawn(axum::serve(listener, routes).into_future());
+            executor.spawn(accept(listener, routes));
             executor.block_on(stopped).ok();
         })?;
         Ok(Self { address, running: Some((stop, thread)) })
@@ -99,6 +105,18 @@ impl Drop for Control {
             // A thread that panicked has already said so.
             thread.join().ok();
         }
+    }
+}
+
+async fn accept(mut listener: tokio::net::TcpListener, routes: Router) {
+    let slots = Arc::new(Semaphore::new(CONNECTIONS));
+    while let Ok(slot) = slots.clone().acquire_owned().await {
+        let (socket, _) = axum::serve::Listener::accept(&mut listener).await;
+        let connection = hyper::server::conn::http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEADER_TIMEOUT)
+            .serve_connection(TokioIo::new(socket), TowerToHyperService::new(routes.clone()));
+        tokio::spawn(async move { drop((connection.await, slot)) });
     }
 }
 

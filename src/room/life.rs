@@ -7,6 +7,7 @@ use std::time::Duration;
 use tickshard_proto::Time;
 use tickshard_proto::wire::{self, End, EndReason, Presence, frame_event, room_record};
 
+use super::lockstep::Budget;
 use super::lockstep::verdict::{self, Report};
 use super::{Endpoint, Room, RoomResult, Seat, SeatResult};
 
@@ -78,8 +79,8 @@ impl Room {
         if let Some(end) = self.reason_to_abort(started) {
             return Some(end);
         }
+        let budget = self.budget();
         for seat in &mut self.seats {
-            let budget = self.settings.seat_bytes_per_frame as usize;
             let report = seat.queue.drain_into(
                 seat.id,
                 budget,
@@ -104,6 +105,17 @@ impl Room {
         self.frames += 1;
         super::append(&mut self.log, &self.settings, room_record::Body::Frame(frame));
         None
+    }
+
+    fn budget(&self) -> Budget {
+        let danger = u64::from(self.settings.history_kib) * 1024 / 8;
+        let lags = |seat: &Seat| seat.is_online() && self.log.end() - seat.acked() > danger;
+        let senders = self.seats.iter().filter(|seat| !seat.queue.is_empty()).count();
+        Budget::new(
+            self.settings.seat_bytes_per_frame as usize,
+            senders,
+            self.seats.iter().any(lags),
+        )
     }
 
     fn update_presence(&mut self) {

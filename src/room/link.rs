@@ -4,6 +4,7 @@ use bytes::Bytes;
 use prost::Message;
 use tickshard_proto::Time;
 use tickshard_proto::limits::DATAGRAM_BYTES;
+use tickshard_proto::link::handshake::Cookie;
 use tickshard_proto::link::{self, Keys, Link, Log, Outgoing};
 use tickshard_proto::wire::{End, EndReason, RoomStatus, SeatStatus};
 
@@ -12,7 +13,7 @@ use crate::timing::{Bucket, Rate};
 
 /// Twice what the client library ever sends, with room for the burst after a stall.
 const DATAGRAMS_IN: Rate = Rate { per_s: 250, burst: 1000 };
-/// To a seat that is catching up: about 45 times the play of ten seats.
+/// To a seat that is catching up: 216 kB/s, or 37 times the play of ten seats.
 const DATAGRAMS_PER_TICK: usize = 8;
 /// An unproven address is sent at most this many times what it sent.
 const AMPLIFICATION: usize = 3;
@@ -24,8 +25,10 @@ struct Probation {
 }
 
 pub struct SeatLink {
+    /// The cookie that opened it.
+    pub cookie: Cookie,
     link: Link,
-    route: Route,
+    pub route: Route,
     /// The last route that was proven, to which the seat may return without a challenge.
     proven: Route,
     probation: Option<Probation>,
@@ -38,8 +41,9 @@ pub struct SeatLink {
 
 impl SeatLink {
     /// The handshake has proven `route`.
-    pub fn new(keys: &Keys, route: Route, earlier_inputs: u64) -> Self {
+    pub fn new(keys: &Keys, cookie: Cookie, route: Route, earlier_inputs: u64) -> Self {
         Self {
+            cookie,
             link: Link::server(keys),
             route,
             proven: route,
@@ -67,16 +71,18 @@ impl SeatLink {
         endpoint: &mut Endpoint,
     ) -> Result<Option<SeatStatus>, Dropped> {
         let size = datagram.len();
-        let received = match self.link.receive(now, datagram) {
+        // Only authentic datagrams are charged, or a stranger could use up the seat's rate.
+        let received = match self
+            .link
+            .receive(now, datagram, || self.datagrams_in.take(now, DATAGRAMS_IN, 1))
+        {
+            Err(link::Dropped::Unwanted) => return Err(Dropped::RateLimited),
             Ok(received) => received,
             Err(link::Dropped::Forged) => return Err(Dropped::Forged),
             Err(link::Dropped::Replayed) => return Err(Dropped::Replayed),
             Err(link::Dropped::Malformed(error)) => return Err(self.reject(now, error, endpoint)),
         };
-        // Only authentic datagrams are charged, or a stranger could use up the seat's rate.
-        if !self.datagrams_in.take(now, DATAGRAMS_IN, 1) {
-            return Err(Dropped::RateLimited);
-        }
+
         let status = SeatStatus::decode(received.status);
         let status = status.map_err(|error| self.reject(now, error, endpoint))?;
         if received.newest && route != self.route {
@@ -119,8 +125,7 @@ impl SeatLink {
         endpoint: &mut Endpoint,
     ) {
         if self.link.acked() < log.start() {
-            let detail = "the room no longer has the frames that this client needs";
-            self.end(now, End::new(EndReason::TooFarBehind, detail), endpoint);
+            self.end(now, too_far_behind(), endpoint);
         }
         let urgent = !lobby.is_empty() || self.probation.is_some();
         if self.is_ended() || !(urgent || self.link.has_news(now, until)) {
@@ -178,4 +183,8 @@ impl SeatLink {
             probation.allowance -= sent;
         }
     }
+}
+
+pub fn too_far_behind() -> End {
+    End::new(EndReason::TooFarBehind, "the room no longer has the frames that this client needs")
 }

@@ -164,16 +164,20 @@ impl Room {
         match kind {
             Kind::Hello => seat.door.hello(now, route, datagram, endpoint),
             Kind::Echo => {
-                let link = seat.door.echo(now, route, datagram, seat.queue.inputs(), endpoint)?;
-                link.repeat_end(now, endpoint);
-                match &mut self.phase {
-                    Phase::Waiting { first_came } => *first_came = first_came.or(Some(age)),
-                    Phase::Ended(end) => link.end(now, end.clone(), endpoint),
-                    _ => {}
+                let refusal = match &self.phase {
+                    Phase::Ended(end) => Some(end.clone()),
+                    _ => (self.log.start() > 0).then(link::too_far_behind),
+                };
+                seat.door.echo(now, route, datagram, seat.queue.inputs(), refusal, endpoint)?;
+                if let Phase::Waiting { first_came } = &mut self.phase {
+                    first_came.get_or_insert(age);
                 }
                 Ok(())
             }
             Kind::Sealed => {
+                if let Some(link) = seat.door.dismissed(route) {
+                    return link.receive(now, route, datagram, endpoint).map(drop);
+                }
                 let link = seat.door.link.as_mut().ok_or(Dropped::Forged)?;
                 let acked = link.acked();
                 if let Some(status) = link.receive(now, route, datagram, endpoint)? {
@@ -207,7 +211,7 @@ impl Room {
 
     /// Frees the links of an ended room. Whoever comes later is told why after a new handshake.
     pub fn drop_links(&mut self) {
-        self.seats.iter_mut().for_each(|seat| seat.door.link = None);
+        self.seats.iter_mut().for_each(|seat| seat.door.drop_links());
     }
 
     fn take_records(
@@ -217,7 +221,7 @@ impl Room {
         endpoint: &mut Endpoint,
     ) -> Result<(), Dropped> {
         self.seats[seat].take_records(now, endpoint, |payload| {
-            if matches!(self.phase, Phase::Waiting { .. }) {
+            if matches!(self.phase, Phase::Waiting { .. } | Phase::Running { .. }) {
                 let loadout = wire::Loadout { seat: seat as u32, payload };
                 append(&mut self.log, &self.settings, room_record::Body::Loadout(loadout));
             }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use tickshard_proto::inputs::Skip;
 use tickshard_proto::limits::PAYLOAD_BYTES;
 use tickshard_proto::wire::{self, LOBBY_ABSENT, LOBBY_READY, Presence, seat_record};
 use tickshard_proto::{SeatId, Time};
@@ -64,9 +65,13 @@ impl Seat {
         mut on_ready: impl FnMut(Bytes),
     ) -> Result<(), Dropped> {
         let Some(link) = &mut self.door.link else { return Ok(()) };
-        while self.queue.has_room() {
+        // Counted as they come, since a record of an unknown kind takes no place in the queue.
+        for _ in 0..self.queue.room() {
             let Some(wire::SeatRecord { body }) = link.next_record(now, endpoint)? else { break };
             match body {
+                Some(seat_record::Body::Input(_)) if !self.ready => {
+                    self.queue.push_skipped(Skip::NotReady)
+                }
                 Some(seat_record::Body::Input(input)) => self.queue.push_input(self.id, input),
                 Some(seat_record::Body::Ready(payload) | seat_record::Body::Report(payload))
                     if payload.len() > PAYLOAD_BYTES =>
@@ -78,8 +83,10 @@ impl Seat {
                     self.ready = true;
                     on_ready(loadout);
                 }
-                Some(seat_record::Body::Report(result)) => self.queue.push_report(result),
-                Some(seat_record::Body::Ready(_)) | None => {}
+                Some(seat_record::Body::Report(result)) if self.ready => {
+                    self.queue.push_report(&result)
+                }
+                Some(_) | None => {}
             }
         }
         Ok(())

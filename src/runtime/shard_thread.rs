@@ -50,7 +50,7 @@ pub trait Streams {
     fn write(&mut self, now: Time, shard: &mut Shard, ids: &[StreamId]) -> io::Result<()>;
     /// Stops reading these streams, and hands each socket back, now or in a later `read`.
     fn release(&mut self, now: Time, shard: &mut Shard, ids: &[StreamId]) -> io::Result<()>;
-    /// Whether `read` has work that no descriptor will announce.
+    /// Whether `read` may have work that no descriptor will announce.
     fn is_pending(&mut self) -> bool {
         false
     }
@@ -138,8 +138,10 @@ impl<S: Streams> Loop<S> {
         } else {
             // Cleared only here, before the last look at what it stands for.
             doorbell.clear();
-            if !inbox.is_empty() || self.streams.is_pending() {
+            if !inbox.is_empty() {
                 wait = Duration::ZERO;
+            } else if self.streams.is_pending() {
+                wait = wait.min(REST);
             }
         }
         let streams = self.streams.readiness().unwrap_or(doorbell.as_fd());

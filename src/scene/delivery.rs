@@ -12,6 +12,8 @@ use super::{MemberId, Scene};
 
 /// Packed moves go out in runs of about this size, so that a run always fits a batch.
 const RUN_BYTES: usize = 16 * 1024;
+/// One send brings about this much of appears and profiles. The rest wait for the next.
+const PROFILE_BYTES: usize = 32 * 1024;
 
 /// What a viewer's client knows of one other member.
 #[derive(Clone, Copy)]
@@ -38,6 +40,8 @@ struct Writer<'a> {
     scratch: &'a mut Scratch,
     out: &'a mut Vec<u8>,
     tick: u64,
+    /// Of the messages other than moves.
+    bytes: usize,
 }
 
 impl Writer<'_> {
@@ -46,6 +50,7 @@ impl Writer<'_> {
         message.clear();
         wire::ServerMessage { body: Some(body) }.encode(message).expect("a Vec grows as needed");
         batch.push(self.out, self.tick, message);
+        self.bytes += message.len();
     }
 
     fn end_run(&mut self) {
@@ -90,7 +95,7 @@ impl Scene {
     /// Appends what is new for a member to `out`, which may be nothing. While its client is `behind`
     /// with reading, it gets only its messages, and its view waits.
     pub fn write(&mut self, id: MemberId, behind: bool, scratch: &mut Scratch, out: &mut Vec<u8>) {
-        let mut writer = Writer { scratch, out, tick: self.ticks.step() };
+        let mut writer = Writer { scratch, out, tick: self.ticks.step(), bytes: 0 };
         if self.members[id].ready && !behind {
             self.write_view(id, &mut writer);
         }
@@ -118,6 +123,11 @@ impl Scene {
             let other = &self.members[sight.other];
             match sight.told {
                 Some(told) if told.changes == other.changes => continue,
+                told if writer.bytes > PROFILE_BYTES
+                    && told.is_none_or(|it| it.changes.profiles != other.changes.profiles) =>
+                {
+                    continue;
+                }
                 Some(told) => writer.changes(sight.other, other, told),
                 None => writer.appear(sight.other, other, sight.entered),
             }

@@ -6,9 +6,9 @@ use std::num::Wrapping;
 use std::ops::{Index, IndexMut};
 
 use bytes::Bytes;
-use tickshard_proto::PlayerId;
 use tickshard_proto::moves::Motion;
 use tickshard_proto::wire::Reason;
+use tickshard_proto::{PlayerId, Time};
 
 use super::Profile;
 use super::report::Odometer;
@@ -41,6 +41,7 @@ pub struct Member {
     pub profile: Profile,
     /// Its client has loaded the scene.
     pub ready: bool,
+    pub entered: Time,
     pub odometer: Odometer,
     /// Why its last report was refused, until its client is told.
     pub correction: Option<Reason>,
@@ -48,6 +49,7 @@ pub struct Member {
     pub mail: Vec<Bytes>,
     pub said: Bucket,
     pub addressed: Bucket,
+    pub overheard: Bucket,
 }
 
 /// The lowest free number is always used first, which keeps entities short on the wire.

@@ -81,10 +81,12 @@ impl Scene {
             last_stop: Motion::default(),
             profile,
             ready: false,
+            entered: now,
             odometer: Odometer::new(now),
             correction: None,
             mail: Vec::new(),
             said: Bucket::default(),
+            overheard: Bucket::default(),
             addressed: Bucket::default(),
         });
         let twin = self.by_player.insert(player, id);

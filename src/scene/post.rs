@@ -13,10 +13,17 @@ use crate::timing::Rate;
 const SENDER: Rate = Rate { per_s: 8 * 1024, burst: 40 * 1024 };
 /// What may be addressed to one player, and what to a whole line, by all senders together.
 const AUDIENCE: Rate = Rate { per_s: 16 * 1024, burst: 64 * 1024 };
-/// Added to each message's size, so that the rates bound their number too.
+/// What one player may overhear from its view. The price below keeps a whole view's talk under it,
+/// so only a burst is ever refused.
+const OVERHEARD: Rate = Rate { per_s: 48 * 1024, burst: 192 * 1024 };
+/// What a message takes on the wire beyond its data.
+const HEAD_BYTES: usize = 16;
+/// Added to each charge, so that the rates bound the number of messages too.
 const OVERHEAD_BYTES: usize = 128;
 /// A sender pays this many times over for the whole line's ear, so that one cannot use it all up.
 const SCENE_PRICE: usize = 8;
+/// It pays once for every so many in its view.
+const VIEWERS_PER_PRICE: usize = 4;
 
 impl Scene {
     /// Queues a message for its audience's next send.
@@ -27,7 +34,15 @@ impl Scene {
             return Err(Refusal::new(Reason::TooLarge, detail));
         }
         let to_scene = post.audience == Some(Audience::Scene(true));
-        self.charge(now, sender, size, if to_scene { SCENE_PRICE } else { 1 })?;
+        let cost = match post.audience {
+            Some(Audience::Player(_)) => size,
+            _ if to_scene => (size + OVERHEAD_BYTES) * SCENE_PRICE,
+            _ => {
+                (size + HEAD_BYTES)
+                    * self.views.view(sender).sights.len().div_ceil(VIEWERS_PER_PRICE)
+            }
+        };
+        self.charge(now, sender, cost)?;
 
         let player = self.members[sender].player;
         let message = wire::Message { sender: player.0, kind: post.kind, data: post.data };
@@ -39,7 +54,9 @@ impl Scene {
             let absent = || Refusal::new(Reason::NotFound, format!("player {player} is not here"));
             let member =
                 &mut self.members[*self.by_player.get(&PlayerId(player)).ok_or_else(absent)?];
-            if !member.addressed.take(now, AUDIENCE, size + OVERHEAD_BYTES) {
+            // A client that is loading does not read, so its allowance does not grow back.
+            let at = if member.ready { now } else { member.entered };
+            if !member.addressed.take(at, AUDIENCE, size + OVERHEAD_BYTES) {
                 return Err(busy());
             }
             member.mail.push(encoded);
@@ -51,9 +68,16 @@ impl Scene {
                 member.mail.push(encoded.clone());
             }
         } else {
-            for sight in &self.views.view(sender).sights {
-                let member = &mut self.members[sight.other];
+            let viewers = || self.views.view(sender).sights.iter().map(|sight| sight.other);
+            if !viewers()
+                .all(|id| self.members[id].overheard.holds(now, OVERHEARD, size + HEAD_BYTES))
+            {
+                return Err(busy());
+            }
+            for id in viewers() {
+                let member = &mut self.members[id];
                 if member.ready {
+                    member.overheard.spend(now, OVERHEARD, size + HEAD_BYTES);
                     member.mail.push(encoded.clone());
                 }
             }
@@ -68,7 +92,7 @@ impl Scene {
         id: MemberId,
         chosen: wire::Profile,
     ) -> Result<(), Refusal> {
-        self.charge(now, id, self.members[id].profile.shown().encoded_len(), 1)?;
+        self.charge(now, id, self.members[id].profile.shown().encoded_len())?;
         let member = &mut self.members[id];
         if member.profile.replace(chosen)? {
             member.changes.profiles += 1;
@@ -76,16 +100,14 @@ impl Scene {
         Ok(())
     }
 
-    fn charge(
-        &mut self,
-        now: Time,
-        id: MemberId,
-        size: usize,
-        price: usize,
-    ) -> Result<(), Refusal> {
-        let paid = self.members[id].said.take(now, SENDER, (size + OVERHEAD_BYTES) * price);
-        paid.then_some(()).ok_or_else(|| {
-            Refusal::new(Reason::RateLimited, "too many messages and profile changes; slow down")
-        })
+    /// A full bucket pays for anything, so that the largest message can reach the largest view.
+    fn charge(&mut self, now: Time, id: MemberId, cost: usize) -> Result<(), Refusal> {
+        let (said, cost) = (&mut self.members[id].said, cost + OVERHEAD_BYTES);
+        if !said.holds(now, SENDER, cost.min(SENDER.burst as usize)) {
+            let detail = "too many messages and profile changes; slow down";
+            return Err(Refusal::new(Reason::RateLimited, detail));
+        }
+        said.spend(now, SENDER, cost);
+        Ok(())
     }
 }

@@ -57,7 +57,7 @@ impl Odometer {
     pub fn step(&mut self, now: Time, from: Point, to: Point, top_speed: f64) -> bool {
         let gap = now - std::mem::replace(&mut self.last_report, now);
         let mut saved = now - self.walked_until;
-        if now >= self.burst_until {
+        if now >= self.burst_until || gap > GAP {
             saved = saved.min(SAVINGS + gap);
         }
         saved = saved.min(LONGEST_STALL);

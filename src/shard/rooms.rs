@@ -18,9 +18,9 @@ use crate::stats::Fault;
 use crate::timing::{BEAT_HZ, Bucket, Rate, TICK_HZ, Timers, next_step};
 
 /// An ended room keeps its links for as long as a client waits in silence.
-const KEEP_LINKS: Duration = Duration::from_secs(60);
+const KEEP_LINKS: Duration = Duration::from_secs(120);
 /// It keeps its seats' secrets this much longer, to tell a latecomer why it ended.
-const KEEP_SECRETS: Duration = Duration::from_secs(540);
+const KEEP_SECRETS: Duration = Duration::from_secs(480);
 /// The most ended rooms at each of those two stages. The oldest moves on early.
 const KEPT_ROOMS: usize = 8192;
 /// Answers to hellos that prove nothing.

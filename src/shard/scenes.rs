@@ -84,9 +84,12 @@ impl Shard {
         use client_message::Body;
         let (scene, slot) = (&mut self.scenes[at.scene].scene, &mut self.streams[id]);
         let outcome = match body {
+            Body::Ready(_) if matches!(slot.stage, Stage::Playing(_)) => return,
             Body::Ready(_) => {
                 slot.stage = Stage::Playing(at);
-                return scene.ready(at.member);
+                slot.stream.forgive(now);
+                scene.ready(at.member);
+                return self.watch(now, id);
             }
             // A report from before the client knew the scene is not about this scene.
             Body::Report(_) if matches!(slot.stage, Stage::Loading { .. }) => return,

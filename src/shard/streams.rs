@@ -232,7 +232,8 @@ impl Shard {
     }
 
     fn refuse_login(&mut self, now: Time, id: StreamId, refusal: Refusal) {
-        let stream = &mut self.streams[id].stream;
+        let Slot { stream, stage, .. } = &mut self.streams[id];
+        *stage = Stage::Greeting { deadline: now + LOGIN_TIMEOUT };
         stream.refusals += 1;
         if stream.refusals >= LOGIN_ATTEMPTS || refusal.reason() == Reason::Replaced {
             self.close(now, id, refusal.reason(), &refusal.detail);
@@ -268,6 +269,8 @@ impl Shard {
         }
         if reason != Reason::Disconnected {
             self.send(id, server_message::Body::Closed(Refusal::new(reason, detail)));
+            // Also to a full socket, which starts the further tries.
+            self.streams[id].force_write(id, &mut self.writes);
         }
         self.set_timer(id, now + LINGER);
     }

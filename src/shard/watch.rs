@@ -10,7 +10,7 @@ use super::{Shard, StreamId};
 use crate::timing::{TICK_HZ, next_step};
 
 const SILENCE: Duration = Duration::from_secs(30);
-/// A full socket is tried again after a quarter of the time for which it has been full, within these.
+/// A socket that takes nothing is tried again after a quarter of the time for which it has been full, within these.
 const RETRY: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(500));
 
 impl Shard {
@@ -20,7 +20,8 @@ impl Shard {
         let stream = &mut self.streams[id].stream;
         stream.wrote(now, bytes);
         if let Some(since) = stream.behind_since() {
-            self.set_timer(id, now + ((now - since) / 4).clamp(RETRY.0, RETRY.1));
+            let pause = if bytes > 0 { Duration::ZERO } else { (now - since) / 4 };
+            self.set_timer(id, now + pause.clamp(RETRY.0, RETRY.1));
         }
     }
 
@@ -41,7 +42,7 @@ impl Shard {
         let slot = &mut self.streams[id];
         let (deadline, overdue) = match slot.stage {
             Stage::Greeting { deadline } => (deadline, "no login within 5 s"),
-            // Loading a map may block a client, so it is not expected to answer pings.
+            // Loading a map may block a client, so it is not pinged, nor expected to read.
             Stage::Loading { deadline, .. } => (deadline, "not ready within 60 s"),
             Stage::Playing(_) => (slot.stream.heard() + SILENCE, "silent for 30 s"),
             Stage::Closing { deadline, .. } if now >= deadline => return self.release(id),
@@ -56,16 +57,16 @@ impl Shard {
         if slot.stage.standing().is_some() {
             let waiting = slot.stream.output().len();
             let behind = slot.stream.behind_since().map_or(Duration::ZERO, |since| now - since);
-            let patience = if matches!(slot.stage, Stage::Playing(_)) {
-                self.limits.slow_reader
-            } else {
-                Duration::MAX
-            };
-            if behind >= patience || waiting > self.limits.send_buffer_kib as usize * 1024 {
+            let playing = matches!(slot.stage, Stage::Playing(_));
+            if playing && behind >= self.limits.slow_reader
+                || waiting > self.limits.send_buffer_kib as usize * 1024
+            {
                 let detail = format!("{waiting} bytes unread after {} s", behind.as_secs());
                 return self.close(now, id, Reason::SlowReader, &detail);
             }
-            wake = wake.min(slot.stream.ping(now));
+            if playing {
+                wake = wake.min(slot.stream.ping(now));
+            }
         }
         slot.force_write(id, &mut self.writes);
         self.set_timer(id, wake);

@@ -159,6 +159,11 @@ impl Stream {
         }
     }
 
+    /// Its client has been loading, and is only now expected to read.
+    pub fn forgive(&mut self, now: Time) {
+        self.behind_since = self.behind_since.map(|_| now);
+    }
+
     pub fn behind_since(&self) -> Option<Time> {
         self.behind_since
     }

@@ -24,12 +24,21 @@ pub struct Bucket {
 }
 
 impl Bucket {
+    pub fn holds(&self, now: Time, rate: Rate, amount: usize) -> bool {
+        self.full_at - now + rate.time_to_earn(amount as u64)
+            <= rate.time_to_earn(rate.burst.into())
+    }
+
+    /// Spends `amount`, into debt if need be.
+    pub fn spend(&mut self, now: Time, rate: Rate, amount: usize) {
+        self.full_at = self.full_at.max(now) + rate.time_to_earn(amount as u64);
+    }
+
     /// Spends `amount`, unless the bucket holds less.
     pub fn take(&mut self, now: Time, rate: Rate, amount: usize) -> bool {
-        let full_at = self.full_at.max(now) + rate.time_to_earn(amount as u64);
-        let enough = full_at - now <= rate.time_to_earn(rate.burst.into());
+        let enough = self.holds(now, rate, amount);
         if enough {
-            self.full_at = full_at;
+            self.spend(now, rate, amount);
         }
         enough
     }

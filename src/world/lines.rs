@@ -56,7 +56,7 @@ impl Lines {
     ) -> Result<(Instance, usize), Refusal> {
         let settings = self.settings(wish)?;
         let overloaded = || Refusal::new(Reason::Overloaded, "try again shortly");
-        let instance = self.choose(wish, &settings)?;
+        let instance = self.choose(wish, None)?;
         let shard = match self.lines.get(&instance) {
             Some(line) if shards[line.shard].is_congested() => return Err(overloaded()),
             Some(line) => line.shard,
@@ -106,12 +106,15 @@ impl Lines {
         Err(Refusal::new(Reason::NotFound, detail))
     }
 
-    fn choose(&self, wish: Wish, settings: &SceneSettings) -> Result<Instance, Refusal> {
+    /// The line for a wish, counting a place in `leaving` as free.
+    pub fn choose(&self, wish: Wish, leaving: Option<Instance>) -> Result<Instance, Refusal> {
+        let settings = self.settings(wish)?;
         let Wish { zone, scene, line: asked } = wish;
         let instance = |line| Instance { zone, scene, line };
         let (first, last) = if asked == 0 { (1, settings.max_lines) } else { (asked, asked) };
         let open = self.lines.range(instance(first)..=instance(last)).rev();
-        let with_room = open.filter(|(_, line)| line.taken < settings.capacity);
+        let with_room =
+            open.filter(|(it, line)| line.taken < settings.capacity || leaving == Some(**it));
         let fullest = with_room.max_by_key(|(_, line)| line.taken).map(|(&instance, _)| instance);
         let new = || (first..=last).map(instance).find(|it| !self.lines.contains_key(it));
         fullest.or_else(new).ok_or_else(|| {

@@ -50,6 +50,10 @@ impl World {
         let Some(player) = self.players.get_mut(&identity) else {
             return self.place(identity, applicant);
         };
+        // A login that is bound to be refused leaves the first alone.
+        if let Err(refusal) = self.lines.choose(applicant.wish, Some(player.instance)) {
+            return self.refuse(origin, applicant.parcel, refusal);
+        }
         match player.successor.replace(applicant) {
             None => self.shards[player.shard].orders.push_back(ToShard::Evict(identity)),
             Some(Applicant { origin, parcel, .. }) => {

@@ -173,7 +173,7 @@ impl Rogue {
             battle.send_datagram(ROGUE, datagram);
             battle.advance(ms(20));
             for mut datagram in battle.sent_to(ROGUE) {
-                let status = self.link.receive(battle.now, &mut datagram).unwrap().status;
+                let status = self.link.receive(battle.now, &mut datagram, || true).unwrap().status;
                 end = end.or(wire::RoomStatus::decode(status).unwrap().end);
             }
         }

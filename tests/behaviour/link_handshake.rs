@@ -4,7 +4,7 @@ use tickshard::sim::{Impairment, Tapped};
 use tickshard_client::lockstep::EndReason;
 use tickshard_proto::link::Kind;
 use tickshard_proto::link::handshake::{self, Refusal};
-use tickshard_proto::{RoomId, SeatId, SeatToken, Secret};
+use tickshard_proto::{RoomId, SeatId, SeatToken, Secret, wire};
 
 use crate::battle::{Battle, ROGUE, Rogue};
 use crate::{ms, secs};
@@ -142,6 +142,12 @@ fn a_seat_that_floods_datagrams_is_held_to_its_rate() {
         let datagram = rogue.datagram(&battle, &[]);
         battle.send_datagram(ROGUE, datagram);
     }
+    rogue.append(wire::seat_record::Body::Input(wire::Input::default()));
+    let datagram = rogue.datagram(&battle, &[]);
+    battle.send_datagram(ROGUE, datagram);
     battle.advance(ms(300));
-    assert_eq!(battle.faults("datagram_dropped rate_limited"), 2000);
+    assert_eq!(
+        (battle.faults("datagram_dropped rate_limited"), battle.kinds(0, 1)),
+        (2001, vec![])
+    );
 }

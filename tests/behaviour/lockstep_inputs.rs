@@ -145,3 +145,34 @@ fn a_malformed_or_oversized_record_or_status_ends_its_own_link_alone() {
         );
     }
 }
+
+#[test]
+fn a_flooding_side_cannot_push_a_distant_seat_out_of_the_room_not_even_in_a_tunnel() {
+    let mut battle = Battle::running("", &[&[1][..], &[0; 24]].concat());
+    let distant = Impairment { delay: ms(150), ..Default::default() };
+    for tick in 0..2100 {
+        battle.phones[0].impair(if (300..1500).contains(&tick) { TUNNEL } else { distant });
+        (1..25).for_each(|phone| _ = battle.client(phone).send_input(1, &[0; 512]));
+        battle.play(&[0], tick..tick + 1);
+        battle.phones[2..].iter_mut().for_each(|phone| phone.events.clear());
+    }
+    battle.advance(secs(1));
+    assert!(battle.kinds(0, 0).into_iter().eq(0..2100));
+}
+
+#[test]
+fn a_seat_that_never_got_ready_can_neither_play_nor_vote() {
+    let mut battle = Battle::created("ready_timeout_s = 1", &[0, 0]);
+    let [ready, idle] = [battle.join_ready(0), battle.join_seat(1)];
+    battle.advance(secs(2));
+    battle.client(idle).send_input(1, b"").unwrap();
+    battle.client(idle).report_end(b"no").unwrap();
+    battle.advance(ms(200));
+    battle.client(ready).report_end(b"yes").unwrap();
+    battle.advance(ms(200));
+    assert_eq!(
+        (battle.kinds(ready, 1), skipped(&battle, idle)),
+        (vec![], vec![(0, Skip::NotReady)])
+    );
+    assert_eq!(battle.result().verdict.as_ref().unwrap().result, "yes");
+}

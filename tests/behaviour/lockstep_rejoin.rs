@@ -2,7 +2,7 @@
 
 use tickshard_client::lockstep::{EndReason, Event, InputId, Skip};
 
-use crate::battle::Battle;
+use crate::battle::{Battle, TUNNEL};
 use crate::{ms, secs};
 
 #[test]
@@ -10,8 +10,12 @@ fn a_new_client_gets_the_room_from_frame_one_and_plays_on_and_the_old_one_is_tol
     let mut battle = Battle::running("", &[0, 1]);
     battle.play(&[0, 1], 0..1800);
     battle.advance(ms(100));
+    // The old client misses the first word of it.
+    battle.phones[1].impair(TUNNEL);
     let new = battle.join_seat(1);
-    battle.advance(secs(1));
+    battle.advance(ms(500));
+    battle.phones[1].impair(Default::default());
+    battle.advance(ms(500));
     battle.assert_same_frames(0, new);
     assert_eq!(battle.ended(1).unwrap().0, EndReason::Replaced);
 
@@ -53,5 +57,5 @@ fn a_rejoin_that_needs_frames_which_the_room_has_forgotten_is_refused_with_the_r
     let new = battle.join_seat(1);
     battle.advance(secs(1));
     assert_eq!(battle.ended(new).unwrap().0, EndReason::TooFarBehind);
-    assert_eq!((battle.kinds(0, 0).len(), battle.ended(0)), (1100, None));
+    assert_eq!((battle.kinds(0, 0).len(), battle.ended(1)), (1100, None));
 }

@@ -79,6 +79,9 @@ fn thirty_seconds_after_the_first_came_it_starts_without_the_rest_who_can_come_l
     battle.client(slow).ready(b"late").unwrap();
     battle.advance(secs(1));
     assert!(matches!(presence(&battle, first)[1..], [(_, 2, Presence::Online)]));
+    assert!(
+        matches!(&battle.frame_events(first)[2].1, FrameEvent::Loadout { payload, .. } if payload == b"late")
+    );
     battle.assert_same_frames(first, slow);
 }
 
@@ -118,17 +121,17 @@ fn a_room_that_nobody_comes_to_is_aborted_and_in_the_end_forgotten() {
 
 #[test]
 fn a_silent_seat_goes_offline_on_the_same_frame_for_all_and_can_come_back() {
-    let mut battle = Battle::running("offline_after_s = 20", &[0, 1, 1]);
+    let mut battle = Battle::running("", &[0, 1, 1]);
     let last_heard = battle.frames(0).len() as u32;
     battle.phones[2].impair(TUNNEL);
-    battle.advance(secs(25));
+    battle.advance(secs(80));
     battle.phones[2].impair(Default::default());
     battle.advance(secs(2));
     let changes = presence(&battle, 0);
     let [(gone, 2, Presence::Offline), (_, 2, Presence::Online)] = changes[..] else {
         panic!("{changes:?}")
     };
-    assert!(gone.abs_diff(last_heard + 600) <= 3, "{gone}");
+    assert!(gone.abs_diff(last_heard + 1800) <= 3, "{gone}");
     (1..3).for_each(|phone| battle.assert_same_frames(0, phone));
 }
 

@@ -3,7 +3,8 @@
 use tickshard_client::PlayerId;
 use tickshard_client::scene::{Audience, Event};
 
-use crate::city::{City, NOTHING, SEND, scene};
+use crate::city::{City, SEND, guest, scene};
+use crate::secs;
 
 #[test]
 fn a_message_reaches_its_audience_and_nobody_else() {
@@ -53,16 +54,24 @@ fn each_message_of_a_flood_arrives_in_order_or_is_refused_and_others_can_still_t
 
 #[test]
 fn a_gang_cannot_bury_one_player_in_messages() {
-    let mut sim = scene("");
-    let [victim, gang @ ..] = sim.populate([(0.0, 0.0); 41]);
-    for _ in 0..100 {
-        for member in gang {
-            sim.peers[member].client.send(Audience::Player(PlayerId(0)), 1, &[0; 4096]).unwrap();
+    for (audience, loading) in [
+        (Audience::View, false),
+        (Audience::Player(PlayerId(0)), false),
+        (Audience::Player(PlayerId(0)), true),
+    ] {
+        let mut sim = scene("interest = 'whole'");
+        let victim = sim.connect(guest(0));
+        sim.peers[victim].reads = !loading;
+        let gang = sim.populate([(0.0, 0.0); 150]);
+        for _ in 0..45 {
+            gang.iter().for_each(|&it| sim.peers[it].client.send(audience, 1, &[0; 4096]).unwrap());
+            sim.advance(secs(1));
+            gang.iter().for_each(|&it| sim.peers[it].events.clear());
         }
-        sim.advance(SEND);
+        sim.peers[victim].reads = true;
+        sim.advance(secs(20));
+        let heard = sim.news(victim).iter().filter(|it| it.starts_with("message")).count();
+        assert!((1..=45 * 48 / 4).contains(&heard), "{audience:?}: {heard}");
+        assert_eq!(sim.faults("stream_closed slow_reader"), 0);
     }
-    assert!(sim.news(victim).iter().all(|it| it.starts_with("message")));
-    assert!(sim.faults("refused overloaded") > 0);
-    sim.advance(SEND);
-    assert_eq!(sim.news(victim), NOTHING);
 }

@@ -66,8 +66,8 @@ fn a_profile_over_one_kib_is_refused() {
 }
 
 #[test]
-fn two_hundred_full_profiles_reach_a_newcomer_in_batches_that_it_can_take() {
-    let mut sim = scene("interest = 'whole'");
+fn more_full_profiles_than_a_send_buffer_holds_reach_a_newcomer_over_several_sends() {
+    let mut sim = scene("interest = 'whole'\n[limits]\nsend_buffer_kib = 64");
     for player in 0..200 {
         sim.connect(guest(player).profile(Profile::named("x".repeat(1020))));
     }

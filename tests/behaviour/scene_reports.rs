@@ -59,14 +59,16 @@ fn reports_that_a_stalled_network_delivers_in_a_burst_are_not_speeding() {
 }
 
 #[test]
-fn walking_slowly_saves_up_no_teleport() {
-    let mut sim = scene("top_speed = 10");
-    let [a] = sim.populate([(0.0, 0.0)]);
-    for step in 1..=100 {
-        sim.walk(a, step as f32 / 100.0, 0.0);
-        sim.advance(ms(200));
+fn walking_slowly_saves_up_no_teleport_however_seldom_it_is_reported() {
+    for pause in [200, 1600] {
+        let mut sim = scene("top_speed = 10");
+        let [a] = sim.populate([(0.0, 0.0)]);
+        for step in 1..=100 {
+            sim.advance(ms(pause));
+            sim.walk(a, step as f32 / 100.0, 0.0);
+        }
+        sim.walk(a, 45.0, 0.0);
+        sim.advance(SEND);
+        assert_eq!(sim.news(a), ["corrected TooFast"]);
     }
-    sim.walk(a, 40.0, 0.0);
-    sim.advance(SEND);
-    assert_eq!(sim.news(a), ["corrected TooFast"]);
 }

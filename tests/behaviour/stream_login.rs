@@ -97,8 +97,14 @@ fn answering_pings_is_life_and_thirty_seconds_of_silence_is_a_drop() {
 fn pings_give_the_client_the_round_trip_and_the_servers_clock() {
     let mut sim = scene("");
     sim.step = ms(40);
-    let [a] = sim.populate([(0.0, 0.0)]);
-    sim.advance(secs(2));
+    let a = sim.connect(guest(0));
+    // Neither a long load nor a later hiccup skews them.
+    for pause in [6, 12] {
+        sim.peers[a].reads = false;
+        sim.advance(secs(pause));
+        sim.peers[a].reads = true;
+        sim.advance(secs(12));
+    }
     let client = &sim.peers[a].client;
     assert_eq!(client.round_trip(), Some(ms(40)));
     let error =

@@ -50,3 +50,13 @@ fn of_many_logins_at_once_exactly_one_stays() {
         assert_eq!(sim.count(|stats| stats.players), 1);
     }
 }
+
+#[test]
+fn a_second_login_that_finds_no_place_leaves_the_first_alone_but_may_have_its_place() {
+    let mut sim = crate::city::scene("capacity = 1");
+    let [first, _] = sim.populate([(0.0, 0.0); 2]);
+    let refused = sim.log_in(guest(0).line(2));
+    assert_eq!((sim.news(refused), sim.closed(first)), (vec!["refused Full".into()], None));
+    let second = sim.log_in(guest(0).line(1));
+    assert_eq!(sim.news(second), ["line 1"]);
+}

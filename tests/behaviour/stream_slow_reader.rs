@@ -57,7 +57,9 @@ fn a_reader_whose_messages_pile_up_over_its_buffer_is_dropped_at_once() {
             .for_each(|&it| sim.peers[it].client.send(Audience::View, 1, &[0; 4000]).unwrap());
         sim.advance(SEND);
     }
-    sim.advance(secs(1));
+    sim.advance(ms(600));
     assert_eq!(sim.log, ["stream_closed slow_reader"]);
-    assert!(talkers.iter().all(|&peer| sim.closed(peer) != Some(Reason::SlowReader)));
+    sim.peers[slow].reads = true;
+    sim.advance(secs(1));
+    assert_eq!(sim.closed(slow), Some(Reason::SlowReader));
 }

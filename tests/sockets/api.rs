@@ -3,7 +3,7 @@
 use serde_json::json;
 use tickshard_proto::SeatToken;
 
-use crate::served::{Served, tickshard};
+use crate::served::{Served, tickshard, wait_for};
 
 #[test]
 fn creating_a_room_twice_with_one_key_gives_one_room() {
@@ -105,4 +105,11 @@ fn with_no_admin_token_a_web_page_cannot_drive_it() {
     ] {
         assert_eq!(server.request("GET", "/metrics", &[header], "").0, expected, "{header:?}");
     }
+}
+
+#[test]
+fn every_tick_is_in_the_last_bucket_of_the_histogram() {
+    let server = Served::start("--shards 1");
+    server.create_room();
+    wait_for("a tick", || (server.metric("late_seconds_bucket{le=\"+Inf\"") > 0.0).then_some(()));
 }

@@ -43,20 +43,24 @@ fn a_reader_that_pauses_until_its_socket_is_full_loses_no_message() {
     on_both_back_ends(|io| {
         let server = Served::start(&format!("--shards 1 --io {io}"));
         let mut listener = server.enter(guest(0));
-        socket2::SockRef::from(listener.socket()).set_recv_buffer_size(16 * 1024).unwrap();
+
         let mut talkers: Vec<_> = (1..=10).map(|player| server.enter(guest(player))).collect();
+        for player in talkers.iter().chain([&listener]) {
+            socket2::SockRef::from(player.socket()).set_recv_buffer_size(8 * 1024).unwrap();
+        }
         (0..10).for_each(|_| assert!(matches!(next_event(&mut listener), Event::Appeared { .. })));
         for talker in &mut talkers {
-            (0..8).for_each(|kind| talker.send(Audience::View, kind, &[kind as u8; 4096]).unwrap());
+            (0..8).for_each(|kind| talker.send(Audience::View, kind, &[kind as u8; 1500]).unwrap());
             talker.poll();
         }
-        wait_for("the posts", || {
-            (server.metric("stream_received_bytes") > 80.0 * 4096.0).then_some(())
-        });
+        let (posted, all) = (80.0 * 1500.0, 100.0 * 8.0 * 1500.0);
+        let sent = || server.metric("stream_sent_bytes");
+        wait_for("the posts", || (sent() > posted).then_some(()));
+        assert!(sent() < all, "no socket was ever full");
         for _ in 0..80 {
             let event = next_event(&mut listener);
             assert!(
-                matches!(&event, Event::Message { kind, data, .. } if *data == [*kind as u8; 4096]),
+                matches!(&event, Event::Message { kind, data, .. } if *data == [*kind as u8; 1500]),
                 "{event:?}"
             );
         }
@@ -69,11 +73,13 @@ fn a_stream_that_floods_is_closed_and_the_others_play_on() {
         let server = Served::start(&format!("--shards 1 --io {io}"));
         let mut player = server.enter(guest(1));
         let mut flooder = TcpStream::connect(server.listen).unwrap();
-        let written = (0..1000).try_for_each(|_| flooder.write_all(&[b'x'; 1 << 16]));
+        flooder.write_all(SceneClient::new(Time::ZERO, guest(9).line(2)).outgoing()).unwrap();
+        // Empty batches, which are well formed.
+        let written = (0..1000).try_for_each(|_| flooder.write_all(&[0; 1 << 16]));
         assert!(written.is_err(), "64 MiB were taken on {io}");
         let _other = server.enter(guest(2));
         assert!(matches!(next_event(&mut player), Event::Appeared { .. }));
-        wait_for("the count", || (server.metric("reason=\"malformed\"") == 1.0).then_some(()));
+        wait_for("the count", || (server.metric("reason=\"rate_limited\"") == 1.0).then_some(()));
     });
 }
 
@@ -96,5 +102,15 @@ fn clients_hear_why_they_are_closed_and_hanging_up_frees_everything() {
         let mut last = server.enter(guest(2));
         server.stop();
         assert_eq!(closed(&mut last), Reason::Shutdown);
+    });
+}
+
+#[test]
+fn a_shard_that_hears_nothing_else_takes_login_after_login_and_still_stops() {
+    on_both_back_ends(|io| {
+        let server = Served::start(&format!("--shards 1 --io {io}"));
+        (0..400).for_each(|player| drop(server.enter(guest(player))));
+        wait_for("no players", || (server.metric("disconnected") == 400.0).then_some(()));
+        server.stop();
     });
 }

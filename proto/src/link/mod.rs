@@ -42,6 +42,9 @@ pub enum Dropped {
     /// It came before, or is too old to tell.
     #[error("replayed datagram")]
     Replayed,
+    /// It is authentic, but its receiver would not take it.
+    #[error("datagram over the rate")]
+    Unwanted,
     /// The other end did seal it, but it makes no sense.
     #[error(transparent)]
     Malformed(#[from] Malformed),
@@ -96,13 +99,18 @@ impl Link {
         }
     }
 
-    /// Opens a sealed datagram in place, and takes in its acknowledgement and log bytes.
+    /// Opens a sealed datagram in place, and takes in its acknowledgement and log bytes if it is authentic
+    /// and then `wanted`.
     pub fn receive<'a>(
         &mut self,
         now: Time,
         datagram: &'a mut [u8],
+        wanted: impl FnOnce() -> bool,
     ) -> Result<Received<'a>, Dropped> {
         let (plain, newest) = self.cipher.open(datagram)?;
+        if !wanted() {
+            return Err(Dropped::Unwanted);
+        }
         let mut packet = Packet::read(plain).ok_or(Malformed("packet"))?;
         self.sender.acknowledge(now, &packet.ack)?;
         while let Some((offset, bytes)) = packet.next_chunk()? {

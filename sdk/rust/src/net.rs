@@ -6,7 +6,7 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
 use std::ops::{Deref, DerefMut};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ring::rand::SystemRandom;
 use tickshard_proto::limits::DATAGRAM_BYTES;
@@ -17,6 +17,8 @@ use crate::scene::{Login, SceneClient};
 
 /// A poll reads at most this many times, so that a backlog cannot hold up a frame for long.
 const READS: usize = 256;
+/// Of a host name's addresses, each is tried for this long in turn until one answers.
+const ADDRESS_PATIENCE: Duration = Duration::from_secs(1);
 
 /// A [`SceneClient`] on a TCP connection.
 pub struct SceneConnection {
@@ -89,7 +91,9 @@ impl SceneConnection {
 pub struct LockstepConnection {
     client: LockstepClient,
     socket: UdpSocket,
-    server: SocketAddr,
+    /// The one in use comes first. Once it has answered, it is the only one.
+    servers: Vec<SocketAddr>,
+    tried_since: Time,
     began: Instant,
     datagram: Vec<u8>,
 }
@@ -101,14 +105,11 @@ impl LockstepConnection {
             .map_err(|_| io::Error::other("the system has no random numbers"))?;
         let client = LockstepClient::new(Time::ZERO, token, random.expose())
             .map_err(|error| io::Error::new(ErrorKind::InvalidInput, error))?;
-        let server = client.server().to_socket_addrs()?.next().ok_or(ErrorKind::NotFound)?;
-        // Not connected, so that the system picks the source address anew when the network changes.
-        let socket = match server {
-            SocketAddr::V4(_) => UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)),
-            SocketAddr::V6(_) => UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)),
-        }?;
-        socket.set_nonblocking(true)?;
-        Ok(Self { client, socket, server, began: Instant::now(), datagram: Vec::new() })
+        let resolved = client.server().to_socket_addrs()?;
+        let servers: Vec<_> = resolved.filter(|&server| socket_for(server).is_ok()).collect();
+        let socket = socket_for(*servers.first().ok_or(ErrorKind::AddrNotAvailable)?)?;
+        let (tried_since, began) = (Time::ZERO, Instant::now());
+        Ok(Self { client, socket, servers, tried_since, began, datagram: Vec::new() })
     }
 
     /// Reads what has come and sends what is due. A socket error is taken for a lost datagram,
@@ -118,17 +119,28 @@ impl LockstepConnection {
         let mut buffer = [0; DATAGRAM_BYTES];
         for _ in 0..READS {
             let Ok((len, _)) = self.socket.recv_from(&mut buffer) else { break };
+            self.servers.truncate(1);
             self.client.receive(now, &mut buffer[..len]);
         }
+        if now - self.tried_since > ADDRESS_PATIENCE
+            && let Some(Ok(socket)) = self.servers.get(1).copied().map(socket_for)
+        {
+            self.servers.rotate_left(1);
+            (self.socket, self.tried_since) = (socket, now);
+        }
         while self.client.transmit(now, &mut self.datagram) {
-            self.socket.send_to(&self.datagram, self.server).ok();
+            self.socket.send_to(&self.datagram, self.servers[0]).ok();
         }
     }
+}
 
-    /// The socket, for a game that waits on it with a poller of its own.
-    pub fn socket(&self) -> &UdpSocket {
-        &self.socket
-    }
+/// Not connected, so that the system picks the source address anew when the network changes.
+fn socket_for(server: SocketAddr) -> io::Result<UdpSocket> {
+    let socket = match server {
+        SocketAddr::V4(_) => UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)),
+        SocketAddr::V6(_) => UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)),
+    }?;
+    socket.set_nonblocking(true).map(|()| socket)
 }
 
 fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
-use tickshard_client::lockstep::{Frame, Input};
+use tickshard_client::lockstep::{Frame, FrameEvent, Input};
 
 use crate::load::report::Failures;
 
@@ -83,6 +83,13 @@ impl Ledger {
         frame.inputs().for_each(|input| (input.actor, input.kind, input.data).hash(&mut hasher));
         let hash = hasher.finish();
         if self.compare(expected, hash, totals) {
+            if let Some(FrameEvent::Start { loadouts, .. }) = frame.events.first()
+                && (0..)
+                    .zip(loadouts)
+                    .any(|(seat, it)| it.as_deref().is_some_and(|it| it != [seat]))
+            {
+                totals.mismatches.add(format_args!("a loadout is not the one that its seat sent"));
+            }
             for Input { actor, kind, data, .. } in frame.inputs() {
                 self.land(actor.index(), kind, data, totals);
             }

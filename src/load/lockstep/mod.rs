@@ -164,12 +164,14 @@ impl Workload for Bots<'_> {
         bot.ticks.skip_to(now);
         match &mut bot.state {
             State::Away { until } if now >= *until => self.join(run, index),
-            State::Playing(player) if ticked && run.is_measuring() => {
+            State::Playing(player) if player.frames > 0 && ticked && run.is_measuring() => {
                 let ledger = &mut self.rooms[bot.room].ledger;
-                if player.phone.client.send_input(INPUT_KIND, &ledger.next_input(bot.seat)).is_ok()
-                {
-                    ledger.sent(bot.seat);
-                    player.open_inputs.push_back(now);
+                match player.phone.client.send_input(INPUT_KIND, &ledger.next_input(bot.seat)) {
+                    Ok(_) => {
+                        ledger.sent(bot.seat);
+                        player.open_inputs.push_back(now);
+                    }
+                    Err(error) => run.errors.add(format_args!("bot {index} cannot send: {error}")),
                 }
             }
             State::Ended => return,
@@ -269,12 +271,13 @@ impl Bots<'_> {
         let State::Playing(player) = &mut bot.state else { return };
         match event {
             Event::Joined { .. } => {
-                player.phone.client.ready(&index.to_le_bytes()).expect("a small first record fits");
+                player.phone.client.ready(&[bot.seat as u8]).expect("a small first record fits");
             }
             Event::Frame(frame) => self.run_frame(run, now, index, &frame),
             // An input that the end overtook was not refused, so unless it landed it counts as lost.
             Event::InputSkipped { why, .. } if why != Skip::Ended => {
                 self.rooms[bot.room].ledger.refused(bot.seat);
+                run.errors.add(format_args!("a good input of bot {index} was skipped: {why:?}"));
             }
             Event::Ended { reason, detail, .. } => {
                 if reason != EndReason::Finished {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use tickshard_client::scene::{Grid, Motion};
-use tickshard_proto::moves::{Point, hundredths};
+use tickshard_proto::moves::{Facing, Point, hundredths};
 use tickshard_proto::wire::Vector;
 use tickshard_proto::{PlayerId, Time};
 
@@ -18,13 +18,15 @@ const HISTORY: usize = 64;
 #[derive(Clone, Copy, PartialEq)]
 pub struct Spot {
     pub point: Point,
+    facing: Option<Facing>,
     stopped: bool,
 }
 
 impl From<&Motion> for Spot {
-    fn from(Motion { position: [x, y, z], stopped, .. }: &Motion) -> Self {
+    fn from(Motion { position: [x, y, z], facing, stopped, .. }: &Motion) -> Self {
         Self {
             point: Point::round(Vector { x: *x, y: *y, z: *z }).unwrap_or_default(),
+            facing: Facing::round(*facing),
             stopped: *stopped,
         }
     }
@@ -184,12 +186,8 @@ impl Ledger {
         let start = self.records[bot].view[slot].unheard.saturating_sub(other.forgotten);
         let unheard = || other.reports.iter().skip(start);
         let Some((skipped, &(_, sent))) = unheard().enumerate().find(|(_, it)| it.0 == spot) else {
-            // A mere turn is a report too, but not one that is kept here.
-            if start == 0 || other.reports.get(start - 1).is_none_or(|last| last.0 != spot) {
-                self.errors.add(format_args!(
-                    "bot {bot} saw {player} move where it had not, or back in time"
-                ));
-            }
+            self.errors
+                .add(format_args!("bot {bot} saw {player} move where it had not, or back in time"));
             return None;
         };
         if !spot.stopped && unheard().take(skipped).any(|(spot, _)| spot.stopped) {

@@ -51,6 +51,7 @@ struct Bots<'a> {
     ended: usize,
     last_step: Time,
     next_audit: Time,
+    audits: u64,
     updates: u64,
     latencies: Latencies,
 }
@@ -68,8 +69,7 @@ pub fn scene(target: &Target, mut plan: Plan, crowd: Option<Crowd>) -> Result<Re
     let mut bots = Vec::new();
     for (index, walk) in walks.into_iter().enumerate() {
         let claims = Claims::new(Identity { zone: ZONE, player: ledger.player(index) }, expires);
-        let ticket =
-            Claims { name: Some(format!("bot {index}")), ..claims }.sign(&target.config)?;
+        let ticket = Claims { name: Some(name(index)), ..claims }.sign(&target.config)?;
         let awaited = !matches!(&walk, Walk::Follow(track) if !track.enters().is_zero());
         let until = Time::ZERO + Duration::from_secs(index as u64) / LOGINS_PER_S;
         bots.push(Bot { walk, ticket, state: State::Away { until }, awaited });
@@ -87,11 +87,16 @@ pub fn scene(target: &Target, mut plan: Plan, crowd: Option<Crowd>) -> Result<Re
         ended: 0,
         last_step: Time::ZERO,
         next_audit: Time::ZERO,
+        audits: 0,
         updates: 0,
         latencies: Latencies::default(),
     };
 
     let mut report = run.play(target, plan, &mut bots)?;
+    if bots.audits == 0 {
+        run.errors.add(format_args!("the bots were too slow to audit their views even once"));
+    }
+    report.add("view_audits", bots.audits);
     report.add("updates_delivered", bots.updates);
     report.add("max_view", bots.ledger.max_view);
     report.add_check("view_errors", bots.ledger.errors.0);
@@ -152,6 +157,7 @@ impl Workload for Bots<'_> {
         if run.is_measuring() && now >= self.next_audit {
             self.next_audit = now + AUDIT_PERIOD;
             self.ledger.audit(now);
+            self.audits += 1;
         }
         if run.phase == Phase::Gathering {
             self.awaited == 0
@@ -216,7 +222,12 @@ impl Bots<'_> {
                 self.ledger.placed(now, index, line, grid, &Motion::stopped(position, facing));
                 self.advance(index, State::Walking);
             }
-            (Event::Appeared { player, motion, .. }, State::Walking(_)) => {
+            (Event::Appeared { player, motion, profile, .. }, State::Walking(_)) => {
+                if self.ledger.bot(player).is_some_and(|other| profile.name != name(other)) {
+                    self.ledger
+                        .errors
+                        .add(format_args!("bot {index} saw {player} under another name"));
+                }
                 self.ledger.appeared(now, index, player, &motion);
             }
             (Event::Moved { player, motion, .. }, State::Walking(_)) => {
@@ -259,4 +270,8 @@ impl Bots<'_> {
         }
         self.walking += usize::from(matches!(bot.state, State::Walking(_)));
     }
+}
+
+fn name(bot: usize) -> String {
+    format!("bot {bot}")
 }

@@ -9,6 +9,26 @@ use tickshard_proto::wire::{self, frame_event};
 
 pub use queue::Queue;
 
+/// What all seats together get of a frame, on average: half of what a link can deliver in a tick.
+const FRAME_BYTES: usize = 3600;
+/// What each seat gets while another is in danger of losing its frames: enough for ordinary play.
+const LEAN_BYTES: usize = 32;
+
+/// One seat's part of a frame. It saves up what it does not use, so that a large input gets its turn.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    share: usize,
+    most: usize,
+}
+
+impl Budget {
+    /// Shares a frame among the seats that have inputs waiting, so that no flood can fill the log
+    /// faster than the other seats can take it.
+    pub fn new(most: usize, senders: usize, someone_lags: bool) -> Self {
+        Self { share: if someone_lags { LEAN_BYTES } else { FRAME_BYTES / senders.max(1) }, most }
+    }
+}
+
 /// The frame that is being put together.
 #[derive(Default)]
 pub struct OpenFrame {

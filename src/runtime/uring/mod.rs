@@ -10,7 +10,7 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
 use io_uring::types::Fd;
-use io_uring::{IoUring, cqueue, opcode, squeue};
+use io_uring::{EnterFlags, IoUring, cqueue, opcode, squeue};
 use slotmap::{Key, KeyData, SecondaryMap};
 use socket2::Socket;
 use tickshard_proto::Time;
@@ -86,7 +86,9 @@ impl Uring {
 
     /// Submits what is queued, runs some deferred work, and reaps. It never waits.
     fn enter(&mut self) -> io::Result<()> {
-        match self.ring.submit() {
+        let (queued, flags) = (self.ring.submission().len() as u32, EnterFlags::GETEVENTS.bits());
+        // SAFETY: it passes no argument, and `push` vouches for what is queued.
+        match unsafe { self.ring.submitter().enter::<libc::sigset_t>(queued, 0, flags, None) } {
             Err(error)
                 if !matches!(
                     error.raw_os_error(),
@@ -110,6 +112,7 @@ impl Uring {
         Ok(())
     }
 
+    /// Only a hint: the kernel can leave its flag set with no work behind it.
     fn has_work(&mut self) -> bool {
         let queue = self.ring.submission();
         !queue.is_empty() || queue.taskrun() || queue.cq_overflow()
@@ -168,10 +171,14 @@ impl Streams for Uring {
     }
 
     fn read(&mut self, now: Time, shard: &mut Shard) -> io::Result<bool> {
-        let mut count = self.deliver(now, shard)?;
-        while count < READS && self.has_work() {
+        let mut count = 0;
+        loop {
             self.enter()?;
-            count += self.deliver(now, shard)?;
+            let delivered = self.deliver(now, shard)?;
+            count += delivered;
+            if delivered == 0 || count >= READS || !self.has_work() {
+                break;
+            }
         }
         Ok(count > 0)
     }

@@ -172,9 +172,12 @@ impl Views {
         }
     }
 
-    /// Ends a sight, and queues both to fill the slots.
+    /// Ends a sight. One that was open before has already met all who are.
     fn part(&mut self, a: MemberId, b: MemberId, exited: bool) {
         for (id, other) in [(a, b), (b, a)] {
+            if self.size(id) == self.cap || self.size(id) <= self.floor {
+                self.enqueue(id);
+            }
             if self.size(id) == self.cap {
                 let cell = self.node(id).cell;
                 self.full.remove(id.0, cell);
@@ -185,7 +188,6 @@ impl Views {
             if view.sights.swap_remove(index.expect("sight is mutual")).told.is_some() {
                 view.leaves.push(Leave { entity: other.0, exited });
             }
-            self.enqueue(id);
         }
     }
 

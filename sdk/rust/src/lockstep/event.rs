@@ -19,7 +19,7 @@ pub enum Event {
     /// While the room waits: how far each seat is, whenever that changes.
     #[non_exhaustive]
     Lobby { seats: Vec<Loading> },
-    /// A seat is ready, with this payload. Until the start, only those who are ready get it.
+    /// While the room waits: a seat is ready, with this payload. Only those who are ready get it.
     #[non_exhaustive]
     Loadout { seat: SeatId, payload: Vec<u8> },
     /// The next frame to run.
@@ -108,6 +108,9 @@ pub enum FrameEvent {
         /// By seat; `None` for one that was not ready.
         loadouts: Vec<Option<Vec<u8>>>,
     },
+    /// A seat that was not ready at the start is now, with this payload.
+    #[non_exhaustive]
+    Loadout { seat: SeatId, payload: Vec<u8> },
     /// A seat went offline or came back.
     #[non_exhaustive]
     Presence { seat: SeatId, presence: Presence },

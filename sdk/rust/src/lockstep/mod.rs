@@ -28,7 +28,8 @@ const BURST: u32 = 3;
 /// A little over a tick, so that a game that sends an input every tick sends nothing else.
 const ACK_DELAY: Duration = Duration::from_millis(40);
 const KEEP_ALIVE: Duration = Duration::from_millis(200);
-const SILENCE: Duration = Duration::from_secs(60);
+/// Twice what takes a seat offline by default, so that it can come back from that.
+const SILENCE: Duration = Duration::from_secs(120);
 /// Inputs fail with [`Error::Backlog`] while the room has yet to acknowledge this much.
 const BACKLOG_BYTES: u64 = 64 * 1024;
 
@@ -158,7 +159,7 @@ impl LockstepClient {
             return;
         }
         let Some(link) = &mut self.link else { return };
-        let Ok(received) = link.receive(now, datagram) else { return };
+        let Ok(received) = link.receive(now, datagram, || true) else { return };
         self.log.forget(link.acked());
         self.heard = now;
         let status = wire::RoomStatus::decode(received.status).unwrap_or_default();
@@ -208,7 +209,7 @@ impl LockstepClient {
         match &self.joining {
             Some(joining) => joining.failure(now),
             None => (now - self.heard > SILENCE)
-                .then(|| End::new(EndReason::TimedOut, "nothing came from the room for 60 s")),
+                .then(|| End::new(EndReason::TimedOut, "nothing came from the room for 120 s")),
         }
     }
 

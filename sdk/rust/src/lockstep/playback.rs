@@ -16,6 +16,8 @@ pub(super) struct Playback {
     frame_hz: u32,
     /// Gathered for frame 1.
     loadouts: Vec<Option<Vec<u8>>>,
+    /// Gathered for the next frame after that.
+    late: Vec<FrameEvent>,
     frames: u32,
     /// This seat's entries still to come that an earlier client sent.
     pub earlier_inputs: u64,
@@ -26,7 +28,15 @@ pub(super) struct Playback {
 impl Playback {
     pub fn new(seat: SeatId) -> Self {
         let loadouts = Vec::new();
-        Self { seat, frame_hz: 0, loadouts, frames: 0, earlier_inputs: 0, settled_inputs: 0 }
+        Self {
+            seat,
+            frame_hz: 0,
+            loadouts,
+            late: Vec::new(),
+            frames: 0,
+            earlier_inputs: 0,
+            settled_inputs: 0,
+        }
     }
 
     pub fn has_joined(&self) -> bool {
@@ -52,6 +62,15 @@ impl Playback {
                     side,
                 };
                 Event::Joined { seats: roster.seats.into_iter().map(seat).collect() }
+            }
+            Some(room_record::Body::Loadout(wire::Loadout { seat, payload }))
+                if self.has_started() =>
+            {
+                self.late.push(FrameEvent::Loadout {
+                    seat: SeatId(seat as u16),
+                    payload: payload.into(),
+                });
+                return Ok(());
             }
             Some(room_record::Body::Loadout(wire::Loadout { seat, payload })) => {
                 let slot = self.loadouts.get_mut(seat as usize).ok_or(Malformed("loadout"))?;
@@ -107,7 +126,7 @@ impl Playback {
             step: time - time_at(self.frames - 1),
             time,
             seed: frame.seed,
-            events: start.into_iter().chain(events).collect(),
+            events: start.into_iter().chain(self.late.drain(..)).chain(events).collect(),
             packed: frame.inputs[..].into(),
         })
     }

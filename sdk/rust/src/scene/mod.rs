@@ -19,8 +19,9 @@ pub use types::{Attribute, Audience, Grid, Login, Motion, Position, Profile};
 use crate::{Error, PlayerId, SceneId, Time, ZoneId, at_most};
 use view::View;
 
-/// The server pings every 10 s, so this much silence means that it is gone.
+/// The server pings every 10 s, so this much silence means that it is gone. It does not while the client loads.
 const SILENCE: Duration = Duration::from_secs(30);
+const PINGS: usize = 4;
 /// Calls fail with [`Error::Backlog`] while this much has yet to be sent.
 const OUTPUT_BYTES: usize = 128 * 1024;
 
@@ -34,8 +35,10 @@ pub struct SceneClient {
     events: VecDeque<Event>,
     view: View,
     heard: Time,
-    /// The latest ping, and when it came.
-    ping: Option<(wire::Ping, Time)>,
+    /// From `Placed` until the next ping.
+    loading: bool,
+    /// The latest pings, and when each came. The fastest of them counts, since a hiccup only ever delays.
+    pings: VecDeque<(wire::Ping, Time)>,
     closed: bool,
 }
 
@@ -48,7 +51,8 @@ impl SceneClient {
             events: VecDeque::new(),
             view: View::default(),
             heard: now,
-            ping: None,
+            loading: false,
+            pings: VecDeque::new(),
             closed: false,
         };
         client.log_in(login);
@@ -100,17 +104,19 @@ impl SceneClient {
         self.events.pop_front()
     }
 
-    /// The round trip to the server, known from a second after the login.
+    /// The round trip to the server, known from a second after `ready`.
     pub fn round_trip(&self) -> Option<Duration> {
-        let micros = self.ping?.0.round_trip_us;
-        (micros > 0).then(|| Duration::from_micros(micros.into()))
+        let measured = self.pings.iter().map(|(ping, _)| ping.round_trip_us).filter(|&it| it > 0);
+        measured.min().map(|micros| Duration::from_micros(micros.into()))
     }
 
-    /// What the server's monotonic clock reads at `now`, as far as the last ping tells.
+    /// What the server's monotonic clock reads at `now`, as far as its pings tell.
     pub fn server_time(&self, now: Time) -> Option<Duration> {
-        let (ping, came) = self.ping?;
-        let one_way = self.round_trip().unwrap_or_default() / 2;
-        Some(Duration::from_micros(ping.server_time_us) + one_way + (now - came))
+        let by_each = self
+            .pings
+            .iter()
+            .map(|&(ping, came)| Duration::from_micros(ping.server_time_us) + (now - came));
+        Some(by_each.max()? + self.round_trip().unwrap_or_default() / 2)
     }
 
     /// The bytes to write to the connection.
@@ -140,8 +146,8 @@ impl SceneClient {
 
     /// Notices a server that has gone silent. Call it after passing on all that could be read.
     pub fn update(&mut self, now: Time) {
-        if now - self.heard > SILENCE {
-            self.close(Reason::TimedOut, "nothing came from the server for 30 s".into());
+        if now - self.heard > SILENCE * if self.loading { 3 } else { 1 } {
+            self.close(Reason::TimedOut, "the server has gone silent".into());
         }
     }
 
@@ -177,6 +183,8 @@ impl SceneClient {
         body: server_message::Body,
     ) -> Result<(), Malformed> {
         use server_message::Body;
+        self.loading =
+            matches!(body, Body::Placed(_)) || self.loading && !matches!(body, Body::Ping(_));
         let event = match body {
             Body::Moves(moves) => return self.view.moves(&moves, tick, &mut self.events),
             Body::Appear(appear) => self.view.appear(appear, tick)?,
@@ -209,7 +217,8 @@ impl SceneClient {
                 return Ok(());
             }
             Body::Ping(ping) => {
-                self.ping = Some((ping, now));
+                self.pings.truncate(PINGS - 1);
+                self.pings.push_front((ping, now));
                 let pong = wire::Pong { server_time_us: ping.server_time_us };
                 // With a backlog, the backlog itself will show that this end lives.
                 self.try_put(client_message::Body::Pong(pong)).ok();

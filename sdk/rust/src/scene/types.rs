@@ -173,13 +173,13 @@ pub(super) fn position(wire::Vector { x, y, z }: wire::Vector) -> Position {
     [x, y, z]
 }
 
-/// Who gets a message. Its sender does not.
+/// Who gets a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Audience {
     /// Those whom the sender sees.
     View,
-    /// Everyone in the sender's line.
+    /// Everyone else in the sender's line.
     Scene,
     /// One player in the sender's line.
     Player(PlayerId),
