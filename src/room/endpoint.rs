@@ -20,7 +20,7 @@ pub struct Route {
     pub local: Option<IpAddr>,
 }
 
-/// Datagrams to send, back to back in one buffer.
+/// Datagrams, back to back in one buffer.
 #[derive(Default)]
 pub struct Datagrams {
     bytes: Vec<u8>,
@@ -42,6 +42,15 @@ impl Datagrams {
         self.ends.iter().scan(0, |start, &(route, end)| {
             Some((route, &self.bytes[std::mem::replace(start, end)..end]))
         })
+    }
+
+    /// Passes on each datagram, to be changed in place, and leaves none.
+    pub fn drain(&mut self, mut take: impl FnMut(Route, &mut [u8])) {
+        let mut start = 0;
+        for (route, end) in self.ends.drain(..) {
+            take(route, &mut self.bytes[std::mem::replace(&mut start, end)..end]);
+        }
+        self.bytes.clear();
     }
 
     pub fn bytes(&self) -> usize {

@@ -13,7 +13,7 @@ mod seat;
 use std::time::Duration;
 
 use bytes::Bytes;
-use tickshard_proto::link::{Kind, Log};
+use tickshard_proto::link::{Kind, Log, read_client_header};
 use tickshard_proto::wire::{self, End, Presence, room_record};
 use tickshard_proto::{PlayerId, RoomId, SeatAddress, SeatId, Secret, Time, ZoneId};
 
@@ -145,20 +145,34 @@ impl Room {
         self.result.take()
     }
 
+    pub fn seats(&self) -> usize {
+        self.seats.len()
+    }
+
+    /// Reads a little of every link at once, so that the processor waits for their memory together
+    /// and not one after another.
+    pub fn fetch_links(&self) {
+        for link in self.seats.iter().flat_map(|seat| &seat.door.link) {
+            std::hint::black_box((link.route, link.acked(), link.is_ended()));
+        }
+    }
+
     /// When the next tick is due.
     pub fn due(&self) -> Time {
         self.cadence.due()
     }
 
-    /// Takes a datagram that claims to be from `seat`.
+    /// Takes a datagram that names this room.
     pub fn receive(
         &mut self,
         now: Time,
         route: Route,
-        (kind, seat): (Kind, SeatId),
+
         datagram: &mut [u8],
         endpoint: &mut Endpoint,
     ) -> Result<(), Dropped> {
+        let (kind, SeatAddress { seat, .. }) =
+            read_client_header(datagram).ok_or(Dropped::Malformed)?;
         let age = self.age;
         let seat = self.seats.get_mut(seat.index()).ok_or(Dropped::UnknownSeat)?;
         match kind {

@@ -13,7 +13,7 @@ use tickshard_proto::{RoomId, Time, VERSION};
 use super::outbox::Outbox;
 use crate::channel::ToWorld;
 use crate::entropy::Entropy;
-use crate::room::{Dropped, Endpoint, Room, RoomPlan, Route, Stage};
+use crate::room::{Datagrams, Dropped, Endpoint, Room, RoomPlan, Route, Stage};
 use crate::stats::Fault;
 use crate::timing::{BEAT_HZ, Bucket, Rate, TICK_HZ, Timers, next_step};
 
@@ -26,14 +26,41 @@ const KEPT_ROOMS: usize = 8192;
 /// Answers to hellos that prove nothing.
 const REFUSALS: Rate = Rate { per_s: 1000, burst: 1000 };
 
+/// A room with more than this waiting takes it without waiting for its tick.
+const INBOX_BYTES: usize = 4096;
+/// The beats of a tick, in the order in which rooms fill them, which keeps those in use far apart.
+const BEATS: [u64; (BEAT_HZ / TICK_HZ) as usize] = [0, 4, 2, 6, 1, 5, 3, 7];
+/// A beat is filled to this many seats, a millisecond or so of work, before the next costs a wake-up.
+const BEAT_SEATS: usize = 256;
+
+struct Hosted {
+    room: Room,
+    /// Its index in `BEATS`.
+    beat: usize,
+    /// Sealed datagrams change nothing before the next tick, so they wait for it. A link's state is
+    /// then fetched from memory once a tick and not twice.
+    inbox: Datagrams,
+}
+
+impl Hosted {
+    fn open_inbox(&mut self, now: Time, endpoint: &mut Endpoint, outbox: &mut Outbox) {
+        self.inbox.drain(|route, datagram| {
+            if let Err(dropped) = self.room.receive(now, route, datagram, endpoint) {
+                outbox.fault(now, Fault::DatagramDropped(dropped), (Some(route.peer), None), "");
+            }
+        });
+    }
+}
+
 pub struct Rooms {
     shard: u8,
-    rooms: AHashMap<RoomId, Room>,
+    rooms: AHashMap<RoomId, Hosted>,
     ticks: Timers<RoomId>,
     /// Ended rooms, oldest first, with the time at which each moves on.
     with_links: VecDeque<(Time, RoomId)>,
     with_secrets: VecDeque<(Time, RoomId)>,
-    opened: u64,
+    /// The seats on each of `BEATS`.
+    beats: [usize; BEATS.len()],
     refusals: Bucket,
     pub endpoint: Endpoint,
 }
@@ -46,7 +73,7 @@ impl Rooms {
             ticks: Timers::default(),
             with_links: VecDeque::new(),
             with_secrets: VecDeque::new(),
-            opened: 0,
+            beats: Default::default(),
             refusals: Bucket::default(),
             endpoint: Endpoint::new(entropy),
         }
@@ -61,17 +88,19 @@ impl Rooms {
         self.ticks.next_due()
     }
 
-    /// Rooms take the beats of a tick in turn.
     pub fn open(&mut self, now: Time, plan: RoomPlan) {
-        self.opened += 1;
-        let start = next_step(now, BEAT_HZ, (BEAT_HZ / TICK_HZ).into(), self.opened);
-        self.ticks.set(start, plan.id);
-        self.rooms.insert(plan.id, Room::new(plan, self.shard, start));
+        let beats = 0..BEATS.len();
+        let beat = beats.min_by_key(|&it| self.beats[it].max(BEAT_SEATS - 1)).unwrap_or_default();
+        self.beats[beat] += plan.seats.len();
+        let (id, start) = (plan.id, next_step(now, BEAT_HZ, BEATS.len() as u64, BEATS[beat]));
+        self.ticks.set(start, id);
+        let room = Room::new(plan, self.shard, start);
+        self.rooms.insert(id, Hosted { room, beat, inbox: Datagrams::default() });
     }
 
     pub fn receive(&mut self, now: Time, route: Route, datagram: &mut [u8], outbox: &mut Outbox) {
         outbox.stats.link_bytes_in += datagram.len() as u64;
-        let Err(dropped) = self.deliver(now, route, datagram) else { return };
+        let Err(dropped) = self.deliver(now, route, datagram, outbox) else { return };
         outbox.fault(now, Fault::DatagramDropped(dropped), (Some(route.peer), None), "");
         let refusal = match dropped {
             Dropped::UnsupportedVersion => Refusal::Version(VERSION),
@@ -82,14 +111,28 @@ impl Rooms {
         }
     }
 
-    fn deliver(&mut self, now: Time, route: Route, datagram: &mut [u8]) -> Result<(), Dropped> {
+    fn deliver(
+        &mut self,
+        now: Time,
+        route: Route,
+        datagram: &mut [u8],
+        outbox: &mut Outbox,
+    ) -> Result<(), Dropped> {
         let header = read_client_header(datagram).filter(|_| datagram.len() <= DATAGRAM_BYTES);
         let (kind, address) = header.ok_or(Dropped::Malformed)?;
         if hello(datagram).is_some_and(|hello| hello.version != VERSION) {
             return Err(Dropped::UnsupportedVersion);
         }
-        let room = self.rooms.get_mut(&address.room).ok_or(Dropped::UnknownSeat)?;
-        room.receive(now, route, (kind, address.seat), datagram, &mut self.endpoint)
+        let hosted = self.rooms.get_mut(&address.room).ok_or(Dropped::UnknownSeat)?;
+        if kind == Kind::Sealed
+            && hosted.room.stage().is_some()
+            && hosted.inbox.bytes() < INBOX_BYTES
+        {
+            hosted.inbox.push(route, |inbox| inbox.extend_from_slice(datagram));
+            return Ok(());
+        }
+        hosted.open_inbox(now, &mut self.endpoint, outbox);
+        hosted.room.receive(now, route, datagram, &mut self.endpoint)
     }
 
     pub fn run(&mut self, now: Time, outbox: &mut Outbox) {
@@ -103,7 +146,7 @@ impl Rooms {
             });
         }
         while let Some(id) = take_oldest(&mut self.with_links, now) {
-            self.rooms.get_mut(&id).expect("an ended room is kept").drop_links();
+            self.rooms.get_mut(&id).expect("an ended room is kept").room.drop_links();
             self.with_secrets.push_back((now + KEEP_SECRETS, id));
         }
         while let Some(id) = take_oldest(&mut self.with_secrets, now) {
@@ -127,10 +170,15 @@ impl Rooms {
         outbox: &mut Outbox,
         change: impl FnOnce(&mut Room, &mut Endpoint, &mut Outbox),
     ) {
-        let room = self.rooms.get_mut(&id).expect("a room with a timer exists");
+        let hosted = self.rooms.get_mut(&id).expect("a room with a timer exists");
+        hosted.room.fetch_links();
+        hosted.open_inbox(now, &mut self.endpoint, outbox);
+        let Hosted { room, beat, inbox } = hosted;
         let before: Option<Stage> = room.stage();
         change(room, &mut self.endpoint, outbox);
         if let Some(result) = room.take_result() {
+            self.beats[*beat] -= room.seats();
+            *inbox = Datagrams::default();
             outbox.send(ToWorld::RoomEnded(id, result));
             self.with_links.push_back((now + KEEP_LINKS, id));
             return;

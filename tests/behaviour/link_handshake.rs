@@ -146,8 +146,7 @@ fn a_seat_that_floods_datagrams_is_held_to_its_rate() {
     let datagram = rogue.datagram(&battle, &[]);
     battle.send_datagram(ROGUE, datagram);
     battle.advance(ms(300));
-    assert_eq!(
-        (battle.faults("datagram_dropped rate_limited"), battle.kinds(0, 1)),
-        (2001, vec![])
-    );
+    // The last of them wait for the tick, by when up to nine more are allowed.
+    assert!((1992..=2001).contains(&battle.faults("datagram_dropped rate_limited")));
+    assert_eq!(battle.kinds(0, 1), []);
 }
