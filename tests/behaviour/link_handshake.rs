@@ -148,5 +148,5 @@ fn a_seat_that_floods_datagrams_is_held_to_its_rate() {
     battle.advance(ms(300));
     // The last of them wait for the tick, by when up to nine more are allowed.
     assert!((1992..=2001).contains(&battle.faults("datagram_dropped rate_limited")));
-    assert_eq!(battle.kinds(0, 1), []);
+    assert!(battle.kinds(0, 1).is_empty());
 }
