@@ -2,20 +2,27 @@
 //!
 //! Each direction is one ordered channel. A sender keeps what its channel cannot take yet, and
 //! refuses new work while that backlog is long; it never refuses a release.
+//!
+//! Every order for a player, and every hand-off, goes through the world, which holds orders back
+//! while the player is in transit and a new login until the old has exited. So an order can reach a
+//! shard too late for its player, but never in time for the wrong login.
 
 use std::any::Any;
 use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
 
-use tickshard_proto::wire::{self, Refusal};
-use tickshard_proto::{PlayerId, RoomId, ZoneId};
+use bytes::Bytes;
+use tickshard_proto::wire::{self, Reason, Refusal};
+use tickshard_proto::{InstanceId, PlayerId, RoomId, SceneId, SeatId, Time, ZoneId};
 
 use crate::config::SceneSettings;
 use crate::room::{RoomPlan, RoomResult, Stage};
-use crate::scene::{Instance, Profile};
+use crate::scene::{Character, Landing, Pose, TeamId};
 use crate::stats::{Fault, Stats};
 use crate::stream::Stream;
 
-/// With this many messages waiting for a channel, no new login or room is put behind them.
+/// With this many messages waiting for a channel, no new work is put behind them.
 pub const BACKLOG: usize = 4096;
 
 /// Who a player is, everywhere in the server.
@@ -23,6 +30,16 @@ pub const BACKLOG: usize = 4096;
 pub struct Identity {
     pub zone: ZoneId,
     pub player: PlayerId,
+}
+
+/// One running copy of a scene.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Instance {
+    pub id: InstanceId,
+    pub zone: ZoneId,
+    pub scene: SceneId,
+    /// 0 unless the scene is a main one.
+    pub line: u32,
 }
 
 /// Whatever the runtime reads and writes a stream with. Only the runtime looks inside, and dropping
@@ -35,14 +52,58 @@ pub struct Parcel {
     pub socket: Socket,
 }
 
+/// What a shard keeps of a login beside its character.
+#[derive(Default)]
+pub struct Session {
+    pub resume_token: String,
+    /// Counts its placements. A `ready` must name the latest.
+    pub visit: u32,
+    /// The visit and the attempt of the latest resume.
+    pub resumed: (u32, u32),
+    /// The scene whose map the client shows.
+    pub map: SceneId,
+    pub seats: Vec<wire::SeatNotice>,
+    /// While it has no stream: until when it is waited for, and why it has none.
+    pub dropped: Option<(Time, Reason)>,
+}
+
+/// A player on its way into a scene.
+pub struct Traveller {
+    pub identity: Identity,
+    pub character: Character,
+    pub session: Session,
+    /// Where it left from; the world changes that to where it arrives.
+    pub pose: Pose,
+    /// `None` for a dropped player.
+    pub parcel: Option<Parcel>,
+}
+
+/// Gets where a player is and stands, and whether it is dropped; or `None` if it has gone.
+pub type Locator = Box<dyn FnOnce(Option<(Instance, Pose, bool)>) + Send>;
+
 pub enum ToWorld {
-    /// Answered by `Admit` to some shard, or by `Refuse` to this one.
+    /// Answered by `Admit` or `Resume` to some shard, or by `Refuse` to this one.
     Login {
         parcel: Box<Parcel>,
         login: Box<wire::Login>,
     },
-    /// An admitted player has left its scene, which frees its place.
-    Exited(Identity),
+    /// A client asks for a transfer, or again after its cast. It has one such request at a time.
+    Request {
+        identity: Identity,
+        transfer: wire::Transfer,
+        pose: Pose,
+        has_cast: bool,
+    },
+    /// The answer to `Depart`. The player is in no scene until the world passes it on.
+    Departed(Box<Traveller>),
+    /// A player has left for good, which frees its places. `logged_out`: by its own wish.
+    Exited {
+        identity: Identity,
+        pose: Pose,
+        logged_out: bool,
+    },
+    /// The answer to `Locate`. A shard calls no locator, since that wakes another thread.
+    Located(Locator, Option<(Instance, Pose, bool)>),
     RoomStage(RoomId, Stage),
     RoomEnded(RoomId, Box<RoomResult>),
     Stats(Box<Stats>),
@@ -50,22 +111,54 @@ pub enum ToWorld {
 }
 
 pub enum ToShard {
-    OpenScene(Instance, Box<SceneSettings>),
-    /// Only sent for a line with no place taken.
-    CloseScene(Instance),
-    Admit {
-        parcel: Box<Parcel>,
-        instance: Instance,
-        player: PlayerId,
-        profile: Box<Profile>,
+    OpenScene(Instance, Arc<SceneSettings>),
+    /// Only sent for an instance with no place taken.
+    CloseScene(InstanceId),
+    Announce {
+        instance: InstanceId,
+        kind: u32,
+        data: Bytes,
     },
+    Admit(InstanceId, Box<Traveller>),
     Refuse {
         parcel: Box<Parcel>,
         refusal: Refusal,
     },
-    /// The player has logged in again. If it has just left by itself, there is nothing to do.
-    Evict(Identity),
+    Player(Identity, Order),
     OpenRoom(Box<RoomPlan>),
+    /// Ends a seat's link, and lets none open before `until`.
+    CloseSeat {
+        room: RoomId,
+        seat: SeatId,
+        until: Time,
+    },
+}
+
+/// An order for one player, which may have exited by the time that it arrives.
+pub enum Order {
+    /// A place is held for it elsewhere.
+    Depart,
+    Jump(Landing),
+    /// Its request is good, and has to wait this long.
+    Cast(wire::Transfer, Duration),
+    RefuseTransfer(Refusal),
+    Evict(Refusal),
+    Resume(Box<Parcel>, wire::Resume),
+    Tell {
+        kind: u32,
+        data: Bytes,
+    },
+    /// Replaces the signed part of its profile.
+    Sign(Box<wire::Profile>),
+    Team(Option<TeamId>),
+    /// All its seats in rooms that have not ended.
+    Seats(Vec<wire::SeatNotice>),
+    Locate(Locator),
+}
+
+/// What a resume is told whose player is no longer there.
+pub fn gone() -> Refusal {
+    Refusal::new(Reason::Gone, "the player is no longer in a scene; log in again")
 }
 
 /// A line for the log, which a shard does not write itself.

@@ -24,6 +24,6 @@ impl Error {
 
 impl From<FileError> for Error {
     fn from(error: FileError) -> Self {
-        Self::new(error.0)
+        Self::new(error.to_string())
     }
 }

@@ -33,6 +33,10 @@ mod shard;
 #[cfg(feature = "harness")]
 #[doc(hidden)]
 pub mod sim;
+// Part of it serves only the tests.
+#[cfg(not(feature = "harness"))]
+#[allow(dead_code, unused_imports)]
+mod sim;
 mod spatial;
 mod stats;
 mod stream;

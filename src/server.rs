@@ -11,6 +11,7 @@ pub struct Server {
     // Stopped first, so that no room is created on a server that is going.
     control: Control,
     runtime: Runtime,
+    config: Config,
 }
 
 impl Server {
@@ -19,7 +20,7 @@ impl Server {
         check_exposure(config)?;
         let runtime = Runtime::start(config)?;
         let (world, io) = (runtime.world.clone(), runtime.io);
-        let control = Control::start(config, Facts { io }, move |call| world.call(call))?;
+        let control = Control::start(config, Facts { io }, move |call| _ = world.call(call))?;
         tracing::info!(
             listen = %runtime.listen,
             admin = %control.address,
@@ -27,7 +28,7 @@ impl Server {
             io = %io.name(),
             "serving",
         );
-        Ok(Self { control, runtime })
+        Ok(Self { control, runtime, config: config.clone() })
     }
 
     /// Where players connect, over TCP and UDP.
@@ -38,6 +39,14 @@ impl Server {
     /// Where the HTTP API is.
     pub fn admin(&self) -> SocketAddr {
         self.control.address
+    }
+
+    /// Reads the config's file and tables again. Instances that open from now on use the new scenes
+    /// and portals. With any mistake in them, the old ones stay.
+    pub fn reload(&self) -> Result<(), Error> {
+        let tables = self.config.read_tables_again()?;
+        let queued = self.runtime.world.call(Box::new(|world, _| world.reload(tables)));
+        queued.then_some(()).ok_or_else(|| Error::new("the server is too busy"))
     }
 
     /// False once one of its threads has died, which is a bug or a failure of the system.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use tickshard_proto::Time;
 use tickshard_proto::wire::Reason;
 
 use crate::room::Dropped;
@@ -15,6 +16,10 @@ pub const LATE_EDGES_US: [u64; 18] = [
 
 #[derive(Clone, Debug, Default)]
 pub struct Stats {
+    /// When these were counted.
+    pub at: Time,
+    /// The time that all turns so far have taken.
+    pub work: Duration,
     pub streams: u64,
     pub players: u64,
     pub scenes: u64,
@@ -49,6 +54,7 @@ pub enum Fault {
     StreamClosed(Reason),
     /// A login, report, profile or message; the stream stayed open.
     Refused(Reason),
+    TransferRefused(Reason),
     DatagramDropped(Dropped),
     AcceptFailed,
 }
@@ -60,6 +66,7 @@ impl Fault {
         match self {
             Self::StreamClosed(reason) => ("stream_closed", label(reason)),
             Self::Refused(reason) => ("refused", label(reason)),
+            Self::TransferRefused(reason) => ("transfer_refused", label(reason)),
             Self::AcceptFailed => ("accept_failed", "system_error".into()),
             Self::DatagramDropped(dropped) => {
                 let label = match dropped {
@@ -82,6 +89,7 @@ impl Fault {
             self,
             Self::StreamClosed(Reason::LoggedOut | Reason::Disconnected | Reason::Shutdown)
                 | Self::DatagramDropped(Dropped::Replayed)
+                | Self::TransferRefused(_)
         )
     }
 }

@@ -1,27 +1,72 @@
-//! Reading the text files that users write.
+//! Reading the text files that users write, and saying what is wrong in them.
 
+use std::fmt;
 use std::path::Path;
 
-/// A file that cannot be used, and why.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct FileError(pub String);
+/// Something wrong in a file, and where.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, thiserror::Error)]
+pub struct FileError {
+    pub file: String,
+    /// A line of text, or a row of a table.
+    pub row: Option<usize>,
+    /// A column of a table, or a key.
+    pub column: Option<String>,
+    pub message: String,
+    #[serde(skip)]
+    in_table: bool,
+}
 
 impl FileError {
-    pub fn new(path: &Path, problem: impl std::fmt::Display) -> Self {
-        Self(format!("{}: {problem}", path.display()))
+    pub fn new(path: &Path, problem: impl fmt::Display) -> Self {
+        let (file, message) = (path.display().to_string(), problem.to_string());
+        Self { file, row: None, column: None, message, in_table: false }
     }
 
-    pub fn at_line(path: &Path, line: usize, problem: impl std::fmt::Display) -> Self {
-        Self(format!("{}, line {line}: {problem}", path.display()))
+    pub fn at_line(path: &Path, line: usize, problem: impl fmt::Display) -> Self {
+        Self { row: Some(line), ..Self::new(path, problem) }
+    }
+
+    pub fn at_row(path: &Path, row: usize, problem: impl fmt::Display) -> Self {
+        Self { in_table: true, ..Self::at_line(path, row, problem) }
+    }
+
+    /// The same, in this column or under this key.
+    pub fn under(self, name: impl fmt::Display) -> Self {
+        Self { column: Some(name.to_string()), ..self }
+    }
+}
+
+impl fmt::Display for FileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (row, column) = if self.in_table { ("row", "column") } else { ("line", "key") };
+        f.write_str(&self.file)?;
+        if let Some(number) = self.row {
+            write!(f, ", {row} {number}")?;
+        }
+        if let Some(name) = &self.column {
+            write!(f, ", {column} `{}`", name.escape_debug())?;
+        }
+        write!(f, ": {}", self.message)
     }
 }
 
 /// The text of a file in UTF-8, or in UTF-16 with a byte order mark.
 pub fn read(path: &Path) -> Result<String, FileError> {
     let bytes = std::fs::read(path).map_err(|error| FileError::new(path, error))?;
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err(FileError::new(path, "this is not UTF-8 text; save it as UTF-8")),
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    match text
+        .find(['\0', char::REPLACEMENT_CHARACTER])
+        .filter(|&at| malformed || text[at..].starts_with('\0'))
+    {
+        None => Ok(text.into_owned()),
+        Some(at) => {
+            let problem = "this is not UTF-8 text; save it as \"CSV UTF-8\", or as UTF-8";
+            Err(FileError::at_line(path, line_at(&text, at), problem))
+        }
     }
+}
+
+/// The line, from 1, that holds the byte at `offset`.
+pub fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
 }

@@ -29,6 +29,8 @@ pub struct Claims {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guild: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attrs: Option<BTreeMap<String, Attribute>>,
 }
 
@@ -39,6 +41,18 @@ pub enum Attribute {
     Number(f64),
     Flag(bool),
     Text(String),
+}
+
+impl From<Attribute> for wire::Attribute {
+    fn from(attribute: Attribute) -> Self {
+        let value = match attribute {
+            Attribute::Integer(value) => attribute::Value::Integer(value),
+            Attribute::Number(value) => attribute::Value::Number(value),
+            Attribute::Flag(value) => attribute::Value::Flag(value),
+            Attribute::Text(value) => attribute::Value::Text(value),
+        };
+        Self { value: Some(value) }
+    }
 }
 
 impl Claims {
@@ -86,17 +100,17 @@ impl Keys {
         Self(keys.collect())
     }
 
-    /// Who a login is from, and the part of its profile that is signed.
+    /// Who a login is from, the part of its profile that is signed, and its guild.
     pub fn check(
         &self,
         credential: Option<Credential>,
         since_1970: Duration,
-    ) -> Result<(Identity, wire::Profile), Refusal> {
+    ) -> Result<(Identity, wire::Profile, Option<u64>), Refusal> {
         let claims = match credential {
             Some(Credential::Ticket(ticket)) => self.decode(ticket.trim())?,
             Some(Credential::Guest(wire::Guest { zone, player })) if self.0.is_empty() => {
                 let identity = Identity { zone: ZoneId(zone), player: PlayerId(player) };
-                return Ok((identity, wire::Profile::default()));
+                return Ok((identity, wire::Profile::default(), None));
             }
             _ => return Err(bad("this server takes only logins with a ticket")),
         };
@@ -110,20 +124,19 @@ impl Keys {
             return Err(bad("the ticket's `nbf` is still to come"));
         }
         let player = claims.sub.parse().map_err(|_| bad("`sub` must be a player id in decimal"))?;
-        let attributes = claims.attrs.into_iter().flatten().map(|(key, attribute)| {
-            let value = match attribute {
-                Attribute::Integer(value) => attribute::Value::Integer(value),
-                Attribute::Number(value) => attribute::Value::Number(value),
-                Attribute::Flag(value) => attribute::Value::Flag(value),
-                Attribute::Text(value) => attribute::Value::Text(value),
-            };
-            (key, wire::Attribute { value: Some(value) })
-        });
+        let guild = claims.guild.map(|guild| guild.parse()).transpose();
+        let guild = guild.map_err(|_| bad("`guild` must be a guild id in decimal"))?;
         let signed = wire::Profile {
             name: claims.name.unwrap_or_default(),
-            attributes: attributes.collect(),
+            attributes: claims
+                .attrs
+                .into_iter()
+                .flatten()
+                .map(|(key, it)| (key, it.into()))
+                .collect(),
+            ..Default::default()
         };
-        Ok((Identity { zone: ZoneId(claims.zone), player: PlayerId(player) }, signed))
+        Ok((Identity { zone: ZoneId(claims.zone), player: PlayerId(player) }, signed, guild))
     }
 
     fn decode(&self, ticket: &str) -> Result<Claims, Refusal> {

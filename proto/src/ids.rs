@@ -23,6 +23,8 @@ ids! {
     PlayerId(u64);
     /// A row of the scene table.
     SceneId(u32);
+    /// One running copy of a scene. A server never uses a number twice.
+InstanceId(u64);
     /// One battle.
     RoomId(u64);
     /// A player's part in a room, counted from 0 in the order that the backend gave.

@@ -13,7 +13,7 @@ mod pack;
 mod time;
 mod token;
 
-pub use ids::{FrameIndex, PlayerId, RoomId, SceneId, SeatId, ZoneId};
+pub use ids::{FrameIndex, InstanceId, PlayerId, RoomId, SceneId, SeatId, ZoneId};
 pub use pack::Malformed;
 pub use time::Time;
 pub use token::{BadToken, SeatAddress, SeatToken, Secret};

@@ -19,6 +19,7 @@ It exits 1 if a count that is marked ✗ is not zero.
 Examples:
   tickshard load scene --players 3000 --shards 1
   tickshard load scene --crowd walkers.csv --seconds 30
+  tickshard load transfer --players 1000 --shards 2 --drop-every 1
   tickshard load lockstep --players 200 --loss 5 --delay 50 --jitter 10 --json
   tickshard load lockstep --connect 127.0.0.1:7400 --admin 127.0.0.1:7401";
 
@@ -32,6 +33,12 @@ pub enum Load {
         /// Walk the paths of a CSV file with the columns time, id, x and z, in real time
         #[arg(long, value_name = "FILE", conflicts_with = "players")]
         crowd: Option<PathBuf>,
+    },
+    /// Bots keep changing scene and line, and check that none of them is lost or in two places
+    #[command(after_help = EXAMPLES)]
+    Transfer {
+        #[command(flatten)]
+        common: Common,
     },
     /// Bots play battles, each sending a 16-byte input a tick, and compare their frames
     #[command(after_help = EXAMPLES)]
@@ -111,6 +118,10 @@ impl Load {
                 let crowd = crowd.map(|path| load::Crowd::read(&path, &config)).transpose()?;
                 (load::scene(&common.target(config)?, common.plan(), crowd)?, common.json)
             }
+            Self::Transfer { common } => (
+                load::transfer(&common.target(common.config.load()?)?, common.plan())?,
+                common.json,
+            ),
             Self::Lockstep { common, room_size, network } => {
                 let traces = network.trace.as_deref().map(Trace::read_both).transpose()?;
                 let impairment = Impairment {
@@ -124,8 +135,7 @@ impl Load {
                 (load::lockstep(&target, common.plan(), &battles)?, common.json)
             }
         };
-        super::print(if json { report.json().to_string() } else { report.table() })?;
-        Ok(if report.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        super::print_report(&report, json)
     }
 }
 

@@ -1,8 +1,10 @@
 //! The command line: results on stdout, logs on stderr, and exit 0, 1 for a failed check, or 2 for
 //! a wrong call.
 
+mod check;
 mod load;
 mod serve;
+mod simulate;
 mod ticket;
 
 use std::io::Write;
@@ -11,7 +13,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::config::check;
+use crate::config;
 use crate::{Config, Error};
 
 /// A real-time game server: shared scenes and lockstep battles, on one shard per core
@@ -31,10 +33,12 @@ Examples:
 #[derive(Subcommand)]
 enum Command {
     Serve(serve::Serve),
+    Check(check::Check),
     Ticket(ticket::Ticket),
     /// Run bots that check what they receive, and measure the server
     #[command(subcommand, after_help = load::EXAMPLES)]
     Load(load::Load),
+    Simulate(simulate::Simulate),
 }
 
 /// Where every command finds the settings and the secrets.
@@ -54,10 +58,10 @@ impl ConfigArgs {
             let value = std::env::var_os(name).map(|value| check(&value.to_string_lossy()));
             value.transpose().map_err(|problem| Error::system(name, problem))
         };
-        if let Some(secret) = secret("TICKSHARD_TICKET_SECRET", check::ticket_secret)? {
+        if let Some(secret) = secret("TICKSHARD_TICKET_SECRET", config::check::ticket_secret)? {
             config.ticket_secrets = vec![secret];
         }
-        if let Some(token) = secret("TICKSHARD_ADMIN_TOKEN", check::admin_token)? {
+        if let Some(token) = secret("TICKSHARD_ADMIN_TOKEN", config::check::admin_token)? {
             config.admin_tokens = vec![token];
         }
         Ok(config)
@@ -77,10 +81,12 @@ pub fn main() -> ExitCode {
         Command::Serve(serve) => serve.run(),
         Command::Ticket(ticket) => ticket.run(),
         Command::Load(load) => load.run(),
+        Command::Check(check) => check.run(),
+        Command::Simulate(simulate) => simulate.run(),
     };
     drop(flush_on_drop);
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error}");
+        error.to_string().lines().for_each(|line| eprintln!("error: {line}"));
         ExitCode::from(2)
     })
 }
@@ -88,6 +94,11 @@ pub fn main() -> ExitCode {
 fn print(result: impl std::fmt::Display) -> Result<(), Error> {
     writeln!(std::io::stdout(), "{result}")
         .map_err(|it| Error::system("cannot print the result", it))
+}
+
+fn print_report(report: &crate::load::Report, json: bool) -> Result<ExitCode, Error> {
+    print(if json { report.json().to_string() } else { report.table() })?;
+    Ok(if report.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn shard_count() -> clap::builder::RangedU64ValueParser<usize> {

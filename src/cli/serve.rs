@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rustix::process::{Signal, set_parent_process_death_signal};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::ConfigArgs;
 use crate::config::{Io, check};
@@ -63,10 +63,10 @@ impl Serve {
         config.shards = self.shards.or(config.shards);
         config.io = self.io.unwrap_or(config.io);
 
-        let stop = Arc::new(AtomicBool::new(false));
+        let [stop, reload] = [false; 2].map(|it| Arc::new(AtomicBool::new(it)));
         let no_signals = |error: std::io::Error| Error::system("cannot handle signals", error);
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, stop.clone()).map_err(no_signals)?;
+        for (signal, flag) in [(SIGINT, &stop), (SIGTERM, &stop), (SIGHUP, &reload)] {
+            signal_hook::flag::register(signal, flag.clone()).map_err(no_signals)?;
         }
         if self.stop_with_parent {
             set_parent_process_death_signal(Some(Signal::TERM))
@@ -84,6 +84,11 @@ impl Serve {
             if !server.is_running() {
                 tracing::error!("a thread of the server has died; stopping");
                 return Ok(ExitCode::FAILURE);
+            }
+            if reload.swap(false, Ordering::Relaxed)
+                && let Err(error) = server.reload()
+            {
+                tracing::error!("the old tables stay:\n{error}");
             }
             std::thread::sleep(Duration::from_millis(100));
         }

@@ -33,6 +33,9 @@ pub struct Ticket {
     /// A display name that the client cannot change
     #[arg(long)]
     name: Option<String>,
+    /// The guild whose scenes the player may enter
+    #[arg(long, value_name = "ID")]
+    guild: Option<u64>,
     /// An attribute that the client cannot change; a number, true, false, or else a text
     #[arg(long = "attr", value_name = "KEY=VALUE", value_parser = attribute)]
     attrs: Vec<(String, Attribute)>,
@@ -46,7 +49,12 @@ impl Ticket {
         let identity = Identity { zone: ZoneId(self.zone), player: PlayerId(self.player) };
         let expires = runtime::since_1970() + Duration::from_secs(self.valid_for.into());
         let attrs = (!self.attrs.is_empty()).then(|| self.attrs.into_iter().collect());
-        let claims = Claims { name: self.name, attrs, ..Claims::new(identity, expires) };
+        let claims = Claims {
+            name: self.name,
+            guild: self.guild.map(|it| it.to_string()),
+            attrs,
+            ..Claims::new(identity, expires)
+        };
         super::print(claims.sign(&self.config.load()?)?)?;
         Ok(ExitCode::SUCCESS)
     }

@@ -2,100 +2,191 @@
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use jsonwebtoken::DecodingKey;
 use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use toml::{Spanned, Value};
 
-use super::scenes::{Row, SceneTable};
-use super::value::{self, Mistake, Texts, Within};
-use super::{Config, Io, Limits, MAX_SHARDS, RoomSettings, check};
+use super::tables::{PORTAL_COLUMNS, SCENE_COLUMNS, Tables};
+use super::value::{self, Texts, Within};
+use super::{Config, Findings, Io, Limits, MAX_SHARDS, RoomSettings, check};
+use crate::table::Table;
 use crate::text::{self, FileError};
 
-const DEMO_WORLD: &str = include_str!("../demo/world.toml");
+const DEMO_SCENES: &str = include_str!("../demo/scenes.csv");
+const DEMO_PORTALS: &str = include_str!("../demo/portals.csv");
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct File {
-    #[serde(default, deserialize_with = "value::address")]
+/// The server's keys. They are read apart from the tables, so that a mistake in one hides none in the other.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ServerKeys {
+    #[serde(deserialize_with = "value::address")]
     listen: Option<SocketAddr>,
-    #[serde(default, deserialize_with = "value::address")]
+    #[serde(deserialize_with = "value::address")]
     admin: Option<SocketAddr>,
     advertise: Option<String>,
     shards: Option<Within<1, MAX_SHARDS>>,
-    #[serde(default, deserialize_with = "value::word")]
+    #[serde(deserialize_with = "value::word")]
     io: Io,
     admin_token: Option<Texts>,
     ticket_secret: Option<Texts>,
     ticket_public_key: Option<Texts>,
-    #[serde(default)]
     limits: Limits,
-    #[serde(default)]
-    scenes: Vec<Row>,
-    #[serde(default)]
     rooms: BTreeMap<String, RoomSettings>,
+    #[serde(rename = "tables")]
+    _tables: IgnoredAny,
+    #[serde(rename = "scenes")]
+    _scenes: IgnoredAny,
+    #[serde(rename = "portals")]
+    _portals: IgnoredAny,
 }
 
-/// Reads `text`, which came from `path`.
-pub fn parse(path: &Path, text: &str) -> Result<Config, FileError> {
-    let mut file = deserialize(path, text)?;
-    let demo = deserialize(Path::new("the demo world"), DEMO_WORLD)?;
-    if file.scenes.is_empty() {
-        file.scenes = demo.scenes;
-    }
-    if file.rooms.is_empty() {
-        file.rooms = demo.rooms;
-    }
-    let folder = path.parent().unwrap_or(Path::new(""));
-    let located = |it: Mistake| FileError::new(path, format_args!("`{}`: {}", it.key, it.problem));
-    file.resolve(folder).map_err(located)
+type Records = Vec<Spanned<BTreeMap<String, Value>>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TableKeys {
+    tables: TableFiles,
+    scenes: Records,
+    portals: Records,
 }
 
-/// The library's own message would quote the line, which may hold a secret.
-fn deserialize(path: &Path, text: &str) -> Result<File, FileError> {
-    let located = |error: &toml::de::Error, key: String| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
-        let line = before.matches('\n').count() + 1;
-        FileError::at_line(path, line, format_args!("{key}{}", error.message()))
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TableFiles {
+    scenes: Option<PathBuf>,
+    portals: Option<PathBuf>,
+}
+
+struct File<'a> {
+    path: &'a Path,
+    text: &'a str,
+    findings: Findings,
+}
+
+/// Reads `text`, which came from `path`. The config is of use only if there is no problem.
+pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
+    let mut file = File { path, text, findings: Findings::default() };
+    let (mut keys, table_keys): (ServerKeys, _) = (file.deserialize(), file.deserialize());
+    if keys.rooms.is_empty() {
+        keys.rooms.insert("lockstep".into(), RoomSettings::default());
+    }
+    let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+    let config = Config {
+        file: None,
+        listen: keys.listen.unwrap_or(loopback(7400)),
+        admin: keys.admin.unwrap_or(loopback(7401)),
+        advertise: file.check("advertise", keys.advertise.map(Texts::One), check::advertise).pop(),
+        shards: keys.shards.map(|it| it.0 as usize),
+        io: keys.io,
+        admin_tokens: file.check("admin_token", keys.admin_token, check::admin_token),
+        ticket_secrets: file.check("ticket_secret", keys.ticket_secret, check::ticket_secret),
+        ticket_public_keys: file.check("ticket_public_key", keys.ticket_public_key, |name| {
+            public_key(&beside(path, name.as_ref())).map_err(|error| error.to_string())
+        }),
+        limits: keys.limits,
+        tables: Arc::new(file.tables(table_keys)),
+        rooms: keys.rooms,
     };
-    let document = toml::Deserializer::parse(text).map_err(|it| located(&it, String::new()))?;
-    serde_path_to_error::deserialize(document)
-        .map_err(|error| located(error.inner(), format!("`{}`: ", error.path())))
+    file.findings.problems.sort();
+    file.findings.problems.dedup();
+    (config, file.findings)
 }
 
-impl File {
-    fn resolve(self, folder: &Path) -> Result<Config, Mistake> {
-        let checked = |key, texts: Vec<String>, check: fn(&str) -> Result<String, String>| {
-            let checked: Result<Vec<_>, _> = texts.iter().map(|text| check(text)).collect();
-            checked.map_err(|problem| Mistake::new(key, problem))
+impl File<'_> {
+    /// The library's own message would quote the line, which may hold a secret.
+    fn deserialize<T: DeserializeOwned + Default>(&mut self) -> T {
+        let located = |error: &toml::de::Error| {
+            let line = text::line_at(self.text, error.span().map_or(0, |span| span.start));
+            FileError::at_line(self.path, line, error.message())
         };
-        let public_keys = Texts::list(self.ticket_public_key).into_iter().map(|name| {
-            public_key(&folder.join(name)).map_err(|it| Mistake::new("ticket_public_key", it.0))
-        });
-        let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
-        Ok(Config {
-            listen: self.listen.unwrap_or(loopback(7400)),
-            admin: self.admin.unwrap_or(loopback(7401)),
-            advertise: checked("advertise", Vec::from_iter(self.advertise), check::advertise)?
-                .pop(),
-            shards: self.shards.map(|it| it.0 as usize),
-            io: self.io,
-            admin_tokens: checked(
-                "admin_token",
-                Texts::list(self.admin_token),
-                check::admin_token,
-            )?,
-            ticket_secrets: checked(
-                "ticket_secret",
-                Texts::list(self.ticket_secret),
-                check::ticket_secret,
-            )?,
-            ticket_public_keys: public_keys.collect::<Result<_, _>>()?,
-            limits: self.limits,
-            scenes: SceneTable::new(&self.scenes)?,
-            rooms: self.rooms,
-        })
+        let read = toml::Deserializer::parse(self.text).map_err(|error| located(&error)).and_then(
+            |document| {
+                serde_path_to_error::deserialize(document)
+                    .map_err(|it| located(it.inner()).under(it.path()))
+            },
+        );
+        self.keep(read).unwrap_or_default()
     }
+
+    fn check<T>(
+        &mut self,
+        key: &str,
+        texts: Option<Texts>,
+        check: impl Fn(&str) -> Result<T, String>,
+    ) -> Vec<T> {
+        let path = self.path;
+        let checked =
+            |text: &String| check(text).map_err(|problem| FileError::new(path, problem).under(key));
+        Texts::list(texts).iter().filter_map(|text| self.keep(checked(text))).collect()
+    }
+
+    fn tables(&mut self, TableKeys { tables: files, scenes, portals }: TableKeys) -> Tables {
+        let is_demo = files.scenes.is_none() && scenes.is_empty();
+        let demo = |wanted: bool, name, text, known| {
+            wanted.then(|| {
+                Table::from_csv(Path::new(name), text, known).expect("the demo has a header")
+            })
+        };
+        let demo_portals = is_demo && files.portals.is_none() && portals.is_empty();
+        let scenes = demo(is_demo, "demo scenes", DEMO_SCENES, &SCENE_COLUMNS[..])
+            .or_else(|| self.table("scenes", files.scenes, scenes, &SCENE_COLUMNS));
+        let portals = demo(demo_portals, "demo portals", DEMO_PORTALS, &PORTAL_COLUMNS[..])
+            .or_else(|| self.table("portals", files.portals, portals, &PORTAL_COLUMNS));
+        Tables::read(scenes, portals, &mut self.findings)
+    }
+
+    fn table(
+        &mut self,
+        key: &str,
+        file: Option<PathBuf>,
+        records: Records,
+        known: &[&str],
+    ) -> Option<Table> {
+        let Some(file) = file else {
+            let record = |record: Spanned<BTreeMap<String, Value>>| {
+                let line = text::line_at(self.text, record.span().start);
+                (
+                    line,
+                    record
+                        .into_inner()
+                        .into_iter()
+                        .map(|(key, value)| (key, cell(value)))
+                        .collect(),
+                )
+            };
+            return Some(Table::from_records(self.path, records.into_iter().map(record).collect()));
+        };
+        if !records.is_empty() {
+            let problem = format!("the config has [[{key}]] too; keep one of the two");
+            self.findings
+                .problems
+                .push(FileError::new(self.path, problem).under(format!("tables.{key}")));
+        }
+        let path = beside(self.path, &file);
+        self.keep(text::read(&path).and_then(|text| Table::from_csv(&path, &text, known)))
+    }
+
+    fn keep<T>(&mut self, result: Result<T, FileError>) -> Option<T> {
+        result.map_err(|problem| self.findings.problems.push(problem)).ok()
+    }
+}
+
+/// A TOML value as a spreadsheet's cell would hold it.
+fn cell(value: Value) -> String {
+    match value {
+        Value::String(text) => text.trim().into(),
+        Value::Integer(number) => number.to_string(),
+        Value::Float(number) => number.to_string(),
+        other => format!("({})", other.type_str()),
+    }
+}
+
+fn beside(config: &Path, name: &Path) -> PathBuf {
+    config.parent().unwrap_or(Path::new("")).join(name)
 }
 
 fn public_key(path: &Path) -> Result<DecodingKey, FileError> {

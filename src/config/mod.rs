@@ -2,20 +2,22 @@
 
 pub mod check;
 mod file;
-mod scenes;
 mod settings;
+mod tables;
 mod value;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use jsonwebtoken::DecodingKey;
 
-pub use scenes::{Interest, SceneSettings, SceneTable};
 pub use settings::{Limits, RoomSettings};
+pub use tables::{Bounds, Interest, PortalKind, SceneKind, SceneSettings, Tables, describe};
 
 use crate::Error;
+use crate::text::{self, FileError};
 
 /// A datagram names its shard in one byte.
 pub const MAX_SHARDS: u32 = 256;
@@ -23,6 +25,8 @@ pub const MAX_SHARDS: u32 = 256;
 /// A server's settings and its world. The default is the demo world on loopback, in development mode.
 #[derive(Clone)]
 pub struct Config {
+    /// Where it was read from, and can be again.
+    file: Option<PathBuf>,
     pub(crate) listen: SocketAddr,
     pub(crate) admin: SocketAddr,
     pub(crate) advertise: Option<String>,
@@ -32,8 +36,24 @@ pub struct Config {
     pub(crate) ticket_secrets: Vec<String>,
     pub(crate) ticket_public_keys: Vec<DecodingKey>,
     pub(crate) limits: Limits,
-    pub(crate) scenes: SceneTable,
+    pub(crate) tables: Arc<Tables>,
     pub(crate) rooms: BTreeMap<String, RoomSettings>,
+}
+
+/// What reading a config turned up.
+#[derive(Default)]
+pub struct Findings {
+    /// With any of these, the config is refused whole.
+    pub problems: Vec<FileError>,
+    pub notices: Vec<FileError>,
+}
+
+impl Findings {
+    fn accept(self, config: Config) -> Result<Config, Error> {
+        self.notices.iter().for_each(|notice| tracing::warn!("{notice}"));
+        let problems: Vec<String> = self.problems.iter().map(ToString::to_string).collect();
+        if problems.is_empty() { Ok(config) } else { Err(Error::new(problems.join("\n"))) }
+    }
 }
 
 /// How shards wait for their sockets.
@@ -62,13 +82,29 @@ impl Io {
 impl Config {
     /// Reads a TOML file. Paths in it are relative to the file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        Ok(file::parse(path, &crate::text::read(path)?)?)
+        let (config, findings) = Self::examine(path.as_ref())?;
+        findings.accept(config)
     }
 
     /// Reads TOML text. Paths in it are relative to the working directory.
     pub fn from_toml(text: &str) -> Result<Self, Error> {
-        Ok(file::parse(Path::new("config"), text)?)
+        let (config, findings) = file::parse(Path::new("config"), text);
+        findings.accept(config)
+    }
+
+    /// Fails only if the file cannot be read at all.
+    pub(crate) fn examine(path: &Path) -> Result<(Self, Findings), Error> {
+        let (config, findings) = file::parse(path, &text::read(path)?);
+        Ok((Self { file: Some(path.into()), ..config }, findings))
+    }
+
+    /// The tables as the files have them now.
+    pub(crate) fn read_tables_again(&self) -> Result<Arc<Tables>, Error> {
+        let file = self
+            .file
+            .as_ref()
+            .ok_or_else(|| Error::new("the server has no config file to read again"))?;
+        Ok(Self::load(file)?.tables)
     }
 
     /// With no key to check tickets by, anyone may log in as anyone.

@@ -76,24 +76,3 @@ impl Texts {
         }
     }
 }
-
-/// A key whose value is wrong in the light of other keys.
-pub struct Mistake {
-    pub key: String,
-    pub problem: String,
-}
-
-impl Mistake {
-    pub fn new(key: impl Into<String>, problem: impl Into<String>) -> Self {
-        Self { key: key.into(), problem: problem.into() }
-    }
-
-    pub fn unless(right: bool, key: &str, problem: &str) -> Result<(), Self> {
-        if right { Ok(()) } else { Err(Self::new(key, problem)) }
-    }
-
-    /// The same mistake, seen from the table that holds `parent`.
-    pub fn under(self, parent: &str) -> Self {
-        Self { key: format!("{parent}.{}", self.key), ..self }
-    }
-}

@@ -33,9 +33,10 @@ const COUNTERS: [Reading; 4] = [
 ];
 
 pub async fn scrape(State(api): State<Api>) -> Result<impl IntoResponse, Problem> {
-    let shards = api.ask(|world| world.stats().cloned().collect()).await?;
+    let (shards, transfers) =
+        api.ask(|world, _| (world.stats().cloned().collect(), world.transfers)).await?;
     let mut registry = Registry::default();
-    registry.register_collector(Box::new(Snapshot { facts: api.facts, shards }));
+    registry.register_collector(Box::new(Snapshot { facts: api.facts, shards, transfers }));
     let mut body = String::new();
     text::encode(&mut body, &registry).expect("a String grows as needed");
     Ok((
@@ -48,6 +49,7 @@ pub async fn scrape(State(api): State<Api>) -> Result<impl IntoResponse, Problem
 struct Snapshot {
     facts: Facts,
     shards: Vec<Stats>,
+    transfers: [u64; 2],
 }
 
 impl Collector for Snapshot {
@@ -70,6 +72,13 @@ impl Collector for Snapshot {
             for (labels, stats) in shards() {
                 ConstCounter::new(read(stats)).encode(family.encode_family(&labels)?)?;
             }
+        }
+
+        let help = "Players handed from one instance to another.";
+        let mut family =
+            out.encode_descriptor("tickshard_transfers", help, None, MetricType::Counter)?;
+        for (to, count) in ["same_shard", "other_shard"].into_iter().zip(self.transfers) {
+            ConstCounter::new(count).encode(family.encode_family(&[("to", to)])?)?;
         }
 
         let help = "Streams closed, requests refused, datagrams dropped and accepts failed.";

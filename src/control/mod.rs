@@ -2,10 +2,14 @@
 //!
 //! It talks only to the world. tokio stays inside this module.
 
+mod body;
 mod guard;
 mod metrics;
+mod players;
 mod problem;
 mod rooms;
+mod scenes;
+mod teams;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
@@ -15,10 +19,11 @@ use std::time::Duration;
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
-use axum::routing::{get, post};
+use axum::routing::{delete, get, patch, post, put};
 use axum::{Router, middleware};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use tickshard_proto::Time;
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::Error;
@@ -41,6 +46,7 @@ pub struct Facts {
 #[derive(Clone)]
 struct Api {
     facts: Facts,
+    config: Arc<Config>,
     call_world: Arc<dyn Fn(Call) + Send + Sync>,
 }
 
@@ -48,10 +54,10 @@ impl Api {
     /// Has the world's thread answer a question.
     async fn ask<T: Send + 'static>(
         &self,
-        question: impl FnOnce(&mut World) -> T + Send + 'static,
+        question: impl FnOnce(&mut World, Time) -> T + Send + 'static,
     ) -> Result<T, Problem> {
         let (reply, answer) = oneshot::channel();
-        (self.call_world)(Box::new(move |world| drop(reply.send(question(world)))));
+        (self.call_world)(Box::new(move |world, now| drop(reply.send(question(world, now)))));
         let busy = |_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the server is too busy");
         answer.await.map_err(busy)
     }
@@ -70,7 +76,7 @@ impl Control {
         facts: Facts,
         call_world: impl Fn(Call) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
-        let api = Api { facts, call_world: Arc::new(call_world) };
+        let api = Api { facts, config: Arc::new(config.clone()), call_world: Arc::new(call_world) };
         Self::serve(config.admin, routes(api, Tokens::new(&config.admin_tokens))).map_err(|error| {
             Error::system(format!("cannot serve the API on {}", config.admin), error)
         })
@@ -124,6 +130,16 @@ fn routes(api: Api, tokens: Tokens) -> Router {
     Router::new()
         .route("/v1/rooms", post(rooms::create))
         .route("/v1/rooms/{id}", get(rooms::read))
+        .route("/v1/players/{zone}/{id}", get(players::read))
+        .route("/v1/players/{zone}/{id}/transfer", post(players::transfer))
+        .route("/v1/players/{zone}/{id}/message", post(players::message))
+        .route("/v1/players/{zone}/{id}/kick", post(players::kick))
+        .route("/v1/players/{zone}/{id}/profile", patch(players::patch_profile))
+        .route("/v1/scenes", get(scenes::list))
+        .route("/v1/scenes/{id}", delete(scenes::close))
+        .route("/v1/scenes/{id}/message", post(scenes::announce))
+        .route("/v1/teams/{id}", put(teams::put).delete(teams::delete))
+        .route("/v1/reload", post(scenes::reload))
         .route("/metrics", get(metrics::scrape))
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route"))
         .method_not_allowed_fallback(async || {
@@ -132,6 +148,6 @@ fn routes(api: Api, tokens: Tokens) -> Router {
         .layer(DefaultBodyLimit::max(BODY_BYTES))
         .layer(middleware::from_fn_with_state(tokens, guard::guard))
         .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(async |State(api): State<Api>| api.ask(|_| "ok\n").await))
+        .route("/readyz", get(async |State(api): State<Api>| api.ask(|_, _| "ok\n").await))
         .with_state(api)
 }

@@ -1,9 +1,7 @@
 //! `POST /v1/rooms` and `GET /v1/rooms/{id}`.
 
 use axum::Json;
-use axum::body::Bytes;
-use axum::extract::rejection::{BytesRejection, PathRejection};
-use axum::extract::{Path, State};
+use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -13,19 +11,18 @@ use tickshard_proto::limits::SEATS;
 use tickshard_proto::{PlayerId, RoomId, ZoneId};
 
 use super::Api;
+use super::body::{Body, Id, Short};
 use super::problem::Problem;
 use crate::room::{Occupant, RoomResult, Stage};
 use crate::stats::label;
 use crate::world::{RoomEntry, RoomError, RoomRequest, RoomState};
 
-const TEXT_BYTES: usize = 200;
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object with `type` and `seats`")]
-struct NewRoom {
-    key: Option<String>,
+pub struct NewRoom {
+    key: Option<Short>,
     r#type: String,
-    version: Option<String>,
+    version: Option<Short>,
     seats: Vec<NewSeat>,
 }
 
@@ -33,17 +30,16 @@ struct NewRoom {
 #[serde(deny_unknown_fields, expecting = "an object with `player`")]
 struct NewSeat {
     zone: Option<u32>,
-    player: Value,
+    player: Id,
     side: Option<u32>,
 }
 
 pub async fn create(
     State(api): State<Api>,
-    body: Result<Bytes, BytesRejection>,
+    Body(body): Body<NewRoom>,
 ) -> Result<impl IntoResponse, Problem> {
-    let body = body.map_err(|rejection| Problem::new(rejection.status(), rejection.body_text()))?;
-    let request = read_request(&body)?;
-    let created = api.ask(|world| world.create_room(request).cloned()).await?;
+    let request = read_request(body)?;
+    let created = api.ask(|world, _| world.create_room(request)).await?;
     let room = created.map_err(|error| match error {
         RoomError::UnknownType(_) => Problem::invalid("type", error),
         RoomError::KeyTaken(_) => Problem::new(StatusCode::CONFLICT, error).at("key"),
@@ -53,51 +49,28 @@ pub async fn create(
     Ok((StatusCode::CREATED, location, Json(describe(&room))))
 }
 
-pub async fn read(
-    State(api): State<Api>,
-    id: Result<Path<u64>, PathRejection>,
-) -> Result<Json<Value>, Problem> {
-    let Path(id) = id.map_err(|_| Problem::invalid("id", "expected a room's id, in decimal"))?;
-    let room = api.ask(move |world| world.room(RoomId(id)).cloned()).await?;
-    let missing = || Problem::new(StatusCode::NOT_FOUND, format!("there is no room {id}")).at("id");
-    Ok(Json(describe(&room.ok_or_else(missing)?)))
+pub async fn read(State(api): State<Api>, Id(id): Id) -> Result<Json<Value>, Problem> {
+    let room = api.ask(move |world, _| world.room(RoomId(id)).cloned()).await?;
+    Ok(Json(describe(&room.ok_or_else(|| Problem::missing("room", id))?)))
 }
 
-fn read_request(body: &[u8]) -> Result<RoomRequest, Problem> {
-    let json: Value = serde_json::from_slice(body)
-        .map_err(|error| Problem::new(StatusCode::BAD_REQUEST, format!("not JSON: {error}")))?;
-    let room: NewRoom = serde_path_to_error::deserialize(json)
-        .map_err(|error| Problem::invalid(field_of(&error), error.inner()))?;
-
-    for (field, text) in [("key", &room.key), ("version", &room.version)] {
-        if text.as_ref().is_some_and(|text| !(1..=TEXT_BYTES).contains(&text.len())) {
-            return Err(Problem::invalid(field, format!("expected 1 to {TEXT_BYTES} bytes")));
-        }
-    }
+fn read_request(room: NewRoom) -> Result<RoomRequest, Problem> {
     if !(1..=SEATS).contains(&room.seats.len()) {
         return Err(Problem::invalid("seats", format!("expected 1 to {SEATS} seats")));
     }
     let mut seats: Vec<Occupant> = Vec::new();
     for (index, seat) in room.seats.into_iter().enumerate() {
-        let invalid = |detail: &str| Problem::invalid(format!("seats[{index}].player"), detail);
-        let player = seat.player.as_str().and_then(|text| text.parse().ok()).map(PlayerId);
-        let player = player.ok_or_else(|| invalid("expected a decimal string, as in \"42\""))?;
-        let zone = ZoneId(seat.zone.unwrap_or(1));
+        let (zone, player) = (ZoneId(seat.zone.unwrap_or(1)), PlayerId(seat.player.0));
         if seats.iter().any(|other| (other.zone, other.player) == (zone, player)) {
-            return Err(invalid("this player already has a seat in the room"));
+            return Err(Problem::invalid(
+                format!("seats[{index}].player"),
+                "this player already has a seat in the room",
+            ));
         }
         seats.push(Occupant { zone, player, side: seat.side.unwrap_or(0) });
     }
-    Ok(RoomRequest { key: room.key, room_type: room.r#type, version: room.version, seats })
-}
-
-/// The path of a missing field is that of its parent; its name is only in the message.
-fn field_of(error: &serde_path_to_error::Error<serde_json::Error>) -> String {
-    let (path, message) = (error.path().to_string(), error.inner().to_string());
-    match message.strip_prefix("missing field `").and_then(|rest| rest.split_once('`')) {
-        Some((name, _)) => format!("{path}.{name}").trim_start_matches('.').into(),
-        None => path,
-    }
+    let [key, version] = [room.key, room.version].map(|text| text.map(|it| it.0));
+    Ok(RoomRequest { key, room_type: room.r#type, version, seats })
 }
 
 fn describe(room: &RoomEntry) -> Value {

@@ -6,12 +6,15 @@ mod report;
 mod run;
 mod scene;
 mod target;
+mod transfer;
 
 use std::time::Duration;
 
-pub use lockstep::{Battles, lockstep};
+pub use lockstep::{Battles, INPUT_KIND, Ledger, Totals, lockstep};
+pub use report::{Failures, Report};
 pub use scene::{Crowd, scene};
 pub use target::Target;
+pub use transfer::transfer;
 
 use tickshard_proto::{PlayerId, ZoneId};
 

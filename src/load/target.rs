@@ -8,8 +8,12 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+use tickshard_proto::PlayerId;
 
+use super::ZONE;
+use crate::channel::Identity;
 use crate::config::{Config, Io};
+use crate::ticket::Claims;
 use crate::{Error, runtime};
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -42,6 +46,8 @@ pub struct Reading {
     pub io: String,
     pub cpu_seconds: f64,
     pub rss_bytes: f64,
+    pub players: f64,
+    pub transfers_across: f64,
     /// By upper edge in microseconds: the ticks of all shards that were at most that late.
     pub late_ticks: BTreeMap<u64, f64>,
 }
@@ -102,6 +108,13 @@ impl Target {
         Err(Error::new("the server did not start"))
     }
 
+    /// A bot's ticket, good for longer than any run.
+    pub fn ticket(&self, player: PlayerId, name: String) -> Result<String, Error> {
+        let expires = runtime::since_1970() + Duration::from_secs(2 * 86_400);
+        Claims { name: Some(name), ..Claims::new(Identity { zone: ZONE, player }, expires) }
+            .sign(&self.config)
+    }
+
     /// Posts `body`, or with none gets, and returns the JSON answer.
     pub fn api(&self, path: &str, body: Option<&Value>) -> Result<Value, Error> {
         let text = self.request(path, body)?;
@@ -121,6 +134,10 @@ impl Target {
             match series.split('{').next().unwrap_or_default() {
                 "tickshard_info" => reading.io = label("io").unwrap_or_default().into(),
                 "tickshard_streams" => reading.shards += 1,
+                "tickshard_players" => reading.players += value,
+                "tickshard_transfers_total" if label("to") == Some("other_shard") => {
+                    reading.transfers_across = value
+                }
                 "process_cpu_seconds_total" => reading.cpu_seconds = value,
                 "process_resident_memory_bytes" => reading.rss_bytes = value,
                 "tickshard_tick_late_seconds_bucket" => {

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tickshard_proto::link::{Kind, Log, read_client_header};
-use tickshard_proto::wire::{self, End, Presence, room_record};
+use tickshard_proto::wire::{self, End, EndReason, Presence, room_record};
 use tickshard_proto::{PlayerId, RoomId, SeatAddress, SeatId, Secret, Time, ZoneId};
 
 pub use endpoint::{Datagrams, Endpoint, Route};
@@ -180,6 +180,7 @@ impl Room {
             Kind::Echo => {
                 let refusal = match &self.phase {
                     Phase::Ended(end) => Some(end.clone()),
+                    _ if now < seat.barred_until => Some(kicked()),
                     _ => (self.log.start() > 0).then(link::too_far_behind),
                 };
                 seat.door.echo(now, route, datagram, seat.queue.inputs(), refusal, endpoint)?;
@@ -223,6 +224,15 @@ impl Room {
         rejected
     }
 
+    /// Ends a seat's link, and lets none open before `until`.
+    pub fn close_seat(&mut self, now: Time, seat: SeatId, until: Time, endpoint: &mut Endpoint) {
+        let seat = &mut self.seats[seat.index()];
+        seat.barred_until = until;
+        if let Some(link) = &mut seat.door.link {
+            link.end(now, kicked(), endpoint);
+        }
+    }
+
     /// Frees the links of an ended room. Whoever comes later is told why after a new handshake.
     pub fn drop_links(&mut self) {
         self.seats.iter_mut().for_each(|seat| seat.door.drop_links());
@@ -259,4 +269,8 @@ impl Room {
 
 fn append(log: &mut Log, settings: &RoomSettings, body: room_record::Body) {
     log.append(&wire::RoomRecord { body: Some(body) }, settings.history_kib as usize * 1024);
+}
+
+fn kicked() -> End {
+    End::new(EndReason::Kicked, "the backend removed this player")
 }

@@ -116,10 +116,12 @@ impl<S: Streams> Loop<S> {
         let (clock, mut busy) = (self.thread.clock, false);
         while !self.thread.stop.load(Ordering::Relaxed) {
             let ready = self.sleep(busy)?;
-            busy = self.drain(clock.now(), &ready)?;
+            let woke = clock.now();
+            busy = self.drain(woke, &ready)?;
             let now = clock.now();
             self.thread.shard.run(now);
             self.flush(now)?;
+            self.thread.shard.worked(clock.now() - woke);
         }
         self.thread.shard.shut_down(clock.now());
         self.flush(clock.now())

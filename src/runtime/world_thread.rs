@@ -35,9 +35,10 @@ pub struct WorldHandle {
 
 impl WorldHandle {
     /// Queues `call` without waiting. If the world is swamped or gone, it is dropped uncalled.
-    pub fn call(&self, call: Call) {
-        self.calls.try_send(call).ok();
+    pub fn call(&self, call: Call) -> bool {
+        let queued = self.calls.try_send(call).is_ok();
         self.thread.unpark();
+        queued
     }
 }
 
@@ -74,7 +75,7 @@ impl WorldThread {
             }
         }
         for call in self.calls.try_iter().take(CHANNEL) {
-            call(&mut self.world);
+            call(&mut self.world, now);
         }
         self.world.run(now);
 

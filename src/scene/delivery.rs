@@ -65,8 +65,8 @@ impl Writer<'_> {
         let mut motion = Vec::new();
         member.motion.pack(id.0, Point::default(), &mut motion);
         self.message(Body::Appear(wire::Appear {
-            player: member.player.0,
-            profile: Some(member.profile.shown().clone()),
+            player: member.character.player.0,
+            profile: Some(member.character.profile.shown().clone()),
             motion: motion.into(),
             entered,
         }));
@@ -74,7 +74,7 @@ impl Writer<'_> {
 
     fn changes(&mut self, id: MemberId, member: &Member, told: Told) {
         if told.changes.profiles != member.changes.profiles {
-            let profile = Some(member.profile.shown().clone());
+            let profile = Some(member.character.profile.shown().clone());
             self.message(Body::Profile(wire::ProfileChange { entity: id.0, profile }));
         }
         let mut from = told.position;
@@ -134,5 +134,9 @@ impl Scene {
             sight.told = Some(Told::all_of(other));
         }
         writer.end_run();
+        if self.members[id].arriving && view.sights.iter().all(|sight| sight.told.is_some()) {
+            self.members[id].arriving = false;
+            writer.message(Body::Arrived(wire::Arrived {}));
+        }
     }
 }

@@ -6,11 +6,11 @@ use std::num::Wrapping;
 use std::ops::{Index, IndexMut};
 
 use bytes::Bytes;
+use tickshard_proto::Time;
 use tickshard_proto::moves::Motion;
 use tickshard_proto::wire::Reason;
-use tickshard_proto::{PlayerId, Time};
 
-use super::Profile;
+use super::Character;
 use super::report::Odometer;
 use crate::timing::Bucket;
 
@@ -34,20 +34,22 @@ pub struct Changes {
 }
 
 pub struct Member {
-    pub player: PlayerId,
+    pub character: Character,
     pub changes: Changes,
     pub motion: Motion,
     pub last_stop: Motion,
-    pub profile: Profile,
+
     /// Its client has loaded the scene.
     pub ready: bool,
-    pub entered: Time,
+    pub unready_since: Time,
+    /// Its client has yet to be told that its view is complete.
+    pub arriving: bool,
     pub odometer: Odometer,
     /// Why its last report was refused, until its client is told.
     pub correction: Option<Reason>,
     /// Encoded messages for its next send.
     pub mail: Vec<Bytes>,
-    pub said: Bucket,
+
     pub addressed: Bucket,
     pub overheard: Bucket,
 }

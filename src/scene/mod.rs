@@ -2,43 +2,38 @@
 //!
 //! A state machine with no sockets or clock. It depends on `spatial`, and knows nothing of streams.
 
+mod character;
 mod delivery;
 mod members;
 mod post;
+mod presence;
 mod profile;
 mod report;
 mod views;
 
-use ahash::AHashMap;
-use tickshard_proto::moves::{Motion, units};
-use tickshard_proto::wire::{self, Reason};
-use tickshard_proto::{PlayerId, SceneId, Time, ZoneId};
+use std::sync::Arc;
 
+use ahash::AHashMap;
+use tickshard_proto::moves::Motion;
+use tickshard_proto::wire::{self, Reason};
+use tickshard_proto::{PlayerId, Time};
+
+pub use character::{Character, Landing, Pose, TeamId};
 pub use delivery::Scratch;
 pub use members::MemberId;
 pub use profile::Profile;
 
 use crate::config::{Interest, SceneSettings};
 use crate::timing::{BEAT_HZ, Bucket, Cadence, TICK_HZ};
-use members::{Changes, Member, Members};
-use report::Odometer;
+use members::Members;
 use views::Views;
 
 /// This many members are sent to together. That is under a millisecond of work, and a small scene
 /// needs only one wake-up a send.
 const GROUP: usize = 128;
 
-/// One running copy of a scene.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Instance {
-    pub zone: ZoneId,
-    pub scene: SceneId,
-    pub line: u32,
-}
-
 pub struct Scene {
-    instance: Instance,
-    settings: SceneSettings,
+    settings: Arc<SceneSettings>,
     members: Members,
     by_player: AHashMap<PlayerId, MemberId>,
     views: Views,
@@ -51,11 +46,9 @@ pub struct Scene {
 
 impl Scene {
     /// An empty scene whose first tick and send are due at `start`.
-    pub fn new(instance: Instance, settings: SceneSettings, start: Time) -> Self {
+    pub fn new(settings: Arc<SceneSettings>, start: Time) -> Self {
         let slices = BEAT_HZ / settings.send_hz;
         Self {
-            instance,
-            settings,
             members: Members::default(),
             by_player: AHashMap::new(),
             views: Views::new(settings.interest),
@@ -63,68 +56,22 @@ impl Scene {
             ticks: Cadence::new(start, TICK_HZ),
             slices: slices as usize,
             sends: Cadence::new(start, settings.send_hz * slices),
+            settings,
         }
     }
 
-    /// Puts a player at the spawn, where others see it. It gets its own view once it is ready.
-    pub fn enter(
+    pub fn interest(&self) -> Interest {
+        self.settings.interest
+    }
+
+    /// True if the member changed its position.
+    /// On a refusal its last good position stands, and its next send says so.
+    pub fn report(
         &mut self,
         now: Time,
-        player: PlayerId,
-        profile: Profile,
-    ) -> (MemberId, wire::Placed) {
-        let SceneSettings { spawn: position, spawn_facing: facing, interest, .. } = self.settings;
-        let id = self.members.insert(Member {
-            player,
-            changes: Changes::default(),
-            motion: Motion { position, facing, stopped: true, ..Motion::default() },
-            last_stop: Motion::default(),
-            profile,
-            ready: false,
-            entered: now,
-            odometer: Odometer::new(now),
-            correction: None,
-            mail: Vec::new(),
-            said: Bucket::default(),
-            overheard: Bucket::default(),
-            addressed: Bucket::default(),
-        });
-        let twin = self.by_player.insert(player, id);
-        debug_assert!(twin.is_none(), "the world lets a player in once");
-        self.views.insert(id, position);
-
-        let grid = match interest {
-            Interest::Whole => None,
-            Interest::Grid { cell_size, reach, view_cap } => Some(wire::Grid {
-                cell_size: units(cell_size),
-                reach: reach as u32,
-                view_cap: view_cap as u32,
-            }),
-        };
-        let placed = wire::Placed {
-            zone: self.instance.zone.0,
-            player: player.0,
-            scene: self.instance.scene.0,
-            line: self.instance.line,
-            position: Some(position.into()),
-            facing: facing.degrees(),
-            grid,
-        };
-        (id, placed)
-    }
-
-    pub fn exit(&mut self, id: MemberId) {
-        self.by_player.remove(&self.members.remove(id).player);
-        self.views.remove(id);
-    }
-
-    /// The member's client has loaded the scene.
-    pub fn ready(&mut self, id: MemberId) {
-        self.members[id].ready = true;
-    }
-
-    /// Moves a member. On a refusal its last good position stands, and its next send says so.
-    pub fn report(&mut self, now: Time, id: MemberId, report: wire::Report) -> Result<(), Reason> {
+        id: MemberId,
+        report: wire::Report,
+    ) -> Result<bool, Reason> {
         let member = &mut self.members[id];
         let checked = report::read(report, &self.settings).and_then(|motion| {
             let (from, to) = (member.motion.position, motion.position);
@@ -134,6 +81,13 @@ impl Scene {
             }
         });
         let motion = checked.inspect_err(|&reason| member.correction = Some(reason))?;
+        let moved = motion.position != member.motion.position;
+        self.set_motion(id, motion);
+        Ok(moved)
+    }
+
+    fn set_motion(&mut self, id: MemberId, motion: Motion) {
+        let member = &mut self.members[id];
         if motion != member.motion {
             member.changes.motions += 1;
             if motion.stopped {
@@ -143,7 +97,6 @@ impl Scene {
             self.views.relocate(id, motion.position);
             member.motion = motion;
         }
-        Ok(())
     }
 
     /// When the next tick or send is due.

@@ -1,11 +1,11 @@
 //! Messages between players, and the rates that keep one player's talk from burying another.
 
-use bytes::Bytes;
 use prost::Message;
 use tickshard_proto::limits::MESSAGE_BYTES;
-use tickshard_proto::wire::{self, Reason, Refusal, post::Audience, server_message};
+use tickshard_proto::wire::{self, Reason, Refusal, post::Audience};
 use tickshard_proto::{PlayerId, Time};
 
+use super::character::encode;
 use super::{MemberId, Scene};
 use crate::timing::Rate;
 
@@ -44,30 +44,28 @@ impl Scene {
         };
         self.charge(now, sender, cost)?;
 
-        let player = self.members[sender].player;
-        let message = wire::Message { sender: player.0, kind: post.kind, data: post.data };
-        let body = Some(server_message::Body::Message(message));
-        let encoded = Bytes::from(wire::ServerMessage { body }.encode_to_vec());
+        let player = self.members[sender].character.player;
+        let message =
+            wire::Message { sender: Some(player.0), kind: post.kind, data: post.data, number: 0 };
         let busy = || Refusal::new(Reason::Overloaded, "the audience is being sent too much");
 
         if let Some(Audience::Player(player)) = post.audience {
             let absent = || Refusal::new(Reason::NotFound, format!("player {player} is not here"));
-            let member =
-                &mut self.members[*self.by_player.get(&PlayerId(player)).ok_or_else(absent)?];
+            let id = *self.by_player.get(&PlayerId(player)).ok_or_else(absent)?;
+            let member = &mut self.members[id];
             // A client that is loading does not read, so its allowance does not grow back.
-            let at = if member.ready { now } else { member.entered };
+            let at = if member.ready { now } else { member.unready_since };
             if !member.addressed.take(at, AUDIENCE, size + OVERHEAD_BYTES) {
                 return Err(busy());
             }
-            member.mail.push(encoded);
+            self.tell(id, message);
         } else if to_scene {
             if !self.addressed.take(now, AUDIENCE, size + OVERHEAD_BYTES) {
                 return Err(busy());
             }
-            for member in self.members.iter_mut().filter(|it| it.ready && it.player != player) {
-                member.mail.push(encoded.clone());
-            }
+            self.announce(message);
         } else {
+            let encoded = encode(message);
             let viewers = || self.views.view(sender).sights.iter().map(|sight| sight.other);
             if !viewers()
                 .all(|id| self.members[id].overheard.holds(now, OVERHEARD, size + HEAD_BYTES))
@@ -85,6 +83,25 @@ impl Scene {
         Ok(())
     }
 
+    /// Addresses a message to one member. If it is dropped, the message follows its resume.
+    pub fn tell(&mut self, id: MemberId, message: wire::Message) {
+        let member = &mut self.members[id];
+        let encoded = member.character.mailbox.put(message);
+        if !member.character.profile.shown().dropped {
+            member.mail.push(encoded);
+        }
+    }
+
+    /// Gives a message to every member that is ready, but for its sender.
+    pub fn announce(&mut self, message: wire::Message) {
+        let (sender, encoded) = (message.sender, encode(message));
+        for member in
+            self.members.iter_mut().filter(|it| it.ready && Some(it.character.player.0) != sender)
+        {
+            member.mail.push(encoded.clone());
+        }
+    }
+
     /// Replaces what a member chose of its profile.
     pub fn set_profile(
         &mut self,
@@ -92,9 +109,9 @@ impl Scene {
         id: MemberId,
         chosen: wire::Profile,
     ) -> Result<(), Refusal> {
-        self.charge(now, id, self.members[id].profile.shown().encoded_len())?;
+        self.charge(now, id, self.members[id].character.profile.shown().encoded_len())?;
         let member = &mut self.members[id];
-        if member.profile.replace(chosen)? {
+        if member.character.profile.replace(chosen)? {
             member.changes.profiles += 1;
         }
         Ok(())
@@ -102,7 +119,7 @@ impl Scene {
 
     /// A full bucket pays for anything, so that the largest message can reach the largest view.
     fn charge(&mut self, now: Time, id: MemberId, cost: usize) -> Result<(), Refusal> {
-        let (said, cost) = (&mut self.members[id].said, cost + OVERHEAD_BYTES);
+        let (said, cost) = (&mut self.members[id].character.said, cost + OVERHEAD_BYTES);
         if !said.holds(now, SENDER, cost.min(SENDER.burst as usize)) {
             let detail = "too many messages and profile changes; slow down";
             return Err(Refusal::new(Reason::RateLimited, detail));

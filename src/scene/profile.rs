@@ -13,14 +13,42 @@ pub struct Profile {
 
 impl Profile {
     /// What the client chose at login, with what its ticket signed laid over it.
-    pub fn new(mut chosen: wire::Profile, signed: wire::Profile) -> Result<Self, Refusal> {
-        let name_is_signed = !signed.name.is_empty();
-        if name_is_signed {
-            chosen.name = signed.name;
+    pub fn new(chosen: wire::Profile, signed: wire::Profile) -> Result<Self, Refusal> {
+        let mut profile = Self {
+            shown: wire::Profile { dropped: false, in_battle: false, ..chosen },
+            ..Self::default()
+        };
+        profile.lay_over(signed);
+        Ok(Self { shown: within_limit(profile.shown)?, ..profile })
+    }
+
+    /// Replaces what is signed. If both no longer fit, what the client chose gives way.
+    /// This and the two below are true if others will see a difference.
+    pub fn sign(&mut self, signed: wire::Profile) -> bool {
+        let before = self.shown.clone();
+        self.shown.attributes.retain(|key, _| !self.signed_keys.contains(key));
+        self.lay_over(signed.clone());
+        if self.shown.encoded_len() > PROFILE_BYTES {
+            (self.shown.name, self.shown.attributes) = (signed.name, signed.attributes);
         }
-        let signed_keys = signed.attributes.keys().cloned().collect();
-        chosen.attributes.extend(signed.attributes);
-        Ok(Self { shown: within_limit(chosen)?, name_is_signed, signed_keys })
+        before != self.shown
+    }
+
+    pub fn mark_dropped(&mut self, dropped: bool) -> bool {
+        std::mem::replace(&mut self.shown.dropped, dropped) != dropped
+    }
+
+    pub fn mark_in_battle(&mut self, in_battle: bool) -> bool {
+        std::mem::replace(&mut self.shown.in_battle, in_battle) != in_battle
+    }
+
+    fn lay_over(&mut self, signed: wire::Profile) {
+        self.name_is_signed = !signed.name.is_empty();
+        if self.name_is_signed {
+            self.shown.name = signed.name;
+        }
+        self.signed_keys = signed.attributes.keys().cloned().collect();
+        self.shown.attributes.extend(signed.attributes);
     }
 
     pub fn shown(&self) -> &wire::Profile {
@@ -48,6 +76,7 @@ impl Profile {
                 return Err(signed(&format!("the attribute {key:?}")));
             }
         }
+        (chosen.dropped, chosen.in_battle) = (self.shown.dropped, self.shown.in_battle);
         let before = std::mem::replace(&mut self.shown, within_limit(chosen)?);
         Ok(before != self.shown)
     }

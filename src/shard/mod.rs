@@ -11,9 +11,11 @@
 //! 4. sleep until [`due`](Shard::due) at the latest.
 
 mod outbox;
+mod residents;
 mod rooms;
 mod scenes;
 mod streams;
+mod transfers;
 mod watch;
 
 use std::collections::VecDeque;
@@ -23,8 +25,8 @@ use std::time::Duration;
 
 use ahash::AHashMap;
 use slotmap::SlotMap;
-use tickshard_proto::Time;
 use tickshard_proto::wire::{self, Reason};
+use tickshard_proto::{InstanceId, Time};
 
 pub use streams::StreamId;
 
@@ -32,10 +34,11 @@ use crate::channel::{Identity, Socket, ToShard, ToWorld};
 use crate::config::Limits;
 use crate::entropy::Entropy;
 use crate::room::{Datagrams, Route};
-use crate::scene::{Instance, MemberId, Scratch};
+use crate::scene::{MemberId, Scratch};
 use crate::stats::Fault;
 use crate::timing::{Timers, next_step};
 use outbox::Outbox;
+use residents::Resident;
 use rooms::Rooms;
 use scenes::{Hosted, SceneKey};
 use streams::Slot;
@@ -50,12 +53,18 @@ pub struct Shard {
     rooms: Rooms,
 
     scenes: SlotMap<SceneKey, Hosted>,
-    instances: AHashMap<Instance, SceneKey>,
+    instances: AHashMap<InstanceId, SceneKey>,
     scene_timers: Timers<SceneKey>,
     scenes_opened: u64,
 
+    residents: AHashMap<Identity, Resident>,
+    /// Until when each who is casting has to stand still, and for what.
+    casts: AHashMap<Identity, (Time, wire::Transfer)>,
+    /// The ends of casts, and of the waits for dropped players.
+    resident_timers: Timers<Identity>,
+
     streams: SlotMap<StreamId, Slot>,
-    players: AHashMap<Identity, StreamId>,
+
     /// How many streams of each address are not logged in.
     strangers: AHashMap<IpAddr, u32>,
     stream_timers: Timers<StreamId>,
@@ -82,7 +91,9 @@ impl Shard {
             scene_timers: Timers::default(),
             scenes_opened: 0,
             streams: SlotMap::default(),
-            players: AHashMap::new(),
+            residents: AHashMap::new(),
+            casts: AHashMap::new(),
+            resident_timers: Timers::default(),
             strangers: AHashMap::new(),
             stream_timers: Timers::default(),
             adopted: Vec::new(),
@@ -97,16 +108,17 @@ impl Shard {
     /// Carries out an order from the world.
     pub fn obey(&mut self, now: Time, order: ToShard) {
         match order {
-            ToShard::OpenScene(instance, settings) => self.open_scene(now, instance, *settings),
+            ToShard::OpenScene(instance, settings) => self.open_scene(now, instance, settings),
             ToShard::CloseScene(instance) => self.close_scene(instance),
-            ToShard::Admit { parcel, instance, player, profile } => {
-                self.admit(now, *parcel, instance, player, *profile);
+            ToShard::Announce { instance, kind, data } => {
+                let message = wire::Message { kind, data, ..Default::default() };
+                self.scenes[self.instances[&instance]].scene.announce(message);
             }
+            ToShard::Admit(instance, traveller) => self.admit(now, instance, *traveller),
             ToShard::Refuse { parcel, refusal } => self.turn_away(now, *parcel, refusal),
-            ToShard::Evict(identity) => {
-                if let Some(&id) = self.players.get(&identity) {
-                    self.close(now, id, Reason::Replaced, "this player logged in again");
-                }
+            ToShard::Player(identity, order) => self.order(now, identity, order),
+            ToShard::CloseSeat { room, seat, until } => {
+                self.rooms.close_seat(now, room, seat, until)
             }
             ToShard::OpenRoom(plan) => self.rooms.open(now, *plan),
         }
@@ -127,18 +139,36 @@ impl Shard {
         self.rooms.run(now, &mut self.outbox);
         self.run_scenes(now);
         self.run_stream_timers(now);
+        self.run_resident_timers(now);
         if now >= self.stats_due {
             self.stats_due = next_step(now + Duration::from_nanos(1), STATS_HZ, 1, 0);
-            self.send_stats();
+            self.send_stats(now);
         }
+    }
+
+    /// How long a turn took, by which the world places new work.
+    pub fn worked(&mut self, time: Duration) {
+        self.outbox.stats.work += time;
+    }
+
+    /// Who is in which scene, in no order.
+    pub fn residents(&self) -> impl Iterator<Item = (Identity, InstanceId)> {
+        self.residents
+            .iter()
+            .map(|(&identity, it)| (identity, self.scenes[it.at.scene].instance.id))
     }
 
     /// When there is next something to run.
     pub fn due(&self) -> Time {
-        [self.rooms.due(), self.scene_timers.next_due(), self.stream_timers.next_due()]
-            .into_iter()
-            .flatten()
-            .fold(self.stats_due, Time::min)
+        [
+            self.rooms.due(),
+            self.scene_timers.next_due(),
+            self.stream_timers.next_due(),
+            self.resident_timers.next_due(),
+        ]
+        .into_iter()
+        .flatten()
+        .fold(self.stats_due, Time::min)
     }
 
     /// Tells every client that the server is stopping.
@@ -193,10 +223,11 @@ impl Shard {
         &mut self.outbox.messages
     }
 
-    fn send_stats(&mut self) {
+    fn send_stats(&mut self, now: Time) {
         let stats = &mut self.outbox.stats;
+        stats.at = now;
         stats.streams = self.streams.len() as u64;
-        stats.players = self.players.len() as u64;
+        stats.players = self.residents.len() as u64;
         stats.scenes = self.scenes.len() as u64;
         stats.rooms = self.rooms.live() as u64;
         if !self.outbox.is_congested() {

@@ -8,7 +8,7 @@ use tickshard_proto::limits::DATAGRAM_BYTES;
 use tickshard_proto::link::handshake::{Hello, Refusal};
 use tickshard_proto::link::{Kind, read_client_header};
 use tickshard_proto::wire::{End, EndReason};
-use tickshard_proto::{RoomId, Time, VERSION};
+use tickshard_proto::{RoomId, SeatId, Time, VERSION};
 
 use super::outbox::Outbox;
 use crate::channel::ToWorld;
@@ -151,6 +151,12 @@ impl Rooms {
         }
         while let Some(id) = take_oldest(&mut self.with_secrets, now) {
             self.rooms.remove(&id);
+        }
+    }
+
+    pub fn close_seat(&mut self, now: Time, room: RoomId, seat: SeatId, until: Time) {
+        if let Some(hosted) = self.rooms.get_mut(&room) {
+            hosted.room.close_seat(now, seat, until, &mut self.endpoint);
         }
     }
 

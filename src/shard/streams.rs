@@ -9,7 +9,7 @@ use tickshard_proto::wire::{self, Reason, Refusal, client_message, server_messag
 
 use super::Shard;
 use super::scenes::Standing;
-use crate::channel::{Identity, Parcel, Socket, ToWorld};
+use crate::channel::{Identity, Parcel, Socket, ToWorld, Traveller};
 use crate::stats::Fault;
 use crate::stream::Stream;
 
@@ -31,8 +31,8 @@ pub enum Stage {
     Greeting {
         deadline: Time,
     },
-    /// The runtime is letting go of the socket, so that the login can go to the world with it.
-    Moving(Box<wire::Login>),
+    /// The runtime is letting go of the socket, so that the stream can go to the world.
+    Moving(Errand),
     /// In a scene, and not yet ready.
     Loading {
         at: Standing,
@@ -46,6 +46,12 @@ pub enum Stage {
     },
     /// The runtime is letting go of the socket, so that it can be closed.
     Closed,
+}
+
+/// Why a stream goes to the world.
+pub enum Errand {
+    Login(Box<wire::Login>),
+    Transfer(Box<Traveller>),
 }
 
 impl Stage {
@@ -104,7 +110,7 @@ impl Shard {
             self.close(now, id, Reason::RateLimited, detail);
             self.release(id);
         }
-        self.resume(now, id);
+        self.take_up(now, id);
     }
 
     /// Takes bytes that were read from a stream's socket.
@@ -147,8 +153,16 @@ impl Shard {
                 self.strangers.remove(&network);
             }
         }
-        if let Stage::Moving(login) = stage {
-            self.outbox.send(ToWorld::Login { parcel: Box::new(Parcel { stream, socket }), login });
+        let parcel = Parcel { stream, socket };
+        match stage {
+            Stage::Moving(Errand::Login(login)) => {
+                self.outbox.send(ToWorld::Login { parcel: Box::new(parcel), login })
+            }
+            Stage::Moving(Errand::Transfer(mut traveller)) => {
+                traveller.parcel = Some(parcel);
+                self.outbox.send(ToWorld::Departed(traveller));
+            }
+            _ => {}
         }
     }
 
@@ -156,7 +170,7 @@ impl Shard {
     pub(super) fn turn_away(&mut self, now: Time, parcel: Parcel, refusal: Refusal) {
         let id = self.greet(now, parcel);
         self.refuse_login(now, id, refusal);
-        self.resume(now, id);
+        self.take_up(now, id);
     }
 
     fn greet(&mut self, now: Time, parcel: Parcel) -> StreamId {
@@ -172,7 +186,7 @@ impl Shard {
     }
 
     /// Starts an adopted stream's timer, and reads the bytes that came along with it.
-    pub(super) fn resume(&mut self, now: Time, id: StreamId) {
+    pub(super) fn take_up(&mut self, now: Time, id: StreamId) {
         self.watch(now, id);
         self.read_batches(now, id);
     }
@@ -215,7 +229,7 @@ impl Shard {
                 (Stage::Greeting { .. }, Body::Login(login)) => {
                     let slot = &mut self.streams[id];
                     slot.stream.unread(messages.by_ref().collect());
-                    slot.stage = Stage::Moving(Box::new(login));
+                    slot.stage = Stage::Moving(Errand::Login(Box::new(login)));
                     self.releases.push(id);
                 }
                 (Stage::Greeting { .. }, Body::Logout(_)) => {
@@ -254,7 +268,7 @@ impl Shard {
         slot.queue_write(id, &mut self.writes);
     }
 
-    /// Tells the client why, and takes its player out of its scene.
+    /// Tells the client why, and parts the stream from its player.
     pub(super) fn close(&mut self, now: Time, id: StreamId, reason: Reason, detail: &str) {
         let slot = &mut self.streams[id];
         if matches!(slot.stage, Stage::Closing { .. } | Stage::Closed) {
@@ -263,8 +277,13 @@ impl Shard {
         self.outbox.fault(now, Fault::StreamClosed(reason), slot.who(), detail);
         let closing = Stage::Closing { deadline: now + LINGER, discarded: 0 };
         match std::mem::replace(&mut slot.stage, closing) {
-            Stage::Loading { at, .. } | Stage::Playing(at) => self.exit(at),
-            Stage::Moving(_) => self.streams[id].stage = Stage::Closed,
+            Stage::Loading { at, .. } | Stage::Playing(at) => self.lose_stream(now, at, reason),
+            Stage::Moving(errand) => {
+                slot.stage = Stage::Closed;
+                if let Errand::Transfer(traveller) = errand {
+                    self.strand(now, traveller, reason);
+                }
+            }
             _ => {}
         }
         if reason != Reason::Disconnected {

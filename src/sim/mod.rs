@@ -1,9 +1,12 @@
 //! The real shards, world and client library in one thread, wired together in memory on a virtual
-//! clock. It stands in for `runtime`, and the tests of behaviour run on it.
+//! clock. It stands in for `runtime`, and the tests of behaviour and the hunt for faults run on it.
 
+mod host;
+pub mod hunt;
 mod peer;
 mod phone;
 
+use std::hash::{DefaultHasher, Hasher};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
@@ -12,10 +15,13 @@ use tickshard_client::scene::{Login, SceneClient};
 use tickshard_proto::link::SHARD_OFFSET;
 use tickshard_proto::{PlayerId, RoomId, Time, ZoneId};
 
+pub use crate::channel::Identity;
 pub use crate::impair::Impairment;
 pub use crate::room::{RoomResult, Stage};
+pub use crate::scene::TeamId;
 pub use crate::stats::Stats;
-pub use crate::world::RoomState;
+pub use crate::world::{Authority, Choice, Mount, RoomState, Team};
+pub use host::Host;
 pub use peer::Peer;
 pub use phone::Phone;
 
@@ -48,14 +54,20 @@ pub struct Sim {
     pub tap: Option<Vec<Tapped>>,
     /// What would have been logged, as `what reason`.
     pub log: Vec<String>,
-    shards: Vec<Shard>,
-    world: World,
+    pub hosts: Vec<Host>,
+    /// A test gives it the backend's orders.
+    pub world: World,
+    /// Of every byte that the server has sent.
+    digest: DefaultHasher,
+    connections: usize,
 }
 
 impl Sim {
     pub fn new(config: &Config) -> Self {
         let count = config.shards.unwrap_or(2);
-        let shard = |index| Shard::new(index as u8, config.limits, Entropy::new([index as u8; 32]));
+        let shard = |index| {
+            Host::new(Shard::new(index as u8, config.limits, Entropy::new([index as u8; 32])))
+        };
         Self {
             now: Time::ZERO,
             step: Duration::from_millis(4),
@@ -65,7 +77,9 @@ impl Sim {
             phones: Vec::new(),
             tap: None,
             log: Vec::new(),
-            shards: (0..count).map(shard).collect(),
+            digest: DefaultHasher::new(),
+            connections: 0,
+            hosts: (0..count).map(shard).collect(),
             world: World::new(config, count, "sim:7400".into(), Entropy::new([0xff; 32])),
         }
     }
@@ -75,13 +89,17 @@ impl Sim {
         self.connect_from(address(0x0a00_0000, self.peers.len()), login)
     }
 
-    /// Shards take connections in turn.
     pub fn connect_from(&mut self, address: SocketAddr, login: Login) -> usize {
-        let (index, shards) = (self.peers.len(), self.shards.len());
-        let (peer, socket) = Peer::new(SceneClient::new(self.now, login), index);
-        self.peers.push(peer);
-        self.shards[index % shards].accept(self.now, address, Box::new(socket));
-        index
+        self.peers.push(Peer::new(SceneClient::new(self.now, login)));
+        self.accept(self.peers.len() - 1, address);
+        self.peers.len() - 1
+    }
+
+    /// Shards take connections in turn.
+    fn accept(&mut self, peer: usize, address: SocketAddr) {
+        let (socket, shard) = (self.peers[peer].connect(peer), self.connections % self.hosts.len());
+        self.hosts[shard].shard.accept(self.now, address, Box::new(socket));
+        self.connections += 1;
     }
 
     /// Creates a room with a seat for each of `sides`, and returns its id and tokens.
@@ -90,7 +108,7 @@ impl Sim {
         let seats = (1..).zip(sides).map(seat).collect();
         let request = RoomRequest { key: None, room_type: room_type.into(), version: None, seats };
         let room = self.world.create_room(request).expect("the room can be created");
-        (room.id, room.tokens.clone())
+        (room.id, room.tokens)
     }
 
     pub fn room(&self, id: RoomId) -> &RoomState {
@@ -112,8 +130,8 @@ impl Sim {
             tap.push(Tapped { to_server: true, address: from, bytes: bytes.clone() });
         }
         let shard =
-            bytes.get(SHARD_OFFSET as usize).map_or(0, |&it| usize::from(it)) % self.shards.len();
-        self.shards[shard].receive_datagram(
+            bytes.get(SHARD_OFFSET as usize).map_or(0, |&it| usize::from(it)) % self.hosts.len();
+        self.hosts[shard].shard.receive_datagram(
             self.now,
             Route { peer: from, local: None },
             &mut bytes,
@@ -133,7 +151,7 @@ impl Sim {
     }
 
     pub fn shut_down(&mut self) {
-        self.shards.iter_mut().for_each(|shard| shard.shut_down(self.now));
+        self.hosts.iter_mut().for_each(|host| host.shard.shut_down(self.now));
     }
 
     pub fn advance(&mut self, span: Duration) {
@@ -146,7 +164,11 @@ impl Sim {
     /// One step, in which the clients, each shard and the world take a turn.
     pub fn turn(&mut self) {
         self.now += self.step;
-        self.peers.iter_mut().for_each(|peer| peer.poll(self.now));
+        for index in 0..self.peers.len() {
+            if self.peers[index].poll(self.now) {
+                self.accept(index, address(0x0a00_0000, index));
+            }
+        }
         self.phones.iter_mut().for_each(|phone| phone.poll(self.now));
         if self.stalled {
             return;
@@ -156,36 +178,28 @@ impl Sim {
                 self.send_datagram(self.phones[index].address, datagram);
             }
         }
-        for index in 0..self.shards.len() {
-            self.drain(index);
-            self.shards[index].run(self.now);
-            self.flush(index);
+        for index in 0..self.hosts.len() {
+            let (host, orders) = (&mut self.hosts[index], self.world.orders(index));
+            if self.now >= host.stalled_until {
+                host.drain(
+                    self.now,
+                    index,
+                    orders.drain(..orders.len().min(host.channel)),
+                    &mut self.peers,
+                );
+                host.shard.run(self.now);
+                host.flush(self.now, &mut self.peers, &mut self.digest);
+                self.pass_on(index);
+            }
         }
         self.world.run(self.now);
     }
 
-    fn drain(&mut self, index: usize) {
-        let shard = &mut self.shards[index];
-        self.world.orders(index).drain(..).for_each(|order| shard.obey(self.now, order));
-        for (id, socket) in shard.take_adopted() {
-            let socket =
-                socket.downcast::<peer::Socket>().expect("every socket is the harness's own");
-            self.peers[socket.peer].adopt(index, id, socket);
-        }
-        for peer in &mut self.peers {
-            let Some(id) = peer.stream_on(index) else { continue };
-            let bytes = peer.read();
-            if !bytes.is_empty() {
-                shard.receive(self.now, id, &bytes);
-            } else if peer.hung_up {
-                shard.disconnected(self.now, id);
-            }
-        }
-    }
-
-    fn flush(&mut self, index: usize) {
-        let shard = &mut self.shards[index];
+    /// A shard's datagrams go to the phones, and its messages to the world.
+    fn pass_on(&mut self, index: usize) {
+        let Host { shard, channel, .. } = &mut self.hosts[index];
         for (Route { peer: address, .. }, bytes) in shard.datagrams().iter() {
+            self.digest.write(bytes);
             if let Some(tap) = &mut self.tap {
                 tap.push(Tapped { to_server: false, address, bytes: bytes.to_vec() });
             }
@@ -195,27 +209,13 @@ impl Sim {
         }
         shard.datagrams_sent();
 
-        let (mut writes, mut releases) = (Vec::new(), Vec::new());
-        shard.take_writes(&mut writes);
-        shard.take_releases(&mut releases);
-        for peer in &mut self.peers {
-            let Some(id) = peer.stream_on(index) else { continue };
-            if writes.contains(&id) {
-                let taken = peer.write(shard.output(id));
-                shard.wrote(self.now, id, taken);
-            }
-            if releases.contains(&id) {
-                // Like a receive that completes while it is being cancelled.
-                shard.receive(self.now, id, &peer.read());
-                shard.released(id, peer.release());
-            }
-        }
-
-        for message in shard.messages().drain(..) {
+        let count = shard.messages().len().min(*channel);
+        for message in shard.messages().drain(..count) {
             if let ToWorld::Notice(notice) = &message {
                 self.log.push(describe(notice.fault));
+            } else {
+                self.world.receive(self.now, self.since_1970, index, message);
             }
-            self.world.receive(self.now, self.since_1970, index, message);
         }
     }
 }

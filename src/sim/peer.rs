@@ -5,15 +5,14 @@ use std::sync::Arc;
 use tickshard_client::scene::{Event, SceneClient};
 use tickshard_proto::Time;
 
-use crate::shard::StreamId;
-
 /// What the kernels at both ends hold of what a client has not read.
 const WINDOW_BYTES: usize = 32 * 1024;
 
-/// The server's end. The peer notices when it is dropped.
+/// The server's end of one of a peer's connections. The peer notices when it is dropped.
 pub(super) struct Socket {
     pub peer: usize,
-    pub _open: Arc<()>,
+    pub connection: usize,
+    _open: Arc<()>,
 }
 
 pub struct Peer {
@@ -22,27 +21,28 @@ pub struct Peer {
     pub events: Vec<Event>,
     /// Bytes on their way to the server. A test may put its own here.
     pub up: Vec<u8>,
-    /// The client answers `Placed` with `ready` by itself.
+    /// The client loads a map at once.
     pub gets_ready: bool,
     pub reads: bool,
     /// False: the network holds back what the client sends.
     pub delivers: bool,
-    /// The most bytes that one read of the server gets.
+    /// The most bytes that one read of the server gets. A write takes 64 times as many.
     pub piece_bytes: usize,
+    /// The client's process is gone, and the server can tell.
     pub hung_up: bool,
     /// How many writes the server has made.
     pub writes: usize,
+    /// The shard that last adopted its socket.
+    pub shard: Option<usize>,
     down: Vec<u8>,
-    /// The shard that reads the socket at this moment.
-    reader: Option<(usize, StreamId, Box<Socket>)>,
-    open: Arc<()>,
+    /// For each earlier connection: whether the server can tell that it has ended.
+    ended: Vec<bool>,
+    open: Option<Arc<()>>,
 }
 
 impl Peer {
-    pub(super) fn new(client: SceneClient, index: usize) -> (Self, Socket) {
-        let open = Arc::new(());
-        let socket = Socket { peer: index, _open: open.clone() };
-        let peer = Self {
+    pub(super) fn new(client: SceneClient) -> Self {
+        Self {
             client,
             events: Vec::new(),
             up: Vec::new(),
@@ -52,66 +52,87 @@ impl Peer {
             piece_bytes: usize::MAX,
             hung_up: false,
             writes: 0,
+            shard: None,
             down: Vec::new(),
-            reader: None,
-            open,
-        };
-        (peer, socket)
+            ended: Vec::new(),
+            open: None,
+        }
     }
 
-    /// Whether the server still has its socket.
+    pub(super) fn connect(&mut self, index: usize) -> Socket {
+        self.abandon(true);
+        Socket {
+            peer: index,
+            connection: self.ended.len(),
+            _open: self.open.insert(Arc::new(())).clone(),
+        }
+    }
+
+    /// Breaks the connection, and loses what was under way. The client knows, and the server only if `noticed`.
+    pub fn cut(&mut self, now: Time, noticed: bool) {
+        self.abandon(noticed);
+        self.client.disconnected(now, "cut");
+    }
+
+    /// Whether the server still has the present connection's socket.
     pub fn is_connected(&self) -> bool {
-        Arc::strong_count(&self.open) > 1
+        self.open.as_ref().is_some_and(|open| Arc::strong_count(open) > 1)
     }
 
-    pub fn shard(&self) -> Option<usize> {
-        self.reader.as_ref().map(|reader| reader.0)
-    }
-
-    pub(super) fn stream_on(&self, shard: usize) -> Option<StreamId> {
-        self.reader.as_ref().filter(|reader| reader.0 == shard).map(|reader| reader.1)
-    }
-
-    pub(super) fn adopt(&mut self, shard: usize, id: StreamId, socket: Box<Socket>) {
-        assert!(self.reader.replace((shard, id, socket)).is_none(), "one shard reads a socket");
-    }
-
-    pub(super) fn release(&mut self) -> Box<Socket> {
-        self.reader.take().expect("only an adopted socket is released").2
-    }
-
-    /// The client's turn.
-    pub(super) fn poll(&mut self, now: Time) {
+    /// The client's turn. True if it wants a new connection.
+    pub(super) fn poll(&mut self, now: Time) -> bool {
+        if self.hung_up {
+            return false;
+        }
         if self.reads {
             if !self.down.is_empty() {
-                self.client.receive(now, &std::mem::take(&mut self.down));
+                self.client.receive(now, &self.down);
+                self.down.clear();
             }
             if !self.is_connected() {
-                self.client.disconnected("the server closed the connection");
+                self.client.disconnected(now, "the server closed the connection");
             }
             self.client.update(now);
         }
         while let Some(event) = self.client.next_event() {
-            if self.gets_ready && matches!(event, Event::Placed { .. }) {
+            if self.gets_ready && matches!(event, Event::Placed { load: true, .. }) {
                 self.client.ready();
             }
             self.events.push(event);
         }
         self.up.extend_from_slice(self.client.outgoing());
         self.client.sent(usize::MAX);
+        self.client.reconnect(now)
     }
 
-    /// What one read of the server gets.
-    pub(super) fn read(&mut self) -> Vec<u8> {
+    /// What one read of the server gets. `None` is the end of the connection.
+    pub(super) fn read(&mut self, connection: usize) -> Option<Vec<u8>> {
+        if let Some(&noticed) = self.ended.get(connection) {
+            return (!noticed).then(Vec::new);
+        }
         let len = if self.delivers { self.up.len().min(self.piece_bytes) } else { 0 };
-        self.up.drain(..len).collect()
+        (len > 0 || !self.hung_up)
+            .then(|| if len > 0 { self.up.drain(..len).collect() } else { Vec::new() })
     }
 
     /// One write of the server, and how much of it is taken.
-    pub(super) fn write(&mut self, bytes: &[u8]) -> usize {
-        let len = bytes.len().min(WINDOW_BYTES - self.down.len());
+    pub(super) fn write(&mut self, connection: usize, bytes: &[u8]) -> usize {
+        if connection < self.ended.len() {
+            return bytes.len();
+        }
+        let len = bytes
+            .len()
+            .min(WINDOW_BYTES - self.down.len())
+            .min(self.piece_bytes.saturating_mul(64));
         self.down.extend_from_slice(&bytes[..len]);
         self.writes += 1;
         len
+    }
+
+    fn abandon(&mut self, noticed: bool) {
+        if self.open.take().is_some() {
+            self.ended.push(noticed);
+            (self.up, self.down) = Default::default();
+        }
     }
 }

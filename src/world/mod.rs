@@ -1,66 +1,116 @@
-//! The world: the directory of lines, rooms and players, and the one that decides where each goes.
+//! The world: the directory of instances, rooms and players, and the one that decides where each goes.
 //!
 //! A state machine with no sockets, threads or clock. It shares only `channel` with the shards, and
 //! is never on the path of a move, an input or a frame.
 
-mod lines;
+mod audit;
+mod instances;
+mod logins;
+mod orders;
 mod players;
 mod rooms;
 mod shards;
+mod targets;
+mod teams;
+mod transfers;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ahash::AHashMap;
-use tickshard_proto::{RoomId, Time};
+use bytes::Bytes;
+use tickshard_proto::wire::{Reason, Refusal};
+use tickshard_proto::{InstanceId, RoomId, Time};
 
+pub use instances::{Entry, Label};
+pub use orders::Whereabouts;
 pub use rooms::{RoomEntry, RoomError, RoomRequest, RoomState};
+pub use targets::{Authority, Choice};
+pub use teams::{Mount, Team};
+pub use transfers::Reserved;
 
 use crate::channel::{Identity, Notice, ToShard, ToWorld};
-use crate::config::Config;
+use crate::config::{Config, Tables};
 use crate::entropy::Entropy;
 use crate::stats::Stats;
 use crate::ticket::Keys;
-use lines::Lines;
-use players::Player;
+use crate::timing::{Rate, Timers};
+use instances::Instances;
+use players::{Memories, Player};
 use rooms::Rooms;
 use shards::Known;
+use teams::Teams;
+
+/// The bytes that the backend may announce to one instance, each of which all its clients must read.
+const ANNOUNCEMENTS: Rate = Rate { per_s: 16 * 1024, burst: 64 * 1024 };
 
 pub struct World {
     keys: Keys,
+    entropy: Entropy,
     shards: Vec<Known>,
-    lines: Lines,
+    instances: Instances,
     players: AHashMap<Identity, Player>,
+    memories: Memories,
+    teams: Teams,
+    /// Until when each barred player is.
+    bars: AHashMap<Identity, Time>,
+    bar_ends: Timers<Identity>,
     rooms: Rooms,
+    /// Hand-offs so far: within a shard, and across.
+    pub transfers: [u64; 2],
 }
 
 impl World {
     /// `server` is the address at which players reach this host.
-    pub fn new(config: &Config, shards: usize, server: String, entropy: Entropy) -> Self {
+    pub fn new(config: &Config, shards: usize, server: String, mut entropy: Entropy) -> Self {
         Self {
             keys: Keys::new(config),
+            rooms: Rooms::new(config, server, Entropy::new(entropy.bytes())),
+            entropy,
             shards: (0..shards).map(|_| Known::default()).collect(),
-            lines: Lines::new(config.scenes.clone()),
+            instances: Instances::new(config.tables.clone()),
             players: AHashMap::new(),
-            rooms: Rooms::new(config, server, entropy),
+            memories: Memories::default(),
+            teams: Teams::default(),
+            bars: AHashMap::new(),
+            bar_ends: Timers::default(),
+            transfers: [0; 2],
         }
     }
 
     /// Takes a message from a shard. The wall clock, `since_1970`, serves tickets alone.
     pub fn receive(&mut self, now: Time, since_1970: Duration, shard: usize, message: ToWorld) {
         match message {
-            ToWorld::Login { parcel, login } => self.log_in(since_1970, shard, parcel, *login),
-            ToWorld::Exited(identity) => self.exited(now, identity),
+            ToWorld::Login { parcel, login } => self.log_in(now, since_1970, shard, parcel, *login),
+            ToWorld::Request { identity, transfer, pose, has_cast } => {
+                self.request(now, identity, transfer, pose, has_cast)
+            }
+            ToWorld::Departed(traveller) => self.departed(now, traveller),
+            ToWorld::Exited { identity, pose, logged_out } => {
+                self.exited(now, identity, pose, logged_out)
+            }
+            ToWorld::Located(locator, found) => locator(found),
             ToWorld::RoomStage(id, stage) => self.rooms.advance(id, stage),
-            ToWorld::RoomEnded(id, result) => self.rooms.end(id, result, &mut self.shards),
-            ToWorld::Stats(stats) => self.shards[shard].stats = *stats,
+            ToWorld::RoomEnded(id, result) => {
+                let seated: Vec<_> =
+                    self.room(id).iter().flat_map(|room| room.request.identities()).collect();
+                self.rooms.end(id, result);
+                seated.into_iter().for_each(|identity| self.tell_seats(identity));
+            }
+            ToWorld::Stats(stats) => self.shards[shard].update(*stats),
             ToWorld::Notice(notice) => log(shard, &notice),
         }
     }
 
     /// Runs the timers that are due. None needs more than a second's precision.
     pub fn run(&mut self, now: Time) {
-        self.lines.run(now, &mut self.shards);
+        self.instances.run(now, &mut self.shards);
+        while let Some((until, identity)) = self.bar_ends.take_due(now) {
+            if self.bars.get(&identity) == Some(&until) {
+                self.bars.remove(&identity);
+            }
+        }
     }
 
     /// Orders for a shard. Those that its channel cannot take yet stay here.
@@ -68,8 +118,44 @@ impl World {
         &mut self.shards[shard].orders
     }
 
-    pub fn create_room(&mut self, request: RoomRequest) -> Result<&RoomEntry, RoomError> {
-        self.rooms.create(request, &mut self.shards)
+    /// The instances that are open keep the tables that they were opened with.
+    pub fn reload(&mut self, tables: Arc<Tables>) {
+        tracing::info!("the tables were reloaded");
+        self.instances.tables = tables;
+    }
+
+    /// Those opened after `after`, in order.
+    pub fn instances(&self, after: InstanceId) -> impl Iterator<Item = &Entry> {
+        self.instances.after(after)
+    }
+
+    pub fn announce(
+        &mut self,
+        now: Time,
+        instance: InstanceId,
+        kind: u32,
+        data: Bytes,
+    ) -> Result<(), Refusal> {
+        let missing = || Refusal::new(Reason::NotFound, format!("there is no instance {instance}"));
+        let entry = self.instances.get_mut(instance).ok_or_else(missing)?;
+        let shard = &mut self.shards[entry.shard];
+        if shard.is_congested() || !entry.announced.take(now, ANNOUNCEMENTS, data.len() + 128) {
+            return Err(Refusal::new(Reason::RateLimited, "over 16 KiB of announcements a second"));
+        }
+        shard.orders.push_back(ToShard::Announce { instance, kind, data });
+        Ok(())
+    }
+
+    /// Its players who are logged in are sent their seats' tokens.
+    pub fn create_room(&mut self, request: RoomRequest) -> Result<RoomEntry, RoomError> {
+        let room = self.rooms.create(request, &mut self.shards)?.clone();
+        for identity in room.request.identities() {
+            self.tell_seats(identity);
+            if let Some(&until) = self.bars.get(&identity) {
+                self.close_seats(identity, until);
+            }
+        }
+        Ok(room)
     }
 
     pub fn room(&self, id: RoomId) -> Option<&RoomEntry> {
@@ -98,4 +184,4 @@ fn log(shard: usize, Notice { fault, detail, peer, player, suppressed }: &Notice
 }
 
 /// Something to do on the world's thread.
-pub type Call = Box<dyn FnOnce(&mut World) + Send>;
+pub type Call = Box<dyn FnOnce(&mut World, Time) + Send>;

@@ -1,92 +1,153 @@
-//! Logins: who may come in, where each player is, and what happens when it comes a second time.
-//!
-//! A second login waits until the first has left its scene. So a player is never in two scenes, and
-//! no word about the old stream can arrive after the new one is in.
+//! Where each player is, and the one order in which everything reaches it.
 
-use std::time::Duration;
-
-use tickshard_proto::Time;
+use ahash::AHashMap;
 use tickshard_proto::wire::{self, Reason, Refusal};
+use tickshard_proto::{InstanceId, SceneId, Time};
 
 use super::World;
-use super::lines::Wish;
-use crate::channel::{Identity, Parcel, ToShard};
-use crate::scene::{Instance, Profile};
+use super::instances::REENTRY;
+use super::logins::Applicant;
+use crate::channel::{Identity, Order, ToShard, gone};
+use crate::config::SceneKind;
+use crate::scene::{Landing, Pose};
+
+/// The players who are remembered after they have gone number between this and twice this.
+const REMEMBERED: usize = 500_000;
+/// The backend's orders that wait for one player's transit.
+const WAITING: usize = 2048;
 
 pub struct Player {
-    instance: Instance,
-    shard: usize,
-    successor: Option<Applicant>,
+    /// The instance that it is in or, in transit, is leaving.
+    pub instance: InstanceId,
+    pub transit: Option<Transit>,
+    pub rights: Rights,
+    pub resume_token: String,
+    pub last_main: Option<Spot>,
+    /// The phases that last until it logs out.
+    pub phases: Vec<InstanceId>,
+    /// A second login, which waits until this one has exited.
+    pub successor: Option<Applicant>,
 }
 
-/// A login whose ticket is good.
-struct Applicant {
-    /// The shard that takes its stream back if it is refused.
-    origin: usize,
-    parcel: Box<Parcel>,
-    wish: Wish,
-    profile: Box<Profile>,
+/// What the backend vouches for. Nothing that a client says of itself opens a door.
+#[derive(Clone, Default)]
+pub struct Rights {
+    pub signed: wire::Profile,
+    pub guild: Option<u64>,
+    /// Other guilds whose scenes it may enter.
+    pub guest_of: Vec<u64>,
+}
+
+/// From the order to depart until the player is passed on to its destination.
+pub struct Transit {
+    /// Where its place is held.
+    pub to: InstanceId,
+    pub landing: Landing,
+    pub waiting: Vec<Order>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Spot {
+    pub scene: SceneId,
+    pub line: u32,
+    pub pose: Pose,
+}
+
+/// What the next login of a player goes by.
+#[derive(Clone, Copy, Default)]
+pub struct Memory {
+    pub last_main: Option<Spot>,
+    /// The instance that it dropped out of, and until when it may return.
+    pub reentry: Option<(InstanceId, Pose, Time)>,
+}
+
+/// Two generations, of which the older is forgotten when the newer is full.
+#[derive(Default)]
+pub struct Memories([AHashMap<Identity, Memory>; 2]);
+
+impl Memories {
+    pub fn get(&self, identity: Identity) -> Memory {
+        self.0.iter().find_map(|generation| generation.get(&identity)).copied().unwrap_or_default()
+    }
+
+    fn put(&mut self, identity: Identity, memory: Memory) {
+        if self.0[0].len() >= REMEMBERED {
+            self.0[1] = std::mem::take(&mut self.0[0]);
+        }
+        self.0[0].insert(identity, memory);
+    }
 }
 
 impl World {
-    pub(super) fn log_in(
-        &mut self,
-        since_1970: Duration,
-        origin: usize,
-        parcel: Box<Parcel>,
-        login: wire::Login,
-    ) {
-        let checked =
-            self.keys.check(login.credential, since_1970).and_then(|(identity, signed)| {
-                let wish = self.lines.wish(identity.zone, login.scene, login.line)?;
-                Ok((identity, wish, Profile::new(login.profile.unwrap_or_default(), signed)?))
-            });
-        let (identity, applicant) = match checked {
-            Ok((identity, wish, profile)) => {
-                (identity, Applicant { origin, parcel, wish, profile: Box::new(profile) })
-            }
-            Err(refusal) => return self.refuse(origin, parcel, refusal),
-        };
+    /// Sends an order to a player's shard, or keeps it until the player has one again.
+    pub(super) fn order(&mut self, identity: Identity, order: Order) {
         let Some(player) = self.players.get_mut(&identity) else {
-            return self.place(identity, applicant);
+            return self.undeliverable(order);
         };
-        // A login that is bound to be refused leaves the first alone.
-        if let Err(refusal) = self.lines.choose(applicant.wish, Some(player.instance)) {
-            return self.refuse(origin, applicant.parcel, refusal);
-        }
-        match player.successor.replace(applicant) {
-            None => self.shards[player.shard].orders.push_back(ToShard::Evict(identity)),
-            Some(Applicant { origin, parcel, .. }) => {
-                let refusal = Refusal::new(Reason::Replaced, "this player logged in again");
-                self.refuse(origin, parcel, refusal);
+        match &mut player.transit {
+            Some(transit) => transit.waiting.push(order),
+            None => {
+                let shard = self.instances.held(player.instance).shard;
+                self.shards[shard].orders.push_back(ToShard::Player(identity, order));
             }
         }
     }
 
-    pub(super) fn exited(&mut self, now: Time, identity: Identity) {
-        let player = self.players.remove(&identity).expect("only an admitted player exits");
-        self.lines.free_place(now, player.instance, &mut self.shards);
-        if let Some(successor) = player.successor {
-            self.place(identity, successor);
+    /// A player who is logged in, and whose orders are not backed up.
+    pub(super) fn reachable(&mut self, identity: Identity) -> Result<&mut Player, Refusal> {
+        let absent = || {
+            Refusal::new(Reason::NotFound, format!("player {} is not logged in", identity.player))
+        };
+        let player = self.players.get_mut(&identity).ok_or_else(absent)?;
+        let waiting = player.transit.as_ref().map_or(0, |transit| transit.waiting.len());
+        if waiting >= WAITING
+            || self.shards[self.instances.held(player.instance).shard].is_congested()
+        {
+            return Err(Refusal::new(Reason::Overloaded, "try again shortly"));
         }
+        Ok(player)
     }
 
-    fn place(
-        &mut self,
-        identity: Identity,
-        Applicant { origin, parcel, wish, profile }: Applicant,
-    ) {
-        match self.lines.take_place(wish, &mut self.shards) {
-            Ok((instance, shard)) => {
-                self.players.insert(identity, Player { instance, shard, successor: None });
-                let admit = ToShard::Admit { parcel, instance, player: identity.player, profile };
-                self.shards[shard].orders.push_back(admit);
+    /// Notes where a player left its instance, if that is on a main scene's map.
+    pub(super) fn note_last_main(&mut self, identity: Identity, pose: Pose) {
+        let player = self.players.get_mut(&identity).expect("only an admitted player leaves");
+        let left = self.instances.held(player.instance);
+        player.last_main = match left.settings.kind {
+            SceneKind::Main => {
+                Some(Spot { scene: left.instance.scene, line: left.instance.line, pose })
             }
-            Err(refusal) => self.refuse(origin, parcel, refusal),
+            SceneKind::Phase => player.last_main.map(|spot| Spot { pose, ..spot }),
+            SceneKind::Guild | SceneKind::Instance => player.last_main,
+        };
+    }
+
+    pub(super) fn exited(&mut self, now: Time, identity: Identity, pose: Pose, logged_out: bool) {
+        self.note_last_main(identity, pose);
+        let Player { instance, transit, last_main, phases, successor, .. } =
+            self.players.remove(&identity).expect("only an admitted player exits");
+        let may_return =
+            !logged_out && self.instances.held(instance).settings.kind == SceneKind::Instance;
+        let reentry = may_return.then_some((instance, pose, now + REENTRY));
+        self.memories.put(identity, Memory { last_main, reentry });
+
+        self.instances.free(now, instance, identity.player);
+        if let Some(Transit { to, waiting, .. }) = transit {
+            if to != instance {
+                self.instances.free(now, to, identity.player);
+            }
+            waiting.into_iter().for_each(|order| self.undeliverable(order));
+        }
+        phases.into_iter().for_each(|phase| self.instances.disown(now, phase));
+        if let Some(successor) = successor {
+            self.place(now, identity, successor);
         }
     }
 
-    fn refuse(&mut self, origin: usize, parcel: Box<Parcel>, refusal: Refusal) {
-        self.shards[origin].orders.push_back(ToShard::Refuse { parcel, refusal });
+    fn undeliverable(&mut self, order: Order) {
+        match order {
+            Order::Resume(parcel, _) => self.refuse(0, parcel, gone()),
+            Order::Locate(locator) => locator(None),
+            _ => {}
+        }
     }
 }

@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use ahash::AHashMap;
-use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret};
+use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret, wire};
 
 use super::shards::{Known, SEAT_LOAD, least_loaded};
-use crate::channel::ToShard;
+use crate::channel::{Identity, ToShard};
 use crate::config::{Config, RoomSettings};
 use crate::entropy::Entropy;
 use crate::room::{Occupant, RoomPlan, RoomResult, Stage};
 
 /// Ended rooms are kept up to about this much memory, and the oldest forgotten first.
 const ENDED_BYTES: usize = 64 * 1024 * 1024;
+
+const TOLD_SEATS: usize = 8;
 
 /// A room as the backend asked for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,6 +24,12 @@ pub struct RoomRequest {
     pub room_type: String,
     pub version: Option<String>,
     pub seats: Vec<Occupant>,
+}
+
+impl RoomRequest {
+    pub fn identities(&self) -> impl Iterator<Item = Identity> {
+        self.seats.iter().map(|&Occupant { zone, player, .. }| Identity { zone, player })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +66,8 @@ pub struct Rooms {
     entropy: Entropy,
     rooms: AHashMap<RoomId, RoomEntry>,
     keys: AHashMap<String, RoomId>,
+    /// The seats in open rooms, oldest first.
+    seats: AHashMap<Identity, Vec<(RoomId, SeatId)>>,
     /// Oldest first, each with its share of `ended_bytes`.
     ended: VecDeque<(RoomId, usize)>,
     ended_bytes: usize,
@@ -72,6 +82,7 @@ impl Rooms {
             entropy,
             rooms: AHashMap::new(),
             keys: AHashMap::new(),
+            seats: AHashMap::new(),
             ended: VecDeque::new(),
             ended_bytes: 0,
         }
@@ -107,7 +118,10 @@ impl Rooms {
             SeatToken { server: self.server.clone(), address, secret }.encode()
         });
         let tokens = tokens.collect();
-        shards[shard].load += SEAT_LOAD * seats.len() as u64;
+        shards[shard].estimate += SEAT_LOAD * seats.len() as f64;
+        for (seat, identity) in (0..).map(SeatId).zip(request.identities()) {
+            self.seats.entry(identity).or_default().push((id, seat));
+        }
         shards[shard].orders.push_back(ToShard::OpenRoom(Box::new(RoomPlan {
             id,
             settings,
@@ -118,13 +132,41 @@ impl Rooms {
         Ok(self.rooms.entry(id).or_insert(RoomEntry { id, request, tokens, state, shard }))
     }
 
+    /// A player's seats in open rooms, each with its room's shard.
+    pub fn seat_addresses(
+        &self,
+        identity: Identity,
+    ) -> impl Iterator<Item = (usize, RoomId, SeatId)> {
+        self.seats
+            .get(&identity)
+            .into_iter()
+            .flatten()
+            .map(|&(room, seat)| (self.rooms[&room].shard, room, seat))
+    }
+
+    /// The newest few, which bounds what a login is sent.
+    pub fn seats_of(&self, identity: Identity) -> Vec<wire::SeatNotice> {
+        let seats = self.seats.get(&identity).map_or(&[][..], Vec::as_slice);
+        let notice = |&(room, seat): &(RoomId, SeatId)| wire::SeatNotice {
+            room: room.0,
+            token: self.rooms[&room].tokens[seat.index()].clone(),
+        };
+        seats[seats.len().saturating_sub(TOLD_SEATS)..].iter().map(notice).collect()
+    }
+
     pub fn advance(&mut self, id: RoomId, stage: Stage) {
         self.rooms.get_mut(&id).expect("an open room is kept").state = RoomState::Open(stage);
     }
 
-    pub fn end(&mut self, id: RoomId, result: Box<RoomResult>, shards: &mut [Known]) {
+    pub fn end(&mut self, id: RoomId, result: Box<RoomResult>) {
         let room = self.rooms.get_mut(&id).expect("an open room is kept");
-        shards[room.shard].load -= SEAT_LOAD * room.tokens.len() as u64;
+        for identity in room.request.identities() {
+            let seats = self.seats.entry(identity).or_default();
+            seats.retain(|&(room, _)| room != id);
+            if seats.is_empty() {
+                self.seats.remove(&identity);
+            }
+        }
         let reports = result.seats.iter().flat_map(|seat| &seat.report).map(|it| it.len());
         let bytes = 1024 + 256 * room.tokens.len() + reports.sum::<usize>();
         room.state = RoomState::Ended(result);

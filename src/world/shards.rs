@@ -5,16 +5,22 @@ use std::collections::VecDeque;
 use crate::channel::{BACKLOG, ToShard};
 use crate::stats::Stats;
 
-/// Load is reckoned in scene players. A seat costs about two, and a line is expected to fill a little.
-pub const PLAYER_LOAD: u64 = 1;
-pub const SEAT_LOAD: u64 = 2;
-pub const LINE_LOAD: u64 = 10;
+/// What each is expected to cost, in microseconds of work a second.
+pub const PLAYER_LOAD: f64 = 100.0;
+pub const SEAT_LOAD: f64 = 300.0;
+pub const INSTANCE_LOAD: f64 = 1000.0;
+/// The seconds over which work is averaged, and over which an estimate gives way to it. A room does
+/// no work until its players have come, so that takes longer.
+const AVERAGE_S: f64 = 2.0;
+const FADE_S: f64 = 10.0;
 
 #[derive(Default)]
 pub struct Known {
     pub orders: VecDeque<ToShard>,
-    pub load: u64,
     pub stats: Stats,
+    measured: f64,
+    /// For what has been placed lately, and may not show in `measured` yet.
+    pub estimate: f64,
 }
 
 impl Known {
@@ -22,9 +28,18 @@ impl Known {
     pub fn is_congested(&self) -> bool {
         self.orders.len() >= BACKLOG
     }
+
+    pub fn update(&mut self, stats: Stats) {
+        let seconds = (stats.at - self.stats.at).as_secs_f64();
+        let work = stats.work.saturating_sub(self.stats.work).as_micros() as f64;
+        self.measured = (self.measured * AVERAGE_S + work) / (AVERAGE_S + seconds);
+        self.estimate *= FADE_S / (FADE_S + seconds);
+        self.stats = stats;
+    }
 }
 
-/// The shard for a new line or room, unless all are congested.
+/// The shard for a new instance or room, unless all are congested.
 pub fn least_loaded(shards: &[Known]) -> Option<usize> {
-    (0..shards.len()).filter(|&it| !shards[it].is_congested()).min_by_key(|&it| shards[it].load)
+    let load = |&it: &usize| (shards[it].measured + shards[it].estimate) as u64;
+    (0..shards.len()).filter(|&it| !shards[it].is_congested()).min_by_key(load)
 }

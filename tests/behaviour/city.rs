@@ -25,6 +25,7 @@ pub trait City {
     /// Connects, and waits for the answer and the first send.
     fn log_in(&mut self, login: Login) -> usize;
     fn walk(&mut self, peer: usize, x: f32, z: f32);
+    /// All but `Arrived`, which follows every placement.
     fn take(&mut self, peer: usize) -> Vec<Event>;
     /// Takes a peer's events, each as a word and a player or a reason.
     fn news(&mut self, peer: usize) -> Vec<String>;
@@ -55,7 +56,7 @@ impl City for Sim {
     }
 
     fn take(&mut self, peer: usize) -> Vec<Event> {
-        std::mem::take(&mut self.peers[peer].events)
+        self.peers[peer].events.drain(..).filter(|event| *event != Event::Arrived).collect()
     }
 
     fn news(&mut self, peer: usize) -> Vec<String> {
@@ -68,7 +69,9 @@ impl City for Sim {
             Event::Moved { player, motion, .. } if motion.stopped => format!("stop {player}"),
             Event::Moved { player, .. } => format!("move {player}"),
             Event::ProfileChanged { player, .. } => format!("profile {player}"),
-            Event::Message { sender, .. } => format!("message {sender}"),
+            Event::Jumped { .. } => "jump".into(),
+            Event::Dropped { reason, .. } => format!("dropped {reason:?}"),
+            Event::Message { sender: Some(sender), .. } => format!("message {sender}"),
             Event::Corrected { reason, .. } => format!("corrected {reason:?}"),
             Event::Refused { reason, .. } => format!("refused {reason:?}"),
             Event::Closed { reason, .. } => format!("closed {reason:?}"),

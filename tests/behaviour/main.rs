@@ -2,6 +2,7 @@
 
 mod battle;
 mod city;
+mod realm;
 
 mod link_address;
 mod link_handshake;
@@ -15,11 +16,17 @@ mod scene_moves;
 mod scene_profiles;
 mod scene_reports;
 mod scene_sight;
+mod simulation;
 mod stream_bad_input;
 mod stream_login;
+mod stream_resume;
 mod stream_second_login;
 mod stream_slow_reader;
 mod stream_tickets;
+mod transfer_causes;
+mod transfer_interrupted;
+mod transfer_together;
+mod world_kinds;
 mod world_lines;
 
 use std::time::Duration;

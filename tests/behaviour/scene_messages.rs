@@ -20,7 +20,7 @@ fn a_message_reaches_its_audience_and_nobody_else() {
         sim.advance(SEND);
         let heard = [a, near, far].map(|peer| sim.take(peer));
         assert_eq!(heard.each_ref().map(Vec::len), expected, "{audience:?}");
-        let stamped = |it: &Event| matches!(it, Event::Message { sender: PlayerId(0), kind: 7, data, .. } if data == b"hi");
+        let stamped = |it: &Event| matches!(it, Event::Message { sender: Some(PlayerId(0)), kind: 7, data, .. } if data == b"hi");
         assert!(heard.iter().flatten().all(stamped));
     }
 }

@@ -7,7 +7,7 @@ use crate::{ms, secs};
 
 #[test]
 fn a_report_that_is_not_finite_or_outside_is_refused_and_the_last_good_position_stands() {
-    let mut sim = scene("bounds = { min = [-100, -100], max = [100, 100] }");
+    let mut sim = scene("min_x = -100\nmax_x = 100");
     let [a, b] = sim.populate([(0.0, 0.0), (7.0, -8.0)]);
     let mut reports =
         vec![Motion::moving([100.01, 0.0, 0.0], 0.0), Motion::moving([0.0; 3], f32::NAN)];

@@ -74,7 +74,7 @@ fn a_newcomer_who_takes_the_entity_of_one_who_quit_is_not_mistaken_for_it() {
     let [a, b] = sim.populate([(5.0, 5.0), (9.0, 9.0)]);
     sim.advance(secs(1));
     sim.take(a);
-    sim.peers[b].hung_up = true;
+    sim.peers[b].client.log_out();
     let c = sim.log_in(guest(2));
     sim.advance(secs(1));
     sim.walk(c, 1.0, 1.0);
@@ -117,7 +117,7 @@ fn in_a_whole_scene_everyone_sees_everyone_however_many_and_far() {
 
 #[test]
 fn zones_share_no_scene_and_can_override_its_settings() {
-    let mut sim = scene("[scenes.zones.2]\nview_cap = 8");
+    let mut sim = scene("[[scenes]]\nid = 1\nzone = 2\nview_cap = 8");
     let [a] = sim.populate([(0.0, 0.0)]);
     let b = sim.log_in(Login::guest(ZoneId(2), PlayerId(0)));
     assert!(

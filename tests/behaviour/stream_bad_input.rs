@@ -43,7 +43,7 @@ fn a_player_that_breaks_the_protocol_or_a_limit_is_closed_and_its_neighbour_sees
         (b"\x81\x80\x04", vec![], "too_large"),
         (b"", vec![Body::Login(wire::Login::default())], "malformed"),
         (&[0; 1300], vec![], "rate_limited"),
-        (b"", vec![Body::Ready(wire::Ready {}); 1300], "rate_limited"),
+        (b"", vec![Body::Ready(wire::Ready::default()); 1300], "rate_limited"),
         (b"", vec![large_post(); 12], "rate_limited"),
     ] {
         let mut sim = scene("");

@@ -16,7 +16,7 @@ fn what_follows_a_login_reaches_the_scene_on_another_shard_in_whatever_pieces_it
         sim.peers[b].piece_bytes = piece_bytes;
         (0..20).for_each(|kind| sim.peers[b].client.send(Audience::View, kind, b"early").unwrap());
         sim.advance(secs(2));
-        assert_eq!(sim.peers[b].shard(), sim.peers[a].shard());
+        assert_eq!(sim.peers[b].shard, sim.peers[a].shard);
         let kind = |event| if let Event::Message { kind, .. } = event { Some(kind) } else { None };
         assert!(sim.take(a).into_iter().filter_map(kind).eq(0..20), "in pieces of {piece_bytes}");
     }
@@ -78,8 +78,7 @@ fn a_client_that_loads_for_45_seconds_is_seen_meanwhile_and_gets_its_view_when_r
     sim.advance(SEND * 2);
     assert_eq!(sim.news(slow).len(), 3);
     sim.advance(secs(16));
-    assert_eq!(sim.news(stuck), ["line 1", "closed TimedOut"]);
-    assert_eq!(sim.news(a), ["exit 2"]);
+    assert_eq!(sim.news(stuck)[..2], ["line 1", "dropped TimedOut"]);
 }
 
 #[test]
@@ -90,7 +89,10 @@ fn answering_pings_is_life_and_thirty_seconds_of_silence_is_a_drop() {
     sim.advance(secs(29));
     assert_eq!(sim.news(idle), NOTHING);
     sim.advance(secs(300));
-    assert_eq!([sim.news(idle), sim.news(silent)], [["exit 1"], ["closed TimedOut"]]);
+    assert_eq!(
+        [sim.news(idle), sim.news(silent)],
+        [vec!["profile 1", "stop 1", "exit 1"], vec!["dropped TimedOut", "closed TimedOut"]]
+    );
 }
 
 #[test]

@@ -10,9 +10,9 @@ use crate::{secs, sim};
 fn the_first_stream_is_told_why_on_whichever_shard_it_is() {
     let mut sim = sim("");
     let [first, witness] = sim.populate([(0.0, 0.0); 2]);
-    let first_shard = sim.peers[first].shard();
+    let first_shard = sim.peers[first].shard;
     let second = sim.log_in(guest(0).scene(SceneId(2)));
-    assert_ne!(sim.peers[second].shard(), first_shard);
+    assert_ne!(sim.peers[second].shard, first_shard);
     assert_eq!(sim.news(first), ["closed Replaced"]);
     assert_eq!(sim.news(second), ["line 1"]);
     assert_eq!(sim.news(witness), ["exit 0"]);

@@ -12,16 +12,16 @@ fn of_two_hundred_in_one_place_the_twenty_who_stop_reading_are_dropped_and_the_r
     sim.step = ms(20);
     let peers = sim.populate([(0.0, 0.0); 200]);
     sim.peers[..20].iter_mut().for_each(|peer| peer.reads = false);
-    for step in 1..=110 {
+    for step in 1..=190 {
         peers.iter().for_each(|&peer| sim.walk(peer, step as f32, 0.0));
         sim.advance(ms(200));
-        sim.peers[..199]
-            .iter_mut()
-            .for_each(|peer| peer.events.retain(|it| !matches!(it, Event::Moved { .. })));
+        sim.peers[..199].iter_mut().for_each(|peer| {
+            peer.events.retain(|it| matches!(it, Event::Left { .. } | Event::Dropped { .. }))
+        });
     }
     assert_eq!(sim.log, ["stream_closed slow_reader"; 20]);
     assert!(peers[20..199].iter().all(|&peer| sim.take(peer).len() == 20));
-    assert_eq!(sim.news(199).iter().filter(|it| *it == "move 100").count(), 110);
+    assert_eq!(sim.news(199).iter().filter(|it| *it == "move 100").count(), 190);
 }
 
 #[test]
@@ -61,5 +61,13 @@ fn a_reader_whose_messages_pile_up_over_its_buffer_is_dropped_at_once() {
     assert_eq!(sim.log, ["stream_closed slow_reader"]);
     sim.peers[slow].reads = true;
     sim.advance(secs(1));
-    assert_eq!(sim.closed(slow), Some(Reason::SlowReader));
+    let events = sim.take(slow);
+    assert!(
+        events.iter().any(|it| matches!(it, Event::Dropped { reason: Reason::SlowReader, .. }))
+    );
+    assert!(
+        events
+            .iter()
+            .any(|it| matches!(it, Event::Placed { resumed: Some(Reason::SlowReader), .. }))
+    );
 }

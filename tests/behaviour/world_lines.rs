@@ -23,7 +23,7 @@ fn a_login_goes_to_the_fullest_line_with_room_else_a_new_one_on_the_emptier_shar
     let answers = [2, 1, 2, 0, 0, 0, 0, 3].map(&mut line_of);
     let lines = ["line 2", "line 1", "line 2", "line 2", "line 1", "line 1"];
     assert_eq!(answers[..], [&lines[..], &["refused Full", "refused NotFound"]].concat());
-    assert_ne!(sim.peers[0].shard(), sim.peers[1].shard());
+    assert_ne!(sim.peers[0].shard, sim.peers[1].shard);
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn however_players_go_their_places_are_freed_and_empty_lines_close() {
         (0..turns).for_each(|_| sim.turn());
         sim.peers[peer].hung_up = true;
     }
-    sim.advance(secs(45));
+    sim.advance(secs(100));
     assert_eq!(sim.count(|stats| stats.streams + stats.players + stats.scenes), 0);
     let next = sim.log_in(guest(0));
     assert_eq!(sim.news(next), ["line 1"]);

@@ -3,7 +3,7 @@
 use tickshard_client::net::SceneConnection;
 use tickshard_client::scene::{Attribute, Event, Login, Profile, Reason};
 
-use crate::served::{SECRET, Served, next_event, refusal, tickshard};
+use crate::served::{SECRET, Served, news, refusal, tickshard};
 
 #[test]
 fn flags_beat_variables_which_beat_the_file() {
@@ -46,22 +46,30 @@ fn a_ticket_from_the_command_logs_in_where_its_secret_is_known() {
     let signed = Profile::named("Ada")
         .with("level", Attribute::Integer(12))
         .with("title", Attribute::Text("Knight".into()));
-    assert!(
-        matches!(next_event(&mut watcher), Event::Appeared { profile, .. } if profile == signed)
-    );
+    assert!(matches!(news(&mut watcher), Event::Appeared { profile, .. } if profile == signed));
 
     let guarded = Served::spawn(
         tickshard("serve --listen 127.0.0.1:0").env("TICKSHARD_TICKET_SECRET", SECRET),
     );
     guarded.enter(ticket(Some(SECRET)));
     let mut stranger = SceneConnection::connect(guarded.listen, ticket(None)).unwrap();
-    assert!(matches!(next_event(&mut stranger), Event::Refused { reason: Reason::BadTicket, .. }));
+    assert!(matches!(news(&mut stranger), Event::Refused { reason: Reason::BadTicket, .. }));
     assert!(!guarded.stop().contains("eyJ"), "a ticket is in the log");
 }
 
 #[test]
 fn every_command_has_help_with_examples() {
-    for command in ["", "serve", "ticket", "load", "load scene", "load lockstep"] {
+    for command in [
+        "",
+        "serve",
+        "ticket",
+        "load",
+        "load scene",
+        "load lockstep",
+        "load transfer",
+        "check",
+        "simulate",
+    ] {
         let output = tickshard(&format!("{command} --help")).output().unwrap();
         assert!(
             output.status.success()

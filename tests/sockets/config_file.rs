@@ -9,7 +9,7 @@ fn each_mistake_is_named() {
     let folder = tempfile::tempdir().unwrap();
     let city = |more: &str| format!("{CITY}{more}");
     for (text, expected) in [
-        ("\nlisten = 7400".into(), ", line 2: `listen`: expected an IP address and port"),
+        ("\nlisten = 7400".into(), ", line 2, key `listen`: expected an IP address and port"),
         ("lisen = ''".into(), "`lisen`: unknown field `lisen`, expected one of `listen`"),
         (
             "shards = 0".into(),
@@ -23,18 +23,20 @@ fn each_mistake_is_named() {
         ("ticket_secret = 'hunter2'".into(), "`ticket_secret`: expected at least 32 characters"),
         ("ticket_secret = 'hunter2".into(), ", line 1: "),
         ("ticket_public_key = 'game.toml'".into(), "expected an Ed25519 public key"),
-        ("[rooms.duel]\nframe_hz = '30'".into(), "line 2: `rooms.duel.frame_hz`: invalid type"),
+        ("[rooms.duel]\nframe_hz = '30'".into(), "line 2, key `rooms.duel.frame_hz`: invalid type"),
         ("[limits]\nslow_reader_s = -1".into(), "`limits.slow_reader_s`: invalid value"),
-        ("[[scenes]]\nid = 1".into(), "`scenes[0].name`: missing; add `name = \"city\"`"),
-        (city("view_cap = 1000"), "line 5: `scenes[0].view_cap`"),
-        (city("cell_size = nan"), "`scenes[0].cell_size`: expected units from 0.1"),
         (
-            city("bounds = { min = [0, 0], max = [9, 9] }\nspawn = [10, 0, 0]"),
-            "`scenes[0].spawn`: its x and z",
+            city("view_cap = 1000"),
+            "line 1, key `view_cap`: \"1000\": expected a whole number from 2 to 200",
         ),
-        (city("[scenes.zones.two]"), "`scenes[0].zones.two`: expected a zone's number"),
-        (city("[scenes.zones.2]\ntop_speed = 0"), "`scenes[0].zones.2.top_speed`"),
-        (city(CITY), "`scenes[0].id`: a later scene has id 1 too"),
+        (city("colour = 'red'"), "key `colour`: \"red\": expected one of id, name"),
+        (city("cell_size = nan"), "key `cell_size`: \"NaN\": expected a number"),
+        (
+            city("max_x = 9\nspawn_x = 10\nspawn_z = 0"),
+            "key `spawn_x`: \"10\": expected from `min_x` to `max_x`",
+        ),
+        (city("[[scenes]]\nid = 1\nzone = 2\ntop_speed = 0"), "line 5, key `top_speed`"),
+        (city(CITY), "line 5, key `id`: \"1\": the scene at line 1 has this id too"),
     ] {
         std::fs::write(folder.path().join("game.toml"), &text).unwrap();
         let error = refusal(tickshard("serve --config game.toml").current_dir(&folder));

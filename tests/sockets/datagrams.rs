@@ -12,13 +12,13 @@ use crate::served::{SECRET, Served, on_both_back_ends, tickshard, wait_for};
 fn rooms_on_every_shard_are_played_to_their_result() {
     on_both_back_ends(|io| {
         let server = Served::start(&format!("--shards 4 --io {io}"));
-        let rooms = [(); 8].map(|()| server.create_room());
-        let mut shards =
-            rooms.each_ref().map(|(_, token)| token.parse::<SeatToken>().unwrap().address.shard);
-        shards.sort();
-        assert_eq!(shards, [0, 0, 1, 1, 2, 2, 3, 3]);
-
-        for (id, token) in rooms {
+        let mut rooms = std::collections::BTreeMap::new();
+        wait_for("a room on every shard", || {
+            let (id, token) = server.create_room();
+            rooms.insert(token.parse::<SeatToken>().unwrap().address.shard, (id, token));
+            (rooms.len() == 4).then_some(())
+        });
+        for (id, token) in rooms.into_values() {
             let mut seat = LockstepConnection::join(&token).unwrap();
             seat.ready(b"").unwrap();
             wait_for("the end", || {

@@ -7,9 +7,7 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use tickshard_client::scene::{Event, Motion};
 
-use crate::served::{
-    BINARY, Served, guest, next_event, on_both_back_ends, refusal, tickshard, wait_for,
-};
+use crate::served::{BINARY, Served, guest, news, on_both_back_ends, refusal, tickshard, wait_for};
 
 /// The name and the allowed cores of each shard thread.
 fn shard_threads(server: &Served) -> Vec<(String, String)> {
@@ -79,14 +77,14 @@ fn out_of_descriptors_players_play_on_the_log_is_throttled_and_accepting_resumes
         ]);
         let server = Served::spawn(limited.args(["--shards=1", "--io", io]).env_clear());
         let [mut mover, mut watcher] = [1, 2].map(|player| server.enter(guest(player)));
-        assert!(matches!(next_event(&mut watcher), Event::Appeared { .. }));
+        assert!(matches!(news(&mut watcher), Event::Appeared { .. }));
 
         let began = std::time::Instant::now();
         let crowd: Vec<_> = (0..100).map(|_| TcpStream::connect(server.listen).unwrap()).collect();
         for step in 1..=5 {
             mover.report(&Motion::moving([step as f32, 0.0, 0.0], 0.0)).unwrap();
             mover.poll();
-            assert!(matches!(next_event(&mut watcher), Event::Moved { .. }));
+            assert!(matches!(news(&mut watcher), Event::Moved { .. }));
         }
         drop(crowd);
         server.enter(guest(3));

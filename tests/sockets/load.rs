@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::served::{Served, on_both_back_ends, refusal, tickshard};
+use crate::served::{Served, guest, on_both_back_ends, refusal, tickshard, wait_for};
 
 /// The exit code and the report.
 fn run(command: &mut Command) -> (i32, Value) {
@@ -92,20 +92,17 @@ fn a_crowd_from_a_spreadsheet_is_walked() {
 #[test]
 fn a_wrong_crowd_or_trace_is_named_with_its_line() {
     for (text, expected) in [
-        ("t,id,x,z\n0,1,2,3", "found no header row with the columns time, id, x, z"),
+        ("t,id,x,z\n0,1,2,3", "row 1, column `time`: the header lacks this column"),
         ("time,id,x,z\n", "there are no rows"),
-        ("time,id,x,z\n0,1,2,3\n1,1,two,3", "line 3: column x, \"two\": expected a number"),
-        ("time,id,x,z\n0,1,2,3\n0,1,2,4", "line 3: column time"),
+        ("time,id,x,z\n0,1,2,3\n1,1,two,3", "row 3, column `x`: \"two\": expected a number"),
+        ("time,id,x,z\n0,1,2,3\n0,1,2,4", "row 3, column `time`"),
         (
             "time,id,x,z\n0,1,2,3000",
-            "line 2: column x, \"2\": with z = 3000, this is outside the scene",
+            "row 2, column `x`: \"2\": with z = 3000, this is outside the scene",
         ),
-        ("time,id,x,z\n0,1,2,5,3,5", "line 2: more cells than the header"),
-        ("time;id;x;z\n0;1;1,234;3", "line 2: column x, \"1,234\": the mark may be"),
-        (
-            "time;id;x;z\n0.5;1;1,5;3",
-            "line 2: column x, \"1,5\": other rows use another decimal mark",
-        ),
+        ("time,id,x,z\n0,1,2,5,3,5", "row 2: more cells than the header"),
+        ("time;id;x;z\n0;1;1,234;3", "row 2, column `x`: \"1,234\": the mark may be"),
+        ("time;id;x;z\n0.5;1;1,5;3", "row 2, column `x`: \"1,5\": the decimal mark is not"),
     ] {
         let error = refusal(&mut within(
             &folder_with(&[("crowd.csv", text)]),
@@ -120,4 +117,36 @@ fn a_wrong_crowd_or_trace_is_named_with_its_line() {
     assert!(
         refusal(&mut within(&folder, "load lockstep --trace phone")).contains("phone.up, line 2")
     );
+}
+
+#[test]
+fn transfer_bots_cross_shards_and_resume_with_nobody_lost() {
+    on_both_back_ends(|io| {
+        let args = format!(
+            "load transfer --players 40 --seconds 3 --shards 2 --io {io} --drop-every 1 --drop-for 0.5"
+        );
+        let (code, report) = run(&mut tickshard(&args));
+        assert_eq!(code, 0, "{report}");
+        assert!(
+            report["transfers_cross_shard"].as_u64() > Some(0)
+                && report["rejoins"].as_u64() > Some(0)
+        );
+    });
+}
+
+#[test]
+fn a_transfer_bot_that_is_removed_and_a_player_that_stays_behind_fail_the_run() {
+    let server = Served::start("--shards 2");
+    let args = format!(
+        "load transfer --players 5 --seconds 5 --connect {} --admin {}",
+        server.listen, server.admin
+    );
+    let bots = std::thread::spawn(move || run(&mut tickshard(&args)));
+    wait_for("the bots", || (server.metric("tickshard_transfers_total") > 0.0).then_some(()));
+    let _extra = [1, 2].map(|player| server.enter(guest(player)));
+    server.request("POST", &format!("/v1/players/1/{}/kick", 1_u64 << 62 | 1 << 24), &[], "");
+    let (code, report) = bots.join().unwrap();
+    let counts =
+        ["players_lost", "players_duplicated", "places_leaked"].map(|key| report[key].as_u64());
+    assert_eq!((code, counts), (1, [1, 2, 2].map(Some)), "{report}");
 }

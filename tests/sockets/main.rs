@@ -4,9 +4,11 @@
 mod served;
 
 mod api;
+mod api_world;
 mod command_line;
 mod config_file;
 mod datagrams;
 mod host;
 mod load;
 mod streams;
+mod tables;

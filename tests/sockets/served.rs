@@ -172,3 +172,9 @@ pub fn next_event(player: &mut SceneConnection) -> Event {
         })
     })
 }
+
+/// The next event but for `Arrived`.
+#[track_caller]
+pub fn news(player: &mut SceneConnection) -> Event {
+    std::iter::repeat_with(|| next_event(player)).find(|event| *event != Event::Arrived).unwrap()
+}

@@ -7,7 +7,7 @@ use tickshard_client::net::SceneConnection;
 use tickshard_client::scene::{Audience, Event, Reason, SceneClient};
 use tickshard_client::{PlayerId, Time};
 
-use crate::served::{Served, guest, next_event, on_both_back_ends, wait_for};
+use crate::served::{Served, guest, news, on_both_back_ends, wait_for};
 
 #[test]
 fn no_byte_is_lost_when_a_socket_changes_shard_while_its_client_keeps_writing() {
@@ -27,12 +27,10 @@ fn no_byte_is_lost_when_a_socket_changes_shard_while_its_client_keeps_writing() 
                 std::thread::sleep(std::time::Duration::from_micros(20));
             }
             let kinds =
-                std::iter::repeat_with(|| next_event(&mut listener)).filter_map(
-                    |event| match event {
-                        Event::Message { kind, .. } => Some(kind),
-                        _ => None,
-                    },
-                );
+                std::iter::repeat_with(|| news(&mut listener)).filter_map(|event| match event {
+                    Event::Message { kind, .. } => Some(kind),
+                    _ => None,
+                });
             assert!(kinds.take(200).eq(0..200), "on {io}");
         }
     });
@@ -48,7 +46,7 @@ fn a_reader_that_pauses_until_its_socket_is_full_loses_no_message() {
         for player in talkers.iter().chain([&listener]) {
             socket2::SockRef::from(player.socket()).set_recv_buffer_size(8 * 1024).unwrap();
         }
-        (0..10).for_each(|_| assert!(matches!(next_event(&mut listener), Event::Appeared { .. })));
+        (0..10).for_each(|_| assert!(matches!(news(&mut listener), Event::Appeared { .. })));
         for talker in &mut talkers {
             (0..8).for_each(|kind| talker.send(Audience::View, kind, &[kind as u8; 1500]).unwrap());
             talker.poll();
@@ -58,7 +56,7 @@ fn a_reader_that_pauses_until_its_socket_is_full_loses_no_message() {
         wait_for("the posts", || (sent() > posted).then_some(()));
         assert!(sent() < all, "no socket was ever full");
         for _ in 0..80 {
-            let event = next_event(&mut listener);
+            let event = news(&mut listener);
             assert!(
                 matches!(&event, Event::Message { kind, data, .. } if *data == [*kind as u8; 1500]),
                 "{event:?}"
@@ -78,7 +76,7 @@ fn a_stream_that_floods_is_closed_and_the_others_play_on() {
         let written = (0..1000).try_for_each(|_| flooder.write_all(&[0; 1 << 16]));
         assert!(written.is_err(), "64 MiB were taken on {io}");
         let _other = server.enter(guest(2));
-        assert!(matches!(next_event(&mut player), Event::Appeared { .. }));
+        assert!(matches!(news(&mut player), Event::Appeared { .. }));
         wait_for("the count", || (server.metric("reason=\"rate_limited\"") == 1.0).then_some(()));
     });
 }
@@ -88,7 +86,7 @@ fn clients_hear_why_they_are_closed_and_hanging_up_frees_everything() {
     on_both_back_ends(|io| {
         let server = Served::start(&format!("--shards 2 --io {io}"));
         let closed = |player: &mut SceneConnection| loop {
-            if let Event::Closed { reason, .. } = next_event(player) {
+            if let Event::Closed { reason, .. } = news(player) {
                 break reason;
             }
         };

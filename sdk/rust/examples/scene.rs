@@ -23,7 +23,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         city.poll();
         while let Some(event) = city.next_event() {
             match event {
-                Event::Placed { scene, line, .. } => {
+                Event::Placed { scene, line, load: true, .. } => {
                     println!("in scene {scene}, line {line}");
                     city.ready();
                     placed = true;
@@ -35,7 +35,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 Event::Moved { player, motion, .. } => {
                     println!("{player} at {:?}", motion.position)
                 }
-                Event::Message { sender, data, .. } => {
+                Event::Message { sender: Some(sender), data, .. } => {
                     println!("{sender} says {}", String::from_utf8_lossy(&data));
                 }
                 Event::Left { player, .. } => println!("{player} has gone"),
@@ -52,7 +52,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         } else if placed && frame % 6 == 0 {
             let angle = frame as f32 / 60.0;
             let position = [10.0 * angle.cos(), 0.0, 10.0 * angle.sin()];
-            city.report(&Motion::moving(position, angle.to_degrees() + 90.0))?;
+            // It fails only while the library is resuming a dropped stream.
+            city.report(&Motion::moving(position, angle.to_degrees() + 90.0)).ok();
         }
         std::thread::sleep(Duration::from_millis(33));
     }

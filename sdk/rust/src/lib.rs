@@ -13,7 +13,7 @@
 //!     city.poll();
 //!     while let Some(event) = city.next_event() {
 //!         match event {
-//!             Event::Placed { .. } => city.ready(),
+//!             Event::Placed { load: true, .. } => city.ready(),
 //!             Event::Closed { detail, .. } => return Err(detail.into()),
 //!             other => println!("{other:?}"),
 //!         }
@@ -27,7 +27,9 @@ pub mod lockstep;
 pub mod net;
 pub mod scene;
 
-pub use tickshard_proto::{FrameIndex, PlayerId, SceneId, SeatId, Time, ZoneId};
+pub use tickshard_proto::{
+    FrameIndex, InstanceId, PlayerId, RoomId, SceneId, SeatId, Time, ZoneId,
+};
 
 /// Why a call did nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

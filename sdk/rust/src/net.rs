@@ -1,7 +1,7 @@
 //! The two clients on non-blocking sockets of the standard library.
 //!
 //! Each connection dereferences to its client. Call `poll` once a frame or more often, after the
-//! calls whose messages should go out. Only connecting blocks.
+//! calls whose messages should go out. Only `connect` and `join` block.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
@@ -9,6 +9,7 @@ use std::ops::{Deref, DerefMut};
 use std::time::{Duration, Instant};
 
 use ring::rand::SystemRandom;
+use socket2::{Domain, Socket, Type};
 use tickshard_proto::limits::DATAGRAM_BYTES;
 
 use crate::Time;
@@ -24,6 +25,7 @@ const ADDRESS_PATIENCE: Duration = Duration::from_secs(1);
 pub struct SceneConnection {
     client: SceneClient,
     socket: TcpStream,
+    server: SocketAddr,
     began: Instant,
 }
 
@@ -34,22 +36,36 @@ impl SceneConnection {
         socket.set_nodelay(true)?;
         socket.set_nonblocking(true)?;
         let client = SceneClient::new(Time::ZERO, login);
-        let mut connection = Self { client, socket, began: Instant::now() };
+        let mut connection =
+            Self { client, server: socket.peer_addr()?, socket, began: Instant::now() };
         connection.write()?;
         Ok(connection)
     }
 
     /// Reads what has come and writes what is waiting. Returns the number of bytes read.
-    /// A broken connection shows as a `Closed` event.
+    /// A broken connection shows as a `Dropped` event, and is resumed by later polls.
     pub fn poll(&mut self) -> usize {
         let (now, mut bytes) = (self.now(), 0);
-        if !self.client.is_closed() {
-            if let Err(error) = self.read(now, &mut bytes).and_then(|()| self.write()) {
-                self.client.disconnected(&error.to_string());
+        let opened = if self.client.reconnect(now) { self.open_again() } else { Ok(()) };
+        if self.client.is_connected() {
+            if let Err(error) =
+                opened.and_then(|()| self.read(now, &mut bytes)).and_then(|()| self.write())
+            {
+                self.client.disconnected(now, &error.to_string());
             }
             self.client.update(now);
         }
         bytes
+    }
+
+    /// Begins to connect without waiting. Whether it worked shows in the reads that follow.
+    fn open_again(&mut self) -> io::Result<()> {
+        let socket = Socket::new(Domain::for_address(self.server), Type::STREAM, None)?;
+        socket.set_tcp_nodelay(true)?;
+        socket.set_nonblocking(true)?;
+        socket.connect(&self.server.into()).ok();
+        self.socket = socket.into();
+        Ok(())
     }
 
     /// The clock that this connection gives its client.
@@ -57,7 +73,7 @@ impl SceneConnection {
         Time::ZERO + self.began.elapsed()
     }
 
-    /// The socket, for a game that waits on it with a poller of its own.
+    /// The socket, for a game that waits on it with a poller of its own. A resume replaces it.
     pub fn socket(&self) -> &TcpStream {
         &self.socket
     }
@@ -145,7 +161,12 @@ fn socket_for(server: SocketAddr) -> io::Result<UdpSocket> {
 
 fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {
     match result {
-        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::WouldBlock | ErrorKind::Interrupted | ErrorKind::NotConnected
+            ) =>
+        {
             Ok(None)
         }
         other => other.map(Some),

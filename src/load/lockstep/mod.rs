@@ -16,7 +16,7 @@ use super::{Plan, Target, ZONE};
 use crate::Error;
 use crate::impair::{Impairment, Trace, Wire};
 use crate::timing::{Cadence, TICK_HZ};
-use ledger::{INPUT_KIND, Ledger, Totals};
+pub use ledger::{INPUT_KIND, Ledger, Totals};
 use phone::Phone;
 
 /// What is particular to a lockstep run.

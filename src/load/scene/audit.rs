@@ -41,7 +41,9 @@ impl Ledger {
                 continue;
             };
             let other = &self.records[index];
-            let problem = if other.line.is_none() {
+            let problem = if other.lingers {
+                None
+            } else if other.line.is_none() {
                 Some("who has gone")
             } else if !self.in_range(bot, index, margin) {
                 Some("who is out of range")

@@ -48,6 +48,8 @@ pub struct Record {
     pub line: Option<u32>,
     /// It has begun to log in, and does not know yet where it will stand.
     arriving: bool,
+    /// Its client has vanished, and the server keeps it in the scene, standing, for a while.
+    pub lingers: bool,
     /// When it last changed cell, came or went.
     pub stirred: Time,
     /// The latest of its reports, and how many came before them.
@@ -130,14 +132,20 @@ impl Ledger {
         self.grid = grid.map(|grid| (hundredths(grid.cell_size).max(1), grid.reach as i32));
         self.cap = grid.map_or(usize::MAX, |grid| grid.view_cap);
         let record = &mut self.records[bot];
-        (record.line, record.arriving, record.stirred) = (Some(line), false, now);
+        (record.line, record.arriving, record.lingers, record.stirred) =
+            (Some(line), false, false, now);
         record.reports.push_back((spawn.into(), now));
     }
 
     pub fn gone(&mut self, now: Time, bot: usize) {
         let record = &mut self.records[bot];
-        (record.line, record.stirred) = (None, now);
+        (record.line, record.lingers, record.stirred) = (None, false, now);
         record.view.clear();
+    }
+
+    pub fn vanished(&mut self, now: Time, bot: usize) {
+        self.gone(now, bot);
+        self.records[bot].lingers = true;
     }
 
     pub fn reported(&mut self, now: Time, bot: usize, motion: &Motion) {
@@ -160,7 +168,8 @@ impl Ledger {
         let mut unheard = 0;
         if let Some(other) = self.bot(player).map(|other| &self.records[other]) {
             let found = other.reports.iter().rposition(|&(spot, _)| spot == motion.into());
-            let index = if other.arriving { Some(other.reports.len()) } else { found };
+            let index =
+                if other.arriving || other.lingers { Some(other.reports.len()) } else { found };
             unheard = other.forgotten + index.map_or(0, |index| index + 1);
             if index.is_none() {
                 self.errors.add(format_args!("bot {bot} saw {player} appear where it never was"));
@@ -182,7 +191,11 @@ impl Ledger {
     /// Returns when the move was reported.
     pub fn moved(&mut self, bot: usize, player: PlayerId, motion: &Motion) -> Option<Time> {
         let (other, spot) = (&self.records[self.bot(player)?], Spot::from(motion));
-        let slot = self.records[bot].view.iter().position(|seen| seen.player == player)?;
+        let slot = self.records[bot]
+            .view
+            .iter()
+            .position(|seen| seen.player == player)
+            .filter(|_| !other.lingers)?;
         let start = self.records[bot].view[slot].unheard.saturating_sub(other.forgotten);
         let unheard = || other.reports.iter().skip(start);
         let Some((skipped, &(_, sent))) = unheard().enumerate().find(|(_, it)| it.0 == spot) else {

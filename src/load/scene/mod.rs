@@ -14,10 +14,8 @@ pub use walk::Crowd;
 
 use super::report::{Latencies, Report};
 use super::run::{Phase, Run, Workload};
-use super::{Plan, Target, ZONE};
-use crate::channel::Identity;
-use crate::ticket::Claims;
-use crate::{Error, runtime};
+use super::{Plan, Target};
+use crate::Error;
 use ledger::Ledger;
 use walk::{Ground, Walk};
 
@@ -57,19 +55,17 @@ struct Bots<'a> {
 }
 
 pub fn scene(target: &Target, mut plan: Plan, crowd: Option<Crowd>) -> Result<Report, Error> {
-    let ground = Ground::new(&walk::first_scene(&target.config), plan.players);
+    let ground = Ground::new(walk::first_scene(&target.config), plan.players);
     let walks: Vec<Walk> = match crowd {
         Some(Crowd(tracks)) => tracks.into_iter().map(Walk::Follow).collect(),
         None => (0..plan.players).map(|_| Walk::roam(ground)).collect(),
     };
     plan.players = walks.len();
     let ledger = Ledger::new(plan.first_player(), plan.players);
-    let expires = runtime::since_1970() + plan.duration + Duration::from_secs(3600);
 
     let mut bots = Vec::new();
     for (index, walk) in walks.into_iter().enumerate() {
-        let claims = Claims::new(Identity { zone: ZONE, player: ledger.player(index) }, expires);
-        let ticket = Claims { name: Some(name(index)), ..claims }.sign(&target.config)?;
+        let ticket = target.ticket(ledger.player(index), name(index))?;
         let awaited = !matches!(&walk, Walk::Follow(track) if !track.enters().is_zero());
         let until = Time::ZERO + Duration::from_secs(index as u64) / LOGINS_PER_S;
         bots.push(Bot { walk, ticket, state: State::Away { until }, awaited });
@@ -174,7 +170,7 @@ impl Workload for Bots<'_> {
             if let Some(line) = self.ledger.records[index].line.filter(|line| !lines.contains(line))
             {
                 lines.push(line);
-                self.ledger.gone(run.now(), index);
+                self.ledger.vanished(run.now(), index);
                 self.advance(index, |_| State::Away { until: back });
             }
         }
@@ -198,9 +194,11 @@ impl Bots<'_> {
     fn log_in(&mut self, run: &mut Run, index: usize) {
         let bot = &mut self.bots[index];
         let line = u32::from(matches!(bot.walk, Walk::Follow(_)));
-        let connection =
-            SceneConnection::connect(self.target.listen, Login::ticket(&bot.ticket).line(line))
-                .and_then(|connection| run.watch(index, connection.socket()).map(|()| connection));
+        let connection = SceneConnection::connect(
+            self.target.listen,
+            Login::ticket(&bot.ticket).scene(self.target.config.tables.first()).line(line),
+        )
+        .and_then(|connection| run.watch(index, connection.socket()).map(|()| connection));
         match connection {
             Ok(connection) => {
                 bot.state = State::LoggingIn(connection);
@@ -244,7 +242,12 @@ impl Bots<'_> {
             (Event::Closed { reason: Reason::LoggedOut, .. }, State::LoggingOut(_)) => {
                 self.end(now, index)
             }
-            (Event::Closed { reason, detail, .. } | Event::Refused { reason, detail, .. }, _) => {
+            (
+                Event::Closed { reason, detail, .. }
+                | Event::Dropped { reason, detail, .. }
+                | Event::Refused { reason, detail, .. },
+                _,
+            ) => {
                 run.errors.add(format_args!("bot {index} was turned away: {reason:?}, {detail:?}"));
                 self.end(now, index);
             }

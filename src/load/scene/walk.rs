@@ -11,7 +11,7 @@ use tickshard_proto::wire::Vector;
 use crate::config::{Config, Interest, SceneSettings};
 use crate::load::ZONE;
 use crate::table::Table;
-use crate::text::FileError;
+use crate::text::{self, FileError};
 
 /// In units a second.
 const SPEED: f32 = 5.0;
@@ -19,8 +19,8 @@ const SPEED: f32 = 5.0;
 const CAPS_IN_RANGE: f32 = 4.0;
 
 /// The settings of the scene that bots walk.
-pub fn first_scene(config: &Config) -> SceneSettings {
-    *config.scenes.get(ZONE, config.scenes.first()).expect("the first scene exists")
+pub fn first_scene(config: &Config) -> &SceneSettings {
+    config.tables.scene(ZONE, config.tables.first()).expect("the first scene exists")
 }
 
 /// The rectangle in which bots roam, as x and z.
@@ -88,27 +88,28 @@ pub struct Crowd(pub Vec<Track>);
 
 impl Crowd {
     pub fn read(path: &Path, config: &Config) -> Result<Self, FileError> {
-        const TIME: usize = 0;
-        const ID: usize = 1;
-        const X: usize = 2;
-        const Z: usize = 3;
-        let (table, bounds) =
-            (Table::read(path, ["time", "id", "x", "z"])?, first_scene(config).bounds);
-        let number = table.numbers(&[TIME, X, Z]);
+        const COLUMNS: [&str; 4] = ["time", "id", "x", "z"];
+        let mut table = Table::from_csv(path, &text::read(path)?, &COLUMNS)?;
+        if let Some(error) = table.misshapen(&COLUMNS, &COLUMNS).into_iter().next() {
+            return Err(error);
+        }
+        table.learn_numbers(&["time", "x", "z"]);
+        let (bounds, number) = (first_scene(config).bounds, |row, name| table.number(row, name));
         let mut walkers: BTreeMap<&str, Vec<_>> = BTreeMap::new();
         for row in &table.rows {
-            let (time, x, z) = (number(row, TIME)?, number(row, X)? as f32, number(row, Z)? as f32);
-            if row.cells[ID].is_empty() {
-                return Err(table.error(row, ID, "expected the walker's id"));
+            let (time, x, z) =
+                (number(row, "time")?, number(row, "x")? as f32, number(row, "z")? as f32);
+            if table.cell(row, "id").is_empty() {
+                return Err(table.error(row, "id", "expected the walker's id"));
             }
             if !Point::round(Vector { x, y: 0.0, z }).is_some_and(|point| bounds.contain(point)) {
                 return Err(table.error(
                     row,
-                    X,
+                    "x",
                     &format!("with z = {z}, this is outside the scene"),
                 ));
             }
-            walkers.entry(&row.cells[ID]).or_default().push((time, [x, 0.0, z], row));
+            walkers.entry(table.cell(row, "id")).or_default().push((time, [x, 0.0, z], row));
         }
 
         let start = walkers.values().flatten().map(|sample| sample.0).min_by(f64::total_cmp);
@@ -121,14 +122,14 @@ impl Crowd {
             if let Some(pair) = samples.windows(2).find(|pair| pair[0].0 == pair[1].0) {
                 return Err(table.error(
                     pair[1].2,
-                    TIME,
+                    "time",
                     "this walker is already somewhere else then",
                 ));
             }
             if let Some((.., row)) = samples.last().filter(|last| last.0 - start > 86_400.0) {
                 return Err(table.error(
                     row,
-                    TIME,
+                    "time",
                     "over a day after the first row; expected seconds",
                 ));
             }

@@ -5,17 +5,18 @@
 //! the queue is empty the open members of a cell all see each other, there are at most a cap of them,
 //! and a search never has to look at a crowd.
 
+mod mates;
 mod seek;
 #[cfg(test)]
 mod tests;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use tickshard_proto::moves::Point;
 use tickshard_proto::wire::Leave;
 
-use super::MemberId;
 use super::delivery::Told;
+use super::{MemberId, TeamId};
 use crate::config::Interest;
 use crate::spatial::{Cell, Grid, Range, Trail};
 
@@ -44,6 +45,7 @@ struct Node {
     position: Point,
     cell: Cell,
     trail: Trail,
+    team: Option<TeamId>,
     queued: bool,
 }
 
@@ -55,6 +57,7 @@ pub struct Views {
     nodes: Vec<Option<Node>>,
     open: Grid,
     full: Grid,
+    teams: BTreeSet<(TeamId, MemberId)>,
     seekers: VecDeque<MemberId>,
     search: seek::Search,
 }
@@ -74,6 +77,7 @@ impl Views {
             nodes: Vec::new(),
             open: Grid::default(),
             full: Grid::default(),
+            teams: BTreeSet::new(),
             seekers: VecDeque::new(),
             search: seek::Search::default(),
         }
@@ -88,7 +92,7 @@ impl Views {
     }
 
     /// Adds a member and gives it its view at once.
-    pub fn insert(&mut self, id: MemberId, position: Point) {
+    pub fn insert(&mut self, id: MemberId, position: Point, team: Option<TeamId>) {
         self.settle();
         if self.nodes.len() <= id.index() {
             self.nodes.resize_with(id.index() + 1, || None);
@@ -96,12 +100,14 @@ impl Views {
         let cell = self.range.cell(position);
         let trail = Trail::at(cell);
         self.nodes[id.index()] =
-            Some(Node { view: View::default(), position, cell, trail, queued: false });
+            Some(Node { view: View::default(), position, cell, trail, team, queued: false });
         self.open.insert(id.0, cell);
+        self.teams.extend(team.map(|team| (team, id)));
         self.seek(id, true);
     }
 
     pub fn remove(&mut self, id: MemberId) {
+        self.set_team(id, None);
         while let Some(sight) = self.view(id).sights.last() {
             self.part(id, sight.other, true);
         }

@@ -23,6 +23,7 @@ pub(super) struct Candidate {
 
 impl Views {
     pub(super) fn seek(&mut self, seeker: MemberId, entered: bool) {
+        self.meet_mates(seeker, entered);
         if self.size(seeker) == self.cap {
             return;
         }
@@ -88,11 +89,11 @@ impl Views {
         self.size(seeker) > before
     }
 
-    /// The farthest in the view of `host` who would not fall below the floor without it.
+    /// The farthest stranger in the view of `host` who would not fall below the floor without it.
     fn spare(&self, host: MemberId) -> Option<MemberId> {
         let from = self.node(host).position;
         (self.view(host).sights.iter().map(|sight| sight.other))
-            .filter(|&other| self.size(other) > self.floor)
+            .filter(|&other| self.size(other) > self.floor && !self.are_mates(host, other))
             .max_by_key(|&other| self.node(other).position.distance_squared(from))
     }
 

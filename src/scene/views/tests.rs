@@ -24,20 +24,30 @@ struct Model {
     reach: i32,
     cap: usize,
     positions: BTreeMap<u32, Point>,
+    /// The players below this are in teams of three.
+    teamed: u32,
 }
 
 impl Model {
     fn new(reach: i32, cap: usize) -> Self {
         let views = Views::new(Interest::Grid { cell_size: CELL, reach, view_cap: cap });
-        Self { views, reach, cap, positions: BTreeMap::new() }
+        Self { views, reach, cap, positions: BTreeMap::new(), teamed: 0 }
     }
 
     fn put(&mut self, id: u32, x: i32, z: i32) {
         let position = Point { x, y: 0, z };
         match self.positions.insert(id, position) {
-            None => self.views.insert(MemberId(id), position),
+            None => self.views.insert(MemberId(id), position, self.team(id)),
             Some(_) => self.views.relocate(MemberId(id), position),
         }
+    }
+
+    fn team(&self, id: u32) -> Option<TeamId> {
+        (id < self.teamed).then_some(TeamId(u64::from(id) / 3))
+    }
+
+    fn are_mates(&self, a: u32, b: u32) -> bool {
+        self.team(a).is_some() && self.team(a) == self.team(b)
     }
 
     fn second(&mut self) {
@@ -76,14 +86,21 @@ impl Model {
         }
     }
 
-    /// Rule 4.
+    /// Rules 4 and 6.
     fn check_settled(&self) {
         let (seen, half) = (self.seen(), self.cap / 2);
+        for (&a, view) in &seen {
+            let mut mates =
+                seen.keys().filter(|&&b| b != a && self.are_mates(a, b) && self.in_range(a, b, 0));
+            assert!(mates.all(|b| view.contains(b)), "{a} does not see a mate in range");
+        }
         for (&a, view) in seen.iter().filter(|(_, view)| view.len() < self.cap) {
             for (&b, theirs) in &seen {
                 if a != b && !view.contains(&b) && self.in_range(a, b, 0) {
                     assert_eq!(theirs.len(), self.cap, "{a} and {b} both have a free slot");
-                    let could_swap = theirs.iter().any(|spare| seen[spare].len() > half);
+                    let could_swap = theirs
+                        .iter()
+                        .any(|spare| seen[spare].len() > half && !self.are_mates(b, *spare));
                     assert!(view.len() >= half || !could_swap, "{a} could swap into {b}'s view");
                 }
             }
@@ -130,6 +147,8 @@ impl Model {
         };
         self.check_always();
         match mover {
+            // A mate may displace any stranger, which rule 3's check does not allow for.
+            None if self.teamed > 0 => {}
             None => self.check_swaps(&before),
             Some(id) => {
                 for &lost in before[&id].difference(&self.seen()[&id]) {
@@ -153,7 +172,7 @@ fn steps(span: i32) -> impl Strategy<Value = Vec<Step>> {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 200,
+        cases: 400,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -163,9 +182,10 @@ proptest! {
     fn views_keep_every_rule(
         reach in 1..=2,
         cap in 2..12_usize,
+        teamed in prop_oneof![Just(0), Just(30)],
         steps in prop_oneof![steps(CELL / 2), steps(2 * CELL), steps(5 * CELL)],
     ) {
-        let mut model = Model::new(reach, cap);
+        let mut model = Model { teamed, ..Model::new(reach, cap) };
         for step in steps.into_iter().chain([Step::Second]) {
             model.apply(step);
         }

@@ -1,25 +1,51 @@
 //! What a scene tells a game.
 
+use std::time::Duration;
+
 use super::{Grid, Motion, Position, Profile, Reason};
-use crate::{PlayerId, SceneId, ZoneId};
+use crate::{InstanceId, PlayerId, RoomId, SceneId, ZoneId};
 
 /// Something that happened on a stream, in the order that the server sent it.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Event {
-    /// The login was taken. Load the scene, then call `ready` within 60 s.
+    /// A login, a resume or a transfer has put the player into an instance. Forget all who were in view.
     #[non_exhaustive]
     Placed {
         zone: ZoneId,
         player: PlayerId,
         scene: SceneId,
+        /// 0 outside main scenes.
         line: u32,
+        instance: InstanceId,
+        /// The map differs from the one that is loaded: load it, then call `ready` within 60 s.
+        /// Otherwise the library has said so already.
+        load: bool,
+        /// After a resume: why the earlier stream was lost.
+        resumed: Option<Reason>,
         position: Position,
         facing: f32,
         /// `None` where everyone sees everyone.
         grid: Option<Grid>,
     },
+    /// The player was moved within its instance. Its view goes on.
+    #[non_exhaustive]
+    Jumped { position: Position, facing: f32 },
+    /// Everyone in view has appeared, after the latest `Placed` or `Jumped`.
+    Arrived,
+    /// The transfer that was asked for goes ahead after this long, unless the player moves.
+    #[non_exhaustive]
+    Casting { duration: Duration },
+    /// The transfer that was asked for will not happen, and the player stays where it is.
+    #[non_exhaustive]
+    TransferRefused { reason: Reason, detail: String },
+    /// The player has a seat in a room. It comes again at each login and resume while the room lasts.
+    #[non_exhaustive]
+    Seat { room: RoomId, token: String },
+    /// The stream is lost, and the library is trying to resume. `Placed` or `Closed` follows.
+    #[non_exhaustive]
+    Dropped { reason: Reason, detail: String },
     /// Someone came into view.
     #[non_exhaustive]
     Appeared {
@@ -49,9 +75,9 @@ pub enum Event {
     /// Someone in view changed its profile.
     #[non_exhaustive]
     ProfileChanged { player: PlayerId, profile: Profile },
-    /// A game-defined message. The server stamped its sender.
+    /// A game-defined message. The server stamped its sender, which is `None` for the backend.
     #[non_exhaustive]
-    Message { sender: PlayerId, kind: u32, data: Vec<u8> },
+    Message { sender: Option<PlayerId>, kind: u32, data: Vec<u8> },
     /// A report was refused, and this is where the player really is.
     #[non_exhaustive]
     Corrected { reason: Reason, position: Position, facing: f32 },

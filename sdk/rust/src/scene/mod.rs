@@ -1,6 +1,7 @@
 //! A player in a scene: the client's end of the stream.
 
 mod event;
+mod resume;
 mod types;
 mod view;
 
@@ -9,14 +10,15 @@ use std::time::Duration;
 
 use prost::Message;
 use tickshard_proto::limits::{BATCH_BYTES, MESSAGE_BYTES, PATH_POINTS, PROFILE_BYTES};
-use tickshard_proto::wire::{self, client_message, post, server_message};
+use tickshard_proto::wire::{self, client_message, login, post, server_message};
 use tickshard_proto::{Malformed, VERSION, framing};
 
 pub use event::Event;
 pub use tickshard_proto::wire::Reason;
-pub use types::{Attribute, Audience, Grid, Login, Motion, Position, Profile};
+pub use types::{Attribute, Audience, Destination, Grid, Login, Motion, Position, Profile};
 
-use crate::{Error, PlayerId, SceneId, Time, ZoneId, at_most};
+use crate::{Error, InstanceId, PlayerId, RoomId, SceneId, Time, ZoneId, at_most};
+use resume::{ATTEMPT, Resuming};
 use view::View;
 
 /// The server pings every 10 s, so this much silence means that it is gone. It does not while the client loads.
@@ -29,6 +31,7 @@ const OUTPUT_BYTES: usize = 128 * 1024;
 ///
 /// Write [`outgoing`](Self::outgoing) to a TCP connection, pass what it reads to
 /// [`receive`](Self::receive), call [`update`](Self::update) now and then, and take the events.
+/// Open a new connection whenever [`reconnect`](Self::reconnect) says so.
 pub struct SceneClient {
     input: Vec<u8>,
     output: Vec<u8>,
@@ -39,7 +42,20 @@ pub struct SceneClient {
     loading: bool,
     /// The latest pings, and when each came. The fastest of them counts, since a hiccup only ever delays.
     pings: VecDeque<(wire::Ping, Time)>,
-    closed: bool,
+    state: State,
+    /// What resumes this login. Its token is empty before the first placement, and after a logout.
+    resume: wire::Resume,
+    /// The visit and map of each placement among the events, and of the last that the game took.
+    placements: VecDeque<(u32, SceneId)>,
+    placement: Option<(u32, SceneId)>,
+    /// The map that the game has.
+    loaded: Option<SceneId>,
+}
+
+enum State {
+    Open,
+    Resuming(Resuming),
+    Closed,
 }
 
 impl SceneClient {
@@ -47,13 +63,17 @@ impl SceneClient {
     pub fn new(now: Time, login: Login) -> Self {
         let mut client = Self {
             input: Vec::new(),
-            output: [&framing::MAGIC[..], &[VERSION]].concat(),
+            output: opening(),
             events: VecDeque::new(),
             view: View::default(),
             heard: now,
             loading: false,
             pings: VecDeque::new(),
-            closed: false,
+            state: State::Open,
+            resume: wire::Resume::default(),
+            placements: VecDeque::new(),
+            placement: None,
+            loaded: None,
         };
         client.log_in(login);
         client
@@ -66,7 +86,32 @@ impl SceneClient {
 
     /// Says that the scene is loaded. Everyone in view then appears, and reports count.
     pub fn ready(&mut self) {
-        self.put(client_message::Body::Ready(wire::Ready {}));
+        if let Some((visit, map)) = self.placement {
+            self.loaded = Some(map);
+            self.put(client_message::Body::Ready(wire::Ready { visit }));
+        }
+    }
+
+    /// Asks to go elsewhere. The answer is [`Event::Placed`] or [`Event::Jumped`], perhaps after
+    /// [`Event::Casting`], or else [`Event::TransferRefused`].
+    pub fn transfer(&mut self, to: Destination) -> Result<(), Error> {
+        self.try_put(client_message::Body::Transfer(wire::Transfer {
+            destination: Some(to.into()),
+            team: false,
+        }))
+    }
+
+    /// Like [`transfer`](Self::transfer), from a team's leader: for all of the team who are logged in, or for none.
+    pub fn transfer_team(&mut self, to: Destination) -> Result<(), Error> {
+        self.try_put(client_message::Body::Transfer(wire::Transfer {
+            destination: Some(to.into()),
+            team: true,
+        }))
+    }
+
+    /// What [`Login::resume`] takes. Keep it as secret as a ticket.
+    pub fn resume_token(&self) -> Option<&str> {
+        Some(self.resume.token.as_str()).filter(|token| !token.is_empty())
     }
 
     /// Reports where the player is. Call it 1 to 30 times a second while it moves, and once when it stops.
@@ -96,12 +141,28 @@ impl SceneClient {
 
     /// Removes the player at once. The answer is [`Event::Closed`].
     pub fn log_out(&mut self) {
+        self.resume.token.clear();
         self.put(client_message::Body::Logout(wire::Logout {}));
+        if !self.is_connected() {
+            self.close(Reason::LoggedOut, "logged out while the stream was lost".into());
+        }
     }
 
     /// The oldest event not yet taken.
     pub fn next_event(&mut self) -> Option<Event> {
-        self.events.pop_front()
+        let mut event = self.events.pop_front()?;
+        // The library says `ready` only now, so that no report about the old place can follow it.
+        if let Event::Placed { .. } | Event::Jumped { .. } = event {
+            self.placement = self.placements.pop_front();
+            self.loaded =
+                self.loaded.filter(|&loaded| self.placement.is_some_and(|(_, map)| map == loaded));
+            if self.loaded.is_some() {
+                self.ready();
+            } else if let Event::Placed { load, .. } = &mut event {
+                *load = true;
+            }
+        }
+        Some(event)
     }
 
     /// The round trip to the server, known from a second after `ready`.
@@ -131,7 +192,7 @@ impl SceneClient {
 
     /// Takes bytes that were read from the connection, in pieces of any size.
     pub fn receive(&mut self, now: Time, bytes: &[u8]) {
-        if self.closed {
+        if !self.is_connected() {
             return;
         }
         self.heard = now;
@@ -146,19 +207,40 @@ impl SceneClient {
 
     /// Notices a server that has gone silent. Call it after passing on all that could be read.
     pub fn update(&mut self, now: Time) {
-        if now - self.heard > SILENCE * if self.loading { 3 } else { 1 } {
-            self.close(Reason::TimedOut, "the server has gone silent".into());
+        let patience = match self.state {
+            State::Resuming(_) => ATTEMPT,
+            _ => SILENCE * if self.loading { 3 } else { 1 },
+        };
+        if now - self.heard > patience {
+            self.lose(now, Reason::TimedOut, "the server has gone silent".into());
         }
     }
 
     /// Says that the connection has ended or failed.
-    pub fn disconnected(&mut self, detail: &str) {
-        self.close(Reason::Disconnected, detail.into());
+    pub fn disconnected(&mut self, now: Time, detail: &str) {
+        self.lose(now, Reason::Disconnected, detail.into());
     }
 
-    /// Whether the stream has ended, so that its connection can be closed.
-    pub fn is_closed(&self) -> bool {
-        self.closed
+    /// False once the connection is of no more use, and can be closed.
+    pub fn is_connected(&self) -> bool {
+        matches!(self.state, State::Open | State::Resuming(Resuming { next_attempt: None, .. }))
+    }
+
+    /// True when it is time to try to resume: then open a new connection, for which
+    /// [`outgoing`](Self::outgoing) has the first bytes.
+    pub fn reconnect(&mut self, now: Time) -> bool {
+        let State::Resuming(resuming) = &mut self.state else { return false };
+        if resuming.next_attempt.take_if(|due| now >= *due).is_none() {
+            return false;
+        }
+        resuming.attempts += 1;
+        let resume = wire::Resume { attempt: resuming.attempts, ..self.resume.clone() };
+        (self.input, self.output, self.heard) = (Vec::new(), opening(), now);
+        self.log_in(Login(wire::Login {
+            credential: Some(login::Credential::Resume(resume)),
+            ..Default::default()
+        }));
+        true
     }
 
     fn read_batches(&mut self, now: Time, input: &[u8]) -> Result<usize, Malformed> {
@@ -167,7 +249,7 @@ impl SceneClient {
             let batch = wire::ServerBatch::decode(&rest[body.clone()]);
             let batch = batch.or(Err(Malformed("batch")))?;
             for body in batch.messages.into_iter().filter_map(|message| message.body) {
-                if !self.closed {
+                if self.is_connected() {
                     self.handle(now, batch.tick, body)?;
                 }
             }
@@ -190,36 +272,38 @@ impl SceneClient {
             Body::Appear(appear) => self.view.appear(appear, tick)?,
             Body::Leave(leave) => self.view.leave(leave)?,
             Body::Profile(change) => self.view.profile(change)?,
-            Body::Message(wire::Message { sender, kind, data }) => {
-                Event::Message { sender: PlayerId(sender), kind, data: data.into() }
+            Body::Message(wire::Message { sender, kind, data, number }) => {
+                self.resume.last_message = self.resume.last_message.max(number);
+                Event::Message { sender: sender.map(PlayerId), kind, data: data.into() }
             }
-            Body::Placed(placed) => Event::Placed {
-                zone: ZoneId(placed.zone),
-                player: PlayerId(placed.player),
-                scene: SceneId(placed.scene),
-                line: placed.line,
-                position: types::position(placed.position.unwrap_or_default()),
-                facing: placed.facing,
-                grid: placed.grid.map(|wire::Grid { cell_size, reach, view_cap }| Grid {
-                    cell_size,
-                    reach,
-                    view_cap: view_cap as usize,
-                }),
-            },
+            Body::Placed(placed) => self.placed(placed),
+            Body::Arrived(_) => Event::Arrived,
+            Body::Casting(casting) => {
+                Event::Casting { duration: Duration::from_millis(casting.duration_ms.into()) }
+            }
+            Body::TransferRefused(why) => {
+                Event::TransferRefused { reason: why.reason(), detail: why.detail }
+            }
+            Body::Seat(seat) => Event::Seat { room: RoomId(seat.room), token: seat.token },
             Body::Correction(correction) => Event::Corrected {
                 reason: correction.reason(),
                 position: types::position(correction.position.unwrap_or_default()),
                 facing: correction.facing,
             },
-            Body::Refused(why) => Event::Refused { reason: why.reason(), detail: why.detail },
-            Body::Closed(why) => {
-                self.close(why.reason(), why.detail);
+            Body::Refused(why) if matches!(self.state, State::Open) => {
+                Event::Refused { reason: why.reason(), detail: why.detail }
+            }
+            Body::Refused(why) | Body::Closed(why) => {
+                self.lose(now, why.reason(), why.detail);
                 return Ok(());
             }
             Body::Ping(ping) => {
                 self.pings.truncate(PINGS - 1);
                 self.pings.push_front((ping, now));
-                let pong = wire::Pong { server_time_us: ping.server_time_us };
+                let pong = wire::Pong {
+                    server_time_us: ping.server_time_us,
+                    last_message: self.resume.last_message,
+                };
                 // With a backlog, the backlog itself will show that this end lives.
                 self.try_put(client_message::Body::Pong(pong)).ok();
                 return Ok(());
@@ -229,16 +313,75 @@ impl SceneClient {
         Ok(())
     }
 
+    fn placed(&mut self, placed: wire::Placed) -> Event {
+        // A logout that is on its way is not to be resumed either.
+        if self.resume.visit == 0 {
+            self.resume.token.clone_from(&placed.resume_token);
+        }
+        (self.state, self.resume.visit) = (State::Open, placed.visit);
+        self.placements.push_back((placed.visit, SceneId(placed.map)));
+        let (position, facing) =
+            (types::position(placed.position.unwrap_or_default()), placed.facing);
+        if placed.jump {
+            return Event::Jumped { position, facing };
+        }
+        self.view = View::default();
+        Event::Placed {
+            zone: ZoneId(placed.zone),
+            player: PlayerId(placed.player),
+            scene: SceneId(placed.scene),
+            line: placed.line,
+            instance: InstanceId(placed.instance),
+            load: false,
+            resumed: placed.dropped_for.map(|_| placed.dropped_for()),
+            position,
+            facing,
+            grid: placed.grid.map(|wire::Grid { cell_size, reach, view_cap }| Grid {
+                cell_size,
+                reach,
+                view_cap: view_cap as usize,
+            }),
+        }
+    }
+
+    /// The connection is over. If the network may be to blame, the login is not.
+    fn lose(&mut self, now: Time, reason: Reason, detail: String) {
+        if !self.is_connected() {
+            return;
+        }
+        self.output.clear();
+        let passing = matches!(
+            reason,
+            Reason::Disconnected | Reason::TimedOut | Reason::SlowReader | Reason::Overloaded
+        );
+        match &mut self.state {
+            _ if !passing || self.resume.token.is_empty() => self.close(reason, detail),
+            State::Resuming(resuming) => {
+                if !resuming.back_off(now, &self.resume) {
+                    self.close(reason, detail);
+                }
+            }
+            _ => {
+                self.state = State::Resuming(Resuming::new(now));
+                self.events.push_back(Event::Dropped { reason, detail });
+            }
+        }
+    }
+
     fn close(&mut self, reason: Reason, detail: String) {
-        if !std::mem::replace(&mut self.closed, true) {
+        if !matches!(std::mem::replace(&mut self.state, State::Closed), State::Closed) {
             self.output.clear();
             self.events.push_back(Event::Closed { reason, detail });
         }
     }
 
     fn try_put(&mut self, body: client_message::Body) -> Result<(), Error> {
-        if self.closed {
-            return Err(Error::OutOfTurn("the stream is closed"));
+        match self.state {
+            State::Open => {}
+            State::Resuming(_) => {
+                return Err(Error::OutOfTurn("the stream is lost, and being resumed"));
+            }
+            State::Closed => return Err(Error::OutOfTurn("the stream is closed")),
         }
         if self.output.len() >= OUTPUT_BYTES {
             return Err(Error::Backlog);
@@ -248,9 +391,13 @@ impl SceneClient {
     }
 
     fn put(&mut self, body: client_message::Body) {
-        if !self.closed {
+        if self.is_connected() {
             let messages = vec![wire::ClientMessage { body: Some(body) }];
             framing::put(&mut self.output, &wire::ClientBatch { messages });
         }
     }
+}
+
+fn opening() -> Vec<u8> {
+    [&framing::MAGIC[..], &[VERSION]].concat()
 }

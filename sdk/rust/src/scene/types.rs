@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tickshard_proto::moves::{self, Point};
-use tickshard_proto::wire::{self, attribute, login};
+use tickshard_proto::wire::{self, attribute, login, transfer};
 
 use crate::{PlayerId, SceneId, ZoneId};
 
@@ -25,11 +25,20 @@ impl Login {
         Self::new(login::Credential::Guest(wire::Guest { zone: zone.0, player: player.0 }))
     }
 
+    /// As the login of another process, by the token from its `resume_token`, while the server still
+    /// waits for it. Messages that the other had not yet acknowledged come again.
+    pub fn resume(token: impl Into<String>) -> Self {
+        Self::new(login::Credential::Resume(wire::Resume {
+            token: token.into(),
+            ..Default::default()
+        }))
+    }
+
     fn new(credential: login::Credential) -> Self {
         Self(wire::Login { credential: Some(credential), ..Default::default() })
     }
 
-    /// Into this scene, and not the first of the server's table.
+    /// Into this scene, and not where the player last was.
     pub fn scene(mut self, scene: SceneId) -> Self {
         self.0.scene = scene.0;
         self
@@ -56,6 +65,10 @@ pub struct Profile {
     pub name: String,
     /// Level, title, model and the like.
     pub attributes: BTreeMap<String, Attribute>,
+    /// The player's stream is lost, and it may yet resume. The server sets this.
+    pub dropped: bool,
+    /// The player has a seat in a room. The server sets this.
+    pub in_battle: bool,
 }
 
 impl Profile {
@@ -93,7 +106,7 @@ impl From<Profile> for wire::Profile {
             };
             (key, wire::Attribute { value: Some(value) })
         });
-        Self { name: profile.name, attributes: attributes.collect() }
+        Self { name: profile.name, attributes: attributes.collect(), ..Self::default() }
     }
 }
 
@@ -108,7 +121,8 @@ impl From<wire::Profile> for Profile {
             };
             Some((key, value))
         });
-        Self { name: profile.name, attributes: attributes.collect() }
+        let wire::Profile { name, dropped, in_battle, .. } = profile;
+        Self { name, attributes: attributes.collect(), dropped, in_battle }
     }
 }
 
@@ -171,6 +185,36 @@ impl Motion {
 
 pub(super) fn position(wire::Vector { x, y, z }: wire::Vector) -> Position {
     [x, y, z]
+}
+
+/// Where a client can ask to go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Destination {
+    /// Through a portal or an NPC at which the player stands, or to a minimap point.
+    Portal(u32),
+    /// To any line of a main scene, or to the player's own guild's copy of a guild scene.
+    Scene(SceneId),
+    /// To one line of a main scene. Within a scene the player keeps its position.
+    Line(SceneId, u32),
+    /// To the copy of a guild scene that belongs to a guild whose guest the player is.
+    Guild(SceneId, u64),
+    /// To the last main scene, position and facing.
+    Back,
+}
+
+impl From<Destination> for transfer::Destination {
+    fn from(destination: Destination) -> Self {
+        let choice =
+            |SceneId(scene), line, guild| Self::Scene(wire::SceneChoice { scene, line, guild });
+        match destination {
+            Destination::Portal(id) => Self::Portal(id),
+            Destination::Scene(scene) => choice(scene, 0, None),
+            Destination::Line(scene, line) => choice(scene, line, None),
+            Destination::Guild(scene, guild) => choice(scene, 0, Some(guild)),
+            Destination::Back => Self::Back(true),
+        }
+    }
 }
 
 /// Who gets a message.

@@ -1,0 +1,65 @@
+//! `tickshard simulate`.
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use indicatif::ProgressBar;
+
+use crate::Error;
+use crate::load::{Failures, Report};
+use crate::sim::hunt;
+
+const HELP: &str = "\
+It exits 1 if any run fails, and names the seed that repeats it.
+
+Examples:
+  tickshard simulate --runs 100
+  tickshard simulate --seed 1234 --json";
+
+/// Run the whole server and its clients on a virtual clock, under seeded faults
+#[derive(clap::Args)]
+#[command(after_help = HELP)]
+pub struct Simulate {
+    /// The seed of the first run; each further run has the next
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// The number of runs
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    runs: u64,
+    /// Print one JSON object in place of the table
+    #[arg(long)]
+    json: bool,
+}
+
+impl Simulate {
+    pub fn run(self) -> Result<ExitCode, Error> {
+        let (began, progress) = (Instant::now(), ProgressBar::new(self.runs));
+        let (mut failures, mut simulated, mut digest, mut transfers) =
+            (Failures::default(), Duration::ZERO, 0_u64, 0);
+        for seed in (0..self.runs).map(|run| self.seed.wrapping_add(run)) {
+            match std::panic::catch_unwind(|| hunt::run(seed))
+                .unwrap_or_else(|_| Err("a panic".into()))
+            {
+                Ok(outcome) => {
+                    simulated += outcome.simulated;
+                    transfers += outcome.transfers;
+                    digest = digest.rotate_left(1) ^ outcome.digest;
+                }
+                Err(what) => failures
+                    .add(format_args!("{what}; repeat it with `tickshard simulate --seed {seed}`")),
+            }
+            progress.inc(1);
+        }
+        progress.finish_and_clear();
+
+        let mut report = Report::default();
+        report.add("runs", self.runs);
+        report.add_check("failures", failures.0);
+        report.add("players", hunt::PLAYERS);
+        report.add("transfers", transfers);
+        report.add_rounded("simulated_seconds", simulated.as_secs_f64());
+        report.add_rounded("wall_seconds", began.elapsed().as_secs_f64());
+        report.add("digest", format!("{digest:016x}"));
+        super::print_report(&report, self.json)
+    }
+}

@@ -1,0 +1,216 @@
+//! The scene table. A row with a `zone` changes, for that zone, the row with the same id and none.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tickshard_proto::limits::COORDINATE;
+use tickshard_proto::moves::{Facing, Point, hundredths};
+use tickshard_proto::{SceneId, ZoneId};
+
+use super::cells::{Cells, check_columns};
+use super::{Bounds, Interest, SceneKind, SceneSettings, Tables};
+use crate::config::Findings;
+use crate::table::{Row, Table};
+
+pub const COLUMNS: [&str; 23] = [
+    "id",
+    "name",
+    "kind",
+    "interest",
+    "requires",
+    "zone",
+    "min_x",
+    "min_z",
+    "max_x",
+    "max_z",
+    "cell_size",
+    "reach",
+    "view_cap",
+    "capacity",
+    "max_lines",
+    "send_hz",
+    "top_speed",
+    "spawn_x",
+    "spawn_y",
+    "spawn_z",
+    "spawn_facing",
+    "spawn_radius",
+    "cast_time_s",
+];
+/// The columns from here on are numbers.
+const NUMBERS: usize = 5;
+/// Everyone in a whole scene is sent everyone's moves, which costs the square of this.
+const WHOLE_CAPACITY: u32 = 1000;
+
+/// What the rows have said of a scene so far.
+#[derive(Clone, Default)]
+struct Draft {
+    name: String,
+    kind: Option<SceneKind>,
+    whole: Option<bool>,
+    min: [Option<i32>; 2],
+    max: [Option<i32>; 2],
+    cell_size: Option<i32>,
+    reach: Option<u32>,
+    view_cap: Option<u32>,
+    capacity: Option<u32>,
+    max_lines: Option<u32>,
+    send_hz: Option<u32>,
+    top_speed: Option<i32>,
+    spawn: Option<Point>,
+    spawn_facing: Option<Option<Facing>>,
+    spawn_radius: Option<i32>,
+    cast_time: Option<f64>,
+    requires: Option<Vec<(String, f64)>>,
+}
+
+/// False if the table could not be read at all.
+pub fn read(mut table: Table, tables: &mut Tables, findings: &mut Findings) -> bool {
+    if !check_columns(&table, &COLUMNS, &COLUMNS[..3], findings) {
+        return false;
+    }
+    table.learn_numbers(&COLUMNS[NUMBERS..]);
+    let (plain, of_zones): (Vec<&Row>, Vec<&Row>) =
+        table.rows.iter().partition(|row| table.cell(row, "zone").is_empty());
+    let mut drafts: BTreeMap<(SceneId, Option<ZoneId>), (usize, Draft)> = BTreeMap::new();
+
+    for row in plain.into_iter().chain(of_zones) {
+        let mut cells = Cells { table: &table, row, findings };
+        let for_zone = cells.text("zone").is_some();
+        cells.require(&COLUMNS[..if for_zone { 1 } else { 3 }]);
+        let id = cells.whole("id", 1..=u32::MAX).map(SceneId);
+        let zone = cells.whole("zone", 0..=u32::MAX).map(ZoneId);
+        let base =
+            id.and_then(|id| drafts.get(&(id, None))).filter(|_| for_zone).map(|it| it.1.clone());
+        if for_zone && id.is_some() && base.is_none() {
+            cells.problem(
+                "id",
+                "a zone's row changes a scene, and no row without a zone has this id",
+            );
+        }
+        let draft = base.unwrap_or_default().changed_by(&mut cells);
+        let settings = draft.finish(&mut cells);
+
+        let Some(id) = id.filter(|_| zone.is_some() == for_zone) else { continue };
+        if let Some((earlier, _)) = drafts.get(&(id, zone)) {
+            let row = if table.is_csv() { "row" } else { "the scene at line" };
+            cells.problem("id", &format!("{row} {earlier} has this id too"));
+            continue;
+        }
+        if settings.kind == SceneKind::Main && tables.first == SceneId(0) {
+            tables.first = id;
+        }
+        drafts.insert((id, zone), (row.number, draft));
+        tables.scenes.insert((id, zone), Arc::new(settings));
+    }
+    if tables.first == SceneId(0) {
+        let row = table.rows.first().unwrap_or(&table.header);
+        findings.problems.push(table.error(
+            row,
+            "kind",
+            "no scene is `main`, so a login has nowhere to go",
+        ));
+    }
+    true
+}
+
+impl Draft {
+    fn changed_by(self, cells: &mut Cells<'_>) -> Self {
+        let kind = cells.word("kind", &SceneKind::WORDS);
+        if kind.zip(self.kind).is_some_and(|(new, old)| new != old) {
+            cells.problem("kind", "a zone cannot change a scene's kind");
+        }
+        Self {
+            name: cells.text("name").map_or(self.name, String::from),
+            kind: self.kind.or(kind),
+            whole: cells.word("interest", &[("grid", false), ("whole", true)]).or(self.whole),
+            min: [
+                cells.coordinate("min_x").or(self.min[0]),
+                cells.coordinate("min_z").or(self.min[1]),
+            ],
+            max: [
+                cells.coordinate("max_x").or(self.max[0]),
+                cells.coordinate("max_z").or(self.max[1]),
+            ],
+            cell_size: cells.length("cell_size", 0.1).or(self.cell_size),
+            reach: cells.whole("reach", 1..=2).or(self.reach),
+            view_cap: cells.whole("view_cap", 2..=200).or(self.view_cap),
+            capacity: cells.whole("capacity", 1..=100_000).or(self.capacity),
+            max_lines: cells.whole("max_lines", 1..=1000).or(self.max_lines),
+            send_hz: cells.whole("send_hz", 1..=30).or(self.send_hz),
+            top_speed: cells.length("top_speed", 0.01).or(self.top_speed),
+            spawn: cells.point("spawn_").or(self.spawn),
+            spawn_facing: cells.facing("spawn_facing").or(self.spawn_facing),
+            spawn_radius: cells.length("spawn_radius", 0.0).or(self.spawn_radius),
+            cast_time: cells.number("cast_time_s", 0.0..=60.0).or(self.cast_time),
+            requires: requirements(cells).or(self.requires),
+        }
+    }
+
+    /// Fills in the defaults, and checks the columns against each other.
+    fn finish(&self, cells: &mut Cells<'_>) -> SceneSettings {
+        let (kind, widest) = (self.kind.unwrap_or(SceneKind::Main), hundredths(COORDINATE));
+        let corner =
+            |[x, z]: [Option<i32>; 2], or| Point { x: x.unwrap_or(or), y: 0, z: z.unwrap_or(or) };
+        let bounds = Bounds { min: corner(self.min, -widest), max: corner(self.max, widest) };
+        let Bounds { min, max } = bounds;
+        let spawn = self.spawn.unwrap_or(Point {
+            x: min.x.midpoint(max.x),
+            y: 0,
+            z: min.z.midpoint(max.z),
+        });
+        for (axis, min, max, spawn) in [("x", min.x, max.x, spawn.x), ("z", min.z, max.z, spawn.z)]
+        {
+            if min >= max {
+                cells.problem(&format!("max_{axis}"), &format!("expected more than `min_{axis}`"));
+            } else if !(min..=max).contains(&spawn) {
+                cells.problem(
+                    &format!("spawn_{axis}"),
+                    &format!("expected from `min_{axis}` to `max_{axis}`"),
+                );
+            }
+        }
+
+        let whole = self.whole.unwrap_or(kind == SceneKind::Guild);
+        if whole && self.capacity > Some(WHOLE_CAPACITY) {
+            cells.problem("capacity", "a whole scene holds at most 1000; use a grid");
+        }
+        let grid = Interest::Grid {
+            cell_size: self.cell_size.unwrap_or(3000),
+            reach: self.reach.unwrap_or(2) as i32,
+            view_cap: self.view_cap.unwrap_or(30) as usize,
+        };
+        SceneSettings {
+            name: self.name.clone(),
+            kind,
+            interest: if whole { Interest::Whole } else { grid },
+            bounds,
+            capacity: self.capacity.unwrap_or(if whole { 200 } else { 1000 }),
+            max_lines: self.max_lines.unwrap_or(100),
+            send_hz: self.send_hz.unwrap_or(10),
+            top_speed: self.top_speed.map(f64::from),
+            spawn,
+            spawn_facing: self.spawn_facing.unwrap_or(Some(Facing::default())),
+            spawn_radius: self.spawn_radius.unwrap_or(0),
+            cast_time: Duration::from_secs_f64(self.cast_time.unwrap_or(0.0)),
+            requires: self.requires.clone().unwrap_or_default(),
+        }
+    }
+}
+
+/// Reads `level >= 10 & vip >= 2`.
+fn requirements(cells: &mut Cells<'_>) -> Option<Vec<(String, f64)>> {
+    let text = cells.text("requires")?.replace('≥', ">=");
+    let conditions =
+        text.split(['&', ';', '\n']).filter(|it| !it.trim().is_empty()).map(|condition| {
+            let (key, least) = condition.split_once(">=")?;
+            let least: f64 = least.trim().parse().ok().filter(|least: &f64| least.is_finite())?;
+            Some((key.trim().to_owned(), least)).filter(|(key, _)| !key.is_empty())
+        });
+    let conditions: Option<Vec<_>> = conditions.collect();
+    if conditions.is_none() {
+        cells.problem("requires", "expected conditions as in `level >= 10 & vip >= 2`");
+    }
+    conditions
+}

@@ -1,0 +1,84 @@
+//! `PUT` and `DELETE /v1/teams/{id}`.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Deserialize;
+use tickshard_proto::{PlayerId, ZoneId};
+
+use super::Api;
+use super::body::{Body, Id};
+use super::problem::Problem;
+use crate::scene::TeamId;
+use crate::world::{Mount, Team};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `members`")]
+pub struct NewTeam {
+    zone: Option<u32>,
+    leader: Option<Id>,
+    members: Vec<Id>,
+    #[serde(default)]
+    mounts: Vec<NewMount>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `driver` and `passenger`")]
+struct NewMount {
+    driver: Id,
+    passenger: Id,
+    #[serde(default)]
+    driver_goes_alone: bool,
+}
+
+pub async fn put(
+    State(api): State<Api>,
+    Id(id): Id,
+    Body(body): Body<NewTeam>,
+) -> Result<StatusCode, Problem> {
+    let NewTeam { zone, leader, members, mounts } = body;
+    if !(1..=Team::MOST_MEMBERS).contains(&members.len()) {
+        return Err(Problem::invalid(
+            "members",
+            format!("expected 1 to {} players", Team::MOST_MEMBERS),
+        ));
+    }
+    if let Some(index) = (0..members.len()).find(|&it| members[..it].contains(&members[it])) {
+        return Err(Problem::invalid(format!("members[{index}]"), "this player is listed twice"));
+    }
+    let leader = leader.unwrap_or(members[0]);
+    if !members.contains(&leader) {
+        return Err(Problem::invalid("leader", "expected one of `members`"));
+    }
+    let mut on_foot = members.clone();
+    for (index, mount) in mounts.iter().enumerate() {
+        for (field, rider) in [("driver", mount.driver), ("passenger", mount.passenger)] {
+            let wrong = || {
+                Problem::invalid(
+                    format!("mounts[{index}].{field}"),
+                    "expected a member with no other seat on a mount",
+                )
+            };
+            on_foot.remove(on_foot.iter().position(|&it| it == rider).ok_or_else(wrong)?);
+        }
+    }
+    let mount = |it: NewMount| Mount {
+        driver: PlayerId(it.driver.0),
+        passenger: PlayerId(it.passenger.0),
+        driver_goes_alone: it.driver_goes_alone,
+    };
+    let team = Team {
+        zone: ZoneId(zone.unwrap_or(1)),
+        leader: PlayerId(leader.0),
+        members: members.into_iter().map(|id| PlayerId(id.0)).collect(),
+        mounts: mounts.into_iter().map(mount).collect(),
+    };
+    api.ask(move |world, _| world.set_team(TeamId(id), team))
+        .await?
+        .map_err(|it| Problem::from(it).at("members"))?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+pub async fn delete(State(api): State<Api>, Id(id): Id) -> Result<StatusCode, Problem> {
+    let removed = api.ask(move |world, _| world.remove_team(TeamId(id))).await?;
+    removed.then_some(StatusCode::NO_CONTENT).ok_or_else(|| Problem::missing("team", id))
+}

@@ -1,0 +1,114 @@
+//! A member's coming and going: entering, getting ready, losing and regaining its client, jumping, exiting.
+
+use tickshard_proto::Time;
+use tickshard_proto::moves::Motion;
+
+use super::members::{Changes, Member};
+use super::report::Odometer;
+use super::{Character, Landing, MemberId, Pose, Profile, Scene, TeamId};
+use crate::timing::Bucket;
+
+impl Scene {
+    /// Puts a player where others see it. It gets its own view once it is ready.
+    pub fn enter(
+        &mut self,
+        now: Time,
+        character: Character,
+        Pose { position, facing }: Pose,
+    ) -> MemberId {
+        if self.is_empty() {
+            self.ticks.skip_to(now);
+            self.sends.skip_to(now);
+        }
+        let (player, team) = (character.player, character.team);
+        let id = self.members.insert(Member {
+            character,
+            changes: Changes::default(),
+            motion: Motion { position, facing, stopped: true, ..Motion::default() },
+            last_stop: Motion::default(),
+            ready: false,
+            unready_since: now,
+            arriving: false,
+            odometer: Odometer::new(now),
+            correction: None,
+            mail: Vec::new(),
+            addressed: Bucket::default(),
+            overheard: Bucket::default(),
+        });
+        let twin = self.by_player.insert(player, id);
+        assert!(twin.is_none(), "the world lets a player in once");
+        self.views.insert(id, position, team);
+        id
+    }
+
+    pub fn exit(&mut self, id: MemberId) -> (Character, Pose) {
+        let pose = self.pose(id);
+        let Member { character, .. } = self.members.remove(id);
+        self.by_player.remove(&character.player);
+        self.views.remove(id);
+        (character, pose)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_player.is_empty()
+    }
+
+    pub fn pose(&self, id: MemberId) -> Pose {
+        let Motion { position, facing, .. } = self.members[id].motion;
+        Pose { position, facing }
+    }
+
+    /// The member's client has loaded the scene, or has heard of its jump.
+    pub fn ready(&mut self, id: MemberId) {
+        self.views.settle();
+        let member = &mut self.members[id];
+        (member.ready, member.arriving) = (true, true);
+    }
+
+    /// The member's client is gone. It stays where it is, and its next gets the view afresh.
+    pub fn detach(&mut self, now: Time, id: MemberId) {
+        let view = self.views.view_mut(id);
+        view.leaves.clear();
+        view.sights.iter_mut().for_each(|sight| (sight.told, sight.entered) = (None, false));
+        let member = &mut self.members[id];
+        (member.ready, member.unready_since, member.correction) = (false, now, None);
+        member.mail.clear();
+        let Pose { position, facing } = self.pose(id);
+        self.set_motion(id, Motion { position, facing, stopped: true, ..Motion::default() });
+        self.change_profile(id, |profile| profile.mark_dropped(true));
+    }
+
+    /// A detached member has a client again, which has its messages up to `last_message`.
+    pub fn attach(&mut self, id: MemberId, last_message: u64) {
+        self.acknowledge(id, last_message);
+        let member = &mut self.members[id];
+        member.mail.extend(member.character.mailbox.kept());
+        self.change_profile(id, |profile| profile.mark_dropped(false));
+    }
+
+    /// The member's client has its messages up to this number.
+    pub fn acknowledge(&mut self, id: MemberId, last_message: u64) {
+        self.members[id].character.mailbox.acknowledge(last_message);
+    }
+
+    /// Puts a member elsewhere in this scene.
+    pub fn jump(&mut self, now: Time, id: MemberId, landing: Landing) {
+        let Pose { position, facing } = landing.pose(self.pose(id), &self.settings.bounds);
+        self.set_motion(id, Motion { position, facing, stopped: true, ..Motion::default() });
+        let member = &mut self.members[id];
+        (member.odometer, member.correction, member.arriving) = (Odometer::new(now), None, false);
+    }
+
+    pub fn set_team(&mut self, id: MemberId, team: Option<TeamId>) {
+        self.members[id].character.team = team;
+        self.views.set_team(id, team);
+    }
+
+    /// `change` says whether others will see a difference.
+    pub fn change_profile(&mut self, id: MemberId, change: impl FnOnce(&mut Profile) -> bool) {
+        let member = &mut self.members[id];
+        if change(&mut member.character.profile) {
+            member.changes.profiles += 1;
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! The players on a shard, with or without a stream: arriving, dropping, resuming, exiting, and the
+//! world's orders for them.
+
+use std::time::Duration;
+
+use tickshard_proto::moves::units;
+use tickshard_proto::wire::{self, Reason, Refusal, server_message::Body};
+use tickshard_proto::{InstanceId, Time};
+
+use super::scenes::Standing;
+use super::streams::Stage;
+use super::{Shard, StreamId};
+use crate::channel::{Identity, Order, Parcel, Session, ToWorld, Traveller, gone};
+use crate::config::Interest;
+
+/// How long a player whose stream dropped stays in its scene.
+const GRACE: Duration = Duration::from_secs(15);
+
+pub struct Resident {
+    pub at: Standing,
+    pub session: Session,
+    /// The world has a request of its client's that it has not answered.
+    pub asking: bool,
+}
+
+impl Shard {
+    pub(super) fn admit(&mut self, now: Time, instance: InstanceId, traveller: Traveller) {
+        let Traveller { identity, character, session, pose, parcel } = traveller;
+        let key = *self.instances.get(&instance).expect("a scene with a held place is open");
+        let hosted = &mut self.scenes[key];
+        let at =
+            Standing { identity, scene: key, member: hosted.scene.enter(now, character, pose) };
+        hosted.streams.resize(hosted.streams.len().max(at.member.index() + 1), None);
+        if !std::mem::replace(&mut hosted.awake, true) {
+            self.scene_timers.set(hosted.scene.due(), key);
+        }
+        if let Some((until, _)) = session.dropped {
+            hosted.scene.detach(now, at.member);
+            self.resident_timers.set(until, identity);
+        }
+        let twin = self.residents.insert(identity, Resident { at, session, asking: false });
+        assert!(twin.is_none(), "a player is in one scene");
+        if let Some(parcel) = parcel {
+            let id = self.seat_stream(now, at, parcel, wire::Placed::default());
+            self.take_up(now, id);
+        }
+    }
+
+    pub(super) fn order(&mut self, now: Time, identity: Identity, order: Order) {
+        let Some(resident) = self.residents.get_mut(&identity) else {
+            return match order {
+                Order::Resume(parcel, _) => self.turn_away(now, *parcel, gone()),
+                Order::Locate(locator) => self.outbox.send(ToWorld::Located(locator, None)),
+                _ => {}
+            };
+        };
+        let at = resident.at;
+        let scene = &mut self.scenes[at.scene].scene;
+        match order {
+            Order::Depart => self.depart(now, at),
+            Order::Jump(landing) => self.jump(now, at, landing),
+            Order::Cast(transfer, time) => self.cast(now, at, transfer, time),
+            Order::RefuseTransfer(refusal) => {
+                resident.asking = false;
+                self.refuse_transfer(now, at, refusal);
+            }
+            Order::Evict(refusal) => match self.stream_of(at) {
+                Some(id) => self.close(now, id, refusal.reason(), &refusal.detail),
+                None => self.exit(at, false),
+            },
+            Order::Resume(parcel, resume) => self.resume(now, at, *parcel, &resume),
+            Order::Tell { kind, data } => {
+                scene.tell(at.member, wire::Message { kind, data, ..Default::default() })
+            }
+            Order::Sign(signed) => scene.change_profile(at.member, |profile| profile.sign(*signed)),
+            Order::Team(team) => scene.set_team(at.member, team),
+            Order::Seats(seats) => {
+                scene
+                    .change_profile(at.member, |profile| profile.mark_in_battle(!seats.is_empty()));
+                let known = std::mem::replace(&mut resident.session.seats, seats.clone());
+                for seat in seats.into_iter().filter(|seat| !known.contains(seat)) {
+                    self.send_to(at, Body::Seat(seat));
+                }
+            }
+            Order::Locate(locator) => {
+                let pose = scene.pose(at.member);
+                let found =
+                    (self.scenes[at.scene].instance, pose, resident.session.dropped.is_some());
+                self.outbox.send(ToWorld::Located(locator, Some(found)));
+            }
+        }
+    }
+
+    /// A player's stream is being closed. If the network may be to blame, the player is waited for.
+    pub(super) fn lose_stream(&mut self, now: Time, at: Standing, reason: Reason) {
+        if !matches!(reason, Reason::Disconnected | Reason::TimedOut | Reason::SlowReader) {
+            return self.exit(at, reason == Reason::LoggedOut);
+        }
+        self.detach(now, at);
+        self.resident(at).session.dropped = Some((now + GRACE, reason));
+        self.resident_timers.set(now + GRACE, at.identity);
+    }
+
+    /// A player's stream was closed while the runtime was letting go of it. It travels on without.
+    pub(super) fn strand(&mut self, now: Time, mut traveller: Box<Traveller>, reason: Reason) {
+        traveller.session.dropped = Some((now + GRACE, reason));
+        self.outbox.send(ToWorld::Departed(traveller));
+    }
+
+    pub(super) fn run_resident_timers(&mut self, now: Time) {
+        while let Some((_, identity)) = self.resident_timers.take_due(now) {
+            let Some(Resident { at, session, .. }) = self.residents.get(&identity) else {
+                continue;
+            };
+            if session.dropped.is_some_and(|(until, _)| now >= until) {
+                self.exit(*at, false);
+            } else {
+                self.finish_cast(now, *at);
+            }
+        }
+    }
+
+    fn resume(&mut self, now: Time, at: Standing, parcel: Parcel, resume: &wire::Resume) {
+        // A client's attempts can overtake each other. A new process knows no visit, and always may.
+        let (attempt, session) = ((resume.visit, resume.attempt), &mut self.resident(at).session);
+        if resume.visit != 0 && attempt <= session.resumed {
+            return self.turn_away(
+                now,
+                parcel,
+                Refusal::new(Reason::Replaced, "a later attempt has resumed"),
+            );
+        }
+        session.resumed = attempt;
+        let dropped_for = session.dropped.take().map_or(Reason::Disconnected, |(_, reason)| reason);
+        if let Some(old) = self.stream_of(at) {
+            // It has no player any more, so its closing takes none away.
+            self.streams[old].stage = Stage::Greeting { deadline: now };
+            self.close(now, old, Reason::Replaced, "this player resumed on another stream");
+            self.detach(now, at);
+        }
+        self.scenes[at.scene].scene.attach(at.member, resume.last_message);
+        let placed = wire::Placed { dropped_for: Some(dropped_for.into()), ..Default::default() };
+        let id = self.seat_stream(now, at, parcel, placed);
+        for seat in self.resident(at).session.seats.clone() {
+            self.send(id, Body::Seat(seat));
+        }
+        self.take_up(now, id);
+    }
+
+    fn seat_stream(
+        &mut self,
+        now: Time,
+        at: Standing,
+        parcel: Parcel,
+        placed: wire::Placed,
+    ) -> StreamId {
+        let id = self.adopt(parcel, Stage::loading(now, at));
+        self.scenes[at.scene].streams[at.member.index()] = Some(id);
+        self.tell_place(at, placed);
+        id
+    }
+
+    /// Starts a new visit, and tells the client where its player stands.
+    pub(super) fn tell_place(&mut self, at: Standing, placed: wire::Placed) {
+        let session = &mut self.resident(at).session;
+        session.visit = session.visit.wrapping_add(1).max(1);
+        let (visit, map, resume_token) =
+            (session.visit, session.map.0, session.resume_token.clone());
+        let hosted = &self.scenes[at.scene];
+        let (instance, pose) = (hosted.instance, hosted.scene.pose(at.member));
+        let grid = match hosted.scene.interest() {
+            Interest::Whole => None,
+            Interest::Grid { cell_size, reach, view_cap } => Some(wire::Grid {
+                cell_size: units(cell_size),
+                reach: reach as u32,
+                view_cap: view_cap as u32,
+            }),
+        };
+        let placed = wire::Placed {
+            zone: instance.zone.0,
+            player: at.identity.player.0,
+            scene: instance.scene.0,
+            line: instance.line,
+            instance: instance.id.0,
+            position: Some(pose.position.into()),
+            facing: pose.facing.degrees(),
+            grid,
+            visit,
+            map,
+            resume_token,
+            ..placed
+        };
+        self.send_to(at, Body::Placed(placed));
+    }
+
+    fn detach(&mut self, now: Time, at: Standing) {
+        self.casts.remove(&at.identity);
+        let hosted = &mut self.scenes[at.scene];
+        hosted.streams[at.member.index()] = None;
+        hosted.scene.detach(now, at.member);
+    }
+
+    fn exit(&mut self, at: Standing, logged_out: bool) {
+        let Traveller { identity, pose, .. } = self.take_out(at);
+        self.outbox.send(ToWorld::Exited { identity, pose, logged_out });
+    }
+
+    /// Takes a player out of its scene and off this shard, all but its stream.
+    pub(super) fn take_out(&mut self, Standing { identity, scene, member }: Standing) -> Traveller {
+        self.casts.remove(&identity);
+        let Resident { session, .. } =
+            self.residents.remove(&identity).expect("one who stands here resides here");
+        self.scenes[scene].streams[member.index()] = None;
+        let (character, pose) = self.scenes[scene].scene.exit(member);
+        Traveller { identity, character, session, pose, parcel: None }
+    }
+
+    pub(super) fn resident(&mut self, at: Standing) -> &mut Resident {
+        self.residents.get_mut(&at.identity).expect("one who stands here resides here")
+    }
+
+    pub(super) fn stream_of(&self, at: Standing) -> Option<StreamId> {
+        self.scenes[at.scene].streams[at.member.index()]
+    }
+
+    /// Does nothing for a dropped player.
+    pub(super) fn send_to(&mut self, at: Standing, body: Body) {
+        if let Some(id) = self.stream_of(at) {
+            self.send(id, body);
+        }
+    }
+}

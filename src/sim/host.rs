@@ -1,0 +1,75 @@
+//! What the runtime does for one shard, done in memory.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hasher};
+
+use tickshard_proto::Time;
+
+use super::peer::{Peer, Socket};
+use crate::channel::ToShard;
+use crate::shard::{Shard, StreamId};
+
+pub struct Host {
+    pub(super) shard: Shard,
+    /// It takes no turn before this.
+    pub stalled_until: Time,
+    /// How many messages its channels carry each way in a turn. The rest wait, as behind a full one.
+    pub channel: usize,
+    sockets: BTreeMap<StreamId, Box<Socket>>,
+    /// A release takes until the next turn, as when a ring has a receive to cancel.
+    releasing: Vec<StreamId>,
+}
+
+impl Host {
+    pub(super) fn new(shard: Shard) -> Self {
+        Self {
+            shard,
+            stalled_until: Time::ZERO,
+            channel: usize::MAX,
+            sockets: BTreeMap::new(),
+            releasing: Vec::new(),
+        }
+    }
+
+    /// As if a turn had taken this long.
+    pub fn work(&mut self, time: std::time::Duration) {
+        self.shard.worked(time);
+    }
+
+    pub(super) fn drain(
+        &mut self,
+        now: Time,
+        index: usize,
+        orders: impl Iterator<Item = ToShard>,
+        peers: &mut [Peer],
+    ) {
+        orders.for_each(|order| self.shard.obey(now, order));
+        for (id, socket) in self.shard.take_adopted() {
+            let socket: Box<Socket> = socket.downcast().expect("every socket is the harness's own");
+            peers[socket.peer].shard = Some(index);
+            self.sockets.insert(id, socket);
+        }
+        for (&id, socket) in &self.sockets {
+            match peers[socket.peer].read(socket.connection) {
+                None => self.shard.disconnected(now, id),
+                Some(bytes) if bytes.is_empty() => {}
+                Some(bytes) => self.shard.receive(now, id, &bytes),
+            }
+        }
+        for id in self.releasing.drain(..) {
+            self.shard.released(id, self.sockets.remove(&id).expect("a stream is released once"));
+        }
+    }
+
+    pub(super) fn flush(&mut self, now: Time, peers: &mut [Peer], digest: &mut DefaultHasher) {
+        let mut writes = Vec::new();
+        self.shard.take_writes(&mut writes);
+        for id in writes {
+            let (socket, bytes) = (&self.sockets[&id], self.shard.output(id));
+            let taken = peers[socket.peer].write(socket.connection, bytes);
+            digest.write(&bytes[..taken]);
+            self.shard.wrote(now, id, taken);
+        }
+        self.shard.take_releases(&mut self.releasing);
+    }
+}

@@ -1,0 +1,138 @@
+//! One player of the hunt: what its client knows, and whether what it is told can be right.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tickshard_client::scene::{Event, Grid, Position, Reason};
+use tickshard_proto::{InstanceId, PlayerId, Time, ZoneId};
+
+use super::Verdict;
+use crate::channel::Identity;
+use crate::sim::Sim;
+
+/// How long a login that was given up on may still be on its way to the world.
+pub const STRAY: Duration = Duration::from_secs(8);
+
+pub struct Actor {
+    pub identity: Identity,
+    pub client: Option<Client>,
+    /// Until then, an earlier client's login may yet replace this one's.
+    pub stray_until: Time,
+    /// Until then, it may be kicked out, or find no scene to be moved to.
+    pub doomed_until: Time,
+    pub seat_token: Option<String>,
+}
+
+/// One process of a player.
+#[derive(Default)]
+pub struct Client {
+    pub peer: usize,
+    pub place: Option<(InstanceId, Option<Grid>)>,
+    pub position: Position,
+    pub view: BTreeMap<PlayerId, Position>,
+    /// It has had its view since it was last placed.
+    pub arrived: bool,
+    pub asking: bool,
+    /// Its stream was cut, and is not yet resumed.
+    pub cut: bool,
+    pub logging_out: bool,
+    /// When the map that it is loading will be loaded.
+    pub loading_until: Option<Time>,
+    /// The backend's messages that were sent to it, and that it got.
+    pub told: (u32, u32),
+    /// Its messages to itself that it sent, and one more than the last that it got.
+    pub echoed: (u32, u32),
+    /// Those below this may have been lost with a stream.
+    pub excused: u32,
+}
+
+impl Actor {
+    pub fn new(index: usize) -> Self {
+        let identity = Identity { zone: ZoneId(1), player: PlayerId(index as u64 + 1) };
+        Self {
+            identity,
+            client: None,
+            stray_until: Time::ZERO,
+            doomed_until: Time::ZERO,
+            seat_token: None,
+        }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.client.as_ref().is_some_and(|it| !it.arrived || it.asking || it.cut || it.logging_out)
+    }
+
+    pub fn listen(&mut self, sim: &mut Sim, random: &mut fastrand::Rng) -> Verdict {
+        let Some(client) = &mut self.client else { return Ok(()) };
+        let (now, peer) = (sim.now, &mut sim.peers[client.peer]);
+        for event in peer.events.drain(..) {
+            match event {
+                Event::Placed { instance, grid, position, load, .. } => {
+                    client.loading_until =
+                        load.then(|| now + Duration::from_millis(random.u64(..300)));
+                    (client.place, client.position) = (Some((instance, grid)), position);
+                    (client.arrived, client.asking, client.cut) = (false, false, false);
+                    client.view.clear();
+                }
+                Event::Jumped { position, .. } => {
+                    (client.position, client.arrived, client.asking) = (position, false, false)
+                }
+                Event::Arrived => client.arrived = true,
+                Event::TransferRefused { .. } => client.asking = false,
+                Event::Seat { token, .. } => self.seat_token = Some(token),
+                Event::Dropped { .. } if client.cut => {}
+                Event::Closed { reason, .. } | Event::Refused { reason, .. } => {
+                    let expected = match reason {
+                        Reason::LoggedOut => client.logging_out,
+                        Reason::Disconnected => client.cut,
+                        Reason::Replaced => now < self.stray_until,
+                        Reason::Gone => client.cut && now < self.doomed_until.max(self.stray_until),
+                        Reason::Kicked | Reason::Barred => now < self.doomed_until,
+                        Reason::Full => client.place.is_none() || now < self.doomed_until,
+                        _ => false,
+                    };
+                    if !expected {
+                        return Err(format!("it was turned away as {reason:?}"));
+                    }
+                    if client.place.is_none() {
+                        self.stray_until = now + STRAY;
+                    }
+                    (peer.hung_up, self.client) = (true, None);
+                    return Ok(());
+                }
+                other => client.see(self.identity.player, other)?,
+            }
+        }
+        if client.loading_until.take_if(|until| now >= *until).is_some() {
+            peer.client.ready();
+        }
+        Ok(())
+    }
+}
+
+impl Client {
+    fn see(&mut self, me: PlayerId, event: Event) -> Verdict {
+        let cap = self.place.and_then(|(_, grid)| grid).map_or(usize::MAX, |grid| grid.view_cap);
+        let right = match &event {
+            Event::Appeared { player, motion, .. } => {
+                *player != me
+                    && self.view.insert(*player, motion.position).is_none()
+                    && self.view.len() <= cap
+            }
+            Event::Moved { player, motion, .. } => {
+                self.view.insert(*player, motion.position).is_some()
+            }
+            Event::Left { player, .. } => self.view.remove(player).is_some(),
+            Event::Message { sender: None, kind, .. } => {
+                *kind == std::mem::replace(&mut self.told.1, kind + 1)
+            }
+            Event::Message { kind, .. } => {
+                let next = std::mem::replace(&mut self.echoed.1, kind + 1);
+                (next..=next.max(self.excused)).contains(kind)
+            }
+            Event::ProfileChanged { .. } | Event::Casting { .. } => true,
+            _ => false,
+        };
+        if right { Ok(()) } else { Err(format!("it should not have got {event:?}")) }
+    }
+}

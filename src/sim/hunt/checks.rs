@@ -1,0 +1,104 @@
+//! What must always be true of places, and what must be true of every client once things have settled.
+
+use std::collections::BTreeMap;
+
+use tickshard_client::scene::{Grid, Position};
+use tickshard_proto::InstanceId;
+
+use super::actor::{Actor, Client};
+use super::{Hunt, Verdict};
+
+impl Hunt {
+    /// No player is in two scenes or in one where it has no place, and the world's books balance.
+    pub(super) fn check_places(&self) -> Verdict {
+        self.sim.world.audit()?;
+        let mut residents: Vec<_> =
+            self.sim.hosts.iter().flat_map(|host| host.shard.residents()).collect();
+        residents.sort_unstable();
+        if let Some(pair) = residents.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            return Err(format!("player {} is in two scenes", pair[0].0.player));
+        }
+        let places: BTreeMap<_, _> = self
+            .sim
+            .world
+            .instances(InstanceId(0))
+            .map(|it| (it.instance.id, &it.places))
+            .collect();
+        match residents
+            .iter()
+            .find(|(who, id)| !places.get(id).is_some_and(|it| it.contains(&who.player)))
+        {
+            Some((who, id)) => {
+                Err(format!("player {} is in instance {id} with no place", who.player))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn check_clients(&self) -> Verdict {
+        let live = || self.actors.iter().filter_map(|actor| Some((actor, actor.client.as_ref()?)));
+        for (actor, client) in live() {
+            let check = self.check_client(actor, client).and_then(|()| {
+                live()
+                    .filter(|other| other.0.identity != actor.identity)
+                    .try_for_each(|other| self.check_pair((actor, client), other))
+            });
+            check.map_err(|what| format!("player {} {what}", actor.identity.player))?;
+        }
+        Ok(())
+    }
+
+    fn check_client(&self, actor: &Actor, client: &Client) -> Verdict {
+        let (world, here) = (&self.sim.world, client.place.map(|(id, _)| id));
+        let mut residents = self.sim.hosts.iter().flat_map(|host| host.shard.residents());
+        let is_here = |&player| {
+            world.settled_in(crate::channel::Identity { player, ..actor.identity }) == here
+        };
+        if world.settled_in(actor.identity) != here
+            || !residents.any(|it| (it.0, Some(it.1)) == (actor.identity, here))
+        {
+            Err("is not where its client was told".into())
+        } else if client.told.0 != client.told.1 {
+            Err("did not get every message of the backend".into())
+        } else if client.echoed.1.max(client.excused) != client.echoed.0 {
+            Err("lost a message that it sent".into())
+        } else if !client.view.keys().all(is_here) {
+            Err("sees a ghost".into())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The view rules, by what the two clients themselves know.
+    fn check_pair(&self, (a, mine): (&Actor, &Client), (b, theirs): (&Actor, &Client)) -> Verdict {
+        let Some((_, grid)) = mine.place.filter(|_| mine.place == theirs.place) else {
+            return Ok(());
+        };
+        let in_range =
+            |margin| grid.is_none_or(|grid| in_range(grid, mine.position, theirs.position, margin));
+        let cap = grid.map_or(usize::MAX, |grid| grid.view_cap);
+        let team = |actor: &Actor| self.sim.world.team_of(actor.identity);
+        let problem = match mine.view.get(&b.identity.player) {
+            Some(_) if !theirs.view.contains_key(&a.identity.player) => "is not seen in return by",
+            Some(_) if !in_range(0.1) => "is out of range of, and sees,",
+            Some(&seen) if seen != theirs.position => "has an old position of",
+            None if in_range(0.0) && mine.view.len().max(theirs.view.len()) < cap => {
+                "has a free slot, as has"
+            }
+            None if in_range(0.0) && team(a).is_some() && team(a) == team(b) => {
+                "does not see its mate"
+            }
+            _ => return Ok(()),
+        };
+        Err(format!("{problem} player {}", b.identity.player))
+    }
+}
+
+/// If each may be `margin` of a cell from where it is.
+fn in_range(grid: Grid, a: Position, b: Position, margin: f32) -> bool {
+    let cell = |at: f32, shift: f32| ((at + shift * grid.cell_size) / grid.cell_size).floor();
+    [0, 2].into_iter().all(|axis| {
+        cell(a[axis].max(b[axis]), -margin) - cell(a[axis].min(b[axis]), margin)
+            <= grid.reach as f32
+    })
+}

@@ -1,0 +1,141 @@
+//! The hunt for faults: players and a backend that do everything at random, on a network and threads
+//! that fail at random, all from one seed.
+//!
+//! A run is two storms, each followed by a calm. What must always be true is checked throughout, and
+//! what must be true once things have settled is checked in each calm. Then everyone goes.
+
+mod actor;
+mod battle;
+mod checks;
+mod storm;
+
+use std::hash::Hasher;
+use std::time::Duration;
+
+use tickshard_proto::{InstanceId, Time};
+
+use super::Sim;
+use crate::Config;
+use actor::Actor;
+use battle::Battle;
+
+pub const PLAYERS: usize = 50;
+const STORM: Duration = Duration::from_secs(10);
+/// The least calm, which lets views settle, and the most, which covers a resume's back-off.
+const CALM: (Duration, Duration) = (Duration::from_millis(1500), Duration::from_secs(30));
+/// The places are checked every so many turns.
+const AUDIT_TURNS: u64 = 8;
+
+/// What was wrong.
+type Verdict = Result<(), String>;
+
+pub struct Outcome {
+    /// Not counting the half hour in which the empty server is left to close its scenes.
+    pub simulated: Duration,
+    pub transfers: u64,
+    pub digest: u64,
+}
+
+struct Hunt {
+    sim: Sim,
+    config: Config,
+    random: fastrand::Rng,
+    actors: Vec<Actor>,
+    battle: Battle,
+    turns: u64,
+}
+
+pub fn run(seed: u64) -> Result<Outcome, String> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut config =
+        Config::from_toml(include_str!("world.toml")).map_err(|error| error.to_string())?;
+    config.shards = Some(random.usize(1..=4));
+    let mut sim = Sim::new(&config);
+    sim.step = Duration::from_millis(8);
+    let (battle, actors) = (Battle::new(&mut sim, seed), (0..PLAYERS).map(Actor::new).collect());
+    let mut hunt = Hunt { sim, config, random, actors, battle, turns: 0 };
+    let simulated =
+        hunt.play().map_err(|what| format!("at {:.3?}: {what}", hunt.sim.now - Time::ZERO))?;
+    Ok(Outcome {
+        simulated,
+        transfers: hunt.sim.world.transfers.iter().sum(),
+        digest: hunt.sim.digest.finish(),
+    })
+}
+
+impl Hunt {
+    fn play(&mut self) -> Result<Duration, String> {
+        for _ in 0..2 {
+            let end = self.sim.now + STORM;
+            while self.sim.now < end {
+                self.storm();
+                self.turn(true)?;
+            }
+            self.calm()?;
+        }
+        let deadline = self.sim.now + CALM.1;
+        while !self.battle.is_over(&self.sim) && self.sim.now < deadline {
+            if self.turns.is_multiple_of(64) {
+                self.battle.report(&mut self.sim);
+            }
+            self.turn(false)?;
+        }
+        self.battle.judge(&self.sim)?;
+        let simulated = self.sim.now - Time::ZERO;
+        self.empty()?;
+        Ok(simulated)
+    }
+
+    fn turn(&mut self, stormy: bool) -> Verdict {
+        self.sim.turn();
+        self.turns += 1;
+        for actor in &mut self.actors {
+            actor
+                .listen(&mut self.sim, &mut self.random)
+                .map_err(|what| format!("player {}: {what}", actor.identity.player))?;
+        }
+        self.battle.turn(&mut self.sim, &self.actors, &mut self.random, stormy)?;
+        if self.turns.is_multiple_of(AUDIT_TURNS) { self.check_places() } else { Ok(()) }
+    }
+
+    /// Ends every fault, waits until no client is waiting for anything, and checks them all.
+    fn calm(&mut self) -> Verdict {
+        self.clear_faults();
+        let (deadline, mut quiet_since) = (self.sim.now + CALM.1, self.sim.now);
+        while self.sim.now - quiet_since < CALM.0 {
+            self.turn(false)?;
+            if let Some(actor) = self.actors.iter().find(|actor| actor.is_waiting()) {
+                quiet_since = self.sim.now;
+                if self.sim.now > deadline {
+                    return Err(format!("player {} is stranded", actor.identity.player));
+                }
+            }
+        }
+        self.check_clients()
+    }
+
+    /// Once everyone has gone and every grace has passed, every count is zero.
+    fn empty(&mut self) -> Verdict {
+        for peer in
+            self.actors.iter().filter_map(|actor| actor.client.as_ref()).map(|client| client.peer)
+        {
+            match self.random.bool() {
+                true => self.sim.peers[peer].client.log_out(),
+                false => self.sim.peers[peer].hung_up = true,
+            }
+        }
+        self.sim.step = Duration::from_secs(5);
+        self.sim.advance(Duration::from_secs(33 * 60));
+        self.check_places()?;
+        let on_shards =
+            self.sim.count(|stats| stats.streams + stats.players + stats.scenes + stats.rooms);
+        match (
+            on_shards,
+            self.sim.world.player_count(),
+            self.sim.world.instances(InstanceId(0)).count(),
+        ) {
+            (0, 0, 0) => Ok(()),
+            left => Err(format!("things on shards, players and instances are left: {left:?}")),
+        }
+    }
+}

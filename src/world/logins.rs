@@ -1,0 +1,231 @@
+//! Logins and resumes: who may come in, where to, and what happens when it comes a second time.
+//!
+//! A second login waits until the first has left its scene. So a player is never in two scenes, and
+//! no word about the old stream can arrive after the new one is in.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use ring::digest::{SHA256, digest};
+use tickshard_proto::wire::{self, Reason, Refusal, login::Credential};
+use tickshard_proto::{PlayerId, SceneId, Time, ZoneId};
+
+use super::World;
+use super::instances::{Found, Wanted};
+use super::players::{Memory, Player, Rights, Spot};
+use super::targets::{Authority, Choice, Target, check_conditions};
+use crate::channel::{Identity, Order, Parcel, Session, ToShard, Traveller, gone};
+use crate::config::SceneKind;
+use crate::scene::{Character, Landing, Pose, Profile};
+
+/// A login whose ticket is good.
+pub struct Applicant {
+    /// The shard that takes its stream back if it is refused.
+    origin: usize,
+    parcel: Box<Parcel>,
+    /// 0: wherever it was.
+    scene: SceneId,
+    line: u32,
+    rights: Rights,
+    profile: Profile,
+}
+
+impl World {
+    pub(super) fn log_in(
+        &mut self,
+        now: Time,
+        since_1970: Duration,
+        origin: usize,
+        parcel: Box<Parcel>,
+        login: wire::Login,
+    ) {
+        if let Some(Credential::Resume(resume)) = login.credential {
+            return self.resume(origin, parcel, resume);
+        }
+        let checked =
+            self.keys.check(login.credential, since_1970).and_then(|(identity, signed, guild)| {
+                self.check_bar(now, identity)?;
+                let profile = Profile::new(login.profile.unwrap_or_default(), signed.clone())?;
+                Ok((identity, profile, Rights { signed, guild, guest_of: Vec::new() }))
+            });
+        let (identity, profile, rights) = match checked {
+            Ok(checked) => checked,
+            Err(refusal) => return self.refuse(origin, parcel, refusal),
+        };
+        let applicant = Applicant {
+            origin,
+            parcel,
+            scene: SceneId(login.scene),
+            line: login.line,
+            rights,
+            profile,
+        };
+        let Some(player) = self.players.get(&identity) else {
+            return self.place(now, identity, applicant);
+        };
+
+        // A login that is bound to be refused leaves the first alone.
+        let here = self.instances.held(player.instance).instance;
+        let in_main = (here.line != 0).then_some(Spot {
+            scene: here.scene,
+            line: here.line,
+            pose: Pose::default(),
+        });
+        let memory = Memory { last_main: in_main.or(player.last_main), reentry: None };
+        if let Err(refusal) = self.find_for(now, identity, &applicant, memory) {
+            return self.refuse(origin, applicant.parcel, refusal);
+        }
+        let replaced = Refusal::new(Reason::Replaced, "this player logged in again");
+        match self.players.get_mut(&identity).and_then(|player| player.successor.replace(applicant))
+        {
+            None => self.order(identity, Order::Evict(replaced)),
+            Some(Applicant { origin, parcel, .. }) => self.refuse(origin, parcel, replaced),
+        }
+    }
+
+    pub(super) fn place(&mut self, now: Time, identity: Identity, applicant: Applicant) {
+        let memory = self.memories.get(identity);
+        let found = self
+            .check_bar(now, identity)
+            .and_then(|()| self.find_for(now, identity, &applicant, memory));
+        let held = found.and_then(|(found, target)| {
+            Ok((
+                self.instances.hold(identity.zone, found, &[identity.player], &mut self.shards)?,
+                target,
+            ))
+        });
+        let Applicant { origin, parcel, rights, profile, .. } = applicant;
+        let (instance, target) = match held {
+            Ok(held) => held,
+            Err(refusal) => return self.refuse(origin, parcel, refusal),
+        };
+        let (landing, secret) = (self.landing(&target, instance), self.entropy.bytes::<16>());
+        let resume_token = format!(
+            "{}.{}.{}",
+            identity.zone,
+            identity.player,
+            BASE64_URL_SAFE_NO_PAD.encode(secret)
+        );
+        let entry = self.instances.held(instance);
+        let traveller = Traveller {
+            identity,
+            character: Character::new(identity.player, profile, self.team_of(identity)),
+            session: Session {
+                resume_token: resume_token.clone(),
+                map: entry.instance.scene,
+                ..Session::default()
+            },
+            pose: landing.pose(Pose::default(), &entry.settings.bounds),
+            parcel: Some(*parcel),
+        };
+        self.shards[entry.shard].orders.push_back(ToShard::Admit(instance, Box::new(traveller)));
+        let (last_main, phases) = (memory.last_main, Vec::new());
+        let player = Player {
+            instance,
+            transit: None,
+            rights,
+            resume_token,
+            last_main,
+            phases,
+            successor: None,
+        };
+        self.players.insert(identity, player);
+        if !self.rooms.seats_of(identity).is_empty() {
+            self.tell_seats(identity);
+        }
+    }
+
+    /// Back into the instance that it dropped out of, else where it asks to, else to its last main scene.
+    fn find_for(
+        &self,
+        now: Time,
+        identity: Identity,
+        applicant: &Applicant,
+        memory: Memory,
+    ) -> Result<(Found, Target), Refusal> {
+        let Applicant { scene, line, rights, .. } = applicant;
+        let find = |target: Target| {
+            Ok((
+                self.instances.find(
+                    identity.zone,
+                    target.scene,
+                    &target.wanted,
+                    &[identity.player],
+                )?,
+                target,
+            ))
+        };
+        let reentry = memory.reentry.filter(|&(.., until)| now < until && scene.0 == 0).and_then(
+            |(id, pose, _)| {
+                let entry = self.instances.get(id).filter(|entry| !entry.closing)?;
+                find(Target::exact(
+                    entry.instance.scene,
+                    Wanted::Labelled(entry.label.clone()),
+                    Landing::at(pose),
+                ))
+                .ok()
+            },
+        );
+        if let Some(found) = reentry {
+            return Ok(found);
+        }
+        let is_main = |spot: &Spot| {
+            self.instances
+                .settings(identity.zone, spot.scene)
+                .is_ok_and(|it| it.kind == SceneKind::Main)
+        };
+        let last =
+            memory.last_main.filter(|spot| scene.0 == 0 || spot.scene == *scene).filter(is_main);
+        let asked = Some(*scene).filter(|scene| scene.0 != 0);
+        let scene = asked.or(last.map(|spot| spot.scene)).unwrap_or(self.instances.tables.first());
+        let choice = Choice { scene, line: *line, ..Choice::default() };
+        let mut target = self.target(identity, rights, None, &choice, Authority::Client)?;
+        match last {
+            Some(spot) => target = Target::exact(scene, target.wanted, Landing::at(spot.pose)),
+            None => {
+                check_conditions(self.instances.settings(identity.zone, scene)?, identity, rights)?
+            }
+        }
+        find(target)
+    }
+
+    fn resume(&mut self, origin: usize, parcel: Box<Parcel>, resume: wire::Resume) {
+        let mut parts = resume.token.split('.');
+        let (zone, player) = (
+            parts.next().and_then(|it| it.parse().ok()),
+            parts.next().and_then(|it| it.parse().ok()),
+        );
+        // Comparing hashes takes no time that tells of the token.
+        let hash = |token: &str| digest(&SHA256, token.as_bytes());
+        let identity = zone
+            .zip(player)
+            .map(|(zone, player)| Identity { zone: ZoneId(zone), player: PlayerId(player) });
+        let proven = identity.filter(|identity| {
+            self.players
+                .get(identity)
+                .is_some_and(|it| hash(&it.resume_token).as_ref() == hash(&resume.token).as_ref())
+        });
+        match proven
+            .ok_or_else(gone)
+            .and_then(|identity| self.reachable(identity).map(|_| identity))
+        {
+            Ok(identity) => self.order(identity, Order::Resume(parcel, resume)),
+            Err(refusal) => self.refuse(origin, parcel, refusal),
+        }
+    }
+
+    fn check_bar(&self, now: Time, identity: Identity) -> Result<(), Refusal> {
+        match self.bars.get(&identity).filter(|&&until| now < until) {
+            None => Ok(()),
+            Some(&until) => {
+                let detail =
+                    format!("this player is barred for {} s more", (until - now).as_secs() + 1);
+                Err(Refusal::new(Reason::Barred, detail))
+            }
+        }
+    }
+
+    pub(super) fn refuse(&mut self, shard: usize, parcel: Box<Parcel>, refusal: Refusal) {
+        self.shards[shard].orders.push_back(ToShard::Refuse { parcel, refusal });
+    }
+}

@@ -1,0 +1,98 @@
+//! What the backend can ask of one player, beside a transfer.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use prost::Message;
+use tickshard_proto::Time;
+use tickshard_proto::limits::PROFILE_BYTES;
+use tickshard_proto::wire::{self, Reason, Refusal};
+
+use super::World;
+use super::players::Rights;
+use crate::channel::{Identity, Instance, Order, ToShard};
+use crate::scene::{Pose, TeamId};
+
+/// Where a player is.
+pub struct Whereabouts {
+    pub instance: Instance,
+    pub pose: Pose,
+    pub dropped: bool,
+    pub team: Option<TeamId>,
+    pub seats: Vec<wire::SeatNotice>,
+}
+
+impl World {
+    /// Asks a player's shard where it stands. `answer` gets `None` if it exits.
+    pub fn locate(
+        &mut self,
+        identity: Identity,
+        answer: impl FnOnce(Option<Whereabouts>) + Send + 'static,
+    ) -> Result<(), Refusal> {
+        self.reachable(identity)?;
+        let (team, seats) = (self.team_of(identity), self.rooms.seats_of(identity));
+        let locator = move |found: Option<(Instance, Pose, bool)>| {
+            answer(found.map(|(instance, pose, dropped)| Whereabouts {
+                instance,
+                pose,
+                dropped,
+                team,
+                seats,
+            }));
+        };
+        self.order(identity, Order::Locate(Box::new(locator)));
+        Ok(())
+    }
+
+    pub fn tell(&mut self, identity: Identity, kind: u32, data: Bytes) -> Result<(), Refusal> {
+        self.reachable(identity)?;
+        self.order(identity, Order::Tell { kind, data });
+        Ok(())
+    }
+
+    /// Changes what is vouched for, until the player next logs in.
+    pub fn change_rights(
+        &mut self,
+        identity: Identity,
+        change: impl FnOnce(&mut Rights),
+    ) -> Result<(), Refusal> {
+        let player = self.reachable(identity)?;
+        let mut rights = player.rights.clone();
+        change(&mut rights);
+        if rights.signed.encoded_len() > PROFILE_BYTES {
+            return Err(Refusal::new(
+                Reason::TooLarge,
+                format!("the profile would be over {PROFILE_BYTES} bytes"),
+            ));
+        }
+        let signed = Box::new(rights.signed.clone());
+        player.rights = rights;
+        self.order(identity, Order::Sign(signed));
+        Ok(())
+    }
+
+    /// Closes a player's stream and links, and lets it have none for `bar`. That replaces any earlier bar.
+    pub fn kick(&mut self, now: Time, identity: Identity, detail: String, bar: Duration) {
+        let until = now + bar;
+        self.bars.insert(identity, until);
+        self.bar_ends.set(until, identity);
+        self.close_seats(identity, until);
+        if let Some(player) = self.players.get_mut(&identity) {
+            // No token is empty, so none resumes from here on.
+            player.resume_token.clear();
+            self.order(identity, Order::Evict(Refusal::new(Reason::Kicked, detail)));
+        }
+    }
+
+    pub(super) fn close_seats(&mut self, identity: Identity, until: Time) {
+        for (shard, room, seat) in self.rooms.seat_addresses(identity) {
+            self.shards[shard].orders.push_back(ToShard::CloseSeat { room, seat, until });
+        }
+    }
+
+    pub(super) fn tell_seats(&mut self, identity: Identity) {
+        if self.players.contains_key(&identity) {
+            self.order(identity, Order::Seats(self.rooms.seats_of(identity)));
+        }
+    }
+}

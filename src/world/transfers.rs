@@ -1,0 +1,295 @@
+//! The world's part in a transfer: choosing who goes, holding their places, and passing them on.
+
+use tickshard_proto::wire::{self, Reason, Refusal, transfer::Destination};
+use tickshard_proto::{InstanceId, PlayerId, SceneId, Time};
+
+use super::World;
+use super::instances::Found;
+use super::players::Transit;
+use super::targets::{Authority, Choice, Target, check_conditions};
+use crate::channel::{Identity, Instance, Order, ToShard, Traveller};
+use crate::config::{SceneKind, SceneSettings};
+use crate::scene::{Landing, Pose};
+
+/// A transfer whose places are held.
+pub struct Reserved {
+    pub instance: Instance,
+    pub players: Vec<PlayerId>,
+}
+
+/// A transfer that has passed every check.
+struct Plan {
+    target: Target,
+    found: Found,
+    /// The one who asked comes first.
+    movers: Vec<PlayerId>,
+}
+
+impl World {
+    /// A client's request. Its answer is always an order: to depart, jump or cast, or a refusal.
+    pub(super) fn request(
+        &mut self,
+        now: Time,
+        identity: Identity,
+        transfer: wire::Transfer,
+        pose: Pose,
+        has_cast: bool,
+    ) {
+        let outcome = self.plan_request(identity, transfer, pose).and_then(|plan| {
+            let cast_time = self.settings_of(&plan.found).cast_time;
+            let goes_home = matches!(transfer.destination, Some(Destination::Back(_)));
+            if has_cast || goes_home || cast_time.is_zero() {
+                return self.reserve(now, identity, plan).map(drop);
+            }
+            self.order(identity, Order::Cast(transfer, cast_time));
+            Ok(())
+        });
+        if let Err(refusal) = outcome {
+            self.order(identity, Order::RefuseTransfer(refusal));
+        }
+    }
+
+    /// The backend's order. With no `choice`, the player goes back to its last main scene.
+    pub fn transfer(
+        &mut self,
+        now: Time,
+        identity: Identity,
+        choice: Option<Choice>,
+        team: bool,
+        authority: Authority,
+    ) -> Result<Reserved, Refusal> {
+        self.reachable(identity)?;
+        let plan = match choice {
+            None => self.plan_home(identity, team, authority)?,
+            Some(choice) => {
+                let target =
+                    self.chosen(identity, &Choice { for_team: team, ..choice }, authority)?;
+                self.plan(identity, target, team, authority, authority != Authority::Forced)?
+            }
+        };
+        self.reserve(now, identity, plan)
+    }
+
+    /// Closes an instance, and sends home all who are in it or bound for it. False if there is none.
+    pub fn close_instance(&mut self, now: Time, id: InstanceId) -> bool {
+        let Some(entry) = self.instances.get(id) else { return false };
+        let (zone, players) = (entry.instance.zone, entry.places.clone());
+        self.instances.close(now, id);
+        for identity in players.into_iter().map(|player| Identity { zone, player }) {
+            let player = &self.players[&identity];
+            if player.transit.as_ref().map_or(player.instance, |transit| transit.to) != id {
+                continue;
+            }
+            let plan = self.homes(identity).into_iter().find_map(|target| {
+                let found = self
+                    .instances
+                    .find(zone, target.scene, &target.wanted, &[identity.player])
+                    .ok()?;
+                Some(Plan { target, found, movers: vec![identity.player] })
+            });
+            if plan.is_none_or(|plan| self.reserve(now, identity, plan).is_err()) {
+                let refusal =
+                    Refusal::new(Reason::Full, "the scene was closed, and no main scene has room");
+                self.order(identity, Order::Evict(refusal));
+            }
+        }
+        true
+    }
+
+    /// The source has let a player go. Its old place is freed, and it is handed to its new one.
+    pub(super) fn departed(&mut self, now: Time, mut traveller: Box<Traveller>) {
+        let identity = traveller.identity;
+        self.note_last_main(identity, traveller.pose);
+        let player = self.players.get_mut(&identity).expect("only an admitted player departs");
+        let Transit { to, landing, waiting } =
+            player.transit.take().expect("a player departs when told to");
+        let from = std::mem::replace(&mut player.instance, to);
+
+        let entry = self.instances.held(to);
+        traveller.pose = landing.pose(traveller.pose, &entry.settings.bounds);
+        if entry.settings.kind != SceneKind::Phase {
+            traveller.session.map = entry.instance.scene;
+        }
+        self.transfers[usize::from(entry.shard != self.instances.held(from).shard)] += 1;
+        self.shards[entry.shard].orders.push_back(ToShard::Admit(to, traveller));
+        if from != to {
+            self.instances.free(now, from, identity.player);
+        }
+        waiting.into_iter().for_each(|order| self.order(identity, order));
+    }
+
+    fn plan_request(
+        &self,
+        identity: Identity,
+        transfer: wire::Transfer,
+        pose: Pose,
+    ) -> Result<Plan, Refusal> {
+        let refuse = |detail: &str| Err(Refusal::new(Reason::NotAllowed, detail));
+        let team = self.teams.of(identity).map(|(_, team)| team);
+        if transfer.team && team.is_none_or(|team| team.leader != identity.player) {
+            return refuse("only a team's leader can move it");
+        }
+        let driver =
+            team.and_then(|team| team.mounts.iter().find(|it| it.passenger == identity.player));
+        if !transfer.team && driver.is_some_and(|mount| self.are_together(identity, mount.driver)) {
+            return refuse("a passenger goes where its driver does");
+        }
+        let target = match transfer.destination {
+            None => return Err(Refusal::new(Reason::NotFound, "the request names no destination")),
+            Some(Destination::Back(_)) => {
+                return self.plan_home(identity, transfer.team, Authority::Client);
+            }
+            Some(Destination::Portal(id)) => self.portal_target(identity, id, pose)?,
+            Some(Destination::Scene(wire::SceneChoice { scene, line, guild })) => {
+                let here = self.instances.held(self.players[&identity].instance).instance.scene;
+                let scene = if scene == 0 { here } else { SceneId(scene) };
+                self.chosen(
+                    identity,
+                    &Choice { scene, line, guild, ..Choice::default() },
+                    Authority::Client,
+                )?
+            }
+        };
+        self.plan(identity, target, transfer.team, Authority::Client, true)
+    }
+
+    fn chosen(
+        &self,
+        identity: Identity,
+        choice: &Choice,
+        authority: Authority,
+    ) -> Result<Target, Refusal> {
+        let player = &self.players[&identity];
+        self.target(
+            identity,
+            &player.rights,
+            Some(self.instances.held(player.instance)),
+            choice,
+            authority,
+        )
+    }
+
+    fn plan_home(
+        &self,
+        identity: Identity,
+        team: bool,
+        authority: Authority,
+    ) -> Result<Plan, Refusal> {
+        if self.instances.held(self.players[&identity].instance).settings.kind == SceneKind::Main {
+            return Err(Refusal::new(Reason::NotAllowed, "the player is in a main scene already"));
+        }
+        let plans = self
+            .homes(identity)
+            .into_iter()
+            .map(|home| self.plan(identity, home, team, authority, false));
+        plans.reduce(|first, next| first.or(next)).expect("the first scene is always a home")
+    }
+
+    /// Places on one copy for all who must go together, or for none.
+    fn plan(
+        &self,
+        identity: Identity,
+        target: Target,
+        team: bool,
+        authority: Authority,
+        conditions: bool,
+    ) -> Result<Plan, Refusal> {
+        let zone = identity.zone;
+        let check = |movers: &[PlayerId]| {
+            let found = self.instances.find(zone, target.scene, &target.wanted, movers)?;
+            for mover in movers.iter().map(|&player| Identity { zone, player }) {
+                let player = &self.players[&mover];
+                if player.transit.is_some() && authority != Authority::Forced {
+                    return Err(Refusal::new(
+                        Reason::Busy,
+                        format!("player {} is in a transfer", mover.player),
+                    ));
+                }
+                let (from, to) = (self.instances.held(player.instance), self.settings_of(&found));
+                if to.kind == SceneKind::Phase
+                    && !matches!(from.settings.kind, SceneKind::Main | SceneKind::Phase)
+                {
+                    return Err(Refusal::new(
+                        Reason::NotAllowed,
+                        "a phase is entered from a main scene",
+                    ));
+                }
+                if conditions && from.instance.scene != target.scene {
+                    check_conditions(to, mover, &player.rights)?;
+                }
+            }
+            Ok(found)
+        };
+
+        let (mut movers, mut may_go_alone) = (vec![identity.player], false);
+        if let Some((_, own)) = self.teams.of(identity) {
+            if team {
+                let mates = own
+                    .identities()
+                    .filter(|mate| *mate != identity && self.players.contains_key(mate));
+                movers.extend(mates.map(|mate| mate.player));
+            } else if let Some(mount) = own.mounts.iter().find(|it| it.driver == identity.player) {
+                movers.extend(Some(mount.passenger).filter(|&it| self.are_together(identity, it)));
+                may_go_alone = mount.driver_goes_alone;
+            }
+        }
+        let found = match check(&movers) {
+            Err(_) if may_go_alone => {
+                movers.truncate(1);
+                check(&movers)
+            }
+            found => found,
+        }?;
+        Ok(Plan { target, found, movers })
+    }
+
+    fn reserve(
+        &mut self,
+        now: Time,
+        leader: Identity,
+        Plan { target, found, movers }: Plan,
+    ) -> Result<Reserved, Refusal> {
+        let to = self.instances.hold(leader.zone, found, &movers, &mut self.shards)?;
+        if self.instances.own(to) {
+            self.players.get_mut(&leader).expect("it was checked").phases.push(to);
+        }
+        // All land where the one who asked does. If it stays on its map, so do those who share that.
+        let landing = self.landing(&target, to);
+        let spawn = self.instances.held(to).settings.spawn;
+        let map = self.instances.held(self.players[&leader].instance).instance.scene;
+        for mover in movers.iter().map(|&player| Identity { player, ..leader }) {
+            let player = self.players.get_mut(&mover).expect("it was checked");
+            let shares_map = self.instances.held(player.instance).instance.scene == map;
+            let position = landing.position.or((!shares_map).then_some(spawn));
+            let landing = Landing { position, ..landing };
+            match &mut player.transit {
+                Some(transit) => {
+                    transit.landing = landing;
+                    let given_up = std::mem::replace(&mut transit.to, to);
+                    if given_up != to && given_up != player.instance {
+                        self.instances.free(now, given_up, mover.player);
+                    }
+                }
+                None if player.instance == to => self.order(mover, Order::Jump(landing)),
+                None => {
+                    self.order(mover, Order::Depart);
+                    let player = self.players.get_mut(&mover).expect("it was checked");
+                    player.transit = Some(Transit { to, landing, waiting: Vec::new() });
+                }
+            }
+        }
+        Ok(Reserved { instance: self.instances.held(to).instance, players: movers })
+    }
+
+    fn settings_of<'a>(&'a self, found: &'a Found) -> &'a SceneSettings {
+        match found {
+            Found::Open(id) => &self.instances.held(*id).settings,
+            Found::ToOpen(.., settings) => settings,
+        }
+    }
+
+    fn are_together(&self, identity: Identity, other: PlayerId) -> bool {
+        let other = self.players.get(&Identity { player: other, ..identity });
+        other.is_some_and(|other| other.instance == self.players[&identity].instance)
+    }
+}

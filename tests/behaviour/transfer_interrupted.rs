@@ -1,0 +1,109 @@
+//! Whatever interrupts a transfer, at whichever state, nobody and nothing is left behind.
+
+use bytes::Bytes;
+use tickshard::sim::{Authority, Sim};
+use tickshard_client::InstanceId;
+use tickshard_client::scene::{Destination, Event, Reason};
+
+use crate::city::{City, SEND, guest};
+use crate::realm::{CITY, CRYPT, FIELD, Realm, realm, to, who};
+use crate::secs;
+
+/// Player 0, so many turns into a transfer to another shard.
+fn under_way(turns: usize) -> Sim {
+    let mut sim = realm();
+    sim.populate([(0.0, 0.0)]);
+    sim.peers[0].client.transfer(Destination::Scene(FIELD)).unwrap();
+    (0..turns).for_each(|_| sim.turn());
+    sim
+}
+
+#[test]
+fn after_a_disconnect_at_each_state_and_the_grace_no_player_and_no_place_is_left() {
+    for turns in 0..8 {
+        let mut sim = under_way(turns);
+        sim.peers[0].hung_up = true;
+        sim.advance(secs(14));
+        assert_eq!(sim.places().iter().sum::<usize>(), 1, "after {turns} turns");
+        sim.advance(secs(12));
+        assert_eq!(
+            (sim.places(), sim.count(|it| it.players + it.streams + it.scenes)),
+            (vec![], 0)
+        );
+    }
+}
+
+#[test]
+fn a_resume_or_a_second_login_at_each_state_leaves_one_player_in_one_place() {
+    for (turns, resumes) in (0..8).flat_map(|turns| [(turns, true), (turns, false)]) {
+        let mut sim = under_way(turns);
+        let peer =
+            if resumes { (sim.peers[0].cut(sim.now, false), 0).1 } else { sim.connect(guest(0)) };
+        sim.advance(secs(5));
+        assert_eq!(sim.world.settled_in(who(0)), Some(sim.answer(peer).unwrap().instance));
+        assert_eq!((sim.places().iter().sum::<usize>(), sim.count(|it| it.streams)), (1, 1));
+    }
+}
+
+#[test]
+fn when_the_destination_closes_at_each_state_the_player_ends_in_a_main_scene() {
+    for turns in 0..6 {
+        let mut sim = realm();
+        let [a] = sim.populate([(7.0, 7.0)]);
+        let crypt = sim
+            .world
+            .transfer(sim.now, who(a), to(CRYPT), false, Authority::Backend)
+            .unwrap()
+            .instance;
+        (0..turns).for_each(|_| sim.turn());
+        assert!(sim.world.close_instance(sim.now, crypt.id));
+        sim.advance(secs(1));
+        let place = sim.answer(a).unwrap();
+        assert_eq!((place.scene, place.position, sim.places()), (CITY, [7.0, 0.0, 7.0], vec![1]));
+    }
+}
+
+#[test]
+fn a_line_that_is_being_closed_gives_way_to_a_fresh_one() {
+    let mut sim = realm();
+    let [a] = sim.populate([(7.0, 7.0)]);
+    sim.world.close_instance(sim.now, InstanceId(1));
+    let b = sim.log_in(guest(1).line(1));
+    let [moved, new] = [a, b].map(|peer| sim.answer(peer).unwrap());
+    assert_eq!(
+        (moved.instance, moved.position, new.instance),
+        (InstanceId(2), [7.0, 0.0, 7.0], InstanceId(2))
+    );
+    assert_eq!(sim.places(), [2]);
+}
+
+#[test]
+fn a_forced_transfer_overrides_one_that_is_under_way_and_an_ordinary_one_does_not() {
+    let mut sim = under_way(1);
+    assert_eq!(sim.send(0, to(CRYPT), Authority::Backend), Err(Reason::Busy));
+    assert_eq!(sim.send(0, to(CRYPT), Authority::Forced).unwrap().scene, CRYPT);
+    assert_eq!(sim.places(), [0, 0, 1]);
+}
+
+#[test]
+fn a_thousand_messages_to_a_player_that_keeps_changing_shard_each_arrive_once_and_in_order() {
+    let mut sim = realm();
+    let [a] = sim.populate([(0.0, 0.0)]);
+    for kind in 1..=1000 {
+        sim.world.tell(who(a), kind, Bytes::new()).unwrap();
+        sim.world
+            .transfer(
+                sim.now,
+                who(a),
+                to([CITY, FIELD][kind as usize / 8 % 2]),
+                false,
+                Authority::Forced,
+            )
+            .unwrap();
+        sim.turn();
+    }
+    sim.advance(SEND * 2);
+    let kind = |event| if let Event::Message { kind, .. } = event { Some(kind) } else { None };
+    assert!(sim.take(a).into_iter().filter_map(kind).eq(1..=1000));
+    assert!(sim.world.transfers[1] > 100);
+}

@@ -1,0 +1,84 @@
+//! Teams and mounts.
+
+use tickshard::sim::Mount;
+use tickshard_client::PlayerId;
+use tickshard_client::scene::{Destination, Reason};
+
+use crate::city::{City, SEND, guest, scene};
+use crate::realm::{FIELD, PEAK, Realm, realm};
+use crate::secs;
+
+#[test]
+fn a_leader_moves_all_who_are_online_to_one_line_or_none() {
+    let mut sim = realm();
+    let [leader, mate, third] = [10, 10, 9].map(|level| sim.hero(level, 1));
+    sim.log_in(guest(3).scene(FIELD));
+    sim.team_up(&[leader, mate, third, 99], vec![]);
+    let mut lead = |peer: usize, to| {
+        sim.peers[peer].client.transfer_team(to).unwrap();
+        sim.advance(SEND * 2);
+        [peer, third].map(|peer| sim.answer(peer).map(|place| (place.scene, place.line)))
+    };
+    assert_eq!(lead(mate, Destination::Scene(FIELD))[0], Err(Reason::NotAllowed));
+    assert_eq!(
+        lead(leader, Destination::Scene(PEAK)),
+        [Err(Reason::Condition), Err(Reason::Unknown)]
+    );
+    assert_eq!(
+        lead(leader, Destination::Line(FIELD, 1)),
+        [Err(Reason::Full), Err(Reason::Unknown)]
+    );
+    assert_eq!(lead(leader, Destination::Scene(FIELD)), [Ok((FIELD, 2)); 2]);
+    assert_eq!(sim.places(), [0, 1, 3]);
+}
+
+#[test]
+fn a_player_goes_to_its_teams_line_before_the_fullest_and_a_team_survives_a_relog() {
+    let mut sim = realm();
+    sim.team_up(&[0, 3], vec![]);
+    for line in [2, 1, 1] {
+        sim.log_in(guest(sim.peers.len()).scene(FIELD).line(line));
+    }
+    for _ in 0..2 {
+        let late = sim.log_in(guest(3).scene(FIELD));
+        assert_eq!(sim.answer(late).unwrap().line, 2);
+    }
+}
+
+#[test]
+fn driver_and_passenger_move_together_unless_the_driver_may_go_alone() {
+    for driver_goes_alone in [false, true] {
+        let mut sim = realm();
+        let [driver, passenger] = [10, 9].map(|level| sim.hero(level, 1));
+        sim.team_up(
+            &[driver, passenger],
+            vec![Mount { driver: PlayerId(0), passenger: PlayerId(1), driver_goes_alone }],
+        );
+        assert_eq!(sim.go(passenger, Destination::Scene(FIELD)), Err(Reason::NotAllowed));
+        assert_eq!(
+            sim.go(driver, Destination::Scene(FIELD)).unwrap(),
+            sim.answer(passenger).unwrap()
+        );
+
+        sim.peers[driver].client.transfer(Destination::Scene(PEAK)).unwrap();
+        sim.advance(secs(3));
+        let expected = if driver_goes_alone { Ok(PEAK) } else { Err(Reason::Condition) };
+        assert_eq!(
+            (sim.answer(driver).map(|it| it.scene), sim.answer(passenger)),
+            (expected, Err(Reason::Unknown))
+        );
+    }
+}
+
+#[test]
+fn team_mates_in_a_crowd_see_each_other_before_strangers() {
+    let mut sim = scene("view_cap = 4");
+    sim.populate([(0.0, 0.0); 60]);
+    sim.team_up(&[0, 30, 59], vec![]);
+    let late = sim.log_in(guest(59));
+    let news = sim.news(late);
+    assert!(
+        ["appear 0", "appear 30"].iter().all(|it| news.iter().any(|seen| seen == it)),
+        "{news:?}"
+    );
+}

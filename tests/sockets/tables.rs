@@ -1,0 +1,77 @@
+//! Designers' tables, through `tickshard check`.
+
+use serde_json::Value;
+
+use crate::served::tickshard;
+
+const SCENES: &str =
+    "id,name,kind,spawn_x,spawn_z,requires\n1,长安,main,1.5,-2,\n2,cave,main,0,0,level >= 3\n";
+const PORTALS: &str = "id,scene,to_scene,x,z\n1,长安,2,10.25,0\n";
+const CONFIG: &str = "[tables]\nscenes = 'scenes.csv'\nportals = 'portals.csv'";
+
+/// The exit code, the JSON, and what went to stderr.
+fn check(config: &str, scenes: &[u8], portals: &str) -> (i32, Value, String) {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, bytes) in [
+        ("game.toml", config.as_bytes()),
+        ("scenes.csv", scenes),
+        ("portals.csv", portals.as_bytes()),
+    ] {
+        std::fs::write(folder.path().join(name), bytes).unwrap();
+    }
+    let output =
+        tickshard("check --config game.toml --json").current_dir(&folder).output().unwrap();
+    (
+        output.status.code().unwrap(),
+        serde_json::from_slice(&output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
+}
+
+#[test]
+fn a_table_from_a_spreadsheet_or_in_toml_gives_the_same_world_as_a_clean_one() {
+    let (code, clean, _) = check(CONFIG, SCENES.as_bytes(), PORTALS);
+    assert_eq!(
+        (code, &clean["world"]["scenes"][0]["spawn"][0], &clean["world"]["portals"][0]["scene"]),
+        (0, &1.5.into(), &1.into())
+    );
+
+    let sheet = "\u{feff}World v3;;\r\n\r\n ID ;Name;KIND;Spawn X;Spawn Z;Requires;Notes;owner\r\n;;;;;;;\r\n1; 长安 ;Main;1,5;-2;;\"a;\nb\";Li\r\n2;cave;MAIN;0;0;level>=3;;\r\n";
+    let utf16: Vec<u8> =
+        sheet.replace(';', "\t").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let toml = "scenes = [{ id = 1, name = '长安', kind = 'main', spawn_x = 1.5, spawn_z = -2 },\n{ id = 2, name = 'cave', kind = 'main', spawn_x = 0, spawn_z = 0, requires = 'level >= 3' }]\n[tables]\nportals = 'portals.csv'";
+    for (config, scenes) in [(CONFIG, sheet.as_bytes()), (CONFIG, &utf16), (toml, b"")] {
+        let (_, report, errors) = check(config, scenes, PORTALS);
+        assert_eq!(report["world"], clean["world"], "{errors}");
+    }
+}
+
+#[test]
+fn every_problem_is_reported_at_once_with_its_file_row_and_column() {
+    let scenes = "Title\r\n\r\nid,name,kind,capasity,view_cap\r\n1,city,main,5,\r\n\r\n1,twin,main,,\r\n2,,dungeon,,1\r\n3,crypt,instance,,\r\n";
+    let portals = "id,scene,to_scene,x,z\n1,city,nowhere,0,0\n2,city,crypt,,\n";
+    let (code, report, errors) =
+        check(&format!("shards = 0\n{CONFIG}"), scenes.as_bytes(), portals);
+    let place =
+        |it: &Value| format!("{} {} {}", it["file"], it["row"], it["column"]).replace('"', "");
+    let places: Vec<String> = report["problems"].as_array().unwrap().iter().map(place).collect();
+    let expected = [
+        "game.toml 1 shards",
+        "portals.csv 2 to_scene",
+        "portals.csv 3 to_scene",
+        "portals.csv 3 x",
+        "scenes.csv 3 capasity",
+        "scenes.csv 6 id",
+        "scenes.csv 7 kind",
+        "scenes.csv 7 name",
+        "scenes.csv 7 view_cap",
+    ];
+    assert_eq!((code, places), (1, expected.map(String::from).to_vec()), "{errors}");
+    assert!(errors.contains("did you mean `capacity`") && errors.contains("row 4 has this id too"));
+}
+
+#[test]
+fn another_encoding_is_named() {
+    let (code, _, errors) = check(CONFIG, b"id,name,kind\n1,\xb3\xa4\xb0\xb2,main\n", PORTALS);
+    assert!(code == 1 && errors.contains("scenes.csv, line 2: this is not UTF-8"), "{errors}");
+}
