@@ -62,6 +62,16 @@ pub async fn transfer(
     if body.scene.is_some() == body.back {
         return Err(Problem::invalid("scene", "give either `scene` or `\"back\": true`"));
     }
+    let details = [
+        ("line", body.line != 0),
+        ("guild", body.guild.is_some()),
+        ("key", body.key.is_some()),
+        ("position", body.position.is_some()),
+        ("facing", body.facing.is_some()),
+    ];
+    if let Some((field, _)) = details.into_iter().find(|&(_, given)| given && body.back) {
+        return Err(Problem::invalid(field, "this goes with `scene`, and not with `back`"));
+    }
     let outside = || Problem::invalid("position", "expected coordinates from -100000 to 100000");
     let position = body
         .position

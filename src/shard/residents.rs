@@ -200,7 +200,7 @@ impl Shard {
         hosted.scene.detach(now, at.member);
     }
 
-    fn exit(&mut self, at: Standing, logged_out: bool) {
+    pub(super) fn exit(&mut self, at: Standing, logged_out: bool) {
         let Traveller { identity, pose, .. } = self.take_out(at);
         self.outbox.send(ToWorld::Exited { identity, pose, logged_out });
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tickshard_proto::wire::{Reason, Refusal};
 use tickshard_proto::{InstanceId, PlayerId, SceneId, Time, ZoneId};
 
-use super::shards::{INSTANCE_LOAD, Known, PLAYER_LOAD, least_loaded};
+use super::shards::{INSTANCE_LOAD, Known, LINE_PLAYERS, PLAYER_LOAD, least_loaded};
 use crate::channel::{Instance, ToShard};
 use crate::config::{SceneKind, SceneSettings, Tables};
 use crate::scene::TeamId;
@@ -62,6 +62,8 @@ pub struct Entry {
     /// A phase whose owner is logged in.
     owned: bool,
     ends: Option<Time>,
+    /// Its earliest timer. One that comes before `ends` sets the next, so emptying often adds none.
+    timer: Option<Time>,
     /// The backend's announcements.
     pub announced: Bucket,
 }
@@ -151,29 +153,32 @@ impl Instances {
         fits.then(|| Found::ToOpen(scene, label, settings.clone())).ok_or_else(|| full("any copy"))
     }
 
-    /// Opens what was found if need be, and holds a place in it for each of `players`.
+    /// Opens what was found if need be, and holds a place in it for each of `players`. An `urgent` one is not
+    /// refused for congestion, since that would cost a player its login.
     pub fn hold(
         &mut self,
         zone: ZoneId,
         found: Found,
         players: &[PlayerId],
+        urgent: bool,
         shards: &mut [Known],
     ) -> Result<InstanceId, Refusal> {
-        let overloaded = || Refusal::new(Reason::Overloaded, "try again shortly");
+        let (shard, too_many) = match &found {
+            Found::Open(id) => (self.entries[id].shard, false),
+            Found::ToOpen(..) => (least_loaded(shards), self.entries.len() >= MOST),
+        };
+        if !urgent && (too_many || shards[shard].is_congested()) {
+            return Err(Refusal::new(Reason::Overloaded, "try again shortly"));
+        }
         let id = match found {
-            Found::Open(id) if shards[self.entries[&id].shard].is_congested() => {
-                return Err(overloaded());
-            }
             Found::Open(id) => id,
             Found::ToOpen(scene, label, settings) => {
-                let shard = least_loaded(shards)
-                    .filter(|_| self.entries.len() < MOST)
-                    .ok_or_else(overloaded)?;
                 self.last_id.0 += 1;
                 let line = if let Label::Line(line) = label { line } else { 0 };
                 let instance = Instance { id: self.last_id, zone, scene, line };
                 shards[shard].orders.push_back(ToShard::OpenScene(instance, settings.clone()));
-                shards[shard].estimate += INSTANCE_LOAD;
+                let expected = if line == 0 { 0 } else { settings.capacity.min(LINE_PLAYERS) };
+                shards[shard].estimate += INSTANCE_LOAD + PLAYER_LOAD * f64::from(expected);
                 self.by_label.insert((zone, scene, label.clone()), instance.id);
                 let (tables, places) = (self.tables.clone(), BTreeSet::new());
                 let entry = Entry {
@@ -186,6 +191,7 @@ impl Instances {
                     closing: false,
                     owned: false,
                     ends: None,
+                    timer: None,
                     announced: Bucket::default(),
                 };
                 self.entries.insert(instance.id, entry);
@@ -231,7 +237,13 @@ impl Instances {
     /// Destroys those whose time has come.
     pub fn run(&mut self, now: Time, shards: &mut [Known]) {
         while let Some((due, id)) = self.ends.take_due(now) {
-            if self.get(id).is_some_and(|entry| entry.ends == Some(due)) {
+            let Some(entry) = self.entries.get_mut(&id).filter(|it| it.timer == Some(due)) else {
+                continue;
+            };
+            entry.timer = entry.ends;
+            if let Some(later) = entry.ends.filter(|&ends| ends > now) {
+                self.ends.set(later, id);
+            } else if entry.ends.is_some() {
                 let Entry { instance, label, shard, closing, .. } =
                     self.entries.remove(&id).expect("it was found");
                 if !closing {
@@ -254,7 +266,10 @@ impl Instances {
             SceneKind::Phase => Duration::ZERO,
         };
         entry.ends = Some(now + grace);
-        self.ends.set(now + grace, id);
+        if entry.timer.is_none_or(|timer| now + grace < timer) {
+            entry.timer = entry.ends;
+            self.ends.set(now + grace, id);
+        }
     }
 
     fn entry(&mut self, id: InstanceId) -> &mut Entry {

@@ -90,7 +90,13 @@ impl World {
             .and_then(|()| self.find_for(now, identity, &applicant, memory));
         let held = found.and_then(|(found, target)| {
             Ok((
-                self.instances.hold(identity.zone, found, &[identity.player], &mut self.shards)?,
+                self.instances.hold(
+                    identity.zone,
+                    found,
+                    &[identity.player],
+                    false,
+                    &mut self.shards,
+                )?,
                 target,
             ))
         });

@@ -38,6 +38,12 @@ pub struct Rights {
     pub guest_of: Vec<u64>,
 }
 
+impl Rights {
+    pub fn may_visit(&self, guild: u64) -> bool {
+        self.guild == Some(guild) || self.guest_of.contains(&guild)
+    }
+}
+
 /// From the order to depart until the player is passed on to its destination.
 pub struct Transit {
     /// Where its place is held.
@@ -106,6 +112,14 @@ impl World {
             return Err(Refusal::new(Reason::Overloaded, "try again shortly"));
         }
         Ok(player)
+    }
+
+    /// The scene whose map a player is on: in a phase, the one that it was entered from.
+    pub(super) fn map_of(&self, identity: Identity) -> SceneId {
+        let player = &self.players[&identity];
+        let entry = self.instances.held(player.instance);
+        let entered_from = player.last_main.filter(|_| entry.settings.kind == SceneKind::Phase);
+        entered_from.map_or(entry.instance.scene, |spot| spot.scene)
     }
 
     /// Notes where a player left its instance, if that is on a main scene's map.

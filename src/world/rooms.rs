@@ -107,7 +107,9 @@ impl Rooms {
             RoomError::UnknownType(self.types.keys().cloned().collect::<Vec<_>>().join(", "))
         })?;
         let has_room = self.rooms.len() - self.ended.len() < self.most_open;
-        let shard = least_loaded(shards).filter(|_| has_room).ok_or(RoomError::Overloaded)?;
+        let shard = Some(least_loaded(shards))
+            .filter(|&it| has_room && !shards[it].is_congested())
+            .ok_or(RoomError::Overloaded)?;
 
         // Random, so that ids do not repeat after a restart; 63 bits, so that they fit any database.
         let id = RoomId(u64::from_le_bytes(self.entropy.bytes()) >> 1);

@@ -9,6 +9,8 @@ use crate::stats::Stats;
 pub const PLAYER_LOAD: f64 = 100.0;
 pub const SEAT_LOAD: f64 = 300.0;
 pub const INSTANCE_LOAD: f64 = 1000.0;
+/// A new line is expected to fill, up to this many players.
+pub const LINE_PLAYERS: u32 = 500;
 /// The seconds over which work is averaged, and over which an estimate gives way to it. A room does
 /// no work until its players have come, so that takes longer.
 const AVERAGE_S: f64 = 2.0;
@@ -38,8 +40,8 @@ impl Known {
     }
 }
 
-/// The shard for a new instance or room, unless all are congested.
-pub fn least_loaded(shards: &[Known]) -> Option<usize> {
-    let load = |&it: &usize| (shards[it].measured + shards[it].estimate) as u64;
-    (0..shards.len()).filter(|&it| !shards[it].is_congested()).min_by_key(load)
+/// The shard for a new instance or room. It is a congested one only if all are.
+pub fn least_loaded(shards: &[Known]) -> usize {
+    let load = |it: &Known| (it.is_congested(), (it.measured + it.estimate) as u64);
+    (0..shards.len()).min_by_key(|&it| load(&shards[it])).unwrap_or_default()
 }

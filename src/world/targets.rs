@@ -65,7 +65,15 @@ impl World {
         let refuse = |detail: &str| Err(Refusal::new(Reason::NotAllowed, detail));
         let here = from.filter(|entry| entry.instance.scene == scene && !entry.closing);
         let team = self.teams.of(identity).map(|(id, _)| Label::Team(id));
-        let from_kind = from.map(|entry| entry.settings.kind);
+        for (given, field, kind) in [
+            (choice.line != 0, "line", SceneKind::Main),
+            (choice.guild.is_some(), "guild", SceneKind::Guild),
+            (choice.key.is_some(), "key", SceneKind::Instance),
+        ] {
+            if given && settings.kind != kind {
+                return refuse(&format!("`{field}` is for a scene of the kind {}", kind.word()));
+            }
+        }
 
         let wanted = match settings.kind {
             SceneKind::Main if choice.line != 0 => Wanted::Labelled(Label::Line(choice.line)),
@@ -75,11 +83,7 @@ impl World {
             }
             SceneKind::Guild => match choice.guild.or(rights.guild) {
                 None => return refuse("this player is in no guild"),
-                Some(guild)
-                    if authority == Authority::Client
-                        && rights.guild != Some(guild)
-                        && !rights.guest_of.contains(&guild) =>
-                {
+                Some(guild) if authority == Authority::Client && !rights.may_visit(guild) => {
                     return refuse("this player is neither in that guild nor its guest");
                 }
                 Some(guild) => Wanted::Labelled(Label::Guild(guild)),
@@ -92,9 +96,7 @@ impl World {
                     choice.key.clone().map(Label::Key).or(here.map(|it| it.label.clone())).or(team);
                 label.map_or(Wanted::New, Wanted::Labelled)
             }
-            SceneKind::Phase if !matches!(from_kind, Some(SceneKind::Main | SceneKind::Phase)) => {
-                return refuse("a phase is entered from a main scene");
-            }
+
             SceneKind::Phase => {
                 let label = team.filter(|_| choice.for_team).or(here.map(|it| it.label.clone()));
                 Wanted::Labelled(label.unwrap_or(Label::Player(identity.player)))
@@ -108,12 +110,8 @@ impl World {
                 format!("the position is outside scene {scene}"),
             ));
         }
-        let last_main = self.players.get(&identity).and_then(|player| player.last_main);
         let same_map = settings.kind == SceneKind::Phase
-            || settings.kind == SceneKind::Main
-                && from.is_some_and(|entry| entry.instance.scene == scene)
-            || from_kind == Some(SceneKind::Phase)
-                && last_main.is_some_and(|spot| spot.scene == scene);
+            || settings.kind == SceneKind::Main && from.is_some() && self.map_of(identity) == scene;
         if position.is_some() || same_map {
             return Ok(Target::exact(scene, wanted, Landing { position, facing }));
         }

@@ -4,7 +4,7 @@ use tickshard_proto::wire::{self, Reason, Refusal, transfer::Destination};
 use tickshard_proto::{InstanceId, PlayerId, SceneId, Time};
 
 use super::World;
-use super::instances::Found;
+use super::instances::{Found, Label};
 use super::players::Transit;
 use super::targets::{Authority, Choice, Target, check_conditions};
 use crate::channel::{Identity, Instance, Order, ToShard, Traveller};
@@ -23,6 +23,7 @@ struct Plan {
     found: Found,
     /// The one who asked comes first.
     movers: Vec<PlayerId>,
+    authority: Authority,
 }
 
 impl World {
@@ -64,7 +65,7 @@ impl World {
             Some(choice) => {
                 let target =
                     self.chosen(identity, &Choice { for_team: team, ..choice }, authority)?;
-                self.plan(identity, target, team, authority, authority != Authority::Forced)?
+                self.plan(identity, target, team, authority, false)?
             }
         };
         self.reserve(now, identity, plan)
@@ -85,7 +86,12 @@ impl World {
                     .instances
                     .find(zone, target.scene, &target.wanted, &[identity.player])
                     .ok()?;
-                Some(Plan { target, found, movers: vec![identity.player] })
+                Some(Plan {
+                    target,
+                    found,
+                    movers: vec![identity.player],
+                    authority: Authority::Forced,
+                })
             });
             if plan.is_none_or(|plan| self.reserve(now, identity, plan).is_err()) {
                 let refusal =
@@ -150,7 +156,7 @@ impl World {
                 )?
             }
         };
-        self.plan(identity, target, transfer.team, Authority::Client, true)
+        self.plan(identity, target, transfer.team, Authority::Client, false)
     }
 
     fn chosen(
@@ -181,8 +187,13 @@ impl World {
         let plans = self
             .homes(identity)
             .into_iter()
-            .map(|home| self.plan(identity, home, team, authority, false));
-        plans.reduce(|first, next| first.or(next)).expect("the first scene is always a home")
+            .map(|home| self.plan(identity, home, team, authority, true));
+        let is_full = |plan: &Result<Plan, Refusal>| {
+            plan.as_ref().is_err_and(|it| it.reason() == Reason::Full)
+        };
+        plans
+            .reduce(|first, next| if is_full(&first) { next } else { first })
+            .expect("the first scene is always a home")
     }
 
     /// Places on one copy for all who must go together, or for none.
@@ -192,31 +203,19 @@ impl World {
         target: Target,
         team: bool,
         authority: Authority,
-        conditions: bool,
+        goes_home: bool,
     ) -> Result<Plan, Refusal> {
         let zone = identity.zone;
         let check = |movers: &[PlayerId]| {
             let found = self.instances.find(zone, target.scene, &target.wanted, movers)?;
-            for mover in movers.iter().map(|&player| Identity { zone, player }) {
-                let player = &self.players[&mover];
-                if player.transit.is_some() && authority != Authority::Forced {
-                    return Err(Refusal::new(
-                        Reason::Busy,
-                        format!("player {} is in a transfer", mover.player),
-                    ));
-                }
-                let (from, to) = (self.instances.held(player.instance), self.settings_of(&found));
-                if to.kind == SceneKind::Phase
-                    && !matches!(from.settings.kind, SceneKind::Main | SceneKind::Phase)
-                {
-                    return Err(Refusal::new(
-                        Reason::NotAllowed,
-                        "a phase is entered from a main scene",
-                    ));
-                }
-                if conditions && from.instance.scene != target.scene {
-                    check_conditions(to, mover, &player.rights)?;
-                }
+            for &player in movers {
+                self.check_mover(
+                    Identity { zone, player },
+                    identity,
+                    &found,
+                    authority,
+                    goes_home,
+                )?;
             }
             Ok(found)
         };
@@ -240,26 +239,85 @@ impl World {
             }
             found => found,
         }?;
-        Ok(Plan { target, found, movers })
+        Ok(Plan { target, found, movers, authority })
+    }
+
+    /// Whether one player may go where `leader` is going. Nobody's rights are lent to another.
+    fn check_mover(
+        &self,
+        mover: Identity,
+        leader: Identity,
+        found: &Found,
+        authority: Authority,
+        goes_home: bool,
+    ) -> Result<(), Refusal> {
+        let refuse = |reason, what: &str| {
+            Err(Refusal::new(reason, format!("player {} {what}", mover.player)))
+        };
+        let (player, to) = (&self.players[&mover], self.settings_of(found));
+        let from = self.instances.held(player.instance);
+        let (scene, label) = match found {
+            Found::Open(id) => {
+                (self.instances.held(*id).instance.scene, &self.instances.held(*id).label)
+            }
+            Found::ToOpen(scene, label, _) => (*scene, label),
+        };
+        let on_main_map = matches!(from.settings.kind, SceneKind::Main | SceneKind::Phase);
+        if to.kind == SceneKind::Phase
+            && !(on_main_map && self.map_of(mover) == self.map_of(leader))
+        {
+            return refuse(
+                Reason::NotAllowed,
+                "is not in the main scene that the phase is entered from",
+            );
+        }
+        if authority == Authority::Forced {
+            return Ok(());
+        }
+        if player.transit.is_some() {
+            return refuse(Reason::Busy, "is in a transfer");
+        }
+        let is_there = from.instance.scene == scene && from.label == *label;
+        let may_walk_in = match *label {
+            Label::Line(_) => true,
+            Label::Guild(guild) => player.rights.may_visit(guild),
+            _ => false,
+        };
+        if authority == Authority::Client && !is_there && !may_walk_in {
+            return refuse(Reason::NotAllowed, "may not enter there");
+        }
+        let returns =
+            goes_home && (mover == leader || player.last_main.is_some_and(|it| it.scene == scene));
+        if returns || from.instance.scene == scene {
+            Ok(())
+        } else {
+            check_conditions(to, mover, &player.rights)
+        }
     }
 
     fn reserve(
         &mut self,
         now: Time,
         leader: Identity,
-        Plan { target, found, movers }: Plan,
+        Plan { target, found, movers, authority }: Plan,
     ) -> Result<Reserved, Refusal> {
-        let to = self.instances.hold(leader.zone, found, &movers, &mut self.shards)?;
+        let to = self.instances.hold(
+            leader.zone,
+            found,
+            &movers,
+            authority == Authority::Forced,
+            &mut self.shards,
+        )?;
         if self.instances.own(to) {
             self.players.get_mut(&leader).expect("it was checked").phases.push(to);
         }
         // All land where the one who asked does. If it stays on its map, so do those who share that.
         let landing = self.landing(&target, to);
         let spawn = self.instances.held(to).settings.spawn;
-        let map = self.instances.held(self.players[&leader].instance).instance.scene;
+
         for mover in movers.iter().map(|&player| Identity { player, ..leader }) {
+            let shares_map = self.map_of(mover) == self.map_of(leader);
             let player = self.players.get_mut(&mover).expect("it was checked");
-            let shares_map = self.instances.held(player.instance).instance.scene == map;
             let position = landing.position.or((!shares_map).then_some(spawn));
             let landing = Landing { position, ..landing };
             match &mut player.transit {

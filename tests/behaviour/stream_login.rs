@@ -78,7 +78,8 @@ fn a_client_that_loads_for_45_seconds_is_seen_meanwhile_and_gets_its_view_when_r
     sim.advance(SEND * 2);
     assert_eq!(sim.news(slow).len(), 3);
     sim.advance(secs(16));
-    assert_eq!(sim.news(stuck)[..2], ["line 1", "dropped TimedOut"]);
+    assert_eq!(sim.news(stuck), ["line 1", "dropped TimedOut", "closed Gone"]);
+    assert_eq!(sim.news(a), ["exit 2"]);
 }
 
 #[test]

@@ -107,3 +107,17 @@ fn a_thousand_messages_to_a_player_that_keeps_changing_shard_each_arrive_once_an
     assert!(sim.take(a).into_iter().filter_map(kind).eq(1..=1000));
     assert!(sim.world.transfers[1] > 100);
 }
+
+#[test]
+fn closing_a_line_with_more_players_than_a_channels_backlog_loses_none() {
+    let mut sim = crate::sim("shards = 1");
+    (0..4200).for_each(|player| _ = sim.connect(guest(player)));
+    sim.peers.iter_mut().for_each(|peer| peer.gets_ready = false);
+    sim.peers[2000..].iter_mut().for_each(|peer| peer.delivers = false);
+    sim.advance(SEND);
+    sim.peers.iter_mut().for_each(|peer| peer.delivers = true);
+    sim.advance(SEND);
+    sim.world.close_instance(sim.now, InstanceId(1));
+    sim.advance(SEND);
+    assert_eq!(sim.places(), [4200]);
+}

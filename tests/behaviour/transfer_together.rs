@@ -1,11 +1,11 @@
 //! Teams and mounts.
 
-use tickshard::sim::Mount;
+use tickshard::sim::{Authority, Mount};
 use tickshard_client::PlayerId;
 use tickshard_client::scene::{Destination, Reason};
 
 use crate::city::{City, SEND, guest, scene};
-use crate::realm::{FIELD, PEAK, Realm, realm};
+use crate::realm::{DREAM, FIELD, HALL, PEAK, Realm, realm, to, who};
 use crate::secs;
 
 #[test]
@@ -81,4 +81,34 @@ fn team_mates_in_a_crowd_see_each_other_before_strangers() {
         ["appear 0", "appear 30"].iter().all(|it| news.iter().any(|seen| seen == it)),
         "{news:?}"
     );
+}
+
+#[test]
+fn a_leader_lends_its_mates_neither_its_guild_nor_its_way_home() {
+    let mut sim = realm();
+    let [leader, mate] = [(10, 1), (1, 2)].map(|(level, guild)| sim.hero(level, guild));
+    sim.team_up(&[leader, mate], vec![]);
+    sim.send(leader, to(PEAK), Authority::Forced).unwrap();
+    sim.go(leader, Destination::Scene(HALL)).unwrap();
+    for (to, expected) in
+        [(Destination::Scene(HALL), Reason::NotAllowed), (Destination::Back, Reason::Condition)]
+    {
+        sim.peers[leader].client.transfer_team(to).unwrap();
+        sim.advance(SEND);
+        assert_eq!(sim.answer(leader), Err(expected));
+    }
+}
+
+#[test]
+fn a_team_enters_a_phase_only_from_one_map_and_each_keeps_its_position() {
+    let mut sim = realm();
+    let [leader, mate, away] = sim.populate([(1.0, 0.0), (2.0, 0.0), (3.0, 0.0)]);
+    sim.go(away, Destination::Scene(FIELD)).unwrap();
+    sim.team_up(&[leader, away], vec![]);
+    assert!(sim.world.transfer(sim.now, who(leader), to(DREAM), true, Authority::Forced).is_err());
+    sim.team_up(&[leader, mate], vec![]);
+    sim.send(leader, to(DREAM), Authority::Backend).unwrap();
+    sim.world.transfer(sim.now, who(leader), to(DREAM), true, Authority::Backend).unwrap();
+    sim.advance(SEND);
+    assert_eq!([leader, mate].map(|peer| sim.answer(peer).unwrap().position[0]), [1.0, 2.0]);
 }

@@ -85,6 +85,8 @@ fn a_wrong_order_is_refused_with_its_field_or_its_reason() {
             400,
             "out_of_bounds",
         ),
+        ("POST /v1/players/1/1/transfer", json!({ "back": true, "line": 2 }), 400, "line"),
+        ("POST /v1/players/1/1/transfer", json!({ "scene": 1, "key": "a" }), 409, "not_allowed"),
         ("POST /v1/players/1/1/message", json!({ "kind": 1, "data": "?" }), 400, "data"),
         ("PATCH /v1/players/1/1/profile", json!({ "name": "x".repeat(2000) }), 400, "too_large"),
         ("PUT /v1/teams/2", json!({ "members": ["2"], "leader": "3" }), 400, "leader"),

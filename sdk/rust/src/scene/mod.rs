@@ -353,7 +353,8 @@ impl SceneClient {
         let passing = matches!(
             reason,
             Reason::Disconnected | Reason::TimedOut | Reason::SlowReader | Reason::Overloaded
-        );
+        ) || reason == Reason::RateLimited
+            && matches!(self.state, State::Resuming(_));
         match &mut self.state {
             _ if !passing || self.resume.token.is_empty() => self.close(reason, detail),
             State::Resuming(resuming) => {
