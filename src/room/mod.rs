@@ -167,7 +167,6 @@ impl Room {
         &mut self,
         now: Time,
         route: Route,
-
         datagram: &mut [u8],
         endpoint: &mut Endpoint,
     ) -> Result<(), Dropped> {

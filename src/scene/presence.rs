@@ -10,12 +10,7 @@ use crate::timing::Bucket;
 
 impl Scene {
     /// Puts a player where others see it. It gets its own view once it is ready.
-    pub fn enter(
-        &mut self,
-        now: Time,
-        character: Character,
-        Pose { position, facing }: Pose,
-    ) -> MemberId {
+    pub fn enter(&mut self, now: Time, character: Character, pose: Pose) -> MemberId {
         if self.is_empty() {
             self.ticks.skip_to(now);
             self.sends.skip_to(now);
@@ -24,7 +19,7 @@ impl Scene {
         let id = self.members.insert(Member {
             character,
             changes: Changes::default(),
-            motion: Motion { position, facing, stopped: true, ..Motion::default() },
+            motion: at_rest(pose),
             last_stop: Motion::default(),
             ready: false,
             unready_since: now,
@@ -37,7 +32,7 @@ impl Scene {
         });
         let twin = self.by_player.insert(player, id);
         assert!(twin.is_none(), "the world lets a player in once");
-        self.views.insert(id, position, team);
+        self.views.insert(id, pose.position, team);
         id
     }
 
@@ -73,8 +68,7 @@ impl Scene {
         let member = &mut self.members[id];
         (member.ready, member.unready_since, member.correction) = (false, now, None);
         member.mail.clear();
-        let Pose { position, facing } = self.pose(id);
-        self.set_motion(id, Motion { position, facing, stopped: true, ..Motion::default() });
+        self.set_motion(id, at_rest(self.pose(id)));
         self.change_profile(id, |profile| profile.mark_dropped(true));
     }
 
@@ -93,8 +87,7 @@ impl Scene {
 
     /// Puts a member elsewhere in this scene.
     pub fn jump(&mut self, now: Time, id: MemberId, landing: Landing) {
-        let Pose { position, facing } = landing.pose(self.pose(id), &self.settings.bounds);
-        self.set_motion(id, Motion { position, facing, stopped: true, ..Motion::default() });
+        self.set_motion(id, at_rest(landing.pose(self.pose(id), &self.settings.bounds)));
         let member = &mut self.members[id];
         (member.odometer, member.correction, member.arriving) = (Odometer::new(now), None, false);
     }
@@ -111,4 +104,8 @@ impl Scene {
             member.changes.profiles += 1;
         }
     }
+}
+
+fn at_rest(Pose { position, facing }: Pose) -> Motion {
+    Motion { position, facing, stopped: true, ..Motion::default() }
 }

@@ -75,7 +75,7 @@ impl Shard {
                     slot.stage = Stage::Playing(at);
                     slot.stream.forgive(now);
                     scene.ready(at.member);
-                    self.write_now(at);
+                    self.write(at.scene, at.member);
                     self.watch(now, id);
                 }
                 return;
@@ -125,12 +125,8 @@ impl Shard {
         self.due_members = due_members;
     }
 
-    /// Gives a player what is new for it without waiting for its send.
-    pub(super) fn write_now(&mut self, at: Standing) {
-        self.write(at.scene, at.member);
-    }
-
-    fn write(&mut self, key: SceneKey, member: MemberId) {
+    /// Gives a player what is new for it.
+    pub(super) fn write(&mut self, key: SceneKey, member: MemberId) {
         let Hosted { scene, streams, .. } = &mut self.scenes[key];
         let Some(id) = streams[member.index()] else { return };
         let slot = &mut self.streams[id];

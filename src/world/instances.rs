@@ -106,6 +106,11 @@ impl Instances {
         self.tables.scene(zone, scene).ok_or_else(missing)
     }
 
+    /// A reload may have removed a scene that a player remembers, or changed its kind.
+    pub fn is_main(&self, zone: ZoneId, scene: SceneId) -> bool {
+        self.tables.scene(zone, scene).is_some_and(|it| it.kind == SceneKind::Main)
+    }
+
     /// A copy with a place for each of `players`, or none. It changes nothing.
     pub fn find(
         &self,

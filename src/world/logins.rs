@@ -15,7 +15,6 @@ use super::instances::{Found, Wanted};
 use super::players::{Memory, Player, Rights, Spot};
 use super::targets::{Authority, Choice, Target, check_conditions};
 use crate::channel::{Identity, Order, Parcel, Session, ToShard, Traveller, gone};
-use crate::config::SceneKind;
 use crate::scene::{Character, Landing, Pose, Profile};
 
 /// A login whose ticket is good.
@@ -175,13 +174,10 @@ impl World {
         if let Some(found) = reentry {
             return Ok(found);
         }
-        let is_main = |spot: &Spot| {
-            self.instances
-                .settings(identity.zone, spot.scene)
-                .is_ok_and(|it| it.kind == SceneKind::Main)
-        };
-        let last =
-            memory.last_main.filter(|spot| scene.0 == 0 || spot.scene == *scene).filter(is_main);
+        let last = memory
+            .last_main
+            .filter(|spot| scene.0 == 0 || spot.scene == *scene)
+            .filter(|spot| self.instances.is_main(identity.zone, spot.scene));
         let asked = Some(*scene).filter(|scene| scene.0 != 0);
         let scene = asked.or(last.map(|spot| spot.scene)).unwrap_or(self.instances.tables.first());
         let choice = Choice { scene, line: *line, ..Choice::default() };

@@ -29,6 +29,13 @@ pub struct Player {
     pub successor: Option<Applicant>,
 }
 
+impl Player {
+    /// The instance that it is in or, in transit, has a place held in.
+    pub fn bound_for(&self) -> InstanceId {
+        self.transit.as_ref().map_or(self.instance, |transit| transit.to)
+    }
+}
+
 /// What the backend vouches for. Nothing that a client says of itself opens a door.
 #[derive(Clone, Default)]
 pub struct Rights {

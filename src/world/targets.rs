@@ -64,7 +64,7 @@ impl World {
             (choice.scene, self.instances.settings(identity.zone, choice.scene)?);
         let refuse = |detail: &str| Err(Refusal::new(Reason::NotAllowed, detail));
         let here = from.filter(|entry| entry.instance.scene == scene && !entry.closing);
-        let team = self.teams.of(identity).map(|(id, _)| Label::Team(id));
+        let team = self.team_of(identity).map(Label::Team);
         for (given, field, kind) in [
             (choice.line != 0, "line", SceneKind::Main),
             (choice.guild.is_some(), "guild", SceneKind::Guild),
@@ -96,7 +96,6 @@ impl World {
                     choice.key.clone().map(Label::Key).or(here.map(|it| it.label.clone())).or(team);
                 label.map_or(Wanted::New, Wanted::Labelled)
             }
-
             SceneKind::Phase => {
                 let label = team.filter(|_| choice.for_team).or(here.map(|it| it.label.clone()));
                 Wanted::Labelled(label.unwrap_or(Label::Player(identity.player)))
@@ -169,13 +168,8 @@ impl World {
             SceneKind::Phase => last_main.map(|spot| at(spot.scene, spot.line, Landing::default())),
             _ => last_main.map(|spot| at(spot.scene, spot.line, Landing::at(spot.pose))),
         };
-        let is_main = |it: &Target| {
-            self.instances
-                .settings(identity.zone, it.scene)
-                .is_ok_and(|it| it.kind == SceneKind::Main)
-        };
         let first = Choice { scene: self.instances.tables.first(), ..Choice::default() };
-        last.filter(is_main)
+        last.filter(|it| self.instances.is_main(identity.zone, it.scene))
             .into_iter()
             .chain(self.target(identity, rights, None, &first, Authority::Forced))
             .collect()
@@ -202,9 +196,7 @@ impl World {
         let mates = self.teams.of(identity).into_iter().flat_map(|(_, team)| team.identities());
         let online =
             mates.filter(move |&mate| mate != identity).filter_map(|mate| self.players.get(&mate));
-        let bound_for =
-            online.map(|mate| mate.transit.as_ref().map_or(mate.instance, |transit| transit.to));
-        let instances = bound_for.map(|id| self.instances.held(id).instance);
+        let instances = online.map(|mate| self.instances.held(mate.bound_for()).instance);
         instances.filter(move |instance| instance.scene == scene).map(|instance| instance.line)
     }
 }

@@ -77,8 +77,7 @@ impl World {
         let (zone, players) = (entry.instance.zone, entry.places.clone());
         self.instances.close(now, id);
         for identity in players.into_iter().map(|player| Identity { zone, player }) {
-            let player = &self.players[&identity];
-            if player.transit.as_ref().map_or(player.instance, |transit| transit.to) != id {
+            if self.players[&identity].bound_for() != id {
                 continue;
             }
             let plan = self.homes(identity).into_iter().find_map(|target| {
