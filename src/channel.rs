@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tickshard_proto::wire::{self, Reason, Refusal};
-use tickshard_proto::{InstanceId, PlayerId, RoomId, SceneId, SeatId, Time, ZoneId};
+use tickshard_proto::{InstanceId, PlayerId, RoomId, SceneId, SeatId, Secret, Time, ZoneId};
 
 use crate::config::SceneSettings;
 use crate::room::{RoomPlan, RoomResult, Stage};
@@ -105,6 +105,7 @@ pub enum ToWorld {
     /// The answer to `Locate`. A shard calls no locator, since that wakes another thread.
     Located(Locator, Option<(Instance, Pose, bool)>),
     RoomStage(RoomId, Stage),
+    SeatLeft(RoomId, SeatId),
     RoomEnded(RoomId, Box<RoomResult>),
     Stats(Box<Stats>),
     Notice(Box<Notice>),
@@ -126,6 +127,9 @@ pub enum ToShard {
     },
     Player(Identity, Order),
     OpenRoom(Box<RoomPlan>),
+    /// Answered by `RoomEnded`, if that is not already on its way.
+    StopRoom(RoomId, wire::End),
+    AddSpectator(RoomId, Secret),
     /// Ends a seat's link, and lets none open before `until`.
     CloseSeat {
         room: RoomId,

@@ -27,6 +27,13 @@ pub struct Impairment {
 pub struct Trace(Arc<[u32]>);
 
 impl Trace {
+    /// A link of a constant speed, from 12 kbit/s up.
+    #[cfg(feature = "harness")]
+    pub fn steady(kbit_per_s: u32) -> Self {
+        let chances = kbit_per_s * 1000 / 8 / CHANCE_BYTES as u32;
+        Self((1..=chances).map(|chance| (chance * 1000).div_ceil(chances)).collect())
+    }
+
     /// Reads `PREFIX.up` and `PREFIX.down`.
     pub fn read_both(prefix: &Path) -> Result<[Self; 2], FileError> {
         let read = |suffix| {

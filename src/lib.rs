@@ -4,6 +4,8 @@
 //! Most studios run the `tickshard` binary. To run the server inside a program of your own:
 //!
 //! ```
+//! # let folder = tempfile::tempdir().unwrap();
+//! # std::env::set_current_dir(&folder).unwrap();
 //! let config = tickshard::Config::from_toml(r#"
 //!     listen = "127.0.0.1:0"
 //!     admin = "127.0.0.1:0"
@@ -25,6 +27,7 @@ mod entropy;
 mod error;
 mod impair;
 mod load;
+mod replays;
 mod room;
 mod runtime;
 mod scene;

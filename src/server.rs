@@ -19,8 +19,8 @@ impl Server {
     pub fn start(config: &Config) -> Result<Self, Error> {
         check_exposure(config)?;
         let runtime = Runtime::start(config)?;
-        let (world, io) = (runtime.world.clone(), runtime.io);
-        let control = Control::start(config, Facts { io }, move |call| _ = world.call(call))?;
+        let (world, replays, io) = (runtime.world.clone(), runtime.replays.clone(), runtime.io);
+        let control = Control::start(config, Facts { io }, world, replays)?;
         tracing::info!(
             listen = %runtime.listen,
             admin = %control.address,

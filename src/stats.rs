@@ -57,6 +57,9 @@ pub enum Fault {
     TransferRefused(Reason),
     DatagramDropped(Dropped),
     AcceptFailed,
+    /// The clients of a room differ at a checked frame.
+    Desync,
+    ReplayLost,
 }
 
 impl Fault {
@@ -68,6 +71,8 @@ impl Fault {
             Self::Refused(reason) => ("refused", label(reason)),
             Self::TransferRefused(reason) => ("transfer_refused", label(reason)),
             Self::AcceptFailed => ("accept_failed", "system_error".into()),
+            Self::Desync => ("desync", "clients_differ".into()),
+            Self::ReplayLost => ("replay_lost", "disk".into()),
             Self::DatagramDropped(dropped) => {
                 let label = match dropped {
                     Dropped::Malformed => "malformed",

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::limits::SEATS;
+
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident($integer:ty);)*) => {$(
         $(#[$doc])*
@@ -24,18 +26,30 @@ ids! {
     /// A row of the scene table.
     SceneId(u32);
     /// One running copy of a scene. A server never uses a number twice.
-InstanceId(u64);
+    InstanceId(u64);
     /// One battle.
     RoomId(u64);
     /// A player's part in a room, counted from 0 in the order that the backend gave.
     SeatId(u16);
     /// A frame of a lockstep room, counted from 1.
     FrameIndex(u32);
+    /// Something in a lockstep game that no player owns, as the game numbers them.
+    MonsterId(u32);
 }
 
 impl SeatId {
     /// The seat's position in a list of the room's seats.
     pub fn index(self) -> usize {
         self.0.into()
+    }
+
+    /// Spectators are numbered after the last seat that a room can have.
+    pub fn spectator(index: usize) -> Self {
+        Self((SEATS + index) as u16)
+    }
+
+    /// Which of its room's spectators this is, if it is one.
+    pub fn spectator_index(self) -> Option<usize> {
+        self.index().checked_sub(SEATS)
     }
 }

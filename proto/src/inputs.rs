@@ -3,13 +3,23 @@
 //! Every input has exactly one entry, also one that was refused, so a client learns the fate of
 //! its own by counting. An input costs 1 to 3 bytes beyond its data, and 8 as a protobuf message.
 
-use crate::SeatId;
 use crate::pack::{Malformed, Reader, put_varint};
+use crate::{MonsterId, SeatId};
 
 const SEAT: u8 = 0x3f;
 const FULL: u8 = 0;
 const SAME_SHAPE: u8 = 1 << 6;
+const HOSTED: u8 = 2 << 6;
 const SKIPPED: u8 = 3 << 6;
+
+/// Who acts on an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Actor {
+    /// A seat's character, moved by its player or by the client that hosts its AI.
+    Seat(SeatId),
+    /// A monster, moved by the client that hosts its group.
+    Monster(MonsterId),
+}
 
 /// Why an input is in no frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,14 +27,18 @@ const SKIPPED: u8 = 3 << 6;
 pub enum Skip {
     /// For a reason that this client does not know.
     Unknown = 0,
-    /// A newer replaceable input of its kind was queued with it.
+    /// A newer replaceable input of its kind and actor was queued with it.
     Superseded = 1,
     /// Its data is over 512 bytes.
     TooLarge = 2,
-    /// It was for an actor that its sender does not control.
+    /// It was for an actor that its sender does not host.
     ForeignActor = 3,
     /// Its seat had not said `ready`.
     NotReady = 4,
+    /// It was for its sender's own character, while that was in other hands.
+    Away = 5,
+    /// Its kind is not among those that the room's type allows.
+    KindNotAllowed = 6,
     /// The room or the link ended first. Clients report it; it is never sent.
     Ended = 255,
 }
@@ -33,7 +47,7 @@ pub enum Skip {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Entry<'a> {
-    Landed { kind: u32, data: &'a [u8] },
+    Landed { actor: Actor, kind: u32, data: &'a [u8] },
     Skipped(Skip),
 }
 
@@ -47,20 +61,26 @@ impl Packer {
     /// Appends the next entry. `seat` is below 64.
     pub fn pack(&mut self, seat: SeatId, entry: Entry<'_>, out: &mut Vec<u8>) {
         debug_assert!(seat.0 <= SEAT.into());
-        let seat = seat.0 as u8;
-        match entry {
-            Entry::Skipped(why) => out.extend([SKIPPED | seat, why as u8]),
-            Entry::Landed { kind, data } => {
-                if self.shape.replace((kind, data.len())) == Some((kind, data.len())) {
-                    out.push(SAME_SHAPE | seat);
-                } else {
-                    out.push(FULL | seat);
-                    put_varint(out, kind.into());
-                    put_varint(out, data.len() as u64);
-                }
-                out.extend_from_slice(data);
+        let head = seat.0 as u8;
+        let (actor, kind, data) = match entry {
+            Entry::Skipped(why) => return out.extend([SKIPPED | head, why as u8]),
+            Entry::Landed { actor, kind, data } => (actor, kind, data),
+        };
+        let same_shape = self.shape.replace((kind, data.len())) == Some((kind, data.len()));
+        let own = actor == Actor::Seat(seat);
+        if own && same_shape {
+            out.push(SAME_SHAPE | head);
+        } else {
+            out.push(if own { FULL } else { HOSTED } | head);
+            match actor {
+                _ if own => {}
+                Actor::Seat(seat) => put_varint(out, u64::from(seat.0) << 1),
+                Actor::Monster(monster) => put_varint(out, u64::from(monster.0) << 1 | 1),
             }
+            put_varint(out, kind.into());
+            put_varint(out, data.len() as u64);
         }
+        out.extend_from_slice(data);
     }
 }
 
@@ -70,30 +90,35 @@ pub fn unpack(bytes: &[u8]) -> impl Iterator<Item = Result<(SeatId, Entry<'_>), 
     let mut shape = None;
     std::iter::from_fn(move || {
         let head = reader.byte()?;
-        let entry = read_entry(&mut reader, head & !SEAT, &mut shape).ok_or(Malformed("input"));
-        Some(entry.map(|entry| (SeatId((head & SEAT).into()), entry)))
+        let seat = SeatId((head & SEAT).into());
+        let entry = read_entry(&mut reader, seat, head & !SEAT, &mut shape);
+        Some(entry.map(|entry| (seat, entry)).ok_or(Malformed("input")))
     })
 }
 
 fn read_entry<'a>(
     reader: &mut Reader<'a>,
+    seat: SeatId,
     form: u8,
     shape: &mut Option<(u32, usize)>,
 ) -> Option<Entry<'a>> {
-    match form {
-        FULL => *shape = Some((reader.varint()?, reader.varint()?)),
-        SAME_SHAPE => {}
-        SKIPPED => {
-            return Some(Entry::Skipped(match reader.byte()? {
-                1 => Skip::Superseded,
-                2 => Skip::TooLarge,
-                3 => Skip::ForeignActor,
-                4 => Skip::NotReady,
-                _ => Skip::Unknown,
-            }));
-        }
-        _ => return None,
+    let actor = match form {
+        SKIPPED => return Some(Entry::Skipped(read_skip(reader.byte()?))),
+        HOSTED => match reader.varint::<u64>()? {
+            even if even & 1 == 0 => Actor::Seat(SeatId((even >> 1).try_into().ok()?)),
+            odd => Actor::Monster(MonsterId((odd >> 1).try_into().ok()?)),
+        },
+        _ => Actor::Seat(seat),
+    };
+    if form != SAME_SHAPE {
+        *shape = Some((reader.varint()?, reader.varint()?));
     }
     let (kind, len) = (*shape)?;
-    Some(Entry::Landed { kind, data: reader.slice(len)? })
+    Some(Entry::Landed { actor, kind, data: reader.slice(len)? })
+}
+
+fn read_skip(byte: u8) -> Skip {
+    use Skip::{Away, ForeignActor, KindNotAllowed, NotReady, Superseded, TooLarge};
+    let sent = [Superseded, TooLarge, ForeignActor, NotReady, Away, KindNotAllowed];
+    sent.into_iter().find(|&why| why as u8 == byte).unwrap_or(Skip::Unknown)
 }

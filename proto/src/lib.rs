@@ -10,10 +10,11 @@ pub mod limits;
 pub mod link;
 pub mod moves;
 mod pack;
+pub mod replay;
 mod time;
 mod token;
 
-pub use ids::{FrameIndex, InstanceId, PlayerId, RoomId, SceneId, SeatId, ZoneId};
+pub use ids::{FrameIndex, InstanceId, MonsterId, PlayerId, RoomId, SceneId, SeatId, ZoneId};
 pub use pack::Malformed;
 pub use time::Time;
 pub use token::{BadToken, SeatAddress, SeatToken, Secret};

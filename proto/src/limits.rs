@@ -21,6 +21,10 @@ pub const SEATS: usize = 64;
 pub const INPUT_BYTES: usize = 512;
 /// A loadout, and a report of the end.
 pub const PAYLOAD_BYTES: usize = 4 * 1024;
+/// The facts that a client reports between two checked frames.
+pub const FACTS: usize = 128;
+/// The name of a game's version.
+pub const GAME_VERSION_BYTES: usize = 200;
 /// A record in a seat's log.
 pub const SEAT_RECORD_BYTES: usize = PAYLOAD_BYTES + 64;
 /// A record in a room's log.

@@ -38,8 +38,8 @@ pub struct SeatToken {
 }
 
 /// The text is not a seat token.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("not a seat token: pass one of the `token` strings that creating the room returned")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+
 pub struct BadToken;
 
 impl SeatToken {

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 
 use prost::Message;
-use tickshard_proto::inputs::{self, Entry, Packer, Skip};
+use tickshard_proto::inputs::{self, Actor, Entry, Packer, Skip};
 use tickshard_proto::link::handshake::{Hello, Refusal, Signer};
 use tickshard_proto::link::{Link, Log, Outgoing};
 use tickshard_proto::moves::{Facing, Motion, Point};
+use tickshard_proto::replay::{Cursor, Damage, Writer};
 use tickshard_proto::wire::{
     self, client_message, login, room_record, seat_record, server_message,
 };
-use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret, Time, VERSION, framing};
+use tickshard_proto::{
+    MonsterId, RoomId, SeatAddress, SeatId, SeatToken, Secret, Time, VERSION, framing,
+};
 
 const ADDRESS: SeatAddress =
     SeatAddress { shard: 3, room: RoomId(9_007_199_254_740_993), seat: SeatId(2) };
@@ -76,11 +79,15 @@ fn moves_are_packed_into_a_batch() {
 
 #[test]
 fn inputs_are_packed_into_a_frame() {
+    let landed = |actor, kind, data| Entry::Landed { actor, kind, data };
+    let seat = |seat| Actor::Seat(SeatId(seat));
     let entries = [
-        (SeatId(0), Entry::Landed { kind: 7, data: b"ab" }),
+        (SeatId(0), landed(seat(0), 7, b"ab")),
         (SeatId(1), Entry::Skipped(Skip::Superseded)),
-        (SeatId(1), Entry::Landed { kind: 7, data: b"cd" }),
-        (SeatId(63), Entry::Landed { kind: 300, data: b"" }),
+        (SeatId(1), landed(seat(1), 7, b"cd")),
+        (SeatId(63), landed(seat(63), 300, b"")),
+        (SeatId(2), landed(seat(5), 1, b"e")),
+        (SeatId(2), landed(Actor::Monster(MonsterId(70)), 1, b"f")),
     ];
     let packed = check("inputs", |out| {
         let mut packer = Packer::default();
@@ -102,7 +109,7 @@ fn the_handshake_is_signed_and_no_answer_is_larger_than_the_hello() {
     let signer = Signer::new(&SECRET);
     let hello = check("hello", |out| signer.put_hello(ADDRESS, &RANDOM, out));
     let cookie = check("cookie", |out| signer.put_cookie(&RANDOM, &COOKIE, out));
-    check("echo", |out| signer.put_echo(ADDRESS, &RANDOM, &COOKIE, out));
+    check("echo", |out| signer.put_echo(ADDRESS, &RANDOM, &COOKIE, "1.4", out));
     let refusal =
         check("refusal", |out| Hello::read(&hello).unwrap().refuse(Refusal::Version(1), out));
     check("key_up", |out| out.extend(signer.keys(&RANDOM, &COOKIE).up));
@@ -123,7 +130,11 @@ fn the_first_datagram_each_way_is_sealed() {
     };
     let mut down = check("sealed_down", |out| {
         let (mut log, seats) = (Log::default(), vec![wire::Seat { zone: 1, player: 42, side: 0 }]);
-        let body = Some(room_record::Body::Roster(wire::Roster { frame_hz: 30, seats }));
+        let body = Some(room_record::Body::Roster(wire::Roster {
+            frame_hz: 30,
+            seats,
+            ..Default::default()
+        }));
         log.append(&wire::RoomRecord { body }, usize::MAX);
         let status = wire::RoomStatus { earlier_inputs: Some(0), ..Default::default() };
         send(&mut server, log, &status.encode_to_vec(), out);
@@ -137,4 +148,30 @@ fn the_first_datagram_each_way_is_sealed() {
         );
         send(&mut client, log, &[], out);
     });
+}
+
+#[test]
+fn a_replay_is_a_log_with_checksums() {
+    let seats = vec![wire::Seat { zone: 1, player: 42, side: 0 }];
+    let records = [
+        room_record::Body::Roster(wire::Roster {
+            frame_hz: 30,
+            seats,
+            check_every: 30,
+            ..Default::default()
+        }),
+        room_record::Body::Frame(wire::Frame { seed: 7, ..Default::default() }),
+        room_record::Body::End(wire::End::new(wire::EndReason::Cancelled, "")),
+    ];
+    let records = records.map(|body| wire::RoomRecord { body: Some(body) });
+    let file = check("replay", |out| {
+        let mut writer = Writer::begin(out);
+        records.iter().for_each(|it| _ = writer.put(&it.encode_length_delimited_to_vec(), out));
+    });
+    let mut cursor = Cursor::open(&file).unwrap();
+    assert_eq!(
+        [(); 3].map(|()| Message::decode(cursor.next(&file).unwrap().body)),
+        records.map(Ok::<wire::RoomRecord, _>)
+    );
+    assert_eq!(cursor.next(&file).err(), Some(Damage::Truncated(file.len())));
 }

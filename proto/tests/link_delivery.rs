@@ -1,5 +1,6 @@
 //! A link delivers each log whole and in order, whatever the network does to its datagrams.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use proptest::prelude::*;
@@ -40,7 +41,7 @@ impl End {
 
     fn send(&mut self, tick: u32) -> Vec<Vec<u8>> {
         let (now, until, mut datagrams) = (Time::ZERO + TICK * tick, self.log.end(), Vec::new());
-        while datagrams.is_empty() || datagrams.len() < 8 && self.link.has_backlog(now, until) {
+        while datagrams.is_empty() || datagrams.len() < 64 && self.link.has_backlog(now, until) {
             let mut datagram = Vec::new();
             let outgoing =
                 Outgoing { log: Some((&self.log, until)), status: &[], limit: usize::MAX };
@@ -174,4 +175,55 @@ fn a_silent_peer_is_sent_no_repeats_and_in_the_end_next_to_nothing() {
     assert!(bytes_in(30..60) < 30 * 250);
     bytes_in(60..600);
     assert!(bytes_in(600..630) < 5 * 250);
+}
+
+/// Sends a long backlog for ten seconds down a link with 50 ms each way, whose bottleneck passes
+/// `per_tick` datagrams and queues `queue` more. Returns what the last five delivered and what was
+/// sent in them, as shares of what the link can carry, and the longest queue in ticks.
+fn catch_up(per_tick: usize, queue: usize, loss: f64) -> (f64, f64, usize) {
+    let [mut server, mut client] = ends();
+    (0..20_000).for_each(|_| server.log.append(&vec![0_u8; 894], usize::MAX));
+    let (mut queued, mut random) = (VecDeque::new(), fastrand::Rng::with_seed(1));
+    let (mut sent, mut longest) = (0, 0);
+    for tick in 0..300 {
+        if tick == 150 {
+            (sent, longest, client.got) = (0, 0, vec![]);
+        }
+        let now = Time::ZERO + TICK * tick;
+        let datagrams =
+            if server.link.has_backlog(now, server.log.end()) { server.send(tick) } else { vec![] };
+        sent += datagrams.len();
+        queued.extend(datagrams);
+        queued.truncate(per_tick + queue);
+        let passed = queued.drain(..per_tick.min(queued.len())).filter(|_| random.f64() >= loss);
+        client.arriving.extend(passed.map(|it| (tick + 1, it)));
+        longest = longest.max(queued.len() / per_tick);
+        client.receive(tick);
+        let acks = client.send(tick).into_iter().filter(|_| random.f64() >= loss);
+        server.arriving.extend(acks.map(|it| (tick + 2, it)));
+        server.receive(tick);
+    }
+    let capacity = (150 * per_tick) as f64;
+    (client.got.len() as f64 / capacity, sent as f64 / capacity, longest)
+}
+
+#[test]
+fn a_backlog_fills_a_link_of_any_speed_and_leaves_only_a_short_queue() {
+    for (per_tick, most) in [(1, 20), (4, 8), (16, 8), (44, 8)] {
+        let (delivered, sent, longest) = catch_up(per_tick, usize::MAX / 2, 0.0);
+        assert!(
+            delivered > 0.95 && sent < 1.05 && longest <= most,
+            "{per_tick}: {delivered} {sent} {longest}"
+        );
+    }
+}
+
+#[test]
+fn a_backlog_gets_through_a_short_queue_and_a_lossy_radio() {
+    for (per_tick, queue, loss, least) in
+        [(16, 8, 0.0, 0.85), (44, 20, 0.0, 0.85), (44, 999, 0.05, 0.75), (16, 999, 0.2, 0.4)]
+    {
+        let (delivered, sent, _) = catch_up(per_tick, queue, loss);
+        assert!(delivered > least && sent < 1.6, "{per_tick} {queue} {loss}: {delivered} {sent}");
+    }
 }

@@ -3,6 +3,7 @@
 
 mod check;
 mod load;
+mod replay;
 mod serve;
 mod simulate;
 mod ticket;
@@ -38,6 +39,7 @@ enum Command {
     /// Run bots that check what they receive, and measure the server
     #[command(subcommand, after_help = load::EXAMPLES)]
     Load(load::Load),
+    Replay(replay::Replay),
     Simulate(simulate::Simulate),
 }
 
@@ -82,6 +84,7 @@ pub fn main() -> ExitCode {
         Command::Ticket(ticket) => ticket.run(),
         Command::Load(load) => load.run(),
         Command::Check(check) => check.run(),
+        Command::Replay(replay) => replay.run(),
         Command::Simulate(simulate) => simulate.run(),
     };
     drop(flush_on_drop);

@@ -43,7 +43,7 @@ pub struct Serve {
     /// How shards wait for their sockets [default: auto]
     #[arg(long, env = "TICKSHARD_IO")]
     io: Option<Io>,
-    /// The folder for what is stored. This version keeps everything in memory, and leaves it alone
+    /// The folder for replays [default: ./tickshard-data]
     #[arg(long, env = "TICKSHARD_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
     /// Written once players are accepted: JSON with `listen`, `admin` and `pid`
@@ -62,6 +62,7 @@ impl Serve {
         config.advertise = self.advertise.or(config.advertise);
         config.shards = self.shards.or(config.shards);
         config.io = self.io.unwrap_or(config.io);
+        config.data = self.data.unwrap_or(config.data);
 
         let [stop, reload] = [false; 2].map(|it| Arc::new(AtomicBool::new(it)));
         let no_signals = |error: std::io::Error| Error::system("cannot handle signals", error);

@@ -34,8 +34,8 @@ pub struct Simulate {
 impl Simulate {
     pub fn run(self) -> Result<ExitCode, Error> {
         let (began, progress) = (Instant::now(), ProgressBar::new(self.runs));
-        let (mut failures, mut simulated, mut digest, mut transfers) =
-            (Failures::default(), Duration::ZERO, 0_u64, 0);
+        let (mut failures, mut simulated) = (Failures::default(), Duration::ZERO);
+        let [mut digest, mut transfers, mut takeovers] = [0_u64; 3];
         for seed in (0..self.runs).map(|run| self.seed.wrapping_add(run)) {
             match std::panic::catch_unwind(|| hunt::run(seed))
                 .unwrap_or_else(|_| Err("a panic".into()))
@@ -43,6 +43,7 @@ impl Simulate {
                 Ok(outcome) => {
                     simulated += outcome.simulated;
                     transfers += outcome.transfers;
+                    takeovers += outcome.takeovers;
                     digest = digest.rotate_left(1) ^ outcome.digest;
                 }
                 Err(what) => failures
@@ -57,6 +58,7 @@ impl Simulate {
         report.add_check("failures", failures.0);
         report.add("players", hunt::PLAYERS);
         report.add("transfers", transfers);
+        report.add("ai_takeovers", takeovers);
         report.add_rounded("simulated_seconds", simulated.as_secs_f64());
         report.add_rounded("wall_seconds", began.elapsed().as_secs_f64());
         report.add("digest", format!("{digest:016x}"));

@@ -12,7 +12,7 @@ use toml::{Spanned, Value};
 
 use super::tables::{PORTAL_COLUMNS, SCENE_COLUMNS, Tables};
 use super::value::{self, Texts, Within};
-use super::{Config, Findings, Io, Limits, MAX_SHARDS, RoomSettings, check};
+use super::{Config, Findings, Io, Limits, MAX_SHARDS, Retention, RoomSettings, check};
 use crate::table::Table;
 use crate::text::{self, FileError};
 
@@ -34,7 +34,9 @@ struct ServerKeys {
     admin_token: Option<Texts>,
     ticket_secret: Option<Texts>,
     ticket_public_key: Option<Texts>,
+    data: Option<PathBuf>,
     limits: Limits,
+    replays: Retention,
     rooms: BTreeMap<String, RoomSettings>,
     #[serde(rename = "tables")]
     _tables: IgnoredAny,
@@ -87,9 +89,11 @@ pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
         ticket_public_keys: file.check("ticket_public_key", keys.ticket_public_key, |name| {
             public_key(&beside(path, name.as_ref())).map_err(|error| error.to_string())
         }),
+        data: keys.data.map_or_else(|| "tickshard-data".into(), |data| beside(path, &data)),
         limits: keys.limits,
+        retention: keys.replays,
         tables: Arc::new(file.tables(table_keys)),
-        rooms: keys.rooms,
+        rooms: keys.rooms.into_iter().map(|(name, settings)| (name, Arc::new(settings))).collect(),
     };
     file.findings.problems.sort();
     file.findings.problems.dedup();

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use jsonwebtoken::DecodingKey;
 
-pub use settings::{Limits, RoomSettings};
+pub use settings::{Limits, Retention, RoomSettings};
 pub use tables::{Bounds, Interest, PortalKind, SceneKind, SceneSettings, Tables, describe};
 
 use crate::Error;
@@ -35,9 +35,11 @@ pub struct Config {
     pub(crate) admin_tokens: Vec<String>,
     pub(crate) ticket_secrets: Vec<String>,
     pub(crate) ticket_public_keys: Vec<DecodingKey>,
+    pub(crate) data: PathBuf,
     pub(crate) limits: Limits,
+    pub(crate) retention: Retention,
     pub(crate) tables: Arc<Tables>,
-    pub(crate) rooms: BTreeMap<String, RoomSettings>,
+    pub(crate) rooms: BTreeMap<String, Arc<RoomSettings>>,
 }
 
 /// What reading a config turned up.

@@ -1,10 +1,11 @@
-//! The `[limits]` table and the `[rooms.NAME]` tables.
+//! The `[limits]`, `[replays]` and `[rooms.NAME]` tables.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::value::{seconds, within};
+use super::value::{millis, seconds, seconds_or_none, within};
 
 /// What one stream, one address and the whole server may take.
 #[derive(Clone, Copy, Deserialize)]
@@ -37,8 +38,24 @@ impl Default for Limits {
     }
 }
 
-/// One type of lockstep room.
+/// When the replays of ended rooms are removed.
 #[derive(Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    #[serde(deserialize_with = "within::<_, 1, 36_500>")]
+    pub keep_days: u32,
+    #[serde(deserialize_with = "within::<_, 1, 100_000_000>")]
+    pub total_mib: u32,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { keep_days: 7, total_mib: 10 * 1024 }
+    }
+}
+
+/// One type of lockstep room.
+#[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RoomSettings {
     #[serde(deserialize_with = "within::<_, 1, 120>")]
@@ -49,6 +66,22 @@ pub struct RoomSettings {
     pub ready_timeout: Duration,
     #[serde(deserialize_with = "within::<_, 1, 64>")]
     pub min_ready_per_side: u32,
+    #[serde(rename = "away_after_ms", deserialize_with = "millis")]
+    pub away_after: Duration,
+    #[serde(rename = "back_within_ms", deserialize_with = "millis")]
+    pub back_within: Duration,
+    pub rejoin: bool,
+    pub host_across_sides: bool,
+    #[serde(deserialize_with = "within::<_, 0, 64>")]
+    pub monster_groups: u32,
+    #[serde(rename = "check_every_frames", deserialize_with = "within::<_, 1, 3600>")]
+    pub check_every: u32,
+    /// `None` allows all.
+    input_kinds: Option<BTreeSet<u32>>,
+    #[serde(deserialize_with = "within::<_, 0, 1000>")]
+    pub spectators: u32,
+    #[serde(rename = "spectator_delay_s", deserialize_with = "seconds_or_none")]
+    pub spectator_delay: Duration,
     #[serde(rename = "offline_after_s", deserialize_with = "seconds")]
     pub offline_after: Duration,
     #[serde(rename = "progress_timeout_s", deserialize_with = "seconds")]
@@ -60,11 +93,22 @@ pub struct RoomSettings {
     #[serde(rename = "settle_timeout_s", deserialize_with = "seconds")]
     pub settle_timeout: Duration,
     /// At least the largest input, and at most what keeps a frame of 64 seats within a record.
-    #[serde(deserialize_with = "within::<_, 520, 4096>")]
+    #[serde(deserialize_with = "within::<_, 528, 4096>")]
     pub seat_bytes_per_frame: u32,
     /// At least the loadouts of 64 seats.
     #[serde(deserialize_with = "within::<_, 512, 65_536>")]
     pub history_kib: u32,
+}
+
+impl RoomSettings {
+    /// How many ticks it takes to cover `span`.
+    pub fn ticks(&self, span: Duration) -> u32 {
+        (span.as_millis() as u64 * u64::from(self.frame_hz)).div_ceil(1000) as u32
+    }
+
+    pub fn allows(&self, input_kind: u32) -> bool {
+        self.input_kinds.as_ref().is_none_or(|kinds| kinds.contains(&input_kind))
+    }
 }
 
 impl Default for RoomSettings {
@@ -74,6 +118,15 @@ impl Default for RoomSettings {
             join_timeout: Duration::from_secs(120),
             ready_timeout: Duration::from_secs(30),
             min_ready_per_side: 1,
+            away_after: Duration::from_secs(5),
+            back_within: Duration::from_millis(500),
+            rejoin: true,
+            host_across_sides: false,
+            monster_groups: 5,
+            check_every: 30,
+            input_kinds: None,
+            spectators: 100,
+            spectator_delay: Duration::from_secs(10),
             offline_after: Duration::from_secs(60),
             progress_timeout: Duration::from_secs(60),
             time_limit: Duration::from_secs(30 * 60),

@@ -40,6 +40,16 @@ pub fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D
     Ok(Duration::from_secs(within::<D, 1, 86_400>(deserializer)?.into()))
 }
 
+/// Whole seconds, from none to ten minutes.
+pub fn seconds_or_none<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    Ok(Duration::from_secs(within::<D, 0, 600>(deserializer)?.into()))
+}
+
+/// Whole milliseconds, from what a client's jitter buffer can hold back to a minute.
+pub fn millis<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    Ok(Duration::from_millis(within::<D, 400, 60_000>(deserializer)?.into()))
+}
+
 pub fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SocketAddr>, D::Error> {
     #[derive(serde::Deserialize)]
     #[serde(untagged, expecting = "expected an IP address and port, as in \"127.0.0.1:7400\"")]

@@ -1,12 +1,14 @@
 //! The control plane: the backend's HTTP API, health and metrics, on a thread of its own.
 //!
-//! It talks only to the world. tokio stays inside this module.
+//! It talks only to the world and the replays. tokio stays inside this module.
 
 mod body;
 mod guard;
 mod metrics;
+mod page;
 mod players;
 mod problem;
+mod results;
 mod rooms;
 mod scenes;
 mod teams;
@@ -28,6 +30,7 @@ use tokio::sync::{Semaphore, oneshot};
 
 use crate::Error;
 use crate::config::{Config, Io};
+use crate::runtime::{Handle, ReplayCall};
 use crate::world::{Call, World};
 use guard::Tokens;
 use problem::Problem;
@@ -47,7 +50,8 @@ pub struct Facts {
 struct Api {
     facts: Facts,
     config: Arc<Config>,
-    call_world: Arc<dyn Fn(Call) + Send + Sync>,
+    world: Handle<Call>,
+    replays: Handle<ReplayCall>,
 }
 
 impl Api {
@@ -57,9 +61,8 @@ impl Api {
         question: impl FnOnce(&mut World, Time) -> T + Send + 'static,
     ) -> Result<T, Problem> {
         let (reply, answer) = oneshot::channel();
-        (self.call_world)(Box::new(move |world, now| drop(reply.send(question(world, now)))));
-        let busy = |_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the server is too busy");
-        answer.await.map_err(busy)
+        self.world.call(Box::new(move |world, now| drop(reply.send(question(world, now)))));
+        answer.await.map_err(Problem::busy)
     }
 }
 
@@ -70,13 +73,13 @@ pub struct Control {
 }
 
 impl Control {
-    /// `call_world` queues a call for the world's thread, or drops it.
     pub fn start(
         config: &Config,
         facts: Facts,
-        call_world: impl Fn(Call) + Send + Sync + 'static,
+        world: Handle<Call>,
+        replays: Handle<ReplayCall>,
     ) -> Result<Self, Error> {
-        let api = Api { facts, config: Arc::new(config.clone()), call_world: Arc::new(call_world) };
+        let api = Api { facts, config: Arc::new(config.clone()), world, replays };
         Self::serve(config.admin, routes(api, Tokens::new(&config.admin_tokens))).map_err(|error| {
             Error::system(format!("cannot serve the API on {}", config.admin), error)
         })
@@ -128,8 +131,10 @@ async fn accept(mut listener: tokio::net::TcpListener, routes: Router) {
 
 fn routes(api: Api, tokens: Tokens) -> Router {
     Router::new()
-        .route("/v1/rooms", post(rooms::create))
-        .route("/v1/rooms/{id}", get(rooms::read))
+        .route("/v1/rooms", post(rooms::create).get(rooms::list))
+        .route("/v1/rooms/{id}", get(rooms::read).delete(rooms::stop))
+        .route("/v1/rooms/{id}/replay", get(rooms::replay))
+        .route("/v1/rooms/{id}/spectators", post(rooms::add_spectator))
         .route("/v1/players/{zone}/{id}", get(players::read))
         .route("/v1/players/{zone}/{id}/transfer", post(players::transfer))
         .route("/v1/players/{zone}/{id}/message", post(players::message))

@@ -4,6 +4,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 use tickshard_proto::wire::{Reason, Refusal};
+use tokio::sync::oneshot::error::RecvError;
 
 use crate::stats::label;
 
@@ -23,6 +24,11 @@ impl Problem {
     /// A request whose `field` is wrong.
     pub fn invalid(field: impl ToString, detail: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail).at(field)
+    }
+
+    /// A call that another thread dropped.
+    pub fn busy(_: RecvError) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "the server is too busy")
     }
 
     pub fn missing(what: &str, id: u64) -> Self {

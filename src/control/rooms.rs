@@ -1,21 +1,27 @@
-//! `POST /v1/rooms` and `GET /v1/rooms/{id}`.
+//! `/v1/rooms`.
+
+use std::io::ErrorKind;
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tickshard_proto::limits::SEATS;
 use tickshard_proto::{PlayerId, RoomId, ZoneId};
+use tokio::io::AsyncReadExt;
+use tokio::sync::oneshot;
+use tokio_util::io::ReaderStream;
 
-use super::Api;
 use super::body::{Body, Id, Short};
+use super::page::Page;
 use super::problem::Problem;
-use crate::room::{Occupant, RoomResult, Stage};
-use crate::stats::label;
+use super::{Api, results};
+use crate::room::{Occupant, Stage};
 use crate::world::{RoomEntry, RoomError, RoomRequest, RoomState};
+
+const STATES: [&str; 5] = ["waiting", "running", "settling", "finished", "aborted"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object with `type` and `seats`")]
@@ -34,17 +40,32 @@ struct NewSeat {
     side: Option<u32>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `reason`, or no body")]
+pub struct Stop {
+    reason: Option<Short>,
+}
+
+impl From<RoomError> for Problem {
+    fn from(error: RoomError) -> Self {
+        match error {
+            RoomError::UnknownType(_) => Self::invalid("type", error),
+            RoomError::KeyTaken(_) => Self::new(StatusCode::CONFLICT, error).at("key"),
+            RoomError::NotFound(id) => Self::missing("room", id.0),
+            RoomError::Ended | RoomError::GalleryFull(_) => {
+                Self::new(StatusCode::CONFLICT, error).at("id")
+            }
+            RoomError::Overloaded => Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
+        }
+    }
+}
+
 pub async fn create(
     State(api): State<Api>,
     Body(body): Body<NewRoom>,
 ) -> Result<impl IntoResponse, Problem> {
     let request = read_request(body)?;
-    let created = api.ask(|world, _| world.create_room(request)).await?;
-    let room = created.map_err(|error| match error {
-        RoomError::UnknownType(_) => Problem::invalid("type", error),
-        RoomError::KeyTaken(_) => Problem::new(StatusCode::CONFLICT, error).at("key"),
-        RoomError::Overloaded => Problem::new(StatusCode::SERVICE_UNAVAILABLE, error),
-    })?;
+    let room = api.ask(|world, _| world.create_room(request)).await??;
     let location = [(header::LOCATION, format!("/v1/rooms/{}", room.id))];
     Ok((StatusCode::CREATED, location, Json(describe(&room))))
 }
@@ -52,6 +73,57 @@ pub async fn create(
 pub async fn read(State(api): State<Api>, Id(id): Id) -> Result<Json<Value>, Problem> {
     let room = api.ask(move |world, _| world.room(RoomId(id)).cloned()).await?;
     Ok(Json(describe(&room.ok_or_else(|| Problem::missing("room", id))?)))
+}
+
+pub async fn list(State(api): State<Api>, page: Page) -> Result<Json<Value>, Problem> {
+    if page.state.as_deref().is_some_and(|state| !STATES.contains(&state)) {
+        return Err(Problem::invalid("state", format!("expected one of {}", STATES.join(", "))));
+    }
+    let listed = api.ask(move |world, _| {
+        let wanted = |room: &&RoomEntry| page.state.as_ref().is_none_or(|it| it == state(room));
+        page.of("rooms", "id", world.rooms(page.after.map(RoomId)).filter(wanted).map(outline))
+    });
+    Ok(Json(listed.await?))
+}
+
+/// Answers once the room has its result.
+pub async fn stop(
+    State(api): State<Api>,
+    Id(id): Id,
+    Body(body): Body<Stop>,
+) -> Result<Json<Value>, Problem> {
+    let why = body.reason.map_or_else(|| "the backend cancelled the room".into(), |it| it.0);
+    let (reply, ended) = oneshot::channel();
+    let reply = move |room: &RoomEntry| drop(reply.send(room.clone()));
+    api.ask(move |world, _| world.stop_room(RoomId(id), why, reply)).await??;
+    Ok(Json(describe(&ended.await.map_err(Problem::busy)?)))
+}
+
+pub async fn add_spectator(
+    State(api): State<Api>,
+    Id(id): Id,
+) -> Result<impl IntoResponse, Problem> {
+    let token = api.ask(move |world, _| world.add_spectator(RoomId(id))).await??;
+    Ok((StatusCode::CREATED, Json(json!({ "token": token }))))
+}
+
+/// The file as it is now, also of a room that is running or that the world has forgotten.
+pub async fn replay(State(api): State<Api>, Id(id): Id) -> Result<impl IntoResponse, Problem> {
+    let (reply, path) = oneshot::channel();
+    api.replays.call((RoomId(id), Box::new(|path| drop(reply.send(path)))));
+    let failed = |error: std::io::Error| match error.kind() {
+        ErrorKind::NotFound => Problem::missing("replay of a room", id),
+        _ => Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error),
+    };
+    let file = tokio::fs::File::open(path.await.map_err(Problem::busy)?).await.map_err(failed)?;
+    let len = file.metadata().await.map_err(failed)?.len();
+    let headers = [
+        (header::CONTENT_TYPE, "application/octet-stream".into()),
+        (header::CONTENT_LENGTH, len.to_string()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{id}.replay\"")),
+    ];
+    let chunks = ReaderStream::with_capacity(file.take(len), 64 * 1024);
+    Ok((headers, axum::body::Body::from_stream(chunks)))
 }
 
 fn read_request(room: NewRoom) -> Result<RoomRequest, Problem> {
@@ -73,47 +145,36 @@ fn read_request(room: NewRoom) -> Result<RoomRequest, Problem> {
     Ok(RoomRequest { key, room_type: room.r#type, version, seats })
 }
 
-fn describe(room: &RoomEntry) -> Value {
-    let seats = room.request.seats.iter().zip(&room.tokens).map(|(seat, token)| {
-        json!({ "zone": seat.zone.0, "player": seat.player.to_string(), "side": seat.side, "token": token })
-    });
-    let (state, result) = match &room.state {
-        RoomState::Open(Stage::Waiting) => ("waiting", None),
-        RoomState::Open(Stage::Running) => ("running", None),
-        RoomState::Open(Stage::Settling) => ("settling", None),
-        RoomState::Ended(result) if result.verdict.is_some() => ("finished", Some(result)),
-        RoomState::Ended(result) => ("aborted", Some(result)),
-    };
+fn state(room: &RoomEntry) -> &'static str {
+    STATES[match &room.state {
+        RoomState::Open(Stage::Waiting) => 0,
+        RoomState::Open(Stage::Running) => 1,
+        RoomState::Open(Stage::Settling) => 2,
+        RoomState::Ended(result) if result.verdict.is_some() => 3,
+        RoomState::Ended(_) => 4,
+    }]
+}
+
+/// What a list has of a room: no token, and nothing that grows with its seats.
+fn outline(room: &RoomEntry) -> Value {
     json!({
         "id": room.id.to_string(),
         "key": room.request.key,
         "type": room.request.room_type,
         "version": room.request.version,
-        "state": state,
-        "seats": seats.collect::<Vec<_>>(),
-        "result": result.map(|result| describe_result(result)),
+        "state": state(room),
     })
 }
 
-fn describe_result(result: &RoomResult) -> Value {
-    let seats = result.seats.iter().map(|seat| {
-        json!({
-            "presence": label(seat.presence.as_str_name(), "PRESENCE_"),
-            "report": seat.report.as_ref().map(|report| BASE64_STANDARD.encode(report)),
-        })
+fn describe(room: &RoomEntry) -> Value {
+    let seats = room.request.seats.iter().zip(&room.tokens).map(|(seat, token)| {
+        json!({ "zone": seat.zone.0, "player": seat.player.to_string(), "side": seat.side, "token": token })
     });
-    let verdict = result.verdict.as_ref().map(|verdict| {
-        json!({
-            "agreement": label(verdict.agreement().as_str_name(), "AGREEMENT_"),
-            "report": BASE64_STANDARD.encode(&verdict.result),
-            "dissenters": verdict.dissenters,
-        })
-    });
-    json!({
-        "reason": label(result.end.reason().as_str_name(), "END_REASON_"),
-        "detail": result.end.detail,
-        "frames": result.frames,
-        "verdict": verdict,
-        "seats": seats.collect::<Vec<_>>(),
-    })
+    let mut json = outline(room);
+    json["seats"] = seats.collect();
+    json["result"] = match &room.state {
+        RoomState::Open(_) => Value::Null,
+        RoomState::Ended(result) => results::describe(result),
+    };
+    json
 }

@@ -1,45 +1,27 @@
 //! `/v1/scenes`, and reloading the tables.
 
 use axum::Json;
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Query, State};
+use axum::extract::State;
 use axum::http::StatusCode;
-use serde::Deserialize;
+
 use serde_json::{Value, json};
 use tickshard_proto::InstanceId;
 
 use super::Api;
 use super::body::{Body, Id, Message};
+use super::page::Page;
 use super::problem::Problem;
 use crate::channel::Instance;
 use crate::world::{Entry, Label};
 
-const PAGE: usize = 100;
-const LARGEST_PAGE: usize = 1000;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Page {
-    after: Option<u64>,
-    limit: Option<usize>,
-}
-
-pub async fn list(
-    State(api): State<Api>,
-    page: Result<Query<Page>, QueryRejection>,
-) -> Result<Json<Value>, Problem> {
-    let Query(page) =
-        page.map_err(|rejection| Problem::new(rejection.status(), rejection.body_text()))?;
-    let (after, limit) = (InstanceId(page.after.unwrap_or(0)), page.limit.unwrap_or(PAGE));
-    if !(1..=LARGEST_PAGE).contains(&limit) {
-        return Err(Problem::invalid("limit", format!("expected 1 to {LARGEST_PAGE}")));
+pub async fn list(State(api): State<Api>, page: Page) -> Result<Json<Value>, Problem> {
+    if page.state.is_some() {
+        return Err(Problem::invalid("state", "scenes have no state to choose by"));
     }
-    let mut scenes: Vec<Value> = api
-        .ask(move |world, _| world.instances(after).take(limit + 1).map(describe).collect())
-        .await?;
-    let next = (scenes.len() > limit).then(|| scenes[limit - 1]["instance"].clone());
-    scenes.truncate(limit);
-    Ok(Json(json!({ "scenes": scenes, "next": next })))
+    let after = InstanceId(page.after.unwrap_or(0));
+    let listed = api
+        .ask(move |world, _| page.of("scenes", "instance", world.instances(after).map(describe)));
+    Ok(Json(listed.await?))
 }
 
 pub async fn close(State(api): State<Api>, Id(id): Id) -> Result<StatusCode, Problem> {

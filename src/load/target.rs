@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+use tempfile::TempDir;
 use tickshard_proto::PlayerId;
 
 use super::ZONE;
@@ -27,8 +28,8 @@ pub struct Target {
     _child: Option<Started>,
 }
 
-/// A child server, which is stopped with this.
-struct Started(Child);
+/// A child server and its data folder, which go with this.
+struct Started(Child, #[expect(dead_code, reason = "kept until dropped")] TempDir);
 
 impl Drop for Started {
     fn drop(&mut self) {
@@ -75,6 +76,7 @@ impl Target {
             "--admin=127.0.0.1:0",
             "--stop-with-parent",
         ]);
+        command.arg("--data").arg(folder.path());
         command.arg("--ready-file").arg(&ready_file).stdin(Stdio::null()).stdout(Stdio::null());
         command.args(config_file.into_iter().flat_map(|path| [Path::new("--config"), path]));
         command.args(config.shards.map(|shards| format!("--shards={shards}")));
@@ -86,7 +88,7 @@ impl Target {
             None => (&cores[..], &cores[..]),
         };
         runtime::pin(theirs).map_err(failed)?;
-        let mut child = Started(command.spawn().map_err(failed)?);
+        let mut child = Started(command.spawn().map_err(failed)?, folder);
         runtime::pin(ours).map_err(failed)?;
 
         #[derive(serde::Deserialize)]

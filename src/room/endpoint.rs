@@ -1,16 +1,31 @@
-//! What the rooms of one shard share of its UDP port: the datagrams going out, and the cookie key.
+//! What the rooms of one shard share: the key of its cookies, and all that they put out.
 
+use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use ring::hmac;
 use tickshard_proto::link::handshake::{Cookie, Random};
-use tickshard_proto::{SeatAddress, Time};
+use tickshard_proto::{SeatAddress, SeatId, Time};
 
+use super::ToReplays;
 use crate::entropy::Entropy;
+use crate::timing::{Bucket, Rate};
 
 /// A cookie is good in the period in which it was made, and in the next.
 const COOKIE_PERIOD: Duration = Duration::from_secs(5);
+/// Datagrams for all who are catching up, beyond what each is sure of: an eighth of a core or so.
+const CATCH_UP: Rate = Rate { per_s: 30_000, burst: 1000 };
+/// With this many requests waiting for their channel, the replays are given only what cannot wait.
+const REPLAYS_BACKLOG: usize = 256;
+
+/// Something in a room that its shard has to pass on.
+pub enum News {
+    MalformedRecord,
+    Desync(String),
+    ReplayLost(String),
+    Left(SeatId),
+}
 
 /// The two ends of a datagram.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,14 +89,28 @@ pub struct Claim<'a> {
 
 pub struct Endpoint {
     pub datagrams: Datagrams,
+    pub replays: VecDeque<ToReplays>,
+    /// Of the room that was run last.
+    pub news: Vec<News>,
     pub entropy: Entropy,
+    catch_up: Bucket,
     cookie_key: hmac::Key,
 }
 
 impl Endpoint {
     pub fn new(mut entropy: Entropy) -> Self {
         let cookie_key = hmac::Key::new(hmac::HMAC_SHA256, &entropy.bytes::<32>());
-        Self { datagrams: Datagrams::default(), entropy, cookie_key }
+        let (datagrams, replays, news, catch_up) = Default::default();
+        Self { datagrams, replays, news, entropy, catch_up, cookie_key }
+    }
+
+    pub fn replays_are_behind(&self) -> bool {
+        self.replays.len() >= REPLAYS_BACKLOG
+    }
+
+    /// Whether the shard can spare one more datagram for a catch-up.
+    pub fn spare_datagram(&mut self, now: Time) -> bool {
+        self.catch_up.take(now, CATCH_UP, 1)
     }
 
     pub fn cookie(&self, now: Time, claim: &Claim<'_>) -> Cookie {

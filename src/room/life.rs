@@ -7,15 +7,27 @@ use std::time::Duration;
 use tickshard_proto::Time;
 use tickshard_proto::wire::{self, End, EndReason, Presence, frame_event, room_record};
 
-use super::lockstep::Budget;
-use super::lockstep::verdict::{self, Report};
-use super::{Endpoint, Room, RoomResult, Seat, SeatResult};
+use super::lockstep::verdict;
+use super::{Endpoint, Room, RoomResult, Seat};
 
 /// Each time is an age of the room.
 pub enum Phase {
-    Waiting { first_came: Option<Duration> },
-    Running { started: Duration, quorum_since: Option<Duration> },
-    Settling { since: Duration, verdict: wire::Verdict },
+    Waiting {
+        first_came: Option<Duration>,
+    },
+    Running {
+        started: Duration,
+        quorum_since: Option<Duration>,
+    },
+    Settling {
+        since: Duration,
+        verdict: wire::Verdict,
+    },
+    /// It has its result, but its spectators have yet to see the end.
+    Showing {
+        since: Duration,
+        end: End,
+    },
     Ended(End),
 }
 
@@ -24,110 +36,130 @@ impl Room {
     pub(super) fn step(&mut self, now: Time, endpoint: &mut Endpoint) {
         let mut end = None;
         if let Phase::Waiting { first_came } = self.phase {
-            end = self.wait(first_came);
+            end = self.wait(now, first_came, endpoint);
         }
         match self.phase {
             Phase::Running { started, quorum_since } => {
-                end = self.run(started, quorum_since, endpoint)
+                end = self.run(now, started, quorum_since, endpoint)
             }
             Phase::Settling { since, .. } => {
-                let told = |seat: &Seat| !seat.is_online() || seat.acked() == self.log.end();
+                let told =
+                    |seat: &Seat| !seat.is_awaited() || seat.acked() == self.history.log.end();
                 if self.seats.iter().all(told) || self.age - since >= self.settings.settle_timeout {
                     end = Some(finished());
                 }
             }
-            Phase::Waiting { .. } | Phase::Ended(_) => {}
+            Phase::Waiting { .. } | Phase::Showing { .. } | Phase::Ended(_) => {}
         }
         if let Some(end) = end {
             self.end(now, end, endpoint);
         }
+        if let Phase::Showing { since, end } = &self.phase
+            && !self.is_watched(*since)
+        {
+            self.close(now, &end.clone(), endpoint);
+        }
     }
 
-    fn wait(&mut self, first_came: Option<Duration>) -> Option<End> {
-        let (age, settings) = (self.age, self.settings);
+    fn wait(
+        &mut self,
+        now: Time,
+        first_came: Option<Duration>,
+        endpoint: &mut Endpoint,
+    ) -> Option<End> {
+        let (age, settings) = (self.age, &*self.settings);
         let Some(first_came) = first_came else {
             let detail = || format!("nobody joined in {} s", settings.join_timeout.as_secs());
             return (age >= settings.join_timeout)
                 .then(|| End::new(EndReason::NobodyCame, detail()));
         };
-        if !self.seats.iter().all(|seat| seat.ready) && age - first_came < settings.ready_timeout {
+        for seat in &mut self.seats {
+            seat.end_refused_link(now, settings, endpoint);
+        }
+        let all_in = self.seats.iter().all(|seat| seat.ready || seat.leaving);
+        if !all_in && age - first_came < settings.ready_timeout {
             return None;
         }
+        let starts = |seat: &Seat| seat.ready && !seat.leaving;
         let short = self.seats.iter().find(|seat| {
-            let (ready, seats) = self.count(seat.side, |it| it.ready, |_| true);
-            ready < seats.min(settings.min_ready_per_side as usize)
+            let side = || self.seats.iter().filter(|it| it.side == seat.side);
+            let needed = side().count().min(settings.min_ready_per_side as usize);
+            side().filter(|it| starts(it)).count() < needed
         });
         if let Some(Seat { side, .. }) = short {
-            let missing = self.seats.iter().filter(|seat| !seat.ready).map(|it| it.id.to_string());
+            let missing = self.seats.iter().filter(|it| !starts(it)).map(|it| it.id.to_string());
             let missing = missing.collect::<Vec<_>>().join(", ");
             let detail = format!("too few of side {side} were ready; missing seats: {missing}");
             return Some(End::new(EndReason::SideShort, detail));
         }
-        self.seats.iter_mut().for_each(|seat| seat.progress_at = age);
+        self.seats.iter_mut().for_each(|seat| seat.attendance.start(age));
         self.phase = Phase::Running { started: age, quorum_since: None };
         None
     }
 
     fn run(
         &mut self,
+        now: Time,
         started: Duration,
         quorum_since: Option<Duration>,
         endpoint: &mut Endpoint,
     ) -> Option<End> {
         let age = self.age;
-        self.update_presence();
+        self.update_presence(now, endpoint);
         if let Some(end) = self.reason_to_abort(started) {
             return Some(end);
         }
-        let budget = self.budget();
-        for seat in &mut self.seats {
-            let report = seat.queue.drain_into(
-                seat.id,
-                budget,
-                &mut self.frame.packer,
-                &mut self.frame.inputs,
-            );
-            seat.report = seat.report.take().or(report);
-        }
+        let Self { seats, game, history, settings, .. } = self;
+        game.compare_checks(seats, false, endpoint);
+        game.merge(seats, age, history.log.end(), settings);
 
-        let quorum_since = self.has_quorum().then(|| quorum_since.unwrap_or(age));
-        let all_reported = self.seats.iter().all(|seat| seat.report.is_some() || !seat.is_online());
-        let waited = quorum_since.is_some_and(|since| age - since >= self.settings.report_timeout);
+        let quorum_since = verdict::has_quorum(seats).then(|| quorum_since.unwrap_or(age));
+        let all_reported = seats.iter().all(|seat| seat.report.is_some() || !seat.is_awaited());
+        let waited = quorum_since.is_some_and(|since| age - since >= settings.report_timeout);
         self.phase = if all_reported || waited {
-            let verdict = self.judge();
-            self.frame.announce(frame_event::Body::Verdict(verdict.clone()));
+            let verdict = verdict::judge(seats);
+            game.announce(frame_event::Body::Verdict(verdict.clone()));
             Phase::Settling { since: age, verdict }
         } else {
             Phase::Running { started, quorum_since }
         };
 
-        let frame = self.frame.close(u32::from_le_bytes(endpoint.entropy.bytes()));
-        self.frames += 1;
-        super::append(&mut self.log, &self.settings, room_record::Body::Frame(frame));
+        let frame = game.close(u32::from_le_bytes(endpoint.entropy.bytes()));
+        history.append(room_record::Body::Frame(frame));
         None
     }
 
-    fn budget(&self) -> Budget {
-        let danger = u64::from(self.settings.history_kib) * 1024 / 8;
-        let lags = |seat: &Seat| seat.is_online() && self.log.end() - seat.acked() > danger;
-        let senders = self.seats.iter().filter(|seat| !seat.queue.is_empty()).count();
-        Budget::new(
-            self.settings.seat_bytes_per_frame as usize,
-            senders,
-            self.seats.iter().any(lags),
-        )
-    }
-
-    fn update_presence(&mut self) {
-        let age = self.age;
-        for seat in &mut self.seats {
-            let online = seat.ready && age - seat.progress_at < self.settings.offline_after;
-            if online != seat.is_online() {
-                seat.presence = if online { Presence::Online } else { Presence::Offline };
-                self.frame.announce(frame_event::Body::Presence(wire::PresenceChange {
-                    seat: seat.id.0.into(),
-                    presence: seat.presence.into(),
-                }));
+    fn update_presence(&mut self, now: Time, endpoint: &mut Endpoint) {
+        let Self { seats, game, history, settings, age, .. } = self;
+        for seat in seats {
+            let before = seat.attendance.presence;
+            let presence = match before {
+                _ if seat.leaving && seat.queue.is_empty() => Presence::Left,
+                _ if !seat.ready => Presence::Offline,
+                Presence::Offline if !settings.rejoin => Presence::Offline,
+                _ => seat.attendance.judge(
+                    (*age, game.frames),
+                    seat.door.link.as_deref(),
+                    history,
+                    settings,
+                ),
+            };
+            seat.attendance.frames_away +=
+                u32::from(matches!(presence, Presence::Away | Presence::Offline));
+            if presence == before {
+                continue;
+            }
+            (seat.attendance.presence, seat.attendance.since_frame) = (presence, game.frames + 1);
+            let change = wire::PresenceChange { seat: seat.id.0.into(), presence: presence.into() };
+            game.announce(frame_event::Body::Presence(change));
+            game.hosts_are_stale = true;
+            // Whoever has waited its time for the verdict keeps its say, so that the other side
+            // cannot win by holding back its report until this one gives up.
+            if let Some(report) = seat.report.as_mut().filter(|_| presence == Presence::Left) {
+                report.withdrawn = *age - report.at < settings.report_timeout;
+            }
+            if !seat.is_awaited() {
+                seat.end_refused_link(now, settings, endpoint);
             }
         }
     }
@@ -135,9 +167,9 @@ impl Room {
     fn reason_to_abort(&self, started: Duration) -> Option<End> {
         let (age, patience, limit) =
             (self.age, self.settings.progress_timeout, self.settings.time_limit);
-        let (reason, detail) = if !self.seats.iter().any(Seat::is_online) {
-            (EndReason::AllOffline, "every seat is offline".into())
-        } else if self.seats.iter().all(|seat| age - seat.progress_at >= patience) {
+        let (reason, detail) = if !self.seats.iter().any(Seat::is_awaited) {
+            (EndReason::AllOffline, "every seat is offline or has left".into())
+        } else if self.seats.iter().all(|seat| age - seat.attendance.acked_at >= patience) {
             (
                 EndReason::NoProgress,
                 format!("no frame was acknowledged in {} s", patience.as_secs()),
@@ -150,61 +182,47 @@ impl Room {
         Some(End::new(reason, detail))
     }
 
-    /// Whether more than half of each side have reported, not counting those who went offline without.
-    fn has_quorum(&self) -> bool {
-        let reported = |seat: &Seat| seat.report.is_some();
-        self.seats.iter().any(reported)
-            && self.seats.iter().filter(|seat| seat.is_online()).all(|seat| {
-                let (yes, all) =
-                    self.count(seat.side, reported, |it| it.is_online() || reported(it));
-                2 * yes > all
-            })
-    }
-
-    /// How many seats of a side pass each of two tests.
-    fn count(
-        &self,
-        side: u32,
-        first: impl Fn(&Seat) -> bool,
-        second: impl Fn(&Seat) -> bool,
-    ) -> (usize, usize) {
-        let of_side = || self.seats.iter().filter(move |seat| seat.side == side);
-        (of_side().filter(|it| first(it)).count(), of_side().filter(|it| second(it)).count())
-    }
-
-    fn judge(&self) -> wire::Verdict {
-        let reports = self.seats.iter().filter_map(|seat| {
-            Some(Report { seat: seat.id.0.into(), side: seat.side, result: seat.report.as_ref()? })
-        });
-        verdict::judge(&reports.collect::<Vec<_>>())
-    }
-
     /// Ends the room from outside. One that has its verdict counts as finished.
     pub fn stop(&mut self, now: Time, end: End, endpoint: &mut Endpoint) {
         match self.phase {
-            Phase::Ended(_) => {}
+            Phase::Showing { .. } | Phase::Ended(_) => {}
             Phase::Settling { .. } => self.end(now, finished(), endpoint),
             _ => self.end(now, end, endpoint),
         }
     }
 
-    /// Tells everyone, and frees all but what it takes to tell a latecomer.
+    /// Ends the room at once, for its spectators too.
+    pub fn shut_down(&mut self, now: Time, endpoint: &mut Endpoint) {
+        let end = End::new(EndReason::Shutdown, "the server is stopping");
+        self.stop(now, end.clone(), endpoint);
+        self.close(now, &end, endpoint);
+    }
+
+    /// Tells every seat, and makes the result.
     fn end(&mut self, now: Time, end: End, endpoint: &mut Endpoint) {
-        let verdict = match std::mem::replace(&mut self.phase, Phase::Ended(end.clone())) {
+        let showing = Phase::Showing { since: self.age, end: end.clone() };
+        let verdict = match std::mem::replace(&mut self.phase, showing) {
             Phase::Settling { verdict, .. } => Some(verdict),
             _ => None,
         };
+        self.history.finish(&end, endpoint);
+        self.game.compare_checks(&mut self.seats, true, endpoint);
         let seats = self.seats.iter_mut().map(|seat| {
-            if let Some(link) = &mut seat.door.link {
-                link.end(now, end.clone(), endpoint);
-            }
-            seat.queue = Default::default();
-            let presence = if seat.ready { seat.presence } else { Presence::Offline };
-            SeatResult { presence, report: seat.report.take() }
+            seat.door.end_link(now, end.clone(), endpoint);
+            seat.take_result(self.settings.frame_hz)
         });
-        let seats = seats.collect();
-        (self.log, self.frame) = Default::default();
-        self.result = Some(Box::new(RoomResult { end, frames: self.frames, verdict, seats }));
+        let (seats, frames) = (seats.collect(), self.game.frames);
+        let desyncs = std::mem::take(&mut self.game.checks.desyncs);
+        self.result = Some(Box::new(RoomResult { end, frames, verdict, seats, desyncs }));
+    }
+
+    /// Frees all but what it takes to tell a latecomer. A spectator who is still there is told `why`.
+    fn close(&mut self, now: Time, why: &End, endpoint: &mut Endpoint) {
+        let Phase::Showing { end, .. } = &self.phase else { return };
+        self.phase = Phase::Ended(end.clone());
+        self.dismiss_spectators(now, why, endpoint);
+        self.history.close(endpoint);
+        self.game = super::Lockstep::new(&[], &self.settings);
     }
 }
 

@@ -1,5 +1,7 @@
 //! The room's end of one link: where its datagrams go, and how many.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use prost::Message;
 use tickshard_proto::Time;
@@ -8,13 +10,19 @@ use tickshard_proto::link::handshake::Cookie;
 use tickshard_proto::link::{self, Keys, Link, Log, Outgoing};
 use tickshard_proto::wire::{End, EndReason, RoomStatus, SeatStatus};
 
+use super::history::{History, Mark};
+use super::past::Past;
 use super::{Dropped, Endpoint, Route};
 use crate::timing::{Bucket, Rate};
 
 /// Twice what the client library ever sends, with room for the burst after a stall.
 const DATAGRAMS_IN: Rate = Rate { per_s: 250, burst: 1000 };
-/// To a seat that is catching up: 216 kB/s, or 37 times the play of ten seats.
-const DATAGRAMS_PER_TICK: usize = 8;
+/// What a link may be sent in a tick whatever the shard's other links need: twice the largest frames
+/// for one that plays, and for any other, ten times the play of ten seats.
+const PLAYING_DATAGRAMS: usize = 8;
+const OTHER_DATAGRAMS: usize = 2;
+/// The most in a tick: 14 Mbit/s at 30 Hz, in bursts that a client's socket can hold.
+const MOST_DATAGRAMS: usize = 64;
 /// An unproven address is sent at most this many times what it sent.
 const AMPLIFICATION: usize = 3;
 
@@ -22,6 +30,17 @@ const AMPLIFICATION: usize = 3;
 struct Probation {
     challenge: u64,
     allowance: usize,
+}
+
+/// What a link is to be sent in a tick.
+#[derive(Clone, Copy)]
+pub struct Feed<'a> {
+    pub history: &'a History,
+    /// How far it may see the log.
+    pub until: Mark,
+    /// Empty unless the lobby is due.
+    pub lobby: &'a [u8],
+    pub is_playing: bool,
 }
 
 pub struct SeatLink {
@@ -35,6 +54,8 @@ pub struct SeatLink {
     datagrams_in: Bucket,
     /// See [`RoomStatus::earlier_inputs`].
     earlier_inputs: u64,
+    /// While it is behind all that the room has in memory.
+    past: Option<Box<Past>>,
     /// Once set, the link says nothing else.
     end: Option<End>,
 }
@@ -50,12 +71,17 @@ impl SeatLink {
             probation: None,
             datagrams_in: Bucket::default(),
             earlier_inputs,
+            past: None,
             end: None,
         }
     }
 
     pub fn acked(&self) -> u64 {
         self.link.acked()
+    }
+
+    pub fn round_trip(&self) -> Duration {
+        self.link.round_trip()
     }
 
     pub fn is_ended(&self) -> bool {
@@ -115,35 +141,55 @@ impl SeatLink {
         bytes.map(M::decode).transpose().map_err(|error| self.reject(now, error, endpoint))
     }
 
-    /// Sends what the seat is owed of `log` up to `until` this tick, and the lobby if there is one.
-    pub fn send(
-        &mut self,
-        now: Time,
-        log: &Log,
-        until: u64,
-        lobby: &[u8],
-        endpoint: &mut Endpoint,
-    ) {
-        if self.link.acked() < log.start() {
-            self.end(now, too_far_behind(), endpoint);
+    /// Sends this tick's part of the log, as fast as the path takes it.
+    pub fn send(&mut self, now: Time, feed: Feed<'_>, endpoint: &mut Endpoint) {
+        let Feed { history, until, lobby, is_playing } = feed;
+        let acked = self.link.acked();
+        if let Some(end) = history.lacks(acked) {
+            self.end(now, end, endpoint);
         }
-        let urgent = !lobby.is_empty() || self.probation.is_some();
-        if self.is_ended() || !(urgent || self.link.has_news(now, until)) {
+        if self.is_ended() {
             return;
         }
-        self.send_datagram(now, Some((log, until)), lobby, endpoint);
-        for _ in 1..DATAGRAMS_PER_TICK {
-            if self.probation.is_some() || !self.link.has_backlog(now, until) {
-                break;
+        let mut past = self.past.take().filter(|_| acked < history.log.start());
+        if acked < history.log.start() {
+            let past = past.get_or_insert_with(|| Box::new(Past::new(acked)));
+            past.turn_page(acked, self.link.sent(), history, endpoint);
+        }
+        let log = past.as_ref().map_or(&history.log, |past| &past.log);
+        let end = until.offset.min(log.end());
+        let far_behind = until.offset > self.link.sent() + DATAGRAM_BYTES as u64;
+        let status = |lobby| RoomStatus {
+            lobby: Bytes::copy_from_slice(lobby),
+            newest_frame: if far_behind { until.frames } else { 0 },
+            ..RoomStatus::default()
+        };
+
+        if !lobby.is_empty() || self.probation.is_some() || self.link.has_news(now, end) {
+            self.send_datagram(now, Some((log, end)), status(lobby), endpoint);
+            let assured = if is_playing { PLAYING_DATAGRAMS } else { OTHER_DATAGRAMS };
+            for sent in 1..MOST_DATAGRAMS {
+                let more = self.probation.is_none() && self.link.has_backlog(now, end);
+                if !more || sent >= assured && !endpoint.spare_datagram(now) {
+                    break;
+                }
+                self.send_datagram(now, Some((log, end)), status(&[]), endpoint);
             }
-            self.send_datagram(now, Some((log, until)), &[], endpoint);
+        }
+        self.past = past;
+    }
+
+    /// Takes a page of the replay, if it is the one that this link is waiting for.
+    pub fn take_page(&mut self, offset: u64, page: &[u8]) {
+        if let Some(past) = &mut self.past {
+            past.take(offset, page);
         }
     }
 
     /// Tells the client why it is over: now, and in answer to whatever it sends from now on.
     pub fn end(&mut self, now: Time, end: End, endpoint: &mut Endpoint) {
         if !self.is_ended() {
-            self.end = Some(end);
+            (self.end, self.past) = (Some(end), None);
             self.repeat_end(now, endpoint);
         }
     }
@@ -151,7 +197,7 @@ impl SeatLink {
     /// Tells the client again why it is over, if it is.
     pub fn repeat_end(&mut self, now: Time, endpoint: &mut Endpoint) {
         if self.is_ended() {
-            self.send_datagram(now, None, &[], endpoint);
+            self.send_datagram(now, None, RoomStatus::default(), endpoint);
         }
     }
 
@@ -165,14 +211,14 @@ impl SeatLink {
         &mut self,
         now: Time,
         log: Option<(&Log, u64)>,
-        lobby: &[u8],
+        status: RoomStatus,
         endpoint: &mut Endpoint,
     ) {
         let status = &RoomStatus {
             earlier_inputs: (self.link.acked() == 0).then_some(self.earlier_inputs),
-            lobby: Bytes::copy_from_slice(lobby),
             challenge: self.probation.as_ref().map_or(0, |it| it.challenge),
             end: self.end.clone(),
+            ..status
         }
         .encode_to_vec();
         let limit = self.probation.as_ref().map_or(DATAGRAM_BYTES, |it| it.allowance);
@@ -183,8 +229,4 @@ impl SeatLink {
             probation.allowance -= sent;
         }
     }
-}
-
-pub fn too_far_behind() -> End {
-    End::new(EndReason::TooFarBehind, "the room no longer has the frames that this client needs")
 }

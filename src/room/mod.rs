@@ -3,28 +3,38 @@
 //! A state machine with no sockets or clock. All that its seats must hear is in one log, which each
 //! seat's link delivers at its own pace.
 
+mod attendance;
 mod door;
 mod endpoint;
+mod gallery;
+mod history;
 mod life;
 mod link;
 mod lockstep;
+mod past;
+mod result;
 mod seat;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
-use tickshard_proto::link::{Kind, Log, read_client_header};
-use tickshard_proto::wire::{self, End, EndReason, Presence, room_record};
+use tickshard_proto::link::Kind;
+use tickshard_proto::wire::{self, End, EndReason, room_record};
 use tickshard_proto::{PlayerId, RoomId, SeatAddress, SeatId, Secret, Time, ZoneId};
 
-pub use endpoint::{Datagrams, Endpoint, Route};
+pub use endpoint::{Datagrams, Endpoint, News, Route};
+pub use history::{FromReplays, ToReplays};
+pub use lockstep::{Camp, Desync};
+pub use result::{Exit, RoomResult, SeatResult};
 
 use crate::config::RoomSettings;
 use crate::timing::Cadence;
-use door::Door;
+use door::{Door, Heard};
+use history::{History, Mark};
 use life::Phase;
-use lockstep::OpenFrame;
-use seat::Seat;
+use link::Feed;
+use lockstep::Lockstep;
+use seat::{Said, Seat};
 
 /// Frames missed in a shorter stall of the server are made up; after a longer one the room resumes.
 const STALL: Duration = Duration::from_secs(1);
@@ -42,7 +52,8 @@ pub struct Occupant {
 /// All that a shard needs to open a room.
 pub struct RoomPlan {
     pub id: RoomId,
-    pub settings: RoomSettings,
+    pub settings: Arc<RoomSettings>,
+    pub game_version: Option<String>,
     pub seats: Vec<(Occupant, Secret)>,
 }
 
@@ -52,23 +63,6 @@ pub enum Stage {
     Waiting,
     Running,
     Settling,
-}
-
-/// How a room ended.
-#[derive(Clone, Debug)]
-pub struct RoomResult {
-    pub end: End,
-    pub frames: u32,
-    /// `None` if it was aborted.
-    pub verdict: Option<wire::Verdict>,
-    pub seats: Vec<SeatResult>,
-}
-
-/// How a seat ended.
-#[derive(Clone, Debug)]
-pub struct SeatResult {
-    pub presence: Presence,
-    pub report: Option<Bytes>,
 }
 
 /// Why a datagram was dropped.
@@ -85,14 +79,15 @@ pub enum Dropped {
 }
 
 pub struct Room {
-    settings: RoomSettings,
+    id: RoomId,
+    shard: u8,
+    settings: Arc<RoomSettings>,
+    game_version: Option<String>,
     seats: Vec<Seat>,
+    spectators: Vec<Door>,
     phase: Phase,
-    log: Log,
-    /// Where the roster ends. Until the start, seats that are not ready see no further.
-    roster_end: u64,
-    frame: OpenFrame,
-    frames: u32,
+    history: History,
+    game: Lockstep,
     ticks: u32,
     /// The time that its ticks have covered.
     age: Duration,
@@ -103,29 +98,38 @@ pub struct Room {
 impl Room {
     /// A waiting room on `shard`, whose first tick is due at `start`.
     pub fn new(plan: RoomPlan, shard: u8, start: Time) -> Self {
-        let RoomPlan { id: room, settings, seats } = plan;
+        let RoomPlan { id, settings, game_version, seats } = plan;
         let roster = seats.iter().map(|(Occupant { zone, player, side }, _)| wire::Seat {
             zone: zone.0,
             player: player.0,
             side: *side,
         });
-        let roster = wire::Roster { frame_hz: settings.frame_hz, seats: roster.collect() };
-        let mut log = Log::default();
-        append(&mut log, &settings, room_record::Body::Roster(roster));
+        let roster = wire::Roster {
+            frame_hz: settings.frame_hz,
+            seats: roster.collect(),
+            room: id.0,
+            game_version: game_version.clone().unwrap_or_default(),
+            check_every: settings.check_every,
+            monster_groups: settings.monster_groups,
+            away_frames: settings.ticks(settings.away_after),
+        };
         let seats = (0..).map(SeatId).zip(seats).map(|(seat, (occupant, secret))| {
-            Seat::new(seat, occupant.side, Door::new(SeatAddress { shard, room, seat }, secret))
+            Seat::new(seat, occupant.side, Door::new(SeatAddress { shard, room: id, seat }, secret))
         });
+        let seats: Vec<Seat> = seats.collect();
         Self {
-            settings,
-            seats: seats.collect(),
+            id,
+            shard,
+            game_version,
+            spectators: Vec::new(),
             phase: Phase::Waiting { first_came: None },
-            roster_end: log.end(),
-            log,
-            frame: OpenFrame::default(),
-            frames: 0,
+            history: History::new(id, &settings, roster),
+            game: Lockstep::new(&seats, &settings),
+            seats,
             ticks: 0,
             age: Duration::ZERO,
             cadence: Cadence::new(start, settings.frame_hz),
+            settings,
             result: None,
         }
     }
@@ -136,7 +140,7 @@ impl Room {
             Phase::Waiting { .. } => Some(Stage::Waiting),
             Phase::Running { .. } => Some(Stage::Running),
             Phase::Settling { .. } => Some(Stage::Settling),
-            Phase::Ended(_) => None,
+            Phase::Showing { .. } | Phase::Ended(_) => None,
         }
     }
 
@@ -157,119 +161,142 @@ impl Room {
         }
     }
 
-    /// When the next tick is due.
-    pub fn due(&self) -> Time {
-        self.cadence.due()
+    /// When the next tick is due. An ended room has them only while it has spectators.
+    pub fn due(&self) -> Option<Time> {
+        (!matches!(self.phase, Phase::Ended(_))).then(|| self.cadence.due())
     }
 
-    /// Takes a datagram that names this room.
+    /// Takes a datagram whose header names this room, with that header's kind and seat.
     pub fn receive(
         &mut self,
         now: Time,
-        route: Route,
+        (kind, seat, route): (Kind, SeatId, Route),
         datagram: &mut [u8],
         endpoint: &mut Endpoint,
     ) -> Result<(), Dropped> {
-        let (kind, SeatAddress { seat, .. }) =
-            read_client_header(datagram).ok_or(Dropped::Malformed)?;
-        let age = self.age;
-        let seat = self.seats.get_mut(seat.index()).ok_or(Dropped::UnknownSeat)?;
-        match kind {
-            Kind::Hello => seat.door.hello(now, route, datagram, endpoint),
-            Kind::Echo => {
-                let refusal = match &self.phase {
-                    Phase::Ended(end) => Some(end.clone()),
-                    _ if now < seat.barred_until => Some(kicked()),
-                    _ => (self.log.start() > 0).then(link::too_far_behind),
-                };
-                seat.door.echo(now, route, datagram, seat.queue.inputs(), refusal, endpoint)?;
-                if let Phase::Waiting { first_came } = &mut self.phase {
-                    first_came.get_or_insert(age);
-                }
-                Ok(())
-            }
-            Kind::Sealed => {
-                if let Some(link) = seat.door.dismissed(route) {
-                    return link.receive(now, route, datagram, endpoint).map(drop);
-                }
-                let link = seat.door.link.as_mut().ok_or(Dropped::Forged)?;
-                let acked = link.acked();
-                if let Some(status) = link.receive(now, route, datagram, endpoint)? {
-                    seat.loaded_percent = status.loaded_percent.min(100) as u8;
-                }
-                if link.acked() > acked {
-                    seat.progress_at = age;
-                }
-                Ok(())
-            }
-            Kind::Cookie | Kind::Refusal => Err(Dropped::Malformed),
+        let Self { phase, history, settings, age, .. } = self;
+        let spectator = seat.spectator_index();
+        let refusal = |theirs: &str| match &*phase {
+            Phase::Ended(end) => Some(end.clone()),
+            Phase::Showing { end, .. } if spectator.is_none() => Some(end.clone()),
+            _ => wrong_version(self.game_version.as_deref(), theirs).or_else(|| history.lacks(0)),
+        };
+        if let Some(index) = spectator {
+            let door = self.spectators.get_mut(index).ok_or(Dropped::UnknownSeat)?;
+            let admit = |version: &str| refusal(version).map_or(Ok(0), Err);
+            return door.receive(now, (kind, route), datagram, admit, endpoint).map(drop);
         }
+
+        let seat = self.seats.get_mut(seat.index()).ok_or(Dropped::UnknownSeat)?;
+        let (own_refusal, inputs) = (seat.refusal(now, settings), seat.queue.inputs());
+        let admit = |version: &str| refusal(version).or(own_refusal).map_or(Ok(inputs), Err);
+        match seat.door.receive(now, (kind, route), datagram, admit, endpoint)? {
+            Heard::Nothing => {}
+            Heard::NewLink => {
+                seat.attendance.rejoined();
+                seat.kicked_until = None;
+                if let Phase::Waiting { first_came } = phase {
+                    first_came.get_or_insert(*age);
+                }
+            }
+            Heard::Status(status) => {
+                seat.loaded_percent = status.loaded_percent.min(100) as u8;
+                let (frames_run, acked) = (status.frames_run.min(self.game.frames), seat.acked());
+                seat.attendance.heard(*age, frames_run, acked);
+            }
+        }
+        Ok(())
     }
 
-    /// Runs the tick that is due, and sends each seat what it is owed. Returns how many links it
-    /// ended for malformed records.
-    pub fn tick(&mut self, now: Time, endpoint: &mut Endpoint) -> usize {
+    /// Runs the tick that is due, and sends each seat and spectator what it is owed.
+    pub fn tick(&mut self, now: Time, endpoint: &mut Endpoint) {
         if now - self.cadence.due() > STALL {
             self.cadence.skip_to(now);
         } else {
             self.cadence.advance(1);
         }
-        let seats = 0..self.seats.len();
-        let rejected = seats.filter(|&it| self.take_records(now, it, endpoint).is_err()).count();
+        self.take_records(now, endpoint);
         self.step(now, endpoint);
-        self.send(now, endpoint);
+        if self.due().is_some() {
+            self.send(now, endpoint);
+        }
+        if self.stage().is_some() {
+            self.history.save(self.settings.frame_hz, endpoint);
+        }
         self.ticks += 1;
         self.age = Duration::from_secs(self.ticks.into()) / self.settings.frame_hz;
-        rejected
     }
 
     /// Ends a seat's link, and lets none open before `until`.
     pub fn close_seat(&mut self, now: Time, seat: SeatId, until: Time, endpoint: &mut Endpoint) {
         let seat = &mut self.seats[seat.index()];
-        seat.barred_until = until;
-        if let Some(link) = &mut seat.door.link {
-            link.end(now, kicked(), endpoint);
-        }
+        seat.kicked_until = Some(until);
+        seat.door.end_link(now, seat::kicked(), endpoint);
+    }
+
+    /// Takes a part of its log that a link asked the replay for.
+    pub fn take_page(&mut self, offset: u64, page: &[u8]) {
+        self.doors().flat_map(|door| &mut door.link).for_each(|link| link.take_page(offset, page));
+    }
+
+    /// From now on, a client that needs the replay is told why it cannot have it.
+    pub fn lose_replay(&mut self, why: String) {
+        self.history.lose(why);
     }
 
     /// Frees the links of an ended room. Whoever comes later is told why after a new handshake.
     pub fn drop_links(&mut self) {
-        self.seats.iter_mut().for_each(|seat| seat.door.drop_links());
+        self.doors().for_each(Door::drop_links);
     }
 
-    fn take_records(
-        &mut self,
-        now: Time,
-        seat: usize,
-        endpoint: &mut Endpoint,
-    ) -> Result<(), Dropped> {
-        self.seats[seat].take_records(now, endpoint, |payload| {
-            if matches!(self.phase, Phase::Waiting { .. } | Phase::Running { .. }) {
-                let loadout = wire::Loadout { seat: seat as u32, payload };
-                append(&mut self.log, &self.settings, room_record::Body::Loadout(loadout));
+    fn doors(&mut self) -> impl Iterator<Item = &mut Door> {
+        self.seats.iter_mut().map(|seat| &mut seat.door).chain(&mut self.spectators)
+    }
+
+    fn take_records(&mut self, now: Time, endpoint: &mut Endpoint) {
+        let Self { seats, game, history, settings, phase, .. } = self;
+        let takes_loadouts = matches!(phase, Phase::Waiting { .. } | Phase::Running { .. });
+        for seat in seats {
+            let id = seat.id;
+            let taken = seat.take_records(now, settings, endpoint, |said| match said {
+                Said::Ready(payload) if takes_loadouts => {
+                    let loadout = wire::Loadout { seat: id.0.into(), payload };
+                    history.append(room_record::Body::Loadout(loadout));
+                }
+                Said::Ready(_) => {}
+                Said::Check(check) => game.checks.answer(id, check, game.frames),
+            });
+            if taken.is_err() {
+                endpoint.news.push(News::MalformedRecord);
             }
-        })
+        }
     }
 
     fn send(&mut self, now: Time, endpoint: &mut Endpoint) {
+        let whole = Mark { offset: self.history.log.end(), frames: self.game.frames };
         let waiting = matches!(self.phase, Phase::Waiting { .. });
         let mut lobby = Vec::new();
-        if waiting && self.ticks.is_multiple_of(self.settings.frame_hz.div_ceil(LOBBY_HZ)) {
+        if !waiting {
+            self.history.mark(whole);
+        } else if self.ticks.is_multiple_of(self.settings.frame_hz.div_ceil(LOBBY_HZ)) {
             lobby.extend(self.seats.iter().map(Seat::lobby_byte));
         }
+        let history = &self.history;
         for seat in &mut self.seats {
-            let until = if waiting && !seat.ready { self.roster_end } else { self.log.end() };
+            // Until the start there is only the first mark, which is where the roster ends.
+            let until = if waiting && !seat.ready { history.ago(0) } else { whole };
+            let feed = Feed { history, until, lobby: &lobby, is_playing: seat.is_online() };
             if let Some(link) = &mut seat.door.link {
-                link.send(now, &self.log, until, &lobby, endpoint);
+                link.send(now, feed, endpoint);
             }
         }
+        self.send_to_spectators(now, &lobby, endpoint);
     }
 }
 
-fn append(log: &mut Log, settings: &RoomSettings, body: room_record::Body) {
-    log.append(&wire::RoomRecord { body: Some(body) }, settings.history_kib as usize * 1024);
-}
-
-fn kicked() -> End {
-    End::new(EndReason::Kicked, "the backend removed this player")
+fn wrong_version(ours: Option<&str>, theirs: &str) -> Option<End> {
+    let ours = ours.filter(|&ours| ours != theirs)?;
+    let detail =
+        format!("the room is for game version \"{ours}\", and this client has \"{theirs}\"");
+    Some(End::new(EndReason::WrongGameVersion, detail))
 }

@@ -4,26 +4,46 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tickshard_proto::inputs::Skip;
-use tickshard_proto::limits::PAYLOAD_BYTES;
-use tickshard_proto::wire::{self, LOBBY_ABSENT, LOBBY_READY, Presence, seat_record};
+use tickshard_proto::limits::{FACTS, PAYLOAD_BYTES};
+use tickshard_proto::wire::seat_record::Body;
+use tickshard_proto::wire::{self, End, EndReason, LOBBY_ABSENT, LOBBY_READY, Presence};
 use tickshard_proto::{SeatId, Time};
 
+use super::attendance::Attendance;
 use super::door::Door;
 use super::lockstep::Queue;
-use super::{Dropped, Endpoint};
+use super::{Dropped, Endpoint, Exit, News, SeatResult};
+use crate::config::RoomSettings;
+
+/// A report of the end.
+pub struct Report {
+    pub result: Bytes,
+    /// The room's age when its turn came.
+    pub at: Duration,
+    pub withdrawn: bool,
+}
+
+/// What a seat's record means for more than the seat.
+pub enum Said {
+    Ready(Bytes),
+    Check(wire::Check),
+}
 
 pub struct Seat {
     pub id: SeatId,
     pub side: u32,
     pub door: Door,
-    pub barred_until: Time,
+    /// Set by a kick, until the seat is joined again: the time before which it cannot be.
+    pub kicked_until: Option<Time>,
     pub queue: Queue,
     pub loaded_percent: u8,
     pub ready: bool,
-    pub presence: Presence,
-    /// The room's age when the seat last acknowledged something new.
-    pub progress_at: Duration,
-    pub report: Option<Bytes>,
+    /// It has left, or will have once its queue is empty.
+    pub leaving: bool,
+    pub attendance: Attendance,
+    pub report: Option<Report>,
+    /// It was in a clear minority at a check, and hosts no AI.
+    pub desynced: bool,
 }
 
 impl Seat {
@@ -32,18 +52,29 @@ impl Seat {
             id,
             side,
             door,
-            barred_until: Time::ZERO,
+            kicked_until: None,
             queue: Queue::default(),
             loaded_percent: 0,
             ready: false,
-            presence: Presence::Online,
-            progress_at: Duration::ZERO,
+            leaving: false,
+            attendance: Attendance::default(),
             report: None,
+            desynced: false,
         }
     }
 
     pub fn is_online(&self) -> bool {
-        self.presence == Presence::Online
+        self.attendance.presence == Presence::Online
+    }
+
+    /// Whether the room waits for its report, and for it to hear the verdict.
+    pub fn is_awaited(&self) -> bool {
+        matches!(self.attendance.presence, Presence::Online | Presence::Away)
+    }
+
+    /// Its report, if that counts.
+    pub fn vote(&self) -> Option<&Bytes> {
+        self.report.as_ref().filter(|report| !report.withdrawn).map(|report| &report.result)
     }
 
     /// The offset up to which the seat's client has the room's log.
@@ -52,45 +83,107 @@ impl Seat {
     }
 
     pub fn lobby_byte(&self) -> u8 {
-        match (self.ready, &self.door.link) {
-            (true, _) => LOBBY_READY,
-            (false, Some(_)) => self.loaded_percent,
-            (false, None) => LOBBY_ABSENT,
+        match &self.door.link {
+            Some(_) if self.leaving => LOBBY_ABSENT,
+            Some(_) if self.ready => LOBBY_READY,
+            Some(_) => self.loaded_percent,
+            None => LOBBY_ABSENT,
         }
     }
 
-    /// Takes records off the link while the queue has room. `on_ready` gets the seat's first loadout.
+    /// Why the seat can have no link, if so.
+    pub fn refusal(&self, now: Time, settings: &RoomSettings) -> Option<End> {
+        let (reason, detail) = if self.leaving {
+            (EndReason::Left, "the seat was left for good")
+        } else if self.kicked_until.is_some_and(|until| now < until) {
+            return Some(kicked());
+        } else if self.attendance.presence == Presence::Offline && !settings.rejoin {
+            (EndReason::NoRejoin, "the seat went offline, and this room takes nobody back")
+        } else {
+            return None;
+        };
+        Some(End::new(reason, detail))
+    }
+
+    /// Ends its link if it can have none.
+    pub fn end_refused_link(
+        &mut self,
+        now: Time,
+        settings: &RoomSettings,
+        endpoint: &mut Endpoint,
+    ) {
+        if let Some(end) = self.refusal(now, settings) {
+            self.door.end_link(now, end, endpoint);
+        }
+    }
+
+    /// Takes records off the link while the queue has room.
     pub fn take_records(
         &mut self,
         now: Time,
+        settings: &RoomSettings,
         endpoint: &mut Endpoint,
-        mut on_ready: impl FnMut(Bytes),
+        mut tell: impl FnMut(Said),
     ) -> Result<(), Dropped> {
-        let Some(link) = &mut self.door.link else { return Ok(()) };
-        // Counted as they come, since a record of an unknown kind takes no place in the queue.
+        let Some(link) = self.door.link.as_mut().filter(|_| !self.leaving) else { return Ok(()) };
+        // Counted as they come, since not every record takes a place in the queue.
         for _ in 0..self.queue.room() {
             let Some(wire::SeatRecord { body }) = link.next_record(now, endpoint)? else { break };
             match body {
-                Some(seat_record::Body::Input(_)) if !self.ready => {
-                    self.queue.push_skipped(Skip::NotReady)
+                Some(Body::Input(_)) if !self.ready => self.queue.push_skipped(Skip::NotReady),
+                Some(Body::Input(input)) if !settings.allows(input.kind) => {
+                    self.queue.push_skipped(Skip::KindNotAllowed)
                 }
-                Some(seat_record::Body::Input(input)) => self.queue.push_input(self.id, input),
-                Some(seat_record::Body::Ready(payload) | seat_record::Body::Report(payload))
+                Some(Body::Input(input)) => self.queue.push_input(self.id, input),
+                Some(Body::Ready(payload) | Body::Report(payload))
                     if payload.len() > PAYLOAD_BYTES =>
                 {
                     let problem = format!("a payload is over the limit of {PAYLOAD_BYTES} bytes");
                     return Err(link.reject(now, problem, endpoint));
                 }
-                Some(seat_record::Body::Ready(loadout)) if !self.ready => {
-                    self.ready = true;
-                    on_ready(loadout);
+                Some(Body::Check(check)) if check.facts.len() > FACTS => {
+                    let problem = format!("a check is over the limit of {FACTS} facts");
+                    return Err(link.reject(now, problem, endpoint));
                 }
-                Some(seat_record::Body::Report(result)) if self.ready => {
-                    self.queue.push_report(&result)
+                Some(Body::Ready(loadout)) if !self.ready => {
+                    self.ready = true;
+                    tell(Said::Ready(loadout));
+                }
+                Some(Body::Report(result)) if self.ready => self.queue.push_report(&result),
+                Some(Body::Check(check)) if self.ready => tell(Said::Check(check)),
+                Some(Body::Leave(_)) => {
+                    self.leaving = true;
+                    endpoint.news.push(News::Left(self.id));
+                    break;
                 }
                 Some(_) | None => {}
             }
         }
         Ok(())
     }
+
+    pub fn take_result(&mut self, frame_hz: u32) -> SeatResult {
+        let (presence, exit) = match self.attendance.presence {
+            _ if self.leaving && self.vote().is_none() => (Presence::Left, Some(Exit::Left)),
+            Presence::Left => (Presence::Left, Some(Exit::Left)),
+            presence if self.kicked_until.is_some() => (presence, Some(Exit::Kicked)),
+            _ if !self.ready => (Presence::Offline, Some(Exit::NeverReady)),
+            Presence::Online => (Presence::Online, None),
+            presence => (presence, Some(Exit::Dropped)),
+        };
+        self.queue = Queue::default();
+        let report = self.report.take();
+        SeatResult {
+            presence,
+            away: Duration::from_secs(self.attendance.frames_away.into()) / frame_hz,
+            exit: exit.map(|how| (how, self.attendance.since_frame)),
+            withdrawn: report.as_ref().is_some_and(|report| report.withdrawn),
+            report: report.map(|report| report.result),
+            desynced: self.desynced,
+        }
+    }
+}
+
+pub fn kicked() -> End {
+    End::new(EndReason::Kicked, "the backend removed this player")
 }

@@ -6,6 +6,8 @@ mod bind;
 mod cores;
 mod doorbell;
 mod epoll;
+mod handle;
+mod replays_thread;
 mod shard_thread;
 mod udp;
 mod uring;
@@ -22,13 +24,15 @@ use ring::rand::SystemRandom;
 use tickshard_proto::Time;
 
 pub use cores::{pin, raise_descriptor_limit, usable_cores};
-pub use world_thread::WorldHandle;
+pub use handle::Handle;
+pub use replays_thread::ReplayCall;
 
 use crate::Error;
 use crate::config::{Config, Io, MAX_SHARDS};
 use crate::entropy::Entropy;
+use crate::replays::Replays;
 use crate::shard::Shard;
-use crate::world::World;
+use crate::world::{Call, World};
 use doorbell::Doorbell;
 use shard_thread::ShardThread;
 use world_thread::{ShardEnds, WorldThread};
@@ -46,7 +50,7 @@ impl Clock {
     }
 }
 
-/// The wall clock, which only tickets go by.
+/// The wall clock, which only tickets and the age of replays go by.
 pub fn since_1970() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
@@ -56,10 +60,12 @@ pub struct Runtime {
     pub listen: SocketAddr,
     /// Never `Auto`.
     pub io: Io,
-    pub world: WorldHandle,
+    pub world: Handle<Call>,
+    pub replays: Handle<ReplayCall>,
     stop: Arc<AtomicBool>,
     doorbells: Vec<Arc<Doorbell>>,
     threads: Vec<JoinHandle<()>>,
+    replays_thread: JoinHandle<()>,
 }
 
 impl Runtime {
@@ -69,16 +75,21 @@ impl Runtime {
         let io = choose_io(config.io)?;
         let (listen, ports) = bind::bind(config.listen, shards)
             .map_err(|error| Error::system(format!("cannot listen on {}", config.listen), error))?;
+        let replays = Replays::open(&config.data, config.retention).map_err(|error| {
+            Error::system(format!("cannot keep replays in {}", config.data.display()), error)
+        })?;
+        let (replays, replays_ends, replays_thread) =
+            replays_thread::spawn(replays, shards).map_err(cannot_start)?;
         let (clock, stop) = (Clock(Instant::now()), Arc::new(AtomicBool::new(false)));
 
         let mut world_ends = Vec::new();
         let mut shard_ends = Vec::new();
-        for _ in 0..shards {
+        for replays in replays_ends {
             let doorbell = Arc::new(Doorbell::new().map_err(cannot_start)?);
             let (orders, inbox) = rtrb::RingBuffer::new(CHANNEL);
             let (outbox, messages) = rtrb::RingBuffer::new(CHANNEL);
             world_ends.push(ShardEnds { orders, messages, doorbell: doorbell.clone() });
-            shard_ends.push((inbox, outbox, doorbell));
+            shard_ends.push((inbox, outbox, doorbell, replays));
         }
         let doorbells = world_ends.iter().map(|ends| ends.doorbell.clone()).collect();
 
@@ -86,9 +97,18 @@ impl Runtime {
         let world = World::new(config, shards, server, entropy()?);
         let (world, thread) =
             WorldThread::spawn(world, world_ends, clock, stop.clone()).map_err(cannot_start)?;
-        let mut runtime = Self { listen, io, world, stop, doorbells, threads: vec![thread] };
+        let mut runtime = Self {
+            listen,
+            io,
+            world,
+            replays,
+            stop,
+            doorbells,
+            threads: vec![thread],
+            replays_thread,
+        };
 
-        for (index, (port, (inbox, outbox, doorbell))) in
+        for (index, (port, (inbox, outbox, doorbell, replays))) in
             ports.into_iter().zip(shard_ends).enumerate()
         {
             let thread = ShardThread {
@@ -97,6 +117,7 @@ impl Runtime {
                 inbox,
                 outbox,
                 doorbell,
+                replays,
                 world: runtime.threads[0].thread().clone(),
                 clock,
                 stop: runtime.stop.clone(),
@@ -117,7 +138,7 @@ impl Runtime {
 
     /// False once any of its threads has died.
     pub fn is_running(&self) -> bool {
-        !self.threads.iter().any(JoinHandle::is_finished)
+        !self.threads.iter().chain([&self.replays_thread]).any(JoinHandle::is_finished)
     }
 }
 
@@ -129,6 +150,12 @@ impl Drop for Runtime {
             thread.thread().unpark();
             // A thread that panicked has already said so.
             thread.join().ok();
+        }
+        // It may be stuck in a disk, and is then left behind.
+        let began = Instant::now();
+        while !self.replays_thread.is_finished() && began.elapsed() < replays_thread::PATIENCE {
+            self.replays_thread.thread().unpark();
+            std::thread::sleep(Duration::from_millis(1));
         }
     }
 }

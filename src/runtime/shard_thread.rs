@@ -20,8 +20,9 @@ use tickshard_proto::Time;
 use super::bind::Port;
 use super::doorbell::Doorbell;
 use super::epoll::Epoll;
+use super::handle::pump;
+use super::replays_thread::ReplaysEnds;
 use super::uring::Uring;
-use super::world_thread::pump;
 use super::{Clock, cores, udp};
 use crate::channel::{ToShard, ToWorld};
 use crate::config::Io;
@@ -63,6 +64,7 @@ pub struct ShardThread {
     pub outbox: Producer<ToWorld>,
     pub doorbell: Arc<Doorbell>,
     pub world: Thread,
+    pub replays: ReplaysEnds,
     pub clock: Clock,
     pub stop: Arc<AtomicBool>,
 }
@@ -124,7 +126,9 @@ impl<S: Streams> Loop<S> {
             self.thread.shard.worked(clock.now() - woke);
         }
         self.thread.shard.shut_down(clock.now());
-        self.flush(clock.now())
+        self.flush(clock.now())?;
+        self.thread.replays.finish(&mut self.thread.shard);
+        Ok(())
     }
 
     fn sleep(&mut self, busy: bool) -> io::Result<Ready> {
@@ -159,7 +163,8 @@ impl<S: Streams> Loop<S> {
 
     /// True if there was any input from players.
     fn drain(&mut self, now: Time, ready: &Ready) -> io::Result<bool> {
-        let ShardThread { shard, port, inbox, .. } = &mut self.thread;
+        let ShardThread { shard, port, inbox, replays, .. } = &mut self.thread;
+        replays.drain(now, shard);
         // Orders come first, so that a room is open before its first hello is read.
         for order in std::iter::from_fn(|| inbox.pop().ok()).take(ORDERS) {
             shard.obey(now, order);
@@ -203,7 +208,7 @@ impl<S: Streams> Loop<S> {
     }
 
     fn flush(&mut self, now: Time) -> io::Result<()> {
-        let ShardThread { shard, port, outbox, world, .. } = &mut self.thread;
+        let ShardThread { shard, port, outbox, world, replays, .. } = &mut self.thread;
         let mut errors = Vec::new();
         self.batch.send(&port.udp, shard.datagrams(), |error| errors.push(error));
         shard.datagrams_sent();
@@ -218,6 +223,8 @@ impl<S: Streams> Loop<S> {
         self.streams.release(now, shard, &self.ids)?;
         self.ids.clear();
 
+        // A room's replay is whole before anyone can know of its result and ask for it.
+        replays.flush(shard);
         if pump(shard.messages(), outbox) {
             world.unpark();
         }

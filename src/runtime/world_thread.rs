@@ -1,16 +1,16 @@
 //! The world's loop. It sleeps until a shard or the control plane has something for it.
 
-use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::thread::{JoinHandle, Thread};
+use std::sync::mpsc::{self, Receiver};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rtrb::{Consumer, Producer};
 
 use super::doorbell::Doorbell;
+use super::handle::{Handle, pump};
 use super::{CHANNEL, Clock, since_1970};
 use crate::channel::{ToShard, ToWorld};
 use crate::world::{Call, World};
@@ -26,22 +26,6 @@ pub struct ShardEnds {
     pub doorbell: Arc<Doorbell>,
 }
 
-/// Lets other threads have something done on the world's.
-#[derive(Clone)]
-pub struct WorldHandle {
-    calls: SyncSender<Call>,
-    thread: Thread,
-}
-
-impl WorldHandle {
-    /// Queues `call` without waiting. If the world is swamped or gone, it is dropped uncalled.
-    pub fn call(&self, call: Call) -> bool {
-        let queued = self.calls.try_send(call).is_ok();
-        self.thread.unpark();
-        queued
-    }
-}
-
 pub struct WorldThread {
     world: World,
     shards: Vec<ShardEnds>,
@@ -55,7 +39,7 @@ impl WorldThread {
         shards: Vec<ShardEnds>,
         clock: Clock,
         stop: Arc<AtomicBool>,
-    ) -> io::Result<(WorldHandle, JoinHandle<()>)> {
+    ) -> io::Result<(Handle<Call>, JoinHandle<()>)> {
         let (sender, calls) = mpsc::sync_channel(CHANNEL);
         let mut this = Self { world, shards, calls, clock };
         let thread = std::thread::Builder::new().name("world".into()).spawn(move || {
@@ -63,7 +47,7 @@ impl WorldThread {
                 std::thread::park_timeout(this.turn());
             }
         })?;
-        Ok((WorldHandle { calls: sender, thread: thread.thread().clone() }, thread))
+        Ok((Handle::new(sender, thread.thread().clone()), thread))
     }
 
     /// Returns how long it may sleep. Whoever adds to a channel meanwhile cuts that short.
@@ -91,13 +75,4 @@ impl WorldThread {
         }
         sleep
     }
-}
-
-/// Moves as much of a backlog into its channel as fits. True if anything did.
-pub fn pump<T>(backlog: &mut VecDeque<T>, channel: &mut Producer<T>) -> bool {
-    let count = if backlog.is_empty() { 0 } else { backlog.len().min(channel.slots()) };
-    for message in backlog.drain(..count) {
-        assert!(channel.push(message).is_ok(), "a counted slot is free");
-    }
-    count > 0
 }

@@ -2,12 +2,13 @@
 //!
 //! A state machine with no sockets, threads or clock. Whatever drives it does so in turns:
 //!
-//! 1. pass in what has come: [`obey`](Shard::obey), [`accept`](Shard::accept),
+//! 1. pass in what has come: [`obey`](Shard::obey), [`hear_replays`](Shard::hear_replays), [`accept`](Shard::accept),
 //!    [`receive`](Shard::receive), [`receive_datagram`](Shard::receive_datagram);
 //! 2. [`run`](Shard::run) what is due;
 //! 3. start reading the [`adopted`](Shard::take_adopted) sockets, do the
 //!    [`writes`](Shard::take_writes), send the [`datagrams`](Shard::datagrams), let go of the
-//!    [`releases`](Shard::take_releases), and pass on the [`messages`](Shard::messages);
+//!    [`releases`](Shard::take_releases), and pass on the [`messages`](Shard::messages) and
+//!    what is for the [`replays`](Shard::replays);
 //! 4. sleep until [`due`](Shard::due) at the latest.
 
 mod outbox;
@@ -33,7 +34,7 @@ pub use streams::StreamId;
 use crate::channel::{Identity, Socket, ToShard, ToWorld};
 use crate::config::Limits;
 use crate::entropy::Entropy;
-use crate::room::{Datagrams, Route};
+use crate::room::{Datagrams, FromReplays, Route, ToReplays};
 use crate::scene::{MemberId, Scratch};
 use crate::stats::Fault;
 use crate::timing::{Timers, next_step};
@@ -121,7 +122,14 @@ impl Shard {
                 self.rooms.close_seat(now, room, seat, until)
             }
             ToShard::OpenRoom(plan) => self.rooms.open(now, *plan),
+            ToShard::StopRoom(room, end) => self.rooms.stop(now, room, end, &mut self.outbox),
+            ToShard::AddSpectator(room, secret) => self.rooms.add_spectator(room, secret),
         }
+    }
+
+    /// Takes an answer from the thread that keeps the replays.
+    pub fn hear_replays(&mut self, now: Time, answer: FromReplays) {
+        self.rooms.hear_replays(now, answer, &mut self.outbox);
     }
 
     /// Takes a datagram, which it decrypts in place.
@@ -223,13 +231,18 @@ impl Shard {
         &mut self.outbox.messages
     }
 
+    /// Requests to the replays. Those that their channel cannot take yet stay here.
+    pub fn replays(&mut self) -> &mut VecDeque<ToReplays> {
+        &mut self.rooms.endpoint.replays
+    }
+
     fn send_stats(&mut self, now: Time) {
         let stats = &mut self.outbox.stats;
         stats.at = now;
         stats.streams = self.streams.len() as u64;
         stats.players = self.residents.len() as u64;
         stats.scenes = self.scenes.len() as u64;
-        stats.rooms = self.rooms.live() as u64;
+        stats.rooms = self.rooms.live as u64;
         if !self.outbox.is_congested() {
             self.outbox.send(ToWorld::Stats(Box::new(self.outbox.stats.clone())));
         }

@@ -7,13 +7,13 @@ use ahash::AHashMap;
 use tickshard_proto::limits::DATAGRAM_BYTES;
 use tickshard_proto::link::handshake::{Hello, Refusal};
 use tickshard_proto::link::{Kind, read_client_header};
-use tickshard_proto::wire::{End, EndReason};
-use tickshard_proto::{RoomId, SeatId, Time, VERSION};
+use tickshard_proto::wire::End;
+use tickshard_proto::{RoomId, SeatId, Secret, Time, VERSION};
 
 use super::outbox::Outbox;
 use crate::channel::ToWorld;
 use crate::entropy::Entropy;
-use crate::room::{Datagrams, Dropped, Endpoint, Room, RoomPlan, Route, Stage};
+use crate::room::{Datagrams, Dropped, Endpoint, FromReplays, News, Room, RoomPlan, Route, Stage};
 use crate::stats::Fault;
 use crate::timing::{BEAT_HZ, Bucket, Rate, TICK_HZ, Timers, next_step};
 
@@ -45,7 +45,10 @@ struct Hosted {
 impl Hosted {
     fn open_inbox(&mut self, now: Time, endpoint: &mut Endpoint, outbox: &mut Outbox) {
         self.inbox.drain(|route, datagram| {
-            if let Err(dropped) = self.room.receive(now, route, datagram, endpoint) {
+            let (kind, address) = read_client_header(datagram).expect("it came here by its header");
+            if let Err(dropped) =
+                self.room.receive(now, (kind, address.seat, route), datagram, endpoint)
+            {
                 outbox.fault(now, Fault::DatagramDropped(dropped), (Some(route.peer), None), "");
             }
         });
@@ -55,6 +58,8 @@ impl Hosted {
 pub struct Rooms {
     shard: u8,
     rooms: AHashMap<RoomId, Hosted>,
+    /// The rooms that have no result yet.
+    pub live: usize,
     ticks: Timers<RoomId>,
     /// Ended rooms, oldest first, with the time at which each moves on.
     with_links: VecDeque<(Time, RoomId)>,
@@ -70,6 +75,7 @@ impl Rooms {
         Self {
             shard,
             rooms: AHashMap::new(),
+            live: 0,
             ticks: Timers::default(),
             with_links: VecDeque::new(),
             with_secrets: VecDeque::new(),
@@ -77,11 +83,6 @@ impl Rooms {
             refusals: Bucket::default(),
             endpoint: Endpoint::new(entropy),
         }
-    }
-
-    /// The rooms that have not ended.
-    pub fn live(&self) -> usize {
-        self.rooms.len() - self.with_links.len() - self.with_secrets.len()
     }
 
     pub fn due(&self) -> Option<Time> {
@@ -94,6 +95,7 @@ impl Rooms {
         self.beats[beat] += plan.seats.len();
         let (id, start) = (plan.id, next_step(now, BEAT_HZ, BEATS.len() as u64, BEATS[beat]));
         self.ticks.set(start, id);
+        self.live += 1;
         let room = Room::new(plan, self.shard, start);
         self.rooms.insert(id, Hosted { room, beat, inbox: Datagrams::default() });
     }
@@ -124,26 +126,27 @@ impl Rooms {
             return Err(Dropped::UnsupportedVersion);
         }
         let hosted = self.rooms.get_mut(&address.room).ok_or(Dropped::UnknownSeat)?;
-        if kind == Kind::Sealed
-            && hosted.room.stage().is_some()
-            && hosted.inbox.bytes() < INBOX_BYTES
+        if kind == Kind::Sealed && hosted.room.due().is_some() && hosted.inbox.bytes() < INBOX_BYTES
         {
             hosted.inbox.push(route, |inbox| inbox.extend_from_slice(datagram));
             return Ok(());
         }
         hosted.open_inbox(now, &mut self.endpoint, outbox);
-        hosted.room.receive(now, route, datagram, &mut self.endpoint)
+        hosted.room.receive(now, (kind, address.seat, route), datagram, &mut self.endpoint)
     }
 
     pub fn run(&mut self, now: Time, outbox: &mut Outbox) {
         while let Some((due, id)) = self.ticks.take_due(now) {
             outbox.stats.tick_lateness.record(now - due);
-            self.change(now, id, outbox, |room, endpoint, outbox| {
-                for _ in 0..room.tick(now, endpoint) {
-                    let fault = Fault::DatagramDropped(Dropped::Malformed);
-                    outbox.fault(now, fault, (None, None), format_args!("a record in room {id}"));
-                }
-            });
+            self.change(now, id, outbox, |room, endpoint| room.tick(now, endpoint));
+            let hosted = self.rooms.get_mut(&id).expect("a room with a timer exists");
+            if let Some(due) = hosted.room.due() {
+                self.ticks.set(due, id);
+            } else {
+                self.beats[hosted.beat] -= hosted.room.seats();
+                hosted.inbox = Datagrams::default();
+                self.with_links.push_back((now + KEEP_LINKS, id));
+            }
         }
         while let Some(id) = take_oldest(&mut self.with_links, now) {
             self.rooms.get_mut(&id).expect("an ended room is kept").room.drop_links();
@@ -160,40 +163,67 @@ impl Rooms {
         }
     }
 
-    pub fn shut_down(&mut self, now: Time, outbox: &mut Outbox) {
-        let mut ticks = std::mem::take(&mut self.ticks);
-        while let Some((_, id)) = ticks.take_due(now + Duration::MAX) {
-            let end = End::new(EndReason::Shutdown, "the server is stopping");
-            self.change(now, id, outbox, |room, endpoint, _| room.stop(now, end, endpoint));
+    pub fn add_spectator(&mut self, room: RoomId, secret: Secret) {
+        if let Some(hosted) = self.rooms.get_mut(&room) {
+            hosted.room.add_spectator(secret);
         }
     }
 
-    /// Changes a room whose timer has been taken, tells the world what became of it, and sets its next.
+    pub fn hear_replays(&mut self, now: Time, answer: FromReplays, outbox: &mut Outbox) {
+        let (FromReplays::Page { room: id, .. } | FromReplays::Lost { room: id, .. }) = answer;
+        let room = self.rooms.get_mut(&id).map(|hosted| &mut hosted.room);
+        match answer {
+            FromReplays::Page { offset, bytes, .. } => {
+                room.into_iter().for_each(|room| room.take_page(offset, &bytes));
+            }
+            FromReplays::Lost { why, .. } => {
+                pass_on(now, id, News::ReplayLost(why.clone()), outbox);
+                room.into_iter().for_each(|room| room.lose_replay(why.clone()));
+            }
+        }
+    }
+
+    pub fn stop(&mut self, now: Time, id: RoomId, end: End, outbox: &mut Outbox) {
+        self.change(now, id, outbox, |room, endpoint| room.stop(now, end, endpoint));
+    }
+
+    pub fn shut_down(&mut self, now: Time, outbox: &mut Outbox) {
+        while let Some((_, id)) = self.ticks.take_due(now + Duration::MAX) {
+            self.change(now, id, outbox, |room, endpoint| room.shut_down(now, endpoint));
+        }
+    }
+
+    /// Changes a room, and tells the world what became of it.
     fn change(
         &mut self,
         now: Time,
         id: RoomId,
         outbox: &mut Outbox,
-        change: impl FnOnce(&mut Room, &mut Endpoint, &mut Outbox),
+        change: impl FnOnce(&mut Room, &mut Endpoint),
     ) {
-        let hosted = self.rooms.get_mut(&id).expect("a room with a timer exists");
+        let Some(hosted) = self.rooms.get_mut(&id) else { return };
         hosted.room.fetch_links();
         hosted.open_inbox(now, &mut self.endpoint, outbox);
-        let Hosted { room, beat, inbox } = hosted;
-        let before: Option<Stage> = room.stage();
-        change(room, &mut self.endpoint, outbox);
+        let (before, room): (Option<Stage>, _) = (hosted.room.stage(), &mut hosted.room);
+        change(room, &mut self.endpoint);
+        self.endpoint.news.drain(..).for_each(|news| pass_on(now, id, news, outbox));
         if let Some(result) = room.take_result() {
-            self.beats[*beat] -= room.seats();
-            *inbox = Datagrams::default();
+            self.live -= 1;
             outbox.send(ToWorld::RoomEnded(id, result));
-            self.with_links.push_back((now + KEEP_LINKS, id));
-            return;
-        }
-        if let Some(stage) = room.stage().filter(|&stage| Some(stage) != before) {
+        } else if let Some(stage) = room.stage().filter(|&stage| Some(stage) != before) {
             outbox.send(ToWorld::RoomStage(id, stage));
         }
-        self.ticks.set(room.due(), id);
     }
+}
+
+fn pass_on(now: Time, room: RoomId, news: News, outbox: &mut Outbox) {
+    let (fault, detail) = match &news {
+        News::Left(seat) => return outbox.send(ToWorld::SeatLeft(room, *seat)),
+        News::MalformedRecord => (Fault::DatagramDropped(Dropped::Malformed), "a record"),
+        News::Desync(report) => (Fault::Desync, report.as_str()),
+        News::ReplayLost(why) => (Fault::ReplayLost, why.as_str()),
+    };
+    outbox.fault(now, fault, (None, None), format_args!("room {room}: {detail}"));
 }
 
 fn hello(datagram: &[u8]) -> Option<Hello> {

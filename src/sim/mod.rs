@@ -1,6 +1,7 @@
 //! The real shards, world and client library in one thread, wired together in memory on a virtual
 //! clock. It stands in for `runtime`, and the tests of behaviour and the hunt for faults run on it.
 
+mod disk;
 mod host;
 pub mod hunt;
 mod peer;
@@ -16,11 +17,12 @@ use tickshard_proto::link::SHARD_OFFSET;
 use tickshard_proto::{PlayerId, RoomId, Time, ZoneId};
 
 pub use crate::channel::Identity;
-pub use crate::impair::Impairment;
-pub use crate::room::{RoomResult, Stage};
+pub use crate::impair::{Impairment, Trace, Wire};
+pub use crate::room::{Exit, RoomResult, Stage};
 pub use crate::scene::TeamId;
 pub use crate::stats::Stats;
-pub use crate::world::{Authority, Choice, Mount, RoomState, Team};
+pub use crate::world::{Authority, Choice, Mount, RoomError, RoomState, Team};
+pub use disk::Disk;
 pub use host::Host;
 pub use peer::Peer;
 pub use phone::Phone;
@@ -52,11 +54,17 @@ pub struct Sim {
     pub phones: Vec<Phone>,
     /// Once a test sets it, every datagram is added.
     pub tap: Option<Vec<Tapped>>,
-    /// What would have been logged, as `what reason`.
+    /// What would have been logged, as `what reason`, and the detail of each.
     pub log: Vec<String>,
+    pub details: Vec<String>,
     pub hosts: Vec<Host>,
     /// A test gives it the backend's orders.
     pub world: World,
+    pub disk: Disk,
+    /// Of the rooms that are created and the clients that join from now on.
+    pub game_version: Option<String>,
+    /// What has reached the server, and waits for its turn.
+    arrived: Vec<(Route, Vec<u8>)>,
     /// Of every byte that the server has sent.
     digest: DefaultHasher,
     connections: usize,
@@ -77,8 +85,12 @@ impl Sim {
             phones: Vec::new(),
             tap: None,
             log: Vec::new(),
+            details: Vec::new(),
             digest: DefaultHasher::new(),
             connections: 0,
+            disk: Disk::new(config),
+            game_version: None,
+            arrived: Vec::new(),
             hosts: (0..count).map(shard).collect(),
             world: World::new(config, count, "sim:7400".into(), Entropy::new([0xff; 32])),
         }
@@ -106,7 +118,8 @@ impl Sim {
     pub fn create_room(&mut self, room_type: &str, sides: &[u32]) -> (RoomId, Vec<String>) {
         let seat = |(player, &side)| Occupant { zone: ZoneId(1), player: PlayerId(player), side };
         let seats = (1..).zip(sides).map(seat).collect();
-        let request = RoomRequest { key: None, room_type: room_type.into(), version: None, seats };
+        let version = self.game_version.clone();
+        let request = RoomRequest { key: None, room_type: room_type.into(), version, seats };
         let room = self.world.create_room(request).expect("the room can be created");
         (room.id, room.tokens)
     }
@@ -118,24 +131,19 @@ impl Sim {
     /// Starts a new client for a seat, and returns its phone's index.
     pub fn join(&mut self, token: &str) -> usize {
         let index = self.phones.len();
-        let client = LockstepClient::new(self.now, token, (index as u128).to_le_bytes());
+        let version = self.game_version.as_deref().unwrap_or_default();
+        let client = LockstepClient::new(self.now, token, version, (index as u128).to_le_bytes());
         let client = client.expect("the token is valid");
         self.phones.push(Phone::new(client, address(0x6440_0000, index), index as u64));
         index
     }
 
-    /// Steers a datagram to its shard as the kernel would.
-    pub fn send_datagram(&mut self, from: SocketAddr, mut bytes: Vec<u8>) {
+    /// Has a datagram reach the server, which takes it in its next turn.
+    pub fn send_datagram(&mut self, from: SocketAddr, bytes: Vec<u8>) {
         if let Some(tap) = &mut self.tap {
             tap.push(Tapped { to_server: true, address: from, bytes: bytes.clone() });
         }
-        let shard =
-            bytes.get(SHARD_OFFSET as usize).map_or(0, |&it| usize::from(it)) % self.hosts.len();
-        self.hosts[shard].shard.receive_datagram(
-            self.now,
-            Route { peer: from, local: None },
-            &mut bytes,
-        );
+        self.arrived.push((Route { peer: from, local: None }, bytes));
     }
 
     /// A sum over the shards' counts, as the world last heard them.
@@ -163,6 +171,11 @@ impl Sim {
 
     /// One step, in which the clients, each shard and the world take a turn.
     pub fn turn(&mut self) {
+        self.turn_around(|server| server());
+    }
+
+    /// A turn in which `around` is to call what the server does, and nothing else, so as to measure it.
+    pub fn turn_around(&mut self, around: impl FnOnce(&mut dyn FnMut())) {
         self.now += self.step;
         for index in 0..self.peers.len() {
             if self.peers[index].poll(self.now) {
@@ -178,45 +191,55 @@ impl Sim {
                 self.send_datagram(self.phones[index].address, datagram);
             }
         }
-        for index in 0..self.hosts.len() {
-            let (host, orders) = (&mut self.hosts[index], self.world.orders(index));
-            if self.now >= host.stalled_until {
-                host.drain(
-                    self.now,
-                    index,
-                    orders.drain(..orders.len().min(host.channel)),
-                    &mut self.peers,
-                );
-                host.shard.run(self.now);
-                host.flush(self.now, &mut self.peers, &mut self.digest);
-                self.pass_on(index);
+        around(&mut || self.serve());
+        self.arrived.clear();
+        for shard in self.hosts.iter_mut().map(|host| &mut host.shard) {
+            for (Route { peer: address, .. }, bytes) in shard.datagrams().iter() {
+                self.digest.write(bytes);
+                if let Some(tap) = &mut self.tap {
+                    tap.push(Tapped { to_server: false, address, bytes: bytes.to_vec() });
+                }
+                if let Some(phone) = self.phones.iter_mut().find(|phone| phone.address == address) {
+                    phone.down.send(self.now, bytes);
+                }
+            }
+            shard.datagrams_sent();
+        }
+    }
+
+    fn serve(&mut self) {
+        // Each is steered to its shard as the kernel would.
+        for (route, bytes) in &mut self.arrived {
+            let shard = bytes.get(SHARD_OFFSET as usize).map_or(0, |&it| usize::from(it))
+                % self.hosts.len();
+            self.hosts[shard].shard.receive_datagram(self.now, *route, bytes);
+        }
+        for (index, host) in self.hosts.iter_mut().enumerate() {
+            if self.now < host.stalled_until {
+                continue;
+            }
+            let orders = self.world.orders(index);
+            host.drain(
+                self.now,
+                index,
+                orders.drain(..orders.len().min(host.channel)),
+                &mut self.peers,
+            );
+            host.shard.run(self.now);
+            host.flush(self.now, &mut self.peers, &mut self.digest);
+            self.disk.serve(self.now, self.since_1970, &mut host.shard);
+
+            let count = host.shard.messages().len().min(host.channel);
+            for message in host.shard.messages().drain(..count) {
+                if let ToWorld::Notice(notice) = message {
+                    self.log.push(describe(notice.fault));
+                    self.details.push(notice.detail);
+                } else {
+                    self.world.receive(self.now, self.since_1970, index, message);
+                }
             }
         }
         self.world.run(self.now);
-    }
-
-    /// A shard's datagrams go to the phones, and its messages to the world.
-    fn pass_on(&mut self, index: usize) {
-        let Host { shard, channel, .. } = &mut self.hosts[index];
-        for (Route { peer: address, .. }, bytes) in shard.datagrams().iter() {
-            self.digest.write(bytes);
-            if let Some(tap) = &mut self.tap {
-                tap.push(Tapped { to_server: false, address, bytes: bytes.to_vec() });
-            }
-            if let Some(phone) = self.phones.iter_mut().find(|phone| phone.address == address) {
-                phone.down.send(self.now, bytes);
-            }
-        }
-        shard.datagrams_sent();
-
-        let count = shard.messages().len().min(*channel);
-        for message in shard.messages().drain(..count) {
-            if let ToWorld::Notice(notice) = &message {
-                self.log.push(describe(notice.fault));
-            } else {
-                self.world.receive(self.now, self.since_1970, index, message);
-            }
-        }
     }
 }
 

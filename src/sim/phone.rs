@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use tickshard_client::lockstep::{Event, LockstepClient};
+use tickshard_client::lockstep::{Event, Frame, LockstepClient};
 use tickshard_proto::Time;
 
 use crate::impair::{Impairment, Wire};
@@ -11,6 +11,9 @@ pub struct Phone {
     pub client: LockstepClient,
     /// Everything that the client has been told, and that the test has not taken.
     pub events: Vec<Event>,
+    pub frames: Vec<Frame>,
+    /// False: the test takes the frames from the client itself, or nobody does.
+    pub takes_frames: bool,
     /// Changing it is a change of network: what is sent to the old one is lost.
     pub address: SocketAddr,
     /// False: the process is frozen or gone.
@@ -22,7 +25,16 @@ pub struct Phone {
 impl Phone {
     pub(super) fn new(client: LockstepClient, address: SocketAddr, seed: u64) -> Self {
         let [up, down] = [seed, !seed].map(|seed| Wire::new(Impairment::default(), seed));
-        Self { client, events: Vec::new(), address, runs: true, up, down }
+        Self {
+            client,
+            events: Vec::new(),
+            frames: Vec::new(),
+            takes_frames: true,
+            address,
+            runs: true,
+            up,
+            down,
+        }
     }
 
     /// In both directions.
@@ -42,5 +54,9 @@ impl Phone {
             self.up.send(now, &datagram);
         }
         self.events.extend(std::iter::from_fn(|| self.client.next_event()));
+        if self.runs && self.takes_frames {
+            self.frames.extend(std::iter::from_fn(|| self.client.next_frame()));
+            self.events.extend(std::iter::from_fn(|| self.client.next_event()));
+        }
     }
 }

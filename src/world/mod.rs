@@ -92,12 +92,15 @@ impl World {
             }
             ToWorld::Located(locator, found) => locator(found),
             ToWorld::RoomStage(id, stage) => self.rooms.advance(id, stage),
-            ToWorld::RoomEnded(id, result) => {
-                let seated: Vec<_> =
-                    self.room(id).iter().flat_map(|room| room.request.identities()).collect();
-                self.rooms.end(id, result);
-                seated.into_iter().for_each(|identity| self.tell_seats(identity));
+            ToWorld::SeatLeft(id, seat) => {
+                let identity = self.rooms.unseat(id, seat);
+                self.tell_seats(identity);
             }
+            ToWorld::RoomEnded(id, result) => self
+                .rooms
+                .end(id, result)
+                .into_iter()
+                .for_each(|identity| self.tell_seats(identity)),
             ToWorld::Stats(stats) => self.shards[shard].update(*stats),
             ToWorld::Notice(notice) => log(shard, &notice),
         }
@@ -162,6 +165,26 @@ impl World {
         self.rooms.get(id)
     }
 
+    /// Those whose id is above `after`, in order.
+    pub fn rooms(&self, after: Option<RoomId>) -> impl Iterator<Item = &RoomEntry> {
+        self.rooms.after(after)
+    }
+
+    /// A token for one more spectator of a room.
+    pub fn add_spectator(&mut self, id: RoomId) -> Result<String, RoomError> {
+        self.rooms.add_spectator(id, &mut self.shards)
+    }
+
+    /// Cancels a room, and tells its clients `why`. `ended` gets it once it has its result.
+    pub fn stop_room(
+        &mut self,
+        id: RoomId,
+        why: String,
+        ended: impl FnOnce(&RoomEntry) + Send + 'static,
+    ) -> Result<(), RoomError> {
+        self.rooms.stop(id, why, Box::new(ended), &mut self.shards)
+    }
+
     /// The latest counts of each shard.
     pub fn stats(&self) -> impl Iterator<Item = &Stats> {
         self.shards.iter().map(|shard| &shard.stats)
@@ -177,7 +200,7 @@ fn log(shard: usize, Notice { fault, detail, peer, player, suppressed }: &Notice
         peer = peer.map(tracing::field::display),
         zone = player.map(|it| it.zone.0),
         player = player.map(|it| it.player.0),
-        detail = (!detail.is_empty()).then(|| tracing::field::debug(detail.chars().take(200).collect::<String>())),
+        detail = (!detail.is_empty()).then(|| tracing::field::debug(detail.chars().take(1000).collect::<String>())),
         suppressed = (*suppressed > 0).then_some(suppressed),
         "{what}",
     );

@@ -1,6 +1,8 @@
-//! The directory of rooms: creating one exactly once, and remembering how it ended.
+//! The directory of rooms: creating one exactly once, its tokens, and remembering how it ended.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Bound;
+use std::sync::Arc;
 
 use ahash::AHashMap;
 use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret, wire};
@@ -46,6 +48,7 @@ pub struct RoomEntry {
     pub tokens: Vec<String>,
     pub state: RoomState,
     shard: usize,
+    spectators: usize,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -56,15 +59,25 @@ pub enum RoomError {
     KeyTaken(RoomId),
     #[error("the server has no room for another room; try again shortly")]
     Overloaded,
+    #[error("there is no room {0}")]
+    NotFound(RoomId),
+    #[error("the room has ended")]
+    Ended,
+    #[error("the room has given out the {0} spectators' tokens that its type allows")]
+    GalleryFull(u32),
 }
 
+/// Gets a room once it has ended.
+pub type Waiter = Box<dyn FnOnce(&RoomEntry) + Send>;
+
 pub struct Rooms {
-    types: BTreeMap<String, RoomSettings>,
+    types: BTreeMap<String, Arc<RoomSettings>>,
     most_open: usize,
     /// The address in seat tokens.
     server: String,
     entropy: Entropy,
-    rooms: AHashMap<RoomId, RoomEntry>,
+    rooms: BTreeMap<RoomId, RoomEntry>,
+    waiters: AHashMap<RoomId, Vec<Waiter>>,
     keys: AHashMap<String, RoomId>,
     /// The seats in open rooms, oldest first.
     seats: AHashMap<Identity, Vec<(RoomId, SeatId)>>,
@@ -80,7 +93,8 @@ impl Rooms {
             most_open: config.limits.open_rooms as usize,
             server,
             entropy,
-            rooms: AHashMap::new(),
+            rooms: BTreeMap::new(),
+            waiters: AHashMap::new(),
             keys: AHashMap::new(),
             seats: AHashMap::new(),
             ended: VecDeque::new(),
@@ -90,6 +104,13 @@ impl Rooms {
 
     pub fn get(&self, id: RoomId) -> Option<&RoomEntry> {
         self.rooms.get(&id)
+    }
+
+    /// In the order of their ids.
+    pub fn after(&self, id: Option<RoomId>) -> impl Iterator<Item = &RoomEntry> {
+        self.rooms
+            .range((id.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded))
+            .map(|it| it.1)
     }
 
     pub fn create(
@@ -103,7 +124,7 @@ impl Rooms {
                 .filter(|room| room.request == request)
                 .ok_or(RoomError::KeyTaken(id));
         }
-        let settings = *self.types.get(&request.room_type).ok_or_else(|| {
+        let settings = self.types.get(&request.room_type).cloned().ok_or_else(|| {
             RoomError::UnknownType(self.types.keys().cloned().collect::<Vec<_>>().join(", "))
         })?;
         let has_room = self.rooms.len() - self.ended.len() < self.most_open;
@@ -115,10 +136,8 @@ impl Rooms {
         let id = RoomId(u64::from_le_bytes(self.entropy.bytes()) >> 1);
         let seats: Vec<_> =
             request.seats.iter().map(|&it| (it, Secret(self.entropy.bytes()))).collect();
-        let tokens = (0..).map(SeatId).zip(&seats).map(|(seat, &(_, secret))| {
-            let address = SeatAddress { shard: shard as u8, room: id, seat };
-            SeatToken { server: self.server.clone(), address, secret }.encode()
-        });
+        let tokens =
+            (0..).map(SeatId).zip(&seats).map(|(seat, it)| self.token(shard, id, seat, it.1));
         let tokens = tokens.collect();
         shards[shard].estimate += SEAT_LOAD * seats.len() as f64;
         for (seat, identity) in (0..).map(SeatId).zip(request.identities()) {
@@ -127,11 +146,60 @@ impl Rooms {
         shards[shard].orders.push_back(ToShard::OpenRoom(Box::new(RoomPlan {
             id,
             settings,
+            game_version: request.version.clone(),
             seats,
         })));
         self.keys.extend(request.key.clone().map(|key| (key, id)));
         let state = RoomState::Open(Stage::Waiting);
-        Ok(self.rooms.entry(id).or_insert(RoomEntry { id, request, tokens, state, shard }))
+        Ok(self.rooms.entry(id).or_insert(RoomEntry {
+            id,
+            request,
+            tokens,
+            state,
+            shard,
+            spectators: 0,
+        }))
+    }
+
+    /// A token for one more spectator.
+    pub fn add_spectator(&mut self, id: RoomId, shards: &mut [Known]) -> Result<String, RoomError> {
+        let room = self.rooms.get_mut(&id).ok_or(RoomError::NotFound(id))?;
+        let (most, shard) = (self.types[&room.request.room_type].spectators, room.shard);
+        match room.state {
+            RoomState::Ended(_) => return Err(RoomError::Ended),
+            _ if room.spectators >= most as usize => return Err(RoomError::GalleryFull(most)),
+            _ if shards[shard].is_congested() => return Err(RoomError::Overloaded),
+            RoomState::Open(_) => room.spectators += 1,
+        }
+        let (seat, secret) = (SeatId::spectator(room.spectators - 1), Secret(self.entropy.bytes()));
+        shards[shard].orders.push_back(ToShard::AddSpectator(id, secret));
+        Ok(self.token(shard, id, seat, secret))
+    }
+
+    /// Has a room cancelled, unless it has ended. Either way `waiter` gets it once it has.
+    pub fn stop(
+        &mut self,
+        id: RoomId,
+        why: String,
+        waiter: Waiter,
+        shards: &mut [Known],
+    ) -> Result<(), RoomError> {
+        let room = self.rooms.get(&id).ok_or(RoomError::NotFound(id))?;
+        if let RoomState::Ended(_) = room.state {
+            waiter(room);
+        } else if shards[room.shard].is_congested() {
+            return Err(RoomError::Overloaded);
+        } else {
+            let end = wire::End::new(wire::EndReason::Cancelled, why);
+            shards[room.shard].orders.push_back(ToShard::StopRoom(id, end));
+            self.waiters.entry(id).or_default().push(waiter);
+        }
+        Ok(())
+    }
+
+    fn token(&self, shard: usize, room: RoomId, seat: SeatId, secret: Secret) -> String {
+        let address = SeatAddress { shard: shard as u8, room, seat };
+        SeatToken { server: self.server.clone(), address, secret }.encode()
     }
 
     /// A player's seats in open rooms, each with its room's shard.
@@ -160,18 +228,26 @@ impl Rooms {
         self.rooms.get_mut(&id).expect("an open room is kept").state = RoomState::Open(stage);
     }
 
-    pub fn end(&mut self, id: RoomId, result: Box<RoomResult>) {
-        let room = self.rooms.get_mut(&id).expect("an open room is kept");
-        for identity in room.request.identities() {
-            let seats = self.seats.entry(identity).or_default();
-            seats.retain(|&(room, _)| room != id);
-            if seats.is_empty() {
-                self.seats.remove(&identity);
-            }
+    /// Takes a seat from its player, and says who that is.
+    pub fn unseat(&mut self, id: RoomId, seat: SeatId) -> Identity {
+        let Occupant { zone, player, .. } = self.rooms[&id].request.seats[seat.index()];
+        let identity = Identity { zone, player };
+        let seats = self.seats.entry(identity).or_default();
+        seats.retain(|&(room, _)| room != id);
+        if seats.is_empty() {
+            self.seats.remove(&identity);
         }
-        let reports = result.seats.iter().flat_map(|seat| &seat.report).map(|it| it.len());
-        let bytes = 1024 + 256 * room.tokens.len() + reports.sum::<usize>();
+        identity
+    }
+
+    /// Returns who had its seats.
+    pub fn end(&mut self, id: RoomId, result: Box<RoomResult>) -> Vec<Identity> {
+        let seats =
+            (0..result.seats.len()).map(|seat| self.unseat(id, SeatId(seat as u16))).collect();
+        let room = self.rooms.get_mut(&id).expect("an open room is kept");
+        let bytes = 1024 + 256 * room.tokens.len() + result.bytes();
         room.state = RoomState::Ended(result);
+        self.waiters.remove(&id).into_iter().flatten().for_each(|waiter| waiter(room));
         self.ended.push_back((id, bytes));
         self.ended_bytes += bytes;
 
@@ -183,5 +259,6 @@ impl Rooms {
                 self.keys.remove(&key);
             }
         }
+        seats
     }
 }

@@ -5,10 +5,12 @@ use std::ops::{Deref, DerefMut};
 
 use prost::Message;
 use tickshard::sim::{Impairment, RoomResult, RoomState, Sim, Stage};
-use tickshard_client::lockstep::{EndReason, Event, Frame, FrameEvent, LockstepClient};
+use tickshard_client::lockstep::{
+    Actor, EndReason, Event, Frame, FrameEvent, InputId, LockstepClient, Presence, Skip,
+};
 use tickshard_proto::link::handshake::Signer;
 use tickshard_proto::link::{Link, Log, Outgoing};
-use tickshard_proto::{RoomId, SeatToken, wire};
+use tickshard_proto::{RoomId, SeatId, SeatToken, wire};
 
 use crate::ms;
 
@@ -83,10 +85,7 @@ impl Battle {
     }
 
     pub fn frames(&self, phone: usize) -> Vec<&Frame> {
-        let events = self.phones[phone].events.iter();
-        events
-            .filter_map(|it| if let Event::Frame(frame) = it { Some(frame) } else { None })
-            .collect()
+        self.phones[phone].frames.iter().collect()
     }
 
     /// The server's events in a phone's frames, each with its frame's index.
@@ -95,10 +94,45 @@ impl Battle {
         frames.flat_map(|frame| frame.events.iter().map(|it| (frame.index.0, it.clone()))).collect()
     }
 
+    /// The changes of presence in a phone's frames: frame, seat, and what it became.
+    pub fn presence(&self, phone: usize) -> Vec<(u32, u16, Presence)> {
+        let change = |(frame, event)| match event {
+            FrameEvent::Presence { seat, presence, .. } => Some((frame, seat.0, presence)),
+            _ => None,
+        };
+        self.frame_events(phone).into_iter().filter_map(change).collect()
+    }
+
+    /// The inputs that a phone was told were skipped.
+    pub fn skipped(&self, phone: usize) -> Vec<(u64, Skip)> {
+        let skip = |event: &Event| match event {
+            Event::InputSkipped { input: InputId(input), why, .. } => Some((*input, *why)),
+            _ => None,
+        };
+        self.phones[phone].events.iter().filter_map(skip).collect()
+    }
+
+    /// A client for a new spectator, whose token comes after the seats'.
+    pub fn spectate(&mut self) -> usize {
+        self.tokens.push(self.sim.world.add_spectator(self.id).unwrap());
+        self.join_seat(self.tokens.len() - 1)
+    }
+
+    /// Has seat 0 send so much that a history of 512 KiB no longer has the start.
+    pub fn outgrow_history(&mut self) {
+        for _ in 0..1100 {
+            self.client(0).send_input(1, &[0; 512]).unwrap();
+            self.advance(ms(36));
+        }
+    }
+
     /// The kinds of one seat's inputs in a phone's frames.
     pub fn kinds(&self, phone: usize, seat: u16) -> Vec<u32> {
         let inputs = self.frames(phone).into_iter().flat_map(Frame::inputs);
-        inputs.filter(|input| input.actor.0 == seat).map(|input| input.kind).collect()
+        inputs
+            .filter(|input| input.actor == Actor::Seat(SeatId(seat)))
+            .map(|input| input.kind)
+            .collect()
     }
 
     pub fn ended(&self, phone: usize) -> Option<(EndReason, &str)> {
@@ -136,6 +170,8 @@ impl Battle {
 pub struct Rogue {
     link: Link,
     pub log: Log,
+    /// What it says that it has run.
+    pub frames_run: u32,
 }
 
 pub const ROGUE: SocketAddr =
@@ -149,10 +185,14 @@ impl Rogue {
         signer.put_hello(address, &random, &mut hello);
         battle.send_datagram(ROGUE, hello);
         battle.turn();
-        let (_, cookie) = signer.read_randoms(&battle.sent_to(ROGUE)[0]).unwrap();
-        signer.put_echo(address, &random, &cookie, &mut echo);
+        let (_, cookie, _) = signer.read_signed(&battle.sent_to(ROGUE)[0]).unwrap();
+        signer.put_echo(address, &random, &cookie, "", &mut echo);
         battle.send_datagram(ROGUE, echo);
-        Self { link: Link::client(address, &signer.keys(&random, &cookie)), log: Log::default() }
+        Self {
+            link: Link::client(address, &signer.keys(&random, &cookie)),
+            log: Log::default(),
+            frames_run: 0,
+        }
     }
 
     pub fn append(&mut self, body: wire::seat_record::Body) {
@@ -169,7 +209,8 @@ impl Rogue {
     pub fn exchange(&mut self, battle: &mut Battle) -> Option<EndReason> {
         let mut end = None;
         for _ in 0..25 {
-            let datagram = self.datagram(battle, &[]);
+            let status = wire::SeatStatus { frames_run: self.frames_run, ..Default::default() };
+            let datagram = self.datagram(battle, &status.encode_to_vec());
             battle.send_datagram(ROGUE, datagram);
             battle.advance(ms(20));
             for mut datagram in battle.sent_to(ROGUE) {

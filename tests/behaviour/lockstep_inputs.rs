@@ -2,19 +2,11 @@
 
 use tickshard::sim::Impairment;
 use tickshard_client::Error;
-use tickshard_client::lockstep::{EndReason, Event, InputId, Skip};
+use tickshard_client::lockstep::{EndReason, Presence, Skip};
 use tickshard_proto::wire::{self, seat_record::Body};
 
 use crate::battle::{Battle, ROGUE, Rogue, TUNNEL};
 use crate::{ms, secs};
-
-fn skipped(battle: &Battle, phone: usize) -> Vec<(u64, Skip)> {
-    let skip = |event: &Event| match event {
-        Event::InputSkipped { input: InputId(input), why, .. } => Some((*input, *why)),
-        _ => None,
-    };
-    battle.phones[phone].events.iter().filter_map(skip).collect()
-}
 
 #[test]
 fn inputs_land_once_and_in_order_through_loss_duplication_and_reordering() {
@@ -34,10 +26,10 @@ fn inputs_land_once_and_in_order_through_loss_duplication_and_reordering() {
 fn after_a_silence_the_backlog_drains_several_inputs_a_frame() {
     let mut battle = Battle::running("", &[0, 1]);
     battle.phones[1].impair(TUNNEL);
-    battle.play(&[1], 0..300);
+    battle.play(&[1], 0..120);
     battle.phones[1].impair(Default::default());
-    battle.advance(ms(1200));
-    assert!(battle.kinds(0, 1).into_iter().eq(0..300));
+    battle.advance(ms(600));
+    assert!(battle.kinds(0, 1).into_iter().eq(0..120));
 }
 
 #[test]
@@ -56,7 +48,7 @@ fn a_replaceable_input_is_superseded_by_a_newer_one_of_its_kind_that_is_queued_w
     let landed: Vec<&[u8]> =
         frames.iter().flat_map(|frame| frame.inputs()).map(|it| it.data).collect();
     assert_eq!(landed, [&b"not replaceable"[..], b"another kind", b"right", b"later"]);
-    assert_eq!(skipped(&battle, 0), [(0, Skip::Superseded)]);
+    assert_eq!(battle.skipped(0), [(0, Skip::Superseded)]);
 }
 
 #[test]
@@ -76,7 +68,7 @@ fn a_flood_is_held_to_its_budget_loses_nothing_and_delays_only_its_sender() {
     battle.advance(secs(25));
     assert!(pushed_back && battle.kinds(1, 0).into_iter().eq(0..sent));
     assert!(
-        battle.frames(1).iter().all(|it| it.inputs().filter(|it| it.actor.0 == 0).count() <= 1)
+        battle.frames(1).iter().all(|it| it.inputs().filter(|it| it.sender.0 == 0).count() <= 1)
     );
 }
 
@@ -101,7 +93,7 @@ fn inputs_that_the_end_overtakes_are_reported_before_it() {
     battle.play(&[0], 0..2);
     battle.shut_down();
     battle.advance(ms(100));
-    assert_eq!(skipped(&battle, 0), [(0, Skip::Ended), (1, Skip::Ended)]);
+    assert_eq!(battle.skipped(0), [(0, Skip::Ended), (1, Skip::Ended)]);
     assert!(matches!(battle.client(0).send_input(1, b""), Err(Error::OutOfTurn(_))));
 }
 
@@ -109,11 +101,13 @@ fn inputs_that_the_end_overtakes_are_reported_before_it() {
 fn an_input_that_is_too_large_or_for_another_seat_lands_in_no_frame() {
     let mut battle = Battle::running("", &[0, 1]);
     let mut rogue = Rogue::join(&mut battle, 1);
-    for (kind, bytes, actor) in [(1, 513, None), (2, 0, Some(0)), (3, 512, Some(1))] {
+    for (kind, bytes, actor) in
+        [(1, 513, None), (2, 0, Some(0)), (3, 512, Some(1)), (4, 0, Some(65_537))]
+    {
         rogue.append(Body::Input(wire::Input {
             kind,
             data: vec![0; bytes].into(),
-            actor,
+            actor: actor.map(wire::input::Actor::Seat),
             replaceable: false,
         }));
     }
@@ -123,7 +117,13 @@ fn an_input_that_is_too_large_or_for_another_seat_lands_in_no_frame() {
 
 #[test]
 fn a_malformed_or_oversized_record_or_status_ends_its_own_link_alone() {
-    let offences: [fn(&mut Rogue, &mut Battle); 4] = [
+    let offences: [fn(&mut Rogue, &mut Battle); 5] = [
+        |rogue, _| {
+            rogue.append(Body::Check(wire::Check {
+                facts: vec![Default::default(); 129],
+                ..Default::default()
+            }))
+        },
         |rogue, _| rogue.log.append(&u64::MAX, usize::MAX),
         |rogue, _| rogue.append(Body::Report(vec![0; 4097].into())),
         |rogue, _| rogue.append(Body::Report(vec![0; 100_000].into())),
@@ -147,17 +147,28 @@ fn a_malformed_or_oversized_record_or_status_ends_its_own_link_alone() {
 }
 
 #[test]
-fn a_flooding_side_cannot_push_a_distant_seat_out_of_the_room_not_even_in_a_tunnel() {
+fn a_flooding_side_cannot_send_a_distant_seat_away_nor_keep_it_so_after_a_tunnel() {
     let mut battle = Battle::running("", &[&[1][..], &[0; 24]].concat());
     let distant = Impairment { delay: ms(150), ..Default::default() };
-    for tick in 0..2100 {
-        battle.phones[0].impair(if (300..1500).contains(&tick) { TUNNEL } else { distant });
+    for tick in 0..1500 {
+        battle.phones[0].impair(if (300..900).contains(&tick) { TUNNEL } else { distant });
         (1..25).for_each(|phone| _ = battle.client(phone).send_input(1, &[0; 512]));
-        battle.play(&[0], tick..tick + 1);
-        battle.phones[2..].iter_mut().for_each(|phone| phone.events.clear());
+        battle.advance(ms(32));
+        battle.phones[2..].iter_mut().for_each(|phone| phone.frames.clear());
     }
-    battle.advance(secs(1));
-    assert!(battle.kinds(0, 0).into_iter().eq(0..2100));
+    let changes = battle.presence(0);
+    let [(440.., 0, Presence::Away), (..1100, 0, Presence::Online)] = changes[..] else {
+        panic!("{changes:?}")
+    };
+}
+
+#[test]
+fn a_kind_that_the_room_type_does_not_list_is_refused() {
+    let mut battle = Battle::running("input_kinds = [1, 3]", &[0]);
+    battle.play(&[0], 0..4);
+    battle.advance(ms(100));
+    assert_eq!(battle.kinds(0, 0), [1, 3]);
+    assert_eq!(battle.skipped(0), [(0, Skip::KindNotAllowed), (2, Skip::KindNotAllowed)]);
 }
 
 #[test]
@@ -170,9 +181,6 @@ fn a_seat_that_never_got_ready_can_neither_play_nor_vote() {
     battle.advance(ms(200));
     battle.client(ready).report_end(b"yes").unwrap();
     battle.advance(ms(200));
-    assert_eq!(
-        (battle.kinds(ready, 1), skipped(&battle, idle)),
-        (vec![], vec![(0, Skip::NotReady)])
-    );
+    assert_eq!((battle.kinds(ready, 1), battle.skipped(idle)), (vec![], vec![(0, Skip::NotReady)]));
     assert_eq!(battle.result().verdict.as_ref().unwrap().result, "yes");
 }

@@ -1,6 +1,6 @@
 //! From the seats' reports of the end to a verdict.
 
-use tickshard::sim::Stage;
+use tickshard::sim::{Exit, Stage};
 use tickshard_client::lockstep::{Agreement, EndReason, FrameEvent, Presence};
 
 use crate::battle::{Battle, TUNNEL};
@@ -95,4 +95,72 @@ fn inputs_sent_before_a_report_land_before_the_verdict() {
     battle.advance(secs(2));
     assert!(battle.kinds(0, 0).into_iter().eq(0..20));
     assert_eq!(battle.ended(0).unwrap().0, EndReason::Finished);
+}
+
+#[test]
+fn one_who_quits_and_reports_that_everyone_else_lost_has_left_and_does_not_count() {
+    let mut battle = Battle::running("", &[0, 1]);
+    report(&mut battle, "x");
+    battle.client(0).leave().unwrap();
+    battle.advance(secs(2));
+    let again = battle.join_seat(0);
+    battle.advance(secs(1));
+    assert_eq!([0, again].map(|phone| battle.ended(phone).unwrap().0), [EndReason::Left; 2]);
+    assert_eq!(battle.stage(), Some(Stage::Running), "leaving is no report of the end");
+    report(&mut battle, "-a");
+    battle.advance(ms(300));
+
+    let (result, left_at) = (battle.result(), battle.presence(1)[0].0);
+    let verdict = result.verdict.as_ref().unwrap();
+    assert_eq!((verdict.agreement(), &verdict.result[..]), (Agreement::Agreed, &b"a"[..]));
+    let quitter = &result.seats[0];
+    assert_eq!(
+        (quitter.presence, quitter.exit, quitter.withdrawn),
+        (Presence::Left, Some((Exit::Left, left_at)), true)
+    );
+    assert_eq!(result.seats[1].exit, None);
+}
+
+#[test]
+fn a_loser_gains_nothing_by_holding_its_report_back_until_the_winner_has_gone() {
+    let goings: [fn(&mut Battle); 2] = [
+        |battle| battle.phones[0].runs = false,
+        |battle| {
+            battle.advance(secs(11));
+            battle.client(0).leave().unwrap();
+        },
+    ];
+    for go in goings {
+        let mut battle = Battle::running("", &[0, 1]);
+        report(&mut battle, "a");
+        battle.advance(ms(100));
+        go(&mut battle);
+        battle.advance(secs(70));
+        report(&mut battle, "-b");
+        battle.advance(ms(300));
+        assert_eq!(battle.result().verdict.as_ref().unwrap().agreement(), Agreement::Disputed);
+    }
+}
+
+#[test]
+fn a_side_in_a_tunnel_is_waited_for_and_the_result_has_its_time_away() {
+    let mut battle = Battle::running("", &[0, 0, 1]);
+    battle.phones[2].impair(TUNNEL);
+    report(&mut battle, "bb");
+    battle.advance(secs(45));
+    battle.phones[2].impair(Default::default());
+    battle.advance(secs(2));
+    report(&mut battle, "--a");
+    battle.advance(ms(300));
+    assert_eq!(battle.result().verdict.as_ref().unwrap().agreement(), Agreement::Disputed);
+    let away: Vec<_> = battle.result().seats.iter().map(|seat| seat.away.as_secs()).collect();
+    assert_eq!(away, [0, 0, 40]);
+}
+
+#[test]
+fn a_room_that_everyone_has_left_is_aborted() {
+    let mut battle = Battle::running("", &[0, 1]);
+    (0..2).for_each(|phone| battle.client(phone).leave().unwrap());
+    battle.advance(ms(300));
+    assert_eq!(battle.result().end.reason(), EndReason::AllOffline);
 }

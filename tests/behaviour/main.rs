@@ -6,11 +6,16 @@ mod realm;
 
 mod link_address;
 mod link_handshake;
+mod lockstep_checks;
+mod lockstep_hosting;
 mod lockstep_inputs;
+mod lockstep_jitter;
 mod lockstep_rejoin;
 mod lockstep_verdict;
 mod room_clock;
 mod room_life;
+mod room_replay;
+mod room_spectators;
 mod scene_messages;
 mod scene_moves;
 mod scene_profiles;

@@ -48,7 +48,7 @@ fn a_short_stall_is_made_up_and_a_long_one_is_not_and_counts_against_no_seat() {
         battle.stalled = false;
         battle.advance(secs(1));
         assert!((battle.frames(0).len() - before).abs_diff(frames) <= 1);
-        assert_eq!(battle.frame_events(0).len(), 1, "only the start");
+        assert!(battle.presence(0).is_empty());
     }
 }
 

@@ -13,14 +13,6 @@ fn loadouts(battle: &Battle, phone: usize) -> Vec<u8> {
     battle.phones[phone].events.iter().filter_map(payload).collect()
 }
 
-fn presence(battle: &Battle, phone: usize) -> Vec<(u32, u16, Presence)> {
-    let change = |(frame, event)| match event {
-        FrameEvent::Presence { seat, presence, .. } => Some((frame, seat.0, presence)),
-        _ => None,
-    };
-    battle.frame_events(phone).into_iter().filter_map(change).collect()
-}
-
 #[test]
 fn while_waiting_all_see_who_is_in_and_only_the_ready_see_the_loadouts() {
     let mut battle = Battle::created("", &[0, 0, 1]);
@@ -57,7 +49,7 @@ fn frame_one_carries_every_loadout_of_the_largest_room_in_datagrams_that_pass_a_
     let expected: Vec<_> = (0..64).map(|seat| Some(vec![seat; 4096])).collect();
     for phone in 0..64 {
         assert!(
-            matches!(&battle.frame_events(phone)[..], [(1, FrameEvent::Start { loadouts, .. })] if *loadouts == expected)
+            matches!(&battle.frame_events(phone)[..], [(1, FrameEvent::Start { loadouts, .. }), ..] if *loadouts == expected)
         );
     }
     assert!(battle.tap.iter().flatten().all(|datagram| datagram.bytes.len() <= 1152));
@@ -71,16 +63,19 @@ fn thirty_seconds_after_the_first_came_it_starts_without_the_rest_who_can_come_l
     battle.advance(secs(29));
     assert_eq!(battle.stage(), Some(Stage::Waiting));
     battle.advance(secs(3));
-    assert_eq!(presence(&battle, first), [(1, 2, Presence::Offline)]);
+    assert_eq!(battle.presence(first), [(1, 2, Presence::Offline)]);
     assert!(
         matches!(&battle.frame_events(first)[0].1, FrameEvent::Start { loadouts, .. } if loadouts[2].is_none())
     );
 
     battle.client(slow).ready(b"late").unwrap();
     battle.advance(secs(1));
-    assert!(matches!(presence(&battle, first)[1..], [(_, 2, Presence::Online)]));
+    assert!(matches!(battle.presence(first)[1..], [(_, 2, Presence::Online)]));
     assert!(
-        matches!(&battle.frame_events(first)[2].1, FrameEvent::Loadout { payload, .. } if payload == b"late")
+        battle
+            .frame_events(first)
+            .iter()
+            .any(|it| matches!(&it.1, FrameEvent::Loadout { payload, .. } if payload == b"late"))
     );
     battle.assert_same_frames(first, slow);
 }
@@ -127,8 +122,10 @@ fn a_silent_seat_goes_offline_on_the_same_frame_for_all_and_can_come_back() {
     battle.advance(secs(80));
     battle.phones[2].impair(Default::default());
     battle.advance(secs(2));
-    let changes = presence(&battle, 0);
-    let [(gone, 2, Presence::Offline), (_, 2, Presence::Online)] = changes[..] else {
+    let changes = battle.presence(0);
+    let [(_, 2, Presence::Away), (gone, 2, Presence::Offline), .., (_, 2, Presence::Online)] =
+        changes[..]
+    else {
         panic!("{changes:?}")
     };
     assert!(gone.abs_diff(last_heard + 1800) <= 3, "{gone}");
@@ -161,4 +158,53 @@ fn a_client_that_missed_the_end_hears_of_it_when_it_next_sends() {
     battle.phones[0].impair(Default::default());
     battle.advance(secs(1));
     assert_eq!(battle.ended(0).unwrap().0, EndReason::Shutdown);
+}
+
+#[test]
+fn a_cancelled_room_tells_its_players_and_a_slow_loader_why() {
+    let mut battle = Battle::created("", &[0, 1]);
+    let (first, id) = (battle.join_ready(0), battle.id);
+    battle.advance(secs(1));
+    battle.world.stop_room(id, "a player dodged".into(), |_| {}).unwrap();
+    battle.advance(secs(45));
+    let slow = battle.join_ready(1);
+    battle.advance(secs(1));
+    for phone in [first, slow] {
+        assert_eq!(battle.ended(phone), Some((EndReason::Cancelled, "a player dodged")));
+    }
+    assert_eq!((battle.result().frames, battle.count(|stats| stats.rooms)), (0, 0));
+}
+
+#[test]
+fn a_client_of_another_game_version_is_refused_with_both_named_and_displaces_nobody() {
+    let mut sim = crate::sim("");
+    sim.game_version = Some("1.4".into());
+    let (id, mut tokens) = sim.create_room("lockstep", &[0]);
+    tokens.push(sim.world.add_spectator(id).unwrap());
+    let right = sim.join(&tokens[0]);
+    sim.advance(ms(300));
+    sim.game_version = Some("1.3".into());
+    let wrong = [0, 1].map(|token| sim.join(&tokens[token]));
+    sim.advance(secs(1));
+    for phone in wrong {
+        let [Event::Ended { reason: EndReason::WrongGameVersion, detail, .. }] =
+            &sim.phones[phone].events[..]
+        else {
+            panic!("{:?}", sim.phones[phone].events)
+        };
+        assert_eq!(detail, r#"the room is for game version "1.4", and this client has "1.3""#);
+    }
+    sim.phones[right].client.ready(b"").unwrap();
+    sim.advance(ms(300));
+    assert!(!sim.phones[right].frames.is_empty());
+}
+
+#[test]
+fn a_seat_that_leaves_while_the_room_waits_is_not_waited_for() {
+    let mut battle = Battle::created("", &[0, 0, 1]);
+    let [first, leaver, _] = [battle.join_ready(0), battle.join_seat(1), battle.join_ready(2)];
+    battle.client(leaver).leave().unwrap();
+    battle.advance(ms(500));
+    assert_eq!(battle.presence(first), [(1, 1, Presence::Left)]);
+    assert_eq!(battle.ended(leaver).unwrap().0, EndReason::Left);
 }

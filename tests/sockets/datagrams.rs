@@ -19,14 +19,14 @@ fn rooms_on_every_shard_are_played_to_their_result() {
             (rooms.len() == 4).then_some(())
         });
         for (id, token) in rooms.into_values() {
-            let mut seat = LockstepConnection::join(&token).unwrap();
+            let mut seat = LockstepConnection::join(&token, "").unwrap();
             seat.ready(b"").unwrap();
             wait_for("the end", || {
                 seat.poll();
+                if seat.next_frame().is_some_and(|frame| frame.index.0 == 1) {
+                    seat.report_end(b"won").unwrap();
+                }
                 match seat.next_event()? {
-                    Event::Frame(frame) if frame.index.0 == 1 => {
-                        seat.report_end(b"won").err().map(drop)
-                    }
                     Event::Ended { .. } => Some(()),
                     _ => None,
                 }
@@ -58,7 +58,7 @@ fn on_a_wildcard_address_each_reply_comes_from_the_address_that_was_contacted() 
                 UdpSocket::bind(if ip.is_ipv4() { "127.0.0.1:0" } else { "[::1]:0" }).unwrap();
             socket.set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
             let mut client =
-                LockstepClient::new(Time::ZERO, &server.create_room().1, [1; 16]).unwrap();
+                LockstepClient::new(Time::ZERO, &server.create_room().1, "", [1; 16]).unwrap();
             let (mut datagram, mut buffer, mut now) = (Vec::new(), [0; 1500], Time::ZERO);
             while client.next_event().is_none() {
                 now += std::time::Duration::from_millis(100);

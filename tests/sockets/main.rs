@@ -4,6 +4,7 @@
 mod served;
 
 mod api;
+mod api_rooms;
 mod api_world;
 mod command_line;
 mod config_file;

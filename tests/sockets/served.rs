@@ -1,6 +1,5 @@
 //! A server process, and what the tests do with it.
 
-use std::io::Read;
 use std::net::SocketAddr;
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -17,7 +16,7 @@ pub const SECRET: &str = "a ticket secret of thirty-two bytes";
 
 pub fn tickshard(args: &str) -> Command {
     let mut command = Command::new(BINARY);
-    command.args(args.split_whitespace()).env_clear();
+    command.args(args.split_whitespace()).env_clear().current_dir(env!("CARGO_TARGET_TMPDIR"));
     command
 }
 
@@ -61,7 +60,7 @@ pub struct Served {
     pub listen: SocketAddr,
     pub admin: SocketAddr,
     pub child: Child,
-    folder: TempDir,
+    pub folder: TempDir,
 }
 
 impl Served {
@@ -70,11 +69,16 @@ impl Served {
         Self::spawn(&mut tickshard(&format!("serve --listen 127.0.0.1:0 {args}")))
     }
 
-    /// A `serve` command that lacks `--admin` and `--ready-file`.
+    /// A `serve` command that lacks `--admin`, `--data` and `--ready-file`.
     pub fn spawn(command: &mut Command) -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        Self::spawn_in(tempfile::tempdir().unwrap(), command)
+    }
+
+    /// With this data folder.
+    pub fn spawn_in(folder: TempDir, command: &mut Command) -> Self {
         let (ready_file, log) = (folder.path().join("ready"), folder.path().join("log"));
         command.args(["--admin", "127.0.0.1:0", "--ready-file"]).arg(&ready_file);
+        command.arg("--data").arg(folder.path());
         let mut child = command
             .stdin(Stdio::null())
             .stderr(std::fs::File::create(&log).unwrap())
@@ -96,6 +100,10 @@ impl Served {
 
     /// Sends SIGTERM, expects a clean exit, and returns the log.
     pub fn stop(mut self) -> String {
+        self.terminate()
+    }
+
+    pub fn terminate(&mut self) -> String {
         kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
         assert!(self.child.wait().unwrap().success());
         std::fs::read_to_string(self.folder.path().join("log")).unwrap()
@@ -109,6 +117,17 @@ impl Served {
         headers: &[(&str, &str)],
         body: &str,
     ) -> (u16, String) {
+        let (status, bytes) = self.bytes(method, path, headers, body);
+        (status, String::from_utf8(bytes).unwrap())
+    }
+
+    pub fn bytes(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> (u16, Vec<u8>) {
         let agent: ureq::Agent =
             ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
         let request = ureq::http::Request::builder()
@@ -116,10 +135,8 @@ impl Served {
             .uri(format!("http://{}{path}", self.admin));
         let request =
             headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let (mut response, mut text) =
-            (agent.run(request.body(body).unwrap()).unwrap(), String::new());
-        response.body_mut().as_reader().read_to_string(&mut text).unwrap();
-        (response.status().as_u16(), text)
+        let mut response = agent.run(request.body(body).unwrap()).unwrap();
+        (response.status().as_u16(), response.body_mut().read_to_vec().unwrap())
     }
 
     pub fn json(&self, method: &str, path: &str, body: &str) -> (u16, Value) {

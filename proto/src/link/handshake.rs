@@ -6,6 +6,7 @@ use ring::hmac;
 
 use super::header::{CLIENT_HEADER_BYTES, put_client_header};
 use super::{Keys, Kind};
+use crate::limits::GAME_VERSION_BYTES;
 use crate::pack::Reader;
 use crate::{SeatAddress, Secret, VERSION};
 
@@ -89,17 +90,18 @@ impl Signer {
         self.sign(out, start);
     }
 
-    /// Appends an echo.
+    /// Appends an echo, which names the version of the game that the client runs.
     pub fn put_echo(
         &self,
         address: SeatAddress,
         random: &Random,
         cookie: &Cookie,
+        game_version: &str,
         out: &mut Vec<u8>,
     ) {
         let start = out.len();
         put_client_header(out, Kind::Echo, address);
-        out.extend(random.iter().chain(cookie));
+        out.extend(random.iter().chain(cookie).chain(game_version.as_bytes()));
         self.sign(out, start);
     }
 
@@ -109,16 +111,16 @@ impl Signer {
         signed.is_some_and(|(body, mac)| hmac::verify(&self.0, body, mac).is_ok())
     }
 
-    /// The two randoms of a cookie or an echo, if it is signed.
-    pub fn read_randoms(&self, datagram: &[u8]) -> Option<(Random, Cookie)> {
+    /// The two randoms of a cookie or an echo, and an echo's game version, if it is signed.
+    pub fn read_signed<'a>(&self, datagram: &'a [u8]) -> Option<(Random, Cookie, &'a str)> {
         let header = match Kind::of(datagram)? {
             Kind::Cookie => 1,
             Kind::Echo => CLIENT_HEADER_BYTES,
             _ => return None,
         };
-        let mut reader = Reader(datagram.get(header..)?);
-        let randoms = (reader.array()?, reader.array()?);
-        (reader.0.len() == MAC_BYTES && self.has_signed(datagram)).then_some(randoms)
+        let mut reader = Reader(datagram.get(header..datagram.len().checked_sub(MAC_BYTES)?)?);
+        let read = (reader.array()?, reader.array()?, str::from_utf8(reader.0).ok()?);
+        (read.2.len() <= GAME_VERSION_BYTES && self.has_signed(datagram)).then_some(read)
     }
 
     /// The keys of the link that these randoms open. No datagram begins as a label does, so no

@@ -16,6 +16,11 @@ pub struct Log {
 }
 
 impl Log {
+    /// A log of which nothing before `offset` is kept.
+    pub fn starting_at(offset: u64) -> Self {
+        Self { start: offset, ..Self::default() }
+    }
+
     /// The offset of the oldest byte still kept.
     pub fn start(&self) -> u64 {
         self.start
@@ -28,11 +33,22 @@ impl Log {
 
     /// Appends a record, first forgetting as much as it takes to stay within `keep_bytes`.
     pub fn append(&mut self, record: &impl Message, keep_bytes: usize) {
-        self.scratch.clear();
-        framing::put(&mut self.scratch, record);
-        let end = self.end() + self.scratch.len() as u64;
-        self.forget(end.saturating_sub(keep_bytes as u64));
-        self.bytes.extend(&self.scratch);
+        let mut scratch = std::mem::take(&mut self.scratch);
+        scratch.clear();
+        framing::put(&mut scratch, record);
+        self.extend(&scratch, keep_bytes);
+        self.scratch = scratch;
+    }
+
+    /// Like [`append`](Self::append), for bytes of another copy of this log.
+    pub fn extend(&mut self, bytes: &[u8], keep_bytes: usize) {
+        self.forget((self.end() + bytes.len() as u64).saturating_sub(keep_bytes as u64));
+        let (len, needed) = (self.bytes.len(), self.bytes.len() + bytes.len());
+        if needed > self.bytes.capacity() {
+            // Left to itself, the deque would double past the bound.
+            self.bytes.reserve_exact((2 * needed).min(keep_bytes).max(needed) - len);
+        }
+        self.bytes.extend(bytes);
     }
 
     /// Frees the bytes before `offset`.
@@ -43,7 +59,7 @@ impl Log {
     }
 
     /// Appends the bytes of `range`, which must still be kept.
-    pub(super) fn copy(&self, range: Range<u64>, out: &mut Vec<u8>) {
+    pub fn copy(&self, range: Range<u64>, out: &mut Vec<u8>) {
         let (from, to) = ((range.start - self.start) as usize, (range.end - self.start) as usize);
         let (front, back) = self.bytes.as_slices();
         let seam = front.len();

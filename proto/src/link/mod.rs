@@ -7,10 +7,13 @@ mod cipher;
 pub mod handshake;
 mod header;
 mod log;
+mod pace;
 mod packet;
 mod receiver;
 mod sender;
 mod window;
+
+use std::time::Duration;
 
 use bytes::Bytes;
 
@@ -26,9 +29,9 @@ use packet::Packet;
 use receiver::Receiver;
 use sender::Sender;
 
-/// The unacknowledged bytes that a room has under way to one seat, and a seat to its room.
-const DOWN_FLIGHT_BYTES: u64 = 64 * 1024;
-const UP_FLIGHT_BYTES: u64 = 8 * 1024;
+/// How far past what is acknowledged a room ever sends to one seat, and a seat to its room.
+const DOWN_SPAN_BYTES: u64 = 512 * 1024;
+const UP_SPAN_BYTES: u64 = 8 * 1024;
 /// The bytes that each end holds before its owner has taken them as records.
 const CLIENT_BUFFER_BYTES: u64 = 1024 * 1024;
 const SERVER_BUFFER_BYTES: u64 = 16 * 1024;
@@ -62,7 +65,7 @@ pub struct Received<'a> {
 /// What one datagram may carry.
 #[derive(Clone, Copy)]
 pub struct Outgoing<'a> {
-    /// This end's log, and the offset up to which the other end may see it. `None` for a last word.
+    /// This end's log, and the offset up to which it is to be sent. `None` for a last word.
     pub log: Option<(&'a Log, u64)>,
     /// An encoded `RoomStatus` or `SeatStatus`.
     pub status: &'a [u8],
@@ -83,7 +86,7 @@ impl Link {
     pub fn client(address: SeatAddress, keys: &Keys) -> Self {
         Self {
             cipher: Cipher::client(address, keys),
-            sender: Sender::new(UP_FLIGHT_BYTES),
+            sender: Sender::new(UP_SPAN_BYTES),
             receiver: Receiver::new(CLIENT_BUFFER_BYTES, ROOM_RECORD_BYTES),
             owes_ack: false,
         }
@@ -93,7 +96,7 @@ impl Link {
     pub fn server(keys: &Keys) -> Self {
         Self {
             cipher: Cipher::server(keys),
-            sender: Sender::new(DOWN_FLIGHT_BYTES),
+            sender: Sender::new(DOWN_SPAN_BYTES),
             receiver: Receiver::new(SERVER_BUFFER_BYTES, SEAT_RECORD_BYTES),
             owes_ack: false,
         }
@@ -130,7 +133,17 @@ impl Link {
         self.sender.acked()
     }
 
-    /// Whether log bytes up to `until` are waiting that are new or were lost.
+    /// The offset up to which this end's log has been sent.
+    pub fn sent(&self) -> u64 {
+        self.sender.sent()
+    }
+
+    /// From sending bytes to having their acknowledgement, smoothed.
+    pub fn round_trip(&self) -> Duration {
+        self.sender.round_trip()
+    }
+
+    /// Whether log bytes up to `until` that are new or were lost can be sent now.
     pub fn has_backlog(&self, now: Time, until: u64) -> bool {
         self.sender.has_backlog(now, until)
     }
@@ -138,7 +151,7 @@ impl Link {
     /// Whether the next regular datagram would carry anything: a backlog, a repeat or an
     /// acknowledgement.
     pub fn has_news(&self, now: Time, until: u64) -> bool {
-        self.owes_ack || self.has_backlog(now, until) || self.sender.has_repeats(now)
+        self.owes_ack || self.has_backlog(now, until) || self.sender.has_repeats(now, until)
     }
 
     /// Appends one sealed datagram to `out`. False, with nothing appended, if the limit leaves no

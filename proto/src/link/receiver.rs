@@ -7,7 +7,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use crate::framing::{self, TooLarge};
 
 /// A chunk that would be one island more is not taken, and so is sent again.
-const ISLANDS: usize = 16;
+const ISLANDS: usize = 24;
 
 pub(super) struct Receiver {
     /// The bytes from `taken` on, with zeros in the gaps.

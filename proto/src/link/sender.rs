@@ -4,12 +4,16 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Duration;
 
+use super::pace::{self, Pace};
 use super::packet::{Ack, CHUNK_HEAD_BYTES};
 use crate::{Malformed, Time};
 
 /// A segment is resent whole, so it has to fit beside the largest acknowledgement and status.
 const SEGMENT_BYTES: usize = 900;
 const SEGMENTS: usize = 512;
+/// Bytes with no backlog before them go out whatever the window, until this much is unacknowledged.
+/// So frames keep coming through some seconds in which only the way back is silent.
+const LIVE_BYTES: u64 = 32 * 1024;
 /// With nothing acknowledged for this long and twice the time-out, the path counts as stalled.
 const STALL: Duration = Duration::from_millis(300);
 /// A stalled path gets new bytes once, and one old segment this often.
@@ -25,8 +29,16 @@ struct Segment {
 }
 
 impl Segment {
+    fn bytes(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
     fn cost(&self) -> usize {
-        (self.range.end - self.range.start) as usize + CHUNK_HEAD_BYTES
+        self.bytes() as usize + CHUNK_HEAD_BYTES
+    }
+
+    fn is_to_repeat(&self, until: u64) -> bool {
+        self.repeats_left > 0 && self.range.end <= until
     }
 }
 
@@ -34,7 +46,8 @@ pub(super) struct Sender {
     acked: u64,
     sent: u64,
     segments: VecDeque<Segment>,
-    flight_bytes: u64,
+    span_bytes: u64,
+    pace: Pace,
     /// When the latest segment that is known to have arrived was sent.
     delivered: Time,
     /// Since when an acknowledgement has been awaited.
@@ -44,12 +57,13 @@ pub(super) struct Sender {
 }
 
 impl Sender {
-    pub fn new(flight_bytes: u64) -> Self {
+    pub fn new(span_bytes: u64) -> Self {
         Self {
             acked: 0,
             sent: 0,
             segments: VecDeque::new(),
-            flight_bytes,
+            span_bytes,
+            pace: Pace::new(),
             delivered: Time::ZERO,
             waiting_since: Time::ZERO,
             round_trip: Duration::from_millis(100),
@@ -61,6 +75,14 @@ impl Sender {
         self.acked
     }
 
+    pub fn sent(&self) -> u64 {
+        self.sent
+    }
+
+    pub fn round_trip(&self) -> Duration {
+        self.round_trip
+    }
+
     pub fn acknowledge(&mut self, now: Time, ack: &Ack<'_>) -> Result<(), Malformed> {
         if ack.contiguous > self.sent {
             return Err(Malformed("acknowledgement"));
@@ -68,35 +90,40 @@ impl Sender {
         self.acked = self.acked.max(ack.contiguous);
         self.repeats = repeats_for(ack.loss);
 
-        let (before, mut latest) = (self.segments.len(), None);
+        let (mut delivered_bytes, mut latest) = (0, None);
         let mut ranges = ack.ranges().peekable();
         self.segments.retain_mut(|segment| {
+            let bytes = segment.bytes();
             // The log may forget what is acknowledged, even if that ends within a segment.
             segment.range.start = self.acked.clamp(segment.range.start, segment.range.end);
             while ranges.next_if(|range| range.end < segment.range.end).is_some() {}
             let arrived = ranges.peek().is_some_and(|range| range.start <= segment.range.start);
             if arrived {
                 latest = latest.max(Some(segment.first_sent));
+                delivered_bytes += bytes;
             }
             !arrived
         });
-        if self.segments.len() < before {
-            self.waiting_since = now;
-        }
         // Only the newest arrival is timed: an older one may have waited for a resend.
         if let Some(sent) = latest.filter(|&sent| sent > self.delivered) {
             self.delivered = sent;
             self.round_trip = (self.round_trip * 7 + (now - sent)) / 8;
+            self.pace.timed(now - sent);
+        }
+        if delivered_bytes > 0 {
+            self.waiting_since = now;
+            self.pace.delivered(now, delivered_bytes);
         }
         Ok(())
     }
 
     pub fn has_backlog(&self, now: Time, until: u64) -> bool {
-        self.new_bytes(until) > 0 || (0..self.segments.len()).find(self.lost(now)).is_some()
+        let open = self.is_open(now);
+        self.new_bytes(until, open) > 0 || self.next_to_resend(now, 0, until, open).is_some()
     }
 
-    pub fn has_repeats(&self, now: Time) -> bool {
-        !self.is_stalled(now) && self.segments.iter().any(|segment| segment.repeats_left > 0)
+    pub fn has_repeats(&self, now: Time, until: u64) -> bool {
+        !self.is_stalled(now) && self.segments.iter().any(|segment| segment.is_to_repeat(until))
     }
 
     /// Chooses at most `room` bytes of chunks for one datagram, and counts them as sent.
@@ -106,29 +133,23 @@ impl Sender {
         until: u64,
         mut room: usize,
     ) -> impl Iterator<Item = Range<u64>> {
-        let repeats = self.repeats;
-        let mut take = |segment: &mut Segment| {
-            segment.picked = segment.cost() <= room;
-            if segment.picked {
-                room -= segment.cost();
-                segment.last_sent = now;
-            }
-            segment.picked
-        };
-
+        let (repeats, open) = (self.repeats, self.is_open(now));
         let mut from = 0;
-        while let Some(index) = (from..self.segments.len()).find(self.lost(now)) {
+        while let Some(index) = self.next_to_resend(now, from, until, open) {
             let segment = &mut self.segments[index];
-            if !take(segment) {
+            let Some(left) = room.checked_sub(segment.cost()) else {
+                // What is left of this datagram is not worth a sliver of a new segment.
+                room = if from > 0 { 0 } else { room };
                 break;
-            }
-            segment.repeats_left = repeats;
-            from = index + 1;
+            };
+            (segment.last_sent, segment.repeats_left, segment.picked) = (now, repeats, true);
+            self.pace.resent(segment.bytes());
+            (room, from) = (left, index + 1);
         }
 
         let old = self.segments.len();
         let len = room.saturating_sub(CHUNK_HEAD_BYTES).min(SEGMENT_BYTES) as u64;
-        let range = self.sent..self.sent + len.min(self.new_bytes(until));
+        let range = self.sent..self.sent + len.min(self.new_bytes(until, open));
         if !range.is_empty() {
             if old == 0 {
                 self.waiting_since = now;
@@ -147,7 +168,8 @@ impl Sender {
 
         if !self.is_stalled(now) {
             for segment in self.segments.range_mut(..old).rev() {
-                if segment.repeats_left > 0 && segment.last_sent < now && segment.cost() <= room {
+                if segment.is_to_repeat(until) && segment.last_sent < now && segment.cost() <= room
+                {
                     room -= segment.cost();
                     segment.repeats_left -= 1;
                     (segment.last_sent, segment.picked) = (now, true);
@@ -172,20 +194,38 @@ impl Sender {
         })
     }
 
-    fn new_bytes(&self, until: u64) -> u64 {
-        let open = if self.segments.len() < SEGMENTS { self.flight_bytes } else { 0 };
-        until.min(self.acked + open).saturating_sub(self.sent)
+    /// Whether the window has room. What was lost is no longer under way.
+    fn is_open(&self, now: Time) -> bool {
+        self.sent - self.acked < pace::LEAST_BYTES || {
+            let is_lost = self.lost(now);
+            let under_way = (0..self.segments.len()).filter(|index| !is_lost(index));
+            under_way.map(|it| self.segments[it].bytes()).sum::<u64>() < self.pace.window_bytes()
+        }
+    }
+
+    fn new_bytes(&self, until: u64, open: bool) -> u64 {
+        let waiting = until.saturating_sub(self.sent);
+        let live = waiting <= SEGMENT_BYTES as u64 && self.sent - self.acked < LIVE_BYTES;
+        let span_left = self.acked + self.span_bytes - self.sent;
+        if (open || live) && self.segments.len() < SEGMENTS { waiting.min(span_left) } else { 0 }
+    }
+
+    /// A stalled path's probe needs no room in the window.
+    fn next_to_resend(&self, now: Time, from: usize, until: u64, open: bool) -> Option<usize> {
+        let end = if open || self.is_stalled(now) { self.segments.len() } else { 0 };
+        (from..end).find(self.lost(now)).filter(|&it| self.segments[it].range.end <= until)
     }
 
     /// Tests whether the segment at an index is to be sent again: a later one has arrived, or its
-    /// acknowledgement is overdue.
+    /// acknowledgement is overdue. While others' keep coming it may only be in a queue, and has longer.
     fn lost(&self, now: Time) -> impl Fn(&usize) -> bool {
         let (stalled, timeout) = (self.is_stalled(now), self.timeout());
+        let patience = if now - self.waiting_since < timeout { 2 * timeout } else { timeout };
         move |&index| {
             let last_sent = self.segments[index].last_sent;
             match stalled {
                 true => index == 0 && now - last_sent >= PROBE,
-                false => last_sent < self.delivered || now - last_sent >= timeout,
+                false => last_sent < self.delivered || now - last_sent >= patience,
             }
         }
     }

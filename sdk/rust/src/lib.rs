@@ -23,12 +23,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod link;
 pub mod lockstep;
 pub mod net;
 pub mod scene;
 
 pub use tickshard_proto::{
-    FrameIndex, InstanceId, PlayerId, RoomId, SceneId, SeatId, Time, ZoneId,
+    FrameIndex, InstanceId, MonsterId, PlayerId, RoomId, SceneId, SeatId, Time, ZoneId,
 };
 
 /// Why a call did nothing.
@@ -43,6 +44,9 @@ pub enum Error {
         /// The most that it may be.
         limit: usize,
     },
+    /// The text is not a seat's or a spectator's token.
+    #[error("not a seat token: pass one of the `token` strings that the API returned")]
+    BadToken,
     /// Too much is waiting for the network. Try again later.
     #[error("too much is waiting to be sent")]
     Backlog,

@@ -1,11 +1,12 @@
 //! The two clients on non-blocking sockets of the standard library.
 //!
 //! Each connection dereferences to its client. Call `poll` once a frame or more often, after the
-//! calls whose messages should go out. Only `connect` and `join` block.
+//! calls whose messages should go out. Only making one blocks.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
 use std::ops::{Deref, DerefMut};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use ring::rand::SystemRandom;
@@ -103,49 +104,81 @@ impl SceneConnection {
     }
 }
 
-/// A [`LockstepClient`] on a UDP socket.
+/// A [`LockstepClient`] on a UDP socket, or on a replay file.
 pub struct LockstepConnection {
     client: LockstepClient,
-    socket: UdpSocket,
-    /// The one in use comes first. Once it has answered, it is the only one.
-    servers: Vec<SocketAddr>,
-    tried_since: Time,
+    port: Option<Port>,
     began: Instant,
-    datagram: Vec<u8>,
 }
 
 impl LockstepConnection {
-    /// Looks up the room's address and begins to join the seat of `token`.
-    pub fn join(token: &str) -> io::Result<Self> {
+    /// Looks up the room's address, and begins to [join](LockstepClient::new) with `token`.
+    pub fn join(token: &str, game_version: &str) -> io::Result<Self> {
         let random = ring::rand::generate(&SystemRandom::new())
             .map_err(|_| io::Error::other("the system has no random numbers"))?;
-        let client = LockstepClient::new(Time::ZERO, token, random.expose())
+        let client = LockstepClient::new(Time::ZERO, token, game_version, random.expose())
             .map_err(|error| io::Error::new(ErrorKind::InvalidInput, error))?;
-        let resolved = client.server().to_socket_addrs()?;
-        let servers: Vec<_> = resolved.filter(|&server| socket_for(server).is_ok()).collect();
-        let socket = socket_for(*servers.first().ok_or(ErrorKind::AddrNotAvailable)?)?;
-        let (tried_since, began) = (Time::ZERO, Instant::now());
-        Ok(Self { client, socket, servers, tried_since, began, datagram: Vec::new() })
+        let port = client.server().map(Port::open).transpose()?;
+        Ok(Self { client, port, began: Instant::now() })
+    }
+
+    /// Reads a [replay](LockstepClient::replay).
+    pub fn replay(path: impl AsRef<Path>) -> io::Result<Self> {
+        let client = LockstepClient::replay(std::fs::read(path)?)
+            .map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?;
+        Ok(Self { client, port: None, began: Instant::now() })
     }
 
     /// Reads what has come and sends what is due. A socket error is taken for a lost datagram,
     /// since a phone between networks has them; a room that stays silent shows as an `Ended` event.
     pub fn poll(&mut self) {
-        let now = Time::ZERO + self.began.elapsed();
+        let now = self.now();
+        let Some(port) = &mut self.port else { return };
+        port.read(now, |datagram| self.client.receive(now, datagram));
+        while self.client.transmit(now, &mut port.datagram) {
+            port.socket.send_to(&port.datagram, port.servers[0]).ok();
+        }
+    }
+
+    /// [`LockstepClient::frames_to_run`], by this connection's clock.
+    pub fn frames_to_run(&mut self) -> usize {
+        self.client.frames_to_run(self.now())
+    }
+
+    fn now(&self) -> Time {
+        Time::ZERO + self.began.elapsed()
+    }
+}
+
+/// The socket of a link.
+struct Port {
+    socket: UdpSocket,
+    /// The one in use comes first. Once it has answered, it is the only one.
+    servers: Vec<SocketAddr>,
+    tried_since: Time,
+    datagram: Vec<u8>,
+}
+
+impl Port {
+    fn open(server: &str) -> io::Result<Self> {
+        let resolved = server.to_socket_addrs()?;
+        let servers: Vec<_> = resolved.filter(|&server| socket_for(server).is_ok()).collect();
+        let socket = socket_for(*servers.first().ok_or(ErrorKind::AddrNotAvailable)?)?;
+        Ok(Self { socket, servers, tried_since: Time::ZERO, datagram: Vec::new() })
+    }
+
+    fn read(&mut self, now: Time, mut receive: impl FnMut(&mut [u8])) {
         let mut buffer = [0; DATAGRAM_BYTES];
         for _ in 0..READS {
             let Ok((len, _)) = self.socket.recv_from(&mut buffer) else { break };
             self.servers.truncate(1);
-            self.client.receive(now, &mut buffer[..len]);
+            receive(&mut buffer[..len]);
         }
         if now - self.tried_since > ADDRESS_PATIENCE
             && let Some(Ok(socket)) = self.servers.get(1).copied().map(socket_for)
         {
             self.servers.rotate_left(1);
             (self.socket, self.tried_since) = (socket, now);
-        }
-        while self.client.transmit(now, &mut self.datagram) {
-            self.socket.send_to(&self.datagram, self.servers[0]).ok();
         }
     }
 }

@@ -1,9 +1,11 @@
 //! One room as its bots know it: what each sent, and what the frames made of that.
 
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash, Hasher};
 
-use tickshard_client::lockstep::{Frame, FrameEvent, Input};
+use tickshard_client::lockstep::{Frame, FrameEvent, Input, InputId};
 
+use super::roll::Roll;
 use crate::load::report::Failures;
 
 pub const INPUT_KIND: u32 = 1;
@@ -16,14 +18,17 @@ pub struct Totals {
     pub sent: u64,
     pub refused: u64,
     pub lost: u64,
+    pub takeovers: u64,
+    pub handbacks: u64,
 }
 
 /// One client's inputs. A seat has a new life each time its bot returns.
 #[derive(Default)]
 struct Life {
     sent: u32,
-    refused: u32,
-    landed: u32,
+    refused: BTreeSet<u32>,
+    /// The numbers below `next` that have not landed.
+    passed_over: BTreeSet<u32>,
     /// One more than the highest number that has landed.
     next: u32,
     /// How many it had had confirmed, if it vanished.
@@ -36,6 +41,7 @@ pub struct Ledger {
     frames: Vec<u64>,
     /// By seat.
     lives: Vec<Vec<Life>>,
+    pub roll: Roll,
 }
 
 impl Ledger {
@@ -44,6 +50,7 @@ impl Ledger {
         Self {
             hasher,
             frames: Vec::new(),
+            roll: Roll::new(seats),
             lives: (0..seats).map(|_| vec![Life::default()]).collect(),
         }
     }
@@ -63,8 +70,8 @@ impl Ledger {
         self.life(seat).sent += 1;
     }
 
-    pub fn refused(&mut self, seat: usize) {
-        self.life(seat).refused += 1;
+    pub fn refused(&mut self, seat: usize, input: InputId) {
+        self.life(seat).refused.insert(input.0 as u32);
     }
 
     /// A seat's client is gone, having had `confirmed` of its inputs confirmed.
@@ -80,7 +87,9 @@ impl Ledger {
         if !frame.events.is_empty() {
             format!("{:?}", frame.events).hash(&mut hasher);
         }
-        frame.inputs().for_each(|input| (input.actor, input.kind, input.data).hash(&mut hasher));
+        frame.inputs().for_each(|input| {
+            (input.actor, input.sender, input.kind, input.data).hash(&mut hasher)
+        });
         let hash = hasher.finish();
         if self.compare(expected, hash, totals) {
             if let Some(FrameEvent::Start { loadouts, .. }) = frame.events.first()
@@ -90,8 +99,9 @@ impl Ledger {
             {
                 totals.mismatches.add(format_args!("a loadout is not the one that its seat sent"));
             }
-            for Input { actor, kind, data, .. } in frame.inputs() {
-                self.land(actor.index(), kind, data, totals);
+            self.roll.follow(frame, totals);
+            for Input { sender, kind, data, .. } in frame.inputs() {
+                self.land(sender.index(), kind, data, totals);
             }
         }
         hash
@@ -125,7 +135,10 @@ impl Ledger {
                     .duplicated
                     .add(format_args!("input {number} of seat {seat} came again or out of order"));
             }
-            Some(life) => (life.landed, life.next) = (life.landed + 1, number + 1),
+            Some(life) => {
+                life.passed_over.extend(life.next..number);
+                life.next = number + 1;
+            }
         }
     }
 
@@ -133,10 +146,15 @@ impl Ledger {
     pub fn close(&self, totals: &mut Totals) {
         for life in self.lives.iter().flatten() {
             // What a vanished client had not had confirmed may or may not have reached the room.
-            let owed = life.vanished_at.map_or(life.sent, |confirmed| confirmed.max(life.next));
-            totals.sent += u64::from(life.vanished_at.unwrap_or(life.sent));
-            totals.refused += u64::from(life.refused);
-            totals.lost += u64::from(owed.saturating_sub(life.landed + life.refused));
+            let owed = life.vanished_at.unwrap_or(life.sent);
+            let unlanded = life.passed_over.range(..owed).copied().chain(life.next..owed);
+            let (refused, lost): (Vec<u32>, _) = unlanded.partition(|it| life.refused.contains(it));
+            totals.sent += u64::from(owed);
+            totals.refused += refused.len() as u64;
+            totals.lost += lost.len() as u64;
+            if life.refused.range(..owed).count() > refused.len() {
+                totals.duplicated.add(format_args!("an input was refused, and is in a frame"));
+            }
         }
     }
 

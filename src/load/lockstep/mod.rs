@@ -2,13 +2,14 @@
 
 mod ledger;
 mod phone;
+mod roll;
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tickshard_client::lockstep::{EndReason, Event, Frame, LockstepClient, Skip};
-use tickshard_proto::Time;
+use tickshard_client::lockstep::{Actor, EndReason, Event, Frame, LockstepClient, Skip};
+use tickshard_proto::{SeatId, Time};
 
 use super::report::{Failures, Latencies, Report};
 use super::run::{Phase, Run, Workload};
@@ -18,6 +19,9 @@ use crate::impair::{Impairment, Trace, Wire};
 use crate::timing::{Cadence, TICK_HZ};
 pub use ledger::{INPUT_KIND, Ledger, Totals};
 use phone::Phone;
+
+/// A bot that has been back for this long and still lacks its character is not going to get it.
+const HAND_BACK: Duration = Duration::from_secs(5);
 
 /// What is particular to a lockstep run.
 pub struct Battles {
@@ -42,7 +46,8 @@ struct Bot {
     /// Its one timer that counts.
     wake: Time,
     state: State,
-    has_vanished: bool,
+    /// The room's frames when it last vanished.
+    vanished_at: Option<u32>,
 }
 
 enum State {
@@ -57,14 +62,25 @@ struct Player {
     frames: u32,
     /// Of the frames so far: the state of the game, and so its result.
     digest: u64,
+    /// Its report of the end, which waits until it has its character.
+    result: Option<u64>,
+    joined: Time,
     /// When each input that is not yet settled was sent.
     open_inputs: VecDeque<Time>,
     settled_inputs: u64,
 }
 
+impl Player {
+    fn has_character(&self, seat: usize) -> bool {
+        self.phone.client.hosts(Actor::Seat(SeatId(seat as u16)))
+    }
+}
+
 struct Bots<'a> {
     target: &'a Target,
     battles: &'a Battles,
+    /// After so many frames without its bot, a seat must be away.
+    away_frames: u32,
     rooms: Vec<Room>,
     bots: Vec<Bot>,
     /// Bots that have had frame 1 and are still there, and bots that have ended.
@@ -77,18 +93,24 @@ struct Bots<'a> {
 }
 
 pub fn lockstep(target: &Target, plan: Plan, battles: &Battles) -> Result<Report, Error> {
-    let (rooms, tokens) = create_rooms(target, plan, battles.room_size)?;
+    let types = &target.config.rooms;
+    let (room_type, settings) = types
+        .get_key_value("lockstep")
+        .or(types.first_key_value())
+        .expect("a config has a room type");
+    let (rooms, tokens) = create_rooms(target, plan, room_type, battles.room_size)?;
     let mut run = Run::new(plan)?;
     let bots = tokens.into_iter().enumerate().map(|(index, token)| {
         let wake = Time::ZERO + Duration::from_secs(1).mul_f64(run.random.f64()) / TICK_HZ;
         run.timers.set(wake, index);
         let (room, seat) = (index / battles.room_size, index % battles.room_size);
         let (ticks, state) = (Cadence::new(wake, TICK_HZ), State::Away { until: wake });
-        Bot { room, seat, token, ticks, wake, state, has_vanished: false }
+        Bot { room, seat, token, ticks, wake, state, vanished_at: None }
     });
     let mut bots = Bots {
         target,
         battles,
+        away_frames: settings.ticks(settings.away_after + Duration::from_secs(1)),
         rooms,
         bots: bots.collect(),
         playing: 0,
@@ -113,6 +135,8 @@ pub fn lockstep(target: &Target, plan: Plan, battles: &Battles) -> Result<Report
                 "room {id} has no agreed verdict; its state is {}",
                 room["state"]
             ));
+        } else if let Some(desync) = room["result"]["desyncs"].get(0) {
+            totals.mismatches.add(format_args!("room {id} found a desync: {desync}"));
         }
     }
     report.add("rooms_finished", finished);
@@ -125,6 +149,8 @@ pub fn lockstep(target: &Target, plan: Plan, battles: &Battles) -> Result<Report
     report.add_check("inputs_duplicated", totals.duplicated.0);
     report.add_rounded("input_latency_p50_ms", latencies.quantile_ms(0.5));
     report.add_rounded("input_latency_p99_ms", latencies.quantile_ms(0.99));
+    report.add("ai_takeovers", totals.takeovers);
+    report.add("ai_handbacks", totals.handbacks);
     report.add("rejoins", rejoins);
     report.add_check("errors", run.errors.0);
     Ok(report)
@@ -134,10 +160,9 @@ pub fn lockstep(target: &Target, plan: Plan, battles: &Battles) -> Result<Report
 fn create_rooms(
     target: &Target,
     plan: Plan,
+    room_type: &str,
     size: usize,
 ) -> Result<(Vec<Room>, Vec<String>), Error> {
-    let types = &target.config.rooms;
-    let room_type = types.keys().find(|name| *name == "lockstep").or(types.keys().next());
     let (mut rooms, mut tokens) = (Vec::new(), Vec::new());
     for first in (0..plan.players).step_by(size) {
         let seats = (first..plan.players.min(first + size)).map(|index| {
@@ -164,7 +189,9 @@ impl Workload for Bots<'_> {
         bot.ticks.skip_to(now);
         match &mut bot.state {
             State::Away { until } if now >= *until => self.join(run, index),
-            State::Playing(player) if player.frames > 0 && ticked && run.is_measuring() => {
+            State::Playing(player)
+                if ticked && run.is_measuring() && player.has_character(bot.seat) =>
+            {
                 let ledger = &mut self.rooms[bot.room].ledger;
                 match player.phone.client.send_input(INPUT_KIND, &ledger.next_input(bot.seat)) {
                     Ok(_) => {
@@ -199,9 +226,10 @@ impl Workload for Bots<'_> {
         for seats in self.bots.chunks_mut(self.battles.room_size) {
             let bot = &mut seats[run.random.usize(..seats.len())];
             if let State::Playing(player) = &bot.state {
-                self.rooms[bot.room].ledger.vanished(bot.seat, player.settled_inputs as u32);
+                let ledger = &mut self.rooms[bot.room].ledger;
+                ledger.vanished(bot.seat, player.settled_inputs as u32);
                 self.playing -= usize::from(player.frames > 0);
-                (bot.state, bot.has_vanished) = (State::Away { until: back }, true);
+                (bot.state, bot.vanished_at) = (State::Away { until: back }, Some(ledger.frames()));
             }
         }
     }
@@ -214,6 +242,11 @@ impl Workload for Bots<'_> {
 impl Bots<'_> {
     fn join(&mut self, run: &mut Run, index: usize) {
         let bot = &mut self.bots[index];
+        let ledger = &self.rooms[bot.room].ledger;
+        let missed = bot.vanished_at.map_or(0, |frames| ledger.frames() - frames);
+        if missed > self.away_frames && ledger.roll.is_online(bot.seat) {
+            run.errors.add(format_args!("bot {index} missed {missed} frames, and is not away"));
+        }
         let traces = self.battles.traces.as_ref().filter(|_| bot.seat == 0);
         let wires = [0, 1].map(|direction| {
             let wire = Wire::new(self.battles.impairment, run.random.u64(..));
@@ -223,10 +256,11 @@ impl Bots<'_> {
             }
         });
         // A bot has nothing to hide, so its handshake's random may follow from the seed.
-        let phone = LockstepClient::new(run.now(), &bot.token, run.random.u128(..).to_le_bytes())
-            .map_err(std::io::Error::other)
-            .and_then(|client| Phone::new(client, self.target.listen, wires))
-            .and_then(|phone| run.watch(index, &phone.socket).map(|()| phone));
+        let phone =
+            LockstepClient::new(run.now(), &bot.token, "", run.random.u128(..).to_le_bytes())
+                .map_err(std::io::Error::other)
+                .and_then(|client| Phone::new(client, self.target.listen, wires))
+                .and_then(|phone| run.watch(index, &phone.socket).map(|()| phone));
         bot.state = match phone {
             Ok(phone) => {
                 let open_inputs = VecDeque::new();
@@ -234,6 +268,8 @@ impl Bots<'_> {
                     phone,
                     frames: 0,
                     digest: 0,
+                    result: None,
+                    joined: run.now(),
                     open_inputs,
                     settled_inputs: 0,
                 }))
@@ -252,12 +288,16 @@ impl Bots<'_> {
         let mut next = self.bots[index].ticks.due();
         while let State::Playing(player) = &mut self.bots[index].state {
             player.phone.arrive(now);
-            let Some(event) = player.phone.client.next_event() else {
+            // A bot draws nothing, so it runs each frame as it comes.
+            if let Some(event) = player.phone.client.next_event() {
+                self.handle(run, now, index, event);
+            } else if let Some(frame) = player.phone.client.next_frame() {
+                self.run_frame(run, now, index, &frame);
+            } else {
                 player.phone.send(now);
                 next = next.min(player.phone.next_arrival().unwrap_or(next));
                 break;
-            };
-            self.handle(run, now, index, event);
+            }
         }
         let bot = &mut self.bots[index];
         if woken || next < bot.wake {
@@ -273,15 +313,23 @@ impl Bots<'_> {
             Event::Joined { .. } => {
                 player.phone.client.ready(&[bot.seat as u8]).expect("a small first record fits");
             }
-            Event::Frame(frame) => self.run_frame(run, now, index, &frame),
+
             // An input that the end overtook was not refused, so unless it landed it counts as lost.
-            Event::InputSkipped { why, .. } if why != Skip::Ended => {
-                self.rooms[bot.room].ledger.refused(bot.seat);
-                run.errors.add(format_args!("a good input of bot {index} was skipped: {why:?}"));
+            Event::InputSkipped { input, why, .. } if why != Skip::Ended => {
+                self.rooms[bot.room].ledger.refused(bot.seat, input);
+                if why != Skip::Away {
+                    run.errors
+                        .add(format_args!("a good input of bot {index} was skipped: {why:?}"));
+                }
             }
             Event::Ended { reason, detail, .. } => {
                 if reason != EndReason::Finished {
                     run.errors.add(format_args!("bot {index} was ended: {reason:?}, {detail:?}"));
+                } else if bot.vanished_at.is_some()
+                    && now - player.joined > HAND_BACK
+                    && !player.has_character(bot.seat)
+                {
+                    run.errors.add(format_args!("bot {index} never got its character back"));
                 }
                 self.playing -= usize::from(player.frames > 0);
                 self.ended += 1;
@@ -302,19 +350,25 @@ impl Bots<'_> {
         player.frames += 1;
         if player.frames == 1 {
             self.playing += 1;
-            self.rejoins += u64::from(bot.has_vanished);
+            self.rejoins += u64::from(bot.vanished_at.is_some());
         }
         self.frames_delivered += u64::from(run.is_measuring());
         player.digest = player.digest.rotate_left(1)
             ^ room.ledger.check(player.frames, frame, &mut self.totals);
+
+        player.phone.client.report_checksum(player.digest);
 
         let settled = player.phone.client.settled_inputs();
         let newly = (settled - std::mem::replace(&mut player.settled_inputs, settled)) as usize;
         for sent in player.open_inputs.drain(..newly.min(player.open_inputs.len())) {
             self.latencies.record(now - sent);
         }
-        if room.last_frame == Some(player.frames)
-            && let Err(error) = player.phone.client.report_end(&player.digest.to_le_bytes())
+        if room.last_frame == Some(player.frames) {
+            player.result = Some(player.digest);
+        }
+        let is_back = player.has_character(bot.seat) && player.phone.client.frames_behind() == 0;
+        if let Some(result) = player.result.take_if(|_| is_back)
+            && let Err(error) = player.phone.client.report_end(&result.to_le_bytes())
         {
             run.errors.add(format_args!("bot {index} cannot report the end: {error}"));
         }

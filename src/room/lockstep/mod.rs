@@ -1,22 +1,35 @@
-//! What is particular to lockstep: merging inputs into frames, and the verdict.
+//! What is particular to lockstep: merging inputs into frames, who hosts which AI, and whom to trust.
 
+mod checks;
+mod hosts;
 mod queue;
 pub mod verdict;
+
+use std::time::Duration;
 
 use bytes::BytesMut;
 use tickshard_proto::inputs::Packer;
 use tickshard_proto::wire::{self, frame_event};
 
+pub use checks::{Camp, Desync};
 pub use queue::Queue;
 
-/// What all seats together get of a frame, on average: half of what a link can deliver in a tick.
+use super::seat::{Report, Seat};
+use super::{Endpoint, News};
+use crate::config::RoomSettings;
+use checks::Checks;
+use hosts::Hosts;
+
+/// What all seats together get of a frame, on average: half of what a link is sure to be sent in a tick.
 const FRAME_BYTES: usize = 3600;
-/// What each seat gets while another is in danger of losing its frames: enough for ordinary play.
+/// What each seat gets while the frames are too much for another's link: enough for ordinary play.
 const LEAN_BYTES: usize = 32;
+/// A seat that is online, and so only seconds behind, lacks this much only in a flood.
+const LAG_BYTES: u64 = 128 * 1024;
 
 /// One seat's part of a frame. It saves up what it does not use, so that a large input gets its turn.
 #[derive(Clone, Copy)]
-pub struct Budget {
+struct Budget {
     share: usize,
     most: usize,
 }
@@ -24,31 +37,82 @@ pub struct Budget {
 impl Budget {
     /// Shares a frame among the seats that have inputs waiting, so that no flood can fill the log
     /// faster than the other seats can take it.
-    pub fn new(most: usize, senders: usize, someone_lags: bool) -> Self {
-        Self { share: if someone_lags { LEAN_BYTES } else { FRAME_BYTES / senders.max(1) }, most }
+    fn new(seats: &[Seat], log_end: u64, settings: &RoomSettings) -> Self {
+        let lags = |seat: &Seat| seat.is_online() && log_end - seat.acked() > LAG_BYTES;
+        let senders = seats.iter().filter(|seat| !seat.queue.is_empty()).count();
+        let share = if seats.iter().any(lags) { LEAN_BYTES } else { FRAME_BYTES / senders.max(1) };
+        Self { share, most: settings.seat_bytes_per_frame as usize }
     }
 }
 
-/// The frame that is being put together.
-#[derive(Default)]
-pub struct OpenFrame {
-    pub packer: Packer,
-    pub inputs: Vec<u8>,
+/// The frame that is being put together, and what lasts from one to the next.
+pub struct Lockstep {
+    /// How many have been closed.
+    pub frames: u32,
+    pub checks: Checks,
+    hosts: Hosts,
+    /// Whether the seats have changed since the hosts were last chosen.
+    pub hosts_are_stale: bool,
+    inputs: Vec<u8>,
     events: Vec<wire::FrameEvent>,
     /// Lends each frame's inputs to its record, and has them back once that is in the log.
     lender: BytesMut,
 }
 
-impl OpenFrame {
+impl Lockstep {
+    pub fn new(seats: &[Seat], settings: &RoomSettings) -> Self {
+        let patience = settings.ticks(settings.away_after + Duration::from_secs(1));
+        Self {
+            frames: 0,
+            checks: Checks::new(settings.check_every, patience),
+            hosts: Hosts::new(seats, settings.monster_groups),
+            hosts_are_stale: true,
+            inputs: Vec::new(),
+            events: Vec::new(),
+            lender: BytesMut::new(),
+        }
+    }
+
     pub fn announce(&mut self, event: frame_event::Body) {
         self.events.push(wire::FrameEvent { body: Some(event) });
     }
 
+    /// Judges the checks that are due, or `all` that there are.
+    pub fn compare_checks(&mut self, seats: &mut [Seat], all: bool, endpoint: &mut Endpoint) {
+        let known = self.checks.desyncs.len();
+        self.hosts_are_stale |= self.checks.judge(seats, self.frames, all);
+        let new = self.checks.desyncs[known..].iter();
+        endpoint.news.extend(new.map(|desync| News::Desync(desync.to_string())));
+    }
+
+    /// Puts the changes of hosts into the open frame, and then the inputs that those hosts may send.
+    pub fn merge(
+        &mut self,
+        seats: &mut [Seat],
+        age: Duration,
+        log_end: u64,
+        settings: &RoomSettings,
+    ) {
+        if std::mem::take(&mut self.hosts_are_stale) {
+            self.hosts.update(seats, settings.host_across_sides, |event| {
+                self.events.push(wire::FrameEvent { body: Some(event) });
+            });
+        }
+        let (budget, mut packer) = (Budget::new(seats, log_end, settings), Packer::default());
+        for seat in seats {
+            let report =
+                seat.queue.drain_into(seat.id, &self.hosts, budget, &mut packer, &mut self.inputs);
+            if let Some(result) = report {
+                seat.report.get_or_insert(Report { result, at: age, withdrawn: false });
+            }
+        }
+    }
+
     /// Closes the frame, and opens the next.
     pub fn close(&mut self, seed: u32) -> wire::Frame {
+        self.frames += 1;
         self.lender.extend_from_slice(&self.inputs);
         self.inputs.clear();
-        self.packer = Packer::default();
         let inputs = self.lender.split().freeze();
         wire::Frame { seed, inputs, events: std::mem::take(&mut self.events) }
     }

@@ -3,27 +3,34 @@
 use bytes::Bytes;
 use tickshard_proto::wire::{Agreement, Verdict};
 
-/// One seat's report.
-pub struct Report<'a> {
-    pub seat: u32,
-    pub side: u32,
-    pub result: &'a Bytes,
+use crate::room::seat::Seat;
+
+/// Whether more than half of each side have reported, not counting those who went for good without.
+pub fn has_quorum(seats: &[Seat]) -> bool {
+    let has_voted = |seat: &Seat| seat.vote().is_some();
+    let carries = |side| {
+        let voters =
+            || seats.iter().filter(|it| it.side == side && (it.is_awaited() || has_voted(it)));
+        2 * voters().filter(|it| has_voted(it)).count() > voters().count()
+    };
+    seats.iter().any(has_voted)
+        && seats.iter().filter(|it| it.is_awaited()).all(|it| carries(it.side))
 }
 
 /// A result stands if, on every side that reported, more than half of the reports give it.
-pub fn judge(reports: &[Report<'_>]) -> Verdict {
-    let carries_side = |result: &Bytes, side: u32| {
-        let of_side = || reports.iter().filter(move |report| report.side == side);
-        2 * of_side().filter(|report| report.result == result).count() > of_side().count()
+pub fn judge(seats: &[Seat]) -> Verdict {
+    let votes = || seats.iter().filter_map(|seat| Some((seat, seat.vote()?)));
+    let carries = |result: &Bytes, side: u32| {
+        let of_side = || votes().filter(move |(seat, _)| seat.side == side);
+        2 * of_side().filter(|(_, vote)| *vote == result).count() > of_side().count()
     };
-    // Only the first side's majority can stand, and there is at most one.
-    let candidate = reports.iter().find(|report| carries_side(report.result, reports[0].side));
-    let standing = candidate.map(|report| report.result);
-    match standing.filter(|result| reports.iter().all(|it| carries_side(result, it.side))) {
+    // Only a majority of its own side can stand, and if any does, the first such is the same.
+    let candidate = votes().find(|(seat, vote)| carries(vote, seat.side)).map(|(_, vote)| vote);
+    match candidate.filter(|result| votes().all(|(seat, _)| carries(result, seat.side))) {
         None => Verdict { agreement: Agreement::Disputed.into(), ..Verdict::default() },
         Some(result) => {
-            let dissenting = reports.iter().filter(|report| report.result != result);
-            let dissenters: Vec<u32> = dissenting.map(|report| report.seat).collect();
+            let dissenting = votes().filter(|(_, vote)| *vote != result);
+            let dissenters: Vec<u32> = dissenting.map(|(seat, _)| seat.id.0.into()).collect();
             let agreement =
                 if dissenters.is_empty() { Agreement::Agreed } else { Agreement::Majority };
             Verdict { agreement: agreement.into(), result: result.clone(), dissenters }

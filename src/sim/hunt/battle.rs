@@ -1,121 +1,242 @@
-//! A lockstep room beside the scenes, whose players learn of their seats over their streams.
+//! A lockstep room beside the scenes, whose players learn of their seats over their streams. They crash,
+//! enter tunnels, change address and flood; one may fall out of step and one may quit.
 
 use std::time::Duration;
 
-use tickshard_client::lockstep::{Agreement, EndReason, Event};
-use tickshard_proto::{RoomId, Time};
+use tickshard_client::lockstep::{Actor, Agreement, EndReason, Event, LockstepClient, Skip};
+use tickshard_proto::{MonsterId, RoomId, SeatId, Time};
 
 use super::Verdict;
-use super::actor::Actor;
 use crate::impair::Impairment;
 use crate::load::{INPUT_KIND, Ledger, Totals};
+use crate::room::{Exit, RoomResult};
 use crate::sim::Sim;
 use crate::world::RoomState;
 
 /// The first so many players have a seat.
 pub const SEATS: usize = 4;
+const SIDES: [u32; SEATS] = [0, 0, 1, 1];
+/// In some runs this seat's checksums go wrong, or it quits with a false report.
+const ODD_SEAT: usize = 3;
 
-/// One process of a seat.
-struct Player {
+#[derive(Clone, Copy, PartialEq)]
+enum Oddity {
+    None,
+    WrongFrom(u32),
+    QuitsAt(u32),
+}
+
+/// One process of a seat or a spectator.
+struct Process {
     phone: usize,
     frames: u32,
+    digest: u64,
     next_input: Time,
+    network: Impairment,
+    tunnel_until: Time,
+    has_ended: bool,
 }
 
 pub struct Battle {
     id: RoomId,
-    players: [Option<Player>; SEATS],
+    /// The last is the spectator's.
+    processes: [Option<Process>; SEATS + 1],
+    spectator_token: String,
+    oddity: Oddity,
+    has_quit: bool,
     ledger: Ledger,
-    totals: Totals,
+    pub totals: Totals,
 }
 
 impl Battle {
-    pub fn new(sim: &mut Sim, seed: u64) -> Self {
-        let (id, _) = sim.create_room("lockstep", &[0, 0, 1, 1]);
+    pub fn new(sim: &mut Sim, random: &mut fastrand::Rng) -> Self {
+        let (id, _) = sim.create_room("lockstep", &SIDES);
+        let frame = random.u32(100..500);
         Self {
             id,
-            players: Default::default(),
-            ledger: Ledger::new(SEATS, seed),
+            processes: Default::default(),
+            spectator_token: sim.world.add_spectator(id).expect("the room is open"),
+            oddity: [Oddity::None, Oddity::WrongFrom(frame), Oddity::QuitsAt(frame)]
+                [random.usize(..3)],
+            has_quit: false,
+            ledger: Ledger::new(SEATS, random.u64(..)),
             totals: Totals::default(),
         }
     }
 
-    pub fn turn(
+    /// `tokens` are those that the seats' players have been told.
+    pub fn turn<'a>(
         &mut self,
         sim: &mut Sim,
-        actors: &[Actor],
+        tokens: impl Iterator<Item = Option<&'a str>>,
         random: &mut fastrand::Rng,
         stormy: bool,
     ) -> Verdict {
-        for (seat, slot) in self.players.iter_mut().enumerate() {
-            if let Some(Player { phone, .. }) = slot.take_if(|_| stormy && random.u32(..2000) == 0)
+        for (seat, token) in tokens.take(SEATS).chain([None]).enumerate() {
+            let quit = seat == ODD_SEAT && self.has_quit;
+            if let Some(Process { phone, .. }) =
+                self.processes[seat].take_if(|_| stormy && !quit && random.u32(..2000) == 0)
             {
                 sim.phones[phone].runs = false;
-                self.ledger.vanished(seat, sim.phones[phone].client.settled_inputs() as u32);
-            }
-            let Some(token) = &actors[seat].seat_token else { continue };
-            let player = slot.get_or_insert_with(|| {
-                let phone = sim.join(token);
-                let (loss, jitter) = (random.f64() * 0.3, Duration::from_millis(random.u64(..40)));
-                sim.phones[phone].impair(Impairment {
-                    loss,
-                    duplicate: 0.05,
-                    delay: jitter * 2,
-                    jitter,
-                });
-                sim.phones[phone].client.ready(&[seat as u8]).expect("a small first record fits");
-                Player { phone, frames: 0, next_input: sim.now }
-            });
-            let phone = &mut sim.phones[player.phone];
-            for event in phone.events.drain(..) {
-                match event {
-                    Event::Frame(frame) => {
-                        player.frames += 1;
-                        self.ledger.check(player.frames, &frame, &mut self.totals);
-                    }
-                    Event::Ended { reason: EndReason::Finished, .. } => {}
-                    Event::Ended { .. } | Event::InputSkipped { .. } => {
-                        return Err(format!("seat {seat} got {event:?}"));
-                    }
-                    _ => {}
+                if seat < SEATS {
+                    self.ledger.vanished(seat, sim.phones[phone].client.settled_inputs() as u32);
                 }
             }
+            let token = if seat < SEATS { token } else { Some(&*self.spectator_token) };
+            let Some(mut process) =
+                self.processes[seat].take().or_else(|| Some(start(sim, seat, token?, random)))
+            else {
+                continue;
+            };
+            self.listen(sim, seat, &mut process)?;
             if stormy
-                && sim.now >= player.next_input
-                && phone.client.send_input(INPUT_KIND, &self.ledger.next_input(seat)).is_ok()
+                && seat < SEATS
+                && !(seat == ODD_SEAT && self.has_quit)
+                && sim.now >= process.next_input
             {
-                self.ledger.sent(seat);
-                player.next_input = sim.now + Duration::from_millis(30);
+                process.next_input = sim.now + Duration::from_millis(30);
+                self.act(&mut sim.phones[process.phone].client, seat, random);
             }
-            if stormy && random.u32(..500) == 0 {
-                phone.address.set_port(random.u16(1..));
+            let phone = &mut sim.phones[process.phone];
+            match random.u32(..3000) {
+                _ if !stormy => {}
+                0..6 => phone.address.set_port(random.u16(1..)),
+                6..8 => process.tunnel_until = sim.now + Duration::from_millis(random.u64(..4000)),
+                _ => {}
+            }
+            let loss =
+                if stormy && sim.now < process.tunnel_until { 1.0 } else { process.network.loss };
+            phone.impair(Impairment { loss, ..process.network });
+            self.processes[seat] = Some(process);
+        }
+        Ok(())
+    }
+
+    fn listen(&mut self, sim: &mut Sim, seat: usize, process: &mut Process) -> Verdict {
+        let phone = &mut sim.phones[process.phone];
+        let oddity = if seat == ODD_SEAT { self.oddity } else { Oddity::None };
+        for _ in 0..phone.client.frames_to_run(sim.now) {
+            let frame = phone.client.next_frame().ok_or("a frame that was to be run is missing")?;
+            process.frames += 1;
+            process.digest ^= self.ledger.check(process.frames, &frame, &mut self.totals);
+            let is_wrong = matches!(oddity, Oddity::WrongFrom(first) if process.frames >= first);
+            phone.client.report_checksum(process.digest ^ u64::from(is_wrong));
+            if oddity == Oddity::QuitsAt(process.frames) {
+                let quit = phone.client.report_end(b"all lost").and_then(|()| phone.client.leave());
+                self.has_quit = quit.is_ok();
+            }
+        }
+        for event in phone.events.drain(..).chain(std::iter::from_fn(|| phone.client.next_event()))
+        {
+            match event {
+                // A host can change while an input is on its way.
+                Event::InputSkipped { input, why: Skip::Away | Skip::ForeignActor, .. } => {
+                    self.ledger.refused(seat, input)
+                }
+                Event::InputSkipped { why: Skip::Ended, .. }
+                    if seat == ODD_SEAT && self.has_quit => {}
+                Event::Ended { reason: EndReason::Finished, .. } => process.has_ended = true,
+                Event::Ended { reason: EndReason::Left, .. }
+                    if seat == ODD_SEAT && self.has_quit =>
+                {
+                    self.ledger.vanished(seat, 0);
+                    process.has_ended = true;
+                }
+                Event::Ended { .. } | Event::InputSkipped { .. } => {
+                    return Err(format!("seat {seat} got {event:?}"));
+                }
+                _ => {}
             }
         }
         Ok(())
     }
 
-    /// Has every seat report the end, if it can yet. Only a seat's first report counts.
-    pub fn report(&self, sim: &mut Sim) {
-        for player in self.players.iter().flatten() {
-            sim.phones[player.phone].client.report_end(b"draw").ok();
+    /// An input for each actor that the seat hosts, and now and then for one that it may not.
+    fn act(&mut self, client: &mut LockstepClient, seat: usize, random: &mut fastrand::Rng) {
+        let characters = (0..SEATS as u16).map(|it| Actor::Seat(SeatId(it)));
+        for actor in characters.chain([Actor::Monster(MonsterId(random.u32(..)))]) {
+            if (client.hosts(actor) || random.u32(..50) == 0)
+                && client.send_input_as(actor, INPUT_KIND, &self.ledger.next_input(seat)).is_ok()
+            {
+                self.ledger.sent(seat);
+            }
         }
     }
 
-    pub fn is_over(&self, sim: &Sim) -> bool {
-        matches!(sim.room(self.id), RoomState::Ended(_))
+    /// Has every seat that plays report the end. Only a seat's first report counts.
+    pub fn report(&self, sim: &mut Sim) {
+        for (seat, process) in (0..).map(SeatId).zip(&self.processes[..SEATS]) {
+            let client = process.as_ref().map(|it| &mut sim.phones[it.phone].client);
+            if let Some(client) = client.filter(|it| it.hosts(Actor::Seat(seat))) {
+                client.report_end(b"draw").ok();
+            }
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.processes.iter().flatten().all(|process| process.has_ended)
     }
 
     pub fn judge(&mut self, sim: &Sim) -> Verdict {
-        self.ledger.close(&mut self.totals);
-        let Totals { lost, duplicated, mismatches, .. } = &self.totals;
         let RoomState::Ended(result) = sim.room(self.id) else {
             return Err("the room did not end".into());
         };
-        match (result.verdict.as_ref().map(|it| it.agreement()), lost, duplicated.0, mismatches.0) {
-            (Some(Agreement::Agreed), 0, 0, 0) => Ok(()),
-            wrong => Err(format!(
-                "the room's verdict, and its lost, doubled and wrong inputs: {wrong:?}"
-            )),
+        self.play_replay(sim, result)?;
+        self.ledger.close(&mut self.totals);
+        let Totals { lost, duplicated, mismatches, .. } = &self.totals;
+        let odd = &result.seats[ODD_SEAT];
+        let is_wrong = matches!(self.oddity, Oddity::WrongFrom(_));
+        let problem = if result.verdict.as_ref().map(|it| it.agreement()) != Some(Agreement::Agreed)
+        {
+            "it is not agreed"
+        } else if (*lost, duplicated.0, mismatches.0) != (0, 0, 0) {
+            "inputs were lost, doubled or wrong"
+        } else if self.processes[SEATS].as_ref().map(|it| it.frames) != Some(result.frames) {
+            "the spectator did not see it to its end"
+        } else if result.desyncs.is_empty() == is_wrong || odd.desynced && !is_wrong {
+            "a desync was missed or made up"
+        } else if result.seats[..ODD_SEAT].iter().any(|seat| seat.desynced || seat.exit.is_some()) {
+            "an honest seat was blamed, or did not get back"
+        } else if self.has_quit != matches!(odd.exit, Some((Exit::Left, _))) {
+            "a leave was missed or made up"
+        } else {
+            return Ok(());
+        };
+        Err(format!("in the room, {problem}: {result:?}"))
+    }
+
+    /// The file has the frames that the clients had.
+    fn play_replay(&mut self, sim: &Sim, result: &RoomResult) -> Verdict {
+        let file = std::fs::read(sim.disk.path(self.id)).map_err(|error| error.to_string())?;
+        let mut client = LockstepClient::replay(file).map_err(|error| error.to_string())?;
+        let mut frames = 0;
+        while client.next_event().is_some() {
+            while let Some(frame) = client.next_frame() {
+                frames += 1;
+                self.ledger.check(frames, &frame, &mut self.totals);
+            }
         }
+        let whole = frames == result.frames;
+        whole
+            .then_some(())
+            .ok_or_else(|| format!("the replay has {frames} of {} frames", result.frames))
+    }
+}
+
+fn start(sim: &mut Sim, seat: usize, token: &str, random: &mut fastrand::Rng) -> Process {
+    let phone = sim.join(token);
+    sim.phones[phone].takes_frames = false;
+    if seat < SEATS {
+        sim.phones[phone].client.ready(&[seat as u8]).expect("a small first record fits");
+    }
+    let (loss, jitter) = (random.f64() * 0.3, Duration::from_millis(random.u64(..40)));
+    Process {
+        phone,
+        frames: 0,
+        digest: 0,
+        next_input: sim.now,
+        network: Impairment { loss, duplicate: 0.05, delay: jitter * 2, jitter },
+        tunnel_until: sim.now,
+        has_ended: false,
     }
 }

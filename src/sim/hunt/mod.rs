@@ -10,6 +10,7 @@ mod checks;
 mod storm;
 
 use std::hash::Hasher;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tickshard_proto::{InstanceId, Time};
@@ -33,6 +34,7 @@ pub struct Outcome {
     /// Not counting the half hour in which the empty server is left to close its scenes.
     pub simulated: Duration,
     pub transfers: u64,
+    pub takeovers: u64,
     pub digest: u64,
 }
 
@@ -50,15 +52,21 @@ pub fn run(seed: u64) -> Result<Outcome, String> {
     let mut config =
         Config::from_toml(include_str!("world.toml")).map_err(|error| error.to_string())?;
     config.shards = Some(random.usize(1..=4));
+    // Less than a config may ask for, so that the room soon has to read its replay.
+    Arc::get_mut(config.rooms.get_mut("lockstep").expect("it is in the file"))
+        .expect("no room has it yet")
+        .history_kib = 16;
     let mut sim = Sim::new(&config);
     sim.step = Duration::from_millis(8);
-    let (battle, actors) = (Battle::new(&mut sim, seed), (0..PLAYERS).map(Actor::new).collect());
+    let (battle, actors) =
+        (Battle::new(&mut sim, &mut random), (0..PLAYERS).map(Actor::new).collect());
     let mut hunt = Hunt { sim, config, random, actors, battle, turns: 0 };
     let simulated =
         hunt.play().map_err(|what| format!("at {:.3?}: {what}", hunt.sim.now - Time::ZERO))?;
     Ok(Outcome {
         simulated,
         transfers: hunt.sim.world.transfers.iter().sum(),
+        takeovers: hunt.battle.totals.takeovers,
         digest: hunt.sim.digest.finish(),
     })
 }
@@ -74,7 +82,7 @@ impl Hunt {
             self.calm()?;
         }
         let deadline = self.sim.now + CALM.1;
-        while !self.battle.is_over(&self.sim) && self.sim.now < deadline {
+        while !self.battle.is_over() && self.sim.now < deadline {
             if self.turns.is_multiple_of(64) {
                 self.battle.report(&mut self.sim);
             }
@@ -94,7 +102,8 @@ impl Hunt {
                 .listen(&mut self.sim, &mut self.random)
                 .map_err(|what| format!("player {}: {what}", actor.identity.player))?;
         }
-        self.battle.turn(&mut self.sim, &self.actors, &mut self.random, stormy)?;
+        let tokens = self.actors.iter().map(|actor| actor.seat_token.as_deref());
+        self.battle.turn(&mut self.sim, tokens, &mut self.random, stormy)?;
         if self.turns.is_multiple_of(AUDIT_TURNS) { self.check_places() } else { Ok(()) }
     }
 

@@ -41,6 +41,7 @@ impl Hunt {
             }
             1..=8 => self.sim.hosts[host].channel = self.random.usize(..4),
             9..=40 => self.sim.hosts[host].channel = usize::MAX,
+            41 => self.sim.disk.hangs_until = now + Duration::from_millis(self.random.u64(..2000)),
             _ => {}
         }
     }

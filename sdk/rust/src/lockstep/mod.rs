@@ -1,245 +1,219 @@
-//! A seat in a lockstep room: the client's end of the link.
+//! A lockstep room, as a player, a spectator or a replay has it.
 
 mod event;
-mod joining;
+mod frame;
+mod jitter;
+mod part;
 mod playback;
+mod sending;
+mod source;
 
-use std::collections::VecDeque;
-use std::time::Duration;
+use tickshard_proto::wire::{LOBBY_ABSENT, LOBBY_READY};
 
-use prost::Message;
-use tickshard_proto::limits::{DATAGRAM_BYTES, INPUT_BYTES, PAYLOAD_BYTES};
-use tickshard_proto::link::{Kind, Link, Log, Outgoing};
-use tickshard_proto::wire::{self, End, LOBBY_ABSENT, LOBBY_READY, seat_record};
-use tickshard_proto::{Malformed, SeatToken};
-
-pub use event::{Event, Frame, FrameEvent, Input, InputId, Loading, Seat};
-pub use tickshard_proto::BadToken;
-pub use tickshard_proto::inputs::Skip;
+pub use event::{Event, InputId, Loading, Seat};
+pub use frame::{Frame, FrameEvent, Input};
+pub use tickshard_proto::inputs::{Actor, Skip};
+pub use tickshard_proto::replay::BadReplay;
 pub use tickshard_proto::wire::{Agreement, EndReason, Presence};
 
-use crate::{Error, SeatId, Time, at_most};
-use joining::Joining;
+use crate::link::RoomLink;
+use crate::{Error, SeatId, Time};
+use jitter::Playhead;
+use part::Part;
 use playback::Playback;
+use source::Source;
 
-/// Inputs go out at once, but those that keep coming faster than this share datagrams.
-const SPACING: Duration = Duration::from_millis(8);
-const BURST: u32 = 3;
-/// A little over a tick, so that a game that sends an input every tick sends nothing else.
-const ACK_DELAY: Duration = Duration::from_millis(40);
-const KEEP_ALIVE: Duration = Duration::from_millis(200);
-/// Twice what takes a seat offline by default, so that it can come back from that.
-const SILENCE: Duration = Duration::from_secs(120);
-/// Inputs fail with [`Error::Backlog`] while the room has yet to acknowledge this much.
-const BACKLOG_BYTES: u64 = 64 * 1024;
+/// A catch-up is asked for in pieces of at most this many frames, so that the game gets to poll.
+const FRAMES_PER_CALL: usize = 256;
 
-/// The client's end of a link, with no socket or clock.
+/// A room's frames and events, with no socket or clock.
 ///
-/// Send what [`transmit`](Self::transmit) gives to [`server`](Self::server) over UDP, pass what
-/// comes back to [`receive`](Self::receive), and take the events. A new client with the same token
-/// takes over the seat and gets the room from frame 1.
+/// Send what [`transmit`](Self::transmit) gives to [`server`](Self::server) over UDP, and pass what
+/// comes back to [`receive`](Self::receive). Each tick of the game, take the
+/// [events](Self::next_event), and run as many [frames](Self::next_frame) as
+/// [`frames_to_run`](Self::frames_to_run) says.
 pub struct LockstepClient {
-    token: SeatToken,
-    /// Present until the room's first sealed datagram.
-    joining: Option<Joining>,
-    link: Option<Link>,
-    log: Log,
-    status: wire::SeatStatus,
-    heard: Time,
-    last_sent: Time,
-    /// When the datagrams so far would all have gone, had they been evenly spaced.
-    paced_until: Time,
+    source: Source,
+    playback: Playback,
+    playhead: Playhead,
+    /// `None` for a spectator or a replay.
+    part: Option<Part>,
+    /// As the room last said, while it had more than it could send.
+    newest_frame: u32,
     lobby: Vec<Loading>,
     lobby_changed: bool,
-    playback: Playback,
-    events: VecDeque<Event>,
-    inputs_sent: u64,
-    ending: Ending,
-}
-
-enum Ending {
-    No,
-    /// The game hears of it after the frames that came before.
-    Pending(End),
-    Told,
+    /// Frames wait until the game has been told who plays.
+    told_roster: bool,
+    told_end: bool,
 }
 
 impl LockstepClient {
-    /// Begins to join the seat of `token`. `random` must come from a secure source, and be new each time.
-    pub fn new(now: Time, token: &str, random: [u8; 16]) -> Result<Self, BadToken> {
-        let token: SeatToken = token.parse()?;
-        Ok(Self {
-            joining: Some(Joining::new(now, &token, random)),
-            link: None,
-            log: Log::default(),
-            status: wire::SeatStatus::default(),
-            heard: now,
-            last_sent: now,
-            paced_until: now,
+    /// Begins to join a room with a seat's or a spectator's `token`. That takes over from any earlier
+    /// client with it, and gets the room from frame 1.
+    ///
+    /// A room that was created with a version takes only that `game_version`. `random` must come from
+    /// a secure source, and be new each time.
+    pub fn new(
+        now: Time,
+        token: &str,
+        game_version: &str,
+        random: [u8; 16],
+    ) -> Result<Self, Error> {
+        let link = RoomLink::new(now, token, game_version, random)?;
+        let seat = Some(link.token.address.seat).filter(|seat| seat.spectator_index().is_none());
+        Ok(Self::on(Source::Link(Box::new(link)), seat))
+    }
+
+    /// Plays the bytes of a replay file. One that is cut short or damaged gives every whole frame
+    /// before that, and ends as [`EndReason::Damaged`] with the place.
+    pub fn replay(file: Vec<u8>) -> Result<Self, BadReplay> {
+        Ok(Self::on(Source::replay(file)?, None))
+    }
+
+    fn on(source: Source, seat: Option<SeatId>) -> Self {
+        Self {
+            source,
+            playback: Playback::default(),
+            playhead: Playhead::default(),
+            part: seat.map(Part::new),
+            newest_frame: 0,
             lobby: Vec::new(),
             lobby_changed: false,
-            playback: Playback::new(token.address.seat),
-            events: VecDeque::new(),
-            inputs_sent: 0,
-            ending: Ending::No,
-            token,
-        })
+            told_roster: false,
+            told_end: false,
+        }
     }
 
-    /// The room's host name or IP address, and port.
-    pub fn server(&self) -> &str {
-        &self.token.server
+    /// The room's host name or IP address, and port, for as long as there is a link to it.
+    pub fn server(&self) -> Option<&str> {
+        if let Source::Link(link) = &self.source { Some(&link.token.server) } else { None }
     }
 
-    /// This client's seat.
-    pub fn seat(&self) -> SeatId {
-        self.token.address.seat
+    /// This client's seat. A spectator or a replay has none.
+    pub fn seat(&self) -> Option<SeatId> {
+        self.part.as_ref().map(|part| part.seat)
     }
 
-    /// Shows the others how far this client has loaded.
-    pub fn set_loaded(&mut self, percent: u8) {
-        self.status.loaded_percent = percent.min(100).into();
+    /// Whether the game should send inputs for `actor` now: this client hosts it as of the last frame
+    /// taken, and is not catching up. A seat hosts its own character unless it is away.
+    pub fn hosts(&self, actor: Actor) -> bool {
+        let groups = self.playback.roster.monster_groups;
+        self.playback.taken() > 0
+            && !self.is_catching_up()
+            && self.part.as_ref().is_some_and(|part| part.hosts(actor, groups))
     }
 
-    /// Says that this seat can start, with its loadout of up to 4 KiB. Only a seat's first counts.
-    pub fn ready(&mut self, loadout: &[u8]) -> Result<(), Error> {
-        at_most("a loadout's size in bytes", loadout.len(), PAYLOAD_BYTES)?;
-        self.append(seat_record::Body::Ready(loadout.to_vec().into()))
-    }
-
-    /// Sends an input of up to 512 bytes. It lands in exactly one frame, after those sent before
-    /// it, or else [`Event::InputSkipped`] says why not.
-    pub fn send_input(&mut self, kind: u32, data: &[u8]) -> Result<InputId, Error> {
-        self.input(kind, data, false)
-    }
-
-    /// Like [`send_input`](Self::send_input), for what only the newest of matters, such as a
-    /// joystick's direction: a newer one of its kind that is queued with it supersedes it.
-    pub fn send_replaceable_input(&mut self, kind: u32, data: &[u8]) -> Result<InputId, Error> {
-        self.input(kind, data, true)
-    }
-
-    /// Reports how the game ended, in up to 4 KiB that are equal for all who agree. Only a seat's
-    /// first report counts. Keep taking events: the verdict comes in a last frame.
-    pub fn report_end(&mut self, result: &[u8]) -> Result<(), Error> {
-        at_most("a result's size in bytes", result.len(), PAYLOAD_BYTES)?;
-        self.require_start()?;
-        self.append(seat_record::Body::Report(result.to_vec().into()))
+    /// How many frames are known to exist that the game has not taken. It suits a progress bar.
+    pub fn frames_behind(&self) -> u32 {
+        self.newest_frame.max(self.playback.frames) - self.playback.taken()
     }
 
     /// How many of this client's inputs have been in a frame that it took, or were skipped.
     pub fn settled_inputs(&self) -> u64 {
-        self.playback.settled_inputs
+        self.part.as_ref().map_or(0, |part| part.settled_inputs)
+    }
+
+    /// How many frames the game should run in this tick of its own.
+    ///
+    /// That is one for each frame's time, held back by as much as the network has lately needed for
+    /// them to come evenly; and after a gap, five times that or more until the game has caught up.
+    /// A game may run fewer, and is asked for the rest again; or more, to wind a replay forward.
+    pub fn frames_to_run(&mut self, now: Time) -> usize {
+        self.read_log(Some(now));
+        if !self.told_roster {
+            return 0;
+        }
+        let playback = &self.playback;
+        let [least, most] = [playback.taken().max(1), playback.frames + 1];
+        let position = self.playhead.advance(now, playback.time_at(least), playback.time_at(most));
+        playback.due_by(position).min(FRAMES_PER_CALL)
+    }
+
+    /// The next frame, if it has come. The room is told that the game has run it.
+    pub fn next_frame(&mut self) -> Option<Frame> {
+        if !self.told_roster {
+            return None;
+        }
+        let taken = self.playback.taken();
+        if taken == self.playback.frames {
+            self.read_log(None);
+        }
+        if taken < self.playback.frames && taken.is_multiple_of(self.playback.roster.check_every) {
+            self.send_check();
+        }
+        let frame = self.playback.take()?;
+        if let Source::Link(link) = &mut self.source {
+            (link.status.frames_run, link.status.loaded_percent) = (frame.index.0, 0);
+        }
+        if let Some(part) = &mut self.part {
+            part.follow(&frame, &mut self.playback.events);
+        }
+        Some(frame)
     }
 
     /// The oldest event not yet taken.
     pub fn next_event(&mut self) -> Option<Event> {
-        while self.events.is_empty() && !matches!(self.ending, Ending::Told) {
-            match self.play_record() {
-                Ok(true) => {}
-                Ok(false) => return self.event_outside_log(),
-                Err(error) => {
-                    self.link = None;
-                    self.end(End::new(EndReason::Malformed, format!("from the server: {error}")));
-                }
-            }
+        if self.playback.taken() == self.playback.frames {
+            self.read_log(None);
         }
-        self.events.pop_front()
+        let Some(event) = self.playback.events.pop_front() else { return self.event_outside_log() };
+        self.told_roster = true;
+        Some(event)
     }
 
     /// Takes a datagram, which it decrypts in place. Anything that the room did not send is ignored.
     pub fn receive(&mut self, now: Time, datagram: &mut [u8]) {
-        if !matches!(self.ending, Ending::No) {
-            return;
+        let Source::Link(link) = &mut self.source else { return };
+        let status = link.receive(now, datagram);
+        if let Some(part) = &mut self.part {
+            part.earlier_inputs = link.earlier_inputs;
         }
-        if Kind::of(datagram) != Some(Kind::Sealed) {
-            if let Some(link) = self.joining.as_mut().and_then(|it| it.receive(now, datagram)) {
-                self.link = Some(link);
-            }
-            return;
-        }
-        let Some(link) = &mut self.link else { return };
-        let Ok(received) = link.receive(now, datagram, || true) else { return };
-        self.log.forget(link.acked());
-        self.heard = now;
-        let status = wire::RoomStatus::decode(received.status).unwrap_or_default();
-        if self.joining.take().is_some() {
-            self.playback.earlier_inputs = status.earlier_inputs();
-        }
-        if received.newest {
-            self.status.response = status.challenge;
+        if let Some(status) = status {
+            self.newest_frame = self.newest_frame.max(status.newest_frame);
             self.note_lobby(&status.lobby);
         }
-        if let Some(end) = status.end {
-            self.end(end);
-        }
+        self.read_log(Some(now));
     }
 
     /// Replaces `datagram` with the next one to send, or returns false. Call it until it does,
     /// after sending inputs and at least once a tick.
     pub fn transmit(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool {
         datagram.clear();
-        if let Some(end) = self.failure(now) {
-            self.end(end);
-        }
-        let link = match (&self.ending, &mut self.joining, &mut self.link) {
-            (Ending::No, Some(joining), _) => return joining.transmit(now, datagram),
-            (Ending::No, None, Some(link)) => link,
-            _ => return false,
-        };
-        let (until, idle) = (self.log.end(), now - self.last_sent);
-        let urgent = self.status.response != 0 || link.has_backlog(now, until);
-        let due = idle >= KEEP_ALIVE
-            || idle >= ACK_DELAY && link.has_news(now, until)
-            || urgent && self.paced_until - now < SPACING * BURST;
-        if !due {
-            return false;
-        }
-        if self.playback.has_started() {
-            self.status.loaded_percent = 0;
-        }
-        let status = &self.status.encode_to_vec();
-        (self.last_sent, self.status.response) = (now, 0);
-        self.paced_until = self.paced_until.max(now) + SPACING;
-        let log = Some((&self.log, until));
-        link.send(now, Outgoing { log, status, limit: DATAGRAM_BYTES }, datagram)
+        if let Source::Link(link) = &mut self.source { link.transmit(now, datagram) } else { false }
     }
 
-    fn failure(&self, now: Time) -> Option<End> {
-        match &self.joining {
-            Some(joining) => joining.failure(now),
-            None => (now - self.heard > SILENCE)
-                .then(|| End::new(EndReason::TimedOut, "nothing came from the room for 120 s")),
-        }
+    fn is_catching_up(&self) -> bool {
+        self.frames_behind() > self.playback.roster.away_frames
     }
 
-    fn end(&mut self, end: End) {
-        if matches!(self.ending, Ending::No) {
-            self.ending = Ending::Pending(end);
+    /// Reads the records that there are. Those off a link are taken to have come at `now`.
+    fn read_log(&mut self, now: Option<Time>) {
+        let now = now.filter(|_| matches!(self.source, Source::Link(_)));
+        while !self.playback.is_full() {
+            let Some(record) = self.source.next_record().transpose() else { return };
+            let before = self.playback.frames;
+            if let Err(end) = record.and_then(|record| self.playback.read(record)) {
+                self.source = Source::Ended(end);
+            } else if let Some(now) = now.filter(|_| self.playback.frames > before) {
+                self.playhead.arrived(now, self.playback.time_at(before + 1));
+            }
         }
-    }
-
-    fn play_record(&mut self) -> Result<bool, Malformed> {
-        let Some(link) = &mut self.link else { return Ok(false) };
-        let Some(bytes) = link.next_record().or(Err(Malformed("length")))? else {
-            return Ok(false);
-        };
-        let record = wire::RoomRecord::decode(bytes).or(Err(Malformed("record")))?;
-        self.playback.play(record, &mut self.events).map(|()| true)
     }
 
     fn event_outside_log(&mut self) -> Option<Event> {
-        let waiting = self.playback.has_joined() && !self.playback.has_started();
+        let waiting = self.told_roster && self.playback.frames == 0 && !self.told_end;
         if waiting && std::mem::take(&mut self.lobby_changed) {
             return Some(Event::Lobby { seats: self.lobby.clone() });
         }
-        let Ending::Pending(end) = &self.ending else { return None };
-        if self.playback.settled_inputs < self.inputs_sent {
-            return Some(self.playback.skip(Skip::Ended));
+        let Source::Ended(end) = &self.source else { return None };
+        if self.told_end || self.playback.taken() < self.playback.frames {
+            return None;
         }
-        let ended = Event::Ended { reason: end.reason(), detail: end.detail.clone() };
-        self.ending = Ending::Told;
-        Some(ended)
+        if let Some(part) = self.part.as_mut().filter(|it| it.settled_inputs < it.sent_inputs) {
+            return Some(part.skip(Skip::Ended));
+        }
+        self.told_end = true;
+        Some(Event::Ended { reason: end.reason(), detail: end.detail.clone() })
     }
 
     fn note_lobby(&mut self, lobby: &[u8]) {
@@ -251,30 +225,5 @@ impl LockstepClient {
         if !lobby.is_empty() && !seats.clone().eq(self.lobby.iter().copied()) {
             (self.lobby, self.lobby_changed) = (seats.collect(), true);
         }
-    }
-
-    fn input(&mut self, kind: u32, data: &[u8], replaceable: bool) -> Result<InputId, Error> {
-        at_most("an input's size in bytes", data.len(), INPUT_BYTES)?;
-        self.require_start()?;
-        let input = wire::Input { kind, data: data.to_vec().into(), replaceable, actor: None };
-        self.append(seat_record::Body::Input(input))?;
-        self.inputs_sent += 1;
-        Ok(InputId(self.inputs_sent - 1))
-    }
-
-    fn require_start(&self) -> Result<(), Error> {
-        let started = self.playback.has_started().then_some(());
-        started.ok_or(Error::OutOfTurn("frame 1 has not been taken yet"))
-    }
-
-    fn append(&mut self, body: seat_record::Body) -> Result<(), Error> {
-        if matches!(self.ending, Ending::Told) {
-            return Err(Error::OutOfTurn("the room has ended"));
-        }
-        if self.log.end() - self.log.start() >= BACKLOG_BYTES {
-            return Err(Error::Backlog);
-        }
-        self.log.append(&wire::SeatRecord { body: Some(body) }, usize::MAX);
-        Ok(())
     }
 }

@@ -1,146 +1,158 @@
-//! Turns the records of a room's log into events, and keeps count of this client's inputs.
+//! Turns the records of a room's log into events, and frames that wait to be run.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use tickshard_proto::Malformed;
-use tickshard_proto::inputs::{self, Entry};
-use tickshard_proto::wire::{self, frame_event, room_record};
+use tickshard_proto::wire::{self, End, frame_event, room_record};
+use tickshard_proto::{Malformed, inputs};
 
-use super::{Event, Frame, FrameEvent, InputId, Seat, Skip};
-use crate::{FrameIndex, PlayerId, SeatId, ZoneId};
+use super::source::malformed;
+use super::{Event, Frame, FrameEvent, Seat};
+use crate::{FrameIndex, PlayerId, RoomId, SeatId, ZoneId};
 
+/// With this much waiting, further records stay in their source.
+const WAITING_BYTES: usize = 1024 * 1024;
+
+#[derive(Default)]
 pub(super) struct Playback {
-    seat: SeatId,
-    /// Zero until the roster has come.
-    frame_hz: u32,
+    /// Its `frame_hz` is zero until it has come.
+    pub roster: wire::Roster,
+    pub events: VecDeque<Event>,
+    /// The frames that have been read, whether taken or waiting.
+    pub frames: u32,
+    waiting: VecDeque<Frame>,
+    waiting_bytes: usize,
     /// Gathered for frame 1.
     loadouts: Vec<Option<Vec<u8>>>,
     /// Gathered for the next frame after that.
     late: Vec<FrameEvent>,
-    frames: u32,
-    /// This seat's entries still to come that an earlier client sent.
-    pub earlier_inputs: u64,
-    /// This client's inputs whose fate is known.
-    pub settled_inputs: u64,
 }
 
 impl Playback {
-    pub fn new(seat: SeatId) -> Self {
-        let loadouts = Vec::new();
-        Self {
-            seat,
-            frame_hz: 0,
-            loadouts,
-            late: Vec::new(),
-            frames: 0,
-            earlier_inputs: 0,
-            settled_inputs: 0,
-        }
-    }
-
     pub fn has_joined(&self) -> bool {
-        self.frame_hz > 0
+        self.roster.frame_hz > 0
     }
 
-    pub fn has_started(&self) -> bool {
-        self.frames > 0
+    pub fn is_full(&self) -> bool {
+        self.waiting_bytes >= WAITING_BYTES
     }
 
-    pub fn play(
-        &mut self,
-        record: wire::RoomRecord,
-        events: &mut VecDeque<Event>,
-    ) -> Result<(), Malformed> {
-        let event = match record.body {
-            Some(room_record::Body::Roster(roster)) => {
-                self.frame_hz = roster.frame_hz;
-                self.loadouts = vec![None; roster.seats.len()];
-                let seat = |wire::Seat { zone, player, side }| Seat {
-                    zone: ZoneId(zone),
-                    player: PlayerId(player),
-                    side,
-                };
-                Event::Joined { seats: roster.seats.into_iter().map(seat).collect() }
-            }
-            Some(room_record::Body::Loadout(wire::Loadout { seat, payload }))
-                if self.has_started() =>
-            {
-                self.late.push(FrameEvent::Loadout {
-                    seat: SeatId(seat as u16),
-                    payload: payload.into(),
-                });
-                return Ok(());
-            }
-            Some(room_record::Body::Loadout(wire::Loadout { seat, payload })) => {
-                let slot = self.loadouts.get_mut(seat as usize).ok_or(Malformed("loadout"))?;
-                *slot = Some(payload.to_vec());
-                Event::Loadout { seat: SeatId(seat as u16), payload: payload.into() }
-            }
-            Some(room_record::Body::Frame(frame)) => {
-                self.settle_inputs(&frame.inputs, events)?;
-                Event::Frame(self.frame(frame)?)
-            }
-            None => return Ok(()),
-        };
-        events.push_back(event);
+    /// How many frames have been taken.
+    pub fn taken(&self) -> u32 {
+        self.frames - self.waiting.len() as u32
+    }
+
+    /// The game's time after so many frames.
+    pub fn time_at(&self, frames: u32) -> Duration {
+        Duration::from_micros(u64::from(frames) * 1_000_000 / u64::from(self.roster.frame_hz))
+    }
+
+    /// How many of the waiting frames end by `time`.
+    pub fn due_by(&self, time: Duration) -> usize {
+        self.waiting.partition_point(|frame| frame.time <= time)
+    }
+
+    pub fn take(&mut self) -> Option<Frame> {
+        let frame = self.waiting.pop_front()?;
+        self.waiting_bytes -= size_of::<Frame>() + frame.packed.len();
+        Some(frame)
+    }
+
+    /// An error is the end of the log.
+    pub fn read(&mut self, record: room_record::Body) -> Result<(), End> {
+        match record {
+            room_record::Body::Roster(roster) if !self.has_joined() => self.join(roster),
+            room_record::Body::Roster(_) => Err(Malformed("roster")),
+            room_record::Body::Loadout(loadout) => self.read_loadout(loadout),
+            room_record::Body::Frame(frame) => self.read_frame(frame),
+            room_record::Body::End(end) => return Err(end),
+        }
+        .map_err(malformed)
+    }
+
+    fn join(&mut self, roster: wire::Roster) -> Result<(), Malformed> {
+        if roster.frame_hz == 0 || roster.check_every == 0 {
+            return Err(Malformed("roster"));
+        }
+        let seats = roster.seats.iter().map(|&wire::Seat { zone, player, side }| Seat {
+            zone: ZoneId(zone),
+            player: PlayerId(player),
+            side,
+        });
+        self.events.push_back(Event::Joined {
+            room: RoomId(roster.room),
+            game_version: roster.game_version.clone(),
+            frame_hz: roster.frame_hz,
+            monster_groups: roster.monster_groups,
+            seats: seats.collect(),
+        });
+        self.loadouts = vec![None; roster.seats.len()];
+        self.roster = roster;
         Ok(())
     }
 
-    /// Marks the oldest open input as skipped.
-    pub fn skip(&mut self, why: Skip) -> Event {
-        self.settled_inputs += 1;
-        Event::InputSkipped { input: InputId(self.settled_inputs - 1), why }
-    }
-
-    fn settle_inputs(
-        &mut self,
-        packed: &[u8],
-        events: &mut VecDeque<Event>,
-    ) -> Result<(), Malformed> {
-        for entry in inputs::unpack(packed) {
-            match entry? {
-                (seat, _) if seat != self.seat => {}
-                _ if self.earlier_inputs > 0 => self.earlier_inputs -= 1,
-                (_, Entry::Landed { .. }) => self.settled_inputs += 1,
-                (_, Entry::Skipped(why)) => events.push_back(self.skip(why)),
-            }
+    fn read_loadout(&mut self, loadout: wire::Loadout) -> Result<(), Malformed> {
+        let (seat, payload) = (self.seat(loadout.seat)?, loadout.payload.to_vec());
+        if self.frames > 0 {
+            self.late.push(FrameEvent::Loadout { seat, payload });
+        } else {
+            self.loadouts[seat.index()] = Some(payload.clone());
+            self.events.push_back(Event::Loadout { seat, payload });
         }
         Ok(())
     }
 
-    fn frame(&mut self, frame: wire::Frame) -> Result<Frame, Malformed> {
+    fn read_frame(&mut self, frame: wire::Frame) -> Result<(), Malformed> {
         if !self.has_joined() {
             return Err(Malformed("frame before the roster"));
         }
+        inputs::unpack(&frame.inputs).try_for_each(|entry| entry.map(drop))?;
+        let mut events = std::mem::take(&mut self.late);
+        if self.frames == 0 {
+            events.push(FrameEvent::Start { loadouts: std::mem::take(&mut self.loadouts) });
+        }
+        for body in frame.events.into_iter().filter_map(|event| event.body) {
+            events.push(self.frame_event(body)?);
+        }
         self.frames += 1;
-        let time_at = |frames: u32| {
-            Duration::from_micros(u64::from(frames) * 1_000_000 / u64::from(self.frame_hz))
-        };
-        let time = time_at(self.frames);
-        let start = (self.frames == 1)
-            .then(|| FrameEvent::Start { loadouts: std::mem::take(&mut self.loadouts) });
-        let events = frame.events.into_iter().filter_map(|event| event.body).map(frame_event);
-        Ok(Frame {
+        let time = self.time_at(self.frames);
+        self.waiting_bytes += size_of::<Frame>() + frame.inputs.len();
+        self.waiting.push_back(Frame {
             index: FrameIndex(self.frames),
-            step: time - time_at(self.frames - 1),
+            step: time - self.time_at(self.frames - 1),
             time,
             seed: frame.seed,
-            events: start.into_iter().chain(self.late.drain(..)).chain(events).collect(),
+            checked: self.frames.is_multiple_of(self.roster.check_every),
+            events,
             packed: frame.inputs[..].into(),
+        });
+        Ok(())
+    }
+
+    fn frame_event(&self, body: frame_event::Body) -> Result<FrameEvent, Malformed> {
+        let host = |change: wire::HostChange| change.host.map(|host| self.seat(host)).transpose();
+        Ok(match body {
+            frame_event::Body::Presence(change) => {
+                FrameEvent::Presence { seat: self.seat(change.seat)?, presence: change.presence() }
+            }
+            frame_event::Body::CharacterHost(change) => {
+                FrameEvent::CharacterHost { seat: self.seat(change.subject)?, host: host(change)? }
+            }
+            frame_event::Body::MonsterHost(change) => {
+                FrameEvent::MonsterHost { group: change.subject, host: host(change)? }
+            }
+            frame_event::Body::Verdict(verdict) => FrameEvent::Verdict {
+                agreement: verdict.agreement(),
+                dissenters: (verdict.dissenters.iter().map(|&seat| self.seat(seat)))
+                    .collect::<Result<_, _>>()?,
+                result: verdict.result.into(),
+            },
         })
     }
-}
 
-fn frame_event(body: frame_event::Body) -> FrameEvent {
-    match body {
-        frame_event::Body::Presence(change) => {
-            FrameEvent::Presence { seat: SeatId(change.seat as u16), presence: change.presence() }
-        }
-        frame_event::Body::Verdict(verdict) => FrameEvent::Verdict {
-            agreement: verdict.agreement(),
-            dissenters: verdict.dissenters.iter().map(|&seat| SeatId(seat as u16)).collect(),
-            result: verdict.result.into(),
-        },
+    /// A game indexes its lists by what it is told.
+    fn seat(&self, seat: u32) -> Result<SeatId, Malformed> {
+        let known = (seat as usize) < self.roster.seats.len();
+        known.then_some(SeatId(seat as u16)).ok_or(Malformed("seat"))
     }
 }

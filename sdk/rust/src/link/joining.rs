@@ -5,10 +5,9 @@ use std::time::Duration;
 use ring::hmac;
 use tickshard_proto::link::Link;
 use tickshard_proto::link::handshake::{self, Cookie, Random, Refusal, Signer};
-use tickshard_proto::wire::End;
+use tickshard_proto::wire::{End, EndReason};
 use tickshard_proto::{SeatAddress, SeatToken, VERSION};
 
-use super::EndReason;
 use crate::Time;
 
 const RETRY: Duration = Duration::from_millis(100);
@@ -21,6 +20,7 @@ const GIVE_UP: Duration = Duration::from_secs(15);
 pub(super) struct Joining {
     address: SeatAddress,
     signer: Signer,
+    game_version: String,
     random: Random,
     began: Time,
     next_send: Time,
@@ -30,9 +30,18 @@ pub(super) struct Joining {
 }
 
 impl Joining {
-    pub fn new(now: Time, token: &SeatToken, random: Random) -> Self {
+    pub fn new(now: Time, token: &SeatToken, game_version: &str, random: Random) -> Self {
         let (address, signer) = (token.address, Signer::new(&token.secret));
-        Self { address, signer, random, began: now, next_send: now, cookie: None, refusal: None }
+        Self {
+            address,
+            signer,
+            game_version: game_version.into(),
+            random,
+            began: now,
+            next_send: now,
+            cookie: None,
+            refusal: None,
+        }
     }
 
     /// Takes a cookie or a refusal. A cookie gives the link on which the room will answer.
@@ -44,8 +53,7 @@ impl Joining {
             self.refusal.get_or_insert((refusal, now));
             return None;
         }
-        let randoms = self.signer.read_randoms(datagram);
-        let (_, cookie) = randoms.filter(|(random, _)| *random == self.random)?;
+        let (_, cookie, _) = self.signer.read_signed(datagram).filter(|it| it.0 == self.random)?;
         (self.cookie, self.refusal, self.next_send) = (Some((cookie, now)), None, now);
         Some(Link::client(self.address, &self.signer.keys(&self.random, &cookie)))
     }
@@ -63,7 +71,9 @@ impl Joining {
         }
         match &self.cookie {
             None => self.signer.put_hello(self.address, &self.random, out),
-            Some((cookie, _)) => self.signer.put_echo(self.address, &self.random, cookie, out),
+            Some((cookie, _)) => {
+                self.signer.put_echo(self.address, &self.random, cookie, &self.game_version, out)
+            }
         }
         true
     }

@@ -1,0 +1,113 @@
+//! Wires a game to a lockstep room. The same loop plays a seat, rejoins after a crash, watches as a
+//! spectator, and plays a replay.
+
+mod ai;
+mod game;
+
+use std::error::Error;
+use std::time::Duration;
+
+use tickshard_client::lockstep::{EndReason, Event, Frame, FrameEvent};
+use tickshard_client::net::LockstepConnection;
+
+use ai::Action;
+use game::{Game, LAST_FRAME, STEER, STRIKE};
+
+const USAGE: &str = "usage: skirmish TOKEN | skirmish FILE.replay [--fast]";
+/// Changed with anything that changes how a frame is run.
+const VERSION: &str = "1.0";
+const MONSTER_DIED: u32 = 1;
+const TICK: Duration = Duration::from_millis(16);
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let source = std::env::args().nth(1).ok_or(USAGE)?;
+    let fast = std::env::args().any(|arg| arg == "--fast");
+    let mut room = match source.ends_with(".replay") {
+        true => LockstepConnection::replay(source)?,
+        false => LockstepConnection::join(&source, VERSION)?,
+    };
+    let mut game = Game::new(&[]);
+
+    loop {
+        room.poll();
+        while let Some(event) = room.next_event() {
+            match event {
+                Event::Joined { seats, .. } => {
+                    game = Game::new(&seats);
+                    // A real game loads its map first, and calls `set_loaded` and `poll` meanwhile.
+                    if room.seat().is_some() {
+                        room.ready(b"axe")?;
+                    }
+                }
+                Event::Ended { reason: EndReason::Finished, .. } => return Ok(()),
+                Event::Ended { detail, .. } => return Err(detail.into()),
+                _ => {}
+            }
+        }
+
+        let count = if fast { usize::MAX } else { room.frames_to_run() };
+        let before = game.frame;
+        for _ in 0..count {
+            let Some(frame) = room.next_frame() else { break };
+            run(&mut room, &mut game, &frame)?;
+        }
+        // Once a tick and not once a frame, so that a catch-up sends no burst of stale inputs.
+        if game.frame > before && game.frame < LAST_FRAME {
+            act(&mut room, &game);
+        }
+
+        room.poll();
+        std::thread::sleep(TICK);
+    }
+}
+
+fn run(
+    room: &mut LockstepConnection,
+    game: &mut Game,
+    frame: &Frame,
+) -> Result<(), Box<dyn Error>> {
+    for monster in game.run(frame) {
+        room.report_fact(MONSTER_DIED, monster.0.into())?;
+    }
+    if frame.checked {
+        room.report_checksum(game.checksum());
+    }
+    if frame.index.0 == LAST_FRAME && room.seat().is_some() {
+        room.report_end(game.result().as_bytes())?;
+    }
+    show(game, frame);
+    Ok(())
+}
+
+/// Moves whatever this client hosts: its own hero, the heroes of mates who are away, and some monsters.
+fn act(room: &mut LockstepConnection, game: &Game) {
+    for unit in &game.units {
+        // In a tunnel the backlog fills up. The next tick decides afresh, so nothing need be kept.
+        _ = match ai::decide(game, unit).filter(|_| room.hosts(unit.actor)) {
+            Some(Action::Steer(way)) => room.send_replaceable_input_as(unit.actor, STEER, &way),
+            Some(Action::Strike) => room.send_input_as(unit.actor, STRIKE, &[]),
+            None => continue,
+        };
+    }
+}
+
+fn show(game: &Game, frame: &Frame) {
+    let index = frame.index;
+    for event in &frame.events {
+        match event {
+            FrameEvent::Presence { seat, presence, .. } => {
+                println!("frame {index}: seat {seat} is {presence:?}")
+            }
+            FrameEvent::CharacterHost { seat, host: Some(host), .. } => {
+                println!("frame {index}: seat {host} moves the hero of seat {seat}")
+            }
+            FrameEvent::Verdict { agreement, result, .. } => {
+                println!("{agreement:?}: {}", String::from_utf8_lossy(result).escape_debug())
+            }
+            _ => {}
+        }
+    }
+    if index.0 <= LAST_FRAME && index.0.is_multiple_of(90) {
+        println!("frame {index}: {} ({:016x})", game.result(), game.checksum());
+    }
+}

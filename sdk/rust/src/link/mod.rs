@@ -1,0 +1,140 @@
+//! The client's end of a link: the handshake, when to send, and when to give up.
+
+mod joining;
+
+use std::time::Duration;
+
+use prost::Message;
+use prost::bytes::Bytes;
+use tickshard_proto::limits::{DATAGRAM_BYTES, GAME_VERSION_BYTES};
+use tickshard_proto::link::{Kind, Link, Log, Outgoing};
+use tickshard_proto::wire::{self, End, EndReason, seat_record};
+use tickshard_proto::{Malformed, SeatToken};
+
+use crate::{Error, Time, at_most};
+use joining::Joining;
+
+/// Records go out at once, but those that keep coming faster than this share datagrams.
+const SPACING: Duration = Duration::from_millis(8);
+const BURST: u32 = 3;
+/// A little over a tick, so that a game that sends an input every tick sends nothing else.
+const ACK_DELAY: Duration = Duration::from_millis(40);
+const KEEP_ALIVE: Duration = Duration::from_millis(200);
+/// Twice what takes a seat offline by default, so that it can come back from that.
+const SILENCE: Duration = Duration::from_secs(120);
+/// Records fail with [`Error::Backlog`] while the room has yet to acknowledge this much.
+const BACKLOG_BYTES: u64 = 64 * 1024;
+
+pub(crate) struct RoomLink {
+    pub token: SeatToken,
+    /// Sent with every datagram.
+    pub status: wire::SeatStatus,
+    /// See [`wire::RoomStatus::earlier_inputs`]. It is known before the first record is.
+    pub earlier_inputs: u64,
+    /// Once set, nothing more is sent or received.
+    pub end: Option<End>,
+    /// Present until the room's first sealed datagram.
+    joining: Option<Joining>,
+    link: Option<Link>,
+    log: Log,
+    heard: Time,
+    last_sent: Time,
+    /// When the datagrams so far would all have gone, had they been evenly spaced.
+    paced_until: Time,
+}
+
+impl RoomLink {
+    pub fn new(
+        now: Time,
+        token: &str,
+        game_version: &str,
+        random: [u8; 16],
+    ) -> Result<Self, Error> {
+        at_most("a game version's size in bytes", game_version.len(), GAME_VERSION_BYTES)?;
+        let token: SeatToken = token.parse().or(Err(Error::BadToken))?;
+        Ok(Self {
+            status: wire::SeatStatus::default(),
+            earlier_inputs: 0,
+            end: None,
+            joining: Some(Joining::new(now, &token, game_version, random)),
+            link: None,
+            log: Log::default(),
+            heard: now,
+            last_sent: now,
+            paced_until: now,
+            token,
+        })
+    }
+
+    pub fn append(&mut self, body: seat_record::Body) -> Result<(), Error> {
+        // There is only one of each of these, and nothing could make up for it.
+        let last = matches!(body, seat_record::Body::Report(_) | seat_record::Body::Leave(_));
+        if self.log.end() - self.log.start() >= BACKLOG_BYTES * if last { 2 } else { 1 } {
+            return Err(Error::Backlog);
+        }
+        self.log.append(&wire::SeatRecord { body: Some(body) }, usize::MAX);
+        Ok(())
+    }
+
+    /// Takes a datagram, and returns the room's status if that is the newest.
+    pub fn receive(&mut self, now: Time, datagram: &mut [u8]) -> Option<wire::RoomStatus> {
+        if self.end.is_some() {
+            return None;
+        }
+        if Kind::of(datagram) != Some(Kind::Sealed) {
+            self.link = Some(self.joining.as_mut()?.receive(now, datagram)?);
+            return None;
+        }
+        let link = self.link.as_mut()?;
+        let received = link.receive(now, datagram, || true).ok()?;
+        self.log.forget(link.acked());
+        self.heard = now;
+        let mut status = wire::RoomStatus::decode(received.status).unwrap_or_default();
+        if self.joining.take().is_some() {
+            self.earlier_inputs = status.earlier_inputs();
+        }
+        self.end = status.end.take();
+        if received.newest {
+            self.status.response = status.challenge;
+        }
+        received.newest.then_some(status)
+    }
+
+    /// The next whole record of the room's log.
+    pub fn next_record(&mut self) -> Result<Option<Bytes>, Malformed> {
+        self.link.as_mut().map_or(Ok(None), |link| link.next_record().or(Err(Malformed("length"))))
+    }
+
+    /// Appends the next datagram to send, or returns false.
+    pub fn transmit(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool {
+        if self.end.is_none() {
+            self.end = self.failure(now);
+        }
+        let link = match (&self.end, &mut self.joining, &mut self.link) {
+            (None, Some(joining), _) => return joining.transmit(now, datagram),
+            (None, None, Some(link)) => link,
+            _ => return false,
+        };
+        let (until, idle) = (self.log.end(), now - self.last_sent);
+        let urgent = self.status.response != 0 || link.has_backlog(now, until);
+        let due = idle >= KEEP_ALIVE
+            || idle >= ACK_DELAY && link.has_news(now, until)
+            || urgent && self.paced_until - now < SPACING * BURST;
+        if !due {
+            return false;
+        }
+        let status = &self.status.encode_to_vec();
+        (self.last_sent, self.status.response) = (now, 0);
+        self.paced_until = self.paced_until.max(now) + SPACING;
+        let log = Some((&self.log, until));
+        link.send(now, Outgoing { log, status, limit: DATAGRAM_BYTES }, datagram)
+    }
+
+    fn failure(&self, now: Time) -> Option<End> {
+        match &self.joining {
+            Some(joining) => joining.failure(now),
+            None => (now - self.heard > SILENCE)
+                .then(|| End::new(EndReason::TimedOut, "nothing came from the room for 120 s")),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The replay files: written as the shards hand their rooms' logs over, read back for clients that
+//! need what a room has forgotten, and removed by age and total size.
+//!
+//! All of it may block on the disk, so it has a thread of its own. It shares only two message types
+//! with the rooms.
+
+mod recording;
+mod shelf;
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use ahash::AHashMap;
+use tickshard_proto::RoomId;
+
+use crate::config::Retention;
+use crate::room::{FromReplays, ToReplays};
+use recording::Recording;
+use shelf::Shelf;
+
+pub struct Replays {
+    shelf: Shelf,
+    open: AHashMap<RoomId, Recording>,
+    open_bytes: u64,
+}
+
+impl Replays {
+    /// Makes the folder `replays` in `data` if it is not there, and takes stock of it.
+    pub fn open(data: &Path, retention: Retention) -> io::Result<Self> {
+        Ok(Self {
+            shelf: Shelf::open(data.join("replays"), retention)?,
+            open: AHashMap::new(),
+            open_bytes: 0,
+        })
+    }
+
+    /// Where a room's replay is, if it has one.
+    pub fn path(&self, room: RoomId) -> PathBuf {
+        self.shelf.path(room)
+    }
+
+    /// Does what a shard asks. The wall clock, `since_1970`, serves retention alone.
+    pub fn serve(&mut self, since_1970: Duration, request: ToReplays) -> Option<FromReplays> {
+        match request {
+            ToReplays::Append { room, offset, bytes } => {
+                let error = self.append(room, offset, &bytes).err()?;
+                // The disk may be full, and nothing on it matters less than part of a replay.
+                self.open_bytes -= self.open.remove(&room).map_or(0, |it| it.file_bytes());
+                std::fs::remove_file(self.path(room)).ok();
+                Some(FromReplays::Lost { room, why: format!("it could not be written: {error}") })
+            }
+            // The shard has already been told of a room that is not open.
+            ToReplays::Read { room, range } => {
+                Some(match self.open.get(&room)?.read(range.clone()) {
+                    Ok(bytes) => FromReplays::Page { room, offset: range.start, bytes },
+                    Err(error) => {
+                        FromReplays::Lost { room, why: format!("it could not be read: {error}") }
+                    }
+                })
+            }
+            ToReplays::Close(room) => {
+                let bytes = self.open.remove(&room)?.file_bytes();
+                self.open_bytes -= bytes;
+                self.shelf.add(room, since_1970, bytes);
+                None
+            }
+        }
+    }
+
+    /// Removes the replays of ended rooms that are too old, or too much beside the newer ones.
+    pub fn tidy(&mut self, since_1970: Duration) {
+        self.shelf.tidy(since_1970, self.open_bytes);
+    }
+
+    fn append(&mut self, room: RoomId, offset: u64, log: &[u8]) -> io::Result<()> {
+        if offset == 0 {
+            self.open.insert(room, Recording::new(File::create_new(self.path(room))?));
+        }
+        let Some(recording) = self.open.get_mut(&room) else { return Ok(()) };
+        self.open_bytes += recording.append(log)?;
+        Ok(())
+    }
+}

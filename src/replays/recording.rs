@@ -1,0 +1,75 @@
+//! One replay while its room is open: appended to, and read by the offsets of the room's log.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use tickshard_proto::replay::{CHECKSUM_BYTES, Cursor, Damage, HEADER_BYTES, Writer};
+
+/// A read takes in up to this much of the log that it was not asked for, at each end.
+const INDEX_STEP_BYTES: u64 = 16 * 1024;
+
+/// Where a record begins.
+#[derive(Clone, Copy)]
+struct Place {
+    log: u64,
+    file: u64,
+}
+
+pub struct Recording {
+    file: File,
+    /// `None` until the header has been written.
+    writer: Option<Writer>,
+    index: Vec<Place>,
+    end: Place,
+    written: u64,
+}
+
+impl Recording {
+    pub fn new(file: File) -> Self {
+        let first = Place { log: 0, file: HEADER_BYTES as u64 };
+        Self { file, writer: None, index: vec![first], end: first, written: 0 }
+    }
+
+    pub fn file_bytes(&self) -> u64 {
+        self.written
+    }
+
+    /// Appends whole records of the log in one write, and returns its size.
+    pub fn append(&mut self, mut log: &[u8]) -> io::Result<u64> {
+        let mut out = Vec::with_capacity(log.len() * 9 / 8 + HEADER_BYTES);
+        let writer = self.writer.get_or_insert_with(|| Writer::begin(&mut out));
+        while let Some(len) = writer.put(log, &mut out) {
+            log = &log[len..];
+            self.end =
+                Place { log: self.end.log + len as u64, file: self.written + out.len() as u64 };
+            if self.index.last().is_some_and(|last| self.end.log - last.log >= INDEX_STEP_BYTES) {
+                self.index.push(self.end);
+            }
+        }
+        self.file.write_all(&out)?;
+        self.written += out.len() as u64;
+        Ok(out.len() as u64)
+    }
+
+    /// These bytes of the log, which have been appended, if their checksums are right.
+    pub fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
+        let from = self.index[self.index.partition_point(|place| place.log <= range.start) - 1];
+        let to = self.index.get(self.index.partition_point(|place| place.log < range.end));
+        let (start, to) = (from.file - CHECKSUM_BYTES as u64, *to.unwrap_or(&self.end));
+        let mut piece = vec![0; (to.file - start) as usize];
+        self.file.read_exact_at(&mut piece, start)?;
+
+        let (mut cursor, mut log) = (Cursor::PIECE, Vec::with_capacity(piece.len()));
+        while from.log + (log.len() as u64) < range.end {
+            let damage = Damage::Corrupt(start as usize + cursor.offset());
+            log.extend_from_slice(
+                cursor.next(&piece).map_err(|_| io::Error::other(damage))?.delimited,
+            );
+        }
+        log.truncate((range.end - from.log) as usize);
+        log.drain(..(range.start - from.log) as usize);
+        Ok(log)
+    }
+}

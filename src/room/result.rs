@@ -1,0 +1,50 @@
+//! What the backend is told of a room that has ended.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use tickshard_proto::wire::{self, End, Presence};
+
+use super::lockstep::Desync;
+
+#[derive(Clone, Debug)]
+pub struct RoomResult {
+    pub end: End,
+    pub frames: u32,
+    /// `None` if it was aborted.
+    pub verdict: Option<wire::Verdict>,
+    pub seats: Vec<SeatResult>,
+    pub desyncs: Vec<Desync>,
+}
+
+#[derive(Clone, Debug)]
+pub struct SeatResult {
+    pub presence: Presence,
+    /// Away or offline, and not counting the time after it left.
+    pub away: Duration,
+    /// `None` if it was online at the end; else how it went, and the frame since which it has been as it is.
+    pub exit: Option<(Exit, u32)>,
+    pub report: Option<Bytes>,
+    /// It left so soon after its report that this does not count.
+    pub withdrawn: bool,
+    /// It was in a clear minority at a check.
+    pub desynced: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Left,
+    Kicked,
+    NeverReady,
+    /// It fell behind or silent.
+    Dropped,
+}
+
+impl RoomResult {
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let reports = self.seats.iter().flat_map(|seat| &seat.report).map(Bytes::len);
+        let camps = self.desyncs.iter().map(|desync| desync.camps.len());
+        reports.sum::<usize>() + 256 * camps.sum::<usize>()
+    }
+}

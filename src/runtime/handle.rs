@@ -1,0 +1,41 @@
+//! Passing things to a thread without waiting for it.
+
+use std::collections::VecDeque;
+use std::sync::mpsc::SyncSender;
+use std::thread::Thread;
+
+use rtrb::Producer;
+
+/// Lets other threads have something done on one that sleeps between its turns.
+pub struct Handle<C> {
+    calls: SyncSender<C>,
+    thread: Thread,
+}
+
+impl<C> Clone for Handle<C> {
+    fn clone(&self) -> Self {
+        Self::new(self.calls.clone(), self.thread.clone())
+    }
+}
+
+impl<C> Handle<C> {
+    pub(super) fn new(calls: SyncSender<C>, thread: Thread) -> Self {
+        Self { calls, thread }
+    }
+
+    /// Queues `call`. If the thread is swamped or gone, it is dropped uncalled.
+    pub fn call(&self, call: C) -> bool {
+        let queued = self.calls.try_send(call).is_ok();
+        self.thread.unpark();
+        queued
+    }
+}
+
+/// Moves as much of a backlog into its channel as fits. True if anything did.
+pub fn pump<T>(backlog: &mut VecDeque<T>, channel: &mut Producer<T>) -> bool {
+    let count = if backlog.is_empty() { 0 } else { backlog.len().min(channel.slots()) };
+    for message in backlog.drain(..count) {
+        assert!(channel.push(message).is_ok(), "a counted slot is free");
+    }
+    count > 0
+}

@@ -1,0 +1,114 @@
+//! Every room leaves a file that plays as it did, as far as that file is whole, until it is removed.
+
+use tickshard_client::Time;
+use tickshard_client::lockstep::{BadReplay, EndReason, Event, Frame, LockstepClient};
+use tickshard_proto::replay::Cursor;
+
+use crate::battle::Battle;
+use crate::{ms, secs};
+
+fn play(file: &[u8]) -> (Vec<Frame>, EndReason, String) {
+    let (mut client, mut frames) = (LockstepClient::replay(file.into()).unwrap(), Vec::new());
+    loop {
+        if let Some(Event::Ended { reason, detail, .. }) = client.next_event() {
+            return (frames, reason, detail);
+        }
+        frames.extend(client.next_frame());
+    }
+}
+
+/// A finished battle of a second, and its file.
+fn finished() -> (Battle, Vec<u8>) {
+    let mut battle = Battle::running("", &[0, 1]);
+    battle.play(&[0, 1], 0..20);
+    (0..2).for_each(|phone| battle.client(phone).report_end(b"draw").unwrap());
+    battle.advance(ms(300));
+    let file = std::fs::read(battle.disk.path(battle.id)).unwrap();
+    (battle, file)
+}
+
+#[test]
+fn a_replay_gives_the_frames_that_the_players_had_at_their_pace() {
+    let (battle, file) = finished();
+    let (frames, reason, _) = play(&file);
+    assert_eq!((&frames, reason), (&battle.phones[0].frames, EndReason::Finished));
+
+    let mut client = LockstepClient::replay(file).unwrap();
+    assert!(matches!(client.next_event(), Some(Event::Joined { room, .. }) if room == battle.id));
+    let mut run = |millis| {
+        let count = client.frames_to_run(Time::ZERO + ms(millis));
+        (0..count).for_each(|_| _ = client.next_frame().unwrap());
+        count
+    };
+    // The last call comes after a pause.
+    assert_eq!([0, 20, 40, 240, 9000].map(&mut run), [1, 0, 1, 6, 7]);
+}
+
+#[test]
+fn cut_or_changed_at_any_byte_it_gives_every_whole_frame_before_that_and_says_where() {
+    let (battle, file) = finished();
+    let mut cursor = Cursor::open(&file).unwrap();
+    let first = cursor.offset();
+    let ends: Vec<_> =
+        std::iter::from_fn(|| cursor.next(&file).ok().map(|_| cursor.offset())).collect();
+    for byte in first..file.len() {
+        let whole = ends.partition_point(|&end| end <= byte);
+        let sound = if whole == 0 { first } else { ends[whole - 1] };
+        let [mut changed, mut zeroed] = [file.clone(), file.clone()];
+        changed[byte] ^= 1 << (byte % 8);
+        zeroed[sound..].fill(0);
+        for damaged in [&file[..byte], &changed, &zeroed] {
+            let (frames, reason, detail) = play(damaged);
+            // The roster and two loadouts come before the frames.
+            assert_eq!(frames, battle.phones[0].frames[..whole.saturating_sub(3)]);
+            assert!(
+                reason == EndReason::Damaged && detail.ends_with(&format!(" at byte {sound}")),
+                "{detail}"
+            );
+        }
+    }
+    let without_a_frame = [&file[..ends[5]], &file[ends[6]..]].concat();
+    assert_eq!(play(&without_a_frame).0.len(), 3);
+}
+
+#[test]
+fn another_file_or_a_later_format_is_refused() {
+    let error = |file: &[u8]| LockstepClient::replay(file.into()).err();
+    assert_eq!(error(b"time,id,x,z\n0,1,2,3"), Some(BadReplay::NotAReplay));
+    assert_eq!(error(b"TKREPLAY\x02\0\0\0"), Some(BadReplay::Version(2)));
+}
+
+#[test]
+fn a_running_rooms_file_is_at_most_a_second_behind_and_a_short_hang_of_the_disk_loses_nothing() {
+    let mut battle = Battle::running("", &[0]);
+    battle.disk.hangs_until = battle.now + secs(20);
+    battle.play(&[0], 0..700);
+    let (frames, ..) = play(&std::fs::read(battle.disk.path(battle.id)).unwrap());
+    assert!(
+        battle.phones[0].frames.starts_with(&frames) && battle.frames(0).len() - frames.len() <= 30
+    );
+}
+
+#[test]
+fn replays_of_ended_rooms_go_by_total_size_oldest_first_and_by_age() {
+    let mut battle = Battle::running("[replays]\ntotal_mib = 1\nkeep_days = 2", &[0]);
+    let ended = [(); 3].map(|()| {
+        let (id, _) = battle.create_room("test", &[0]);
+        battle.world.stop_room(id, "".into(), |_| {}).unwrap();
+        battle.advance(ms(100));
+        id
+    });
+    let kept = |battle: &Battle| {
+        [ended[0], ended[1], ended[2], battle.id].map(|id| battle.disk.path(id).exists())
+    };
+    assert_eq!(kept(&battle), [true; 4]);
+    while kept(&battle)[0] {
+        battle.client(0).send_input(1, &[0; 100]).unwrap();
+        battle.advance(ms(32));
+    }
+    assert!(kept(&battle)[2] && battle.disk.path(battle.id).metadata().unwrap().len() > 1_000_000);
+
+    battle.since_1970 += secs(2 * 86_400);
+    battle.turn();
+    assert_eq!(kept(&battle), [false, false, false, true]);
+}

@@ -1,0 +1,166 @@
+//! Listing and cancelling rooms, and their replays from the disk to `tickshard replay`.
+
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use serde_json::{Value, json};
+use tickshard_client::lockstep::{EndReason, Event};
+use tickshard_client::net::LockstepConnection;
+
+use crate::served::{Served, refusal, tickshard, wait_for};
+
+/// A client that has run 45 frames of its room, and sent an input in each.
+fn playing(token: &str) -> LockstepConnection {
+    let mut room = LockstepConnection::join(token, "").unwrap();
+    room.ready(b"\x1b[31m").unwrap();
+    wait_for("45 frames", || {
+        room.poll();
+        room.next_event();
+        let frame = room.next_frame()?;
+        room.send_input(7, b"go").unwrap();
+        (frame.index.0 == 45).then_some(())
+    });
+    room
+}
+
+/// The exit code, the JSON and stderr of `tickshard replay`.
+fn verify(file: &Path) -> (i32, Value, String) {
+    let output = tickshard("replay --json --frames").arg(file).output().unwrap();
+    let json = serde_json::from_slice(&output.stdout).unwrap();
+    (output.status.code().unwrap(), json, String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn rooms_are_listed_in_pages_and_by_state_without_their_tokens() {
+    let server = Served::start("");
+    let mut ids: Vec<String> = (0..5).map(|_| server.create_room().0).collect();
+    server.json("DELETE", &format!("/v1/rooms/{}", ids[0]), "");
+    let (_, aborted) = server.json("GET", "/v1/rooms?state=aborted", "");
+    let outline = json!({ "id": ids[0], "key": null, "type": "lockstep", "version": null, "state": "aborted" });
+    assert_eq!(aborted, json!({ "rooms": [outline], "next": null }));
+
+    let mut after = String::new();
+    for expected in [2, 2, 1] {
+        let (_, page) = server.json("GET", &format!("/v1/rooms?limit=2{after}"), "");
+        let rooms = page["rooms"].as_array().unwrap();
+        ids.retain(|id| !rooms.iter().any(|room| room["id"] == **id));
+        assert_eq!((rooms.len(), page["next"].is_null()), (expected, ids.is_empty()));
+        after = format!("&after={}", page["next"].as_str().unwrap_or_default());
+    }
+    for (method, path, status, field) in [
+        ("GET", "?state=over", 400, "state"),
+        ("GET", "?limit=0", 400, "limit"),
+        ("DELETE", "/1", 404, "id"),
+        ("GET", "/1/replay", 404, "id"),
+        ("GET", "/..%2Fready/replay", 400, "id"),
+        ("POST", "/1/spectators", 404, "id"),
+    ] {
+        let (answer, problem) = server.json(method, &format!("/v1/rooms{path}"), "");
+        assert_eq!((answer, &problem["field"]), (status, &json!(field)), "{path}");
+    }
+}
+
+#[test]
+fn a_cancelled_room_has_its_result_and_its_whole_replay_by_the_time_of_the_answer() {
+    let server = Served::start("");
+    let (id, token) = server.create_room();
+    let (mut player, path) = (playing(&token), format!("/v1/rooms/{id}"));
+    let (status, room) = server.json("DELETE", &path, r#"{"reason": "maintenance\n"}"#);
+    assert_eq!(
+        (status, &room["state"], &room["result"]["reason"]),
+        (200, &json!("aborted"), &json!("cancelled"))
+    );
+    let seat = json!({ "presence": "online", "away_ms": 0, "exit": null, "report": null, "withdrawn": false, "desynced": false });
+    assert_eq!(room["result"]["seats"], json!([seat]));
+
+    let file = server.folder.path().join("got.replay");
+    std::fs::write(&file, server.bytes("GET", &format!("{path}/replay"), &[], "").1).unwrap();
+    let (code, replay, _) = verify(&file);
+    assert_eq!(
+        (code, &replay["frames"], &replay["room"]["id"]),
+        (0, &room["result"]["frames"], &json!(id))
+    );
+    assert_eq!(replay["end"], json!({ "reason": "cancelled", "detail": "maintenance\n" }));
+    let inputs =
+        replay["every_frame"].as_array().unwrap().iter().flat_map(|it| it["inputs"].get(0));
+    assert_eq!(inputs.last(), Some(&json!({ "sender": 0, "seat": 0, "kind": 7, "data": "Z28=" })));
+    let text = String::from_utf8(tickshard("replay").arg(&file).output().unwrap().stdout).unwrap();
+    assert!(
+        text.contains(r#"detail "maintenance\n""#) && text.ends_with("the file is whole\n"),
+        "{text}"
+    );
+
+    assert_eq!(server.json("DELETE", &path, ""), (200, room));
+    assert_eq!(server.json("POST", &format!("{path}/spectators"), "").0, 409);
+    wait_for("the end", || {
+        player.poll();
+        player.next_frame();
+        matches!(player.next_event()?, Event::Ended { reason: EndReason::Cancelled, .. })
+            .then_some(())
+    });
+
+    let mut bytes = std::fs::read(&file).unwrap();
+    let whole = bytes.len();
+    bytes.extend(b"more");
+    std::fs::write(&file, &bytes).unwrap();
+    assert_eq!(verify(&file).1["damage"]["byte"], whole);
+    bytes[whole / 2] ^= 0x10;
+    std::fs::write(&file, &bytes).unwrap();
+    let (code, replay, error) = verify(&file);
+    let place = format!("at byte {}, after frame {}", replay["damage"]["byte"], replay["frames"]);
+    assert!(code == 1 && error.contains(&place) && replay["frames"].as_u64() > Some(10), "{error}");
+    std::fs::write(&file, "something else").unwrap();
+    assert!(
+        refusal(tickshard("replay").arg(&file)).ends_with("got.replay: not a tickshard replay")
+    );
+}
+
+#[test]
+fn a_stopping_server_finishes_its_replays_and_a_killed_one_leaves_them_readable() {
+    for killed in [false, true] {
+        let mut server = Served::start("");
+        let (id, token) = server.create_room();
+        let _player = playing(&token);
+        server.bytes("GET", &format!("/v1/rooms/{id}/replay"), &[], "");
+        if killed {
+            server.child.kill().unwrap()
+        } else {
+            _ = server.terminate()
+        }
+        server.child.wait().unwrap();
+        let (code, replay, _) = verify(&server.folder.path().join(format!("replays/{id}.replay")));
+        let expected = if killed {
+            (1, json!(null), json!("truncated"))
+        } else {
+            (0, json!("shutdown"), json!(null))
+        };
+        assert_eq!(
+            (code, replay["end"]["reason"].clone(), replay["damage"]["kind"].clone()),
+            expected
+        );
+        assert!(replay["frames"].as_u64() >= Some(if killed { 15 } else { 45 }));
+    }
+}
+
+#[test]
+fn old_replays_of_an_earlier_run_are_removed_and_nothing_else() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join("replays").join(name);
+    std::fs::create_dir(path("")).unwrap();
+    let files =
+        [("1.replay", 8), ("2.replay", 6), ("final.replay", 8), ("3.txt", 8), ("04.replay", 8)];
+    for (name, days) in files {
+        let modified = SystemTime::now() - Duration::from_secs(days * 86_400);
+        std::fs::File::create(path(name)).unwrap().set_modified(modified).unwrap();
+    }
+    let server = Served::spawn_in(folder, &mut tickshard("serve --listen 127.0.0.1:0"));
+    let path = |name: &str| server.folder.path().join("replays").join(name);
+    wait_for("the removal", || (!path("1.replay").exists()).then_some(()));
+    assert_eq!(server.bytes("GET", "/v1/rooms/2/replay", &[], "").0, 200);
+    assert!(files[1..].iter().all(|(name, _)| path(name).exists()));
+
+    let error = refusal(
+        tickshard("serve --listen 127.0.0.1:0 --admin 127.0.0.1:0 --data").arg(path("3.txt")),
+    );
+    assert!(error.contains("cannot keep replays in") && error.contains("3.txt"), "{error}");
+}
