@@ -14,17 +14,28 @@ fn the_room_stays_within_1_5_mib_and_a_new_process_has_20_minutes_in_10_s_at_10_
     let (room, tokens) = sim.create_room("lockstep", &[0, 0, 0, 0, 0, 1, 1, 1, 1, 1]);
     let mut phones: Vec<usize> = tokens.iter().map(|token| sim.join(token)).collect();
     sim.phones.iter_mut().for_each(|phone| phone.client.ready(b"").unwrap());
-
+    // A spectator who goes for good must cost nothing.
+    let spectator = sim.world.add_spectator(room).unwrap();
+    sim.join(&spectator);
     let (mut held, mut most_held) = (0, 0);
-    let (mut frames, mut digests) = ([0_u32; 11], [0_u32; 11]);
+    let mut turns = |sim: &mut Sim, count| {
+        for _ in 0..count {
+            sim.turn_around(|server| held += allocation_counter::measure(server).bytes_current);
+            most_held = most_held.max(held);
+        }
+    };
+    turns(&mut sim, 120);
+    sim.phones[10].runs = false;
+
+    let (mut frames, mut digests) = ([0_u32; 12], [0_u32; 12]);
     let (crash, mut caught_up) = (Time::ZERO + Duration::from_secs(20 * 60), None);
     while matches!(sim.room(room), RoomState::Open(_)) {
-        if sim.now >= crash && sim.phones.len() == 10 {
+        if sim.now >= crash && sim.phones.len() == 11 {
             sim.phones[9].runs = false;
             phones[9] = sim.join(&tokens[9]);
             let network = Impairment { delay: Duration::from_millis(40), ..Default::default() };
-            sim.phones[10].down = Wire::new(network, 1).through(Trace::steady(10_000), sim.now);
-            sim.phones[10].impair(network);
+            sim.phones[11].down = Wire::new(network, 1).through(Trace::steady(10_000), sim.now);
+            sim.phones[11].impair(network);
         }
         for &index in &phones {
             let phone = &mut sim.phones[index];
@@ -41,16 +52,13 @@ fn the_room_stays_within_1_5_mib_and_a_new_process_has_20_minutes_in_10_s_at_10_
                     digests[index].rotate_left(1) ^ frame.seed ^ frame.inputs().count() as u32;
             }
         }
-        if frames[10] > 0 && frames[0] - frames[10] <= 3 {
+        if frames[11] > 0 && frames[0] - frames[11] <= 3 {
             caught_up.get_or_insert(sim.now - crash);
         }
-        for _ in 0..4 {
-            sim.turn_around(|server| held += allocation_counter::measure(server).bytes_current);
-            most_held = most_held.max(held);
-        }
+        turns(&mut sim, 4);
     }
-    sim.advance(Duration::from_millis(100));
-    for index in [0, 10] {
+    turns(&mut sim, 131 * 120);
+    for index in [0, 11] {
         let rest = sim.phones[index].frames.iter();
         digests[index] = rest.fold(digests[index], |it, frame| {
             it.rotate_left(1) ^ frame.seed ^ frame.inputs().count() as u32
@@ -63,7 +71,7 @@ fn the_room_stays_within_1_5_mib_and_a_new_process_has_20_minutes_in_10_s_at_10_
         most_held / 1024,
         held / 1024
     );
-    assert!(file_bytes > 54_000 * 10 * 16 && digests[0] == digests[10]);
+    assert!(file_bytes > 54_000 * 10 * 16 && digests[0] == digests[11]);
     assert!((1 << 20..3 << 19).contains(&most_held) && held < 256 << 10);
     assert!(caught_up.unwrap() < Duration::from_secs(10));
 }

@@ -29,9 +29,12 @@ pub enum BadReplay {
 /// Where a replay stops being readable. All before that byte is sound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Damage {
-    /// The file ends before a record does, or before the room did.
+    /// The file ends between two records.
     #[error("cut short at byte {0}")]
     Truncated(usize),
+    /// It ends within the record that begins here, or that record's length is wrong.
+    #[error("cut short or damaged at byte {0}")]
+    Torn(usize),
     /// The record that begins here is not what was written.
     #[error("damaged at byte {0}")]
     Corrupt(usize),
@@ -81,6 +84,7 @@ impl Cursor {
         let version = file.strip_prefix(MAGIC).and_then(<[u8]>::first_chunk);
         match u32::from_le_bytes(*version.ok_or(BadReplay::NotAReplay)?) {
             VERSION => Ok(Self { offset: HEADER_BYTES }),
+            0 => Err(BadReplay::NotAReplay),
             other => Err(BadReplay::Version(other)),
         }
     }
@@ -90,15 +94,18 @@ impl Cursor {
         self.offset
     }
 
-    /// Moves past the next record. The end of the file is [`Damage::Truncated`] like any other cut.
+    /// Moves past the next record. The end of the file is [`Damage::Truncated`].
     pub fn next<'a>(&mut self, file: &'a [u8]) -> Result<Record<'a>, Damage> {
-        let (truncated, corrupt) = (Damage::Truncated(self.offset), Damage::Corrupt(self.offset));
+        if self.offset == file.len() {
+            return Err(Damage::Truncated(self.offset));
+        }
+        let (torn, corrupt) = (Damage::Torn(self.offset), Damage::Corrupt(self.offset));
         let word = |at: usize| Some(u32::from_le_bytes(*file.get(at..)?.first_chunk()?));
-        let before = word(self.offset - CHECKSUM_BYTES).ok_or(truncated)?;
+        let before = word(self.offset - CHECKSUM_BYTES).ok_or(torn)?;
         let rest = &file[self.offset..];
-        let body = framing::find(rest, ROOM_RECORD_BYTES).or(Err(corrupt))?.ok_or(truncated)?;
+        let body = framing::find(rest, ROOM_RECORD_BYTES).or(Err(corrupt))?.ok_or(torn)?;
         let delimited = &rest[..body.end];
-        if word(self.offset + body.end).ok_or(truncated)? != checksum(before, delimited) {
+        if word(self.offset + body.end).ok_or(torn)? != checksum(before, delimited) {
             return Err(corrupt);
         }
         self.offset += body.end + CHECKSUM_BYTES;

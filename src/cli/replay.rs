@@ -7,7 +7,6 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tickshard_client::lockstep::{Actor, EndReason, Event, Frame, FrameEvent, LockstepClient};
 use tickshard_proto::SeatId;
-use tickshard_proto::replay::{Cursor, Damage};
 
 use crate::Error;
 use crate::stats::label;
@@ -36,21 +35,20 @@ impl Replay {
     pub fn run(self) -> Result<ExitCode, Error> {
         let name = self.file.display();
         let file = std::fs::read(&self.file).map_err(|error| Error::system(&name, error))?;
-        let mut cursor = Cursor::open(&file).map_err(|error| Error::system(&name, error))?;
-        let stop = std::iter::repeat_with(|| cursor.next(&file).err()).flatten().next();
-        let is_all_read = cursor.offset() == file.len();
-
+        let mut client =
+            LockstepClient::replay(file).map_err(|error| Error::system(&name, error))?;
         let mut account = Account::default();
-        account.play(LockstepClient::replay(file).expect("it has opened"), self.frames);
-        let damage = stop.filter(|_| account.end.is_null() || !is_all_read);
-        let problem = damage.map(|it| format!("{it}, after frame {}", account.frames));
+        account.play(&mut client, self.frames);
+        let problem =
+            account.problem.take().map(|it| format!("{it}, after frame {}", account.frames));
         if self.json {
+            let damage = client.damaged_at().map(|byte| json!({ "byte": byte, "detail": problem }));
             super::print(account.json(damage))?;
         } else {
             super::print(account.text(problem.as_deref()))?;
         }
         problem.iter().for_each(|problem| eprintln!("error: {name}: {problem}"));
-        Ok(if damage.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        Ok(if problem.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
 
@@ -66,10 +64,11 @@ struct Account {
     events: Vec<Value>,
     every_frame: Option<Vec<Value>>,
     end: Value,
+    problem: Option<String>,
 }
 
 impl Account {
-    fn play(&mut self, mut client: LockstepClient, every_frame: bool) {
+    fn play(&mut self, client: &mut LockstepClient, every_frame: bool) {
         self.every_frame = every_frame.then(Vec::new);
         loop {
             match client.next_event() {
@@ -79,9 +78,10 @@ impl Account {
                     let seats = seats.iter().map(|it| json!({ "zone": it.zone.0, "player": it.player.to_string(), "side": it.side }));
                     self.seats = seats.collect();
                 }
-                Some(Event::Ended {
-                    reason: EndReason::Damaged | EndReason::Malformed, ..
-                }) => return,
+                Some(Event::Ended { reason: EndReason::Damaged, detail, .. }) => {
+                    self.problem = Some(detail);
+                    return;
+                }
                 Some(Event::Ended { reason, detail, .. }) => {
                     self.end = json!({ "reason": label(reason.as_str_name(), "END_REASON_"), "detail": detail });
                     return;
@@ -112,15 +112,11 @@ impl Account {
         }
     }
 
-    fn json(mut self, damage: Option<Damage>) -> Value {
+    fn json(mut self, damage: Option<Value>) -> Value {
         self.seats
             .iter_mut()
             .zip(self.inputs)
             .for_each(|(seat, inputs)| seat["inputs"] = inputs.into());
-        let damage = damage.map(|damage| match damage {
-            Damage::Truncated(byte) => json!({ "kind": "truncated", "byte": byte }),
-            Damage::Corrupt(byte) => json!({ "kind": "corrupt", "byte": byte }),
-        });
         json!({
             "room": self.room,
             "seats": self.seats,
@@ -149,8 +145,8 @@ impl Account {
         lines.push(format!("end: {}", fields(&self.end, &[])));
         let (frames, seconds) = (self.frames, self.time_ms as f64 / 1000.0);
         lines.push(format!(
-            "{frames} frames in {seconds:.1} s; the file is {}",
-            problem.unwrap_or("whole")
+            "{frames} frames in {seconds:.1} s; {}",
+            problem.unwrap_or("the replay is whole")
         ));
         lines.join("\n")
     }

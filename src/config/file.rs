@@ -76,6 +76,11 @@ pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
     if keys.rooms.is_empty() {
         keys.rooms.insert("lockstep".into(), RoomSettings::default());
     }
+    for (name, settings) in &keys.rooms {
+        let problem =
+            |(key, problem)| FileError::new(path, problem).under(format!("rooms.{name}.{key}"));
+        file.findings.problems.extend(settings.contradiction().map(problem));
+    }
     let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     let config = Config {
         file: None,

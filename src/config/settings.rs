@@ -106,6 +106,24 @@ impl RoomSettings {
         (span.as_millis() as u64 * u64::from(self.frame_hz)).div_ceil(1000) as u32
     }
 
+    /// The key whose value cannot be meant, given the others, and why.
+    pub fn contradiction(&self) -> Option<(&'static str, &'static str)> {
+        let no_kinds = self.input_kinds.as_ref().is_some_and(BTreeSet::is_empty);
+        let checks = [
+            (
+                no_kinds,
+                "input_kinds",
+                "an empty list allows no input; leave the key out to allow all",
+            ),
+            (
+                self.offline_after < self.away_after,
+                "offline_after_s",
+                "expected at least `away_after_ms`",
+            ),
+        ];
+        checks.into_iter().find(|check| check.0).map(|(_, key, problem)| (key, problem))
+    }
+
     pub fn allows(&self, input_kind: u32) -> bool {
         self.input_kinds.as_ref().is_none_or(|kinds| kinds.contains(&input_kind))
     }

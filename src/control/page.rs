@@ -2,7 +2,7 @@
 
 use axum::extract::{FromRequestParts, Query};
 use axum::http::request::Parts;
-use serde::Deserialize;
+
 use serde_json::{Value, json};
 
 use super::problem::Problem;
@@ -22,21 +22,24 @@ impl<S: Send + Sync> FromRequestParts<S> for Page {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Asked {
-            after: Option<u64>,
-            limit: Option<usize>,
-            state: Option<String>,
+        let asked = Query::<Vec<(String, String)>>::from_request_parts(parts, state).await;
+        let Query(asked) = asked.map_err(|it| Problem::new(it.status(), it.body_text()))?;
+        let mut page = Self { after: None, limit: PAGE, state: None };
+        for (key, value) in asked {
+            let wrong = |expected: &str| Problem::invalid(&key, format!("expected {expected}"));
+            match key.as_str() {
+                "after" => {
+                    page.after = Some(value.parse().map_err(|_| wrong("an earlier page's `next`"))?)
+                }
+                "limit" => {
+                    let limit = value.parse().ok().filter(|it| (1..=LARGEST_PAGE).contains(it));
+                    page.limit = limit.ok_or_else(|| wrong(&format!("1 to {LARGEST_PAGE}")))?;
+                }
+                "state" => page.state = Some(value),
+                _ => return Err(wrong("only `after`, `limit` and `state`")),
+            }
         }
-        let asked = Query::<Asked>::from_request_parts(parts, state).await;
-        let Query(Asked { after, limit, state }) =
-            asked.map_err(|rejection| Problem::new(rejection.status(), rejection.body_text()))?;
-        let limit = limit.unwrap_or(PAGE);
-        if !(1..=LARGEST_PAGE).contains(&limit) {
-            return Err(Problem::invalid("limit", format!("expected 1 to {LARGEST_PAGE}")));
-        }
-        Ok(Self { after, limit, state })
+        Ok(page)
     }
 }
 

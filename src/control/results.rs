@@ -1,18 +1,27 @@
 //! A room's result, as JSON.
 
+use std::collections::BTreeSet;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tickshard_proto::wire::Fact;
 
-use crate::room::{Camp, Desync, Exit, RoomResult, SeatResult};
+use crate::room::{Camp, Desync, Exit, Occupant, RoomResult, SeatResult};
 use crate::stats::label;
 
-pub fn describe(result: &RoomResult) -> Value {
+pub fn describe(result: &RoomResult, occupants: &[Occupant]) -> Value {
+    let mut unheard: BTreeSet<u32> = occupants.iter().map(|it| it.side).collect();
+    for (occupant, seat) in occupants.iter().zip(&result.seats) {
+        if seat.report.is_some() && !seat.withdrawn {
+            unheard.remove(&occupant.side);
+        }
+    }
     let verdict = result.verdict.as_ref().map(|verdict| {
         json!({
             "agreement": label(verdict.agreement().as_str_name(), "AGREEMENT_"),
             "report": BASE64_STANDARD.encode(&verdict.result),
             "dissenters": verdict.dissenters,
+            "unheard_sides": unheard,
         })
     });
     json!({

@@ -174,7 +174,7 @@ fn describe(room: &RoomEntry) -> Value {
     json["seats"] = seats.collect();
     json["result"] = match &room.state {
         RoomState::Open(_) => Value::Null,
-        RoomState::Ended(result) => results::describe(result),
+        RoomState::Ended(result) => results::describe(result, &room.request.seats),
     };
     json
 }

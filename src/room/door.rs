@@ -123,7 +123,8 @@ impl Door {
         }
         self.links += 1;
         let (keys, admitted) = (signer.keys(&random, &cookie), admit(game_version));
-        let link = Box::new(SeatLink::new(&keys, cookie, route, admitted.clone().unwrap_or(0)));
+        let link =
+            Box::new(SeatLink::new(now, &keys, cookie, route, admitted.clone().unwrap_or(0)));
         let (dismissed, end, heard) = match admitted {
             Err(end) => (Some(link), end, Heard::Nothing),
             Ok(_) => {

@@ -9,13 +9,15 @@ use tickshard_proto::link::handshake::{Cookie, Random};
 use tickshard_proto::{SeatAddress, SeatId, Time};
 
 use super::ToReplays;
+use super::link::Role;
 use crate::entropy::Entropy;
 use crate::timing::{Bucket, Rate};
 
 /// A cookie is good in the period in which it was made, and in the next.
 const COOKIE_PERIOD: Duration = Duration::from_secs(5);
-/// Datagrams for all who are catching up, beyond what each is sure of: an eighth of a core or so.
-const CATCH_UP: Rate = Rate { per_s: 30_000, burst: 1000 };
+/// Datagrams for all who are catching up, beyond what each is sure of: together an eighth of a core or so.
+const REJOINING: Rate = Rate { per_s: 20_000, burst: 700 };
+const WATCHING: Rate = Rate { per_s: 10_000, burst: 350 };
 /// With this many requests waiting for their channel, the replays are given only what cannot wait.
 const REPLAYS_BACKLOG: usize = 256;
 
@@ -93,15 +95,16 @@ pub struct Endpoint {
     /// Of the room that was run last.
     pub news: Vec<News>,
     pub entropy: Entropy,
-    catch_up: Bucket,
+    rejoining: Bucket,
+    watching: Bucket,
     cookie_key: hmac::Key,
 }
 
 impl Endpoint {
     pub fn new(mut entropy: Entropy) -> Self {
         let cookie_key = hmac::Key::new(hmac::HMAC_SHA256, &entropy.bytes::<32>());
-        let (datagrams, replays, news, catch_up) = Default::default();
-        Self { datagrams, replays, news, entropy, catch_up, cookie_key }
+        let (datagrams, replays, news, rejoining, watching) = Default::default();
+        Self { datagrams, replays, news, entropy, rejoining, watching, cookie_key }
     }
 
     pub fn replays_are_behind(&self) -> bool {
@@ -109,8 +112,11 @@ impl Endpoint {
     }
 
     /// Whether the shard can spare one more datagram for a catch-up.
-    pub fn spare_datagram(&mut self, now: Time) -> bool {
-        self.catch_up.take(now, CATCH_UP, 1)
+    pub fn spare_datagram(&mut self, now: Time, role: Role) -> bool {
+        match role {
+            Role::Watching => self.watching.take(now, WATCHING, 1),
+            _ => self.rejoining.take(now, REJOINING, 1),
+        }
     }
 
     pub fn cookie(&self, now: Time, claim: &Claim<'_>) -> Cookie {

@@ -7,7 +7,7 @@ use tickshard_proto::{SeatAddress, SeatId, Secret, Time};
 
 use super::door::Door;
 use super::life::Phase;
-use super::link::Feed;
+use super::link::{Feed, Role};
 use super::{Endpoint, News, Room};
 
 /// After the delay has passed, an ended room waits this long for spectators who are still catching up.
@@ -26,7 +26,7 @@ impl Room {
             return;
         }
         let until = self.history.ago(self.settings.ticks(self.settings.spectator_delay));
-        let feed = Feed { history: &self.history, until, lobby, is_playing: false };
+        let feed = Feed { history: &self.history, until, lobby, role: Role::Watching };
         for link in self.spectators.iter_mut().flat_map(|door| &mut door.link) {
             let record = link.next_record::<SeatRecord>(now, endpoint);
             if let Ok(Some(_)) = record {

@@ -117,6 +117,7 @@ impl Room {
         let all_reported = seats.iter().all(|seat| seat.report.is_some() || !seat.is_awaited());
         let waited = quorum_since.is_some_and(|since| age - since >= settings.report_timeout);
         self.phase = if all_reported || waited {
+            verdict::withdraw_early_reports(seats, settings.report_timeout);
             let verdict = verdict::judge(seats);
             game.announce(frame_event::Body::Verdict(verdict.clone()));
             Phase::Settling { since: age, verdict }

@@ -21,8 +21,12 @@ const DATAGRAMS_IN: Rate = Rate { per_s: 250, burst: 1000 };
 /// for one that plays, and for any other, ten times the play of ten seats.
 const PLAYING_DATAGRAMS: usize = 8;
 const OTHER_DATAGRAMS: usize = 2;
-/// The most in a tick: 14 Mbit/s at 30 Hz, in bursts that a client's socket can hold.
+/// The most in a tick: 14 Mbit/s of the log at 30 Hz, in bursts that a client's socket can hold.
 const MOST_DATAGRAMS: usize = 64;
+/// A link that is silent for this long keeps no part of the replay.
+const DORMANT: Duration = Duration::from_secs(2);
+/// A client that is there is sent something this often, so that it can tell that the room is too.
+const KEEP_ALIVE: Duration = Duration::from_millis(700);
 /// An unproven address is sent at most this many times what it sent.
 const AMPLIFICATION: usize = 3;
 
@@ -40,7 +44,14 @@ pub struct Feed<'a> {
     pub until: Mark,
     /// Empty unless the lobby is due.
     pub lobby: &'a [u8],
-    pub is_playing: bool,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Playing,
+    Rejoining,
+    Watching,
 }
 
 pub struct SeatLink {
@@ -52,6 +63,8 @@ pub struct SeatLink {
     proven: Route,
     probation: Option<Probation>,
     datagrams_in: Bucket,
+    heard: Time,
+    last_sent: Time,
     /// See [`RoomStatus::earlier_inputs`].
     earlier_inputs: u64,
     /// While it is behind all that the room has in memory.
@@ -62,7 +75,7 @@ pub struct SeatLink {
 
 impl SeatLink {
     /// The handshake has proven `route`.
-    pub fn new(keys: &Keys, cookie: Cookie, route: Route, earlier_inputs: u64) -> Self {
+    pub fn new(now: Time, keys: &Keys, cookie: Cookie, route: Route, earlier_inputs: u64) -> Self {
         Self {
             cookie,
             link: Link::server(keys),
@@ -70,6 +83,8 @@ impl SeatLink {
             proven: route,
             probation: None,
             datagrams_in: Bucket::default(),
+            heard: now,
+            last_sent: now,
             earlier_inputs,
             past: None,
             end: None,
@@ -109,6 +124,7 @@ impl SeatLink {
             Err(link::Dropped::Malformed(error)) => return Err(self.reject(now, error, endpoint)),
         };
 
+        self.heard = now;
         let status = SeatStatus::decode(received.status);
         let status = status.map_err(|error| self.reject(now, error, endpoint))?;
         if received.newest && route != self.route {
@@ -143,7 +159,7 @@ impl SeatLink {
 
     /// Sends this tick's part of the log, as fast as the path takes it.
     pub fn send(&mut self, now: Time, feed: Feed<'_>, endpoint: &mut Endpoint) {
-        let Feed { history, until, lobby, is_playing } = feed;
+        let Feed { history, until, lobby, role } = feed;
         let acked = self.link.acked();
         if let Some(end) = history.lacks(acked) {
             self.end(now, end, endpoint);
@@ -153,6 +169,9 @@ impl SeatLink {
         }
         let mut past = self.past.take().filter(|_| acked < history.log.start());
         if acked < history.log.start() {
+            if now - self.heard > DORMANT {
+                return;
+            }
             let past = past.get_or_insert_with(|| Box::new(Past::new(acked)));
             past.turn_page(acked, self.link.sent(), history, endpoint);
         }
@@ -165,12 +184,14 @@ impl SeatLink {
             ..RoomStatus::default()
         };
 
-        if !lobby.is_empty() || self.probation.is_some() || self.link.has_news(now, end) {
+        let is_idle = self.heard > self.last_sent + KEEP_ALIVE;
+        if is_idle || !lobby.is_empty() || self.probation.is_some() || self.link.has_news(now, end)
+        {
             self.send_datagram(now, Some((log, end)), status(lobby), endpoint);
-            let assured = if is_playing { PLAYING_DATAGRAMS } else { OTHER_DATAGRAMS };
+            let assured = if role == Role::Playing { PLAYING_DATAGRAMS } else { OTHER_DATAGRAMS };
             for sent in 1..MOST_DATAGRAMS {
                 let more = self.probation.is_none() && self.link.has_backlog(now, end);
-                if !more || sent >= assured && !endpoint.spare_datagram(now) {
+                if !more || sent >= assured && !endpoint.spare_datagram(now, role) {
                     break;
                 }
                 self.send_datagram(now, Some((log, end)), status(&[]), endpoint);
@@ -221,6 +242,7 @@ impl SeatLink {
             ..status
         }
         .encode_to_vec();
+        self.last_sent = now;
         let limit = self.probation.as_ref().map_or(DATAGRAM_BYTES, |it| it.allowance);
         let sent = endpoint.datagrams.push(self.route, |out| {
             self.link.send(now, Outgoing { log, status, limit }, out);

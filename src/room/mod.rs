@@ -32,7 +32,7 @@ use crate::timing::Cadence;
 use door::{Door, Heard};
 use history::{History, Mark};
 use life::Phase;
-use link::Feed;
+use link::{Feed, Role};
 use lockstep::Lockstep;
 use seat::{Said, Seat};
 
@@ -285,7 +285,8 @@ impl Room {
         for seat in &mut self.seats {
             // Until the start there is only the first mark, which is where the roster ends.
             let until = if waiting && !seat.ready { history.ago(0) } else { whole };
-            let feed = Feed { history, until, lobby: &lobby, is_playing: seat.is_online() };
+            let role = if seat.is_online() { Role::Playing } else { Role::Rejoining };
+            let feed = Feed { history, until, lobby: &lobby, role };
             if let Some(link) = &mut seat.door.link {
                 link.send(now, feed, endpoint);
             }

@@ -25,7 +25,7 @@ pub struct SeatResult {
     /// `None` if it was online at the end; else how it went, and the frame since which it has been as it is.
     pub exit: Option<(Exit, u32)>,
     pub report: Option<Bytes>,
-    /// It left so soon after its report that this does not count.
+    /// It quit, and so its report does not count.
     pub withdrawn: bool,
     /// It was in a clear minority at a check.
     pub desynced: bool,

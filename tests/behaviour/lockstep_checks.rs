@@ -104,7 +104,7 @@ fn honest_clients_differ_in_nothing_through_a_rejoin_a_quit_and_reports_at_diffe
     let mut battle = Battle::running("", &[0; 4]);
     let game = |phone: usize, frame: u32, client: &mut LockstepClient| {
         client.report_checksum(frame.into());
-        if frame.is_multiple_of(7) && frame < 580 {
+        if frame.is_multiple_of(7) {
             client.report_fact(2, frame.into()).unwrap();
         }
         if (phone, frame) == (3, 100) {

@@ -199,3 +199,17 @@ fn a_client_that_is_catching_up_is_not_told_to_act_for_what_it_hosted_long_ago()
     battle.advance(ms(500));
     assert_eq!(actors.map(|actor| battle.client(new).hosts(actor)), [true; 2]);
 }
+
+#[test]
+fn a_long_tunnel_is_not_taken_for_a_long_round_trip() {
+    let mut battle = Battle::running("", &[0, 0]);
+    battle.phones[1].impair(TUNNEL);
+    battle.play(&[0], 0..1400);
+    battle.phones[1].impair(Impairment { delay: ms(30), ..Default::default() });
+    battle.phones[1].takes_frames = false;
+    for _ in 0..750 {
+        while battle.client(1).frames_behind() > 30 && battle.client(1).next_frame().is_some() {}
+        battle.turn();
+    }
+    assert_eq!(battle.presence(0).len(), 1);
+}

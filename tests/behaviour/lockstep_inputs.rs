@@ -184,3 +184,14 @@ fn a_seat_that_never_got_ready_can_neither_play_nor_vote() {
     assert_eq!((battle.kinds(ready, 1), battle.skipped(idle)), (vec![], vec![(0, Skip::NotReady)]));
     assert_eq!(battle.result().verdict.as_ref().unwrap().result, "yes");
 }
+
+#[test]
+fn a_seat_in_a_tunnel_does_not_slow_the_large_inputs_of_the_others() {
+    let mut battle = Battle::running("", &[0; 10]);
+    battle.phones[9].impair(TUNNEL);
+    for sent in 0..200 {
+        (0..9).for_each(|phone| _ = battle.client(phone).send_input(1, &[0; 200]).unwrap());
+        battle.advance(ms(32));
+        assert!(battle.client(0).settled_inputs() + 2 > sent);
+    }
+}

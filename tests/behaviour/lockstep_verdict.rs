@@ -164,3 +164,16 @@ fn a_room_that_everyone_has_left_is_aborted() {
     battle.advance(ms(300));
     assert_eq!(battle.result().end.reason(), EndReason::AllOffline);
 }
+
+#[test]
+fn the_early_report_of_one_who_then_vanished_does_not_count_if_its_own_side_played_on() {
+    let mut battle = Battle::running("", &[0, 0, 1, 1]);
+    report(&mut battle, "x");
+    battle.advance(ms(100));
+    battle.phones[0].runs = false;
+    battle.advance(secs(70));
+    report(&mut battle, "-aaa");
+    battle.advance(ms(300));
+    assert_eq!(battle.result().verdict.as_ref().unwrap().agreement(), Agreement::Agreed);
+    assert!(battle.result().seats[0].withdrawn);
+}

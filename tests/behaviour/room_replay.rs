@@ -2,7 +2,8 @@
 
 use tickshard_client::Time;
 use tickshard_client::lockstep::{BadReplay, EndReason, Event, Frame, LockstepClient};
-use tickshard_proto::replay::Cursor;
+use tickshard_proto::replay::{Cursor, Writer};
+use tickshard_proto::wire::{self, room_record::Body};
 
 use crate::battle::Battle;
 use crate::{ms, secs};
@@ -111,4 +112,41 @@ fn replays_of_ended_rooms_go_by_total_size_oldest_first_and_by_age() {
     battle.since_1970 += secs(2 * 86_400);
     battle.turn();
     assert_eq!(kept(&battle), [false, false, false, true]);
+}
+
+#[test]
+fn a_record_that_has_its_checksum_and_makes_no_sense_is_damage_too() {
+    let roster = || {
+        Body::Roster(wire::Roster {
+            frame_hz: 30,
+            check_every: 1,
+            seats: vec![Default::default()],
+            ..Default::default()
+        })
+    };
+    let frame = |inputs: &'static [u8]| {
+        Body::Frame(wire::Frame { inputs: inputs.into(), ..Default::default() })
+    };
+    let end = || Body::End(Default::default());
+    for (sound, wrong) in [
+        (vec![], end()),
+        (vec![roster()], roster()),
+        (vec![roster(), frame(&[0, 1, 0])], frame(&[5, 1, 0])),
+        (vec![roster()], frame(&[0x80, 10, 1, 0])),
+        (vec![roster(), end()], frame(&[])),
+    ] {
+        let mut file = Vec::new();
+        let mut writer = Writer::begin(&mut file);
+        let mut byte = 0;
+        for body in sound.into_iter().chain([wrong]) {
+            byte = file.len();
+            writer.put(
+                &prost::Message::encode_length_delimited_to_vec(&wire::RoomRecord {
+                    body: Some(body),
+                }),
+                &mut file,
+            );
+        }
+        assert_eq!(play(&file).2, format!("the replay is damaged at byte {byte}"));
+    }
 }

@@ -95,3 +95,28 @@ fn a_room_has_only_so_many_and_does_not_wait_for_ever_for_one_who_is_gone() {
     battle.advance(secs(5));
     assert!(battle.sent_to(address).is_empty());
 }
+
+#[test]
+fn a_crowd_of_spectators_that_catches_up_does_not_slow_a_rejoin() {
+    let mut battle = Battle::running("", &[0, 0]);
+    (0..3).for_each(|_| battle.outgrow_history());
+    (0..60).for_each(|_| _ = battle.spectate());
+    battle.advance(ms(500));
+    let new = battle.join_seat(1);
+    battle.advance(ms(1800));
+    battle.assert_same_frames(0, new);
+    assert!(battle.frames(new - 1).len() < 3000, "they were still at it");
+}
+
+#[test]
+fn a_spectator_outwaits_the_longest_delay() {
+    let mut battle = Battle::running("spectator_delay_s = 600", &[0]);
+    let spectator = battle.spectate();
+    battle.step = ms(30);
+    battle.advance(secs(601));
+    let now = battle.now;
+    assert!(
+        !battle.frames(spectator).is_empty()
+            && battle.client(spectator).signal(now).unwrap().silence < ms(100)
+    );
+}

@@ -50,6 +50,8 @@ fn rooms_are_listed_in_pages_and_by_state_without_their_tokens() {
     for (method, path, status, field) in [
         ("GET", "?state=over", 400, "state"),
         ("GET", "?limit=0", 400, "limit"),
+        ("GET", "?after=x", 400, "after"),
+        ("GET", "?colour=red", 400, "colour"),
         ("DELETE", "/1", 404, "id"),
         ("GET", "/1/replay", 404, "id"),
         ("GET", "/..%2Fready/replay", 400, "id"),
@@ -86,7 +88,7 @@ fn a_cancelled_room_has_its_result_and_its_whole_replay_by_the_time_of_the_answe
     assert_eq!(inputs.last(), Some(&json!({ "sender": 0, "seat": 0, "kind": 7, "data": "Z28=" })));
     let text = String::from_utf8(tickshard("replay").arg(&file).output().unwrap().stdout).unwrap();
     assert!(
-        text.contains(r#"detail "maintenance\n""#) && text.ends_with("the file is whole\n"),
+        text.contains(r#"detail "maintenance\n""#) && text.ends_with("the replay is whole\n"),
         "{text}"
     );
 
@@ -130,12 +132,12 @@ fn a_stopping_server_finishes_its_replays_and_a_killed_one_leaves_them_readable(
         server.child.wait().unwrap();
         let (code, replay, _) = verify(&server.folder.path().join(format!("replays/{id}.replay")));
         let expected = if killed {
-            (1, json!(null), json!("truncated"))
+            (1, json!(null), json!(true))
         } else {
-            (0, json!("shutdown"), json!(null))
+            (0, json!("shutdown"), json!(false))
         };
         assert_eq!(
-            (code, replay["end"]["reason"].clone(), replay["damage"]["kind"].clone()),
+            (code, replay["end"]["reason"].clone(), json!(replay["damage"].is_object())),
             expected
         );
         assert!(replay["frames"].as_u64() >= Some(if killed { 15 } else { 45 }));

@@ -5,6 +5,7 @@ mod ai;
 mod game;
 
 use std::error::Error;
+use std::process::ExitCode;
 use std::time::Duration;
 
 use tickshard_client::lockstep::{EndReason, Event, Frame, FrameEvent};
@@ -19,19 +20,39 @@ const VERSION: &str = "1.0";
 const MONSTER_DIED: u32 = 1;
 const TICK: Duration = Duration::from_millis(16);
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let source = std::env::args().nth(1).ok_or(USAGE)?;
-    let fast = std::env::args().any(|arg| arg == "--fast");
-    let mut room = match source.ends_with(".replay") {
-        true => LockstepConnection::replay(source)?,
-        false => LockstepConnection::join(&source, VERSION)?,
+fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let replay =
+        |path| LockstepConnection::replay(path).map_err(|error| format!("{path}: {error}"));
+    let (room, fast) = match &args[..] {
+        [path, flag] if flag == "--fast" => (replay(path), true),
+        [path] if path.ends_with(".replay") => (replay(path), false),
+        [token] if !token.starts_with('-') => {
+            (LockstepConnection::join(token, VERSION).map_err(|error| error.to_string()), false)
+        }
+        _ => (Err(USAGE.into()), false),
     };
+    let Err(error) = room.map_err(Into::into).and_then(|room| play(room, fast)) else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("{error}");
+    ExitCode::FAILURE
+}
+
+fn play(mut room: LockstepConnection, fast: bool) -> Result<(), Box<dyn Error>> {
     let mut game = Game::new(&[]);
 
     loop {
         room.poll();
         while let Some(event) = room.next_event() {
             match event {
+                // A room turns another version away, but a replay cannot, and would be played to a wrong end.
+                Event::Joined { game_version, .. } if !["", VERSION].contains(&&*game_version) => {
+                    return Err(format!(
+                        "this is version {VERSION}, and the match is of {game_version:?}"
+                    )
+                    .into());
+                }
                 Event::Joined { seats, .. } => {
                     game = Game::new(&seats);
                     // A real game loads its map first, and calls `set_loaded` and `poll` meanwhile.
@@ -107,7 +128,9 @@ fn show(game: &Game, frame: &Frame) {
             _ => {}
         }
     }
-    if index.0 <= LAST_FRAME && index.0.is_multiple_of(90) {
+    if index.0 == LAST_FRAME {
+        println!("the end, as run here: {}", game.result());
+    } else if index.0 < LAST_FRAME && index.0.is_multiple_of(90) {
         println!("frame {index}: {} ({:016x})", game.result(), game.checksum());
     }
 }

@@ -107,7 +107,9 @@ impl Sender {
         // Only the newest arrival is timed: an older one may have waited for a resend.
         if let Some(sent) = latest.filter(|&sent| sent > self.delivered) {
             self.delivered = sent;
-            self.round_trip = (self.round_trip * 7 + (now - sent)) / 8;
+            // What waited out a tunnel tells the length of the tunnel, and not of the path.
+            let sample = (now - sent).min(2 * self.round_trip + Duration::from_millis(50));
+            self.round_trip = (self.round_trip * 7 + sample) / 8;
             self.pace.timed(now - sent);
         }
         if delivered_bytes > 0 {

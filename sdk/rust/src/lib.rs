@@ -28,6 +28,7 @@ pub mod lockstep;
 pub mod net;
 pub mod scene;
 
+pub use link::Signal;
 pub use tickshard_proto::{
     FrameIndex, InstanceId, MonsterId, PlayerId, RoomId, SceneId, SeatId, Time, ZoneId,
 };

@@ -19,8 +19,9 @@ use crate::scene::{Login, SceneClient};
 
 /// A poll reads at most this many times, so that a backlog cannot hold up a frame for long.
 const READS: usize = 256;
-/// Of a host name's addresses, each is tried for this long in turn until one answers.
-const ADDRESS_PATIENCE: Duration = Duration::from_secs(1);
+/// After this long with nothing from a room, a new socket tries the next of its host name's addresses.
+/// A phone can lose its socket while it sleeps, and its address family when it changes network.
+const ADDRESS_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A [`SceneClient`] on a TCP connection.
 pub struct SceneConnection {
@@ -145,7 +146,8 @@ impl LockstepConnection {
         self.client.frames_to_run(self.now())
     }
 
-    fn now(&self) -> Time {
+    /// The clock that this connection gives its client.
+    pub fn now(&self) -> Time {
         Time::ZERO + self.began.elapsed()
     }
 }
@@ -153,32 +155,34 @@ impl LockstepConnection {
 /// The socket of a link.
 struct Port {
     socket: UdpSocket,
-    /// The one in use comes first. Once it has answered, it is the only one.
+    /// The one in use comes first.
     servers: Vec<SocketAddr>,
-    tried_since: Time,
+    /// When it was last heard, or first tried.
+    quiet_since: Time,
     datagram: Vec<u8>,
 }
 
 impl Port {
     fn open(server: &str) -> io::Result<Self> {
-        let resolved = server.to_socket_addrs()?;
-        let servers: Vec<_> = resolved.filter(|&server| socket_for(server).is_ok()).collect();
+        let mut servers: Vec<_> = server.to_socket_addrs()?.collect();
+        servers.sort_by_cached_key(|&server| socket_for(server).is_err());
         let socket = socket_for(*servers.first().ok_or(ErrorKind::AddrNotAvailable)?)?;
-        Ok(Self { socket, servers, tried_since: Time::ZERO, datagram: Vec::new() })
+        Ok(Self { socket, servers, quiet_since: Time::ZERO, datagram: Vec::new() })
     }
 
     fn read(&mut self, now: Time, mut receive: impl FnMut(&mut [u8])) {
         let mut buffer = [0; DATAGRAM_BYTES];
         for _ in 0..READS {
             let Ok((len, _)) = self.socket.recv_from(&mut buffer) else { break };
-            self.servers.truncate(1);
+            self.quiet_since = now;
             receive(&mut buffer[..len]);
         }
-        if now - self.tried_since > ADDRESS_PATIENCE
-            && let Some(Ok(socket)) = self.servers.get(1).copied().map(socket_for)
-        {
+        if now - self.quiet_since > ADDRESS_PATIENCE {
             self.servers.rotate_left(1);
-            (self.socket, self.tried_since) = (socket, now);
+            self.quiet_since = now;
+            if let Ok(socket) = socket_for(self.servers[0]) {
+                self.socket = socket;
+            }
         }
     }
 }

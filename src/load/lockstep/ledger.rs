@@ -45,13 +45,13 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(seats: usize, seed: u64) -> Self {
+    pub fn new(sides: &[u32], seed: u64) -> Self {
         let hasher = ahash::RandomState::with_seeds(seed, 1, 2, 3);
         Self {
             hasher,
             frames: Vec::new(),
-            roll: Roll::new(seats),
-            lives: (0..seats).map(|_| vec![Life::default()]).collect(),
+            roll: Roll::new(sides),
+            lives: sides.iter().map(|_| vec![Life::default()]).collect(),
         }
     }
 
@@ -174,7 +174,7 @@ mod tests {
 
     /// Seat 0 sends three inputs, and the frames bring these of them, as from `seat`.
     fn totals(seat: usize, landing: &[usize]) -> Totals {
-        let (mut ledger, mut totals) = (Ledger::new(2, 1), Totals::default());
+        let (mut ledger, mut totals) = (Ledger::new(&[0, 1], 1), Totals::default());
         let inputs = [(); 3].map(|()| (ledger.next_input(0), ledger.sent(0)).0);
         landing.iter().for_each(|&it| ledger.land(seat, INPUT_KIND, &inputs[it], &mut totals));
         ledger.close(&mut totals);
@@ -194,14 +194,14 @@ mod tests {
 
     #[test]
     fn counts_frames_that_differ_between_bots() {
-        let (mut ledger, mut totals) = (Ledger::new(2, 1), Totals::default());
+        let (mut ledger, mut totals) = (Ledger::new(&[0, 1], 1), Totals::default());
         let firsts = [7, 7, 8].map(|hash| ledger.compare(1, hash, &mut totals));
         assert_eq!((firsts, totals.mismatches.0), ([true, false, false], 1));
     }
 
     #[test]
     fn what_a_vanished_bot_had_not_had_confirmed_is_neither_sent_nor_lost() {
-        let (mut ledger, mut totals) = (Ledger::new(1, 1), Totals::default());
+        let (mut ledger, mut totals) = (Ledger::new(&[0], 1), Totals::default());
         let inputs = [(); 3].map(|()| (ledger.next_input(0), ledger.sent(0)).0);
         ledger.land(0, INPUT_KIND, &inputs[0], &mut totals);
         ledger.vanished(0, 1);

@@ -173,7 +173,8 @@ fn create_rooms(
         let room = target.api("/v1/rooms", Some(&json!({ "type": room_type, "seats": seats })))?;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         tokens.extend((0..seats.len()).map(|seat| text(&room["seats"][seat]["token"])));
-        let ledger = Ledger::new(seats.len(), plan.seed ^ first as u64);
+        let sides: Vec<u32> = (first..first + seats.len()).map(|index| index as u32 % 2).collect();
+        let ledger = Ledger::new(&sides, plan.seed ^ first as u64);
         rooms.push(Room { id: text(&room["id"]), ledger, last_frame: None });
     }
     Ok((rooms, tokens))

@@ -7,6 +7,7 @@ use super::Totals;
 
 #[derive(Clone, Copy)]
 struct Character {
+    side: u32,
     presence: Presence,
     host: Option<SeatId>,
     /// Another seat has hosted it since its player last did.
@@ -17,16 +18,23 @@ pub struct Roll {
     characters: Vec<Character>,
     /// By group.
     monsters: Vec<Option<SeatId>>,
+    /// A seat that may be barred from hosting, since it is out of step.
+    pub suspect: Option<usize>,
 }
 
 impl Roll {
-    pub fn new(seats: usize) -> Self {
-        let own = |seat| Character {
+    pub fn new(sides: &[u32]) -> Self {
+        let own = |(seat, &side)| Character {
+            side,
             presence: Presence::Online,
             host: Some(SeatId(seat)),
             was_taken: false,
         };
-        Self { characters: (0..seats as u16).map(own).collect(), monsters: Vec::new() }
+        Self {
+            characters: (0..).zip(sides).map(own).collect(),
+            monsters: Vec::new(),
+            suspect: None,
+        }
     }
 
     pub fn is_online(&self, seat: usize) -> bool {
@@ -76,11 +84,18 @@ impl Roll {
         }
     }
 
-    /// Every host is online, and a seat that is online hosts its own character.
+    /// Every host is online, a seat that is online hosts its own character, and any other has a host
+    /// if it has a mate online.
     fn is_sound(&self) -> bool {
         let mut hosts = self.characters.iter().map(|it| &it.host).chain(&self.monsters).flatten();
         let mut characters = (0..).map(SeatId).zip(&self.characters);
+        let has_mate = |side| {
+            (0..self.characters.len()).any(|it| {
+                self.is_online(it) && self.characters[it].side == side && Some(it) != self.suspect
+            })
+        };
         hosts.all(|host| self.is_online(host.index()))
+            && self.characters.iter().all(|it| it.host.is_some() || !has_mate(it.side))
             && characters.all(|(seat, it)| self.is_online(seat.index()) == (it.host == Some(seat)))
     }
 }

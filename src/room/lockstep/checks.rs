@@ -1,5 +1,6 @@
 //! Comparing what the clients make of the same frames: their checksums, and the facts that they report.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::fmt;
 
@@ -56,14 +57,16 @@ impl Checks {
 
     /// Takes a seat's first answer for a frame that is still open, while the room has `frames`.
     pub fn answer(&mut self, seat: SeatId, mut check: Check, frames: u32) {
-        let open = self.first..=frames.next_multiple_of(self.every);
-        if !open.contains(&check.frame) || !check.frame.is_multiple_of(self.every) {
+        let due = check.frame.min(frames).next_multiple_of(self.every);
+        if due < self.first || check.frame > frames {
             return;
         }
-        let index = ((check.frame - self.first) / self.every) as usize;
+        check.checksum = check.checksum.filter(|_| check.frame == due);
+        let index = ((due - self.first) / self.every) as usize;
         self.rounds.resize_with(self.rounds.len().max(index + 1), Round::default);
         let answers = &mut self.rounds[index].answers;
         if let Err(place) = answers.binary_search_by_key(&seat, |answer| answer.0) {
+            check.facts.retain(|fact| fact.frame <= check.frame);
             check.facts.sort_unstable_by_key(key);
             answers.insert(place, (seat, check));
         }
@@ -98,7 +101,8 @@ impl Checks {
 
     fn compare(&mut self, answers: &[(SeatId, Check)], seats: &mut [Seat]) -> bool {
         let checksum = answers.iter().find_map(|(_, check)| check.checksum);
-        if answers.iter().all(|(_, check)| says(check, checksum, &answers[0].1.facts)) {
+        let facts = answers.iter().max_by_key(|it| it.1.frame).map_or(&[][..], |it| &it.1.facts);
+        if answers.iter().all(|(_, check)| says(check, checksum, facts)) {
             self.agreed_frame = if answers.len() > 1 { self.first } else { self.agreed_frame };
             return false;
         }
@@ -120,9 +124,10 @@ impl Checks {
     }
 }
 
-/// A check with no checksum contradicts none.
+/// A check contradicts no checksum if it has none, and no fact from after its frame.
 fn says(check: &Check, checksum: Option<u64>, facts: &[Fact]) -> bool {
-    check.facts == facts && (check.checksum.is_none() || check.checksum == checksum)
+    check.facts == facts[..facts.partition_point(|fact| fact.frame <= check.frame)]
+        && (check.checksum.is_none() || check.checksum == checksum)
 }
 
 fn key(fact: &Fact) -> (u32, u32, u64) {
@@ -131,9 +136,9 @@ fn key(fact: &Fact) -> (u32, u32, u64) {
 
 fn camps(answers: &[(SeatId, Check)]) -> Vec<Camp> {
     let mut camps: Vec<Camp> = Vec::new();
-    let with_checksum =
-        |given: bool| answers.iter().filter(move |it| it.1.checksum.is_some() == given);
-    for (seat, check) in with_checksum(true).chain(with_checksum(false)) {
+    let mut fullest_first: Vec<_> = answers.iter().collect();
+    fullest_first.sort_by_key(|(_, check)| Reverse((check.frame, check.checksum.is_some())));
+    for (seat, check) in fullest_first {
         match camps.iter_mut().find(|camp| says(check, camp.checksum, &camp.facts)) {
             Some(camp) => camp.seats.push(*seat),
             None => camps.push(Camp {
@@ -142,7 +147,7 @@ fn camps(answers: &[(SeatId, Check)]) -> Vec<Camp> {
                 facts: check.facts.clone(),
             }),
         }
-        camps.sort_by_key(|camp| std::cmp::Reverse(camp.seats.len()));
+        camps.sort_by_key(|camp| Reverse(camp.seats.len()));
     }
     camps
 }

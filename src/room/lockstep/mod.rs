@@ -22,10 +22,14 @@ use hosts::Hosts;
 
 /// What all seats together get of a frame, on average: half of what a link is sure to be sent in a tick.
 const FRAME_BYTES: usize = 3600;
-/// What each seat gets while the frames are too much for another's link: enough for ordinary play.
-const LEAN_BYTES: usize = 32;
-/// A seat that is online, and so only seconds behind, lacks this much only in a flood.
+/// What they get while the frames are too much for one's link: a datagram.
+const LEAN_BYTES: usize = 900;
+/// Enough for a seat's ordinary play, which it always gets.
+const ORDINARY_BYTES: usize = 32;
+/// Too much shows in a seat that is online and keeps acknowledging, and yet lacks this much. One that is
+/// silent is in a tunnel, which smaller frames would not help.
 const LAG_BYTES: u64 = 128 * 1024;
+const SILENT: Duration = Duration::from_millis(500);
 
 /// One seat's part of a frame. It saves up what it does not use, so that a large input gets its turn.
 #[derive(Clone, Copy)]
@@ -37,10 +41,13 @@ struct Budget {
 impl Budget {
     /// Shares a frame among the seats that have inputs waiting, so that no flood can fill the log
     /// faster than the other seats can take it.
-    fn new(seats: &[Seat], log_end: u64, settings: &RoomSettings) -> Self {
-        let lags = |seat: &Seat| seat.is_online() && log_end - seat.acked() > LAG_BYTES;
+    fn new(seats: &[Seat], age: Duration, log_end: u64, settings: &RoomSettings) -> Self {
+        let hears = |seat: &Seat| seat.is_online() && age - seat.attendance.acked_at < SILENT;
+        let is_too_much =
+            seats.iter().any(|seat| hears(seat) && log_end - seat.acked() > LAG_BYTES);
         let senders = seats.iter().filter(|seat| !seat.queue.is_empty()).count();
-        let share = if seats.iter().any(lags) { LEAN_BYTES } else { FRAME_BYTES / senders.max(1) };
+        let share = (if is_too_much { LEAN_BYTES } else { FRAME_BYTES } / senders.max(1))
+            .max(ORDINARY_BYTES);
         Self { share, most: settings.seat_bytes_per_frame as usize }
     }
 }
@@ -98,7 +105,7 @@ impl Lockstep {
                 self.events.push(wire::FrameEvent { body: Some(event) });
             });
         }
-        let (budget, mut packer) = (Budget::new(seats, log_end, settings), Packer::default());
+        let (budget, mut packer) = (Budget::new(seats, age, log_end, settings), Packer::default());
         for seat in seats {
             let report =
                 seat.queue.drain_into(seat.id, &self.hosts, budget, &mut packer, &mut self.inputs);

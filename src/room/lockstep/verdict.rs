@@ -1,5 +1,7 @@
 //! Comparing the seats' reports of the end, so that one side can never outvote another.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use tickshard_proto::wire::{Agreement, Verdict};
 
@@ -15,6 +17,20 @@ pub fn has_quorum(seats: &[Seat]) -> bool {
     };
     seats.iter().any(has_voted)
         && seats.iter().filter(|it| it.is_awaited()).all(|it| carries(it.side))
+}
+
+/// Withdraws the report of a seat that has gone, if at least half of its side played on for `long`.
+pub fn withdraw_early_reports(seats: &mut [Seat], long: Duration) {
+    let times: Vec<_> = seats
+        .iter()
+        .map(|it| (it.side, it.vote().and(it.report.as_ref()).map(|it| it.at)))
+        .collect();
+    for seat in seats.iter_mut().filter(|seat| !seat.is_awaited()) {
+        let Some(report) = &mut seat.report else { continue };
+        let of_side = || times.iter().filter(|it| it.0 == seat.side).filter_map(|it| it.1);
+        let later = of_side().filter(|&at| at > report.at + long).count();
+        report.withdrawn |= later > 0 && 2 * later >= of_side().count();
+    }
 }
 
 /// A result stands if, on every side that reported, more than half of the reports give it.

@@ -52,6 +52,8 @@ impl Battle {
     pub fn new(sim: &mut Sim, random: &mut fastrand::Rng) -> Self {
         let (id, _) = sim.create_room("lockstep", &SIDES);
         let frame = random.u32(100..500);
+        let mut ledger = Ledger::new(&SIDES, random.u64(..));
+        ledger.roll.suspect = Some(ODD_SEAT);
         Self {
             id,
             processes: Default::default(),
@@ -59,7 +61,7 @@ impl Battle {
             oddity: [Oddity::None, Oddity::WrongFrom(frame), Oddity::QuitsAt(frame)]
                 [random.usize(..3)],
             has_quit: false,
-            ledger: Ledger::new(SEATS, random.u64(..)),
+            ledger,
             totals: Totals::default(),
         }
     }

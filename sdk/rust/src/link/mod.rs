@@ -25,6 +25,16 @@ const SILENCE: Duration = Duration::from_secs(120);
 /// Records fail with [`Error::Backlog`] while the room has yet to acknowledge this much.
 const BACKLOG_BYTES: u64 = 64 * 1024;
 
+/// How a link is doing.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Signal {
+    /// Since the room was last heard. A room that is in reach is heard at least once a second.
+    pub silence: Duration,
+    /// Smoothed, and with the wait for the room's next tick.
+    pub round_trip: Duration,
+}
+
 pub(crate) struct RoomLink {
     pub token: SeatToken,
     /// Sent with every datagram.
@@ -64,6 +74,11 @@ impl RoomLink {
             paced_until: now,
             token,
         })
+    }
+
+    pub fn signal(&self, now: Time) -> Signal {
+        let round_trip = self.link.as_ref().map_or(Duration::ZERO, Link::round_trip);
+        Signal { silence: now - self.heard, round_trip }
     }
 
     pub fn append(&mut self, body: seat_record::Body) -> Result<(), Error> {

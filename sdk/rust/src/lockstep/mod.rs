@@ -17,7 +17,7 @@ pub use tickshard_proto::replay::BadReplay;
 pub use tickshard_proto::wire::{Agreement, EndReason, Presence};
 
 use crate::link::RoomLink;
-use crate::{Error, SeatId, Time};
+use crate::{Error, SeatId, Signal, Time};
 use jitter::Playhead;
 use part::Part;
 use playback::Playback;
@@ -40,6 +40,8 @@ pub struct LockstepClient {
     part: Option<Part>,
     /// As the room last said, while it had more than it could send.
     newest_frame: u32,
+    /// It has been far behind, and the frames that it takes may say that it hosts what it no longer does.
+    stale: bool,
     lobby: Vec<Loading>,
     lobby_changed: bool,
     /// Frames wait until the game has been told who plays.
@@ -65,7 +67,8 @@ impl LockstepClient {
     }
 
     /// Plays the bytes of a replay file. One that is cut short or damaged gives every whole frame
-    /// before that, and ends as [`EndReason::Damaged`] with the place.
+    /// before that, and ends as [`EndReason::Damaged`]. The game has to check that it is of its own
+    /// version, which [`Event::Joined`] names.
     pub fn replay(file: Vec<u8>) -> Result<Self, BadReplay> {
         Ok(Self::on(Source::replay(file)?, None))
     }
@@ -77,6 +80,7 @@ impl LockstepClient {
             playhead: Playhead::default(),
             part: seat.map(Part::new),
             newest_frame: 0,
+            stale: false,
             lobby: Vec::new(),
             lobby_changed: false,
             told_roster: false,
@@ -89,6 +93,16 @@ impl LockstepClient {
         if let Source::Link(link) = &self.source { Some(&link.token.server) } else { None }
     }
 
+    /// Once a replay has turned out not to be whole, the byte before which it is sound.
+    pub fn damaged_at(&self) -> Option<usize> {
+        if let Source::Ended(_, byte) = self.source { byte } else { None }
+    }
+
+    /// How the link to the room is doing, for as long as there is one.
+    pub fn signal(&self, now: Time) -> Option<Signal> {
+        if let Source::Link(link) = &self.source { Some(link.signal(now)) } else { None }
+    }
+
     /// This client's seat. A spectator or a replay has none.
     pub fn seat(&self) -> Option<SeatId> {
         self.part.as_ref().map(|part| part.seat)
@@ -99,7 +113,7 @@ impl LockstepClient {
     pub fn hosts(&self, actor: Actor) -> bool {
         let groups = self.playback.roster.monster_groups;
         self.playback.taken() > 0
-            && !self.is_catching_up()
+            && !(self.stale || self.is_catching_up())
             && self.part.as_ref().is_some_and(|part| part.hosts(actor, groups))
     }
 
@@ -145,8 +159,13 @@ impl LockstepClient {
         if let Source::Link(link) = &mut self.source {
             (link.status.frames_run, link.status.loaded_percent) = (frame.index.0, 0);
         }
+        let (is_far, is_near) =
+            (self.is_catching_up(), self.frames_behind() <= self.playback.roster.away_frames / 10);
         if let Some(part) = &mut self.part {
+            let was_away = !part.hosts(Actor::Seat(part.seat), 0);
             part.follow(&frame, &mut self.playback.events);
+            let is_back = was_away && part.hosts(Actor::Seat(part.seat), 0);
+            self.stale = is_far || self.stale && !is_near && !is_back;
         }
         Some(frame)
     }
@@ -190,11 +209,11 @@ impl LockstepClient {
     fn read_log(&mut self, now: Option<Time>) {
         let now = now.filter(|_| matches!(self.source, Source::Link(_)));
         while !self.playback.is_full() {
-            let Some(record) = self.source.next_record().transpose() else { return };
             let before = self.playback.frames;
-            if let Err(end) = record.and_then(|record| self.playback.read(record)) {
-                self.source = Source::Ended(end);
-            } else if let Some(now) = now.filter(|_| self.playback.frames > before) {
+            if !self.source.next_record(|record| self.playback.read(record)) {
+                return;
+            }
+            if let Some(now) = now.filter(|_| self.playback.frames > before) {
                 self.playhead.arrived(now, self.playback.time_at(before + 1));
             }
         }
@@ -205,7 +224,7 @@ impl LockstepClient {
         if waiting && std::mem::take(&mut self.lobby_changed) {
             return Some(Event::Lobby { seats: self.lobby.clone() });
         }
-        let Source::Ended(end) = &self.source else { return None };
+        let Source::Ended(end, _) = &self.source else { return None };
         if self.told_end || self.playback.taken() < self.playback.frames {
             return None;
         }

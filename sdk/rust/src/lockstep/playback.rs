@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use tickshard_proto::Malformed;
+use tickshard_proto::inputs::{self, Entry};
+use tickshard_proto::limits::SEATS;
 use tickshard_proto::wire::{self, End, frame_event, room_record};
-use tickshard_proto::{Malformed, inputs};
 
-use super::source::malformed;
-use super::{Event, Frame, FrameEvent, Seat};
+use super::{Actor, Event, Frame, FrameEvent, Seat};
 use crate::{FrameIndex, PlayerId, RoomId, SeatId, ZoneId};
 
 /// With this much waiting, further records stay in their source.
@@ -58,20 +59,20 @@ impl Playback {
         Some(frame)
     }
 
-    /// An error is the end of the log.
-    pub fn read(&mut self, record: room_record::Body) -> Result<(), End> {
-        match record {
-            room_record::Body::Roster(roster) if !self.has_joined() => self.join(roster),
-            room_record::Body::Roster(_) => Err(Malformed("roster")),
-            room_record::Body::Loadout(loadout) => self.read_loadout(loadout),
-            room_record::Body::Frame(frame) => self.read_frame(frame),
-            room_record::Body::End(end) => return Err(end),
+    /// Returns the end, if this is it.
+    pub fn read(&mut self, record: room_record::Body) -> Result<Option<End>, Malformed> {
+        match (record, self.has_joined()) {
+            (room_record::Body::Roster(roster), false) => self.join(roster)?,
+            (room_record::Body::Roster(_), true) | (_, false) => return Err(Malformed("roster")),
+            (room_record::Body::Loadout(loadout), _) => self.read_loadout(loadout)?,
+            (room_record::Body::Frame(frame), _) => self.read_frame(frame)?,
+            (room_record::Body::End(end), _) => return Ok(Some(end)),
         }
-        .map_err(malformed)
+        Ok(None)
     }
 
     fn join(&mut self, roster: wire::Roster) -> Result<(), Malformed> {
-        if roster.frame_hz == 0 || roster.check_every == 0 {
+        if roster.frame_hz == 0 || roster.check_every == 0 || roster.seats.len() > SEATS {
             return Err(Malformed("roster"));
         }
         let seats = roster.seats.iter().map(|&wire::Seat { zone, player, side }| Seat {
@@ -103,10 +104,13 @@ impl Playback {
     }
 
     fn read_frame(&mut self, frame: wire::Frame) -> Result<(), Malformed> {
-        if !self.has_joined() {
-            return Err(Malformed("frame before the roster"));
+        for entry in inputs::unpack(&frame.inputs) {
+            let (sender, entry) = entry?;
+            self.seat(sender.0.into())?;
+            if let Entry::Landed { actor: Actor::Seat(seat), .. } = entry {
+                self.seat(seat.0.into())?;
+            }
         }
-        inputs::unpack(&frame.inputs).try_for_each(|entry| entry.map(drop))?;
         let mut events = std::mem::take(&mut self.late);
         if self.frames == 0 {
             events.push(FrameEvent::Start { loadouts: std::mem::take(&mut self.loadouts) });
@@ -137,6 +141,11 @@ impl Playback {
             }
             frame_event::Body::CharacterHost(change) => {
                 FrameEvent::CharacterHost { seat: self.seat(change.subject)?, host: host(change)? }
+            }
+            frame_event::Body::MonsterHost(change)
+                if change.subject >= self.roster.monster_groups =>
+            {
+                return Err(Malformed("monster group"));
             }
             frame_event::Body::MonsterHost(change) => {
                 FrameEvent::MonsterHost { group: change.subject, host: host(change)? }

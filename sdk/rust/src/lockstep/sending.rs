@@ -91,9 +91,9 @@ impl LockstepClient {
         self.append(seat_record::Body::Leave(wire::LeaveRoom {}))
     }
 
-    /// Sends what was gathered for the last frame taken, or the next checked one, and starts afresh.
+    /// Sends what was gathered up to the last frame taken, and starts afresh.
     pub(super) fn send_check(&mut self) {
-        let frame = self.playback.taken().next_multiple_of(self.playback.roster.check_every);
+        let frame = self.playback.taken();
         let Some(check) = self.check().map(std::mem::take) else { return };
         // The room has long judged a frame that is far behind, and can do without one in a backlog.
         if !self.is_catching_up() {

@@ -2,7 +2,7 @@
 
 use prost::Message;
 use tickshard_proto::Malformed;
-use tickshard_proto::replay::{BadReplay, Cursor};
+use tickshard_proto::replay::{BadReplay, Cursor, Damage};
 use tickshard_proto::wire::{self, End, EndReason, room_record};
 
 use crate::link::RoomLink;
@@ -10,8 +10,8 @@ use crate::link::RoomLink;
 pub(super) enum Source {
     Link(Box<RoomLink>),
     Replay(Vec<u8>, Cursor),
-    /// No record follows.
-    Ended(End),
+    /// No record follows. A replay that is not whole has the byte before which it is.
+    Ended(End, Option<usize>),
 }
 
 impl Source {
@@ -19,27 +19,43 @@ impl Source {
         Cursor::open(&file).map(|cursor| Self::Replay(file, cursor))
     }
 
-    /// The next record that this client knows, if one has come.
-    pub fn next_record(&mut self) -> Result<Option<room_record::Body>, End> {
-        loop {
-            let record = match self {
-                Self::Link(link) => match link.next_record().map_err(malformed)? {
-                    Some(bytes) => wire::RoomRecord::decode(bytes),
-                    None => return link.end.clone().map_or(Ok(None), Err),
-                },
-                Self::Replay(file, cursor) => {
-                    let damaged = |at| End::new(EndReason::Damaged, format!("the replay is {at}"));
-                    wire::RoomRecord::decode(cursor.next(file).map_err(damaged)?.body)
-                }
-                Self::Ended(_) => return Ok(None),
-            };
-            if let Some(body) = record.or(Err(malformed(Malformed("record"))))?.body {
-                return Ok(Some(body));
+    /// Passes the next record to `read`, which may find it to be the last. False if none has come.
+    pub fn next_record(
+        &mut self,
+        read: impl FnOnce(room_record::Body) -> Result<Option<End>, Malformed>,
+    ) -> bool {
+        let read = |record: Result<wire::RoomRecord, _>| {
+            record.or(Err(Malformed("record")))?.body.map_or(Ok(None), read)
+        };
+        *self = match self {
+            Self::Link(link) => {
+                let end = match link.next_record() {
+                    Ok(Some(bytes)) => read(Message::decode(bytes)),
+                    Ok(None) if link.end.is_none() => return false,
+                    other => other.map(|_| link.end.clone()),
+                };
+                let Some(end) = end.transpose() else { return true };
+                let malformed =
+                    |error| End::new(EndReason::Malformed, format!("from the server: {error}"));
+                Self::Ended(end.unwrap_or_else(malformed), None)
             }
-        }
+            Self::Replay(file, cursor) => {
+                let start = cursor.offset();
+                match cursor.next(file).map(|record| read(Message::decode(record.body))) {
+                    Ok(Ok(None)) => return true,
+                    Ok(Ok(Some(end))) if cursor.offset() == file.len() => Self::Ended(end, None),
+                    Ok(Ok(Some(_))) => damaged(Damage::Corrupt(cursor.offset())),
+                    Ok(Err(_)) => damaged(Damage::Corrupt(start)),
+                    Err(damage) => damaged(damage),
+                }
+            }
+            Self::Ended(..) => return false,
+        };
+        true
     }
 }
 
-pub(super) fn malformed(error: Malformed) -> End {
-    End::new(EndReason::Malformed, format!("in the room's log: {error}"))
+fn damaged(damage: Damage) -> Source {
+    let (Damage::Truncated(byte) | Damage::Torn(byte) | Damage::Corrupt(byte)) = damage;
+    Source::Ended(End::new(EndReason::Damaged, format!("the replay is {damage}")), Some(byte))
 }
