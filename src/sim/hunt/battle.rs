@@ -16,7 +16,7 @@ use crate::world::RoomState;
 /// The first so many players have a seat.
 pub const SEATS: usize = 4;
 const SIDES: [u32; SEATS] = [0, 0, 1, 1];
-/// In some runs this seat's checksums go wrong, or it quits with a false report.
+/// In some runs the last seat's checksums go wrong, or it quits with a false report.
 const ODD_SEAT: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,6 +44,8 @@ pub struct Battle {
     spectator_token: String,
     oddity: Oddity,
     has_quit: bool,
+    /// The last frame at which a seat that still plays was not online.
+    unsettled_at: u32,
     ledger: Ledger,
     pub totals: Totals,
 }
@@ -61,6 +63,7 @@ impl Battle {
             oddity: [Oddity::None, Oddity::WrongFrom(frame), Oddity::QuitsAt(frame)]
                 [random.usize(..3)],
             has_quit: false,
+            unsettled_at: 0,
             ledger,
             totals: Totals::default(),
         }
@@ -74,6 +77,9 @@ impl Battle {
         random: &mut fastrand::Rng,
         stormy: bool,
     ) -> Verdict {
+        if (0..SEATS - usize::from(self.has_quit)).any(|seat| !self.ledger.roll.is_online(seat)) {
+            self.unsettled_at = self.ledger.frames();
+        }
         for (seat, token) in tokens.take(SEATS).chain([None]).enumerate() {
             let quit = seat == ODD_SEAT && self.has_quit;
             if let Some(Process { phone, .. }) =
@@ -165,12 +171,11 @@ impl Battle {
         }
     }
 
-    /// Has every seat that plays report the end. Only a seat's first report counts.
+    /// Has every seat report the end, once all have played through a few checks together.
     pub fn report(&self, sim: &mut Sim) {
-        for (seat, process) in (0..).map(SeatId).zip(&self.processes[..SEATS]) {
-            let client = process.as_ref().map(|it| &mut sim.phones[it.phone].client);
-            if let Some(client) = client.filter(|it| it.hosts(Actor::Seat(seat))) {
-                client.report_end(b"draw").ok();
+        if self.ledger.frames() > self.unsettled_at + 90 {
+            for process in self.processes[..SEATS].iter().flatten() {
+                sim.phones[process.phone].client.report_end(b"draw").ok();
             }
         }
     }
