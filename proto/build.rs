@@ -7,7 +7,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     let mut config = prost_build::Config::new();
     config.bytes(["."]).btree_map(["."]);
-    for open_enum in ["Reason", "EndReason", "Agreement", "Presence"] {
+    for open_enum in ["Reason", "EndReason", "Agreement", "Presence", "ClaimOutcome"] {
         config.enum_attribute(format!(".tickshard.{open_enum}"), "#[non_exhaustive]");
     }
     Ok(config.compile_fds(protox::compile(schemas, ["."])?)?)

@@ -18,6 +18,7 @@ use tickshard_proto::{InstanceId, PlayerId, RoomId, SceneId, SeatId, Secret, Tim
 
 use crate::config::SceneSettings;
 use crate::room::{RoomPlan, RoomResult, Stage};
+use crate::rules;
 use crate::scene::{Character, Landing, Pose, TeamId};
 use crate::stats::{Fault, Stats};
 use crate::stream::Stream;
@@ -104,6 +105,11 @@ pub enum ToWorld {
     },
     /// The answer to `Locate`. A shard calls no locator, since that wakes another thread.
     Located(Locator, Option<(Instance, Pose, bool)>),
+    /// The other answer to `Depart`: the scene's rules keep the player.
+    Vetoed(Identity),
+    RulesOrder(InstanceId, Box<rules::scene::Order>),
+    /// An instance's rules have panicked, and it is to be closed.
+    RulesFailed(InstanceId),
     RoomStage(RoomId, Stage),
     SeatLeft(RoomId, SeatId),
     RoomEnded(RoomId, Box<RoomResult>),
@@ -126,6 +132,7 @@ pub enum ToShard {
         refusal: Refusal,
     },
     Player(Identity, Order),
+    OrderRefused(InstanceId, Box<rules::scene::Order>, Refusal),
     OpenRoom(Box<RoomPlan>),
     /// Answered by `RoomEnded`, if that is not already on its way.
     StopRoom(RoomId, wire::End),
@@ -140,9 +147,10 @@ pub enum ToShard {
 
 /// An order for one player, which may have exited by the time that it arrives.
 pub enum Order {
-    /// A place is held for it elsewhere.
-    Depart,
-    Jump(Landing),
+    /// A place is held for it elsewhere. Unless this or the next is forced, it has the scene that the
+    /// rules are to be asked about.
+    Depart(Option<SceneId>),
+    Jump(Landing, Option<SceneId>),
     /// Its request is good, and has to wait this long.
     Cast(wire::Transfer, Duration),
     RefuseTransfer(Refusal),

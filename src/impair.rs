@@ -1,9 +1,12 @@
-//! A bad network for datagrams, in one direction: loss, duplication, delay, and a phone's capacity.
+//! A bad network for a room's client, in one direction: loss, duplication, delay, and a phone's capacity.
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tickshard_client::Error;
+use tickshard_client::arena::ArenaClient;
+use tickshard_client::lockstep::LockstepClient;
 use tickshard_proto::Time;
 
 use crate::text::{self, FileError};
@@ -12,6 +15,33 @@ use crate::timing::Timers;
 /// What one line of a trace can deliver, and what the IP and UDP headers take of it.
 const CHANCE_BYTES: usize = 1500;
 const HEADER_BYTES: usize = 28;
+
+/// What the clients of both kinds of room are to a network.
+pub trait LinkClient: Sized {
+    fn join(now: Time, token: &str, game_version: &str, random: [u8; 16]) -> Result<Self, Error>;
+    fn receive(&mut self, now: Time, datagram: &mut [u8]);
+    fn transmit(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool;
+}
+
+macro_rules! link_clients {
+    ($($client:ty),*) => {$(
+        impl LinkClient for $client {
+            fn join(now: Time, token: &str, version: &str, random: [u8; 16]) -> Result<Self, Error> {
+                Self::new(now, token, version, random)
+            }
+
+            fn receive(&mut self, now: Time, datagram: &mut [u8]) {
+                self.receive(now, datagram);
+            }
+
+            fn transmit(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool {
+                self.transmit(now, datagram)
+            }
+        }
+    )*};
+}
+
+link_clients!(LockstepClient, ArenaClient);
 
 /// `loss` and `duplicate` are shares of 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -1,7 +1,7 @@
-//! A real-time game server for Linux: shared scenes over TCP and lockstep battles over UDP, on one
-//! pinned io_uring shard per core.
+//! A real-time game server for Linux: shared scenes over TCP, and lockstep battles and arenas over UDP,
+//! on one pinned io_uring shard per core.
 //!
-//! Most studios run the `tickshard` binary. To run the server inside a program of your own:
+//! The `tickshard` binary needs no code of yours; [`rules`] put your game inside it. To run the server inside a program of your own:
 //!
 //! ```
 //! # let folder = tempfile::tempdir().unwrap();
@@ -19,16 +19,21 @@
 // The harness shows internals to this repository's tests, which is no promise to anyone.
 #![cfg_attr(feature = "harness", allow(missing_docs))]
 
+// The demo names this crate as a studio would.
+extern crate self as tickshard;
+
 mod channel;
 mod cli;
 mod config;
 mod control;
+mod demo;
 mod entropy;
 mod error;
 mod impair;
 mod load;
 mod replays;
 mod room;
+pub mod rules;
 mod runtime;
 mod scene;
 mod server;
@@ -49,7 +54,7 @@ mod ticket;
 mod timing;
 mod world;
 
-pub use cli::main;
+pub use cli::{main, main_with};
 pub use config::Config;
 pub use error::Error;
 pub use server::Server;

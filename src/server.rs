@@ -1,10 +1,12 @@
 //! A whole server: the shards and the world, and the control plane beside them.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use crate::control::{Control, Facts};
+use crate::rules::Rules;
 use crate::runtime::Runtime;
-use crate::{Config, Error};
+use crate::{Config, Error, demo};
 
 /// A running server. Dropping it tells every client, and stops it.
 pub struct Server {
@@ -17,8 +19,15 @@ pub struct Server {
 impl Server {
     /// Binds both addresses and starts all threads. Players are accepted once it returns.
     pub fn start(config: &Config) -> Result<Self, Error> {
+        Self::start_with(config, Rules::default())
+    }
+
+    /// Like [`start`](Self::start), with rules that the config can name.
+    pub fn start_with(config: &Config, rules: Rules) -> Result<Self, Error> {
+        let rules = rules.over(demo::rules());
+        let config = &rules.bind(config)?;
         check_exposure(config)?;
-        let runtime = Runtime::start(config)?;
+        let runtime = Runtime::start(config, &Arc::new(rules))?;
         let (world, replays, io) = (runtime.world.clone(), runtime.replays.clone(), runtime.io);
         let control = Control::start(config, Facts { io }, world, replays)?;
         tracing::info!(

@@ -60,6 +60,10 @@ pub enum Fault {
     /// The clients of a room differ at a checked frame.
     Desync,
     ReplayLost,
+    RulesPanicked,
+    RulesOverran,
+    /// An order of a scene's rules.
+    OrderRefused(Reason),
 }
 
 impl Fault {
@@ -73,6 +77,9 @@ impl Fault {
             Self::AcceptFailed => ("accept_failed", "system_error".into()),
             Self::Desync => ("desync", "clients_differ".into()),
             Self::ReplayLost => ("replay_lost", "disk".into()),
+            Self::RulesPanicked => ("rules", "panicked".into()),
+            Self::RulesOverran => ("rules", "overran".into()),
+            Self::OrderRefused(reason) => ("order_refused", label(reason)),
             Self::DatagramDropped(dropped) => {
                 let label = match dropped {
                     Dropped::Malformed => "malformed",
@@ -95,6 +102,7 @@ impl Fault {
             Self::StreamClosed(Reason::LoggedOut | Reason::Disconnected | Reason::Shutdown)
                 | Self::DatagramDropped(Dropped::Replayed)
                 | Self::TransferRefused(_)
+                | Self::Refused(Reason::Vetoed)
         )
     }
 }

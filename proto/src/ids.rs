@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::limits::SEATS;
+/// Far above the last seat that a room can have.
+const FIRST_SPECTATOR: usize = 1024;
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident($integer:ty);)*) => {$(
@@ -35,6 +36,10 @@ ids! {
     FrameIndex(u32);
     /// Something in a lockstep game that no player owns, as the game numbers them.
     MonsterId(u32);
+    /// Something in an arena. They count from 1, and a room never uses a number twice.
+    EntityId(u32);
+    /// A character that a scene's rules move. A scene never uses a number twice.
+    NpcId(u32);
 }
 
 impl SeatId {
@@ -43,13 +48,13 @@ impl SeatId {
         self.0.into()
     }
 
-    /// Spectators are numbered after the last seat that a room can have.
+    /// The number in the token of a room's nth spectator.
     pub fn spectator(index: usize) -> Self {
-        Self((SEATS + index) as u16)
+        Self((FIRST_SPECTATOR + index) as u16)
     }
 
     /// Which of its room's spectators this is, if it is one.
     pub fn spectator_index(self) -> Option<usize> {
-        self.index().checked_sub(SEATS)
+        self.index().checked_sub(FIRST_SPECTATOR)
     }
 }

@@ -10,11 +10,15 @@ pub mod limits;
 pub mod link;
 pub mod moves;
 mod pack;
+pub mod profile;
 pub mod replay;
+pub mod snapshot;
 mod time;
 mod token;
 
-pub use ids::{FrameIndex, InstanceId, MonsterId, PlayerId, RoomId, SceneId, SeatId, ZoneId};
+pub use ids::{
+    EntityId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, RoomId, SceneId, SeatId, ZoneId,
+};
 pub use pack::Malformed;
 pub use time::Time;
 pub use token::{BadToken, SeatAddress, SeatToken, Secret};

@@ -17,9 +17,11 @@ pub const COORDINATE: f32 = 100_000.0;
 pub const DATAGRAM_BYTES: usize = 1152;
 /// The seats of a lockstep room.
 pub const SEATS: usize = 64;
-/// The data of an input.
+/// The seats of an arena.
+pub const ARENA_SEATS: usize = 128;
+/// The data of an input, and of a command.
 pub const INPUT_BYTES: usize = 512;
-/// A loadout, and a report of the end.
+/// A loadout, a report of the end, and an arena's event and result.
 pub const PAYLOAD_BYTES: usize = 4 * 1024;
 /// The facts that a client reports between two checked frames.
 pub const FACTS: usize = 128;

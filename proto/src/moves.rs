@@ -57,6 +57,18 @@ impl Point {
     }
 }
 
+impl From<[f32; 3]> for Vector {
+    fn from([x, y, z]: [f32; 3]) -> Self {
+        Self { x, y, z }
+    }
+}
+
+impl From<Point> for [f32; 3] {
+    fn from(point: Point) -> Self {
+        [point.x, point.y, point.z].map(units)
+    }
+}
+
 impl From<Point> for Vector {
     fn from(point: Point) -> Self {
         Self { x: units(point.x), y: units(point.y), z: units(point.z) }
@@ -72,6 +84,11 @@ impl Facing {
     pub fn round(degrees: f32) -> Option<Self> {
         let tenths = (f64::from(degrees) * 10.0).round().rem_euclid(3600.0);
         degrees.is_finite().then_some(Self(tenths as u16))
+    }
+
+    /// From 0 to 3,599.
+    pub fn tenths(self) -> u16 {
+        self.0
     }
 
     /// From 0 up to 360.

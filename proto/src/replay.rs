@@ -40,6 +40,14 @@ pub enum Damage {
     Corrupt(usize),
 }
 
+impl Damage {
+    /// Where it begins.
+    pub fn byte(self) -> usize {
+        let (Self::Truncated(byte) | Self::Torn(byte) | Self::Corrupt(byte)) = self;
+        byte
+    }
+}
+
 /// Turns a log into a file, piece by piece.
 pub struct Writer {
     checksum: u32,

@@ -8,11 +8,12 @@ use tickshard_proto::link::handshake::{Hello, Refusal, Signer};
 use tickshard_proto::link::{Link, Log, Outgoing};
 use tickshard_proto::moves::{Facing, Motion, Point};
 use tickshard_proto::replay::{Cursor, Damage, Writer};
+use tickshard_proto::snapshot::{self, Head, State};
 use tickshard_proto::wire::{
     self, client_message, login, room_record, seat_record, server_message,
 };
 use tickshard_proto::{
-    MonsterId, RoomId, SeatAddress, SeatId, SeatToken, Secret, Time, VERSION, framing,
+    EntityId, MonsterId, RoomId, SeatAddress, SeatId, SeatToken, Secret, Time, VERSION, framing,
 };
 
 const ADDRESS: SeatAddress =
@@ -174,4 +175,35 @@ fn a_replay_is_a_log_with_checksums() {
         records.map(Ok::<wire::RoomRecord, _>)
     );
     assert_eq!(cursor.next(&file).err(), Some(Damage::Truncated(file.len())));
+}
+
+#[test]
+fn entities_are_packed_into_a_snapshot() {
+    let (own, mut base) = (EntityId(1), State::new(1, None, None));
+    base.fields_mut()[1] = 100;
+    let (mut moved, mut new) = (base, State::new(4, Some(SeatId(2)), Some(1)));
+    moved.set_position(Point { x: -27, y: 0, z: 0 });
+    moved.fields_mut()[1] = 85;
+    new.set_position(Point { x: 100, y: 0, z: -250 });
+    new.set_facing(Facing::round(90.0).unwrap());
+    let head = Head {
+        tick: 300,
+        round_trip_ms: 80,
+        commands: 290,
+        own: Some(own),
+        in_view: 2,
+        ..Head::default()
+    };
+    let packed = check("snapshot", |out| {
+        head.pack(&[EntityId(9)], out);
+        snapshot::pack_update(own, Some((3, &base)), &moved, out);
+        snapshot::pack_update(EntityId(200), None, &new, out);
+        Head::mark_complete(out);
+    });
+    let (read, removed, updates) = snapshot::unpack(&packed).unwrap();
+    assert_eq!((read, removed), (Head { complete: true, ..head }, vec![EntityId(9)]));
+    let states = updates
+        .zip([base, State::default()])
+        .map(|(update, base)| update.unwrap().applied_to(&base));
+    assert!(states.eq([moved, new]));
 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::ConfigArgs;
 use crate::config::Findings;
+use crate::rules::Rules;
 use crate::{Config, Error};
 
 const HELP: &str = "\
@@ -27,11 +28,15 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn run(self) -> Result<ExitCode, Error> {
-        let (config, Findings { problems, notices }) = match &self.config.config {
+    pub fn run(self, rules: &Rules) -> Result<ExitCode, Error> {
+        let (mut config, Findings { mut problems, notices }) = match &self.config.config {
             Some(path) => Config::examine(path)?,
             None => (Config::default(), Findings::default()),
         };
+        match rules.bind(&config) {
+            Ok(bound) => config = bound,
+            Err(problem) => problems.push(problem),
+        }
         notices.iter().for_each(|notice| eprintln!("notice: {notice}"));
         problems.iter().for_each(|problem| eprintln!("error: {problem}"));
         let world = problems.is_empty().then(|| {

@@ -11,6 +11,7 @@ use super::ConfigArgs;
 use crate::config::Io;
 use crate::impair::{Impairment, Trace};
 use crate::load::{self, Drops, Plan, Target};
+use crate::rules::Rules;
 use crate::{Config, Error, runtime};
 
 pub const EXAMPLES: &str = "\
@@ -21,6 +22,7 @@ Examples:
   tickshard load scene --crowd walkers.csv --seconds 30
   tickshard load transfer --players 1000 --shards 2 --drop-every 1
   tickshard load lockstep --players 200 --loss 5 --delay 50 --jitter 10 --json
+  tickshard load arena --players 500 --room-size 100 --shards 1
   tickshard load lockstep --connect 127.0.0.1:7400 --admin 127.0.0.1:7401";
 
 #[derive(Subcommand)]
@@ -47,6 +49,17 @@ pub enum Load {
         common: Common,
         /// Seats in each room
         #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u8).range(1..=64))]
+        room_size: u8,
+        #[command(flatten)]
+        network: Network,
+    },
+    /// Bots play capture the flag, and check the server's hits, claims and states against their screens
+    #[command(after_help = EXAMPLES)]
+    Arena {
+        #[command(flatten)]
+        common: Common,
+        /// Seats in each room
+        #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u8).range(1..=128))]
         room_size: u8,
         #[command(flatten)]
         network: Network,
@@ -110,36 +123,62 @@ pub struct Network {
 }
 
 impl Load {
-    pub fn run(self) -> Result<ExitCode, Error> {
+    pub fn run(self, rules: &Rules) -> Result<ExitCode, Error> {
         runtime::raise_descriptor_limit();
         let (report, json) = match self {
             Self::Scene { common, crowd } => {
-                let config = common.config.load()?;
+                let config = common.config(rules)?;
                 let crowd = crowd.map(|path| load::Crowd::read(&path, &config)).transpose()?;
                 (load::scene(&common.target(config)?, common.plan(), crowd)?, common.json)
             }
             Self::Transfer { common } => (
-                load::transfer(&common.target(common.config.load()?)?, common.plan())?,
+                load::transfer(&common.target(common.config(rules)?)?, common.plan())?,
                 common.json,
             ),
             Self::Lockstep { common, room_size, network } => {
-                let traces = network.trace.as_deref().map(Trace::read_both).transpose()?;
-                let impairment = Impairment {
-                    loss: network.loss,
-                    duplicate: network.duplicate,
-                    delay: Duration::from_millis(network.delay.into()),
-                    jitter: Duration::from_millis(network.jitter.into()),
-                };
-                let battles = load::Battles { room_size: room_size.into(), impairment, traces };
-                let target = common.target(common.config.load()?)?;
-                (load::lockstep(&target, common.plan(), &battles)?, common.json)
+                let battles = network.battles(room_size)?;
+                (
+                    load::lockstep(
+                        &common.target(common.config(rules)?)?,
+                        common.plan(),
+                        &battles,
+                    )?,
+                    common.json,
+                )
+            }
+            Self::Arena { common, room_size, network } => {
+                let battles = network.battles(room_size)?;
+                (
+                    load::arena::arena(
+                        &common.target(common.config(rules)?)?,
+                        common.plan(),
+                        &battles,
+                    )?,
+                    common.json,
+                )
             }
         };
         super::print_report(&report, json)
     }
 }
 
+impl Network {
+    fn battles(self, room_size: u8) -> Result<load::Battles, Error> {
+        let [delay, jitter] =
+            [self.delay, self.jitter].map(|millis| Duration::from_millis(millis.into()));
+        Ok(load::Battles {
+            room_size: room_size.into(),
+            impairment: Impairment { loss: self.loss, duplicate: self.duplicate, delay, jitter },
+            traces: self.trace.as_deref().map(Trace::read_both).transpose()?,
+        })
+    }
+}
+
 impl Common {
+    fn config(&self, rules: &Rules) -> Result<Config, Error> {
+        Ok(rules.bind(&self.config.load()?)?)
+    }
+
     fn target(&self, mut config: Config) -> Result<Target, Error> {
         match self.connect {
             Some(listen) => Ok(Target::running(listen, self.admin.unwrap_or(config.admin), config)),

@@ -15,9 +15,10 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 
 use crate::config;
-use crate::{Config, Error};
+use crate::rules::{self, Rules};
+use crate::{Config, Error, demo};
 
-/// A real-time game server: shared scenes and lockstep battles, on one shard per core
+/// A real-time game server: shared scenes, lockstep battles and arenas, on one shard per core
 #[derive(Parser)]
 #[command(name = "tickshard", version, after_help = EXAMPLES)]
 struct Cli {
@@ -72,6 +73,13 @@ impl ConfigArgs {
 
 /// Runs the `tickshard` command line with this process's arguments.
 pub fn main() -> ExitCode {
+    main_with(Rules::default())
+}
+
+/// Like [`main`], with rules of your own.
+pub fn main_with(rules: Rules) -> ExitCode {
+    let rules = rules.over(demo::rules());
+    rules::keep_panics_off_stderr();
     let command = Cli::parse().command;
     // A reader of stderr that has stalled must not stall the world: lines are dropped instead.
     let builder = tracing_appender::non_blocking::NonBlockingBuilder::default();
@@ -80,11 +88,11 @@ pub fn main() -> ExitCode {
     tracing_subscriber::fmt().with_writer(writer).with_target(false).try_init().ok();
 
     let outcome = match command {
-        Command::Serve(serve) => serve.run(),
+        Command::Serve(serve) => serve.run(rules),
         Command::Ticket(ticket) => ticket.run(),
-        Command::Load(load) => load.run(),
-        Command::Check(check) => check.run(),
-        Command::Replay(replay) => replay.run(),
+        Command::Load(load) => load.run(&rules),
+        Command::Check(check) => check.run(&rules),
+        Command::Replay(replay) => replay.run(&rules),
         Command::Simulate(simulate) => simulate.run(),
     };
     drop(flush_on_drop);

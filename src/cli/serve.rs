@@ -12,6 +12,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::ConfigArgs;
 use crate::config::{Io, check};
+use crate::rules::Rules;
 use crate::{Error, Server, runtime};
 
 const HELP: &str = "\
@@ -55,7 +56,7 @@ pub struct Serve {
 }
 
 impl Serve {
-    pub fn run(self) -> Result<ExitCode, Error> {
+    pub fn run(self, rules: Rules) -> Result<ExitCode, Error> {
         let mut config = self.config.load()?;
         config.listen = self.listen.unwrap_or(config.listen);
         config.admin = self.admin.unwrap_or(config.admin);
@@ -75,7 +76,7 @@ impl Serve {
         }
         runtime::raise_descriptor_limit();
 
-        let server = Server::start(&config)?;
+        let server = Server::start_with(&config, rules)?;
         if let Some(path) = &self.ready_file {
             write_ready_file(path, &server).map_err(|error| {
                 Error::system(format!("cannot write {}", path.display()), error)

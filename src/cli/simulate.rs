@@ -35,7 +35,7 @@ impl Simulate {
     pub fn run(self) -> Result<ExitCode, Error> {
         let (began, progress) = (Instant::now(), ProgressBar::new(self.runs));
         let (mut failures, mut simulated) = (Failures::default(), Duration::ZERO);
-        let [mut digest, mut transfers, mut takeovers] = [0_u64; 3];
+        let [mut digest, mut transfers, mut takeovers, mut hits] = [0_u64; 4];
         for seed in (0..self.runs).map(|run| self.seed.wrapping_add(run)) {
             match std::panic::catch_unwind(|| hunt::run(seed))
                 .unwrap_or_else(|_| Err("a panic".into()))
@@ -44,6 +44,7 @@ impl Simulate {
                     simulated += outcome.simulated;
                     transfers += outcome.transfers;
                     takeovers += outcome.takeovers;
+                    hits += outcome.hits;
                     digest = digest.rotate_left(1) ^ outcome.digest;
                 }
                 Err(what) => failures
@@ -59,6 +60,7 @@ impl Simulate {
         report.add("players", hunt::PLAYERS);
         report.add("transfers", transfers);
         report.add("ai_takeovers", takeovers);
+        report.add("shots_registered", hits);
         report.add_rounded("simulated_seconds", simulated.as_secs_f64());
         report.add_rounded("wall_seconds", began.elapsed().as_secs_f64());
         report.add("digest", format!("{digest:016x}"));

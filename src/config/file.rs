@@ -72,10 +72,7 @@ struct File<'a> {
 /// Reads `text`, which came from `path`. The config is of use only if there is no problem.
 pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
     let mut file = File { path, text, findings: Findings::default() };
-    let (mut keys, table_keys): (ServerKeys, _) = (file.deserialize(), file.deserialize());
-    if keys.rooms.is_empty() {
-        keys.rooms.insert("lockstep".into(), RoomSettings::default());
-    }
+    let (keys, table_keys): (ServerKeys, _) = (file.deserialize(), file.deserialize());
     for (name, settings) in &keys.rooms {
         let problem =
             |(key, problem)| FileError::new(path, problem).under(format!("rooms.{name}.{key}"));
@@ -84,6 +81,7 @@ pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
     let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     let config = Config {
         file: None,
+        scene_rules: Vec::new(),
         listen: keys.listen.unwrap_or(loopback(7400)),
         admin: keys.admin.unwrap_or(loopback(7401)),
         advertise: file.check("advertise", keys.advertise.map(Texts::One), check::advertise).pop(),

@@ -27,6 +27,8 @@ pub const MAX_SHARDS: u32 = 256;
 pub struct Config {
     /// Where it was read from, and can be again.
     file: Option<PathBuf>,
+    /// The names that its scenes' rules may have.
+    scene_rules: Vec<String>,
     pub(crate) listen: SocketAddr,
     pub(crate) admin: SocketAddr,
     pub(crate) advertise: Option<String>,
@@ -106,7 +108,47 @@ impl Config {
             .file
             .as_ref()
             .ok_or_else(|| Error::new("the server has no config file to read again"))?;
-        Ok(Self::load(file)?.tables)
+        let tables = Self::load(file)?.tables;
+        self.check_scene_rules(&tables)?;
+        Ok(tables)
+    }
+
+    /// This config, for a server that has rules of these names. With no room types it gets `lockstep`,
+    /// and one for each arena's rules.
+    pub(crate) fn with_rules(
+        &self,
+        arenas: Vec<String>,
+        scene_rules: Vec<String>,
+    ) -> Result<Self, FileError> {
+        let mut config = Self { scene_rules, ..self.clone() };
+        if config.rooms.is_empty() {
+            let names = arenas.iter().cloned().chain(["lockstep".into()]);
+            config.rooms.extend(names.map(|name| (name, Arc::default())));
+        }
+        for (name, settings) in &mut config.rooms {
+            let rules = settings.rules.as_ref().unwrap_or(name).to_lowercase();
+            if arenas.contains(&rules) {
+                Arc::make_mut(settings).rules = Some(rules);
+            } else if settings.rules.is_some() {
+                return Err(self.unknown_rules(format!("rooms.{name}.rules"), &rules, &arenas));
+            }
+        }
+        config.check_scene_rules(&config.tables).map(|()| config)
+    }
+
+    fn check_scene_rules(&self, tables: &Tables) -> Result<(), FileError> {
+        match tables.rules().find(|(_, name)| !self.scene_rules.iter().any(|it| it == name)) {
+            Some((id, name)) => {
+                Err(self.unknown_rules(format!("scenes.{id}.rules"), name, &self.scene_rules))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn unknown_rules(&self, place: String, name: &str, known: &[String]) -> FileError {
+        let problem =
+            format!("there are no rules {name:?}; this program has: {}", known.join(", "));
+        FileError::new(self.file.as_deref().unwrap_or(Path::new("config")), problem).under(place)
     }
 
     /// With no key to check tickets by, anyone may log in as anyone.

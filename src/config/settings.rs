@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::Deserialize;
+use tickshard_proto::limits::{ARENA_SEATS, SEATS};
+use tickshard_proto::wire::ArenaSetup;
 
 use super::value::{millis, seconds, seconds_or_none, within};
 
@@ -54,11 +56,13 @@ impl Default for Retention {
     }
 }
 
-/// One type of lockstep room.
-#[derive(Deserialize)]
+/// One type of room.
+#[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RoomSettings {
-    #[serde(deserialize_with = "within::<_, 1, 120>")]
+    /// With these it is an arena, and without them lockstep.
+    pub rules: Option<String>,
+    #[serde(deserialize_with = "within::<_, 1, 128>")]
     pub frame_hz: u32,
     #[serde(rename = "join_timeout_s", deserialize_with = "seconds")]
     pub join_timeout: Duration,
@@ -66,9 +70,9 @@ pub struct RoomSettings {
     pub ready_timeout: Duration,
     #[serde(deserialize_with = "within::<_, 1, 64>")]
     pub min_ready_per_side: u32,
-    #[serde(rename = "away_after_ms", deserialize_with = "millis")]
+    #[serde(rename = "away_after_ms", deserialize_with = "millis::<_, 400, 60_000>")]
     pub away_after: Duration,
-    #[serde(rename = "back_within_ms", deserialize_with = "millis")]
+    #[serde(rename = "back_within_ms", deserialize_with = "millis::<_, 400, 60_000>")]
     pub back_within: Duration,
     pub rejoin: bool,
     pub host_across_sides: bool,
@@ -98,6 +102,16 @@ pub struct RoomSettings {
     /// At least the loadouts of 64 seats.
     #[serde(deserialize_with = "within::<_, 512, 65_536>")]
     pub history_kib: u32,
+    #[serde(rename = "dropped_after_ms", deserialize_with = "millis::<_, 400, 60_000>")]
+    pub dropped_after: Duration,
+    #[serde(rename = "rewind_ms", deserialize_with = "millis::<_, 0, 1000>")]
+    pub rewind: Duration,
+    #[serde(rename = "claim_window_ms", deserialize_with = "millis::<_, 0, 1000>")]
+    claim_window: Duration,
+    attacker_first: bool,
+    /// At least the largest head and entity, and at most what fits a datagram beside an acknowledgement.
+    #[serde(deserialize_with = "within::<_, 256, 1000>")]
+    pub snapshot_bytes: u32,
 }
 
 impl RoomSettings {
@@ -122,6 +136,21 @@ impl RoomSettings {
             ),
         ];
         checks.into_iter().find(|check| check.0).map(|(_, key, problem)| (key, problem))
+    }
+
+    pub fn most_seats(&self) -> usize {
+        if self.rules.is_some() { ARENA_SEATS } else { SEATS }
+    }
+
+    /// What of these bears on how an arena's rules run.
+    pub fn arena_setup(&self) -> ArenaSetup {
+        ArenaSetup {
+            rules: self.rules.clone().unwrap_or_default(),
+            rewind_ms: self.rewind.as_millis() as u32,
+            claim_window_ms: self.claim_window.as_millis() as u32,
+            attacker_first: self.attacker_first,
+            ..ArenaSetup::default()
+        }
     }
 
     pub fn allows(&self, input_kind: u32) -> bool {
@@ -152,6 +181,12 @@ impl Default for RoomSettings {
             settle_timeout: Duration::from_secs(10),
             seat_bytes_per_frame: 600,
             history_kib: 1024,
+            rules: None,
+            dropped_after: Duration::from_secs(1),
+            rewind: Duration::from_millis(250),
+            claim_window: Duration::from_millis(100),
+            attacker_first: true,
+            snapshot_bytes: 340,
         }
     }
 }

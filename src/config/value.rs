@@ -45,9 +45,10 @@ pub fn seconds_or_none<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Dur
     Ok(Duration::from_secs(within::<D, 0, 600>(deserializer)?.into()))
 }
 
-/// Whole milliseconds, from what a client's jitter buffer can hold back to a minute.
-pub fn millis<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    Ok(Duration::from_millis(within::<D, 400, 60_000>(deserializer)?.into()))
+pub fn millis<'de, D: Deserializer<'de>, const MIN: u32, const MAX: u32>(
+    deserializer: D,
+) -> Result<Duration, D::Error> {
+    Ok(Duration::from_millis(within::<D, MIN, MAX>(deserializer)?.into()))
 }
 
 pub fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SocketAddr>, D::Error> {

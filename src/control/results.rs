@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tickshard_proto::wire::Fact;
+use tickshard_proto::wire::{Agreement, Fact};
 
 use crate::room::{Camp, Desync, Exit, Occupant, RoomResult, SeatResult};
 use crate::stats::label;
 
 pub fn describe(result: &RoomResult, occupants: &[Occupant]) -> Value {
+    let is_ruled = result.verdict.as_ref().is_some_and(|it| it.agreement() == Agreement::Ruled);
     let mut unheard: BTreeSet<u32> = occupants.iter().map(|it| it.side).collect();
     for (occupant, seat) in occupants.iter().zip(&result.seats) {
-        if seat.report.is_some() && !seat.withdrawn {
+        if seat.report.is_some() && !seat.withdrawn || is_ruled {
             unheard.remove(&occupant.side);
         }
     }

@@ -8,7 +8,7 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tickshard_proto::limits::SEATS;
+use tickshard_proto::limits::ARENA_SEATS;
 use tickshard_proto::{PlayerId, RoomId, ZoneId};
 use tokio::io::AsyncReadExt;
 use tokio::sync::oneshot;
@@ -50,6 +50,7 @@ impl From<RoomError> for Problem {
     fn from(error: RoomError) -> Self {
         match error {
             RoomError::UnknownType(_) => Self::invalid("type", error),
+            RoomError::Seats(_) => Self::invalid("seats", error),
             RoomError::KeyTaken(_) => Self::new(StatusCode::CONFLICT, error).at("key"),
             RoomError::NotFound(id) => Self::missing("room", id.0),
             RoomError::Ended | RoomError::GalleryFull(_) => {
@@ -127,8 +128,8 @@ pub async fn replay(State(api): State<Api>, Id(id): Id) -> Result<impl IntoRespo
 }
 
 fn read_request(room: NewRoom) -> Result<RoomRequest, Problem> {
-    if !(1..=SEATS).contains(&room.seats.len()) {
-        return Err(Problem::invalid("seats", format!("expected 1 to {SEATS} seats")));
+    if room.seats.len() > ARENA_SEATS {
+        return Err(Problem::invalid("seats", format!("no room has over {ARENA_SEATS} seats")));
     }
     let mut seats: Vec<Occupant> = Vec::new();
     for (index, seat) in room.seats.into_iter().enumerate() {

@@ -1,8 +1,11 @@
 //! Bots that use the real client library over real sockets, and check what they receive against what
 //! the other bots sent. They share one thread, so that they also share one clock and one ledger.
 
+pub mod arena;
 mod lockstep;
+mod phone;
 mod report;
+mod rooms;
 mod run;
 mod scene;
 mod target;
@@ -10,8 +13,9 @@ mod transfer;
 
 use std::time::Duration;
 
-pub use lockstep::{Battles, INPUT_KIND, Ledger, Totals, lockstep};
+pub use lockstep::{INPUT_KIND, Ledger, Totals, lockstep};
 pub use report::{Failures, Report};
+pub use rooms::{Battles, Standing};
 pub use scene::{Crowd, scene};
 pub use target::Target;
 pub use transfer::transfer;

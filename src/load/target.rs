@@ -13,7 +13,7 @@ use tickshard_proto::PlayerId;
 
 use super::ZONE;
 use crate::channel::Identity;
-use crate::config::{Config, Io};
+use crate::config::{Config, Io, RoomSettings};
 use crate::ticket::Claims;
 use crate::{Error, runtime};
 
@@ -108,6 +108,22 @@ impl Target {
             std::thread::sleep(Duration::from_millis(10));
         }
         Err(Error::new("the server did not start"))
+    }
+
+    /// The room type of this name, or else the first, among those that have these rules or none.
+    pub fn room_type(
+        &self,
+        name: &str,
+        rules: Option<&str>,
+    ) -> Result<(&str, &RoomSettings), Error> {
+        let fitting =
+            self.config.rooms.iter().filter(|(_, settings)| settings.rules.as_deref() == rules);
+        let found = fitting
+            .min_by_key(|(it, _)| *it != name)
+            .map(|(name, settings)| (name.as_str(), &**settings));
+        found.ok_or_else(|| {
+            Error::new(format!("the config has no room type for these bots; add `[rooms.{name}]`"))
+        })
     }
 
     /// A bot's ticket, good for longer than any run.

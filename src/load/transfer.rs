@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tickshard_client::net::SceneConnection;
-use tickshard_client::scene::{Destination, Event, Login, Reason};
+use tickshard_client::scene::{Destination, Event, Login, Reason, Who};
 use tickshard_proto::{InstanceId, PlayerId, SceneId, Time};
 
 use super::report::{Failures, Latencies, Report};
@@ -232,11 +232,15 @@ impl Bots<'_> {
                 }
             }
             Event::TransferRefused { .. } => (bot.waiting, self.refused) = (None, self.refused + 1),
-            Event::Appeared { player, .. } if bot.view.iter().any(|seen| seen.0 == player) => {
+            Event::Appeared { who: Who::Player(player), .. }
+                if bot.view.iter().any(|seen| seen.0 == player) =>
+            {
                 self.duplicated.add(format_args!("bot {index} sees player {player} twice"));
             }
-            Event::Appeared { player, .. } => bot.view.push((player, now)),
-            Event::Left { player, .. } => bot.view.retain(|seen| seen.0 != player),
+            Event::Appeared { who: Who::Player(player), .. } => bot.view.push((player, now)),
+            Event::Left { who: Who::Player(player), .. } => {
+                bot.view.retain(|seen| seen.0 != player)
+            }
             Event::Closed { reason: Reason::LoggedOut, .. } => self.disconnect(index),
             Event::Closed { reason, .. }
             | Event::Dropped { reason, .. }

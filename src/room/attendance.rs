@@ -14,9 +14,9 @@ pub struct Attendance {
     pub presence: Presence,
     /// The frame from which that has held.
     pub since_frame: u32,
-    /// The frames in which it was away or offline.
+    /// The frames in which it was away, dropped or offline.
     pub frames_away: u32,
-    /// What its present client has run, and when that last rose.
+    /// What its present client has run, or an arena's has had of snapshots, and when that last rose.
     frames_run: u32,
     ran_at: Duration,
     acked: u64,
@@ -54,7 +54,16 @@ impl Attendance {
         if age - self.ran_at >= settings.offline_after {
             return Presence::Offline;
         }
-        let Some(link) = link.filter(|link| !link.is_ended()) else { return Presence::Away };
+        let Some(link) = link.filter(|link| !link.is_ended()) else {
+            return if settings.rules.is_some() { Presence::Dropped } else { Presence::Away };
+        };
+        if settings.rules.is_some() {
+            return if age - self.ran_at < settings.dropped_after {
+                Presence::Online
+            } else {
+                Presence::Dropped
+            };
+        }
         let away = settings.ticks(settings.away_after);
         // Coming back always takes more than staying, however long a client makes its round trip look.
         let allowed = match self.presence {

@@ -11,6 +11,7 @@ use tickshard_proto::{SeatAddress, SeatId, Time};
 use super::ToReplays;
 use super::link::Role;
 use crate::entropy::Entropy;
+use crate::rules::Stopwatch;
 use crate::timing::{Bucket, Rate};
 
 /// A cookie is good in the period in which it was made, and in the next.
@@ -26,6 +27,8 @@ pub enum News {
     MalformedRecord,
     Desync(String),
     ReplayLost(String),
+    RulesPanicked(String),
+    RulesOverran(String),
     Left(SeatId),
 }
 
@@ -95,16 +98,17 @@ pub struct Endpoint {
     /// Of the room that was run last.
     pub news: Vec<News>,
     pub entropy: Entropy,
+    pub stopwatch: Stopwatch,
     rejoining: Bucket,
     watching: Bucket,
     cookie_key: hmac::Key,
 }
 
 impl Endpoint {
-    pub fn new(mut entropy: Entropy) -> Self {
+    pub fn new(mut entropy: Entropy, stopwatch: Stopwatch) -> Self {
         let cookie_key = hmac::Key::new(hmac::HMAC_SHA256, &entropy.bytes::<32>());
         let (datagrams, replays, news, rejoining, watching) = Default::default();
-        Self { datagrams, replays, news, entropy, rejoining, watching, cookie_key }
+        Self { datagrams, replays, news, entropy, stopwatch, rejoining, watching, cookie_key }
     }
 
     pub fn replays_are_behind(&self) -> bool {

@@ -76,7 +76,11 @@ impl History {
     }
 
     pub fn append(&mut self, body: room_record::Body) {
-        self.log.append(&wire::RoomRecord { body: Some(body) }, self.keep_bytes);
+        self.append_record(&wire::RoomRecord { body: Some(body) });
+    }
+
+    pub fn append_record(&mut self, record: &wire::RoomRecord) {
+        self.log.append(record, self.keep_bytes);
     }
 
     pub fn mark(&mut self, mark: Mark) {

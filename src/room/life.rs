@@ -5,10 +5,10 @@
 use std::time::Duration;
 
 use tickshard_proto::Time;
-use tickshard_proto::wire::{self, End, EndReason, Presence, frame_event, room_record};
+use tickshard_proto::wire::{self, End, EndReason, Presence};
 
-use super::lockstep::verdict;
-use super::{Endpoint, Room, RoomResult, Seat};
+use super::{Endpoint, Game, Lockstep, Room, RoomResult, Seat};
+use crate::rules::guarded;
 
 /// Each time is an age of the room.
 pub enum Phase {
@@ -17,7 +17,6 @@ pub enum Phase {
     },
     Running {
         started: Duration,
-        quorum_since: Option<Duration>,
     },
     Settling {
         since: Duration,
@@ -39,12 +38,15 @@ impl Room {
             end = self.wait(now, first_came, endpoint);
         }
         match self.phase {
-            Phase::Running { started, quorum_since } => {
-                end = self.run(now, started, quorum_since, endpoint)
-            }
+            Phase::Running { started } => end = self.run(now, started, endpoint).err(),
             Phase::Settling { since, .. } => {
-                let told =
-                    |seat: &Seat| !seat.is_awaited() || seat.acked() == self.history.log.end();
+                let told = |seat: &Seat| {
+                    !seat.is_awaited()
+                        || match &self.game {
+                            Game::Lockstep(_) => seat.acked() == self.history.log.end(),
+                            Game::Arena(arena) => arena.has_told(seat.id, seat.acked()),
+                        }
+                };
                 if self.seats.iter().all(told) || self.age - since >= self.settings.settle_timeout {
                     end = Some(finished());
                 }
@@ -93,41 +95,22 @@ impl Room {
             return Some(End::new(EndReason::SideShort, detail));
         }
         self.seats.iter_mut().for_each(|seat| seat.attendance.start(age));
-        self.phase = Phase::Running { started: age, quorum_since: None };
+        self.phase = Phase::Running { started: age };
         None
     }
 
-    fn run(
-        &mut self,
-        now: Time,
-        started: Duration,
-        quorum_since: Option<Duration>,
-        endpoint: &mut Endpoint,
-    ) -> Option<End> {
-        let age = self.age;
+    fn run(&mut self, now: Time, started: Duration, endpoint: &mut Endpoint) -> Result<(), End> {
         self.update_presence(now, endpoint);
-        if let Some(end) = self.reason_to_abort(started) {
-            return Some(end);
-        }
-        let Self { seats, game, history, settings, .. } = self;
-        game.compare_checks(seats, false, endpoint);
-        game.merge(seats, age, history.log.end(), settings);
-
-        let quorum_since = verdict::has_quorum(seats).then(|| quorum_since.unwrap_or(age));
-        let all_reported = seats.iter().all(|seat| seat.report.is_some() || !seat.is_awaited());
-        let waited = quorum_since.is_some_and(|since| age - since >= settings.report_timeout);
-        self.phase = if all_reported || waited {
-            verdict::withdraw_early_reports(seats, settings.report_timeout);
-            let verdict = verdict::judge(seats);
-            game.announce(frame_event::Body::Verdict(verdict.clone()));
-            Phase::Settling { since: age, verdict }
-        } else {
-            Phase::Running { started, quorum_since }
+        self.reason_to_abort(started).map_or(Ok(()), Err)?;
+        let Self { seats, history, settings, age, .. } = self;
+        let verdict = match &mut self.game {
+            Game::Lockstep(lockstep) => lockstep.run(seats, *age, history, settings, endpoint),
+            Game::Arena(arena) => arena.run(history, settings, endpoint)?,
         };
-
-        let frame = game.close(u32::from_le_bytes(endpoint.entropy.bytes()));
-        history.append(room_record::Body::Frame(frame));
-        None
+        if let Some(verdict) = verdict {
+            self.phase = Phase::Settling { since: self.age, verdict };
+        }
+        Ok(())
     }
 
     fn update_presence(&mut self, now: Time, endpoint: &mut Endpoint) {
@@ -139,21 +122,25 @@ impl Room {
                 _ if !seat.ready => Presence::Offline,
                 Presence::Offline if !settings.rejoin => Presence::Offline,
                 _ => seat.attendance.judge(
-                    (*age, game.frames),
+                    (*age, game.frames()),
                     seat.door.link.as_deref(),
                     history,
                     settings,
                 ),
             };
-            seat.attendance.frames_away +=
-                u32::from(matches!(presence, Presence::Away | Presence::Offline));
+            seat.attendance.frames_away += u32::from(matches!(
+                presence,
+                Presence::Away | Presence::Dropped | Presence::Offline
+            ));
             if presence == before {
                 continue;
             }
-            (seat.attendance.presence, seat.attendance.since_frame) = (presence, game.frames + 1);
+            (seat.attendance.presence, seat.attendance.since_frame) = (presence, game.frames() + 1);
             let change = wire::PresenceChange { seat: seat.id.0.into(), presence: presence.into() };
-            game.announce(frame_event::Body::Presence(change));
-            game.hosts_are_stale = true;
+            match game {
+                Game::Lockstep(lockstep) => lockstep.announce(change),
+                Game::Arena(arena) => arena.announce(change),
+            }
             // Whoever has waited its time for the verdict keeps its say, so that the other side
             // cannot win by holding back its report until this one gives up.
             if let Some(report) = seat.report.as_mut().filter(|_| presence == Presence::Left) {
@@ -206,14 +193,24 @@ impl Room {
             Phase::Settling { verdict, .. } => Some(verdict),
             _ => None,
         };
+        let mut desyncs = Vec::new();
+        match &mut self.game {
+            Game::Lockstep(lockstep) => {
+                lockstep.compare_checks(&mut self.seats, true, endpoint);
+                desyncs = std::mem::take(&mut lockstep.checks.desyncs);
+            }
+            Game::Arena(arena) if arena.ticks() > 0 && end.reason() != EndReason::RulesFailed => {
+                arena.note_state(&mut self.history)
+            }
+            Game::Arena(_) => {}
+        }
         self.history.finish(&end, endpoint);
-        self.game.compare_checks(&mut self.seats, true, endpoint);
         let seats = self.seats.iter_mut().map(|seat| {
             seat.door.end_link(now, end.clone(), endpoint);
             seat.take_result(self.settings.frame_hz)
         });
-        let (seats, frames) = (seats.collect(), self.game.frames);
-        let desyncs = std::mem::take(&mut self.game.checks.desyncs);
+        let (seats, frames) = (seats.collect(), self.game.frames());
+
         self.result = Some(Box::new(RoomResult { end, frames, verdict, seats, desyncs }));
     }
 
@@ -223,7 +220,12 @@ impl Room {
         self.phase = Phase::Ended(end.clone());
         self.dismiss_spectators(now, why, endpoint);
         self.history.close(endpoint);
-        self.game = super::Lockstep::new(&[], &self.settings);
+        let game = std::mem::replace(
+            &mut self.game,
+            Game::Lockstep(Box::new(Lockstep::new(&[], &self.settings))),
+        );
+        // Dropping an arena runs its rules' code too.
+        guarded(&endpoint.stopwatch, Duration::MAX, || drop(game)).ok();
     }
 }
 

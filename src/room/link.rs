@@ -103,6 +103,11 @@ impl SeatLink {
         self.end.is_some()
     }
 
+    /// Whether its client is at a proven address, and has been heard from within `span`.
+    pub fn is_open(&self, now: Time, span: Duration) -> bool {
+        !self.is_ended() && self.probation.is_none() && now - self.heard < span
+    }
+
     /// Takes a sealed datagram, and returns its status if that is the newest.
     pub fn receive(
         &mut self,
@@ -157,7 +162,7 @@ impl SeatLink {
         bytes.map(M::decode).transpose().map_err(|error| self.reject(now, error, endpoint))
     }
 
-    /// Sends this tick's part of the log, as fast as the path takes it.
+    /// Sends this tick's part of a room's history, as fast as the path takes it.
     pub fn send(&mut self, now: Time, feed: Feed<'_>, endpoint: &mut Endpoint) {
         let Feed { history, until, lobby, role } = feed;
         let acked = self.link.acked();
@@ -178,26 +183,40 @@ impl SeatLink {
         let log = past.as_ref().map_or(&history.log, |past| &past.log);
         let end = until.offset.min(log.end());
         let far_behind = until.offset > self.link.sent() + DATAGRAM_BYTES as u64;
-        let status = |lobby| RoomStatus {
+        let status = RoomStatus {
             lobby: Bytes::copy_from_slice(lobby),
             newest_frame: if far_behind { until.frames } else { 0 },
             ..RoomStatus::default()
         };
-
-        let is_idle = self.heard > self.last_sent + KEEP_ALIVE;
-        if is_idle || !lobby.is_empty() || self.probation.is_some() || self.link.has_news(now, end)
-        {
-            self.send_datagram(now, Some((log, end)), status(lobby), endpoint);
-            let assured = if role == Role::Playing { PLAYING_DATAGRAMS } else { OTHER_DATAGRAMS };
-            for sent in 1..MOST_DATAGRAMS {
-                let more = self.probation.is_none() && self.link.has_backlog(now, end);
-                if !more || sent >= assured && !endpoint.spare_datagram(now, role) {
-                    break;
-                }
-                self.send_datagram(now, Some((log, end)), status(&[]), endpoint);
-            }
-        }
+        self.send_log(now, (log, end), status, role, endpoint);
         self.past = past;
+    }
+
+    /// Sends what is due of a log up to an offset. The lobby and the snapshot go only in the first datagram.
+    pub fn send_log(
+        &mut self,
+        now: Time,
+        log: (&Log, u64),
+        status: RoomStatus,
+        role: Role,
+        endpoint: &mut Endpoint,
+    ) {
+        let is_idle = self.heard > self.last_sent + KEEP_ALIVE;
+        let urgent =
+            !status.lobby.is_empty() || !status.snapshot.is_empty() || self.probation.is_some();
+        if self.is_ended() || !(is_idle || urgent || self.link.has_news(now, log.1)) {
+            return;
+        }
+        let rest = RoomStatus { newest_frame: status.newest_frame, ..RoomStatus::default() };
+        self.send_datagram(now, Some(log), status, endpoint);
+        let assured = if role == Role::Playing { PLAYING_DATAGRAMS } else { OTHER_DATAGRAMS };
+        for sent in 1..MOST_DATAGRAMS {
+            let more = self.probation.is_none() && self.link.has_backlog(now, log.1);
+            if !more || sent >= assured && !endpoint.spare_datagram(now, role) {
+                break;
+            }
+            self.send_datagram(now, Some(log), rest.clone(), endpoint);
+        }
     }
 
     /// Takes a page of the replay, if it is the one that this link is waiting for.

@@ -1,8 +1,9 @@
 //! A room: one battle, from its first hello to its result.
 //!
-//! A state machine with no sockets or clock. All that its seats must hear is in one log, which each
-//! seat's link delivers at its own pace.
+//! A state machine with no sockets or clock. Its life, seats, links and replay are the same whichever
+//! kind of game it has: `lockstep` or `arena`.
 
+mod arena;
 mod attendance;
 mod door;
 mod endpoint;
@@ -22,13 +23,16 @@ use tickshard_proto::link::Kind;
 use tickshard_proto::wire::{self, End, EndReason, room_record};
 use tickshard_proto::{PlayerId, RoomId, SeatAddress, SeatId, Secret, Time, ZoneId};
 
+pub use arena::Rerun;
 pub use endpoint::{Datagrams, Endpoint, News, Route};
 pub use history::{FromReplays, ToReplays};
 pub use lockstep::{Camp, Desync};
 pub use result::{Exit, RoomResult, SeatResult};
 
 use crate::config::RoomSettings;
+use crate::rules::ArenaKind;
 use crate::timing::Cadence;
+use arena::ArenaGame;
 use door::{Door, Heard};
 use history::{History, Mark};
 use life::Phase;
@@ -78,6 +82,21 @@ pub enum Dropped {
     Unsent,
 }
 
+enum Game {
+    Lockstep(Box<Lockstep>),
+    Arena(Box<ArenaGame>),
+}
+
+impl Game {
+    /// Its frames, or its rules' ticks.
+    fn frames(&self) -> u32 {
+        match self {
+            Self::Lockstep(lockstep) => lockstep.frames,
+            Self::Arena(arena) => arena.ticks(),
+        }
+    }
+}
+
 pub struct Room {
     id: RoomId,
     shard: u8,
@@ -87,7 +106,7 @@ pub struct Room {
     spectators: Vec<Door>,
     phase: Phase,
     history: History,
-    game: Lockstep,
+    game: Game,
     ticks: u32,
     /// The time that its ticks have covered.
     age: Duration,
@@ -96,8 +115,14 @@ pub struct Room {
 }
 
 impl Room {
-    /// A waiting room on `shard`, whose first tick is due at `start`.
-    pub fn new(plan: RoomPlan, shard: u8, start: Time) -> Self {
+    /// A waiting room on `shard`, whose first tick is due at `start`. An arena has a `kind`.
+    pub fn new(
+        plan: RoomPlan,
+        kind: Option<&ArenaKind>,
+        shard: u8,
+        start: Time,
+        endpoint: &mut Endpoint,
+    ) -> Self {
         let RoomPlan { id, settings, game_version, seats } = plan;
         let roster = seats.iter().map(|(Occupant { zone, player, side }, _)| wire::Seat {
             zone: zone.0,
@@ -112,6 +137,11 @@ impl Room {
             check_every: settings.check_every,
             monster_groups: settings.monster_groups,
             away_frames: settings.ticks(settings.away_after),
+            arena: kind.map(|kind| wire::ArenaSetup {
+                rules_version: kind.version.clone(),
+                seed: u64::from_le_bytes(endpoint.entropy.bytes()),
+                ..settings.arena_setup()
+            }),
         };
         let seats = (0..).map(SeatId).zip(seats).map(|(seat, (occupant, secret))| {
             Seat::new(seat, occupant.side, Door::new(SeatAddress { shard, room: id, seat }, secret))
@@ -123,8 +153,11 @@ impl Room {
             game_version,
             spectators: Vec::new(),
             phase: Phase::Waiting { first_came: None },
+            game: match kind {
+                Some(kind) => Game::Arena(Box::new(ArenaGame::new(&roster, kind))),
+                None => Game::Lockstep(Box::new(Lockstep::new(&seats, &settings))),
+            },
             history: History::new(id, &settings, roster),
-            game: Lockstep::new(&seats, &settings),
             seats,
             ticks: 0,
             age: Duration::ZERO,
@@ -176,10 +209,12 @@ impl Room {
     ) -> Result<(), Dropped> {
         let Self { phase, history, settings, age, .. } = self;
         let spectator = seat.spectator_index();
+        let is_arena = settings.rules.is_some();
         let refusal = |theirs: &str| match &*phase {
             Phase::Ended(end) => Some(end.clone()),
             Phase::Showing { end, .. } if spectator.is_none() => Some(end.clone()),
-            _ => wrong_version(self.game_version.as_deref(), theirs).or_else(|| history.lacks(0)),
+            _ => wrong_version(self.game_version.as_deref(), theirs)
+                .or_else(|| history.lacks(0).filter(|_| !is_arena)),
         };
         if let Some(index) = spectator {
             let door = self.spectators.get_mut(index).ok_or(Dropped::UnknownSeat)?;
@@ -188,7 +223,11 @@ impl Room {
         }
 
         let seat = self.seats.get_mut(seat.index()).ok_or(Dropped::UnknownSeat)?;
-        let (own_refusal, inputs) = (seat.refusal(now, settings), seat.queue.inputs());
+        let own_refusal = seat.refusal(now, settings);
+        let inputs = match &self.game {
+            Game::Lockstep(_) => seat.queue.inputs(),
+            Game::Arena(arena) => arena.commands(seat.id),
+        };
         let admit = |version: &str| refusal(version).or(own_refusal).map_or(Ok(inputs), Err);
         match seat.door.receive(now, (kind, route), datagram, admit, endpoint)? {
             Heard::Nothing => {}
@@ -198,10 +237,23 @@ impl Room {
                 if let Phase::Waiting { first_came } = phase {
                     first_came.get_or_insert(*age);
                 }
+                if let (Game::Arena(arena), Some(link)) = (&mut self.game, &mut seat.door.link) {
+                    arena.rejoined(seat.id);
+                    arena.send(now, (seat.id, link), &[], settings, endpoint);
+                }
             }
             Heard::Status(status) => {
                 seat.loaded_percent = status.loaded_percent.min(100) as u8;
-                let (frames_run, acked) = (status.frames_run.min(self.game.frames), seat.acked());
+                let (frames_run, acked) = match &mut self.game {
+                    Game::Lockstep(lockstep) => {
+                        (status.frames_run.min(lockstep.frames), seat.acked())
+                    }
+                    Game::Arena(arena) => {
+                        arena.heard(now, seat.id, &status);
+                        let newest = status.frames_run.min(arena.snapshot_tick);
+                        (newest, newest.into())
+                    }
+                };
                 seat.attendance.heard(*age, frames_run, acked);
             }
         }
@@ -255,17 +307,27 @@ impl Room {
 
     fn take_records(&mut self, now: Time, endpoint: &mut Endpoint) {
         let Self { seats, game, history, settings, phase, .. } = self;
-        let takes_loadouts = matches!(phase, Phase::Waiting { .. } | Phase::Running { .. });
+        let is_running = matches!(phase, Phase::Running { .. });
+        let takes_loadouts = is_running || matches!(phase, Phase::Waiting { .. });
         for seat in seats {
             let id = seat.id;
-            let taken = seat.take_records(now, settings, endpoint, |said| match said {
-                Said::Ready(payload) if takes_loadouts => {
-                    let loadout = wire::Loadout { seat: id.0.into(), payload };
-                    history.append(room_record::Body::Loadout(loadout));
-                }
-                Said::Ready(_) => {}
-                Said::Check(check) => game.checks.answer(id, check, game.frames),
-            });
+            let taken =
+                seat.take_records(now, settings, endpoint, |said| match (said, &mut *game) {
+                    (Said::Ready(payload), game) if takes_loadouts => {
+                        if let Game::Arena(arena) = game {
+                            arena.set_loadout(id, &payload);
+                        }
+                        let loadout = wire::Loadout { seat: id.0.into(), payload };
+                        history.append(room_record::Body::Loadout(loadout));
+                    }
+                    (Said::Check(check), Game::Lockstep(it)) => {
+                        it.checks.answer(id, check, it.frames)
+                    }
+                    (Said::Command(command, ready), Game::Arena(it)) => {
+                        it.take_command(id, command, ready && is_running)
+                    }
+                    _ => {}
+                });
             if taken.is_err() {
                 endpoint.news.push(News::MalformedRecord);
             }
@@ -273,13 +335,22 @@ impl Room {
     }
 
     fn send(&mut self, now: Time, endpoint: &mut Endpoint) {
-        let whole = Mark { offset: self.history.log.end(), frames: self.game.frames };
+        let whole = Mark { offset: self.history.log.end(), frames: self.game.frames() };
         let waiting = matches!(self.phase, Phase::Waiting { .. });
         let mut lobby = Vec::new();
         if !waiting {
             self.history.mark(whole);
         } else if self.ticks.is_multiple_of(self.settings.frame_hz.div_ceil(LOBBY_HZ)) {
             lobby.extend(self.seats.iter().map(Seat::lobby_byte));
+        }
+        if let Game::Arena(arena) = &mut self.game {
+            arena.snapshot_tick += u32::from(!waiting);
+            for seat in &mut self.seats {
+                if let Some(link) = &mut seat.door.link {
+                    arena.send(now, (seat.id, link), &lobby, &self.settings, endpoint);
+                }
+            }
+            return;
         }
         let history = &self.history;
         for seat in &mut self.seats {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tickshard_proto::inputs::Skip;
-use tickshard_proto::limits::{FACTS, PAYLOAD_BYTES};
+use tickshard_proto::limits::{FACTS, INPUT_BYTES, PAYLOAD_BYTES};
 use tickshard_proto::wire::seat_record::Body;
 use tickshard_proto::wire::{self, End, EndReason, LOBBY_ABSENT, LOBBY_READY, Presence};
 use tickshard_proto::{SeatId, Time};
@@ -27,6 +27,8 @@ pub struct Report {
 pub enum Said {
     Ready(Bytes),
     Check(wire::Check),
+    /// With whether the seat is ready.
+    Command(wire::Command, bool),
 }
 
 pub struct Seat {
@@ -69,7 +71,7 @@ impl Seat {
 
     /// Whether the room waits for its report, and for it to hear the verdict.
     pub fn is_awaited(&self) -> bool {
-        matches!(self.attendance.presence, Presence::Online | Presence::Away)
+        matches!(self.attendance.presence, Presence::Online | Presence::Away | Presence::Dropped)
     }
 
     /// Its report, if that counts.
@@ -130,6 +132,31 @@ impl Seat {
         for _ in 0..self.queue.room() {
             let Some(wire::SeatRecord { body }) = link.next_record(now, endpoint)? else { break };
             match body {
+                Some(Body::Input(_) | Body::Report(_) | Body::Check(_))
+                    if settings.rules.is_some() =>
+                {
+                    return Err(link.reject(
+                        now,
+                        "this room is an arena, and takes commands",
+                        endpoint,
+                    ));
+                }
+                Some(Body::Command(_)) if settings.rules.is_none() => {
+                    return Err(link.reject(
+                        now,
+                        "this room is lockstep, and takes inputs",
+                        endpoint,
+                    ));
+                }
+                Some(Body::Command(command)) if command.data.len() > INPUT_BYTES => {
+                    return Err(link.reject(
+                        now,
+                        format!("a command is over the limit of {INPUT_BYTES} bytes"),
+                        endpoint,
+                    ));
+                }
+                Some(Body::Command(command)) => tell(Said::Command(command, self.ready)),
+
                 Some(Body::Input(_)) if !self.ready => self.queue.push_skipped(Skip::NotReady),
                 Some(Body::Input(input)) if !settings.allows(input.kind) => {
                     self.queue.push_skipped(Skip::KindNotAllowed)

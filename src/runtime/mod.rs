@@ -31,6 +31,7 @@ use crate::Error;
 use crate::config::{Config, Io, MAX_SHARDS};
 use crate::entropy::Entropy;
 use crate::replays::Replays;
+use crate::rules::Rules;
 use crate::shard::Shard;
 use crate::world::{Call, World};
 use doorbell::Doorbell;
@@ -69,7 +70,7 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub fn start(config: &Config) -> Result<Self, Error> {
+    pub fn start(config: &Config, rules: &Arc<Rules>) -> Result<Self, Error> {
         let cores = usable_cores();
         let shards = config.shards.unwrap_or_else(cores::default_shards).min(MAX_SHARDS as usize);
         let io = choose_io(config.io)?;
@@ -112,7 +113,13 @@ impl Runtime {
             ports.into_iter().zip(shard_ends).enumerate()
         {
             let thread = ShardThread {
-                shard: Shard::new(index as u8, config.limits, entropy()?),
+                shard: Shard::new(
+                    index as u8,
+                    config.limits,
+                    rules.clone(),
+                    entropy()?,
+                    Arc::new(move || clock.0.elapsed()),
+                ),
                 port,
                 inbox,
                 outbox,

@@ -3,17 +3,21 @@
 //! Nothing is queued per move, so a client that misses sends costs nothing and then gets the newest.
 
 use prost::Message;
+use tickshard_proto::NpcId;
 use tickshard_proto::framing::BatchWriter;
 use tickshard_proto::moves::Point;
 use tickshard_proto::wire::{self, server_message::Body};
 
-use super::members::{Changes, Member};
+use super::figure::{Changes, Figure};
 use super::{MemberId, Scene};
 
 /// Packed moves go out in runs of about this size, so that a run always fits a batch.
 const RUN_BYTES: usize = 16 * 1024;
 /// One send brings about this much of appears and profiles. The rest wait for the next.
 const PROFILE_BYTES: usize = 32 * 1024;
+
+/// The entities of NPCs count on from here, which is above that of any member.
+const FIRST_NPC_ENTITY: u32 = 1 << 17;
 
 /// What a viewer's client knows of one other member.
 #[derive(Clone, Copy)]
@@ -23,9 +27,18 @@ pub struct Told {
 }
 
 impl Told {
-    fn all_of(member: &Member) -> Self {
-        Self { position: member.motion.position, changes: member.changes }
+    fn all_of(figure: &Figure) -> Self {
+        Self { position: figure.motion.position, changes: figure.changes }
     }
+}
+
+/// The NPCs that a viewer's client knows.
+#[derive(Default)]
+pub struct NpcSights {
+    /// In the order of their ids.
+    told: Vec<(NpcId, Told)>,
+    /// The newest that there was at the last send. A later one has joined the scene since.
+    newest: Option<NpcId>,
 }
 
 /// The buffers that sends are put together in. One serves every scene of a shard.
@@ -61,33 +74,48 @@ impl Writer<'_> {
         }
     }
 
-    fn appear(&mut self, id: MemberId, member: &Member, entered: bool) {
+    /// Whether this send has room for what a viewer lacks of someone.
+    fn has_room(&self, told: Option<Told>, figure: &Figure) -> bool {
+        self.bytes <= PROFILE_BYTES
+            || told.is_some_and(|it| it.changes.profiles == figure.changes.profiles)
+    }
+
+    fn appear(&mut self, entity: u32, figure: &Figure, profile: &wire::Profile, who: wire::Appear) {
         let mut motion = Vec::new();
-        member.motion.pack(id.0, Point::default(), &mut motion);
+        figure.motion.pack(entity, Point::default(), &mut motion);
         self.message(Body::Appear(wire::Appear {
-            player: member.character.player.0,
-            profile: Some(member.character.profile.shown().clone()),
+            profile: Some(profile.clone()),
             motion: motion.into(),
-            entered,
+            ..who
         }));
     }
 
-    fn changes(&mut self, id: MemberId, member: &Member, told: Told) {
-        if told.changes.profiles != member.changes.profiles {
-            let profile = Some(member.character.profile.shown().clone());
-            self.message(Body::Profile(wire::ProfileChange { entity: id.0, profile }));
+    fn changes(
+        &mut self,
+        entity: u32,
+        figure: &Figure,
+        profile: &wire::Profile,
+        told: Told,
+    ) -> Told {
+        if told.changes.profiles != figure.changes.profiles {
+            self.message(Body::Profile(wire::ProfileChange {
+                entity,
+                profile: Some(profile.clone()),
+            }));
         }
         let mut from = told.position;
-        if told.changes.stops != member.changes.stops && !member.motion.stopped {
-            member.last_stop.pack(id.0, from, &mut self.scratch.moves);
-            from = member.last_stop.position;
+        if told.changes.stops != figure.changes.stops && !figure.motion.stopped {
+            figure.last_stop.pack(entity, from, &mut self.scratch.moves);
+            from = figure.last_stop.position;
         }
-        if told.changes.motions != member.changes.motions {
-            member.motion.pack(id.0, from, &mut self.scratch.moves);
+        if told.changes.motions != figure.changes.motions {
+            figure.motion.pack(entity, from, &mut self.scratch.moves);
+            from = figure.motion.position;
         }
         if self.scratch.moves.len() >= RUN_BYTES {
             self.end_run();
         }
+        Told { position: from, changes: figure.changes }
     }
 }
 
@@ -110,8 +138,8 @@ impl Scene {
         if let Some(reason) = member.correction.take() {
             writer.message(Body::Correction(wire::Correction {
                 reason: reason.into(),
-                position: Some(member.motion.position.into()),
-                facing: member.motion.facing.degrees(),
+                position: Some(member.figure.motion.position.into()),
+                facing: member.figure.motion.facing.degrees(),
             }));
         }
         // Leaves go first, since a newcomer may have the entity of someone who has gone.
@@ -121,22 +149,67 @@ impl Scene {
         }
         for sight in &mut view.sights {
             let other = &self.members[sight.other];
-            match sight.told {
-                Some(told) if told.changes == other.changes => continue,
-                told if writer.bytes > PROFILE_BYTES
-                    && told.is_none_or(|it| it.changes.profiles != other.changes.profiles) =>
-                {
-                    continue;
-                }
-                Some(told) => writer.changes(sight.other, other, told),
-                None => writer.appear(sight.other, other, sight.entered),
+            if sight.told.is_some_and(|told| told.changes == other.figure.changes)
+                || !writer.has_room(sight.told, &other.figure)
+            {
+                continue;
             }
-            sight.told = Some(Told::all_of(other));
+            let (entity, profile) = (sight.other.0, other.character.profile.shown());
+            sight.told = Some(match sight.told {
+                Some(told) => writer.changes(entity, &other.figure, profile, told),
+                None => {
+                    let who = wire::Appear {
+                        player: other.character.player.0,
+                        entered: sight.entered,
+                        ..Default::default()
+                    };
+                    writer.appear(entity, &other.figure, profile, who);
+                    Told::all_of(&other.figure)
+                }
+            });
         }
+        let has_players =
+            !self.members[id].arriving || view.sights.iter().all(|sight| sight.told.is_some());
+        let has_npcs = self.write_npcs(id, writer);
         writer.end_run();
-        if self.members[id].arriving && view.sights.iter().all(|sight| sight.told.is_some()) {
-            self.members[id].arriving = false;
+        if has_players && has_npcs && std::mem::take(&mut self.members[id].arriving) {
             writer.message(Body::Arrived(wire::Arrived {}));
         }
+    }
+
+    /// True unless some have yet to appear.
+    fn write_npcs(&mut self, id: MemberId, writer: &mut Writer<'_>) -> bool {
+        let (spot, sights) = (self.views.spot(id), &mut self.members[id].npcs);
+        sights.told.retain_mut(|(id, told)| {
+            let (entity, npc) = (FIRST_NPC_ENTITY + id.0, self.npcs.get(*id));
+            let Some(npc) = npc.filter(|npc| self.views.range.keeps(spot, &npc.spot)) else {
+                writer.message(Body::Leave(wire::Leave { entity, exited: npc.is_none() }));
+                return false;
+            };
+            if told.changes != npc.figure.changes && writer.has_room(Some(*told), &npc.figure) {
+                *told = writer.changes(entity, &npc.figure, &npc.profile, *told);
+            }
+            true
+        });
+
+        let (newest, mut all) = (sights.newest.replace(self.npcs.last_id), true);
+        self.npcs.reached_from(spot, |npc| {
+            let Err(place) = sights.told.binary_search_by_key(&npc.id, |told| told.0) else {
+                return;
+            };
+            all &= writer.has_room(None, &npc.figure);
+            if all {
+                let entered = newest.is_some_and(|newest| npc.id > newest);
+                let who = wire::Appear {
+                    player: npc.id.0.into(),
+                    npc: true,
+                    entered,
+                    ..Default::default()
+                };
+                writer.appear(FIRST_NPC_ENTITY + npc.id.0, &npc.figure, &npc.profile, who);
+                sights.told.insert(place, (npc.id, Told::all_of(&npc.figure)));
+            }
+        });
+        all
     }
 }

@@ -2,15 +2,17 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::num::Wrapping;
+
 use std::ops::{Index, IndexMut};
 
 use bytes::Bytes;
 use tickshard_proto::Time;
-use tickshard_proto::moves::Motion;
+
 use tickshard_proto::wire::Reason;
 
 use super::Character;
+use super::delivery::NpcSights;
+use super::figure::Figure;
 use super::report::Odometer;
 use crate::timing::Bucket;
 
@@ -24,20 +26,10 @@ impl MemberId {
     }
 }
 
-/// How often each part of a member has changed. Viewers only ask whether a count differs from what
-/// they last saw, so wrapping is harmless.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Changes {
-    pub motions: Wrapping<u32>,
-    pub stops: Wrapping<u16>,
-    pub profiles: Wrapping<u16>,
-}
-
 pub struct Member {
     pub character: Character,
-    pub changes: Changes,
-    pub motion: Motion,
-    pub last_stop: Motion,
+    pub figure: Figure,
+    pub npcs: NpcSights,
 
     /// Its client has loaded the scene.
     pub ready: bool,

@@ -4,7 +4,9 @@
 
 mod character;
 mod delivery;
+mod figure;
 mod members;
+mod npcs;
 mod post;
 mod presence;
 mod profile;
@@ -14,18 +16,20 @@ mod views;
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use tickshard_proto::moves::Motion;
+use tickshard_proto::moves::{Motion, Point};
 use tickshard_proto::wire::{self, Reason};
 use tickshard_proto::{PlayerId, Time};
 
 pub use character::{Character, Landing, Pose, TeamId};
 pub use delivery::Scratch;
 pub use members::MemberId;
+pub use npcs::MOST_NPCS;
 pub use profile::Profile;
 
-use crate::config::{Interest, SceneSettings};
+use crate::config::{Bounds, SceneSettings};
 use crate::timing::{BEAT_HZ, Bucket, Cadence, TICK_HZ};
 use members::Members;
+use npcs::Npcs;
 use views::Views;
 
 /// This many members are sent to together. That is under a millisecond of work, and a small scene
@@ -37,6 +41,7 @@ pub struct Scene {
     members: Members,
     by_player: AHashMap<PlayerId, MemberId>,
     views: Views,
+    pub npcs: Npcs,
     addressed: Bucket,
     ticks: Cadence,
     /// A send period has this many slices, over which the groups of members are dealt.
@@ -47,11 +52,12 @@ pub struct Scene {
 impl Scene {
     /// An empty scene whose first tick and send are due at `start`.
     pub fn new(settings: Arc<SceneSettings>, start: Time) -> Self {
-        let slices = BEAT_HZ / settings.send_hz;
+        let (slices, views) = (BEAT_HZ / settings.send_hz, Views::new(settings.interest));
         Self {
             members: Members::default(),
             by_player: AHashMap::new(),
-            views: Views::new(settings.interest),
+            npcs: Npcs::new(views.range),
+            views,
             addressed: Bucket::default(),
             ticks: Cadence::new(start, TICK_HZ),
             slices: slices as usize,
@@ -60,8 +66,20 @@ impl Scene {
         }
     }
 
-    pub fn interest(&self) -> Interest {
-        self.settings.interest
+    pub fn settings(&self) -> &SceneSettings {
+        &self.settings
+    }
+
+    pub fn bounds(&self) -> &Bounds {
+        &self.settings.bounds
+    }
+
+    /// In the order of their ids.
+    pub fn players_near(&self, centre: Point, radius: i32) -> Vec<PlayerId> {
+        let mut players = Vec::new();
+        self.views.within(centre, radius, |id| players.push(self.members[id].character.player));
+        players.sort_unstable();
+        players
     }
 
     /// True if the member changed its position.
@@ -74,28 +92,22 @@ impl Scene {
     ) -> Result<bool, Reason> {
         let member = &mut self.members[id];
         let checked = report::read(report, &self.settings).and_then(|motion| {
-            let (from, to) = (member.motion.position, motion.position);
+            let (from, to) = (member.figure.motion.position, motion.position);
             match self.settings.top_speed {
                 Some(top) if !member.odometer.step(now, from, to, top) => Err(Reason::TooFast),
                 _ => Ok(motion),
             }
         });
         let motion = checked.inspect_err(|&reason| member.correction = Some(reason))?;
-        let moved = motion.position != member.motion.position;
+        let moved = motion.position != member.figure.motion.position;
         self.set_motion(id, motion);
         Ok(moved)
     }
 
     fn set_motion(&mut self, id: MemberId, motion: Motion) {
-        let member = &mut self.members[id];
-        if motion != member.motion {
-            member.changes.motions += 1;
-            if motion.stopped {
-                member.changes.stops += 1;
-                member.last_stop.clone_from(&motion);
-            }
-            self.views.relocate(id, motion.position);
-            member.motion = motion;
+        let position = motion.position;
+        if self.members[id].figure.set(motion) {
+            self.views.relocate(id, position);
         }
     }
 

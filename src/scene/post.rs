@@ -1,5 +1,6 @@
 //! Messages between players, and the rates that keep one player's talk from burying another.
 
+use bytes::Bytes;
 use prost::Message;
 use tickshard_proto::limits::MESSAGE_BYTES;
 use tickshard_proto::wire::{self, Reason, Refusal, post::Audience};
@@ -26,8 +27,13 @@ const SCENE_PRICE: usize = 8;
 const VIEWERS_PER_PRICE: usize = 4;
 
 impl Scene {
-    /// Queues a message for its audience's next send.
-    pub fn post(&mut self, now: Time, sender: MemberId, post: wire::Post) -> Result<(), Refusal> {
+    /// Holds a message to its sender's limits.
+    pub fn charge_post(
+        &mut self,
+        now: Time,
+        sender: MemberId,
+        post: &wire::Post,
+    ) -> Result<(), Refusal> {
         let size = post.data.len();
         if size > MESSAGE_BYTES {
             let detail = format!("the message has {size} bytes, and the limit is {MESSAGE_BYTES}");
@@ -42,7 +48,12 @@ impl Scene {
                     * self.views.view(sender).sights.len().div_ceil(VIEWERS_PER_PRICE)
             }
         };
-        self.charge(now, sender, cost)?;
+        self.charge(now, sender, cost)
+    }
+
+    /// Queues a message that has been charged for its audience's next send.
+    pub fn post(&mut self, now: Time, sender: MemberId, post: wire::Post) -> Result<(), Refusal> {
+        let (size, to_scene) = (post.data.len(), post.audience == Some(Audience::Scene(true)));
 
         let player = self.members[sender].character.player;
         let message =
@@ -92,6 +103,11 @@ impl Scene {
         }
     }
 
+    /// The encoded messages that are waiting for a member.
+    pub fn take_mail(&mut self, id: MemberId) -> impl Iterator<Item = Bytes> {
+        self.members[id].mail.drain(..)
+    }
+
     /// Gives a message to every member that is ready, but for its sender.
     pub fn announce(&mut self, message: wire::Message) {
         let (sender, encoded) = (message.sender, encode(message));
@@ -112,7 +128,7 @@ impl Scene {
         self.charge(now, id, self.members[id].character.profile.shown().encoded_len())?;
         let member = &mut self.members[id];
         if member.character.profile.replace(chosen)? {
-            member.changes.profiles += 1;
+            member.figure.changes.profiles += 1;
         }
         Ok(())
     }

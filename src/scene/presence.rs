@@ -1,9 +1,9 @@
 //! A member's coming and going: entering, getting ready, losing and regaining its client, jumping, exiting.
 
-use tickshard_proto::Time;
-use tickshard_proto::moves::Motion;
+use tickshard_proto::{PlayerId, Time};
 
-use super::members::{Changes, Member};
+use super::figure::{Figure, at_rest};
+use super::members::Member;
 use super::report::Odometer;
 use super::{Character, Landing, MemberId, Pose, Profile, Scene, TeamId};
 use crate::timing::Bucket;
@@ -18,9 +18,8 @@ impl Scene {
         let (player, team) = (character.player, character.team);
         let id = self.members.insert(Member {
             character,
-            changes: Changes::default(),
-            motion: at_rest(pose),
-            last_stop: Motion::default(),
+            figure: Figure::new(pose),
+            npcs: Default::default(),
             ready: false,
             unready_since: now,
             arriving: false,
@@ -49,8 +48,15 @@ impl Scene {
     }
 
     pub fn pose(&self, id: MemberId) -> Pose {
-        let Motion { position, facing, .. } = self.members[id].motion;
-        Pose { position, facing }
+        self.members[id].figure.pose()
+    }
+
+    pub fn find(&self, player: PlayerId) -> Option<MemberId> {
+        self.by_player.get(&player).copied()
+    }
+
+    pub fn profile(&self, id: MemberId) -> &Profile {
+        &self.members[id].character.profile
     }
 
     /// The member's client has loaded the scene, or has heard of its jump.
@@ -68,6 +74,7 @@ impl Scene {
         let member = &mut self.members[id];
         (member.ready, member.unready_since, member.correction) = (false, now, None);
         member.mail.clear();
+        member.npcs = Default::default();
         self.set_motion(id, at_rest(self.pose(id)));
         self.change_profile(id, |profile| profile.mark_dropped(true));
     }
@@ -101,11 +108,7 @@ impl Scene {
     pub fn change_profile(&mut self, id: MemberId, change: impl FnOnce(&mut Profile) -> bool) {
         let member = &mut self.members[id];
         if change(&mut member.character.profile) {
-            member.changes.profiles += 1;
+            member.figure.changes.profiles += 1;
         }
     }
-}
-
-fn at_rest(Pose { position, facing }: Pose) -> Motion {
-    Motion { position, facing, stopped: true, ..Motion::default() }
 }

@@ -51,6 +51,10 @@ impl Profile {
         self.shown.attributes.extend(signed.attributes);
     }
 
+    pub fn is_signed(&self, key: &str) -> bool {
+        self.signed_keys.iter().any(|it| it == key)
+    }
+
     pub fn shown(&self) -> &wire::Profile {
         &self.shown
     }

@@ -14,6 +14,7 @@
 mod outbox;
 mod residents;
 mod rooms;
+mod rules;
 mod scenes;
 mod streams;
 mod transfers;
@@ -22,6 +23,7 @@ mod watch;
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ahash::AHashMap;
@@ -34,7 +36,8 @@ pub use streams::StreamId;
 use crate::channel::{Identity, Socket, ToShard, ToWorld};
 use crate::config::Limits;
 use crate::entropy::Entropy;
-use crate::room::{Datagrams, FromReplays, Route, ToReplays};
+use crate::room::{Datagrams, Endpoint, FromReplays, Route, ToReplays};
+use crate::rules::{Rules, Stopwatch};
 use crate::scene::{MemberId, Scratch};
 use crate::stats::Fault;
 use crate::timing::{Timers, next_step};
@@ -49,6 +52,7 @@ pub const STATS_HZ: u32 = 5;
 
 pub struct Shard {
     limits: Limits,
+    rules: Arc<Rules>,
     outbox: Outbox,
     stats_due: Time,
     rooms: Rooms,
@@ -81,12 +85,20 @@ pub struct Shard {
 }
 
 impl Shard {
-    pub fn new(index: u8, limits: Limits, entropy: Entropy) -> Self {
+    /// `rules` has all that the config names.
+    pub fn new(
+        index: u8,
+        limits: Limits,
+        rules: Arc<Rules>,
+        entropy: Entropy,
+        stopwatch: Stopwatch,
+    ) -> Self {
         Self {
             limits,
             outbox: Outbox::default(),
             stats_due: Time::ZERO,
-            rooms: Rooms::new(index, entropy),
+            rules,
+            rooms: Rooms::new(index, Endpoint::new(entropy, stopwatch)),
             scenes: SlotMap::default(),
             instances: AHashMap::new(),
             scene_timers: Timers::default(),
@@ -121,7 +133,10 @@ impl Shard {
             ToShard::CloseSeat { room, seat, until } => {
                 self.rooms.close_seat(now, room, seat, until)
             }
-            ToShard::OpenRoom(plan) => self.rooms.open(now, *plan),
+            ToShard::OpenRoom(plan) => self.rooms.open(now, *plan, &self.rules),
+            ToShard::OrderRefused(instance, order, why) => {
+                self.order_refused(now, instance, &order, &why)
+            }
             ToShard::StopRoom(room, end) => self.rooms.stop(now, room, end, &mut self.outbox),
             ToShard::AddSpectator(room, secret) => self.rooms.add_spectator(room, secret),
         }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use tickshard_proto::moves::units;
-use tickshard_proto::wire::{self, Reason, Refusal, server_message::Body};
+use tickshard_proto::wire::{self, Reason, Refusal, placed, server_message::Body};
 use tickshard_proto::{InstanceId, Time};
 
 use super::scenes::Standing;
@@ -40,6 +40,7 @@ impl Shard {
         }
         let twin = self.residents.insert(identity, Resident { at, session, asking: false });
         assert!(twin.is_none(), "a player is in one scene");
+        self.consult(now, key, |rules, scene| rules.entered(scene, identity.player));
         if let Some(parcel) = parcel {
             let id = self.seat_stream(now, at, parcel, wire::Placed::default());
             self.take_up(now, id);
@@ -57,8 +58,15 @@ impl Shard {
         let at = resident.at;
         let scene = &mut self.scenes[at.scene].scene;
         match order {
-            Order::Depart => self.depart(now, at),
-            Order::Jump(landing) => self.jump(now, at, landing),
+            Order::Depart(to) => match self.may_go(now, at, to) {
+                true => self.depart(now, at),
+                false => self.outbox.send(ToWorld::Vetoed(identity)),
+            },
+            Order::Jump(landing, to) => {
+                if self.may_go(now, at, to) {
+                    self.jump(now, at, landing);
+                }
+            }
             Order::Cast(transfer, time) => self.cast(now, at, transfer, time),
             Order::RefuseTransfer(refusal) => {
                 resident.asking = false;
@@ -66,7 +74,7 @@ impl Shard {
             }
             Order::Evict(refusal) => match self.stream_of(at) {
                 Some(id) => self.close(now, id, refusal.reason(), &refusal.detail),
-                None => self.exit(at, false),
+                None => self.exit(now, at, false),
             },
             Order::Resume(parcel, resume) => self.resume(now, at, *parcel, &resume),
             Order::Tell { kind, data } => {
@@ -94,7 +102,7 @@ impl Shard {
     /// A player's stream is being closed. If the network may be to blame, the player is waited for.
     pub(super) fn lose_stream(&mut self, now: Time, at: Standing, reason: Reason) {
         if !matches!(reason, Reason::Disconnected | Reason::TimedOut | Reason::SlowReader) {
-            return self.exit(at, reason == Reason::LoggedOut);
+            return self.exit(now, at, reason == Reason::LoggedOut);
         }
         self.detach(now, at);
         self.resident(at).session.dropped = Some((now + GRACE, reason));
@@ -113,7 +121,7 @@ impl Shard {
                 continue;
             };
             if session.dropped.is_some_and(|(until, _)| now >= until) {
-                self.exit(*at, false);
+                self.exit(now, *at, false);
             } else {
                 self.finish_cast(now, *at);
             }
@@ -168,13 +176,21 @@ impl Shard {
             (session.visit, session.map.0, session.resume_token.clone());
         let hosted = &self.scenes[at.scene];
         let (instance, pose) = (hosted.instance, hosted.scene.pose(at.member));
-        let grid = match hosted.scene.interest() {
+        let interest = match hosted.scene.settings().interest {
             Interest::Whole => None,
-            Interest::Grid { cell_size, reach, view_cap } => Some(wire::Grid {
-                cell_size: units(cell_size),
-                reach: reach as u32,
-                view_cap: view_cap as u32,
-            }),
+            Interest::Grid { cell_size, reach, view_cap } => {
+                Some(placed::Interest::Grid(wire::Grid {
+                    cell_size: units(cell_size),
+                    reach: reach as u32,
+                    view_cap: view_cap as u32,
+                }))
+            }
+            Interest::Quadtree { radius, view_cap } => {
+                Some(placed::Interest::Radius(wire::Radius {
+                    radius: units(radius),
+                    view_cap: view_cap as u32,
+                }))
+            }
         };
         let placed = wire::Placed {
             zone: instance.zone.0,
@@ -184,7 +200,7 @@ impl Shard {
             instance: instance.id.0,
             position: Some(pose.position.into()),
             facing: pose.facing.degrees(),
-            grid,
+            interest,
             visit,
             map,
             resume_token,
@@ -200,18 +216,23 @@ impl Shard {
         hosted.scene.detach(now, at.member);
     }
 
-    pub(super) fn exit(&mut self, at: Standing, logged_out: bool) {
-        let Traveller { identity, pose, .. } = self.take_out(at);
+    pub(super) fn exit(&mut self, now: Time, at: Standing, logged_out: bool) {
+        let Traveller { identity, pose, .. } = self.take_out(now, at);
         self.outbox.send(ToWorld::Exited { identity, pose, logged_out });
     }
 
     /// Takes a player out of its scene and off this shard, all but its stream.
-    pub(super) fn take_out(&mut self, Standing { identity, scene, member }: Standing) -> Traveller {
+    pub(super) fn take_out(
+        &mut self,
+        now: Time,
+        Standing { identity, scene, member }: Standing,
+    ) -> Traveller {
         self.casts.remove(&identity);
         let Resident { session, .. } =
             self.residents.remove(&identity).expect("one who stands here resides here");
         self.scenes[scene].streams[member.index()] = None;
         let (character, pose) = self.scenes[scene].scene.exit(member);
+        self.consult(now, scene, |rules, scene| rules.exited(scene, identity.player));
         Traveller { identity, character, session, pose, parcel: None }
     }
 

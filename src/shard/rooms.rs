@@ -12,8 +12,9 @@ use tickshard_proto::{RoomId, SeatId, Secret, Time, VERSION};
 
 use super::outbox::Outbox;
 use crate::channel::ToWorld;
-use crate::entropy::Entropy;
+
 use crate::room::{Datagrams, Dropped, Endpoint, FromReplays, News, Room, RoomPlan, Route, Stage};
+use crate::rules::Rules;
 use crate::stats::Fault;
 use crate::timing::{BEAT_HZ, Bucket, Rate, TICK_HZ, Timers, next_step};
 
@@ -40,14 +41,18 @@ struct Hosted {
     /// Sealed datagrams change nothing before the next tick, so they wait for it. A link's state is
     /// then fetched from memory once a tick and not twice.
     inbox: Datagrams,
+    /// When each of them came.
+    arrivals: Vec<Time>,
 }
 
 impl Hosted {
     fn open_inbox(&mut self, now: Time, endpoint: &mut Endpoint, outbox: &mut Outbox) {
+        let mut arrivals = self.arrivals.drain(..);
         self.inbox.drain(|route, datagram| {
+            let came = arrivals.next().unwrap_or(now);
             let (kind, address) = read_client_header(datagram).expect("it came here by its header");
             if let Err(dropped) =
-                self.room.receive(now, (kind, address.seat, route), datagram, endpoint)
+                self.room.receive(came, (kind, address.seat, route), datagram, endpoint)
             {
                 outbox.fault(now, Fault::DatagramDropped(dropped), (Some(route.peer), None), "");
             }
@@ -71,7 +76,7 @@ pub struct Rooms {
 }
 
 impl Rooms {
-    pub fn new(shard: u8, entropy: Entropy) -> Self {
+    pub fn new(shard: u8, endpoint: Endpoint) -> Self {
         Self {
             shard,
             rooms: AHashMap::new(),
@@ -81,7 +86,7 @@ impl Rooms {
             with_secrets: VecDeque::new(),
             beats: Default::default(),
             refusals: Bucket::default(),
-            endpoint: Endpoint::new(entropy),
+            endpoint,
         }
     }
 
@@ -89,15 +94,17 @@ impl Rooms {
         self.ticks.next_due()
     }
 
-    pub fn open(&mut self, now: Time, plan: RoomPlan) {
+    pub fn open(&mut self, now: Time, plan: RoomPlan, rules: &Rules) {
         let beats = 0..BEATS.len();
         let beat = beats.min_by_key(|&it| self.beats[it].max(BEAT_SEATS - 1)).unwrap_or_default();
         self.beats[beat] += plan.seats.len();
         let (id, start) = (plan.id, next_step(now, BEAT_HZ, BEATS.len() as u64, BEATS[beat]));
         self.ticks.set(start, id);
         self.live += 1;
-        let room = Room::new(plan, self.shard, start);
-        self.rooms.insert(id, Hosted { room, beat, inbox: Datagrams::default() });
+        let kind = plan.settings.rules.as_ref().map(|name| &rules.arenas[name]);
+        let room = Room::new(plan, kind, self.shard, start, &mut self.endpoint);
+        self.rooms
+            .insert(id, Hosted { room, beat, inbox: Datagrams::default(), arrivals: Vec::new() });
     }
 
     pub fn receive(&mut self, now: Time, route: Route, datagram: &mut [u8], outbox: &mut Outbox) {
@@ -129,6 +136,7 @@ impl Rooms {
         if kind == Kind::Sealed && hosted.room.due().is_some() && hosted.inbox.bytes() < INBOX_BYTES
         {
             hosted.inbox.push(route, |inbox| inbox.extend_from_slice(datagram));
+            hosted.arrivals.push(now);
             return Ok(());
         }
         hosted.open_inbox(now, &mut self.endpoint, outbox);
@@ -144,7 +152,7 @@ impl Rooms {
                 self.ticks.set(due, id);
             } else {
                 self.beats[hosted.beat] -= hosted.room.seats();
-                hosted.inbox = Datagrams::default();
+                (hosted.inbox, hosted.arrivals) = Default::default();
                 self.with_links.push_back((now + KEEP_LINKS, id));
             }
         }
@@ -221,6 +229,8 @@ fn pass_on(now: Time, room: RoomId, news: News, outbox: &mut Outbox) {
         News::Left(seat) => return outbox.send(ToWorld::SeatLeft(room, *seat)),
         News::MalformedRecord => (Fault::DatagramDropped(Dropped::Malformed), "a record"),
         News::Desync(report) => (Fault::Desync, report.as_str()),
+        News::RulesPanicked(why) => (Fault::RulesPanicked, why.as_str()),
+        News::RulesOverran(what) => (Fault::RulesOverran, what.as_str()),
         News::ReplayLost(why) => (Fault::ReplayLost, why.as_str()),
     };
     outbox.fault(now, fault, (None, None), format_args!("room {room}: {detail}"));

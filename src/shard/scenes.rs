@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tickshard_proto::wire::{Reason, client_message};
 use tickshard_proto::{InstanceId, Time};
 
+use super::rules::Script;
 use super::streams::Stage;
 use super::{Shard, StreamId};
 use crate::channel::{Identity, Instance};
@@ -24,6 +25,7 @@ pub struct Hosted {
     pub streams: Vec<Option<StreamId>>,
     /// It has a timer. An empty scene has none, and so costs nothing.
     pub awake: bool,
+    pub script: Option<Box<Script>>,
 }
 
 /// Where a player stands.
@@ -45,15 +47,25 @@ impl Shard {
         self.scenes_opened += 1;
         let start =
             next_step(now, BEAT_HZ, (BEAT_HZ / settings.send_hz).into(), self.scenes_opened);
-        let scene = Scene::new(settings, start);
-        let key = self.scenes.insert(Hosted { instance, scene, streams: Vec::new(), awake: false });
+        let scene = Scene::new(settings.clone(), start);
+        let key = self.scenes.insert(Hosted {
+            instance,
+            scene,
+            streams: Vec::new(),
+            awake: false,
+            script: None,
+        });
         self.instances.insert(instance.id, key);
+        if let Some(name) = &settings.rules {
+            self.start_rules(now, key, name);
+        }
     }
 
     pub(super) fn close_scene(&mut self, instance: InstanceId) {
-        let hosted = self.instances.remove(&instance).and_then(|key| self.scenes.remove(key));
+        let key = self.instances.remove(&instance).expect("the world closes a scene once");
+        self.end_rules(key);
         assert!(
-            hosted.is_some_and(|it| it.scene.is_empty()),
+            self.scenes.remove(key).is_some_and(|it| it.scene.is_empty()),
             "the world closes only an empty scene"
         );
     }
@@ -94,7 +106,7 @@ impl Shard {
             }
             Body::Transfer(transfer) => return self.request(now, at, transfer, playing),
             Body::Profile(profile) => scene.set_profile(now, at.member, profile),
-            Body::Post(post) => scene.post(now, at.member, post),
+            Body::Post(post) => self.post(now, at, post),
             Body::Pong(pong) => {
                 scene.acknowledge(at.member, pong.last_message);
                 return slot.stream.pong(now, pong);
@@ -117,7 +129,9 @@ impl Shard {
             }
             if let Some(due) = scene.tick(now) {
                 self.outbox.stats.tick_lateness.record(now - due);
+                self.consult(now, key, |rules, scene| scene.tick(rules));
             }
+            let scene = &mut self.scenes[key].scene;
             scene.take_due_members(now, &mut due_members);
             self.scene_timers.set(scene.due(), key);
             due_members.drain(..).for_each(|member| self.write(key, member));

@@ -278,7 +278,7 @@ impl Shard {
         let closing = Stage::Closing { deadline: now + LINGER, discarded: 0 };
         match std::mem::replace(&mut slot.stage, closing) {
             // Waiting for it would let a client that never gets ready keep its place by resuming.
-            Stage::Loading { at, .. } if reason == Reason::TimedOut => self.exit(at, false),
+            Stage::Loading { at, .. } if reason == Reason::TimedOut => self.exit(now, at, false),
             Stage::Loading { at, .. } | Stage::Playing(at) => self.lose_stream(now, at, reason),
             Stage::Moving(errand) => {
                 slot.stage = Stage::Closed;

@@ -86,7 +86,7 @@ impl Shard {
         // Its last messages from this scene travel in its stream.
         self.write(at.scene, at.member);
         let stream = self.stream_of(at);
-        let traveller = Box::new(self.take_out(at));
+        let traveller = Box::new(self.take_out(now, at));
         match stream {
             None => self.outbox.send(ToWorld::Departed(traveller)),
             Some(id) => {

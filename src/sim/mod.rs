@@ -9,8 +9,11 @@ mod phone;
 
 use std::hash::{DefaultHasher, Hasher};
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use tickshard_client::arena::ArenaClient;
 use tickshard_client::lockstep::LockstepClient;
 use tickshard_client::scene::{Login, SceneClient};
 use tickshard_proto::link::SHARD_OFFSET;
@@ -18,8 +21,9 @@ use tickshard_proto::{PlayerId, RoomId, Time, ZoneId};
 
 pub use crate::channel::Identity;
 pub use crate::impair::{Impairment, Trace, Wire};
-pub use crate::room::{Exit, RoomResult, Stage};
+pub use crate::room::{Exit, Rerun, RoomResult, Stage};
 pub use crate::scene::TeamId;
+pub use crate::spatial::{Index, Rect};
 pub use crate::stats::Stats;
 pub use crate::world::{Authority, Choice, Mount, RoomError, RoomState, Team};
 pub use disk::Disk;
@@ -31,6 +35,7 @@ use crate::Config;
 use crate::channel::ToWorld;
 use crate::entropy::Entropy;
 use crate::room::{Occupant, Route};
+use crate::rules::Rules;
 use crate::shard::Shard;
 use crate::world::{RoomRequest, World};
 
@@ -51,7 +56,8 @@ pub struct Sim {
     /// The shards take no turns.
     pub stalled: bool,
     pub peers: Vec<Peer>,
-    pub phones: Vec<Phone>,
+    pub phones: Vec<Phone<LockstepClient>>,
+    pub arena_phones: Vec<Phone<ArenaClient>>,
     /// Once a test sets it, every datagram is added.
     pub tap: Option<Vec<Tapped>>,
     /// What would have been logged, as `what reason`, and the detail of each.
@@ -72,9 +78,26 @@ pub struct Sim {
 
 impl Sim {
     pub fn new(config: &Config) -> Self {
-        let count = config.shards.unwrap_or(2);
+        Self::with_rules(config, Rules::default(), Arc::default())
+    }
+
+    /// Rules seem to take as many microseconds as they add to `busy_us`.
+    pub fn with_rules(config: &Config, rules: Rules, busy_us: Arc<AtomicU64>) -> Self {
+        let rules = Arc::new(rules.over(crate::demo::rules()));
+        let config = &rules.bind(config).expect("the config names only rules that there are");
+        let (count, stopwatch) = (
+            config.shards.unwrap_or(2),
+            Arc::new(move || Duration::from_micros(busy_us.load(Ordering::Relaxed))),
+        );
         let shard = |index| {
-            Host::new(Shard::new(index as u8, config.limits, Entropy::new([index as u8; 32])))
+            let entropy = Entropy::new([index as u8; 32]);
+            Host::new(Shard::new(
+                index as u8,
+                config.limits,
+                rules.clone(),
+                entropy,
+                stopwatch.clone(),
+            ))
         };
         Self {
             now: Time::ZERO,
@@ -83,6 +106,7 @@ impl Sim {
             stalled: false,
             peers: Vec::new(),
             phones: Vec::new(),
+            arena_phones: Vec::new(),
             tap: None,
             log: Vec::new(),
             details: Vec::new(),
@@ -116,8 +140,18 @@ impl Sim {
 
     /// Creates a room with a seat for each of `sides`, and returns its id and tokens.
     pub fn create_room(&mut self, room_type: &str, sides: &[u32]) -> (RoomId, Vec<String>) {
+        self.create_room_from(1, room_type, sides)
+    }
+
+    /// With players that count from `first`.
+    pub fn create_room_from(
+        &mut self,
+        first: u64,
+        room_type: &str,
+        sides: &[u32],
+    ) -> (RoomId, Vec<String>) {
         let seat = |(player, &side)| Occupant { zone: ZoneId(1), player: PlayerId(player), side };
-        let seats = (1..).zip(sides).map(seat).collect();
+        let seats = (first..).zip(sides).map(seat).collect();
         let version = self.game_version.clone();
         let request = RoomRequest { key: None, room_type: room_type.into(), version, seats };
         let room = self.world.create_room(request).expect("the room can be created");
@@ -131,10 +165,26 @@ impl Sim {
     /// Starts a new client for a seat, and returns its phone's index.
     pub fn join(&mut self, token: &str) -> usize {
         let index = self.phones.len();
-        let version = self.game_version.as_deref().unwrap_or_default();
-        let client = LockstepClient::new(self.now, token, version, (index as u128).to_le_bytes());
-        let client = client.expect("the token is valid");
-        self.phones.push(Phone::new(client, address(0x6440_0000, index), index as u64));
+        self.phones.push(Phone::new(
+            self.now,
+            token,
+            self.game_version.as_deref(),
+            address(0x6440_0000, index),
+            index as u64,
+        ));
+        index
+    }
+
+    /// The same for an arena.
+    pub fn join_arena(&mut self, token: &str) -> usize {
+        let index = self.arena_phones.len();
+        self.arena_phones.push(Phone::new(
+            self.now,
+            token,
+            self.game_version.as_deref(),
+            address(0x6450_0000, index),
+            index as u64,
+        ));
         index
     }
 
@@ -183,14 +233,16 @@ impl Sim {
             }
         }
         self.phones.iter_mut().for_each(|phone| phone.poll(self.now));
+        self.arena_phones.iter_mut().for_each(|phone| phone.poll(self.now));
         if self.stalled {
             return;
         }
-        for index in 0..self.phones.len() {
-            while let Some(datagram) = self.phones[index].up.arrival(self.now) {
-                self.send_datagram(self.phones[index].address, datagram);
-            }
-        }
+        let now = self.now;
+        let lockstep = self.phones.iter_mut().flat_map(|phone| phone.arrivals(now));
+        let arrivals: Vec<_> = lockstep
+            .chain(self.arena_phones.iter_mut().flat_map(|phone| phone.arrivals(now)))
+            .collect();
+        arrivals.into_iter().for_each(|(from, datagram)| self.send_datagram(from, datagram));
         around(&mut || self.serve());
         self.arrived.clear();
         for shard in self.hosts.iter_mut().map(|host| &mut host.shard) {
@@ -199,8 +251,12 @@ impl Sim {
                 if let Some(tap) = &mut self.tap {
                     tap.push(Tapped { to_server: false, address, bytes: bytes.to_vec() });
                 }
-                if let Some(phone) = self.phones.iter_mut().find(|phone| phone.address == address) {
-                    phone.down.send(self.now, bytes);
+                let lockstep = self.phones.iter_mut().map(|phone| (phone.address, &mut phone.down));
+                let mut wires = lockstep.chain(
+                    self.arena_phones.iter_mut().map(|phone| (phone.address, &mut phone.down)),
+                );
+                if let Some((_, wire)) = wires.find(|wire| wire.0 == address) {
+                    wire.send(now, bytes);
                 }
             }
             shard.datagrams_sent();

@@ -2,17 +2,50 @@
 
 use std::net::SocketAddr;
 
-use tickshard_client::lockstep::{Event, Frame, LockstepClient};
+use tickshard_client::arena::{self, ArenaClient};
+use tickshard_client::lockstep::{self, Frame, LockstepClient};
 use tickshard_proto::Time;
 
-use crate::impair::{Impairment, Wire};
+use crate::impair::{Impairment, LinkClient, Wire};
 
-pub struct Phone {
-    pub client: LockstepClient,
+/// A client whose game the harness stands in for.
+pub trait Played: LinkClient {
+    type Event;
+
+    fn event(&mut self) -> Option<Self::Event>;
+
+    fn frame(&mut self) -> Option<Frame> {
+        None
+    }
+}
+
+impl Played for LockstepClient {
+    type Event = lockstep::Event;
+
+    fn event(&mut self) -> Option<Self::Event> {
+        self.next_event()
+    }
+
+    fn frame(&mut self) -> Option<Frame> {
+        self.next_frame()
+    }
+}
+
+impl Played for ArenaClient {
+    type Event = arena::Event;
+
+    fn event(&mut self) -> Option<Self::Event> {
+        self.next_event()
+    }
+}
+
+pub struct Phone<C: Played> {
+    pub client: C,
     /// Everything that the client has been told, and that the test has not taken.
-    pub events: Vec<Event>,
+    pub events: Vec<C::Event>,
     pub frames: Vec<Frame>,
-    /// False: the test takes the frames from the client itself, or nobody does.
+    /// False: the test takes these from the client itself, or nobody does.
+    pub takes_events: bool,
     pub takes_frames: bool,
     /// Changing it is a change of network: what is sent to the old one is lost.
     pub address: SocketAddr,
@@ -22,13 +55,24 @@ pub struct Phone {
     pub down: Wire,
 }
 
-impl Phone {
-    pub(super) fn new(client: LockstepClient, address: SocketAddr, seed: u64) -> Self {
+impl<C: Played> Phone<C> {
+    pub(super) fn new(
+        now: Time,
+        token: &str,
+        game_version: Option<&str>,
+        address: SocketAddr,
+        seed: u64,
+    ) -> Self {
+        let client =
+            C::join(now, token, game_version.unwrap_or_default(), u128::from(seed).to_le_bytes());
         let [up, down] = [seed, !seed].map(|seed| Wire::new(Impairment::default(), seed));
+        let (client, events, frames) =
+            (client.expect("the token is valid"), Vec::new(), Vec::new());
         Self {
             client,
-            events: Vec::new(),
-            frames: Vec::new(),
+            events,
+            frames,
+            takes_events: true,
             takes_frames: true,
             address,
             runs: true,
@@ -53,10 +97,21 @@ impl Phone {
         while self.runs && self.client.transmit(now, &mut datagram) {
             self.up.send(now, &datagram);
         }
-        self.events.extend(std::iter::from_fn(|| self.client.next_event()));
+        self.take_events();
         if self.runs && self.takes_frames {
-            self.frames.extend(std::iter::from_fn(|| self.client.next_frame()));
-            self.events.extend(std::iter::from_fn(|| self.client.next_event()));
+            self.frames.extend(std::iter::from_fn(|| self.client.frame()));
+            self.take_events();
+        }
+    }
+
+    /// What it has sent that has reached the server, with its address.
+    pub(super) fn arrivals(&mut self, now: Time) -> impl Iterator<Item = (SocketAddr, Vec<u8>)> {
+        std::iter::from_fn(move || Some((self.address, self.up.arrival(now)?)))
+    }
+
+    fn take_events(&mut self) {
+        if self.takes_events {
+            self.events.extend(std::iter::from_fn(|| self.client.event()));
         }
     }
 }

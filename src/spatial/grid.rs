@@ -1,21 +1,32 @@
-//! Items by cell.
+//! Items by square cell. Every change takes constant time, and an empty cell takes no memory.
+
+use std::ops::ControlFlow;
 
 use ahash::AHashMap;
 
-use super::Cell;
+use super::{Rect, turned};
 
-/// A set of small numbers, each in one cell. Every operation takes constant time, and an empty
-/// cell takes no memory.
-#[derive(Default)]
+/// A column and a row: x and z, floored.
+pub type Cell = [i32; 2];
+
+pub fn cell(size: Option<i32>, at: [i32; 2]) -> Cell {
+    size.map_or([0; 2], |size| at.map(|at| at.div_euclid(size)))
+}
+
 pub struct Grid {
+    cell_size: Option<i32>,
     cells: AHashMap<Cell, Vec<u32>>,
     /// By item: its position in its cell's list.
     slots: Vec<u32>,
 }
 
 impl Grid {
-    pub fn insert(&mut self, item: u32, cell: Cell) {
-        let items = self.cells.entry(cell).or_default();
+    pub fn new(cell_size: Option<i32>) -> Self {
+        Self { cell_size, cells: AHashMap::new(), slots: Vec::new() }
+    }
+
+    pub fn insert(&mut self, item: u32, at: [i32; 2]) {
+        let items = self.cells.entry(cell(self.cell_size, at)).or_default();
         if self.slots.len() <= item as usize {
             self.slots.resize(item as usize + 1, 0);
         }
@@ -23,8 +34,8 @@ impl Grid {
         items.push(item);
     }
 
-    /// `item` must be in `cell`.
-    pub fn remove(&mut self, item: u32, cell: Cell) {
+    pub fn remove(&mut self, item: u32, at: [i32; 2]) {
+        let cell = cell(self.cell_size, at);
         let items = self.cells.get_mut(&cell).expect("the item's cell exists");
         let slot = self.slots[item as usize];
         assert_eq!(items.swap_remove(slot as usize), item);
@@ -35,11 +46,37 @@ impl Grid {
         }
     }
 
-    pub fn at(&self, cell: Cell) -> &[u32] {
-        self.cells.get(&cell).map_or(&[], Vec::as_slice)
+    pub fn relocate(&mut self, item: u32, from: [i32; 2], to: [i32; 2]) {
+        if cell(self.cell_size, from) != cell(self.cell_size, to) {
+            self.remove(item, from);
+            self.insert(item, to);
+        }
     }
 
     pub fn is_empty(&self) -> bool {
         self.cells.is_empty()
+    }
+
+    pub fn search(
+        &self,
+        rect: Rect,
+        turn: u32,
+        visit: &mut impl FnMut(u32) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let [low, high] = [rect.low, rect.high].map(|corner| cell(self.cell_size, corner));
+        let mut search = |cell: &Cell| {
+            let items = self.cells.get(cell).map_or(&[][..], Vec::as_slice);
+            turned(items, turn).try_for_each(|&item| visit(item))
+        };
+        let side = |axis: usize| u64::from(high[axis].abs_diff(low[axis])) + 1;
+        if side(0).saturating_mul(side(1)) <= 64 + self.cells.len() as u64 {
+            return (low[0]..=high[0])
+                .try_for_each(|x| (low[1]..=high[1]).try_for_each(|z| search(&[x, z])));
+        }
+        // Most of so many cells are empty. The rest are sorted, since the map's order is not repeatable.
+        let mut used: Vec<&Cell> =
+            self.cells.keys().filter(|&&it| Rect { low, high }.contains(it)).collect();
+        used.sort_unstable();
+        used.into_iter().try_for_each(search)
     }
 }

@@ -20,6 +20,10 @@ impl<K: Ord> Timers<K> {
         self.0.push(Reverse((due, key)));
     }
 
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn next_due(&self) -> Option<Time> {
         self.0.peek().map(|Reverse((due, _))| *due)
     }

@@ -133,6 +133,7 @@ impl World {
             last_main,
             phases,
             successor: None,
+            fled_at: None,
         };
         self.players.insert(identity, player);
         if !self.rooms.seats_of(identity).is_empty() {

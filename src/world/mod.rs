@@ -9,6 +9,7 @@ mod logins;
 mod orders;
 mod players;
 mod rooms;
+mod rules;
 mod shards;
 mod targets;
 mod teams;
@@ -91,6 +92,9 @@ impl World {
                 self.exited(now, identity, pose, logged_out)
             }
             ToWorld::Located(locator, found) => locator(found),
+            ToWorld::Vetoed(identity) => self.vetoed(now, identity),
+            ToWorld::RulesOrder(id, order) => self.obey_rules(now, shard, id, order),
+            ToWorld::RulesFailed(id) => self.rules_failed(now, id),
             ToWorld::RoomStage(id, stage) => self.rooms.advance(id, stage),
             ToWorld::SeatLeft(id, seat) => {
                 let identity = self.rooms.unseat(id, seat);

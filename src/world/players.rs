@@ -27,6 +27,8 @@ pub struct Player {
     pub phases: Vec<InstanceId>,
     /// A second login, which waits until this one has exited.
     pub successor: Option<Applicant>,
+    /// When it was last in a scene whose rules panicked.
+    pub fled_at: Option<Time>,
 }
 
 impl Player {
@@ -56,6 +58,7 @@ pub struct Transit {
     /// Where its place is held.
     pub to: InstanceId,
     pub landing: Landing,
+    pub forced: bool,
     pub waiting: Vec<Order>,
 }
 

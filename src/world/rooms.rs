@@ -61,6 +61,8 @@ pub enum RoomError {
     Overloaded,
     #[error("there is no room {0}")]
     NotFound(RoomId),
+    #[error("a room of this type has 1 to {0} seats")]
+    Seats(usize),
     #[error("the room has ended")]
     Ended,
     #[error("the room has given out the {0} spectators' tokens that its type allows")]
@@ -127,6 +129,9 @@ impl Rooms {
         let settings = self.types.get(&request.room_type).cloned().ok_or_else(|| {
             RoomError::UnknownType(self.types.keys().cloned().collect::<Vec<_>>().join(", "))
         })?;
+        if !(1..=settings.most_seats()).contains(&request.seats.len()) {
+            return Err(RoomError::Seats(settings.most_seats()));
+        }
         let has_room = self.rooms.len() - self.ended.len() < self.most_open;
         let shard = Some(least_loaded(shards))
             .filter(|&it| has_room && !shards[it].is_congested())
@@ -164,7 +169,8 @@ impl Rooms {
     /// A token for one more spectator.
     pub fn add_spectator(&mut self, id: RoomId, shards: &mut [Known]) -> Result<String, RoomError> {
         let room = self.rooms.get_mut(&id).ok_or(RoomError::NotFound(id))?;
-        let (most, shard) = (self.types[&room.request.room_type].spectators, room.shard);
+        let (settings, shard) = (&self.types[&room.request.room_type], room.shard);
+        let most = if settings.rules.is_some() { 0 } else { settings.spectators };
         match room.state {
             RoomState::Ended(_) => return Err(RoomError::Ended),
             _ if room.spectators >= most as usize => return Err(RoomError::GalleryFull(most)),

@@ -106,7 +106,7 @@ impl World {
         let identity = traveller.identity;
         self.note_last_main(identity, traveller.pose);
         let player = self.players.get_mut(&identity).expect("only an admitted player departs");
-        let Transit { to, landing, waiting } =
+        let Transit { to, landing, waiting, .. } =
             player.transit.take().expect("a player departs when told to");
         let from = std::mem::replace(&mut player.instance, to);
 
@@ -121,6 +121,21 @@ impl World {
             self.instances.free(now, from, identity.player);
         }
         waiting.into_iter().for_each(|order| self.order(identity, order));
+    }
+
+    /// The source's rules keep a player. Its held place is freed, unless it has been forced out meanwhile.
+    pub(super) fn vetoed(&mut self, now: Time, identity: Identity) {
+        let player = self.players.get_mut(&identity).expect("only an admitted player is kept");
+        let source = self.instances.held(player.instance);
+        match player.transit.take_if(|transit| !transit.forced && !source.closing) {
+            None => self.shards[source.shard]
+                .orders
+                .push_back(ToShard::Player(identity, Order::Depart(None))),
+            Some(Transit { to, waiting, .. }) => {
+                self.instances.free(now, to, identity.player);
+                waiting.into_iter().for_each(|order| self.order(identity, order));
+            }
+        }
     }
 
     fn plan_request(
@@ -312,7 +327,9 @@ impl World {
         }
         // All land where the one who asked does. If it stays on its map, so do those who share that.
         let landing = self.landing(&target, to);
-        let spawn = self.instances.held(to).settings.spawn;
+        let (spawn, forced) =
+            (self.instances.held(to).settings.spawn, authority == Authority::Forced);
+        let asked_about = Some(target.scene).filter(|_| !forced);
 
         for mover in movers.iter().map(|&player| Identity { player, ..leader }) {
             let shares_map = self.map_of(mover) == self.map_of(leader);
@@ -321,17 +338,19 @@ impl World {
             let landing = Landing { position, ..landing };
             match &mut player.transit {
                 Some(transit) => {
-                    transit.landing = landing;
+                    (transit.landing, transit.forced) = (landing, true);
                     let given_up = std::mem::replace(&mut transit.to, to);
                     if given_up != to && given_up != player.instance {
                         self.instances.free(now, given_up, mover.player);
                     }
                 }
-                None if player.instance == to => self.order(mover, Order::Jump(landing)),
+                None if player.instance == to => {
+                    self.order(mover, Order::Jump(landing, asked_about))
+                }
                 None => {
-                    self.order(mover, Order::Depart);
+                    self.order(mover, Order::Depart(asked_about));
                     let player = self.players.get_mut(&mover).expect("it was checked");
-                    player.transit = Some(Transit { to, landing, waiting: Vec::new() });
+                    player.transit = Some(Transit { to, landing, forced, waiting: Vec::new() });
                 }
             }
         }

@@ -45,8 +45,11 @@ impl DerefMut for Battle {
 impl Battle {
     /// A room of a type with these settings, which nobody has joined.
     pub fn created(settings: &str, sides: &[u32]) -> Self {
-        let mut sim = crate::sim(&format!("[rooms.test]\n{settings}"));
-        let (id, tokens) = sim.create_room("test", sides);
+        Self::on(crate::sim(&format!("[rooms.test]\n{settings}")), "test", sides)
+    }
+
+    pub fn on(mut sim: Sim, room_type: &str, sides: &[u32]) -> Self {
+        let (id, tokens) = sim.create_room(room_type, sides);
         sim.turn();
         Self { sim, id, tokens }
     }
@@ -172,6 +175,9 @@ pub struct Rogue {
     pub log: Log,
     /// What it says that it has run.
     pub frames_run: u32,
+    /// Each status and record that it has opened, and the snapshots among them, which it acknowledges.
+    pub heard: Vec<Vec<u8>>,
+    pub snapshots: Vec<Vec<u8>>,
 }
 
 pub const ROGUE: SocketAddr =
@@ -192,6 +198,8 @@ impl Rogue {
             link: Link::client(address, &signer.keys(&random, &cookie)),
             log: Log::default(),
             frames_run: 0,
+            heard: vec![],
+            snapshots: vec![],
         }
     }
 
@@ -215,7 +223,17 @@ impl Rogue {
             battle.advance(ms(20));
             for mut datagram in battle.sent_to(ROGUE) {
                 let status = self.link.receive(battle.now, &mut datagram, || true).unwrap().status;
-                end = end.or(wire::RoomStatus::decode(status).unwrap().end);
+                let (status, bytes) = (wire::RoomStatus::decode(status).unwrap(), status.to_vec());
+                self.heard.extend(
+                    [bytes].into_iter().chain(std::iter::from_fn(|| {
+                        self.link.next_record().unwrap().map(Vec::from)
+                    })),
+                );
+                if let Ok((head, ..)) = tickshard_proto::snapshot::unpack(&status.snapshot) {
+                    self.frames_run = head.tick;
+                    self.snapshots.push(status.snapshot.to_vec());
+                }
+                end = end.or(status.end);
             }
         }
         end.map(|end| end.reason())

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tickshard::sim::Sim;
-use tickshard_client::scene::{Event, Login, Motion, Reason};
+use tickshard_client::scene::{Event, Login, Motion, Reason, Who};
 use tickshard_client::{PlayerId, ZoneId};
 use tickshard_proto::{framing, wire};
 
@@ -25,7 +25,7 @@ pub trait City {
     /// Connects, and waits for the answer and the first send.
     fn log_in(&mut self, login: Login) -> usize;
     fn walk(&mut self, peer: usize, x: f32, z: f32);
-    /// All but `Arrived`, which follows every placement.
+    /// All but `Arrived`, which follows every placement, and what the demo city's NPCs do.
     fn take(&mut self, peer: usize) -> Vec<Event>;
     /// Takes a peer's events, each as a word and a player or a reason.
     fn news(&mut self, peer: usize) -> Vec<String>;
@@ -56,19 +56,23 @@ impl City for Sim {
     }
 
     fn take(&mut self, peer: usize) -> Vec<Event> {
-        self.peers[peer].events.drain(..).filter(|event| *event != Event::Arrived).collect()
+        self.peers[peer].events.drain(..).filter(crate::is_news).collect()
     }
 
     fn news(&mut self, peer: usize) -> Vec<String> {
         let describe = |event| match event {
             Event::Placed { line, .. } => format!("line {line}"),
-            Event::Appeared { player, entered: true, .. } => format!("enter {player}"),
-            Event::Appeared { player, .. } => format!("appear {player}"),
-            Event::Left { player, exited: true, .. } => format!("exit {player}"),
-            Event::Left { player, .. } => format!("leave {player}"),
-            Event::Moved { player, motion, .. } if motion.stopped => format!("stop {player}"),
-            Event::Moved { player, .. } => format!("move {player}"),
-            Event::ProfileChanged { player, .. } => format!("profile {player}"),
+            Event::Appeared { who: Who::Player(player), entered: true, .. } => {
+                format!("enter {player}")
+            }
+            Event::Appeared { who: Who::Player(player), .. } => format!("appear {player}"),
+            Event::Left { who: Who::Player(player), exited: true, .. } => format!("exit {player}"),
+            Event::Left { who: Who::Player(player), .. } => format!("leave {player}"),
+            Event::Moved { who: Who::Player(player), motion, .. } if motion.stopped => {
+                format!("stop {player}")
+            }
+            Event::Moved { who: Who::Player(player), .. } => format!("move {player}"),
+            Event::ProfileChanged { who: Who::Player(player), .. } => format!("profile {player}"),
             Event::Jumped { .. } => "jump".into(),
             Event::Dropped { reason, .. } => format!("dropped {reason:?}"),
             Event::Message { sender: Some(sender), .. } => format!("message {sender}"),

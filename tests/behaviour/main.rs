@@ -3,7 +3,14 @@
 mod battle;
 mod city;
 mod realm;
+mod yard;
 
+mod arena_claims;
+mod arena_life;
+mod arena_movement;
+mod arena_rewind;
+mod arena_state;
+mod demo_world;
 mod link_address;
 mod link_handshake;
 mod lockstep_checks;
@@ -20,6 +27,7 @@ mod scene_messages;
 mod scene_moves;
 mod scene_profiles;
 mod scene_reports;
+mod scene_rules;
 mod scene_sight;
 mod simulation;
 mod stream_bad_input;
@@ -38,6 +46,7 @@ use std::time::Duration;
 
 use tickshard::Config;
 use tickshard::sim::Sim;
+use tickshard_client::scene::{Event, Who};
 
 /// A server of two shards with this config.
 fn sim(config: &str) -> Sim {
@@ -50,4 +59,14 @@ fn ms(millis: u64) -> Duration {
 
 fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
+}
+
+fn is_news(event: &Event) -> bool {
+    !matches!(
+        event,
+        Event::Arrived
+            | Event::Appeared { who: Who::Npc(_), .. }
+            | Event::Moved { who: Who::Npc(_), .. }
+            | Event::Left { who: Who::Npc(_), .. }
+    )
 }

@@ -120,8 +120,12 @@ fn zones_share_no_scene_and_can_override_its_settings() {
     let mut sim = scene("[[scenes]]\nid = 1\nzone = 2\nview_cap = 8");
     let [a] = sim.populate([(0.0, 0.0)]);
     let b = sim.log_in(Login::guest(ZoneId(2), PlayerId(0)));
-    assert!(
-        matches!(&sim.take(b)[..], [Event::Placed { grid: Some(grid), .. }] if grid.view_cap == 8)
-    );
+    assert!(matches!(
+        &sim.take(b)[..],
+        [Event::Placed {
+            interest: tickshard_client::scene::Interest::Grid { view_cap: 8, .. },
+            ..
+        }]
+    ));
     assert_eq!(sim.news(a), NOTHING);
 }

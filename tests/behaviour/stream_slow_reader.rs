@@ -1,6 +1,6 @@
 //! A client that reads slowly gets fewer and newer positions; one that stops is dropped.
 
-use tickshard_client::scene::{Audience, Event, Reason};
+use tickshard_client::scene::{Audience, Event, Reason, Who};
 
 use crate::city::{City, SEND, scene};
 use crate::{ms, secs};
@@ -37,7 +37,9 @@ fn a_reader_that_pauses_is_queued_no_moves_and_then_gets_the_newest() {
     sim.peers[slow].reads = true;
     sim.advance(secs(1));
     let x = |event| match event {
-        Event::Moved { player, motion, .. } => (player.0 == 1).then_some(motion.position[0]),
+        Event::Moved { who: Who::Player(player), motion, .. } => {
+            (player.0 == 1).then_some(motion.position[0])
+        }
         other => panic!("{other:?}"),
     };
     let xs: Vec<f32> = sim.take(slow).into_iter().filter_map(x).collect();

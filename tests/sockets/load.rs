@@ -150,3 +150,42 @@ fn a_transfer_bot_that_is_removed_and_a_player_that_stays_behind_fail_the_run() 
         ["players_lost", "players_duplicated", "places_leaked"].map(|key| report[key].as_u64());
     assert_eq!((code, counts), (1, [1, 2, 2].map(Some)), "{report}");
 }
+
+#[test]
+fn arena_bots_fight_on_a_bad_network_with_drops_and_find_no_fault() {
+    let network = "--loss 5 --duplicate 2 --delay 20 --jitter 5 --drop-every 2 --drop-for 0.5";
+    let (code, report) =
+        run(&mut tickshard(&format!("load arena --players 21 --seconds 5 {network}")));
+    assert_eq!((code, &report["rooms_finished"]), (0, &3.into()), "{report}");
+    assert!(report["rejoins"].as_u64() > Some(0) && report["shots_registered"].as_u64() > Some(0));
+}
+
+#[test]
+fn scene_bots_find_no_fault_in_a_quadtree_scene() {
+    let folder = folder_with(&[(
+        "tree.toml",
+        "[[scenes]]\nid = 1\nname = 'wood'\nkind = 'main'\ninterest = 'quadtree'\nradius = 40",
+    )]);
+    let (code, report) =
+        run(&mut within(&folder, "load scene --players 120 --seconds 4 --config tree.toml"));
+    assert_eq!((code, &report["max_view"]), (0, &30.into()), "{report}");
+}
+
+#[test]
+fn rules_that_this_program_lacks_are_named_with_those_that_it_has() {
+    for (config, expected) in [
+        (
+            "[rooms.duel]\nrules = 'chess'",
+            "`rooms.duel.rules`: there are no rules \"chess\"; this program has: arena",
+        ),
+        (
+            "[[scenes]]\nid = 4\nname = 'a'\nkind = 'main'\nrules = 'town'",
+            "`scenes.4.rules`: there are no rules \"town\"; this program has: city",
+        ),
+    ] {
+        let folder = folder_with(&[("game.toml", config)]);
+        let error = refusal(&mut within(&folder, "serve --config game.toml"));
+        assert!(error.ends_with(expected), "{error}");
+        assert_eq!(run(&mut within(&folder, "check --config game.toml")).0, 1);
+    }
+}

@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tickshard_client::net::SceneConnection;
-use tickshard_client::scene::{Event, Login};
+use tickshard_client::scene::{Event, Login, Who};
 use tickshard_client::{PlayerId, ZoneId};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_tickshard");
@@ -190,8 +190,17 @@ pub fn next_event(player: &mut SceneConnection) -> Event {
     })
 }
 
-/// The next event but for `Arrived`.
+/// The next event but for `Arrived`, and what the demo city's NPCs do.
 #[track_caller]
 pub fn news(player: &mut SceneConnection) -> Event {
-    std::iter::repeat_with(|| next_event(player)).find(|event| *event != Event::Arrived).unwrap()
+    let is_news = |event: &Event| {
+        !matches!(
+            event,
+            Event::Arrived
+                | Event::Appeared { who: Who::Npc(_), .. }
+                | Event::Moved { who: Who::Npc(_), .. }
+                | Event::Left { who: Who::Npc(_), .. }
+        )
+    };
+    std::iter::repeat_with(|| next_event(player)).find(is_news).unwrap()
 }

@@ -56,7 +56,7 @@ impl Pace {
         let (delivered, resent) = (self.delivered_bytes as f64, self.resent_bytes as f64);
         // Where a short queue overflows, the share that was of use holds the window down.
         let useful = delivered / (delivered + resent);
-        let window = 2.0 * useful * delivered * round.div_duration_f64(elapsed);
+        let window = 2.0 * useful.sqrt() * delivered * round.div_duration_f64(elapsed);
         self.window_bytes = (window as u64).max(self.window_bytes / 2).max(LEAST_BYTES);
         (self.since, self.delivered_bytes, self.resent_bytes) = (now, 0, 0);
     }

@@ -135,7 +135,9 @@ impl Sender {
         until: u64,
         mut room: usize,
     ) -> impl Iterator<Item = Range<u64>> {
-        let (repeats, open) = (self.repeats, self.is_open(now));
+        // Repeats save time, which is not what a long backlog is short of.
+        let repeats = if until > self.acked + LIVE_BYTES { 0 } else { self.repeats };
+        let open = self.is_open(now);
         let mut from = 0;
         while let Some(index) = self.next_to_resend(now, from, until, open) {
             let segment = &mut self.segments[index];

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use tickshard_client::net::SceneConnection;
-use tickshard_client::scene::{Audience, Event, Login, Motion, Profile};
+use tickshard_client::scene::{Audience, Event, Login, Motion, Profile, Who};
 use tickshard_client::{PlayerId, ZoneId};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -28,17 +28,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                     city.ready();
                     placed = true;
                 }
-                Event::Appeared { player, profile, .. } => {
+                Event::Appeared { who: Who::Player(player), profile, .. } => {
                     println!("{} is here", profile.name);
                     city.send(Audience::Player(player), 1, b"hello")?;
                 }
-                Event::Moved { player, motion, .. } => {
+                Event::Moved { who: Who::Player(player), motion, .. } => {
                     println!("{player} at {:?}", motion.position)
                 }
                 Event::Message { sender: Some(sender), data, .. } => {
                     println!("{sender} says {}", String::from_utf8_lossy(&data));
                 }
-                Event::Left { player, .. } => println!("{player} has gone"),
+                Event::Left { who: Who::Player(player), .. } => println!("{player} has gone"),
                 Event::Refused { detail, .. } => return Err(detail.into()),
                 Event::Closed { detail, .. } => {
                     println!("closed: {detail}");

@@ -1,7 +1,7 @@
-//! The client for tickshard's scenes and lockstep battles.
+//! The client for tickshard's scenes, lockstep battles and arenas.
 //!
-//! [`scene::SceneClient`] and [`lockstep::LockstepClient`] are state machines with no socket, thread
-//! or clock: feed them bytes and the time, and poll them for bytes to send and for events.
+//! [`scene::SceneClient`], [`lockstep::LockstepClient`] and [`arena::ArenaClient`] are state machines with
+//! no socket, thread or clock: feed them bytes and the time, and poll them for bytes to send and for events.
 //! [`net`] puts each on a non-blocking socket, for a game to poll once a frame.
 //!
 //! ```no_run
@@ -23,14 +23,18 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod arena;
 mod link;
 pub mod lockstep;
 pub mod net;
+mod playhead;
+mod room;
 pub mod scene;
 
 pub use link::Signal;
 pub use tickshard_proto::{
-    FrameIndex, InstanceId, MonsterId, PlayerId, RoomId, SceneId, SeatId, Time, ZoneId,
+    EntityId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, RoomId, SceneId, SeatId, Time,
+    ZoneId,
 };
 
 /// Why a call did nothing.

@@ -1,4 +1,4 @@
-//! The two clients on non-blocking sockets of the standard library.
+//! The clients on non-blocking sockets of the standard library.
 //!
 //! Each connection dereferences to its client. Call `poll` once a frame or more often, after the
 //! calls whose messages should go out. Only making one blocks.
@@ -14,6 +14,7 @@ use socket2::{Domain, Socket, Type};
 use tickshard_proto::limits::DATAGRAM_BYTES;
 
 use crate::Time;
+use crate::arena::ArenaClient;
 use crate::lockstep::LockstepClient;
 use crate::scene::{Login, SceneClient};
 
@@ -115,10 +116,8 @@ pub struct LockstepConnection {
 impl LockstepConnection {
     /// Looks up the room's address, and begins to [join](LockstepClient::new) with `token`.
     pub fn join(token: &str, game_version: &str) -> io::Result<Self> {
-        let random = ring::rand::generate(&SystemRandom::new())
-            .map_err(|_| io::Error::other("the system has no random numbers"))?;
-        let client = LockstepClient::new(Time::ZERO, token, game_version, random.expose())
-            .map_err(|error| io::Error::new(ErrorKind::InvalidInput, error))?;
+        let client =
+            LockstepClient::new(Time::ZERO, token, game_version, random()?).map_err(invalid)?;
         let port = client.server().map(Port::open).transpose()?;
         Ok(Self { client, port, began: Instant::now() })
     }
@@ -136,9 +135,7 @@ impl LockstepConnection {
         let now = self.now();
         let Some(port) = &mut self.port else { return };
         port.read(now, |datagram| self.client.receive(now, datagram));
-        while self.client.transmit(now, &mut port.datagram) {
-            port.socket.send_to(&port.datagram, port.servers[0]).ok();
-        }
+        port.write(|datagram| self.client.transmit(now, datagram));
     }
 
     /// [`LockstepClient::frames_to_run`], by this connection's clock.
@@ -150,6 +147,48 @@ impl LockstepConnection {
     pub fn now(&self) -> Time {
         Time::ZERO + self.began.elapsed()
     }
+}
+
+/// An [`ArenaClient`] on a UDP socket.
+pub struct ArenaConnection {
+    client: ArenaClient,
+    port: Port,
+    began: Instant,
+}
+
+impl ArenaConnection {
+    /// Looks up the room's address, and begins to [join](ArenaClient::new) with `token`.
+    pub fn join(token: &str, game_version: &str) -> io::Result<Self> {
+        let client =
+            ArenaClient::new(Time::ZERO, token, game_version, random()?).map_err(invalid)?;
+        Ok(Self { port: Port::open(client.server())?, client, began: Instant::now() })
+    }
+
+    /// Reads what has come and sends what is due, as [`LockstepConnection::poll`] does.
+    pub fn poll(&mut self) {
+        let now = self.now();
+        self.port.read(now, |datagram| self.client.receive(now, datagram));
+        self.port.write(|datagram| self.client.transmit(now, datagram));
+    }
+
+    /// [`ArenaClient::advance`], by this connection's clock.
+    pub fn advance(&mut self) -> usize {
+        self.client.advance(self.now())
+    }
+
+    /// The clock that this connection gives its client.
+    pub fn now(&self) -> Time {
+        Time::ZERO + self.began.elapsed()
+    }
+}
+
+fn random() -> io::Result<[u8; 16]> {
+    let random = ring::rand::generate(&SystemRandom::new());
+    Ok(random.map_err(|_| io::Error::other("the system has no random numbers"))?.expose())
+}
+
+fn invalid(error: crate::Error) -> io::Error {
+    io::Error::new(ErrorKind::InvalidInput, error)
 }
 
 /// The socket of a link.
@@ -168,6 +207,12 @@ impl Port {
         servers.sort_by_cached_key(|&server| socket_for(server).is_err());
         let socket = socket_for(*servers.first().ok_or(ErrorKind::AddrNotAvailable)?)?;
         Ok(Self { socket, servers, quiet_since: Time::ZERO, datagram: Vec::new() })
+    }
+
+    fn write(&mut self, mut transmit: impl FnMut(&mut Vec<u8>) -> bool) {
+        while transmit(&mut self.datagram) {
+            self.socket.send_to(&self.datagram, self.servers[0]).ok();
+        }
     }
 
     fn read(&mut self, now: Time, mut receive: impl FnMut(&mut [u8])) {
@@ -228,4 +273,8 @@ macro_rules! deref_to_client {
     )*};
 }
 
-deref_to_client!(SceneConnection => SceneClient, LockstepConnection => LockstepClient);
+deref_to_client!(
+    SceneConnection => SceneClient,
+    LockstepConnection => LockstepClient,
+    ArenaConnection => ArenaClient
+);

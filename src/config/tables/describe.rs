@@ -10,7 +10,8 @@ impl Tables {
         let scenes = self.scenes.iter().map(|((id, zone), scene)| {
             let interest = match scene.interest {
                 Interest::Whole => json!({ "kind": "whole" }),
-                Interest::Grid { cell_size, reach, view_cap } => {
+                Interest::Quadtree { radius, view_cap } => { json!({ "kind": "quadtree", "radius": units(radius), "view_cap": view_cap }) }
+Interest::Grid { cell_size, reach, view_cap } => {
                     json!({ "kind": "grid", "cell_size": units(cell_size), "reach": reach, "view_cap": view_cap })
                 }
             };
@@ -33,6 +34,7 @@ impl Tables {
                 "spawn_radius": units(scene.spawn_radius),
                 "cast_time_s": scene.cast_time.as_secs_f64(),
                 "requires": Value::Object(requires.collect()),
+                "rules": scene.rules,
             })
         });
         let portals = self.portals.iter().map(|(id, portal)| {

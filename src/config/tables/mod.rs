@@ -38,6 +38,7 @@ pub struct SceneSettings {
     pub cast_time: Duration,
     /// The least value of each of these attributes.
     pub requires: Vec<(String, f64)>,
+    pub rules: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +67,7 @@ impl SceneKind {
 pub enum Interest {
     Whole,
     Grid { cell_size: i32, reach: i32, view_cap: usize },
+    Quadtree { radius: i32, view_cap: usize },
 }
 
 /// A rectangle on the ground.
@@ -153,6 +155,11 @@ impl Tables {
     pub fn scenes(&self, zone: ZoneId) -> impl Iterator<Item = (SceneId, &Arc<SceneSettings>)> {
         let ids = self.scenes.keys().filter(|(_, zone)| zone.is_none());
         ids.filter_map(move |&(id, _)| Some((id, self.scene(zone, id)?)))
+    }
+
+    /// Each name of rules, with a scene that has it.
+    pub fn rules(&self) -> impl Iterator<Item = (SceneId, &str)> {
+        self.scenes.iter().filter_map(|((id, _), scene)| Some((*id, scene.rules.as_deref()?)))
     }
 
     pub fn portal(&self, id: u32) -> Option<&Portal> {

@@ -13,12 +13,13 @@ use super::{Bounds, Interest, SceneKind, SceneSettings, Tables};
 use crate::config::Findings;
 use crate::table::{Row, Table};
 
-pub const COLUMNS: [&str; 23] = [
+pub const COLUMNS: [&str; 25] = [
     "id",
     "name",
     "kind",
     "interest",
     "requires",
+    "rules",
     "zone",
     "min_x",
     "min_z",
@@ -26,6 +27,7 @@ pub const COLUMNS: [&str; 23] = [
     "max_z",
     "cell_size",
     "reach",
+    "radius",
     "view_cap",
     "capacity",
     "max_lines",
@@ -39,16 +41,25 @@ pub const COLUMNS: [&str; 23] = [
     "cast_time_s",
 ];
 /// The columns from here on are numbers.
-const NUMBERS: usize = 5;
+const NUMBERS: usize = 6;
 /// Everyone in a whole scene is sent everyone's moves, which costs the square of this.
 const WHOLE_CAPACITY: u32 = 1000;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Sight {
+    Whole,
+    Grid,
+    Quadtree,
+}
 
 /// What the rows have said of a scene so far.
 #[derive(Clone, Default)]
 struct Draft {
     name: String,
     kind: Option<SceneKind>,
-    whole: Option<bool>,
+    sight: Option<Sight>,
+    radius: Option<i32>,
+    rules: Option<String>,
     min: [Option<i32>; 2],
     max: [Option<i32>; 2],
     cell_size: Option<i32>,
@@ -124,7 +135,18 @@ impl Draft {
         Self {
             name: cells.text("name").map_or(self.name, String::from),
             kind: self.kind.or(kind),
-            whole: cells.word("interest", &[("grid", false), ("whole", true)]).or(self.whole),
+            sight: cells
+                .word(
+                    "interest",
+                    &[
+                        ("grid", Sight::Grid),
+                        ("quadtree", Sight::Quadtree),
+                        ("whole", Sight::Whole),
+                    ],
+                )
+                .or(self.sight),
+            radius: cells.length("radius", 0.1).or(self.radius),
+            rules: cells.text("rules").map(str::to_lowercase).or(self.rules),
             min: [
                 cells.coordinate("min_x").or(self.min[0]),
                 cells.coordinate("min_z").or(self.min[1]),
@@ -172,19 +194,27 @@ impl Draft {
             }
         }
 
-        let whole = self.whole.unwrap_or(kind == SceneKind::Guild);
+        let sight =
+            self.sight.unwrap_or(if kind == SceneKind::Guild { Sight::Whole } else { Sight::Grid });
+        let whole = sight == Sight::Whole;
         if whole && self.capacity > Some(WHOLE_CAPACITY) {
             cells.problem("capacity", "a whole scene holds at most 1000; use a grid");
         }
-        let grid = Interest::Grid {
-            cell_size: self.cell_size.unwrap_or(3000),
-            reach: self.reach.unwrap_or(2) as i32,
-            view_cap: self.view_cap.unwrap_or(30) as usize,
+        let view_cap = self.view_cap.unwrap_or(30) as usize;
+        let interest = match sight {
+            Sight::Whole => Interest::Whole,
+            Sight::Grid => Interest::Grid {
+                cell_size: self.cell_size.unwrap_or(3000),
+                reach: self.reach.unwrap_or(2) as i32,
+                view_cap,
+            },
+            Sight::Quadtree => Interest::Quadtree { radius: self.radius.unwrap_or(7500), view_cap },
         };
         SceneSettings {
             name: self.name.clone(),
             kind,
-            interest: if whole { Interest::Whole } else { grid },
+            interest,
+            rules: self.rules.clone(),
             bounds,
             capacity: self.capacity.unwrap_or(if whole { 200 } else { 1000 }),
             max_lines: self.max_lines.unwrap_or(100),

@@ -92,7 +92,7 @@ impl Ledger {
 mod tests {
     use std::time::Duration;
 
-    use tickshard_client::scene::Motion;
+    use tickshard_client::scene::{Interest, Motion};
     use tickshard_proto::PlayerId;
 
     use super::*;
@@ -108,7 +108,7 @@ mod tests {
     /// Bots at these x in 5×5 cells of 30, where each of `sights` is one bot seeing another.
     fn scene(cap: usize, xs: &[f32], sights: &[(usize, usize)]) -> Ledger {
         let mut ledger = Ledger::new(PlayerId(0), xs.len());
-        (0..xs.len()).for_each(|bot| ledger.placed(at(0), bot, 1, None, &spot(xs[bot])));
+        (0..xs.len()).for_each(|bot| ledger.placed(at(0), bot, 1, Interest::Whole, &spot(xs[bot])));
         (ledger.grid, ledger.cap) = (Some((3000, 2)), cap);
         for &(bot, other) in sights {
             ledger.appeared(at(0), bot, PlayerId(other as u64), &spot(xs[other]));

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use tickshard_client::scene::{Grid, Motion};
+use tickshard_client::scene::{Interest, Motion};
 use tickshard_proto::moves::{Facing, Point, hundredths};
 use tickshard_proto::wire::Vector;
 use tickshard_proto::{PlayerId, Time};
@@ -81,6 +81,8 @@ pub struct Ledger {
     pub first_player: PlayerId,
     /// `None` where everyone sees everyone.
     pub grid: Option<(i32, i32)>,
+    /// In a quadtree scene. Its `grid` is then of cells so small that all in reach are surely in range.
+    radius: Option<i32>,
     pub cap: usize,
     pub records: Vec<Record>,
     pub errors: Failures,
@@ -93,6 +95,7 @@ impl Ledger {
         Self {
             first_player,
             grid: None,
+            radius: None,
             cap: usize::MAX,
             records,
             errors: Failures::default(),
@@ -117,6 +120,11 @@ impl Ledger {
     /// Whether two bots are in range, if each may be `margin` from where it reported.
     pub fn in_range(&self, a: usize, b: usize, margin: i32) -> bool {
         let (a, b) = (&self.records[a], &self.records[b]);
+        if let Some(radius) = self.radius.filter(|_| margin > 0) {
+            return a.line == b.line
+                && a.position().distance_squared(b.position())
+                    <= i64::from(radius + radius / 10 + margin).pow(2);
+        }
         let cell = |it: &Record, by| self.cell(it.position().plus(Point { x: by, y: 0, z: by }));
         let reach = self.grid.map_or(0, |(_, reach)| reach);
         let within =
@@ -128,9 +136,16 @@ impl Ledger {
         self.records[bot].arriving = true;
     }
 
-    pub fn placed(&mut self, now: Time, bot: usize, line: u32, grid: Option<Grid>, spawn: &Motion) {
-        self.grid = grid.map(|grid| (hundredths(grid.cell_size).max(1), grid.reach as i32));
-        self.cap = grid.map_or(usize::MAX, |grid| grid.view_cap);
+    pub fn placed(&mut self, now: Time, bot: usize, line: u32, interest: Interest, spawn: &Motion) {
+        (self.grid, self.radius, self.cap) = match interest {
+            Interest::Grid { cell_size, reach, view_cap, .. } => {
+                (Some((hundredths(cell_size).max(1), reach as i32)), None, view_cap)
+            }
+            Interest::Radius { radius, view_cap, .. } => {
+                (Some((hundredths(radius / 2.83).max(1), 1)), Some(hundredths(radius)), view_cap)
+            }
+            _ => (None, None, usize::MAX),
+        };
         let record = &mut self.records[bot];
         (record.line, record.arriving, record.lingers, record.stirred) =
             (Some(line), false, false, now);

@@ -7,7 +7,7 @@ mod walk;
 use std::time::Duration;
 
 use tickshard_client::net::SceneConnection;
-use tickshard_client::scene::{Event, Login, Motion, Reason};
+use tickshard_client::scene::{Event, Login, Motion, Reason, Who};
 use tickshard_proto::Time;
 
 pub use walk::Crowd;
@@ -214,13 +214,19 @@ impl Bots<'_> {
     fn handle(&mut self, run: &mut Run, now: Time, index: usize, event: Event) {
         let bot = &mut self.bots[index];
         match (event, &mut bot.state) {
-            (Event::Placed { line, position, facing, grid, .. }, State::LoggingIn(connection)) => {
+            (
+                Event::Placed { line, position, facing, interest, .. },
+                State::LoggingIn(connection),
+            ) => {
                 connection.ready();
                 bot.walk.begin(position, &mut run.random);
-                self.ledger.placed(now, index, line, grid, &Motion::stopped(position, facing));
+                self.ledger.placed(now, index, line, interest, &Motion::stopped(position, facing));
                 self.advance(index, State::Walking);
             }
-            (Event::Appeared { player, motion, profile, .. }, State::Walking(_)) => {
+            (
+                Event::Appeared { who: Who::Player(player), motion, profile, .. },
+                State::Walking(_),
+            ) => {
                 if self.ledger.bot(player).is_some_and(|other| profile.name != name(other)) {
                     self.ledger
                         .errors
@@ -228,14 +234,16 @@ impl Bots<'_> {
                 }
                 self.ledger.appeared(now, index, player, &motion);
             }
-            (Event::Moved { player, motion, .. }, State::Walking(_)) => {
+            (Event::Moved { who: Who::Player(player), motion, .. }, State::Walking(_)) => {
                 let sent = self.ledger.moved(index, player, &motion);
                 if run.is_measuring() {
                     self.updates += 1;
                     sent.into_iter().for_each(|sent| self.latencies.record(now - sent));
                 }
             }
-            (Event::Left { player, .. }, State::Walking(_)) => self.ledger.left(now, index, player),
+            (Event::Left { who: Who::Player(player), .. }, State::Walking(_)) => {
+                self.ledger.left(now, index, player)
+            }
             (Event::Corrected { reason, .. }, _) => {
                 run.errors.add(format_args!("a report of bot {index} was refused: {reason:?}"));
             }

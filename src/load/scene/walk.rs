@@ -35,12 +35,17 @@ pub struct Ground {
 
 impl Ground {
     pub fn new(scene: &SceneSettings, players: usize) -> Self {
+        let in_line = players.min(scene.capacity as usize) as f32;
+        let half = |range: f32, view_cap: usize| {
+            range * (in_line / (CAPS_IN_RANGE * view_cap as f32)).sqrt() / 2.0
+        };
         let half = match scene.interest {
             Interest::Whole => f32::MAX,
             Interest::Grid { cell_size, reach, view_cap } => {
-                let range = units(cell_size * (2 * reach + 1));
-                let in_line = players.min(scene.capacity as usize) as f32;
-                range * (in_line / (CAPS_IN_RANGE * view_cap as f32)).sqrt() / 2.0
+                half(units(cell_size * (2 * reach + 1)), view_cap)
+            }
+            Interest::Quadtree { radius, view_cap } => {
+                half(units(radius) * std::f32::consts::PI.sqrt(), view_cap)
             }
         };
         let flat = |point: Point| [units(point.x), units(point.z)];

@@ -3,17 +3,18 @@
 mod checks;
 mod hosts;
 mod queue;
-pub mod verdict;
+mod verdict;
 
 use std::time::Duration;
 
 use bytes::BytesMut;
 use tickshard_proto::inputs::Packer;
-use tickshard_proto::wire::{self, frame_event};
+use tickshard_proto::wire::{self, frame_event, room_record};
 
 pub use checks::{Camp, Desync};
 pub use queue::Queue;
 
+use super::history::History;
 use super::seat::{Report, Seat};
 use super::{Endpoint, News};
 use crate::config::RoomSettings;
@@ -59,7 +60,9 @@ pub struct Lockstep {
     pub checks: Checks,
     hosts: Hosts,
     /// Whether the seats have changed since the hosts were last chosen.
-    pub hosts_are_stale: bool,
+    hosts_are_stale: bool,
+    /// The room's age since which more than half of each side have reported the end.
+    quorum_since: Option<Duration>,
     inputs: Vec<u8>,
     events: Vec<wire::FrameEvent>,
     /// Lends each frame's inputs to its record, and has them back once that is in the log.
@@ -74,14 +77,46 @@ impl Lockstep {
             checks: Checks::new(settings.check_every, patience),
             hosts: Hosts::new(seats, settings.monster_groups),
             hosts_are_stale: true,
+            quorum_since: None,
             inputs: Vec::new(),
             events: Vec::new(),
             lender: BytesMut::new(),
         }
     }
 
-    pub fn announce(&mut self, event: frame_event::Body) {
-        self.events.push(wire::FrameEvent { body: Some(event) });
+    pub fn announce(&mut self, change: wire::PresenceChange) {
+        self.events.push(wire::FrameEvent { body: Some(frame_event::Body::Presence(change)) });
+        self.hosts_are_stale = true;
+    }
+
+    /// Closes a frame, and returns the verdict if that was the last.
+    pub fn run(
+        &mut self,
+        seats: &mut [Seat],
+        age: Duration,
+        history: &mut History,
+        settings: &RoomSettings,
+        endpoint: &mut Endpoint,
+    ) -> Option<wire::Verdict> {
+        self.compare_checks(seats, false, endpoint);
+        self.merge(seats, age, history.log.end(), settings);
+
+        self.quorum_since = verdict::has_quorum(seats).then(|| self.quorum_since.unwrap_or(age));
+        let all_reported = seats.iter().all(|seat| seat.report.is_some() || !seat.is_awaited());
+        let waited = self.quorum_since.is_some_and(|since| age - since >= settings.report_timeout);
+        let verdict = (all_reported || waited).then(|| {
+            verdict::withdraw_early_reports(seats, settings.report_timeout);
+            verdict::judge(seats)
+        });
+        self.events.extend(
+            verdict
+                .clone()
+                .map(|it| wire::FrameEvent { body: Some(frame_event::Body::Verdict(it)) }),
+        );
+        history.append(room_record::Body::Frame(
+            self.close(u32::from_le_bytes(endpoint.entropy.bytes())),
+        ));
+        verdict
     }
 
     /// Judges the checks that are due, or `all` that there are.
@@ -93,13 +128,7 @@ impl Lockstep {
     }
 
     /// Puts the changes of hosts into the open frame, and then the inputs that those hosts may send.
-    pub fn merge(
-        &mut self,
-        seats: &mut [Seat],
-        age: Duration,
-        log_end: u64,
-        settings: &RoomSettings,
-    ) {
+    fn merge(&mut self, seats: &mut [Seat], age: Duration, log_end: u64, settings: &RoomSettings) {
         if std::mem::take(&mut self.hosts_are_stale) {
             self.hosts.update(seats, settings.host_across_sides, |event| {
                 self.events.push(wire::FrameEvent { body: Some(event) });
@@ -116,7 +145,7 @@ impl Lockstep {
     }
 
     /// Closes the frame, and opens the next.
-    pub fn close(&mut self, seed: u32) -> wire::Frame {
+    fn close(&mut self, seed: u32) -> wire::Frame {
         self.frames += 1;
         self.lender.extend_from_slice(&self.inputs);
         self.inputs.clear();

@@ -23,7 +23,7 @@ impl Views {
         for mate in self.mates(team).filter(|&mate| mate != seeker).collect::<Vec<_>>() {
             let seen = self.view(seeker).sights.iter().any(|sight| sight.other == mate);
             let has_slot = |id| self.size(id) < self.cap || self.stranger(id).is_some();
-            let in_range = self.range.reaches(self.node(seeker).cell, self.node(mate).cell);
+            let in_range = self.range.reaches(self.spot(seeker), self.spot(mate));
             if seen || !in_range || !has_slot(seeker) || !has_slot(mate) {
                 continue;
             }

@@ -2,7 +2,7 @@
 //!
 //! A member is *open* while its view has a free slot. The invariant behind "nobody is left alone" is
 //! that of any two open members in range who do not see each other, one is queued to seek. So once
-//! the queue is empty the open members of a cell all see each other, there are at most a cap of them,
+//! the queue is empty the open members of a cell, or of a square half a radius wide, all see each other, there are at most a cap of them,
 //! and a search never has to look at a crowd.
 
 mod mates;
@@ -18,7 +18,7 @@ use tickshard_proto::wire::Leave;
 use super::delivery::Told;
 use super::{MemberId, TeamId};
 use crate::config::Interest;
-use crate::spatial::{Cell, Grid, Range, Trail};
+use crate::spatial::{Index, Range, Rect, Spot};
 
 /// Those who see too few try again within this many ticks, since no event tells them when they could.
 const RETRY_TICKS: usize = 15;
@@ -42,21 +42,19 @@ pub struct View {
 
 struct Node {
     view: View,
-    position: Point,
-    cell: Cell,
-    trail: Trail,
+    spot: Spot,
     team: Option<TeamId>,
     queued: bool,
 }
 
 pub struct Views {
-    range: Range,
+    pub range: Range,
     cap: usize,
     /// Swaps raise a view to this size, and never take one below it.
     floor: usize,
     nodes: Vec<Option<Node>>,
-    open: Grid,
-    full: Grid,
+    open: Index,
+    full: Index,
     teams: BTreeSet<(TeamId, MemberId)>,
     seekers: VecDeque<MemberId>,
     search: seek::Search,
@@ -67,7 +65,10 @@ impl Views {
         let (range, cap, floor) = match interest {
             Interest::Whole => (Range::WHOLE, usize::MAX, 0),
             Interest::Grid { cell_size, reach, view_cap } => {
-                (Range::grid(cell_size, reach), view_cap, view_cap / 2)
+                (Range::Cells { size: Some(cell_size), reach }, view_cap, view_cap / 2)
+            }
+            Interest::Quadtree { radius, view_cap } => {
+                (Range::Radius(radius), view_cap, view_cap / 2)
             }
         };
         Self {
@@ -75,8 +76,8 @@ impl Views {
             cap,
             floor,
             nodes: Vec::new(),
-            open: Grid::default(),
-            full: Grid::default(),
+            open: range.index(),
+            full: range.index(),
             teams: BTreeSet::new(),
             seekers: VecDeque::new(),
             search: seek::Search::default(),
@@ -91,17 +92,31 @@ impl Views {
         &mut self.node_mut(id).view
     }
 
+    pub fn spot(&self, id: MemberId) -> &Spot {
+        &self.node(id).spot
+    }
+
+    /// Passes on every member within `radius`.
+    pub fn within(&self, centre: Point, radius: i32, mut visit: impl FnMut(MemberId)) {
+        let near = |&id: &MemberId| {
+            self.spot(id).position.distance_squared(centre) <= i64::from(radius).pow(2)
+        };
+        for index in [&self.open, &self.full] {
+            index.for_each(Rect::around(centre, radius), |id| {
+                Some(MemberId(id)).filter(near).into_iter().for_each(&mut visit)
+            });
+        }
+    }
+
     /// Adds a member and gives it its view at once.
     pub fn insert(&mut self, id: MemberId, position: Point, team: Option<TeamId>) {
         self.settle();
         if self.nodes.len() <= id.index() {
             self.nodes.resize_with(id.index() + 1, || None);
         }
-        let cell = self.range.cell(position);
-        let trail = Trail::at(cell);
-        self.nodes[id.index()] =
-            Some(Node { view: View::default(), position, cell, trail, team, queued: false });
-        self.open.insert(id.0, cell);
+        let spot = self.range.spot(position);
+        self.nodes[id.index()] = Some(Node { view: View::default(), spot, team, queued: false });
+        self.open.insert(id.0, position);
         self.teams.extend(team.map(|team| (team, id)));
         self.seek(id, true);
     }
@@ -111,28 +126,25 @@ impl Views {
         while let Some(sight) = self.view(id).sights.last() {
             self.part(id, sight.other, true);
         }
-        self.open.remove(id.0, self.node(id).cell);
+        self.open.remove(id.0, self.spot(id).position);
         self.nodes[id.index()] = None;
     }
 
     /// Ends the sights that the move takes out of range. New ones come with [`Self::settle`].
     pub fn relocate(&mut self, id: MemberId, position: Point) {
-        let range = self.range;
-        let node = self.node_mut(id);
-        node.position = position;
-        let (cell, trail) = (range.cell(position), range.follow(node.trail, position));
-        let old_cell = std::mem::replace(&mut node.cell, cell);
-        let old_trail = std::mem::replace(&mut node.trail, trail);
-        if cell != old_cell {
-            let grid = if self.size(id) < self.cap { &mut self.open } else { &mut self.full };
-            grid.remove(id.0, old_cell);
-            grid.insert(id.0, cell);
+        let (range, from) = (self.range, *self.spot(id));
+        let to = range.follow(from, position);
+        self.node_mut(id).spot = to;
+        let (may_gain, may_lose) = range.effects(&from, &to);
+        if may_gain {
+            let index = if self.size(id) < self.cap { &mut self.open } else { &mut self.full };
+            index.relocate(id.0, from.position, position);
             self.enqueue(id);
         }
-        if !trail.covers(old_trail) {
+        if may_lose {
             for index in (0..self.size(id)).rev() {
                 let other = self.view(id).sights[index].other;
-                if !range.keeps(trail, self.node(other).trail) {
+                if !range.keeps(&to, self.spot(other)) {
                     self.part(id, other, false);
                 }
             }
@@ -171,9 +183,9 @@ impl Views {
         for (id, other, entered) in [(seeker, other, false), (other, seeker, seeker_entered)] {
             self.view_mut(id).sights.push(Sight { other, entered, told: None });
             if self.size(id) == self.cap {
-                let cell = self.node(id).cell;
-                self.open.remove(id.0, cell);
-                self.full.insert(id.0, cell);
+                let at = self.spot(id).position;
+                self.open.remove(id.0, at);
+                self.full.insert(id.0, at);
             }
         }
     }
@@ -185,9 +197,9 @@ impl Views {
                 self.enqueue(id);
             }
             if self.size(id) == self.cap {
-                let cell = self.node(id).cell;
-                self.full.remove(id.0, cell);
-                self.open.insert(id.0, cell);
+                let at = self.spot(id).position;
+                self.full.remove(id.0, at);
+                self.open.insert(id.0, at);
             }
             let view = self.view_mut(id);
             let index = view.sights.iter().rposition(|sight| sight.other == other);

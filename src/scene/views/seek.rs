@@ -1,7 +1,9 @@
 //! Filling a view: first with others who have a free slot, then by swapping into full views.
 
+use std::ops::ControlFlow;
+
 use super::{MemberId, Views};
-use crate::spatial::{Cell, Grid};
+use crate::spatial::{Index, Rect};
 
 /// The working memory of a search, kept so that searching allocates nothing.
 #[derive(Default)]
@@ -40,7 +42,7 @@ impl Views {
     }
 
     fn fill(&mut self, seeker: MemberId, entered: bool, candidates: &mut Vec<Candidate>) {
-        for ring in self.range.rings(self.node(seeker).cell) {
+        for ring in self.range.rings(self.spot(seeker)) {
             let free = self.cap - self.size(seeker);
             if free == 0 {
                 return;
@@ -59,8 +61,8 @@ impl Views {
         entered: bool,
         candidates: &mut Vec<Candidate>,
     ) -> bool {
-        let (before, cell) = (self.size(seeker), self.node(seeker).cell);
-        for ring in self.range.rings(cell) {
+        let (before, spot) = (self.size(seeker), *self.spot(seeker));
+        for ring in self.range.rings(&spot) {
             let wanted = self.floor - self.size(seeker);
             self.gather(
                 seeker,
@@ -78,7 +80,7 @@ impl Views {
                 self.part(host, spare, false);
                 self.meet(seeker, host, entered);
                 // Where the seeker can stand in for the host, nobody ends up seeing fewer.
-                if !self.is_marked(spare) && self.range.reaches(cell, self.node(spare).cell) {
+                if !self.is_marked(spare) && self.range.reaches(&spot, self.spot(spare)) {
                     self.meet(seeker, spare, entered);
                 }
                 if self.size(seeker) >= self.floor {
@@ -91,33 +93,41 @@ impl Views {
 
     /// The farthest stranger in the view of `host` who would not fall below the floor without it.
     fn spare(&self, host: MemberId) -> Option<MemberId> {
-        let from = self.node(host).position;
+        let from = self.spot(host).position;
         (self.view(host).sights.iter().map(|sight| sight.other))
             .filter(|&other| self.size(other) > self.floor && !self.are_mates(host, other))
-            .max_by_key(|&other| self.node(other).position.distance_squared(from))
+            .max_by_key(|&other| self.spot(other).position.distance_squared(from))
     }
 
     /// Lists up to `per_cell` fitting members of each cell whom the seeker does not see, best first.
     fn gather(
         &self,
         seeker: MemberId,
-        grid: &Grid,
-        cells: impl Iterator<Item = Cell>,
+        index: &Index,
+        cells: impl Iterator<Item = Rect>,
         per_cell: usize,
         fits: impl Fn(MemberId) -> bool,
         candidates: &mut Vec<Candidate>,
     ) {
-        let from = self.node(seeker).position;
+        let (from, turn) = (
+            self.spot(seeker),
+            (self.search.round.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32,
+        );
         candidates.clear();
-        for members in cells.map(|cell| grid.at(cell)).filter(|members| !members.is_empty()) {
-            let turn = self.search.round.wrapping_mul(0x9e37_79b9) % members.len() as u64;
-            let (last, first) = members.split_at(turn as usize);
+        for cell in cells {
             let start = candidates.len();
-            let unseen = first.iter().chain(last).map(|&id| MemberId(id));
-            for id in unseen.filter(|&id| !self.is_marked(id) && fits(id)).take(per_cell) {
-                let distance_squared = self.node(id).position.distance_squared(from);
-                candidates.push(Candidate { rank_in_cell: 0, distance_squared, id });
-            }
+            index.search(cell, turn, |id| {
+                let id = MemberId(id);
+                if !self.is_marked(id) && self.range.reaches(from, self.spot(id)) && fits(id) {
+                    let distance_squared = self.spot(id).position.distance_squared(from.position);
+                    candidates.push(Candidate { rank_in_cell: 0, distance_squared, id });
+                }
+                if candidates.len() - start < per_cell {
+                    ControlFlow::Continue(())
+                } else {
+                    ControlFlow::Break(())
+                }
+            });
             candidates[start..].sort_unstable();
             for (rank, candidate) in candidates[start..].iter_mut().enumerate() {
                 candidate.rank_in_cell = rank;

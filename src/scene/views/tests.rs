@@ -21,6 +21,7 @@ enum Step {
 
 struct Model {
     views: Views,
+    /// 0 for a quadtree, whose radius is two cells.
     reach: i32,
     cap: usize,
     positions: BTreeMap<u32, Point>,
@@ -30,7 +31,10 @@ struct Model {
 
 impl Model {
     fn new(reach: i32, cap: usize) -> Self {
-        let views = Views::new(Interest::Grid { cell_size: CELL, reach, view_cap: cap });
+        let views = Views::new(match reach {
+            0 => Interest::Quadtree { radius: 2 * CELL, view_cap: cap },
+            _ => Interest::Grid { cell_size: CELL, reach, view_cap: cap },
+        });
         Self { views, reach, cap, positions: BTreeMap::new(), teamed: 0 }
     }
 
@@ -71,7 +75,10 @@ impl Model {
         let cell = |value: i32| (f64::from(value) / f64::from(CELL)).floor() as i32;
         let near = |a: i32, b: i32| cell(a.max(b) - margin) - cell(a.min(b) + margin) <= self.reach;
         let (a, b) = (self.positions[&a], self.positions[&b]);
-        near(a.x, b.x) && near(a.z, b.z)
+        match self.reach {
+            0 => f64::from(a.x - b.x).hypot(f64::from(a.z - b.z)) <= f64::from(2 * (CELL + margin)),
+            _ => near(a.x, b.x) && near(a.z, b.z),
+        }
     }
 
     /// Rules 1, 2 and 5.
@@ -172,7 +179,7 @@ fn steps(span: i32) -> impl Strategy<Value = Vec<Step>> {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 400,
+        cases: 600,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -180,7 +187,7 @@ proptest! {
 
     #[test]
     fn views_keep_every_rule(
-        reach in 1..=2,
+        reach in 0..=2,
         cap in 2..12_usize,
         teamed in prop_oneof![Just(0), Just(30)],
         steps in prop_oneof![steps(CELL / 2), steps(2 * CELL), steps(5 * CELL)],
@@ -194,13 +201,17 @@ proptest! {
 
 #[test]
 fn five_thousand_in_one_cell_all_see_at_least_half_a_cap_and_few_are_left_open() {
-    let mut model = Model::new(2, 30);
-    (0..5000).for_each(|id| model.put(id, id as i32 % 71, id as i32 / 71));
-    model.second();
-    model.check_always();
-    assert!(model.seen().values().all(|view| view.len() >= 15));
-    // The bound on a search's work.
-    assert!(model.views.open.at([0, 0]).len() <= 30);
+    for reach in [0, 2] {
+        let mut model = Model::new(reach, 30);
+        (0..5000).for_each(|id| model.put(id, id as i32 % 71, id as i32 / 71));
+        model.second();
+        model.check_always();
+        assert!(model.seen().values().all(|view| view.len() >= 15));
+        // The bound on a search's work.
+        let mut open = 0;
+        model.views.open.for_each(Rect::around(Point::default(), CELL), |_| open += 1);
+        assert!(open <= 30);
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tickshard_client::scene::{Event, Grid, Position, Reason};
+use tickshard_client::scene::{Event, Interest, Position, Reason, Who};
 use tickshard_proto::{InstanceId, PlayerId, Time, ZoneId};
 
 use super::Verdict;
@@ -27,7 +27,7 @@ pub struct Actor {
 #[derive(Default)]
 pub struct Client {
     pub peer: usize,
-    pub place: Option<(InstanceId, Option<Grid>)>,
+    pub place: Option<(InstanceId, Interest)>,
     pub position: Position,
     pub view: BTreeMap<PlayerId, Position>,
     /// It has had its view since it was last placed.
@@ -67,10 +67,10 @@ impl Actor {
         let (now, peer) = (sim.now, &mut sim.peers[client.peer]);
         for event in peer.events.drain(..) {
             match event {
-                Event::Placed { instance, grid, position, load, .. } => {
+                Event::Placed { instance, interest, position, load, .. } => {
                     client.loading_until =
                         load.then(|| now + Duration::from_millis(random.u64(..300)));
-                    (client.place, client.position) = (Some((instance, grid)), position);
+                    (client.place, client.position) = (Some((instance, interest)), position);
                     (client.arrived, client.asking, client.cut) = (false, false, false);
                     client.view.clear();
                 }
@@ -81,13 +81,19 @@ impl Actor {
                 Event::TransferRefused { .. } => client.asking = false,
                 Event::Seat { token, .. } => self.seat_token = Some(token),
                 Event::Dropped { .. } if client.cut => {}
+                // Between its rules' panic and its closing, a scene takes no message.
+                Event::Refused { reason: Reason::Vetoed, .. } if now < self.doomed_until => {
+                    client.excused = client.echoed.0
+                }
                 Event::Closed { reason, .. } | Event::Refused { reason, .. } => {
                     let expected = match reason {
                         Reason::LoggedOut => client.logging_out,
                         Reason::Disconnected => client.cut,
                         Reason::Replaced => now < self.stray_until,
                         Reason::Gone => client.cut && now < self.doomed_until.max(self.stray_until),
-                        Reason::Kicked | Reason::Barred => now < self.doomed_until,
+                        Reason::Kicked | Reason::Barred | Reason::RulesFailed => {
+                            now < self.doomed_until
+                        }
                         Reason::Full => client.place.is_none() || now < self.doomed_until,
                         _ => false,
                     };
@@ -112,17 +118,17 @@ impl Actor {
 
 impl Client {
     fn see(&mut self, me: PlayerId, event: Event) -> Verdict {
-        let cap = self.place.and_then(|(_, grid)| grid).map_or(usize::MAX, |grid| grid.view_cap);
+        let cap = self.place.map_or(usize::MAX, |(_, interest)| view_cap(interest));
         let right = match &event {
-            Event::Appeared { player, motion, .. } => {
+            Event::Appeared { who: Who::Player(player), motion, .. } => {
                 *player != me
                     && self.view.insert(*player, motion.position).is_none()
                     && self.view.len() <= cap
             }
-            Event::Moved { player, motion, .. } => {
+            Event::Moved { who: Who::Player(player), motion, .. } => {
                 self.view.insert(*player, motion.position).is_some()
             }
-            Event::Left { player, .. } => self.view.remove(player).is_some(),
+            Event::Left { who: Who::Player(player), .. } => self.view.remove(player).is_some(),
             Event::Message { sender: None, kind, .. } => {
                 *kind == std::mem::replace(&mut self.told.1, kind + 1)
             }
@@ -130,9 +136,20 @@ impl Client {
                 let next = std::mem::replace(&mut self.echoed.1, kind + 1);
                 (next..=next.max(self.excused)).contains(kind)
             }
-            Event::ProfileChanged { .. } | Event::Casting { .. } => true,
+            Event::Appeared { who: Who::Npc(_), .. }
+            | Event::Moved { who: Who::Npc(_), .. }
+            | Event::Left { who: Who::Npc(_), .. }
+            | Event::ProfileChanged { .. }
+            | Event::Casting { .. } => true,
             _ => false,
         };
         if right { Ok(()) } else { Err(format!("it should not have got {event:?}")) }
+    }
+}
+
+pub fn view_cap(interest: Interest) -> usize {
+    match interest {
+        Interest::Grid { view_cap, .. } | Interest::Radius { view_cap, .. } => view_cap,
+        _ => usize::MAX,
     }
 }

@@ -7,7 +7,8 @@ use tickshard_client::lockstep::{Actor, Agreement, EndReason, Event, LockstepCli
 use tickshard_proto::{MonsterId, RoomId, SeatId, Time};
 
 use super::Verdict;
-use crate::impair::Impairment;
+use super::weather::Weather;
+
 use crate::load::{INPUT_KIND, Ledger, Totals};
 use crate::room::{Exit, RoomResult};
 use crate::sim::Sim;
@@ -32,8 +33,7 @@ struct Process {
     frames: u32,
     digest: u64,
     next_input: Time,
-    network: Impairment,
-    tunnel_until: Time,
+    weather: Weather,
     has_ended: bool,
 }
 
@@ -105,16 +105,7 @@ impl Battle {
                 process.next_input = sim.now + Duration::from_millis(30);
                 self.act(&mut sim.phones[process.phone].client, seat, random);
             }
-            let phone = &mut sim.phones[process.phone];
-            match random.u32(..3000) {
-                _ if !stormy => {}
-                0..6 => phone.address.set_port(random.u16(1..)),
-                6..8 => process.tunnel_until = sim.now + Duration::from_millis(random.u64(..4000)),
-                _ => {}
-            }
-            let loss =
-                if stormy && sim.now < process.tunnel_until { 1.0 } else { process.network.loss };
-            phone.impair(Impairment { loss, ..process.network });
+            process.weather.turn(sim.now, &mut sim.phones[process.phone], random, stormy);
             self.processes[seat] = Some(process);
         }
         Ok(())
@@ -236,14 +227,12 @@ fn start(sim: &mut Sim, seat: usize, token: &str, random: &mut fastrand::Rng) ->
     if seat < SEATS {
         sim.phones[phone].client.ready(&[seat as u8]).expect("a small first record fits");
     }
-    let (loss, jitter) = (random.f64() * 0.3, Duration::from_millis(random.u64(..40)));
     Process {
         phone,
         frames: 0,
         digest: 0,
         next_input: sim.now,
-        network: Impairment { loss, duplicate: 0.05, delay: jitter * 2, jitter },
-        tunnel_until: sim.now,
+        weather: Weather::new(random),
         has_ended: false,
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use tickshard_client::scene::{Grid, Position};
+use tickshard_client::scene::{Interest, Position};
 use tickshard_proto::InstanceId;
 
-use super::actor::{Actor, Client};
+use super::actor::{Actor, Client, view_cap};
 use super::{Hunt, Verdict};
 
 impl Hunt {
@@ -71,12 +71,11 @@ impl Hunt {
 
     /// The view rules, by what the two clients themselves know.
     fn check_pair(&self, (a, mine): (&Actor, &Client), (b, theirs): (&Actor, &Client)) -> Verdict {
-        let Some((_, grid)) = mine.place.filter(|_| mine.place == theirs.place) else {
+        let Some((_, interest)) = mine.place.filter(|_| mine.place == theirs.place) else {
             return Ok(());
         };
-        let in_range =
-            |margin| grid.is_none_or(|grid| in_range(grid, mine.position, theirs.position, margin));
-        let cap = grid.map_or(usize::MAX, |grid| grid.view_cap);
+        let in_range = |margin| in_range(interest, mine.position, theirs.position, margin);
+        let cap = view_cap(interest);
         let team = |actor: &Actor| self.sim.world.team_of(actor.identity);
         let problem = match mine.view.get(&b.identity.player) {
             Some(_) if !theirs.view.contains_key(&a.identity.player) => "is not seen in return by",
@@ -94,11 +93,19 @@ impl Hunt {
     }
 }
 
-/// If each may be `margin` of a cell from where it is.
-fn in_range(grid: Grid, a: Position, b: Position, margin: f32) -> bool {
-    let cell = |at: f32, shift: f32| ((at + shift * grid.cell_size) / grid.cell_size).floor();
-    [0, 2].into_iter().all(|axis| {
-        cell(a[axis].max(b[axis]), -margin) - cell(a[axis].min(b[axis]), margin)
-            <= grid.reach as f32
-    })
+/// With a `margin` that is a share of a cell for each, or of the radius.
+fn in_range(interest: Interest, a: Position, b: Position, margin: f32) -> bool {
+    match interest {
+        Interest::Grid { cell_size, reach, .. } => {
+            let cell = |at: f32, shift: f32| ((at + shift * cell_size) / cell_size).floor();
+            [0, 2].into_iter().all(|axis| {
+                cell(a[axis].max(b[axis]), -margin) - cell(a[axis].min(b[axis]), margin)
+                    <= reach as f32
+            })
+        }
+        Interest::Radius { radius, .. } => {
+            (a[0] - b[0]).hypot(a[2] - b[2]) <= radius * (1.0 + margin)
+        }
+        _ => true,
+    }
 }

@@ -5,20 +5,26 @@
 //! what must be true once things have settled is checked in each calm. Then everyone goes.
 
 mod actor;
+mod arena;
 mod battle;
 mod checks;
+mod meddler;
 mod storm;
+mod weather;
 
 use std::hash::Hasher;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tickshard_proto::{InstanceId, Time};
 
 use super::Sim;
 use crate::Config;
+use crate::rules::Rules;
 use actor::Actor;
 use battle::Battle;
+use meddler::{Meddler, Switches};
 
 pub const PLAYERS: usize = 50;
 const STORM: Duration = Duration::from_secs(10);
@@ -35,6 +41,7 @@ pub struct Outcome {
     pub simulated: Duration,
     pub transfers: u64,
     pub takeovers: u64,
+    pub hits: u64,
     pub digest: u64,
 }
 
@@ -44,6 +51,8 @@ struct Hunt {
     random: fastrand::Rng,
     actors: Vec<Actor>,
     battle: Battle,
+    arena: arena::Match,
+    switches: Arc<Switches>,
     turns: u64,
 }
 
@@ -56,17 +65,22 @@ pub fn run(seed: u64) -> Result<Outcome, String> {
     Arc::get_mut(config.rooms.get_mut("lockstep").expect("it is in the file"))
         .expect("no room has it yet")
         .history_kib = 16;
-    let mut sim = Sim::new(&config);
+    let switches = Arc::<Switches>::default();
+    let shared = switches.clone();
+    let rules = Rules::default().scene("meddler", move |scene| Meddler::new(scene, shared.clone()));
+    let mut sim = Sim::with_rules(&config, rules, Arc::default());
     sim.step = Duration::from_millis(8);
     let (battle, actors) =
         (Battle::new(&mut sim, &mut random), (0..PLAYERS).map(Actor::new).collect());
-    let mut hunt = Hunt { sim, config, random, actors, battle, turns: 0 };
+    let arena = arena::Match::new(&mut sim);
+    let mut hunt = Hunt { sim, config, random, actors, battle, arena, switches, turns: 0 };
     let simulated =
         hunt.play().map_err(|what| format!("at {:.3?}: {what}", hunt.sim.now - Time::ZERO))?;
     Ok(Outcome {
         simulated,
         transfers: hunt.sim.world.transfers.iter().sum(),
         takeovers: hunt.battle.totals.takeovers,
+        hits: hunt.arena.totals.registered,
         digest: hunt.sim.digest.finish(),
     })
 }
@@ -82,19 +96,30 @@ impl Hunt {
             self.calm()?;
         }
         let deadline = self.sim.now + CALM.1;
-        while !self.battle.is_over() && self.sim.now < deadline {
+        self.arena.ending = true;
+        while !(self.battle.is_over() && self.arena.is_over()) && self.sim.now < deadline {
             if self.turns.is_multiple_of(64) {
                 self.battle.report(&mut self.sim);
             }
             self.turn(false)?;
         }
         self.battle.judge(&self.sim)?;
+        self.arena.judge(&self.sim)?;
+        if let Some(panic) = self
+            .sim
+            .details
+            .iter()
+            .find(|it| it.contains("panicked") && !it.ends_with("as planned"))
+        {
+            return Err(panic.clone());
+        }
         let simulated = self.sim.now - Time::ZERO;
         self.empty()?;
         Ok(simulated)
     }
 
     fn turn(&mut self, stormy: bool) -> Verdict {
+        self.switches.stormy.store(stormy, Ordering::Relaxed);
         self.sim.turn();
         self.turns += 1;
         for actor in &mut self.actors {
@@ -104,6 +129,7 @@ impl Hunt {
         }
         let tokens = self.actors.iter().map(|actor| actor.seat_token.as_deref());
         self.battle.turn(&mut self.sim, tokens, &mut self.random, stormy)?;
+        self.arena.turn(&mut self.sim, &mut self.random, stormy)?;
         if self.turns.is_multiple_of(AUDIT_TURNS) { self.check_places() } else { Ok(()) }
     }
 

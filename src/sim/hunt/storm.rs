@@ -1,5 +1,6 @@
 //! All that players, the backend, the network and the threads do at random.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -41,6 +42,10 @@ impl Hunt {
             }
             1..=8 => self.sim.hosts[host].channel = self.random.usize(..4),
             9..=40 => self.sim.hosts[host].channel = usize::MAX,
+            42 if self.random.u32(..8) == 0 => {
+                self.switches.panic.store(true, Ordering::Relaxed);
+                self.actors.iter_mut().for_each(|actor| actor.doomed_until = now + DOOM);
+            }
             41 => self.sim.disk.hangs_until = now + Duration::from_millis(self.random.u64(..2000)),
             _ => {}
         }

@@ -39,6 +39,8 @@ pub(crate) struct RoomLink {
     pub token: SeatToken,
     /// Sent with every datagram.
     pub status: wire::SeatStatus,
+    /// The room is waiting for it, so it goes as soon as an acknowledgement would.
+    pub owes_status: bool,
     /// See [`wire::RoomStatus::earlier_inputs`]. It is known before the first record is.
     pub earlier_inputs: u64,
     /// Once set, nothing more is sent or received.
@@ -64,6 +66,7 @@ impl RoomLink {
         let token: SeatToken = token.parse().or(Err(Error::BadToken))?;
         Ok(Self {
             status: wire::SeatStatus::default(),
+            owes_status: false,
             earlier_inputs: 0,
             end: None,
             joining: Some(Joining::new(now, &token, game_version, random)),
@@ -120,6 +123,15 @@ impl RoomLink {
         self.link.as_mut().map_or(Ok(None), |link| link.next_record().or(Err(Malformed("length"))))
     }
 
+    /// Ends it from this side, and reads no more of the log.
+    pub fn give_up(&mut self, end: End) {
+        (self.end, self.link) = (Some(end), None);
+    }
+
+    pub fn fail(&mut self, error: Malformed) {
+        self.give_up(malformed(error));
+    }
+
     /// Appends the next datagram to send, or returns false.
     pub fn transmit(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool {
         if self.end.is_none() {
@@ -133,13 +145,13 @@ impl RoomLink {
         let (until, idle) = (self.log.end(), now - self.last_sent);
         let urgent = self.status.response != 0 || link.has_backlog(now, until);
         let due = idle >= KEEP_ALIVE
-            || idle >= ACK_DELAY && link.has_news(now, until)
+            || idle >= ACK_DELAY && (self.owes_status || link.has_news(now, until))
             || urgent && self.paced_until - now < SPACING * BURST;
         if !due {
             return false;
         }
         let status = &self.status.encode_to_vec();
-        (self.last_sent, self.status.response) = (now, 0);
+        (self.last_sent, self.status.response, self.owes_status) = (now, 0, false);
         self.paced_until = self.paced_until.max(now) + SPACING;
         let log = Some((&self.log, until));
         link.send(now, Outgoing { log, status, limit: DATAGRAM_BYTES }, datagram)
@@ -152,4 +164,8 @@ impl RoomLink {
                 .then(|| End::new(EndReason::TimedOut, "nothing came from the room for 120 s")),
         }
     }
+}
+
+pub(crate) fn malformed(error: Malformed) -> End {
+    End::new(EndReason::Malformed, format!("from the server: {error}"))
 }

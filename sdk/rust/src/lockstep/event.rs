@@ -1,7 +1,7 @@
 //! What a lockstep room tells a game beside its frames.
 
-use super::{EndReason, Skip};
-use crate::{PlayerId, RoomId, SeatId, ZoneId};
+use super::{EndReason, Loading, Seat, Skip};
+use crate::{RoomId, SeatId};
 
 /// Something that happened in a room, in order.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,28 +33,6 @@ pub enum Event {
     /// The last event. It comes once every frame has been taken.
     #[non_exhaustive]
     Ended { reason: EndReason, detail: String },
-}
-
-/// Who has a seat.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub struct Seat {
-    pub zone: ZoneId,
-    pub player: PlayerId,
-    pub side: u32,
-}
-
-/// How far a seat is while the room waits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Loading {
-    /// It has not joined.
-    Absent,
-    /// It has joined, and loaded this much.
-    Percent(u8),
-    /// It has sent its loadout.
-    Ready,
 }
 
 /// One of this client's inputs. They count from 0.

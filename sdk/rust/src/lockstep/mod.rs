@@ -2,23 +2,24 @@
 
 mod event;
 mod frame;
-mod jitter;
+
 mod part;
 mod playback;
 mod sending;
 mod source;
 
-use tickshard_proto::wire::{LOBBY_ABSENT, LOBBY_READY};
-
-pub use event::{Event, InputId, Loading, Seat};
+pub use crate::room::{Loading, Seat};
+pub use event::{Event, InputId};
 pub use frame::{Frame, FrameEvent, Input};
 pub use tickshard_proto::inputs::{Actor, Skip};
 pub use tickshard_proto::replay::BadReplay;
 pub use tickshard_proto::wire::{Agreement, EndReason, Presence};
 
 use crate::link::RoomLink;
+use crate::playhead::Playhead;
+use crate::room::Lobby;
 use crate::{Error, SeatId, Signal, Time};
-use jitter::Playhead;
+
 use part::Part;
 use playback::Playback;
 use source::Source;
@@ -42,8 +43,7 @@ pub struct LockstepClient {
     newest_frame: u32,
     /// It has been far behind, and the frames that it takes may say that it hosts what it no longer does.
     stale: bool,
-    lobby: Vec<Loading>,
-    lobby_changed: bool,
+    lobby: Lobby,
     /// Frames wait until the game has been told who plays.
     told_roster: bool,
     told_end: bool,
@@ -81,8 +81,7 @@ impl LockstepClient {
             part: seat.map(Part::new),
             newest_frame: 0,
             stale: false,
-            lobby: Vec::new(),
-            lobby_changed: false,
+            lobby: Lobby::default(),
             told_roster: false,
             told_end: false,
         }
@@ -189,7 +188,7 @@ impl LockstepClient {
         }
         if let Some(status) = status {
             self.newest_frame = self.newest_frame.max(status.newest_frame);
-            self.note_lobby(&status.lobby);
+            self.lobby.note(&status.lobby);
         }
         self.read_log(Some(now));
     }
@@ -221,8 +220,8 @@ impl LockstepClient {
 
     fn event_outside_log(&mut self) -> Option<Event> {
         let waiting = self.told_roster && self.playback.frames == 0 && !self.told_end;
-        if waiting && std::mem::take(&mut self.lobby_changed) {
-            return Some(Event::Lobby { seats: self.lobby.clone() });
+        if waiting && let Some(seats) = self.lobby.take_change() {
+            return Some(Event::Lobby { seats });
         }
         let Source::Ended(end, _) = &self.source else { return None };
         if self.told_end || self.playback.taken() < self.playback.frames {
@@ -233,16 +232,5 @@ impl LockstepClient {
         }
         self.told_end = true;
         Some(Event::Ended { reason: end.reason(), detail: end.detail.clone() })
-    }
-
-    fn note_lobby(&mut self, lobby: &[u8]) {
-        let seats = lobby.iter().map(|&byte| match byte {
-            LOBBY_ABSENT => Loading::Absent,
-            LOBBY_READY => Loading::Ready,
-            percent => Loading::Percent(percent),
-        });
-        if !lobby.is_empty() && !seats.clone().eq(self.lobby.iter().copied()) {
-            (self.lobby, self.lobby_changed) = (seats.collect(), true);
-        }
     }
 }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use tickshard_proto::Malformed;
 use tickshard_proto::inputs::{self, Entry};
 use tickshard_proto::limits::SEATS;
-use tickshard_proto::wire::{self, End, frame_event, room_record};
+use tickshard_proto::wire::{self, End, EndReason, frame_event, room_record};
 
 use super::{Actor, Event, Frame, FrameEvent, Seat};
-use crate::{FrameIndex, PlayerId, RoomId, SeatId, ZoneId};
+use crate::{FrameIndex, RoomId, SeatId};
 
 /// With this much waiting, further records stay in their source.
 const WAITING_BYTES: usize = 1024 * 1024;
@@ -62,11 +62,18 @@ impl Playback {
     /// Returns the end, if this is it.
     pub fn read(&mut self, record: room_record::Body) -> Result<Option<End>, Malformed> {
         match (record, self.has_joined()) {
+            (room_record::Body::Roster(roster), false) if roster.arena.is_some() => {
+                return Ok(Some(End::new(
+                    EndReason::WrongKindOfRoom,
+                    "the room is an arena, and not lockstep",
+                )));
+            }
             (room_record::Body::Roster(roster), false) => self.join(roster)?,
             (room_record::Body::Roster(_), true) | (_, false) => return Err(Malformed("roster")),
             (room_record::Body::Loadout(loadout), _) => self.read_loadout(loadout)?,
             (room_record::Body::Frame(frame), _) => self.read_frame(frame)?,
             (room_record::Body::End(end), _) => return Ok(Some(end)),
+            _ => return Err(Malformed("record")),
         }
         Ok(None)
     }
@@ -75,17 +82,12 @@ impl Playback {
         if roster.frame_hz == 0 || roster.check_every == 0 || roster.seats.len() > SEATS {
             return Err(Malformed("roster"));
         }
-        let seats = roster.seats.iter().map(|&wire::Seat { zone, player, side }| Seat {
-            zone: ZoneId(zone),
-            player: PlayerId(player),
-            side,
-        });
         self.events.push_back(Event::Joined {
             room: RoomId(roster.room),
             game_version: roster.game_version.clone(),
             frame_hz: roster.frame_hz,
             monster_groups: roster.monster_groups,
-            seats: seats.collect(),
+            seats: Seat::all_of(&roster),
         });
         self.loadouts = vec![None; roster.seats.len()];
         self.roster = roster;

@@ -5,7 +5,7 @@ use tickshard_proto::Malformed;
 use tickshard_proto::replay::{BadReplay, Cursor, Damage};
 use tickshard_proto::wire::{self, End, EndReason, room_record};
 
-use crate::link::RoomLink;
+use crate::link::{RoomLink, malformed};
 
 pub(super) enum Source {
     Link(Box<RoomLink>),
@@ -35,15 +35,18 @@ impl Source {
                     other => other.map(|_| link.end.clone()),
                 };
                 let Some(end) = end.transpose() else { return true };
-                let malformed =
-                    |error| End::new(EndReason::Malformed, format!("from the server: {error}"));
                 Self::Ended(end.unwrap_or_else(malformed), None)
             }
             Self::Replay(file, cursor) => {
                 let start = cursor.offset();
                 match cursor.next(file).map(|record| read(Message::decode(record.body))) {
                     Ok(Ok(None)) => return true,
-                    Ok(Ok(Some(end))) if cursor.offset() == file.len() => Self::Ended(end, None),
+                    Ok(Ok(Some(end)))
+                        if cursor.offset() == file.len()
+                            || end.reason() == EndReason::WrongKindOfRoom =>
+                    {
+                        Self::Ended(end, None)
+                    }
                     Ok(Ok(Some(_))) => damaged(Damage::Corrupt(cursor.offset())),
                     Ok(Err(_)) => damaged(Damage::Corrupt(start)),
                     Err(damage) => damaged(damage),
@@ -56,6 +59,8 @@ impl Source {
 }
 
 fn damaged(damage: Damage) -> Source {
-    let (Damage::Truncated(byte) | Damage::Torn(byte) | Damage::Corrupt(byte)) = damage;
-    Source::Ended(End::new(EndReason::Damaged, format!("the replay is {damage}")), Some(byte))
+    Source::Ended(
+        End::new(EndReason::Damaged, format!("the replay is {damage}")),
+        Some(damage.byte()),
+    )
 }

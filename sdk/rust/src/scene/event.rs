@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Grid, Motion, Position, Profile, Reason};
+use super::{Interest, Motion, Position, Profile, Reason, Who};
 use crate::{InstanceId, PlayerId, RoomId, SceneId, ZoneId};
 
 /// Something that happened on a stream, in the order that the server sent it.
@@ -26,8 +26,7 @@ pub enum Event {
         resumed: Option<Reason>,
         position: Position,
         facing: f32,
-        /// `None` where everyone sees everyone.
-        grid: Option<Grid>,
+        interest: Interest,
     },
     /// The player was moved within its instance. Its view goes on.
     #[non_exhaustive]
@@ -49,7 +48,7 @@ pub enum Event {
     /// Someone came into view.
     #[non_exhaustive]
     Appeared {
-        player: PlayerId,
+        who: Who,
         profile: Profile,
         motion: Motion,
         /// It has just joined the scene, and did not walk into view.
@@ -60,7 +59,7 @@ pub enum Event {
     /// Someone in view moved or stopped.
     #[non_exhaustive]
     Moved {
-        player: PlayerId,
+        who: Who,
         motion: Motion,
         /// The scene's tick, at 30 Hz.
         tick: u64,
@@ -68,14 +67,14 @@ pub enum Event {
     /// Someone is no longer in view.
     #[non_exhaustive]
     Left {
-        player: PlayerId,
+        who: Who,
         /// It quit the scene, and did not walk out of view.
         exited: bool,
     },
     /// Someone in view changed its profile.
     #[non_exhaustive]
-    ProfileChanged { player: PlayerId, profile: Profile },
-    /// A game-defined message. The server stamped its sender, which is `None` for the backend.
+    ProfileChanged { who: Who, profile: Profile },
+    /// A game-defined message. The server stamped its sender, which is `None` for the backend and the rules.
     #[non_exhaustive]
     Message { sender: Option<PlayerId>, kind: u32, data: Vec<u8> },
     /// A report was refused, and this is where the player really is.

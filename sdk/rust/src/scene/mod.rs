@@ -14,8 +14,9 @@ use tickshard_proto::wire::{self, client_message, login, post, server_message};
 use tickshard_proto::{Malformed, VERSION, framing};
 
 pub use event::Event;
+pub use tickshard_proto::profile::{Attribute, Profile};
 pub use tickshard_proto::wire::Reason;
-pub use types::{Attribute, Audience, Destination, Grid, Login, Motion, Position, Profile};
+pub use types::{Audience, Destination, Interest, Login, Motion, Position, Who};
 
 use crate::{Error, InstanceId, PlayerId, RoomId, SceneId, Time, ZoneId, at_most};
 use resume::{ATTEMPT, Resuming};
@@ -336,11 +337,7 @@ impl SceneClient {
             resumed: placed.dropped_for.map(|_| placed.dropped_for()),
             position,
             facing,
-            grid: placed.grid.map(|wire::Grid { cell_size, reach, view_cap }| Grid {
-                cell_size,
-                reach,
-                view_cap: view_cap as usize,
-            }),
+            interest: Interest::of(placed.interest),
         }
     }
 

@@ -1,11 +1,10 @@
 //! What a game tells a scene, and the values that events carry.
 
-use std::collections::BTreeMap;
-
 use tickshard_proto::moves::{self, Point};
-use tickshard_proto::wire::{self, attribute, login, transfer};
+use tickshard_proto::wire::{self, login, transfer};
 
-use crate::{PlayerId, SceneId, ZoneId};
+use super::Profile;
+use crate::{NpcId, PlayerId, SceneId, ZoneId};
 
 /// x, y and z. The ground is x and z.
 pub type Position = [f32; 3];
@@ -57,75 +56,6 @@ impl Login {
     }
 }
 
-/// What others need to draw a player. It encodes to at most 1 KiB.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Profile {
-    /// The display name.
-    pub name: String,
-    /// Level, title, model and the like.
-    pub attributes: BTreeMap<String, Attribute>,
-    /// The player's stream is lost, and it may yet resume. The server sets this.
-    pub dropped: bool,
-    /// The player has a seat in a room. The server sets this.
-    pub in_battle: bool,
-}
-
-impl Profile {
-    /// A profile with no attributes.
-    pub fn named(name: impl Into<String>) -> Self {
-        Self { name: name.into(), ..Self::default() }
-    }
-
-    /// Sets one attribute.
-    pub fn with(mut self, key: impl Into<String>, value: Attribute) -> Self {
-        self.attributes.insert(key.into(), value);
-        self
-    }
-}
-
-/// A game-defined value in a profile.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub enum Attribute {
-    Integer(i64),
-    Number(f64),
-    Text(String),
-    Flag(bool),
-}
-
-impl From<Profile> for wire::Profile {
-    fn from(profile: Profile) -> Self {
-        let attributes = profile.attributes.into_iter().map(|(key, attribute)| {
-            let value = match attribute {
-                Attribute::Integer(value) => attribute::Value::Integer(value),
-                Attribute::Number(value) => attribute::Value::Number(value),
-                Attribute::Text(value) => attribute::Value::Text(value),
-                Attribute::Flag(value) => attribute::Value::Flag(value),
-            };
-            (key, wire::Attribute { value: Some(value) })
-        });
-        Self { name: profile.name, attributes: attributes.collect(), ..Self::default() }
-    }
-}
-
-impl From<wire::Profile> for Profile {
-    fn from(profile: wire::Profile) -> Self {
-        let attributes = profile.attributes.into_iter().filter_map(|(key, attribute)| {
-            let value = match attribute.value? {
-                attribute::Value::Integer(value) => Attribute::Integer(value),
-                attribute::Value::Number(value) => Attribute::Number(value),
-                attribute::Value::Text(value) => Attribute::Text(value),
-                attribute::Value::Flag(value) => Attribute::Flag(value),
-            };
-            Some((key, value))
-        });
-        let wire::Profile { name, dropped, in_battle, .. } = profile;
-        Self { name, attributes: attributes.collect(), dropped, in_battle }
-    }
-}
-
 /// Where a player is and what it is doing. Others get it to a hundredth of a unit and a tenth of
 /// a degree.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -172,7 +102,7 @@ impl Motion {
     }
 
     pub(super) fn report(&self) -> wire::Report {
-        let vector = |&[x, y, z]: &Position| wire::Vector { x, y, z };
+        let vector = |&position: &Position| position.into();
         wire::Report {
             position: Some(vector(&self.position)),
             facing: self.facing,
@@ -229,14 +159,40 @@ pub enum Audience {
     Player(PlayerId),
 }
 
-/// How a grid scene decides who sees whom.
+/// Someone in view.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Who {
+    /// Another player.
+    Player(PlayerId),
+    /// A character of the scene's rules. NPCs do not count toward the cap on a view.
+    Npc(NpcId),
+}
+
+/// How a scene decides who sees whom. `view_cap` is the most players in a view.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Grid {
-    /// The width of a square cell, in units.
-    pub cell_size: f32,
-    /// The cells to each side that are in range: 2 for 5×5.
-    pub reach: u32,
-    /// The most players in a view.
-    pub view_cap: usize,
+#[allow(missing_docs)]
+pub enum Interest {
+    /// Everyone sees everyone.
+    Whole,
+    /// In range of square cells, `reach` to each side: 2 for 5×5.
+    #[non_exhaustive]
+    Grid { cell_size: f32, reach: u32, view_cap: usize },
+    /// In range within a distance over the ground.
+    #[non_exhaustive]
+    Radius { radius: f32, view_cap: usize },
+}
+
+impl Interest {
+    pub(super) fn of(interest: Option<wire::placed::Interest>) -> Self {
+        match interest {
+            None => Self::Whole,
+            Some(wire::placed::Interest::Grid(wire::Grid { cell_size, reach, view_cap })) => {
+                Self::Grid { cell_size, reach, view_cap: view_cap as usize }
+            }
+            Some(wire::placed::Interest::Radius(wire::Radius { radius, view_cap })) => {
+                Self::Radius { radius, view_cap: view_cap as usize }
+            }
+        }
+    }
 }

@@ -1,16 +1,16 @@
-//! The players in view, by the short entity numbers that the server's moves use.
+//! Those in view, by the short entity numbers that the server's moves use.
 
 use std::collections::VecDeque;
 
 use tickshard_proto::moves::{self, Point};
 use tickshard_proto::{Malformed, wire};
 
-use super::{Event, Motion};
-use crate::PlayerId;
+use super::{Event, Motion, Who};
+use crate::{NpcId, PlayerId};
 
 struct Seen {
     entity: u32,
-    player: PlayerId,
+    who: Who,
     position: Point,
 }
 
@@ -24,10 +24,14 @@ impl View {
         let Err(index) = self.0.binary_search_by_key(&entity, |seen| seen.entity) else {
             return Err(Malformed("appear of someone in view"));
         };
-        let player = PlayerId(appear.player);
-        self.0.insert(index, Seen { entity, player, position: packed.position });
+        let who = if appear.npc {
+            Who::Npc(NpcId(appear.player as u32))
+        } else {
+            Who::Player(PlayerId(appear.player))
+        };
+        self.0.insert(index, Seen { entity, who, position: packed.position });
         Ok(Event::Appeared {
-            player,
+            who,
             profile: appear.profile.unwrap_or_default().into(),
             motion: Motion::unpacked(packed, Point::default()),
             entered: appear.entered,
@@ -48,19 +52,19 @@ impl View {
             let from = seen.position;
             seen.position = from.plus(packed.position);
             let motion = Motion::unpacked(packed, from);
-            events.push_back(Event::Moved { player: seen.player, motion, tick });
+            events.push_back(Event::Moved { who: seen.who, motion, tick });
         }
         Ok(())
     }
 
     pub fn leave(&mut self, leave: wire::Leave) -> Result<Event, Malformed> {
-        let player = self.0.remove(self.find(leave.entity)?).player;
-        Ok(Event::Left { player, exited: leave.exited })
+        let who = self.0.remove(self.find(leave.entity)?).who;
+        Ok(Event::Left { who, exited: leave.exited })
     }
 
     pub fn profile(&self, change: wire::ProfileChange) -> Result<Event, Malformed> {
-        let player = self.0[self.find(change.entity)?].player;
-        Ok(Event::ProfileChanged { player, profile: change.profile.unwrap_or_default().into() })
+        let who = self.0[self.find(change.entity)?].who;
+        Ok(Event::ProfileChanged { who, profile: change.profile.unwrap_or_default().into() })
     }
 
     fn find(&self, entity: u32) -> Result<usize, Malformed> {

@@ -1,4 +1,5 @@
-//! The jitter buffer: a playhead that trails the frames' arrival by just enough to run them evenly.
+//! The jitter buffer: a playhead that trails the arrival of frames or snapshots by just enough to
+//! play them evenly.
 //!
 //! Times here are microseconds, and signed, since a frame's time and the client's clock share no start.
 
@@ -22,7 +23,7 @@ const SLACK: i64 = 5_000;
 const LONGEST_TICK: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
-pub(super) struct Playhead {
+pub(crate) struct Playhead {
     /// Of each frame, its arrival less its time. With none, as in a replay, the playhead follows the clock.
     offsets: VecDeque<i64>,
     /// The first offset of the latest burst, and how many of `offsets` are its.

@@ -1,28 +1,23 @@
-//! A lockstep client on a UDP socket, with a bad network in between.
+//! A room's client on a UDP socket, with a bad network in between.
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 
-use tickshard_client::lockstep::LockstepClient;
 use tickshard_proto::Time;
 use tickshard_proto::limits::DATAGRAM_BYTES;
 
-use crate::impair::Wire;
+use crate::impair::{LinkClient, Wire};
 
-pub struct Phone {
-    pub client: LockstepClient,
+pub struct Phone<C> {
+    pub client: C,
     pub socket: UdpSocket,
     up: Wire,
     down: Wire,
     datagram: Vec<u8>,
 }
 
-impl Phone {
-    pub fn new(
-        client: LockstepClient,
-        server: SocketAddr,
-        [up, down]: [Wire; 2],
-    ) -> io::Result<Self> {
+impl<C: LinkClient> Phone<C> {
+    pub fn new(client: C, server: SocketAddr, [up, down]: [Wire; 2]) -> io::Result<Self> {
         let socket = match server {
             SocketAddr::V4(_) => UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)),
             SocketAddr::V6(_) => UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)),

@@ -1,0 +1,78 @@
+//! A profile as games have it, on the client and in the rules.
+
+use std::collections::BTreeMap;
+
+use crate::wire::{self, attribute};
+
+/// What others need to draw a player. It encodes to at most 1 KiB.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Profile {
+    /// The display name.
+    pub name: String,
+    /// Level, title, model and the like.
+    pub attributes: BTreeMap<String, Attribute>,
+    /// The player's stream is lost, and it may yet resume. The server sets this.
+    pub dropped: bool,
+    /// The player has a seat in a room. The server sets this.
+    pub in_battle: bool,
+}
+
+impl Profile {
+    /// A profile with no attributes.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    /// Sets one attribute.
+    pub fn with(mut self, key: impl Into<String>, value: Attribute) -> Self {
+        self.attributes.insert(key.into(), value);
+        self
+    }
+}
+
+/// A game-defined value in a profile.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Attribute {
+    Integer(i64),
+    Number(f64),
+    Text(String),
+    Flag(bool),
+}
+
+impl From<Attribute> for wire::Attribute {
+    fn from(attribute: Attribute) -> Self {
+        let value = match attribute {
+            Attribute::Integer(value) => attribute::Value::Integer(value),
+            Attribute::Number(value) => attribute::Value::Number(value),
+            Attribute::Text(value) => attribute::Value::Text(value),
+            Attribute::Flag(value) => attribute::Value::Flag(value),
+        };
+        Self { value: Some(value) }
+    }
+}
+
+impl From<Profile> for wire::Profile {
+    fn from(profile: Profile) -> Self {
+        let attributes = profile.attributes.into_iter().map(|(key, value)| (key, value.into()));
+        Self { name: profile.name, attributes: attributes.collect(), ..Self::default() }
+    }
+}
+
+impl From<wire::Profile> for Profile {
+    fn from(profile: wire::Profile) -> Self {
+        let attributes = profile.attributes.into_iter().filter_map(|(key, attribute)| {
+            let value = match attribute.value? {
+                attribute::Value::Integer(value) => Attribute::Integer(value),
+                attribute::Value::Number(value) => Attribute::Number(value),
+                attribute::Value::Text(value) => Attribute::Text(value),
+                attribute::Value::Flag(value) => Attribute::Flag(value),
+            };
+            Some((key, value))
+        });
+        let wire::Profile { name, dropped, in_battle, .. } = profile;
+        Self { name, attributes: attributes.collect(), dropped, in_battle }
+    }
+}

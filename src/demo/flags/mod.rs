@@ -1,0 +1,303 @@
+//! Capture the flag, seen from above: rifles that hit at once, rockets that fly, walls, and supplies to
+//! race for. The first side to three captures wins, or the one ahead after five minutes.
+
+pub mod brain;
+pub mod game;
+
+use std::time::Duration;
+
+use glam::Vec2;
+use tickshard::rules::arena::{
+    Act, Arena, ArenaRules, Audience, Command, Entity, Hit, Interest, Movement, Presence,
+    Relevance, Shape, Spawn, Targets,
+};
+use tickshard::rules::{EntityId, SeatId};
+
+use brain::{Brain, Thing};
+use game::*;
+
+/// Changed with anything that would make an earlier replay run differently.
+pub const VERSION: &str = "1";
+
+const CAPTURES: i32 = 3;
+const LENGTH: Duration = Duration::from_secs(5 * 60);
+const RESPAWN: Duration = Duration::from_secs(5);
+const RESUPPLY: Duration = Duration::from_secs(4);
+const FULL_HEALTH: i32 = 100;
+const FULL_ROCKETS: i32 = 3;
+const RIFLE_DAMAGE: i32 = 12;
+const ROCKET_DAMAGE: i32 = 45;
+const ROCKET_SPEED: f32 = 24.0;
+const ROCKET_LIFETIME: Duration = Duration::from_millis(1200);
+
+struct Fighter {
+    id: EntityId,
+    side: u32,
+    /// It plays a fighter that has no seat, and one whose player is gone.
+    brain: Brain,
+    is_bot: bool,
+    died: Option<Duration>,
+    reloading: u32,
+    wants_end: bool,
+}
+
+pub struct Flags {
+    map: Map,
+    /// The players by seat, and then the bots. They are the first entities, so ids follow this order.
+    fighters: Vec<Fighter>,
+    /// By side, each with when it was last claimed.
+    flags: [(EntityId, Duration); 2],
+    /// Where supplies were taken, and when.
+    taken_supplies: Vec<(Vec2, Duration)>,
+}
+
+impl Flags {
+    pub fn new(arena: &mut Arena) -> Self {
+        let mut sides: Vec<u32> = arena.seats().map(|seat| arena.player(seat).side % 2).collect();
+        let (seats, size) = (sides.len(), side_size(sides.iter().copied()));
+        for side in [0, 1] {
+            sides.resize(sides.len() + size - sides.iter().filter(|&&it| it == side).count(), side);
+        }
+        let map = Map::new(size);
+        arena.set_view(VIEW, Interest::Grid);
+        arena.set_bounds([-map.half.x, -1.0, -map.half.y], [map.half.x, 1.0, map.half.y]);
+        for Wall { centre, half } in map.walls.iter().copied() {
+            let (low, high) = (centre - half, centre + half);
+            arena.add_wall([low.x, -1.0, low.y], [high.x, 1.0, high.y]);
+        }
+
+        let fighters = sides.into_iter().enumerate().map(|(number, side)| {
+            let (seat, spawn) = (SeatId(number as u16), Spawn::new(FIGHTER, [0.0; 3]).side(side));
+            let id = arena.spawn(if number < seats { spawn.owner(seat) } else { spawn });
+            if number < seats {
+                arena.control(seat, id, Movement::Rules);
+            }
+            let brain = Brain::new(arena.random(u32::MAX), number);
+            Fighter {
+                id,
+                side,
+                brain,
+                is_bot: number >= seats,
+                died: None,
+                reloading: 0,
+                wants_end: false,
+            }
+        });
+        let fighters = fighters.collect();
+        let flags = [0, 1].map(|side| {
+            let spawn =
+                Spawn::new(FLAG, upright(map.base(side))).side(side).relevance(Relevance::Always);
+            (arena.spawn(spawn), Duration::ZERO)
+        });
+        for row in (0..(map.half.y / 6.0) as i32).map(|row| 12.0 * row as f32 + 6.0 - map.half.y) {
+            arena.spawn(Spawn::new(SUPPLIES, [0.0, 0.0, row]));
+        }
+        let mut rules = Self { map, fighters, flags, taken_supplies: Vec::new() };
+        (0..rules.fighters.len()).for_each(|number| rules.revive(arena, number));
+        rules
+    }
+
+    /// `shot` is told whom a rifle hit.
+    fn play(
+        &mut self,
+        arena: &mut Arena,
+        number: usize,
+        controls: Controls,
+        act: Act,
+        shot: impl FnOnce(&mut Arena, u32),
+    ) {
+        let fighter = &mut self.fighters[number];
+        let (id, side) = (fighter.id, fighter.side);
+        let at = self.map.walk(place(arena, id), controls, arena.step());
+        arena.move_to(id, upright(at));
+        arena.turn(id, f32::from(controls.aim) / 65_536.0 * 360.0);
+
+        fighter.reloading = fighter.reloading.saturating_sub(1);
+        match controls.action {
+            Action::Rifle if fighter.reloading == 0 => {
+                fighter.reloading = RELOAD;
+                let hit = arena.shoot(
+                    act,
+                    upright(at),
+                    upright(at + controls.direction() * RANGE),
+                    Targets::Enemies,
+                );
+                let victim = hit.and_then(|hit| hit.entity);
+                shot(arena, victim.map_or(0, |victim| victim.0));
+                victim.into_iter().for_each(|victim| self.hurt(arena, victim, id, RIFLE_DAMAGE));
+            }
+            Action::Rocket if fighter.reloading == 0 && arena.get(id, ROCKETS) > 0 => {
+                fighter.reloading = RELOAD;
+                arena.set(id, ROCKETS, arena.get(id, ROCKETS) - 1);
+                let rocket = arena.spawn(Spawn::new(ROCKET, upright(at)).side(side));
+                let velocity = upright(controls.direction() * ROCKET_SPEED);
+                arena.launch(act, rocket, velocity, ROCKET_LIFETIME, Targets::Enemies);
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether a grab is worth a claim. One for what someone else has just got is, so that it is answered.
+    fn may_grab(&self, arena: &Arena, fighter: &Fighter, object: EntityId, seen: Duration) -> bool {
+        match self.flags.iter().position(|flag| flag.0 == object) {
+            Some(side) if seen < self.flags[side].1 => true,
+            Some(side) => {
+                arena.get(object, CARRIER) == 0
+                    && (side as u32 != fighter.side || arena.get(object, TAKEN) == 1)
+            }
+            None => arena.entity(object).is_none_or(|it| it.kind() == SUPPLIES),
+        }
+    }
+
+    fn hurt(&mut self, arena: &mut Arena, victim: EntityId, by: EntityId, damage: i32) {
+        let fighter = &mut self.fighters[victim.0 as usize - 1];
+        if fighter.died.is_some() {
+            return;
+        }
+        arena.set(victim, HEALTH, (arena.get(victim, HEALTH) - damage).max(0));
+        if arena.get(victim, HEALTH) == 0 {
+            fighter.died = Some(arena.time());
+            arena.set(victim, ALIVE, 0);
+            arena.set_shape(victim, Shape::None);
+            arena.tell(Audience::All, KILL, &words([by.0, victim.0]));
+        }
+    }
+
+    fn revive(&mut self, arena: &mut Arena, number: usize) {
+        let Fighter { id, side, .. } = self.fighters[number];
+        let (base, half) = (self.map.base(side), self.map.half);
+        let mut share = || arena.random(1000) as f32 / 1000.0;
+        let spots = std::iter::repeat_with(|| {
+            Vec2::new(base.x * (1.0 - 0.5 * share()), half.y * (2.0 * share() - 1.0)).round()
+        });
+        let spot = spots.take(20).find(|&spot| self.map.is_free(spot)).unwrap_or(base);
+        arena.teleport(id, upright(spot));
+        arena.set_shape(id, Shape::Sphere(RADIUS));
+        [(ALIVE, 1), (HEALTH, FULL_HEALTH), (ROCKETS, FULL_ROCKETS)]
+            .into_iter()
+            .for_each(|(field, value)| arena.set(id, field, value));
+        self.fighters[number].died = None;
+    }
+
+    fn play_bot(&mut self, arena: &mut Arena, number: usize) {
+        let id = self.fighters[number].id;
+        let Some(me) = arena.entity(id).and_then(thing) else { return };
+        let flags = self.flags.iter().filter_map(|flag| arena.entity(flag.0));
+        let things: Vec<Thing> =
+            arena.near(upright(me.at), VIEW).into_iter().chain(flags).filter_map(thing).collect();
+        let controls =
+            self.fighters[number].brain.think(&self.map, me, arena.get(id, ROCKETS), &things);
+        self.play(arena, number, controls, arena.act(id), |_, _| {});
+        if let Action::Grab(object) = controls.action {
+            arena.claim(arena.act(id), object, REACH);
+        }
+    }
+
+    fn carry_flag(&self, arena: &mut Arena, side: u32) {
+        let (flag, own_flag) = (self.flags[side as usize].0, self.flags[1 - side as usize].0);
+        let carrier = EntityId(arena.get(flag, CARRIER) as u32);
+        if arena.get(carrier, ALIVE) == 0 {
+            return arena.set(flag, CARRIER, 0);
+        }
+        arena.move_to(flag, upright(place(arena, carrier)));
+        if place(arena, carrier).distance(self.map.base(1 - side)) <= REACH {
+            arena.set(own_flag, SCORE, arena.get(own_flag, SCORE) + 1);
+            arena.tell(Audience::All, CAPTURE, &words([1 - side]));
+            self.return_flag(arena, side);
+        }
+    }
+
+    fn return_flag(&self, arena: &mut Arena, side: u32) {
+        let flag = self.flags[side as usize].0;
+        arena.teleport(flag, upright(self.map.base(side)));
+        [CARRIER, TAKEN].into_iter().for_each(|field| arena.set(flag, field, 0));
+    }
+}
+
+impl ArenaRules for Flags {
+    fn command(&mut self, arena: &mut Arena, command: &Command<'_>) {
+        let (number, Some(controls)) = (command.seat.index(), Controls::read(command.data)) else {
+            return;
+        };
+        let fighter = &mut self.fighters[number];
+        fighter.wants_end |= controls.action == Action::VoteToEnd;
+        let (act, died) = (command.act(fighter.id), fighter.died);
+        // One who cannot know yet that it is dead still has its last shot, so two can kill each other.
+        if fighter.is_bot || died.is_some_and(|died| command.seen >= died) {
+            return;
+        }
+        self.play(arena, number, controls, act, |arena, victim| {
+            arena.tell(Audience::Seat(command.seat), SHOT, &words([command.number as u32, victim]));
+        });
+        if let Action::Grab(object) = controls.action
+            && died.is_none()
+            && self.may_grab(arena, &self.fighters[number], object, command.seen)
+        {
+            arena.claim(act, object, REACH);
+        }
+    }
+
+    fn tick(&mut self, arena: &mut Arena) {
+        let now = arena.time();
+        for number in 0..self.fighters.len() {
+            match self.fighters[number] {
+                Fighter { died: Some(died), .. } if now - died >= RESPAWN => {
+                    self.revive(arena, number)
+                }
+                Fighter { is_bot: true, .. } => self.play_bot(arena, number),
+                _ => {}
+            }
+        }
+        (0..2).for_each(|side| self.carry_flag(arena, side));
+        for (at, _) in self.taken_supplies.extract_if(.., |(_, taken)| now - *taken >= RESUPPLY) {
+            arena.spawn(Spawn::new(SUPPLIES, upright(at)));
+        }
+
+        let scores = self.flags.map(|flag| arena.get(flag.0, SCORE));
+        let mut players = self.fighters.iter().filter(|fighter| !fighter.is_bot).peekable();
+        let all_want_end = players.peek().is_some() && players.all(|fighter| fighter.wants_end);
+        if scores.contains(&CAPTURES) || now >= LENGTH || all_want_end {
+            arena.finish(format!(r#"{{"captures": {scores:?}}}"#).as_bytes());
+        }
+    }
+
+    fn presence(&mut self, _: &mut Arena, seat: SeatId, presence: Presence) {
+        self.fighters[seat.index()].is_bot = matches!(presence, Presence::Offline | Presence::Left);
+    }
+
+    fn impact(&mut self, arena: &mut Arena, _: EntityId, shooter: EntityId, hit: Hit) {
+        hit.entity.into_iter().for_each(|victim| self.hurt(arena, victim, shooter, ROCKET_DAMAGE));
+    }
+
+    fn claimed(&mut self, arena: &mut Arena, object: EntityId, winner: EntityId) {
+        let fighter = &self.fighters[winner.0 as usize - 1];
+        let Some(side) = self.flags.iter().position(|flag| flag.0 == object) else {
+            self.taken_supplies.push((place(arena, object), arena.time()));
+            arena.despawn(object);
+            arena.set(winner, ROCKETS, FULL_ROCKETS);
+            return arena.set(winner, HEALTH, FULL_HEALTH * arena.get(winner, ALIVE));
+        };
+        if side as u32 == fighter.side {
+            self.return_flag(arena, fighter.side);
+        } else {
+            arena.set(object, CARRIER, winner.0 as i32);
+            arena.set(object, TAKEN, 1);
+            arena.set(winner, HEALTH, FULL_HEALTH * arena.get(winner, ALIVE));
+        }
+        self.flags[side].1 = arena.time();
+    }
+}
+
+fn place(arena: &Arena, id: EntityId) -> Vec2 {
+    arena.entity(id).map_or(Vec2::ZERO, |entity| flat(entity.position()))
+}
+
+fn thing(entity: &Entity) -> Option<Thing> {
+    Thing::new(entity.id(), entity.kind(), entity.side(), entity.position(), |field| {
+        entity.get(field)
+    })
+}
+
+fn words<const N: usize>(words: [u32; N]) -> Vec<u8> {
+    words.map(u32::to_le_bytes).concat()
+}

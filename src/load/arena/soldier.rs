@@ -1,0 +1,269 @@
+//! One life of a bot in capture the flag. It plays by what is on its screen, as a person does.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use glam::Vec2;
+use tickshard_client::arena::{
+    ArenaClient, ClaimOutcome, Command, CommandId, EndReason, Entity, Event,
+};
+use tickshard_proto::{EntityId, Time};
+
+use super::ledger::{Claim, Ledger, Sighting, Totals};
+use crate::demo::flags::brain::{Brain, Thing};
+use crate::demo::flags::game::*;
+use crate::load::rooms::Standing;
+use crate::rules::arena::Field;
+
+/// A bot checks all that it sees in one tick of so many, and itself in every one.
+const AUDIT_TICKS: usize = 5;
+/// A wrong prediction is excused if the room says within this long that it dropped commands.
+const EXCUSE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Orders {
+    Hold,
+    Fight,
+    End,
+}
+
+/// A command that the bot is waiting to hear of.
+struct Sent {
+    id: CommandId,
+    made: Time,
+    answered_in: Option<Duration>,
+    /// Where it should put the bot, unless that has died since.
+    predicted: Option<Vec2>,
+    /// For a shot: whom it hit on the screen, if anyone.
+    shot: Option<Option<EntityId>>,
+}
+
+pub struct Soldier {
+    brain: Brain,
+    standing: Standing,
+    returned: Option<Time>,
+    ticks: usize,
+    /// The last few seconds'.
+    sent: VecDeque<Sent>,
+    mispredicted: Option<Time>,
+    excused_until: Time,
+    things: Vec<Thing>,
+}
+
+impl Soldier {
+    pub fn new(seat: usize, seed: u32, returned: Option<Time>) -> Self {
+        Self {
+            brain: Brain::new(seed, seat / 2),
+            standing: Standing::Joining,
+            returned,
+            ticks: seat,
+            sent: VecDeque::new(),
+            mispredicted: None,
+            excused_until: Time::ZERO,
+            things: Vec::new(),
+        }
+    }
+
+    pub fn listen(
+        &mut self,
+        now: Time,
+        client: &mut ArenaClient,
+        ledger: &mut Ledger,
+        totals: &mut Totals,
+    ) -> Result<Standing, String> {
+        self.check_prediction(now, client, totals);
+        while let Some(event) = client.next_event() {
+            match event {
+                Event::Joined { .. } => client.ready(&[]).expect("a small first record fits"),
+                Event::Arrived => {
+                    self.standing = Standing::Playing;
+                    self.returned
+                        .into_iter()
+                        .for_each(|returned| totals.rejoins.record(now - returned));
+                }
+                Event::Game { kind: SHOT, data, .. } => self.hear_of_shot(&data, totals),
+                Event::Game { kind: CAPTURE, .. } => {
+                    totals.captures += u64::from(client.seat().0 == 0)
+                }
+                Event::Claim { command, object, outcome, contest: Some(decided), .. }
+                    if outcome != ClaimOutcome::Late =>
+                {
+                    if let Some(sent) = self.sent.iter().find(|sent| sent.id == command) {
+                        let (answered_in, won) = (
+                            sent.answered_in.unwrap_or(Duration::MAX),
+                            outcome == ClaimOutcome::Won,
+                        );
+                        ledger.claimed(
+                            object,
+                            decided,
+                            Claim { made: sent.made, answered_in, won },
+                        );
+                    }
+                }
+                Event::CommandsDropped { count, .. } => {
+                    totals.commands_dropped += count;
+                    (self.mispredicted, self.excused_until) = (None, now + EXCUSE);
+                }
+                Event::Ended { reason: EndReason::Finished, .. } => self.standing = Standing::Ended,
+                Event::Ended { reason, detail, .. } => {
+                    return Err(format!("was ended: {reason:?}, {detail:?}"));
+                }
+                _ => {}
+            }
+        }
+        Ok(self.standing)
+    }
+
+    pub fn tick(
+        &mut self,
+        now: Time,
+        client: &mut ArenaClient,
+        orders: Orders,
+        ledger: &mut Ledger,
+        totals: &mut Totals,
+    ) {
+        for _ in 0..client.advance(now) {
+            self.ticks += 1;
+            if orders == Orders::Fight {
+                self.audit(client, ledger, totals);
+            }
+            self.command(now, client, orders, ledger, totals);
+        }
+        self.sent.drain(
+            ..self
+                .sent
+                .partition_point(|sent| sent.answered_in.is_some() && now - sent.made > 4 * EXCUSE),
+        );
+    }
+
+    /// What it had not heard of when it vanished counts for nothing.
+    pub fn vanish(&self, totals: &mut Totals) {
+        for shot in
+            self.sent.iter().filter(|sent| sent.answered_in.is_none()).filter_map(|sent| sent.shot)
+        {
+            totals.shots -= 1;
+            totals.on_target -= u64::from(shot.is_some());
+        }
+    }
+
+    fn command(
+        &mut self,
+        now: Time,
+        client: &mut ArenaClient,
+        orders: Orders,
+        ledger: &Ledger,
+        totals: &mut Totals,
+    ) {
+        let walk = |at: Vec2, controls: Controls| ledger.map.walk(at, controls, ledger.step);
+        let own = client.predict(|own, data| {
+            own.position =
+                upright(walk(flat(own.position), Controls::read(data).unwrap_or_default()));
+        });
+        let me = own.as_ref().and_then(thing);
+        let controls = match (orders, me.zip(own)) {
+            (Orders::End, _) => Controls { action: Action::VoteToEnd, ..Controls::default() },
+            (Orders::Fight, Some((me, own))) => {
+                self.things.clear();
+                self.things.extend(client.entities().filter_map(|entity| thing(&entity)));
+                self.brain.think(&ledger.map, me, field(&own, ROCKETS), &self.things)
+            }
+            _ => Controls::default(),
+        };
+        let predicted = me.map(|me| walk(me.at, controls));
+        let shooter = me.zip(predicted).filter(|_| controls.action == Action::Rifle);
+        let shot = shooter.map(|(me, at)| {
+            self.first_in_line(&ledger.map, Thing { at, ..me }, controls.direction())
+        });
+
+        let data = controls.write();
+        let command = shot.flatten().into_iter().fold(Command::new(&data), Command::hitting);
+        if let Ok(id) = client.send_command(command) {
+            totals.shots += u64::from(shot.is_some());
+            totals.on_target += u64::from(shot.flatten().is_some());
+            totals.claims += u64::from(matches!(controls.action, Action::Grab(_)));
+            self.sent.push_back(Sent { id, made: now, answered_in: None, predicted, shot });
+        }
+    }
+
+    /// The enemy that a rifle shot hits on this bot's screen. It shares no code with the server's test.
+    fn first_in_line(&self, map: &Map, me: Thing, way: Vec2) -> Option<EntityId> {
+        let range =
+            RANGE * map.first_wall(me.at, me.at + way * RANGE, 0.0).map_or(1.0, |wall| wall.0);
+        let enemies = self.things.iter().filter(|it| it.kind == FIGHTER && it.side != me.side);
+        let hits = enemies.filter_map(|enemy| {
+            let (along, beside) = (way.dot(enemy.at - me.at), way.perp_dot(enemy.at - me.at));
+            let half_chord = (RADIUS * RADIUS - beside * beside).sqrt();
+            (along + half_chord >= 0.0 && along - half_chord <= range)
+                .then_some(((along - half_chord).max(0.0), enemy.id))
+        });
+        hits.min_by(|a, b| a.0.total_cmp(&b.0)).map(|hit| hit.1)
+    }
+
+    fn hear_of_shot(&mut self, data: &[u8], totals: &mut Totals) {
+        let (&[number, victim], _) = data.as_chunks() else { return };
+        let [number, victim] = [number, victim].map(u32::from_le_bytes);
+        let sent = self.sent.iter_mut().rfind(|sent| sent.id.0 as u32 == number);
+        if let Some(seen) = sent.and_then(|sent| sent.shot.take()) {
+            totals.registered += u64::from(seen == Some(EntityId(victim)));
+            totals.false_hits += u64::from(victim != 0 && seen != Some(EntityId(victim)));
+        }
+    }
+
+    /// Notes the commands that the room has now had, and holds the last one's prediction to the outcome.
+    fn check_prediction(&mut self, now: Time, client: &ArenaClient, totals: &mut Totals) {
+        let (unsettled, own) = (client.next_unsettled(), client.own());
+        let first = self.sent.partition_point(|sent| sent.answered_in.is_some());
+        if own.is_some_and(|own| field(&own, ALIVE) == 0) {
+            self.sent.range_mut(first..).for_each(|sent| sent.predicted = None);
+        }
+        for sent in self.sent.range_mut(first..).take_while(|sent| sent.id < unsettled) {
+            sent.answered_in = Some(now - sent.made);
+            let is_wrong =
+                sent.predicted.zip(own).is_some_and(|(at, own)| at != flat(own.position));
+            if sent.id.0 + 1 == unsettled.0 && is_wrong && now > self.excused_until {
+                self.mispredicted.get_or_insert(now);
+            }
+        }
+        if self.mispredicted.take_if(|since| now - *since > EXCUSE).is_some() {
+            totals
+                .mismatches
+                .add(format_args!("seat {} was not where it predicted", client.seat()));
+        }
+    }
+
+    fn audit(&self, client: &ArenaClient, ledger: &mut Ledger, totals: &mut Totals) {
+        let Some(own) = client.own() else { return };
+        ledger.note(own.id, sighting(&own), totals);
+        if !self.ticks.is_multiple_of(AUDIT_TICKS) {
+            return;
+        }
+        totals.max_view = totals.max_view.max(client.entities().count());
+        for other in
+            client.entities().filter_map(|it| client.latest(it.id)).filter(|it| it.id != own.id)
+        {
+            if field(&other, ROCKETS) != 0 || other.side != own.side && field(&other, HEALTH) != 0 {
+                totals.mismatches.add(format_args!(
+                    "seat {} was sent a private field of {other:?}",
+                    client.seat()
+                ));
+            }
+            if let Some(held_until) = ledger.note(other.id, sighting(&other), totals) {
+                totals.ages.record(client.room_time().saturating_sub(held_until));
+            }
+        }
+    }
+}
+
+fn field(entity: &Entity, field: Field) -> i32 {
+    entity.fields[field.index()]
+}
+
+fn thing(entity: &Entity) -> Option<Thing> {
+    Thing::new(entity.id, entity.kind, entity.side, entity.position, |it| field(entity, it))
+}
+
+fn sighting(entity: &Entity) -> Sighting {
+    let [alive, carrier, taken, score] = [ALIVE, CARRIER, TAKEN, SCORE].map(|it| field(entity, it));
+    let rest = [entity.kind as i32, entity.facing.to_bits() as i32, alive, carrier, taken, score];
+    Sighting { time: entity.time, position: entity.position, rest }
+}

@@ -1,0 +1,69 @@
+//! One seat's commands on their way to the rules: no more than there are ticks, and none at a time that
+//! its delay does not make possible.
+
+use std::time::Duration;
+
+use tickshard_proto::snapshot::SUBTICKS;
+use tickshard_proto::wire::{AppliedCommand, Command, DroppedCommands};
+
+use super::delay::Delay;
+use crate::config::RoomSettings;
+
+/// The ticks that a seat can save up, for the commands that a hitch of the network delivers together.
+const SAVINGS: Duration = Duration::from_millis(250);
+/// A client shows the others as they were two ticks ago, and by up to this much more to ride out jitter.
+const JITTER_BUFFER: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub struct Commands {
+    /// It is emptied every tick.
+    queued: Vec<Command>,
+    pub taken: u64,
+    credit: u32,
+    /// Of the last that was applied. A client's time never runs back.
+    seen: u32,
+    made: u32,
+}
+
+impl Commands {
+    pub fn push(&mut self, command: Option<Command>) {
+        self.taken += 1;
+        self.queued.extend(command);
+    }
+
+    /// Passes on the newest that the seat has ticks for. The rest are dropped and not kept waiting,
+    /// since a backlog that drains a command a tick would be lag for good.
+    pub fn drain_into(
+        &mut self,
+        seat: u32,
+        tick: u32,
+        delay: &Delay,
+        settings: &RoomSettings,
+        applied: &mut Vec<AppliedCommand>,
+    ) -> Option<DroppedCommands> {
+        self.credit = (self.credit + 1).min(settings.ticks(SAVINGS));
+        let (first, count) = (
+            self.taken - self.queued.len() as u64,
+            self.queued.len().saturating_sub(self.credit as usize),
+        );
+        let subticks =
+            |span: Duration| (span.as_secs_f32() * (settings.frame_hz * SUBTICKS) as f32) as u32;
+        let (now, limit) = (tick * SUBTICKS, subticks(settings.rewind));
+        // A command waits up to a tick here, and half of one is allowed for jitter.
+        let oldest_made =
+            now.saturating_sub(limit.min(subticks(delay.mean() / 2) + SUBTICKS * 3 / 2));
+        let oldest_seen =
+            now.saturating_sub(limit.min(subticks(delay.mean() + JITTER_BUFFER) + SUBTICKS * 3));
+
+        for (number, command) in (first..).zip(self.queued.drain(..)).skip(count) {
+            // A time before any that could count is not believed at all, and so is not the earliest possible.
+            let made = if command.made < now.saturating_sub(limit) { now } else { command.made };
+            self.made = made.clamp(oldest_made, now).max(self.made);
+            self.seen = command.seen.max(oldest_seen).max(self.seen).min(now - SUBTICKS);
+            self.credit -= 1;
+            let command = Some(Command { seen: now - self.seen, made: now - self.made, ..command });
+            applied.push(AppliedCommand { seat, number, command });
+        }
+        (count > 0).then_some(DroppedCommands { first, count: count as u64 })
+    }
+}

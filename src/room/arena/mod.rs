@@ -1,0 +1,220 @@
+//! What is particular to an arena: commands go to its rules, and each seat is sent what it may see.
+
+mod commands;
+mod delay;
+mod mailbox;
+mod replica;
+mod rerun;
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use tickshard_proto::snapshot::Head;
+use tickshard_proto::wire::{self, End, EndReason, Presence, RoomStatus, arena_event, room_record};
+use tickshard_proto::{SeatId, Time};
+
+pub use rerun::Rerun;
+
+use super::history::History;
+use super::link::{Role, SeatLink};
+use super::{Endpoint, News};
+use crate::config::RoomSettings;
+use crate::rules::arena::Match;
+use crate::rules::{ArenaKind, Trouble, guarded};
+use commands::Commands;
+use delay::Delay;
+use mailbox::Mailbox;
+use replica::Replica;
+
+/// A client that has nothing yet gets snapshots as large as a datagram allows.
+const FIRST_SNAPSHOT_BYTES: usize = 1000;
+/// One that has been silent for this long gets none.
+const SILENT: Duration = Duration::from_secs(1);
+
+/// What the room keeps for one seat's client.
+#[derive(Default)]
+struct Remote {
+    commands: Commands,
+    mailbox: Mailbox,
+    replica: Replica,
+    delay: Delay,
+}
+
+pub struct ArenaGame {
+    game: Match,
+    /// As clients get it, with no seed.
+    roster: wire::Roster,
+    remotes: Vec<Remote>,
+    /// What the next tick will be given.
+    record: wire::ArenaTick,
+    /// Of the latest snapshots. It runs on past the rules' last tick while the room settles.
+    pub snapshot_tick: u32,
+    packed: Vec<u8>,
+}
+
+impl ArenaGame {
+    pub fn new(roster: &wire::Roster, kind: &ArenaKind) -> Self {
+        let arena = roster.arena.clone().map(|setup| wire::ArenaSetup { seed: 0, ..setup });
+        Self {
+            game: Match::new(roster, kind.make.clone()),
+            roster: wire::Roster { arena, ..roster.clone() },
+            remotes: roster.seats.iter().map(|_| Remote::default()).collect(),
+            record: wire::ArenaTick::default(),
+            snapshot_tick: 0,
+            packed: Vec::new(),
+        }
+    }
+
+    /// How many ticks its rules have run.
+    pub fn ticks(&self) -> u32 {
+        self.game.arena.tick
+    }
+
+    /// How many commands a seat has ever sent.
+    pub fn commands(&self, seat: SeatId) -> u64 {
+        self.remotes[seat.index()].commands.taken
+    }
+
+    pub fn set_loadout(&mut self, seat: SeatId, loadout: &[u8]) {
+        self.game.set_loadout(seat, loadout);
+    }
+
+    /// One that is not `wanted` is only counted.
+    pub fn take_command(&mut self, seat: SeatId, command: wire::Command, wanted: bool) {
+        self.remotes[seat.index()].commands.push(Some(command).filter(|_| wanted));
+    }
+
+    pub fn announce(&mut self, change: wire::PresenceChange) {
+        self.record.presence.push(change);
+        self.tell_all(self.ticks() + 1, &arena_event::Body::Presence(change));
+    }
+
+    /// A seat has a new link, whose client knows nothing.
+    pub fn rejoined(&mut self, seat: SeatId) {
+        let (tick, arena, remote) =
+            (self.ticks(), &self.game.arena, &mut self.remotes[seat.index()]);
+        remote.mailbox.reopen(&self.roster, tick);
+        (remote.replica, remote.delay) = Default::default();
+        for other in arena.seats().filter(|&other| arena.player(other).presence != Presence::Online)
+        {
+            let change = wire::PresenceChange {
+                seat: other.0.into(),
+                presence: arena.player(other).presence.into(),
+            };
+            remote.mailbox.post(tick, arena_event::Body::Presence(change));
+        }
+    }
+
+    /// Takes a client's acknowledgement of snapshots, which came at `now`.
+    pub fn heard(&mut self, now: Time, seat: SeatId, status: &wire::SeatStatus) {
+        let remote = &mut self.remotes[seat.index()];
+        if let Some(sent) = remote.replica.acknowledge(status.frames_run, status.earlier_snapshots)
+        {
+            remote
+                .delay
+                .sample((now - sent).saturating_sub(Duration::from_micros(status.held_us.into())));
+        }
+    }
+
+    /// Whether a seat's client has all its events, once it has acknowledged this much.
+    pub fn has_told(&self, seat: SeatId, acked: u64) -> bool {
+        acked == self.remotes[seat.index()].mailbox.log.end()
+    }
+
+    /// Runs the rules for a tick, and returns their verdict if that was the last.
+    pub fn run(
+        &mut self,
+        history: &mut History,
+        settings: &RoomSettings,
+        endpoint: &mut Endpoint,
+    ) -> Result<Option<wire::Verdict>, End> {
+        let tick = self.ticks() + 1;
+        for (seat, Remote { commands, mailbox, delay, .. }) in (0..).zip(&mut self.remotes) {
+            if let Some(dropped) =
+                commands.drain_into(seat, tick, delay, settings, &mut self.record.commands)
+            {
+                mailbox.post(tick, arena_event::Body::Dropped(dropped));
+            }
+        }
+        // Noted first, so that the replay of a panic has what caused it.
+        let record = wire::RoomRecord {
+            body: Some(room_record::Body::ArenaTick(std::mem::take(&mut self.record))),
+        };
+        history.append_record(&record);
+        if let Some(room_record::Body::ArenaTick(record)) = record.body {
+            self.record = record;
+        }
+        let step = Duration::from_secs(1) / settings.frame_hz;
+        match guarded(&endpoint.stopwatch, step, || self.game.tick(&self.record)) {
+            Ok(()) => {}
+            Err(Trouble::Overran(took)) => {
+                endpoint.news.push(News::RulesOverran(format!("tick {tick} took {took:.1?}")))
+            }
+            Err(Trouble::Panicked(why)) => {
+                endpoint.news.push(News::RulesPanicked(why.clone()));
+                return Err(End::new(EndReason::RulesFailed, why));
+            }
+        }
+        self.record.presence.clear();
+        self.record.commands.clear();
+
+        for (seat, event) in self.game.arena.events.drain(..) {
+            self.remotes[seat.index()].mailbox.post(tick, event);
+        }
+        if tick.is_multiple_of(settings.frame_hz) {
+            self.note_state(history);
+        }
+        let Some(result) = self.game.arena.result.clone() else { return Ok(None) };
+        self.tell_all(tick, &arena_event::Body::Finished(result.clone()));
+        Ok(Some(wire::Verdict {
+            agreement: wire::Agreement::Ruled.into(),
+            result,
+            dissenters: Vec::new(),
+        }))
+    }
+
+    /// Gives the replay something to check a second run by.
+    pub fn note_state(&self, history: &mut History) {
+        history.append(room_record::Body::ArenaChecksum(self.game.arena.checksum()));
+    }
+
+    /// Sends a seat its events, and a snapshot once the room has started.
+    pub fn send(
+        &mut self,
+        now: Time,
+        (seat, link): (SeatId, &mut SeatLink),
+        lobby: &[u8],
+        settings: &RoomSettings,
+        endpoint: &mut Endpoint,
+    ) {
+        let Remote { commands, mailbox, replica, delay } = &mut self.remotes[seat.index()];
+        if !mailbox.acknowledge(link.acked()) {
+            let end = End::new(EndReason::TooFarBehind, "too many events were waiting; join again");
+            return link.end(now, end, endpoint);
+        }
+        self.packed.clear();
+        if self.snapshot_tick > 0 && link.is_open(now, SILENT) {
+            let (own, epoch) = self.game.arena.piloted(seat);
+            let round_trip_ms = delay.least().as_millis() as u32;
+            let head = Head {
+                tick: self.snapshot_tick,
+                round_trip_ms,
+                commands: commands.taken,
+                own,
+                epoch,
+                ..Head::default()
+            };
+            replica.write(now, (&self.game.arena, seat), head, settings, &mut self.packed);
+        }
+        let status = RoomStatus {
+            lobby: Bytes::copy_from_slice(lobby),
+            snapshot: Bytes::copy_from_slice(&self.packed),
+            ..RoomStatus::default()
+        };
+        link.send_log(now, (&mailbox.log, mailbox.log.end()), status, Role::Playing, endpoint);
+    }
+
+    fn tell_all(&mut self, tick: u32, event: &arena_event::Body) {
+        self.remotes.iter_mut().for_each(|remote| remote.mailbox.post(tick, event.clone()));
+    }
+}

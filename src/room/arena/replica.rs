@@ -1,0 +1,154 @@
+//! What one client is known to have of its view, and the snapshots that bring it up to date.
+//!
+//! Each entity goes as its difference from the last state of it that was acknowledged. So nothing is
+//! ever resent: what a lost snapshot had is simply part of the next difference.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+
+use tickshard_proto::snapshot::{self, Head, State};
+use tickshard_proto::{EntityId, SeatId, Time};
+
+use super::FIRST_SNAPSHOT_BYTES;
+use crate::config::RoomSettings;
+use crate::rules::arena::Arena;
+
+/// A client that has yet to acknowledge more removals than this is told to start afresh.
+const REMOVALS: usize = 4096;
+/// An entity that has come into view counts as having waited so many ticks.
+const NEWCOMER_TICKS: u32 = 8;
+
+struct Entry {
+    id: EntityId,
+    /// The tick at which it came into view. What was sent of it before may have been removed since.
+    since: u32,
+    /// The tick at which it was last sent, or 0.
+    sent: u32,
+    base: Option<(u32, State)>,
+}
+
+#[derive(Default)]
+pub struct Replica {
+    /// In the order of ids.
+    entries: Vec<Entry>,
+    /// Oldest first, each with the tick from which every snapshot has had it.
+    removed: Vec<(EntityId, Option<u32>)>,
+    era: u8,
+    acked: u32,
+    /// The last second's snapshots that are not acknowledged, and the states in them.
+    sent: VecDeque<(u32, Time)>,
+    states: VecDeque<(u32, EntityId, State)>,
+
+    // Kept between ticks only for their capacity.
+    old_entries: Vec<Entry>,
+    wanted: Vec<(Reverse<u32>, usize)>,
+    removals: Vec<EntityId>,
+}
+
+impl Replica {
+    /// The client has the snapshot `newest`, and those before it that `earlier` marks; it will take no
+    /// other of them. Returns when `newest` was sent, if this is news.
+    pub fn acknowledge(&mut self, newest: u32, earlier: u32) -> Option<Time> {
+        let at = self.sent.iter().position(|sent| sent.0 == newest)?;
+        let (_, sent) = self.sent.drain(..=at).next_back()?;
+        self.acked = newest;
+        self.removed.retain(|(_, since)| since.is_none_or(|since| since > newest));
+        for (tick, id, state) in
+            self.states.drain(..self.states.partition_point(|it| it.0 <= newest))
+        {
+            let taken = tick == newest
+                || earlier.checked_shr(newest - tick - 1).is_some_and(|it| it & 1 == 1);
+            if let Ok(index) = self.entries.binary_search_by_key(&id, |entry| entry.id)
+                && taken
+                && tick >= self.entries[index].since
+            {
+                self.entries[index].base = Some((tick, state));
+            }
+        }
+        Some(sent)
+    }
+
+    /// Appends a snapshot. Within the budget, the seat's own entity goes first, and then the others by
+    /// their nearness times their wait.
+    pub fn write(
+        &mut self,
+        now: Time,
+        (arena, seat): (&Arena, SeatId),
+        mut head: Head,
+        settings: &RoomSettings,
+        out: &mut Vec<u8>,
+    ) {
+        let tick = head.tick;
+        self.forget_unanswered(tick.saturating_sub(settings.frame_hz));
+        self.follow_view(arena, seat, &head);
+        self.sent.push_back((tick, now));
+
+        let budget = settings.snapshot_bytes as usize;
+        self.removals.clear();
+        for (id, since) in self.removed.iter_mut().take(budget / 16) {
+            since.get_or_insert(tick);
+            self.removals.push(*id);
+        }
+        (head.era, head.in_view) = (self.era, self.entries.len() as u32);
+        head.pack(&self.removals, out);
+
+        let budget = if self.acked == 0 { FIRST_SNAPSHOT_BYTES } else { budget };
+        self.wanted.sort_unstable();
+        for &(_, index) in &self.wanted {
+            let (entry, start) = (&mut self.entries[index], out.len());
+            let entity = arena.entity(entry.id).expect("what is in view exists");
+            let state = entity.shown_to(entity.circle_of(seat, arena.player(seat).side));
+            let base = entry.base.as_ref().map(|(then, base)| (tick - then, base));
+            snapshot::pack_update(entry.id, base, &state, out);
+            if out.len() > budget {
+                return out.truncate(start);
+            }
+            entry.sent = tick;
+            self.states.push_back((tick, entry.id, state));
+        }
+        if self.removals.len() == self.removed.len() {
+            Head::mark_complete(out);
+        }
+    }
+
+    fn forget_unanswered(&mut self, before: u32) {
+        self.sent.drain(..self.sent.partition_point(|it| it.0 < before));
+        self.states.drain(..self.states.partition_point(|it| it.0 < before));
+        if self.removed.len() > REMOVALS {
+            *self = Self { era: self.era.wrapping_add(1), acked: self.acked, ..Self::default() };
+        }
+    }
+
+    /// Makes the entries those of the view, and lists the ones that the client may lack something of.
+    fn follow_view(&mut self, arena: &Arena, seat: SeatId, head: &Head) {
+        std::mem::swap(&mut self.entries, &mut self.old_entries);
+        self.wanted.clear();
+        let mut old = self.old_entries.drain(..).peekable();
+        let removal = |entry: Entry| (entry.sent > 0).then_some((entry.id, None));
+        for (entity, circle, nearness) in arena.view(seat) {
+            let id = entity.id();
+            self.removed
+                .extend(std::iter::from_fn(|| old.next_if(|it| it.id < id)).filter_map(removal));
+            let entry = old.next_if(|it| it.id == id).unwrap_or_else(|| {
+                // The client may still have it, and so has to hear if it goes again.
+                let returns = self.removed.extract_if(.., |it| it.0 == id).count() > 0;
+                Entry { id, since: head.tick, sent: returns.into(), base: None }
+            });
+            let changed = entity.changed_for(circle);
+            if entry.base.is_none_or(|(tick, _)| tick < changed) {
+                let priority = match entry.sent {
+                    _ if head.own == Some(id) => u32::MAX,
+                    sent if sent < entry.since => {
+                        (head.tick - entry.since + NEWCOMER_TICKS) * nearness
+                    }
+                    sent if sent < changed => (head.tick - sent) * nearness,
+                    // It is under way, and most likely arrives.
+                    sent => (head.tick - sent) / 2,
+                };
+                self.wanted.push((Reverse(priority), self.entries.len()));
+            }
+            self.entries.push(entry);
+        }
+        self.removed.extend(old.filter_map(removal));
+    }
+}

@@ -1,0 +1,126 @@
+//! Rules for scenes: NPCs, and a say in what players do.
+//!
+//! ```
+//! use std::time::Duration;
+//! use tickshard::rules::scene::{Message, Passage, Profile, Scene, SceneRules, Trial};
+//! use tickshard::rules::{NpcId, PlayerId};
+//!
+//! /// A guard walks up to each newcomer, and lets nobody shout.
+//! struct Gate {
+//!     guard: NpcId,
+//! }
+//!
+//! impl Gate {
+//!     fn new(scene: &mut Scene) -> Self {
+//!         Self { guard: scene.spawn_npc(Profile::named("Guard"), [0.0, 0.0, 0.0], 0.0) }
+//!     }
+//! }
+//!
+//! impl SceneRules for Gate {
+//!     fn entered(&mut self, scene: &mut Scene, player: PlayerId) {
+//!         scene.tell(player, 1, b"Halt!");
+//!         let path = Vec::from_iter(scene.position(player));
+//!         scene.walk_npc(self.guard, &path, 2.0);
+//!     }
+//!
+//!     fn message(&mut self, _: &mut Scene, message: &Message) -> Passage {
+//!         if message.data.ends_with(b"!") { Passage::Veto("no shouting".into()) } else { Passage::Deliver }
+//!     }
+//! }
+//!
+//! let mut trial = Trial::new(Gate::new);
+//! trial.enter(PlayerId(7), [6.0, 0.0, 0.0]);
+//! assert_eq!(trial.messages(PlayerId(7)), [(1, b"Halt!".to_vec())]);
+//! assert_eq!(trial.say(PlayerId(7), 1, b"Hello!"), Passage::Veto("no shouting".into()));
+//! trial.advance(Duration::from_secs(4));
+//! let guard = trial.rules.guard;
+//! assert_eq!(trial.scene().npc_position(guard), Some([6.0, 0.0, 0.0]));
+//! ```
+
+mod context;
+mod trial;
+
+pub(crate) use context::Desk;
+pub use context::Scene;
+pub use tickshard_proto::profile::{Attribute, Profile};
+pub use trial::Trial;
+
+use super::{NpcId, PlayerId, Position, SceneId};
+
+/// The logic of a scene. One value serves one copy, such as a line, from its opening to its closing.
+///
+/// A panic closes that copy, and its players go to their last main scene. While nobody is in it, its
+/// timers and NPCs wait.
+#[allow(unused_variables)]
+pub trait SceneRules: Send + 'static {
+    /// A player has been put in, though its client may still be loading.
+    fn entered(&mut self, scene: &mut Scene<'_>, player: PlayerId) {}
+
+    /// A player has gone, for another scene or for good.
+    fn exited(&mut self, scene: &mut Scene<'_>, player: PlayerId) {}
+
+    /// A player has sent a message, within its limits of size and rate.
+    fn message(&mut self, scene: &mut Scene<'_>, message: &Message<'_>) -> Passage {
+        Passage::Deliver
+    }
+
+    /// A player is about to be moved to `to`, which may be this scene. An error keeps it here, and its
+    /// client is told why. Only a forced transfer is not asked about.
+    fn transfer(
+        &mut self,
+        scene: &mut Scene<'_>,
+        player: PlayerId,
+        to: SceneId,
+    ) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// A [timer](Scene::set_timer) is due.
+    fn timer(&mut self, scene: &mut Scene<'_>, token: u64) {}
+
+    /// An NPC has come to the end of its path.
+    fn arrived(&mut self, scene: &mut Scene<'_>, npc: NpcId) {}
+
+    /// An [order](Scene::order) was not carried out. That is logged too.
+    fn refused(&mut self, scene: &mut Scene<'_>, order: &Order, why: &str) {}
+}
+
+/// A game-defined message from a player.
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Message<'a> {
+    pub sender: PlayerId,
+    /// The one player that it is addressed to, if so.
+    pub to: Option<PlayerId>,
+    pub kind: u32,
+    pub data: &'a [u8],
+}
+
+/// What becomes of a message.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Passage {
+    /// It goes to its audience.
+    Deliver,
+    /// It was for the rules, and goes no further.
+    Keep,
+    /// It is refused, and its sender told why.
+    Veto(String),
+}
+
+/// What takes more than one scene to do. Each does what its route of the HTTP API does, for players of
+/// this scene's zone.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Order {
+    /// Sends a player of this copy to a scene's spawn or to `position`, with its `team` or alone.
+    Transfer { player: PlayerId, to: SceneId, position: Option<Position>, team: bool },
+    /// Sets or removes an attribute that the client cannot change, until the player next logs in.
+    SetAttribute { player: PlayerId, key: String, value: Option<Attribute> },
+    /// Creates or replaces a team of up to 10, led by the first; with no members, dissolves it. The
+    /// backend's teams have ids of the same range.
+    FormTeam { id: u64, members: Vec<PlayerId> },
+    /// Opens a room with a seat for each player, on its side. They get their tokens over their streams.
+    OpenRoom { room_type: String, seats: Vec<(PlayerId, u32)> },
+}

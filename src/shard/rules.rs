@@ -1,0 +1,158 @@
+//! Calling a scene's rules, and passing on what they order.
+
+use std::time::Duration;
+
+use tickshard_proto::wire::{self, Reason, Refusal, post::Audience};
+use tickshard_proto::{InstanceId, PlayerId, SceneId, Time};
+
+use super::Shard;
+use super::scenes::{SceneKey, Standing};
+use crate::channel::ToWorld;
+use crate::rules::scene::{Desk, Message, Order, Passage, Scene, SceneRules};
+use crate::rules::{Trouble, guarded};
+use crate::stats::Fault;
+use crate::timing::TICK_HZ;
+
+/// The rules of one instance, until they panic.
+pub struct Script {
+    /// `None` only while they are made.
+    rules: Option<Box<dyn SceneRules>>,
+    desk: Desk,
+}
+
+impl Shard {
+    pub(super) fn start_rules(&mut self, now: Time, key: SceneKey, name: &str) {
+        let (make, hosted) = (self.rules.scenes[name].clone(), &mut self.scenes[key]);
+        let seed = u64::from_le_bytes(self.rooms.endpoint.entropy.bytes());
+        let desk = Desk::new(now, hosted.instance.zone, hosted.instance.scene, seed);
+        hosted.script = Some(Box::new(Script { rules: None, desk }));
+        self.run_script(now, key, |rules, scene| *rules = Some(make(scene)));
+    }
+
+    /// Calls a scene's rules, if it has any. `None` too if they panic.
+    pub(super) fn consult<T>(
+        &mut self,
+        now: Time,
+        key: SceneKey,
+        call: impl FnOnce(&mut dyn SceneRules, &mut Scene<'_>) -> T,
+    ) -> Option<T> {
+        let mut answer = None;
+        self.run_script(now, key, |rules, scene| {
+            answer = rules.as_deref_mut().map(|rules| call(rules, scene))
+        });
+        answer
+    }
+
+    /// Takes a player's message as far as its limits and the rules let it go.
+    pub(super) fn post(
+        &mut self,
+        now: Time,
+        at: Standing,
+        post: wire::Post,
+    ) -> Result<(), Refusal> {
+        let hosted = &mut self.scenes[at.scene];
+        hosted.scene.charge_post(now, at.member, &post)?;
+        if hosted.scene.settings().rules.is_some() {
+            let to = if let Some(Audience::Player(to)) = post.audience {
+                Some(PlayerId(to))
+            } else {
+                None
+            };
+            let message =
+                Message { sender: at.identity.player, to, kind: post.kind, data: &post.data };
+            match self.consult(now, at.scene, |rules, scene| rules.message(scene, &message)) {
+                Some(Passage::Deliver) => {}
+                Some(Passage::Keep) => return Ok(()),
+                Some(Passage::Veto(why)) => return Err(veto(&why)),
+                None => return Err(veto("the scene is closing")),
+            }
+        }
+        self.scenes[at.scene].scene.post(now, at.member, post)
+    }
+
+    /// Asks the rules about a transfer that is not forced. If they veto it, the client is told.
+    pub(super) fn may_go(&mut self, now: Time, at: Standing, to: Option<SceneId>) -> bool {
+        let asked = to.and_then(|to| {
+            self.consult(now, at.scene, |rules, scene| {
+                rules.transfer(scene, at.identity.player, to)
+            })
+        });
+        let Some(Err(why)) = asked else { return true };
+        self.resident(at).asking = false;
+        self.refuse_transfer(now, at, veto(&why));
+        false
+    }
+
+    pub(super) fn order_refused(
+        &mut self,
+        now: Time,
+        instance: InstanceId,
+        order: &Order,
+        why: &Refusal,
+    ) {
+        self.outbox.fault(
+            now,
+            Fault::OrderRefused(why.reason()),
+            (None, None),
+            format_args!("instance {instance}: {}", why.detail),
+        );
+        if let Some(&key) = self.instances.get(&instance) {
+            self.consult(now, key, |rules, scene| rules.refused(scene, order, &why.detail));
+        }
+    }
+
+    fn run_script(
+        &mut self,
+        now: Time,
+        key: SceneKey,
+        call: impl FnOnce(&mut Option<Box<dyn SceneRules>>, &mut Scene<'_>),
+    ) {
+        let hosted = &mut self.scenes[key];
+        let Some(Script { rules, desk }) = hosted.script.as_deref_mut() else { return };
+        let (id, stopwatch) = (hosted.instance.id, &self.rooms.endpoint.stopwatch);
+        let mut scene = Scene { now, scene: &mut hosted.scene, desk };
+        let outcome =
+            guarded(stopwatch, Duration::from_secs(1) / TICK_HZ, || call(rules, &mut scene));
+        for order in desk.orders.drain(..) {
+            if self.outbox.is_congested() {
+                self.outbox.fault(
+                    now,
+                    Fault::OrderRefused(Reason::Overloaded),
+                    (None, None),
+                    format_args!("instance {id}"),
+                );
+            } else {
+                self.outbox.send(ToWorld::RulesOrder(id, Box::new(order)));
+            }
+        }
+        match outcome {
+            Ok(()) => {}
+            Err(Trouble::Overran(took)) => self.outbox.fault(
+                now,
+                Fault::RulesOverran,
+                (None, None),
+                format_args!("instance {id}: a call took {took:.1?}"),
+            ),
+            Err(Trouble::Panicked(why)) => {
+                self.outbox.fault(
+                    now,
+                    Fault::RulesPanicked,
+                    (None, None),
+                    format_args!("instance {id}: {why}"),
+                );
+                self.outbox.send(ToWorld::RulesFailed(id));
+                self.end_rules(key);
+            }
+        }
+    }
+
+    /// Dropping them runs their code too.
+    pub(super) fn end_rules(&mut self, key: SceneKey) {
+        let script = self.scenes[key].script.take();
+        guarded(&self.rooms.endpoint.stopwatch, Duration::MAX, || drop(script)).ok();
+    }
+}
+
+fn veto(why: &str) -> Refusal {
+    Refusal::new(Reason::Vetoed, why.chars().take(200).collect::<String>())
+}

@@ -1,0 +1,71 @@
+//! Scene rules that do all they can at random: NPCs, vetoes, orders, and now and then a panic.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use crate::rules::scene::{Attribute, Order, Profile, Scene, SceneRules};
+use crate::rules::{NpcId, PlayerId, SceneId};
+
+/// What the hunt tells every scene's rules.
+#[derive(Default)]
+pub struct Switches {
+    pub stormy: AtomicBool,
+    /// The next rules to see it panic.
+    pub panic: AtomicBool,
+}
+
+pub struct Meddler {
+    switches: Arc<Switches>,
+    npcs: Vec<NpcId>,
+    /// As the rules have heard it.
+    players: Vec<PlayerId>,
+}
+
+impl Meddler {
+    pub fn new(scene: &mut Scene<'_>, switches: Arc<Switches>) -> Self {
+        scene.set_timer(Duration::ZERO, 0);
+        Self { switches, npcs: Vec::new(), players: Vec::new() }
+    }
+}
+
+impl SceneRules for Meddler {
+    fn entered(&mut self, _: &mut Scene<'_>, player: PlayerId) {
+        let place = self.players.binary_search(&player).expect_err("a player enters once");
+        self.players.insert(place, player);
+    }
+
+    fn exited(&mut self, _: &mut Scene<'_>, player: PlayerId) {
+        self.players
+            .remove(self.players.binary_search(&player).expect("only one who entered exits"));
+    }
+
+    fn transfer(&mut self, scene: &mut Scene<'_>, _: PlayerId, _: SceneId) -> Result<(), String> {
+        if scene.random(8) == 0 { Err("not now".into()) } else { Ok(()) }
+    }
+
+    fn timer(&mut self, scene: &mut Scene<'_>, _: u64) {
+        assert!(!self.switches.panic.swap(false, Ordering::Relaxed), "as planned");
+        assert_eq!(scene.players_near([0.0; 3], 1000.0), self.players);
+        scene.set_timer(Duration::from_millis(200), 0);
+        let spot = [scene.random(180) as f32 - 90.0, 0.0, scene.random(180) as f32 - 90.0];
+        let npc = self.npcs.get(scene.random(self.npcs.len() as u32) as usize).copied();
+        let player = self.players.get(scene.random(self.players.len() as u32) as usize).copied();
+        match (scene.random(10), npc, player) {
+            _ if !self.switches.stormy.load(Ordering::Relaxed) => {}
+            (0..3, ..) => self.npcs.push(scene.spawn_npc(Profile::named("extra"), spot, 0.0)),
+            (3, Some(npc), _) => scene.remove_npc(npc),
+            (4..8, Some(npc), _) => _ = scene.walk_npc(npc, &[spot], 60.0),
+            (8, _, Some(player)) => scene.order(Order::SetAttribute {
+                player,
+                key: "mark".into(),
+                value: Some(Attribute::Flag(true)),
+            }),
+            (9, _, Some(player)) => {
+                let to = SceneId(1 + scene.random(5));
+                scene.order(Order::Transfer { player, to, position: None, team: false });
+            }
+            _ => {}
+        }
+    }
+}

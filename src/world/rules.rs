@@ -1,0 +1,119 @@
+//! What the world does for a scene's rules: their orders, and closing a scene in which they panicked.
+
+use std::time::Duration;
+
+use tickshard_proto::moves::Point;
+use tickshard_proto::wire::{self, Reason, Refusal};
+use tickshard_proto::{InstanceId, PlayerId, Time};
+
+use super::{Authority, Choice, RoomError, RoomRequest, Team, World};
+use crate::channel::{self, Identity, ToShard};
+use crate::room::Occupant;
+use crate::rules::scene::Order;
+use crate::scene::TeamId;
+
+/// Rules that fail as soon as a player enters would pass it from line to line for ever.
+const FAILURES_APART: Duration = Duration::from_secs(10);
+
+impl World {
+    pub(super) fn obey_rules(
+        &mut self,
+        now: Time,
+        shard: usize,
+        id: InstanceId,
+        order: Box<Order>,
+    ) {
+        if let Err(why) = self.carry_out(now, id, &order) {
+            self.shards[shard].orders.push_back(ToShard::OrderRefused(id, order, why));
+        }
+    }
+
+    pub(super) fn rules_failed(&mut self, now: Time, id: InstanceId) {
+        let Some(entry) = self.instances.get(id) else { return };
+        let zone = entry.instance.zone;
+        for identity in entry.places.clone().into_iter().map(|player| Identity { zone, player }) {
+            let player = self.players.get_mut(&identity).expect("one who has a place is logged in");
+            if player.fled_at.replace(now).is_some_and(|before| now - before < FAILURES_APART) {
+                let refusal = Refusal::new(Reason::RulesFailed, "the scene's rules keep failing");
+                self.order(identity, channel::Order::Evict(refusal));
+            }
+        }
+        self.close_instance(now, id);
+    }
+
+    fn carry_out(&mut self, now: Time, id: InstanceId, order: &Order) -> Result<(), Refusal> {
+        let not_allowed = |detail: &str| Refusal::new(Reason::NotAllowed, detail);
+        let zone = self
+            .instances
+            .get(id)
+            .ok_or_else(|| not_allowed("the scene has closed"))?
+            .instance
+            .zone;
+        let identity = |&player: &PlayerId| Identity { zone, player };
+        match order {
+            Order::Transfer { player, to, position, team } => {
+                if self.players.get(&identity(player)).is_none_or(|it| it.instance != id) {
+                    return Err(Refusal::new(
+                        Reason::NotFound,
+                        format!("player {player} is not here"),
+                    ));
+                }
+                let finite = |at: [f32; 3]| {
+                    Point::round(at.into()).ok_or_else(|| {
+                        Refusal::new(Reason::OutOfBounds, "the position is in no scene")
+                    })
+                };
+                let choice = Choice {
+                    scene: *to,
+                    position: position.map(finite).transpose()?,
+                    ..Choice::default()
+                };
+                self.transfer(now, identity(player), Some(choice), *team, Authority::Backend)
+                    .map(drop)
+            }
+            Order::SetAttribute { player, key, value } => {
+                self.change_rights(identity(player), |rights| match value {
+                    Some(value) => {
+                        _ = rights
+                            .signed
+                            .attributes
+                            .insert(key.clone(), wire::Attribute::from(value.clone()))
+                    }
+                    None => _ = rights.signed.attributes.remove(key),
+                })
+            }
+            Order::FormTeam { id, members } => match members.first() {
+                None => Ok(_ = self.remove_team(TeamId(*id))),
+                Some(_) if members.len() > Team::MOST_MEMBERS || has_repeats(members.iter()) => {
+                    Err(not_allowed("a team has up to 10 different players"))
+                }
+                Some(&leader) => self.set_team(
+                    TeamId(*id),
+                    Team { zone, leader, members: members.clone(), mounts: Vec::new() },
+                ),
+            },
+            Order::OpenRoom { seats, .. } if has_repeats(seats.iter().map(|seat| &seat.0)) => {
+                Err(not_allowed("a player has one seat in a room"))
+            }
+            Order::OpenRoom { room_type, seats } => {
+                let seats =
+                    seats.iter().map(|&(player, side)| Occupant { zone, player, side }).collect();
+                let created = self.create_room(RoomRequest {
+                    key: None,
+                    room_type: room_type.clone(),
+                    version: None,
+                    seats,
+                });
+                created.map(drop).map_err(|error| match error {
+                    RoomError::Overloaded => Refusal::new(Reason::Overloaded, error.to_string()),
+                    _ => not_allowed(&error.to_string()),
+                })
+            }
+        }
+    }
+}
+
+fn has_repeats<'a>(mut players: impl Iterator<Item = &'a PlayerId>) -> bool {
+    let mut seen = ahash::AHashSet::new();
+    !players.all(|player| seen.insert(player))
+}

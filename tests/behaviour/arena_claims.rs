@@ -1,0 +1,113 @@
+//! Of two who claim one thing, the one who acted first wins.
+
+use tickshard::rules::arena::Spawn;
+use tickshard_client::arena::{ClaimOutcome, Event};
+use tickshard_proto::wire::{self, seat_record::Body};
+
+use crate::battle::Rogue;
+use crate::ms;
+use crate::yard::Yard;
+
+/// Two seats with these delays, and entity 3 between them.
+fn with_prize(delays: [u64; 2]) -> Yard {
+    let mut yard = Yard::running("", &[0, 1], &delays);
+    yard.once(|arena| arena.spawn(Spawn::new(2, [5.0, 0.0, 0.0])));
+    yard.pass(ms(500));
+    yard.log();
+    yard
+}
+
+fn outcomes(yard: &mut Yard, phone: usize) -> Vec<ClaimOutcome> {
+    let outcome =
+        |event| if let Event::Claim { outcome, .. } = event { Some(outcome) } else { None };
+    yard.events(phone).into_iter().filter_map(outcome).collect()
+}
+
+fn race(yard: &mut Yard, first: usize, lead: u64) -> [Vec<ClaimOutcome>; 2] {
+    yard.send(first, "claim 3");
+    yard.pass(ms(lead));
+    yard.send(1 - first, "claim 3");
+    yard.pass(ms(700));
+    [0, 1].map(|phone| outcomes(yard, phone))
+}
+
+#[test]
+fn the_earlier_claim_wins_over_the_shorter_cable_and_the_loser_is_told() {
+    use ClaimOutcome::{Lost, Won};
+    let mut yard = with_prize([8, 90]);
+    for _ in 0..10 {
+        assert_eq!(race(&mut yard, 1, 12), [[Lost], [Won]]);
+        assert_eq!(race(&mut yard, 0, 12), [[Won], [Lost]]);
+        assert_eq!(yard.log(), ["won by 2", "won by 1"]);
+    }
+}
+
+#[test]
+fn a_claim_that_arrives_after_the_window_has_lost() {
+    let mut yard = with_prize([0, 200]);
+    assert_eq!(race(&mut yard, 1, 20), [[ClaimOutcome::Won], [ClaimOutcome::Late]]);
+    assert_eq!(yard.log(), ["won by 1"]);
+}
+
+#[test]
+fn a_tie_breaks_the_same_way_whichever_arrives_first() {
+    use tickshard::rules::arena::{Arena, ArenaRules, Command, Trial};
+    use tickshard::rules::{EntityId, SeatId};
+    struct Tie(Vec<EntityId>);
+    impl ArenaRules for Tie {
+        fn command(&mut self, arena: &mut Arena, command: &Command) {
+            assert!(arena.claim(
+                command.act(EntityId(u32::from(command.seat.0) + 1)),
+                EntityId(3),
+                1.0
+            ));
+        }
+        fn claimed(&mut self, _: &mut Arena, _: EntityId, winner: EntityId) {
+            self.0.push(winner);
+        }
+    }
+    for order in [[0, 1, 1], [1, 1, 0]] {
+        let mut trial = Trial::new(&[0, 1], |arena| {
+            (0..3).for_each(|_| _ = arena.spawn(Spawn::new(1, [0.0; 3])));
+            Tie(Vec::new())
+        });
+        order.into_iter().for_each(|seat| trial.command(SeatId(seat), b""));
+        trial.advance(ms(500));
+        assert_eq!(trial.rules.0, [EntityId(1)]);
+    }
+}
+
+#[test]
+fn a_claim_on_something_out_of_reach_behind_a_wall_or_not_there_gains_nothing() {
+    use ClaimOutcome::{Late, OutOfReach};
+    let mut yard = with_prize([0, 0]);
+    yard.once(|arena| {
+        arena.add_wall([2.0, -1.0, -1.0], [3.0, 1.0, 1.0]);
+        arena.spawn(Spawn::new(2, [-30.1, 0.0, 0.0]));
+    });
+    ["claim 3", "claim 4", "claim 99"].into_iter().for_each(|it| _ = yard.send(0, it));
+    yard.pass(ms(500));
+    assert_eq!(outcomes(&mut yard, 0), [OutOfReach, OutOfReach, Late]);
+    assert!(!yard.log().iter().any(|line| line.starts_with("won")));
+}
+
+#[test]
+fn a_claim_that_is_backdated_beyond_its_senders_delay_does_not_get_ahead() {
+    for backdated_ticks in [7, 3000] {
+        let mut yard = with_prize([0, 0]);
+        let mut rogue = Rogue::join(&mut yard, 1);
+        rogue.exchange(&mut yard);
+        yard.send(0, "claim 3");
+        yard.pass(ms(70));
+        let now = (yard.fighter(0).room_time().as_secs_f32() * 30.0 * 256.0) as u32;
+        let made = now.saturating_sub(backdated_ticks * 256 - 256);
+        rogue.append(Body::Command(wire::Command {
+            data: "claim 3".into(),
+            made,
+            seen: now,
+            ..Default::default()
+        }));
+        rogue.exchange(&mut yard);
+        assert_eq!(yard.log(), ["won by 1"]);
+    }
+}

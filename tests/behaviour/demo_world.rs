@@ -1,0 +1,99 @@
+//! The demo's rules. They are compiled here a second time, from outside the crate, which shows that they
+//! need nothing but its public interface.
+
+#[allow(dead_code)]
+#[path = "../../src/demo/mod.rs"]
+mod demo;
+
+use tickshard::rules::arena::{Presence, Trial};
+use tickshard::rules::{EntityId, SeatId};
+use tickshard_client::arena;
+use tickshard_client::scene::{Event, Who};
+
+use crate::city::{City, guest};
+use crate::{ms, secs};
+use demo::flags::Flags;
+use demo::flags::game::*;
+
+#[test]
+fn bots_play_a_match_to_its_end_with_kills_and_captures_and_never_enter_a_wall() {
+    for seats in [1, 10, 40] {
+        let sides: Vec<u32> = (0..seats).map(|seat| seat % 2).collect();
+        let (mut trial, map) =
+            (Trial::new(&sides, Flags::new), Map::new(side_size(sides.iter().copied())));
+        trial.arena.seats().for_each(|seat| trial.set_presence(seat, Presence::Offline));
+        while trial.result().is_none() {
+            trial.tick();
+            assert!(
+                trial
+                    .arena
+                    .entities()
+                    .filter(|it| it.kind() == FIGHTER)
+                    .all(|it| map.is_free(flat(it.position())))
+            );
+        }
+        let events = trial.events(SeatId(0));
+        let count = |kind| events.iter().filter(|event| event.0 == kind).count();
+        println!(
+            "{seats} seats: {} kills, {} captures in {:?}",
+            count(KILL),
+            count(CAPTURE),
+            trial.arena.time()
+        );
+        assert!(count(KILL) > 10 && (count(CAPTURE) > 0 || seats > 10));
+    }
+}
+
+#[test]
+fn firing_in_every_command_gives_no_more_shots_and_no_controls_move_a_fighter_faster() {
+    let mut trial = Trial::new(&[0, 0, 0, 1, 1, 1], Flags::new);
+    let from = flat(trial.arena.entity(EntityId(1)).unwrap().position());
+    for _ in 0..16 {
+        trial.command(
+            SeatId(0),
+            &Controls { steer: [-128, -128], aim: 0, action: Action::Rifle }.write(),
+        );
+        trial.command(SeatId(1), b"\xff");
+        trial.tick();
+    }
+    assert_eq!(trial.events(SeatId(0)).iter().filter(|event| event.0 == SHOT).count(), 2);
+    assert!(
+        flat(trial.arena.entity(EntityId(1)).unwrap().position()).distance(from)
+            <= 16.0 * SPEED / 30.0 + 0.1
+    );
+}
+
+#[test]
+fn townsfolk_walk_about_and_standing_on_the_gate_starts_one_match_that_is_filled_up_with_bots() {
+    let mut sim = crate::sim("");
+    let (player, passer) = (sim.log_in(guest(0)), sim.log_in(guest(1)));
+    let [x, _, z] = demo::city::GATE;
+    sim.walk(player, x, z);
+    for step in 0..25 {
+        sim.walk(passer, x + step as f32 * 0.1, z);
+        sim.advance(ms(200));
+    }
+    let tokens = |peer: usize| -> Vec<String> {
+        sim.peers[peer]
+            .events
+            .iter()
+            .filter_map(
+                |it| if let Event::Seat { token, .. } = it { Some(token.clone()) } else { None },
+            )
+            .collect()
+    };
+    let (tokens, passers) = (tokens(player), tokens(passer));
+    assert_eq!((tokens.len(), passers.len()), (1, 0));
+    assert!(sim.peers[player].events.iter().any(
+        |it| matches!(it, Event::Moved { who: Who::Npc(_), motion, .. } if !motion.path.is_empty())
+    ));
+
+    let phone = sim.join_arena(&tokens[0]);
+    sim.arena_phones[phone].client.ready(b"").unwrap();
+    sim.advance(secs(30));
+    let killed = sim.arena_phones[phone]
+        .events
+        .iter()
+        .filter(|it| matches!(it, arena::Event::Game { kind: KILL, .. }));
+    assert!(killed.count() > 2);
+}

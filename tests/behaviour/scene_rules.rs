@@ -1,0 +1,321 @@
+//! A scene's rules: what they hear, veto and order, their NPCs, and their failures.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use tickshard::Config;
+use tickshard::rules::scene::{Attribute, Message, Order, Passage, Profile, Scene, SceneRules};
+use tickshard::rules::{NpcId, PlayerId, Rules, SceneId, ZoneId};
+use tickshard::sim::{Authority, Choice, Identity, Sim, TeamId};
+use tickshard_client::scene::{Audience, Destination, Event, Reason, Who};
+
+use crate::city::{City, SEND, guest};
+use crate::{ms, secs};
+
+type Job = Box<dyn FnOnce(&mut Scene) + Send>;
+
+#[derive(Default)]
+struct Script {
+    jobs: Vec<Job>,
+    log: Vec<String>,
+    keeps_players: bool,
+    panics_on_entry: bool,
+    trapped: Option<SceneId>,
+}
+
+#[derive(Clone, Default)]
+struct Scripted(Arc<Mutex<Script>>, Arc<AtomicU64>);
+
+impl Scripted {
+    fn with<T>(&self, look: impl FnOnce(&mut Script) -> T) -> T {
+        look(&mut self.0.lock().unwrap())
+    }
+
+    fn note(&self, line: String) {
+        self.with(|script| script.log.push(line));
+    }
+
+    fn log(&self) -> Vec<String> {
+        self.with(|script| std::mem::take(&mut script.log))
+    }
+
+    fn run(&self, sim: &mut Sim, job: impl FnOnce(&mut Scene) + Send + 'static) {
+        self.with(|script| script.jobs.push(Box::new(job)));
+        sim.advance(SEND * 2);
+    }
+}
+
+impl SceneRules for Scripted {
+    fn entered(&mut self, _: &mut Scene, player: PlayerId) {
+        assert!(!self.with(|script| script.panics_on_entry));
+        self.note(format!("entered {player}"));
+    }
+
+    fn exited(&mut self, _: &mut Scene, player: PlayerId) {
+        self.note(format!("exited {player}"));
+    }
+
+    fn message(&mut self, _: &mut Scene, message: &Message) -> Passage {
+        self.note(format!("message {} {:?}", message.sender, message.to.map(|it| it.0)));
+        [Passage::Deliver, Passage::Keep, Passage::Veto("rude".into())][message.kind as usize]
+            .clone()
+    }
+
+    fn transfer(&mut self, _: &mut Scene, _: PlayerId, to: SceneId) -> Result<(), String> {
+        if self.with(|script| script.keeps_players) { Err(format!("not to {to}")) } else { Ok(()) }
+    }
+
+    fn timer(&mut self, scene: &mut Scene, token: u64) {
+        if token > 0 {
+            return self.note(format!("timer {token}"));
+        }
+        assert_ne!(Some(scene.id().1), self.with(|script| script.trapped), "a trap");
+        scene.set_timer(ms(1), 0);
+        self.with(|script| std::mem::take(&mut script.jobs)).into_iter().for_each(|job| job(scene));
+    }
+
+    fn arrived(&mut self, _: &mut Scene, npc: NpcId) {
+        self.note(format!("arrived {npc}"));
+    }
+
+    fn refused(&mut self, _: &mut Scene, _: &Order, why: &str) {
+        self.note(format!("refused: {why}"));
+    }
+}
+
+/// Scene 1 has the rules and these settings; 2 is a main scene for level 5, and 3 an instance with the rules too.
+fn scripted(settings: &str) -> (Sim, Scripted) {
+    let script = Scripted::default();
+    let shared = script.clone();
+    let rules = Rules::default().scene("Test", move |scene| {
+        scene.set_timer(ms(1), 0);
+        shared.clone()
+    });
+    let scenes = "[[scenes]]\nid = 2\nname = 'peak'\nkind = 'main'\nrequires = 'level >= 5'\n\
+                  [[scenes]]\nid = 3\nname = 'crypt'\nkind = 'instance'\nrules = 'test'";
+    let config = format!(
+        "[[scenes]]\nid = 1\nname = 'city'\nkind = 'main'\nrules = 'TEST'\n{settings}\n{scenes}"
+    );
+    (Sim::with_rules(&Config::from_toml(&config).unwrap(), rules, script.1.clone()), script)
+}
+
+fn who(player: usize) -> Identity {
+    Identity { zone: ZoneId(1), player: PlayerId(player as u64) }
+}
+
+fn npc_news(sim: &mut Sim, peer: usize) -> Vec<String> {
+    let describe = |event| match event {
+        Event::Appeared { who: Who::Npc(npc), entered, motion, .. } => Some(format!(
+            "{} {npc} at {} with {} to go",
+            if entered { "enter" } else { "appear" },
+            motion.position[0].round(),
+            motion.path.len()
+        )),
+        Event::Moved { who: Who::Npc(npc), motion, .. } => Some(format!(
+            "move {npc} at {} with {} to go",
+            motion.position[0].round(),
+            motion.path.len()
+        )),
+        Event::Left { who: Who::Npc(npc), exited, .. } => {
+            Some(format!("{} {npc}", if exited { "exit" } else { "leave" }))
+        }
+        Event::ProfileChanged { who: Who::Npc(npc), profile, .. } => {
+            Some(format!("{npc} is {}", profile.name))
+        }
+        _ => None,
+    };
+    sim.peers[peer].events.drain(..).filter_map(describe).collect()
+}
+
+#[test]
+fn they_hear_of_players_messages_and_timers_and_may_keep_or_veto_a_message() {
+    let (mut sim, script) = scripted("");
+    let [a, b] = sim.populate([(0.0, 0.0); 2]);
+    sim.peers[a].client.send(Audience::Player(PlayerId(1)), 0, b"").unwrap();
+    (1..3).for_each(|kind| sim.peers[a].client.send(Audience::View, kind, b"").unwrap());
+    script.run(&mut sim, |scene| {
+        scene.set_timer(ms(500), 7);
+        scene.tell(PlayerId(0), 5, b"to one");
+        scene.announce(6, b"to all");
+    });
+    let kinds = |sim: &Sim, peer: usize| -> Vec<u32> {
+        sim.peers[peer]
+            .events
+            .iter()
+            .filter_map(|it| if let Event::Message { kind, .. } = it { Some(*kind) } else { None })
+            .collect()
+    };
+    assert_eq!([a, b].map(|peer| kinds(&sim, peer)), [[5, 6], [0, 6]]);
+    assert!(sim.take(a).iter().any(
+        |it| matches!(it, Event::Refused { reason: Reason::Vetoed, detail, .. } if detail == "rude")
+    ));
+    sim.peers[b].client.log_out();
+    sim.advance(ms(400));
+    assert_eq!(
+        script.log(),
+        [
+            "entered 0",
+            "entered 1",
+            "message 0 Some(1)",
+            "message 0 None",
+            "message 0 None",
+            "exited 1",
+            "timer 7"
+        ]
+    );
+}
+
+#[test]
+fn a_veto_keeps_the_player_and_frees_the_held_place_unless_the_transfer_is_forced() {
+    let (mut sim, script) = scripted("");
+    let [a] = sim.populate([(0.0, 0.0)]);
+    script.with(|script| script.keeps_players = true);
+    sim.peers[a].client.transfer(Destination::Line(SceneId(1), 2)).unwrap();
+    sim.advance(SEND);
+    assert!(
+        matches!(&sim.take(a)[..], [Event::TransferRefused { reason: Reason::Vetoed, detail, .. }] if detail == "not to 1")
+    );
+    assert_eq!(sim.world.instances(Default::default()).map(|it| it.places.len()).sum::<usize>(), 1);
+
+    let (now, crypt) = (sim.now, || Some(Choice { scene: SceneId(3), ..Default::default() }));
+    sim.world.transfer(now, who(a), crypt(), false, Authority::Backend).unwrap();
+    sim.advance(SEND);
+    assert!(matches!(&sim.take(a)[..], [Event::TransferRefused { reason: Reason::Vetoed, .. }]));
+    // The force comes while the veto is on its way.
+    sim.world.transfer(now, who(a), crypt(), false, Authority::Backend).unwrap();
+    sim.world.transfer(now, who(a), crypt(), false, Authority::Forced).unwrap();
+    sim.advance(SEND);
+    assert!(matches!(sim.take(a).last(), Some(Event::Placed { scene: SceneId(3), .. })));
+    sim.world.audit().unwrap();
+}
+
+#[test]
+fn they_set_attributes_form_teams_move_players_and_open_rooms_or_hear_why_not() {
+    let (mut sim, script) = scripted("");
+    let peers = sim.populate([(0.0, 0.0); 2]);
+    let [a, b] = [PlayerId(0), PlayerId(1)];
+    let to_peak = move |team| Order::Transfer { player: a, to: SceneId(2), position: None, team };
+    script.log();
+    script.run(&mut sim, move |scene| {
+        scene.order(to_peak(false));
+        scene.order(Order::OpenRoom { room_type: "chess".into(), seats: vec![(a, 0)] });
+        scene.order(Order::OpenRoom { room_type: "lockstep".into(), seats: vec![(a, 0), (b, 1)] });
+        scene.order(Order::FormTeam { id: 9, members: vec![a, b] });
+        for player in [a, b] {
+            scene.order(Order::SetAttribute {
+                player,
+                key: "level".into(),
+                value: Some(Attribute::Integer(5)),
+            });
+        }
+    });
+    let log = script.log();
+    assert!(
+        log.len() == 2 && log[0].contains("needs level") && log[1].contains("no such room type"),
+        "{log:?}"
+    );
+    assert_eq!(sim.world.team_of(who(1)), Some(TeamId(9)));
+    script.run(&mut sim, move |scene| {
+        assert_eq!(scene.signed(a, "level"), Some(Attribute::Integer(5)));
+        scene.order(to_peak(true));
+    });
+    for peer in peers {
+        let events = sim.take(peer);
+        assert!(
+            events.iter().any(|it| matches!(it, Event::Seat { .. }))
+                && events.iter().any(|it| matches!(it, Event::Placed { scene: SceneId(2), .. }))
+        );
+    }
+}
+
+#[test]
+fn npcs_come_through_the_same_events_by_range_and_walk_their_paths() {
+    for settings in ["", "interest = 'quadtree'\nradius = 80"] {
+        let (mut sim, script) = scripted(settings);
+        let [near, far] = sim.populate([(0.0, 0.0), (200.0, 0.0)]);
+        script.run(&mut sim, |scene| {
+            _ = scene.spawn_npc(Profile::named("Ann"), [10.0, 0.0, 0.0], 0.0)
+        });
+        script.run(&mut sim, |scene| {
+            let bad = [f32::NAN, f32::INFINITY, 1e30]
+                .map(|x| scene.walk_npc(NpcId(1), &[[x, 0.0, 0.0]], 1.0));
+            assert_eq!((bad, scene.walk_npc(NpcId(1), &[[1.0; 3]], f32::NAN)), ([false; 3], false));
+            scene.walk_npc(NpcId(1), &[[100.0, 0.0, 0.0], [190.0, 0.0, 0.0]], 10.0);
+        });
+        sim.advance(secs(19));
+        script.run(&mut sim, |scene| scene.set_npc_profile(NpcId(1), Profile::named("Bea")));
+        script.run(&mut sim, |scene| scene.remove_npc(NpcId(1)));
+        assert_eq!(
+            npc_news(&mut sim, near),
+            ["enter 1 at 10 with 0 to go", "move 1 at 10 with 2 to go", "leave 1"]
+        );
+        let news = npc_news(&mut sim, far);
+        assert!(news[0].starts_with("appear 1 at 12") && news[0].ends_with("1 to go"), "{news:?}");
+        assert_eq!(news[1..], ["move 1 at 190 with 0 to go", "1 is Bea", "exit 1"]);
+        assert!(script.log().contains(&"arrived 1".into()));
+    }
+}
+
+#[test]
+fn npcs_are_outside_the_cap_and_all_there_on_arrival() {
+    let (mut sim, script) = scripted("view_cap = 2");
+    sim.populate([(0.0, 0.0); 2]);
+    script.run(&mut sim, |scene| {
+        (0..300).for_each(|_| _ = scene.spawn_npc(Profile::named("x".repeat(500)), [0.0; 3], 0.0))
+    });
+    let late = sim.log_in(guest(2));
+    sim.advance(secs(1));
+    let events = &sim.peers[late].events;
+    assert_eq!(
+        (events.iter().filter(|it| matches!(it, Event::Appeared { .. })).count(), events.last()),
+        (302, Some(&Event::Arrived))
+    );
+}
+
+#[test]
+fn a_panic_closes_that_one_scene_and_its_players_go_to_their_last_main_scene() {
+    let (mut sim, script) = scripted("");
+    let [goes, stays] = sim.populate([(7.0, 8.0), (0.0, 0.0)]);
+    let now = sim.now;
+    sim.world
+        .transfer(
+            now,
+            who(goes),
+            Some(Choice { scene: SceneId(3), ..Default::default() }),
+            false,
+            Authority::Backend,
+        )
+        .unwrap();
+    sim.advance(SEND);
+    [goes, stays].into_iter().for_each(|peer| _ = sim.take(peer));
+    script.with(|script| script.trapped = Some(SceneId(3)));
+    sim.advance(ms(500));
+    assert!(matches!(
+        sim.take(goes)[0],
+        Event::Placed { scene: SceneId(1), position: [7.0, 0.0, 8.0], .. }
+    ));
+    assert_eq!((sim.news(stays), sim.count(|stats| stats.scenes)), (vec!["enter 0".into()], 1));
+    assert!(sim.details[0].contains("a trap"));
+}
+
+#[test]
+fn rules_that_panic_at_every_entry_do_not_pass_a_player_round_for_ever() {
+    let (mut sim, script) = scripted("");
+    script.with(|script| script.panics_on_entry = true);
+    let peer = sim.log_in(guest(0));
+    sim.advance(secs(11));
+    assert_eq!(
+        (sim.closed(peer), sim.faults("rules panicked"), sim.count(|stats| stats.scenes)),
+        (Some(Reason::RulesFailed), 2, 0)
+    );
+}
+
+#[test]
+fn a_call_that_overruns_is_logged_and_counted() {
+    let (mut sim, script) = scripted("");
+    sim.populate([(0.0, 0.0)]);
+    let busy = script.1.clone();
+    script.run(&mut sim, move |_| _ = busy.fetch_add(40_000, Ordering::Relaxed));
+    sim.advance(ms(300));
+    assert_eq!((sim.faults("rules overran"), &sim.log[..]), (1, &["rules overran".to_owned()][..]));
+}
