@@ -108,8 +108,8 @@ pub enum ToWorld {
     /// The other answer to `Depart`: the scene's rules keep the player.
     Vetoed(Identity),
     RulesOrder(InstanceId, Box<rules::scene::Order>),
-    /// An instance's rules have panicked, and it is to be closed.
-    RulesFailed(InstanceId),
+    /// An instance's rules have panicked, perhaps in a call about one player, and it is to be closed.
+    RulesFailed(InstanceId, Option<PlayerId>),
     RoomStage(RoomId, Stage),
     SeatLeft(RoomId, SeatId),
     RoomEnded(RoomId, Box<RoomResult>),

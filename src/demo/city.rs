@@ -44,11 +44,13 @@ impl City {
             let Some(position) = scene.position(player) else { continue };
             let earlier = before.binary_search_by_key(&player, |it| it.0).ok().map(|at| before[at]);
             let stands = earlier.is_some_and(|(_, then, served)| then == position && !served);
-            if stands && scene.profile(player).is_some_and(|it| !it.in_battle && !it.dropped) {
+            let goes =
+                stands && scene.profile(player).is_some_and(|it| !it.in_battle && !it.dropped);
+            if goes {
                 scene.tell(player, NOTICE, b"The gate opens. Capture their flag!");
                 fighters.push(player);
             }
-            self.on_gate.push((player, position, stands || earlier.is_some_and(|it| it.2)));
+            self.on_gate.push((player, position, goes || earlier.is_some_and(|it| it.2)));
         }
         for players in fighters.chunks(MATCH_PLAYERS) {
             let seats = players.iter().copied().zip([0, 1].into_iter().cycle()).collect();

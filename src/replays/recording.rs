@@ -50,6 +50,9 @@ impl Recording {
         }
         self.file.write_all(&out)?;
         self.written += out.len() as u64;
+        if !log.is_empty() {
+            return Err(io::Error::other("a record is larger than a replay allows"));
+        }
         Ok(out.len() as u64)
     }
 

@@ -188,7 +188,12 @@ impl Room {
 
     /// Tells every seat, and makes the result.
     fn end(&mut self, now: Time, end: End, endpoint: &mut Endpoint) {
-        let showing = Phase::Showing { since: self.age, end: end.clone() };
+        // The text of a panic may quote what no client is to see.
+        let told = match end.reason() {
+            EndReason::RulesFailed => End::new(end.reason(), "the room's rules have failed"),
+            _ => end.clone(),
+        };
+        let showing = Phase::Showing { since: self.age, end: told.clone() };
         let verdict = match std::mem::replace(&mut self.phase, showing) {
             Phase::Settling { verdict, .. } => Some(verdict),
             _ => None,
@@ -206,7 +211,7 @@ impl Room {
         }
         self.history.finish(&end, endpoint);
         let seats = self.seats.iter_mut().map(|seat| {
-            seat.door.end_link(now, end.clone(), endpoint);
+            seat.door.end_link(now, told.clone(), endpoint);
             seat.take_result(self.settings.frame_hz)
         });
         let (seats, frames) = (seats.collect(), self.game.frames());

@@ -39,6 +39,8 @@ pub struct NpcSights {
     told: Vec<(NpcId, Told)>,
     /// The newest that there was at the last send. A later one has joined the scene since.
     newest: Option<NpcId>,
+    /// The NPCs' changes and the viewer's position at the last send, if that left nothing out.
+    settled: Option<(u64, Point)>,
 }
 
 /// The buffers that sends are put together in. One serves every scene of a shard.
@@ -180,6 +182,11 @@ impl Scene {
     /// True unless some have yet to appear.
     fn write_npcs(&mut self, id: MemberId, writer: &mut Writer<'_>) -> bool {
         let (spot, sights) = (self.views.spot(id), &mut self.members[id].npcs);
+        let state = Some((self.npcs.changes, spot.position));
+        if sights.settled == state {
+            return true;
+        }
+        let mut is_whole = true;
         sights.told.retain_mut(|(id, told)| {
             let (entity, npc) = (FIRST_NPC_ENTITY + id.0, self.npcs.get(*id));
             let Some(npc) = npc.filter(|npc| self.views.range.keeps(spot, &npc.spot)) else {
@@ -189,6 +196,7 @@ impl Scene {
             if told.changes != npc.figure.changes && writer.has_room(Some(*told), &npc.figure) {
                 *told = writer.changes(entity, &npc.figure, &npc.profile, *told);
             }
+            is_whole &= told.changes == npc.figure.changes;
             true
         });
 
@@ -210,6 +218,7 @@ impl Scene {
                 sights.told.insert(place, (npc.id, Told::all_of(&npc.figure)));
             }
         });
+        sights.settled = state.filter(|_| all && is_whole);
         all
     }
 }

@@ -30,12 +30,14 @@ pub struct Npcs {
     by_id: BTreeMap<NpcId, u32>,
     index: Index,
     pub last_id: NpcId,
+    /// Counts all changes, so that a viewer who stands among still NPCs costs nothing.
+    pub changes: u64,
 }
 
 impl Npcs {
     pub fn new(range: Range) -> Self {
         let (slots, free_slots, by_id, last_id) = Default::default();
-        Self { range, slots, free_slots, by_id, index: range.index(), last_id }
+        Self { range, slots, free_slots, by_id, index: range.index(), last_id, changes: 0 }
     }
 
     pub fn count(&self) -> usize {
@@ -63,6 +65,7 @@ impl Npcs {
 
     pub fn spawn(&mut self, profile: wire::Profile, pose: Pose) -> NpcId {
         self.last_id.0 += 1;
+        self.changes += 1;
         let slot = self.free_slots.pop().unwrap_or(self.slots.len() as u32);
         self.slots.resize_with(self.slots.len().max(slot as usize + 1), || None);
         let (id, figure, spot) = (self.last_id, Figure::new(pose), self.range.spot(pose.position));
@@ -78,6 +81,7 @@ impl Npcs {
         let npc = self.slots[slot as usize].take().expect("an NPC has its slot");
         self.index.remove(slot, npc.spot.position);
         self.free_slots.push(slot);
+        self.changes += 1;
     }
 
     pub fn set_profile(&mut self, id: NpcId, profile: wire::Profile) {
@@ -85,6 +89,7 @@ impl Npcs {
         {
             npc.figure.changes.profiles += u16::from(npc.profile != profile);
             npc.profile = profile;
+            self.changes += 1;
         }
     }
 
@@ -96,6 +101,7 @@ impl Npcs {
         };
         let pose = npc.figure.pose();
         npc.leg = (pose.position, now);
+        self.changes += 1;
         npc.figure.set(match path.first() {
             None => at_rest(pose),
             Some(&next) => Motion {
@@ -114,6 +120,7 @@ impl Npcs {
         for (slot, npc) in (0..).zip(&mut self.slots) {
             let Some(npc) = npc.as_mut().filter(|npc| !npc.figure.motion.stopped) else { continue };
             npc.advance(now);
+            self.changes += 1;
             if npc.figure.motion.path.is_empty() {
                 npc.figure.set(at_rest(npc.figure.pose()));
                 arrived.push(npc.id);

@@ -40,7 +40,7 @@ impl Shard {
         }
         let twin = self.residents.insert(identity, Resident { at, session, asking: false });
         assert!(twin.is_none(), "a player is in one scene");
-        self.consult(now, key, |rules, scene| rules.entered(scene, identity.player));
+        self.consult_about(now, at, |rules, scene, player| rules.entered(scene, player));
         if let Some(parcel) = parcel {
             let id = self.seat_stream(now, at, parcel, wire::Placed::default());
             self.take_up(now, id);

@@ -7,7 +7,7 @@ use tickshard_proto::{InstanceId, PlayerId, SceneId, Time};
 
 use super::Shard;
 use super::scenes::{SceneKey, Standing};
-use crate::channel::ToWorld;
+use crate::channel::{BACKLOG, ToWorld};
 use crate::rules::scene::{Desk, Message, Order, Passage, Scene, SceneRules};
 use crate::rules::{Trouble, guarded};
 use crate::stats::Fault;
@@ -43,6 +43,19 @@ impl Shard {
         answer
     }
 
+    /// The same for a call that one player has caused.
+    pub(super) fn consult_about<T>(
+        &mut self,
+        now: Time,
+        at: Standing,
+        call: impl FnOnce(&mut dyn SceneRules, &mut Scene<'_>, PlayerId) -> T,
+    ) -> Option<T> {
+        self.consult(now, at.scene, |rules, scene| {
+            scene.desk.subject = Some(at.identity.player);
+            call(rules, scene, at.identity.player)
+        })
+    }
+
     /// Takes a player's message as far as its limits and the rules let it go.
     pub(super) fn post(
         &mut self,
@@ -58,9 +71,14 @@ impl Shard {
             } else {
                 None
             };
-            let message =
-                Message { sender: at.identity.player, to, kind: post.kind, data: &post.data };
-            match self.consult(now, at.scene, |rules, scene| rules.message(scene, &message)) {
+            let message = Message {
+                sender: at.identity.player,
+                to,
+                to_scene: matches!(post.audience, Some(Audience::Scene(true))),
+                kind: post.kind,
+                data: &post.data,
+            };
+            match self.consult_about(now, at, |rules, scene, _| rules.message(scene, &message)) {
                 Some(Passage::Deliver) => {}
                 Some(Passage::Keep) => return Ok(()),
                 Some(Passage::Veto(why)) => return Err(veto(&why)),
@@ -73,9 +91,7 @@ impl Shard {
     /// Asks the rules about a transfer that is not forced. If they veto it, the client is told.
     pub(super) fn may_go(&mut self, now: Time, at: Standing, to: Option<SceneId>) -> bool {
         let asked = to.and_then(|to| {
-            self.consult(now, at.scene, |rules, scene| {
-                rules.transfer(scene, at.identity.player, to)
-            })
+            self.consult_about(now, at, |rules, scene, player| rules.transfer(scene, player, to))
         });
         let Some(Err(why)) = asked else { return true };
         self.resident(at).asking = false;
@@ -113,17 +129,13 @@ impl Shard {
         let mut scene = Scene { now, scene: &mut hosted.scene, desk };
         let outcome =
             guarded(stopwatch, Duration::from_secs(1) / TICK_HZ, || call(rules, &mut scene));
-        for order in desk.orders.drain(..) {
-            if self.outbox.is_congested() {
-                self.outbox.fault(
-                    now,
-                    Fault::OrderRefused(Reason::Overloaded),
-                    (None, None),
-                    format_args!("instance {id}"),
-                );
-            } else {
-                self.outbox.send(ToWorld::RulesOrder(id, Box::new(order)));
-            }
+        let subject = desk.subject.take();
+        if !matches!(outcome, Err(Trouble::Panicked(_))) {
+            // The rest go with later calls, and leave room for logins meanwhile.
+            let count =
+                (BACKLOG / 2).saturating_sub(self.outbox.messages.len()).min(desk.orders.len());
+            let orders = desk.orders.drain(..count);
+            orders.for_each(|order| self.outbox.send(ToWorld::RulesOrder(id, Box::new(order))));
         }
         match outcome {
             Ok(()) => {}
@@ -140,7 +152,7 @@ impl Shard {
                     (None, None),
                     format_args!("instance {id}: {why}"),
                 );
-                self.outbox.send(ToWorld::RulesFailed(id));
+                self.outbox.send(ToWorld::RulesFailed(id, subject));
                 self.end_rules(key);
             }
         }

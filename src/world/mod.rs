@@ -94,7 +94,7 @@ impl World {
             ToWorld::Located(locator, found) => locator(found),
             ToWorld::Vetoed(identity) => self.vetoed(now, identity),
             ToWorld::RulesOrder(id, order) => self.obey_rules(now, shard, id, order),
-            ToWorld::RulesFailed(id) => self.rules_failed(now, id),
+            ToWorld::RulesFailed(id, cause) => self.rules_failed(now, id, cause),
             ToWorld::RoomStage(id, stage) => self.rooms.advance(id, stage),
             ToWorld::SeatLeft(id, seat) => {
                 let identity = self.rooms.unseat(id, seat);

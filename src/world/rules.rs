@@ -12,7 +12,7 @@ use crate::room::Occupant;
 use crate::rules::scene::Order;
 use crate::scene::TeamId;
 
-/// Rules that fail as soon as a player enters would pass it from line to line for ever.
+/// A main scene's rules that fail again at once would pass its players from line to line for ever.
 const FAILURES_APART: Duration = Duration::from_secs(10);
 
 impl World {
@@ -28,12 +28,16 @@ impl World {
         }
     }
 
-    pub(super) fn rules_failed(&mut self, now: Time, id: InstanceId) {
+    pub(super) fn rules_failed(&mut self, now: Time, id: InstanceId, cause: Option<PlayerId>) {
         let Some(entry) = self.instances.get(id) else { return };
-        let zone = entry.instance.zone;
-        for identity in entry.places.clone().into_iter().map(|player| Identity { zone, player }) {
+        let (zone, is_main) = (entry.instance.zone, entry.instance.line != 0);
+        let suspects =
+            entry.places.iter().filter(|&&it| is_main && cause.is_none_or(|cause| cause == it));
+        for identity in suspects.map(|&player| Identity { zone, player }).collect::<Vec<_>>() {
             let player = self.players.get_mut(&identity).expect("one who has a place is logged in");
-            if player.fled_at.replace(now).is_some_and(|before| now - before < FAILURES_APART) {
+            if player.bound_for() == id
+                && player.fled_at.replace(now).is_some_and(|before| now - before < FAILURES_APART)
+            {
                 let refusal = Refusal::new(Reason::RulesFailed, "the scene's rules keep failing");
                 self.order(identity, channel::Order::Evict(refusal));
             }
@@ -51,13 +55,15 @@ impl World {
             .zone;
         let identity = |&player: &PlayerId| Identity { zone, player };
         match order {
+            Order::Transfer { player, .. } | Order::SendBack { player, .. }
+                if self.players.get(&identity(player)).is_none_or(|it| it.instance != id) =>
+            {
+                Err(Refusal::new(Reason::NotFound, format!("player {player} is not here")))
+            }
+            Order::SendBack { player, team } => {
+                self.transfer(now, identity(player), None, *team, Authority::Rules).map(drop)
+            }
             Order::Transfer { player, to, position, team } => {
-                if self.players.get(&identity(player)).is_none_or(|it| it.instance != id) {
-                    return Err(Refusal::new(
-                        Reason::NotFound,
-                        format!("player {player} is not here"),
-                    ));
-                }
                 let finite = |at: [f32; 3]| {
                     Point::round(at.into()).ok_or_else(|| {
                         Refusal::new(Reason::OutOfBounds, "the position is in no scene")
@@ -68,7 +74,7 @@ impl World {
                     position: position.map(finite).transpose()?,
                     ..Choice::default()
                 };
-                self.transfer(now, identity(player), Some(choice), *team, Authority::Backend)
+                self.transfer(now, identity(player), Some(choice), *team, Authority::Rules)
                     .map(drop)
             }
             Order::SetAttribute { player, key, value } => {
@@ -83,6 +89,9 @@ impl World {
                 })
             }
             Order::FormTeam { id, members } => match members.first() {
+                _ if self.teams.zone(TeamId(*id)).is_some_and(|it| it != zone) => {
+                    Err(not_allowed("a team of another zone has this id"))
+                }
                 None => Ok(_ = self.remove_team(TeamId(*id))),
                 Some(_) if members.len() > Team::MOST_MEMBERS || has_repeats(members.iter()) => {
                     Err(not_allowed("a team has up to 10 different players"))

@@ -18,6 +18,8 @@ pub enum Authority {
     Client,
     /// It may also send players into instances, phases and any guild's scene.
     Backend,
+    /// As the backend, for the rules of the player's own instance, which are not asked about it.
+    Rules,
     /// As the backend, and it skips conditions and overrides a transfer that is under way.
     Forced,
 }

@@ -43,6 +43,10 @@ pub struct Teams {
 }
 
 impl Teams {
+    pub fn zone(&self, id: TeamId) -> Option<ZoneId> {
+        self.teams.get(&id).map(|team| team.zone)
+    }
+
     pub fn of(&self, identity: Identity) -> Option<(TeamId, &Team)> {
         self.of.get(&identity).map(|id| (*id, &self.teams[id]))
     }

@@ -329,11 +329,13 @@ impl World {
         let landing = self.landing(&target, to);
         let (spawn, forced) =
             (self.instances.held(to).settings.spawn, authority == Authority::Forced);
-        let asked_about = Some(target.scene).filter(|_| !forced);
+        let orderer = (authority == Authority::Rules).then(|| self.players[&leader].instance);
 
         for mover in movers.iter().map(|&player| Identity { player, ..leader }) {
             let shares_map = self.map_of(mover) == self.map_of(leader);
             let player = self.players.get_mut(&mover).expect("it was checked");
+            let asked_about =
+                Some(target.scene).filter(|_| !forced && orderer != Some(player.instance));
             let position = landing.position.or((!shares_map).then_some(spawn));
             let landing = Landing { position, ..landing };
             match &mut player.transit {

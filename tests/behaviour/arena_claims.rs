@@ -1,6 +1,6 @@
 //! Of two who claim one thing, the one who acted first wins.
 
-use tickshard::rules::arena::Spawn;
+use tickshard::rules::arena::{Relevance, Spawn};
 use tickshard_client::arena::{ClaimOutcome, Event};
 use tickshard_proto::wire::{self, seat_record::Body};
 
@@ -68,9 +68,12 @@ fn a_tie_breaks_the_same_way_whichever_arrives_first() {
     }
     for order in [[0, 1, 1], [1, 1, 0]] {
         let mut trial = Trial::new(&[0, 1], |arena| {
-            (0..3).for_each(|_| _ = arena.spawn(Spawn::new(1, [0.0; 3])));
+            (0..3).for_each(|_| {
+                _ = arena.spawn(Spawn::new(1, [0.0; 3]).relevance(Relevance::Always))
+            });
             Tie(Vec::new())
         });
+        trial.advance(ms(100));
         order.into_iter().for_each(|seat| trial.command(SeatId(seat), b""));
         trial.advance(ms(500));
         assert_eq!(trial.rules.0, [EntityId(1)]);
@@ -78,16 +81,21 @@ fn a_tie_breaks_the_same_way_whichever_arrives_first() {
 }
 
 #[test]
-fn a_claim_on_something_out_of_reach_behind_a_wall_or_not_there_gains_nothing() {
+fn a_claim_on_something_out_of_reach_behind_a_wall_unseen_or_not_there_gains_nothing() {
     use ClaimOutcome::{Late, OutOfReach};
     let mut yard = with_prize([0, 0]);
     yard.once(|arena| {
         arena.add_wall([2.0, -1.0, -1.0], [3.0, 1.0, 1.0]);
         arena.spawn(Spawn::new(2, [-30.1, 0.0, 0.0]));
+        arena.spawn(Spawn::new(2, [900.0, 0.0, 0.0]));
+        arena.spawn(Spawn::new(2, [-1.0, 0.0, 0.0]).side(1).relevance(Relevance::Hidden));
     });
-    ["claim 3", "claim 4", "claim 99"].into_iter().for_each(|it| _ = yard.send(0, it));
+    yard.pass(ms(200));
+    ["claim 3", "claim 4", "claim 5", "claim 6", "claim 99"]
+        .into_iter()
+        .for_each(|it| _ = yard.send(0, it));
     yard.pass(ms(500));
-    assert_eq!(outcomes(&mut yard, 0), [OutOfReach, OutOfReach, Late]);
+    assert_eq!(outcomes(&mut yard, 0), [OutOfReach, OutOfReach, Late, Late, Late]);
     assert!(!yard.log().iter().any(|line| line.starts_with("won")));
 }
 

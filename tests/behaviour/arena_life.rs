@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use tickshard::rules::SeatId;
 use tickshard::rules::arena::{Audience, Field};
 use tickshard::sim::{Impairment, Rerun, RoomState, Stage};
-use tickshard_client::arena::{EndReason, Event, Presence};
+use tickshard_client::arena::{Command, EndReason, Event, Presence};
 use tickshard_client::lockstep::Agreement;
 
 use crate::battle::{Battle, TUNNEL};
@@ -87,7 +87,7 @@ fn events_for_a_dropped_seat_are_kept_within_a_bound_and_it_is_told_how_many_wer
         .iter()
         .filter_map(|it| if let Event::Game { kind, .. } = it { Some(*kind) } else { None })
         .collect();
-    assert!(kinds.iter().copied().eq(37..100) && missed == 38, "{missed} {kinds:?}");
+    assert!(kinds.iter().copied().eq(69..100) && missed == 70, "{missed} {kinds:?}");
 }
 
 #[test]
@@ -128,7 +128,10 @@ fn a_panic_aborts_its_own_room_with_its_reason_and_its_replay_panics_alike() {
     yard.send(0, "panic");
     yard.pass(ms(400));
     assert!(
-        matches!(&yard.events(0)[..], [.., Event::Ended { reason: EndReason::RulesFailed, detail, .. }] if detail.ends_with("asked to"))
+        matches!(&yard.events(0)[..], [.., Event::Ended { reason: EndReason::RulesFailed, detail, .. }] if !detail.contains("asked to"))
+    );
+    assert!(
+        matches!(yard.room(yard.id), RoomState::Ended(it) if it.end.detail.ends_with("asked to"))
     );
     assert_eq!((yard.faults("rules panicked"), yard.live_rules()), (1, 0));
     assert!(others.iter().all(|&id| matches!(yard.room(id), RoomState::Open(_))));
@@ -202,4 +205,33 @@ fn the_client_of_one_kind_of_room_says_so_in_the_other() {
         battle.arena_phones[0].events[..],
         [Event::Ended { reason: EndReason::WrongKindOfRoom, .. }]
     ));
+}
+
+#[test]
+fn a_seat_with_all_the_events_that_are_kept_can_come_back() {
+    let mut yard = Yard::running("", &[0, 1], &[]);
+    yard.arena_phones[1].runs = false;
+    let tell = |arena: &mut tickshard::rules::arena::Arena| {
+        arena.tell(Audience::Seat(SeatId(1)), 1, b"12345678")
+    };
+    (0..30).for_each(|_| yard.once(move |arena| (0..1000).for_each(|_| tell(arena))));
+    yard.always(tell);
+    let phone = yard.enter(1);
+    yard.pass(secs(3));
+    let events = yard.events(phone);
+    assert!(events.len() > 5000 && !events.iter().any(|it| matches!(it, Event::Ended { .. })));
+}
+
+#[test]
+fn a_tick_in_which_every_seat_spends_its_savings_on_the_largest_commands_is_in_the_replay() {
+    let mut yard = Yard::running("frame_hz = 128", &[0; 24], &[]);
+    for phone in 0..24 {
+        (0..32).for_each(|_| {
+            _ = yard.fighter(phone).send_command(Command::new(&[b' '; 512])).unwrap()
+        });
+    }
+    yard.pass(secs(3));
+    let rerun = rerun(&yard, "1");
+    assert_eq!(rerun.failure, None);
+    assert!(rerun.matched_tick > 3 * 128 && rerun.commands.iter().all(|&count| count >= 20));
 }

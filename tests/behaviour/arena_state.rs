@@ -253,3 +253,15 @@ fn the_own_entity_moves_at_once_and_is_corrected_when_the_room_decides_otherwise
     walk(&mut yard, None);
     walk(&mut yard, Some(3.0));
 }
+
+#[test]
+fn what_is_despawned_leaves_the_screen_as_fast_as_it_goes_whatever_the_round_trip() {
+    let mut yard = Yard::running("", &[0], &[100]);
+    let mut live = std::collections::VecDeque::new();
+    yard.always(move |arena| {
+        live.extend((0..8).map(|_| arena.spawn(Spawn::new(5, [1.0, 0.0, 1.0]))));
+        live.drain(..live.len().saturating_sub(40)).for_each(|it| arena.despawn(it));
+    });
+    yard.pass(secs(10));
+    assert!((20..=70).contains(&ids(&mut yard, 0).len()));
+}

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use tickshard::Config;
 use tickshard::rules::scene::{Attribute, Message, Order, Passage, Profile, Scene, SceneRules};
 use tickshard::rules::{NpcId, PlayerId, Rules, SceneId, ZoneId};
-use tickshard::sim::{Authority, Choice, Identity, Sim, TeamId};
+use tickshard::sim::{Authority, Choice, Identity, Sim, Team, TeamId};
 use tickshard_client::scene::{Audience, Destination, Event, Reason, Who};
 
 use crate::city::{City, SEND, guest};
@@ -19,7 +19,7 @@ struct Script {
     jobs: Vec<Job>,
     log: Vec<String>,
     keeps_players: bool,
-    panics_on_entry: bool,
+    panics_on_entry: Option<PlayerId>,
     trapped: Option<SceneId>,
 }
 
@@ -47,7 +47,7 @@ impl Scripted {
 
 impl SceneRules for Scripted {
     fn entered(&mut self, _: &mut Scene, player: PlayerId) {
-        assert!(!self.with(|script| script.panics_on_entry));
+        assert_ne!(self.with(|script| script.panics_on_entry), Some(player));
         self.note(format!("entered {player}"));
     }
 
@@ -299,15 +299,69 @@ fn a_panic_closes_that_one_scene_and_its_players_go_to_their_last_main_scene() {
 }
 
 #[test]
-fn rules_that_panic_at_every_entry_do_not_pass_a_player_round_for_ever() {
+fn a_player_whose_entry_always_panics_is_closed_and_those_beside_it_stay() {
     let (mut sim, script) = scripted("");
-    script.with(|script| script.panics_on_entry = true);
+    let bystanders = sim.populate([(0.0, 0.0); 2]);
+    script.with(|script| script.panics_on_entry = Some(PlayerId(2)));
+    let peer = sim.log_in(guest(2));
+    sim.advance(secs(11));
+    assert_eq!((sim.closed(peer), sim.faults("rules panicked")), (Some(Reason::RulesFailed), 2));
+    assert_eq!((bystanders.map(|it| sim.closed(it)), sim.world.player_count()), ([None; 2], 2));
+}
+
+#[test]
+fn a_main_scene_that_always_panics_passes_nobody_round_for_ever() {
+    let (mut sim, script) = scripted("");
+    script.with(|script| script.trapped = Some(SceneId(1)));
     let peer = sim.log_in(guest(0));
     sim.advance(secs(11));
-    assert_eq!(
-        (sim.closed(peer), sim.faults("rules panicked"), sim.count(|stats| stats.scenes)),
-        (Some(Reason::RulesFailed), 2, 0)
-    );
+    assert_eq!((sim.closed(peer), sim.count(|stats| stats.scenes)), (Some(Reason::RulesFailed), 0));
+}
+
+#[test]
+fn trying_a_broken_instance_again_only_leads_home_again() {
+    let (mut sim, script) = scripted("");
+    let [a] = sim.populate([(0.0, 0.0)]);
+    script.with(|script| script.trapped = Some(SceneId(3)));
+    for _ in 0..3 {
+        let (now, crypt) = (sim.now, Choice { scene: SceneId(3), ..Default::default() });
+        sim.world.transfer(now, who(a), Some(crypt), false, Authority::Backend).unwrap();
+        sim.advance(secs(1));
+    }
+    assert_eq!((sim.closed(a), sim.faults("rules panicked")), (None, 3));
+}
+
+#[test]
+fn every_order_of_a_flood_is_answered_and_none_of_a_call_that_panics() {
+    let (mut sim, script) = scripted("");
+    sim.populate([(0.0, 0.0)]);
+    script.log();
+    let absent = Order::SendBack { player: PlayerId(9), team: false };
+    script.run(&mut sim, |scene| vec![absent; 5000].into_iter().for_each(|it| scene.order(it)));
+    assert_eq!(script.log().len(), 5000);
+    script.run(&mut sim, |scene| {
+        scene.order(Order::FormTeam { id: 1, members: vec![PlayerId(0)] });
+        panic!("before the bill");
+    });
+    assert_eq!(sim.world.team_of(who(0)), None);
+}
+
+#[test]
+fn they_do_not_veto_their_own_order_nor_touch_the_team_of_another_zone() {
+    let (mut sim, script) = scripted("");
+    let [a] = sim.populate([(0.0, 0.0)]);
+    let (zone, player) = (ZoneId(2), PlayerId(0));
+    let team = Team { zone, leader: player, members: vec![player], mounts: Vec::new() };
+    sim.world.set_team(TeamId(7), team).unwrap();
+    script.with(|script| script.keeps_players = true);
+    script.run(&mut sim, move |scene| {
+        scene.order(Order::FormTeam { id: 7, members: Vec::new() });
+        scene.order(Order::Transfer { player, to: SceneId(3), position: None, team: false });
+    });
+    script.run(&mut sim, move |scene| scene.order(Order::SendBack { player, team: false }));
+    let placed = |it| if let Event::Placed { scene, .. } = it { Some(scene.0) } else { None };
+    assert_eq!(sim.take(a).into_iter().filter_map(placed).collect::<Vec<_>>(), [3, 1]);
+    assert_eq!(sim.world.team_of(Identity { zone, player }), Some(TeamId(7)));
 }
 
 #[test]

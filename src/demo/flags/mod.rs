@@ -145,7 +145,11 @@ impl Flags {
                 arena.get(object, CARRIER) == 0
                     && (side as u32 != fighter.side || arena.get(object, TAKEN) == 1)
             }
-            None => arena.entity(object).is_none_or(|it| it.kind() == SUPPLIES),
+            None => {
+                let seat = SeatId(fighter.id.0 as u16 - 1);
+                let unseen = !fighter.is_bot && !arena.sees(seat, object);
+                unseen || arena.entity(object).is_none_or(|it| it.kind() == SUPPLIES)
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use tickshard_proto::limits::ROOM_RECORD_BYTES;
 use tickshard_proto::snapshot::SUBTICKS;
 use tickshard_proto::wire::{AppliedCommand, Command, DroppedCommands};
 
@@ -13,6 +14,11 @@ use crate::config::RoomSettings;
 const SAVINGS: Duration = Duration::from_millis(250);
 /// A client shows the others as they were two ticks ago, and by up to this much more to ride out jitter.
 const JITTER_BUFFER: Duration = Duration::from_millis(100);
+
+/// A tick's commands are one record of the replay, of which each seat has an equal share.
+const TICK_BYTES: usize = ROOM_RECORD_BYTES * 15 / 16;
+/// What a command takes there besides its data, at most.
+const COMMAND_OVERHEAD_BYTES: usize = 80;
 
 #[derive(Default)]
 pub struct Commands {
@@ -31,21 +37,23 @@ impl Commands {
         self.queued.extend(command);
     }
 
-    /// Passes on the newest that the seat has ticks for. The rest are dropped and not kept waiting,
+    /// Passes on the newest that the seat has ticks and bytes for. The rest are dropped and not kept waiting,
     /// since a backlog that drains a command a tick would be lag for good.
     pub fn drain_into(
         &mut self,
-        seat: u32,
+        (seat, seats): (u32, usize),
         tick: u32,
         delay: &Delay,
         settings: &RoomSettings,
         applied: &mut Vec<AppliedCommand>,
     ) -> Option<DroppedCommands> {
         self.credit = (self.credit + 1).min(settings.ticks(SAVINGS));
-        let (first, count) = (
-            self.taken - self.queued.len() as u64,
-            self.queued.len().saturating_sub(self.credit as usize),
-        );
+        let shares = self.queued.iter().rev().scan(TICK_BYTES / seats, |left, command| {
+            *left = left.checked_sub(command.data.len() + COMMAND_OVERHEAD_BYTES)?;
+            Some(())
+        });
+        let count = self.queued.len() - shares.take(self.credit as usize).count();
+        let first = self.taken - self.queued.len() as u64;
         let subticks =
             |span: Duration| (span.as_secs_f32() * (settings.frame_hz * SUBTICKS) as f32) as u32;
         let (now, limit) = (tick * SUBTICKS, subticks(settings.rewind));

@@ -7,6 +7,8 @@ use tickshard_proto::wire::{self, arena_event, room_record};
 
 /// Beyond this the oldest are given up, and the seat's next client is told how many.
 const KEEP_BYTES: u64 = 256 * 1024;
+/// A new link inherits at most this much, so that there is room for what comes while it catches up.
+const INHERITED_BYTES: u64 = KEEP_BYTES / 2;
 
 #[derive(Default)]
 pub struct Mailbox {
@@ -22,12 +24,7 @@ impl Mailbox {
     pub fn post(&mut self, tick: u32, event: arena_event::Body) {
         self.append(tick, event);
         self.ends.push_back(self.log.end());
-        while self.log.end() - self.log.start() > KEEP_BYTES
-            && let Some(end) = self.ends.pop_front()
-        {
-            self.log.forget(end);
-            self.missed += 1;
-        }
+        self.give_up_beyond(KEEP_BYTES);
     }
 
     /// Forgets what the client has. False if it lacks something that was given up.
@@ -47,6 +44,7 @@ impl Mailbox {
 
     /// Begins the log of a new link.
     pub fn reopen(&mut self, roster: &wire::Roster, tick: u32) {
+        self.give_up_beyond(INHERITED_BYTES);
         let (from, mut kept) = (self.log.start().max(self.opening_end), Vec::new());
         self.log.copy(from..self.log.end(), &mut kept);
         self.log = Log::default();
@@ -60,6 +58,15 @@ impl Mailbox {
         self.opening_end = self.log.end();
         self.log.extend(&kept, usize::MAX);
         self.ends.iter_mut().for_each(|end| *end = *end - from + self.opening_end);
+    }
+
+    fn give_up_beyond(&mut self, bytes: u64) {
+        while self.log.end() - self.log.start() > bytes
+            && let Some(end) = self.ends.pop_front()
+        {
+            self.log.forget(end);
+            self.missed += 1;
+        }
     }
 
     fn append(&mut self, tick: u32, event: arena_event::Body) {

@@ -26,7 +26,7 @@ use delay::Delay;
 use mailbox::Mailbox;
 use replica::Replica;
 
-/// A client that has nothing yet gets snapshots as large as a datagram allows.
+/// A client that has nothing yet gets snapshots as large as a datagram allows, for up to a second.
 const FIRST_SNAPSHOT_BYTES: usize = 1000;
 /// One that has been silent for this long gets none.
 const SILENT: Duration = Duration::from_secs(1);
@@ -128,10 +128,10 @@ impl ArenaGame {
         settings: &RoomSettings,
         endpoint: &mut Endpoint,
     ) -> Result<Option<wire::Verdict>, End> {
-        let tick = self.ticks() + 1;
+        let (tick, seats) = (self.ticks() + 1, self.remotes.len());
         for (seat, Remote { commands, mailbox, delay, .. }) in (0..).zip(&mut self.remotes) {
             if let Some(dropped) =
-                commands.drain_into(seat, tick, delay, settings, &mut self.record.commands)
+                commands.drain_into((seat, seats), tick, delay, settings, &mut self.record.commands)
             {
                 mailbox.post(tick, arena_event::Body::Dropped(dropped));
             }

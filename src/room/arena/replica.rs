@@ -4,7 +4,7 @@
 //! ever resent: what a lost snapshot had is simply part of the next difference.
 
 use std::cmp::Reverse;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use tickshard_proto::snapshot::{self, Head, State};
 use tickshard_proto::{EntityId, SeatId, Time};
@@ -27,17 +27,24 @@ struct Entry {
     base: Option<(u32, State)>,
 }
 
+/// An entity that the client may have, and should not.
+struct Removal {
+    since: u32,
+    /// The tick at which it was last sent, or 0.
+    sent: u32,
+}
+
 #[derive(Default)]
 pub struct Replica {
     /// In the order of ids.
     entries: Vec<Entry>,
-    /// Oldest first, each with the tick from which every snapshot has had it.
-    removed: Vec<(EntityId, Option<u32>)>,
+    removed: BTreeMap<EntityId, Removal>,
     era: u8,
-    acked: u32,
-    /// The last second's snapshots that are not acknowledged, and the states in them.
+    /// The tick before which snapshots may be large, once there has been one.
+    large_until: Option<u32>,
+    /// The last second's snapshots that are not acknowledged, and their states. `None` is a removal.
     sent: VecDeque<(u32, Time)>,
-    states: VecDeque<(u32, EntityId, State)>,
+    states: VecDeque<(u32, EntityId, Option<State>)>,
 
     // Kept between ticks only for their capacity.
     old_entries: Vec<Entry>,
@@ -51,18 +58,25 @@ impl Replica {
     pub fn acknowledge(&mut self, newest: u32, earlier: u32) -> Option<Time> {
         let at = self.sent.iter().position(|sent| sent.0 == newest)?;
         let (_, sent) = self.sent.drain(..=at).next_back()?;
-        self.acked = newest;
-        self.removed.retain(|(_, since)| since.is_none_or(|since| since > newest));
+        self.large_until = Some(0);
         for (tick, id, state) in
             self.states.drain(..self.states.partition_point(|it| it.0 <= newest))
         {
             let taken = tick == newest
                 || earlier.checked_shr(newest - tick - 1).is_some_and(|it| it & 1 == 1);
-            if let Ok(index) = self.entries.binary_search_by_key(&id, |entry| entry.id)
-                && taken
-                && tick >= self.entries[index].since
-            {
-                self.entries[index].base = Some((tick, state));
+            match state {
+                _ if !taken => {}
+                Some(state) => {
+                    if let Ok(index) = self.entries.binary_search_by_key(&id, |entry| entry.id)
+                        && tick >= self.entries[index].since
+                    {
+                        self.entries[index].base = Some((tick, state));
+                    }
+                }
+                None if self.removed.get(&id).is_some_and(|it| tick >= it.since) => {
+                    self.removed.remove(&id);
+                }
+                None => {}
             }
         }
         Some(sent)
@@ -84,15 +98,12 @@ impl Replica {
         self.sent.push_back((tick, now));
 
         let budget = settings.snapshot_bytes as usize;
-        self.removals.clear();
-        for (id, since) in self.removed.iter_mut().take(budget / 16) {
-            since.get_or_insert(tick);
-            self.removals.push(*id);
-        }
+        self.pick_removals(tick, budget / 8);
         (head.era, head.in_view) = (self.era, self.entries.len() as u32);
         head.pack(&self.removals, out);
 
-        let budget = if self.acked == 0 { FIRST_SNAPSHOT_BYTES } else { budget };
+        let large = tick < *self.large_until.get_or_insert(tick + settings.frame_hz);
+        let budget = if large { FIRST_SNAPSHOT_BYTES } else { budget };
         self.wanted.sort_unstable();
         for &(_, index) in &self.wanted {
             let (entry, start) = (&mut self.entries[index], out.len());
@@ -104,10 +115,24 @@ impl Replica {
                 return out.truncate(start);
             }
             entry.sent = tick;
-            self.states.push_back((tick, entry.id, state));
+            self.states.push_back((tick, entry.id, Some(state)));
         }
         if self.removals.len() == self.removed.len() {
             Head::mark_complete(out);
+        }
+    }
+
+    /// Those that were never sent go first, and then those that were sent longest ago.
+    fn pick_removals(&mut self, tick: u32, most: usize) {
+        self.removals.clear();
+        self.removals.extend(self.removed.keys());
+        if self.removals.len() > most {
+            self.removals.select_nth_unstable_by_key(most, |id| (self.removed[id].sent, *id));
+            self.removals.truncate(most);
+        }
+        for &id in &self.removals {
+            self.removed.entry(id).and_modify(|removal| removal.sent = tick);
+            self.states.push_back((tick, id, None));
         }
     }
 
@@ -115,7 +140,8 @@ impl Replica {
         self.sent.drain(..self.sent.partition_point(|it| it.0 < before));
         self.states.drain(..self.states.partition_point(|it| it.0 < before));
         if self.removed.len() > REMOVALS {
-            *self = Self { era: self.era.wrapping_add(1), acked: self.acked, ..Self::default() };
+            let (era, large_until) = (self.era.wrapping_add(1), self.large_until);
+            *self = Self { era, large_until, ..Self::default() };
         }
     }
 
@@ -124,14 +150,16 @@ impl Replica {
         std::mem::swap(&mut self.entries, &mut self.old_entries);
         self.wanted.clear();
         let mut old = self.old_entries.drain(..).peekable();
-        let removal = |entry: Entry| (entry.sent > 0).then_some((entry.id, None));
+        let removal = |entry: Entry| {
+            (entry.sent > 0).then_some((entry.id, Removal { since: head.tick, sent: 0 }))
+        };
         for (entity, circle, nearness) in arena.view(seat) {
             let id = entity.id();
             self.removed
                 .extend(std::iter::from_fn(|| old.next_if(|it| it.id < id)).filter_map(removal));
             let entry = old.next_if(|it| it.id == id).unwrap_or_else(|| {
                 // The client may still have it, and so has to hear if it goes again.
-                let returns = self.removed.extract_if(.., |it| it.0 == id).count() > 0;
+                let returns = self.removed.remove(&id).is_some();
                 Entry { id, since: head.tick, sent: returns.into(), base: None }
             });
             let changed = entity.changed_for(circle);

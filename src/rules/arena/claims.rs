@@ -15,7 +15,7 @@ pub(super) struct Contest {
 
 impl Arena {
     /// Claims an object that is within `reach` of the actor, with no wall between. False if it is not,
-    /// or if the claim was made before its client could see the object's last contest decided.
+    /// if its client does not see the object, or had yet to see the object's last contest decided.
     ///
     /// Claims are gathered for a short window, and then the one that was made first is
     /// [`claimed`](ArenaRules::claimed); of two at the same time, the older entity's. Every client that
@@ -63,7 +63,10 @@ impl Arena {
     }
 
     fn refusal(&self, act: Act, object: EntityId, reach: f32) -> Option<ClaimOutcome> {
-        let Some(object) = self.entity(object).filter(|it| act.seen >= it.claimed_at * SUBTICKS)
+        // One answer for what is gone and what is out of sight, so that claims cannot probe for either.
+        let in_view = act.command.is_none_or(|(seat, _)| self.sees(seat, object));
+        let Some(object) =
+            self.entity(object).filter(|it| in_view && act.seen >= it.claimed_at * SUBTICKS)
         else {
             return Some(ClaimOutcome::Late);
         };

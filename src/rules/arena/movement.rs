@@ -1,6 +1,6 @@
 //! Moving entities, and who does: the rules, or within limits the client that controls one.
 
-use glam::Vec3;
+use glam::{Vec2, Vec3};
 use tickshard_proto::limits::COORDINATE;
 use tickshard_proto::moves::{Facing, Point, hundredths};
 use tickshard_proto::wire;
@@ -21,8 +21,13 @@ pub enum Movement {
     #[default]
     Rules,
     /// Its client, which sends its position with each command. One that is out of bounds, through a wall
-    /// or further over the ground than this many units a second allow is refused, and the client corrected.
-    Client(f32),
+    /// or further than its top speeds allow is refused, and the client corrected.
+    Client {
+        /// In units a second, over the ground.
+        speed: f32,
+        /// In units a second, up or down.
+        vertical_speed: f32,
+    },
 }
 
 /// What a seat controls.
@@ -32,7 +37,8 @@ pub(super) struct Pilot {
     movement: Movement,
     /// Counts the times that the client was overruled. A position from before it knew is ignored.
     overruled: u32,
-    saved_length: f32,
+    /// How far it is beyond what its speeds allow, over the ground and in height.
+    ahead: Vec2,
 }
 
 impl Pilot {
@@ -139,24 +145,25 @@ impl Arena {
     /// Takes the position that came with a command.
     pub(super) fn follow_client(&mut self, seat: SeatId, placement: wire::Placement) {
         let pilot = self.pilots[seat.index()];
-        let (Movement::Client(top_speed), Some(id)) = (pilot.movement, pilot.entity) else {
+        let (Movement::Client { speed, vertical_speed }, Some(id)) = (pilot.movement, pilot.entity)
+        else {
             return;
         };
         if placement.epoch != pilot.epoch() {
             return;
         }
         let from = Vec3::from(self.entity(id).expect("a pilot's entity exists").position());
-        let allowed = top_speed * self.step() * TOLERANCE + pilot.saved_length;
+        let allowed = Vec2::new(speed, vertical_speed) * self.step() * TOLERANCE - pilot.ahead;
         let wire::Vector { x, y, z } = placement.position.unwrap_or_default();
         let sound = self.ground.inside([x, y, z]).and_then(|point| {
             let to = Vec3::from(Position::from(point));
-            let left = allowed - (to - from).with_y(0.0).length();
-            (left >= -ROUNDING && self.ground.first_wall(from, to).is_none())
+            let left = allowed - Vec2::new((to - from).with_y(0.0).length(), (to.y - from.y).abs());
+            (left.cmpge(Vec2::splat(-ROUNDING)).all() && self.ground.first_wall(from, to).is_none())
                 .then_some((point, left))
         });
         let pilot = &mut self.pilots[seat.index()];
         let Some((point, left)) = sound else { return pilot.overruled += 1 };
-        pilot.saved_length = left.min(0.0);
+        pilot.ahead = (-left).max(Vec2::ZERO);
         self.put(id, point, false);
         self.turn(id, placement.facing);
     }

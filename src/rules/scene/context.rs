@@ -13,7 +13,7 @@ use crate::rules::{NpcId, PlayerId, Position, SceneId, ZoneId};
 use crate::scene::{MOST_NPCS, Pose};
 use crate::timing::Timers;
 
-/// Of timers, and of the orders of one call.
+/// Of timers, and of orders that have yet to be passed on.
 const MOST_PENDING: usize = 100_000;
 
 /// What a scene's rules have beside the scene.
@@ -25,6 +25,8 @@ pub struct Desk {
     timers: Timers<u64>,
     /// For whoever called the rules to pass on.
     pub orders: Vec<Order>,
+    /// The player that the present call is about.
+    pub subject: Option<PlayerId>,
 }
 
 impl Desk {
@@ -36,6 +38,7 @@ impl Desk {
             chance: fastrand::Rng::with_seed(seed),
             timers: Timers::default(),
             orders: Vec::new(),
+            subject: None,
         }
     }
 }
@@ -73,11 +76,11 @@ impl Scene<'_> {
     }
 
     /// Asks for something that takes more than this scene. It is done within a few milliseconds, or
-    /// else [`refused`](SceneRules::refused); on a server that is overloaded, that is only logged.
+    /// else [`refused`](SceneRules::refused). The orders of a call that panics are dropped.
     pub fn order(&mut self, order: Order) {
         assert!(
             self.desk.orders.len() < MOST_PENDING,
-            "a call gives {MOST_PENDING} orders at most"
+            "a scene has {MOST_PENDING} orders waiting at most"
         );
         self.desk.orders.push(order);
     }

@@ -49,8 +49,8 @@ use super::{NpcId, PlayerId, Position, SceneId};
 
 /// The logic of a scene. One value serves one copy, such as a line, from its opening to its closing.
 ///
-/// A panic closes that copy, and its players go to their last main scene. While nobody is in it, its
-/// timers and NPCs wait.
+/// A panic closes that copy, and its players go to their last main scene. While nobody is in it, it
+/// has no ticks, and what falls due happens at the next entry.
 #[allow(unused_variables)]
 pub trait SceneRules: Send + 'static {
     /// A player has been put in, though its client may still be loading.
@@ -65,7 +65,7 @@ pub trait SceneRules: Send + 'static {
     }
 
     /// A player is about to be moved to `to`, which may be this scene. An error keeps it here, and its
-    /// client is told why. Only a forced transfer is not asked about.
+    /// client is told why. They are not asked about a forced transfer, or one that they ordered.
     fn transfer(
         &mut self,
         scene: &mut Scene<'_>,
@@ -92,6 +92,8 @@ pub struct Message<'a> {
     pub sender: PlayerId,
     /// The one player that it is addressed to, if so.
     pub to: Option<PlayerId>,
+    /// It is for the whole scene, and not only the sender's view.
+    pub to_scene: bool,
     pub kind: u32,
     pub data: &'a [u8],
 }
@@ -116,10 +118,12 @@ pub enum Passage {
 pub enum Order {
     /// Sends a player of this copy to a scene's spawn or to `position`, with its `team` or alone.
     Transfer { player: PlayerId, to: SceneId, position: Option<Position>, team: bool },
+    /// Sends a player of this copy back to its last main scene.
+    SendBack { player: PlayerId, team: bool },
     /// Sets or removes an attribute that the client cannot change, until the player next logs in.
     SetAttribute { player: PlayerId, key: String, value: Option<Attribute> },
-    /// Creates or replaces a team of up to 10, led by the first; with no members, dissolves it. The
-    /// backend's teams have ids of the same range.
+    /// Creates or replaces a team of up to 10, led by the first; with no members, dissolves it. Team
+    /// ids are one range for all scenes and the backend, and a team lasts until it is dissolved.
     FormTeam { id: u64, members: Vec<PlayerId> },
     /// Opens a room with a seat for each player, on its side. They get their tokens over their streams.
     OpenRoom { room_type: String, seats: Vec<(PlayerId, u32)> },

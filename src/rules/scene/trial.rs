@@ -79,7 +79,9 @@ impl<R: SceneRules> Trial<R> {
 
     /// What the rules make of a message.
     pub fn say(&mut self, sender: PlayerId, kind: u32, data: &[u8]) -> Passage {
-        self.call(|rules, scene| rules.message(scene, &Message { sender, to: None, kind, data }))
+        self.call(|rules, scene| {
+            rules.message(scene, &Message { sender, to: None, to_scene: false, kind, data })
+        })
     }
 
     /// Runs ticks for this long.

@@ -170,8 +170,10 @@ impl ArenaClient {
         let Some((_, clock)) = self.joined.as_mut().filter(|_| head.tick > 0) else { return 0 };
         let due = clock.advance(now, head.tick, Duration::from_millis(head.round_trip_ms.into()));
         let room = (clock.hz as usize).saturating_sub(self.pending.len());
-        if std::mem::replace(&mut self.epoch, head.epoch) != head.epoch && head.epoch != 0 {
-            self.events.extend(self.own().map(|own| Event::Corrected { position: own.position }));
+        let epoch = head.epoch;
+        if let Some(own) = self.own().filter(|_| epoch != self.epoch) {
+            self.epoch = epoch;
+            self.events.extend((epoch != 0).then_some(Event::Corrected { position: own.position }));
         }
         if self.link.end.is_some() { 0 } else { room.min(due as usize) }
     }
