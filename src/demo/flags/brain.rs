@@ -52,6 +52,11 @@ impl Brain {
         Self { chance: seed, defends: number % 3 == 2, reloading: 0, offset: (Vec2::ZERO, 0) }
     }
 
+    /// Whether its next thought is the first in which it can act again.
+    pub fn has_just_reloaded(&self) -> bool {
+        self.reloading == 1
+    }
+
     pub fn think(&mut self, map: &Map, me: Thing, rockets: i32, things: &[Thing]) -> Controls {
         self.reloading = self.reloading.saturating_sub(1);
         self.offset.1 = self.offset.1.saturating_sub(1);

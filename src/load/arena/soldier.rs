@@ -17,6 +17,8 @@ use crate::rules::arena::Field;
 
 /// A bot checks all that it sees in one tick of so many, and itself in every one.
 const AUDIT_TICKS: usize = 5;
+/// It looks at its screen in one tick of so many, and whenever it shoots. Looking is much of its cost.
+const GLANCE_TICKS: usize = 4;
 /// A wrong prediction is excused if the room says within this long that it dropped commands.
 const EXCUSE: Duration = Duration::from_secs(3);
 
@@ -163,9 +165,17 @@ impl Soldier {
         let controls = match (orders, me.zip(own)) {
             (Orders::End, _) => Controls { action: Action::VoteToEnd, ..Controls::default() },
             (Orders::Fight, Some((me, own))) => {
-                self.things.clear();
-                self.things.extend(client.entities().filter_map(|entity| thing(&entity)));
-                self.brain.think(&ledger.map, me, field(&own, ROCKETS), &self.things)
+                let glances =
+                    self.ticks.is_multiple_of(GLANCE_TICKS) || self.brain.has_just_reloaded();
+                if glances {
+                    self.look(client);
+                }
+                let controls =
+                    self.brain.think(&ledger.map, me, field(&own, ROCKETS), &self.things);
+                if controls.action == Action::Rifle && !glances {
+                    self.look(client);
+                }
+                controls
             }
             _ => Controls::default(),
         };
@@ -183,6 +193,11 @@ impl Soldier {
             totals.claims += u64::from(matches!(controls.action, Action::Grab(_)));
             self.sent.push_back(Sent { id, made: now, answered_in: None, predicted, shot });
         }
+    }
+
+    fn look(&mut self, client: &ArenaClient) {
+        self.things.clear();
+        self.things.extend(client.entities().filter_map(|entity| thing(&entity)));
     }
 
     /// The enemy that a rifle shot hits on this bot's screen. It shares no code with the server's test.

@@ -1,5 +1,6 @@
 //! The entities in view, each with its last few states: to decode differences by, and to interpolate.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
@@ -77,14 +78,14 @@ impl View {
         for update in updates {
             let (update, fits) = (update?, self.tracks.len() < TRACKS);
             let is_base = |sample: &&Sample| sample.tick == tick.wrapping_sub(update.age);
-            let base = self
-                .tracks
-                .get(&update.entity)
-                .and_then(|it| it.samples.iter().rfind(is_base))
-                .map(|it| it.state);
-            let base = if update.age == 0 { Some(State::default()) } else { base };
+            let entry = self.tracks.entry(update.entity);
+            let base = match &entry {
+                _ if update.age == 0 => Some(State::default()),
+                Entry::Occupied(it) => it.get().samples.iter().rfind(is_base).map(|it| it.state),
+                Entry::Vacant(_) => None,
+            };
             let state = update.applied_to(&base.filter(|_| fits).ok_or(Malformed("difference"))?);
-            let track = self.tracks.entry(update.entity).or_default();
+            let track = entry.or_default();
             if track.gone_at.is_some() {
                 *track = Track::default();
             }
