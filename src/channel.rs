@@ -17,9 +17,9 @@ use tickshard_proto::wire::{self, Reason, Refusal};
 use tickshard_proto::{InstanceId, PlayerId, RoomId, SceneId, SeatId, Secret, Time, ZoneId};
 
 use crate::config::SceneSettings;
-use crate::room::{RoomPlan, RoomResult, Stage};
+use crate::room::{Glance, Occupant, RoomPlan, RoomResult, Stage};
 use crate::rules;
-use crate::scene::{Character, Landing, Pose, TeamId};
+use crate::scene::{Character, Landing, Map, Pose, TeamId};
 use crate::stats::{Fault, Stats};
 use crate::stream::Stream;
 
@@ -31,6 +31,12 @@ pub const BACKLOG: usize = 4096;
 pub struct Identity {
     pub zone: ZoneId,
     pub player: PlayerId,
+}
+
+impl From<Occupant> for Identity {
+    fn from(Occupant { zone, player, .. }: Occupant) -> Self {
+        Self { zone, player }
+    }
 }
 
 /// One running copy of a scene.
@@ -79,8 +85,8 @@ pub struct Traveller {
     pub parcel: Option<Parcel>,
 }
 
-/// Gets where a player is and stands, and whether it is dropped; or `None` if it has gone.
-pub type Locator = Box<dyn FnOnce(Option<(Instance, Pose, bool)>) + Send>;
+/// Gets the answer to a question, or `None` if what it was about has gone.
+pub type Asker<T> = Box<dyn FnOnce(Option<T>) + Send>;
 
 pub enum ToWorld {
     /// Answered by `Admit` or `Resume` to some shard, or by `Refuse` to this one.
@@ -103,8 +109,10 @@ pub enum ToWorld {
         pose: Pose,
         logged_out: bool,
     },
-    /// The answer to `Locate`. A shard calls no locator, since that wakes another thread.
-    Located(Locator, Option<(Instance, Pose, bool)>),
+    /// Where players stand who have moved since that was last said.
+    Positions(Vec<(Identity, Pose)>),
+    /// Gives an [`Asker`] its answer. A shard does not, since that wakes another thread.
+    Answer(Box<dyn FnOnce() + Send>),
     /// The other answer to `Depart`: the scene's rules keep the player.
     Vetoed(Identity),
     RulesOrder(InstanceId, Box<rules::scene::Order>),
@@ -112,7 +120,9 @@ pub enum ToWorld {
     RulesFailed(InstanceId, Option<PlayerId>),
     RoomStage(RoomId, Stage),
     SeatLeft(RoomId, SeatId),
-    RoomEnded(RoomId, Box<RoomResult>),
+    /// Answered by `TellResult`.
+    RoomResult(RoomId, Box<RoomResult>),
+    RoomEnded(RoomId),
     Stats(Box<Stats>),
     Notice(Box<Notice>),
 }
@@ -131,11 +141,24 @@ pub enum ToShard {
         parcel: Box<Parcel>,
         refusal: Refusal,
     },
+    /// Closes a stream that has no player, and may tell it where to go on.
+    Dismiss {
+        parcel: Box<Parcel>,
+        refusal: Refusal,
+        redirect: Option<wire::Redirect>,
+    },
+    /// With the player whose view is wanted.
+    MapScene(InstanceId, Option<PlayerId>, Asker<Map>),
     Player(Identity, Order),
     OrderRefused(InstanceId, Box<rules::scene::Order>, Refusal),
     OpenRoom(Box<RoomPlan>),
-    /// Answered by `RoomEnded`, if that is not already on its way.
+    /// Leads to `RoomEnded`, if that is not already on its way.
     StopRoom(RoomId, wire::End),
+    TellResult {
+        room: RoomId,
+        stored: bool,
+    },
+    GlanceAt(RoomId, Asker<Glance>),
     AddSpectator(RoomId, Secret),
     /// Ends a seat's link, and lets none open before `until`.
     CloseSeat {
@@ -165,7 +188,8 @@ pub enum Order {
     Team(Option<TeamId>),
     /// All its seats in rooms that have not ended.
     Seats(Vec<wire::SeatNotice>),
-    Locate(Locator),
+    /// Asks where it is and stands, and whether it is dropped.
+    Locate(Asker<(Instance, Pose, bool)>),
 }
 
 /// What a resume is told whose player is no longer there.
@@ -178,8 +202,21 @@ pub fn gone() -> Refusal {
 pub struct Notice {
     pub fault: Fault,
     pub detail: String,
-    pub peer: Option<SocketAddr>,
-    pub player: Option<Identity>,
+    pub about: About,
     /// How many of this kind went unlogged since the last.
     pub suppressed: u64,
+}
+
+/// Whom a notice concerns.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct About {
+    pub peer: Option<SocketAddr>,
+    pub player: Option<Identity>,
+    pub room: Option<RoomId>,
+}
+
+impl From<(Option<SocketAddr>, Option<Identity>)> for About {
+    fn from((peer, player): (Option<SocketAddr>, Option<Identity>)) -> Self {
+        Self { peer, player, room: None }
+    }
 }

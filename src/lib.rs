@@ -45,8 +45,10 @@ pub mod sim;
 #[cfg(not(feature = "harness"))]
 #[allow(dead_code, unused_imports)]
 mod sim;
+mod space;
 mod spatial;
 mod stats;
+mod store;
 mod stream;
 mod table;
 mod text;

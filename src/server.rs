@@ -1,23 +1,32 @@
-//! A whole server: the shards and the world, and the control plane beside them.
+//! A whole server: the store, the shards and the world, and the control plane beside them.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
 
-use crate::control::{Control, Facts};
+use tickshard_proto::Time;
+
+use crate::control::Control;
 use crate::rules::Rules;
-use crate::runtime::Runtime;
-use crate::{Config, Error, demo};
+use crate::runtime::{Runtime, since_1970};
+use crate::store::{Store, records};
+use crate::world::{CannotRedirect, World, Write};
+use crate::{Config, Error, demo, replays};
 
-/// A running server. Dropping it tells every client, and stops it.
+/// How long a stopping server waits for its store, and how long once one of its threads has died.
+const PATIENCE: Duration = Duration::from_secs(60);
+const BRIEF_PATIENCE: Duration = Duration::from_secs(3);
+
+/// A running server. Dropping it [stops](Self::stop) it.
 pub struct Server {
-    // Stopped first, so that no room is created on a server that is going.
     control: Control,
     runtime: Runtime,
     config: Config,
+    has_stopped: bool,
 }
 
 impl Server {
-    /// Binds both addresses and starts all threads. Players are accepted once it returns.
+    /// Opens the store, binds both addresses and starts all threads. Players are accepted once it returns.
     pub fn start(config: &Config) -> Result<Self, Error> {
         Self::start_with(config, Rules::default())
     }
@@ -26,18 +35,21 @@ impl Server {
     pub fn start_with(config: &Config, rules: Rules) -> Result<Self, Error> {
         let rules = rules.over(demo::rules());
         let config = &rules.bind(config)?;
-        check_exposure(config)?;
-        let runtime = Runtime::start(config, &Arc::new(rules))?;
-        let (world, replays, io) = (runtime.world.clone(), runtime.replays.clone(), runtime.io);
-        let control = Control::start(config, Facts { io }, world, replays)?;
+        check(config)?;
+        let store = Arc::new(Store::open(config)?);
+        store.recover(since_1970(), |room, end| replays::seal(&config.data, room, end)).map_err(
+            |error| Error::system("cannot store the results of the last run's rooms", error),
+        )?;
+        let runtime = Runtime::start(config, &Arc::new(rules), &store)?;
+        let control = Control::start(config, &runtime, store)?;
         tracing::info!(
             listen = %runtime.listen,
             admin = %control.address,
             shards = runtime.shards(),
-            io = %io.name(),
+            io = %runtime.io.name(),
             "serving",
         );
-        Ok(Self { control, runtime, config: config.clone() })
+        Ok(Self { control, runtime, config: config.clone(), has_stopped: false })
     }
 
     /// Where players connect, over TCP and UDP.
@@ -54,18 +66,95 @@ impl Server {
     /// and portals. With any mistake in them, the old ones stay.
     pub fn reload(&self) -> Result<(), Error> {
         let tables = self.config.read_tables_again()?;
-        let queued = self.runtime.world.call(Box::new(|world, _| world.reload(tables)));
-        queued.then_some(()).ok_or_else(|| Error::new("the server is too busy"))
+        self.ask(|world, _| world.reload(tables));
+        Ok(())
+    }
+
+    /// Begins to drain as the config says: no new logins or rooms, players in scenes are saved and sent
+    /// away, and rooms play on until the deadline.
+    pub fn drain(&self) {
+        self.drain_within(self.config.drain_within);
+    }
+
+    /// True once a drain, from here or from the API, has nothing left to wait for or is past its deadline.
+    pub fn has_drained(&self) -> bool {
+        self.ask(|world, now| world.is_drained(now) || world.draining(now) == Some(Duration::ZERO))
+            == Some(true)
     }
 
     /// False once one of its threads has died, which is a bug or a failure of the system.
     pub fn is_running(&self) -> bool {
         self.runtime.is_running() && self.control.is_running()
     }
+
+    /// Aborts the rooms that have no verdict, stores everything, tells every client, and stops. It fails
+    /// if the store has not taken everything within a minute.
+    pub fn stop(mut self) -> Result<(), Error> {
+        self.finish()
+    }
+
+    fn finish(&mut self) -> Result<(), Error> {
+        if std::mem::replace(&mut self.has_stopped, true) {
+            return Ok(());
+        }
+        self.drain_within(Duration::ZERO);
+        let began = Instant::now();
+        while began.elapsed() < if self.runtime.is_running() { PATIENCE } else { BRIEF_PATIENCE } {
+            if self.ask(|world, now| world.is_drained(now)) == Some(true) {
+                return Ok(());
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        self.ask(|world, _| world.unstored().for_each(log_unstored));
+        Err(Error::new(
+            "not everything was stored; the next start aborts the rooms that have no result",
+        ))
+    }
+
+    fn drain_within(&self, within: Duration) {
+        let redirect = self.config.drain_to.clone();
+        self.ask(move |world, now| world.drain(now, within, None, redirect));
+    }
+
+    /// `None` if the world's thread has died.
+    fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut World, Time) -> T + Send + 'static,
+    ) -> Option<T> {
+        let (reply, answer) = mpsc::channel();
+        self.runtime
+            .world
+            .call_or_wait(Box::new(move |world, now| drop(reply.send(question(world, now)))));
+        answer.recv().ok()
+    }
 }
 
-/// Refuses to open to the network what nothing guards.
-fn check_exposure(config: &Config) -> Result<(), Error> {
+impl Drop for Server {
+    fn drop(&mut self) {
+        if let Err(error) = self.finish() {
+            tracing::error!("{error}");
+        }
+    }
+}
+
+/// The log is the last place left for it.
+fn log_unstored(write: &Write) {
+    if let Write::Result(room, result, seats) = write {
+        let result = serde_json::json!(records::RoomResult::new(result, seats));
+        tracing::error!(%room, %result, "a result could not be stored");
+    }
+}
+
+/// Refuses settings that do not go together, such as opening to the network what nothing guards.
+fn check(config: &Config) -> Result<(), Error> {
+    if config.webhook.url.is_some() && config.webhook.keys.is_empty() {
+        return Err(Error::new(
+            "the webhook has no secret to sign with: set `webhook.secret` (TICKSHARD_WEBHOOK_SECRET)",
+        ));
+    }
+    if config.drain_to.is_some() && config.signing_secrets().next().is_none() {
+        return Err(Error::system("drain_to", CannotRedirect));
+    }
     let (listen, admin) = (config.listen, config.admin);
     let exposed = |address: SocketAddr| !address.ip().to_canonical().is_loopback();
     if exposed(listen) && config.is_development() {

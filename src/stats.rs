@@ -8,11 +8,18 @@ use tickshard_proto::wire::Reason;
 
 use crate::room::Dropped;
 
-/// The upper edges of the buckets of tick lateness. They are dense where budgets are set.
-pub const LATE_EDGES_US: [u64; 18] = [
+/// Of the times that ticks take and are late, in microseconds. They are dense where budgets are set.
+const TICK_EDGES: &[u64] = &[
     100, 250, 500, 750, 1_000, 1_500, 2_000, 3_000, 4_000, 5_000, 7_500, 10_000, 15_000, 33_000,
     100_000, 250_000, 1_000_000, 10_000_000,
 ];
+/// Of round trips and of the store's commits, in microseconds.
+pub const TRIP_EDGES: &[u64] = &[
+    1_000, 5_000, 10_000, 25_000, 50_000, 75_000, 100_000, 150_000, 250_000, 500_000, 1_000_000,
+    5_000_000,
+];
+/// Of loss, in millionths.
+const LOSS_EDGES: &[u64] = &[0, 10_000, 20_000, 50_000, 100_000, 200_000, 400_000];
 
 #[derive(Clone, Debug, Default)]
 pub struct Stats {
@@ -24,27 +31,80 @@ pub struct Stats {
     pub players: u64,
     pub scenes: u64,
     pub rooms: u64,
+    pub seats: u64,
     pub stream_bytes_in: u64,
     pub stream_bytes_out: u64,
     pub link_bytes_in: u64,
     pub link_bytes_out: u64,
-    pub tick_lateness: Lateness,
+    pub histograms: Histograms,
+    /// The most that waited in each channel and behind it, since the last counts.
+    pub depths: Depths,
     pub faults: BTreeMap<Fault, u64>,
 }
 
-/// A histogram of how long after their time ticks began.
-#[derive(Clone, Debug, Default)]
-pub struct Lateness {
-    /// One for each of [`LATE_EDGES_US`], and one for what is beyond them.
-    pub buckets: [u64; LATE_EDGES_US.len() + 1],
-    pub sum: Duration,
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Depths {
+    pub to_shard: usize,
+    pub to_world: usize,
+    pub to_replays: usize,
 }
 
-impl Lateness {
-    pub fn record(&mut self, late: Duration) {
-        let micros = late.as_micros() as u64;
-        self.buckets[LATE_EDGES_US.partition_point(|&edge| edge < micros)] += 1;
-        self.sum += late;
+#[derive(Clone, Debug)]
+pub struct Histograms {
+    /// How long after their time ticks began.
+    pub tick_lateness: Histogram,
+    /// Of each turn that had a tick, with its input and output.
+    pub tick_time: Histogram,
+    /// Each link is sampled once a second, and each stream at its pongs.
+    pub link_round_trip: Histogram,
+    pub link_loss: Histogram,
+    pub stream_round_trip: Histogram,
+}
+
+impl Default for Histograms {
+    fn default() -> Self {
+        Self {
+            tick_lateness: Histogram::new(TICK_EDGES),
+            tick_time: Histogram::new(TICK_EDGES),
+            link_round_trip: Histogram::new(TRIP_EDGES),
+            link_loss: Histogram::new(LOSS_EDGES),
+            stream_round_trip: Histogram::new(TRIP_EDGES),
+        }
+    }
+}
+
+/// Of millionths, of a second or of a whole.
+#[derive(Clone, Debug)]
+pub struct Histogram {
+    /// The upper edge of each bucket but the last, which has none.
+    pub edges: &'static [u64],
+    pub buckets: [u64; TICK_EDGES.len() + 1],
+    pub sum: u64,
+}
+
+impl Histogram {
+    pub fn new(edges: &'static [u64]) -> Self {
+        Self { edges, buckets: Default::default(), sum: 0 }
+    }
+
+    pub fn record(&mut self, span: Duration) {
+        self.record_millionths(span.as_micros() as u64);
+    }
+
+    pub fn record_millionths(&mut self, value: u64) {
+        self.buckets[self.edges.partition_point(|&edge| edge < value)] += 1;
+        self.sum += value;
+    }
+
+    /// The edge that 99 in 100 of the values since `earlier` were within, or the highest.
+    pub fn p99_since(&self, earlier: &Self) -> u64 {
+        let counts = || self.buckets.iter().zip(earlier.buckets).map(|(now, then)| now - then);
+        let (total, mut sum) = (counts().sum::<u64>(), 0);
+        let index = counts().take_while(|count| {
+            sum += count;
+            sum * 100 < total * 99
+        });
+        if total == 0 { 0 } else { self.edges[index.count().min(self.edges.len() - 1)] }
     }
 }
 
@@ -67,6 +127,15 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// These are counted from zero, since Prometheus sees no increase in a series that is new.
+    pub const ALARMING: [Self; 5] = [
+        Self::AcceptFailed,
+        Self::Desync,
+        Self::ReplayLost,
+        Self::RulesPanicked,
+        Self::RulesOverran,
+    ];
+
     /// What happened, and the reason as a label.
     pub fn names(self) -> (&'static str, String) {
         let label = |reason: Reason| label(reason.as_str_name(), "REASON_");

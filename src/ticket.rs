@@ -15,8 +15,6 @@ use crate::config::Config;
 
 /// For a backend whose clock differs from the server's.
 const LEEWAY_S: f64 = 30.0;
-/// Signs tickets when there is no secret. A server in development mode checks no signature.
-const DEVELOPMENT_SECRET: &str = "tickshard development mode: not a secret";
 
 /// What a ticket says. Times are seconds since 1970.
 #[derive(Default, Serialize, Deserialize)]
@@ -34,7 +32,7 @@ pub struct Claims {
     pub attrs: Option<BTreeMap<String, Attribute>>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(untagged, expecting = "each of `attrs` must be a number, a text, true or false")]
 pub enum Attribute {
     Integer(i64),
@@ -67,9 +65,7 @@ impl Claims {
 
     /// Signs with the config's first secret.
     pub fn sign(&self, config: &Config) -> Result<String, Error> {
-        let development = config.is_development().then_some(DEVELOPMENT_SECRET);
-        let secret = config.ticket_secrets.first().map(String::as_str).or(development);
-        let secret = secret.ok_or_else(|| {
+        let secret = config.signing_secrets().next().ok_or_else(|| {
             Error::new(
                 "the config has only public keys, and signing a ticket takes a `ticket_secret`",
             )

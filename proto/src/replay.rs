@@ -60,6 +60,12 @@ impl Writer {
         Self { checksum: VERSION }
     }
 
+    /// Goes on from where `cursor` has read `file` to.
+    pub fn resume(file: &[u8], cursor: Cursor) -> Self {
+        let before = file[..cursor.offset].last_chunk().expect("a cursor is after a checksum");
+        Self { checksum: u32::from_le_bytes(*before) }
+    }
+
     /// Appends the first record of `log`, and returns its size there. `None` if there is no whole one.
     pub fn put(&mut self, log: &[u8], out: &mut Vec<u8>) -> Option<usize> {
         let record = &log[..framing::find(log, ROOM_RECORD_BYTES).ok()??.end];

@@ -3,6 +3,7 @@
 
 mod check;
 mod load;
+mod log;
 mod replay;
 mod serve;
 mod simulate;
@@ -24,6 +25,8 @@ use crate::{Config, Error, demo};
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    log: log::LogArgs,
 }
 
 const EXAMPLES: &str = "\
@@ -57,18 +60,24 @@ impl ConfigArgs {
     fn load(&self) -> Result<Config, Error> {
         let mut config =
             self.config.as_ref().map_or_else(|| Ok(Config::default()), Config::load)?;
-        let secret = |name: &str, check: fn(&str) -> Result<String, String>| {
-            let value = std::env::var_os(name).map(|value| check(&value.to_string_lossy()));
-            value.transpose().map_err(|problem| Error::system(name, problem))
-        };
-        if let Some(secret) = secret("TICKSHARD_TICKET_SECRET", config::check::ticket_secret)? {
+        if let Some(secret) = variable("TICKSHARD_TICKET_SECRET", config::check::ticket_secret)? {
             config.ticket_secrets = vec![secret];
         }
-        if let Some(token) = secret("TICKSHARD_ADMIN_TOKEN", config::check::admin_token)? {
+        if let Some(token) = variable("TICKSHARD_ADMIN_TOKEN", config::check::admin_token)? {
             config.admin_tokens = vec![token];
         }
+        if let Some(key) = variable("TICKSHARD_WEBHOOK_SECRET", config::check::webhook_secret)? {
+            config.webhook.keys = vec![key];
+        }
+        config.webhook.url =
+            variable("TICKSHARD_WEBHOOK_URL", config::check::webhook_url)?.or(config.webhook.url);
         Ok(config)
     }
+}
+
+fn variable<T>(name: &str, check: fn(&str) -> Result<T, String>) -> Result<Option<T>, Error> {
+    let value = std::env::var_os(name).map(|value| check(&value.to_string_lossy()));
+    value.transpose().map_err(|problem| Error::system(name, problem))
 }
 
 /// Runs the `tickshard` command line with this process's arguments.
@@ -80,12 +89,8 @@ pub fn main() -> ExitCode {
 pub fn main_with(rules: Rules) -> ExitCode {
     let rules = rules.over(demo::rules());
     rules::keep_panics_off_stderr();
-    let command = Cli::parse().command;
-    // A reader of stderr that has stalled must not stall the world: lines are dropped instead.
-    let builder = tracing_appender::non_blocking::NonBlockingBuilder::default();
-    let (writer, flush_on_drop) =
-        builder.buffered_lines_limit(4096).thread_name("log").finish(std::io::stderr());
-    tracing_subscriber::fmt().with_writer(writer).with_target(false).try_init().ok();
+    let Cli { command, log } = Cli::parse();
+    let flush_on_drop = log.start();
 
     let outcome = match command {
         Command::Serve(serve) => serve.run(rules),

@@ -3,12 +3,12 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+
 use std::time::Duration;
 
 use rustix::process::{Signal, set_parent_process_death_signal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 
 use super::ConfigArgs;
 use crate::config::{Io, check};
@@ -16,8 +16,10 @@ use crate::rules::Rules;
 use crate::{Error, Server, runtime};
 
 const HELP: &str = "\
-Secrets come from the config file, or from TICKSHARD_TICKET_SECRET and TICKSHARD_ADMIN_TOKEN.
+Secrets come from the config file, or from TICKSHARD_TICKET_SECRET, TICKSHARD_ADMIN_TOKEN,
+TICKSHARD_WEBHOOK_URL and TICKSHARD_WEBHOOK_SECRET.
 With no ticket secret anyone may log in as anyone, and only loopback can be bound.
+SIGTERM or Ctrl-C drains the server, and a second stops it at once. SIGHUP reloads the tables.
 
 Examples:
   tickshard serve
@@ -32,7 +34,7 @@ pub struct Serve {
     /// Players: TCP and UDP on the same port; port 0 picks a free one [default: 127.0.0.1:7400]
     #[arg(long, env = "TICKSHARD_LISTEN", value_name = "ADDR")]
     listen: Option<SocketAddr>,
-    /// The HTTP API, /healthz and /metrics [default: 127.0.0.1:7401]
+    /// The HTTP API, the console and /metrics [default: 127.0.0.1:7401]
     #[arg(long, env = "TICKSHARD_ADMIN", value_name = "ADDR")]
     admin: Option<SocketAddr>,
     /// The address at which players reach this host, for seat tokens [default: --listen]
@@ -44,9 +46,15 @@ pub struct Serve {
     /// How shards wait for their sockets [default: auto]
     #[arg(long, env = "TICKSHARD_IO")]
     io: Option<Io>,
-    /// The folder for replays [default: ./tickshard-data]
+    /// The folder for the store and the replays [default: ./tickshard-data]
     #[arg(long, env = "TICKSHARD_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
+    /// How long rooms may play on in a drain [default: 1800]
+    #[arg(long, env = "TICKSHARD_DRAIN_S", value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(..=86_400))]
+    drain_s: Option<u64>,
+    /// The server to which players in scenes are sent in a drain
+    #[arg(long, env = "TICKSHARD_DRAIN_TO", value_name = "ADDR", value_parser = check::advertise)]
+    drain_to: Option<String>,
     /// Written once players are accepted: JSON with `listen`, `admin` and `pid`
     #[arg(long, env = "TICKSHARD_READY_FILE", value_name = "FILE")]
     ready_file: Option<PathBuf>,
@@ -64,12 +72,11 @@ impl Serve {
         config.shards = self.shards.or(config.shards);
         config.io = self.io.unwrap_or(config.io);
         config.data = self.data.unwrap_or(config.data);
+        config.drain_within = self.drain_s.map_or(config.drain_within, Duration::from_secs);
+        config.drain_to = self.drain_to.or(config.drain_to);
 
-        let [stop, reload] = [false; 2].map(|it| Arc::new(AtomicBool::new(it)));
         let no_signals = |error: std::io::Error| Error::system("cannot handle signals", error);
-        for (signal, flag) in [(SIGINT, &stop), (SIGTERM, &stop), (SIGHUP, &reload)] {
-            signal_hook::flag::register(signal, flag.clone()).map_err(no_signals)?;
-        }
+        let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP]).map_err(no_signals)?;
         if self.stop_with_parent {
             set_parent_process_death_signal(Some(Signal::TERM))
                 .map_err(|it| no_signals(it.into()))?;
@@ -82,21 +89,36 @@ impl Serve {
                 Error::system(format!("cannot write {}", path.display()), error)
             })?;
         }
-        while !stop.load(Ordering::Relaxed) {
-            if !server.is_running() {
-                tracing::error!("a thread of the server has died; stopping");
-                return Ok(ExitCode::FAILURE);
-            }
-            if reload.swap(false, Ordering::Relaxed)
-                && let Err(error) = server.reload()
-            {
-                tracing::error!("the old tables stay:\n{error}");
-            }
-            std::thread::sleep(Duration::from_millis(100));
-        }
+        let is_sound = watch(&server, &mut signals);
         tracing::info!("stopping");
-        Ok(ExitCode::SUCCESS)
+        let stored = server.stop().inspect_err(|error| tracing::error!("{error}"));
+        Ok(if is_sound && stored.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
+}
+
+/// Obeys signals until it is time to stop. False if that is because a thread has died.
+fn watch(server: &Server, signals: &mut Signals) -> bool {
+    let mut was_signalled = false;
+    while server.is_running() {
+        for signal in signals.pending() {
+            if signal == SIGHUP {
+                server
+                    .reload()
+                    .unwrap_or_else(|error| tracing::error!("the old tables stay:\n{error}"));
+            } else if std::mem::replace(&mut was_signalled, true) {
+                return true;
+            } else {
+                server.drain();
+                tracing::info!("a second signal stops the server without waiting for its rooms");
+            }
+        }
+        if server.has_drained() {
+            return true;
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    tracing::error!("a thread of the server has died");
+    false
 }
 
 /// Renamed into place, so that whoever waits for it never reads half.

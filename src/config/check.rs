@@ -1,5 +1,8 @@
 //! Checks on the texts that can come from the file, a flag or the environment.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ureq::http::Uri;
+
 /// As long as the hash, which RFC 7518 requires of an HS256 key.
 pub fn ticket_secret(text: &str) -> Result<String, String> {
     long_enough(text, 32)
@@ -21,6 +24,26 @@ pub fn advertise(text: &str) -> Result<String, String> {
     });
     let problem = "expected a host name or IP address and a port, as in play.example.com:7400";
     if sound { Ok(text.into()) } else { Err(problem.into()) }
+}
+
+pub fn webhook_url(text: &str) -> Result<String, String> {
+    let is_sound = |uri: Uri| {
+        matches!(uri.scheme_str(), Some("http" | "https"))
+            && uri.host().is_some_and(|it| !it.is_empty())
+    };
+    let problem = "expected an http or https address, as in https://example.com/tickshard";
+    if text.trim().parse().is_ok_and(is_sound) {
+        Ok(text.trim().into())
+    } else {
+        Err(problem.into())
+    }
+}
+
+/// The key of a secret as Standard Webhooks writes one.
+pub fn webhook_secret(text: &str) -> Result<Vec<u8>, String> {
+    let key = text.trim().strip_prefix("whsec_").and_then(|it| BASE64_STANDARD.decode(it).ok());
+    let problem = "expected whsec_ and 24 to 64 bytes in base64; `echo whsec_$(openssl rand -base64 32)` makes one";
+    key.filter(|key| (24..=64).contains(&key.len())).ok_or_else(|| problem.into())
 }
 
 fn long_enough(text: &str, bytes: usize) -> Result<String, String> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use jsonwebtoken::DecodingKey;
 use serde::Deserialize;
@@ -12,7 +13,10 @@ use toml::{Spanned, Value};
 
 use super::tables::{PORTAL_COLUMNS, SCENE_COLUMNS, Tables};
 use super::value::{self, Texts, Within};
-use super::{Config, Findings, Io, Limits, MAX_SHARDS, Retention, RoomSettings, check};
+use super::{
+    Config, EventKind, Findings, Io, Limits, MAX_SHARDS, Retention, RoomSettings, Storage, Webhook,
+    check,
+};
 use crate::table::Table;
 use crate::text::{self, FileError};
 
@@ -35,8 +39,12 @@ struct ServerKeys {
     ticket_secret: Option<Texts>,
     ticket_public_key: Option<Texts>,
     data: Option<PathBuf>,
+    drain_s: Option<Within<0, 86_400>>,
+    drain_to: Option<String>,
     limits: Limits,
     replays: Retention,
+    store: Storage,
+    webhook: WebhookKeys,
     rooms: BTreeMap<String, RoomSettings>,
     #[serde(rename = "tables")]
     _tables: IgnoredAny,
@@ -44,6 +52,14 @@ struct ServerKeys {
     _scenes: IgnoredAny,
     #[serde(rename = "portals")]
     _portals: IgnoredAny,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct WebhookKeys {
+    url: Option<String>,
+    secret: Option<Texts>,
+    events: Option<Vec<EventKind>>,
 }
 
 type Records = Vec<Spanned<BTreeMap<String, Value>>>;
@@ -95,6 +111,16 @@ pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
         data: keys.data.map_or_else(|| "tickshard-data".into(), |data| beside(path, &data)),
         limits: keys.limits,
         retention: keys.replays,
+        storage: keys.store,
+        webhook: Webhook {
+            url: file
+                .check("webhook.url", keys.webhook.url.map(Texts::One), check::webhook_url)
+                .pop(),
+            keys: file.check("webhook.secret", keys.webhook.secret, check::webhook_secret),
+            events: keys.webhook.events.unwrap_or(EventKind::ALL.into()),
+        },
+        drain_within: Duration::from_secs(keys.drain_s.map_or(1800, |it| it.0.into())),
+        drain_to: file.check("drain_to", keys.drain_to.map(Texts::One), check::advertise).pop(),
         tables: Arc::new(file.tables(table_keys)),
         rooms: keys.rooms.into_iter().map(|(name, settings)| (name, Arc::new(settings))).collect(),
     };

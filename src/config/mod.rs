@@ -3,6 +3,7 @@
 pub mod check;
 mod file;
 mod settings;
+mod storage;
 mod tables;
 mod value;
 
@@ -10,17 +11,23 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use jsonwebtoken::DecodingKey;
 
 pub use settings::{Limits, Retention, RoomSettings};
+pub use storage::{EventKind, Storage, Webhook};
 pub use tables::{Bounds, Interest, PortalKind, SceneKind, SceneSettings, Tables, describe};
+pub use value::Within;
 
 use crate::Error;
 use crate::text::{self, FileError};
 
 /// A datagram names its shard in one byte.
 pub const MAX_SHARDS: u32 = 256;
+
+/// Signs when there is no ticket secret. A server in development mode checks no ticket's signature.
+const DEVELOPMENT_SECRET: &str = "tickshard development mode: not a secret";
 
 /// A server's settings and its world. The default is the demo world on loopback, in development mode.
 #[derive(Clone)]
@@ -40,6 +47,11 @@ pub struct Config {
     pub(crate) data: PathBuf,
     pub(crate) limits: Limits,
     pub(crate) retention: Retention,
+    pub(crate) storage: Storage,
+    pub(crate) webhook: Webhook,
+    /// How long rooms may play on, and where players go, in a drain that does not say.
+    pub(crate) drain_within: Duration,
+    pub(crate) drain_to: Option<String>,
     pub(crate) tables: Arc<Tables>,
     pub(crate) rooms: BTreeMap<String, Arc<RoomSettings>>,
 }
@@ -149,6 +161,12 @@ impl Config {
         let problem =
             format!("there are no rules {name:?}; this program has: {}", known.join(", "));
         FileError::new(self.file.as_deref().unwrap_or(Path::new("config")), problem).under(place)
+    }
+
+    /// What this server can sign with, the present one first.
+    pub(crate) fn signing_secrets(&self) -> impl Iterator<Item = &str> {
+        let development = self.is_development().then_some(DEVELOPMENT_SECRET);
+        self.ticket_secrets.iter().map(String::as_str).chain(development)
     }
 
     /// With no key to check tickets by, anyone may log in as anyone.

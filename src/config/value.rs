@@ -23,6 +23,10 @@ impl<const MIN: u32, const MAX: u32> Visitor<'_> for Within<MIN, MAX> {
         write!(f, "a whole number from {MIN} to {MAX}")
     }
 
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<Self, E> {
+        self.visit_i64(value.try_into().unwrap_or(i64::MAX))
+    }
+
     fn visit_i64<E: de::Error>(self, value: i64) -> Result<Self, E> {
         let within = u32::try_from(value).ok().filter(|value| (MIN..=MAX).contains(value));
         within.map(Self).ok_or_else(|| E::invalid_value(Unexpected::Signed(value), &self))

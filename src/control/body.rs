@@ -1,70 +1,98 @@
 //! Reading requests, so that whatever is wrong with one is a problem that names the field.
 
+use std::fmt::Display;
+use std::time::Duration;
+
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::Deserialize;
-use serde::de::{DeserializeOwned, Deserializer, Error};
-use serde_json::Value;
-use tickshard_proto::limits::MESSAGE_BYTES;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use tickshard_proto::{PlayerId, ZoneId};
+use utoipa::IntoParams;
 
 use super::problem::Problem;
+use super::values::Id;
 use crate::channel::Identity;
 
-const TEXT_BYTES: usize = 200;
+/// A body that trickles in would hold one of few connections.
+const PATIENCE: Duration = Duration::from_secs(30);
 
-/// A JSON body, whatever its content type. An empty one is an empty object.
+/// A JSON object, whatever its content type. No body is an empty one.
 pub struct Body<T>(pub T);
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        let bytes = Bytes::from_request(request, state).await;
-        let bytes =
-            bytes.map_err(|rejection| Problem::new(rejection.status(), rejection.body_text()))?;
-        let json: Value = serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes })
-            .map_err(|error| Problem::new(StatusCode::BAD_REQUEST, format!("not JSON: {error}")))?;
-        let read = serde_path_to_error::deserialize(json);
-        read.map(Self).map_err(|error| Problem::invalid(field_of(&error), error.inner()))
+        let bytes = tokio::time::timeout(PATIENCE, Bytes::from_request(request, state)).await;
+        let bytes = bytes.map_err(|_| {
+            Problem::new(StatusCode::REQUEST_TIMEOUT, "it took over 30 s").at("body")
+        })?;
+        let bytes = bytes.map_err(|it| Problem::new(it.status(), it.body_text()).at("body"))?;
+        let json = match serde_json::from_slice(if bytes.is_empty() { b"null" } else { &bytes }) {
+            Ok(Value::Null) => json!({}),
+            Ok(object @ Value::Object(_)) => object,
+            Ok(_) => return Err(Problem::invalid("body", "expected a JSON object")),
+            Err(error) => return Err(Problem::invalid("body", format!("not JSON: {error}"))),
+        };
+        serde_path_to_error::deserialize(json).map(Self).map_err(invalid)
     }
 }
 
-/// The path of a missing field is that of its parent; its name is only in the message.
-fn field_of(error: &serde_path_to_error::Error<serde_json::Error>) -> String {
+/// The query of the URL.
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs))
+            .map(Self)
+            .map_err(invalid)
+    }
+}
+
+/// The path of a missing or repeated field is that of its parent; its name is only in the message.
+fn invalid<E: Display>(error: serde_path_to_error::Error<E>) -> Problem {
     let (path, message) = (error.path().to_string(), error.inner().to_string());
-    match message.strip_prefix("missing field `").and_then(|rest| rest.split_once('`')) {
-        Some((name, _)) => format!("{path}.{name}").trim_start_matches('.').into(),
-        None => path,
-    }
+    let named = ["missing field `", "duplicate field `"]
+        .iter()
+        .find_map(|it| message.strip_prefix(it)?.split_once('`'));
+    let field = named.map_or(path.clone(), |(name, _)| format!("{path}.{name}"));
+    Problem::invalid(field.trim_start_matches('.'), message)
 }
 
-/// A 64-bit id: in a body a decimal string, or the `{id}` of a path.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Id(pub u64);
+/// The `{id}` of a path.
+#[derive(IntoParams)]
+#[into_params(names("id"), parameter_in = Path)]
+pub struct PathId(#[param(value_type = Id)] pub u64);
 
-impl<'de> Deserialize<'de> for Id {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let id = Value::deserialize(deserializer)?.as_str().and_then(|text| text.parse().ok());
-        id.map(Self).ok_or_else(|| D::Error::custom("expected a decimal string, as in \"42\""))
-    }
-}
-
-impl<S: Send + Sync> FromRequestParts<S> for Id {
+impl<S: Send + Sync> FromRequestParts<S> for PathId {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        let id = Path::from_request_parts(parts, state).await;
-        id.map(|Path(id)| Self(id))
-            .map_err(|_| Problem::invalid("id", "expected an id, in decimal"))
+        let path = Path::<String>::from_request_parts(parts, state).await;
+        id(&path.map(|Path(text)| text).unwrap_or_default()).map(Self)
     }
 }
 
 /// The `{zone}/{id}` of a path.
-pub struct Who(pub Identity);
+#[derive(IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct Who {
+    zone: u32,
+    #[param(value_type = Id)]
+    id: u64,
+}
+
+impl Who {
+    pub fn identity(&self) -> Identity {
+        Identity { zone: ZoneId(self.zone), player: PlayerId(self.id) }
+    }
+}
 
 impl<S: Send + Sync> FromRequestParts<S> for Who {
     type Rejection = Problem;
@@ -72,51 +100,16 @@ impl<S: Send + Sync> FromRequestParts<S> for Who {
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         let path = Path::<(String, String)>::from_request_parts(parts, state).await;
         let (zone, player) = path.map(|Path(pair)| pair).unwrap_or_default();
-        let zone =
-            zone.parse().map_err(|_| Problem::invalid("zone", "expected a zone's number"))?;
-        let player =
-            player.parse().map_err(|_| Problem::invalid("id", "expected an id, in decimal"))?;
-        Ok(Self(Identity { zone: ZoneId(zone), player: PlayerId(player) }))
+        let zone = Id::read(&zone).and_then(|zone| zone.0.try_into().ok());
+        Ok(Self {
+            zone: zone.ok_or_else(|| Problem::invalid("zone", "expected a zone's number"))?,
+            id: id(&player)?,
+        })
     }
 }
 
-/// A text of 1 to 200 bytes.
-pub struct Short(pub String);
-
-impl<'de> Deserialize<'de> for Short {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = Some(String::deserialize(deserializer)?)
-            .filter(|it| (1..=TEXT_BYTES).contains(&it.len()));
-        text.map(Self).ok_or_else(|| D::Error::custom(format!("expected 1 to {TEXT_BYTES} bytes")))
-    }
-}
-
-/// A game-defined message, as text or as bytes in base64.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object with `kind`, and `text` or `data`")]
-pub struct Message {
-    kind: u32,
-    text: Option<String>,
-    data: Option<String>,
-}
-
-impl Message {
-    pub fn read(self) -> Result<(u32, Bytes), Problem> {
-        let (field, bytes) = match (self.text, self.data) {
-            (Some(_), Some(_)) => {
-                return Err(Problem::invalid("data", "give `text` or `data`, not both"));
-            }
-            (None, Some(data)) => (
-                "data",
-                BASE64_STANDARD
-                    .decode(data)
-                    .map_err(|_| Problem::invalid("data", "expected base64"))?,
-            ),
-            (text, None) => ("text", text.unwrap_or_default().into_bytes()),
-        };
-        if bytes.len() > MESSAGE_BYTES {
-            return Err(Problem::invalid(field, format!("expected at most {MESSAGE_BYTES} bytes")));
-        }
-        Ok((self.kind, bytes.into()))
-    }
+fn id(text: &str) -> Result<u64, Problem> {
+    Id::read(text)
+        .map(|id| id.0)
+        .ok_or_else(|| Problem::invalid("id", "expected an id, in decimal"))
 }

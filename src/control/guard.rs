@@ -2,13 +2,17 @@
 
 use std::net::IpAddr;
 
+use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderName, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use ring::digest::{Digest, SHA256, digest};
 
+use super::console;
 use super::problem::Problem;
+
+pub const BODY_BYTES: usize = 1024 * 1024;
 
 /// The hashes of the admin tokens. Comparing hashes takes no time that tells of the token.
 #[derive(Clone)]
@@ -46,8 +50,19 @@ pub async fn guard(State(tokens): State<Tokens>, request: Request, next: Next) -
         }
     } else if !tokens.admit(headers) {
         let detail = "send the admin token as `Authorization: Bearer TOKEN`";
-        let problem = Problem::new(StatusCode::UNAUTHORIZED, detail).at("Authorization");
-        return ([(header::WWW_AUTHENTICATE, "Bearer")], problem).into_response();
+        let (status, challenge) =
+            (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")]);
+        // A browser cannot send a token when it opens a page, so the refusal is the page that asks for one.
+        return match request.uri().path() {
+            "/" => (status, challenge, console::page()).into_response(),
+            _ => (challenge, Problem::new(status, detail).at("Authorization")).into_response(),
+        };
+    }
+    // One that gives no length is cut off at the same limit.
+    if request.body().size_hint().lower() > BODY_BYTES as u64 {
+        return Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "expected at most 1 MiB")
+            .at("body")
+            .into_response();
     }
     next.run(request).await
 }

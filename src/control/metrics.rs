@@ -1,125 +1,288 @@
-//! `GET /metrics`: the shards' latest counts, and the process's own.
+//! `GET /metrics`: the shards' latest counts, the world's and the store's, and the process's own.
 
 use std::fmt;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, NoLabelSet, text};
-use prometheus_client::metrics::MetricType;
+use prometheus_client::metrics::MetricType::{self, Counter, Gauge};
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 use rustix::time::{ClockId, clock_gettime};
 
+use super::api::Api;
 use super::problem::Problem;
-use super::{Api, Facts};
-use crate::stats::{LATE_EDGES_US, Stats};
+use crate::runtime::since_1970;
+use crate::space::Space;
+use crate::stats::{Depths, Histogram, Histograms, Stats, label};
+use crate::world::{Health, StoreStats};
 
-type Reading = (&'static str, &'static str, fn(&Stats) -> u64);
+const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-const GAUGES: [Reading; 4] = [
+type Labels = Vec<(&'static str, String)>;
+/// A name, its help, and how it is read.
+type Reading<F> = (&'static str, &'static str, F);
+
+const GAUGES: [Reading<fn(&Stats) -> u64>; 5] = [
     ("tickshard_streams", "Open streams, logged in or not.", |it| it.streams),
     ("tickshard_players", "Players in scenes.", |it| it.players),
-    ("tickshard_scenes", "Open lines of scenes.", |it| it.scenes),
+    ("tickshard_scenes", "Open instances of scenes.", |it| it.scenes),
     ("tickshard_rooms", "Rooms that have not ended.", |it| it.rooms),
+    ("tickshard_seats", "The seats of those rooms.", |it| it.seats),
 ];
-const COUNTERS: [Reading; 4] = [
-    ("tickshard_stream_received_bytes", "TCP payload read.", |it| it.stream_bytes_in),
-    ("tickshard_stream_sent_bytes", "TCP payload written.", |it| it.stream_bytes_out),
-    ("tickshard_link_received_bytes", "UDP payload read.", |it| it.link_bytes_in),
-    ("tickshard_link_sent_bytes", "UDP payload written.", |it| it.link_bytes_out),
+const COUNTERS: [Reading<fn(&Stats) -> f64>; 5] = [
+    ("tickshard_busy_seconds", "Time spent in turns.", |it| it.work.as_secs_f64()),
+    ("tickshard_stream_received_bytes", "TCP payload read.", |it| it.stream_bytes_in as f64),
+    ("tickshard_stream_sent_bytes", "TCP payload written.", |it| it.stream_bytes_out as f64),
+    ("tickshard_link_received_bytes", "UDP payload read.", |it| it.link_bytes_in as f64),
+    ("tickshard_link_sent_bytes", "UDP payload written.", |it| it.link_bytes_out as f64),
+];
+const HISTOGRAMS: [Reading<fn(&Histograms) -> &Histogram>; 5] = [
+    ("tickshard_tick_late_seconds", "How long after their time ticks began.", |it| {
+        &it.tick_lateness
+    }),
+    ("tickshard_tick_seconds", "The time of each turn that had a tick.", |it| &it.tick_time),
+    ("tickshard_link_round_trip_seconds", "Of each seat, once a second.", |it| &it.link_round_trip),
+    ("tickshard_link_loss_ratio", "Of each seat's worse direction, once a second.", |it| {
+        &it.link_loss
+    }),
+    ("tickshard_stream_round_trip_seconds", "Of each ping.", |it| &it.stream_round_trip),
 ];
 
+/// Read the metrics, for Prometheus
+#[utoipa::path(
+    get,
+    path = "/metrics",
+    responses((status = 200, description = "In OpenMetrics text.", body = str, content_type = "application/openmetrics-text")),
+)]
 pub async fn scrape(State(api): State<Api>) -> Result<impl IntoResponse, Problem> {
-    let (shards, transfers) =
-        api.ask(|world, _| (world.stats().cloned().collect(), world.transfers)).await?;
-    let mut registry = Registry::default();
-    registry.register_collector(Box::new(Snapshot { facts: api.facts, shards, transfers }));
-    let mut body = String::new();
+    // A store that cannot be read is when the rest is needed most.
+    let disk =
+        api.read(|store| Ok((store.delivery_lag(since_1970())?, Space::of(&store.folder).ok())));
+    let disk = tokio::time::timeout(Duration::from_secs(2), disk).await.ok().and_then(Result::ok);
+    let (io, deliveries) =
+        (api.io.name(), api.deliveries.each_ref().map(|it| it.load(Ordering::Relaxed)));
+    let snapshot = api.ask(move |world, now| Snapshot {
+        io,
+        shards: world.stats().cloned().collect(),
+        transfers: world.transfers,
+        results: world
+            .results()
+            .iter()
+            .map(|(it, &count)| (label(it.as_str_name(), "END_REASON_"), count))
+            .collect(),
+        is_draining: world.draining(now).is_some(),
+        store: world.store_stats(),
+        free_bytes: disk.and_then(|it| it.1).map(|space| space.free),
+        delivery_lag: disk.map(|it| it.0),
+        deliveries,
+    });
+    let (mut registry, mut body) = (Registry::default(), String::new());
+    registry.register_collector(Box::new(snapshot.await?));
     text::encode(&mut body, &registry).expect("a String grows as needed");
-    Ok((
-        [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
-        body,
-    ))
+    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], body))
 }
 
 #[derive(Debug)]
 struct Snapshot {
-    facts: Facts,
+    io: &'static str,
     shards: Vec<Stats>,
     transfers: [u64; 2],
+    results: Vec<(String, u64)>,
+    is_draining: bool,
+    store: StoreStats,
+    free_bytes: Option<u64>,
+    delivery_lag: Option<Duration>,
+    deliveries: [u64; 2],
 }
 
 impl Collector for Snapshot {
     fn encode(&self, mut out: DescriptorEncoder<'_>) -> fmt::Result {
-        let shards = || {
-            self.shards.iter().enumerate().map(|(it, stats)| ([("shard", it.to_string())], stats))
-        };
-        let build = [("version", env!("CARGO_PKG_VERSION")), ("io", self.facts.io.name())];
+        let build = [("version", env!("CARGO_PKG_VERSION")), ("io", self.io)];
         out.encode_descriptor("tickshard", "This server.", None, MetricType::Info)?
             .encode_info(&build)?;
-
-        for (name, help, read) in GAUGES {
-            let mut family = out.encode_descriptor(name, help, None, MetricType::Gauge)?;
-            for (labels, stats) in shards() {
-                ConstGauge::new(read(stats) as i64).encode(family.encode_family(&labels)?)?;
-            }
-        }
-        for (name, help, read) in COUNTERS {
-            let mut family = out.encode_descriptor(name, help, None, MetricType::Counter)?;
-            for (labels, stats) in shards() {
-                ConstCounter::new(read(stats)).encode(family.encode_family(&labels)?)?;
-            }
-        }
-
-        let help = "Players handed from one instance to another.";
-        let mut family =
-            out.encode_descriptor("tickshard_transfers", help, None, MetricType::Counter)?;
-        for (to, count) in ["same_shard", "other_shard"].into_iter().zip(self.transfers) {
-            ConstCounter::new(count).encode(family.encode_family(&[("to", to)])?)?;
-        }
-
-        let help = "Streams closed, requests refused, datagrams dropped and accepts failed.";
-        let mut family =
-            out.encode_descriptor("tickshard_faults", help, None, MetricType::Counter)?;
-        for ([shard], stats) in shards() {
-            for (fault, &count) in &stats.faults {
-                let (what, reason) = fault.names();
-                let labels = [shard.clone(), ("what", what.into()), ("reason", reason)];
-                ConstCounter::new(count).encode(family.encode_family(&labels)?)?;
-            }
-        }
-
-        let (name, help) =
-            ("tickshard_tick_late_seconds", "How long after their time ticks began.");
-        let mut family = out.encode_descriptor(name, help, None, MetricType::Histogram)?;
-        for (labels, Stats { tick_lateness: late, .. }) in shards() {
-            let edges = LATE_EDGES_US.iter().map(|&edge| edge as f64 / 1e6).chain([f64::INFINITY]);
-            let buckets: Vec<_> = edges.zip(late.buckets).collect();
-            let (sum, count) = (late.sum.as_secs_f64(), late.buckets.iter().sum());
-            family
-                .encode_family(&labels)?
-                .encode_histogram::<NoLabelSet>(sum, count, &buckets, None)?;
-        }
+        let mut out = Out(out);
+        self.encode_shards(&mut out)?;
+        self.encode_world(&mut out)?;
         encode_process(&mut out)
     }
 }
 
-fn encode_process(out: &mut DescriptorEncoder<'_>) -> fmt::Result {
-    let cpu = clock_gettime(ClockId::ProcessCPUTime);
-    let (name, help) = ("process_cpu_seconds", "User and system time of all threads.");
-    ConstCounter::new(cpu.tv_sec as f64 + cpu.tv_nsec as f64 / 1e9)
-        .encode(out.encode_descriptor(name, help, None, MetricType::Counter)?)?;
+impl Snapshot {
+    fn encode_shards(&self, out: &mut Out<'_>) -> fmt::Result {
+        let shards = || {
+            self.shards
+                .iter()
+                .enumerate()
+                .map(|(it, stats)| (vec![("shard", it.to_string())], stats))
+        };
+        for (name, help, read) in GAUGES {
+            out.family(
+                Gauge,
+                name,
+                help,
+                shards().map(|(shard, stats)| (shard, read(stats) as f64)),
+            )?;
+        }
+        for (name, help, read) in COUNTERS {
+            out.family(Counter, name, help, shards().map(|(shard, stats)| (shard, read(stats))))?;
+        }
+        for (name, help, read) in HISTOGRAMS {
+            out.histograms(
+                name,
+                help,
+                shards().map(|(shard, stats)| (shard, read(&stats.histograms))),
+            )?;
+        }
+        let depths = shards().flat_map(|(shard, stats)| {
+            let Depths { to_shard, to_world, to_replays } = stats.depths;
+            [("to_shard", to_shard), ("to_world", to_world), ("to_replays", to_replays)].map(
+                |(channel, depth)| {
+                    ([shard.clone(), vec![("channel", channel.into())]].concat(), depth as f64)
+                },
+            )
+        });
+        out.family(
+            Gauge,
+            "tickshard_channel_depth",
+            "The most messages that waited, in the last 200 ms.",
+            depths,
+        )?;
+        let faults = shards().flat_map(|(shard, stats)| {
+            stats.faults.iter().map(move |(fault, &count)| {
+                let (what, reason) = fault.names();
+                (
+                    [shard.clone(), vec![("what", what.into()), ("reason", reason)]].concat(),
+                    count as f64,
+                )
+            })
+        });
+        out.family(
+            Counter,
+            "tickshard_faults",
+            "Streams closed, requests refused, datagrams dropped, and the like.",
+            faults,
+        )
+    }
 
+    fn encode_world(&self, out: &mut Out<'_>) -> fmt::Result {
+        let by = |key, (value, count): (&str, u64)| (vec![(key, value.to_owned())], count as f64);
+        let transfers =
+            ["same_shard", "other_shard"].into_iter().zip(self.transfers).map(|it| by("to", it));
+        out.family(
+            Counter,
+            "tickshard_transfers",
+            "Players handed from one instance to another.",
+            transfers,
+        )?;
+        let results = self.results.iter().map(|(reason, count)| by("reason", (reason, *count)));
+        out.family(Counter, "tickshard_results", "Rooms that have had their result.", results)?;
+        let attempts =
+            ["delivered", "failed"].into_iter().zip(self.deliveries).map(|it| by("outcome", it));
+        out.family(Counter, "tickshard_webhook_attempts", "Requests to the webhook.", attempts)?;
+
+        let (store, flag) = (&self.store, |it: bool| Some(f64::from(it)));
+        for (name, help, value) in [
+            ("tickshard_draining", "1 during a drain.", flag(self.is_draining)),
+            (
+                "tickshard_store_failing",
+                "1 while results wait in memory.",
+                flag(store.health == Health::Failing),
+            ),
+            (
+                "tickshard_store_short_of_space",
+                "1 while the disk is kept for results.",
+                flag(store.health == Health::ShortOfSpace),
+            ),
+            (
+                "tickshard_store_backlog",
+                "Writes that wait for the store.",
+                Some(store.backlog as f64),
+            ),
+            (
+                "tickshard_disk_free_bytes",
+                "On the data folder's disk.",
+                self.free_bytes.map(|it| it as f64),
+            ),
+            (
+                "tickshard_webhook_lag_seconds",
+                "The age of the oldest undelivered event.",
+                self.delivery_lag.map(|it| it.as_secs_f64()),
+            ),
+        ] {
+            out.single(Gauge, name, help, value)?;
+        }
+        out.single(
+            Counter,
+            "tickshard_store_dropped",
+            "Players' events and positions that could not wait.",
+            Some(store.dropped as f64),
+        )?;
+        out.histograms(
+            "tickshard_store_commit_seconds",
+            "The time of each transaction.",
+            [(Vec::new(), &store.commit_time)],
+        )
+    }
+}
+
+fn encode_process(out: &mut Out<'_>) -> fmt::Result {
+    let cpu = clock_gettime(ClockId::ProcessCPUTime);
+    let cpu = cpu.tv_sec as f64 + cpu.tv_nsec as f64 / 1e9;
+    out.single(Counter, "process_cpu_seconds", "User and system time of all threads.", Some(cpu))?;
     let statm = std::fs::read_to_string("/proc/self/statm").unwrap_or_default();
-    let Some(Ok(pages)) = statm.split(' ').nth(1).map(str::parse::<i64>) else { return Ok(()) };
-    let (name, help) = ("process_resident_memory_bytes", "Resident memory.");
-    ConstGauge::new(pages * rustix::param::page_size() as i64).encode(out.encode_descriptor(
-        name,
-        help,
-        None,
-        MetricType::Gauge,
-    )?)
+    let pages = statm.split(' ').nth(1).and_then(|pages| pages.parse::<f64>().ok());
+    let bytes = pages.map(|pages| pages * rustix::param::page_size() as f64);
+    out.single(Gauge, "process_resident_memory_bytes", "Resident memory.", bytes)
+}
+
+struct Out<'a>(DescriptorEncoder<'a>);
+
+impl Out<'_> {
+    fn single(
+        &mut self,
+        kind: MetricType,
+        name: &str,
+        help: &str,
+        value: Option<f64>,
+    ) -> fmt::Result {
+        self.family(kind, name, help, value.map(|value| (Vec::new(), value)))
+    }
+
+    fn family(
+        &mut self,
+        kind: MetricType,
+        name: &str,
+        help: &str,
+        series: impl IntoIterator<Item = (Labels, f64)>,
+    ) -> fmt::Result {
+        let mut family = self.0.encode_descriptor(name, help, None, kind)?;
+        series.into_iter().try_for_each(|(labels, value)| match kind {
+            Counter => ConstCounter::new(value).encode(family.encode_family(&labels)?),
+            _ => ConstGauge::new(value).encode(family.encode_family(&labels)?),
+        })
+    }
+
+    fn histograms<'h>(
+        &mut self,
+        name: &str,
+        help: &str,
+        series: impl IntoIterator<Item = (Labels, &'h Histogram)>,
+    ) -> fmt::Result {
+        let mut family = self.0.encode_descriptor(name, help, None, MetricType::Histogram)?;
+        series.into_iter().try_for_each(|(labels, histogram)| {
+            let edges =
+                histogram.edges.iter().map(|&edge| edge as f64 / 1e6).chain([f64::INFINITY]);
+            let buckets: Vec<_> = edges.zip(histogram.buckets).collect();
+            let (sum, count) = (histogram.sum as f64 / 1e6, histogram.buckets.iter().sum());
+            family
+                .encode_family(&labels)?
+                .encode_histogram::<NoLabelSet>(sum, count, &buckets, None)
+        })
+    }
 }

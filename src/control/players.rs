@@ -6,59 +6,112 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::{Deserialize, Deserializer};
-use serde_json::{Value, json};
+use serde::{Deserialize, Deserializer, Serialize};
 use tickshard_proto::SceneId;
 use tickshard_proto::moves::{Facing, Point};
-use tickshard_proto::wire::Vector;
-use tokio::sync::oneshot;
+use tickshard_proto::wire::{Reason, Vector};
+use utoipa::ToSchema;
 
-use super::Api;
-use super::body::{Body, Id, Message, Short, Who};
+use super::api::{Api, promise};
+use super::body::{Body, Who};
 use super::problem::Problem;
-use super::scenes::describe_instance;
+use super::values::{Id, Message, Short};
 use crate::config::describe;
+use crate::store::records::{Place, Visit};
 use crate::ticket::Attribute;
 use crate::world::{Authority, Choice, Reserved, Whereabouts};
 
 const MOST_GUEST_OF: usize = 100;
 
-pub async fn read(State(api): State<Api>, Who(identity): Who) -> Result<Json<Value>, Problem> {
-    let (reply, answer) = oneshot::channel();
-    api.ask(move |world, _| world.locate(identity, |found| drop(reply.send(found)))).await??;
-    let gone = || Problem::new(StatusCode::NOT_FOUND, "the player has just logged out");
-    let Whereabouts { instance, pose, dropped, team, seats } =
-        answer.await.ok().flatten().ok_or_else(gone)?;
-    let mut player = describe_instance(instance);
-    player["player"] = identity.player.to_string().into();
-    player["position"] = json!(describe::position(pose.position));
-    player["facing"] = describe::degrees(pose.facing).into();
-    player["dropped"] = dropped.into();
-    player["team"] = team.map(|team| team.0.to_string()).into();
-    player["seats"] =
-        seats.iter().map(|it| json!({ "room": it.room.to_string(), "token": it.token })).collect();
-    Ok(Json(player))
+#[derive(Serialize, ToSchema)]
+pub struct Player {
+    #[serde(flatten)]
+    visit: Visit,
+    /// As it is signed.
+    name: String,
+    position: [f64; 3],
+    facing: f64,
+    /// Its stream is lost, and it is waited for.
+    dropped: bool,
+    team: Option<String>,
+    /// In open rooms, the newest eight.
+    seats: Vec<OwnSeat>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "an object with `scene`, or with `back`")]
+#[derive(Serialize, ToSchema)]
+struct OwnSeat {
+    room: String,
+    token: String,
+}
+
+/// Find a player who is logged in
+#[utoipa::path(get, path = "/v1/players/{zone}/{id}", params(Who), responses((status = 200, description = "Where it is.", body = Player)))]
+pub async fn read_player(State(api): State<Api>, who: Who) -> Result<Json<Player>, Problem> {
+    let ((reply, answer), identity) = (promise(), who.identity());
+    api.ask(move |world, _| world.locate(identity, |found| reply.send(found))).await??;
+    let gone = || Problem::new(StatusCode::NOT_FOUND, "the player has just logged out").at("id");
+    let Whereabouts { name, instance, pose, dropped, team, seats } =
+        answer.get().await.ok().flatten().ok_or_else(gone)?;
+    Ok(Json(Player {
+        visit: Visit::new(identity, instance),
+        name,
+        position: describe::position(pose.position),
+        facing: describe::degrees(pose.facing),
+        dropped,
+        team: team.map(|team| team.0.to_string()),
+        seats: seats
+            .into_iter()
+            .map(|it| OwnSeat { room: it.room.to_string(), token: it.token })
+            .collect(),
+    }))
+}
+
+/// Either `scene`, with any of what picks the copy and the spot, or `back`.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Transfer {
     scene: Option<u32>,
+    /// To its last main scene.
+    #[serde(default)]
     back: bool,
+    /// 0: any.
+    #[serde(default)]
     line: u32,
     guild: Option<Id>,
+    /// The backend's own name for an instance.
     key: Option<Short>,
+    #[schema(min_items = 3, max_items = 3)]
     position: Option<[f32; 3]>,
     facing: Option<f32>,
+    /// With all of its team who are logged in.
+    #[serde(default)]
     team: bool,
+    /// Skips conditions and vetoes, and overrides a transfer that is under way.
+    #[serde(default)]
     force: bool,
 }
 
-pub async fn transfer(
+#[derive(Serialize, ToSchema)]
+pub struct Transferred {
+    #[serde(flatten)]
+    place: Place,
+    /// Those who go, unless their scene's rules veto it.
+    players: Vec<String>,
+}
+
+/// Move a player
+#[utoipa::path(
+    post,
+    path = "/v1/players/{zone}/{id}/transfer",
+    params(Who),
+    request_body = Transfer,
+    responses((status = 200, description = "Places are held.", body = Transferred)),
+)]
+pub async fn transfer_player(
     State(api): State<Api>,
-    Who(identity): Who,
+    who: Who,
     Body(body): Body<Transfer>,
-) -> Result<Json<Value>, Problem> {
+) -> Result<Json<Transferred>, Problem> {
     if body.scene.is_some() == body.back {
         return Err(Problem::invalid("scene", "give either `scene` or `\"back\": true`"));
     }
@@ -87,53 +140,98 @@ pub async fn transfer(
         for_team: body.team,
     });
     let authority = if body.force { Authority::Forced } else { Authority::Backend };
-    let Reserved { instance, players } = api
-        .ask(move |world, now| world.transfer(now, identity, choice, body.team, authority))
-        .await??;
-    let mut answer = describe_instance(instance);
-    answer["players"] = players.iter().map(ToString::to_string).collect();
-    Ok(Json(answer))
+    let reserved = api.ask(move |world, now| {
+        world.check_player(who.identity())?;
+        world.transfer(now, who.identity(), choice, body.team, authority).map_err(|refusal| {
+            let field = match refusal.reason() {
+                Reason::OutOfBounds => "position",
+                Reason::Busy => "id",
+                _ if body.back => "back",
+                _ => "scene",
+            };
+            Problem::refused(refusal, field)
+        })
+    });
+    let Reserved { instance, players } = reserved.await??;
+    Ok(Json(Transferred {
+        place: instance.into(),
+        players: players.iter().map(ToString::to_string).collect(),
+    }))
 }
 
-pub async fn message(
+/// Send a player a message
+#[utoipa::path(
+    post,
+    path = "/v1/players/{zone}/{id}/message",
+    params(Who),
+    request_body = Message,
+    responses((status = 204, description = "It is on its way.")),
+)]
+pub async fn message_player(
     State(api): State<Api>,
-    Who(identity): Who,
+    who: Who,
     Body(body): Body<Message>,
 ) -> Result<StatusCode, Problem> {
     let (kind, data) = body.read()?;
-    api.ask(move |world, _| world.tell(identity, kind, data)).await??;
+    api.ask(move |world, _| world.tell(who.identity(), kind, data)).await??;
     Ok(StatusCode::NO_CONTENT)
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Kick {
     reason: Option<Short>,
+    /// For so long, no ticket or token of it works. It replaces any earlier bar.
+    #[serde(default)]
     bar_s: u32,
 }
 
-pub async fn kick(
+/// Close a player's stream and links
+#[utoipa::path(
+    post,
+    path = "/v1/players/{zone}/{id}/kick",
+    params(Who),
+    request_body = Option<Kick>,
+    responses((status = 204, description = "It is out, and its bar is stored.")),
+)]
+pub async fn kick_player(
     State(api): State<Api>,
-    Who(identity): Who,
+    who: Who,
     Body(body): Body<Kick>,
 ) -> Result<StatusCode, Problem> {
     let detail = body.reason.map_or("kicked".into(), |reason| reason.0);
-    let bar = Duration::from_secs(body.bar_s.into());
-    api.ask(move |world, now| world.kick(now, identity, detail, bar)).await?;
-    Ok(StatusCode::NO_CONTENT)
+    let ((reply, stored), bar) = (promise(), Duration::from_secs(body.bar_s.into()));
+    api.ask(move |world, now| world.kick(now, who.identity(), detail, bar, |it| reply.send(it)))
+        .await?;
+    let unstored = |why| {
+        Problem::unavailable(
+            "store",
+            format!("the player is out, but its bar is not stored yet: {why}"),
+        )
+    };
+    stored.get().await?.map(|()| StatusCode::NO_CONTENT).map_err(unstored)
 }
 
 /// What is absent stays, and what is null is no longer signed.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Patch {
-    #[serde(deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>)]
     name: Option<Option<String>>,
-    attrs: BTreeMap<String, Option<Attribute>>,
-    #[serde(deserialize_with = "present")]
+    #[serde(default)]
+    attrs: BTreeMap<String, Change>,
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Id>)]
     guild: Option<Option<Id>>,
+    /// Other guilds whose scenes it may enter.
+    #[schema(max_items = 100)]
     guest_of: Option<Vec<Id>>,
 }
+
+#[derive(Deserialize, ToSchema)]
+#[schema(as = AttributeChange)]
+struct Change(Option<Attribute>);
 
 fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
@@ -141,9 +239,17 @@ fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     T::deserialize(deserializer).map(Some)
 }
 
+/// Change what is signed of a player, until its next login
+#[utoipa::path(
+    patch,
+    path = "/v1/players/{zone}/{id}/profile",
+    params(Who),
+    request_body = Option<Patch>,
+    responses((status = 204, description = "It is changed.")),
+)]
 pub async fn patch_profile(
     State(api): State<Api>,
-    Who(identity): Who,
+    who: Who,
     Body(patch): Body<Patch>,
 ) -> Result<StatusCode, Problem> {
     if patch.guest_of.as_ref().is_some_and(|guilds| guilds.len() > MOST_GUEST_OF) {
@@ -153,11 +259,12 @@ pub async fn patch_profile(
         ));
     }
     let changed = api.ask(move |world, _| {
-        world.change_rights(identity, |rights| {
+        world.check_player(who.identity())?;
+        let changed = world.change_rights(who.identity(), |rights| {
             if let Some(name) = patch.name {
                 rights.signed.name = name.unwrap_or_default();
             }
-            for (key, value) in patch.attrs {
+            for (key, Change(value)) in patch.attrs {
                 match value {
                     Some(value) => rights.signed.attributes.insert(key, value.into()),
                     None => rights.signed.attributes.remove(&key),
@@ -167,7 +274,8 @@ pub async fn patch_profile(
             if let Some(guilds) = patch.guest_of {
                 rights.guest_of = guilds.into_iter().map(|id| id.0).collect();
             }
-        })
+        });
+        changed.map_err(|refusal| Problem::refused(refusal, "attrs"))
     });
     changed.await??;
     Ok(StatusCode::NO_CONTENT)

@@ -1,24 +1,39 @@
 //! Errors of the API, as RFC 9457 problem JSON.
 
+use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use serde::Serialize;
 use tickshard_proto::wire::{Reason, Refusal};
-use tokio::sync::oneshot::error::RecvError;
+use utoipa::ToSchema;
 
 use crate::stats::label;
 
+pub const CONTENT_TYPE: &str = "application/problem+json";
+
+#[derive(Serialize, ToSchema)]
 pub struct Problem {
-    status: StatusCode,
+    status: u16,
+    title: &'static str,
     detail: String,
+    /// The part of the request that is wrong.
+    #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,
-    /// Why the world refused, for programs.
-    reason: Option<Reason>,
+    /// Why a request that is in order was refused, for programs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, detail: impl ToString) -> Self {
-        Self { status, detail: detail.to_string(), field: None, reason: None }
+        let title = status.canonical_reason().unwrap_or_default();
+        Self {
+            status: status.as_u16(),
+            title,
+            detail: detail.to_string(),
+            field: None,
+            reason: None,
+        }
     }
 
     /// A request whose `field` is wrong.
@@ -26,9 +41,9 @@ impl Problem {
         Self::new(StatusCode::BAD_REQUEST, detail).at(field)
     }
 
-    /// A call that another thread dropped.
-    pub fn busy(_: RecvError) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, "the server is too busy")
+    /// A request that may well work later, or elsewhere.
+    pub fn unavailable(reason: &str, detail: impl ToString) -> Self {
+        Self { reason: Some(reason.into()), ..Self::new(StatusCode::SERVICE_UNAVAILABLE, detail) }
     }
 
     pub fn missing(what: &str, id: u64) -> Self {
@@ -38,10 +53,9 @@ impl Problem {
     pub fn at(self, field: impl ToString) -> Self {
         Self { field: Some(field.to_string()), ..self }
     }
-}
 
-impl From<Refusal> for Problem {
-    fn from(refusal: Refusal) -> Self {
+    /// The world's refusal, put down to `field` unless the server is to blame.
+    pub fn refused(refusal: Refusal, field: &str) -> Self {
         let status = match refusal.reason() {
             Reason::NotFound => StatusCode::NOT_FOUND,
             Reason::OutOfBounds | Reason::TooLarge => StatusCode::BAD_REQUEST,
@@ -49,21 +63,24 @@ impl From<Refusal> for Problem {
             Reason::Overloaded => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::CONFLICT,
         };
-        Self { reason: Some(refusal.reason()), ..Self::new(status, refusal.detail) }
+        let (reason, field) = (
+            label(refusal.reason().as_str_name(), "REASON_"),
+            status.is_client_error().then(|| field.into()),
+        );
+        Self { reason: Some(reason), field, ..Self::new(status, refusal.detail) }
+    }
+}
+
+/// Most refusals are about whom or what the path names.
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        Self::refused(refusal, "id")
     }
 }
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Self { status, detail, field, reason } = self;
-        let mut body = json!({ "title": status.canonical_reason(), "status": status.as_u16(), "detail": detail });
-        if let Some(field) = field {
-            body["field"] = field.into();
-        }
-        if let Some(reason) = reason {
-            body["reason"] = label(reason.as_str_name(), "REASON_").into();
-        }
-        let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
-        (status, content_type, body.to_string()).into_response()
+        let status = StatusCode::from_u16(self.status).expect("it was made from one");
+        (status, [(header::CONTENT_TYPE, CONTENT_TYPE)], Json(self)).into_response()
     }
 }

@@ -1,4 +1,4 @@
-//! `/v1/rooms`.
+//! `/v1/rooms`. What they answer with is always what the store has.
 
 use std::io::ErrorKind;
 
@@ -6,44 +6,82 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 use tickshard_proto::limits::ARENA_SEATS;
 use tickshard_proto::{PlayerId, RoomId, ZoneId};
 use tokio::io::AsyncReadExt;
-use tokio::sync::oneshot;
 use tokio_util::io::ReaderStream;
+use utoipa::{IntoParams, ToSchema};
 
-use super::body::{Body, Id, Short};
-use super::page::Page;
+use super::api::{Api, promise};
+use super::body::{Body, PathId, Query};
 use super::problem::Problem;
-use super::{Api, results};
-use crate::room::{Occupant, Stage};
-use crate::world::{RoomEntry, RoomError, RoomRequest, RoomState};
+use super::values::{Id, Limit, Short, turn_page};
+use crate::room::Occupant;
+use crate::store::records::{Outline, Room};
+use crate::store::{RoomFilter, StateFilter};
+use crate::world::{RoomError, RoomRequest};
 
-const STATES: [&str; 5] = ["waiting", "running", "settling", "finished", "aborted"];
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object with `type` and `seats`")]
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct NewRoom {
+    /// The same request with the same key gives the same room.
     key: Option<Short>,
+    /// One of the config's room types.
+    #[schema(example = "lockstep")]
     r#type: String,
+    /// Only clients of this game version may join.
     version: Option<Short>,
+    #[schema(min_items = 1, max_items = 128)]
     seats: Vec<NewSeat>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = "an object with `player`")]
 struct NewSeat {
+    #[schema(default = 1)]
     zone: Option<u32>,
     player: Id,
+    #[schema(default = 0)]
     side: Option<u32>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object with `reason`, or no body")]
-pub struct Stop {
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Cancel {
+    /// For its clients.
     reason: Option<Short>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Listing {
+    state: Option<StateFilter>,
+    order: Option<Order>,
+    /// An earlier page's `next`.
+    after: Option<Id>,
+    limit: Option<Limit>,
+}
+
+/// Which come first.
+#[derive(PartialEq, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Order {
+    Oldest,
+    Newest,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Rooms {
+    rooms: Vec<Outline>,
+    /// Null on the last page.
+    next: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Spectator {
+    token: String,
 }
 
 impl From<RoomError> for Problem {
@@ -51,72 +89,130 @@ impl From<RoomError> for Problem {
         match error {
             RoomError::UnknownType(_) => Self::invalid("type", error),
             RoomError::Seats(_) => Self::invalid("seats", error),
-            RoomError::KeyTaken(_) => Self::new(StatusCode::CONFLICT, error).at("key"),
-            RoomError::NotFound(id) => Self::missing("room", id.0),
-            RoomError::Ended | RoomError::GalleryFull(_) => {
+            RoomError::NotOpen | RoomError::GalleryFull(_) => {
                 Self::new(StatusCode::CONFLICT, error).at("id")
             }
-            RoomError::Overloaded => Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
+            RoomError::Overloaded => Self::unavailable("overloaded", error),
+            RoomError::Draining => Self::unavailable("draining", error),
+            RoomError::Unstored(_) => Self::unavailable("store", error),
         }
     }
 }
 
-pub async fn create(
+/// Create a room
+///
+/// It answers once the room is stored, so the room will get exactly one result.
+#[utoipa::path(post, path = "/v1/rooms", request_body = NewRoom, responses((status = 201, description = "The room.", body = Room)))]
+pub async fn create_room(
     State(api): State<Api>,
     Body(body): Body<NewRoom>,
 ) -> Result<impl IntoResponse, Problem> {
     let request = read_request(body)?;
-    let room = api.ask(|world, _| world.create_room(request)).await??;
-    let location = [(header::LOCATION, format!("/v1/rooms/{}", room.id))];
-    Ok((StatusCode::CREATED, location, Json(describe(&room))))
-}
-
-pub async fn read(State(api): State<Api>, Id(id): Id) -> Result<Json<Value>, Problem> {
-    let room = api.ask(move |world, _| world.room(RoomId(id)).cloned()).await?;
-    Ok(Json(describe(&room.ok_or_else(|| Problem::missing("room", id))?)))
-}
-
-pub async fn list(State(api): State<Api>, page: Page) -> Result<Json<Value>, Problem> {
-    if page.state.as_deref().is_some_and(|state| !STATES.contains(&state)) {
-        return Err(Problem::invalid("state", format!("expected one of {}", STATES.join(", "))));
+    // A repeat is answered even by a server that takes no new rooms.
+    let earlier = match request.key.clone() {
+        Some(key) => api.read(move |store| store.room_with_key(&key)).await?,
+        None => None,
+    };
+    let room = match earlier {
+        Some(room) => room,
+        None => {
+            let ((reply, created), request) = (promise(), request.clone());
+            api.ask(|world, _| world.create_room(request, |_, created| reply.send(created)))
+                .await?;
+            fetch(&api, created.get().await??.0).await?
+        }
+    };
+    if !is_as_asked(&room, &request) {
+        let detail =
+            format!("room {} was created with this key and a different request", room.outline.id);
+        return Err(Problem::new(StatusCode::CONFLICT, detail).at("key"));
     }
-    let listed = api.ask(move |world, _| {
-        let wanted = |room: &&RoomEntry| page.state.as_ref().is_none_or(|it| it == state(room));
-        page.of("rooms", "id", world.rooms(page.after.map(RoomId)).filter(wanted).map(outline))
-    });
-    Ok(Json(listed.await?))
+    Ok((
+        StatusCode::CREATED,
+        [(header::LOCATION, format!("/v1/rooms/{}", room.outline.id))],
+        Json(room),
+    ))
 }
 
-/// Answers once the room has its result.
-pub async fn stop(
+/// List rooms, in the order of their creation
+#[utoipa::path(get, path = "/v1/rooms", params(Listing), responses((status = 200, description = "A page.", body = Rooms)))]
+pub async fn list_rooms(
     State(api): State<Api>,
-    Id(id): Id,
-    Body(body): Body<Stop>,
-) -> Result<Json<Value>, Problem> {
-    let why = body.reason.map_or_else(|| "the backend cancelled the room".into(), |it| it.0);
-    let (reply, ended) = oneshot::channel();
-    let reply = move |room: &RoomEntry| drop(reply.send(room.clone()));
-    api.ask(move |world, _| world.stop_room(RoomId(id), why, reply)).await??;
-    Ok(Json(describe(&ended.await.map_err(Problem::busy)?)))
+    Query(asked): Query<Listing>,
+) -> Result<Json<Rooms>, Problem> {
+    let limit = Limit::or_default(asked.limit);
+    let filter = RoomFilter {
+        state: asked.state,
+        after: asked.after.map(|id| id.0.try_into().unwrap_or(i64::MAX)),
+        newest_first: asked.order == Some(Order::Newest),
+        limit: limit + 1,
+    };
+    let mut rooms = api.read(|store| store.rooms(filter)).await?;
+    Ok(Json(Rooms { next: turn_page(&mut rooms, limit, |room| &room.id), rooms }))
 }
 
+/// Read a room's state and result
+#[utoipa::path(get, path = "/v1/rooms/{id}", params(PathId), responses((status = 200, description = "The room.", body = Room)))]
+pub async fn read_room(State(api): State<Api>, PathId(id): PathId) -> Result<Json<Room>, Problem> {
+    fetch(&api, id).await.map(Json)
+}
+
+/// Cancel a room that has no verdict
+#[utoipa::path(
+    delete,
+    path = "/v1/rooms/{id}",
+    params(PathId),
+    request_body = Option<Cancel>,
+    responses((status = 200, description = "The room, which has ended.", body = Room)),
+)]
+pub async fn cancel_room(
+    State(api): State<Api>,
+    PathId(id): PathId,
+    Body(body): Body<Cancel>,
+) -> Result<Json<Room>, Problem> {
+    let why = body.reason.map_or_else(|| "the backend cancelled the room".into(), |it| it.0);
+    let (reply, ended) = promise();
+    api.ask(move |world, _| world.stop_room(RoomId(id), why, |ended| reply.send(ended))).await?;
+    ended.get().await??;
+    fetch(&api, id).await.map(Json)
+}
+
+/// Let one more spectator in
+#[utoipa::path(
+    post,
+    path = "/v1/rooms/{id}/spectators",
+    params(PathId),
+    responses((status = 201, description = "Its token.", body = Spectator)),
+)]
 pub async fn add_spectator(
     State(api): State<Api>,
-    Id(id): Id,
+    PathId(id): PathId,
 ) -> Result<impl IntoResponse, Problem> {
+    fetch(&api, id).await?;
     let token = api.ask(move |world, _| world.add_spectator(RoomId(id))).await??;
-    Ok((StatusCode::CREATED, Json(json!({ "token": token }))))
+    Ok((StatusCode::CREATED, Json(Spectator { token })))
 }
 
-/// The file as it is now, also of a room that is running or that the world has forgotten.
-pub async fn replay(State(api): State<Api>, Id(id): Id) -> Result<impl IntoResponse, Problem> {
-    let (reply, path) = oneshot::channel();
-    api.replays.call((RoomId(id), Box::new(|path| drop(reply.send(path)))));
+/// Download a room's replay
+///
+/// A running room's is up to a second old, with no spectators' delay.
+#[utoipa::path(
+    get,
+    path = "/v1/rooms/{id}/replay",
+    params(PathId),
+    responses((status = 200, description = "The file.", content_type = "application/octet-stream")),
+)]
+pub async fn read_replay(
+    State(api): State<Api>,
+    PathId(id): PathId,
+) -> Result<impl IntoResponse, Problem> {
+    let (reply, path) = promise();
+    api.replays.call((RoomId(id), Box::new(|path| reply.send(path))));
     let failed = |error: std::io::Error| match error.kind() {
         ErrorKind::NotFound => Problem::missing("replay of a room", id),
-        _ => Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error),
+        _ => Problem::unavailable("store", error),
     };
-    let file = tokio::fs::File::open(path.await.map_err(Problem::busy)?).await.map_err(failed)?;
+    let file = tokio::fs::File::open(path.get().await?).await.map_err(failed)?;
     let len = file.metadata().await.map_err(failed)?.len();
     let headers = [
         (header::CONTENT_TYPE, "application/octet-stream".into()),
@@ -125,6 +221,16 @@ pub async fn replay(State(api): State<Api>, Id(id): Id) -> Result<impl IntoRespo
     ];
     let chunks = ReaderStream::with_capacity(file.take(len), 64 * 1024);
     Ok((headers, axum::body::Body::from_stream(chunks)))
+}
+
+async fn fetch(api: &Api, id: u64) -> Result<Room, Problem> {
+    api.read(move |store| store.room(RoomId(id))).await?.ok_or_else(|| Problem::missing("room", id))
+}
+
+fn is_as_asked(Room { outline, seats, .. }: &Room, request: &RoomRequest) -> bool {
+    let asked = request.seats.iter().map(|seat| (seat.zone.0, seat.player.to_string(), seat.side));
+    (&outline.r#type, &outline.version) == (&request.room_type, &request.version)
+        && asked.eq(seats.iter().map(|seat| (seat.zone, seat.player.clone(), seat.side)))
 }
 
 fn read_request(room: NewRoom) -> Result<RoomRequest, Problem> {
@@ -144,38 +250,4 @@ fn read_request(room: NewRoom) -> Result<RoomRequest, Problem> {
     }
     let [key, version] = [room.key, room.version].map(|text| text.map(|it| it.0));
     Ok(RoomRequest { key, room_type: room.r#type, version, seats })
-}
-
-fn state(room: &RoomEntry) -> &'static str {
-    STATES[match &room.state {
-        RoomState::Open(Stage::Waiting) => 0,
-        RoomState::Open(Stage::Running) => 1,
-        RoomState::Open(Stage::Settling) => 2,
-        RoomState::Ended(result) if result.verdict.is_some() => 3,
-        RoomState::Ended(_) => 4,
-    }]
-}
-
-/// What a list has of a room: no token, and nothing that grows with its seats.
-fn outline(room: &RoomEntry) -> Value {
-    json!({
-        "id": room.id.to_string(),
-        "key": room.request.key,
-        "type": room.request.room_type,
-        "version": room.request.version,
-        "state": state(room),
-    })
-}
-
-fn describe(room: &RoomEntry) -> Value {
-    let seats = room.request.seats.iter().zip(&room.tokens).map(|(seat, token)| {
-        json!({ "zone": seat.zone.0, "player": seat.player.to_string(), "side": seat.side, "token": token })
-    });
-    let mut json = outline(room);
-    json["seats"] = seats.collect();
-    json["result"] = match &room.state {
-        RoomState::Open(_) => Value::Null,
-        RoomState::Ended(result) => results::describe(result, &room.request.seats),
-    };
-    json
 }

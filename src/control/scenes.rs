@@ -1,37 +1,97 @@
-//! `/v1/scenes`, and reloading the tables.
+//! `/v1/scenes`.
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 use tickshard_proto::InstanceId;
+use utoipa::{IntoParams, ToSchema};
 
-use super::Api;
-use super::body::{Body, Id, Message};
-use super::page::Page;
+use super::api::Api;
+use super::body::{Body, PathId, Query};
 use super::problem::Problem;
-use crate::channel::Instance;
+use super::values::{Id, Limit, Message, turn_page};
+use crate::store::records::Place;
 use crate::world::{Entry, Label};
 
-pub async fn list(State(api): State<Api>, page: Page) -> Result<Json<Value>, Problem> {
-    if page.state.is_some() {
-        return Err(Problem::invalid("state", "scenes have no state to choose by"));
-    }
-    let after = InstanceId(page.after.unwrap_or(0));
-    let listed = api
-        .ask(move |world, _| page.of("scenes", "instance", world.instances(after).map(describe)));
-    Ok(Json(listed.await?))
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Listing {
+    /// An earlier page's `next`.
+    after: Option<Id>,
+    limit: Option<Limit>,
 }
 
-pub async fn close(State(api): State<Api>, Id(id): Id) -> Result<StatusCode, Problem> {
+#[derive(Serialize, ToSchema)]
+pub struct Scenes {
+    scenes: Vec<Scene>,
+    /// Null on the last page.
+    next: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Scene {
+    #[serde(flatten)]
+    place: Place,
+    name: String,
+    kind: &'static str,
+    shard: usize,
+    /// Taken or held.
+    places: usize,
+    capacity: u32,
+    closing: bool,
+    /// One of these says whose copy it is, if it is anyone's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    guild: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    team: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    player: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+}
+
+/// List the open instances
+#[utoipa::path(get, path = "/v1/scenes", params(Listing), responses((status = 200, description = "A page.", body = Scenes)))]
+pub async fn list_scenes(
+    State(api): State<Api>,
+    Query(asked): Query<Listing>,
+) -> Result<Json<Scenes>, Problem> {
+    let (after, limit) =
+        (InstanceId(asked.after.map_or(0, |id| id.0)), Limit::or_default(asked.limit));
+    let mut scenes: Vec<_> = api
+        .ask(move |world, _| world.instances(after).take(limit + 1).map(describe).collect())
+        .await?;
+    Ok(Json(Scenes { next: turn_page(&mut scenes, limit, |scene| &scene.place.instance), scenes }))
+}
+
+/// Close an instance
+#[utoipa::path(
+    delete,
+    path = "/v1/scenes/{id}",
+    params(PathId),
+    responses((status = 204, description = "Its players are on their way to their last main scenes.")),
+)]
+pub async fn close_scene(
+    State(api): State<Api>,
+    PathId(id): PathId,
+) -> Result<StatusCode, Problem> {
     let closed = api.ask(move |world, now| world.close_instance(now, InstanceId(id))).await?;
     closed.then_some(StatusCode::NO_CONTENT).ok_or_else(|| Problem::missing("instance", id))
 }
 
+/// Send a message to all in an instance
+#[utoipa::path(
+    post,
+    path = "/v1/scenes/{id}/message",
+    params(PathId),
+    request_body = Message,
+    responses((status = 204, description = "It is on its way.")),
+)]
 pub async fn announce(
     State(api): State<Api>,
-    Id(id): Id,
+    PathId(id): PathId,
     Body(body): Body<Message>,
 ) -> Result<StatusCode, Problem> {
     let (kind, data) = body.read()?;
@@ -39,33 +99,26 @@ pub async fn announce(
     Ok(StatusCode::NO_CONTENT)
 }
 
-pub async fn reload(State(api): State<Api>) -> Result<StatusCode, Problem> {
-    let config = api.config.clone();
-    let read = tokio::task::spawn_blocking(move || config.read_tables_again()).await;
-    let read = read.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
-    let tables = read.map_err(|error| Problem::new(StatusCode::UNPROCESSABLE_ENTITY, error))?;
-    api.ask(|world, _| world.reload(tables)).await?;
-    Ok(StatusCode::NO_CONTENT)
-}
-
-pub fn describe_instance(Instance { id, zone, scene, line }: Instance) -> Value {
-    json!({ "instance": id.to_string(), "zone": zone.0, "scene": scene.0, "line": (line != 0).then_some(line) })
-}
-
-fn describe(entry: &Entry) -> Value {
-    let mut scene = describe_instance(entry.instance);
-    scene["name"] = entry.settings.name.clone().into();
-    scene["kind"] = entry.settings.kind.word().into();
-    scene["shard"] = entry.shard.into();
-    scene["places"] = entry.places.len().into();
-    scene["capacity"] = entry.settings.capacity.into();
-    scene["closing"] = entry.closing.into();
+fn describe(entry: &Entry) -> Scene {
+    let (mut guild, mut team, mut player, mut key) = Default::default();
     match &entry.label {
-        Label::Guild(guild) => scene["guild"] = guild.to_string().into(),
-        Label::Team(team) => scene["team"] = team.0.to_string().into(),
-        Label::Player(player) => scene["player"] = player.to_string().into(),
-        Label::Key(key) => scene["key"] = key.clone().into(),
+        Label::Guild(id) => guild = Some(id.to_string()),
+        Label::Team(id) => team = Some(id.0.to_string()),
+        Label::Player(id) => player = Some(id.to_string()),
+        Label::Key(text) => key = Some(text.clone()),
         Label::Line(_) | Label::Single(_) => {}
     }
-    scene
+    Scene {
+        place: entry.instance.into(),
+        name: entry.settings.name.clone(),
+        kind: entry.settings.kind.word(),
+        shard: entry.shard,
+        places: entry.places.len(),
+        capacity: entry.settings.capacity,
+        closing: entry.closing,
+        guild,
+        team,
+        player,
+        key,
+    }
 }

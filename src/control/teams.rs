@@ -5,23 +5,29 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 use tickshard_proto::{PlayerId, ZoneId};
 
-use super::Api;
-use super::body::{Body, Id};
+use utoipa::ToSchema;
+
+use super::api::Api;
+use super::body::{Body, PathId};
 use super::problem::Problem;
+use super::values::Id;
 use crate::scene::TeamId;
 use crate::world::{Mount, Team};
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object with `members`")]
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct NewTeam {
+    #[schema(default = 1)]
     zone: Option<u32>,
+    /// The default is the first member.
     leader: Option<Id>,
+    #[schema(min_items = 1, max_items = 10)]
     members: Vec<Id>,
     #[serde(default)]
     mounts: Vec<NewMount>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = "an object with `driver` and `passenger`")]
 struct NewMount {
     driver: Id,
@@ -30,9 +36,11 @@ struct NewMount {
     driver_goes_alone: bool,
 }
 
-pub async fn put(
+/// Create or replace a team
+#[utoipa::path(put, path = "/v1/teams/{id}", params(PathId), request_body = NewTeam, responses((status = 204, description = "It is set.")))]
+pub async fn put_team(
     State(api): State<Api>,
-    Id(id): Id,
+    PathId(id): PathId,
     Body(body): Body<NewTeam>,
 ) -> Result<StatusCode, Problem> {
     let NewTeam { zone, leader, members, mounts } = body;
@@ -74,11 +82,16 @@ pub async fn put(
     };
     api.ask(move |world, _| world.set_team(TeamId(id), team))
         .await?
-        .map_err(|it| Problem::from(it).at("members"))?;
+        .map_err(|it| Problem::refused(it, "members"))?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-pub async fn delete(State(api): State<Api>, Id(id): Id) -> Result<StatusCode, Problem> {
+/// Dissolve a team
+#[utoipa::path(delete, path = "/v1/teams/{id}", params(PathId), responses((status = 204, description = "It is gone.")))]
+pub async fn delete_team(
+    State(api): State<Api>,
+    PathId(id): PathId,
+) -> Result<StatusCode, Problem> {
     let removed = api.ask(move |world, _| world.remove_team(TeamId(id))).await?;
     removed.then_some(StatusCode::NO_CONTENT).ok_or_else(|| Problem::missing("team", id))
 }

@@ -75,6 +75,7 @@ impl Target {
             "--listen=127.0.0.1:0",
             "--admin=127.0.0.1:0",
             "--stop-with-parent",
+            "--drain-s=0",
         ]);
         command.arg("--data").arg(folder.path());
         command.arg("--ready-file").arg(&ready_file).stdin(Stdio::null()).stdout(Stdio::null());

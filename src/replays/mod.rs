@@ -1,10 +1,11 @@
 //! The replay files: written as the shards hand their rooms' logs over, read back for clients that
-//! need what a room has forgotten, and removed by age and total size.
+//! need what a room has forgotten, and removed by age, by total size, and when the disk runs out.
 //!
 //! All of it may block on the disk, so it has a thread of its own. It shares only two message types
 //! with the rooms.
 
 mod recording;
+mod seal;
 mod shelf;
 
 use std::fs::File;
@@ -14,31 +15,48 @@ use std::time::Duration;
 
 use ahash::AHashMap;
 use tickshard_proto::RoomId;
+use tickshard_proto::wire::End;
 
 use crate::config::Retention;
 use crate::room::{FromReplays, ToReplays};
+use crate::space::Space;
 use recording::Recording;
 use shelf::Shelf;
+
+const FOLDER: &str = "replays";
+
+/// Ends the replay of a room that was open at a crash, and returns how many frames it has.
+pub fn seal(data: &Path, room: RoomId, end: &End) -> u32 {
+    seal::seal(&shelf::path(&data.join(FOLDER), room), end).unwrap_or_else(|error| {
+        if error.kind() != io::ErrorKind::NotFound {
+            tracing::warn!(%room, %error, "cannot end a replay");
+        }
+        0
+    })
+}
 
 pub struct Replays {
     shelf: Shelf,
     open: AHashMap<RoomId, Recording>,
     open_bytes: u64,
+    /// False while what is left of the disk is for the store.
+    has_space: bool,
 }
 
 impl Replays {
     /// Makes the folder `replays` in `data` if it is not there, and takes stock of it.
     pub fn open(data: &Path, retention: Retention) -> io::Result<Self> {
         Ok(Self {
-            shelf: Shelf::open(data.join("replays"), retention)?,
+            shelf: Shelf::open(data.join(FOLDER), retention)?,
             open: AHashMap::new(),
             open_bytes: 0,
+            has_space: true,
         })
     }
 
     /// Where a room's replay is, if it has one.
     pub fn path(&self, room: RoomId) -> PathBuf {
-        self.shelf.path(room)
+        shelf::path(&self.shelf.folder, room)
     }
 
     /// Does what a shard asks. The wall clock, `since_1970`, serves retention alone.
@@ -69,12 +87,28 @@ impl Replays {
         }
     }
 
-    /// Removes the replays of ended rooms that are too old, or too much beside the newer ones.
-    pub fn tidy(&mut self, since_1970: Duration) {
-        self.shelf.tidy(since_1970, self.open_bytes);
+    /// Removes the replays of ended rooms that are too old, too much beside the newer ones, or in the
+    /// way on a disk with this `space`. If that does not free enough, no more is written.
+    pub fn tidy(&mut self, since_1970: Duration, space: Option<Space>) {
+        let lacking = space.map_or(0, Space::lacking);
+        let freed = self.shelf.tidy(since_1970, self.open_bytes, lacking);
+        if lacking > 0 && freed > 0 {
+            tracing::warn!(
+                bytes = freed,
+                "the data disk is nearly full; the oldest replays were removed"
+            );
+        }
+        self.has_space = freed >= lacking || space.is_none_or(Space::takes_replays);
+    }
+
+    pub fn space(&self) -> Option<Space> {
+        Space::of(&self.shelf.folder).ok()
     }
 
     fn append(&mut self, room: RoomId, offset: u64, log: &[u8]) -> io::Result<()> {
+        if !self.has_space && (offset == 0 || self.open.contains_key(&room)) {
+            return Err(io::Error::other("the data disk is nearly full"));
+        }
         if offset == 0 {
             self.open.insert(room, Recording::new(File::create_new(self.path(room))?));
         }

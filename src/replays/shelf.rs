@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use tickshard_proto::RoomId;
@@ -22,10 +22,14 @@ struct Kept {
 }
 
 pub struct Shelf {
-    folder: PathBuf,
+    pub folder: PathBuf,
     retention: Retention,
     kept: VecDeque<Kept>,
     bytes: u64,
+}
+
+pub fn path(folder: &Path, room: RoomId) -> PathBuf {
+    folder.join(format!("{room}.replay"))
 }
 
 impl Shelf {
@@ -37,7 +41,7 @@ impl Shelf {
         for entry in std::fs::read_dir(&shelf.folder)? {
             let path = entry?.path();
             let room = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok()).map(RoomId);
-            if let Some(room) = room.filter(|&room| shelf.path(room) == path)
+            if let Some(room) = room.filter(|&room| self::path(&shelf.folder, room) == path)
                 && let Ok(file) = path.metadata()
             {
                 let ended = file.modified()?.duration_since(SystemTime::UNIX_EPOCH);
@@ -48,31 +52,34 @@ impl Shelf {
         Ok(shelf)
     }
 
-    pub fn path(&self, room: RoomId) -> PathBuf {
-        self.folder.join(format!("{room}.replay"))
-    }
-
     pub fn add(&mut self, room: RoomId, ended: Duration, bytes: u64) {
         let bytes = bytes.max(1).next_multiple_of(BLOCK_BYTES);
         self.bytes += bytes;
         self.kept.push_back(Kept { ended, room, bytes });
     }
 
-    /// `open_bytes`, of rooms that still need their replays, count toward the total too.
-    pub fn tidy(&mut self, since_1970: Duration, open_bytes: u64) {
+    /// `open_bytes`, of rooms that still need their replays, count toward the total too. It
+    /// frees at least `lacking` bytes if it can, and returns how many it did.
+    pub fn tidy(&mut self, since_1970: Duration, open_bytes: u64, lacking: u64) -> u64 {
+        let before = self.bytes;
         let age = Duration::from_secs(u64::from(self.retention.keep_days) * 86_400);
         let total = u64::from(self.retention.total_mib) << 20;
         for _ in 0..REMOVALS {
-            let goes = |it: &&Kept| it.ended + age <= since_1970 || self.bytes + open_bytes > total;
-            let Some(&Kept { room, bytes, .. }) = self.kept.front().filter(goes) else { return };
+            let goes = |it: &&Kept| {
+                it.ended + age <= since_1970
+                    || self.bytes + open_bytes > total
+                    || before - self.bytes < lacking
+            };
+            let Some(&Kept { room, bytes, .. }) = self.kept.front().filter(goes) else { break };
             self.kept.pop_front();
             self.bytes -= bytes;
-            match std::fs::remove_file(self.path(room)) {
+            match std::fs::remove_file(path(&self.folder, room)) {
                 Err(error) if error.kind() != io::ErrorKind::NotFound => {
                     tracing::warn!(%room, %error, "cannot remove an old replay");
                 }
                 _ => {}
             }
         }
+        before - self.bytes
     }
 }

@@ -17,7 +17,7 @@ pub struct Attendance {
     /// The frames in which it was away, dropped or offline.
     pub frames_away: u32,
     /// What its present client has run, or an arena's has had of snapshots, and when that last rose.
-    frames_run: u32,
+    pub frames_run: u32,
     ran_at: Duration,
     acked: u64,
     pub acked_at: Duration,

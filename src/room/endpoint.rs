@@ -30,6 +30,9 @@ pub enum News {
     RulesPanicked(String),
     RulesOverran(String),
     Left(SeatId),
+    /// Nobody is told of it until the room hears whether it is stored.
+    Result(Box<super::RoomResult>),
+    Ended,
 }
 
 /// The two ends of a datagram.

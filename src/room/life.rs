@@ -1,4 +1,4 @@
-//! The life of a room: waiting, running, settling, and every way in which it ends.
+//! The life of a room: waiting, running, storing its result, settling, and every way in which it ends.
 //!
 //! Every time-out counts the room's own ticks, so a stall of the server counts against nobody.
 
@@ -7,8 +7,13 @@ use std::time::Duration;
 use tickshard_proto::Time;
 use tickshard_proto::wire::{self, End, EndReason, Presence};
 
-use super::{Endpoint, Game, Lockstep, Room, RoomResult, Seat};
+use super::{Endpoint, Game, Lockstep, News, Room, RoomResult, Seat, Stage};
 use crate::rules::guarded;
+
+/// A store that takes longer than this over a result counts as failing.
+const STORE_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a room that was stopped with a verdict in hand takes to tell it.
+const LAST_WORDS: Duration = Duration::from_millis(200);
 
 /// Each time is an age of the room.
 pub enum Phase {
@@ -18,11 +23,18 @@ pub enum Phase {
     Running {
         started: Duration,
     },
-    Settling {
+    /// It has its result, which no client may know yet.
+    Storing {
         since: Duration,
-        verdict: wire::Verdict,
+        stage: Stage,
+        end: End,
+        /// With how long the seats get to acknowledge it.
+        verdict: Option<(wire::Verdict, Duration)>,
     },
-    /// It has its result, but its spectators have yet to see the end.
+    Settling {
+        until: Duration,
+    },
+    /// It has ended, but its spectators have yet to see the end.
     Showing {
         since: Duration,
         end: End,
@@ -33,13 +45,21 @@ pub enum Phase {
 impl Room {
     /// One tick of the life cycle, which closes a frame if the room is running.
     pub(super) fn step(&mut self, now: Time, endpoint: &mut Endpoint) {
-        let mut end = None;
-        if let Phase::Waiting { first_came } = self.phase {
-            end = self.wait(now, first_came, endpoint);
+        if let Phase::Waiting { first_came } = self.phase
+            && let Some(end) = self.wait(now, first_came, endpoint)
+        {
+            self.decide(end, None, endpoint);
         }
         match self.phase {
-            Phase::Running { started } => end = self.run(now, started, endpoint).err(),
-            Phase::Settling { since, .. } => {
+            Phase::Running { started } => match self.run(now, started, endpoint) {
+                Ok(None) => {}
+                Ok(verdict) => self.decide(finished(), verdict, endpoint),
+                Err(end) => self.decide(end, None, endpoint),
+            },
+            Phase::Storing { since, .. } if self.age - since >= STORE_PATIENCE => {
+                self.tell_result(now, false, endpoint)
+            }
+            Phase::Settling { until } => {
                 let told = |seat: &Seat| {
                     !seat.is_awaited()
                         || match &self.game {
@@ -47,14 +67,11 @@ impl Room {
                             Game::Arena(arena) => arena.has_told(seat.id, seat.acked()),
                         }
                 };
-                if self.seats.iter().all(told) || self.age - since >= self.settings.settle_timeout {
-                    end = Some(finished());
+                if self.seats.iter().all(told) || self.age >= until {
+                    self.end(now, finished(), endpoint);
                 }
             }
-            Phase::Waiting { .. } | Phase::Showing { .. } | Phase::Ended(_) => {}
-        }
-        if let Some(end) = end {
-            self.end(now, end, endpoint);
+            _ => {}
         }
         if let Phase::Showing { since, end } = &self.phase
             && !self.is_watched(*since)
@@ -99,18 +116,19 @@ impl Room {
         None
     }
 
-    fn run(&mut self, now: Time, started: Duration, endpoint: &mut Endpoint) -> Result<(), End> {
+    fn run(
+        &mut self,
+        now: Time,
+        started: Duration,
+        endpoint: &mut Endpoint,
+    ) -> Result<Option<wire::Verdict>, End> {
         self.update_presence(now, endpoint);
         self.reason_to_abort(started).map_or(Ok(()), Err)?;
         let Self { seats, history, settings, age, .. } = self;
-        let verdict = match &mut self.game {
-            Game::Lockstep(lockstep) => lockstep.run(seats, *age, history, settings, endpoint),
-            Game::Arena(arena) => arena.run(history, settings, endpoint)?,
-        };
-        if let Some(verdict) = verdict {
-            self.phase = Phase::Settling { since: self.age, verdict };
+        match &mut self.game {
+            Game::Lockstep(lockstep) => Ok(lockstep.run(seats, *age, history, settings, endpoint)),
+            Game::Arena(arena) => arena.run(history, settings, endpoint),
         }
-        Ok(())
     }
 
     fn update_presence(&mut self, now: Time, endpoint: &mut Endpoint) {
@@ -172,10 +190,11 @@ impl Room {
 
     /// Ends the room from outside. One that has its verdict counts as finished.
     pub fn stop(&mut self, now: Time, end: End, endpoint: &mut Endpoint) {
-        match self.phase {
-            Phase::Showing { .. } | Phase::Ended(_) => {}
+        match &mut self.phase {
+            Phase::Waiting { .. } | Phase::Running { .. } => self.decide(end, None, endpoint),
+            Phase::Storing { verdict: Some((_, patience)), .. } => *patience = LAST_WORDS,
             Phase::Settling { .. } => self.end(now, finished(), endpoint),
-            _ => self.end(now, end, endpoint),
+            Phase::Storing { .. } | Phase::Showing { .. } | Phase::Ended(_) => {}
         }
     }
 
@@ -183,40 +202,61 @@ impl Room {
     pub fn shut_down(&mut self, now: Time, endpoint: &mut Endpoint) {
         let end = End::new(EndReason::Shutdown, "the server is stopping");
         self.stop(now, end.clone(), endpoint);
+        self.tell_result(now, false, endpoint);
+        self.stop(now, end.clone(), endpoint);
         self.close(now, &end, endpoint);
     }
 
-    /// Tells every seat, and makes the result.
-    fn end(&mut self, now: Time, end: End, endpoint: &mut Endpoint) {
-        // The text of a panic may quote what no client is to see.
-        let told = match end.reason() {
-            EndReason::RulesFailed => End::new(end.reason(), "the room's rules have failed"),
-            _ => end.clone(),
+    /// Lets the seats know the result, unless they do.
+    pub fn tell_result(&mut self, now: Time, stored: bool, endpoint: &mut Endpoint) {
+        let Phase::Storing { end, verdict, .. } = &mut self.phase else { return };
+        let Some((verdict, patience)) = verdict.take() else {
+            let end = end.clone();
+            return self.end(now, end, endpoint);
         };
-        let showing = Phase::Showing { since: self.age, end: told.clone() };
-        let verdict = match std::mem::replace(&mut self.phase, showing) {
-            Phase::Settling { verdict, .. } => Some(verdict),
-            _ => None,
-        };
-        let mut desyncs = Vec::new();
+        let verdict = wire::Verdict { unstored: !stored, ..verdict };
         match &mut self.game {
-            Game::Lockstep(lockstep) => {
-                lockstep.compare_checks(&mut self.seats, true, endpoint);
-                desyncs = std::mem::take(&mut lockstep.checks.desyncs);
-            }
-            Game::Arena(arena) if arena.ticks() > 0 && end.reason() != EndReason::RulesFailed => {
-                arena.note_state(&mut self.history)
-            }
-            Game::Arena(_) => {}
+            Game::Lockstep(lockstep) => lockstep.conclude(verdict, &mut self.history, endpoint),
+            Game::Arena(arena) => arena.conclude(verdict),
+        }
+        self.phase = Phase::Settling { until: self.age + patience };
+    }
+
+    /// Makes the result, which nothing changes from here on.
+    fn decide(&mut self, end: End, verdict: Option<wire::Verdict>, endpoint: &mut Endpoint) {
+        let (mut frames, mut desyncs) = (self.game.frames(), Vec::new());
+        if let Game::Lockstep(lockstep) = &mut self.game {
+            lockstep.compare_checks(&mut self.seats, true, endpoint);
+            desyncs = std::mem::take(&mut lockstep.checks.desyncs);
+            frames += u32::from(verdict.is_some());
+        }
+        self.phase = Phase::Storing {
+            since: self.age,
+            stage: self.stage().filter(|_| verdict.is_none()).unwrap_or(Stage::Settling),
+            end: end.clone(),
+            verdict: verdict.clone().map(|verdict| (verdict, self.settings.settle_timeout)),
+        };
+        let seats = self.seats.iter_mut().map(|seat| seat.take_result(self.settings.frame_hz));
+        let result = RoomResult { end, frames, verdict, seats: seats.collect(), desyncs };
+        endpoint.news.push(News::Result(Box::new(result)));
+    }
+
+    /// Finishes the replay, and ends every seat's link.
+    fn end(&mut self, now: Time, end: End, endpoint: &mut Endpoint) {
+        let has_failed = end.reason() == EndReason::RulesFailed;
+        if let Game::Arena(arena) = &self.game
+            && arena.ticks() > 0
+            && !has_failed
+        {
+            arena.note_state(&mut self.history);
         }
         self.history.finish(&end, endpoint);
-        let seats = self.seats.iter_mut().map(|seat| {
-            seat.door.end_link(now, told.clone(), endpoint);
-            seat.take_result(self.settings.frame_hz)
-        });
-        let (seats, frames) = (seats.collect(), self.game.frames());
-
-        self.result = Some(Box::new(RoomResult { end, frames, verdict, seats, desyncs }));
+        // The text of a panic may quote what no client is to see.
+        let end =
+            if has_failed { End::new(end.reason(), "the room's rules have failed") } else { end };
+        self.seats.iter_mut().for_each(|seat| seat.door.end_link(now, end.clone(), endpoint));
+        self.phase = Phase::Showing { since: self.age, end };
+        endpoint.news.push(News::Ended);
     }
 
     /// Frees all but what it takes to tell a latecomer. A spectator who is still there is told `why`.

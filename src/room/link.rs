@@ -99,6 +99,10 @@ impl SeatLink {
         self.link.round_trip()
     }
 
+    pub fn loss(&self) -> f32 {
+        self.link.loss()
+    }
+
     pub fn is_ended(&self) -> bool {
         self.end.is_some()
     }

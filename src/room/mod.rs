@@ -8,6 +8,7 @@ mod attendance;
 mod door;
 mod endpoint;
 mod gallery;
+mod glance;
 mod history;
 mod life;
 mod link;
@@ -25,6 +26,7 @@ use tickshard_proto::{PlayerId, RoomId, SeatAddress, SeatId, Secret, Time, ZoneI
 
 pub use arena::Rerun;
 pub use endpoint::{Datagrams, Endpoint, News, Route};
+pub use glance::Glance;
 pub use history::{FromReplays, ToReplays};
 pub use lockstep::{Camp, Desync};
 pub use result::{Exit, RoomResult, SeatResult};
@@ -111,7 +113,6 @@ pub struct Room {
     /// The time that its ticks have covered.
     age: Duration,
     cadence: Cadence,
-    result: Option<Box<RoomResult>>,
 }
 
 impl Room {
@@ -163,7 +164,6 @@ impl Room {
             age: Duration::ZERO,
             cadence: Cadence::new(start, settings.frame_hz),
             settings,
-            result: None,
         }
     }
 
@@ -172,14 +172,10 @@ impl Room {
         match self.phase {
             Phase::Waiting { .. } => Some(Stage::Waiting),
             Phase::Running { .. } => Some(Stage::Running),
+            Phase::Storing { stage, .. } => Some(stage),
             Phase::Settling { .. } => Some(Stage::Settling),
             Phase::Showing { .. } | Phase::Ended(_) => None,
         }
-    }
-
-    /// The result, once, after the room has ended.
-    pub fn take_result(&mut self) -> Option<Box<RoomResult>> {
-        self.result.take()
     }
 
     pub fn seats(&self) -> usize {
@@ -336,7 +332,7 @@ impl Room {
 
     fn send(&mut self, now: Time, endpoint: &mut Endpoint) {
         let whole = Mark { offset: self.history.log.end(), frames: self.game.frames() };
-        let waiting = matches!(self.phase, Phase::Waiting { .. });
+        let waiting = self.stage() == Some(Stage::Waiting);
         let mut lobby = Vec::new();
         if !waiting {
             self.history.mark(whole);

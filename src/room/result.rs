@@ -39,12 +39,3 @@ pub enum Exit {
     /// It fell behind or silent.
     Dropped,
 }
-
-impl RoomResult {
-    /// About how much memory it takes.
-    pub fn bytes(&self) -> usize {
-        let reports = self.seats.iter().flat_map(|seat| &seat.report).map(Bytes::len);
-        let camps = self.desyncs.iter().map(|desync| desync.camps.len());
-        reports.sum::<usize>() + 256 * camps.sum::<usize>()
-    }
-}

@@ -24,10 +24,15 @@ impl<C> Handle<C> {
     }
 
     /// Queues `call`. If the thread is swamped or gone, it is dropped uncalled.
-    pub fn call(&self, call: C) -> bool {
-        let queued = self.calls.try_send(call).is_ok();
+    pub fn call(&self, call: C) {
+        self.calls.try_send(call).ok();
         self.thread.unpark();
-        queued
+    }
+
+    /// For a call that must not be dropped, from a thread that may block.
+    pub fn call_or_wait(&self, call: C) {
+        self.calls.send(call).ok();
+        self.thread.unpark();
     }
 }
 

@@ -9,6 +9,7 @@ mod epoll;
 mod handle;
 mod replays_thread;
 mod shard_thread;
+mod store_threads;
 mod udp;
 mod uring;
 mod world_thread;
@@ -33,6 +34,7 @@ use crate::entropy::Entropy;
 use crate::replays::Replays;
 use crate::rules::Rules;
 use crate::shard::Shard;
+use crate::store::Store;
 use crate::world::{Call, World};
 use doorbell::Doorbell;
 use shard_thread::ShardThread;
@@ -51,7 +53,7 @@ impl Clock {
     }
 }
 
-/// The wall clock, which only tickets and the age of replays go by.
+/// The wall clock, which only tickets and what is stored go by.
 pub fn since_1970() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
@@ -66,11 +68,12 @@ pub struct Runtime {
     stop: Arc<AtomicBool>,
     doorbells: Vec<Arc<Doorbell>>,
     threads: Vec<JoinHandle<()>>,
-    replays_thread: JoinHandle<()>,
+    /// Those that can be stuck in a disk.
+    disk_threads: Vec<JoinHandle<()>>,
 }
 
 impl Runtime {
-    pub fn start(config: &Config, rules: &Arc<Rules>) -> Result<Self, Error> {
+    pub fn start(config: &Config, rules: &Arc<Rules>, store: &Arc<Store>) -> Result<Self, Error> {
         let cores = usable_cores();
         let shards = config.shards.unwrap_or_else(cores::default_shards).min(MAX_SHARDS as usize);
         let io = choose_io(config.io)?;
@@ -95,9 +98,15 @@ impl Runtime {
         let doorbells = world_ends.iter().map(|ends| ends.doorbell.clone()).collect();
 
         let server = config.advertise.clone().unwrap_or_else(|| listen.to_string());
-        let world = World::new(config, shards, server, entropy()?);
+        let mut world = World::new(config, shards, server, entropy()?);
+        let bars = store
+            .bars(since_1970())
+            .map_err(|error| Error::system("cannot read the store", error))?;
+        bars.into_iter().for_each(|(identity, left)| world.bar(identity, clock.now() + left));
+        let (store_ends, store_threads) = store_threads::channels();
         let (world, thread) =
-            WorldThread::spawn(world, world_ends, clock, stop.clone()).map_err(cannot_start)?;
+            WorldThread::spawn(world, world_ends, store_ends, clock, stop.clone())
+                .map_err(cannot_start)?;
         let mut runtime = Self {
             listen,
             io,
@@ -106,8 +115,11 @@ impl Runtime {
             stop,
             doorbells,
             threads: vec![thread],
-            replays_thread,
+            disk_threads: vec![replays_thread],
         };
+        runtime
+            .disk_threads
+            .extend(store_threads.spawn(store, &runtime.world).map_err(cannot_start)?);
 
         for (index, (port, (inbox, outbox, doorbell, replays))) in
             ports.into_iter().zip(shard_ends).enumerate()
@@ -145,7 +157,7 @@ impl Runtime {
 
     /// False once any of its threads has died.
     pub fn is_running(&self) -> bool {
-        !self.threads.iter().chain([&self.replays_thread]).any(JoinHandle::is_finished)
+        !self.threads.iter().chain(&self.disk_threads).any(JoinHandle::is_finished)
     }
 }
 
@@ -158,10 +170,12 @@ impl Drop for Runtime {
             // A thread that panicked has already said so.
             thread.join().ok();
         }
-        // It may be stuck in a disk, and is then left behind.
+        // One that is stuck is left behind.
         let began = Instant::now();
-        while !self.replays_thread.is_finished() && began.elapsed() < replays_thread::PATIENCE {
-            self.replays_thread.thread().unpark();
+        while let Some(thread) = self.disk_threads.iter().find(|it| !it.is_finished())
+            && began.elapsed() < replays_thread::PATIENCE
+        {
+            thread.thread().unpark();
             std::thread::sleep(Duration::from_millis(1));
         }
     }

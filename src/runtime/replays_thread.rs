@@ -1,5 +1,5 @@
 //! The loop of the thread that keeps the replays. It looks at its channels a few times a second, and
-//! at once when a client is waiting for a page.
+//! at once when a client is waiting for a page or a room has ended.
 
 use std::collections::VecDeque;
 use std::io;
@@ -40,10 +40,12 @@ impl ReplaysEnds {
 
     pub fn flush(&mut self, shard: &mut Shard) {
         let backlog = shard.replays();
-        let urgent = backlog.iter().take(CHANNEL).any(|it| matches!(it, ToReplays::Read { .. }));
+        let urgent = backlog.iter().take(CHANNEL).any(|it| !matches!(it, ToReplays::Append { .. }));
         if pump(backlog, &mut self.requests) && (urgent || self.requests.slots() < CHANNEL / 2) {
             self.thread.unpark();
         }
+        let depth = backlog.len() + CHANNEL - self.requests.slots();
+        shard.depths().to_replays = shard.depths().to_replays.max(depth);
     }
 
     /// Hands over all that a shard which has stopped still has.
@@ -91,6 +93,7 @@ fn run(mut replays: Replays, mut shards: Vec<ShardEnds>, calls: &Receiver<Replay
         let stopped = shards.iter().all(|shard| shard.requests.is_abandoned());
         let calls: Vec<_> = calls.try_iter().take(CHANNEL).collect();
         let now = since_1970();
+        replays.tidy(now, replays.space());
         for shard in &mut shards {
             let requests = std::iter::from_fn(|| shard.requests.pop().ok()).take(CHANNEL);
             shard.backlog.extend(requests.filter_map(|request| replays.serve(now, request)));
@@ -100,7 +103,7 @@ fn run(mut replays: Replays, mut shards: Vec<ShardEnds>, calls: &Receiver<Replay
         if stopped {
             return;
         }
-        replays.tidy(now);
+
         std::thread::park_timeout(IDLE);
     }
 }

@@ -23,7 +23,7 @@ use super::epoll::Epoll;
 use super::handle::pump;
 use super::replays_thread::ReplaysEnds;
 use super::uring::Uring;
-use super::{Clock, cores, udp};
+use super::{CHANNEL, Clock, cores, udp};
 use crate::channel::{ToShard, ToWorld};
 use crate::config::Io;
 use crate::room::Dropped;
@@ -165,6 +165,7 @@ impl<S: Streams> Loop<S> {
     fn drain(&mut self, now: Time, ready: &Ready) -> io::Result<bool> {
         let ShardThread { shard, port, inbox, replays, .. } = &mut self.thread;
         replays.drain(now, shard);
+        shard.depths().to_shard = shard.depths().to_shard.max(inbox.slots());
         // Orders come first, so that a room is open before its first hello is read.
         for order in std::iter::from_fn(|| inbox.pop().ok()).take(ORDERS) {
             shard.obey(now, order);
@@ -228,6 +229,8 @@ impl<S: Streams> Loop<S> {
         if pump(shard.messages(), outbox) {
             world.unpark();
         }
+        let depth = shard.messages().len() + CHANNEL - outbox.slots();
+        shard.depths().to_world = shard.depths().to_world.max(depth);
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! The world's loop. It sleeps until a shard or the control plane has something for it.
+//! The world's loop. It sleeps until a shard, the store or the control plane has something for it.
 
 use std::io;
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use rtrb::{Consumer, Producer};
 
 use super::doorbell::Doorbell;
 use super::handle::{Handle, pump};
+use super::store_threads::StoreEnds;
 use super::{CHANNEL, Clock, since_1970};
 use crate::channel::{ToShard, ToWorld};
 use crate::world::{Call, World};
@@ -29,6 +30,7 @@ pub struct ShardEnds {
 pub struct WorldThread {
     world: World,
     shards: Vec<ShardEnds>,
+    store: StoreEnds,
     calls: Receiver<Call>,
     clock: Clock,
 }
@@ -37,11 +39,12 @@ impl WorldThread {
     pub fn spawn(
         world: World,
         shards: Vec<ShardEnds>,
+        store: StoreEnds,
         clock: Clock,
         stop: Arc<AtomicBool>,
     ) -> io::Result<(Handle<Call>, JoinHandle<()>)> {
         let (sender, calls) = mpsc::sync_channel(CHANNEL);
-        let mut this = Self { world, shards, calls, clock };
+        let mut this = Self { world, shards, store, calls, clock };
         let thread = std::thread::Builder::new().name("world".into()).spawn(move || {
             while !stop.load(Ordering::Relaxed) {
                 std::thread::park_timeout(this.turn());
@@ -52,16 +55,18 @@ impl WorldThread {
 
     /// Returns how long it may sleep. Whoever adds to a channel meanwhile cuts that short.
     fn turn(&mut self) -> Duration {
-        let (now, since_1970) = (self.clock.now(), since_1970());
+        let now = self.clock.now();
+        self.world.since_1970 = since_1970();
         for (index, shard) in self.shards.iter_mut().enumerate() {
             for message in std::iter::from_fn(|| shard.messages.pop().ok()).take(CHANNEL) {
-                self.world.receive(now, since_1970, index, message);
+                self.world.receive(now, index, message);
             }
         }
         for call in self.calls.try_iter().take(CHANNEL) {
             call(&mut self.world, now);
         }
         self.world.run(now);
+        self.store.flush(now, &mut self.world);
 
         let mut sleep = IDLE;
         for (index, shard) in self.shards.iter_mut().enumerate() {

@@ -77,6 +77,10 @@ impl Members {
         self.slots.get(id.index()).is_some_and(Option::is_some)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Member> {
+        self.slots.iter().flatten()
+    }
+
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Member> {
         self.slots.iter_mut().flatten()
     }

@@ -5,6 +5,7 @@
 mod character;
 mod delivery;
 mod figure;
+mod map;
 mod members;
 mod npcs;
 mod post;
@@ -22,6 +23,7 @@ use tickshard_proto::{PlayerId, Time};
 
 pub use character::{Character, Landing, Pose, TeamId};
 pub use delivery::Scratch;
+pub use map::Map;
 pub use members::MemberId;
 pub use npcs::MOST_NPCS;
 pub use profile::Profile;

@@ -44,6 +44,10 @@ impl Npcs {
         self.by_id.len()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Npc> {
+        self.slots.iter().flatten()
+    }
+
     pub fn get(&self, id: NpcId) -> Option<&Npc> {
         self.slots[*self.by_id.get(&id)? as usize].as_ref()
     }

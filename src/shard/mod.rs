@@ -39,7 +39,7 @@ use crate::entropy::Entropy;
 use crate::room::{Datagrams, Endpoint, FromReplays, Route, ToReplays};
 use crate::rules::{Rules, Stopwatch};
 use crate::scene::{MemberId, Scratch};
-use crate::stats::Fault;
+use crate::stats::{Depths, Fault};
 use crate::timing::{Timers, next_step};
 use outbox::Outbox;
 use residents::Resident;
@@ -55,6 +55,10 @@ pub struct Shard {
     rules: Arc<Rules>,
     outbox: Outbox,
     stats_due: Time,
+    /// Counts the times that they were sent.
+    stats_sent: u64,
+    /// The present turn has had a tick.
+    ticked: bool,
     rooms: Rooms,
 
     scenes: SlotMap<SceneKey, Hosted>,
@@ -95,8 +99,10 @@ impl Shard {
     ) -> Self {
         Self {
             limits,
-            outbox: Outbox::default(),
+            outbox: Outbox::new(),
             stats_due: Time::ZERO,
+            stats_sent: 0,
+            ticked: false,
             rules,
             rooms: Rooms::new(index, Endpoint::new(entropy, stopwatch)),
             scenes: SlotMap::default(),
@@ -129,6 +135,20 @@ impl Shard {
             }
             ToShard::Admit(instance, traveller) => self.admit(now, instance, *traveller),
             ToShard::Refuse { parcel, refusal } => self.turn_away(now, *parcel, refusal),
+            ToShard::Dismiss { parcel, refusal, redirect } => {
+                self.dismiss(now, *parcel, &refusal, redirect)
+            }
+            ToShard::MapScene(instance, viewer, asker) => {
+                let map =
+                    self.instances.get(&instance).map(|&key| self.scenes[key].scene.map(viewer));
+                self.outbox.answer(asker, map);
+            }
+            ToShard::GlanceAt(room, asker) => {
+                self.outbox.answer(asker, self.rooms.glance(now, room))
+            }
+            ToShard::TellResult { room, stored } => {
+                self.rooms.tell_result(now, room, stored, &mut self.outbox)
+            }
             ToShard::Player(identity, order) => self.order(now, identity, order),
             ToShard::CloseSeat { room, seat, until } => {
                 self.rooms.close_seat(now, room, seat, until)
@@ -159,19 +179,29 @@ impl Shard {
 
     /// Runs the ticks, sends and timers that are due.
     pub fn run(&mut self, now: Time) {
-        self.rooms.run(now, &mut self.outbox);
+        self.ticked |= self.rooms.run(now, &mut self.outbox);
         self.run_scenes(now);
         self.run_stream_timers(now);
         self.run_resident_timers(now);
         if now >= self.stats_due {
             self.stats_due = next_step(now + Duration::from_nanos(1), STATS_HZ, 1, 0);
             self.send_stats(now);
+            self.send_positions(self.stats_sent);
+            self.stats_sent += 1;
         }
     }
 
     /// How long a turn took, by which the world places new work.
     pub fn worked(&mut self, time: Duration) {
         self.outbox.stats.work += time;
+        if std::mem::take(&mut self.ticked) {
+            self.outbox.stats.histograms.tick_time.record(time);
+        }
+    }
+
+    /// For the runtime to raise.
+    pub fn depths(&mut self) -> &mut Depths {
+        &mut self.outbox.stats.depths
     }
 
     /// Who is in which scene, in no order.
@@ -258,8 +288,10 @@ impl Shard {
         stats.players = self.residents.len() as u64;
         stats.scenes = self.scenes.len() as u64;
         stats.rooms = self.rooms.live as u64;
+        stats.seats = self.rooms.live_seats as u64;
         if !self.outbox.is_congested() {
             self.outbox.send(ToWorld::Stats(Box::new(self.outbox.stats.clone())));
+            self.outbox.stats.depths = Depths::default();
         }
     }
 }

@@ -2,18 +2,16 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Display;
-use std::net::SocketAddr;
 
 use tickshard_proto::Time;
 
-use crate::channel::{BACKLOG, Identity, Notice, ToWorld};
+use crate::channel::{About, Asker, BACKLOG, Notice, ToWorld};
 use crate::stats::{Fault, Stats};
 use crate::timing::{Bucket, Rate};
 
 /// Log lines for each kind of fault.
 const NOTICES: Rate = Rate { per_s: 1, burst: 32 };
 
-#[derive(Default)]
 pub struct Outbox {
     pub messages: VecDeque<ToWorld>,
     pub stats: Stats,
@@ -22,8 +20,18 @@ pub struct Outbox {
 }
 
 impl Outbox {
+    pub fn new() -> Self {
+        let stats =
+            Stats { faults: Fault::ALARMING.map(|fault| (fault, 0)).into(), ..Stats::default() };
+        Self { messages: VecDeque::new(), stats, throttles: BTreeMap::new() }
+    }
+
     pub fn send(&mut self, message: ToWorld) {
         self.messages.push_back(message);
+    }
+
+    pub fn answer<T: Send + 'static>(&mut self, asker: Asker<T>, answer: Option<T>) {
+        self.send(ToWorld::Answer(Box::new(|| asker(answer))));
     }
 
     /// Whether the world is so far behind that it should be given nothing that can be left out.
@@ -36,7 +44,7 @@ impl Outbox {
         &mut self,
         now: Time,
         fault: Fault,
-        (peer, player): (Option<SocketAddr>, Option<Identity>),
+        about: impl Into<About>,
         detail: impl Display,
     ) {
         *self.stats.faults.entry(fault).or_default() += 1;
@@ -50,6 +58,11 @@ impl Outbox {
             return;
         }
         let (detail, suppressed) = (detail.to_string(), std::mem::take(suppressed));
-        self.send(ToWorld::Notice(Box::new(Notice { fault, detail, peer, player, suppressed })));
+        self.send(ToWorld::Notice(Box::new(Notice {
+            fault,
+            detail,
+            about: about.into(),
+            suppressed,
+        })));
     }
 }

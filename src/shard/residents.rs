@@ -9,18 +9,24 @@ use tickshard_proto::{InstanceId, Time};
 
 use super::scenes::Standing;
 use super::streams::Stage;
-use super::{Shard, StreamId};
+use super::{STATS_HZ, Shard, StreamId};
 use crate::channel::{Identity, Order, Parcel, Session, ToWorld, Traveller, gone};
 use crate::config::Interest;
+use crate::scene::Pose;
 
 /// How long a player whose stream dropped stays in its scene.
 const GRACE: Duration = Duration::from_secs(15);
+
+/// Each player's position is stored this often.
+const SAVE_EVERY_S: u64 = 30;
 
 pub struct Resident {
     pub at: Standing,
     pub session: Session,
     /// The world has a request of its client's that it has not answered.
     pub asking: bool,
+    /// As the world was last told it.
+    saved: Option<Pose>,
 }
 
 impl Shard {
@@ -38,7 +44,8 @@ impl Shard {
             hosted.scene.detach(now, at.member);
             self.resident_timers.set(until, identity);
         }
-        let twin = self.residents.insert(identity, Resident { at, session, asking: false });
+        let twin =
+            self.residents.insert(identity, Resident { at, session, asking: false, saved: None });
         assert!(twin.is_none(), "a player is in one scene");
         self.consult_about(now, at, |rules, scene, player| rules.entered(scene, player));
         if let Some(parcel) = parcel {
@@ -51,7 +58,7 @@ impl Shard {
         let Some(resident) = self.residents.get_mut(&identity) else {
             return match order {
                 Order::Resume(parcel, _) => self.turn_away(now, *parcel, gone()),
-                Order::Locate(locator) => self.outbox.send(ToWorld::Located(locator, None)),
+                Order::Locate(locator) => self.outbox.answer(locator, None),
                 _ => {}
             };
         };
@@ -94,7 +101,7 @@ impl Shard {
                 let pose = scene.pose(at.member);
                 let found =
                     (self.scenes[at.scene].instance, pose, resident.session.dropped.is_some());
-                self.outbox.send(ToWorld::Located(locator, Some(found)));
+                self.outbox.answer(locator, Some(found));
             }
         }
     }
@@ -113,6 +120,26 @@ impl Shard {
     pub(super) fn strand(&mut self, now: Time, mut traveller: Box<Traveller>, reason: Reason) {
         traveller.session.dropped = Some((now + GRACE, reason));
         self.outbox.send(ToWorld::Departed(traveller));
+    }
+
+    /// Tells the world where a share of the players stand, so that each has its turn in every period.
+    pub(super) fn send_positions(&mut self, round: u64) {
+        if !round.is_multiple_of(STATS_HZ.into()) || self.outbox.is_congested() {
+            return;
+        }
+        let share = (round / u64::from(STATS_HZ) % SAVE_EVERY_S) as usize;
+        let due = self
+            .residents
+            .values_mut()
+            .filter(|it| it.at.member.index() % SAVE_EVERY_S as usize == share);
+        let moved = due.filter_map(|Resident { at, saved, .. }| {
+            let pose = self.scenes[at.scene].scene.pose(at.member);
+            (saved.replace(pose) != Some(pose)).then_some((at.identity, pose))
+        });
+        let positions: Vec<_> = moved.collect();
+        if !positions.is_empty() {
+            self.outbox.send(ToWorld::Positions(positions));
+        }
     }
 
     pub(super) fn run_resident_timers(&mut self, now: Time) {

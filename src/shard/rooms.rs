@@ -11,9 +11,11 @@ use tickshard_proto::wire::End;
 use tickshard_proto::{RoomId, SeatId, Secret, Time, VERSION};
 
 use super::outbox::Outbox;
-use crate::channel::ToWorld;
+use crate::channel::{About, ToWorld};
 
-use crate::room::{Datagrams, Dropped, Endpoint, FromReplays, News, Room, RoomPlan, Route, Stage};
+use crate::room::{
+    Datagrams, Dropped, Endpoint, FromReplays, Glance, News, Room, RoomPlan, Route, Stage,
+};
 use crate::rules::Rules;
 use crate::stats::Fault;
 use crate::timing::{BEAT_HZ, Bucket, Rate, TICK_HZ, Timers, next_step};
@@ -54,7 +56,9 @@ impl Hosted {
             if let Err(dropped) =
                 self.room.receive(came, (kind, address.seat, route), datagram, endpoint)
             {
-                outbox.fault(now, Fault::DatagramDropped(dropped), (Some(route.peer), None), "");
+                let about =
+                    About { peer: Some(route.peer), player: None, room: Some(address.room) };
+                outbox.fault(now, Fault::DatagramDropped(dropped), about, "");
             }
         });
     }
@@ -63,8 +67,9 @@ impl Hosted {
 pub struct Rooms {
     shard: u8,
     rooms: AHashMap<RoomId, Hosted>,
-    /// The rooms that have no result yet.
+    /// The rooms that have not ended.
     pub live: usize,
+    pub live_seats: usize,
     ticks: Timers<RoomId>,
     /// Ended rooms, oldest first, with the time at which each moves on.
     with_links: VecDeque<(Time, RoomId)>,
@@ -81,6 +86,7 @@ impl Rooms {
             shard,
             rooms: AHashMap::new(),
             live: 0,
+            live_seats: 0,
             ticks: Timers::default(),
             with_links: VecDeque::new(),
             with_secrets: VecDeque::new(),
@@ -100,7 +106,7 @@ impl Rooms {
         self.beats[beat] += plan.seats.len();
         let (id, start) = (plan.id, next_step(now, BEAT_HZ, BEATS.len() as u64, BEATS[beat]));
         self.ticks.set(start, id);
-        self.live += 1;
+        (self.live, self.live_seats) = (self.live + 1, self.live_seats + plan.seats.len());
         let kind = plan.settings.rules.as_ref().map(|name| &rules.arenas[name]);
         let room = Room::new(plan, kind, self.shard, start, &mut self.endpoint);
         self.rooms
@@ -143,11 +149,14 @@ impl Rooms {
         hosted.room.receive(now, (kind, address.seat, route), datagram, &mut self.endpoint)
     }
 
-    pub fn run(&mut self, now: Time, outbox: &mut Outbox) {
+    /// True if any had a tick.
+    pub fn run(&mut self, now: Time, outbox: &mut Outbox) -> bool {
+        let ticks = self.due().is_some_and(|due| due <= now);
         while let Some((due, id)) = self.ticks.take_due(now) {
-            outbox.stats.tick_lateness.record(now - due);
+            outbox.stats.histograms.tick_lateness.record(now - due);
             self.change(now, id, outbox, |room, endpoint| room.tick(now, endpoint));
             let hosted = self.rooms.get_mut(&id).expect("a room with a timer exists");
+            hosted.room.sample_links(now, &mut outbox.stats.histograms);
             if let Some(due) = hosted.room.due() {
                 self.ticks.set(due, id);
             } else {
@@ -163,6 +172,15 @@ impl Rooms {
         while let Some(id) = take_oldest(&mut self.with_secrets, now) {
             self.rooms.remove(&id);
         }
+        ticks
+    }
+
+    pub fn glance(&self, now: Time, room: RoomId) -> Option<Glance> {
+        self.rooms.get(&room)?.room.glance(now)
+    }
+
+    pub fn tell_result(&mut self, now: Time, id: RoomId, stored: bool, outbox: &mut Outbox) {
+        self.change(now, id, outbox, |room, endpoint| room.tell_result(now, stored, endpoint));
     }
 
     pub fn close_seat(&mut self, now: Time, room: RoomId, seat: SeatId, until: Time) {
@@ -215,25 +233,26 @@ impl Rooms {
         let (before, room): (Option<Stage>, _) = (hosted.room.stage(), &mut hosted.room);
         change(room, &mut self.endpoint);
         self.endpoint.news.drain(..).for_each(|news| pass_on(now, id, news, outbox));
-        if let Some(result) = room.take_result() {
-            self.live -= 1;
-            outbox.send(ToWorld::RoomEnded(id, result));
-        } else if let Some(stage) = room.stage().filter(|&stage| Some(stage) != before) {
-            outbox.send(ToWorld::RoomStage(id, stage));
+        match room.stage() {
+            stage if stage == before => {}
+            Some(stage) => outbox.send(ToWorld::RoomStage(id, stage)),
+            None => (self.live, self.live_seats) = (self.live - 1, self.live_seats - room.seats()),
         }
     }
 }
 
 fn pass_on(now: Time, room: RoomId, news: News, outbox: &mut Outbox) {
-    let (fault, detail) = match &news {
-        News::Left(seat) => return outbox.send(ToWorld::SeatLeft(room, *seat)),
-        News::MalformedRecord => (Fault::DatagramDropped(Dropped::Malformed), "a record"),
-        News::Desync(report) => (Fault::Desync, report.as_str()),
-        News::RulesPanicked(why) => (Fault::RulesPanicked, why.as_str()),
-        News::RulesOverran(what) => (Fault::RulesOverran, what.as_str()),
-        News::ReplayLost(why) => (Fault::ReplayLost, why.as_str()),
+    let (fault, detail) = match news {
+        News::Left(seat) => return outbox.send(ToWorld::SeatLeft(room, seat)),
+        News::Result(result) => return outbox.send(ToWorld::RoomResult(room, result)),
+        News::Ended => return outbox.send(ToWorld::RoomEnded(room)),
+        News::MalformedRecord => (Fault::DatagramDropped(Dropped::Malformed), "a record".into()),
+        News::Desync(report) => (Fault::Desync, report),
+        News::RulesPanicked(why) => (Fault::RulesPanicked, why),
+        News::RulesOverran(what) => (Fault::RulesOverran, what),
+        News::ReplayLost(why) => (Fault::ReplayLost, why),
     };
-    outbox.fault(now, fault, (None, None), format_args!("room {room}: {detail}"));
+    outbox.fault(now, fault, About { room: Some(room), ..About::default() }, detail);
 }
 
 fn hello(datagram: &[u8]) -> Option<Hello> {

@@ -109,7 +109,12 @@ impl Shard {
             Body::Post(post) => self.post(now, at, post),
             Body::Pong(pong) => {
                 scene.acknowledge(at.member, pong.last_message);
-                return slot.stream.pong(now, pong);
+                return self
+                    .outbox
+                    .stats
+                    .histograms
+                    .stream_round_trip
+                    .record(slot.stream.pong(now, pong));
             }
             Body::Logout(_) => return self.close(now, id, Reason::LoggedOut, "logged out"),
             Body::Login(_) => return self.close(now, id, Reason::Malformed, "already logged in"),
@@ -128,7 +133,8 @@ impl Shard {
                 continue;
             }
             if let Some(due) = scene.tick(now) {
-                self.outbox.stats.tick_lateness.record(now - due);
+                self.outbox.stats.histograms.tick_lateness.record(now - due);
+                self.ticked = true;
                 self.consult(now, key, |rules, scene| scene.tick(rules));
             }
             let scene = &mut self.scenes[key].scene;

@@ -173,6 +173,19 @@ impl Shard {
         self.take_up(now, id);
     }
 
+    /// Takes back a stream only to close it.
+    pub(super) fn dismiss(
+        &mut self,
+        now: Time,
+        parcel: Parcel,
+        refusal: &Refusal,
+        redirect: Option<wire::Redirect>,
+    ) {
+        let id = self.greet(now, parcel);
+        redirect.into_iter().for_each(|it| self.send(id, server_message::Body::Redirect(it)));
+        self.close(now, id, refusal.reason(), &refusal.detail);
+    }
+
     fn greet(&mut self, now: Time, parcel: Parcel) -> StreamId {
         *self.strangers.entry(network(parcel.stream.peer())).or_default() += 1;
         self.adopt(parcel, Stage::Greeting { deadline: now + LOGIN_TIMEOUT })

@@ -36,6 +36,6 @@ impl Disk {
                 shard.hear_replays(now, answer);
             }
         }
-        self.replays.tidy(since_1970);
+        self.replays.tidy(since_1970, None);
     }
 }

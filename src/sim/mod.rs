@@ -6,6 +6,7 @@ mod host;
 pub mod hunt;
 mod peer;
 mod phone;
+mod store;
 
 use std::hash::{DefaultHasher, Hasher};
 use std::net::{Ipv4Addr, SocketAddr};
@@ -20,24 +21,26 @@ use tickshard_proto::link::SHARD_OFFSET;
 use tickshard_proto::{PlayerId, RoomId, Time, ZoneId};
 
 pub use crate::channel::Identity;
+pub use crate::config::EventKind;
 pub use crate::impair::{Impairment, Trace, Wire};
-pub use crate::room::{Exit, Rerun, RoomResult, Stage};
+pub use crate::room::{Exit, Occupant, Rerun, RoomResult, Stage};
 pub use crate::scene::TeamId;
 pub use crate::spatial::{Index, Rect};
 pub use crate::stats::Stats;
-pub use crate::world::{Authority, Choice, Mount, RoomError, RoomState, Team};
+pub use crate::world::{Authority, Choice, Mount, RoomError, RoomRequest, Team};
 pub use disk::Disk;
 pub use host::Host;
 pub use peer::Peer;
 pub use phone::Phone;
+pub use store::{RoomState, Store};
 
 use crate::Config;
 use crate::channel::ToWorld;
 use crate::entropy::Entropy;
-use crate::room::{Occupant, Route};
+use crate::room::Route;
 use crate::rules::Rules;
 use crate::shard::Shard;
-use crate::world::{RoomRequest, World};
+use crate::world::World;
 
 /// A datagram, and the client's address that it came from or went to.
 #[derive(Clone)]
@@ -67,6 +70,7 @@ pub struct Sim {
     /// A test gives it the backend's orders.
     pub world: World,
     pub disk: Disk,
+    pub store: Store,
     /// Of the rooms that are created and the clients that join from now on.
     pub game_version: Option<String>,
     /// What has reached the server, and waits for its turn.
@@ -113,6 +117,7 @@ impl Sim {
             digest: DefaultHasher::new(),
             connections: 0,
             disk: Disk::new(config),
+            store: Store::default(),
             game_version: None,
             arrived: Vec::new(),
             hosts: (0..count).map(shard).collect(),
@@ -154,12 +159,27 @@ impl Sim {
         let seats = (first..).zip(sides).map(seat).collect();
         let version = self.game_version.clone();
         let request = RoomRequest { key: None, room_type: room_type.into(), version, seats };
-        let room = self.world.create_room(request).expect("the room can be created");
-        (room.id, room.tokens)
+        let id = self.try_create_room(request).expect("the room can be created");
+        (id, self.store.tokens[&id].clone())
     }
 
+    /// Takes turns for as long as the store does not answer.
+    pub fn try_create_room(&mut self, request: RoomRequest) -> Result<RoomId, RoomError> {
+        let (reply, created) = std::sync::mpsc::channel();
+        self.world.since_1970 = self.since_1970;
+        self.world.create_room(request, move |_, created| drop(reply.send(created)));
+        self.store.serve(self.now, &mut self.world);
+        loop {
+            match created.try_recv() {
+                Ok(created) => return created,
+                Err(_) => self.turn(),
+            }
+        }
+    }
+
+    /// As the store has it.
     pub fn room(&self, id: RoomId) -> &RoomState {
-        &self.world.room(id).expect("the room is known").state
+        &self.store.rooms[&id]
     }
 
     /// Starts a new client for a seat, and returns its phone's index.
@@ -264,6 +284,7 @@ impl Sim {
     }
 
     fn serve(&mut self) {
+        self.world.since_1970 = self.since_1970;
         // Each is steered to its shard as the kernel would.
         for (route, bytes) in &mut self.arrived {
             let shard = bytes.get(SHARD_OFFSET as usize).map_or(0, |&it| usize::from(it))
@@ -289,13 +310,15 @@ impl Sim {
             for message in host.shard.messages().drain(..count) {
                 if let ToWorld::Notice(notice) = message {
                     self.log.push(describe(notice.fault));
-                    self.details.push(notice.detail);
+                    let room = notice.about.room.map(|room| format!("room {room}: "));
+                    self.details.push(room.unwrap_or_default() + &notice.detail);
                 } else {
-                    self.world.receive(self.now, self.since_1970, index, message);
+                    self.world.receive(self.now, index, message);
                 }
             }
         }
         self.world.run(self.now);
+        self.store.serve(self.now, &mut self.world);
     }
 }
 

@@ -182,8 +182,10 @@ impl Stream {
         *self.next_ping.insert(now + pause)
     }
 
-    pub fn pong(&mut self, now: Time, pong: wire::Pong) {
+    /// Returns the round trip.
+    pub fn pong(&mut self, now: Time, pong: wire::Pong) -> Duration {
         self.round_trip = now - (Time::ZERO + Duration::from_micros(pong.server_time_us));
+        self.round_trip
     }
 }
 

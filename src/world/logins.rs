@@ -3,21 +3,20 @@
 //! A second login waits until the first has left its scene. So a player is never in two scenes, and
 //! no word about the old stream can arrive after the new one is in.
 
-use std::time::Duration;
-
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use ring::digest::{SHA256, digest};
 use tickshard_proto::wire::{self, Reason, Refusal, login::Credential};
 use tickshard_proto::{PlayerId, SceneId, Time, ZoneId};
 
-use super::World;
 use super::instances::{Found, Wanted};
 use super::players::{Memory, Player, Rights, Spot};
 use super::targets::{Authority, Choice, Target, check_conditions};
+use super::{World, Write};
 use crate::channel::{Identity, Order, Parcel, Session, ToShard, Traveller, gone};
+use crate::config::EventKind;
 use crate::scene::{Character, Landing, Pose, Profile};
 
-/// A login whose ticket is good.
+/// A login whose ticket or pass is good.
 pub struct Applicant {
     /// The shard that takes its stream back if it is refused.
     origin: usize,
@@ -33,7 +32,7 @@ impl World {
     pub(super) fn log_in(
         &mut self,
         now: Time,
-        since_1970: Duration,
+
         origin: usize,
         parcel: Box<Parcel>,
         login: wire::Login,
@@ -41,13 +40,12 @@ impl World {
         if let Some(Credential::Resume(resume)) = login.credential {
             return self.resume(origin, parcel, resume);
         }
-        let checked =
-            self.keys.check(login.credential, since_1970).and_then(|(identity, signed, guild)| {
-                self.check_bar(now, identity)?;
-                let profile = Profile::new(login.profile.unwrap_or_default(), signed.clone())?;
-                Ok((identity, profile, Rights { signed, guild, guest_of: Vec::new() }))
-            });
-        let (identity, profile, rights) = match checked {
+        let checked = self.identify(login.credential).and_then(|(identity, rights, spot)| {
+            self.check_bar(now, identity)?;
+            let profile = Profile::new(login.profile.unwrap_or_default(), rights.signed.clone())?;
+            Ok((identity, profile, rights, spot))
+        });
+        let (identity, profile, rights, spot) = match checked {
             Ok(checked) => checked,
             Err(refusal) => return self.refuse(origin, parcel, refusal),
         };
@@ -59,6 +57,28 @@ impl World {
             rights,
             profile,
         };
+        spot.into_iter().for_each(|spot| self.memories.put_spot(identity, spot));
+        if self.players.contains_key(&identity) || self.memories.knows(identity) {
+            self.apply(now, identity, applicant);
+        } else {
+            self.recall(now, identity, applicant);
+        }
+    }
+
+    /// Who a login is from, and with a pass, where it was.
+    fn identify(
+        &self,
+        credential: Option<Credential>,
+    ) -> Result<(Identity, Rights, Option<Spot>), Refusal> {
+        if let Some(Credential::Pass(pass)) = &credential {
+            return self.passes.check(self.since_1970, pass);
+        }
+        let (identity, signed, guild) = self.keys.check(credential, self.since_1970)?;
+        Ok((identity, Rights { signed, guild, guest_of: Vec::new() }, None))
+    }
+
+    /// Goes on with a login once all is known of its player.
+    pub(super) fn apply(&mut self, now: Time, identity: Identity, applicant: Applicant) {
         let Some(player) = self.players.get(&identity) else {
             return self.place(now, identity, applicant);
         };
@@ -72,17 +92,20 @@ impl World {
         });
         let memory = Memory { last_main: in_main.or(player.last_main), reentry: None };
         if let Err(refusal) = self.find_for(now, identity, &applicant, memory) {
-            return self.refuse(origin, applicant.parcel, refusal);
+            return self.turn_down(applicant, refusal);
         }
-        let replaced = Refusal::new(Reason::Replaced, "this player logged in again");
+
         match self.players.get_mut(&identity).and_then(|player| player.successor.replace(applicant))
         {
-            None => self.order(identity, Order::Evict(replaced)),
-            Some(Applicant { origin, parcel, .. }) => self.refuse(origin, parcel, replaced),
+            None => self.order(identity, Order::Evict(replaced())),
+            Some(earlier) => self.turn_down(earlier, replaced()),
         }
     }
 
     pub(super) fn place(&mut self, now: Time, identity: Identity, applicant: Applicant) {
+        if self.drain.is_some() && self.check_bar(now, identity).is_ok() {
+            return self.send_on(applicant.origin, applicant.parcel, identity, applicant.rights);
+        }
         let memory = self.memories.get(identity);
         let found = self
             .check_bar(now, identity)
@@ -136,6 +159,10 @@ impl World {
             fled_at: None,
         };
         self.players.insert(identity, player);
+        let instance = self.instances.held(instance).instance;
+        for kind in [EventKind::PlayerLogin, EventKind::PlayerEntered] {
+            self.store(Write::Event(kind, identity, instance));
+        }
         if !self.rooms.seats_of(identity).is_empty() {
             self.tell_seats(identity);
         }
@@ -228,7 +255,15 @@ impl World {
         }
     }
 
+    pub(super) fn turn_down(&mut self, applicant: Applicant, refusal: Refusal) {
+        self.refuse(applicant.origin, applicant.parcel, refusal);
+    }
+
     pub(super) fn refuse(&mut self, shard: usize, parcel: Box<Parcel>, refusal: Refusal) {
         self.shards[shard].orders.push_back(ToShard::Refuse { parcel, refusal });
     }
+}
+
+fn replaced() -> Refusal {
+    Refusal::new(Reason::Replaced, "this player logged in again")
 }

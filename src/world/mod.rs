@@ -1,13 +1,18 @@
 //! The world: the directory of instances, rooms and players, and the one that decides where each goes.
 //!
-//! A state machine with no sockets, threads or clock. It shares only `channel` with the shards, and
-//! is never on the path of a move, an input or a frame.
+//! A state machine with no sockets, threads or clock. It shares only `channel` with the shards and its
+//! `journal` with the store, and is never on the path of a move, an input or a frame.
 
 mod audit;
+mod drain;
+mod inspect;
 mod instances;
+mod journal;
 mod logins;
 mod orders;
+mod pass;
 mod players;
+mod recall;
 mod rooms;
 mod rules;
 mod shards;
@@ -15,30 +20,37 @@ mod targets;
 mod teams;
 mod transfers;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
 use ahash::AHashMap;
 use bytes::Bytes;
-use tickshard_proto::wire::{Reason, Refusal};
-use tickshard_proto::{InstanceId, RoomId, Time};
+use tickshard_proto::wire::{EndReason, Reason, Refusal};
+use tickshard_proto::{InstanceId, Time};
 
+pub use drain::CannotRedirect;
 pub use instances::{Entry, Label};
+pub use journal::{Batch, FromStore, Health, Outcome, Receipt, StoreStats, Write};
 pub use orders::Whereabouts;
-pub use rooms::{RoomEntry, RoomError, RoomRequest, RoomState};
+pub use players::Spot;
+pub use rooms::{RoomError, RoomRequest};
 pub use targets::{Authority, Choice};
 pub use teams::{Mount, Team};
 pub use transfers::Reserved;
 
 use crate::channel::{Identity, Notice, ToShard, ToWorld};
-use crate::config::{Config, Tables};
+use crate::config::{Config, EventKind, Tables};
 use crate::entropy::Entropy;
 use crate::stats::Stats;
 use crate::ticket::Keys;
 use crate::timing::{Rate, Timers};
+use drain::Drain;
 use instances::Instances;
+use journal::Journal;
+use pass::Passes;
 use players::{Memories, Player};
+use recall::Recalls;
 use rooms::Rooms;
 use shards::Known;
 use teams::Teams;
@@ -47,7 +59,10 @@ use teams::Teams;
 const ANNOUNCEMENTS: Rate = Rate { per_s: 16 * 1024, burst: 64 * 1024 };
 
 pub struct World {
+    /// The wall clock, which its driver keeps up to date. No time-out goes by it.
+    pub since_1970: Duration,
     keys: Keys,
+    passes: Passes,
     entropy: Entropy,
     shards: Vec<Known>,
     instances: Instances,
@@ -58,16 +73,27 @@ pub struct World {
     bars: AHashMap<Identity, Time>,
     bar_ends: Timers<Identity>,
     rooms: Rooms,
+    journal: Journal,
+    /// The kinds that are stored.
+    events: Vec<EventKind>,
+    recalls: Recalls,
+    drain: Option<Drain>,
     /// Hand-offs so far: within a shard, and across.
     pub transfers: [u64; 2],
 }
 
 impl World {
     /// `server` is the address at which players reach this host.
-    pub fn new(config: &Config, shards: usize, server: String, mut entropy: Entropy) -> Self {
+    pub fn new(config: &Config, shards: usize, server: String, entropy: Entropy) -> Self {
         Self {
             keys: Keys::new(config),
-            rooms: Rooms::new(config, server, Entropy::new(entropy.bytes())),
+            since_1970: Duration::ZERO,
+            passes: Passes::new(config),
+            rooms: Rooms::new(config, server),
+            journal: Journal::new(),
+            events: config.storage.events.clone(),
+            recalls: Recalls::default(),
+            drain: None,
             entropy,
             shards: (0..shards).map(|_| Known::default()).collect(),
             instances: Instances::new(config.tables.clone()),
@@ -80,31 +106,29 @@ impl World {
         }
     }
 
-    /// Takes a message from a shard. The wall clock, `since_1970`, serves tickets alone.
-    pub fn receive(&mut self, now: Time, since_1970: Duration, shard: usize, message: ToWorld) {
+    /// Takes a message from a shard.
+    pub fn receive(&mut self, now: Time, shard: usize, message: ToWorld) {
         match message {
-            ToWorld::Login { parcel, login } => self.log_in(now, since_1970, shard, parcel, *login),
+            ToWorld::Login { parcel, login } => self.log_in(now, shard, parcel, *login),
             ToWorld::Request { identity, transfer, pose, has_cast } => {
                 self.request(now, identity, transfer, pose, has_cast)
             }
+            ToWorld::Departed(traveller) if self.drain.is_some() => self.see_off(now, *traveller),
             ToWorld::Departed(traveller) => self.departed(now, traveller),
             ToWorld::Exited { identity, pose, logged_out } => {
                 self.exited(now, identity, pose, logged_out)
             }
-            ToWorld::Located(locator, found) => locator(found),
+            ToWorld::Positions(all) => {
+                all.into_iter().for_each(|(identity, pose)| self.save_position(identity, pose))
+            }
+            ToWorld::Answer(answer) => answer(),
             ToWorld::Vetoed(identity) => self.vetoed(now, identity),
             ToWorld::RulesOrder(id, order) => self.obey_rules(now, shard, id, order),
             ToWorld::RulesFailed(id, cause) => self.rules_failed(now, id, cause),
-            ToWorld::RoomStage(id, stage) => self.rooms.advance(id, stage),
-            ToWorld::SeatLeft(id, seat) => {
-                let identity = self.rooms.unseat(id, seat);
-                self.tell_seats(identity);
-            }
-            ToWorld::RoomEnded(id, result) => self
-                .rooms
-                .end(id, result)
-                .into_iter()
-                .for_each(|identity| self.tell_seats(identity)),
+            ToWorld::RoomStage(id, stage) => self.store(Write::Stage(id, stage)),
+            ToWorld::SeatLeft(id, seat) => self.unseat(id, seat),
+            ToWorld::RoomResult(id, result) => self.store_result(id, result),
+            ToWorld::RoomEnded(id) => self.end_room(id),
             ToWorld::Stats(stats) => self.shards[shard].update(*stats),
             ToWorld::Notice(notice) => log(shard, &notice),
         }
@@ -113,6 +137,8 @@ impl World {
     /// Runs the timers that are due. None needs more than a second's precision.
     pub fn run(&mut self, now: Time) {
         self.instances.run(now, &mut self.shards);
+        self.run_recalls(now);
+        self.run_drain(now);
         while let Some((until, identity)) = self.bar_ends.take_due(now) {
             if self.bars.get(&identity) == Some(&until) {
                 self.bars.remove(&identity);
@@ -153,40 +179,9 @@ impl World {
         Ok(())
     }
 
-    /// Its players who are logged in are sent their seats' tokens.
-    pub fn create_room(&mut self, request: RoomRequest) -> Result<RoomEntry, RoomError> {
-        let room = self.rooms.create(request, &mut self.shards)?.clone();
-        for identity in room.request.identities() {
-            self.tell_seats(identity);
-            if let Some(&until) = self.bars.get(&identity) {
-                self.close_seats(identity, until);
-            }
-        }
-        Ok(room)
-    }
-
-    pub fn room(&self, id: RoomId) -> Option<&RoomEntry> {
-        self.rooms.get(id)
-    }
-
-    /// Those whose id is above `after`, in order.
-    pub fn rooms(&self, after: Option<RoomId>) -> impl Iterator<Item = &RoomEntry> {
-        self.rooms.after(after)
-    }
-
-    /// A token for one more spectator of a room.
-    pub fn add_spectator(&mut self, id: RoomId) -> Result<String, RoomError> {
-        self.rooms.add_spectator(id, &mut self.shards)
-    }
-
-    /// Cancels a room, and tells its clients `why`. `ended` gets it once it has its result.
-    pub fn stop_room(
-        &mut self,
-        id: RoomId,
-        why: String,
-        ended: impl FnOnce(&RoomEntry) + Send + 'static,
-    ) -> Result<(), RoomError> {
-        self.rooms.stop(id, why, Box::new(ended), &mut self.shards)
+    /// How many rooms have had a result, by its reason.
+    pub fn results(&self) -> &BTreeMap<EndReason, u64> {
+        &self.rooms.results
     }
 
     /// The latest counts of each shard.
@@ -196,18 +191,19 @@ impl World {
 }
 
 /// The detail may quote a client, so it is written escaped.
-fn log(shard: usize, Notice { fault, detail, peer, player, suppressed }: &Notice) {
+fn log(shard: usize, Notice { fault, detail, about, suppressed }: &Notice) {
     let (what, reason) = fault.names();
     tracing::warn!(
-        shard,
-        %reason,
-        peer = peer.map(tracing::field::display),
-        zone = player.map(|it| it.zone.0),
-        player = player.map(|it| it.player.0),
-        detail = (!detail.is_empty()).then(|| tracing::field::debug(detail.chars().take(1000).collect::<String>())),
-        suppressed = (*suppressed > 0).then_some(suppressed),
-        "{what}",
-    );
+           shard,
+           %reason,
+           peer = about.peer.map(tracing::field::display),
+           zone = about.player.map(|it| it.zone.0),
+    player = about.player.map(|it| tracing::field::display(it.player)),
+    room = about.room.map(tracing::field::display),
+           detail = (!detail.is_empty()).then(|| tracing::field::debug(detail.chars().take(1000).collect::<String>())),
+           suppressed = (*suppressed > 0).then_some(suppressed),
+           "{what}",
+       );
 }
 
 /// Something to do on the world's thread.

@@ -8,13 +8,15 @@ use tickshard_proto::Time;
 use tickshard_proto::limits::PROFILE_BYTES;
 use tickshard_proto::wire::{self, Reason, Refusal};
 
-use super::World;
 use super::players::Rights;
+use super::{World, Write};
 use crate::channel::{Identity, Instance, Order, ToShard};
 use crate::scene::{Pose, TeamId};
 
 /// Where a player is.
 pub struct Whereabouts {
+    /// As it is signed.
+    pub name: String,
     pub instance: Instance,
     pub pose: Pose,
     pub dropped: bool,
@@ -23,16 +25,22 @@ pub struct Whereabouts {
 }
 
 impl World {
+    /// Whether a player is logged in, and can be given orders.
+    pub fn check_player(&mut self, identity: Identity) -> Result<(), Refusal> {
+        self.reachable(identity).map(drop)
+    }
+
     /// Asks a player's shard where it stands. `answer` gets `None` if it exits.
     pub fn locate(
         &mut self,
         identity: Identity,
         answer: impl FnOnce(Option<Whereabouts>) + Send + 'static,
     ) -> Result<(), Refusal> {
-        self.reachable(identity)?;
+        let name = self.reachable(identity)?.rights.signed.name.clone();
         let (team, seats) = (self.team_of(identity), self.rooms.seats_of(identity));
         let locator = move |found: Option<(Instance, Pose, bool)>| {
             answer(found.map(|(instance, pose, dropped)| Whereabouts {
+                name,
                 instance,
                 pose,
                 dropped,
@@ -72,16 +80,31 @@ impl World {
     }
 
     /// Closes a player's stream and links, and lets it have none for `bar`. That replaces any earlier bar.
-    pub fn kick(&mut self, now: Time, identity: Identity, detail: String, bar: Duration) {
+    /// `stored` hears whether the bar will outlast a restart.
+    pub fn kick(
+        &mut self,
+        now: Time,
+        identity: Identity,
+        detail: String,
+        bar: Duration,
+        stored: impl FnOnce(Result<(), String>) + Send + 'static,
+    ) {
+        tracing::info!(zone = identity.zone.0, player = %identity.player, bar_s = bar.as_secs(), "kicked");
         let until = now + bar;
-        self.bars.insert(identity, until);
-        self.bar_ends.set(until, identity);
+        self.bar(identity, until);
+        self.store_then(Write::Bar(identity, bar), |_, outcome| stored(outcome.stored()));
         self.close_seats(identity, until);
         if let Some(player) = self.players.get_mut(&identity) {
             // No token is empty, so none resumes from here on.
             player.resume_token.clear();
             self.order(identity, Order::Evict(Refusal::new(Reason::Kicked, detail)));
         }
+    }
+
+    /// Only in memory, as for a bar that the store has.
+    pub fn bar(&mut self, identity: Identity, until: Time) {
+        self.bars.insert(identity, until);
+        self.bar_ends.set(until, identity);
     }
 
     pub(super) fn close_seats(&mut self, identity: Identity, until: Time) {

@@ -4,14 +4,14 @@ use ahash::AHashMap;
 use tickshard_proto::wire::{self, Reason, Refusal};
 use tickshard_proto::{InstanceId, SceneId, Time};
 
-use super::World;
 use super::instances::REENTRY;
 use super::logins::Applicant;
+use super::{World, Write};
 use crate::channel::{Identity, Order, ToShard, gone};
-use crate::config::SceneKind;
+use crate::config::{EventKind, SceneKind};
 use crate::scene::{Landing, Pose};
 
-/// The players who are remembered after they have gone number between this and twice this.
+/// The players who are remembered after they have gone number between this and twice this. The store has the rest.
 const REMEMBERED: usize = 500_000;
 /// The backend's orders that wait for one player's transit.
 const WAITING: usize = 2048;
@@ -62,7 +62,7 @@ pub struct Transit {
     pub waiting: Vec<Order>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Spot {
     pub scene: SceneId,
     pub line: u32,
@@ -84,6 +84,14 @@ pub struct Memories([AHashMap<Identity, Memory>; 2]);
 impl Memories {
     pub fn get(&self, identity: Identity) -> Memory {
         self.0.iter().find_map(|generation| generation.get(&identity)).copied().unwrap_or_default()
+    }
+
+    pub fn knows(&self, identity: Identity) -> bool {
+        self.0.iter().any(|generation| generation.contains_key(&identity))
+    }
+
+    pub fn put_spot(&mut self, identity: Identity, spot: Spot) {
+        self.put(identity, Memory { last_main: Some(spot), reentry: None });
     }
 
     fn put(&mut self, identity: Identity, memory: Memory) {
@@ -134,19 +142,33 @@ impl World {
 
     /// Notes where a player left its instance, if that is on a main scene's map.
     pub(super) fn note_last_main(&mut self, identity: Identity, pose: Pose) {
-        let player = self.players.get_mut(&identity).expect("only an admitted player leaves");
+        let last_main = self.last_main(identity, pose);
+        self.players.get_mut(&identity).expect("only an admitted player leaves").last_main =
+            last_main;
+    }
+
+    pub(super) fn save_position(&mut self, identity: Identity, pose: Pose) {
+        if let Some(spot) = self.last_main(identity, pose) {
+            self.store(Write::Position(identity, spot));
+        }
+    }
+
+    /// For a player who stands at `pose` in its instance.
+    fn last_main(&self, identity: Identity, pose: Pose) -> Option<Spot> {
+        let player = &self.players[&identity];
         let left = self.instances.held(player.instance);
-        player.last_main = match left.settings.kind {
+        match left.settings.kind {
             SceneKind::Main => {
                 Some(Spot { scene: left.instance.scene, line: left.instance.line, pose })
             }
             SceneKind::Phase => player.last_main.map(|spot| Spot { pose, ..spot }),
             SceneKind::Guild | SceneKind::Instance => player.last_main,
-        };
+        }
     }
 
     pub(super) fn exited(&mut self, now: Time, identity: Identity, pose: Pose, logged_out: bool) {
         self.note_last_main(identity, pose);
+        self.save_position(identity, pose);
         let Player { instance, transit, last_main, phases, successor, .. } =
             self.players.remove(&identity).expect("only an admitted player exits");
         let may_return =
@@ -154,6 +176,11 @@ impl World {
         let reentry = may_return.then_some((instance, pose, now + REENTRY));
         self.memories.put(identity, Memory { last_main, reentry });
 
+        self.store(Write::Event(
+            EventKind::PlayerLogout,
+            identity,
+            self.instances.held(instance).instance,
+        ));
         self.instances.free(now, instance, identity.player);
         if let Some(Transit { to, waiting, .. }) = transit {
             if to != instance {

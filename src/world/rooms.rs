@@ -1,22 +1,26 @@
-//! The directory of rooms: creating one exactly once, its tokens, and remembering how it ended.
+//! The rooms that are open: creating one exactly once, its tokens, and getting its result stored.
+//!
+//! A room is stored before it is opened, and its result before its shard may tell anyone.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::ops::Bound;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret, wire};
+use tickshard_proto::wire::{self, End, EndReason};
+use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret};
 
-use super::shards::{Known, SEAT_LOAD, least_loaded};
+use super::World;
+use super::journal::{Outcome, Write};
+use super::shards::{SEAT_LOAD, least_loaded};
 use crate::channel::{Identity, ToShard};
 use crate::config::{Config, RoomSettings};
-use crate::entropy::Entropy;
-use crate::room::{Occupant, RoomPlan, RoomResult, Stage};
-
-/// Ended rooms are kept up to about this much memory, and the oldest forgotten first.
-const ENDED_BYTES: usize = 64 * 1024 * 1024;
+use crate::room::{Occupant, RoomPlan, RoomResult};
+use crate::stats::label;
 
 const TOLD_SEATS: usize = 8;
+/// An id is the milliseconds since 1970 and then so many random bits. So ids are in the order of
+/// creation, fit a signed 64-bit column, and differ between servers.
+const RANDOM_BITS: u32 = 20;
 
 /// A room as the backend asked for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,184 +32,66 @@ pub struct RoomRequest {
     pub seats: Vec<Occupant>,
 }
 
-impl RoomRequest {
-    pub fn identities(&self) -> impl Iterator<Item = Identity> {
-        self.seats.iter().map(|&Occupant { zone, player, .. }| Identity { zone, player })
-    }
-}
-
-#[derive(Clone, Debug)]
-pub enum RoomState {
-    Open(Stage),
-    Ended(Box<RoomResult>),
-}
-
-#[derive(Clone, Debug)]
-pub struct RoomEntry {
-    pub id: RoomId,
-    pub request: RoomRequest,
-    /// By seat.
-    pub tokens: Vec<String>,
-    pub state: RoomState,
-    shard: usize,
-    spectators: usize,
-}
-
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RoomError {
     #[error("there is no such room type; this server has: {0}")]
     UnknownType(String),
-    #[error("room {0} was created with this key and a different request")]
-    KeyTaken(RoomId),
     #[error("the server has no room for another room; try again shortly")]
     Overloaded,
-    #[error("there is no room {0}")]
-    NotFound(RoomId),
+    #[error("the server is draining")]
+    Draining,
+    #[error("the store cannot take it now: {0}")]
+    Unstored(String),
     #[error("a room of this type has 1 to {0} seats")]
     Seats(usize),
     #[error("the room has ended")]
-    Ended,
+    NotOpen,
     #[error("the room has given out the {0} spectators' tokens that its type allows")]
     GalleryFull(u32),
 }
 
-/// Gets a room once it has ended.
-pub type Waiter = Box<dyn FnOnce(&RoomEntry) + Send>;
+/// Hears when a room's end is stored.
+type Waiter = Box<dyn FnOnce(Result<(), RoomError>) + Send>;
+
+struct Open {
+    settings: Arc<RoomSettings>,
+    seats: Vec<Occupant>,
+    tokens: Vec<String>,
+    shard: usize,
+    spectators: usize,
+    /// It has been ordered to stop.
+    stopping: bool,
+    waiters: Vec<Waiter>,
+}
 
 pub struct Rooms {
     types: BTreeMap<String, Arc<RoomSettings>>,
     most_open: usize,
     /// The address in seat tokens.
     server: String,
-    entropy: Entropy,
-    rooms: BTreeMap<RoomId, RoomEntry>,
-    waiters: AHashMap<RoomId, Vec<Waiter>>,
-    keys: AHashMap<String, RoomId>,
+    last_id: RoomId,
+    /// Those that are being stored.
+    opening: usize,
+    open: BTreeMap<RoomId, Open>,
     /// The seats in open rooms, oldest first.
     seats: AHashMap<Identity, Vec<(RoomId, SeatId)>>,
-    /// Oldest first, each with its share of `ended_bytes`.
-    ended: VecDeque<(RoomId, usize)>,
-    ended_bytes: usize,
+    /// How many have had a result, by its reason.
+    pub results: BTreeMap<EndReason, u64>,
 }
 
 impl Rooms {
-    pub fn new(config: &Config, server: String, entropy: Entropy) -> Self {
-        Self {
-            types: config.rooms.clone(),
-            most_open: config.limits.open_rooms as usize,
-            server,
-            entropy,
-            rooms: BTreeMap::new(),
-            waiters: AHashMap::new(),
-            keys: AHashMap::new(),
-            seats: AHashMap::new(),
-            ended: VecDeque::new(),
-            ended_bytes: 0,
-        }
+    pub fn new(config: &Config, server: String) -> Self {
+        let (last_id, opening, open, seats, results) = Default::default();
+        let (types, most_open) = (config.rooms.clone(), config.limits.open_rooms as usize);
+        Self { types, most_open, server, last_id, opening, open, seats, results }
     }
 
-    pub fn get(&self, id: RoomId) -> Option<&RoomEntry> {
-        self.rooms.get(&id)
+    pub fn count(&self) -> usize {
+        self.opening + self.open.len()
     }
 
-    /// In the order of their ids.
-    pub fn after(&self, id: Option<RoomId>) -> impl Iterator<Item = &RoomEntry> {
-        self.rooms
-            .range((id.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded))
-            .map(|it| it.1)
-    }
-
-    pub fn create(
-        &mut self,
-        request: RoomRequest,
-        shards: &mut [Known],
-    ) -> Result<&RoomEntry, RoomError> {
-        if let Some(&id) = request.key.as_ref().and_then(|key| self.keys.get(key)) {
-            return self
-                .get(id)
-                .filter(|room| room.request == request)
-                .ok_or(RoomError::KeyTaken(id));
-        }
-        let settings = self.types.get(&request.room_type).cloned().ok_or_else(|| {
-            RoomError::UnknownType(self.types.keys().cloned().collect::<Vec<_>>().join(", "))
-        })?;
-        if !(1..=settings.most_seats()).contains(&request.seats.len()) {
-            return Err(RoomError::Seats(settings.most_seats()));
-        }
-        let has_room = self.rooms.len() - self.ended.len() < self.most_open;
-        let shard = Some(least_loaded(shards))
-            .filter(|&it| has_room && !shards[it].is_congested())
-            .ok_or(RoomError::Overloaded)?;
-
-        // Random, so that ids do not repeat after a restart; 63 bits, so that they fit any database.
-        let id = RoomId(u64::from_le_bytes(self.entropy.bytes()) >> 1);
-        let seats: Vec<_> =
-            request.seats.iter().map(|&it| (it, Secret(self.entropy.bytes()))).collect();
-        let tokens =
-            (0..).map(SeatId).zip(&seats).map(|(seat, it)| self.token(shard, id, seat, it.1));
-        let tokens = tokens.collect();
-        shards[shard].estimate += SEAT_LOAD * seats.len() as f64;
-        for (seat, identity) in (0..).map(SeatId).zip(request.identities()) {
-            self.seats.entry(identity).or_default().push((id, seat));
-        }
-        shards[shard].orders.push_back(ToShard::OpenRoom(Box::new(RoomPlan {
-            id,
-            settings,
-            game_version: request.version.clone(),
-            seats,
-        })));
-        self.keys.extend(request.key.clone().map(|key| (key, id)));
-        let state = RoomState::Open(Stage::Waiting);
-        Ok(self.rooms.entry(id).or_insert(RoomEntry {
-            id,
-            request,
-            tokens,
-            state,
-            shard,
-            spectators: 0,
-        }))
-    }
-
-    /// A token for one more spectator.
-    pub fn add_spectator(&mut self, id: RoomId, shards: &mut [Known]) -> Result<String, RoomError> {
-        let room = self.rooms.get_mut(&id).ok_or(RoomError::NotFound(id))?;
-        let (settings, shard) = (&self.types[&room.request.room_type], room.shard);
-        let most = if settings.rules.is_some() { 0 } else { settings.spectators };
-        match room.state {
-            RoomState::Ended(_) => return Err(RoomError::Ended),
-            _ if room.spectators >= most as usize => return Err(RoomError::GalleryFull(most)),
-            _ if shards[shard].is_congested() => return Err(RoomError::Overloaded),
-            RoomState::Open(_) => room.spectators += 1,
-        }
-        let (seat, secret) = (SeatId::spectator(room.spectators - 1), Secret(self.entropy.bytes()));
-        shards[shard].orders.push_back(ToShard::AddSpectator(id, secret));
-        Ok(self.token(shard, id, seat, secret))
-    }
-
-    /// Has a room cancelled, unless it has ended. Either way `waiter` gets it once it has.
-    pub fn stop(
-        &mut self,
-        id: RoomId,
-        why: String,
-        waiter: Waiter,
-        shards: &mut [Known],
-    ) -> Result<(), RoomError> {
-        let room = self.rooms.get(&id).ok_or(RoomError::NotFound(id))?;
-        if let RoomState::Ended(_) = room.state {
-            waiter(room);
-        } else if shards[room.shard].is_congested() {
-            return Err(RoomError::Overloaded);
-        } else {
-            let end = wire::End::new(wire::EndReason::Cancelled, why);
-            shards[room.shard].orders.push_back(ToShard::StopRoom(id, end));
-            self.waiters.entry(id).or_default().push(waiter);
-        }
-        Ok(())
-    }
-
-    fn token(&self, shard: usize, room: RoomId, seat: SeatId, secret: Secret) -> String {
-        let address = SeatAddress { shard: shard as u8, room, seat };
-        SeatToken { server: self.server.clone(), address, secret }.encode()
+    pub fn shard_of(&self, id: RoomId) -> Option<usize> {
+        self.open.get(&id).map(|room| room.shard)
     }
 
     /// A player's seats in open rooms, each with its room's shard.
@@ -213,11 +99,8 @@ impl Rooms {
         &self,
         identity: Identity,
     ) -> impl Iterator<Item = (usize, RoomId, SeatId)> {
-        self.seats
-            .get(&identity)
-            .into_iter()
-            .flatten()
-            .map(|&(room, seat)| (self.rooms[&room].shard, room, seat))
+        let seats = self.seats.get(&identity).into_iter().flatten();
+        seats.map(|&(room, seat)| (self.open[&room].shard, room, seat))
     }
 
     /// The newest few, which bounds what a login is sent.
@@ -225,46 +108,176 @@ impl Rooms {
         let seats = self.seats.get(&identity).map_or(&[][..], Vec::as_slice);
         let notice = |&(room, seat): &(RoomId, SeatId)| wire::SeatNotice {
             room: room.0,
-            token: self.rooms[&room].tokens[seat.index()].clone(),
+            token: self.open[&room].tokens[seat.index()].clone(),
         };
         seats[seats.len().saturating_sub(TOLD_SEATS)..].iter().map(notice).collect()
     }
 
-    pub fn advance(&mut self, id: RoomId, stage: Stage) {
-        self.rooms.get_mut(&id).expect("an open room is kept").state = RoomState::Open(stage);
+    /// All who have a seat.
+    pub fn seated(&self) -> impl Iterator<Item = Identity> {
+        self.seats.keys().copied()
     }
 
-    /// Takes a seat from its player, and says who that is.
-    pub fn unseat(&mut self, id: RoomId, seat: SeatId) -> Identity {
-        let Occupant { zone, player, .. } = self.rooms[&id].request.seats[seat.index()];
-        let identity = Identity { zone, player };
-        let seats = self.seats.entry(identity).or_default();
+    fn token(&self, shard: usize, room: RoomId, seat: SeatId, secret: Secret) -> String {
+        let address = SeatAddress { shard: shard as u8, room, seat };
+        SeatToken { server: self.server.clone(), address, secret }.encode()
+    }
+}
+
+impl World {
+    /// `then` gets the room once it is stored and open, or the earlier one with its key. Its players
+    /// who are logged in are sent their seats' tokens.
+    pub fn create_room(
+        &mut self,
+        request: RoomRequest,
+        then: impl FnOnce(&mut World, Result<RoomId, RoomError>) + Send + 'static,
+    ) {
+        let (settings, shard) = match self.place_room(&request) {
+            Ok(placed) => placed,
+            Err(error) => return then(self, Err(error)),
+        };
+        let random = u64::from_le_bytes(self.entropy.bytes()) >> (u64::BITS - RANDOM_BITS);
+        let id = RoomId(
+            ((self.since_1970.as_millis() as u64) << RANDOM_BITS | random)
+                .max(self.rooms.last_id.0 + 1),
+        );
+        let seats: Vec<_> =
+            request.seats.iter().map(|&it| (it, Secret(self.entropy.bytes()))).collect();
+        let token = |(seat, it): (u16, &(Occupant, Secret))| {
+            self.rooms.token(shard, id, SeatId(seat), it.1)
+        };
+        let tokens: Vec<_> = (0..).zip(&seats).map(token).collect();
+        self.shards[shard].estimate += SEAT_LOAD * seats.len() as f64;
+        (self.rooms.last_id, self.rooms.opening) = (id, self.rooms.opening + 1);
+
+        let plan = RoomPlan { id, settings, game_version: request.version.clone(), seats };
+        self.store_then(
+            Write::Room(id, Box::new(request), tokens.clone()),
+            move |world, outcome| {
+                world.rooms.opening -= 1;
+                let created = match outcome {
+                    Outcome::Stored => Ok(world.open_room(plan, tokens, shard)),
+                    Outcome::Duplicate(earlier) => Ok(earlier),
+                    Outcome::Failed(why) => Err(RoomError::Unstored(why)),
+                };
+                then(world, created);
+            },
+        );
+    }
+
+    /// A token for one more spectator of a room.
+    pub fn add_spectator(&mut self, id: RoomId) -> Result<String, RoomError> {
+        let room = self.rooms.open.get_mut(&id).ok_or(RoomError::NotOpen)?;
+        let most = if room.settings.rules.is_some() { 0 } else { room.settings.spectators };
+        let (shard, seat) = (room.shard, SeatId::spectator(room.spectators));
+        if room.spectators >= most as usize {
+            return Err(RoomError::GalleryFull(most));
+        } else if self.shards[shard].is_congested() {
+            return Err(RoomError::Overloaded);
+        }
+        room.spectators += 1;
+        let secret = Secret(self.entropy.bytes());
+        self.shards[shard].orders.push_back(ToShard::AddSpectator(id, secret));
+        Ok(self.rooms.token(shard, id, seat, secret))
+    }
+
+    /// Cancels a room if it is open, and tells its clients `why`. Either way, `ended` hears when the
+    /// store has its end.
+    pub fn stop_room(
+        &mut self,
+        id: RoomId,
+        why: String,
+        ended: impl FnOnce(Result<(), RoomError>) + Send + 'static,
+    ) {
+        let Some(room) = self.rooms.open.get_mut(&id) else {
+            return self.store_then(Write::Nothing, |_, outcome| {
+                ended(outcome.stored().map_err(RoomError::Unstored))
+            });
+        };
+        room.waiters.push(Box::new(ended));
+        if !std::mem::replace(&mut room.stopping, true) {
+            self.shards[room.shard]
+                .orders
+                .push_back(ToShard::StopRoom(id, End::new(EndReason::Cancelled, why)));
+        }
+    }
+
+    pub(super) fn stop_all_rooms(&mut self) {
+        for (&id, room) in self.rooms.open.iter_mut().filter(|(_, room)| !room.stopping) {
+            room.stopping = true;
+            let end = End::new(EndReason::Shutdown, "the server is stopping");
+            self.shards[room.shard].orders.push_back(ToShard::StopRoom(id, end));
+        }
+    }
+
+    pub(super) fn store_result(&mut self, id: RoomId, result: Box<RoomResult>) {
+        let (Open { shard, seats, .. }, reason) = (&self.rooms.open[&id], result.end.reason());
+        let name = label(reason.as_str_name(), "END_REASON_");
+        tracing::info!(room = %id, reason = %name, frames = result.frames, "a room has its result");
+        *self.rooms.results.entry(reason).or_default() += 1;
+        let shard = *shard;
+        self.store_then(Write::Result(id, result, seats.clone()), move |world, outcome| {
+            let stored = outcome == Outcome::Stored;
+            world.shards[shard].orders.push_back(ToShard::TellResult { room: id, stored });
+        });
+    }
+
+    pub(super) fn end_room(&mut self, id: RoomId) {
+        (0..self.rooms.open[&id].seats.len()).for_each(|seat| self.unseat(id, SeatId(seat as u16)));
+        let waiters = self.rooms.open.remove(&id).expect("a room ends once").waiters;
+        self.store_then(Write::End(id), |_, outcome| {
+            waiters
+                .into_iter()
+                .for_each(|waiter| waiter(outcome.clone().stored().map_err(RoomError::Unstored)));
+        });
+    }
+
+    /// Takes a seat from its player.
+    pub(super) fn unseat(&mut self, id: RoomId, seat: SeatId) {
+        let identity = self.rooms.open[&id].seats[seat.index()].into();
+        let seats = self.rooms.seats.entry(identity).or_default();
         seats.retain(|&(room, _)| room != id);
         if seats.is_empty() {
-            self.seats.remove(&identity);
+            self.rooms.seats.remove(&identity);
         }
-        identity
+        self.tell_seats(identity);
     }
 
-    /// Returns who had its seats.
-    pub fn end(&mut self, id: RoomId, result: Box<RoomResult>) -> Vec<Identity> {
-        let seats =
-            (0..result.seats.len()).map(|seat| self.unseat(id, SeatId(seat as u16))).collect();
-        let room = self.rooms.get_mut(&id).expect("an open room is kept");
-        let bytes = 1024 + 256 * room.tokens.len() + result.bytes();
-        room.state = RoomState::Ended(result);
-        self.waiters.remove(&id).into_iter().flatten().for_each(|waiter| waiter(room));
-        self.ended.push_back((id, bytes));
-        self.ended_bytes += bytes;
+    fn place_room(&self, request: &RoomRequest) -> Result<(Arc<RoomSettings>, usize), RoomError> {
+        let Rooms { types, most_open, .. } = &self.rooms;
+        let unknown =
+            || RoomError::UnknownType(types.keys().cloned().collect::<Vec<_>>().join(", "));
+        let (settings, shard) =
+            (types.get(&request.room_type).ok_or_else(unknown)?, least_loaded(&self.shards));
+        if !(1..=settings.most_seats()).contains(&request.seats.len()) {
+            Err(RoomError::Seats(settings.most_seats()))
+        } else if self.drain.is_some() {
+            Err(RoomError::Draining)
+        } else if self.journal.is_failing() {
+            Err(RoomError::Unstored("it is failing".into()))
+        } else if self.rooms.count() >= *most_open || self.shards[shard].is_congested() {
+            Err(RoomError::Overloaded)
+        } else {
+            Ok((settings.clone(), shard))
+        }
+    }
 
-        while self.ended_bytes > ENDED_BYTES
-            && let Some((oldest, bytes)) = self.ended.pop_front()
-        {
-            self.ended_bytes -= bytes;
-            if let Some(key) = self.rooms.remove(&oldest).and_then(|room| room.request.key) {
-                self.keys.remove(&key);
+    fn open_room(&mut self, plan: RoomPlan, tokens: Vec<String>, shard: usize) -> RoomId {
+        let (id, settings) = (plan.id, plan.settings.clone());
+        let seats: Vec<Occupant> = plan.seats.iter().map(|seat| seat.0).collect();
+        self.shards[shard].orders.push_back(ToShard::OpenRoom(Box::new(plan)));
+        let (spectators, stopping, waiters) = Default::default();
+        self.rooms.open.insert(
+            id,
+            Open { settings, seats: seats.clone(), tokens, shard, spectators, stopping, waiters },
+        );
+        for (seat, identity) in (0..).map(SeatId).zip(seats.into_iter().map(Identity::from)) {
+            self.rooms.seats.entry(identity).or_default().push((id, seat));
+            self.tell_seats(identity);
+            if let Some(&until) = self.bars.get(&identity) {
+                self.close_seats(identity, until);
             }
         }
-        seats
+        id
     }
 }

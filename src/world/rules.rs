@@ -23,7 +23,7 @@ impl World {
         id: InstanceId,
         order: Box<Order>,
     ) {
-        if let Err(why) = self.carry_out(now, id, &order) {
+        if let Err(why) = self.carry_out(now, shard, id, &order) {
             self.shards[shard].orders.push_back(ToShard::OrderRefused(id, order, why));
         }
     }
@@ -45,7 +45,13 @@ impl World {
         self.close_instance(now, id);
     }
 
-    fn carry_out(&mut self, now: Time, id: InstanceId, order: &Order) -> Result<(), Refusal> {
+    fn carry_out(
+        &mut self,
+        now: Time,
+        shard: usize,
+        id: InstanceId,
+        order: &Order,
+    ) -> Result<(), Refusal> {
         let not_allowed = |detail: &str| Refusal::new(Reason::NotAllowed, detail);
         let zone = self
             .instances
@@ -107,16 +113,19 @@ impl World {
             Order::OpenRoom { room_type, seats } => {
                 let seats =
                     seats.iter().map(|&(player, side)| Occupant { zone, player, side }).collect();
-                let created = self.create_room(RoomRequest {
-                    key: None,
-                    room_type: room_type.clone(),
-                    version: None,
-                    seats,
+                let request =
+                    RoomRequest { key: None, room_type: room_type.clone(), version: None, seats };
+                let order = Box::new(order.clone());
+                self.create_room(request, move |world, created| {
+                    let Err(error) = created else { return };
+                    let is_wrong = matches!(error, RoomError::UnknownType(_) | RoomError::Seats(_));
+                    let why = Refusal::new(
+                        if is_wrong { Reason::NotAllowed } else { Reason::Overloaded },
+                        error.to_string(),
+                    );
+                    world.shards[shard].orders.push_back(ToShard::OrderRefused(id, order, why));
                 });
-                created.map(drop).map_err(|error| match error {
-                    RoomError::Overloaded => Refusal::new(Reason::Overloaded, error.to_string()),
-                    _ => not_allowed(&error.to_string()),
-                })
+                Ok(())
             }
         }
     }

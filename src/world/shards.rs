@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use crate::channel::{BACKLOG, ToShard};
 use crate::stats::Stats;
+use crate::timing::Bucket;
 
 /// What each is expected to cost, in microseconds of work a second.
 pub const PLAYER_LOAD: f64 = 100.0;
@@ -20,6 +21,7 @@ const FADE_S: f64 = 10.0;
 pub struct Known {
     pub orders: VecDeque<ToShard>,
     pub stats: Stats,
+    pub questions: Bucket,
     measured: f64,
     /// For what has been placed lately, and may not show in `measured` yet.
     pub estimate: f64,
@@ -37,6 +39,7 @@ impl Known {
         self.measured = (self.measured * AVERAGE_S + work) / (AVERAGE_S + seconds);
         self.estimate *= FADE_S / (FADE_S + seconds);
         self.stats = stats;
+        self.stats.depths.to_shard += self.orders.len();
     }
 }
 

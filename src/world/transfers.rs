@@ -3,12 +3,12 @@
 use tickshard_proto::wire::{self, Reason, Refusal, transfer::Destination};
 use tickshard_proto::{InstanceId, PlayerId, SceneId, Time};
 
-use super::World;
 use super::instances::{Found, Label};
 use super::players::Transit;
 use super::targets::{Authority, Choice, Target, check_conditions};
+use super::{World, Write};
 use crate::channel::{Identity, Instance, Order, ToShard, Traveller};
-use crate::config::{SceneKind, SceneSettings};
+use crate::config::{EventKind, SceneKind, SceneSettings};
 use crate::scene::{Landing, Pose};
 
 /// A transfer whose places are held.
@@ -117,6 +117,7 @@ impl World {
         }
         self.transfers[usize::from(entry.shard != self.instances.held(from).shard)] += 1;
         self.shards[entry.shard].orders.push_back(ToShard::Admit(to, traveller));
+        self.store(Write::Event(EventKind::PlayerEntered, identity, entry.instance));
         if from != to {
             self.instances.free(now, from, identity.player);
         }
@@ -127,7 +128,8 @@ impl World {
     pub(super) fn vetoed(&mut self, now: Time, identity: Identity) {
         let player = self.players.get_mut(&identity).expect("only an admitted player is kept");
         let source = self.instances.held(player.instance);
-        match player.transit.take_if(|transit| !transit.forced && !source.closing) {
+        let may_stay = !source.closing && self.drain.is_none();
+        match player.transit.take_if(|transit| !transit.forced && may_stay) {
             None => self.shards[source.shard]
                 .orders
                 .push_back(ToShard::Player(identity, Order::Depart(None))),

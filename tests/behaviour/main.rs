@@ -23,6 +23,7 @@ mod room_clock;
 mod room_life;
 mod room_replay;
 mod room_spectators;
+mod room_storing;
 mod scene_messages;
 mod scene_moves;
 mod scene_profiles;
@@ -39,8 +40,10 @@ mod stream_tickets;
 mod transfer_causes;
 mod transfer_interrupted;
 mod transfer_together;
+mod world_drain;
 mod world_kinds;
 mod world_lines;
+mod world_memory;
 
 use std::time::Duration;
 

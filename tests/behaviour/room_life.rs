@@ -165,7 +165,7 @@ fn a_cancelled_room_tells_its_players_and_a_slow_loader_why() {
     let mut battle = Battle::created("", &[0, 1]);
     let (first, id) = (battle.join_ready(0), battle.id);
     battle.advance(secs(1));
-    battle.world.stop_room(id, "a player dodged".into(), |_| {}).unwrap();
+    battle.world.stop_room(id, "a player dodged".into(), drop);
     battle.advance(secs(45));
     let slow = battle.join_ready(1);
     battle.advance(secs(1));

@@ -39,13 +39,13 @@ fn one_who_comes_late_even_after_a_cancelled_room_has_ended_sees_it_from_frame_o
     battle.outgrow_history();
     let id = battle.id;
     let token = battle.world.add_spectator(id).unwrap();
-    battle.world.stop_room(id, "enough".into(), |_| {}).unwrap();
+    battle.world.stop_room(id, "enough".into(), drop);
     battle.advance(secs(9));
     let spectator = battle.join(&token);
     battle.advance(secs(3));
     assert_eq!(battle.frames(spectator), battle.frames(0));
     assert_eq!(battle.ended(spectator), Some((EndReason::Cancelled, "enough")));
-    assert_eq!(battle.world.add_spectator(id), Err(RoomError::Ended));
+    assert_eq!(battle.world.add_spectator(id), Err(RoomError::NotOpen));
 }
 
 #[test]

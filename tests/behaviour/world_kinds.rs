@@ -21,8 +21,9 @@ fn each_guild_has_one_hall_which_takes_members_and_guests_and_is_kept_at_no_cost
     sim.peers.iter_mut().for_each(|peer| peer.client.log_out());
     sim.step = ms(500);
     sim.advance(secs(20));
-    let ticks =
-        |sim: &tickshard::sim::Sim| sim.count(|stats| stats.tick_lateness.buckets.iter().sum());
+    let ticks = |sim: &tickshard::sim::Sim| {
+        sim.count(|stats| stats.histograms.tick_lateness.buckets.iter().sum())
+    };
     let before = ticks(&sim);
     sim.advance(secs(29 * 60));
     assert_eq!((sim.places(), ticks(&sim)), (vec![0, 0], before));

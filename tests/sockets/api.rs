@@ -1,5 +1,8 @@
 //! The backend's HTTP API.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
 use serde_json::json;
 use tickshard_proto::SeatToken;
 
@@ -52,16 +55,36 @@ fn a_wrong_request_gets_a_problem_that_names_the_field() {
             "{body}"
         );
     }
-    for (method, path, body, expected) in [
-        ("POST", "/v1/rooms", "{".into(), 400),
-        ("POST", "/v1/rooms", "[".repeat(10_000), 400),
-        ("POST", "/v1/rooms", " ".repeat((1 << 20) + 1), 413),
-        ("GET", "/v1/rooms/abc", String::new(), 400),
-        ("GET", "/v1/rooms/5", String::new(), 404),
-        ("GET", "/v2", String::new(), 404),
-        ("PUT", "/v1/rooms/5", String::new(), 405),
+    for (method, path, body, status, field) in [
+        ("POST", "/v1/rooms", "{".into(), 400, "body"),
+        ("POST", "/v1/rooms", "[]".into(), 400, "body"),
+        ("POST", "/v1/rooms", "[".repeat(10_000), 400, "body"),
+        ("GET", "/v1/rooms/abc", String::new(), 400, "id"),
+        ("GET", "/v1/rooms/5", String::new(), 404, "id"),
+        ("GET", "/v1/rooms?limit=1&limit=2", String::new(), 400, "limit"),
+        ("GET", "/v1/events?wait=61", String::new(), 400, "wait"),
+        ("GET", "/v1/events?type=room", String::new(), 400, "type"),
+        ("GET", "/v1/events?after=99", String::new(), 409, "after"),
+        ("POST", "/v1/drain", r#"{"redirect": "nowhere"}"#.into(), 400, "redirect"),
+        ("POST", "/v1/drain", r#"{"deadline_s": -1}"#.into(), 400, "deadline_s"),
+        ("GET", "/v2", String::new(), 404, "path"),
+        ("PUT", "/v1/rooms/5", String::new(), 405, "method"),
     ] {
-        assert_eq!(server.json(method, path, &body).1["status"], expected, "{method} {path}");
+        let (answer, problem) = server.json(method, path, &body);
+        assert_eq!((answer, &problem["field"]), (status, &json!(field)), "{method} {path}");
+    }
+}
+
+#[test]
+fn a_body_over_the_limit_is_refused_before_it_is_sent_or_once_its_chunks_add_up() {
+    let server = Served::start("--shards 1");
+    let chunk =
+        format!("transfer-encoding: chunked\r\n\r\n100001\r\n{}", " ".repeat((1 << 20) + 1));
+    for rest in ["content-length: 1048577\r\n\r\n", &chunk] {
+        let (mut socket, mut answer) = (TcpStream::connect(server.admin).unwrap(), [0; 12]);
+        write!(socket, "POST /v1/rooms HTTP/1.1\r\nhost: localhost\r\n{rest}").unwrap();
+        socket.read_exact(&mut answer).unwrap();
+        assert_eq!(&answer, b"HTTP/1.1 413");
     }
 }
 
@@ -79,14 +102,15 @@ fn with_an_admin_token_everything_but_health_needs_it() {
     let mut serve = tickshard("serve --shards 1 --listen 127.0.0.1:0");
     let server = Served::spawn(serve.env("TICKSHARD_ADMIN_TOKEN", "0123456789abcdef"));
     let status = |path, token| server.request("GET", path, &[("authorization", token)], "").0;
-    let paths = ["/healthz", "/readyz", "/metrics", "/v1/rooms/1", "/other"];
+    let paths =
+        ["/healthz", "/readyz", "/metrics", "/v1/rooms/1", "/other", "/", "/console/scenes"];
     assert_eq!(
         paths.map(|path| status(path, "Bearer 0123456789abcdeF")),
-        [200, 200, 401, 401, 401]
+        [200, 200, 401, 401, 401, 401, 401]
     );
     assert_eq!(
         paths.map(|path| status(path, "Bearer 0123456789abcdef")),
-        [200, 200, 200, 404, 404]
+        [200, 200, 200, 404, 404, 200, 200]
     );
 }
 

@@ -5,23 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 use tickshard_client::lockstep::{EndReason, Event};
-use tickshard_client::net::LockstepConnection;
 
-use crate::served::{Served, refusal, tickshard, wait_for};
-
-/// A client that has run 45 frames of its room, and sent an input in each.
-fn playing(token: &str) -> LockstepConnection {
-    let mut room = LockstepConnection::join(token, "").unwrap();
-    room.ready(b"\x1b[31m").unwrap();
-    wait_for("45 frames", || {
-        room.poll();
-        room.next_event();
-        let frame = room.next_frame()?;
-        room.send_input(7, b"go").unwrap();
-        (frame.index.0 == 45).then_some(())
-    });
-    room
-}
+use crate::served::{Served, playing, refusal, tickshard, wait_for};
 
 /// The exit code, the JSON and stderr of `tickshard replay`.
 fn verify(file: &Path) -> (i32, Value, String) {
@@ -36,7 +21,11 @@ fn rooms_are_listed_in_pages_and_by_state_without_their_tokens() {
     let mut ids: Vec<String> = (0..5).map(|_| server.create_room().0).collect();
     server.json("DELETE", &format!("/v1/rooms/{}", ids[0]), "");
     let (_, aborted) = server.json("GET", "/v1/rooms?state=aborted", "");
-    let outline = json!({ "id": ids[0], "key": null, "type": "lockstep", "version": null, "state": "aborted" });
+    let mut outline = server.room(&ids[0]);
+    outline.as_object_mut().unwrap().retain(|key, _| key != "seats" && key != "result");
+    assert_eq!(outline["reason"], "cancelled");
+    let newest = server.json("GET", "/v1/rooms?state=open&order=newest&limit=1", "").1;
+    assert_eq!([&newest["rooms"][0]["id"], &newest["next"]], [&ids[4]; 2]);
     assert_eq!(aborted, json!({ "rooms": [outline], "next": null }));
 
     let mut after = String::new();
@@ -118,27 +107,22 @@ fn a_cancelled_room_has_its_result_and_its_whole_replay_by_the_time_of_the_answe
 }
 
 #[test]
-fn a_stopping_server_finishes_its_replays_and_a_killed_one_leaves_them_readable() {
+fn a_stopping_server_finishes_its_replays_and_so_does_the_start_after_a_kill() {
     for killed in [false, true] {
-        let mut server = Served::start("");
+        let mut server = Served::start("--drain-s 0");
         let (id, token) = server.create_room();
         let _player = playing(&token);
         server.bytes("GET", &format!("/v1/rooms/{id}/replay"), &[], "");
-        if killed {
-            server.child.kill().unwrap()
-        } else {
-            _ = server.terminate()
+        if !killed {
+            server.terminate();
         }
-        server.child.wait().unwrap();
+        let server = server.restart("");
         let (code, replay, _) = verify(&server.folder.path().join(format!("replays/{id}.replay")));
-        let expected = if killed {
-            (1, json!(null), json!(true))
-        } else {
-            (0, json!("shutdown"), json!(false))
-        };
+        let result = &server.room(&id)["result"];
+        assert_eq!(result["reason"], if killed { "crashed" } else { "shutdown" });
         assert_eq!(
-            (code, replay["end"]["reason"].clone(), json!(replay["damage"].is_object())),
-            expected
+            (code, &replay["end"]["reason"], &replay["frames"]),
+            (0, &result["reason"], &result["frames"])
         );
         assert!(replay["frames"].as_u64() >= Some(if killed { 15 } else { 45 }));
     }
@@ -164,5 +148,5 @@ fn old_replays_of_an_earlier_run_are_removed_and_nothing_else() {
     let error = refusal(
         tickshard("serve --listen 127.0.0.1:0 --admin 127.0.0.1:0 --data").arg(path("3.txt")),
     );
-    assert!(error.contains("cannot keep replays in") && error.contains("3.txt"), "{error}");
+    assert!(error.contains("cannot use the data folder") && error.contains("3.txt"), "{error}");
 }

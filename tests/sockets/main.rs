@@ -4,12 +4,17 @@
 mod served;
 
 mod api;
+mod api_events;
 mod api_rooms;
 mod api_world;
 mod command_line;
 mod config_file;
+mod crash;
+mod data_folder;
 mod datagrams;
+mod drain;
 mod host;
 mod load;
+mod log;
 mod streams;
 mod tables;

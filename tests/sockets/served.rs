@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tickshard_client::net::SceneConnection;
+use tickshard_client::lockstep::FrameEvent;
+use tickshard_client::net::{LockstepConnection, SceneConnection};
 use tickshard_client::scene::{Event, Login, Who};
 use tickshard_client::{PlayerId, ZoneId};
 
@@ -69,7 +70,7 @@ impl Served {
         Self::spawn(&mut tickshard(&format!("serve --listen 127.0.0.1:0 {args}")))
     }
 
-    /// A `serve` command that lacks `--admin`, `--data` and `--ready-file`.
+    /// A `serve` command that lacks `--admin` and `--ready-file`.
     pub fn spawn(command: &mut Command) -> Self {
         Self::spawn_in(tempfile::tempdir().unwrap(), command)
     }
@@ -78,7 +79,10 @@ impl Served {
     pub fn spawn_in(folder: TempDir, command: &mut Command) -> Self {
         let (ready_file, log) = (folder.path().join("ready"), folder.path().join("log"));
         command.args(["--admin", "127.0.0.1:0", "--ready-file"]).arg(&ready_file);
-        command.arg("--data").arg(folder.path());
+        if !command.get_args().any(|arg| arg == "--data") {
+            command.arg("--data").arg(folder.path());
+        }
+        std::fs::remove_file(&ready_file).ok();
         let mut child = command
             .stdin(Stdio::null())
             .stderr(std::fs::File::create(&log).unwrap())
@@ -104,8 +108,55 @@ impl Served {
     }
 
     pub fn terminate(&mut self) -> String {
+        self.signal();
+        self.exits()
+    }
+
+    pub fn signal(&self) {
         kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
-        assert!(self.child.wait().unwrap().success());
+    }
+
+    /// Expects a clean exit, and returns the log.
+    pub fn exits(&mut self) -> String {
+        assert!(
+            wait_for("the exit", || self.child.try_wait().unwrap()).success(),
+            "{}",
+            self.log()
+        );
+        self.log()
+    }
+
+    /// Kills it if it runs, and starts another on the same data folder.
+    pub fn restart(mut self, args: &str) -> Self {
+        self.child.kill().ok();
+        self.child.wait().unwrap();
+        let folder = std::mem::replace(&mut self.folder, tempfile::tempdir().unwrap());
+        Self::spawn_in(folder, &mut tickshard(&format!("serve --listen 127.0.0.1:0 {args}")))
+    }
+
+    /// Every event that is kept, of all types or with `query`.
+    pub fn events(&self, query: &str) -> Vec<Value> {
+        let (mut events, mut after) = (Vec::new(), "0".to_owned());
+        loop {
+            let (_, page) =
+                self.json("GET", &format!("/v1/events?after={after}&limit=1000{query}"), "");
+            if page["events"] == json!([]) {
+                return events;
+            }
+            events.extend(page["events"].as_array().unwrap().iter().cloned());
+            after = page["next"].as_str().unwrap().into();
+        }
+    }
+
+    pub fn room(&self, id: &str) -> Value {
+        self.json("GET", &format!("/v1/rooms/{id}"), "").1
+    }
+
+    pub fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.folder.path().join("tickshard.db")).unwrap()
+    }
+
+    pub fn log(&self) -> String {
         std::fs::read_to_string(self.folder.path().join("log")).unwrap()
     }
 
@@ -128,6 +179,16 @@ impl Served {
         headers: &[(&str, &str)],
         body: &str,
     ) -> (u16, Vec<u8>) {
+        self.try_request(method, path, headers, body).unwrap()
+    }
+
+    pub fn try_request(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> Result<(u16, Vec<u8>), ureq::Error> {
         let agent: ureq::Agent =
             ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
         let request = ureq::http::Request::builder()
@@ -135,8 +196,8 @@ impl Served {
             .uri(format!("http://{}{path}", self.admin));
         let request =
             headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let mut response = agent.run(request.body(body).unwrap()).unwrap();
-        (response.status().as_u16(), response.body_mut().read_to_vec().unwrap())
+        let mut response = agent.run(request.body(body).unwrap())?;
+        Ok((response.status().as_u16(), response.body_mut().read_to_vec()?))
     }
 
     pub fn json(&self, method: &str, path: &str, body: &str) -> (u16, Value) {
@@ -203,4 +264,38 @@ pub fn news(player: &mut SceneConnection) -> Event {
         )
     };
     std::iter::repeat_with(|| next_event(player)).find(is_news).unwrap()
+}
+
+/// A client that has run 45 frames of its room, and sent an input in each.
+pub fn playing(token: &str) -> LockstepConnection {
+    let mut room = LockstepConnection::join(token, "").unwrap();
+    room.ready(b"\x1b[31m").unwrap();
+    wait_for("45 frames", || {
+        room.poll();
+        room.next_event();
+        let frame = room.next_frame()?;
+        room.send_input(7, b"go").unwrap();
+        (frame.index.0 == 45).then_some(())
+    });
+    room
+}
+
+/// Runs the frames that have come. If one has the verdict, returns whether that is stored.
+pub fn verdict(room: &mut LockstepConnection) -> Option<bool> {
+    room.poll();
+    while room.next_event().is_some() {}
+    let stored =
+        |event| if let FrameEvent::Verdict { stored, .. } = event { Some(stored) } else { None };
+    std::iter::from_fn(|| room.next_frame()).flat_map(|frame| frame.events).find_map(stored)
+}
+
+/// Plays a room of one seat to its end, and returns whether its verdict was stored.
+pub fn finish(room: &mut LockstepConnection) -> bool {
+    room.report_end(b"won").unwrap();
+    let stored = wait_for("the verdict", || verdict(room));
+    wait_for("the end", || {
+        room.poll();
+        matches!(room.next_event()?, tickshard_client::lockstep::Event::Ended { .. })
+            .then_some(stored)
+    })
 }

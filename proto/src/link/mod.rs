@@ -143,6 +143,11 @@ impl Link {
         self.sender.round_trip()
     }
 
+    /// The share of recent datagrams that were lost, in the worse direction.
+    pub fn loss(&self) -> f32 {
+        f32::from(self.sender.loss.max(self.cipher.loss())) / 256.0
+    }
+
     /// Whether log bytes up to `until` that are new or were lost can be sent now.
     pub fn has_backlog(&self, now: Time, until: u64) -> bool {
         self.sender.has_backlog(now, until)

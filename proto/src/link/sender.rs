@@ -53,6 +53,8 @@ pub(super) struct Sender {
     /// Since when an acknowledgement has been awaited.
     waiting_since: Time,
     round_trip: Duration,
+    /// In 256ths, as the other end measures it.
+    pub loss: u8,
     repeats: u8,
 }
 
@@ -67,6 +69,7 @@ impl Sender {
             delivered: Time::ZERO,
             waiting_since: Time::ZERO,
             round_trip: Duration::from_millis(100),
+            loss: 0,
             repeats: 2,
         }
     }
@@ -88,7 +91,7 @@ impl Sender {
             return Err(Malformed("acknowledgement"));
         }
         self.acked = self.acked.max(ack.contiguous);
-        self.repeats = repeats_for(ack.loss);
+        (self.loss, self.repeats) = (ack.loss, repeats_for(ack.loss));
 
         let (mut delivered_bytes, mut latest) = (0, None);
         let mut ranges = ack.ranges().peekable();

@@ -7,6 +7,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
 use std::ops::{Deref, DerefMut};
 use std::path::Path;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use ring::rand::SystemRandom;
@@ -29,6 +30,10 @@ pub struct SceneConnection {
     client: SceneClient,
     socket: TcpStream,
     server: SocketAddr,
+    /// Of the address that the client was redirected to. A name server can take seconds.
+    lookup: Option<JoinHandle<io::Result<Vec<SocketAddr>>>>,
+    /// Each new connection takes the next of the name's addresses.
+    lookups: usize,
     began: Instant,
 }
 
@@ -39,26 +44,51 @@ impl SceneConnection {
         socket.set_nodelay(true)?;
         socket.set_nonblocking(true)?;
         let client = SceneClient::new(Time::ZERO, login);
-        let mut connection =
-            Self { client, server: socket.peer_addr()?, socket, began: Instant::now() };
+        let mut connection = Self {
+            client,
+            server: socket.peer_addr()?,
+            socket,
+            lookup: None,
+            lookups: 0,
+            began: Instant::now(),
+        };
         connection.write()?;
         Ok(connection)
     }
 
     /// Reads what has come and writes what is waiting. Returns the number of bytes read.
-    /// A broken connection shows as a `Dropped` event, and is resumed by later polls.
+    /// A broken connection shows as a `Dropped` event, and is resumed by later polls, which also follow redirects.
     pub fn poll(&mut self) -> usize {
         let (now, mut bytes) = (self.now(), 0);
-        let opened = if self.client.reconnect(now) { self.open_again() } else { Ok(()) };
-        if self.client.is_connected() {
-            if let Err(error) =
-                opened.and_then(|()| self.read(now, &mut bytes)).and_then(|()| self.write())
-            {
-                self.client.disconnected(now, &error.to_string());
-            }
-            self.client.update(now);
+        if let Err(error) = self.exchange(now, &mut bytes) {
+            self.client.disconnected(now, &error.to_string());
         }
+        self.client.update(now);
         bytes
+    }
+
+    fn exchange(&mut self, now: Time, bytes: &mut usize) -> io::Result<()> {
+        if self.client.reconnect(now) {
+            match self.client.redirected_to().map(String::from) {
+                None => self.open_again()?,
+                Some(name) => {
+                    let look_up = move || Ok(name.to_socket_addrs()?.collect());
+                    self.lookup = Some(std::thread::Builder::new().spawn(look_up)?);
+                }
+            }
+        }
+        if let Some(lookup) = self.lookup.take_if(|lookup| lookup.is_finished()) {
+            let servers = lookup.join().unwrap_or_else(|_| Ok(Vec::new()))?;
+            let server = servers.get(self.lookups % servers.len().max(1));
+            self.server = *server.ok_or(ErrorKind::AddrNotAvailable)?;
+            self.lookups += 1;
+            self.open_again()?;
+        }
+        if self.lookup.is_some() || !self.client.is_connected() {
+            return Ok(());
+        }
+        self.read(now, bytes)?;
+        self.write()
     }
 
     /// Begins to connect without waiting. Whether it worked shows in the reads that follow.

@@ -8,13 +8,6 @@ use super::{Interest, Tables};
 impl Tables {
     pub fn describe(&self) -> Value {
         let scenes = self.scenes.iter().map(|((id, zone), scene)| {
-            let interest = match scene.interest {
-                Interest::Whole => json!({ "kind": "whole" }),
-                Interest::Quadtree { radius, view_cap } => { json!({ "kind": "quadtree", "radius": units(radius), "view_cap": view_cap }) }
-Interest::Grid { cell_size, reach, view_cap } => {
-                    json!({ "kind": "grid", "cell_size": units(cell_size), "reach": reach, "view_cap": view_cap })
-                }
-            };
             let flat = |point: Point| [units(point.x), units(point.z)];
             let requires = scene.requires.iter().map(|(key, least)| (key.clone(), json!(least)));
             json!({
@@ -22,7 +15,7 @@ Interest::Grid { cell_size, reach, view_cap } => {
                 "zone": zone.map(|zone| zone.0),
                 "name": scene.name,
                 "kind": scene.kind.word(),
-                "interest": interest,
+                "interest": scene.interest.describe(),
                 "min": flat(scene.bounds.min),
                 "max": flat(scene.bounds.max),
                 "capacity": scene.capacity,
@@ -51,6 +44,20 @@ Interest::Grid { cell_size, reach, view_cap } => {
             })
         });
         json!({ "first_scene": self.first.0, "scenes": Value::from_iter(scenes), "portals": Value::from_iter(portals) })
+    }
+}
+
+impl Interest {
+    pub fn describe(self) -> Value {
+        match self {
+            Self::Whole => json!({ "kind": "whole" }),
+            Self::Quadtree { radius, view_cap } => {
+                json!({ "kind": "quadtree", "radius": units(radius), "view_cap": view_cap })
+            }
+            Self::Grid { cell_size, reach, view_cap } => {
+                json!({ "kind": "grid", "cell_size": units(cell_size), "reach": reach, "view_cap": view_cap })
+            }
+        }
     }
 }
 

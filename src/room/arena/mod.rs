@@ -164,13 +164,20 @@ impl ArenaGame {
         if tick.is_multiple_of(settings.frame_hz) {
             self.note_state(history);
         }
-        let Some(result) = self.game.arena.result.clone() else { return Ok(None) };
-        self.tell_all(tick, &arena_event::Body::Finished(result.clone()));
-        Ok(Some(wire::Verdict {
+        Ok(self.game.arena.result.clone().map(|result| wire::Verdict {
             agreement: wire::Agreement::Ruled.into(),
             result,
-            dissenters: Vec::new(),
+            ..Default::default()
         }))
+    }
+
+    pub fn conclude(&mut self, verdict: wire::Verdict) {
+        self.tell_all(self.ticks(), &arena_event::Body::Finished(verdict));
+    }
+
+    /// A seat's round trip, less the time that either end waited.
+    pub fn round_trip(&self, seat: SeatId) -> Duration {
+        self.remotes[seat.index()].delay.mean()
     }
 
     /// Gives the replay something to check a second run by.

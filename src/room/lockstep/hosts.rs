@@ -25,6 +25,10 @@ impl Hosts {
         Self { characters, monsters: vec![None; monster_groups as usize], turns }
     }
 
+    pub fn of_character(&self, seat: SeatId) -> Option<SeatId> {
+        self.characters[seat.index()]
+    }
+
     /// Whether an input for `actor` from `sender` can land in the open frame.
     pub fn permit(&self, sender: SeatId, actor: Actor) -> Result<(), Skip> {
         let host = match actor {

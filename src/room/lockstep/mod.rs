@@ -58,7 +58,7 @@ pub struct Lockstep {
     /// How many have been closed.
     pub frames: u32,
     pub checks: Checks,
-    hosts: Hosts,
+    pub hosts: Hosts,
     /// Whether the seats have changed since the hosts were last chosen.
     hosts_are_stale: bool,
     /// The room's age since which more than half of each side have reported the end.
@@ -89,7 +89,7 @@ impl Lockstep {
         self.hosts_are_stale = true;
     }
 
-    /// Closes a frame, and returns the verdict if that was the last.
+    /// Closes a frame, unless it is the last: then it returns the verdict, and waits for [`conclude`](Self::conclude).
     pub fn run(
         &mut self,
         seats: &mut [Seat],
@@ -104,19 +104,23 @@ impl Lockstep {
         self.quorum_since = verdict::has_quorum(seats).then(|| self.quorum_since.unwrap_or(age));
         let all_reported = seats.iter().all(|seat| seat.report.is_some() || !seat.is_awaited());
         let waited = self.quorum_since.is_some_and(|since| age - since >= settings.report_timeout);
-        let verdict = (all_reported || waited).then(|| {
+        if all_reported || waited {
             verdict::withdraw_early_reports(seats, settings.report_timeout);
-            verdict::judge(seats)
-        });
-        self.events.extend(
-            verdict
-                .clone()
-                .map(|it| wire::FrameEvent { body: Some(frame_event::Body::Verdict(it)) }),
-        );
-        history.append(room_record::Body::Frame(
-            self.close(u32::from_le_bytes(endpoint.entropy.bytes())),
-        ));
-        verdict
+            return Some(verdict::judge(seats));
+        }
+        self.close(history, endpoint);
+        None
+    }
+
+    /// Closes the last frame.
+    pub fn conclude(
+        &mut self,
+        verdict: wire::Verdict,
+        history: &mut History,
+        endpoint: &mut Endpoint,
+    ) {
+        self.events.push(wire::FrameEvent { body: Some(frame_event::Body::Verdict(verdict)) });
+        self.close(history, endpoint);
     }
 
     /// Judges the checks that are due, or `all` that there are.
@@ -145,11 +149,13 @@ impl Lockstep {
     }
 
     /// Closes the frame, and opens the next.
-    fn close(&mut self, seed: u32) -> wire::Frame {
+    fn close(&mut self, history: &mut History, endpoint: &mut Endpoint) {
         self.frames += 1;
         self.lender.extend_from_slice(&self.inputs);
         self.inputs.clear();
         let inputs = self.lender.split().freeze();
-        wire::Frame { seed, inputs, events: std::mem::take(&mut self.events) }
+        let (seed, events) =
+            (u32::from_le_bytes(endpoint.entropy.bytes()), std::mem::take(&mut self.events));
+        history.append(room_record::Body::Frame(wire::Frame { seed, inputs, events }));
     }
 }

@@ -49,7 +49,12 @@ pub fn judge(seats: &[Seat]) -> Verdict {
             let dissenters: Vec<u32> = dissenting.map(|(seat, _)| seat.id.0.into()).collect();
             let agreement =
                 if dissenters.is_empty() { Agreement::Agreed } else { Agreement::Majority };
-            Verdict { agreement: agreement.into(), result: result.clone(), dissenters }
+            Verdict {
+                agreement: agreement.into(),
+                result: result.clone(),
+                dissenters,
+                unstored: false,
+            }
         }
     }
 }

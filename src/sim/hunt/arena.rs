@@ -10,9 +10,9 @@ use crate::impair::Impairment;
 use crate::load::Standing;
 use crate::load::arena::{Ledger, Orders, Soldier, Totals};
 use crate::room::Rerun;
+use crate::sim::RoomState;
 use crate::sim::Sim;
 use crate::timing::TICK_HZ;
-use crate::world::RoomState;
 
 const SIDES: [u32; 4] = [0, 1, 0, 1];
 

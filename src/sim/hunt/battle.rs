@@ -11,8 +11,8 @@ use super::weather::Weather;
 
 use crate::load::{INPUT_KIND, Ledger, Totals};
 use crate::room::{Exit, RoomResult};
+use crate::sim::RoomState;
 use crate::sim::Sim;
-use crate::world::RoomState;
 
 /// The first so many players have a seat.
 pub const SEATS: usize = 4;

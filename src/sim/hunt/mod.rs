@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use tickshard_proto::{InstanceId, Time};
 
-use super::Sim;
+use super::{EventKind, Sim};
 use crate::Config;
 use crate::rules::Rules;
 use actor::Actor;
@@ -162,6 +162,10 @@ impl Hunt {
         self.sim.step = Duration::from_secs(5);
         self.sim.advance(Duration::from_secs(33 * 60));
         self.check_places()?;
+        let count = |kind| self.sim.store.events.iter().filter(|event| event.0 == kind).count();
+        if count(EventKind::PlayerLogin) != count(EventKind::PlayerLogout) {
+            return Err("the store has a login with no logout, or the reverse".into());
+        }
         let on_shards =
             self.sim.count(|stats| stats.streams + stats.players + stats.scenes + stats.rooms);
         match (

@@ -46,6 +46,8 @@ impl Hunt {
                 self.switches.panic.store(true, Ordering::Relaxed);
                 self.actors.iter_mut().for_each(|actor| actor.doomed_until = now + DOOM);
             }
+            43 => self.sim.store.hangs_until = now + Duration::from_millis(self.random.u64(..1500)),
+            44 => self.sim.store.fails_until = now + Duration::from_millis(self.random.u64(..1500)),
             41 => self.sim.disk.hangs_until = now + Duration::from_millis(self.random.u64(..2000)),
             _ => {}
         }
@@ -174,7 +176,13 @@ impl Hunt {
             }
             13 if index >= battle::SEATS => {
                 actor.doomed_until = now + DOOM;
-                world.kick(now, identity, "out".into(), Duration::from_millis(random.u64(..2000)));
+                world.kick(
+                    now,
+                    identity,
+                    "out".into(),
+                    Duration::from_millis(random.u64(..2000)),
+                    drop,
+                );
             }
             14..=17 => {
                 let id = index as u64 / TEAM_SIZE;

@@ -41,7 +41,11 @@ pub enum Event {
     Missed { events: u64 },
     /// The rules have ended the match.
     #[non_exhaustive]
-    Finished { result: Vec<u8> },
+    Finished {
+        result: Vec<u8>,
+        /// False if the server's store is failing, and the backend may never hear of it.
+        stored: bool,
+    },
     /// The last event.
     #[non_exhaustive]
     Ended { reason: EndReason, detail: String },
@@ -75,7 +79,7 @@ impl Event {
                 Self::CommandsDropped { first: CommandId(dropped.first), count: dropped.count }
             }
             Body::Missed(events) => Self::Missed { events },
-            Body::Finished(result) => Self::Finished { result: result.into() },
+            Body::Finished(it) => Self::Finished { result: it.result.into(), stored: !it.unstored },
         }))
     }
 }

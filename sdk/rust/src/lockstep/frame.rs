@@ -85,5 +85,7 @@ pub enum FrameEvent {
         result: Vec<u8>,
         /// The seats that reported something else.
         dissenters: Vec<SeatId>,
+        /// False if the server's store is failing, and the backend may never hear of it.
+        stored: bool,
     },
 }

@@ -157,6 +157,7 @@ impl Playback {
                 dissenters: (verdict.dissenters.iter().map(|&seat| self.seat(seat)))
                     .collect::<Result<_, _>>()?,
                 result: verdict.result.into(),
+                stored: !verdict.unstored,
             },
         })
     }

@@ -25,6 +25,8 @@ use view::View;
 /// The server pings every 10 s, so this much silence means that it is gone. It does not while the client loads.
 const SILENCE: Duration = Duration::from_secs(30);
 const PINGS: usize = 4;
+/// Servers that drain into each other would pass a client round for ever.
+const HOPS: u32 = 8;
 /// Calls fail with [`Error::Backlog`] while this much has yet to be sent.
 const OUTPUT_BYTES: usize = 128 * 1024;
 
@@ -51,6 +53,12 @@ pub struct SceneClient {
     placement: Option<(u32, SceneId)>,
     /// The map that the game has.
     loaded: Option<SceneId>,
+    /// What a login elsewhere repeats: the profile, and until the player is placed, the scene and line.
+    login: wire::Login,
+    /// The latest. Its pass is empty once it has been used.
+    redirect: Option<wire::Redirect>,
+    /// The redirects since the last placement.
+    hops: u32,
 }
 
 enum State {
@@ -75,6 +83,9 @@ impl SceneClient {
             placements: VecDeque::new(),
             placement: None,
             loaded: None,
+            login: wire::Login::default(),
+            redirect: None,
+            hops: 0,
         };
         client.log_in(login);
         client
@@ -82,6 +93,7 @@ impl SceneClient {
 
     /// Tries again after a refused login. The server allows 5 s from the refusal.
     pub fn log_in(&mut self, login: Login) {
+        self.login = wire::Login { credential: None, ..login.0.clone() };
         self.put(client_message::Body::Login(login.0));
     }
 
@@ -125,7 +137,9 @@ impl SceneClient {
     pub fn set_profile(&mut self, profile: Profile) -> Result<(), Error> {
         let profile = wire::Profile::from(profile);
         at_most("a profile's size in bytes", profile.encoded_len(), PROFILE_BYTES)?;
-        self.try_put(client_message::Body::Profile(profile))
+        self.try_put(client_message::Body::Profile(profile.clone()))?;
+        self.login.profile = Some(profile);
+        Ok(())
     }
 
     /// Sends a game-defined message of up to 4 KiB: chat, an emote, a skill's effect.
@@ -143,6 +157,7 @@ impl SceneClient {
     /// Removes the player at once. The answer is [`Event::Closed`].
     pub fn log_out(&mut self) {
         self.resume.token.clear();
+        self.hops = HOPS;
         self.put(client_message::Body::Logout(wire::Logout {}));
         if !self.is_connected() {
             self.close(Reason::LoggedOut, "logged out while the stream was lost".into());
@@ -227,8 +242,13 @@ impl SceneClient {
         matches!(self.state, State::Open | State::Resuming(Resuming { next_attempt: None, .. }))
     }
 
-    /// True when it is time to try to resume: then open a new connection, for which
-    /// [`outgoing`](Self::outgoing) has the first bytes.
+    /// The `host:port` that new connections go to, once the player has been redirected.
+    pub fn redirected_to(&self) -> Option<&str> {
+        self.redirect.as_ref().map(|redirect| redirect.address.as_str())
+    }
+
+    /// True when it is time to try to resume, or to follow a [redirect](Self::redirected_to): then open
+    /// a new connection, for which [`outgoing`](Self::outgoing) has the first bytes.
     pub fn reconnect(&mut self, now: Time) -> bool {
         let State::Resuming(resuming) = &mut self.state else { return false };
         if resuming.next_attempt.take_if(|due| now >= *due).is_none() {
@@ -237,11 +257,16 @@ impl SceneClient {
         resuming.attempts += 1;
         let resume = wire::Resume { attempt: resuming.attempts, ..self.resume.clone() };
         (self.input, self.output, self.heard) = (Vec::new(), opening(), now);
-        self.log_in(Login(wire::Login {
-            credential: Some(login::Credential::Resume(resume)),
-            ..Default::default()
-        }));
+        let (credential, rest) = match self.pass() {
+            Some(pass) => (login::Credential::Pass(pass.to_vec().into()), self.login.clone()),
+            None => (login::Credential::Resume(resume), wire::Login::default()),
+        };
+        self.put(client_message::Body::Login(wire::Login { credential: Some(credential), ..rest }));
         true
+    }
+
+    fn pass(&self) -> Option<&[u8]> {
+        self.redirect.as_ref().map(|it| &it.pass[..]).filter(|pass| !pass.is_empty())
     }
 
     fn read_batches(&mut self, now: Time, input: &[u8]) -> Result<usize, Malformed> {
@@ -286,6 +311,9 @@ impl SceneClient {
                 Event::TransferRefused { reason: why.reason(), detail: why.detail }
             }
             Body::Seat(seat) => Event::Seat { room: RoomId(seat.room), token: seat.token },
+            // The `closed` that follows ends the stream.
+            Body::Redirect(_) if self.hops >= HOPS => return Ok(()),
+            Body::Redirect(redirect) => self.follow(now, redirect),
             Body::Correction(correction) => Event::Corrected {
                 reason: correction.reason(),
                 position: types::position(correction.position.unwrap_or_default()),
@@ -314,10 +342,21 @@ impl SceneClient {
         Ok(())
     }
 
+    fn follow(&mut self, now: Time, redirect: wire::Redirect) -> Event {
+        let address = redirect.address.clone();
+        (self.redirect, self.hops) = (Some(redirect), self.hops + 1);
+        (self.resume, self.pings, self.output) = Default::default();
+        self.placement = None;
+        self.state = State::Resuming(Resuming::new(now));
+        Event::Redirected { address }
+    }
+
     fn placed(&mut self, placed: wire::Placed) -> Event {
         // A logout that is on its way is not to be resumed either.
         if self.resume.visit == 0 {
             self.resume.token.clone_from(&placed.resume_token);
+            self.redirect.iter_mut().for_each(|redirect| redirect.pass.clear());
+            (self.login.scene, self.login.line, self.hops) = (0, 0, 0);
         }
         (self.state, self.resume.visit) = (State::Open, placed.visit);
         self.placements.push_back((placed.visit, SceneId(placed.map)));
@@ -352,10 +391,11 @@ impl SceneClient {
             Reason::Disconnected | Reason::TimedOut | Reason::SlowReader | Reason::Overloaded
         ) || reason == Reason::RateLimited
             && matches!(self.state, State::Resuming(_));
+        let token = self.pass().unwrap_or(self.resume.token.as_bytes()).to_vec();
         match &mut self.state {
-            _ if !passing || self.resume.token.is_empty() => self.close(reason, detail),
+            _ if !passing || token.is_empty() => self.close(reason, detail),
             State::Resuming(resuming) => {
-                if !resuming.back_off(now, &self.resume) {
+                if !resuming.back_off(now, &token) {
                     self.close(reason, detail);
                 }
             }

@@ -1,8 +1,6 @@
-//! Getting a dropped stream back: when to try, and when to give up.
+//! Getting a dropped or redirected stream back: when to try, and when to give up.
 
 use std::time::Duration;
-
-use tickshard_proto::wire;
 
 use crate::Time;
 
@@ -26,13 +24,13 @@ impl Resuming {
     }
 
     /// An attempt has failed. False if there is no point in another.
-    pub fn back_off(&mut self, now: Time, resume: &wire::Resume) -> bool {
+    pub fn back_off(&mut self, now: Time, token: &[u8]) -> bool {
         let pause =
             (FIRST_PAUSE * (1 << self.attempts.saturating_sub(1).min(8))).min(LONGEST_PAUSE);
         // The token is random, so clients that dropped together do not come back together.
-        let jitter = resume
-            .token
-            .bytes()
+        let jitter = token
+            .iter()
+            .copied()
             .fold(self.attempts as u8, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte));
         self.next_attempt = Some(now + pause / 2 + pause * u32::from(jitter) / 512);
         now - self.since < GIVE_UP

@@ -1,0 +1,157 @@
+//! The console, and the routes that serve it alone. They are no part of the API, and change with it.
+
+mod history;
+mod page;
+
+use std::collections::BTreeMap;
+
+use axum::extract::State;
+use axum::routing::get;
+use axum::{Json, Router};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tickshard_proto::moves::Point;
+use tickshard_proto::{InstanceId, PlayerId, RoomId};
+
+pub use history::{History, record};
+pub use page::page;
+
+use super::api::{Api, promise};
+use super::body::{PathId, Query};
+use super::problem::Problem;
+use super::values::{Id, Short};
+use crate::runtime::since_1970;
+use crate::stats::label;
+use crate::store::records::Place;
+use crate::world::Health;
+
+pub fn routes() -> Router<Api> {
+    Router::new()
+        .route("/", get(async || page()))
+        .route("/console/status", get(status))
+        .route("/console/scenes", get(scenes))
+        .route("/console/scenes/{id}", get(map))
+        .route("/console/rooms/{id}", get(seats))
+        .route("/console/players", get(players))
+}
+
+#[derive(Deserialize)]
+struct Since {
+    /// The last sample that the console has.
+    second: u64,
+}
+
+async fn status(
+    State(api): State<Api>,
+    Query(since): Query<Since>,
+) -> Result<Json<Value>, Problem> {
+    let (faults, store, draining) = api
+        .ask(|world, now| {
+            let mut faults = BTreeMap::<_, u64>::new();
+            for (&fault, count) in world
+                .stats()
+                .flat_map(|stats| &stats.faults)
+                .filter(|it| *it.1 > 0 && !it.0.is_routine())
+            {
+                *faults.entry(fault).or_default() += count;
+            }
+            (faults, world.store_stats(), world.draining(now))
+        })
+        .await?;
+    let lag = api.read(|store| store.delivery_lag(since_1970())).await.unwrap_or_default();
+    let fault = |(what, reason), count| json!({ "what": what, "reason": reason, "count": count });
+    let health = match store.health {
+        Health::Sound => "sound",
+        Health::ShortOfSpace => "short_of_space",
+        Health::Failing => "failing",
+    };
+    let history = api.history.borrow();
+    Ok(Json(json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "io": api.io.name(),
+        "second": history.back().map_or(0, |sample| sample.second),
+        "samples": history.iter().filter(|sample| sample.second > since.second).collect::<Vec<_>>(),
+        "draining_s": draining.map(|left| left.as_secs()),
+        "store": health,
+        "webhook_lag_s": lag.as_secs(),
+        "faults": faults.into_iter().map(|(it, count)| fault(it.names(), count)).collect::<Value>(),
+    })))
+}
+
+/// The scene table, to choose a destination from.
+async fn scenes(State(api): State<Api>) -> Result<Json<Value>, Problem> {
+    Ok(Json(api.ask(|world, _| world.tables()).await?.describe()["scenes"].take()))
+}
+
+#[derive(Deserialize)]
+struct Viewer {
+    viewer: Option<Id>,
+}
+
+async fn map(
+    State(api): State<Api>,
+    PathId(id): PathId,
+    Query(asked): Query<Viewer>,
+) -> Result<Json<Value>, Problem> {
+    let ((reply, map), viewer) = (promise(), asked.viewer.map(|id| PlayerId(id.0)));
+    let asked = api.ask(move |world, now| {
+        world.map_scene(now, InstanceId(id), viewer, Box::new(|map| reply.send(map)))
+    });
+    let (instance, settings) = asked.await??;
+    let map = map.get().await?.ok_or_else(|| Problem::missing("instance", id))?;
+    let flat = |point: &Point| [point.x, point.z].map(|at| f64::from(at) / 100.0);
+    Ok(Json(json!({
+        "place": Place::from(instance),
+        "name": settings.name,
+        "bounds": [flat(&settings.bounds.min), flat(&settings.bounds.max)],
+        "interest": settings.interest.describe(),
+        "players": map.players.iter().map(|(player, at)| (player.to_string(), flat(at))).collect::<Vec<_>>(),
+        "npcs": map.npcs.iter().map(flat).collect::<Vec<_>>(),
+        "view": map.view.iter().map(|(player, name)| (player.to_string(), name)).collect::<Vec<_>>(),
+    })))
+}
+
+async fn seats(State(api): State<Api>, PathId(id): PathId) -> Result<Json<Value>, Problem> {
+    let (reply, glance) = promise();
+    api.ask(move |world, now| {
+        world.glance_at(now, RoomId(id), Box::new(|glance| reply.send(glance)))
+    })
+    .await??;
+    let glance = glance.get().await?.ok_or_else(|| Problem::missing("open room", id))?;
+    let seats = glance.seats.iter().map(|seat| {
+        json!({
+            "presence": seat.presence.map(|it| label(it.as_str_name(), "PRESENCE_")),
+            "ready": seat.ready,
+            "lag_ms": seat.lag.as_millis() as u64,
+            "round_trip_ms": seat.path.map(|path| path.0.as_millis() as u64),
+            "loss": seat.path.map(|path| path.1),
+            "host": seat.host.map(|host| host.0),
+            "desynced": seat.desynced,
+        })
+    });
+    Ok(Json(
+        json!({ "frames": glance.frames, "age_s": glance.age.as_secs(), "seats": seats.collect::<Value>() }),
+    ))
+}
+
+#[derive(Deserialize)]
+struct Search {
+    text: Short,
+}
+
+async fn players(
+    State(api): State<Api>,
+    Query(search): Query<Search>,
+) -> Result<Json<Value>, Problem> {
+    let found = api.ask(move |world, _| world.find_players(&search.text.0)).await?;
+    let players = found.into_iter().map(|found| {
+        json!({
+            "zone": found.identity.zone.0,
+            "player": found.identity.player.to_string(),
+            "name": found.name,
+            "place": found.instance.map(Place::from),
+            "rooms": found.rooms.iter().map(ToString::to_string).collect::<Value>(),
+        })
+    });
+    Ok(Json(players.collect()))
+}

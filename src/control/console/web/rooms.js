@@ -1,0 +1,154 @@
+// Rooms: those that are open with how each seat is doing, and those that have ended with their results and replays.
+
+/** @typedef {{ id: string, key: string | null, type: string, version: string | null, state: string, created_at: string, ended_at: string | null, reason: string | null }} Outline */
+/** @typedef {{ presence: string | null, ready: boolean, lag_ms: number, round_trip_ms: number | null, loss: number | null, host: number | null, desynced: boolean }} LiveSeat */
+/** @typedef {{ presence: string, away_ms: number, exit: { how: string, frame: number } | null, report: string | null, withdrawn: boolean, desynced: boolean }} SeatResult */
+/**
+ * @typedef {object} Result
+ * @property {string} reason
+ * @property {string} detail
+ * @property {number} frames
+ * @property {{ agreement: string, report: string, dissenters: number[] } | null} verdict
+ * @property {SeatResult[]} seats
+ * @property {{ frame: number }[]} desyncs
+ */
+/** @typedef {Outline & { seats: { zone: number, player: string, side: number }[], result: Result | null }} Room */
+
+/** @type {Record<string, Tone>} */
+const TONES = {
+  running: 'good',
+  finished: 'good',
+  online: 'good',
+  ready: 'good',
+  away: 'warn',
+  dropped: 'warn',
+  majority: 'warn',
+  aborted: 'bad',
+  offline: 'bad',
+  disputed: 'bad',
+};
+
+/** @param {string} word */
+function statePill(word) {
+  return pill(word, TONES[word] ?? 'faint');
+}
+
+/** @param {'rooms' | 'results'} section @param {string | undefined} after @returns {Page} */
+function roomsPage(section, after) {
+  const [list, hasEnded] = [card(''), section === 'results'];
+  async function refresh() {
+    /** @type {{ rooms: Outline[], next: string | null }} */
+    const { rooms, next } = await get(
+      `v1/rooms?order=newest&state=${hasEnded ? 'ended' : 'open'}${after ? `&after=${after}` : ''}`,
+    );
+    const rows = rooms.map((room) => [
+      link(`room/${room.id}`, room.id),
+      room.key,
+      room.type,
+      statePill(room.state),
+      moment(room.created_at),
+      clock(Math.max(0, (room.ended_at ? Date.parse(room.ended_at) : Date.now()) - Date.parse(room.created_at)) / 1000),
+      room.state === 'aborted' && room.reason?.replaceAll('_', ' '),
+    ]);
+    const heads = ['Room', 'Key', 'Type', 'State', 'Created', hasEnded ? 'Lasted' : 'Age', hasEnded ? 'Why' : ''];
+    fill(
+      list,
+      table(heads, rows, hasEnded ? 'No room has ended.' : 'No room is open.'),
+      next && link(`${section}/${next}`, 'Older'),
+    );
+  }
+  return { parts: [h('h1', {}, hasEnded ? 'Results' : 'Open rooms'), list], refresh, periodMs: 2000 };
+}
+
+/** As text if it is plain text, and else as it is. @param {string} base64 */
+function showReport(base64) {
+  const bytes = atob(base64);
+  return /^[ -~]*$/.test(bytes) ? bytes : `${base64} (base64)`;
+}
+
+/** @param {LiveSeat} seat @param {boolean} hasStarted */
+function liveCells({ presence, ready, lag_ms, round_trip_ms, loss, host, desynced }, hasStarted) {
+  const isAbsent = presence !== null && presence !== 'online';
+  return [
+    statePill(presence ?? (ready ? 'ready' : round_trip_ms === null ? 'absent' : 'loading')),
+    hasStarted && graded(`${count(lag_ms)} ms`, lag_ms, 500, 2000),
+    round_trip_ms !== null && graded(`${round_trip_ms} ms`, round_trip_ms, 200, 400),
+    loss !== null && graded(percent(loss), loss, 0.05, 0.2),
+    host !== null ? pill(`hosted by seat ${host}`, 'warn') : isAbsent && 'no host',
+    desynced && pill('desynced', 'bad'),
+  ];
+}
+
+/** @param {SeatResult | undefined} seat @param {boolean} dissents */
+function resultCells(seat, dissents) {
+  if (!seat) return [];
+  const flaw = seat.desynced ? 'desynced' : seat.withdrawn ? 'withdrawn' : dissents && 'dissents';
+  const exit = seat.exit && `${seat.exit.how.replace('_', ' ')} at frame ${count(seat.exit.frame)}`;
+  return [
+    statePill(seat.presence),
+    clock(seat.away_ms / 1000),
+    exit,
+    seat.report && showReport(seat.report),
+    flaw && pill(flaw, 'bad'),
+  ];
+}
+
+/** @param {string} id */
+async function downloadReplay(id) {
+  const href = URL.createObjectURL(await (await request('GET', `v1/rooms/${id}/replay`)).blob());
+  h('a', { href, download: `${id}.replay` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  return `Check it with: tickshard replay ${id}.replay`;
+}
+
+/** @param {string} id @returns {Page} */
+function roomPage(id) {
+  const [about, seats, note] = [h('div'), card('Seats'), h('output')];
+  const download = action(note, () => downloadReplay(id), h('button', {}, 'Download the replay'));
+  const cancel = action(
+    note,
+    async ({ reason }) => {
+      if (!confirm(`Cancel room ${id}?`)) return '';
+      await request('DELETE', `v1/rooms/${id}`, { reason: reason || undefined });
+      return 'It has ended.';
+    },
+    h('input', { name: 'reason', placeholder: 'Reason', 'aria-label': 'Reason' }),
+    h('button', { class: 'danger' }, 'Cancel the room'),
+  );
+
+  async function refresh() {
+    /** @type {Room} */
+    const { result, ...room } = await get(`v1/rooms/${id}`);
+    /** @type {{ frames: number, seats: LiveSeat[] } | null} */
+    const live = result ? null : await getIfThere(`console/rooms/${id}`);
+    if (result) cancel.remove();
+    fill(
+      about,
+      facts({
+        State: statePill(room.state),
+        Type: room.type,
+        Key: room.key,
+        Version: room.version,
+        Created: moment(room.created_at),
+        Ended: moment(room.ended_at),
+        Frames: count((result ?? live)?.frames ?? 0),
+        Why: result && !result.verdict && result.detail,
+        Verdict: result?.verdict && statePill(result.verdict.agreement),
+        Report: result?.verdict && showReport(result.verdict.report),
+        Desyncs: result?.desyncs.map((desync) => `frame ${count(desync.frame)}`).join(', '),
+      }),
+    );
+    const rows = room.seats.map(({ zone, player, side }, seat) => [
+      seat,
+      link(`player/${zone}/${player}`, player),
+      side,
+      ...(live
+        ? liveCells(live.seats[seat], live.frames > 0)
+        : resultCells(result?.seats[seat], !!result?.verdict?.dissenters.includes(seat))),
+    ]);
+    const heads = result ? ['Away', 'Exit', 'Report', ''] : ['Lag', 'Round trip', 'Loss', 'AI', ''];
+    fill(seats, h('h2', {}, 'Seats'), table(['Seat', 'Player', 'Side', 'Presence', ...heads], rows, ''));
+  }
+  const side = h('div', { class: 'stack' }, card('', about, download, cancel, note));
+  return { parts: [h('h1', {}, `Room ${id}`), h('div', { class: 'split' }, seats, side)], refresh };
+}

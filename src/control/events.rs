@@ -1,0 +1,65 @@
+//! `GET /v1/events`.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, timeout_at};
+use utoipa::{IntoParams, ToSchema};
+
+use super::api::Api;
+use super::body::Query;
+use super::problem::Problem;
+use super::values::{Id, Limit};
+use crate::config::{EventKind, Within};
+use crate::store::records::Event;
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Poll {
+    /// An earlier answer's `next`. Without it, events come from the oldest that is kept.
+    after: Option<Id>,
+    r#type: Option<EventKind>,
+    /// The seconds to wait if there is none yet.
+    #[param(value_type = Option<u32>, maximum = 60)]
+    wait: Option<Within<0, 60>>,
+    limit: Option<Limit>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Events {
+    events: Vec<Event>,
+    /// What to ask after next time, even if there were none.
+    next: String,
+}
+
+/// Read events, in order
+#[utoipa::path(get, path = "/v1/events", params(Poll), responses((status = 200, description = "A page.", body = Events)))]
+pub async fn list_events(
+    State(mut api): State<Api>,
+    Query(poll): Query<Poll>,
+) -> Result<Json<Events>, Problem> {
+    let deadline = Instant::now() + Duration::from_secs(poll.wait.map_or(0, |wait| wait.0.into()));
+    let mut after = poll.after.map_or(0, |id| id.0.try_into().unwrap_or(i64::MAX));
+    loop {
+        api.events.mark_unchanged();
+        let page = api
+            .read(move |store| store.events(after, poll.r#type, Limit::or_default(poll.limit)))
+            .await?;
+        let page = page.ok_or_else(|| {
+            Problem::new(
+                StatusCode::CONFLICT,
+                "this store has had no such event; is it from another data folder?",
+            )
+            .at("after")
+        })?;
+        after = page.next;
+        let is_due = !page.events.is_empty() || Instant::now() >= deadline;
+        if is_due || !matches!(timeout_at(deadline, api.events.changed()).await, Ok(Ok(()))) {
+            return Ok(Json(Events { events: page.events, next: after.to_string() }));
+        }
+    }
+}

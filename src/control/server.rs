@@ -1,0 +1,83 @@
+//! The routes about the server itself: its health, reloading its tables, and draining it.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::api::{Api, promise};
+use super::body::Body;
+use super::problem::Problem;
+use crate::config::{Within, check};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Drain {
+    /// How long rooms may play on. The default is the config's `drain_s`.
+    #[schema(value_type = Option<u32>, maximum = 86400)]
+    deadline_s: Option<Within<0, 86_400>>,
+    /// The `host:port` to which players in scenes are sent. The default is the config's `drain_to`.
+    redirect: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Draining {
+    /// How long rooms have left.
+    deadline_s: u64,
+}
+
+/// Whether the process runs
+#[utoipa::path(get, path = "/healthz", security(), responses((status = 200, description = "It does.", body = str)))]
+pub async fn health() -> &'static str {
+    "ok\n"
+}
+
+/// Whether the server takes logins
+#[utoipa::path(get, path = "/readyz", security(), responses((status = 200, description = "It does.", body = str)))]
+pub async fn readiness(State(api): State<Api>) -> Result<&'static str, Problem> {
+    let draining = api.ask(|world, now| world.draining(now)).await?;
+    draining.map_or(Ok("ok\n"), |_| Err(Problem::unavailable("draining", "the server is draining")))
+}
+
+/// Read the scene and portal tables again
+///
+/// With any mistake in them it answers 422, and the old ones stay.
+#[utoipa::path(post, path = "/v1/reload", responses((status = 204, description = "New instances use them.")))]
+pub async fn reload(State(api): State<Api>) -> Result<StatusCode, Problem> {
+    let ((reply, read), config) = (promise(), api.config.clone());
+    tokio::task::spawn_blocking(move || reply.send(config.read_tables_again()));
+    let tables = read
+        .get()
+        .await?
+        .map_err(|error| Problem::new(StatusCode::UNPROCESSABLE_ENTITY, error).at("config"))?;
+    api.ask(|world, _| world.reload(tables)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Drain the server, which then exits
+///
+/// Asked again, it can bring the deadline nearer.
+#[utoipa::path(
+    post,
+    path = "/v1/drain",
+    request_body = Option<Drain>,
+    responses((status = 202, description = "It has begun.", body = Draining)),
+)]
+pub async fn drain(
+    State(api): State<Api>,
+    Body(body): Body<Drain>,
+) -> Result<(StatusCode, Json<Draining>), Problem> {
+    let redirect = body.redirect.map(|address| check::advertise(&address)).transpose();
+    let redirect = redirect.map_err(|problem| Problem::invalid("redirect", problem))?;
+    let (within, config) =
+        (body.deadline_s.map(|it| Duration::from_secs(it.0.into())), api.config.clone());
+    let left = api.ask(move |world, now| {
+        world.drain(now, within.unwrap_or(config.drain_within), redirect, config.drain_to.clone())
+    });
+    let left =
+        left.await?.map_err(|error| Problem::new(StatusCode::CONFLICT, error).at("redirect"))?;
+    Ok((StatusCode::ACCEPTED, Json(Draining { deadline_s: left.as_secs() })))
+}

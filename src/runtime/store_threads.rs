@@ -1,0 +1,73 @@
+//! The two threads on which the world uses the store, so that a slow commit holds up no login.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::JoinHandle;
+
+use super::{Handle, since_1970};
+use crate::channel::Identity;
+use crate::store::Store;
+use crate::world::{Batch, Call, FromStore, World};
+
+/// The world's ends. It has one job under way in each, and both threads stop with it.
+pub struct StoreEnds {
+    batches: Sender<Batch>,
+    recalls: Sender<Vec<Identity>>,
+}
+
+pub struct StoreThreads {
+    batches: Receiver<Batch>,
+    recalls: Receiver<Vec<Identity>>,
+}
+
+pub fn channels() -> (StoreEnds, StoreThreads) {
+    let (batches, recalls) = (mpsc::channel(), mpsc::channel());
+    (
+        StoreEnds { batches: batches.0, recalls: recalls.0 },
+        StoreThreads { batches: batches.1, recalls: recalls.1 },
+    )
+}
+
+impl StoreEnds {
+    /// A thread that has died is noticed by whoever runs the server.
+    pub fn flush(&self, now: tickshard_proto::Time, world: &mut World) {
+        world.take_batch(now).and_then(|batch| self.batches.send(batch).ok());
+        world.take_recalls().and_then(|players| self.recalls.send(players).ok());
+    }
+}
+
+impl StoreThreads {
+    pub fn spawn(
+        self,
+        store: &Arc<Store>,
+        world: &Handle<Call>,
+    ) -> io::Result<[JoinHandle<()>; 2]> {
+        let commit = |store: &Store, batch: Batch| {
+            let receipt = store.commit(since_1970(), &batch).map_err(|error| error.to_string());
+            FromStore::Committed(batch, receipt)
+        };
+        let recall = |store: &Store, players: Vec<Identity>| {
+            let spots = store.positions(&players).map_err(|error| error.to_string());
+            FromStore::Recalled(players, spots)
+        };
+        Ok([
+            serve("store", self.batches, commit, store.clone(), world.clone())?,
+            serve("recall", self.recalls, recall, store.clone(), world.clone())?,
+        ])
+    }
+}
+
+fn serve<J: Send + 'static>(
+    name: &str,
+    jobs: Receiver<J>,
+    work: fn(&Store, J) -> FromStore,
+    store: Arc<Store>,
+    world: Handle<Call>,
+) -> io::Result<JoinHandle<()>> {
+    std::thread::Builder::new().name(name.into()).spawn(move || {
+        for answer in jobs.into_iter().map(|job| work(&store, job)) {
+            world.call_or_wait(Box::new(|world, now| world.hear_store(now, answer)));
+        }
+    })
+}

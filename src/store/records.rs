@@ -1,0 +1,256 @@
+//! Rooms, results and events as JSON: what the store keeps is what the API and the webhook give.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, SystemTime};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tickshard_proto::wire::Agreement;
+use utoipa::ToSchema;
+
+use crate::channel::{Identity, Instance};
+use crate::config::EventKind;
+use crate::room::{self, Occupant};
+use crate::stats::label;
+
+#[derive(Clone, Copy, Deserialize, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Waiting,
+    Running,
+    Settling,
+    Finished,
+    Aborted,
+}
+
+/// What a list has of a room.
+#[derive(Serialize, ToSchema)]
+pub struct Outline {
+    pub id: String,
+    pub key: Option<String>,
+    pub r#type: String,
+    pub version: Option<String>,
+    pub state: State,
+    #[schema(format = DateTime)]
+    pub created_at: String,
+    #[schema(format = DateTime)]
+    pub ended_at: Option<String>,
+    /// Its result's.
+    pub reason: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Room {
+    #[serde(flatten)]
+    pub outline: Outline,
+    pub seats: Vec<Seat>,
+    /// Null until the room has ended, and never changed from then on.
+    #[schema(value_type = Option<RoomResult>)]
+    pub result: Option<Value>,
+}
+
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct Seat {
+    pub zone: u32,
+    pub player: String,
+    pub side: u32,
+    /// For its player alone. Events do not have it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct RoomResult {
+    /// `finished`, or why it was aborted.
+    pub reason: String,
+    detail: String,
+    frames: u32,
+    /// Null if it was aborted.
+    verdict: Option<Verdict>,
+    /// Empty if the server crashed.
+    seats: Vec<SeatResult>,
+    desyncs: Vec<Desync>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Verdict {
+    /// `agreed`, `majority`, `disputed`, or for an arena `ruled`.
+    agreement: String,
+    /// In base64.
+    report: String,
+    /// Indices of seats.
+    dissenters: Vec<u32>,
+    /// Sides with no report that counts.
+    unheard_sides: BTreeSet<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct SeatResult {
+    presence: String,
+    away_ms: u64,
+    /// Null if it was there at the end.
+    exit: Option<Exit>,
+    /// In base64.
+    report: Option<String>,
+    /// Its report did not count, since it quit.
+    withdrawn: bool,
+    /// It was in a clear minority at a check.
+    desynced: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Exit {
+    /// `left`, `kicked`, `dropped` or `never_ready`.
+    how: &'static str,
+    frame: u32,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Desync {
+    agreed_frame: u32,
+    frame: u32,
+    camps: Vec<Camp>,
+}
+
+/// Seats that agree with each other.
+#[derive(Serialize, ToSchema)]
+struct Camp {
+    seats: Vec<u16>,
+    /// In hex.
+    checksum: Option<String>,
+    facts: Vec<Fact>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Fact {
+    frame: u32,
+    kind: u32,
+    value: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Event {
+    pub id: String,
+    pub r#type: EventKind,
+    #[schema(format = DateTime)]
+    pub timestamp: String,
+    #[schema(value_type = EventData)]
+    pub data: Value,
+}
+
+/// The room of a `room.ended`, and for all others a visit.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it only describes what is stored")]
+enum EventData {
+    Room(Box<Room>),
+    Visit(Visit),
+}
+
+/// A player in a scene.
+#[derive(Serialize, ToSchema)]
+pub struct Visit {
+    player: String,
+    #[serde(flatten)]
+    place: Place,
+}
+
+/// One running copy of a scene.
+#[derive(Serialize, ToSchema)]
+pub struct Place {
+    /// Its id, until the server stops.
+    pub instance: String,
+    zone: u32,
+    scene: u32,
+    /// Null outside main scenes.
+    line: Option<u32>,
+}
+
+impl From<Instance> for Place {
+    fn from(Instance { id, zone, scene, line }: Instance) -> Self {
+        Self {
+            instance: id.to_string(),
+            zone: zone.0,
+            scene: scene.0,
+            line: (line != 0).then_some(line),
+        }
+    }
+}
+
+impl Visit {
+    pub fn new(identity: Identity, instance: Instance) -> Self {
+        Self { player: identity.player.to_string(), place: instance.into() }
+    }
+}
+
+impl Seat {
+    pub fn new(Occupant { zone, player, side }: Occupant, token: &str) -> Self {
+        Self { zone: zone.0, player: player.to_string(), side, token: Some(token.into()) }
+    }
+}
+
+impl RoomResult {
+    pub fn new(result: &room::RoomResult, occupants: &[Occupant]) -> Self {
+        let is_ruled = result.verdict.as_ref().is_some_and(|it| it.agreement() == Agreement::Ruled);
+        let mut unheard_sides: BTreeSet<u32> = occupants.iter().map(|it| it.side).collect();
+        for (occupant, seat) in occupants.iter().zip(&result.seats) {
+            if seat.report.is_some() && !seat.withdrawn || is_ruled {
+                unheard_sides.remove(&occupant.side);
+            }
+        }
+        Self {
+            reason: label(result.end.reason().as_str_name(), "END_REASON_"),
+            detail: result.end.detail.clone(),
+            frames: result.frames,
+            verdict: result.verdict.as_ref().map(|verdict| Verdict {
+                agreement: label(verdict.agreement().as_str_name(), "AGREEMENT_"),
+                report: BASE64_STANDARD.encode(&verdict.result),
+                dissenters: verdict.dissenters.clone(),
+                unheard_sides,
+            }),
+            seats: result.seats.iter().map(seat).collect(),
+            desyncs: result.desyncs.iter().map(desync).collect(),
+        }
+    }
+}
+
+fn seat(seat: &room::SeatResult) -> SeatResult {
+    let how = |exit| match exit {
+        room::Exit::Left => "left",
+        room::Exit::Kicked => "kicked",
+        room::Exit::NeverReady => "never_ready",
+        room::Exit::Dropped => "dropped",
+    };
+    SeatResult {
+        presence: label(seat.presence.as_str_name(), "PRESENCE_"),
+        away_ms: seat.away.as_millis() as u64,
+        exit: seat.exit.map(|(exit, frame)| Exit { how: how(exit), frame }),
+        report: seat.report.as_ref().map(|report| BASE64_STANDARD.encode(report)),
+        withdrawn: seat.withdrawn,
+        desynced: seat.desynced,
+    }
+}
+
+fn desync(desync: &room::Desync) -> Desync {
+    let camp = |camp: &room::Camp| Camp {
+        seats: camp.seats.iter().map(|seat| seat.0).collect(),
+        checksum: camp.checksum.map(|checksum| format!("{checksum:016x}")),
+        facts: camp
+            .facts
+            .iter()
+            .map(|it| Fact { frame: it.frame, kind: it.kind, value: it.value.to_string() })
+            .collect(),
+    };
+    Desync {
+        agreed_frame: desync.agreed_frame,
+        frame: desync.frame,
+        camps: desync.camps.iter().map(camp).collect(),
+    }
+}
+
+/// Milliseconds since 1970, as RFC 3339 writes them.
+pub(super) fn timestamp(millis: u64) -> String {
+    humantime::format_rfc3339_millis(SystemTime::UNIX_EPOCH + Duration::from_millis(millis))
+        .to_string()
+}

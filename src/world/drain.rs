@@ -1,0 +1,131 @@
+//! Draining: players in scenes are saved and sent on at once, and rooms play on until a deadline.
+
+use std::time::Duration;
+
+use tickshard_proto::Time;
+use tickshard_proto::wire::{self, Reason, Refusal};
+
+use super::World;
+use super::players::{Rights, Transit};
+use crate::channel::{Identity, Order, Parcel, ToShard, Traveller};
+use crate::scene::Landing;
+
+/// Longer than a shard reads a closed stream, so that its client is sure to learn why.
+const FAREWELL: Duration = Duration::from_millis(2500);
+
+pub struct Drain {
+    deadline: Time,
+    /// Where players go on.
+    redirect: Option<String>,
+    /// When a player was last sent away.
+    dismissed: Option<Time>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("redirecting players takes a `ticket_secret` that both servers have")]
+pub struct CannotRedirect;
+
+impl World {
+    /// Begins to drain, and returns how long rooms have left. If it has begun, the deadline can only come
+    /// nearer. Players go to `redirect`, or else where they have been going, or else to `fallback`.
+    pub fn drain(
+        &mut self,
+        now: Time,
+        within: Duration,
+        redirect: Option<String>,
+        fallback: Option<String>,
+    ) -> Result<Duration, CannotRedirect> {
+        let redirect =
+            redirect.or(self.drain.as_ref().map_or(fallback, |drain| drain.redirect.clone()));
+        if redirect.is_some() && !self.passes.can_sign() {
+            return Err(CannotRedirect);
+        }
+        if let Some(drain) = &mut self.drain {
+            (drain.deadline, drain.redirect) = (drain.deadline.min(now + within), redirect);
+            return Ok(drain.deadline - now);
+        }
+        let (players, rooms) = (self.players.len(), self.rooms.count());
+        tracing::info!(players, rooms, deadline_s = within.as_secs(), redirect, "draining");
+        self.drain = Some(Drain { deadline: now + within, redirect, dismissed: None });
+
+        // Each leaves as for a transfer, since only its shard knows where it stands.
+        let settled = self.players.iter().filter(|(_, player)| player.transit.is_none());
+        let mut settled: Vec<_> = settled.map(|(&identity, _)| identity).collect();
+        settled.sort_unstable();
+        for identity in settled {
+            self.order(identity, Order::Depart(None));
+            let player = self.players.get_mut(&identity).expect("it was just listed");
+            let (to, landing) = (player.instance, Landing::default());
+            player.transit = Some(Transit { to, landing, forced: true, waiting: Vec::new() });
+        }
+        Ok(within)
+    }
+
+    /// How long rooms have left, if it is draining.
+    pub fn draining(&self, now: Time) -> Option<Duration> {
+        self.drain.as_ref().map(|drain| drain.deadline - now)
+    }
+
+    /// Whether it has drained, and the store has everything.
+    pub fn is_drained(&self, now: Time) -> bool {
+        let are_told = |since: Time| {
+            now >= since + FAREWELL
+                || self.stats().all(|stats| stats.at > since + FAREWELL / 25 && stats.streams == 0)
+        };
+        self.drain.as_ref().is_some_and(|drain| drain.dismissed.is_none_or(are_told))
+            && self.players.is_empty()
+            && self.rooms.count() == 0
+            && self.journal.is_empty()
+    }
+
+    pub(super) fn run_drain(&mut self, now: Time) {
+        if self.drain.as_ref().is_some_and(|drain| now >= drain.deadline) {
+            self.stop_all_rooms();
+        }
+    }
+
+    /// A player has left its scene while the world drains.
+    pub(super) fn see_off(
+        &mut self,
+        now: Time,
+        Traveller { identity, pose, parcel, .. }: Traveller,
+    ) {
+        let player = &self.players[&identity];
+        let (rights, shard) = (player.rights.clone(), self.instances.held(player.instance).shard);
+        // One that was kicked or replaced meanwhile gets no pass.
+        let evicted =
+            player.transit.iter().flat_map(|it| &it.waiting).find_map(|order| match order {
+                Order::Evict(refusal) => Some(refusal.clone()),
+                _ => None,
+            });
+        self.exited(now, identity, pose, false);
+        self.drain.iter_mut().for_each(|drain| drain.dismissed = Some(now));
+        match (parcel.map(Box::new), evicted) {
+            (None, _) => {}
+            (Some(parcel), None) => self.send_on(shard, parcel, identity, rights),
+            (Some(parcel), Some(refusal)) => self.shards[shard]
+                .orders
+                .push_back(ToShard::Dismiss { parcel, refusal, redirect: None }),
+        }
+    }
+
+    /// Closes a stream, with a pass if there is somewhere to go.
+    pub(super) fn send_on(
+        &mut self,
+        shard: usize,
+        parcel: Box<Parcel>,
+        identity: Identity,
+        rights: Rights,
+    ) {
+        let spot = self.memories.get(identity).last_main;
+        let redirect =
+            self.drain.as_ref().and_then(|drain| drain.redirect.clone()).map(|address| {
+                wire::Redirect {
+                    address,
+                    pass: self.passes.sign(self.since_1970, identity, rights, spot).into(),
+                }
+            });
+        let refusal = Refusal::new(Reason::Shutdown, "the server is stopping");
+        self.shards[shard].orders.push_back(ToShard::Dismiss { parcel, refusal, redirect });
+    }
+}

@@ -1,0 +1,247 @@
+//! What the world has yet to get into the store, and what is to happen once it has.
+//!
+//! One batch is under way at a time, and is one transaction. Whatever comes meanwhile is the next,
+//! so a slow disk makes batches larger and not more. Nothing that matters is given up while the store fails.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use tickshard_proto::{RoomId, Time};
+
+use super::{RoomRequest, Spot, World};
+use crate::channel::{Identity, Instance};
+use crate::config::EventKind;
+use crate::room::{Occupant, RoomResult, Stage};
+use crate::stats::{Histogram, TRIP_EDGES};
+
+/// Of each kind in one batch.
+const BATCH: usize = 1024;
+/// Players' events, and positions, that can wait. Beyond this the newest are dropped and counted.
+const MOST_WAITING: usize = 200_000;
+/// What nobody waits for is gathered for this long.
+const GATHER: Duration = Duration::from_millis(100);
+/// A store that fails is tried this often, and an idle one is asked this often to tidy up.
+const RETRY: Duration = Duration::from_secs(1);
+const IDLE: Duration = Duration::from_secs(5);
+/// A batch that takes longer counts as failing.
+const HUNG: Duration = Duration::from_secs(5);
+
+pub enum Write {
+    /// With its seats' tokens.
+    Room(RoomId, Box<RoomRequest>, Vec<String>),
+    Stage(RoomId, Stage),
+    /// Kept from the backend until `End`.
+    Result(RoomId, Box<RoomResult>, Vec<Occupant>),
+    End(RoomId),
+    /// For so long.
+    Bar(Identity, Duration),
+    Position(Identity, Spot),
+    Event(EventKind, Identity, Instance),
+    /// Only to hear that all before it is stored.
+    Nothing,
+}
+
+/// Writes, each with its time since 1970.
+pub type Batch = Vec<(Duration, Write)>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Stored,
+    /// A room was not stored, since this one has its key.
+    Duplicate(RoomId),
+    /// A room is dropped. Anything else is still tried.
+    Failed(String),
+}
+
+impl Outcome {
+    pub fn stored(self) -> Result<(), String> {
+        if let Self::Failed(why) = self { Err(why) } else { Ok(()) }
+    }
+}
+
+/// Of a batch that was committed.
+pub struct Receipt {
+    pub outcomes: Vec<Outcome>,
+    pub is_short_of_space: bool,
+}
+
+pub enum FromStore {
+    Committed(Batch, Result<Receipt, String>),
+    /// Where these players were last.
+    Recalled(Vec<Identity>, Result<Vec<Option<Spot>>, String>),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Health {
+    #[default]
+    Sound,
+    /// The space that is left is kept for results.
+    ShortOfSpace,
+    Failing,
+}
+
+#[derive(Clone, Debug)]
+pub struct StoreStats {
+    pub health: Health,
+    pub backlog: usize,
+    pub dropped: u64,
+    pub commit_time: Histogram,
+}
+
+type Then = Box<dyn FnOnce(&mut World, Outcome) + Send>;
+
+pub struct Journal {
+    /// Those of rooms and bars, which go first.
+    urgent: VecDeque<((Duration, Write), Option<Then>)>,
+    events: VecDeque<(Duration, Write)>,
+    positions: BTreeMap<Identity, Spot>,
+    /// What follows each of the batch's urgent writes.
+    under_way: Option<Vec<Option<Then>>>,
+    last_sent: Time,
+    stats: StoreStats,
+}
+
+impl Journal {
+    pub fn new() -> Self {
+        let commit_time = Histogram::new(TRIP_EDGES);
+        let stats = StoreStats { health: Health::Sound, backlog: 0, dropped: 0, commit_time };
+        let (urgent, events, positions, under_way, last_sent) = Default::default();
+        Self { urgent, events, positions, under_way, last_sent, stats }
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.stats.health == Health::Failing
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.under_way.is_none() && self.backlog() == 0
+    }
+
+    fn backlog(&self) -> usize {
+        self.urgent.len() + self.events.len() + self.positions.len()
+    }
+
+    fn set_health(&mut self, health: Health, why: &str) {
+        match (std::mem::replace(&mut self.stats.health, health) != health).then_some(health) {
+            None => {}
+            Some(Health::Sound) => tracing::info!("the store is sound again"),
+            Some(Health::ShortOfSpace) => {
+                tracing::error!("the data disk is nearly full; new rooms are refused")
+            }
+            Some(Health::Failing) => {
+                tracing::error!(
+                    error = why,
+                    "the store is failing; results wait in memory, and new rooms are refused"
+                )
+            }
+        }
+    }
+}
+
+impl World {
+    /// The next batch, if one is due. It is to be answered with [`FromStore::Committed`].
+    pub fn take_batch(&mut self, now: Time) -> Option<Batch> {
+        let (at, journal) = (self.since_1970, &mut self.journal);
+        let (waited, health) = (now - journal.last_sent, journal.stats.health);
+        if journal.under_way.is_some() {
+            if waited >= HUNG {
+                journal.set_health(Health::Failing, "a write has taken over 5 s");
+            }
+            return None;
+        }
+        let routine =
+            if health == Health::ShortOfSpace && self.drain.is_none() { 0 } else { BATCH };
+        let pause = match journal.events.len().max(journal.positions.len()).min(routine) {
+            _ if health == Health::Failing => RETRY,
+            _ if !journal.urgent.is_empty() => Duration::ZERO,
+            BATCH => Duration::ZERO,
+            0 if health == Health::Sound => IDLE,
+            0 => RETRY,
+            _ => GATHER,
+        };
+        if waited < pause {
+            return None;
+        }
+        let (mut batch, thens): (Batch, _) =
+            journal.urgent.drain(..journal.urgent.len().min(BATCH)).unzip();
+        let positions = std::iter::from_fn(|| journal.positions.pop_first()).take(routine);
+        batch.extend(positions.map(|(identity, spot)| (at, Write::Position(identity, spot))));
+        batch.extend(journal.events.drain(..journal.events.len().min(routine)));
+        (journal.under_way, journal.last_sent) = (Some(thens), now);
+        Some(batch)
+    }
+
+    pub fn hear_store(&mut self, now: Time, answer: FromStore) {
+        let (batch, receipt) = match answer {
+            FromStore::Recalled(players, spots) => return self.recalled(now, players, spots),
+            FromStore::Committed(batch, receipt) => (batch, receipt),
+        };
+        let journal = &mut self.journal;
+        let mut thens = journal.under_way.take().expect("only a batch under way is answered");
+        journal.stats.commit_time.record(now - journal.last_sent);
+        let outcomes = match receipt {
+            Ok(Receipt { outcomes, is_short_of_space }) => {
+                journal.set_health(
+                    if is_short_of_space { Health::ShortOfSpace } else { Health::Sound },
+                    "",
+                );
+                outcomes
+            }
+            Err(why) => {
+                journal.set_health(Health::Failing, &why);
+                for (at, write) in batch.into_iter().rev() {
+                    match write {
+                        Write::Position(identity, spot) => {
+                            _ = journal.positions.entry(identity).or_insert(spot)
+                        }
+                        Write::Event(..) => journal.events.push_front((at, write)),
+                        _ => journal.urgent.push_front(((at, write), None)),
+                    }
+                }
+                thens.extend(journal.urgent.iter_mut().map(|it| it.1.take()));
+                journal
+                    .urgent
+                    .retain(|((_, write), _)| !matches!(write, Write::Room(..) | Write::Nothing));
+                vec![Outcome::Failed(why); thens.len()]
+            }
+        };
+        for (then, outcome) in thens.into_iter().zip(outcomes) {
+            then.into_iter().for_each(|then| then(self, outcome.clone()));
+        }
+    }
+
+    pub fn store_stats(&self) -> StoreStats {
+        StoreStats { backlog: self.journal.backlog(), ..self.journal.stats.clone() }
+    }
+
+    /// The writes of rooms that are waiting, for a server that has to stop without them.
+    pub fn unstored(&self) -> impl Iterator<Item = &Write> {
+        self.journal.urgent.iter().map(|((_, write), _)| write)
+    }
+
+    pub(super) fn store(&mut self, write: Write) {
+        let journal = &mut self.journal;
+        match write {
+            Write::Event(kind, ..) if !self.events.contains(&kind) => {}
+            Write::Event(..) if journal.events.len() >= MOST_WAITING => journal.stats.dropped += 1,
+            Write::Event(..) => journal.events.push_back((self.since_1970, write)),
+            Write::Position(identity, _)
+                if journal.positions.len() >= MOST_WAITING
+                    && !journal.positions.contains_key(&identity) =>
+            {
+                journal.stats.dropped += 1
+            }
+            Write::Position(identity, spot) => _ = journal.positions.insert(identity, spot),
+            _ => journal.urgent.push_back(((self.since_1970, write), None)),
+        }
+    }
+
+    /// `then` is called once: when the write is stored, or when that first fails.
+    pub(super) fn store_then(
+        &mut self,
+        write: Write,
+        then: impl FnOnce(&mut World, Outcome) + Send + 'static,
+    ) {
+        self.journal.urgent.push_back(((self.since_1970, write), Some(Box::new(then))));
+    }
+}

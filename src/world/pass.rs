@@ -1,0 +1,123 @@
+//! Passes: what a draining server gives a player, so that another takes it in as who and where it was.
+//!
+//! They are signed with the ticket secret, which servers that redirect to each other share.
+
+use std::time::Duration;
+
+use prost::Message;
+use ring::hmac;
+use tickshard_proto::moves::{Facing, Point};
+use tickshard_proto::wire::{self, Reason, Refusal};
+use tickshard_proto::{PlayerId, SceneId, ZoneId};
+
+use super::Spot;
+use super::players::Rights;
+use crate::channel::Identity;
+use crate::config::Config;
+use crate::scene::Pose;
+
+const LIFETIME: Duration = Duration::from_secs(120);
+const TAG_BYTES: usize = 32;
+
+/// Servers of different releases read each other's, so a tag never changes its meaning.
+#[derive(Message)]
+struct Pass {
+    #[prost(uint64, tag = "1")]
+    expires_s: u64,
+    #[prost(uint32, tag = "2")]
+    zone: u32,
+    #[prost(uint64, tag = "3")]
+    player: u64,
+    #[prost(message, required, tag = "4")]
+    signed: wire::Profile,
+    #[prost(uint64, optional, tag = "5")]
+    guild: Option<u64>,
+    #[prost(fixed64, repeated, tag = "6")]
+    guest_of: Vec<u64>,
+    /// Of its last main scene, or 0.
+    #[prost(uint32, tag = "7")]
+    scene: u32,
+    /// In hundredths.
+    #[prost(sint32, repeated, tag = "8")]
+    position: Vec<i32>,
+    #[prost(float, tag = "9")]
+    facing: f32,
+}
+
+/// The first key signs.
+pub struct Passes(Vec<hmac::Key>);
+
+impl Passes {
+    pub fn new(config: &Config) -> Self {
+        // Derived, so that no pass can be taken for a ticket.
+        let key = |secret: &str| {
+            let tag = hmac::sign(
+                &hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()),
+                b"tickshard pass",
+            );
+            hmac::Key::new(hmac::HMAC_SHA256, tag.as_ref())
+        };
+        Self(config.signing_secrets().map(key).collect())
+    }
+
+    pub fn can_sign(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    pub fn sign(
+        &self,
+        since_1970: Duration,
+        identity: Identity,
+        rights: Rights,
+        spot: Option<Spot>,
+    ) -> Vec<u8> {
+        let Pose { position: Point { x, y, z }, facing } =
+            spot.map(|spot| spot.pose).unwrap_or_default();
+        let pass = Pass {
+            expires_s: (since_1970 + LIFETIME).as_secs(),
+            zone: identity.zone.0,
+            player: identity.player.0,
+            signed: rights.signed,
+            guild: rights.guild,
+            guest_of: rights.guest_of,
+            scene: spot.map_or(0, |spot| spot.scene.0),
+            position: vec![x, y, z],
+            facing: facing.degrees(),
+        };
+        let mut bytes = pass.encode_to_vec();
+        bytes.extend(hmac::sign(&self.0[0], &bytes).as_ref());
+        bytes
+    }
+
+    pub fn check(
+        &self,
+        since_1970: Duration,
+        bytes: &[u8],
+    ) -> Result<(Identity, Rights, Option<Spot>), Refusal> {
+        let signed = bytes.split_last_chunk::<TAG_BYTES>();
+        let signed = signed
+            .filter(|(body, tag)| self.0.iter().any(|key| hmac::verify(key, body, *tag).is_ok()));
+        let pass = signed.and_then(|(body, _)| Pass::decode(body).ok());
+        let pass = pass.ok_or_else(|| {
+            Refusal::new(
+                Reason::BadTicket,
+                "the pass is not signed with a ticket secret of this server",
+            )
+        })?;
+        if since_1970.as_secs() > pass.expires_s {
+            return Err(Refusal::new(Reason::TicketExpired, "the pass has expired"));
+        }
+        let spot = match pass.position[..] {
+            [x, y, z] if pass.scene != 0 => {
+                let pose = Pose {
+                    position: Point { x, y, z },
+                    facing: Facing::round(pass.facing).unwrap_or_default(),
+                };
+                Some(Spot { scene: SceneId(pass.scene), line: 0, pose })
+            }
+            _ => None,
+        };
+        let rights = Rights { signed: pass.signed, guild: pass.guild, guest_of: pass.guest_of };
+        Ok((Identity { zone: ZoneId(pass.zone), player: PlayerId(pass.player) }, rights, spot))
+    }
+}

@@ -1,0 +1,155 @@
+//! Draining a server, and following its redirects.
+
+use tickshard::sim::{Authority, Choice, Identity, Sim, Stage};
+use tickshard_client::lockstep::EndReason;
+use tickshard_client::scene::{Event, Login, Profile, Reason, SceneClient};
+use tickshard_client::{PlayerId, SceneId, ZoneId};
+
+use crate::battle::Battle;
+use crate::city::{City, SEND, guest};
+use crate::{ms, secs};
+
+fn who(player: usize) -> Identity {
+    Identity { zone: ZoneId(1), player: PlayerId(player as u64) }
+}
+
+fn drain(sim: &mut Sim, within_s: u64, redirect: Option<&str>) {
+    sim.world.drain(sim.now, secs(within_s), redirect.map(Into::into), None).unwrap();
+}
+
+/// Takes a peer's client away as soon as it is redirected.
+fn redirected(sim: &mut Sim, peer: usize) -> SceneClient {
+    for _ in 0..100 {
+        sim.turn();
+        if sim.peers[peer].client.redirected_to() == Some("next:7400") {
+            sim.peers[peer].hung_up = true;
+            return std::mem::replace(
+                &mut sim.peers[peer].client,
+                SceneClient::new(sim.now, guest(0)),
+            );
+        }
+    }
+    panic!("not redirected: {:?}", sim.peers[peer].events)
+}
+
+fn arrive(next: &mut Sim, client: SceneClient) -> usize {
+    let peer = next.connect(guest(0));
+    next.peers[peer].client = client;
+    next.advance(SEND * 2);
+    peer
+}
+
+#[test]
+fn players_are_saved_and_told_why_and_new_logins_and_rooms_are_refused() {
+    let mut sim = crate::sim("");
+    let [stays, dropped] = sim.populate([(7.0, 8.0), (1.0, 2.0)]);
+    sim.peers[dropped].hung_up = true;
+    sim.advance(SEND);
+    drain(&mut sim, 60, None);
+    let late = sim.log_in(guest(2));
+    assert_eq!([stays, late].map(|peer| sim.closed(peer)), [Some(Reason::Shutdown); 2]);
+    sim.advance(secs(3));
+    assert_eq!(
+        [stays, dropped].map(|it| sim.store.positions[&who(it)].pose.position.x),
+        [700, 100]
+    );
+    assert!(sim.world.is_drained(sim.now));
+    sim.world.audit().unwrap();
+}
+
+#[test]
+fn rooms_play_on_and_take_rejoins_until_the_deadline_and_are_then_stored_as_aborted() {
+    let mut battle = Battle::running("", &[0, 1]);
+    drain(&mut battle, 10, None);
+    drain(&mut battle, 600, None);
+    let back = battle.join_ready(1);
+    battle.advance(secs(9));
+    battle.assert_same_frames(0, back);
+    assert!(battle.stage() == Some(Stage::Running) && !battle.world.is_drained(battle.now));
+
+    battle.store.hangs_until = battle.now + secs(20);
+    battle.advance(secs(19));
+    assert!(
+        battle.ended(0).unwrap().0 == EndReason::Shutdown && !battle.world.is_drained(battle.now)
+    );
+    battle.advance(secs(2));
+    assert!(
+        battle.result().end.reason() == EndReason::Shutdown && battle.world.is_drained(battle.now)
+    );
+}
+
+#[test]
+fn a_redirected_player_goes_on_where_it_stood_with_its_profile_and_no_reload() {
+    let (mut sim, mut next) = (crate::sim(""), crate::sim(""));
+    let [peer] = sim.populate([(7.0, 8.0)]);
+    sim.peers[peer].client.set_profile(Profile::named("Ann")).unwrap();
+    sim.world.change_rights(who(peer), |rights| rights.guild = Some(5)).unwrap();
+    drain(&mut sim, 60, Some("next:7400"));
+    let client = redirected(&mut sim, peer);
+    assert!(
+        matches!(sim.take(peer).last(), Some(Event::Redirected { address, .. }) if address == "next:7400")
+    );
+
+    let watcher = next.log_in(guest(9));
+    let peer = arrive(&mut next, client);
+    assert!(matches!(
+        next.take(peer)[0],
+        Event::Placed { player: PlayerId(0), position: [7.0, 0.0, 8.0], load: false, .. }
+    ));
+    assert!(
+        next.take(watcher)
+            .iter()
+            .any(|it| matches!(it, Event::Appeared { profile, .. } if profile.name == "Ann"))
+    );
+    next.world.change_rights(who(0), |rights| assert_eq!(rights.guild, Some(5))).unwrap();
+
+    next.peers[peer].cut(next.now, true);
+    next.advance(SEND * 2);
+    assert!(next.take(peer).iter().any(|it| matches!(it, Event::Placed { resumed: Some(_), .. })));
+}
+
+#[test]
+fn a_new_login_and_one_in_a_transfer_are_sent_on_too_but_not_one_who_was_kicked() {
+    let (mut sim, mut next) = (crate::sim(""), crate::sim(""));
+    let [moving, kicked] = sim.populate([(7.0, 8.0); 2]);
+    let (now, choice) = (sim.now, Choice { scene: SceneId(2), ..Default::default() });
+    sim.world.transfer(now, who(moving), Some(choice), false, Authority::Forced).unwrap();
+    drain(&mut sim, 60, Some("next:7400"));
+    sim.world.kick(now, who(kicked), "out".into(), secs(0), drop);
+    let client = redirected(&mut sim, moving);
+    let peer = arrive(&mut next, client);
+    assert!(matches!(
+        next.take(peer)[0],
+        Event::Placed { scene: SceneId(1), position: [7.0, 0.0, 8.0], .. }
+    ));
+
+    let late = sim.connect(guest(2).scene(SceneId(1)).line(3));
+    let client = redirected(&mut sim, late);
+    let peer = arrive(&mut next, client);
+    assert!(matches!(next.take(peer)[0], Event::Placed { player: PlayerId(2), line: 3, .. }));
+    assert_eq!(sim.closed(kicked), Some(Reason::Kicked));
+    sim.world.audit().unwrap();
+}
+
+#[test]
+fn a_pass_is_refused_by_a_server_with_another_secret_and_once_it_is_old() {
+    let mut old = crate::sim("");
+    old.since_1970 += secs(121);
+    let stranger = crate::sim(&format!("ticket_secret = '{}'", "s".repeat(32)));
+    for (mut next, reason) in [(stranger, Reason::BadTicket), (old, Reason::TicketExpired)] {
+        let mut sim = crate::sim("");
+        drain(&mut sim, 60, Some("next:7400"));
+        let peer = sim.connect(guest(0));
+        let peer = arrive(&mut next, redirected(&mut sim, peer));
+        assert_eq!(next.closed(peer), Some(reason));
+    }
+}
+
+#[test]
+fn a_server_that_redirects_to_itself_is_given_up_on() {
+    let mut sim = crate::sim("");
+    drain(&mut sim, 60, Some("sim:7400"));
+    let peer = sim.connect(Login::guest(ZoneId(1), PlayerId(1)));
+    sim.advance(ms(1000));
+    assert_eq!((sim.closed(peer), sim.peers[peer].events.len()), (Some(Reason::Shutdown), 9));
+}

@@ -1,0 +1,112 @@
+"""The server as other people's tools see it. It is the debug build that `cargo test` leaves."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+import urllib.request
+from pathlib import Path
+
+import jwt
+import pytest
+
+ROOT = Path(__file__).parents[2]
+BINARIES = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "debug"
+ADMIN_TOKEN = "an-admin-token-for-tests"
+TICKET_SECRET = "a ticket secret of thirty-two bytes"
+WEBHOOK_SECRET = "whsec_" + "c2VjcmV0" * 4
+SECRETS = {"TICKSHARD_ADMIN_TOKEN": ADMIN_TOKEN, "TICKSHARD_TICKET_SECRET": TICKET_SECRET}
+
+
+def wait_for(attempt):
+    deadline = time.monotonic() + 90
+    while not (value := attempt()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def delimited(data):
+    length, prefix = len(data), b""
+    while length > 127:
+        length, prefix = length >> 7, prefix + bytes([length & 127 | 128])
+    return prefix + bytes([length]) + data
+
+
+class Server:
+    def __init__(self, run, folder, config, env):
+        (folder / "config.toml").write_text(config)
+        ready, self.log = folder / "ready", folder / "log"
+        ready.unlink(missing_ok=True)
+        flags = ["--listen=127.0.0.1:0", "--admin=127.0.0.1:0", "--config=config.toml", "--ready-file=ready"]
+        with self.log.open("a") as log:
+            self.process = run([BINARIES / "tickshard", "serve", *flags], env=SECRETS | env, stderr=log)
+        wait_for(lambda: ready.exists() or self.process.poll() is not None)
+        assert ready.exists(), self.log.read_text()
+        self.listen, self.admin = (json.loads(ready.read_text())[key] for key in ("listen", "admin"))
+        self.url, self.run, self.streams = f"http://{self.admin}", run, []
+
+    def text(self, method, path, body=None):
+        data, headers = body and json.dumps(body).encode(), {"Authorization": f"Bearer {ADMIN_TOKEN}"}
+        with urllib.request.urlopen(urllib.request.Request(self.url + path, data, headers, method=method)) as answer:
+            return answer.read().decode()
+
+    def call(self, method, path, body=None):
+        return json.loads(self.text(method, path, body) or "null")
+
+    def metric(self, series):
+        return sum(float(it.split()[-1]) for it in self.text("GET", "/metrics").splitlines() if it.startswith(series))
+
+    def create_room(self, **fields):
+        return self.call("POST", "/v1/rooms", {"type": "lockstep", "seats": [{"player": "1"}]} | fields)
+
+    def end_a_room(self):
+        return self.call("DELETE", f"/v1/rooms/{self.create_room()['id']}")
+
+    def log_in(self, player, name="", ticket=None):
+        """Leaves it in the city, loading for a minute."""
+        claims = {"sub": str(player), "zone": 1, "name": name, "exp": int(time.time()) + 60}
+        message = (ticket or jwt.encode(claims, TICKET_SECRET)).encode()
+        # The first field of a login, in the first of a message, in the first of a batch.
+        for _ in range(3):
+            message = b"\x0a" + delimited(message)
+        host, port = self.listen.split(":")
+        self.streams.append(socket.create_connection((host, int(port))))
+        self.streams[-1].sendall(b"TKS\x01" + delimited(message))
+        assert self.streams[-1].recv(4096)
+
+    def load(self, arguments):
+        command = [BINARIES / "tickshard", "load", *arguments.split(), "--server", self.listen, "--admin", self.admin]
+        return self.run(command, env=SECRETS, stdout=subprocess.DEVNULL)
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Starts a process that ends with the test."""
+    processes = []
+
+    def start(command, **options):
+        processes.append(subprocess.Popen(command, cwd=tmp_path, **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def serve(run, tmp_path):
+    """Starts a server. Those of one test have the same data folder."""
+    return lambda config="", **env: Server(run, tmp_path, config, env)

@@ -1,0 +1,126 @@
+"""The webhook, checked by the Standard Webhooks project's own library."""
+
+import ssl
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import trustme
+from conftest import WEBHOOK_SECRET, free_port, wait_for
+from standardwebhooks import Webhook, WebhookVerificationError
+
+NEXT_SECRET = "whsec_" + "bmV4dG9u" * 4
+
+
+@pytest.fixture
+def receive():
+    """Starts a receiver whose `answer` gives each event's status, and returns its attempts."""
+    receivers = []
+
+    def start(port, answer=lambda event: 204, tls=None):
+        attempts = []
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body, headers = self.rfile.read(int(self.headers["content-length"])), dict(self.headers)
+                event = Webhook(WEBHOOK_SECRET).verify(body, headers)
+                status = answer(event)
+                attempts.append({"event": event, "status": status, "body": body, "headers": headers})
+                self.send_response(status)
+                self.send_header("location", "/elsewhere")
+                self.end_headers()
+
+        receivers.append(receiver := ThreadingHTTPServer(("127.0.0.1", port), Handler))
+        if tls:
+            receiver.socket = tls.wrap_socket(receiver.socket, server_side=True)
+        threading.Thread(target=receiver.serve_forever, daemon=True).start()
+        return attempts
+
+    yield start
+    for receiver in receivers:
+        receiver.shutdown()
+
+
+def config(port, scheme="http", rest=""):
+    return f'[webhook]\nurl = "{scheme}://localhost:{port}/"\nsecret = ["{NEXT_SECRET}", "{WEBHOOK_SECRET}"]\n{rest}'
+
+
+def taken(attempts):
+    return {it["event"]["id"]: it["event"] for it in attempts if it["status"] == 204}
+
+
+def test_each_event_is_signed_with_every_secret_and_is_what_a_poll_gives(serve, receive):
+    port = free_port()
+    attempts, server = receive(port), serve(config(port))
+    server.log_in(9007199254740993)
+    server.create_room(key="ключ\n</script>")
+    server.call("DELETE", f"/v1/rooms/{server.call('GET', '/v1/rooms')['rooms'][0]['id']}")
+    wait_for(lambda: len(attempts) == 3)
+    assert taken(attempts) == {it["id"]: it for it in server.call("GET", "/v1/events")["events"]}
+    for it in attempts:
+        Webhook(NEXT_SECRET).verify(it["body"], it["headers"])
+        with pytest.raises(WebhookVerificationError):
+            Webhook(NEXT_SECRET).verify(it["body"] + b" ", it["headers"])
+
+
+def test_an_event_that_keeps_failing_is_tried_ever_less_often_under_one_id_and_holds_up_no_other(serve, receive):
+    port, statuses = free_port(), iter([500, 302, 410, 204])
+    attempts = receive(port, lambda event: next(statuses) if event["id"] == "1" else 204)
+    server = serve(config(port))
+    for _ in range(20):
+        server.end_a_room()
+    wait_for(lambda: len(taken(attempts)) == 20)
+    first = [it["headers"] for it in attempts if it["event"]["id"] == "1"]
+    assert (len(attempts), len(first), len({it["webhook-id"] for it in first})) == (23, 4, 1)
+    assert int(first[3]["webhook-timestamp"]) - int(first[0]["webhook-timestamp"]) >= 5
+    wait_for(lambda: server.metric("tickshard_webhook_lag_seconds") == 0)
+
+
+def test_what_came_while_the_receiver_was_down_outlasts_a_kill(serve, receive):
+    port = free_port()
+    server = serve(config(port, rest='events = ["room.ended"]'))
+    server.log_in(1)
+    rooms = {server.end_a_room()["id"] for _ in range(30)}
+    wait_for(lambda: server.metric('tickshard_webhook_attempts_total{outcome="failed"}') > 0)
+    assert server.metric("tickshard_webhook_lag_seconds") > 0
+    server.process.kill()
+    server.process.wait()
+
+    attempts = receive(port)
+    serve(config(port))
+    wait_for(lambda: len(taken(attempts)) == 30)
+    assert {it["data"]["id"] for it in taken(attempts).values()} == rooms
+
+
+def test_a_receiver_that_hangs_delays_no_player_and_loses_nothing(serve, receive):
+    port, released = free_port(), threading.Event()
+    attempts, server = receive(port, lambda event: released.wait() and 204), serve(config(port))
+    assert server.load("lockstep --players 20 --seconds 2").wait() == 0
+    assert attempts == []
+    released.set()
+    events = server.call("GET", "/v1/events?limit=1000")["events"]
+    assert [it["type"] for it in events].count("room.ended") == 2
+    wait_for(lambda: len(taken(attempts)) >= len(events))
+
+
+def test_a_stopping_server_sends_the_results_of_the_rooms_that_it_aborts(serve, receive):
+    port = free_port()
+    attempts, server = receive(port), serve("drain_s = 0\n" + config(port))
+    server.create_room()
+    server.process.terminate()
+    assert server.process.wait() == 0
+    assert [it["data"]["reason"] for it in taken(attempts).values()] == ["shutdown"]
+
+
+def test_https_goes_by_the_systems_certificates(serve, receive, tmp_path):
+    port, authority, tls = free_port(), trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("localhost").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    attempts, server = receive(port, tls=tls), serve(config(port, "https"))
+    server.end_a_room()
+    wait_for(lambda: "certificate" in server.log.read_text())
+    server.process.kill()
+    server.process.wait()
+    assert attempts == []
+    serve(config(port, "https"), SSL_CERT_FILE=str(tmp_path / "ca.pem"))
+    wait_for(lambda: taken(attempts))

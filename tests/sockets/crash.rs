@@ -1,0 +1,173 @@
+//! `kill -9` at random moments under load. `KILLS=100` runs more of them than the default.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tickshard_client::arena;
+use tickshard_client::net::{ArenaConnection, LockstepConnection};
+
+use crate::served::{Served, tickshard, verdict};
+
+/// What the backend and the players have been told.
+#[derive(Default)]
+struct Told {
+    /// Since the last check.
+    created: Vec<String>,
+    verdicts: Vec<String>,
+    results: BTreeMap<String, Value>,
+    events: BTreeMap<String, Value>,
+}
+
+enum Player {
+    Lockstep(Box<LockstepConnection>),
+    Arena(Box<ArenaConnection>),
+}
+
+/// `None` once the server is gone.
+fn call(server: &Served, method: &str, path: &str, body: &str) -> Option<Value> {
+    let (status, bytes) = server.try_request(method, path, &[], body).ok()?;
+    assert!(status < 300, "{}", String::from_utf8_lossy(&bytes));
+    Some(serde_json::from_slice(&bytes).unwrap())
+}
+
+/// Creates rooms, plays in them, and finishes or cancels some.
+fn play(
+    server: &Served,
+    mut random: fastrand::Rng,
+    told: &Mutex<Told>,
+    killed: &AtomicBool,
+) -> Option<()> {
+    let mut rooms: Vec<(String, Player)> = Vec::new();
+    while !killed.load(Ordering::Relaxed) {
+        if rooms.len() < 12 {
+            let kind = if random.u32(..5) == 0 { "arena" } else { "lockstep" };
+            let body = json!({ "type": kind, "seats": [{ "player": random.u64(..).to_string() }] });
+            let room = call(server, "POST", "/v1/rooms", &body.to_string())?;
+            let (id, token) =
+                (room["id"].as_str().unwrap(), room["seats"][0]["token"].as_str().unwrap());
+            told.lock().unwrap().created.push(id.into());
+            let mut player = match kind {
+                "arena" => Player::Arena(Box::new(ArenaConnection::join(token, "").unwrap())),
+                _ => Player::Lockstep(Box::new(LockstepConnection::join(token, "").unwrap())),
+            };
+            match &mut player {
+                Player::Arena(client) => client.ready(&[]).unwrap(),
+                Player::Lockstep(client) => client.ready(&[]).unwrap(),
+            }
+            rooms.push((id.into(), player));
+        }
+        rooms.retain_mut(|(id, player)| match player {
+            Player::Arena(client) => {
+                client.poll();
+                client.next_event();
+                (0..client.advance())
+                    .for_each(|_| _ = client.send_command(arena::Command::new(&[0; 4])));
+                true
+            }
+            Player::Lockstep(client) => {
+                client.send_input(1, &[7; 64]).ok();
+                if random.u32(..30) == 0 {
+                    client.report_end(b"won").ok();
+                }
+                let Some(stored) = verdict(client) else { return true };
+                assert!(stored);
+                told.lock().unwrap().verdicts.push(id.clone());
+                // One that never acknowledges it leaves its room settling.
+                if random.bool() {
+                    std::thread::sleep(Duration::from_millis(2));
+                    client.send_input(1, &[]).ok();
+                    client.poll();
+                }
+                false
+            }
+        });
+        if !rooms.is_empty() && random.u32(..20) == 0 {
+            let (id, _) = rooms.swap_remove(random.usize(..rooms.len()));
+            let result = call(server, "DELETE", &format!("/v1/rooms/{id}"), "")?["result"].take();
+            told.lock().unwrap().results.insert(id, result);
+        }
+        std::thread::sleep(Duration::from_millis(8));
+    }
+    Some(())
+}
+
+fn listen(server: &Served, after: &mut String, told: &Mutex<Told>) -> Option<()> {
+    loop {
+        let page = call(server, "GET", &format!("/v1/events?wait=30&after={after}"), "")?;
+        for event in page["events"].as_array().unwrap() {
+            told.lock().unwrap().events.insert(event["id"].to_string(), event.clone());
+        }
+        *after = page["next"].as_str().unwrap().into();
+    }
+}
+
+/// Returns how many replays it opened.
+fn check(server: &Served, told: &mut Told) -> usize {
+    let (events, mut results) = (server.events("&type=room.ended"), BTreeMap::new());
+    for event in &events {
+        let earlier =
+            results.insert(event["data"]["id"].as_str().unwrap(), &event["data"]["result"]);
+        assert_eq!(earlier, None, "a room has two results");
+    }
+    let events: BTreeMap<_, _> =
+        events.iter().map(|event| (event["id"].to_string(), event)).collect();
+    told.events.iter().for_each(|(id, event)| assert_eq!(events[id], event));
+    told.results.iter().for_each(|(id, result)| assert_eq!(results[id.as_str()], result));
+    told.verdicts
+        .iter()
+        .for_each(|id| assert_eq!(results[id.as_str()]["verdict"]["report"], "d29u"));
+    assert_eq!(server.json("GET", "/v1/rooms?state=open", "").1["rooms"], json!([]));
+
+    let opened = told.created.drain(..).filter(|id| {
+        let result = &server.room(id)["result"];
+        assert_eq!(result, results[id.as_str()]);
+        let file = server.folder.path().join(format!("replays/{id}.replay"));
+        // A room's first write to its replay comes up to a quarter of a second after it opens.
+        assert!(file.exists() || result["frames"].as_u64() < Some(30), "room {id} has no replay");
+        file.exists() && {
+            let output = tickshard("replay").arg(file).output().unwrap();
+            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+            true
+        }
+    });
+    opened.count()
+}
+
+#[test]
+fn after_each_kill_every_room_has_one_result_nothing_told_has_changed_and_every_replay_opens() {
+    let kills = std::env::var("KILLS").map_or(4, |kills| kills.parse().unwrap());
+    let (mut server, mut random) = (Served::start(""), fastrand::Rng::with_seed(1));
+    let (mut told, mut after, mut replays) = (Mutex::<Told>::default(), "0".to_owned(), 0);
+    for _ in 0..kills {
+        let (killed, lifetime) =
+            (AtomicBool::new(false), Duration::from_millis(random.u64(20..1500)));
+        std::thread::scope(|scope| {
+            for random in [(); 4].map(|()| random.fork()) {
+                scope.spawn(|| play(&server, random, &told, &killed));
+            }
+            scope.spawn(|| listen(&server, &mut after, &told));
+            // So that even on a slow machine there is something to check.
+            for _ in (0..3000).take_while(|_| told.lock().unwrap().verdicts.is_empty()) {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            std::thread::sleep(lifetime);
+            kill_process(Pid::from_child(&server.child), Signal::KILL).unwrap();
+            killed.store(true, Ordering::Relaxed);
+        });
+        server = server.restart("");
+        replays += check(&server, told.get_mut().unwrap());
+    }
+    let (told, events) = (told.into_inner().unwrap(), server.events("&type=room.ended"));
+    let crashed = events.iter().filter(|event| event["data"]["reason"] == "crashed").count();
+    println!(
+        "{kills} kills: {} rooms, {crashed} crashed, {} verdicts and {} events told, {replays} replays",
+        events.len(),
+        told.verdicts.len(),
+        told.events.len(),
+    );
+    assert!(crashed > 0 && replays > 0 && !told.verdicts.is_empty());
+}
