@@ -31,13 +31,30 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
             Problem::new(StatusCode::REQUEST_TIMEOUT, "it took over 30 s").at("body")
         })?;
         let bytes = bytes.map_err(|it| Problem::new(it.status(), it.body_text()).at("body"))?;
-        let json = match serde_json::from_slice(if bytes.is_empty() { b"null" } else { &bytes }) {
+        let mut json = match serde_json::from_slice(if bytes.is_empty() { b"null" } else { &bytes })
+        {
             Ok(Value::Null) => json!({}),
             Ok(object @ Value::Object(_)) => object,
             Ok(_) => return Err(Problem::invalid("body", "expected a JSON object")),
             Err(error) => return Err(Problem::invalid("body", format!("not JSON: {error}"))),
         };
+        make_whole(&mut json);
         serde_path_to_error::deserialize(json).map(Self).map_err(invalid)
+    }
+}
+
+/// In JSON 2.0 is 2, and a backend in Lua writes it so. An attribute keeps the type that it is written as.
+fn make_whole(json: &mut Value) {
+    match json {
+        Value::Array(items) => items.iter_mut().for_each(make_whole),
+        Value::Object(fields) => {
+            fields.iter_mut().filter(|(key, _)| *key != "attrs").for_each(|(_, it)| make_whole(it))
+        }
+        _ => json
+            .as_f64()
+            .filter(|&it| it == f64::from(it as u32))
+            .into_iter()
+            .for_each(|it| *json = (it as u32).into()),
     }
 }
 

@@ -8,6 +8,7 @@ mod console;
 mod events;
 mod guard;
 mod metrics;
+mod openapi;
 mod players;
 mod problem;
 mod rooms;

@@ -208,11 +208,18 @@ pub async fn read_replay(
 ) -> Result<impl IntoResponse, Problem> {
     let (reply, path) = promise();
     api.replays.call((RoomId(id), Box::new(|path| reply.send(path))));
-    let failed = |error: std::io::Error| match error.kind() {
-        ErrorKind::NotFound => Problem::missing("replay of a room", id),
-        _ => Problem::unavailable("store", error),
+    let failed = |error| Problem::unavailable("store", error);
+    let file = match tokio::fs::File::open(path.get().await?).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            return Err(match fetch(&api, id).await?.result {
+                None => {
+                    Problem::new(StatusCode::CONFLICT, "the room has no replay so far").at("id")
+                }
+                Some(_) => Problem::missing("replay of room", id),
+            });
+        }
+        file => file.map_err(failed)?,
     };
-    let file = tokio::fs::File::open(path.get().await?).await.map_err(failed)?;
     let len = file.metadata().await.map_err(failed)?.len();
     let headers = [
         (header::CONTENT_TYPE, "application/octet-stream".into()),

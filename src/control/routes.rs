@@ -5,28 +5,14 @@ use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Json, Router, middleware};
 use utoipa::OpenApi;
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::api::Api;
 use super::guard::{self, BODY_BYTES, Tokens};
-use super::problem::{self, Problem};
-use super::values::{Id, Limit};
+use super::openapi::{Head, complete};
+use super::problem::Problem;
 use super::{console, events, metrics, players, rooms, scenes, server, teams};
-use crate::store::StateFilter;
-
-#[derive(OpenApi)]
-#[openapi(
-    info(
-        title = "tickshard",
-        description = "The API with which a studio's backend drives the server. The bearer token is needed if the server has one.",
-    ),
-    components(schemas(Problem, Id, Limit, StateFilter, rooms::Order)),
-    security((), ("admin_token" = [])),
-)]
-struct Head;
 
 pub fn all(api: Api) -> Router {
     let (guarded, mut document) = OpenApiRouter::with_openapi(Head::openapi())
@@ -53,7 +39,7 @@ pub fn all(api: Api) -> Router {
         .routes(routes!(server::readiness))
         .split_for_parts();
     document.merge(health);
-    let document = Json(serde_json::json!(complete(document)));
+    let document = Json(complete(document));
 
     let tokens = Tokens::new(&api.config.admin_tokens);
     let wrong_method = async || {
@@ -68,29 +54,4 @@ pub fn all(api: Api) -> Router {
         .layer(middleware::from_fn_with_state(tokens, guard::guard))
         .merge(open.method_not_allowed_fallback(wrong_method))
         .with_state(api)
-}
-
-/// Adds what all operations share.
-fn complete(mut document: openapi::OpenApi) -> openapi::OpenApi {
-    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document.components.get_or_insert_default().add_security_scheme("admin_token", bearer);
-    let problem = |description: &str| {
-        let content = Content::new(Some(Ref::from_schema_name("Problem")));
-        ResponseBuilder::new()
-            .description(description)
-            .content(problem::CONTENT_TYPE, content)
-            .build()
-            .into()
-    };
-    let paths = document.paths.paths.values_mut();
-    for operation in paths
-        .flat_map(|it| [&mut it.get, &mut it.post, &mut it.put, &mut it.patch, &mut it.delete])
-        .flatten()
-    {
-        operation.responses.responses.extend([
-            ("4XX".into(), problem("The request is wrong, or is refused.")),
-            ("503".into(), problem("The server is busy or draining, or its store is failing.")),
-        ]);
-    }
-    document
 }

@@ -16,7 +16,7 @@ const PAGE: usize = 100;
 
 /// A 64-bit number as a decimal string.
 #[derive(Clone, Copy, PartialEq, Eq, ToSchema)]
-#[schema(value_type = String, pattern = "^[0-9]{1,20}$", example = "42")]
+#[schema(value_type = String,  example = "42")]
 pub struct Id(pub u64);
 
 impl Id {

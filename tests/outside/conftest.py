@@ -87,7 +87,7 @@ class Server:
         assert self.streams[-1].recv(4096)
 
     def load(self, arguments):
-        command = [BINARIES / "tickshard", "load", *arguments.split(), "--server", self.listen, "--admin", self.admin]
+        command = [BINARIES / "tickshard", "load", *arguments.split(), "--connect", self.listen, "--admin", self.admin]
         return self.run(command, env=SECRETS, stdout=subprocess.DEVNULL)
 
 

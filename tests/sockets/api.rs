@@ -11,7 +11,8 @@ use crate::served::{Served, tickshard, wait_for};
 #[test]
 fn creating_a_room_twice_with_one_key_gives_one_room() {
     let server = Served::start("--shards 1 --advertise play.example.com:443");
-    let seats = json!([{ "zone": 2, "player": "9007199254740993", "side": 1 }, { "player": "7" }]);
+    let seats =
+        json!([{ "zone": 2, "player": "9007199254740993", "side": 1.0 }, { "player": "7" }]);
     let mut body = json!({ "key": "m-17", "type": "lockstep", "version": "1.4", "seats": seats });
     let (status, room) = server.json("POST", "/v1/rooms", &body.to_string());
     assert_eq!((status, &room["state"], &room["result"]), (201, &json!("waiting"), &json!(null)));
