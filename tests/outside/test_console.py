@@ -70,7 +70,7 @@ def test_a_click_on_the_map_shows_a_players_view(server, page):
     expect(page.get_by_role("heading", name=NAME)).to_be_visible()
     expect(page.get_by_role("heading", name="Sees 0")).to_be_visible()
     server.log_in(2, NAME)
-    page.get_by_role("link", name=f"2 {NAME}").click()
+    page.get_by_role("link", name=NAME).click()
     expect(page.get_by_text("2 in zone 1")).to_be_visible()
 
 

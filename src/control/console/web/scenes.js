@@ -67,7 +67,7 @@ function scenePage(instance, first) {
       chosen = asked ? { player: asked, panel: playerPanel(String(place.zone), asked) } : undefined;
       side.replaceChildren(...(chosen?.panel.parts ?? []), names);
     }
-    const seen = view.slice(1).map(([player, name]) => link(`scene/${instance}/${player}`, `${player} ${name}`));
+    const seen = view.slice(1).map(([player, name]) => link(`scene/${instance}/${player}`, name || player));
     const hint = asked
       ? 'It is not in this instance.'
       : 'Click a player to see its view. Drag to pan, and scroll to zoom.';
