@@ -34,6 +34,14 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "Ticks of shard {{ $labels.shard }} on {{ $labels.instance }} are over 10 ms late"}
+      - alert: TickshardShardHangs
+        expr: tickshard_silent_seconds > 5
+        labels: {severity: critical}
+        annotations: {summary: "Shard {{ $labels.shard }} on {{ $labels.instance }} has stopped answering"}
+      - alert: TickshardEventsDropped
+        expr: increase(tickshard_store_dropped_total[5m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has dropped players' events or positions"}
       - alert: TickshardShardBusy
         expr: rate(tickshard_busy_seconds_total[2m]) > 0.8
         for: 5m

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::mpsc::{self, Receiver};
 
 use std::time::Duration;
 
@@ -76,7 +77,7 @@ impl Serve {
         config.drain_to = self.drain_to.or(config.drain_to);
 
         let no_signals = |error: std::io::Error| Error::system("cannot handle signals", error);
-        let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP]).map_err(no_signals)?;
+        let signals = signals().map_err(no_signals)?;
         if self.stop_with_parent {
             set_parent_process_death_signal(Some(Signal::TERM))
                 .map_err(|it| no_signals(it.into()))?;
@@ -89,18 +90,28 @@ impl Serve {
                 Error::system(format!("cannot write {}", path.display()), error)
             })?;
         }
-        let is_sound = watch(&server, &mut signals);
+        let is_sound = watch(&server, &signals);
         tracing::info!("stopping");
         let stored = server.stop().inspect_err(|error| tracing::error!("{error}"));
         Ok(if is_sound && stored.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }
 
+/// A thread takes each as it comes, since two that wait together count as one.
+fn signals() -> std::io::Result<Receiver<i32>> {
+    let (mut signals, (sender, receiver)) =
+        (Signals::new([SIGINT, SIGTERM, SIGHUP])?, mpsc::channel());
+    std::thread::Builder::new()
+        .name("signals".into())
+        .spawn(move || signals.forever().try_for_each(|it| sender.send(it)))?;
+    Ok(receiver)
+}
+
 /// Obeys signals until it is time to stop. False if that is because a thread has died.
-fn watch(server: &Server, signals: &mut Signals) -> bool {
+fn watch(server: &Server, signals: &Receiver<i32>) -> bool {
     let mut was_signalled = false;
     while server.is_running() {
-        for signal in signals.pending() {
+        if let Ok(signal) = signals.recv_timeout(Duration::from_millis(100)) {
             if signal == SIGHUP {
                 server
                     .reload()
@@ -115,7 +126,6 @@ fn watch(server: &Server, signals: &mut Signals) -> bool {
         if server.has_drained() {
             return true;
         }
-        std::thread::sleep(Duration::from_millis(100));
     }
     tracing::error!("a thread of the server has died");
     false

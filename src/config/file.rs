@@ -44,6 +44,7 @@ struct ServerKeys {
     limits: Limits,
     replays: Retention,
     store: Storage,
+    #[serde(deserialize_with = "webhook_table")]
     webhook: WebhookKeys,
     rooms: BTreeMap<String, RoomSettings>,
     #[serde(rename = "tables")]
@@ -60,6 +61,16 @@ struct WebhookKeys {
     url: Option<String>,
     secret: Option<Texts>,
     events: Option<Vec<EventKind>>,
+}
+
+/// The usual error would quote the address, which can hold a secret.
+fn webhook_table<'de, D: serde::Deserializer<'de>>(from: D) -> Result<WebhookKeys, D::Error> {
+    WebhookKeys::deserialize(from).map_err(|error| {
+        match error.to_string().contains("expected struct") {
+            true => serde::de::Error::custom("expected a table, with `url` and `secret`"),
+            false => error,
+        }
+    })
 }
 
 type Records = Vec<Spanned<BTreeMap<String, Value>>>;

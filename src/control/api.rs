@@ -1,6 +1,7 @@
 //! What every route has, and how it reaches the world and the store without blocking.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 use std::time::Duration;
 
 use tickshard_proto::Time;
@@ -26,6 +27,8 @@ pub struct Api {
     pub store: Arc<Store>,
     /// Changes when events are added.
     pub events: watch::Receiver<()>,
+    /// The newest event that has been polled past, or -1 before the first poll.
+    pub polled: Arc<AtomicI64>,
     pub deliveries: Arc<Counts>,
     pub history: watch::Receiver<History>,
 }

@@ -26,6 +26,10 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let query = request.uri().query().unwrap_or_default();
+        if let Some((key, _)) = form_urlencoded::parse(query.as_bytes()).next() {
+            return Err(Problem::invalid(&key, "this route takes a JSON body, and no query"));
+        }
         let bytes = tokio::time::timeout(PATIENCE, Bytes::from_request(request, state)).await;
         let bytes = bytes.map_err(|_| {
             Problem::new(StatusCode::REQUEST_TIMEOUT, "it took over 30 s").at("body")

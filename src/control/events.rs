@@ -1,5 +1,6 @@
 //! `GET /v1/events`.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use axum::Json;
@@ -14,6 +15,7 @@ use super::body::Query;
 use super::problem::Problem;
 use super::values::{Id, Limit};
 use crate::config::{EventKind, Within};
+use crate::store::BadCursor;
 use crate::store::records::Event;
 
 #[derive(Deserialize, IntoParams)]
@@ -49,17 +51,38 @@ pub async fn list_events(
         let page = api
             .read(move |store| store.events(after, poll.r#type, Limit::or_default(poll.limit)))
             .await?;
-        let page = page.ok_or_else(|| {
-            Problem::new(
-                StatusCode::CONFLICT,
-                "this store has had no such event; is it from another data folder?",
-            )
+        let page = page.map_err(|bad| {
+            match bad {
+                BadCursor::Unknown => Problem::new(
+                    StatusCode::CONFLICT,
+                    "this store has had no such event; is it from another data folder?",
+                ),
+                BadCursor::Expired => Problem::new(
+                    StatusCode::GONE,
+                    "events after this have expired; list the ended rooms, and poll on without it",
+                ),
+            }
             .at("after")
         })?;
         after = page.next;
+        if matches!(poll.r#type, None | Some(EventKind::RoomEnded)) {
+            api.polled.fetch_max(after, Ordering::Relaxed);
+        }
         let is_due = !page.events.is_empty() || Instant::now() >= deadline;
         if is_due || !matches!(timeout_at(deadline, api.events.changed()).await, Ok(Ok(()))) {
             return Ok(Json(Events { events: page.events, next: after.to_string() }));
         }
+    }
+}
+
+/// Returns once a backend that polls, if there is one, has been given every result.
+pub async fn all_results_polled(api: &Api) {
+    loop {
+        let after = api.polled.load(Ordering::Relaxed);
+        let rest = api.read(move |store| store.events(after, Some(EventKind::RoomEnded), 1)).await;
+        if after < 0 || rest.ok().and_then(Result::ok).is_none_or(|page| page.events.is_empty()) {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
     }
 }

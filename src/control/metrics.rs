@@ -28,21 +28,24 @@ type Labels = Vec<(&'static str, String)>;
 /// A name, its help, and how it is read.
 type Reading<F> = (&'static str, &'static str, F);
 
-const GAUGES: [Reading<fn(&Stats) -> u64>; 5] = [
+type Read<T> = fn(&Stats) -> T;
+type Pick = fn(&Histograms) -> &Histogram;
+
+const GAUGES: [Reading<Read<u64>>; 5] = [
     ("tickshard_streams", "Open streams, logged in or not.", |it| it.streams),
     ("tickshard_players", "Players in scenes.", |it| it.players),
     ("tickshard_scenes", "Open instances of scenes.", |it| it.scenes),
     ("tickshard_rooms", "Rooms that have not ended.", |it| it.rooms),
     ("tickshard_seats", "The seats of those rooms.", |it| it.seats),
 ];
-const COUNTERS: [Reading<fn(&Stats) -> f64>; 5] = [
+const COUNTERS: [Reading<Read<f64>>; 5] = [
     ("tickshard_busy_seconds", "Time spent in turns.", |it| it.work.as_secs_f64()),
     ("tickshard_stream_received_bytes", "TCP payload read.", |it| it.stream_bytes_in as f64),
     ("tickshard_stream_sent_bytes", "TCP payload written.", |it| it.stream_bytes_out as f64),
     ("tickshard_link_received_bytes", "UDP payload read.", |it| it.link_bytes_in as f64),
     ("tickshard_link_sent_bytes", "UDP payload written.", |it| it.link_bytes_out as f64),
 ];
-const HISTOGRAMS: [Reading<fn(&Histograms) -> &Histogram>; 5] = [
+const HISTOGRAMS: [Reading<Pick>; 5] = [
     ("tickshard_tick_late_seconds", "How long after their time ticks began.", |it| {
         &it.tick_lateness
     }),
@@ -70,6 +73,7 @@ pub async fn scrape(State(api): State<Api>) -> Result<impl IntoResponse, Problem
     let snapshot = api.ask(move |world, now| Snapshot {
         io,
         shards: world.stats().cloned().collect(),
+        silences: world.silences(now),
         transfers: world.transfers,
         results: world
             .results()
@@ -92,6 +96,7 @@ pub async fn scrape(State(api): State<Api>) -> Result<impl IntoResponse, Problem
 struct Snapshot {
     io: &'static str,
     shards: Vec<Stats>,
+    silences: Vec<Duration>,
     transfers: [u64; 2],
     results: Vec<(String, u64)>,
     is_draining: bool,
@@ -139,6 +144,9 @@ impl Snapshot {
                 shards().map(|(shard, stats)| (shard, read(&stats.histograms))),
             )?;
         }
+        let silences =
+            shards().zip(&self.silences).map(|((shard, _), it)| (shard, it.as_secs_f64()));
+        out.family(Gauge, "tickshard_silent_seconds", "The age of the shard's counts.", silences)?;
         let depths = shards().flat_map(|(shard, stats)| {
             let Depths { to_shard, to_world, to_replays } = stats.depths;
             [("to_shard", to_shard), ("to_world", to_world), ("to_replays", to_replays)].map(

@@ -41,7 +41,8 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// For reads of the store and of files.
 const BLOCKING_THREADS: usize = 8;
-/// A stopping server gives the answers that are under way this long, among them the last events.
+/// A stopping server waits this long for a poll of its last results, and then for the answers under way.
+const LAST_POLL: Duration = Duration::from_secs(5);
 const LAST_ANSWERS: Duration = Duration::from_millis(50);
 
 /// The running control plane. Dropping it stops it.
@@ -83,17 +84,27 @@ impl Control {
         store.on_events(move || new_events.send_replace(()));
         let (world, replays) = (runtime.world.clone(), runtime.replays.clone());
         let (config, deliveries) = (Arc::new(config.clone()), Arc::default());
-        let api =
-            Api { io: runtime.io, config, world, replays, store, events, deliveries, history };
+        let api = Api {
+            io: runtime.io,
+            config,
+            world,
+            replays,
+            store,
+            events,
+            polled: Arc::new((-1).into()),
+            deliveries,
+            history,
+        };
         let webhook =
             webhook::Sender::start(&api.config.webhook, &api.store, api.deliveries.clone())?;
 
         let (stop, stopped) = oneshot::channel();
         let thread = std::thread::Builder::new().name("control".into()).spawn(move || {
             executor.spawn(console::record(api.clone(), samples));
-            executor.spawn(accept(listener, routes::all(api)));
+            executor.spawn(accept(listener, routes::all(api.clone())));
             executor.block_on(async {
                 stopped.await.ok();
+                tokio::time::timeout(LAST_POLL, events::all_results_polled(&api)).await.ok();
                 tokio::time::sleep(LAST_ANSWERS).await;
             });
             executor.shutdown_timeout(Duration::from_secs(1));

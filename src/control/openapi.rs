@@ -45,8 +45,11 @@ pub fn complete(mut document: openapi::OpenApi) -> Value {
     }
     let mut document = json!(document);
     document["components"]["schemas"]["Id"]["pattern"] = id_pattern().into();
+    let header = |name| json!({ "name": name, "in": "header", "required": true, "schema": { "type": "string" } });
+    let headers = ["webhook-id", "webhook-timestamp", "webhook-signature"].map(header);
     document["webhooks"]["event"]["post"] = json!({
         "summary": "An event, signed as the Standard Webhooks specification says",
+        "parameters": headers,
         "requestBody": { "content": { "application/json": { "schema": Ref::from_schema_name("Event") } } },
         "responses": { "2XX": { "description": "It is taken. After any other answer it is sent again." } },
     });

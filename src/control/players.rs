@@ -130,13 +130,15 @@ pub async fn transfer_player(
         .position
         .map(|[x, y, z]| Point::round(Vector { x, y, z }).ok_or_else(outside))
         .transpose()?;
+    let infinite = || Problem::invalid("facing", "expected degrees");
+    let facing = body.facing.map(|it| Facing::round(it).ok_or_else(infinite)).transpose()?;
     let choice = body.scene.map(|scene| Choice {
         scene: SceneId(scene),
         line: body.line,
         guild: body.guild.map(|id| id.0),
         key: body.key.map(|key| key.0),
         position,
-        facing: body.facing.and_then(Facing::round),
+        facing,
         for_team: body.team,
     });
     let authority = if body.force { Authority::Forced } else { Authority::Backend };
@@ -147,7 +149,10 @@ pub async fn transfer_player(
                 Reason::OutOfBounds => "position",
                 Reason::Busy => "id",
                 _ if body.back => "back",
-                _ => "scene",
+                _ => details
+                    .iter()
+                    .find(|(field, given)| *given && refusal.detail.contains(field))
+                    .map_or("scene", |it| it.0),
             };
             Problem::refused(refusal, field)
         })
@@ -181,9 +186,8 @@ pub async fn message_player(
 #[serde(deny_unknown_fields)]
 pub struct Kick {
     reason: Option<Short>,
-    /// For so long, no ticket or token of it works. It replaces any earlier bar.
-    #[serde(default)]
-    bar_s: u32,
+    /// For so long, no ticket or token of it works. It replaces any earlier bar, so 0 lifts one.
+    bar_s: Option<u32>,
 }
 
 /// Close a player's stream and links
@@ -200,7 +204,7 @@ pub async fn kick_player(
     Body(body): Body<Kick>,
 ) -> Result<StatusCode, Problem> {
     let detail = body.reason.map_or("kicked".into(), |reason| reason.0);
-    let ((reply, stored), bar) = (promise(), Duration::from_secs(body.bar_s.into()));
+    let ((reply, stored), bar) = (promise(), body.bar_s.map(|it| Duration::from_secs(it.into())));
     api.ask(move |world, now| world.kick(now, who.identity(), detail, bar, |it| reply.send(it)))
         .await?;
     let unstored = |why| {
@@ -258,6 +262,7 @@ pub async fn patch_profile(
             format!("expected at most {MOST_GUEST_OF} guilds"),
         ));
     }
+    let field = if patch.attrs.is_empty() { "name" } else { "attrs" };
     let changed = api.ask(move |world, _| {
         world.check_player(who.identity())?;
         let changed = world.change_rights(who.identity(), |rights| {
@@ -275,7 +280,7 @@ pub async fn patch_profile(
                 rights.guest_of = guilds.into_iter().map(|id| id.0).collect();
             }
         });
-        changed.map_err(|refusal| Problem::refused(refusal, "attrs"))
+        changed.map_err(|refusal| Problem::refused(refusal, field))
     });
     changed.await??;
     Ok(StatusCode::NO_CONTENT)

@@ -1,10 +1,12 @@
 //! Pushing events to the backend, at least once, signed as the Standard Webhooks specification says.
 //!
-//! What is to be sent is in the store, so it outlasts a restart, and no receiver can hold up more than this thread.
+//! What is to be sent is in the store, so it outlasts a restart, and no receiver can hold up more than these threads.
+//! Results have a lane of their own, so that no number of players' events delays one.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -15,15 +17,16 @@ use ureq::tls::{RootCerts, TlsConfig};
 use crate::config::Webhook;
 use crate::runtime::since_1970;
 use crate::store::records::Event;
-use crate::store::{self, Delivery, Store};
+use crate::store::{self, Delivery, Lane, Store};
 
+/// In each lane.
 const REQUESTS_AT_ONCE: usize = 8;
 const TIMEOUT: Duration = Duration::from_secs(15);
-/// A round takes so many events, and begins no request after so long. Then its outcome is stored.
-const ROUND: (usize, Duration) = (256, Duration::from_secs(1));
+/// So many are read ahead, which keeps requests going while outcomes are stored.
+const READ_AHEAD: usize = 64;
 /// An event's pause doubles from a second up to this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
-/// So does the pause between rounds while the receiver takes nothing at all.
+/// So does the pause between attempts while the receiver takes nothing at all.
 const LONGEST_SILENCE: Duration = Duration::from_secs(16);
 /// A stopping server gives the last events this long.
 const LAST_CHANCE: Duration = Duration::from_secs(5);
@@ -34,7 +37,7 @@ pub type Counts = [AtomicU64; 2];
 /// The running sender. Dropping it stops it.
 pub struct Sender {
     stop: Arc<AtomicBool>,
-    thread: JoinHandle<()>,
+    threads: Vec<JoinHandle<()>>,
 }
 
 struct Courier {
@@ -45,12 +48,7 @@ struct Courier {
     counts: Arc<Counts>,
 }
 
-enum Round {
-    Idle,
-    Worked,
-    /// Many failed, and none was taken.
-    Shut,
-}
+type Attempt = (Delivery, Result<(), String>);
 
 impl Sender {
     /// `None` if the config has no address.
@@ -65,23 +63,33 @@ impl Sender {
             .max_redirects(0)
             .http_status_as_error(false)
             .timeout_global(Some(TIMEOUT))
-            .max_idle_connections_per_host(REQUESTS_AT_ONCE)
+            .max_idle_connections(2 * REQUESTS_AT_ONCE)
+            .max_idle_connections_per_host(2 * REQUESTS_AT_ONCE)
             .user_agent(concat!("tickshard/", env!("CARGO_PKG_VERSION")))
             .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
         let keys = webhook.keys.iter().map(|key| hmac::Key::new(hmac::HMAC_SHA256, key)).collect();
-        let courier =
-            Courier { url, keys, agent: agent.build().into(), store: store.clone(), counts };
-        let stop = Arc::new(AtomicBool::new(false));
-        let stopped = stop.clone();
-        let thread =
-            thread::Builder::new().name("webhook".into()).spawn(move || courier.run(&stopped))?;
-        let sleeper = thread.thread().clone();
-        store.on_events(move || sleeper.unpark());
-        Ok(Some(Self { stop, thread }))
+        let courier = Arc::new(Courier {
+            url,
+            keys,
+            agent: agent.build().into(),
+            store: store.clone(),
+            counts,
+        });
+        let mut sender = Self { stop: Arc::default(), threads: Vec::new() };
+        for lane in [Lane::Results, Lane::Players] {
+            let (courier, stop) = (courier.clone(), sender.stop.clone());
+            let thread = thread::Builder::new()
+                .name("webhook".into())
+                .spawn(move || courier.run(lane, &stop))?;
+            let sleeper = thread.thread().clone();
+            store.on_events(move || sleeper.unpark());
+            sender.threads.push(thread);
+        }
+        Ok(Some(sender))
     }
 
     pub fn is_running(&self) -> bool {
-        !self.thread.is_finished()
+        !self.threads.iter().any(JoinHandle::is_finished)
     }
 }
 
@@ -89,98 +97,104 @@ impl Drop for Sender {
     fn drop(&mut self) {
         self.stop.store(true, Relaxed);
         let began = Instant::now();
-        while self.is_running() && began.elapsed() < LAST_CHANCE {
-            self.thread.thread().unpark();
+        while let Some(busy) = self.threads.iter().find(|it| !it.is_finished())
+            && began.elapsed() < LAST_CHANCE
+        {
+            busy.thread().unpark();
             thread::sleep(Duration::from_millis(1));
         }
     }
 }
 
 impl Courier {
-    fn run(self, stop: &AtomicBool) {
-        let mut shut_rounds = 0;
+    fn run(&self, lane: Lane, stop: &AtomicBool) {
+        let ((jobs, queue), (done, attempts)) = (mpsc::channel::<Delivery>(), mpsc::channel());
+        let (queue, dispatcher) = (Mutex::new(queue), thread::current());
+        let next = || queue.lock().ok()?.recv().ok();
+        thread::scope(|scope| {
+            for _ in 0..REQUESTS_AT_ONCE {
+                scope.spawn(|| {
+                    while let Some(delivery) = next() {
+                        let outcome = self.post(&delivery.event);
+                        done.send((delivery, outcome)).ok();
+                        dispatcher.unpark();
+                    }
+                });
+            }
+            self.dispatch(lane, stop, jobs, &attempts);
+        });
+    }
+
+    /// Hands out what is due, and stores what became of it.
+    fn dispatch(
+        &self,
+        lane: Lane,
+        stop: &AtomicBool,
+        jobs: mpsc::Sender<Delivery>,
+        attempts: &mpsc::Receiver<Attempt>,
+    ) {
+        let (mut under_way, mut failures_in_a_row) = (BTreeSet::new(), 0);
+        let (mut silences, mut silent_until) = (0, Instant::now());
         loop {
             let stopping = stop.load(Relaxed);
-            let round = self.round().unwrap_or_else(|error| {
-                tracing::warn!(%error, "the webhook cannot use the store");
-                Round::Shut
+            let made: Vec<Attempt> = attempts.try_iter().collect();
+            for (delivery, outcome) in &made {
+                under_way.remove(&delivery.row);
+                failures_in_a_row = if outcome.is_ok() { 0 } else { failures_in_a_row + 1 };
+            }
+            let is_shut = failures_in_a_row >= REQUESTS_AT_ONCE;
+            let wanted = match is_shut {
+                false => READ_AHEAD,
+                true if stopping || Instant::now() < silent_until => 0,
+                true => REQUESTS_AT_ONCE,
+            };
+            let due = self.settle(&made).and_then(|()| {
+                self.store.deliveries_due(lane, since_1970(), LONGEST_PAUSE, wanted)
             });
-            match round {
-                Round::Worked => shut_rounds = 0,
-                _ if stopping => return,
-                Round::Idle => thread::park_timeout(Duration::from_secs(1)),
-                Round::Shut => {
-                    let until = Instant::now() + pause(shut_rounds, LONGEST_SILENCE);
-                    shut_rounds += 1;
-                    while Instant::now() < until && !stop.load(Relaxed) {
-                        thread::park_timeout(until - Instant::now());
-                    }
+            let due = due.unwrap_or_else(|error| {
+                tracing::warn!(%error, "the webhook cannot use the store");
+                failures_in_a_row = REQUESTS_AT_ONCE;
+                Vec::new()
+            });
+            if !is_shut {
+                silences = 0;
+            } else if !due.is_empty() {
+                (silent_until, silences) =
+                    (Instant::now() + pause(silences, LONGEST_SILENCE), silences + 1);
+            }
+            for delivery in due {
+                if under_way.len() < READ_AHEAD && under_way.insert(delivery.row) {
+                    jobs.send(delivery).expect("the queue outlives this");
                 }
             }
+            if stopping && under_way.is_empty() {
+                return;
+            }
+            thread::park_timeout(Duration::from_secs(1));
         }
     }
 
-    fn round(&self) -> store::Result<Round> {
-        let due = self.store.deliveries_due(since_1970(), LONGEST_PAUSE, ROUND.0)?;
-        if due.is_empty() {
-            return Ok(Round::Idle);
-        }
-        let attempts = self.attempt(&due);
-        let failures: Vec<_> = attempts
-            .iter()
-            .filter_map(|(it, outcome)| Some((it, outcome.as_ref().err()?)))
-            .collect();
+    fn settle(&self, made: &[Attempt]) -> store::Result<()> {
+        let failures: Vec<_> =
+            made.iter().filter_map(|(it, outcome)| Some((it, outcome.as_ref().err()?))).collect();
         if let Some((delivery, error)) = failures.first() {
-            tracing::warn!(
-                event = delivery.event.id,
-                error,
-                failed = failures.len(),
-                "the webhook failed, and will be tried again"
-            );
+            let (event, failed) = (&delivery.event.id, failures.len());
+            tracing::warn!(event, error, failed, "the webhook failed, and will be tried again");
         }
-        self.counts[0].fetch_add((attempts.len() - failures.len()) as u64, Relaxed);
+        self.counts[0].fetch_add((made.len() - failures.len()) as u64, Relaxed);
         self.counts[1].fetch_add(failures.len() as u64, Relaxed);
 
         let again = |delivery: &Delivery| since_1970() + pause(delivery.failures, LONGEST_PAUSE);
-        let settled: Vec<_> = attempts
-            .iter()
-            .map(|(it, outcome)| (*it, outcome.is_err().then(|| again(it))))
-            .collect();
-        self.store.settle(&settled)?;
-        Ok(if failures.len() >= attempts.len().max(REQUESTS_AT_ONCE) {
-            Round::Shut
-        } else {
-            Round::Worked
-        })
-    }
-
-    /// Tries as many as a round has time for, but few if none is taken.
-    fn attempt<'a>(&self, due: &'a [Delivery]) -> Vec<(&'a Delivery, Result<(), String>)> {
-        let (next, is_open, began) = (AtomicUsize::new(0), AtomicBool::new(false), Instant::now());
-        let work = || {
-            let mut attempts = Vec::new();
-            while began.elapsed() < ROUND.1
-                && (attempts.is_empty() || is_open.load(Relaxed))
-                && let Some(delivery) = due.get(next.fetch_add(1, Relaxed))
-            {
-                let outcome = self.post(&delivery.event);
-                is_open.fetch_or(outcome.is_ok(), Relaxed);
-                attempts.push((delivery, outcome));
-            }
-            attempts
-        };
-        thread::scope(|scope| {
-            let workers: Vec<_> =
-                due.iter().take(REQUESTS_AT_ONCE).map(|_| scope.spawn(work)).collect();
-            workers
-                .into_iter()
-                .flat_map(|worker| worker.join().expect("a request does not panic"))
-                .collect()
-        })
+        let settled: Vec<_> =
+            made.iter().map(|(it, outcome)| (it, outcome.is_err().then(|| again(it)))).collect();
+        if settled.is_empty() { Ok(()) } else { self.store.settle(&settled) }
     }
 
     fn post(&self, event: &Event) -> Result<(), String> {
-        let (id, now) = (format!("evt_{}_{}", self.store.id, event.id), since_1970().as_secs());
+        // A store that is restored from a backup gives out numbers again, but at other times.
+        let made: String = event.timestamp.chars().filter(char::is_ascii_digit).collect();
+        let (id, now) =
+            (format!("evt_{}_{}_{made}", self.store.id, event.id), since_1970().as_secs());
         let body = serde_json::to_string(event).expect("an event is JSON");
         let signed = format!("{id}.{now}.{body}");
         let sign =

@@ -26,7 +26,7 @@ use shelf::Shelf;
 const FOLDER: &str = "replays";
 
 /// Ends the replay of a room that was open at a crash, and returns how many frames it has.
-pub fn seal(data: &Path, room: RoomId, end: &End) -> u32 {
+pub fn seal(data: &Path, room: RoomId, end: &dyn Fn(u32) -> End) -> u32 {
     seal::seal(&shelf::path(&data.join(FOLDER), room), end).unwrap_or_else(|error| {
         if error.kind() != io::ErrorKind::NotFound {
             tracing::warn!(%room, %error, "cannot end a replay");

@@ -10,9 +10,9 @@ use tickshard_proto::framing;
 use tickshard_proto::replay::{Cursor, HEADER_BYTES, Writer};
 use tickshard_proto::wire::{End, RoomRecord, room_record::Body};
 
-/// Cuts off what is torn, adds `end` unless it has one, and returns how many frames or ticks it has.
+/// Cuts off what is torn, adds the `end` for its frames unless it has one, and returns how many frames or ticks it has.
 /// A file with not one record is removed.
-pub fn seal(path: &Path, end: &End) -> io::Result<u32> {
+pub fn seal(path: &Path, end: &dyn Fn(u32) -> End) -> io::Result<u32> {
     let bytes = std::fs::read(path)?;
     if bytes.len() <= HEADER_BYTES {
         return std::fs::remove_file(path).map(|()| 0);
@@ -29,7 +29,7 @@ pub fn seal(path: &Path, end: &End) -> io::Result<u32> {
         return std::fs::remove_file(path).map(|()| 0);
     }
     let (mut record, mut tail) = (Vec::new(), Vec::new());
-    framing::put(&mut record, &RoomRecord { body: Some(Body::End(end.clone())) });
+    framing::put(&mut record, &RoomRecord { body: Some(Body::End(end(frames))) });
     Writer::resume(&bytes, cursor).put(&record, &mut tail);
     let (file, sound) = (OpenOptions::new().write(true).open(path)?, cursor.offset() as u64);
     file.set_len(sound)?;

@@ -120,6 +120,11 @@ impl History {
         }
     }
 
+    /// Has the next [`save`](Self::save) hand over whatever is waiting.
+    pub fn hurry(&mut self, frame_hz: u32) {
+        self.unsaved_ticks = frame_hz;
+    }
+
     /// Saves the rest, and how the room ended, which only the replay has as a record.
     pub fn finish(&mut self, end: &End, endpoint: &mut Endpoint) {
         self.hand_over(

@@ -189,11 +189,11 @@ impl Room {
     }
 
     /// Ends the room from outside. One that has its verdict counts as finished.
-    pub fn stop(&mut self, now: Time, end: End, endpoint: &mut Endpoint) {
+    pub fn stop(&mut self, end: End, endpoint: &mut Endpoint) {
         match &mut self.phase {
             Phase::Waiting { .. } | Phase::Running { .. } => self.decide(end, None, endpoint),
             Phase::Storing { verdict: Some((_, patience)), .. } => *patience = LAST_WORDS,
-            Phase::Settling { .. } => self.end(now, finished(), endpoint),
+            Phase::Settling { until } => *until = (*until).min(self.age + LAST_WORDS),
             Phase::Storing { .. } | Phase::Showing { .. } | Phase::Ended(_) => {}
         }
     }
@@ -201,9 +201,11 @@ impl Room {
     /// Ends the room at once, for its spectators too.
     pub fn shut_down(&mut self, now: Time, endpoint: &mut Endpoint) {
         let end = End::new(EndReason::Shutdown, "the server is stopping");
-        self.stop(now, end.clone(), endpoint);
+        self.stop(end.clone(), endpoint);
         self.tell_result(now, false, endpoint);
-        self.stop(now, end.clone(), endpoint);
+        if let Phase::Settling { .. } = self.phase {
+            self.end(now, finished(), endpoint);
+        }
         self.close(now, &end, endpoint);
     }
 
@@ -230,6 +232,7 @@ impl Room {
             desyncs = std::mem::take(&mut lockstep.checks.desyncs);
             frames += u32::from(verdict.is_some());
         }
+        self.history.hurry(self.settings.frame_hz);
         self.phase = Phase::Storing {
             since: self.age,
             stage: self.stage().filter(|_| verdict.is_none()).unwrap_or(Stage::Settling),

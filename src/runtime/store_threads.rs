@@ -44,8 +44,9 @@ impl StoreThreads {
         world: &Handle<Call>,
     ) -> io::Result<[JoinHandle<()>; 2]> {
         let commit = |store: &Store, batch: Batch| {
-            let receipt = store.commit(since_1970(), &batch).map_err(|error| error.to_string());
-            FromStore::Committed(batch, receipt)
+            FromStore::Committed(
+                store.commit(since_1970(), &batch).map_err(|error| error.to_string()),
+            )
         };
         let recall = |store: &Store, players: Vec<Identity>| {
             let spots = store.positions(&players).map_err(|error| error.to_string());

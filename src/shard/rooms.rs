@@ -210,7 +210,7 @@ impl Rooms {
     }
 
     pub fn stop(&mut self, now: Time, id: RoomId, end: End, outbox: &mut Outbox) {
-        self.change(now, id, outbox, |room, endpoint| room.stop(now, end, endpoint));
+        self.change(now, id, outbox, |room, endpoint| room.stop(end, endpoint));
     }
 
     pub fn shut_down(&mut self, now: Time, outbox: &mut Outbox) {

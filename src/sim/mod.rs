@@ -27,7 +27,7 @@ pub use crate::room::{Exit, Occupant, Rerun, RoomResult, Stage};
 pub use crate::scene::TeamId;
 pub use crate::spatial::{Index, Rect};
 pub use crate::stats::Stats;
-pub use crate::world::{Authority, Choice, Mount, RoomError, RoomRequest, Team};
+pub use crate::world::{Authority, Choice, Mount, RoomError, RoomRequest, Team, Write};
 pub use disk::Disk;
 pub use host::Host;
 pub use peer::Peer;

@@ -45,10 +45,7 @@ impl Store {
                 batch.iter().for_each(|(_, write)| self.apply(write));
                 Receipt { outcomes: vec![Outcome::Stored; batch.len()], is_short_of_space: false }
             });
-            world.hear_store(
-                now,
-                FromStore::Committed(batch, receipt.ok_or("the disk fails".into())),
-            );
+            world.hear_store(now, FromStore::Committed(receipt.ok_or("the disk fails".into())));
         }
     }
 

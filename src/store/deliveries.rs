@@ -7,17 +7,24 @@ use rusqlite::Row;
 use super::records::Event;
 use super::{Result, Store, events, millis};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lane {
+    Results,
+    Players,
+}
+
 pub struct Delivery {
-    row: i64,
+    pub row: i64,
     pub event: Event,
     pub failures: u32,
 }
 
 impl Store {
-    /// New ones first, in order. One that is due further off than `longest_pause` was put off by a
+    /// Those that have been due longest come first. One that is due further off than `longest_pause` was put off by a
     /// clock that has since been set back, and is due too.
     pub fn deliveries_due(
         &self,
+        lane: Lane,
         since_1970: Duration,
         longest_pause: Duration,
         limit: usize,
@@ -26,13 +33,14 @@ impl Store {
             Ok(Delivery { row: row.get(0)?, event: events::event(row)?, failures: row.get(4)? })
         };
         let sql = "SELECT id, type, at, data, failures FROM deliveries JOIN events ON id = event
-                   WHERE due BETWEEN ? AND ? ORDER BY due, event LIMIT ?";
+                   WHERE is_result = ? AND due BETWEEN ? AND ? ORDER BY due, event LIMIT ?";
         let (db, mut due) = (self.read(), Vec::new());
         for (from, to) in
             [(0, millis(since_1970)), (millis(since_1970 + longest_pause) + 1, i64::MAX)]
         {
-            for delivery in
-                db.prepare_cached(sql)?.query_map((from, to, limit - due.len()), read)?
+            for delivery in db
+                .prepare_cached(sql)?
+                .query_map((lane == Lane::Results, from, to, limit - due.len()), read)?
             {
                 due.push(delivery?);
             }
@@ -57,8 +65,11 @@ impl Store {
         })
     }
 
-    /// How long the oldest event that is not delivered has waited.
+    /// How long the oldest event that is not delivered has waited, if there is a webhook.
     pub fn delivery_lag(&self, since_1970: Duration) -> Result<Duration> {
+        if self.delivered.is_empty() {
+            return Ok(Duration::ZERO);
+        }
         let sql = "SELECT max(0, coalesce(? - (SELECT at FROM events WHERE id = (SELECT min(event) FROM deliveries)), 0))";
         self.read()
             .prepare_cached(sql)?

@@ -17,17 +17,31 @@ pub struct EventPage {
     pub next: i64,
 }
 
+pub enum BadCursor {
+    /// This store has yet to give out that id.
+    Unknown,
+    /// Events after it are no longer kept.
+    Expired,
+}
+
 impl Store {
-    /// `None` if `after` is an id that this store has yet to give out.
+    /// After 0 comes the oldest that is kept.
     pub fn events(
         &self,
         after: i64,
         kind: Option<EventKind>,
         limit: usize,
-    ) -> Result<Option<EventPage>> {
+    ) -> Result<std::result::Result<EventPage, BadCursor>> {
         let db = self.read();
         let newest = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'";
         let newest: i64 = db.prepare_cached(newest)?.query_row([], |row| row.get(0))?;
+        let oldest: Option<i64> =
+            db.prepare_cached("SELECT min(id) FROM events")?.query_row([], |row| row.get(0))?;
+        if after > newest {
+            return Ok(Err(BadCursor::Unknown));
+        } else if after != 0 && after < oldest.map_or(newest, |id| id - 1) {
+            return Ok(Err(BadCursor::Expired));
+        }
         let of_kind = if kind.is_some() { "type = ?3" } else { "?3 IS NULL" };
         let sql = format!(
             "SELECT id, type, at, data FROM events WHERE id > ?1 AND id <= ?2 AND {of_kind} ORDER BY id"
@@ -44,7 +58,7 @@ impl Store {
                 break;
             }
         }
-        Ok(Some(page).filter(|_| after <= newest))
+        Ok(Ok(page))
     }
 
     pub(super) fn add_event(
@@ -57,7 +71,8 @@ impl Store {
         let sql = "INSERT INTO events (type, at, data) VALUES (?, ?, ?)";
         let id = db.prepare_cached(sql)?.insert((Word(kind), at, Json(data)))?;
         if self.delivered.contains(&kind) {
-            db.prepare_cached("INSERT INTO deliveries (event) VALUES (?)")?.execute([id])?;
+            let sql = "INSERT INTO deliveries (event, due, is_result) VALUES (?, ?, ?)";
+            db.prepare_cached(sql)?.execute((id, at, kind == EventKind::RoomEnded))?;
         }
         Ok(())
     }

@@ -20,11 +20,13 @@ use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
-pub use deliveries::Delivery;
+pub use deliveries::{Delivery, Lane};
+pub use events::BadCursor;
 pub use rooms::{RoomFilter, StateFilter};
 
 use crate::Error;
 use crate::config::{Config, EventKind, Storage};
+use crate::space::Space;
 use crate::world::{Batch, Outcome, Receipt, Write};
 use reserve::Reserve;
 
@@ -55,7 +57,14 @@ impl Store {
         let (folder, webhook): (&Path, _) = (&config.data, &config.webhook);
         let open = || -> std::result::Result<Self, Box<dyn std::error::Error>> {
             let lock = database::lock(folder)?;
-            let (writer, reader) = database::open(folder)?;
+            let reserve = Reserve::new(folder);
+            let (writer, reader) = database::open(folder).or_else(|error| {
+                if error.downcast_ref().is_some_and(may_be_full) && reserve.give_up() {
+                    database::open(folder)
+                } else {
+                    Err(error)
+                }
+            })?;
             Ok(Self {
                 id: reader.query_row("SELECT id FROM store", [], |row| row.get(0))?,
                 folder: folder.into(),
@@ -63,13 +72,15 @@ impl Store {
                 delivered: webhook.url.iter().flat_map(|_| webhook.events.clone()).collect(),
                 reader: reader.into(),
                 writer: writer.into(),
-                reserve: Reserve::new(folder),
+                reserve,
                 listeners: Mutex::default(),
                 _folder: lock,
             })
         };
         open().map_err(|error| {
-            Error::system(format!("cannot use the data folder {}", folder.display()), error)
+            let is_full = Space::of(folder).is_ok_and(|space| !space.takes_rooms());
+            let state = if is_full { ", whose disk is full" } else { "" };
+            Error::system(format!("cannot use the data folder {}{state}", folder.display()), error)
         })
     }
 
@@ -104,11 +115,7 @@ impl Store {
             transaction.commit().map(|()| done)
         };
         attempt().or_else(|error| {
-            let is_full = matches!(
-                error.sqlite_error_code(),
-                Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure)
-            );
-            if is_full && self.reserve.give_up() { attempt() } else { Err(error) }
+            if may_be_full(&error) && self.reserve.give_up() { attempt() } else { Err(error) }
         })
     }
 
@@ -143,6 +150,10 @@ impl Store {
         rooms::prune(db, days_ago(self.storage.keep_rooms_days))?;
         players::prune(db, millis(since_1970))
     }
+}
+
+fn may_be_full(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
 }
 
 fn millis(span: Duration) -> i64 {

@@ -26,11 +26,16 @@ impl Store {
         let read = |row: &Row<'_>| {
             let position = Point { x: row.get(2)?, y: row.get(3)?, z: row.get(4)? };
             let pose = Pose { position, facing: Facing::round(row.get(5)?).unwrap_or_default() };
-            Ok(Spot { scene: SceneId(row.get(0)?), line: row.get(1)?, pose })
+            Ok(Spot {
+                scene: SceneId(row.get(0)?),
+                line: row.get(1)?,
+                pose,
+                at: Duration::from_millis(row.get(6)?),
+            })
         };
         let db = self.read();
         let mut query = db.prepare_cached(
-            "SELECT scene, line, x, y, z, facing FROM positions WHERE zone = ? AND player = ?",
+            "SELECT scene, line, x, y, z, facing, at FROM positions WHERE zone = ? AND player = ?",
         )?;
         players
             .iter()
@@ -47,8 +52,18 @@ pub fn bar(db: &Connection, Identity { zone, player }: Identity, until: i64) -> 
 
 pub fn place(db: &Connection, Identity { zone, player }: Identity, spot: &Spot) -> Result<()> {
     let Pose { position: Point { x, y, z }, facing } = spot.pose;
-    let row = (zone.0, player.0 as i64, spot.scene.0, spot.line, x, y, z, facing.degrees());
-    db.prepare_cached("REPLACE INTO positions VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?
+    let row = (
+        zone.0,
+        player.0 as i64,
+        spot.scene.0,
+        spot.line,
+        x,
+        y,
+        z,
+        facing.degrees(),
+        millis(spot.at),
+    );
+    db.prepare_cached("REPLACE INTO positions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?
         .execute(row)
         .map(drop)
 }

@@ -12,27 +12,32 @@ use super::{Result, Store, millis, rooms};
 const REPLAY_LAG_MS: i64 = 15_000;
 
 impl Store {
-    /// `seal` ends a room's replay, unless it has an end, and returns its frames. It comes first, so a
-    /// crash during the recovery changes nothing.
+    /// `seal` ends a room's replay, unless it has an end. It is told how a replay of so many frames ends,
+    /// and returns its frames. It comes first, so a crash during the recovery changes nothing.
     pub fn recover(
         &self,
         since_1970: Duration,
-        mut seal: impl FnMut(RoomId, &End) -> u32,
+        mut seal: impl FnMut(RoomId, &dyn Fn(u32) -> End) -> u32,
     ) -> Result<()> {
-        let sql = "SELECT id, ended_at IS NULL, reason, result ->> 'detail' FROM rooms
+        let sql = "SELECT id, ended_at IS NULL, reason, result ->> 'detail', result ->> 'frames' FROM rooms
                    WHERE ended_at IS NULL OR ended_at > (SELECT max(ended_at) FROM rooms) - ?";
         let rooms =
             self.read().prepare(sql)?.query_map([REPLAY_LAG_MS], |row| row.try_into())?.collect();
-        let rooms: Vec<(u64, bool, Option<String>, Option<String>)> = Result::from(rooms)?;
+        let rooms: Vec<(u64, bool, Option<String>, Option<String>, _)> = Result::from(rooms)?;
 
         let mut open = Vec::new();
-        for (id, is_open, reason, detail) in rooms {
+        for (id, is_open, reason, detail, whole) in rooms {
             let reason = reason.and_then(|it| {
                 EndReason::from_str_name(&format!("END_REASON_{}", it.to_uppercase()))
             });
-            let detail = detail.unwrap_or_else(|| "the server died while the room was open".into());
-            let (id, end) = (RoomId(id), End::new(reason.unwrap_or(EndReason::Crashed), detail));
-            let frames = seal(id, &end);
+            let crashed =
+                || End::new(EndReason::Crashed, "the server died while the room was open");
+            let end = reason
+                .zip(detail)
+                .map_or_else(crashed, |(reason, detail)| End::new(reason, detail));
+            let id = RoomId(id);
+            let frames =
+                seal(id, &|frames| if Some(frames) < whole { crashed() } else { end.clone() });
             if is_open {
                 let result = crate::room::RoomResult {
                     end,

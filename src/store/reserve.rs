@@ -17,7 +17,9 @@ pub struct Reserve {
 impl Reserve {
     pub fn new(folder: &Path) -> Self {
         let reserve = Self { folder: folder.into(), held: false.into() };
-        reserve.held.store(reserve.path().exists(), Ordering::Relaxed);
+        reserve
+            .held
+            .store(reserve.path().metadata().is_ok_and(|file| file.len() > 0), Ordering::Relaxed);
         reserve
     }
 
@@ -44,9 +46,10 @@ impl Reserve {
     }
 
     fn take(&self, bytes: u64) -> io::Result<()> {
-        match fallocate(File::create(self.path())?, FallocateFlags::empty(), 0, bytes) {
+        let file = File::create(self.path())?;
+        match fallocate(&file, FallocateFlags::empty(), 0, bytes) {
             // Such a file system cannot set space aside, and is used without.
-            Err(rustix::io::Errno::OPNOTSUPP) => Ok(()),
+            Err(rustix::io::Errno::OPNOTSUPP) => file.set_len(bytes),
             taken => Ok(taken?),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use ahash::AHashMap;
 use tickshard_proto::Time;
 use tickshard_proto::wire::{self, Reason, Refusal};
 
@@ -13,12 +14,19 @@ use crate::scene::Landing;
 /// Longer than a shard reads a closed stream, so that its client is sure to learn why.
 const FAREWELL: Duration = Duration::from_millis(2500);
 
+/// Longer than a client tries to resume.
+const ABSENCE: Duration = Duration::from_secs(30);
+
 pub struct Drain {
     deadline: Time,
     /// Where players go on.
     redirect: Option<String>,
-    /// When a player was last sent away.
+    /// Whether a player has been sent away since the world last ran, and when one last was.
+    is_dismissing: bool,
     dismissed: Option<Time>,
+    /// The resume tokens and rights of those whose streams were lost when they were to be sent away.
+    absent: AHashMap<Identity, (String, Rights)>,
+    began: Time,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -46,7 +54,14 @@ impl World {
         }
         let (players, rooms) = (self.players.len(), self.rooms.count());
         tracing::info!(players, rooms, deadline_s = within.as_secs(), redirect, "draining");
-        self.drain = Some(Drain { deadline: now + within, redirect, dismissed: None });
+        self.drain = Some(Drain {
+            deadline: now + within,
+            redirect,
+            is_dismissing: false,
+            dismissed: None,
+            absent: AHashMap::new(),
+            began: now,
+        });
 
         // Each leaves as for a transfer, since only its shard knows where it stands.
         let settled = self.players.iter().filter(|(_, player)| player.transit.is_none());
@@ -72,16 +87,36 @@ impl World {
             now >= since + FAREWELL
                 || self.stats().all(|stats| stats.at > since + FAREWELL / 25 && stats.streams == 0)
         };
-        self.drain.as_ref().is_some_and(|drain| drain.dismissed.is_none_or(are_told))
+        self.drain
+            .as_ref()
+            .is_some_and(|drain| !drain.is_dismissing && drain.dismissed.is_none_or(are_told))
+            && self.recalls.is_empty()
             && self.players.is_empty()
             && self.rooms.count() == 0
             && self.journal.is_empty()
     }
 
     pub(super) fn run_drain(&mut self, now: Time) {
-        if self.drain.as_ref().is_some_and(|drain| now >= drain.deadline) {
+        let Some(drain) = &mut self.drain else { return };
+        if std::mem::take(&mut drain.is_dismissing) {
+            drain.dismissed = Some(now);
+        }
+        if now - drain.began > ABSENCE {
+            drain.absent = AHashMap::new();
+        }
+        if now >= drain.deadline {
             self.stop_all_rooms();
         }
+    }
+
+    /// The rights of a player who comes to resume and has missed being sent away.
+    pub(super) fn absentee(
+        &self,
+        identity: Identity,
+        proves: impl Fn(&str) -> bool,
+    ) -> Option<Rights> {
+        let (token, rights) = self.drain.as_ref()?.absent.get(&identity)?;
+        (proves(token) && !self.bars.contains_key(&identity)).then(|| rights.clone())
     }
 
     /// A player has left its scene while the world drains.
@@ -98,8 +133,13 @@ impl World {
                 Order::Evict(refusal) => Some(refusal.clone()),
                 _ => None,
             });
+        if let Some(drain) = &mut self.drain {
+            drain.is_dismissing = true;
+            if parcel.is_none() && evicted.is_none() {
+                drain.absent.insert(identity, (player.resume_token.clone(), rights.clone()));
+            }
+        }
         self.exited(now, identity, pose, false);
-        self.drain.iter_mut().for_each(|drain| drain.dismissed = Some(now));
         match (parcel.map(Box::new), evicted) {
             (None, _) => {}
             (Some(parcel), None) => self.send_on(shard, parcel, identity, rights),
@@ -125,6 +165,7 @@ impl World {
                     pass: self.passes.sign(self.since_1970, identity, rights, spot).into(),
                 }
             });
+        self.drain.iter_mut().for_each(|drain| drain.is_dismissing = true);
         let refusal = Refusal::new(Reason::Shutdown, "the server is stopping");
         self.shards[shard].orders.push_back(ToShard::Dismiss { parcel, refusal, redirect });
     }

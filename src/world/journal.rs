@@ -4,6 +4,7 @@
 //! so a slow disk makes batches larger and not more. Nothing that matters is given up while the store fails.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tickshard_proto::{RoomId, Time};
@@ -26,6 +27,7 @@ const IDLE: Duration = Duration::from_secs(5);
 /// A batch that takes longer counts as failing.
 const HUNG: Duration = Duration::from_secs(5);
 
+#[derive(Clone)]
 pub enum Write {
     /// With its seats' tokens.
     Room(RoomId, Box<RoomRequest>, Vec<String>),
@@ -42,7 +44,7 @@ pub enum Write {
 }
 
 /// Writes, each with its time since 1970.
-pub type Batch = Vec<(Duration, Write)>;
+pub type Batch = Arc<[(Duration, Write)]>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -66,7 +68,7 @@ pub struct Receipt {
 }
 
 pub enum FromStore {
-    Committed(Batch, Result<Receipt, String>),
+    Committed(Result<Receipt, String>),
     /// Where these players were last.
     Recalled(Vec<Identity>, Result<Vec<Option<Spot>>, String>),
 }
@@ -95,8 +97,8 @@ pub struct Journal {
     urgent: VecDeque<((Duration, Write), Option<Then>)>,
     events: VecDeque<(Duration, Write)>,
     positions: BTreeMap<Identity, Spot>,
-    /// What follows each of the batch's urgent writes.
-    under_way: Option<Vec<Option<Then>>>,
+    /// With what follows each of its urgent writes.
+    under_way: Option<(Batch, Vec<Option<Then>>)>,
     last_sent: Time,
     stats: StoreStats,
 }
@@ -149,8 +151,14 @@ impl World {
             }
             return None;
         }
-        let routine =
-            if health == Health::ShortOfSpace && self.drain.is_none() { 0 } else { BATCH };
+        // Players' events and positions never take the space that a result may need.
+        let are_rooms_done = self.drain.is_some() && self.rooms.count() == 0;
+        let routine = match health {
+            Health::Sound => BATCH,
+            _ if !journal.urgent.is_empty() => 0,
+            Health::ShortOfSpace if !are_rooms_done => 0,
+            _ => BATCH,
+        };
         let pause = match journal.events.len().max(journal.positions.len()).min(routine) {
             _ if health == Health::Failing => RETRY,
             _ if !journal.urgent.is_empty() => Duration::ZERO,
@@ -162,22 +170,24 @@ impl World {
         if waited < pause {
             return None;
         }
-        let (mut batch, thens): (Batch, _) =
+        let (mut batch, thens): (Vec<_>, _) =
             journal.urgent.drain(..journal.urgent.len().min(BATCH)).unzip();
         let positions = std::iter::from_fn(|| journal.positions.pop_first()).take(routine);
         batch.extend(positions.map(|(identity, spot)| (at, Write::Position(identity, spot))));
         batch.extend(journal.events.drain(..journal.events.len().min(routine)));
-        (journal.under_way, journal.last_sent) = (Some(thens), now);
+        let batch = Batch::from(batch);
+        (journal.under_way, journal.last_sent) = (Some((batch.clone(), thens)), now);
         Some(batch)
     }
 
     pub fn hear_store(&mut self, now: Time, answer: FromStore) {
-        let (batch, receipt) = match answer {
+        let receipt = match answer {
             FromStore::Recalled(players, spots) => return self.recalled(now, players, spots),
-            FromStore::Committed(batch, receipt) => (batch, receipt),
+            FromStore::Committed(receipt) => receipt,
         };
         let journal = &mut self.journal;
-        let mut thens = journal.under_way.take().expect("only a batch under way is answered");
+        let (batch, mut thens) =
+            journal.under_way.take().expect("only a batch under way is answered");
         journal.stats.commit_time.record(now - journal.last_sent);
         let outcomes = match receipt {
             Ok(Receipt { outcomes, is_short_of_space }) => {
@@ -189,7 +199,7 @@ impl World {
             }
             Err(why) => {
                 journal.set_health(Health::Failing, &why);
-                for (at, write) in batch.into_iter().rev() {
+                for (at, write) in batch.iter().rev().cloned() {
                     match write {
                         Write::Position(identity, spot) => {
                             _ = journal.positions.entry(identity).or_insert(spot)
@@ -214,9 +224,14 @@ impl World {
         StoreStats { backlog: self.journal.backlog(), ..self.journal.stats.clone() }
     }
 
-    /// The writes of rooms that are waiting, for a server that has to stop without them.
+    /// The writes that are under way or urgent, for a server that has to stop without them.
     pub fn unstored(&self) -> impl Iterator<Item = &Write> {
-        self.journal.urgent.iter().map(|((_, write), _)| write)
+        let Journal { under_way, urgent, .. } = &self.journal;
+        under_way
+            .iter()
+            .flat_map(|(batch, _)| &**batch)
+            .chain(urgent.iter().map(|it| &it.0))
+            .map(|(_, write)| write)
     }
 
     pub(super) fn store(&mut self, write: Write) {

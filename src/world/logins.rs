@@ -26,13 +26,14 @@ pub struct Applicant {
     line: u32,
     rights: Rights,
     profile: Profile,
+    /// Where its pass says it was.
+    spot: Option<Spot>,
 }
 
 impl World {
     pub(super) fn log_in(
         &mut self,
         now: Time,
-
         origin: usize,
         parcel: Box<Parcel>,
         login: wire::Login,
@@ -56,8 +57,8 @@ impl World {
             line: login.line,
             rights,
             profile,
+            spot,
         };
-        spot.into_iter().for_each(|spot| self.memories.put_spot(identity, spot));
         if self.players.contains_key(&identity) || self.memories.knows(identity) {
             self.apply(now, identity, applicant);
         } else {
@@ -89,6 +90,7 @@ impl World {
             scene: here.scene,
             line: here.line,
             pose: Pose::default(),
+            at: self.since_1970,
         });
         let memory = Memory { last_main: in_main.or(player.last_main), reentry: None };
         if let Err(refusal) = self.find_for(now, identity, &applicant, memory) {
@@ -103,6 +105,11 @@ impl World {
     }
 
     pub(super) fn place(&mut self, now: Time, identity: Identity, applicant: Applicant) {
+        // A pass can be used again, and can bring an old position from a server that its player only called at.
+        let known = self.memories.get(identity).last_main;
+        if let Some(spot) = applicant.spot.filter(|spot| known.is_none_or(|it| it.at < spot.at)) {
+            self.memories.put_spot(identity, spot);
+        }
         if self.drain.is_some() && self.check_bar(now, identity).is_ok() {
             return self.send_on(applicant.origin, applicant.parcel, identity, applicant.rights);
         }
@@ -219,28 +226,26 @@ impl World {
         find(target)
     }
 
-    fn resume(&mut self, origin: usize, parcel: Box<Parcel>, resume: wire::Resume) {
+    pub(super) fn resume(&mut self, origin: usize, parcel: Box<Parcel>, resume: wire::Resume) {
         let mut parts = resume.token.split('.');
-        let (zone, player) = (
-            parts.next().and_then(|it| it.parse().ok()),
-            parts.next().and_then(|it| it.parse().ok()),
-        );
+        let (Some(Ok(zone)), Some(Ok(player))) =
+            (parts.next().map(str::parse), parts.next().map(str::parse))
+        else {
+            return self.refuse(origin, parcel, gone());
+        };
+        let identity = Identity { zone: ZoneId(zone), player: PlayerId(player) };
         // Comparing hashes takes no time that tells of the token.
         let hash = |token: &str| digest(&SHA256, token.as_bytes());
-        let identity = zone
-            .zip(player)
-            .map(|(zone, player)| Identity { zone: ZoneId(zone), player: PlayerId(player) });
-        let proven = identity.filter(|identity| {
-            self.players
-                .get(identity)
-                .is_some_and(|it| hash(&it.resume_token).as_ref() == hash(&resume.token).as_ref())
-        });
-        match proven
-            .ok_or_else(gone)
-            .and_then(|identity| self.reachable(identity).map(|_| identity))
-        {
-            Ok(identity) => self.order(identity, Order::Resume(parcel, resume)),
-            Err(refusal) => self.refuse(origin, parcel, refusal),
+        let proves = |token: &str| hash(token).as_ref() == hash(&resume.token).as_ref();
+        if self.players.get(&identity).is_some_and(|it| proves(&it.resume_token)) {
+            match self.reachable(identity) {
+                Ok(_) => self.order(identity, Order::Resume(parcel, resume)),
+                Err(refusal) => self.refuse(origin, parcel, refusal),
+            }
+        } else if let Some(rights) = self.absentee(identity, proves) {
+            self.send_on(origin, parcel, identity, rights);
+        } else {
+            self.refuse(origin, parcel, gone());
         }
     }
 

@@ -184,6 +184,11 @@ impl World {
         &self.rooms.results
     }
 
+    /// How long ago each shard was last heard from, which it is five times a second unless it hangs.
+    pub fn silences(&self, now: Time) -> Vec<Duration> {
+        self.stats().map(|stats| now - stats.at).collect()
+    }
+
     /// The latest counts of each shard.
     pub fn stats(&self) -> impl Iterator<Item = &Stats> {
         self.shards.iter().map(|shard| &shard.stats)
@@ -193,17 +198,18 @@ impl World {
 /// The detail may quote a client, so it is written escaped.
 fn log(shard: usize, Notice { fault, detail, about, suppressed }: &Notice) {
     let (what, reason) = fault.names();
+    let detail: String = detail.chars().take(1000).collect();
     tracing::warn!(
-           shard,
-           %reason,
-           peer = about.peer.map(tracing::field::display),
-           zone = about.player.map(|it| it.zone.0),
-    player = about.player.map(|it| tracing::field::display(it.player)),
-    room = about.room.map(tracing::field::display),
-           detail = (!detail.is_empty()).then(|| tracing::field::debug(detail.chars().take(1000).collect::<String>())),
-           suppressed = (*suppressed > 0).then_some(suppressed),
-           "{what}",
-       );
+        shard,
+        %reason,
+        peer = about.peer.map(tracing::field::display),
+        zone = about.player.map(|it| it.zone.0),
+        player = about.player.map(|it| tracing::field::display(it.player)),
+        room = about.room.map(tracing::field::display),
+        detail = Some(detail.as_str()).filter(|it| !it.is_empty()),
+        suppressed = (*suppressed > 0).then_some(suppressed),
+        "{what}",
+    );
 }
 
 /// Something to do on the world's thread.

@@ -79,17 +79,20 @@ impl World {
         Ok(())
     }
 
-    /// Closes a player's stream and links, and lets it have none for `bar`. That replaces any earlier bar.
+    /// Closes a player's stream and links, and lets it have none for `bar`. That replaces any earlier bar, which stays without it.
     /// `stored` hears whether the bar will outlast a restart.
     pub fn kick(
         &mut self,
         now: Time,
         identity: Identity,
         detail: String,
-        bar: Duration,
+        bar: Option<Duration>,
         stored: impl FnOnce(Result<(), String>) + Send + 'static,
     ) {
-        tracing::info!(zone = identity.zone.0, player = %identity.player, bar_s = bar.as_secs(), "kicked");
+        tracing::info!(zone = identity.zone.0, player = %identity.player, bar_s = bar.map(|it| it.as_secs()), reason = detail, "kicked");
+        let bar = bar.unwrap_or_else(|| {
+            self.bars.get(&identity).map_or(Duration::ZERO, |&until| until - now)
+        });
         let until = now + bar;
         self.bar(identity, until);
         self.store_then(Write::Bar(identity, bar), |_, outcome| stored(outcome.stored()));

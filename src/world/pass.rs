@@ -42,6 +42,9 @@ struct Pass {
     position: Vec<i32>,
     #[prost(float, tag = "9")]
     facing: f32,
+    /// When it stood there, since 1970.
+    #[prost(uint64, tag = "10")]
+    at_ms: u64,
 }
 
 /// The first key signs.
@@ -83,6 +86,7 @@ impl Passes {
             scene: spot.map_or(0, |spot| spot.scene.0),
             position: vec![x, y, z],
             facing: facing.degrees(),
+            at_ms: spot.map_or(0, |spot| spot.at.as_millis() as u64),
         };
         let mut bytes = pass.encode_to_vec();
         bytes.extend(hmac::sign(&self.0[0], &bytes).as_ref());
@@ -113,7 +117,12 @@ impl Passes {
                     position: Point { x, y, z },
                     facing: Facing::round(pass.facing).unwrap_or_default(),
                 };
-                Some(Spot { scene: SceneId(pass.scene), line: 0, pose })
+                Some(Spot {
+                    scene: SceneId(pass.scene),
+                    line: 0,
+                    pose,
+                    at: Duration::from_millis(pass.at_ms),
+                })
             }
             _ => None,
         };

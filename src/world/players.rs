@@ -1,5 +1,7 @@
 //! Where each player is, and the one order in which everything reaches it.
 
+use std::time::Duration;
+
 use ahash::AHashMap;
 use tickshard_proto::wire::{self, Reason, Refusal};
 use tickshard_proto::{InstanceId, SceneId, Time};
@@ -7,7 +9,7 @@ use tickshard_proto::{InstanceId, SceneId, Time};
 use super::instances::REENTRY;
 use super::logins::Applicant;
 use super::{World, Write};
-use crate::channel::{Identity, Order, ToShard, gone};
+use crate::channel::{Identity, Order, ToShard};
 use crate::config::{EventKind, SceneKind};
 use crate::scene::{Landing, Pose};
 
@@ -67,6 +69,8 @@ pub struct Spot {
     pub scene: SceneId,
     pub line: u32,
     pub pose: Pose,
+    /// When it stood there, since 1970.
+    pub at: Duration,
 }
 
 /// What the next login of a player goes by.
@@ -156,12 +160,12 @@ impl World {
     /// For a player who stands at `pose` in its instance.
     fn last_main(&self, identity: Identity, pose: Pose) -> Option<Spot> {
         let player = &self.players[&identity];
-        let left = self.instances.held(player.instance);
+        let (left, at) = (self.instances.held(player.instance), self.since_1970);
         match left.settings.kind {
             SceneKind::Main => {
-                Some(Spot { scene: left.instance.scene, line: left.instance.line, pose })
+                Some(Spot { scene: left.instance.scene, line: left.instance.line, pose, at })
             }
-            SceneKind::Phase => player.last_main.map(|spot| Spot { pose, ..spot }),
+            SceneKind::Phase => player.last_main.map(|spot| Spot { pose, at, ..spot }),
             SceneKind::Guild | SceneKind::Instance => player.last_main,
         }
     }
@@ -196,7 +200,7 @@ impl World {
 
     fn undeliverable(&mut self, order: Order) {
         match order {
-            Order::Resume(parcel, _) => self.refuse(0, parcel, gone()),
+            Order::Resume(parcel, resume) => self.resume(0, parcel, resume),
             Order::Locate(locator) => locator(None),
             _ => {}
         }

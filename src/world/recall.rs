@@ -24,6 +24,12 @@ pub struct Recalls {
     under_way: bool,
 }
 
+impl Recalls {
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
+    }
+}
+
 impl World {
     /// Whom to look up. They are to be answered with `FromStore::Recalled`.
     pub fn take_recalls(&mut self) -> Option<Vec<Identity>> {

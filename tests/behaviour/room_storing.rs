@@ -1,6 +1,6 @@
 //! Nobody hears of a room before it is stored, nor of its result, unless the store is failing.
 
-use tickshard::sim::{Occupant, RoomError, RoomRequest, Stage};
+use tickshard::sim::{Occupant, RoomError, RoomRequest, Stage, Write};
 use tickshard_client::arena;
 use tickshard_client::lockstep::{EndReason, FrameEvent};
 use tickshard_client::{PlayerId, ZoneId};
@@ -113,4 +113,12 @@ fn a_wall_clock_that_jumps_an_hour_changes_no_tick_time_out_or_order_of_rooms() 
     assert_eq!(battle.count(|stats| stats.rooms), 3);
     battle.advance(secs(4));
     assert_eq!(battle.count(|stats| stats.rooms), 1);
+}
+
+#[test]
+fn a_result_in_a_write_that_hangs_can_still_be_logged() {
+    let mut battle = reported();
+    battle.store.hangs_until = battle.now + secs(60);
+    battle.advance(secs(10));
+    assert_eq!(battle.world.unstored().filter(|it| matches!(it, Write::Result(..))).count(), 1);
 }

@@ -111,7 +111,7 @@ fn a_kick_closes_stream_and_seat_and_for_the_bar_no_ticket_or_token_works() {
     let (_, tokens) = sim.create_room("lockstep", &[0, 0]);
     let seated = sim.join(&tokens[0]);
     sim.advance(secs(1));
-    sim.world.kick(sim.now, who(a), "cheating".into(), secs(5), drop);
+    sim.world.kick(sim.now, who(a), "cheating".into(), Some(secs(5)), drop);
     let [resumed, logged_in] = [resume, guest(a)].map(|login| sim.log_in(login));
     let rejoined = sim.join(&tokens[0]);
     sim.advance(secs(5));

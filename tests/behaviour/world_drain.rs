@@ -115,7 +115,7 @@ fn a_new_login_and_one_in_a_transfer_are_sent_on_too_but_not_one_who_was_kicked(
     let (now, choice) = (sim.now, Choice { scene: SceneId(2), ..Default::default() });
     sim.world.transfer(now, who(moving), Some(choice), false, Authority::Forced).unwrap();
     drain(&mut sim, 60, Some("next:7400"));
-    sim.world.kick(now, who(kicked), "out".into(), secs(0), drop);
+    sim.world.kick(now, who(kicked), "out".into(), Some(secs(0)), drop);
     let client = redirected(&mut sim, moving);
     let peer = arrive(&mut next, client);
     assert!(matches!(
@@ -152,4 +152,36 @@ fn a_server_that_redirects_to_itself_is_given_up_on() {
     let peer = sim.connect(Login::guest(ZoneId(1), PlayerId(1)));
     sim.advance(ms(1000));
     assert_eq!((sim.closed(peer), sim.peers[peer].events.len()), (Some(Reason::Shutdown), 9));
+}
+
+#[test]
+fn a_player_whose_stream_was_lost_is_redirected_when_it_resumes() {
+    let (mut sim, mut next) = (crate::sim(""), crate::sim(""));
+    let [peer] = sim.populate([(7.0, 8.0)]);
+    sim.peers[peer].hung_up = true;
+    sim.advance(SEND);
+    drain(&mut sim, 60, Some("next:7400"));
+    sim.advance(secs(2));
+    sim.peers[peer].hung_up = false;
+    let peer = arrive(&mut next, redirected(&mut sim, peer));
+    assert!(matches!(next.take(peer)[0], Event::Placed { position: [7.0, 0.0, 8.0], .. }));
+}
+
+#[test]
+fn a_pass_does_not_put_a_player_back_to_an_older_position() {
+    for (later, x) in [(true, 20.0), (false, 7.0)] {
+        let mut sims = [crate::sim(""), crate::sim("")];
+        sims[usize::from(later)].since_1970 += secs(60);
+        for (sim, x) in sims.iter_mut().zip([7.0, 20.0]) {
+            let [peer] = sim.populate([(x, 0.0)]);
+            sim.peers[peer].client.log_out();
+            sim.advance(secs(1));
+        }
+        let ([mut sim, before], mut next) = (sims, crate::sim(""));
+        next.store.positions = before.store.positions;
+        drain(&mut sim, 60, Some("next:7400"));
+        let peer = sim.connect(guest(0));
+        let peer = arrive(&mut next, redirected(&mut sim, peer));
+        assert!(matches!(next.take(peer)[0], Event::Placed { position, .. } if position[0] == x));
+    }
 }

@@ -76,6 +76,25 @@ def test_an_event_that_keeps_failing_is_tried_ever_less_often_under_one_id_and_h
     wait_for(lambda: server.metric("tickshard_webhook_lag_seconds") == 0)
 
 
+def test_no_players_event_that_hangs_or_fails_and_no_result_that_hangs_holds_up_a_result(serve, receive):
+    port, released = free_port(), threading.Event()
+
+    def answer(event):
+        if event["id"] in ("1", "41"):
+            released.wait()
+        return 204 if event["type"] == "room.ended" else 500
+
+    attempts, server = receive(port, answer), serve(config(port))
+    for player in range(20):
+        server.log_in(player)
+    wait_for(lambda: len(server.call("GET", "/v1/events")["events"]) >= 40)
+    for _ in range(4):
+        server.end_a_room()
+    wait_for(lambda: len(taken(attempts)) >= 3)
+    assert "timeout" not in server.log.read_text()
+    released.set()
+
+
 def test_what_came_while_the_receiver_was_down_outlasts_a_kill(serve, receive):
     port = free_port()
     server = serve(config(port, rest='events = ["room.ended"]'))

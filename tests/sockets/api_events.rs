@@ -43,7 +43,7 @@ fn keys_bars_and_positions_outlast_a_kill() {
     player.log_out();
     player.poll();
     wait_for("the logout", || server.events("&type=player.logout").pop());
-    for (player, bar_s) in [(5, 600), (6, 600), (6, 0)] {
+    for (player, bar_s) in [(5, Some(600)), (5, None), (6, Some(600)), (6, Some(0))] {
         let (path, body) =
             (format!("/v1/players/1/{player}/kick"), json!({ "bar_s": bar_s }).to_string());
         assert_eq!(server.request("POST", &path, &[], &body).0, 204);
@@ -105,4 +105,20 @@ fn events_and_rooms_go_when_they_are_past_their_days() {
     server.create_room();
     assert_eq!(ids.each_ref().map(|id| server.room(id)["state"] == "aborted"), [false, true, true]);
     assert!(matches!(&server.events("")[..], [event] if event["data"]["id"] == ids[2]));
+}
+
+#[test]
+fn a_cursor_whose_next_events_have_expired_is_told_so() {
+    let server = Served::start("");
+    let _players = [1, 2].map(|player| server.enter(guest(player)));
+    wait_for("four events", || server.events("").get(3).map(drop));
+    server.database().execute("DELETE FROM events WHERE id <= 2", []).unwrap();
+    let status = |after| server.json("GET", &format!("/v1/events?after={after}"), "").0;
+    assert_eq!([0, 1, 2, 4, 5].map(status), [200, 410, 200, 200, 409]);
+}
+
+#[test]
+fn what_belongs_in_the_body_is_refused_in_the_query() {
+    let (status, problem) = Served::start("").json("POST", "/v1/players/1/1/kick?bar_s=600", "");
+    assert_eq!((status, &problem["field"]), (400, &json!("bar_s")));
 }

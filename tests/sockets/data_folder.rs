@@ -67,7 +67,8 @@ fn a_database_whose_first_start_was_killed_before_its_tables_is_taken() {
 }
 
 /// A server whose data folder is a file system of 32 MiB, in a mount namespace of its own, and that folder.
-fn on_a_small_disk() -> Option<(Served, PathBuf)> {
+/// `before` is a shell command to run in it first.
+fn on_a_small_disk(before: &str) -> Option<(Served, PathBuf)> {
     let folder = tempfile::tempdir().unwrap();
     let disk = folder.path().join("disk");
     std::fs::create_dir(&disk).unwrap();
@@ -78,12 +79,15 @@ fn on_a_small_disk() -> Option<(Served, PathBuf)> {
             "--mount",
             "sh",
             "-c",
-            "mount -t tmpfs -o size=32m none \"$0\" && exec \"$@\"",
+            &format!(
+                "mount -t tmpfs -o size=32m none \"$0\" && cd \"$0\" && {before} && exec \"$@\""
+            ),
         ]);
         command.arg(&disk).arg(program);
         command
     };
     if !mounted("true").status().is_ok_and(|status| status.success()) {
+        assert!(std::env::var_os("CI").is_none(), "CI has to be able to make a mount namespace");
         eprintln!("a full disk is not tested here, since this user cannot make a mount namespace");
         return None;
     }
@@ -97,7 +101,7 @@ fn on_a_small_disk() -> Option<(Served, PathBuf)> {
 
 #[test]
 fn on_a_full_disk_matches_play_on_replays_are_dropped_with_an_alert_and_results_still_arrive() {
-    let Some((server, disk)) = on_a_small_disk() else { return };
+    let Some((server, disk)) = on_a_small_disk(":") else { return };
     let rooms = [(); 3].map(|()| server.create_room());
     let mut players = std::thread::scope(|scope| {
         rooms.each_ref().map(|room| scope.spawn(|| playing(&room.1))).map(|it| it.join().unwrap())
@@ -138,7 +142,7 @@ fn on_a_full_disk_matches_play_on_replays_are_dropped_with_an_alert_and_results_
 
 #[test]
 fn the_oldest_replays_give_way_before_an_open_rooms() {
-    let Some((server, disk)) = on_a_small_disk() else { return };
+    let Some((server, disk)) = on_a_small_disk(":") else { return };
     let (old, token) = server.create_room();
     finish(&mut playing(&token));
     let replay = |id: &str| disk.join(format!("replays/{id}.replay"));
@@ -150,4 +154,11 @@ fn the_oldest_replays_give_way_before_an_open_rooms() {
     let (new, token) = server.create_room();
     let _player = playing(&token);
     assert!(replay(&new).exists() && server.metric("replay_lost") == 0.0);
+}
+
+#[test]
+fn a_server_starts_on_a_full_disk_by_giving_up_its_reserve() {
+    let filled = "fallocate -l 2M reserve && fallocate -l 30M filler";
+    let Some((server, disk)) = on_a_small_disk(filled) else { return };
+    assert!(server.events("").is_empty() && !disk.join("reserve").exists());
 }

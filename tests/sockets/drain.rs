@@ -83,3 +83,15 @@ fn the_client_library_follows_a_redirect_to_where_its_player_stood() {
         first.exits();
     });
 }
+
+#[test]
+fn the_exit_waits_for_a_backend_that_polls_to_take_the_last_result() {
+    let mut server = Served::start("");
+    let (id, _) = server.create_room();
+    assert!(server.events("").is_empty());
+    server.json("POST", "/v1/drain", &json!({ "deadline_s": 0 }).to_string());
+    wait_for("the stop", || server.log().contains("stopping").then_some(()));
+    std::thread::sleep(Duration::from_millis(500));
+    assert_eq!(server.json("GET", "/v1/events", "").1["events"][0]["data"]["id"], id);
+    server.exits();
+}

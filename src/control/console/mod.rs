@@ -45,7 +45,7 @@ async fn status(
     State(api): State<Api>,
     Query(since): Query<Since>,
 ) -> Result<Json<Value>, Problem> {
-    let (faults, store, draining) = api
+    let (faults, store, draining, silences) = api
         .ask(|world, now| {
             let mut faults = BTreeMap::<_, u64>::new();
             for (&fault, count) in world
@@ -55,7 +55,7 @@ async fn status(
             {
                 *faults.entry(fault).or_default() += count;
             }
-            (faults, world.store_stats(), world.draining(now))
+            (faults, world.store_stats(), world.draining(now), world.silences(now))
         })
         .await?;
     let lag = api.read(|store| store.delivery_lag(since_1970())).await.unwrap_or_default();
@@ -73,6 +73,7 @@ async fn status(
         "samples": history.iter().filter(|sample| sample.second > since.second).collect::<Vec<_>>(),
         "draining_s": draining.map(|left| left.as_secs()),
         "store": health,
+        "silent_s": silences.iter().map(|it| it.as_secs()).collect::<Value>(),
         "webhook_lag_s": lag.as_secs(),
         "faults": faults.into_iter().map(|(it, count)| fault(it.names(), count)).collect::<Value>(),
     })))

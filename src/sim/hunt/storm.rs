@@ -180,7 +180,7 @@ impl Hunt {
                     now,
                     identity,
                     "out".into(),
-                    Duration::from_millis(random.u64(..2000)),
+                    Some(Duration::from_millis(random.u64(..2000))),
                     drop,
                 );
             }

@@ -35,9 +35,10 @@ CREATE INDEX events_by_type ON events (type);
 CREATE TABLE deliveries (
     event INTEGER PRIMARY KEY,
     failures INTEGER NOT NULL DEFAULT 0,
-    due INTEGER NOT NULL DEFAULT 0
+    due INTEGER NOT NULL,
+    is_result INTEGER NOT NULL
 ) STRICT;
-CREATE INDEX deliveries_by_due ON deliveries (due);
+CREATE INDEX deliveries_by_due ON deliveries (is_result, due);
 
 CREATE TABLE bars (
     zone INTEGER NOT NULL,
@@ -57,5 +58,6 @@ CREATE TABLE positions (
     y INTEGER NOT NULL,
     z INTEGER NOT NULL,
     facing REAL NOT NULL,
+    at INTEGER NOT NULL,
     PRIMARY KEY (zone, player)
 ) STRICT, WITHOUT ROWID;

@@ -157,6 +157,7 @@ impl SceneClient {
     /// Removes the player at once. The answer is [`Event::Closed`].
     pub fn log_out(&mut self) {
         self.resume.token.clear();
+        self.redirect.iter_mut().for_each(|redirect| redirect.pass.clear());
         self.hops = HOPS;
         self.put(client_message::Body::Logout(wire::Logout {}));
         if !self.is_connected() {
@@ -242,9 +243,10 @@ impl SceneClient {
         matches!(self.state, State::Open | State::Resuming(Resuming { next_attempt: None, .. }))
     }
 
-    /// The `host:port` that new connections go to, once the player has been redirected.
+    /// The `host:port` that new connections go to, from a redirect until the player is placed there.
+    /// A resume then goes to the very address that placed it.
     pub fn redirected_to(&self) -> Option<&str> {
-        self.redirect.as_ref().map(|redirect| redirect.address.as_str())
+        self.pass().and(self.redirect.as_ref()).map(|redirect| redirect.address.as_str())
     }
 
     /// True when it is time to try to resume, or to follow a [redirect](Self::redirected_to): then open

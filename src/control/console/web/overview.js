@@ -6,6 +6,7 @@
  * @typedef {object} Status
  * @property {string} version
  * @property {string} io
+ * @property {number[]} silent_s
  * @property {number} second
  * @property {Sample[]} samples
  * @property {number | null} draining_s
@@ -38,6 +39,7 @@ function troubles(status) {
     status.store === 'short_of_space' && 'The data disk is nearly full. New rooms are refused.',
     status.draining_s !== null && `The server is draining. Rooms have ${clock(status.draining_s)} left.`,
     status.webhook_lag_s >= 60 && `The webhook is ${clock(status.webhook_lag_s)} behind.`,
+    ...status.silent_s.map((silent, shard) => silent >= 3 && `Shard ${shard} has hung for ${clock(silent)}.`),
     isLate && 'Ticks are over 10 ms late.',
   ].filter((trouble) => trouble !== false);
 }

@@ -16,6 +16,7 @@ function roomLinks(rooms) {
 function searchPage(text) {
   const list = card('');
   async function refresh() {
+    if (/^\d{16,19}$/.test(text) && (await getIfThere(`v1/rooms/${text}`))) return location.replace(`#/room/${text}`);
     /** @type {Found[]} */
     const found = await get(`console/players?text=${encodeURIComponent(text)}`);
     found.sort((a, b) => a.zone - b.zone || a.player.localeCompare(b.player, 'en', { numeric: true }));
@@ -47,12 +48,18 @@ function playerPanel(zone, player) {
     h('input', { name: 'line', type: 'number', min: 1, placeholder: 'Line', 'aria-label': 'Line' }),
     h('button', {}, 'Move'),
   );
-  const bars = Object.entries({ 'No bar': 0, '10 min': 600, '1 day': 86_400, '30 days': 2_592_000 });
+  const bars = Object.entries({
+    'No new bar': '',
+    '10 min': 600,
+    '1 day': 86_400,
+    '30 days': 2_592_000,
+    'Lift its bar': 0,
+  });
   const kick = action(
     note,
     async ({ reason, bar }) => {
       if (!confirm(`Kick player ${player} of zone ${zone}?`)) return '';
-      await request('POST', `${path}/kick`, { reason: reason || undefined, bar_s: Number(bar) });
+      await request('POST', `${path}/kick`, { reason: reason || undefined, bar_s: bar ? Number(bar) : undefined });
       return 'Kicked.';
     },
     h('input', { name: 'reason', placeholder: 'Reason', 'aria-label': 'Reason' }),
