@@ -14,6 +14,9 @@ use crate::Error;
 use crate::impair::{Impairment, LinkClient, Trace, Wire};
 use crate::timing::{Cadence, TICK_HZ};
 
+/// Clients hear that a room has ended just before the store does.
+const STORING: Duration = Duration::from_secs(10);
+
 /// What is particular to a run of rooms.
 pub struct Battles {
     pub room_size: usize,
@@ -134,8 +137,14 @@ pub fn play(
     let mut report = run.play(target, plan, &mut bots)?;
 
     let (mut finished, mut aborted) = (0, Failures::default());
+    let deadline = run.now() + STORING;
     for id in ids {
-        let room = target.api(&format!("/v1/rooms/{id}"), None).unwrap_or_default();
+        let read = || target.api(&format!("/v1/rooms/{id}"), None).unwrap_or_default();
+        let mut room = read();
+        while room["state"] == "settling" && run.now() < deadline {
+            std::thread::sleep(Duration::from_millis(10));
+            room = read();
+        }
         match room["state"].as_str() {
             Some("aborted") => {
                 aborted.add(format_args!("room {id} was aborted: {}", room["result"]["detail"]))
