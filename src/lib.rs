@@ -31,6 +31,7 @@ mod entropy;
 mod error;
 mod impair;
 mod load;
+mod machine;
 mod replays;
 mod room;
 pub mod rules;

@@ -8,7 +8,7 @@ use tickshard_proto::Time;
 
 use crate::control::Control;
 use crate::rules::Rules;
-use crate::runtime::{Runtime, since_1970};
+use crate::runtime::{self, Runtime, since_1970};
 use crate::store::{Store, records};
 use crate::world::{CannotRedirect, World, Write};
 use crate::{Config, Error, demo, replays};
@@ -36,12 +36,15 @@ impl Server {
         let rules = rules.over(demo::rules());
         let config = &rules.bind(config)?;
         check(config)?;
+        let layout = runtime::layout(config)?;
         let store = Arc::new(Store::open(config)?);
         store.recover(since_1970(), |room, end| replays::seal(&config.data, room, end)).map_err(
             |error| Error::system("cannot store the results of the last run's rooms", error),
         )?;
-        let runtime = Runtime::start(config, &Arc::new(rules), &store)?;
-        let control = Control::start(config, &runtime, store)?;
+        let (runtime, control) = runtime::confined(&layout.spare, || {
+            let runtime = Runtime::start(config, &layout, &Arc::new(rules), &store)?;
+            Control::start(config, &runtime, store).map(|control| (runtime, control))
+        })?;
         tracing::info!(
             listen = %runtime.listen,
             admin = %control.address,

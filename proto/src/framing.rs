@@ -6,6 +6,7 @@ use prost::Message;
 
 use crate::limits::BATCH_BYTES;
 use crate::pack::{Reader, put_varint};
+use crate::wire::{Appear, Profile};
 
 /// What a native stream opens with, before the version byte. No HTTP, TLS or PROXY header begins so.
 pub const MAGIC: [u8; 3] = *b"TKS";
@@ -51,6 +52,9 @@ pub struct BatchWriter {
 
 const MESSAGES_KEY: u8 = 1 << 3 | 2;
 const MOVES_KEY: u8 = 1 << 3 | 2;
+const APPEAR_KEY: u8 = 2 << 3 | 2;
+const PROFILE_KEY: u8 = 2 << 3 | 2;
+const MOTION_KEY: u8 = 3 << 3 | 2;
 const TICK_KEY: u8 = 2 << 3;
 const TICK_BYTES: usize = 11;
 
@@ -63,10 +67,29 @@ impl BatchWriter {
 
     /// Adds a `ServerMessage` that holds these packed moves.
     pub fn push_moves(&mut self, out: &mut Vec<u8>, tick: u64, moves: &[u8]) {
-        self.open(out, tick, 1 + prost::length_delimiter_len(moves.len()) + moves.len());
-        self.body.push(MOVES_KEY);
-        put_varint(&mut self.body, moves.len() as u64);
+        self.open(out, tick, field_len(moves.len()));
+        put_head(&mut self.body, MOVES_KEY, moves.len());
         self.body.extend_from_slice(moves);
+    }
+
+    /// Adds a `ServerMessage` that holds `who` with this profile and packed move, and returns its size.
+    pub fn push_appear(
+        &mut self,
+        out: &mut Vec<u8>,
+        tick: u64,
+        who: &Appear,
+        profile: &Profile,
+        motion: &[u8],
+    ) -> usize {
+        let len = who.encoded_len() + field_len(profile.encoded_len()) + field_len(motion.len());
+        self.open(out, tick, field_len(len));
+        put_head(&mut self.body, APPEAR_KEY, len);
+        who.encode(&mut self.body).expect("a Vec grows as needed");
+        self.body.push(PROFILE_KEY);
+        put(&mut self.body, profile);
+        put_head(&mut self.body, MOTION_KEY, motion.len());
+        self.body.extend_from_slice(motion);
+        field_len(len)
     }
 
     /// Appends what has been added to `out` as a batch. With nothing added it writes nothing.
@@ -86,7 +109,15 @@ impl BatchWriter {
         if self.body.len() + 1 + PREFIX_BYTES + len + TICK_BYTES > BATCH_BYTES {
             self.finish(out, tick);
         }
-        self.body.push(MESSAGES_KEY);
-        put_varint(&mut self.body, len as u64);
+        put_head(&mut self.body, MESSAGES_KEY, len);
     }
+}
+
+fn put_head(out: &mut Vec<u8>, key: u8, len: usize) {
+    out.push(key);
+    put_varint(out, len as u64);
+}
+
+fn field_len(len: usize) -> usize {
+    1 + prost::length_delimiter_len(len) + len
 }

@@ -8,6 +8,7 @@ mod replay;
 mod serve;
 mod simulate;
 mod ticket;
+mod tune;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -45,6 +46,7 @@ enum Command {
     Load(load::Load),
     Replay(replay::Replay),
     Simulate(simulate::Simulate),
+    Tune(tune::Tune),
 }
 
 /// Where every command finds the settings and the secrets.
@@ -75,6 +77,23 @@ impl ConfigArgs {
     }
 }
 
+#[derive(Args)]
+struct ShardArgs {
+    /// Shard threads, each pinned to a core while cores last [default: one per core]
+    #[arg(long, env = "TICKSHARD_SHARDS", value_name = "N", value_parser = shard_count())]
+    shards: Option<usize>,
+    /// The shards' cores, as in 2-7,10 [default: the usable ones, physical cores before hyperthreads]
+    #[arg(long, env = "TICKSHARD_CORES", value_name = "LIST")]
+    cores: Option<config::CoreList>,
+}
+
+impl ShardArgs {
+    fn apply(self, config: &mut Config) {
+        config.shards = self.shards.or(config.shards);
+        config.cores = self.cores.or(config.cores.take());
+    }
+}
+
 fn variable<T>(name: &str, check: fn(&str) -> Result<T, String>) -> Result<Option<T>, Error> {
     let value = std::env::var_os(name).map(|value| check(&value.to_string_lossy()));
     value.transpose().map_err(|problem| Error::system(name, problem))
@@ -99,6 +118,7 @@ pub fn main_with(rules: Rules) -> ExitCode {
         Command::Check(check) => check.run(&rules),
         Command::Replay(replay) => replay.run(&rules),
         Command::Simulate(simulate) => simulate.run(),
+        Command::Tune(tune) => tune.run(),
     };
     drop(flush_on_drop);
     outcome.unwrap_or_else(|error| {

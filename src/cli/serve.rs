@@ -11,7 +11,7 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::ConfigArgs;
+use super::{ConfigArgs, ShardArgs};
 use crate::config::{Io, check};
 use crate::rules::Rules;
 use crate::{Error, Server, runtime};
@@ -41,9 +41,8 @@ pub struct Serve {
     /// The address at which players reach this host, for seat tokens [default: --listen]
     #[arg(long, env = "TICKSHARD_ADVERTISE", value_name = "ADDR", value_parser = check::advertise)]
     advertise: Option<String>,
-    /// Shard threads, each pinned to a core while cores last [default: one per usable core]
-    #[arg(long, env = "TICKSHARD_SHARDS", value_name = "N", value_parser = super::shard_count())]
-    shards: Option<usize>,
+    #[command(flatten)]
+    shards: ShardArgs,
     /// How shards wait for their sockets [default: auto]
     #[arg(long, env = "TICKSHARD_IO")]
     io: Option<Io>,
@@ -70,7 +69,7 @@ impl Serve {
         config.listen = self.listen.unwrap_or(config.listen);
         config.admin = self.admin.unwrap_or(config.admin);
         config.advertise = self.advertise.or(config.advertise);
-        config.shards = self.shards.or(config.shards);
+        self.shards.apply(&mut config);
         config.io = self.io.unwrap_or(config.io);
         config.data = self.data.unwrap_or(config.data);
         config.drain_within = self.drain_s.map_or(config.drain_within, Duration::from_secs);

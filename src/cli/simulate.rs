@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
+use tracing::dispatcher::{Dispatch, with_default};
 
 use crate::Error;
 use crate::load::{Failures, Report};
@@ -37,9 +38,9 @@ impl Simulate {
         let (mut failures, mut simulated) = (Failures::default(), Duration::ZERO);
         let [mut digest, mut transfers, mut takeovers, mut hits] = [0_u64; 4];
         for seed in (0..self.runs).map(|run| self.seed.wrapping_add(run)) {
-            match std::panic::catch_unwind(|| hunt::run(seed))
-                .unwrap_or_else(|_| Err("a panic".into()))
-            {
+            // The server would log the faults that it is put through.
+            let run = || with_default(&Dispatch::none(), || hunt::run(seed));
+            match std::panic::catch_unwind(run).unwrap_or_else(|_| Err("a panic".into())) {
                 Ok(outcome) => {
                     simulated += outcome.simulated;
                     transfers += outcome.transfers;

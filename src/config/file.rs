@@ -14,8 +14,8 @@ use toml::{Spanned, Value};
 use super::tables::{PORTAL_COLUMNS, SCENE_COLUMNS, Tables};
 use super::value::{self, Texts, Within};
 use super::{
-    Config, EventKind, Findings, Io, Limits, MAX_SHARDS, Retention, RoomSettings, Storage, Webhook,
-    check,
+    Config, CoreList, EventKind, Findings, Io, Limits, MAX_SHARDS, Retention, RoomSettings,
+    Storage, Webhook, check,
 };
 use crate::table::Table;
 use crate::text::{self, FileError};
@@ -33,6 +33,7 @@ struct ServerKeys {
     admin: Option<SocketAddr>,
     advertise: Option<String>,
     shards: Option<Within<1, MAX_SHARDS>>,
+    cores: Option<CoreList>,
     #[serde(deserialize_with = "value::word")]
     io: Io,
     admin_token: Option<Texts>,
@@ -113,6 +114,7 @@ pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
         admin: keys.admin.unwrap_or(loopback(7401)),
         advertise: file.check("advertise", keys.advertise.map(Texts::One), check::advertise).pop(),
         shards: keys.shards.map(|it| it.0 as usize),
+        cores: keys.cores,
         io: keys.io,
         admin_tokens: file.check("admin_token", keys.admin_token, check::admin_token),
         ticket_secrets: file.check("ticket_secret", keys.ticket_secret, check::ticket_secret),

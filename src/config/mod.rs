@@ -1,6 +1,7 @@
 //! What the server is to do. `docs/configuration.md` lists every key.
 
 pub mod check;
+mod cores;
 mod file;
 mod settings;
 mod storage;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 use jsonwebtoken::DecodingKey;
 
+pub use cores::CoreList;
 pub use settings::{Limits, Retention, RoomSettings};
 pub use storage::{EventKind, Storage, Webhook};
 pub use tables::{Bounds, Interest, PortalKind, SceneKind, SceneSettings, Tables, describe};
@@ -40,6 +42,7 @@ pub struct Config {
     pub(crate) admin: SocketAddr,
     pub(crate) advertise: Option<String>,
     pub(crate) shards: Option<usize>,
+    pub(crate) cores: Option<CoreList>,
     pub(crate) io: Io,
     pub(crate) admin_tokens: Vec<String>,
     pub(crate) ticket_secrets: Vec<String>,

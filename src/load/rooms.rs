@@ -102,6 +102,10 @@ struct Bots<'a, G: Game> {
     playing: usize,
     ended: usize,
     rejoins: u64,
+    /// With no faults, every seat of a room is sent one datagram a tick, in one burst. So while they are measured,
+    /// only each room's last bot is watched, and has all read: over loopback the server pays for every watcher.
+    is_steady: bool,
+    reads_by_room: bool,
 }
 
 /// Plays rooms of a type to their end. The report lacks the game's own figures, and `errors`.
@@ -133,7 +137,20 @@ pub fn play(
             bots.push(Bot { who, token, ticks, wake, state, has_vanished: false });
         }
     }
-    let mut bots = Bots { target, battles, game, bots, playing: 0, ended: 0, rejoins: 0 };
+    let is_steady = plan.drops.is_none()
+        && battles.traces.is_none()
+        && battles.impairment == Impairment::default();
+    let mut bots = Bots {
+        target,
+        battles,
+        game,
+        bots,
+        playing: 0,
+        ended: 0,
+        rejoins: 0,
+        is_steady,
+        reads_by_room: false,
+    };
     let mut report = run.play(target, plan, &mut bots)?;
 
     let (mut finished, mut aborted) = (0, Failures::default());
@@ -182,14 +199,21 @@ impl<G: Game> Workload for Bots<'_, G> {
     }
 
     fn read(&mut self, run: &mut Run, index: usize) {
-        if let State::Present(life, _) = &mut self.bots[index].state {
-            let bytes = life.0.read(run.now());
-            run.received(bytes);
-            self.serve(run, index, false);
+        let first = if self.reads_by_room { index - self.bots[index].who.seat } else { index };
+        for index in first..=index {
+            if let State::Present(life, _) = &mut self.bots[index].state {
+                let bytes = life.0.read(run.now());
+                run.received(bytes);
+                self.serve(run, index, false);
+            }
         }
     }
 
     fn is_through(&mut self, run: &mut Run) -> bool {
+        self.read_by_room(
+            run,
+            self.is_steady && run.is_measuring() && self.playing == self.bots.len(),
+        );
         match run.phase {
             Phase::Gathering => self.playing + self.ended == self.bots.len(),
             Phase::Measuring { .. } | Phase::Ending => self.ended == self.bots.len(),
@@ -213,6 +237,23 @@ impl<G: Game> Workload for Bots<'_, G> {
 }
 
 impl<G: Game> Bots<'_, G> {
+    fn read_by_room(&mut self, run: &mut Run, on: bool) {
+        if std::mem::replace(&mut self.reads_by_room, on) == on {
+            return;
+        }
+        for bot in self.bots.chunks(self.battles.room_size).flat_map(|room| &room[..room.len() - 1])
+        {
+            if let State::Present(life, _) = &bot.state {
+                let changed = if on {
+                    run.unwatch(&life.0.socket)
+                } else {
+                    run.watch(bot.who.bot, &life.0.socket)
+                };
+                changed.unwrap_or_else(|error| run.errors.add(format_args!("epoll: {error}")));
+            }
+        }
+    }
+
     fn join(&mut self, run: &mut Run, index: usize) {
         let bot = &mut self.bots[index];
         let traces = self.battles.traces.as_ref().filter(|_| bot.who.seat == 0);

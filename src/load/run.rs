@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rustix::buffer::spare_capacity;
 use rustix::event::Timespec;
 use rustix::event::epoll::{self, CreateFlags, Event, EventData, EventFlags};
+use rustix::time::{ClockId, clock_gettime};
 use tickshard_proto::Time;
 
 use super::report::{Failures, Report};
@@ -84,6 +85,10 @@ impl Run {
         Ok(epoll::add(&self.epoll, socket, EventData::new_u64(bot as u64), EventFlags::IN)?)
     }
 
+    pub fn unwatch(&self, socket: impl AsFd) -> std::io::Result<()> {
+        Ok(epoll::delete(&self.epoll, socket)?)
+    }
+
     /// Counts payload that a bot received.
     pub fn received(&mut self, bytes: usize) {
         if self.is_measuring() {
@@ -112,7 +117,9 @@ impl Run {
 
         progress.set_message("measuring");
         let before = target.read_metrics()?;
+        let own_cpu = cpu_time();
         let seconds = self.measure(bots, plan, &progress).as_secs_f64();
+        let own_cpu = cpu_time() - own_cpu;
         // A server that has died is a failed run, not a wrong call.
         let after = target.read_metrics().unwrap_or_else(|error| {
             self.errors.add(format_args!("{error}"));
@@ -135,6 +142,7 @@ impl Run {
             "bytes_down_per_player_s",
             (self.bytes_down as f64 / player_seconds).round() as u64,
         );
+        report.add_rounded("bots_busy", own_cpu.as_secs_f64() / seconds);
         report.add("server.shards", before.shards);
         report.add("server.io", before.io.clone());
         report.add("server.cpu_seconds", (cpu_seconds * 1e3).round() / 1e3);
@@ -203,6 +211,11 @@ impl Run {
         std::thread::sleep(began + STEP - self.now());
         through
     }
+}
+
+/// Of the thread that all bots share.
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 /// The upper edge of the bucket that holds the 99th percentile, so never too low. `None` if nothing ticked.

@@ -14,6 +14,7 @@ use tickshard_proto::PlayerId;
 use super::ZONE;
 use crate::channel::Identity;
 use crate::config::{Config, Io, RoomSettings};
+use crate::machine::Layout;
 use crate::ticket::Claims;
 use crate::{Error, runtime};
 
@@ -83,14 +84,12 @@ impl Target {
         command.args(config.shards.map(|shards| format!("--shards={shards}")));
         command.args(io.map(|io| format!("--io={}", io.name())));
 
-        let cores = runtime::usable_cores();
-        let (theirs, ours) = match config.shards.filter(|&shards| shards < cores.len()) {
-            Some(shards) => cores.split_at(shards),
-            None => (&cores[..], &cores[..]),
-        };
-        runtime::pin(theirs).map_err(failed)?;
-        let mut child = Started(command.spawn().map_err(failed)?, folder);
-        runtime::pin(ours).map_err(failed)?;
+        let Layout { pinned, spare, .. } = runtime::layout(&config)?;
+        let mut child =
+            Started(runtime::confined(&pinned, || command.spawn()).map_err(failed)?, folder);
+        if !spare.is_empty() {
+            runtime::pin(&spare).map_err(failed)?;
+        }
 
         #[derive(serde::Deserialize)]
         struct Ready {

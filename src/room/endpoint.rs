@@ -100,6 +100,8 @@ pub struct Endpoint {
     pub replays: VecDeque<ToReplays>,
     /// Of the room that was run last.
     pub news: Vec<News>,
+    /// Kept only for its capacity.
+    pub status: Vec<u8>,
     pub entropy: Entropy,
     pub stopwatch: Stopwatch,
     rejoining: Bucket,
@@ -110,8 +112,18 @@ pub struct Endpoint {
 impl Endpoint {
     pub fn new(mut entropy: Entropy, stopwatch: Stopwatch) -> Self {
         let cookie_key = hmac::Key::new(hmac::HMAC_SHA256, &entropy.bytes::<32>());
-        let (datagrams, replays, news, rejoining, watching) = Default::default();
-        Self { datagrams, replays, news, entropy, stopwatch, rejoining, watching, cookie_key }
+        let (datagrams, replays, news, status, rejoining, watching) = Default::default();
+        Self {
+            datagrams,
+            replays,
+            news,
+            status,
+            entropy,
+            stopwatch,
+            rejoining,
+            watching,
+            cookie_key,
+        }
     }
 
     pub fn replays_are_behind(&self) -> bool {

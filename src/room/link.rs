@@ -95,6 +95,11 @@ impl SeatLink {
         self.link.acked()
     }
 
+    pub fn fetch(&self) {
+        std::hint::black_box((self.route.peer.port(), self.heard, self.is_ended()));
+        self.link.fetch();
+    }
+
     pub fn round_trip(&self) -> Duration {
         self.link.round_trip()
     }
@@ -258,13 +263,15 @@ impl SeatLink {
         status: RoomStatus,
         endpoint: &mut Endpoint,
     ) {
-        let status = &RoomStatus {
+        let status = RoomStatus {
             earlier_inputs: (self.link.acked() == 0).then_some(self.earlier_inputs),
             challenge: self.probation.as_ref().map_or(0, |it| it.challenge),
             end: self.end.clone(),
             ..status
-        }
-        .encode_to_vec();
+        };
+        endpoint.status.clear();
+        status.encode(&mut endpoint.status).expect("a Vec grows as needed");
+        let status = &endpoint.status;
         self.last_sent = now;
         let limit = self.probation.as_ref().map_or(DATAGRAM_BYTES, |it| it.allowance);
         let sent = endpoint.datagrams.push(self.route, |out| {

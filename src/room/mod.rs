@@ -185,9 +185,15 @@ impl Room {
     /// Reads a little of every link at once, so that the processor waits for their memory together
     /// and not one after another.
     pub fn fetch_links(&self) {
-        for link in self.seats.iter().flat_map(|seat| &seat.door.link) {
-            std::hint::black_box((link.route, link.acked(), link.is_ended()));
+        for seat in &self.seats {
+            std::hint::black_box((
+                seat.leaving,
+                seat.kicked_until,
+                seat.queue.inputs(),
+                seat.attendance.acked_at,
+            ));
         }
+        self.seats.iter().flat_map(|seat| &seat.door.link).for_each(|link| link.fetch());
     }
 
     /// When the next tick is due. An ended room has them only while it has spectators.

@@ -8,11 +8,11 @@ use std::os::fd::AsRawFd;
 use socket2::{Domain, Socket, Type};
 use tickshard_proto::link::SHARD_OFFSET;
 
-/// The default drops a quarter of the input of 2,000 seats.
-const UDP_BUFFER_BYTES: usize = 4 * 1024 * 1024;
+use crate::machine::{LISTEN_BACKLOG, UDP_BUFFER_BYTES};
+
 /// What the kernel may hold unsent for a stream. Beyond it, newer positions replace older ones here.
 const UNSENT_BYTES: u32 = 4096;
-const LISTEN_BACKLOG: i32 = 8192;
+
 /// With port 0, a port that is free for TCP may be taken for UDP.
 const ATTEMPTS: usize = 16;
 
@@ -71,7 +71,7 @@ fn bind_one(address: SocketAddr, shared: bool) -> io::Result<(SocketAddr, Port)>
     // Accepted sockets inherit both.
     listener.set_tcp_nodelay(true)?;
     listener.set_tcp_notsent_lowat(UNSENT_BYTES)?;
-    listener.listen(LISTEN_BACKLOG)?;
+    listener.listen(LISTEN_BACKLOG as i32)?;
 
     udp.set_recv_buffer_size(UDP_BUFFER_BYTES)?;
     udp.set_send_buffer_size(UDP_BUFFER_BYTES)?;

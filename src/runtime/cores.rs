@@ -5,15 +5,29 @@ use std::io;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
+use crate::machine::{Layout, Machine};
+use crate::{Config, Error};
+
 /// The cores in this thread's affinity mask.
-pub fn usable_cores() -> Vec<usize> {
+fn usable_cores() -> Vec<usize> {
     let mask = sched_getaffinity(None).unwrap_or_default();
     (0..CpuSet::MAX_CPU).filter(|&core| mask.is_set(core)).collect()
 }
 
-/// The standard library takes the smaller of the affinity mask and the cgroup's CPU quota.
-pub fn default_shards() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+/// By default there are as many shards as the affinity mask and the cgroup's CPU quota allow.
+pub fn layout(config: &Config) -> Result<Layout, Error> {
+    let worth = std::thread::available_parallelism().map_or(1, usize::from);
+    Layout::new(&Machine::this(), config, &usable_cores(), worth)
+}
+
+/// The threads that `start` starts are kept to `cores`, if there are any. This one is left as it was.
+pub fn confined<T>(cores: &[usize], start: impl FnOnce() -> T) -> T {
+    let before = usable_cores();
+    // Where a sandbox refuses, the shards' own pinning says so.
+    pin(cores).ok();
+    let started = start();
+    pin(&before).ok();
+    started
 }
 
 /// Keeps this thread, and those that it starts from now on, to `cores`.

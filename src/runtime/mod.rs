@@ -24,13 +24,14 @@ use std::time::{Duration, Instant, SystemTime};
 use ring::rand::SystemRandom;
 use tickshard_proto::Time;
 
-pub use cores::{pin, raise_descriptor_limit, usable_cores};
+pub use cores::{confined, layout, pin, raise_descriptor_limit};
 pub use handle::Handle;
 pub use replays_thread::ReplayCall;
 
 use crate::Error;
-use crate::config::{Config, Io, MAX_SHARDS};
+use crate::config::{Config, Io};
 use crate::entropy::Entropy;
+use crate::machine::Layout;
 use crate::replays::Replays;
 use crate::rules::Rules;
 use crate::shard::Shard;
@@ -73,9 +74,13 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub fn start(config: &Config, rules: &Arc<Rules>, store: &Arc<Store>) -> Result<Self, Error> {
-        let cores = usable_cores();
-        let shards = config.shards.unwrap_or_else(cores::default_shards).min(MAX_SHARDS as usize);
+    pub fn start(
+        config: &Config,
+        layout: &Layout,
+        rules: &Arc<Rules>,
+        store: &Arc<Store>,
+    ) -> Result<Self, Error> {
+        let shards = layout.shards;
         let io = choose_io(config.io)?;
         let (listen, ports) = bind::bind(config.listen, shards)
             .map_err(|error| Error::system(format!("cannot listen on {}", config.listen), error))?;
@@ -142,9 +147,12 @@ impl Runtime {
                 stop: runtime.stop.clone(),
             };
             let (started, outcome) = mpsc::channel();
-            let core = cores.get(index).copied();
+            let (core, is_listed) = (layout.pinned.get(index).copied(), config.cores.is_some());
             let builder = std::thread::Builder::new().name(format!("shard-{index}"));
-            let spawned = builder.spawn(move || thread.start(core, io, &started));
+            let spawned = builder.spawn(move || match pin_shard(core, is_listed) {
+                Ok(()) => thread.start(io, &started),
+                Err(error) => drop(started.send(Err(error))),
+            });
             runtime.threads.push(spawned.map_err(cannot_start)?);
             outcome.recv().expect("a shard says whether it started").map_err(cannot_start)?;
         }
@@ -179,6 +187,18 @@ impl Drop for Runtime {
             std::thread::sleep(Duration::from_millis(1));
         }
     }
+}
+
+/// Only a core that the operator listed has to be had.
+fn pin_shard(core: Option<usize>, is_listed: bool) -> std::io::Result<()> {
+    let Some((core, Err(error))) = core.map(|core| (core, pin(&[core]))) else { return Ok(()) };
+    if is_listed {
+        return Err(std::io::Error::other(format!(
+            "this process may not use core {core}: {error}"
+        )));
+    }
+    tracing::warn!(%error, core, "cannot pin a shard to its core");
+    Ok(())
 }
 
 /// Tries a whole ring, since a sandbox or an old kernel can refuse any part of it.

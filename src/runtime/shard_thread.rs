@@ -23,7 +23,7 @@ use super::epoll::Epoll;
 use super::handle::pump;
 use super::replays_thread::ReplaysEnds;
 use super::uring::Uring;
-use super::{CHANNEL, Clock, cores, udp};
+use super::{CHANNEL, Clock, udp};
 use crate::channel::{ToShard, ToWorld};
 use crate::config::Io;
 use crate::room::Dropped;
@@ -84,11 +84,8 @@ struct Ready {
 }
 
 impl ShardThread {
-    /// Pins the thread, says whether it could set up, and runs the shard until the server stops.
-    pub fn start(self, core: Option<usize>, io: Io, started: &Sender<io::Result<()>>) {
-        if let Some(Err(error)) = core.map(|core| cores::pin(&[core])) {
-            tracing::warn!(%error, core, "cannot pin a shard to its core");
-        }
+    /// Says whether it could set up, and runs the shard until the server stops.
+    pub fn start(self, io: Io, started: &Sender<io::Result<()>>) {
         match io {
             Io::Epoll => self.run(Epoll::new(), started),
             _ => {

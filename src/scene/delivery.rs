@@ -8,7 +8,7 @@ use tickshard_proto::framing::BatchWriter;
 use tickshard_proto::moves::Point;
 use tickshard_proto::wire::{self, server_message::Body};
 
-use super::figure::{Changes, Figure};
+use super::figure::{Changes, Figure, Glimpse};
 use super::{MemberId, Scene};
 
 /// Packed moves go out in runs of about this size, so that a run always fits a batch.
@@ -83,13 +83,26 @@ impl Writer<'_> {
     }
 
     fn appear(&mut self, entity: u32, figure: &Figure, profile: &wire::Profile, who: wire::Appear) {
-        let mut motion = Vec::new();
-        figure.motion.pack(entity, Point::default(), &mut motion);
-        self.message(Body::Appear(wire::Appear {
-            profile: Some(profile.clone()),
-            motion: motion.into(),
-            ..who
-        }));
+        let Scratch { batch, message: motion, .. } = self.scratch;
+        motion.clear();
+        figure.motion.pack(entity, Point::default(), motion);
+        self.bytes += batch.push_appear(self.out, self.tick, &who, profile, motion);
+    }
+
+    /// The short way for a viewer who lacks nothing of someone, or only its latest step.
+    #[inline]
+    fn step(&mut self, glimpse: &Glimpse, told: &mut Told) -> bool {
+        if told.changes == glimpse.changes {
+            return true;
+        }
+        let is_all = glimpse.put_step(told.changes, &mut self.scratch.moves);
+        if is_all {
+            *told = Told { position: glimpse.position, changes: glimpse.changes };
+            if self.scratch.moves.len() >= RUN_BYTES {
+                self.end_run();
+            }
+        }
+        is_all
     }
 
     fn changes(
@@ -150,10 +163,13 @@ impl Scene {
             writer.message(Body::Leave(leave));
         }
         for sight in &mut view.sights {
-            let other = &self.members[sight.other];
-            if sight.told.is_some_and(|told| told.changes == other.figure.changes)
-                || !writer.has_room(sight.told, &other.figure)
+            if let Some(told) = &mut sight.told
+                && writer.step(self.members.glimpse(sight.other), told)
             {
+                continue;
+            }
+            let other = &self.members[sight.other];
+            if !writer.has_room(sight.told, &other.figure) {
                 continue;
             }
             let (entity, profile) = (sight.other.0, other.character.profile.shown());

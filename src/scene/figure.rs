@@ -2,7 +2,7 @@
 
 use std::num::Wrapping;
 
-use tickshard_proto::moves::Motion;
+use tickshard_proto::moves::{Motion, Point};
 
 use super::Pose;
 
@@ -42,6 +42,48 @@ impl Figure {
             self.motion = motion;
         }
         differs
+    }
+}
+
+/// All that a viewer needs of a member who has not moved, or has taken one plain step. Every send looks
+/// at a whole view's, so they are small and lie together.
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+pub struct Glimpse {
+    pub changes: Changes,
+    pub position: Point,
+    /// The latest move, packed from the position before it. One that does not fit has a length of 0.
+    step: [u8; STEP_BYTES],
+    len: u8,
+}
+
+const STEP_BYTES: usize = 11;
+
+impl Glimpse {
+    pub fn new(figure: &Figure, packed: &[u8]) -> Self {
+        let (mut step, packed) =
+            ([0; STEP_BYTES], if packed.len() > STEP_BYTES { &[] } else { packed });
+        step[..packed.len()].copy_from_slice(packed);
+        Self {
+            changes: figure.changes,
+            position: figure.motion.position,
+            step,
+            len: packed.len() as u8,
+        }
+    }
+
+    /// Appends the latest move, if that is all that a viewer who knows of `told` lacks.
+    pub fn put_step(&self, told: Changes, out: &mut Vec<u8>) -> bool {
+        let fits = self.len > 0
+            && told.motions + Wrapping(1) == self.changes.motions
+            && told.profiles == self.changes.profiles;
+        if fits {
+            // A copy of a fixed size takes no call.
+            let end = out.len() + usize::from(self.len);
+            out.extend_from_slice(&self.step);
+            out.truncate(end);
+        }
+        fits
     }
 }
 

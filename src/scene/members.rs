@@ -7,12 +7,13 @@ use std::ops::{Index, IndexMut};
 
 use bytes::Bytes;
 use tickshard_proto::Time;
+use tickshard_proto::moves::Motion;
 
 use tickshard_proto::wire::Reason;
 
 use super::Character;
 use super::delivery::NpcSights;
-use super::figure::Figure;
+use super::figure::{Figure, Glimpse};
 use super::report::Odometer;
 use crate::timing::Bucket;
 
@@ -28,6 +29,7 @@ impl MemberId {
 
 pub struct Member {
     pub character: Character,
+    /// Changed only through [`Members`], which keeps its glimpse in step.
     pub figure: Figure,
     pub npcs: NpcSights,
 
@@ -50,7 +52,10 @@ pub struct Member {
 #[derive(Default)]
 pub struct Members {
     slots: Vec<Option<Member>>,
+    glimpses: Vec<Glimpse>,
     free: BinaryHeap<Reverse<MemberId>>,
+    /// Kept only for its capacity.
+    packed: Vec<u8>,
 }
 
 impl Members {
@@ -58,7 +63,9 @@ impl Members {
         let id = self.free.pop().map_or(MemberId(self.slots.len() as u32), |Reverse(id)| id);
         if id.index() == self.slots.len() {
             self.slots.push(None);
+            self.glimpses.push(Glimpse::default());
         }
+        self.glimpses[id.index()] = Glimpse::new(&member.figure, &[]);
         self.slots[id.index()] = Some(member);
         id
     }
@@ -66,6 +73,26 @@ impl Members {
     pub fn remove(&mut self, id: MemberId) -> Member {
         self.free.push(Reverse(id));
         self.slots[id.index()].take().expect("a member is removed once")
+    }
+
+    /// True if that is a change.
+    pub fn set_motion(&mut self, id: MemberId, motion: Motion) -> bool {
+        self.packed.clear();
+        motion.pack(id.0, self.glimpse(id).position, &mut self.packed);
+        let is_change = self[id].figure.set(motion);
+        if is_change {
+            self.glimpses[id.index()] = Glimpse::new(&self[id].figure, &self.packed);
+        }
+        is_change
+    }
+
+    pub fn note_new_profile(&mut self, id: MemberId) {
+        self[id].figure.changes.profiles += 1;
+        self.glimpses[id.index()].changes = self[id].figure.changes;
+    }
+
+    pub fn glimpse(&self, id: MemberId) -> &Glimpse {
+        &self.glimpses[id.index()]
     }
 
     /// One more than the highest number that has been used.

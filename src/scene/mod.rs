@@ -108,7 +108,7 @@ impl Scene {
 
     fn set_motion(&mut self, id: MemberId, motion: Motion) {
         let position = motion.position;
-        if self.members[id].figure.set(motion) {
+        if self.members.set_motion(id, motion) {
             self.views.relocate(id, position);
         }
     }

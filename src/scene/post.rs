@@ -126,9 +126,8 @@ impl Scene {
         chosen: wire::Profile,
     ) -> Result<(), Refusal> {
         self.charge(now, id, self.members[id].character.profile.shown().encoded_len())?;
-        let member = &mut self.members[id];
-        if member.character.profile.replace(chosen)? {
-            member.figure.changes.profiles += 1;
+        if self.members[id].character.profile.replace(chosen)? {
+            self.members.note_new_profile(id);
         }
         Ok(())
     }

@@ -106,9 +106,8 @@ impl Scene {
 
     /// `change` says whether others will see a difference.
     pub fn change_profile(&mut self, id: MemberId, change: impl FnOnce(&mut Profile) -> bool) {
-        let member = &mut self.members[id];
-        if change(&mut member.character.profile) {
-            member.figure.changes.profiles += 1;
+        if change(&mut self.members[id].character.profile) {
+            self.members.note_new_profile(id);
         }
     }
 }

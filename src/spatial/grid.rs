@@ -6,6 +6,8 @@ use ahash::AHashMap;
 
 use super::{Rect, turned};
 
+const SPARE_LISTS: usize = 64;
+
 /// A column and a row: x and z, floored.
 pub type Cell = [i32; 2];
 
@@ -18,15 +20,20 @@ pub struct Grid {
     cells: AHashMap<Cell, Vec<u32>>,
     /// By item: its position in its cell's list.
     slots: Vec<u32>,
+    /// Lists of cells that have emptied, so that a lone walker allocates nothing.
+    spare: Vec<Vec<u32>>,
 }
 
 impl Grid {
     pub fn new(cell_size: Option<i32>) -> Self {
-        Self { cell_size, cells: AHashMap::new(), slots: Vec::new() }
+        Self { cell_size, cells: AHashMap::new(), slots: Vec::new(), spare: Vec::new() }
     }
 
     pub fn insert(&mut self, item: u32, at: [i32; 2]) {
-        let items = self.cells.entry(cell(self.cell_size, at)).or_default();
+        let items = self
+            .cells
+            .entry(cell(self.cell_size, at))
+            .or_insert_with(|| self.spare.pop().unwrap_or_default());
         if self.slots.len() <= item as usize {
             self.slots.resize(item as usize + 1, 0);
         }
@@ -42,7 +49,8 @@ impl Grid {
         if let Some(&moved) = items.get(slot as usize) {
             self.slots[moved as usize] = slot;
         } else if items.is_empty() {
-            self.cells.remove(&cell);
+            let is_wanted = self.spare.len() < SPARE_LISTS;
+            self.spare.extend(self.cells.remove(&cell).filter(|_| is_wanted));
         }
     }
 

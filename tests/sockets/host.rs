@@ -9,8 +9,8 @@ use tickshard_client::scene::{Event, Motion};
 
 use crate::served::{BINARY, Served, guest, news, on_both_back_ends, refusal, tickshard, wait_for};
 
-/// The name and the allowed cores of each shard thread.
-fn shard_threads(server: &Served) -> Vec<(String, String)> {
+/// The name and the allowed cores of each thread whose name begins so.
+fn threads(server: &Served, prefix: &str) -> Vec<(String, String)> {
     let tasks = std::fs::read_dir(format!("/proc/{}/task", server.child.id())).unwrap();
     let mut threads: Vec<_> = tasks
         .map(|task| std::fs::read_to_string(task.unwrap().path().join("status")).unwrap())
@@ -20,7 +20,7 @@ fn shard_threads(server: &Served) -> Vec<(String, String)> {
             };
             (field("Name:"), field("Cpus_allowed_list:"))
         })
-        .filter(|(name, _)| name.starts_with("shard-"))
+        .filter(|(name, _)| name.starts_with(prefix))
         .collect();
     threads.sort();
     threads
@@ -28,18 +28,41 @@ fn shard_threads(server: &Served) -> Vec<(String, String)> {
 
 #[test]
 fn shards_are_named_and_pinned_and_their_default_number_follows_the_affinity_mask() {
-    let mask = sched_getaffinity(None).unwrap();
+    let (mask, mut two) = (sched_getaffinity(None).unwrap(), CpuSet::new());
     let cores: Vec<usize> =
         (0..CpuSet::MAX_CPU).filter(|&core| mask.is_set(core)).take(2).collect();
+    cores.iter().for_each(|&core| two.set(core));
+    sched_setaffinity(None, &two).unwrap();
     let expected: Vec<_> =
         (0..).zip(&cores).map(|(it, core)| (format!("shard-{it}"), core.to_string())).collect();
-    assert_eq!(shard_threads(&Served::start(&format!("--shards {}", cores.len()))), expected);
+    assert_eq!(threads(&Served::start(&format!("--shards {}", cores.len())), "shard-"), expected);
 
     let (last, mut one) = (cores[cores.len() - 1], CpuSet::new());
     one.set(last);
     sched_setaffinity(None, &one).unwrap();
-    assert_eq!(shard_threads(&Served::start("")), [("shard-0".into(), last.to_string())]);
+    assert_eq!(threads(&Served::start(""), "shard-"), [("shard-0".into(), last.to_string())]);
     sched_setaffinity(None, &mask).unwrap();
+}
+
+#[test]
+fn shards_take_the_listed_cores_and_the_other_threads_keep_off_them() {
+    let mask = sched_getaffinity(None).unwrap();
+    let last = (0..CpuSet::MAX_CPU).rfind(|&core| mask.is_set(core)).unwrap().to_string();
+    let server = Served::start(&format!("--cores {last}"));
+    assert_eq!(threads(&server, "shard-"), [("shard-0".into(), last.clone())]);
+    assert_eq!(threads(&server, "world")[0].1.ends_with(&last), mask.count() == 1);
+
+    for (args, why) in [
+        ("--cores 1023", "may not use core 1023"),
+        ("--cores 0 --shards 2", "2 shards do not fit on the cores 0"),
+        ("--cores 0-2,1", "core 1 is listed twice"),
+        ("--cores 3-1", "as in 2-7,10"),
+    ] {
+        let error = refusal(&mut tickshard(&format!(
+            "serve --listen 127.0.0.1:0 --admin 127.0.0.1:0 {args}"
+        )));
+        assert!(error.contains(why), "{error}");
+    }
 }
 
 #[test]

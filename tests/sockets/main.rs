@@ -18,3 +18,4 @@ mod load;
 mod log;
 mod streams;
 mod tables;
+mod tune;

@@ -21,8 +21,9 @@ pub struct Keys {
 pub(super) struct Cipher {
     /// Set at the client's end, whose datagrams name their seat.
     address: Option<SeatAddress>,
-    sealing: LessSafeKey,
-    opening: LessSafeKey,
+    /// As bytes, since a key of the library takes 17 times their memory and costs nothing to make.
+    sealing: [u8; 32],
+    opening: [u8; 32],
     counter: u32,
     window: Window,
 }
@@ -37,11 +38,7 @@ impl Cipher {
     }
 
     fn new(address: Option<SeatAddress>, sealing: &[u8; 32], opening: &[u8; 32]) -> Self {
-        let key = |bytes: &[u8; 32]| {
-            LessSafeKey::new(UnboundKey::new(&CHACHA20_POLY1305, bytes).expect("a 32-byte key"))
-        };
-        let window = Window::new();
-        Self { address, sealing: key(sealing), opening: key(opening), counter: 0, window }
+        Self { address, sealing: *sealing, opening: *opening, counter: 0, window: Window::new() }
     }
 
     /// Appends the next datagram's header. False once the counter is used up: it never wraps.
@@ -61,7 +58,7 @@ impl Cipher {
     /// Seals the datagram that was begun at `start`.
     pub fn seal(&mut self, out: &mut Vec<u8>, start: usize) {
         let (header, plain) = out[start..].split_at_mut(header_bytes(self.address.is_some()));
-        let tag = (self.sealing)
+        let tag = key(&self.sealing)
             .seal_in_place_separate_tag(nonce(self.counter), Aad::from(header), plain)
             .expect("a datagram is far below the cipher's limit");
         out.extend_from_slice(tag.as_ref());
@@ -76,7 +73,7 @@ impl Cipher {
         if !self.window.is_new(counter) {
             return Err(Dropped::Replayed);
         }
-        let plain = self.opening.open_in_place(nonce(counter), Aad::from(header), sealed);
+        let plain = key(&self.opening).open_in_place(nonce(counter), Aad::from(header), sealed);
         let plain = plain.map_err(|_| Dropped::Forged)?;
         Ok((plain, self.window.mark(counter)))
     }
@@ -89,6 +86,10 @@ impl Cipher {
 
 fn header_bytes(from_client: bool) -> usize {
     COUNTER_BYTES + if from_client { CLIENT_HEADER_BYTES } else { 1 }
+}
+
+fn key(bytes: &[u8; 32]) -> LessSafeKey {
+    LessSafeKey::new(UnboundKey::new(&CHACHA20_POLY1305, bytes).expect("a 32-byte key"))
 }
 
 fn nonce(counter: u32) -> Nonce {

@@ -123,6 +123,13 @@ impl Link {
         Ok(Received { newest, status: packet.status })
     }
 
+    /// Reads a little of each part, for an owner that has many links' memory fetched at once.
+    pub fn fetch(&self) {
+        std::hint::black_box((self.cipher.loss(), self.owes_ack));
+        self.sender.fetch();
+        self.receiver.fetch();
+    }
+
     /// The next whole record of the other end's log.
     pub fn next_record(&mut self) -> Result<Option<Bytes>, TooLarge> {
         self.receiver.next_record()

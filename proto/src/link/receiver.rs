@@ -34,6 +34,10 @@ impl Receiver {
         &self.islands
     }
 
+    pub fn fetch(&self) {
+        std::hint::black_box((self.contiguous, self.islands.len()));
+    }
+
     /// Takes a chunk, unless it is beyond the buffer: then its sender has to wait and send it again.
     pub fn insert(&mut self, offset: u64, bytes: &[u8]) {
         let new = offset.max(self.contiguous)..offset + bytes.len() as u64;

@@ -86,6 +86,10 @@ impl Sender {
         self.round_trip
     }
 
+    pub fn fetch(&self) {
+        std::hint::black_box((self.acked, self.loss, self.segments.front().map(|it| it.picked)));
+    }
+
     pub fn acknowledge(&mut self, now: Time, ack: &Ack<'_>) -> Result<(), Malformed> {
         if ack.contiguous > self.sent {
             return Err(Malformed("acknowledgement"));

@@ -8,7 +8,7 @@ mod rerun;
 
 use std::time::Duration;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use tickshard_proto::snapshot::Head;
 use tickshard_proto::wire::{self, End, EndReason, Presence, RoomStatus, arena_event, room_record};
 use tickshard_proto::{SeatId, Time};
@@ -50,6 +50,8 @@ pub struct ArenaGame {
     /// Of the latest snapshots. It runs on past the rules' last tick while the room settles.
     pub snapshot_tick: u32,
     packed: Vec<u8>,
+    /// Lends each snapshot to its status, and has it back once that is sent.
+    lender: BytesMut,
 }
 
 impl ArenaGame {
@@ -62,6 +64,7 @@ impl ArenaGame {
             record: wire::ArenaTick::default(),
             snapshot_tick: 0,
             packed: Vec::new(),
+            lender: BytesMut::new(),
         }
     }
 
@@ -213,9 +216,10 @@ impl ArenaGame {
             };
             replica.write(now, (&self.game.arena, seat), head, settings, &mut self.packed);
         }
+        self.lender.extend_from_slice(&self.packed);
         let status = RoomStatus {
             lobby: Bytes::copy_from_slice(lobby),
-            snapshot: Bytes::copy_from_slice(&self.packed),
+            snapshot: self.lender.split().freeze(),
             ..RoomStatus::default()
         };
         link.send_log(now, (&mailbox.log, mailbox.log.end()), status, Role::Playing, endpoint);

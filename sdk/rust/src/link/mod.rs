@@ -25,6 +25,8 @@ const SILENCE: Duration = Duration::from_secs(120);
 /// Records fail with [`Error::Backlog`] while the room has yet to acknowledge this much.
 const BACKLOG_BYTES: u64 = 64 * 1024;
 
+const STATUS_BYTES: usize = 64;
+
 /// How a link is doing.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -150,7 +152,9 @@ impl RoomLink {
         if !due {
             return false;
         }
-        let status = &self.status.encode_to_vec();
+        let mut buffer = [0; STATUS_BYTES];
+        self.status.encode(&mut &mut buffer[..]).expect("a status is a few numbers");
+        let status = &buffer[..self.status.encoded_len()];
         (self.last_sent, self.status.response, self.owes_status) = (now, 0, false);
         self.paced_until = self.paced_until.max(now) + SPACING;
         let log = Some((&self.log, until));

@@ -1,0 +1,284 @@
+//! The settings that hold a server back, each as it is and as it should be.
+
+use serde::Serialize;
+
+use super::{LISTEN_BACKLOG, Layout, Machine, UDP_BUFFER_BYTES};
+use crate::config::CoreList;
+
+const CPUS: &str = "sys/devices/system/cpu";
+/// About twice the streams that a shard can serve.
+const FILES_A_SHARD: usize = 16_384;
+/// A tenth of the lateness that a tick is allowed.
+const WAKE_UP_US: u32 = 200;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Change,
+    /// It helps on a host that does nothing else.
+    Consider,
+    Ok,
+}
+
+#[derive(Serialize)]
+pub struct Advice {
+    pub setting: String,
+    pub value: String,
+    pub verdict: Verdict,
+    pub reason: &'static str,
+    /// Absent if it is as it should be.
+    pub action: Option<String>,
+}
+
+/// A setting, and why it matters.
+struct Topic<'a>(&'a str, &'static str);
+
+impl Topic<'_> {
+    fn unless(self, is_good: bool, value: impl ToString, action: impl Into<String>) -> Advice {
+        Advice {
+            setting: self.0.into(),
+            value: value.to_string(),
+            verdict: if is_good { Verdict::Ok } else { Verdict::Change },
+            reason: self.1,
+            action: (!is_good).then(|| action.into()),
+        }
+    }
+}
+
+impl Advice {
+    fn optional(self) -> Self {
+        Self { verdict: self.verdict.max(Verdict::Consider), ..self }
+    }
+}
+
+impl Machine {
+    /// What is to be changed comes first. What this host does not show is left out.
+    pub fn advise(&self, layout: &Layout) -> Vec<Advice> {
+        let cores = &layout.pinned;
+        let singles = [
+            self.kernel(),
+            self.io_uring(),
+            self.at_least(
+                "net.core.rmem_max",
+                UDP_BUFFER_BYTES,
+                "Inputs are dropped when a shard's UDP buffer is full.",
+            ),
+            self.at_least(
+                "net.core.wmem_max",
+                UDP_BUFFER_BYTES,
+                "A tick's datagrams leave in one burst, which has to fit.",
+            ),
+            self.at_least(
+                "net.core.somaxconn",
+                LISTEN_BACKLOG,
+                "After an outage, every player connects at once.",
+            ),
+            self.open_files(layout.shards),
+            self.quota(),
+            self.hyperthreads(cores),
+            self.governor(cores),
+            self.idle_states(cores),
+            self.isolation(cores),
+            self.clock(),
+            self.irqbalance(),
+        ];
+        let interfaces = self.list("sys/class/net");
+        let queues = interfaces.iter().map(|name| self.queues(name, cores));
+        let mut advice: Vec<_> = singles.into_iter().chain(queues).flatten().collect();
+        advice.sort_by_key(|it| it.verdict);
+        advice
+    }
+
+    /// How many cores' time the process's cgroup, or one above it, allows.
+    pub fn cpu_quota(&self) -> Option<f64> {
+        let group = self.field("proc/self/cgroup", "0::/")?;
+        let quota = |group: &std::path::Path| {
+            let limit: String = self.read(&format!("sys/fs/cgroup/{}/cpu.max", group.display()))?;
+            let (quota, period) = limit.split_once(' ')?;
+            Some(quota.parse::<f64>().ok()? / period.parse::<f64>().ok()?)
+        };
+        std::path::Path::new(&group).ancestors().filter_map(quota).min_by(f64::total_cmp)
+    }
+
+    fn kernel(&self) -> Option<Advice> {
+        let release: String = self.read("proc/sys/kernel/osrelease")?;
+        let numbers = release.split(|it: char| !it.is_ascii_digit()).take(2);
+        let version: Vec<u32> = numbers.filter_map(|it| it.parse().ok()).collect();
+        let topic = Topic("kernel", "On an older one, shards fall back from io_uring to epoll.");
+        Some(topic.unless(version >= vec![6, 1], release, "run Linux 6.1 or later"))
+    }
+
+    fn io_uring(&self) -> Option<Advice> {
+        let disabled: u8 = self.read("proc/sys/kernel/io_uring_disabled")?;
+        let groups = ["Gid:", "Groups:"].map(|name| self.field("proc/self/status", name));
+        let is_member =
+            self.read::<String>("proc/sys/kernel/io_uring_group").is_some_and(|group| {
+                groups.iter().flatten().flat_map(|it| it.split_whitespace()).any(|it| it == group)
+            });
+        let topic =
+            Topic("kernel.io_uring_disabled", "Without io_uring, shards fall back to epoll.");
+        let action = "sysctl -w kernel.io_uring_disabled=0, or with 1, put the server's user in kernel.io_uring_group";
+        Some(topic.unless(disabled == 0 || disabled == 1 && is_member, disabled, action))
+    }
+
+    fn at_least(&self, name: &str, least: usize, reason: &'static str) -> Option<Advice> {
+        let value: usize = self.read(&format!("proc/sys/{}", name.replace('.', "/")))?;
+        Some(Topic(name, reason).unless(value >= least, value, format!("sysctl -w {name}={least}")))
+    }
+
+    fn open_files(&self, shards: usize) -> Option<Advice> {
+        let limits = self.field("proc/self/limits", "Max open files")?;
+        let (hard, least) = (limits.split_whitespace().nth(1)?, shards * FILES_A_SHARD);
+        let topic = Topic("open files", "Each player in a scene takes one, up to the hard limit.");
+        let action = format!("set LimitNOFILE or `ulimit -Hn` to {least} or more");
+        Some(topic.unless(hard.parse().is_ok_and(|hard: usize| hard >= least), hard, action))
+    }
+
+    fn quota(&self) -> Option<Advice> {
+        self.field("proc/self/cgroup", "0::/")?;
+        let quota = self.cpu_quota();
+        let value = quota.map_or("none".into(), |cores| format!("{cores} cores"));
+        let topic = Topic(
+            "CPU quota",
+            "A cgroup that has used its quota stands still, ticks and all, until its next period.",
+        );
+        Some(topic.unless(
+            quota.is_none(),
+            value,
+            "give the server whole cores (a cpuset) and no CPU limit",
+        ))
+    }
+
+    fn hyperthreads(&self, cores: &[usize]) -> Option<Advice> {
+        let siblings: Vec<_> = cores.iter().map(|&core| (core, self.siblings(core))).collect();
+        siblings.iter().find(|(_, siblings)| !siblings.is_empty())?;
+        let is_first = |(core, siblings): &&(usize, Vec<usize>)| {
+            !siblings.iter().any(|it| it < core && cores.contains(it))
+        };
+        let firsts = CoreList(siblings.iter().filter(is_first).map(|it| it.0).collect());
+        let value = format!("{} shards on {} physical cores", cores.len(), firsts.0.len());
+        let topic = Topic(
+            "hyperthreads",
+            "Two shards on one physical core each hold fewer players, and slow each other's ticks.",
+        );
+        Some(
+            topic
+                .unless(
+                    firsts.0.len() == cores.len(),
+                    value,
+                    format!("serve with --cores {firsts}"),
+                )
+                .optional(),
+        )
+    }
+
+    fn governor(&self, cores: &[usize]) -> Option<Advice> {
+        let governor = |&core: &usize| {
+            Some((
+                core,
+                self.read::<String>(&format!("{CPUS}/cpu{core}/cpufreq/scaling_governor"))?,
+            ))
+        };
+        let governors: Vec<_> = cores.iter().filter_map(governor).collect();
+        let slow: Vec<_> = governors.iter().filter(|it| it.1 != "performance").collect();
+        let (value, list) = (
+            &slow.first().copied().or(governors.first())?.1,
+            CoreList(slow.iter().map(|it| it.0).collect()),
+        );
+        let topic = Topic(
+            "frequency governor",
+            "A shard works in short bursts, which other governors run at a low clock.",
+        );
+        Some(topic.unless(
+            slow.is_empty(),
+            value,
+            format!("cpupower -c {list} frequency-set -g performance"),
+        ))
+    }
+
+    fn idle_states(&self, cores: &[usize]) -> Option<Advice> {
+        let states =
+            cores.iter().map(|core| format!("{CPUS}/cpu{core}/cpuidle")).flat_map(|folder| {
+                self.list(&folder).into_iter().map(move |state| format!("{folder}/{state}"))
+            });
+        let enabled = states.filter(|state| self.read(&format!("{state}/disable")) != Some(1));
+        let slowest: u32 =
+            enabled.filter_map(|state| self.read(&format!("{state}/latency"))).max()?;
+        let topic = Topic(
+            "idle states",
+            "A shard sleeps between ticks, and a tick is late by the time that its core takes to wake.",
+        );
+        let action =
+            format!("cpupower -c {} idle-set -D {}", CoreList(cores.into()), WAKE_UP_US + 1);
+        Some(
+            topic.unless(slowest <= WAKE_UP_US, format!("{slowest} µs to wake"), action).optional(),
+        )
+    }
+
+    fn isolation(&self, cores: &[usize]) -> Option<Advice> {
+        let value: String = self.read(&format!("{CPUS}/isolated"))?;
+        let (isolated, online) =
+            (self.cores(&format!("{CPUS}/isolated")), self.cores(&format!("{CPUS}/online")));
+        // The first physical core is for everything else, which a small host cannot spare.
+        let wanted: Vec<usize> = cores
+            .iter()
+            .copied()
+            .filter(|&core| core != 0 && !self.siblings(0).contains(&core))
+            .collect();
+        let list = CoreList(if isolated.is_empty() { wanted } else { isolated.clone() });
+        let boot = if isolated.is_empty() {
+            format!("boot with isolcpus=managed_irq,domain,{list}, and ")
+        } else {
+            String::new()
+        };
+        let topic = Topic(
+            "isolated cores",
+            "Any other thread that runs on a shard's core makes its ticks late.",
+        );
+        let is_good = cores.iter().all(|core| isolated.contains(core));
+        let value = if value.is_empty() { "none" } else { &value };
+        let advice = topic.unless(is_good, value, format!("{boot}serve with --cores {list}"));
+        (online.len() >= 4 && !list.0.is_empty()).then(|| advice.optional())
+    }
+
+    fn clock(&self) -> Option<Advice> {
+        let source: String =
+            self.read("sys/devices/system/clocksource/clocksource0/current_clocksource")?;
+        let topic = Topic(
+            "clock source",
+            "With hpet, acpi_pm or jiffies, reading the clock is a system call.",
+        );
+        let is_slow = ["hpet", "acpi_pm", "jiffies"].contains(&source.as_str());
+        Some(topic.unless(!is_slow, source, "find in `dmesg` why the kernel gave up the TSC"))
+    }
+
+    fn irqbalance(&self) -> Option<Advice> {
+        let is_it = |pid: &String| {
+            self.read::<String>(&format!("proc/{pid}/comm")).is_some_and(|it| it == "irqbalance")
+        };
+        self.list("proc").into_iter().find(is_it)?;
+        let topic = Topic("irqbalance", "It moves interrupts away from where they were put.");
+        Some(topic.unless(false, "running", "stop it before running spread-interrupts").optional())
+    }
+
+    fn queues(&self, name: &str, cores: &[usize]) -> Option<Advice> {
+        let folder = format!("sys/class/net/{name}");
+        let is_up = self.read::<String>(&format!("{folder}/operstate"))? == "up";
+        let mut queues = self.list(&format!("{folder}/queues"));
+        queues.retain(|queue| queue.starts_with("rx-"));
+        let is_steered = queues.iter().any(|queue| {
+            let mask = self.read::<String>(&format!("{folder}/queues/{queue}/rps_cpus"));
+            mask.is_some_and(|mask| mask.contains(|it| it != '0' && it != ','))
+        });
+        let setting = format!("{name} receive queues");
+        let topic = Topic(
+            &setting,
+            "One core takes all the interrupts of a queue, and can be the limit for every shard.",
+        );
+        let value = format!("{}{}", queues.len(), if is_steered { ", with RPS" } else { "" });
+        let action = format!("spread-interrupts {name} {}", CoreList(cores.into()));
+        let is_real = self.root.join(&folder).join("device").exists();
+        (is_up && is_real)
+            .then(|| topic.unless(is_steered || queues.len() >= cores.len(), value, action))
+    }
+}
