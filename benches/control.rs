@@ -1,7 +1,5 @@
 //! What the control plane costs a shard that is under load: `cargo bench --bench control`.
 
-#[allow(dead_code)]
-#[path = "../tests/sockets/served.rs"]
 mod served;
 
 use std::collections::BTreeMap;
@@ -93,16 +91,6 @@ fn create_rooms(callers: usize) {
     );
 }
 
-/// The time that the shard's thread has run.
-fn shard_seconds(server: &Served) -> f64 {
-    let tasks = std::fs::read_dir(format!("/proc/{}/task", server.child.id())).unwrap().flatten();
-    let read = |task: &std::fs::DirEntry, file| {
-        std::fs::read_to_string(task.path().join(file)).unwrap_or_default()
-    };
-    let shard = tasks.into_iter().find(|task| read(task, "comm") == "shard-0\n").unwrap();
-    read(&shard, "schedstat").split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9
-}
-
 /// Windows with and without a scrape, a console on the map and another on a room, in turn.
 fn watch() {
     let (server, _bots) = loaded();
@@ -119,7 +107,7 @@ fn watch() {
     let thrice = [format!("/console/scenes/1?viewer={player}"), format!("/v1/players/1/{player}")];
 
     let window = |is_watched: bool| {
-        let (before, began) = (shard_seconds(&server), Instant::now());
+        let (before, began) = (server.cpu_seconds("shard-"), Instant::now());
         for third in 1..=3 {
             for path in
                 thrice.iter().chain(once.iter().filter(|_| third == 1)).filter(|_| is_watched)
@@ -128,7 +116,7 @@ fn watch() {
             }
             std::thread::sleep((WINDOW * third / 3).saturating_sub(began.elapsed()));
         }
-        (shard_seconds(&server) - before) / began.elapsed().as_secs_f64()
+        (server.cpu_seconds("shard-") - before) / began.elapsed().as_secs_f64()
     };
     let mut ratios: Vec<f64> = (0..WINDOWS).map(|_| window(true) / window(false)).collect();
     ratios.sort_by(f64::total_cmp);

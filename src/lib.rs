@@ -61,3 +61,12 @@ pub use cli::{main, main_with};
 pub use config::Config;
 pub use error::Error;
 pub use server::Server;
+
+/// What this repository's baseline of bare socket calls shares with the server.
+#[cfg(feature = "harness")]
+#[doc(hidden)]
+pub mod calls {
+    pub use crate::room::{Datagrams, Route};
+    pub use crate::runtime::udp::Batch;
+    pub use crate::runtime::{layout, pin, raise_descriptor_limit};
+}

@@ -10,7 +10,7 @@ mod handle;
 mod replays_thread;
 mod shard_thread;
 mod store_threads;
-mod udp;
+pub mod udp;
 mod uring;
 mod world_thread;
 

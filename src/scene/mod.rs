@@ -34,9 +34,9 @@ use members::Members;
 use npcs::Npcs;
 use views::Views;
 
-/// This many members are sent to together. That is under a millisecond of work, and a small scene
+/// This many members are sent to together. That is half a beat of work, and a small scene
 /// needs only one wake-up a send.
-const GROUP: usize = 128;
+const GROUP: usize = 256;
 
 pub struct Scene {
     settings: Arc<SceneSettings>,
@@ -142,5 +142,6 @@ impl Scene {
             self.sends.advance(if slice + 1 < groups { 1 } else { (self.slices - slice) as u64 });
         }
         self.sends.skip_to(now);
+        due.iter().for_each(|&id| self.views.fetch(id));
     }
 }

@@ -18,6 +18,9 @@ pub struct Host {
     sockets: BTreeMap<StreamId, Box<Socket>>,
     /// A release takes until the next turn, as when a ring has a receive to cancel.
     releasing: Vec<StreamId>,
+    // Kept between turns only for their capacity.
+    bytes: Vec<u8>,
+    writes: Vec<StreamId>,
 }
 
 impl Host {
@@ -28,6 +31,8 @@ impl Host {
             channel: usize::MAX,
             sockets: BTreeMap::new(),
             releasing: Vec::new(),
+            bytes: Vec::new(),
+            writes: Vec::new(),
         }
     }
 
@@ -50,10 +55,11 @@ impl Host {
             self.sockets.insert(id, socket);
         }
         for (&id, socket) in &self.sockets {
-            match peers[socket.peer].read(socket.connection) {
-                None => self.shard.disconnected(now, id),
-                Some(bytes) if bytes.is_empty() => {}
-                Some(bytes) => self.shard.receive(now, id, &bytes),
+            if !peers[socket.peer].read(socket.connection, &mut self.bytes) {
+                self.shard.disconnected(now, id);
+            } else if !self.bytes.is_empty() {
+                self.shard.receive(now, id, &self.bytes);
+                self.bytes.clear();
             }
         }
         for id in self.releasing.drain(..) {
@@ -62,9 +68,8 @@ impl Host {
     }
 
     pub(super) fn flush(&mut self, now: Time, peers: &mut [Peer], digest: &mut DefaultHasher) {
-        let mut writes = Vec::new();
-        self.shard.take_writes(&mut writes);
-        for id in writes {
+        self.shard.take_writes(&mut self.writes);
+        for id in self.writes.drain(..) {
             let (socket, bytes) = (&self.sockets[&id], self.shard.output(id));
             let taken = peers[socket.peer].write(socket.connection, bytes);
             digest.write(&bytes[..taken]);

@@ -42,6 +42,16 @@ use crate::rules::Rules;
 use crate::shard::Shard;
 use crate::world::World;
 
+/// A scene with no shard around it.
+pub mod scene {
+    pub use crate::scene::{Character, MemberId, Pose, Profile, Scene, Scratch};
+
+    pub fn first_of(config: &crate::Config) -> Scene {
+        let settings = config.tables.scene(tickshard_proto::ZoneId(1), config.tables.first());
+        Scene::new(settings.expect("the first scene exists").clone(), Default::default())
+    }
+}
+
 /// A datagram, and the client's address that it came from or went to.
 #[derive(Clone)]
 pub struct Tapped {

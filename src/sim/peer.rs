@@ -105,14 +105,14 @@ impl Peer {
         self.client.reconnect(now)
     }
 
-    /// What one read of the server gets. `None` is the end of the connection.
-    pub(super) fn read(&mut self, connection: usize) -> Option<Vec<u8>> {
+    /// Appends what one read of the server gets. False at the end of the connection.
+    pub(super) fn read(&mut self, connection: usize, bytes: &mut Vec<u8>) -> bool {
         if let Some(&noticed) = self.ended.get(connection) {
-            return (!noticed).then(Vec::new);
+            return !noticed;
         }
         let len = if self.delivers { self.up.len().min(self.piece_bytes) } else { 0 };
-        (len > 0 || !self.hung_up)
-            .then(|| if len > 0 { self.up.drain(..len).collect() } else { Vec::new() })
+        bytes.extend(self.up.drain(..len));
+        len > 0 || !self.hung_up
     }
 
     /// One write of the server, and how much of it is taken.

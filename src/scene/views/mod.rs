@@ -92,6 +92,12 @@ impl Views {
         &mut self.node_mut(id).view
     }
 
+    /// Reads through a view with no branch, so that the processor waits for the memory of many together.
+    pub fn fetch(&self, id: MemberId) {
+        let sights = self.view(id).sights.iter().step_by(2);
+        std::hint::black_box(sights.fold(0, |all, sight| all | sight.other.0));
+    }
+
     pub fn spot(&self, id: MemberId) -> &Spot {
         &self.node(id).spot
     }

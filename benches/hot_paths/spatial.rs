@@ -1,4 +1,4 @@
-//! The grid against the quadtree, in time and memory: `cargo bench --bench spatial`.
+//! The grid against the quadtree, in time and memory.
 //!
 //! The grid's cells are 25 units wide, as for an arena whose views reach 50.
 
@@ -66,18 +66,15 @@ fn compare(criterion: &mut Criterion, name: &str, mut index: Index, mut points: 
     });
 }
 
-fn main() {
-    let brief = std::time::Duration::from_millis(500);
-    let mut criterion =
-        Criterion::default().warm_up_time(brief).measurement_time(2 * brief).configure_from_args();
+pub fn all(criterion: &mut Criterion) {
     for (shape, clustered) in [("sparse", false), ("clustered", true)] {
         for count in [1000, 10_000] {
             for (kind, index) in
                 [("grid", Index::grid(Some(25 * UNIT))), ("quadtree", Index::quadtree())]
             {
                 compare(
-                    &mut criterion,
-                    &format!("{shape} {count} {kind}"),
+                    criterion,
+                    &format!("spatial/{shape} {count} {kind}"),
                     index,
                     world(count, clustered),
                 );

@@ -1,0 +1,41 @@
+//! What the benchmarks of a server process share.
+#![allow(dead_code, reason = "each benchmark uses a part")]
+
+#[path = "../../tests/sockets/served.rs"]
+mod process;
+
+use serde_json::Value;
+
+pub use process::*;
+
+impl Served {
+    /// How long its threads whose names begin so have run.
+    pub fn cpu_seconds(&self, prefix: &str) -> f64 {
+        let tasks = std::fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().flatten();
+        let seconds = |task: std::fs::DirEntry| {
+            let read = |file| std::fs::read_to_string(task.path().join(file)).ok();
+            let nanos: f64 = read("schedstat")?.split(' ').next()?.parse().ok()?;
+            read("comm")?.starts_with(prefix).then_some(nanos / 1e9)
+        };
+        tasks.filter_map(seconds).sum()
+    }
+}
+
+/// A config whose one scene has no NPCs, with these further keys.
+pub fn plain_scene(keys: &str) -> tempfile::NamedTempFile {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, format!("[[scenes]]\nid = 1\nname = 'city'\nkind = 'main'\n{keys}"))
+        .unwrap();
+    file
+}
+
+/// The report of `tickshard load`, and whether its checks passed.
+pub fn load(args: &str) -> (Value, bool) {
+    let output = tickshard(&format!("load {args} --json")).output().unwrap();
+    let problem = |_| panic!("{}", String::from_utf8_lossy(&output.stderr));
+    (serde_json::from_slice(&output.stdout).unwrap_or_else(problem), output.status.success())
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().unwrap().get()
+}
