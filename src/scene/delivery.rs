@@ -157,8 +157,19 @@ impl Scene {
                 facing: member.figure.motion.facing.degrees(),
             }));
         }
+        let has_players = self.views.is_settled(id) || self.write_players(id, writer);
+        let has_npcs = self.write_npcs(id, writer);
+        writer.end_run();
+        if has_players && has_npcs && std::mem::take(&mut self.members[id].arriving) {
+            writer.message(Body::Arrived(wire::Arrived {}));
+        }
+    }
+
+    /// True unless some have yet to appear.
+    fn write_players(&mut self, id: MemberId, writer: &mut Writer<'_>) -> bool {
+        let (epoch, view, mut all) = (self.views.epoch, self.views.view_mut(id), true);
+        view.settled = Some(epoch);
         // Leaves go first, since a newcomer may have the entity of someone who has gone.
-        let view = self.views.view_mut(id);
         for leave in view.leaves.drain(..) {
             writer.message(Body::Leave(leave));
         }
@@ -170,6 +181,7 @@ impl Scene {
             }
             let other = &self.members[sight.other];
             if !writer.has_room(sight.told, &other.figure) {
+                (view.settled, all) = (None, all && sight.told.is_some());
                 continue;
             }
             let (entity, profile) = (sight.other.0, other.character.profile.shown());
@@ -186,13 +198,7 @@ impl Scene {
                 }
             });
         }
-        let has_players =
-            !self.members[id].arriving || view.sights.iter().all(|sight| sight.told.is_some());
-        let has_npcs = self.write_npcs(id, writer);
-        writer.end_run();
-        if has_players && has_npcs && std::mem::take(&mut self.members[id].arriving) {
-            writer.message(Body::Arrived(wire::Arrived {}));
-        }
+        all
     }
 
     /// True unless some have yet to appear.

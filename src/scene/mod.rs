@@ -109,6 +109,7 @@ impl Scene {
     fn set_motion(&mut self, id: MemberId, motion: Motion) {
         let position = motion.position;
         if self.members.set_motion(id, motion) {
+            self.views.stir(id);
             self.views.relocate(id, position);
         }
     }

@@ -128,6 +128,7 @@ impl Scene {
         self.charge(now, id, self.members[id].character.profile.shown().encoded_len())?;
         if self.members[id].character.profile.replace(chosen)? {
             self.members.note_new_profile(id);
+            self.views.stir(id);
         }
         Ok(())
     }

@@ -108,6 +108,7 @@ impl Scene {
     pub fn change_profile(&mut self, id: MemberId, change: impl FnOnce(&mut Profile) -> bool) {
         if change(&mut self.members[id].character.profile) {
             self.members.note_new_profile(id);
+            self.views.stir(id);
         }
     }
 }

@@ -11,8 +11,8 @@ const SPARE_LISTS: usize = 64;
 /// A column and a row: x and z, floored.
 pub type Cell = [i32; 2];
 
-pub fn cell(size: Option<i32>, at: [i32; 2]) -> Cell {
-    size.map_or([0; 2], |size| at.map(|at| at.div_euclid(size)))
+pub fn cell(size: Option<i32>, [x, z]: [i32; 2]) -> Cell {
+    size.map_or([0; 2], |size| [x.div_euclid(size), z.div_euclid(size)])
 }
 
 pub struct Grid {

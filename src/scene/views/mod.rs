@@ -23,6 +23,9 @@ use crate::spatial::{Index, Range, Rect, Spot};
 /// Those who see too few try again within this many ticks, since no event tells them when they could.
 const RETRY_TICKS: usize = 15;
 
+/// While at most one member in so many changes in a tick, finding its viewers costs less than looking through every view.
+const QUIET: usize = 128;
+
 /// One member of a view.
 pub struct Sight {
     pub other: MemberId,
@@ -38,6 +41,8 @@ pub struct View {
     pub sights: Vec<Sight>,
     /// Only for those whom the client was told of, so there are never more than a cap.
     pub leaves: Vec<Leave>,
+    /// The [`Views::epoch`] at which its client last had all of it, unless something in it has changed since.
+    pub settled: Option<u64>,
 }
 
 struct Node {
@@ -58,6 +63,10 @@ pub struct Views {
     teams: BTreeSet<(TeamId, MemberId)>,
     seekers: VecDeque<MemberId>,
     search: seek::Search,
+    /// Raising it unsettles every view at once.
+    pub epoch: u64,
+    /// How many more changes of this tick unsettle only the views that they are in.
+    quiet_changes: usize,
 }
 
 impl Views {
@@ -81,6 +90,8 @@ impl Views {
             teams: BTreeSet::new(),
             seekers: VecDeque::new(),
             search: seek::Search::default(),
+            epoch: 0,
+            quiet_changes: 0,
         }
     }
 
@@ -88,14 +99,35 @@ impl Views {
         &self.node(id).view
     }
 
+    /// Unsettles it.
     pub fn view_mut(&mut self, id: MemberId) -> &mut View {
-        &mut self.node_mut(id).view
+        let view = &mut self.node_mut(id).view;
+        view.settled = None;
+        view
     }
 
-    /// Reads through a view with no branch, so that the processor waits for the memory of many together.
+    pub fn is_settled(&self, id: MemberId) -> bool {
+        self.view(id).settled == Some(self.epoch)
+    }
+
+    /// A member has moved, or changed its profile.
+    pub fn stir(&mut self, id: MemberId) {
+        if self.quiet_changes == 0 {
+            self.epoch += 1;
+            return;
+        }
+        self.quiet_changes -= 1;
+        for index in 0..self.size(id) {
+            self.view_mut(self.view(id).sights[index].other);
+        }
+    }
+
+    /// Reads through a view that is to be sent, with no branch, so that the processor waits for the memory of many together.
     pub fn fetch(&self, id: MemberId) {
-        let sights = self.view(id).sights.iter().step_by(2);
-        std::hint::black_box(sights.fold(0, |all, sight| all | sight.other.0));
+        if !self.is_settled(id) {
+            let sights = self.view(id).sights.iter().step_by(2);
+            std::hint::black_box(sights.fold(0, |all, sight| all | sight.other.0));
+        }
     }
 
     pub fn spot(&self, id: MemberId) -> &Spot {
@@ -159,6 +191,7 @@ impl Views {
 
     /// Queues this tick's share of those who see too few.
     pub fn tick(&mut self, tick: u64) {
+        self.quiet_changes = self.nodes.len().div_ceil(QUIET);
         if self.full.is_empty() {
             return;
         }
