@@ -1,8 +1,9 @@
 //! The socket calls of each workload and nothing else, at its real pace, with the clients on another core:
-//! `cargo bench --bench sockets`. No server can cost less than this.
+//! `cargo bench --bench sockets`.
 
 use std::io::Write;
 use std::net::{TcpListener, TcpStream, UdpSocket};
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
@@ -13,22 +14,26 @@ use tickshard::calls::{Batch, Datagrams, Route, layout, pin, raise_descriptor_li
 
 const LOOPBACK: &str = "127.0.0.1:0";
 const BEATS_A_SECOND: usize = 240;
+/// A beat is filled to so many before the next costs a wake-up.
+const BEAT_PLAYERS: usize = 250;
 const SECONDS: usize = 5;
 const ROOM: usize = 10;
 
-/// A shard's share of `players` in a beat, if each is served `hz` times a second and up to `least` fill a beat.
-fn share(beat: usize, players: usize, hz: usize, least: usize) -> std::ops::Range<usize> {
+/// A shard's share of `players` in a beat, if each is served `hz` times a second .
+fn share(beat: usize, players: usize, hz: usize) -> Range<usize> {
     let beats = BEATS_A_SECOND / hz;
-    let (size, first) = (players.div_ceil(beats).max(least), beat % beats);
+    let (size, first) = (players.div_ceil(beats).max(BEAT_PLAYERS), beat % beats);
     (first * size).min(players)..((first + 1) * size).min(players)
 }
 
-/// Runs `serve` each beat on one core, and the clients on another as the bots are run: each sends `bytes`
+/// Runs `serve` on one core, so that each client has its turn `sends_hz` times a second,
+/// and the clients on another as the bots are run: each sends `bytes`
 /// `hz` times a second, and they read in groups. Returns the server's microseconds a player-second.
 fn measure(
     clients: &[impl AsFd + Sync],
     (bytes, hz, group): (usize, usize, usize),
-    mut serve: impl FnMut(usize) + Send,
+    sends_hz: usize,
+    mut serve: impl FnMut(usize, Range<usize>) + Send,
 ) -> f64 {
     let cores = &layout(&Default::default()).unwrap().pinned;
     let (began, poller) = (Instant::now(), epoll::create(epoll::CreateFlags::CLOEXEC).unwrap());
@@ -37,12 +42,17 @@ fn measure(
             .unwrap();
     }
     let cpu = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
-    let mut beats = |seconds: std::ops::Range<usize>| {
+    let mut beats = |seconds: Range<usize>| {
         let before = cpu();
         for beat in seconds.start * BEATS_A_SECOND..seconds.end * BEATS_A_SECOND {
-            let due = Duration::from_secs(beat as u64) / BEATS_A_SECOND as u32;
-            std::thread::sleep(due.saturating_sub(began.elapsed()));
-            serve(beat);
+            let (due, share) = (
+                Duration::from_secs(beat as u64) / BEATS_A_SECOND as u32,
+                share(beat, clients.len(), sends_hz),
+            );
+            if !share.is_empty() {
+                std::thread::sleep(due.saturating_sub(began.elapsed()));
+                serve(beat, share);
+            }
         }
         cpu() - before
     };
@@ -94,11 +104,11 @@ fn lockstep(players: usize) -> f64 {
     let (server, mut frames) = (socket2::Socket::from(server), Datagrams::default());
     server.set_recv_buffer_size(4 << 20).unwrap();
     thread_local!(static BATCH: std::cell::RefCell<Box<Batch>> = Batch::new().into());
-    measure(&clients, (66, 30, ROOM), |beat| {
+    measure(&clients, (66, 30, ROOM), 30, |_, share| {
         BATCH.with_borrow_mut(|batch| {
             while batch.receive(&server, |_, _| {}) {}
             frames.clear();
-            for &route in &routes[share(beat, players, 30, 250)] {
+            for &route in &routes[share] {
                 frames.push(route, |out| out.extend([0; 220]));
             }
             batch.send(&server, &frames, |error| panic!("{error}"));
@@ -117,8 +127,8 @@ fn scene(players: usize) -> f64 {
     };
     let (clients, streams): (Vec<_>, Vec<_>) = (0..players).map(pair).collect();
     let mut buffer = [0; 2048];
-    measure(&clients, (24, 5, 1), |beat| {
-        for mut stream in &streams[share(beat, players, 10, 256)] {
+    measure(&clients, (24, 5, 1), 10, |beat, share| {
+        for mut stream in &streams[share] {
             if (beat * 10 / BEATS_A_SECOND).is_multiple_of(2) {
                 rustix::io::read(stream, &mut buffer).ok();
             }

@@ -28,6 +28,8 @@ struct Crowd {
     due: Vec<MemberId>,
     scratch: Scratch,
     out: Vec<u8>,
+    /// Sent in the last second.
+    bytes: usize,
 }
 
 impl Crowd {
@@ -51,8 +53,8 @@ impl Crowd {
         };
         let mut walkers: Vec<_> = (0..players as u64).map(walker).collect();
         random.shuffle(&mut walkers);
-        let (now, beat, due, scratch, out) = Default::default();
-        let mut crowd = Self { scene, now, beat, width, walkers, due, scratch, out };
+        let (now, beat, due, scratch, out, bytes) = Default::default();
+        let mut crowd = Self { scene, now, beat, width, walkers, due, scratch, out, bytes };
         (0..3).for_each(|_| _ = crowd.second());
         crowd
     }
@@ -60,6 +62,7 @@ impl Crowd {
     /// The time taken by reports and views, and that taken by sends.
     fn second(&mut self) -> [Duration; 2] {
         let (mut upkeep, mut fan_out) = Default::default();
+        self.bytes = 0;
         for _ in 0..BEATS {
             self.now += Duration::from_secs(1) / BEATS;
             self.beat += 1;
@@ -82,8 +85,8 @@ impl Crowd {
             upkeep += began.elapsed();
             fan_out += timed(|| {
                 for member in self.due.drain(..) {
-                    self.out.clear();
                     self.scene.write(member, false, &mut self.scratch, &mut self.out);
+                    self.bytes += self.out.drain(..).len();
                 }
             });
         }
@@ -97,6 +100,7 @@ pub fn all(criterion: &mut Criterion) {
             // Spread out, four views' worth are in range of each, as with `tickshard load scene`.
             let width = if is_spread { 90.0 * (players as f32 / 120.0).sqrt() } else { 29.0 };
             let mut crowd = Crowd::new(players, width);
+            println!("{players} {shape}: {} bytes a player-second", crowd.bytes / players);
             for (part, name) in ["view upkeep", "fan-out"].into_iter().enumerate() {
                 criterion.bench_function(
                     &format!("scene/{name} of {players} {shape}, a player-second"),

@@ -30,7 +30,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::sync::{Semaphore, oneshot, watch};
 
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, give_way};
 use crate::store::Store;
 use crate::{Config, Error};
 use api::Api;
@@ -100,6 +100,7 @@ impl Control {
 
         let (stop, stopped) = oneshot::channel();
         let thread = std::thread::Builder::new().name("control".into()).spawn(move || {
+            give_way();
             executor.spawn(console::record(api.clone(), samples));
             executor.spawn(accept(listener, routes::all(api.clone())));
             executor.block_on(async {

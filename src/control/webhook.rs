@@ -15,7 +15,7 @@ use ring::hmac;
 use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::config::Webhook;
-use crate::runtime::since_1970;
+use crate::runtime::{give_way, since_1970};
 use crate::store::records::Event;
 use crate::store::{self, Delivery, Lane, Store};
 
@@ -108,6 +108,7 @@ impl Drop for Sender {
 
 impl Courier {
     fn run(&self, lane: Lane, stop: &AtomicBool) {
+        give_way();
         let ((jobs, queue), (done, attempts)) = (mpsc::channel::<Delivery>(), mpsc::channel());
         let (queue, dispatcher) = (Mutex::new(queue), thread::current());
         let next = || queue.lock().ok()?.recv().ok();

@@ -37,6 +37,12 @@ pub fn pin(cores: &[usize]) -> io::Result<()> {
     Ok(sched_setaffinity(None, &mask)?)
 }
 
+/// Has this thread, and those that it starts, give way to a shard on the same core. A commit of the store
+/// would else hold up a tick for milliseconds. They still get a tenth of a core that is overloaded.
+pub fn give_way() {
+    rustix::process::nice(10).ok();
+}
+
 /// Every player takes a descriptor, and the usual soft limit is 1,024.
 pub fn raise_descriptor_limit() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);

@@ -24,7 +24,7 @@ use std::time::{Duration, Instant, SystemTime};
 use ring::rand::SystemRandom;
 use tickshard_proto::Time;
 
-pub use cores::{confined, layout, pin, raise_descriptor_limit};
+pub use cores::{confined, give_way, layout, pin, raise_descriptor_limit};
 pub use handle::Handle;
 pub use replays_thread::ReplayCall;
 

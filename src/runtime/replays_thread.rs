@@ -12,7 +12,7 @@ use rtrb::{Consumer, Producer, RingBuffer};
 use tickshard_proto::{RoomId, Time};
 
 use super::handle::{Handle, pump};
-use super::{CHANNEL, since_1970};
+use super::{CHANNEL, give_way, since_1970};
 use crate::replays::Replays;
 use crate::room::{FromReplays, ToReplays};
 use crate::shard::Shard;
@@ -88,6 +88,7 @@ pub fn spawn(
 }
 
 fn run(mut replays: Replays, mut shards: Vec<ShardEnds>, calls: &Receiver<ReplayCall>) {
+    give_way();
     loop {
         // Both are read before the channels, so that nothing which came before them is missed.
         let stopped = shards.iter().all(|shard| shard.requests.is_abandoned());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::JoinHandle;
 
-use super::{Handle, since_1970};
+use super::{Handle, give_way, since_1970};
 use crate::channel::Identity;
 use crate::store::Store;
 use crate::world::{Batch, Call, FromStore, World};
@@ -67,6 +67,7 @@ fn serve<J: Send + 'static>(
     world: Handle<Call>,
 ) -> io::Result<JoinHandle<()>> {
     std::thread::Builder::new().name(name.into()).spawn(move || {
+        give_way();
         for answer in jobs.into_iter().map(|job| work(&store, job)) {
             world.call_or_wait(Box::new(|world, now| world.hear_store(now, answer)));
         }

@@ -9,6 +9,7 @@ use tickshard_proto::moves::Point;
 use tickshard_proto::wire::{self, server_message::Body};
 
 use super::figure::{Changes, Figure, Glimpse};
+use super::members::Member;
 use super::{MemberId, Scene};
 
 /// Packed moves go out in runs of about this size, so that a run always fits a batch.
@@ -135,6 +136,21 @@ impl Writer<'_> {
 }
 
 impl Scene {
+    /// False only if [`write`](Self::write) would append nothing.
+    pub(super) fn may_have_news(&self, id: MemberId) -> bool {
+        let Member { mail, correction, arriving, npcs, .. } = &self.members[id];
+        !self.views.is_settled(id)
+            || *arriving
+            || correction.is_some()
+            || !mail.is_empty()
+            || npcs.settled != self.npc_state(id)
+    }
+
+    /// All that decides which NPCs a member sees, and how.
+    fn npc_state(&self, id: MemberId) -> Option<(u64, Point)> {
+        Some((self.npcs.changes, self.views.spot(id).position))
+    }
+
     /// Appends what is new for a member to `out`, which may be nothing. While its client is `behind`
     /// with reading, it gets only its messages, and its view waits.
     pub fn write(&mut self, id: MemberId, behind: bool, scratch: &mut Scratch, out: &mut Vec<u8>) {
@@ -203,8 +219,8 @@ impl Scene {
 
     /// True unless some have yet to appear.
     fn write_npcs(&mut self, id: MemberId, writer: &mut Writer<'_>) -> bool {
-        let (spot, sights) = (self.views.spot(id), &mut self.members[id].npcs);
-        let state = Some((self.npcs.changes, spot.position));
+        let (state, spot, sights) =
+            (self.npc_state(id), self.views.spot(id), &mut self.members[id].npcs);
         if sights.settled == state {
             return true;
         }

@@ -138,11 +138,10 @@ impl Scene {
             let slice = (self.sends.step() % self.slices as u64) as usize;
             for group in (slice..groups).step_by(self.slices) {
                 let ids = (group * GROUP..(group + 1) * GROUP).map(|id| MemberId(id as u32));
-                due.extend(ids.filter(|&id| self.members.contains(id)));
+                due.extend(ids.filter(|&id| self.members.contains(id) && self.may_have_news(id)));
             }
             self.sends.advance(if slice + 1 < groups { 1 } else { (self.slices - slice) as u64 });
         }
         self.sends.skip_to(now);
-        due.iter().for_each(|&id| self.views.fetch(id));
     }
 }

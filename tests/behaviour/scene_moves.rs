@@ -84,5 +84,5 @@ fn a_large_scene_spreads_its_sends_over_the_period_and_reaches_everyone_in_one()
         sim.turn();
         writes(&sim) - before
     });
-    assert_eq!((per_turn.iter().sum::<usize>(), per_turn.iter().max()), (600, Some(&128)));
+    assert_eq!((per_turn.iter().sum::<usize>(), per_turn.iter().max()), (600, Some(&256)));
 }

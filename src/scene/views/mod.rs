@@ -122,14 +122,6 @@ impl Views {
         }
     }
 
-    /// Reads through a view that is to be sent, with no branch, so that the processor waits for the memory of many together.
-    pub fn fetch(&self, id: MemberId) {
-        if !self.is_settled(id) {
-            let sights = self.view(id).sights.iter().step_by(2);
-            std::hint::black_box(sights.fold(0, |all, sight| all | sight.other.0));
-        }
-    }
-
     pub fn spot(&self, id: MemberId) -> &Spot {
         &self.node(id).spot
     }
