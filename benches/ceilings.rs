@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tickshard_client::net::SceneConnection;
 use tickshard_client::scene::{Event, Login};
 
-use served::{SECRET, Served, load, plain_scene, tickshard, wait_for};
+use served::{SECRET, Served, load, plain_scene, tickshard};
 
 const IDLERS: usize = 15_000;
 /// Longer than the time between a stream's pings.
@@ -46,9 +46,7 @@ fn idle_players() {
             SceneConnection::connect(server.listen, Login::ticket(ticket(player))).unwrap()
         };
         players.extend((first..first + 50).map(connect));
-        wait_for("the logins", || {
-            (server.metric("tickshard_players{") as usize + 500 > first).then_some(())
-        });
+        std::thread::sleep(Duration::from_millis(20));
         poll(&mut players[first.saturating_sub(1000)..]);
     }
     let logins = IDLERS as f64 / server.cpu_seconds("world");

@@ -67,12 +67,12 @@ fn lockstep(frame_hz: u32, inputs_hz: u32) -> u64 {
 fn moves_and_changes_of_views_allocate_nothing() {
     let ((still, _), (walking, [moves, changes])) = (scene(0.0), scene(15.0));
     println!("{still} standing, and {walking} with {moves} moves and {changes} changes");
-    assert!(moves > 100_000 && changes > 5000 && walking < still + 200);
+    assert!(moves > 100_000 && changes > 5000 && still < 500 && walking < still + 200);
 }
 
 #[test]
 fn inputs_and_frames_allocate_nothing() {
     let (slow, fast) = (lockstep(10, 1), lockstep(60, 60));
     println!("{slow} with 100 frames and inputs, and {fast} with 600 frames and 6,000 inputs");
-    assert!(fast < slow + 20);
+    assert!(slow < 200 && fast < slow + 20);
 }

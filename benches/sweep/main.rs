@@ -52,7 +52,8 @@ impl Series {
         let (report, passed) = served::load(&format!(
             "{workload} --players {players} --shards {shards} --io {io} --seconds 4 --config {config}"
         ));
-        let figure = |path| report.pointer(path).and_then(|it| it.as_f64()).unwrap_or(f64::NAN);
+        let figure =
+            |path| report.pointer(path).and_then(|it| it.as_f64()).expect("it is in every report");
         let run = Run {
             players,
             passed,

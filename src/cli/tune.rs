@@ -50,7 +50,8 @@ impl Tune {
             .cpu_quota()
             .map_or(usable.len(), |quota| (quota as usize).clamp(1, usable.len()));
         let layout = Layout::new(&machine, &config, &usable, worth)?;
-        let advice = machine.advise(&layout);
+        let advice = machine
+            .advise(&layout, (machine.root == Machine::this().root).then(crate::runtime::try_ring));
         super::print(if self.json {
             json!({ "shards": layout.shards, "cores": layout.pinned, "settings": advice })
                 .to_string()

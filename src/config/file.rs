@@ -106,6 +106,14 @@ pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
             |(key, problem)| FileError::new(path, problem).under(format!("rooms.{name}.{key}"));
         file.findings.problems.extend(settings.contradiction().map(problem));
     }
+    if let (Some(Within(shards)), Some(cores)) = (keys.shards, &keys.cores)
+        && shards as usize > cores.0.len()
+    {
+        file.findings.problems.push(
+            FileError::new(path, format!("{shards} shards do not fit on the cores {cores}"))
+                .under("shards"),
+        );
+    }
     let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     let config = Config {
         file: None,

@@ -135,31 +135,35 @@ impl Courier {
         attempts: &mpsc::Receiver<Attempt>,
     ) {
         let (mut under_way, mut failures_in_a_row) = (BTreeSet::new(), 0);
-        let (mut silences, mut silent_until) = (0, Instant::now());
+        let (mut silences, mut silent_until, mut stopping) = (0, Instant::now(), false);
         loop {
-            let stopping = stop.load(Relaxed);
             let made: Vec<Attempt> = attempts.try_iter().collect();
             for (delivery, outcome) in &made {
                 under_way.remove(&delivery.row);
-                failures_in_a_row = if outcome.is_ok() { 0 } else { failures_in_a_row + 1 };
+                failures_in_a_row += 1;
+                if outcome.is_ok() {
+                    (failures_in_a_row, silences, silent_until) = (0, 0, Instant::now());
+                }
+            }
+            if !stopping && stop.load(Relaxed) {
+                (stopping, silent_until) = (true, Instant::now());
             }
             let is_shut = failures_in_a_row >= REQUESTS_AT_ONCE;
             let wanted = match is_shut {
-                false => READ_AHEAD,
-                true if stopping || Instant::now() < silent_until => 0,
+                _ if Instant::now() < silent_until => 0,
                 true => REQUESTS_AT_ONCE,
+                false => READ_AHEAD,
             };
             let due = self.settle(&made).and_then(|()| {
                 self.store.deliveries_due(lane, since_1970(), LONGEST_PAUSE, wanted)
             });
             let due = due.unwrap_or_else(|error| {
                 tracing::warn!(%error, "the webhook cannot use the store");
-                failures_in_a_row = REQUESTS_AT_ONCE;
+                silent_until = Instant::now() + LONGEST_SILENCE;
                 Vec::new()
             });
-            if !is_shut {
-                silences = 0;
-            } else if !due.is_empty() {
+            // A few events are held back well enough by their own pauses.
+            if is_shut && due.len() == REQUESTS_AT_ONCE {
                 (silent_until, silences) =
                     (Instant::now() + pause(silences, LONGEST_SILENCE), silences + 1);
             }

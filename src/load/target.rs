@@ -78,6 +78,8 @@ impl Target {
             "--stop-with-parent",
             "--drain-s=0",
         ]);
+        // They would put its shards where the bots do not expect them.
+        command.env_remove("TICKSHARD_SHARDS").env_remove("TICKSHARD_CORES");
         command.arg("--data").arg(folder.path());
         command.arg("--ready-file").arg(&ready_file).stdin(Stdio::null()).stdout(Stdio::null());
         command.args(config_file.into_iter().flat_map(|path| [Path::new("--config"), path]));

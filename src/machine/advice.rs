@@ -1,5 +1,9 @@
 //! The settings that hold a server back, each as it is and as it should be.
 
+use std::collections::BTreeSet;
+use std::io;
+use std::path::Path;
+
 use serde::Serialize;
 
 use super::{LISTEN_BACKLOG, Layout, Machine, UDP_BUFFER_BYTES};
@@ -53,11 +57,13 @@ impl Advice {
 
 impl Machine {
     /// What is to be changed comes first. What this host does not show is left out.
-    pub fn advise(&self, layout: &Layout) -> Vec<Advice> {
+    /// `ring` is what came of setting up an io_uring, if that was tried.
+    pub fn advise(&self, layout: &Layout, ring: Option<io::Result<()>>) -> Vec<Advice> {
         let cores = &layout.pinned;
         let singles = [
             self.kernel(),
             self.io_uring(),
+            ring.map(sandbox),
             self.at_least(
                 "net.core.rmem_max",
                 UDP_BUFFER_BYTES,
@@ -91,13 +97,22 @@ impl Machine {
 
     /// How many cores' time the process's cgroup, or one above it, allows.
     pub fn cpu_quota(&self) -> Option<f64> {
-        let group = self.field("proc/self/cgroup", "0::/")?;
-        let quota = |group: &std::path::Path| {
-            let limit: String = self.read(&format!("sys/fs/cgroup/{}/cpu.max", group.display()))?;
-            let (quota, period) = limit.split_once(' ')?;
-            Some(quota.parse::<f64>().ok()? / period.parse::<f64>().ok()?)
+        let groups: String = self.read("proc/self/cgroup")?;
+        let groups = groups.lines().filter_map(|line| line.split_once(':')?.1.split_once(":/"));
+        let quota = |controllers: &str, group: &Path| {
+            let folder = format!("sys/fs/cgroup/{controllers}/{}", group.display());
+            let first_version = |name| self.read::<String>(&format!("{folder}/cpu.cfs_{name}_us"));
+            let limit = self
+                .read(&format!("{folder}/cpu.max"))
+                .or_else(|| Some(first_version("quota")? + " " + &first_version("period")?));
+            let [quota, period] =
+                <[&str; 2]>::from(limit.as_ref()?.split_once(' ')?).map(str::parse::<u64>);
+            Some(quota.ok()? as f64 / period.ok()? as f64)
         };
-        std::path::Path::new(&group).ancestors().filter_map(quota).min_by(f64::total_cmp)
+        let quotas = groups.flat_map(|(controllers, group)| {
+            Path::new(group).ancestors().filter_map(move |it| quota(controllers, it))
+        });
+        quotas.min_by(f64::total_cmp)
     }
 
     fn kernel(&self) -> Option<Advice> {
@@ -135,7 +150,7 @@ impl Machine {
     }
 
     fn quota(&self) -> Option<Advice> {
-        self.field("proc/self/cgroup", "0::/")?;
+        self.read::<String>("proc/self/cgroup")?;
         let quota = self.cpu_quota();
         let value = quota.map_or("none".into(), |cores| format!("{cores} cores"));
         let topic = Topic(
@@ -150,12 +165,8 @@ impl Machine {
     }
 
     fn hyperthreads(&self, cores: &[usize]) -> Option<Advice> {
-        let siblings: Vec<_> = cores.iter().map(|&core| (core, self.siblings(core))).collect();
-        siblings.iter().find(|(_, siblings)| !siblings.is_empty())?;
-        let is_first = |(core, siblings): &&(usize, Vec<usize>)| {
-            !siblings.iter().any(|it| it < core && cores.contains(it))
-        };
-        let firsts = CoreList(siblings.iter().filter(is_first).map(|it| it.0).collect());
+        cores.iter().find(|&&core| !self.siblings(core).is_empty())?;
+        let firsts = CoreList(self.one_thread_each(cores));
         let value = format!("{} shards on {} physical cores", cores.len(), firsts.0.len());
         let topic = Topic(
             "hyperthreads",
@@ -217,28 +228,32 @@ impl Machine {
 
     fn isolation(&self, cores: &[usize]) -> Option<Advice> {
         let value: String = self.read(&format!("{CPUS}/isolated"))?;
-        let (isolated, online) =
-            (self.cores(&format!("{CPUS}/isolated")), self.cores(&format!("{CPUS}/online")));
+        let isolated = self.cores(&format!("{CPUS}/isolated"));
         // The first physical core is for everything else, which a small host cannot spare.
-        let wanted: Vec<usize> = cores
-            .iter()
-            .copied()
-            .filter(|&core| core != 0 && !self.siblings(0).contains(&core))
-            .collect();
-        let list = CoreList(if isolated.is_empty() { wanted } else { isolated.clone() });
-        let boot = if isolated.is_empty() {
-            format!("boot with isolcpus=managed_irq,domain,{list}, and ")
-        } else {
-            String::new()
-        };
+        let may_have = |core: &usize| *core != 0 && !self.siblings(0).contains(core);
+        let shards: Vec<_> = self.one_thread_each(cores).into_iter().filter(may_have).collect();
+        let whole: BTreeSet<_> =
+            shards.iter().flat_map(|&core| self.siblings(core)).chain(shards.clone()).collect();
+        let is_worth_it = self.online().len() >= 4 && !shards.is_empty();
+        let [whole, shards] = [whole.into_iter().collect(), shards].map(CoreList);
         let topic = Topic(
             "isolated cores",
             "Any other thread that runs on a shard's core makes its ticks late.",
         );
-        let is_good = cores.iter().all(|core| isolated.contains(core));
-        let value = if value.is_empty() { "none" } else { &value };
-        let advice = topic.unless(is_good, value, format!("{boot}serve with --cores {list}"));
-        (online.len() >= 4 && !list.0.is_empty()).then(|| advice.optional())
+        let action = format!(
+            "boot with isolcpus=managed_irq,domain,{whole}, and serve with --cores {shards}"
+        );
+        let (is_good, value) = (
+            cores.iter().all(|core| isolated.contains(core)),
+            if value.is_empty() { "none" } else { &value },
+        );
+        is_worth_it.then(|| topic.unless(is_good, value, action).optional())
+    }
+
+    fn one_thread_each(&self, cores: &[usize]) -> Vec<usize> {
+        let is_first =
+            |&core: &usize| !self.siblings(core).iter().any(|it| *it < core && cores.contains(it));
+        cores.iter().copied().filter(is_first).collect()
     }
 
     fn clock(&self) -> Option<Advice> {
@@ -276,9 +291,25 @@ impl Machine {
             "One core takes all the interrupts of a queue, and can be the limit for every shard.",
         );
         let value = format!("{}{}", queues.len(), if is_steered { ", with RPS" } else { "" });
-        let action = format!("spread-interrupts {name} {}", CoreList(cores.into()));
+        // The kernel keeps RPS off isolated cores.
+        let (isolated, mut others) = (self.cores(&format!("{CPUS}/isolated")), self.online());
+        others.retain(|core| !isolated.contains(core));
+        let mut action = format!("spread-interrupts {name} {}", CoreList(cores.into()));
+        if cores.iter().any(|core| isolated.contains(core)) {
+            action += &format!(", or with {} if it cannot have more queues", CoreList(others));
+        }
         let is_real = self.root.join(&folder).join("device").exists();
         (is_up && is_real)
             .then(|| topic.unless(is_steered || queues.len() >= cores.len(), value, action))
     }
+}
+
+fn sandbox(ring: io::Result<()>) -> Advice {
+    let topic = Topic("io_uring", "On epoll, a player in a scene costs about a sixth more.");
+    let value = ring.as_ref().map_or_else(ToString::to_string, |()| "works".into());
+    topic.unless(
+        ring.is_ok(),
+        value,
+        "in a container, use tuning/seccomp.json; else raise the limit on locked memory",
+    )
 }

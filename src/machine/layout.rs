@@ -27,6 +27,16 @@ impl Layout {
             (Some(CoreList(cores)), shards) => (cores.clone(), shards.unwrap_or(cores.len())),
             (None, shards) => (physical_first(machine, usable), shards.unwrap_or(worth)),
         };
+        let online = machine.online();
+        if let Some(core) = pinned
+            .iter()
+            .find(|it| config.cores.is_some() && !online.is_empty() && !online.contains(it))
+        {
+            return Err(Error::new(format!(
+                "there is no core {core}; this host has {}",
+                CoreList(online)
+            )));
+        }
         let shards = shards.min(MAX_SHARDS as usize);
         pinned.truncate(shards);
         let spare = usable.iter().copied().filter(|core| !pinned.contains(core)).collect();

@@ -54,6 +54,11 @@ impl Machine {
         self.cores(&format!("sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list"))
     }
 
+    /// Empty if the host does not say.
+    fn online(&self) -> Vec<usize> {
+        self.cores("sys/devices/system/cpu/online")
+    }
+
     /// This process's affinity mask.
     pub fn allowed_cores(&self) -> Vec<usize> {
         let list = self.field("proc/self/status", "Cpus_allowed_list:");

@@ -202,12 +202,16 @@ fn pin_shard(core: Option<usize>, is_listed: bool) -> std::io::Result<()> {
 }
 
 /// Tries a whole ring, since a sandbox or an old kernel can refuse any part of it.
+pub fn try_ring() -> std::io::Result<()> {
+    uring::Uring::new(&Doorbell::new()?).map(drop)
+}
+
 fn choose_io(asked: Io) -> Result<Io, Error> {
     if asked == Io::Epoll {
         return Ok(Io::Epoll);
     }
-    match Doorbell::new().and_then(|doorbell| uring::Uring::new(&doorbell)) {
-        Ok(_) => Ok(Io::Uring),
+    match try_ring() {
+        Ok(()) => Ok(Io::Uring),
         Err(error) if asked == Io::Auto => {
             tracing::warn!(%error, "io_uring is blocked, or the kernel is older than 6.1; using epoll");
             Ok(Io::Epoll)

@@ -27,6 +27,8 @@ pub struct Drain {
     /// The resume tokens and rights of those whose streams were lost when they were to be sent away.
     absent: AHashMap<Identity, (String, Rights)>,
     began: Time,
+    /// When the last player and room went. Logins that keep coming hold the server up only so much longer.
+    emptied: Option<Time>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -61,6 +63,7 @@ impl World {
             dismissed: None,
             absent: AHashMap::new(),
             began: now,
+            emptied: None,
         });
 
         // Each leaves as for a transfer, since only its shard knows where it stands.
@@ -87,10 +90,13 @@ impl World {
             now >= since + FAREWELL
                 || self.stats().all(|stats| stats.at > since + FAREWELL / 25 && stats.streams == 0)
         };
-        self.drain
-            .as_ref()
-            .is_some_and(|drain| !drain.is_dismissing && drain.dismissed.is_none_or(are_told))
-            && self.recalls.is_empty()
+        let has_seen_off = |drain: &Drain| {
+            drain.emptied.is_some_and(|at| now >= at + FAREWELL)
+                || !drain.is_dismissing
+                    && self.recalls.is_empty()
+                    && drain.dismissed.is_none_or(are_told)
+        };
+        self.drain.as_ref().is_some_and(has_seen_off)
             && self.players.is_empty()
             && self.rooms.count() == 0
             && self.journal.is_empty()
@@ -100,6 +106,9 @@ impl World {
         let Some(drain) = &mut self.drain else { return };
         if std::mem::take(&mut drain.is_dismissing) {
             drain.dismissed = Some(now);
+        }
+        if self.players.is_empty() && self.rooms.count() == 0 {
+            drain.emptied.get_or_insert(now);
         }
         if now - drain.began > ABSENCE {
             drain.absent = AHashMap::new();

@@ -185,3 +185,11 @@ fn a_pass_does_not_put_a_player_back_to_an_older_position() {
         assert!(matches!(next.take(peer)[0], Event::Placed { position, .. } if position[0] == x));
     }
 }
+
+#[test]
+fn logins_that_keep_coming_do_not_hold_a_drain_up() {
+    let mut sim = crate::sim("");
+    drain(&mut sim, 60, None);
+    (0..30).for_each(|player| _ = sim.log_in(guest(player)));
+    assert!(sim.world.is_drained(sim.now));
+}

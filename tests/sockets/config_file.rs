@@ -65,3 +65,14 @@ fn the_example_in_the_manual_is_valid() {
     let example = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();
     tickshard::Config::from_toml(example).unwrap();
 }
+
+#[test]
+fn cores_are_a_list_a_number_or_an_array_and_have_to_hold_the_shards() {
+    let read =
+        |keys: &str| tickshard::Config::from_toml(keys).map(drop).map_err(|it| it.to_string());
+    for cores in ["'0-1, 4'", "[0, 1, 4]", "['0-1', 4]"] {
+        assert_eq!(read(&format!("shards = 3\ncores = {cores}")), Ok(()));
+    }
+    assert!(read("shards = 2\ncores = 7").unwrap_err().contains("do not fit on the cores 7"));
+    assert!(read("cores = 'all'").unwrap_err().contains("key `cores`: expected cores from 0"));
+}

@@ -53,7 +53,7 @@ fn shards_take_the_listed_cores_and_the_other_threads_keep_off_them() {
     assert_eq!(threads(&server, "world")[0].1.ends_with(&last), mask.count() == 1);
 
     for (args, why) in [
-        ("--cores 1023", "may not use core 1023"),
+        ("--cores 1023", "there is no core 1023"),
         ("--cores 0 --shards 2", "2 shards do not fit on the cores 0"),
         ("--cores 0-2,1", "core 1 is listed twice"),
         ("--cores 3-1", "as in 2-7,10"),
@@ -80,6 +80,11 @@ fn where_io_uring_is_blocked_auto_falls_back_with_a_warning_and_uring_fails() {
         server.enter(guest(1));
         assert_eq!(server.metric("io=\"epoll\""), 1.0);
         assert!(server.stop().contains("WARN io_uring is blocked"));
+        assert!(
+            String::from_utf8(tickshard("tune").output().unwrap().stdout)
+                .unwrap()
+                .contains("seccomp.json")
+        );
         assert!(
             refusal(&mut tickshard("serve --io uring --listen 127.0.0.1:0")).contains("--io epoll")
         );

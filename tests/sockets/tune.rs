@@ -120,7 +120,7 @@ fn it_says_what_to_type() {
         "sysctl -w net.core.rmem_max=4194304",
         "cpupower -c 4 frequency-set -g performance",
         "serve with --cores 2,4,6",
-        "isolcpus=managed_irq,domain,2-6",
+        "isolcpus=managed_irq,domain,2-7, and serve with --cores 2,4,6",
         "spread-interrupts eth0 2-6",
     ] {
         assert!(text.contains(action), "{action} is not in:\n{text}");
@@ -137,6 +137,13 @@ fn shards_take_physical_cores_before_hyperthreads_within_the_mask_and_the_quota(
     assert_eq!(host.tune("")["cores"], json!([1, 2, 4, 3, 5]));
     host.put("sys/fs/cgroup/cpu.max", "250000 100000");
     assert_eq!(host.tune("")["cores"], json!([1, 2]));
+
+    host.put("proc/self/cgroup", "4:cpu,cpuacct:/docker/1f\n0::/");
+    host.put("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000");
+    for (quota, shards) in [("-1", 2), ("150000", 1)] {
+        host.put("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", quota);
+        assert_eq!(host.tune("")["shards"], shards);
+    }
 }
 
 #[test]
