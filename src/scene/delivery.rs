@@ -10,6 +10,7 @@ use tickshard_proto::wire::{self, server_message::Body};
 
 use super::figure::{Changes, Figure, Glimpse};
 use super::members::Member;
+use super::views::Sight;
 use super::{MemberId, Scene};
 
 /// Packed moves go out in runs of about this size, so that a run always fits a batch.
@@ -90,12 +91,9 @@ impl Writer<'_> {
         self.bytes += batch.push_appear(self.out, self.tick, &who, profile, motion);
     }
 
-    /// The short way for a viewer who lacks nothing of someone, or only its latest step.
+    /// The short way for a viewer who lacks only someone's latest step.
     #[inline]
     fn step(&mut self, glimpse: &Glimpse, told: &mut Told) -> bool {
-        if told.changes == glimpse.changes {
-            return true;
-        }
         let is_all = glimpse.put_step(told.changes, &mut self.scratch.moves);
         if is_all {
             *told = Told { position: glimpse.position, changes: glimpse.changes };
@@ -189,7 +187,12 @@ impl Scene {
         for leave in view.leaves.drain(..) {
             writer.message(Body::Leave(leave));
         }
-        for sight in &mut view.sights {
+        let has_changed = |sight: &Sight| {
+            sight.told.is_none_or(|told| {
+                told.changes.bits() != self.members.glimpse(sight.other).changes.bits()
+            })
+        };
+        for sight in picked(&mut view.sights, has_changed) {
             if let Some(told) = &mut sight.told
                 && writer.step(self.members.glimpse(sight.other), told)
             {
@@ -259,4 +262,18 @@ impl Scene {
         sights.settled = state.filter(|_| all && is_whole);
         all
     }
+}
+
+/// Like `filter`, but it tests 64 at a time with no branch. Who has moved is a coin toss, and each wrong
+/// guess of the processor would also keep it from fetching the next glimpses.
+fn picked<T>(items: &mut [T], test: impl Fn(&T) -> bool) -> impl Iterator<Item = &mut T> {
+    items.chunks_mut(u64::BITS as usize).flat_map(move |chunk| {
+        let mut bits = chunk.iter().rfold(0_u64, |bits, item| bits << 1 | u64::from(test(item)));
+        let mut rest = chunk.iter_mut();
+        std::iter::from_fn(move || {
+            let skipped = bits.trailing_zeros();
+            bits = bits.checked_shr(skipped + 1).unwrap_or(0);
+            rest.nth(skipped as usize)
+        })
+    })
 }

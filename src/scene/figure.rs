@@ -9,10 +9,18 @@ use super::Pose;
 /// How often each part of someone has changed. Viewers only ask whether a count differs from what
 /// they last saw, so wrapping is harmless.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(C)]
 pub struct Changes {
     pub motions: Wrapping<u32>,
     pub stops: Wrapping<u16>,
     pub profiles: Wrapping<u16>,
+}
+
+impl Changes {
+    /// For comparing without a branch.
+    pub fn bits(self) -> u64 {
+        u64::from(self.motions.0) | u64::from(self.stops.0) << 32 | u64::from(self.profiles.0) << 48
+    }
 }
 
 pub struct Figure {

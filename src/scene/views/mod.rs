@@ -47,7 +47,6 @@ pub struct View {
 
 struct Node {
     view: View,
-    spot: Spot,
     team: Option<TeamId>,
     queued: bool,
 }
@@ -58,6 +57,8 @@ pub struct Views {
     /// Swaps raise a view to this size, and never take one below it.
     floor: usize,
     nodes: Vec<Option<Node>>,
+    /// By member too, but apart, since a move looks at those of a whole view.
+    spots: Vec<Spot>,
     open: Index,
     full: Index,
     teams: BTreeSet<(TeamId, MemberId)>,
@@ -85,6 +86,7 @@ impl Views {
             cap,
             floor,
             nodes: Vec::new(),
+            spots: Vec::new(),
             open: range.index(),
             full: range.index(),
             teams: BTreeSet::new(),
@@ -123,7 +125,7 @@ impl Views {
     }
 
     pub fn spot(&self, id: MemberId) -> &Spot {
-        &self.node(id).spot
+        &self.spots[id.index()]
     }
 
     /// Passes on every member within `radius`.
@@ -141,11 +143,13 @@ impl Views {
     /// Adds a member and gives it its view at once.
     pub fn insert(&mut self, id: MemberId, position: Point, team: Option<TeamId>) {
         self.settle();
+        let spot = self.range.spot(position);
         if self.nodes.len() <= id.index() {
             self.nodes.resize_with(id.index() + 1, || None);
+            self.spots.resize(id.index() + 1, spot);
         }
-        let spot = self.range.spot(position);
-        self.nodes[id.index()] = Some(Node { view: View::default(), spot, team, queued: false });
+        self.spots[id.index()] = spot;
+        self.nodes[id.index()] = Some(Node { view: View::default(), team, queued: false });
         self.open.insert(id.0, position);
         self.teams.extend(team.map(|team| (team, id)));
         self.seek(id, true);
@@ -164,7 +168,7 @@ impl Views {
     pub fn relocate(&mut self, id: MemberId, position: Point) {
         let (range, from) = (self.range, *self.spot(id));
         let to = range.follow(from, position);
-        self.node_mut(id).spot = to;
+        self.spots[id.index()] = to;
         let (may_gain, may_lose) = range.effects(&from, &to);
         if may_gain {
             let index = if self.size(id) < self.cap { &mut self.open } else { &mut self.full };
