@@ -12,6 +12,16 @@ const CORES: usize = 1024;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CoreList(pub Vec<usize>);
 
+impl CoreList {
+    /// Refuses more shards than it has cores.
+    pub fn check_room_for(&self, shards: usize) -> Result<(), String> {
+        if shards > self.0.len() {
+            return Err(format!("{shards} shards do not fit on the cores {self}"));
+        }
+        Ok(())
+    }
+}
+
 impl FromStr for CoreList {
     type Err = String;
 

@@ -107,12 +107,9 @@ pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
         file.findings.problems.extend(settings.contradiction().map(problem));
     }
     if let (Some(Within(shards)), Some(cores)) = (keys.shards, &keys.cores)
-        && shards as usize > cores.0.len()
+        && let Err(problem) = cores.check_room_for(shards as usize)
     {
-        file.findings.problems.push(
-            FileError::new(path, format!("{shards} shards do not fit on the cores {cores}"))
-                .under("shards"),
-        );
+        file.findings.problems.push(FileError::new(path, problem).under("shards"));
     }
     let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     let config = Config {

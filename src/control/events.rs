@@ -77,10 +77,9 @@ pub async fn list_events(
 
 /// Returns once a backend that polls, if there is one, has been given every result.
 pub async fn all_results_polled(api: &Api) {
-    loop {
-        let after = api.polled.load(Ordering::Relaxed);
+    while let after @ 0.. = api.polled.load(Ordering::Relaxed) {
         let rest = api.read(move |store| store.events(after, Some(EventKind::RoomEnded), 1)).await;
-        if after < 0 || rest.ok().and_then(Result::ok).is_none_or(|page| page.events.is_empty()) {
+        if rest.ok().and_then(Result::ok).is_none_or(|page| page.events.is_empty()) {
             return;
         }
         tokio::time::sleep(Duration::from_millis(20)).await;

@@ -6,10 +6,9 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{LISTEN_BACKLOG, Layout, Machine, UDP_BUFFER_BYTES};
+use super::{CPUS, LISTEN_BACKLOG, Layout, Machine, UDP_BUFFER_BYTES};
 use crate::config::CoreList;
 
-const CPUS: &str = "sys/devices/system/cpu";
 /// About twice the streams that a shard can serve.
 const FILES_A_SHARD: usize = 16_384;
 /// A tenth of the lateness that a tick is allowed.
@@ -251,9 +250,7 @@ impl Machine {
     }
 
     fn one_thread_each(&self, cores: &[usize]) -> Vec<usize> {
-        let is_first =
-            |&core: &usize| !self.siblings(core).iter().any(|it| *it < core && cores.contains(it));
-        cores.iter().copied().filter(is_first).collect()
+        cores.iter().copied().filter(|&core| self.earlier_siblings(core, cores) == 0).collect()
     }
 
     fn clock(&self) -> Option<Advice> {

@@ -20,23 +20,15 @@ impl Layout {
         usable: &[usize],
         worth: usize,
     ) -> Result<Self, Error> {
-        let (mut pinned, shards) = match (&config.cores, config.shards) {
-            (Some(list @ CoreList(cores)), Some(shards)) if shards > cores.len() => {
-                return Err(Error::new(format!("{shards} shards do not fit on the cores {list}")));
+        let (mut pinned, shards) = match &config.cores {
+            Some(list) => {
+                let shards = config.shards.unwrap_or(list.0.len());
+                list.check_room_for(shards).map_err(Error::new)?;
+                check_online(machine, &list.0)?;
+                (list.0.clone(), shards)
             }
-            (Some(CoreList(cores)), shards) => (cores.clone(), shards.unwrap_or(cores.len())),
-            (None, shards) => (physical_first(machine, usable), shards.unwrap_or(worth)),
+            None => (physical_first(machine, usable), config.shards.unwrap_or(worth)),
         };
-        let online = machine.online();
-        if let Some(core) = pinned
-            .iter()
-            .find(|it| config.cores.is_some() && !online.is_empty() && !online.contains(it))
-        {
-            return Err(Error::new(format!(
-                "there is no core {core}; this host has {}",
-                CoreList(online)
-            )));
-        }
         let shards = shards.min(MAX_SHARDS as usize);
         pinned.truncate(shards);
         let spare = usable.iter().copied().filter(|core| !pinned.contains(core)).collect();
@@ -44,11 +36,19 @@ impl Layout {
     }
 }
 
+fn check_online(machine: &Machine, cores: &[usize]) -> Result<(), Error> {
+    let online = machine.online();
+    match cores.iter().find(|core| !online.is_empty() && !online.contains(core)) {
+        Some(core) => {
+            Err(Error::new(format!("there is no core {core}; this host has {}", CoreList(online))))
+        }
+        None => Ok(()),
+    }
+}
+
 /// One thread of every physical core, and only then the second of any.
 fn physical_first(machine: &Machine, usable: &[usize]) -> Vec<usize> {
     let mut cores = usable.to_vec();
-    cores.sort_by_cached_key(|&core| {
-        machine.siblings(core).iter().filter(|&it| *it < core && usable.contains(it)).count()
-    });
+    cores.sort_by_cached_key(|&core| machine.earlier_siblings(core, usable));
     cores
 }

@@ -17,6 +17,8 @@ use crate::config::CoreList;
 pub const UDP_BUFFER_BYTES: usize = 4 * 1024 * 1024;
 pub const LISTEN_BACKLOG: usize = 8192;
 
+const CPUS: &str = "sys/devices/system/cpu";
+
 pub struct Machine {
     pub root: PathBuf,
 }
@@ -51,12 +53,17 @@ impl Machine {
 
     /// The cores that are threads of the same physical one, this one included.
     fn siblings(&self, core: usize) -> Vec<usize> {
-        self.cores(&format!("sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list"))
+        self.cores(&format!("{CPUS}/cpu{core}/topology/thread_siblings_list"))
+    }
+
+    /// How many of `among` are lower threads of this core's physical one.
+    fn earlier_siblings(&self, core: usize, among: &[usize]) -> usize {
+        self.siblings(core).iter().filter(|&it| *it < core && among.contains(it)).count()
     }
 
     /// Empty if the host does not say.
     fn online(&self) -> Vec<usize> {
-        self.cores("sys/devices/system/cpu/online")
+        self.cores(&format!("{CPUS}/online"))
     }
 
     /// This process's affinity mask.

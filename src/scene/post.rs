@@ -127,8 +127,7 @@ impl Scene {
     ) -> Result<(), Refusal> {
         self.charge(now, id, self.members[id].character.profile.shown().encoded_len())?;
         if self.members[id].character.profile.replace(chosen)? {
-            self.members.note_new_profile(id);
-            self.views.stir(id);
+            self.show_new_profile(id);
         }
         Ok(())
     }

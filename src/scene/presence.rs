@@ -107,8 +107,12 @@ impl Scene {
     /// `change` says whether others will see a difference.
     pub fn change_profile(&mut self, id: MemberId, change: impl FnOnce(&mut Profile) -> bool) {
         if change(&mut self.members[id].character.profile) {
-            self.members.note_new_profile(id);
-            self.views.stir(id);
+            self.show_new_profile(id);
         }
+    }
+
+    pub(super) fn show_new_profile(&mut self, id: MemberId) {
+        self.members.note_new_profile(id);
+        self.views.stir(id);
     }
 }
