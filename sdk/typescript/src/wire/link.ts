@@ -1,0 +1,202 @@
+// A link to a room, over one stream after another. Arriving packets drive it as the timer does,
+// since a hidden tab gets only the first.
+import type { RoomRecord, RoomStatus, SeatRecord, SeatStatus, SeatToken } from '../generated/room.js';
+import { NO_BYTES } from './bytes.js';
+import { RoomLog, SeatLog } from './logs.js';
+import { type End, type EndReason, endOf, type Reason, type Refusal } from './names.js';
+import { readPacket, writePacket } from './packet.js';
+import { Pulse } from './pulse.js';
+import { Retry } from './retry.js';
+import { type Incoming, Stream, type WebSocketConstructor } from './stream.js';
+import { prove } from './token.js';
+
+export interface LinkSetup {
+  Socket: WebSocketConstructor;
+  url: string;
+  token: SeatToken;
+  gameVersion: string;
+}
+
+export interface LinkHandler {
+  /** Comes before the records of its packet. These two throw at what makes no sense, which ends the link. */
+  status(status: RoomStatus): void;
+  record(record: RoomRecord, size: number): void;
+  /** Whether so much waits for the game that the room should send no more. */
+  full(): boolean;
+  ownStatus(): SeatStatus;
+  /** The last call. */
+  ended(end: End, error?: Error): void;
+}
+
+const SILENT_STREAM_MS = 5000;
+const SILENT_ROOM_MS = 120_000;
+const KEEP_ALIVE_MS = 150;
+/** An acknowledgement waits this long for an input to go with, unless much has come. */
+const ACKNOWLEDGE_MS = 40;
+const ACKNOWLEDGE_BYTES = 64 * 1024;
+const PACKETS_PER_MS = 0.2;
+const PACKET_BURST = 16;
+
+const PASSING: Reason[] = ['disconnected', 'timed_out', 'slow_reader', 'rate_limited', 'overloaded', 'link_ended'];
+const ENDS: Partial<Record<Reason, EndReason>> = {
+  not_found: 'bad_token',
+  unsupported_version: 'unsupported_version',
+  malformed: 'malformed',
+  too_large: 'malformed',
+  shutdown: 'shutdown',
+  kicked: 'kicked',
+  barred: 'kicked',
+};
+
+type State =
+  | { is: 'waiting' | 'ended'; stream?: undefined }
+  | { is: 'asking' | 'open'; stream: Stream }
+  | { is: 'proving'; stream: Stream; challenge: Uint8Array };
+
+export class Link {
+  readonly #setup: LinkSetup;
+  readonly #handler: LinkHandler;
+  readonly #roomLog = new RoomLog();
+  readonly #seatLog = new SeatLog();
+  readonly #retry = new Retry();
+  readonly #pulse = new Pulse(() => this.#beat());
+  #state: State = { is: 'waiting' };
+  /** The challenge of the stream on which the first packet came. */
+  #name = NO_BYTES;
+  /** These two are by the pulse's clock. */
+  #streamHeardMs = 0;
+  #roomHeardMs = 0;
+  #sentMs = 0;
+  #allowance = PACKET_BURST;
+  #owesAnswer = false;
+  #flushQueued = false;
+
+  constructor(setup: LinkSetup, handler: LinkHandler) {
+    this.#setup = setup;
+    this.#handler = handler;
+    this.#connect();
+  }
+
+  /** The bytes of the seat's log that the room has not acknowledged. Whoever appends bounds them. */
+  get backlog(): number {
+    return this.#seatLog.backlog;
+  }
+
+  /** All that one turn of the event loop appends leaves together. */
+  append(body: SeatRecord['body']): void {
+    this.#seatLog.append(body);
+    if (this.#flushQueued) return;
+    this.#flushQueued = true;
+    queueMicrotask(() => {
+      this.#flushQueued = false;
+      this.#flush();
+    });
+  }
+
+  close(): void {
+    this.#state.stream?.close();
+    this.#state = { is: 'ended' };
+    this.#pulse.stop();
+  }
+
+  #connect(): void {
+    this.#retry.attempt(performance.now());
+    this.#streamHeardMs = this.#pulse.awakeMs;
+    const stream = new Stream(
+      this.#setup.Socket,
+      this.#setup.url,
+      { $case: 'askChallenge', value: {} },
+      {
+        message: (message) => this.#receive(message),
+        drained: () => this.#flush(),
+        closed: (why) => this.#lose(why),
+        failed: (error) => this.#end({ reason: 'malformed', detail: error.message }, error),
+      },
+    );
+    this.#state = { is: 'asking', stream };
+  }
+
+  #receive(message: Incoming): void {
+    const state = this.#state;
+    if (message.$case === 'challenge') {
+      if (state.is !== 'asking') throw new Error('a second challenge came');
+      const proof = prove(this.#setup.token, message.value, this.#setup.gameVersion, this.#name);
+      state.stream.send({ $case: 'proof', value: proof });
+      this.#state = { is: 'proving', stream: state.stream, challenge: message.value };
+    } else if (message.$case === 'packet') {
+      if (state.is === 'asking') throw new Error('a packet came before the challenge');
+      if (state.is === 'proving') {
+        if (!this.#name.length) this.#name = state.challenge;
+        this.#state = { is: 'open', stream: state.stream };
+        this.#seatLog.rewind();
+        this.#retry.succeeded();
+      }
+      this.#take(message.value);
+    }
+  }
+
+  #take(bytes: Uint8Array): void {
+    const { acknowledged, status, chunks } = readPacket(bytes);
+    this.#streamHeardMs = this.#roomHeardMs = this.#pulse.awakeMs;
+    this.#owesAnswer = true;
+    this.#seatLog.acknowledge(acknowledged);
+    for (const chunk of chunks) this.#roomLog.add(chunk);
+    if (status) this.#handler.status(status);
+    while (this.#state.is === 'open') {
+      const next = this.#roomLog.next();
+      if (!next) break;
+      this.#handler.record(next.record, next.size);
+    }
+    if (status?.end) this.#end(endOf(status.end));
+  }
+
+  #flush(): void {
+    const state = this.#state;
+    if (state.is !== 'open') return;
+    const now = performance.now();
+    const quietMs = now - this.#sentMs;
+    const full = this.#handler.full();
+    const due =
+      this.#seatLog.sendable > 0 ||
+      quietMs >= (this.#owesAnswer ? ACKNOWLEDGE_MS : KEEP_ALIVE_MS) ||
+      (!full && this.#roomLog.unacknowledged >= ACKNOWLEDGE_BYTES);
+    const allowance = Math.min(this.#allowance + quietMs * PACKETS_PER_MS, PACKET_BURST);
+    if (!due || allowance < 1) return;
+    this.#allowance = allowance;
+    this.#sentMs = now;
+    this.#owesAnswer = false;
+    do {
+      const packet = writePacket(this.#roomLog.acknowledge(full), this.#handler.ownStatus(), this.#seatLog.nextChunk());
+      state.stream.send({ $case: 'packet', value: packet });
+      this.#allowance--;
+    } while (this.#seatLog.sendable > 0 && this.#allowance >= 1);
+  }
+
+  #beat(): void {
+    const { awakeMs } = this.#pulse;
+    if (awakeMs - this.#roomHeardMs > SILENT_ROOM_MS) {
+      this.#end({ reason: 'timed_out', detail: `no answer from ${this.#setup.url} in ${SILENT_ROOM_MS / 1000} s` });
+    } else if (this.#state.is === 'waiting' || awakeMs - this.#streamHeardMs > SILENT_STREAM_MS) {
+      this.#reconnect();
+    } else {
+      this.#flush();
+    }
+  }
+
+  #lose({ reason, detail }: Refusal): void {
+    if (PASSING.includes(reason)) this.#reconnect();
+    else this.#end({ reason: ENDS[reason] ?? 'unknown', detail });
+  }
+
+  #reconnect(): void {
+    this.#state.stream?.close();
+    this.#state = { is: 'waiting' };
+    if (this.#retry.due(performance.now())) this.#connect();
+  }
+
+  #end(end: End, error?: Error): void {
+    if (this.#state.is === 'ended') return;
+    this.close();
+    this.#handler.ended(end, error);
+  }
+}

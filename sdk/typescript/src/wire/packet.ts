@@ -1,0 +1,43 @@
+// A link's packet as a stream carries it: with no header, seal, islands or loss.
+import { RoomStatus, SeatStatus } from '../generated/room.js';
+import { concat, delimited, Reader, varint } from './bytes.js';
+
+export interface Chunk {
+  offset: number;
+  bytes: Uint8Array;
+}
+
+export interface Packet {
+  acknowledged: number;
+  status: RoomStatus | undefined;
+  chunks: Chunk[];
+}
+
+/** Leaves room for the rest of a packet within its 1,152 bytes. */
+export const MAX_CHUNK_BYTES = 1088;
+
+const ISLANDS = 31;
+const HAS_LOSS = 1 << 5;
+const HAS_STATUS = 1 << 6;
+
+export function readPacket(bytes: Uint8Array): Packet {
+  const reader = new Reader(bytes);
+  const flags = reader.u8();
+  const acknowledged = reader.varint();
+  for (let count = 2 * (flags & ISLANDS); count > 0; count--) reader.varint();
+  if (flags & HAS_LOSS) reader.u8();
+  const status = flags & HAS_STATUS ? RoomStatus.decode(reader.delimited()) : undefined;
+  const chunks = [];
+  while (!reader.done) chunks.push({ offset: reader.varint(), bytes: reader.delimited() });
+  return { acknowledged, status, chunks };
+}
+
+export function writePacket(acknowledged: number, status: SeatStatus, chunk: Chunk): Uint8Array {
+  const encoded = SeatStatus.encode(status).finish();
+  return concat(
+    [encoded.length ? HAS_STATUS : 0],
+    varint(acknowledged),
+    encoded.length ? delimited(encoded) : [],
+    chunk.bytes.length ? concat(varint(chunk.offset), delimited(chunk.bytes)) : [],
+  );
+}

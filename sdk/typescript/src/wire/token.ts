@@ -1,0 +1,25 @@
+// A seat token, and the proof that one holds it. `crypto.subtle` is missing on plain-http pages, so it is not used.
+import { hmac } from '@noble/hashes/hmac.js';
+import { sha256 } from '@noble/hashes/sha2.js';
+import { SeatToken } from '../generated/room.js';
+import type { SeatProof } from '../generated/stream.js';
+import { concat, utf8 } from './bytes.js';
+
+export const FIRST_SPECTATOR = 1024;
+
+export function readToken(text: string): SeatToken {
+  try {
+    const binary = atob(text.replaceAll('-', '+').replaceAll('_', '/'));
+    const token = SeatToken.decode(Uint8Array.from(binary, (letter) => letter.charCodeAt(0)));
+    if (token.address && token.secret.length === 32) return token;
+  } catch {
+    // Told below, without the text, which may hold a secret.
+  }
+  throw new TypeError("this is not a seat token; pass a seat's `token` as the server gave it");
+}
+
+/** `link` is the challenge that opened the link to go on with, or empty. */
+export function prove(token: SeatToken, challenge: Uint8Array, gameVersion: string, link: Uint8Array): SeatProof {
+  const mac = hmac(sha256, token.secret, concat(utf8('tickshard 1 stream'), challenge));
+  return { shard: token.shard, room: token.room, seat: token.seat, gameVersion, link, mac };
+}
