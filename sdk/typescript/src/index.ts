@@ -1,1 +1,17 @@
-export {};
+// All that is public.
+export { ArenaClient, type CommandOptions } from './arena/client.js';
+export type { ArenaEvents } from './arena/events.js';
+export type { Entity } from './arena/track.js';
+export type { Seat } from './generated/room.js';
+export type { Vector } from './generated/stream.js';
+export { type InputOptions, LockstepClient } from './lockstep/client.js';
+export type { Frame, FrameEvent, LockstepEvents } from './lockstep/types.js';
+export type { JoinOptions, Loading } from './room.js';
+export { SceneClient } from './scene/client.js';
+export type { SceneEvents } from './scene/events.js';
+export type { Attribute, Character, Destination, Motion, Profile, SceneOptions } from './scene/types.js';
+export type { Transport } from './transport.js';
+export type { Actor, Input } from './wire/inputs.js';
+export type { Signal } from './wire/link.js';
+export type { Agreement, ClaimOutcome, End, EndReason, Presence, Reason, Refusal } from './wire/names.js';
+export type { WebSocketLike } from './wire/stream.js';

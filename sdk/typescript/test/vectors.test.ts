@@ -99,7 +99,7 @@ test('stream_packet', () => {
 });
 
 test('replay', () => {
-  const [roster, frame, end, ...rest] = [...readReplay(vector('replay'))].map((record) => record.body);
+  const [roster, frame, end, ...rest] = [...readReplay(vector('replay'))].map(({ record }) => record.body);
   assert(roster?.$case === 'roster' && frame?.$case === 'frame' && end?.$case === 'end');
   assert.deepEqual([roster.value.checkEvery, frame.value.seed, end.value.reason, rest], [30, 7, 15, []]);
 });

@@ -17,10 +17,18 @@ export interface LinkSetup {
   gameVersion: string;
 }
 
+/** How a link is doing. */
+export interface Signal {
+  /** With the room's wait for its next tick. It is known once the room has acknowledged something. */
+  roundTripMs: number | undefined;
+  /** Since the room was last heard. One that waits for players speaks about once a second. */
+  silenceMs: number;
+}
+
 export interface LinkHandler {
-  /** Comes before the records of its packet. These two throw at what makes no sense, which ends the link. */
-  status(status: RoomStatus): void;
+  /** These two throw at what makes no sense, which ends the link. A packet's records come before its status. */
   record(record: RoomRecord, size: number): void;
+  status(status: RoomStatus): void;
   /** Whether so much waits for the game that the room should send no more. */
   full(): boolean;
   ownStatus(): SeatStatus;
@@ -66,6 +74,7 @@ export class Link {
   /** These two are by the pulse's clock. */
   #streamHeardMs = 0;
   #roomHeardMs = 0;
+  #heardMs = performance.now();
   #sentMs = 0;
   #allowance = PACKET_BURST;
   #owesAnswer = false;
@@ -80,6 +89,10 @@ export class Link {
   /** The bytes of the seat's log that the room has not acknowledged. Whoever appends bounds them. */
   get backlog(): number {
     return this.#seatLog.backlog;
+  }
+
+  get signal(): Signal {
+    return { roundTripMs: this.#seatLog.roundTripMs, silenceMs: performance.now() - this.#heardMs };
   }
 
   /** All that one turn of the event loop appends leaves together. */
@@ -139,14 +152,15 @@ export class Link {
     const { acknowledged, status, chunks } = readPacket(bytes);
     this.#streamHeardMs = this.#roomHeardMs = this.#pulse.awakeMs;
     this.#owesAnswer = true;
-    this.#seatLog.acknowledge(acknowledged);
+    this.#heardMs = performance.now();
+    this.#seatLog.acknowledge(acknowledged, this.#heardMs);
     for (const chunk of chunks) this.#roomLog.add(chunk);
-    if (status) this.#handler.status(status);
     while (this.#state.is === 'open') {
       const next = this.#roomLog.next();
       if (!next) break;
       this.#handler.record(next.record, next.size);
     }
+    if (status && this.#state.is === 'open') this.#handler.status(status);
     if (status?.end) this.#end(endOf(status.end));
   }
 
@@ -166,7 +180,8 @@ export class Link {
     this.#sentMs = now;
     this.#owesAnswer = false;
     do {
-      const packet = writePacket(this.#roomLog.acknowledge(full), this.#handler.ownStatus(), this.#seatLog.nextChunk());
+      const chunk = this.#seatLog.nextChunk(now);
+      const packet = writePacket(this.#roomLog.acknowledge(full), this.#handler.ownStatus(), chunk);
       state.stream.send({ $case: 'packet', value: packet });
       this.#allowance--;
     } while (this.#seatLog.sendable > 0 && this.#allowance >= 1);

@@ -45,6 +45,9 @@ export class SeatLog {
   #acknowledged = 0;
   #sent = 0;
   #everSent = 0;
+  /** The chunk that is being timed. */
+  #probe: { end: number; sentMs: number } | undefined;
+  roundTripMs: number | undefined;
 
   get backlog(): number {
     return this.#kept.length;
@@ -58,25 +61,31 @@ export class SeatLog {
     this.#kept.push(delimited(SeatRecord.encode({ body }).finish()));
   }
 
-  nextChunk(): Chunk {
+  nextChunk(now: number): Chunk {
     const offset = this.#sent;
     const from = offset - this.#acknowledged;
     const bytes = this.#kept.bytes.subarray(from, from + Math.min(this.sendable, MAX_CHUNK_BYTES));
     this.#sent += bytes.length;
     this.#everSent = Math.max(this.#everSent, this.#sent);
+    if (bytes.length) this.#probe ??= { end: this.#sent, sentMs: now };
     return { offset, bytes };
   }
 
-  acknowledge(offset: number): void {
+  acknowledge(offset: number, now: number): void {
     if (offset > this.#everSent) throw new Error(`${offset} bytes are acknowledged, of ${this.#everSent} sent`);
     if (offset <= this.#acknowledged) return;
     this.#kept.drop(offset - this.#acknowledged);
     this.#acknowledged = offset;
     this.#sent = Math.max(this.#sent, offset);
+    if (!this.#probe || offset < this.#probe.end) return;
+    const sample = now - this.#probe.sentMs;
+    this.roundTripMs = (7 * (this.roundTripMs ?? sample) + sample) / 8;
+    this.#probe = undefined;
   }
 
   /** For a new stream. */
   rewind(): void {
     this.#sent = this.#acknowledged;
+    this.#probe = undefined;
   }
 }

@@ -6,7 +6,7 @@ const MAGIC = 'TKREPLAY';
 const VERSION = 1;
 
 /** Yields each whole record, and throws at one that is cut short or damaged. */
-export function* readReplay(file: Uint8Array): Generator<RoomRecord, void> {
+export function* readReplay(file: Uint8Array): Generator<{ record: RoomRecord; size: number }, void> {
   const reader = new Reader(file);
   if (file.length < 12 || String.fromCharCode(...reader.take(8)) !== MAGIC) throw new Error('this is not a replay');
   let checksum = reader.u32();
@@ -22,7 +22,7 @@ export function* readReplay(file: Uint8Array): Generator<RoomRecord, void> {
     } catch (cause) {
       throw new Error(`the replay is cut short or damaged at byte ${start}`, { cause });
     }
-    yield record;
+    yield { record, size: reader.at - start };
   }
 }
 

@@ -45,12 +45,6 @@ export function writeOpening(first: Outgoing): Uint8Array<ArrayBuffer> {
   return concat(OPENING, writeBatch(first));
 }
 
-export function socketConstructor(given: WebSocketConstructor | undefined): WebSocketConstructor {
-  const found = given ?? globalThis.WebSocket;
-  if (!found) throw new TypeError("there is no global WebSocket; pass the `ws` package's as the option `WebSocket`");
-  return found;
-}
-
 export class Stream {
   #socket: WebSocketLike | undefined;
   #handler: StreamHandler | undefined;
@@ -67,14 +61,14 @@ export class Stream {
     }
     const broken = () => this.#break(`the connection to ${url} broke, or could not be made`);
     this.#socket.binaryType = 'arraybuffer';
-    this.#socket.addEventListener('open', () => this.#write(opening));
+    this.#socket.addEventListener('open', () => this.write(opening));
     this.#socket.addEventListener('message', ({ data }) => this.#receive(data));
     this.#socket.addEventListener('error', broken);
     this.#socket.addEventListener('close', broken);
   }
 
   send(message: Outgoing): void {
-    this.#write(writeBatch(message));
+    this.write(writeBatch(message));
   }
 
   /** Returns the handler the first time, which hears nothing more from the stream. */
@@ -85,7 +79,8 @@ export class Stream {
     return handler;
   }
 
-  #write(bytes: Uint8Array<ArrayBuffer>): void {
+  /** Sends what `writeBatch` gave. */
+  write(bytes: Uint8Array<ArrayBuffer>): void {
     if (!this.#handler || !this.#socket) return;
     try {
       if (this.#socket.bufferedAmount > MAX_UNSENT_BYTES) throw new Error('the server is not reading');

@@ -1,0 +1,222 @@
+// A seat in an arena: the server runs the game, and this client sends commands and shows its state.
+import type { ArenaEvent, Command, RoomRecord, RoomStatus, Roster, SeatStatus } from '../generated/room.js';
+import type { Vector } from '../generated/stream.js';
+import { atMost, INPUT_BYTES } from '../limits.js';
+import { nowUs } from '../playhead.js';
+import { type JoinOptions, MOST_HZ, RoomClient, seatIn, setUp } from '../room.js';
+import { type End, outcomeOf, presenceOf } from '../wire/names.js';
+import { readSnapshot } from '../wire/snapshot.js';
+import { Clock, keptTicks } from './clock.js';
+import type { ArenaEvents } from './events.js';
+import type { Entity } from './track.js';
+import { View } from './view.js';
+
+export interface CommandOptions {
+  /** The entity that a shot in it hit on this client's screen. */
+  target?: number | undefined;
+  /** Moves the own entity, where the rules leave that to the client. */
+  moveTo?: { position: Vector; facing: number } | undefined;
+}
+
+const SUBTICKS = 256;
+/** Only a game that sends far more than `advance` asks for has so many unanswered. */
+const MOST_PENDING = 1024;
+
+export class ArenaClient extends RoomClient<ArenaEvents> {
+  #joined: { roster: Roster; clock: Clock } | undefined;
+  readonly #view = new View();
+  #snapshotCameUs = 0;
+  /** Those that the newest snapshot does not reflect, oldest first. */
+  readonly #pending: Command[] = [];
+  #earlierCommands = 0;
+  #sentCommands = 0;
+  /** The epoch that the game has been moved to. */
+  #epoch = 0;
+  #arrived = false;
+
+  private constructor() {
+    super();
+  }
+
+  /** Joins the seat of `token`, which takes over from any earlier client with it. */
+  static join(token: string, options: JoinOptions = {}): ArenaClient {
+    const client = new ArenaClient();
+    client.connect(setUp(token, options), {
+      record: (record) => client.#read(record),
+      status: (status) => client.#note(status),
+      full: () => false,
+      ownStatus: () => client.#status(),
+      ended: (end, error) => client.#end(end, error),
+    });
+    return client;
+  }
+
+  /** The room's time at the last `advance`, by a clock that is kept in step with it. */
+  get roomTimeMs(): number {
+    return ((this.#joined?.clock.present ?? 0) * 1000) / this.#hz;
+  }
+
+  /** The entity that this seat controls, as the room last gave it. */
+  get own(): Entity | undefined {
+    const id = this.#view.newest?.own;
+    return id ? this.latest(id) : undefined;
+  }
+
+  /** The number of the first command that the newest snapshot does not reflect. */
+  get nextUnsettled(): number {
+    return this.#earlierCommands + this.#sentCommands - this.#pending.length;
+  }
+
+  /**
+   * Moves the room's time and what is shown on to now, and returns how many commands to send: one for each of the
+   * room's ticks, and none before it starts or while a second's worth is unanswered.
+   */
+  advance(): number {
+    const newest = this.#view.newest;
+    if (!this.#joined || !newest) return 0;
+    const due = this.#joined.clock.advance(nowUs(), newest.tick, newest.roundTripMs);
+    const own = newest.epoch === this.#epoch ? undefined : this.own;
+    if (own) {
+      this.#epoch = newest.epoch;
+      if (newest.epoch) this.emit('corrected', { position: own.position });
+    }
+    return this.signal ? Math.max(Math.min(due, this.#hz - this.#pending.length), 0) : 0;
+  }
+
+  /**
+   * Sends a command of up to 512 bytes, as made at the last `advance`, and returns its number. They count from 0, and
+   * on through a rejoin. Returns undefined and sends nothing unless the room is running, or while too much is waiting.
+   */
+  sendCommand(data: Uint8Array, { target = 0, moveTo }: CommandOptions = {}): number | undefined {
+    atMost("a command's size in bytes", data.length, INPUT_BYTES);
+    const clock = this.#joined?.clock;
+    if (!clock || !this.#view.newest || this.#pending.length >= MOST_PENDING) return undefined;
+    const { x = 0, y = 0, z = 0 } = moveTo?.position ?? {};
+    const command = {
+      data: new Uint8Array(data),
+      seen: Math.round(clock.shown * SUBTICKS) >>> 0,
+      made: Math.round(clock.present * SUBTICKS) >>> 0,
+      target,
+      placement: moveTo && { position: { x, y, z }, facing: moveTo.facing, epoch: this.#epoch },
+    };
+    if (!this.say({ $case: 'command', value: command })) return undefined;
+    this.#pending.push(command);
+    return this.#earlierCommands + this.#sentCommands++;
+  }
+
+  /** Those in view, oldest first, moving smoothly a little in the past: what to draw, and what shots are tested on. */
+  entities(): Entity[] {
+    if (!this.#joined) return [];
+    return this.#view.at(Math.round(this.#joined.clock.shown * SUBTICKS) / SUBTICKS, this.#hz);
+  }
+
+  /** An entity as the room last gave it. */
+  latest(id: number): Entity | undefined {
+    return this.#joined && this.#view.latest(id, this.#hz);
+  }
+
+  /**
+   * The own entity as it will be once the room has the commands that are under way: its latest state, changed by
+   * `step` for the data of each. A position that a command has is applied before its step.
+   */
+  predict(step: (own: Entity, data: Uint8Array) => void): Entity | undefined {
+    const own = this.own;
+    if (!own) return undefined;
+    for (const { data, placement } of [...this.#pending]) {
+      if (placement?.position && placement.epoch && placement.epoch === this.#view.newest?.epoch) {
+        const { x, y, z } = placement.position;
+        own.position = { x: rounded(x), y: rounded(y), z: rounded(z) };
+        own.facing = placement.facing;
+      }
+      step(own, data);
+    }
+    return own;
+  }
+
+  /** A snapshot can come before the roster is whole, and the highest rate is then assumed. */
+  get #hz(): number {
+    return this.#joined?.roster.frameHz ?? MOST_HZ;
+  }
+
+  #status(): SeatStatus {
+    const framesRun = this.#view.newest?.tick ?? 0;
+    const heldUs = framesRun && Math.min(Math.round(nowUs() - this.#snapshotCameUs), 0xffff_ffff);
+    return { loadedPercent: this.loadedPercent, response: 0n, framesRun, earlierSnapshots: this.#view.earlier, heldUs };
+  }
+
+  #read({ body }: RoomRecord): void {
+    if (body?.$case === 'arenaEvent' && this.#joined) this.#tell(body.value, this.#joined.roster);
+    else if (body?.$case === 'roster' && !this.#joined) this.#begin(body.value);
+    else if (body) throw new Error(`a record (${body.$case}) is out of place`);
+  }
+
+  #begin(roster: Roster): void {
+    const { room, seats, frameHz: tickHz, arena } = roster;
+    if (!tickHz || tickHz > MOST_HZ) throw new Error('a roster is impossible');
+    if (!arena) {
+      this.#end({ reason: 'wrong_kind_of_room', detail: 'the room is lockstep, and not an arena' });
+      return;
+    }
+    seatIn(roster, this.seat ?? 0);
+    this.#joined = { roster, clock: new Clock(tickHz) };
+    this.emit('joined', { room, seats: [...seats], rules: arena.rules, rulesVersion: arena.rulesVersion, tickHz });
+  }
+
+  #tell({ tick, body }: ArenaEvent, roster: Roster): void {
+    if (!body) return;
+    const timeMs = (ticks: number) => (ticks * 1000) / roster.frameHz;
+    const { $case, value } = body;
+    switch ($case) {
+      case 'game':
+        this.emit('game', { timeMs: timeMs(tick), ...value });
+        break;
+      case 'presence':
+        this.emit('presence', { seat: seatIn(roster, value.seat), presence: presenceOf(value.presence) });
+        break;
+      case 'claim':
+        this.emit('claim', {
+          command: Number(value.command),
+          object: value.object,
+          outcome: outcomeOf(value.outcome),
+          contestMs: timeMs(value.contest) || undefined,
+        });
+        break;
+      case 'dropped':
+        this.emit('commandsDropped', { first: Number(value.first), count: Number(value.count) });
+        break;
+      case 'missed':
+        this.emit('missed', { events: Number(value) });
+        break;
+      case 'finished':
+        this.emit('finished', { result: value.result, stored: !value.unstored });
+    }
+  }
+
+  #note({ earlierInputs, lobby, snapshot }: RoomStatus): void {
+    if (earlierInputs !== undefined) this.#earlierCommands = Number(earlierInputs);
+    if (snapshot.length) this.#takeSnapshot(snapshot);
+    if (!this.#joined || this.#arrived) return;
+    this.#arrived = this.#view.whole;
+    if (this.#arrived) this.emit('arrived', undefined);
+    else if (!this.#view.newest) this.showLobby(lobby, this.#joined.roster);
+  }
+
+  #takeSnapshot(packed: Uint8Array): void {
+    const snapshot = readSnapshot(packed);
+    if (!this.#view.take(snapshot, keptTicks(this.#hz))) return;
+    this.#snapshotCameUs = nowUs();
+    this.#pending.splice(0, snapshot.commands - this.nextUnsettled);
+    this.#joined?.clock.arrived(this.#snapshotCameUs, snapshot.tick);
+  }
+
+  #end(end: End, error?: Error): void {
+    this.unlink();
+    if (error) this.emit('error', error);
+    this.emit('ended', end);
+  }
+}
+
+/** To a hundredth, as the room rounds the 32-bit float that it gets: halves go away from zero. */
+function rounded(length: number): number {
+  return (Math.sign(length) * Math.round(Math.abs(Math.fround(length)) * 100)) / 100;
+}

@@ -1,0 +1,26 @@
+// What an arena tells a game beside its entities. What happened while the seat had no client comes too.
+import type { ArenaSetup, Roster } from '../generated/room.js';
+import type { Vector } from '../generated/stream.js';
+import type { RoomEvents } from '../room.js';
+import type { ClaimOutcome, Presence } from '../wire/names.js';
+
+export interface ArenaEvents extends RoomEvents {
+  /** The first event. */
+  joined: Pick<Roster, 'room' | 'seats'> & Pick<ArenaSetup, 'rules' | 'rulesVersion'> & { tickHz: number };
+  /** This client has every entity in its view. */
+  arrived: undefined;
+  /** A game-defined event from the rules, with the room's time of it. */
+  game: { timeMs: number; kind: number; data: Uint8Array };
+  /** Every seat is online until this says otherwise. */
+  presence: { seat: number; presence: Presence };
+  /** How a command's claim fared, and if it was in a contest, the room's time when that was decided. */
+  claim: { command: number; object: number; outcome: ClaimOutcome; contestMs: number | undefined };
+  /** These commands came faster than the room's ticks, as after a gap in the network, and had no effect. */
+  commandsDropped: { first: number; count: number };
+  /** The client is to move its own entity on from here: it was given it, refused a move, or moved by the rules. */
+  corrected: { position: Vector };
+  /** This many events were not kept while the seat had no client. */
+  missed: { events: number };
+  /** The rules have ended the match. It is not `stored` if the server's store is failing. */
+  finished: { result: Uint8Array; stored: boolean };
+}

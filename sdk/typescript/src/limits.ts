@@ -1,0 +1,12 @@
+// The server's limits on what a game sends. They are checked here, where the mistake is made.
+
+export const INPUT_BYTES = 512;
+export const PAYLOAD_BYTES = 4096;
+export const PROFILE_BYTES = 1024;
+export const VERSION_BYTES = 200;
+export const PATH_POINTS = 32;
+export const FACTS = 128;
+
+export function atMost(what: string, size: number, limit: number): void {
+  if (size > limit) throw new RangeError(`${what} is ${size}, and the limit is ${limit}`);
+}

@@ -1,0 +1,215 @@
+// A player in a scene.
+import { Emitter } from '../emitter.js';
+import type { Placed, Post } from '../generated/stream.js';
+import { atMost, PAYLOAD_BYTES } from '../limits.js';
+import type { Transport } from '../transport.js';
+import { readMoves } from '../wire/moves.js';
+import { reasonOf, refusalOf } from '../wire/names.js';
+import { type Incoming, type Outgoing, writeBatch } from '../wire/stream.js';
+import { credentialOf, destinationOf, readPlaced, readVector, reportOf, writeProfile } from './convert.js';
+import type { SceneEvents } from './events.js';
+import { Session } from './session.js';
+import type { Character, Destination, Motion, Profile, SceneOptions } from './types.js';
+import { View } from './view.js';
+
+/** A game may report at each frame that it draws, which would be over the server's rate. */
+const REPORT_GAP_MS = 25;
+
+/** The methods that send return false, and send nothing, until the player is placed and while its stream is lost. */
+export class SceneClient extends Emitter<SceneEvents> {
+  /** Pass it as the options of a room, to reach that as this scene is reached. */
+  readonly transport: Transport;
+  readonly #session: Session;
+  readonly #view = new View();
+  readonly #load: SceneOptions['load'];
+  #loadedMap: number | undefined;
+  #loading = false;
+  /** The placement that `ready` has yet to answer. */
+  #unanswered: Placed | undefined;
+  #heldReport: { batch: Uint8Array<ArrayBuffer>; stopped: boolean } | undefined;
+  #reportedMs = -Infinity;
+
+  private constructor(url: string, options: SceneOptions) {
+    super();
+    const { WebSocket, urlOf, secure = /^(wss|https):/i.test(url), scene = 0, line = 0, profile } = options;
+    this.transport = { WebSocket, urlOf, secure };
+    this.#load = options.load;
+    const login = { credential: credentialOf(options.login), scene, line, profile: profile && writeProfile(profile) };
+    this.#session = new Session(url, login, this.transport, {
+      message: (message, tick) => this.#receive(message, Number(tick)),
+      beat: () => this.#sendReportIfDue(),
+      dropped: (why) => this.emit('dropped', why),
+      redirected: (address) => this.emit('redirected', { address }),
+      closed: (why, error) => {
+        if (error) this.emit('error', error);
+        this.emit('closed', why);
+        this.mute();
+      },
+    });
+  }
+
+  /** Connects to a `ws:` or `wss:` URL and logs in. The answer is `placed` or `closed`. */
+  static connect(url: string, options: SceneOptions): SceneClient {
+    return new SceneClient(url, options);
+  }
+
+  /** Everyone in view, as of the last event. */
+  get view(): ReadonlySet<Character> {
+    return this.#view.characters;
+  }
+
+  /** With this, another client can take the login over, as after a reload. Keep it as secret as a ticket. */
+  get resumeToken(): string | undefined {
+    return this.#session.resumeToken;
+  }
+
+  /** Known from a second after `arrived`. */
+  get roundTripMs(): number | undefined {
+    return this.#session.roundTripMs;
+  }
+
+  /** The server's monotonic clock, as far as its pings tell. */
+  get serverTimeMs(): number | undefined {
+    return this.#session.serverTimeMs;
+  }
+
+  /** Says where the player is, while it moves and when it stops. Of calls in quick succession, the newest is sent. */
+  report(motion: Motion): boolean {
+    const value = reportOf(motion);
+    const batch = writeBatch({ $case: 'report', value });
+    if (!this.#session.stream || this.#unanswered) return false;
+    if (this.#heldReport?.stopped && !value.stopped) this.#sendReport();
+    this.#heldReport = { batch, stopped: value.stopped };
+    this.#sendReportIfDue();
+    return true;
+  }
+
+  /** Sends a game-defined message of up to 4 KiB to those in view, to the whole line, or to one player in it. */
+  send(kind: number, data: Uint8Array, to: 'view' | 'scene' | bigint = 'view'): boolean {
+    atMost("a message's size in bytes", data.length, PAYLOAD_BYTES);
+    const value: Post = { kind, data, audience: undefined };
+    if (to === 'scene') value.audience = { $case: 'scene', value: true };
+    else if (to !== 'view') value.audience = { $case: 'player', value: to };
+    return this.#send({ $case: 'post', value });
+  }
+
+  /** Replaces the player's profile. */
+  setProfile(profile: Profile): boolean {
+    const value = writeProfile(profile);
+    const sent = this.#send({ $case: 'profile', value });
+    if (sent) this.#session.keepProfile(value);
+    return sent;
+  }
+
+  /**
+   * Asks to go elsewhere; a leader can take its `team`. The answer is `placed` or `jumped`, perhaps after `casting`,
+   * or else `transferRefused`.
+   */
+  transfer(to: Destination, { team = false }: { team?: boolean } = {}): boolean {
+    return this.#send({ $case: 'transfer', value: { destination: destinationOf(to), team } });
+  }
+
+  /** Removes the player at once. The answer is `closed`. */
+  logOut(): void {
+    this.#sendReport();
+    this.#session.logOut();
+  }
+
+  /** Stops at once, with no further event. The server keeps the player for 15 s, as after any drop. */
+  close(): void {
+    this.#session.close();
+    this.mute();
+  }
+
+  #send(message: Outgoing): boolean {
+    const { stream } = this.#session;
+    // A portal's reach and a message's audience go by the last report.
+    this.#sendReport();
+    stream?.send(message);
+    return stream !== undefined;
+  }
+
+  #sendReportIfDue(): void {
+    if (performance.now() - this.#reportedMs >= REPORT_GAP_MS) this.#sendReport();
+  }
+
+  #sendReport(): void {
+    if (!this.#heldReport) return;
+    this.#session.stream?.write(this.#heldReport.batch);
+    this.#heldReport = undefined;
+    this.#reportedMs = performance.now();
+  }
+
+  #receive({ $case, value }: Incoming, tick: number): void {
+    switch ($case) {
+      case 'moves':
+        for (const move of readMoves(value)) this.emit('moved', { who: this.#view.move(move), tick });
+        break;
+      case 'appear':
+        this.emit('appeared', { who: this.#view.appear(value), entered: value.entered, tick });
+        break;
+      case 'leave':
+        this.emit('left', { who: this.#view.leave(value.entity), exited: value.exited });
+        break;
+      case 'profile':
+        this.emit('profileChanged', { who: this.#view.changeProfile(value) });
+        break;
+      case 'message':
+        this.emit('message', { sender: value.sender, kind: value.kind, data: value.data });
+        break;
+      case 'placed':
+        this.#place(value);
+        break;
+      case 'correction': {
+        const { reason, position, facing } = value;
+        this.#heldReport = undefined;
+        this.emit('corrected', { reason: reasonOf(reason), position: readVector(position), facing });
+        break;
+      }
+      case 'refused':
+      case 'transferRefused':
+        this.emit($case, refusalOf(value));
+        break;
+      case 'arrived':
+        this.emit($case, undefined);
+        break;
+      case 'casting':
+      case 'seat':
+        this.emit($case, value);
+    }
+  }
+
+  #place(placed: Placed): void {
+    this.#heldReport = undefined;
+    this.#unanswered = placed;
+    if (placed.jump) {
+      this.emit('jumped', { position: readVector(placed.position), facing: placed.facing });
+    } else {
+      for (const entity of this.#view.entities) this.emit('left', { who: this.#view.leave(entity), exited: false });
+      this.emit('placed', readPlaced(placed));
+    }
+    // Only now that the game knows of it, so that no report about the old place can follow.
+    if (!this.#loading) void this.#getReady();
+  }
+
+  /** A placement that comes during a load is seen to after it. */
+  async #getReady(): Promise<void> {
+    while (this.#unanswered && this.#session.stream) {
+      const { map, visit } = this.#unanswered;
+      if (!this.#load || map === this.#loadedMap) {
+        this.#unanswered = undefined;
+        this.#send({ $case: 'ready', value: { visit } });
+        return;
+      }
+      this.#loading = true;
+      try {
+        await this.#load(map);
+      } catch (cause) {
+        this.emit('error', new Error(`map ${map} could not be loaded`, { cause }));
+        this.logOut();
+      }
+      this.#loadedMap = map;
+      this.#loading = false;
+    }
+  }
+}

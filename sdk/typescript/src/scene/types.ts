@@ -1,0 +1,58 @@
+// What a game tells a scene, and the values that events carry.
+import type { Guest, Vector } from '../generated/stream.js';
+import type { Transport } from '../transport.js';
+
+/** A `bigint` is an integer to the server and to other clients, and a `number` is a float. */
+export type Attribute = bigint | number | string | boolean;
+
+/** Up to 1 KiB. What the ticket signed stays, and cannot be set to another value. */
+export interface Profile {
+  name: string;
+  attributes?: Record<string, Attribute> | undefined;
+}
+
+/** Where someone is and what it is doing. Others get it to a hundredth of a unit and a tenth of a degree. */
+export interface Motion {
+  /** The ground is x and z. */
+  position: Vector;
+  /** In degrees. */
+  facing: number;
+  /** It has come to rest. */
+  stopped?: boolean;
+  /** The points that it still has to walk, the target last: at most 32. */
+  path?: Vector[];
+  /** Along the path, in units a second. */
+  speed?: number;
+}
+
+/** Someone in view. It is one object from `appeared` to `left`, whose `profile` and `motion` are replaced. */
+export interface Character {
+  /** A player's id, or an NPC's number in the scene. */
+  readonly id: bigint;
+  readonly npc: boolean;
+  readonly profile: { name: string; attributes: Record<string, Attribute>; dropped: boolean; inBattle: boolean };
+  readonly motion: Required<Motion>;
+}
+
+export type Destination =
+  /** A portal or an NPC at which the player stands, or a minimap point. */
+  | { portal: number }
+  /** By default the scene that the player is in, any line, and its own guild's copy. */
+  | { scene?: number; line?: number; guild?: bigint }
+  /** The last main scene, position and facing. */
+  | 'back';
+
+export interface SceneOptions extends Transport {
+  /** A ticket from your backend; anyone, in development mode; or the `resumeToken` of an earlier client. */
+  login: { ticket: string } | { guest: Guest } | { resume: string };
+  /** By default where the player last was. */
+  scene?: number | undefined;
+  /** From 1. By default the fullest with room. */
+  line?: number | undefined;
+  profile?: Profile | undefined;
+  /**
+   * Called after a `placed` whose map is not the one that was loaded last, and never twice at once. The view comes
+   * when it is done, which must be within 60 s. If it fails, the player is logged out.
+   */
+  load?: ((map: number) => unknown) | undefined;
+}

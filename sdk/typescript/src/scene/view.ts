@@ -1,0 +1,77 @@
+// Those in view, by the short entity numbers that the server's moves use.
+import type { Appear, ProfileChange, Vector } from '../generated/stream.js';
+import { type Hundredths, type PackedMove, readMoves } from '../wire/moves.js';
+import { readProfile } from './convert.js';
+import type { Character } from './types.js';
+
+interface Seen {
+  who: { -readonly [Key in keyof Character]: Character[Key] };
+  at: Hundredths;
+}
+
+/** Far more than the largest scene shows. */
+const MOST_SEEN = 65_536;
+
+export class View {
+  readonly characters = new Set<Character>();
+  readonly #seen = new Map<number, Seen>();
+
+  get entities(): number[] {
+    return [...this.#seen.keys()];
+  }
+
+  appear({ player, npc, profile, motion }: Appear): Character {
+    const [move] = readMoves(motion);
+    if (!move) throw new Error('an appear has no motion');
+    if (this.#seen.has(move.entity)) throw new Error(`entity ${move.entity} appears twice`);
+    if (this.#seen.size >= MOST_SEEN) throw new Error('too many are in view');
+    const who = { id: player, npc, profile: readProfile(profile), motion: motionOf(move, move.offset) };
+    this.#seen.set(move.entity, { who, at: move.offset });
+    this.characters.add(who);
+    return who;
+  }
+
+  move(move: PackedMove): Character {
+    const seen = this.#find(move.entity);
+    seen.at = plus(seen.at, move.offset);
+    seen.who.motion = motionOf(move, seen.at);
+    return seen.who;
+  }
+
+  changeProfile({ entity, profile }: ProfileChange): Character {
+    const { who } = this.#find(entity);
+    who.profile = readProfile(profile);
+    return who;
+  }
+
+  leave(entity: number): Character {
+    const { who } = this.#find(entity);
+    this.#seen.delete(entity);
+    this.characters.delete(who);
+    return who;
+  }
+
+  #find(entity: number): Seen {
+    const seen = this.#seen.get(entity);
+    if (!seen) throw new Error(`entity ${entity} is not in view`);
+    return seen;
+  }
+}
+
+function motionOf(move: PackedMove, at: Hundredths): Character['motion'] {
+  let point = at;
+  const path = move.path.map((step) => {
+    point = plus(point, step);
+    return vectorOf(point);
+  });
+  const { facingTenths, stopped, speedHundredths } = move;
+  return { position: vectorOf(at), facing: facingTenths / 10, stopped, path, speed: speedHundredths / 100 };
+}
+
+function plus(a: Hundredths, b: Hundredths): Hundredths {
+  return [(a[0] + b[0]) | 0, (a[1] + b[1]) | 0, (a[2] + b[2]) | 0];
+}
+
+function vectorOf([x, y, z]: Hundredths): Vector {
+  return { x: x / 100, y: y / 100, z: z / 100 };
+}
