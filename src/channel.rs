@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use tickshard_proto::link::handshake::Cookie;
 use tickshard_proto::wire::{self, Reason, Refusal};
 use tickshard_proto::{InstanceId, PlayerId, RoomId, SceneId, SeatId, Secret, Time, ZoneId};
 
@@ -59,6 +60,13 @@ pub struct Parcel {
     pub socket: Socket,
 }
 
+/// A stream on its way to a room's shard, which alone can check its proof.
+pub struct Joiner {
+    pub parcel: Parcel,
+    pub challenge: Cookie,
+    pub proof: wire::SeatProof,
+}
+
 /// What a shard keeps of a login beside its character.
 #[derive(Default)]
 pub struct Session {
@@ -94,6 +102,8 @@ pub enum ToWorld {
         parcel: Box<Parcel>,
         login: Box<wire::Login>,
     },
+    /// Passed on as `Join` to the shard that it names, or answered by `Dismiss`.
+    Join(Box<Joiner>),
     /// A client asks for a transfer, or again after its cast. It has one such request at a time.
     Request {
         identity: Identity,
@@ -137,6 +147,9 @@ pub enum ToShard {
         data: Bytes,
     },
     Admit(InstanceId, Box<Traveller>),
+    Join(Box<Joiner>),
+    /// For the TLS handshakes from now on.
+    Certificate(Arc<rustls::ServerConfig>),
     Refuse {
         parcel: Box<Parcel>,
         refusal: Refusal,
@@ -195,6 +208,14 @@ pub enum Order {
 /// What a resume is told whose player is no longer there.
 pub fn gone() -> Refusal {
     Refusal::new(Reason::Gone, "the player is no longer in a scene; log in again")
+}
+
+/// What a stream is told whose proof fits no seat.
+pub fn no_such_seat() -> Refusal {
+    Refusal::new(
+        Reason::NotFound,
+        "the server has no such seat: the token is wrong, or its room is long over",
+    )
 }
 
 /// A line for the log, which a shard does not write itself.

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickshard_client::Error;
 use tickshard_client::arena::ArenaClient;
 use tickshard_client::lockstep::LockstepClient;
+use tickshard_client::{Error, RoomClient};
 use tickshard_proto::Time;
 
 use crate::text::{self, FileError};
@@ -16,32 +16,22 @@ use crate::timing::Timers;
 const CHANCE_BYTES: usize = 1500;
 const HEADER_BYTES: usize = 28;
 
-/// What the clients of both kinds of room are to a network.
-pub trait LinkClient: Sized {
+/// A client of either kind of room.
+pub trait LinkClient: RoomClient + Sized {
     fn join(now: Time, token: &str, game_version: &str, random: [u8; 16]) -> Result<Self, Error>;
-    fn receive(&mut self, now: Time, datagram: &mut [u8]);
-    fn transmit(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool;
 }
 
-macro_rules! link_clients {
-    ($($client:ty),*) => {$(
-        impl LinkClient for $client {
-            fn join(now: Time, token: &str, version: &str, random: [u8; 16]) -> Result<Self, Error> {
-                Self::new(now, token, version, random)
-            }
-
-            fn receive(&mut self, now: Time, datagram: &mut [u8]) {
-                self.receive(now, datagram);
-            }
-
-            fn transmit(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool {
-                self.transmit(now, datagram)
-            }
-        }
-    )*};
+impl LinkClient for LockstepClient {
+    fn join(now: Time, token: &str, version: &str, random: [u8; 16]) -> Result<Self, Error> {
+        Self::new(now, token, version, random)
+    }
 }
 
-link_clients!(LockstepClient, ArenaClient);
+impl LinkClient for ArenaClient {
+    fn join(now: Time, token: &str, version: &str, random: [u8; 16]) -> Result<Self, Error> {
+        Self::new(now, token, version, random)
+    }
+}
 
 /// `loss` and `duplicate` are shares of 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -65,11 +65,11 @@ impl Server {
         self.control.address
     }
 
-    /// Reads the config's file and tables again. Instances that open from now on use the new scenes
+    /// Reads the config's file, tables and certificate again. Instances that open from now on use the new scenes
     /// and portals. With any mistake in them, the old ones stay.
     pub fn reload(&self) -> Result<(), Error> {
-        let tables = self.config.read_tables_again()?;
-        self.ask(|world, _| world.reload(tables));
+        let reloaded = self.config.read_again()?;
+        self.ask(|world, _| world.reload(reloaded));
         Ok(())
     }
 
@@ -177,9 +177,9 @@ fn check(config: &Config) -> Result<(), Error> {
             "development mode: there is no ticket secret, so anyone may log in as anyone"
         );
     }
-    if exposed(listen) {
+    if exposed(listen) && config.tls.is_none() && config.proxies.is_empty() {
         tracing::warn!(
-            "streams are not encrypted, and tickets cross them: put a TLS proxy in front"
+            "streams are not encrypted, and tickets cross them: set `[tls]`, or `proxies` for a TLS proxy in front"
         );
     }
     if listen.ip().is_unspecified() && config.advertise.is_none() {

@@ -168,8 +168,9 @@ impl Fault {
     pub fn is_routine(self) -> bool {
         matches!(
             self,
-            Self::StreamClosed(Reason::LoggedOut | Reason::Disconnected | Reason::Shutdown)
-                | Self::DatagramDropped(Dropped::Replayed)
+            Self::StreamClosed(
+                Reason::LoggedOut | Reason::Disconnected | Reason::Shutdown | Reason::LinkEnded
+            ) | Self::DatagramDropped(Dropped::Replayed)
                 | Self::TransferRefused(_)
                 | Self::Refused(Reason::Vetoed)
         )

@@ -27,8 +27,8 @@ pub fn all(criterion: &mut Criterion) {
 
 fn seal_and_open(criterion: &mut Criterion) {
     let (keys, seat) = (Keys { up: [1; 32], down: [2; 32] }, SeatId(0));
-    let mut client = Link::client(SeatAddress { shard: 0, room: RoomId(1), seat }, &keys);
-    let (mut server, mut datagram) = (Link::server(&keys), Vec::new());
+    let mut client = Link::client(SeatAddress { shard: 0, room: RoomId(1), seat }, Some(&keys));
+    let (mut server, mut datagram) = (Link::server(Some(&keys)), Vec::new());
     criterion.bench_function("link/seal and open 200 bytes", |bencher| {
         bencher.iter(|| {
             datagram.clear();

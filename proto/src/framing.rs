@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use prost::Message;
 
+use crate::VERSION;
 use crate::limits::BATCH_BYTES;
 use crate::pack::{Reader, put_varint};
-use crate::wire::{Appear, Profile};
+use crate::wire::{Appear, ClientBatch, ClientMessage, Profile, client_message};
 
 /// What a native stream opens with, before the version byte. No HTTP, TLS or PROXY header begins so.
 pub const MAGIC: [u8; 3] = *b"TKS";
@@ -42,6 +43,26 @@ pub fn put(out: &mut Vec<u8>, message: &impl Message) {
     message.encode_length_delimited(out).expect("a Vec grows as needed");
 }
 
+/// A client's first bytes.
+pub fn opening() -> Vec<u8> {
+    [&MAGIC[..], &[VERSION]].concat()
+}
+
+/// Appends a client's message as a batch of its own.
+pub fn put_alone(out: &mut Vec<u8>, body: client_message::Body) {
+    put(out, &ClientBatch { messages: vec![ClientMessage { body: Some(body) }] });
+}
+
+/// Appends a `ServerBatch` that holds one packet of a link.
+pub fn put_packet(out: &mut Vec<u8>, packet: &[u8]) {
+    let message_len = 1 + field_len(packet.len());
+    put_varint(out, field_len(message_len) as u64);
+    put_head(out, MESSAGES_KEY, message_len);
+    put_varint(out, PACKET_KEY);
+    put_varint(out, packet.len() as u64);
+    out.extend_from_slice(packet);
+}
+
 /// Gathers a scene's messages for one client into as few `ServerBatch`es as their size allows.
 ///
 /// It writes the protobuf by hand so that a message is encoded once for all who get it.
@@ -55,6 +76,8 @@ const MOVES_KEY: u8 = 1 << 3 | 2;
 const APPEAR_KEY: u8 = 2 << 3 | 2;
 const PROFILE_KEY: u8 = 2 << 3 | 2;
 const MOTION_KEY: u8 = 3 << 3 | 2;
+/// It takes two bytes.
+const PACKET_KEY: u64 = 17 << 3 | 2;
 const TICK_KEY: u8 = 2 << 3;
 const TICK_BYTES: usize = 11;
 

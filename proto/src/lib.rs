@@ -3,6 +3,7 @@
 //! Nothing here touches a socket, a thread or a clock. Games use `tickshard-client`; this crate's
 //! Rust interface serves that crate and the server, and only the bytes on the wire are stable.
 
+pub mod carrier;
 pub mod framing;
 mod ids;
 pub mod inputs;

@@ -4,6 +4,10 @@
 pub const LOGIN_BATCH_BYTES: usize = 4 * 1024;
 /// A batch on a stream, in either direction.
 pub const BATCH_BYTES: usize = 64 * 1024;
+/// A client's WebSocket frame: the largest batch, its length, and the stream's opening.
+pub const WEBSOCKET_FRAME_BYTES: usize = BATCH_BYTES + 8;
+/// The headers of a WebSocket's upgrade, which a browser fills with cookies.
+pub const UPGRADE_BYTES: usize = 16 * 1024;
 /// An encoded profile.
 pub const PROFILE_BYTES: usize = 1024;
 /// The data of a message between players.
@@ -13,8 +17,10 @@ pub const PATH_POINTS: usize = 32;
 /// How far from the origin a coordinate can be. Beyond it an `f32` cannot hold hundredths.
 pub const COORDINATE: f32 = 100_000.0;
 
-/// The payload of a UDP datagram. It passes any path that carries IPv6, and common tunnels.
+/// A link's packet on a stream, and the payload of a UDP datagram. It passes any path that carries IPv6, and common tunnels.
 pub const DATAGRAM_BYTES: usize = 1152;
+/// The datagrams or packets that a seat may send in a second: twice what the client library ever does.
+pub const PACKETS_PER_S: u32 = 250;
 /// The seats of a lockstep room.
 pub const SEATS: usize = 64;
 /// The seats of an arena.

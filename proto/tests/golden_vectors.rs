@@ -118,28 +118,28 @@ fn the_handshake_is_signed_and_no_answer_is_larger_than_the_hello() {
     assert!(cookie.len() < hello.len() && refusal.len() < hello.len());
 }
 
+fn send(link: &mut Link, log: Log, status: &[u8], out: &mut Vec<u8>) {
+    link.send(
+        Time::ZERO,
+        Outgoing { log: Some((&log, log.end())), status, limit: usize::MAX },
+        out,
+    );
+}
+
+fn send_roster(server: &mut Link, out: &mut Vec<u8>) {
+    let (mut log, seats) = (Log::default(), vec![wire::Seat { zone: 1, player: 42, side: 0 }]);
+    let body =
+        Some(room_record::Body::Roster(wire::Roster { frame_hz: 30, seats, ..Default::default() }));
+    log.append(&wire::RoomRecord { body }, usize::MAX);
+    let status = wire::RoomStatus { earlier_inputs: Some(0), ..Default::default() };
+    send(server, log, &status.encode_to_vec(), out);
+}
+
 #[test]
 fn the_first_datagram_each_way_is_sealed() {
     let keys = Signer::new(&SECRET).keys(&RANDOM, &COOKIE);
-    let (mut server, mut client) = (Link::server(&keys), Link::client(ADDRESS, &keys));
-    let send = |link: &mut Link, log: Log, status: &[u8], out: &mut Vec<u8>| {
-        link.send(
-            Time::ZERO,
-            Outgoing { log: Some((&log, log.end())), status, limit: usize::MAX },
-            out,
-        );
-    };
-    let mut down = check("sealed_down", |out| {
-        let (mut log, seats) = (Log::default(), vec![wire::Seat { zone: 1, player: 42, side: 0 }]);
-        let body = Some(room_record::Body::Roster(wire::Roster {
-            frame_hz: 30,
-            seats,
-            ..Default::default()
-        }));
-        log.append(&wire::RoomRecord { body }, usize::MAX);
-        let status = wire::RoomStatus { earlier_inputs: Some(0), ..Default::default() };
-        send(&mut server, log, &status.encode_to_vec(), out);
-    });
+    let (mut server, mut client) = (Link::server(Some(&keys)), Link::client(ADDRESS, Some(&keys)));
+    let mut down = check("sealed_down", |out| send_roster(&mut server, out));
     client.receive(Time::ZERO, &mut down, || true).unwrap();
     check("sealed_up", |out| {
         let mut log = Log::default();
@@ -149,6 +149,24 @@ fn the_first_datagram_each_way_is_sealed() {
         );
         send(&mut client, log, &[], out);
     });
+}
+
+#[test]
+fn a_stream_proves_its_seat_and_carries_bare_packets() {
+    check("stream_proof", |out| {
+        let proof = wire::SeatProof {
+            shard: 3,
+            room: ADDRESS.room.0,
+            seat: 2,
+            game_version: "1.4".into(),
+            mac: Signer::new(&SECRET).prove(&COOKIE).into(),
+            ..Default::default()
+        };
+        framing::put_alone(out, client_message::Body::Proof(proof));
+    });
+    let mut packet = Vec::new();
+    send_roster(&mut Link::server(None), &mut packet);
+    check("stream_packet", |out| framing::put_packet(out, &packet));
 }
 
 #[test]

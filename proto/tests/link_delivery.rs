@@ -24,7 +24,7 @@ struct End {
 fn ends() -> [End; 2] {
     let keys = Keys { up: [1; 32], down: [2; 32] };
     let address = SeatAddress { shard: 0, room: RoomId(1), seat: SeatId(0) };
-    [Link::server(&keys), Link::client(address, &keys)].map(|link| End {
+    [Link::server(Some(&keys)), Link::client(address, Some(&keys))].map(|link| End {
         link,
         log: Log::default(),
         sent: vec![],

@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand, value_parser};
 
+use tickshard_client::net::Options;
+
 use super::ConfigArgs;
 use crate::config::Io;
 use crate::impair::{Impairment, Trace};
 use crate::load::{self, Drops, Plan, Target};
 use crate::rules::Rules;
-use crate::{Config, Error, runtime};
+use crate::{Config, Error, runtime, text};
 
 pub const EXAMPLES: &str = "\
 It exits 1 if a count that is marked ✗ is not zero.
@@ -82,6 +84,12 @@ pub struct Common {
     /// The back end of the server that is started
     #[arg(long)]
     io: Option<Io>,
+    /// Streams are WebSockets
+    #[arg(long)]
+    websocket: bool,
+    /// Streams use TLS, and trust the authorities in this PEM file. The certificate must name the server's IP address
+    #[arg(long, value_name = "FILE")]
+    tls: Option<PathBuf>,
     /// The number of bots
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u32).range(1..=100_000))]
     players: u32,
@@ -105,6 +113,9 @@ pub struct Common {
 #[derive(Args)]
 #[command(next_help_heading = "Each bot's network, in each direction")]
 pub struct Network {
+    /// Play over a stream, as a browser does
+    #[arg(long, conflicts_with_all = ["loss", "duplicate", "delay", "jitter", "trace"])]
+    no_udp: bool,
     /// Datagrams lost
     #[arg(long, value_name = "PCT", default_value = "0", value_parser = percent)]
     loss: f64,
@@ -168,6 +179,7 @@ impl Network {
             [self.delay, self.jitter].map(|millis| Duration::from_millis(millis.into()));
         Ok(load::Battles {
             room_size: room_size.into(),
+            on_streams: self.no_udp,
             impairment: Impairment { loss: self.loss, duplicate: self.duplicate, delay, jitter },
             traces: self.trace.as_deref().map(Trace::read_both).transpose()?,
         })
@@ -180,13 +192,21 @@ impl Common {
     }
 
     fn target(&self, mut config: Config) -> Result<Target, Error> {
-        match self.connect {
-            Some(listen) => Ok(Target::running(listen, self.admin.unwrap_or(config.admin), config)),
+        let mut options =
+            if self.websocket { Options::default().websocket() } else { Options::default() };
+        if let Some(path) = &self.tls {
+            let trusting = options.tls_trusting(text::read(path)?.as_bytes());
+            options = trusting.map_err(|error| Error::system(path.display(), error))?;
+        }
+        let mut target = match self.connect {
+            Some(listen) => Target::running(listen, self.admin.unwrap_or(config.admin), config),
             None => {
                 config.shards = self.shards.or(config.shards);
-                Target::start(self.config.config.as_deref(), self.io, config)
+                Target::start(self.config.config.as_deref(), self.io, config)?
             }
-        }
+        };
+        target.options = options;
+        Ok(target)
     }
 
     fn plan(&self) -> Plan {

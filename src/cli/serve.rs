@@ -20,7 +20,7 @@ const HELP: &str = "\
 Secrets come from the config file, or from TICKSHARD_TICKET_SECRET, TICKSHARD_ADMIN_TOKEN,
 TICKSHARD_WEBHOOK_URL and TICKSHARD_WEBHOOK_SECRET.
 With no ticket secret anyone may log in as anyone, and only loopback can be bound.
-SIGTERM or Ctrl-C drains the server, and a second stops it at once. SIGHUP reloads the tables.
+SIGTERM or Ctrl-C drains the server, and a second stops it at once. SIGHUP reloads the tables and the certificate.
 
 Examples:
   tickshard serve
@@ -114,7 +114,7 @@ fn watch(server: &Server, signals: &Receiver<i32>) -> bool {
             if signal == SIGHUP {
                 server
                     .reload()
-                    .unwrap_or_else(|error| tracing::error!("the old tables stay:\n{error}"));
+                    .unwrap_or_else(|error| tracing::error!("nothing was reloaded:\n{error}"));
             } else if std::mem::replace(&mut was_signalled, true) {
                 return true;
             } else {

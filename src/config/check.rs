@@ -1,6 +1,9 @@
 //! Checks on the texts that can come from the file, a flag or the environment.
 
+use std::net::IpAddr;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
+use ipnet::IpNet;
 use ureq::http::Uri;
 
 /// As long as the hash, which RFC 7518 requires of an HS256 key.
@@ -24,6 +27,13 @@ pub fn advertise(text: &str) -> Result<String, String> {
     });
     let problem = "expected a host name or IP address and a port, as in play.example.com:7400";
     if sound { Ok(text.into()) } else { Err(problem.into()) }
+}
+
+pub fn proxy(text: &str) -> Result<IpNet, String> {
+    let address = |_| text.trim().parse().map(|ip: IpAddr| ip.to_canonical().into());
+    let problem =
+        |_| format!("expected an IP address or a network, as in 10.0.0.0/8, and not {text:?}");
+    text.trim().parse().or_else(address).map_err(problem)
 }
 
 pub fn webhook_url(text: &str) -> Result<String, String> {

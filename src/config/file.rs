@@ -15,7 +15,7 @@ use super::tables::{PORTAL_COLUMNS, SCENE_COLUMNS, Tables};
 use super::value::{self, Texts, Within};
 use super::{
     Config, CoreList, EventKind, Findings, Io, Limits, MAX_SHARDS, Retention, RoomSettings,
-    Storage, Webhook, check,
+    Storage, Tls, Webhook, check,
 };
 use crate::table::Table;
 use crate::text::{self, FileError};
@@ -32,6 +32,8 @@ struct ServerKeys {
     #[serde(deserialize_with = "value::address")]
     admin: Option<SocketAddr>,
     advertise: Option<String>,
+    tls: Option<TlsKeys>,
+    proxies: Option<Texts>,
     shards: Option<Within<1, MAX_SHARDS>>,
     cores: Option<CoreList>,
     #[serde(deserialize_with = "value::word")]
@@ -54,6 +56,13 @@ struct ServerKeys {
     _scenes: IgnoredAny,
     #[serde(rename = "portals")]
     _portals: IgnoredAny,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, with `certificate` and `key`")]
+struct TlsKeys {
+    certificate: PathBuf,
+    key: PathBuf,
 }
 
 #[derive(Default, Deserialize)]
@@ -118,6 +127,10 @@ pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
         listen: keys.listen.unwrap_or(loopback(7400)),
         admin: keys.admin.unwrap_or(loopback(7401)),
         advertise: file.check("advertise", keys.advertise.map(Texts::One), check::advertise).pop(),
+        tls: keys.tls.and_then(|TlsKeys { certificate, key }| {
+            file.keep(Tls::read(beside(path, &certificate), beside(path, &key)))
+        }),
+        proxies: file.check("proxies", keys.proxies, check::proxy),
         shards: keys.shards.map(|it| it.0 as usize),
         cores: keys.cores,
         io: keys.io,

@@ -6,6 +6,7 @@ mod file;
 mod settings;
 mod storage;
 mod tables;
+mod tls;
 mod value;
 
 use std::collections::BTreeMap;
@@ -14,12 +15,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use ipnet::IpNet;
 use jsonwebtoken::DecodingKey;
 
 pub use cores::CoreList;
 pub use settings::{Limits, Retention, RoomSettings};
 pub use storage::{EventKind, Storage, Webhook};
 pub use tables::{Bounds, Interest, PortalKind, SceneKind, SceneSettings, Tables, describe};
+pub use tls::Tls;
 pub use value::Within;
 
 use crate::Error;
@@ -41,6 +44,9 @@ pub struct Config {
     pub(crate) listen: SocketAddr,
     pub(crate) admin: SocketAddr,
     pub(crate) advertise: Option<String>,
+    pub(crate) tls: Option<Tls>,
+    /// Whose streams begin with a PROXY header.
+    pub(crate) proxies: Vec<IpNet>,
     pub(crate) shards: Option<usize>,
     pub(crate) cores: Option<CoreList>,
     pub(crate) io: Io,
@@ -57,6 +63,12 @@ pub struct Config {
     pub(crate) drain_to: Option<String>,
     pub(crate) tables: Arc<Tables>,
     pub(crate) rooms: BTreeMap<String, Arc<RoomSettings>>,
+}
+
+/// What can change while a server runs.
+pub struct Reloaded {
+    pub tables: Arc<Tables>,
+    pub tls: Option<Tls>,
 }
 
 /// What reading a config turned up.
@@ -117,15 +129,15 @@ impl Config {
         Ok((Self { file: Some(path.into()), ..config }, findings))
     }
 
-    /// The tables as the files have them now.
-    pub(crate) fn read_tables_again(&self) -> Result<Arc<Tables>, Error> {
+    /// The tables and the certificate as the files have them now.
+    pub(crate) fn read_again(&self) -> Result<Reloaded, Error> {
         let file = self
             .file
             .as_ref()
             .ok_or_else(|| Error::new("the server has no config file to read again"))?;
         let tables = Self::load(file)?.tables;
         self.check_scene_rules(&tables)?;
-        Ok(tables)
+        Ok(Reloaded { tables, tls: self.tls.as_ref().map(Tls::read_again).transpose()? })
     }
 
     /// This config, for a server that has rules of these names. With no room types it gets `lockstep`,

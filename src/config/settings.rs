@@ -19,6 +19,8 @@ pub struct Limits {
     pub bytes_per_s: u32,
     #[serde(deserialize_with = "within::<_, 1, 1_000_000>")]
     pub logins_per_address: u32,
+    #[serde(deserialize_with = "within::<_, 1, 1000>")]
+    pub tls_handshakes_per_tick: u32,
     #[serde(deserialize_with = "within::<_, 64, 65_536>")]
     pub send_buffer_kib: u32,
     #[serde(rename = "slow_reader_s", deserialize_with = "seconds")]
@@ -33,6 +35,7 @@ impl Default for Limits {
             messages_per_s: 120,
             bytes_per_s: 64 * 1024,
             logins_per_address: 4096,
+            tls_handshakes_per_tick: 16,
             send_buffer_kib: 512,
             slow_reader: Duration::from_secs(15),
             open_rooms: 10_000,

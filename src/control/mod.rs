@@ -4,6 +4,7 @@
 
 mod api;
 mod body;
+mod certificate;
 mod console;
 mod events;
 mod guard;
@@ -102,6 +103,7 @@ impl Control {
         let thread = std::thread::Builder::new().name("control".into()).spawn(move || {
             give_way();
             executor.spawn(console::record(api.clone(), samples));
+            executor.spawn(certificate::watch(api.clone()));
             executor.spawn(accept(listener, routes::all(api.clone())));
             executor.block_on(async {
                 stopped.await.ok();

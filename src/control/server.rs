@@ -42,18 +42,18 @@ pub async fn readiness(State(api): State<Api>) -> Result<&'static str, Problem> 
     draining.map_or(Ok("ok\n"), |_| Err(Problem::unavailable("draining", "the server is draining")))
 }
 
-/// Read the scene and portal tables again
+/// Read the scene and portal tables, and the certificate, again
 ///
 /// With any mistake in them it answers 422, and the old ones stay.
 #[utoipa::path(post, path = "/v1/reload", responses((status = 204, description = "New instances use them.")))]
 pub async fn reload(State(api): State<Api>) -> Result<StatusCode, Problem> {
     let ((reply, read), config) = (promise(), api.config.clone());
-    tokio::task::spawn_blocking(move || reply.send(config.read_tables_again()));
-    let tables = read
+    tokio::task::spawn_blocking(move || reply.send(config.read_again()));
+    let reloaded = read
         .get()
         .await?
         .map_err(|error| Problem::new(StatusCode::UNPROCESSABLE_ENTITY, error).at("config"))?;
-    api.ask(|world, _| world.reload(tables)).await?;
+    api.ask(|world, _| world.reload(reloaded)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -20,6 +20,7 @@ const STORING: Duration = Duration::from_secs(10);
 /// What is particular to a run of rooms.
 pub struct Battles {
     pub room_size: usize,
+    pub on_streams: bool,
     pub impairment: Impairment,
     /// Up and down, for the first bot of each room.
     pub traces: Option<[Trace; 2]>,
@@ -245,9 +246,9 @@ impl<G: Game> Bots<'_, G> {
         {
             if let State::Present(life, _) = &bot.state {
                 let changed = if on {
-                    run.unwatch(&life.0.socket)
+                    run.unwatch(life.0.socket())
                 } else {
-                    run.watch(bot.who.bot, &life.0.socket)
+                    run.watch(bot.who.bot, life.0.socket())
                 };
                 changed.unwrap_or_else(|error| run.errors.add(format_args!("epoll: {error}")));
             }
@@ -267,8 +268,11 @@ impl<G: Game> Bots<'_, G> {
         // A bot has nothing to hide, so its handshake's random may follow from the seed.
         let phone = G::Client::join(run.now(), &bot.token, "", run.random.u128(..).to_le_bytes())
             .map_err(std::io::Error::other)
-            .and_then(|client| Phone::new(client, self.target.listen, wires))
-            .and_then(|phone| run.watch(index, &phone.socket).map(|()| phone));
+            .and_then(|client| match self.battles.on_streams {
+                true => Phone::on_stream(run.now(), client, self.target, wires),
+                false => Phone::over_udp(client, self.target.listen, wires),
+            })
+            .and_then(|phone| run.watch(index, phone.socket()).map(|()| phone));
         bot.state = match phone {
             Ok(phone) => State::Present(
                 Box::new((phone, self.game.join(run, bot.who, bot.has_vanished))),

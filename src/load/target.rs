@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
+use tickshard_client::net::{Options, SceneConnection};
+use tickshard_client::scene::Login;
 use tickshard_proto::PlayerId;
 
 use super::ZONE;
@@ -24,6 +26,8 @@ pub struct Target {
     pub listen: SocketAddr,
     /// The secrets, and the world that the server is taken to have.
     pub config: Config,
+    /// What carries the bots' streams.
+    pub options: Options,
     admin: SocketAddr,
     agent: ureq::Agent,
     _child: Option<Started>,
@@ -58,7 +62,7 @@ impl Target {
     pub fn running(listen: SocketAddr, admin: SocketAddr, config: Config) -> Self {
         let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
         let agent = agent.timeout_global(Some(PATIENCE)).build().into();
-        Self { listen, config, admin, agent, _child: None }
+        Self { listen, config, options: Options::default(), admin, agent, _child: None }
     }
 
     /// Starts this program's `serve` on loopback. If its shards leave cores over, those are the bots'.
@@ -126,6 +130,10 @@ impl Target {
         found.ok_or_else(|| {
             Error::new(format!("the config has no room type for these bots; add `[rooms.{name}]`"))
         })
+    }
+
+    pub fn connect(&self, login: Login) -> std::io::Result<SceneConnection> {
+        SceneConnection::connect_with(&self.listen.to_string(), login, &self.options)
     }
 
     /// A bot's ticket, good for longer than any run.

@@ -132,7 +132,9 @@ impl Workload for Bots<'_> {
         self.audit(now, index);
         let bot = &mut self.bots[index];
         if let Some((login, _)) = bot.login.take_if(|(_, at)| now >= *at) {
-            let connection = SceneConnection::connect(self.target.listen, login)
+            let connection = self
+                .target
+                .connect(login)
                 .and_then(|connection| run.watch(index, connection.socket()).map(|()| connection));
             bot.waiting = Some((now, false));
             match connection {

@@ -1,19 +1,29 @@
-//! The server's half of the handshake: what stands between a datagram and a seat.
+//! The server's half of the handshake: what stands between a datagram or a stream and a seat.
 
 use tickshard_proto::link::Kind;
-use tickshard_proto::link::handshake::{Hello, Signer};
-use tickshard_proto::wire::{End, EndReason, SeatStatus};
+use tickshard_proto::link::handshake::{Cookie, Hello, Signer};
+use tickshard_proto::wire::{End, EndReason, SeatProof, SeatStatus};
 use tickshard_proto::{SeatAddress, Secret, Time};
 
 use super::endpoint::Claim;
 use super::link::SeatLink;
 use super::{Dropped, Endpoint, Route};
+use crate::stream::StreamId;
 use crate::timing::{Bucket, Rate};
 
 /// New links to one seat.
 const LINKS: Rate = Rate { per_s: 1, burst: 10 };
 
-/// What came of a datagram.
+/// What has come for a seat.
+pub enum Arrival<'a> {
+    /// A sealed one is decrypted in place.
+    Datagram(Kind, Route, &'a mut [u8]),
+    /// A new stream's answer to this challenge.
+    Proof(StreamId, Cookie, &'a SeatProof),
+    Packet(StreamId, &'a [u8]),
+}
+
+/// What came of it.
 pub enum Heard {
     Nothing,
     NewLink,
@@ -44,20 +54,22 @@ impl Door {
         }
     }
 
-    /// Takes a datagram of this `kind`. Of a new link's game version, `admit` gives the seat's earlier
-    /// inputs, or a refusal.
+    /// Of a new link's game version, `admit` gives the seat's earlier inputs, or a refusal.
     pub fn receive(
         &mut self,
         now: Time,
-        (kind, route): (Kind, Route),
-        datagram: &mut [u8],
+        arrival: Arrival<'_>,
         admit: impl FnOnce(&str) -> Result<u64, End>,
         endpoint: &mut Endpoint,
     ) -> Result<Heard, Dropped> {
-        match kind {
-            Kind::Hello => self.hello(now, route, datagram, endpoint).map(|()| Heard::Nothing),
-            Kind::Echo => self.echo(now, route, datagram, admit, endpoint),
-            Kind::Sealed => {
+        match arrival {
+            Arrival::Datagram(Kind::Hello, route, datagram) => {
+                self.hello(now, route, datagram, endpoint).map(|()| Heard::Nothing)
+            }
+            Arrival::Datagram(Kind::Echo, route, datagram) => {
+                self.echo(now, route, datagram, admit, endpoint)
+            }
+            Arrival::Datagram(Kind::Sealed, route, datagram) => {
                 if let Some(link) = self.dismissed(route) {
                     return link.receive(now, route, datagram, endpoint).map(|_| Heard::Nothing);
                 }
@@ -65,7 +77,17 @@ impl Door {
                 let status = link.receive(now, route, datagram, endpoint)?;
                 Ok(status.filter(|_| !link.is_ended()).map_or(Heard::Nothing, Heard::Status))
             }
-            Kind::Cookie | Kind::Refusal => Err(Dropped::Malformed),
+            Arrival::Datagram(Kind::Cookie | Kind::Refusal, ..) => Err(Dropped::Malformed),
+            Arrival::Proof(stream, challenge, proof) => {
+                self.proof(now, (stream, challenge, proof), admit, endpoint)
+            }
+            Arrival::Packet(stream, packet) => match &mut self.link {
+                Some(link) if link.stream() == Some(stream) && !link.is_ended() => {
+                    link.receive_packet(now, packet, endpoint).map(Heard::Status)
+                }
+                // That stream is about to be closed.
+                _ => Ok(Heard::Nothing),
+            },
         }
     }
 
@@ -95,8 +117,7 @@ impl Door {
         Ok(())
     }
 
-    /// Opens a link for a good echo, and ends the one before; or with a refusal, ends the new one
-    /// and leaves that alone. A copy of the echo changes nothing.
+    /// Opens a link for a good echo. A copy of the echo changes nothing.
     fn echo(
         &mut self,
         now: Time,
@@ -107,9 +128,7 @@ impl Door {
     ) -> Result<Heard, Dropped> {
         let signer = Signer::new(&self.secret);
         let (random, cookie, game_version) = signer.read_signed(datagram).ok_or(Dropped::Forged)?;
-        if let Some(link) =
-            self.link.iter_mut().chain(&mut self.dismissed).find(|it| it.cookie == cookie)
-        {
+        if let Some(link) = self.named(&cookie) {
             link.repeat_end(now, endpoint);
             return Ok(Heard::Nothing);
         }
@@ -121,30 +140,71 @@ impl Door {
         if !self.new_links.take(now, LINKS, 1) {
             return Err(Dropped::RateLimited);
         }
+        let link = SeatLink::over_udp(now, &signer.keys(&random, &cookie), cookie, route);
+        Ok(self.open(now, link, admit(game_version), endpoint))
+    }
+
+    /// Opens a link on a stream that proves the seat, or moves the link that it names there.
+    fn proof(
+        &mut self,
+        now: Time,
+        (stream, challenge, proof): (StreamId, Cookie, &SeatProof),
+        admit: impl FnOnce(&str) -> Result<u64, End>,
+        endpoint: &mut Endpoint,
+    ) -> Result<Heard, Dropped> {
+        if !Signer::new(&self.secret).has_proved(&challenge, &proof.mac) {
+            return Err(Dropped::Forged);
+        }
+        if !self.new_links.take(now, LINKS, 1) {
+            return Err(Dropped::RateLimited);
+        }
+        if let Some(link) = self.named(&proof.link) {
+            link.move_to(now, stream, endpoint);
+            return Ok(Heard::Nothing);
+        }
+        let admitted = admit(&proof.game_version);
+        let admitted =
+            admitted.and_then(|it| if proof.link.is_empty() { Ok(it) } else { Err(replaced()) });
+        Ok(self.open(now, SeatLink::on_stream(now, challenge, stream), admitted, endpoint))
+    }
+
+    /// Makes `link` the seat's, and ends the one before; or with a refusal, ends the new one and leaves that alone.
+    fn open(
+        &mut self,
+        now: Time,
+        mut link: SeatLink,
+        admitted: Result<u64, End>,
+        endpoint: &mut Endpoint,
+    ) -> Heard {
         self.links += 1;
-        let (keys, admitted) = (signer.keys(&random, &cookie), admit(game_version));
-        let link =
-            Box::new(SeatLink::new(now, &keys, cookie, route, admitted.clone().unwrap_or(0)));
         let (dismissed, end, heard) = match admitted {
-            Err(end) => (Some(link), end, Heard::Nothing),
-            Ok(_) => {
-                let end = End::new(EndReason::Replaced, "the seat was joined again");
-                (self.link.replace(link), end, Heard::NewLink)
+            Err(end) => (Some(Box::new(link)), end, Heard::Nothing),
+            Ok(earlier_inputs) => {
+                link.earlier_inputs = earlier_inputs;
+                (self.link.replace(Box::new(link)), replaced(), Heard::NewLink)
             }
         };
         if let Some(link) = dismissed {
             self.dismissed.insert(link).end(now, end, endpoint);
         }
-        Ok(heard)
+        heard
+    }
+
+    fn named(&mut self, cookie: &[u8]) -> Option<&mut Box<SeatLink>> {
+        self.link.iter_mut().chain(&mut self.dismissed).find(|it| it.cookie == cookie)
     }
 
     /// The dismissed link, if a sealed datagram by this route can only be meant for it.
     fn dismissed(&mut self, route: Route) -> Option<&mut SeatLink> {
-        let taken = self.link.as_ref().is_some_and(|link| link.route == route);
-        self.dismissed.as_deref_mut().filter(|link| link.route == route && !taken)
+        let taken = self.link.as_ref().is_some_and(|link| link.route() == Some(route));
+        self.dismissed.as_deref_mut().filter(|link| link.route() == Some(route) && !taken)
     }
 
     pub fn drop_links(&mut self) {
         (self.link, self.dismissed) = (None, None);
     }
+}
+
+fn replaced() -> End {
+    End::new(EndReason::Replaced, "the seat was joined again")
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
+use ahash::AHashSet;
 use ring::hmac;
 use tickshard_proto::link::handshake::{Cookie, Random};
 use tickshard_proto::{SeatAddress, SeatId, Time};
@@ -12,6 +13,7 @@ use super::ToReplays;
 use super::link::Role;
 use crate::entropy::Entropy;
 use crate::rules::Stopwatch;
+use crate::stream::StreamId;
 use crate::timing::{Bucket, Rate};
 
 /// A cookie is good in the period in which it was made, and in the next.
@@ -43,16 +45,21 @@ pub struct Route {
     pub local: Option<IpAddr>,
 }
 
-/// Datagrams, back to back in one buffer.
-#[derive(Default)]
-pub struct Datagrams {
+/// Datagrams, or a stream's packets, back to back in one buffer. Each has its `R`oute.
+pub struct Datagrams<R = Route> {
     bytes: Vec<u8>,
-    ends: Vec<(Route, usize)>,
+    ends: Vec<(R, usize)>,
 }
 
-impl Datagrams {
+impl<R> Default for Datagrams<R> {
+    fn default() -> Self {
+        Self { bytes: Vec::new(), ends: Vec::new() }
+    }
+}
+
+impl<R: Copy> Datagrams<R> {
     /// Adds what `write` appends as a datagram, unless that is nothing. Returns its size.
-    pub fn push(&mut self, route: Route, write: impl FnOnce(&mut Vec<u8>)) -> usize {
+    pub fn push(&mut self, route: R, write: impl FnOnce(&mut Vec<u8>)) -> usize {
         let start = self.bytes.len();
         write(&mut self.bytes);
         if self.bytes.len() > start {
@@ -61,14 +68,14 @@ impl Datagrams {
         self.bytes.len() - start
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Route, &[u8])> {
+    pub fn iter(&self) -> impl Iterator<Item = (R, &[u8])> {
         self.ends.iter().scan(0, |start, &(route, end)| {
             Some((route, &self.bytes[std::mem::replace(start, end)..end]))
         })
     }
 
     /// Passes on each datagram, to be changed in place, and leaves none.
-    pub fn drain(&mut self, mut take: impl FnMut(Route, &mut [u8])) {
+    pub fn drain(&mut self, mut take: impl FnMut(R, &mut [u8])) {
         let mut start = 0;
         for (route, end) in self.ends.drain(..) {
             take(route, &mut self.bytes[std::mem::replace(&mut start, end)..end]);
@@ -97,6 +104,12 @@ pub struct Claim<'a> {
 
 pub struct Endpoint {
     pub datagrams: Datagrams,
+    /// For the links that are on streams.
+    pub packets: Datagrams<StreamId>,
+    /// To be closed after their packets.
+    pub spent_streams: Vec<StreamId>,
+    /// Their sockets are full, so their links wait, and what they then send is fresh.
+    pub full_streams: AHashSet<StreamId>,
     pub replays: VecDeque<ToReplays>,
     /// Of the room that was run last.
     pub news: Vec<News>,
@@ -115,6 +128,9 @@ impl Endpoint {
         let (datagrams, replays, news, status, rejoining, watching) = Default::default();
         Self {
             datagrams,
+            packets: Datagrams::default(),
+            spent_streams: Vec::new(),
+            full_streams: AHashSet::new(),
             replays,
             news,
             status,

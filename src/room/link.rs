@@ -1,11 +1,11 @@
-//! The room's end of one link: where its datagrams go, and how many.
+//! The room's end of one link: where its packets go, and how many.
 
 use std::time::Duration;
 
 use bytes::Bytes;
 use prost::Message;
 use tickshard_proto::Time;
-use tickshard_proto::limits::DATAGRAM_BYTES;
+use tickshard_proto::limits::{DATAGRAM_BYTES, PACKETS_PER_S};
 use tickshard_proto::link::handshake::Cookie;
 use tickshard_proto::link::{self, Keys, Link, Log, Outgoing};
 use tickshard_proto::wire::{End, EndReason, RoomStatus, SeatStatus};
@@ -13,10 +13,11 @@ use tickshard_proto::wire::{End, EndReason, RoomStatus, SeatStatus};
 use super::history::{History, Mark};
 use super::past::Past;
 use super::{Dropped, Endpoint, Route};
+use crate::stream::StreamId;
 use crate::timing::{Bucket, Rate};
 
-/// Twice what the client library ever sends, with room for the burst after a stall.
-const DATAGRAMS_IN: Rate = Rate { per_s: 250, burst: 1000 };
+/// With room for the burst after a stall. A stream has its own limits.
+const DATAGRAMS_IN: Rate = Rate { per_s: PACKETS_PER_S, burst: 1000 };
 /// What a link may be sent in a tick whatever the shard's other links need: twice the largest frames
 /// for one that plays, and for any other, ten times the play of ten seats.
 const PLAYING_DATAGRAMS: usize = 8;
@@ -34,6 +35,17 @@ const AMPLIFICATION: usize = 3;
 struct Probation {
     challenge: u64,
     allowance: usize,
+}
+
+/// Where a link's packets go.
+enum Way {
+    Udp {
+        route: Route,
+        /// The last route that was proven, to which the seat may return without a challenge.
+        proven: Route,
+    },
+    /// It may have closed since.
+    Stream(StreamId),
 }
 
 /// What a link is to be sent in a tick.
@@ -58,15 +70,13 @@ pub struct SeatLink {
     /// The cookie that opened it.
     pub cookie: Cookie,
     link: Link,
-    pub route: Route,
-    /// The last route that was proven, to which the seat may return without a challenge.
-    proven: Route,
+    way: Way,
     probation: Option<Probation>,
     datagrams_in: Bucket,
     heard: Time,
     last_sent: Time,
     /// See [`RoomStatus::earlier_inputs`].
-    earlier_inputs: u64,
+    pub earlier_inputs: u64,
     /// While it is behind all that the room has in memory.
     past: Option<Box<Past>>,
     /// Once set, the link says nothing else.
@@ -75,20 +85,43 @@ pub struct SeatLink {
 
 impl SeatLink {
     /// The handshake has proven `route`.
-    pub fn new(now: Time, keys: &Keys, cookie: Cookie, route: Route, earlier_inputs: u64) -> Self {
+    pub fn over_udp(now: Time, keys: &Keys, cookie: Cookie, route: Route) -> Self {
+        Self::new(now, Link::server(Some(keys)), cookie, Way::Udp { route, proven: route })
+    }
+
+    pub fn on_stream(now: Time, challenge: Cookie, stream: StreamId) -> Self {
+        Self::new(now, Link::server(None), challenge, Way::Stream(stream))
+    }
+
+    fn new(now: Time, link: Link, cookie: Cookie, way: Way) -> Self {
         Self {
             cookie,
-            link: Link::server(keys),
-            route,
-            proven: route,
+            link,
+            way,
             probation: None,
             datagrams_in: Bucket::default(),
             heard: now,
             last_sent: now,
-            earlier_inputs,
+            earlier_inputs: 0,
             past: None,
             end: None,
         }
+    }
+
+    /// Goes on over another stream, and gives up the one before.
+    pub fn move_to(&mut self, now: Time, stream: StreamId, endpoint: &mut Endpoint) {
+        endpoint.spent_streams.extend(self.stream());
+        (self.way, self.probation, self.heard) = (Way::Stream(stream), None, now);
+        self.link.move_to_stream();
+        self.send_datagram(now, None, RoomStatus::default(), endpoint);
+    }
+
+    pub fn route(&self) -> Option<Route> {
+        if let Way::Udp { route, .. } = self.way { Some(route) } else { None }
+    }
+
+    pub fn stream(&self) -> Option<StreamId> {
+        if let Way::Stream(stream) = self.way { Some(stream) } else { None }
     }
 
     pub fn acked(&self) -> u64 {
@@ -96,7 +129,7 @@ impl SeatLink {
     }
 
     pub fn fetch(&self) {
-        std::hint::black_box((self.route.peer.port(), self.heard, self.is_ended()));
+        std::hint::black_box((self.route().map(|it| it.peer.port()), self.heard, self.is_ended()));
         self.link.fetch();
     }
 
@@ -141,21 +174,36 @@ impl SeatLink {
         self.heard = now;
         let status = SeatStatus::decode(received.status);
         let status = status.map_err(|error| self.reject(now, error, endpoint))?;
-        if received.newest && route != self.route {
-            self.route = route;
-            self.probation = (route != self.proven).then(|| Probation {
-                challenge: u64::from_le_bytes(endpoint.entropy.bytes()).max(1),
-                allowance: 0,
-            });
-        }
-        if let Some(probation) = self.probation.as_mut().filter(|_| route == self.route) {
-            probation.allowance += size * AMPLIFICATION;
-            if status.response == probation.challenge {
-                (self.proven, self.probation) = (route, None);
+        if let Way::Udp { route: present, proven } = &mut self.way {
+            if received.newest && route != *present {
+                *present = route;
+                self.probation = (route != *proven).then(|| Probation {
+                    challenge: u64::from_le_bytes(endpoint.entropy.bytes()).max(1),
+                    allowance: 0,
+                });
+            }
+            if let Some(probation) = self.probation.as_mut().filter(|_| route == *present) {
+                probation.allowance += size * AMPLIFICATION;
+                if status.response == probation.challenge {
+                    (*proven, self.probation) = (route, None);
+                }
             }
         }
         self.repeat_end(now, endpoint);
         Ok(received.newest.then_some(status))
+    }
+
+    /// Takes a packet from its stream, and returns its status.
+    pub fn receive_packet(
+        &mut self,
+        now: Time,
+        packet: &[u8],
+        endpoint: &mut Endpoint,
+    ) -> Result<SeatStatus, Dropped> {
+        self.heard = now;
+        let status =
+            self.link.receive_packet(now, packet).map_err(|it| self.reject(now, it, endpoint))?;
+        SeatStatus::decode(status).map_err(|error| self.reject(now, error, endpoint))
     }
 
     /// The seat's next whole record. One that cannot be read ends the link.
@@ -213,7 +261,8 @@ impl SeatLink {
         let is_idle = self.heard > self.last_sent + KEEP_ALIVE;
         let urgent =
             !status.lobby.is_empty() || !status.snapshot.is_empty() || self.probation.is_some();
-        if self.is_ended() || !(is_idle || urgent || self.link.has_news(now, log.1)) {
+        let is_full = self.stream().is_some_and(|it| endpoint.full_streams.contains(&it));
+        if self.is_ended() || is_full || !(is_idle || urgent || self.link.has_news(now, log.1)) {
             return;
         }
         let rest = RoomStatus { newest_frame: status.newest_frame, ..RoomStatus::default() };
@@ -250,7 +299,7 @@ impl SeatLink {
         }
     }
 
-    /// Ends the link over something that its client sealed.
+    /// Ends the link over something that its client sent.
     pub fn reject(&mut self, now: Time, error: impl ToString, endpoint: &mut Endpoint) -> Dropped {
         self.end(now, End::new(EndReason::Malformed, error.to_string()), endpoint);
         Dropped::Malformed
@@ -274,9 +323,15 @@ impl SeatLink {
         let status = &endpoint.status;
         self.last_sent = now;
         let limit = self.probation.as_ref().map_or(DATAGRAM_BYTES, |it| it.allowance);
-        let sent = endpoint.datagrams.push(self.route, |out| {
-            self.link.send(now, Outgoing { log, status, limit }, out);
-        });
+        let write =
+            |out: &mut Vec<u8>| _ = self.link.send(now, Outgoing { log, status, limit }, out);
+        let sent = match self.way {
+            Way::Udp { route, .. } => endpoint.datagrams.push(route, write),
+            Way::Stream(stream) => {
+                endpoint.spent_streams.extend(self.end.as_ref().map(|_| stream));
+                endpoint.packets.push(stream, write)
+            }
+        };
         if let Some(probation) = &mut self.probation {
             probation.allowance -= sent;
         }

@@ -20,11 +20,11 @@ mod seat;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickshard_proto::link::Kind;
 use tickshard_proto::wire::{self, End, EndReason, room_record};
 use tickshard_proto::{PlayerId, RoomId, SeatAddress, SeatId, Secret, Time, ZoneId};
 
 pub use arena::Rerun;
+pub use door::Arrival;
 pub use endpoint::{Datagrams, Endpoint, News, Route};
 pub use glance::Glance;
 pub use history::{FromReplays, ToReplays};
@@ -201,12 +201,12 @@ impl Room {
         (!matches!(self.phase, Phase::Ended(_))).then(|| self.cadence.due())
     }
 
-    /// Takes a datagram whose header names this room, with that header's kind and seat.
+    /// Takes what has come for one of its seats or spectators.
     pub fn receive(
         &mut self,
         now: Time,
-        (kind, seat, route): (Kind, SeatId, Route),
-        datagram: &mut [u8],
+        seat: SeatId,
+        arrival: Arrival<'_>,
         endpoint: &mut Endpoint,
     ) -> Result<(), Dropped> {
         let Self { phase, history, settings, age, .. } = self;
@@ -221,7 +221,7 @@ impl Room {
         if let Some(index) = spectator {
             let door = self.spectators.get_mut(index).ok_or(Dropped::UnknownSeat)?;
             let admit = |version: &str| refusal(version).map_or(Ok(0), Err);
-            return door.receive(now, (kind, route), datagram, admit, endpoint).map(drop);
+            return door.receive(now, arrival, admit, endpoint).map(drop);
         }
 
         let seat = self.seats.get_mut(seat.index()).ok_or(Dropped::UnknownSeat)?;
@@ -231,7 +231,7 @@ impl Room {
             Game::Arena(arena) => arena.commands(seat.id),
         };
         let admit = |version: &str| refusal(version).or(own_refusal).map_or(Ok(inputs), Err);
-        match seat.door.receive(now, (kind, route), datagram, admit, endpoint)? {
+        match seat.door.receive(now, arrival, admit, endpoint)? {
             Heard::Nothing => {}
             Heard::NewLink => {
                 seat.attendance.rejoined();

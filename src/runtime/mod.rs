@@ -132,7 +132,7 @@ impl Runtime {
             let thread = ShardThread {
                 shard: Shard::new(
                     index as u8,
-                    config.limits,
+                    config,
                     rules.clone(),
                     entropy()?,
                     Arc::new(move || clock.0.elapsed()),

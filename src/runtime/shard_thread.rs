@@ -27,8 +27,9 @@ use super::{CHANNEL, Clock, udp};
 use crate::channel::{ToShard, ToWorld};
 use crate::config::Io;
 use crate::room::Dropped;
-use crate::shard::{Shard, StreamId};
+use crate::shard::Shard;
 use crate::stats::Fault;
+use crate::stream::StreamId;
 
 /// The longest rest, and so the longest that a login or a handshake waits for its turn.
 const REST: Duration = Duration::from_millis(9);

@@ -11,11 +11,13 @@
 //!    what is for the [`replays`](Shard::replays);
 //! 4. sleep until [`due`](Shard::due) at the latest.
 
+mod handshakes;
 mod outbox;
 mod residents;
 mod rooms;
 mod rules;
 mod scenes;
+mod seated;
 mod streams;
 mod transfers;
 mod watch;
@@ -27,20 +29,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ahash::AHashMap;
+use ipnet::IpNet;
 use slotmap::SlotMap;
 use tickshard_proto::wire::{self, Reason};
 use tickshard_proto::{InstanceId, Time};
 
-pub use streams::StreamId;
-
 use crate::channel::{Identity, Socket, ToShard, ToWorld};
-use crate::config::Limits;
+use crate::config::{Config, Limits};
 use crate::entropy::Entropy;
 use crate::room::{Datagrams, Endpoint, FromReplays, Route, ToReplays};
 use crate::rules::{Rules, Stopwatch};
 use crate::scene::{MemberId, Scratch};
 use crate::stats::{Depths, Fault};
+use crate::stream::StreamId;
 use crate::timing::{Timers, next_step};
+use handshakes::Handshakes;
 use outbox::Outbox;
 use residents::Resident;
 use rooms::Rooms;
@@ -77,6 +80,10 @@ pub struct Shard {
     /// How many streams of each address are not logged in.
     strangers: AHashMap<IpAddr, u32>,
     stream_timers: Timers<StreamId>,
+    /// Whose streams begin with a PROXY header.
+    proxies: Vec<IpNet>,
+    certificate: Option<Arc<rustls::ServerConfig>>,
+    handshakes: Handshakes,
 
     adopted: Vec<(StreamId, Socket)>,
     writes: Vec<StreamId>,
@@ -92,13 +99,16 @@ impl Shard {
     /// `rules` has all that the config names.
     pub fn new(
         index: u8,
-        limits: Limits,
+        config: &Config,
         rules: Arc<Rules>,
         entropy: Entropy,
         stopwatch: Stopwatch,
     ) -> Self {
         Self {
-            limits,
+            limits: config.limits,
+            proxies: config.proxies.clone(),
+            certificate: config.tls.as_ref().map(|tls| tls.served.clone()),
+            handshakes: Handshakes::new(config.limits.tls_handshakes_per_tick),
             outbox: Outbox::new(),
             stats_due: Time::ZERO,
             stats_sent: 0,
@@ -134,6 +144,8 @@ impl Shard {
                 self.scenes[self.instances[&instance]].scene.announce(message);
             }
             ToShard::Admit(instance, traveller) => self.admit(now, instance, *traveller),
+            ToShard::Join(joiner) => self.join(now, *joiner),
+            ToShard::Certificate(certificate) => self.certificate = Some(certificate),
             ToShard::Refuse { parcel, refusal } => self.turn_away(now, *parcel, refusal),
             ToShard::Dismiss { parcel, refusal, redirect } => {
                 self.dismiss(now, *parcel, &refusal, redirect)
@@ -180,7 +192,9 @@ impl Shard {
     /// Runs the ticks, sends and timers that are due.
     pub fn run(&mut self, now: Time) {
         self.ticked |= self.rooms.run(now, &mut self.outbox);
+        self.send_packets(now);
         self.run_scenes(now);
+        self.run_handshakes(now);
         self.run_stream_timers(now);
         self.run_resident_timers(now);
         if now >= self.stats_due {
@@ -215,6 +229,7 @@ impl Shard {
     pub fn due(&self) -> Time {
         [
             self.rooms.due(),
+            self.handshakes.due(),
             self.scene_timers.next_due(),
             self.stream_timers.next_due(),
             self.resident_timers.next_due(),
@@ -227,6 +242,7 @@ impl Shard {
     /// Tells every client that the server is stopping.
     pub fn shut_down(&mut self, now: Time) {
         self.rooms.shut_down(now, &mut self.outbox);
+        self.send_packets(now);
         for id in self.streams.keys().collect::<Vec<_>>() {
             self.close(now, id, Reason::Shutdown, "the server is stopping");
         }
@@ -245,10 +261,12 @@ impl Shard {
     /// Moves the streams that have [`output`](Self::output) into `writes`. Each is to be answered
     /// with [`wrote`](Self::wrote) or [`disconnected`](Self::disconnected).
     pub fn take_writes(&mut self, writes: &mut Vec<StreamId>) {
-        let still_here = |&id: &StreamId| {
-            self.streams.get_mut(id).is_some_and(|slot| std::mem::take(&mut slot.listed))
+        let has_output = |&id: &StreamId| {
+            self.streams
+                .get_mut(id)
+                .is_some_and(|slot| std::mem::take(&mut slot.listed) && slot.stream.seal())
         };
-        writes.extend(self.writes.drain(..).filter(still_here));
+        writes.extend(self.writes.drain(..).filter(has_output));
     }
 
     pub fn output(&self, id: StreamId) -> &[u8] {

@@ -169,7 +169,7 @@ impl Shard {
         let dropped_for = session.dropped.take().map_or(Reason::Disconnected, |(_, reason)| reason);
         if let Some(old) = self.stream_of(at) {
             // It has no player any more, so its closing takes none away.
-            self.streams[old].stage = Stage::Greeting { deadline: now };
+            self.streams[old].stage = Stage::greeting(now);
             self.close(now, old, Reason::Replaced, "this player resumed on another stream");
             self.detach(now, at);
         }

@@ -14,7 +14,7 @@ use super::outbox::Outbox;
 use crate::channel::{About, ToWorld};
 
 use crate::room::{
-    Datagrams, Dropped, Endpoint, FromReplays, Glance, News, Room, RoomPlan, Route, Stage,
+    Arrival, Datagrams, Dropped, Endpoint, FromReplays, Glance, News, Room, RoomPlan, Route, Stage,
 };
 use crate::rules::Rules;
 use crate::stats::Fault;
@@ -53,9 +53,12 @@ impl Hosted {
         self.inbox.drain(|route, datagram| {
             let came = arrivals.next().unwrap_or(now);
             let (kind, address) = read_client_header(datagram).expect("it came here by its header");
-            if let Err(dropped) =
-                self.room.receive(came, (kind, address.seat, route), datagram, endpoint)
-            {
+            if let Err(dropped) = self.room.receive(
+                came,
+                address.seat,
+                Arrival::Datagram(kind, route, datagram),
+                endpoint,
+            ) {
                 let about =
                     About { peer: Some(route.peer), player: None, room: Some(address.room) };
                 outbox.fault(now, Fault::DatagramDropped(dropped), about, "");
@@ -145,8 +148,21 @@ impl Rooms {
             hosted.arrivals.push(now);
             return Ok(());
         }
+        let arrival = Arrival::Datagram(kind, route, datagram);
+        self.pass(now, (address.room, address.seat), arrival, outbox)
+    }
+
+    /// Gives a room something at once, after all that waits for its tick.
+    pub fn pass(
+        &mut self,
+        now: Time,
+        (room, seat): (RoomId, SeatId),
+        arrival: Arrival<'_>,
+        outbox: &mut Outbox,
+    ) -> Result<(), Dropped> {
+        let hosted = self.rooms.get_mut(&room).ok_or(Dropped::UnknownSeat)?;
         hosted.open_inbox(now, &mut self.endpoint, outbox);
-        hosted.room.receive(now, (kind, address.seat, route), datagram, &mut self.endpoint)
+        hosted.room.receive(now, seat, arrival, &mut self.endpoint)
     }
 
     /// True if any had a tick.

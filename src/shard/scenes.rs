@@ -117,7 +117,9 @@ impl Shard {
                     .record(slot.stream.pong(now, pong));
             }
             Body::Logout(_) => return self.close(now, id, Reason::LoggedOut, "logged out"),
-            Body::Login(_) => return self.close(now, id, Reason::Malformed, "already logged in"),
+            Body::Login(_) | Body::AskChallenge(_) | Body::Proof(_) | Body::Packet(_) => {
+                return self.close(now, id, Reason::Malformed, "already logged in");
+            }
         };
         if let Err(refusal) = outcome {
             self.refuse(now, id, refusal);

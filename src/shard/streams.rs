@@ -3,15 +3,16 @@
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use tickshard_proto::Time;
 use tickshard_proto::limits::{BATCH_BYTES, LOGIN_BATCH_BYTES};
+use tickshard_proto::link::handshake::Cookie;
 use tickshard_proto::wire::{self, Reason, Refusal, client_message, server_message};
+use tickshard_proto::{RoomId, SeatId, Time};
 
 use super::Shard;
 use super::scenes::Standing;
-use crate::channel::{Identity, Parcel, Socket, ToWorld, Traveller};
+use crate::channel::{Identity, Joiner, Parcel, Socket, ToWorld, Traveller};
 use crate::stats::Fault;
-use crate::stream::Stream;
+use crate::stream::{Opening, Stream, StreamId};
 
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(5);
 const READY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -21,15 +22,12 @@ const LOGIN_ATTEMPTS: u32 = 5;
 const LINGER: Duration = Duration::from_secs(2);
 const LINGER_BYTES: usize = 64 * 1024;
 
-slotmap::new_key_type! {
-    /// A stream on one shard. It gets a new one whenever it arrives.
-    pub struct StreamId;
-}
-
 pub enum Stage {
     /// Not logged in.
     Greeting {
         deadline: Time,
+        /// What it was sent, if it is to prove a seat.
+        challenge: Option<Box<Cookie>>,
     },
     /// The runtime is letting go of the socket, so that the stream can go to the world.
     Moving(Errand),
@@ -39,6 +37,8 @@ pub enum Stage {
         deadline: Time,
     },
     Playing(Standing),
+    /// It carries a link, or did until a moment ago.
+    Seated(RoomId, SeatId),
     /// Told why it is closed. What it still sends is thrown away.
     Closing {
         deadline: Time,
@@ -51,10 +51,15 @@ pub enum Stage {
 /// Why a stream goes to the world.
 pub enum Errand {
     Login(Box<wire::Login>),
+    Join(Box<(Cookie, wire::SeatProof)>),
     Transfer(Box<Traveller>),
 }
 
 impl Stage {
+    pub fn greeting(now: Time) -> Self {
+        Self::Greeting { deadline: now + LOGIN_TIMEOUT, challenge: None }
+    }
+
     pub fn loading(now: Time, at: Standing) -> Self {
         Self::Loading { at, deadline: now + READY_TIMEOUT }
     }
@@ -74,8 +79,8 @@ impl Stage {
 pub struct Slot {
     pub stream: Stream,
     pub stage: Stage,
-    /// It counts against its address's limit until it leaves.
-    stranger: bool,
+    /// The address against whose limit it counts until it leaves.
+    stranger: Option<IpAddr>,
     /// It is in the list of streams to write to.
     pub listed: bool,
     /// Its one timer that counts.
@@ -95,7 +100,7 @@ impl Slot {
     }
 
     pub fn force_write(&mut self, id: StreamId, writes: &mut Vec<StreamId>) {
-        if !self.stream.output().is_empty() && !std::mem::replace(&mut self.listed, true) {
+        if self.stream.waiting_bytes() > 0 && !std::mem::replace(&mut self.listed, true) {
             writes.push(id);
         }
     }
@@ -104,11 +109,11 @@ impl Slot {
 impl Shard {
     /// Takes a new connection.
     pub fn accept(&mut self, now: Time, peer: SocketAddr, socket: Socket) {
-        let id = self.greet(now, Parcel { stream: Stream::new(now, peer), socket });
-        if self.strangers[&network(peer)] > self.limits.logins_per_address {
-            let detail = "too many connections from this address are not logged in";
-            self.close(now, id, Reason::RateLimited, detail);
-            self.release(id);
+        let is_proxy = self.proxies.iter().any(|it| it.contains(&peer.ip().to_canonical()));
+        let stream = Stream::new(now, peer, is_proxy);
+        let id = self.adopt(Parcel { stream, socket }, Stage::greeting(now));
+        if !is_proxy {
+            self.limit_strangers(now, id);
         }
         self.take_up(now, id);
     }
@@ -145,8 +150,8 @@ impl Shard {
     pub fn released(&mut self, id: StreamId, socket: Socket) {
         let Slot { stream, stage, stranger, .. } =
             self.streams.remove(id).expect("a stream is released once");
-        if stranger {
-            let network = network(stream.peer());
+        self.rooms.endpoint.full_streams.remove(&id);
+        if let Some(network) = stranger {
             let count = self.strangers.get_mut(&network).expect("a stranger is counted");
             *count -= 1;
             if *count == 0 {
@@ -157,6 +162,10 @@ impl Shard {
         match stage {
             Stage::Moving(Errand::Login(login)) => {
                 self.outbox.send(ToWorld::Login { parcel: Box::new(parcel), login })
+            }
+            Stage::Moving(Errand::Join(answer)) => {
+                let (challenge, proof) = *answer;
+                self.outbox.send(ToWorld::Join(Box::new(Joiner { parcel, challenge, proof })));
             }
             Stage::Moving(Errand::Transfer(mut traveller)) => {
                 traveller.parcel = Some(parcel);
@@ -187,13 +196,32 @@ impl Shard {
     }
 
     fn greet(&mut self, now: Time, parcel: Parcel) -> StreamId {
-        *self.strangers.entry(network(parcel.stream.peer())).or_default() += 1;
-        self.adopt(parcel, Stage::Greeting { deadline: now + LOGIN_TIMEOUT })
+        let id = self.adopt(parcel, Stage::greeting(now));
+        self.count_stranger(id);
+        id
+    }
+
+    /// Returns how many its address now has.
+    pub(super) fn count_stranger(&mut self, id: StreamId) -> u32 {
+        let slot = &mut self.streams[id];
+        let count =
+            self.strangers.entry(*slot.stranger.insert(network(slot.stream.peer()))).or_default();
+        *count += 1;
+        *count
+    }
+
+    /// Counts a new stream, once it is known whose it is.
+    fn limit_strangers(&mut self, now: Time, id: StreamId) {
+        if self.count_stranger(id) > self.limits.logins_per_address {
+            let detail = "too many connections from this address are not logged in";
+            self.close(now, id, Reason::RateLimited, detail);
+            self.release(id);
+        }
     }
 
     pub(super) fn adopt(&mut self, Parcel { stream, socket }: Parcel, stage: Stage) -> StreamId {
-        let stranger = matches!(stage, Stage::Greeting { .. });
-        let id = self.streams.insert(Slot { stream, stage, stranger, listed: false, wake: None });
+        let id =
+            self.streams.insert(Slot { stream, stage, stranger: None, listed: false, wake: None });
         self.adopted.push((id, socket));
         id
     }
@@ -204,22 +232,42 @@ impl Shard {
         self.read_batches(now, id);
     }
 
-    fn read_batches(&mut self, now: Time, id: StreamId) {
+    pub(super) fn read_batches(&mut self, now: Time, id: StreamId) {
         let mut batch = std::mem::take(&mut self.batch);
         loop {
             let slot = &mut self.streams[id];
             let max_bytes = match slot.stage {
                 Stage::Greeting { .. } => LOGIN_BATCH_BYTES,
-                Stage::Loading { .. } | Stage::Playing(_) => BATCH_BYTES,
+                Stage::Loading { .. } | Stage::Playing(_) | Stage::Seated(..) => BATCH_BYTES,
                 _ => break,
             };
-            match slot.stream.next_batch(now, max_bytes, &self.limits, &mut batch) {
+            let read = match slot.stream.open(self.certificate.as_ref()) {
+                Ok(Opening::Done) => {
+                    slot.stream.next_batch(now, max_bytes, &self.limits, &mut batch)
+                }
+                Ok(Opening::Waiting) => Ok(false),
+                Ok(Opening::Proxied) => {
+                    self.limit_strangers(now, id);
+                    continue;
+                }
+                Ok(Opening::Handshake { is_new }) => {
+                    self.handshakes.enqueue(id, is_new).map(|()| false)
+                }
+                Err(refusal) => Err(refusal),
+            };
+            match read {
                 Ok(true) => self.handle_batch(now, id, &mut batch),
                 Ok(false) => break,
                 Err(refusal) => self.close(now, id, refusal.reason(), &refusal.detail),
             }
         }
         self.batch = batch;
+        let slot = &mut self.streams[id];
+        slot.queue_write(id, &mut self.writes);
+        // As with the end of a socket, what came before it counts, and the next shard of a moving stream sees it.
+        if slot.stream.has_ended() {
+            self.disconnected(now, id);
+        }
     }
 
     fn handle_batch(&mut self, now: Time, id: StreamId, batch: &mut wire::ClientBatch) {
@@ -232,6 +280,7 @@ impl Shard {
                 (&(Stage::Loading { at, .. } | Stage::Playing(at)), body) => {
                     self.play(now, id, at, body)
                 }
+                (&Stage::Seated(room, seat), body) => self.hear_seat(now, id, (room, seat), body),
                 (Stage::Greeting { .. }, Body::Login(_)) if self.outbox.is_congested() => {
                     self.refuse_login(
                         now,
@@ -240,10 +289,20 @@ impl Shard {
                     );
                 }
                 (Stage::Greeting { .. }, Body::Login(login)) => {
-                    let slot = &mut self.streams[id];
-                    slot.stream.unread(messages.by_ref().collect());
-                    slot.stage = Stage::Moving(Errand::Login(Box::new(login)));
-                    self.releases.push(id);
+                    self.send_off(id, Errand::Login(Box::new(login)), messages.by_ref());
+                }
+                (Stage::Greeting { challenge: None, .. }, Body::AskChallenge(_)) => {
+                    self.challenge(id)
+                }
+                (Stage::Greeting { .. }, Body::Proof(_)) if self.outbox.is_congested() => {
+                    self.close(now, id, Reason::Overloaded, "try again shortly");
+                }
+                (Stage::Greeting { challenge: Some(challenge), .. }, Body::Proof(proof)) => {
+                    self.send_off(
+                        id,
+                        Errand::Join(Box::new((**challenge, proof))),
+                        messages.by_ref(),
+                    );
                 }
                 (Stage::Greeting { .. }, Body::Logout(_)) => {
                     self.close(now, id, Reason::LoggedOut, "logged out")
@@ -251,16 +310,34 @@ impl Shard {
                 // What was sent on the heels of a login that was then refused.
                 (Stage::Greeting { .. }, _) if self.streams[id].stream.refusals > 0 => {}
                 (Stage::Greeting { .. }, _) => {
-                    self.close(now, id, Reason::Malformed, "the first message must be a login");
+                    self.close(
+                        now,
+                        id,
+                        Reason::Malformed,
+                        "a stream begins with a login, or with a challenge and its proof",
+                    );
                 }
                 _ => break,
             }
         }
     }
 
+    /// Starts a stream's way to the world. The `rest` of its batch is read where it arrives.
+    fn send_off(
+        &mut self,
+        id: StreamId,
+        errand: Errand,
+        rest: impl Iterator<Item = wire::ClientMessage>,
+    ) {
+        let slot = &mut self.streams[id];
+        slot.stream.unread(rest.collect());
+        slot.stage = Stage::Moving(errand);
+        self.releases.push(id);
+    }
+
     fn refuse_login(&mut self, now: Time, id: StreamId, refusal: Refusal) {
         let Slot { stream, stage, .. } = &mut self.streams[id];
-        *stage = Stage::Greeting { deadline: now + LOGIN_TIMEOUT };
+        *stage = Stage::greeting(now);
         stream.refusals += 1;
         if stream.refusals >= LOGIN_ATTEMPTS || refusal.reason() == Reason::Replaced {
             self.close(now, id, refusal.reason(), &refusal.detail);
@@ -288,7 +365,11 @@ impl Shard {
             return;
         }
         self.outbox.fault(now, Fault::StreamClosed(reason), slot.who(), detail);
-        let closing = Stage::Closing { deadline: now + LINGER, discarded: 0 };
+        let deadline = match slot.stage {
+            Stage::Greeting { deadline, .. } => deadline.min(now + LINGER),
+            _ => now + LINGER,
+        };
+        let closing = Stage::Closing { deadline, discarded: 0 };
         match std::mem::replace(&mut slot.stage, closing) {
             // Waiting for it would let a client that never gets ready keep its place by resuming.
             Stage::Loading { at, .. } if reason == Reason::TimedOut => self.exit(now, at, false),
@@ -301,12 +382,11 @@ impl Shard {
             }
             _ => {}
         }
-        if reason != Reason::Disconnected {
-            self.send(id, server_message::Body::Closed(Refusal::new(reason, detail)));
-            // Also to a full socket, which starts the further tries.
-            self.streams[id].force_write(id, &mut self.writes);
-        }
-        self.set_timer(id, now + LINGER);
+        let slot = &mut self.streams[id];
+        slot.stream.close((reason != Reason::Disconnected).then(|| Refusal::new(reason, detail)));
+        // Also to a full socket, which starts the further tries.
+        slot.force_write(id, &mut self.writes);
+        self.set_timer(id, deadline);
     }
 
     /// Has the runtime let go of a closing stream's socket, after this turn's writes.

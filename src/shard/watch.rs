@@ -18,7 +18,12 @@ impl Shard {
     pub fn wrote(&mut self, now: Time, id: StreamId, bytes: usize) {
         self.outbox.stats.stream_bytes_out += bytes as u64;
         let stream = &mut self.streams[id].stream;
+        let was_full = stream.behind_since().is_some();
         stream.wrote(now, bytes);
+        if was_full != stream.behind_since().is_some() {
+            self.note_fullness(id);
+        }
+        let stream = &self.streams[id].stream;
         if let Some(since) = stream.behind_since() {
             let pause = if bytes > 0 { Duration::ZERO } else { (now - since) / 4 };
             self.set_timer(id, now + pause.clamp(RETRY.0, RETRY.1));
@@ -41,10 +46,12 @@ impl Shard {
     pub(super) fn watch(&mut self, now: Time, id: StreamId) {
         let slot = &mut self.streams[id];
         let (deadline, overdue) = match slot.stage {
-            Stage::Greeting { deadline } => (deadline, "no login within 5 s"),
+            Stage::Greeting { deadline, .. } => (deadline, "no login within 5 s"),
             // Loading a map may block a client, so it is not pinged, nor expected to read.
             Stage::Loading { deadline, .. } => (deadline, "not ready within 60 s"),
-            Stage::Playing(_) => (slot.stream.heard() + SILENCE, "silent for 30 s"),
+            Stage::Playing(_) | Stage::Seated(..) => {
+                (slot.stream.heard() + SILENCE, "silent for 30 s")
+            }
             Stage::Closing { deadline, .. } if now >= deadline => return self.release(id),
             Stage::Closing { deadline, .. } => (deadline, ""),
             Stage::Moving(_) | Stage::Closed => return,
@@ -54,19 +61,17 @@ impl Shard {
         }
 
         let mut wake = deadline;
-        if slot.stage.standing().is_some() {
-            let waiting = slot.stream.output().len();
-            let behind = slot.stream.behind_since().map_or(Duration::ZERO, |since| now - since);
-            let playing = matches!(slot.stage, Stage::Playing(_));
-            if playing && behind >= self.limits.slow_reader
-                || waiting > self.limits.send_buffer_kib as usize * 1024
-            {
-                let detail = format!("{waiting} bytes unread after {} s", behind.as_secs());
-                return self.close(now, id, Reason::SlowReader, &detail);
-            }
-            if playing {
-                wake = wake.min(slot.stream.ping(now));
-            }
+        let waiting = slot.stream.waiting_bytes();
+        let behind = slot.stream.behind_since().map_or(Duration::ZERO, |since| now - since);
+        let reads = matches!(slot.stage, Stage::Playing(_) | Stage::Seated(..));
+        let is_slow = reads && behind >= self.limits.slow_reader
+            || waiting > self.limits.send_buffer_kib as usize * 1024;
+        if is_slow && !matches!(slot.stage, Stage::Closing { .. }) {
+            let detail = format!("{waiting} bytes unread after {} s", behind.as_secs());
+            return self.close(now, id, Reason::SlowReader, &detail);
+        }
+        if let Stage::Playing(_) = slot.stage {
+            wake = wake.min(slot.stream.ping(now));
         }
         slot.force_write(id, &mut self.writes);
         self.set_timer(id, wake);

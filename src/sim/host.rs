@@ -5,9 +5,11 @@ use std::hash::{DefaultHasher, Hasher};
 
 use tickshard_proto::Time;
 
-use super::peer::{Peer, Socket};
+use super::Clients;
+use super::tcp::Socket;
 use crate::channel::ToShard;
-use crate::shard::{Shard, StreamId};
+use crate::shard::Shard;
+use crate::stream::StreamId;
 
 pub struct Host {
     pub(super) shard: Shard,
@@ -46,16 +48,16 @@ impl Host {
         now: Time,
         index: usize,
         orders: impl Iterator<Item = ToShard>,
-        peers: &mut [Peer],
+        clients: &mut Clients<'_>,
     ) {
         orders.for_each(|order| self.shard.obey(now, order));
         for (id, socket) in self.shard.take_adopted() {
             let socket: Box<Socket> = socket.downcast().expect("every socket is the harness's own");
-            peers[socket.peer].shard = Some(index);
+            clients.tcp(socket.owner).shard = Some(index);
             self.sockets.insert(id, socket);
         }
         for (&id, socket) in &self.sockets {
-            if !peers[socket.peer].read(socket.connection, &mut self.bytes) {
+            if !clients.tcp(socket.owner).read(socket.connection, &mut self.bytes) {
                 self.shard.disconnected(now, id);
             } else if !self.bytes.is_empty() {
                 self.shard.receive(now, id, &self.bytes);
@@ -67,11 +69,16 @@ impl Host {
         }
     }
 
-    pub(super) fn flush(&mut self, now: Time, peers: &mut [Peer], digest: &mut DefaultHasher) {
+    pub(super) fn flush(
+        &mut self,
+        now: Time,
+        clients: &mut Clients<'_>,
+        digest: &mut DefaultHasher,
+    ) {
         self.shard.take_writes(&mut self.writes);
         for id in self.writes.drain(..) {
             let (socket, bytes) = (&self.sockets[&id], self.shard.output(id));
-            let taken = peers[socket.peer].write(socket.connection, bytes);
+            let taken = clients.tcp(socket.owner).write(socket.connection, bytes);
             digest.write(&bytes[..taken]);
             self.shard.wrote(now, id, taken);
         }

@@ -7,6 +7,7 @@ pub mod hunt;
 mod peer;
 mod phone;
 mod store;
+mod tcp;
 
 use std::hash::{DefaultHasher, Hasher};
 use std::net::{Ipv4Addr, SocketAddr};
@@ -16,6 +17,7 @@ use std::time::Duration;
 
 use tickshard_client::arena::ArenaClient;
 use tickshard_client::lockstep::LockstepClient;
+use tickshard_client::net::Options;
 use tickshard_client::scene::{Login, SceneClient};
 use tickshard_proto::link::SHARD_OFFSET;
 use tickshard_proto::{PlayerId, RoomId, Time, ZoneId};
@@ -33,6 +35,7 @@ pub use host::Host;
 pub use peer::Peer;
 pub use phone::Phone;
 pub use store::{RoomState, Store};
+pub use tcp::Tcp;
 
 use crate::Config;
 use crate::channel::ToWorld;
@@ -41,6 +44,10 @@ use crate::room::Route;
 use crate::rules::Rules;
 use crate::shard::Shard;
 use crate::world::World;
+use tcp::Owner;
+
+/// Where clients reach it.
+const ADDRESS: &str = "sim:7400";
 
 /// A scene with no shard around it.
 pub mod scene {
@@ -58,6 +65,20 @@ pub struct Tapped {
     pub to_server: bool,
     pub address: SocketAddr,
     pub bytes: Vec<u8>,
+}
+
+/// All who can have a connection.
+struct Clients<'a>(&'a mut [Peer], &'a mut [Phone<LockstepClient>], &'a mut [Phone<ArenaClient>]);
+
+impl Clients<'_> {
+    fn tcp(&mut self, owner: Owner) -> &mut Tcp {
+        let tcp = match owner {
+            Owner::Peer(index) => Some(&mut *self.0[index]),
+            Owner::Phone(index) => self.1[index].tcp.as_mut(),
+            Owner::ArenaPhone(index) => self.2[index].tcp.as_mut(),
+        };
+        tcp.expect("it has connected")
+    }
 }
 
 pub struct Sim {
@@ -83,6 +104,8 @@ pub struct Sim {
     pub store: Store,
     /// Of the rooms that are created and the clients that join from now on.
     pub game_version: Option<String>,
+    /// Of the peers that connect from now on.
+    pub options: Options,
     /// What has reached the server, and waits for its turn.
     arrived: Vec<(Route, Vec<u8>)>,
     /// Of every byte that the server has sent.
@@ -105,13 +128,7 @@ impl Sim {
         );
         let shard = |index| {
             let entropy = Entropy::new([index as u8; 32]);
-            Host::new(Shard::new(
-                index as u8,
-                config.limits,
-                rules.clone(),
-                entropy,
-                stopwatch.clone(),
-            ))
+            Host::new(Shard::new(index as u8, config, rules.clone(), entropy, stopwatch.clone()))
         };
         Self {
             now: Time::ZERO,
@@ -129,9 +146,10 @@ impl Sim {
             disk: Disk::new(config),
             store: Store::default(),
             game_version: None,
+            options: Options::default(),
             arrived: Vec::new(),
             hosts: (0..count).map(shard).collect(),
-            world: World::new(config, count, "sim:7400".into(), Entropy::new([0xff; 32])),
+            world: World::new(config, count, ADDRESS.into(), Entropy::new([0xff; 32])),
         }
     }
 
@@ -141,14 +159,17 @@ impl Sim {
     }
 
     pub fn connect_from(&mut self, address: SocketAddr, login: Login) -> usize {
-        self.peers.push(Peer::new(SceneClient::new(self.now, login)));
-        self.accept(self.peers.len() - 1, address);
+        self.peers
+            .push(Peer::new(SceneClient::new(self.now, login), Tcp::new(self.options.clone())));
+        self.accept(Owner::Peer(self.peers.len() - 1), address);
         self.peers.len() - 1
     }
 
     /// Shards take connections in turn.
-    fn accept(&mut self, peer: usize, address: SocketAddr) {
-        let (socket, shard) = (self.peers[peer].connect(peer), self.connections % self.hosts.len());
+    fn accept(&mut self, owner: Owner, address: SocketAddr) {
+        let mut clients = Clients(&mut self.peers, &mut self.phones, &mut self.arena_phones);
+        let (socket, shard) =
+            (clients.tcp(owner).connect(owner), self.connections % self.hosts.len());
         self.hosts[shard].shard.accept(self.now, address, Box::new(socket));
         self.connections += 1;
     }
@@ -259,11 +280,19 @@ impl Sim {
         self.now += self.step;
         for index in 0..self.peers.len() {
             if self.peers[index].poll(self.now) {
-                self.accept(index, address(0x0a00_0000, index));
+                self.accept(Owner::Peer(index), address(0x0a00_0000, index));
             }
         }
-        self.phones.iter_mut().for_each(|phone| phone.poll(self.now));
-        self.arena_phones.iter_mut().for_each(|phone| phone.poll(self.now));
+        for index in 0..self.phones.len() {
+            if self.phones[index].poll(self.now) {
+                self.accept(Owner::Phone(index), self.phones[index].address);
+            }
+        }
+        for index in 0..self.arena_phones.len() {
+            if self.arena_phones[index].poll(self.now) {
+                self.accept(Owner::ArenaPhone(index), self.arena_phones[index].address);
+            }
+        }
         if self.stalled {
             return;
         }
@@ -301,6 +330,7 @@ impl Sim {
                 % self.hosts.len();
             self.hosts[shard].shard.receive_datagram(self.now, *route, bytes);
         }
+        let mut clients = Clients(&mut self.peers, &mut self.phones, &mut self.arena_phones);
         for (index, host) in self.hosts.iter_mut().enumerate() {
             if self.now < host.stalled_until {
                 continue;
@@ -310,10 +340,10 @@ impl Sim {
                 self.now,
                 index,
                 orders.drain(..orders.len().min(host.channel)),
-                &mut self.peers,
+                &mut clients,
             );
             host.shard.run(self.now);
-            host.flush(self.now, &mut self.peers, &mut self.digest);
+            host.flush(self.now, &mut clients, &mut self.digest);
             self.disk.serve(self.now, self.since_1970, &mut host.shard);
 
             let count = host.shard.messages().len().min(host.channel);

@@ -6,6 +6,7 @@ use tickshard_client::arena::{self, ArenaClient};
 use tickshard_client::lockstep::{self, Frame, LockstepClient};
 use tickshard_proto::Time;
 
+use super::Tcp;
 use crate::impair::{Impairment, LinkClient, Wire};
 
 /// A client whose game the harness stands in for.
@@ -53,6 +54,8 @@ pub struct Phone<C: Played> {
     pub runs: bool,
     pub up: Wire,
     pub down: Wire,
+    /// With none it opens no stream.
+    pub tcp: Option<Tcp>,
 }
 
 impl<C: Played> Phone<C> {
@@ -78,6 +81,7 @@ impl<C: Played> Phone<C> {
             runs: true,
             up,
             down,
+            tcp: None,
         }
     }
 
@@ -86,8 +90,15 @@ impl<C: Played> Phone<C> {
         (self.up.impairment, self.down.impairment) = (impairment, impairment);
     }
 
-    /// The client's turn.
-    pub(super) fn poll(&mut self, now: Time) {
+    /// The client's turn. True if it wants a new connection.
+    pub(super) fn poll(&mut self, now: Time) -> bool {
+        if let Some(tcp) = self.tcp.as_mut().filter(|it| self.runs && it.reads) {
+            let outcome = tcp.unwrap();
+            self.client.receive_stream(now, &std::mem::take(&mut tcp.unread));
+            if let (Err(why), Some(stream)) = (outcome, self.client.stream()) {
+                stream.disconnected(now, &why);
+            }
+        }
         while let Some(mut datagram) = self.down.arrival(now) {
             if self.runs {
                 self.client.receive(now, &mut datagram);
@@ -102,6 +113,14 @@ impl<C: Played> Phone<C> {
             self.frames.extend(std::iter::from_fn(|| self.client.frame()));
             self.take_events();
         }
+        let Some(tcp) = self.tcp.as_mut().filter(|_| self.runs) else { return false };
+        let Some(stream) = self.client.stream() else { return false };
+        if stream.is_connected() {
+            stream.sent(tcp.send(stream.outgoing()));
+        } else {
+            tcp.abandon(tcp.delivers);
+        }
+        stream.reconnect(now)
     }
 
     /// What it has sent that has reached the server, with its address.

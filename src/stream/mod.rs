@@ -2,16 +2,22 @@
 //!
 //! A state machine with no socket or clock. It is one value, so that it can change shard whole.
 
+mod opening;
+
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use prost::Message;
-use tickshard_proto::framing::{self, MAGIC};
+use tickshard_proto::carrier::{Broken, Carrier};
+use tickshard_proto::limits::{DATAGRAM_BYTES, PACKETS_PER_S};
 use tickshard_proto::wire::{self, Reason, Refusal, server_message};
-use tickshard_proto::{Time, VERSION};
+use tickshard_proto::{Time, framing};
+
+pub use opening::Opening;
 
 use crate::config::Limits;
 use crate::timing::{Bucket, Rate};
+use opening::Phase;
 
 const PING_PERIOD: Duration = Duration::from_secs(10);
 /// The second ping comes early, since it brings the client its first round trip.
@@ -21,10 +27,21 @@ const BURST_SECONDS: u32 = 10;
 /// A buffer that a burst has grown past this is given back once it is empty.
 const KEPT_BYTES: usize = 2048;
 
+slotmap::new_key_type! {
+    /// A stream on one shard. It gets a new one whenever it arrives.
+    pub struct StreamId;
+}
+
 pub struct Stream {
+    /// Behind a proxy, the address that its header names.
     peer: SocketAddr,
-    /// The magic and version have been read.
-    opened: bool,
+    phase: Phase,
+    /// `None` for a bare stream, whose `output` goes to the socket as it is.
+    carrier: Option<Box<Carrier>>,
+    /// Its client has closed the carrier.
+    has_ended: bool,
+    /// It has a link's rates, where those are higher.
+    pub carries_link: bool,
     input: Vec<u8>,
     /// How much of `input` has been read.
     read: usize,
@@ -41,10 +58,13 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(now: Time, peer: SocketAddr) -> Self {
+    pub fn new(now: Time, peer: SocketAddr, is_proxy: bool) -> Self {
         Self {
             peer,
-            opened: false,
+            phase: if is_proxy { Phase::ProxyHeader } else { Phase::FirstByte },
+            carrier: None,
+            has_ended: false,
+            carries_link: false,
             input: Vec::new(),
             read: 0,
             output: Vec::new(),
@@ -67,16 +87,40 @@ impl Stream {
         self.heard
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
     /// Takes bytes from the socket, unless they are over the rate.
     pub fn receive(&mut self, now: Time, bytes: &[u8], limits: &Limits) -> Result<(), Refusal> {
-        spend(&mut self.bytes, now, bytes.len(), limits.bytes_per_s, "bytes")?;
+        let least = if self.carries_link { PACKETS_PER_S * DATAGRAM_BYTES as u32 } else { 0 };
+        spend(&mut self.bytes, now, bytes.len(), limits.bytes_per_s.max(least), "bytes")?;
         self.heard = now;
         self.input.drain(..std::mem::take(&mut self.read));
-        self.input.extend_from_slice(bytes);
+        match self.phase {
+            Phase::Magic | Phase::Open => self.unwrap(bytes),
+            _ => self.hold(bytes),
+        }
+    }
+
+    /// Adds what `bytes` carry of the stream to the input.
+    fn unwrap(&mut self, bytes: &[u8]) -> Result<(), Refusal> {
+        let Some(carrier) = &mut self.carrier else {
+            self.input.extend_from_slice(bytes);
+            return Ok(());
+        };
+        match if self.has_ended { Ok(()) } else { carrier.receive(bytes, &mut self.input) } {
+            Ok(()) => {}
+            Err(Broken::Closed) => self.has_ended = true,
+            Err(it @ Broken::TooLarge(..)) => {
+                return Err(Refusal::new(Reason::TooLarge, it.to_string()));
+            }
+            Err(other) => return Err(Refusal::new(Reason::Malformed, other.to_string())),
+        }
         Ok(())
     }
 
-    /// Decodes the next batch into `batch`, if all of it has come.
+    /// Decodes the next batch of an [open](Self::open) stream into `batch`, if all of it has come.
     pub fn next_batch(
         &mut self,
         now: Time,
@@ -84,9 +128,6 @@ impl Stream {
         limits: &Limits,
         batch: &mut wire::ClientBatch,
     ) -> Result<bool, Refusal> {
-        if !self.opened && !self.open()? {
-            return Ok(false);
-        }
         let unread = &self.input[self.read..];
         let found = framing::find(unread, max_bytes);
         let Some(body) = found.map_err(|it| Refusal::new(Reason::TooLarge, it.to_string()))? else {
@@ -98,10 +139,12 @@ impl Stream {
         self.read += body.end;
         if self.read == self.input.len() {
             self.read = 0;
-            empty(&mut self.input);
+            self.input.clear();
+            shrink(&mut self.input);
         }
         let messages = batch.messages.len().max(1);
-        spend(&mut self.messages, now, messages, limits.messages_per_s, "messages").map(|()| true)
+        let per_s = limits.messages_per_s.max(if self.carries_link { PACKETS_PER_S } else { 0 });
+        spend(&mut self.messages, now, messages, per_s, "messages").map(|()| true)
     }
 
     /// Puts messages back, to be read before all others.
@@ -112,35 +155,37 @@ impl Stream {
         }
     }
 
-    fn open(&mut self) -> Result<bool, Refusal> {
-        let (magic, rest) = self.input.split_at(self.input.len().min(MAGIC.len()));
-        if !MAGIC.starts_with(magic) {
-            return Err(Refusal::new(
-                Reason::Malformed,
-                "a stream opens with \"TKS\" and a version",
-            ));
-        }
-        match rest.first() {
-            None => return Ok(false),
-            Some(&VERSION) => (self.opened, self.read) = (true, MAGIC.len() + 1),
-            Some(other) => {
-                let detail =
-                    format!("the client speaks protocol version {other}, and the server {VERSION}");
-                return Err(Refusal::new(Reason::UnsupportedVersion, detail));
-            }
-        }
-        Ok(true)
-    }
-
     /// Queues one message as a batch of its own.
     pub fn send(&mut self, body: server_message::Body) {
         let messages = vec![wire::ServerMessage { body: Some(body) }];
         framing::put(&mut self.output, &wire::ServerBatch { messages, tick: 0 });
     }
 
-    /// What the socket has yet to take.
+    /// Queues the last message, if there is anyone to tell, and closes the carrier.
+    pub fn close(&mut self, why: Option<Refusal>) {
+        why.into_iter().for_each(|why| self.send(server_message::Body::Closed(why)));
+        if let Some(carrier) = &mut self.carrier {
+            carrier.send(&mut self.output);
+            carrier.close();
+            self.output.clear();
+        }
+    }
+
+    pub fn waiting_bytes(&self) -> usize {
+        self.output.len() + self.carrier.as_ref().map_or(0, |carrier| carrier.wire.len())
+    }
+
+    /// Makes all that is queued ready for the socket, which over TLS is one record. False if that is nothing.
+    pub fn seal(&mut self) -> bool {
+        if let Some(carrier) = &mut self.carrier {
+            carrier.send(&mut self.output);
+        }
+        !self.output().is_empty()
+    }
+
+    /// What the socket has yet to take, of what was [sealed](Self::seal).
     pub fn output(&self) -> &[u8] {
-        &self.output
+        self.carrier.as_ref().map_or(&self.output, |carrier| &carrier.wire)
     }
 
     /// For appending whole batches.
@@ -150,12 +195,14 @@ impl Stream {
 
     /// The socket was offered all of the output, and took this much.
     pub fn wrote(&mut self, now: Time, bytes: usize) {
-        if bytes == self.output.len() {
+        let offered = self.carrier.as_mut().map_or(&mut self.output, |carrier| &mut carrier.wire);
+        offered.drain(..bytes);
+        if offered.is_empty() {
             self.behind_since = None;
-            empty(&mut self.output);
+            shrink(offered);
+            shrink(&mut self.output);
         } else {
             self.behind_since.get_or_insert(now);
-            self.output.drain(..bytes);
         }
     }
 
@@ -179,6 +226,7 @@ impl Stream {
             server_time_us: (now - Time::ZERO).as_micros() as u64,
             round_trip_us: self.round_trip.as_micros().try_into().unwrap_or(u32::MAX),
         }));
+        self.carrier.iter_mut().for_each(|carrier| carrier.ping());
         *self.next_ping.insert(now + pause)
     }
 
@@ -202,9 +250,8 @@ fn spend(
     Err(Refusal::new(Reason::RateLimited, format!("over the limit of {per_s} {what} a second")))
 }
 
-fn empty(buffer: &mut Vec<u8>) {
-    buffer.clear();
-    if buffer.capacity() > KEPT_BYTES {
+fn shrink(buffer: &mut Vec<u8>) {
+    if buffer.is_empty() && buffer.capacity() > KEPT_BYTES {
         *buffer = Vec::new();
     }
 }

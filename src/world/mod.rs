@@ -21,7 +21,7 @@ mod teams;
 mod transfers;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
+
 use std::time::Duration;
 
 use ahash::AHashMap;
@@ -40,7 +40,7 @@ pub use teams::{Mount, Team};
 pub use transfers::Reserved;
 
 use crate::channel::{Identity, Notice, ToShard, ToWorld};
-use crate::config::{Config, EventKind, Tables};
+use crate::config::{Config, EventKind, Reloaded, Tls};
 use crate::entropy::Entropy;
 use crate::stats::Stats;
 use crate::ticket::Keys;
@@ -63,6 +63,7 @@ pub struct World {
     pub since_1970: Duration,
     keys: Keys,
     passes: Passes,
+    tls: Option<Tls>,
     entropy: Entropy,
     shards: Vec<Known>,
     instances: Instances,
@@ -89,6 +90,7 @@ impl World {
             keys: Keys::new(config),
             since_1970: Duration::ZERO,
             passes: Passes::new(config),
+            tls: config.tls.clone(),
             rooms: Rooms::new(config, server),
             journal: Journal::new(),
             events: config.storage.events.clone(),
@@ -110,6 +112,7 @@ impl World {
     pub fn receive(&mut self, now: Time, shard: usize, message: ToWorld) {
         match message {
             ToWorld::Login { parcel, login } => self.log_in(now, shard, parcel, *login),
+            ToWorld::Join(joiner) => self.pass_on(shard, joiner),
             ToWorld::Request { identity, transfer, pose, has_cast } => {
                 self.request(now, identity, transfer, pose, has_cast)
             }
@@ -152,9 +155,20 @@ impl World {
     }
 
     /// The instances that are open keep the tables that they were opened with.
-    pub fn reload(&mut self, tables: Arc<Tables>) {
+    pub fn reload(&mut self, Reloaded { tables, tls }: Reloaded) {
         tracing::info!("the tables were reloaded");
         self.instances.tables = tables;
+        tls.into_iter().for_each(|tls| self.renew(tls));
+    }
+
+    /// Streams that are open keep the certificate that they were opened with.
+    pub fn renew(&mut self, tls: Tls) {
+        if self.tls.replace(tls.clone()).is_some_and(|old| !old.is_same(&tls)) {
+            tracing::info!("the certificate was renewed");
+            self.shards
+                .iter_mut()
+                .for_each(|it| it.orders.push_back(ToShard::Certificate(tls.served.clone())));
+        }
     }
 
     /// Those opened after `after`, in order.

@@ -195,7 +195,7 @@ impl Rogue {
         signer.put_echo(address, &random, &cookie, "", &mut echo);
         battle.send_datagram(ROGUE, echo);
         Self {
-            link: Link::client(address, &signer.keys(&random, &cookie)),
+            link: Link::client(address, Some(&signer.keys(&random, &cookie))),
             log: Log::default(),
             frames_run: 0,
             heard: vec![],

@@ -19,6 +19,14 @@ pub fn guest(player: usize) -> Login {
     Login::guest(ZoneId(1), PlayerId(player as u64))
 }
 
+/// A peer that sends these bytes in place of its opening and login.
+pub fn stranger(sim: &mut Sim, bytes: &[u8]) -> usize {
+    let peer = sim.connect(guest(999));
+    sim.peers[peer].client.sent(usize::MAX);
+    sim.peers[peer].up.extend(bytes);
+    peer
+}
+
 pub trait City {
     /// Logs a player in at each x and z, and forgets what they have seen so far.
     fn populate<const N: usize>(&mut self, spots: [(f32, f32); N]) -> [usize; N];

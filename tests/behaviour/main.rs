@@ -1,6 +1,7 @@
 //! The server's behaviour, tested in memory on a virtual clock. One file a behaviour.
 
 mod battle;
+mod carriers;
 mod city;
 mod realm;
 mod yard;
@@ -13,6 +14,7 @@ mod arena_state;
 mod demo_world;
 mod link_address;
 mod link_handshake;
+mod link_on_stream;
 mod lockstep_checks;
 mod lockstep_hosting;
 mod lockstep_inputs;
@@ -32,11 +34,15 @@ mod scene_rules;
 mod scene_sight;
 mod simulation;
 mod stream_bad_input;
+mod stream_carriers;
 mod stream_login;
+mod stream_proxy;
 mod stream_resume;
 mod stream_second_login;
 mod stream_slow_reader;
 mod stream_tickets;
+mod stream_tls;
+mod stream_websocket;
 mod transfer_causes;
 mod transfer_interrupted;
 mod transfer_together;

@@ -4,27 +4,19 @@ use tickshard::sim::Sim;
 use tickshard_client::scene::{Event, Reason};
 use tickshard_proto::wire::{self, client_message::Body};
 
-use crate::city::{City, NOTHING, SEND, guest, scene};
+use crate::city::{City, NOTHING, SEND, guest, scene, stranger};
 use crate::secs;
-
-/// A peer that sends these bytes in place of its opening and login.
-fn stranger(sim: &mut Sim, bytes: &[u8]) -> usize {
-    let peer = sim.connect(guest(999));
-    sim.peers[peer].client.sent(usize::MAX);
-    sim.peers[peer].up.extend(bytes);
-    peer
-}
 
 #[test]
 fn a_stream_that_opens_wrongly_is_told_what_is_wrong() {
     let mut sim = scene("");
     for (bytes, expected, words) in [
-        (&b"GET / HTTP/1.1\r\n"[..], Reason::Malformed, "opens with"),
+        (&b"POST / HTTP/1.1\r\n"[..], Reason::Malformed, "opens with"),
         (b"TKS\x09", Reason::UnsupportedVersion, "version 9, and the server 1"),
         (b"TKS\x01\x81\x20", Reason::TooLarge, "4096 bytes"),
         (b"TKS\x01\xff\xff\xff", Reason::TooLarge, "4096 bytes"),
         (b"TKS\x01\x02\x0a\x05", Reason::Malformed, "decode"),
-        (b"TKS\x01\x04\x0a\x02\x12\x00", Reason::Malformed, "must be a login"),
+        (b"TKS\x01\x04\x0a\x02\x12\x00", Reason::Malformed, "begins with a login"),
     ] {
         let peer = stranger(&mut sim, bytes);
         sim.advance(SEND);

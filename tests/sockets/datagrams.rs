@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr, UdpSocket};
 
+use tickshard_client::RoomClient;
 use tickshard_client::lockstep::{Event, LockstepClient};
 use tickshard_client::net::LockstepConnection;
 use tickshard_proto::{SeatToken, Time};

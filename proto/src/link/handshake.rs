@@ -13,10 +13,11 @@ use crate::{SeatAddress, Secret, VERSION};
 /// A hello is padded to this size, so that no answer to a forged source address is larger.
 pub const HELLO_BYTES: usize = 128;
 const MAC_BYTES: usize = 32;
+const PROOF_LABEL: &[u8] = b"tickshard 1 stream";
 
 /// The client's fresh random.
 pub type Random = [u8; 16];
-/// The server's fresh random.
+/// The server's fresh random, which also names the link that it opens. On a stream it is the challenge.
 pub type Cookie = [u8; 32];
 
 /// Why a server turns a hello down.
@@ -131,6 +132,16 @@ impl Signer {
             tag.as_ref().try_into().expect("SHA-256 gives 32 bytes")
         };
         Keys { up: derive(b"tickshard 1 up"), down: derive(b"tickshard 1 down") }
+    }
+
+    /// The `mac` of a `SeatProof`.
+    pub fn prove(&self, challenge: &[u8]) -> Vec<u8> {
+        hmac::sign(&self.0, &[PROOF_LABEL, challenge].concat()).as_ref().into()
+    }
+
+    /// Whether `mac` is what [`prove`](Self::prove) gives.
+    pub fn has_proved(&self, challenge: &[u8], mac: &[u8]) -> bool {
+        hmac::verify(&self.0, &[PROOF_LABEL, challenge].concat(), mac).is_ok()
     }
 
     fn sign(&self, out: &mut Vec<u8>, start: usize) {

@@ -1,7 +1,8 @@
-//! The link: one seat's encrypted UDP connection, the same at both ends.
+//! The link: one seat's connection to its room, the same at both ends.
 //!
 //! Each end appends records to a [`Log`], and the link delivers that log to the other end whole and
-//! in order. Bytes are repeated before they are missed, so a lost datagram rarely costs a round trip.
+//! in order. Over UDP its packets are sealed, and bytes are repeated before they are missed, so a lost
+//! datagram rarely costs a round trip. On a stream they are neither.
 
 mod cipher;
 pub mod handshake;
@@ -75,31 +76,40 @@ pub struct Outgoing<'a> {
 
 /// One end of an established link.
 pub struct Link {
-    cipher: Cipher,
+    /// `None` on a stream.
+    cipher: Option<Cipher>,
     sender: Sender,
     receiver: Receiver,
     owes_ack: bool,
 }
 
 impl Link {
-    /// The client's end.
-    pub fn client(address: SeatAddress, keys: &Keys) -> Self {
-        Self {
-            cipher: Cipher::client(address, keys),
-            sender: Sender::new(UP_SPAN_BYTES),
-            receiver: Receiver::new(CLIENT_BUFFER_BYTES, ROOM_RECORD_BYTES),
-            owes_ack: false,
-        }
+    /// The client's end. With no keys it is on a stream.
+    pub fn client(address: SeatAddress, keys: Option<&Keys>) -> Self {
+        let cipher = keys.map(|keys| Cipher::client(address, keys));
+        Self::new(cipher, UP_SPAN_BYTES, Receiver::new(CLIENT_BUFFER_BYTES, ROOM_RECORD_BYTES))
     }
 
-    /// The room's end.
-    pub fn server(keys: &Keys) -> Self {
-        Self {
-            cipher: Cipher::server(keys),
-            sender: Sender::new(DOWN_SPAN_BYTES),
-            receiver: Receiver::new(SERVER_BUFFER_BYTES, SEAT_RECORD_BYTES),
-            owes_ack: false,
+    /// The room's end. With no keys it is on a stream.
+    pub fn server(keys: Option<&Keys>) -> Self {
+        let receiver = Receiver::new(SERVER_BUFFER_BYTES, SEAT_RECORD_BYTES);
+        Self::new(keys.map(Cipher::server), DOWN_SPAN_BYTES, receiver)
+    }
+
+    fn new(cipher: Option<Cipher>, span_bytes: u64, receiver: Receiver) -> Self {
+        let mut link = Self { cipher, sender: Sender::new(span_bytes), receiver, owes_ack: false };
+        if link.cipher.is_none() {
+            link.move_to_stream();
         }
+        link
+    }
+
+    /// Goes on over a new stream, and never again over UDP. What is not acknowledged is sent again.
+    pub fn move_to_stream(&mut self) {
+        self.cipher = None;
+        self.sender.move_to_stream();
+        self.receiver.move_to_stream();
+        self.owes_ack = true;
     }
 
     /// Opens a sealed datagram in place, and takes in its acknowledgement and log bytes if it is authentic
@@ -110,28 +120,38 @@ impl Link {
         datagram: &'a mut [u8],
         wanted: impl FnOnce() -> bool,
     ) -> Result<Received<'a>, Dropped> {
-        let (plain, newest) = self.cipher.open(datagram)?;
+        let (plain, newest) = self.cipher.as_mut().ok_or(Dropped::Replayed)?.open(datagram)?;
         if !wanted() {
             return Err(Dropped::Unwanted);
         }
-        let mut packet = Packet::read(plain).ok_or(Malformed("packet"))?;
+        Ok(Received { newest, status: self.receive_packet(now, plain)? })
+    }
+
+    /// Takes in a packet's acknowledgement and log bytes, and returns its status.
+    pub fn receive_packet<'a>(
+        &mut self,
+        now: Time,
+        packet: &'a [u8],
+    ) -> Result<&'a [u8], Malformed> {
+        let mut packet = Packet::read(packet).ok_or(Malformed("packet"))?;
         self.sender.acknowledge(now, &packet.ack)?;
         while let Some((offset, bytes)) = packet.next_chunk()? {
-            self.receiver.insert(offset, bytes);
+            self.receiver.insert(offset, bytes)?;
             self.owes_ack = true;
         }
-        Ok(Received { newest, status: packet.status })
+        Ok(packet.status)
     }
 
     /// Reads a little of each part, for an owner that has many links' memory fetched at once.
     pub fn fetch(&self) {
-        std::hint::black_box((self.cipher.loss(), self.owes_ack));
+        std::hint::black_box((self.missed(), self.owes_ack));
         self.sender.fetch();
         self.receiver.fetch();
     }
 
     /// The next whole record of the other end's log.
     pub fn next_record(&mut self) -> Result<Option<Bytes>, TooLarge> {
+        self.owes_ack |= self.receiver.is_holding_back();
         self.receiver.next_record()
     }
 
@@ -152,7 +172,7 @@ impl Link {
 
     /// The share of recent datagrams that were lost, in the worse direction.
     pub fn loss(&self) -> f32 {
-        f32::from(self.sender.loss.max(self.cipher.loss())) / 256.0
+        f32::from(self.sender.loss.max(self.missed())) / 256.0
     }
 
     /// Whether log bytes up to `until` that are new or were lost can be sent now.
@@ -166,14 +186,14 @@ impl Link {
         self.owes_ack || self.has_backlog(now, until) || self.sender.has_repeats(now, until)
     }
 
-    /// Appends one sealed datagram to `out`. False, with nothing appended, if the limit leaves no
-    /// room for its status or the link has used up its counter.
+    /// Appends one sealed datagram, or on a stream one packet, to `out`. False, with nothing appended, if the
+    /// limit leaves no room for its status or the link has used up its counter.
     pub fn send(&mut self, now: Time, outgoing: Outgoing<'_>, out: &mut Vec<u8>) -> bool {
         let start = out.len();
-        if !self.cipher.begin(out) {
+        if self.cipher.as_ref().is_some_and(|cipher| !cipher.begin(out)) {
             return false;
         }
-        packet::put_head(out, &self.receiver, self.cipher.loss(), outgoing.status);
+        packet::put_head(out, &self.receiver, self.missed(), outgoing.status);
         let used = out.len() - start + cipher::TAG_BYTES;
         let Some(room) = outgoing.limit.min(DATAGRAM_BYTES).checked_sub(used) else {
             out.truncate(start);
@@ -184,8 +204,13 @@ impl Link {
                 packet::put_chunk(out, log, range);
             }
         }
-        self.cipher.seal(out, start);
+        self.cipher.iter_mut().for_each(|cipher| cipher.seal(out, start));
         self.owes_ack = false;
         true
+    }
+
+    /// The share of the other end's datagrams that are being lost, in 256ths.
+    fn missed(&self) -> u8 {
+        self.cipher.as_ref().map_or(0, Cipher::loss)
     }
 }

@@ -1,4 +1,4 @@
-//! The plain text of a sealed datagram: an acknowledgement, a status, and chunks of the sender's log.
+//! What a sealed datagram holds, and a stream carries bare: an acknowledgement, a status, and chunks of the sender's log.
 
 use std::ops::Range;
 
@@ -67,7 +67,7 @@ impl<'a> Packet<'a> {
 pub(super) fn put_head(out: &mut Vec<u8>, receiver: &Receiver, loss: u8, status: &[u8]) {
     let flags = out.len();
     out.push(receiver.islands().len() as u8);
-    let mut end = receiver.contiguous();
+    let mut end = receiver.acknowledged();
     put_varint(out, end);
     for island in receiver.islands() {
         put_varint(out, island.start - end);

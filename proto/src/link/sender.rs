@@ -45,6 +45,8 @@ impl Segment {
 pub(super) struct Sender {
     acked: u64,
     sent: u64,
+    /// The most that `sent` was on an earlier stream, or over UDP. `None` until it is on a stream.
+    sent_before: Option<u64>,
     segments: VecDeque<Segment>,
     span_bytes: u64,
     pace: Pace,
@@ -63,6 +65,7 @@ impl Sender {
         Self {
             acked: 0,
             sent: 0,
+            sent_before: None,
             segments: VecDeque::new(),
             span_bytes,
             pace: Pace::new(),
@@ -72,6 +75,13 @@ impl Sender {
             loss: 0,
             repeats: 2,
         }
+    }
+
+    /// Starts again from what is acknowledged. A stream loses nothing, so from now on nothing is repeated.
+    pub fn move_to_stream(&mut self) {
+        self.sent_before = self.sent_before.max(Some(self.sent));
+        (self.sent, self.loss, self.repeats) = (self.acked, 0, 0);
+        self.segments.clear();
     }
 
     pub fn acked(&self) -> u64 {
@@ -91,11 +101,14 @@ impl Sender {
     }
 
     pub fn acknowledge(&mut self, now: Time, ack: &Ack<'_>) -> Result<(), Malformed> {
-        if ack.contiguous > self.sent {
+        if ack.contiguous > self.sent.max(self.sent_before.unwrap_or(0)) {
             return Err(Malformed("acknowledgement"));
         }
         self.acked = self.acked.max(ack.contiguous);
-        (self.loss, self.repeats) = (ack.loss, repeats_for(ack.loss));
+        self.sent = self.sent.max(self.acked);
+        if !self.is_on_stream() {
+            (self.loss, self.repeats) = (ack.loss, repeats_for(ack.loss));
+        }
 
         let (mut delivered_bytes, mut latest) = (0, None);
         let mut ranges = ack.ranges().peekable();
@@ -235,6 +248,7 @@ impl Sender {
         move |&index| {
             let last_sent = self.segments[index].last_sent;
             match stalled {
+                _ if self.is_on_stream() => false,
                 true => index == 0 && now - last_sent >= PROBE,
                 false => last_sent < self.delivered || now - last_sent >= patience,
             }
@@ -244,6 +258,10 @@ impl Sender {
     /// The round trip includes the other end's wait for its next datagram; the 50 ms allow for one more.
     fn timeout(&self) -> Duration {
         (self.round_trip * 5 / 4 + Duration::from_millis(50)).min(Duration::from_secs(1))
+    }
+
+    fn is_on_stream(&self) -> bool {
+        self.sent_before.is_some()
     }
 
     fn is_stalled(&self, now: Time) -> bool {

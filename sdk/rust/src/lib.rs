@@ -31,7 +31,8 @@ mod playhead;
 mod room;
 pub mod scene;
 
-pub use link::Signal;
+pub use link::{SecondStream, Signal};
+pub use room::RoomClient;
 pub use tickshard_proto::{
     EntityId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, RoomId, SceneId, SeatId, Time,
     ZoneId,

@@ -1,8 +1,27 @@
-//! What both kinds of room tell a game while they wait.
+//! What both kinds of room have in common: what they need of a network, and tell a game while they wait.
 
 use tickshard_proto::wire::{self, LOBBY_ABSENT, LOBBY_READY};
 
-use crate::{PlayerId, ZoneId};
+use crate::{PlayerId, SecondStream, Time, ZoneId};
+
+/// What a room's client needs of a network, for a game that has sockets of its own.
+///
+/// Send what [`transmit`](Self::transmit) gives to the client's `server` over UDP, and pass what comes back to
+/// [`receive`](Self::receive).
+pub trait RoomClient {
+    /// Takes a datagram, which it decrypts in place. Anything that the room did not send is ignored.
+    fn receive(&mut self, now: Time, datagram: &mut [u8]);
+
+    /// Replaces `datagram` with the next one to send, or returns false. Call it until it does, after sending
+    /// inputs or commands and at least once a tick.
+    fn transmit(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool;
+
+    /// What stands in for UDP where that is blocked, for as long as there is a link.
+    fn stream(&mut self) -> Option<&mut SecondStream>;
+
+    /// Takes bytes that were read from the [`stream`](Self::stream)'s connection, in pieces of any size.
+    fn receive_stream(&mut self, now: Time, bytes: &[u8]);
+}
 
 /// Who has a seat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -194,11 +194,10 @@ impl Bots<'_> {
     fn log_in(&mut self, run: &mut Run, index: usize) {
         let bot = &mut self.bots[index];
         let line = u32::from(matches!(bot.walk, Walk::Follow(_)));
-        let connection = SceneConnection::connect(
-            self.target.listen,
-            Login::ticket(&bot.ticket).scene(self.target.config.tables.first()).line(line),
-        )
-        .and_then(|connection| run.watch(index, connection.socket()).map(|()| connection));
+        let connection = self
+            .target
+            .connect(Login::ticket(&bot.ticket).scene(self.target.config.tables.first()).line(line))
+            .and_then(|connection| run.watch(index, connection.socket()).map(|()| connection));
         match connection {
             Ok(connection) => {
                 bot.state = State::LoggingIn(connection);

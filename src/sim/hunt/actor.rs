@@ -65,7 +65,7 @@ impl Actor {
     pub fn listen(&mut self, sim: &mut Sim, random: &mut fastrand::Rng) -> Verdict {
         let Some(client) = &mut self.client else { return Ok(()) };
         let (now, peer) = (sim.now, &mut sim.peers[client.peer]);
-        for event in peer.events.drain(..) {
+        for event in std::mem::take(&mut peer.events) {
             match event {
                 Event::Placed { instance, interest, position, load, .. } => {
                     client.loading_until =

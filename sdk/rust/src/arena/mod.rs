@@ -47,7 +47,7 @@ pub use crate::scene::Position;
 
 use crate::link::RoomLink;
 use crate::room::Lobby;
-use crate::{EntityId, Error, RoomId, SeatId, Signal, Time, at_most};
+use crate::{EntityId, Error, RoomClient, RoomId, SeatId, SecondStream, Signal, Time, at_most};
 use clock::Clock;
 use view::View;
 
@@ -85,8 +85,7 @@ impl<'a> Command<'a> {
 
 /// The client's end of a link to an arena, with no socket or clock.
 ///
-/// Send what [`transmit`](Self::transmit) gives to [`server`](Self::server) over UDP, and pass what comes
-/// back to [`receive`](Self::receive). Each frame of the game: take the events, [`advance`](Self::advance),
+/// Put it on a network as a [`RoomClient`]. Each frame of the game: take the events, [`advance`](Self::advance),
 /// send that many commands, and draw.
 pub struct ArenaClient {
     link: RoomLink,
@@ -268,9 +267,7 @@ impl ArenaClient {
         Some(Event::Ended { reason: end.reason(), detail: end.detail.clone() })
     }
 
-    /// Takes a datagram, which it decrypts in place. Anything that the room did not send is ignored.
-    pub fn receive(&mut self, now: Time, datagram: &mut [u8]) {
-        let status = self.link.receive(now, datagram).unwrap_or_default();
+    fn hear(&mut self, now: Time, status: &wire::RoomStatus) {
         self.lobby.note(&status.lobby);
         if self.joined.is_none() {
             self.read_record();
@@ -284,15 +281,6 @@ impl ArenaClient {
             Some(Ok(true)) => self.took_snapshot(now),
             Some(Err(error)) => self.link.fail(error),
         }
-    }
-
-    /// Replaces `datagram` with the next one to send, or returns false. Call it until it does,
-    /// after sending commands and at least once a tick.
-    pub fn transmit(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool {
-        datagram.clear();
-        self.link.status.held_us =
-            (now - self.snapshot_came).as_micros().min(u32::MAX.into()) as u32;
-        self.link.transmit(now, datagram)
     }
 
     fn took_snapshot(&mut self, now: Time) {
@@ -344,5 +332,27 @@ impl ArenaClient {
             _ => return Err(Malformed("record")),
         }
         Ok(())
+    }
+}
+
+impl RoomClient for ArenaClient {
+    fn receive(&mut self, now: Time, datagram: &mut [u8]) {
+        let status = self.link.receive(now, datagram).unwrap_or_default();
+        self.hear(now, &status);
+    }
+
+    fn transmit(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool {
+        datagram.clear();
+        self.link.status.held_us =
+            (now - self.snapshot_came).as_micros().min(u32::MAX.into()) as u32;
+        self.link.transmit(now, datagram)
+    }
+
+    fn stream(&mut self) -> Option<&mut SecondStream> {
+        Some(&mut self.link.stream)
+    }
+
+    fn receive_stream(&mut self, now: Time, bytes: &[u8]) {
+        self.link.receive_stream(now, bytes).iter().for_each(|status| self.hear(now, status));
     }
 }

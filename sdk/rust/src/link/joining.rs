@@ -20,7 +20,7 @@ const GIVE_UP: Duration = Duration::from_secs(15);
 pub(super) struct Joining {
     address: SeatAddress,
     signer: Signer,
-    game_version: String,
+
     random: Random,
     began: Time,
     next_send: Time,
@@ -30,18 +30,9 @@ pub(super) struct Joining {
 }
 
 impl Joining {
-    pub fn new(now: Time, token: &SeatToken, game_version: &str, random: Random) -> Self {
+    pub fn new(now: Time, token: &SeatToken, random: Random) -> Self {
         let (address, signer) = (token.address, Signer::new(&token.secret));
-        Self {
-            address,
-            signer,
-            game_version: game_version.into(),
-            random,
-            began: now,
-            next_send: now,
-            cookie: None,
-            refusal: None,
-        }
+        Self { address, signer, random, began: now, next_send: now, cookie: None, refusal: None }
     }
 
     /// Takes a cookie or a refusal. A cookie gives the link on which the room will answer.
@@ -55,11 +46,20 @@ impl Joining {
         }
         let (_, cookie, _) = self.signer.read_signed(datagram).filter(|it| it.0 == self.random)?;
         (self.cookie, self.refusal, self.next_send) = (Some((cookie, now)), None, now);
-        Some(Link::client(self.address, &self.signer.keys(&self.random, &cookie)))
+        Some(Link::client(self.address, Some(&self.signer.keys(&self.random, &cookie))))
+    }
+
+    /// The cookie that is being echoed.
+    pub fn cookie(&self) -> Option<Cookie> {
+        self.cookie.map(|(cookie, _)| cookie)
+    }
+
+    pub fn is_answered(&self) -> bool {
+        self.cookie.is_some() || self.refusal.is_some()
     }
 
     /// Appends the hello or the echo, if one is due.
-    pub fn transmit(&mut self, now: Time, out: &mut Vec<u8>) -> bool {
+    pub fn transmit(&mut self, now: Time, game_version: &str, out: &mut Vec<u8>) -> bool {
         if now < self.next_send {
             return false;
         }
@@ -72,7 +72,7 @@ impl Joining {
         match &self.cookie {
             None => self.signer.put_hello(self.address, &self.random, out),
             Some((cookie, _)) => {
-                self.signer.put_echo(self.address, &self.random, cookie, &self.game_version, out)
+                self.signer.put_echo(self.address, &self.random, cookie, game_version, out)
             }
         }
         true

@@ -1,18 +1,22 @@
 //! The client's end of a link: the handshake, when to send, and when to give up.
 
+mod carried;
 mod joining;
+mod stream;
 
 use std::time::Duration;
 
 use prost::Message;
 use prost::bytes::Bytes;
 use tickshard_proto::limits::{DATAGRAM_BYTES, GAME_VERSION_BYTES};
-use tickshard_proto::link::{Kind, Link, Log, Outgoing};
-use tickshard_proto::wire::{self, End, EndReason, seat_record};
+use tickshard_proto::link::{Dropped, Kind, Link, Log, Outgoing};
+use tickshard_proto::wire::{self, End, EndReason, client_message, seat_record};
 use tickshard_proto::{Malformed, SeatToken};
 
 use crate::{Error, Time, at_most};
 use joining::Joining;
+pub use stream::SecondStream;
+use stream::State;
 
 /// Records go out at once, but those that keep coming faster than this share datagrams.
 const SPACING: Duration = Duration::from_millis(8);
@@ -35,6 +39,8 @@ pub struct Signal {
     pub silence: Duration,
     /// Smoothed, and with the wait for the room's next tick.
     pub round_trip: Duration,
+    /// It goes over a stream, and not UDP.
+    pub on_stream: bool,
 }
 
 pub(crate) struct RoomLink {
@@ -47,11 +53,17 @@ pub(crate) struct RoomLink {
     pub earlier_inputs: u64,
     /// Once set, nothing more is sent or received.
     pub end: Option<End>,
-    /// Present until the room's first sealed datagram.
+    pub stream: SecondStream,
+    game_version: String,
+    /// The cookie or challenge that opened it, by which a new stream goes on with it.
+    name: Bytes,
+    /// Present until the room's first packet.
     joining: Option<Joining>,
     link: Option<Link>,
     log: Log,
     heard: Time,
+    /// How many datagrams or packets have been sent since.
+    unanswered: u32,
     last_sent: Time,
     /// When the datagrams so far would all have gone, had they been evenly spaced.
     paced_until: Time,
@@ -71,10 +83,14 @@ impl RoomLink {
             owes_status: false,
             earlier_inputs: 0,
             end: None,
-            joining: Some(Joining::new(now, &token, game_version, random)),
+            stream: SecondStream::new(now),
+            game_version: game_version.into(),
+            name: Bytes::new(),
+            joining: Some(Joining::new(now, &token, random)),
             link: None,
             log: Log::default(),
             heard: now,
+            unanswered: 0,
             last_sent: now,
             paced_until: now,
             token,
@@ -83,7 +99,7 @@ impl RoomLink {
 
     pub fn signal(&self, now: Time) -> Signal {
         let round_trip = self.link.as_ref().map_or(Duration::ZERO, Link::round_trip);
-        Signal { silence: now - self.heard, round_trip }
+        Signal { silence: now - self.heard, round_trip, on_stream: self.stream.is_chosen }
     }
 
     pub fn append(&mut self, body: seat_record::Body) -> Result<(), Error> {
@@ -98,26 +114,41 @@ impl RoomLink {
 
     /// Takes a datagram, and returns the room's status if that is the newest.
     pub fn receive(&mut self, now: Time, datagram: &mut [u8]) -> Option<wire::RoomStatus> {
-        if self.end.is_some() {
+        if self.end.is_some() || self.stream.is_chosen {
             return None;
         }
         if Kind::of(datagram) != Some(Kind::Sealed) {
             self.link = Some(self.joining.as_mut()?.receive(now, datagram)?);
             return None;
         }
-        let link = self.link.as_mut()?;
-        let received = link.receive(now, datagram, || true).ok()?;
-        self.log.forget(link.acked());
-        self.heard = now;
-        let mut status = wire::RoomStatus::decode(received.status).unwrap_or_default();
+        let received = match self.link.as_mut()?.receive(now, datagram, || true) {
+            Ok(received) => received,
+            Err(Dropped::Malformed(error)) => {
+                self.fail(error);
+                return None;
+            }
+            Err(_) => return None,
+        };
+        if let Some(cookie) = self.joining.as_ref().and_then(Joining::cookie) {
+            self.name = Bytes::copy_from_slice(&cookie);
+        }
+        let status = self.hear(now, received.status).filter(|_| received.newest)?;
+        self.status.response = status.challenge;
+        Some(status)
+    }
+
+    /// The link has taken a packet with this status.
+    fn hear(&mut self, now: Time, status: &[u8]) -> Option<wire::RoomStatus> {
+        self.log.forget(self.link.as_ref()?.acked());
+        (self.heard, self.unanswered) = (now, 0);
+        let mut status = wire::RoomStatus::decode(status)
+            .inspect_err(|_| self.fail(Malformed("status")))
+            .ok()?;
         if self.joining.take().is_some() {
             self.earlier_inputs = status.earlier_inputs();
         }
         self.end = status.end.take();
-        if received.newest {
-            self.status.response = status.challenge;
-        }
-        received.newest.then_some(status)
+        Some(status)
     }
 
     /// The next whole record of the room's log.
@@ -134,13 +165,32 @@ impl RoomLink {
         self.give_up(malformed(error));
     }
 
-    /// Appends the next datagram to send, or returns false.
+    /// Appends the next datagram to send, or returns false. On a stream it queues all that is due there.
     pub fn transmit(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool {
         if self.end.is_none() {
             self.end = self.failure(now);
         }
+        self.tend_stream(now);
+        if !self.stream.is_chosen {
+            return self.next_packet(now, datagram);
+        }
+        // What a full socket holds back would be stale by the time that it left.
+        let is_free = matches!(self.stream.state, State::Carrying)
+            && self.stream.outgoing().len() < DATAGRAM_BYTES;
+        while is_free && self.next_packet(now, datagram) {
+            self.stream.put(client_message::Body::Packet(Bytes::copy_from_slice(datagram)));
+            datagram.clear();
+        }
+        false
+    }
+
+    fn next_packet(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool {
         let link = match (&self.end, &mut self.joining, &mut self.link) {
-            (None, Some(joining), _) => return joining.transmit(now, datagram),
+            (None, Some(joining), _) => {
+                let sends = joining.transmit(now, &self.game_version, datagram);
+                self.unanswered += u32::from(sends);
+                return sends;
+            }
             (None, None, Some(link)) => link,
             _ => return false,
         };
@@ -156,17 +206,23 @@ impl RoomLink {
         self.status.encode(&mut &mut buffer[..]).expect("a status is a few numbers");
         let status = &buffer[..self.status.encoded_len()];
         (self.last_sent, self.status.response, self.owes_status) = (now, 0, false);
+        self.unanswered += 1;
         self.paced_until = self.paced_until.max(now) + SPACING;
         let log = Some((&self.log, until));
         link.send(now, Outgoing { log, status, limit: DATAGRAM_BYTES }, datagram)
     }
 
     fn failure(&self, now: Time) -> Option<End> {
-        match &self.joining {
+        let mut end = match &self.joining {
             Some(joining) => joining.failure(now),
             None => (now - self.heard > SILENCE)
                 .then(|| End::new(EndReason::TimedOut, "nothing came from the room for 120 s")),
+        }?;
+        if end.reason() == EndReason::TimedOut && !self.stream.failure.is_empty() {
+            end.detail =
+                format!("{}; the last stream to it failed: {}", end.detail, self.stream.failure);
         }
+        Some(end)
     }
 }
 

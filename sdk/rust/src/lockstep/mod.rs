@@ -15,10 +15,12 @@ pub use tickshard_proto::inputs::{Actor, Skip};
 pub use tickshard_proto::replay::BadReplay;
 pub use tickshard_proto::wire::{Agreement, EndReason, Presence};
 
+use tickshard_proto::wire::RoomStatus;
+
 use crate::link::RoomLink;
 use crate::playhead::Playhead;
 use crate::room::Lobby;
-use crate::{Error, SeatId, Signal, Time};
+use crate::{Error, RoomClient, SeatId, SecondStream, Signal, Time};
 
 use part::Part;
 use playback::Playback;
@@ -29,8 +31,7 @@ const FRAMES_PER_CALL: usize = 256;
 
 /// A room's frames and events, with no socket or clock.
 ///
-/// Send what [`transmit`](Self::transmit) gives to [`server`](Self::server) over UDP, and pass what
-/// comes back to [`receive`](Self::receive). Each tick of the game, take the
+/// Put it on a network as a [`RoomClient`]. Each tick of the game, take the
 /// [events](Self::next_event), and run as many [frames](Self::next_frame) as
 /// [`frames_to_run`](Self::frames_to_run) says.
 pub struct LockstepClient {
@@ -179,25 +180,15 @@ impl LockstepClient {
         Some(event)
     }
 
-    /// Takes a datagram, which it decrypts in place. Anything that the room did not send is ignored.
-    pub fn receive(&mut self, now: Time, datagram: &mut [u8]) {
-        let Source::Link(link) = &mut self.source else { return };
-        let status = link.receive(now, datagram);
-        if let Some(part) = &mut self.part {
+    fn hear(&mut self, now: Time, statuses: impl IntoIterator<Item = RoomStatus>) {
+        if let (Some(part), Source::Link(link)) = (&mut self.part, &self.source) {
             part.earlier_inputs = link.earlier_inputs;
         }
-        if let Some(status) = status {
+        for status in statuses {
             self.newest_frame = self.newest_frame.max(status.newest_frame);
             self.lobby.note(&status.lobby);
         }
         self.read_log(Some(now));
-    }
-
-    /// Replaces `datagram` with the next one to send, or returns false. Call it until it does,
-    /// after sending inputs and at least once a tick.
-    pub fn transmit(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool {
-        datagram.clear();
-        if let Source::Link(link) = &mut self.source { link.transmit(now, datagram) } else { false }
     }
 
     fn is_catching_up(&self) -> bool {
@@ -232,5 +223,28 @@ impl LockstepClient {
         }
         self.told_end = true;
         Some(Event::Ended { reason: end.reason(), detail: end.detail.clone() })
+    }
+}
+
+impl RoomClient for LockstepClient {
+    fn receive(&mut self, now: Time, datagram: &mut [u8]) {
+        let Source::Link(link) = &mut self.source else { return };
+        let status = link.receive(now, datagram);
+        self.hear(now, status);
+    }
+
+    fn transmit(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool {
+        datagram.clear();
+        if let Source::Link(link) = &mut self.source { link.transmit(now, datagram) } else { false }
+    }
+
+    fn stream(&mut self) -> Option<&mut SecondStream> {
+        if let Source::Link(link) = &mut self.source { Some(&mut link.stream) } else { None }
+    }
+
+    fn receive_stream(&mut self, now: Time, bytes: &[u8]) {
+        let Source::Link(link) = &mut self.source else { return };
+        let statuses = link.receive_stream(now, bytes);
+        self.hear(now, statuses);
     }
 }

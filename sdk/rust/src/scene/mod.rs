@@ -11,7 +11,7 @@ use std::time::Duration;
 use prost::Message;
 use tickshard_proto::limits::{BATCH_BYTES, MESSAGE_BYTES, PATH_POINTS, PROFILE_BYTES};
 use tickshard_proto::wire::{self, client_message, login, post, server_message};
-use tickshard_proto::{Malformed, VERSION, framing};
+use tickshard_proto::{Malformed, framing};
 
 pub use event::Event;
 pub use tickshard_proto::profile::{Attribute, Profile};
@@ -72,7 +72,7 @@ impl SceneClient {
     pub fn new(now: Time, login: Login) -> Self {
         let mut client = Self {
             input: Vec::new(),
-            output: opening(),
+            output: framing::opening(),
             events: VecDeque::new(),
             view: View::default(),
             heard: now,
@@ -258,7 +258,7 @@ impl SceneClient {
         }
         resuming.attempts += 1;
         let resume = wire::Resume { attempt: resuming.attempts, ..self.resume.clone() };
-        (self.input, self.output, self.heard) = (Vec::new(), opening(), now);
+        (self.input, self.output, self.heard) = (Vec::new(), framing::opening(), now);
         let (credential, rest) = match self.pass() {
             Some(pass) => (login::Credential::Pass(pass.to_vec().into()), self.login.clone()),
             None => (login::Credential::Resume(resume), wire::Login::default()),
@@ -328,6 +328,7 @@ impl SceneClient {
                 self.lose(now, why.reason(), why.detail);
                 return Ok(());
             }
+            Body::Challenge(_) | Body::Packet(_) => return Ok(()),
             Body::Ping(ping) => {
                 self.pings.truncate(PINGS - 1);
                 self.pings.push_front((ping, now));
@@ -432,12 +433,7 @@ impl SceneClient {
 
     fn put(&mut self, body: client_message::Body) {
         if self.is_connected() {
-            let messages = vec![wire::ClientMessage { body: Some(body) }];
-            framing::put(&mut self.output, &wire::ClientBatch { messages });
+            framing::put_alone(&mut self.output, body);
         }
     }
-}
-
-fn opening() -> Vec<u8> {
-    [&framing::MAGIC[..], &[VERSION]].concat()
 }

@@ -1,0 +1,187 @@
+//! What can lie between a stream and its socket: TLS, a WebSocket, or a WebSocket in TLS.
+//!
+//! A state machine, the same at both ends. A bare stream has none.
+
+mod frames;
+mod upgrade;
+
+use std::io::{BufRead, Write};
+
+use frames::Frames;
+use tungstenite::protocol::frame::coding::{Control, Data, OpCode};
+use upgrade::Upgrade;
+
+/// The first byte of a TLS handshake.
+pub const TLS_BYTE: u8 = 0x16;
+/// The first byte of a WebSocket's `GET`.
+pub const WEBSOCKET_BYTE: u8 = b'G';
+
+/// A WebSocket's status for a close with nothing wrong in its frames.
+const NORMAL_CLOSURE: u16 = 1000;
+
+/// Why a carrier brings no more.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum Broken {
+    #[error("the other end closed the connection")]
+    Closed,
+    #[error("TLS: {0}")]
+    Tls(String),
+    #[error("WebSocket: {0}")]
+    WebSocket(String),
+    #[error("{0} is over the limit of {1} bytes")]
+    TooLarge(&'static str, usize),
+}
+
+/// What is inside the TLS, if there is any.
+enum Inner {
+    /// A server has yet to see the first byte.
+    Unknown,
+    Bare,
+    Upgrading(Box<Upgrade>),
+    WebSocket(Frames),
+}
+
+/// One end of what carries a stream.
+pub struct Carrier {
+    tls: Option<Box<rustls::Connection>>,
+    inner: Inner,
+    /// What the socket has yet to take.
+    pub wire: Vec<u8>,
+}
+
+impl Carrier {
+    /// A server's end. Inside TLS, the client's first byte says whether there is a WebSocket.
+    pub fn server(tls: Option<rustls::ServerConnection>) -> Self {
+        Self::new(tls.map(Into::into), Inner::Unknown)
+    }
+
+    /// A client's end, with a WebSocket to `websocket_host` if there is one.
+    pub fn client(tls: Option<rustls::ClientConnection>, websocket_host: Option<&str>) -> Self {
+        let mut request = Vec::new();
+        let upgrade = websocket_host.map(|host| Box::new(Upgrade::ask(host, &mut request)));
+        let mut carrier =
+            Self::new(tls.map(Into::into), upgrade.map_or(Inner::Bare, Inner::Upgrading));
+        carrier.seal(&request);
+        carrier
+    }
+
+    fn new(tls: Option<rustls::Connection>, inner: Inner) -> Self {
+        let mut tls = tls.map(Box::new);
+        // All that is written moves on to `wire` at once, which its owner bounds.
+        tls.iter_mut().for_each(|tls| tls.set_buffer_limit(None));
+        Self { tls, inner, wire: Vec::new() }
+    }
+
+    /// Whether the next bytes may take a key exchange or a signature to answer.
+    pub fn is_shaking_hands(&self) -> bool {
+        self.tls.as_ref().is_some_and(|tls| tls.is_handshaking())
+    }
+
+    /// Takes bytes from the socket, and appends what they carry of the stream to `input`. Whatever the
+    /// outcome, there may be an answer in [`wire`](Self::wire).
+    pub fn receive(&mut self, bytes: &[u8], input: &mut Vec<u8>) -> Result<(), Broken> {
+        let mut answer = Vec::new();
+        let mut take = |plain: &[u8]| self.inner.receive(plain, input, &mut answer);
+        let outcome = match &mut self.tls {
+            Some(tls) => decrypt(tls, bytes, take),
+            None => take(bytes),
+        };
+        self.seal(&answer);
+        outcome
+    }
+
+    /// Moves `output`, which is of the stream, to the wire, unless a handshake has yet to end.
+    pub fn send(&mut self, output: &mut Vec<u8>) {
+        if output.is_empty() || self.is_shaking_hands() {
+            return;
+        }
+        match &self.inner {
+            Inner::Upgrading(_) => return,
+            Inner::Unknown | Inner::Bare => {}
+            Inner::WebSocket(frames) => frames.wrap(OpCode::Data(Data::Binary), output),
+        }
+        self.seal(output);
+        output.clear();
+    }
+
+    /// Asks a WebSocket for a sign of life, which a browser gives even while its page does not run.
+    pub fn ping(&mut self) {
+        self.control(Control::Ping, Vec::new());
+    }
+
+    /// Says goodbye in each layer. Nothing is to be sent after it.
+    pub fn close(&mut self) {
+        self.control(Control::Close, NORMAL_CLOSURE.to_be_bytes().into());
+        if let Some(tls) = &mut self.tls {
+            tls.send_close_notify();
+            self.seal(&[]);
+        }
+    }
+
+    fn control(&mut self, control: Control, mut payload: Vec<u8>) {
+        if let Inner::WebSocket(frames) = &self.inner {
+            frames.wrap(OpCode::Control(control), &mut payload);
+            self.seal(&payload);
+        }
+    }
+
+    /// Puts `plain` on the wire, after whatever TLS has to say for itself.
+    fn seal(&mut self, plain: &[u8]) {
+        let Some(tls) = &mut self.tls else { return self.wire.extend_from_slice(plain) };
+        // It fails only once the connection has, which `receive` has said.
+        tls.writer().write_all(plain).ok();
+        while tls.wants_write() && tls.write_tls(&mut self.wire).is_ok_and(|bytes| bytes > 0) {}
+    }
+}
+
+impl Inner {
+    fn receive(
+        &mut self,
+        bytes: &[u8],
+        input: &mut Vec<u8>,
+        answer: &mut Vec<u8>,
+    ) -> Result<(), Broken> {
+        match self {
+            Self::WebSocket(frames) => return frames.read(bytes, input, answer),
+            Self::Bare => input.extend_from_slice(bytes),
+            Self::Unknown => {
+                *self = match bytes.first() {
+                    None => return Ok(()),
+                    Some(&WEBSOCKET_BYTE) => Self::Upgrading(Box::default()),
+                    Some(_) => Self::Bare,
+                };
+                return self.receive(bytes, input, answer);
+            }
+            Self::Upgrading(upgrade) => {
+                if let Some((frames, rest)) = upgrade.receive(bytes, answer)? {
+                    *self = Self::WebSocket(frames);
+                    return self.receive(rest, input, answer);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Passes the plain text of `bytes` to `take`, a record at a time.
+fn decrypt(
+    tls: &mut rustls::Connection,
+    mut bytes: &[u8],
+    mut take: impl FnMut(&[u8]) -> Result<(), Broken>,
+) -> Result<(), Broken> {
+    while !bytes.is_empty() {
+        tls.read_tls(&mut bytes).map_err(|error| Broken::Tls(error.to_string()))?;
+        let state = tls.process_new_packets().map_err(|error| Broken::Tls(error.to_string()))?;
+        let mut reader = tls.reader();
+        while let Ok(plain @ [_, ..]) = reader.fill_buf() {
+            let len = plain.len();
+            take(plain)?;
+            reader.consume(len);
+        }
+        if state.peer_has_closed() {
+            return Err(Broken::Closed);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,86 @@
+//! A non-blocking TCP connection, and what carries a stream on it.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+
+use socket2::{Domain, Socket, Type};
+use tickshard_proto::carrier::Carrier;
+
+use tickshard_proto::limits::WEBSOCKET_FRAME_BYTES;
+
+use super::READS;
+
+pub struct Pipe {
+    pub socket: TcpStream,
+    carrier: Option<Carrier>,
+    /// On its way out of the carrier, or into it.
+    plain: Vec<u8>,
+}
+
+impl Pipe {
+    pub fn new(socket: TcpStream, carrier: Option<Carrier>) -> io::Result<Self> {
+        socket.set_nodelay(true)?;
+        socket.set_nonblocking(true)?;
+        Ok(Self { socket, carrier, plain: Vec::new() })
+    }
+
+    /// Begins to connect without waiting. Whether it worked shows in the reads that follow.
+    pub fn open(server: SocketAddr, carrier: Option<Carrier>) -> io::Result<Self> {
+        let socket = Socket::new(Domain::for_address(server), Type::STREAM, None)?;
+        let pipe = Self::new(socket.into(), carrier)?;
+        socket2::SockRef::from(&pipe.socket).connect(&server.into()).ok();
+        Ok(pipe)
+    }
+
+    /// Passes on what has come of the stream, and adds what that took on the socket to `bytes`.
+    pub fn read(&mut self, bytes: &mut usize, mut receive: impl FnMut(&[u8])) -> io::Result<()> {
+        let mut buffer = [0; 4096];
+        for _ in 0..READS {
+            let Some(len) = unless_blocked(self.socket.read(&mut buffer))? else { break };
+            if len == 0 {
+                return Err(io::Error::other("the server closed the connection"));
+            }
+            *bytes += len;
+            if let Some(carrier) = &mut self.carrier {
+                self.plain.clear();
+                let outcome = carrier.receive(&buffer[..len], &mut self.plain);
+                receive(&self.plain);
+                outcome.map_err(io::Error::other)?;
+            } else {
+                receive(&buffer[..len]);
+            }
+            if len < buffer.len() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns how much of `outgoing` it has taken.
+    pub fn write(&mut self, outgoing: &[u8]) -> io::Result<usize> {
+        let mut write = |bytes: &[u8]| match bytes {
+            [] => Ok(0),
+            _ => unless_blocked(self.socket.write(bytes)).map(Option::unwrap_or_default),
+        };
+        let Some(carrier) = &mut self.carrier else { return write(outgoing) };
+        let mut taken = 0;
+        if carrier.wire.len() < WEBSOCKET_FRAME_BYTES {
+            let piece = &outgoing[..outgoing.len().min(WEBSOCKET_FRAME_BYTES)];
+            self.plain.clear();
+            self.plain.extend_from_slice(piece);
+            carrier.send(&mut self.plain);
+            taken = piece.len() - self.plain.len();
+        }
+        let written = write(&carrier.wire)?;
+        carrier.wire.drain(..written);
+        Ok(taken)
+    }
+}
+
+fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {
+    use ErrorKind::{Interrupted, NotConnected, WouldBlock};
+    match result {
+        Err(error) if matches!(error.kind(), WouldBlock | Interrupted | NotConnected) => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,175 @@
+//! A stream's first bytes: a PROXY header, what carries it, and the version that it speaks.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use ppp::{HeaderResult, PartialResult, v1, v2};
+use rustls::{ServerConfig, ServerConnection};
+use tickshard_proto::VERSION;
+use tickshard_proto::carrier::{Carrier, TLS_BYTE, WEBSOCKET_BYTE};
+use tickshard_proto::framing::MAGIC;
+use tickshard_proto::limits::BATCH_BYTES;
+use tickshard_proto::wire::{Reason, Refusal};
+
+use super::Stream;
+
+/// The most that can wait for a PROXY header to end, or for a handshake's turn.
+const HELD_BYTES: usize = BATCH_BYTES;
+const PROXY_LINE_BYTES: usize = 107;
+/// A TLS record with the fatal alert `handshake_failure`.
+const NO_TLS: [u8; 7] = [21, 3, 3, 0, 2, 2, 40];
+
+/// Before `Magic`, the input is as the socket gave it.
+#[derive(Clone, Copy)]
+pub(super) enum Phase {
+    ProxyHeader,
+    FirstByte,
+    Handshake { is_new: bool, is_queued: bool },
+    Magic,
+    Open,
+}
+
+/// How far a stream has opened.
+pub enum Opening {
+    /// More has to come.
+    Waiting,
+    /// Its PROXY header has been read, so its peer is known. There may be more to read.
+    Proxied,
+    /// It has bytes of a TLS handshake, and waits for [`Stream::shake_hands`]. Nothing has been spent on a new one.
+    Handshake { is_new: bool },
+    /// Batches follow.
+    Done,
+}
+
+impl Stream {
+    /// Reads as far as it can towards the first batch.
+    pub fn open(&mut self, certificate: Option<&Arc<ServerConfig>>) -> Result<Opening, Refusal> {
+        match self.phase {
+            Phase::Open => Ok(Opening::Done),
+            _ if self.input.is_empty() => Ok(Opening::Waiting),
+            Phase::ProxyHeader => self.read_proxy_header(),
+            Phase::FirstByte => self.choose_carrier(certificate).and_then(|()| self.open(None)),
+            Phase::Handshake { is_queued: true, .. } => Ok(Opening::Waiting),
+            Phase::Handshake { is_new, .. } => {
+                self.phase = Phase::Handshake { is_new, is_queued: true };
+                Ok(Opening::Handshake { is_new })
+            }
+            Phase::Magic => self.read_magic(),
+        }
+    }
+
+    /// Takes in what has come of a TLS handshake. True if it answered, which is the costly part.
+    pub fn shake_hands(&mut self) -> Result<bool, Refusal> {
+        let (held, waiting) = (std::mem::take(&mut self.input), self.waiting_bytes());
+        self.unwrap(&held)?;
+        let has_answered = self.waiting_bytes() > waiting;
+        self.phase = match (self.phase, &self.carrier) {
+            (Phase::Handshake { is_new, .. }, Some(carrier)) if carrier.is_shaking_hands() => {
+                Phase::Handshake { is_new: is_new && !has_answered, is_queued: false }
+            }
+            _ => Phase::Magic,
+        };
+        Ok(has_answered)
+    }
+
+    pub(super) fn hold(&mut self, bytes: &[u8]) -> Result<(), Refusal> {
+        if self.input.len() > HELD_BYTES {
+            let detail = format!("over {HELD_BYTES} bytes came before the handshakes were done");
+            return Err(Refusal::new(Reason::TooLarge, detail));
+        }
+        self.input.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn read_proxy_header(&mut self) -> Result<Opening, Refusal> {
+        // The library takes some beginnings of a line for mistakes.
+        if self.input[0] == b'P'
+            && self.input.len() < PROXY_LINE_BYTES
+            && !self.input.contains(&b'\n')
+        {
+            return Ok(Opening::Waiting);
+        }
+        let (len, client) = match HeaderResult::parse(&self.input) {
+            parsed if parsed.is_incomplete() => return Ok(Opening::Waiting),
+            HeaderResult::V1(Ok(header)) => (header.header.len(), client_of_text(&header)),
+            HeaderResult::V2(Ok(header)) => (header.len(), client_of_binary(&header)),
+            _ => {
+                return Err(malformed(
+                    "a stream from an address in `proxies` begins with a PROXY header",
+                ));
+            }
+        };
+        self.input.drain(..len);
+        // A proxy's own connection, such as a health check, names nobody.
+        (self.peer, self.phase) = (client.unwrap_or(self.peer), Phase::FirstByte);
+        Ok(Opening::Proxied)
+    }
+
+    fn choose_carrier(&mut self, certificate: Option<&Arc<ServerConfig>>) -> Result<(), Refusal> {
+        self.phase = Phase::Magic;
+        match self.input[0] {
+            TLS_BYTE => {
+                let Some(tls) = certificate.and_then(|it| ServerConnection::new(it.clone()).ok())
+                else {
+                    self.output.extend(NO_TLS);
+                    return Err(malformed("a client speaks TLS, and the server has no `[tls]`"));
+                };
+                self.carrier = Some(Box::new(Carrier::server(Some(tls))));
+                self.phase = Phase::Handshake { is_new: true, is_queued: false };
+            }
+            WEBSOCKET_BYTE => {
+                self.carrier = Some(Box::new(Carrier::server(None)));
+                let held = std::mem::take(&mut self.input);
+                self.unwrap(&held)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn read_magic(&mut self) -> Result<Opening, Refusal> {
+        let (magic, rest) = self.input.split_at(self.input.len().min(MAGIC.len()));
+        if [&b"PRO"[..], v2::PROTOCOL_PREFIX].iter().any(|it| it.starts_with(magic)) {
+            return Err(malformed("a PROXY header counts only once, from an address in `proxies`"));
+        }
+        if !MAGIC.starts_with(magic) {
+            return Err(malformed("a stream opens with \"TKS\" and a version"));
+        }
+        match rest.first() {
+            None => Ok(Opening::Waiting),
+            Some(&VERSION) => {
+                (self.phase, self.read) = (Phase::Open, MAGIC.len() + 1);
+                Ok(Opening::Done)
+            }
+            Some(other) => {
+                let detail =
+                    format!("the client speaks protocol version {other}, and the server {VERSION}");
+                Err(Refusal::new(Reason::UnsupportedVersion, detail))
+            }
+        }
+    }
+}
+
+fn client_of_text(header: &v1::Header<'_>) -> Option<SocketAddr> {
+    match header.addresses {
+        v1::Addresses::Tcp4(it) => Some((it.source_address, it.source_port).into()),
+        v1::Addresses::Tcp6(it) => Some((it.source_address, it.source_port).into()),
+        v1::Addresses::Unknown => None,
+    }
+}
+
+fn client_of_binary(header: &v2::Header<'_>) -> Option<SocketAddr> {
+    match (header.command, header.addresses) {
+        (v2::Command::Proxy, v2::Addresses::IPv4(it)) => {
+            Some((it.source_address, it.source_port).into())
+        }
+        (v2::Command::Proxy, v2::Addresses::IPv6(it)) => {
+            Some((it.source_address, it.source_port).into())
+        }
+        _ => None,
+    }
+}
+
+fn malformed(detail: &str) -> Refusal {
+    Refusal::new(Reason::Malformed, detail)
+}
