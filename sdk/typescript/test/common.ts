@@ -1,6 +1,7 @@
 // What every test uses.
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
+import type { ArenaEvents, LockstepEvents, SceneEvents } from '../dist/index.js';
 
 /** The least id that a number cannot hold. */
 export const BIG_ID = 9007199254740993n;
@@ -15,3 +16,46 @@ export function vector(name: string): Uint8Array {
 
 export const bytes = (text: string): Uint8Array => new TextEncoder().encode(text);
 export const text = (data: Uint8Array): string => new TextDecoder().decode(data);
+
+/** A seeded generator of whole numbers below a bound. */
+export function randomOf(seed: number): (bound: number) => number {
+  let state = Math.imul(seed + 1, 0x9e3779b1) | 1;
+  return (bound) => {
+    state ^= state << 13;
+    state ^= state >>> 17;
+    state ^= state << 5;
+    return Math.floor(((state >>> 0) / 2 ** 32) * bound);
+  };
+}
+
+interface Source<Events> {
+  on<Type extends keyof Events>(type: Type, listener: (event: Events[Type]) => void): unknown;
+}
+
+/** Lists, by type, which fill as the events come. */
+export function record<Events, Type extends keyof Events>(
+  source: Source<Events>,
+  types: Type[],
+): { [Key in Type]: Events[Key][] } {
+  const lists = {} as { [Key in Type]: Events[Key][] };
+  for (const type of types) {
+    lists[type] = [];
+    source.on(type, (event) => lists[type].push(event));
+  }
+  return lists;
+}
+
+export const sceneEvents = (client: Source<SceneEvents>) =>
+  record(client, [
+    ...(['placed', 'jumped', 'arrived', 'casting', 'transferRefused', 'seat', 'dropped', 'redirected'] as const),
+    ...(['appeared', 'moved', 'left', 'profileChanged', 'message', 'corrected', 'refused', 'closed', 'error'] as const),
+  ]);
+
+export const lockstepEvents = (client: Source<LockstepEvents>) =>
+  record(client, ['joined', 'lobby', 'loadout', 'inputSkipped', 'ended', 'error']);
+
+export const arenaEvents = (client: Source<ArenaEvents>) =>
+  record(client, [
+    ...(['joined', 'lobby', 'arrived', 'game', 'presence', 'claim', 'commandsDropped'] as const),
+    ...(['corrected', 'missed', 'finished', 'ended', 'error'] as const),
+  ]);

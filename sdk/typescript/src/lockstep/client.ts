@@ -207,6 +207,7 @@ export class LockstepClient extends RoomClient<LockstepEvents> {
       playback.addFrame(body.value, size);
       if (!this.#replay) this.#playhead.arrived(nowUs(), playback.timeUs(playback.frames));
     } else if (body.$case === 'end' && this.#replay) {
+      if (!this.#replay.next().done) throw new Error('the replay goes on after its end');
       this.#stop(endOf(body.value));
     } else {
       throw new Error(`a record (${body.$case}) is out of place`);

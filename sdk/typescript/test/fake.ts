@@ -1,0 +1,184 @@
+// Sockets and a clock that a test drives by hand, and the server's messages.
+import assert from 'node:assert/strict';
+import type { TestContext } from 'node:test';
+import { type FrameEvent, RoomRecord, RoomStatus, Roster, SeatStatus } from '../dist/generated/room.js';
+import { ClientBatch, Placed, ServerBatch } from '../dist/generated/stream.js';
+import type { WebSocketLike } from '../dist/index.js';
+import { concat, delimited, NO_BYTES, Reader, varint } from '../dist/wire/bytes.js';
+import type { Incoming, Outgoing } from '../dist/wire/stream.js';
+import { BIG_ID, vectors } from './common.js';
+
+/** For seat 2. */
+export const TOKEN = vectors.seat_token ?? '';
+
+export class FakeSocket implements WebSocketLike {
+  binaryType = '';
+  bufferedAmount = 0;
+  closed = false;
+  readonly sent: Outgoing[] = [];
+  readonly #listeners = new Map<string, (event: never) => void>();
+
+  constructor(readonly url: string) {}
+
+  addEventListener(type: string, listener: (event: never) => void): void {
+    this.#listeners.set(type, listener);
+  }
+
+  send(data: Uint8Array): void {
+    const reader = new Reader(data.subarray(this.sent.length ? 0 : 4));
+    for (const { body } of ClientBatch.decode(reader.delimited()).messages) if (body) this.sent.push(body);
+  }
+
+  close(): void {
+    this.closed = true;
+  }
+
+  fire(type: 'open' | 'close' | 'message', data?: unknown): this {
+    this.#listeners.get(type)?.({ data } as never);
+    return this;
+  }
+
+  giveBytes(bytes: Uint8Array): this {
+    return this.fire('message', bytes.slice().buffer);
+  }
+
+  give(...messages: Incoming[]): this {
+    return this.giveBytes(batch(...messages));
+  }
+
+  /** Opens, and challenges with bytes that are all `fill`. */
+  challenge(fill = 1): this {
+    return this.fire('open').give({ $case: 'challenge', value: new Uint8Array(32).fill(fill) });
+  }
+
+  all<Case extends Outgoing['$case']>(wanted: Case) {
+    type Value = Extract<Outgoing, { $case: Case }>['value'];
+    return this.sent.filter(({ $case }) => $case === wanted).map(({ value }) => value as Value);
+  }
+
+  packets() {
+    return this.all('packet').map((bytes) => {
+      assert(bytes.length <= 1152);
+      const reader = new Reader(bytes);
+      const [flags, acknowledged] = [reader.u8(), reader.varint()];
+      const status = SeatStatus.decode(flags & 64 ? reader.delimited() : NO_BYTES);
+      const [offset, chunk] = reader.done ? [undefined, NO_BYTES] : [reader.varint(), reader.delimited()];
+      return { acknowledged, status, offset, chunk };
+    });
+  }
+}
+
+/** Replaces the clock and the timers until the test ends. */
+export function fakeWorld(t: TestContext) {
+  const real = { setInterval, clearInterval };
+  const timers = new Set<() => void>();
+  const sockets: FakeSocket[] = [];
+  let now = 1000;
+  performance.now = () => now;
+  Object.assign(globalThis, {
+    setInterval: (beat: () => void) => timers.add(beat) && beat,
+    clearInterval: (beat: () => void) => timers.delete(beat),
+  });
+  t.after(() => {
+    Object.assign(globalThis, real);
+    Reflect.deleteProperty(performance, 'now');
+  });
+  return {
+    sockets,
+    timers,
+    WebSocket: class extends FakeSocket {
+      constructor(url: string) {
+        super(url);
+        sockets.push(this);
+      }
+    },
+    get socket(): FakeSocket {
+      return sockets.at(-1) ?? assert.fail('nothing has connected');
+    },
+    /** Time passes with timers stopped. */
+    sleep(ms: number): void {
+      now += ms;
+    },
+    run(ms: number): void {
+      for (let passed = 0; passed < ms; passed += 25) {
+        now += 25;
+        for (const beat of [...timers]) beat();
+      }
+    },
+  };
+}
+
+export function batch(...messages: Incoming[]): Uint8Array {
+  return delimited(ServerBatch.encode({ messages: messages.map((body) => ({ body })), tick: 1n }).finish());
+}
+
+export function placed(fields: Partial<Placed> = {}): Incoming {
+  const value = { ...Placed.decode(NO_BYTES), player: BIG_ID, map: 1, visit: 1, resumeToken: 'again', ...fields };
+  return { $case: 'placed', value };
+}
+
+export const zigzag = (value: number): number[] => varint(((value << 1) ^ (value >> 31)) >>> 0);
+
+export const move = (entity: number, x: number): Uint8Array => concat(varint(entity), [0, 0], zigzag(x), [0]);
+
+export function appear(entity: number, player: bigint): Incoming {
+  return { $case: 'appear', value: { player, profile: undefined, motion: move(entity, 0), entered: true, npc: false } };
+}
+
+type Body = RoomRecord['body'];
+
+export function roster(arena = false): Body {
+  const seats = [0, 1, 2].map((side) => ({ zone: 1, player: BIG_ID + BigInt(side), side }));
+  const setup = { rules: 'a', rulesVersion: '1', rewindMs: 0, claimWindowMs: 0, attackerFirst: false, seed: 0n };
+  const rest = { frameHz: 20, seats, checkEvery: 30, monsterGroups: 5, awayFrames: 150 };
+  return { $case: 'roster', value: { ...Roster.decode(NO_BYTES), ...rest, arena: arena ? setup : undefined } };
+}
+
+export function frame(inputs: ArrayLike<number> = [], ...events: FrameEvent['body'][]): Body {
+  return { $case: 'frame', value: { seed: 7, inputs: concat(inputs), events: events.map((body) => ({ body })) } };
+}
+
+export function logOf(...records: Body[]): Uint8Array {
+  return concat(...records.map((body) => delimited(RoomRecord.encode({ body }).finish())));
+}
+
+export function packet(
+  offset: number,
+  chunk: Uint8Array,
+  acknowledged = 0,
+  fields: Partial<RoomStatus> = {},
+): Incoming {
+  const status = delimited(RoomStatus.encode({ ...RoomStatus.decode(NO_BYTES), ...fields }).finish());
+  return { $case: 'packet', value: concat([64], varint(acknowledged), status, varint(offset), delimited(chunk)) };
+}
+
+/** Writes a room's log, a packet at a time. */
+export class FakeRoom {
+  offset = 0;
+  acknowledged = 0;
+
+  packet(records: Body[], status: Partial<RoomStatus> = {}): Incoming {
+    const chunk = logOf(...records);
+    this.offset += chunk.length;
+    return packet(this.offset - chunk.length, chunk, this.acknowledged, status);
+  }
+}
+
+interface SnapshotParts {
+  era?: number;
+  commands?: number;
+  epoch?: number;
+  removed?: number[];
+  updates?: [id: number, age: number, slots: Record<number, number>][];
+}
+
+/** Complete, with entity 1 as the seat's own and two in view. */
+export function snapshot(tick: number, parts: SnapshotParts = {}): Partial<RoomStatus> {
+  const { era = 0, commands = 0, epoch = 0, removed = [], updates = [] } = parts;
+  const numbers = [tick, era, 1, 0, commands, 1, epoch, 2, removed.length, ...removed].flatMap(varint);
+  for (const [id, age, slots] of updates) {
+    const mask = Object.keys(slots).reduce((sum, slot) => sum + 2 ** Number(slot), 0);
+    numbers.push(...[id, age, mask].flatMap(varint), ...Object.values(slots).flatMap(zigzag));
+  }
+  return { snapshot: concat(numbers) };
+}
