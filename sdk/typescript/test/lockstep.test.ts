@@ -124,6 +124,14 @@ test('a new client takes a seat over from frame 1, hears of its own skipped inpu
   second.room.leave();
   assert.equal((await until(() => second.seen.ended[0])).reason, 'left');
   await until(() => [0, 1, 2, 3, 4].every((monster) => other.room.hosts({ monster })));
+
+  // Whether an input is packed short depends on the one before it, also if that is a monster's.
+  const mixed = ['x', 'abc', 'y', 'def', 'ghi'];
+  for (const [index, input] of mixed.entries()) {
+    other.room.sendInput(1, bytes(input), { actor: index % 2 ? { monster: 70 } : undefined });
+  }
+  await until(() => other.room.settledInputs === mixed.length);
+  assert.deepEqual(inputsOf(other.frames, 1), mixed);
 });
 
 test('a full backlog of the largest inputs lands whole, over one stream', async (t) => {
