@@ -172,12 +172,13 @@ impl Workload for Bots<'_> {
     fn read(&mut self, run: &mut Run, index: usize) {
         let Some(connection) = &mut self.bots[index].connection else { return };
         run.received(connection.poll());
+        let waiting = connection.outgoing().len();
         while let Some(event) = self.bots[index].connection.as_mut().and_then(|it| it.next_event())
         {
             self.handle(run, index, event);
         }
         // Taking a placement leaves a `ready` to send. What that poll reads is taken in turn.
-        if self.bots[index].connection.as_ref().is_some_and(|it| !it.outgoing().is_empty()) {
+        if self.bots[index].connection.as_ref().is_some_and(|it| it.outgoing().len() > waiting) {
             self.read(run, index);
         }
     }

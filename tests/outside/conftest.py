@@ -44,6 +44,16 @@ def delimited(data):
     return prefix + bytes([length]) + data
 
 
+def opening(player, name="", ticket=None):
+    """A stream's first bytes, with its login."""
+    claims = {"sub": str(player), "zone": 1, "name": name, "exp": int(time.time()) + 60}
+    message = (ticket or jwt.encode(claims, TICKET_SECRET)).encode()
+    # The first field of a login, in the first of a message, in the first of a batch.
+    for _ in range(3):
+        message = b"\x0a" + delimited(message)
+    return b"TKS\x01" + delimited(message)
+
+
 class Server:
     def __init__(self, run, folder, config, env):
         (folder / "config.toml").write_text(config)
@@ -76,14 +86,9 @@ class Server:
 
     def log_in(self, player, name="", ticket=None):
         """Leaves it in the city, loading for a minute."""
-        claims = {"sub": str(player), "zone": 1, "name": name, "exp": int(time.time()) + 60}
-        message = (ticket or jwt.encode(claims, TICKET_SECRET)).encode()
-        # The first field of a login, in the first of a message, in the first of a batch.
-        for _ in range(3):
-            message = b"\x0a" + delimited(message)
         host, port = self.listen.split(":")
         self.streams.append(socket.create_connection((host, int(port))))
-        self.streams[-1].sendall(b"TKS\x01" + delimited(message))
+        self.streams[-1].sendall(opening(player, name, ticket))
         assert self.streams[-1].recv(4096)
 
     def load(self, arguments):

@@ -7,6 +7,7 @@ mod api;
 mod api_events;
 mod api_rooms;
 mod api_world;
+mod carriers;
 mod command_line;
 mod config_file;
 mod crash;

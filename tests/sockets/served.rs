@@ -1,6 +1,7 @@
 //! A server process, and what the tests do with it.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
@@ -8,7 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tickshard_client::lockstep::FrameEvent;
-use tickshard_client::net::{LockstepConnection, SceneConnection};
+use tickshard_client::net::{LockstepConnection, Options, SceneConnection};
 use tickshard_client::scene::{Event, Login, Who};
 use tickshard_client::{PlayerId, ZoneId};
 
@@ -234,6 +235,39 @@ impl Drop for Served {
     fn drop(&mut self) {
         self.child.kill().ok();
         self.child.wait().ok();
+    }
+}
+
+/// A folder with a certificate for 127.0.0.1, and its key.
+pub struct Certified(TempDir);
+
+impl Certified {
+    pub fn new() -> Self {
+        let certified = Self(tempfile::tempdir().unwrap());
+        certified.renew();
+        certified
+    }
+
+    pub fn renew(&self) {
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        std::fs::write(self.0.path().join("key.pem"), made.signing_key.serialize_pem()).unwrap();
+        std::fs::write(self.chain(), made.cert.pem()).unwrap();
+    }
+
+    pub fn chain(&self) -> PathBuf {
+        self.0.path().join("chain.pem")
+    }
+
+    /// A config that serves it.
+    pub fn config(&self) -> PathBuf {
+        let path = self.0.path().join("game.toml");
+        std::fs::write(&path, "[tls]\ncertificate = 'chain.pem'\nkey = 'key.pem'").unwrap();
+        path
+    }
+
+    /// Those that trust it as it is now.
+    pub fn options(&self) -> Options {
+        Options::default().tls_trusting(&std::fs::read(self.chain()).unwrap()).unwrap()
     }
 }
 
