@@ -232,17 +232,24 @@ impl ArenaClient {
     /// A position that a command has is applied before its step.
     pub fn predict(&self, mut step: impl FnMut(&mut Entity, &[u8])) -> Option<Entity> {
         let mut own = self.own()?;
-        for command in &self.pending {
-            let placed =
-                command.placement.filter(|it| it.epoch != 0 && it.epoch == self.view.head.epoch);
-            if let Some((point, facing)) =
-                placed.and_then(|it| Some((Point::round(it.position?)?, it.facing)))
-            {
-                (own.position, own.facing) = (point.into(), facing);
+        for (data, placement) in self.pending() {
+            if let Some(placement) = placement {
+                (own.position, own.facing) = placement;
             }
-            step(&mut own, &command.data);
+            step(&mut own, data);
         }
         Some(own)
+    }
+
+    /// What [`predict`](Self::predict) runs over: the commands under way, oldest first. Each is its
+    /// data, and the position and facing that it moves the own entity to, if the room will heed that.
+    pub fn pending(&self) -> impl Iterator<Item = (&[u8], Option<(Position, f32)>)> {
+        self.pending.iter().map(|command| {
+            let placed =
+                command.placement.filter(|it| it.epoch != 0 && it.epoch == self.view.head.epoch);
+            let to = placed.and_then(|it| Some((Point::round(it.position?)?.into(), it.facing)));
+            (&command.data[..], to)
+        })
     }
 
     /// The oldest event not yet taken.
