@@ -1,0 +1,209 @@
+//! What every entry does: refuse null handles, catch panics, and turn an error into a status and a message.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::ffi::CString;
+use std::io::{self, ErrorKind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
+
+use tickshard_client::Error;
+
+use crate::values::Text;
+
+/// How a call went. From `TKS_INVALID` on it had no effect, and `tks_last_error` says why.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// It was done.
+    Ok = 0,
+    /// There is nothing to give now. It is no error.
+    Nothing = 1,
+    /// An argument is null, not UTF-8, out of range, or not the token, address or file that it should be.
+    Invalid = 2,
+    /// The data is over the protocol's limit.
+    TooLarge = 3,
+    /// Too much is waiting for the network. Try again later.
+    Backlog = 4,
+    /// The call has no meaning in the present state, as while a stream is being resumed.
+    OutOfTurn = 5,
+    /// A name, a connection or a file could not be had.
+    Io = 6,
+    /// The library met a bug of its own. The handle can only be freed.
+    Internal = 7,
+}
+
+pub(crate) struct Failure(pub Status, pub String);
+
+pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
+
+pub(crate) fn invalid(message: impl Into<String>) -> Failure {
+    Failure(Status::Invalid, message.into())
+}
+
+pub(crate) fn required<T>(name: &str, value: Option<T>) -> Result<T> {
+    value.ok_or_else(|| invalid(format!("`{name}` is null")))
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let status = match error {
+            Error::TooLarge { .. } => Status::TooLarge,
+            Error::Backlog => Status::Backlog,
+            Error::OutOfTurn(_) => Status::OutOfTurn,
+            _ => Status::Invalid,
+        };
+        Self(status, error.to_string())
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.get_ref().and_then(|inner| inner.downcast_ref::<Error>()) {
+            Some(&inner) => inner.into(),
+            None if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::InvalidData) => {
+                invalid(error.to_string())
+            }
+            None => Self(Status::Io, error.to_string()),
+        }
+    }
+}
+
+thread_local! {
+    static LAST_ERROR: RefCell<CString> = RefCell::default();
+}
+
+/// Why the last call that failed on this thread did. It lasts until the next one that fails there.
+#[unsafe(no_mangle)]
+pub extern "C" fn tks_last_error() -> Text {
+    let last = LAST_ERROR.try_with(|last| last.borrow().as_ptr());
+    Text(last.unwrap_or(c"".as_ptr()))
+}
+
+fn guard(body: impl FnOnce() -> Result<Status>) -> Status {
+    let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|it| Err(panicked(&*it)));
+    outcome.unwrap_or_else(|Failure(status, message)| {
+        let message = CString::new(message.replace('\0', " ")).unwrap_or_default();
+        // A thread that is ending has nowhere to keep it.
+        LAST_ERROR.try_with(|last| last.replace(message)).ok();
+        status
+    })
+}
+
+fn panicked(panic: &dyn Any) -> Failure {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+    Failure(Status::Internal, format!("a bug in the tickshard library: {text}"))
+}
+
+/// What C holds an opaque pointer to. The header lets it move between threads.
+pub(crate) trait Handle: Send {
+    /// Set by a panic, which may have left it half changed.
+    fn broken(&mut self) -> &mut bool;
+}
+
+fn guard_handle<H: Handle>(
+    handle: Option<&mut H>,
+    body: impl FnOnce(&mut H) -> Result<Status>,
+) -> Status {
+    guard(|| {
+        let handle = required("handle", handle)?;
+        if std::mem::replace(handle.broken(), true) {
+            return Err(panicked(&"an earlier call broke this handle"));
+        }
+        let outcome = body(handle);
+        *handle.broken() = false;
+        outcome
+    })
+}
+
+/// Makes a handle.
+pub(crate) fn open<H: Handle>(
+    out: Option<&mut *mut H>,
+    make: impl FnOnce() -> Result<H>,
+) -> Status {
+    guard(|| {
+        let out = required("out", out)?;
+        *out = ptr::null_mut();
+        *out = Box::into_raw(Box::new(make()?));
+        Ok(Status::Ok)
+    })
+}
+
+/// Ends a handle.
+pub(crate) fn free<H: Handle>(handle: Option<Box<H>>) {
+    guard(|| {
+        drop(handle);
+        Ok(Status::Ok)
+    });
+}
+
+/// A call that gives nothing back.
+pub(crate) fn act<H: Handle>(
+    handle: Option<&mut H>,
+    body: impl FnOnce(&mut H) -> Result,
+) -> Status {
+    guard_handle(handle, |handle| body(handle).map(|()| Status::Ok))
+}
+
+/// A call that writes to `out`, which is zero or null unless it succeeds.
+pub(crate) fn give<H: Handle, T: Default>(
+    handle: Option<&mut H>,
+    mut out: Option<&mut T>,
+    body: impl FnOnce(&mut H) -> Result<Option<T>>,
+) -> Status {
+    out.iter_mut().for_each(|out| **out = T::default());
+    guard_handle(handle, |handle| {
+        let out = required("out", out)?;
+        let Some(value) = body(handle)? else { return Ok(Status::Nothing) };
+        *out = value;
+        Ok(Status::Ok)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Fragile(bool);
+
+    impl Handle for Fragile {
+        fn broken(&mut self) -> &mut bool {
+            &mut self.0
+        }
+    }
+
+    impl Drop for Fragile {
+        fn drop(&mut self) {
+            panic!("in a drop");
+        }
+    }
+
+    fn last_error() -> String {
+        tks_last_error().read("error").ok().unwrap().into()
+    }
+
+    #[test]
+    fn a_panic_is_a_status_and_breaks_the_handle_which_an_error_does_not() {
+        let mut handle = Box::new(Fragile(false));
+        assert_eq!(act(Some(&mut *handle), |_| Err(invalid("a\0b"))), Status::Invalid);
+        assert_eq!(last_error(), "a b");
+        assert_eq!(act(Some(&mut *handle), |_| Ok(())), Status::Ok);
+
+        assert_eq!(act(Some(&mut *handle), |_| panic!("in a call")), Status::Internal);
+        assert!(last_error().ends_with("in a call"));
+        let mut out = 7;
+        assert_eq!(give(Some(&mut *handle), Some(&mut out), |_| Ok(Some(1))), Status::Internal);
+        assert_eq!(out, 0);
+
+        free(Some(handle));
+        assert!(last_error().ends_with("in a drop"));
+    }
+
+    #[test]
+    fn a_panic_while_opening_leaves_no_handle() {
+        let mut handle = ptr::dangling_mut::<Fragile>();
+        assert_eq!(open(Some(&mut handle), || panic!("while opening")), Status::Internal);
+        assert!(handle.is_null());
+    }
+}

@@ -1,0 +1,161 @@
+//! What a scene tells a game.
+
+use tickshard_client::scene::{self as client, Event};
+
+use super::payloads::*;
+use super::profile::Profile;
+use super::types::SceneMotion;
+use crate::lent::Loan;
+use crate::values::{micros, optional};
+
+/// Something that happened on a stream, in the order that the server sent it.
+#[repr(C, u32)]
+pub enum SceneEvent {
+    /// A login, a resume or a transfer has put the player into an instance. Forget all who were in view.
+    Placed(Placement) = 1,
+    /// The player was moved within its instance. Its view goes on.
+    Jumped(Jump) = 2,
+    /// Everyone in view has appeared, after the latest placement or jump.
+    Arrived = 3,
+    /// The transfer that was asked for goes ahead after a while, unless the player moves.
+    Casting(Cast) = 4,
+    /// The transfer that was asked for will not happen, and the player stays where it is.
+    TransferRefused(Refusal) = 5,
+    /// The player has a seat in a room. It comes again at each login and resume while the room lasts.
+    Seated(SeatNotice) = 6,
+    /// The stream is lost, and the library is trying to resume. The player is then placed, or closed.
+    Dropped(Refusal) = 7,
+    /// The server is draining, and the library is moving the player to another. It is then placed, or closed.
+    Redirected(Redirect) = 8,
+    /// Someone came into view.
+    Appeared(Appearance) = 9,
+    /// Someone in view moved or stopped.
+    Moved(Move) = 10,
+    /// Someone is no longer in view.
+    Left(Departure) = 11,
+    /// Someone in view changed its profile.
+    ProfileChanged(ProfileChange) = 12,
+    /// A game-defined message has come.
+    Message(SceneMessage) = 13,
+    /// A report was refused.
+    Corrected(Correction) = 14,
+    /// A login, profile or message was refused. The stream stays open, so a login can be tried again.
+    Refused(Refusal) = 15,
+    /// The last event.
+    Closed(Refusal) = 16,
+}
+
+impl SceneEvent {
+    /// `None` for one that the ABI does not have.
+    pub(super) fn lend(loan: &Loan, event: Event) -> Option<Self> {
+        let refusal = |reason: client::Reason, detail: String| Refusal {
+            reason: reason as u32,
+            detail: loan.text(&detail),
+        };
+        Some(match event {
+            Event::Placed {
+                zone,
+                player,
+                scene,
+                line,
+                instance,
+                load,
+                resumed,
+                position,
+                facing,
+                interest,
+                ..
+            } => {
+                let (has_resumed, resumed) = optional(resumed.map(|reason| reason as u32));
+                Self::Placed(Placement {
+                    player: player.0,
+                    zone: zone.0,
+                    scene: scene.0,
+                    line,
+                    instance: instance.0,
+                    load: load.into(),
+                    has_resumed,
+                    resumed,
+                    position: position.into(),
+                    facing,
+                    interest: interest.into(),
+                })
+            }
+            Event::Jumped { position, facing, .. } => {
+                Self::Jumped(Jump { position: position.into(), facing })
+            }
+            Event::Arrived => Self::Arrived,
+            Event::Casting { duration, .. } => {
+                Self::Casting(Cast { duration_us: micros(duration) })
+            }
+            Event::TransferRefused { reason, detail, .. } => {
+                Self::TransferRefused(refusal(reason, detail))
+            }
+            Event::Seat { room, token, .. } => {
+                Self::Seated(SeatNotice { room: room.0, token: loan.text(&token) })
+            }
+            Event::Dropped { reason, detail, .. } => Self::Dropped(refusal(reason, detail)),
+            Event::Redirected { address, .. } => {
+                Self::Redirected(Redirect { address: loan.text(&address) })
+            }
+            Event::Appeared { who, profile, motion, entered, tick, .. } => {
+                Self::Appeared(Appearance {
+                    who: who.into(),
+                    profile: Profile::lend(loan, &profile),
+                    motion: SceneMotion::lend(loan, &motion),
+                    entered: entered.into(),
+                    tick,
+                })
+            }
+            Event::Moved { who, motion, tick, .. } => Self::Moved(Move {
+                who: who.into(),
+                motion: SceneMotion::lend(loan, &motion),
+                tick,
+            }),
+            Event::Left { who, exited, .. } => {
+                Self::Left(Departure { who: who.into(), exited: exited.into() })
+            }
+            Event::ProfileChanged { who, profile, .. } => Self::ProfileChanged(ProfileChange {
+                who: who.into(),
+                profile: Profile::lend(loan, &profile),
+            }),
+            Event::Message { sender, kind, data, .. } => {
+                let (has_sender, sender) = optional(sender.map(|sender| sender.0));
+                Self::Message(SceneMessage { has_sender, sender, kind, data: loan.bytes(&data) })
+            }
+            Event::Corrected { reason, position, facing, .. } => Self::Corrected(Correction {
+                reason: reason as u32,
+                position: position.into(),
+                facing,
+            }),
+            Event::Refused { reason, detail, .. } => Self::Refused(refusal(reason, detail)),
+            Event::Closed { reason, detail, .. } => Self::Closed(refusal(reason, detail)),
+            _ => return None,
+        })
+    }
+}
+
+impl From<client::Who> for Who {
+    fn from(who: client::Who) -> Self {
+        match who {
+            client::Who::Player(player) => Self { id: player.0, is_npc: 0 },
+            client::Who::Npc(npc) => Self { id: npc.0.into(), is_npc: 1 },
+        }
+    }
+}
+
+impl From<client::Interest> for Interest {
+    fn from(interest: client::Interest) -> Self {
+        let of =
+            |kind, view_cap: usize| Self { kind, view_cap: view_cap as u32, ..Self::default() };
+        match interest {
+            client::Interest::Grid { cell_size, reach, view_cap, .. } => {
+                Self { cell_size, reach, ..of(InterestKind::Grid, view_cap) }
+            }
+            client::Interest::Radius { radius, view_cap, .. } => {
+                Self { radius, ..of(InterestKind::Radius, view_cap) }
+            }
+            _ => Self::default(),
+        }
+    }
+}
