@@ -1,0 +1,204 @@
+#nullable enable
+using System;
+using System.Runtime.InteropServices;
+using System.Threading;
+using System.Threading.Tasks;
+
+namespace Tickshard
+{
+    /// <summary>What the rules do to the own entity for one command.</summary>
+    public delegate void PredictionStep(ref ArenaEntity own, ReadOnlySpan<byte> command);
+
+    /// <summary>A seat in an arena: the server runs the game, and this client sends commands and shows its state.</summary>
+    public sealed unsafe partial class ArenaConnection : Connection
+    {
+        /// <summary>A copy, so that a span of it can outlive the native handle.</summary>
+        private ArenaEntity[] entities = new ArenaEntity[64];
+        private int entityCount;
+        private bool predicting;
+
+        private ArenaConnection(IntPtr room) : base(new NativeHandle(room, it => Native.tks_arena_free(it)))
+        {
+        }
+
+        /// <summary>Send one command. It is raised for each of the room's ticks, but not while a second's worth is unanswered.</summary>
+        public event Action? CommandDue;
+
+        /// <summary>
+        /// The entities in view as of the last poll, oldest first, moving smoothly a little in the past.
+        /// This is what to draw, and what the room tests this client's shots against.
+        /// </summary>
+        public ReadOnlySpan<ArenaEntity> Entities => new ReadOnlySpan<ArenaEntity>(entities, 0, entityCount);
+
+        /// <summary>The entity that this seat controls, as the room last gave it.</summary>
+        public ArenaEntity? Own => Latest(State.own);
+
+        /// <summary>This client's seat.</summary>
+        public int Seat => State.seat;
+
+        /// <summary>The room's time at the last poll, by a clock that is kept in step with it.</summary>
+        public TimeSpan RoomTime => Native.Time(State.room_time_us);
+
+        /// <summary>The id of the first command that the newest snapshot does not reflect.</summary>
+        public ulong NextUnsettled => State.next_unsettled;
+
+        /// <summary>How the link is doing.</summary>
+        public LinkSignal Signal => new LinkSignal(State.signal);
+
+        private TksArenaState State
+        {
+            get
+            {
+                using Lease room = Hold();
+                TksArenaState* state;
+                Native.Done(Native.tks_arena_state(room.Pointer, &state));
+                return *state;
+            }
+        }
+
+        /// <summary>
+        /// Begins to join the seat of a token, which takes over from any earlier client with it. It blocks for the
+        /// lookup of the room's address. A room that was created with a version takes only that one.
+        /// </summary>
+        public static ArenaConnection Join(string token, string gameVersion = "", ConnectionOptions? options = null)
+        {
+            Native.RequireVersion();
+            using var scratch = new Scratch();
+            IntPtr room;
+            Native.Done(Native.tks_arena_join(
+                scratch.Text(token), scratch.Text(gameVersion), ConnectionOptions.Write(options, scratch), &room));
+            return new ArenaConnection(room);
+        }
+
+        /// <summary><see cref="Join"/> on another thread. No event is raised before the first poll.</summary>
+        public static Task<ArenaConnection> JoinAsync(
+            string token, string gameVersion = "", ConnectionOptions? options = null, CancellationToken cancellation = default) =>
+            OpenAsync(() => Join(token, gameVersion, options), cancellation);
+
+        /// <summary>An entity as the room last gave it, if it is in view.</summary>
+        public ArenaEntity? Latest(uint id)
+        {
+            using Lease room = Hold();
+            TksArenaEntity* entity;
+            return Native.Done(Native.tks_arena_latest(room.Pointer, id, &entity)) ? new ArenaEntity(*entity) : (ArenaEntity?)null;
+        }
+
+        /// <summary>
+        /// The own entity as it will be once the room has the commands that are under way: its latest state, with
+        /// the step run for each. So whatever the room decides otherwise corrects it. Keep the delegate in a
+        /// field, since making one is garbage.
+        /// </summary>
+        public ArenaEntity? Predict(PredictionStep step)
+        {
+            using Lease room = Hold();
+            if (predicting)
+            {
+                throw new InvalidOperationException("a prediction's step cannot begin another");
+            }
+            TksPrediction* prediction;
+            if (!Native.Done(Native.tks_arena_prediction(room.Pointer, &prediction)))
+            {
+                return null;
+            }
+            var own = new ArenaEntity(prediction->own);
+            predicting = true;
+            try
+            {
+                for (nuint index = 0; index < prediction->commands_count; index++)
+                {
+                    TksPendingCommand command = prediction->commands[index];
+                    if (command.moves != 0)
+                    {
+                        (own.raw.position, own.raw.facing) = (command.position, command.facing);
+                    }
+                    step(ref own, Native.Span(command.data));
+                }
+            }
+            finally
+            {
+                predicting = false;
+            }
+            return own;
+        }
+
+        /// <summary>Shows the others how far this client has loaded, from 0 to 100.</summary>
+        public void SetLoaded(int percent)
+        {
+            using Lease room = Hold();
+            Native.Done(Native.tks_arena_set_loaded(room.Pointer, unchecked((uint)percent)));
+        }
+
+        /// <summary>Says that this seat can start, with a loadout of up to 4 KiB for the rules. Only a seat's first counts.</summary>
+        public bool Ready(ReadOnlySpan<byte> loadout = default)
+        {
+            using Lease room = Hold();
+            fixed (byte* bytes = &MemoryMarshal.GetReference(loadout))
+            {
+                return Native.Done(Native.tks_arena_ready(room.Pointer, bytes, (nuint)loadout.Length));
+            }
+        }
+
+        /// <summary>Sends what the player does in one tick, as made by one who saw the <see cref="Entities"/> as they are.</summary>
+        /// <param name="data">Up to 512 bytes, as the rules read them.</param>
+        /// <param name="hitting">The entity that a shot in it hit on this client's screen, or 0.</param>
+        /// <param name="movingTo">Where it moves the own entity, if the rules leave that to the client.</param>
+        /// <param name="facing">How the entity faces there, in degrees.</param>
+        /// <returns>The command's id, or null if it cannot be sent now.</returns>
+        public ulong? SendCommand(ReadOnlySpan<byte> data, uint hitting = 0, Position? movingTo = null, float facing = 0)
+        {
+            using Lease room = Hold();
+            ulong id;
+            fixed (byte* bytes = &MemoryMarshal.GetReference(data))
+            {
+                var command = new TksCommand
+                {
+                    data = bytes,
+                    size = (nuint)data.Length,
+                    target = hitting,
+                    moves = Native.Bool(movingTo.HasValue),
+                    position = movingTo.GetValueOrDefault().raw,
+                    facing = facing,
+                };
+                return Native.Done(Native.tks_arena_send_command(room.Pointer, &command, &id)) ? id : (ulong?)null;
+            }
+        }
+
+        /// <summary>Gives the seat up for good. Keep polling until <see cref="Ended"/>.</summary>
+        public bool Leave()
+        {
+            using Lease room = Hold();
+            return Native.Done(Native.tks_arena_leave(room.Pointer));
+        }
+
+        private protected override Status Exchange(IntPtr self) => Native.tks_arena_poll(self);
+
+        private protected override void RaiseDue(IntPtr self)
+        {
+            uint due;
+            Native.Done(Native.tks_arena_advance(self, &due));
+            CopyView(self);
+            TksArenaEvent* next;
+            while (!IsDisposed && Native.Done(Native.tks_arena_next_event(self, &next)))
+            {
+                Raise(next);
+            }
+            for (; due > 0 && !IsDisposed; due--)
+            {
+                CommandDue?.Invoke();
+            }
+        }
+
+        private void CopyView(IntPtr self)
+        {
+            TksArenaView* view;
+            Native.Done(Native.tks_arena_view(self, &view));
+            var shown = new ReadOnlySpan<ArenaEntity>(view->entities, (int)view->entities_count);
+            if (shown.Length > entities.Length)
+            {
+                entities = new ArenaEntity[2 * shown.Length];
+            }
+            shown.CopyTo(entities);
+            entityCount = shown.Length;
+        }
+    }
+}
