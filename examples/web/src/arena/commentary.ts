@@ -1,0 +1,78 @@
+// Turns the rules' events, and changes from one frame to the next, into effects and words.
+import type { ArenaClient, Entity } from '@tickshard/client';
+import { find, make, toast } from '../ui/page';
+import type { Effects } from './effects';
+import { EVENT, field, KIND, placeOf, readWords, sideOf } from './rules';
+
+export interface Fighter {
+  name: string;
+  side: number;
+}
+
+const FEED_LINES = 5;
+
+export class Commentary {
+  readonly #client: ArenaClient;
+  readonly #effects: Effects;
+  readonly #fighters: Map<number, Fighter>;
+  #before = new Map<number, Entity>();
+
+  constructor(client: ArenaClient, effects: Effects, fighters: Map<number, Fighter>) {
+    this.#client = client;
+    this.#effects = effects;
+    this.#fighters = fighters;
+    client.on('game', ({ kind, data }) => {
+      const [first = 0, second = 0] = readWords(data);
+      // An event can name an entity that is not in view.
+      const victim = client.latest(second);
+      const at = victim && placeOf(this.#before.get(second) ?? victim);
+      if (kind === EVENT.shot && at) {
+        effects.sparks(at, '#ffffff', 1.3);
+        effects.words(at, 'hit', '#ffd166');
+      } else if (kind === EVENT.kill) {
+        if (at) effects.blast(at, sideOf(victim.side).colour, 2.6);
+        this.#feed(this.#name(first), ' downed ', this.#name(second));
+      } else if (kind === EVENT.capture) {
+        toast(`${sideOf(first).name} scores!`);
+      }
+    });
+  }
+
+  watch(entities: Entity[]): void {
+    const now = new Map(entities.map((entity) => [entity.id, entity]));
+    for (const [id, before] of this.#before) {
+      const after = now.get(id);
+      if (after) this.#compare(before, after);
+      else if (before.kind === KIND.rocket) this.#effects.blast(placeOf(before), '#ffa94d', 1.8);
+    }
+    this.#before = now;
+  }
+
+  #compare(before: Entity, after: Entity): void {
+    const change = (name: Parameters<typeof field>[1]) => field(after, name) - field(before, name);
+    const at = placeOf(after);
+    if (change('health') < 0) {
+      this.#effects.sparks(at, '#ff6464', 1.2);
+      if (after.id === this.#client.own?.id) find('wound').animate({ opacity: [1, 0] }, 350);
+    }
+    if (change('alive') > 0) this.#effects.blast(at, sideOf(after.side).colour, 1.5);
+    else if (change('health') > 0) this.#effects.words(at, `+${change('health')}`, '#7ee2a8');
+
+    const carrier = field(after, 'carrier');
+    const flag = `the ${sideOf(after.side).name.toLowerCase()} flag`;
+    if (carrier && change('carrier')) this.#feed(this.#name(carrier), ` took ${flag}`);
+    if (change('taken') < 0) this.#feed(`Back at its base: ${flag}`);
+    if (change('score') > 0) this.#effects.blast(at, sideOf(after.side).colour, 7);
+  }
+
+  #name(id: number): HTMLElement {
+    const { name = 'Someone', side = 0 } = this.#fighters.get(id) ?? {};
+    return make('bdi', `side${side}`, name);
+  }
+
+  #feed(...parts: (Node | string)[]): void {
+    const feed = find('feed');
+    feed.append(make('p', '', ...parts));
+    if (feed.childElementCount > FEED_LINES) feed.firstElementChild?.remove();
+  }
+}

@@ -1,0 +1,33 @@
+// Who this tab is. A server in development mode takes its word; in production, your backend signs a ticket.
+
+export interface Identity {
+  readonly player: bigint;
+  name: string;
+}
+
+const MOODS = ['Brave', 'Calm', 'Clever', 'Jolly', 'Keen', 'Lucky', 'Merry', 'Nimble', 'Sunny', 'Swift', 'Witty'];
+const BEASTS = ['Badger', 'Finch', 'Fox', 'Hare', 'Heron', 'Lynx', 'Marten', 'Newt', 'Otter', 'Owl', 'Stoat', 'Wren'];
+const KEY = 'tickshard-player';
+
+/** It outlasts a reload. It is stored only while the page is gone, so that a duplicated tab is a new player. */
+export function identify(): Identity {
+  const [player, name] = JSON.parse(sessionStorage.getItem(KEY) ?? '[]') as string[];
+  const identity = {
+    player: BigInt(player ?? 1 + Math.floor(Math.random() * 2 ** 48)),
+    name: name ?? `${anyOf(MOODS)} ${anyOf(BEASTS)}`,
+  };
+  sessionStorage.removeItem(KEY);
+  addEventListener('pagehide', () =>
+    sessionStorage.setItem(KEY, JSON.stringify([`${identity.player}`, identity.name])),
+  );
+  return identity;
+}
+
+/** Every tab works out the same colour for a player. */
+export function colourOf(id: bigint, lightness = 58): string {
+  return `hsl(${(id * 137n) % 360n} 70% ${lightness}%)`;
+}
+
+function anyOf(words: string[]): string | undefined {
+  return words[Math.floor(Math.random() * words.length)];
+}

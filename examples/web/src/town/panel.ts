@@ -1,0 +1,42 @@
+// What the page says in a scene: where the player is, who is near, where it can go, and what to try.
+import type { Refusal, SceneClient } from '@tickshard/client';
+import { distance, ORIGIN, type Point } from '../geometry';
+import { find, hasTouch, hint, make, write } from '../ui/page';
+import { nameIn } from './talk';
+import { CITY, GATE, PORTALS, SCENES, upright } from './world';
+
+export function showPlace(scene: SceneClient, id: number): void {
+  write(find('place'), SCENES.find((it) => it.id === id)?.title ?? `Scene ${id}`);
+  const scenes = SCENES.filter((it) => it.kind === 'main' && it.id !== id);
+  const points = PORTALS.filter((it) => it.kind === 'minimap' && it.scene === id);
+  const button = (title: string, onclick: () => void) => Object.assign(make('button', '', title), { onclick });
+  find('travel').replaceChildren(
+    ...scenes.map((it) => button(it.title, () => scene.transfer({ scene: it.id }))),
+    ...points.map((it) => button(it.title, () => scene.transfer({ portal: it.id }))),
+  );
+}
+
+export function showSurroundings(scene: SceneClient, at: Point): void {
+  const { x, z } = upright(at);
+  write(find('position'), `${Math.round(x)}, ${Math.round(z)}`);
+  const people = [...scene.view].filter((who) => !(who.npc && who.profile.attributes.gate));
+  const npcs = people.filter((who) => who.npc).length;
+  const count = (number: number, noun: string) => `${number} ${noun}${number === 1 ? '' : 's'}`;
+  write(find('company'), `${count(people.length - npcs, 'player')} and ${count(npcs, 'NPC')} in view`);
+  write(find('nearby'), people.map(nameIn).join(', '));
+}
+
+export function showHint(scene: number, at: Point, done: { walk: boolean; match: boolean }): void {
+  if (!done.walk) hint(hasTouch ? 'Tap the ground to walk.' : 'Walk with WASD or the arrows, or click the ground.');
+  else if (scene !== CITY) hint('The arena is in the city. Take a portal, or travel by the buttons at the top.');
+  else if (distance(at, GATE.at) < GATE.radius) hint('Stand still, and the gate will open.');
+  else if (distance(at, ORIGIN) > 200) hint('It is a long walk back. Travel to the meadow and then to the city.');
+  else if (!done.match) hint('Stand on the arena gate for a match. Open another tab for company.');
+  else hint('Try a portal, or another match with more lag.');
+}
+
+/** A `detail` names the player by its id. */
+export function inWords({ reason, detail }: Refusal): string {
+  const words = detail.replace(/^player \d+ needs/, 'you need').replace(/^this player is/, 'you are');
+  return `Not possible: ${words || reason.replaceAll('_', ' ')}.`;
+}

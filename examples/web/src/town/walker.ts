@@ -1,0 +1,61 @@
+// The own player in a scene. The client moves it, so it answers at once whatever the lag, and tells the server.
+import type { SceneClient } from '@tickshard/client';
+import { angleTo, contains, distance, grown, nearestIn, ORIGIN, type Point, plus, TURN, toward } from '../geometry';
+import type { Figure } from './figure';
+import { route } from './route';
+import type { Scenery } from './scenery/scenery';
+import { upright } from './world';
+
+/** Under the top speed of every scene that has one. */
+const SPEED = 11.5;
+
+export class Walker implements Figure {
+  at: Point = ORIGIN;
+  /** In degrees from north, clockwise. */
+  facing = 180;
+  moving = false;
+  path: Point[] = [];
+  readonly #scene: SceneClient;
+
+  constructor(scene: SceneClient) {
+    this.#scene = scene;
+  }
+
+  /** The server has the last word on where the player is. */
+  put(at: Point): void {
+    this.at = at;
+    this.path = [];
+    this.moving = false;
+  }
+
+  walkTo(goal: Point, { bounds, solids }: Scenery): void {
+    this.path = route(this.at, nearestIn(grown(bounds, -1), goal), solids);
+  }
+
+  halt(): void {
+    this.path = [];
+    this.#moveTo(this.at);
+  }
+
+  /** The keys' `way` overrides a path. */
+  step(way: Point, elapsedS: number, { bounds, solids }: Scenery): void {
+    if (way.x || way.y) this.path = [];
+    const [next] = this.path;
+    const to = next ? toward(this.at, next, SPEED * elapsedS) : plus(this.at, way, SPEED * elapsedS);
+    const isFree = (spot: Point) =>
+      contains(bounds, spot) && solids.every((solid) => !contains(solid, spot) || contains(solid, this.at));
+    const reached = [to, { ...this.at, x: to.x }, { ...this.at, y: to.y }].find(isFree) ?? this.at;
+    if (reached === next) this.path.shift();
+    else if (distance(reached, this.at) < (SPEED * elapsedS) / 10) this.path = [];
+    this.#moveTo(reached);
+  }
+
+  #moveTo(to: Point): void {
+    const moving = distance(this.at, to) > 0;
+    if (!moving && !this.moving) return;
+    if (moving) this.facing = ((angleTo(this.at, to) / TURN) * 360 + 450) % 360;
+    this.at = to;
+    this.moving = moving;
+    this.#scene.report({ position: upright(to), facing: this.facing, stopped: !moving });
+  }
+}

@@ -1,0 +1,47 @@
+// The world as the server has it: its own two tables, and what src/demo/city.rs adds to them.
+import type { Vector } from '@tickshard/client';
+import portalTable from '../../../../src/demo/portals.csv';
+import sceneTable from '../../../../src/demo/scenes.csv';
+import type { Point } from '../geometry';
+
+/** North is +z, and up on the screen. */
+export const flat = ({ x, z }: Vector): Point => ({ x, y: -z });
+export const upright = ({ x, y }: Point): Vector => ({ x, y: 0, z: -y });
+
+export const CITY = 1;
+export const GATE = { at: flat({ x: 0, y: 0, z: -30 }), radius: 3, colour: '#ff7a59' };
+/** The kinds of message. The city's rules send the first, and the others are this page's own. */
+export const MESSAGE = { notice: 1, chat: 2, echo: 3 };
+
+export const SCENES = rows(sceneTable).map((cell) => ({
+  id: Number(cell('id')),
+  name: cell('name'),
+  title: capitalised(cell('name')),
+  kind: cell('kind'),
+  bounds: { left: +cell('min_x'), right: +cell('max_x'), top: -cell('max_z'), bottom: -cell('min_z') },
+}));
+
+export const PORTALS = rows(portalTable).map((cell) => ({
+  id: Number(cell('id')),
+  title: capitalised(cell('name')),
+  kind: cell('kind'),
+  scene: SCENES.find((scene) => scene.name === cell('scene'))?.id,
+  at: flat({ x: +cell('x'), y: 0, z: +cell('z') }),
+  reach: Number(cell('reach') || 5),
+  colour: cell('kind') === 'npc' ? '#5fe0c8' : '#b99cff',
+}));
+
+export type Portal = (typeof PORTALS)[number];
+
+/** These tables have no quoted cells. */
+function rows(table: string): ((column: string) => string)[] {
+  const [header = [], ...rest] = table
+    .trim()
+    .split(/\r?\n/)
+    .map((row) => row.split(','));
+  return rest.map((cells) => (column) => cells[header.indexOf(column)] ?? '');
+}
+
+function capitalised(name: string): string {
+  return name.charAt(0).toUpperCase() + name.slice(1);
+}

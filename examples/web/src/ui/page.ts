@@ -1,0 +1,40 @@
+// The page round the canvas. All text goes in as text, and never as markup.
+
+export function find<Kind extends HTMLElement = HTMLElement>(id: string): Kind {
+  const found = document.getElementById(id);
+  if (!found) throw new Error(`the page has no #${id}`);
+  return found as Kind;
+}
+
+export function make(tag: string, className: string, ...children: (Node | string)[]): HTMLElement {
+  const element = Object.assign(document.createElement(tag), { className });
+  element.append(...children);
+  return element;
+}
+
+/** Cheap enough for every frame. */
+export function write(element: HTMLElement, text: string): void {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/** A few words that fade by themselves. */
+export function toast(text: string, tone: 'news' | 'refusal' = 'news'): void {
+  find('toast').replaceChildren(make('p', tone, text));
+}
+
+/** What to do next. */
+export function hint(text: string): void {
+  write(find('hint'), text);
+}
+
+/** Stops the game for a message with one answer. */
+export function ask(title: string, text: string, answer: string, then: () => void): void {
+  const dialog = find<HTMLDialogElement>('dialog');
+  write(find('dialog-title'), title);
+  write(find('dialog-text'), text);
+  write(find('dialog-answer'), answer);
+  dialog.onclose = then;
+  dialog.showModal();
+}
+
+export const hasTouch = matchMedia('(pointer: coarse)').matches;
