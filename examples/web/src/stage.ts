@@ -5,6 +5,12 @@ const FOLLOW_S = 0.18;
 /** The camera cuts to a target that is further off than this. */
 const CUT = 60;
 
+/** A screen shows `area` square units, or less if things would be too small. */
+export interface Framing {
+  area: number;
+  leastZoom: number;
+}
+
 export class Stage {
   readonly pen: CanvasRenderingContext2D;
   /** In CSS pixels. */
@@ -24,8 +30,8 @@ export class Stage {
     return boxAround(this.#centre ?? ORIGIN, this.width / 2 / this.zoom, this.height / 2 / this.zoom);
   }
 
-  /** Starts a frame that shows about `area` square units, with the camera on its way to `target`. */
-  begin(target: Point, area: number, elapsedS: number): void {
+  /** Starts a frame, with the camera on its way to `target`. */
+  begin(target: Point, { area, leastZoom }: Framing, elapsedS: number): void {
     const { pen } = this;
     const { canvas } = pen;
     this.width = canvas.clientWidth;
@@ -33,8 +39,7 @@ export class Stage {
     const width = Math.round(this.width * devicePixelRatio);
     const height = Math.round(this.height * devicePixelRatio);
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-    // A phone shows less of the world, and not all of it tiny.
-    this.zoom = Math.sqrt(Math.max(this.width * this.height, 560_000) / area);
+    this.zoom = Math.max(Math.sqrt((this.width * this.height) / area), leastZoom);
 
     const from = this.#centre && distance(this.#centre, target) < CUT ? this.#centre : target;
     this.#centre = between(from, target, 1 - Math.exp(-elapsedS / FOLLOW_S));

@@ -1,8 +1,10 @@
 // Turns the rules' events, and changes from one frame to the next, into effects and words.
 import type { ArenaClient, Entity } from '@tickshard/client';
+import { distance, type Point } from '../geometry';
 import { find, make, toast } from '../ui/page';
 import type { Effects } from './effects';
-import { EVENT, field, KIND, placeOf, readWords, sideOf } from './rules';
+import type { ArenaMap } from './map';
+import { aimOf, EVENT, field, KIND, placeOf, readWords, sideOf, VIEW } from './rules';
 
 export interface Fighter {
   name: string;
@@ -38,22 +40,30 @@ export class Commentary {
     });
   }
 
-  watch(entities: Entity[]): void {
+  /** `viewer` is where the own fighter is drawn. */
+  watch(entities: Entity[], viewer: Point, map: ArenaMap): void {
     const now = new Map(entities.map((entity) => [entity.id, entity]));
     for (const [id, before] of this.#before) {
       const after = now.get(id);
-      if (after) this.#compare(before, after);
-      else if (before.kind === KIND.rocket) this.#effects.blast(placeOf(before), '#ffa94d', 1.8);
+      const isOwn = id === this.#client.own?.id;
+      const at = isOwn ? viewer : placeOf(after ?? before);
+      if (after) this.#compare(before, after, at, isOwn);
+      // A rocket that goes at the rim of the view has only flown out of it.
+      else if (before.kind === KIND.rocket && distance(at, viewer) < VIEW - 3) this.#effects.blast(at, '#ffa94d', 1.8);
+
+      if (after && !isOwn && field(after, 'shots') > field(before, 'shots')) {
+        this.#effects.flash(at, aimOf(after));
+        this.#effects.tracer(at, map.trace(at, aimOf(after), after.side, entities).end, sideOf(after.side).colour);
+      }
     }
     this.#before = now;
   }
 
-  #compare(before: Entity, after: Entity): void {
+  #compare(before: Entity, after: Entity, at: Point, isOwn: boolean): void {
     const change = (name: Parameters<typeof field>[1]) => field(after, name) - field(before, name);
-    const at = placeOf(after);
     if (change('health') < 0) {
       this.#effects.sparks(at, '#ff6464', 1.2);
-      if (after.id === this.#client.own?.id) find('wound').animate({ opacity: [1, 0] }, 350);
+      if (isOwn) find('wound').animate({ opacity: [1, 0] }, 350);
     }
     if (change('alive') > 0) this.#effects.blast(at, sideOf(after.side).colour, 1.5);
     else if (change('health') > 0) this.#effects.words(at, `+${change('health')}`, '#7ee2a8');

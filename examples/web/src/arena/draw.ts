@@ -1,13 +1,13 @@
 // One frame of a match's entities. The own fighter is drawn where it is predicted, and all else a little in the past.
 import type { Entity } from '@tickshard/client';
-import { direction, distance, minus, ORIGIN, type Point, plus, TURN, toward } from '../geometry';
+import { direction, distance, minus, ORIGIN, type Point, plus, toward } from '../geometry';
 import type { Press } from '../input';
 import { glow, label, line, oval, type Pen, placed, polygon, ring, slab } from '../paint';
 import type { Stage } from '../stage';
 import type { Fighter } from './commentary';
 import { STICK_PX } from './hands';
 import type { ArenaMap } from './map';
-import { FULL, field, isFighting, KIND, placeOf, RADIUS, sideOf } from './rules';
+import { aimOf, FULL, field, isFighting, KIND, placeOf, RADIUS, sideOf } from './rules';
 
 interface Picture {
   entities: Entity[];
@@ -26,6 +26,9 @@ export function drawArena(stage: Stage, { entities, own, at, aim, map, fighters 
   const { pen } = stage;
   const ofKind = (kind: number) => entities.filter((entity) => entity.kind === kind);
   for (const supplies of ofKind(KIND.supplies)) drawSupplies(pen, placeOf(supplies), nowMs);
+  for (const flag of ofKind(KIND.flag)) {
+    drawFlag(pen, field(flag, 'carrier') === own.id ? at : placeOf(flag), sideOf(flag.side).colour, nowMs);
+  }
   if (isFighting(own)) {
     pen.setLineDash([0.15, 0.35]);
     line(pen, '#ffffff44', 0.06, at, map.trace(at, aim, own.side, entities).end);
@@ -41,7 +44,7 @@ export function drawArena(stage: Stage, { entities, own, at, aim, map, fighters 
     const place = isOwn ? at : placeOf(fighter);
     pen.globalAlpha = isFighting(fighter) ? 1 : 0.22;
     if (isOwn) ring(pen, '#ffd166', place, RADIUS + 0.22, 0.09);
-    drawFighter(pen, place, isOwn ? aim : (fighter.facing / 360) * TURN, sideOf(fighter.side).colour);
+    drawFighter(pen, place, isOwn ? aim : aimOf(fighter), sideOf(fighter.side).colour);
     stage.pinned(plus(place, { x: 0, y: -RADIUS - 0.35 }), () => {
       label(pen, isOwn ? '#ffd166' : '#e6ebf5', fighters.get(fighter.id)?.name ?? '', -10, 11);
       // An enemy's health is private to its side, and is never sent.
@@ -52,9 +55,6 @@ export function drawArena(stage: Stage, { entities, own, at, aim, map, fighters 
   }
   pen.globalAlpha = 1;
 
-  for (const flag of ofKind(KIND.flag)) {
-    drawFlag(pen, field(flag, 'carrier') === own.id ? at : placeOf(flag), sideOf(flag.side).colour, nowMs);
-  }
   for (const rocket of ofKind(KIND.rocket)) {
     const place = placeOf(rocket);
     glow(pen, '#ffa94d', place, 1.1);

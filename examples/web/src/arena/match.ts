@@ -1,6 +1,6 @@
 // One match, from the seat's token to the way back.
 import { ArenaClient, type ArenaEvents, type End, type Seat, type Transport } from '@tickshard/client';
-import { between, ORIGIN } from '../geometry';
+import { ORIGIN } from '../geometry';
 import type { Ground } from '../ground';
 import type { Input } from '../input';
 import type { Stage } from '../stage';
@@ -16,8 +16,7 @@ import { showResult, showStanding, signsFor } from './panel';
 import { Pilot } from './pilot';
 import { EVENT, readWords } from './rules';
 
-/** In square units. */
-const SHOWN_AREA = 1700;
+const FRAMING = { area: 1850, leastZoom: 12 };
 /** A room that is running speaks at every tick. */
 const SILENCE_MS = 1500;
 const BOTS = ['Ash', 'Bolt', 'Cog', 'Dash', 'Echo', 'Flint'];
@@ -75,11 +74,11 @@ export class Match {
     this.#rocketTapped = false;
     pilot.command(due, wish, entities);
     pilot.glide(elapsedS, find<HTMLInputElement>('predict').checked);
-    this.#commentary.watch(entities);
-
     const at = pilot.at ?? ORIGIN;
-    // A wide screen has room to lean toward the middle of the field.
-    stage.begin(between(at, ORIGIN, stage.width > stage.height ? 0.5 : 0), SHOWN_AREA, elapsedS);
+    this.#commentary.watch(entities, at, map);
+
+    // The camera leans toward the middle of the field, as far as the screen has room.
+    stage.begin({ x: at.x * (stage.width > stage.height ? 0.4 : 0.9), y: at.y * 0.45 }, FRAMING, elapsedS);
     floor.draw(stage.pen);
     drawArena(stage, { entities, own, at, aim: pilot.aim, map, fighters: this.#fighters }, nowMs);
     this.#effects.draw(stage, nowMs);

@@ -16,6 +16,7 @@ export function showStanding(own: Entity, entities: Entity[], timeMs: number): v
   write(find('score'), flags.map((flag) => (flag ? field(flag, 'score') : 0)).join(' : '));
   write(find('clock'), new Date(Math.max(LENGTH_MS - timeMs, 0)).toISOString().slice(15, 19));
   find<HTMLMeterElement>('health').value = field(own, 'health');
+  write(find('server-position'), `${Math.round(own.position.x)}, ${Math.round(own.position.z)}`);
   write(find('rockets'), `Rockets: ${field(own, 'rockets')}`);
 
   const [ours, theirs] = own.side ? flags.toReversed() : flags;

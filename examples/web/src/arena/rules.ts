@@ -4,10 +4,11 @@ import { type Point, TURN } from '../geometry';
 
 export const KIND = { fighter: 1, flag: 2, supplies: 3, rocket: 4 };
 export const EVENT = { shot: 1, kill: 2, capture: 3 };
-const FIELD = { alive: 0, health: 1, rockets: 2, carrier: 3, taken: 4, score: 5 };
+const FIELD = { alive: 0, health: 1, rockets: 2, carrier: 3, taken: 4, score: 5, shots: 6 };
 
 export const RADIUS = 0.6;
 export const SPEED = 8;
+export const VIEW = 35;
 export const RANGE = 18;
 export const REACH = 2;
 /** The commands that a fighter has to wait after a shot of either weapon. */
@@ -23,6 +24,7 @@ export const SIDES = [
 
 export const field = (entity: Entity, name: keyof typeof FIELD): number => entity.fields[FIELD[name]] ?? 0;
 export const placeOf = ({ position }: Entity): Point => ({ x: position.x, y: position.z });
+export const aimOf = ({ facing }: Entity): number => (facing / 360) * TURN;
 export const sideOf = (side: number | undefined) => SIDES[side ? 1 : 0];
 export const isFighting = (entity: Entity): boolean => entity.kind === KIND.fighter && field(entity, 'alive') === 1;
 

@@ -22,7 +22,8 @@ export function drawFigure(
 ): void {
   const stride = moving ? Math.sin(nowMs / 80) : 0;
   const east = Math.sin((facing / 360) * TURN);
-  const showsBack = Math.cos((facing / 360) * TURN) > 0.5;
+  // One who stands turns to the camera.
+  const showsBack = moving && Math.cos((facing / 360) * TURN) > 0.5;
   placed(pen, at, () => {
     oval(pen, SHADOW, 0, 0, 1.1, 0.42);
     for (const side of [-1, 1]) slab(pen, DARK, side * 0.36 - 0.24, -0.9, 0.48, 0.85 + side * stride * 0.25, 0.2);

@@ -22,7 +22,7 @@ export function showSurroundings(scene: SceneClient, at: Point): void {
   const people = [...scene.view].filter((who) => !(who.npc && who.profile.attributes.gate));
   const npcs = people.filter((who) => who.npc).length;
   const count = (number: number, noun: string) => `${number} ${noun}${number === 1 ? '' : 's'}`;
-  write(find('company'), `${count(people.length - npcs, 'player')} and ${count(npcs, 'NPC')} in view`);
+  write(find('company'), `Near: ${count(people.length - npcs, 'player')}, ${count(npcs, 'NPC')}`);
   write(find('nearby'), people.map(nameIn).join(', '));
 }
 
@@ -37,6 +37,8 @@ export function showHint(scene: number, at: Point, done: { walk: boolean; match:
 
 /** A `detail` names the player by its id. */
 export function inWords({ reason, detail }: Refusal): string {
-  const words = detail.replace(/^player \d+ needs/, 'you need').replace(/^this player is/, 'you are');
+  const words = detail
+    .replace(/^player \d+ needs (.+) of at least (.+)/, 'you need $1 $2 or more')
+    .replace(/^this player is/, 'you are');
   return `Not possible: ${words || reason.replaceAll('_', ' ')}.`;
 }

@@ -1,8 +1,8 @@
 // Someone else in a scene. Moves come ten times a second, so it is shown a little in the past, between two of them.
 import type { Character } from '@tickshard/client';
-import { angleTo, between, clamp, distance, type Point, TURN, toward } from '../geometry';
+import { between, clamp, distance, type Point, toward } from '../geometry';
 import type { Figure } from './figure';
-import { flat } from './world';
+import { flat, headingTo } from './world';
 
 const SEND_MS = 100;
 const BEHIND_MS = 160;
@@ -41,7 +41,7 @@ export class Puppet implements Figure {
     const to = this.#placeAt(nowMs - BEHIND_MS);
     const gap = distance(this.at, to);
     this.moving = gap > 0.03;
-    if (this.moving) this.facing = (angleTo(this.at, to) / TURN) * 360 + 90;
+    if (this.moving) this.facing = headingTo(this.at, to);
     this.at = gap > JUMP ? to : between(this.at, to, 1 - Math.exp(-elapsedS / EASE_S));
   }
 

@@ -15,8 +15,7 @@ import { nameIn, Talk } from './talk';
 import { Walker } from './walker';
 import { CITY, flat, GATE, PORTALS, type Portal } from './world';
 
-/** In square units. */
-const SHOWN_AREA = 5200;
+const FRAMING = { area: 5600, leastZoom: 9 };
 /** From further off than this, one sign points to the town and not one to each of its places. */
 const TOWN_RADIUS = 150;
 
@@ -43,14 +42,14 @@ export class Town {
     this.#talk = new Talk(scene, identity);
     this.#echo = new Echo(scene, identity.player);
 
-    scene.on('placed', ({ scene: id, map, position }) => {
+    scene.on('placed', ({ scene: id, map, position, facing }) => {
       const portals = PORTALS.filter((portal) => portal.scene === id && portal.kind !== 'minimap');
       this.#place = { scene: id, scenery: sceneryOf(map), portals };
-      this.#land(flat(position));
+      this.#land(flat(position), facing);
       showPlace(scene, id);
     });
-    scene.on('jumped', ({ position }) => this.#land(flat(position)));
-    scene.on('corrected', ({ position }) => this.#walker.put(flat(position)));
+    scene.on('jumped', ({ position, facing }) => this.#land(flat(position), facing));
+    scene.on('corrected', ({ position, facing }) => this.#walker.put(flat(position), facing));
     scene.on('arrived', () => (this.#canWalk = true));
     for (const loss of ['dropped', 'redirected', 'closed'] as const) scene.on(loss, () => (this.#canWalk = false));
 
@@ -89,7 +88,7 @@ export class Town {
     if (this.#canWalk) this.#walk(input, elapsedS, scenery);
     for (const puppet of this.#puppets.values()) puppet.step(nowMs, elapsedS);
 
-    this.#stage.begin(walker.at, SHOWN_AREA, elapsedS);
+    this.#stage.begin(walker.at, FRAMING, elapsedS);
     const hasGate = scene === CITY;
     drawTown(this.#stage, { scenery, portals, hasGate, people: this.#people(), goal: walker.path.at(-1) }, nowMs);
     showSigns(this.#stage, walker.at, this.#signs(portals, hasGate));
@@ -97,9 +96,9 @@ export class Town {
     showHint(scene, walker.at, this.#done);
   }
 
-  #land(at: Point): void {
+  #land(at: Point, facing: number): void {
     this.#canWalk = false;
-    this.#walker.put(at);
+    this.#walker.put(at, facing);
     this.#standsIn = this.#portalAt(at);
   }
 
@@ -150,9 +149,9 @@ export class Town {
     const isFar = hasGate && distance(this.#walker.at, ORIGIN) > TOWN_RADIUS;
     const signs = portals
       .filter(({ at }) => !isFar || distance(at, this.#walker.at) < TOWN_RADIUS)
-      .map(({ title, at, colour, reach }) => sign(title, at, colour, reach + 2));
+      .map(({ title, at, colour, reach }) => sign(title, at, colour, reach + 3));
     if (isFar) signs.push(sign('Town square', ORIGIN, GATE.colour, 0));
-    else if (hasGate) signs.push(sign('Arena gate', GATE.at, GATE.colour, -5));
+    else if (hasGate) signs.unshift(sign('Arena gate', GATE.at, GATE.colour, -5.5));
     return signs;
   }
 }

@@ -1,10 +1,10 @@
 // The own player in a scene. The client moves it, so it answers at once whatever the lag, and tells the server.
 import type { SceneClient } from '@tickshard/client';
-import { angleTo, contains, distance, grown, nearestIn, ORIGIN, type Point, plus, TURN, toward } from '../geometry';
+import { contains, distance, grown, nearestIn, ORIGIN, type Point, plus, toward } from '../geometry';
 import type { Figure } from './figure';
 import { route } from './route';
 import type { Scenery } from './scenery/scenery';
-import { upright } from './world';
+import { headingTo, upright } from './world';
 
 /** Under the top speed of every scene that has one. */
 const SPEED = 11.5;
@@ -12,7 +12,7 @@ const SPEED = 11.5;
 export class Walker implements Figure {
   at: Point = ORIGIN;
   /** In degrees from north, clockwise. */
-  facing = 180;
+  facing = 0;
   moving = false;
   path: Point[] = [];
   readonly #scene: SceneClient;
@@ -22,7 +22,8 @@ export class Walker implements Figure {
   }
 
   /** The server has the last word on where the player is. */
-  put(at: Point): void {
+  put(at: Point, facing: number): void {
+    this.facing = facing;
     this.at = at;
     this.path = [];
     this.moving = false;
@@ -53,7 +54,7 @@ export class Walker implements Figure {
   #moveTo(to: Point): void {
     const moving = distance(this.at, to) > 0;
     if (!moving && !this.moving) return;
-    if (moving) this.facing = ((angleTo(this.at, to) / TURN) * 360 + 450) % 360;
+    if (moving) this.facing = headingTo(this.at, to);
     this.at = to;
     this.moving = moving;
     this.#scene.report({ position: upright(to), facing: this.facing, stopped: !moving });

@@ -2,11 +2,13 @@
 import type { Vector } from '@tickshard/client';
 import portalTable from '../../../../src/demo/portals.csv';
 import sceneTable from '../../../../src/demo/scenes.csv';
-import type { Point } from '../geometry';
+import { angleTo, type Point, TURN } from '../geometry';
 
 /** North is +z, and up on the screen. */
 export const flat = ({ x, z }: Vector): Point => ({ x, y: -z });
 export const upright = ({ x, y }: Point): Vector => ({ x, y: 0, z: -y });
+/** In degrees from north, clockwise. */
+export const headingTo = (from: Point, to: Point): number => ((angleTo(from, to) / TURN) * 360 + 450) % 360;
 
 export const CITY = 1;
 export const GATE = { at: flat({ x: 0, y: 0, z: -30 }), radius: 3, colour: '#ff7a59' };

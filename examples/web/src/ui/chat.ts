@@ -1,11 +1,12 @@
 // The chat log and its field.
-import { find, make } from './page';
+import { find, hasTouch, make } from './page';
 
 const LINES = 60;
 
 /** Enter opens the field and sends it. What `say` could not send stays there. */
 export function listenToChat(say: (text: string) => boolean): void {
   const field = find<HTMLInputElement>('say');
+  field.placeholder = hasTouch ? 'Say something' : 'Press Enter to chat';
   addEventListener('keydown', (event) => {
     if (event.key === 'Escape') field.blur();
     if (event.key !== 'Enter' || event.target !== document.body) return;

@@ -1,0 +1,243 @@
+"""The browser demo, started by its one command and played by keyboard and mouse in headless Chromium."""
+
+import base64
+import contextlib
+import itertools
+import json
+import math
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import BINARIES, ROOT, is_listening, wait_for
+from playwright.sync_api import expect, sync_playwright
+
+START = ["npm", "start", "--prefix", "examples/web", "--", "--port=0", "--game-port=0", "--admin-port=0"]
+SERVER = os.environ.get("TICKSHARD") or str(BINARIES / "tickshard")
+NAME = "<img src=x onerror=f()>"
+MARKUP = "<script>alert(1)</script><b>sad dawdle</b>"
+expect.set_options(timeout=60_000)
+
+# Colours that only one thing has.
+PAVING, MEADOW, BUBBLE, FLOOR = (226, 212, 184), (181, 211, 107), (255, 255, 255), (43, 60, 88)
+OWN_FIGHTER, RED_FIGHTER = (255, 209, 102), (255, 152, 152)
+
+# The places that have each colour, in a screenshot or else on the canvas as it is now.
+FIND_COLOURS = """async ([png, colours]) => {
+  const bytes = png && Uint8Array.from(atob(png), (letter) => letter.charCodeAt(0));
+  const image = png ? await createImageBitmap(new Blob([bytes])) : document.querySelector('canvas');
+  const pen = new OffscreenCanvas(image.width, image.height).getContext('2d', { willReadFrequently: true });
+  pen.drawImage(image, 0, 0);
+  const { data, width } = pen.getImageData(0, 0, image.width, image.height);
+  return JSON.stringify(colours.map(([r, g, b]) => {
+    const places = [];
+    for (let at = 0; at < data.length; at += 4) {
+      const gap = Math.abs(data[at] - r) + Math.abs(data[at + 1] - g) + Math.abs(data[at + 2] - b);
+      if (gap < 5) places.push([(at / 4) % width, Math.floor(at / 4 / width)]);
+    }
+    return places;
+  }));
+}"""
+
+
+class Demo:
+    def __init__(self, log, *flags, server=SERVER, **env):
+        self.log, env = log, os.environ | {"TICKSHARD": server, "TMPDIR": str(log.parent)} | env
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                [*START, *flags], cwd=ROOT, env=env, stdout=output, stderr=output, start_new_session=True
+            )
+
+    def address(self):
+        wait_for(lambda: "Ctrl-C" in self.log.read_text() or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log.read_text()
+        return re.search(r"Play at +(\S+)", self.log.read_text())[1]
+
+    def complaint(self):
+        assert self.process.wait(90) != 0
+        return self.log.read_text()
+
+
+class Tab:
+    def __init__(self, browser, address, folder):
+        self.page, self.folder, self.troubles = browser.new_page(viewport={"width": 1100, "height": 640}), folder, []
+        self.page.set_default_timeout(60_000)
+        self.page.on("pageerror", lambda error: self.troubles.append(error))
+        self.page.on("console", lambda line: line.type == "error" and self.troubles.append(line.text))
+        self.page.on("dialog", lambda it: (self.troubles.append(it.message), it.dismiss()))
+        self.page.goto(address)
+        self.keys, self.mouse = self.page.keyboard, self.page.mouse
+        expect(self["place"]).to_have_text("City")
+
+    def __getitem__(self, id):
+        return self.page.locator(f"#{id}")
+
+    def numbers(self, id):
+        return [int(it) for it in re.findall(r"-?\d+", self[id].text_content())]
+
+    def click(self, button):
+        self.page.get_by_role("button", name=button).click()
+
+    @contextlib.contextmanager
+    def holding(self, key):
+        self.keys.down(key)
+        yield
+        self.keys.up(key)
+
+    def find(self, *colours, png=None):
+        return json.loads(self.page.evaluate(FIND_COLOURS, [png and base64.b64encode(png).decode(), colours]))
+
+    def shows(self, name, least_pixels):
+        """Waits for a screenshot with at least so much of each colour, and keeps it."""
+
+        def look():
+            found = self.find(*least_pixels, png=self.page.screenshot(path=self.folder / f"{name}.png"))
+            return all(len(places) >= least for places, least in zip(found, least_pixels.values(), strict=True))
+
+        wait_for(look)
+
+    def set_lag(self, key, holds):
+        self["lag"].press(key)
+        self["lag"].blur()
+        wait_for(lambda: any(map(holds, self.numbers("round-trip"))))
+
+    def enter_arena(self):
+        self.click("Arena gate")
+        expect(self["match"]).to_be_visible()
+        expect(self["signs"]).to_contain_text("Red flag")
+
+
+@pytest.fixture
+def start(tmp_path):
+    demos = []
+
+    def start(*flags, **options):
+        demos.append(Demo(tmp_path / f"log{len(demos)}", *flags, **options))
+        return demos[-1]
+
+    yield start
+    for demo in demos:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(demo.process.pid, signal.SIGKILL)
+        demo.process.wait()
+
+
+@pytest.fixture
+def browser():
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium"), args=flags
+        )
+
+
+def test_two_tabs_meet_and_one_travels_and_fights(start, browser, tmp_path):
+    demo, folder = start(), Path(os.environ.get("SCREENSHOTS", tmp_path))
+    ada, bob = (Tab(browser, demo.address(), folder) for _ in range(2))
+    meet(ada, bob)
+    assert bob.troubles == []
+    bob.page.close()
+    fight(ada)
+    travel(ada)
+    assert ada.troubles == []
+
+    # Ctrl-C, which a terminal sends to the whole group.
+    ports = [int(port) for port in re.findall(r"http://127.0.0.1:(\d+)", demo.log.read_text())]
+    os.killpg(demo.process.pid, signal.SIGINT)
+    expect(ada["reconnecting"]).to_be_visible()
+    wait_for(lambda: not any(map(is_listening, ports)) and not list(tmp_path.glob("tickshard-demo-*")))
+
+
+def meet(ada, bob):
+    bob.page.get_by_label("Your name").fill(NAME)
+    bob.keys.press("Enter")
+    expect(ada["nearby"]).to_contain_text(NAME)
+    expect(bob["nearby"]).to_contain_text(ada["name"].input_value())
+    expect(ada["company"]).to_have_text(re.compile(r"1 player, [1-9]\d* NPC"))
+
+    x, _ = bob.numbers("position")
+    with bob.holding("d"):
+        wait_for(lambda: bob.numbers("position")[0] > x + 3)
+    # The text has W, A, S and D in it, and the last key stays down until the other tab has drawn a few frames.
+    bob.keys.press("Enter")
+    with bob.holding("w"):
+        before = bob.numbers("position")
+        ada.shows("square", {PAVING: 20_000})
+    bob.keys.type(MARKUP)
+    bob.keys.press("Enter")
+    for tab in (ada, bob):
+        expect(tab["log"]).to_contain_text(f"{NAME} w{MARKUP}")
+        assert tab.page.locator("body script, body img, #log b").count() == 0
+    assert bob.numbers("position") == before
+    ada.shows("chat", {PAVING: 20_000, BUBBLE: 3000})
+
+
+def fight(tab):
+    tab.enter_arena()
+    # Walls may be in the way, and the bots may down the player, so it tries each way in turn.
+    start, keys = tab.numbers("server-position"), itertools.cycle("dsdw")
+
+    def has_walked():
+        with tab.holding(next(keys)):
+            tab.page.evaluate("async () => { for (let n = 0; n < 10; n++) await new Promise(requestAnimationFrame) }")
+        return math.dist(start, tab.numbers("server-position")) > 2
+
+    wait_for(has_walked)
+    tab.shows("arena", {FLOOR: 10_000, OWN_FIGHTER: 30})
+
+    def has_hit():
+        if tab["dialog"].is_visible():
+            # The bots have settled it among themselves.
+            tab.mouse.up()
+            tab.click("Back to the city")
+            wait_for(lambda: tab.numbers("position")[1] > -22)
+            tab.enter_arena()
+        own, enemies = tab.find(OWN_FIGHTER, RED_FIGHTER)
+        if own and enemies:
+            nearest = min(enemies, key=lambda place: math.dist(place, own[-1]))
+            body = [place for place in enemies if math.dist(place, nearest) < 16]
+            tab.mouse.move(*(sum(axis) / len(body) for axis in zip(*body, strict=True)))
+            # A press on a panel would be no shot.
+            if tab.page.locator("canvas:hover").count():
+                tab.mouse.down()
+        return tab.numbers("hits")[0] > 0
+
+    wait_for(has_hit)
+    tab.mouse.up()
+    tab.shows("fight", {FLOOR: 10_000})
+    tab.set_lag("End", lambda ms: ms >= 280)
+
+    tab.click(re.compile("End the match|Back to the city"))
+    expect(tab["dialog"]).to_contain_text(re.compile(r"Blue \d : \d Red"))
+    tab.click("Back to the city")
+    expect(tab["place"]).to_be_visible()
+
+
+def travel(tab):
+    wait_for(lambda: any(ms >= 280 for ms in tab.numbers("round-trip")))
+    tab.set_lag("Home", lambda ms: ms < 200)
+    tab.click("North gate")
+    expect(tab["place"]).to_have_text("Meadow")
+    tab.shows("meadow", {MEADOW: 100_000})
+    tab.click("Peak")
+    expect(tab["toast"]).to_contain_text("you need level 10")
+    tab["travel"].get_by_role("button", name="City").click()
+    expect(tab["place"]).to_have_text("City")
+
+
+@pytest.mark.parametrize("flag", ["--port", "--game-port"])
+def test_a_taken_port_is_named(start, flag):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"Port {port} is taken. Add `-- {flag} 0`" in start(f"{flag}={port}").complaint()
+
+
+def test_a_missing_cargo_is_named(start, tmp_path):
+    for program in ("node", "npm", "sh"):
+        (tmp_path / program).symlink_to(shutil.which(program))
+    assert "Install Rust" in start(server="", PATH=str(tmp_path)).complaint()
