@@ -1,7 +1,9 @@
 """The server as other people's tools see it. It is the debug build that `cargo test` leaves."""
 
+import contextlib
 import json
 import os
+import shutil
 import socket
 import subprocess
 import time
@@ -10,6 +12,7 @@ from pathlib import Path
 
 import jwt
 import pytest
+from playwright.sync_api import sync_playwright
 
 ROOT = Path(__file__).parents[2]
 BINARIES = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "debug"
@@ -115,3 +118,19 @@ def run(tmp_path):
 def serve(run, tmp_path):
     """Starts a server. Those of one test have the same data folder."""
     return lambda config="", **env: Server(run, tmp_path, config, env)
+
+
+@pytest.fixture
+def stage(run, tmp_path):
+    from native import Stage
+
+    with contextlib.closing(Stage(run, tmp_path)) as stage:
+        yield stage
+
+
+@pytest.fixture
+def browser():
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        path = os.environ.get("CHROMIUM") or shutil.which("chromium")
+        yield playwright.chromium.launch(executable_path=path, args=flags)

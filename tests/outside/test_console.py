@@ -1,12 +1,10 @@
 """The console in headless Chromium."""
 
-import os
-import shutil
 import subprocess
 
 import pytest
 from conftest import ADMIN_TOKEN, BINARIES, wait_for
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 NAME = "<script>alert(1)</script><img src=x onerror=alert(2)>"
 expect.set_options(timeout=60_000)
@@ -18,25 +16,20 @@ def server(serve):
 
 
 @pytest.fixture
-def page(server):
+def page(server, browser):
     """Signed in. Any error, breach of the page's policy or dialog but a confirmation fails the test."""
-    flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium"), args=flags
-        )
-        page, troubles = browser.new_page(viewport={"width": 1400, "height": 860}), []
-        page.on("pageerror", troubles.append)
-        page.on("console", lambda line: "Content Security Policy" in line.text and troubles.append(line.text))
-        page.on("dialog", lambda it: it.accept() if it.type == "confirm" else (troubles.append(it), it.dismiss()))
-        page.goto(server.url)
-        for token, note in [("wrong", "until this tab is closed"), (ADMIN_TOKEN, "refused that token")]:
-            expect(page.locator("dialog[open]")).to_contain_text(note)
-            page.get_by_label("Admin token").fill(token)
-            page.get_by_role("button", name="Sign in").click()
-        expect(page.locator("#health")).to_have_text("healthy")
-        yield page
-        assert troubles == [] and page.locator("main script, main img").count() == 0
+    page, troubles = browser.new_page(viewport={"width": 1400, "height": 860}), []
+    page.on("pageerror", troubles.append)
+    page.on("console", lambda line: "Content Security Policy" in line.text and troubles.append(line.text))
+    page.on("dialog", lambda it: it.accept() if it.type == "confirm" else (troubles.append(it), it.dismiss()))
+    page.goto(server.url)
+    for token, note in [("wrong", "until this tab is closed"), (ADMIN_TOKEN, "refused that token")]:
+        expect(page.locator("dialog[open]")).to_contain_text(note)
+        page.get_by_label("Admin token").fill(token)
+        page.get_by_role("button", name="Sign in").click()
+    expect(page.locator("#health")).to_have_text("healthy")
+    yield page
+    assert troubles == [] and page.locator("main script, main img").count() == 0
 
 
 def test_a_player_named_like_a_script_is_found_moved_and_kicked(server, page):

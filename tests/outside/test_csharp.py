@@ -6,21 +6,19 @@ import sys
 from pathlib import Path
 
 import pytest
-import test_c
-from conftest import ROOT
+from conftest import BINARIES, ROOT, free_port, is_listening, wait_for
+from native import LIBRARIES, SCENARIOS, SDK, VALGRIND, compile_c
 
 PROJECTS = ROOT / "sdk/csharp/DotNet~"
 DOTNET = Path(os.environ.get("DOTNET_ROOT", "")) / "dotnet"
 ENV = os.environ | {
-    "LD_LIBRARY_PATH": str(test_c.LIBRARIES),
+    "LD_LIBRARY_PATH": str(LIBRARIES),
     "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
     "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": "1",
     "DOTNET_GENERATE_ASPNET_CERTIFICATE": "false",
     "DOTNET_NOLOGO": "1",
     "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
 }
-
-stage = test_c.stage
 
 
 @pytest.fixture(scope="module")
@@ -32,14 +30,25 @@ def program():
     return lambda name: [DOTNET, ROOT / f"target/dotnet/bin/{name}/debug/{name}.dll"]
 
 
-@pytest.mark.parametrize("scenario", [*test_c.SCENARIOS, "handlers", "lifetimes", "allocations"])
+@pytest.mark.parametrize("scenario", [*SCENARIOS, "handlers", "lifetimes", "allocations"])
 def test_in_csharp(stage, program, scenario):
     stage.perform([*program("Tests"), scenario], env=ENV)
 
 
-def test_the_battle_example_agrees_with_the_one_in_c(stage, program, tmp_path):
-    in_c = test_c.compile_c([test_c.SDK / "examples/battle.c"], tmp_path / "battle")
-    stage.battle([program("Battle"), [in_c]], env=ENV)
+def test_one_battle_of_rust_c_csharp_and_a_browser(stage, program, browser, run, tmp_path):
+    typescript, port = ROOT / "sdk/typescript", free_port()
+    bundle = ["examples/battle.ts", "--bundle", "--format=esm", f"--outfile={tmp_path}/page/battle.js"]
+    subprocess.run([typescript / "node_modules/.bin/esbuild", *bundle], cwd=typescript, check=True)
+    run([sys.executable, "-m", "http.server", str(port), "--bind=127.0.0.1", "--directory=page"])
+    wait_for(lambda: is_listening(port))
+    page = browser.new_page()
+    page.goto(f"http://127.0.0.1:{port}")
+
+    def in_browser(token):
+        return page.evaluate("token => import('./battle.js').then(it => it.battle(token))", token)
+
+    in_c = compile_c([SDK / "examples/battle.c"], tmp_path / "battle")
+    stage.battle([[BINARIES / "examples/battle"], [*VALGRIND, in_c], program("Battle")], [in_browser], env=ENV)
 
 
 def test_the_generated_files_are_those_of_the_header():
