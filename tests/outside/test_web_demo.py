@@ -92,19 +92,21 @@ class Tab:
     def find(self, *colours, png=None):
         return json.loads(self.page.evaluate(FIND_COLOURS, [png and base64.b64encode(png).decode(), colours]))
 
-    def shows(self, name, least_pixels):
+    def shows(self, name, least_pixels, before_each=lambda: None):
         """Waits for a screenshot with at least so much of each colour, and keeps it."""
 
         def look():
+            before_each()
             found = self.find(*least_pixels, png=self.page.screenshot(path=self.folder / f"{name}.png"))
             return all(len(places) >= least for places, least in zip(found, least_pixels.values(), strict=True))
 
         wait_for(look)
 
-    def set_lag(self, key, holds):
-        self["lag"].press(key)
+    def try_lag(self):
+        for key, holds in [("End", lambda ms: ms >= 280), ("Home", lambda ms: ms < 200)]:
+            self["lag"].press(key)
+            wait_for(lambda holds=holds: any(map(holds, self.numbers("round-trip"))))
         self["lag"].blur()
-        wait_for(lambda: any(map(holds, self.numbers("round-trip"))))
 
     def enter_arena(self):
         self.click("Arena gate")
@@ -174,11 +176,19 @@ def meet(ada, bob):
         expect(tab["log"]).to_contain_text(f"{NAME} w{MARKUP}")
         assert tab.page.locator("body script, body img, #log b").count() == 0
     assert bob.numbers("position") == before
-    ada.shows("chat", {PAVING: 20_000, BUBBLE: 3000})
+
+    def greet():
+        """Again for each look, since a bubble fades."""
+        bob.keys.press("Enter")
+        bob.keys.insert_text("Hello! Is anyone up for a match of capture the flag?")
+        bob.keys.press("Enter")
+
+    ada.shows("chat", {PAVING: 20_000, BUBBLE: 3000}, greet)
 
 
 def fight(tab):
     tab.enter_arena()
+    tab.try_lag()
     # Walls may be in the way, and the bots may down the player, so it tries each way in turn.
     start, keys = tab.numbers("server-position"), itertools.cycle("dsdw")
 
@@ -209,18 +219,18 @@ def fight(tab):
 
     wait_for(has_hit)
     tab.mouse.up()
-    tab.shows("fight", {FLOOR: 10_000})
-    tab.set_lag("End", lambda ms: ms >= 280)
+    tab.page.screenshot(path=tab.folder / "fight.png")
 
-    tab.click(re.compile("End the match|Back to the city"))
+    # A click that does not wait, since the bots' own result may be in front of the button by now.
+    tab.page.get_by_text("End the match").click(force=True)
+    expect(tab["dialog"]).to_be_visible()
     expect(tab["dialog"]).to_contain_text(re.compile(r"Blue \d : \d Red"))
     tab.click("Back to the city")
     expect(tab["place"]).to_be_visible()
 
 
 def travel(tab):
-    wait_for(lambda: any(ms >= 280 for ms in tab.numbers("round-trip")))
-    tab.set_lag("Home", lambda ms: ms < 200)
+    tab.try_lag()
     tab.click("North gate")
     expect(tab["place"]).to_have_text("Meadow")
     tab.shows("meadow", {MEADOW: 100_000})

@@ -35,6 +35,8 @@ export function ask(title: string, text: string, answer: string, then: () => voi
   write(find('dialog-answer'), answer);
   dialog.onclose = then;
   dialog.showModal();
+  // Not its button, which a key that was meant for the game would press.
+  dialog.focus();
 }
 
 export const hasTouch = matchMedia('(pointer: coarse)').matches;
