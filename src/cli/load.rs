@@ -205,7 +205,7 @@ impl Common {
                 Target::start(self.config.config.as_deref(), self.io, config)?
             }
         };
-        target.options = options;
+        (target.options, target.has_tls) = (options, self.tls.is_some());
         Ok(target)
     }
 

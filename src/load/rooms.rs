@@ -134,7 +134,8 @@ pub fn play(
                 (Who { bot: bots.len(), room, seat }, text(&created["seats"][seat]["token"]));
             let wake = Time::ZERO + Duration::from_secs(1).mul_f64(run.random.f64()) / TICK_HZ;
             run.timers.set(wake, who.bot);
-            let (ticks, state) = (Cadence::new(wake, TICK_HZ), State::Away { until: wake });
+            let until = if battles.on_streams { target.turn_of(who.bot) } else { wake };
+            let (ticks, state) = (Cadence::new(wake, TICK_HZ), State::Away { until });
             bots.push(Bot { who, token, ticks, wake, state, has_vanished: false });
         }
     }

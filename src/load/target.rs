@@ -11,7 +11,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tickshard_client::net::{Options, SceneConnection};
 use tickshard_client::scene::Login;
-use tickshard_proto::PlayerId;
+use tickshard_proto::{PlayerId, Time};
 
 use super::ZONE;
 use crate::channel::Identity;
@@ -21,6 +21,9 @@ use crate::ticket::Claims;
 use crate::{Error, runtime};
 
 const PATIENCE: Duration = Duration::from_secs(30);
+/// Bots open streams at these rates. Faster handshakes would stall their one thread, and overrun a shard's queue.
+const STREAMS_PER_S: u32 = 2000;
+const TLS_STREAMS_PER_S: u32 = 300;
 
 pub struct Target {
     pub listen: SocketAddr,
@@ -28,6 +31,7 @@ pub struct Target {
     pub config: Config,
     /// What carries the bots' streams.
     pub options: Options,
+    pub has_tls: bool,
     admin: SocketAddr,
     agent: ureq::Agent,
     _child: Option<Started>,
@@ -62,7 +66,15 @@ impl Target {
     pub fn running(listen: SocketAddr, admin: SocketAddr, config: Config) -> Self {
         let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
         let agent = agent.timeout_global(Some(PATIENCE)).build().into();
-        Self { listen, config, options: Options::default(), admin, agent, _child: None }
+        Self {
+            listen,
+            config,
+            options: Options::default(),
+            has_tls: false,
+            admin,
+            agent,
+            _child: None,
+        }
     }
 
     /// Starts this program's `serve` on loopback. If its shards leave cores over, those are the bots'.
@@ -130,6 +142,12 @@ impl Target {
         found.ok_or_else(|| {
             Error::new(format!("the config has no room type for these bots; add `[rooms.{name}]`"))
         })
+    }
+
+    /// When a bot first opens a stream.
+    pub fn turn_of(&self, bot: usize) -> Time {
+        let per_s = if self.has_tls { TLS_STREAMS_PER_S } else { STREAMS_PER_S };
+        Time::ZERO + Duration::from_secs(bot as u64) / per_s
     }
 
     pub fn connect(&self, login: Login) -> std::io::Result<SceneConnection> {

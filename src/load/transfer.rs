@@ -64,7 +64,7 @@ pub fn transfer(target: &Target, plan: Plan) -> Result<Report, Error> {
     for index in 0..plan.players {
         let ticket = target
             .ticket(PlayerId(plan.first_player().0 + index as u64), format!("bot {index}"))?;
-        let login = Some((Login::ticket(ticket).scene(scenes[0].0), Time::ZERO));
+        let login = Some((Login::ticket(ticket).scene(scenes[0].0), target.turn_of(index)));
         bots.push(Bot {
             connection: None,
             login,

@@ -21,8 +21,6 @@ use walk::{Ground, Walk};
 
 const REPORT_PERIOD: Duration = Duration::from_millis(200);
 const AUDIT_PERIOD: Duration = Duration::from_secs(1);
-/// Bots log in at this rate.
-const LOGINS_PER_S: u32 = 2000;
 
 struct Bot {
     walk: Walk,
@@ -67,7 +65,7 @@ pub fn scene(target: &Target, mut plan: Plan, crowd: Option<Crowd>) -> Result<Re
     for (index, walk) in walks.into_iter().enumerate() {
         let ticket = target.ticket(ledger.player(index), name(index))?;
         let awaited = !matches!(&walk, Walk::Follow(track) if !track.enters().is_zero());
-        let until = Time::ZERO + Duration::from_secs(index as u64) / LOGINS_PER_S;
+        let until = target.turn_of(index);
         bots.push(Bot { walk, ticket, state: State::Away { until }, awaited });
     }
     let mut run = Run::new(plan)?;
