@@ -135,9 +135,9 @@ impl Config {
             .file
             .as_ref()
             .ok_or_else(|| Error::new("the server has no config file to read again"))?;
-        let tables = Self::load(file)?.tables;
+        let Self { tables, tls, .. } = Self::load(file)?;
         self.check_scene_rules(&tables)?;
-        Ok(Reloaded { tables, tls: self.tls.as_ref().map(Tls::read_again).transpose()? })
+        Ok(Reloaded { tables, tls })
     }
 
     /// This config, for a server that has rules of these names. With no room types it gets `lockstep`,

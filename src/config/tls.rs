@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustls::ServerConfig;
+use rustls::crypto::{aws_lc_rs, ring};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::NoServerSessionStorage;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 
 use crate::text::{self, FileError};
 
@@ -29,12 +31,15 @@ impl Tls {
         let secret = PrivateKeyDer::from_pem_slice(text::read(&key)?.as_bytes()).map_err(|_| {
             FileError::new(&key, "expected a private key in PEM, with no passphrase")
         })?;
-        let served = ServerConfig::builder_with_provider(
-            rustls::crypto::aws_lc_rs::default_provider().into(),
-        )
-        .with_safe_default_protocol_versions()
-        .and_then(|it| it.with_no_client_auth().with_single_cert(chain.clone(), secret));
-        let mut served = served.map_err(|error| match error {
+        // ring signs without a lock, which aws-lc takes for RSA. That has the post-quantum key exchange.
+        let secret = ring::sign::any_supported_type(&secret).map_err(|_| {
+            FileError::new(
+                &key,
+                "expected a key of ECDSA P-256 or P-384, Ed25519, or RSA of 2,048 to 4,096 bits",
+            )
+        })?;
+        let pair = CertifiedKey::new(chain.clone(), secret);
+        pair.keys_match().map_err(|error| match error {
             rustls::Error::InconsistentKeys(_) => FileError::new(
                 &key,
                 format!(
@@ -42,14 +47,13 @@ impl Tls {
                     certificate.display()
                 ),
             ),
-            rustls::Error::InvalidCertificate(why) => {
-                FileError::new(&certificate, format!("the certificate cannot be used: {why}"))
-            }
-            _ => FileError::new(
-                &key,
-                "expected a key of ECDSA, Ed25519, or RSA of at least 2,048 bits",
-            ),
+            other => FileError::new(&certificate, other),
         })?;
+        let mut served = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .expect("it has ciphers for both versions")
+            .with_no_client_auth()
+            .with_cert_resolver(Arc::new(SingleCertAndKey::from(pair)));
         // Resuming a session would take a lock that all shards share.
         served.session_storage = Arc::new(NoServerSessionStorage {});
         served.send_tls13_tickets = 0;
@@ -62,6 +66,12 @@ impl Tls {
     }
 
     pub fn is_same(&self, other: &Self) -> bool {
-        self.chain == other.chain
+        (&self.chain, &self.certificate, &self.key)
+            == (&other.chain, &other.certificate, &other.key)
+    }
+
+    /// The library seeds itself at its first use, which takes longer than two ticks.
+    pub fn warm_up() {
+        aws_lc_rs::default_provider().secure_random.fill(&mut [0]).ok();
     }
 }

@@ -7,15 +7,20 @@ use super::api::Api;
 const PERIOD: Duration = Duration::from_secs(5);
 
 pub async fn watch(api: Api) {
-    let Some(tls) = &api.config.tls else { return };
     let mut failures = 0_u64;
     loop {
         tokio::time::sleep(PERIOD).await;
-        let files = tls.clone();
+        let Ok(Some(old)) = api.ask(|world, _| world.tls().cloned()).await else { continue };
+        let files = old.clone();
         match tokio::task::spawn_blocking(move || files.read_again()).await {
             Ok(Ok(tls)) => {
                 failures = 0;
-                api.ask(|world, _| world.renew(tls)).await.ok();
+                // A reload may have named other files meanwhile.
+                api.ask(move |world, _| {
+                    world.tls().is_some_and(|it| it.is_same(&old)).then(|| world.renew(tls))
+                })
+                .await
+                .ok();
             }
             // The first can be of a renewal that has written one file of the two.
             Ok(Err(error)) => {

@@ -9,6 +9,8 @@ pub const GATE: Position = [0.0, 0.0, -30.0];
 const GATE_RADIUS: f32 = 3.0;
 /// The gate is looked at this often. One who is on the same spot twice stands, and is not passing over.
 const GATE_PERIOD: Duration = Duration::from_millis(400);
+/// Once someone stands there, others have this many looks to join them.
+const GATHERING_LOOKS: u32 = 8;
 const MATCH_PLAYERS: usize = 6;
 /// The kind of the text messages that the city sends.
 pub const NOTICE: u32 = 1;
@@ -23,6 +25,8 @@ const GATE_TIMER: u64 = 0;
 pub struct City {
     /// Who was on the gate at the last look, where, and whether it has had its match for this visit.
     on_gate: Vec<(PlayerId, Position, bool)>,
+    /// For how many looks someone has been waiting.
+    waited: u32,
 }
 
 impl City {
@@ -35,23 +39,37 @@ impl City {
             let npc = scene.spawn_npc(Profile::named(name), home, 0.0);
             rest(scene, npc);
         }
-        Self { on_gate: Vec::new() }
+        Self { on_gate: Vec::new(), waited: 0 }
     }
 
     fn watch_gate(&mut self, scene: &mut Scene<'_>) {
         let (before, mut fighters) = (std::mem::take(&mut self.on_gate), Vec::new());
+        let opens = self.waited == GATHERING_LOOKS;
         for player in scene.players_near(GATE, GATE_RADIUS) {
             let Some(position) = scene.position(player) else { continue };
             let earlier = before.binary_search_by_key(&player, |it| it.0).ok().map(|at| before[at]);
             let stands = earlier.is_some_and(|(_, then, served)| then == position && !served);
-            let goes =
+            let waits =
                 stands && scene.profile(player).is_some_and(|it| !it.in_battle && !it.dropped);
-            if goes {
-                scene.tell(player, NOTICE, b"The gate opens. Capture their flag!");
-                fighters.push(player);
-            }
-            self.on_gate.push((player, position, goes || earlier.is_some_and(|it| it.2)));
+            fighters.extend(waits.then_some(player));
+            self.on_gate.push((player, position, waits && opens || earlier.is_some_and(|it| it.2)));
         }
+        self.waited = if opens || fighters.is_empty() { 0 } else { self.waited + 1 };
+        if self.waited == 1 {
+            for player in scene.players_near(GATE, 4.0 * GATE_RADIUS) {
+                scene.tell(
+                    player,
+                    NOTICE,
+                    b"A match starts in three seconds, for all who stand on the gate.",
+                );
+            }
+        }
+        if !opens {
+            return;
+        }
+        fighters
+            .iter()
+            .for_each(|&it| scene.tell(it, NOTICE, b"The gate opens. Capture their flag!"));
         for players in fighters.chunks(MATCH_PLAYERS) {
             let seats = players.iter().copied().zip([0, 1].into_iter().cycle()).collect();
             scene.order(Order::OpenRoom { room_type: "arena".into(), seats });

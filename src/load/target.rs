@@ -144,9 +144,14 @@ impl Target {
         })
     }
 
-    /// When a bot first opens a stream.
+    /// When a bot first opens a stream. It is the same with and without TLS on a server that has it, so that
+    /// the two can be measured at the same moment.
     pub fn turn_of(&self, bot: usize) -> Time {
-        let per_s = if self.has_tls { TLS_STREAMS_PER_S } else { STREAMS_PER_S };
+        let per_s = if self.has_tls || self.config.tls.is_some() {
+            TLS_STREAMS_PER_S
+        } else {
+            STREAMS_PER_S
+        };
         Time::ZERO + Duration::from_secs(bot as u64) / per_s
     }
 

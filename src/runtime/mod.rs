@@ -29,7 +29,7 @@ pub use handle::Handle;
 pub use replays_thread::ReplayCall;
 
 use crate::Error;
-use crate::config::{Config, Io};
+use crate::config::{Config, Io, Tls};
 use crate::entropy::Entropy;
 use crate::machine::Layout;
 use crate::replays::Replays;
@@ -148,9 +148,13 @@ impl Runtime {
             };
             let (started, outcome) = mpsc::channel();
             let (core, is_listed) = (layout.pinned.get(index).copied(), config.cores.is_some());
+            let has_tls = config.tls.is_some();
             let builder = std::thread::Builder::new().name(format!("shard-{index}"));
             let spawned = builder.spawn(move || match pin_shard(core, is_listed) {
-                Ok(()) => thread.start(io, &started),
+                Ok(()) => {
+                    has_tls.then(Tls::warm_up);
+                    thread.start(io, &started)
+                }
                 Err(error) => drop(started.send(Err(error))),
             });
             runtime.threads.push(spawned.map_err(cannot_start)?);

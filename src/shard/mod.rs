@@ -19,12 +19,13 @@ mod rules;
 mod scenes;
 mod seated;
 mod streams;
+mod tally;
 mod transfers;
 mod watch;
 
 use std::collections::VecDeque;
 use std::fmt::Display;
-use std::net::IpAddr;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,6 +50,7 @@ use residents::Resident;
 use rooms::Rooms;
 use scenes::{Hosted, SceneKey};
 use streams::Slot;
+use tally::Tally;
 
 /// The world gets a shard's counts this often.
 pub const STATS_HZ: u32 = 5;
@@ -78,7 +80,7 @@ pub struct Shard {
     streams: SlotMap<StreamId, Slot>,
 
     /// How many streams of each address are not logged in.
-    strangers: AHashMap<IpAddr, u32>,
+    strangers: Tally,
     stream_timers: Timers<StreamId>,
     /// Whose streams begin with a PROXY header.
     proxies: Vec<IpNet>,
@@ -123,7 +125,7 @@ impl Shard {
             residents: AHashMap::new(),
             casts: AHashMap::new(),
             resident_timers: Timers::default(),
-            strangers: AHashMap::new(),
+            strangers: Tally::default(),
             stream_timers: Timers::default(),
             adopted: Vec::new(),
             writes: Vec::new(),

@@ -27,6 +27,7 @@ impl Shard {
         parcel.stream.carries_link = true;
         let (room, seat) = (RoomId(proof.room), SeatId(proof.seat.try_into().unwrap_or(u16::MAX)));
         let id = self.adopt(parcel, Stage::Seated(room, seat));
+        self.note_fullness(id);
         if proof.game_version.len() > GAME_VERSION_BYTES {
             let detail = format!("a game's version has at most {GAME_VERSION_BYTES} bytes");
             return self.close(now, id, Reason::TooLarge, &detail);

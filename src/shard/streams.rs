@@ -1,6 +1,6 @@
 //! A stream's life on a shard: from accept, through login and its hand-off, to its close.
 
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use tickshard_proto::limits::{BATCH_BYTES, LOGIN_BATCH_BYTES};
@@ -79,8 +79,8 @@ impl Stage {
 pub struct Slot {
     pub stream: Stream,
     pub stage: Stage,
-    /// The address against whose limit it counts until it leaves.
-    stranger: Option<IpAddr>,
+    /// It counts against its address's limit until it leaves.
+    stranger: bool,
     /// It is in the list of streams to write to.
     pub listed: bool,
     /// Its one timer that counts.
@@ -126,7 +126,7 @@ impl Shard {
             Stage::Closed => {}
             Stage::Closing { discarded, .. } => {
                 *discarded += bytes.len();
-                if *discarded > LINGER_BYTES {
+                if *discarded > LINGER_BYTES || slot.stream.is_last_word(bytes) {
                     self.release(id);
                 }
             }
@@ -151,12 +151,8 @@ impl Shard {
         let Slot { stream, stage, stranger, .. } =
             self.streams.remove(id).expect("a stream is released once");
         self.rooms.endpoint.full_streams.remove(&id);
-        if let Some(network) = stranger {
-            let count = self.strangers.get_mut(&network).expect("a stranger is counted");
-            *count -= 1;
-            if *count == 0 {
-                self.strangers.remove(&network);
-            }
+        if stranger {
+            self.strangers.remove(stream.peer().ip());
         }
         let parcel = Parcel { stream, socket };
         match stage {
@@ -204,10 +200,8 @@ impl Shard {
     /// Returns how many its address now has.
     pub(super) fn count_stranger(&mut self, id: StreamId) -> u32 {
         let slot = &mut self.streams[id];
-        let count =
-            self.strangers.entry(*slot.stranger.insert(network(slot.stream.peer()))).or_default();
-        *count += 1;
-        *count
+        slot.stranger = true;
+        self.strangers.add(slot.stream.peer().ip())
     }
 
     /// Counts a new stream, once it is known whose it is.
@@ -221,7 +215,7 @@ impl Shard {
 
     pub(super) fn adopt(&mut self, Parcel { stream, socket }: Parcel, stage: Stage) -> StreamId {
         let id =
-            self.streams.insert(Slot { stream, stage, stranger: None, listed: false, wake: None });
+            self.streams.insert(Slot { stream, stage, stranger: false, listed: false, wake: None });
         self.adopted.push((id, socket));
         id
     }
@@ -251,7 +245,7 @@ impl Shard {
                     continue;
                 }
                 Ok(Opening::Handshake { is_new }) => {
-                    self.handshakes.enqueue(id, is_new).map(|()| false)
+                    self.handshakes.enqueue(id, slot.stream.peer().ip(), is_new).map(|()| false)
                 }
                 Err(refusal) => Err(refusal),
             };
@@ -395,13 +389,5 @@ impl Shard {
         if !std::mem::replace(stage, Stage::Closed).is_released() {
             self.releases.push(id);
         }
-    }
-}
-
-/// What counts as one address: one customer has a whole /64 of IPv6.
-fn network(peer: SocketAddr) -> IpAddr {
-    match peer.ip().to_canonical() {
-        IpAddr::V6(ip) => Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into(),
-        v4 => v4,
     }
 }

@@ -24,6 +24,8 @@ const PING_PERIOD: Duration = Duration::from_secs(10);
 const SECOND_PING: Duration = Duration::from_secs(1);
 /// A stream may save up this many seconds of its rates, for the burst that follows a stall.
 const BURST_SECONDS: u32 = 10;
+/// A full packet in its batch, a WebSocket frame and a TLS record.
+const WRAPPED_PACKET_BYTES: u32 = DATAGRAM_BYTES as u32 + 48;
 /// A buffer that a burst has grown past this is given back once it is empty.
 const KEPT_BYTES: usize = 2048;
 
@@ -93,7 +95,7 @@ impl Stream {
 
     /// Takes bytes from the socket, unless they are over the rate.
     pub fn receive(&mut self, now: Time, bytes: &[u8], limits: &Limits) -> Result<(), Refusal> {
-        let least = if self.carries_link { PACKETS_PER_S * DATAGRAM_BYTES as u32 } else { 0 };
+        let least = if self.carries_link { PACKETS_PER_S * WRAPPED_PACKET_BYTES } else { 0 };
         spend(&mut self.bytes, now, bytes.len(), limits.bytes_per_s.max(least), "bytes")?;
         self.heard = now;
         self.input.drain(..std::mem::take(&mut self.read));
@@ -169,6 +171,15 @@ impl Stream {
             carrier.close();
             self.output.clear();
         }
+    }
+
+    /// Takes what comes after the close. True once the client has closed the carrier too, after which a
+    /// browser waits for the socket to be.
+    pub fn is_last_word(&mut self, bytes: &[u8]) -> bool {
+        let carrier = self.carrier.as_mut().filter(|it| !it.is_shaking_hands());
+        carrier.is_some_and(|it| {
+            it.wire.is_empty() && matches!(it.receive(bytes, &mut Vec::new()), Err(Broken::Closed))
+        })
     }
 
     pub fn waiting_bytes(&self) -> usize {

@@ -161,9 +161,13 @@ impl World {
         tls.into_iter().for_each(|tls| self.renew(tls));
     }
 
+    pub fn tls(&self) -> Option<&Tls> {
+        self.tls.as_ref()
+    }
+
     /// Streams that are open keep the certificate that they were opened with.
     pub fn renew(&mut self, tls: Tls) {
-        if self.tls.replace(tls.clone()).is_some_and(|old| !old.is_same(&tls)) {
+        if self.tls.replace(tls.clone()).is_none_or(|old| !old.is_same(&tls)) {
             tracing::info!("the certificate was renewed");
             self.shards
                 .iter_mut()

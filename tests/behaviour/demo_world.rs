@@ -97,3 +97,15 @@ fn townsfolk_walk_about_and_standing_on_the_gate_starts_one_match_that_is_filled
         .filter(|it| matches!(it, arena::Event::Game { kind: KILL, .. }));
     assert!(killed.count() > 2);
 }
+
+#[test]
+fn one_who_steps_on_the_gate_two_seconds_after_another_plays_in_the_same_match() {
+    let mut sim = crate::sim("");
+    let ([x, _, z], players) = (demo::city::GATE, [0, 1].map(|it| sim.log_in(guest(it))));
+    for player in players {
+        sim.walk(player, x, z);
+        sim.advance(secs(2));
+    }
+    sim.advance(secs(5));
+    assert_eq!(sim.count(|stats| stats.rooms * 10 + stats.seats), 12);
+}

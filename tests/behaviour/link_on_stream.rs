@@ -35,7 +35,7 @@ impl Battle {
         let mut battle = Self::created(settings, &[0, 1]);
         let [first, _] = [0, 1].map(|seat| battle.join_ready(seat));
         battle.firewall(first, Options::default());
-        battle.advance(ms(1400));
+        battle.advance(ms(1600));
         battle
     }
 
@@ -86,7 +86,7 @@ fn players_on_every_kind_of_stream_and_on_udp_play_one_battle_to_an_agreed_verdi
     battle.phones[4].tcp = Some(Tcp::new(Options::default()));
     battle.advance(ms(990));
     assert_eq!(battle.count(|stats| stats.streams), 0);
-    battle.advance(ms(400));
+    battle.advance(ms(600));
     assert_eq!(phones.map(|it| battle.is_on_stream(it)), [true, true, true, true, false]);
     let shard = battle.tokens[0].parse::<SeatToken>().unwrap().address.shard.into();
     assert!(
@@ -160,7 +160,7 @@ fn after_a_tunnel_a_link_keeps_to_udp_even_if_a_stream_gets_through_first() {
 }
 
 #[test]
-fn a_stream_that_goes_silent_is_given_up_by_both_ends() {
+fn a_client_replaces_a_stream_that_goes_silent() {
     let mut battle = Battle::mixed("");
     (battle.tcp(0).delivers, battle.tcp(0).reads) = (false, false);
     battle.play(&[1], 0..200);
@@ -169,6 +169,22 @@ fn a_stream_that_goes_silent_is_given_up_by_both_ends() {
     battle.advance(secs(3));
     battle.assert_same_frames(0, 1);
     assert_eq!(battle.count(|stats| stats.streams), 1);
+}
+
+#[test]
+fn the_server_closes_a_stream_that_goes_silent_or_is_not_read() {
+    let mut battle = Battle::mixed("");
+    battle.phones[0].runs = false;
+    battle.advance(secs(29));
+    assert!(battle.log.is_empty());
+    battle.advance(secs(2));
+    assert_eq!(battle.log, ["stream_closed timed_out"]);
+
+    let mut battle = Battle::mixed("");
+    battle.phones[0].runs = false;
+    battle.tcp(0).down.resize(32 * 1024, 0);
+    battle.advance(secs(16));
+    assert_eq!(battle.log, ["stream_closed slow_reader"]);
 }
 
 #[test]

@@ -71,3 +71,20 @@ fn a_storm_of_handshakes_is_spread_over_the_ticks_and_what_could_not_be_served_i
         (121, 30)
     );
 }
+
+#[test]
+fn neither_junk_nor_hellos_from_one_address_keep_another_out() {
+    let (mut sim, [bare, _, tls, _]) = secured("shards = 1\n[limits]\ntls_handshakes_per_tick = 1");
+    for (options, junk) in [(bare, &[0x16, 0, 0, 0, 0][..]), (tls.clone(), &[])] {
+        sim.options = options;
+        for _ in 0..200 {
+            let peer = sim.connect_from("192.0.2.1:1".parse().unwrap(), guest(999));
+            sim.peers[peer].up.extend(junk);
+            sim.peers[peer].reads = false;
+        }
+        sim.options = tls.clone();
+        let honest = sim.connect(guest(sim.peers.len()));
+        sim.advance(if junk.is_empty() { ms(1200) } else { SEND });
+        assert!(matches!(sim.peers[honest].events[..], [Event::Placed { .. }, ..]));
+    }
+}

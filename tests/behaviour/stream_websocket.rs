@@ -76,8 +76,14 @@ fn a_bad_frame_closes_its_sender_with_a_reason_and_harms_nobody() {
         let peer = raw(&mut sim, &[UPGRADE.as_bytes(), &bytes]);
         sim.advance(secs(3));
         let down = &sim.peers[peer].down;
+        let status: u16 = match words {
+            "65544 bytes" => 1009,
+            "4096 bytes" => 1000,
+            _ => 1002,
+        };
         assert!(
-            has(down, words.as_bytes()) && down.ends_with(b"\x88\x02\x03\xe8"),
+            has(down, words.as_bytes())
+                && down.ends_with(&[[0x88, 2], status.to_be_bytes()].concat()),
             "{words}: {:?}",
             sim.details
         );
@@ -123,6 +129,17 @@ fn what_comes_before_a_close_counts_and_the_close_is_answered() {
     sim.advance(SEND * 2);
     assert_eq!(sim.news(neighbour), ["exit 1"]);
     assert!(sim.peers[peer].down.ends_with(b"\x88\x02\x03\xe8") && !sim.peers[peer].is_connected());
+}
+
+#[test]
+fn the_socket_is_closed_as_soon_as_the_client_has_answered_a_close() {
+    let mut sim = scene("");
+    let peer = raw(&mut sim, &[UPGRADE.as_bytes(), &frame(0x82, b"TKS\x09")]);
+    sim.advance(SEND);
+    assert!(sim.peers[peer].is_connected());
+    sim.peers[peer].up.extend(frame(0x88, b""));
+    sim.advance(SEND);
+    assert!(!sim.peers[peer].is_connected());
 }
 
 #[test]

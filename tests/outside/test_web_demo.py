@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 from conftest import BINARIES, ROOT, is_listening, wait_for
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 START = ["npm", "start", "--prefix", "examples/web", "--", "--port=0", "--game-port=0", "--admin-port=0"]
 SERVER = os.environ.get("TICKSHARD") or str(BINARIES / "tickshard")
@@ -127,15 +127,6 @@ def start(tmp_path):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(demo.process.pid, signal.SIGKILL)
         demo.process.wait()
-
-
-@pytest.fixture
-def browser():
-    flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium"), args=flags
-        )
 
 
 def test_two_tabs_meet_and_one_travels_and_fights(start, browser, tmp_path):

@@ -93,6 +93,18 @@ fn a_native_client_whose_udp_gets_no_answer_plays_on_a_stream() {
 }
 
 #[test]
+fn a_game_that_is_slow_to_poll_for_the_first_time_keeps_to_udp() {
+    let server = Served::start("--shards 1");
+    let mut room = LockstepConnection::join(&server.create_room().1, "").unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(1200));
+    wait_for("the roster", || {
+        room.poll();
+        room.next_event()
+    });
+    assert!(!room.signal(room.now()).unwrap().on_stream);
+}
+
+#[test]
 fn a_renewed_certificate_is_served_without_a_restart_and_a_broken_one_is_not() {
     let certified = Certified::new();
     let server = serve(&certified, "--shards 2");
@@ -101,17 +113,24 @@ fn a_renewed_certificate_is_served_without_a_restart_and_a_broken_one_is_not() {
     player.ready();
 
     let hang_up = || kill_process(Pid::from_child(&server.child), Signal::HUP).unwrap();
-    let asks: [&dyn Fn(); 3] =
-        [&hang_up, &|| assert_eq!(server.request("POST", "/v1/reload", &[], "").0, 204), &|| ()];
-    for ask in asks {
-        let old = certified.options();
-        certified.renew();
+    let reload = || assert_eq!(server.request("POST", "/v1/reload", &[], "").0, 204);
+    let serves = |new: &Options, old: &Options| {
+        wait_for("both shards", || (0..8).all(|_| trusts(&server, new)).then_some(()));
+        assert!(!trusts(&server, old));
+    };
+    // Only a reload finds files that the config has come to name.
+    let (mut old, config) = (first.clone(), certified.config());
+    let [.., certified] = [&hang_up as &dyn Fn(), &reload].map(|ask| {
+        let next = Certified::new();
+        let (chain, key) = (next.chain(), next.chain().with_file_name("key.pem"));
+        std::fs::write(&config, format!("tls = {{ certificate = {chain:?}, key = {key:?} }}"))
+            .unwrap();
         ask();
-        wait_for("both shards", || {
-            (0..8).all(|_| trusts(&server, &certified.options())).then_some(())
-        });
-        assert!(!trusts(&server, &old));
-    }
+        serves(&next.options(), &std::mem::replace(&mut old, next.options()));
+        next
+    });
+    certified.renew();
+    serves(&certified.options(), &old);
 
     let last = certified.options();
     std::fs::copy(Certified::new().chain(), certified.chain()).unwrap();

@@ -8,16 +8,13 @@ mod upgrade;
 use std::io::{BufRead, Write};
 
 use frames::Frames;
-use tungstenite::protocol::frame::coding::{Control, Data, OpCode};
+use tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 use upgrade::Upgrade;
 
 /// The first byte of a TLS handshake.
 pub const TLS_BYTE: u8 = 0x16;
 /// The first byte of a WebSocket's `GET`.
 pub const WEBSOCKET_BYTE: u8 = b'G';
-
-/// A WebSocket's status for a close with nothing wrong in its frames.
-const NORMAL_CLOSURE: u16 = 1000;
 
 /// Why a carrier brings no more.
 #[derive(Debug, thiserror::Error)]
@@ -46,6 +43,8 @@ enum Inner {
 pub struct Carrier {
     tls: Option<Box<rustls::Connection>>,
     inner: Inner,
+    /// What its WebSocket will be closed as.
+    status: CloseCode,
     /// What the socket has yet to take.
     pub wire: Vec<u8>,
 }
@@ -70,7 +69,7 @@ impl Carrier {
         let mut tls = tls.map(Box::new);
         // All that is written moves on to `wire` at once, which its owner bounds.
         tls.iter_mut().for_each(|tls| tls.set_buffer_limit(None));
-        Self { tls, inner, wire: Vec::new() }
+        Self { tls, inner, status: CloseCode::Normal, wire: Vec::new() }
     }
 
     /// Whether the next bytes may take a key exchange or a signature to answer.
@@ -88,6 +87,11 @@ impl Carrier {
             None => take(bytes),
         };
         self.seal(&answer);
+        match outcome {
+            Err(Broken::WebSocket(_)) => self.status = CloseCode::Protocol,
+            Err(Broken::TooLarge(..)) => self.status = CloseCode::Size,
+            _ => {}
+        }
         outcome
     }
 
@@ -112,7 +116,7 @@ impl Carrier {
 
     /// Says goodbye in each layer. Nothing is to be sent after it.
     pub fn close(&mut self) {
-        self.control(Control::Close, NORMAL_CLOSURE.to_be_bytes().into());
+        self.control(Control::Close, u16::from(self.status).to_be_bytes().into());
         if let Some(tls) = &mut self.tls {
             tls.send_close_notify();
             self.seal(&[]);

@@ -9,7 +9,7 @@ use tungstenite::protocol::Role;
 use super::{Broken, Frames};
 use crate::limits::UPGRADE_BYTES;
 
-/// For whoever opens the port in a browser, and for health checks.
+/// For whoever opens the port in a browser.
 const NOT_AN_UPGRADE: &str = "HTTP/1.1 426 Upgrade Required\r\n\
     Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\nConnection: upgrade, close\r\n\
     Content-Type: text/plain\r\nContent-Length: 62\r\n\r\n\

@@ -8,6 +8,7 @@ import hashlib
 import html
 import re
 import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +32,8 @@ MUTABLE = "TksArenaEntity"
 
 COMMENT = r"((?:^ *//.*\n)*)"
 
+Lines = list[str]
+
 
 @dataclass
 class Field:
@@ -38,21 +41,21 @@ class Field:
     type: str
     pointers: int
     name: str
-    length: str | None
+    length: str
 
 
-def declaration(text, doc=""):
-    kind, stars, name, length = re.fullmatch(
-        r"(\w+) ([* ]*)(\w+)(?:\[(\d+)\])?", re.sub(r"\bconst ", "", text.strip())
-    ).groups()
+def declaration(text: str, doc: str = "") -> Field:
+    kind, stars, name, length = re.findall(
+        r"^(\w+) ([* ]*)(\w+)(?:\[(\d+)\])?$", re.sub(r"\bconst ", "", text.strip())
+    )[0]
     return Field(doc, kind, stars.count("*"), name, length)
 
 
-def fields(body):
+def fields(body: str) -> list[Field]:
     return [declaration(text, doc) for doc, text in re.findall(COMMENT + r"^ +([^/{}\n]+);$", body, re.MULTILINE)]
 
 
-def find(pattern):
+def find(pattern: str) -> list[tuple[str, str, str]]:
     return re.findall(COMMENT + pattern, HEADER, re.MULTILINE)
 
 
@@ -69,39 +72,39 @@ for about, body, struct in find(r"^typedef struct \{\n((?: .*\n)*)\} (\w+);"):
 HANDLES = re.findall(r"^typedef struct (\w+) \1;", HEADER, re.MULTILINE)
 
 
-def pascal(name):
+def pascal(name: str) -> str:
     return "".join(word.capitalize() for word in name.split("_"))
 
 
-def public(name):
+def public(name: str) -> str:
     return RENAMED.get(name, name.removeprefix("Tks"))
 
 
-def summary(doc, more=""):
+def summary(doc: str, more: str = "") -> Lines:
     text = html.escape(" ".join([*(line.strip(" /") for line in doc.splitlines()), more]).strip(), quote=False)
     text = re.sub(r"`(?:TKS_|tks_)?(\w+)`", lambda it: f"<c>{pascal(it[1])}</c>", text)
     return [f"/// <summary>{text}</summary>"]
 
 
-def block(head, lines):
+def block(head: Lines, lines: Lines) -> Lines:
     return [*head, "{", *(f"    {line}" if line else "" for line in lines), "}"]
 
 
-def spaced(groups):
+def spaced(groups: Iterable[Lines]) -> Lines:
     return [line for group in groups for line in ["", *group]][1:]
 
 
-def enum_name(name):
+def enum_name(name: str) -> str:
     return name if name in INTERNAL_ENUMS else public(name)
 
 
-def variants(name):
+def variants(name: str) -> list[tuple[str, str, str]]:
     """Each value's comment, name in C# and number."""
     words = re.sub(r"(?<=.)([A-Z])", r"_\1", name.replace("EventKind", "Event")).upper()
     return [(doc, pascal(re.sub(f"^({words}|TKS)_", "", it)), number) for doc, it, number in ENUMS[name][1]]
 
 
-def enums():
+def enums() -> Iterator[Lines]:
     for name, (doc, _) in ENUMS.items():
         doc = "How a call went." if name == "TksStatus" else doc
         head = f"{'internal' if name in INTERNAL_ENUMS else 'public'} enum {enum_name(name)} : uint"
@@ -109,20 +112,20 @@ def enums():
         yield block([*summary(doc), head], values)
 
 
-def native_type(field):
+def native_type(field: Field) -> str:
     if field.type in HANDLES:
         return "IntPtr" + "*" * (field.pointers - 1)
     known = NUMBERS.get(field.type) or (enum_name(field.type) if field.type in ENUMS else field.type)
     return known + "*" * field.pointers
 
 
-def native_field(field):
+def native_field(field: Field) -> str:
     if field.length:
         return f"public fixed {native_type(field)} @{field.name}[{field.length}];"
     return f"public {native_type(field)} @{field.name};"
 
 
-def native():
+def native() -> Iterator[Lines]:
     for name, (_, members) in STRUCTS.items():
         lines = [native_field(field) for field in members]
         lines += [f"public const int {it.name}_length = {it.length};" for it in members if it.length]
@@ -132,7 +135,7 @@ def native():
             yield block(["[StructLayout(LayoutKind.Explicit)]", f"internal struct {name}Body"], overlaid)
         yield block(["[StructLayout(LayoutKind.Sequential)]", f"internal unsafe struct {name}"], lines)
 
-    functions = [[f"public const uint AbiVersion = {re.search(r'#define TKS_ABI_VERSION (.*)', HEADER)[1]};"]]
+    functions = [[f"public const uint AbiVersion = {re.findall(r'#define TKS_ABI_VERSION (.*)', HEADER)[0]};"]]
     for head, arguments in re.findall(r"^(\w[\w *]*\btks_\w+)\(([^)]*)\);", HEADER, re.MULTILINE):
         function, arguments = declaration(head), [declaration(it) for it in arguments.split(",") if it != "void"]
         listed = ", ".join(f"{native_type(it)} @{it.name}" for it in arguments)
@@ -141,15 +144,15 @@ def native():
     yield block(["internal static unsafe partial class Native"], spaced(functions))
 
 
-def members_of(name):
+def members_of(name: str) -> list[Field]:
     return STRUCTS[name][1] + UNIONS.get(name, [])
 
 
-def is_value(name):
+def is_value(name: str) -> bool:
     return name not in STRUCTS or all(not it.pointers and is_value(it.type) for it in members_of(name))
 
 
-def reading(field, place):
+def reading(field: Field, place: str) -> tuple[str, str]:
     """The public type of a field that is no array, and the expression that reads it at `place`."""
     if field.type == "TksBool":
         return "bool", f"{place} != 0"
@@ -164,7 +167,7 @@ def reading(field, place):
     return ("int" if field.type in ("uint8_t", "uint16_t") else NUMBERS[field.type]), place
 
 
-def properties(name):
+def properties(name: str) -> Iterator[Lines]:
     raw, names = "raw." if is_value(name) else "raw->", {field.name for field in STRUCTS[name][1]}
     for field in STRUCTS[name][1]:
         if field.length or re.fullmatch(r"reserved|has_\w+|\w+_count", field.name):
@@ -197,7 +200,7 @@ def properties(name):
         ]
 
 
-def list_of(field):
+def list_of(field: Field) -> Lines:
     item, stars = public(field.type), "*" * field.pointers
     address = "items[index]" if field.pointers == 2 else "items + index"
     return f"""/// <summary>A list in the library's memory, for <c>foreach</c> or by index.</summary>
@@ -231,19 +234,19 @@ public unsafe ref struct {item}List
 }}""".splitlines()
 
 
-def reachable(names):
+def reachable(names: Iterable[str]) -> Iterator[str]:
     for name in names:
         if name in STRUCTS and name != "TksBytes":
             yield name
             yield from reachable(field.type for field in members_of(name))
 
 
-def views():
+def views() -> Iterator[Lines]:
     carried = [field.type for event in EVENTS for field in UNIONS[event]]
     for name in dict.fromkeys(reachable(carried + LENT)):
         if is_value(name):
-            head = f"public {'readonly ' * (name != MUTABLE)}partial struct {public(name)}"
-            head = [*summary(STRUCTS[name][0]), head.replace("partial", "unsafe partial")]
+            head = summary(STRUCTS[name][0])
+            head.append(f"public {'readonly ' * (name != MUTABLE)}unsafe partial struct {public(name)}")
             storage, argument = f"internal {'readonly ' * (name != MUTABLE)}{name} raw;", f"in {name}"
         else:
             head = summary(STRUCTS[name][0], "It lasts until the handler returns.")
@@ -256,11 +259,11 @@ def views():
         yield from (list_of(field) for field in STRUCTS[name][1] if field.pointers and not is_value(field.type))
 
 
-def handler(name):
+def handler(name: str) -> str:
     return f"Action<{public(name)}>" if is_value(name) else f"{public(name)}Handler"
 
 
-def events():
+def events() -> Iterator[Lines]:
     for name, connection in EVENTS.items():
         carried, declared, cases = {pascal(field.name): field for field in UNIONS[name]}, [], []
         for doc, title, _ in variants(f"{name}Kind"):
@@ -272,19 +275,19 @@ def events():
         yield block([f"public sealed partial class {connection}"], spaced([*declared, raising]))
 
 
-def source(types):
+def source(types: Iterable[Lines]) -> str:
     head = ["// <auto-generated>From sdk/c/include/tickshard.h, by DotNet~/generate.py.</auto-generated>"]
     head += ["#nullable enable", "using System;", "using System.Runtime.InteropServices;", "", "namespace Tickshard"]
     return "\n".join(block(head, spaced(types))) + "\n"
 
 
-def meta(path):
+def meta(path: Path) -> str:
     """Unity skips a file without one in a package that it cannot write to. It fills in the importer's defaults."""
     guid = hashlib.sha256(f"tickshard/{path.relative_to(PACKAGE).as_posix()}".encode()).hexdigest()[:32]
     return f"fileFormatVersion: 2\nguid: {guid}\n" + "folderAsset: yes\n" * path.is_dir()
 
 
-def main():
+def main() -> None:
     generated = {"Enums": enums(), "Native": native(), "Views": views(), "Events": events()}
     wanted = {PACKAGE / f"Runtime/Generated/{name}.g.cs": source(types) for name, types in generated.items()}
     seen = [PACKAGE / "package.json", PACKAGE / "README.md", PACKAGE / "Runtime", *PACKAGE.glob("Runtime/**/*")]

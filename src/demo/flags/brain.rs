@@ -7,7 +7,7 @@ use tickshard::rules::{EntityId, Position};
 use super::game::*;
 
 /// Its aim is off by up to this many radians.
-const SWAY: f32 = 0.08;
+const SWAY: f32 = 0.15;
 /// It turns aside for supplies that are this near.
 const DETOUR: f32 = 9.0;
 

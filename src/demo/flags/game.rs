@@ -14,6 +14,8 @@ pub const ROCKET: u32 = 4;
 pub const ALIVE: Field = Field::public(0);
 pub const HEALTH: Field = Field::side(1);
 pub const ROCKETS: Field = Field::owner(2);
+/// How often it has fired its rifle, by which the others see a shot.
+pub const SHOTS: Field = Field::public(6);
 /// Of a flag: the fighter that has it or 0, whether it is away from its base, and its side's captures.
 pub const CARRIER: Field = Field::public(3);
 pub const TAKEN: Field = Field::public(4);

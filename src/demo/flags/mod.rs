@@ -21,7 +21,7 @@ pub const VERSION: &str = "1";
 
 const CAPTURES: i32 = 3;
 const LENGTH: Duration = Duration::from_secs(5 * 60);
-const RESPAWN: Duration = Duration::from_secs(5);
+const RESPAWN: Duration = Duration::from_secs(3);
 const RESUPPLY: Duration = Duration::from_secs(4);
 const FULL_HEALTH: i32 = 100;
 const FULL_ROCKETS: i32 = 3;
@@ -116,6 +116,7 @@ impl Flags {
         match controls.action {
             Action::Rifle if fighter.reloading == 0 => {
                 fighter.reloading = RELOAD;
+                arena.set(id, SHOTS, arena.get(id, SHOTS) + 1);
                 let hit = arena.shoot(
                     act,
                     upright(at),

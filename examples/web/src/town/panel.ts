@@ -29,8 +29,8 @@ export function showSurroundings(scene: SceneClient, at: Point): void {
 export function showHint(scene: number, at: Point, done: { walk: boolean; match: boolean }): void {
   if (!done.walk) hint(hasTouch ? 'Tap the ground to walk.' : 'Walk with WASD or the arrows, or click the ground.');
   else if (scene !== CITY) hint('The arena is in the city. Take a portal, or travel by the buttons at the top.');
-  else if (distance(at, GATE.at) < GATE.radius) hint('Stand still, and the gate will open.');
-  else if (distance(at, ORIGIN) > 200) hint('It is a long walk back. Travel to the meadow and then to the city.');
+  else if (distance(at, GATE.at) < GATE.radius) hint('Stand still, and the gate will open for all who are on it.');
+  else if (distance(at, ORIGIN) > 200) hint('It is a long walk back. The Square button at the top is quicker.');
   else if (!done.match) hint('Stand on the arena gate for a match. Open another tab for company.');
   else hint('Try a portal, or another match with more lag.');
 }

@@ -15,6 +15,9 @@ const UDP_PATIENCE: Duration = Duration::from_secs(1);
 /// A room in reach answers every second. The count is for a game that was not polling, and so asked nothing.
 const QUIET: Duration = Duration::from_secs(5);
 const UNANSWERED: u32 = 15;
+const HELLOS: u32 = 5;
+/// Time for one more hello, to the address at which a stream has found the server.
+const LAST_HELLO: Duration = Duration::from_millis(150);
 
 impl RoomLink {
     /// Takes bytes of the stream, and returns the room's statuses in them.
@@ -44,21 +47,21 @@ impl RoomLink {
             return self.stream.enter(now, State::Closed);
         }
         let is_silent = match &self.joining {
-            Some(joining) if !joining.is_answered() => now - self.heard >= UDP_PATIENCE,
+            Some(joining) if !joining.is_answered() => {
+                now - self.heard >= UDP_PATIENCE && self.unanswered >= HELLOS
+            }
             _ => now - self.heard > QUIET && self.unanswered >= UNANSWERED,
         };
         self.stream.update(now, is_silent);
         let State::Challenged(challenge) = &self.stream.state else { return };
-        if !self.stream.is_chosen
-            && self.joining.is_none()
-            && now - self.stream.since < UDP_PATIENCE
-        {
+        let patience = if self.joining.is_some() { LAST_HELLO } else { UDP_PATIENCE };
+        if !self.stream.is_chosen && now - self.stream.since < patience {
             return;
         }
         let (challenge, address) = (challenge.clone(), self.token.address);
         match &mut self.link {
             Some(link) if self.joining.is_none() => link.move_to_stream(),
-            link => *link = Some(Link::client(address, None)),
+            link => (*link, self.name) = (Some(Link::client(address, None)), Default::default()),
         }
         self.stream.put(client_message::Body::Proof(wire::SeatProof {
             shard: address.shard.into(),

@@ -36,7 +36,7 @@ impl Joining {
     }
 
     /// Takes a cookie or a refusal. A cookie gives the link on which the room will answer.
-    pub fn receive(&mut self, now: Time, datagram: &[u8]) -> Option<Link> {
+    pub fn receive(&mut self, now: Time, datagram: &[u8]) -> Option<(Link, Cookie)> {
         if self.cookie.is_some() {
             return None;
         }
@@ -46,12 +46,7 @@ impl Joining {
         }
         let (_, cookie, _) = self.signer.read_signed(datagram).filter(|it| it.0 == self.random)?;
         (self.cookie, self.refusal, self.next_send) = (Some((cookie, now)), None, now);
-        Some(Link::client(self.address, Some(&self.signer.keys(&self.random, &cookie))))
-    }
-
-    /// The cookie that is being echoed.
-    pub fn cookie(&self) -> Option<Cookie> {
-        self.cookie.map(|(cookie, _)| cookie)
+        Some((Link::client(self.address, Some(&self.signer.keys(&self.random, &cookie))), cookie))
     }
 
     pub fn is_answered(&self) -> bool {

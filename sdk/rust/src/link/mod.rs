@@ -118,7 +118,8 @@ impl RoomLink {
             return None;
         }
         if Kind::of(datagram) != Some(Kind::Sealed) {
-            self.link = Some(self.joining.as_mut()?.receive(now, datagram)?);
+            let (link, cookie) = self.joining.as_mut()?.receive(now, datagram)?;
+            (self.link, self.name) = (Some(link), Bytes::copy_from_slice(&cookie));
             return None;
         }
         let received = match self.link.as_mut()?.receive(now, datagram, || true) {
@@ -129,9 +130,6 @@ impl RoomLink {
             }
             Err(_) => return None,
         };
-        if let Some(cookie) = self.joining.as_ref().and_then(Joining::cookie) {
-            self.name = Bytes::copy_from_slice(&cookie);
-        }
         let status = self.hear(now, received.status).filter(|_| received.newest)?;
         self.status.response = status.challenge;
         Some(status)
