@@ -75,7 +75,10 @@ export abstract class RoomClient<Events extends RoomEvents> extends Emitter<Even
     this.sayOnce({ $case: 'leave', value: {} });
   }
 
-  /** Stops at once, with no further event. The seat stays, and its token can join again. */
+  /**
+   * Stops at once, with no further event. What was just said, such as `leave`, is sent first if a stream is open, but
+   * is not tried again. Without a `leave` the seat stays, and its token can join again.
+   */
   close(): void {
     this.unlink();
     this.mute();

@@ -140,6 +140,44 @@ test('a silent stream is replaced after 5 s, and a silent room given up after 12
   assert.deepEqual([seen.ended[0]?.reason, world.timers.size], ['timed_out', 0]);
 });
 
+test('a room that was never reached is given up after 15 s, with how the last stream failed', (t) => {
+  const world = fakeWorld(t);
+  const full = { $case: 'closed', value: { reason: Reason.OVERLOADED, detail: 'too many' } } as const;
+  const cases: [(socket: FakeSocket) => unknown, RegExp][] = [
+    [() => {}, /in 15 s.*silent for 5 s/],
+    [(socket) => socket.fire('close'), /in 15 s.*could not be made/],
+    [(socket) => socket.closed || socket.challenge().give(full), /in 15 s.*overloaded \(too many\)/],
+  ];
+  for (const [fail, detail] of cases) {
+    const { ended } = lockstepEvents(LockstepClient.join(TOKEN, { WebSocket: world.WebSocket }));
+    for (let ms = 0; ms <= 15_000; ms += 25) {
+      assert.equal(ended.length, 0);
+      fail(world.socket);
+      world.run(25);
+    }
+    assert.deepEqual([ended[0]?.reason, world.timers.size], ['timed_out', 0]);
+    assert.match(ended[0]?.detail ?? '', detail);
+  }
+});
+
+test('a bad URL for a room throws, and leaves no timer', (t) => {
+  const { WebSocket, timers } = fakeWorld(t);
+  assert.throws(() => LockstepClient.join(TOKEN, { WebSocket, urlOf: (address) => address }), /must begin with ws:/);
+  assert.equal(timers.size, 0);
+});
+
+test('close sends what waits, also when the allowance of packets is spent', async (t) => {
+  const { world, client } = lockstep(t);
+  for (let count = 0; count < 30; count++) {
+    client.sendInput(1, NO_BYTES);
+    await Promise.resolve();
+  }
+  client.leave();
+  client.close();
+  const records = sentRecords(world.socket);
+  assert.deepEqual([records.length, records.at(-1)?.$case, world.socket.closed], [31, 'leave', true]);
+});
+
 test("earlier links' inputs are not taken for this one's, and hosts follow the frames", (t) => {
   const { world, client, seen, room } = lockstep(t, 1n);
   const ids = [client.sendInput(1, NO_BYTES), client.sendInput(1, NO_BYTES)];

@@ -184,3 +184,14 @@ test('each way not to get in has its reason', async (t) => {
   const { ended } = arenaEvents(ArenaClient.join(lockstep.token(0), network()));
   assert.equal((await until(() => ended[0])).reason, 'wrong_kind_of_room');
 });
+
+test('a leave that is followed at once by close gives the seat up', async (t) => {
+  const server = await serve(t, CONFIG);
+  const { token } = await server.createRoom('quick', [1n, 2n]);
+  const [first, other] = [play(t, token(0)), play(t, token(1))];
+  for (const { room } of [first, other]) room.ready();
+  await until(() => first.frames.length);
+  first.room.leave();
+  first.stop();
+  await until(() => other.frames.some(({ events }) => events.some((event) => Object.values(event).includes('left'))));
+});

@@ -162,3 +162,13 @@ test('wss, to a scene and from its seat notice to a room', async (t) => {
   await until(() => room.nextFrame());
   assert.deepEqual([`${seat.room}`, `${joined[0]?.room}`, sockets[1]?.url], [id, id, `wss://${listen}/`]);
 });
+
+test('a logout that is followed at once by close removes the player', async (t) => {
+  const url = `ws://${(await serve(t)).listen}`;
+  const [ada, bob] = [await enter(t, url, 1n), await enter(t, url, 2n)];
+  await until(() => bob.scene.view.size);
+  ada.scene.logOut();
+  ada.scene.close();
+  const { who, exited } = await until(() => bob.seen.left[0]);
+  assert.deepEqual([exited, who.profile.dropped], [true, false]);
+});

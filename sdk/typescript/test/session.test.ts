@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { type TestContext, test } from 'node:test';
 import { setImmediate as settle } from 'node:timers/promises';
+import { WebSocket } from 'ws';
 import { Reason } from '../dist/generated/stream.js';
 import { SceneClient, type SceneOptions } from '../dist/index.js';
 import type { Incoming } from '../dist/wire/stream.js';
@@ -152,4 +153,16 @@ test("a game's mistakes throw where they are made, and harm nothing", (t) => {
   const login = { guest: { zone: 1, player: -1n } };
   assert.throws(() => SceneClient.connect('ws://a', { login, WebSocket: world.WebSocket }), /player/);
   assert.deepEqual([scene.send(1, bytes('')), seen.closed, world.timers.size], [true, [], 1]);
+});
+
+test('a bad URL throws from connect, but one in a redirect only closes', async (t) => {
+  const { world, seen } = start(t, { urlOf: (address) => address });
+  const options = { login: { ticket: 't' }, WebSocket: world.WebSocket };
+  for (const url of ['127.0.0.1:7400', 'localhost:7400', '']) {
+    assert.throws(() => SceneClient.connect(url, options), { name: 'TypeError', message: /must begin with ws:/ });
+  }
+  assert.throws(() => SceneClient.connect('ws://', { ...options, WebSocket }), /cannot open ws:.*Invalid URL/);
+  world.socket.give({ $case: 'redirect', value: { address: 'b:2', pass: bytes('pass') } });
+  await settle();
+  assert.deepEqual([seen.closed.length, world.sockets.length, world.timers.size], [1, 1, 0]);
 });

@@ -48,7 +48,7 @@ export class SceneClient extends Emitter<SceneEvents> {
     });
   }
 
-  /** Connects to a `ws:` or `wss:` URL and logs in. The answer is `placed` or `closed`. */
+  /** Connects to a `ws:` or `wss:` URL and logs in. The answer is `placed` or `closed`. A bad URL throws. */
   static connect(url: string, options: SceneOptions): SceneClient {
     return new SceneClient(url, options);
   }
@@ -58,7 +58,10 @@ export class SceneClient extends Emitter<SceneEvents> {
     return this.#view.characters;
   }
 
-  /** With this, another client can take the login over, as after a reload. Keep it as secret as a ticket. */
+  /**
+   * With this, another client can take the login over, as after a reload. That one gets again the messages that this
+   * one had not yet acknowledged, of up to the last 10 s. Keep it as secret as a ticket.
+   */
   get resumeToken(): string | undefined {
     return this.#session.resumeToken;
   }
@@ -73,7 +76,11 @@ export class SceneClient extends Emitter<SceneEvents> {
     return this.#session.serverTimeMs;
   }
 
-  /** Says where the player is, while it moves and when it stops. Of calls in quick succession, the newest is sent. */
+  /**
+   * Says where the player is, while it moves and when it stops. Of calls in quick succession the newest is sent, and
+   * also a stop, and the last before a message. It returns false in a `placed` or `jumped` listener, and from then
+   * until the map is loaded.
+   */
   report(motion: Motion): boolean {
     const value = reportOf(motion);
     const batch = writeBatch({ $case: 'report', value });
@@ -109,13 +116,16 @@ export class SceneClient extends Emitter<SceneEvents> {
     return this.#send({ $case: 'transfer', value: { destination: destinationOf(to), team } });
   }
 
-  /** Removes the player at once. The answer is `closed`. */
+  /**
+   * Removes the player at once. The answer is `closed`. During a resume it only gives up, and the player stays as
+   * dropped until its grace ends.
+   */
   logOut(): void {
     this.#sendReport();
     this.#session.logOut();
   }
 
-  /** Stops at once, with no further event. The server keeps the player for 15 s, as after any drop. */
+  /** Stops at once, with no further event. Unless it has logged out, the player stays for 15 s, as after any drop. */
   close(): void {
     this.#session.close();
     this.mute();

@@ -54,7 +54,7 @@ export class Session {
     this.#transport = transport;
     this.#handler = handler;
     this.#login = { ...login, credential: undefined };
-    this.#state = { is: 'loggingIn', stream: this.#open(login) };
+    this.#state = { is: 'loggingIn', stream: this.#open(login).orThrow() };
     this.#pulse = new Pulse(() => this.#beat());
   }
 

@@ -19,7 +19,10 @@ export interface LinkSetup {
 
 /** How a link is doing. */
 export interface Signal {
-  /** With the room's wait for its next tick. It is known once the room has acknowledged something. */
+  /**
+   * With the room's wait for its next tick. It is known once the room has acknowledged something, and so never for a
+   * spectator, who sends nothing to acknowledge.
+   */
   roundTripMs: number | undefined;
   /** Since the room was last heard. One that waits for players speaks about once a second. */
   silenceMs: number;
@@ -38,6 +41,7 @@ export interface LinkHandler {
 
 const SILENT_STREAM_MS = 5000;
 const SILENT_ROOM_MS = 120_000;
+const UNREACHED_ROOM_MS = 15_000;
 const KEEP_ALIVE_MS = 150;
 /** An acknowledgement waits this long for an input to go with, unless much has come. */
 const ACKNOWLEDGE_MS = 40;
@@ -67,13 +71,15 @@ export class Link {
   readonly #roomLog = new RoomLog();
   readonly #seatLog = new SeatLog();
   readonly #retry = new Retry();
-  readonly #pulse = new Pulse(() => this.#beat());
+  readonly #pulse: Pulse;
   #state: State = { is: 'waiting' };
   /** The challenge of the stream on which the first packet came. */
   #name = NO_BYTES;
   /** These two are by the pulse's clock. */
   #streamHeardMs = 0;
   #roomHeardMs = 0;
+  /** Why the last stream was lost. */
+  #failure = '';
   #heardMs = performance.now();
   #sentMs = 0;
   #allowance = PACKET_BURST;
@@ -83,7 +89,8 @@ export class Link {
   constructor(setup: LinkSetup, handler: LinkHandler) {
     this.#setup = setup;
     this.#handler = handler;
-    this.#connect();
+    this.#connect().orThrow();
+    this.#pulse = new Pulse(() => this.#beat());
   }
 
   /** The bytes of the seat's log that the room has not acknowledged. Whoever appends bounds them. */
@@ -106,15 +113,21 @@ export class Link {
     });
   }
 
+  /** What was appended leaves first, as far as a stream is open and the room's window allows. */
   close(): void {
+    const state = this.#state;
+    while (state.is === 'open' && this.#seatLog.sendable > 0) this.#sendPacket(state.stream, performance.now());
+    this.#stop();
+  }
+
+  #stop(): void {
     this.#state.stream?.close();
     this.#state = { is: 'ended' };
     this.#pulse.stop();
   }
 
-  #connect(): void {
+  #connect(): Stream {
     this.#retry.attempt(performance.now());
-    this.#streamHeardMs = this.#pulse.awakeMs;
     const stream = new Stream(
       this.#setup.Socket,
       this.#setup.url,
@@ -127,6 +140,7 @@ export class Link {
       },
     );
     this.#state = { is: 'asking', stream };
+    return stream;
   }
 
   #receive(message: Incoming): void {
@@ -169,36 +183,44 @@ export class Link {
     if (state.is !== 'open') return;
     const now = performance.now();
     const quietMs = now - this.#sentMs;
-    const full = this.#handler.full();
     const due =
       this.#seatLog.sendable > 0 ||
       quietMs >= (this.#owesAnswer ? ACKNOWLEDGE_MS : KEEP_ALIVE_MS) ||
-      (!full && this.#roomLog.unacknowledged >= ACKNOWLEDGE_BYTES);
+      (!this.#handler.full() && this.#roomLog.unacknowledged >= ACKNOWLEDGE_BYTES);
     const allowance = Math.min(this.#allowance + quietMs * PACKETS_PER_MS, PACKET_BURST);
     if (!due || allowance < 1) return;
     this.#allowance = allowance;
     this.#sentMs = now;
     this.#owesAnswer = false;
     do {
-      const chunk = this.#seatLog.nextChunk(now);
-      const packet = writePacket(this.#roomLog.acknowledge(full), this.#handler.ownStatus(), chunk);
-      state.stream.send({ $case: 'packet', value: packet });
+      this.#sendPacket(state.stream, now);
       this.#allowance--;
     } while (this.#seatLog.sendable > 0 && this.#allowance >= 1);
   }
 
+  #sendPacket(stream: Stream, now: number): void {
+    const acknowledged = this.#roomLog.acknowledge(this.#handler.full());
+    const packet = writePacket(acknowledged, this.#handler.ownStatus(), this.#seatLog.nextChunk(now));
+    stream.send({ $case: 'packet', value: packet });
+  }
+
   #beat(): void {
     const { awakeMs } = this.#pulse;
-    if (awakeMs - this.#roomHeardMs > SILENT_ROOM_MS) {
-      this.#end({ reason: 'timed_out', detail: `no answer from ${this.#setup.url} in ${SILENT_ROOM_MS / 1000} s` });
-    } else if (this.#state.is === 'waiting' || awakeMs - this.#streamHeardMs > SILENT_STREAM_MS) {
+    const patienceMs = this.#name.length ? SILENT_ROOM_MS : UNREACHED_ROOM_MS;
+    if (awakeMs - this.#roomHeardMs > patienceMs) {
+      const detail = `no answer from ${this.#setup.url} in ${patienceMs / 1000} s; the last stream: ${this.#failure}`;
+      this.#end({ reason: 'timed_out', detail });
+    } else if (this.#state.is === 'waiting') {
       this.#reconnect();
+    } else if (awakeMs - this.#streamHeardMs > SILENT_STREAM_MS) {
+      this.#lose({ reason: 'timed_out', detail: `silent for ${SILENT_STREAM_MS / 1000} s` });
     } else {
       this.#flush();
     }
   }
 
   #lose({ reason, detail }: Refusal): void {
+    this.#failure = detail ? `${reason} (${detail})` : reason;
     if (PASSING.includes(reason)) this.#reconnect();
     else this.#end({ reason: ENDS[reason] ?? 'unknown', detail });
   }
@@ -206,12 +228,14 @@ export class Link {
   #reconnect(): void {
     this.#state.stream?.close();
     this.#state = { is: 'waiting' };
-    if (this.#retry.due(performance.now())) this.#connect();
+    if (!this.#retry.due(performance.now())) return;
+    this.#streamHeardMs = this.#pulse.awakeMs;
+    this.#connect();
   }
 
   #end(end: End, error?: Error): void {
     if (this.#state.is === 'ended') return;
-    this.close();
+    this.#stop();
     this.#handler.ended(end, error);
   }
 }

@@ -46,6 +46,7 @@ export function writeOpening(first: Outgoing): Uint8Array<ArrayBuffer> {
 }
 
 export class Stream {
+  #unopened: TypeError | undefined;
   #socket: WebSocketLike | undefined;
   #handler: StreamHandler | undefined;
 
@@ -54,9 +55,13 @@ export class Stream {
     const opening = writeOpening(first);
     this.#handler = handler;
     try {
+      // A browser would take `127.0.0.1:7400` for a path on the page's own server.
+      if (!/^(ws|http)s?:\/\//i.test(url)) throw new Error('the URL must begin with ws:// or wss://');
       this.#socket = new Socket(url);
     } catch (cause) {
-      queueMicrotask(() => this.close()?.failed(new Error(`cannot open ${url}: ${cause}`, { cause })));
+      const error = new TypeError(`cannot open ${url}: ${messageOf(cause)}`, { cause });
+      this.#unopened = error;
+      queueMicrotask(() => this.close()?.failed(error));
       return;
     }
     const broken = () => this.#break(`the connection to ${url} broke, or could not be made`);
@@ -65,6 +70,13 @@ export class Stream {
     this.#socket.addEventListener('message', ({ data }) => this.#receive(data));
     this.#socket.addEventListener('error', broken);
     this.#socket.addEventListener('close', broken);
+  }
+
+  /** For a URL that the caller chose: if no socket can be made for it, this throws, and `failed` is not called. */
+  orThrow(): this {
+    if (!this.#unopened) return this;
+    this.close();
+    throw this.#unopened;
   }
 
   send(message: Outgoing): void {
@@ -115,7 +127,10 @@ export class Stream {
   }
 }
 
-export function malformed(cause: unknown): Error {
-  const detail = cause instanceof Error ? cause.message : cause;
-  return new Error(`the server sent something malformed: ${detail}`, { cause });
+function malformed(cause: unknown): Error {
+  return new Error(`the server sent something malformed: ${messageOf(cause)}`, { cause });
+}
+
+function messageOf(cause: unknown): string {
+  return cause instanceof Error ? cause.message : `${cause}`;
 }
