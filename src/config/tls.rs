@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustls::ServerConfig;
-use rustls::crypto::{aws_lc_rs, ring};
+use rustls::crypto::aws_lc_rs::kx_group;
+use rustls::crypto::{CryptoProvider, aws_lc_rs, ring};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::NoServerSessionStorage;
@@ -31,7 +32,7 @@ impl Tls {
         let secret = PrivateKeyDer::from_pem_slice(text::read(&key)?.as_bytes()).map_err(|_| {
             FileError::new(&key, "expected a private key in PEM, with no passphrase")
         })?;
-        // ring signs without a lock, which aws-lc takes for RSA. That has the post-quantum key exchange.
+
         let secret = ring::sign::any_supported_type(&secret).map_err(|_| {
             FileError::new(
                 &key,
@@ -49,7 +50,14 @@ impl Tls {
             ),
             other => FileError::new(&certificate, other),
         })?;
-        let mut served = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        // aws-lc has the post-quantum key exchange. ring signs without a lock, and is quicker with small records.
+        let provider = CryptoProvider {
+            cipher_suites: ring::DEFAULT_CIPHER_SUITES.into(),
+            // With P-384 among them, most clients would be asked to start again with that, which is far slower.
+            kx_groups: vec![kx_group::X25519MLKEM768, kx_group::X25519, kx_group::SECP256R1],
+            ..aws_lc_rs::default_provider()
+        };
+        let mut served = ServerConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()
             .expect("it has ciphers for both versions")
             .with_no_client_auth()

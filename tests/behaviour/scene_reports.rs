@@ -72,3 +72,28 @@ fn walking_slowly_saves_up_no_teleport_however_seldom_it_is_reported() {
         assert_eq!(sim.news(a), ["corrected TooFast"]);
     }
 }
+
+#[test]
+fn a_game_may_report_on_each_of_250_frames_a_second_and_its_stop_and_last_position_arrive() {
+    let mut sim = scene("");
+    let [fast, watcher] = sim.populate([(0.0, 0.0); 2]);
+    let mut report = |frames, motion: &dyn Fn(f32) -> Motion| {
+        for frame in 1..=frames {
+            sim.peers[fast].client.report(&motion(frame as f32)).unwrap();
+            sim.turn();
+        }
+    };
+    report(5000, &|frame| Motion::moving([frame / 500.0, 0.0, 0.0], 0.0));
+    report(1, &|_| Motion::stopped([11.0, 0.0, 0.0], 0.0));
+    report(2, &|frame| Motion::moving([11.0 + frame, 0.0, 0.0], 0.0));
+    sim.advance(SEND * 3);
+    let seen = |event| {
+        if let Event::Moved { motion, .. } = event {
+            (motion.position[0], motion.stopped)
+        } else {
+            panic!("{event:?}")
+        }
+    };
+    let seen: Vec<_> = sim.take(watcher).into_iter().map(seen).collect();
+    assert!(seen.ends_with(&[(11.0, true), (13.0, false)]) && sim.log.is_empty(), "{:?}", sim.log);
+}

@@ -105,7 +105,17 @@ impl Carrier {
             Inner::Unknown | Inner::Bare => {}
             Inner::WebSocket(frames) => frames.wrap(OpCode::Data(Data::Binary), output),
         }
-        self.seal(output);
+        match &mut self.tls {
+            _ if !self.wire.is_empty() => self.seal(output),
+            // The buffer that was just written is in the cache, and the other is not.
+            Some(tls) => {
+                tls.writer().write_all(output).ok();
+                output.clear();
+                std::mem::swap(&mut self.wire, output);
+                self.seal(&[]);
+            }
+            None => std::mem::swap(&mut self.wire, output),
+        }
         output.clear();
     }
 

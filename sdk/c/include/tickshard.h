@@ -806,6 +806,8 @@ typedef struct {
     uint32_t zone;
     // The row of the scene table.
     uint32_t scene;
+    // The scene whose map it is on: itself, or for a phase the one that it was entered from.
+    uint32_t map;
     // 0 outside main scenes.
     uint32_t line;
     // The running copy of the scene.
@@ -1039,7 +1041,7 @@ uint32_t tks_abi_version(void);
 // `options` may be null.
 TksStatus tks_arena_join(const char *token, const char *game_version, const TksOptions *options, TksArena **out);
 
-// Drops the link without leaving, so the token can join again. Null is ignored.
+// Tries once to send what is waiting, and drops the link. Unless it has left, the token can join again. Null is ignored.
 void tks_arena_free(TksArena *room);
 
 // Reads what has come and sends what is due. Call it at the start of each frame, and after sending commands.
@@ -1091,7 +1093,7 @@ TksStatus tks_lockstep_join(const char *token, const char *game_version, const T
 // whole frame before that.
 TksStatus tks_lockstep_replay(const char *path, TksLockstep **out);
 
-// Drops the link without leaving, so the token can join again. Null is ignored.
+// Tries once to send what is waiting, and drops the link. Unless it has left, the token can join again. Null is ignored.
 void tks_lockstep_free(TksLockstep *room);
 
 // Reads what has come and sends what is due. Call it at the start of each tick, and after sending inputs.
@@ -1152,7 +1154,7 @@ TksStatus tks_lockstep_leave(TksLockstep *room);
 // handshake. The answer is the event `PLACED` or `REFUSED`. `options` may be null.
 TksStatus tks_scene_connect(const char *server, const TksLogin *login, const TksOptions *options, TksScene **out);
 
-// Closes the stream with no logout, so the player stays for a while as dropped. Null is ignored.
+// Tries once to send what is waiting, and closes the stream. Without a logout the player stays for a while as dropped. Null is ignored.
 void tks_scene_free(TksScene *scene);
 
 // Reads what has come and writes what is waiting. Call it once a frame or more often.
@@ -1170,8 +1172,9 @@ TksStatus tks_scene_log_in(TksScene *scene, const TksLogin *login);
 // Says that the scene is loaded. Everyone in view then appears, and reports count.
 TksStatus tks_scene_ready(TksScene *scene);
 
-// Reports where the player is. Call it 1 to 30 times a second while it moves, and once when it stops.
-TksStatus tks_scene_report(TksScene *scene, const TksSceneMotion *motion);
+// Reports where the player is: at least once a second while it moves, and when it stops. Of over 60 a second, only the newest go.
+TksStatus tks_scene_report(TksScene *scene,
+                           const TksSceneMotion *motion);
 
 // Replaces the player's profile. What its ticket signed stays, and cannot be set to another value.
 TksStatus tks_scene_set_profile(TksScene *scene, const TksProfile *profile);

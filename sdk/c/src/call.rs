@@ -131,7 +131,13 @@ pub(crate) fn open<H: Handle>(
 }
 
 /// Ends a handle.
-pub(crate) fn free<H: Handle>(handle: Option<Box<H>>) {
+pub(crate) fn free<H: Handle>(mut handle: Option<Box<H>>, last_word: impl FnOnce(&mut H)) {
+    if let Some(handle) = handle.as_deref_mut() {
+        act(Some(handle), |handle| {
+            last_word(handle);
+            Ok(())
+        });
+    }
     guard(|| {
         drop(handle);
         Ok(Status::Ok)
@@ -196,7 +202,9 @@ mod tests {
         assert_eq!(give(Some(&mut *handle), Some(&mut out), |_| Ok(Some(1))), Status::Internal);
         assert_eq!(out, 0);
 
-        free(Some(handle));
+        let mut was_used = false;
+        free(Some(handle), |_| was_used = true);
+        assert!(!was_used, "a handle that has panicked is only freed");
         assert!(last_error().ends_with("in a drop"));
     }
 

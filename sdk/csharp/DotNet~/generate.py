@@ -193,9 +193,8 @@ def properties(name: str) -> Iterator[Lines]:
             yield [*summary(doc), f"public {'readonly ' * (name == MUTABLE)}{kind} {title} => {value};"]
     for field in UNIONS.get(name, []):
         (kind, value), title = reading(field, f"raw->body.@{field.name}"), pascal(field.name)
-        doc = summary(f"What it carries, if its kind is `{field.name}`. Otherwise it throws.")
         yield [
-            *doc,
+            *summary(f"What it carries, if its kind is `{field.name}`. Otherwise it throws."),
             f"public {kind} {title} => Kind == {public(name)}Kind.{title} ? {value} : throw Native.WrongKind();",
         ]
 

@@ -186,6 +186,10 @@ namespace Tickshard
         private protected override void RaiseDue(IntPtr self)
         {
             RaiseEvents(self);
+            if (MostFramesPerPoll == 0)
+            {
+                return;
+            }
             uint due;
             Native.Done(Native.tks_lockstep_frames_to_run(self, &due));
             int raised = 0;

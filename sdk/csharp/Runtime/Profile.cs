@@ -76,6 +76,18 @@ namespace Tickshard
         /// <summary>An integer.</summary>
         public static implicit operator AttributeValue(long value) => new AttributeValue(AttributeKind.Integer, integer: value);
 
+        /// <summary>An integer, such as an id, which would else be rounded as a number. It throws from 2^63 on.</summary>
+        public static implicit operator AttributeValue(ulong value) => checked((long)value);
+
+        /// <summary>An integer.</summary>
+        public static implicit operator AttributeValue(int value) => (long)value;
+
+        /// <summary>An integer.</summary>
+        public static implicit operator AttributeValue(uint value) => (long)value;
+
+        /// <summary>An integer.</summary>
+        public static implicit operator AttributeValue(ushort value) => (long)value;
+
         /// <summary>A number.</summary>
         public static implicit operator AttributeValue(double value) => new AttributeValue(AttributeKind.Number, number: value);
 

@@ -76,7 +76,7 @@ namespace Tickshard
         }
 
         /// <summary>
-        /// Reports where the player is, 1 to 30 times a second while it moves. It may add up to 32 points
+        /// Reports where the player is, once a frame or at least once a second while it moves. It may add up to 32 points
         /// that it still has to walk, and its speed along them in units a second.
         /// </summary>
         public bool ReportMove(Position position, float facing, ReadOnlySpan<Position> path = default, float speed = 0)

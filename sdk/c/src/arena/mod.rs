@@ -98,10 +98,10 @@ pub extern "C" fn tks_arena_join(
     })
 }
 
-/// Drops the link without leaving, so the token can join again. Null is ignored.
+/// Tries once to send what is waiting, and drops the link. Unless it has left, the token can join again. Null is ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn tks_arena_free(room: Option<Box<Arena>>) {
-    free(room);
+    free(room, |room| room.connection.poll());
 }
 
 /// Reads what has come and sends what is due. Call it at the start of each frame, and after sending commands.

@@ -79,10 +79,10 @@ pub extern "C" fn tks_lockstep_replay(path: Text, out: Option<&mut *mut Lockstep
     open(out, || Ok(Lockstep::new(LockstepConnection::replay(path.read("path")?)?)))
 }
 
-/// Drops the link without leaving, so the token can join again. Null is ignored.
+/// Tries once to send what is waiting, and drops the link. Unless it has left, the token can join again. Null is ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn tks_lockstep_free(room: Option<Box<Lockstep>>) {
-    free(room);
+    free(room, |room| room.connection.poll());
 }
 
 /// Reads what has come and sends what is due. Call it at the start of each tick, and after sending inputs.

@@ -62,10 +62,10 @@ pub extern "C" fn tks_scene_connect(
     })
 }
 
-/// Closes the stream with no logout, so the player stays for a while as dropped. Null is ignored.
+/// Tries once to send what is waiting, and closes the stream. Without a logout the player stays for a while as dropped. Null is ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn tks_scene_free(scene: Option<Box<Scene>>) {
-    free(scene);
+    free(scene, |scene| _ = scene.connection.poll());
 }
 
 /// Reads what has come and writes what is waiting. Call it once a frame or more often.
@@ -130,7 +130,7 @@ pub extern "C" fn tks_scene_ready(scene: Option<&mut Scene>) -> Status {
     })
 }
 
-/// Reports where the player is. Call it 1 to 30 times a second while it moves, and once when it stops.
+/// Reports where the player is: at least once a second while it moves, and when it stops. Of over 60 a second, only the newest go.
 #[unsafe(no_mangle)]
 pub extern "C" fn tks_scene_report(
     scene: Option<&mut Scene>,

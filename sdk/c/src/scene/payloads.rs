@@ -13,6 +13,8 @@ pub struct Placement {
     pub(super) zone: u32,
     /// The row of the scene table.
     pub(super) scene: u32,
+    /// The scene whose map it is on: itself, or for a phase the one that it was entered from.
+    pub(super) map: u32,
     /// 0 outside main scenes.
     pub(super) line: u32,
     /// The running copy of the scene.

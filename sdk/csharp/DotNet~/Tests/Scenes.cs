@@ -20,13 +20,13 @@ internal static class Scenes
         };
 
         using Visitor me = new Visitor(server, Login.Ticket("forged")).Expect("refused BadTicket");
-        var profile = new Profile("Åsa 猫") { ["gold"] = -(long)Big, ["height"] = 1.75, ["title"] = "baker", ["vip"] = true };
+        var profile = new Profile("Åsa 猫") { ["gold"] = -(long)Big, ["height"] = 1.75, ["title"] = "baker", ["vip"] = true, ["master"] = Big, ["age"] = (byte)7 };
         me.Scene.LogIn(Ticket(Big, Meadow, profile));
         me.Expect($"placed 9007199254740993 in {Meadow} load=True resumed=False").Expect("arrived");
-        Check(me.Placement is { Zone: 1, Line: 1, Interest: { Kind: InterestKind.Grid, CellSize: 30, Reach: 2, ViewCap: 30 } });
+        Check(me.Placement is { Zone: 1, Map: Meadow, Line: 1, Interest: { Kind: InterestKind.Grid, CellSize: 30, Reach: 2, ViewCap: 30 } });
         watcher.Expect($"appeared player {Big} Åsa 猫 entered=True");
         profile["level"] = 10;
-        Check(seen!.Attributes.Count == 5);
+        Check(seen!.Attributes.Count == 7 && seen["master"].Integer == (long)Big);
         foreach ((string key, AttributeValue value) in profile.Attributes)
         {
             Check(seen[key].Equals(value));

@@ -411,6 +411,7 @@ namespace Tickshard
         public ulong @player;
         public uint @zone;
         public uint @scene;
+        public uint @map;
         public uint @line;
         public ulong @instance;
         public byte @load;

@@ -21,6 +21,9 @@ namespace Tickshard
         /// <summary>The row of the scene table.</summary>
         public uint Scene => raw.@scene;
 
+        /// <summary>The scene whose map it is on: itself, or for a phase the one that it was entered from.</summary>
+        public uint Map => raw.@map;
+
         /// <summary>0 outside main scenes.</summary>
         public uint Line => raw.@line;
 

@@ -3,9 +3,10 @@
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
+use rustls::crypto::ring;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::{ClientConfig, ClientConnection, RootCertStore};
+use rustls::{CipherSuite, ClientConfig, ClientConnection, NamedGroup, RootCertStore};
 use tickshard_proto::carrier::Carrier;
 
 /// How to reach a server. The default is bare TCP, and for rooms UDP with a stream to fall back on.
@@ -61,10 +62,15 @@ impl Options {
         reason = "ring has no post-quantum key exchange, but the link needs it anyway, and it builds wherever games do"
     )]
     fn trusting(self, roots: RootCertStore) -> Self {
-        let config =
-            ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-                .with_safe_default_protocol_versions()
-                .expect("ring has ciphers for both versions");
+        // As browsers do, it offers first what costs a server least.
+        let mut provider = ring::default_provider();
+        provider.kx_groups.sort_by_key(|it| it.name() != NamedGroup::X25519);
+        provider
+            .cipher_suites
+            .sort_by_key(|it| it.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256);
+        let config = ClientConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()
+            .expect("ring has ciphers for both versions");
         Self {
             tls: Some(Arc::new(config.with_root_certificates(roots).with_no_client_auth())),
             ..self

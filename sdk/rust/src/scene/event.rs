@@ -16,6 +16,8 @@ pub enum Event {
         zone: ZoneId,
         player: PlayerId,
         scene: SceneId,
+        /// The scene whose map it is on: itself, or for a phase the one that it was entered from.
+        map: SceneId,
         /// 0 outside main scenes.
         line: u32,
         instance: InstanceId,

@@ -1,6 +1,7 @@
 //! A player in a scene: the client's end of the stream.
 
 mod event;
+mod reports;
 mod resume;
 mod types;
 mod view;
@@ -19,6 +20,7 @@ pub use tickshard_proto::wire::Reason;
 pub use types::{Audience, Destination, Interest, Login, Motion, Position, Who};
 
 use crate::{Error, InstanceId, PlayerId, RoomId, SceneId, Time, ZoneId, at_most};
+use reports::Reports;
 use resume::{ATTEMPT, Resuming};
 use view::View;
 
@@ -33,13 +35,14 @@ const OUTPUT_BYTES: usize = 128 * 1024;
 /// The client's end of a stream, with no socket or clock.
 ///
 /// Write [`outgoing`](Self::outgoing) to a TCP connection, pass what it reads to
-/// [`receive`](Self::receive), call [`update`](Self::update) now and then, and take the events.
+/// [`receive`](Self::receive), call [`update`](Self::update), and take the events.
 /// Open a new connection whenever [`reconnect`](Self::reconnect) says so.
 pub struct SceneClient {
     input: Vec<u8>,
     output: Vec<u8>,
     events: VecDeque<Event>,
     view: View,
+    reports: Reports,
     heard: Time,
     /// From `Placed` until the next ping.
     loading: bool,
@@ -75,6 +78,7 @@ impl SceneClient {
             output: framing::opening(),
             events: VecDeque::new(),
             view: View::default(),
+            reports: Reports::default(),
             heard: now,
             loading: false,
             pings: VecDeque::new(),
@@ -127,10 +131,13 @@ impl SceneClient {
         Some(self.resume.token.as_str()).filter(|token| !token.is_empty())
     }
 
-    /// Reports where the player is. Call it 1 to 30 times a second while it moves, and once when it stops.
+    /// Reports where the player is: at least once a second while it moves, and when it stops. Of over 60 a second, only the newest go.
     pub fn report(&mut self, motion: &Motion) -> Result<(), Error> {
         at_most("the number of points in a path", motion.path.len(), PATH_POINTS)?;
-        self.try_put(client_message::Body::Report(motion.report()))
+        self.check_open()?;
+        let due = [self.reports.hold(motion.report()), self.reports.take_due(None)];
+        due.into_iter().flatten().for_each(|it| self.put(client_message::Body::Report(it)));
+        Ok(())
     }
 
     /// Replaces the player's profile. What its ticket signed stays, and cannot be set to another value.
@@ -170,7 +177,7 @@ impl SceneClient {
         let mut event = self.events.pop_front()?;
         // The library says `ready` only now, so that no report about the old place can follow it.
         if let Event::Placed { .. } | Event::Jumped { .. } = event {
-            self.placement = self.placements.pop_front();
+            (self.placement, self.reports.held) = (self.placements.pop_front(), None);
             self.loaded =
                 self.loaded.filter(|&loaded| self.placement.is_some_and(|(_, map)| map == loaded));
             if self.loaded.is_some() {
@@ -222,8 +229,12 @@ impl SceneClient {
         self.input = input;
     }
 
-    /// Notices a server that has gone silent. Call it after passing on all that could be read.
+    /// Notices a server that has gone silent, and sends a report that had to wait. Call it once a frame, after
+    /// passing on all that could be read.
     pub fn update(&mut self, now: Time) {
+        if let Some(report) = self.reports.take_due(Some(now)) {
+            self.put(client_message::Body::Report(report));
+        }
         let patience = match self.state {
             State::Resuming(_) => ATTEMPT,
             _ => SILENCE * if self.loading { 3 } else { 1 },
@@ -258,6 +269,7 @@ impl SceneClient {
         }
         resuming.attempts += 1;
         let resume = wire::Resume { attempt: resuming.attempts, ..self.resume.clone() };
+        self.reports.held = None;
         (self.input, self.output, self.heard) = (Vec::new(), framing::opening(), now);
         let (credential, rest) = match self.pass() {
             Some(pass) => (login::Credential::Pass(pass.to_vec().into()), self.login.clone()),
@@ -373,6 +385,7 @@ impl SceneClient {
             zone: ZoneId(placed.zone),
             player: PlayerId(placed.player),
             scene: SceneId(placed.scene),
+            map: SceneId(placed.map),
             line: placed.line,
             instance: InstanceId(placed.instance),
             load: false,
@@ -416,7 +429,19 @@ impl SceneClient {
         }
     }
 
+    /// A report that is waiting goes first, since the message may depend on where the player stands.
     fn try_put(&mut self, body: client_message::Body) -> Result<(), Error> {
+        self.check_open()?;
+        self.reports
+            .held
+            .take()
+            .into_iter()
+            .for_each(|it| self.put(client_message::Body::Report(it)));
+        self.put(body);
+        Ok(())
+    }
+
+    fn check_open(&self) -> Result<(), Error> {
         match self.state {
             State::Open => {}
             State::Resuming(_) => {
@@ -427,7 +452,6 @@ impl SceneClient {
         if self.output.len() >= OUTPUT_BYTES {
             return Err(Error::Backlog);
         }
-        self.put(body);
         Ok(())
     }
 
