@@ -7,13 +7,14 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rustix::buffer::spare_capacity;
 use rustix::event::Timespec;
 use rustix::event::epoll::{self, CreateFlags, Event, EventData, EventFlags};
-use rustix::time::{ClockId, clock_gettime};
+
 use tickshard_proto::Time;
 
 use super::report::{Failures, Report};
 use super::target::{Reading, Target};
 use super::{Drops, Plan};
 use crate::Error;
+use crate::runtime::cpu_time;
 use crate::timing::Timers;
 
 /// Bots wake this often. Waking for each packet would charge the server for waking them.
@@ -211,11 +212,6 @@ impl Run {
         std::thread::sleep(began + STEP - self.now());
         through
     }
-}
-
-/// Of the thread that all bots share.
-fn cpu_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 /// The upper edge of the bucket that holds the 99th percentile, so never too low. `None` if nothing ticked.

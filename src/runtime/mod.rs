@@ -22,6 +22,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
 use ring::rand::SystemRandom;
+use rustix::time::{ClockId, clock_gettime};
 use tickshard_proto::Time;
 
 pub use cores::{confined, give_way, layout, pin, raise_descriptor_limit};
@@ -57,6 +58,11 @@ impl Clock {
 /// The wall clock, which only tickets and what is stored go by.
 pub fn since_1970() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// How long the calling thread has run.
+pub fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 /// The running shards and world. Dropping it tells every client, and stops them.
@@ -135,7 +141,7 @@ impl Runtime {
                     config,
                     rules.clone(),
                     entropy()?,
-                    Arc::new(move || clock.0.elapsed()),
+                    [Arc::new(move || clock.0.elapsed()), Arc::new(cpu_time)],
                 ),
                 port,
                 inbox,

@@ -11,6 +11,7 @@ use tickshard_proto::wire::{Reason, Refusal};
 use super::Shard;
 use super::streams::Stage;
 use super::tally::Tally;
+use crate::rules::Stopwatch;
 use crate::stream::StreamId;
 use crate::timing::{BEAT_HZ, Bucket, Rate, TICK_HZ, next_step};
 
@@ -20,6 +21,7 @@ const ANSWER_US: u32 = 500;
 const LONGEST_WAIT_S: u32 = 2;
 
 pub struct Handshakes {
+    cpu_time: Stopwatch,
     /// In microseconds.
     rate: Rate,
     budget: Bucket,
@@ -33,11 +35,11 @@ pub struct Handshakes {
 
 impl Handshakes {
     /// A turn comes at least three times a tick, and takes its share.
-    pub fn new(per_tick: u32) -> Self {
+    pub fn new(per_tick: u32, cpu_time: Stopwatch) -> Self {
         let rate =
             Rate { per_s: per_tick * TICK_HZ * ANSWER_US, burst: per_tick.div_ceil(3) * ANSWER_US };
         let (budget, waiting, by_address) = Default::default();
-        Self { rate, budget, cost_us: ANSWER_US, waiting, by_address, served: Time::ZERO }
+        Self { cpu_time, rate, budget, cost_us: ANSWER_US, waiting, by_address, served: Time::ZERO }
     }
 
     pub fn due(&self) -> Option<Time> {
@@ -70,8 +72,7 @@ impl Handshakes {
     }
 
     fn charge(&mut self, now: Time, took: Duration, has_answered: bool) {
-        // A thread that was put off its core has not spent that time.
-        let mut cost_us = took.as_micros().min(u128::from(4 * self.cost_us)) as u32;
+        let mut cost_us = took.min(Duration::from_secs(1)).as_micros() as u32;
         if has_answered {
             cost_us = cost_us.max(ANSWER_US);
             self.cost_us = (7 * self.cost_us + cost_us) / 8;
@@ -86,9 +87,9 @@ impl Shard {
             let is_greeting =
                 |slot: &&mut super::Slot| matches!(slot.stage, Stage::Greeting { .. });
             let Some(slot) = self.streams.get_mut(id).filter(is_greeting) else { continue };
-            let stopwatch = &self.rooms.endpoint.stopwatch;
-            let (began, outcome) = (stopwatch(), slot.stream.shake_hands());
-            self.handshakes.charge(now, stopwatch().saturating_sub(began), outcome == Ok(true));
+            let (began, outcome) = ((self.handshakes.cpu_time)(), slot.stream.shake_hands());
+            let took = (self.handshakes.cpu_time)().saturating_sub(began);
+            self.handshakes.charge(now, took, outcome == Ok(true));
             match outcome {
                 Ok(_) => self.read_batches(now, id),
                 Err(refusal) => self.close(now, id, refusal.reason(), &refusal.detail),
@@ -103,8 +104,11 @@ mod tests {
 
     #[test]
     fn slow_answers_take_no_more_of_a_second_than_quick_ones_may() {
-        let (mut handshakes, slow, mut spent) =
-            (Handshakes::new(16), Duration::from_millis(8), Duration::ZERO);
+        let (mut handshakes, slow, mut spent) = (
+            Handshakes::new(16, std::sync::Arc::new(Duration::default)),
+            Duration::from_millis(8),
+            Duration::ZERO,
+        );
         for turn in 0..2400_u32 {
             let now = Time::ZERO + Duration::from_secs(turn.into()) / 240;
             while handshakes.enqueue(StreamId::default(), turn.to_be_bytes().into(), true).is_ok() {

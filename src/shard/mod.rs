@@ -98,19 +98,19 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// `rules` has all that the config names.
+    /// `rules` has all that the config names. They are timed by `stopwatch`, and handshakes by `cpu_time`.
     pub fn new(
         index: u8,
         config: &Config,
         rules: Arc<Rules>,
         entropy: Entropy,
-        stopwatch: Stopwatch,
+        [stopwatch, cpu_time]: [Stopwatch; 2],
     ) -> Self {
         Self {
             limits: config.limits,
             proxies: config.proxies.clone(),
             certificate: config.tls.as_ref().map(|tls| tls.served.clone()),
-            handshakes: Handshakes::new(config.limits.tls_handshakes_per_tick),
+            handshakes: Handshakes::new(config.limits.tls_handshakes_per_tick, cpu_time),
             outbox: Outbox::new(),
             stats_due: Time::ZERO,
             stats_sent: 0,

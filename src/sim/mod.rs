@@ -128,7 +128,13 @@ impl Sim {
         );
         let shard = |index| {
             let entropy = Entropy::new([index as u8; 32]);
-            Host::new(Shard::new(index as u8, config, rules.clone(), entropy, stopwatch.clone()))
+            Host::new(Shard::new(
+                index as u8,
+                config,
+                rules.clone(),
+                entropy,
+                [stopwatch.clone(), stopwatch.clone()],
+            ))
         };
         Self {
             now: Time::ZERO,

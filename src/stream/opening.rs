@@ -58,13 +58,14 @@ impl Stream {
         }
     }
 
-    /// Takes in what has come of a TLS handshake. True if it answered, which is the costly part.
+    /// Takes in what has come of a TLS handshake. True if it answered a hello, which is the costly part.
     pub fn shake_hands(&mut self) -> Result<bool, Refusal> {
         let (held, waiting) = (std::mem::take(&mut self.input), self.waiting_bytes());
         self.unwrap(&held)?;
-        let has_answered = self.waiting_bytes() > waiting;
-        self.phase = match (self.phase, &self.carrier) {
-            (Phase::Handshake { is_new, .. }, Some(carrier)) if carrier.is_shaking_hands() => {
+        let goes_on = self.carrier.as_ref().is_some_and(|it| it.is_shaking_hands());
+        let has_answered = goes_on && self.waiting_bytes() > waiting;
+        self.phase = match self.phase {
+            Phase::Handshake { is_new, .. } if goes_on => {
                 Phase::Handshake { is_new: is_new && !has_answered, is_queued: false }
             }
             _ => Phase::Magic,

@@ -51,7 +51,7 @@ fn a_broken_handshake_or_record_closes_its_sender_alone() {
 #[test]
 fn a_storm_of_handshakes_is_spread_over_the_ticks_and_what_could_not_be_served_in_time_is_refused()
 {
-    let (mut sim, [bare, _, tls, _]) = secured("shards = 1\n[limits]\ntls_handshakes_per_tick = 2");
+    let (mut sim, [bare, .., tls]) = secured("shards = 1\n[limits]\ntls_handshakes_per_tick = 2");
     sim.options = tls;
     (0..150).for_each(|player| _ = sim.connect(guest(player)));
     sim.options = bare;
