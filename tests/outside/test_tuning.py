@@ -211,6 +211,10 @@ def test_under_the_profile_bots_play_a_webhook_is_sent_and_the_server_drains(run
     listener, tls = receiver
     webhook = f'url = "https://localhost:{listener.getsockname()[1]}/"\nsecret = "{WEBHOOK_SECRET}"'
     config = f'io = "{io}"\nshards = 2\n[webhook]\nevents = ["room.ended"]\n{webhook}'
+    root = trustme.CA()
+    root.cert_pem.write_to_path(tmp_path / "root.pem")
+    root.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "players.pem")
+    config += '\n[tls]\ncertificate = "players.pem"\nkey = "players.pem"'
     server = Server(start, tmp_path, config, {"SSL_CERT_FILE": "ca.pem"})
     server.run = run
     assert "Seccomp:\t2" in Path(f"/proc/{server.process.pid}/status").read_text()
@@ -219,7 +223,7 @@ def test_under_the_profile_bots_play_a_webhook_is_sent_and_the_server_drains(run
     with tls.wrap_socket(listener.accept()[0], server_side=True) as stream:
         assert stream.recv(4) == b"POST"
     listener.close()
-    bots = [server.load(f"{kind} --players 10 --seconds 1") for kind in ("scene", "lockstep")]
+    bots = [server.load(f"{kind} --players 10 --seconds 1") for kind in ("scene --tls root.pem", "lockstep")]
     assert [it.wait() for it in bots] == [0, 0]
     server.process.send_signal(signal.SIGHUP)
     server.process.terminate()
