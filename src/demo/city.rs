@@ -23,7 +23,7 @@ const STROLL_SPEED: f32 = 2.5;
 const GATE_TIMER: u64 = 0;
 
 pub struct City {
-    /// Who was on the gate at the last look, where, and whether it has had its match for this visit.
+    /// Who was on the gate at the last look, where, and whether it has had a match from that spot.
     on_gate: Vec<(PlayerId, Position, bool)>,
     /// For how many looks someone has been waiting.
     waited: u32,
@@ -52,16 +52,22 @@ impl City {
             let waits =
                 stands && scene.profile(player).is_some_and(|it| !it.in_battle && !it.dropped);
             fighters.extend(waits.then_some(player));
-            self.on_gate.push((player, position, waits && opens || earlier.is_some_and(|it| it.2)));
+            self.on_gate.push((
+                player,
+                position,
+                waits && opens || earlier.is_some_and(|it| it.2 && it.1 == position),
+            ));
         }
         self.waited = if opens || fighters.is_empty() { 0 } else { self.waited + 1 };
         if self.waited == 1 {
             for player in scene.players_near(GATE, 4.0 * GATE_RADIUS) {
-                scene.tell(
-                    player,
-                    NOTICE,
-                    b"A match starts in three seconds, for all who stand on the gate.",
-                );
+                if scene.profile(player).is_some_and(|it| !it.in_battle) {
+                    scene.tell(
+                        player,
+                        NOTICE,
+                        b"A match starts in three seconds, for all who stand on the gate.",
+                    );
+                }
             }
         }
         if !opens {

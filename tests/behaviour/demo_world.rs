@@ -109,3 +109,20 @@ fn one_who_steps_on_the_gate_two_seconds_after_another_plays_in_the_same_match()
     sim.advance(secs(5));
     assert_eq!(sim.count(|stats| stats.rooms * 10 + stats.seats), 12);
 }
+
+#[test]
+fn one_in_a_match_hears_no_countdown_and_afterwards_a_step_on_the_gate_starts_another() {
+    let mut sim = crate::sim("[rooms.arena]\njoin_timeout_s = 10");
+    let ([x, _, z], [first, second]) = (demo::city::GATE, [0, 1].map(|it| sim.log_in(guest(it))));
+    sim.walk(first, x, z);
+    sim.advance(secs(5));
+    sim.take(first);
+    sim.walk(second, x, z);
+    sim.advance(secs(20));
+    assert!(
+        !sim.take(first).iter().any(|it| matches!(it, Event::Message { .. } | Event::Seat { .. }))
+    );
+    sim.walk(first, x + 1.0, z);
+    sim.advance(secs(5));
+    assert!(sim.take(first).iter().any(|it| matches!(it, Event::Seat { .. })));
+}

@@ -229,6 +229,9 @@ def travel(tab):
     expect(tab["toast"]).to_contain_text("you need level 10")
     tab["travel"].get_by_role("button", name="City").click()
     expect(tab["place"]).to_have_text("City")
+    for point, x in [("Market", 300), ("Square", 0)]:
+        tab["travel"].get_by_role("button", name=point).click()
+        wait_for(lambda x=x: abs(tab.numbers("position")[0] - x) < 20)
 
 
 @pytest.mark.parametrize("flag", ["--port", "--game-port"])
