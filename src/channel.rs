@@ -210,6 +210,11 @@ pub fn gone() -> Refusal {
     Refusal::new(Reason::Gone, "the player is no longer in a scene; log in again")
 }
 
+/// What new work is told while too much is waiting before it.
+pub fn congested() -> Refusal {
+    Refusal::new(Reason::Overloaded, "try again shortly")
+}
+
 /// What a stream is told whose proof fits no seat.
 pub fn no_such_seat() -> Refusal {
     Refusal::new(

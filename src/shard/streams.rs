@@ -10,7 +10,7 @@ use tickshard_proto::{RoomId, SeatId, Time};
 
 use super::Shard;
 use super::scenes::Standing;
-use crate::channel::{Identity, Joiner, Parcel, Socket, ToWorld, Traveller};
+use crate::channel::{Identity, Joiner, Parcel, Socket, ToWorld, Traveller, congested};
 use crate::stats::Fault;
 use crate::stream::{Opening, Stream, StreamId};
 
@@ -276,11 +276,7 @@ impl Shard {
                 }
                 (&Stage::Seated(room, seat), body) => self.hear_seat(now, id, (room, seat), body),
                 (Stage::Greeting { .. }, Body::Login(_)) if self.outbox.is_congested() => {
-                    self.refuse_login(
-                        now,
-                        id,
-                        Refusal::new(Reason::Overloaded, "try again shortly"),
-                    );
+                    self.refuse_login(now, id, congested());
                 }
                 (Stage::Greeting { .. }, Body::Login(login)) => {
                     self.send_off(id, Errand::Login(Box::new(login)), messages.by_ref());
@@ -289,7 +285,7 @@ impl Shard {
                     self.challenge(id)
                 }
                 (Stage::Greeting { .. }, Body::Proof(_)) if self.outbox.is_congested() => {
-                    self.close(now, id, Reason::Overloaded, "try again shortly");
+                    self.close(now, id, Reason::Overloaded, &congested().detail);
                 }
                 (Stage::Greeting { challenge: Some(challenge), .. }, Body::Proof(proof)) => {
                     self.send_off(

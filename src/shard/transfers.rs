@@ -8,7 +8,7 @@ use tickshard_proto::wire::{self, Reason, Refusal, server_message::Body};
 use super::Shard;
 use super::scenes::Standing;
 use super::streams::{Errand, Stage};
-use crate::channel::{Identity, ToWorld};
+use crate::channel::{Identity, ToWorld, congested};
 use crate::scene::Landing;
 use crate::stats::Fault;
 
@@ -24,7 +24,7 @@ impl Shard {
         if !playing || self.resident(at).asking || self.casts.contains_key(&at.identity) {
             self.refuse_transfer(now, at, Refusal::new(Reason::Busy, "a transfer is under way"));
         } else if self.outbox.is_congested() {
-            self.refuse_transfer(now, at, Refusal::new(Reason::Overloaded, "try again shortly"));
+            self.refuse_transfer(now, at, congested());
         } else {
             self.ask(at, transfer, false);
         }

@@ -8,7 +8,7 @@ use tickshard_proto::wire::{Reason, Refusal};
 use tickshard_proto::{InstanceId, PlayerId, SceneId, Time, ZoneId};
 
 use super::shards::{INSTANCE_LOAD, Known, LINE_PLAYERS, PLAYER_LOAD, least_loaded};
-use crate::channel::{Instance, ToShard};
+use crate::channel::{Instance, ToShard, congested};
 use crate::config::{SceneKind, SceneSettings, Tables};
 use crate::scene::TeamId;
 use crate::timing::{Bucket, Timers};
@@ -173,7 +173,7 @@ impl Instances {
             Found::ToOpen(..) => (least_loaded(shards), self.entries.len() >= MOST),
         };
         if !urgent && (too_many || shards[shard].is_congested()) {
-            return Err(Refusal::new(Reason::Overloaded, "try again shortly"));
+            return Err(congested());
         }
         let id = match found {
             Found::Open(id) => id,

@@ -9,7 +9,7 @@ use tickshard_proto::{InstanceId, SceneId, Time};
 use super::instances::REENTRY;
 use super::logins::Applicant;
 use super::{World, Write};
-use crate::channel::{Identity, Order, ToShard};
+use crate::channel::{Identity, Order, ToShard, congested};
 use crate::config::{EventKind, SceneKind};
 use crate::scene::{Landing, Pose};
 
@@ -131,7 +131,7 @@ impl World {
         if waiting >= WAITING
             || self.shards[self.instances.held(player.instance).shard].is_congested()
         {
-            return Err(Refusal::new(Reason::Overloaded, "try again shortly"));
+            return Err(congested());
         }
         Ok(player)
     }

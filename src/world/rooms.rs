@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use tickshard_proto::wire::{self, End, EndReason, Reason, Refusal};
+use tickshard_proto::wire::{self, End, EndReason};
 use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret};
 
 use super::World;
 use super::journal::{Outcome, Write};
 use super::shards::{SEAT_LOAD, least_loaded};
-use crate::channel::{Identity, Joiner, ToShard, no_such_seat};
+use crate::channel::{Identity, Joiner, ToShard, congested, no_such_seat};
 use crate::config::{Config, RoomSettings};
 use crate::room::{Occupant, RoomPlan, RoomResult};
 use crate::stats::label;
@@ -129,9 +129,7 @@ impl World {
     pub(super) fn pass_on(&mut self, origin: usize, joiner: Box<Joiner>) {
         let refusal = match self.shards.get_mut(joiner.proof.shard as usize) {
             None => no_such_seat(),
-            Some(shard) if shard.is_congested() => {
-                Refusal::new(Reason::Overloaded, "try again shortly")
-            }
+            Some(shard) if shard.is_congested() => congested(),
             Some(shard) => return shard.orders.push_back(ToShard::Join(joiner)),
         };
         let parcel = Box::new(joiner.parcel);
