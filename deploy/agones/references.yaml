@@ -1,0 +1,6 @@
+# Tells Kustomize where a Fleet names its ConfigMap.
+nameReference:
+  - kind: ConfigMap
+    fieldSpecs:
+      - kind: Fleet
+        path: spec/template/spec/template/spec/volumes/configMap/name
