@@ -60,3 +60,12 @@ groups:
         expr: sum by (instance) (increase(tickshard_faults_total{what="accept_failed"}[5m])) > 0
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} cannot accept connections"}
+      - alert: TickshardCutOff
+        expr: tickshard_cluster_cut_off == 1
+        for: 15s
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} cannot reach its cluster's database"}
+      - alert: TickshardLeaseLost
+        expr: increase(tickshard_cluster_leases_lost_total[10m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} was given up for dead, and its rooms were aborted"}

@@ -1,17 +1,17 @@
 //! A whole server: the store, the shards and the world, and the control plane beside them.
 
 use std::net::SocketAddr;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tickshard_proto::Time;
 
-use crate::control::Control;
+use crate::control::{Control, Member};
 use crate::rules::Rules;
 use crate::runtime::{self, Runtime, since_1970};
 use crate::store::{Store, records};
 use crate::world::{CannotRedirect, World, Write};
-use crate::{Config, Error, demo, replays};
+use crate::{Config, Error, demo};
 
 /// How long a stopping server waits for its store, and how long once one of its threads has died.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -21,6 +21,8 @@ const BRIEF_PATIENCE: Duration = Duration::from_secs(3);
 pub struct Server {
     control: Control,
     runtime: Runtime,
+    /// It goes last, since the runtime's last replays need its lease.
+    member: Option<Member>,
     config: Config,
     has_stopped: bool,
 }
@@ -38,21 +40,35 @@ impl Server {
         check(config)?;
         let layout = runtime::layout(config)?;
         let store = Arc::new(Store::open(config)?);
-        store.recover(since_1970(), |room, end| replays::seal(&config.data, room, end)).map_err(
-            |error| Error::system("cannot store the results of the last run's rooms", error),
-        )?;
-        let (runtime, control) = runtime::confined(&layout.spare, || {
-            let runtime = Runtime::start(config, &layout, &Arc::new(rules), &store)?;
-            Control::start(config, &runtime, store).map(|control| (runtime, control))
+        let is_cluster = store.cluster().is_some();
+        if !is_cluster {
+            store.recover(since_1970()).map_err(|error| {
+                Error::system("cannot store the results of the last run's rooms", error)
+            })?;
+        }
+        let (runtime, member, control) = runtime::confined(&layout.spare, || {
+            let (finished, uploads) = is_cluster.then(Member::uploads).unzip();
+            let runtime = Runtime::start(config, &layout, &Arc::new(rules), &store, finished)?;
+            let member =
+                uploads.map(|it| Member::start(config, &runtime, store.clone(), it)).transpose();
+            let member = member.map_err(|error| Error::system("cannot join the cluster", error))?;
+            match Control::start(config, &runtime, store.clone(), member.as_ref()) {
+                Ok(control) => Ok((runtime, member, control)),
+                Err(error) => {
+                    drop((runtime, member));
+                    Err(error)
+                }
+            }
         })?;
         tracing::info!(
             listen = %runtime.listen,
             admin = %control.address,
             shards = runtime.shards(),
             io = %runtime.io.name(),
+            host = store.cluster().map(|it| it.host().0),
             "serving",
         );
-        Ok(Self { control, runtime, config: config.clone(), has_stopped: false })
+        Ok(Self { control, runtime, member, config: config.clone(), has_stopped: false })
     }
 
     /// Where players connect, over TCP and UDP.
@@ -81,19 +97,27 @@ impl Server {
 
     /// True once a drain, from here or from the API, has nothing left to wait for or is past its deadline.
     pub fn has_drained(&self) -> bool {
-        self.ask(|world, now| world.is_drained(now) || world.draining(now) == Some(Duration::ZERO))
-            == Some(true)
+        self.ask(|world, now| {
+            world.draining(now).is_some_and(|left| left.is_zero() || world.is_drained(now))
+        }) == Some(true)
     }
 
     /// False once one of its threads has died, which is a bug or a failure of the system.
     pub fn is_running(&self) -> bool {
-        self.runtime.is_running() && self.control.is_running()
+        self.runtime.is_running()
+            && self.control.is_running()
+            && self.member.as_ref().is_none_or(Member::is_running)
     }
 
     /// Aborts the rooms that have no verdict, stores everything, tells every client, and stops. It fails
     /// if the store has not taken everything within a minute.
     pub fn stop(mut self) -> Result<(), Error> {
         self.finish()
+    }
+
+    /// `None` while the world or a shard hangs.
+    pub(crate) fn is_draining_unless_hung(&self) -> Option<bool> {
+        self.ask(|world, now| (!world.has_hung_shard(now)).then(|| world.draining(now).is_some()))?
     }
 
     fn finish(&mut self) -> Result<(), Error> {
@@ -110,7 +134,7 @@ impl Server {
         }
         self.ask(|world, _| world.unstored().for_each(log_unstored));
         Err(Error::new(
-            "not everything was stored; the next start aborts the rooms that have no result",
+            "not everything was stored; the next start, or another host, aborts the rooms that have no result",
         ))
     }
 
@@ -124,11 +148,7 @@ impl Server {
         &self,
         question: impl FnOnce(&mut World, Time) -> T + Send + 'static,
     ) -> Option<T> {
-        let (reply, answer) = mpsc::channel();
-        self.runtime
-            .world
-            .call_or_wait(Box::new(move |world, now| drop(reply.send(question(world, now)))));
-        answer.recv().ok()
+        self.runtime.world.ask(Duration::MAX, question)
     }
 }
 
@@ -155,7 +175,10 @@ fn check(config: &Config) -> Result<(), Error> {
             "the webhook has no secret to sign with: set `webhook.secret` (TICKSHARD_WEBHOOK_SECRET)",
         ));
     }
-    if config.drain_to.is_some() && config.signing_secrets().next().is_none() {
+    if config.drain_to.is_some()
+        && config.database.is_none()
+        && config.signing_secrets().next().is_none()
+    {
         return Err(Error::system("drain_to", CannotRedirect));
     }
     let (listen, admin) = (config.listen, config.admin);
@@ -183,6 +206,11 @@ fn check(config: &Config) -> Result<(), Error> {
         );
     }
     if listen.ip().is_unspecified() && config.advertise.is_none() {
+        if config.database.is_some() {
+            return Err(Error::new(format!(
+                "other hosts cannot send players to {listen}: give this one's public address in --advertise"
+            )));
+        }
         tracing::warn!(
             "seat tokens will name {listen}, which other hosts cannot reach: set `advertise`"
         );

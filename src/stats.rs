@@ -169,7 +169,11 @@ impl Fault {
         matches!(
             self,
             Self::StreamClosed(
-                Reason::LoggedOut | Reason::Disconnected | Reason::Shutdown | Reason::LinkEnded
+                Reason::LoggedOut
+                    | Reason::Disconnected
+                    | Reason::Shutdown
+                    | Reason::LinkEnded
+                    | Reason::Elsewhere
             ) | Self::DatagramDropped(Dropped::Replayed)
                 | Self::TransferRefused(_)
                 | Self::Refused(Reason::Vetoed)

@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::{Args, Subcommand, value_parser};
 
 use tickshard_client::net::Options;
+use tickshard_proto::ZoneId;
 
 use super::ConfigArgs;
 use crate::config::Io;
@@ -75,9 +76,12 @@ pub struct Common {
     /// Use the running server at this address, and start none
     #[arg(long, value_name = "ADDR", conflicts_with_all = ["shards", "io"])]
     connect: Option<SocketAddr>,
-    /// The running server's HTTP API [default: the config's]
-    #[arg(long, value_name = "ADDR", requires = "connect")]
-    admin: Option<SocketAddr>,
+    /// The running server's HTTP API, or those of a cluster's hosts, with commas [default: the config's]
+    #[arg(long, value_name = "ADDR", requires = "connect", value_delimiter = ',')]
+    admin: Vec<SocketAddr>,
+    /// The bots' zone
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    zone: u32,
     /// Shards of the server that is started. With cores to spare, the bots keep off theirs
     #[arg(long, value_name = "N", value_parser = super::shard_count())]
     shards: Option<usize>,
@@ -139,7 +143,9 @@ impl Load {
         let (report, json) = match self {
             Self::Scene { common, crowd } => {
                 let config = common.config(rules)?;
-                let crowd = crowd.map(|path| load::Crowd::read(&path, &config)).transpose()?;
+                let crowd = crowd
+                    .map(|path| load::Crowd::read(&path, &config, ZoneId(common.zone)))
+                    .transpose()?;
                 (load::scene(&common.target(config)?, common.plan(), crowd)?, common.json)
             }
             Self::Transfer { common } => (
@@ -199,13 +205,17 @@ impl Common {
             options = trusting.map_err(|error| Error::system(path.display(), error))?;
         }
         let mut target = match self.connect {
-            Some(listen) => Target::running(listen, self.admin.unwrap_or(config.admin), config),
+            Some(listen) if self.admin.is_empty() => {
+                Target::running(listen, vec![config.admin], config)
+            }
+            Some(listen) => Target::running(listen, self.admin.clone(), config),
             None => {
                 config.shards = self.shards.or(config.shards);
                 Target::start(self.config.config.as_deref(), self.io, config)?
             }
         };
-        (target.options, target.has_tls) = (options, self.tls.is_some());
+        (target.options, target.has_tls, target.zone) =
+            (options, self.tls.is_some(), ZoneId(self.zone));
         Ok(target)
     }
 

@@ -1,7 +1,9 @@
 //! The command line: results on stdout, logs on stderr, and exit 0, 1 for a failed check, or 2 for
 //! a wrong call.
 
+mod agones;
 mod check;
+mod import;
 mod load;
 mod log;
 mod replay;
@@ -11,7 +13,7 @@ mod ticket;
 mod tune;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
@@ -47,6 +49,7 @@ enum Command {
     Replay(replay::Replay),
     Simulate(simulate::Simulate),
     Tune(tune::Tune),
+    Import(import::Import),
 }
 
 /// Where every command finds the settings and the secrets.
@@ -94,6 +97,29 @@ impl ShardArgs {
     }
 }
 
+#[derive(Args)]
+struct StoreArgs {
+    /// The folder for the store and the replays [default: ./tickshard-data]
+    #[arg(long, env = "TICKSHARD_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// A cluster's PostgreSQL, as in postgres://user@host/database. Put a URL with a password in the variable
+    // It is read later, since clap would quote one that is wrong.
+    #[arg(long, env = "TICKSHARD_STORE", hide_env_values = true, value_name = "URL")]
+    store: Option<String>,
+}
+
+impl StoreArgs {
+    fn apply(self, config: &mut Config) -> Result<(), Error> {
+        let database =
+            self.store.map(|url| config::Database::read(&url, Path::new(""))).transpose();
+        config.database = database
+            .map_err(|problem| Error::system("--store", problem))?
+            .or(config.database.take());
+        self.data.into_iter().for_each(|data| config.data = data);
+        Ok(())
+    }
+}
+
 fn variable<T>(name: &str, check: fn(&str) -> Result<T, String>) -> Result<Option<T>, Error> {
     let value = std::env::var_os(name).map(|value| check(&value.to_string_lossy()));
     value.transpose().map_err(|problem| Error::system(name, problem))
@@ -119,6 +145,7 @@ pub fn main_with(rules: Rules) -> ExitCode {
         Command::Replay(replay) => replay.run(&rules),
         Command::Simulate(simulate) => simulate.run(),
         Command::Tune(tune) => tune.run(),
+        Command::Import(import) => import.run(),
     };
     drop(flush_on_drop);
     outcome.unwrap_or_else(|error| {

@@ -11,10 +11,13 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::{ConfigArgs, ShardArgs};
+use super::agones::{Condition, Sidecar};
+use super::{ConfigArgs, ShardArgs, StoreArgs};
 use crate::config::{Io, check};
 use crate::rules::Rules;
 use crate::{Error, Server, runtime};
+
+const TURN: Duration = Duration::from_millis(100);
 
 const HELP: &str = "\
 Secrets come from the config file, or from TICKSHARD_TICKET_SECRET, TICKSHARD_ADMIN_TOKEN,
@@ -24,7 +27,8 @@ SIGTERM or Ctrl-C drains the server, and a second stops it at once. SIGHUP reloa
 
 Examples:
   tickshard serve
-  tickshard serve --config game.toml --listen 0.0.0.0:7400 --advertise play.example.com:7400";
+  tickshard serve --config game.toml --listen 0.0.0.0:7400 --advertise play.example.com:7400
+  tickshard serve --config game.toml --advertise a.example.com:7400 --store postgres://tickshard@db.example.com/game";
 
 /// Run the server; with no arguments, the demo world on loopback
 #[derive(clap::Args)]
@@ -38,7 +42,7 @@ pub struct Serve {
     /// The HTTP API, the console and /metrics [default: 127.0.0.1:7401]
     #[arg(long, env = "TICKSHARD_ADMIN", value_name = "ADDR")]
     admin: Option<SocketAddr>,
-    /// The address at which players reach this host, for seat tokens [default: --listen]
+    /// The address at which players reach this host, for seat tokens and redirects [default: --listen]
     #[arg(long, env = "TICKSHARD_ADVERTISE", value_name = "ADDR", value_parser = check::advertise)]
     advertise: Option<String>,
     #[command(flatten)]
@@ -46,9 +50,8 @@ pub struct Serve {
     /// How shards wait for their sockets [default: auto]
     #[arg(long, env = "TICKSHARD_IO")]
     io: Option<Io>,
-    /// The folder for the store and the replays [default: ./tickshard-data]
-    #[arg(long, env = "TICKSHARD_DATA", value_name = "DIR")]
-    data: Option<PathBuf>,
+    #[command(flatten)]
+    store: StoreArgs,
     /// How long rooms may play on in a drain [default: 1800]
     #[arg(long, env = "TICKSHARD_DRAIN_S", value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(..=86_400))]
     drain_s: Option<u64>,
@@ -71,7 +74,7 @@ impl Serve {
         config.advertise = self.advertise.or(config.advertise);
         self.shards.apply(&mut config);
         config.io = self.io.unwrap_or(config.io);
-        config.data = self.data.unwrap_or(config.data);
+        self.store.apply(&mut config)?;
         config.drain_within = self.drain_s.map_or(config.drain_within, Duration::from_secs);
         config.drain_to = self.drain_to.or(config.drain_to);
 
@@ -83,13 +86,22 @@ impl Serve {
         }
         runtime::raise_descriptor_limit();
 
+        let sidecar = Sidecar::find()?;
+        if let Some(sidecar) = &sidecar {
+            let goes_on = || signals.recv_timeout(TURN).ok().is_none_or(|signal| signal == SIGHUP);
+            let Some(address) = sidecar.address(goes_on)? else { return Ok(ExitCode::SUCCESS) };
+            config.advertise.get_or_insert(address);
+        }
+        let tell = |condition| sidecar.iter().for_each(|it| it.tell(condition));
+
         let server = Server::start_with(&config, rules)?;
         if let Some(path) = &self.ready_file {
             write_ready_file(path, &server).map_err(|error| {
                 Error::system(format!("cannot write {}", path.display()), error)
             })?;
         }
-        let is_sound = watch(&server, &signals);
+        let is_sound = watch(&server, &signals, tell);
+        tell(Condition::Busy);
         tracing::info!("stopping");
         let stored = server.stop().inspect_err(|error| tracing::error!("{error}"));
         Ok(if is_sound && stored.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -107,10 +119,13 @@ fn signals() -> std::io::Result<Receiver<i32>> {
 }
 
 /// Obeys signals until it is time to stop. False if that is because a thread has died.
-fn watch(server: &Server, signals: &Receiver<i32>) -> bool {
+fn watch(server: &Server, signals: &Receiver<i32>, tell: impl Fn(Condition)) -> bool {
     let mut was_signalled = false;
     while server.is_running() {
-        if let Ok(signal) = signals.recv_timeout(Duration::from_millis(100)) {
+        if let Some(is_draining) = server.is_draining_unless_hung() {
+            tell(if is_draining { Condition::Draining } else { Condition::Serving });
+        }
+        if let Ok(signal) = signals.recv_timeout(TURN) {
             if signal == SIGHUP {
                 server
                     .reload()

@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use jsonwebtoken::DecodingKey;
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::{DeserializeOwned, Deserializer, IgnoredAny};
 use toml::{Spanned, Value};
 
 use super::tables::{PORTAL_COLUMNS, SCENE_COLUMNS, Tables};
 use super::value::{self, Texts, Within};
 use super::{
-    Config, CoreList, EventKind, Findings, Io, Limits, MAX_SHARDS, Retention, RoomSettings,
-    Storage, Tls, Webhook, check,
+    Config, CoreList, Database, EventKind, Findings, Io, Limits, MAX_SHARDS, Retention,
+    RoomSettings, Storage, Tls, Webhook, check,
 };
 use crate::table::Table;
 use crate::text::{self, FileError};
@@ -46,6 +46,7 @@ struct ServerKeys {
     drain_to: Option<String>,
     limits: Limits,
     replays: Retention,
+    #[serde(deserialize_with = "store_table")]
     store: Storage,
     #[serde(deserialize_with = "webhook_table")]
     webhook: WebhookKeys,
@@ -73,13 +74,22 @@ struct WebhookKeys {
     events: Option<Vec<EventKind>>,
 }
 
-/// The usual error would quote the address, which can hold a secret.
-fn webhook_table<'de, D: serde::Deserializer<'de>>(from: D) -> Result<WebhookKeys, D::Error> {
-    WebhookKeys::deserialize(from).map_err(|error| {
-        match error.to_string().contains("expected struct") {
-            true => serde::de::Error::custom("expected a table, with `url` and `secret`"),
-            false => error,
-        }
+fn webhook_table<'de, D: Deserializer<'de>>(from: D) -> Result<WebhookKeys, D::Error> {
+    table_with(from, "`url` and `secret`")
+}
+
+fn store_table<'de, D: Deserializer<'de>>(from: D) -> Result<Storage, D::Error> {
+    table_with(from, "`url`")
+}
+
+/// The usual error would quote an address in the table's place, which can hold a secret.
+fn table_with<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+    keys: &str,
+) -> Result<T, D::Error> {
+    T::deserialize(from).map_err(|error| match error.to_string().contains("expected struct") {
+        true => serde::de::Error::custom(format!("expected a table, with {keys}")),
+        false => error,
     })
 }
 
@@ -109,7 +119,7 @@ struct File<'a> {
 /// Reads `text`, which came from `path`. The config is of use only if there is no problem.
 pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
     let mut file = File { path, text, findings: Findings::default() };
-    let (keys, table_keys): (ServerKeys, _) = (file.deserialize(), file.deserialize());
+    let (mut keys, table_keys): (ServerKeys, _) = (file.deserialize(), file.deserialize());
     for (name, settings) in &keys.rooms {
         let problem =
             |(key, problem)| FileError::new(path, problem).under(format!("rooms.{name}.{key}"));
@@ -140,6 +150,11 @@ pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
             public_key(&beside(path, name.as_ref())).map_err(|error| error.to_string())
         }),
         data: keys.data.map_or_else(|| "tickshard-data".into(), |data| beside(path, &data)),
+        database: file
+            .check("store.url", keys.store.url.take().map(Texts::One), |url| {
+                Database::read(url, &beside(path, Path::new("")))
+            })
+            .pop(),
         limits: keys.limits,
         retention: keys.replays,
         storage: keys.store,

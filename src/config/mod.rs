@@ -2,11 +2,13 @@
 
 pub mod check;
 mod cores;
+mod database;
 mod file;
 mod settings;
 mod storage;
 mod tables;
 mod tls;
+mod trust;
 mod value;
 
 use std::collections::BTreeMap;
@@ -19,6 +21,7 @@ use ipnet::IpNet;
 use jsonwebtoken::DecodingKey;
 
 pub use cores::CoreList;
+pub use database::Database;
 pub use settings::{Limits, Retention, RoomSettings};
 pub use storage::{EventKind, Storage, Webhook};
 pub use tables::{Bounds, Interest, PortalKind, SceneKind, SceneSettings, Tables, describe};
@@ -54,6 +57,8 @@ pub struct Config {
     pub(crate) ticket_secrets: Vec<String>,
     pub(crate) ticket_public_keys: Vec<DecodingKey>,
     pub(crate) data: PathBuf,
+    /// With one, this is a host of a cluster.
+    pub(crate) database: Option<Database>,
     pub(crate) limits: Limits,
     pub(crate) retention: Retention,
     pub(crate) storage: Storage,

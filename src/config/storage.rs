@@ -26,6 +26,8 @@ impl EventKind {
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Storage {
+    /// It is taken out when it is read.
+    pub(super) url: Option<String>,
     #[serde(deserialize_with = "within::<_, 1, 36_500>")]
     pub keep_rooms_days: u32,
     #[serde(deserialize_with = "within::<_, 1, 36_500>")]
@@ -36,7 +38,7 @@ pub struct Storage {
 
 impl Default for Storage {
     fn default() -> Self {
-        Self { keep_rooms_days: 30, keep_events_days: 7, events: EventKind::ALL.into() }
+        Self { url: None, keep_rooms_days: 30, keep_events_days: 7, events: EventKind::ALL.into() }
     }
 }
 

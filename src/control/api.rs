@@ -7,6 +7,7 @@ use std::time::Duration;
 use tickshard_proto::Time;
 use tokio::sync::{oneshot, watch};
 
+use super::cluster::Cluster;
 use super::console::History;
 use super::problem::Problem;
 use super::webhook::Counts;
@@ -31,6 +32,8 @@ pub struct Api {
     pub polled: Arc<AtomicI64>,
     pub deliveries: Arc<Counts>,
     pub history: watch::Receiver<History>,
+    /// `None` on a single host.
+    pub cluster: Option<Arc<Cluster>>,
 }
 
 /// Takes an answer that comes later, on another thread.

@@ -25,16 +25,12 @@ pub struct Body<T>(pub T);
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         let query = request.uri().query().unwrap_or_default();
         if let Some((key, _)) = form_urlencoded::parse(query.as_bytes()).next() {
             return Err(Problem::invalid(&key, "this route takes a JSON body, and no query"));
         }
-        let bytes = tokio::time::timeout(PATIENCE, Bytes::from_request(request, state)).await;
-        let bytes = bytes.map_err(|_| {
-            Problem::new(StatusCode::REQUEST_TIMEOUT, "it took over 30 s").at("body")
-        })?;
-        let bytes = bytes.map_err(|it| Problem::new(it.status(), it.body_text()).at("body"))?;
+        let bytes = bytes(request).await?;
         let mut json = match serde_json::from_slice(if bytes.is_empty() { b"null" } else { &bytes })
         {
             Ok(Value::Null) => json!({}),
@@ -45,6 +41,13 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
         make_whole(&mut json);
         serde_path_to_error::deserialize(json).map(Self).map_err(invalid)
     }
+}
+
+pub async fn bytes(request: Request) -> Result<Bytes, Problem> {
+    let bytes = tokio::time::timeout(PATIENCE, Bytes::from_request(request, &())).await;
+    let bytes = bytes
+        .map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "it took over 30 s").at("body"))?;
+    bytes.map_err(|it| Problem::new(it.status(), it.body_text()).at("body"))
 }
 
 /// In JSON 2.0 is 2, and a backend in Lua writes it so. An attribute keeps the type that it is written as.

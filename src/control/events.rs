@@ -55,7 +55,7 @@ pub async fn list_events(
             match bad {
                 BadCursor::Unknown => Problem::new(
                     StatusCode::CONFLICT,
-                    "this store has had no such event; is it from another data folder?",
+                    "this store has had no such event; is it from another data folder or database?",
                 ),
                 BadCursor::Expired => Problem::new(
                     StatusCode::GONE,
@@ -75,9 +75,11 @@ pub async fn list_events(
     }
 }
 
-/// Returns once a backend that polls, if there is one, has been given every result.
+/// Returns once a backend that polls, if there is one, has been given every result. In a cluster it can ask another host.
 pub async fn all_results_polled(api: &Api) {
-    while let after @ 0.. = api.polled.load(Ordering::Relaxed) {
+    while let after @ 0.. = api.polled.load(Ordering::Relaxed)
+        && api.cluster.is_none()
+    {
         let rest = api.read(move |store| store.events(after, Some(EventKind::RoomEnded), 1)).await;
         if rest.ok().and_then(Result::ok).is_none_or(|page| page.events.is_empty()) {
             return;

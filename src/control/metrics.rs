@@ -70,6 +70,11 @@ pub async fn scrape(State(api): State<Api>) -> Result<impl IntoResponse, Problem
     let disk = tokio::time::timeout(Duration::from_secs(2), disk).await.ok().and_then(Result::ok);
     let (io, deliveries) =
         (api.io.name(), api.deliveries.each_ref().map(|it| it.load(Ordering::Relaxed)));
+    let cluster = api.cluster.as_ref().map(|it| Membership {
+        hosts: it.hosts().iter().filter(|host| host.is_heard).count(),
+        is_cut_off: it.database().is_cut_off(),
+        leases_lost: it.leases_lost.load(Ordering::Relaxed),
+    });
     let snapshot = api.ask(move |world, now| Snapshot {
         io,
         shards: world.stats().cloned().collect(),
@@ -85,6 +90,7 @@ pub async fn scrape(State(api): State<Api>) -> Result<impl IntoResponse, Problem
         free_bytes: disk.and_then(|it| it.1).map(|space| space.free),
         delivery_lag: disk.map(|it| it.0),
         deliveries,
+        cluster,
     });
     let (mut registry, mut body) = (Registry::default(), String::new());
     registry.register_collector(Box::new(snapshot.await?));
@@ -104,6 +110,14 @@ struct Snapshot {
     free_bytes: Option<u64>,
     delivery_lag: Option<Duration>,
     deliveries: [u64; 2],
+    cluster: Option<Membership>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Membership {
+    hosts: usize,
+    is_cut_off: bool,
+    leases_lost: u64,
 }
 
 impl Collector for Snapshot {
@@ -222,6 +236,16 @@ impl Snapshot {
                 "The age of the oldest undelivered event.",
                 self.delivery_lag.map(|it| it.as_secs_f64()),
             ),
+            (
+                "tickshard_cluster_hosts",
+                "The hosts that renew their leases.",
+                self.cluster.map(|it| it.hosts as f64),
+            ),
+            (
+                "tickshard_cluster_cut_off",
+                "1 while this host cannot reach the database.",
+                flag(self.cluster.is_some_and(|it| it.is_cut_off)),
+            ),
         ] {
             out.single(Gauge, name, help, value)?;
         }
@@ -230,6 +254,12 @@ impl Snapshot {
             "tickshard_store_dropped",
             "Players' events and positions that could not wait.",
             Some(store.dropped as f64),
+        )?;
+        out.single(
+            Counter,
+            "tickshard_cluster_leases_lost",
+            "How often this host's lease was taken.",
+            Some(self.cluster.map_or(0, |it| it.leases_lost) as f64),
         )?;
         out.histograms(
             "tickshard_store_commit_seconds",

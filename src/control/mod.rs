@@ -5,6 +5,7 @@
 mod api;
 mod body;
 mod certificate;
+mod cluster;
 mod console;
 mod events;
 mod guard;
@@ -35,6 +36,7 @@ use crate::runtime::{Runtime, give_way};
 use crate::store::Store;
 use crate::{Config, Error};
 use api::Api;
+pub use cluster::Member;
 
 /// Connections need no token and share their descriptors with players, so they are few and cannot idle.
 const CONNECTIONS: usize = 512;
@@ -54,8 +56,13 @@ pub struct Control {
 }
 
 impl Control {
-    pub fn start(config: &Config, runtime: &Runtime, store: Arc<Store>) -> Result<Self, Error> {
-        Self::serve(config, runtime, store).map_err(|error| {
+    pub fn start(
+        config: &Config,
+        runtime: &Runtime,
+        store: Arc<Store>,
+        member: Option<&Member>,
+    ) -> Result<Self, Error> {
+        Self::serve(config, runtime, store, member).map_err(|error| {
             Error::system(format!("cannot serve the API on {}", config.admin), error)
         })
     }
@@ -65,7 +72,12 @@ impl Control {
             && self.webhook.as_ref().is_none_or(webhook::Sender::is_running)
     }
 
-    fn serve(config: &Config, runtime: &Runtime, store: Arc<Store>) -> io::Result<Self> {
+    fn serve(
+        config: &Config,
+        runtime: &Runtime,
+        store: Arc<Store>,
+        member: Option<&Member>,
+    ) -> io::Result<Self> {
         let listener = TcpListener::bind(config.admin)?;
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?;
@@ -80,8 +92,10 @@ impl Control {
             tokio::net::TcpListener::from_std(listener)?
         };
 
-        let ((new_events, events), (samples, history)) =
-            (watch::channel(()), watch::channel(Default::default()));
+        let cluster = member.map(|it| it.cluster.clone());
+        let new_events = cluster.as_ref().map(|it| it.new_events.clone()).unwrap_or_default();
+        let (events, (samples, history)) =
+            (new_events.subscribe(), watch::channel(Default::default()));
         store.on_events(move || new_events.send_replace(()));
         let (world, replays) = (runtime.world.clone(), runtime.replays.clone());
         let (config, deliveries) = (Arc::new(config.clone()), Arc::default());
@@ -95,6 +109,7 @@ impl Control {
             polled: Arc::new((-1).into()),
             deliveries,
             history,
+            cluster,
         };
         let webhook =
             webhook::Sender::start(&api.config.webhook, &api.store, api.deliveries.clone())?;
@@ -104,7 +119,12 @@ impl Control {
             give_way();
             executor.spawn(console::record(api.clone(), samples));
             executor.spawn(certificate::watch(api.clone()));
-            executor.spawn(accept(listener, routes::all(api.clone())));
+            let (routes, relay) = routes::all(api.clone());
+            if let Some(relay) = relay {
+                executor.spawn(relay.clone().run_errands());
+                executor.spawn(relay.answer_others());
+            }
+            executor.spawn(accept(listener, routes));
             executor.block_on(async {
                 stopped.await.ok();
                 tokio::time::timeout(LAST_POLL, events::all_results_polled(&api)).await.ok();

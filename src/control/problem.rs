@@ -46,6 +46,14 @@ impl Problem {
         Self { reason: Some(reason.into()), ..Self::new(StatusCode::SERVICE_UNAVAILABLE, detail) }
     }
 
+    pub fn zone_moving() -> Self {
+        Self::unavailable("zone_moving", "the zone is between hosts; try again shortly")
+    }
+
+    pub fn status(&self) -> StatusCode {
+        StatusCode::from_u16(self.status).expect("it was made from one")
+    }
+
     pub fn missing(what: &str, id: u64) -> Self {
         Self::new(StatusCode::NOT_FOUND, format!("there is no {what} {id}")).at("id")
     }
@@ -80,7 +88,6 @@ impl From<Refusal> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let status = StatusCode::from_u16(self.status).expect("it was made from one");
-        (status, [(header::CONTENT_TYPE, CONTENT_TYPE)], Json(self)).into_response()
+        (self.status(), [(header::CONTENT_TYPE, CONTENT_TYPE)], Json(self)).into_response()
     }
 }

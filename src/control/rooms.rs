@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use axum::Json;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use tickshard_proto::limits::ARENA_SEATS;
 use tickshard_proto::{PlayerId, RoomId, ZoneId};
@@ -211,23 +211,30 @@ pub async fn read_replay(
     let failed = |error| Problem::unavailable("store", error);
     let file = match tokio::fs::File::open(path.get().await?).await {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            return Err(match fetch(&api, id).await?.result {
-                None => {
-                    Problem::new(StatusCode::CONFLICT, "the room has no replay so far").at("id")
-                }
-                Some(_) => Problem::missing("replay of room", id),
-            });
+            return Err(no_replay(&api, id).await);
         }
         file => file.map_err(failed)?,
     };
     let len = file.metadata().await.map_err(failed)?.len();
+    let chunks = ReaderStream::with_capacity(file.take(len), 64 * 1024);
+    Ok(download(id, len, axum::body::Body::from_stream(chunks)))
+}
+
+pub async fn no_replay(api: &Api, id: u64) -> Problem {
+    match fetch(api, id).await.map(|room| room.result) {
+        Ok(None) => Problem::new(StatusCode::CONFLICT, "the room has no replay so far").at("id"),
+        Ok(Some(_)) => Problem::missing("replay of room", id),
+        Err(problem) => problem,
+    }
+}
+
+pub fn download(id: u64, len: u64, replay: axum::body::Body) -> Response {
     let headers = [
         (header::CONTENT_TYPE, "application/octet-stream".into()),
         (header::CONTENT_LENGTH, len.to_string()),
         (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{id}.replay\"")),
     ];
-    let chunks = ReaderStream::with_capacity(file.take(len), 64 * 1024);
-    Ok((headers, axum::body::Body::from_stream(chunks)))
+    (headers, replay).into_response()
 }
 
 async fn fetch(api: &Api, id: u64) -> Result<Room, Problem> {

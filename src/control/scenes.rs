@@ -23,6 +23,13 @@ pub struct Listing {
     limit: Option<Limit>,
 }
 
+impl Listing {
+    /// After which instance, and how many.
+    pub fn range(&self) -> (InstanceId, usize) {
+        (InstanceId(self.after.map_or(0, |id| id.0)), Limit::or_default(self.limit))
+    }
+}
+
 #[derive(Serialize, ToSchema)]
 pub struct Scenes {
     scenes: Vec<Scene>,
@@ -58,8 +65,7 @@ pub async fn list_scenes(
     State(api): State<Api>,
     Query(asked): Query<Listing>,
 ) -> Result<Json<Scenes>, Problem> {
-    let (after, limit) =
-        (InstanceId(asked.after.map_or(0, |id| id.0)), Limit::or_default(asked.limit));
+    let (after, limit) = asked.range();
     let mut scenes: Vec<_> = api
         .ask(move |world, _| world.instances(after).take(limit + 1).map(describe).collect())
         .await?;

@@ -38,8 +38,14 @@ pub async fn health() -> &'static str {
 /// Whether the server takes logins
 #[utoipa::path(get, path = "/readyz", security(), responses((status = 200, description = "It does.", body = str)))]
 pub async fn readiness(State(api): State<Api>) -> Result<&'static str, Problem> {
-    let draining = api.ask(|world, now| world.draining(now)).await?;
-    draining.map_or(Ok("ok\n"), |_| Err(Problem::unavailable("draining", "the server is draining")))
+    match api.ask(|world, now| (world.draining(now), world.is_ousted())).await? {
+        (Some(_), _) => Err(Problem::unavailable("draining", "the server is draining")),
+        (_, true) => Err(Problem::unavailable("store", "this host's lease has been taken")),
+        _ if api.store.cluster().is_some_and(|it| it.is_cut_off()) => {
+            Err(Problem::unavailable("store", "this host cannot reach the database"))
+        }
+        _ => Ok("ok\n"),
+    }
 }
 
 /// Read the scene and portal tables, and the certificate, again

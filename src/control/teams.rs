@@ -7,12 +7,12 @@ use tickshard_proto::{PlayerId, ZoneId};
 
 use utoipa::ToSchema;
 
-use super::api::Api;
+use super::api::{Api, promise};
 use super::body::{Body, PathId};
 use super::problem::Problem;
 use super::values::Id;
 use crate::scene::TeamId;
-use crate::world::{Mount, Team};
+use crate::world::{Mount, Team, World};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -80,10 +80,10 @@ pub async fn put_team(
         members: members.into_iter().map(|id| PlayerId(id.0)).collect(),
         mounts: mounts.into_iter().map(mount).collect(),
     };
-    api.ask(move |world, _| world.set_team(TeamId(id), team))
-        .await?
-        .map_err(|it| Problem::refused(it, "members"))?;
-    Ok(StatusCode::NO_CONTENT)
+    change(&api, move |world| {
+        world.set_team(TeamId(id), team).map_err(|it| Problem::refused(it, "members"))
+    })
+    .await
 }
 
 /// Dissolve a team
@@ -92,6 +92,31 @@ pub async fn delete_team(
     State(api): State<Api>,
     PathId(id): PathId,
 ) -> Result<StatusCode, Problem> {
-    let removed = api.ask(move |world, _| world.remove_team(TeamId(id))).await?;
-    removed.then_some(StatusCode::NO_CONTENT).ok_or_else(|| Problem::missing("team", id))
+    change(&api, move |world| {
+        world.remove_team(TeamId(id)).then_some(()).ok_or_else(|| Problem::missing("team", id))
+    })
+    .await
+}
+
+/// A cluster stores its teams, so that they move with their zones.
+async fn change(
+    api: &Api,
+    change: impl FnOnce(&mut World) -> Result<(), Problem> + Send + 'static,
+) -> Result<StatusCode, Problem> {
+    let changed =
+        api.ask(
+            |world, _| {
+                if world.sends_all_on() { Err(Problem::zone_moving()) } else { change(world) }
+            },
+        );
+    changed.await??;
+    if api.cluster.is_some() {
+        let (reply, stored) = promise();
+        api.ask(|world, _| world.when_stored(|it| reply.send(it))).await?;
+        let unstored = |why| {
+            Problem::unavailable("store", format!("it is changed, but not stored yet: {why}"))
+        };
+        stored.get().await?.map_err(unstored)?;
+    }
+    Ok(StatusCode::NO_CONTENT)
 }

@@ -1,6 +1,7 @@
 //! Pushing events to the backend, at least once, signed as the Standard Webhooks specification says.
 //!
 //! What is to be sent is in the store, so it outlasts a restart, and no receiver can hold up more than these threads.
+//! In a cluster each host sends its own, and takes over those of a host that has gone.
 //! Results have a lane of their own, so that no number of players' events delays one.
 
 use std::collections::BTreeSet;
@@ -17,7 +18,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 use crate::config::Webhook;
 use crate::runtime::{give_way, since_1970};
 use crate::store::records::Event;
-use crate::store::{self, Delivery, Lane, Store};
+use crate::store::{Delivery, Lane, Store};
 
 /// In each lane.
 const REQUESTS_AT_ONCE: usize = 8;
@@ -134,12 +135,14 @@ impl Courier {
         jobs: mpsc::Sender<Delivery>,
         attempts: &mpsc::Receiver<Attempt>,
     ) {
-        let (mut under_way, mut failures_in_a_row) = (BTreeSet::new(), 0);
+        let (mut under_way, mut failures_in_a_row, mut is_failing) = (BTreeSet::new(), 0, false);
+        // Their events stay under way, so that none is sent again for want of the store.
+        let mut unsettled = Vec::new();
         let (mut silences, mut silent_until, mut stopping) = (0, Instant::now(), false);
         loop {
             let made: Vec<Attempt> = attempts.try_iter().collect();
-            for (delivery, outcome) in &made {
-                under_way.remove(&delivery.row);
+            unsettled.extend(self.note(&made));
+            for (_, outcome) in &made {
                 failures_in_a_row += 1;
                 if outcome.is_ok() {
                     (failures_in_a_row, silences, silent_until) = (0, 0, Instant::now());
@@ -154,12 +157,16 @@ impl Courier {
                 true => REQUESTS_AT_ONCE,
                 false => READ_AHEAD,
             };
-            let due = self.settle(&made).and_then(|()| {
+            let settled = if unsettled.is_empty() { Ok(()) } else { self.store.settle(&unsettled) };
+            let due = settled.and_then(|()| {
+                unsettled.drain(..).for_each(|(row, _)| _ = under_way.remove(&row));
                 self.store.deliveries_due(lane, since_1970(), LONGEST_PAUSE, wanted)
             });
+            let was_failing = std::mem::replace(&mut is_failing, due.is_err());
             let due = due.unwrap_or_else(|error| {
-                tracing::warn!(%error, "the webhook cannot use the store");
-                silent_until = Instant::now() + LONGEST_SILENCE;
+                if !was_failing {
+                    tracing::warn!(%error, "the webhook cannot use the store");
+                }
                 Vec::new()
             });
             // A few events are held back well enough by their own pauses.
@@ -179,7 +186,8 @@ impl Courier {
         }
     }
 
-    fn settle(&self, made: &[Attempt]) -> store::Result<()> {
+    /// Counts attempts, and returns when each event is next due, if ever.
+    fn note(&self, made: &[Attempt]) -> Vec<(i64, Option<Duration>)> {
         let failures: Vec<_> =
             made.iter().filter_map(|(it, outcome)| Some((it, outcome.as_ref().err()?))).collect();
         if let Some((delivery, error)) = failures.first() {
@@ -190,9 +198,7 @@ impl Courier {
         self.counts[1].fetch_add(failures.len() as u64, Relaxed);
 
         let again = |delivery: &Delivery| since_1970() + pause(delivery.failures, LONGEST_PAUSE);
-        let settled: Vec<_> =
-            made.iter().map(|(it, outcome)| (it, outcome.is_err().then(|| again(it)))).collect();
-        if settled.is_empty() { Ok(()) } else { self.store.settle(&settled) }
+        made.iter().map(|(it, outcome)| (it.row, outcome.is_err().then(|| again(it)))).collect()
     }
 
     fn post(&self, event: &Event) -> Result<(), String> {

@@ -20,9 +20,7 @@ pub use scene::{Crowd, scene};
 pub use target::Target;
 pub use transfer::transfer;
 
-use tickshard_proto::{PlayerId, ZoneId};
-
-const ZONE: ZoneId = ZoneId(1);
+use tickshard_proto::PlayerId;
 
 /// The size of a run.
 #[derive(Clone, Copy)]

@@ -39,11 +39,11 @@ impl<C: LinkClient> Phone<C> {
     pub fn on_stream(
         now: Time,
         mut client: C,
-        target: &Target,
+        (target, server): (&Target, SocketAddr),
         wires: [Wire; 2],
     ) -> io::Result<Self> {
-        let carrier = target.options.carrier(&target.listen.to_string())?;
-        let pipe = Pipe::new(TcpStream::connect(target.listen)?, carrier)?;
+        let carrier = target.options.carrier(&server.to_string())?;
+        let pipe = Pipe::new(TcpStream::connect(server)?, carrier)?;
         client.stream().into_iter().for_each(|stream| stream.choose());
         client.transmit(now, &mut Vec::new());
         client.stream().into_iter().for_each(|stream| _ = stream.reconnect(now));

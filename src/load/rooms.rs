@@ -9,13 +9,17 @@ use tickshard_proto::Time;
 use super::phone::Phone;
 use super::report::{Failures, Report};
 use super::run::{Phase, Run, Workload};
-use super::{Plan, Target, ZONE};
+use super::{Plan, Target};
 use crate::Error;
 use crate::impair::{Impairment, LinkClient, Trace, Wire};
 use crate::timing::{Cadence, TICK_HZ};
 
-/// Clients hear that a room has ended just before the store does.
+/// Clients hear that a room has ended before the store does.
 const STORING: Duration = Duration::from_secs(10);
+/// A cluster may have a host to give up for dead, or its database to wait for.
+const STORING_IN_CLUSTER: Duration = Duration::from_secs(60);
+
+const OVERDUE: Duration = Duration::from_secs(3);
 
 /// What is particular to a run of rooms.
 pub struct Battles {
@@ -76,7 +80,7 @@ pub trait Game {
     );
     fn vanish(&mut self, who: Who, player: &Self::Player);
     /// Checks a room that has finished, as the API gives it.
-    fn judge(&mut self, run: &mut Run, room: &Value);
+    fn judge(&mut self, run: &mut Run, index: usize, room: &Value);
 }
 
 struct Bot<G: Game> {
@@ -97,6 +101,7 @@ enum State<G: Game> {
 
 struct Bots<'a, G: Game> {
     target: &'a Target,
+    is_cluster: bool,
     battles: &'a Battles,
     game: &'a mut G,
     bots: Vec<Bot<G>>,
@@ -107,6 +112,9 @@ struct Bots<'a, G: Game> {
     /// only each room's last bot is watched, and has all read: over loopback the server pays for every watcher.
     is_steady: bool,
     reads_by_room: bool,
+    ids: &'a [String],
+    /// When to ask after the rooms that have not ended.
+    next_look: Time,
 }
 
 /// Plays rooms of a type to their end. The report lacks the game's own figures, and `errors`.
@@ -121,7 +129,7 @@ pub fn play(
     for (room, sides) in battles.sides(plan).enumerate() {
         let seats = (plan.first_player().0 + bots.len() as u64..).zip(&sides);
         let seats = seats.map(
-            |(player, side)| json!({ "zone": ZONE.0, "player": player.to_string(), "side": side }),
+            |(player, side)| json!({ "zone": target.zone.0, "player": player.to_string(), "side": side }),
         );
         let created = target.api(
             "/v1/rooms",
@@ -144,6 +152,7 @@ pub fn play(
         && battles.impairment == Impairment::default();
     let mut bots = Bots {
         target,
+        is_cluster: target.read_metrics()?.is_cluster,
         battles,
         game,
         bots,
@@ -152,15 +161,17 @@ pub fn play(
         rejoins: 0,
         is_steady,
         reads_by_room: false,
+        ids: &ids,
+        next_look: Time::ZERO,
     };
     let mut report = run.play(target, plan, &mut bots)?;
 
     let (mut finished, mut aborted) = (0, Failures::default());
-    let deadline = run.now() + STORING;
-    for id in ids {
+    let deadline = run.now() + if bots.is_cluster { STORING_IN_CLUSTER } else { STORING };
+    for (index, id) in ids.iter().enumerate() {
         let read = || target.api(&format!("/v1/rooms/{id}"), None).unwrap_or_default();
         let mut room = read();
-        while room["state"] == "settling" && run.now() < deadline {
+        while room["result"].is_null() && run.now() < deadline {
             std::thread::sleep(Duration::from_millis(10));
             room = read();
         }
@@ -168,7 +179,7 @@ pub fn play(
             Some("aborted") => {
                 aborted.add(format_args!("room {id} was aborted: {}", room["result"]["detail"]))
             }
-            Some("finished") => bots.game.judge(run, &room),
+            Some("finished") => bots.game.judge(run, index, &room),
             _ => run
                 .errors
                 .add(format_args!("room {id} has not ended; its state is {}", room["state"])),
@@ -216,6 +227,12 @@ impl<G: Game> Workload for Bots<'_, G> {
             run,
             self.is_steady && run.is_measuring() && self.playing == self.bots.len(),
         );
+        if run.phase != Phase::Ending {
+            self.next_look = run.now() + OVERDUE;
+        } else if self.is_cluster && run.now() >= self.next_look {
+            self.abandon_aborted_rooms();
+            self.next_look = run.now() + OVERDUE;
+        }
         match run.phase {
             Phase::Gathering => self.playing + self.ended == self.bots.len(),
             Phase::Measuring { .. } | Phase::Ending => self.ended == self.bots.len(),
@@ -239,6 +256,25 @@ impl<G: Game> Workload for Bots<'_, G> {
 }
 
 impl<G: Game> Bots<'_, G> {
+    /// No word of the end comes from a host that has died.
+    fn abandon_aborted_rooms(&mut self) {
+        for (id, seats) in self.ids.iter().zip(self.bots.chunks_mut(self.battles.room_size)) {
+            let is_aborted = || {
+                self.target
+                    .api(&format!("/v1/rooms/{id}"), None)
+                    .is_ok_and(|it| it["state"] == "aborted")
+            };
+            if seats.iter().any(|bot| matches!(bot.state, State::Ended)) || !is_aborted() {
+                continue;
+            }
+            for bot in seats {
+                self.playing -=
+                    usize::from(matches!(bot.state, State::Present(_, Standing::Playing)));
+                (bot.state, self.ended) = (State::Ended, self.ended + 1);
+            }
+        }
+    }
+
     fn read_by_room(&mut self, run: &mut Run, on: bool) {
         if std::mem::replace(&mut self.reads_by_room, on) == on {
             return;
@@ -269,9 +305,10 @@ impl<G: Game> Bots<'_, G> {
         // A bot has nothing to hide, so its handshake's random may follow from the seed.
         let phone = G::Client::join(run.now(), &bot.token, "", run.random.u128(..).to_le_bytes())
             .map_err(std::io::Error::other)
-            .and_then(|client| match self.battles.on_streams {
-                true => Phone::on_stream(run.now(), client, self.target, wires),
-                false => Phone::over_udp(client, self.target.listen, wires),
+            .and_then(|client| Ok((client, self.target.server_of(&bot.token, self.is_cluster)?)))
+            .and_then(|(client, server)| match self.battles.on_streams {
+                true => Phone::on_stream(run.now(), client, (self.target, server), wires),
+                false => Phone::over_udp(client, server, wires),
             })
             .and_then(|phone| run.watch(index, phone.socket()).map(|()| phone));
         bot.state = match phone {

@@ -1,5 +1,6 @@
 //! What every workload shares: the loop that drives its bots, the measured time, and the server's figures.
 
+use std::collections::BTreeSet;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
@@ -51,6 +52,8 @@ pub struct Run {
     pub timers: Timers<usize>,
     pub random: fastrand::Rng,
     pub errors: Failures,
+    /// The bots on their way to another host. Their sockets change, so they are read in every step.
+    redirected: BTreeSet<usize>,
     bytes_down: u64,
     player_seconds: f64,
     began: Instant,
@@ -65,6 +68,7 @@ impl Run {
             timers: Timers::default(),
             random: fastrand::Rng::with_seed(plan.seed),
             errors: Failures::default(),
+            redirected: BTreeSet::new(),
             bytes_down: 0,
             player_seconds: 0.0,
             began: Instant::now(),
@@ -88,6 +92,19 @@ impl Run {
 
     pub fn unwatch(&self, socket: impl AsFd) -> std::io::Result<()> {
         Ok(epoll::delete(&self.epoll, socket)?)
+    }
+
+    pub fn redirected(&mut self, bot: usize) {
+        self.redirected.insert(bot);
+    }
+
+    /// A bot has been placed, perhaps over a new socket.
+    pub fn placed(&mut self, bot: usize, socket: impl AsFd) {
+        if self.redirected.remove(&bot)
+            && let Err(error) = self.watch(bot, socket)
+        {
+            self.errors.add(format_args!("epoll: {error}"));
+        }
     }
 
     /// Counts payload that a bot received.
@@ -208,6 +225,7 @@ impl Run {
             bots.read(self, event.data.u64() as usize);
         }
         self.events = events;
+        self.redirected.clone().into_iter().for_each(|bot| bots.read(self, bot));
         let through = bots.is_through(self);
         std::thread::sleep(began + STEP - self.now());
         through

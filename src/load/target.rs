@@ -1,7 +1,7 @@
-//! The server under load: one that is running, or a child process, and its HTTP API.
+//! The server under load: one that is running, a cluster, or a child process, and its HTTP API.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -11,9 +11,8 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tickshard_client::net::{Options, SceneConnection};
 use tickshard_client::scene::Login;
-use tickshard_proto::{PlayerId, Time};
+use tickshard_proto::{PlayerId, SeatToken, Time, ZoneId};
 
-use super::ZONE;
 use crate::channel::Identity;
 use crate::config::{Config, Io, RoomSettings};
 use crate::machine::Layout;
@@ -26,13 +25,15 @@ const STREAMS_PER_S: u32 = 2000;
 const TLS_STREAMS_PER_S: u32 = 300;
 
 pub struct Target {
-    pub listen: SocketAddr,
+    pub zone: ZoneId,
     /// The secrets, and the world that the server is taken to have.
     pub config: Config,
     /// What carries the bots' streams.
     pub options: Options,
     pub has_tls: bool,
-    admin: SocketAddr,
+    listen: SocketAddr,
+    /// Of any of a cluster's hosts. A call goes to the first that answers.
+    admins: Vec<SocketAddr>,
     agent: ureq::Agent,
     _child: Option<Started>,
 }
@@ -49,11 +50,12 @@ impl Drop for Started {
     }
 }
 
-/// What `/metrics` said at one moment.
+/// What `/metrics` said at one moment, on all hosts together.
 #[derive(Default)]
 pub struct Reading {
     pub shards: u64,
     pub io: String,
+    pub is_cluster: bool,
     pub cpu_seconds: f64,
     pub rss_bytes: f64,
     pub players: f64,
@@ -63,7 +65,7 @@ pub struct Reading {
 }
 
 impl Target {
-    pub fn running(listen: SocketAddr, admin: SocketAddr, config: Config) -> Self {
+    pub fn running(listen: SocketAddr, admins: Vec<SocketAddr>, config: Config) -> Self {
         let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
         let agent = agent.timeout_global(Some(PATIENCE)).build().into();
         Self {
@@ -71,7 +73,8 @@ impl Target {
             config,
             options: Options::default(),
             has_tls: false,
-            admin,
+            zone: ZoneId(1),
+            admins,
             agent,
             _child: None,
         }
@@ -83,6 +86,11 @@ impl Target {
         io: Option<Io>,
         config: Config,
     ) -> Result<Self, Error> {
+        if config.database.is_some() {
+            return Err(Error::new(
+                "the config names a cluster's database: load one of its hosts with --connect",
+            ));
+        }
         let failed = |error: std::io::Error| Error::system("cannot start a server", error);
         let folder = tempfile::tempdir().map_err(failed)?;
         let ready_file = folder.path().join("ready.json");
@@ -96,6 +104,8 @@ impl Target {
         ]);
         // They would put its shards where the bots do not expect them.
         command.env_remove("TICKSHARD_SHARDS").env_remove("TICKSHARD_CORES");
+        // It is to join no cluster.
+        command.env_remove("TICKSHARD_STORE").env_remove("AGONES_SDK_HTTP_PORT");
         command.arg("--data").arg(folder.path());
         command.arg("--ready-file").arg(&ready_file).stdin(Stdio::null()).stdout(Stdio::null());
         command.args(config_file.into_iter().flat_map(|path| [Path::new("--config"), path]));
@@ -120,7 +130,7 @@ impl Target {
                 let ready: Ready = serde_json::from_slice(&text).map_err(|it| failed(it.into()))?;
                 return Ok(Self {
                     _child: Some(child),
-                    ..Self::running(ready.listen, ready.admin, config)
+                    ..Self::running(ready.listen, vec![ready.admin], config)
                 });
             }
             std::thread::sleep(Duration::from_millis(10));
@@ -159,23 +169,35 @@ impl Target {
         SceneConnection::connect_with(&self.listen.to_string(), login, &self.options)
     }
 
+    /// Where a seat is. A single server may be reached by another way than it advertises.
+    pub fn server_of(&self, token: &str, is_cluster: bool) -> std::io::Result<SocketAddr> {
+        if !is_cluster {
+            return Ok(self.listen);
+        }
+        let server =
+            token.parse::<SeatToken>().map_err(|_| std::io::ErrorKind::InvalidData)?.server;
+        server.to_socket_addrs()?.next().ok_or(std::io::ErrorKind::AddrNotAvailable.into())
+    }
+
     /// A bot's ticket, good for longer than any run.
     pub fn ticket(&self, player: PlayerId, name: String) -> Result<String, Error> {
         let expires = runtime::since_1970() + Duration::from_secs(2 * 86_400);
-        Claims { name: Some(name), ..Claims::new(Identity { zone: ZONE, player }, expires) }
+        Claims { name: Some(name), ..Claims::new(Identity { zone: self.zone, player }, expires) }
             .sign(&self.config)
     }
 
     /// Posts `body`, or with none gets, and returns the JSON answer.
     pub fn api(&self, path: &str, body: Option<&Value>) -> Result<Value, Error> {
-        let text = self.request(path, body)?;
+        let answers = self.admins.iter().map(|&admin| self.request(admin, path, body));
+        let text = answered(answers, 1)?.concat();
         serde_json::from_str(&text)
             .map_err(|error| Error::system(format!("the answer to {path}"), error))
     }
 
     pub fn read_metrics(&self) -> Result<Reading, Error> {
         let mut reading = Reading::default();
-        for line in self.request("/metrics", None)?.lines() {
+        let answers = self.admins.iter().map(|&admin| self.request(admin, "/metrics", None));
+        for line in answered(answers, usize::MAX)?.concat().lines() {
             let Some((series, Ok(value))) =
                 line.rsplit_once(' ').map(|(it, value)| (it, value.parse::<f64>()))
             else {
@@ -184,13 +206,14 @@ impl Target {
             let label = |name: &str| series.split_once(&format!("{name}=\""))?.1.split('"').next();
             match series.split('{').next().unwrap_or_default() {
                 "tickshard_info" => reading.io = label("io").unwrap_or_default().into(),
+                "tickshard_cluster_hosts" => reading.is_cluster = true,
                 "tickshard_streams" => reading.shards += 1,
                 "tickshard_players" => reading.players += value,
                 "tickshard_transfers_total" if label("to") == Some("other_shard") => {
-                    reading.transfers_across = value
+                    reading.transfers_across += value
                 }
-                "process_cpu_seconds_total" => reading.cpu_seconds = value,
-                "process_resident_memory_bytes" => reading.rss_bytes = value,
+                "process_cpu_seconds_total" => reading.cpu_seconds += value,
+                "process_resident_memory_bytes" => reading.rss_bytes += value,
                 "tickshard_tick_late_seconds_bucket" => {
                     let edge: f64 = label("le").and_then(|it| it.parse().ok()).unwrap_or(f64::MAX);
                     *reading.late_ticks.entry((edge * 1e6).round() as u64).or_default() += value;
@@ -201,8 +224,13 @@ impl Target {
         Ok(reading)
     }
 
-    fn request(&self, path: &str, body: Option<&Value>) -> Result<String, Error> {
-        let url = format!("http://{}{path}", self.admin);
+    fn request(
+        &self,
+        admin: SocketAddr,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<String, Error> {
+        let url = format!("http://{admin}{path}");
         let failed = |error: ureq::Error| Error::system(&url, error);
         let bearer =
             format!("Bearer {}", self.config.admin_tokens.first().map_or("", String::as_str));
@@ -216,4 +244,17 @@ impl Target {
         let text = response.body_mut().read_to_string().map_err(failed)?;
         if response.status().is_success() { Ok(text) } else { Err(Error::system(&url, text)) }
     }
+}
+
+/// The first so many that succeed, and if none does, the last failure.
+fn answered(
+    attempts: impl Iterator<Item = Result<String, Error>>,
+    most: usize,
+) -> Result<Vec<String>, Error> {
+    let mut failure = None;
+    let answers: Vec<_> = attempts
+        .filter_map(|it| it.map_err(|error| failure = Some(error)).ok())
+        .take(most)
+        .collect();
+    failure.filter(|_| answers.is_empty()).map_or(Ok(answers), Err)
 }

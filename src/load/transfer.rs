@@ -9,7 +9,7 @@ use tickshard_proto::{InstanceId, PlayerId, SceneId, Time};
 
 use super::report::{Failures, Latencies, Report};
 use super::run::{Phase, Run, Workload};
-use super::{Plan, Target, ZONE};
+use super::{Plan, Target};
 use crate::Error;
 use crate::config::SceneKind;
 
@@ -51,7 +51,7 @@ struct Bots<'a> {
 }
 
 pub fn transfer(target: &Target, plan: Plan) -> Result<Report, Error> {
-    let open = target.config.tables.scenes(ZONE).filter(|(_, scene)| {
+    let open = target.config.tables.scenes(target.zone).filter(|(_, scene)| {
         scene.kind == SceneKind::Main && scene.requires.is_empty() && scene.cast_time.is_zero()
     });
     let scenes: Vec<_> = open.map(|(id, scene)| (id, scene.max_lines.min(LINES))).collect();
@@ -110,7 +110,7 @@ pub fn transfer(target: &Target, plan: Plan) -> Result<Report, Error> {
     Ok(report)
 }
 
-/// The places that are taken or held, in all instances.
+/// The places that are taken or held, in all instances of the bots' zone.
 fn places(target: &Target) -> Result<u64, Error> {
     let (mut places, mut after) = (0, Some("0".to_owned()));
     while let Some(cursor) = after {
@@ -119,6 +119,7 @@ fn places(target: &Target) -> Result<u64, Error> {
             .as_array()
             .into_iter()
             .flatten()
+            .filter(|it| it["zone"] == target.zone.0)
             .filter_map(|it| it["places"].as_u64())
             .sum::<u64>();
         after = page["next"].as_str().map(String::from);
@@ -223,10 +224,14 @@ impl Bots<'_> {
                 bot.place = Some((scene, line, instance, now));
                 bot.view.clear();
                 self.rejoins += u64::from(std::mem::take(&mut bot.is_resuming));
-                bot.connection
-                    .iter_mut()
-                    .filter(|_| load)
-                    .for_each(|connection| connection.ready());
+                if let Some(connection) = &mut bot.connection {
+                    run.placed(index, connection.socket());
+                    load.then(|| connection.ready());
+                }
+            }
+            Event::Redirected { .. } => {
+                (bot.waiting, bot.view) = (Some((now, false)), Vec::new());
+                run.redirected(index);
             }
             Event::Arrived => {
                 if let Some((since, true)) = bot.waiting.take() {

@@ -27,12 +27,23 @@ const FOLDER: &str = "replays";
 
 /// Ends the replay of a room that was open at a crash, and returns how many frames it has.
 pub fn seal(data: &Path, room: RoomId, end: &dyn Fn(u32) -> End) -> u32 {
-    seal::seal(&shelf::path(&data.join(FOLDER), room), end).unwrap_or_else(|error| {
+    seal::seal(&path(data, room), end).unwrap_or_else(|error| {
         if error.kind() != io::ErrorKind::NotFound {
             tracing::warn!(%room, %error, "cannot end a replay");
         }
         0
     })
+}
+
+/// Where a room's replay is in a data folder, if it has one.
+pub fn path(data: &Path, room: RoomId) -> PathBuf {
+    shelf::path(&data.join(FOLDER), room)
+}
+
+/// The replays in a data folder.
+pub fn list(data: &Path) -> io::Result<Vec<(RoomId, PathBuf)>> {
+    let folder = data.join(FOLDER);
+    if folder.exists() { shelf::list(&folder) } else { Ok(Vec::new()) }
 }
 
 pub struct Replays {

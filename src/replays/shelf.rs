@@ -32,18 +32,24 @@ pub fn path(folder: &Path, room: RoomId) -> PathBuf {
     folder.join(format!("{room}.replay"))
 }
 
+/// Any file that is not named as a replay is left alone.
+pub fn list(folder: &Path) -> io::Result<Vec<(RoomId, PathBuf)>> {
+    let mut replays = Vec::new();
+    for entry in std::fs::read_dir(folder)? {
+        let file = entry?.path();
+        let room = file.file_stem().and_then(|stem| stem.to_str()?.parse().ok()).map(RoomId);
+        replays.extend(room.filter(|&room| path(folder, room) == file).map(|room| (room, file)));
+    }
+    Ok(replays)
+}
+
 impl Shelf {
-    /// Any file that is not named as a replay is left alone.
     pub fn open(folder: PathBuf, retention: Retention) -> io::Result<Self> {
         std::fs::create_dir_all(&folder)?;
         tempfile::tempfile_in(&folder)?;
         let mut shelf = Self { folder, retention, kept: VecDeque::new(), bytes: 0 };
-        for entry in std::fs::read_dir(&shelf.folder)? {
-            let path = entry?.path();
-            let room = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok()).map(RoomId);
-            if let Some(room) = room.filter(|&room| self::path(&shelf.folder, room) == path)
-                && let Ok(file) = path.metadata()
-            {
+        for (room, path) in list(&shelf.folder)? {
+            if let Ok(file) = path.metadata() {
                 let ended = file.modified()?.duration_since(SystemTime::UNIX_EPOCH);
                 shelf.add(room, ended.unwrap_or_default(), file.len());
             }

@@ -1,10 +1,14 @@
 //! Passing things to a thread without waiting for it.
 
 use std::collections::VecDeque;
-use std::sync::mpsc::SyncSender;
+use std::sync::mpsc::{self, SyncSender};
 use std::thread::Thread;
+use std::time::Duration;
 
 use rtrb::Producer;
+use tickshard_proto::Time;
+
+use crate::world::{Call, World};
 
 /// Lets other threads have something done on one that sleeps between its turns.
 pub struct Handle<C> {
@@ -33,6 +37,24 @@ impl<C> Handle<C> {
     pub fn call_or_wait(&self, call: C) {
         self.calls.send(call).ok();
         self.thread.unpark();
+    }
+}
+
+impl Handle<Call> {
+    /// `None` if the world's thread has died, or has not answered in this time.
+    pub fn ask<T: Send + 'static>(
+        &self,
+        within: Duration,
+        question: impl FnOnce(&mut World, Time) -> T + Send + 'static,
+    ) -> Option<T> {
+        let (reply, answer) = mpsc::channel();
+        self.call_or_wait(Box::new(move |world, now| drop(reply.send(question(world, now)))));
+        answer.recv_timeout(within).ok()
+    }
+
+    /// For what must not be dropped, from a thread that may block.
+    pub fn tell(&self, news: impl FnOnce(&mut World, Time) + Send + 'static) {
+        self.call_or_wait(Box::new(news));
     }
 }
 

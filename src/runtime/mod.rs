@@ -23,7 +23,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use ring::rand::SystemRandom;
 use rustix::time::{ClockId, clock_gettime};
-use tickshard_proto::Time;
+use tickshard_proto::{RoomId, Time};
 
 pub use cores::{confined, give_way, layout, pin, raise_descriptor_limit};
 pub use handle::Handle;
@@ -68,6 +68,8 @@ pub fn cpu_time() -> Duration {
 /// The running shards and world. Dropping it tells every client, and stops them.
 pub struct Runtime {
     pub listen: SocketAddr,
+    /// Where players reach it.
+    pub address: String,
     /// Never `Auto`.
     pub io: Io,
     pub world: Handle<Call>,
@@ -80,11 +82,13 @@ pub struct Runtime {
 }
 
 impl Runtime {
+    /// `finished` is told of each replay that is whole.
     pub fn start(
         config: &Config,
         layout: &Layout,
         rules: &Arc<Rules>,
         store: &Arc<Store>,
+        finished: Option<mpsc::SyncSender<RoomId>>,
     ) -> Result<Self, Error> {
         let shards = layout.shards;
         let io = choose_io(config.io)?;
@@ -94,7 +98,7 @@ impl Runtime {
             Error::system(format!("cannot keep replays in {}", config.data.display()), error)
         })?;
         let (replays, replays_ends, replays_thread) =
-            replays_thread::spawn(replays, shards).map_err(cannot_start)?;
+            replays_thread::spawn(replays, shards, finished).map_err(cannot_start)?;
         let (clock, stop) = (Clock(Instant::now()), Arc::new(AtomicBool::new(false)));
 
         let mut world_ends = Vec::new();
@@ -108,18 +112,24 @@ impl Runtime {
         }
         let doorbells = world_ends.iter().map(|ends| ends.doorbell.clone()).collect();
 
-        let server = config.advertise.clone().unwrap_or_else(|| listen.to_string());
-        let mut world = World::new(config, shards, server, entropy()?);
+        let address = config.advertise.clone().unwrap_or_else(|| listen.to_string());
+        let mut world = World::new(config, shards, address.clone(), entropy()?);
         let bars = store
             .bars(since_1970())
             .map_err(|error| Error::system("cannot read the store", error))?;
         bars.into_iter().for_each(|(identity, left)| world.bar(identity, clock.now() + left));
+        if let Some(cluster) = store.cluster() {
+            let cannot_join = |error| Error::system("cannot join the cluster", error);
+            world.sign_passes_with(&cluster.secret().map_err(cannot_join)?);
+            world.join(clock.now(), cluster.join(&address, shards).map_err(cannot_join)?);
+        }
         let (store_ends, store_threads) = store_threads::channels();
         let (world, thread) =
             WorldThread::spawn(world, world_ends, store_ends, clock, stop.clone())
                 .map_err(cannot_start)?;
         let mut runtime = Self {
             listen,
+            address,
             io,
             world,
             replays,

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::path::PathBuf;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
@@ -68,6 +68,7 @@ struct ShardEnds {
 pub fn spawn(
     replays: Replays,
     shards: usize,
+    finished: Option<SyncSender<RoomId>>,
 ) -> io::Result<(Handle<ReplayCall>, Vec<ReplaysEnds>, JoinHandle<()>)> {
     let channels = (0..shards).map(|_| {
         let ((asking, requests), (answers, hearing)) =
@@ -77,7 +78,7 @@ pub fn spawn(
     let (ours, theirs): (Vec<_>, Vec<_>) = channels.unzip();
     let (sender, calls) = mpsc::sync_channel(CHANNEL);
     let builder = std::thread::Builder::new().name("replays".into());
-    let joined = builder.spawn(move || run(replays, ours, &calls))?;
+    let joined = builder.spawn(move || run(replays, ours, &calls, finished))?;
     let thread = || joined.thread().clone();
     let theirs = theirs.into_iter().map(|(requests, answers)| ReplaysEnds {
         requests,
@@ -87,7 +88,12 @@ pub fn spawn(
     Ok((Handle::new(sender, thread()), theirs.collect(), joined))
 }
 
-fn run(mut replays: Replays, mut shards: Vec<ShardEnds>, calls: &Receiver<ReplayCall>) {
+fn run(
+    mut replays: Replays,
+    mut shards: Vec<ShardEnds>,
+    calls: &Receiver<ReplayCall>,
+    finished: Option<SyncSender<RoomId>>,
+) {
     give_way();
     loop {
         // Both are read before the channels, so that nothing which came before them is missed.
@@ -96,8 +102,15 @@ fn run(mut replays: Replays, mut shards: Vec<ShardEnds>, calls: &Receiver<Replay
         let now = since_1970();
         replays.tidy(now, replays.space());
         for shard in &mut shards {
-            let requests = std::iter::from_fn(|| shard.requests.pop().ok()).take(CHANNEL);
-            shard.backlog.extend(requests.filter_map(|request| replays.serve(now, request)));
+            for request in std::iter::from_fn(|| shard.requests.pop().ok()).take(CHANNEL) {
+                let closed = if let ToReplays::Close(room) = request { Some(room) } else { None };
+                shard.backlog.extend(replays.serve(now, request));
+                if let Some((room, finished)) = closed.zip(finished.as_ref())
+                    && finished.try_send(room).is_err()
+                {
+                    tracing::error!(%room, "too many replays wait for the database; this one stays on this host's disk");
+                }
+            }
             pump(&mut shard.backlog, &mut shard.answers);
         }
         calls.into_iter().for_each(|(room, answer)| answer(replays.path(room)));

@@ -6,19 +6,19 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::JoinHandle;
 
 use super::{Handle, give_way, since_1970};
-use crate::channel::Identity;
+
 use crate::store::Store;
-use crate::world::{Batch, Call, FromStore, World};
+use crate::world::{Batch, Call, FromStore, Recall, World};
 
 /// The world's ends. It has one job under way in each, and both threads stop with it.
 pub struct StoreEnds {
     batches: Sender<Batch>,
-    recalls: Sender<Vec<Identity>>,
+    recalls: Sender<Recall>,
 }
 
 pub struct StoreThreads {
     batches: Receiver<Batch>,
-    recalls: Receiver<Vec<Identity>>,
+    recalls: Receiver<Recall>,
 }
 
 pub fn channels() -> (StoreEnds, StoreThreads) {
@@ -33,7 +33,7 @@ impl StoreEnds {
     /// A thread that has died is noticed by whoever runs the server.
     pub fn flush(&self, now: tickshard_proto::Time, world: &mut World) {
         world.take_batch(now).and_then(|batch| self.batches.send(batch).ok());
-        world.take_recalls().and_then(|players| self.recalls.send(players).ok());
+        world.take_recall().and_then(|asked| self.recalls.send(asked).ok());
     }
 }
 
@@ -48,9 +48,9 @@ impl StoreThreads {
                 store.commit(since_1970(), &batch).map_err(|error| error.to_string()),
             )
         };
-        let recall = |store: &Store, players: Vec<Identity>| {
-            let spots = store.positions(&players).map_err(|error| error.to_string());
-            FromStore::Recalled(players, spots)
+        let recall = |store: &Store, asked: Recall| {
+            let answer = store.recall(since_1970(), &asked).map_err(|error| error.to_string());
+            FromStore::Recalled(asked, answer)
         };
         Ok([
             serve("store", self.batches, commit, store.clone(), world.clone())?,

@@ -7,7 +7,7 @@ use tickshard_proto::{RoomId, Time};
 use crate::channel::Identity;
 use crate::config::EventKind;
 use crate::room::{RoomResult, Stage};
-use crate::world::{Batch, FromStore, Outcome, Receipt, Spot, World, Write};
+use crate::world::{Batch, FromStore, Outcome, Recalled, Receipt, Spot, World, Write};
 
 #[derive(Clone, Debug)]
 pub enum RoomState {
@@ -36,9 +36,16 @@ impl Store {
         if now < self.hangs_until {
             return;
         }
-        if let Some(players) = world.take_recalls() {
-            let spots = players.iter().map(|player| self.positions.get(player).copied()).collect();
-            world.hear_store(now, FromStore::Recalled(players, Ok(spots)));
+        if let Some(asked) = world.take_recall() {
+            let spots = asked
+                .logins
+                .iter()
+                .filter_map(|it| Some((*it, *self.positions.get(it)?)))
+                .collect();
+            world.hear_store(
+                now,
+                FromStore::Recalled(asked, Ok(Recalled { spots, ..Recalled::default() })),
+            );
         }
         while let Some(batch) = self.under_way.take().or_else(|| world.take_batch(now)) {
             let receipt = (now >= self.fails_until).then(|| {
@@ -70,6 +77,9 @@ impl Store {
             Write::Position(identity, spot) => _ = self.positions.insert(*identity, *spot),
             Write::Event(kind, identity, _) => self.events.push((*kind, *identity)),
             Write::Bar(..) | Write::Nothing => {}
+            Write::Unseat(..) | Write::Team(..) | Write::Disband(..) | Write::Release => {
+                unreachable!("it is a single host's")
+            }
         }
     }
 }

@@ -1,10 +1,9 @@
-//! The table `deliveries`: the events that the webhook has yet to take, and when each is next tried.
+//! The table `deliveries`: the events that the webhook has yet to take, which host sends each, and when next.
 
 use std::time::Duration;
 
-use rusqlite::Row;
-
 use super::records::Event;
+use super::sql::values;
 use super::{Result, Store, events, millis};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,8 +19,8 @@ pub struct Delivery {
 }
 
 impl Store {
-    /// Those that have been due longest come first. One that is due further off than `longest_pause` was put off by a
-    /// clock that has since been set back, and is due too.
+    /// This host's. Those that have been due longest come first. One that is due further off than `longest_pause` was
+    /// put off by a clock that has since been set back, and is due too.
     pub fn deliveries_due(
         &self,
         lane: Lane,
@@ -29,39 +28,38 @@ impl Store {
         longest_pause: Duration,
         limit: usize,
     ) -> Result<Vec<Delivery>> {
-        let read = |row: &Row<'_>| {
-            Ok(Delivery { row: row.get(0)?, event: events::event(row)?, failures: row.get(4)? })
-        };
-        let sql = "SELECT id, type, at, data, failures FROM deliveries JOIN events ON id = event
-                   WHERE is_result = ? AND due BETWEEN ? AND ? ORDER BY due, event LIMIT ?";
-        let (db, mut due) = (self.read(), Vec::new());
+        let holds_lease =
+            self.cluster().map_or("", |_| "AND EXISTS (SELECT FROM hosts WHERE hosts.id = $1)");
+        let sql = format!(
+            "SELECT id, type, at, data, failures FROM deliveries JOIN events ON id = event
+             WHERE host = $1 {holds_lease} AND is_result = $2 AND due BETWEEN $3 AND $4 ORDER BY due, event LIMIT $5"
+        );
+        let mut due = Vec::new();
         for (from, to) in
             [(0, millis(since_1970)), (millis(since_1970 + longest_pause) + 1, i64::MAX)]
         {
-            for delivery in db
-                .prepare_cached(sql)?
-                .query_map((lane == Lane::Results, from, to, limit - due.len()), read)?
-            {
-                due.push(delivery?);
+            let values = values![self.host().0, lane == Lane::Results, from, to, limit - due.len()];
+            for row in self.read(|db| db.query(&sql, &values))? {
+                due.push(Delivery {
+                    row: row.get(0)?,
+                    event: events::event(&row)?,
+                    failures: row.get(4)?,
+                });
             }
         }
         Ok(due)
     }
 
     /// Forgets each delivery, or with a time since 1970, puts it off until then.
-    pub fn settle(&self, attempts: &[(&Delivery, Option<Duration>)]) -> Result<()> {
-        self.write(|db| {
-            let mut forget = db.prepare_cached("DELETE FROM deliveries WHERE event = ?")?;
-            let mut put_off = db.prepare_cached(
-                "UPDATE deliveries SET failures = failures + 1, due = ? WHERE event = ?",
-            )?;
-            attempts.iter().try_for_each(|&(delivery, again)| {
-                match again {
-                    None => forget.execute([delivery.row]),
-                    Some(due) => put_off.execute([millis(due), delivery.row]),
-                }
-                .map(drop)
-            })
+    pub fn settle(&self, attempts: &[(i64, Option<Duration>)]) -> Result<()> {
+        self.write(|writes| {
+            for (row, due) in attempts.iter().filter_map(|&(row, due)| Some((row, millis(due?)))) {
+                let sql =
+                    "UPDATE deliveries SET failures = failures + 1, due = $1 WHERE event = $2";
+                writes.db.run(sql, &values![due, row])?;
+            }
+            let taken = attempts.iter().filter(|it| it.1.is_none()).map(|it| values![it.0]);
+            writes.db.for_all("DELETE FROM deliveries WHERE event IN ({})", &[], taken).map(drop)
         })
     }
 
@@ -70,10 +68,8 @@ impl Store {
         if self.delivered.is_empty() {
             return Ok(Duration::ZERO);
         }
-        let sql = "SELECT max(0, coalesce(? - (SELECT at FROM events WHERE id = (SELECT min(event) FROM deliveries)), 0))";
-        self.read()
-            .prepare_cached(sql)?
-            .query_row([millis(since_1970)], |row| row.get(0))
-            .map(Duration::from_millis)
+        let sql = "SELECT at FROM events WHERE id = (SELECT min(event) FROM deliveries)";
+        let oldest: Option<u64> = self.read(|db| db.one(sql, &[]))?;
+        Ok(oldest.map_or(Duration::ZERO, |at| since_1970.saturating_sub(Duration::from_millis(at))))
     }
 }

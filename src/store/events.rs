@@ -1,15 +1,27 @@
-//! The table `events`. One writer numbers them as it commits them, so a reader misses none.
+//! The table `events`. A transaction numbers its own from a counter that it holds until it has committed,
+//! so they become visible in the order of their ids, and a reader misses none.
 
-use rusqlite::{Connection, Row};
 use serde::Serialize;
 
-use super::columns::{Json, Word};
 use super::records::{Event, timestamp};
+use super::sql::{Json, Row, Sql, Value, Word, values};
 use super::{PRUNED, Result, Store};
 use crate::config::EventKind;
 
 /// A page ends early with the event that takes it over this.
 const PAGE_BYTES: usize = 4 << 20;
+
+pub struct NewEvent {
+    kind: EventKind,
+    at: i64,
+    data: Value,
+}
+
+impl NewEvent {
+    pub fn new(kind: EventKind, at: i64, data: &impl Serialize) -> Self {
+        Self { kind, at, data: Json(data).into() }
+    }
+}
 
 pub struct EventPage {
     pub events: Vec<Event>,
@@ -17,6 +29,7 @@ pub struct EventPage {
     pub next: i64,
 }
 
+#[derive(Debug, PartialEq, Eq)]
 pub enum BadCursor {
     /// This store has yet to give out that id.
     Unknown,
@@ -32,76 +45,72 @@ impl Store {
         kind: Option<EventKind>,
         limit: usize,
     ) -> Result<std::result::Result<EventPage, BadCursor>> {
-        let db = self.read();
-        let newest = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'";
-        let newest: i64 = db.prepare_cached(newest)?.query_row([], |row| row.get(0))?;
-        let oldest: Option<i64> =
-            db.prepare_cached("SELECT min(id) FROM events")?.query_row([], |row| row.get(0))?;
-        if after > newest {
-            return Ok(Err(BadCursor::Unknown));
-        } else if after != 0 && after < oldest.map_or(newest, |id| id - 1) {
-            return Ok(Err(BadCursor::Expired));
-        }
-        let of_kind = if kind.is_some() { "type = ?3" } else { "?3 IS NULL" };
-        let sql = format!(
-            "SELECT id, type, at, data FROM events WHERE id > ?1 AND id <= ?2 AND {of_kind} ORDER BY id"
-        );
-        let mut query = db.prepare_cached(&sql)?;
-        let mut rows = query.query((after, newest, kind.map(Word)))?;
-
-        let (mut page, mut bytes) = (EventPage { events: Vec::new(), next: newest }, 0);
-        while let Some(row) = rows.next()? {
-            bytes += row.get_ref(3)?.as_bytes().map_or(0, <[u8]>::len);
-            page.events.push(event(row)?);
-            if page.events.len() == limit || bytes > PAGE_BYTES {
-                page.next = row.get(0)?;
-                break;
+        self.read(|db| {
+            let newest: i64 = db.one("SELECT last_event FROM store", &[])?;
+            if after >= newest {
+                let page = EventPage { events: Vec::new(), next: newest };
+                return Ok(if after == newest { Ok(page) } else { Err(BadCursor::Unknown) });
             }
-        }
-        Ok(Ok(page))
+            let of_kind = if kind.is_some() { "AND type = $4" } else { "" };
+            let mut select = |columns: &str, last: i64| {
+                let sql = format!("SELECT {columns} FROM events WHERE id > $1 AND id <= $2 {of_kind} ORDER BY id LIMIT $3");
+                let values = values![after, last, limit].into_iter().chain(kind.map(|it| Word(it).into()));
+                db.query(&sql, &Vec::from_iter(values))
+            };
+            let (mut next, mut bytes) = (newest, 0);
+            for (count, row) in (1..).zip(select("id, octet_length(data)", newest)?) {
+                bytes += row.get::<usize>(1)?;
+                if count == limit || bytes > PAGE_BYTES {
+                    next = row.get(0)?;
+                    break;
+                }
+            }
+            let events = select("id, type, at, data", next)?.iter().map(event).collect::<Result<_>>()?;
+            // This comes last, since some may have expired meanwhile.
+            let oldest: Option<i64> = db.one("SELECT min(id) FROM events", &[])?;
+            let has_expired = after != 0 && oldest.is_none_or(|id| after < id - 1);
+            Ok(if has_expired { Err(BadCursor::Expired) } else { Ok(EventPage { events, next }) })
+        })
     }
 
-    pub(super) fn add_event(
-        &self,
-        db: &Connection,
-        at: i64,
-        kind: EventKind,
-        data: &impl Serialize,
-    ) -> Result<()> {
-        let sql = "INSERT INTO events (type, at, data) VALUES (?, ?, ?)";
-        let id = db.prepare_cached(sql)?.insert((Word(kind), at, Json(data)))?;
-        if self.delivered.contains(&kind) {
-            let sql = "INSERT INTO deliveries (event, due, is_result) VALUES (?, ?, ?)";
-            db.prepare_cached(sql)?.execute((id, at, kind == EventKind::RoomEnded))?;
+    pub(super) fn add_events(&self, db: &mut dyn Sql, events: Vec<NewEvent>) -> Result<()> {
+        if events.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let sql = "UPDATE store SET last_event = last_event + $1 RETURNING last_event - $1 + 1";
+        let first: i64 = db.one(sql, &values![events.len()])?;
+        let delivered = (first..).zip(&events).filter(|(_, it)| self.delivered.contains(&it.kind));
+        let deliveries = delivered
+            .map(|(id, it)| values![id, 0, it.at, it.kind == EventKind::RoomEnded, self.host().0]);
+        db.for_all("INSERT INTO deliveries VALUES {}", &[], deliveries)?;
+        let rows = (first..).zip(events).map(|(id, it)| values![id, Word(it.kind), it.at, it.data]);
+        db.for_all("INSERT INTO events VALUES {}", &[], rows).map(drop)
     }
 }
 
 /// From a row that begins with the table's columns.
-pub fn event(row: &Row<'_>) -> Result<Event> {
+pub fn event(row: &Row) -> Result<Event> {
     Ok(Event {
-        id: row.get::<_, i64>(0)?.to_string(),
-        r#type: row.get::<_, Word<_>>(1)?.0,
+        id: row.get::<i64>(0)?.to_string(),
+        r#type: row.get::<Word<_>>(1)?.0,
         timestamp: timestamp(row.get(2)?),
-        data: row.get::<_, Json<_>>(3)?.0,
+        data: row.get::<Json<_>>(3)?.0,
     })
 }
 
-/// They are in the order of their times, near enough, so only the first are looked at.
-pub fn prune(db: &Connection, before: i64) -> Result<()> {
-    let sql = "SELECT min(id) FROM (SELECT id, at FROM events ORDER BY id LIMIT 1) WHERE at < ?";
-    let Some(first) =
-        db.prepare_cached(sql)?.query_row([before], |row| row.get::<_, Option<i64>>(0))?
-    else {
-        return Ok(());
-    };
-    let (old, range) =
-        ("FROM events WHERE id < ?1 AND at < ?2", (first + i64::from(PRUNED), before));
+/// Removes the first few, up to one that is not old, so that those which are left have no gap. Returns how many.
+pub fn prune(db: &mut dyn Sql, before: i64) -> Result<usize> {
+    let sql = "SELECT id, at FROM events ORDER BY id LIMIT $1";
+    let is_old = |row: &Row| row.get::<i64>(1).is_ok_and(|at| at < before);
+    if !db.row(sql, &values![1])?.is_some_and(|first| is_old(&first)) {
+        return Ok(0);
+    }
+    let old: Vec<_> = db.query(sql, &values![PRUNED])?.into_iter().take_while(is_old).collect();
+    let last = &old.last().map_or(Ok(0), |row| row.get::<i64>(0)).map(|id| values![id])?;
     let undelivered =
-        db.execute(&format!("DELETE FROM deliveries WHERE event IN (SELECT id {old})"), range)?;
+        db.query("DELETE FROM deliveries WHERE event <= $1 RETURNING event", last)?.len();
     if undelivered > 0 {
         tracing::error!(undelivered, "events have expired that the webhook never took");
     }
-    db.execute(&format!("DELETE {old}"), range).map(drop)
+    db.run("DELETE FROM events WHERE id <= $1", last).map(|()| old.len())
 }

@@ -1,73 +1,88 @@
 //! The tables `bars` and `positions`.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use rusqlite::{Connection, OptionalExtension, Row};
 use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::{PlayerId, SceneId, ZoneId};
 
+use super::sql::{Row, Sql, Value, values};
+use super::writes::Writes;
 use super::{Result, Store, millis};
 use crate::channel::Identity;
 use crate::scene::Pose;
-use crate::world::Spot;
+use crate::world::{Recall, Recalled, Spot};
 
 impl Store {
     /// Who is barred, and for how much longer.
     pub fn bars(&self, since_1970: Duration) -> Result<Vec<(Identity, Duration)>> {
-        let read = |row: &Row<'_>| {
-            let player = PlayerId(row.get::<_, i64>(1)? as u64);
-            Ok((Identity { zone: ZoneId(row.get(0)?), player }, Duration::from_millis(row.get(2)?)))
-        };
-        let sql = "SELECT zone, player, until - ?1 FROM bars WHERE until > ?1";
-        self.read().prepare(sql)?.query_map([millis(since_1970)], read)?.collect()
+        let sql = "SELECT zone, player, until - $1 FROM bars WHERE until > $1";
+        let rows = self.read(|db| db.query(sql, &values![millis(since_1970)]))?;
+        rows.iter().map(|row| Ok((identity(row)?, Duration::from_millis(row.get(2)?)))).collect()
     }
 
-    pub fn positions(&self, players: &[Identity]) -> Result<Vec<Option<Spot>>> {
-        let read = |row: &Row<'_>| {
-            let position = Point { x: row.get(2)?, y: row.get(3)?, z: row.get(4)? };
-            let pose = Pose { position, facing: Facing::round(row.get(5)?).unwrap_or_default() };
-            Ok(Spot {
-                scene: SceneId(row.get(0)?),
-                line: row.get(1)?,
-                pose,
-                at: Duration::from_millis(row.get(6)?),
-            })
-        };
-        let db = self.read();
-        let mut query = db.prepare_cached(
-            "SELECT scene, line, x, y, z, facing, at FROM positions WHERE zone = ? AND player = ?",
-        )?;
-        players
-            .iter()
-            .map(|it| query.query_row((it.zone.0, it.player.0 as i64), read).optional())
-            .collect()
+    pub fn recall(&self, since_1970: Duration, asked: &Recall) -> Result<Recalled> {
+        match self.cluster() {
+            Some(cluster) => cluster.recall(since_1970, asked),
+            None => self.read(|db| {
+                Ok(Recalled { spots: spots(db, &asked.logins)?, ..Recalled::default() })
+            }),
+        }
     }
 }
 
-pub fn bar(db: &Connection, Identity { zone, player }: Identity, until: i64) -> Result<()> {
-    db.prepare_cached("REPLACE INTO bars VALUES (?, ?, ?)")?
-        .execute((zone.0, player.0 as i64, until))
-        .map(drop)
+impl Writes<'_> {
+    pub fn bar(&mut self, who: Identity, until: i64) -> Result<()> {
+        self.changed.insert(who);
+        let sql = "INSERT INTO bars VALUES ($1, $2, $3) ON CONFLICT (zone, player) DO UPDATE SET until = $3";
+        self.db.run(sql, &values![who.zone.0, who.player.0, until])
+    }
 }
 
-pub fn place(db: &Connection, Identity { zone, player }: Identity, spot: &Spot) -> Result<()> {
-    let Pose { position: Point { x, y, z }, facing } = spot.pose;
-    let row = (
-        zone.0,
-        player.0 as i64,
-        spot.scene.0,
-        spot.line,
-        x,
-        y,
-        z,
-        facing.degrees(),
-        millis(spot.at),
-    );
-    db.prepare_cached("REPLACE INTO positions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?
-        .execute(row)
-        .map(drop)
+/// Runs a query that ends in `WHERE` or `AND`, for these players.
+pub fn about(
+    db: &mut dyn Sql,
+    sql: &str,
+    values: &[Value],
+    players: &[Identity],
+) -> Result<Vec<Row>> {
+    let sql = format!("{sql} zone = ${} AND player IN ({{}})", values.len() + 1);
+    let (mut players, mut rows) = (players.to_vec(), Vec::new());
+    players.sort_unstable();
+    for zone in players.chunk_by(|a, b| a.zone == b.zone) {
+        let values = [values, &values![zone[0].zone.0]].concat();
+        rows.extend(db.for_all(&sql, &values, zone.iter().map(|it| values![it.player.0]))?);
+    }
+    Ok(rows)
 }
 
-pub fn prune(db: &Connection, now: i64) -> Result<()> {
-    db.prepare_cached("DELETE FROM bars WHERE until < ?")?.execute([now]).map(drop)
+/// From a row that begins with `zone, player`.
+pub fn identity(row: &Row) -> Result<Identity> {
+    Ok(Identity { zone: ZoneId(row.get(0)?), player: PlayerId(row.get(1)?) })
+}
+
+pub fn spots(db: &mut dyn Sql, players: &[Identity]) -> Result<BTreeMap<Identity, Spot>> {
+    let read = |row: &Row| {
+        let position = Point { x: row.get(4)?, y: row.get(5)?, z: row.get(6)? };
+        let pose = Pose { position, facing: Facing::round(row.get(7)?).unwrap_or_default() };
+        let (scene, at) = (SceneId(row.get(2)?), Duration::from_millis(row.get(8)?));
+        Ok((identity(row)?, Spot { scene, line: row.get(3)?, pose, at }))
+    };
+    let sql = "SELECT zone, player, scene, line, x, y, z, facing, at FROM positions WHERE";
+    about(db, sql, &[], players)?.iter().map(read).collect()
+}
+
+pub fn place(db: &mut dyn Sql, spots: BTreeMap<Identity, Spot>) -> Result<()> {
+    let row = |(Identity { zone, player }, Spot { scene, line, pose, at })| {
+        let Pose { position: Point { x, y, z }, facing } = pose;
+        values![zone.0, player.0, scene.0, line, x, y, z, facing.degrees(), millis(at)]
+    };
+    let sql = "INSERT INTO positions VALUES {} ON CONFLICT (zone, player) DO UPDATE SET
+               scene = excluded.scene, line = excluded.line, x = excluded.x, y = excluded.y, z = excluded.z,
+               facing = excluded.facing, at = excluded.at";
+    db.for_all(sql, &[], spots.into_iter().map(row)).map(drop)
+}
+
+pub fn prune(db: &mut dyn Sql, now: i64) -> Result<()> {
+    db.run("DELETE FROM bars WHERE until < $1", &values![now])
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tickshard_proto::wire::Agreement;
+use tickshard_proto::wire::{Agreement, End};
 use utoipa::ToSchema;
 
 use crate::channel::{Identity, Instance};
@@ -191,6 +191,12 @@ impl Seat {
 }
 
 impl RoomResult {
+    /// Of a room whose server died.
+    pub fn bare(end: End, frames: u32) -> Self {
+        let (verdict, seats, desyncs) = Default::default();
+        Self::new(&room::RoomResult { end, frames, verdict, seats, desyncs }, &[])
+    }
+
     pub fn new(result: &room::RoomResult, occupants: &[Occupant]) -> Self {
         let is_ruled = result.verdict.as_ref().is_some_and(|it| it.agreement() == Agreement::Ruled);
         let mut unheard_sides: BTreeSet<u32> = occupants.iter().map(|it| it.side).collect();

@@ -1,4 +1,4 @@
-//! What a start does after a crash: every room that was left open gets its one result.
+//! What a single host's start does after a crash: every room that was left open gets its one result.
 
 use std::time::Duration;
 
@@ -6,27 +6,30 @@ use tickshard_proto::RoomId;
 use tickshard_proto::wire::{End, EndReason};
 
 use super::records::RoomResult;
-use super::{Result, Store, millis, rooms};
+use super::sql::values;
+use super::{Result, Store, millis};
+use crate::replays;
 
 /// A room's end can reach the store before it reaches its replay, but not by this much.
 const REPLAY_LAG_MS: i64 = 15_000;
 
 impl Store {
-    /// `seal` ends a room's replay, unless it has an end. It is told how a replay of so many frames ends,
-    /// and returns its frames. It comes first, so a crash during the recovery changes nothing.
-    pub fn recover(
-        &self,
-        since_1970: Duration,
-        mut seal: impl FnMut(RoomId, &dyn Fn(u32) -> End) -> u32,
-    ) -> Result<()> {
-        let sql = "SELECT id, ended_at IS NULL, reason, result ->> 'detail', result ->> 'frames' FROM rooms
-                   WHERE ended_at IS NULL OR ended_at > (SELECT max(ended_at) FROM rooms) - ?";
-        let rooms =
-            self.read().prepare(sql)?.query_map([REPLAY_LAG_MS], |row| row.try_into())?.collect();
-        let rooms: Vec<(u64, bool, Option<String>, Option<String>, _)> = Result::from(rooms)?;
+    pub fn recover(&self, since_1970: Duration) -> Result<()> {
+        match &*self.decide_open_rooms()? {
+            [] => Ok(()),
+            open => self.write(|writes| writes.end_rooms(millis(since_1970), open)),
+        }
+    }
 
+    /// Gives the open rooms that have no result one, and returns all that are open. Their replays are ended first, so a
+    /// crash meanwhile changes nothing.
+    pub(super) fn decide_open_rooms(&self) -> Result<Vec<RoomId>> {
+        let sql = "SELECT id, ended_at IS NULL, reason, result ->> 'detail', result ->> 'frames' FROM rooms
+                   WHERE ended_at IS NULL OR ended_at > (SELECT max(ended_at) FROM rooms) - $1";
         let mut open = Vec::new();
-        for (id, is_open, reason, detail, whole) in rooms {
+        for row in self.read(|db| db.query(sql, &values![REPLAY_LAG_MS]))? {
+            let (id, is_open, whole) = (RoomId(row.get(0)?), row.get(1)?, row.get(4)?);
+            let (reason, detail): (Option<String>, Option<String>) = (row.get(2)?, row.get(3)?);
             let reason = reason.and_then(|it| {
                 EndReason::from_str_name(&format!("END_REASON_{}", it.to_uppercase()))
             });
@@ -35,32 +38,25 @@ impl Store {
             let end = reason
                 .zip(detail)
                 .map_or_else(crashed, |(reason, detail)| End::new(reason, detail));
-            let id = RoomId(id);
-            let frames =
-                seal(id, &|frames| if Some(frames) < whole { crashed() } else { end.clone() });
+
+            let frames = replays::seal(&self.folder, id, &|frames| {
+                if Some(frames) < whole { crashed() } else { end.clone() }
+            });
             if is_open {
-                let result = crate::room::RoomResult {
-                    end,
-                    frames,
-                    verdict: None,
-                    seats: Vec::new(),
-                    desyncs: Vec::new(),
-                };
-                open.push((id, RoomResult::new(&result, &[])));
+                open.push((id, RoomResult::bare(end, frames)));
             }
         }
         if open.is_empty() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         tracing::warn!(
             rooms = open.len(),
             "the last run left rooms open; those with no result are aborted"
         );
-        self.write(|db| {
-            open.iter().try_for_each(|(id, result)| {
-                rooms::decide(db, *id, result)?;
-                self.end_room(db, millis(since_1970), *id)
-            })
+        self.write(|writes| {
+            open.iter()
+                .map(|(id, result)| writes.decide_rooms(&[*id], result).map(|()| *id))
+                .collect()
         })
     }
 }

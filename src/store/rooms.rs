@@ -1,18 +1,19 @@
 //! The table `rooms`. A room's result is set once and it ends once, whatever is asked again.
 
-use rusqlite::{Connection, OptionalExtension, Row};
 use serde::Deserialize;
 use tickshard_proto::RoomId;
 
-use super::columns::{Json, Word};
+use super::events::NewEvent;
 use super::records::{Outline, Room, RoomResult, Seat, State, timestamp};
+use super::sql::{Json, Row, Sql, Value, Word, values};
+use super::writes::Writes;
 use super::{PRUNED, Result, Store};
 use crate::config::EventKind;
 use crate::room::Stage;
 use crate::world::{Outcome, RoomRequest};
 
-const OUTLINE: &str =
-    "id, key, type, version, state, created_at, ended_at, iif(ended_at IS NULL, NULL, reason)";
+const OUTLINE: &str = "id, key, type, version, state, created_at, ended_at, CASE WHEN ended_at IS NOT NULL THEN reason END";
+const REST: &str = "seats, CASE WHEN ended_at IS NOT NULL THEN result END";
 
 /// A state, or all that are `open` or `ended`.
 #[derive(Clone, Copy, Deserialize, utoipa::ToSchema)]
@@ -36,11 +37,11 @@ pub struct RoomFilter {
 
 impl Store {
     pub fn room(&self, id: RoomId) -> Result<Option<Room>> {
-        room(&self.read(), "id", id.0 as i64)
+        self.room_by("id", id.0.into())
     }
 
     pub fn room_with_key(&self, key: &str) -> Result<Option<Room>> {
-        room(&self.read(), "key", key)
+        self.room_by("key", key.into())
     }
 
     pub fn rooms(
@@ -55,94 +56,119 @@ impl Store {
             Some(StateFilter::Finished) => "state = 'finished'",
             Some(StateFilter::Aborted) => "state = 'aborted'",
             Some(StateFilter::Open) => "ended_at IS NULL",
-            // The sign keeps it off the index, since nearly all have.
+            // The sign keeps SQLite off the index, since nearly all have.
             Some(StateFilter::Ended) => "+ended_at IS NOT NULL",
         };
         let (beyond, order, start) =
             if newest_first { ("<", "DESC", i64::MAX) } else { (">", "ASC", -1) };
         let sql = format!(
-            "SELECT {OUTLINE} FROM rooms WHERE {state} AND id {beyond} ? ORDER BY id {order} LIMIT ?"
+            "SELECT {OUTLINE} FROM rooms WHERE {state} AND id {beyond} $1 ORDER BY id {order} LIMIT $2"
         );
-        self.read()
-            .prepare_cached(&sql)?
-            .query_map((after.unwrap_or(start), limit), outline)?
+        self.read(|db| db.query(&sql, &values![after.unwrap_or(start), limit]))?
+            .iter()
+            .map(outline)
             .collect()
     }
 
-    /// Shows a room's result, and makes the event of that.
-    pub(super) fn end_room(&self, db: &Connection, at: i64, id: RoomId) -> Result<()> {
-        let sql =
-            "UPDATE rooms SET ended_at = ?, state = iif(reason = 'finished', 'finished', 'aborted')
-                   WHERE id = ? AND ended_at IS NULL";
-        let is_new = db.prepare_cached(sql)?.execute((at, id.0))? > 0;
-        let Some(mut room) = room(db, "id", id.0)?.filter(|_| is_new) else { return Ok(()) };
-        room.seats.iter_mut().for_each(|seat| seat.token = None);
-        self.add_event(db, at, EventKind::RoomEnded, &room)
+    fn room_by(&self, column: &str, value: Value) -> Result<Option<Room>> {
+        let sql = format!("SELECT {OUTLINE}, {REST} FROM rooms WHERE {column} = $1");
+        self.read(|db| db.row(&sql, &[value]))?.as_ref().map(room).transpose()
     }
 }
 
-pub fn create(
-    db: &Connection,
-    at: i64,
-    id: RoomId,
-    request: &RoomRequest,
-    tokens: &[String],
-) -> Result<Outcome> {
-    let RoomRequest { key, room_type, version, seats } = request;
-    let seats: Vec<_> =
-        seats.iter().zip(tokens).map(|(seat, token)| Seat::new(*seat, token)).collect();
-    let sql = "INSERT INTO rooms (id, key, type, version, state, created_at, seats)
-               VALUES (?, ?, ?, ?, 'waiting', ?, ?) ON CONFLICT DO NOTHING";
-    if db.prepare_cached(sql)?.execute((id.0, key, room_type, version, at, Json(&seats)))? > 0 {
-        return Ok(Outcome::Stored);
+impl Writes<'_> {
+    pub fn create_room(
+        &mut self,
+        at: i64,
+        id: RoomId,
+        request: &RoomRequest,
+        tokens: &[String],
+    ) -> Result<Outcome> {
+        let RoomRequest { key, room_type, version, seats } = request;
+        let records: Vec<_> =
+            seats.iter().zip(tokens).map(|(seat, token)| Seat::new(*seat, token)).collect();
+        let sql = "INSERT INTO rooms (id, key, type, version, state, created_at, seats, host)
+                   VALUES ($1, $2, $3, $4, 'waiting', $5, $6, $7) ON CONFLICT DO NOTHING RETURNING id";
+        let host = self.host.unwrap_or_default().0;
+        let values = values![
+            id.0,
+            key.as_deref(),
+            &**room_type,
+            version.as_deref(),
+            at,
+            Json(records),
+            host
+        ];
+        if self.db.row(sql, &values)?.is_none() {
+            let earlier: Option<_> =
+                self.db.one("SELECT id FROM rooms WHERE key = $1", &values![key.as_deref()])?;
+            return Ok(earlier.map_or(Outcome::Failed("its id is taken".into()), |id| {
+                Outcome::Duplicate(RoomId(id))
+            }));
+        }
+        if self.host.is_some() {
+            self.add_seats(id, seats, tokens)?;
+        }
+        Ok(Outcome::Stored)
     }
-    let earlier =
-        db.prepare_cached("SELECT id FROM rooms WHERE key = ?")?.query_row([key], |row| row.get(0));
-    Ok(earlier
-        .optional()?
-        .map_or(Outcome::Failed("its id is taken".into()), |id| Outcome::Duplicate(RoomId(id))))
+
+    pub fn advance_room(&mut self, id: RoomId, stage: Stage) -> Result<()> {
+        let state = match stage {
+            Stage::Waiting => State::Waiting,
+            Stage::Running => State::Running,
+            Stage::Settling => State::Settling,
+        };
+        self.db.run(
+            "UPDATE rooms SET state = $1 WHERE id = $2 AND ended_at IS NULL",
+            &values![Word(state), id.0],
+        )
+    }
+
+    pub fn decide_rooms(&mut self, ids: &[RoomId], result: &RoomResult) -> Result<()> {
+        let sql = "UPDATE rooms SET reason = $1, result = $2 WHERE id IN ({}) AND result IS NULL";
+        let ids = ids.iter().map(|id| values![id.0]);
+        self.db.for_all(sql, &values![&*result.reason, Json(result)], ids).map(drop)
+    }
+
+    /// Shows their results, and makes the events of that.
+    pub fn end_rooms(&mut self, at: i64, ids: &[RoomId]) -> Result<()> {
+        // As in a list, the sign keeps SQLite off the wrong index.
+        let sql = format!(
+            "UPDATE rooms SET ended_at = $1, state = CASE reason WHEN 'finished' THEN 'finished' ELSE 'aborted' END
+             WHERE id IN ({{}}) AND +ended_at IS NULL RETURNING {OUTLINE}, {REST}"
+        );
+        for row in self.db.for_all(&sql, &values![at], ids.iter().map(|id| values![id.0]))? {
+            let mut room = room(&row)?;
+            room.seats.iter_mut().for_each(|seat| seat.token = None);
+            self.events.push(NewEvent::new(EventKind::RoomEnded, at, &room));
+        }
+        if self.host.is_some() { self.remove_seats(ids) } else { Ok(()) }
+    }
 }
 
-pub fn advance(db: &Connection, id: RoomId, stage: Stage) -> Result<()> {
-    let state = match stage {
-        Stage::Waiting => State::Waiting,
-        Stage::Running => State::Running,
-        Stage::Settling => State::Settling,
-    };
-    let sql = "UPDATE rooms SET state = ? WHERE id = ? AND ended_at IS NULL";
-    db.prepare_cached(sql)?.execute((Word(state), id.0)).map(drop)
+/// Returns how many it removed.
+pub fn prune(db: &mut dyn Sql, before: i64) -> Result<usize> {
+    let sql = "SELECT id FROM rooms WHERE ended_at < $1 ORDER BY ended_at LIMIT $2";
+    let old = db.query(sql, &values![before, PRUNED])?;
+    let count = old.len();
+    db.for_all("DELETE FROM rooms WHERE id IN ({})", &[], old.into_iter().map(|row| row.0))
+        .map(|_| count)
 }
 
-pub fn decide(db: &Connection, id: RoomId, result: &RoomResult) -> Result<()> {
-    let sql = "UPDATE rooms SET reason = ?, result = ? WHERE id = ? AND result IS NULL";
-    db.prepare_cached(sql)?.execute((&result.reason, Json(result), id.0)).map(drop)
+fn room(row: &Row) -> Result<Room> {
+    let (Json(seats), result): (_, Option<Json<_>>) = (row.get(8)?, row.get(9)?);
+    Ok(Room { outline: outline(row)?, seats, result: result.map(|it| it.0) })
 }
 
-pub fn prune(db: &Connection, before: i64) -> Result<()> {
-    let sql = "DELETE FROM rooms WHERE id IN (SELECT id FROM rooms WHERE ended_at < ? LIMIT ?)";
-    db.prepare_cached(sql)?.execute((before, PRUNED)).map(drop)
-}
-
-fn room(db: &Connection, column: &str, value: impl rusqlite::ToSql) -> Result<Option<Room>> {
-    let sql = format!(
-        "SELECT {OUTLINE}, seats, iif(ended_at IS NULL, NULL, result) FROM rooms WHERE {column} = ?"
-    );
-    let read = |row: &Row<'_>| {
-        let (Json(seats), result): (_, Option<Json<_>>) = (row.get(8)?, row.get(9)?);
-        Ok(Room { outline: outline(row)?, seats, result: result.map(|it| it.0) })
-    };
-    db.prepare_cached(&sql)?.query_row([value], read).optional()
-}
-
-fn outline(row: &Row<'_>) -> Result<Outline> {
+fn outline(row: &Row) -> Result<Outline> {
     Ok(Outline {
-        id: row.get::<_, u64>(0)?.to_string(),
+        id: row.get::<u64>(0)?.to_string(),
         key: row.get(1)?,
         r#type: row.get(2)?,
         version: row.get(3)?,
-        state: row.get::<_, Word<_>>(4)?.0,
+        state: row.get::<Word<_>>(4)?.0,
         created_at: timestamp(row.get(5)?),
-        ended_at: row.get::<_, Option<_>>(6)?.map(timestamp),
+        ended_at: row.get::<Option<_>>(6)?.map(timestamp),
         reason: row.get(7)?,
     })
 }

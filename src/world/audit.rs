@@ -44,8 +44,4 @@ impl World {
             .filter(|player| player.transit.is_none())
             .map(|player| player.instance)
     }
-
-    pub fn player_count(&self) -> usize {
-        self.players.len()
-    }
 }

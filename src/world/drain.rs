@@ -7,6 +7,7 @@ use tickshard_proto::Time;
 use tickshard_proto::wire::{self, Reason, Refusal};
 
 use super::World;
+use super::pass::{self, Bearer};
 use super::players::{Rights, Transit};
 use crate::channel::{Identity, Order, Parcel, ToShard, Traveller};
 use crate::scene::Landing;
@@ -18,15 +19,17 @@ const FAREWELL: Duration = Duration::from_millis(2500);
 const ABSENCE: Duration = Duration::from_secs(30);
 
 pub struct Drain {
+    /// False for a host that has only lost its lease.
+    pub ends_in_exit: bool,
     deadline: Time,
-    /// Where players go on.
+    /// Where players go on, if not to another host of the cluster.
     redirect: Option<String>,
     /// Whether a player has been sent away since the world last ran, and when one last was.
     is_dismissing: bool,
     dismissed: Option<Time>,
     /// The resume tokens and rights of those whose streams were lost when they were to be sent away.
     absent: AHashMap<Identity, (String, Rights)>,
-    began: Time,
+    pub began: Time,
     /// When the last player and room went. Logins that keep coming hold the server up only so much longer.
     emptied: Option<Time>,
 }
@@ -45,20 +48,29 @@ impl World {
         redirect: Option<String>,
         fallback: Option<String>,
     ) -> Result<Duration, CannotRedirect> {
-        let redirect =
-            redirect.or(self.drain.as_ref().map_or(fallback, |drain| drain.redirect.clone()));
+        let asked = self.drain.as_ref().filter(|drain| drain.ends_in_exit);
+        let redirect = redirect.or(asked.map_or(fallback, |drain| drain.redirect.clone()));
         if redirect.is_some() && !self.passes.can_sign() {
             return Err(CannotRedirect);
         }
-        if let Some(drain) = &mut self.drain {
-            (drain.deadline, drain.redirect) = (drain.deadline.min(now + within), redirect);
-            return Ok(drain.deadline - now);
+        if asked.is_none() {
+            let (players, rooms) = (self.players.len(), self.rooms.count());
+            tracing::info!(players, rooms, deadline_s = within.as_secs(), redirect, "draining");
         }
-        let (players, rooms) = (self.players.len(), self.rooms.count());
-        tracing::info!(players, rooms, deadline_s = within.as_secs(), redirect, "draining");
+        self.begin_drain(now, within);
+        let drain = self.drain.as_mut().expect("it has begun");
+        (drain.ends_in_exit, drain.redirect) = (true, redirect);
+        Ok(drain.deadline - now)
+    }
+
+    pub(super) fn begin_drain(&mut self, now: Time, within: Duration) {
+        if let Some(drain) = &mut self.drain {
+            return drain.deadline = drain.deadline.min(now + within);
+        }
         self.drain = Some(Drain {
+            ends_in_exit: false,
             deadline: now + within,
-            redirect,
+            redirect: None,
             is_dismissing: false,
             dismissed: None,
             absent: AHashMap::new(),
@@ -76,12 +88,11 @@ impl World {
             let (to, landing) = (player.instance, Landing::default());
             player.transit = Some(Transit { to, landing, forced: true, waiting: Vec::new() });
         }
-        Ok(within)
     }
 
-    /// How long rooms have left, if it is draining.
+    /// How long rooms have left, if it is draining in order to exit.
     pub fn draining(&self, now: Time) -> Option<Duration> {
-        self.drain.as_ref().map(|drain| drain.deadline - now)
+        self.drain.as_ref().filter(|drain| drain.ends_in_exit).map(|drain| drain.deadline - now)
     }
 
     /// Whether it has drained, and the store has everything.
@@ -93,7 +104,7 @@ impl World {
         let has_seen_off = |drain: &Drain| {
             drain.emptied.is_some_and(|at| now >= at + FAREWELL)
                 || !drain.is_dismissing
-                    && self.recalls.is_empty()
+                    && self.recalls.awaited().is_empty()
                     && drain.dismissed.is_none_or(are_told)
         };
         self.drain.as_ref().is_some_and(has_seen_off)
@@ -158,6 +169,14 @@ impl World {
         }
     }
 
+    pub(super) fn why_leaving(&self) -> &'static str {
+        if self.is_ousted() {
+            "the server was cut off from its cluster"
+        } else {
+            "the server is stopping"
+        }
+    }
+
     /// Closes a stream, with a pass if there is somewhere to go.
     pub(super) fn send_on(
         &mut self,
@@ -167,15 +186,20 @@ impl World {
         rights: Rights,
     ) {
         let spot = self.memories.get(identity).last_main;
-        let redirect =
-            self.drain.as_ref().and_then(|drain| drain.redirect.clone()).map(|address| {
-                wire::Redirect {
-                    address,
-                    pass: self.passes.sign(self.since_1970, identity, rights, spot).into(),
-                }
-            });
+
+        let bearer = Bearer {
+            identity,
+            rights,
+            spot,
+            expires: self.since_1970 + pass::LIFETIME,
+            left: self.host(),
+        };
+        let address =
+            self.drain.as_ref().and_then(|drain| drain.redirect.clone()).or_else(|| self.refuge());
+        let redirect = address
+            .map(|address| wire::Redirect { address, pass: self.passes.sign(bearer).into() });
         self.drain.iter_mut().for_each(|drain| drain.is_dismissing = true);
-        let refusal = Refusal::new(Reason::Shutdown, "the server is stopping");
+        let refusal = Refusal::new(Reason::Shutdown, self.why_leaving());
         self.shards[shard].orders.push_back(ToShard::Dismiss { parcel, refusal, redirect });
     }
 }

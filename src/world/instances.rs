@@ -74,7 +74,7 @@ pub struct Instances {
     /// All but those that are closing.
     by_label: BTreeMap<(ZoneId, SceneId, Label), InstanceId>,
     ends: Timers<InstanceId>,
-    last_id: InstanceId,
+    pub last_id: InstanceId,
 }
 
 impl Instances {

@@ -7,12 +7,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickshard_proto::{RoomId, Time};
+use tickshard_proto::{RoomId, Time, ZoneId};
 
-use super::{RoomRequest, Spot, World};
+use super::{Recall, Recalled, RoomRequest, Spot, Team, World};
 use crate::channel::{Identity, Instance};
 use crate::config::EventKind;
 use crate::room::{Occupant, RoomResult, Stage};
+use crate::scene::TeamId;
 use crate::stats::{Histogram, TRIP_EDGES};
 
 /// Of each kind in one batch.
@@ -39,6 +40,12 @@ pub enum Write {
     Bar(Identity, Duration),
     Position(Identity, Spot),
     Event(EventKind, Identity, Instance),
+    /// The next four are a cluster's alone. In this one, a player has left a room for good.
+    Unseat(RoomId, Identity),
+    Team(TeamId, Box<Team>),
+    Disband(TeamId, ZoneId),
+    /// All this host's zones may go to others.
+    Release,
     /// Only to hear that all before it is stored.
     Nothing,
 }
@@ -69,8 +76,7 @@ pub struct Receipt {
 
 pub enum FromStore {
     Committed(Result<Receipt, String>),
-    /// Where these players were last.
-    Recalled(Vec<Identity>, Result<Vec<Option<Spot>>, String>),
+    Recalled(Recall, Result<Recalled, String>),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -119,6 +125,22 @@ impl Journal {
         self.under_way.is_none() && self.backlog() == 0
     }
 
+    pub fn is_overfull(&self) -> bool {
+        self.urgent.len() >= MOST_WAITING
+    }
+
+    /// Whether it has no position and no player's event left.
+    pub fn has_stored_players(&self) -> bool {
+        let mut under_way = self.under_way.iter().flat_map(|(batch, _)| &**batch);
+        self.events.is_empty()
+            && self.positions.is_empty()
+            && !under_way.any(|(_, write)| matches!(write, Write::Position(..) | Write::Event(..)))
+    }
+
+    pub fn start_afresh(&mut self) {
+        self.stats.health = Health::Sound;
+    }
+
     fn backlog(&self) -> usize {
         self.urgent.len() + self.events.len() + self.positions.len()
     }
@@ -143,6 +165,10 @@ impl Journal {
 impl World {
     /// The next batch, if one is due. It is to be answered with [`FromStore::Committed`].
     pub fn take_batch(&mut self, now: Time) -> Option<Batch> {
+        if self.is_ousted() {
+            self.discard_writes();
+            return None;
+        }
         let (at, journal) = (self.since_1970, &mut self.journal);
         let (waited, health) = (now - journal.last_sent, journal.stats.health);
         if journal.under_way.is_some() {
@@ -182,7 +208,7 @@ impl World {
 
     pub fn hear_store(&mut self, now: Time, answer: FromStore) {
         let receipt = match answer {
-            FromStore::Recalled(players, spots) => return self.recalled(now, players, spots),
+            FromStore::Recalled(asked, answer) => return self.recalled(now, asked, answer),
             FromStore::Committed(receipt) => receipt,
         };
         let journal = &mut self.journal;
@@ -220,6 +246,11 @@ impl World {
         }
     }
 
+    /// Tells `stored` when all that is urgent so far is in the store.
+    pub fn when_stored(&mut self, stored: impl FnOnce(Result<(), String>) + Send + 'static) {
+        self.store_then(Write::Nothing, |_, outcome| stored(outcome.stored()));
+    }
+
     pub fn store_stats(&self) -> StoreStats {
         StoreStats { backlog: self.journal.backlog(), ..self.journal.stats.clone() }
     }
@@ -232,6 +263,16 @@ impl World {
             .flat_map(|(batch, _)| &**batch)
             .chain(urgent.iter().map(|it| &it.0))
             .map(|(_, write)| write)
+    }
+
+    /// The store would refuse them.
+    fn discard_writes(&mut self) {
+        (self.journal.events, self.journal.positions) = Default::default();
+        while let Some((_, then)) = self.journal.urgent.pop_front() {
+            then.into_iter().for_each(|then| {
+                then(self, Outcome::Failed("this host's lease has been taken".into()))
+            });
+        }
     }
 
     pub(super) fn store(&mut self, write: Write) {

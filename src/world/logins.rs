@@ -9,12 +9,16 @@ use tickshard_proto::wire::{self, Reason, Refusal, login::Credential};
 use tickshard_proto::{PlayerId, SceneId, Time, ZoneId};
 
 use super::instances::{Found, Wanted};
+use super::pass::{self, Bearer};
 use super::players::{Memory, Player, Rights, Spot};
 use super::targets::{Authority, Choice, Target, check_conditions};
-use super::{World, Write};
+use super::{HostId, World, Write};
 use crate::channel::{Identity, Order, Parcel, Session, ToShard, Traveller, gone};
 use crate::config::EventKind;
 use crate::scene::{Character, Landing, Pose, Profile};
+
+/// No resume token is longer.
+const TOKEN_BYTES: usize = 80;
 
 /// A login whose ticket or pass is good.
 pub struct Applicant {
@@ -24,10 +28,14 @@ pub struct Applicant {
     /// 0: wherever it was.
     scene: SceneId,
     line: u32,
-    rights: Rights,
+    bearer: Bearer,
     profile: Profile,
-    /// Where its pass says it was.
-    spot: Option<Spot>,
+}
+
+impl Applicant {
+    pub fn has_left(&self, host: HostId) -> bool {
+        self.bearer.left == host
+    }
 }
 
 impl World {
@@ -38,28 +46,37 @@ impl World {
         parcel: Box<Parcel>,
         login: wire::Login,
     ) {
-        if let Some(Credential::Resume(resume)) = login.credential {
+        let resume = match &login.credential {
+            Some(Credential::Resume(resume)) => Some(resume.clone()),
+            Some(Credential::Pass(pass)) => pass::as_resume(pass),
+            _ => None,
+        };
+        if let Some(resume) = resume {
             return self.resume(origin, parcel, resume);
         }
-        let checked = self.identify(login.credential).and_then(|(identity, rights, spot)| {
-            self.check_bar(now, identity)?;
-            let profile = Profile::new(login.profile.unwrap_or_default(), rights.signed.clone())?;
-            Ok((identity, profile, rights, spot))
+        let checked = self.identify(login.credential).and_then(|bearer| {
+            self.check_bar(now, bearer.identity)?;
+            Ok((
+                Profile::new(login.profile.unwrap_or_default(), bearer.rights.signed.clone())?,
+                bearer,
+            ))
         });
-        let (identity, profile, rights, spot) = match checked {
+        let (profile, bearer) = match checked {
             Ok(checked) => checked,
             Err(refusal) => return self.refuse(origin, parcel, refusal),
         };
+        let identity = bearer.identity;
         let applicant = Applicant {
             origin,
             parcel,
             scene: SceneId(login.scene),
             line: login.line,
-            rights,
+            bearer,
             profile,
-            spot,
         };
-        if self.players.contains_key(&identity) || self.memories.knows(identity) {
+        // In a cluster only the store knows of its bar and its seats, and whether this host still has its lease.
+        let is_known = self.players.contains_key(&identity) || self.memories.knows(identity);
+        if is_known && self.cluster.is_none() || self.sends_all_on() {
             self.apply(now, identity, applicant);
         } else {
             self.recall(now, identity, applicant);
@@ -67,15 +84,29 @@ impl World {
     }
 
     /// Who a login is from, and with a pass, where it was.
-    fn identify(
-        &self,
-        credential: Option<Credential>,
-    ) -> Result<(Identity, Rights, Option<Spot>), Refusal> {
+    fn identify(&self, credential: Option<Credential>) -> Result<Bearer, Refusal> {
         if let Some(Credential::Pass(pass)) = &credential {
             return self.passes.check(self.since_1970, pass);
         }
         let (identity, signed, guild) = self.keys.check(credential, self.since_1970)?;
-        Ok((identity, Rights { signed, guild, guest_of: Vec::new() }, None))
+        let (rights, expires) =
+            (Rights { signed, guild, guest_of: Vec::new() }, self.since_1970 + pass::LIFETIME);
+        Ok(Bearer { identity, rights, spot: None, expires, left: HostId::default() })
+    }
+
+    /// Sends a login to the host that has its zone. A pass that it came with gets no longer life.
+    pub(super) fn refer(
+        &mut self,
+        Applicant { origin, parcel, bearer, .. }: Applicant,
+        address: String,
+    ) {
+        self.redirect(origin, parcel, address, self.passes.sign(bearer));
+    }
+
+    fn redirect(&mut self, shard: usize, parcel: Box<Parcel>, address: String, pass: Vec<u8>) {
+        let redirect = Some(wire::Redirect { address, pass: pass.into() });
+        let refusal = Refusal::new(Reason::Elsewhere, "the zone is on another host");
+        self.shards[shard].orders.push_back(ToShard::Dismiss { parcel, refusal, redirect });
     }
 
     /// Goes on with a login once all is known of its player.
@@ -107,11 +138,18 @@ impl World {
     pub(super) fn place(&mut self, now: Time, identity: Identity, applicant: Applicant) {
         // A pass can be used again, and can bring an old position from a server that its player only called at.
         let known = self.memories.get(identity).last_main;
-        if let Some(spot) = applicant.spot.filter(|spot| known.is_none_or(|it| it.at < spot.at)) {
+        if let Some(spot) =
+            applicant.bearer.spot.filter(|spot| known.is_none_or(|it| it.at < spot.at))
+        {
             self.memories.put_spot(identity, spot);
         }
         if self.drain.is_some() && self.check_bar(now, identity).is_ok() {
-            return self.send_on(applicant.origin, applicant.parcel, identity, applicant.rights);
+            return self.send_on(
+                applicant.origin,
+                applicant.parcel,
+                identity,
+                applicant.bearer.rights,
+            );
         }
         let memory = self.memories.get(identity);
         let found = self
@@ -129,18 +167,14 @@ impl World {
                 target,
             ))
         });
-        let Applicant { origin, parcel, rights, profile, .. } = applicant;
+        let Applicant { origin, parcel, bearer: Bearer { rights, .. }, profile, .. } = applicant;
         let (instance, target) = match held {
             Ok(held) => held,
             Err(refusal) => return self.refuse(origin, parcel, refusal),
         };
         let (landing, secret) = (self.landing(&target, instance), self.entropy.bytes::<16>());
-        let resume_token = format!(
-            "{}.{}.{}",
-            identity.zone,
-            identity.player,
-            BASE64_URL_SAFE_NO_PAD.encode(secret)
-        );
+        let (host, secret) = (self.host(), BASE64_URL_SAFE_NO_PAD.encode(secret));
+        let resume_token = format!("{}.{}.{host}.{secret}", identity.zone, identity.player);
         let entry = self.instances.held(instance);
         let traveller = Traveller {
             identity,
@@ -170,7 +204,7 @@ impl World {
         for kind in [EventKind::PlayerLogin, EventKind::PlayerEntered] {
             self.store(Write::Event(kind, identity, instance));
         }
-        if !self.rooms.seats_of(identity).is_empty() {
+        if !self.seats_of(identity).is_empty() {
             self.tell_seats(identity);
         }
     }
@@ -183,7 +217,7 @@ impl World {
         applicant: &Applicant,
         memory: Memory,
     ) -> Result<(Found, Target), Refusal> {
-        let Applicant { scene, line, rights, .. } = applicant;
+        let Applicant { scene, line, bearer: Bearer { rights, .. }, .. } = applicant;
         let find = |target: Target| {
             Ok((
                 self.instances.find(
@@ -228,9 +262,11 @@ impl World {
 
     pub(super) fn resume(&mut self, origin: usize, parcel: Box<Parcel>, resume: wire::Resume) {
         let mut parts = resume.token.split('.');
-        let (Some(Ok(zone)), Some(Ok(player))) =
-            (parts.next().map(str::parse), parts.next().map(str::parse))
-        else {
+        let (Some(Ok(zone)), Some(Ok(player)), Some(Ok(host))) = (
+            parts.next().map(str::parse),
+            parts.next().map(str::parse),
+            parts.next().map(str::parse),
+        ) else {
             return self.refuse(origin, parcel, gone());
         };
         let identity = Identity { zone: ZoneId(zone), player: PlayerId(player) };
@@ -244,6 +280,10 @@ impl World {
             }
         } else if let Some(rights) = self.absentee(identity, proves) {
             self.send_on(origin, parcel, identity, rights);
+        } else if let Some(address) =
+            self.address_of(HostId(host)).filter(|_| resume.token.len() <= TOKEN_BYTES)
+        {
+            self.redirect(origin, parcel, address, pass::for_resume(resume));
         } else {
             self.refuse(origin, parcel, gone());
         }

@@ -4,6 +4,7 @@
 //! `journal` with the store, and is never on the path of a move, an input or a frame.
 
 mod audit;
+mod cluster;
 mod drain;
 mod inspect;
 mod instances;
@@ -29,12 +30,15 @@ use bytes::Bytes;
 use tickshard_proto::wire::{EndReason, Reason, Refusal};
 use tickshard_proto::{InstanceId, Time};
 
+pub use cluster::{Errand, Home, HostId, Peer};
 pub use drain::CannotRedirect;
 pub use instances::{Entry, Label};
 pub use journal::{Batch, FromStore, Health, Outcome, Receipt, StoreStats, Write};
 pub use orders::Whereabouts;
 pub use players::Spot;
+pub use recall::{Recall, Recalled};
 pub use rooms::{RoomError, RoomRequest};
+pub use shards::SEAT_LOAD;
 pub use targets::{Authority, Choice};
 pub use teams::{Mount, Team};
 pub use transfers::Reserved;
@@ -45,6 +49,7 @@ use crate::entropy::Entropy;
 use crate::stats::Stats;
 use crate::ticket::Keys;
 use crate::timing::{Rate, Timers};
+use cluster::Membership;
 use drain::Drain;
 use instances::Instances;
 use journal::Journal;
@@ -57,6 +62,8 @@ use teams::Teams;
 
 /// The bytes that the backend may announce to one instance, each of which all its clients must read.
 const ANNOUNCEMENTS: Rate = Rate { per_s: 16 * 1024, burst: 64 * 1024 };
+
+const HUNG: Duration = Duration::from_secs(3);
 
 pub struct World {
     /// The wall clock, which its driver keeps up to date. No time-out goes by it.
@@ -79,6 +86,8 @@ pub struct World {
     events: Vec<EventKind>,
     recalls: Recalls,
     drain: Option<Drain>,
+    /// `None` on a single host.
+    cluster: Option<Membership>,
     /// Hand-offs so far: within a shard, and across.
     pub transfers: [u64; 2],
 }
@@ -96,6 +105,7 @@ impl World {
             events: config.storage.events.clone(),
             recalls: Recalls::default(),
             drain: None,
+            cluster: None,
             entropy,
             shards: (0..shards).map(|_| Known::default()).collect(),
             instances: Instances::new(config.tables.clone()),
@@ -129,7 +139,7 @@ impl World {
             ToWorld::RulesOrder(id, order) => self.obey_rules(now, shard, id, order),
             ToWorld::RulesFailed(id, cause) => self.rules_failed(now, id, cause),
             ToWorld::RoomStage(id, stage) => self.store(Write::Stage(id, stage)),
-            ToWorld::SeatLeft(id, seat) => self.unseat(id, seat),
+            ToWorld::SeatLeft(id, seat) => self.leave_seat(id, seat),
             ToWorld::RoomResult(id, result) => self.store_result(id, result),
             ToWorld::RoomEnded(id) => self.end_room(id),
             ToWorld::Stats(stats) => self.shards[shard].update(*stats),
@@ -142,6 +152,7 @@ impl World {
         self.instances.run(now, &mut self.shards);
         self.run_recalls(now);
         self.run_drain(now);
+        self.run_cluster(now);
         while let Some((until, identity)) = self.bar_ends.take_due(now) {
             if self.bars.get(&identity) == Some(&until) {
                 self.bars.remove(&identity);
@@ -205,6 +216,23 @@ impl World {
     /// How long ago each shard was last heard from, which it is five times a second unless it hangs.
     pub fn silences(&self, now: Time) -> Vec<Duration> {
         self.stats().map(|stats| now - stats.at).collect()
+    }
+
+    pub fn has_hung_shard(&self, now: Time) -> bool {
+        self.stats().any(|stats| now - stats.at >= HUNG)
+    }
+
+    /// Microseconds of work a second on its average shard, with what has been placed lately.
+    pub fn load(&self) -> u64 {
+        self.shards.iter().map(Known::load).sum::<u64>() / self.shards.len() as u64
+    }
+
+    pub fn player_count(&self) -> usize {
+        self.players.len()
+    }
+
+    pub fn room_count(&self) -> usize {
+        self.rooms.count()
     }
 
     /// The latest counts of each shard.

@@ -37,7 +37,7 @@ impl World {
         answer: impl FnOnce(Option<Whereabouts>) + Send + 'static,
     ) -> Result<(), Refusal> {
         let name = self.reachable(identity)?.rights.signed.name.clone();
-        let (team, seats) = (self.team_of(identity), self.rooms.seats_of(identity));
+        let (team, seats) = (self.team_of(identity), self.seats_of(identity));
         let locator = move |found: Option<(Instance, Pose, bool)>| {
             answer(found.map(|(instance, pose, dropped)| Whereabouts {
                 name,
@@ -90,12 +90,11 @@ impl World {
         stored: impl FnOnce(Result<(), String>) + Send + 'static,
     ) {
         tracing::info!(zone = identity.zone.0, player = %identity.player, bar_s = bar.map(|it| it.as_secs()), reason = detail, "kicked");
-        let bar = bar.unwrap_or_else(|| {
-            self.bars.get(&identity).map_or(Duration::ZERO, |&until| until - now)
-        });
-        let until = now + bar;
+        let earlier = self.bars.get(&identity).copied().unwrap_or(now);
+        let until = bar.map_or(earlier, |bar| now + bar);
         self.bar(identity, until);
-        self.store_then(Write::Bar(identity, bar), |_, outcome| stored(outcome.stored()));
+        bar.into_iter().for_each(|bar| self.store(Write::Bar(identity, bar)));
+        self.when_stored(stored);
         self.close_seats(identity, until);
         if let Some(player) = self.players.get_mut(&identity) {
             // No token is empty, so none resumes from here on.
@@ -118,7 +117,7 @@ impl World {
 
     pub(super) fn tell_seats(&mut self, identity: Identity) {
         if self.players.contains_key(&identity) {
-            self.order(identity, Order::Seats(self.rooms.seats_of(identity)));
+            self.order(identity, Order::Seats(self.seats_of(identity)));
         }
     }
 }

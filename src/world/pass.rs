@@ -1,6 +1,6 @@
-//! Passes: what a draining server gives a player, so that another takes it in as who and where it was.
+//! Passes: what a server gives a player whom it sends to another, so that that takes it in as who and where it was.
 //!
-//! They are signed with the ticket secret, which servers that redirect to each other share.
+//! They are signed with the ticket secret, which servers that redirect to each other share, or else with their cluster's.
 
 use std::time::Duration;
 
@@ -10,14 +10,17 @@ use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::wire::{self, Reason, Refusal};
 use tickshard_proto::{PlayerId, SceneId, ZoneId};
 
-use super::Spot;
 use super::players::Rights;
+use super::{HostId, Spot};
 use crate::channel::Identity;
 use crate::config::Config;
 use crate::scene::Pose;
 
-const LIFETIME: Duration = Duration::from_secs(120);
+pub const LIFETIME: Duration = Duration::from_secs(120);
 const TAG_BYTES: usize = 32;
+
+/// No signed pass begins so.
+const RESUME: &[u8] = b"resume ";
 
 /// Servers of different releases read each other's, so a tag never changes its meaning.
 #[derive(Message)]
@@ -45,6 +48,29 @@ struct Pass {
     /// When it stood there, since 1970.
     #[prost(uint64, tag = "10")]
     at_ms: u64,
+    #[prost(uint64, tag = "11")]
+    left: u64,
+}
+
+/// What a pass says.
+pub struct Bearer {
+    pub identity: Identity,
+    pub rights: Rights,
+    pub spot: Option<Spot>,
+    /// Since 1970.
+    pub expires: Duration,
+    /// The host of a cluster that gave up its zone, and to which it is not to be sent back.
+    pub left: HostId,
+}
+
+/// Takes a resume to the host that can check its token, and so needs no signature.
+pub fn for_resume(resume: wire::Resume) -> Vec<u8> {
+    // Its client may bring it more than once, and counts its visits afresh.
+    [RESUME, &wire::Resume { visit: 0, attempt: 0, ..resume }.encode_to_vec()].concat()
+}
+
+pub fn as_resume(pass: &[u8]) -> Option<wire::Resume> {
+    wire::Resume::decode(pass.strip_prefix(RESUME)?).ok()
 }
 
 /// The first key signs.
@@ -52,32 +78,28 @@ pub struct Passes(Vec<hmac::Key>);
 
 impl Passes {
     pub fn new(config: &Config) -> Self {
+        let mut passes = Self(Vec::new());
+        config.signing_secrets().for_each(|secret| passes.add(secret));
+        passes
+    }
+
+    pub fn add(&mut self, secret: &str) {
         // Derived, so that no pass can be taken for a ticket.
-        let key = |secret: &str| {
-            let tag = hmac::sign(
-                &hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()),
-                b"tickshard pass",
-            );
-            hmac::Key::new(hmac::HMAC_SHA256, tag.as_ref())
-        };
-        Self(config.signing_secrets().map(key).collect())
+        let tag =
+            hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), b"tickshard pass");
+        self.0.push(hmac::Key::new(hmac::HMAC_SHA256, tag.as_ref()));
     }
 
     pub fn can_sign(&self) -> bool {
         !self.0.is_empty()
     }
 
-    pub fn sign(
-        &self,
-        since_1970: Duration,
-        identity: Identity,
-        rights: Rights,
-        spot: Option<Spot>,
-    ) -> Vec<u8> {
+    pub fn sign(&self, Bearer { identity, rights, spot, expires, left }: Bearer) -> Vec<u8> {
         let Pose { position: Point { x, y, z }, facing } =
             spot.map(|spot| spot.pose).unwrap_or_default();
         let pass = Pass {
-            expires_s: (since_1970 + LIFETIME).as_secs(),
+            expires_s: expires.as_secs(),
+            left: left.0,
             zone: identity.zone.0,
             player: identity.player.0,
             signed: rights.signed,
@@ -93,11 +115,7 @@ impl Passes {
         bytes
     }
 
-    pub fn check(
-        &self,
-        since_1970: Duration,
-        bytes: &[u8],
-    ) -> Result<(Identity, Rights, Option<Spot>), Refusal> {
+    pub fn check(&self, since_1970: Duration, bytes: &[u8]) -> Result<Bearer, Refusal> {
         let signed = bytes.split_last_chunk::<TAG_BYTES>();
         let signed = signed
             .filter(|(body, tag)| self.0.iter().any(|key| hmac::verify(key, body, *tag).is_ok()));
@@ -127,6 +145,13 @@ impl Passes {
             _ => None,
         };
         let rights = Rights { signed: pass.signed, guild: pass.guild, guest_of: pass.guest_of };
-        Ok((Identity { zone: ZoneId(pass.zone), player: PlayerId(pass.player) }, rights, spot))
+        let identity = Identity { zone: ZoneId(pass.zone), player: PlayerId(pass.player) };
+        Ok(Bearer {
+            identity,
+            rights,
+            spot,
+            expires: Duration::from_secs(pass.expires_s),
+            left: HostId(pass.left),
+        })
     }
 }

@@ -68,7 +68,7 @@ pub struct Rooms {
     types: BTreeMap<String, Arc<RoomSettings>>,
     most_open: usize,
     /// The address in seat tokens.
-    server: String,
+    pub server: String,
     last_id: RoomId,
     /// Those that are being stored.
     opening: usize,
@@ -98,19 +98,9 @@ impl Rooms {
     pub fn seat_addresses(
         &self,
         identity: Identity,
-    ) -> impl Iterator<Item = (usize, RoomId, SeatId)> {
+    ) -> impl DoubleEndedIterator<Item = (usize, RoomId, SeatId)> {
         let seats = self.seats.get(&identity).into_iter().flatten();
         seats.map(|&(room, seat)| (self.open[&room].shard, room, seat))
-    }
-
-    /// The newest few, which bounds what a login is sent.
-    pub fn seats_of(&self, identity: Identity) -> Vec<wire::SeatNotice> {
-        let seats = self.seats.get(&identity).map_or(&[][..], Vec::as_slice);
-        let notice = |&(room, seat): &(RoomId, SeatId)| wire::SeatNotice {
-            room: room.0,
-            token: self.open[&room].tokens[seat.index()].clone(),
-        };
-        seats[seats.len().saturating_sub(TOLD_SEATS)..].iter().map(notice).collect()
     }
 
     /// All who have a seat.
@@ -125,6 +115,19 @@ impl Rooms {
 }
 
 impl World {
+    /// A player's newest few on any host, which bounds what a login is sent.
+    pub(super) fn seats_of(&self, identity: Identity) -> Vec<wire::SeatNotice> {
+        let notice = |(_, room, seat): (_, RoomId, SeatId)| wire::SeatNotice {
+            room: room.0,
+            token: self.rooms.open[&room].tokens[seat.index()].clone(),
+        };
+        let here = self.rooms.seat_addresses(identity).rev().take(TOLD_SEATS).map(notice);
+        let mut seats: Vec<_> =
+            here.chain(self.seats_elsewhere(identity).iter().cloned()).collect();
+        seats.sort_unstable_by_key(|it| it.room);
+        seats.split_off(seats.len().saturating_sub(TOLD_SEATS))
+    }
+
     /// Hands a stream to the shard of the room that it names.
     pub(super) fn pass_on(&mut self, origin: usize, joiner: Box<Joiner>) {
         let refusal = match self.shards.get_mut(joiner.proof.shard as usize) {
@@ -201,9 +204,7 @@ impl World {
         ended: impl FnOnce(Result<(), RoomError>) + Send + 'static,
     ) {
         let Some(room) = self.rooms.open.get_mut(&id) else {
-            return self.store_then(Write::Nothing, |_, outcome| {
-                ended(outcome.stored().map_err(RoomError::Unstored))
-            });
+            return self.when_stored(|stored| ended(stored.map_err(RoomError::Unstored)));
         };
         room.waiters.push(Box::new(ended));
         if !std::mem::replace(&mut room.stopping, true) {
@@ -214,9 +215,10 @@ impl World {
     }
 
     pub(super) fn stop_all_rooms(&mut self) {
+        let why = self.why_leaving();
         for (&id, room) in self.rooms.open.iter_mut().filter(|(_, room)| !room.stopping) {
             room.stopping = true;
-            let end = End::new(EndReason::Shutdown, "the server is stopping");
+            let end = End::new(EndReason::Shutdown, why);
             self.shards[room.shard].orders.push_back(ToShard::StopRoom(id, end));
         }
     }
@@ -243,8 +245,13 @@ impl World {
         });
     }
 
+    pub(super) fn leave_seat(&mut self, id: RoomId, seat: SeatId) {
+        self.unseat(id, seat);
+        self.share(Write::Unseat(id, self.rooms.open[&id].seats[seat.index()].into()));
+    }
+
     /// Takes a seat from its player.
-    pub(super) fn unseat(&mut self, id: RoomId, seat: SeatId) {
+    fn unseat(&mut self, id: RoomId, seat: SeatId) {
         let identity = self.rooms.open[&id].seats[seat.index()].into();
         let seats = self.rooms.seats.entry(identity).or_default();
         seats.retain(|&(room, _)| room != id);

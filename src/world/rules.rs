@@ -6,7 +6,7 @@ use tickshard_proto::moves::Point;
 use tickshard_proto::wire::{self, Reason, Refusal};
 use tickshard_proto::{InstanceId, PlayerId, Time};
 
-use super::{Authority, Choice, RoomError, RoomRequest, Team, World};
+use super::{Authority, Choice, Errand, RoomError, RoomRequest, Team, World};
 use crate::channel::{self, Identity, ToShard};
 use crate::room::Occupant;
 use crate::rules::scene::Order;
@@ -116,18 +116,31 @@ impl World {
                 let request =
                     RoomRequest { key: None, room_type: room_type.clone(), version: None, seats };
                 let order = Box::new(order.clone());
-                self.create_room(request, move |world, created| {
-                    let Err(error) = created else { return };
-                    let is_wrong = matches!(error, RoomError::UnknownType(_) | RoomError::Seats(_));
-                    let why = Refusal::new(
-                        if is_wrong { Reason::NotAllowed } else { Reason::Overloaded },
-                        error.to_string(),
-                    );
-                    world.shards[shard].orders.push_back(ToShard::OrderRefused(id, order, why));
+                let refused = Box::new(move |world: &mut World, why| {
+                    world.shards[shard].orders.push_back(ToShard::OrderRefused(id, order, why))
                 });
-                Ok(())
+                self.run_errand(Errand { request, refused })
             }
         }
+    }
+
+    fn run_errand(&mut self, errand: Errand) -> Result<(), Refusal> {
+        let why = |error: RoomError| {
+            let is_wrong = matches!(error, RoomError::UnknownType(_) | RoomError::Seats(_));
+            Refusal::new(
+                if is_wrong { Reason::NotAllowed } else { Reason::Overloaded },
+                error.to_string(),
+            )
+        };
+        if let Some(placer) = self.cluster.as_ref().and_then(|it| it.placer.as_ref()) {
+            return placer(errand).then_some(()).ok_or_else(channel::congested);
+        }
+        self.create_room(errand.request, move |world, created| {
+            if let Err(error) = created {
+                (errand.refused)(world, why(error));
+            }
+        });
+        Ok(())
     }
 }
 

@@ -33,6 +33,10 @@ impl Known {
         self.orders.len() >= BACKLOG
     }
 
+    pub fn load(&self) -> u64 {
+        (self.measured + self.estimate) as u64
+    }
+
     pub fn update(&mut self, stats: Stats) {
         let seconds = (stats.at - self.stats.at).as_secs_f64();
         let work = stats.work.saturating_sub(self.stats.work).as_micros() as f64;
@@ -45,6 +49,6 @@ impl Known {
 
 /// The shard for a new instance or room. It is a congested one only if all are.
 pub fn least_loaded(shards: &[Known]) -> usize {
-    let load = |it: &Known| (it.is_congested(), (it.measured + it.estimate) as u64);
+    let load = |it: &Known| (it.is_congested(), it.load());
     (0..shards.len()).min_by_key(|&it| load(&shards[it])).unwrap_or_default()
 }

@@ -4,8 +4,8 @@ use ahash::AHashMap;
 use tickshard_proto::wire::{Reason, Refusal};
 use tickshard_proto::{PlayerId, ZoneId};
 
-use super::World;
-use crate::channel::{Identity, Order};
+use super::{World, Write};
+use crate::channel::{Identity, Order, congested};
 use crate::scene::TeamId;
 
 const MOST_TEAMS: usize = 500_000;
@@ -68,27 +68,40 @@ impl World {
                 format!("player {player} is in team {other}"),
             ));
         }
-        if !self.remove_team(id) && self.teams.teams.len() >= MOST_TEAMS {
+        if self.journal.is_overfull() {
+            return Err(congested());
+        }
+        if self.teams.zone(id).is_none() && self.teams.teams.len() >= MOST_TEAMS {
             return Err(Refusal::new(
                 Reason::Overloaded,
                 format!("there are {MOST_TEAMS} teams; delete some"),
             ));
         }
-        for identity in team.identities() {
-            self.teams.of.insert(identity, id);
-            self.order(identity, Order::Team(Some(id)));
-        }
-        self.teams.teams.insert(id, team);
+        self.share(Write::Team(id, Box::new(team.clone())));
+        self.put_team(id, team);
         Ok(())
     }
 
     /// False if there is no such team.
     pub fn remove_team(&mut self, id: TeamId) -> bool {
-        let Some(team) = self.teams.teams.remove(&id) else { return false };
+        self.take_team(id).map(|team| self.share(Write::Disband(id, team.zone))).is_some()
+    }
+
+    pub(super) fn put_team(&mut self, id: TeamId, team: Team) {
+        self.take_team(id);
+        for identity in team.identities() {
+            self.teams.of.insert(identity, id);
+            self.order(identity, Order::Team(Some(id)));
+        }
+        self.teams.teams.insert(id, team);
+    }
+
+    fn take_team(&mut self, id: TeamId) -> Option<Team> {
+        let team = self.teams.teams.remove(&id)?;
         for identity in team.identities() {
             self.teams.of.remove(&identity);
             self.order(identity, Order::Team(None));
         }
-        true
+        Some(team)
     }
 }

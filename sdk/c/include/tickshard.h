@@ -79,6 +79,8 @@ enum {
     TKS_REASON_RULES_FAILED = 28,
     // The link that the stream carried has ended, or has moved to another stream.
     TKS_REASON_LINK_ENDED = 29,
+    // The player's zone is on another host, to which it has been redirected.
+    TKS_REASON_ELSEWHERE = 30,
 };
 
 // Why a room, or a client's part in it, ended.
@@ -964,7 +966,7 @@ enum {
     TKS_SCENE_EVENT_SEATED = 6,
     // The stream is lost, and the library is trying to resume. The player is then placed, or closed.
     TKS_SCENE_EVENT_DROPPED = 7,
-    // The server is draining, and the library is moving the player to another. It is then placed, or closed.
+    // The library is moving the player to another server, which has or takes over its zone. It is then placed, or closed.
     TKS_SCENE_EVENT_REDIRECTED = 8,
     // Someone came into view.
     TKS_SCENE_EVENT_APPEARED = 9,

@@ -18,10 +18,12 @@ pub use page::page;
 
 use super::api::{Api, promise};
 use super::body::{PathId, Query};
+use super::cluster::Cluster;
 use super::problem::Problem;
 use super::values::{Id, Short};
 use crate::runtime::since_1970;
 use crate::stats::label;
+use crate::store::cluster::Host;
 use crate::store::records::Place;
 use crate::world::Health;
 
@@ -75,8 +77,28 @@ async fn status(
         "store": health,
         "silent_s": silences.iter().map(|it| it.as_secs()).collect::<Value>(),
         "webhook_lag_s": lag.as_secs(),
+        "cluster": api.cluster.as_deref().map(hosts),
         "faults": faults.into_iter().map(|(it, count)| fault(it.names(), count)).collect::<Value>(),
     })))
+}
+
+fn hosts(cluster: &Cluster) -> Value {
+    let describe = |host: &Host| {
+        json!({
+            "id": host.id.0,
+            "address": host.address,
+            "version": host.version,
+            "state": if !host.is_heard { "silent" } else if host.report.draining { "draining" } else { "serving" },
+            "shards": host.shards,
+            "load": host.report.load as f64 / 1e6,
+            "zones": host.zones,
+            "players": host.report.players,
+            "rooms": host.report.rooms,
+        })
+    };
+    let (database, hosts) =
+        (cluster.database(), Value::from_iter(cluster.hosts().iter().map(describe)));
+    json!({ "host": database.host().0, "is_cut_off": database.is_cut_off(), "hosts": hosts })
 }
 
 /// The scene table, to choose a destination from.

@@ -14,6 +14,7 @@ const SCRIPT: &str = concat!(
     include_str!("web/dom.js"),
     include_str!("web/api.js"),
     include_str!("web/chart.js"),
+    include_str!("web/hosts.js"),
     include_str!("web/overview.js"),
     include_str!("web/map.js"),
     include_str!("web/scenes.js"),

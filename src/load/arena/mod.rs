@@ -85,7 +85,7 @@ impl Game for Arena {
         self.rooms[who.room].has_strangers = true;
     }
 
-    fn judge(&mut self, run: &mut Run, room: &Value) {
+    fn judge(&mut self, run: &mut Run, _: usize, room: &Value) {
         if room["result"]["verdict"]["agreement"] != "ruled" {
             run.errors.add(format_args!("room {} has no result from its rules", room["id"]));
         }

@@ -67,8 +67,8 @@ pub fn lockstep(target: &Target, plan: Plan, battles: &Battles) -> Result<Report
     let mut run = Run::new(plan)?;
     let mut report = rooms::play(&mut run, target, plan, (room_type, battles), &mut game)?;
 
-    let Lockstep { rooms, mut totals, latencies, frames_delivered, .. } = game;
-    rooms.iter().for_each(|room| room.ledger.close(&mut totals));
+    let Lockstep { totals, latencies, frames_delivered, .. } = game;
+
     report.add("frames_delivered", frames_delivered);
     report.add_check("frame_mismatches", totals.mismatches.0);
     report.add("inputs_sent", totals.sent);
@@ -158,7 +158,8 @@ impl Game for Lockstep {
         room.vanished_at[who.seat] = room.ledger.frames();
     }
 
-    fn judge(&mut self, run: &mut Run, room: &Value) {
+    fn judge(&mut self, run: &mut Run, index: usize, room: &Value) {
+        self.rooms[index].ledger.close(&mut self.totals);
         if room["result"]["verdict"]["agreement"] != "agreed" {
             run.errors.add(format_args!("room {} has no agreed verdict", room["id"]));
         } else if let Some(desync) = room["result"]["desyncs"].get(0) {

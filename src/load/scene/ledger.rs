@@ -72,6 +72,11 @@ impl Record {
         self.reports.get(number.saturating_sub(self.forgotten)).map(|&(_, at)| at)
     }
 
+    /// Whether one of its last few reports, of which a draining server may have missed some, has it there.
+    pub fn stood_at(&self, motion: &Motion) -> bool {
+        self.reports.iter().rev().take(5).any(|(spot, _)| spot.point == Spot::from(motion).point)
+    }
+
     pub fn sees(&self, player: PlayerId) -> bool {
         self.view.iter().any(|seen| seen.player == player)
     }

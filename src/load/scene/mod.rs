@@ -28,6 +28,8 @@ struct Bot {
     state: State,
     /// It is one of those that are in before the measured time starts, and has yet to be.
     awaited: bool,
+    /// A draining host has sent it on.
+    is_moving: bool,
 }
 
 enum State {
@@ -48,12 +50,13 @@ struct Bots<'a> {
     last_step: Time,
     next_audit: Time,
     audits: u64,
+    moves: u64,
     updates: u64,
     latencies: Latencies,
 }
 
 pub fn scene(target: &Target, mut plan: Plan, crowd: Option<Crowd>) -> Result<Report, Error> {
-    let ground = Ground::new(walk::first_scene(&target.config), plan.players);
+    let ground = Ground::new(walk::first_scene(&target.config, target.zone), plan.players);
     let walks: Vec<Walk> = match crowd {
         Some(Crowd(tracks)) => tracks.into_iter().map(Walk::Follow).collect(),
         None => (0..plan.players).map(|_| Walk::roam(ground)).collect(),
@@ -66,7 +69,7 @@ pub fn scene(target: &Target, mut plan: Plan, crowd: Option<Crowd>) -> Result<Re
         let ticket = target.ticket(ledger.player(index), name(index))?;
         let awaited = !matches!(&walk, Walk::Follow(track) if !track.enters().is_zero());
         let until = target.turn_of(index);
-        bots.push(Bot { walk, ticket, state: State::Away { until }, awaited });
+        bots.push(Bot { walk, ticket, state: State::Away { until }, awaited, is_moving: false });
     }
     let mut run = Run::new(plan)?;
     for index in 0..bots.len() {
@@ -82,6 +85,7 @@ pub fn scene(target: &Target, mut plan: Plan, crowd: Option<Crowd>) -> Result<Re
         last_step: Time::ZERO,
         next_audit: Time::ZERO,
         audits: 0,
+        moves: 0,
         updates: 0,
         latencies: Latencies::default(),
     };
@@ -92,6 +96,7 @@ pub fn scene(target: &Target, mut plan: Plan, crowd: Option<Crowd>) -> Result<Re
     }
     report.add("view_audits", bots.audits);
     report.add("updates_delivered", bots.updates);
+    report.add("players_redirected", bots.moves);
     report.add("max_view", bots.ledger.max_view);
     report.add_check("view_errors", bots.ledger.errors.0);
     report.add_rounded("update_latency_p99_ms", bots.latencies.quantile_ms(0.99));
@@ -216,8 +221,15 @@ impl Bots<'_> {
                 State::LoggingIn(connection),
             ) => {
                 connection.ready();
+                run.placed(index, connection.socket());
+                let spot = Motion::stopped(position, facing);
+                if std::mem::take(&mut bot.is_moving) && !self.ledger.records[index].stood_at(&spot)
+                {
+                    run.errors
+                        .add(format_args!("bot {index} was redirected to where it had not stood"));
+                }
                 bot.walk.begin(position, &mut run.random);
-                self.ledger.placed(now, index, line, interest, &Motion::stopped(position, facing));
+                self.ledger.placed(now, index, line, interest, &spot);
                 self.advance(index, State::Walking);
             }
             (
@@ -240,6 +252,14 @@ impl Bots<'_> {
             }
             (Event::Left { who: Who::Player(player), .. }, State::Walking(_)) => {
                 self.ledger.left(now, index, player)
+            }
+            (Event::Redirected { .. }, State::LoggingIn(_)) => run.redirected(index),
+            (Event::Redirected { .. }, _) => {
+                run.redirected(index);
+                (bot.is_moving, self.moves) = (true, self.moves + 1);
+                self.ledger.vanished(now, index);
+                self.ledger.arriving(index);
+                self.advance(index, State::LoggingIn);
             }
             (Event::Corrected { reason, .. }, _) => {
                 run.errors.add(format_args!("a report of bot {index} was refused: {reason:?}"));

@@ -5,11 +5,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use tickshard_client::scene::{Motion, Position};
+use tickshard_proto::ZoneId;
 use tickshard_proto::moves::{Point, units};
 use tickshard_proto::wire::Vector;
 
 use crate::config::{Config, Interest, SceneSettings};
-use crate::load::ZONE;
+
 use crate::table::Table;
 use crate::text::{self, FileError};
 
@@ -19,8 +20,8 @@ const SPEED: f32 = 5.0;
 const CAPS_IN_RANGE: f32 = 4.0;
 
 /// The settings of the scene that bots walk.
-pub fn first_scene(config: &Config) -> &SceneSettings {
-    config.tables.scene(ZONE, config.tables.first()).expect("the first scene exists")
+pub fn first_scene(config: &Config, zone: ZoneId) -> &SceneSettings {
+    config.tables.scene(zone, config.tables.first()).expect("the first scene exists")
 }
 
 /// The rectangle in which bots roam, as x and z.
@@ -92,14 +93,15 @@ impl Track {
 pub struct Crowd(pub Vec<Track>);
 
 impl Crowd {
-    pub fn read(path: &Path, config: &Config) -> Result<Self, FileError> {
+    pub fn read(path: &Path, config: &Config, zone: ZoneId) -> Result<Self, FileError> {
         const COLUMNS: [&str; 4] = ["time", "id", "x", "z"];
         let mut table = Table::from_csv(path, &text::read(path)?, &COLUMNS)?;
         if let Some(error) = table.misshapen(&COLUMNS, &COLUMNS).into_iter().next() {
             return Err(error);
         }
         table.learn_numbers(&["time", "x", "z"]);
-        let (bounds, number) = (first_scene(config).bounds, |row, name| table.number(row, name));
+        let (bounds, number) =
+            (first_scene(config, zone).bounds, |row, name| table.number(row, name));
         let mut walkers: BTreeMap<&str, Vec<_>> = BTreeMap::new();
         for row in &table.rows {
             let (time, x, z) =

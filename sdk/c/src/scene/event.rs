@@ -25,7 +25,7 @@ pub enum SceneEvent {
     Seated(SeatNotice) = 6,
     /// The stream is lost, and the library is trying to resume. The player is then placed, or closed.
     Dropped(Refusal) = 7,
-    /// The server is draining, and the library is moving the player to another. It is then placed, or closed.
+    /// The library is moving the player to another server, which has or takes over its zone. It is then placed, or closed.
     Redirected(Redirect) = 8,
     /// Someone came into view.
     Appeared(Appearance) = 9,

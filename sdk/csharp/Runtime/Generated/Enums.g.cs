@@ -68,6 +68,8 @@ namespace Tickshard
         RulesFailed = 28,
         /// <summary>The link that the stream carried has ended, or has moved to another stream.</summary>
         LinkEnded = 29,
+        /// <summary>The player's zone is on another host, to which it has been redirected.</summary>
+        Elsewhere = 30,
     }
 
     /// <summary>Why a room, or a client's part in it, ended.</summary>
@@ -328,7 +330,7 @@ namespace Tickshard
         Seated = 6,
         /// <summary>The stream is lost, and the library is trying to resume. The player is then placed, or closed.</summary>
         Dropped = 7,
-        /// <summary>The server is draining, and the library is moving the player to another. It is then placed, or closed.</summary>
+        /// <summary>The library is moving the player to another server, which has or takes over its zone. It is then placed, or closed.</summary>
         Redirected = 8,
         /// <summary>Someone came into view.</summary>
         Appeared = 9,

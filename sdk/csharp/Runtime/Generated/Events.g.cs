@@ -28,7 +28,7 @@ namespace Tickshard
         /// <summary>The stream is lost, and the library is trying to resume. The player is then placed, or closed.</summary>
         public event RefusalHandler? Dropped;
 
-        /// <summary>The server is draining, and the library is moving the player to another. It is then placed, or closed.</summary>
+        /// <summary>The library is moving the player to another server, which has or takes over its zone. It is then placed, or closed.</summary>
         public event RedirectHandler? Redirected;
 
         /// <summary>Someone came into view.</summary>

@@ -47,7 +47,7 @@ pub enum Event {
     /// The stream is lost, and the library is trying to resume. `Placed` or `Closed` follows.
     #[non_exhaustive]
     Dropped { reason: Reason, detail: String },
-    /// The server is draining, and the library is moving the player to another. `Placed` or `Closed` follows.
+    /// The library is moving the player to another server, which has or takes over its zone. `Placed` or `Closed` follows.
     #[non_exhaustive]
     Redirected { address: String },
     /// Someone came into view.

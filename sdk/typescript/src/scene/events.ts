@@ -26,7 +26,7 @@ export interface SceneEvents {
   seat: SeatNotice;
   /** The stream is lost, and the client is trying to resume. `placed` or `closed` follows. */
   dropped: Refusal;
-  /** The server is draining, and the client is moving to another. `placed` or `closed` follows. */
+  /** The client is moving to another server, which has or takes over its zone. `placed` or `closed` follows. */
   redirected: { address: string };
   /** It `entered` the scene, or else walked into view. `tick` is the scene's, at 30 Hz. */
   appeared: { who: Character; entered: boolean; tick: number };

@@ -12,6 +12,7 @@
  * @property {number | null} draining_s
  * @property {'sound' | 'short_of_space' | 'failing'} store
  * @property {number} webhook_lag_s
+ * @property {Cluster | null} cluster
  * @property {{ what: string, reason: string, count: number }[]} faults
  */
 
@@ -40,6 +41,7 @@ function troubles(status) {
     status.draining_s !== null && `The server is draining. Rooms have ${clock(status.draining_s)} left.`,
     status.webhook_lag_s >= 60 && `The webhook is ${clock(status.webhook_lag_s)} behind.`,
     ...status.silent_s.map((silent, shard) => silent >= 3 && `Shard ${shard} has hung for ${clock(silent)}.`),
+    ...(status.cluster ? clusterTroubles(status.cluster) : []),
     isLate && 'Ticks are over 10 ms late.',
   ].filter((trouble) => trouble !== false);
 }
@@ -54,14 +56,15 @@ const CHARTS = [
 
 /** @returns {Page} */
 function overviewPage() {
-  const [tiles, tables] = [h('div', { class: 'tiles' }), h('div', { class: 'charts' })];
+  const [hosts, tiles, tables] = [h('div'), h('div', { class: 'tiles' }), h('div', { class: 'charts' })];
   const canvases = CHARTS.map(([title]) => h('canvas', { class: 'chart', role: 'img', 'aria-label': title }));
   const charts = h('div', { class: 'charts' }, ...CHARTS.map(([title], index) => card(title, canvases[index])));
 
   async function refresh() {
     const shards = latest?.samples.at(-1)?.shards;
     if (!latest || !shards) return;
-    const { samples, faults, version, io } = latest;
+    const { samples, faults, version, io, cluster } = latest;
+    fill(hosts, cluster && hostsCard(cluster));
     /** @param {keyof Load} key */
     const sum = (key) => shards.reduce((total, shard) => total + shard[key], 0);
     const [busiest, late] = [Math.max(...shards.map((it) => it.busy)), Math.max(...shards.map((it) => it.late_ms))];
@@ -96,5 +99,5 @@ function overviewPage() {
       card('Faults since the start', table(['What', 'Reason', 'Count'], faultRows, 'None.')),
     );
   }
-  return { parts: [tiles, charts, tables], refresh, periodMs: 250 };
+  return { parts: [hosts, tiles, charts, tables], refresh, periodMs: 250 };
 }

@@ -1,10 +1,12 @@
 -- Times are milliseconds since 1970. A player's id is its 64 bits, so the upper half reads as negative.
+-- PostgreSQL's tables of these names have the same columns in the same order. A single host's id is 0.
 
 CREATE TABLE store (
     -- Random. It tells this store's events from another's.
-    id TEXT NOT NULL
+    id TEXT NOT NULL,
+    last_event INTEGER NOT NULL
 ) STRICT;
-INSERT INTO store VALUES (lower(hex(randomblob(8))));
+INSERT INTO store VALUES (lower(hex(randomblob(8))), 0);
 
 CREATE TABLE rooms (
     id INTEGER PRIMARY KEY,
@@ -18,13 +20,14 @@ CREATE TABLE rooms (
     reason TEXT,
     -- JSON, as the API gives them.
     seats TEXT NOT NULL,
-    result TEXT
+    result TEXT,
+    host INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX rooms_by_state ON rooms (state);
 CREATE INDEX rooms_by_end ON rooms (ended_at);
 
 CREATE TABLE events (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    id INTEGER PRIMARY KEY,
     type TEXT NOT NULL,
     at INTEGER NOT NULL,
     data TEXT NOT NULL
@@ -34,11 +37,13 @@ CREATE INDEX events_by_type ON events (type);
 -- The events that the webhook has yet to take.
 CREATE TABLE deliveries (
     event INTEGER PRIMARY KEY,
-    failures INTEGER NOT NULL DEFAULT 0,
+    failures INTEGER NOT NULL,
     due INTEGER NOT NULL,
-    is_result INTEGER NOT NULL
+    is_result INTEGER NOT NULL,
+    -- The one that sends it.
+    host INTEGER NOT NULL
 ) STRICT;
-CREATE INDEX deliveries_by_due ON deliveries (is_result, due);
+CREATE INDEX deliveries_by_due ON deliveries (host, is_result, due);
 
 CREATE TABLE bars (
     zone INTEGER NOT NULL,

@@ -13,7 +13,18 @@ const FILE: &str = "tickshard.db";
 /// "TKSH", in the header of the file.
 const APPLICATION_ID: u32 = 0x544b_5348;
 /// A database of format n has had the first n. One that has been released never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("001.sql")];
+
+pub fn exists(folder: &Path) -> bool {
+    folder.join(FILE).exists()
+}
+
+/// The id of a folder's store, which is only looked at.
+pub fn id(folder: &Path) -> Option<String> {
+    let db =
+        Connection::open_with_flags(folder.join(FILE), OpenFlags::SQLITE_OPEN_READ_ONLY).ok()?;
+    db.query_row("SELECT id FROM store", [], |row| row.get(0)).ok()
+}
 
 /// The lock is on the folder itself, so it leaves nothing behind, and goes with its process.
 pub fn lock(folder: &Path) -> Result<File, Box<dyn Error>> {
@@ -49,7 +60,7 @@ pub fn open(folder: &Path) -> Result<(Connection, Connection), Box<dyn Error>> {
         // So that the header has the format.
         writer.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
     }
-    writer.set_prepared_statement_cache_capacity(32);
+    writer.set_prepared_statement_cache_capacity(64);
     Ok((writer, Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?))
 }
 

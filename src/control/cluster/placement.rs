@@ -1,0 +1,131 @@
+//! The calls that put something on a host: a room on the least loaded, and a team where its zone is or will be.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tickshard_proto::ZoneId;
+use tickshard_proto::wire::{Reason, Refusal};
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+use super::Relay;
+use super::post::{Http, Unanswered};
+use crate::control::problem::Problem;
+use crate::scene::TeamId;
+use crate::world::{Errand, Home, HostId, RoomRequest, SEAT_LOAD};
+
+/// A host that has not collected a room by then is passed over.
+const COLLECTING: Duration = Duration::from_secs(1);
+/// How long a zone that is between hosts is waited for, and how often it is looked for.
+const MOVING: Duration = Duration::from_secs(4);
+const LOOKING: Duration = Duration::from_millis(100);
+/// The rooms of scenes' rules that can be under way.
+const ERRANDS: usize = 512;
+
+impl Relay {
+    pub(super) async fn place_room(&self, call: Http) -> Http {
+        let seats = call.json()["seats"].as_array().map_or(0, Vec::len);
+        let mut tried = Vec::new();
+        while let Some(host) = self.least_loaded(seats, &tried) {
+            match self.try_on(host, call.clone(), COLLECTING).await {
+                Ok(answer) if answer.is_unavailable(&["draining", "overloaded"]) => {}
+                Ok(answer) => return answer,
+                Err(Unanswered::Withdrawn(_)) => self.pass_over(host),
+                Err(Unanswered::InDoubt(problem)) => return problem.into(),
+            }
+            tried.push(host);
+        }
+        // It says why not, or answers a repeat.
+        self.on(None, call).await
+    }
+
+    /// Has the rooms that scenes' rules open placed like any other.
+    pub async fn run_errands(self) {
+        let (slots, executor) =
+            (Arc::new(Semaphore::new(ERRANDS)), tokio::runtime::Handle::current());
+        let relay = self.clone();
+        let placer = move |errand| {
+            let slot = slots.clone().try_acquire_owned();
+            let relay = relay.clone();
+            slot.map(|slot| executor.spawn(async move { (relay.run_errand(errand).await, slot) }))
+                .is_ok()
+        };
+        self.api.ask(|world, _| world.place_rooms_with(Box::new(placer))).await.ok();
+    }
+
+    pub(super) async fn put_team(&self, id: TeamId, call: Http) -> Result<Http, Problem> {
+        // The route refuses a zone that is no number.
+        let zone = ZoneId(call.json()["zone"].as_f64().map_or(1, |it| it as u32));
+        let before = self.look_up(move |database| database.zone_of_team(id)).await?;
+        let (host, answer) = self.at_home(zone, call).await?;
+        if let Some(before) = before.filter(|&it| it != zone && answer.is_success())
+            && let Some(other) = self.host_of_zone(before).await?.filter(|&it| it != host)
+        {
+            self.on(Some(other), Http::request("DELETE", format!("/v1/teams/{}", id.0))).await;
+        }
+        Ok(answer)
+    }
+
+    pub(super) async fn delete_team(&self, id: TeamId, call: Http) -> Result<Http, Problem> {
+        let zone = self.look_up(move |database| database.zone_of_team(id)).await?;
+        Ok(self.at_home(zone.ok_or_else(|| Problem::missing("team", id.0))?, call).await?.1)
+    }
+
+    async fn at_home(&self, zone: ZoneId, call: Http) -> Result<(HostId, Http), Problem> {
+        let (call, deadline) = (Http { zone: Some(zone.0), ..call }, Instant::now() + MOVING);
+        while Instant::now() < deadline {
+            let host = match self.api.ask(move |world, _| world.has_zone(zone)).await? {
+                true => Some(self.own()),
+                false => match self.look_up(move |database| database.home(zone)).await? {
+                    Home::Here(_) => Some(self.own()),
+                    Home::There(host, _) => Some(host),
+                    Home::Unsettled => None,
+                },
+            };
+            if let Some(host) = host {
+                let answer = self.on(Some(host), call.clone()).await;
+                if !answer.is_unavailable(&["zone_moving"]) {
+                    return Ok((host, answer));
+                }
+            }
+            tokio::time::sleep(LOOKING).await;
+        }
+        Err(Problem::zone_moving())
+    }
+
+    /// The room counts toward its load at once, since the host's own word of that takes a second or two.
+    fn least_loaded(&self, seats: usize, tried: &[HostId]) -> Option<HostId> {
+        let mut hosts = self.cluster.hosts();
+        let willing = hosts.iter_mut().filter(|it| it.takes_work() && !tried.contains(&it.id));
+        let host = willing.min_by_key(|it| it.report.load)?;
+        host.report.load += SEAT_LOAD as u64 * seats as u64 / host.shards as u64;
+        Some(host.id)
+    }
+
+    /// Until the next renewal tells whether it has fallen silent.
+    fn pass_over(&self, host: HostId) {
+        self.cluster
+            .hosts()
+            .iter_mut()
+            .filter(|it| it.id == host)
+            .for_each(|it| it.report.load = u64::MAX / 2);
+    }
+
+    async fn run_errand(
+        &self,
+        Errand { request: RoomRequest { room_type, seats, .. }, refused }: Errand,
+    ) {
+        let seats = seats.iter().map(
+            |it| json!({ "zone": it.zone.0, "player": it.player.to_string(), "side": it.side }),
+        );
+        let body = json!({ "type": room_type, "seats": Value::from_iter(seats) });
+        let answer =
+            self.place_room(Http::request("POST", "/v1/rooms".into()).with_json(&body)).await;
+        if !answer.is_success() {
+            let reason = if answer.status == 400 { Reason::NotAllowed } else { Reason::Overloaded };
+            let why = Refusal::new(reason, answer.json()["detail"].as_str().unwrap_or_default());
+            self.api.ask(|world, _| refused(world, why)).await.ok();
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! The work that nobody waits for: what departed hosts left, and getting replays into the database.
+
+use std::fs::File;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use tickshard_proto::RoomId;
+
+use super::Cluster;
+use crate::config::Retention;
+use crate::replays;
+use crate::runtime::since_1970;
+use crate::store::Error;
+
+const PAUSE: Duration = Duration::from_secs(1);
+const PRUNE_EVERY: Duration = Duration::from_secs(60);
+
+pub fn inherit(cluster: &Cluster) {
+    while !cluster.has_left() {
+        match cluster.store.inherit(since_1970()) {
+            Ok(true) => continue,
+            Ok(false) | Err(Error::Ousted) => {}
+            Err(_) if cluster.database().is_cut_off() => {}
+            Err(error) => tracing::warn!(%error, "cannot see to what other hosts have left"),
+        }
+        std::thread::park_timeout(PAUSE);
+    }
+}
+
+/// Runs until the runtime has stopped and every replay is stored.
+pub fn upload(cluster: &Cluster, finished: &Receiver<RoomId>, retention: Retention) {
+    let mut next_prune = Instant::now();
+    loop {
+        match finished.recv_timeout(next_prune.saturating_duration_since(Instant::now())) {
+            Ok(room) => move_replay(cluster, room),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+        if Instant::now() >= next_prune {
+            let database = cluster.database();
+            let more = database
+                .prune_letters()
+                .and_then(|()| database.prune_replays(since_1970(), retention));
+            next_prune =
+                Instant::now() + if more.unwrap_or(false) { Duration::ZERO } else { PRUNE_EVERY };
+        }
+    }
+}
+
+fn move_replay(cluster: &Cluster, room: RoomId) {
+    let (path, mut has_warned) = (replays::path(&cluster.store.folder, room), false);
+    // A room that never began has none.
+    while let Ok(file) = File::open(&path) {
+        match cluster.database().add_replay(since_1970(), room, file) {
+            Ok(()) | Err(Error::Ousted) => return drop(std::fs::remove_file(&path)),
+            Err(_) if cluster.has_left() => return,
+            Err(error) if !std::mem::replace(&mut has_warned, true) => {
+                tracing::warn!(%room, %error, "cannot store a replay, which will be tried again")
+            }
+            Err(_) => {}
+        }
+        std::thread::sleep(PAUSE);
+    }
+}

@@ -1,0 +1,187 @@
+//! A cluster's store: connections to PostgreSQL that come back by themselves, and writes that check the lease.
+
+mod schema;
+mod session;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+pub use session::Session;
+
+use super::sql::{Sql, values};
+use super::{Error, Result, lock};
+use crate::config::Database;
+use crate::world::HostId;
+
+/// For a migration or an import, which nothing waits for.
+pub const LONG: Duration = Duration::from_secs(3600);
+const IN_DOUBT: Duration = Duration::from_millis(250);
+
+/// Each has a connection of its own, so that none waits for another.
+#[derive(Clone, Copy)]
+pub enum Job {
+    Read,
+    Write,
+    Logins,
+    Lease,
+    Post,
+    Replays,
+}
+
+impl Job {
+    /// Its name, and how long it waits for a statement.
+    fn terms(self) -> (&'static str, Duration) {
+        let (name, seconds) = match self {
+            Self::Read => ("reads", 10),
+            Self::Write => ("writes", 10),
+            Self::Logins => ("logins", 3),
+            Self::Lease => ("lease", 2),
+            Self::Post => ("post", 5),
+            Self::Replays => ("replays", 30),
+        };
+        (name, Duration::from_secs(seconds))
+    }
+}
+
+/// With the count of outages when it was opened.
+type Slot = Option<(Session, u64)>;
+
+pub struct Postgres {
+    pub database: Database,
+    /// By job.
+    sessions: [Mutex<Slot>; 6],
+    host: AtomicU64,
+    outages: AtomicU64,
+    is_cut_off: AtomicBool,
+}
+
+impl Postgres {
+    /// Makes or migrates the schema.
+    pub fn open(database: &Database) -> std::result::Result<Self, crate::Error> {
+        Session::connect(database, "migration", LONG)
+            .and_then(|mut session| schema::migrate(&mut session))
+            .map_err(|error| crate::Error::system(format!("cannot use {database}"), error))?;
+        let (sessions, host, outages, is_cut_off) = Default::default();
+        Ok(Self { database: database.clone(), sessions, host, outages, is_cut_off })
+    }
+
+    /// Whose lease the writes check.
+    pub fn host(&self) -> HostId {
+        HostId(self.host.load(Relaxed))
+    }
+
+    pub(super) fn set_host(&self, host: HostId) {
+        self.host.store(host.0, Relaxed);
+    }
+
+    /// While the lease's connection fails, the other jobs fail at once and do not each wait to find out.
+    pub fn is_cut_off(&self) -> bool {
+        self.is_cut_off.load(Relaxed)
+    }
+
+    /// How often that has begun. No connection from before is to be trusted.
+    pub fn outages(&self) -> u64 {
+        self.outages.load(Relaxed)
+    }
+
+    pub(super) fn set_cut_off(&self, is_cut_off: bool) {
+        if !self.is_cut_off.swap(is_cut_off, Relaxed) && is_cut_off {
+            self.outages.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// Statements that each stand alone.
+    pub(super) fn run<T>(
+        &self,
+        job: Job,
+        work: impl FnOnce(&mut dyn Sql) -> Result<T>,
+    ) -> Result<T> {
+        self.with(job, &mut *self.slot(job)?, |session| work(session))
+    }
+
+    /// A transaction under the lease. If it fails, it may have been committed.
+    pub(super) fn transact<T>(
+        &self,
+        job: Job,
+        work: impl FnOnce(&mut dyn Sql) -> Result<T>,
+    ) -> Result<T> {
+        self.with(job, &mut *self.slot(job)?, |session| {
+            session.script("BEGIN")?;
+            let sql = "SELECT id FROM hosts WHERE id = $1 FOR KEY SHARE";
+            session.query(sql, &values![self.host().0])?.pop().ok_or(Error::Ousted)?;
+            let done = work(session)?;
+            session.script("COMMIT").map(|()| done)
+        })
+    }
+
+    /// A transaction under the lease that has not been committed if it fails. When the answer to its commit
+    /// is lost, that takes waiting for the database to be back.
+    pub(super) fn write<T>(&self, work: impl FnOnce(&mut dyn Sql) -> Result<T>) -> Result<T> {
+        let (mut slot, host) = (self.slot(Job::Write)?, values![self.host().0]);
+        let count = |db: &mut dyn Sql, sql| db.one::<Option<u64>>(sql, &host)?.ok_or(Error::Ousted);
+        let mut ready = None;
+        let committed = self.with(Job::Write, &mut slot, |session| {
+            session.script("BEGIN")?;
+            let number = count(
+                session,
+                "UPDATE commits SET count = count + 1 WHERE host = $1 RETURNING count",
+            )?;
+            ready = Some((number, work(session)?));
+            session.script("COMMIT")
+        });
+        let (number, done, error) = match (ready, committed) {
+            (Some((_, done)), Ok(())) => return Ok(done),
+            (Some((number, done)), Err(error)) => (number, done, error),
+            (None, failed) => return Err(failed.expect_err("it failed before its commit")),
+        };
+        // The lock waits for the old transaction, should that still be under way.
+        let sql = "SELECT count FROM commits WHERE host = $1 FOR UPDATE";
+        loop {
+            match self.with(Job::Write, &mut slot, |session| count(session, sql)) {
+                Ok(last) => return if last == number { Ok(done) } else { Err(error) },
+                Err(Error::Ousted) => return Err(Error::Ousted),
+                Err(_) => std::thread::sleep(IN_DOUBT),
+            }
+        }
+    }
+
+    fn slot(&self, job: Job) -> Result<MutexGuard<'_, Slot>> {
+        self.check_reach(job).map(|()| lock(&self.sessions[job as usize]))
+    }
+
+    fn check_reach(&self, job: Job) -> Result<()> {
+        match job {
+            Job::Lease => Ok(()),
+            _ if self.is_cut_off() => {
+                Err(Error::Other("this host cannot reach the database".into()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Any failure closes the connection, which also rolls back.
+    fn with<T>(
+        &self,
+        job: Job,
+        slot: &mut Slot,
+        work: impl FnOnce(&mut Session) -> Result<T>,
+    ) -> Result<T> {
+        self.check_reach(job)?;
+        let (outages, (name, patience)) = (self.outages(), job.terms());
+        let mut session = match slot.take().filter(|it| it.1 == outages && !it.0.is_closed()) {
+            Some((session, _)) => session,
+            None => {
+                let mut session = Session::connect(&self.database, name, patience)?;
+                if matches!(job, Job::Lease | Job::Post) {
+                    // A slow disk is to cost nobody its lease, and a crash that loses these does no harm.
+                    session.script("SET synchronous_commit = off")?;
+                }
+                session
+            }
+        };
+        let done = work(&mut session)?;
+        *slot = Some((session, outages));
+        Ok(done)
+    }
+}

@@ -1,0 +1,145 @@
+use serde_json::json;
+use tickshard_proto::SceneId;
+use tickshard_proto::moves::{Facing, Point};
+
+use super::*;
+use crate::room::Stage;
+use crate::scene::Pose;
+use crate::store::{BadCursor, Lane, RoomFilter, StateFilter};
+use crate::world::{Recall, Spot};
+
+macro_rules! on_both_engines {
+    ($($test:ident),* $(,)?) => {
+        mod sqlite {
+            $(#[test] fn $test() { super::$test(&super::open(None).0) })*
+        }
+        mod postgresql {
+            $(#[test] fn $test() {
+                let Some(postgres) = super::postgres::Postgres::start() else { return };
+                super::$test(&super::open(Some(&postgres.url())).0)
+            })*
+        }
+    };
+}
+
+on_both_engines!(
+    a_room_has_one_key_one_result_and_one_end,
+    events_are_paged_delivered_and_expire,
+    positions_and_bars_come_back_as_they_were_last_stored,
+);
+
+fn a_room_has_one_key_one_result_and_one_end(store: &Store) {
+    let key = "'; --$1{}\0é";
+    let created = commit(
+        store,
+        NOW,
+        [room(1, Some(key)), room(2, Some(key)), room(3, None), room(4, None), room(4, None)],
+    );
+    let taken = Outcome::Failed("its id is taken".into());
+    assert_eq!(
+        created.unwrap(),
+        [Outcome::Stored, Outcome::Duplicate(RoomId(1)), Outcome::Stored, Outcome::Stored, taken]
+    );
+    commit(store, NOW, [Write::Stage(RoomId(3), Stage::Running), result(1, EndReason::Finished)])
+        .unwrap();
+    let read = || json!(store.room_with_key(key).unwrap());
+    assert_eq!(
+        json!([read()["version"], read()["reason"], read()["result"]]),
+        json!([key, null, null])
+    );
+
+    let end = || Write::End(RoomId(1));
+    commit(
+        store,
+        NOW,
+        [result(1, EndReason::Cancelled), end(), end(), Write::Stage(RoomId(1), Stage::Running)],
+    )
+    .unwrap();
+    assert_eq!(
+        json!([read()["state"], read()["result"]["detail"], read()["seats"][0]["token"]]),
+        json!(["finished", "'\0\u{1f3c1}", "token 1"])
+    );
+    assert_eq!(page(store, 0, None, 10), (vec![1], 1));
+
+    let list = |state, after, newest_first| {
+        let rooms = store.rooms(RoomFilter { state, after, newest_first, limit: 2 }).unwrap();
+        Vec::from_iter(rooms.into_iter().map(|it| it.id)).join(" ")
+    };
+    assert_eq!(
+        [list(None, None, false), list(None, Some(3), false), list(None, None, true)],
+        ["1 3", "4", "4 3"]
+    );
+    let states =
+        [StateFilter::Open, StateFilter::Ended, StateFilter::Running, StateFilter::Aborted];
+    assert_eq!(states.map(|it| list(Some(it), None, false)), ["3 4", "1", "3", ""]);
+    commit(store, NOW + 31 * DAY, []).unwrap();
+    assert_eq!(list(None, None, false), "3 4");
+    assert!(store.room(RoomId(u64::MAX)).unwrap().is_none());
+}
+
+fn events_are_paged_delivered_and_expire(store: &Store) {
+    assert_eq!(page(store, 0, None, 10), (vec![], 0));
+    commit(store, NOW, (0..150).map(login)).unwrap();
+    commit(
+        store,
+        NOW + DAY,
+        [room(1, None), result(1, EndReason::Finished), Write::End(RoomId(1)), login(0)],
+    )
+    .unwrap();
+    assert_eq!(page(store, 0, None, 1000), (Vec::from_iter(1..=152), 152));
+    assert_eq!(page(store, 7, None, 2), (vec![8, 9], 9));
+    assert_eq!(page(store, 0, Some(EventKind::RoomEnded), 2), (vec![151], 152));
+    assert_eq!(store.events(149, None, 1).unwrap().unwrap().events[0].data["player"], "149");
+    assert_eq!(store.events(153, None, 1).unwrap().err(), Some(BadCursor::Unknown));
+
+    let due = |lane, at| {
+        Vec::from_iter(
+            store.deliveries_due(lane, at, DAY, 3).unwrap().iter().map(|it| (it.row, it.failures)),
+        )
+    };
+    assert_eq!([due(Lane::Results, NOW), due(Lane::Results, NOW + DAY)], [vec![], vec![(151, 0)]]);
+    store.settle(&[(1, None), (2, Some(NOW + DAY)), (151, Some(NOW))]).unwrap();
+    assert_eq!(
+        [due(Lane::Results, NOW), due(Lane::Players, NOW)],
+        [vec![(151, 1)], vec![(3, 0), (4, 0), (5, 0)]]
+    );
+    assert_eq!(store.delivery_lag(NOW + DAY).unwrap(), DAY);
+
+    commit(store, NOW + 8 * DAY, []).unwrap();
+    assert_eq!(
+        [page(store, 0, None, 9), page(store, 150, None, 9)],
+        [(vec![151, 152], 152), (vec![151, 152], 152)]
+    );
+    assert_eq!(store.events(149, None, 1).unwrap().err(), Some(BadCursor::Expired));
+    assert_eq!(due(Lane::Players, NOW + DAY), [(152, 0)]);
+    commit(store, NOW + 9 * DAY, [login(0)]).unwrap();
+    assert_eq!(page(store, 0, None, 9), (vec![153], 153));
+}
+
+fn positions_and_bars_come_back_as_they_were_last_stored(store: &Store) {
+    let spot = |x: i32| {
+        let pose = Pose {
+            position: Point { x, y: -1, z: 10_000_000 },
+            facing: Facing::round(123.4).unwrap(),
+        };
+        Spot { scene: SceneId(u32::MAX), line: 2, pose, at: NOW }
+    };
+    let players = Vec::from_iter((0..300).map(|it| who(u64::MAX - it)));
+    for shift in [0, 1] {
+        commit(store, NOW, (shift..).zip(&players).map(|(x, &it)| Write::Position(it, spot(x))))
+            .unwrap();
+    }
+    let strangers = [who(1), Identity { zone: ZoneId(1), ..players[0] }];
+    let asked = Recall { logins: [&players[..], &strangers].concat(), ..Recall::default() };
+    assert_eq!(
+        store.recall(NOW, &asked).unwrap().spots,
+        (1..).zip(&players).map(|(x, &it)| (it, spot(x))).collect()
+    );
+
+    let bars = [(players[0], DAY), (players[0], 2 * DAY), (who(1), DAY), (who(1), Duration::ZERO)];
+    commit(store, NOW, bars.map(|(who, length)| Write::Bar(who, length))).unwrap();
+    assert_eq!(
+        [NOW + DAY, NOW + 2 * DAY].map(|at| store.bars(at).unwrap()),
+        [vec![(players[0], DAY)], vec![]]
+    );
+}

@@ -1,0 +1,73 @@
+//! One suite for both engines, and more for what only a cluster has.
+
+mod both;
+mod cluster;
+#[path = "../../../tests/cluster/postgres.rs"]
+mod postgres;
+
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tickshard_proto::wire::{End, EndReason};
+use tickshard_proto::{PlayerId, RoomId, ZoneId};
+
+use super::{Result, Store};
+use crate::Config;
+use crate::channel::{Identity, Instance};
+use crate::config::EventKind;
+use crate::room::{Occupant, RoomResult};
+use crate::world::{Outcome, RoomRequest, Write};
+
+const NOW: Duration = Duration::from_secs(1_800_000_000);
+const DAY: Duration = Duration::from_secs(86_400);
+
+struct Opened(Store, TempDir);
+
+/// With a URL, as a new host.
+fn open(url: Option<&str>) -> Opened {
+    let folder = tempfile::tempdir().unwrap();
+    let url = url.map(|url| format!("store.url = '{url}'")).unwrap_or_default();
+    let config = format!("data = {:?}\nwebhook.url = 'http://localhost'\n{url}", folder.path());
+    let store = Store::open(&Config::from_toml(&config).unwrap()).unwrap();
+    store.cluster().map(|it| it.join("localhost:1", 1).unwrap());
+    Opened(store, folder)
+}
+
+fn commit(
+    store: &Store,
+    at: Duration,
+    writes: impl IntoIterator<Item = Write>,
+) -> Result<Vec<Outcome>> {
+    Ok(store.commit(at, &writes.into_iter().map(|write| (at, write)).collect())?.outcomes)
+}
+
+fn who(player: u64) -> Identity {
+    Identity { zone: ZoneId(u32::MAX), player: PlayerId(player) }
+}
+
+fn room(id: u64, key: Option<&str>) -> Write {
+    let seats = vec![Occupant { zone: who(id).zone, player: who(id).player, side: 0 }];
+    let key = key.map(String::from);
+    let request = RoomRequest { version: key.clone(), key, room_type: "duel".into(), seats };
+    Write::Room(RoomId(id), Box::new(request), vec![format!("token {id}")])
+}
+
+fn result(id: u64, reason: EndReason) -> Write {
+    let (end, (verdict, seats, desyncs)) = (End::new(reason, "'\0\u{1f3c1}"), Default::default());
+    Write::Result(
+        RoomId(id),
+        Box::new(RoomResult { end, frames: 3, verdict, seats, desyncs }),
+        Vec::new(),
+    )
+}
+
+fn login(player: u64) -> Write {
+    let (id, zone, scene, line) = Default::default();
+    Write::Event(EventKind::PlayerLogin, who(player), Instance { id, zone, scene, line })
+}
+
+/// Of a page, its ids and its `next`.
+fn page(store: &Store, after: i64, kind: Option<EventKind>, limit: usize) -> (Vec<i64>, i64) {
+    let page = store.events(after, kind, limit).unwrap().unwrap();
+    (page.events.iter().map(|it| it.id.parse().unwrap()).collect(), page.next)
+}

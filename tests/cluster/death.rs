@@ -1,0 +1,138 @@
+//! A host that is killed, paused, or cut off alone.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use rustix::process::Signal;
+use serde_json::json;
+use tickshard_client::lockstep;
+use tickshard_client::scene::Event;
+
+use crate::hosts::{Backend, Bots, running, serve, start, until};
+use crate::postgres::{Postgres, Wire};
+use crate::served::{finish, playing, wait_for};
+
+#[test]
+fn a_killed_hosts_rooms_are_aborted_once_its_players_log_in_elsewhere_and_other_battles_lose_nothing()
+ {
+    let Some(postgres) = Postgres::start() else { return };
+    let backend = Backend::start();
+    backend.is_down.store(true, SeqCst);
+    let mut hosts: [_; 3] = start(|_| backend.serve(&postgres.url()));
+    let bots = Bots::start("lockstep --players 120 --seconds 14", &hosts);
+    let rooms = running(&hosts[0], 12);
+    let mut player = hosts[0].log_in(1, 1).0;
+    hosts.sort_by_key(|it| it.serves(&player));
+    let [first, second, doomed] = &hosts;
+    first.sees_walk(&mut player, "/v1/players/1/1", 12.0);
+    player.log_out();
+    player.poll();
+    wait_for("the logout", || first.events("&type=player.logout").pop());
+    assert_eq!(first.call("PUT", "/v1/teams/7", json!({ "members": ["1"] })).0, 204);
+    let _online = first.log_in(1, 1);
+    wait_for("the second login", || first.events("&type=player.login").get(1).map(drop));
+
+    doomed.send(Signal::KILL);
+    first.hears_of(2);
+    backend.is_down.store(false, SeqCst);
+    let (id, token) = first.create_room();
+    assert!(!doomed.has(&token));
+    first.call("DELETE", &format!("/v1/rooms/{id}"), json!({}));
+    let (_player, position) = second.log_in(1, 1);
+    assert_eq!((position, &first.get("/v1/players/1/1")["team"]), ([12.0, 0.0, 5.0], &json!("7")));
+
+    let (report, results, mut lost) = (bots.finish().1, first.results(), 0);
+    for room in &rooms {
+        let was_lost = doomed.has(room["seats"][0]["token"].as_str().unwrap());
+        assert_eq!(
+            results[room["id"].as_str().unwrap()],
+            [if was_lost { "crashed" } else { "finished" }]
+        );
+        lost += usize::from(was_lost);
+    }
+    assert!(lost > 0 && lost < 12);
+    let counts =
+        ["rooms_aborted", "inputs_lost", "inputs_duplicated", "frame_mismatches", "errors"]
+            .map(|it| &report[it]);
+    assert_eq!(json!(counts), json!([lost, 0, 0, 0, 0]), "{report}");
+    backend.has_had_all(&postgres, second);
+}
+
+#[test]
+fn a_host_carries_on_after_a_short_pause_and_gives_up_what_it_lost_in_a_long_one() {
+    let Some(postgres) = Postgres::start() else { return };
+    let mut hosts: [_; 2] = start(|_| serve(&postgres.url()));
+    let mut citizen = hosts[0].log_in(1, 1).0;
+    hosts.sort_by_key(|it| it.serves(&citizen));
+    let [other, paused] = &hosts;
+    let [(kept, first), (lost, second)] =
+        [2, 3].map(|player| paused.room_through(other, 1, player));
+    let (mut first, _) = (playing(&first), playing(&second));
+
+    paused.send(Signal::STOP);
+    std::thread::scope(|scope| {
+        let call = scope.spawn(|| other.get("/v1/players/1/1"));
+        std::thread::sleep(Duration::from_secs(5));
+        paused.send(Signal::CONT);
+        assert_eq!(call.join().unwrap()["player"], "1");
+    });
+    finish(&mut first);
+    wait_for("the result", || (other.room(&kept)["state"] == "finished").then_some(()));
+    let mut second = playing(&second);
+    other.sees_walk(&mut citizen, "/v1/players/1/1", 12.0);
+
+    paused.send(Signal::STOP);
+    // It wakes to a verdict.
+    second.report_end(b"won").unwrap();
+    second.poll();
+    assert_eq!(
+        other.call("POST", "/v1/players/1/1/transfer", json!({ "scene": 2 })).1["reason"],
+        "host_silent"
+    );
+    wait_for("the abort", || {
+        citizen.poll();
+        (other.room(&lost)["state"] == "aborted").then_some(())
+    });
+    let before = other.room(&lost);
+    paused.send(Signal::CONT);
+    let placed = until(&mut citizen, |it| {
+        if let Event::Placed { position, .. } = it { Some(position) } else { None }
+    });
+    assert!(placed == [12.0, 0.0, 5.0] && other.serves(&citizen));
+
+    other.hears_of(2);
+    assert_eq!((paused.metric("leases_lost"), paused.metric("tickshard_rooms{")), (1.0, 0.0));
+    assert!(finish(&mut playing(&paused.room_through(other, 1, 4).1)));
+    let results = paused.results();
+    assert_eq!(json!([results[&kept], results[&lost]]), json!([["finished"], ["crashed"]]));
+    assert_eq!(paused.room(&lost), before);
+}
+
+#[test]
+fn a_host_that_is_cut_off_alone_lets_nobody_in_and_never_says_that_a_result_is_stored() {
+    let Some(postgres) = Postgres::start() else { return };
+    let wire = Wire::to(&postgres);
+    let [cut, other] = start(|index| serve(&[wire.url(), postgres.url()][index]));
+    let [(id, first), (_, second)] = [2, 3].map(|player| cut.room_through(&other, 1, player));
+    let (mut first, mut second) = (playing(&first), playing(&second));
+    wire.cut(true);
+    assert!(!finish(&mut first));
+    assert_eq!(cut.request("GET", "/readyz", &[], "").0, 503);
+    wait_for("the abort", || {
+        second.poll();
+        (other.room(&id)["state"] == "aborted").then_some(())
+    });
+    wire.cut(false);
+    let detail = wait_for("the end", || {
+        second.poll();
+        while second.next_frame().is_some() {}
+        if let lockstep::Event::Ended { detail, .. } = second.next_event()? {
+            Some(detail)
+        } else {
+            None
+        }
+    });
+    assert!(detail.contains("cut off"), "{detail}");
+    wait_for("a new lease", || (cut.request("GET", "/readyz", &[], "").0 == 200).then_some(()));
+    assert_eq!(cut.results()[&id], ["crashed"]);
+}

@@ -1,0 +1,15 @@
+//! Several `tickshard` processes on one PostgreSQL, all on loopback. Without PostgreSQL's programs each test says
+//! that it is left out. None is timed: they wait for leases, and then for what they expect.
+
+mod hosts;
+mod postgres;
+#[allow(dead_code, reason = "these tests use a part")]
+#[path = "../sockets/served.rs"]
+mod served;
+
+mod any_host;
+mod death;
+mod import;
+mod outage;
+mod start;
+mod upgrade;

@@ -1,0 +1,50 @@
+"""A cluster in the console, with one of its hosts under the seccomp profile."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from conftest import ADMIN_TOKEN, Server, free_port
+from playwright.sync_api import expect
+from test_tuning import confined
+
+
+@pytest.fixture
+def database():
+    """The URL of a PostgreSQL of the test's own."""
+    if not (programs := os.environ.get("POSTGRES_BIN")):
+        pytest.skip("POSTGRES_BIN does not name PostgreSQL's programs")
+    user, port = "nobody" if os.geteuid() == 0 else None, free_port()
+    with tempfile.TemporaryDirectory() as folder:
+
+        def call(program, *arguments):
+            subprocess.run([Path(programs, program), "-D", "data", *arguments], user=user, cwd=folder, check=True)
+
+        os.chmod(folder, 0o777)
+        call("initdb", "-U", "game", "-A", "trust", "--no-sync", "--no-locale")
+        call("pg_ctl", "start", "-o", f"-p {port} -h 127.0.0.1 -k ''")
+        yield f"postgres://game@localhost:{port}/postgres"
+        call("pg_ctl", "stop", "-m", "immediate")
+
+
+def test_the_console_lists_the_hosts_finds_their_players_and_tells_of_a_death(database, run, serve, browser, tmp_path):
+    def start(command, **options):
+        return run(confined(command), **options)
+
+    first = Server(start, tmp_path, "", {"TICKSHARD_STORE": database})
+    first.log_in(7, "Ada")
+    second = serve(TICKSHARD_STORE=database)
+    page = browser.new_page()
+    page.set_default_timeout(60_000)
+    page.goto(second.url)
+    page.get_by_label("Admin token").fill(ADMIN_TOKEN)
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.get_by_role("row").filter(has_text=first.listen)).to_contain_text("serving", timeout=60_000)
+    expect(page.get_by_role("row").filter(has_text=second.listen)).to_contain_text("2 (this one)")
+
+    page.goto(f"{second.url}/#/find/ada")
+    expect(page.get_by_role("link", name="scene 1, line 1")).to_be_visible(timeout=60_000)
+    first.process.kill()
+    expect(page.locator("#alerts")).to_contain_text(f"Host 1 at {first.listen} is silent", timeout=60_000)
