@@ -93,6 +93,16 @@ fn load(mut rig: Rig) {
     rig.idle = rig.measure("three idle hosts, a second", 20.0, || sleep(20));
     rig.idle[3] = 0.0;
 
+    let bots = Bots::start("lockstep --players 1000 --seconds 64", &rig.hosts);
+    running(&rig.hosts[0], 100);
+    sleep(2);
+    rig.measure("100 rooms that run, a second", 60.0, || sleep(60));
+    rig.measure("their ends and replays", 1.0, || (drop(bots.finish()), sleep(3)).1);
+    println!(
+        "those replays: {} MB",
+        rig.postgres.sql("SELECT round(sum(bytes) / 1e6, 1) FROM replays")
+    );
+
     // One by one, so that few share a transaction.
     rig.measure("1,000 rooms of ten, from creation to replay", 1.0, || {
         std::thread::scope(|scope| {
@@ -109,16 +119,8 @@ fn load(mut rig: Rig) {
     let mean = rig.sum("store_commit_seconds_sum") / rig.sum("store_commit_seconds_count");
     println!("a host's mean commit: {:.2} ms", mean * 1e3);
 
-    let stored =
-        || rig.postgres.sql("SELECT sum(bytes) / 1e6 FROM replays").parse::<f64>().unwrap();
-    let (before, bots) =
-        (stored(), Bots::start("lockstep --players 1000 --seconds 90", &rig.hosts));
-    running(&rig.hosts[0], 100);
-    sleep(2);
-    rig.measure("100 rooms that run, a second", 60.0, || sleep(60));
-    rig.measure("their ends and replays", 1.0, || (drop(bots.finish()), sleep(3)).1);
-    println!("those replays: {:.1} MB", stored() - before);
-
+    // For the vacuum that those rooms bring on.
+    sleep(65);
     let mut bots = None;
     rig.measure("1,000 logins", 1.0, || (bots = Some(rig.crowd("scene", 1000, 66)), sleep(1)).1);
     rig.measure("1,000 players who walk, a second", 60.0, || sleep(60));
@@ -140,11 +142,9 @@ fn load(mut rig: Rig) {
 
 /// The host of zone 1 is killed or drained under 100 rooms and 1,000 players.
 fn lose_a_host(mut rig: Rig, signal: Signal) {
-    let _bots = (
-        rig.crowd("scene", 1000, 60),
-        Bots::start("lockstep --players 1000 --seconds 60", &rig.hosts),
-    );
+    let _battles = Bots::start("lockstep --players 1000 --seconds 60", &rig.hosts);
     let rooms = running(&rig.hosts[0], 100);
+    let _crowd = rig.crowd("scene", 1000, 60);
     sleep(11);
     let mut player = rig.hosts[0].log_in(1, 1).0;
     rig.hosts.sort_by_key(|it| it.serves(&player));

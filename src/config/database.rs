@@ -31,6 +31,9 @@ impl Database {
             );
         }
         let (address, query) = url.split_once('?').unwrap_or((url, ""));
+        if address.rsplit('@').next().is_some_and(|it| it.contains('=')) {
+            return Err("expected a ? before the parameters".into());
+        }
         let (mut mode, mut roots, mut rest) = ("prefer".to_owned(), None, Vec::new());
         for pair in query.split('&').filter(|it| !it.is_empty()) {
             match form_urlencoded::parse(pair.as_bytes()).next() {
@@ -42,7 +45,12 @@ impl Database {
         let mut options: tokio_postgres::Config = format!("{address}?{}", rest.join("&"))
             .parse()
             .map_err(|error: tokio_postgres::Error| {
-            let cause = error.into_source().map(|it| it.to_string()).unwrap_or_default();
+            // What follows an & in a password is taken for a parameter, which the cause names.
+            let cause = error.into_source().filter(|_| !query.contains("password="));
+            let cause = cause
+                .map_or("a parameter is wrong, or the password has an & for %26".into(), |it| {
+                    it.to_string()
+                });
             format!("{cause}; expected a URL, {EXAMPLE}")
         })?;
         if options.get_hosts().is_empty() {

@@ -30,8 +30,13 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
         if let Some((key, _)) = form_urlencoded::parse(query.as_bytes()).next() {
             return Err(Problem::invalid(&key, "this route takes a JSON body, and no query"));
         }
-        let bytes = bytes(request).await?;
-        let mut json = match serde_json::from_slice(if bytes.is_empty() { b"null" } else { &bytes })
+        Self::parse(&bytes(request).await?)
+    }
+}
+
+impl<T: DeserializeOwned> Body<T> {
+    pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
+        let mut json = match serde_json::from_slice(if bytes.is_empty() { b"null" } else { bytes })
         {
             Ok(Value::Null) => json!({}),
             Ok(object @ Value::Object(_)) => object,

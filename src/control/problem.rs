@@ -46,6 +46,10 @@ impl Problem {
         Self { reason: Some(reason.into()), ..Self::new(StatusCode::SERVICE_UNAVAILABLE, detail) }
     }
 
+    pub fn cut_off() -> Self {
+        Self::unavailable("store", "this host cannot reach the database")
+    }
+
     pub fn zone_moving() -> Self {
         Self::unavailable("zone_moving", "the zone is between hosts; try again shortly")
     }

@@ -41,9 +41,7 @@ pub async fn readiness(State(api): State<Api>) -> Result<&'static str, Problem> 
     match api.ask(|world, now| (world.draining(now), world.is_ousted())).await? {
         (Some(_), _) => Err(Problem::unavailable("draining", "the server is draining")),
         (_, true) => Err(Problem::unavailable("store", "this host's lease has been taken")),
-        _ if api.store.cluster().is_some_and(|it| it.is_cut_off()) => {
-            Err(Problem::unavailable("store", "this host cannot reach the database"))
-        }
+        _ if api.store.cluster().is_some_and(|it| it.is_cut_off()) => Err(Problem::cut_off()),
         _ => Ok("ok\n"),
     }
 }

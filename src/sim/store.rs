@@ -50,7 +50,11 @@ impl Store {
         while let Some(batch) = self.under_way.take().or_else(|| world.take_batch(now)) {
             let receipt = (now >= self.fails_until).then(|| {
                 batch.iter().for_each(|(_, write)| self.apply(write));
-                Receipt { outcomes: vec![Outcome::Stored; batch.len()], is_short_of_space: false }
+                Receipt {
+                    outcomes: vec![Outcome::Stored; batch.len()],
+                    is_short_of_space: false,
+                    bars: BTreeMap::new(),
+                }
             });
             world.hear_store(now, FromStore::Committed(receipt.ok_or("the disk fails".into())));
         }

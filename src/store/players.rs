@@ -18,7 +18,7 @@ impl Store {
     pub fn bars(&self, since_1970: Duration) -> Result<Vec<(Identity, Duration)>> {
         let sql = "SELECT zone, player, until - $1 FROM bars WHERE until > $1";
         let rows = self.read(|db| db.query(sql, &values![millis(since_1970)]))?;
-        rows.iter().map(|row| Ok((identity(row)?, Duration::from_millis(row.get(2)?)))).collect()
+        rows.iter().map(bar).collect()
     }
 
     pub fn recall(&self, since_1970: Duration, asked: &Recall) -> Result<Recalled> {
@@ -59,6 +59,20 @@ pub fn about(
 /// From a row that begins with `zone, player`.
 pub fn identity(row: &Row) -> Result<Identity> {
     Ok(Identity { zone: ZoneId(row.get(0)?), player: PlayerId(row.get(1)?) })
+}
+
+/// For how much longer.
+pub fn bars(
+    db: &mut dyn Sql,
+    since_1970: Duration,
+    players: &[Identity],
+) -> Result<BTreeMap<Identity, Duration>> {
+    let sql = "SELECT zone, player, until - $1 FROM bars WHERE until > $1 AND";
+    about(db, sql, &values![millis(since_1970)], players)?.iter().map(bar).collect()
+}
+
+fn bar(row: &Row) -> Result<(Identity, Duration)> {
+    Ok((identity(row)?, Duration::from_millis(row.get(2)?)))
 }
 
 pub fn spots(db: &mut dyn Sql, players: &[Identity]) -> Result<BTreeMap<Identity, Spot>> {

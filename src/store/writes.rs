@@ -30,7 +30,7 @@ impl Store {
     pub fn commit(&self, since_1970: Duration, batch: &Batch) -> Result<Receipt> {
         let reserve = if let Engine::Sqlite(it) = &self.engine { Some(&it.reserve) } else { None };
         let mut takes_rooms = reserve.is_none_or(|it| it.keep());
-        let outcomes = self.write(|writes| {
+        self.write(|writes| {
             takes_rooms &= reserve.is_none_or(|it| it.is_held());
             self.prune(writes, since_1970)?;
             let positions = batch.iter().filter_map(|(_, write)| match write {
@@ -38,9 +38,18 @@ impl Store {
                 _ => None,
             });
             players::place(writes.db, BTreeMap::from_iter(positions))?;
-            batch.iter().map(|(at, write)| writes.apply(millis(*at), write, takes_rooms)).collect()
-        })?;
-        Ok(Receipt { outcomes, is_short_of_space: !takes_rooms })
+            let outcomes = batch
+                .iter()
+                .map(|(at, write)| writes.apply(millis(*at), write, takes_rooms))
+                .collect::<Result<_>>()?;
+            let seated = batch.iter().flat_map(|(_, write)| match write {
+                Write::Room(_, request, _) if writes.host.is_some() => &request.seats[..],
+                _ => &[],
+            });
+            let seated: Vec<_> = seated.map(|&seat| seat.into()).collect();
+            let bars = players::bars(writes.db, since_1970, &seated)?;
+            Ok(Receipt { outcomes, is_short_of_space: !takes_rooms, bars })
+        })
     }
 
     pub(super) fn write<T>(&self, mut work: impl FnMut(&mut Writes<'_>) -> Result<T>) -> Result<T> {
@@ -103,7 +112,7 @@ impl Writes<'_> {
                 self.events.push(NewEvent::new(*kind, at, &Visit::new(*identity, *instance)))
             }
             Write::Unseat(id, identity) => self.remove_seat(*id, *identity)?,
-            Write::Team(id, team) => self.set_team(*id, team)?,
+            Write::Team(id, team) => return self.set_team(*id, team),
             Write::Disband(id, zone) => self.remove_team(*id, *zone)?,
             Write::Release => self.release_zones()?,
             Write::Position(..) | Write::Nothing => {}

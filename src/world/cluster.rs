@@ -162,6 +162,10 @@ impl World {
         self.cluster.as_ref().is_none_or(|it| it.zones.contains(&zone))
     }
 
+    pub fn zone_count(&self) -> usize {
+        self.cluster.as_ref().map_or(0, |it| it.zones.len())
+    }
+
     pub fn has_room(&self, id: RoomId) -> bool {
         self.rooms.shard_of(id).is_some()
     }
@@ -231,9 +235,13 @@ impl World {
             self.tell_seats(identity);
         }
 
+        self.learn_bar(now, identity, bar.unwrap_or_default());
+    }
+
+    pub(super) fn learn_bar(&mut self, now: Time, identity: Identity, bar: Duration) {
         let known = self.bars.get(&identity).map_or(Duration::ZERO, |&until| until - now);
         let is_newer = |write: &Write| matches!(write, Write::Bar(who, _) if *who == identity);
-        let bar = bar.unwrap_or_default();
+
         if bar.abs_diff(known) > BAR_SLACK && !self.unstored().any(is_newer) {
             self.bar(identity, now + bar);
             if !bar.is_zero() {

@@ -58,6 +58,8 @@ pub enum Outcome {
     Stored,
     /// A room was not stored, since this one has its key.
     Duplicate(RoomId),
+    /// A team was not stored, since one of another zone has its id.
+    Taken,
     /// A room is dropped. Anything else is still tried.
     Failed(String),
 }
@@ -72,6 +74,8 @@ impl Outcome {
 pub struct Receipt {
     pub outcomes: Vec<Outcome>,
     pub is_short_of_space: bool,
+    /// In a cluster, who is barred of those whom it gave seats, and for how much longer.
+    pub bars: BTreeMap<Identity, Duration>,
 }
 
 pub enum FromStore {
@@ -216,11 +220,12 @@ impl World {
             journal.under_way.take().expect("only a batch under way is answered");
         journal.stats.commit_time.record(now - journal.last_sent);
         let outcomes = match receipt {
-            Ok(Receipt { outcomes, is_short_of_space }) => {
+            Ok(Receipt { outcomes, is_short_of_space, bars }) => {
                 journal.set_health(
                     if is_short_of_space { Health::ShortOfSpace } else { Health::Sound },
                     "",
                 );
+                bars.into_iter().for_each(|(identity, left)| self.learn_bar(now, identity, left));
                 outcomes
             }
             Err(why) => {

@@ -93,8 +93,12 @@ impl World {
         let earlier = self.bars.get(&identity).copied().unwrap_or(now);
         let until = bar.map_or(earlier, |bar| now + bar);
         self.bar(identity, until);
-        bar.into_iter().for_each(|bar| self.store(Write::Bar(identity, bar)));
-        self.when_stored(stored);
+        match bar {
+            Some(bar) => {
+                self.store_then(Write::Bar(identity, bar), |_, outcome| stored(outcome.stored()))
+            }
+            None => stored(Ok(())),
+        }
         self.close_seats(identity, until);
         if let Some(player) = self.players.get_mut(&identity) {
             // No token is empty, so none resumes from here on.

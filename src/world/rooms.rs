@@ -173,6 +173,7 @@ impl World {
                     Outcome::Stored => Ok(world.open_room(plan, tokens, shard)),
                     Outcome::Duplicate(earlier) => Ok(earlier),
                     Outcome::Failed(why) => Err(RoomError::Unstored(why)),
+                    Outcome::Taken => unreachable!("it is for teams"),
                 };
                 then(world, created);
             },
@@ -292,6 +293,8 @@ impl World {
         for (seat, identity) in (0..).map(SeatId).zip(seats.into_iter().map(Identity::from)) {
             self.rooms.seats.entry(identity).or_default().push((id, seat));
             self.tell_seats(identity);
+            // News of a bar may have come while the room was being stored.
+            self.recalls.changed.extend(self.cluster.as_ref().map(|_| identity));
             if let Some(&until) = self.bars.get(&identity) {
                 self.close_seats(identity, until);
             }

@@ -4,7 +4,7 @@ use ahash::AHashMap;
 use tickshard_proto::wire::{Reason, Refusal};
 use tickshard_proto::{PlayerId, ZoneId};
 
-use super::{World, Write};
+use super::{Outcome, World, Write};
 use crate::channel::{Identity, Order, congested};
 use crate::scene::TeamId;
 
@@ -57,6 +57,10 @@ impl World {
         self.teams.of(identity).map(|(id, _)| id)
     }
 
+    pub fn zone_of_team(&self, id: TeamId) -> Option<ZoneId> {
+        self.teams.zone(id)
+    }
+
     /// Creates or replaces a team.
     pub fn set_team(&mut self, id: TeamId, team: Team) -> Result<(), Refusal> {
         let taken = team
@@ -77,7 +81,16 @@ impl World {
                 format!("there are {MOST_TEAMS} teams; delete some"),
             ));
         }
-        self.share(Write::Team(id, Box::new(team.clone())));
+        if self.cluster.is_some() {
+            self.store_then(Write::Team(id, Box::new(team.clone())), move |world, outcome| {
+                if outcome == Outcome::Taken && world.take_team(id).is_some() {
+                    tracing::warn!(
+                        team = id.0,
+                        "a team is dissolved, since one of another zone has its id"
+                    );
+                }
+            });
+        }
         self.put_team(id, team);
         Ok(())
     }

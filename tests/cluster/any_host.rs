@@ -66,13 +66,20 @@ fn zones_are_spread_and_their_players_scenes_and_teams_are_reached_through_any_h
         3
     );
 
-    // Its id goes to a zone on another host.
-    assert_eq!(far.call("PUT", "/v1/teams/7", json!({ "zone": 2, "members": ["1"] })).0, 204);
+    let elsewhere = json!({ "zone": 2, "members": ["1"] });
+    assert!(
+        hosts
+            .iter()
+            .all(|host| host.call("PUT", "/v1/teams/7", elsewhere.clone()).1["field"] == "zone")
+    );
+    assert_eq!([(); 2].map(|()| near.call("DELETE", "/v1/teams/7", json!({})).0), [204, 404]);
+    assert_eq!(far.call("PUT", "/v1/teams/7", elsewhere).0, 204);
     assert_eq!(
         [1, 2].map(|zone| near.get(&format!("/v1/players/{zone}/1"))["team"].take()),
         [json!(null), json!("7")]
     );
-    assert_eq!([(); 2].map(|()| near.call("DELETE", "/v1/teams/7", json!({})).0), [204, 404]);
+    assert_eq!(far.call("PUT", "/v1/teams/9", json!({ "zone": 9, "members": [] })).0, 400);
+    assert_eq!(postgres.sql("SELECT count(*) FROM zones"), "3");
 
     for host in &hosts {
         for (method, path, body, status, field) in [
@@ -170,6 +177,7 @@ fn a_room_on_one_host_is_seen_watched_and_kicked_from_through_another() {
     );
     let is_out = |room: &mut LockstepConnection| {
         room.poll();
+        while room.next_frame().is_some() {}
         matches!(room.next_event()?, lockstep::Event::Ended { .. }).then_some(())
     };
     wait_for("the kick", || is_out(&mut room));
@@ -178,10 +186,16 @@ fn a_room_on_one_host_is_seen_watched_and_kicked_from_through_another() {
         let answer = next_event(&mut SceneConnection::connect(host.listen, guest(1)).unwrap());
         assert!(matches!(answer, Event::Refused { reason: Reason::Barred, .. }), "{answer:?}");
     }
-    // The room's host has not heard of this bar.
-    assert_eq!(home.call("POST", "/v1/players/1/3/kick", json!({ "bar_s": 600 })).0, 204);
-    let mut barred = LockstepConnection::join(&away.room_through(away, 1, 3).1, "").unwrap();
-    wait_for("the bar", || is_out(&mut barred));
+    // The rooms' host has not heard of these bars.
+    for player in 3..13 {
+        assert_eq!(
+            home.call("POST", &format!("/v1/players/1/{player}/kick"), json!({ "bar_s": 600 })).0,
+            204
+        );
+        let mut barred =
+            LockstepConnection::join(&away.room_through(away, 1, player).1, "").unwrap();
+        wait_for("the bar", || is_out(&mut barred));
+    }
     assert_eq!(home.call("POST", "/v1/players/1/1/kick", json!({ "bar_s": 0 })).0, 204);
     assert_eq!(verdict(&mut playing(&away.room_through(home, 1, 1).1)), None);
     backend.has_had_all(&postgres, away);
@@ -258,6 +272,9 @@ fn a_resume_at_another_host_finds_its_player_and_its_messages() {
         }),
         b"meanwhile"
     );
+    player.log_out();
+    player.poll();
+    wait_for("the logout", || other.events("&type=player.logout").pop());
     assert_eq!(other.events("&type=player.login").len(), 1);
     assert!(!other.log().contains("stream_closed"));
 }

@@ -10,7 +10,7 @@ use tickshard_client::scene::Event;
 
 use crate::hosts::{Backend, Bots, running, serve, start, until};
 use crate::postgres::{Postgres, Wire};
-use crate::served::{finish, playing, wait_for};
+use crate::served::{Served, finish, playing, wait_for};
 
 #[test]
 fn a_killed_hosts_rooms_are_aborted_once_its_players_log_in_elsewhere_and_other_battles_lose_nothing()
@@ -135,4 +135,36 @@ fn a_host_that_is_cut_off_alone_lets_nobody_in_and_never_says_that_a_result_is_s
     assert!(detail.contains("cut off"), "{detail}");
     wait_for("a new lease", || (cut.request("GET", "/readyz", &[], "").0 == 200).then_some(()));
     assert_eq!(cut.results()[&id], ["crashed"]);
+}
+
+#[test]
+fn the_next_start_stores_the_replays_that_a_host_had_finished() {
+    let Some(postgres) = Postgres::start() else { return };
+    let mut host = Served::spawn(&mut serve(&postgres.url()));
+    postgres.sql("ALTER TABLE replays ADD CONSTRAINT jam CHECK (false)");
+    let (id, token) = host.create_room();
+    assert!(finish(&mut playing(&token)));
+    wait_for("the upload to fail", || {
+        (host.log().contains("cannot store a replay") && host.room(&id)["state"] == "finished")
+            .then_some(())
+    });
+    let path = format!("/v1/rooms/{id}/replay");
+    let replay = host.bytes("GET", &path, &[], "");
+    host.child.kill().unwrap();
+    postgres.sql("DELETE FROM hosts; ALTER TABLE replays DROP CONSTRAINT jam");
+    let next = Served::spawn(serve(&postgres.url()).arg("--data").arg(host.folder.path()));
+    wait_for("the replay", || (next.bytes("GET", &path, &[], "") == replay).then_some(()));
+    assert_eq!(replay.0, 200);
+}
+
+#[test]
+fn a_host_whose_zone_the_database_has_forgotten_gives_it_up() {
+    let Some(postgres) = Postgres::start() else { return };
+    let mut hosts: [_; 2] = start(|_| serve(&postgres.url()));
+    let mut player = hosts[0].log_in(1, 1).0;
+    hosts.sort_by_key(|it| it.serves(&player));
+    postgres.sql("DELETE FROM zones");
+    until(&mut player, |it| matches!(it, Event::Placed { .. }).then_some(()));
+    assert_eq!(hosts.each_ref().map(|it| it.metric("leases_lost")), [0.0, 1.0]);
+    hosts[0].hears_of(2);
 }

@@ -23,6 +23,8 @@ fn a_wrong_url_is_refused_with_its_cause_and_without_its_password() {
         (format!("host={closed} password=sesame"), "expected a URL"),
         (format!("postgres://game:open@sesame@{closed}/game"), "%40"),
         (format!("postgres://{closed}/game?password=sesame@1"), "%40"),
+        (format!("postgres://{closed}/game&password=sesame"), "a ? before"),
+        (format!("postgres://{closed}/game?password=open&sesame=1"), "%26"),
         ("postgres://game:sesame/game".into(), "port"),
         ("postgres://game:sesame@/game".into(), "expected a host"),
         (format!("postgres://game:sesame@{closed}/game?sslmode=yes"), "sslmode"),

@@ -97,6 +97,7 @@ fn a_wrong_order_is_refused_with_its_field_or_its_reason() {
             "mounts[0].passenger",
         ),
         ("PUT /v1/teams/2", json!({ "members": ["1"] }), 409, "members"),
+        ("PUT /v1/teams/1", json!({ "zone": 2, "members": ["1"] }), 409, "zone"),
         ("DELETE /v1/teams/2", json!({}), 404, "id"),
         ("DELETE /v1/scenes/99", json!({}), 404, "id"),
         ("GET /v1/scenes?limit=0", json!({}), 400, "limit"),

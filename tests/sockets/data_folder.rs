@@ -56,6 +56,23 @@ fn a_newer_or_a_foreign_database_is_refused_and_left_as_it_is() {
 }
 
 #[test]
+fn a_folder_of_format_1_is_migrated_and_its_events_go_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let database = rusqlite::Connection::open(folder.path().join("tickshard.db")).unwrap();
+    let rows = "PRAGMA application_id = 0x544b5348; PRAGMA user_version = 1;
+                INSERT INTO rooms VALUES (5, 'k', 'lockstep', NULL, 'running', 0, NULL, NULL, '[]', NULL);
+                INSERT INTO events VALUES (41, 'player.login', unixepoch() * 1000, '{}')";
+    database
+        .execute_batch(&[include_str!("../../src/store/sqlite/001.sql"), rows].concat())
+        .unwrap();
+    drop(database);
+    let server = Served::spawn_in(folder, &mut tickshard("serve --listen 127.0.0.1:0"));
+    let events = server.events("");
+    assert_eq!([&events[0]["id"], &events[1]["id"], &events[1]["data"]["key"]], ["41", "42", "k"]);
+    server.create_room();
+}
+
+#[test]
 fn a_database_whose_first_start_was_killed_before_its_tables_is_taken() {
     let folder = tempfile::tempdir().unwrap();
     rusqlite::Connection::open(folder.path().join("tickshard.db"))

@@ -79,7 +79,7 @@ impl Relay {
         }
     }
 
-    pub(super) async fn host_of_zone(&self, zone: ZoneId) -> Result<Option<HostId>, Problem> {
+    async fn host_of_zone(&self, zone: ZoneId) -> Result<Option<HostId>, Problem> {
         match self.api.ask(move |world, _| world.has_zone(zone)).await? {
             true => Ok(Some(self.own())),
             false => self.look_up(move |database| database.host_of_zone(zone)).await,

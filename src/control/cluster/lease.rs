@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Cluster;
 use crate::store::cluster::{Host, LEASE, Report};
-use crate::world::{HostId, Peer};
+use crate::world::{Health, HostId, Peer};
 
 const PERIOD: Duration = Duration::from_secs(1);
 /// A second of work a second.
@@ -38,20 +38,26 @@ impl Lease {
     }
 
     pub fn renew(&mut self, cluster: &Cluster) {
-        let report = cluster.world.ask(PERIOD, |world, now| Report {
-            draining: world.draining(now).is_some(),
-            load: if world.has_hung_shard(now) { FULL_LOAD } else { world.load() },
-            players: world.player_count(),
-            rooms: world.room_count(),
+        let known = cluster.world.ask(PERIOD, |world, now| {
+            let is_ailing =
+                world.has_hung_shard(now) || world.store_stats().health == Health::Failing;
+            let report = Report {
+                draining: world.draining(now).is_some(),
+                load: if is_ailing { FULL_LOAD } else { world.load() },
+                players: world.player_count(),
+                rooms: world.room_count(),
+            };
+            (report, world.zone_count(), world.is_ousted())
         });
         // A host whose world hangs is as good as dead.
-        let leaving = cluster
-            .is_leaving
-            .load(Relaxed)
-            .then(|| Report { draining: true, ..Report::default() });
-        let Some(report) = report.or(leaving) else { return };
+        let leaving = (Report { draining: true, ..Report::default() }, 0, false);
+        let Some((report, zones, is_ousted)) =
+            known.or(cluster.is_leaving.load(Relaxed).then_some(leaving))
+        else {
+            return;
+        };
 
-        let renewed = cluster.database().renew(report);
+        let renewed = cluster.database().renew(&self.address, report);
         match (std::mem::replace(&mut self.is_failing, renewed.is_err()), &renewed) {
             (false, Err(error)) => {
                 tracing::error!(%error, "cannot reach the database; rooms and scenes play on, and nothing new is placed")
@@ -74,7 +80,10 @@ impl Lease {
         let peers =
             others().filter(|it| it.is_heard && it.address != self.address).map(peer).collect();
         cluster.world.tell(|world, _| world.hear_of_hosts(peers));
-        if hosts.iter().all(|it| it.id != own) {
+        // A database that has gone back in time may have given this host's id or zones to others.
+        let lease = hosts.iter().find(|it| it.id == own && it.address == self.address);
+        if is_ousted || lease.is_none_or(|it| it.zones < zones && !it.report.draining) {
+            lease.and_then(|_| cluster.database().leave().ok());
             self.start_afresh(cluster);
         } else if now - since >= LEASE {
             // Whoever else was cut off with it has had a whole lease to come back in.

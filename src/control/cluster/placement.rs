@@ -11,7 +11,9 @@ use tokio::time::Instant;
 
 use super::Relay;
 use super::post::{Http, Unanswered};
+use crate::control::body::Body;
 use crate::control::problem::Problem;
+use crate::control::teams::{NewTeam, check_zone};
 use crate::scene::TeamId;
 use crate::world::{Errand, Home, HostId, RoomRequest, SEAT_LOAD};
 
@@ -25,6 +27,9 @@ const ERRANDS: usize = 512;
 
 impl Relay {
     pub(super) async fn place_room(&self, call: Http) -> Http {
+        if self.cluster.database().is_cut_off() {
+            return Problem::cut_off().into();
+        }
         let seats = call.json()["seats"].as_array().map_or(0, Vec::len);
         let mut tried = Vec::new();
         while let Some(host) = self.least_loaded(seats, &tried) {
@@ -55,24 +60,18 @@ impl Relay {
     }
 
     pub(super) async fn put_team(&self, id: TeamId, call: Http) -> Result<Http, Problem> {
-        // The route refuses a zone that is no number.
-        let zone = ZoneId(call.json()["zone"].as_f64().map_or(1, |it| it as u32));
-        let before = self.look_up(move |database| database.zone_of_team(id)).await?;
-        let (host, answer) = self.at_home(zone, call).await?;
-        if let Some(before) = before.filter(|&it| it != zone && answer.is_success())
-            && let Some(other) = self.host_of_zone(before).await?.filter(|&it| it != host)
-        {
-            self.on(Some(other), Http::request("DELETE", format!("/v1/teams/{}", id.0))).await;
-        }
-        Ok(answer)
+        // What is refused is to place no zone.
+        let team = Body::<NewTeam>::parse(&call.body)?.0.read()?;
+        check_zone(&team, self.look_up(move |database| database.zone_of_team(id)).await?)?;
+        self.at_home(team.zone, call).await
     }
 
     pub(super) async fn delete_team(&self, id: TeamId, call: Http) -> Result<Http, Problem> {
         let zone = self.look_up(move |database| database.zone_of_team(id)).await?;
-        Ok(self.at_home(zone.ok_or_else(|| Problem::missing("team", id.0))?, call).await?.1)
+        self.at_home(zone.ok_or_else(|| Problem::missing("team", id.0))?, call).await
     }
 
-    async fn at_home(&self, zone: ZoneId, call: Http) -> Result<(HostId, Http), Problem> {
+    async fn at_home(&self, zone: ZoneId, call: Http) -> Result<Http, Problem> {
         let (call, deadline) = (Http { zone: Some(zone.0), ..call }, Instant::now() + MOVING);
         while Instant::now() < deadline {
             let host = match self.api.ask(move |world, _| world.has_zone(zone)).await? {
@@ -86,7 +85,7 @@ impl Relay {
             if let Some(host) = host {
                 let answer = self.on(Some(host), call.clone()).await;
                 if !answer.is_unavailable(&["zone_moving"]) {
-                    return Ok((host, answer));
+                    return Ok(answer);
                 }
             }
             tokio::time::sleep(LOOKING).await;

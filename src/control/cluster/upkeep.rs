@@ -5,12 +5,13 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use tickshard_proto::RoomId;
+use tickshard_proto::wire::{End, EndReason};
 
 use super::Cluster;
 use crate::config::Retention;
 use crate::replays;
 use crate::runtime::since_1970;
-use crate::store::Error;
+use crate::store::{Error, Result};
 
 const PAUSE: Duration = Duration::from_secs(1);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
@@ -37,14 +38,29 @@ pub fn upload(cluster: &Cluster, finished: &Receiver<RoomId>, retention: Retenti
             Err(RecvTimeoutError::Disconnected) => return,
         }
         if Instant::now() >= next_prune {
-            let database = cluster.database();
-            let more = database
-                .prune_letters()
-                .and_then(|()| database.prune_replays(since_1970(), retention));
-            next_prune =
-                Instant::now() + if more.unwrap_or(false) { Duration::ZERO } else { PRUNE_EVERY };
+            let is_more = tidy(cluster, retention).unwrap_or_else(|error| {
+                if !cluster.database().is_cut_off() {
+                    tracing::warn!(%error, "cannot tidy the replays up");
+                }
+                false
+            });
+            next_prune = Instant::now() + if is_more { Duration::ZERO } else { PRUNE_EVERY };
         }
     }
+}
+
+/// True if there is more to do.
+fn tidy(cluster: &Cluster, retention: Retention) -> Result<bool> {
+    let (database, folder) = (cluster.database(), &cluster.store.folder);
+    database.prune_letters()?;
+    // What an earlier run or lease left.
+    for room in database.orphans(replays::list(folder)?.into_iter().map(|it| it.0))? {
+        replays::seal(folder, room, &|_| {
+            End::new(EndReason::Crashed, "the server died while the room was open")
+        });
+        move_replay(cluster, room);
+    }
+    database.prune_replays(since_1970(), retention)
 }
 
 fn move_replay(cluster: &Cluster, room: RoomId) {
@@ -52,7 +68,8 @@ fn move_replay(cluster: &Cluster, room: RoomId) {
     // A room that never began has none.
     while let Ok(file) = File::open(&path) {
         match cluster.database().add_replay(since_1970(), room, file) {
-            Ok(()) | Err(Error::Ousted) => return drop(std::fs::remove_file(&path)),
+            Ok(()) => return drop(std::fs::remove_file(&path)),
+            Err(Error::Ousted) => return,
             Err(_) if cluster.has_left() => return,
             Err(error) if !std::mem::replace(&mut has_warned, true) => {
                 tracing::warn!(%room, %error, "cannot store a replay, which will be tried again")

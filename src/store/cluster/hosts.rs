@@ -62,10 +62,15 @@ impl Postgres {
     }
 
     /// Renews the lease, even an expired one, unless it has been taken. Returns all hosts that have one, oldest first.
-    pub fn renew(&self, Report { draining, load, players, rooms }: Report) -> Result<Vec<Host>> {
+    pub fn renew(
+        &self,
+        address: &str,
+        Report { draining, load, players, rooms }: Report,
+    ) -> Result<Vec<Host>> {
         let renew = "UPDATE hosts SET renewed_at = now(), expires_at = now() + $2::bigint * interval '1 ms',
-                     session = DEFAULT, draining = draining OR $3, load = $4, players = $5, rooms = $6 WHERE id = $1";
-        let values = values![self.host().0, millis(LEASE), draining, load, players, rooms];
+                     session = DEFAULT, draining = draining OR $3, load = $4, players = $5, rooms = $6
+                     WHERE id = $1 AND address = $7";
+        let values = values![self.host().0, millis(LEASE), draining, load, players, rooms, address];
         let list = &format!(
             "SELECT id, address, version, shards, (SELECT count(*) FROM zones WHERE host = id), {IS_HEARD},
              expires_at < now(), draining, load, players, rooms FROM hosts ORDER BY id"

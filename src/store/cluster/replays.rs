@@ -23,13 +23,22 @@ pub struct Part {
 }
 
 impl Postgres {
-    /// Does nothing if the store has it already, or the room is not this host's.
+    /// Does nothing if the store has it already, or another host has given the room its result.
     pub fn add_replay(&self, since_1970: Duration, room: RoomId, file: File) -> Result<()> {
         self.transact(Job::Replays, |db| {
-            let sql = "SELECT id FROM rooms WHERE id = $1 AND host = $2";
-            let is_own = db.row(sql, &values![room.0, self.host().0])?.is_some();
-            if is_own { add_replay(db, since_1970, room, file) } else { Ok(()) }
+            let sql = "SELECT id FROM rooms WHERE id = $1 AND reason IS DISTINCT FROM 'crashed'";
+            let is_wanted = db.row(sql, &values![room.0])?.is_some();
+            if is_wanted { add_replay(db, since_1970, room, file) } else { Ok(()) }
         })
+    }
+
+    /// Those of these rooms that have ended, and whose hosts have gone. An imported room had none.
+    pub fn orphans(&self, rooms: impl Iterator<Item = RoomId>) -> Result<Vec<RoomId>> {
+        let sql = "SELECT id FROM rooms WHERE id IN ({}) AND ended_at IS NOT NULL
+                   AND host <> 0 AND host NOT IN (SELECT id FROM hosts)";
+        let rows =
+            self.run(Job::Replays, |db| db.for_all(sql, &[], rooms.map(|it| values![it.0])))?;
+        rows.iter().map(|row| row.get(0).map(RoomId)).collect()
     }
 
     pub fn replay_part(&self, room: RoomId, part: u64) -> Result<Option<Part>> {
@@ -42,15 +51,25 @@ impl Postgres {
 
     /// Removes some that are too old, or too much beside the newer ones. True if there may be more.
     pub fn prune_replays(&self, since_1970: Duration, retention: Retention) -> Result<bool> {
-        let sql = "DELETE FROM replays WHERE room IN (
-                       SELECT room FROM (
-                           SELECT room, ended_at, sum(bytes) OVER (ORDER BY ended_at DESC, room DESC) AS total FROM replays
-                       ) AS kept WHERE ended_at < $1 OR total > $2::bigint ORDER BY ended_at LIMIT $3
-                   ) RETURNING room";
         let before = millis(since_1970) - i64::from(retention.keep_days) * 86_400_000;
-        let values = values![before, u64::from(retention.total_mib) << 20, REMOVALS];
         self.transact(Job::Replays, |db| {
-            Ok(take_turn(db, Chore::Replays)? && db.query(sql, &values)?.len() == REMOVALS)
+            if !take_turn(db, Chore::Replays)? {
+                return Ok(false);
+            }
+            let mut total: u64 =
+                db.one("SELECT coalesce(sum(bytes), 0)::bigint FROM replays", &[])?;
+            let oldest =
+                "SELECT room, ended_at, bytes FROM replays ORDER BY ended_at, room LIMIT $1";
+            let mut rooms = Vec::new();
+            for row in db.query(oldest, &values![REMOVALS])? {
+                if row.get::<i64>(1)? >= before && total <= u64::from(retention.total_mib) << 20 {
+                    break;
+                }
+                total = total.saturating_sub(row.get(2)?);
+                rooms.push(values![row.get::<u64>(0)?]);
+            }
+            let is_more = rooms.len() == REMOVALS;
+            db.for_all("DELETE FROM replays WHERE room IN ({})", &[], rooms).map(|_| is_more)
         })
     }
 }

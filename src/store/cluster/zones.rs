@@ -11,8 +11,8 @@ use crate::scene::TeamId;
 use crate::store::postgres::{Job, Postgres};
 use crate::store::sql::{Json, Row, Sql, values};
 use crate::store::writes::Writes;
-use crate::store::{Error, Result, millis, players};
-use crate::world::{Home, HostId, Mount, Recall, Recalled, Team};
+use crate::store::{Error, Result, players};
+use crate::world::{Home, HostId, Mount, Outcome, Recall, Recalled, Team};
 
 /// What each zone is taken to add to its host's load, in microseconds of work a second. Without it, zones that
 /// are placed together would all go to one host.
@@ -42,16 +42,18 @@ impl Postgres {
         let find = format!(
             "SELECT id, address, {IS_HEARD} FROM zones JOIN hosts ON id = host WHERE zone = $1"
         );
-        // The lock keeps it from a host that is just letting go of its zones.
+        // The locks check the lease, and keep it from a host that is just letting go of its zones. As one statement,
+        // it holds them for no time even if this host is paused.
         let place = format!(
             "INSERT INTO zones SELECT $1, id FROM hosts WHERE NOT draining AND {IS_HEARD}
+             AND EXISTS (SELECT FROM hosts WHERE id = $2 FOR KEY SHARE)
              ORDER BY load + {ZONE_LOAD} * (SELECT count(*) FROM zones WHERE host = id) / shards, id
              LIMIT 1 FOR SHARE ON CONFLICT DO NOTHING"
         );
-        let zone = &values![zone.0];
+        let (zone, placing) = (&values![zone.0], &values![zone.0, self.host().0]);
         let owner = match self.run(Job::Logins, |db| db.row(&find, zone))? {
-            None => self.transact(Job::Logins, |db| {
-                db.run(&place, zone).and_then(|()| db.row(&find, zone))
+            None => self.run(Job::Logins, |db| {
+                db.run(&place, placing).and_then(|()| db.row(&find, zone))
             })?,
             found => found,
         };
@@ -82,10 +84,7 @@ impl Postgres {
         self.run(Job::Logins, |db: &mut dyn Sql| {
             db.row("SELECT id FROM hosts WHERE id = $1", &values![self.host().0])?
                 .ok_or(Error::Ousted)?;
-            let bars = "SELECT zone, player, until - $1 FROM bars WHERE until > $1 AND";
-            for row in players::about(db, bars, &values![millis(since_1970)], &all)? {
-                recalled.bars.insert(players::identity(&row)?, Duration::from_millis(row.get(2)?));
-            }
+            recalled.bars = players::bars(db, since_1970, &all)?;
             recalled.seats = seats::elsewhere(db, self.host(), &all)?;
             recalled.spots = players::spots(db, &logins)?;
             Ok(recalled)
@@ -102,7 +101,7 @@ impl Writes<'_> {
         announce(self.db, [News::Hosts])
     }
 
-    pub(in crate::store) fn set_team(&mut self, id: TeamId, team: &Team) -> Result<()> {
+    pub(in crate::store) fn set_team(&mut self, id: TeamId, team: &Team) -> Result<Outcome> {
         let stored = StoredTeam {
             leader: team.leader.0,
             members: team.members.iter().map(|it| it.0).collect(),
@@ -112,11 +111,14 @@ impl Writes<'_> {
                 .map(|it| (it.driver.0, it.passenger.0, it.driver_goes_alone))
                 .collect(),
         };
-        let sql = "INSERT INTO teams VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET zone = $2, team = $3";
-        self.db.run(sql, &values![id.0, team.zone.0, Json(stored)])
+        let sql = "INSERT INTO teams VALUES ($1, $2, $3)
+                   ON CONFLICT (id) DO UPDATE SET team = $3 WHERE teams.zone = $2 RETURNING id";
+        Ok(self
+            .db
+            .row(sql, &values![id.0, team.zone.0, Json(stored)])?
+            .map_or(Outcome::Taken, |_| Outcome::Stored))
     }
 
-    /// Unless its id has gone to another zone meanwhile.
     pub(in crate::store) fn remove_team(&mut self, id: TeamId, zone: ZoneId) -> Result<()> {
         self.db.run("DELETE FROM teams WHERE id = $1 AND zone = $2", &values![id.0, zone.0])
     }

@@ -103,6 +103,7 @@ CREATE UNLOGGED TABLE letters (
 );
 
 CREATE TABLE replays (room bigint PRIMARY KEY, ended_at bigint NOT NULL, bytes bigint NOT NULL);
+CREATE INDEX replays_by_end ON replays (ended_at, room);
 CREATE TABLE replay_parts (
     room bigint REFERENCES replays ON DELETE CASCADE,
     part bigint,

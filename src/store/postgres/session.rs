@@ -22,9 +22,10 @@ type Failure = Box<dyn std::error::Error + Send + Sync>;
 const NOTIFICATIONS: usize = 1024;
 
 /// A host that is paused or cut off in a transaction must not hold its locks against the others for long.
+/// Several tables are queues, and a plan that is made while one is empty must still serve when it is long.
 const SETTINGS: &str =
     "SET search_path = tickshard; SET default_transaction_isolation = 'read committed';
-    SET idle_in_transaction_session_timeout = 3000; SET tcp_user_timeout = 6000; SET jit = off;
+    SET idle_in_transaction_session_timeout = 3000; SET tcp_user_timeout = 6000; SET jit = off; SET enable_seqscan = off;
     SET tcp_keepalives_idle = 3; SET tcp_keepalives_interval = 1; SET tcp_keepalives_count = 3";
 
 pub struct Session {

@@ -1,12 +1,10 @@
 -- Times are milliseconds since 1970. A player's id is its 64 bits, so the upper half reads as negative.
--- PostgreSQL's tables of these names have the same columns in the same order. A single host's id is 0.
 
 CREATE TABLE store (
     -- Random. It tells this store's events from another's.
-    id TEXT NOT NULL,
-    last_event INTEGER NOT NULL
+    id TEXT NOT NULL
 ) STRICT;
-INSERT INTO store VALUES (lower(hex(randomblob(8))), 0);
+INSERT INTO store VALUES (lower(hex(randomblob(8))));
 
 CREATE TABLE rooms (
     id INTEGER PRIMARY KEY,
@@ -20,14 +18,13 @@ CREATE TABLE rooms (
     reason TEXT,
     -- JSON, as the API gives them.
     seats TEXT NOT NULL,
-    result TEXT,
-    host INTEGER NOT NULL
+    result TEXT
 ) STRICT;
 CREATE INDEX rooms_by_state ON rooms (state);
 CREATE INDEX rooms_by_end ON rooms (ended_at);
 
 CREATE TABLE events (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     type TEXT NOT NULL,
     at INTEGER NOT NULL,
     data TEXT NOT NULL
@@ -37,13 +34,11 @@ CREATE INDEX events_by_type ON events (type);
 -- The events that the webhook has yet to take.
 CREATE TABLE deliveries (
     event INTEGER PRIMARY KEY,
-    failures INTEGER NOT NULL,
+    failures INTEGER NOT NULL DEFAULT 0,
     due INTEGER NOT NULL,
-    is_result INTEGER NOT NULL,
-    -- The one that sends it.
-    host INTEGER NOT NULL
+    is_result INTEGER NOT NULL
 ) STRICT;
-CREATE INDEX deliveries_by_due ON deliveries (host, is_result, due);
+CREATE INDEX deliveries_by_due ON deliveries (is_result, due);
 
 CREATE TABLE bars (
     zone INTEGER NOT NULL,

@@ -13,7 +13,7 @@ const FILE: &str = "tickshard.db";
 /// "TKSH", in the header of the file.
 const APPLICATION_ID: u32 = 0x544b_5348;
 /// A database of format n has had the first n. One that has been released never changes.
-const MIGRATIONS: &[&str] = &[include_str!("001.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("001.sql"), include_str!("002.sql")];
 
 pub fn exists(folder: &Path) -> bool {
     folder.join(FILE).exists()

@@ -3,9 +3,10 @@ use std::io::{Seek, Write as _};
 use super::postgres::{Postgres, Wire};
 use super::*;
 use crate::config::Retention;
+use crate::scene::TeamId;
 use crate::store::cluster::{Letter, Report};
 use crate::store::{Error, Lane};
-use crate::world::{Home, Recall};
+use crate::world::{Home, Recall, Team};
 
 #[test]
 fn hosts_that_start_together_make_one_schema_and_a_reader_misses_none_of_their_events() {
@@ -66,21 +67,29 @@ fn an_expired_lease_serves_until_it_is_taken_and_then_stores_nothing() {
         (1..=1500).map(|id| room(id, None)).chain([result(1, EndReason::Finished), login(1)]),
     )
     .unwrap();
-    assert!(lease.renew(Report::default()).unwrap().iter().all(|it| !it.has_expired));
+    assert!(
+        lease.renew("localhost:1", Report::default()).unwrap().iter().all(|it| !it.has_expired)
+    );
     assert!(other.oust_expired().unwrap().is_empty() && !heir.inherit(NOW).unwrap());
 
     expire();
     assert_eq!(other.oust_expired().unwrap().len(), 1);
-    assert!(lease.renew(Report::default()).unwrap().iter().all(|it| it.id != lease.host()));
+    assert!(
+        lease
+            .renew("localhost:1", Report::default())
+            .unwrap()
+            .iter()
+            .all(|it| it.id != lease.host())
+    );
     let refusals = [
         commit(&old, NOW, [result(2, EndReason::Finished), Write::End(RoomId(2))]).err(),
         old.settle(&[(1, None)]).err(),
         old.recall(NOW, &Recall::default()).err(),
-        lease.home(ZoneId(1)).err(),
         lease.send(Vec::new()).err(),
         lease.add_replay(NOW, RoomId(2), tempfile::tempfile().unwrap()).err(),
     ];
     assert!(refusals.iter().all(|it| matches!(it, Some(Error::Ousted))), "{refusals:?}");
+    assert!(matches!(lease.home(ZoneId(1)), Ok(Home::Unsettled)));
     assert!(matches!(other.home(ZoneId(1)), Ok(Home::Here(_))));
 
     let due = |store: &Store| store.deliveries_due(Lane::Players, NOW, DAY, 9).unwrap().len();
@@ -95,6 +104,29 @@ fn an_expired_lease_serves_until_it_is_taken_and_then_stores_nothing() {
         postgres.sql("SELECT last_event, (SELECT count(*) FROM seats) FROM store"),
         "1501|0"
     );
+}
+
+#[test]
+fn a_team_stays_in_its_zone_and_comes_with_it() {
+    let Some(postgres) = Postgres::start() else { return };
+    let Opened(store, _folder) = open(Some(&postgres.url()));
+    let team = |zone, leader| {
+        let (zone, leader) = (ZoneId(zone), PlayerId(leader));
+        Write::Team(
+            TeamId(7),
+            Box::new(Team { zone, leader, members: vec![leader], mounts: Vec::new() }),
+        )
+    };
+    let outcomes = commit(
+        &store,
+        NOW,
+        [team(1, 1), team(1, u64::MAX), team(2, 3), Write::Disband(TeamId(7), ZoneId(2))],
+    );
+    assert_eq!(outcomes.unwrap()[1..3], [Outcome::Stored, Outcome::Taken]);
+    let Ok(Home::Here(teams)) = store.cluster().unwrap().home(ZoneId(1)) else {
+        panic!("it has no other host")
+    };
+    assert_eq!(Vec::from_iter(teams.iter().map(|(id, it)| (id.0, it.leader.0))), [(7, u64::MAX)]);
 }
 
 #[test]
@@ -122,7 +154,7 @@ fn replays_go_by_age_and_oldest_first_by_size() {
     let Opened(store, _folder) = open(Some(&postgres.url()));
     let cluster = store.cluster().unwrap();
     commit(&store, NOW, (1..=3).map(|id| room(id, None))).unwrap();
-    for id in [1, 2, 3, 3, 4] {
+    for id in [1, 2, 3, 3] {
         let mut file = tempfile::tempfile().unwrap();
         file.write_all(&vec![id as u8; 3 << 19]).and_then(|()| file.rewind()).unwrap();
         cluster.add_replay(NOW + id * DAY, RoomId(id.into()), file).unwrap();
