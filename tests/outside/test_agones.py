@@ -2,12 +2,16 @@
 
 import base64
 import contextlib
+import ctypes
 import http.client
 import json
+import os
 import re
 import socket
 import threading
+import time
 import tomllib
+from pathlib import Path
 
 import pytest
 import yaml
@@ -108,6 +112,38 @@ def test_ready_comes_once_players_are_accepted_and_until_it_is_taken(run, tmp_pa
     wait_for(lambda: sidecar.calls.count("/ready") == 2)
     assert any(answers)
     wait_for(lambda: server.call("GET", "/v1/events?type=player.login")["events"])
+
+
+@contextlib.contextmanager
+def hanging(server, name):
+    """Stops one of the server's threads, as a debugger would."""
+    seize, interrupt, detach, any_thread = 0x4206, 0x4207, 17, 0x40000000
+    tasks = Path(f"/proc/{server.process.pid}/task").iterdir()
+    (thread,) = (int(it.name) for it in tasks if (it / "comm").read_text().strip() == name)
+    ptrace = ctypes.CDLL(None).ptrace
+    if ptrace(seize, thread, None, None) != 0:
+        pytest.skip("this machine lets no process trace its child")
+    ptrace(interrupt, thread, None, None)
+    os.waitpid(thread, any_thread)
+    try:
+        yield
+    finally:
+        ptrace(detach, thread, None, None)
+
+
+def test_health_is_not_reported_while_a_shard_hangs(serve, sidecar):
+    server = serve("shards = 1", **sidecar.open().env)
+    wait_for(lambda: "/ready" in sidecar.calls)
+
+    def falls_silent():
+        before = sidecar.calls.count("/health")
+        time.sleep(5)
+        return sidecar.calls.count("/health") == before
+
+    with hanging(server, "shard-0"):
+        wait_for(falls_silent)
+        before = sidecar.calls.count("/health")
+    wait_for(lambda: sidecar.calls.count("/health") > before)
 
 
 def test_health_goes_on_in_a_drain_and_shutdown_comes_once_and_last(serve, sidecar):

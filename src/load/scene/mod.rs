@@ -257,6 +257,8 @@ impl Bots<'_> {
             (Event::Redirected { .. }, _) => {
                 run.redirected(index);
                 (bot.is_moving, self.moves) = (true, self.moves + 1);
+                // Others have left too, who have yet to read that.
+                self.next_audit = now + AUDIT_PERIOD;
                 self.ledger.vanished(now, index);
                 self.ledger.arriving(index);
                 self.advance(index, State::LoggingIn);
