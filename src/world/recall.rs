@@ -108,18 +108,15 @@ impl World {
             }
         };
         self.recalls.is_stalled = false;
-        let mut elsewhere = BTreeMap::new();
+        // The store has read nothing of these zones' players, even if one has come here since.
+        let mut away = BTreeMap::new();
         for (zone, home) in homes {
             match home {
                 Home::Here(teams) => self.adopt(zone, teams),
-                // This server's earlier run has it until its lease is taken.
-                Home::There(host, address) if address != self.rooms.server => {
-                    _ = elsewhere.insert(zone, (host, address))
-                }
-                Home::There(..) | Home::Unsettled => {}
+                home => _ = away.insert(zone, home),
             }
         }
-        let here = asked.logins.iter().filter(|it| self.has_zone(it.zone));
+        let here = asked.logins.iter().filter(|it| !away.contains_key(&it.zone));
         for identity in BTreeSet::from_iter(here.chain(&asked.changed).copied()) {
             self.catch_up(
                 now,
@@ -136,14 +133,16 @@ impl World {
             }
             let Some((due, applicants)) = self.recalls.waiting.remove(&identity) else { continue };
             for applicant in applicants {
-                match elsewhere.get(&identity.zone) {
-                    _ if self.has_zone(identity.zone) || self.drain.is_some() => {
-                        self.apply(now, identity, applicant)
-                    }
-                    Some((host, address)) if !applicant.has_left(*host) => {
+                match away.get(&identity.zone) {
+                    None => self.apply(now, identity, applicant),
+                    Some(_) if self.drain.is_some() => self.apply(now, identity, applicant),
+                    // One with this address is this server's earlier run, which has the zone until its lease is taken.
+                    Some(Home::There(host, address))
+                        if !applicant.has_left(*host) && *address != self.rooms.server =>
+                    {
                         self.refer(applicant, address.clone())
                     }
-                    _ => self
+                    Some(_) => self
                         .recalls
                         .waiting
                         .entry(identity)

@@ -39,7 +39,8 @@ impl Postgres {
             std::io::stderr().write_all(line.as_bytes()).unwrap();
             return None;
         };
-        let folder = tempfile::tempdir().unwrap();
+        // Where any user can reach it.
+        let folder = tempfile::tempdir_in("/tmp").unwrap();
         let made = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
         let files = [
             ("password", PASSWORD.into()),

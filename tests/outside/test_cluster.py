@@ -17,7 +17,7 @@ def database():
     if not (programs := os.environ.get("POSTGRES_BIN")):
         pytest.skip("POSTGRES_BIN does not name PostgreSQL's programs")
     user, port = "nobody" if os.geteuid() == 0 else None, free_port()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
 
         def call(program, *arguments):
             subprocess.run([Path(programs, program), "-D", "data", *arguments], user=user, cwd=folder, check=True)
