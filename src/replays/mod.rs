@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use ahash::AHashMap;
 use tickshard_proto::RoomId;
-use tickshard_proto::wire::End;
+use tickshard_proto::wire::{End, EndReason};
 
 use crate::config::Retention;
 use crate::room::{FromReplays, ToReplays};
@@ -24,6 +24,11 @@ use recording::Recording;
 use shelf::Shelf;
 
 const FOLDER: &str = "replays";
+
+/// How a replay ends that a crash cut short.
+pub fn crashed() -> End {
+    End::new(EndReason::Crashed, "the server died while the room was open")
+}
 
 /// Ends the replay of a room that was open at a crash, and returns how many frames it has.
 pub fn seal(data: &Path, room: RoomId, end: &dyn Fn(u32) -> End) -> u32 {

@@ -120,6 +120,10 @@ fn millis(span: Duration) -> i64 {
     span.as_millis() as i64
 }
 
+fn days_ago(since_1970: Duration, days: u32) -> i64 {
+    millis(since_1970) - i64::from(days) * 86_400_000
+}
+
 /// A transaction that a panic cut short has been rolled back, so the connection is sound.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

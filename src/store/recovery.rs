@@ -8,7 +8,7 @@ use tickshard_proto::wire::{End, EndReason};
 use super::records::RoomResult;
 use super::sql::values;
 use super::{Result, Store, millis};
-use crate::replays;
+use crate::replays::{self, crashed};
 
 /// A room's end can reach the store before it reaches its replay, but not by this much.
 const REPLAY_LAG_MS: i64 = 15_000;
@@ -33,8 +33,7 @@ impl Store {
             let reason = reason.and_then(|it| {
                 EndReason::from_str_name(&format!("END_REASON_{}", it.to_uppercase()))
             });
-            let crashed =
-                || End::new(EndReason::Crashed, "the server died while the room was open");
+
             let end = reason
                 .zip(detail)
                 .map_or_else(crashed, |(reason, detail)| End::new(reason, detail));

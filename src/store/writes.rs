@@ -7,7 +7,7 @@ use super::cluster::{self, News};
 use super::events::NewEvent;
 use super::records::{RoomResult, Visit};
 use super::sql::Sql;
-use super::{Engine, Result, Store, events, lock, millis, players, rooms};
+use super::{Engine, Result, Store, days_ago, events, lock, millis, players, rooms};
 use crate::channel::Identity;
 use crate::world::{Batch, HostId, Outcome, Receipt, Write};
 
@@ -85,9 +85,10 @@ impl Store {
         {
             return Ok(());
         }
-        let days_ago = |days: u32| millis(since_1970) - i64::from(days) * 86_400_000;
-        let removed = events::prune(writes.db, days_ago(self.storage.keep_events_days))?
-            + rooms::prune(writes.db, days_ago(self.storage.keep_rooms_days))?;
+
+        let removed =
+            events::prune(writes.db, days_ago(since_1970, self.storage.keep_events_days))?
+                + rooms::prune(writes.db, days_ago(since_1970, self.storage.keep_rooms_days))?;
         if removed < super::PRUNED / 2 {
             *pruned_at = since_1970;
         }

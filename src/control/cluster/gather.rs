@@ -8,6 +8,7 @@ use super::Relay;
 use super::post::Http;
 use crate::control::scenes::Listing;
 use crate::control::values::turn_page;
+use crate::store::cluster::Host;
 use crate::world::HostId;
 
 impl Relay {
@@ -78,10 +79,9 @@ impl Relay {
 
     /// The answers of this host and of those from `first` on, in their order, or the first that failed.
     async fn on_all(&self, first: HostId, call: Http) -> Result<Vec<Http>, Http> {
-        let is_asked = |id| id >= first && id != self.own();
+        let is_asked = |it: &&Host| it.is_heard && it.id >= first && it.id != self.own();
         let mut hosts: Vec<_> =
-            self.cluster.hosts().iter().filter(|it| it.is_heard).map(|it| it.id).collect();
-        hosts.retain(|&id| is_asked(id));
+            self.cluster.hosts().iter().filter(is_asked).map(|it| it.id).collect();
         hosts.insert(hosts.partition_point(|&id| id < self.own()), self.own());
         let answers = join_all(hosts.iter().map(|&host| self.on(Some(host), call.clone()))).await;
         let Some((host, failure)) = hosts.iter().zip(&answers).find(|(_, it)| !it.is_success())

@@ -5,7 +5,6 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use tickshard_proto::RoomId;
-use tickshard_proto::wire::{End, EndReason};
 
 use super::Cluster;
 use crate::config::Retention;
@@ -55,9 +54,7 @@ fn tidy(cluster: &Cluster, retention: Retention) -> Result<bool> {
     database.prune_letters()?;
     // What an earlier run or lease left.
     for room in database.orphans(replays::list(folder)?.into_iter().map(|it| it.0))? {
-        replays::seal(folder, room, &|_| {
-            End::new(EndReason::Crashed, "the server died while the room was open")
-        });
+        replays::seal(folder, room, &|_| replays::crashed());
         move_replay(cluster, room);
     }
     database.prune_replays(since_1970(), retention)

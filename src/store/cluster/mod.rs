@@ -16,6 +16,7 @@ pub(super) use replays::add_replay;
 pub use replays::{PART_BYTES, Part};
 
 use super::Result;
+use super::postgres::LOCK;
 use super::sql::{Sql, values};
 
 /// What one host at a time sees to.
@@ -27,5 +28,5 @@ pub(super) enum Chore {
 
 /// False if another host is at it. The turn lasts as long as the transaction.
 pub(super) fn take_turn(db: &mut dyn Sql, chore: Chore) -> Result<bool> {
-    db.one("SELECT pg_try_advisory_xact_lock($1)", &values![0x544b_5348 + chore as i64])
+    db.one("SELECT pg_try_advisory_xact_lock($1)", &values![LOCK + chore as i64])
 }

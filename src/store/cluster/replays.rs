@@ -10,7 +10,7 @@ use super::{Chore, take_turn};
 use crate::config::Retention;
 use crate::store::postgres::{Job, Postgres};
 use crate::store::sql::{Sql, values};
-use crate::store::{Result, millis};
+use crate::store::{Result, days_ago, millis};
 
 pub const PART_BYTES: u64 = 1 << 20;
 /// In one transaction.
@@ -51,7 +51,7 @@ impl Postgres {
 
     /// Removes some that are too old, or too much beside the newer ones. True if there may be more.
     pub fn prune_replays(&self, since_1970: Duration, retention: Retention) -> Result<bool> {
-        let before = millis(since_1970) - i64::from(retention.keep_days) * 86_400_000;
+        let before = days_ago(since_1970, retention.keep_days);
         self.transact(Job::Replays, |db| {
             if !take_turn(db, Chore::Replays)? {
                 return Ok(false);

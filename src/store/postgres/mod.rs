@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
+pub use schema::LOCK;
 pub use session::Session;
 
 use super::sql::{Sql, values};

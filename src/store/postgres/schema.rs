@@ -8,8 +8,8 @@ use crate::store::{Error, Result};
 /// the release before it able to run, since hosts are replaced one at a time.
 const MIGRATIONS: &[&str] = &[include_str!("001.sql")];
 
-/// Hosts that start together take turns by this lock: "TKSH".
-const LOCK: i64 = 0x544b_5348;
+/// Hosts that start together take turns by this lock: "TKSH". The next few are for chores.
+pub const LOCK: i64 = 0x544b_5348;
 
 /// All of it is one transaction, so a schema that is refused is left as it was.
 pub fn migrate(session: &mut Session) -> Result<()> {
