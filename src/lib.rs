@@ -29,7 +29,6 @@ mod control;
 mod demo;
 mod entropy;
 mod error;
-mod impair;
 mod load;
 mod machine;
 mod replays;
@@ -46,12 +45,10 @@ pub mod sim;
 #[cfg(not(feature = "harness"))]
 #[allow(dead_code, unused_imports)]
 mod sim;
-mod space;
 mod spatial;
 mod stats;
 mod store;
 mod stream;
-mod table;
 mod text;
 mod ticket;
 mod timing;

@@ -6,8 +6,6 @@ use std::time::Duration;
 use tickshard_proto::Time;
 use tickshard_proto::wire::Reason;
 
-use crate::room::Dropped;
-
 /// Of the times that ticks take and are late, in microseconds. They are dense where budgets are set.
 const TICK_EDGES: &[u64] = &[
     100, 250, 500, 750, 1_000, 1_500, 2_000, 3_000, 4_000, 5_000, 7_500, 10_000, 15_000, 33_000,
@@ -124,6 +122,19 @@ pub enum Fault {
     RulesOverran,
     /// An order of a scene's rules.
     OrderRefused(Reason),
+}
+
+/// Why a datagram was dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Dropped {
+    Malformed,
+    Forged,
+    Replayed,
+    RateLimited,
+    UnknownSeat,
+    UnsupportedVersion,
+    /// On its way out: the socket did not take it.
+    Unsent,
 }
 
 impl Fault {

@@ -12,7 +12,7 @@ use tickshard_proto::ZoneId;
 
 use super::ConfigArgs;
 use crate::config::Io;
-use crate::impair::{Impairment, Trace};
+use crate::load::impair::{Impairment, Trace};
 use crate::load::{self, Drops, Plan, Target};
 use crate::rules::Rules;
 use crate::{Config, Error, runtime, text};

@@ -17,8 +17,7 @@ use super::{
     Config, CoreList, Database, EventKind, Findings, Io, Limits, MAX_SHARDS, Retention,
     RoomSettings, Storage, Tls, Webhook, check,
 };
-use crate::table::Table;
-use crate::text::{self, FileError};
+use crate::text::{self, FileError, Table};
 
 const DEMO_SCENES: &str = include_str!("../demo/scenes.csv");
 const DEMO_PORTALS: &str = include_str!("../demo/portals.csv");

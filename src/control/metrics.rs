@@ -17,8 +17,8 @@ use rustix::time::{ClockId, clock_gettime};
 
 use super::api::Api;
 use super::problem::Problem;
+use crate::machine::Space;
 use crate::runtime::since_1970;
-use crate::space::Space;
 use crate::stats::{Depths, Histogram, Histograms, Stats, label};
 use crate::world::{Health, StoreStats};
 

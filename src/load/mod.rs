@@ -2,6 +2,7 @@
 //! the other bots sent. They share one thread, so that they also share one clock and one ledger.
 
 pub mod arena;
+pub mod impair;
 mod lockstep;
 mod phone;
 mod report;

@@ -9,7 +9,7 @@ use tickshard_proto::Time;
 use tickshard_proto::limits::DATAGRAM_BYTES;
 
 use super::Target;
-use crate::impair::{LinkClient, Wire};
+use crate::load::impair::{LinkClient, Wire};
 
 pub struct Phone<C> {
     pub client: C,

@@ -11,7 +11,7 @@ use super::report::{Failures, Report};
 use super::run::{Phase, Run, Workload};
 use super::{Plan, Target};
 use crate::Error;
-use crate::impair::{Impairment, LinkClient, Trace, Wire};
+use crate::load::impair::{Impairment, LinkClient, Trace, Wire};
 use crate::timing::{Cadence, TICK_HZ};
 
 /// Clients hear that a room has ended before the store does.

@@ -1,15 +1,17 @@
-//! What `/proc` and `/sys` say of this host: which cores the shards get, and what an operator should change.
+//! What the kernel says of this machine: which cores the shards get, what an operator should change, and the disk's free space.
 //!
 //! It only reads, and from any root, so that tests can make a host up.
 
 mod advice;
 mod layout;
+mod space;
 
 use std::path::PathBuf;
 use std::str::FromStr;
 
 pub use advice::{Advice, Verdict};
 pub use layout::Layout;
+pub use space::Space;
 
 use crate::config::CoreList;
 

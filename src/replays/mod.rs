@@ -18,8 +18,8 @@ use tickshard_proto::RoomId;
 use tickshard_proto::wire::{End, EndReason};
 
 use crate::config::Retention;
+use crate::machine::Space;
 use crate::room::{FromReplays, ToReplays};
-use crate::space::Space;
 use recording::Recording;
 use shelf::Shelf;
 

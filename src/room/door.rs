@@ -7,7 +7,8 @@ use tickshard_proto::{SeatAddress, Secret, Time};
 
 use super::endpoint::Claim;
 use super::link::SeatLink;
-use super::{Dropped, Endpoint, Route};
+use super::{Endpoint, Route};
+use crate::stats::Dropped;
 use crate::stream::StreamId;
 use crate::timing::{Bucket, Rate};
 

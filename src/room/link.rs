@@ -12,7 +12,8 @@ use tickshard_proto::wire::{End, EndReason, RoomStatus, SeatStatus};
 
 use super::history::{History, Mark};
 use super::past::Past;
-use super::{Dropped, Endpoint, Route};
+use super::{Endpoint, Route};
+use crate::stats::Dropped;
 use crate::stream::StreamId;
 use crate::timing::{Bucket, Rate};
 

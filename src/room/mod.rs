@@ -33,6 +33,7 @@ pub use result::{Exit, RoomResult, SeatResult};
 
 use crate::config::RoomSettings;
 use crate::rules::ArenaKind;
+use crate::stats::Dropped;
 use crate::timing::Cadence;
 use arena::ArenaGame;
 use door::{Door, Heard};
@@ -69,19 +70,6 @@ pub enum Stage {
     Waiting,
     Running,
     Settling,
-}
-
-/// Why a datagram was dropped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Dropped {
-    Malformed,
-    Forged,
-    Replayed,
-    RateLimited,
-    UnknownSeat,
-    UnsupportedVersion,
-    /// On its way out: the socket did not take it.
-    Unsent,
 }
 
 enum Game {

@@ -12,8 +12,9 @@ use tickshard_proto::{SeatId, Time};
 use super::attendance::Attendance;
 use super::door::Door;
 use super::lockstep::Queue;
-use super::{Dropped, Endpoint, Exit, News, SeatResult};
+use super::{Endpoint, Exit, News, SeatResult};
 use crate::config::RoomSettings;
+use crate::stats::Dropped;
 
 /// A report of the end.
 pub struct Report {

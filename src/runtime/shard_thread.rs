@@ -26,9 +26,8 @@ use super::uring::Uring;
 use super::{CHANNEL, Clock, udp};
 use crate::channel::{ToShard, ToWorld};
 use crate::config::Io;
-use crate::room::Dropped;
 use crate::shard::Shard;
-use crate::stats::Fault;
+use crate::stats::{Dropped, Fault};
 use crate::stream::StreamId;
 
 /// The longest rest, and so the longest that a login or a handshake waits for its turn.

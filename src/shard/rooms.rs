@@ -14,10 +14,10 @@ use super::outbox::Outbox;
 use crate::channel::{About, ToWorld};
 
 use crate::room::{
-    Arrival, Datagrams, Dropped, Endpoint, FromReplays, Glance, News, Room, RoomPlan, Route, Stage,
+    Arrival, Datagrams, Endpoint, FromReplays, Glance, News, Room, RoomPlan, Route, Stage,
 };
 use crate::rules::Rules;
-use crate::stats::Fault;
+use crate::stats::{Dropped, Fault};
 use crate::timing::{BEAT_HZ, Bucket, Rate, TICK_HZ, Timers, next_step};
 
 /// An ended room keeps its links for as long as a client waits in silence.

@@ -9,8 +9,8 @@ use tickshard_proto::{RoomId, SeatId, Time, framing};
 use super::Shard;
 use super::streams::Stage;
 use crate::channel::{Joiner, no_such_seat};
-use crate::room::{Arrival, Dropped};
-use crate::stats::Fault;
+use crate::room::Arrival;
+use crate::stats::{Dropped, Fault};
 use crate::stream::StreamId;
 
 impl Shard {

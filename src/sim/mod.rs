@@ -2,7 +2,7 @@
 //! clock. It stands in for `runtime`, and the tests of behaviour and the hunt for faults run on it.
 
 mod disk;
-mod host;
+mod driver;
 pub mod hunt;
 mod peer;
 mod phone;
@@ -24,14 +24,14 @@ use tickshard_proto::{PlayerId, RoomId, Time, ZoneId};
 
 pub use crate::channel::Identity;
 pub use crate::config::EventKind;
-pub use crate::impair::{Impairment, Trace, Wire};
+pub use crate::load::impair::{Impairment, Trace, Wire};
 pub use crate::room::{Exit, Occupant, Rerun, RoomResult, Stage};
 pub use crate::scene::TeamId;
 pub use crate::spatial::{Index, Rect};
 pub use crate::stats::Stats;
 pub use crate::world::{Authority, Choice, Mount, RoomError, RoomRequest, Team, Write};
 pub use disk::Disk;
-pub use host::Host;
+pub use driver::Driver;
 pub use peer::Peer;
 pub use phone::Phone;
 pub use store::{RoomState, Store};
@@ -97,7 +97,7 @@ pub struct Sim {
     /// What would have been logged, as `what reason`, and the detail of each.
     pub log: Vec<String>,
     pub details: Vec<String>,
-    pub hosts: Vec<Host>,
+    pub drivers: Vec<Driver>,
     /// A test gives it the backend's orders.
     pub world: World,
     pub disk: Disk,
@@ -128,7 +128,7 @@ impl Sim {
         );
         let shard = |index| {
             let entropy = Entropy::new([index as u8; 32]);
-            Host::new(Shard::new(
+            Driver::new(Shard::new(
                 index as u8,
                 config,
                 rules.clone(),
@@ -154,7 +154,7 @@ impl Sim {
             game_version: None,
             options: Options::default(),
             arrived: Vec::new(),
-            hosts: (0..count).map(shard).collect(),
+            drivers: (0..count).map(shard).collect(),
             world: World::new(config, count, ADDRESS.into(), Entropy::new([0xff; 32])),
         }
     }
@@ -175,8 +175,8 @@ impl Sim {
     fn accept(&mut self, owner: Owner, address: SocketAddr) {
         let mut clients = Clients(&mut self.peers, &mut self.phones, &mut self.arena_phones);
         let (socket, shard) =
-            (clients.tcp(owner).connect(owner), self.connections % self.hosts.len());
-        self.hosts[shard].shard.accept(self.now, address, Box::new(socket));
+            (clients.tcp(owner).connect(owner), self.connections % self.drivers.len());
+        self.drivers[shard].shard.accept(self.now, address, Box::new(socket));
         self.connections += 1;
     }
 
@@ -266,7 +266,7 @@ impl Sim {
     }
 
     pub fn shut_down(&mut self) {
-        self.hosts.iter_mut().for_each(|host| host.shard.shut_down(self.now));
+        self.drivers.iter_mut().for_each(|it| it.shard.shut_down(self.now));
     }
 
     pub fn advance(&mut self, span: Duration) {
@@ -310,7 +310,7 @@ impl Sim {
         arrivals.into_iter().for_each(|(from, datagram)| self.send_datagram(from, datagram));
         around(&mut || self.serve());
         self.arrived.clear();
-        for shard in self.hosts.iter_mut().map(|host| &mut host.shard) {
+        for shard in self.drivers.iter_mut().map(|it| &mut it.shard) {
             for (Route { peer: address, .. }, bytes) in shard.datagrams().iter() {
                 self.digest.write(bytes);
                 if let Some(tap) = &mut self.tap {
@@ -333,27 +333,27 @@ impl Sim {
         // Each is steered to its shard as the kernel would.
         for (route, bytes) in &mut self.arrived {
             let shard = bytes.get(SHARD_OFFSET as usize).map_or(0, |&it| usize::from(it))
-                % self.hosts.len();
-            self.hosts[shard].shard.receive_datagram(self.now, *route, bytes);
+                % self.drivers.len();
+            self.drivers[shard].shard.receive_datagram(self.now, *route, bytes);
         }
         let mut clients = Clients(&mut self.peers, &mut self.phones, &mut self.arena_phones);
-        for (index, host) in self.hosts.iter_mut().enumerate() {
-            if self.now < host.stalled_until {
+        for (index, driver) in self.drivers.iter_mut().enumerate() {
+            if self.now < driver.stalled_until {
                 continue;
             }
             let orders = self.world.orders(index);
-            host.drain(
+            driver.drain(
                 self.now,
                 index,
-                orders.drain(..orders.len().min(host.channel)),
+                orders.drain(..orders.len().min(driver.channel)),
                 &mut clients,
             );
-            host.shard.run(self.now);
-            host.flush(self.now, &mut clients, &mut self.digest);
-            self.disk.serve(self.now, self.since_1970, &mut host.shard);
+            driver.shard.run(self.now);
+            driver.flush(self.now, &mut clients, &mut self.digest);
+            self.disk.serve(self.now, self.since_1970, &mut driver.shard);
 
-            let count = host.shard.messages().len().min(host.channel);
-            for message in host.shard.messages().drain(..count) {
+            let count = driver.shard.messages().len().min(driver.channel);
+            for message in driver.shard.messages().drain(..count) {
                 if let ToWorld::Notice(notice) = message {
                     self.log.push(describe(notice.fault));
                     let room = notice.about.room.map(|room| format!("room {room}: "));
@@ -368,8 +368,8 @@ impl Sim {
     }
 }
 
-fn address(network: u32, host: usize) -> SocketAddr {
-    (Ipv4Addr::from_bits(network + host as u32), 5000).into()
+fn address(network: u32, index: usize) -> SocketAddr {
+    (Ipv4Addr::from_bits(network + index as u32), 5000).into()
 }
 
 fn describe(fault: crate::stats::Fault) -> String {

@@ -7,7 +7,7 @@ use tickshard_client::lockstep::{self, Frame, LockstepClient};
 use tickshard_proto::Time;
 
 use super::Tcp;
-use crate::impair::{Impairment, LinkClient, Wire};
+use crate::load::impair::{Impairment, LinkClient, Wire};
 
 /// A client whose game the harness stands in for.
 pub trait Played: LinkClient {

@@ -97,7 +97,7 @@ fn a_phase_is_private_entered_and_left_on_the_spot_and_lasts_until_its_owner_log
 fn a_new_scene_goes_to_the_shard_that_was_measured_to_work_least() {
     for busy in 0..2 {
         let mut sim = crate::sim(REALM);
-        sim.hosts[busy].work(ms(900));
+        sim.drivers[busy].work(ms(900));
         sim.advance(secs(1));
         let peers = [1, 2, 3].map(|line| sim.log_in(guest(sim.peers.len()).line(line)));
         assert_eq!(peers.map(|peer| sim.peers[peer].shard), [Some(1 - busy); 3]);

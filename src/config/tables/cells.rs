@@ -6,7 +6,7 @@ use tickshard_proto::limits::COORDINATE;
 use tickshard_proto::moves::{Facing, Point, hundredths};
 
 use crate::config::Findings;
-use crate::table::{Row, Table};
+use crate::text::{Row, Table};
 
 /// Columns that are for people.
 const NOTES: [&str; 9] =

@@ -18,7 +18,7 @@ pub use portals::COLUMNS as PORTAL_COLUMNS;
 pub use scenes::COLUMNS as SCENE_COLUMNS;
 
 use super::Findings;
-use crate::table::Table;
+use crate::text::Table;
 
 /// One scene's settings in one zone.
 pub struct SceneSettings {

@@ -8,7 +8,7 @@ use tickshard_proto::moves::Point;
 use super::cells::{Cells, check_columns};
 use super::{Portal, PortalKind, SceneKind, Tables};
 use crate::config::Findings;
-use crate::table::Table;
+use crate::text::Table;
 
 pub const COLUMNS: [&str; 13] = [
     "id",

@@ -11,7 +11,7 @@ use tickshard_proto::{SceneId, ZoneId};
 use super::cells::{Cells, check_columns};
 use super::{Bounds, Interest, SceneKind, SceneSettings, Tables};
 use crate::config::Findings;
-use crate::table::{Row, Table};
+use crate::text::{Row, Table};
 
 pub const COLUMNS: [&str; 25] = [
     "id",

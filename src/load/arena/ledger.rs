@@ -8,7 +8,7 @@ use tickshard_client::arena::Position;
 use tickshard_proto::{EntityId, Time};
 
 use crate::demo::flags::game::{Map, side_size};
-use crate::impair::Impairment;
+use crate::load::impair::Impairment;
 use crate::load::report::{Failures, Latencies};
 
 /// Of each entity, the latest so many sightings are kept.

@@ -11,8 +11,7 @@ use tickshard_proto::wire::Vector;
 
 use crate::config::{Config, Interest, SceneSettings};
 
-use crate::table::Table;
-use crate::text::{self, FileError};
+use crate::text::{self, FileError, Table};
 
 /// In units a second.
 const SPEED: f32 = 5.0;

@@ -6,9 +6,9 @@ use tickshard_proto::RoomId;
 
 use super::Verdict;
 use super::weather::Weather;
-use crate::impair::Impairment;
 use crate::load::Standing;
 use crate::load::arena::{Ledger, Orders, Soldier, Totals};
+use crate::load::impair::Impairment;
 use crate::room::Rerun;
 use crate::sim::RoomState;
 use crate::sim::Sim;

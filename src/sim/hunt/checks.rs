@@ -13,7 +13,7 @@ impl Hunt {
     pub(super) fn check_places(&self) -> Verdict {
         self.sim.world.audit()?;
         let mut residents: Vec<_> =
-            self.sim.hosts.iter().flat_map(|host| host.shard.residents()).collect();
+            self.sim.drivers.iter().flat_map(|it| it.shard.residents()).collect();
         residents.sort_unstable();
         if let Some(pair) = residents.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return Err(format!("player {} is in two scenes", pair[0].0.player));
@@ -50,7 +50,7 @@ impl Hunt {
 
     fn check_client(&self, actor: &Actor, client: &Client) -> Verdict {
         let (world, here) = (&self.sim.world, client.place.map(|(id, _)| id));
-        let mut residents = self.sim.hosts.iter().flat_map(|host| host.shard.residents());
+        let mut residents = self.sim.drivers.iter().flat_map(|it| it.shard.residents());
         let is_here = |&player| {
             world.settled_in(crate::channel::Identity { player, ..actor.identity }) == here
         };

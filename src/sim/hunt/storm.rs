@@ -34,14 +34,14 @@ impl Hunt {
             let actor = self.random.usize(..PLAYERS);
             self.command(actor);
         }
-        let (now, host) = (self.sim.now, self.random.usize(..self.sim.hosts.len()));
+        let (now, shard) = (self.sim.now, self.random.usize(..self.sim.drivers.len()));
         match self.random.u32(..600) {
             0 => {
-                self.sim.hosts[host].stalled_until =
+                self.sim.drivers[shard].stalled_until =
                     now + Duration::from_millis(self.random.u64(..800))
             }
-            1..=8 => self.sim.hosts[host].channel = self.random.usize(..4),
-            9..=40 => self.sim.hosts[host].channel = usize::MAX,
+            1..=8 => self.sim.drivers[shard].channel = self.random.usize(..4),
+            9..=40 => self.sim.drivers[shard].channel = usize::MAX,
             42 if self.random.u32(..8) == 0 => {
                 self.switches.panic.store(true, Ordering::Relaxed);
                 self.actors.iter_mut().for_each(|actor| actor.doomed_until = now + DOOM);
@@ -55,9 +55,9 @@ impl Hunt {
 
     pub(super) fn clear_faults(&mut self) {
         self.sim
-            .hosts
+            .drivers
             .iter_mut()
-            .for_each(|host| (host.stalled_until, host.channel) = (Time::ZERO, usize::MAX));
+            .for_each(|it| (it.stalled_until, it.channel) = (Time::ZERO, usize::MAX));
         self.sim.peers.iter_mut().for_each(|peer| peer.piece_bytes = usize::MAX);
     }
 

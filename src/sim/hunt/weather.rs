@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tickshard_proto::Time;
 
-use crate::impair::Impairment;
+use crate::load::impair::Impairment;
 use crate::sim::phone::{Phone, Played};
 
 pub struct Weather {

@@ -14,7 +14,7 @@ pub use file::{exists, id};
 
 use super::sql::{Row, Sql, Value};
 use super::{Error, Result, lock};
-use crate::space::Space;
+use crate::machine::Space;
 use reserve::Reserve;
 
 pub struct Sqlite {

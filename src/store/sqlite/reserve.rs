@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::fs::{FallocateFlags, fallocate};
 
-use crate::space::Space;
+use crate::machine::Space;
 
 pub struct Reserve {
     folder: PathBuf,

@@ -1,7 +1,11 @@
 //! Reading the text files that users write, and saying what is wrong in them.
 
+mod table;
+
 use std::fmt;
 use std::path::Path;
+
+pub use table::{Row, Table};
 
 /// Something wrong in a file, and where.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, thiserror::Error)]

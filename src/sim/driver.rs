@@ -11,7 +11,7 @@ use crate::channel::ToShard;
 use crate::shard::Shard;
 use crate::stream::StreamId;
 
-pub struct Host {
+pub struct Driver {
     pub(super) shard: Shard,
     /// It takes no turn before this.
     pub stalled_until: Time,
@@ -25,7 +25,7 @@ pub struct Host {
     writes: Vec<StreamId>,
 }
 
-impl Host {
+impl Driver {
     pub(super) fn new(shard: Shard) -> Self {
         Self {
             shard,

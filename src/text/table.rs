@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::text::FileError;
+use super::FileError;
 
 /// A header is looked for in this many rows.
 const TITLE_ROWS: usize = 20;
