@@ -24,7 +24,7 @@ fn side_by_side(workload: &str, flags: [&str; 2]) -> [[f64; 2]; 2] {
 fn main() {
     let certified = Certified::new();
     let bare = format!("--config {}", certified.config().display());
-    let tls = format!("{bare} --tls {}", certified.chain().display());
+    let tls = format!("{bare} --tls-ca {}", certified.chain().display());
     let carriers = [
         ("WebSocket", format!("{bare} --websocket")),
         ("TLS", tls.clone()),

@@ -1,14 +1,14 @@
 //! Compiles the schemas with protox, so that building needs no `protoc`.
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let schemas = ["stream.proto", "room.proto"];
+    let schemas = ["tickshard/v1/stream.proto", "tickshard/v1/room.proto"];
     for schema in schemas {
         println!("cargo::rerun-if-changed={schema}");
     }
     let mut config = prost_build::Config::new();
     config.bytes(["."]).btree_map(["."]);
     for open_enum in ["Reason", "EndReason", "Agreement", "Presence", "ClaimOutcome"] {
-        config.enum_attribute(format!(".tickshard.{open_enum}"), "#[non_exhaustive]");
+        config.enum_attribute(format!(".tickshard.v1.{open_enum}"), "#[non_exhaustive]");
     }
     Ok(config.compile_fds(protox::compile(schemas, ["."])?)?)
 }

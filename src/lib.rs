@@ -12,7 +12,7 @@
 //!     shards = 1
 //! "#)?;
 //! let server = tickshard::Server::start(&config)?;
-//! println!("players connect to {}", server.listen());
+//! println!("players connect to {}", server.listen_address());
 //! # Ok::<(), tickshard::Error>(())
 //! ```
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tickshard_proto::Time;
 
-use crate::control::{Control, Member};
+use crate::control::{Control, OwnHost};
 use crate::rules::Rules;
 use crate::runtime::{self, Runtime, since_1970};
 use crate::store::{Store, records};
@@ -22,7 +22,7 @@ pub struct Server {
     control: Control,
     runtime: Runtime,
     /// It goes last, since the runtime's last replays need its lease.
-    member: Option<Member>,
+    member: Option<OwnHost>,
     config: Config,
     has_stopped: bool,
 }
@@ -38,6 +38,7 @@ impl Server {
         let rules = rules.over(demo::rules());
         let config = &rules.bind(config)?;
         check(config)?;
+        warn(config);
         let layout = runtime::layout(config)?;
         let store = Arc::new(Store::open(config)?);
         let is_cluster = store.cluster().is_some();
@@ -47,10 +48,10 @@ impl Server {
             })?;
         }
         let (runtime, member, control) = runtime::confined(&layout.spare, || {
-            let (finished, uploads) = is_cluster.then(Member::uploads).unzip();
+            let (finished, uploads) = is_cluster.then(OwnHost::uploads).unzip();
             let runtime = Runtime::start(config, &layout, &Arc::new(rules), &store, finished)?;
             let member =
-                uploads.map(|it| Member::start(config, &runtime, store.clone(), it)).transpose();
+                uploads.map(|it| OwnHost::start(config, &runtime, store.clone(), it)).transpose();
             let member = member.map_err(|error| Error::system("cannot join the cluster", error))?;
             match Control::start(config, &runtime, store.clone(), member.as_ref()) {
                 Ok(control) => Ok((runtime, member, control)),
@@ -72,12 +73,12 @@ impl Server {
     }
 
     /// Where players connect, over TCP and UDP.
-    pub fn listen(&self) -> SocketAddr {
+    pub fn listen_address(&self) -> SocketAddr {
         self.runtime.listen
     }
 
     /// Where the HTTP API is.
-    pub fn admin(&self) -> SocketAddr {
+    pub fn admin_address(&self) -> SocketAddr {
         self.control.address
     }
 
@@ -106,7 +107,7 @@ impl Server {
     pub fn is_running(&self) -> bool {
         self.runtime.is_running()
             && self.control.is_running()
-            && self.member.as_ref().is_none_or(Member::is_running)
+            && self.member.as_ref().is_none_or(OwnHost::is_running)
     }
 
     /// Aborts the rooms that have no verdict, stores everything, tells every client, and stops. It fails
@@ -169,7 +170,7 @@ fn log_unstored(write: &Write) {
 }
 
 /// Refuses settings that do not go together, such as opening to the network what nothing guards.
-fn check(config: &Config) -> Result<(), Error> {
+pub(crate) fn check(config: &Config) -> Result<(), Error> {
     if config.webhook.url.is_some() && config.webhook.keys.is_empty() {
         return Err(Error::new(
             "the webhook has no secret to sign with: set `webhook.secret` (TICKSHARD_WEBHOOK_SECRET)",
@@ -182,7 +183,6 @@ fn check(config: &Config) -> Result<(), Error> {
         return Err(Error::system("drain_to", CannotRedirect));
     }
     let (listen, admin) = (config.listen, config.admin);
-    let exposed = |address: SocketAddr| !address.ip().to_canonical().is_loopback();
     if exposed(listen) && config.is_development() {
         return Err(Error::new(format!(
             "cannot listen on {listen} in development mode, where anyone may log in as anyone: \
@@ -195,6 +195,16 @@ fn check(config: &Config) -> Result<(), Error> {
              use a loopback address, or set `admin_token` (TICKSHARD_ADMIN_TOKEN)"
         )));
     }
+    if listen.ip().is_unspecified() && config.advertise.is_none() && config.database.is_some() {
+        return Err(Error::new(format!(
+            "other hosts cannot send players to {listen}: give this one's public address in --advertise"
+        )));
+    }
+    Ok(())
+}
+
+fn warn(config: &Config) {
+    let listen = config.listen;
     if config.is_development() {
         tracing::warn!(
             "development mode: there is no ticket secret, so anyone may log in as anyone"
@@ -206,14 +216,12 @@ fn check(config: &Config) -> Result<(), Error> {
         );
     }
     if listen.ip().is_unspecified() && config.advertise.is_none() {
-        if config.database.is_some() {
-            return Err(Error::new(format!(
-                "other hosts cannot send players to {listen}: give this one's public address in --advertise"
-            )));
-        }
         tracing::warn!(
             "seat tokens will name {listen}, which other hosts cannot reach: set `advertise`"
         );
     }
-    Ok(())
+}
+
+fn exposed(address: SocketAddr) -> bool {
+    !address.ip().to_canonical().is_loopback()
 }

@@ -19,12 +19,22 @@ pub const TRIP_EDGES: &[u64] = &[
 /// Of loss, in millionths.
 const LOSS_EDGES: &[u64] = &[0, 10_000, 20_000, 50_000, 100_000, 200_000, 400_000];
 
+/// Microseconds of a shard's work a second.
+pub type Load = u64;
+/// What a player in a scene usually costs.
+pub const PLAYER_LOAD: Load = 100;
+/// What a seat usually costs at 30 frames a second, in lockstep and in an arena.
+pub const SEAT_LOAD: Load = 200;
+pub const ARENA_SEAT_LOAD: Load = 600;
+
 #[derive(Clone, Debug, Default)]
 pub struct Stats {
     /// When these were counted.
     pub at: Time,
     /// The time that all turns so far have taken.
     pub work: Duration,
+    /// Its average of late, with what its newest players and rooms are about to add.
+    pub load: Load,
     pub streams: u64,
     pub players: u64,
     pub scenes: u64,

@@ -104,7 +104,9 @@ impl Keys {
     ) -> Result<(Identity, wire::Profile, Option<u64>), Refusal> {
         let claims = match credential {
             Some(Credential::Ticket(ticket)) => self.decode(ticket.trim())?,
-            Some(Credential::Guest(wire::Guest { zone, player })) if self.0.is_empty() => {
+            Some(Credential::Development(wire::DevelopmentLogin { zone, player }))
+                if self.0.is_empty() =>
+            {
                 let identity = Identity { zone: ZoneId(zone), player: PlayerId(player) };
                 return Ok((identity, wire::Profile::default(), None));
             }

@@ -26,7 +26,7 @@ fn count(sim: &mut Sim, mut play: impl FnMut(&mut Sim, u32)) -> u64 {
 fn scene(speed: f32) -> (u64, [usize; 2]) {
     let config = "shards = 1\n[[scenes]]\nid = 1\nname = 'city'\nkind = 'main'";
     let (mut sim, mut heard) = (Sim::new(&Config::from_toml(config).unwrap()), [0; 2]);
-    (0..200).for_each(|player| _ = sim.connect(Login::guest(ZoneId(1), PlayerId(player))));
+    (0..200).for_each(|player| _ = sim.connect(Login::development(ZoneId(1), PlayerId(player))));
     sim.advance(Duration::from_secs(1));
     let count = count(&mut sim, |sim, turn| {
         for (index, peer) in (0..).zip(&mut sim.peers).filter(|it| (turn + it.0).is_multiple_of(24))

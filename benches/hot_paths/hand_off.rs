@@ -17,7 +17,7 @@ pub fn all(criterion: &mut Criterion) {
     let mut sim = Sim::new(&Config::from_toml(config).unwrap());
     sim.step = Duration::from_millis(100);
     for player in 0..PLAYERS {
-        sim.connect(Login::guest(ZoneId(1), PlayerId(player.into())));
+        sim.connect(Login::development(ZoneId(1), PlayerId(player.into())));
     }
     sim.advance(Duration::from_secs(1));
     let mut round = 0;

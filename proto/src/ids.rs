@@ -49,11 +49,13 @@ impl SeatId {
     }
 
     /// The number in the token of a room's nth spectator.
+    #[doc(hidden)]
     pub fn spectator(index: usize) -> Self {
         Self((FIRST_SPECTATOR + index) as u16)
     }
 
     /// Which of its room's spectators this is, if it is one.
+    #[doc(hidden)]
     pub fn spectator_index(self) -> Option<usize> {
         self.index().checked_sub(FIRST_SPECTATOR)
     }

@@ -27,7 +27,7 @@ pub use token::{BadToken, SeatAddress, SeatToken, Secret};
 /// The protobuf messages of `stream.proto` and `room.proto`.
 #[allow(missing_docs)]
 pub mod wire {
-    include!(concat!(env!("OUT_DIR"), "/tickshard.rs"));
+    include!(concat!(env!("OUT_DIR"), "/tickshard.v1.rs"));
 
     /// In [`RoomStatus::lobby`]: the seat is ready.
     pub const LOBBY_READY: u8 = 254;

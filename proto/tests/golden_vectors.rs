@@ -40,7 +40,8 @@ fn check(name: &str, write: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
 fn a_stream_opens_with_a_login() {
     check("stream_opening", |out| {
         out.extend(framing::MAGIC.into_iter().chain([VERSION]));
-        let credential = Some(login::Credential::Guest(wire::Guest { zone: 1, player: 42 }));
+        let credential =
+            Some(login::Credential::Development(wire::DevelopmentLogin { zone: 1, player: 42 }));
         let body =
             Some(client_message::Body::Login(wire::Login { credential, ..Default::default() }));
         framing::put(out, &wire::ClientBatch { messages: vec![wire::ClientMessage { body }] });

@@ -17,7 +17,12 @@ const PROTOCOL_ENUMS: [(&str, &str); 5] = [
 ];
 
 fn main() {
-    for input in ["src", "cbindgen.toml", "../../proto/stream.proto", "../../proto/room.proto"] {
+    for input in [
+        "src",
+        "cbindgen.toml",
+        "../../proto/tickshard/v1/stream.proto",
+        "../../proto/tickshard/v1/room.proto",
+    ] {
         println!("cargo::rerun-if-changed={input}");
     }
     let out = PathBuf::from(std::env::var_os("OUT_DIR").unwrap());
@@ -34,7 +39,7 @@ fn generate() -> Option<String> {
 }
 
 fn protocol_enums() -> String {
-    let read = |file| fs::read_to_string(format!("../../proto/{file}.proto")).unwrap();
+    let read = |file| fs::read_to_string(format!("../../proto/tickshard/v1/{file}.proto")).unwrap();
     let (protocol, mut text) = (read("stream") + &read("room"), String::new());
     for (name, about) in PROTOCOL_ENUMS {
         write!(text, "\n// {about}\ntypedef uint32_t Tks{name};\nenum {{\n").unwrap();

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::ConfigArgs;
 use crate::config::Findings;
 use crate::rules::Rules;
-use crate::{Config, Error};
+use crate::text::FileError;
+use crate::{Config, Error, server};
 
 const HELP: &str = "\
 It exits 1 if there is a problem, and 2 if the config cannot be read at all.
@@ -29,10 +30,15 @@ pub struct Check {
 
 impl Check {
     pub fn run(self, rules: &Rules) -> Result<ExitCode, Error> {
-        let (mut config, Findings { mut problems, notices }) = match &self.config.config {
+        let (config, Findings { mut problems, mut notices }) = match &self.config.config {
             Some(path) => Config::examine(path)?,
             None => (Config::default(), Findings::default()),
         };
+        let mut config = ConfigArgs::with_variables(config)?;
+        // No problem yet, since the secrets and flags that mend it may be only where the server runs.
+        if let (Some(path), Err(why)) = (&self.config.config, server::check(&config)) {
+            notices.push(FileError::new(path, format!("as it stands, `serve` refuses it: {why}")));
+        }
         match rules.bind(&config) {
             Ok(bound) => config = bound,
             Err(problem) => problems.push(problem),

@@ -93,7 +93,7 @@ pub struct Common {
     websocket: bool,
     /// Streams use TLS, and trust the authorities in this PEM file. The certificate must name the server's IP address
     #[arg(long, value_name = "FILE")]
-    tls: Option<PathBuf>,
+    tls_ca: Option<PathBuf>,
     /// The number of bots
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u32).range(1..=100_000))]
     players: u32,
@@ -200,7 +200,7 @@ impl Common {
     fn target(&self, mut config: Config) -> Result<Target, Error> {
         let mut options =
             if self.websocket { Options::default().websocket() } else { Options::default() };
-        if let Some(path) = &self.tls {
+        if let Some(path) = &self.tls_ca {
             let trusting = options.tls_trusting(text::read(path)?.as_bytes());
             options = trusting.map_err(|error| Error::system(path.display(), error))?;
         }
@@ -215,7 +215,7 @@ impl Common {
             }
         };
         (target.options, target.has_tls, target.zone) =
-            (options, self.tls.is_some(), ZoneId(self.zone));
+            (options, self.tls_ca.is_some(), ZoneId(self.zone));
         Ok(target)
     }
 

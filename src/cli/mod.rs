@@ -61,10 +61,14 @@ struct ConfigArgs {
 }
 
 impl ConfigArgs {
-    /// Secrets have variables and no flags, since any user of a host can read a command line.
     fn load(&self) -> Result<Config, Error> {
-        let mut config =
-            self.config.as_ref().map_or_else(|| Ok(Config::default()), Config::load)?;
+        Self::with_variables(
+            self.config.as_ref().map_or_else(|| Ok(Config::default()), Config::load)?,
+        )
+    }
+
+    /// Secrets have variables and no flags, since any user of a host can read a command line.
+    fn with_variables(mut config: Config) -> Result<Config, Error> {
         if let Some(secret) = variable("TICKSHARD_TICKET_SECRET", config::check::ticket_secret)? {
             config.ticket_secrets = vec![secret];
         }

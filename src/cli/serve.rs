@@ -148,8 +148,8 @@ fn watch(server: &Server, signals: &Receiver<i32>, tell: impl Fn(Condition)) -> 
 /// Renamed into place, so that whoever waits for it never reads half.
 fn write_ready_file(path: &Path, server: &Server) -> std::io::Result<()> {
     let ready = serde_json::json!({
-        "listen": server.listen(),
-        "admin": server.admin(),
+        "listen": server.listen_address(),
+        "admin": server.admin_address(),
         "pid": std::process::id(),
     });
     let mut draft = path.as_os_str().to_owned();

@@ -92,6 +92,12 @@ fn table_with<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     })
 }
 
+/// Which keys each room type has. Whether they fit its kind is known only once its rules are.
+#[derive(Default, Deserialize)]
+struct WrittenKeys {
+    rooms: BTreeMap<String, BTreeMap<String, IgnoredAny>>,
+}
+
 type Records = Vec<Spanned<BTreeMap<String, Value>>>;
 
 #[derive(Default, Deserialize)]
@@ -119,10 +125,9 @@ struct File<'a> {
 pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
     let mut file = File { path, text, findings: Findings::default() };
     let (mut keys, table_keys): (ServerKeys, _) = (file.deserialize(), file.deserialize());
-    for (name, settings) in &keys.rooms {
-        let problem =
-            |(key, problem)| FileError::new(path, problem).under(format!("rooms.{name}.{key}"));
-        file.findings.problems.extend(settings.contradiction().map(problem));
+    let WrittenKeys { rooms: mut written } = toml::from_str(text).unwrap_or_default();
+    for (name, settings) in &mut keys.rooms {
+        settings.written = written.remove(name).unwrap_or_default().into_keys().collect();
     }
     if let (Some(Within(shards)), Some(cores)) = (keys.shards, &keys.cores)
         && let Err(problem) = cores.check_room_for(shards as usize)

@@ -164,6 +164,9 @@ impl Config {
             } else if settings.rules.is_some() {
                 return Err(self.unknown_rules(format!("rooms.{name}.rules"), &rules, &arenas));
             }
+            if let Some((key, problem)) = settings.contradiction() {
+                return Err(self.problem(format!("rooms.{name}.{key}"), problem));
+            }
         }
         config.check_scene_rules(&config.tables).map(|()| config)
     }
@@ -177,10 +180,14 @@ impl Config {
         }
     }
 
-    fn unknown_rules(&self, place: String, name: &str, known: &[String]) -> FileError {
+    fn unknown_rules(&self, key: String, name: &str, known: &[String]) -> FileError {
         let problem =
             format!("there are no rules {name:?}; this program has: {}", known.join(", "));
-        FileError::new(self.file.as_deref().unwrap_or(Path::new("config")), problem).under(place)
+        self.problem(key, &problem)
+    }
+
+    fn problem(&self, key: String, problem: &str) -> FileError {
+        FileError::new(self.file.as_deref().unwrap_or(Path::new("config")), problem).under(key)
     }
 
     /// What this server can sign with, the present one first.

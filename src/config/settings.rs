@@ -8,6 +8,8 @@ use tickshard_proto::limits::{ARENA_SEATS, SEATS};
 use tickshard_proto::wire::ArenaSetup;
 
 use super::value::{millis, seconds, seconds_or_none, within};
+use crate::stats::{ARENA_SEAT_LOAD, Load, SEAT_LOAD};
+use crate::timing::TICK_HZ;
 
 /// What one stream, one address and the whole server may take.
 #[derive(Clone, Copy, Deserialize)]
@@ -18,7 +20,7 @@ pub struct Limits {
     #[serde(deserialize_with = "within::<_, 8192, 100_000_000>")]
     pub bytes_per_s: u32,
     #[serde(deserialize_with = "within::<_, 1, 1_000_000>")]
-    pub logins_per_address: u32,
+    pub pending_streams_per_address: u32,
     #[serde(deserialize_with = "within::<_, 1, 1000>")]
     pub tls_handshakes_per_tick: u32,
     #[serde(deserialize_with = "within::<_, 64, 65_536>")]
@@ -27,6 +29,15 @@ pub struct Limits {
     pub slow_reader: Duration,
     #[serde(deserialize_with = "within::<_, 1, 1_000_000>")]
     pub open_rooms: u32,
+    #[serde(deserialize_with = "within::<_, 1, 100>")]
+    busy_percent: u32,
+}
+
+impl Limits {
+    /// The load from which a shard takes no new players or rooms.
+    pub fn load(&self) -> Load {
+        Load::from(self.busy_percent) * 10_000
+    }
 }
 
 impl Default for Limits {
@@ -34,11 +45,12 @@ impl Default for Limits {
         Self {
             messages_per_s: 120,
             bytes_per_s: 64 * 1024,
-            logins_per_address: 4096,
+            pending_streams_per_address: 4096,
             tls_handshakes_per_tick: 16,
             send_buffer_kib: 512,
             slow_reader: Duration::from_secs(15),
             open_rooms: 10_000,
+            busy_percent: 80,
         }
     }
 }
@@ -59,10 +71,28 @@ impl Default for Retention {
     }
 }
 
+const LOCKSTEP_KEYS: [&str; 10] = [
+    "away_after_ms",
+    "back_within_ms",
+    "host_across_sides",
+    "monster_groups",
+    "input_kinds",
+    "check_every_frames",
+    "spectators",
+    "spectator_delay_s",
+    "report_timeout_s",
+    "seat_bytes_per_frame",
+];
+const ARENA_KEYS: [&str; 5] =
+    ["dropped_after_ms", "rewind_ms", "claim_window_ms", "attacker_first", "snapshot_bytes"];
+
 /// One type of room.
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RoomSettings {
+    /// The keys that its table has.
+    #[serde(skip)]
+    pub(super) written: Vec<String>,
     /// With these it is an arena, and without them lockstep.
     pub rules: Option<String>,
     #[serde(deserialize_with = "within::<_, 1, 128>")]
@@ -123,26 +153,37 @@ impl RoomSettings {
         (span.as_millis() as u64 * u64::from(self.frame_hz)).div_ceil(1000) as u32
     }
 
-    /// The key whose value cannot be meant, given the others, and why.
-    pub fn contradiction(&self) -> Option<(&'static str, &'static str)> {
-        let no_kinds = self.input_kinds.as_ref().is_some_and(BTreeSet::is_empty);
-        let checks = [
-            (
-                no_kinds,
-                "input_kinds",
-                "an empty list allows no input; leave the key out to allow all",
+    /// The key whose value cannot be meant, given the others and the kind of room, and why.
+    pub(super) fn contradiction(&self) -> Option<(&str, &'static str)> {
+        let (foreign, kind, (absent_after, too_short)) = match self.rules {
+            Some(_) => (
+                &LOCKSTEP_KEYS[..],
+                "this key is for lockstep, and the type is an arena, by its `rules` or its name",
+                (self.dropped_after, "expected at least `dropped_after_ms`"),
             ),
-            (
-                self.offline_after < self.away_after,
-                "offline_after_s",
-                "expected at least `away_after_ms`",
+            None => (
+                &ARENA_KEYS[..],
+                "this key is for arenas, and the type is lockstep, since it has no `rules`",
+                (self.away_after, "expected at least `away_after_ms`"),
             ),
-        ];
-        checks.into_iter().find(|check| check.0).map(|(_, key, problem)| (key, problem))
+        };
+        if let Some(key) = self.written.iter().find(|key| foreign.contains(&key.as_str())) {
+            Some((key, kind))
+        } else if self.input_kinds.as_ref().is_some_and(BTreeSet::is_empty) {
+            Some(("input_kinds", "an empty list allows no input; leave the key out to allow all"))
+        } else {
+            (self.offline_after < absent_after).then_some(("offline_after_s", too_short))
+        }
     }
 
     pub fn most_seats(&self) -> usize {
         if self.rules.is_some() { ARENA_SEATS } else { SEATS }
+    }
+
+    /// What a room with so many seats usually costs.
+    pub fn load(&self, seats: usize) -> Load {
+        let each = if self.rules.is_some() { ARENA_SEAT_LOAD } else { SEAT_LOAD };
+        each * seats as Load * Load::from(self.frame_hz) / Load::from(TICK_HZ)
     }
 
     /// What of these bears on how an arena's rules run.
@@ -164,7 +205,7 @@ impl RoomSettings {
 impl Default for RoomSettings {
     fn default() -> Self {
         Self {
-            frame_hz: crate::timing::TICK_HZ,
+            frame_hz: TICK_HZ,
             join_timeout: Duration::from_secs(120),
             ready_timeout: Duration::from_secs(30),
             min_ready_per_side: 1,
@@ -185,6 +226,7 @@ impl Default for RoomSettings {
             seat_bytes_per_frame: 600,
             history_kib: 1024,
             rules: None,
+            written: Vec::new(),
             dropped_after: Duration::from_secs(1),
             rewind: Duration::from_millis(250),
             claim_window: Duration::from_millis(100),

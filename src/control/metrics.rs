@@ -31,12 +31,17 @@ type Reading<F> = (&'static str, &'static str, F);
 type Read<T> = fn(&Stats) -> T;
 type Pick = fn(&Histograms) -> &Histogram;
 
-const GAUGES: [Reading<Read<u64>>; 5] = [
-    ("tickshard_streams", "Open streams, logged in or not.", |it| it.streams),
-    ("tickshard_players", "Players in scenes.", |it| it.players),
-    ("tickshard_scenes", "Open instances of scenes.", |it| it.scenes),
-    ("tickshard_rooms", "Rooms that have not ended.", |it| it.rooms),
-    ("tickshard_seats", "The seats of those rooms.", |it| it.seats),
+const GAUGES: [Reading<Read<f64>>; 6] = [
+    ("tickshard_streams", "Open streams, logged in or not.", |it| it.streams as f64),
+    ("tickshard_players", "Players in scenes.", |it| it.players as f64),
+    ("tickshard_scenes", "Open instances of scenes.", |it| it.scenes as f64),
+    ("tickshard_rooms", "Rooms that have not ended.", |it| it.rooms as f64),
+    ("tickshard_seats", "The seats of those rooms.", |it| it.seats as f64),
+    (
+        "tickshard_load_ratio",
+        "How busy it is about to be, which `limits.busy_percent` bounds.",
+        |it| it.load as f64 / 1e6,
+    ),
 ];
 const COUNTERS: [Reading<Read<f64>>; 5] = [
     ("tickshard_busy_seconds", "Time spent in turns.", |it| it.work.as_secs_f64()),
@@ -63,7 +68,7 @@ const HISTOGRAMS: [Reading<Pick>; 5] = [
     path = "/metrics",
     responses((status = 200, description = "In OpenMetrics text.", body = str, content_type = "application/openmetrics-text")),
 )]
-pub async fn scrape(State(api): State<Api>) -> Result<impl IntoResponse, Problem> {
+pub async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResponse, Problem> {
     // A store that cannot be read is when the rest is needed most.
     let disk =
         api.read(|store| Ok((store.delivery_lag(since_1970())?, Space::of(&store.folder).ok())));
@@ -141,12 +146,7 @@ impl Snapshot {
                 .map(|(it, stats)| (vec![("shard", it.to_string())], stats))
         };
         for (name, help, read) in GAUGES {
-            out.family(
-                Gauge,
-                name,
-                help,
-                shards().map(|(shard, stats)| (shard, read(stats) as f64)),
-            )?;
+            out.family(Gauge, name, help, shards().map(|(shard, stats)| (shard, read(stats))))?;
         }
         for (name, help, read) in COUNTERS {
             out.family(Counter, name, help, shards().map(|(shard, stats)| (shard, read(stats))))?;

@@ -36,7 +36,7 @@ use crate::runtime::{Runtime, give_way};
 use crate::store::Store;
 use crate::{Config, Error};
 use api::Api;
-pub use cluster::Member;
+pub use cluster::OwnHost;
 
 /// Connections need no token and share their descriptors with players, so they are few and cannot idle.
 const CONNECTIONS: usize = 512;
@@ -60,7 +60,7 @@ impl Control {
         config: &Config,
         runtime: &Runtime,
         store: Arc<Store>,
-        member: Option<&Member>,
+        member: Option<&OwnHost>,
     ) -> Result<Self, Error> {
         Self::serve(config, runtime, store, member).map_err(|error| {
             Error::system(format!("cannot serve the API on {}", config.admin), error)
@@ -76,7 +76,7 @@ impl Control {
         config: &Config,
         runtime: &Runtime,
         store: Arc<Store>,
-        member: Option<&Member>,
+        member: Option<&OwnHost>,
     ) -> io::Result<Self> {
         let listener = TcpListener::bind(config.admin)?;
         listener.set_nonblocking(true)?;

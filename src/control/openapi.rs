@@ -16,7 +16,7 @@ use crate::store::StateFilter;
         title = "tickshard",
         description = "The API with which a studio's backend drives the server. The bearer token is needed if the server has one.",
     ),
-    components(schemas(Problem, Id, Limit, StateFilter, rooms::Order)),
+    components(schemas(Problem, Id, Limit, StateFilter, rooms::ListOrder)),
     security((), ("admin_token" = [])),
 )]
 pub struct Head;

@@ -15,9 +15,9 @@ use utoipa::ToSchema;
 use super::api::{Api, promise};
 use super::body::{Body, Who};
 use super::problem::Problem;
-use super::values::{Id, Message, Short};
+use super::values::{Id, Message, ShortText};
 use crate::config::describe;
-use crate::store::records::{Place, Visit};
+use crate::store::records::{Location, PlayerLocation};
 use crate::ticket::Attribute;
 use crate::world::{Authority, Choice, Reserved, Whereabouts};
 
@@ -26,7 +26,7 @@ const MOST_GUEST_OF: usize = 100;
 #[derive(Serialize, ToSchema)]
 pub struct Player {
     #[serde(flatten)]
-    visit: Visit,
+    visit: PlayerLocation,
     /// As it is signed.
     name: String,
     position: [f64; 3],
@@ -53,7 +53,7 @@ pub async fn read_player(State(api): State<Api>, who: Who) -> Result<Json<Player
     let Whereabouts { name, instance, pose, dropped, team, seats } =
         answer.get().await.ok().flatten().ok_or_else(gone)?;
     Ok(Json(Player {
-        visit: Visit::new(identity, instance),
+        visit: PlayerLocation::new(identity, instance),
         name,
         position: describe::position(pose.position),
         facing: describe::degrees(pose.facing),
@@ -79,7 +79,7 @@ pub struct Transfer {
     line: u32,
     guild: Option<Id>,
     /// The backend's own name for an instance.
-    key: Option<Short>,
+    key: Option<ShortText>,
     #[schema(min_items = 3, max_items = 3)]
     position: Option<[f32; 3]>,
     facing: Option<f32>,
@@ -94,7 +94,7 @@ pub struct Transfer {
 #[derive(Serialize, ToSchema)]
 pub struct Transferred {
     #[serde(flatten)]
-    place: Place,
+    location: Location,
     /// Those who go, unless their scene's rules veto it.
     players: Vec<String>,
 }
@@ -139,7 +139,7 @@ pub async fn transfer_player(
         key: body.key.map(|key| key.0),
         position,
         facing,
-        for_team: body.team,
+        ..Choice::default()
     });
     let authority = if body.force { Authority::Forced } else { Authority::Backend };
     let reserved = api.ask(move |world, now| {
@@ -148,6 +148,7 @@ pub async fn transfer_player(
             let field = match refusal.reason() {
                 Reason::OutOfBounds => "position",
                 Reason::Busy => "id",
+                Reason::Condition if !body.back => "scene",
                 _ if body.back => "back",
                 _ => details
                     .iter()
@@ -159,7 +160,7 @@ pub async fn transfer_player(
     });
     let Reserved { instance, players } = reserved.await??;
     Ok(Json(Transferred {
-        place: instance.into(),
+        location: instance.into(),
         players: players.iter().map(ToString::to_string).collect(),
     }))
 }
@@ -185,7 +186,7 @@ pub async fn message_player(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Kick {
-    reason: Option<Short>,
+    detail: Option<ShortText>,
     /// For so long, no ticket or token of it works. It replaces any earlier bar, so 0 lifts one.
     bar_s: Option<u32>,
 }
@@ -203,7 +204,7 @@ pub async fn kick_player(
     who: Who,
     Body(body): Body<Kick>,
 ) -> Result<StatusCode, Problem> {
-    let detail = body.reason.map_or("kicked".into(), |reason| reason.0);
+    let detail = body.detail.map_or("kicked".into(), |it| it.0);
     let ((reply, stored), bar) = (promise(), body.bar_s.map(|it| Duration::from_secs(it.into())));
     api.ask(move |world, now| world.kick(now, who.identity(), detail, bar, |it| reply.send(it)))
         .await?;
@@ -219,7 +220,7 @@ pub async fn kick_player(
 /// What is absent stays, and what is null is no longer signed.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Patch {
+pub struct ProfilePatch {
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<String>)]
     name: Option<Option<String>>,
@@ -248,13 +249,13 @@ fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     patch,
     path = "/v1/players/{zone}/{id}/profile",
     params(Who),
-    request_body = Option<Patch>,
+    request_body = Option<ProfilePatch>,
     responses((status = 204, description = "It is changed.")),
 )]
 pub async fn patch_profile(
     State(api): State<Api>,
     who: Who,
-    Body(patch): Body<Patch>,
+    Body(patch): Body<ProfilePatch>,
 ) -> Result<StatusCode, Problem> {
     if patch.guest_of.as_ref().is_some_and(|guilds| guilds.len() > MOST_GUEST_OF) {
         return Err(Problem::invalid(

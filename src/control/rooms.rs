@@ -16,9 +16,9 @@ use utoipa::{IntoParams, ToSchema};
 use super::api::{Api, promise};
 use super::body::{Body, PathId, Query};
 use super::problem::Problem;
-use super::values::{Id, Limit, Short, turn_page};
+use super::values::{Id, Limit, ShortText, turn_page};
 use crate::room::Occupant;
-use crate::store::records::{Outline, Room};
+use crate::store::records::{Room, RoomSummary};
 use crate::store::{RoomFilter, StateFilter};
 use crate::world::{RoomError, RoomRequest};
 
@@ -26,12 +26,12 @@ use crate::world::{RoomError, RoomRequest};
 #[serde(deny_unknown_fields)]
 pub struct NewRoom {
     /// The same request with the same key gives the same room.
-    key: Option<Short>,
+    key: Option<ShortText>,
     /// One of the config's room types.
     #[schema(example = "lockstep")]
     r#type: String,
     /// Only clients of this game version may join.
-    version: Option<Short>,
+    version: Option<ShortText>,
     #[schema(min_items = 1, max_items = 128)]
     seats: Vec<NewSeat>,
 }
@@ -50,7 +50,7 @@ struct NewSeat {
 #[serde(deny_unknown_fields)]
 pub struct Cancel {
     /// For its clients.
-    reason: Option<Short>,
+    detail: Option<ShortText>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -58,7 +58,7 @@ pub struct Cancel {
 #[into_params(parameter_in = Query)]
 pub struct Listing {
     state: Option<StateFilter>,
-    order: Option<Order>,
+    order: Option<ListOrder>,
     /// An earlier page's `next`.
     after: Option<Id>,
     limit: Option<Limit>,
@@ -67,14 +67,14 @@ pub struct Listing {
 /// Which come first.
 #[derive(PartialEq, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Order {
+pub enum ListOrder {
     Oldest,
     Newest,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct Rooms {
-    rooms: Vec<Outline>,
+    rooms: Vec<RoomSummary>,
     /// Null on the last page.
     next: Option<String>,
 }
@@ -92,7 +92,7 @@ impl From<RoomError> for Problem {
             RoomError::NotOpen | RoomError::GalleryFull(_) => {
                 Self::new(StatusCode::CONFLICT, error).at("id")
             }
-            RoomError::Overloaded => Self::unavailable("overloaded", error),
+            RoomError::Overloaded | RoomError::Busy => Self::unavailable("overloaded", error),
             RoomError::Draining => Self::unavailable("draining", error),
             RoomError::Unstored(_) => Self::unavailable("store", error),
         }
@@ -144,7 +144,7 @@ pub async fn list_rooms(
     let filter = RoomFilter {
         state: asked.state,
         after: asked.after.map(|id| id.0.try_into().unwrap_or(i64::MAX)),
-        newest_first: asked.order == Some(Order::Newest),
+        newest_first: asked.order == Some(ListOrder::Newest),
         limit: limit + 1,
     };
     let mut rooms = api.read(|store| store.rooms(filter)).await?;
@@ -170,7 +170,7 @@ pub async fn cancel_room(
     PathId(id): PathId,
     Body(body): Body<Cancel>,
 ) -> Result<Json<Room>, Problem> {
-    let why = body.reason.map_or_else(|| "the backend cancelled the room".into(), |it| it.0);
+    let why = body.detail.map_or_else(|| "the backend cancelled the room".into(), |it| it.0);
     let (reply, ended) = promise();
     api.ask(move |world, _| world.stop_room(RoomId(id), why, |ended| reply.send(ended))).await?;
     ended.get().await??;

@@ -11,7 +11,7 @@ use super::api::Api;
 use super::body::{Body, PathId, Query};
 use super::problem::Problem;
 use super::values::{Id, Limit, Message, turn_page};
-use crate::store::records::Place;
+use crate::store::records::Location;
 use crate::world::{Entry, Label};
 
 #[derive(Deserialize, IntoParams)]
@@ -40,7 +40,7 @@ pub struct Scenes {
 #[derive(Serialize, ToSchema)]
 struct Scene {
     #[serde(flatten)]
-    place: Place,
+    location: Location,
     name: String,
     kind: &'static str,
     shard: usize,
@@ -69,7 +69,10 @@ pub async fn list_scenes(
     let mut scenes: Vec<_> = api
         .ask(move |world, _| world.instances(after).take(limit + 1).map(describe).collect())
         .await?;
-    Ok(Json(Scenes { next: turn_page(&mut scenes, limit, |scene| &scene.place.instance), scenes }))
+    Ok(Json(Scenes {
+        next: turn_page(&mut scenes, limit, |scene| &scene.location.instance),
+        scenes,
+    }))
 }
 
 /// Close an instance
@@ -95,7 +98,7 @@ pub async fn close_scene(
     request_body = Message,
     responses((status = 204, description = "It is on its way.")),
 )]
-pub async fn announce(
+pub async fn message_scene(
     State(api): State<Api>,
     PathId(id): PathId,
     Body(body): Body<Message>,
@@ -115,7 +118,7 @@ fn describe(entry: &Entry) -> Scene {
         Label::Line(_) | Label::Single(_) => {}
     }
     Scene {
-        place: entry.instance.into(),
+        location: entry.instance.into(),
         name: entry.settings.name.clone(),
         kind: entry.settings.kind.word(),
         shard: entry.shard,

@@ -35,9 +35,9 @@ impl<'de> Deserialize<'de> for Id {
 /// A text of 1 to 200 bytes.
 #[derive(ToSchema)]
 #[schema(min_length = 1, max_length = 200)]
-pub struct Short(pub String);
+pub struct ShortText(pub String);
 
-impl<'de> Deserialize<'de> for Short {
+impl<'de> Deserialize<'de> for ShortText {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = Some(String::deserialize(deserializer)?)
             .filter(|it| (1..=TEXT_BYTES).contains(&it.len()));

@@ -77,8 +77,8 @@ impl City {
             .iter()
             .for_each(|&it| scene.tell(it, NOTICE, b"The gate opens. Capture their flag!"));
         for players in fighters.chunks(MATCH_PLAYERS) {
-            let seats = players.iter().copied().zip([0, 1].into_iter().cycle()).collect();
-            scene.order(Order::OpenRoom { room_type: "arena".into(), seats });
+            let seats = players.iter().copied().zip([0, 1].into_iter().cycle());
+            scene.order(Order::open_room("arena", seats));
         }
     }
 }

@@ -8,7 +8,7 @@ use tickshard_proto::Time;
 
 use super::phone::Phone;
 use super::report::{Failures, Report};
-use super::run::{Phase, Run, Workload};
+use super::run::{Period, Run, Workload};
 use super::{Plan, Target};
 use crate::Error;
 use crate::load::impair::{Impairment, LinkClient, Trace, Wire};
@@ -227,15 +227,15 @@ impl<G: Game> Workload for Bots<'_, G> {
             run,
             self.is_steady && run.is_measuring() && self.playing == self.bots.len(),
         );
-        if run.phase != Phase::Ending {
+        if run.period != Period::Ending {
             self.next_look = run.now() + OVERDUE;
         } else if self.is_cluster && run.now() >= self.next_look {
             self.abandon_aborted_rooms();
             self.next_look = run.now() + OVERDUE;
         }
-        match run.phase {
-            Phase::Gathering => self.playing + self.ended == self.bots.len(),
-            Phase::Measuring { .. } | Phase::Ending => self.ended == self.bots.len(),
+        match run.period {
+            Period::Gathering => self.playing + self.ended == self.bots.len(),
+            Period::Measuring { .. } | Period::Ending => self.ended == self.bots.len(),
         }
     }
 

@@ -26,7 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(90);
 const SETTLE: Duration = Duration::from_millis(400);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Phase {
+pub enum Period {
     Gathering,
     Measuring { since: Time },
     Ending,
@@ -38,7 +38,7 @@ pub trait Workload {
     fn wake(&mut self, run: &mut Run, bot: usize, due: Time);
     /// A bot's socket is readable.
     fn read(&mut self, run: &mut Run, bot: usize);
-    /// Called after each step. Whether the phase's aim is reached: all are in, or all have ended.
+    /// Called after each step. Whether the period's aim is reached: all are in, or all have ended.
     /// While measuring, true ends the measured time early.
     fn is_through(&mut self, run: &mut Run) -> bool;
     /// Makes one bot of each room or scene vanish until `back`.
@@ -48,7 +48,7 @@ pub trait Workload {
 }
 
 pub struct Run {
-    pub phase: Phase,
+    pub period: Period,
     pub timers: Timers<usize>,
     pub random: fastrand::Rng,
     pub errors: Failures,
@@ -64,7 +64,7 @@ pub struct Run {
 impl Run {
     pub fn new(plan: Plan) -> Result<Self, Error> {
         Ok(Self {
-            phase: Phase::Gathering,
+            period: Period::Gathering,
             timers: Timers::default(),
             random: fastrand::Rng::with_seed(plan.seed),
             errors: Failures::default(),
@@ -82,7 +82,7 @@ impl Run {
     }
 
     pub fn is_measuring(&self) -> bool {
-        matches!(self.phase, Phase::Measuring { .. })
+        matches!(self.period, Period::Measuring { .. })
     }
 
     /// Has [`Workload::read`] called for a bot whenever its socket is readable.
@@ -144,7 +144,7 @@ impl Run {
             Reading::default()
         });
 
-        self.phase = Phase::Ending;
+        self.period = Period::Ending;
         progress.set_message("ending");
         self.drive(bots, "end", &progress, |bots| {
             1.0 - bots.present() as f64 / plan.players as f64
@@ -193,7 +193,7 @@ impl Run {
         progress: &ProgressBar,
     ) -> Duration {
         let since = self.now();
-        self.phase = Phase::Measuring { since };
+        self.period = Period::Measuring { since };
         let (mut last, mut last_drop) = (since, since);
         loop {
             let through = self.step(bots);

@@ -166,7 +166,7 @@ impl Target {
     }
 
     pub fn connect(&self, login: Login) -> std::io::Result<SceneConnection> {
-        SceneConnection::connect_with(&self.listen.to_string(), login, &self.options)
+        SceneConnection::connect_with(self.listen, login, &self.options)
     }
 
     /// Where a seat is. A single server may be reached by another way than it advertises.

@@ -8,7 +8,7 @@ use tickshard_client::scene::{Destination, Event, Login, Reason, Who};
 use tickshard_proto::{InstanceId, PlayerId, SceneId, Time};
 
 use super::report::{Failures, Latencies, Report};
-use super::run::{Phase, Run, Workload};
+use super::run::{Period, Run, Workload};
 use super::{Plan, Target};
 use crate::Error;
 use crate::config::SceneKind;
@@ -150,7 +150,7 @@ impl Workload for Bots<'_> {
             (Some(_), Some((since, _)), _) if now - since > PATIENCE => {
                 self.lose(index, "got no answer")
             }
-            (Some(connection), None, _) if run.phase == Phase::Ending => {
+            (Some(connection), None, _) if run.period == Period::Ending => {
                 connection.log_out();
                 bot.waiting = Some((now, false));
             }
@@ -185,8 +185,8 @@ impl Workload for Bots<'_> {
     }
 
     fn is_through(&mut self, run: &mut Run) -> bool {
-        match run.phase {
-            Phase::Gathering => self.bots.iter().all(|bot| {
+        match run.period {
+            Period::Gathering => self.bots.iter().all(|bot| {
                 bot.login.is_none() && (bot.connection.is_none() || bot.waiting.is_none())
             }),
             _ => self.present == 0 && self.bots.iter().all(|bot| bot.login.is_none()),

@@ -12,7 +12,7 @@ const INDEX_STEP_BYTES: u64 = 16 * 1024;
 
 /// Where a record begins.
 #[derive(Clone, Copy)]
-struct Place {
+struct Progress {
     log: u64,
     file: u64,
 }
@@ -21,14 +21,14 @@ pub struct Recording {
     file: File,
     /// `None` until the header has been written.
     writer: Option<Writer>,
-    index: Vec<Place>,
-    end: Place,
+    index: Vec<Progress>,
+    end: Progress,
     written: u64,
 }
 
 impl Recording {
     pub fn new(file: File) -> Self {
-        let first = Place { log: 0, file: HEADER_BYTES as u64 };
+        let first = Progress { log: 0, file: HEADER_BYTES as u64 };
         Self { file, writer: None, index: vec![first], end: first, written: 0 }
     }
 
@@ -43,7 +43,7 @@ impl Recording {
         while let Some(len) = writer.put(log, &mut out) {
             log = &log[len..];
             self.end =
-                Place { log: self.end.log + len as u64, file: self.written + out.len() as u64 };
+                Progress { log: self.end.log + len as u64, file: self.written + out.len() as u64 };
             if self.index.last().is_some_and(|last| self.end.log - last.log >= INDEX_STEP_BYTES) {
                 self.index.push(self.end);
             }

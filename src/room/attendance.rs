@@ -9,7 +9,6 @@ use super::link::SeatLink;
 use crate::config::RoomSettings;
 
 /// Times are ages of the room.
-#[derive(Default)]
 pub struct Attendance {
     pub presence: Presence,
     /// The frame from which that has held.
@@ -21,6 +20,21 @@ pub struct Attendance {
     ran_at: Duration,
     acked: u64,
     pub acked_at: Duration,
+}
+
+impl Default for Attendance {
+    fn default() -> Self {
+        let (since_frame, frames_away, frames_run, ran_at, acked, acked_at) = Default::default();
+        Self {
+            presence: Presence::Online,
+            since_frame,
+            frames_away,
+            frames_run,
+            ran_at,
+            acked,
+            acked_at,
+        }
+    }
 }
 
 impl Attendance {

@@ -6,7 +6,7 @@ use tickshard_proto::wire::{End, SeatRecord};
 use tickshard_proto::{SeatAddress, SeatId, Secret, Time};
 
 use super::door::Door;
-use super::life::Phase;
+use super::life::Life;
 use super::link::{Feed, Role};
 use super::{Endpoint, News, Room};
 
@@ -35,7 +35,7 @@ impl Room {
             if !matches!(record, Ok(None)) {
                 endpoint.news.push(News::MalformedRecord);
             }
-            if let Phase::Showing { end, .. } = &self.phase
+            if let Life::Showing { end, .. } = &self.life
                 && link.acked() == self.history.log.end()
             {
                 link.end(now, end.clone(), endpoint);

@@ -16,7 +16,7 @@ const STORE_PATIENCE: Duration = Duration::from_secs(5);
 const LAST_WORDS: Duration = Duration::from_millis(200);
 
 /// Each time is an age of the room.
-pub enum Phase {
+pub enum Life {
     Waiting {
         first_came: Option<Duration>,
     },
@@ -45,21 +45,21 @@ pub enum Phase {
 impl Room {
     /// One tick of the life cycle, which closes a frame if the room is running.
     pub(super) fn step(&mut self, now: Time, endpoint: &mut Endpoint) {
-        if let Phase::Waiting { first_came } = self.phase
+        if let Life::Waiting { first_came } = self.life
             && let Some(end) = self.wait(now, first_came, endpoint)
         {
             self.decide(end, None, endpoint);
         }
-        match self.phase {
-            Phase::Running { started } => match self.run(now, started, endpoint) {
+        match self.life {
+            Life::Running { started } => match self.run(now, started, endpoint) {
                 Ok(None) => {}
                 Ok(verdict) => self.decide(finished(), verdict, endpoint),
                 Err(end) => self.decide(end, None, endpoint),
             },
-            Phase::Storing { since, .. } if self.age - since >= STORE_PATIENCE => {
+            Life::Storing { since, .. } if self.age - since >= STORE_PATIENCE => {
                 self.tell_result(now, false, endpoint)
             }
-            Phase::Settling { until } => {
+            Life::Settling { until } => {
                 let told = |seat: &Seat| {
                     !seat.is_awaited()
                         || match &self.game {
@@ -73,7 +73,7 @@ impl Room {
             }
             _ => {}
         }
-        if let Phase::Showing { since, end } = &self.phase
+        if let Life::Showing { since, end } = &self.life
             && !self.is_watched(*since)
         {
             self.close(now, &end.clone(), endpoint);
@@ -112,7 +112,7 @@ impl Room {
             return Some(End::new(EndReason::SideShort, detail));
         }
         self.seats.iter_mut().for_each(|seat| seat.attendance.start(age));
-        self.phase = Phase::Running { started: age };
+        self.life = Life::Running { started: age };
         None
     }
 
@@ -190,11 +190,11 @@ impl Room {
 
     /// Ends the room from outside. One that has its verdict counts as finished.
     pub fn stop(&mut self, end: End, endpoint: &mut Endpoint) {
-        match &mut self.phase {
-            Phase::Waiting { .. } | Phase::Running { .. } => self.decide(end, None, endpoint),
-            Phase::Storing { verdict: Some((_, patience)), .. } => *patience = LAST_WORDS,
-            Phase::Settling { until } => *until = (*until).min(self.age + LAST_WORDS),
-            Phase::Storing { .. } | Phase::Showing { .. } | Phase::Ended(_) => {}
+        match &mut self.life {
+            Life::Waiting { .. } | Life::Running { .. } => self.decide(end, None, endpoint),
+            Life::Storing { verdict: Some((_, patience)), .. } => *patience = LAST_WORDS,
+            Life::Settling { until } => *until = (*until).min(self.age + LAST_WORDS),
+            Life::Storing { .. } | Life::Showing { .. } | Life::Ended(_) => {}
         }
     }
 
@@ -203,7 +203,7 @@ impl Room {
         let end = End::new(EndReason::Shutdown, "the server is stopping");
         self.stop(end.clone(), endpoint);
         self.tell_result(now, false, endpoint);
-        if let Phase::Settling { .. } = self.phase {
+        if let Life::Settling { .. } = self.life {
             self.end(now, finished(), endpoint);
         }
         self.close(now, &end, endpoint);
@@ -211,7 +211,7 @@ impl Room {
 
     /// Lets the seats know the result, unless they do.
     pub fn tell_result(&mut self, now: Time, stored: bool, endpoint: &mut Endpoint) {
-        let Phase::Storing { end, verdict, .. } = &mut self.phase else { return };
+        let Life::Storing { end, verdict, .. } = &mut self.life else { return };
         let Some((verdict, patience)) = verdict.take() else {
             let end = end.clone();
             return self.end(now, end, endpoint);
@@ -221,7 +221,7 @@ impl Room {
             Game::Lockstep(lockstep) => lockstep.conclude(verdict, &mut self.history, endpoint),
             Game::Arena(arena) => arena.conclude(verdict),
         }
-        self.phase = Phase::Settling { until: self.age + patience };
+        self.life = Life::Settling { until: self.age + patience };
     }
 
     /// Makes the result, which nothing changes from here on.
@@ -233,7 +233,7 @@ impl Room {
             frames += u32::from(verdict.is_some());
         }
         self.history.hurry(self.settings.frame_hz);
-        self.phase = Phase::Storing {
+        self.life = Life::Storing {
             since: self.age,
             stage: self.stage().filter(|_| verdict.is_none()).unwrap_or(Stage::Settling),
             end: end.clone(),
@@ -258,14 +258,14 @@ impl Room {
         let end =
             if has_failed { End::new(end.reason(), "the room's rules have failed") } else { end };
         self.seats.iter_mut().for_each(|seat| seat.door.end_link(now, end.clone(), endpoint));
-        self.phase = Phase::Showing { since: self.age, end };
+        self.life = Life::Showing { since: self.age, end };
         endpoint.news.push(News::Ended);
     }
 
     /// Frees all but what it takes to tell a latecomer. A spectator who is still there is told `why`.
     fn close(&mut self, now: Time, why: &End, endpoint: &mut Endpoint) {
-        let Phase::Showing { end, .. } = &self.phase else { return };
-        self.phase = Phase::Ended(end.clone());
+        let Life::Showing { end, .. } = &self.life else { return };
+        self.life = Life::Ended(end.clone());
         self.dismiss_spectators(now, why, endpoint);
         self.history.close(endpoint);
         let game = std::mem::replace(

@@ -33,12 +33,12 @@ pub use result::{Exit, RoomResult, SeatResult};
 
 use crate::config::RoomSettings;
 use crate::rules::ArenaKind;
-use crate::stats::Dropped;
+use crate::stats::{Dropped, Load};
 use crate::timing::Cadence;
 use arena::ArenaGame;
 use door::{Door, Heard};
 use history::{History, Mark};
-use life::Phase;
+use life::Life;
 use link::{Feed, Role};
 use lockstep::Lockstep;
 use seat::{Said, Seat};
@@ -94,7 +94,7 @@ pub struct Room {
     game_version: Option<String>,
     seats: Vec<Seat>,
     spectators: Vec<Door>,
-    phase: Phase,
+    life: Life,
     history: History,
     game: Game,
     ticks: u32,
@@ -141,7 +141,7 @@ impl Room {
             shard,
             game_version,
             spectators: Vec::new(),
-            phase: Phase::Waiting { first_came: None },
+            life: Life::Waiting { first_came: None },
             game: match kind {
                 Some(kind) => Game::Arena(Box::new(ArenaGame::new(&roster, kind))),
                 None => Game::Lockstep(Box::new(Lockstep::new(&seats, &settings))),
@@ -157,17 +157,27 @@ impl Room {
 
     /// `None` once it has ended.
     pub fn stage(&self) -> Option<Stage> {
-        match self.phase {
-            Phase::Waiting { .. } => Some(Stage::Waiting),
-            Phase::Running { .. } => Some(Stage::Running),
-            Phase::Storing { stage, .. } => Some(stage),
-            Phase::Settling { .. } => Some(Stage::Settling),
-            Phase::Showing { .. } | Phase::Ended(_) => None,
+        match self.life {
+            Life::Waiting { .. } => Some(Stage::Waiting),
+            Life::Running { .. } => Some(Stage::Running),
+            Life::Storing { stage, .. } => Some(stage),
+            Life::Settling { .. } => Some(Stage::Settling),
+            Life::Showing { .. } | Life::Ended(_) => None,
         }
     }
 
     pub fn seats(&self) -> usize {
         self.seats.len()
+    }
+
+    /// It has not started, and somebody has joined it.
+    pub fn is_loading(&self) -> bool {
+        matches!(self.life, Life::Waiting { first_came: Some(_) })
+    }
+
+    /// What it usually costs while it runs.
+    pub fn load(&self) -> Load {
+        self.settings.load(self.seats.len())
     }
 
     /// Reads a little of every link at once, so that the processor waits for their memory together
@@ -186,7 +196,7 @@ impl Room {
 
     /// When the next tick is due. An ended room has them only while it has spectators.
     pub fn due(&self) -> Option<Time> {
-        (!matches!(self.phase, Phase::Ended(_))).then(|| self.cadence.due())
+        (!matches!(self.life, Life::Ended(_))).then(|| self.cadence.due())
     }
 
     /// Takes what has come for one of its seats or spectators.
@@ -197,12 +207,12 @@ impl Room {
         arrival: Arrival<'_>,
         endpoint: &mut Endpoint,
     ) -> Result<(), Dropped> {
-        let Self { phase, history, settings, age, .. } = self;
+        let Self { life, history, settings, age, .. } = self;
         let spectator = seat.spectator_index();
         let is_arena = settings.rules.is_some();
-        let refusal = |theirs: &str| match &*phase {
-            Phase::Ended(end) => Some(end.clone()),
-            Phase::Showing { end, .. } if spectator.is_none() => Some(end.clone()),
+        let refusal = |theirs: &str| match &*life {
+            Life::Ended(end) => Some(end.clone()),
+            Life::Showing { end, .. } if spectator.is_none() => Some(end.clone()),
             _ => wrong_version(self.game_version.as_deref(), theirs)
                 .or_else(|| history.lacks(0).filter(|_| !is_arena)),
         };
@@ -224,7 +234,7 @@ impl Room {
             Heard::NewLink => {
                 seat.attendance.rejoined();
                 seat.kicked_until = None;
-                if let Phase::Waiting { first_came } = phase {
+                if let Life::Waiting { first_came } = life {
                     first_came.get_or_insert(*age);
                 }
                 if let (Game::Arena(arena), Some(link)) = (&mut self.game, &mut seat.door.link) {
@@ -296,9 +306,9 @@ impl Room {
     }
 
     fn take_records(&mut self, now: Time, endpoint: &mut Endpoint) {
-        let Self { seats, game, history, settings, phase, .. } = self;
-        let is_running = matches!(phase, Phase::Running { .. });
-        let takes_loadouts = is_running || matches!(phase, Phase::Waiting { .. });
+        let Self { seats, game, history, settings, life, .. } = self;
+        let is_running = matches!(life, Life::Running { .. });
+        let takes_loadouts = is_running || matches!(life, Life::Waiting { .. });
         for seat in seats {
             let id = seat.id;
             let taken =

@@ -208,7 +208,7 @@ impl Scene {
                 Some(told) => writer.changes(entity, &other.figure, profile, told),
                 None => {
                     let who = wire::Appear {
-                        player: other.character.player.0,
+                        id: other.character.player.0,
                         entered: sight.entered,
                         ..Default::default()
                     };
@@ -249,12 +249,8 @@ impl Scene {
             all &= writer.has_room(None, &npc.figure);
             if all {
                 let entered = newest.is_some_and(|newest| npc.id > newest);
-                let who = wire::Appear {
-                    player: npc.id.0.into(),
-                    npc: true,
-                    entered,
-                    ..Default::default()
-                };
+                let who =
+                    wire::Appear { id: npc.id.0.into(), npc: true, entered, ..Default::default() };
                 writer.appear(FIRST_NPC_ENTITY + npc.id.0, &npc.figure, &npc.profile, who);
                 sights.told.insert(place, (npc.id, Told::all_of(&npc.figure)));
             }

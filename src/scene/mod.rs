@@ -4,12 +4,12 @@
 
 mod character;
 mod delivery;
+mod entry;
 mod figure;
 mod map;
 mod members;
 mod npcs;
 mod post;
-mod presence;
 mod profile;
 mod report;
 mod views;

@@ -9,7 +9,7 @@ use tickshard_proto::Time;
 use tickshard_proto::wire::{Reason, Refusal};
 
 use super::Shard;
-use super::streams::Stage;
+use super::streams::StreamState;
 use super::tally::Tally;
 use crate::rules::Stopwatch;
 use crate::stream::StreamId;
@@ -85,7 +85,7 @@ impl Shard {
     pub(super) fn run_handshakes(&mut self, now: Time) {
         while let Some(id) = self.handshakes.next(now) {
             let is_greeting =
-                |slot: &&mut super::Slot| matches!(slot.stage, Stage::Greeting { .. });
+                |slot: &&mut super::Slot| matches!(slot.stage, StreamState::Greeting { .. });
             let Some(slot) = self.streams.get_mut(id).filter(is_greeting) else { continue };
             let (began, outcome) = ((self.handshakes.cpu_time)(), slot.stream.shake_hands());
             let took = (self.handshakes.cpu_time)().saturating_sub(began);

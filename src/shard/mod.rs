@@ -11,6 +11,7 @@
 //!    what is for the [`replays`](Shard::replays);
 //! 4. sleep until [`due`](Shard::due) at the latest.
 
+mod gauge;
 mod handshakes;
 mod outbox;
 mod residents;
@@ -41,9 +42,10 @@ use crate::entropy::Entropy;
 use crate::room::{Datagrams, Endpoint, FromReplays, Route, ToReplays};
 use crate::rules::{Rules, Stopwatch};
 use crate::scene::{MemberId, Scratch};
-use crate::stats::{Depths, Fault};
+use crate::stats::{Depths, Fault, PLAYER_LOAD};
 use crate::stream::StreamId;
 use crate::timing::{Timers, next_step};
+use gauge::Gauge;
 use handshakes::Handshakes;
 use outbox::Outbox;
 use residents::Resident;
@@ -111,7 +113,7 @@ impl Shard {
             proxies: config.proxies.clone(),
             certificate: config.tls.as_ref().map(|tls| tls.served.clone()),
             handshakes: Handshakes::new(config.limits.tls_handshakes_per_tick, cpu_time),
-            outbox: Outbox::new(),
+            outbox: Outbox::new(Gauge::new(config.limits.load())),
             stats_due: Time::ZERO,
             stats_sent: 0,
             ticked: false,
@@ -207,7 +209,7 @@ impl Shard {
         }
     }
 
-    /// How long a turn took, by which the world places new work.
+    /// How long a turn took, by which new work is placed or refused.
     pub fn worked(&mut self, time: Duration) {
         self.outbox.stats.work += time;
         if std::mem::take(&mut self.ticked) {
@@ -302,13 +304,15 @@ impl Shard {
     }
 
     fn send_stats(&mut self, now: Time) {
-        let stats = &mut self.outbox.stats;
+        let Outbox { stats, gauge, .. } = &mut self.outbox;
         stats.at = now;
         stats.streams = self.streams.len() as u64;
         stats.players = self.residents.len() as u64;
         stats.scenes = self.scenes.len() as u64;
         stats.rooms = self.rooms.live as u64;
         stats.seats = self.rooms.live_seats as u64;
+        gauge.sample(now, stats.work, stats.players * PLAYER_LOAD);
+        stats.load = gauge.load();
         if !self.outbox.is_congested() {
             self.outbox.send(ToWorld::Stats(Box::new(self.outbox.stats.clone())));
             self.outbox.stats.depths = Depths::default();

@@ -5,6 +5,7 @@ use std::fmt::Display;
 
 use tickshard_proto::Time;
 
+use super::gauge::Gauge;
 use crate::channel::{About, Asker, BACKLOG, Notice, ToWorld};
 use crate::stats::{Fault, Stats};
 use crate::timing::{Bucket, Rate};
@@ -15,15 +16,16 @@ const NOTICES: Rate = Rate { per_s: 1, burst: 32 };
 pub struct Outbox {
     pub messages: VecDeque<ToWorld>,
     pub stats: Stats,
+    pub gauge: Gauge,
     /// With the number of lines that each has held back.
     throttles: BTreeMap<Fault, (Bucket, u64)>,
 }
 
 impl Outbox {
-    pub fn new() -> Self {
+    pub fn new(gauge: Gauge) -> Self {
         let stats =
             Stats { faults: Fault::ALARMING.map(|fault| (fault, 0)).into(), ..Stats::default() };
-        Self { messages: VecDeque::new(), stats, throttles: BTreeMap::new() }
+        Self { messages: VecDeque::new(), stats, gauge, throttles: BTreeMap::new() }
     }
 
     pub fn send(&mut self, message: ToWorld) {

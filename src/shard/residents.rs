@@ -8,7 +8,7 @@ use tickshard_proto::wire::{self, Reason, Refusal, placed, server_message::Body}
 use tickshard_proto::{InstanceId, Time};
 
 use super::scenes::Standing;
-use super::streams::Stage;
+use super::streams::StreamState;
 use super::{STATS_HZ, Shard, StreamId};
 use crate::channel::{Identity, Order, Parcel, Session, ToWorld, Traveller, gone};
 use crate::config::Interest;
@@ -49,7 +49,7 @@ impl Shard {
         assert!(twin.is_none(), "a player is in one scene");
         self.consult_about(now, at, |rules, scene, player| rules.entered(scene, player));
         if let Some(parcel) = parcel {
-            let id = self.seat_stream(now, at, parcel, wire::Placed::default());
+            let id = self.attach_stream(now, at, parcel, wire::Placed::default());
             self.take_up(now, id);
         }
     }
@@ -169,34 +169,34 @@ impl Shard {
         let dropped_for = session.dropped.take().map_or(Reason::Disconnected, |(_, reason)| reason);
         if let Some(old) = self.stream_of(at) {
             // It has no player any more, so its closing takes none away.
-            self.streams[old].stage = Stage::greeting(now);
+            self.streams[old].stage = StreamState::greeting(now);
             self.close(now, old, Reason::Replaced, "this player resumed on another stream");
             self.detach(now, at);
         }
         self.scenes[at.scene].scene.attach(at.member, resume.last_message);
         let placed = wire::Placed { dropped_for: Some(dropped_for.into()), ..Default::default() };
-        let id = self.seat_stream(now, at, parcel, placed);
+        let id = self.attach_stream(now, at, parcel, placed);
         for seat in self.resident(at).session.seats.clone() {
             self.send(id, Body::Seat(seat));
         }
         self.take_up(now, id);
     }
 
-    fn seat_stream(
+    fn attach_stream(
         &mut self,
         now: Time,
         at: Standing,
         parcel: Parcel,
         placed: wire::Placed,
     ) -> StreamId {
-        let id = self.adopt(parcel, Stage::loading(now, at));
+        let id = self.adopt(parcel, StreamState::loading(now, at));
         self.scenes[at.scene].streams[at.member.index()] = Some(id);
-        self.tell_place(at, placed);
+        self.send_placed(at, placed);
         id
     }
 
     /// Starts a new visit, and tells the client where its player stands.
-    pub(super) fn tell_place(&mut self, at: Standing, placed: wire::Placed) {
+    pub(super) fn send_placed(&mut self, at: Standing, placed: wire::Placed) {
         let session = &mut self.resident(at).session;
         session.visit = session.visit.wrapping_add(1).max(1);
         let (visit, map, resume_token) =

@@ -7,9 +7,10 @@ use ahash::AHashMap;
 use tickshard_proto::limits::DATAGRAM_BYTES;
 use tickshard_proto::link::handshake::{Hello, Refusal};
 use tickshard_proto::link::{Kind, read_client_header};
-use tickshard_proto::wire::End;
+use tickshard_proto::wire::{End, EndReason};
 use tickshard_proto::{RoomId, SeatId, Secret, Time, VERSION};
 
+use super::gauge::Demand;
 use super::outbox::Outbox;
 use crate::channel::{About, ToWorld};
 
@@ -40,6 +41,8 @@ struct Hosted {
     room: Room,
     /// Its index in `BEATS`.
     beat: usize,
+    /// As the gauge has it.
+    demand: Demand,
     /// Sealed datagrams change nothing before the next tick, so they wait for it. A link's state is
     /// then fetched from memory once a tick and not twice.
     inbox: Datagrams,
@@ -112,8 +115,16 @@ impl Rooms {
         (self.live, self.live_seats) = (self.live + 1, self.live_seats + plan.seats.len());
         let kind = plan.settings.rules.as_ref().map(|name| &rules.arenas[name]);
         let room = Room::new(plan, kind, self.shard, start, &mut self.endpoint);
-        self.rooms
-            .insert(id, Hosted { room, beat, inbox: Datagrams::default(), arrivals: Vec::new() });
+        self.rooms.insert(
+            id,
+            Hosted {
+                room,
+                beat,
+                demand: Demand::default(),
+                inbox: Datagrams::default(),
+                arrivals: Vec::new(),
+            },
+        );
     }
 
     pub fn receive(&mut self, now: Time, route: Route, datagram: &mut [u8], outbox: &mut Outbox) {
@@ -170,7 +181,15 @@ impl Rooms {
         let ticks = self.due().is_some_and(|due| due <= now);
         while let Some((due, id)) = self.ticks.take_due(now) {
             outbox.stats.histograms.tick_lateness.record(now - due);
-            self.change(now, id, outbox, |room, endpoint| room.tick(now, endpoint));
+            // Rooms cost nothing until they are joined, so more can have been created than there is time for.
+            let refuses = outbox.gauge.is_full() && self.rooms[&id].demand == Demand::default();
+            self.change(now, id, outbox, |room, endpoint| {
+                if refuses && room.is_loading() {
+                    let detail = "the server is too busy to start this room";
+                    room.stop(End::new(EndReason::Overloaded, detail), endpoint);
+                }
+                room.tick(now, endpoint)
+            });
             let hosted = self.rooms.get_mut(&id).expect("a room with a timer exists");
             hosted.room.sample_links(now, &mut outbox.stats.histograms);
             if let Some(due) = hosted.room.due() {
@@ -249,6 +268,10 @@ impl Rooms {
         let (before, room): (Option<Stage>, _) = (hosted.room.stage(), &mut hosted.room);
         change(room, &mut self.endpoint);
         self.endpoint.news.drain(..).for_each(|news| pass_on(now, id, news, outbox));
+        let load_if = |counts: bool| if counts { room.load() } else { 0 };
+        let is_running = room.stage() == Some(Stage::Running);
+        let demand = Demand { loading: load_if(room.is_loading()), running: load_if(is_running) };
+        outbox.gauge.replace(std::mem::replace(&mut hosted.demand, demand), demand);
         match room.stage() {
             stage if stage == before => {}
             Some(stage) => outbox.send(ToWorld::RoomStage(id, stage)),

@@ -14,7 +14,7 @@ use crate::stats::Fault;
 use crate::timing::TICK_HZ;
 
 /// The rules of one instance, until they panic.
-pub struct Script {
+pub struct RunningRules {
     /// `None` only while they are made.
     rules: Option<Box<dyn SceneRules>>,
     desk: Desk,
@@ -25,7 +25,7 @@ impl Shard {
         let (make, hosted) = (self.rules.scenes[name].clone(), &mut self.scenes[key]);
         let seed = u64::from_le_bytes(self.rooms.endpoint.entropy.bytes());
         let desk = Desk::new(now, hosted.instance.zone, hosted.instance.scene, seed);
-        hosted.script = Some(Box::new(Script { rules: None, desk }));
+        hosted.script = Some(Box::new(RunningRules { rules: None, desk }));
         self.run_script(now, key, |rules, scene| *rules = Some(make(scene)));
     }
 
@@ -124,7 +124,7 @@ impl Shard {
         call: impl FnOnce(&mut Option<Box<dyn SceneRules>>, &mut Scene<'_>),
     ) {
         let hosted = &mut self.scenes[key];
-        let Some(Script { rules, desk }) = hosted.script.as_deref_mut() else { return };
+        let Some(RunningRules { rules, desk }) = hosted.script.as_deref_mut() else { return };
         let (id, stopwatch) = (hosted.instance.id, &self.rooms.endpoint.stopwatch);
         let mut scene = Scene { now, scene: &mut hosted.scene, desk };
         let outcome =

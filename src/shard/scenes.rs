@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tickshard_proto::wire::{Reason, client_message};
 use tickshard_proto::{InstanceId, Time};
 
-use super::rules::Script;
-use super::streams::Stage;
+use super::rules::RunningRules;
+use super::streams::StreamState;
 use super::{Shard, StreamId};
 use crate::channel::{Identity, Instance};
 use crate::config::SceneSettings;
@@ -25,7 +25,7 @@ pub struct Hosted {
     pub streams: Vec<Option<StreamId>>,
     /// It has a timer. An empty scene has none, and so costs nothing.
     pub awake: bool,
-    pub script: Option<Box<Script>>,
+    pub script: Option<Box<RunningRules>>,
 }
 
 /// Where a player stands.
@@ -80,11 +80,11 @@ impl Shard {
     ) {
         use client_message::Body;
         let (scene, slot) = (&mut self.scenes[at.scene].scene, &mut self.streams[id]);
-        let playing = matches!(slot.stage, Stage::Playing(_));
+        let playing = matches!(slot.stage, StreamState::Playing(_));
         let outcome = match body {
             Body::Ready(ready) => {
                 if !playing && ready.visit == self.residents[&at.identity].session.visit {
-                    slot.stage = Stage::Playing(at);
+                    slot.stage = StreamState::Playing(at);
                     slot.stream.forgive(now);
                     scene.ready(at.member);
                     self.write(at.scene, at.member);
@@ -109,12 +109,12 @@ impl Shard {
             Body::Post(post) => self.post(now, at, post),
             Body::Pong(pong) => {
                 scene.acknowledge(at.member, pong.last_message);
-                return self
-                    .outbox
-                    .stats
-                    .histograms
-                    .stream_round_trip
-                    .record(slot.stream.pong(now, pong));
+                let round_trips = &mut self.outbox.stats.histograms.stream_round_trip;
+                return slot
+                    .stream
+                    .pong(now, pong)
+                    .into_iter()
+                    .for_each(|it| round_trips.record(it));
             }
             Body::Logout(_) => return self.close(now, id, Reason::LoggedOut, "logged out"),
             Body::Login(_) | Body::AskChallenge(_) | Body::Proof(_) | Body::Packet(_) => {

@@ -7,7 +7,7 @@ use tickshard_proto::wire::{Reason, client_message, server_message};
 use tickshard_proto::{RoomId, SeatId, Time, framing};
 
 use super::Shard;
-use super::streams::Stage;
+use super::streams::StreamState;
 use crate::channel::{Joiner, no_such_seat};
 use crate::room::Arrival;
 use crate::stats::{Dropped, Fault};
@@ -16,7 +16,7 @@ use crate::stream::StreamId;
 impl Shard {
     pub(super) fn challenge(&mut self, id: StreamId) {
         let fresh: Cookie = self.rooms.endpoint.entropy.bytes();
-        if let Stage::Greeting { challenge, .. } = &mut self.streams[id].stage {
+        if let StreamState::Greeting { challenge, .. } = &mut self.streams[id].stage {
             *challenge = Some(Box::new(fresh));
         }
         self.send(id, server_message::Body::Challenge(Bytes::copy_from_slice(&fresh)));
@@ -26,7 +26,7 @@ impl Shard {
     pub(super) fn join(&mut self, now: Time, Joiner { mut parcel, challenge, proof }: Joiner) {
         parcel.stream.carries_link = true;
         let (room, seat) = (RoomId(proof.room), SeatId(proof.seat.try_into().unwrap_or(u16::MAX)));
-        let id = self.adopt(parcel, Stage::Seated(room, seat));
+        let id = self.adopt(parcel, StreamState::Seated(room, seat));
         self.note_fullness(id);
         if proof.game_version.len() > GAME_VERSION_BYTES {
             let detail = format!("a game's version has at most {GAME_VERSION_BYTES} bytes");
@@ -82,7 +82,7 @@ impl Shard {
 
     /// Gives the rooms' packets to their streams. Those of a stream that has gone are lost, as datagrams are.
     pub(super) fn send_packets(&mut self, now: Time) {
-        let is_seated = |slot: &super::Slot| matches!(slot.stage, Stage::Seated(..));
+        let is_seated = |slot: &super::Slot| matches!(slot.stage, StreamState::Seated(..));
         self.rooms.endpoint.packets.drain(|id, packet| {
             if let Some(slot) = self.streams.get_mut(id).filter(|slot| is_seated(slot)) {
                 framing::put_packet(slot.stream.output_mut(), packet);

@@ -22,7 +22,7 @@ const LOGIN_ATTEMPTS: u32 = 5;
 const LINGER: Duration = Duration::from_secs(2);
 const LINGER_BYTES: usize = 64 * 1024;
 
-pub enum Stage {
+pub enum StreamState {
     /// Not logged in.
     Greeting {
         deadline: Time,
@@ -55,7 +55,7 @@ pub enum Errand {
     Transfer(Box<Traveller>),
 }
 
-impl Stage {
+impl StreamState {
     pub fn greeting(now: Time) -> Self {
         Self::Greeting { deadline: now + LOGIN_TIMEOUT, challenge: None }
     }
@@ -78,7 +78,7 @@ impl Stage {
 
 pub struct Slot {
     pub stream: Stream,
-    pub stage: Stage,
+    pub stage: StreamState,
     /// It counts against its address's limit until it leaves.
     stranger: bool,
     /// It is in the list of streams to write to.
@@ -111,7 +111,7 @@ impl Shard {
     pub fn accept(&mut self, now: Time, peer: SocketAddr, socket: Socket) {
         let is_proxy = self.proxies.iter().any(|it| it.contains(&peer.ip().to_canonical()));
         let stream = Stream::new(now, peer, is_proxy);
-        let id = self.adopt(Parcel { stream, socket }, Stage::greeting(now));
+        let id = self.adopt(Parcel { stream, socket }, StreamState::greeting(now));
         if !is_proxy {
             self.limit_strangers(now, id);
         }
@@ -123,8 +123,8 @@ impl Shard {
         self.outbox.stats.stream_bytes_in += bytes.len() as u64;
         let slot = &mut self.streams[id];
         match &mut slot.stage {
-            Stage::Closed => {}
-            Stage::Closing { discarded, .. } => {
+            StreamState::Closed => {}
+            StreamState::Closing { discarded, .. } => {
                 *discarded += bytes.len();
                 if *discarded > LINGER_BYTES || slot.stream.is_last_word(bytes) {
                     self.release(id);
@@ -156,14 +156,14 @@ impl Shard {
         }
         let parcel = Parcel { stream, socket };
         match stage {
-            Stage::Moving(Errand::Login(login)) => {
+            StreamState::Moving(Errand::Login(login)) => {
                 self.outbox.send(ToWorld::Login { parcel: Box::new(parcel), login })
             }
-            Stage::Moving(Errand::Join(answer)) => {
+            StreamState::Moving(Errand::Join(answer)) => {
                 let (challenge, proof) = *answer;
                 self.outbox.send(ToWorld::Join(Box::new(Joiner { parcel, challenge, proof })));
             }
-            Stage::Moving(Errand::Transfer(mut traveller)) => {
+            StreamState::Moving(Errand::Transfer(mut traveller)) => {
                 traveller.parcel = Some(parcel);
                 self.outbox.send(ToWorld::Departed(traveller));
             }
@@ -192,7 +192,7 @@ impl Shard {
     }
 
     fn greet(&mut self, now: Time, parcel: Parcel) -> StreamId {
-        let id = self.adopt(parcel, Stage::greeting(now));
+        let id = self.adopt(parcel, StreamState::greeting(now));
         self.count_stranger(id);
         id
     }
@@ -206,14 +206,18 @@ impl Shard {
 
     /// Counts a new stream, once it is known whose it is.
     fn limit_strangers(&mut self, now: Time, id: StreamId) {
-        if self.count_stranger(id) > self.limits.logins_per_address {
+        if self.count_stranger(id) > self.limits.pending_streams_per_address {
             let detail = "too many connections from this address are not logged in";
             self.close(now, id, Reason::RateLimited, detail);
             self.release(id);
         }
     }
 
-    pub(super) fn adopt(&mut self, Parcel { stream, socket }: Parcel, stage: Stage) -> StreamId {
+    pub(super) fn adopt(
+        &mut self,
+        Parcel { stream, socket }: Parcel,
+        stage: StreamState,
+    ) -> StreamId {
         let id =
             self.streams.insert(Slot { stream, stage, stranger: false, listed: false, wake: None });
         self.adopted.push((id, socket));
@@ -231,8 +235,10 @@ impl Shard {
         loop {
             let slot = &mut self.streams[id];
             let max_bytes = match slot.stage {
-                Stage::Greeting { .. } => LOGIN_BATCH_BYTES,
-                Stage::Loading { .. } | Stage::Playing(_) | Stage::Seated(..) => BATCH_BYTES,
+                StreamState::Greeting { .. } => LOGIN_BATCH_BYTES,
+                StreamState::Loading { .. } | StreamState::Playing(_) | StreamState::Seated(..) => {
+                    BATCH_BYTES
+                }
                 _ => break,
             };
             let read = match slot.stream.open(self.certificate.as_ref()) {
@@ -271,35 +277,37 @@ impl Shard {
             // A message of a kind that this server does not know is skipped.
             let Some(body) = body else { continue };
             match (&self.streams[id].stage, body) {
-                (&(Stage::Loading { at, .. } | Stage::Playing(at)), body) => {
+                (&(StreamState::Loading { at, .. } | StreamState::Playing(at)), body) => {
                     self.play(now, id, at, body)
                 }
-                (&Stage::Seated(room, seat), body) => self.hear_seat(now, id, (room, seat), body),
-                (Stage::Greeting { .. }, Body::Login(_)) if self.outbox.is_congested() => {
+                (&StreamState::Seated(room, seat), body) => {
+                    self.hear_seat(now, id, (room, seat), body)
+                }
+                (StreamState::Greeting { .. }, Body::Login(_)) if self.outbox.is_congested() => {
                     self.refuse_login(now, id, congested());
                 }
-                (Stage::Greeting { .. }, Body::Login(login)) => {
+                (StreamState::Greeting { .. }, Body::Login(login)) => {
                     self.send_off(id, Errand::Login(Box::new(login)), messages.by_ref());
                 }
-                (Stage::Greeting { challenge: None, .. }, Body::AskChallenge(_)) => {
+                (StreamState::Greeting { challenge: None, .. }, Body::AskChallenge(_)) => {
                     self.challenge(id)
                 }
-                (Stage::Greeting { .. }, Body::Proof(_)) if self.outbox.is_congested() => {
+                (StreamState::Greeting { .. }, Body::Proof(_)) if self.outbox.is_congested() => {
                     self.close(now, id, Reason::Overloaded, &congested().detail);
                 }
-                (Stage::Greeting { challenge: Some(challenge), .. }, Body::Proof(proof)) => {
+                (StreamState::Greeting { challenge: Some(challenge), .. }, Body::Proof(proof)) => {
                     self.send_off(
                         id,
                         Errand::Join(Box::new((**challenge, proof))),
                         messages.by_ref(),
                     );
                 }
-                (Stage::Greeting { .. }, Body::Logout(_)) => {
+                (StreamState::Greeting { .. }, Body::Logout(_)) => {
                     self.close(now, id, Reason::LoggedOut, "logged out")
                 }
                 // What was sent on the heels of a login that was then refused.
-                (Stage::Greeting { .. }, _) if self.streams[id].stream.refusals > 0 => {}
-                (Stage::Greeting { .. }, _) => {
+                (StreamState::Greeting { .. }, _) if self.streams[id].stream.refusals > 0 => {}
+                (StreamState::Greeting { .. }, _) => {
                     self.close(
                         now,
                         id,
@@ -321,13 +329,13 @@ impl Shard {
     ) {
         let slot = &mut self.streams[id];
         slot.stream.unread(rest.collect());
-        slot.stage = Stage::Moving(errand);
+        slot.stage = StreamState::Moving(errand);
         self.releases.push(id);
     }
 
     fn refuse_login(&mut self, now: Time, id: StreamId, refusal: Refusal) {
         let Slot { stream, stage, .. } = &mut self.streams[id];
-        *stage = Stage::greeting(now);
+        *stage = StreamState::greeting(now);
         stream.refusals += 1;
         if stream.refusals >= LOGIN_ATTEMPTS || refusal.reason() == Reason::Replaced {
             self.close(now, id, refusal.reason(), &refusal.detail);
@@ -351,21 +359,25 @@ impl Shard {
     /// Tells the client why, and parts the stream from its player.
     pub(super) fn close(&mut self, now: Time, id: StreamId, reason: Reason, detail: &str) {
         let slot = &mut self.streams[id];
-        if matches!(slot.stage, Stage::Closing { .. } | Stage::Closed) {
+        if matches!(slot.stage, StreamState::Closing { .. } | StreamState::Closed) {
             return;
         }
         self.outbox.fault(now, Fault::StreamClosed(reason), slot.who(), detail);
         let deadline = match slot.stage {
-            Stage::Greeting { deadline, .. } => deadline.min(now + LINGER),
+            StreamState::Greeting { deadline, .. } => deadline.min(now + LINGER),
             _ => now + LINGER,
         };
-        let closing = Stage::Closing { deadline, discarded: 0 };
+        let closing = StreamState::Closing { deadline, discarded: 0 };
         match std::mem::replace(&mut slot.stage, closing) {
             // Waiting for it would let a client that never gets ready keep its place by resuming.
-            Stage::Loading { at, .. } if reason == Reason::TimedOut => self.exit(now, at, false),
-            Stage::Loading { at, .. } | Stage::Playing(at) => self.lose_stream(now, at, reason),
-            Stage::Moving(errand) => {
-                slot.stage = Stage::Closed;
+            StreamState::Loading { at, .. } if reason == Reason::TimedOut => {
+                self.exit(now, at, false)
+            }
+            StreamState::Loading { at, .. } | StreamState::Playing(at) => {
+                self.lose_stream(now, at, reason)
+            }
+            StreamState::Moving(errand) => {
+                slot.stage = StreamState::Closed;
                 if let Errand::Transfer(traveller) = errand {
                     self.strand(now, traveller, reason);
                 }
@@ -382,7 +394,7 @@ impl Shard {
     /// Has the runtime let go of a closing stream's socket, after this turn's writes.
     pub(super) fn release(&mut self, id: StreamId) {
         let stage = &mut self.streams[id].stage;
-        if !std::mem::replace(stage, Stage::Closed).is_released() {
+        if !std::mem::replace(stage, StreamState::Closed).is_released() {
             self.releases.push(id);
         }
     }

@@ -7,7 +7,7 @@ use tickshard_proto::wire::{self, Reason, Refusal, server_message::Body};
 
 use super::Shard;
 use super::scenes::Standing;
-use super::streams::{Errand, Stage};
+use super::streams::{Errand, StreamState};
 use crate::channel::{Identity, ToWorld, congested};
 use crate::scene::Landing;
 use crate::stats::Fault;
@@ -73,10 +73,10 @@ impl Shard {
         self.resident(at).asking = false;
         self.scenes[at.scene].scene.jump(now, at.member, landing);
         if let Some(id) = self.stream_of(at) {
-            if matches!(self.streams[id].stage, Stage::Playing(_)) {
-                self.streams[id].stage = Stage::loading(now, at);
+            if matches!(self.streams[id].stage, StreamState::Playing(_)) {
+                self.streams[id].stage = StreamState::loading(now, at);
             }
-            self.tell_place(at, wire::Placed { jump: true, ..Default::default() });
+            self.send_placed(at, wire::Placed { jump: true, ..Default::default() });
         }
     }
 
@@ -90,7 +90,7 @@ impl Shard {
         match stream {
             None => self.outbox.send(ToWorld::Departed(traveller)),
             Some(id) => {
-                self.streams[id].stage = Stage::Moving(Errand::Transfer(traveller));
+                self.streams[id].stage = StreamState::Moving(Errand::Transfer(traveller));
                 self.releases.push(id);
             }
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tickshard_proto::Time;
 use tickshard_proto::wire::Reason;
 
-use super::streams::Stage;
+use super::streams::StreamState;
 use super::{Shard, StreamId};
 use crate::timing::{TICK_HZ, next_step};
 
@@ -46,15 +46,15 @@ impl Shard {
     pub(super) fn watch(&mut self, now: Time, id: StreamId) {
         let slot = &mut self.streams[id];
         let (deadline, overdue) = match slot.stage {
-            Stage::Greeting { deadline, .. } => (deadline, "no login within 5 s"),
+            StreamState::Greeting { deadline, .. } => (deadline, "no login within 5 s"),
             // Loading a map may block a client, so it is not pinged, nor expected to read.
-            Stage::Loading { deadline, .. } => (deadline, "not ready within 60 s"),
-            Stage::Playing(_) | Stage::Seated(..) => {
+            StreamState::Loading { deadline, .. } => (deadline, "not ready within 60 s"),
+            StreamState::Playing(_) | StreamState::Seated(..) => {
                 (slot.stream.heard() + SILENCE, "silent for 30 s")
             }
-            Stage::Closing { deadline, .. } if now >= deadline => return self.release(id),
-            Stage::Closing { deadline, .. } => (deadline, ""),
-            Stage::Moving(_) | Stage::Closed => return,
+            StreamState::Closing { deadline, .. } if now >= deadline => return self.release(id),
+            StreamState::Closing { deadline, .. } => (deadline, ""),
+            StreamState::Moving(_) | StreamState::Closed => return,
         };
         if now >= deadline {
             return self.close(now, id, Reason::TimedOut, overdue);
@@ -63,14 +63,14 @@ impl Shard {
         let mut wake = deadline;
         let waiting = slot.stream.waiting_bytes();
         let behind = slot.stream.behind_since().map_or(Duration::ZERO, |since| now - since);
-        let reads = matches!(slot.stage, Stage::Playing(_) | Stage::Seated(..));
+        let reads = matches!(slot.stage, StreamState::Playing(_) | StreamState::Seated(..));
         let is_slow = reads && behind >= self.limits.slow_reader
             || waiting > self.limits.send_buffer_kib as usize * 1024;
-        if is_slow && !matches!(slot.stage, Stage::Closing { .. }) {
+        if is_slow && !matches!(slot.stage, StreamState::Closing { .. }) {
             let detail = format!("{waiting} bytes unread after {} s", behind.as_secs());
             return self.close(now, id, Reason::SlowReader, &detail);
         }
-        if let Stage::Playing(_) = slot.stage {
+        if let StreamState::Playing(_) = slot.stage {
             wake = wake.min(slot.stream.ping(now));
         }
         slot.force_write(id, &mut self.writes);

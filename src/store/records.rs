@@ -16,6 +16,7 @@ use crate::stats::label;
 
 #[derive(Clone, Copy, Deserialize, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[schema(as = RoomState)]
 pub enum State {
     Waiting,
     Running,
@@ -26,7 +27,7 @@ pub enum State {
 
 /// What a list has of a room.
 #[derive(Serialize, ToSchema)]
-pub struct Outline {
+pub struct RoomSummary {
     pub id: String,
     pub key: Option<String>,
     pub r#type: String,
@@ -43,7 +44,7 @@ pub struct Outline {
 #[derive(Serialize, ToSchema)]
 pub struct Room {
     #[serde(flatten)]
-    pub outline: Outline,
+    pub outline: RoomSummary,
     pub seats: Vec<Seat>,
     /// Null until the room has ended, and never changed from then on.
     #[schema(value_type = Option<RoomResult>)]
@@ -145,20 +146,20 @@ pub struct Event {
 #[expect(dead_code, reason = "it only describes what is stored")]
 enum EventData {
     Room(Box<Room>),
-    Visit(Visit),
+    PlayerLocation(PlayerLocation),
 }
 
 /// A player in a scene.
 #[derive(Serialize, ToSchema)]
-pub struct Visit {
+pub struct PlayerLocation {
     player: String,
     #[serde(flatten)]
-    place: Place,
+    location: Location,
 }
 
 /// One running copy of a scene.
 #[derive(Serialize, ToSchema)]
-pub struct Place {
+pub struct Location {
     /// Its id, until the server stops.
     pub instance: String,
     zone: u32,
@@ -167,7 +168,7 @@ pub struct Place {
     line: Option<u32>,
 }
 
-impl From<Instance> for Place {
+impl From<Instance> for Location {
     fn from(Instance { id, zone, scene, line }: Instance) -> Self {
         Self {
             instance: id.to_string(),
@@ -178,9 +179,9 @@ impl From<Instance> for Place {
     }
 }
 
-impl Visit {
+impl PlayerLocation {
     pub fn new(identity: Identity, instance: Instance) -> Self {
-        Self { player: identity.player.to_string(), place: instance.into() }
+        Self { player: identity.player.to_string(), location: instance.into() }
     }
 }
 

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use tickshard_proto::RoomId;
 
 use super::events::NewEvent;
-use super::records::{Outline, Room, RoomResult, Seat, State, timestamp};
+use super::records::{Room, RoomResult, RoomSummary, Seat, State, timestamp};
 use super::sql::{Json, Row, Sql, Value, Word, values};
 use super::writes::Writes;
 use super::{PRUNED, Result, Store};
@@ -47,7 +47,7 @@ impl Store {
     pub fn rooms(
         &self,
         RoomFilter { state, after, newest_first, limit }: RoomFilter,
-    ) -> Result<Vec<Outline>> {
+    ) -> Result<Vec<RoomSummary>> {
         let state = match state {
             None => "true",
             Some(StateFilter::Waiting) => "state = 'waiting'",
@@ -160,8 +160,8 @@ fn room(row: &Row) -> Result<Room> {
     Ok(Room { outline: outline(row)?, seats, result: result.map(|it| it.0) })
 }
 
-fn outline(row: &Row) -> Result<Outline> {
-    Ok(Outline {
+fn outline(row: &Row) -> Result<RoomSummary> {
+    Ok(RoomSummary {
         id: row.get::<u64>(0)?.to_string(),
         key: row.get(1)?,
         r#type: row.get(2)?,

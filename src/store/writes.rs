@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::cluster::{self, News};
 use super::events::NewEvent;
-use super::records::{RoomResult, Visit};
+use super::records::{PlayerLocation, RoomResult};
 use super::sql::Sql;
 use super::{Engine, Result, Store, days_ago, events, lock, millis, players, rooms};
 use crate::channel::Identity;
@@ -109,9 +109,11 @@ impl Writes<'_> {
             }
             Write::End(id) => self.end_rooms(at, &[*id])?,
             Write::Bar(identity, length) => self.bar(*identity, at + millis(*length))?,
-            Write::Event(kind, identity, instance) => {
-                self.events.push(NewEvent::new(*kind, at, &Visit::new(*identity, *instance)))
-            }
+            Write::Event(kind, identity, instance) => self.events.push(NewEvent::new(
+                *kind,
+                at,
+                &PlayerLocation::new(*identity, *instance),
+            )),
             Write::Unseat(id, identity) => self.remove_seat(*id, *identity)?,
             Write::Team(id, team) => return self.set_team(*id, team),
             Write::Disband(id, zone) => self.remove_team(*id, *zone)?,

@@ -17,7 +17,7 @@ pub use opening::Opening;
 
 use crate::config::Limits;
 use crate::timing::{Bucket, Rate};
-use opening::Phase;
+use opening::Progress;
 
 const PING_PERIOD: Duration = Duration::from_secs(10);
 /// The second ping comes early, since it brings the client its first round trip.
@@ -37,7 +37,7 @@ slotmap::new_key_type! {
 pub struct Stream {
     /// Behind a proxy, the address that its header names.
     peer: SocketAddr,
-    phase: Phase,
+    progress: Progress,
     /// `None` for a bare stream, whose `output` goes to the socket as it is.
     carrier: Option<Box<Carrier>>,
     /// Its client has closed the carrier.
@@ -54,6 +54,8 @@ pub struct Stream {
     messages: Bucket,
     bytes: Bucket,
     next_ping: Option<Time>,
+    /// What the latest ping said, until it is answered.
+    pinged_us: Option<u64>,
     round_trip: Duration,
     /// How many of its logins have been refused.
     pub refusals: u32,
@@ -63,7 +65,7 @@ impl Stream {
     pub fn new(now: Time, peer: SocketAddr, is_proxy: bool) -> Self {
         Self {
             peer,
-            phase: if is_proxy { Phase::ProxyHeader } else { Phase::FirstByte },
+            progress: if is_proxy { Progress::ProxyHeader } else { Progress::FirstByte },
             carrier: None,
             has_ended: false,
             carries_link: false,
@@ -75,6 +77,7 @@ impl Stream {
             messages: Bucket::default(),
             bytes: Bucket::default(),
             next_ping: None,
+            pinged_us: None,
             round_trip: Duration::ZERO,
             refusals: 0,
         }
@@ -99,8 +102,8 @@ impl Stream {
         spend(&mut self.bytes, now, bytes.len(), limits.bytes_per_s.max(least), "bytes")?;
         self.heard = now;
         self.input.drain(..std::mem::take(&mut self.read));
-        match self.phase {
-            Phase::Magic | Phase::Open => self.unwrap(bytes),
+        match self.progress {
+            Progress::Magic | Progress::Open => self.unwrap(bytes),
             _ => self.hold(bytes),
         }
     }
@@ -233,18 +236,20 @@ impl Stream {
             Some(_) => PING_PERIOD,
             None => SECOND_PING,
         };
+        let server_time_us = *self.pinged_us.insert((now - Time::ZERO).as_micros() as u64);
         self.send(server_message::Body::Ping(wire::Ping {
-            server_time_us: (now - Time::ZERO).as_micros() as u64,
+            server_time_us,
             round_trip_us: self.round_trip.as_micros().try_into().unwrap_or(u32::MAX),
         }));
         self.carrier.iter_mut().for_each(|carrier| carrier.ping());
         *self.next_ping.insert(now + pause)
     }
 
-    /// Returns the round trip.
-    pub fn pong(&mut self, now: Time, pong: wire::Pong) -> Duration {
+    /// Returns the round trip, if this is the first answer to the latest ping.
+    pub fn pong(&mut self, now: Time, pong: wire::Pong) -> Option<Duration> {
+        self.pinged_us.take_if(|it| *it == pong.server_time_us)?;
         self.round_trip = now - (Time::ZERO + Duration::from_micros(pong.server_time_us));
-        self.round_trip
+        Some(self.round_trip)
     }
 }
 

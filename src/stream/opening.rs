@@ -21,7 +21,7 @@ const NO_TLS: [u8; 7] = [21, 3, 3, 0, 2, 2, 40];
 
 /// Before `Magic`, the input is as the socket gave it.
 #[derive(Clone, Copy)]
-pub(super) enum Phase {
+pub(super) enum Progress {
     ProxyHeader,
     FirstByte,
     Handshake { is_new: bool, is_queued: bool },
@@ -44,17 +44,17 @@ pub enum Opening {
 impl Stream {
     /// Reads as far as it can towards the first batch.
     pub fn open(&mut self, certificate: Option<&Arc<ServerConfig>>) -> Result<Opening, Refusal> {
-        match self.phase {
-            Phase::Open => Ok(Opening::Done),
+        match self.progress {
+            Progress::Open => Ok(Opening::Done),
             _ if self.input.is_empty() => Ok(Opening::Waiting),
-            Phase::ProxyHeader => self.read_proxy_header(),
-            Phase::FirstByte => self.choose_carrier(certificate).and_then(|()| self.open(None)),
-            Phase::Handshake { is_queued: true, .. } => Ok(Opening::Waiting),
-            Phase::Handshake { is_new, .. } => {
-                self.phase = Phase::Handshake { is_new, is_queued: true };
+            Progress::ProxyHeader => self.read_proxy_header(),
+            Progress::FirstByte => self.choose_carrier(certificate).and_then(|()| self.open(None)),
+            Progress::Handshake { is_queued: true, .. } => Ok(Opening::Waiting),
+            Progress::Handshake { is_new, .. } => {
+                self.progress = Progress::Handshake { is_new, is_queued: true };
                 Ok(Opening::Handshake { is_new })
             }
-            Phase::Magic => self.read_magic(),
+            Progress::Magic => self.read_magic(),
         }
     }
 
@@ -64,11 +64,11 @@ impl Stream {
         self.unwrap(&held)?;
         let goes_on = self.carrier.as_ref().is_some_and(|it| it.is_shaking_hands());
         let has_answered = goes_on && self.waiting_bytes() > waiting;
-        self.phase = match self.phase {
-            Phase::Handshake { is_new, .. } if goes_on => {
-                Phase::Handshake { is_new: is_new && !has_answered, is_queued: false }
+        self.progress = match self.progress {
+            Progress::Handshake { is_new, .. } if goes_on => {
+                Progress::Handshake { is_new: is_new && !has_answered, is_queued: false }
             }
-            _ => Phase::Magic,
+            _ => Progress::Magic,
         };
         Ok(has_answered)
     }
@@ -102,12 +102,12 @@ impl Stream {
         };
         self.input.drain(..len);
         // A proxy's own connection, such as a health check, names nobody.
-        (self.peer, self.phase) = (client.unwrap_or(self.peer), Phase::FirstByte);
+        (self.peer, self.progress) = (client.unwrap_or(self.peer), Progress::FirstByte);
         Ok(Opening::Proxied)
     }
 
     fn choose_carrier(&mut self, certificate: Option<&Arc<ServerConfig>>) -> Result<(), Refusal> {
-        self.phase = Phase::Magic;
+        self.progress = Progress::Magic;
         match self.input[0] {
             TLS_BYTE => {
                 let Some(tls) = certificate.and_then(|it| ServerConnection::new(it.clone()).ok())
@@ -116,7 +116,7 @@ impl Stream {
                     return Err(malformed("a client speaks TLS, and the server has no `[tls]`"));
                 };
                 self.carrier = Some(Box::new(Carrier::server(Some(tls))));
-                self.phase = Phase::Handshake { is_new: true, is_queued: false };
+                self.progress = Progress::Handshake { is_new: true, is_queued: false };
             }
             WEBSOCKET_BYTE => {
                 self.carrier = Some(Box::new(Carrier::server(None)));
@@ -139,7 +139,7 @@ impl Stream {
         match rest.first() {
             None => Ok(Opening::Waiting),
             Some(&VERSION) => {
-                (self.phase, self.read) = (Phase::Open, MAGIC.len() + 1);
+                (self.progress, self.read) = (Progress::Open, MAGIC.len() + 1);
                 Ok(Opening::Done)
             }
             Some(other) => {

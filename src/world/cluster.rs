@@ -56,7 +56,7 @@ pub struct Peer {
 }
 
 /// A room that a scene's rules want, on whichever host is least loaded.
-pub struct Errand {
+pub struct WantedRoom {
     pub request: RoomRequest,
     pub refused: Refused,
 }
@@ -64,10 +64,10 @@ pub struct Errand {
 type Refused = Box<dyn FnOnce(&mut World, Refusal) + Send>;
 
 /// False if it has too many under way.
-pub type Placer = Box<dyn Fn(Errand) -> bool + Send>;
+pub type Placer = Box<dyn Fn(WantedRoom) -> bool + Send>;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Standing {
+enum LeaseState {
     #[default]
     Member,
     /// It drains, and has let go of its zones.
@@ -80,7 +80,7 @@ pub struct Membership {
     host: HostId,
     peers: Vec<Peer>,
     pub placer: Option<Placer>,
-    standing: Standing,
+    standing: LeaseState,
     zones: AHashSet<ZoneId>,
     /// The seats that players of its zones have on other hosts.
     seats: AHashMap<Identity, Vec<SeatNotice>>,
@@ -141,12 +141,12 @@ impl World {
     /// and sends its players on.
     pub fn oust(&mut self, now: Time) {
         let cluster = self.cluster.as_mut().expect("it has joined");
-        (cluster.standing, cluster.zones) = (Standing::Ousted, AHashSet::new());
+        (cluster.standing, cluster.zones) = (LeaseState::Ousted, AHashSet::new());
         self.begin_drain(now, Duration::ZERO);
     }
 
     pub fn is_ousted(&self) -> bool {
-        self.cluster.as_ref().is_some_and(|it| it.standing == Standing::Ousted)
+        self.cluster.as_ref().is_some_and(|it| it.standing == LeaseState::Ousted)
     }
 
     /// Whether nothing is left from the lease that was taken, and it is not to exit.
@@ -172,7 +172,7 @@ impl World {
 
     /// The store says that a zone is this host's.
     pub fn adopt(&mut self, zone: ZoneId, teams: Vec<(TeamId, Team)>) {
-        let cluster = self.cluster.as_mut().filter(|it| it.standing == Standing::Member);
+        let cluster = self.cluster.as_mut().filter(|it| it.standing == LeaseState::Member);
         if cluster.is_some_and(|it| it.zones.insert(zone)) {
             tracing::info!(zone = zone.0, teams = teams.len(), "this host has a zone");
             teams.into_iter().for_each(|(id, team)| self.put_team(id, team));
@@ -185,9 +185,9 @@ impl World {
         let is_due =
             self.drain.as_ref().is_some_and(have_left) && self.journal.has_stored_players();
         if let Some(cluster) =
-            self.cluster.as_mut().filter(|it| is_due && it.standing == Standing::Member)
+            self.cluster.as_mut().filter(|it| is_due && it.standing == LeaseState::Member)
         {
-            (cluster.standing, cluster.zones) = (Standing::Released, AHashSet::new());
+            (cluster.standing, cluster.zones) = (LeaseState::Released, AHashSet::new());
             self.store(Write::Release);
         }
     }

@@ -7,10 +7,11 @@ use std::time::Duration;
 use tickshard_proto::wire::{Reason, Refusal};
 use tickshard_proto::{InstanceId, PlayerId, SceneId, Time, ZoneId};
 
-use super::shards::{INSTANCE_LOAD, Known, LINE_PLAYERS, PLAYER_LOAD, least_loaded};
+use super::shards::{INSTANCE_LOAD, Known, LINE_PLAYERS, least_loaded};
 use crate::channel::{Instance, ToShard, congested};
 use crate::config::{SceneKind, SceneSettings, Tables};
 use crate::scene::TeamId;
+use crate::stats::{Load, PLAYER_LOAD};
 use crate::timing::{Bucket, Timers};
 
 /// How long each kind stays open once it is empty.
@@ -37,6 +38,7 @@ pub enum Label {
 #[derive(Clone)]
 pub enum Wanted {
     /// The first of these lines that is open and has room, else the fullest with room, else a new one.
+    /// A line on a full shard comes after all of those.
     AnyLine(Vec<u32>),
     Labelled(Label),
     New,
@@ -118,6 +120,7 @@ impl Instances {
         scene: SceneId,
         wanted: &Wanted,
         players: &[PlayerId],
+        shards: &[Known],
     ) -> Result<Found, Refusal> {
         let open = |label: &Label| self.by_label.get(&(zone, scene, label.clone())).copied();
         let fits = |&id: &InstanceId| {
@@ -136,17 +139,25 @@ impl Instances {
             },
             Wanted::New => Label::Single(InstanceId(self.last_id.0 + 1)),
             Wanted::AnyLine(preferred) => {
-                let preferred =
-                    preferred.iter().filter_map(|&line| open(&Label::Line(line))).find(fits);
-                let lines = (zone, scene, Label::Line(0))..=(zone, scene, Label::Line(u32::MAX));
-                let lines = self.by_label.range(lines).map(|(_, &id)| id).rev().filter(fits);
-                if let Some(id) =
+                let best = |may_be_full: bool| {
+                    let will_do = |id: &InstanceId| {
+                        fits(id) && (may_be_full || !shards[self.entries[id].shard].is_full())
+                    };
+                    let preferred =
+                        preferred.iter().filter_map(|&line| open(&Label::Line(line))).find(will_do);
+                    let lines =
+                        (zone, scene, Label::Line(0))..=(zone, scene, Label::Line(u32::MAX));
+                    let lines = self.by_label.range(lines).map(|(_, &id)| id).rev().filter(will_do);
                     preferred.or_else(|| lines.max_by_key(|id| self.entries[id].places.len()))
-                {
+                };
+                if let Some(id) = best(shards.iter().all(Known::is_full)) {
                     return Ok(Found::Open(id));
                 }
                 let mut lines = (1..=self.settings(zone, scene)?.max_lines).map(Label::Line);
-                lines.find(|label| open(label).is_none()).ok_or_else(|| full("every line"))?
+                match lines.find(|label| open(label).is_none()) {
+                    Some(label) => label,
+                    None => return best(true).map(Found::Open).ok_or_else(|| full("every line")),
+                }
             }
         };
         let settings = self.settings(zone, scene)?;
@@ -156,6 +167,14 @@ impl Instances {
         }
         let fits = players.len() <= settings.capacity as usize;
         fits.then(|| Found::ToOpen(scene, label, settings.clone())).ok_or_else(|| full("any copy"))
+    }
+
+    /// The shard that has what was found, or would open it.
+    pub fn shard_of(&self, found: &Found, shards: &[Known]) -> usize {
+        match found {
+            Found::Open(id) => self.entries[id].shard,
+            Found::ToOpen(..) => least_loaded(shards),
+        }
     }
 
     /// Opens what was found if need be, and holds a place in it for each of `players`. An `urgent` one is not
@@ -168,10 +187,8 @@ impl Instances {
         urgent: bool,
         shards: &mut [Known],
     ) -> Result<InstanceId, Refusal> {
-        let (shard, too_many) = match &found {
-            Found::Open(id) => (self.entries[id].shard, false),
-            Found::ToOpen(..) => (least_loaded(shards), self.entries.len() >= MOST),
-        };
+        let shard = self.shard_of(&found, shards);
+        let too_many = matches!(found, Found::ToOpen(..)) && self.entries.len() >= MOST;
         if !urgent && (too_many || shards[shard].is_congested()) {
             return Err(congested());
         }
@@ -183,7 +200,7 @@ impl Instances {
                 let instance = Instance { id: self.last_id, zone, scene, line };
                 shards[shard].orders.push_back(ToShard::OpenScene(instance, settings.clone()));
                 let expected = if line == 0 { 0 } else { settings.capacity.min(LINE_PLAYERS) };
-                shards[shard].estimate += INSTANCE_LOAD + PLAYER_LOAD * f64::from(expected);
+                shards[shard].estimate += INSTANCE_LOAD + PLAYER_LOAD * Load::from(expected);
                 self.by_label.insert((zone, scene, label.clone()), instance.id);
                 let (tables, places) = (self.tables.clone(), BTreeSet::new());
                 let entry = Entry {
@@ -206,7 +223,7 @@ impl Instances {
         let entry = self.entry(id);
         entry.places.extend(players);
         entry.ends = None;
-        shards[entry.shard].estimate += PLAYER_LOAD * players.len() as f64;
+        shards[entry.shard].estimate += PLAYER_LOAD * players.len() as Load;
         Ok(id)
     }
 

@@ -30,6 +30,8 @@ pub struct Applicant {
     line: u32,
     bearer: Bearer,
     profile: Profile,
+    /// It was in a scene, here or on another host, until this login.
+    was_playing: bool,
 }
 
 impl Applicant {
@@ -71,6 +73,7 @@ impl World {
             parcel,
             scene: SceneId(login.scene),
             line: login.line,
+            was_playing: bearer.spot.is_some(),
             bearer,
             profile,
         };
@@ -128,6 +131,7 @@ impl World {
             return self.turn_down(applicant, refusal);
         }
 
+        let applicant = Applicant { was_playing: true, ..applicant };
         match self.players.get_mut(&identity).and_then(|player| player.successor.replace(applicant))
         {
             None => self.order(identity, Order::Evict(replaced())),
@@ -155,7 +159,13 @@ impl World {
         let found = self
             .check_bar(now, identity)
             .and_then(|()| self.find_for(now, identity, &applicant, memory));
+        // A player with a seat may need its stream to learn the seat's token.
+        let is_new = !applicant.was_playing && self.seats_of(identity).is_empty();
         let held = found.and_then(|(found, target)| {
+            if is_new && self.shards[self.instances.shard_of(&found, &self.shards)].is_full() {
+                let detail = "the server is too busy for more players; try again later";
+                return Err(Refusal::new(Reason::Overloaded, detail));
+            }
             Ok((
                 self.instances.hold(
                     identity.zone,
@@ -187,6 +197,7 @@ impl World {
             pose: landing.pose(Pose::default(), &entry.settings.bounds),
             parcel: Some(*parcel),
         };
+        self.shards[entry.shard].logins += 1;
         self.shards[entry.shard].orders.push_back(ToShard::Admit(instance, Box::new(traveller)));
         let (last_main, phases) = (memory.last_main, Vec::new());
         let player = Player {
@@ -225,6 +236,7 @@ impl World {
                     target.scene,
                     &target.wanted,
                     &[identity.player],
+                    &self.shards,
                 )?,
                 target,
             ))

@@ -30,7 +30,7 @@ use bytes::Bytes;
 use tickshard_proto::wire::{EndReason, Reason, Refusal};
 use tickshard_proto::{InstanceId, Time};
 
-pub use cluster::{Errand, Home, HostId, Peer};
+pub use cluster::{Home, HostId, Peer, WantedRoom};
 pub use drain::CannotRedirect;
 pub use instances::{Entry, Label};
 pub use journal::{Batch, FromStore, Health, Outcome, Receipt, StoreStats, Write};
@@ -38,7 +38,6 @@ pub use orders::Whereabouts;
 pub use players::Spot;
 pub use recall::{Recall, Recalled};
 pub use rooms::{RoomError, RoomRequest};
-pub use shards::SEAT_LOAD;
 pub use targets::{Authority, Choice};
 pub use teams::{Mount, Team};
 pub use transfers::Reserved;
@@ -107,7 +106,7 @@ impl World {
             drain: None,
             cluster: None,
             entropy,
-            shards: (0..shards).map(|_| Known::default()).collect(),
+            shards: (0..shards).map(|_| Known::new(config.limits.load())).collect(),
             instances: Instances::new(config.tables.clone()),
             players: AHashMap::new(),
             memories: Memories::default(),

@@ -11,7 +11,7 @@ use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret};
 
 use super::World;
 use super::journal::{Outcome, Write};
-use super::shards::{SEAT_LOAD, least_loaded};
+use super::shards::least_loaded;
 use crate::channel::{Identity, Joiner, ToShard, congested, no_such_seat};
 use crate::config::{Config, RoomSettings};
 use crate::room::{Occupant, RoomPlan, RoomResult};
@@ -38,6 +38,8 @@ pub enum RoomError {
     UnknownType(String),
     #[error("the server has no room for another room; try again shortly")]
     Overloaded,
+    #[error("every shard is too busy for another room; try again later")]
+    Busy,
     #[error("the server is draining")]
     Draining,
     #[error("the store cannot take it now: {0}")]
@@ -161,7 +163,7 @@ impl World {
             self.rooms.token(shard, id, SeatId(seat), it.1)
         };
         let tokens: Vec<_> = (0..).zip(&seats).map(token).collect();
-        self.shards[shard].estimate += SEAT_LOAD * seats.len() as f64;
+        self.shards[shard].estimate += settings.load(seats.len());
         (self.rooms.last_id, self.rooms.opening) = (id, self.rooms.opening + 1);
 
         let plan = RoomPlan { id, settings, game_version: request.version.clone(), seats };
@@ -276,6 +278,8 @@ impl World {
             Err(RoomError::Unstored("it is failing".into()))
         } else if self.rooms.count() >= *most_open || self.shards[shard].is_congested() {
             Err(RoomError::Overloaded)
+        } else if self.shards[shard].is_full() {
+            Err(RoomError::Busy)
         } else {
             Ok((settings.clone(), shard))
         }

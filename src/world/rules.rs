@@ -6,7 +6,7 @@ use tickshard_proto::moves::Point;
 use tickshard_proto::wire::{self, Reason, Refusal};
 use tickshard_proto::{InstanceId, PlayerId, Time};
 
-use super::{Authority, Choice, Errand, RoomError, RoomRequest, Team, World};
+use super::{Authority, Choice, RoomError, RoomRequest, Team, WantedRoom, World};
 use crate::channel::{self, Identity, ToShard};
 use crate::room::Occupant;
 use crate::rules::scene::Order;
@@ -119,12 +119,12 @@ impl World {
                 let refused = Box::new(move |world: &mut World, why| {
                     world.shards[shard].orders.push_back(ToShard::OrderRefused(id, order, why))
                 });
-                self.run_errand(Errand { request, refused })
+                self.run_errand(WantedRoom { request, refused })
             }
         }
     }
 
-    fn run_errand(&mut self, errand: Errand) -> Result<(), Refusal> {
+    fn run_errand(&mut self, errand: WantedRoom) -> Result<(), Refusal> {
         let why = |error: RoomError| {
             let is_wrong = matches!(error, RoomError::UnknownType(_) | RoomError::Seats(_));
             Refusal::new(

@@ -83,7 +83,7 @@ impl World {
             let plan = self.homes(identity).into_iter().find_map(|target| {
                 let found = self
                     .instances
-                    .find(zone, target.scene, &target.wanted, &[identity.player])
+                    .find(zone, target.scene, &target.wanted, &[identity.player], &self.shards)
                     .ok()?;
                 Some(Plan {
                     target,
@@ -223,7 +223,8 @@ impl World {
     ) -> Result<Plan, Refusal> {
         let zone = identity.zone;
         let check = |movers: &[PlayerId]| {
-            let found = self.instances.find(zone, target.scene, &target.wanted, movers)?;
+            let found =
+                self.instances.find(zone, target.scene, &target.wanted, movers, &self.shards)?;
             for &player in movers {
                 self.check_mover(
                     Identity { zone, player },

@@ -1,6 +1,6 @@
 //! What each client of an arena is sent, and what it makes of that.
 
-use tickshard::rules::arena::{Arena, Audience, Field, Interest, Relevance, Spawn};
+use tickshard::rules::arena::{Arena, Audience, Field, Relevance, SpatialIndex, Spawn};
 use tickshard::rules::{EntityId, SeatId};
 use tickshard::sim::Impairment;
 use tickshard_client::arena::{Command, Event};
@@ -23,7 +23,7 @@ fn ids(yard: &mut Yard, phone: usize) -> Vec<u32> {
 
 #[test]
 fn a_view_has_what_is_near_or_always_relevant_and_the_rules_hear_of_each_change() {
-    for interest in [Interest::Grid, Interest::Quadtree] {
+    for interest in [SpatialIndex::Grid, SpatialIndex::Quadtree] {
         let mut yard = Yard::running("", &[0, 1], &[]);
         yard.once(move |arena| {
             arena.set_view(20.0, interest);

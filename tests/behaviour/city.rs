@@ -16,7 +16,7 @@ pub fn scene(settings: &str) -> Sim {
 }
 
 pub fn guest(player: usize) -> Login {
-    Login::guest(ZoneId(1), PlayerId(player as u64))
+    Login::development(ZoneId(1), PlayerId(player as u64))
 }
 
 /// A peer that sends these bytes in place of its opening and login.

@@ -77,9 +77,9 @@ fn townsfolk_walk_about_and_standing_on_the_gate_starts_one_match_that_is_filled
         sim.peers[peer]
             .events
             .iter()
-            .filter_map(
-                |it| if let Event::Seat { token, .. } = it { Some(token.clone()) } else { None },
-            )
+            .filter_map(|it| {
+                if let Event::Seated { token, .. } = it { Some(token.clone()) } else { None }
+            })
             .collect()
     };
     let (tokens, passers) = (tokens(player), tokens(passer));
@@ -120,9 +120,11 @@ fn one_in_a_match_hears_no_countdown_and_afterwards_a_step_on_the_gate_starts_an
     sim.walk(second, x, z);
     sim.advance(secs(20));
     assert!(
-        !sim.take(first).iter().any(|it| matches!(it, Event::Message { .. } | Event::Seat { .. }))
+        !sim.take(first)
+            .iter()
+            .any(|it| matches!(it, Event::Message { .. } | Event::Seated { .. }))
     );
     sim.walk(first, x + 1.0, z);
     sim.advance(secs(5));
-    assert!(sim.take(first).iter().any(|it| matches!(it, Event::Seat { .. })));
+    assert!(sim.take(first).iter().any(|it| matches!(it, Event::Seated { .. })));
 }

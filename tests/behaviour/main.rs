@@ -12,6 +12,7 @@ mod arena_movement;
 mod arena_rewind;
 mod arena_state;
 mod demo_world;
+mod layers;
 mod link_address;
 mod link_handshake;
 mod link_on_stream;
@@ -21,6 +22,7 @@ mod lockstep_inputs;
 mod lockstep_jitter;
 mod lockstep_rejoin;
 mod lockstep_verdict;
+mod released;
 mod room_clock;
 mod room_life;
 mod room_replay;
@@ -50,6 +52,7 @@ mod world_drain;
 mod world_kinds;
 mod world_lines;
 mod world_memory;
+mod world_overload;
 
 use std::time::Duration;
 

@@ -194,19 +194,15 @@ fn they_set_attributes_form_teams_move_players_and_open_rooms_or_hear_why_not() 
     let (mut sim, script) = scripted("");
     let peers = sim.populate([(0.0, 0.0); 2]);
     let [a, b] = [PlayerId(0), PlayerId(1)];
-    let to_peak = move |team| Order::Transfer { player: a, to: SceneId(2), position: None, team };
+    let to_peak = move || Order::transfer(a, SceneId(2));
     script.log();
     script.run(&mut sim, move |scene| {
-        scene.order(to_peak(false));
-        scene.order(Order::OpenRoom { room_type: "chess".into(), seats: vec![(a, 0)] });
-        scene.order(Order::OpenRoom { room_type: "lockstep".into(), seats: vec![(a, 0), (b, 1)] });
-        scene.order(Order::FormTeam { id: 9, members: vec![a, b] });
+        scene.order(to_peak());
+        scene.order(Order::open_room("chess", [(a, 0)]));
+        scene.order(Order::open_room("lockstep", [(a, 0), (b, 1)]));
+        scene.order(Order::form_team(9, [a, b]));
         for player in [a, b] {
-            scene.order(Order::SetAttribute {
-                player,
-                key: "level".into(),
-                value: Some(Attribute::Integer(5)),
-            });
+            scene.order(Order::set_attribute(player, "level", Some(Attribute::Integer(5))));
         }
     });
     let log = script.log();
@@ -217,12 +213,12 @@ fn they_set_attributes_form_teams_move_players_and_open_rooms_or_hear_why_not() 
     assert_eq!(sim.world.team_of(who(1)), Some(TeamId(9)));
     script.run(&mut sim, move |scene| {
         assert_eq!(scene.signed(a, "level"), Some(Attribute::Integer(5)));
-        scene.order(to_peak(true));
+        scene.order(to_peak().with_team());
     });
     for peer in peers {
         let events = sim.take(peer);
         assert!(
-            events.iter().any(|it| matches!(it, Event::Seat { .. }))
+            events.iter().any(|it| matches!(it, Event::Seated { .. }))
                 && events.iter().any(|it| matches!(it, Event::Placed { scene: SceneId(2), .. }))
         );
     }
@@ -336,11 +332,11 @@ fn every_order_of_a_flood_is_answered_and_none_of_a_call_that_panics() {
     let (mut sim, script) = scripted("");
     sim.populate([(0.0, 0.0)]);
     script.log();
-    let absent = Order::SendBack { player: PlayerId(9), team: false };
+    let absent = Order::send_back(PlayerId(9));
     script.run(&mut sim, |scene| vec![absent; 5000].into_iter().for_each(|it| scene.order(it)));
     assert_eq!(script.log().len(), 5000);
     script.run(&mut sim, |scene| {
-        scene.order(Order::FormTeam { id: 1, members: vec![PlayerId(0)] });
+        scene.order(Order::form_team(1, [PlayerId(0)]));
         panic!("before the bill");
     });
     assert_eq!(sim.world.team_of(who(0)), None);
@@ -355,10 +351,10 @@ fn they_do_not_veto_their_own_order_nor_touch_the_team_of_another_zone() {
     sim.world.set_team(TeamId(7), team).unwrap();
     script.with(|script| script.keeps_players = true);
     script.run(&mut sim, move |scene| {
-        scene.order(Order::FormTeam { id: 7, members: Vec::new() });
-        scene.order(Order::Transfer { player, to: SceneId(3), position: None, team: false });
+        scene.order(Order::form_team(7, []));
+        scene.order(Order::transfer(player, SceneId(3)));
     });
-    script.run(&mut sim, move |scene| scene.order(Order::SendBack { player, team: false }));
+    script.run(&mut sim, move |scene| scene.order(Order::send_back(player)));
     let placed = |it| if let Event::Placed { scene, .. } = it { Some(scene.0) } else { None };
     assert_eq!(sim.take(a).into_iter().filter_map(placed).collect::<Vec<_>>(), [3, 1]);
     assert_eq!(sim.world.team_of(Identity { zone, player }), Some(TeamId(7)));

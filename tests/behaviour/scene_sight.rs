@@ -119,7 +119,7 @@ fn in_a_whole_scene_everyone_sees_everyone_however_many_and_far() {
 fn zones_share_no_scene_and_can_override_its_settings() {
     let mut sim = scene("[[scenes]]\nid = 1\nzone = 2\nview_cap = 8");
     let [a] = sim.populate([(0.0, 0.0)]);
-    let b = sim.log_in(Login::guest(ZoneId(2), PlayerId(0)));
+    let b = sim.log_in(Login::development(ZoneId(2), PlayerId(0)));
     assert!(matches!(
         &sim.take(b)[..],
         [Event::Placed {

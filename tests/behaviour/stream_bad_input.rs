@@ -60,7 +60,7 @@ fn a_message_of_an_unknown_kind_is_skipped() {
 
 #[test]
 fn one_address_may_have_only_so_many_streams_that_are_not_logged_in() {
-    let mut sim = crate::sim("shards = 1\n[limits]\nlogins_per_address = 3");
+    let mut sim = crate::sim("shards = 1\n[limits]\npending_streams_per_address = 3");
     let connect = |sim: &mut Sim, address: &str, logs_in| {
         let peer = sim.connect_from(address.parse().unwrap(), guest(sim.peers.len()));
         sim.peers[peer].delivers = logs_in;

@@ -29,7 +29,8 @@ fn what_follows_a_login_in_its_own_batch_is_not_lost() {
     let b = sim.connect(guest(1));
     sim.peers[b].client.sent(usize::MAX);
     sim.peers[b].up.extend(b"TKS\x01");
-    let credential = Some(wire::login::Credential::Guest(wire::Guest { zone: 1, player: 1 }));
+    let credential =
+        Some(wire::login::Credential::Development(wire::DevelopmentLogin { zone: 1, player: 1 }));
     let login = Body::Login(wire::Login { credential, ..Default::default() });
     sim.send_raw(b, vec![login, Body::Post(wire::Post::default())]);
     sim.advance(SEND * 2);
@@ -122,4 +123,26 @@ fn a_stopping_server_says_so() {
     sim.shut_down();
     sim.advance(SEND);
     assert_eq!(sim.news(a), ["closed Shutdown"]);
+}
+
+#[test]
+fn a_pong_that_answers_no_ping_is_no_round_trip() {
+    let mut sim = crate::city::scene("");
+    let [peer] = sim.populate([(0.0, 0.0)]);
+    sim.advance(crate::secs(5));
+    sim.send_raw(peer, vec![wire::client_message::Body::Pong(wire::Pong::default()); 10]);
+    sim.advance(crate::secs(1));
+    assert_eq!(sim.count(|it| it.histograms.stream_round_trip.buckets.iter().sum()), 2);
+}
+
+#[test]
+fn a_logout_before_the_placement_leaves_nothing_to_resume() {
+    let mut sim = crate::city::scene("");
+    let peer = sim.connect(guest(0));
+    sim.turn();
+    sim.peers[peer].delivers = false;
+    sim.peers[peer].client.log_out();
+    sim.advance(ms(200));
+    assert_eq!(sim.news(peer), ["line 1"]);
+    assert_eq!(sim.peers[peer].client.resume_token(), None);
 }

@@ -7,8 +7,7 @@ use crate::carriers::with_each_carrier;
 use crate::city::{City, SEND, guest};
 use crate::secs;
 
-const CONFIG: &str =
-    "shards = 1\nproxies = ['192.0.2.0/24', '2001:db8::7']\n[limits]\nlogins_per_address = 2";
+const CONFIG: &str = "shards = 1\nproxies = ['192.0.2.0/24', '2001:db8::7']\n[limits]\npending_streams_per_address = 2";
 const SIGNATURE: &[u8] = b"\r\n\r\n\0\r\nQUIT\n";
 
 fn through(sim: &mut Sim, proxy: &str, header: &[u8]) -> usize {

@@ -82,7 +82,7 @@ fn a_seat_token_comes_over_the_stream_and_again_at_each_resume_and_login_while_t
     let seats = |events: Vec<Event>| {
         events
             .iter()
-            .filter(|it| matches!(it, Event::Seat { token, .. } if *token == tokens[0]))
+            .filter(|it| matches!(it, Event::Seated { token, .. } if *token == tokens[0]))
             .count()
     };
     sim.advance(SEND);

@@ -149,7 +149,7 @@ fn a_pass_is_refused_by_a_server_with_another_secret_and_once_it_is_old() {
 fn a_server_that_redirects_to_itself_is_given_up_on() {
     let mut sim = crate::sim("");
     drain(&mut sim, 60, Some("sim:7400"));
-    let peer = sim.connect(Login::guest(ZoneId(1), PlayerId(1)));
+    let peer = sim.connect(Login::development(ZoneId(1), PlayerId(1)));
     sim.advance(ms(1000));
     assert_eq!((sim.closed(peer), sim.peers[peer].events.len()), (Some(Reason::Shutdown), 9));
 }

@@ -94,11 +94,11 @@ impl ArenaRules for Scripted {
         self.note(format!("won by {winner}"));
     }
 
-    fn entered(&mut self, _: &mut Arena, seat: SeatId, entity: EntityId) {
+    fn entered_view(&mut self, _: &mut Arena, seat: SeatId, entity: EntityId) {
         self.note(format!("enter {entity} for {seat}"));
     }
 
-    fn exited(&mut self, _: &mut Arena, seat: SeatId, entity: EntityId) {
+    fn exited_view(&mut self, _: &mut Arena, seat: SeatId, entity: EntityId) {
         self.note(format!("exit {entity} for {seat}"));
     }
 }

@@ -125,14 +125,14 @@ fn a_room_on_one_host_is_seen_watched_and_kicked_from_through_another() {
 
     let (id, token) = away.room_through(home, 1, 1);
     until(&mut citizen, |it| {
-        matches!(it, Event::Seat { token: told, .. } if told == token).then_some(())
+        matches!(it, Event::Seated { token: told, .. } if told == token).then_some(())
     });
     wait_for("its seat alone", || {
         (seats() == json!([{ "room": id, "token": token }])).then_some(())
     });
     let mut again = away.log_in(1, 1).0;
     until(&mut again, |it| {
-        matches!(it, Event::Seat { token: told, .. } if told == token).then_some(())
+        matches!(it, Event::Seated { token: told, .. } if told == token).then_some(())
     });
     assert_eq!(home.get("/console/players?text=1")[0]["rooms"], json!([id]));
 
@@ -164,7 +164,7 @@ fn a_room_on_one_host_is_seen_watched_and_kicked_from_through_another() {
 
     let mut room = playing(&away.room_through(home, 1, 1).1);
     assert_eq!(
-        away.call("POST", "/v1/players/1/1/kick", json!({ "reason": "cheat", "bar_s": 600 })).0,
+        away.call("POST", "/v1/players/1/1/kick", json!({ "detail": "cheat", "bar_s": 600 })).0,
         204
     );
     assert_eq!(
@@ -239,7 +239,7 @@ fn a_room_that_a_scenes_rules_open_is_placed_like_any_other() {
     let token =
         until(
             &mut player,
-            |it| if let Event::Seat { token, .. } = it { Some(token) } else { None },
+            |it| if let Event::Seated { token, .. } = it { Some(token) } else { None },
         );
     assert!(hosts[1].has(&token));
 }

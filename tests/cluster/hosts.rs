@@ -79,7 +79,7 @@ impl Served {
     /// Logs in, for as long as it is told to try again, and follows redirects.
     pub fn log_in(&self, zone: u32, player: u64) -> (SceneConnection, Position) {
         wait_for("a login", || {
-            let login = Login::guest(ZoneId(zone), PlayerId(player));
+            let login = Login::development(ZoneId(zone), PlayerId(player));
             let mut player = SceneConnection::connect(self.listen, login).unwrap();
             let position = until(&mut player, |event| match event {
                 Event::Placed { position, .. } => Some(Some(position)),

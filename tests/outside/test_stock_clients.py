@@ -70,7 +70,7 @@ def test_ws_logs_in_with_and_without_tls(serve, authority):
 @pytest.mark.parametrize("header", ["send-proxy", "send-proxy-v2 proxy-v2-options crc32c,ssl"])
 def test_behind_haproxy_each_client_is_known_by_its_own_address(serve, run, authority, tmp_path, header):
     root = authority()
-    server = serve(f"proxies = '127.0.0.9'\n{TLS}[limits]\nlogins_per_address = 1", TICKSHARD_SHARDS="1")
+    server = serve(f"proxies = '127.0.0.9'\n{TLS}[limits]\npending_streams_per_address = 1", TICKSHARD_SHARDS="1")
     passing, ending = free_port(), free_port()
     (tmp_path / "haproxy.cfg").write_text(f"""
 global

@@ -223,7 +223,7 @@ def test_under_the_profile_bots_play_a_webhook_is_sent_and_the_server_drains(run
     with tls.wrap_socket(listener.accept()[0], server_side=True) as stream:
         assert stream.recv(4) == b"POST"
     listener.close()
-    bots = [server.load(f"{kind} --players 10 --seconds 1") for kind in ("scene --tls root.pem", "lockstep")]
+    bots = [server.load(f"{kind} --players 10 --seconds 1") for kind in ("scene --tls-ca root.pem", "lockstep")]
     assert [it.wait() for it in bots] == [0, 0]
     server.process.send_signal(signal.SIGHUP)
     server.process.terminate()

@@ -56,7 +56,7 @@ fn a_cancelled_room_has_its_result_and_its_whole_replay_by_the_time_of_the_answe
     let server = Served::start("");
     let (id, token) = server.create_room();
     let (mut player, path) = (playing(&token), format!("/v1/rooms/{id}"));
-    let (status, room) = server.json("DELETE", &path, r#"{"reason": "maintenance\n"}"#);
+    let (status, room) = server.json("DELETE", &path, r#"{"detail": "maintenance\n"}"#);
     assert_eq!(
         (status, &room["state"], &room["result"]["reason"]),
         (200, &json!("aborted"), &json!("cancelled"))

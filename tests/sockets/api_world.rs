@@ -62,7 +62,7 @@ fn a_team_is_sent_into_an_instance_found_told_and_brought_back_by_closing_it() {
         1
     );
 
-    call(&server, "POST", "/v1/players/1/2/kick", json!({ "reason": "bye" }));
+    call(&server, "POST", "/v1/players/1/2/kick", json!({ "detail": "bye" }));
     until(&mut b, |it| {
         matches!(it, Event::Closed { reason: Reason::Kicked, detail, .. } if detail == "bye")
             .then_some(())

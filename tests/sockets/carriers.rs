@@ -17,15 +17,13 @@ fn serve(certified: &Certified, args: &str) -> Served {
 }
 
 fn enter(server: &Served, options: &Options) -> (SceneConnection, Event) {
-    let mut player =
-        SceneConnection::connect_with(&server.listen.to_string(), guest(1), options).unwrap();
+    let mut player = SceneConnection::connect_with(server.listen, guest(1), options).unwrap();
     let answer = news(&mut player);
     (player, answer)
 }
 
 fn trusts(server: &Served, options: &Options) -> bool {
-    let mut other =
-        SceneConnection::connect_with(&server.listen.to_string(), guest(2), options).unwrap();
+    let mut other = SceneConnection::connect_with(server.listen, guest(2), options).unwrap();
     matches!(news(&mut other), Event::Placed { .. })
 }
 
@@ -175,7 +173,7 @@ fn each_mistake_in_the_certificate_or_the_proxies_is_named() {
 fn the_bots_play_over_each_carrier() {
     let certified = Certified::new();
     let flags = format!(
-        "--players 6 --seconds 1 --websocket --config {} --tls {}",
+        "--players 6 --seconds 1 --websocket --config {} --tls-ca {}",
         certified.config().display(),
         certified.chain().display()
     );

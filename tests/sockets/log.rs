@@ -36,7 +36,7 @@ fn it_names_players_and_rooms_keeps_users_text_on_its_line_and_has_no_secret() {
         let ticket = String::from_utf8(ticket.unwrap().stdout).unwrap();
         let mut player = server.enter(Login::ticket(ticket.trim()));
         let resume_token = player.resume_token().unwrap().to_owned();
-        call("POST", "/v1/players/1/9007199254740993/kick", json!({ "reason": "\nERROR forged" }));
+        call("POST", "/v1/players/1/9007199254740993/kick", json!({ "detail": "\nERROR forged" }));
         news(&mut player);
         let room =
             call("POST", "/v1/rooms", json!({ "type": "lockstep", "seats": [{ "player": "1" }] }));

@@ -276,7 +276,7 @@ impl Certified {
 }
 
 pub fn guest(player: u64) -> Login {
-    Login::guest(ZoneId(1), PlayerId(player))
+    Login::development(ZoneId(1), PlayerId(player))
 }
 
 #[track_caller]

@@ -75,3 +75,21 @@ fn another_encoding_is_named() {
     let (code, _, errors) = check(CONFIG, b"id,name,kind\n1,\xb3\xa4\xb0\xb2,main\n", PORTALS);
     assert!(code == 1 && errors.contains("scenes.csv, line 2: this is not UTF-8"), "{errors}");
 }
+
+#[test]
+fn a_room_types_keys_must_fit_its_kind() {
+    let problem = |table: &str| {
+        let (_, report, _) = check(table, b"", "");
+        report["problems"][0]["column"].as_str().map(String::from)
+    };
+    assert_eq!(problem("[rooms.arena]\nspectators = 1").unwrap(), "rooms.arena.spectators");
+    assert_eq!(problem("[rooms.deul]\nrewind_ms = 1").unwrap(), "rooms.deul.rewind_ms");
+    assert_eq!(problem("[rooms.duel]\noffline_after_s = 3").unwrap(), "rooms.duel.offline_after_s");
+    assert_eq!(problem("[rooms.arena]\noffline_after_s = 3"), None);
+}
+
+#[test]
+fn what_serve_would_refuse_without_a_secret_is_noticed() {
+    let (code, _, stderr) = check("listen = '0.0.0.0:7400'", b"", "");
+    assert!(code == 0 && stderr.contains("`serve` refuses it: cannot listen"), "{stderr}");
+}

@@ -59,7 +59,7 @@ fn a_killed_player_is_hosted_rejoins_and_all_agree_as_do_a_spectator_and_the_rep
     );
     let server = Server::start(&Config::from_toml(&config).unwrap()).unwrap();
     let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
-    let url = |path: &str| format!("http://{}/v1/rooms{path}", server.admin());
+    let url = |path: &str| format!("http://{}/v1/rooms{path}", server.admin_address());
     let read = |answer: Result<ureq::http::Response<ureq::Body>, _>| -> Value {
         serde_json::from_reader(answer.unwrap().into_body().into_reader()).unwrap()
     };

@@ -24,7 +24,7 @@ addEventListener('click', ({ detail }) => {
 
 const server: { url: string } = await (await fetch('server.json')).json();
 const scene = SceneClient.connect(server.url, {
-  login: { guest: { zone: 1, player: identity.player } },
+  login: { development: { zone: 1, player: identity.player } },
   profile: { name: identity.name },
   WebSocket: LaggySocket,
 });
@@ -38,7 +38,7 @@ function enter(next: Match | undefined): void {
 }
 
 // A seat is announced again after each resume and reload, for as long as its room lasts.
-scene.on('seat', ({ token }) => {
+scene.on('seated', ({ token }) => {
   if (match) return;
   town.halt();
   const over = () => {

@@ -66,7 +66,7 @@ int main(int count, char **arguments) {
     }
     // A real game sets `.ticket` to what its backend signed.
     TksProfile profile = {.name = "A guest in C"};
-    TksLogin login = {.guest = true, .zone = 1, .player = strtoull(arguments[1], NULL, 10), .profile = &profile};
+    TksLogin login = {.development = true, .zone = 1, .player = strtoull(arguments[1], NULL, 10), .profile = &profile};
     TksScene *city;
     if (tks_scene_connect(count > 2 ? arguments[2] : "127.0.0.1:7400", &login, NULL, &city) != TKS_OK) {
         fprintf(stderr, "%s\n", tks_last_error());

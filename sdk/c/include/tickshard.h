@@ -132,47 +132,55 @@ enum {
     TKS_END_REASON_WRONG_KIND_OF_ROOM = 21,
     // Aborted: the server died. Only results and replays have it.
     TKS_END_REASON_CRASHED = 22,
+    // Aborted: when its first seat joined, the server had no time left for it.
+    TKS_END_REASON_OVERLOADED = 23,
 };
 
 // Whether a seat plays.
 typedef uint32_t TksPresence;
 enum {
+    // One that this client does not know.
+    TKS_PRESENCE_UNKNOWN = 0,
     // It plays. Every seat does until a frame says otherwise.
-    TKS_PRESENCE_ONLINE = 0,
+    TKS_PRESENCE_ONLINE = 1,
     // It was not ready at the start, or has run no frame for too long. The room does not wait for it.
-    TKS_PRESENCE_OFFLINE = 1,
+    TKS_PRESENCE_OFFLINE = 2,
     // It is too far behind to play, and is waited for.
-    TKS_PRESENCE_AWAY = 2,
+    TKS_PRESENCE_AWAY = 3,
     // It has left for good.
-    TKS_PRESENCE_LEFT = 3,
+    TKS_PRESENCE_LEFT = 4,
     // In an arena: nothing has been heard from it for a moment. It stays in the game, and is waited for.
-    TKS_PRESENCE_DROPPED = 4,
+    TKS_PRESENCE_DROPPED = 5,
 };
 
 // How far the reports of a room's end agree.
 typedef uint32_t TksAgreement;
 enum {
+    // One that this client does not know.
+    TKS_AGREEMENT_UNKNOWN = 0,
     // No report has a majority on every side.
-    TKS_AGREEMENT_DISPUTED = 0,
+    TKS_AGREEMENT_DISPUTED = 1,
     // More than half of each side's reports match.
-    TKS_AGREEMENT_MAJORITY = 1,
+    TKS_AGREEMENT_MAJORITY = 2,
     // All reports match.
-    TKS_AGREEMENT_AGREED = 2,
+    TKS_AGREEMENT_AGREED = 3,
     // An arena's rules gave the result.
-    TKS_AGREEMENT_RULED = 3,
+    TKS_AGREEMENT_RULED = 4,
 };
 
 // What came of a claim in an arena.
 typedef uint32_t TksClaimOutcome;
 enum {
+    // One that this client does not know.
+    TKS_CLAIM_OUTCOME_UNKNOWN = 0,
     // Another was made first.
-    TKS_CLAIM_OUTCOME_LOST = 0,
+    TKS_CLAIM_OUTCOME_LOST = 1,
     // It was made first.
-    TKS_CLAIM_OUTCOME_WON = 1,
+    TKS_CLAIM_OUTCOME_WON = 2,
     // It came after the window had closed, or its object had gone.
-    TKS_CLAIM_OUTCOME_LATE = 2,
+    TKS_CLAIM_OUTCOME_LATE = 3,
     // Its object was too far off, or behind a wall.
-    TKS_CLAIM_OUTCOME_OUT_OF_REACH = 3,
+    TKS_CLAIM_OUTCOME_OUT_OF_REACH = 4,
 };
 
 
@@ -368,7 +376,7 @@ typedef struct {
     // The id that sending the command gave.
     uint64_t command;
     // The entity that it claimed.
-    uint32_t entity;
+    uint32_t object;
     // What came of it.
     TksClaimOutcome outcome;
     TksBool has_contest;
@@ -766,14 +774,14 @@ typedef struct {
     uint64_t reserved;
 } TksProfile;
 
-// Who logs in, and where to. Set one of `ticket`, `resume_token` and `guest`.
+// Who logs in, and where to. Set one of `ticket`, `resume_token` and `development`.
 typedef struct {
     // A ticket from the studio's backend.
     const char *ticket;
     // The token of another process's login, while the server still waits for that.
     const char *resume_token;
     // As `zone` and `player` with no proof, which only a server in development mode takes.
-    TksBool guest;
+    TksBool development;
     uint32_t zone;
     uint64_t player;
     // 0 for where the player last was.

@@ -6,7 +6,7 @@ namespace Tickshard
     {
         private string? ticket;
         private string? resumeToken;
-        private (uint Zone, ulong Player)? guest;
+        private (uint Zone, ulong Player)? development;
 
         private Login()
         {
@@ -25,8 +25,8 @@ namespace Tickshard
         public static Login Ticket(string ticket, Profile? profile = null) => new Login { ticket = ticket, Profile = profile };
 
         /// <summary>As anyone, which only a server in development mode takes.</summary>
-        public static Login Guest(uint zone, ulong player, Profile? profile = null) =>
-            new Login { guest = (zone, player), Profile = profile };
+        public static Login Development(uint zone, ulong player, Profile? profile = null) =>
+            new Login { development = (zone, player), Profile = profile };
 
         /// <summary>With the <see cref="SceneConnection.ResumeToken"/> of another process, while the server still waits for that.</summary>
         public static Login Resume(string token) => new Login { resumeToken = token };
@@ -36,9 +36,9 @@ namespace Tickshard
             {
                 ticket = scratch.Text(login.ticket),
                 resume_token = scratch.Text(login.resumeToken),
-                guest = Native.Bool(login.guest != null),
-                zone = login.guest?.Zone ?? 0,
-                player = login.guest?.Player ?? 0,
+                development = Native.Bool(login.development != null),
+                zone = login.development?.Zone ?? 0,
+                player = login.development?.Player ?? 0,
                 scene = login.Scene,
                 line = login.Line,
                 profile = Profile.Write(login.Profile, scratch),

@@ -15,7 +15,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     // A real game passes `Login::ticket` what its backend signed.
     let login =
-        Login::guest(ZoneId(1), PlayerId(id)).profile(Profile::named(format!("Guest {id}")));
+        Login::development(ZoneId(1), PlayerId(id)).profile(Profile::named(format!("Guest {id}")));
     let mut city = SceneConnection::connect(server, login)?;
     let mut placed = false;
 

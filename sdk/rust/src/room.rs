@@ -8,7 +8,7 @@ use crate::{PlayerId, SecondStream, Time, ZoneId};
 ///
 /// Send what [`transmit`](Self::transmit) gives to the client's `server` over UDP, and pass what comes back to
 /// [`receive`](Self::receive).
-pub trait RoomClient {
+pub trait RoomClient: Sealed {
     /// Takes a datagram, which it decrypts in place. Anything that the room did not send is ignored.
     fn receive(&mut self, now: Time, datagram: &mut [u8]);
 
@@ -22,6 +22,11 @@ pub trait RoomClient {
     /// Takes bytes that were read from the [`stream`](Self::stream)'s connection, in pieces of any size.
     fn receive_stream(&mut self, now: Time, bytes: &[u8]);
 }
+
+/// It cannot be named outside this crate, so [`RoomClient`] can gain methods.
+pub trait Sealed {}
+impl Sealed for crate::arena::ArenaClient {}
+impl Sealed for crate::lockstep::LockstepClient {}
 
 /// Who has a seat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

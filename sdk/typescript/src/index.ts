@@ -2,8 +2,8 @@
 export { ArenaClient, type CommandOptions } from './arena/client.js';
 export type { ArenaEvents } from './arena/events.js';
 export type { Entity } from './arena/track.js';
-export type { Seat } from './generated/room.js';
-export type { Vector } from './generated/stream.js';
+export type { Seat } from './generated/tickshard/v1/room.js';
+export type { Vector } from './generated/tickshard/v1/stream.js';
 export { type InputOptions, LockstepClient } from './lockstep/client.js';
 export type { Frame, FrameEvent, LockstepEvents } from './lockstep/types.js';
 export type { JoinOptions, Loading } from './room.js';

@@ -1,6 +1,6 @@
 // What lockstep rooms and arenas share: the link, the lobby, and getting ready and leaving.
 import { Emitter } from './emitter.js';
-import type { Roster, SeatRecord } from './generated/room.js';
+import type { Roster, SeatRecord } from './generated/tickshard/v1/room.js';
 import { atMost, PAYLOAD_BYTES, VERSION_BYTES } from './limits.js';
 import { socketOf, type Transport, urlOf } from './transport.js';
 import { NO_BYTES, utf8 } from './wire/bytes.js';

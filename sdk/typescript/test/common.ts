@@ -47,7 +47,7 @@ export function record<Events, Type extends keyof Events>(
 
 export const sceneEvents = (client: Source<SceneEvents>) =>
   record(client, [
-    ...(['placed', 'jumped', 'arrived', 'casting', 'transferRefused', 'seat', 'dropped', 'redirected'] as const),
+    ...(['placed', 'jumped', 'arrived', 'casting', 'transferRefused', 'seated', 'dropped', 'redirected'] as const),
     ...(['appeared', 'moved', 'left', 'profileChanged', 'message', 'corrected', 'refused', 'closed', 'error'] as const),
   ]);
 

@@ -1,8 +1,8 @@
 // Sockets and a clock that a test drives by hand, and the server's messages.
 import assert from 'node:assert/strict';
 import type { TestContext } from 'node:test';
-import { type FrameEvent, RoomRecord, RoomStatus, Roster, SeatStatus } from '../dist/generated/room.js';
-import { ClientBatch, Placed, ServerBatch } from '../dist/generated/stream.js';
+import { type FrameEvent, RoomRecord, RoomStatus, Roster, SeatStatus } from '../dist/generated/tickshard/v1/room.js';
+import { ClientBatch, Placed, ServerBatch } from '../dist/generated/tickshard/v1/stream.js';
 import type { WebSocketLike } from '../dist/index.js';
 import { concat, delimited, NO_BYTES, Reader, varint } from '../dist/wire/bytes.js';
 import type { Incoming, Outgoing } from '../dist/wire/stream.js';

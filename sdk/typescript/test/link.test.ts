@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { type TestContext, test } from 'node:test';
 import { setImmediate as settle } from 'node:timers/promises';
-import { SeatRecord } from '../dist/generated/room.js';
-import { Reason } from '../dist/generated/stream.js';
+import { SeatRecord } from '../dist/generated/tickshard/v1/room.js';
+import { Reason } from '../dist/generated/tickshard/v1/stream.js';
 import { ArenaClient, LockstepClient } from '../dist/index.js';
 import { concat, NO_BYTES, Reader, varint } from '../dist/wire/bytes.js';
 import { SLOT } from '../dist/wire/snapshot.js';

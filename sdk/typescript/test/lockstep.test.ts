@@ -1,7 +1,7 @@
 // Lockstep rooms on a real server.
 import assert from 'node:assert/strict';
 import { type TestContext, test } from 'node:test';
-import { SeatToken } from '../dist/generated/room.js';
+import { SeatToken } from '../dist/generated/tickshard/v1/room.js';
 import { ArenaClient, type Frame, LockstepClient } from '../dist/index.js';
 import { readToken } from '../dist/wire/token.js';
 import { arenaEvents, BIG_ID, bytes, lockstepEvents, text } from './common.js';

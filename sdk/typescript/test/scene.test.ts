@@ -20,7 +20,7 @@ function ticketOf(player: bigint): string {
 
 function connect(t: TestContext, url: string, player: bigint, options: Partial<SceneOptions> = {}) {
   const net = network();
-  const login = { guest: { zone: 1, player } };
+  const login = { development: { zone: 1, player } };
   const scene = SceneClient.connect(url, { login, WebSocket: net.WebSocket, ...options });
   const seen = sceneEvents(scene);
   t.after(() => scene.close());
@@ -154,7 +154,7 @@ test('wss, to a scene and from its seat notice to a room', async (t) => {
   const { WebSocket, sockets } = network({ ca: readFileSync(join(folder, 'chain.pem')) });
   const { scene, seen } = await enter(t, `wss://${listen}`, BIG_ID, { WebSocket });
   const { id } = await createRoom('lockstep', [BIG_ID]);
-  const seat = await until(() => seen.seat[0]);
+  const seat = await until(() => seen.seated[0]);
   const room = LockstepClient.join(seat.token, scene.transport);
   t.after(() => room.close());
   const { joined } = lockstepEvents(room);

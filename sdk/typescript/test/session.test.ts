@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { type TestContext, test } from 'node:test';
 import { setImmediate as settle } from 'node:timers/promises';
 import { WebSocket } from 'ws';
-import { Reason } from '../dist/generated/stream.js';
+import { Reason } from '../dist/generated/tickshard/v1/stream.js';
 import { SceneClient, type SceneOptions } from '../dist/index.js';
 import type { Incoming } from '../dist/wire/stream.js';
 import { BIG_ID, bytes, sceneEvents } from './common.js';
@@ -150,7 +150,7 @@ test("a game's mistakes throw where they are made, and harm nothing", (t) => {
   assert.throws(() => scene.send(-1, bytes('')), /uint32/);
   assert.throws(() => scene.setProfile({ name: 'a'.repeat(1024) }), RangeError);
   assert.throws(() => scene.report({ ...at(0), path: Array(33).fill(at(0).position) }), RangeError);
-  const login = { guest: { zone: 1, player: -1n } };
+  const login = { development: { zone: 1, player: -1n } };
   assert.throws(() => SceneClient.connect('ws://a', { login, WebSocket: world.WebSocket }), /player/);
   assert.deepEqual([scene.send(1, bytes('')), seen.closed, world.timers.size], [true, [], 1]);
 });

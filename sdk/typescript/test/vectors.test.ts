@@ -1,8 +1,8 @@
 // The golden vectors, but for those of UDP.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { RoomRecord } from '../dist/generated/room.js';
-import { ServerBatch } from '../dist/generated/stream.js';
+import { RoomRecord } from '../dist/generated/tickshard/v1/room.js';
+import { ServerBatch } from '../dist/generated/tickshard/v1/stream.js';
 import { NO_BYTES, Reader } from '../dist/wire/bytes.js';
 import { readInputs } from '../dist/wire/inputs.js';
 import { readMoves } from '../dist/wire/moves.js';
@@ -26,7 +26,7 @@ test('every vector is tested here, or is for UDP', () => {
 });
 
 test('stream_opening', () => {
-  const credential = { $case: 'guest', value: { zone: 1, player: 42n } } as const;
+  const credential = { $case: 'development', value: { zone: 1, player: 42n } } as const;
   const opening = writeOpening({ $case: 'login', value: { credential, scene: 0, line: 0, profile: undefined } });
   assert.deepEqual(opening, vector('stream_opening'));
 });

@@ -46,7 +46,7 @@ const NUMBERS: usize = 6;
 const WHOLE_CAPACITY: u32 = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Sight {
+enum InterestKind {
     Whole,
     Grid,
     Quadtree,
@@ -57,7 +57,7 @@ enum Sight {
 struct Draft {
     name: String,
     kind: Option<SceneKind>,
-    sight: Option<Sight>,
+    sight: Option<InterestKind>,
     radius: Option<i32>,
     rules: Option<String>,
     min: [Option<i32>; 2],
@@ -139,9 +139,9 @@ impl Draft {
                 .word(
                     "interest",
                     &[
-                        ("grid", Sight::Grid),
-                        ("quadtree", Sight::Quadtree),
-                        ("whole", Sight::Whole),
+                        ("grid", InterestKind::Grid),
+                        ("quadtree", InterestKind::Quadtree),
+                        ("whole", InterestKind::Whole),
                     ],
                 )
                 .or(self.sight),
@@ -194,21 +194,26 @@ impl Draft {
             }
         }
 
-        let sight =
-            self.sight.unwrap_or(if kind == SceneKind::Guild { Sight::Whole } else { Sight::Grid });
-        let whole = sight == Sight::Whole;
+        let sight = self.sight.unwrap_or(if kind == SceneKind::Guild {
+            InterestKind::Whole
+        } else {
+            InterestKind::Grid
+        });
+        let whole = sight == InterestKind::Whole;
         if whole && self.capacity > Some(WHOLE_CAPACITY) {
             cells.problem("capacity", "a whole scene holds at most 1000; use a grid");
         }
         let view_cap = self.view_cap.unwrap_or(30) as usize;
         let interest = match sight {
-            Sight::Whole => Interest::Whole,
-            Sight::Grid => Interest::Grid {
+            InterestKind::Whole => Interest::Whole,
+            InterestKind::Grid => Interest::Grid {
                 cell_size: self.cell_size.unwrap_or(3000),
                 reach: self.reach.unwrap_or(2) as i32,
                 view_cap,
             },
-            Sight::Quadtree => Interest::Quadtree { radius: self.radius.unwrap_or(7500), view_cap },
+            InterestKind::Quadtree => {
+                Interest::Quadtree { radius: self.radius.unwrap_or(7500), view_cap }
+            }
         };
         SceneSettings {
             name: self.name.clone(),

@@ -52,7 +52,7 @@ pub struct Cluster {
 }
 
 /// The threads that keep a host in its cluster. Dropping it, after the runtime, gives the lease up.
-pub struct Member {
+pub struct OwnHost {
     pub cluster: Arc<Cluster>,
     lease: JoinHandle<()>,
     uploads: JoinHandle<()>,
@@ -73,7 +73,7 @@ impl Cluster {
     }
 }
 
-impl Member {
+impl OwnHost {
     /// For the runtime to name the replays that are whole.
     pub fn uploads() -> (mpsc::SyncSender<RoomId>, mpsc::Receiver<RoomId>) {
         mpsc::sync_channel(UPLOADS)
@@ -130,7 +130,7 @@ impl Member {
     }
 }
 
-impl Drop for Member {
+impl Drop for OwnHost {
     fn drop(&mut self) {
         let wait = |thread: &JoinHandle<()>, patience| {
             let began = Instant::now();

@@ -15,7 +15,8 @@ use crate::control::body::Body;
 use crate::control::problem::Problem;
 use crate::control::teams::{NewTeam, check_zone};
 use crate::scene::TeamId;
-use crate::world::{Errand, Home, HostId, RoomRequest, SEAT_LOAD};
+use crate::stats::SEAT_LOAD;
+use crate::world::{Home, HostId, RoomRequest, WantedRoom};
 
 /// A host that has not collected a room by then is passed over.
 const COLLECTING: Duration = Duration::from_secs(1);
@@ -98,7 +99,7 @@ impl Relay {
         let mut hosts = self.cluster.hosts();
         let willing = hosts.iter_mut().filter(|it| it.takes_work() && !tried.contains(&it.id));
         let host = willing.min_by_key(|it| it.report.load)?;
-        host.report.load += SEAT_LOAD as u64 * seats as u64 / host.shards as u64;
+        host.report.load += SEAT_LOAD * seats as u64 / host.shards as u64;
         Some(host.id)
     }
 
@@ -113,7 +114,7 @@ impl Relay {
 
     async fn run_errand(
         &self,
-        Errand { request: RoomRequest { room_type, seats, .. }, refused }: Errand,
+        WantedRoom { request: RoomRequest { room_type, seats, .. }, refused }: WantedRoom,
     ) {
         let seats = seats.iter().map(
             |it| json!({ "zone": it.zone.0, "player": it.player.to_string(), "side": it.side }),

@@ -20,11 +20,11 @@ use super::api::{Api, promise};
 use super::body::{PathId, Query};
 use super::cluster::Cluster;
 use super::problem::Problem;
-use super::values::{Id, Short};
+use super::values::{Id, ShortText};
 use crate::runtime::since_1970;
 use crate::stats::label;
 use crate::store::cluster::Host;
-use crate::store::records::Place;
+use crate::store::records::Location;
 use crate::world::Health;
 
 pub fn routes() -> Router<Api> {
@@ -124,7 +124,7 @@ async fn map(
     let map = map.get().await?.ok_or_else(|| Problem::missing("instance", id))?;
     let flat = |point: &Point| [point.x, point.z].map(|at| f64::from(at) / 100.0);
     Ok(Json(json!({
-        "place": Place::from(instance),
+        "place": Location::from(instance),
         "name": settings.name,
         "bounds": [flat(&settings.bounds.min), flat(&settings.bounds.max)],
         "interest": settings.interest.describe(),
@@ -159,7 +159,7 @@ async fn seats(State(api): State<Api>, PathId(id): PathId) -> Result<Json<Value>
 
 #[derive(Deserialize)]
 struct Search {
-    text: Short,
+    text: ShortText,
 }
 
 async fn players(
@@ -172,7 +172,7 @@ async fn players(
             "zone": found.identity.zone.0,
             "player": found.identity.player.to_string(),
             "name": found.name,
-            "place": found.instance.map(Place::from),
+            "place": found.instance.map(Location::from),
             "rooms": found.rooms.iter().map(ToString::to_string).collect::<Value>(),
         })
     });

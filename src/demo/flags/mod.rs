@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use glam::Vec2;
 use tickshard::rules::arena::{
-    Act, Arena, ArenaRules, Audience, Command, Entity, Hit, Interest, Movement, Presence,
-    Relevance, Shape, Spawn, Targets,
+    Act, Arena, ArenaRules, Audience, Command, Entity, Hit, Movement, Presence, Relevance, Shape,
+    SpatialIndex, Spawn, Targets,
 };
 use tickshard::rules::{EntityId, SeatId};
 
@@ -59,7 +59,7 @@ impl Flags {
             sides.resize(sides.len() + size - sides.iter().filter(|&&it| it == side).count(), side);
         }
         let map = Map::new(size);
-        arena.set_view(VIEW, Interest::Grid);
+        arena.set_view(VIEW, SpatialIndex::Grid);
         arena.set_bounds([-map.half.x, -1.0, -map.half.y], [map.half.x, 1.0, map.half.y]);
         for Wall { centre, half } in map.walls.iter().copied() {
             let (low, high) = (centre - half, centre + half);

@@ -11,7 +11,7 @@ pub use soldier::{Orders, Soldier};
 
 use super::report::Report;
 use super::rooms::{self, Battles, Game, Standing, Who};
-use super::run::{Phase, Run};
+use super::run::{Period, Run};
 use super::{Plan, Target};
 use crate::Error;
 
@@ -72,10 +72,10 @@ impl Game for Arena {
     }
 
     fn tick(&mut self, run: &mut Run, who: Who, soldier: &mut Soldier, client: &mut ArenaClient) {
-        let orders = match run.phase {
-            Phase::Gathering => Orders::Hold,
-            Phase::Measuring { .. } => Orders::Fight,
-            Phase::Ending => Orders::End,
+        let orders = match run.period {
+            Period::Gathering => Orders::Hold,
+            Period::Measuring { .. } => Orders::Fight,
+            Period::Ending => Orders::End,
         };
         soldier.tick(run.now(), client, orders, &mut self.rooms[who.room], &mut self.totals);
     }

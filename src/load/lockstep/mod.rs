@@ -12,7 +12,7 @@ use tickshard_proto::Time;
 
 use super::report::{Latencies, Report};
 use super::rooms::{self, Battles, Game, Standing, Who};
-use super::run::{Phase, Run};
+use super::run::{Period, Run};
 use super::{Plan, Target};
 use crate::Error;
 pub use ledger::{INPUT_KIND, Ledger, Totals};
@@ -180,7 +180,7 @@ impl Lockstep {
         frame: &Frame,
     ) {
         let (now, room) = (run.now(), &mut self.rooms[who.room]);
-        if run.phase == Phase::Ending {
+        if run.period == Period::Ending {
             room.last_frame.get_or_insert(room.ledger.frames() + 1);
         }
         player.frames += 1;

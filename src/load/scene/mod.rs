@@ -13,7 +13,7 @@ use tickshard_proto::Time;
 pub use walk::Crowd;
 
 use super::report::{Latencies, Report};
-use super::run::{Phase, Run, Workload};
+use super::run::{Period, Run, Workload};
 use super::{Plan, Target};
 use crate::Error;
 use ledger::Ledger;
@@ -107,15 +107,15 @@ pub fn scene(target: &Target, mut plan: Plan, crowd: Option<Crowd>) -> Result<Re
 impl Workload for Bots<'_> {
     fn wake(&mut self, run: &mut Run, index: usize, due: Time) {
         let (now, bot) = (run.now(), &mut self.bots[index]);
-        let elapsed = match run.phase {
-            Phase::Measuring { since } => now - since,
-            Phase::Gathering | Phase::Ending => Duration::ZERO,
+        let elapsed = match run.period {
+            Period::Measuring { since } => now - since,
+            Period::Gathering | Period::Ending => Duration::ZERO,
         };
         let (entered, exited) = match &bot.walk {
             Walk::Follow(track) => (track.enters() <= elapsed, track.exits() < elapsed),
             Walk::Roam { .. } => (true, false),
         };
-        let ending = run.phase == Phase::Ending;
+        let ending = run.period == Period::Ending;
         match &mut bot.state {
             State::Away { .. } if ending => self.end(now, index),
             State::Away { until } if entered && now >= *until => self.log_in(run, index),
@@ -158,7 +158,7 @@ impl Workload for Bots<'_> {
             self.ledger.audit(now);
             self.audits += 1;
         }
-        if run.phase == Phase::Gathering {
+        if run.period == Period::Gathering {
             self.awaited == 0
         } else {
             self.ended == self.bots.len()

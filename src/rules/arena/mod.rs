@@ -67,7 +67,7 @@ pub use entity::{Entity, Field, Relevance, Shape, Spawn};
 pub use movement::Movement;
 pub(crate) use play::Match;
 pub use rewind::{Hit, Targets};
-pub use sight::Interest;
+pub use sight::SpatialIndex;
 pub use state::{Arena, Audience, Player};
 pub use tickshard_proto::wire::Presence;
 pub use trial::Trial;
@@ -97,10 +97,10 @@ pub trait ArenaRules: Send + 'static {
     fn claimed(&mut self, arena: &mut Arena, object: EntityId, winner: EntityId) {}
 
     /// An entity came into a seat's view, whether or not the seat has a client.
-    fn entered(&mut self, arena: &mut Arena, seat: SeatId, entity: EntityId) {}
+    fn entered_view(&mut self, arena: &mut Arena, seat: SeatId, entity: EntityId) {}
 
     /// An entity left a seat's view, or was removed from it.
-    fn exited(&mut self, arena: &mut Arena, seat: SeatId, entity: EntityId) {}
+    fn exited_view(&mut self, arena: &mut Arena, seat: SeatId, entity: EntityId) {}
 }
 
 /// What a player did in one tick of its client.

@@ -15,7 +15,7 @@ const DEFAULT_RADIUS: i32 = 5000;
 /// How an arena finds what is near. Both give the same views, and differ only in cost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Interest {
+pub enum SpatialIndex {
     /// Square cells, half as wide as the radius of a view.
     Grid,
     /// Squares that split where entities crowd.
@@ -49,11 +49,11 @@ impl Sights {
 impl Arena {
     /// Sets how far over the ground a seat sees. It is 50 units on a grid to begin with. What is in view
     /// stays so for a tenth further.
-    pub fn set_view(&mut self, radius: f32, interest: Interest) {
+    pub fn set_view(&mut self, radius: f32, index: SpatialIndex) {
         self.sights.radius = hundredths(radius.clamp(0.1, 3.0 * COORDINATE)).max(10);
-        self.sights.index = match interest {
-            Interest::Grid => Index::grid(Some(self.sights.radius / 2)),
-            Interest::Quadtree => Index::quadtree(),
+        self.sights.index = match index {
+            SpatialIndex::Grid => Index::grid(Some(self.sights.radius / 2)),
+            SpatialIndex::Quadtree => Index::quadtree(),
         };
         for (slot, entity) in (0..).zip(&self.slots) {
             entity
@@ -119,11 +119,11 @@ impl Arena {
                     (was, is) if was == is => (old, new) = (old + 1, new + 1),
                     (Some(was), is) if is.is_none_or(|is| was < is) => {
                         old += 1;
-                        rules.exited(self, seat, was);
+                        rules.exited_view(self, seat, was);
                     }
                     (_, is) => {
                         new += 1;
-                        is.into_iter().for_each(|is| rules.entered(self, seat, is));
+                        is.into_iter().for_each(|is| rules.entered_view(self, seat, is));
                     }
                 }
             }

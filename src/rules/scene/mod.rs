@@ -38,14 +38,16 @@
 //! ```
 
 mod context;
+mod order;
 mod trial;
 
 pub(crate) use context::Desk;
 pub use context::Scene;
+pub use order::Order;
 pub use tickshard_proto::profile::{Attribute, Profile};
 pub use trial::Trial;
 
-use super::{NpcId, PlayerId, Position, SceneId};
+use super::{NpcId, PlayerId, SceneId};
 
 /// The logic of a scene. One value serves one copy, such as a line, from its opening to its closing.
 ///
@@ -56,7 +58,7 @@ pub trait SceneRules: Send + 'static {
     /// A player has been put in, though its client may still be loading.
     fn entered(&mut self, scene: &mut Scene<'_>, player: PlayerId) {}
 
-    /// A player has gone, for another scene or for good.
+    /// A player has gone, for another scene or for good. Its position and profile can no longer be read.
     fn exited(&mut self, scene: &mut Scene<'_>, player: PlayerId) {}
 
     /// A player has sent a message, within its limits of size and rate.
@@ -108,23 +110,4 @@ pub enum Passage {
     Keep,
     /// It is refused, and its sender told why.
     Veto(String),
-}
-
-/// What takes more than one scene to do. Each does what its route of the HTTP API does, for players of
-/// this scene's zone.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub enum Order {
-    /// Sends a player of this copy to a scene's spawn or to `position`, with its `team` or alone.
-    Transfer { player: PlayerId, to: SceneId, position: Option<Position>, team: bool },
-    /// Sends a player of this copy back to its last main scene.
-    SendBack { player: PlayerId, team: bool },
-    /// Sets or removes an attribute that the client cannot change, until the player next logs in.
-    SetAttribute { player: PlayerId, key: String, value: Option<Attribute> },
-    /// Creates or replaces a team of up to 10, led by the first; with no members, dissolves it. Team
-    /// ids are one range for all scenes and the backend, and a team lasts until it is dissolved.
-    FormTeam { id: u64, members: Vec<PlayerId> },
-    /// Opens a room with a seat for each player, on its side. They get their tokens over their streams.
-    OpenRoom { room_type: String, seats: Vec<(PlayerId, u32)> },
 }

@@ -79,7 +79,7 @@ impl Actor {
                 }
                 Event::Arrived => client.arrived = true,
                 Event::TransferRefused { .. } => client.asking = false,
-                Event::Seat { token, .. } => self.seat_token = Some(token),
+                Event::Seated { token, .. } => self.seat_token = Some(token),
                 Event::Dropped { .. } if client.cut => {}
                 // Between its rules' panic and its closing, a scene takes no message.
                 Event::Refused { reason: Reason::Vetoed, .. } if now < self.doomed_until => {

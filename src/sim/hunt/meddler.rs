@@ -63,7 +63,7 @@ impl SceneRules for Meddler {
             }),
             (9, _, Some(player)) => {
                 let to = SceneId(1 + scene.random(5));
-                scene.order(Order::Transfer { player, to, position: None, team: false });
+                scene.order(Order::transfer(player, to));
             }
             _ => {}
         }

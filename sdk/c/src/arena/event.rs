@@ -66,7 +66,7 @@ pub struct ClaimAnswer {
     /// The id that sending the command gave.
     command: u64,
     /// The entity that it claimed.
-    entity: u32,
+    object: u32,
     /// What came of it.
     outcome: ClaimOutcome,
     has_contest: Bool,
@@ -133,7 +133,7 @@ impl ArenaEvent {
                 let (has_contest, contest_us) = optional(contest.map(micros));
                 Self::Claim(ClaimAnswer {
                     command: command.0,
-                    entity: object.0,
+                    object: object.0,
                     outcome: outcome as u32,
                     has_contest,
                     contest_us,

@@ -93,7 +93,7 @@ impl SceneEvent {
             Event::TransferRefused { reason, detail, .. } => {
                 Self::TransferRefused(refusal(reason, detail))
             }
-            Event::Seat { room, token, .. } => {
+            Event::Seated { room, token, .. } => {
                 Self::Seated(SeatNotice { room: room.0, token: loan.text(&token) })
             }
             Event::Dropped { reason, detail, .. } => Self::Dropped(refusal(reason, detail)),

@@ -10,7 +10,7 @@ use crate::call::{Result, invalid};
 use crate::lent::Loan;
 use crate::values::{Bool, Position, Text};
 
-/// Who logs in, and where to. Set one of `ticket`, `resume_token` and `guest`.
+/// Who logs in, and where to. Set one of `ticket`, `resume_token` and `development`.
 #[repr(C)]
 pub struct Login<'a> {
     /// A ticket from the studio's backend.
@@ -18,7 +18,7 @@ pub struct Login<'a> {
     /// The token of another process's login, while the server still waits for that.
     resume_token: Text,
     /// As `zone` and `player` with no proof, which only a server in development mode takes.
-    guest: Bool,
+    development: Bool,
     zone: u32,
     player: u64,
     /// 0 for where the player last was.
@@ -35,11 +35,17 @@ impl Login<'_> {
         unused("login", self.reserved)?;
         let ticket = self.ticket.read_optional("login.ticket")?;
         let token = self.resume_token.read_optional("login.resume_token")?;
-        let login = match (ticket, token, self.guest != 0) {
+        let login = match (ticket, token, self.development != 0) {
             (Some(ticket), None, false) => client::Login::ticket(ticket),
             (None, Some(token), false) => client::Login::resume(token),
-            (None, None, true) => client::Login::guest(ZoneId(self.zone), PlayerId(self.player)),
-            _ => return Err(invalid("a login needs one of `ticket`, `resume_token` and `guest`")),
+            (None, None, true) => {
+                client::Login::development(ZoneId(self.zone), PlayerId(self.player))
+            }
+            _ => {
+                return Err(invalid(
+                    "a login needs one of `ticket`, `resume_token` and `development`",
+                ));
+            }
         };
         let login = login.scene(SceneId(self.scene)).line(self.line);
         Ok(match self.profile {

@@ -110,7 +110,7 @@ void test_arena(void) {
     UNTIL(me.saw_shot) tick(&me), tick(&mate);
     uint32_t flag = find_flag(me.room);
     choose(&me, GRAB, (uint8_t)flag);
-    UNTIL(me.claim.entity == flag) tick(&me), tick(&mate);
+    UNTIL(me.claim.object == flag) tick(&me), tick(&mate);
     CHECK(me.claim.outcome == TKS_CLAIM_OUTCOME_OUT_OF_REACH && me.claim.command > id && !me.claim.has_contest);
 
     for (int i = 0; i < 100; i++) {

@@ -48,7 +48,7 @@ void test_transports(void) {
 
 void test_garbage(void) {
     for (const char *server; *(server = ask("garbled_scene"));) {
-        TksScene *scene = connect_to(server, (TksLogin){.guest = true}, NULL);
+        TksScene *scene = connect_to(server, (TksLogin){.development = true}, NULL);
         TksRefusal closed = EXPECT(scene, CLOSED)->closed;
         CHECK(closed.reason == TKS_REASON_MALFORMED && strstr(closed.detail, "from the server"));
         tks_scene_free(scene);
@@ -68,7 +68,7 @@ void test_garbage(void) {
 
 static void misuse_scene(const char *server) {
     TksScene *scene = (TksScene *)&scene;
-    const TksLogin guest = {.guest = true};
+    const TksLogin guest = {.development = true};
     FAILS(tks_scene_connect(NULL, &guest, NULL, &scene), TKS_INVALID, "`server` is null");
     CHECK(!scene);
     FAILS(tks_scene_connect("\xff:1", &guest, NULL, &scene), TKS_INVALID, "not UTF-8");

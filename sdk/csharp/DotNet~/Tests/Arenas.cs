@@ -22,7 +22,7 @@ internal static class Arenas
         me.Lobby += e => told.Add($"lobby {e.Seats[1].Present} {e.Seats[1].Percent}");
         me.Arrived += () => told.Add("arrived");
         me.Game += e => told.Add($"game {e.Kind} of {e.Data.Length} bytes");
-        me.Claim += e => told.Add($"claim {e.Entity} {e.Outcome} [{e.Contest}]");
+        me.Claim += e => told.Add($"claim {e.Object} {e.Outcome} [{e.Contest}]");
         me.CommandsDropped += e => told.Add($"dropped some: {e.First > 0 && e.Count > 0}");
         me.Presence += e => told.Add($"seat {e.Seat} is {e.Presence}");
         me.Finished += e => told.Add($"finished {Text(e.Result.Slice(2, 8))} stored={e.Stored}");

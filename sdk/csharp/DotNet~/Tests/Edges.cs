@@ -32,7 +32,7 @@ internal static class Edges
         TimeSpan longest = TimeSpan.Zero;
         for (string server; (server = Ask("garbled_scene")) != "";)
         {
-            using Visitor me = new Visitor(server, Login.Guest(1, 1)).Expect("closed Malformed from the server");
+            using Visitor me = new Visitor(server, Login.Development(1, 1)).Expect("closed Malformed from the server");
             longest = me.Scene.ServerTime ?? longest;
         }
         Check(longest.TotalDays > 1e7);
@@ -53,10 +53,10 @@ internal static class Edges
     public static void Misuse()
     {
         string server = Ask("server");
-        Fails(Status.Invalid, "`server` is null", () => SceneConnection.Connect(null!, Login.Guest(1, 1)));
+        Fails(Status.Invalid, "`server` is null", () => SceneConnection.Connect(null!, Login.Development(1, 1)));
         Fails(Status.Invalid, "`login` is null", () => SceneConnection.Connect(server, null!));
         Fails(Status.Invalid, "NUL", () => SceneConnection.Connect(server, Login.Ticket("a\0b")));
-        Fails(Status.Io, "refused", () => SceneConnection.Connect(Ask("deaf"), Login.Guest(1, 1)));
+        Fails(Status.Io, "refused", () => SceneConnection.Connect(Ask("deaf"), Login.Development(1, 1)));
         Fails(Status.Invalid, "not a seat token", () => ArenaConnection.Join("no token"));
         Fails(Status.Invalid, "not a tickshard replay", () => LockstepConnection.Replay("config.toml"));
 

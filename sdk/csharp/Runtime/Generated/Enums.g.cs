@@ -121,47 +121,55 @@ namespace Tickshard
         WrongKindOfRoom = 21,
         /// <summary>Aborted: the server died. Only results and replays have it.</summary>
         Crashed = 22,
+        /// <summary>Aborted: when its first seat joined, the server had no time left for it.</summary>
+        Overloaded = 23,
     }
 
     /// <summary>Whether a seat plays.</summary>
     public enum Presence : uint
     {
+        /// <summary>One that this client does not know.</summary>
+        Unknown = 0,
         /// <summary>It plays. Every seat does until a frame says otherwise.</summary>
-        Online = 0,
+        Online = 1,
         /// <summary>It was not ready at the start, or has run no frame for too long. The room does not wait for it.</summary>
-        Offline = 1,
+        Offline = 2,
         /// <summary>It is too far behind to play, and is waited for.</summary>
-        Away = 2,
+        Away = 3,
         /// <summary>It has left for good.</summary>
-        Left = 3,
+        Left = 4,
         /// <summary>In an arena: nothing has been heard from it for a moment. It stays in the game, and is waited for.</summary>
-        Dropped = 4,
+        Dropped = 5,
     }
 
     /// <summary>How far the reports of a room's end agree.</summary>
     public enum Agreement : uint
     {
+        /// <summary>One that this client does not know.</summary>
+        Unknown = 0,
         /// <summary>No report has a majority on every side.</summary>
-        Disputed = 0,
+        Disputed = 1,
         /// <summary>More than half of each side's reports match.</summary>
-        Majority = 1,
+        Majority = 2,
         /// <summary>All reports match.</summary>
-        Agreed = 2,
+        Agreed = 3,
         /// <summary>An arena's rules gave the result.</summary>
-        Ruled = 3,
+        Ruled = 4,
     }
 
     /// <summary>What came of a claim in an arena.</summary>
     public enum ClaimOutcome : uint
     {
+        /// <summary>One that this client does not know.</summary>
+        Unknown = 0,
         /// <summary>Another was made first.</summary>
-        Lost = 0,
+        Lost = 1,
         /// <summary>It was made first.</summary>
-        Won = 1,
+        Won = 2,
         /// <summary>It came after the window had closed, or its object had gone.</summary>
-        Late = 2,
+        Late = 3,
         /// <summary>Its object was too far off, or behind a wall.</summary>
-        OutOfReach = 3,
+        OutOfReach = 4,
     }
 
     /// <summary>How a call went.</summary>

@@ -77,7 +77,7 @@ namespace Tickshard
     internal unsafe struct TksClaimAnswer
     {
         public ulong @command;
-        public uint @entity;
+        public uint @object;
         public ClaimOutcome @outcome;
         public byte @has_contest;
         public ulong @contest_us;
@@ -385,7 +385,7 @@ namespace Tickshard
     {
         public byte* @ticket;
         public byte* @resume_token;
-        public byte @guest;
+        public byte @development;
         public uint @zone;
         public ulong @player;
         public uint @scene;

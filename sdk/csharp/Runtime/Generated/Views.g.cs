@@ -609,7 +609,7 @@ namespace Tickshard
         public ulong Command => raw.@command;
 
         /// <summary>The entity that it claimed.</summary>
-        public uint Entity => raw.@entity;
+        public uint Object => raw.@object;
 
         /// <summary>What came of it.</summary>
         public ClaimOutcome Outcome => (ClaimOutcome)raw.@outcome;

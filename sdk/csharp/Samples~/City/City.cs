@@ -19,7 +19,7 @@ public class City : MonoBehaviour
     private async void Start()
     {
         // A real game passes Login.Ticket what its backend signed.
-        city = await SceneConnection.ConnectAsync(server, Login.Guest(1, (ulong)player, new Profile($"Guest {player}")));
+        city = await SceneConnection.ConnectAsync(server, Login.Development(1, (ulong)player, new Profile($"Guest {player}")));
         if (this == null)
         {
             city.Dispose();

@@ -28,11 +28,16 @@ pub struct SceneConnection {
 impl SceneConnection {
     /// Connects to a `host:port` over bare TCP, and logs in.
     pub fn connect(server: impl ToString, login: Login) -> io::Result<Self> {
-        Self::connect_with(&server.to_string(), login, &Options::default())
+        Self::connect_with(server, login, &Options::default())
     }
 
     /// Connects to a `host:port`, and logs in. A handshake that fails shows as a `Closed` event.
-    pub fn connect_with(server: &str, login: Login, options: &Options) -> io::Result<Self> {
+    pub fn connect_with(
+        server: impl ToString,
+        login: Login,
+        options: &Options,
+    ) -> io::Result<Self> {
+        let server = &server.to_string();
         let pipe = Pipe::new(TcpStream::connect(server)?, options.carrier(server)?)?;
         let mut connection = Self {
             client: SceneClient::new(Time::ZERO, login),

@@ -43,7 +43,7 @@ pub enum Event {
     TransferRefused { reason: Reason, detail: String },
     /// The player has a seat in a room. It comes again at each login and resume while the room lasts.
     #[non_exhaustive]
-    Seat { room: RoomId, token: String },
+    Seated { room: RoomId, token: String },
     /// The stream is lost, and the library is trying to resume. `Placed` or `Closed` follows.
     #[non_exhaustive]
     Dropped { reason: Reason, detail: String },

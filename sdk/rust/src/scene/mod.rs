@@ -62,6 +62,7 @@ pub struct SceneClient {
     redirect: Option<wire::Redirect>,
     /// The redirects since the last placement.
     hops: u32,
+    has_logged_out: bool,
 }
 
 enum State {
@@ -90,6 +91,7 @@ impl SceneClient {
             login: wire::Login::default(),
             redirect: None,
             hops: 0,
+            has_logged_out: false,
         };
         client.log_in(login);
         client
@@ -165,7 +167,7 @@ impl SceneClient {
     pub fn log_out(&mut self) {
         self.resume.token.clear();
         self.redirect.iter_mut().for_each(|redirect| redirect.pass.clear());
-        self.hops = HOPS;
+        (self.hops, self.has_logged_out) = (HOPS, true);
         self.put(client_message::Body::Logout(wire::Logout {}));
         if !self.is_connected() {
             self.close(Reason::LoggedOut, "logged out while the stream was lost".into());
@@ -324,7 +326,7 @@ impl SceneClient {
             Body::TransferRefused(why) => {
                 Event::TransferRefused { reason: why.reason(), detail: why.detail }
             }
-            Body::Seat(seat) => Event::Seat { room: RoomId(seat.room), token: seat.token },
+            Body::Seat(seat) => Event::Seated { room: RoomId(seat.room), token: seat.token },
             // The `closed` that follows ends the stream.
             Body::Redirect(_) if self.hops >= HOPS => return Ok(()),
             Body::Redirect(redirect) => self.follow(now, redirect),
@@ -368,7 +370,7 @@ impl SceneClient {
 
     fn placed(&mut self, placed: wire::Placed) -> Event {
         // A logout that is on its way is not to be resumed either.
-        if self.resume.visit == 0 {
+        if self.resume.visit == 0 && !self.has_logged_out {
             self.resume.token.clone_from(&placed.resume_token);
             self.redirect.iter_mut().for_each(|redirect| redirect.pass.clear());
             (self.login.scene, self.login.line, self.hops) = (0, 0, 0);

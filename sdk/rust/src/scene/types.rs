@@ -20,8 +20,11 @@ impl Login {
     }
 
     /// As anyone, which only a server in development mode takes.
-    pub fn guest(zone: ZoneId, player: PlayerId) -> Self {
-        Self::new(login::Credential::Guest(wire::Guest { zone: zone.0, player: player.0 }))
+    pub fn development(zone: ZoneId, player: PlayerId) -> Self {
+        Self::new(login::Credential::Development(wire::DevelopmentLogin {
+            zone: zone.0,
+            player: player.0,
+        }))
     }
 
     /// As the login of another process, by the token from its `resume_token`, while the server still

@@ -25,9 +25,9 @@ impl View {
             return Err(Malformed("appear of someone in view"));
         };
         let who = if appear.npc {
-            Who::Npc(NpcId(appear.player as u32))
+            Who::Npc(NpcId(appear.id as u32))
         } else {
-            Who::Player(PlayerId(appear.player))
+            Who::Player(PlayerId(appear.id))
         };
         self.0.insert(index, Seen { entity, who, position: packed.position });
         Ok(Event::Appeared {

@@ -1,6 +1,6 @@
 // What an arena tells a game beside its entities. What happened while the seat had no client comes too.
-import type { ArenaSetup, Roster } from '../generated/room.js';
-import type { Vector } from '../generated/stream.js';
+import type { ArenaSetup, Roster } from '../generated/tickshard/v1/room.js';
+import type { Vector } from '../generated/tickshard/v1/stream.js';
 import type { RoomEvents } from '../room.js';
 import type { ClaimOutcome, Presence } from '../wire/names.js';
 

@@ -1,5 +1,5 @@
 // One entity's last few states: to decode differences by, and to interpolate.
-import type { Vector } from '../generated/stream.js';
+import type { Vector } from '../generated/tickshard/v1/stream.js';
 import { SLOT } from '../wire/snapshot.js';
 
 /** Something in an arena, as far as this client may know it. */

@@ -1,5 +1,5 @@
 // A lockstep room, as a player, a spectator or a replay has it.
-import type { Fact, RoomRecord, RoomStatus, Input as WireInput } from '../generated/room.js';
+import type { Fact, RoomRecord, RoomStatus, Input as WireInput } from '../generated/tickshard/v1/room.js';
 import { atMost, FACTS, INPUT_BYTES, PAYLOAD_BYTES } from '../limits.js';
 import { nowUs, Playhead } from '../playhead.js';
 import { type JoinOptions, RoomClient, seatIn, setUp } from '../room.js';

@@ -1,5 +1,5 @@
 // Turns the records of a room's log into frames that wait to be run.
-import type * as wire from '../generated/room.js';
+import type * as wire from '../generated/tickshard/v1/room.js';
 import { MOST_HZ, seatIn } from '../room.js';
 import { type Input, readInputs, type Skip } from '../wire/inputs.js';
 import { agreementOf, presenceOf } from '../wire/names.js';

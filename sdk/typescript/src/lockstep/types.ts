@@ -1,5 +1,5 @@
 // What a lockstep room gives a game: frames, and events beside them.
-import type { Roster } from '../generated/room.js';
+import type { Roster } from '../generated/tickshard/v1/room.js';
 import type { RoomEvents } from '../room.js';
 import type { Input, Skip } from '../wire/inputs.js';
 import type { Agreement, Presence } from '../wire/names.js';

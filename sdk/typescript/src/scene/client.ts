@@ -1,6 +1,6 @@
 // A player in a scene.
 import { Emitter } from '../emitter.js';
-import type { Placed, Post } from '../generated/stream.js';
+import type { Placed, Post } from '../generated/tickshard/v1/stream.js';
 import { atMost, PAYLOAD_BYTES } from '../limits.js';
 import type { Transport } from '../transport.js';
 import { readMoves } from '../wire/moves.js';
@@ -184,8 +184,10 @@ export class SceneClient extends Emitter<SceneEvents> {
         this.emit($case, undefined);
         break;
       case 'casting':
-      case 'seat':
         this.emit($case, value);
+        break;
+      case 'seat':
+        this.emit('seated', value);
     }
   }
 

@@ -1,5 +1,5 @@
 // A game's values as the wire has them, and back.
-import * as wire from '../generated/stream.js';
+import * as wire from '../generated/tickshard/v1/stream.js';
 import { atMost, PATH_POINTS, PROFILE_BYTES } from '../limits.js';
 import { reasonOf } from '../wire/names.js';
 import type { SceneEvents } from './events.js';
@@ -7,7 +7,7 @@ import type { Attribute, Character, Destination, Motion, Profile, SceneOptions }
 
 export function credentialOf(login: SceneOptions['login']): wire.Login['credential'] {
   if ('ticket' in login) return { $case: 'ticket', value: login.ticket };
-  if ('guest' in login) return { $case: 'guest', value: login.guest };
+  if ('development' in login) return { $case: 'development', value: login.development };
   return { $case: 'resume', value: { token: login.resume, lastMessage: 0n, visit: 0, attempt: 0 } };
 }
 

@@ -1,5 +1,5 @@
 // What a scene tells a game, in the order in which the server sent it.
-import type { Casting, Grid, Message, Placed, Radius, SeatNotice, Vector } from '../generated/stream.js';
+import type { Casting, Grid, Message, Placed, Radius, SeatNotice, Vector } from '../generated/tickshard/v1/stream.js';
 import type { Reason, Refusal } from '../wire/names.js';
 import type { Character } from './types.js';
 
@@ -23,7 +23,7 @@ export interface SceneEvents {
   /** The transfer that was asked for will not happen. */
   transferRefused: Refusal;
   /** The player has a seat in a room. It comes again at each login and resume while the room lasts. */
-  seat: SeatNotice;
+  seated: SeatNotice;
   /** The stream is lost, and the client is trying to resume. `placed` or `closed` follows. */
   dropped: Refusal;
   /** The client is moving to another server, which has or takes over its zone. `placed` or `closed` follows. */

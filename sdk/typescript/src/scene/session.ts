@@ -1,5 +1,5 @@
 // One login, over one stream after another: pings, silence, resumes and redirects.
-import type { Login, Ping, Placed, Profile, Redirect } from '../generated/stream.js';
+import type { Login, Ping, Placed, Profile, Redirect } from '../generated/tickshard/v1/stream.js';
 import { socketOf, type Transport, urlOf } from '../transport.js';
 import { type Reason, type Refusal, refusalOf } from '../wire/names.js';
 import { Pulse } from '../wire/pulse.js';

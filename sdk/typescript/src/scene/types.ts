@@ -1,5 +1,5 @@
 // What a game tells a scene, and the values that events carry.
-import type { Guest, Vector } from '../generated/stream.js';
+import type { DevelopmentLogin, Vector } from '../generated/tickshard/v1/stream.js';
 import type { Transport } from '../transport.js';
 
 /** A `bigint` is an integer to the server and to other clients, and a `number` is a float. */
@@ -44,7 +44,7 @@ export type Destination =
 
 export interface SceneOptions extends Transport {
   /** A ticket from your backend; anyone, in development mode; or the `resumeToken` of an earlier client. */
-  login: { ticket: string } | { guest: Guest } | { resume: string };
+  login: { ticket: string } | { development: DevelopmentLogin } | { resume: string };
   /** By default where the player last was. */
   scene?: number | undefined;
   /** From 1. By default the fullest with room. */

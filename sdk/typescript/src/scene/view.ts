@@ -1,5 +1,5 @@
 // Those in view, by the short entity numbers that the server's moves use.
-import type { Appear, ProfileChange, Vector } from '../generated/stream.js';
+import type { Appear, ProfileChange, Vector } from '../generated/tickshard/v1/stream.js';
 import { type Hundredths, type PackedMove, readMoves } from '../wire/moves.js';
 import { readProfile } from './convert.js';
 import type { Character } from './types.js';
@@ -20,12 +20,12 @@ export class View {
     return [...this.#seen.keys()];
   }
 
-  appear({ player, npc, profile, motion }: Appear): Character {
+  appear({ id, npc, profile, motion }: Appear): Character {
     const [move] = readMoves(motion);
     if (!move) throw new Error('an appear has no motion');
     if (this.#seen.has(move.entity)) throw new Error(`entity ${move.entity} appears twice`);
     if (this.#seen.size >= MOST_SEEN) throw new Error('too many are in view');
-    const who = { id: player, npc, profile: readProfile(profile), motion: motionOf(move, move.offset) };
+    const who = { id, npc, profile: readProfile(profile), motion: motionOf(move, move.offset) };
     this.#seen.set(move.entity, { who, at: move.offset });
     this.characters.add(who);
     return who;

@@ -1,6 +1,6 @@
 // A link to a room, over one stream after another. Arriving packets drive it as the timer does,
 // since a hidden tab gets only the first.
-import type { RoomRecord, RoomStatus, SeatRecord, SeatStatus, SeatToken } from '../generated/room.js';
+import type { RoomRecord, RoomStatus, SeatRecord, SeatStatus, SeatToken } from '../generated/tickshard/v1/room.js';
 import { NO_BYTES } from './bytes.js';
 import { RoomLog, SeatLog } from './logs.js';
 import { type End, type EndReason, endOf, type Reason, type Refusal } from './names.js';

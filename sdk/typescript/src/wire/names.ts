@@ -1,6 +1,6 @@
 // The protocol's enums by the names that the HTTP API and the logs use too.
-import * as room from '../generated/room.js';
-import * as stream from '../generated/stream.js';
+import * as room from '../generated/tickshard/v1/room.js';
+import * as stream from '../generated/tickshard/v1/stream.js';
 
 /** Why something was refused, or a stream closed. */
 export type Reason = Lowercase<keyof typeof stream.Reason>;

@@ -1,5 +1,5 @@
 // A link's packet as a stream carries it: with no header, seal, islands or loss.
-import { RoomStatus, SeatStatus } from '../generated/room.js';
+import { RoomStatus, SeatStatus } from '../generated/tickshard/v1/room.js';
 import { concat, delimited, Reader, varint } from './bytes.js';
 
 export interface Chunk {

@@ -1,5 +1,5 @@
 // The replay file: a room's log, with a running checksum after each record.
-import { RoomRecord } from '../generated/room.js';
+import { RoomRecord } from '../generated/tickshard/v1/room.js';
 import { Reader } from './bytes.js';
 
 const MAGIC = 'TKREPLAY';

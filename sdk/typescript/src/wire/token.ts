@@ -1,8 +1,8 @@
 // A seat token, and the proof that one holds it. `crypto.subtle` is missing on plain-http pages, so it is not used.
 import { hmac } from '@noble/hashes/hmac.js';
 import { sha256 } from '@noble/hashes/sha2.js';
-import { SeatToken } from '../generated/room.js';
-import type { SeatProof } from '../generated/stream.js';
+import { SeatToken } from '../generated/tickshard/v1/room.js';
+import type { SeatProof } from '../generated/tickshard/v1/stream.js';
 import { concat, utf8 } from './bytes.js';
 
 export const FIRST_SPECTATOR = 1024;

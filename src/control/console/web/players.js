@@ -1,8 +1,8 @@
 // Finding a player, and moving or kicking it.
 
-/** @typedef {{ zone: number, player: string, name: string, place: Place | null, rooms: string[] }} Found */
+/** @typedef {{ zone: number, player: string, name: string, place: Location | null, rooms: string[] }} Found */
 
-/** @param {Place} place @param {string} player */
+/** @param {Location} place @param {string} player */
 function placeLink({ instance, scene, line }, player) {
   return link(`scene/${instance}/${player}`, `scene ${scene}${line ? `, line ${line}` : ''}`);
 }
@@ -57,12 +57,12 @@ function playerPanel(zone, player) {
   });
   const kick = action(
     note,
-    async ({ reason, bar }) => {
+    async ({ detail, bar }) => {
       if (!confirm(`Kick player ${player} of zone ${zone}?`)) return '';
-      await request('POST', `${path}/kick`, { reason: reason || undefined, bar_s: bar ? Number(bar) : undefined });
+      await request('POST', `${path}/kick`, { detail: detail || undefined, bar_s: bar ? Number(bar) : undefined });
       return 'Kicked.';
     },
-    h('input', { name: 'reason', placeholder: 'Reason', 'aria-label': 'Reason' }),
+    h('input', { name: 'detail', placeholder: 'Reason', 'aria-label': 'Reason' }),
     h('select', { name: 'bar', 'aria-label': 'Bar' }, ...bars.map(([text, value]) => h('option', { value }, text))),
     h('button', { class: 'danger' }, 'Kick'),
   );
@@ -74,7 +74,7 @@ function playerPanel(zone, player) {
       const usable = rows.filter((row) => row.zone === null || String(row.zone) === zone);
       fill(scenes, ...usable.map(({ id, name }) => h('option', { value: id }, name)));
     }
-    /** @type {Place & { name: string, position: number[], dropped: boolean, team: string | null, seats: { room: string }[] } | null} */
+    /** @type {Location & { name: string, position: number[], dropped: boolean, team: string | null, seats: { room: string }[] } | null} */
     const found = await getIfThere(path);
     const state = !found
       ? pill('in no scene', 'faint')

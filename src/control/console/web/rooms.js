@@ -1,6 +1,6 @@
 // Rooms: those that are open with how each seat is doing, and those that have ended with their results and replays.
 
-/** @typedef {{ id: string, key: string | null, type: string, version: string | null, state: string, created_at: string, ended_at: string | null, reason: string | null }} Outline */
+/** @typedef {{ id: string, key: string | null, type: string, version: string | null, state: string, created_at: string, ended_at: string | null, reason: string | null }} RoomSummary */
 /** @typedef {{ presence: string | null, ready: boolean, lag_ms: number, round_trip_ms: number | null, loss: number | null, host: number | null, desynced: boolean }} LiveSeat */
 /** @typedef {{ presence: string, away_ms: number, exit: { how: string, frame: number } | null, report: string | null, withdrawn: boolean, desynced: boolean }} SeatResult */
 /**
@@ -12,7 +12,7 @@
  * @property {SeatResult[]} seats
  * @property {{ frame: number }[]} desyncs
  */
-/** @typedef {Outline & { seats: { zone: number, player: string, side: number }[], result: Result | null }} Room */
+/** @typedef {RoomSummary & { seats: { zone: number, player: string, side: number }[], result: Result | null }} Room */
 
 /** @type {Record<string, Tone>} */
 const TONES = {
@@ -37,7 +37,7 @@ function statePill(word) {
 function roomsPage(section, after) {
   const [list, hasEnded] = [card(''), section === 'results'];
   async function refresh() {
-    /** @type {{ rooms: Outline[], next: string | null }} */
+    /** @type {{ rooms: RoomSummary[], next: string | null }} */
     const { rooms, next } = await get(
       `v1/rooms?order=newest&state=${hasEnded ? 'ended' : 'open'}${after ? `&after=${after}` : ''}`,
     );
@@ -107,12 +107,12 @@ function roomPage(id) {
   const download = action(note, () => downloadReplay(id), h('button', {}, 'Download the replay'));
   const cancel = action(
     note,
-    async ({ reason }) => {
+    async ({ detail }) => {
       if (!confirm(`Cancel room ${id}?`)) return '';
-      await request('DELETE', `v1/rooms/${id}`, { reason: reason || undefined });
+      await request('DELETE', `v1/rooms/${id}`, { detail: detail || undefined });
       return 'It has ended.';
     },
-    h('input', { name: 'reason', placeholder: 'Reason', 'aria-label': 'Reason' }),
+    h('input', { name: 'detail', placeholder: 'Reason', 'aria-label': 'Reason' }),
     h('button', { class: 'danger' }, 'Cancel the room'),
   );
 
