@@ -6,6 +6,7 @@ import os
 import shutil
 import socket
 import subprocess
+import tempfile
 import time
 import urllib.request
 from pathlib import Path
@@ -70,10 +71,13 @@ class Server:
         self.listen, self.admin = (json.loads(ready.read_text())[key] for key in ("listen", "admin"))
         self.url, self.run, self.streams = f"http://{self.admin}", run, []
 
-    def text(self, method, path, body=None):
+    def bytes(self, method, path, body=None):
         data, headers = body and json.dumps(body).encode(), {"Authorization": f"Bearer {ADMIN_TOKEN}"}
         with urllib.request.urlopen(urllib.request.Request(self.url + path, data, headers, method=method)) as answer:
-            return answer.read().decode()
+            return answer.read()
+
+    def text(self, method, path, body=None):
+        return self.bytes(method, path, body).decode()
 
     def call(self, method, path, body=None):
         return json.loads(self.text(method, path, body) or "null")
@@ -88,11 +92,12 @@ class Server:
         return self.call("DELETE", f"/v1/rooms/{self.create_room()['id']}")
 
     def log_in(self, player, name="", ticket=None):
-        """Leaves it in the city, loading for a minute."""
+        """Leaves it in the city, loading for a minute, and returns the first that it is sent."""
         host, port = self.listen.split(":")
         self.streams.append(socket.create_connection((host, int(port))))
         self.streams[-1].sendall(opening(player, name, ticket))
-        assert self.streams[-1].recv(4096)
+        assert (answer := self.streams[-1].recv(4096))
+        return answer
 
     def load(self, arguments):
         command = [BINARIES / "tickshard", "load", *arguments.split(), "--connect", self.listen, "--admin", self.admin]
@@ -118,6 +123,24 @@ def run(tmp_path):
 def serve(run, tmp_path):
     """Starts a server. Those of one test have the same data folder."""
     return lambda config="", **env: Server(run, tmp_path, config, env)
+
+
+@pytest.fixture
+def database():
+    """The URL of a PostgreSQL of the test's own."""
+    if not (programs := os.environ.get("POSTGRES_BIN")):
+        pytest.skip("POSTGRES_BIN does not name PostgreSQL's programs")
+    user, port = "nobody" if os.geteuid() == 0 else None, free_port()
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+
+        def call(program, *arguments):
+            subprocess.run([Path(programs, program), "-D", "data", *arguments], user=user, cwd=folder, check=True)
+
+        os.chmod(folder, 0o777)
+        call("initdb", "-U", "game", "-A", "trust", "--no-sync", "--no-locale")
+        call("pg_ctl", "start", "-o", f"-p {port} -h 127.0.0.1 -k ''")
+        yield f"postgres://game@localhost:{port}/postgres"
+        call("pg_ctl", "stop", "-m", "immediate")
 
 
 @pytest.fixture

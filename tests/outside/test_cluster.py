@@ -1,32 +1,8 @@
 """A cluster in the console, with one of its hosts under the seccomp profile."""
 
-import os
-import subprocess
-import tempfile
-from pathlib import Path
-
-import pytest
-from conftest import ADMIN_TOKEN, Server, free_port
+from conftest import ADMIN_TOKEN, Server
 from playwright.sync_api import expect
 from test_tuning import confined
-
-
-@pytest.fixture
-def database():
-    """The URL of a PostgreSQL of the test's own."""
-    if not (programs := os.environ.get("POSTGRES_BIN")):
-        pytest.skip("POSTGRES_BIN does not name PostgreSQL's programs")
-    user, port = "nobody" if os.geteuid() == 0 else None, free_port()
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-
-        def call(program, *arguments):
-            subprocess.run([Path(programs, program), "-D", "data", *arguments], user=user, cwd=folder, check=True)
-
-        os.chmod(folder, 0o777)
-        call("initdb", "-U", "game", "-A", "trust", "--no-sync", "--no-locale")
-        call("pg_ctl", "start", "-o", f"-p {port} -h 127.0.0.1 -k ''")
-        yield f"postgres://game@localhost:{port}/postgres"
-        call("pg_ctl", "stop", "-m", "immediate")
 
 
 def test_the_console_lists_the_hosts_finds_their_players_and_tells_of_a_death(database, run, serve, browser, tmp_path):

@@ -1,0 +1,127 @@
+"""What programs are written against, each as a set of facts. A later release may only add to them."""
+
+import json
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from conftest import BINARIES, ROOT
+
+CONFIG_TABLES = ["", "[tls]", "[limits]", "[replays]", "[store]", "[webhook]", "[tables]", "[rooms.any]"]
+PROSE = {"description", "summary", "example", "examples", "info", "tags"}
+
+
+def tickshard(*arguments, **options):
+    return subprocess.run([BINARIES / "tickshard", *arguments], capture_output=True, text=True, check=False, **options)
+
+
+def leaves(value, path=""):
+    """Each path in a JSON value, with what it leads to."""
+    if isinstance(value, dict | list) and value:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, f"{path}/{key}")
+    else:
+        yield f"{path} = {json.dumps(value)}"
+
+
+def flags(*command):
+    text = tickshard(*command, "-h").stdout
+    for name in re.findall(r"^ +(?:-\w, )?(--[\w-]+)", text, re.MULTILINE) + re.findall(r"env: (\w+)", text):
+        yield f"flag {' '.join([*command, name])}"
+    commands = text.partition("Commands:\n")[2].partition("\n\n")[0]
+    for name in set(re.findall(r"^  (\w+)", commands, re.MULTILINE)) - {"help"}:
+        yield from flags(*command, name)
+
+
+def config_keys():
+    """The server lists a table's keys when it meets one that it does not know."""
+    for table in CONFIG_TABLES:
+        with tempfile.NamedTemporaryFile("w") as config:
+            print(f"{table}\nunheard_of = 1", file=config, flush=True)
+            known = tickshard("check", "--config", config.name).stderr.split(", expected")[1].splitlines()[0]
+        yield from (f"key {table}{key}" for key in re.findall(r"`(\w+)`", known))
+
+
+def metrics(server):
+    return (f"metric {it}" for it in re.findall(r"^# TYPE (.*)", server.text("GET", "/metrics"), re.MULTILINE))
+
+
+def rust_items():
+    """As `cargo doc` has them, up to where a page lists what other crates give a type."""
+    docs = BINARIES.parent / "doc"
+    for crate in ("tickshard", "tickshard_client"):
+        assert (docs / crate).exists(), "run `cargo doc --workspace --no-deps --lib` first"
+        for page in re.findall(r'<li><a href="([^"#]+)\.html"', (docs / crate / "all.html").read_text()):
+            text = (docs / crate / f"{page}.html").read_text()
+            own = re.split(r'id="(?:deref-methods|\w+-implementations")', text)[0]
+            members = re.findall(r'id="((?:(?:ty)?method|variant|structfield|associatedconstant)\.[\w.]+)"', own)
+            yield from (f"rust {crate}/{page} {it}".strip() for it in ["", *members])
+
+
+def csharp_items():
+    for file in (ROOT / "sdk/csharp/Runtime").rglob("*.cs"):
+        is_public, owner = False, None
+        for line in file.read_text().splitlines():
+            if found := re.match(r" {4}(public)?[\w ]*\b(?:class|struct|enum|interface) (\w+)", line):
+                is_public, owner = found.groups()
+            elif is_public and (found := re.match(r" {8}(?:public [^(={;]*?\b(\w+)(?:[(;]| [={]|$)|(\w+) =)", line)):
+                yield f"csharp {owner}.{found[1] or found[2]}"
+
+
+def typescript_items():
+    """The exports, and the members of the clients and of their tables of events."""
+    sources = ROOT / "sdk/typescript/src"
+    exported = " ".join(re.findall(r"{(.*?)}", (sources / "index.ts").read_text()))
+    yield from (f"typescript {it}" for it in re.findall(r"\b[A-Z]\w+", exported))
+    for file in [sources / "room.ts", *sources.glob("*/client.ts"), *sources.glob("*/events.ts")]:
+        types = re.findall(
+            r"^export [\w ]*(?:class|interface) (\w+)(.*?)^}", file.read_text(), re.MULTILINE | re.DOTALL
+        )
+        for owner, body in types:
+            members = re.findall(r"^  (?:static |get |readonly )?(\w+)\??[(:<]", body, re.MULTILINE)
+            yield from (f"typescript {owner}.{it}" for it in members)
+
+
+def names(server):
+    return {*flags(), *config_keys(), *metrics(server), *rust_items(), *csharp_items(), *typescript_items()}
+
+
+def api(document, path=""):
+    """What an OpenAPI document says, without its prose and whatever the order of its lists."""
+    if isinstance(document, list):
+        for item in document:
+            name = item.get("name", "") if isinstance(item, dict) else ""
+            yield from api(item, f"{path}[{name}]")
+    elif isinstance(document, dict) and document:
+        for key, item in document.items():
+            if key not in PROSE or path.endswith("/properties"):
+                yield from api(item, f"{path}/{key}")
+    else:
+        yield f"{path} = {json.dumps(document)}"
+
+
+def demands(document):
+    """What a request must have."""
+    facts = set(api(document))
+    schemas = {it.split("/")[-1].strip('"') for it in facts if "/requestBody/" in it and "$ref" in it}
+    for _ in range(3):
+        schemas |= {it.split("/")[-1].strip('"') for it in facts if "$ref" in it and it.split("/")[3] in schemas}
+    fields = {it for it in facts if "/required[]" in it and it.split("/")[3] in schemas}
+    return fields | {it for it in facts if it.endswith("/required = true")}
+
+
+def abi(header, folder):
+    """A C header's functions and types, its constants' values, and its structs' layouts as the compiler has them."""
+    text = re.sub(r"//.*", "", Path(header).read_text())
+    declared = re.findall(r"^(?:\w[\w *]*\btks_\w+\([^;]*|typedef \w+ \w+);", text, re.MULTILINE)
+    shown = [(it, it) for it in re.findall(r"^(?: +|#define )(TKS_\w+) ", text, re.MULTILINE)]
+    for body, name in re.findall(r"^typedef struct \w* ?{(.*?)^} (\w+);", text, re.MULTILINE | re.DOTALL):
+        for kind, field in re.findall(r"^ +(\w[\w *]*?)(\w+)(?:\[\w+\])?;", body, re.MULTILINE):
+            # Room is kept in those that the caller fills in or that come in arrays, whose size must stay.
+            size, offset = f"sizeof({name})", f"offsetof({name}, {field})"
+            shown.append((size, size) if field == "reserved" else (f"{kind}{name}.{field}", offset))
+    lines = "".join(f'printf("%s = %lld\\n", "{label}", (long long){value});\n' for label, value in shown)
+    (folder / "abi.c").write_text(f'#include <stdio.h>\n#include "{header}"\nint main(void) {{\n{lines}}}\n')
+    subprocess.run(["cc", "abi.c", "-o", "abi"], cwd=folder, check=True)
+    return {" ".join(it.split()) for it in declared} | set(subprocess.getoutput(folder / "abi").splitlines())

@@ -1,0 +1,93 @@
+"""What each release offered is still there, and what it stored still opens."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import surface
+from conftest import ROOT, wait_for
+
+RELEASES = sorted(it for it in (ROOT / "tests/released").iterdir() if it.is_dir())
+released = pytest.mark.parametrize("release", RELEASES, ids=lambda it: it.name)
+FOR_EVER = "[store]\nkeep_rooms_days = 36500\nkeep_events_days = 36500\n[replays]\nkeep_days = 36500\n"
+
+
+def read(path):
+    return json.loads(path.read_text())
+
+
+def postgres(program, *arguments):
+    subprocess.run([Path(os.environ["POSTGRES_BIN"], program), *arguments], check=True, stdout=subprocess.DEVNULL)
+
+
+def test_there_is_a_release():
+    assert RELEASES
+
+
+@released
+def test_every_flag_config_key_metric_and_public_item_is_there(release, serve):
+    assert set((release / "names.txt").read_text().splitlines()) - surface.names(serve()) == set()
+
+
+@released
+def test_the_api_has_all_that_it_had_and_demands_nothing_more(release, serve):
+    old, new = read(release / "openapi.json"), serve().call("GET", "/openapi.json")
+    had = set(surface.api(old))
+    assert had - set(surface.api(new)) == set()
+    # A new route or schema may demand what it likes.
+    known = {tuple(it.split("/")[:4]) for it in had if it.startswith("/components")}
+    routes = tuple(f"/paths/{path}/{method}/" for path, methods in old["paths"].items() for method in methods)
+    more = surface.demands(new) - surface.demands(old)
+    assert [it for it in more if it.startswith(routes) or tuple(it.split("/")[:4]) in known] == []
+
+
+@released
+def test_the_c_header_keeps_every_function_constant_and_layout(release, tmp_path):
+    old, new = (surface.abi(it, tmp_path) for it in (release / "tickshard.h", ROOT / "sdk/c/include/tickshard.h"))
+    assert len(old) > 400
+    assert old - new == set()
+
+
+@released
+def test_the_schemas_and_the_vectors_have_only_grown(release):
+    buf = ROOT / "sdk/typescript/node_modules/.bin/buf"
+    subprocess.run([buf, "breaking", ROOT / "proto", "--against", release / "proto"], check=True)
+    assert read(release / "proto/vectors.json").items() <= read(ROOT / "proto/vectors.json").items()
+
+
+@released
+def test_each_replay_verifies_and_tells_the_same(release):
+    told = read(release / "replays.json")
+    assert len(told) == 2
+    for name, old in told.items():
+        now = surface.tickshard("replay", release / "data/replays" / name, "--frames", "--json")
+        assert now.returncode == 0, now.stderr
+        assert set(surface.leaves(old)) - set(surface.leaves(json.loads(now.stdout))) == set()
+
+
+def check_whole(server, stored):
+    for path, old in stored["answers"].items():
+        assert set(surface.leaves(old)) - set(surface.leaves(server.call("GET", path))) == set()
+    wait_for(lambda: server.call("GET", f"/v1/rooms/{stored['open']}")["reason"] == "crashed")
+    assert server.create_room(key="cancelled")["state"] == "aborted"
+    assert b"barred" in server.log_in(5)
+    server.log_in(6)
+    player = server.call("GET", "/v1/players/1/6")
+    assert (player["scene"], player["position"]) == (2, [12.5, 0, -7])
+    for room, size in stored["replays"].items():
+        assert len(server.bytes("GET", f"/v1/rooms/{room}/replay")) == size
+
+
+@released
+def test_a_data_folder_opens_whole(release, serve, tmp_path):
+    shutil.copytree(release / "data", tmp_path / "tickshard-data")
+    check_whole(serve(FOR_EVER), read(release / "data.json"))
+
+
+@released
+def test_a_clusters_database_opens_whole(release, serve, database):
+    postgres("psql", database, "--set=ON_ERROR_STOP=1", "--file", release / "cluster.sql")
+    check_whole(serve(FOR_EVER, TICKSHARD_STORE=database), read(release / "cluster.json"))
