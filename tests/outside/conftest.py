@@ -96,7 +96,8 @@ class Server:
         host, port = self.listen.split(":")
         self.streams.append(socket.create_connection((host, int(port))))
         self.streams[-1].sendall(opening(player, name, ticket))
-        assert (answer := self.streams[-1].recv(4096))
+        answer = self.streams[-1].recv(4096)
+        assert answer
         return answer
 
     def load(self, arguments):
