@@ -21,6 +21,8 @@ pub const COORDINATE: f32 = 100_000.0;
 pub const DATAGRAM_BYTES: usize = 1152;
 /// The datagrams or packets that a seat may send in a second: twice what the client library ever does.
 pub const PACKETS_PER_S: u32 = 250;
+/// A room's ticks in a second.
+pub const ROOM_HZ: u32 = 128;
 /// The seats of a lockstep room.
 pub const SEATS: usize = 64;
 /// The seats of an arena.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::Deserialize;
-use tickshard_proto::limits::{ARENA_SEATS, SEATS};
+use tickshard_proto::limits::{ARENA_SEATS, ROOM_HZ, SEATS};
 use tickshard_proto::wire::ArenaSetup;
 
 use super::value::{millis, seconds, seconds_or_none, within};
@@ -95,7 +95,7 @@ pub struct RoomSettings {
     pub(super) written: Vec<String>,
     /// With these it is an arena, and without them lockstep.
     pub rules: Option<String>,
-    #[serde(deserialize_with = "within::<_, 1, 128>")]
+    #[serde(deserialize_with = "within::<_, 1, ROOM_HZ>")]
     pub frame_hz: u32,
     #[serde(rename = "join_timeout_s", deserialize_with = "seconds")]
     pub join_timeout: Duration,

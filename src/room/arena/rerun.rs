@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use prost::Message;
 use tickshard_proto::SeatId;
-use tickshard_proto::limits::ARENA_SEATS;
+use tickshard_proto::limits::{ARENA_SEATS, ROOM_HZ};
 use tickshard_proto::replay::{Cursor, Damage};
 use tickshard_proto::snapshot::SUBTICKS;
 use tickshard_proto::wire::{self, room_record::Body};
@@ -43,7 +43,7 @@ impl Rerun {
         };
         let setup = roster.arena.as_ref().filter(|it| it.rewind_ms.max(it.claim_window_ms) <= 1000);
         let setup = setup.filter(|_| {
-            (1..=128).contains(&roster.frame_hz) && roster.seats.len() <= ARENA_SEATS
+            (1..=ROOM_HZ).contains(&roster.frame_hz) && roster.seats.len() <= ARENA_SEATS
         })?;
         let kind =
             rules.arenas.get(&setup.rules).filter(|kind| kind.version == setup.rules_version);

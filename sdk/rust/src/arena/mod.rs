@@ -34,7 +34,7 @@ use std::time::Duration;
 
 use prost::Message;
 use tickshard_proto::Malformed;
-use tickshard_proto::limits::{INPUT_BYTES, PAYLOAD_BYTES};
+use tickshard_proto::limits::{INPUT_BYTES, PAYLOAD_BYTES, ROOM_HZ};
 use tickshard_proto::moves::Point;
 use tickshard_proto::wire::{self, End, room_record, seat_record};
 
@@ -50,9 +50,6 @@ use crate::room::Lobby;
 use crate::{EntityId, Error, RoomClient, RoomId, SeatId, SecondStream, Signal, Time, at_most};
 use clock::Clock;
 use view::View;
-
-/// The rate that is assumed of a snapshot that comes before the roster: the highest there is.
-const MOST_HZ: u32 = 128;
 
 /// One of a seat's commands. They count from 0, and on through a rejoin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -279,7 +276,8 @@ impl ArenaClient {
         if self.joined.is_none() {
             self.read_record();
         }
-        let hz = self.joined.as_ref().map_or(MOST_HZ, |(_, clock)| clock.hz);
+        // A snapshot that comes before the roster is taken to be at the highest rate.
+        let hz = self.joined.as_ref().map_or(ROOM_HZ, |(_, clock)| clock.hz);
         match Some(&status.snapshot)
             .filter(|it| !it.is_empty())
             .map(|it| self.view.take(it, Clock::kept_ticks(hz)))
@@ -321,7 +319,7 @@ impl ArenaClient {
                 self.events.extend(Event::read(event, roster)?)
             }
             (Some(room_record::Body::Roster(roster)), None)
-                if (1..=MOST_HZ).contains(&roster.frame_hz) =>
+                if (1..=ROOM_HZ).contains(&roster.frame_hz) =>
             {
                 let Some(wire::ArenaSetup { rules, rules_version, .. }) = roster.arena.clone()
                 else {
