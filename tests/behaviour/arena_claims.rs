@@ -4,13 +4,13 @@ use tickshard::rules::arena::{Relevance, Spawn};
 use tickshard_client::arena::{ClaimOutcome, Event};
 use tickshard_proto::wire::{self, seat_record::Body};
 
-use crate::battle::Rogue;
+use crate::battle::{Rogue, TUNNEL};
 use crate::ms;
 use crate::yard::Yard;
 
 /// Two seats with these delays, and entity 3 between them.
-fn with_prize(delays: [u64; 2]) -> Yard {
-    let mut yard = Yard::running("", &[0, 1], &delays);
+fn with_prize(settings: &str, delays: [u64; 2]) -> Yard {
+    let mut yard = Yard::running(settings, &[0, 1], &delays);
     yard.once(|arena| arena.spawn(Spawn::new(2, [5.0, 0.0, 0.0])));
     yard.pass(ms(500));
     yard.log();
@@ -34,7 +34,7 @@ fn race(yard: &mut Yard, first: usize, lead: u64) -> [Vec<ClaimOutcome>; 2] {
 #[test]
 fn the_earlier_claim_wins_over_the_shorter_cable_and_the_loser_is_told() {
     use ClaimOutcome::{Lost, Won};
-    let mut yard = with_prize([8, 90]);
+    let mut yard = with_prize("", [8, 90]);
     for _ in 0..10 {
         assert_eq!(race(&mut yard, 1, 12), [[Lost], [Won]]);
         assert_eq!(race(&mut yard, 0, 12), [[Won], [Lost]]);
@@ -44,9 +44,32 @@ fn the_earlier_claim_wins_over_the_shorter_cable_and_the_loser_is_told() {
 
 #[test]
 fn a_claim_that_arrives_after_the_window_has_lost() {
-    let mut yard = with_prize([0, 200]);
+    let mut yard = with_prize("", [0, 200]);
     assert_eq!(race(&mut yard, 1, 20), [[ClaimOutcome::Won], [ClaimOutcome::Late]]);
     assert_eq!(yard.log(), ["won by 1"]);
+}
+
+#[test]
+fn a_claim_that_the_network_held_up_for_longer_than_the_rewind_opens_no_second_contest() {
+    use ClaimOutcome::{Late, Won};
+    let mut yard = with_prize("", [0, 0]);
+    yard.arena_phones[1].impair(TUNNEL);
+    assert_eq!(race(&mut yard, 1, 20), [vec![Won], vec![]]);
+    yard.arena_phones[1].impair(Default::default());
+    yard.pass(ms(1000));
+    assert_eq!((outcomes(&mut yard, 1), yard.log()), (vec![Late], vec!["won by 1".into()]));
+
+    yard.send(1, "claim 3");
+    yard.pass(ms(300));
+    assert_eq!(outcomes(&mut yard, 1), [Won], "by now it has seen the outcome");
+}
+
+#[test]
+fn a_claim_from_further_back_than_the_rewind_limit_counts_as_made_at_that_limit() {
+    use ClaimOutcome::{Lost, Won};
+    let mut yard = with_prize("rewind_ms = 100\nclaim_window_ms = 300", [0, 160]);
+    assert_eq!(race(&mut yard, 1, 130), [[Lost], [Won]]);
+    assert_eq!(race(&mut yard, 1, 20), [[Won], [Lost]]);
 }
 
 #[test]
@@ -83,7 +106,7 @@ fn a_tie_breaks_the_same_way_whichever_arrives_first() {
 #[test]
 fn a_claim_on_something_out_of_reach_behind_a_wall_unseen_or_not_there_gains_nothing() {
     use ClaimOutcome::{Late, OutOfReach};
-    let mut yard = with_prize([0, 0]);
+    let mut yard = with_prize("", [0, 0]);
     yard.once(|arena| {
         arena.add_wall([2.0, -1.0, -1.0], [3.0, 1.0, 1.0]);
         arena.spawn(Spawn::new(2, [-30.1, 0.0, 0.0]));
@@ -102,7 +125,7 @@ fn a_claim_on_something_out_of_reach_behind_a_wall_unseen_or_not_there_gains_not
 #[test]
 fn a_claim_that_is_backdated_beyond_its_senders_delay_does_not_get_ahead() {
     for backdated_ticks in [7, 3000] {
-        let mut yard = with_prize([0, 0]);
+        let mut yard = with_prize("", [0, 0]);
         let mut rogue = Rogue::join(&mut yard, 1);
         rogue.exchange(&mut yard);
         yard.send(0, "claim 3");

@@ -64,13 +64,12 @@ impl Commands {
             now.saturating_sub(limit.min(subticks(delay.mean() + JITTER_BUFFER) + SUBTICKS * 3));
 
         for (number, command) in (first..).zip(self.queued.drain(..)).skip(count) {
-            // A time before any that could count is not believed at all, and so is not the earliest possible.
-            let made = if command.made < now.saturating_sub(limit) { now } else { command.made };
-            self.made = made.clamp(oldest_made, now).max(self.made);
+            self.made = command.made.clamp(oldest_made, now).max(self.made);
             self.seen = command.seen.max(oldest_seen).max(self.seen).min(now - SUBTICKS);
             self.credit -= 1;
+            let seen_beyond = self.seen.saturating_sub(command.seen);
             let command = Some(Command { seen: now - self.seen, made: now - self.made, ..command });
-            applied.push(AppliedCommand { seat, number, command });
+            applied.push(AppliedCommand { seat, number, command, seen_beyond });
         }
         (count > 0).then_some(DroppedCommands { first, count: count as u64 })
     }

@@ -66,7 +66,7 @@ impl Arena {
         // One answer for what is gone and what is out of sight, so that claims cannot probe for either.
         let in_view = act.command.is_none_or(|(seat, _)| self.sees(seat, object));
         let Some(object) =
-            self.entity(object).filter(|it| in_view && act.seen >= it.claimed_at * SUBTICKS)
+            self.entity(object).filter(|it| in_view && act.known >= it.claimed_at * SUBTICKS)
         else {
             return Some(ClaimOutcome::Late);
         };

@@ -130,9 +130,11 @@ impl Command<'_> {
 #[derive(Clone, Copy)]
 pub struct Act {
     by: EntityId,
-    /// In 256ths of a tick, as is `made`.
+    /// In 256ths of a tick, as are `made` and `known`.
     seen: u32,
     made: u32,
+    /// What the client showed, even if that is further back than a rewind may go.
+    known: u32,
     /// What the client saw it hit.
     target: Option<EntityId>,
     command: Option<(SeatId, u64)>,

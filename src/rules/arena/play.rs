@@ -63,6 +63,7 @@ impl Arena {
                     by: EntityId(0),
                     seen,
                     made,
+                    known: seen.saturating_sub(applied.seen_beyond),
                     target,
                     command: Some((seat, applied.number)),
                 },

@@ -188,7 +188,7 @@ impl Arena {
     /// Something that `entity` does now, for what the rules move themselves.
     pub fn act(&self, entity: EntityId) -> Act {
         let (seen, made) = (self.past.recorded * SUBTICKS, self.tick * SUBTICKS);
-        Act { by: entity, seen, made, target: None, command: None }
+        Act { by: entity, seen, made, known: seen, target: None, command: None }
     }
 
     /// Sends a game-defined event of up to 4 KiB, or panics. Events arrive once and in order, and wait

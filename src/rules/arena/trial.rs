@@ -61,6 +61,7 @@ impl<R: ArenaRules> Trial<R> {
             seat: seat.0.into(),
             number,
             command: Some(command),
+            seen_beyond: 0,
         });
     }
 
