@@ -89,7 +89,7 @@ impl From<RoomError> for Problem {
         match error {
             RoomError::UnknownType(_) => Self::invalid("type", error),
             RoomError::Seats(_) => Self::invalid("seats", error),
-            RoomError::NotOpen | RoomError::GalleryFull(_) => {
+            RoomError::NotOpen | RoomError::GalleryFull(_) | RoomError::NoGallery => {
                 Self::new(StatusCode::CONFLICT, error).at("id")
             }
             RoomError::Overloaded | RoomError::Busy => Self::unavailable("overloaded", error),

@@ -50,6 +50,8 @@ pub enum RoomError {
     NotOpen,
     #[error("the room has given out the {0} spectators' tokens that its type allows")]
     GalleryFull(u32),
+    #[error("only a lockstep room whose type allows them has spectators")]
+    NoGallery,
 }
 
 /// Hears when a room's end is stored.
@@ -187,7 +189,9 @@ impl World {
         let room = self.rooms.open.get_mut(&id).ok_or(RoomError::NotOpen)?;
         let most = if room.settings.rules.is_some() { 0 } else { room.settings.spectators };
         let (shard, seat) = (room.shard, SeatId::spectator(room.spectators));
-        if room.spectators >= most as usize {
+        if most == 0 {
+            return Err(RoomError::NoGallery);
+        } else if room.spectators >= most as usize {
             return Err(RoomError::GalleryFull(most));
         } else if self.shards[shard].is_congested() {
             return Err(RoomError::Overloaded);
