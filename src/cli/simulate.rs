@@ -34,12 +34,16 @@ pub struct Simulate {
 
 impl Simulate {
     pub fn run(self) -> Result<ExitCode, Error> {
+        super::print_report(&self.report(hunt::run), self.json)
+    }
+
+    fn report(&self, play: fn(u64) -> Result<hunt::Outcome, String>) -> Report {
         let (began, progress) = (Instant::now(), ProgressBar::new(self.runs));
         let (mut failures, mut simulated) = (Failures::default(), Duration::ZERO);
         let [mut digest, mut transfers, mut takeovers, mut hits] = [0_u64; 4];
         for seed in (0..self.runs).map(|run| self.seed.wrapping_add(run)) {
             // The server would log the faults that it is put through.
-            let run = || with_default(&Dispatch::none(), || hunt::run(seed));
+            let run = || with_default(&Dispatch::none(), || play(seed));
             match std::panic::catch_unwind(run).unwrap_or_else(|_| Err("a panic".into())) {
                 Ok(outcome) => {
                     simulated += outcome.simulated;
@@ -65,6 +69,28 @@ impl Simulate {
         report.add_rounded("simulated_seconds", simulated.as_secs_f64());
         report.add_rounded("wall_seconds", began.elapsed().as_secs_f64());
         report.add("digest", format!("{digest:016x}"));
-        super::print_report(&report, self.json)
+        report
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_that_finds_a_fault_or_panics_is_a_failure_and_the_rest_go_on() {
+        let report = Simulate { seed: 7, runs: 3, json: true }.report(|seed| match seed {
+            7 => Err("a player is stranded".into()),
+            8 => panic!("as planned"),
+            _ => Ok(hunt::Outcome {
+                simulated: Duration::from_secs(20),
+                transfers: 0,
+                takeovers: 0,
+                hits: 0,
+                digest: 0,
+            }),
+        });
+        let json = report.json();
+        assert!(json["failures"] == 2 && json["simulated_seconds"] == 20.0 && !report.passed());
     }
 }

@@ -162,6 +162,21 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_wire_loses_duplicates_and_delays_by_as_much_as_it_is_told() {
+        let [delay, jitter] = [50, 10].map(Duration::from_millis);
+        let mut wire = Wire::new(Impairment { loss: 0.2, duplicate: 0.1, delay, jitter }, 1);
+        (0..10_000_u16).for_each(|number| wire.send(Time::ZERO, &number.to_be_bytes()));
+        let [early, first_half, second_half, late] = [39, 50, 60, 999].map(|millis| {
+            let now = Time::ZERO + Duration::from_millis(millis);
+            Vec::from_iter(std::iter::from_fn(|| wire.arrival(now)))
+        });
+        assert!(early.is_empty() && late.is_empty() && !first_half.is_sorted());
+        assert!([&first_half, &second_half].iter().all(|it| it.len().abs_diff(4400) < 200));
+        let distinct = std::collections::BTreeSet::from_iter(first_half.iter().chain(&second_half));
+        assert!(distinct.len().abs_diff(8000) < 200);
+    }
+
+    #[test]
     fn a_trace_queues_datagrams_wastes_unused_capacity_and_loops() {
         let at = |millis| Time::ZERO + Duration::from_millis(millis);
         let trace = Trace([5, 10, 10, 100].into());

@@ -7,8 +7,9 @@ use tickshard::rules::arena::{Audience, Field};
 use tickshard::sim::{Impairment, Rerun, RoomState, Stage};
 use tickshard_client::arena::{Command, EndReason, Event, Presence};
 use tickshard_client::lockstep::Agreement;
+use tickshard_proto::wire::seat_record::Body;
 
-use crate::battle::{Battle, TUNNEL};
+use crate::battle::{Battle, Rogue, TUNNEL};
 use crate::yard::{Yard, hero, rules};
 use crate::{ms, secs};
 
@@ -95,11 +96,14 @@ fn after_60_s_a_seat_is_offline_and_with_all_so_the_room_ends_and_frees_its_rule
     let mut yard = Yard::running("", &[0, 1], &[]);
     assert_eq!(yard.live_rules(), 1);
     yard.arena_phones[1].runs = false;
-    yard.pass(secs(61));
-    assert_eq!(
-        (yard.log(), yard.stage()),
-        (vec!["seat 1 Dropped".into(), "seat 1 Offline".into()], Some(Stage::Running))
-    );
+    yard.pass(secs(59));
+    assert_eq!(yard.log(), ["seat 1 Dropped"]);
+    yard.pass(secs(2));
+    assert_eq!((yard.log(), yard.stage()), (vec!["seat 1 Offline".into()], Some(Stage::Running)));
+    assert!(matches!(
+        yard.events(0).last(),
+        Some(Event::Presence { seat: SeatId(1), presence: Presence::Offline, .. })
+    ));
     yard.arena_phones[0].runs = false;
     yard.pass(secs(61));
     assert_eq!(
@@ -107,6 +111,49 @@ fn after_60_s_a_seat_is_offline_and_with_all_so_the_room_ends_and_frees_its_rule
         (EndReason::AllOffline, 0)
     );
     assert_eq!(yard.live_rules(), 0);
+    let recorded = rerun(&yard, "1").presence.into_iter().map(|(_, it)| (it.seat, it.presence()));
+    assert!(recorded.eq([(1, Presence::Dropped), (1, Presence::Offline), (0, Presence::Dropped)]));
+}
+
+#[test]
+fn a_dropped_players_bullet_flies_on() {
+    let mut yard = Yard::running("dropped_after_ms = 400", &[0, 1], &[]);
+    yard.send(1, "launch -11 0");
+    yard.pass(ms(50));
+    yard.arena_phones[1].runs = false;
+    yard.pass(secs(1));
+    let log: Vec<_> = yard.log().into_iter().filter(|line| !line.contains(" for ")).collect();
+    assert_eq!(log, ["seat 1 Dropped", "hit 1"]);
+}
+
+#[test]
+fn a_stall_of_the_server_drops_no_seat_and_is_not_made_up() {
+    let mut yard = Yard::running("", &[0, 1], &[]);
+    let before = yard.once(|arena| arena.time());
+    yard.stalled = true;
+    yard.pass(secs(5));
+    yard.stalled = false;
+    yard.pass(secs(1));
+    assert!((yard.once(|arena| arena.time()) - before).abs_diff(secs(1)) < ms(100));
+    assert!(yard.log().is_empty());
+}
+
+#[test]
+fn the_rules_get_the_loadouts_and_no_client_gets_anothers_or_the_seed() {
+    let mut yard = Yard::created("", &[0, 1]);
+    let token = yard.tokens[0].clone();
+    let phone = yard.join_arena(&token);
+    yard.fighter(phone).ready(b"a hidden blade").unwrap();
+    let mut rogue = Rogue::join(&mut yard, 1);
+    rogue.append(Body::Ready("".into()));
+    rogue.exchange(&mut yard);
+
+    let loadout = yard.once(|arena| arena.player(SeatId(0)).loadout.clone()).unwrap();
+    let (seed, heard) = (rerun(&yard, "1").roster.arena.unwrap().seed, rogue.heard.concat());
+    assert!(loadout == b"a hidden blade" && seed != 0 && !rogue.snapshots.is_empty());
+    for secret in [&loadout[..], &seed.to_le_bytes()] {
+        assert!(!heard.windows(secret.len()).any(|it| it == secret));
+    }
 }
 
 #[test]

@@ -114,6 +114,14 @@ fn a_position_that_is_too_far_through_a_wall_out_of_bounds_or_not_finite_is_refu
 }
 
 #[test]
+fn a_client_that_walks_out_of_bounds_at_a_lawful_speed_is_held_at_the_edge() {
+    let mut yard = distributed();
+    walk(&mut yard, secs(1), [-0.25, 0.0, 0.0]);
+    let edge = [-3.0, 0.0, 0.0];
+    assert_eq!((yard.position(hero(0)), corrections(&mut yard).pop()), (edge, Some(edge)));
+}
+
+#[test]
 fn a_position_has_one_authority_at_a_time() {
     let mut yard = distributed();
     yard.always(|arena| {

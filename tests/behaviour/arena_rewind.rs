@@ -96,6 +96,19 @@ fn walls_and_nearer_bodies_stop_a_shot_whatever_it_names_and_mates_do_not() {
 }
 
 #[test]
+fn a_box_is_hit_up_to_its_corner_and_no_further() {
+    let mut yard = Yard::running("", &[0, 1], &[]);
+    yard.once(|arena| arena.set_shape(hero(1), Shape::Box([0.5, 1.0, 2.0])));
+    yard.pass(ms(200));
+    // The near corners are at x = 9.5, and z = 2 either way.
+    for z in [4.1, -4.1, 4.3, -4.3] {
+        yard.send(0, &format!("shoot 20 {z}"));
+    }
+    yard.pass(ms(100));
+    assert_eq!(yard.log(), ["hit 2", "hit 2", "miss", "miss"]);
+}
+
+#[test]
 fn one_who_has_teleported_since_is_hit_where_it_was_seen() {
     let mut yard = Yard::running("", &[0, 1], &[60]);
     yard.once(|arena| arena.teleport(hero(1), [9000.0, 0.0, 0.0]));

@@ -64,6 +64,25 @@ fn firing_in_every_command_gives_no_more_shots_and_no_controls_move_a_fighter_fa
 }
 
 #[test]
+fn a_rocket_takes_its_time_three_kill_and_the_victim_is_back_3_s_later() {
+    let (mut trial, victim) = (Trial::new(&[0, 0, 0, 1, 1, 1], Flags::new), EntityId(4));
+    trial.arena.teleport(EntityId(1), [0.0, 0.0, -5.0]);
+    trial.arena.teleport(victim, [0.0, 0.0, 5.0]);
+    trial.tick();
+    let fire = Controls { steer: [0, 0], aim: 16_384, action: Action::Rocket }.write();
+    let healths = [(); 150].map(|()| {
+        trial.command(SeatId(0), &fire);
+        trial.tick();
+        trial.arena.get(victim, HEALTH)
+    });
+    let spells: Vec<_> = healths.chunk_by(i32::eq).map(|it| (it[0], it.len())).collect();
+    assert!(
+        matches!(spells[..], [(100, 10..=12), (55, 8), (10, 8), (0, 90..=91), (100, _)]),
+        "{spells:?}"
+    );
+}
+
+#[test]
 fn townsfolk_walk_about_and_standing_on_the_gate_starts_one_match_that_is_filled_up_with_bots() {
     let mut sim = crate::sim("");
     let (player, passer) = (sim.log_in(guest(0)), sim.log_in(guest(1)));

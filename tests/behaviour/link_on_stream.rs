@@ -200,6 +200,18 @@ fn a_rejoin_on_a_stream_catches_up_from_the_replay_and_ends_the_earlier_link() {
 }
 
 #[test]
+fn a_draining_server_still_takes_a_rejoin_on_a_stream() {
+    let mut battle = Battle::running("", &[0, 1]);
+    let now = battle.now;
+    battle.world.drain(now, secs(60), None, None).unwrap();
+    let new = battle.join_seat(1);
+    battle.firewall(new, Options::default());
+    battle.advance(secs(2));
+    assert!(battle.is_on_stream(new));
+    battle.assert_same_frames(0, new);
+}
+
+#[test]
 fn a_link_that_was_replaced_while_it_had_no_stream_does_not_take_the_seat_back() {
     for later_links in 1..=2 {
         let mut battle = Battle::mixed("");
@@ -319,4 +331,13 @@ fn an_arena_is_played_on_a_stream_and_queues_nothing_behind_a_full_socket() {
         yard.turn();
     }
     assert!(yard.arena_phones[0].tcp.as_ref().unwrap().down.len() < 100);
+}
+
+#[test]
+fn on_a_stream_a_frame_is_sent_once_however_long_it_goes_unacknowledged() {
+    let mut battle = Battle::mixed("");
+    battle.tcp(0).reads = false;
+    battle.client(1).send_input(1, b"only once").unwrap();
+    battle.advance(ms(700));
+    assert_eq!(battle.tcp(0).down.windows(9).filter(|it| it == b"only once").count(), 1);
 }

@@ -1,7 +1,7 @@
 //! Clients' checksums and facts are compared, and a mismatch is named.
 
-use tickshard_client::Error;
-use tickshard_client::lockstep::LockstepClient;
+use tickshard_client::lockstep::{Actor, LockstepClient};
+use tickshard_client::{Error, SeatId};
 
 use crate::battle::{Battle, TUNNEL};
 use crate::lockstep_hosting::monster_hosts;
@@ -49,6 +49,18 @@ fn a_mismatch_is_named_once_in_the_log_the_metrics_and_the_result_and_its_seat_h
     assert_eq!(battle.faults("desync clients_differ"), 1);
     assert_eq!(Vec::from_iter(battle.result().desyncs.iter().map(ToString::to_string)), [report]);
     assert_eq!(desynced(&battle), [2]);
+}
+
+#[test]
+fn a_seat_in_the_minority_keeps_its_own_character_and_is_given_no_other() {
+    let mut battle = Battle::running("check_every_frames = 7", &[0; 4]);
+    run(&mut battle, 20, |seat, _, client| client.report_checksum((seat == 1).into()));
+    battle.phones[2..].iter_mut().for_each(|phone| phone.impair(TUNNEL));
+    run(&mut battle, 200, |_, _, _| {});
+    let hosted = [0, 1].map(|phone| {
+        Vec::from_iter((0..4).filter(|&seat| battle.client(phone).hosts(Actor::Seat(SeatId(seat)))))
+    });
+    assert_eq!(hosted, [&[0, 2, 3][..], &[1]]);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! From the seats' reports of the end to a verdict.
 
-use tickshard::sim::{Exit, Stage};
+use tickshard::sim::{Exit, Identity, Stage};
 use tickshard_client::lockstep::{Agreement, EndReason, FrameEvent, Presence};
+use tickshard_client::{PlayerId, ZoneId};
 
 use crate::battle::{Battle, TUNNEL};
 use crate::{ms, secs};
@@ -85,6 +86,48 @@ fn a_room_settles_for_ten_seconds_at_most() {
     assert_eq!(battle.stage(), Some(Stage::Settling));
     battle.advance(ms(300));
     assert_eq!(battle.result().end.reason(), EndReason::Finished);
+}
+
+#[test]
+fn cancelling_a_room_that_has_its_verdict_only_hurries_it_and_a_latecomer_hears_that_it_finished() {
+    let mut battle = Battle::running("", &[0, 1]);
+    battle.phones[1].down.impairment = TUNNEL;
+    report(&mut battle, "aa");
+    battle.advance(ms(300));
+    let id = battle.id;
+    battle.world.stop_room(id, "too late".into(), drop);
+    battle.advance(ms(300));
+    assert_eq!(battle.result().verdict.as_ref().unwrap().result, "a");
+
+    let late = battle.join_seat(1);
+    battle.advance(ms(300));
+    assert_eq!([0, late].map(|phone| battle.ended(phone).unwrap().0), [EndReason::Finished; 2]);
+}
+
+#[test]
+fn the_result_says_how_each_seat_went_and_at_which_frame() {
+    let mut battle = Battle::created("ready_timeout_s = 1", &[0; 4]);
+    (0..3).for_each(|seat| _ = battle.join_ready(seat));
+    battle.advance(secs(2));
+    let (now, second) = (battle.now, Identity { zone: ZoneId(1), player: PlayerId(2) });
+    battle.world.kick(now, second, "out".into(), None, drop);
+    battle.phones[2].runs = false;
+    battle.advance(secs(6));
+    let id = battle.id;
+    battle.world.stop_room(id, "".into(), drop);
+    battle.advance(ms(100));
+
+    let changes = battle.presence(0);
+    let [(1, 3, _), (kicked, 1, _), (dropped, 2, _)] = changes[..] else { panic!("{changes:?}") };
+    assert_eq!(
+        Vec::from_iter(battle.result().seats.iter().map(|seat| seat.exit)),
+        [
+            None,
+            Some((Exit::Kicked, kicked)),
+            Some((Exit::Dropped, dropped)),
+            Some((Exit::NeverReady, 1))
+        ]
+    );
 }
 
 #[test]

@@ -135,12 +135,17 @@ impl DerefMut for Yard {
 }
 
 impl Yard {
-    /// A room that has run for a second, with these one-way delays in milliseconds, by seat.
-    pub fn running(settings: &str, sides: &[u32], delays: &[u64]) -> Self {
+    /// A room that nobody has joined.
+    pub fn created(settings: &str, sides: &[u32]) -> Self {
         let (script, busy_us) = (Arc::default(), Arc::default());
         let config = Config::from_toml(&format!("[rooms.test]\n{settings}")).unwrap();
         let sim = Sim::with_rules(&config, rules(Arc::clone(&script), "1"), Arc::clone(&busy_us));
-        let mut yard = Self { battle: Battle::on(sim, "test", sides), script, busy_us };
+        Self { battle: Battle::on(sim, "test", sides), script, busy_us }
+    }
+
+    /// A room that has run for a second, with these one-way delays in milliseconds, by seat.
+    pub fn running(settings: &str, sides: &[u32], delays: &[u64]) -> Self {
+        let mut yard = Self::created(settings, sides);
         for seat in 0..sides.len() {
             let phone = yard.enter(seat);
             yard.arena_phones[phone].impair(Impairment {

@@ -32,6 +32,8 @@ fn a_killed_hosts_rooms_are_aborted_once_its_players_log_in_elsewhere_and_other_
     let _online = first.log_in(1, 1);
     wait_for("the second login", || first.events("&type=player.login").get(1).map(drop));
 
+    // The lease is what bounds the time that a takeover needs.
+    assert_eq!(postgres.sql("SELECT DISTINCT expires_at - renewed_at FROM hosts"), "00:00:10");
     doomed.send(Signal::KILL);
     first.hears_of(2);
     backend.is_down.store(false, SeqCst);
@@ -40,6 +42,7 @@ fn a_killed_hosts_rooms_are_aborted_once_its_players_log_in_elsewhere_and_other_
     first.call("DELETE", &format!("/v1/rooms/{id}"), json!({}));
     let (_player, position) = second.log_in(1, 1);
     assert_eq!((position, &first.get("/v1/players/1/1")["team"]), ([12.0, 0.0, 5.0], &json!("7")));
+    wait_for("the aborts", || first.results().into_values().find(|it| it == &["crashed"]));
 
     let (report, results, mut lost) = (bots.finish().1, first.results(), 0);
     for room in &rooms {

@@ -77,6 +77,15 @@ fn a_wrong_request_gets_a_problem_that_names_the_field() {
 }
 
 #[test]
+fn a_problem_has_the_media_type_of_rfc_9457() {
+    let server = Served::start("--shards 1");
+    let (mut socket, mut answer) = (TcpStream::connect(server.admin).unwrap(), String::new());
+    write!(socket, "GET /v1/rooms/5 HTTP/1.0\r\nhost: localhost\r\n\r\n").unwrap();
+    socket.read_to_string(&mut answer).unwrap();
+    assert!(answer.contains("content-type: application/problem+json\r\n"), "{answer}");
+}
+
+#[test]
 fn a_body_over_the_limit_is_refused_before_it_is_sent_or_once_its_chunks_add_up() {
     let server = Served::start("--shards 1");
     let chunk =

@@ -5,6 +5,9 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 use tickshard_client::lockstep::{EndReason, Event};
+use tickshard_client::net::LockstepConnection;
+use tickshard_proto::replay::Writer;
+use tickshard_proto::wire::{self, room_record::Body};
 
 use crate::served::{Served, playing, refusal, tickshard, wait_for};
 
@@ -103,6 +106,77 @@ fn a_cancelled_room_has_its_result_and_its_whole_replay_by_the_time_of_the_answe
     std::fs::write(&file, "something else").unwrap();
     assert!(
         refusal(tickshard("replay").arg(&file)).ends_with("got.replay: not a tickshard replay")
+    );
+}
+
+#[test]
+fn a_result_names_the_dissenter_its_desync_the_quitter_and_the_side_that_was_not_heard() {
+    let config = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&config, "[rooms.lockstep]\ncheck_every_frames = 1").unwrap();
+    let server = Served::start(&format!("--shards 1 --config {}", config.path().display()));
+    let seats = [0, 1, 2, 3].map(|it| json!({ "player": it.to_string(), "side": it / 3 }));
+    let body = json!({ "type": "lockstep", "seats": seats });
+    let room = server.json("POST", "/v1/rooms", &body.to_string()).1;
+    let mut players = [0, 1, 2, 3].map(|seat| {
+        let token = room["seats"][seat]["token"].as_str().unwrap();
+        let mut player = LockstepConnection::join(token, "").unwrap();
+        player.ready(&[]).map(|()| player).unwrap()
+    });
+    let result = wait_for("the result", || {
+        for (seat, player) in players.iter_mut().enumerate() {
+            player.poll();
+            while player.next_event().is_some() {}
+            while let Some(frame) = player.next_frame() {
+                let state = u8::from(seat == 2 && frame.index.0 >= 2);
+                player.report_checksum(state.into());
+                match (seat, frame.index.0) {
+                    (3, 1) => player.leave().unwrap(),
+                    (..3, 3) => player.report_end(&[state]).unwrap(),
+                    _ => {}
+                }
+            }
+        }
+        Some(server.room(room["id"].as_str().unwrap())["result"].take()).filter(|it| !it.is_null())
+    });
+
+    assert_eq!(
+        result["verdict"],
+        json!({ "agreement": "majority", "report": "AA==", "dissenters": [2], "unheard_sides": [1] })
+    );
+    let camps = json!([
+        { "seats": [0, 1], "checksum": "0000000000000000", "facts": [] },
+        { "seats": [2], "checksum": "0000000000000001", "facts": [] },
+    ]);
+    assert_eq!(result["desyncs"], json!([{ "agreed_frame": 1, "frame": 2, "camps": camps }]));
+    let [dissenter, quitter] = [2, 3].map(|seat| &result["seats"][seat]);
+    assert_eq!(
+        json!([dissenter["desynced"], dissenter["report"], quitter["exit"]["how"]]),
+        json!([true, "AQ==", "left"])
+    );
+}
+
+#[test]
+fn an_arenas_replay_fails_its_check_if_the_rules_come_to_another_state() {
+    let arena = Some(wire::ArenaSetup {
+        rules: "arena".into(),
+        rules_version: "1".into(),
+        ..Default::default()
+    });
+    let seats = vec![Default::default()];
+    let roster = wire::Roster { frame_hz: 30, seats, arena, ..Default::default() };
+    let mut bytes = Vec::new();
+    let mut writer = Writer::begin(&mut bytes);
+    let (tick, end) = (Body::ArenaTick(Default::default()), Body::End(Default::default()));
+    for body in [Body::Roster(roster), tick, Body::ArenaChecksum(7), end] {
+        let record = wire::RoomRecord { body: Some(body) };
+        writer.put(&prost::Message::encode_length_delimited_to_vec(&record), &mut bytes);
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    let (code, replay, error) = verify(file.path());
+    assert!(
+        code == 1 && replay["damage"].is_null() && error.contains("differs at tick 1"),
+        "{error}"
     );
 }
 

@@ -1,9 +1,12 @@
 //! Flags, variables and exit codes.
 
+use std::process::Stdio;
+
+use serde_json::Value;
 use tickshard_client::net::SceneConnection;
 use tickshard_client::scene::{Attribute, Event, Login, Profile, Reason};
 
-use crate::served::{SECRET, Served, news, refusal, tickshard};
+use crate::served::{Certified, SECRET, Served, news, refusal, tickshard};
 
 #[test]
 fn flags_beat_variables_which_beat_the_file() {
@@ -67,13 +70,64 @@ fn every_command_has_help_with_examples() {
         "load scene",
         "load lockstep",
         "load transfer",
+        "load arena",
         "check",
+        "replay",
         "simulate",
+        "tune",
+        "import",
     ] {
         let output = tickshard(&format!("{command} --help")).output().unwrap();
         assert!(
             output.status.success()
-                && String::from_utf8_lossy(&output.stdout).contains("Examples:")
+                && String::from_utf8_lossy(&output.stdout).contains("\nExample")
         );
     }
+}
+
+#[test]
+fn off_loopback_it_warns_of_streams_with_neither_tls_nor_a_proxy() {
+    let (certified, proxied) = (Certified::new(), tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&proxied, "proxies = ['127.0.0.1']").unwrap();
+    for (args, warns) in [
+        ("0.0.0.0:0".to_owned(), true),
+        ("127.0.0.1:0".to_owned(), false),
+        (format!("0.0.0.0:0 --config {}", certified.config().display()), false),
+        (format!("0.0.0.0:0 --config {}", proxied.path().display()), false),
+    ] {
+        let mut serve = tickshard(&format!("serve --shards 1 --listen {args}"));
+        let server = Served::spawn(serve.env("TICKSHARD_TICKET_SECRET", SECRET));
+        assert_eq!(server.log().contains("WARN streams are not encrypted"), warns, "{args}");
+    }
+}
+
+#[test]
+fn a_wrong_call_or_a_missing_file_exits_2_and_is_named() {
+    for (args, named) in [
+        ("serve --io kqueue", "--io"),
+        ("serve --config absent.toml", "absent.toml"),
+        ("load lockstep --loss 101", "--loss"),
+        ("load lockstep --room-size 65", "--room-size"),
+        ("load scene --crowd absent.csv", "absent.csv"),
+        ("check --config absent.toml", "absent.toml"),
+        ("replay absent.replay", "absent.replay"),
+        ("simulate --runs 0", "--runs"),
+    ] {
+        let error = refusal(&mut tickshard(args));
+        assert!(error.contains(named), "{args}: {error}");
+    }
+}
+
+#[test]
+fn a_simulation_has_the_same_digest_in_another_process() {
+    let runs = ["--json", ""].map(|flag| {
+        tickshard(&format!("simulate --seed 3 {flag}")).stdout(Stdio::piped()).spawn().unwrap()
+    });
+    let [json, table] = runs.map(|run| run.wait_with_output().unwrap());
+    assert!(json.status.success() && table.status.success());
+    let report: Value = serde_json::from_slice(&json.stdout).unwrap();
+    assert_eq!([&report["runs"], &report["failures"]], [1, 0]);
+    assert!(report["simulated_seconds"].as_f64() > Some(20.0) && report["wall_seconds"].is_f64());
+    let table = String::from_utf8(table.stdout).unwrap();
+    assert!(table.contains("failures ✗") && table.contains(report["digest"].as_str().unwrap()));
 }

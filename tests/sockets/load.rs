@@ -1,10 +1,10 @@
 //! `tickshard load`, against a server of its own and against one that is running.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use crate::served::{Served, guest, on_both_back_ends, refusal, tickshard, wait_for};
+use crate::served::{SECRET, Served, guest, on_both_back_ends, refusal, tickshard, wait_for};
 
 /// The exit code and the report.
 fn run(command: &mut Command) -> (i32, Value) {
@@ -52,6 +52,62 @@ fn lockstep_bots_lose_no_input_on_a_bad_network_with_a_trace_and_drops() {
     ));
     assert_eq!((code, &report["rooms_finished"]), (0, &3.into()), "{report}");
     assert!(report["rejoins"].as_u64() > Some(0) && report["inputs_sent"].as_u64() > Some(0));
+    // Only the delay and the trace's gap make an idle machine's inputs this late.
+    let [usual, worst] = [50, 99].map(|it| report[format!("input_latency_p{it}_ms")].as_f64());
+    assert!(usual > Some(40.0) && worst > Some(300.0), "{report}");
+}
+
+#[test]
+fn a_lockstep_bot_that_stays_away_is_counted_as_taken_over_and_handed_back() {
+    let folder = folder_with(&[("brisk.toml", "[rooms.lockstep]\naway_after_ms = 1000")]);
+    let args = "load lockstep --players 4 --seconds 4 --shards 3 --config brisk.toml";
+    let (code, report) =
+        run(&mut within(&folder, &format!("{args} --drop-every 2 --drop-for 1.5")));
+    assert_eq!((code, &report["server"]["shards"]), (0, &3.into()), "{report}");
+    for key in ["ai_takeovers", "ai_handbacks", "frames_delivered", "bytes_down_per_player_s"] {
+        assert!(report[key].as_f64() > Some(0.0), "{report}");
+    }
+}
+
+#[test]
+fn each_workload_reports_its_keys_marks_its_checks_and_leaves_no_data_behind() {
+    let common = "players seconds errors✗ bytes_down_per_player_s server.shards server.io \
+                  server.cpu_seconds server.rss_mib server.tick_late_p99_ms";
+    let workloads = [
+        ("scene", "updates_delivered max_view view_errors✗ update_latency_p99_ms"),
+        (
+            "lockstep",
+            "rooms_finished rooms_aborted✗ frames_delivered frame_mismatches✗ inputs_sent \
+             inputs_refused inputs_lost✗ inputs_duplicated✗ input_latency_p50_ms \
+             input_latency_p99_ms ai_takeovers ai_handbacks rejoins",
+        ),
+        (
+            "transfer",
+            "transfers transfers_cross_shard transfers_refused players_lost✗ players_duplicated✗ \
+             places_leaked✗ transfer_p99_ms",
+        ),
+        (
+            "arena",
+            "shots_on_target shots_registered shots_false entity_age_p99_ms state_mismatches✗ \
+             claims_misjudged✗ rejoins rejoin_p99_ms",
+        ),
+    ];
+    let temporary = tempfile::tempdir().unwrap();
+    let runs = workloads.map(|(workload, keys)| {
+        let mut load = tickshard(&format!("load {workload} --players 2 --seconds 0.2 --shards 1"));
+        // Its server inherits the secrets, so the bots have to use them.
+        load.env("TICKSHARD_TICKET_SECRET", SECRET)
+            .env("TICKSHARD_ADMIN_TOKEN", "0123456789abcdef");
+        (load.env("TMPDIR", temporary.path()).stdout(Stdio::piped()).spawn().unwrap(), keys)
+    });
+    for (output, keys) in runs.map(|(run, keys)| (run.wait_with_output().unwrap(), keys)) {
+        let table = String::from_utf8(output.stdout).unwrap().replace(" ✗", "✗");
+        assert!(output.status.success(), "{table}");
+        for key in common.split(' ').chain(keys.split(' ')) {
+            assert!(table.split_whitespace().any(|it| it == key), "no {key} in\n{table}");
+        }
+    }
+    assert_eq!(temporary.path().read_dir().unwrap().count(), 0);
 }
 
 #[test]
