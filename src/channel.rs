@@ -50,6 +50,10 @@ pub struct Instance {
     pub line: u32,
 }
 
+/// Players who are to transfer together, while their scenes' rules are asked.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct PartyId(pub u64);
+
 /// Whatever the runtime reads and writes a stream with. Only the runtime looks inside, and dropping
 /// it closes the connection.
 pub type Socket = Box<dyn Any + Send>;
@@ -125,6 +129,8 @@ pub enum ToWorld {
     Answer(Box<dyn FnOnce() + Send>),
     /// The other answer to `Depart`: the scene's rules keep the player.
     Vetoed(Identity),
+    /// The answer to `Consult`, with the rules' veto if there is one.
+    Consulted(PartyId, Identity, Option<Refusal>),
     RulesOrder(InstanceId, Box<rules::scene::Order>),
     /// An instance's rules have panicked, perhaps in a call about one player, and it is to be closed.
     RulesFailed(InstanceId, Option<PlayerId>),
@@ -183,10 +189,12 @@ pub enum ToShard {
 
 /// An order for one player, which may have exited by the time that it arrives.
 pub enum Order {
-    /// A place is held for it elsewhere. Unless this or the next is forced, it has the scene that the
-    /// rules are to be asked about.
+    /// A place is held for it elsewhere. If the rules may still veto this or the next, it has the scene
+    /// that they are to be asked about.
     Depart(Option<SceneId>),
     Jump(Landing, Option<SceneId>),
+    /// Asks the rules whether it may go to this scene, and moves nobody. It is always answered.
+    Consult(PartyId, SceneId),
     /// Its request is good, and has to wait this long.
     Cast(wire::Transfer, Duration),
     RefuseTransfer(Refusal),

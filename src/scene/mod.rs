@@ -84,7 +84,7 @@ impl Scene {
         players
     }
 
-    /// True if the member changed its position.
+    /// True if the member changed its position, or is walking a path.
     /// On a refusal its last good position stands, and its next send says so.
     pub fn report(
         &mut self,
@@ -101,7 +101,8 @@ impl Scene {
             }
         });
         let motion = checked.inspect_err(|&reason| member.correction = Some(reason))?;
-        let moved = motion.position != member.figure.motion.position;
+        let walks = !motion.stopped && !motion.path.is_empty();
+        let moved = walks || motion.position != member.figure.motion.position;
         self.set_motion(id, motion);
         Ok(moved)
     }

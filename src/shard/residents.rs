@@ -59,6 +59,9 @@ impl Shard {
             return match order {
                 Order::Resume(parcel, _) => self.turn_away(now, *parcel, gone()),
                 Order::Locate(locator) => self.outbox.answer(locator, None),
+                Order::Consult(party, _) => {
+                    self.outbox.send(ToWorld::Consulted(party, identity, None))
+                }
                 _ => {}
             };
         };
@@ -73,6 +76,10 @@ impl Shard {
                 if self.may_go(now, at, to) {
                     self.jump(now, at, landing);
                 }
+            }
+            Order::Consult(party, to) => {
+                let veto = self.veto_of(now, at, to);
+                self.outbox.send(ToWorld::Consulted(party, identity, veto));
             }
             Order::Cast(transfer, time) => self.cast(now, at, transfer, time),
             Order::RefuseTransfer(refusal) => {

@@ -90,13 +90,16 @@ impl Shard {
 
     /// Asks the rules about a transfer that is not forced. If they veto it, the client is told.
     pub(super) fn may_go(&mut self, now: Time, at: Standing, to: Option<SceneId>) -> bool {
-        let asked = to.and_then(|to| {
-            self.consult_about(now, at, |rules, scene, player| rules.transfer(scene, player, to))
-        });
-        let Some(Err(why)) = asked else { return true };
+        let Some(veto) = to.and_then(|to| self.veto_of(now, at, to)) else { return true };
         self.resident(at).asking = false;
-        self.refuse_transfer(now, at, veto(&why));
+        self.refuse_transfer(now, at, veto);
         false
+    }
+
+    pub(super) fn veto_of(&mut self, now: Time, at: Standing, to: SceneId) -> Option<Refusal> {
+        let answer =
+            self.consult_about(now, at, |rules, scene, player| rules.transfer(scene, player, to))?;
+        answer.err().map(|why| veto(&why))
     }
 
     pub(super) fn order_refused(

@@ -265,6 +265,11 @@ impl Sim {
         })
     }
 
+    /// Takes the tables of this config, as SIGHUP would.
+    pub fn reload(&mut self, config: &Config) {
+        self.world.reload(crate::config::Reloaded { tables: config.tables.clone(), tls: None });
+    }
+
     pub fn shut_down(&mut self) {
         self.drivers.iter_mut().for_each(|it| it.shard.shut_down(self.now));
     }

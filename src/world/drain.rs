@@ -86,7 +86,8 @@ impl World {
             self.order(identity, Order::Depart(None));
             let player = self.players.get_mut(&identity).expect("it was just listed");
             let (to, landing) = (player.instance, Landing::default());
-            player.transit = Some(Transit { to, landing, forced: true, waiting: Vec::new() });
+            player.transit =
+                Some(Transit { to, landing, forced: true, party: None, waiting: Vec::new() });
         }
     }
 

@@ -8,13 +8,13 @@ use ring::digest::{SHA256, digest};
 use tickshard_proto::wire::{self, Reason, Refusal, login::Credential};
 use tickshard_proto::{PlayerId, SceneId, Time, ZoneId};
 
-use super::instances::{Found, Wanted};
+use super::instances::{Found, REENTRY, Wanted};
 use super::pass::{self, Bearer};
 use super::players::{Memory, Player, Rights, Spot};
 use super::targets::{Authority, Choice, Target, check_conditions};
 use super::{HostId, World, Write};
 use crate::channel::{Identity, Order, Parcel, Session, ToShard, Traveller, gone};
-use crate::config::EventKind;
+use crate::config::{EventKind, SceneKind};
 use crate::scene::{Character, Landing, Pose, Profile};
 
 /// No resume token is longer.
@@ -126,7 +126,10 @@ impl World {
             pose: Pose::default(),
             at: self.since_1970,
         });
-        let memory = Memory { last_main: in_main.or(player.last_main), reentry: None };
+        let bound_for = player.bound_for();
+        let reentry = (self.instances.held(bound_for).settings.kind == SceneKind::Instance)
+            .then_some((bound_for, Pose::default(), now + REENTRY));
+        let memory = Memory { last_main: in_main.or(player.last_main), reentry };
         if let Err(refusal) = self.find_for(now, identity, &applicant, memory) {
             return self.turn_down(applicant, refusal);
         }
@@ -182,7 +185,8 @@ impl World {
             Ok(held) => held,
             Err(refusal) => return self.refuse(origin, parcel, refusal),
         };
-        let (landing, secret) = (self.landing(&target, instance), self.entropy.bytes::<16>());
+        let (landing, secret) =
+            (self.landing(target.arrival, instance), self.entropy.bytes::<16>());
         let (host, secret) = (self.host(), BASE64_URL_SAFE_NO_PAD.encode(secret));
         let resume_token = format!("{}.{}.{host}.{secret}", identity.zone, identity.player);
         let entry = self.instances.held(instance);
@@ -229,7 +233,7 @@ impl World {
         memory: Memory,
     ) -> Result<(Found, Target), Refusal> {
         let Applicant { scene, line, bearer: Bearer { rights, .. }, .. } = applicant;
-        let find = |target: Target| {
+        let find = |target: Target| -> Result<_, Refusal> {
             Ok((
                 self.instances.find(
                     identity.zone,
@@ -262,14 +266,13 @@ impl World {
         let asked = Some(*scene).filter(|scene| scene.0 != 0);
         let scene = asked.or(last.map(|spot| spot.scene)).unwrap_or(self.instances.tables.first());
         let choice = Choice { scene, line: *line, ..Choice::default() };
-        let mut target = self.target(identity, rights, None, &choice, Authority::Client)?;
-        match last {
-            Some(spot) => target = Target::exact(scene, target.wanted, Landing::at(spot.pose)),
-            None => {
-                check_conditions(self.instances.settings(identity.zone, scene)?, identity, rights)?
-            }
+        let target = self.target(identity, rights, None, &choice, Authority::Client)?;
+        if let Some(spot) = last {
+            return find(Target::exact(scene, target.wanted, Landing::at(spot.pose)));
         }
-        find(target)
+        let (found, target) = find(target)?;
+        check_conditions(self.settings_of(&found), identity, rights)?;
+        Ok((found, target))
     }
 
     pub(super) fn resume(&mut self, origin: usize, parcel: Box<Parcel>, resume: wire::Resume) {

@@ -11,6 +11,7 @@ mod instances;
 mod journal;
 mod logins;
 mod orders;
+mod parties;
 mod pass;
 mod players;
 mod recall;
@@ -52,6 +53,7 @@ use cluster::Membership;
 use drain::Drain;
 use instances::Instances;
 use journal::Journal;
+use parties::Parties;
 use pass::Passes;
 use players::{Memories, Player};
 use recall::Recalls;
@@ -76,6 +78,7 @@ pub struct World {
     players: AHashMap<Identity, Player>,
     memories: Memories,
     teams: Teams,
+    parties: Parties,
     /// Until when each barred player is.
     bars: AHashMap<Identity, Time>,
     bar_ends: Timers<Identity>,
@@ -111,6 +114,7 @@ impl World {
             players: AHashMap::new(),
             memories: Memories::default(),
             teams: Teams::default(),
+            parties: Parties::default(),
             bars: AHashMap::new(),
             bar_ends: Timers::default(),
             transfers: [0; 2],
@@ -134,7 +138,8 @@ impl World {
                 all.into_iter().for_each(|(identity, pose)| self.save_position(identity, pose))
             }
             ToWorld::Answer(answer) => answer(),
-            ToWorld::Vetoed(identity) => self.vetoed(now, identity),
+            ToWorld::Vetoed(identity) => _ = self.vetoed(now, identity),
+            ToWorld::Consulted(party, identity, veto) => self.consulted(now, party, identity, veto),
             ToWorld::RulesOrder(id, order) => self.obey_rules(now, shard, id, order),
             ToWorld::RulesFailed(id, cause) => self.rules_failed(now, id, cause),
             ToWorld::RoomStage(id, stage) => self.store(Write::Stage(id, stage)),

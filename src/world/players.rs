@@ -9,7 +9,7 @@ use tickshard_proto::{InstanceId, SceneId, Time};
 use super::instances::REENTRY;
 use super::logins::Applicant;
 use super::{World, Write};
-use crate::channel::{Identity, Order, ToShard, congested};
+use crate::channel::{Identity, Order, PartyId, ToShard, congested};
 use crate::config::{EventKind, SceneKind};
 use crate::scene::{Landing, Pose};
 
@@ -55,12 +55,14 @@ impl Rights {
     }
 }
 
-/// From the order to depart until the player is passed on to its destination.
+/// From when its place is held until the player is passed on to its destination.
 pub struct Transit {
     /// Where its place is held.
     pub to: InstanceId,
     pub landing: Landing,
     pub forced: bool,
+    /// Those whom it waits for, and has not been told to depart until then.
+    pub party: Option<PartyId>,
     pub waiting: Vec<Order>,
 }
 

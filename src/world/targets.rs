@@ -41,14 +41,28 @@ pub struct Choice {
 pub struct Target {
     pub scene: SceneId,
     pub wanted: Wanted,
-    landing: Landing,
-    /// The position is a spawn's or a portal's, around which arrivals are spread.
-    scatter: bool,
+    pub arrival: Arrival,
 }
 
 impl Target {
     pub fn exact(scene: SceneId, wanted: Wanted, landing: Landing) -> Self {
-        Self { scene, wanted, landing, scatter: false }
+        Self { scene, wanted, arrival: Arrival::Exact(landing) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Arrival {
+    Exact(Landing),
+    /// What is `None` is the spawn's. That is known only with the copy, which may be older than the tables.
+    Scattered {
+        centre: Option<Point>,
+        facing: Option<Option<Facing>>,
+    },
+}
+
+impl Arrival {
+    pub fn at_spawn(facing: Option<Facing>) -> Self {
+        Self::Scattered { centre: None, facing: facing.map(Some) }
     }
 }
 
@@ -116,9 +130,7 @@ impl World {
         if position.is_some() || same_map {
             return Ok(Target::exact(scene, wanted, Landing { position, facing }));
         }
-        let landing =
-            Landing { position: Some(settings.spawn), facing: facing.or(settings.spawn_facing) };
-        Ok(Target { scene, wanted, landing, scatter: true })
+        Ok(Target { scene, wanted, arrival: Arrival::at_spawn(facing) })
     }
 
     /// Through a portal of the tables that the player's instance was opened with.
@@ -144,18 +156,14 @@ impl World {
                 format!("the player does not stand at portal {id}"),
             ));
         }
-        let (wanted, settings) = if portal.to_scene == portal.scene {
-            (Wanted::Labelled(from.label.clone()), &from.settings)
+        let wanted = if portal.to_scene == portal.scene {
+            Wanted::Labelled(from.label.clone())
         } else {
             let choice = Choice { scene: portal.to_scene, ..Choice::default() };
-            let Target { wanted, .. } =
-                self.target(identity, &player.rights, Some(from), &choice, Authority::Client)?;
-            (wanted, self.instances.settings(identity.zone, portal.to_scene)?)
+            self.target(identity, &player.rights, Some(from), &choice, Authority::Client)?.wanted
         };
-        let position = portal.to_position.or(Some(settings.spawn));
-        let landing =
-            Landing { position, facing: portal.to_facing.unwrap_or(settings.spawn_facing) };
-        Ok(Target { scene: portal.to_scene, wanted, landing, scatter: true })
+        let arrival = Arrival::Scattered { centre: portal.to_position, facing: portal.to_facing };
+        Ok(Target { scene: portal.to_scene, wanted, arrival })
     }
 
     /// The player's last main scene, position and facing, and failing that the first scene's spawn.
@@ -178,19 +186,20 @@ impl World {
     }
 
     /// Where one arrival lands. This is the one place that scatters.
-    pub(super) fn landing(&mut self, target: &Target, instance: InstanceId) -> Landing {
-        let radius = i64::from(self.instances.held(instance).settings.spawn_radius);
-        let Some(centre) = target.landing.position.filter(|_| target.scatter) else {
-            return target.landing;
+    pub(super) fn landing(&mut self, arrival: Arrival, instance: InstanceId) -> Landing {
+        let settings = &self.instances.held(instance).settings;
+        let (centre, facing) = match arrival {
+            Arrival::Exact(landing) => return landing,
+            Arrival::Scattered { centre, facing } => {
+                (centre.unwrap_or(settings.spawn), facing.unwrap_or(settings.spawn_facing))
+            }
         };
+        let radius = i64::from(settings.spawn_radius);
         let mut offset =
             || (u64::from_le_bytes(self.entropy.bytes()) % (2 * radius as u64 + 1)) as i64 - radius;
         let mut offsets = std::iter::repeat_with(|| (offset(), offset()));
         let (x, z) = offsets.find(|(x, z)| x * x + z * z <= radius * radius).unwrap_or_default();
-        Landing {
-            position: Some(centre.plus(Point { x: x as i32, y: 0, z: z as i32 })),
-            ..target.landing
-        }
+        Landing { position: Some(centre.plus(Point { x: x as i32, y: 0, z: z as i32 })), facing }
     }
 
     /// The lines of `scene` that a player's team mates are in or are bound for.

@@ -5,11 +5,11 @@ use tickshard_proto::{InstanceId, PlayerId, SceneId, Time};
 
 use super::instances::{Found, Label};
 use super::players::Transit;
-use super::targets::{Authority, Choice, Target, check_conditions};
+use super::targets::{Arrival, Authority, Choice, Target, check_conditions};
 use super::{World, Write};
 use crate::channel::{Identity, Instance, Order, ToShard, Traveller};
 use crate::config::{EventKind, SceneKind, SceneSettings};
-use crate::scene::{Landing, Pose};
+use crate::scene::Pose;
 
 /// A transfer whose places are held.
 pub struct Reserved {
@@ -23,6 +23,8 @@ struct Plan {
     found: Found,
     /// The one who asked comes first.
     movers: Vec<PlayerId>,
+    /// The first is a driver who goes even if its passenger cannot.
+    may_go_alone: bool,
     authority: Authority,
 }
 
@@ -89,6 +91,7 @@ impl World {
                     target,
                     found,
                     movers: vec![identity.player],
+                    may_go_alone: false,
                     authority: Authority::Forced,
                 })
             });
@@ -124,20 +127,22 @@ impl World {
         waiting.into_iter().for_each(|order| self.order(identity, order));
     }
 
-    /// The source's rules keep a player. Its held place is freed, unless it has been forced out meanwhile.
-    pub(super) fn vetoed(&mut self, now: Time, identity: Identity) {
+    /// Rules keep a player, and its held place is freed. False if it has been forced out meanwhile.
+    pub(super) fn vetoed(&mut self, now: Time, identity: Identity) -> bool {
         let player = self.players.get_mut(&identity).expect("only an admitted player is kept");
         let source = self.instances.held(player.instance);
         let may_stay = !source.closing && self.drain.is_none();
-        match player.transit.take_if(|transit| !transit.forced && may_stay) {
-            None => self.shards[source.shard]
-                .orders
-                .push_back(ToShard::Player(identity, Order::Depart(None))),
-            Some(Transit { to, waiting, .. }) => {
-                self.instances.free(now, to, identity.player);
-                waiting.into_iter().for_each(|order| self.order(identity, order));
-            }
+        let kept = player.transit.take_if(|transit| !transit.forced && may_stay);
+        let Some(Transit { to, waiting, .. }) = kept else {
+            let depart = ToShard::Player(identity, Order::Depart(None));
+            self.shards[source.shard].orders.push_back(depart);
+            return false;
+        };
+        if to != player.instance {
+            self.instances.free(now, to, identity.player);
         }
+        waiting.into_iter().for_each(|order| self.order(identity, order));
+        true
     }
 
     fn plan_request(
@@ -256,7 +261,7 @@ impl World {
             }
             found => found,
         }?;
-        Ok(Plan { target, found, movers, authority })
+        Ok(Plan { target, found, movers, may_go_alone, authority })
     }
 
     /// Whether one player may go where `leader` is going. Nobody's rights are lent to another.
@@ -316,7 +321,7 @@ impl World {
         &mut self,
         now: Time,
         leader: Identity,
-        Plan { target, found, movers, authority }: Plan,
+        Plan { target, found, movers, may_go_alone, authority }: Plan,
     ) -> Result<Reserved, Refusal> {
         let to = self.instances.hold(
             leader.zone,
@@ -328,19 +333,28 @@ impl World {
         if self.instances.own(to) {
             self.players.get_mut(&leader).expect("it was checked").phases.push(to);
         }
-        // All land where the one who asked does. If it stays on its map, so do those who share that.
-        let landing = self.landing(&target, to);
-        let (spawn, forced) =
-            (self.instances.held(to).settings.spawn, authority == Authority::Forced);
+        let forced = authority == Authority::Forced;
         let orderer = (authority == Authority::Rules).then(|| self.players[&leader].instance);
+        let members: Vec<_> = movers.iter().map(|&player| Identity { player, ..leader }).collect();
+        let may_be_vetoed = |mover: &Identity| {
+            let from = self.players[mover].instance;
+            !forced && orderer != Some(from) && self.instances.held(from).settings.rules.is_some()
+        };
+        let asked: Vec<_> = members.iter().copied().filter(may_be_vetoed).collect();
+        let party = (members.len() > 1 && !asked.is_empty())
+            .then(|| self.gather(&members, &asked, target.scene, may_go_alone));
 
-        for mover in movers.iter().map(|&player| Identity { player, ..leader }) {
-            let shares_map = self.map_of(mover) == self.map_of(leader);
+        // All land where the one who asked does. If it stays on its map, so do those who share that.
+        let landing = self.landing(target.arrival, to);
+        for mover in members {
+            let landing = match landing.position {
+                None if self.map_of(mover) != self.map_of(leader) => {
+                    self.landing(Arrival::at_spawn(landing.facing), to)
+                }
+                _ => landing,
+            };
+            let asked_about = asked.contains(&mover).then_some(target.scene);
             let player = self.players.get_mut(&mover).expect("it was checked");
-            let asked_about =
-                Some(target.scene).filter(|_| !forced && orderer != Some(player.instance));
-            let position = landing.position.or((!shares_map).then_some(spawn));
-            let landing = Landing { position, ..landing };
             match &mut player.transit {
                 Some(transit) => {
                     (transit.landing, transit.forced) = (landing, true);
@@ -349,20 +363,23 @@ impl World {
                         self.instances.free(now, given_up, mover.player);
                     }
                 }
-                None if player.instance == to => {
+                None if player.instance == to && party.is_none() => {
                     self.order(mover, Order::Jump(landing, asked_about))
                 }
                 None => {
-                    self.order(mover, Order::Depart(asked_about));
+                    if party.is_none() {
+                        self.order(mover, Order::Depart(asked_about));
+                    }
                     let player = self.players.get_mut(&mover).expect("it was checked");
-                    player.transit = Some(Transit { to, landing, forced, waiting: Vec::new() });
+                    player.transit =
+                        Some(Transit { to, landing, forced, party, waiting: Vec::new() });
                 }
             }
         }
         Ok(Reserved { instance: self.instances.held(to).instance, players: movers })
     }
 
-    fn settings_of<'a>(&'a self, found: &'a Found) -> &'a SceneSettings {
+    pub(super) fn settings_of<'a>(&'a self, found: &'a Found) -> &'a SceneSettings {
         match found {
             Found::Open(id) => &self.instances.held(*id).settings,
             Found::ToOpen(.., settings) => settings,

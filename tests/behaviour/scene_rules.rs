@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex};
 use tickshard::Config;
 use tickshard::rules::scene::{Attribute, Message, Order, Passage, Profile, Scene, SceneRules};
 use tickshard::rules::{NpcId, PlayerId, Rules, SceneId, ZoneId};
-use tickshard::sim::{Authority, Choice, Identity, Sim, Team, TeamId};
+use tickshard::sim::{Authority, Choice, Identity, Mount, Sim, Team, TeamId};
 use tickshard_client::scene::{Audience, Destination, Event, Reason, Who};
 
 use crate::city::{City, SEND, guest};
+use crate::realm::Realm;
 use crate::{ms, secs};
 
 type Job = Box<dyn FnOnce(&mut Scene) + Send>;
@@ -19,6 +20,7 @@ struct Script {
     jobs: Vec<Job>,
     log: Vec<String>,
     keeps_players: bool,
+    keeps_only: Option<PlayerId>,
     panics_on_entry: Option<PlayerId>,
     trapped: Option<SceneId>,
 }
@@ -61,8 +63,12 @@ impl SceneRules for Scripted {
             .clone()
     }
 
-    fn transfer(&mut self, _: &mut Scene, _: PlayerId, to: SceneId) -> Result<(), String> {
-        if self.with(|script| script.keeps_players) { Err(format!("not to {to}")) } else { Ok(()) }
+    fn transfer(&mut self, _: &mut Scene, player: PlayerId, to: SceneId) -> Result<(), String> {
+        if self.with(|script| script.keeps_players || script.keeps_only == Some(player)) {
+            Err(format!("not to {to}"))
+        } else {
+            Ok(())
+        }
     }
 
     fn timer(&mut self, scene: &mut Scene, token: u64) {
@@ -187,6 +193,63 @@ fn a_veto_keeps_the_player_and_frees_the_held_place_unless_the_transfer_is_force
     sim.advance(SEND);
     assert!(matches!(sim.take(a).last(), Some(Event::Placed { scene: SceneId(3), .. })));
     sim.world.audit().unwrap();
+}
+
+/// Players 0 to 2 are a team on lines 1, 2 and 3, and the leader has just asked to move it to line 3.
+fn team_under_way(kept: Option<u64>) -> Sim {
+    let (mut sim, script) = scripted("");
+    let team = [0, 1, 2].map(|player| sim.log_in(guest(player).line(player as u32 + 1)));
+    sim.team_up(&team, vec![]);
+    script.with(|script| script.keeps_only = kept.map(PlayerId));
+    sim.peers[0].client.transfer_team(Destination::Line(SceneId(1), 3)).unwrap();
+    sim
+}
+
+#[test]
+fn a_veto_of_any_member_on_any_shard_keeps_the_whole_team_and_its_leader_is_told() {
+    for kept in [Some(0), Some(1), Some(2), None] {
+        let mut sim = team_under_way(kept);
+        sim.advance(SEND);
+        let expected = kept.map_or((Ok(3), vec![0, 0, 3]), |_| (Err(Reason::Vetoed), vec![1; 3]));
+        assert_eq!((sim.answer(0).map(|place| place.line), sim.places()), expected, "{kept:?}");
+        assert!((0..3).all(|player| sim.world.settled_in(who(player)).is_some()));
+        assert!(sim.go(0, Destination::Line(SceneId(1), 4)).err() != Some(Reason::Busy));
+    }
+}
+
+#[test]
+fn a_team_that_waits_for_the_rules_is_not_held_up_by_a_member_who_goes_or_is_forced_away() {
+    for (turns, forced) in (0..4).flat_map(|turns| [(turns, false), (turns, true)]) {
+        let mut sim = team_under_way(None);
+        let slow = sim.peers[1].shard.unwrap();
+        // It is removed before its shard is asked, so no answer ever comes.
+        if !forced {
+            sim.world.kick(sim.now, who(1), "bye".into(), None, drop);
+        }
+        sim.drivers[slow].stalled_until = sim.now + ms(50);
+        (0..=turns).for_each(|_| sim.turn());
+        if forced {
+            let crypt = Some(Choice { scene: SceneId(3), ..Default::default() });
+            sim.world.transfer(sim.now, who(1), crypt, false, Authority::Forced).unwrap();
+        }
+        sim.advance(SEND);
+        assert_eq!(sim.places(), [0, 0, 2, 1][..3 + usize::from(forced)]);
+    }
+}
+
+#[test]
+fn a_veto_parts_a_mount_only_by_keeping_the_passenger_of_a_driver_who_may_go_alone() {
+    for (kept, driver_goes_alone, places) in
+        [(0, false, [2, 0]), (0, true, [2, 0]), (1, false, [2, 0]), (1, true, [1, 1])]
+    {
+        let (mut sim, script) = scripted("");
+        let riders = sim.populate([(0.0, 0.0); 2]);
+        let (driver, passenger) = (PlayerId(0), PlayerId(1));
+        sim.team_up(&riders, vec![Mount { driver, passenger, driver_goes_alone }]);
+        script.with(|script| script.keeps_only = Some(PlayerId(kept)));
+        let has_gone = sim.go(0, Destination::Line(SceneId(1), 2)).is_ok();
+        assert_eq!((has_gone, sim.places()), (places[1] == 1, places.into()), "{kept}");
+    }
 }
 
 #[test]
@@ -368,4 +431,42 @@ fn a_call_that_overruns_is_logged_and_counted() {
     script.run(&mut sim, move |_| _ = busy.fetch_add(40_000, Ordering::Relaxed));
     sim.advance(ms(300));
     assert_eq!((sim.faults("rules overran"), &sim.log[..]), (1, &["rules overran".to_owned()][..]));
+}
+
+#[test]
+fn their_order_to_a_position_that_is_not_finite_is_refused_and_the_player_stays() {
+    let (mut sim, script) = scripted("");
+    let [a] = sim.populate([(7.0, 8.0)]);
+    script.log();
+    script.run(&mut sim, |scene| {
+        for x in [f32::NAN, f32::INFINITY, 1e30] {
+            scene.order(Order::transfer_at(PlayerId(0), SceneId(1), [x, 0.0, 0.0]));
+        }
+    });
+    script.run(&mut sim, |scene| assert_eq!(scene.position(PlayerId(0)), Some([7.0, 0.0, 8.0])));
+    assert_eq!(script.log(), ["refused: the position is in no scene"; 3]);
+    assert!(sim.take(a).is_empty());
+}
+
+#[test]
+fn a_team_that_waits_for_the_rules_is_sent_away_by_a_drain() {
+    for (kept, turns) in [None, Some(0)].into_iter().flat_map(|it| (0..4).map(move |n| (it, n))) {
+        let mut sim = team_under_way(kept);
+        sim.drivers[sim.peers[1].shard.unwrap()].stalled_until = sim.now + ms(50);
+        (0..turns).for_each(|_| sim.turn());
+        sim.world.drain(sim.now, secs(60), None, None).unwrap();
+        sim.advance(SEND * 2);
+        assert_eq!([0, 1, 2].map(|peer| sim.closed(peer)), [Some(Reason::Shutdown); 3]);
+    }
+}
+
+#[test]
+fn they_form_a_team_of_ten_but_not_of_eleven() {
+    let (mut sim, script) = scripted("");
+    sim.populate([(0.0, 0.0)]);
+    for (size, team) in [(11, None), (10, Some(TeamId(1)))] {
+        script
+            .run(&mut sim, move |scene| scene.order(Order::form_team(1, (0..size).map(PlayerId))));
+        assert_eq!(sim.world.team_of(who(0)), team);
+    }
 }

@@ -1,9 +1,11 @@
 //! A second login replaces the first.
 
+use tickshard::sim::Authority;
 use tickshard_client::SceneId;
 use tickshard_client::scene::Reason;
 
 use crate::city::{City, NOTHING, SEND, guest};
+use crate::realm::{CRYPT, REALM, Realm, to};
 use crate::{secs, sim};
 
 #[test]
@@ -59,4 +61,14 @@ fn a_second_login_that_finds_no_place_leaves_the_first_alone_but_may_have_its_pl
     assert_eq!((sim.news(refused), sim.closed(first)), (vec!["refused Full".into()], None));
     let second = sim.log_in(guest(0).line(1));
     assert_eq!(sim.news(second), ["line 1"]);
+}
+
+#[test]
+fn a_second_login_returns_to_its_instance_though_its_last_main_scene_is_full() {
+    let mut sim = sim(&REALM.replace("'main' },", "'main', capacity = 1, max_lines = 1 },"));
+    let [first] = sim.populate([(0.0, 0.0)]);
+    let crypt = sim.send(first, to(CRYPT), Authority::Backend).unwrap().instance;
+    sim.log_in(guest(1));
+    let second = sim.log_in(guest(0));
+    assert_eq!(sim.answer(second).map(|place| place.instance), Ok(crypt));
 }

@@ -6,7 +6,7 @@ use tickshard_client::scene::{Attribute, Destination, Event, Motion, Profile, Re
 use tickshard_proto::moves::Point;
 
 use crate::city::{City, NOTHING, SEND, guest};
-use crate::realm::{CITY, CRYPT, FIELD, PEAK, Realm, realm, to};
+use crate::realm::{CITY, CRYPT, FIELD, PEAK, REALM, Realm, realm, to, who};
 use crate::secs;
 
 #[test]
@@ -95,6 +95,18 @@ fn a_cast_is_waited_out_and_moving_cancels_it() {
 }
 
 #[test]
+fn setting_out_on_a_path_cancels_a_cast() {
+    let mut sim = realm();
+    let a = sim.hero(10, 1);
+    sim.take(a);
+    assert_eq!(sim.go(a, Destination::Scene(PEAK)), Err(Reason::Unknown), "no answer yet");
+    let setting_out = Motion::moving([0.0; 3], 0.0).along(vec![[50.0, 0.0, 0.0]], 5.0);
+    sim.peers[a].client.report(&setting_out).unwrap();
+    sim.advance(secs(3));
+    assert_eq!(sim.answer(a), Err(Reason::Cancelled));
+}
+
+#[test]
 fn a_condition_counts_only_what_is_signed_and_a_forced_transfer_skips_it_and_the_cast() {
     let mut sim = realm();
     let low = sim.hero(9, 1);
@@ -146,4 +158,36 @@ fn reports_and_a_ready_for_the_old_scene_do_nothing_in_the_new_one() {
         (sim.news(a), sim.news(host)),
         (vec!["appear 2".to_owned()], NOTHING.map(String::from).to_vec())
     );
+}
+
+#[test]
+fn a_forced_transfer_or_a_lost_stream_ends_a_cast_for_good() {
+    for forced in [true, false] {
+        let mut sim = realm();
+        let a = sim.hero(10, 1);
+        sim.take(a);
+        assert_eq!(sim.go(a, Destination::Scene(PEAK)), Err(Reason::Unknown), "no answer yet");
+        if forced {
+            sim.world.transfer(sim.now, who(a), to(CITY), false, Authority::Forced).unwrap();
+        } else {
+            sim.peers[a].cut(sim.now, false);
+        }
+        sim.advance(secs(3));
+        assert_eq!(sim.places(), [1]);
+    }
+}
+
+#[test]
+fn a_spawn_has_its_own_facing_and_going_back_or_logging_in_restores_the_players() {
+    let mut sim = crate::sim(&REALM.replace("'instance'", "'instance', spawn_facing = 200"));
+    let [a] = sim.populate([(0.0, 0.0)]);
+    sim.peers[a].client.report(&Motion::stopped([1.0; 3], 135.0)).unwrap();
+    sim.turn();
+    assert_eq!(sim.send(a, to(CRYPT), Authority::Backend).unwrap().facing, 200.0);
+    assert_eq!(sim.go(a, Destination::Back).unwrap().facing, 135.0);
+    sim.send(a, to(CRYPT), Authority::Backend).unwrap();
+    sim.peers[a].client.log_out();
+    sim.advance(SEND);
+    let again = sim.log_in(guest(a));
+    assert_eq!(sim.answer(again).unwrap().facing, 135.0);
 }

@@ -112,3 +112,17 @@ fn a_team_enters_a_phase_only_from_one_map_and_each_keeps_its_position() {
     sim.advance(SEND);
     assert_eq!([leader, mate].map(|peer| sim.answer(peer).unwrap().position[0]), [1.0, 2.0]);
 }
+
+#[test]
+fn when_a_team_changes_line_a_mate_from_another_map_is_scattered_around_the_spawn() {
+    let mut sim = realm();
+    let [leader, mate] = sim.populate([(0.0, 0.0); 2]);
+    sim.team_up(&[leader, mate], vec![]);
+    sim.go(leader, Destination::Scene(FIELD)).unwrap();
+    sim.walk(leader, 7.0, 7.0);
+    sim.peers[leader].client.transfer_team(Destination::Line(FIELD, 2)).unwrap();
+    sim.advance(SEND);
+    let [kept, [x, _, z]] = [leader, mate].map(|peer| sim.answer(peer).unwrap().position);
+    assert_eq!(kept, [7.0, 0.0, 7.0]);
+    assert!((0.01..=5.01).contains(&(x - 100.0).hypot(z)), "{x} {z}");
+}

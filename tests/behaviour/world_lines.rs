@@ -1,6 +1,11 @@
 //! Which line and which shard a login goes to.
 
+use tickshard::Config;
+use tickshard::sim::Sim;
+use tickshard_client::scene::Reason;
+
 use crate::city::{City, SEND, guest, scene};
+use crate::realm::Realm;
 use crate::secs;
 
 #[test]
@@ -43,4 +48,20 @@ fn however_players_go_their_places_are_freed_and_empty_lines_close() {
     assert_eq!(sim.count(|stats| stats.streams + stats.players + stats.scenes), 0);
     let next = sim.log_in(guest(0));
     assert_eq!(sim.news(next), ["line 1"]);
+}
+
+#[test]
+fn after_a_reload_a_line_that_was_open_keeps_its_spawn_and_its_conditions() {
+    let config =
+        |more: &str| format!("scenes = [{{ id = 1, name = 'city', kind = 'main', {more} }}]");
+    let mut sim = crate::sim(&config("spawn_x = 10, spawn_z = 0"));
+    sim.log_in(guest(0));
+    sim.reload(&Config::from_toml(&config("spawn_x = 70, spawn_z = 0")).unwrap());
+    let arrive = |sim: &mut Sim, line| {
+        let peer = sim.log_in(guest(sim.peers.len()).line(line));
+        sim.answer(peer).map(|place| place.position[0])
+    };
+    assert_eq!([1, 2].map(|line| arrive(&mut sim, line)), [Ok(10.0), Ok(70.0)]);
+    sim.reload(&Config::from_toml(&config("requires = 'level >= 5'")).unwrap());
+    assert_eq!([1, 3].map(|line| arrive(&mut sim, line)), [Ok(10.0), Err(Reason::Condition)]);
 }
