@@ -103,3 +103,18 @@ fn set_option<T>(socket: &Socket, level: i32, name: i32, value: &T) -> io::Resul
         _ => Err(io::Error::last_os_error()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_accepted_stream_sends_at_once_and_leaves_little_unsent_in_the_kernel() {
+        let (address, ports) = bind(([127, 0, 0, 1], 0).into(), 1).unwrap();
+        ports[0].listener.set_nonblocking(false).unwrap();
+        let _client = std::net::TcpStream::connect(address).unwrap();
+        let (stream, _) = ports[0].listener.accept().unwrap();
+        assert!(stream.tcp_nodelay().unwrap());
+        assert_eq!(stream.tcp_notsent_lowat().unwrap(), UNSENT_BYTES);
+    }
+}

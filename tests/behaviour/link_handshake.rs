@@ -1,12 +1,13 @@
 //! What a stranger can and cannot do with the datagrams that it sees or makes up.
 
 use tickshard::sim::{Impairment, Tapped};
+use tickshard_client::RoomClient;
 use tickshard_client::lockstep::EndReason;
 use tickshard_proto::link::Kind;
 use tickshard_proto::link::handshake::{self, Refusal};
 use tickshard_proto::{RoomId, SeatId, SeatToken, Secret, wire};
 
-use crate::battle::{Battle, ROGUE, Rogue};
+use crate::battle::{Battle, ROGUE, Rogue, TUNNEL};
 use crate::{ms, secs};
 
 /// A running room of one seat, and all that its client has sent.
@@ -149,4 +150,48 @@ fn a_seat_that_floods_datagrams_is_held_to_its_rate() {
     // The last of them wait for the tick, by when up to nine more are allowed.
     assert!((1992..=2001).contains(&battle.faults("datagram_dropped rate_limited")));
     assert!(battle.kinds(0, 1).is_empty());
+}
+
+#[test]
+fn a_rejoin_gets_other_keys_even_from_a_client_that_repeats_its_random() {
+    let mut battle = Battle::created("", &[0]);
+    let links = [(); 2].map(|()| Rogue::join(&mut battle, 0));
+    // The same header, counter and plain text.
+    let [first, second] = links.map(|mut link| link.datagram(&battle, &[]));
+    assert!(first.len() == second.len() && first != second);
+}
+
+#[test]
+fn no_two_seats_have_the_same_secret() {
+    let mut sim = crate::sim("");
+    let tokens = [(); 2].map(|()| sim.create_room("lockstep", &[0; 3]).1).concat();
+    let secrets = tokens.iter().map(|token| token.parse::<SeatToken>().unwrap().secret.0);
+    assert_eq!(std::collections::BTreeSet::from_iter(secrets).len(), 6);
+}
+
+#[test]
+fn a_client_that_is_refused_for_its_version_names_both() {
+    let mut battle = Battle::created("", &[0]);
+    battle.tap = Some(Vec::new());
+    let phone = battle.join_seat(0);
+    battle.phones[phone].down.impairment = TUNNEL;
+    battle.advance(ms(20));
+    let (hello, mut refusal) = (&battle.tap.as_ref().unwrap()[0].bytes, Vec::new());
+    handshake::Hello::read(hello).unwrap().refuse(Refusal::Version(9), &mut refusal);
+    let now = battle.now;
+    battle.client(phone).receive(now, &mut refusal);
+    battle.advance(secs(2));
+    let (reason, detail) = battle.ended(phone).unwrap();
+    assert_eq!(reason, EndReason::UnsupportedVersion);
+    assert!(detail.contains('1') && detail.contains('9'), "{detail}");
+}
+
+#[test]
+fn a_datagram_that_is_older_than_the_window_is_still_a_replay() {
+    let (mut battle, mut heard) = overheard();
+    battle.play(&[0], 10..400);
+    assert!(battle.tap.iter().flatten().filter(|it| it.to_server).count() > 128);
+    battle.send_datagram(ROGUE, heard.pop().unwrap().bytes);
+    battle.advance(ms(300));
+    assert_eq!(battle.faults("datagram_dropped replayed"), 1);
 }

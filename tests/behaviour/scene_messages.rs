@@ -2,6 +2,7 @@
 
 use tickshard_client::PlayerId;
 use tickshard_client::scene::{Audience, Event};
+use tickshard_proto::wire::{Post, client_message::Body};
 
 use crate::city::{City, SEND, guest, scene};
 use crate::secs;
@@ -74,4 +75,14 @@ fn a_gang_cannot_bury_one_player_in_messages() {
         assert!((1..=45 * 48 / 4).contains(&heard), "{audience:?}: {heard}");
         assert_eq!(sim.faults("stream_closed slow_reader"), 0);
     }
+}
+
+#[test]
+fn a_message_over_four_kib_is_refused() {
+    let mut sim = scene("");
+    let [a, b] = sim.populate([(0.0, 0.0); 2]);
+    let post = |bytes| Body::Post(Post { data: vec![0; bytes].into(), ..Post::default() });
+    sim.send_raw(a, vec![post(4097), post(4096)]);
+    sim.advance(SEND);
+    assert_eq!([sim.news(a), sim.news(b)], [["refused TooLarge"], ["message 0"]]);
 }

@@ -86,3 +86,15 @@ fn a_large_scene_spreads_its_sends_over_the_period_and_reaches_everyone_in_one()
     });
     assert_eq!((per_turn.iter().sum::<usize>(), per_turn.iter().max()), (600, Some(&256)));
 }
+
+#[test]
+fn a_move_carries_its_path_and_speed_and_the_next_ends_them() {
+    let mut sim = scene("");
+    let [a, b] = sim.populate([(0.0, 0.0); 2]);
+    let step = Motion::moving([1.0, 0.0, 0.0], 90.0);
+    for motion in [step.clone().along(vec![[9.0, 0.5, 0.0], [9.0, 0.5, -4.25]], 5.5), step] {
+        sim.peers[b].client.report(&motion).unwrap();
+        sim.advance(SEND);
+        assert_eq!(motions(sim.take(a))[0].1, motion);
+    }
+}

@@ -5,6 +5,7 @@ use tickshard_client::scene::{Attribute, Event, Login, Profile};
 use tickshard_proto::wire;
 
 use crate::city::{City, NOTHING, SEND, guest, scene};
+use crate::realm::who;
 use crate::stream_tickets::{SECRET, ticket};
 
 #[test]
@@ -73,4 +74,17 @@ fn more_full_profiles_than_a_send_buffer_holds_reach_a_newcomer_over_several_sen
     }
     sim.advance(crate::secs(2));
     assert!((0..200).all(|peer| sim.news(peer).len() == 1 + 199));
+}
+
+#[test]
+fn what_the_backend_set_cannot_be_changed_until_it_takes_it_back() {
+    let mut sim = scene("");
+    let [a] = sim.populate([(0.0, 0.0)]);
+    let rank = |rank| Profile::default().with("rank", Attribute::Integer(rank));
+    for (set, answer) in [(rank(3), "refused Signed"), (Profile::default(), "")] {
+        sim.world.change_rights(who(a), |rights| rights.signed = set.into()).unwrap();
+        sim.peers[a].client.set_profile(rank(99)).unwrap();
+        sim.advance(SEND);
+        assert_eq!(sim.news(a).concat(), answer);
+    }
 }

@@ -129,3 +129,15 @@ fn zones_share_no_scene_and_can_override_its_settings() {
     ));
     assert_eq!(sim.news(a), NOTHING);
 }
+
+#[test]
+fn a_quadtree_scene_sees_within_its_radius_and_keeps_sight_for_a_tenth_more() {
+    let mut sim = scene("interest = 'quadtree'\nradius = 50");
+    let [_, b] = sim.populate([(0.0, 0.0), (40.0, 40.0)]);
+    let news = [50.5, 49.5, 54.5, 49.5, 55.5, 50.5].map(|x| {
+        sim.walk(b, x, 0.0);
+        sim.advance(SEND);
+        sim.news(b).concat()
+    });
+    assert_eq!(news, ["", "appear 0", "", "", "leave 0", ""]);
+}

@@ -1,11 +1,12 @@
 //! A dropped stream comes back, and the backend can end one for good.
 
 use bytes::Bytes;
+use tickshard::sim::Authority;
 use tickshard_client::lockstep::{self, EndReason};
 use tickshard_client::scene::{Event, Login, Reason};
 
 use crate::city::{City, SEND, guest, scene};
-use crate::realm::{Realm, who};
+use crate::realm::{CRYPT, Realm, realm, to, who};
 use crate::{ms, secs};
 
 #[test]
@@ -135,4 +136,60 @@ fn a_kick_closes_stream_and_seat_and_for_the_bar_no_ticket_or_token_works() {
         sim.answer(later).is_ok()
             && matches!(sim.phones[seat].events[0], lockstep::Event::Joined { .. })
     );
+}
+
+/// Ends a peer's process, and returns the login by which another can resume.
+fn crash(sim: &mut tickshard::sim::Sim, peer: usize) -> Login {
+    sim.peers[peer].hung_up = true;
+    sim.advance(SEND * 2);
+    Login::resume(sim.peers[peer].client.resume_token().unwrap())
+}
+
+#[test]
+fn a_dropped_player_keeps_its_place_and_position_and_its_resume_takes_the_mark_off() {
+    let mut sim = scene("capacity = 2\nmax_lines = 1");
+    let [a, witness] = sim.populate([(3.0, 4.0); 2]);
+    let resume = crash(&mut sim, a);
+    let rival = sim.log_in(guest(2));
+    assert_eq!(sim.news(rival), ["refused Full"]);
+    sim.take(witness);
+    let again = sim.log_in(resume);
+    assert_eq!(sim.answer(again).unwrap().position, [3.0, 0.0, 4.0]);
+    assert!(
+        matches!(&sim.take(witness)[..], [Event::ProfileChanged { profile, .. }] if !profile.dropped)
+    );
+}
+
+#[test]
+fn of_the_messages_to_a_dropped_player_the_newest_256_kib_follow_its_resume() {
+    let mut sim = scene("");
+    let [a] = sim.populate([(0.0, 0.0)]);
+    let resume = crash(&mut sim, a);
+    (0..100).for_each(|kind| sim.world.tell(who(a), kind, vec![0; 4000].into()).unwrap());
+    let again = sim.log_in(resume);
+    sim.advance(secs(1));
+    let kind = |event| if let Event::Message { kind, .. } = event { Some(kind) } else { None };
+    assert!(sim.take(again).into_iter().filter_map(kind).eq(36..100));
+}
+
+#[test]
+fn one_who_is_parked_in_a_rest_room_while_dropped_resumes_there_with_its_mark_and_its_seat() {
+    let mut sim = realm();
+    let [witness, a] = sim.populate([(0.0, 0.0); 2]);
+    sim.team_up(&[witness, a], vec![]);
+    let (_, tokens) = sim.create_room("lockstep", &[0]);
+    let rest_room = sim.send(witness, to(CRYPT), Authority::Backend).unwrap().instance;
+    let resume = crash(&mut sim, a);
+    sim.world.transfer(sim.now, who(a), to(CRYPT), false, Authority::Backend).unwrap();
+    sim.advance(SEND * 2);
+    assert!(matches!(
+        &sim.take(witness)[..],
+        [Event::Appeared { profile, .. }] if profile.dropped && profile.in_battle
+    ));
+    let again = sim.log_in(resume);
+    assert!(matches!(
+        &sim.take(again)[..],
+        [Event::Placed { instance, .. }, Event::Seated { token, .. }, Event::Appeared { .. }]
+            if *instance == rest_room && *token == tokens[0]
+    ));
 }

@@ -16,6 +16,7 @@ const EXPIRES: u64 = 1_800_000_600;
 /// The key pair of RFC 8410's examples.
 const PRIVATE_KEY: &str = "MC4CAQAwBQYDK2VwBCIEINTuctv5E1hK1bbY8fdp+K06/nwoy/HU++CXqI9EdVhC";
 const PUBLIC_KEY: &str = "MCowBQYDK2VwAyEAGb9ECWmEzf6FQbrBZ9w7lshQhqowtrbLDFw4rXAxZuE=";
+const OTHER_PUBLIC_KEY: &str = "MCowBQYDK2VwAyEA11qYAYKxCrfVS/7TyWQHOg7hcvPapiMlrwIaaPcHURo=";
 
 fn claims(changes: Value) -> Value {
     let mut claims = json!({ "sub": "1", "zone": 1, "exp": EXPIRES });
@@ -73,10 +74,13 @@ fn an_eddsa_ticket_is_good_but_not_one_that_takes_the_public_key_for_a_secret() 
     let pem = |label: &str, key: &str| {
         format!("-----BEGIN {label} KEY-----\n{key}\n-----END {label} KEY-----\n")
     };
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, pem("PUBLIC", PUBLIC_KEY)).unwrap();
-    let mut sim =
-        sim(&format!("ticket_secret = '{SECRET}'\nticket_public_key = {:?}", file.path()));
+    let files = [OTHER_PUBLIC_KEY, PUBLIC_KEY].map(|key| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, pem("PUBLIC", key)).unwrap();
+        file
+    });
+    let paths = files.each_ref().map(|file| file.path());
+    let mut sim = sim(&format!("ticket_secret = '{SECRET}'\nticket_public_key = {paths:?}"));
 
     let key = EncodingKey::from_ed_pem(pem("PRIVATE", PRIVATE_KEY).as_bytes()).unwrap();
     let signed =

@@ -6,8 +6,8 @@ use tickshard_client::InstanceId;
 use tickshard_client::scene::{Destination, Event, Reason};
 
 use crate::city::{City, SEND, guest};
-use crate::realm::{CITY, CRYPT, FIELD, Realm, realm, to, who};
-use crate::secs;
+use crate::realm::{CITY, CRYPT, FIELD, HALL, Realm, realm, to, who};
+use crate::{ms, secs};
 
 /// Player 0, so many turns into a transfer to another shard.
 fn under_way(turns: usize) -> Sim {
@@ -120,4 +120,55 @@ fn closing_a_line_with_more_players_than_a_channels_backlog_loses_none() {
     sim.world.close_instance(sim.now, InstanceId(1));
     sim.advance(SEND);
     assert_eq!(sim.places(), [4200]);
+}
+
+/// Player 0 is in the city, and the field's one line, instance 2, has just lost its last player.
+fn with_an_emptied_line() -> Sim {
+    let mut sim = realm();
+    sim.populate([(0.0, 0.0)]);
+    let visitor = sim.log_in(guest(1).scene(FIELD));
+    sim.peers[visitor].client.log_out();
+    sim
+}
+
+#[test]
+fn one_who_asks_for_a_line_as_its_grace_ends_gets_it_or_a_fresh_one_and_nothing_is_left() {
+    let mut instances = Vec::from_iter((0..8).map(|turns| {
+        let mut sim = with_an_emptied_line();
+        sim.advance(ms(9990 + 4 * turns));
+        let place = sim.go(0, Destination::Line(FIELD, 1)).unwrap();
+        assert_eq!((sim.places(), sim.count(|stats| stats.scenes)), (vec![0, 1], 2));
+        place.instance.0
+    }));
+    instances.dedup();
+    assert_eq!(instances, [2, 3]);
+}
+
+#[test]
+fn a_held_place_keeps_an_empty_line_open_past_its_grace() {
+    let mut sim = with_an_emptied_line();
+    sim.advance(secs(9));
+    sim.drivers[sim.peers[0].shard.unwrap()].stalled_until = sim.now + secs(3);
+    sim.world.transfer(sim.now, who(0), to(FIELD), false, Authority::Backend).unwrap();
+    sim.advance(secs(2));
+    assert_eq!(sim.places(), [1, 1]);
+    sim.advance(secs(2));
+    assert_eq!(sim.answer(0).unwrap().instance, InstanceId(2));
+}
+
+#[test]
+fn clearing_a_hall_sends_each_to_its_last_main_scene_or_if_that_is_full_to_the_first_spawn() {
+    let mut sim = realm();
+    let [citizen, farmer] = [(); 2].map(|()| sim.hero(1, 1));
+    sim.walk(citizen, 7.0, 7.0);
+    sim.go(farmer, Destination::Scene(FIELD)).unwrap();
+    let [hall, _] = [citizen, farmer].map(|peer| sim.go(peer, Destination::Scene(HALL)).unwrap());
+    (2..8).for_each(|player| _ = sim.log_in(guest(player).scene(FIELD)));
+    sim.world.close_instance(sim.now, hall.instance);
+    sim.advance(SEND);
+    assert_eq!(
+        [citizen, farmer].map(|peer| sim.answer(peer).map(|it| (it.scene, it.position))),
+        [Ok((CITY, [7.0, 0.0, 7.0])), Ok((CITY, [0.0; 3]))]
+    );
+    assert_eq!(sim.places(), [2, 3, 3]);
 }

@@ -1,9 +1,11 @@
 //! Guild scenes, instances and phases: who gets which copy, how it is left, and when it ends.
 
-use tickshard::sim::{Authority, Choice};
-use tickshard_client::scene::{Destination, Reason};
+use tickshard::sim::{Authority, Choice, Occupant, RoomRequest};
+use tickshard_client::scene::{Destination, Event, Interest, Login, Reason};
+use tickshard_client::{InstanceId, PlayerId, ZoneId};
+use tickshard_proto::SeatToken;
 
-use crate::city::{City, guest};
+use crate::city::{City, SEND, guest};
 use crate::realm::{CITY, CRYPT, DREAM, FIELD, HALL, REALM, Realm, realm, to, who};
 use crate::{ms, secs};
 
@@ -53,7 +55,10 @@ fn an_instance_is_one_per_team_key_or_request_and_leaving_it_returns_to_the_last
 fn a_login_returns_to_an_instance_only_within_five_minutes_of_dropping_out_of_it() {
     for (logs_out, away, scene) in [(false, 290, CRYPT), (false, 330, FIELD), (true, 1, FIELD)] {
         let mut sim = realm();
-        let [a] = sim.populate([(0.0, 0.0)]);
+        let [a, mate] = sim.populate([(0.0, 0.0); 2]);
+        // The mate keeps the instance open throughout.
+        sim.team_up(&[a, mate], vec![]);
+        sim.send(mate, to(CRYPT), Authority::Backend).unwrap();
         sim.go(a, Destination::Scene(FIELD)).unwrap();
         sim.walk(a, 9.0, 9.0);
         sim.turn();
@@ -101,5 +106,59 @@ fn a_new_scene_goes_to_the_shard_that_was_measured_to_work_least() {
         sim.advance(secs(1));
         let peers = [1, 2, 3].map(|line| sim.log_in(guest(sim.peers.len()).line(line)));
         assert_eq!(peers.map(|peer| sim.peers[peer].shard), [Some(1 - busy); 3]);
+    }
+}
+
+#[test]
+fn new_rooms_go_to_the_shard_that_works_least_until_their_estimate_evens_that_out() {
+    for busy in 0..2 {
+        let mut sim = realm();
+        sim.drivers[busy].work(ms(20));
+        sim.advance(secs(1));
+        let shards = [(); 8].map(|()| {
+            let token: SeatToken = sim.create_room("lockstep", &[0; 10]).1[0].parse().unwrap();
+            usize::from(token.address.shard)
+        });
+        assert!(shards[..2] == [1 - busy; 2] && shards.contains(&busy), "{shards:?}");
+    }
+}
+
+#[test]
+fn a_hall_is_a_whole_scene_for_two_hundred_unless_its_row_says_otherwise() {
+    let mut sim = realm();
+    let a = sim.hero(1, 1);
+    sim.peers[a].client.transfer(Destination::Scene(HALL)).unwrap();
+    sim.advance(SEND);
+    assert!(matches!(sim.take(a).last(), Some(Event::Placed { interest: Interest::Whole, .. })));
+    assert_eq!(sim.world.instances(InstanceId(1)).next().unwrap().settings.capacity, 200);
+}
+
+#[test]
+fn an_empty_instance_ends_after_five_minutes() {
+    let mut sim = realm();
+    let [a] = sim.populate([(0.0, 0.0)]);
+    sim.send(a, to(CRYPT), Authority::Backend).unwrap();
+    sim.go(a, Destination::Back).unwrap();
+    sim.step = ms(500);
+    sim.advance(secs(298));
+    assert_eq!(sim.places(), [1, 0]);
+    sim.advance(secs(4));
+    assert_eq!((sim.places(), sim.count(|stats| stats.scenes)), (vec![1], 1));
+}
+
+#[test]
+fn a_room_may_mix_zones_and_each_player_is_sent_only_its_own_seat() {
+    let mut sim = realm();
+    let (zones, player) = ([ZoneId(1), ZoneId(2)], PlayerId(7));
+    let peers = zones.map(|zone| sim.log_in(Login::development(zone, player)));
+    let seats = zones.map(|zone| Occupant { zone, player, side: 0 }).into();
+    let request = RoomRequest { key: None, room_type: "lockstep".into(), version: None, seats };
+    sim.try_create_room(request).unwrap();
+    sim.advance(SEND);
+    for (own, peer) in (0..).zip(peers) {
+        let seat = |token: &str| token.parse::<SeatToken>().unwrap().address.seat.0;
+        assert!(
+            matches!(&sim.take(peer)[1..], [Event::Seated { token, .. }] if seat(token) == own)
+        );
     }
 }

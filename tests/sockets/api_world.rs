@@ -96,6 +96,12 @@ fn a_wrong_order_is_refused_with_its_field_or_its_reason() {
             400,
             "mounts[0].passenger",
         ),
+        (
+            "PUT /v1/teams/2",
+            json!({ "members": Vec::from_iter((2..=12).map(|it| it.to_string())) }),
+            400,
+            "members",
+        ),
         ("PUT /v1/teams/2", json!({ "members": ["1"] }), 409, "members"),
         ("PUT /v1/teams/1", json!({ "zone": 2, "members": ["1"] }), 409, "zone"),
         ("DELETE /v1/teams/2", json!({}), 404, "id"),

@@ -73,3 +73,18 @@ fn on_a_wildcard_address_each_reply_comes_from_the_address_that_was_contacted() 
         }
     }
 }
+
+#[test]
+fn a_seat_token_may_name_its_server_by_a_host_name() {
+    let server = Served::start("--shards 1");
+    let token = SeatToken {
+        server: format!("localhost:{}", server.listen.port()),
+        ..server.create_room().1.parse().unwrap()
+    };
+    let mut seat = LockstepConnection::join(&token.encode(), "").unwrap();
+    let first = wait_for("the room's answer", || {
+        seat.poll();
+        seat.next_event()
+    });
+    assert!(matches!(first, Event::Joined { .. }), "{first:?}");
+}
