@@ -77,8 +77,10 @@ fn a_seat_that_the_history_passes_in_a_tunnel_goes_on_from_the_replay() {
     battle.phones[1].impair(TUNNEL);
     battle.outgrow_history();
     battle.phones[1].impair(Default::default());
+    battle.tap = Some(Vec::new());
     battle.advance(secs(2));
     battle.assert_same_frames(0, 1);
+    assert!(battle.tap.iter().flatten().all(|datagram| datagram.bytes.len() <= 1152));
 }
 
 #[test]
