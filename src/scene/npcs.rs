@@ -68,7 +68,7 @@ impl Npcs {
     }
 
     pub fn spawn(&mut self, profile: wire::Profile, pose: Pose) -> NpcId {
-        self.last_id.0 += 1;
+        self.last_id.0 = self.last_id.0.checked_add(1).expect("a scene's NPC ids last");
         self.changes += 1;
         let slot = self.free_slots.pop().unwrap_or(self.slots.len() as u32);
         self.slots.resize_with(self.slots.len().max(slot as usize + 1), || None);
