@@ -67,3 +67,18 @@ pub mod calls {
     pub use crate::runtime::udp::Batch;
     pub use crate::runtime::{layout, pin, raise_descriptor_limit};
 }
+
+/// The readers of files that this repository's fuzz targets cannot reach through `sim`.
+#[cfg(feature = "harness")]
+#[doc(hidden)]
+pub mod parsers {
+    pub use crate::cli::replay::Account;
+    pub use crate::demo::rules as demo_rules;
+    pub use crate::load::Crowd;
+    pub use crate::replays::{path as replay_path, seal as seal_replay};
+
+    /// As `tickshard check` gives it. `None` if the config names rules that there are not.
+    pub fn world(config: &crate::Config, rules: &crate::rules::Rules) -> Option<serde_json::Value> {
+        rules.bind(config).ok().map(|config| config.tables.describe())
+    }
+}

@@ -6,7 +6,7 @@ mod check;
 mod import;
 mod load;
 mod log;
-mod replay;
+pub mod replay;
 mod serve;
 mod simulate;
 mod ticket;

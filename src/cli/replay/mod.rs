@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tickshard_client::lockstep::{EndReason, LockstepClient, Presence};
+use tickshard_client::lockstep::{BadReplay, EndReason, LockstepClient, Presence};
 
 use crate::Error;
 use crate::room::Rerun;
@@ -40,16 +40,8 @@ impl Replay {
     pub fn run(self, rules: &Rules) -> Result<ExitCode, Error> {
         let name = self.file.display();
         let file = std::fs::read(&self.file).map_err(|error| Error::system(&name, error))?;
-        let account = match Rerun::of(&file, rules) {
-            Some(rerun) => Account::from(rerun),
-            None => {
-                let mut client =
-                    LockstepClient::replay(file).map_err(|error| Error::system(&name, error))?;
-                let mut account = Account::default();
-                account.play(&mut client, self.frames);
-                account
-            }
-        };
+        let account =
+            Account::of(file, rules, self.frames).map_err(|error| Error::system(&name, error))?;
         let problems: Vec<String> = account
             .damage()
             .into_iter()
@@ -65,7 +57,7 @@ impl Replay {
 
 /// What a replay holds. A part that it lacks is null.
 #[derive(Default)]
-struct Account {
+pub struct Account {
     room: Value,
     seats: Vec<Value>,
     /// By sender.
@@ -82,11 +74,20 @@ struct Account {
 }
 
 impl Account {
+    pub fn of(file: Vec<u8>, rules: &Rules, every_frame: bool) -> Result<Self, BadReplay> {
+        if let Some(rerun) = Rerun::of(&file, rules) {
+            return Ok(rerun.into());
+        }
+        let mut account = Self::default();
+        account.play(&mut LockstepClient::replay(file)?, every_frame);
+        Ok(account)
+    }
+
     fn damage(&self) -> Option<String> {
         self.damage.as_ref().map(|(_, what)| format!("{what}, after frame {}", self.frames))
     }
 
-    fn json(mut self) -> Value {
+    pub fn json(mut self) -> Value {
         let damage =
             self.damage.as_ref().map(|(byte, _)| json!({ "byte": byte, "detail": self.damage() }));
         self.seats
@@ -107,7 +108,7 @@ impl Account {
     }
 
     /// Texts stay in JSON's quotes, so that one cannot pass for anything else.
-    fn text(&self) -> String {
+    pub fn text(&self) -> String {
         let mut lines = vec![format!("room: {}", fields(&self.room, &[]))];
         for (index, (seat, inputs)) in self.seats.iter().zip(&self.inputs).enumerate() {
             lines.push(format!("seat {index}: {}, inputs {inputs}", fields(seat, &[])));

@@ -1,0 +1,3 @@
+#![cfg_attr(fuzzing, no_main)]
+
+tickshard_fuzz::target!(stream);
