@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 import time
@@ -65,4 +66,6 @@ def test_data_folder(serve, tmp_path):
 
 def test_cluster(serve, database):
     write("cluster.json", fill(serve(FOR_EVER, TICKSHARD_STORE=database)))
-    postgres("pg_dump", database, "--no-owner", "--file", FOLDER / "cluster.sql")
+    postgres("pg_dump", database, "--no-owner", "--file", dump := FOLDER / "cluster.sql")
+    # An older psql does not know these commands.
+    dump.write_text(re.sub(r"(?m)^\\(un)?restrict .*\n", "", dump.read_text()))

@@ -9,6 +9,8 @@ from pathlib import Path
 from conftest import BINARIES, ROOT
 
 CONFIG_TABLES = ["", "[tls]", "[limits]", "[replays]", "[store]", "[webhook]", "[tables]", "[rooms.any]"]
+# What prost gives an enum, and rustdoc's heading over a variant's fields.
+NOT_OURS = r"method\.(as_str_name|from_str_name|from_i32|is_valid)|variant\.\w+\.fields"
 PROSE = {"description", "summary", "example", "examples", "info", "tags"}
 
 
@@ -56,7 +58,7 @@ def rust_items():
             text = (docs / crate / f"{page}.html").read_text()
             own = re.split(r'id="(?:deref-methods|\w+-implementations")', text)[0]
             members = re.findall(r'id="((?:(?:ty)?method|variant|structfield|associatedconstant)\.[\w.]+)"', own)
-            yield from (f"rust {crate}/{page} {it}".strip() for it in ["", *members])
+            yield from (f"rust {crate}/{page} {it}".strip() for it in ["", *members] if not re.fullmatch(NOT_OURS, it))
 
 
 def csharp_items():
@@ -124,4 +126,5 @@ def abi(header, folder):
     lines = "".join(f'printf("%s = %lld\\n", "{label}", (long long){value});\n' for label, value in shown)
     (folder / "abi.c").write_text(f'#include <stdio.h>\n#include "{header}"\nint main(void) {{\n{lines}}}\n')
     subprocess.run(["cc", "abi.c", "-o", "abi"], cwd=folder, check=True)
-    return {" ".join(it.split()) for it in declared} | set(subprocess.getoutput(folder / "abi").splitlines())
+    measured = subprocess.check_output([folder / "abi"], text=True).splitlines()
+    return {" ".join(it.split()) for it in declared} | set(measured)

@@ -1,0 +1,1212 @@
+// The tickshard client. Generated from sdk/c/src: `UPDATE_HEADER=1 cargo test -p tickshard-c` writes it anew.
+//
+// - A handle is for one thread at a time. Nothing calls back, and only making a handle blocks.
+// - A pointer that you pass is null or valid, and is not kept after the call. A text is UTF-8 and ends in
+//   a NUL. An array has as many items as its `_count` or `size` says, and may be null if that is 0.
+// - Zero each struct that you fill in, so that its `reserved` is 0.
+// - What a function lends, with all that it points to, lasts until the same function is next called on
+//   that handle, or the handle is freed. `out` is null or 0 unless the status is `TKS_OK`.
+// - A field `x` that has a `has_x` means something only if that is true. Times are in microseconds.
+// - Later releases add functions, enum values, kinds of event, and fields at the end of what is lent.
+//   Skip a kind that you do not know.
+
+#ifndef TICKSHARD_H
+#define TICKSHARD_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+// Why something in a scene was refused, lost or closed.
+typedef uint32_t TksReason;
+enum {
+    // One that this client does not know.
+    TKS_REASON_UNKNOWN = 0,
+    // The bytes are not this protocol, or a message came out of turn.
+    TKS_REASON_MALFORMED = 1,
+    // The server does not speak the client's protocol version.
+    TKS_REASON_UNSUPPORTED_VERSION = 2,
+    // A batch, profile, path or message is over its size limit.
+    TKS_REASON_TOO_LARGE = 3,
+    // Too many messages, bytes or connections.
+    TKS_REASON_RATE_LIMITED = 4,
+    // No login, no ready, or no sign of life in time.
+    TKS_REASON_TIMED_OUT = 5,
+    // The client does not read what it is sent.
+    TKS_REASON_SLOW_READER = 6,
+    // The same player logged in again.
+    TKS_REASON_REPLACED = 7,
+    // The client logged out.
+    TKS_REASON_LOGGED_OUT = 8,
+    // The server is stopping.
+    TKS_REASON_SHUTDOWN = 9,
+    // The server is too busy; try again.
+    TKS_REASON_OVERLOADED = 10,
+    // The ticket is malformed or not signed with a known key.
+    TKS_REASON_BAD_TICKET = 11,
+    // The ticket is past its time; get a new one.
+    TKS_REASON_TICKET_EXPIRED = 12,
+    // No such scene, line or player.
+    TKS_REASON_NOT_FOUND = 13,
+    // The line, or every line of the scene, is full.
+    TKS_REASON_FULL = 14,
+    // The name or attribute is signed into the ticket.
+    TKS_REASON_SIGNED = 15,
+    // A position is not finite or is outside the scene.
+    TKS_REASON_OUT_OF_BOUNDS = 16,
+    // A move is faster than the scene's top speed.
+    TKS_REASON_TOO_FAST = 17,
+    // The connection broke.
+    TKS_REASON_DISCONNECTED = 18,
+    // A transfer is under way.
+    TKS_REASON_BUSY = 19,
+    // The player may not go there, or may not move those others.
+    TKS_REASON_NOT_ALLOWED = 20,
+    // A condition of entry is not met.
+    TKS_REASON_CONDITION = 21,
+    // The player does not stand at the portal or NPC.
+    TKS_REASON_OUT_OF_REACH = 22,
+    // The player moved, or was moved, during the cast.
+    TKS_REASON_CANCELLED = 23,
+    // The backend removed the player.
+    TKS_REASON_KICKED = 24,
+    // The backend has barred the player for a time.
+    TKS_REASON_BARRED = 25,
+    // The login that was to be resumed has ended; log in again.
+    TKS_REASON_GONE = 26,
+    // The scene's rules forbade it.
+    TKS_REASON_VETOED = 27,
+    // The scene's rules panicked, twice running.
+    TKS_REASON_RULES_FAILED = 28,
+    // The link that the stream carried has ended, or has moved to another stream.
+    TKS_REASON_LINK_ENDED = 29,
+    // The player's zone is on another host, to which it has been redirected.
+    TKS_REASON_ELSEWHERE = 30,
+};
+
+// Why a room, or a client's part in it, ended.
+typedef uint32_t TksEndReason;
+enum {
+    // One that this client does not know.
+    TKS_END_REASON_UNKNOWN = 0,
+    // The room was played to its verdict.
+    TKS_END_REASON_FINISHED = 1,
+    // Aborted: nobody joined in time.
+    TKS_END_REASON_NOBODY_CAME = 2,
+    // Aborted: too few of a side were ready in time.
+    TKS_END_REASON_SIDE_SHORT = 3,
+    // Aborted: every seat went offline or left.
+    TKS_END_REASON_ALL_OFFLINE = 4,
+    // Aborted: no seat acknowledged a frame for too long.
+    TKS_END_REASON_NO_PROGRESS = 5,
+    // Aborted: the room reached its longest playing time.
+    TKS_END_REASON_TIME_LIMIT = 6,
+    // Aborted: the server is stopping.
+    TKS_END_REASON_SHUTDOWN = 7,
+    // This link only: the seat was joined again.
+    TKS_END_REASON_REPLACED = 8,
+    // This link only: the frames that it needs are neither in memory nor in the replay.
+    TKS_END_REASON_TOO_FAR_BEHIND = 9,
+    // This link only: it carried something that is not this protocol.
+    TKS_END_REASON_MALFORMED = 10,
+    // The server knows no such seat, or the token is wrong. Clients report it; it is never sent.
+    TKS_END_REASON_BAD_TOKEN = 11,
+    // The server does not speak the client's version. Clients report it; it is never sent.
+    TKS_END_REASON_UNSUPPORTED_VERSION = 12,
+    // The server does not answer. Clients report it; it is never sent.
+    TKS_END_REASON_TIMED_OUT = 13,
+    // This link only: the backend removed or barred the player.
+    TKS_END_REASON_KICKED = 14,
+    // Aborted: the backend stopped the room.
+    TKS_END_REASON_CANCELLED = 15,
+    // This link only: the room is for another version of the game.
+    TKS_END_REASON_WRONG_GAME_VERSION = 16,
+    // This link only: the seat has left for good.
+    TKS_END_REASON_LEFT = 17,
+    // This link only: the seat went offline, in a room that takes nobody back.
+    TKS_END_REASON_NO_REJOIN = 18,
+    // A replay is cut short or damaged. Clients report it; it is never sent.
+    TKS_END_REASON_DAMAGED = 19,
+    // Aborted: an arena's rules panicked.
+    TKS_END_REASON_RULES_FAILED = 20,
+    // This client is for the other kind of room. Clients report it; it is never sent.
+    TKS_END_REASON_WRONG_KIND_OF_ROOM = 21,
+    // Aborted: the server died. Only results and replays have it.
+    TKS_END_REASON_CRASHED = 22,
+    // Aborted: when its first seat joined, the server had no time left for it.
+    TKS_END_REASON_OVERLOADED = 23,
+};
+
+// Whether a seat plays.
+typedef uint32_t TksPresence;
+enum {
+    // One that this client does not know.
+    TKS_PRESENCE_UNKNOWN = 0,
+    // It plays. Every seat does until a frame says otherwise.
+    TKS_PRESENCE_ONLINE = 1,
+    // It was not ready at the start, or has run no frame for too long. The room does not wait for it.
+    TKS_PRESENCE_OFFLINE = 2,
+    // It is too far behind to play, and is waited for.
+    TKS_PRESENCE_AWAY = 3,
+    // It has left for good.
+    TKS_PRESENCE_LEFT = 4,
+    // In an arena: nothing has been heard from it for a moment. It stays in the game, and is waited for.
+    TKS_PRESENCE_DROPPED = 5,
+};
+
+// How far the reports of a room's end agree.
+typedef uint32_t TksAgreement;
+enum {
+    // One that this client does not know.
+    TKS_AGREEMENT_UNKNOWN = 0,
+    // No report has a majority on every side.
+    TKS_AGREEMENT_DISPUTED = 1,
+    // More than half of each side's reports match.
+    TKS_AGREEMENT_MAJORITY = 2,
+    // All reports match.
+    TKS_AGREEMENT_AGREED = 3,
+    // An arena's rules gave the result.
+    TKS_AGREEMENT_RULED = 4,
+};
+
+// What came of a claim in an arena.
+typedef uint32_t TksClaimOutcome;
+enum {
+    // One that this client does not know.
+    TKS_CLAIM_OUTCOME_UNKNOWN = 0,
+    // Another was made first.
+    TKS_CLAIM_OUTCOME_LOST = 1,
+    // It was made first.
+    TKS_CLAIM_OUTCOME_WON = 2,
+    // It came after the window had closed, or its object had gone.
+    TKS_CLAIM_OUTCOME_LATE = 3,
+    // Its object was too far off, or behind a wall.
+    TKS_CLAIM_OUTCOME_OUT_OF_REACH = 4,
+};
+
+
+// Rises with each release that adds to the ABI.
+#define TKS_ABI_VERSION 1
+
+// How a call went. From `TKS_INVALID` on it had no effect, and `tks_last_error` says why.
+typedef uint32_t TksStatus;
+enum {
+    // It was done.
+    TKS_OK = 0,
+    // There is nothing to give now. It is no error.
+    TKS_NOTHING = 1,
+    // An argument is null, not UTF-8, out of range, or not the token, address or file that it should be.
+    TKS_INVALID = 2,
+    // The data is over the protocol's limit.
+    TKS_TOO_LARGE = 3,
+    // Too much is waiting for the network. Try again later.
+    TKS_BACKLOG = 4,
+    // The call has no meaning in the present state, as while a stream is being resumed.
+    TKS_OUT_OF_TURN = 5,
+    // A name, a connection or a file could not be had.
+    TKS_IO = 6,
+    // The library met a bug of its own. The handle can only be freed.
+    TKS_INTERNAL = 7,
+};
+
+// Why an input is in no frame.
+typedef uint32_t TksSkip;
+enum {
+    // For a reason that this client does not know.
+    TKS_SKIP_UNKNOWN = 0,
+    // A newer replaceable input of its kind and actor was queued with it.
+    TKS_SKIP_SUPERSEDED = 1,
+    // Its data is over 512 bytes.
+    TKS_SKIP_TOO_LARGE = 2,
+    // It was for an actor that its sender does not host.
+    TKS_SKIP_FOREIGN_ACTOR = 3,
+    // Its seat had not said ready.
+    TKS_SKIP_NOT_READY = 4,
+    // It was for its sender's own character, while that was in other hands.
+    TKS_SKIP_AWAY = 5,
+    // Its kind is not among those that the room's type allows.
+    TKS_SKIP_KIND_NOT_ALLOWED = 6,
+    // The room or the link ended first.
+    TKS_SKIP_ENDED = 255,
+};
+
+// How a scene decides who sees whom.
+typedef uint32_t TksInterestKind;
+enum {
+    // Everyone sees everyone.
+    TKS_INTEREST_KIND_WHOLE = 1,
+    // In range of square cells.
+    TKS_INTEREST_KIND_GRID = 2,
+    // In range within a distance over the ground.
+    TKS_INTEREST_KIND_RADIUS = 3,
+};
+
+// Which field of a profile's attribute has its value.
+typedef uint32_t TksAttributeKind;
+enum {
+    // `integer`.
+    TKS_ATTRIBUTE_KIND_INTEGER = 1,
+    // `number`.
+    TKS_ATTRIBUTE_KIND_NUMBER = 2,
+    // `text`.
+    TKS_ATTRIBUTE_KIND_TEXT = 3,
+    // `flag`.
+    TKS_ATTRIBUTE_KIND_FLAG = 4,
+};
+
+// Who gets a message.
+typedef uint32_t TksAudience;
+enum {
+    // Those whom the sender sees.
+    TKS_AUDIENCE_VIEW = 1,
+    // Everyone else in the sender's line.
+    TKS_AUDIENCE_SCENE = 2,
+    // One player in the sender's line.
+    TKS_AUDIENCE_PLAYER = 3,
+};
+
+// Where a client can ask to go.
+typedef uint32_t TksDestinationKind;
+enum {
+    // Through the portal or NPC `id`, at which the player stands, or to that minimap point.
+    TKS_DESTINATION_KIND_PORTAL = 1,
+    // To the scene `id`: a main scene's `line`, or any if that is 0; or the own guild's copy of a guild scene.
+    TKS_DESTINATION_KIND_SCENE = 2,
+    // To the copy of the guild scene `id` that belongs to `guild`, whose guest the player is.
+    TKS_DESTINATION_KIND_GUILD = 3,
+    // To the last main scene, position and facing.
+    TKS_DESTINATION_KIND_BACK = 4,
+};
+
+// A seat in an arena: the server runs the game, and this client sends commands and shows its state.
+typedef struct TksArena TksArena;
+
+// A lockstep room, as a player, a spectator or a replay has it.
+typedef struct TksLockstep TksLockstep;
+
+// A player's stream. It resumes after a drop, and follows redirects, as long as it is polled.
+typedef struct TksScene TksScene;
+
+// 0 or 1. As an argument, any number but 0 is true.
+typedef uint8_t TksBool;
+
+// How to reach a server. All zero, or a null pointer, is plain TCP for streams and UDP for rooms.
+typedef struct {
+    // Streams use TLS, and trust the web's public roots.
+    TksBool tls;
+    // Streams are WebSockets.
+    TksBool websocket;
+    // A room goes over a stream at once, and not only when UDP gets no answer.
+    TksBool without_udp;
+    // Null, or certificates in PEM. Streams then use TLS, and trust these.
+    const char *trusted_pem;
+    uint64_t reserved;
+} TksOptions;
+
+// Who has a seat.
+typedef struct {
+    // The player's id within its zone.
+    uint64_t player;
+    // The player's zone.
+    uint32_t zone;
+    // Seats of one side play together.
+    uint32_t side;
+    uint64_t reserved;
+} TksSeat;
+
+// An arena, and who plays in it.
+typedef struct {
+    // The room's id.
+    uint64_t room;
+    // The name of the rules that it runs.
+    const char *rules;
+    // Their version.
+    const char *rules_version;
+    // Ticks a second.
+    uint32_t tick_hz;
+    // Who plays, by seat.
+    const TksSeat *seats;
+    size_t seats_count;
+} TksArenaRoster;
+
+// How far a seat is while the room waits.
+typedef struct {
+    // It has joined.
+    TksBool present;
+    // It has sent its loadout.
+    TksBool ready;
+    // How much it has loaded: 100 once it is ready.
+    uint8_t percent;
+    uint64_t reserved;
+} TksSeatLoading;
+
+// While the room waits: how far each seat is, whenever that changes.
+typedef struct {
+    // By seat.
+    const TksSeatLoading *seats;
+    size_t seats_count;
+} TksLobby;
+
+// Game-defined data.
+typedef struct {
+    // Never null.
+    const uint8_t *data;
+    size_t size;
+} TksBytes;
+
+// A game-defined event from the rules.
+typedef struct {
+    // The room's time of it.
+    uint64_t time_us;
+    // As the game defines it.
+    uint32_t kind;
+    // As the rules gave it.
+    TksBytes data;
+} TksGameEvent;
+
+// A seat went, or came back. Every seat is online until one of these says otherwise.
+typedef struct {
+    // Whose.
+    uint16_t seat;
+    // What it is now.
+    TksPresence presence;
+} TksPresenceChange;
+
+// How a command's claim fared.
+typedef struct {
+    // The id that sending the command gave.
+    uint64_t command;
+    // The entity that it claimed.
+    uint32_t object;
+    // What came of it.
+    TksClaimOutcome outcome;
+    TksBool has_contest;
+    // If it was in a contest, the room's time when that was decided.
+    uint64_t contest_us;
+} TksClaimAnswer;
+
+// A run of commands that had no effect.
+typedef struct {
+    // The id of the first.
+    uint64_t first;
+    // How many.
+    uint64_t count;
+} TksDroppedCommands;
+
+// A point. The ground is x and z.
+typedef struct {
+    float x;
+    float y;
+    float z;
+} TksPosition;
+
+// Where the own entity really is.
+typedef struct {
+    // The client is to move it on from here.
+    TksPosition position;
+} TksArenaCorrection;
+
+// The events that were not kept.
+typedef struct {
+    // How many.
+    uint64_t count;
+} TksMissedEvents;
+
+// How an arena's match ended.
+typedef struct {
+    // As the rules gave it.
+    TksBytes result;
+    // False if the server's store is failing, and the backend may never hear of it.
+    TksBool stored;
+} TksArenaResult;
+
+// The end of a room, or of this client's part in it.
+typedef struct {
+    // Why.
+    TksEndReason reason;
+    // The same in words, for a log.
+    const char *detail;
+} TksRoomEnd;
+
+// Something that happened in an arena, in order. What happened while the seat had no client comes too.
+typedef uint32_t TksArenaEventKind;
+enum {
+    // The first event.
+    TKS_ARENA_EVENT_JOINED = 1,
+    // While the room waits: a seat has joined, loaded more, or got ready.
+    TKS_ARENA_EVENT_LOBBY = 2,
+    // This client has the present state: every entity in its view.
+    TKS_ARENA_EVENT_ARRIVED = 3,
+    // The rules have something to tell.
+    TKS_ARENA_EVENT_GAME = 4,
+    // A seat dropped, went offline, left or came back.
+    TKS_ARENA_EVENT_PRESENCE = 5,
+    // A command's claim was decided.
+    TKS_ARENA_EVENT_CLAIM = 6,
+    // Commands came faster than the room's ticks, as after a gap in the network, and had no effect.
+    TKS_ARENA_EVENT_COMMANDS_DROPPED = 7,
+    // The client was given its own entity to move, was refused a move, or was moved by the rules.
+    TKS_ARENA_EVENT_CORRECTED = 8,
+    // So many events happened while the seat had no client that some were not kept.
+    TKS_ARENA_EVENT_MISSED = 9,
+    // The rules have ended the match.
+    TKS_ARENA_EVENT_FINISHED = 10,
+    // The last event.
+    TKS_ARENA_EVENT_ENDED = 11,
+};
+
+typedef struct {
+    TksArenaEventKind kind;
+    union {
+        TksArenaRoster joined;
+        TksLobby lobby;
+        TksGameEvent game;
+        TksPresenceChange presence;
+        TksClaimAnswer claim;
+        TksDroppedCommands commands_dropped;
+        TksArenaCorrection corrected;
+        TksMissedEvents missed;
+        TksArenaResult finished;
+        TksRoomEnd ended;
+    };
+} TksArenaEvent;
+
+// How the link to a room is doing.
+typedef struct {
+    // Since the room was last heard. One that is in reach is heard at least once a second.
+    uint64_t silence_us;
+    // Smoothed, and with the wait for the room's next tick.
+    uint64_t round_trip_us;
+    // The link goes over a stream, and not over UDP.
+    TksBool on_stream;
+    uint64_t reserved;
+} TksLinkSignal;
+
+// How a client is doing in an arena.
+typedef struct {
+    // This client's seat.
+    uint16_t seat;
+    // The id of the entity that it controls, or 0.
+    uint32_t own;
+    // The room's time at the last advance, by a clock that is kept in step with it.
+    uint64_t room_time_us;
+    // The id of the first command that the newest snapshot does not reflect.
+    uint64_t next_unsettled;
+    // How the link is doing.
+    TksLinkSignal signal;
+} TksArenaState;
+
+// What a player does in one tick.
+typedef struct {
+    // Up to 512 bytes, as the rules read them.
+    const void *data;
+    size_t size;
+    // The entity that a shot in it hit on this client's screen, or 0.
+    uint32_t target;
+    // It moves the own entity to `position` and `facing`, where the rules leave that to the client.
+    TksBool moves;
+    TksPosition position;
+    float facing;
+    uint64_t reserved;
+} TksCommand;
+
+// Something in an arena, as far as this client may know it.
+typedef struct {
+    // Counted from 1, and never used again.
+    uint32_t id;
+    // As the game defines it.
+    uint32_t kind;
+    TksBool has_owner;
+    TksBool has_side;
+    // The seat that owns it.
+    uint16_t owner;
+    // The side that it is on.
+    uint32_t side;
+    // Where it is.
+    TksPosition position;
+    // In degrees.
+    float facing;
+    // One that is private to others is 0.
+    int32_t fields[16];
+    // The room's time at which it is known to have been so.
+    uint64_t time_us;
+    uint64_t reserved;
+} TksArenaEntity;
+
+// The entities in view, moving smoothly a little in the past.
+typedef struct {
+    // Oldest first.
+    const TksArenaEntity *entities;
+    size_t entities_count;
+} TksArenaView;
+
+// A command that the newest snapshot does not reflect.
+typedef struct {
+    // As it was sent.
+    TksBytes data;
+    // It moves the own entity to `position` and `facing` before its step.
+    TksBool moves;
+    TksPosition position;
+    float facing;
+    uint64_t reserved;
+} TksPendingCommand;
+
+// Copy `own`, and run the rules' movement step on it for each command. That gives the own entity as it
+// will be once the room has them, and whatever the room decides otherwise corrects it.
+typedef struct {
+    // The entity that this seat controls, as the room last gave it.
+    TksArenaEntity own;
+    // Oldest first.
+    const TksPendingCommand *commands;
+    size_t commands_count;
+} TksPrediction;
+
+// A lockstep room, and who plays in it.
+typedef struct {
+    // The room's id.
+    uint64_t room;
+    // Empty if the room takes any. A replay cannot turn another version away, so check it.
+    const char *game_version;
+    // Frames a second.
+    uint32_t frame_hz;
+    // A monster's group is its id modulo this.
+    uint32_t monster_groups;
+    // Who plays, by seat.
+    const TksSeat *seats;
+    size_t seats_count;
+} TksLockstepRoster;
+
+// What a seat said ready with.
+typedef struct {
+    // Whose.
+    uint16_t seat;
+    // As its sender gave it.
+    TksBytes payload;
+    uint64_t reserved;
+} TksLoadout;
+
+// An input that is in no frame.
+typedef struct {
+    // The id that sending it gave.
+    uint64_t input;
+    // Why.
+    TksSkip why;
+} TksSkippedInput;
+
+// Something that happened in a lockstep room, in order.
+typedef uint32_t TksLockstepEventKind;
+enum {
+    // The first event. No frame comes before it has been taken.
+    TKS_LOCKSTEP_EVENT_JOINED = 1,
+    // While the room waits: a seat has joined, loaded more, or got ready.
+    TKS_LOCKSTEP_EVENT_LOBBY = 2,
+    // While the room waits: a seat is ready. Only those who are ready get it.
+    TKS_LOCKSTEP_EVENT_LOADOUT = 3,
+    // One of this client's inputs will be in no frame that it gets.
+    TKS_LOCKSTEP_EVENT_INPUT_SKIPPED = 4,
+    // The last event. It comes once every frame has been taken.
+    TKS_LOCKSTEP_EVENT_ENDED = 5,
+};
+
+typedef struct {
+    TksLockstepEventKind kind;
+    union {
+        TksLockstepRoster joined;
+        TksLobby lobby;
+        TksLoadout loadout;
+        TksSkippedInput input_skipped;
+        TksRoomEnd ended;
+    };
+} TksLockstepEvent;
+
+// What a match starts from.
+typedef struct {
+    // Of the seats that were ready, in their order.
+    const TksLoadout *loadouts;
+    size_t loadouts_count;
+} TksMatchStart;
+
+// Who moves a seat's character.
+typedef struct {
+    // Whose character.
+    uint16_t seat;
+    TksBool has_host;
+    // Another seat with its AI, the seat itself again, or nobody.
+    uint16_t host;
+} TksCharacterHost;
+
+// Who moves a group of monsters.
+typedef struct {
+    // Which group.
+    uint32_t group;
+    TksBool has_host;
+    // A seat, or nobody.
+    uint16_t host;
+} TksMonsterHost;
+
+// What the room made of the seats' reports of the end.
+typedef struct {
+    // How far they agree.
+    TksAgreement agreement;
+    // False if the server's store is failing, and the backend may never hear of it.
+    TksBool stored;
+    // The report that stands; empty when disputed.
+    TksBytes result;
+    // The seats that reported something else.
+    const uint16_t *dissenters;
+    size_t dissenters_count;
+} TksVerdict;
+
+// The server's own part of a frame. No client can forge one.
+typedef uint32_t TksFrameEventKind;
+enum {
+    // Opens frame 1.
+    TKS_FRAME_EVENT_START = 1,
+    // A seat that was not ready at the start is now.
+    TKS_FRAME_EVENT_LOADOUT = 2,
+    // A seat went away or offline, left, or came back.
+    TKS_FRAME_EVENT_PRESENCE = 3,
+    // A seat's character has another host from this frame on.
+    TKS_FRAME_EVENT_CHARACTER_HOST = 4,
+    // A group of monsters has another host from this frame on. Frame 1 names the first hosts.
+    TKS_FRAME_EVENT_MONSTER_HOST = 5,
+    // Closes the last frame.
+    TKS_FRAME_EVENT_VERDICT = 6,
+};
+
+typedef struct {
+    TksFrameEventKind kind;
+    union {
+        TksMatchStart start;
+        TksLoadout loadout;
+        TksPresenceChange presence;
+        TksCharacterHost character_host;
+        TksMonsterHost monster_host;
+        TksVerdict verdict;
+    };
+} TksFrameEvent;
+
+// Who acts on an input.
+typedef struct {
+    // The seat whose character it is, or the game's number for the monster.
+    uint32_t id;
+    // No player owns it.
+    TksBool is_monster;
+} TksActor;
+
+// An input in a frame.
+typedef struct {
+    // Who acts.
+    TksActor actor;
+    // The actor's own seat, or its host.
+    uint16_t sender;
+    // As the game defines it.
+    uint32_t kind;
+    // As its sender gave it.
+    TksBytes data;
+    uint64_t reserved;
+} TksFrameInput;
+
+// One step of the game, the same for every seat.
+typedef struct {
+    // Counted from 1.
+    uint32_t index;
+    // Fresh for each frame.
+    uint32_t seed;
+    // The game time that it adds, in whole microseconds.
+    uint64_t step_us;
+    // The sum of all steps so far, this one included.
+    uint64_t time_us;
+    // The room compares the clients' checksums after it.
+    TksBool checked;
+    // What the server itself says, to be applied before the inputs.
+    const TksFrameEvent *const *events;
+    size_t events_count;
+    // In the order in which every client must apply them.
+    const TksFrameInput *inputs;
+    size_t inputs_count;
+} TksFrame;
+
+// How a client is doing in a lockstep room.
+typedef struct {
+    TksBool has_seat;
+    // A spectator or a replay has none.
+    uint16_t seat;
+    // The frames that are known to exist and have not been taken. It suits a progress bar.
+    uint32_t frames_behind;
+    // How many of this client's inputs have been in a frame that it took, or were skipped.
+    uint64_t settled_inputs;
+    TksBool has_signal;
+    // For as long as there is a link.
+    TksLinkSignal signal;
+    TksBool has_damaged_at;
+    // Once a replay has turned out not to be whole, the byte before which it is sound.
+    uint64_t damaged_at;
+} TksLockstepState;
+
+// A game-defined value in a profile. The library gives 0 or an empty text in the fields of other kinds.
+typedef struct {
+    // Its name.
+    const char *key;
+    // A `TksAttributeKind`.
+    uint32_t kind;
+    // The value of a flag.
+    TksBool flag;
+    // The value of an integer.
+    int64_t integer;
+    // The value of a number.
+    double number;
+    // The value of a text.
+    const char *text;
+    uint64_t reserved;
+} TksProfileAttribute;
+
+// What others need to draw a player. It encodes to at most 1 KiB.
+typedef struct {
+    // The display name.
+    const char *name;
+    // Level, title, model and the like. The library gives them in the order of their keys.
+    const TksProfileAttribute *attributes;
+    size_t attributes_count;
+    // The player's stream is lost, and it may yet resume. The server sets this.
+    TksBool dropped;
+    // The player has a seat in a room. The server sets this.
+    TksBool in_battle;
+    uint64_t reserved;
+} TksProfile;
+
+// Who logs in, and where to. Set one of `ticket`, `resume_token` and `development`.
+typedef struct {
+    // A ticket from the studio's backend.
+    const char *ticket;
+    // The token of another process's login, while the server still waits for that.
+    const char *resume_token;
+    // As `zone` and `player` with no proof, which only a server in development mode takes.
+    TksBool development;
+    uint32_t zone;
+    uint64_t player;
+    // 0 for where the player last was.
+    uint32_t scene;
+    // Counted from 1, or 0 for the fullest with room.
+    uint32_t line;
+    // Optional. What the ticket signs is laid over it.
+    const TksProfile *profile;
+    uint64_t reserved;
+} TksLogin;
+
+// How far a player sees. What does not apply is 0.
+typedef struct {
+    // The method.
+    TksInterestKind kind;
+    // Of a grid.
+    float cell_size;
+    // A grid's cells in range to each side: 2 for 5 by 5.
+    uint32_t reach;
+    // The distance.
+    float radius;
+    // The most players in a view.
+    uint32_t view_cap;
+    uint64_t reserved;
+} TksInterest;
+
+// Where the player now is.
+typedef struct {
+    // The player's id within its zone.
+    uint64_t player;
+    // The player's zone.
+    uint32_t zone;
+    // The row of the scene table.
+    uint32_t scene;
+    // The scene whose map it is on: itself, or for a phase the one that it was entered from.
+    uint32_t map;
+    // 0 outside main scenes.
+    uint32_t line;
+    // The running copy of the scene.
+    uint64_t instance;
+    // The map differs from the one that is loaded: load it, then say ready within 60 s.
+    // Otherwise the library has said so already.
+    TksBool load;
+    TksBool has_resumed;
+    // After a resume: why the earlier stream was lost.
+    TksReason resumed;
+    // Where it stands.
+    TksPosition position;
+    // In degrees.
+    float facing;
+    // Who sees whom there.
+    TksInterest interest;
+} TksPlacement;
+
+// Where the player now is, in the same instance.
+typedef struct {
+    // Where it stands.
+    TksPosition position;
+    // In degrees.
+    float facing;
+} TksJump;
+
+// The wait before a transfer.
+typedef struct {
+    // How long the player has to stand still.
+    uint64_t duration_us;
+} TksCast;
+
+// Why something was refused, lost or closed.
+typedef struct {
+    // Why.
+    TksReason reason;
+    // The same in words, for a log.
+    const char *detail;
+} TksRefusal;
+
+// A seat that waits for the player.
+typedef struct {
+    // The room's id.
+    uint64_t room;
+    // What joins it.
+    const char *token;
+} TksSeatNotice;
+
+// Where the player is being moved to.
+typedef struct {
+    // The other server's host and port.
+    const char *address;
+} TksRedirect;
+
+// Someone in view.
+typedef struct {
+    // A player's id, or an NPC's number.
+    uint64_t id;
+    // It is a character of the scene's rules.
+    TksBool is_npc;
+} TksWho;
+
+// Where a player is and what it is doing. Others get it to a hundredth of a unit and a tenth of a degree.
+typedef struct {
+    // Where it is now.
+    TksPosition position;
+    // In degrees.
+    float facing;
+    // It has come to rest.
+    TksBool stopped;
+    // Along the path, in units a second.
+    float speed;
+    // The points that it still has to walk, the target last: at most 32.
+    const TksPosition *path;
+    size_t path_count;
+    uint64_t reserved;
+} TksSceneMotion;
+
+// Someone who came into view.
+typedef struct {
+    // Who.
+    TksWho who;
+    // How to draw it.
+    TksProfile profile;
+    // Where it is, and where it is going.
+    TksSceneMotion motion;
+    // It has just joined the scene, and did not walk into view.
+    TksBool entered;
+    // The scene's tick, at 30 Hz.
+    uint64_t tick;
+} TksAppearance;
+
+// A move or a stop of someone in view.
+typedef struct {
+    // Who.
+    TksWho who;
+    // Where it is, and where it is going.
+    TksSceneMotion motion;
+    // The scene's tick, at 30 Hz.
+    uint64_t tick;
+} TksMove;
+
+// Someone who is no longer in view.
+typedef struct {
+    // Who.
+    TksWho who;
+    // It quit the scene, and did not walk out of view.
+    TksBool exited;
+} TksDeparture;
+
+// The new profile of someone in view.
+typedef struct {
+    // Whose.
+    TksWho who;
+    // The whole of it.
+    TksProfile profile;
+} TksProfileChange;
+
+// Chat, an emote, a skill's effect.
+typedef struct {
+    TksBool has_sender;
+    // The player, as the server stamped it. The backend's and the rules' messages have none.
+    uint64_t sender;
+    // As the game defines it.
+    uint32_t kind;
+    // As its sender gave it.
+    TksBytes data;
+} TksSceneMessage;
+
+// Where the player really is.
+typedef struct {
+    // Why its report was refused.
+    TksReason reason;
+    // Its last good position.
+    TksPosition position;
+    // In degrees.
+    float facing;
+} TksCorrection;
+
+// Something that happened on a stream, in the order that the server sent it.
+typedef uint32_t TksSceneEventKind;
+enum {
+    // A login, a resume or a transfer has put the player into an instance. Forget all who were in view.
+    TKS_SCENE_EVENT_PLACED = 1,
+    // The player was moved within its instance. Its view goes on.
+    TKS_SCENE_EVENT_JUMPED = 2,
+    // Everyone in view has appeared, after the latest placement or jump.
+    TKS_SCENE_EVENT_ARRIVED = 3,
+    // The transfer that was asked for goes ahead after a while, unless the player moves.
+    TKS_SCENE_EVENT_CASTING = 4,
+    // The transfer that was asked for will not happen, and the player stays where it is.
+    TKS_SCENE_EVENT_TRANSFER_REFUSED = 5,
+    // The player has a seat in a room. It comes again at each login and resume while the room lasts.
+    TKS_SCENE_EVENT_SEATED = 6,
+    // The stream is lost, and the library is trying to resume. The player is then placed, or closed.
+    TKS_SCENE_EVENT_DROPPED = 7,
+    // The library is moving the player to another server, which has or takes over its zone. It is then placed, or closed.
+    TKS_SCENE_EVENT_REDIRECTED = 8,
+    // Someone came into view.
+    TKS_SCENE_EVENT_APPEARED = 9,
+    // Someone in view moved or stopped.
+    TKS_SCENE_EVENT_MOVED = 10,
+    // Someone is no longer in view.
+    TKS_SCENE_EVENT_LEFT = 11,
+    // Someone in view changed its profile.
+    TKS_SCENE_EVENT_PROFILE_CHANGED = 12,
+    // A game-defined message has come.
+    TKS_SCENE_EVENT_MESSAGE = 13,
+    // A report was refused.
+    TKS_SCENE_EVENT_CORRECTED = 14,
+    // A login, profile or message was refused. The stream stays open, so a login can be tried again.
+    TKS_SCENE_EVENT_REFUSED = 15,
+    // The last event.
+    TKS_SCENE_EVENT_CLOSED = 16,
+};
+
+typedef struct {
+    TksSceneEventKind kind;
+    union {
+        TksPlacement placed;
+        TksJump jumped;
+        TksCast casting;
+        TksRefusal transfer_refused;
+        TksSeatNotice seated;
+        TksRefusal dropped;
+        TksRedirect redirected;
+        TksAppearance appeared;
+        TksMove moved;
+        TksDeparture left;
+        TksProfileChange profile_changed;
+        TksSceneMessage message;
+        TksCorrection corrected;
+        TksRefusal refused;
+        TksRefusal closed;
+    };
+} TksSceneEvent;
+
+// How a stream is doing.
+typedef struct {
+    // What a login takes to resume this one, or null. Keep it as secret as a ticket.
+    const char *resume_token;
+    TksBool has_round_trip;
+    // Known from a second after ready.
+    uint64_t round_trip_us;
+    TksBool has_server_time;
+    // What the server's monotonic clock reads, as far as its pings tell.
+    uint64_t server_time_us;
+} TksSceneState;
+
+// What a transfer asks for.
+typedef struct {
+    // A `TksDestinationKind`, which says what the next three mean.
+    uint32_t kind;
+    uint32_t id;
+    uint32_t line;
+    uint64_t guild;
+    // From a team's leader: for all of the team who are logged in, or for none.
+    TksBool team;
+    uint64_t reserved;
+} TksDestination;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// The library's own `TKS_ABI_VERSION`. It serves programs that were compiled with that or a lower one.
+uint32_t tks_abi_version(void);
+
+// Begins to join the seat of a token, which takes over from any earlier client with it. It blocks for the
+// lookup of the room's address. A room that was created with a version takes only that `game_version`.
+// `options` may be null.
+TksStatus tks_arena_join(const char *token, const char *game_version, const TksOptions *options, TksArena **out);
+
+// Tries once to send what is waiting, and drops the link. Unless it has left, the token can join again. Null is ignored.
+void tks_arena_free(TksArena *room);
+
+// Reads what has come and sends what is due. Call it at the start of each frame, and after sending commands.
+TksStatus tks_arena_poll(TksArena *room);
+
+// Moves the room's time and the view on, and gives how many commands to send: one for each of the room's
+// ticks, and none before it starts or while a second's worth is unanswered. Take the events before
+// sending them, since it can bring a correction.
+TksStatus tks_arena_advance(TksArena *room, uint32_t *out);
+
+// Lends the oldest event not yet taken, or returns `TKS_NOTHING`.
+TksStatus tks_arena_next_event(TksArena *room, const TksArenaEvent **out);
+
+// Lends the client's state.
+TksStatus tks_arena_state(TksArena *room, const TksArenaState **out);
+
+// Shows the others how far this client has loaded, from 0 to 100.
+TksStatus tks_arena_set_loaded(TksArena *room, uint32_t percent);
+
+// Says that this seat can start, with a loadout of up to 4 KiB for the rules. Only a seat's first counts.
+TksStatus tks_arena_ready(TksArena *room, const void *loadout, size_t size);
+
+// Sends a command, as made at the last advance by a player who saw the view as it then was. Its `id`,
+// which may be null, counts from 0 and on through a rejoin.
+TksStatus tks_arena_send_command(TksArena *room, const TksCommand *command, uint64_t *id);
+
+// Gives the seat up for good. Keep polling until the event `ENDED`.
+TksStatus tks_arena_leave(TksArena *room);
+
+// Lends the entities as of the last advance. This is what to draw, and what the room tests this client's
+// shots against.
+TksStatus tks_arena_view(TksArena *room, const TksArenaView **out);
+
+// Lends an entity as the room last gave it, or returns `TKS_NOTHING` if it is not in view.
+TksStatus tks_arena_latest(TksArena *room, uint32_t entity, const TksArenaEntity **out);
+
+// Lends the own entity and the commands under way, or returns `TKS_NOTHING` if the seat controls none.
+TksStatus tks_arena_prediction(TksArena *room, const TksPrediction **out);
+
+// Why the last call that failed on this thread did. It lasts until the next one that fails there.
+const char *tks_last_error(void);
+
+// Begins to join with a seat's or a spectator's token, which takes over from any earlier client with it,
+// and gets the room from frame 1. It blocks for the lookup of the room's address. A room that was created
+// with a version takes only that `game_version`. `options` may be null.
+TksStatus tks_lockstep_join(const char *token, const char *game_version, const TksOptions *options, TksLockstep **out);
+
+// Reads a replay file, which then plays as a room does. One that is cut short or damaged gives every
+// whole frame before that.
+TksStatus tks_lockstep_replay(const char *path, TksLockstep **out);
+
+// Tries once to send what is waiting, and drops the link. Unless it has left, the token can join again. Null is ignored.
+void tks_lockstep_free(TksLockstep *room);
+
+// Reads what has come and sends what is due. Call it at the start of each tick, and after sending inputs.
+TksStatus tks_lockstep_poll(TksLockstep *room);
+
+// Lends the oldest event not yet taken, or returns `TKS_NOTHING`.
+TksStatus tks_lockstep_next_event(TksLockstep *room, const TksLockstepEvent **out);
+
+// Gives how many frames to run in this tick of the game: one for each frame's time, held back by as much
+// as the network has lately needed, and after a gap up to 256. A game may run fewer, or more.
+TksStatus tks_lockstep_frames_to_run(TksLockstep *room, uint32_t *out);
+
+// Lends the next frame, or returns `TKS_NOTHING`. The room is told that the game has run it.
+TksStatus tks_lockstep_next_frame(TksLockstep *room, const TksFrame **out);
+
+// Gives whether the game should send inputs for `actor` now: this client hosts it as of the last frame
+// taken, and is not catching up. A seat hosts its own character unless it is away.
+TksStatus tks_lockstep_hosts(TksLockstep *room, const TksActor *actor, TksBool *out);
+
+// Lends the client's state.
+TksStatus tks_lockstep_state(TksLockstep *room, const TksLockstepState **out);
+
+// Shows the others how far this client has loaded, from 0 to 100.
+TksStatus tks_lockstep_set_loaded(TksLockstep *room, uint32_t percent);
+
+// Says that this seat can start, with its loadout of up to 4 KiB. Only a seat's first counts.
+TksStatus tks_lockstep_ready(TksLockstep *room, const void *loadout, size_t size);
+
+// Sends an input of up to 512 bytes, for an actor that this client hosts, or with a null `actor` for its
+// own character. It lands in exactly one frame, after those sent before it, or else the event
+// `INPUT_SKIPPED` names its `id`, which may be null. One that is `replaceable`, such as a joystick's
+// direction, gives way to a newer one of its kind and actor that is queued with it.
+TksStatus tks_lockstep_send_input(TksLockstep *room,
+                                  const TksActor *actor,
+                                  uint32_t kind,
+                                  const void *data,
+                                  size_t size,
+                                  TksBool replaceable,
+                                  uint64_t *id);
+
+// Gives the checksum of the game's state after the frame that was taken last. It is compared with the
+// other clients' if that frame is checked.
+TksStatus tks_lockstep_report_checksum(TksLockstep *room, uint64_t checksum);
+
+// Reports something that every client must see happen in the frame that was taken last, such as the
+// death (`kind`) of a monster (`value`). There can be 128 between two checked frames.
+TksStatus tks_lockstep_report_fact(TksLockstep *room, uint32_t kind, uint64_t value);
+
+// Reports how the game ended, in up to 4 KiB that are equal for all who agree. Only a seat's first
+// report counts. Keep running frames: the verdict comes in the last.
+TksStatus tks_lockstep_report_end(TksLockstep *room, const void *result, size_t size);
+
+// Gives the seat up for good, which also withdraws a report of the end from the last 10 s. Keep polling
+// until the event `ENDED`.
+TksStatus tks_lockstep_leave(TksLockstep *room);
+
+// Connects to `server`, a host and port, and logs in. It blocks for the name's lookup and the TCP
+// handshake. The answer is the event `PLACED` or `REFUSED`. `options` may be null.
+TksStatus tks_scene_connect(const char *server, const TksLogin *login, const TksOptions *options, TksScene **out);
+
+// Tries once to send what is waiting, and closes the stream. Without a logout the player stays for a while as dropped. Null is ignored.
+void tks_scene_free(TksScene *scene);
+
+// Reads what has come and writes what is waiting. Call it once a frame or more often.
+TksStatus tks_scene_poll(TksScene *scene);
+
+// Lends the oldest event not yet taken, or returns `TKS_NOTHING`.
+TksStatus tks_scene_next_event(TksScene *scene, const TksSceneEvent **out);
+
+// Lends the stream's state.
+TksStatus tks_scene_state(TksScene *scene, const TksSceneState **out);
+
+// Tries again after a refused login. The server allows 5 s from the refusal.
+TksStatus tks_scene_log_in(TksScene *scene, const TksLogin *login);
+
+// Says that the scene is loaded. Everyone in view then appears, and reports count.
+TksStatus tks_scene_ready(TksScene *scene);
+
+// Reports where the player is: at least once a second while it moves, and when it stops. Of over 60 a second, only the newest go.
+TksStatus tks_scene_report(TksScene *scene,
+                           const TksSceneMotion *motion);
+
+// Replaces the player's profile. What its ticket signed stays, and cannot be set to another value.
+TksStatus tks_scene_set_profile(TksScene *scene, const TksProfile *profile);
+
+// Sends a game-defined message of up to 4 KiB to a `TksAudience`. `player` counts only for
+// `TKS_AUDIENCE_PLAYER`.
+TksStatus tks_scene_send(TksScene *scene,
+                         uint32_t audience,
+                         uint64_t player,
+                         uint32_t kind,
+                         const void *data,
+                         size_t size);
+
+// Asks to go elsewhere. The answer is the event `PLACED` or `JUMPED`, perhaps after `CASTING`, or else
+// `TRANSFER_REFUSED`.
+TksStatus tks_scene_transfer(TksScene *scene, const TksDestination *destination);
+
+// Removes the player at once. Keep polling until the event `CLOSED`.
+TksStatus tks_scene_log_out(TksScene *scene);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* TICKSHARD_H */
