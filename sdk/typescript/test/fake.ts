@@ -122,7 +122,10 @@ export const zigzag = (value: number): number[] => varint(((value << 1) ^ (value
 export const move = (entity: number, x: number): Uint8Array => concat(varint(entity), [0, 0], zigzag(x), [0]);
 
 export function appear(entity: number, player: bigint): Incoming {
-  return { $case: 'appear', value: { player, profile: undefined, motion: move(entity, 0), entered: true, npc: false } };
+  return {
+    $case: 'appear',
+    value: { id: player, profile: undefined, motion: move(entity, 0), entered: true, npc: false },
+  };
 }
 
 type Body = RoomRecord['body'];

@@ -1,5 +1,12 @@
 // A seat in an arena: the server runs the game, and this client sends commands and shows its state.
-import type { ArenaEvent, Command, RoomRecord, RoomStatus, Roster, SeatStatus } from '../generated/tickshard/v1/room.js';
+import type {
+  ArenaEvent,
+  Command,
+  RoomRecord,
+  RoomStatus,
+  Roster,
+  SeatStatus,
+} from '../generated/tickshard/v1/room.js';
 import type { Vector } from '../generated/tickshard/v1/stream.js';
 import { atMost, INPUT_BYTES } from '../limits.js';
 import { nowUs } from '../playhead.js';

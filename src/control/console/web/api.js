@@ -1,6 +1,6 @@
 // Calling the server, with the admin token if it wants one.
 
-/** @typedef {{ instance: string, zone: number, scene: number, line: number | null }} Location */
+/** @typedef {{ instance: string, zone: number, scene: number, line: number | null }} Instance */
 
 class Refusal extends Error {
   /** @param {number} status @param {string} detail */

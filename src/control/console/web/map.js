@@ -3,7 +3,7 @@
 /** @typedef {[number, number]} Point */
 /**
  * @typedef {object} SceneMap
- * @property {Location} place
+ * @property {Instance} place
  * @property {string} name
  * @property {[Point, Point]} bounds
  * @property {{ kind: string, cell_size?: number, reach?: number, radius?: number, view_cap?: number }} interest

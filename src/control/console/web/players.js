@@ -1,8 +1,8 @@
 // Finding a player, and moving or kicking it.
 
-/** @typedef {{ zone: number, player: string, name: string, place: Location | null, rooms: string[] }} Found */
+/** @typedef {{ zone: number, player: string, name: string, place: Instance | null, rooms: string[] }} Found */
 
-/** @param {Location} place @param {string} player */
+/** @param {Instance} place @param {string} player */
 function placeLink({ instance, scene, line }, player) {
   return link(`scene/${instance}/${player}`, `scene ${scene}${line ? `, line ${line}` : ''}`);
 }
@@ -74,7 +74,7 @@ function playerPanel(zone, player) {
       const usable = rows.filter((row) => row.zone === null || String(row.zone) === zone);
       fill(scenes, ...usable.map(({ id, name }) => h('option', { value: id }, name)));
     }
-    /** @type {Location & { name: string, position: number[], dropped: boolean, team: string | null, seats: { room: string }[] } | null} */
+    /** @type {Instance & { name: string, position: number[], dropped: boolean, team: string | null, seats: { room: string }[] } | null} */
     const found = await getIfThere(path);
     const state = !found
       ? pill('in no scene', 'faint')

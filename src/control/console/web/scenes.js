@@ -1,6 +1,6 @@
 // The open instances, and one of them with its map.
 
-/** @typedef {Location & { name: string, kind: string, shard: number, places: number, capacity: number, closing: boolean, guild?: string, team?: string, player?: string, key?: string }} Scene */
+/** @typedef {Instance & { name: string, kind: string, shard: number, places: number, capacity: number, closing: boolean, guild?: string, team?: string, player?: string, key?: string }} Scene */
 
 /** @param {Scene} scene */
 function copyName({ line, guild, team, player, key }) {
