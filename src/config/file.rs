@@ -186,12 +186,16 @@ impl File<'_> {
             let line = text::line_at(self.text, error.span().map_or(0, |span| span.start));
             FileError::at_line(self.path, line, error.message())
         };
-        let read = toml::Deserializer::parse(self.text).map_err(|error| located(&error)).and_then(
-            |document| {
-                serde_path_to_error::deserialize(document)
-                    .map_err(|it| located(it.inner()).under(it.path()))
-            },
-        );
+        let unreadable = |error: toml::de::Error| {
+            let mut problem = located(&error);
+            let line = problem.row.and_then(|row| self.text.lines().nth(row - 1));
+            problem.message.extend(line.and_then(likely_cause));
+            problem
+        };
+        let read = toml::Deserializer::parse(self.text).map_err(unreadable).and_then(|document| {
+            serde_path_to_error::deserialize(document)
+                .map_err(|it| located(it.inner()).under(it.path()))
+        });
         self.keep(read).unwrap_or_default()
     }
 
@@ -256,6 +260,20 @@ impl File<'_> {
     fn keep<T>(&mut self, result: Result<T, FileError>) -> Option<T> {
         result.map_err(|problem| self.findings.problems.push(problem)).ok()
     }
+}
+
+/// What word processors, web pages and Windows paths bring into a line that then is not TOML.
+fn likely_cause(line: &str) -> Option<&'static str> {
+    line.chars().find_map(|it| match it {
+        '“' | '”' | '„' | '‘' | '’' => {
+            Some("; the line has curly quotes, and TOML takes straight ones")
+        }
+        '\\' => Some("; a text with a backslash goes in 'single quotes'"),
+        _ if it.is_whitespace() && !it.is_ascii() => {
+            Some("; the line has a no-break or wide space")
+        }
+        _ => None,
+    })
 }
 
 /// A TOML value as a spreadsheet's cell would hold it.

@@ -11,6 +11,7 @@ mod arena_life;
 mod arena_movement;
 mod arena_rewind;
 mod arena_state;
+mod config_pasted;
 mod demo_world;
 mod layers;
 mod link_address;

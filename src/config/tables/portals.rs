@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use tickshard_proto::SceneId;
 use tickshard_proto::moves::Point;
+use unicode_normalization::UnicodeNormalization;
 
 use super::cells::{Cells, check_columns};
 use super::{Portal, PortalKind, SceneKind, Tables};
@@ -80,12 +81,13 @@ fn end(
     (column, x): (&str, &str),
     point: Option<Point>,
 ) -> Option<SceneId> {
-    let text = cells.text(column)?;
+    // Names that look alike are the same, however their accents and spaces were typed.
+    let folded = |name: &str| name.nfkc().collect::<String>().to_lowercase();
+    let name = folded(cells.text(column)?);
     let id = cells.table.number(cells.row, column).ok();
     let plain = || tables.scenes.iter().filter(|((_, zone), _)| zone.is_none());
     let by_id = plain().filter(|((scene, _), _)| id == Some(scene.0.into()));
-    let by_name =
-        plain().filter(|(_, it)| id.is_none() && it.name.to_lowercase() == text.to_lowercase());
+    let by_name = plain().filter(|(_, it)| id.is_none() && folded(&it.name) == name);
     let found: Vec<SceneId> = by_id.chain(by_name).map(|((scene, _), _)| *scene).collect();
     let [scene] = found[..] else {
         let problem = if found.is_empty() {
