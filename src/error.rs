@@ -27,3 +27,9 @@ impl From<FileError> for Error {
         Self::new(error.to_string())
     }
 }
+
+impl From<Vec<FileError>> for Error {
+    fn from(errors: Vec<FileError>) -> Self {
+        Self::new(Vec::from_iter(errors.iter().map(ToString::to_string)).join("\n"))
+    }
+}

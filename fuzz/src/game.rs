@@ -58,7 +58,7 @@ pub fn rules() -> Rules {
         for seat in arena.seats() {
             let spawn = Spawn::new(1, [5.0 * f32::from(seat.0), 0.0, 0.0]);
             let entity = arena.spawn(spawn.owner(seat).shape(Shape::Sphere(0.5)));
-            arena.control(seat, entity, Movement::Client { speed: 30.0, vertical_speed: 5.0 });
+            arena.control(seat, entity, Movement::client(30.0, 5.0));
         }
         Range
     })

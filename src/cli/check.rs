@@ -41,7 +41,7 @@ impl Check {
         }
         match rules.bind(&config) {
             Ok(bound) => config = bound,
-            Err(problem) => problems.push(problem),
+            Err(more) => problems.extend(more),
         }
         notices.iter().for_each(|notice| eprintln!("notice: {notice}"));
         problems.iter().for_each(|problem| eprintln!("error: {problem}"));

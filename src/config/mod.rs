@@ -87,8 +87,7 @@ pub struct Findings {
 impl Findings {
     fn accept(self, config: Config) -> Result<Config, Error> {
         self.notices.iter().for_each(|notice| tracing::warn!("{notice}"));
-        let problems: Vec<String> = self.problems.iter().map(ToString::to_string).collect();
-        if problems.is_empty() { Ok(config) } else { Err(Error::new(problems.join("\n"))) }
+        if self.problems.is_empty() { Ok(config) } else { Err(self.problems.into()) }
     }
 }
 
@@ -141,8 +140,8 @@ impl Config {
             .as_ref()
             .ok_or_else(|| Error::new("the server has no config file to read again"))?;
         let Self { tables, tls, .. } = Self::load(file)?;
-        self.check_scene_rules(&tables)?;
-        Ok(Reloaded { tables, tls })
+        let problems = self.unknown_scene_rules(&tables);
+        if problems.is_empty() { Ok(Reloaded { tables, tls }) } else { Err(problems.into()) }
     }
 
     /// This config, for a server that has rules of these names. With no room types it gets `lockstep`,
@@ -151,8 +150,8 @@ impl Config {
         &self,
         arenas: Vec<String>,
         scene_rules: Vec<String>,
-    ) -> Result<Self, FileError> {
-        let mut config = Self { scene_rules, ..self.clone() };
+    ) -> Result<Self, Vec<FileError>> {
+        let (mut config, mut problems) = (Self { scene_rules, ..self.clone() }, Vec::new());
         if config.rooms.is_empty() {
             let names = arenas.iter().cloned().chain(["lockstep".into()]);
             config.rooms.extend(names.map(|name| (name, Arc::default())));
@@ -162,22 +161,22 @@ impl Config {
             if arenas.contains(&rules) {
                 Arc::make_mut(settings).rules = Some(rules);
             } else if settings.rules.is_some() {
-                return Err(self.unknown_rules(format!("rooms.{name}.rules"), &rules, &arenas));
+                problems.push(self.unknown_rules(format!("rooms.{name}.rules"), &rules, &arenas));
             }
             if let Some((key, problem)) = settings.contradiction() {
-                return Err(self.problem(format!("rooms.{name}.{key}"), problem));
+                problems.push(self.problem(format!("rooms.{name}.{key}"), problem));
             }
         }
-        config.check_scene_rules(&config.tables).map(|()| config)
+        problems.extend(config.unknown_scene_rules(&config.tables));
+        if problems.is_empty() { Ok(config) } else { Err(problems) }
     }
 
-    fn check_scene_rules(&self, tables: &Tables) -> Result<(), FileError> {
-        match tables.rules().find(|(_, name)| !self.scene_rules.iter().any(|it| it == name)) {
-            Some((id, name)) => {
-                Err(self.unknown_rules(format!("scenes.{id}.rules"), name, &self.scene_rules))
-            }
-            None => Ok(()),
-        }
+    fn unknown_scene_rules(&self, tables: &Tables) -> Vec<FileError> {
+        let unknown =
+            tables.rules().filter(|(_, name)| !self.scene_rules.iter().any(|it| it == name));
+        let problem =
+            |(id, name)| self.unknown_rules(format!("scenes.{id}.rules"), name, &self.scene_rules);
+        unknown.map(problem).collect()
     }
 
     fn unknown_rules(&self, key: String, name: &str, known: &[String]) -> FileError {

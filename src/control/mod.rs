@@ -121,7 +121,7 @@ impl Control {
             executor.spawn(certificate::watch(api.clone()));
             let (routes, relay) = routes::all(api.clone());
             if let Some(relay) = relay {
-                executor.spawn(relay.clone().run_errands());
+                executor.spawn(relay.clone().place_wanted_rooms());
                 executor.spawn(relay.answer_others());
             }
             executor.spawn(accept(listener, routes));

@@ -60,7 +60,7 @@ impl Rules {
     }
 
     /// A config whose room types know their rules, if all that it names are here.
-    pub(crate) fn bind(&self, config: &Config) -> Result<Config, FileError> {
+    pub(crate) fn bind(&self, config: &Config) -> Result<Config, Vec<FileError>> {
         config.with_rules(
             self.arenas.keys().cloned().collect(),
             self.scenes.keys().cloned().collect(),

@@ -10,6 +10,7 @@ use tickshard_proto::wire::{self, server_message::Body};
 
 use super::figure::{Changes, Figure, Glimpse};
 use super::members::Member;
+use super::npcs::FIRST_NPC_ENTITY;
 use super::views::Sight;
 use super::{MemberId, Scene};
 
@@ -17,9 +18,6 @@ use super::{MemberId, Scene};
 const RUN_BYTES: usize = 16 * 1024;
 /// One send brings about this much of appears and profiles. The rest wait for the next.
 const PROFILE_BYTES: usize = 32 * 1024;
-
-/// The entities of NPCs count on from here, which is above that of any member.
-const FIRST_NPC_ENTITY: u32 = 1 << 17;
 
 /// What a viewer's client knows of one other member.
 #[derive(Clone, Copy)]

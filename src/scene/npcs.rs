@@ -13,6 +13,8 @@ use crate::spatial::{Index, Range, Spot};
 pub const MOST_NPCS: usize = 10_000;
 /// Looking at so many is quicker than looking up the cells in range.
 const FEW_NPCS: usize = 64;
+/// The entities of NPCs count on from here, which is above that of any member.
+pub const FIRST_NPC_ENTITY: u32 = 1 << 17;
 
 pub struct Npc {
     pub id: NpcId,
@@ -68,7 +70,8 @@ impl Npcs {
     }
 
     pub fn spawn(&mut self, profile: wire::Profile, pose: Pose) -> NpcId {
-        self.last_id.0 = self.last_id.0.checked_add(1).expect("a scene's NPC ids last");
+        assert!(self.last_id.0 < u32::MAX - FIRST_NPC_ENTITY, "the scene has used up its NPC ids");
+        self.last_id.0 += 1;
         self.changes += 1;
         let slot = self.free_slots.pop().unwrap_or(self.slots.len() as u32);
         self.slots.resize_with(self.slots.len().max(slot as usize + 1), || None);

@@ -25,8 +25,8 @@ impl Shard {
         let (make, hosted) = (self.rules.scenes[name].clone(), &mut self.scenes[key]);
         let seed = u64::from_le_bytes(self.rooms.endpoint.entropy.bytes());
         let desk = Desk::new(now, hosted.instance.zone, hosted.instance.scene, seed);
-        hosted.script = Some(Box::new(RunningRules { rules: None, desk }));
-        self.run_script(now, key, |rules, scene| *rules = Some(make(scene)));
+        hosted.running = Some(Box::new(RunningRules { rules: None, desk }));
+        self.call_rules(now, key, |rules, scene| *rules = Some(make(scene)));
     }
 
     /// Calls a scene's rules, if it has any. `None` too if they panic.
@@ -37,7 +37,7 @@ impl Shard {
         call: impl FnOnce(&mut dyn SceneRules, &mut Scene<'_>) -> T,
     ) -> Option<T> {
         let mut answer = None;
-        self.run_script(now, key, |rules, scene| {
+        self.call_rules(now, key, |rules, scene| {
             answer = rules.as_deref_mut().map(|rules| call(rules, scene))
         });
         answer
@@ -120,14 +120,14 @@ impl Shard {
         }
     }
 
-    fn run_script(
+    fn call_rules(
         &mut self,
         now: Time,
         key: SceneKey,
         call: impl FnOnce(&mut Option<Box<dyn SceneRules>>, &mut Scene<'_>),
     ) {
         let hosted = &mut self.scenes[key];
-        let Some(RunningRules { rules, desk }) = hosted.script.as_deref_mut() else { return };
+        let Some(RunningRules { rules, desk }) = hosted.running.as_deref_mut() else { return };
         let (id, stopwatch) = (hosted.instance.id, &self.rooms.endpoint.stopwatch);
         let mut scene = Scene { now, scene: &mut hosted.scene, desk };
         let outcome =
@@ -163,8 +163,8 @@ impl Shard {
 
     /// Dropping them runs their code too.
     pub(super) fn end_rules(&mut self, key: SceneKey) {
-        let script = self.scenes[key].script.take();
-        guarded(&self.rooms.endpoint.stopwatch, Duration::MAX, || drop(script)).ok();
+        let running = self.scenes[key].running.take();
+        guarded(&self.rooms.endpoint.stopwatch, Duration::MAX, || drop(running)).ok();
     }
 }
 

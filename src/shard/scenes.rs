@@ -25,7 +25,7 @@ pub struct Hosted {
     pub streams: Vec<Option<StreamId>>,
     /// It has a timer. An empty scene has none, and so costs nothing.
     pub awake: bool,
-    pub script: Option<Box<RunningRules>>,
+    pub running: Option<Box<RunningRules>>,
 }
 
 /// Where a player stands.
@@ -53,7 +53,7 @@ impl Shard {
             scene,
             streams: Vec::new(),
             awake: false,
-            script: None,
+            running: None,
         });
         self.instances.insert(instance.id, key);
         if let Some(name) = &settings.rules {

@@ -78,8 +78,8 @@ pub struct RoomResult {
 struct Verdict {
     /// `agreed`, `majority`, `disputed`, or for an arena `ruled`.
     agreement: String,
-    /// In base64.
-    report: String,
+    /// What the seats agreed on, or the rules gave, in base64.
+    result: String,
     /// Indices of seats.
     dissenters: Vec<u32>,
     /// Sides with no report that counts.
@@ -212,7 +212,7 @@ impl RoomResult {
             frames: result.frames,
             verdict: result.verdict.as_ref().map(|verdict| Verdict {
                 agreement: label(verdict.agreement().as_str_name(), "AGREEMENT_"),
-                report: BASE64_STANDARD.encode(&verdict.result),
+                result: BASE64_STANDARD.encode(&verdict.result),
                 dissenters: verdict.dissenters.clone(),
                 unheard_sides,
             }),

@@ -141,7 +141,9 @@ impl Instances {
             Wanted::AnyLine(preferred) => {
                 let best = |may_be_full: bool| {
                     let will_do = |id: &InstanceId| {
-                        fits(id) && (may_be_full || !shards[self.entries[id].shard].is_full())
+                        let Entry { places, shard, .. } = &self.entries[id];
+                        let is_own = places.contains(&players[0]);
+                        fits(id) && (may_be_full || is_own || !shards[*shard].is_full())
                     };
                     let preferred =
                         preferred.iter().filter_map(|&line| open(&Label::Line(line))).find(will_do);

@@ -119,12 +119,12 @@ impl World {
                 let refused = Box::new(move |world: &mut World, why| {
                     world.shards[shard].orders.push_back(ToShard::OrderRefused(id, order, why))
                 });
-                self.run_errand(WantedRoom { request, refused })
+                self.open_wanted(WantedRoom { request, refused })
             }
         }
     }
 
-    fn run_errand(&mut self, errand: WantedRoom) -> Result<(), Refusal> {
+    fn open_wanted(&mut self, wanted: WantedRoom) -> Result<(), Refusal> {
         let why = |error: RoomError| {
             let is_wrong = matches!(error, RoomError::UnknownType(_) | RoomError::Seats(_));
             Refusal::new(
@@ -133,11 +133,11 @@ impl World {
             )
         };
         if let Some(placer) = self.cluster.as_ref().and_then(|it| it.placer.as_ref()) {
-            return placer(errand).then_some(()).ok_or_else(channel::congested);
+            return placer(wanted).then_some(()).ok_or_else(channel::congested);
         }
-        self.create_room(errand.request, move |world, created| {
+        self.create_room(wanted.request, move |world, created| {
             if let Err(error) = created {
-                (errand.refused)(world, why(error));
+                (wanted.refused)(world, why(error));
             }
         });
         Ok(())

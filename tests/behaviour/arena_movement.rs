@@ -51,7 +51,7 @@ fn a_hitch_loses_no_command_and_a_tunnel_leaves_no_lag_behind() {
 fn distributed() -> Yard {
     let mut yard = Yard::running("", &[0, 1], &[40]);
     yard.once(|arena| {
-        arena.control(SeatId(0), hero(0), Movement::Client { speed: 9.0, vertical_speed: 3.0 });
+        arena.control(SeatId(0), hero(0), Movement::client(9.0, 3.0));
         arena.add_wall([-5.0, -1.0, 20.0], [5.0, 1.0, 20.05]);
         arena.set_bounds([-3.0, 0.0, -50.0], [50.0, 2.0, 50.0]);
     });
@@ -165,7 +165,7 @@ fn an_oversized_command_or_a_lockstep_record_ends_its_own_link_alone() {
 fn a_client_cannot_vault_a_wall_by_rising_faster_than_it_may() {
     let mut yard = Yard::running("", &[0], &[]);
     yard.once(|arena| {
-        arena.control(SeatId(0), hero(0), Movement::Client { speed: 9.0, vertical_speed: 3.0 });
+        arena.control(SeatId(0), hero(0), Movement::client(9.0, 3.0));
         arena.add_wall([-50.0, -50.0, 0.1], [50.0, 50.0, 0.2]);
     });
     yard.pass(ms(200));

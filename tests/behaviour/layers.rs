@@ -8,7 +8,7 @@ const LAYERS: &str = "entropy timing stats spatial text error config machine sce
 /// State machines: what they do follows from their input and the time that they are given.
 const PURE: &str = "spatial scene rules demo stream room channel shard world";
 const IMPURE: &str = "Instant::now SystemTime thread::spawn thread::sleep std::fs TcpStream UdpSocket \
-                      Mutex RwLock tokio rustix libc crate::machine";
+                      Mutex RwLock tokio rustix libc crate::machine std::{";
 /// What the order would allow, and the design does not.
 const APART: [(&str, &str); 4] =
     [("world", "shard"), ("room", "scene"), ("store", "shard"), ("control", "shard")];
@@ -55,6 +55,9 @@ fn a_module_uses_only_those_below_it() {
     };
     let mut uses = 0;
     for (module, path, code) in sources() {
+        // A path that climbs out of its module would get past this test.
+        let depth = path.iter().count() - 1 - usize::from(path.ends_with("mod.rs"));
+        assert!(!code.contains(&"super::".repeat(depth)), "{} must say `crate::`", path.display());
         for other in used(&code) {
             let is_allowed = height(other) <= height(&module) && !APART.contains(&(&module, other));
             assert!(is_allowed, "{} uses `{other}`", path.display());

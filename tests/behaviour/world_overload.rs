@@ -1,13 +1,13 @@
 //! A shard with no time left takes no new players or rooms, and keeps those that it has.
 
-use tickshard::sim::{Occupant, RoomError, RoomRequest, RoomState, Sim, Stage};
+use tickshard::sim::{Authority, Occupant, RoomError, RoomRequest, RoomState, Sim, Stage};
 use tickshard_client::lockstep::EndReason;
 use tickshard_client::scene::{Destination, Event, Reason};
 use tickshard_client::{PlayerId, ZoneId};
 
 use crate::battle::Battle;
 use crate::city::{City, guest};
-use crate::realm::{FIELD, REALM, Realm};
+use crate::realm::{CITY, FIELD, REALM, Realm, to, who};
 use crate::{ms, secs};
 
 fn server(shards: usize, limits: &str) -> Sim {
@@ -15,7 +15,7 @@ fn server(shards: usize, limits: &str) -> Sim {
 }
 
 /// Has the first shard work so much of the next ten seconds.
-fn keep_busy(sim: &mut Sim, percent: u64) {
+pub fn keep_busy(sim: &mut Sim, percent: u64) {
     for _ in 0..100 {
         sim.drivers[0].work(ms(percent));
         sim.advance(ms(100));
@@ -75,6 +75,16 @@ fn a_new_line_opens_on_another_shard_when_the_fullest_is_on_a_full_one() {
     keep_busy(&mut sim, 100);
     assert_eq!((try_login(&mut sim, 1), sim.peers[1].shard), (Ok(2), Some(1)));
     assert_eq!((try_login(&mut sim, 2), try_room(&mut sim)), (Ok(2), Ok(())));
+}
+
+#[test]
+fn a_jump_keeps_its_line_on_a_full_shard() {
+    let mut sim = server(2, "");
+    let [jumper] = sim.populate([(0.0, 0.0)]);
+    keep_busy(&mut sim, 100);
+
+    let sent = sim.world.transfer(sim.now, who(jumper), to(CITY), false, Authority::Backend);
+    assert_eq!(sent.unwrap().instance.line, 1);
 }
 
 #[test]

@@ -9,6 +9,7 @@ from pathlib import Path
 from conftest import BINARIES, ROOT
 
 CONFIG_TABLES = ["", "[tls]", "[limits]", "[replays]", "[store]", "[webhook]", "[tables]", "[rooms.any]"]
+SECRETS = [f"TICKSHARD_{it}" for it in ("TICKET_SECRET", "ADMIN_TOKEN", "WEBHOOK_URL", "WEBHOOK_SECRET")]
 # What prost gives an enum, and rustdoc's heading over a variant's fields.
 NOT_OURS = r"method\.(as_str_name|from_str_name|from_i32|is_valid)|variant\.\w+\.fields"
 PROSE = {"description", "summary", "example", "examples", "info", "tags"}
@@ -36,13 +37,32 @@ def flags(*command):
         yield from flags(*command, name)
 
 
+def refusal(config="", **variables):
+    with tempfile.NamedTemporaryFile("w") as file:
+        print(config, file=file, flush=True)
+        return tickshard("check", "--config", file.name, env=variables).stderr
+
+
 def config_keys():
-    """The server lists a table's keys when it meets one that it does not know."""
+    """The server lists a table's keys or columns when it meets one that it does not know."""
     for table in CONFIG_TABLES:
-        with tempfile.NamedTemporaryFile("w") as config:
-            print(f"{table}\nunheard_of = 1", file=config, flush=True)
-            known = tickshard("check", "--config", config.name).stderr.split(", expected")[1].splitlines()[0]
+        known = refusal(f"{table}\nunheard_of = 1").split(", expected")[1].splitlines()[0]
         yield from (f"key {table}{key}" for key in re.findall(r"`(\w+)`", known))
+    for table in ("[[scenes]]", "[[portals]]"):
+        known = refusal(f"{table}\nunheard_of = 1").split("expected one of ")[1].splitlines()[0]
+        yield from (f"key {table}{column}" for column in known.split(", "))
+
+
+def secrets():
+    """A variable that is read is named when it is wrong."""
+    return (f"variable {it}" for it in SECRETS if it in refusal(**{it: "?"}))
+
+
+def check_keys():
+    """The keys of `check --json`, down to those of a scene or portal."""
+    world = json.loads(tickshard("check", "--json").stdout)
+    paths = (re.sub(r"/\d+", "", it.split(" = ")[0]) for it in leaves(world))
+    return {"check" + " ".join(it.split("/")[:4]) for it in paths}
 
 
 def metrics(server):
@@ -72,21 +92,23 @@ def csharp_items():
 
 
 def typescript_items():
-    """The exports, and the members of the clients and of their tables of events."""
+    """The exports, with the members of those that are classes or interfaces, and of what these extend."""
     sources = ROOT / "sdk/typescript/src"
-    exported = " ".join(re.findall(r"{(.*?)}", (sources / "index.ts").read_text()))
-    yield from (f"typescript {it}" for it in re.findall(r"\b[A-Z]\w+", exported))
-    for file in [sources / "room.ts", *sources.glob("*/client.ts"), *sources.glob("*/events.ts")]:
-        types = re.findall(
-            r"^export [\w ]*(?:class|interface) (\w+)(.*?)^}", file.read_text(), re.MULTILINE | re.DOTALL
-        )
-        for owner, body in types:
+    index = (sources / "index.ts").read_text()
+    exported = set(re.findall(r"\b[A-Z]\w+", " ".join(re.findall(r"{(.*?)}", index))))
+    yield from (f"typescript {it}" for it in exported)
+    text = "".join((sources / f"{it}.ts").read_text() for it in re.findall(r"'\./(?!generated)(.*)\.js'", index))
+    types = re.findall(r"^export [\w ]*(?:class|interface) (\w+)([^\n]*)(.*?)^}", text, re.MULTILINE | re.DOTALL)
+    bases = {it for name, head, _ in types if name in exported for it in re.findall(r"extends (\w+)", head)}
+    for owner, _, body in types:
+        if owner in exported | bases:
             members = re.findall(r"^  (?:static |get |readonly )?(\w+)\??[(:<]", body, re.MULTILINE)
             yield from (f"typescript {owner}.{it}" for it in members)
 
 
 def names(server):
-    return {*flags(), *config_keys(), *metrics(server), *rust_items(), *csharp_items(), *typescript_items()}
+    program = {*flags(), *config_keys(), *secrets(), *check_keys(), *metrics(server)}
+    return {*program, *rust_items(), *csharp_items(), *typescript_items()}
 
 
 def api(document, path=""):

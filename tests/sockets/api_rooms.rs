@@ -141,7 +141,7 @@ fn a_result_names_the_dissenter_its_desync_the_quitter_and_the_side_that_was_not
 
     assert_eq!(
         result["verdict"],
-        json!({ "agreement": "majority", "report": "AA==", "dissenters": [2], "unheard_sides": [1] })
+        json!({ "agreement": "majority", "result": "AA==", "dissenters": [2], "unheard_sides": [1] })
     );
     let camps = json!([
         { "seats": [0, 1], "checksum": "0000000000000000", "facts": [] },

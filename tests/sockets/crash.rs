@@ -119,7 +119,7 @@ fn check(server: &Served, told: &mut Told) -> usize {
     told.results.iter().for_each(|(id, result)| assert_eq!(results[id.as_str()], result));
     told.verdicts
         .iter()
-        .for_each(|id| assert_eq!(results[id.as_str()]["verdict"]["report"], "d29u"));
+        .for_each(|id| assert_eq!(results[id.as_str()]["verdict"]["result"], "d29u"));
     assert_eq!(server.json("GET", "/v1/rooms?state=open", "").1["rooms"], json!([]));
 
     let opened = told.created.drain(..).filter(|id| {

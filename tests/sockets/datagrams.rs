@@ -38,7 +38,7 @@ fn rooms_on_every_shard_are_played_to_their_result() {
             });
             assert_eq!(
                 room["result"]["verdict"],
-                serde_json::json!({ "agreement": "agreed", "report": "d29u", "dissenters": [], "unheard_sides": [] })
+                serde_json::json!({ "agreement": "agreed", "result": "d29u", "dissenters": [], "unheard_sides": [] })
             );
         }
         assert_eq!(server.metric("unknown_seat"), 0.0);

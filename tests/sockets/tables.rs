@@ -71,6 +71,14 @@ fn every_problem_is_reported_at_once_with_its_file_row_and_column() {
 }
 
 #[test]
+fn every_name_of_rules_that_the_program_lacks_is_reported() {
+    let config = "rooms = { a.rules = 'x', b.rules = 'y' }
+        scenes = [{ id = 1, name = 'city', kind = 'main', rules = 'z' }]";
+    let (code, report, errors) = check(config, b"", "");
+    assert_eq!((code, report["problems"].as_array().unwrap().len()), (1, 3), "{errors}");
+}
+
+#[test]
 fn another_encoding_is_named() {
     let (code, _, errors) = check(CONFIG, b"id,name,kind\n1,\xb3\xa4\xb0\xb2,main\n", PORTALS);
     assert!(code == 1 && errors.contains("scenes.csv, line 2: this is not UTF-8"), "{errors}");

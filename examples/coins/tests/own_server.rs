@@ -67,6 +67,6 @@ fn two_runners_play_a_match_whose_replay_comes_to_the_same_result() {
     assert!(output.status.success() && result["verdict"]["agreement"] == "ruled");
     assert_eq!(
         (&rerun["result"], &rerun["matched_until"]),
-        (&result["verdict"]["report"], &result["frames"])
+        (&result["verdict"]["result"], &result["frames"])
     );
 }

@@ -24,7 +24,7 @@ const COLLECTING: Duration = Duration::from_secs(1);
 const MOVING: Duration = Duration::from_secs(4);
 const LOOKING: Duration = Duration::from_millis(100);
 /// The rooms of scenes' rules that can be under way.
-const ERRANDS: usize = 512;
+const WANTED_ROOMS: usize = 512;
 
 impl Relay {
     pub(super) async fn place_room(&self, call: Http) -> Http {
@@ -47,14 +47,14 @@ impl Relay {
     }
 
     /// Has the rooms that scenes' rules open placed like any other.
-    pub async fn run_errands(self) {
+    pub async fn place_wanted_rooms(self) {
         let (slots, executor) =
-            (Arc::new(Semaphore::new(ERRANDS)), tokio::runtime::Handle::current());
+            (Arc::new(Semaphore::new(WANTED_ROOMS)), tokio::runtime::Handle::current());
         let relay = self.clone();
-        let placer = move |errand| {
+        let placer = move |wanted| {
             let slot = slots.clone().try_acquire_owned();
             let relay = relay.clone();
-            slot.map(|slot| executor.spawn(async move { (relay.run_errand(errand).await, slot) }))
+            slot.map(|slot| executor.spawn(async move { (relay.place_wanted(wanted).await, slot) }))
                 .is_ok()
         };
         self.api.ask(|world, _| world.place_rooms_with(Box::new(placer))).await.ok();
@@ -112,7 +112,7 @@ impl Relay {
             .for_each(|it| it.report.load = u64::MAX / 2);
     }
 
-    async fn run_errand(
+    async fn place_wanted(
         &self,
         WantedRoom { request: RoomRequest { room_type, seats, .. }, refused }: WantedRoom,
     ) {

@@ -22,12 +22,21 @@ pub enum Movement {
     Rules,
     /// Its client, which sends its position with each command. One that is out of bounds, through a wall
     /// or further than its top speeds allow is refused, and the client corrected.
+    /// Make it with [`Movement::client`].
+    #[non_exhaustive]
     Client {
         /// In units a second, over the ground.
         speed: f32,
         /// In units a second, up or down.
         vertical_speed: f32,
     },
+}
+
+impl Movement {
+    /// By its client, at most so many units a second over the ground, and up or down.
+    pub fn client(speed: f32, vertical_speed: f32) -> Self {
+        Self::Client { speed, vertical_speed }
+    }
 }
 
 /// What a seat controls.

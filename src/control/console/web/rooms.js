@@ -8,7 +8,7 @@
  * @property {string} reason
  * @property {string} detail
  * @property {number} frames
- * @property {{ agreement: string, report: string, dissenters: number[] } | null} verdict
+ * @property {{ agreement: string, result: string, dissenters: number[] } | null} verdict
  * @property {SeatResult[]} seats
  * @property {{ frame: number }[]} desyncs
  */
@@ -134,7 +134,7 @@ function roomPage(id) {
         Frames: count((result ?? live)?.frames ?? 0),
         Why: result && !result.verdict && result.detail,
         Verdict: result?.verdict && statePill(result.verdict.agreement),
-        Report: result?.verdict && showReport(result.verdict.report),
+        Result: result?.verdict && showReport(result.verdict.result),
         Desyncs: result?.desyncs.map((desync) => `frame ${count(desync.frame)}`).join(', '),
       }),
     );
