@@ -32,8 +32,10 @@ pub fn plain_scene(keys: &str) -> tempfile::NamedTempFile {
 /// The report of `tickshard load`, and whether its checks passed.
 pub fn load(args: &str) -> (Value, bool) {
     let output = tickshard(&format!("load {args} --json")).output().unwrap();
-    let problem = |_| panic!("{}", String::from_utf8_lossy(&output.stderr));
-    (serde_json::from_slice(&output.stdout).unwrap_or_else(problem), output.status.success())
+    if !output.status.success() {
+        eprint!("{}", String::from_utf8_lossy(&output.stderr));
+    }
+    (serde_json::from_slice(&output.stdout).expect("a report"), output.status.success())
 }
 
 pub fn cores() -> usize {

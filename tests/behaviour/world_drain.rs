@@ -135,10 +135,11 @@ fn a_new_login_and_one_in_a_transfer_are_sent_on_too_but_not_one_who_was_kicked(
 #[test]
 fn a_redirected_player_is_let_in_by_a_full_shard() {
     let (mut sim, mut next) = (crate::sim(""), crate::sim("shards = 1"));
+    crate::world_overload::keep_busy(&mut next, 100);
+    sim.advance(next.now - sim.now);
     let [peer] = sim.populate([(7.0, 8.0)]);
     drain(&mut sim, 60, Some("next:7400"));
     let client = redirected(&mut sim, peer);
-    crate::world_overload::keep_busy(&mut next, 100);
     let (newcomer, peer) = (next.log_in(guest(9)), arrive(&mut next, client));
     assert_eq!(next.answer(newcomer).err(), Some(Reason::Overloaded));
     assert!(matches!(next.take(peer)[0], Event::Placed { .. }));

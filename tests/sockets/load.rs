@@ -42,6 +42,20 @@ fn scene_bots_fill_their_views_and_find_no_fault() {
 }
 
 #[test]
+fn scene_bots_that_have_vanished_at_the_end_come_back_and_log_out() {
+    let server = Served::start("--shards 1");
+    let (code, report) = run(&mut tickshard(&format!(
+        "load scene --players 60 --seconds 3 --drop-every 0.2 --connect {} --admin {}",
+        server.listen, server.admin
+    )));
+    assert_eq!(code, 0, "{report}");
+    // One that had not would stand there for over ten seconds more.
+    let ended = std::time::Instant::now();
+    wait_for("the exits", || (server.metric("tickshard_players{") == 0.0).then_some(()));
+    assert!(ended.elapsed().as_secs() < 10);
+}
+
+#[test]
 fn lockstep_bots_lose_no_input_on_a_bad_network_with_a_trace_and_drops() {
     let trace: String = (1..300).chain(900..1000).map(|millis| format!("{millis}\r\n")).collect();
     let folder = folder_with(&[("phone.up", &trace), ("phone.down", "2\n4\n")]);

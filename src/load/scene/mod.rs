@@ -117,7 +117,10 @@ impl Workload for Bots<'_> {
         };
         let ending = run.period == Period::Ending;
         match &mut bot.state {
-            State::Away { .. } if ending => self.end(now, index),
+            // One that has vanished comes back to log out, or it would stand in the scene after the run.
+            State::Away { .. } if ending && !self.ledger.records[index].lingers => {
+                self.end(now, index)
+            }
             State::Away { until } if entered && now >= *until => self.log_in(run, index),
             State::Walking(connection) if ending || exited => {
                 connection.log_out();
