@@ -148,10 +148,8 @@ fn a_lost_datagram_costs_one_tick_and_no_round_trip() {
 
 #[test]
 fn repeats_follow_the_measured_loss() {
-    let clean = play(1000, |_| false).1;
-    let light = play(1000, |tick| tick % 100 == 20).1;
-    let heavy = play(1000, |tick| tick % 5 == 0).1;
-    assert_eq!([clean, light, heavy].map(|bytes| bytes / 185), [1, 2, 5]);
+    let copies = |one_in: u32| play(1000, |tick| tick % one_in == one_in - 1).1 / 185;
+    assert_eq!([u32::MAX, 150, 30, 14, 7].map(copies), [1, 2, 3, 4, 5]);
 }
 
 #[test]
@@ -226,4 +224,85 @@ fn a_backlog_gets_through_a_short_queue_and_a_lossy_radio() {
         let (delivered, sent, _) = catch_up(per_tick, queue, loss);
         assert!(delivered > least && sent < 1.6, "{per_tick} {queue} {loss}: {delivered} {sent}");
     }
+}
+
+#[test]
+fn a_datagram_that_was_overtaken_is_taken_once_unless_it_is_too_old_to_tell() {
+    let [mut server, mut client] = ends();
+    let datagrams = Vec::from_iter((0..200).map(|tick| server.send(tick).remove(0)));
+    let mut is_newest = |number: usize| {
+        let mut datagram = datagrams[number].clone();
+        client.link.receive(Time::ZERO, &mut datagram, || true).map(|it| it.newest)
+    };
+    let replayed = Err(Dropped::Replayed);
+    assert_eq!([199, 190, 190, 199].map(&mut is_newest), [Ok(true), Ok(false), replayed, replayed]);
+    assert_eq!([72, 72, 71].map(&mut is_newest), [Ok(false), replayed, replayed]);
+}
+
+#[test]
+fn both_ends_know_the_loss_of_the_worse_direction() {
+    let [mut server, mut client] = ends();
+    for tick in 0..500 {
+        let datagrams = server.send(tick).into_iter().filter(|_| tick % 4 != 0);
+        client.arriving.extend(datagrams.map(|it| (tick, it)));
+        client.receive(tick);
+        server.arriving.extend(client.send(tick).into_iter().map(|it| (tick, it)));
+        server.receive(tick);
+    }
+    assert!([server, client].iter().all(|end| (0.23..0.28).contains(&end.link.loss())));
+}
+
+#[test]
+fn the_last_record_is_repeated_though_none_follows_it() {
+    let [mut server, _] = ends();
+    server.append(vec![0; 180]);
+    let due = (0..5).filter(|&tick| {
+        let is_due = server.link.has_news(Time::ZERO + TICK * tick, server.log.end());
+        is_due && server.send(tick)[0].len() > 180
+    });
+    assert_eq!(Vec::from_iter(due), [0, 1, 2]);
+}
+
+#[test]
+fn frames_keep_coming_for_some_seconds_in_which_only_the_way_back_is_silent() {
+    let [mut server, mut client] = ends();
+    for tick in 0..300 {
+        server.append(vec![0; 180]);
+        client.arriving.extend(server.send(tick).into_iter().map(|it| (tick, it)));
+        client.receive(tick);
+        if tick < 20 {
+            server.arriving.extend(client.send(tick).into_iter().map(|it| (tick, it)));
+            server.receive(tick);
+        }
+    }
+    // That is 32 KiB, and then no more.
+    assert!((195..205).contains(&client.got.len()), "{}", client.got.len());
+}
+
+#[test]
+fn a_stream_holds_a_sender_back_while_its_records_are_not_taken_and_loses_none() {
+    let address = SeatAddress { shard: 0, room: RoomId(1), seat: SeatId(0) };
+    let (mut server, mut client) = (Link::server(None), Link::client(address, None));
+    let mut log = Log::default();
+    (0..1000_u32).for_each(|number| log.append(&format!("{number:100}"), usize::MAX));
+    let pass = |now, from: &mut Link, log: &Log, to: &mut Link| {
+        while from.has_news(now, log.end()) {
+            let (log, mut packet) = (Some((log, log.end())), Vec::new());
+            from.send(now, Outgoing { log, status: &[], limit: usize::MAX }, &mut packet);
+            to.receive_packet(now, &packet).unwrap();
+        }
+    };
+    let mut got = Vec::new();
+    for tick in 0..200 {
+        let now = Time::ZERO + TICK * tick;
+        pass(now, &mut client, &log, &mut server);
+        pass(now, &mut server, &Log::default(), &mut client);
+        if tick < 100 {
+            assert!(client.acked() <= 16 * 1024 && client.sent() <= 24 * 1024);
+        } else {
+            got.extend(std::iter::from_fn(|| server.next_record().unwrap()));
+        }
+    }
+    let numbers = got.into_iter().map(|it| String::decode(it).unwrap().trim().parse::<u32>());
+    assert!(numbers.eq((0..1000).map(Ok)));
 }

@@ -12,7 +12,7 @@ use crate::shard::Shard;
 use crate::stream::StreamId;
 
 pub struct Driver {
-    pub(super) shard: Shard,
+    pub shard: Shard,
     /// It takes no turn before this.
     pub stalled_until: Time,
     /// How many messages its channels carry each way in a turn. The rest wait, as behind a full one.

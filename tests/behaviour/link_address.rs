@@ -36,7 +36,7 @@ fn an_address_that_has_not_answered_a_challenge_is_sent_at_most_three_times_what
         battle.send_datagram(victim, datagram);
         battle.play(&[0], round * 30..round * 30 + 30);
     }
-    assert!((1..=3 * brought).contains(&battle.sent_to(victim).concat().len()));
+    assert!((2 * brought..=3 * brought).contains(&battle.sent_to(victim).concat().len()));
 }
 
 #[test]

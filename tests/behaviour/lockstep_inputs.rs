@@ -195,3 +195,14 @@ fn a_seat_in_a_tunnel_does_not_slow_the_large_inputs_of_the_others() {
         assert!(battle.client(0).settled_inputs() + 2 > sent);
     }
 }
+
+#[test]
+fn a_new_client_does_not_take_the_refused_inputs_of_the_one_before_for_its_own() {
+    let mut battle = Battle::running("input_kinds = [1]", &[0, 1]);
+    battle.play(&[0], 2..5);
+    let new = battle.join_ready(0);
+    battle.advance(secs(1));
+    let [_, refused] = [1, 2].map(|kind| battle.client(new).send_input(kind, b"").unwrap());
+    battle.advance(ms(200));
+    assert_eq!(battle.skipped(new), [(refused.0, Skip::KindNotAllowed)]);
+}

@@ -91,6 +91,31 @@ fn a_running_rooms_file_is_at_most_a_second_behind_and_a_short_hang_of_the_disk_
 }
 
 #[test]
+fn a_disk_that_hangs_is_handed_a_piece_a_second_and_at_its_backlog_no_more() {
+    let mut battle = Battle::running("", &[0]);
+    battle.disk.hangs_until = battle.now + secs(300);
+    let mut waiting_after = |seconds| {
+        battle.advance(secs(seconds));
+        battle.drivers.iter_mut().map(|it| it.shard.replays().len()).sum::<usize>()
+    };
+    assert_eq!([10, 280, 20].map(&mut waiting_after), [10, 256, 0]);
+    let (frames, ..) = play(&std::fs::read(battle.disk.path(battle.id)).unwrap());
+    assert!(battle.frames(0).len() - frames.len() <= 30);
+}
+
+#[test]
+fn the_file_has_every_frame_before_the_result_is_stored() {
+    let mut battle = Battle::running("", &[0]);
+    battle.store.hangs_until = battle.now + secs(3);
+    battle.client(0).report_end(b"won").unwrap();
+    battle.advance(ms(200));
+    assert_eq!(
+        play(&std::fs::read(battle.disk.path(battle.id)).unwrap()).0,
+        battle.phones[0].frames
+    );
+}
+
+#[test]
 fn replays_of_ended_rooms_go_by_total_size_oldest_first_and_by_age() {
     let mut battle = Battle::running("[replays]\ntotal_mib = 1\nkeep_days = 2", &[0]);
     let ended = [(); 3].map(|()| {

@@ -77,6 +77,22 @@ fn more_full_profiles_than_a_send_buffer_holds_reach_a_newcomer_over_several_sen
 }
 
 #[test]
+fn more_changed_profiles_than_a_send_holds_all_arrive_and_hold_up_no_move() {
+    let mut sim = scene("interest = 'whole'");
+    let [viewer, others @ .., walker] = sim.populate([(0.0, 0.0); 102]);
+    for peer in others {
+        sim.peers[peer].client.set_profile(Profile::named("x".repeat(1020))).unwrap();
+    }
+    let stop = tickshard_client::scene::Motion::stopped([1.0; 3], 0.0);
+    sim.peers[walker].client.report(&stop).unwrap();
+    sim.advance(SEND);
+    let first = sim.news(viewer);
+    assert!(first.len() < 70 && first.contains(&format!("stop {walker}")), "{first:?}");
+    sim.advance(SEND * 4);
+    assert_eq!(first.len() + sim.news(viewer).len(), 101);
+}
+
+#[test]
 fn what_the_backend_set_cannot_be_changed_until_it_takes_it_back() {
     let mut sim = scene("");
     let [a] = sim.populate([(0.0, 0.0)]);

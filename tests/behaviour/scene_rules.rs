@@ -238,6 +238,22 @@ fn a_team_that_waits_for_the_rules_is_not_held_up_by_a_member_who_goes_or_is_for
 }
 
 #[test]
+fn two_teams_that_wait_for_the_rules_at_once_each_get_their_own_answer() {
+    let (mut sim, script) = scripted("");
+    sim.populate([(0.0, 0.0); 4]);
+    for first in [0, 2] {
+        let members = vec![PlayerId(first), PlayerId(first + 1)];
+        let team = Team { zone: ZoneId(1), leader: members[0], members, mounts: vec![] };
+        sim.world.set_team(TeamId(first), team).unwrap();
+        sim.peers[first as usize].client.transfer_team(Destination::Line(SceneId(1), 2)).unwrap();
+    }
+    script.with(|script| script.keeps_only = Some(PlayerId(1)));
+    sim.advance(SEND);
+    let lines = [0, 1, 2, 3].map(|peer| sim.answer(peer).map(|place| place.line));
+    assert_eq!(lines, [Err(Reason::Vetoed), Err(Reason::Vetoed), Ok(2), Ok(2)]);
+}
+
+#[test]
 fn a_veto_parts_a_mount_only_by_keeping_the_passenger_of_a_driver_who_may_go_alone() {
     for (kept, driver_goes_alone, places) in
         [(0, false, [2, 0]), (0, true, [2, 0]), (1, false, [2, 0]), (1, true, [1, 1])]
@@ -329,6 +345,22 @@ fn npcs_are_outside_the_cap_and_all_there_on_arrival() {
         (events.iter().filter(|it| matches!(it, Event::Appeared { .. })).count(), events.last()),
         (302, Some(&Event::Arrived))
     );
+}
+
+#[test]
+fn more_changes_of_npcs_than_a_send_holds_all_arrive_and_are_spread_over_several() {
+    let (mut sim, script) = scripted("");
+    let [peer] = sim.populate([(0.0, 0.0)]);
+    script.run(&mut sim, |scene| {
+        (0..300).for_each(|_| _ = scene.spawn_npc(Profile::named("x"), [0.0; 3], 0.0))
+    });
+    sim.peers[peer].events.clear();
+    script.run(&mut sim, |scene| {
+        (1..=300).for_each(|id| scene.set_npc_profile(NpcId(id), Profile::named("y".repeat(900))))
+    });
+    assert!((1..150).contains(&sim.peers[peer].events.len()));
+    sim.advance(secs(1));
+    assert_eq!(sim.peers[peer].events.len(), 300);
 }
 
 #[test]

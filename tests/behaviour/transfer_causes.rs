@@ -6,7 +6,7 @@ use tickshard_client::scene::{Attribute, Destination, Event, Motion, Profile, Re
 use tickshard_proto::moves::Point;
 
 use crate::city::{City, NOTHING, SEND, guest};
-use crate::realm::{CITY, CRYPT, FIELD, PEAK, REALM, Realm, realm, to, who};
+use crate::realm::{CITY, CRYPT, FIELD, HALL, PEAK, REALM, Realm, realm, to, who};
 use crate::secs;
 
 #[test]
@@ -39,12 +39,12 @@ fn a_spawn_is_scattered_inside_the_bounds_and_an_explicit_position_is_exact() {
         let place = sim.go(a, Destination::Portal(3)).unwrap();
         let [x, _, z] = place.position;
         assert!((x - 100.0).hypot(z) <= 5.01 && x <= 102.0 && place.facing == 45.0, "{place:?}");
-        spots.push(z.to_bits());
+        spots.push(z);
         let back = sim.send(a, origin.clone(), Authority::Backend).unwrap();
         assert_eq!((back.position, back.facing), ([0.0, 0.0, -1.0], 45.0));
     }
     spots.dedup();
-    assert!(spots.len() > 15);
+    assert!(spots.len() > 15 && spots.iter().any(|&z| z < -2.0) && spots.iter().any(|&z| z > 2.0));
 }
 
 #[test]
@@ -190,4 +190,62 @@ fn a_spawn_has_its_own_facing_and_going_back_or_logging_in_restores_the_players(
     sim.advance(SEND);
     let again = sim.log_in(guest(a));
     assert_eq!(sim.answer(again).unwrap().facing, 135.0);
+}
+
+#[test]
+fn a_portal_leads_to_any_line_with_room_and_within_its_scene_keeps_the_line() {
+    let mut sim = realm();
+    let a = sim.log_in(guest(0).line(7));
+    assert_eq!(sim.go(a, Destination::Portal(3)).map(|it| (it.scene, it.line)), Ok((FIELD, 1)));
+    let b = sim.log_in(guest(1).line(7));
+    sim.walk(b, 0.0, 0.0);
+    assert_eq!(sim.go(b, Destination::Portal(2)).map(|it| (it.scene, it.line)), Ok((CITY, 7)));
+}
+
+#[test]
+fn a_condition_is_met_by_a_number_of_any_type_and_a_flag_counts_as_one() {
+    for (level, is_met) in [
+        (Attribute::Number(0.9), false),
+        (Attribute::Flag(false), false),
+        (Attribute::Text("1".into()), false),
+        (Attribute::Number(1.5), true),
+        (Attribute::Flag(true), true),
+    ] {
+        let mut sim = crate::sim(&REALM.replace("level >= 10", "level >= 1"));
+        let [a] = sim.populate([(0.0, 0.0)]);
+        let signed = Profile::default().with("level", level.clone()).into();
+        sim.world.change_rights(who(a), |rights| rights.signed = signed).unwrap();
+        assert_eq!(sim.send(a, to(PEAK), Authority::Backend).is_ok(), is_met, "{level:?}");
+    }
+}
+
+#[test]
+fn a_condition_is_not_asked_again_for_a_change_of_line_or_the_way_back() {
+    let mut sim = realm();
+    let [leader, mate] = [(); 2].map(|()| sim.hero(1, 1));
+    sim.team_up(&[leader, mate], vec![]);
+    sim.world.transfer(sim.now, who(leader), to(PEAK), true, Authority::Forced).unwrap();
+    sim.advance(SEND * 2);
+    for (to, scene) in [
+        (Destination::Line(PEAK, 2), PEAK),
+        (Destination::Scene(HALL), HALL),
+        (Destination::Back, PEAK),
+    ] {
+        sim.peers[leader].client.transfer_team(to).unwrap();
+        sim.advance(secs(3));
+        assert_eq!([leader, mate].map(|it| sim.answer(it).map(|it| it.scene)), [Ok(scene); 2]);
+    }
+}
+
+#[test]
+fn a_second_request_is_refused_while_the_first_is_asked_or_cast_and_the_first_goes_on() {
+    for pause in [secs(0), SEND] {
+        let mut sim = realm();
+        let a = sim.hero(10, 1);
+        sim.peers[a].client.transfer(Destination::Scene(PEAK)).unwrap();
+        sim.advance(pause);
+        assert_eq!(sim.go(a, Destination::Scene(FIELD)), Err(Reason::Busy));
+        sim.advance(secs(3));
+        assert_eq!(sim.answer(a).unwrap().scene, PEAK);
+    }
 }

@@ -86,6 +86,15 @@ fn a_forced_transfer_overrides_one_that_is_under_way_and_an_ordinary_one_does_no
 }
 
 #[test]
+fn a_forced_transfer_to_where_a_player_is_bound_or_comes_from_keeps_one_place() {
+    for (scene, places) in [(FIELD, [0, 1]), (CITY, [1, 0])] {
+        let mut sim = under_way(1);
+        assert_eq!(sim.send(0, to(scene), Authority::Forced).unwrap().scene, scene);
+        assert_eq!(sim.places(), places);
+    }
+}
+
+#[test]
 fn a_thousand_messages_to_a_player_that_keeps_changing_shard_each_arrive_once_and_in_order() {
     let mut sim = realm();
     let [a] = sim.populate([(0.0, 0.0)]);

@@ -1,11 +1,11 @@
 //! Teams and mounts.
 
-use tickshard::sim::{Authority, Mount};
+use tickshard::sim::{Authority, Choice, Mount};
 use tickshard_client::PlayerId;
 use tickshard_client::scene::{Destination, Reason};
 
 use crate::city::{City, SEND, guest, scene};
-use crate::realm::{DREAM, FIELD, HALL, PEAK, Realm, realm, to, who};
+use crate::realm::{CITY, DREAM, FIELD, HALL, PEAK, Realm, realm, to, who};
 use crate::secs;
 
 #[test]
@@ -125,4 +125,30 @@ fn when_a_team_changes_line_a_mate_from_another_map_is_scattered_around_the_spaw
     let [kept, [x, _, z]] = [leader, mate].map(|peer| sim.answer(peer).unwrap().position);
     assert_eq!(kept, [7.0, 0.0, 7.0]);
     assert!((0.01..=5.01).contains(&(x - 100.0).hypot(z)), "{x} {z}");
+}
+
+#[test]
+fn a_driver_and_a_passenger_who_are_apart_each_go_alone() {
+    let mut sim = realm();
+    let [driver, passenger] = [1, 2].map(|line| sim.log_in(guest(line as usize - 1).line(line)));
+    let mount = Mount { driver: PlayerId(0), passenger: PlayerId(1), driver_goes_alone: false };
+    sim.team_up(&[driver, passenger], vec![mount]);
+    sim.take(passenger);
+    assert_eq!(sim.go(driver, Destination::Scene(FIELD)).unwrap().scene, FIELD);
+    assert_eq!(sim.answer(passenger), Err(Reason::Unknown));
+    assert_eq!(sim.go(passenger, Destination::Line(CITY, 3)).unwrap().line, 3);
+}
+
+#[test]
+fn a_mate_of_another_guild_stays_in_a_hall_that_the_backend_sent_it_to_and_cannot_be_led_in() {
+    let mut sim = realm();
+    let [leader, mate] = [1, 2].map(|guild| sim.hero(1, guild));
+    sim.team_up(&[leader, mate], vec![]);
+    for (guild, expected) in [(2, Err(Reason::NotAllowed)), (1, Ok(HALL))] {
+        let hall = Choice { guild: Some(guild), ..to(HALL).unwrap() };
+        sim.send(mate, Some(hall), Authority::Backend).unwrap();
+        sim.peers[leader].client.transfer_team(Destination::Scene(HALL)).unwrap();
+        sim.advance(SEND);
+        assert_eq!(sim.answer(leader).map(|it| it.scene), expected);
+    }
 }

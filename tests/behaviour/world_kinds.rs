@@ -162,3 +162,12 @@ fn a_room_may_mix_zones_and_each_player_is_sent_only_its_own_seat() {
         );
     }
 }
+
+#[test]
+fn a_login_cannot_name_an_instance_or_a_phase() {
+    let mut sim = realm();
+    for scene in [CRYPT, DREAM] {
+        let peer = sim.log_in(guest(0).scene(scene));
+        assert_eq!((sim.answer(peer), sim.places()), (Err(Reason::NotAllowed), vec![]));
+    }
+}
