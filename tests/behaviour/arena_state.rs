@@ -265,3 +265,15 @@ fn what_is_despawned_leaves_the_screen_as_fast_as_it_goes_whatever_the_round_tri
     yard.pass(secs(10));
     assert!((20..=70).contains(&ids(&mut yard, 0).len()));
 }
+
+#[test]
+fn a_seat_that_has_been_silent_for_a_second_is_sent_no_snapshots() {
+    let mut yard = Yard::running("", &[0], &[]);
+    yard.arena_phones[0].impair(TUNNEL);
+    let sent = [0; 2].map(|_| {
+        yard.tap = Some(Vec::new());
+        yard.pass(ms(1100));
+        yard.tap.iter().flatten().filter(|it| !it.to_server).count()
+    });
+    assert!(sent[0] >= 30 && sent[1] <= 10, "{sent:?}");
+}
