@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use tickshard::Config;
+use tickshard::parsers::Account;
 use tickshard::sim::Sim;
 use tickshard_client::scene::{Event, Login, Motion};
 use tickshard_client::{PlayerId, ZoneId};
@@ -75,4 +76,22 @@ fn inputs_and_frames_allocate_nothing() {
     let (slow, fast) = (lockstep(10, 1), lockstep(60, 60));
     println!("{slow} with 100 frames and inputs, and {fast} with 600 frames and 6,000 inputs");
     assert!(slow < 200 && fast < slow + 20);
+}
+
+#[test]
+fn printing_a_replays_frames_takes_a_few_times_the_memory_of_what_is_printed() {
+    let mut sim = Sim::new(&Config::from_toml("").unwrap());
+    let (room, tokens) = sim.create_room("lockstep", &[0]);
+    let phone = sim.join(&tokens[0]);
+    sim.phones[phone].client.ready(b"").unwrap();
+    sim.advance(Duration::from_secs(1));
+    for _ in 0..300 {
+        (0..5).for_each(|_| _ = sim.phones[phone].client.send_input(1, &[7; 16]).unwrap());
+        sim.advance(Duration::from_millis(36));
+    }
+    let (file, mut printed) = (std::fs::read(sim.disk.path(room)).unwrap(), 0);
+    let used = allocation_counter::measure(|| {
+        printed = Account::of(file, &Default::default(), true).unwrap().json().len() as u64;
+    });
+    assert!(printed > 80_000 && used.bytes_max < 6 * printed, "{used:?} for {printed}");
 }

@@ -1,9 +1,12 @@
 //! Replay files: as `tickshard replay` reads and runs them, as a client plays them, and as a server ends
 //! them after a crash.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use prost::Message;
+use serde_json::Value;
+use serde_json::value::RawValue;
 use tickshard::parsers::{self, Account};
 use tickshard::rules::Rules;
 use tickshard_client::lockstep::{Actor, Event, Frame, LockstepClient, Skip};
@@ -56,7 +59,12 @@ pub fn run(script: &Script) -> bool {
     }
     let Ok(account) = Account::of(file.clone(), &RULES, true) else { return false };
     account.text();
-    let account = account.json();
+    // Without the long lists, which would take more memory here than they did to print.
+    let json = account.json();
+    let parts: BTreeMap<&str, &RawValue> = serde_json::from_str(&json).unwrap();
+    let parts = parts.into_iter().filter(|(key, _)| !["events", "every_frame"].contains(key));
+    let account =
+        Value::from_iter(parts.map(|(key, it)| (key, it.get().parse::<Value>().unwrap())));
     assert!(account["damage"]["byte"].as_u64() <= Some(file.len() as u64));
     assert!(!account["end"].is_null() || !account["damage"].is_null(), "it has no end: {account}");
     account["frames"].as_u64() > Some(1) && account["rerun"]["failure"].is_null()

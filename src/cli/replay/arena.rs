@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Account, base64, end, presence};
+use super::{Account, Entry, base64, end, presence};
 use crate::room::Rerun;
 
 impl From<Rerun> for Account {
@@ -12,11 +12,10 @@ impl From<Rerun> for Account {
             .seats
             .iter()
             .map(|it| json!({ "zone": it.zone, "player": it.player.to_string(), "side": it.side }));
-        let events = rerun.presence.iter().map(|(tick, change)| {
-            let mut event = presence(change.seat, change.presence());
-            event["frame"] = (*tick).into();
-            event
-        });
+        let events = rerun
+            .presence
+            .iter()
+            .map(|(tick, change)| Entry::new(*tick, presence(change.seat, change.presence())));
         Self {
             room: json!({
                 "id": roster.room.to_string(),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tickshard_client::lockstep::{Actor, EndReason, Event, Frame, FrameEvent, LockstepClient};
 use tickshard_proto::SeatId;
 
-use super::{Account, base64, end, presence};
+use super::{Account, Entry, base64, end, presence};
 use crate::stats::label;
 
 impl Account {
@@ -36,10 +36,7 @@ impl Account {
         for input in frame.inputs() {
             self.inputs.get_mut(input.sender.index()).into_iter().for_each(|count| *count += 1);
         }
-        for mut event in frame.events.iter().map(describe) {
-            event["frame"] = frame.index.0.into();
-            self.events.push(event);
-        }
+        self.events.extend(frame.events.iter().map(|it| Entry::new(frame.index.0, describe(it))));
         if let Some(frames) = &mut self.every_frame {
             let inputs = frame.inputs().map(|input| {
                 let (what, id) = match input.actor {
@@ -48,7 +45,8 @@ impl Account {
                 };
                 json!({ "sender": input.sender.0, what: id, "kind": input.kind, "data": base64(input.data) })
             });
-            frames.push(json!({ "frame": frame.index.0, "seed": frame.seed, "inputs": inputs.collect::<Value>() }));
+            let played = json!({ "seed": frame.seed, "inputs": inputs.collect::<Value>() });
+            frames.push(Entry::new(frame.index.0, played));
         }
     }
 }
@@ -73,7 +71,7 @@ fn describe(event: &FrameEvent) -> Value {
         FrameEvent::Verdict { agreement, result, dissenters, .. } => json!({
             "type": "verdict",
             "agreement": label(agreement.as_str_name(), "AGREEMENT_"),
-            "report": base64(result),
+            "result": base64(result),
             "dissenters": dissenters.iter().map(number).collect::<Value>(),
         }),
         _ => json!({ "type": "unknown" }),

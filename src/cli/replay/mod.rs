@@ -7,6 +7,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use tickshard_client::lockstep::{BadReplay, EndReason, LockstepClient, Presence};
 
@@ -47,7 +49,7 @@ impl Replay {
             .into_iter()
             .chain(account.rerun["failure"].as_str().map(String::from))
             .collect();
-        super::print(if self.json { account.json().to_string() } else { account.text() })?;
+        super::print(if self.json { account.json() } else { account.text() })?;
         problems.iter().for_each(|problem| {
             eprintln!("error: {name}: {}", problem.replace(char::is_control, " "))
         });
@@ -64,13 +66,43 @@ pub struct Account {
     inputs: Vec<u64>,
     frames: u32,
     time_ms: u64,
-    events: Vec<Value>,
-    every_frame: Option<Vec<Value>>,
+    events: Vec<Entry>,
+    every_frame: Option<Vec<Entry>>,
     end: Value,
     /// The byte before which it is sound, and what is wrong.
     damage: Option<(usize, String)>,
     /// Of an arena.
     rerun: Value,
+}
+
+/// An event or a frame. It is kept as text, which takes a twentieth of the memory of a `Value`.
+#[derive(Serialize)]
+#[serde(transparent)]
+struct Entry {
+    #[serde(skip)]
+    frame: u32,
+    json: Box<RawValue>,
+}
+
+impl Entry {
+    fn new(frame: u32, mut object: Value) -> Self {
+        object["frame"] = frame.into();
+        Self { frame, json: to_raw_value(&object).expect("a value is JSON") }
+    }
+
+    fn line(&self) -> String {
+        let entry: Value = serde_json::from_str(self.json.get()).expect("it was written as JSON");
+        let what = entry["type"].as_str().unwrap_or("played");
+        format!("frame {} {what}: {}", self.frame, fields(&entry, &["frame", "type"]))
+    }
+}
+
+#[derive(Serialize)]
+struct Printed {
+    #[serde(flatten)]
+    summary: Value,
+    events: Vec<Entry>,
+    every_frame: Option<Vec<Entry>>,
 }
 
 impl Account {
@@ -87,24 +119,24 @@ impl Account {
         self.damage.as_ref().map(|(_, what)| format!("{what}, after frame {}", self.frames))
     }
 
-    pub fn json(mut self) -> Value {
+    pub fn json(mut self) -> String {
         let damage =
             self.damage.as_ref().map(|(byte, _)| json!({ "byte": byte, "detail": self.damage() }));
         self.seats
             .iter_mut()
             .zip(self.inputs)
             .for_each(|(seat, inputs)| seat["inputs"] = inputs.into());
-        json!({
+        let summary = json!({
             "room": self.room,
             "seats": self.seats,
             "frames": self.frames,
             "time_ms": self.time_ms,
-            "events": self.events,
-            "every_frame": self.every_frame,
             "end": self.end,
             "damage": damage,
             "rerun": self.rerun,
-        })
+        });
+        let printed = Printed { summary, events: self.events, every_frame: self.every_frame };
+        serde_json::to_string(&printed).expect("its parts are JSON")
     }
 
     /// Texts stay in JSON's quotes, so that one cannot pass for anything else.
@@ -113,13 +145,10 @@ impl Account {
         for (index, (seat, inputs)) in self.seats.iter().zip(&self.inputs).enumerate() {
             lines.push(format!("seat {index}: {}, inputs {inputs}", fields(seat, &[])));
         }
-        let mut timeline: Vec<&Value> =
+        let mut timeline: Vec<&Entry> =
             self.events.iter().chain(self.every_frame.iter().flatten()).collect();
-        timeline.sort_by_key(|entry| entry["frame"].as_u64());
-        lines.extend(timeline.iter().map(|entry| {
-            let what = entry["type"].as_str().unwrap_or("played");
-            format!("frame {} {what}: {}", entry["frame"], fields(entry, &["frame", "type"]))
-        }));
+        timeline.sort_by_key(|entry| entry.frame);
+        lines.extend(timeline.into_iter().map(Entry::line));
         lines.push(format!("end: {}", fields(&self.end, &[])));
         lines.extend(
             self.rerun.is_object().then(|| format!("run again: {}", fields(&self.rerun, &[]))),
