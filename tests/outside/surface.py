@@ -44,13 +44,14 @@ def refusal(config="", **variables):
 
 
 def config_keys():
-    """The server lists a table's keys or columns when it meets one that it does not know."""
+    """The server lists a table's keys when it meets one that it does not know."""
     for table in CONFIG_TABLES:
         known = refusal(f"{table}\nunheard_of = 1").split(", expected")[1].splitlines()[0]
         yield from (f"key {table}{key}" for key in re.findall(r"`(\w+)`", known))
-    for table in ("[[scenes]]", "[[portals]]"):
-        known = refusal(f"{table}\nunheard_of = 1").split("expected one of ")[1].splitlines()[0]
-        yield from (f"key {table}{column}" for column in known.split(", "))
+
+
+def columns(table):
+    return set(refusal(f"[[{table}]]\nunheard_of = 1").split("expected one of ")[1].splitlines()[0].split(", "))
 
 
 def secrets():
@@ -108,6 +109,7 @@ def typescript_items():
 
 def names(server):
     program = {*flags(), *config_keys(), *secrets(), *check_keys(), *metrics(server)}
+    program |= {f"column {table}.{it}" for table in ("scenes", "portals") for it in columns(table)}
     return {*program, *rust_items(), *csharp_items(), *typescript_items()}
 
 

@@ -66,6 +66,7 @@ WALKS = {
 }
 # What a reader sees happen before typing a command.
 AWAITED = {
+    r"^curl -s \$room$": "curl -s $room | jq -e .result",
     r"localhost:7402/matches": "curl -s localhost:7401/readyz && curl -s localhost:7402/coins/0",
     r"localhost:7402/coins": "curl -s localhost:7402/coins/7 | jq -e '.coins > 0'",
     r"--connect 127": "curl -s --fail-early 'localhost:74[1-3]1/readyz'",
@@ -301,10 +302,8 @@ def test_the_keys_are_those_of_the_server():
 
 
 @pytest.mark.parametrize("table", ["scenes", "portals"])
-def test_the_columns_are_those_of_the_server(table, tmp_path):
-    (tmp_path / "game.toml").write_text(f"[[{table}]]\nunheard_of = 1")
-    problems = surface.tickshard("check", "--config", tmp_path / "game.toml").stderr
-    assert rows("docs/world.md", table) == set(re.search(r"unheard_of.*expected one of (.*)", problems)[1].split(", "))
+def test_the_columns_are_those_of_the_server(table):
+    assert rows("docs/world.md", table) == surface.columns(table)
 
 
 def test_the_flags_and_variables_are_those_of_the_server():
