@@ -75,7 +75,7 @@ pub struct Account {
     rerun: Value,
 }
 
-/// An event or a frame. It is kept as text, which takes a twentieth of the memory of a `Value`.
+/// An event or a frame. It is kept as text, which takes a fraction of the memory of a `Value`.
 #[derive(Serialize)]
 #[serde(transparent)]
 struct Entry {
