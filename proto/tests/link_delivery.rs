@@ -148,8 +148,12 @@ fn a_lost_datagram_costs_one_tick_and_no_round_trip() {
 
 #[test]
 fn repeats_follow_the_measured_loss() {
+    let clean = play(1000, |_| false).1;
+    let light = play(1000, |tick| tick % 100 == 20).1;
+    let heavy = play(1000, |tick| tick % 5 == 0).1;
+    assert_eq!([clean, light, heavy].map(|bytes| bytes / 185), [1, 2, 5]);
     let copies = |one_in: u32| play(1000, |tick| tick % one_in == one_in - 1).1 / 185;
-    assert_eq!([u32::MAX, 150, 30, 14, 7].map(copies), [1, 2, 3, 4, 5]);
+    assert_eq!([150, 30, 14, 7].map(copies), [2, 3, 4, 5]);
 }
 
 #[test]

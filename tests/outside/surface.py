@@ -9,7 +9,7 @@ from pathlib import Path
 from conftest import BINARIES, ROOT
 
 CONFIG_TABLES = ["", "[tls]", "[limits]", "[replays]", "[store]", "[webhook]", "[tables]", "[rooms.any]"]
-SECRETS = [f"TICKSHARD_{it}" for it in ("TICKET_SECRET", "ADMIN_TOKEN", "WEBHOOK_URL", "WEBHOOK_SECRET")]
+FLAGLESS = [f"TICKSHARD_{it}" for it in ("TICKET_SECRET", "ADMIN_TOKEN", "WEBHOOK_URL", "WEBHOOK_SECRET")]
 # What prost gives an enum, and rustdoc's heading over a variant's fields.
 NOT_OURS = r"method\.(as_str_name|from_str_name|from_i32|is_valid)|variant\.\w+\.fields"
 PROSE = {"description", "summary", "example", "examples", "info", "tags"}
@@ -54,9 +54,9 @@ def columns(table):
     return set(refusal(f"[[{table}]]\nunheard_of = 1").split("expected one of ")[1].splitlines()[0].split(", "))
 
 
-def secrets():
+def variables():
     """A variable that is read is named when it is wrong."""
-    return (f"variable {it}" for it in SECRETS if it in refusal(**{it: "?"}))
+    return (f"variable {it}" for it in FLAGLESS if it in refusal(**{it: "?"}))
 
 
 def check_keys():
@@ -108,7 +108,7 @@ def typescript_items():
 
 
 def names(server):
-    program = {*flags(), *config_keys(), *secrets(), *check_keys(), *metrics(server)}
+    program = {*flags(), *config_keys(), *variables(), *check_keys(), *metrics(server)}
     program |= {f"column {table}.{it}" for table in ("scenes", "portals") for it in columns(table)}
     return {*program, *rust_items(), *csharp_items(), *typescript_items()}
 
