@@ -120,9 +120,10 @@ impl History {
         }
     }
 
-    /// Has the next [`save`](Self::save) hand over whatever is waiting.
-    pub fn hurry(&mut self, frame_hz: u32) {
+    /// Like [`save`](Self::save), but hands over whatever is waiting.
+    pub fn save_now(&mut self, frame_hz: u32, endpoint: &mut Endpoint) {
         self.unsaved_ticks = frame_hz;
+        self.save(frame_hz, endpoint);
     }
 
     /// Saves the rest, and how the room ended, which only the replay has as a record.

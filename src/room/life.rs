@@ -232,7 +232,14 @@ impl Room {
             desyncs = std::mem::take(&mut lockstep.checks.desyncs);
             frames += u32::from(verdict.is_some());
         }
-        self.history.hurry(self.settings.frame_hz);
+        let last_record = match (&mut self.game, &verdict) {
+            (Game::Lockstep(lockstep), Some(verdict)) => {
+                Some(lockstep.draft_last_frame(verdict.clone(), endpoint))
+            }
+            (Game::Lockstep(_), None) => None,
+            (Game::Arena(arena), _) => arena.last_checksum(&end),
+        };
+        self.history.save_now(self.settings.frame_hz, endpoint);
         self.life = Life::Storing {
             since: self.age,
             stage: self.stage().filter(|_| verdict.is_none()).unwrap_or(Stage::Settling),
@@ -240,7 +247,9 @@ impl Room {
             verdict: verdict.clone().map(|verdict| (verdict, self.settings.settle_timeout)),
         };
         let seats = self.seats.iter_mut().map(|seat| seat.take_result(self.settings.frame_hz));
-        let result = RoomResult { end, frames, verdict, seats: seats.collect(), desyncs };
+        let (seats, last_record) =
+            (seats.collect(), last_record.map(|body| wire::RoomRecord { body: Some(body) }));
+        let result = RoomResult { end, frames, verdict, seats, desyncs, last_record };
         endpoint.news.push(News::Result(Box::new(result)));
     }
 
@@ -248,10 +257,9 @@ impl Room {
     fn end(&mut self, now: Time, end: End, endpoint: &mut Endpoint) {
         let has_failed = end.reason() == EndReason::RulesFailed;
         if let Game::Arena(arena) = &self.game
-            && arena.ticks() > 0
-            && !has_failed
+            && let Some(checksum) = arena.last_checksum(&end)
         {
-            arena.note_state(&mut self.history);
+            self.history.append(checksum);
         }
         self.history.finish(&end, endpoint);
         // The text of a panic may quote what no client is to see.

@@ -15,6 +15,9 @@ pub struct RoomResult {
     pub verdict: Option<wire::Verdict>,
     pub seats: Vec<SeatResult>,
     pub desyncs: Vec<Desync>,
+    /// The record that the replay gets only once this is stored: the frame with the verdict, or an arena's last
+    /// checksum. It is stored with the result, so that the replay can be made whole after a crash.
+    pub last_record: Option<wire::RoomRecord>,
 }
 
 #[derive(Clone, Debug)]

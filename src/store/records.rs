@@ -194,8 +194,8 @@ impl Seat {
 impl RoomResult {
     /// Of a room whose server died.
     pub fn bare(end: End, frames: u32) -> Self {
-        let (verdict, seats, desyncs) = Default::default();
-        Self::new(&room::RoomResult { end, frames, verdict, seats, desyncs }, &[])
+        let (verdict, seats, desyncs, last_record) = Default::default();
+        Self::new(&room::RoomResult { end, frames, verdict, seats, desyncs, last_record }, &[])
     }
 
     pub fn new(result: &room::RoomResult, occupants: &[Occupant]) -> Self {

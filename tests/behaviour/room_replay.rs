@@ -116,6 +116,17 @@ fn the_file_has_every_frame_before_the_result_is_stored() {
 }
 
 #[test]
+fn a_result_carries_the_very_frame_that_its_players_get_last() {
+    let (battle, file) = finished();
+    let mut cursor = Cursor::open(&file).unwrap();
+    let records = std::iter::from_fn(|| cursor.next(&file).ok());
+    let mut records: Vec<wire::RoomRecord> =
+        records.map(|record| prost::Message::decode(record.body).unwrap()).collect();
+    assert!(matches!(records.pop().unwrap().body, Some(Body::End(_))));
+    assert_eq!(battle.result().last_record, records.pop());
+}
+
+#[test]
 fn replays_of_ended_rooms_go_by_total_size_oldest_first_and_by_age() {
     let mut battle = Battle::running("[replays]\ntotal_mib = 1\nkeep_days = 2", &[0]);
     let ended = [(); 3].map(|()| {

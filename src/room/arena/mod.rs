@@ -184,8 +184,14 @@ impl ArenaGame {
     }
 
     /// Gives the replay something to check a second run by.
-    pub fn note_state(&self, history: &mut History) {
+    fn note_state(&self, history: &mut History) {
         history.append(room_record::Body::ArenaChecksum(self.game.arena.checksum()));
+    }
+
+    /// The same for the state in which the room ends. Rules that never ran, or have failed, have none.
+    pub fn last_checksum(&self, end: &End) -> Option<room_record::Body> {
+        (self.ticks() > 0 && end.reason() != EndReason::RulesFailed)
+            .then(|| room_record::Body::ArenaChecksum(self.game.arena.checksum()))
     }
 
     /// Sends a seat its events, and a snapshot once the room has started.

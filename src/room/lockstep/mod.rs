@@ -67,6 +67,8 @@ pub struct Lockstep {
     events: Vec<wire::FrameEvent>,
     /// Lends each frame's inputs to its record, and has them back once that is in the log.
     lender: BytesMut,
+    /// The seed of the last frame, once that has been drafted.
+    last_seed: Option<u32>,
 }
 
 impl Lockstep {
@@ -81,6 +83,7 @@ impl Lockstep {
             inputs: Vec::new(),
             events: Vec::new(),
             lender: BytesMut::new(),
+            last_seed: None,
         }
     }
 
@@ -110,6 +113,18 @@ impl Lockstep {
         }
         self.close(history, endpoint);
         None
+    }
+
+    /// The frame that [`conclude`](Self::conclude) will close if it is given this verdict.
+    pub fn draft_last_frame(
+        &mut self,
+        verdict: wire::Verdict,
+        endpoint: &mut Endpoint,
+    ) -> room_record::Body {
+        let seed = *self.last_seed.insert(u32::from_le_bytes(endpoint.entropy.bytes()));
+        let mut events = self.events.clone();
+        events.push(wire::FrameEvent { body: Some(frame_event::Body::Verdict(verdict)) });
+        room_record::Body::Frame(wire::Frame { seed, inputs: self.inputs.clone().into(), events })
     }
 
     /// Closes the last frame.
@@ -154,8 +169,8 @@ impl Lockstep {
         self.lender.extend_from_slice(&self.inputs);
         self.inputs.clear();
         let inputs = self.lender.split().freeze();
-        let (seed, events) =
-            (u32::from_le_bytes(endpoint.entropy.bytes()), std::mem::take(&mut self.events));
+        let seed = self.last_seed.unwrap_or_else(|| u32::from_le_bytes(endpoint.entropy.bytes()));
+        let events = std::mem::take(&mut self.events);
         history.append(room_record::Body::Frame(wire::Frame { seed, inputs, events }));
     }
 }

@@ -56,7 +56,7 @@ fn result(id: u64, reason: EndReason) -> Write {
     let (end, (verdict, seats, desyncs)) = (End::new(reason, "'\0\u{1f3c1}"), Default::default());
     Write::Result(
         RoomId(id),
-        Box::new(RoomResult { end, frames: 3, verdict, seats, desyncs }),
+        Box::new(RoomResult { end, frames: 3, verdict, seats, desyncs, last_record: None }),
         Vec::new(),
     )
 }
