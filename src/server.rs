@@ -27,6 +27,13 @@ pub struct Server {
     has_stopped: bool,
 }
 
+/// What a server is doing, for a supervisor.
+pub(crate) struct Activity {
+    pub is_draining: bool,
+    /// It has players or rooms.
+    pub is_in_use: bool,
+}
+
 impl Server {
     /// Opens the store, binds both addresses and starts all threads. Players are accepted once it returns.
     pub fn start(config: &Config) -> Result<Self, Error> {
@@ -82,11 +89,12 @@ impl Server {
         self.control.address
     }
 
-    /// Reads the config's file, tables and certificate again. Instances that open from now on use the new scenes
-    /// and portals. With any mistake in them, the old ones stay.
+    /// Reads the config's file, tables and certificate again. Instances and rooms that open from now on use the new
+    /// scenes, portals and room types. With any mistake in them, the old ones stay. Changes that take a restart are logged.
     pub fn reload(&self) -> Result<(), Error> {
         let reloaded = self.config.read_again()?;
         self.ask(|world, _| world.reload(reloaded));
+        self.control.release_webhook();
         Ok(())
     }
 
@@ -117,8 +125,13 @@ impl Server {
     }
 
     /// `None` while the world or a shard hangs.
-    pub(crate) fn is_draining_unless_hung(&self) -> Option<bool> {
-        self.ask(|world, now| (!world.has_hung_shard(now)).then(|| world.draining(now).is_some()))?
+    pub(crate) fn activity_unless_hung(&self) -> Option<Activity> {
+        self.ask(|world, now| {
+            (!world.has_hung_shard(now)).then(|| Activity {
+                is_draining: world.draining(now).is_some(),
+                is_in_use: world.player_count() + world.room_count() > 0,
+            })
+        })?
     }
 
     fn finish(&mut self) -> Result<(), Error> {
@@ -174,6 +187,11 @@ pub(crate) fn check(config: &Config) -> Result<(), Error> {
     if config.webhook.url.is_some() && config.webhook.keys.is_empty() {
         return Err(Error::new(
             "the webhook has no secret to sign with: set `webhook.secret` (TICKSHARD_WEBHOOK_SECRET)",
+        ));
+    }
+    if config.metrics_tokens.iter().any(|token| config.admin_tokens.contains(token)) {
+        return Err(Error::new(
+            "`metrics_token` is an admin token too, and so could do everything: give it a value of its own",
         ));
     }
     if config.drain_to.is_some()

@@ -13,6 +13,10 @@ spec:
     rollingUpdate:
       maxSurge: 1
       maxUnavailable: 1
+  # A host with players is Allocated, and the fleet never removes it. This marks those that it would have removed.
+  allocationOverflow:
+    labels:
+      tickshard/surplus: "true"
   template:
     spec:
       # The server advertises the first. Agones gives TCP and UDP one number on the node.
@@ -26,7 +30,7 @@ spec:
         initialDelaySeconds: 15
         periodSeconds: 5
         failureThreshold: 3
-      # A node's drain may evict a host. The cluster autoscaler may not: it waits ten minutes at most.
+      # A node's drain may evict a host, within budget.yaml. The cluster autoscaler may not: it waits ten minutes at most.
       eviction:
         safe: OnUpgrade
       template:

@@ -1,6 +1,6 @@
 //! Agones's sidecar, over its REST API: it has this host's public address, and hears of its life.
 //!
-//! The host never marks itself allocated, so a fleet may replace it at any time, and it then drains.
+//! The host marks itself allocated while it has players or rooms, since a fleet removes only hosts that are not.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
@@ -13,14 +13,46 @@ use crate::config::check;
 
 const PERIOD: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(60);
+/// A host stays allocated for this long after it has emptied, so that its state does not flap.
+const LINGER: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Condition {
     /// It is starting, or has stopped and is storing what is left.
     Busy,
     /// These two have to be said again and again, or else it counts as hung.
-    Serving,
-    Draining,
+    Serving {
+        is_in_use: bool,
+    },
+    Draining {
+        is_in_use: bool,
+    },
+}
+
+/// The states of a game server that the host asks for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Ready,
+    Allocated,
+}
+
+impl State {
+    /// What a host in `condition` asks for next, if the sidecar has taken `taken`.
+    fn next(taken: Option<Self>, condition: Condition, was_used_lately: bool) -> Option<Self> {
+        let wanted = match condition {
+            Condition::Serving { .. } if taken.is_none() || !was_used_lately => Self::Ready,
+            Condition::Serving { .. } | Condition::Draining { is_in_use: true } => Self::Allocated,
+            Condition::Draining { is_in_use: false } | Condition::Busy => return None,
+        };
+        (taken != Some(wanted)).then_some(wanted)
+    }
+
+    fn route(self) -> &'static str {
+        match self {
+            Self::Ready => "ready",
+            Self::Allocated => "allocate",
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -86,7 +118,7 @@ impl Drop for Sidecar {
 impl Api {
     fn report(&self, conditions: &Receiver<Condition>) {
         let (mut condition, mut heard, mut due) = (Condition::Busy, Instant::now(), Instant::now());
-        let (mut is_ready, mut is_failing) = (false, false);
+        let (mut taken, mut last_used, mut is_failing) = (None, None, false);
         loop {
             match conditions.recv_timeout(due.saturating_duration_since(Instant::now())) {
                 Ok(now) => {
@@ -97,6 +129,9 @@ impl Api {
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
+            if condition == (Condition::Serving { is_in_use: true }) {
+                last_used = Some(heard);
+            }
             if Instant::now() < due {
                 continue;
             }
@@ -105,9 +140,13 @@ impl Api {
                 continue;
             }
             let mut told = self.post("health");
-            if condition == Condition::Serving && !is_ready {
-                let ready = self.post("ready");
-                (is_ready, told) = (ready.is_ok(), told.and(ready));
+            let was_used_lately = last_used.is_some_and(|at: Instant| at.elapsed() < LINGER);
+            while let Some(state) = State::next(taken, condition, was_used_lately) {
+                if let Err(error) = self.post(state.route()) {
+                    told = Err(error);
+                    break;
+                }
+                taken = Some(state);
             }
             // It starts after the server, and may stop before.
             if !std::mem::replace(&mut is_failing, told.is_err()) {

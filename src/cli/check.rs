@@ -2,10 +2,13 @@
 
 use std::process::ExitCode;
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use super::ConfigArgs;
+use super::output::print_diagnostic;
 use crate::config::Findings;
+use crate::config::describe::Description;
 use crate::rules::Rules;
 use crate::text::FileError;
 use crate::{Config, Error, server};
@@ -28,6 +31,21 @@ pub struct Check {
     json: bool,
 }
 
+/// What `--json` prints.
+#[derive(Serialize)]
+struct Printed<'a> {
+    notices: &'a [FileError],
+    problems: &'a [FileError],
+    world: Option<World<'a>>,
+}
+
+#[derive(Serialize)]
+struct World<'a> {
+    #[serde(flatten)]
+    tables: Description<'a>,
+    room_types: Vec<&'a String>,
+}
+
 impl Check {
     pub fn run(self, rules: &Rules) -> Result<ExitCode, Error> {
         let (config, Findings { mut problems, mut notices }) = match &self.config.config {
@@ -43,36 +61,36 @@ impl Check {
             Ok(bound) => config = bound,
             Err(more) => problems.extend(more),
         }
-        notices.iter().for_each(|notice| eprintln!("notice: {notice}"));
-        problems.iter().for_each(|problem| eprintln!("error: {problem}"));
-        let world = problems.is_empty().then(|| {
-            let mut world = config.tables.describe();
-            world["room_types"] = config.rooms.keys().cloned().collect();
-            world
-        });
+        notices.iter().for_each(|notice| print_diagnostic("notice", notice));
+        problems.iter().for_each(|problem| print_diagnostic("error", problem));
         if self.json {
-            super::print(json!({ "problems": problems, "notices": notices, "world": world }))?;
-        } else if let Some(world) = &world {
-            super::print(summary(world))?;
+            let world = problems.is_empty().then(|| World {
+                tables: config.tables.description(),
+                room_types: config.rooms.keys().collect(),
+            });
+            let printed = Printed { notices: &notices, problems: &problems, world };
+            super::print(serde_json::to_string(&printed).expect("its parts are JSON"))?;
+        } else if problems.is_empty() {
+            super::print(summary(&config))?;
         }
         Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }
 
 /// Names stay in JSON's quotes, so that one cannot pass for anything else.
-fn summary(world: &Value) -> String {
-    let rows = |key: &str| world[key].as_array().into_iter().flatten();
+fn summary(config: &Config) -> String {
     let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let scenes = rows("scenes").map(|it| {
-        let zone = it["zone"].as_u64().map_or(String::new(), |zone| format!(" in zone {zone}"));
-        let (kind, interest) = (word(&it["kind"]), word(&it["interest"]["kind"]));
-        let (id, name, capacity, spawn) = (&it["id"], &it["name"], &it["capacity"], &it["spawn"]);
+    let scenes = config.tables.describe_scenes().map(|scene| {
+        let zone = scene["zone"].as_u64().map_or(String::new(), |zone| format!(" in zone {zone}"));
+        let (kind, interest) = (word(&scene["kind"]), word(&scene["interest"]["kind"]));
+        let [id, name, capacity, spawn] =
+            ["id", "name", "capacity", "spawn"].map(|key| &scene[key]);
         format!("scene {id} {name}{zone}: {kind}, {interest}, {capacity} places, spawn {spawn}")
     });
-    let portals = rows("portals").map(|it| {
-        let (id, name, from, to) = (&it["id"], &it["name"], &it["scene"], &it["to_scene"]);
-        format!("{} {id} {name}: from scene {from} to scene {to}", word(&it["kind"]))
+    let portals = config.tables.describe_portals().map(|portal| {
+        let [id, name, from, to] = ["id", "name", "scene", "to_scene"].map(|key| &portal[key]);
+        format!("{} {id} {name}: from scene {from} to scene {to}", word(&portal["kind"]))
     });
-    let rooms = rows("room_types").map(|name| format!("room type {name}"));
+    let rooms = config.rooms.keys().map(|name| format!("room type {}", Value::from(name.as_str())));
     scenes.chain(portals).chain(rooms).collect::<Vec<_>>().join("\n")
 }

@@ -3,6 +3,8 @@
 use tracing::level_filters::LevelFilter;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 
+use super::output::LogWriter;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Log")]
 pub struct LogArgs {
@@ -44,7 +46,7 @@ impl LogArgs {
     pub fn start(&self) -> WorkerGuard {
         // A reader of stderr that has stalled must not stall the world: lines are dropped instead.
         let builder = NonBlockingBuilder::default().buffered_lines_limit(16_384).thread_name("log");
-        let (writer, guard) = builder.finish(std::io::stderr());
+        let (writer, guard) = builder.finish(LogWriter);
         let level = match self.log_level {
             Level::Error => LevelFilter::ERROR,
             Level::Warn => LevelFilter::WARN,

@@ -1,18 +1,22 @@
 //! The command line: results on stdout, logs on stderr, and exit 0, 1 for a failed check, or 2 for
 //! a wrong call.
 
+// Those macros panic when the reader has gone, and escape nothing. `output` has what to use.
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
 mod agones;
+mod arguments;
 mod check;
 mod import;
 mod load;
 mod log;
+mod output;
 pub mod replay;
 mod serve;
 mod simulate;
 mod ticket;
 mod tune;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -21,6 +25,7 @@ use clap::{Args, Parser, Subcommand};
 use crate::config;
 use crate::rules::{self, Rules};
 use crate::{Config, Error, demo};
+use output::{print, print_diagnostic};
 
 /// A real-time game server: shared scenes, lockstep battles and arenas, on one shard per core
 #[derive(Parser)]
@@ -74,6 +79,15 @@ impl ConfigArgs {
         }
         if let Some(token) = variable("TICKSHARD_ADMIN_TOKEN", config::check::admin_token)? {
             config.admin_tokens = vec![token];
+        }
+        if let Some(token) = variable("TICKSHARD_METRICS_TOKEN", config::check::admin_token)? {
+            config.metrics_tokens = vec![token];
+        }
+        if let Some(name) = variable("TICKSHARD_TICKET_AUDIENCE", config::check::ticket_party)? {
+            config.ticket_audiences = vec![name];
+        }
+        if let Some(name) = variable("TICKSHARD_TICKET_ISSUER", config::check::ticket_party)? {
+            config.ticket_issuers = vec![name];
         }
         if let Some(key) = variable("TICKSHARD_WEBHOOK_SECRET", config::check::webhook_secret)? {
             config.webhook.keys = vec![key];
@@ -138,6 +152,9 @@ pub fn main() -> ExitCode {
 pub fn main_with(rules: Rules) -> ExitCode {
     let rules = rules.over(demo::rules());
     rules::keep_panics_off_stderr();
+    if let Err(error) = arguments::refuse_stray_passwords() {
+        return fail(error);
+    }
     let Cli { command, log } = Cli::parse();
     let flush_on_drop = log.start();
 
@@ -152,15 +169,12 @@ pub fn main_with(rules: Rules) -> ExitCode {
         Command::Import(import) => import.run(),
     };
     drop(flush_on_drop);
-    outcome.unwrap_or_else(|error| {
-        error.to_string().lines().for_each(|line| eprintln!("error: {line}"));
-        ExitCode::from(2)
-    })
+    outcome.unwrap_or_else(fail)
 }
 
-fn print(result: impl std::fmt::Display) -> Result<(), Error> {
-    writeln!(std::io::stdout(), "{result}")
-        .map_err(|it| Error::system("cannot print the result", it))
+fn fail(error: Error) -> ExitCode {
+    print_diagnostic("error", error);
+    ExitCode::from(2)
 }
 
 fn print_report(report: &crate::load::Report, json: bool) -> Result<ExitCode, Error> {

@@ -15,15 +15,17 @@ use super::agones::{Condition, Sidecar};
 use super::{ConfigArgs, ShardArgs, StoreArgs};
 use crate::config::{Io, check};
 use crate::rules::Rules;
+use crate::server::Activity;
 use crate::{Error, Server, runtime};
 
 const TURN: Duration = Duration::from_millis(100);
 
 const HELP: &str = "\
 Secrets come from the config file, or from TICKSHARD_TICKET_SECRET, TICKSHARD_ADMIN_TOKEN,
-TICKSHARD_WEBHOOK_URL and TICKSHARD_WEBHOOK_SECRET.
+TICKSHARD_METRICS_TOKEN, TICKSHARD_WEBHOOK_URL and TICKSHARD_WEBHOOK_SECRET.
 With no ticket secret anyone may log in as anyone, and only loopback can be bound.
-SIGTERM or Ctrl-C drains the server, and a second stops it at once. SIGHUP reloads the tables and the certificate.
+SIGTERM or Ctrl-C drains the server, and a second stops it at once.
+SIGHUP reloads the tables, the room types and the certificate.
 
 Examples:
   tickshard serve
@@ -122,8 +124,11 @@ fn signals() -> std::io::Result<Receiver<i32>> {
 fn watch(server: &Server, signals: &Receiver<i32>, tell: impl Fn(Condition)) -> bool {
     let mut was_signalled = false;
     while server.is_running() {
-        if let Some(is_draining) = server.is_draining_unless_hung() {
-            tell(if is_draining { Condition::Draining } else { Condition::Serving });
+        if let Some(Activity { is_draining, is_in_use }) = server.activity_unless_hung() {
+            tell(match is_draining {
+                true => Condition::Draining { is_in_use },
+                false => Condition::Serving { is_in_use },
+            });
         }
         if let Ok(signal) = signals.recv_timeout(TURN) {
             if signal == SIGHUP {

@@ -1,5 +1,6 @@
 //! `tickshard ticket`.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use crate::{Error, runtime};
 const HELP: &str = "\
 It signs with the first `ticket_secret` of the config, or with TICKSHARD_TICKET_SECRET.
 With neither, the ticket is good for a server in development mode only.
+It has the first `ticket_audience` and `ticket_issuer`, if the config has any.
 
 Examples:
   tickshard ticket --player 42
@@ -48,11 +50,16 @@ impl Ticket {
     pub fn run(self) -> Result<ExitCode, Error> {
         let identity = Identity { zone: ZoneId(self.zone), player: PlayerId(self.player) };
         let expires = runtime::since_1970() + Duration::from_secs(self.valid_for.into());
-        let attrs = (!self.attrs.is_empty()).then(|| self.attrs.into_iter().collect());
+        let mut attrs = BTreeMap::new();
+        for (key, value) in self.attrs {
+            if attrs.insert(key.clone(), value).is_some() {
+                return Err(Error::new(format!("--attr: the key {key:?} is given twice")));
+            }
+        }
         let claims = Claims {
             name: self.name,
             guild: self.guild.map(|it| it.to_string()),
-            attrs,
+            attrs: (!attrs.is_empty()).then_some(attrs),
             ..Claims::new(identity, expires)
         };
         super::print(claims.sign(&self.config.load()?)?)?;

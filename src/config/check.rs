@@ -11,6 +11,12 @@ pub fn ticket_secret(text: &str) -> Result<String, String> {
     long_enough(text, 32)
 }
 
+/// A ticket's audience or its issuer.
+pub fn ticket_party(text: &str) -> Result<String, String> {
+    let problem = "expected a name, exactly as your tickets have it";
+    if text.is_empty() { Err(problem.into()) } else { Ok(text.into()) }
+}
+
 pub fn admin_token(text: &str) -> Result<String, String> {
     if !text.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err("expected only letters, digits and punctuation, with no spaces".into());

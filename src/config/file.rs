@@ -9,15 +9,17 @@ use std::time::Duration;
 use jsonwebtoken::DecodingKey;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, Deserializer, IgnoredAny};
+use toml::de::DeTable;
 use toml::{Spanned, Value};
 
+use super::reload::FixedKeys;
 use super::tables::{PORTAL_COLUMNS, SCENE_COLUMNS, Tables};
 use super::value::{self, Texts, Within};
 use super::{
     Config, CoreList, Database, EventKind, Findings, Io, Limits, MAX_SHARDS, Retention,
     RoomSettings, Storage, Tls, Webhook, check,
 };
-use crate::text::{self, FileError, Table};
+use crate::text::{self, FileError, LineIndex, Table};
 
 const DEMO_SCENES: &str = include_str!("../demo/scenes.csv");
 const DEMO_PORTALS: &str = include_str!("../demo/portals.csv");
@@ -38,8 +40,11 @@ struct ServerKeys {
     #[serde(deserialize_with = "value::word")]
     io: Io,
     admin_token: Option<Texts>,
+    metrics_token: Option<Texts>,
     ticket_secret: Option<Texts>,
     ticket_public_key: Option<Texts>,
+    ticket_audience: Option<Texts>,
+    ticket_issuer: Option<Texts>,
     data: Option<PathBuf>,
     drain_s: Option<Within<0, 86_400>>,
     drain_to: Option<String>,
@@ -50,6 +55,7 @@ struct ServerKeys {
     #[serde(deserialize_with = "webhook_table")]
     webhook: WebhookKeys,
     rooms: BTreeMap<String, RoomSettings>,
+    /// These three are split off before. They are here to be listed when a key is not known.
     #[serde(rename = "tables")]
     _tables: IgnoredAny,
     #[serde(rename = "scenes")]
@@ -98,6 +104,7 @@ struct WrittenKeys {
     rooms: BTreeMap<String, BTreeMap<String, IgnoredAny>>,
 }
 
+type Document<'a> = Spanned<DeTable<'a>>;
 type Records = Vec<Spanned<BTreeMap<String, Value>>>;
 
 #[derive(Default, Deserialize)]
@@ -117,15 +124,19 @@ struct TableFiles {
 
 struct File<'a> {
     path: &'a Path,
-    text: &'a str,
+    lines: LineIndex,
     findings: Findings,
 }
 
 /// Reads `text`, which came from `path`. The config is of use only if there is no problem.
 pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
-    let mut file = File { path, text, findings: Findings::default() };
-    let (mut keys, table_keys): (ServerKeys, _) = (file.deserialize(), file.deserialize());
-    let WrittenKeys { rooms: mut written } = toml::from_str(text).unwrap_or_default();
+    let mut file = File { path, lines: LineIndex::new(text), findings: Findings::default() };
+    let (server, world) = file.split(text);
+    let (mut keys, table_keys): (ServerKeys, _) =
+        (file.deserialize(server.clone()), file.deserialize(world));
+    let document = || toml::Deserializer::from(server.clone());
+    let WrittenKeys { rooms: mut written } =
+        Deserialize::deserialize(document()).unwrap_or_default();
     for (name, settings) in &mut keys.rooms {
         settings.written = written.remove(name).unwrap_or_default().into_keys().collect();
     }
@@ -137,6 +148,8 @@ pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
     let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     let config = Config {
         file: None,
+        fixed: FixedKeys::of(Deserialize::deserialize(document()).unwrap_or_default()),
+        arena_rules: Vec::new(),
         scene_rules: Vec::new(),
         listen: keys.listen.unwrap_or(loopback(7400)),
         admin: keys.admin.unwrap_or(loopback(7401)),
@@ -149,10 +162,13 @@ pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
         cores: keys.cores,
         io: keys.io,
         admin_tokens: file.check("admin_token", keys.admin_token, check::admin_token),
+        metrics_tokens: file.check("metrics_token", keys.metrics_token, check::admin_token),
         ticket_secrets: file.check("ticket_secret", keys.ticket_secret, check::ticket_secret),
         ticket_public_keys: file.check("ticket_public_key", keys.ticket_public_key, |name| {
             public_key(&beside(path, name.as_ref())).map_err(|error| error.to_string())
         }),
+        ticket_audiences: file.check("ticket_audience", keys.ticket_audience, check::ticket_party),
+        ticket_issuers: file.check("ticket_issuer", keys.ticket_issuer, check::ticket_party),
         data: keys.data.map_or_else(|| "tickshard-data".into(), |data| beside(path, &data)),
         database: file
             .check("store.url", keys.store.url.take().map(Texts::One), |url| {
@@ -180,23 +196,33 @@ pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
 }
 
 impl File<'_> {
-    /// The library's own message would quote the line, which may hold a secret.
-    fn deserialize<T: DeserializeOwned + Default>(&mut self) -> T {
-        let located = |error: &toml::de::Error| {
-            let line = text::line_at(self.text, error.span().map_or(0, |span| span.start));
-            FileError::at_line(self.path, line, error.message())
-        };
-        let unreadable = |error: toml::de::Error| {
-            let mut problem = located(&error);
-            let line = problem.row.and_then(|row| self.text.lines().nth(row - 1));
+    /// The server's keys, and the world's tables. The tables can be large, so the text is parsed only once.
+    fn split<'t>(&mut self, text: &'t str) -> (Document<'t>, Document<'t>) {
+        let parsed = DeTable::parse(text).map_err(|error| {
+            let mut problem = self.located(&error);
+            let line = problem.row.and_then(|row| text.lines().nth(row - 1));
             problem.message.extend(line.and_then(likely_cause));
             problem
-        };
-        let read = toml::Deserializer::parse(self.text).map_err(unreadable).and_then(|document| {
-            serde_path_to_error::deserialize(document)
-                .map_err(|it| located(it.inner()).under(it.path()))
         });
+        let entries = self.keep(parsed).map(Spanned::into_inner).unwrap_or_default();
+        let (mut server, mut world) = (DeTable::new(), DeTable::new());
+        for (key, value) in entries {
+            let is_world = ["tables", "scenes", "portals"].contains(&&**key.get_ref());
+            if is_world { &mut world } else { &mut server }.insert(key, value);
+        }
+        (Spanned::new(0..0, server), Spanned::new(0..0, world))
+    }
+
+    fn deserialize<T: DeserializeOwned + Default>(&mut self, document: Document<'_>) -> T {
+        let read = serde_path_to_error::deserialize(toml::Deserializer::from(document))
+            .map_err(|error| self.located(error.inner()).under(error.path()));
         self.keep(read).unwrap_or_default()
+    }
+
+    /// The library's own message would quote the line, which may hold a secret.
+    fn located(&self, error: &toml::de::Error) -> FileError {
+        let line = self.lines.line_at(error.span().map_or(0, |span| span.start));
+        FileError::at_line(self.path, line, error.message())
     }
 
     fn check<T>(
@@ -235,7 +261,7 @@ impl File<'_> {
     ) -> Option<Table> {
         let Some(file) = file else {
             let record = |record: Spanned<BTreeMap<String, Value>>| {
-                let line = text::line_at(self.text, record.span().start);
+                let line = self.lines.line_at(record.span().start);
                 (
                     line,
                     record
@@ -245,7 +271,7 @@ impl File<'_> {
                         .collect(),
                 )
             };
-            return Some(Table::from_records(self.path, records.into_iter().map(record).collect()));
+            return Some(Table::from_records(self.path, records.into_iter().map(record)));
         };
         if !records.is_empty() {
             let problem = format!("the config has [[{key}]] too; keep one of the two");

@@ -4,6 +4,7 @@ pub mod check;
 mod cores;
 mod database;
 mod file;
+mod reload;
 mod settings;
 mod storage;
 mod tables;
@@ -22,6 +23,7 @@ use jsonwebtoken::DecodingKey;
 
 pub use cores::CoreList;
 pub use database::Database;
+pub use reload::Reloaded;
 pub use settings::{Limits, Retention, RoomSettings};
 pub use storage::{EventKind, Storage, Webhook};
 pub use tables::{Bounds, Interest, PortalKind, SceneKind, SceneSettings, Tables, describe};
@@ -30,6 +32,7 @@ pub use value::Within;
 
 use crate::Error;
 use crate::text::{self, FileError};
+use reload::FixedKeys;
 
 /// A datagram names its shard in one byte.
 pub const MAX_SHARDS: u32 = 256;
@@ -42,7 +45,10 @@ const DEVELOPMENT_SECRET: &str = "tickshard development mode: not a secret";
 pub struct Config {
     /// Where it was read from, and can be again.
     file: Option<PathBuf>,
-    /// The names that its scenes' rules may have.
+    /// What its file said that only a restart can change.
+    fixed: FixedKeys,
+    /// The names that its arenas' and its scenes' rules may have.
+    arena_rules: Vec<String>,
     scene_rules: Vec<String>,
     pub(crate) listen: SocketAddr,
     pub(crate) admin: SocketAddr,
@@ -54,8 +60,12 @@ pub struct Config {
     pub(crate) cores: Option<CoreList>,
     pub(crate) io: Io,
     pub(crate) admin_tokens: Vec<String>,
+    pub(crate) metrics_tokens: Vec<String>,
     pub(crate) ticket_secrets: Vec<String>,
     pub(crate) ticket_public_keys: Vec<DecodingKey>,
+    /// What a ticket's `aud` and its `iss` may be.
+    pub(crate) ticket_audiences: Vec<String>,
+    pub(crate) ticket_issuers: Vec<String>,
     pub(crate) data: PathBuf,
     /// With one, this is a host of a cluster.
     pub(crate) database: Option<Database>,
@@ -68,12 +78,6 @@ pub struct Config {
     pub(crate) drain_to: Option<String>,
     pub(crate) tables: Arc<Tables>,
     pub(crate) rooms: BTreeMap<String, Arc<RoomSettings>>,
-}
-
-/// What can change while a server runs.
-pub struct Reloaded {
-    pub tables: Arc<Tables>,
-    pub tls: Option<Tls>,
 }
 
 /// What reading a config turned up.
@@ -133,17 +137,6 @@ impl Config {
         Ok((Self { file: Some(path.into()), ..config }, findings))
     }
 
-    /// The tables and the certificate as the files have them now.
-    pub(crate) fn read_again(&self) -> Result<Reloaded, Error> {
-        let file = self
-            .file
-            .as_ref()
-            .ok_or_else(|| Error::new("the server has no config file to read again"))?;
-        let Self { tables, tls, .. } = Self::load(file)?;
-        let problems = self.unknown_scene_rules(&tables);
-        if problems.is_empty() { Ok(Reloaded { tables, tls }) } else { Err(problems.into()) }
-    }
-
     /// This config, for a server that has rules of these names. With no room types it gets `lockstep`,
     /// and one for each arena's rules.
     pub(crate) fn with_rules(
@@ -151,7 +144,8 @@ impl Config {
         arenas: Vec<String>,
         scene_rules: Vec<String>,
     ) -> Result<Self, Vec<FileError>> {
-        let (mut config, mut problems) = (Self { scene_rules, ..self.clone() }, Vec::new());
+        let (mut config, mut problems) =
+            (Self { arena_rules: arenas.clone(), scene_rules, ..self.clone() }, Vec::new());
         if config.rooms.is_empty() {
             let names = arenas.iter().cloned().chain(["lockstep".into()]);
             config.rooms.extend(names.map(|name| (name, Arc::default())));
@@ -167,13 +161,13 @@ impl Config {
                 problems.push(self.problem(format!("rooms.{name}.{key}"), problem));
             }
         }
-        problems.extend(config.unknown_scene_rules(&config.tables));
+        problems.extend(config.unknown_scene_rules());
         if problems.is_empty() { Ok(config) } else { Err(problems) }
     }
 
-    fn unknown_scene_rules(&self, tables: &Tables) -> Vec<FileError> {
+    fn unknown_scene_rules(&self) -> Vec<FileError> {
         let unknown =
-            tables.rules().filter(|(_, name)| !self.scene_rules.iter().any(|it| it == name));
+            self.tables.rules().filter(|(_, name)| !self.scene_rules.iter().any(|it| it == name));
         let problem =
             |(id, name)| self.unknown_rules(format!("scenes.{id}.rules"), name, &self.scene_rules);
         unknown.map(problem).collect()

@@ -10,7 +10,7 @@ use tokio::sync::{oneshot, watch};
 use super::cluster::Cluster;
 use super::console::History;
 use super::problem::Problem;
-use super::webhook::Counts;
+use super::webhook::{Counts, Throttle};
 use crate::config::{Config, Io};
 use crate::runtime::{Handle, ReplayCall};
 use crate::store::{self, Store};
@@ -31,6 +31,8 @@ pub struct Api {
     /// The newest event that has been polled past, or -1 before the first poll.
     pub polled: Arc<AtomicI64>,
     pub deliveries: Arc<Counts>,
+    /// What holds the webhook back.
+    pub throttle: Arc<Throttle>,
     pub history: watch::Receiver<History>,
     /// `None` on a single host.
     pub cluster: Option<Arc<Cluster>>,

@@ -15,6 +15,7 @@ use utoipa::IntoParams;
 use super::problem::Problem;
 use super::values::Id;
 use crate::channel::Identity;
+use crate::text::StrictJson;
 
 /// A body that trickles in would hold one of few connections.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -36,16 +37,26 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
 
 impl<T: DeserializeOwned> Body<T> {
     pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
-        let mut json = match serde_json::from_slice(if bytes.is_empty() { b"null" } else { bytes })
-        {
-            Ok(Value::Null) => json!({}),
-            Ok(object @ Value::Object(_)) => object,
-            Ok(_) => return Err(Problem::invalid("body", "expected a JSON object")),
-            Err(error) => return Err(Problem::invalid("body", format!("not JSON: {error}"))),
+        let mut json = match read_json(if bytes.is_empty() { b"null" } else { bytes })? {
+            Value::Null => json!({}),
+            object @ Value::Object(_) => object,
+            _ => return Err(Problem::invalid("body", "expected a JSON object")),
         };
         make_whole(&mut json);
         serde_path_to_error::deserialize(json).map(Self).map_err(invalid)
     }
+}
+
+fn read_json(bytes: &[u8]) -> Result<Value, Problem> {
+    let not_json =
+        |error: &serde_json::Error| Problem::invalid("body", format!("not JSON: {error}"));
+    let mut reader = serde_json::Deserializer::from_slice(bytes);
+    let StrictJson(json) = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
+        // A repeated key is the only fault that is not one of syntax.
+        if error.inner().is_data() { invalid(error) } else { not_json(error.inner()) }
+    })?;
+    reader.end().map_err(|error| not_json(&error))?;
+    Ok(json)
 }
 
 pub async fn bytes(request: Request) -> Result<Bytes, Problem> {

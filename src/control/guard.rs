@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use axum::Extension;
 use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderName, StatusCode, Uri, header};
@@ -9,33 +10,62 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use ring::digest::{Digest, SHA256, digest};
 
+use super::connections::Trusted;
 use super::console;
 use super::problem::Problem;
+use crate::Config;
 
 pub const BODY_BYTES: usize = 1024 * 1024;
 
-/// The hashes of the admin tokens. Comparing hashes takes no time that tells of the token.
+/// The hashes of the tokens. Comparing hashes takes no time that tells of the token.
 #[derive(Clone)]
-pub struct Tokens(Vec<Digest>);
+pub struct Tokens {
+    admin: Vec<Digest>,
+    metrics: Vec<Digest>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Admin,
+    Metrics,
+}
 
 impl Tokens {
-    pub fn new(tokens: &[String]) -> Self {
-        Self(tokens.iter().map(|token| digest(&SHA256, token.as_bytes())).collect())
+    pub fn new(config: &Config) -> Self {
+        let hashes = |tokens: &[String]| {
+            tokens.iter().map(|token| digest(&SHA256, token.as_bytes())).collect()
+        };
+        Self { admin: hashes(&config.admin_tokens), metrics: hashes(&config.metrics_tokens) }
     }
 
-    fn admit(&self, headers: &HeaderMap) -> bool {
-        let credentials = text(headers, header::AUTHORIZATION).and_then(|it| it.split_once(' '));
-        credentials.is_some_and(|(scheme, token)| {
-            let hash = digest(&SHA256, token.trim().as_bytes());
-            scheme.eq_ignore_ascii_case("bearer")
-                && self.0.iter().any(|it| it.as_ref() == hash.as_ref())
-        })
+    /// What the request's token is good for, if it has one of these.
+    fn role(&self, headers: &HeaderMap) -> Option<Role> {
+        let credentials = text(headers, header::AUTHORIZATION)?.split_once(' ');
+        let (_, token) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))?;
+        let hash = digest(&SHA256, token.trim().as_bytes());
+        let is_among = |known: &[Digest]| known.iter().any(|one| one.as_ref() == hash.as_ref());
+        if is_among(&self.admin) {
+            Some(Role::Admin)
+        } else {
+            is_among(&self.metrics).then_some(Role::Metrics)
+        }
     }
 }
 
-pub async fn guard(State(tokens): State<Tokens>, request: Request, next: Next) -> Response {
+pub async fn guard(
+    State(tokens): State<Tokens>,
+    Extension(trusted): Extension<Trusted>,
+    request: Request,
+    next: Next,
+) -> Response {
     let headers = request.headers();
-    if tokens.0.is_empty() {
+    let role = tokens.role(headers);
+    if role == Some(Role::Metrics) {
+        if request.uri().path() != "/metrics" {
+            let detail = "the metrics token reads only /metrics; send the admin token";
+            return Problem::new(StatusCode::FORBIDDEN, detail).at("Authorization").into_response();
+        }
+    } else if tokens.admin.is_empty() {
         let host = text(headers, header::HOST).unwrap_or_default();
         let foreign = |name: &str| {
             let detail =
@@ -48,7 +78,7 @@ pub async fn guard(State(tokens): State<Tokens>, request: Request, next: Next) -
         if headers.get(header::ORIGIN).is_some_and(|origin| *origin != format!("http://{host}")) {
             return foreign("Origin");
         }
-    } else if !tokens.admit(headers) {
+    } else if role.is_none() {
         let detail = "send the admin token as `Authorization: Bearer TOKEN`";
         let (status, challenge) =
             (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")]);
@@ -64,7 +94,11 @@ pub async fn guard(State(tokens): State<Tokens>, request: Request, next: Next) -
             .at("body")
             .into_response();
     }
-    next.run(request).await
+    // No call is cut off while it is carried out, but only the admin token keeps a place after that.
+    let was_trusted = trusted.replace(true);
+    let response = next.run(request).await;
+    trusted.replace(was_trusted || role == Some(Role::Admin));
+    response
 }
 
 fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {

@@ -6,6 +6,7 @@ mod api;
 mod body;
 mod certificate;
 mod cluster;
+mod connections;
 mod console;
 mod events;
 mod guard;
@@ -27,20 +28,13 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use axum::Router;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
-use tokio::sync::{Semaphore, oneshot, watch};
+use tokio::sync::{oneshot, watch};
 
 use crate::runtime::{Runtime, give_way};
 use crate::store::Store;
 use crate::{Config, Error};
 use api::Api;
 pub use cluster::OwnHost;
-
-/// Connections need no token and share their descriptors with players, so they are few and cannot idle.
-const CONNECTIONS: usize = 512;
-const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// For reads of the store and of files.
 const BLOCKING_THREADS: usize = 8;
@@ -53,6 +47,7 @@ pub struct Control {
     pub address: SocketAddr,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
     webhook: Option<webhook::Sender>,
+    throttle: Arc<webhook::Throttle>,
 }
 
 impl Control {
@@ -70,6 +65,11 @@ impl Control {
     pub fn is_running(&self) -> bool {
         self.running.as_ref().is_some_and(|(_, thread)| !thread.is_finished())
             && self.webhook.as_ref().is_none_or(webhook::Sender::is_running)
+    }
+
+    /// Has the webhook send again, whatever its receiver has asked.
+    pub fn release_webhook(&self) {
+        self.throttle.release();
     }
 
     fn serve(
@@ -99,6 +99,7 @@ impl Control {
         store.on_events(move || new_events.send_replace(()));
         let (world, replays) = (runtime.world.clone(), runtime.replays.clone());
         let (config, deliveries) = (Arc::new(config.clone()), Arc::default());
+        let throttle = Arc::<webhook::Throttle>::default();
         let api = Api {
             io: runtime.io,
             config,
@@ -108,11 +109,16 @@ impl Control {
             events,
             polled: Arc::new((-1).into()),
             deliveries,
+            throttle: throttle.clone(),
             history,
             cluster,
         };
-        let webhook =
-            webhook::Sender::start(&api.config.webhook, &api.store, api.deliveries.clone())?;
+        let webhook = webhook::Sender::start(
+            &api.config.webhook,
+            &api.store,
+            api.deliveries.clone(),
+            throttle.clone(),
+        )?;
 
         let (stop, stopped) = oneshot::channel();
         let thread = std::thread::Builder::new().name("control".into()).spawn(move || {
@@ -124,7 +130,7 @@ impl Control {
                 executor.spawn(relay.clone().place_wanted_rooms());
                 executor.spawn(relay.answer_others());
             }
-            executor.spawn(accept(listener, routes));
+            executor.spawn(connections::accept(listener, routes, api.config.limits.slow_reader));
             executor.block_on(async {
                 stopped.await.ok();
                 tokio::time::timeout(LAST_POLL, events::all_results_polled(&api)).await.ok();
@@ -132,7 +138,7 @@ impl Control {
             });
             executor.shutdown_timeout(Duration::from_secs(1));
         })?;
-        Ok(Self { address, running: Some((stop, thread)), webhook })
+        Ok(Self { address, running: Some((stop, thread)), webhook, throttle })
     }
 }
 
@@ -143,17 +149,5 @@ impl Drop for Control {
             // A thread that panicked has already said so.
             thread.join().ok();
         }
-    }
-}
-
-async fn accept(mut listener: tokio::net::TcpListener, routes: Router) {
-    let slots = Arc::new(Semaphore::new(CONNECTIONS));
-    while let Ok(slot) = slots.clone().acquire_owned().await {
-        let (socket, _) = axum::serve::Listener::accept(&mut listener).await;
-        let connection = hyper::server::conn::http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(HEADER_TIMEOUT)
-            .serve_connection(TokioIo::new(socket), TowerToHyperService::new(routes.clone()));
-        tokio::spawn(async move { drop((connection.await, slot)) });
     }
 }

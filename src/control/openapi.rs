@@ -51,7 +51,7 @@ pub fn complete(mut document: openapi::OpenApi) -> Value {
         "summary": "An event, signed as the Standard Webhooks specification says",
         "parameters": headers,
         "requestBody": { "content": { "application/json": { "schema": Ref::from_schema_name("Event") } } },
-        "responses": { "2XX": { "description": "It is taken. After any other answer it is sent again." } },
+        "responses": { "2XX": { "description": "It is taken. After any other answer it is sent again, but after a 410 not before a reload or a restart." } },
     });
     widen_unsigned(&mut document);
     document

@@ -43,7 +43,7 @@ pub fn all(api: Api) -> (Router, Option<Relay>) {
     document.merge(health);
     let document = Json(complete(document));
 
-    let tokens = Tokens::new(&api.config.admin_tokens);
+    let tokens = Tokens::new(&api.config);
     let wrong_method = async || {
         Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take it").at("method")
     };

@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -29,6 +30,12 @@ pub struct Draining {
     deadline_s: u64,
 }
 
+#[derive(Serialize, ToSchema)]
+pub struct PartlyReloaded {
+    /// The keys of the config file that have changed since the start, and that only a restart applies.
+    needs_restart: Vec<String>,
+}
+
 /// Whether the process runs
 #[utoipa::path(get, path = "/healthz", security(), responses((status = 200, description = "It does.", body = str)))]
 pub async fn health() -> &'static str {
@@ -46,19 +53,30 @@ pub async fn readiness(State(api): State<Api>) -> Result<&'static str, Problem> 
     }
 }
 
-/// Read the scene and portal tables, and the certificate, again
+/// Read the scene and portal tables, the room types and the certificate again
 ///
 /// With any mistake in them it answers 422, and the old ones stay.
-#[utoipa::path(post, path = "/v1/reload", responses((status = 204, description = "New instances use them.")))]
-pub async fn reload(State(api): State<Api>) -> Result<StatusCode, Problem> {
+#[utoipa::path(
+    post,
+    path = "/v1/reload",
+    responses(
+        (status = 204, description = "New instances and rooms use them."),
+        (status = 200, description = "The same, but other keys have changed too.", body = PartlyReloaded),
+    ),
+)]
+pub async fn reload(State(api): State<Api>) -> Result<Response, Problem> {
     let ((reply, read), config) = (promise(), api.config.clone());
     tokio::task::spawn_blocking(move || reply.send(config.read_again()));
     let reloaded = read
         .get()
         .await?
         .map_err(|error| Problem::new(StatusCode::UNPROCESSABLE_ENTITY, error).at("config"))?;
-    api.ask(|world, _| world.reload(reloaded)).await?;
-    Ok(StatusCode::NO_CONTENT)
+    let needs_restart = api.ask(|world, _| world.reload(reloaded)).await?;
+    api.throttle.release();
+    if needs_restart.is_empty() {
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    }
+    Ok(Json(PartlyReloaded { needs_restart }).into_response())
 }
 
 /// Drain the server, which then exits

@@ -265,9 +265,9 @@ impl Sim {
         })
     }
 
-    /// Takes the tables of this config, as SIGHUP would.
+    /// Takes the tables of this config, and the room types that it spells out, as SIGHUP would.
     pub fn reload(&mut self, config: &Config) {
-        self.world.reload(crate::config::Reloaded { tables: config.tables.clone(), tls: None });
+        self.world.reload(config.clone().into());
     }
 
     pub fn shut_down(&mut self) {

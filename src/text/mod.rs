@@ -1,10 +1,15 @@
-//! Reading the text files that users write, and saying what is wrong in them.
+//! Reading the text that users write, saying what is wrong in it, and showing it safely.
 
+mod csv;
+mod escape;
+mod json;
 mod table;
 
 use std::fmt;
 use std::path::Path;
 
+pub use escape::escape;
+pub use json::StrictJson;
 pub use table::{Row, Table};
 
 /// Something wrong in a file, and where.
@@ -65,12 +70,21 @@ pub fn read(path: &Path) -> Result<String, FileError> {
         None => Ok(text.into_owned()),
         Some(at) => {
             let problem = "this is not UTF-8 text; save it as \"CSV UTF-8\", or as UTF-8";
-            Err(FileError::at_line(path, line_at(&text, at), problem))
+            Err(FileError::at_line(path, LineIndex::new(&text).line_at(at), problem))
         }
     }
 }
 
-/// The line, from 1, that holds the byte at `offset`.
-pub fn line_at(text: &str, offset: usize) -> usize {
-    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+/// Where a text's lines end, to find the lines of many offsets without reading it for each.
+pub struct LineIndex(Vec<usize>);
+
+impl LineIndex {
+    pub fn new(text: &str) -> Self {
+        Self(text.match_indices('\n').map(|(offset, _)| offset).collect())
+    }
+
+    /// The line, from 1, that holds the byte at `offset`.
+    pub fn line_at(&self, offset: usize) -> usize {
+        self.0.partition_point(|&end| end < offset) + 1
+    }
 }

@@ -4,9 +4,14 @@
 use std::path::{Path, PathBuf};
 
 use super::FileError;
+use super::csv::{Record, records};
 
 /// A header is looked for in this many rows.
 const TITLE_ROWS: usize = 20;
+/// No table's row makes sense with fewer cells.
+const FEWEST_CELLS: usize = 3;
+const QUOTE_ADVICE: &str =
+    "remove the quote, or put the cell in quotes and write each quote in it twice";
 
 pub struct Table {
     path: PathBuf,
@@ -23,55 +28,118 @@ pub struct Table {
 pub struct Row {
     /// As a spreadsheet counts it, or in TOML its line.
     pub number: usize,
-    pub cells: Vec<String>,
+    /// Its cells, one after another. A text for each would take several times the memory.
+    text: Box<str>,
+    /// Where each cell ends in `text`.
+    ends: Box<[usize]>,
+}
+
+impl Row {
+    pub(super) fn new(number: usize, cells: impl Iterator<Item = impl AsRef<str>>) -> Self {
+        let (mut text, mut ends) = (String::new(), Vec::new());
+        for cell in cells {
+            text.push_str(cell.as_ref());
+            ends.push(text.len());
+        }
+        Self { number, text: text.into(), ends: ends.into() }
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = &str> {
+        (0..self.ends.len()).map(|column| self.cell(column))
+    }
+
+    /// Empty beyond the row's end.
+    fn cell(&self, column: usize) -> &str {
+        let Some(&end) = self.ends.get(column) else { return "" };
+        &self.text[column.checked_sub(1).map_or(0, |before| self.ends[before])..end]
+    }
 }
 
 impl Table {
-    /// Reads CSV. Its header is the row that has the most of the `known` columns.
+    /// Reads CSV. Its header is the row that has the most of the `known` columns, of which the first
+    /// is a number in every row.
     pub fn from_csv(path: &Path, text: &str, known: &[&str]) -> Result<Self, FileError> {
-        let headers = b",;\t|".iter().flat_map(|&separator| {
-            let rows = rows(text, separator).take(TITLE_ROWS).enumerate();
-            rows.map(move |(index, row)| {
-                let hits =
-                    row.cells.iter().filter(|cell| known.contains(&&*column_name(cell))).count();
-                (std::cmp::Reverse(hits), index, separator)
-            })
-        });
-        let Some((_, index, separator)) = headers.min().filter(|(hits, ..)| hits.0 >= 2) else {
-            let some = known[..known.len().min(4)].join(", ");
-            return Err(FileError::new(
-                path,
-                format!("found no header row with columns such as {some}"),
-            ));
-        };
-        let mut rows = rows(text, separator).skip(index);
-        let mut header = rows.next().expect("the header was found there");
-        header.cells.iter_mut().for_each(|cell| *cell = column_name(cell));
-        Ok(Self {
+        let (index, separator) = find_header(path, text, known)?;
+        let mut records = records(text, separator);
+        let titles: Vec<Record<'_>> = records.by_ref().take(index).collect();
+        let header = records.next().expect("the header was found there");
+        let mut table = Self {
             path: path.into(),
-            header,
-            rows: rows.collect(),
+            header: Row::new(header.row.number, header.row.cells().map(column_name)),
+            rows: Vec::new(),
             separator: Some(separator),
             mark: None,
-        })
+        };
+        let key = table.column(known[0]);
+        let is_data = |row: &Row| {
+            let is_number = |cell| ['.', ','].iter().any(|&mark| number(cell, mark).is_some());
+            row.cells().filter(|cell| !cell.is_empty()).count() >= FEWEST_CELLS
+                && key.is_some_and(|key| is_number(row.cell(key)))
+        };
+        let count_data = |record: &Record<'_>| record.lines().filter(is_data).count();
+
+        // Sorting a sheet with its header leaves rows above that, which would pass for a title.
+        if let Some(title) = titles.iter().find(|title| count_data(title) > 0) {
+            let problem = format!(
+                "this looks like a row of the table, and is above the header in row {}",
+                table.header.number
+            );
+            return Err(FileError::at_row(path, title.row.number, problem));
+        }
+        table.check_quotes(&header, || count_data(&header) > 0)?;
+        for record in records {
+            table.check_quotes(&record, || count_data(&record) > 1)?;
+            table.rows.push(record.row);
+        }
+        Ok(table)
+    }
+
+    /// Two stray quotes can make sound CSV, as ditto marks do. Then only what is between them tells.
+    fn check_quotes(
+        &self,
+        record: &Record<'_>,
+        holds_other_rows: impl FnOnce() -> bool,
+    ) -> Result<(), FileError> {
+        let swallowed = || {
+            let column = record.multiline_column?;
+            let problem = "the cell opens a quote that takes in the rows after it";
+            holds_other_rows().then_some((column, problem))
+        };
+        let Some((column, problem)) = record.stray_quote().or_else(swallowed) else {
+            return Ok(());
+        };
+        let error =
+            FileError::at_row(&self.path, record.row.number, format!("{problem}; {QUOTE_ADVICE}"));
+        let name = self.header.cell(column);
+        let is_named = !name.is_empty() && record.row.number != self.header.number;
+        Err(if is_named { error.under(name) } else { error })
     }
 
     /// A table from TOML: each row's line, and its keys with their values as text.
-    pub fn from_records(path: &Path, records: Vec<(usize, Vec<(String, String)>)>) -> Self {
-        let (mut header, mut rows) = (Row { number: 0, cells: Vec::new() }, Vec::new());
+    pub fn from_records(
+        path: &Path,
+        records: impl Iterator<Item = (usize, Vec<(String, String)>)>,
+    ) -> Self {
+        let (mut names, mut rows) = (Vec::new(), Vec::new());
         for (number, record) in records {
             let mut cells = Vec::new();
             for (key, value) in record {
-                let column = header.cells.iter().position(|it| *it == key).unwrap_or_else(|| {
-                    header.cells.push(key);
-                    header.cells.len() - 1
+                let column = names.iter().position(|name| *name == key).unwrap_or_else(|| {
+                    names.push(key);
+                    names.len() - 1
                 });
                 cells.resize(cells.len().max(column + 1), String::new());
                 cells[column] = value;
             }
-            rows.push(Row { number, cells });
+            rows.push(Row::new(number, cells.iter()));
         }
+        let header = Row::new(0, names.iter());
         Self { path: path.into(), header, rows, separator: None, mark: Some('.') }
+    }
+
+    /// Where the header has this name.
+    pub fn column(&self, name: &str) -> Option<usize> {
+        self.header.cells().position(|cell| cell == name)
     }
 
     pub fn is_csv(&self) -> bool {
@@ -81,16 +149,16 @@ impl Table {
     /// What is wrong with its shape: a `required` column that it lacks, a `known` one that it has
     /// twice, or cells beyond its last column.
     pub fn misshapen(&self, known: &[&str], required: &[&str]) -> Vec<FileError> {
-        let count = |name: &str| self.header.cells.iter().filter(|it| *it == name).count();
+        let count = |name: &str| self.header.cells().filter(|cell| *cell == name).count();
         let missing = required.iter().filter(|name| self.is_csv() && count(name) == 0);
         let missing =
             missing.map(|name| self.error(&self.header, name, "the header lacks this column"));
         let twice = known.iter().filter(|name| count(name) > 1);
         let twice =
             twice.map(|name| self.error(&self.header, name, "the header has this column twice"));
-        let width = self.header.cells.len();
+        let width = self.header.cells().count();
         let long =
-            self.rows.iter().filter(|row| row.cells.iter().skip(width).any(|it| !it.is_empty()));
+            self.rows.iter().filter(|row| row.cells().skip(width).any(|cell| !cell.is_empty()));
         let long = long.map(|row| {
             FileError::at_row(&self.path, row.number, "more cells than the header has columns")
         });
@@ -99,8 +167,7 @@ impl Table {
 
     /// Empty where the table has no such column.
     pub fn cell<'a>(&self, row: &'a Row, name: &str) -> &'a str {
-        let column = self.header.cells.iter().position(|it| it == name);
-        column.and_then(|column| row.cells.get(column)).map_or("", String::as_str)
+        self.column(name).map_or("", |column| row.cell(column))
     }
 
     /// An error in one cell, which it quotes.
@@ -115,9 +182,10 @@ impl Table {
 
     /// Settles the decimal mark as the one that any cell of these columns proves.
     pub fn learn_numbers(&mut self, names: &[&str]) {
+        let columns: Vec<usize> = names.iter().filter_map(|name| self.column(name)).collect();
         let proves = |&mark: &char| {
-            let mut cells =
-                self.rows.iter().flat_map(|row| names.iter().map(|name| self.cell(row, name)));
+            let cells = self.rows.iter().flat_map(|row| columns.iter().map(|&at| row.cell(at)));
+            let mut cells = cells.filter(|cell| cell.contains(['.', ',']));
             cells.any(|cell| number(cell, mark).is_some() && number(cell, other(mark)).is_none())
         };
         // Programs that write decimal commas do not separate with commas, unless they quote.
@@ -140,22 +208,30 @@ impl Table {
     }
 }
 
-/// The rows that are not empty.
-fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
-    let mut builder = csv::ReaderBuilder::new();
-    builder.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
-    let mut number = 0;
-    // The text is UTF-8 and rows may have any length, so no record fails.
-    let rows = builder.from_reader(text.as_bytes()).into_records().flatten().map(move |record| {
-        // The reader skips blank lines, and a spreadsheet counts them.
-        let (before, rest) =
-            text.as_bytes().split_at(record.position().map_or(0, |it| it.byte() as usize));
-        let breaks = rest.iter().take_while(|byte| b"\r\n".contains(byte));
-        let blank = breaks.filter(|&&byte| byte == b'\n').count();
-        number += 1 + blank.saturating_sub(usize::from(before.ends_with(b"\r")));
-        Row { number, cells: record.iter().map(String::from).collect() }
+/// The header's place among the rows that are not empty, and the separator.
+fn find_header(path: &Path, text: &str, known: &[&str]) -> Result<(usize, u8), FileError> {
+    let candidates = || {
+        b",;\t|".iter().flat_map(|&separator| {
+            let first = records(text, separator).take(TITLE_ROWS).enumerate();
+            first.map(move |(index, record)| (index, separator, record))
+        })
+    };
+    let scores = candidates().map(|(index, separator, record)| {
+        let hits = record.row.cells().filter(|cell| known.contains(&&*column_name(cell))).count();
+        (std::cmp::Reverse(hits), index, separator)
     });
-    rows.filter(|row| row.cells.iter().any(|cell| !cell.is_empty()))
+    if let Some((_, index, separator)) = scores.min().filter(|(hits, ..)| hits.0 >= 2) {
+        return Ok((index, separator));
+    }
+    let some = known[..known.len().min(4)].join(", ");
+    let missing = format!("found no header row with columns such as {some}");
+    let stray = candidates().find_map(|(.., record)| Some((record.stray_quote()?.1, record.row)));
+    Err(match stray {
+        Some((problem, row)) => {
+            FileError::at_row(path, row.number, format!("{missing}, and here {problem}"))
+        }
+        None => FileError::new(path, missing),
+    })
 }
 
 fn column_name(cell: &str) -> String {

@@ -169,11 +169,21 @@ impl World {
         &mut self.shards[shard].orders
     }
 
-    /// The instances that are open keep the tables that they were opened with.
-    pub fn reload(&mut self, Reloaded { tables, tls }: Reloaded) {
-        tracing::info!("the tables were reloaded");
-        self.instances.tables = tables;
-        tls.into_iter().for_each(|tls| self.renew(tls));
+    /// The instances and rooms that are open keep the settings that they were opened with. Returns the
+    /// keys whose changes take a restart.
+    pub fn reload(&mut self, reloaded: Reloaded) -> Vec<String> {
+        let Reloaded { tables, rooms, tls, mut needs_restart } = reloaded;
+        tracing::info!("the tables and the room types were reloaded");
+        (self.instances.tables, self.rooms.types) = (tables, rooms);
+        match tls {
+            Some(tls) => self.renew(tls),
+            None => needs_restart.extend(self.tls.is_some().then(|| "tls".into())),
+        }
+        if !needs_restart.is_empty() {
+            let keys = needs_restart.join(", ");
+            tracing::warn!(keys, "these keys have changed, and take effect only at a restart");
+        }
+        needs_restart
     }
 
     pub fn tls(&self) -> Option<&Tls> {

@@ -69,7 +69,7 @@ struct Open {
 }
 
 pub struct Rooms {
-    types: BTreeMap<String, Arc<RoomSettings>>,
+    pub types: BTreeMap<String, Arc<RoomSettings>>,
     most_open: usize,
     /// The address in seat tokens.
     pub server: String,

@@ -48,7 +48,7 @@ fn answer(sim: &mut Sim, ticket: String) -> String {
 #[test]
 fn the_player_is_the_one_in_the_ticket_to_the_last_digit() {
     let mut sim = guarded();
-    let changes = json!({ "sub": "9007199254740993", "zone": 7, "aud": "game", "guild": "5" });
+    let changes = json!({ "sub": "9007199254740993", "zone": 7, "guild": "5" });
     let peer = sim.log_in(Login::ticket(ticket(SECRET, changes)));
     let placed = sim.take(peer).remove(0);
     assert!(matches!(

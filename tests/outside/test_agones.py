@@ -72,8 +72,8 @@ def test_a_sidecar_that_is_late_and_has_no_address_yet_is_waited_for(serve, side
     sidecar.scripts["/gameserver"] = [503, {"status": {"state": "Starting"}}, no_ports]
     threading.Timer(0.5, sidecar.open).start()
     assert advertises(serve(**sidecar.env), "node-1.invalid:7654")
-    wait_for(lambda: "/ready" in sidecar.calls)
-    assert [it for it in sidecar.calls if it != "/health"] == [*["/gameserver"] * 4, "/ready"]
+    wait_for(lambda: "/allocate" in sidecar.calls)
+    assert [it for it in sidecar.calls if it != "/health"] == [*["/gameserver"] * 4, "/ready", "/allocate"]
 
 
 def test_a_signal_ends_the_wait_for_the_sidecar(run, sidecar):
@@ -114,6 +114,23 @@ def test_ready_comes_once_players_are_accepted_and_until_it_is_taken(run, tmp_pa
     wait_for(lambda: server.call("GET", "/v1/events?type=player.login")["events"])
 
 
+def test_a_host_is_allocated_while_it_has_a_player_or_a_room_and_ready_again_after(serve, sidecar):
+    def states():
+        return [it for it in sidecar.calls if it in ("/ready", "/allocate")]
+
+    # The first is not taken, and has to be repeated.
+    sidecar.scripts["/allocate"] = [503]
+    server = serve(**sidecar.open().env)
+    wait_for(lambda: sidecar.calls.count("/health") >= 2)
+    assert states() == ["/ready"]
+    server.log_in(1)
+    wait_for(lambda: states() == ["/ready", "/allocate", "/allocate"])
+    server.call("POST", "/v1/players/1/1/kick")
+    wait_for(lambda: states()[3:] == ["/ready"])
+    server.create_room()
+    wait_for(lambda: states()[3:] == ["/ready", "/allocate"])
+
+
 @contextlib.contextmanager
 def hanging(server, name):
     """Stops one of the server's threads, as a debugger would."""
@@ -150,7 +167,7 @@ def test_health_goes_on_in_a_drain_and_shutdown_comes_once_and_last(serve, sidec
     server, at_shutdown = serve(**sidecar.open().env), []
     sidecar.scripts["/shutdown"] = [lambda: at_shutdown.append(is_listening(port_of(server.listen))) or {}]
     room = f"/v1/rooms/{server.create_room()['id']}"
-    wait_for(lambda: "/ready" in sidecar.calls)
+    wait_for(lambda: "/allocate" in sidecar.calls)
     server.process.terminate()
     wait_for(lambda: status_of(port_of(server.admin), "GET", "/readyz") == 503)
     # One may have been on its way.
@@ -160,7 +177,7 @@ def test_health_goes_on_in_a_drain_and_shutdown_comes_once_and_last(serve, sidec
 
     server.call("DELETE", room)
     assert server.process.wait(90) == 0
-    assert [it for it in sidecar.calls if it != "/health"] == ["/gameserver", "/ready", "/shutdown"]
+    assert [it for it in sidecar.calls if it != "/health"] == ["/gameserver", "/ready", "/allocate", "/shutdown"]
     assert (sidecar.calls[-1], at_shutdown) == ("/shutdown", [False])
 
 
@@ -198,6 +215,16 @@ def test_the_manifests_agree_with_the_image_and_the_config():
     config = tomllib.loads((DEPLOY / "config.toml").read_text())
     assert POD["spec"]["terminationGracePeriodSeconds"] >= config["drain_s"] + 120
     assert int(CONTAINER["resources"]["limits"]["cpu"]) > config["shards"]
+
+
+def test_nodes_that_are_drained_together_evict_one_host_at_a_time():
+    files = yaml.safe_load((DEPLOY / "kustomization.yaml").read_text())["resources"]
+    applied = [it for file in files for it in yaml.safe_load_all((DEPLOY / file).read_text())]
+    (budget,) = (it["spec"] for it in applied if it["kind"] == "PodDisruptionBudget")
+    assert budget["maxUnavailable"] == 1
+    assert budget["selector"]["matchLabels"] == POD["metadata"]["labels"]
+    # With `Never`, Agones's own budget covers the pod too, and Kubernetes evicts no pod that has two.
+    assert GAME_SERVER["eviction"]["safe"] != "Never"
 
 
 def test_the_fleets_container_starts_the_server_but_not_without_its_secret(run, tmp_path, sidecar):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import jwt
 import pytest
-from conftest import BINARIES, ROOT, TICKET_SECRET, wait_for
+from conftest import BINARIES, ROOT, TICKET_SECRET, free_port, wait_for
 
 SDK = ROOT / "sdk/typescript"
 NOBODY = pwd.getpwnam("nobody")
@@ -87,11 +87,24 @@ def test_the_packaged_server_runs_as_its_unit_says_without_root(root, run):
     assert (data / "tickshard.db").stat().st_uid != 0
 
 
+def test_the_unit_keeps_trying_while_its_database_is_away(root):
+    path = root / "usr/lib/systemd/system/tickshard.service"
+    unit, service = (it.splitlines() for it in path.read_text().split("\n[Service]\n"))
+    # Under [Service], systemd would ignore these two.
+    assert {"StartLimitIntervalSec=0", "After=postgresql.service"} <= set(unit)
+    assert "Restart=on-failure" in service
+
+    command = [BINARIES / "tickshard", "serve", "--listen=127.0.0.1:0", "--admin=127.0.0.1:0", f"--data={root}/data"]
+    away = {"TICKSHARD_STORE": f"postgres://game@127.0.0.1:{free_port()}/game"}
+    failed = subprocess.run(command, env=away, check=False, capture_output=True, timeout=90).returncode
+    assert failed != 0 and not any(it.startswith(("RestartPreventExitStatus", "SuccessExitStatus")) for it in service)
+
+
 def test_secrets_are_private_and_outlast_an_upgrade_and_data_outlasts_a_purge(root):
     env, store = root / "etc/tickshard/env", root / "var/lib/tickshard/tickshard.db"
     secrets = assignments(env)
     assert env.stat().st_mode & 0o777 == 0o600
-    assert len(set(secrets.values())) == 2 and all(len(it) == 64 for it in secrets.values())
+    assert len(set(secrets.values())) == 3 and all(len(it) == 64 for it in secrets.values())
     assert "/etc/tickshard/config.toml" in (root / "DEBIAN/conffiles").read_text().split()
     store.parent.mkdir(parents=True)
     store.write_text("results")

@@ -6,13 +6,15 @@ import urllib.parse
 import urllib.request
 
 import yaml
-from conftest import ADMIN_TOKEN, ROOT, free_port, is_listening, wait_for
+from conftest import ROOT, free_port, is_listening, wait_for
+
+METRICS_TOKEN = "a-metrics-token-for-tests"
 
 
 def test_every_query_runs_and_names_only_series_that_exist(serve, run, tmp_path):
-    server, port, alerts = serve(), free_port(), ROOT / "monitoring/alerts.yml"
+    server, port, alerts = serve(TICKSHARD_METRICS_TOKEN=METRICS_TOKEN), free_port(), ROOT / "monitoring/alerts.yml"
     job = {"job_name": "tickshard", "static_configs": [{"targets": [server.admin]}]}
-    job |= {"authorization": {"credentials": ADMIN_TOKEN}, "scrape_interval": "1s"}
+    job |= {"authorization": {"credentials": METRICS_TOKEN}, "scrape_interval": "1s"}
     (tmp_path / "prometheus.yml").write_text(yaml.dump({"scrape_configs": [job], "rule_files": [str(alerts)]}))
     flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb", f"--web.listen-address=127.0.0.1:{port}"]
     run(["prometheus", *flags])

@@ -1,7 +1,10 @@
 """The webhook, checked by the Standard Webhooks project's own library."""
 
+import signal
 import ssl
 import threading
+import time
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -14,7 +17,7 @@ NEXT_SECRET = "whsec_" + "bmV4dG9u" * 4
 
 @pytest.fixture
 def receive():
-    """Starts a receiver whose `answer` gives each event's status, and returns its attempts."""
+    """Starts a receiver whose `answer` gives each event's status, or that and headers. Returns its attempts."""
     receivers = []
 
     def start(port, answer=lambda event: 204, tls=None):
@@ -24,9 +27,11 @@ def receive():
             def do_POST(self):
                 body, headers = self.rfile.read(int(self.headers["content-length"])), dict(self.headers)
                 event = Webhook(WEBHOOK_SECRET).verify(body, headers)
-                status = answer(event)
-                attempts.append({"event": event, "status": status, "body": body, "headers": headers})
+                status, more = given if isinstance(given := answer(event), tuple) else (given, {})
+                attempts.append({"event": event, "status": status, "body": body, "headers": headers, "at": time.time()})
                 self.send_response(status)
+                for name, value in more.items():
+                    self.send_header(name, value)
                 self.send_header("location", "/elsewhere")
                 self.end_headers()
 
@@ -64,7 +69,7 @@ def test_each_event_is_signed_with_every_secret_and_is_what_a_poll_gives(serve, 
 
 
 def test_an_event_that_keeps_failing_is_tried_ever_less_often_under_one_id_and_holds_up_no_other(serve, receive):
-    port, statuses = free_port(), iter([500, 302, 410, 204])
+    port, statuses = free_port(), iter([500, 302, 404, 204])
     attempts = receive(port, lambda event: next(statuses) if event["id"] == "1" else 204)
     server = serve(config(port))
     for _ in range(20):
@@ -95,12 +100,61 @@ def test_no_players_event_that_hangs_or_fails_and_no_result_that_hangs_holds_up_
     released.set()
 
 
+def failures(server):
+    return server.metric('tickshard_webhook_attempts_total{outcome="failed"}')
+
+
+@pytest.mark.parametrize(
+    ("status", "retry_after"), [(429, lambda: "3"), (503, lambda: formatdate(time.time() + 4, usegmt=True))]
+)
+def test_nothing_is_sent_until_the_time_that_retry_after_names(serve, receive, status, retry_after):
+    port = free_port()
+    attempts = receive(port, lambda event: 204 if attempts else (status, {"retry-after": retry_after()}))
+    server = serve(config(port))
+    server.end_a_room()
+    wait_for(lambda: failures(server))
+    server.end_a_room()
+    server.log_in(1)
+    wait_for(lambda: len(taken(attempts)) == 4)
+    assert min(it["at"] for it in attempts[1:]) - attempts[0]["at"] > 2.5
+
+
+@pytest.mark.parametrize("status", [429, 502, 504])
+def test_an_overloaded_receiver_gets_a_pause_before_other_events_too(serve, receive, status):
+    port = free_port()
+    attempts = receive(port, lambda event: 204 if attempts else status)
+    server = serve(config(port))
+    server.end_a_room()
+    wait_for(lambda: failures(server))
+    server.end_a_room()
+    wait_for(lambda: len(taken(attempts)) == 2)
+    assert attempts[1]["at"] - attempts[0]["at"] > 0.7
+
+
+@pytest.mark.parametrize("how", ["api", "signal"])
+def test_a_receiver_that_is_gone_is_sent_nothing_until_a_reload_and_then_all(serve, receive, how):
+    port = free_port()
+    attempts, server = receive(port, lambda event: 204 if attempts else 410), serve(config(port))
+    rooms = {server.end_a_room()["id"]}
+    wait_for(lambda: failures(server))
+    rooms.add(server.end_a_room()["id"])
+    # The first event would have been tried again after a second.
+    wait_for(lambda: server.metric("tickshard_webhook_lag_seconds") > 2.5 or len(attempts) > 1)
+    assert len(attempts) == 1 and "until a reload" in server.log.read_text()
+
+    if how == "api":
+        server.call("POST", "/v1/reload")
+    else:
+        server.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: {it["data"]["id"] for it in taken(attempts).values()} == rooms)
+
+
 def test_what_came_while_the_receiver_was_down_outlasts_a_kill(serve, receive):
     port = free_port()
     server = serve(config(port, rest='events = ["room.ended"]'))
     server.log_in(1)
     rooms = {server.end_a_room()["id"] for _ in range(30)}
-    wait_for(lambda: server.metric('tickshard_webhook_attempts_total{outcome="failed"}') > 0)
+    wait_for(lambda: failures(server))
     assert server.metric("tickshard_webhook_lag_seconds") > 0
     server.process.kill()
     server.process.wait()

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use serde_json::json;
 use tickshard_proto::SeatToken;
 
-use crate::served::{Served, tickshard, wait_for};
+use crate::served::{Served, refusal, tickshard, wait_for};
 
 #[test]
 fn creating_a_room_twice_with_one_key_gives_one_room() {
@@ -77,6 +77,26 @@ fn a_wrong_request_gets_a_problem_that_names_the_field() {
 }
 
 #[test]
+fn a_key_that_is_given_twice_is_refused_at_any_depth() {
+    let server = Served::start("--shards 1");
+    let (rooms, profile) = (("POST", "/v1/rooms"), ("PATCH", "/v1/players/1/1/profile"));
+    for ((method, path), body, field) in [
+        (rooms, r#"{"type": "arena", "type": "lockstep", "seats": [{"player": "1"}]}"#, "type"),
+        (
+            rooms,
+            r#"{"type": "lockstep", "seats": [{"player": "1", "player": "2"}]}"#,
+            "seats[0].player",
+        ),
+        (profile, r#"{"attrs": {"level": 1, "le\u0076el": 99}}"#, "attrs.level"),
+        (profile, r#"{"name": null, "name": null}"#, "name"),
+        (profile, r#"{"name": "Ada"} {"name": "Eve"}"#, "body"),
+    ] {
+        let (status, problem) = server.json(method, path, body);
+        assert_eq!((status, &problem["field"]), (400, &json!(field)), "{body}");
+    }
+}
+
+#[test]
 fn a_problem_has_the_media_type_of_rfc_9457() {
     let server = Served::start("--shards 1");
     let (mut socket, mut answer) = (TcpStream::connect(server.admin).unwrap(), String::new());
@@ -122,6 +142,36 @@ fn with_an_admin_token_everything_but_health_needs_it() {
         paths.map(|path| status(path, "Bearer 0123456789abcdef")),
         [200, 200, 200, 404, 404, 200, 200]
     );
+}
+
+#[test]
+fn the_metrics_token_reads_the_metrics_and_nothing_else() {
+    let (admin, metrics) = ("the-admin-token-0123", "the-metrics-token-0123");
+    let config = tempfile::NamedTempFile::new().unwrap();
+    let path = config.path().display().to_string();
+    std::fs::write(&config, format!("admin_token = '{admin}'\nmetrics_token = '{metrics}'"))
+        .unwrap();
+    let server = Served::start(&format!("--shards 1 --config {path}"));
+    let status = |token: &str, (method, path)| {
+        server.request(method, path, &[("authorization", &format!("Bearer {token}"))], "").0
+    };
+    assert_eq!(
+        [admin, metrics, "none"].map(|token| status(token, ("GET", "/metrics"))),
+        [200, 200, 401]
+    );
+    for route in [
+        ("POST", "/v1/drain"),
+        ("POST", "/v1/players/1/1/kick"),
+        ("GET", "/v1/rooms"),
+        ("GET", "/console/scenes"),
+        ("GET", "/metrics/../v1/rooms"),
+    ] {
+        assert_eq!(status(metrics, route), 403, "{route:?}");
+    }
+
+    let mut same =
+        tickshard(&format!("serve --listen 127.0.0.1:0 --admin 127.0.0.1:0 --config {path}"));
+    assert!(refusal(same.env("TICKSHARD_METRICS_TOKEN", admin)).contains("`metrics_token`"));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 
 mod served;
 
+mod admin_connections;
 mod api;
 mod api_events;
 mod api_rooms;
@@ -17,6 +18,9 @@ mod drain;
 mod host;
 mod load;
 mod log;
+mod output;
+mod reload;
 mod streams;
 mod tables;
+mod tickets;
 mod tune;

@@ -1,8 +1,11 @@
 //! Designers' tables, through `tickshard check`.
 
+use std::fmt::Write;
+use std::process::Command;
+
 use serde_json::Value;
 
-use crate::served::tickshard;
+use crate::served::{BINARY, refusal, tickshard};
 
 const SCENES: &str =
     "id,name,kind,spawn_x,spawn_z,requires\n1,长安,main,1.5,-2,\n2,cave,main,0,0,level >= 3\n";
@@ -100,4 +103,103 @@ fn a_room_types_keys_must_fit_its_kind() {
 fn what_serve_would_refuse_without_a_secret_is_noticed() {
     let (code, _, stderr) = check("listen = '0.0.0.0:7400'", b"", "");
     assert!(code == 0 && stderr.contains("`serve` refuses it: cannot listen"), "{stderr}");
+}
+
+#[test]
+fn a_quote_that_would_swallow_rows_is_a_problem_that_names_its_row() {
+    let rows = |second: &str, third: &str| {
+        format!(
+            "id,name,kind,notes\n1,长安,main,\n2,cave,main,{second}\n3,pit,main,{third}\n4,bay,main,\n"
+        )
+    };
+    for (scenes, row, expected) in [
+        (rows("\"dark", ""), 3, "never closed"),
+        (rows("\"dark", "").replace('\n', "\r\n").replace(',', ";"), 3, "never closed"),
+        (rows("\"dark \"\"", ""), 3, "never closed"),
+        (rows("\"dark", "\"deep\""), 3, "only a later cell closes"),
+        (rows("\"dark", "\"deep"), 3, "only a later cell closes"),
+        (rows("\"dark", "wide 5\""), 3, "takes in the rows after it"),
+        (rows("\"", "\""), 3, "takes in the rows after it"),
+        (rows("\"", "\"").replace('\n', "\r"), 3, "takes in the rows after it"),
+        (rows("", "") + "5,end,main,\"cut", 6, "never closed"),
+        (rows("5\"", "").replace("notes", "\"notes"), 1, "takes in the rows after it"),
+        (format!("\"World\n{}", rows("", "")), 1, "never closed"),
+    ] {
+        let (code, report, errors) = check(CONFIG, scenes.as_bytes(), PORTALS);
+        assert_eq!((code, &report["problems"][0]["row"]), (1, &row.into()), "{scenes}\n{errors}");
+        assert!(errors.contains(expected), "{scenes}\n{errors}");
+    }
+    let portals = "id,scene,to_scene,x,z,name\n1,1,2,0,0,\"gate\n2,2,1,0,0,back\n";
+    let (code, _, errors) = check(CONFIG, SCENES.as_bytes(), portals);
+    assert!(code == 1 && errors.contains("portals.csv, row 2, column `name`"), "{errors}");
+
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("crowd.csv"), "time,x,z,id\n0,1,1,\"a\n1,2,2,b\n").unwrap();
+    let error = refusal(tickshard("load scene --crowd crowd.csv").current_dir(&folder));
+    assert!(error.contains("crowd.csv, row 2, column `id`"), "{error}");
+}
+
+#[test]
+fn quotes_that_are_meant_lose_no_row() {
+    for note in
+        ["\"a, b\nc, d, e\n1. f\"", "\"say \"\"hi\"\",\nthen go\"", "5\" wide", "\"Big\" hall"]
+    {
+        for scenes in [
+            format!("id,name,kind,notes\n1,长安,main,{note}\n2,cave,main,{note}"),
+            format!("notes,id,name,kind\n{note},1,长安,main\n{note},2,cave,main\n"),
+        ] {
+            let (_, report, errors) = check(CONFIG, scenes.as_bytes(), PORTALS);
+            assert_eq!(report["world"]["scenes"].as_array().map(Vec::len), Some(2), "{errors}");
+        }
+    }
+}
+
+#[test]
+fn rows_above_the_header_are_not_taken_for_a_title() {
+    let sorted = "3,bay,main\nid,name,kind\n1,长安,main\n2,cave,main\n";
+    let (code, _, errors) = check(CONFIG, sorted.as_bytes(), PORTALS);
+    assert!(code == 1 && errors.contains("row 1: this looks like a row"), "{errors}");
+}
+
+#[test]
+fn a_portals_point_is_inside_its_scene_in_every_zone_and_its_name_is_of_one_scene() {
+    let scenes = "id,name,kind,zone,max_x\n1,长安,main,,\n1,,,7,10\n2,cave,main,,\n3,CAVE,main,,\n";
+    let portals = "id,scene,to_scene,x,z\n1,1,2,10.25,0\n2,1,cave,10,0\n3,1,2.5,0,0\n";
+    let (_, report, errors) = check(CONFIG, scenes.as_bytes(), portals);
+    assert_eq!(report["problems"].as_array().unwrap().len(), 3, "{errors}");
+    for expected in ["outside scene 1", "several scenes have this name", "there is no scene"] {
+        assert!(errors.contains(expected), "{errors}");
+    }
+}
+
+/// The limits are on the process's own CPU time and memory, which other load does not change.
+#[test]
+fn a_large_world_takes_little_time_and_memory_as_csv_and_as_toml() {
+    const COUNT: usize = 30_000;
+    let (mut scenes, mut portals, mut toml) =
+        ("id,name,kind\n".to_owned(), "id,scene,to_scene,x,z\n".to_owned(), String::new());
+    for id in 1..=COUNT {
+        let to = id % COUNT + 1;
+        writeln!(scenes, "{id},Scene {id},main").unwrap();
+        writeln!(portals, "{id},{id},scene {to},0,0").unwrap();
+        writeln!(toml, "[[scenes]]\nid = {id}\nname = 'Scene {id}'\nkind = 'main'").unwrap();
+    }
+    toml += "[tables]\nportals = 'portals.csv'";
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("scenes.csv"), scenes).unwrap();
+    std::fs::write(folder.path().join("portals.csv"), portals).unwrap();
+    for config in [CONFIG, &toml] {
+        std::fs::write(folder.path().join("game.toml"), config).unwrap();
+        let script =
+            "ulimit -t 20 && ulimit -d 150000 && exec \"$0\" check --config game.toml --json";
+        let mut limited = Command::new("/bin/sh");
+        limited.args(["-c", script, BINARY]).env_clear().current_dir(&folder);
+        let output = limited.output().unwrap();
+        assert!(output.status.success(), "{:?}", output.status);
+        let json = String::from_utf8(output.stdout).unwrap();
+        assert_eq!(
+            ["\"capacity\"", "\"to_scene\""].map(|key| json.matches(key).count()),
+            [COUNT; 2]
+        );
+    }
 }

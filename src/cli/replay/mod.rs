@@ -51,7 +51,7 @@ impl Replay {
             .collect();
         super::print(if self.json { account.json() } else { account.text() })?;
         problems.iter().for_each(|problem| {
-            eprintln!("error: {name}: {}", problem.replace(char::is_control, " "))
+            super::print_diagnostic("error", format_args!("{name}: {problem}"));
         });
         Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

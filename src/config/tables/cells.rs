@@ -21,16 +21,13 @@ pub fn check_columns(
 ) -> bool {
     findings.problems.extend(table.misshapen(known, required));
     let is_notes = |name: &str| NOTES.contains(&name) || name.starts_with('#');
-    for name in
-        table.header.cells.iter().filter(|it| !known.contains(&it.as_str()) && !is_notes(it))
-    {
+    for name in table.header.cells().filter(|name| !known.contains(name) && !is_notes(name)) {
         let first_use =
             table.rows.iter().find(|row| !table.is_csv() && !table.cell(row, name).is_empty());
         let report = |problem: &str| table.error(first_use.unwrap_or(&table.header), name, problem);
         let near = |it: &&&str| {
             strsim::damerau_levenshtein(it, name) <= 1 + usize::from(it.len() > 5)
-                || name.len() > 3
-                    && (it.starts_with(name.as_str()) || name.starts_with(&format!("{it}_(")))
+                || name.len() > 3 && (it.starts_with(name) || name.starts_with(&format!("{it}_(")))
         };
         match known.iter().filter(near).min_by_key(|it| strsim::damerau_levenshtein(it, name)) {
             Some(meant) => findings.problems.push(report(&format!(
@@ -40,7 +37,7 @@ pub fn check_columns(
             None => findings.problems.push(report(&format!("expected one of {}", known.join(", ")))),
         }
     }
-    !table.is_csv() || required.iter().all(|name| table.header.cells.iter().any(|it| it == name))
+    !table.is_csv() || required.iter().all(|name| table.column(name).is_some())
 }
 
 /// One row. Each getter gives `None` for an empty cell, and for a wrong one, which it reports.

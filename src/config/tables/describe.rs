@@ -1,13 +1,41 @@
-//! The tables as JSON, with every default filled in.
+//! The tables as JSON, with every default filled in. A row is made when it is written, since all rows
+//! as JSON values would take many times the memory of the tables.
 
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use tickshard_proto::moves::{Facing, Point};
 
 use super::{Interest, Tables};
 
+/// Serializes as an object with `first_scene`, `portals` and `scenes`.
+#[derive(Serialize)]
+pub struct Description<'a> {
+    first_scene: u32,
+    #[serde(serialize_with = "portals")]
+    portals: &'a Tables,
+    #[serde(serialize_with = "scenes")]
+    scenes: &'a Tables,
+}
+
+fn portals<S: Serializer>(tables: &Tables, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(tables.describe_portals())
+}
+
+fn scenes<S: Serializer>(tables: &Tables, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(tables.describe_scenes())
+}
+
 impl Tables {
     pub fn describe(&self) -> Value {
-        let scenes = self.scenes.iter().map(|((id, zone), scene)| {
+        json!(self.description())
+    }
+
+    pub fn description(&self) -> Description<'_> {
+        Description { first_scene: self.first.0, portals: self, scenes: self }
+    }
+
+    pub fn describe_scenes(&self) -> impl Iterator<Item = Value> {
+        self.scenes.iter().map(|((id, zone), scene)| {
             let flat = |point: Point| [units(point.x), units(point.z)];
             let requires = scene.requires.iter().map(|(key, least)| (key.clone(), json!(least)));
             json!({
@@ -29,8 +57,11 @@ impl Tables {
                 "requires": Value::Object(requires.collect()),
                 "rules": scene.rules,
             })
-        });
-        let portals = self.portals.iter().map(|(id, portal)| {
+        })
+    }
+
+    pub fn describe_portals(&self) -> impl Iterator<Item = Value> {
+        self.portals.iter().map(|(id, portal)| {
             json!({
                 "id": id,
                 "name": portal.name,
@@ -42,8 +73,7 @@ impl Tables {
                 "to_position": portal.to_position.map(position),
                 "to_facing": portal.to_facing.map(|facing| facing.map_or(-1.0, degrees)),
             })
-        });
-        json!({ "first_scene": self.first.0, "scenes": Value::from_iter(scenes), "portals": Value::from_iter(portals) })
+        })
     }
 }
 

@@ -82,6 +82,15 @@ impl Bounds {
         (self.min.x..=self.max.x).contains(&point.x) && (self.min.z..=self.max.z).contains(&point.z)
     }
 
+    /// The ground that both have. If they do not meet, it contains no point.
+    fn intersection(self, other: Self) -> Self {
+        let (min, max) = (self.min, self.max);
+        Self {
+            min: Point { x: min.x.max(other.min.x), z: min.z.max(other.min.z), ..min },
+            max: Point { x: max.x.min(other.max.x), z: max.z.min(other.max.z), ..max },
+        }
+    }
+
     /// The nearest point inside.
     pub fn clamp(&self, Point { x, y, z }: Point) -> Point {
         Point { x: x.clamp(self.min.x, self.max.x), y, z: z.clamp(self.min.z, self.max.z) }

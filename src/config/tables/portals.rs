@@ -7,7 +7,7 @@ use tickshard_proto::moves::Point;
 use unicode_normalization::UnicodeNormalization;
 
 use super::cells::{Cells, check_columns};
-use super::{Portal, PortalKind, SceneKind, Tables};
+use super::{Bounds, Portal, PortalKind, SceneKind, Tables};
 use crate::config::Findings;
 use crate::text::Table;
 
@@ -37,7 +37,10 @@ pub fn read(mut table: Table, scenes_known: bool, tables: &mut Tables, findings:
         return;
     }
     table.learn_numbers(&COLUMNS[NUMBERS..]);
-    let mut rows = BTreeMap::new();
+    if table.rows.is_empty() {
+        return;
+    }
+    let (scenes, mut rows) = (SceneIndex::new(tables), BTreeMap::new());
     for row in &table.rows {
         let mut cells = Cells { table: &table, row, findings };
         cells.require(&COLUMNS[..3]);
@@ -57,8 +60,8 @@ pub fn read(mut table: Table, scenes_known: bool, tables: &mut Tables, findings:
         if !scenes_known {
             continue;
         }
-        let scene = end(&mut cells, tables, ("scene", "x"), position);
-        let to_scene = end(&mut cells, tables, ("to_scene", "to_x"), to_position);
+        let scene = scenes.end(&mut cells, ("scene", "x"), position);
+        let to_scene = scenes.end(&mut cells, ("to_scene", "to_x"), to_position);
         let private = |&scene: &SceneId| {
             matches!(tables.scenes[&(scene, None)].kind, SceneKind::Instance | SceneKind::Phase)
         };
@@ -74,33 +77,63 @@ pub fn read(mut table: Table, scenes_known: bool, tables: &mut Tables, findings:
     }
 }
 
-/// The scene at one end of a portal, by its id or its name. The point must be inside it in every zone.
-fn end(
-    cells: &mut Cells<'_>,
-    tables: &Tables,
-    (column, x): (&str, &str),
-    point: Option<Point>,
-) -> Option<SceneId> {
-    // Names that look alike are the same, however their accents and spaces were typed.
-    let folded = |name: &str| name.nfkc().collect::<String>().to_lowercase();
-    let name = folded(cells.text(column)?);
-    let id = cells.table.number(cells.row, column).ok();
-    let plain = || tables.scenes.iter().filter(|((_, zone), _)| zone.is_none());
-    let by_id = plain().filter(|((scene, _), _)| id == Some(scene.0.into()));
-    let by_name = plain().filter(|(_, it)| id.is_none() && folded(&it.name) == name);
-    let found: Vec<SceneId> = by_id.chain(by_name).map(|((scene, _), _)| *scene).collect();
-    let [scene] = found[..] else {
-        let problem = if found.is_empty() {
-            "there is no scene with this id or name"
-        } else {
-            "several scenes have this name; use an id"
-        };
-        cells.problem(column, problem);
-        return None;
-    };
-    let mut in_zones = tables.scenes.iter().filter(|((id, _), _)| *id == scene);
-    if point.is_some_and(|point| in_zones.any(|(_, settings)| !settings.bounds.contain(point))) {
-        cells.problem(x, &format!("this point is outside scene {scene}"));
+/// The scenes as portals name them, so that no portal has to look through all of them.
+#[derive(Default)]
+struct SceneIndex {
+    /// By folded name. `None` stands for a name that several scenes have.
+    by_name: BTreeMap<String, Option<SceneId>>,
+    /// The ground that each scene has in every zone.
+    common_bounds: BTreeMap<SceneId, Bounds>,
+}
+
+impl SceneIndex {
+    fn new(tables: &Tables) -> Self {
+        let mut index = Self::default();
+        // A scene's own row sorts before those of its zones.
+        for (&(id, zone), scene) in &tables.scenes {
+            if zone.is_none() {
+                let named = index.by_name.entry(folded(&scene.name));
+                named.and_modify(|shared| *shared = None).or_insert(Some(id));
+                index.common_bounds.insert(id, scene.bounds);
+            } else if let Some(common) = index.common_bounds.get_mut(&id) {
+                *common = common.intersection(scene.bounds);
+            }
+        }
+        index
     }
-    Some(scene)
+
+    /// The scene at one end of a portal, by its id or its name. The point must be inside it in every zone.
+    fn end(
+        &self,
+        cells: &mut Cells<'_>,
+        (column, x): (&str, &str),
+        point: Option<Point>,
+    ) -> Option<SceneId> {
+        let name = cells.text(column)?;
+        let found = match cells.table.number(cells.row, column) {
+            Ok(number) => {
+                let id = SceneId(number as u32);
+                let exists = f64::from(id.0) == number && self.common_bounds.contains_key(&id);
+                exists.then_some(Some(id))
+            }
+            Err(_) => self.by_name.get(&folded(name)).copied(),
+        };
+        let Some(Some(scene)) = found else {
+            let problem = match found {
+                None => "there is no scene with this id or name",
+                Some(_) => "several scenes have this name; use an id",
+            };
+            cells.problem(column, problem);
+            return None;
+        };
+        if point.is_some_and(|point| !self.common_bounds[&scene].contain(point)) {
+            cells.problem(x, &format!("this point is outside scene {scene}"));
+        }
+        Some(scene)
+    }
+}
+
+/// Names that look alike are the same, however their accents and spaces were typed.
+fn folded(name: &str) -> String {
+    name.nfkc().collect::<String>().to_lowercase()
 }

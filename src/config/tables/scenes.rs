@@ -1,6 +1,6 @@
 //! The scene table. A row with a `zone` changes, for that zone, the row with the same id and none.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -84,7 +84,13 @@ pub fn read(mut table: Table, tables: &mut Tables, findings: &mut Findings) -> b
     table.learn_numbers(&COLUMNS[NUMBERS..]);
     let (plain, of_zones): (Vec<&Row>, Vec<&Row>) =
         table.rows.iter().partition(|row| table.cell(row, "zone").is_empty());
-    let mut drafts: BTreeMap<(SceneId, Option<ZoneId>), (usize, Draft)> = BTreeMap::new();
+    // A draft is large, so only those are kept that a zone's row builds on.
+    let changed_in_zones: BTreeSet<SceneId> = of_zones
+        .iter()
+        .filter_map(|row| Some(SceneId(table.number(row, "id").ok()? as u32)))
+        .collect();
+    let mut drafts: BTreeMap<SceneId, Draft> = BTreeMap::new();
+    let mut row_numbers = BTreeMap::new();
 
     for row in plain.into_iter().chain(of_zones) {
         let mut cells = Cells { table: &table, row, findings };
@@ -92,8 +98,7 @@ pub fn read(mut table: Table, tables: &mut Tables, findings: &mut Findings) -> b
         cells.require(&COLUMNS[..if for_zone { 1 } else { 3 }]);
         let id = cells.whole("id", 1..=u32::MAX).map(SceneId);
         let zone = cells.whole("zone", 0..=u32::MAX).map(ZoneId);
-        let base =
-            id.and_then(|id| drafts.get(&(id, None))).filter(|_| for_zone).map(|it| it.1.clone());
+        let base = id.and_then(|id| drafts.get(&id)).filter(|_| for_zone).cloned();
         if for_zone && id.is_some() && base.is_none() {
             cells.problem(
                 "id",
@@ -104,7 +109,7 @@ pub fn read(mut table: Table, tables: &mut Tables, findings: &mut Findings) -> b
         let settings = draft.finish(&mut cells);
 
         let Some(id) = id.filter(|_| zone.is_some() == for_zone) else { continue };
-        if let Some((earlier, _)) = drafts.get(&(id, zone)) {
+        if let Some(earlier) = row_numbers.get(&(id, zone)) {
             let row = if table.is_csv() { "row" } else { "the scene at line" };
             cells.problem("id", &format!("{row} {earlier} has this id too"));
             continue;
@@ -112,7 +117,10 @@ pub fn read(mut table: Table, tables: &mut Tables, findings: &mut Findings) -> b
         if settings.kind == SceneKind::Main && tables.first == SceneId(0) {
             tables.first = id;
         }
-        drafts.insert((id, zone), (row.number, draft));
+        if !for_zone && changed_in_zones.contains(&id) {
+            drafts.insert(id, draft);
+        }
+        row_numbers.insert((id, zone), row.number);
         tables.scenes.insert((id, zone), Arc::new(settings));
     }
     if tables.first == SceneId(0) {

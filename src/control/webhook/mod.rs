@@ -4,6 +4,8 @@
 //! In a cluster each host sends its own, and takes over those of a host that has gone.
 //! Results have a lane of their own, so that no number of players' events delays one.
 
+mod throttle;
+
 use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -19,6 +21,7 @@ use crate::config::Webhook;
 use crate::runtime::{give_way, since_1970};
 use crate::store::records::Event;
 use crate::store::{Delivery, Lane, Store};
+pub use throttle::Throttle;
 
 /// In each lane.
 const REQUESTS_AT_ONCE: usize = 8;
@@ -47,9 +50,17 @@ struct Courier {
     agent: ureq::Agent,
     store: Arc<Store>,
     counts: Arc<Counts>,
+    throttle: Arc<Throttle>,
 }
 
 type Attempt = (Delivery, Result<(), String>);
+
+/// What became of a delivery that was handed out.
+enum Handled {
+    Attempted(Attempt),
+    /// The receiver asked for a pause before this row's turn came. It stays due.
+    Withheld(i64),
+}
 
 impl Sender {
     /// `None` if the config has no address.
@@ -57,6 +68,7 @@ impl Sender {
         webhook: &Webhook,
         store: &Arc<Store>,
         counts: Arc<Counts>,
+        throttle: Arc<Throttle>,
     ) -> io::Result<Option<Self>> {
         let Some(url) = webhook.url.clone() else { return Ok(None) };
         let agent = ureq::Agent::config_builder()
@@ -75,6 +87,7 @@ impl Sender {
             agent: agent.build().into(),
             store: store.clone(),
             counts,
+            throttle,
         });
         let mut sender = Self { stop: Arc::default(), threads: Vec::new() };
         for lane in [Lane::Results, Lane::Players] {
@@ -110,21 +123,28 @@ impl Drop for Sender {
 impl Courier {
     fn run(&self, lane: Lane, stop: &AtomicBool) {
         give_way();
-        let ((jobs, queue), (done, attempts)) = (mpsc::channel::<Delivery>(), mpsc::channel());
+        let ((jobs, queue), (done, handled)) = (mpsc::channel::<Delivery>(), mpsc::channel());
         let (queue, dispatcher) = (Mutex::new(queue), thread::current());
         let next = || queue.lock().ok()?.recv().ok();
         thread::scope(|scope| {
             for _ in 0..REQUESTS_AT_ONCE {
                 scope.spawn(|| {
                     while let Some(delivery) = next() {
-                        let outcome = self.post(&delivery.event);
-                        done.send((delivery, outcome)).ok();
+                        done.send(self.handle(lane, delivery)).ok();
                         dispatcher.unpark();
                     }
                 });
             }
-            self.dispatch(lane, stop, jobs, &attempts);
+            self.dispatch(lane, stop, jobs, &handled);
         });
+    }
+
+    fn handle(&self, lane: Lane, delivery: Delivery) -> Handled {
+        if self.throttle.holds(lane) {
+            return Handled::Withheld(delivery.row);
+        }
+        let outcome = self.post(lane, &delivery.event);
+        Handled::Attempted((delivery, outcome))
     }
 
     /// Hands out what is due, and stores what became of it.
@@ -133,14 +153,20 @@ impl Courier {
         lane: Lane,
         stop: &AtomicBool,
         jobs: mpsc::Sender<Delivery>,
-        attempts: &mpsc::Receiver<Attempt>,
+        handled: &mpsc::Receiver<Handled>,
     ) {
         let (mut under_way, mut failures_in_a_row, mut is_failing) = (BTreeSet::new(), 0, false);
         // Their events stay under way, so that none is sent again for want of the store.
         let mut unsettled = Vec::new();
         let (mut silences, mut silent_until, mut stopping) = (0, Instant::now(), false);
         loop {
-            let made: Vec<Attempt> = attempts.try_iter().collect();
+            let mut made = Vec::new();
+            for delivery in handled.try_iter() {
+                match delivery {
+                    Handled::Attempted(attempt) => made.push(attempt),
+                    Handled::Withheld(row) => _ = under_way.remove(&row),
+                }
+            }
             unsettled.extend(self.note(&made));
             for (_, outcome) in &made {
                 failures_in_a_row += 1;
@@ -153,7 +179,7 @@ impl Courier {
             }
             let is_shut = failures_in_a_row >= REQUESTS_AT_ONCE;
             let wanted = match is_shut {
-                _ if Instant::now() < silent_until => 0,
+                _ if Instant::now() < silent_until || self.throttle.holds(lane) => 0,
                 true => REQUESTS_AT_ONCE,
                 false => READ_AHEAD,
             };
@@ -201,7 +227,7 @@ impl Courier {
         made.iter().map(|(it, outcome)| (it.row, outcome.is_err().then(|| again(it)))).collect()
     }
 
-    fn post(&self, event: &Event) -> Result<(), String> {
+    fn post(&self, lane: Lane, event: &Event) -> Result<(), String> {
         // A store that is restored from a backup gives out numbers again, but at other times.
         let made: String = event.timestamp.chars().filter(char::is_ascii_digit).collect();
         let (id, now) =
@@ -218,6 +244,7 @@ impl Courier {
             .send(body)
             .map_err(|error| error.to_string())?;
         let status = response.status();
+        self.throttle.hear(lane, status, response.headers());
         // Only a connection whose answer was read can be used again.
         io::copy(&mut response.into_body().into_reader().take(64 * 1024), &mut io::sink()).ok();
         if status.is_success() { Ok(()) } else { Err(format!("it answered {status}")) }

@@ -1,0 +1,32 @@
+//! A look at the arguments before they are parsed, since the parser's errors and the commands' quote them.
+
+use crate::Error;
+
+/// The flags whose values are never quoted in an error, or are no secret whatever they look like.
+const FREE_TEXT: [&str; 3] = ["--store", "--attr", "--name"];
+
+/// Refuses a database's URL, or anything else with a password, that is not the value of `--store`.
+pub fn refuse_stray_passwords() -> Result<(), Error> {
+    let arguments: Vec<String> =
+        std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect();
+    for (position, (before, argument)) in (1..).zip(arguments.iter().zip(arguments.iter().skip(1)))
+    {
+        let flag = argument.split_once('=').map_or("", |(flag, _)| flag);
+        let is_free_text = FREE_TEXT.contains(&flag) || FREE_TEXT.contains(&before.as_str());
+        if !is_free_text && may_hold_password(argument) {
+            return Err(Error::new(format!(
+                "argument {position} looks like a database's URL, and is not shown since it may hold a \
+                 password: put it in TICKSHARD_STORE, or after --store"
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn may_hold_password(argument: &str) -> bool {
+    let is_database = |(scheme, rest): (&str, &str)| {
+        scheme.ends_with("postgres") || scheme.ends_with("postgresql") || rest.contains('@')
+    };
+    let argument = argument.to_lowercase();
+    argument.contains("password=") || argument.split_once("://").is_some_and(is_database)
+}
