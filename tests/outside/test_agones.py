@@ -121,7 +121,7 @@ def test_a_host_is_allocated_while_it_has_a_player_or_a_room_and_ready_again_aft
     # The first is not taken, and has to be repeated.
     sidecar.scripts["/allocate"] = [503]
     server = serve(**sidecar.open().env)
-    wait_for(lambda: sidecar.calls.count("/health") >= 2)
+    wait_for(lambda: states() and sidecar.calls[-1] == "/health")
     assert states() == ["/ready"]
     server.log_in(1)
     wait_for(lambda: states() == ["/ready", "/allocate", "/allocate"])
