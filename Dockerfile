@@ -19,7 +19,8 @@ COPY --from=build /tickshard /usr/bin/tickshard
 
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001:10001
-# On these addresses the server does not start without a ticket key and an admin token.
+# On these addresses the server does not start without a ticket key, an admin token, and either a certificate in
+# its config or TICKSHARD_TLS_ELSEWHERE=true.
 ENV TICKSHARD_LISTEN=0.0.0.0:7400 \
     TICKSHARD_ADMIN=0.0.0.0:7401 \
     TICKSHARD_DATA=/var/lib/tickshard

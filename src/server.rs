@@ -218,6 +218,13 @@ pub(crate) fn check(config: &Config) -> Result<(), Error> {
             "other hosts cannot send players to {listen}: give this one's public address in --advertise"
         )));
     }
+    if exposed(listen) && config.tls.is_none() && !config.tls_elsewhere {
+        return Err(Error::new(format!(
+            "cannot listen on {listen} with no certificate, since tickets and seat tokens would cross in \
+             clear: set `tls.certificate` and `tls.key`, or if a proxy or a private network protects \
+             the way, `tls.elsewhere = true` (--tls-elsewhere)"
+        )));
+    }
     Ok(())
 }
 
@@ -226,11 +233,6 @@ fn warn(config: &Config) {
     if config.is_development() {
         tracing::warn!(
             "development mode: there is no ticket secret, so anyone may log in as anyone"
-        );
-    }
-    if exposed(listen) && config.tls.is_none() && config.proxies.is_empty() {
-        tracing::warn!(
-            "streams are not encrypted, and tickets cross them: set `[tls]`, or `proxies` for a TLS proxy in front"
         );
     }
     if listen.ip().is_unspecified() && config.advertise.is_none() {

@@ -96,11 +96,17 @@ spec:
                 - name: config
                   mountPath: /etc/tickshard
                   readOnly: true
+                - name: certificate
+                  mountPath: /run/certificate
+                  readOnly: true
                 - name: data
                   mountPath: /var/lib/tickshard
           volumes:
             - name: config
               configMap:
                 name: tickshard
+            - name: certificate
+              secret:
+                secretName: tickshard-tls
             - name: data
               emptyDir: {}

@@ -149,7 +149,7 @@ pub fn run(script: &Script) -> bool {
 
 fn assert_pieces_do_not_matter(bytes: &[u8]) {
     let read = |piece_bytes| {
-        let (mut carrier, mut input) = (Carrier::server(None), Vec::new());
+        let (mut carrier, mut input) = (Carrier::server(None, Default::default()), Vec::new());
         let outcome = bytes.chunks(piece_bytes).try_for_each(|it| carrier.receive(it, &mut input));
         (outcome.map_err(|it| it.to_string()), input, carrier.wire)
     };

@@ -94,6 +94,9 @@ pub struct Common {
     /// Streams use TLS, and trust the authorities in this PEM file. The certificate must name the server's IP address
     #[arg(long, value_name = "FILE")]
     tls_ca: Option<PathBuf>,
+    /// Streams use no TLS even beyond loopback, for a server with `tls.elsewhere = true`
+    #[arg(long, conflicts_with = "tls_ca")]
+    without_tls: bool,
     /// The number of bots
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u32).range(1..=100_000))]
     players: u32,
@@ -204,6 +207,9 @@ impl Common {
             let trusting = options.tls_trusting(text::read(path)?.as_bytes());
             options = trusting.map_err(|error| Error::system(path.display(), error))?;
         }
+        if self.without_tls {
+            options = options.without_tls();
+        }
         let mut target = match self.connect {
             Some(listen) if self.admin.is_empty() => {
                 Target::running(listen, vec![config.admin], config)
@@ -214,8 +220,7 @@ impl Common {
                 Target::start(self.config.config.as_deref(), self.io, config)?
             }
         };
-        (target.options, target.has_tls, target.zone) =
-            (options, self.tls_ca.is_some(), ZoneId(self.zone));
+        (target.options, target.zone) = (options, ZoneId(self.zone));
         Ok(target)
     }
 

@@ -24,6 +24,7 @@ const HELP: &str = "\
 Secrets come from the config file, or from TICKSHARD_TICKET_SECRET, TICKSHARD_ADMIN_TOKEN,
 TICKSHARD_METRICS_TOKEN, TICKSHARD_WEBHOOK_URL and TICKSHARD_WEBHOOK_SECRET.
 With no ticket secret anyone may log in as anyone, and only loopback can be bound.
+Beyond loopback it also needs a certificate in the config file, or --tls-elsewhere.
 SIGTERM or Ctrl-C drains the server, and a second stops it at once.
 SIGHUP reloads the tables, the room types and the certificate.
 
@@ -47,6 +48,9 @@ pub struct Serve {
     /// The address at which players reach this host, for seat tokens and redirects [default: --listen]
     #[arg(long, env = "TICKSHARD_ADVERTISE", value_name = "ADDR", value_parser = check::advertise)]
     advertise: Option<String>,
+    /// A proxy or a private network protects players' streams, so take those that have no TLS
+    #[arg(long, env = "TICKSHARD_TLS_ELSEWHERE")]
+    tls_elsewhere: bool,
     #[command(flatten)]
     shards: ShardArgs,
     /// How shards wait for their sockets [default: auto]
@@ -74,6 +78,7 @@ impl Serve {
         config.listen = self.listen.unwrap_or(config.listen);
         config.admin = self.admin.unwrap_or(config.admin);
         config.advertise = self.advertise.or(config.advertise);
+        config.tls_elsewhere |= self.tls_elsewhere;
         self.shards.apply(&mut config);
         config.io = self.io.unwrap_or(config.io);
         self.store.apply(&mut config)?;

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ipnet::IpNet;
 use ureq::http::Uri;
+use ureq::http::uri::Authority;
 
 /// As long as the hash, which RFC 7518 requires of an HS256 key.
 pub fn ticket_secret(text: &str) -> Result<String, String> {
@@ -40,6 +41,20 @@ pub fn proxy(text: &str) -> Result<IpNet, String> {
     let problem =
         |_| format!("expected an IP address or a network, as in 10.0.0.0/8, and not {text:?}");
     text.trim().parse().or_else(address).map_err(problem)
+}
+
+/// As a browser sends it, which is without a default port. A page that is opened from a file has `null`.
+pub fn origin(text: &str) -> Result<String, String> {
+    let origin = text.trim().trim_end_matches('/').to_lowercase();
+    let is_sound = origin.split_once("://").map_or(origin == "null", |(scheme, authority)| {
+        !scheme.is_empty() && authority.parse::<Authority>().is_ok() && !authority.contains('*')
+    });
+    if !is_sound {
+        let example = "http://192.168.1.5:5173";
+        return Err(format!("expected a page's origin, as in {example}, and not {text:?}"));
+    }
+    let default_port = if origin.starts_with("https:") { ":443" } else { ":80" };
+    Ok(origin.strip_suffix(default_port).unwrap_or(&origin).into())
 }
 
 pub fn webhook_url(text: &str) -> Result<String, String> {

@@ -33,7 +33,8 @@ struct ServerKeys {
     #[serde(deserialize_with = "value::address")]
     admin: Option<SocketAddr>,
     advertise: Option<String>,
-    tls: Option<TlsKeys>,
+    tls: TlsKeys,
+    development_origins: Option<Texts>,
     proxies: Option<Texts>,
     shards: Option<Within<1, MAX_SHARDS>>,
     cores: Option<CoreList>,
@@ -64,11 +65,12 @@ struct ServerKeys {
     _portals: IgnoredAny,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table, with `certificate` and `key`")]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table, with `certificate` and `key`")]
 struct TlsKeys {
-    certificate: PathBuf,
-    key: PathBuf,
+    certificate: Option<PathBuf>,
+    key: Option<PathBuf>,
+    elsewhere: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -154,9 +156,13 @@ pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
         listen: keys.listen.unwrap_or(loopback(7400)),
         admin: keys.admin.unwrap_or(loopback(7401)),
         advertise: file.check("advertise", keys.advertise.map(Texts::One), check::advertise).pop(),
-        tls: keys.tls.and_then(|TlsKeys { certificate, key }| {
-            file.keep(Tls::read(beside(path, &certificate), beside(path, &key)))
-        }),
+        tls_elsewhere: keys.tls.elsewhere,
+        tls: file.tls(keys.tls),
+        development_origins: file.check(
+            "development_origins",
+            keys.development_origins,
+            check::origin,
+        ),
         proxies: file.check("proxies", keys.proxies, check::proxy),
         shards: keys.shards.map(|it| it.0 as usize),
         cores: keys.cores,
@@ -235,6 +241,20 @@ impl File<'_> {
         let checked =
             |text: &String| check(text).map_err(|problem| FileError::new(path, problem).under(key));
         Texts::list(texts).iter().filter_map(|text| self.keep(checked(text))).collect()
+    }
+
+    fn tls(&mut self, TlsKeys { certificate, key, .. }: TlsKeys) -> Option<Tls> {
+        let path = self.path;
+        let missing =
+            |name| Err(FileError::new(path, format!("missing field `{name}`")).under("tls"));
+        self.keep(match (certificate, key) {
+            (None, None) => return None,
+            (Some(certificate), Some(key)) => {
+                Tls::read(beside(path, &certificate), beside(path, &key))
+            }
+            (Some(_), None) => missing("key"),
+            (None, Some(_)) => missing("certificate"),
+        })
     }
 
     fn tables(&mut self, TableKeys { tables: files, scenes, portals }: TableKeys) -> Tables {

@@ -54,6 +54,10 @@ pub struct Config {
     pub(crate) admin: SocketAddr,
     pub(crate) advertise: Option<String>,
     pub(crate) tls: Option<Tls>,
+    /// A proxy or a private network protects the streams that have no TLS.
+    pub(crate) tls_elsewhere: bool,
+    /// The web pages beyond loopback that may open a WebSocket in development mode.
+    pub(crate) development_origins: Vec<String>,
     /// Whose streams begin with a PROXY header.
     pub(crate) proxies: Vec<IpNet>,
     pub(crate) shards: Option<usize>,

@@ -42,7 +42,7 @@ impl<C: LinkClient> Phone<C> {
         (target, server): (&Target, SocketAddr),
         wires: [Wire; 2],
     ) -> io::Result<Self> {
-        let carrier = target.options.carrier(&server.to_string())?;
+        let carrier = target.options.carrier(&server.to_string(), server.ip())?;
         let pipe = Pipe::new(TcpStream::connect(server)?, carrier)?;
         client.stream().into_iter().for_each(|stream| stream.choose());
         client.transmit(now, &mut Vec::new());

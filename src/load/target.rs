@@ -30,7 +30,6 @@ pub struct Target {
     pub config: Config,
     /// What carries the bots' streams.
     pub options: Options,
-    pub has_tls: bool,
     listen: SocketAddr,
     /// Of any of a cluster's hosts. A call goes to the first that answers.
     admins: Vec<SocketAddr>,
@@ -72,7 +71,6 @@ impl Target {
             listen,
             config,
             options: Options::default(),
-            has_tls: false,
             zone: ZoneId(1),
             admins,
             agent,
@@ -157,7 +155,7 @@ impl Target {
     /// When a bot first opens a stream. It is the same with and without TLS on a server that has it, so that
     /// the two can be measured at the same moment.
     pub fn turn_of(&self, bot: usize) -> Time {
-        let per_s = if self.has_tls || self.config.tls.is_some() {
+        let per_s = if self.options.uses_tls(self.listen.ip()) || self.config.tls.is_some() {
             TLS_STREAMS_PER_S
         } else {
             STREAMS_PER_S

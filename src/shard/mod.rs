@@ -31,7 +31,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ahash::AHashMap;
-use ipnet::IpNet;
 use slotmap::SlotMap;
 use tickshard_proto::wire::{self, Reason};
 use tickshard_proto::{InstanceId, Time};
@@ -43,7 +42,7 @@ use crate::room::{Datagrams, Endpoint, FromReplays, Route, ToReplays};
 use crate::rules::{Rules, Stopwatch};
 use crate::scene::{MemberId, Scratch};
 use crate::stats::{Depths, Fault, PLAYER_LOAD};
-use crate::stream::StreamId;
+use crate::stream::{Listener, StreamId};
 use crate::timing::{Timers, next_step};
 use gauge::Gauge;
 use handshakes::Handshakes;
@@ -84,9 +83,7 @@ pub struct Shard {
     /// How many streams of each address are not logged in.
     strangers: Tally,
     stream_timers: Timers<StreamId>,
-    /// Whose streams begin with a PROXY header.
-    proxies: Vec<IpNet>,
-    certificate: Option<Arc<rustls::ServerConfig>>,
+    listener: Listener,
     handshakes: Handshakes,
 
     adopted: Vec<(StreamId, Socket)>,
@@ -110,8 +107,7 @@ impl Shard {
     ) -> Self {
         Self {
             limits: config.limits,
-            proxies: config.proxies.clone(),
-            certificate: config.tls.as_ref().map(|tls| tls.served.clone()),
+            listener: Listener::new(config),
             handshakes: Handshakes::new(config.limits.tls_handshakes_per_tick, cpu_time),
             outbox: Outbox::new(Gauge::new(config.limits.load())),
             stats_due: Time::ZERO,
@@ -149,7 +145,7 @@ impl Shard {
             }
             ToShard::Admit(instance, traveller) => self.admit(now, instance, *traveller),
             ToShard::Join(joiner) => self.join(now, *joiner),
-            ToShard::Certificate(certificate) => self.certificate = Some(certificate),
+            ToShard::Certificate(certificate) => self.listener.certificate = Some(certificate),
             ToShard::Refuse { parcel, refusal } => self.turn_away(now, *parcel, refusal),
             ToShard::Dismiss { parcel, refusal, redirect } => {
                 self.dismiss(now, *parcel, &refusal, redirect)

@@ -109,10 +109,9 @@ impl Slot {
 impl Shard {
     /// Takes a new connection.
     pub fn accept(&mut self, now: Time, peer: SocketAddr, socket: Socket) {
-        let is_proxy = self.proxies.iter().any(|it| it.contains(&peer.ip().to_canonical()));
-        let stream = Stream::new(now, peer, is_proxy);
+        let stream = Stream::new(now, peer, &self.listener);
         let id = self.adopt(Parcel { stream, socket }, StreamState::greeting(now));
-        if !is_proxy {
+        if !self.listener.is_proxy(peer) {
             self.limit_strangers(now, id);
         }
         self.take_up(now, id);
@@ -241,7 +240,7 @@ impl Shard {
                 }
                 _ => break,
             };
-            let read = match slot.stream.open(self.certificate.as_ref()) {
+            let read = match slot.stream.open(&self.listener) {
                 Ok(Opening::Done) => {
                     slot.stream.next_batch(now, max_bytes, &self.limits, &mut batch)
                 }
@@ -362,7 +361,9 @@ impl Shard {
         if matches!(slot.stage, StreamState::Closing { .. } | StreamState::Closed) {
             return;
         }
-        self.outbox.fault(now, Fault::StreamClosed(reason), slot.who(), detail);
+        if !(reason == Reason::Disconnected && slot.stream.is_health_check()) {
+            self.outbox.fault(now, Fault::StreamClosed(reason), slot.who(), detail);
+        }
         let deadline = match slot.stage {
             StreamState::Greeting { deadline, .. } => deadline.min(now + LINGER),
             _ => now + LINGER,

@@ -1,5 +1,6 @@
 //! A client's TCP connections, one after another, and what carries its stream on them.
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use tickshard_client::net::Options;
@@ -69,7 +70,9 @@ impl Tcp {
 
     pub(super) fn connect(&mut self, owner: Owner) -> Socket {
         self.abandon(true);
-        self.carrier = self.options.carrier(super::ADDRESS).expect("the harness's name is sound");
+        // The server is in this process, so a client uses TLS only if its options ask for it.
+        let carrier = self.options.carrier(super::ADDRESS, Ipv4Addr::LOCALHOST.into());
+        self.carrier = carrier.expect("the harness's name is sound");
         Socket {
             owner,
             connection: self.ended.len(),
@@ -102,7 +105,7 @@ impl Tcp {
     }
 
     /// Returns how much of `outgoing` it has taken.
-    pub(super) fn send(&mut self, outgoing: &[u8]) -> usize {
+    pub fn send(&mut self, outgoing: &[u8]) -> usize {
         let Some(carrier) = &mut self.carrier else {
             self.up.extend_from_slice(outgoing);
             return outgoing.len();

@@ -2,6 +2,7 @@
 //!
 //! A state machine with no socket or clock. It is one value, so that it can change shard whole.
 
+mod listener;
 mod opening;
 
 use std::net::SocketAddr;
@@ -13,6 +14,7 @@ use tickshard_proto::limits::{DATAGRAM_BYTES, PACKETS_PER_S};
 use tickshard_proto::wire::{self, Reason, Refusal, server_message};
 use tickshard_proto::{Time, framing};
 
+pub use listener::Listener;
 pub use opening::Opening;
 
 use crate::config::Limits;
@@ -34,14 +36,22 @@ slotmap::new_key_type! {
     pub struct StreamId;
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    ClosedByClient,
+    HealthCheck,
+}
+
 pub struct Stream {
     /// Behind a proxy, the address that its header names.
     peer: SocketAddr,
     progress: Progress,
     /// `None` for a bare stream, whose `output` goes to the socket as it is.
     carrier: Option<Box<Carrier>>,
-    /// Its client has closed the carrier.
-    has_ended: bool,
+    /// It has come from beyond loopback to a server that asks for TLS, and has not begun a handshake.
+    lacks_tls: bool,
+    /// Why its carrier brings no more.
+    ending: Option<Ending>,
     /// It has a link's rates, where those are higher.
     pub carries_link: bool,
     input: Vec<u8>,
@@ -62,12 +72,14 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(now: Time, peer: SocketAddr, is_proxy: bool) -> Self {
+    pub fn new(now: Time, peer: SocketAddr, listener: &Listener) -> Self {
+        let is_proxy = listener.is_proxy(peer);
         Self {
             peer,
             progress: if is_proxy { Progress::ProxyHeader } else { Progress::FirstByte },
             carrier: None,
-            has_ended: false,
+            lacks_tls: listener.requires_tls_of(peer),
+            ending: None,
             carries_link: false,
             input: Vec::new(),
             read: 0,
@@ -93,7 +105,13 @@ impl Stream {
     }
 
     pub fn has_ended(&self) -> bool {
-        self.has_ended
+        self.ending.is_some()
+    }
+
+    /// Whether it has only asked for `/healthz`, or said nothing at all, as a load balancer's check does.
+    pub fn is_health_check(&self) -> bool {
+        let is_unused = matches!(self.progress, Progress::ProxyHeader | Progress::FirstByte);
+        self.ending == Some(Ending::HealthCheck) || is_unused && self.input.is_empty()
     }
 
     /// Takes bytes from the socket, unless they are over the rate.
@@ -114,9 +132,13 @@ impl Stream {
             self.input.extend_from_slice(bytes);
             return Ok(());
         };
-        match if self.has_ended { Ok(()) } else { carrier.receive(bytes, &mut self.input) } {
+        match if self.ending.is_some() { Ok(()) } else { carrier.receive(bytes, &mut self.input) } {
             Ok(()) => {}
-            Err(Broken::Closed) => self.has_ended = true,
+            Err(Broken::Closed) => self.ending = Some(Ending::ClosedByClient),
+            Err(Broken::HealthCheck) => self.ending = Some(Ending::HealthCheck),
+            Err(foreign @ Broken::ForeignPage(_)) => {
+                return Err(Refusal::new(Reason::NotAllowed, foreign.to_string()));
+            }
             Err(it @ Broken::TooLarge(..)) => {
                 return Err(Refusal::new(Reason::TooLarge, it.to_string()));
             }

@@ -1,17 +1,16 @@
 //! A stream's first bytes: a PROXY header, what carries it, and the version that it speaks.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 
 use ppp::{HeaderResult, PartialResult, v1, v2};
-use rustls::{ServerConfig, ServerConnection};
+use rustls::ServerConnection;
 use tickshard_proto::VERSION;
-use tickshard_proto::carrier::{Carrier, TLS_BYTE, WEBSOCKET_BYTE};
+use tickshard_proto::carrier::{Carrier, HTTP_BYTES, TLS_BYTE};
 use tickshard_proto::framing::MAGIC;
 use tickshard_proto::limits::BATCH_BYTES;
 use tickshard_proto::wire::{Reason, Refusal};
 
-use super::Stream;
+use super::{Listener, Stream};
 
 /// The most that can wait for a PROXY header to end, or for a handshake's turn.
 const HELD_BYTES: usize = BATCH_BYTES;
@@ -43,12 +42,12 @@ pub enum Opening {
 
 impl Stream {
     /// Reads as far as it can towards the first batch.
-    pub fn open(&mut self, certificate: Option<&Arc<ServerConfig>>) -> Result<Opening, Refusal> {
+    pub fn open(&mut self, listener: &Listener) -> Result<Opening, Refusal> {
         match self.progress {
             Progress::Open => Ok(Opening::Done),
             _ if self.input.is_empty() => Ok(Opening::Waiting),
-            Progress::ProxyHeader => self.read_proxy_header(),
-            Progress::FirstByte => self.choose_carrier(certificate).and_then(|()| self.open(None)),
+            Progress::ProxyHeader => self.read_proxy_header(listener),
+            Progress::FirstByte => self.choose_carrier(listener).and_then(|()| self.open(listener)),
             Progress::Handshake { is_queued: true, .. } => Ok(Opening::Waiting),
             Progress::Handshake { is_new, .. } => {
                 self.progress = Progress::Handshake { is_new, is_queued: true };
@@ -82,7 +81,7 @@ impl Stream {
         Ok(())
     }
 
-    fn read_proxy_header(&mut self) -> Result<Opening, Refusal> {
+    fn read_proxy_header(&mut self, listener: &Listener) -> Result<Opening, Refusal> {
         // The library takes some beginnings of a line for mistakes.
         if self.input[0] == b'P'
             && self.input.len() < PROXY_LINE_BYTES
@@ -103,23 +102,30 @@ impl Stream {
         self.input.drain(..len);
         // A proxy's own connection, such as a health check, names nobody.
         (self.peer, self.progress) = (client.unwrap_or(self.peer), Progress::FirstByte);
+        // A proxy on loopback may be passing on what has crossed the internet in clear.
+        self.lacks_tls |= listener.requires_tls_of(self.peer);
         Ok(Opening::Proxied)
     }
 
-    fn choose_carrier(&mut self, certificate: Option<&Arc<ServerConfig>>) -> Result<(), Refusal> {
+    fn choose_carrier(&mut self, listener: &Listener) -> Result<(), Refusal> {
         self.progress = Progress::Magic;
+        let carrier = |tls| Some(Box::new(Carrier::server(tls, listener.origins.clone())));
         match self.input[0] {
             TLS_BYTE => {
-                let Some(tls) = certificate.and_then(|it| ServerConnection::new(it.clone()).ok())
+                let certificate = listener.certificate.clone();
+                let Some(tls) = certificate.and_then(|served| ServerConnection::new(served).ok())
                 else {
                     self.output.extend(NO_TLS);
-                    return Err(malformed("a client speaks TLS, and the server has no `[tls]`"));
+                    return Err(malformed(
+                        "a client speaks TLS, and the server has no `[tls]` certificate: \
+                         set one, or tell the client to go without TLS",
+                    ));
                 };
-                self.carrier = Some(Box::new(Carrier::server(Some(tls))));
+                (self.carrier, self.lacks_tls) = (carrier(Some(tls)), false);
                 self.progress = Progress::Handshake { is_new: true, is_queued: false };
             }
-            WEBSOCKET_BYTE => {
-                self.carrier = Some(Box::new(Carrier::server(None)));
+            byte if HTTP_BYTES.contains(&byte) => {
+                self.carrier = carrier(None);
                 let held = std::mem::take(&mut self.input);
                 self.unwrap(&held)?;
             }
@@ -135,6 +141,12 @@ impl Stream {
         }
         if !MAGIC.starts_with(magic) {
             return Err(malformed("a stream opens with \"TKS\" and a version"));
+        }
+        // It is refused only here, inside any WebSocket, so that a browser can read the reason too.
+        if self.lacks_tls {
+            let detail = "a stream from beyond loopback must use TLS: turn it on in the client, or if \
+                          a proxy or a private network protects the way, set `tls.elsewhere = true`";
+            return Err(Refusal::new(Reason::NotAllowed, detail));
         }
         match rest.first() {
             None => Ok(Opening::Waiting),

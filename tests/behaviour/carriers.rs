@@ -4,15 +4,21 @@ use tickshard::Config;
 use tickshard::sim::Sim;
 use tickshard_client::net::Options;
 
-/// A server with this config, and its clients' options: bare, WebSocket, TLS, and both.
+/// A server with this config that takes streams of every kind, and its clients' options: bare, WebSocket,
+/// TLS, and both.
 pub fn secured(config: &str) -> (Sim, [Options; 4]) {
+    certified(&format!("tls.elsewhere = true\n{config}"))
+}
+
+/// The same with only a certificate added to the config.
+pub fn certified(config: &str) -> (Sim, [Options; 4]) {
     let (folder, made) =
         (tempfile::tempdir().unwrap(), rcgen::generate_simple_self_signed(["sim".into()]).unwrap());
     let [chain, key] = ["chain.pem", "key.pem"].map(|name| folder.path().join(name));
     std::fs::write(&chain, made.cert.pem()).unwrap();
     std::fs::write(&key, made.signing_key.serialize_pem()).unwrap();
     let config =
-        Config::from_toml(&format!("tls = {{ certificate = {chain:?}, key = {key:?} }}\n{config}"));
+        Config::from_toml(&format!("tls.certificate = {chain:?}\ntls.key = {key:?}\n{config}"));
     let (bare, tls) =
         (Options::default(), Options::default().tls_trusting(made.cert.pem().as_bytes()).unwrap());
     (Sim::new(&config.unwrap()), [bare.clone(), bare.websocket(), tls.clone(), tls.websocket()])

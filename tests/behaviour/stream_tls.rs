@@ -1,8 +1,11 @@
-//! TLS handshakes: those that fail, and a storm of them.
+//! TLS: who must use it, handshakes that fail, and a storm of them.
 
+use tickshard::sim::Tcp;
+use tickshard_client::RoomClient;
+use tickshard_client::lockstep;
 use tickshard_client::scene::Event;
 
-use crate::carriers::secured;
+use crate::carriers::{certified, secured};
 use crate::city::{City, NOTHING, SEND, guest, scene, stranger};
 use crate::{ms, secs};
 
@@ -87,4 +90,81 @@ fn neither_junk_nor_hellos_from_one_address_keep_another_out() {
         sim.advance(if junk.is_empty() { ms(1200) } else { SEND });
         assert!(matches!(sim.peers[honest].events[..], [Event::Placed { .. }, ..]));
     }
+}
+
+#[test]
+fn with_a_certificate_a_stream_from_beyond_loopback_needs_tls_also_through_a_proxy() {
+    let (mut sim, kinds) = certified("proxies = ['127.0.0.9', '192.0.2.9']");
+    let naming = |client: &str| format!("PROXY TCP4 {client} 192.0.2.200 5000 7400\r\n");
+    for (from, header, is_local) in [
+        ("192.0.2.1:1", String::new(), false),
+        ("127.0.0.1:1", String::new(), true),
+        ("[::ffff:127.0.0.1]:1", String::new(), true),
+        ("127.0.0.9:1", naming("198.51.100.1"), false),
+        ("192.0.2.9:1", naming("127.0.0.1"), false),
+        ("127.0.0.9:1", naming("127.0.0.1"), true),
+    ] {
+        for (kind, has_tls) in kinds.iter().zip([false, false, true, true]) {
+            sim.options = kind.clone();
+            let peer = sim.connect_from(from.parse().unwrap(), guest(sim.peers.len()));
+            sim.peers[peer].up.extend(header.bytes());
+            sim.advance(SEND * 2);
+            if has_tls || is_local {
+                assert!(matches!(sim.peers[peer].events[0], Event::Placed { .. }), "{from}");
+            } else {
+                assert_eq!(sim.peers[peer].events.len(), 1, "{from} {header}");
+                assert!(last_words(&sim, peer).contains("`tls.elsewhere = true`"));
+            }
+        }
+    }
+}
+
+#[test]
+fn with_a_certificate_a_link_on_a_stream_needs_tls_too() {
+    let (mut sim, [bare, _, tls, _]) = certified("");
+    let (_, tokens) = sim.create_room("lockstep", &[0, 1]);
+    let phones = [(&tokens[0], bare), (&tokens[1], tls)].map(|(token, options)| {
+        let phone = sim.join(token);
+        sim.phones[phone].tcp = Some(Tcp::new(options));
+        sim.phones[phone].client.stream().unwrap().choose();
+        phone
+    });
+    sim.advance(secs(20));
+    let [refused, joined] = phones.map(|phone| sim.phones[phone].events.first());
+    assert!(format!("{refused:?}").contains("`tls.elsewhere = true`"), "{refused:?}");
+    assert!(matches!(joined, Some(lockstep::Event::Joined { .. })));
+}
+
+#[test]
+fn a_health_check_is_answered_with_and_without_tls_and_counts_as_no_fault() {
+    let (mut sim, [bare, _, tls, _]) = certified("proxies = '192.0.2.9'");
+    for (options, from, header) in [
+        (&bare, "192.0.2.1:1", ""),
+        (&tls, "192.0.2.1:1", ""),
+        (&bare, "192.0.2.9:1", "PROXY UNKNOWN\r\n"),
+    ] {
+        for (request, body) in [
+            ("GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n", "ok\n"),
+            ("GET /game/healthz?n=1 HTTP/1.0\r\n\r\n", "ok\n"),
+            ("HEAD /healthz HTTP/1.1\r\nHost: a\r\n\r\n", ""),
+        ] {
+            sim.options = options.clone();
+            let peer = sim.connect_from(from.parse().unwrap(), guest(0));
+            sim.peers[peer].up.extend(header.bytes());
+            // Only the connection runs, so the answer stays unread.
+            sim.peers[peer].runs = false;
+            sim.advance(SEND);
+            assert_eq!(sim.peers[peer].send(request.as_bytes()), request.len());
+            sim.advance(SEND);
+            let answer = String::from_utf8_lossy(&sim.peers[peer].unread);
+            assert!(answer.starts_with("HTTP/1.1 200 OK\r\n"), "{request}: {answer}");
+            assert_eq!(answer.split_once("\r\n\r\n").unwrap().1, body);
+            assert!(!sim.peers[peer].is_connected());
+        }
+    }
+    // A check that only connects.
+    let peer = stranger(&mut sim, b"");
+    sim.peers[peer].hung_up = true;
+    sim.advance(secs(1));
+    assert_eq!(sim.count(|stats| stats.faults.values().sum()), 0);
 }

@@ -168,3 +168,58 @@ fn a_tab_that_is_hidden_for_five_minutes_stays_logged_in_and_its_view_is_right_o
     );
     assert!(sim.log.is_empty() && sim.peers[hidden].connections() == 1);
 }
+
+#[test]
+fn a_close_with_one_byte_a_forbidden_code_or_bad_utf_8_is_answered_as_an_error() {
+    let forbidden = [0_u16, 999, 1004, 1005, 1006, 1015, 1016, 1100, 2000, 2999, 5000, 65_535];
+    let allowed = [1000_u16, 1001, 1003, 1007, 1011, 1014, 3000, 4999];
+    let mut cases = vec![(vec![3], 1002_u16), (b"\x03\xe8\xed\xa0\x80".into(), 1007)];
+    cases.push(("\u{3}\u{7f}".into(), 1002));
+    cases.push(([&[3, 0xe8], "tschüß".as_bytes()].concat(), 1000));
+    cases.extend(forbidden.map(|code| (code.to_be_bytes().into(), 1002)));
+    cases.extend(allowed.map(|code| (code.to_be_bytes().into(), 1000)));
+    let mut sim = scene("");
+    for (payload, status) in cases {
+        let peer = raw(&mut sim, &[UPGRADE.as_bytes(), &frame(0x88, &payload)]);
+        sim.advance(SEND);
+        let answer = [&b"\r\n\r\n\x88\x02"[..], &status.to_be_bytes()].concat();
+        assert!(sim.peers[peer].down.ends_with(&answer), "{payload:?}");
+        assert!(!sim.peers[peer].is_connected());
+    }
+}
+
+/// Whether a page of this origin gets a WebSocket. If not, it is told what to set.
+fn opens(sim: &mut Sim, origin: &str) -> bool {
+    let request = UPGRADE.replace("host: a", &format!("host: localhost\r\nOrigin: {origin}"));
+    let peer = raw(sim, &[request.as_bytes()]);
+    sim.advance(SEND);
+    let down = &sim.peers[peer].down;
+    let is_refused = down.starts_with(b"HTTP/1.1 403") && has(down, b"`development_origins`");
+    assert!(is_refused || down.starts_with(b"HTTP/1.1 101"), "{origin}");
+    !is_refused
+}
+
+#[test]
+fn in_development_mode_only_a_page_on_loopback_opens_a_websocket() {
+    let mut sim = scene("");
+    for origin in ["https://example.com", "null", "http://localhost.example.com", "http://10.0.0.1"]
+    {
+        assert!(!opens(&mut sim, origin), "{origin}");
+        assert!(sim.details.last().is_some_and(|line| line.contains(origin)));
+    }
+    assert!(!opens(&mut sim, "http://localhost\r\nOrigin: https://example.com"));
+    for origin in
+        ["http://localhost:5173", "https://game.localhost", "http://127.0.0.2", "http://[::1]:80"]
+    {
+        assert!(opens(&mut sim, origin), "{origin}");
+    }
+}
+
+#[test]
+fn a_listed_origin_opens_a_websocket_and_with_tickets_any_does() {
+    let mut listing = crate::sim("development_origins = ['https://Example.com/', 'null']");
+    assert!(opens(&mut listing, "https://example.com") && opens(&mut listing, "null"));
+    assert!(!opens(&mut listing, "https://example.com:8443"));
+    let mut with_tickets = crate::sim(&format!("ticket_secret = '{}'", "s".repeat(32)));
+    assert!(opens(&mut with_tickets, "https://example.com"));
+}

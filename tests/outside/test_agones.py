@@ -14,6 +14,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import trustme
 import yaml
 from agones_sidecar import Sidecar, game_server, written
 from conftest import BINARIES, ROOT, Server, delimited, free_port, is_listening, opening, wait_for
@@ -228,16 +229,23 @@ def test_nodes_that_are_drained_together_evict_one_host_at_a_time():
 
 
 def test_the_fleets_container_starts_the_server_but_not_without_its_secret(run, tmp_path, sidecar):
-    volumes = {it["name"]: it for it in POD["spec"]["volumes"]}
-    mounts = {
-        it["mountPath"]: DEPLOY if "configMap" in volumes[it["name"]] else tmp_path for it in CONTAINER["volumeMounts"]
-    }
+    folders = {"config": tmp_path / "config", "certificate": tmp_path / "certificate", "data": tmp_path}
+    assert [it["name"] for it in POD["spec"]["volumes"]] == list(folders)
+    mounts = {it["mountPath"]: folders[it["name"]] for it in CONTAINER["volumeMounts"]}
 
     def outside(text):
         """With this machine's folders for the pod's, and any free port."""
         for mount, folder in mounts.items():
             text = text.replace(mount, str(folder))
         return re.sub(r":\d+$", ":0", text)
+
+    folders["config"].mkdir()
+    (folders["config"] / "config.toml").write_text(outside((DEPLOY / "config.toml").read_text()))
+    # A Secret of the type kubernetes.io/tls has these two keys.
+    folders["certificate"].mkdir()
+    issued = trustme.CA().issue_cert("node-1.invalid")
+    issued.cert_chain_pems[0].write_to_path(folders["certificate"] / "tls.crt")
+    issued.private_key_pem.write_to_path(folders["certificate"] / "tls.key")
 
     assert json.loads(image("ENTRYPOINT")) == [image("COPY").split()[-1]] and "command" not in CONTAINER
     command = [BINARIES / "tickshard", *map(outside, CONTAINER["args"]), "--ready-file=ready"]

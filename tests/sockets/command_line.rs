@@ -86,19 +86,27 @@ fn every_command_has_help_with_examples() {
 }
 
 #[test]
-fn off_loopback_it_warns_of_streams_with_neither_tls_nor_a_proxy() {
-    let (certified, proxied) = (Certified::new(), tempfile::NamedTempFile::new().unwrap());
-    std::fs::write(&proxied, "proxies = ['127.0.0.1']").unwrap();
-    for (args, warns) in [
-        ("0.0.0.0:0".to_owned(), true),
-        ("127.0.0.1:0".to_owned(), false),
-        (format!("0.0.0.0:0 --config {}", certified.config().display()), false),
-        (format!("0.0.0.0:0 --config {}", proxied.path().display()), false),
-    ] {
-        let mut serve = tickshard(&format!("serve --shards 1 --listen {args}"));
-        let server = Served::spawn(serve.env("TICKSHARD_TICKET_SECRET", SECRET));
-        assert_eq!(server.log().contains("WARN streams are not encrypted"), warns, "{args}");
+fn beyond_loopback_it_starts_only_with_a_certificate_or_with_tls_elsewhere() {
+    let (certified, config) = (Certified::new(), tempfile::NamedTempFile::new().unwrap());
+    let serve = |args: &str| {
+        let mut serve = tickshard(&format!("serve --shards 1 --listen 0.0.0.0:0 {args}"));
+        serve.env("TICKSHARD_TICKET_SECRET", SECRET);
+        serve
+    };
+    let configured = |text: &str| {
+        std::fs::write(&config, text).unwrap();
+        serve(&format!("--config {}", config.path().display()))
+    };
+    // A proxy may only pass on what it gets.
+    for text in ["", "proxies = ['127.0.0.1']", "tls.elsewhere = false"] {
+        let refusal = refusal(&mut configured(text));
+        assert!(
+            refusal.contains("`tls.certificate`") && refusal.contains("`tls.elsewhere = true`")
+        );
     }
+    Served::spawn(&mut configured("tls.elsewhere = true"));
+    Served::spawn(serve("").env("TICKSHARD_TLS_ELSEWHERE", "true"));
+    Served::spawn(&mut serve(&format!("--config {}", certified.config().display())));
 }
 
 #[test]

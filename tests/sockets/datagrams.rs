@@ -51,7 +51,7 @@ fn on_a_wildcard_address_each_reply_comes_from_the_address_that_was_contacted() 
     let wildcards =
         [("0.0.0.0:0", &["127.0.0.1", "127.0.0.2"][..]), ("[::]:0", &["127.0.0.3", "::1"])];
     for (wildcard, addresses) in wildcards.into_iter().take(if has_ipv6 { 2 } else { 1 }) {
-        let mut serve = tickshard(&format!("serve --shards 2 --listen {wildcard}"));
+        let mut serve = tickshard(&format!("serve --shards 2 --tls-elsewhere --listen {wildcard}"));
         let server = Served::spawn(serve.env("TICKSHARD_TICKET_SECRET", SECRET));
         for ip in addresses.iter().map(|address| address.parse::<IpAddr>().unwrap()) {
             let contacted = SocketAddr::new(ip, server.listen.port());

@@ -8,7 +8,7 @@ use std::io::Cursor;
 use ring::rand::SystemRandom;
 use tungstenite::protocol::Role;
 use tungstenite::protocol::frame::FrameHeader;
-use tungstenite::protocol::frame::coding::{Control, Data, OpCode};
+use tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 
 use super::Broken;
 use crate::limits::WEBSOCKET_FRAME_BYTES;
@@ -31,11 +31,13 @@ pub(super) struct Frames {
     continues: bool,
     /// What has come of a header that came in pieces, or of a control frame's payload.
     part: Vec<u8>,
+    /// What the closing frame of this end will say.
+    pub status: CloseCode,
 }
 
 impl Frames {
     pub fn new(role: Role) -> Self {
-        Self { role, frame: None, continues: false, part: Vec::new() }
+        Self { role, frame: None, continues: false, part: Vec::new(), status: CloseCode::Normal }
     }
 
     /// Appends the data in `bytes` to `input`, and the frames that answer them to `answer`.
@@ -61,7 +63,10 @@ impl Frames {
 
             match self.frame.take_if(|frame| frame.left == 0).and_then(|frame| frame.control) {
                 None => {}
-                Some(Control::Close) => return Err(Broken::Closed),
+                Some(Control::Close) => {
+                    self.status = answer_to_close(&std::mem::take(&mut self.part));
+                    return Err(Broken::Closed);
+                }
                 Some(Control::Ping) => {
                     let mut pong = std::mem::take(&mut self.part);
                     self.wrap(OpCode::Control(Control::Pong), &mut pong);
@@ -127,6 +132,20 @@ impl Frames {
             (OpCode::Data(_), _) => return refuse("a message's frames are out of order"),
         };
         Ok(Frame { control, mask: header.mask.unwrap_or_default(), left: len })
+    }
+}
+
+/// RFC 6455 allows a close to be empty, or to have a code and then a reason in UTF-8. The codes are those
+/// that IANA has registered for the wire, and those that are left to applications.
+fn answer_to_close(payload: &[u8]) -> CloseCode {
+    let Some((&code, reason)) = payload.split_first_chunk() else {
+        return if payload.is_empty() { CloseCode::Normal } else { CloseCode::Protocol };
+    };
+    match u16::from_be_bytes(code) {
+        1000..=1003 | 1007..=1014 | 3000..=4999 => {
+            str::from_utf8(reason).map_or(CloseCode::Invalid, |_| CloseCode::Normal)
+        }
+        _ => CloseCode::Protocol,
     }
 }
 

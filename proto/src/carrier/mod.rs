@@ -3,18 +3,20 @@
 //! A state machine, the same at both ends. A bare stream has none.
 
 mod frames;
+mod origins;
 mod upgrade;
 
 use std::io::{BufRead, Write};
 
 use frames::Frames;
+pub use origins::Origins;
 use tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 use upgrade::Upgrade;
 
 /// The first byte of a TLS handshake.
 pub const TLS_BYTE: u8 = 0x16;
-/// The first byte of a WebSocket's `GET`.
-pub const WEBSOCKET_BYTE: u8 = b'G';
+/// The first bytes of `GET` and of `HEAD`.
+pub const HTTP_BYTES: [u8; 2] = *b"GH";
 
 /// Why a carrier brings no more.
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +24,13 @@ pub const WEBSOCKET_BYTE: u8 = b'G';
 pub enum Broken {
     #[error("the other end closed the connection")]
     Closed,
+    #[error("it was a health check, and has been answered")]
+    HealthCheck,
+    #[error(
+        "in development mode, a page of {0:?} may not open a WebSocket: \
+         serve it from loopback, or list it in `development_origins`"
+    )]
+    ForeignPage(String),
     #[error("TLS: {0}")]
     Tls(String),
     #[error("WebSocket: {0}")]
@@ -33,7 +42,7 @@ pub enum Broken {
 /// What is inside the TLS, if there is any.
 enum Inner {
     /// A server has yet to see the first byte.
-    Unknown,
+    Unknown(Origins),
     Bare,
     Upgrading(Box<Upgrade>),
     WebSocket(Frames),
@@ -43,16 +52,14 @@ enum Inner {
 pub struct Carrier {
     tls: Option<Box<rustls::Connection>>,
     inner: Inner,
-    /// What its WebSocket will be closed as.
-    status: CloseCode,
     /// What the socket has yet to take.
     pub wire: Vec<u8>,
 }
 
 impl Carrier {
     /// A server's end. Inside TLS, the client's first byte says whether there is a WebSocket.
-    pub fn server(tls: Option<rustls::ServerConnection>) -> Self {
-        Self::new(tls.map(Into::into), Inner::Unknown)
+    pub fn server(tls: Option<rustls::ServerConnection>, origins: Origins) -> Self {
+        Self::new(tls.map(Into::into), Inner::Unknown(origins))
     }
 
     /// A client's end, with a WebSocket to `websocket_host` if there is one.
@@ -69,7 +76,7 @@ impl Carrier {
         let mut tls = tls.map(Box::new);
         // All that is written moves on to `wire` at once, which its owner bounds.
         tls.iter_mut().for_each(|tls| tls.set_buffer_limit(None));
-        Self { tls, inner, status: CloseCode::Normal, wire: Vec::new() }
+        Self { tls, inner, wire: Vec::new() }
     }
 
     /// Whether the next bytes may take a key exchange or a signature to answer.
@@ -87,10 +94,12 @@ impl Carrier {
             None => take(bytes),
         };
         self.seal(&answer);
-        match outcome {
-            Err(Broken::WebSocket(_)) => self.status = CloseCode::Protocol,
-            Err(Broken::TooLarge(..)) => self.status = CloseCode::Size,
-            _ => {}
+        if let Inner::WebSocket(frames) = &mut self.inner {
+            match outcome {
+                Err(Broken::WebSocket(_)) => frames.status = CloseCode::Protocol,
+                Err(Broken::TooLarge(..)) => frames.status = CloseCode::Size,
+                _ => {}
+            }
         }
         outcome
     }
@@ -102,7 +111,7 @@ impl Carrier {
         }
         match &self.inner {
             Inner::Upgrading(_) => return,
-            Inner::Unknown | Inner::Bare => {}
+            Inner::Unknown(_) | Inner::Bare => {}
             Inner::WebSocket(frames) => frames.wrap(OpCode::Data(Data::Binary), output),
         }
         match &mut self.tls {
@@ -126,7 +135,9 @@ impl Carrier {
 
     /// Says goodbye in each layer. Nothing is to be sent after it.
     pub fn close(&mut self) {
-        self.control(Control::Close, u16::from(self.status).to_be_bytes().into());
+        if let Inner::WebSocket(frames) = &self.inner {
+            self.control(Control::Close, u16::from(frames.status).to_be_bytes().into());
+        }
         if let Some(tls) = &mut self.tls {
             tls.send_close_notify();
             self.seal(&[]);
@@ -159,10 +170,12 @@ impl Inner {
         match self {
             Self::WebSocket(frames) => return frames.read(bytes, input, answer),
             Self::Bare => input.extend_from_slice(bytes),
-            Self::Unknown => {
+            Self::Unknown(origins) => {
                 *self = match bytes.first() {
                     None => return Ok(()),
-                    Some(&WEBSOCKET_BYTE) => Self::Upgrading(Box::default()),
+                    Some(byte) if HTTP_BYTES.contains(byte) => {
+                        Self::Upgrading(Box::new(Upgrade::await_request(std::mem::take(origins))))
+                    }
                     Some(_) => Self::Bare,
                 };
                 return self.receive(bytes, input, answer);

@@ -1,4 +1,4 @@
-//! The HTTP request and answer that open a WebSocket.
+//! The HTTP request and answer that open a WebSocket, and the answers to other requests.
 
 use std::io::Write;
 
@@ -6,25 +6,47 @@ use tungstenite::handshake::machine::TryParse;
 use tungstenite::handshake::{client, derive_accept_key, server};
 use tungstenite::protocol::Role;
 
-use super::{Broken, Frames};
+use super::{Broken, Frames, Origins};
 use crate::limits::UPGRADE_BYTES;
 
-/// For whoever opens the port in a browser.
-const NOT_AN_UPGRADE: &str = "HTTP/1.1 426 Upgrade Required\r\n\
-    Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\nConnection: upgrade, close\r\n\
-    Content-Type: text/plain\r\nContent-Length: 62\r\n\r\n\
-    This is tickshard's port for players. Open it as a WebSocket.\n";
+/// An answer that ends its connection.
+struct Page {
+    /// The status, and the headers that only this page has.
+    head: &'static str,
+    body: &'static str,
+}
 
-/// The default is a server's.
-#[derive(Default)]
+const HEALTHY: Page =
+    Page { head: "200 OK\r\nCache-Control: no-store\r\nConnection: close", body: "ok\n" };
+const FOREIGN_PAGE: Page = Page {
+    head: "403 Forbidden\r\nConnection: close",
+    body: "In development mode, a page must be on loopback or in `development_origins`.\n",
+};
+/// For whoever opens the port in a browser.
+const NOT_AN_UPGRADE: Page = Page {
+    head: "426 Upgrade Required\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n\
+           Connection: upgrade, close",
+    body: "This is tickshard's port for players. Open it as a WebSocket.\n",
+};
+
+/// What the other end's headers are held to.
+enum Expected {
+    Request(Origins),
+    Response { accept: String },
+}
+
 pub(super) struct Upgrade {
     /// What has come of the other end's headers.
     head: Vec<u8>,
-    /// At a client: what the server has to answer.
-    accept: Option<String>,
+    expected: Expected,
 }
 
 impl Upgrade {
+    /// Waits for a client's request.
+    pub fn await_request(origins: Origins) -> Self {
+        Self { head: Vec::new(), expected: Expected::Request(origins) }
+    }
+
     /// Appends a client's request.
     pub fn ask(host: &str, out: &mut Vec<u8>) -> Self {
         let (host, key) = (host.escape_default(), client::generate_key());
@@ -34,7 +56,8 @@ impl Upgrade {
              Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: {key}\r\n\r\n"
         )
         .expect("a Vec grows as needed");
-        Self { head: Vec::new(), accept: Some(derive_accept_key(key.as_bytes())) }
+        let accept = derive_accept_key(key.as_bytes());
+        Self { head: Vec::new(), expected: Expected::Response { accept } }
     }
 
     /// Once the headers have ended, returns the open WebSocket and the bytes that follow them.
@@ -47,7 +70,12 @@ impl Upgrade {
         for (index, &byte) in bytes.iter().enumerate() {
             self.head.push(byte);
             if self.head.ends_with(b"\n\r\n") || self.head.ends_with(b"\n\n") {
-                let role = self.finish(answer).map_err(Broken::WebSocket)?;
+                let role = match &self.expected {
+                    Expected::Request(origins) => self.answer(origins, answer)?,
+                    Expected::Response { accept } => {
+                        self.check(accept).map_err(Broken::WebSocket)?
+                    }
+                };
                 return Ok(Some((Frames::new(role), &bytes[index + 1..])));
             }
             if self.head.len() >= UPGRADE_BYTES {
@@ -57,17 +85,46 @@ impl Upgrade {
         Ok(None)
     }
 
-    fn finish(&self, answer: &mut Vec<u8>) -> Result<Role, String> {
-        let Some(accept) = &self.accept else {
-            let agreed = parse(&self.head).and_then(|request| {
-                let response = server::create_response(&request);
-                let written = response.and_then(|it| server::write_response(&mut *answer, &it));
-                written.map_err(|error| error.to_string())
-            });
-            return agreed
-                .map(|()| Role::Server)
-                .inspect_err(|_| answer.extend(NOT_AN_UPGRADE.bytes()));
+    fn answer(&self, origins: &Origins, out: &mut Vec<u8>) -> Result<Role, Broken> {
+        let upgrade = parse::<server::Request>(&self.head).and_then(|request| {
+            let response = server::create_response(&request).map_err(|error| error.to_string())?;
+            Ok((request, response))
+        });
+        let (page, broken) = match upgrade {
+            Ok((request, response)) => {
+                let named = request.headers().get_all("Origin").iter();
+                let mut named = named.map(|origin| String::from_utf8_lossy(origin.as_bytes()));
+                let Some(foreign) = named.find(|origin| !origins.admit(origin)) else {
+                    let written = server::write_response(out, &response);
+                    written.map_err(|error| Broken::WebSocket(error.to_string()))?;
+                    return Ok(Role::Server);
+                };
+                (FOREIGN_PAGE, Broken::ForeignPage(foreign.chars().take(200).collect()))
+            }
+            Err(_) if self.is_health_check() => (HEALTHY, Broken::HealthCheck),
+            Err(problem) => (NOT_AN_UPGRADE, Broken::WebSocket(problem)),
         };
+        let Page { head, body } = page;
+        let (length, body) = (body.len(), if self.head.starts_with(b"HEAD ") { "" } else { body });
+        write!(
+            out,
+            "HTTP/1.1 {head}\r\nContent-Type: text/plain\r\nContent-Length: {length}\r\n\r\n{body}"
+        )
+        .expect("a Vec grows as needed");
+        Err(broken)
+    }
+
+    /// The library's parser takes neither `HEAD` nor HTTP/1.0, and load balancers send both. A proxy may
+    /// leave a path of its own in front.
+    fn is_health_check(&self) -> bool {
+        let mut words = self.head.split(|&byte| byte == b' ');
+        let (method, target) = (words.next(), words.next());
+        let path = target.and_then(|target| target.split(|&byte| byte == b'?').next());
+        matches!(method, Some(b"GET" | b"HEAD"))
+            && path.is_some_and(|path| path.ends_with(b"/healthz"))
+    }
+
+    fn check(&self, accept: &str) -> Result<Role, String> {
         let response: client::Response = parse(&self.head)?;
         let accepts = response.headers().get("Sec-WebSocket-Accept").is_some_and(|it| it == accept);
         if response.status() == 101 && accepts {

@@ -7,6 +7,7 @@ mod options;
 #[allow(missing_docs)]
 mod pipe;
 mod port;
+mod resolver;
 mod room;
 mod scene;
 

@@ -4,8 +4,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 
 use socket2::{Domain, Socket, Type};
-use tickshard_proto::carrier::Carrier;
-
+use tickshard_proto::carrier::{Broken, Carrier};
 use tickshard_proto::limits::WEBSOCKET_FRAME_BYTES;
 
 use super::READS;
@@ -45,7 +44,7 @@ impl Pipe {
                 self.plain.clear();
                 let outcome = carrier.receive(&buffer[..len], &mut self.plain);
                 receive(&self.plain);
-                outcome.map_err(io::Error::other)?;
+                outcome.map_err(|broken| explain(&broken, carrier))?;
             } else {
                 receive(&buffer[..len]);
             }
@@ -75,6 +74,18 @@ impl Pipe {
         carrier.wire.drain(..written);
         Ok(taken)
     }
+}
+
+/// TLS is on by default, so a developer may not know that it was tried.
+fn explain(broken: &Broken, carrier: &Carrier) -> io::Error {
+    let advice = match broken {
+        Broken::Tls(_) if carrier.is_shaking_hands() => {
+            "; give the server a certificate for this name that the client trusts, or on a private \
+             network set the option `without_tls` (in C#, `WithoutTls`)"
+        }
+        _ => "",
+    };
+    io::Error::other(format!("{broken}{advice}"))
 }
 
 fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {

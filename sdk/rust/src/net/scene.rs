@@ -1,12 +1,12 @@
 //! A scene's client on its connection, and on each that replaces it.
 
-use std::io::{self, ErrorKind};
-use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
-use std::thread::JoinHandle;
+use std::io;
+use std::net::{SocketAddr, TcpStream};
 use std::time::Instant;
 
 use super::Options;
 use super::pipe::Pipe;
+use super::resolver::{Lookup, Resolver};
 use crate::Time;
 use crate::scene::{Login, SceneClient};
 
@@ -15,18 +15,22 @@ pub struct SceneConnection {
     pub(super) client: SceneClient,
     pipe: Pipe,
     options: Options,
-    /// The `host:port` that `server` was found by.
-    name: String,
-    server: SocketAddr,
-    /// Of the address that the client was redirected to. A name server can take seconds.
-    lookup: Option<JoinHandle<io::Result<Vec<SocketAddr>>>>,
-    /// Each new connection takes the next of the name's addresses.
-    lookups: usize,
+    lookup: Lookup,
+    /// What the name last resolved to. It is empty from a redirect until the first answer.
+    addresses: Vec<SocketAddr>,
+    /// Of the present connection.
+    address: SocketAddr,
+    /// The last of this name's addresses that the server was heard from.
+    answered: Option<SocketAddr>,
+    /// Counts the connections since then. Each takes the next address.
+    attempts: usize,
+    /// The client has asked for a connection, which waits for an address.
+    is_waiting: bool,
     began: Instant,
 }
 
 impl SceneConnection {
-    /// Connects to a `host:port` over bare TCP, and logs in.
+    /// Connects to a `host:port`, with TLS unless it is on loopback, and logs in.
     pub fn connect(server: impl ToString, login: Login) -> io::Result<Self> {
         Self::connect_with(server, login, &Options::default())
     }
@@ -37,16 +41,23 @@ impl SceneConnection {
         login: Login,
         options: &Options,
     ) -> io::Result<Self> {
-        let server = &server.to_string();
-        let pipe = Pipe::new(TcpStream::connect(server)?, options.carrier(server)?)?;
+        Self::open(Lookup::new(&server.to_string(), Resolver::SYSTEM), login, options)
+    }
+
+    fn open(lookup: Lookup, login: Login, options: &Options) -> io::Result<Self> {
+        let addresses = lookup.resolver.resolve(&lookup.name)?;
+        let socket = TcpStream::connect(&addresses[..])?;
+        let address = socket.peer_addr()?;
         let mut connection = Self {
             client: SceneClient::new(Time::ZERO, login),
             options: options.clone(),
-            name: server.into(),
-            server: pipe.socket.peer_addr()?,
-            pipe,
-            lookup: None,
-            lookups: 0,
+            pipe: Pipe::new(socket, options.carrier(&lookup.name, address.ip())?)?,
+            lookup,
+            addresses,
+            address,
+            answered: None,
+            attempts: 0,
+            is_waiting: false,
             began: Instant::now(),
         };
         connection.write()?;
@@ -65,33 +76,49 @@ impl SceneConnection {
     }
 
     fn exchange(&mut self, now: Time, bytes: &mut usize) -> io::Result<()> {
-        if self.client.reconnect(now) {
-            match self.client.redirected_to().map(String::from) {
-                None => self.open_again()?,
-                Some(name) => {
-                    self.name.clone_from(&name);
-                    let look_up = move || Ok(name.to_socket_addrs()?.collect());
-                    self.lookup = Some(std::thread::Builder::new().spawn(look_up)?);
-                }
+        let is_due = self.client.reconnect(now);
+        if is_due && let Some(name) = self.client.redirected_to() {
+            if name != self.lookup.name {
+                (self.lookup, self.addresses) =
+                    (Lookup::new(name, self.lookup.resolver), Vec::new());
             }
+            self.answered = None;
         }
-        if let Some(lookup) = self.lookup.take_if(|lookup| lookup.is_finished()) {
-            let servers = lookup.join().unwrap_or_else(|_| Ok(Vec::new()))?;
-            let server = servers.get(self.lookups % servers.len().max(1));
-            self.server = *server.ok_or(ErrorKind::AddrNotAvailable)?;
-            self.lookups += 1;
-            self.open_again()?;
+        match self.lookup.poll() {
+            Some(Ok(addresses)) => self.addresses = addresses,
+            Some(Err(error)) if self.addresses.is_empty() && !is_due => return Err(error),
+            // Without a name server, the addresses that are known may still work.
+            _ => {}
         }
-        if self.lookup.is_some() || !self.client.is_connected() {
+        if is_due {
+            // This attempt does not wait for the answer, which then serves the next.
+            self.lookup.start();
+            self.is_waiting = true;
+        }
+        if !self.client.is_connected() || self.addresses.is_empty() {
             return Ok(());
         }
-        self.pipe.read(bytes, |bytes| self.client.receive(now, bytes))?;
-        self.write()
+        if std::mem::take(&mut self.is_waiting) {
+            let candidates = self.candidates();
+            self.address = candidates[self.attempts % candidates.len()];
+            self.attempts += 1;
+            let carrier = self.options.carrier(&self.lookup.name, self.address.ip())?;
+            self.pipe = Pipe::open(self.address, carrier)?;
+        }
+        let read = self.pipe.read(bytes, |bytes| self.client.receive(now, bytes));
+        if *bytes > 0 {
+            (self.answered, self.attempts) = (Some(self.address), 0);
+        }
+        read.and_then(|()| self.write())
     }
 
-    fn open_again(&mut self) -> io::Result<()> {
-        self.pipe = Pipe::open(self.server, self.options.carrier(&self.name)?)?;
-        Ok(())
+    /// The address that has the login comes first. While the name still lists it, the name's other
+    /// addresses of that family are left out, since they may be other servers.
+    fn candidates(&self) -> Vec<SocketAddr> {
+        let Some(answered) = self.answered else { return self.addresses.clone() };
+        let is_listed = self.addresses.contains(&answered);
+        let may_be_same = |other: &SocketAddr| !is_listed || other.is_ipv4() != answered.is_ipv4();
+        [answered].into_iter().chain(self.addresses.iter().copied().filter(may_be_same)).collect()
     }
 
     /// The clock that this connection gives its client.
@@ -106,5 +133,47 @@ impl SceneConnection {
 
     fn write(&mut self) -> io::Result<()> {
         self.pipe.write(self.client.outgoing()).map(|bytes| self.client.sent(bytes))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::net::{Ipv4Addr, TcpListener};
+    use std::sync::Mutex;
+    use std::time::Duration;
+
+    use tickshard_proto::{framing, wire};
+
+    use super::*;
+
+    #[test]
+    fn a_resume_resolves_the_name_again_and_finds_the_server_at_its_new_address() {
+        static LISTED: Mutex<Vec<SocketAddr>> = Mutex::new(Vec::new());
+        let resolver =
+            Resolver { look_up: |_| Ok(LISTED.lock().unwrap().clone()), has_route: |_| true };
+        let [old, new] = [(); 2].map(|()| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap());
+        *LISTED.lock().unwrap() = vec![old.local_addr().unwrap()];
+        let (lookup, login) = (Lookup::new("game:1", resolver), Login::ticket(""));
+        let mut scene = SceneConnection::open(lookup, login, &Options::default()).unwrap();
+
+        let placed = wire::Placed { visit: 1, resume_token: "token".into(), ..Default::default() };
+        let body = Some(wire::server_message::Body::Placed(placed));
+        let (mut batch, mut socket) = (Vec::new(), old.accept().unwrap().0);
+        let messages = vec![wire::ServerMessage { body }];
+        framing::put(&mut batch, &wire::ServerBatch { messages, tick: 0 });
+        socket.write_all(&batch).unwrap();
+        while scene.resume_token().is_none() {
+            scene.poll();
+        }
+
+        *LISTED.lock().unwrap() = vec![new.local_addr().unwrap()];
+        drop((socket, old));
+        new.set_nonblocking(true).unwrap();
+        while new.accept().is_err() {
+            assert!(scene.now() < Time::ZERO + Duration::from_secs(30), "it kept the old address");
+            scene.poll();
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 }

@@ -257,7 +257,7 @@ impl SceneClient {
     }
 
     /// The `host:port` that new connections go to, from a redirect until the player is placed there.
-    /// A resume then goes to the very address that placed it.
+    /// A resume then goes to the server that placed it.
     pub fn redirected_to(&self) -> Option<&str> {
         self.pass().and(self.redirect.as_ref()).map(|redirect| redirect.address.as_str())
     }

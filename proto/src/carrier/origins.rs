@@ -1,0 +1,35 @@
+//! Which web pages may open a WebSocket.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use tungstenite::http::Uri;
+
+/// The pages that a server lets in. A client that is no browser names no origin, and is always let in.
+#[derive(Clone, Default)]
+pub enum Origins {
+    /// Every page.
+    #[default]
+    Any,
+    /// Pages that are served from loopback, and those of these origins.
+    LoopbackAnd(Arc<[String]>),
+}
+
+impl Origins {
+    pub(super) fn admit(&self, origin: &str) -> bool {
+        let Self::LoopbackAnd(listed) = self else { return true };
+        listed.iter().any(|entry| entry.eq_ignore_ascii_case(origin))
+            || origin.parse::<Uri>().is_ok_and(|uri| {
+                // The parser takes the origin `null`, or any other lone word, for a host.
+                uri.scheme().is_some() && uri.host().is_some_and(is_loopback)
+            })
+    }
+}
+
+/// Browsers keep every name under `localhost` on their own machine (RFC 6761).
+fn is_loopback(host: &str) -> bool {
+    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(ip) => ip.to_canonical().is_loopback(),
+        Err(_) => host.rsplit('.').next().is_some_and(|top| top.eq_ignore_ascii_case("localhost")),
+    }
+}
