@@ -83,6 +83,23 @@ fn a_rocket_takes_its_time_three_kill_and_the_victim_is_back_3_s_later() {
 }
 
 #[test]
+fn all_hear_of_a_vote_to_end_and_again_each_second_until_its_voter_has_gone() {
+    let mut trial = Trial::new(&[0, 1, 0], Flags::new);
+    let heard = |trial: &mut Trial<Flags>, ticks: u32| -> Vec<Vec<u8>> {
+        (0..ticks).for_each(|_| trial.tick());
+        let votes = trial.events(SeatId(1)).into_iter().filter(|event| event.0 == VOTES);
+        votes.map(|event| event.1).collect()
+    };
+    assert!(heard(&mut trial, 45).is_empty());
+    trial
+        .command(SeatId(0), &Controls { action: Action::VoteToEnd, ..Controls::default() }.write());
+    assert_eq!(heard(&mut trial, 45), [[3, 0, 0, 0, 1, 0, 0, 0]; 2]);
+    trial.set_presence(SeatId(0), Presence::Left);
+    assert_eq!(heard(&mut trial, 90), [[2, 0, 0, 0]]);
+    assert!(trial.result().is_none());
+}
+
+#[test]
 fn townsfolk_walk_about_and_standing_on_the_gate_starts_one_match_that_is_filled_up_with_bots() {
     let mut sim = crate::sim("");
     let (player, passer) = (sim.log_in(guest(0)), sim.log_in(guest(1)));

@@ -26,6 +26,9 @@ pub const SHOT: u32 = 1;
 /// To all: the killer and the victim; and the side that scored.
 pub const KILL: u32 = 2;
 pub const CAPTURE: u32 = 3;
+/// To all, when it changes and each second while anyone wants to end the match: how many players have a vote,
+/// and then the fighters of those who gave it.
+pub const VOTES: u32 = 4;
 
 pub const RADIUS: f32 = 0.6;
 pub const SPEED: f32 = 8.0;

@@ -23,6 +23,8 @@ const CAPTURES: i32 = 3;
 const LENGTH: Duration = Duration::from_secs(5 * 60);
 const RESPAWN: Duration = Duration::from_secs(3);
 const RESUPPLY: Duration = Duration::from_secs(4);
+/// The votes are told again so often, for a client that has joined anew.
+const VOTES_REPEAT: Duration = Duration::from_secs(1);
 const FULL_HEALTH: i32 = 100;
 const FULL_ROCKETS: i32 = 3;
 const RIFLE_DAMAGE: i32 = 12;
@@ -49,6 +51,8 @@ pub struct Flags {
     flags: [(EntityId, Duration); 2],
     /// Where supplies were taken, and when.
     taken_supplies: Vec<(Vec2, Duration)>,
+    /// The last `VOTES` event, and when it was told.
+    told_votes: (Vec<u8>, Duration),
 }
 
 impl Flags {
@@ -92,7 +96,8 @@ impl Flags {
         for row in (0..(map.half.y / 6.0) as i32).map(|row| 12.0 * row as f32 + 6.0 - map.half.y) {
             arena.spawn(Spawn::new(SUPPLIES, [0.0, 0.0, row]));
         }
-        let mut rules = Self { map, fighters, flags, taken_supplies: Vec::new() };
+        let told_votes = (Vec::new(), Duration::ZERO);
+        let mut rules = Self { map, fighters, flags, taken_supplies: Vec::new(), told_votes };
         (0..rules.fighters.len()).for_each(|number| rules.revive(arena, number));
         rules
     }
@@ -212,6 +217,23 @@ impl Flags {
         }
     }
 
+    /// Tells everyone how the vote stands, and returns whether all players want to end the match.
+    fn count_votes(&mut self, arena: &mut Arena) -> bool {
+        let players = || self.fighters.iter().filter(|fighter| !fighter.is_bot);
+        let voters = || players().filter(|fighter| fighter.wants_end).map(|fighter| fighter.id.0);
+        let (needed, given) = (players().count(), voters().count());
+        if given == 0 && self.told_votes.0.is_empty() {
+            return false;
+        }
+        let votes = words(std::iter::once(needed as u32).chain(voters()));
+        let (told, told_at) = &self.told_votes;
+        if votes != *told || given > 0 && arena.time() - *told_at >= VOTES_REPEAT {
+            arena.tell(Audience::All, VOTES, &votes);
+            self.told_votes = (votes, arena.time());
+        }
+        given > 0 && given == needed
+    }
+
     fn return_flag(&self, arena: &mut Arena, side: u32) {
         let flag = self.flags[side as usize].0;
         arena.teleport(flag, upright(self.map.base(side)));
@@ -259,8 +281,7 @@ impl ArenaRules for Flags {
         }
 
         let scores = self.flags.map(|flag| arena.get(flag.0, SCORE));
-        let mut players = self.fighters.iter().filter(|fighter| !fighter.is_bot).peekable();
-        let all_want_end = players.peek().is_some() && players.all(|fighter| fighter.wants_end);
+        let all_want_end = self.count_votes(arena);
         if scores.contains(&CAPTURES) || now >= LENGTH || all_want_end {
             arena.finish(format!(r#"{{"captures": {scores:?}}}"#).as_bytes());
         }
@@ -303,6 +324,6 @@ fn thing(entity: &Entity) -> Option<Thing> {
     })
 }
 
-fn words<const N: usize>(words: [u32; N]) -> Vec<u8> {
-    words.map(u32::to_le_bytes).concat()
+fn words(words: impl IntoIterator<Item = u32>) -> Vec<u8> {
+    words.into_iter().flat_map(u32::to_le_bytes).collect()
 }
