@@ -10,6 +10,8 @@ const MOST_PLAYERS: usize = 10_000;
 
 pub struct Map {
     pub players: Vec<(PlayerId, Point)>,
+    /// With those that `players` has no room for.
+    pub player_count: usize,
     pub npcs: Vec<Point>,
     /// The player that was asked about and then all whom it sees, each with its name. Empty if it is not here.
     pub view: Vec<(PlayerId, String)>,
@@ -26,6 +28,7 @@ impl Scene {
         });
         Map {
             players: players.map(|it| (it.character.player, it.figure.motion.position)).collect(),
+            player_count: self.members.iter().count(),
             npcs: self.npcs.iter().map(|npc| npc.spot.position).collect(),
             view: view.map(named).collect(),
         }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::{PlayerId, SceneId, ZoneId};
 
+use super::records::timestamp;
 use super::sql::{Row, Sql, Value, values};
 use super::writes::Writes;
 use super::{Result, Store, millis};
@@ -19,6 +20,28 @@ impl Store {
         let sql = "SELECT zone, player, until - $1 FROM bars WHERE until > $1";
         let rows = self.read(|db| db.query(sql, &values![millis(since_1970)]))?;
         rows.iter().map(bar).collect()
+    }
+
+    /// The bars of a zone, of a player's id, of both or of all, each with the time of its end. The latest end is first.
+    pub fn find_bars(
+        &self,
+        since_1970: Duration,
+        zone: Option<ZoneId>,
+        player: Option<PlayerId>,
+        limit: usize,
+    ) -> Result<Vec<(Identity, String)>> {
+        let mut sql = String::from("SELECT zone, player, until FROM bars WHERE until > $1");
+        let mut values = Vec::from(values![millis(since_1970)]);
+        let filters =
+            [("zone", zone.map(|zone| zone.0.into())), ("player", player.map(|id| id.0.into()))];
+        for (column, value) in filters {
+            let Some(value) = value else { continue };
+            values.push(value);
+            sql += &format!(" AND {column} = ${}", values.len());
+        }
+        sql += &format!(" ORDER BY until DESC, zone, player LIMIT {limit}");
+        let rows = self.read(|db| db.query(&sql, &values))?;
+        rows.iter().map(|row| Ok((identity(row)?, timestamp(row.get(2)?)))).collect()
     }
 
     pub fn recall(&self, since_1970: Duration, asked: &Recall) -> Result<Recalled> {

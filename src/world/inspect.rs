@@ -14,7 +14,6 @@ use crate::timing::Rate;
 
 /// For each shard.
 const QUESTIONS: Rate = Rate { per_s: 20, burst: 40 };
-const MOST_FOUND: usize = 50;
 
 /// A player who is logged in, or has a seat.
 pub struct Found {
@@ -57,8 +56,8 @@ impl World {
         )
     }
 
-    /// Those with this id in any zone, and then some whose names have this in them, in any letter case.
-    pub fn find_players(&self, text: &str) -> Vec<Found> {
+    /// Up to `most` players: those with this id in any zone, and then those whose names have this in them, in any letter case.
+    pub fn find_players(&self, text: &str, most: usize) -> Vec<Found> {
         let (id, text) = (text.parse().ok().map(PlayerId), text.to_lowercase());
         let everyone = self
             .players
@@ -69,16 +68,29 @@ impl World {
             Some(it.player) != id && player.rights.signed.name.to_lowercase().contains(&text)
         });
         let found = everyone.filter(|it| Some(it.player) == id).chain(named.map(|(&it, _)| it));
+        let mut found = Vec::from_iter(found);
+        // The same ones are left out each time, whatever order the maps are in.
+        let rank = |identity: &Identity| (Some(identity.player) != id, *identity);
+        if found.len() > most {
+            found.select_nth_unstable_by_key(most, rank);
+            found.truncate(most);
+        }
+        found.sort_unstable_by_key(rank);
         let describe = |identity| {
             let player = self.players.get(&identity);
             Found {
                 identity,
                 name: player.map(|it| it.rights.signed.name.clone()).unwrap_or_default(),
                 instance: player.map(|it| self.instances.held(it.instance).instance),
-                rooms: self.rooms.seat_addresses(identity).map(|(_, room, _)| room).collect(),
+                rooms: self.rooms_of(identity),
             }
         };
-        found.take(MOST_FOUND).map(describe).collect()
+        found.into_iter().map(describe).collect()
+    }
+
+    /// This host's open rooms in which a player has a seat.
+    pub fn rooms_of(&self, identity: Identity) -> Vec<RoomId> {
+        self.rooms.seat_addresses(identity).map(|(_, room, _)| room).collect()
     }
 
     fn question(&mut self, now: Time, shard: usize, question: ToShard) -> Result<(), Refusal> {

@@ -107,6 +107,24 @@ impl World {
         }
     }
 
+    /// Ends a player's bar, if it has one. A player who is in a scene or a room stays there.
+    /// `stored` hears whether that will outlast a restart.
+    pub fn lift_bar(
+        &mut self,
+        now: Time,
+        identity: Identity,
+        stored: impl FnOnce(Result<(), String>) + Send + 'static,
+    ) {
+        tracing::info!(zone = identity.zone.0, player = %identity.player, "bar lifted");
+        // Each seat has its own copy of the bar's end. A barred player has no link that this could close.
+        if self.bars.remove(&identity).is_some_and(|until| now < until) {
+            self.close_seats(identity, now);
+        }
+        self.store_then(Write::Bar(identity, Duration::ZERO), |_, outcome| {
+            stored(outcome.stored())
+        });
+    }
+
     /// Only in memory, as for a bar that the store has.
     pub fn bar(&mut self, identity: Identity, until: Time) {
         self.bars.insert(identity, until);

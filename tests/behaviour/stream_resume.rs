@@ -138,6 +138,27 @@ fn a_kick_closes_stream_and_seat_and_for_the_bar_no_ticket_or_token_works() {
     );
 }
 
+#[test]
+fn lifting_a_bar_opens_the_players_seats_again_and_removes_nobody_who_is_playing() {
+    let mut sim = scene("");
+    let [_, a] = sim.populate([(0.0, 0.0); 2]);
+    let (_, tokens) = sim.create_room("lockstep", &[0, 0]);
+    sim.world.kick(sim.now, who(a), "cheating".into(), Some(secs(600)), drop);
+    sim.advance(secs(1));
+    sim.world.lift_bar(sim.now, who(a), drop);
+    sim.advance(secs(1));
+    let (back, seat) = (sim.log_in(guest(a)), sim.join(&tokens[0]));
+    sim.advance(secs(1));
+
+    sim.world.lift_bar(sim.now, who(a), drop);
+    sim.advance(secs(1));
+    assert!(sim.answer(back).is_ok());
+    assert!(!sim.peers[back].events.iter().any(|event| matches!(event, Event::Closed { .. })));
+    let in_room = &sim.phones[seat].events;
+    assert!(matches!(in_room[0], lockstep::Event::Joined { .. }));
+    assert!(!in_room.iter().any(|event| matches!(event, lockstep::Event::Ended { .. })));
+}
+
 /// Ends a peer's process, and returns the login by which another can resume.
 fn crash(sim: &mut tickshard::sim::Sim, peer: usize) -> Login {
     sim.peers[peer].hung_up = true;

@@ -60,7 +60,7 @@ fn zones_are_spread_and_their_players_scenes_and_teams_are_reached_through_any_h
     }
     assert_eq!(paged, Vec::from_iter(all.iter().map(|it| it["instance"].clone())));
     assert_eq!(far.call("DELETE", &crypt, json!({})).0, 204);
-    assert_eq!(near.get("/console/players?text=1").as_array().unwrap().len(), 3);
+    assert_eq!(near.get("/console/players?text=1")["players"].as_array().unwrap().len(), 3);
     assert_eq!(
         near.get("/console/status?second=0")["cluster"]["hosts"].as_array().unwrap().len(),
         3
@@ -134,7 +134,8 @@ fn a_room_on_one_host_is_seen_watched_and_kicked_from_through_another() {
     until(&mut again, |it| {
         matches!(it, Event::Seated { token: told, .. } if told == token).then_some(())
     });
-    assert_eq!(home.get("/console/players?text=1")[0]["rooms"], json!([id]));
+    assert_eq!(home.get("/console/players?text=1")["players"][0]["rooms"], json!([id]));
+    assert_eq!(home.get("/console/players/1/1/rooms"), json!([id]));
 
     let path = format!("/v1/rooms/{id}/replay");
 
@@ -196,6 +197,15 @@ fn a_room_on_one_host_is_seen_watched_and_kicked_from_through_another() {
             LockstepConnection::join(&away.room_through(away, 1, player).1, "").unwrap();
         wait_for("the bar", || is_out(&mut barred));
     }
+    // A bar that is lifted on the rooms' host ends on the zone's host too.
+    let bars = || home.get("/console/bars?zone=1&player=3")["bars"].as_array().unwrap().len();
+    assert_eq!(bars(), 1);
+    assert_eq!(away.call("DELETE", "/console/bars/1/3", json!({})).0, 204);
+    assert_eq!(bars(), 0);
+    wait_for("the end of the bar", || {
+        let answer = next_event(&mut SceneConnection::connect(home.listen, guest(3)).unwrap());
+        matches!(answer, Event::Placed { .. }).then_some(())
+    });
     assert_eq!(home.call("POST", "/v1/players/1/1/kick", json!({ "bar_s": 0 })).0, 204);
     assert_eq!(verdict(&mut playing(&away.room_through(home, 1, 1).1)), None);
     backend.has_had_all(&postgres, away);

@@ -54,6 +54,9 @@ pub async fn dispatch(
             relay.list_scenes(listing, read(request).await?).await
         }
         ("GET", "/console/players") => relay.find_players(read(request).await?).await,
+        ("GET", "/console/players/{zone}/{id}/rooms") => {
+            relay.rooms_of_player(read(request).await?).await
+        }
         ("POST", "/v1/reload") => relay.reload(read(request).await?).await,
         _ => return Ok(next.run(request).await),
     };

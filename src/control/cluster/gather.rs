@@ -34,9 +34,9 @@ impl Relay {
 
     /// A player may be in a scene on one host, and in rooms on others.
     pub(super) async fn find_players(&self, call: Http) -> Http {
-        self.gather(HostId::default(), call, |lists| {
-            let mut all: Vec<_> =
-                lists.iter().filter_map(Value::as_array).flatten().cloned().collect();
+        self.gather(HostId::default(), call, |parts| {
+            let lists = parts.iter().filter_map(|part| part["players"].as_array());
+            let mut all: Vec<_> = lists.flatten().cloned().collect();
             all.sort_by_cached_key(|it| {
                 (it["zone"].as_u64(), it["player"].to_string(), it["place"].is_null())
             });
@@ -50,7 +50,14 @@ impl Relay {
                 }
                 is_same
             });
-            all.into()
+            json!({ "players": all, "has_more": parts.iter().any(|part| part["has_more"] == true) })
+        })
+        .await
+    }
+
+    pub(super) async fn rooms_of_player(&self, call: Http) -> Http {
+        self.gather(HostId::default(), call, |lists| {
+            lists.iter().filter_map(Value::as_array).flatten().cloned().collect()
         })
         .await
     }

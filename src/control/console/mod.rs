@@ -1,12 +1,15 @@
 //! The console, and the routes that serve it alone. They are no part of the API, and change with it.
 
+mod bars;
 mod history;
 mod page;
+mod players;
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use axum::extract::State;
-use axum::routing::get;
+use axum::routing::{delete, get};
 use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -24,25 +27,36 @@ use super::values::{Id, ShortText};
 use crate::runtime::since_1970;
 use crate::stats::label;
 use crate::store::cluster::Host;
-use crate::store::records::Location;
+use crate::store::records::{Location, RoomSummary};
 use crate::world::Health;
+
+/// Tells this process from an earlier one at the same address, and from the other hosts behind it.
+static PROCESS: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..));
 
 pub fn routes() -> Router<Api> {
     Router::new()
         .route("/", get(async || page()))
         .route("/console/status", get(status))
+        .route("/console/webhook", get(webhook))
         .route("/console/scenes", get(scenes))
         .route("/console/scenes/{id}", get(map))
+        .route("/console/rooms", get(room_with_key))
         .route("/console/rooms/{id}", get(seats))
-        .route("/console/players", get(players))
+        .route("/console/players", get(players::find))
+        .route("/console/players/{zone}/{id}/rooms", get(players::rooms))
+        .route("/console/bars", get(bars::list))
+        .route("/console/bars/{zone}/{id}", delete(bars::lift))
 }
 
 #[derive(Deserialize)]
 struct Since {
     /// The last sample that the console has.
     second: u64,
+    /// The process that it has its samples from.
+    process: Option<Id>,
 }
 
+/// It does not ask the store, and so answers at once while that hangs.
 async fn status(
     State(api): State<Api>,
     Query(since): Query<Since>,
@@ -60,7 +74,7 @@ async fn status(
             (faults, world.store_stats(), world.draining(now), world.silences(now))
         })
         .await?;
-    let lag = api.read(|store| store.delivery_lag(since_1970())).await.unwrap_or_default();
+    let known = if since.process == Some(Id(*PROCESS)) { since.second } else { 0 };
     let fault = |(what, reason), count| json!({ "what": what, "reason": reason, "count": count });
     let health = match store.health {
         Health::Sound => "sound",
@@ -70,16 +84,21 @@ async fn status(
     let history = api.history.borrow();
     Ok(Json(json!({
         "version": env!("CARGO_PKG_VERSION"),
+        "process": PROCESS.to_string(),
         "io": api.io.name(),
         "second": history.back().map_or(0, |sample| sample.second),
-        "samples": history.iter().filter(|sample| sample.second > since.second).collect::<Vec<_>>(),
+        "samples": history.iter().filter(|sample| sample.second > known).collect::<Vec<_>>(),
         "draining_s": draining.map(|left| left.as_secs()),
         "store": health,
         "silent_s": silences.iter().map(|it| it.as_secs()).collect::<Value>(),
-        "webhook_lag_s": lag.as_secs(),
         "cluster": api.cluster.as_deref().map(hosts),
         "faults": faults.into_iter().map(|(it, count)| fault(it.names(), count)).collect::<Value>(),
     })))
+}
+
+async fn webhook(State(api): State<Api>) -> Result<Json<Value>, Problem> {
+    let lag = api.read(|store| store.delivery_lag(since_1970())).await?;
+    Ok(Json(json!({ "lag_s": lag.as_secs() })))
 }
 
 fn hosts(cluster: &Cluster) -> Value {
@@ -129,6 +148,7 @@ async fn map(
         "bounds": [flat(&settings.bounds.min), flat(&settings.bounds.max)],
         "interest": settings.interest.describe(),
         "players": map.players.iter().map(|(player, at)| (player.to_string(), flat(at))).collect::<Vec<_>>(),
+        "player_count": map.player_count,
         "npcs": map.npcs.iter().map(flat).collect::<Vec<_>>(),
         "view": map.view.iter().map(|(player, name)| (player.to_string(), name)).collect::<Vec<_>>(),
     })))
@@ -158,23 +178,14 @@ async fn seats(State(api): State<Api>, PathId(id): PathId) -> Result<Json<Value>
 }
 
 #[derive(Deserialize)]
-struct Search {
-    text: ShortText,
+struct Key {
+    key: ShortText,
 }
 
-async fn players(
+async fn room_with_key(
     State(api): State<Api>,
-    Query(search): Query<Search>,
-) -> Result<Json<Value>, Problem> {
-    let found = api.ask(move |world, _| world.find_players(&search.text.0)).await?;
-    let players = found.into_iter().map(|found| {
-        json!({
-            "zone": found.identity.zone.0,
-            "player": found.identity.player.to_string(),
-            "name": found.name,
-            "place": found.instance.map(Location::from),
-            "rooms": found.rooms.iter().map(ToString::to_string).collect::<Value>(),
-        })
-    });
-    Ok(Json(players.collect()))
+    Query(Key { key }): Query<Key>,
+) -> Result<Json<Option<RoomSummary>>, Problem> {
+    let room = api.read(move |store| store.room_with_key(&key.0)).await?;
+    Ok(Json(room.map(|room| room.outline)))
 }

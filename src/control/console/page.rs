@@ -15,11 +15,15 @@ const SCRIPT: &str = concat!(
     include_str!("web/api.js"),
     include_str!("web/chart.js"),
     include_str!("web/hosts.js"),
+    include_str!("web/health.js"),
     include_str!("web/overview.js"),
     include_str!("web/map.js"),
     include_str!("web/scenes.js"),
     include_str!("web/players.js"),
+    include_str!("web/bars.js"),
+    include_str!("web/verdict.js"),
     include_str!("web/rooms.js"),
+    include_str!("web/search.js"),
     include_str!("web/main.js"),
 );
 

@@ -80,7 +80,7 @@ function gauge(share, text) {
 }
 
 /**
- * A form that says in `note` what came of it.
+ * A form that says in `note` that it is at work, and then what came of it. It cannot be sent twice at once.
  * @param {HTMLElement} note
  * @param {(data: Record<string, string>) => Promise<string>} act
  * @param {Child[]} fields
@@ -90,7 +90,16 @@ function action(note, act, ...fields) {
   form.onsubmit = async (event) => {
     event.preventDefault();
     const data = Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value)]));
-    fill(note, await act(data).catch((error) => h('span', { class: 'bad' }, error.message)));
+    const buttons = form.querySelectorAll('button');
+    for (const button of buttons) button.disabled = true;
+    fill(note, h('span', { class: 'faint' }, 'Waiting for the server…'));
+    try {
+      fill(note, await act(data));
+    } catch (error) {
+      const doubt = error instanceof Unanswered && ' It may or may not have done this.';
+      fill(note, h('span', { class: 'bad' }, explain(error), doubt));
+    }
+    for (const button of buttons) button.disabled = false;
   };
   return form;
 }

@@ -7,6 +7,7 @@ const ROUTES = [
   [/^#\/(rooms)(?:\/(\d+))?$/, 'Rooms', (_, after) => roomsPage('rooms', after)],
   [/^#\/(results)(?:\/(\d+))?$/, 'Results', (_, after) => roomsPage('results', after)],
   [/^#\/room\/(\d+)$/, 'Rooms', roomPage],
+  [/^#\/bars$/, 'Bars', barsPage],
   [/^#\/find\/(.+)$/, '', (text) => searchPage(new URLSearchParams(`text=${text}`).get('text') ?? '')],
   [/^#\/player\/(\d+)\/(\d+)$/, '', playerPage],
   [/^/, 'Overview', overviewPage],
@@ -15,17 +16,30 @@ const ROUTES = [
 /** Counts the pages shown. Only the latest goes on refreshing. */
 let shown = 0;
 
-/** A hidden tab asks nothing. @param {() => boolean} goesOn @param {number} periodMs @param {() => Promise<void>} job */
-async function repeat(goesOn, periodMs, job) {
+/** After so long with no answer, what is shown no longer counts as true. The request stays open. */
+const PATIENCE_MS = 2500;
+
+/**
+ * Runs `job` again and again, and has `tell` say what is wrong with it, or with `null` that nothing is.
+ * A hidden tab asks nothing.
+ * @param {() => boolean} goesOn
+ * @param {number} periodMs
+ * @param {() => Promise<void>} job
+ * @param {(error: unknown) => void} tell
+ */
+async function repeat(goesOn, periodMs, job, tell) {
   while (goesOn()) {
-    if (!document.hidden && !one('dialog[open]')) await job();
+    if (!document.hidden && !one('dialog[open]')) {
+      const late = setTimeout(tell, PATIENCE_MS, new Unanswered(NO_ANSWER));
+      const error = await job().then(
+        () => null,
+        (error) => error,
+      );
+      clearTimeout(late);
+      tell(error);
+    }
     await new Promise((resolve) => setTimeout(resolve, periodMs));
   }
-}
-
-/** @param {unknown} error */
-function explain(error) {
-  return error instanceof Refusal ? error.message : 'The server does not answer. What is shown is old.';
 }
 
 function show() {
@@ -37,22 +51,16 @@ function show() {
   repeat(
     () => shown === number,
     page.periodMs ?? 1000,
-    async () => {
-      try {
-        await page.refresh();
-        problem.remove();
-      } catch (error) {
-        fill(problem, explain(error));
-        if (shown === number) one('main').prepend(problem);
-      }
+    page.refresh,
+    (error) => {
+      if (!error) return problem.remove();
+      fill(
+        problem,
+        error instanceof Unanswered ? 'This page is waiting for an answer, and is out of date.' : explain(error),
+      );
+      if (shown === number) one('main').prepend(problem);
     },
   );
-}
-
-async function showHealth() {
-  const alerts = await readStatus().then(troubles, (error) => [explain(error)]);
-  fill(one('#alerts'), ...alerts.map((alert) => h('p', {}, alert)));
-  fill(one('#health'), alerts.length > 0 ? pill('needs attention', 'bad') : pill('healthy', 'good'));
 }
 
 one('#find').onsubmit = (event) => {
@@ -60,5 +68,5 @@ one('#find').onsubmit = (event) => {
   location.hash = `#/find/${encodeURIComponent(/** @type {HTMLInputElement} */ (one('#find input')).value.trim())}`;
 };
 addEventListener('hashchange', show);
-repeat(() => true, 1000, showHealth);
+repeat(() => true, 1000, readStatus, showHealth);
 show();

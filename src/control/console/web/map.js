@@ -8,6 +8,7 @@
  * @property {[Point, Point]} bounds
  * @property {{ kind: string, cell_size?: number, reach?: number, radius?: number, view_cap?: number }} interest
  * @property {[string, Point][]} players
+ * @property {number} player_count It is more than `players` has, if they were too many to draw.
  * @property {Point[]} npcs
  * @property {[string, string][]} view The viewer and then all whom it sees, each with its name.
  */
@@ -53,6 +54,11 @@ class MapView {
     this.map = map;
     if (isFirst) this.fit();
     else this.draw();
+  }
+
+  clear() {
+    this.map = undefined;
+    easel(this.canvas);
   }
 
   /** Brings all players into sight. */

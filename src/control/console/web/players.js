@@ -1,6 +1,4 @@
-// Finding a player, and moving or kicking it.
-
-/** @typedef {{ zone: number, player: string, name: string, place: Instance | null, rooms: string[] }} Found */
+// One player: where it is, and moving, kicking or barring it.
 
 /** @param {Instance} place @param {string} player */
 function placeLink({ instance, scene, line }, player) {
@@ -12,31 +10,28 @@ function roomLinks(rooms) {
   return rooms.length > 0 && h('span', {}, ...rooms.flatMap((room) => [link(`room/${room}`, room), ' ']));
 }
 
-/** @param {string} text @returns {Page} */
-function searchPage(text) {
-  const list = card('');
-  async function refresh() {
-    if (/^\d{16,19}$/.test(text) && (await getIfThere(`v1/rooms/${text}`))) return location.replace(`#/room/${text}`);
-    /** @type {Found[]} */
-    const found = await get(`console/players?text=${encodeURIComponent(text)}`);
-    found.sort((a, b) => a.zone - b.zone || a.player.localeCompare(b.player, 'en', { numeric: true }));
-    const rows = found.map(({ zone, player, name, place, rooms }) => [
-      link(`player/${zone}/${player}`, player),
-      name,
-      zone,
-      place && placeLink(place, player),
-      roomLinks(rooms),
-    ]);
-    const nobody = 'Nobody who is logged in or has a seat has this id, or this in the name on its ticket.';
-    const barLink = rows.length === 0 && /^\d+$/.test(text) && link(`player/1/${text}`, `Bar player ${text} of zone 1`);
-    fill(list, table(['Player', 'Name', 'Zone', 'Where', 'Rooms'], rows, nobody), barLink);
-  }
-  return { parts: [h('h1', {}, `Players: ${text}`), list], refresh, periodMs: 5000 };
+/** @typedef {Instance & { name: string, position: number[], dropped: boolean, team: string | null, seats: { room: string }[] }} Visit */
+
+const BAR_LENGTHS = { '10 min': 600, '1 day': 86_400, '30 days': 2_592_000 };
+
+/** What is true of a player who is in a scene. @param {Visit} visit @param {string} player */
+function visitFacts(visit, player) {
+  return {
+    State: visit.dropped ? pill('dropped', 'warn') : pill('online', 'good'),
+    Where: placeLink(visit, player),
+    Position: visit.position.map((at) => at.toFixed(1)).join(', '),
+    Team: visit.team,
+    Rooms: roomLinks(visit.seats.map((seat) => seat.room)),
+  };
 }
 
 /** @param {string} zone @param {string} player @returns {Page} */
 function playerPanel(zone, player) {
-  const [path, about, note] = [`v1/players/${zone}/${player}`, h('div'), h('output')];
+  const [path, who] = [`v1/players/${zone}/${player}`, `player ${player} of zone ${zone}`];
+  const [about, note] = [h('div'), h('output')];
+  /** Whether it has a stream or a seat that a kick would close. */
+  let isPresent = false;
+
   const scenes = h('select', { name: 'scene', 'aria-label': 'Scene' });
   const move = action(
     note,
@@ -48,24 +43,35 @@ function playerPanel(zone, player) {
     h('input', { name: 'line', type: 'number', min: 1, placeholder: 'Line', 'aria-label': 'Line' }),
     h('button', {}, 'Move'),
   );
-  const bars = Object.entries({
-    'No new bar': '',
-    '10 min': 600,
-    '1 day': 86_400,
-    '30 days': 2_592_000,
-    'Lift its bar': 0,
-  });
   const kick = action(
     note,
-    async ({ detail, bar }) => {
-      if (!confirm(`Kick player ${player} of zone ${zone}?`)) return '';
-      await request('POST', `${path}/kick`, { detail: detail || undefined, bar_s: bar ? Number(bar) : undefined });
-      return 'Kicked.';
+    async ({ detail }) => {
+      if (!confirm(`Kick ${who}?`)) return '';
+      await request('POST', `${path}/kick`, { detail: detail || undefined });
+      return `Kicked ${who}. It can come straight back.`;
     },
     h('input', { name: 'detail', placeholder: 'Reason', 'aria-label': 'Reason' }),
-    h('select', { name: 'bar', 'aria-label': 'Bar' }, ...bars.map(([text, value]) => h('option', { value }, text))),
     h('button', { class: 'danger' }, 'Kick'),
   );
+  const lengths = Object.entries(BAR_LENGTHS).map(([text, value]) => h('option', { value }, text));
+  const bar = action(
+    note,
+    async ({ seconds }) => {
+      if (!confirm(`${isPresent ? 'Kick and bar' : 'Bar'} ${who}?`)) return '';
+      const detail = (isPresent && new FormData(kick).get('detail')) || undefined;
+      await request('POST', `${path}/kick`, { detail, bar_s: Number(seconds) });
+      return `Barred ${who}.`;
+    },
+    h('select', { name: 'seconds', 'aria-label': 'Length of the bar' }, ...lengths),
+    h('button', { class: 'danger' }, 'Bar'),
+  );
+  const lift = action(note, () => liftBar(zone, player), h('button', {}, 'Lift the bar'));
+  move.hidden = kick.hidden = lift.hidden = true;
+
+  /** @param {string} name @param {Record<string, Child>} details */
+  function tell(name, details) {
+    fill(about, h('h3', {}, name || `Player ${player}`), facts({ Id: `${player} in zone ${zone}`, ...details }));
+  }
 
   async function refresh() {
     if (!scenes.firstChild) {
@@ -74,26 +80,27 @@ function playerPanel(zone, player) {
       const usable = rows.filter((row) => row.zone === null || String(row.zone) === zone);
       fill(scenes, ...usable.map(({ id, name }) => h('option', { value: id }, name)));
     }
-    /** @type {Instance & { name: string, position: number[], dropped: boolean, team: string | null, seats: { room: string }[] } | null} */
-    const found = await getIfThere(path);
-    const state = !found
-      ? pill('in no scene', 'faint')
-      : found.dropped
-        ? pill('dropped', 'warn')
-        : pill('online', 'good');
-    const details = found && {
-      Where: placeLink(found, player),
-      Position: found.position.map((at) => at.toFixed(1)).join(', '),
-      Team: found.team,
-      Rooms: roomLinks(found.seats.map((seat) => seat.room)),
-    };
-    fill(
-      about,
-      h('h3', {}, found?.name || `Player ${player}`),
-      facts({ Id: `${player} in zone ${zone}`, State: state, ...details }),
-    );
+    /** @type {Visit | null} */
+    const visit = await getIfThere(path);
+    // A bar closes a player's stream, so only one who is in no scene can have one.
+    /** @type {[string[], Bars | null]} */
+    const [rooms, barred] = visit
+      ? [[], null]
+      : await Promise.all([
+          get(`console/players/${zone}/${player}/rooms`),
+          get(`console/bars?zone=${zone}&player=${player}`),
+        ]);
+    const until = barred?.bars[0]?.until;
+    isPresent = !!visit || rooms.length > 0;
+    [move.hidden, kick.hidden, lift.hidden] = [!visit, !isPresent, !until];
+    if (visit) return tell(visit.name, visitFacts(visit, player));
+    tell('', {
+      State: rooms.length > 0 ? pill('has a seat, and is in no scene', 'good') : pill('offline', 'faint'),
+      Rooms: roomLinks(rooms),
+      Bar: until ? h('span', { class: 'bad' }, `until ${moment(until)}`) : 'none',
+    });
   }
-  return { parts: [card('', about, move, kick, note)], refresh };
+  return { parts: [card('', about, move, kick, bar, lift, note)], refresh };
 }
 
 /** @param {string} zone @param {string} player @returns {Page} */

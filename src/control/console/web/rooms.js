@@ -2,16 +2,6 @@
 
 /** @typedef {{ id: string, key: string | null, type: string, version: string | null, state: string, created_at: string, ended_at: string | null, reason: string | null }} RoomSummary */
 /** @typedef {{ presence: string | null, ready: boolean, lag_ms: number, round_trip_ms: number | null, loss: number | null, host: number | null, desynced: boolean }} LiveSeat */
-/** @typedef {{ presence: string, away_ms: number, exit: { how: string, frame: number } | null, report: string | null, withdrawn: boolean, desynced: boolean }} SeatResult */
-/**
- * @typedef {object} Result
- * @property {string} reason
- * @property {string} detail
- * @property {number} frames
- * @property {{ agreement: string, result: string, dissenters: number[] } | null} verdict
- * @property {SeatResult[]} seats
- * @property {{ frame: number }[]} desyncs
- */
 /** @typedef {RoomSummary & { seats: { zone: number, player: string, side: number }[], result: Result | null }} Room */
 
 /** @type {Record<string, Tone>} */
@@ -23,6 +13,7 @@ const TONES = {
   away: 'warn',
   dropped: 'warn',
   majority: 'warn',
+  unconfirmed: 'warn',
   aborted: 'bad',
   offline: 'bad',
   disputed: 'bad',
@@ -33,6 +24,21 @@ function statePill(word) {
   return pill(word, TONES[word] ?? 'faint');
 }
 
+/** @param {RoomSummary[]} rooms @param {boolean} haveEnded */
+function roomsTable(rooms, haveEnded) {
+  const rows = rooms.map((room) => [
+    link(`room/${room.id}`, room.id),
+    room.key,
+    room.type,
+    statePill(room.state),
+    moment(room.created_at),
+    clock(Math.max(0, (room.ended_at ? Date.parse(room.ended_at) : Date.now()) - Date.parse(room.created_at)) / 1000),
+    room.state === 'aborted' && room.reason?.replaceAll('_', ' '),
+  ]);
+  const heads = ['Room', 'Key', 'Type', 'State', 'Created', haveEnded ? 'Lasted' : 'Age', haveEnded ? 'Why' : ''];
+  return table(heads, rows, haveEnded ? 'No room has ended.' : 'No room is open.');
+}
+
 /** @param {'rooms' | 'results'} section @param {string | undefined} after @returns {Page} */
 function roomsPage(section, after) {
   const [list, hasEnded] = [card(''), section === 'results'];
@@ -41,29 +47,9 @@ function roomsPage(section, after) {
     const { rooms, next } = await get(
       `v1/rooms?order=newest&state=${hasEnded ? 'ended' : 'open'}${after ? `&after=${after}` : ''}`,
     );
-    const rows = rooms.map((room) => [
-      link(`room/${room.id}`, room.id),
-      room.key,
-      room.type,
-      statePill(room.state),
-      moment(room.created_at),
-      clock(Math.max(0, (room.ended_at ? Date.parse(room.ended_at) : Date.now()) - Date.parse(room.created_at)) / 1000),
-      room.state === 'aborted' && room.reason?.replaceAll('_', ' '),
-    ]);
-    const heads = ['Room', 'Key', 'Type', 'State', 'Created', hasEnded ? 'Lasted' : 'Age', hasEnded ? 'Why' : ''];
-    fill(
-      list,
-      table(heads, rows, hasEnded ? 'No room has ended.' : 'No room is open.'),
-      next && link(`${section}/${next}`, 'Older'),
-    );
+    fill(list, roomsTable(rooms, hasEnded), next && link(`${section}/${next}`, 'Older'));
   }
   return { parts: [h('h1', {}, hasEnded ? 'Results' : 'Open rooms'), list], refresh, periodMs: 2000 };
-}
-
-/** As text if it is plain text, and else as it is. @param {string} base64 */
-function showReport(base64) {
-  const bytes = atob(base64);
-  return /^[ -~]*$/.test(bytes) ? bytes : `${base64} (base64)`;
 }
 
 /** @param {LiveSeat} seat @param {boolean} hasStarted */
@@ -79,23 +65,10 @@ function liveCells({ presence, ready, lag_ms, round_trip_ms, loss, host, desynce
   ];
 }
 
-/** @param {SeatResult | undefined} seat @param {boolean} dissents */
-function resultCells(seat, dissents) {
-  if (!seat) return [];
-  const flaw = seat.desynced ? 'desynced' : seat.withdrawn ? 'withdrawn' : dissents && 'dissents';
-  const exit = seat.exit && `${seat.exit.how.replace('_', ' ')} at frame ${count(seat.exit.frame)}`;
-  return [
-    statePill(seat.presence),
-    clock(seat.away_ms / 1000),
-    exit,
-    seat.report && showReport(seat.report),
-    flaw && pill(flaw, 'bad'),
-  ];
-}
-
 /** @param {string} id */
 async function downloadReplay(id) {
-  const href = URL.createObjectURL(await (await request('GET', `v1/rooms/${id}/replay`)).blob());
+  const response = await request('GET', `v1/rooms/${id}/replay`);
+  const href = URL.createObjectURL(await response.blob().catch(throwUnanswered));
   h('a', { href, download: `${id}.replay` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
   return `Check it with: tickshard replay ${id}.replay`;
@@ -109,8 +82,10 @@ function roomPage(id) {
     note,
     async ({ detail }) => {
       if (!confirm(`Cancel room ${id}?`)) return '';
-      await request('DELETE', `v1/rooms/${id}`, { detail: detail || undefined });
-      return 'It has ended.';
+      const response = await request('DELETE', `v1/rooms/${id}`, { detail: detail || undefined });
+      /** @type {Room} */
+      const { reason } = await response.json().catch(throwUnanswered);
+      return reason === 'cancelled' ? 'It is cancelled.' : 'It ended before it could be cancelled.';
     },
     h('input', { name: 'detail', placeholder: 'Reason', 'aria-label': 'Reason' }),
     h('button', { class: 'danger' }, 'Cancel the room'),
@@ -132,22 +107,18 @@ function roomPage(id) {
         Created: moment(room.created_at),
         Ended: moment(room.ended_at),
         Frames: count((result ?? live)?.frames ?? 0),
-        Why: result && !result.verdict && result.detail,
-        Verdict: result?.verdict && statePill(result.verdict.agreement),
-        Result: result?.verdict && showReport(result.verdict.result),
-        Desyncs: result?.desyncs.map((desync) => `frame ${count(desync.frame)}`).join(', '),
+        ...(result && resultFacts(result)),
       }),
     );
     const rows = room.seats.map(({ zone, player, side }, seat) => [
       seat,
       link(`player/${zone}/${player}`, player),
+      zone,
       side,
-      ...(live
-        ? liveCells(live.seats[seat], live.frames > 0)
-        : resultCells(result?.seats[seat], !!result?.verdict?.dissenters.includes(seat))),
+      ...(result ? resultCells(result, seat) : live ? liveCells(live.seats[seat], live.frames > 0) : []),
     ]);
-    const heads = result ? ['Away', 'Exit', 'Report', ''] : ['Lag', 'Round trip', 'Loss', 'AI', ''];
-    fill(seats, h('h2', {}, 'Seats'), table(['Seat', 'Player', 'Side', 'Presence', ...heads], rows, ''));
+    const heads = result ? ['Away', 'Exit', 'Report', 'Reported at', ''] : ['Lag', 'Round trip', 'Loss', 'AI', ''];
+    fill(seats, h('h2', {}, 'Seats'), table(['Seat', 'Player', 'Zone', 'Side', 'Presence', ...heads], rows, ''));
   }
   const side = h('div', { class: 'stack' }, card('', about, download, cancel, note));
   return { parts: [h('h1', {}, `Room ${id}`), h('div', { class: 'split' }, seats, side)], refresh };

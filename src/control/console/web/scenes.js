@@ -54,12 +54,17 @@ function scenePage(instance, first) {
     const asked = viewer;
     /** @type {SceneMap | null} */
     const map = await getIfThere(`console/scenes/${instance}${asked ? `?viewer=${asked}` : ''}`);
-    if (!map) return fill(summary, 'This instance is not open.');
+    if (!map) {
+      mapView.clear();
+      side.replaceChildren();
+      return fill(summary, 'This instance is not open.');
+    }
     const { place, players, npcs, view } = map;
     fill(heading, map.name, place.line && `, line ${place.line}`);
+    const cut = map.player_count > players.length ? `, of whom ${count(players.length)} are drawn` : '';
     fill(
       summary,
-      `Zone ${place.zone} · ${count(players.length)} players · ${count(npcs.length)} NPCs · ${describeInterest(map.interest)}`,
+      `Zone ${place.zone} · ${count(map.player_count)} players${cut} · ${count(npcs.length)} NPCs · ${describeInterest(map.interest)}`,
     );
     mapView.show(map);
 
