@@ -79,6 +79,6 @@ pub mod parsers {
 
     /// As `tickshard check` gives it. `None` if the config names rules that there are not.
     pub fn world(config: &crate::Config, rules: &crate::rules::Rules) -> Option<serde_json::Value> {
-        rules.bind(config).ok().map(|config| config.tables.describe())
+        rules.bind(config).ok().map(|config| serde_json::json!(config.tables.describe()))
     }
 }

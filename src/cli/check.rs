@@ -65,7 +65,7 @@ impl Check {
         problems.iter().for_each(|problem| print_diagnostic("error", problem));
         if self.json {
             let world = problems.is_empty().then(|| World {
-                tables: config.tables.description(),
+                tables: config.tables.describe(),
                 room_types: config.rooms.keys().collect(),
             });
             let printed = Printed { notices: &notices, problems: &problems, world };

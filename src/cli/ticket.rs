@@ -14,7 +14,8 @@ use crate::{Error, runtime};
 const HELP: &str = "\
 It signs with the first `ticket_secret` of the config, or with TICKSHARD_TICKET_SECRET.
 With neither, the ticket is good for a server in development mode only.
-It has the first `ticket_audience` and `ticket_issuer`, if the config has any.
+Its `aud` and `iss` are the first `ticket_audience` and `ticket_issuer`, if the config has any, or
+TICKSHARD_TICKET_AUDIENCE and TICKSHARD_TICKET_ISSUER.
 
 Examples:
   tickshard ticket --player 42

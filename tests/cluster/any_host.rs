@@ -288,3 +288,25 @@ fn a_resume_at_another_host_finds_its_player_and_its_messages() {
     assert_eq!(other.events("&type=player.login").len(), 1);
     assert!(!other.log().contains("stream_closed"));
 }
+
+#[test]
+fn a_reload_names_what_takes_a_restart_on_any_host() {
+    let Some(postgres) = Postgres::start() else { return };
+    let configs = [(); 3].map(|()| tempfile::NamedTempFile::new().unwrap());
+    let hosts: [_; 3] = start(|index| {
+        let mut command = serve(&postgres.url());
+        command.arg("--config").arg(configs[index].path());
+        command
+    });
+    let reload = |host: &Served| host.call("POST", "/v1/reload", json!({}));
+    assert_eq!(reload(&hosts[0]), (204, Value::Null));
+
+    std::fs::write(&configs[1], "drain_s = 5").unwrap();
+    std::fs::write(&configs[2], "drain_s = 5\nlimits.open_rooms = 9").unwrap();
+    for host in &hosts {
+        assert_eq!(
+            reload(host),
+            (200, json!({ "needs_restart": ["drain_s", "limits.open_rooms"] }))
+        );
+    }
+}

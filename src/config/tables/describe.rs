@@ -26,11 +26,7 @@ fn scenes<S: Serializer>(tables: &Tables, out: S) -> Result<S::Ok, S::Error> {
 }
 
 impl Tables {
-    pub fn describe(&self) -> Value {
-        json!(self.description())
-    }
-
-    pub fn description(&self) -> Description<'_> {
+    pub fn describe(&self) -> Description<'_> {
         Description { first_scene: self.first.0, portals: self, scenes: self }
     }
 

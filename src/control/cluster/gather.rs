@@ -1,6 +1,9 @@
 //! The calls that every host answers a part of. A host that has fallen silent is left out.
 
+use std::collections::BTreeSet;
+
 use futures_util::future::join_all;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tickshard_proto::InstanceId;
 
@@ -62,11 +65,18 @@ impl Relay {
         .await
     }
 
-    /// Each host reads its own files.
+    /// Each host reads its own files. The answer has the keys that take a restart on any of them.
     pub(super) async fn reload(&self, call: Http) -> Http {
-        self.on_all(HostId::default(), call)
-            .await
-            .map_or_else(|failure| failure, |mut all| all.swap_remove(0))
+        let answers = match self.on_all(HostId::default(), call).await {
+            Ok(answers) => answers,
+            Err(failure) => return failure,
+        };
+        let keys_of = |answer: &Http| Vec::deserialize(&answer.json()["needs_restart"]);
+        let keys: BTreeSet<String> = answers.iter().flat_map(keys_of).flatten().collect();
+        match answers.iter().find(|answer| answer.status == 200) {
+            Some(partial) => partial.clone().with_json(&json!({ "needs_restart": keys })),
+            None => answers[0].clone(),
+        }
     }
 
     async fn gather(

@@ -12,6 +12,7 @@ use axum::extract::State;
 use axum::routing::{delete, get};
 use axum::{Json, Router};
 use serde::Deserialize;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use tickshard_proto::moves::Point;
 use tickshard_proto::{InstanceId, PlayerId, RoomId};
@@ -121,8 +122,11 @@ fn hosts(cluster: &Cluster) -> Value {
 }
 
 /// The scene table, to choose a destination from.
-async fn scenes(State(api): State<Api>) -> Result<Json<Value>, Problem> {
-    Ok(Json(api.ask(|world, _| world.tables()).await?.describe()["scenes"].take()))
+async fn scenes(State(api): State<Api>) -> Result<Json<Vec<Box<RawValue>>>, Problem> {
+    let tables = api.ask(|world, _| world.tables()).await?;
+    // A row as text takes a fraction of the memory of a `Value`, and a table can be large.
+    let as_text = |scene| to_raw_value(&scene).expect("a value is JSON");
+    Ok(Json(tables.describe_scenes().map(as_text).collect()))
 }
 
 #[derive(Deserialize)]
