@@ -11,6 +11,7 @@ from pathlib import Path
 
 import surface
 from conftest import ROOT, wait_for
+from documented import Docs
 from test_released import FOR_EVER, postgres
 
 FOLDER = Path(os.environ["RECORD"]).resolve()
@@ -45,7 +46,7 @@ def fill(server):
 
 def test_interfaces(serve):
     server = serve()
-    (FOLDER / "names.txt").write_text("\n".join(sorted(surface.names(server))) + "\n")
+    (FOLDER / "names.txt").write_text("\n".join(sorted(filter(Docs(ROOT).shows, surface.names(server)))) + "\n")
     write("openapi.json", server.call("GET", "/openapi.json"))
     shutil.copy(ROOT / "sdk/c/include/tickshard.h", FOLDER)
     shutil.copytree(ROOT / "proto/tickshard", FOLDER / "proto/tickshard")

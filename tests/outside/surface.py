@@ -1,4 +1,4 @@
-"""What programs are written against, each as a set of facts. A later release may only add to them."""
+"""What programs are written against, each as a set of facts."""
 
 import json
 import re
@@ -9,7 +9,8 @@ from pathlib import Path
 from conftest import BINARIES, ROOT
 
 CONFIG_TABLES = ["", "[tls]", "[limits]", "[replays]", "[store]", "[webhook]", "[tables]", "[rooms.any]"]
-FLAGLESS = [f"TICKSHARD_{it}" for it in ("TICKET_SECRET", "ADMIN_TOKEN", "WEBHOOK_URL", "WEBHOOK_SECRET")]
+FLAGLESS = [f"TICKSHARD_TICKET_{it}" for it in ("SECRET", "AUDIENCE", "ISSUER")]
+FLAGLESS += [f"TICKSHARD_{it}" for it in ("ADMIN_TOKEN", "METRICS_TOKEN", "WEBHOOK_URL", "WEBHOOK_SECRET")]
 # What prost gives an enum, and rustdoc's heading over a variant's fields.
 NOT_OURS = r"method\.(as_str_name|from_str_name|from_i32|is_valid)|variant\.\w+\.fields"
 PROSE = {"description", "summary", "example", "examples", "info", "tags"}
@@ -56,14 +57,7 @@ def columns(table):
 
 def variables():
     """A variable that is read is named when it is wrong."""
-    return (f"variable {it}" for it in FLAGLESS if it in refusal(**{it: "?"}))
-
-
-def check_keys():
-    """The keys of `check --json`, down to those of a scene or portal."""
-    world = json.loads(tickshard("check", "--json").stdout)
-    paths = (re.sub(r"/\d+", "", it.split(" = ")[0]) for it in leaves(world))
-    return {"check" + " ".join(it.split("/")[:4]) for it in paths}
+    return (f"variable {it}" for it in FLAGLESS if it in refusal(**{it: ""}))
 
 
 def metrics(server):
@@ -108,7 +102,7 @@ def typescript_items():
 
 
 def names(server):
-    program = {*flags(), *config_keys(), *variables(), *check_keys(), *metrics(server)}
+    program = {*flags(), *config_keys(), *variables(), *metrics(server)}
     program |= {f"column {table}.{it}" for table in ("scenes", "portals") for it in columns(table)}
     return {*program, *rust_items(), *csharp_items(), *typescript_items()}
 

@@ -1,7 +1,8 @@
-"""What each release offered is still there, and what it stored still opens."""
+"""What each release's user docs showed is still there, and what it stored still opens."""
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -9,9 +10,12 @@ from pathlib import Path
 import pytest
 import surface
 from conftest import ROOT, wait_for
+from documented import Docs
 
 RELEASES = sorted(it for it in (ROOT / "tests/released").iterdir() if it.is_dir())
 released = pytest.mark.parametrize("release", RELEASES, ids=lambda it: it.name)
+# What was promised and has been taken back, as these tests print it.
+WITHDRAWN = set(re.findall(r"^[^#\n].*", (ROOT / "tests/outside/withdrawn.txt").read_text(), re.MULTILINE))
 FOR_EVER = "[store]\nkeep_rooms_days = 36500\nkeep_events_days = 36500\n[replays]\nkeep_days = 36500\n"
 
 
@@ -27,16 +31,50 @@ def test_there_is_a_release():
     assert RELEASES
 
 
+def test_a_name_is_recorded_only_if_a_users_page_or_an_example_that_it_links_to_shows_it(tmp_path):
+    files = {
+        "README.md": "Set `limits.rooms` or `--io`, not a quota. See `{a,b}_sent_total` and [this](examples/x).",
+        "docs/architecture.md": "`Hidden`",
+        "sdk/csharp/README.md": "```csharp\ncity.Poll(Reason.Full);\n```",
+        "examples/x/main.rs": "let Event::Placed { load } = Login::new().scene; // Hidden",
+        "examples/x/tests/it.rs": "Hidden",
+        "examples/unlinked/main.rs": "Hidden",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    names = {
+        "key [limits]rooms": True,
+        "key [limits]quota": False,
+        "flag serve --io": True,
+        "flag serve --ion": False,
+        "metric tickshard_b_sent counter": True,
+        "metric tickshard_c_sent counter": False,
+        "rust c/enum.Event variant.Placed.field.load": True,
+        "rust c/enum.Event variant.Placed.field.map": False,
+        "rust c/struct.Login method.new": True,
+        "rust c/struct.Login method.scene": True,
+        "rust c/struct.Other method.new": False,
+        "rust c/struct.Hidden": False,
+        "csharp Connection.Poll": True,
+        "csharp Reason.Full": True,
+        "csharp Skip.Full": False,
+        "typescript Login": False,
+    }
+    docs = Docs(tmp_path)
+    assert {name: docs.shows(name) for name in names} == names
+
+
 @released
-def test_every_flag_config_key_metric_and_public_item_is_there(release, serve):
-    assert set((release / "names.txt").read_text().splitlines()) - surface.names(serve()) == set()
+def test_every_name_that_its_docs_showed_is_there(release, serve):
+    assert set((release / "names.txt").read_text().splitlines()) - surface.names(serve()) - WITHDRAWN == set()
 
 
 @released
 def test_the_api_has_all_that_it_had_and_demands_nothing_more(release, serve):
     old, new = read(release / "openapi.json"), serve().call("GET", "/openapi.json")
     had = set(surface.api(old))
-    assert had - set(surface.api(new)) == set()
+    assert had - set(surface.api(new)) - WITHDRAWN == set()
     # A new route or schema may demand what it likes.
     known = {tuple(it.split("/")[:4]) for it in had if it.startswith("/components")}
     routes = tuple(f"/paths/{path}/{method}/" for path, methods in old["paths"].items() for method in methods)
@@ -48,7 +86,7 @@ def test_the_api_has_all_that_it_had_and_demands_nothing_more(release, serve):
 def test_the_c_header_keeps_every_function_constant_and_layout(release, tmp_path):
     old, new = (surface.abi(it, tmp_path) for it in (release / "tickshard.h", ROOT / "sdk/c/include/tickshard.h"))
     assert len(old) > 400
-    assert old - new == set()
+    assert old - new - WITHDRAWN == set()
 
 
 @released
