@@ -1,117 +1,24 @@
 """The browser demo, started by its one command and played by keyboard and mouse in headless Chromium."""
 
-import base64
-import contextlib
 import itertools
-import json
 import math
 import os
 import re
 import shutil
 import signal
 import socket
-import subprocess
-from pathlib import Path
 
 import pytest
-from conftest import BINARIES, ROOT, is_listening, wait_for
+from conftest import is_listening, wait_for
 from playwright.sync_api import expect
+from web_demo import Demo, Tab
 
-START = ["npm", "start", "--prefix", "examples/web", "--", "--port=0", "--game-port=0", "--admin-port=0"]
-SERVER = os.environ.get("TICKSHARD") or str(BINARIES / "tickshard")
 NAME = "<img src=x onerror=f()>"
 MARKUP = "<script>alert(1)</script><b>sad dawdle</b>"
-expect.set_options(timeout=60_000)
 
 # Colours that only one thing has.
 PAVING, MEADOW, BUBBLE, FLOOR = (226, 212, 184), (181, 211, 107), (255, 255, 255), (43, 60, 88)
 OWN_FIGHTER, RED_FIGHTER = (255, 209, 102), (255, 152, 152)
-
-# The places that have each colour, in a screenshot or else on the canvas as it is now.
-FIND_COLOURS = """async ([png, colours]) => {
-  const bytes = png && Uint8Array.from(atob(png), (letter) => letter.charCodeAt(0));
-  const image = png ? await createImageBitmap(new Blob([bytes])) : document.querySelector('canvas');
-  const pen = new OffscreenCanvas(image.width, image.height).getContext('2d', { willReadFrequently: true });
-  pen.drawImage(image, 0, 0);
-  const { data, width } = pen.getImageData(0, 0, image.width, image.height);
-  return JSON.stringify(colours.map(([r, g, b]) => {
-    const places = [];
-    for (let at = 0; at < data.length; at += 4) {
-      const gap = Math.abs(data[at] - r) + Math.abs(data[at + 1] - g) + Math.abs(data[at + 2] - b);
-      if (gap < 5) places.push([(at / 4) % width, Math.floor(at / 4 / width)]);
-    }
-    return places;
-  }));
-}"""
-
-
-class Demo:
-    def __init__(self, log, *flags, server=SERVER, **env):
-        self.log, env = log, os.environ | {"TICKSHARD": server, "TMPDIR": str(log.parent)} | env
-        with log.open("w") as output:
-            self.process = subprocess.Popen(
-                [*START, *flags], cwd=ROOT, env=env, stdout=output, stderr=output, start_new_session=True
-            )
-
-    def address(self):
-        wait_for(lambda: "Ctrl-C" in self.log.read_text() or self.process.poll() is not None)
-        assert self.process.poll() is None, self.log.read_text()
-        return re.search(r"Play at +(\S+)", self.log.read_text())[1]
-
-    def complaint(self):
-        assert self.process.wait(90) != 0
-        return self.log.read_text()
-
-
-class Tab:
-    def __init__(self, browser, address, folder):
-        self.page, self.folder, self.troubles = browser.new_page(viewport={"width": 1100, "height": 640}), folder, []
-        self.page.set_default_timeout(60_000)
-        self.page.on("pageerror", lambda error: self.troubles.append(error))
-        self.page.on("console", lambda line: line.type == "error" and self.troubles.append(line.text))
-        self.page.on("dialog", lambda it: (self.troubles.append(it.message), it.dismiss()))
-        self.page.goto(address)
-        self.keys, self.mouse = self.page.keyboard, self.page.mouse
-        expect(self["place"]).to_have_text("City")
-
-    def __getitem__(self, id):
-        return self.page.locator(f"#{id}")
-
-    def numbers(self, id):
-        return [int(it) for it in re.findall(r"-?\d+", self[id].text_content())]
-
-    def click(self, button):
-        self.page.get_by_role("button", name=button).click()
-
-    @contextlib.contextmanager
-    def holding(self, key):
-        self.keys.down(key)
-        yield
-        self.keys.up(key)
-
-    def find(self, *colours, png=None):
-        return json.loads(self.page.evaluate(FIND_COLOURS, [png and base64.b64encode(png).decode(), colours]))
-
-    def shows(self, name, least_pixels, before_each=lambda: None):
-        """Waits for a screenshot with at least so much of each colour, and keeps it."""
-
-        def look():
-            before_each()
-            found = self.find(*least_pixels, png=self.page.screenshot(path=self.folder / f"{name}.png"))
-            return all(len(places) >= least for places, least in zip(found, least_pixels.values(), strict=True))
-
-        wait_for(look)
-
-    def try_lag(self):
-        for key, holds in [("End", lambda ms: ms >= 280), ("Home", lambda ms: ms < 200)]:
-            self["lag"].press(key)
-            wait_for(lambda holds=holds: any(map(holds, self.numbers("round-trip"))))
-        self["lag"].blur()
-
-    def enter_arena(self):
-        self.click("Arena gate")
-        expect(self["match"]).to_be_visible()
-        expect(self["signs"]).to_contain_text("Red flag")
 
 
 @pytest.fixture
@@ -124,17 +31,17 @@ def start(tmp_path):
 
     yield start
     for demo in demos:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(demo.process.pid, signal.SIGKILL)
-        demo.process.wait()
+        demo.close()
 
 
 def test_two_tabs_meet_and_one_travels_and_fights(start, browser, tmp_path):
-    demo, folder = start(), Path(os.environ.get("SCREENSHOTS", tmp_path))
-    ada, bob = (Tab(browser, demo.address(), folder) for _ in range(2))
+    demo = start()
+    ada, bob = (Tab(browser, demo) for _ in range(2))
     meet(ada, bob)
     assert bob.troubles == []
     bob.page.close()
+    ada.click("Peak")
+    expect(ada["toast"]).to_contain_text("you need level 10 or more. Finish matches in the arena")
     fight(ada)
     travel(ada)
     assert ada.troubles == []
@@ -225,8 +132,6 @@ def travel(tab):
     tab.click("North gate")
     expect(tab["place"]).to_have_text("Meadow")
     tab.shows("meadow", {MEADOW: 100_000})
-    tab.click("Peak")
-    expect(tab["toast"]).to_contain_text("you need level 10")
     tab["travel"].get_by_role("button", name="City").click()
     expect(tab["place"]).to_have_text("City")
     for point, x in [("Market", 300), ("Square", 0)]:

@@ -1,16 +1,17 @@
-// `npm start`: builds all that the demo needs, runs the server, and serves the page until Ctrl-C.
+// `npm start`: builds all that the demo needs, runs the server, and serves the page and its backend until Ctrl-C.
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { extname, join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { Backend } from './backend.js';
 import { DEMO, prepare } from './prepare.js';
 import { startServer } from './server.js';
 
 const PORTS = { port: 7480, 'game-port': 7400, 'admin-port': 7401 };
 const USAGE = `Usage: npm start -- [--port 7480] [--game-port 7400] [--admin-port 7401]
 These are the ports of the page, of the players and of the console. 0 picks a free one.`;
-const TYPES = { '.js': 'text/javascript', '.css': 'text/css', '.json': 'application/json', '': 'text/html' };
+const TYPES = { '.js': 'text/javascript', '.css': 'text/css', '': 'text/html' };
 
 function fail(message) {
   console.error(`\n${message}`);
@@ -57,6 +58,19 @@ async function buildPage() {
   return new Map([['/', page], ...outputFiles.map(({ path, text }) => [path, text])]);
 }
 
+/** The status, type and body for a request of the page's. */
+async function answer({ method, url }, files, backend) {
+  const [path] = url.split('?');
+  if (files.has(path)) return [200, TYPES[extname(path)], files.get(path)];
+  const [, player, room] = /^\/players\/(\d{1,19})\/(?:login|rooms\/(\d{1,19}))$/.exec(path) ?? [];
+  if (method !== 'POST' || !player) return [404, 'text/plain', 'There is no such page.'];
+  try {
+    return [200, 'application/json', JSON.stringify(room ? await backend.settle(player, room) : backend.logIn(player))];
+  } catch ({ message }) {
+    return [502, 'text/plain', message];
+  }
+}
+
 async function start() {
   const ports = readPorts();
   // The ports come first, so that nobody waits for a build only to hear that one is taken.
@@ -66,14 +80,12 @@ async function start() {
 
   prepare();
   const files = await buildPage();
-  web.on('request', ({ url }, response) => {
-    const [path] = url.split('?');
-    if (!files.has(path)) return response.writeHead(404).end();
-    response.writeHead(200, { 'content-type': `${TYPES[extname(path)]}; charset=utf-8`, 'cache-control': 'no-store' });
-    response.end(files.get(path));
-  });
   const server = await startServer(ports['game-port'], ports['admin-port'], fail);
-  files.set('/server.json', JSON.stringify({ url: `ws://${server.listen}` }));
+  const backend = new Backend(server);
+  web.on('request', async (request, response) => {
+    const [status, type, body] = await answer(request, files, backend);
+    response.writeHead(status, { 'content-type': `${type}; charset=utf-8`, 'cache-control': 'no-store' }).end(body);
+  });
   console.log(`
   Play at        http://127.0.0.1:${web.address().port}/   (each tab is a player)
   The console is http://${server.admin}/

@@ -1,8 +1,10 @@
-// Who this tab is. A server in development mode takes its word; in production, your backend signs a ticket.
+// Who this tab is. The demo's backend takes its word, and signs a ticket for it.
 
 export interface Identity {
   readonly player: bigint;
   name: string;
+  /** The room of a match whose result the player has yet to see. */
+  room: string | undefined;
 }
 
 const MOODS = ['Brave', 'Calm', 'Clever', 'Jolly', 'Keen', 'Lucky', 'Merry', 'Nimble', 'Sunny', 'Swift', 'Witty'];
@@ -11,14 +13,15 @@ const KEY = 'tickshard-player';
 
 /** It outlasts a reload. It is stored only while the page is gone, so that a duplicated tab is a new player. */
 export function identify(): Identity {
-  const [player, name] = JSON.parse(sessionStorage.getItem(KEY) ?? '[]') as string[];
+  const { player, name, room }: Record<string, string | undefined> = JSON.parse(sessionStorage.getItem(KEY) ?? '{}');
   const identity = {
     player: BigInt(player ?? 1 + Math.floor(Math.random() * 2 ** 48)),
     name: name ?? `${anyOf(MOODS)} ${anyOf(BEASTS)}`,
+    room,
   };
   sessionStorage.removeItem(KEY);
   addEventListener('pagehide', () =>
-    sessionStorage.setItem(KEY, JSON.stringify([`${identity.player}`, identity.name])),
+    sessionStorage.setItem(KEY, JSON.stringify({ ...identity, player: `${identity.player}` })),
   );
   return identity;
 }

@@ -1,10 +1,10 @@
-// One match, from the seat's token to the way back.
+// One match, from the seat's token to the end of its link.
 import { ArenaClient, type ArenaEvents, type End, type Seat, type Transport } from '@tickshard/client';
 import { ORIGIN } from '../geometry';
 import type { Ground } from '../ground';
 import type { Input } from '../input';
 import type { Stage } from '../stage';
-import { find, hint, toast, write } from '../ui/page';
+import { find, hint, write } from '../ui/page';
 import { showSigns } from '../ui/signs';
 import { Commentary, type Fighter } from './commentary';
 import { drawArena, drawSticks } from './draw';
@@ -12,9 +12,10 @@ import { Effects } from './effects';
 import { floorOf } from './floor';
 import { readWish } from './hands';
 import { ArenaMap } from './map';
-import { showResult, showStanding, signsFor } from './panel';
+import { showScore, showStanding, signsFor } from './panel';
 import { Pilot } from './pilot';
 import { EVENT, readWords } from './rules';
+import { followVote } from './vote';
 
 const FRAMING = { area: 1850, leastZoom: 12 };
 /** A room that is running speaks at every tick. */
@@ -23,8 +24,8 @@ const BOTS = ['Ash', 'Bolt', 'Cog', 'Dash', 'Echo', 'Flint'];
 
 interface Host {
   nameOf(player: bigint): string;
-  /** Called once, when the player is to be back in its scene. */
-  over(): void;
+  /** Called once, when the link has ended. */
+  ended(end: End): void;
 }
 
 export class Match {
@@ -36,7 +37,7 @@ export class Match {
   readonly #fighters = new Map<number, Fighter>();
   readonly #commentary: Commentary;
   #joined: { map: ArenaMap; floor: Ground; pilot: Pilot } | undefined;
-  #result: Uint8Array | undefined;
+  #isDecided = false;
   #rocketTapped = false;
 
   constructor(token: string, transport: Transport, stage: Stage, host: Host) {
@@ -46,8 +47,12 @@ export class Match {
     this.#host = host;
     this.#commentary = new Commentary(client, this.#effects, this.#fighters);
     client.on('joined', (room) => this.#begin(room));
-    client.on('finished', ({ result }) => (this.#result = result));
-    client.on('ended', (end) => this.#end(end));
+    client.on('finished', ({ result }) => {
+      this.#isDecided = true;
+      showScore(JSON.parse(new TextDecoder().decode(result)).captures);
+      hint('The match is over.');
+    });
+    client.on('ended', (end) => host.ended(end));
 
     hint('Entering the arena…');
     find('signs').hidden = true;
@@ -58,6 +63,11 @@ export class Match {
 
   get roundTripMs(): number | undefined {
     return this.#client.signal?.roundTripMs;
+  }
+
+  close(): void {
+    this.#client.close();
+    find('signs').hidden = false;
   }
 
   frame(input: Input, nowMs: number, elapsedS: number): void {
@@ -86,7 +96,7 @@ export class Match {
 
     find('signs').hidden = false;
     showSigns(stage, at, signsFor(own, entities, map));
-    showStanding(own, entities, client.roomTimeMs);
+    if (!this.#isDecided) showStanding(own, entities, client.roomTimeMs);
     write(find('hits'), `${pilot.hits.confirmed} of ${pilot.hits.seen}`);
     if (signal.silenceMs > SILENCE_MS) hint('The arena is silent. Reconnecting…');
   }
@@ -100,11 +110,7 @@ export class Match {
       const [command = 0, victim = 0] = readWords(data);
       if (kind === EVENT.shot) pilot.hearOfShot(command, victim);
     });
-
-    const vote = find<HTMLButtonElement>('vote');
-    write(vote, seats.length > 1 ? 'Vote to end' : 'End the match');
-    vote.disabled = false;
-    vote.onclick = () => (vote.disabled = pilot.wantsEnd = true);
+    followVote(this.#client, seats.length, this.#fighters, () => (pilot.wantsEnd = true));
     this.#client.ready();
   }
 
@@ -117,15 +123,5 @@ export class Match {
       }
     }
     for (const [index, fighter] of fighters.entries()) this.#fighters.set(index + 1, fighter);
-  }
-
-  #end({ reason, detail }: End): void {
-    find('signs').hidden = false;
-    if (this.#result) {
-      showResult(this.#result, this.#client.own?.side ?? 0, this.#host.over);
-      return;
-    }
-    if (reason !== 'left') toast(`The match is over: ${detail || reason}.`, 'refusal');
-    this.#host.over();
   }
 }

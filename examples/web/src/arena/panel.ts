@@ -1,5 +1,6 @@
 // What the page says in a match: the score, the own fighter's state, the next goal, and the result.
 import type { Entity } from '@tickshard/client';
+import type { Captures, Outcome } from '../backend';
 import { ask, find, hasTouch, hint, write } from '../ui/page';
 import type { Sign } from '../ui/signs';
 import type { ArenaMap } from './map';
@@ -40,9 +41,16 @@ export function signsFor(own: Entity, entities: Entity[], map: ArenaMap): Sign[]
     );
 }
 
-export function showResult(result: Uint8Array, side: number, then: () => void): void {
-  const { captures }: { captures: [number, number] } = JSON.parse(new TextDecoder().decode(result));
+/** The fighters and flags are drawn a little in the past, so the last capture may never show in them. */
+export function showScore(captures: Captures): void {
+  write(find('score'), captures.join(' : '));
+}
+
+export function showResult({ captures, side, progress }: Outcome & { state: 'finished' }): Promise<void> {
   const lead = (captures[0] - captures[1]) * (side ? -1 : 1);
   const title = lead > 0 ? 'Victory!' : lead < 0 ? 'Defeat' : 'A draw';
-  ask(title, `${SIDES[0].name} ${captures.join(' : ')} ${SIDES[1].name}`, 'Back to the city', then);
+  const score = `${SIDES[0].name} ${captures.join(' : ')} ${SIDES[1].name}`;
+  const standing = `You are at level ${progress.level}${progress.inGuild ? ', and in the guild' : ''}.`;
+  showScore(captures);
+  return ask(title, `${score}\n${standing}`, 'Back to the city');
 }

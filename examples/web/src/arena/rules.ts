@@ -3,7 +3,7 @@ import type { Entity } from '@tickshard/client';
 import { type Point, TURN } from '../geometry';
 
 export const KIND = { fighter: 1, flag: 2, supplies: 3, rocket: 4 };
-export const EVENT = { shot: 1, kill: 2, capture: 3 };
+export const EVENT = { shot: 1, kill: 2, capture: 3, votes: 4 };
 const FIELD = { alive: 0, health: 1, rockets: 2, carrier: 3, taken: 4, score: 5, shots: 6 };
 
 export const RADIUS = 0.6;

@@ -23,8 +23,10 @@ export class Talk {
     this.#identity = identity;
     listenToChat((text) => {
       const sent = scene.send(MESSAGE.chat, new TextEncoder().encode(text));
-      if (sent) this.#show(identity.player, text);
-      return sent;
+      if (!sent) return false;
+      this.#show(identity.player, text);
+      if ([...scene.view].every((who) => who.npc)) log('Nobody is near enough to hear you.');
+      return true;
     });
     scene.on('message', ({ sender, kind, data }) => {
       const text = new TextDecoder().decode(data).slice(0, LONGEST.text);

@@ -1,5 +1,6 @@
 // Life in a scene: it keeps the picture in step with the server's events, walks the player, and takes portals.
 import type { Character, SceneClient } from '@tickshard/client';
+import type { Progress } from '../backend';
 import { distance, ORIGIN, type Point, plus } from '../geometry';
 import { colourOf, type Identity } from '../identity';
 import type { Input } from '../input';
@@ -8,16 +9,17 @@ import { toast } from '../ui/page';
 import { type Sign, showSigns } from '../ui/signs';
 import { drawTown, type Person } from './draw';
 import { Echo } from './echo';
-import { inWords, showHint, showPlace, showSurroundings } from './panel';
+import { inWords, showHint, showPlace, showProgress, showSurroundings } from './panel';
 import { Puppet } from './puppet';
 import { type Scenery, sceneryOf } from './scenery/scenery';
 import { nameIn, Talk } from './talk';
 import { Walker } from './walker';
-import { CITY, flat, GATE, PORTALS, type Portal } from './world';
+import { CITY, flat, GATE, isOnGate, PORTALS, type Portal } from './world';
 
 const FRAMING = { area: 5600, leastZoom: 9 };
 /** From further off than this, one sign points to the town and not one to each of its places. */
 const TOWN_RADIUS = 150;
+const OFF_GATE = { x: 0, y: -9 };
 
 export class Town {
   readonly #scene: SceneClient;
@@ -27,7 +29,7 @@ export class Town {
   readonly #talk: Talk;
   readonly #echo: Echo;
   readonly #puppets = new Map<Character, Puppet>();
-  readonly #done = { walk: false, match: false };
+  readonly #done = { walk: false, progress: { level: 1, inGuild: false } };
   #place: { scene: number; scenery: Scenery; portals: Portal[] } | undefined;
   /** From `arrived` until the stream is lost or the player is placed anew, which is when reports count. */
   #canWalk = false;
@@ -60,7 +62,12 @@ export class Town {
     scene.on('casting', ({ durationMs }) => toast(`Stand still for ${Math.ceil(durationMs / 1000)} s to travel.`));
     scene.on('transferRefused', (refusal) => toast(inWords(refusal), 'refusal'));
     scene.on('refused', (refusal) => toast(inWords(refusal), 'refusal'));
-    document.addEventListener('visibilitychange', () => this.halt());
+    // A hidden tab draws no frames, so its player stops. One who was only passing over the gate must not stop on it.
+    document.addEventListener('visibilitychange', () => {
+      const goal = this.#walker.path.at(-1);
+      this.halt();
+      if (goal && !isOnGate(goal)) this.stepOffGate();
+    });
   }
 
   get roundTripMs(): number | undefined {
@@ -75,10 +82,18 @@ export class Town {
     this.#walker.halt();
   }
 
-  /** The gate opens once for each visit, so the player steps off it. */
-  returnFromMatch(): void {
-    this.#done.match = true;
-    if (distance(this.#walker.at, GATE.at) <= GATE.radius) this.#walkTo(plus(GATE.at, { x: 0, y: -9 }));
+  /**
+   * The gate gives a match to whoever stands on it, so a player who wants none must not. It does not walk off, since
+   * a reload or a hidden tab would stop it halfway.
+   */
+  stepOffGate(): void {
+    const { at } = this.#walker;
+    if (this.#place?.scene === CITY && isOnGate(at)) this.#walker.leapTo(plus(at, OFF_GATE));
+  }
+
+  showProgress(progress: Progress): void {
+    this.#done.progress = progress;
+    showProgress(progress);
   }
 
   frame(input: Input, nowMs: number, elapsedS: number): void {

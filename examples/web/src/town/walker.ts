@@ -29,6 +29,12 @@ export class Walker implements Figure {
     this.moving = false;
   }
 
+  /** Gets there at once, which only a scene with no top speed allows. */
+  leapTo(at: Point): void {
+    this.put(at, this.facing);
+    this.#scene.report({ position: upright(at), facing: this.facing, stopped: true });
+  }
+
   walkTo(goal: Point, { bounds, solids }: Scenery): void {
     this.path = route(this.at, nearestIn(grown(bounds, -1), goal), solids);
   }

@@ -2,7 +2,7 @@
 import type { Vector } from '@tickshard/client';
 import portalTable from '../../../../src/demo/portals.csv';
 import sceneTable from '../../../../src/demo/scenes.csv';
-import { angleTo, type Point, TURN } from '../geometry';
+import { angleTo, distance, type Point, TURN } from '../geometry';
 
 /** North is +z, and up on the screen. */
 export const flat = ({ x, z }: Vector): Point => ({ x, y: -z });
@@ -11,7 +11,10 @@ export const upright = ({ x, y }: Point): Vector => ({ x, y: 0, z: -y });
 export const headingTo = (from: Point, to: Point): number => ((angleTo(from, to) / TURN) * 360 + 450) % 360;
 
 export const CITY = 1;
+/** What the scene table requires for the peak. */
+export const PEAK_LEVEL = 10;
 export const GATE = { at: flat({ x: 0, y: 0, z: -30 }), radius: 3, colour: '#ff7a59' };
+export const isOnGate = (at: Point): boolean => distance(at, GATE.at) <= GATE.radius;
 /** The kinds of message. The city's rules send the first, and the others are this page's own. */
 export const MESSAGE = { notice: 1, chat: 2, echo: 3 };
 

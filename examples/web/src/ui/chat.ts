@@ -6,7 +6,7 @@ const LINES = 60;
 /** Enter opens the field and sends it. What `say` could not send stays there. */
 export function listenToChat(say: (text: string) => boolean): void {
   const field = find<HTMLInputElement>('say');
-  field.placeholder = hasTouch ? 'Say something' : 'Press Enter to chat';
+  field.placeholder = hasTouch ? 'Talk to those near you' : 'Press Enter to talk to those near you';
   addEventListener('keydown', (event) => {
     if (event.key === 'Escape') field.blur();
     if (event.key !== 'Enter' || event.target !== document.body) return;

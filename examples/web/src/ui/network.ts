@@ -13,6 +13,12 @@ export function listenToSlider(): void {
   };
   slider.addEventListener('input', apply);
   apply();
+
+  // A phone that is held sideways has no room for the panel, until the player opens it.
+  const isLow = matchMedia('(max-height: 500px)');
+  const fold = () => (find<HTMLDetailsElement>('network-details').open = !isLow.matches);
+  isLow.addEventListener('change', fold);
+  fold();
 }
 
 export function showRoundTrip(roundTripMs: number | undefined): void {

@@ -27,16 +27,21 @@ export function hint(text: string): void {
   write(find('hint'), text);
 }
 
-/** Stops the game for a message with one answer. */
-export function ask(title: string, text: string, answer: string, then: () => void): void {
-  const dialog = find<HTMLDialogElement>('dialog');
-  write(find('dialog-title'), title);
-  write(find('dialog-text'), text);
-  write(find('dialog-answer'), answer);
-  dialog.onclose = then;
-  dialog.showModal();
-  // Not its button, which a key that was meant for the game would press.
-  dialog.focus();
+let lastAnswer = Promise.resolve();
+
+/** Stops the game for a message with one answer. It waits its turn behind any that is on the screen. */
+export function ask(title: string, text: string, answer: string): Promise<void> {
+  lastAnswer = lastAnswer.then(() => {
+    const dialog = find<HTMLDialogElement>('dialog');
+    write(find('dialog-title'), title);
+    write(find('dialog-text'), text);
+    write(find('dialog-answer'), answer);
+    dialog.showModal();
+    // Not its button, which a key that was meant for the game would press.
+    dialog.focus();
+    return new Promise((resolve) => (dialog.onclose = () => resolve()));
+  });
+  return lastAnswer;
 }
 
 export const hasTouch = matchMedia('(pointer: coarse)').matches;
