@@ -12,6 +12,10 @@ groups:
         for: 15s
         labels: {severity: critical}
         annotations: {summary: "Results wait in memory on {{ $labels.instance }}; do not restart it"}
+      - alert: TickshardStoreDamaged
+        expr: tickshard_store_damaged == 1
+        labels: {severity: critical}
+        annotations: {summary: "The store of {{ $labels.instance }} is damaged, and the server is not ready"}
       - alert: TickshardDiskFull
         expr: tickshard_store_short_of_space == 1
         labels: {severity: critical}

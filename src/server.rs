@@ -16,6 +16,8 @@ use crate::{Config, Error, demo};
 /// How long a stopping server waits for its store, and how long once one of its threads has died.
 const PATIENCE: Duration = Duration::from_secs(60);
 const BRIEF_PATIENCE: Duration = Duration::from_secs(3);
+/// How long a question waits for the world, which answers at once unless it hangs.
+const WORLD_PATIENCE: Duration = Duration::from_secs(10);
 
 /// A running server. Dropping it [stops](Self::stop) it.
 pub struct Server {
@@ -51,7 +53,7 @@ impl Server {
         let is_cluster = store.cluster().is_some();
         if !is_cluster {
             store.recover(since_1970()).map_err(|error| {
-                Error::system("cannot store the results of the last run's rooms", error)
+                Error::system("cannot store the results and logouts of the last run", error)
             })?;
         }
         let (runtime, member, control) = runtime::confined(&layout.spare, || {
@@ -104,10 +106,13 @@ impl Server {
         self.drain_within(self.config.drain_within);
     }
 
-    /// True once a drain, from here or from the API, has nothing left to wait for or is past its deadline.
+    /// True once a drain, from here or from the API, has nothing left to wait for or is past its deadline. It does not
+    /// wait for a shard that has hung for 10 s of it.
     pub fn has_drained(&self) -> bool {
         self.ask(|world, now| {
-            world.draining(now).is_some_and(|left| left.is_zero() || world.is_drained(now))
+            world.draining(now).is_some_and(|left| {
+                left.is_zero() || world.is_drained(now) || world.drain_stuck_on().is_some()
+            })
         }) == Some(true)
     }
 
@@ -119,7 +124,7 @@ impl Server {
     }
 
     /// Aborts the rooms that have no verdict, stores everything, tells every client, and stops. It fails
-    /// if the store has not taken everything within a minute.
+    /// if the store has not taken everything within a minute, or if a shard hangs.
     pub fn stop(mut self) -> Result<(), Error> {
         self.finish()
     }
@@ -144,6 +149,14 @@ impl Server {
             if self.ask(|world, now| world.is_drained(now)) == Some(true) {
                 return Ok(());
             }
+            if let Some(hung) = self.ask(|world, _| world.drain_stuck_on()).flatten() {
+                self.runtime.leave_behind(&hung);
+                let shards = Vec::from_iter(hung.iter().map(usize::to_string)).join(", ");
+                return Err(Error::new(format!(
+                    "shard {shards} hangs, as in rules that loop or block, and is left behind; \
+                     the next start, or another host, aborts its rooms and logs its players out"
+                )));
+            }
             std::thread::sleep(Duration::from_millis(5));
         }
         self.ask(|world, _| world.unstored().for_each(log_unstored));
@@ -157,12 +170,12 @@ impl Server {
         self.ask(move |world, now| world.drain(now, within, None, redirect));
     }
 
-    /// `None` if the world's thread has died.
+    /// `None` if the world's thread has died or hangs.
     fn ask<T: Send + 'static>(
         &self,
         question: impl FnOnce(&mut World, Time) -> T + Send + 'static,
     ) -> Option<T> {
-        self.runtime.world.ask(Duration::MAX, question)
+        self.runtime.world.ask(WORLD_PATIENCE, question)
     }
 }
 

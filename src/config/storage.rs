@@ -15,11 +15,23 @@ pub enum EventKind {
     PlayerLogout,
     #[serde(rename = "player.entered")]
     PlayerEntered,
+    #[serde(rename = "room.late_result")]
+    RoomLateResult,
 }
 
 impl EventKind {
-    pub const ALL: [Self; 4] =
-        [Self::RoomEnded, Self::PlayerLogin, Self::PlayerLogout, Self::PlayerEntered];
+    pub const ALL: [Self; 5] = [
+        Self::RoomEnded,
+        Self::PlayerLogin,
+        Self::PlayerLogout,
+        Self::PlayerEntered,
+        Self::RoomLateResult,
+    ];
+
+    /// Whether it tells how a room ended. Such an event is always stored.
+    pub fn is_result(self) -> bool {
+        matches!(self, Self::RoomEnded | Self::RoomLateResult)
+    }
 }
 
 /// What the store keeps, and for how long.
@@ -32,7 +44,7 @@ pub struct Storage {
     pub keep_rooms_days: u32,
     #[serde(deserialize_with = "within::<_, 1, 36_500>")]
     pub keep_events_days: u32,
-    /// A room's end is an event whether it is among these or not.
+    /// A room's result is an event whether it is among these or not.
     pub events: Vec<EventKind>,
 }
 

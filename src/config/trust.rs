@@ -1,6 +1,6 @@
 //! How far the database's certificate is checked, which PostgreSQL's `sslmode` leaves to the client.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -15,6 +15,9 @@ use crate::text;
 
 static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| aws_lc_rs::default_provider().into());
+/// They are read only once a certificate is to be checked against them.
+static SYSTEM: LazyLock<Authorities> =
+    LazyLock::new(|| Authorities::new(rustls_native_certs::load_native_certs().certs));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Check {
@@ -27,27 +30,39 @@ pub enum Check {
 #[derive(Debug)]
 struct Verifier {
     check: Check,
+    /// With none, the system's count.
+    given: Option<Authorities>,
+}
+
+#[derive(Debug)]
+struct Authorities {
     certificates: Vec<CertificateDer<'static>>,
     roots: RootCertStore,
 }
 
-/// With no file, the authorities are the system's.
-pub fn client(check: Check, file: Option<PathBuf>) -> Result<ClientConfig, String> {
-    let certificates = match file {
-        _ if check == Check::Nothing => Vec::new(),
-        None => rustls_native_certs::load_native_certs().certs,
-        Some(path) => {
-            let pem = text::read(&path).map_err(|error| error.to_string())?;
-            CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().collect()
-        }
-    };
-    let mut roots = RootCertStore::empty();
-    if roots.add_parsable_certificates(certificates.clone()).0 == 0 && check != Check::Nothing {
-        return Err("expected an sslrootcert with certificates in PEM".into());
+impl Authorities {
+    fn new(certificates: Vec<CertificateDer<'static>>) -> Self {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(certificates.clone());
+        Self { certificates, roots }
     }
+
+    fn read(path: &Path) -> Result<Self, String> {
+        let pem = text::read(path).map_err(|error| error.to_string())?;
+        let read = Self::new(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().collect());
+        if read.roots.is_empty() {
+            return Err("expected an sslrootcert with certificates in PEM".into());
+        }
+        Ok(read)
+    }
+}
+
+/// With no file, the authorities are the system's.
+pub fn client(check: Check, file: Option<&Path>) -> Result<ClientConfig, String> {
+    let given = file.filter(|_| check != Check::Nothing).map(Authorities::read).transpose()?;
     let builder =
         ClientConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions();
-    let verifier = Arc::new(Verifier { check, certificates, roots });
+    let verifier = Arc::new(Verifier { check, given });
     let builder = builder.expect("the provider has both versions").dangerous();
     let mut config = builder.with_custom_certificate_verifier(verifier).with_no_client_auth();
     config.alpn_protocols = vec![b"postgresql".into()];
@@ -64,10 +79,14 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         // A self-signed one is often marked as an authority, which no chain may end in.
-        if self.check != Check::Nothing && !self.certificates.contains(own) {
+        if self.check != Check::Nothing
+            && let Authorities { certificates, roots } =
+                self.given.as_ref().unwrap_or_else(|| &SYSTEM)
+            && !certificates.contains(own)
+        {
             let (own, algorithms) =
                 (ParsedCertificate::try_from(own)?, PROVIDER.signature_verification_algorithms.all);
-            verify_server_cert_signed_by_trust_anchor(&own, &self.roots, chain, now, algorithms)?;
+            verify_server_cert_signed_by_trust_anchor(&own, roots, chain, now, algorithms)?;
         }
         if self.check == Check::Name {
             verify_server_name(&ParsedCertificate::try_from(own)?, name)?;

@@ -80,6 +80,7 @@ pub async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResponse, P
         is_cut_off: it.database().is_cut_off(),
         leases_lost: it.leases_lost.load(Ordering::Relaxed),
     });
+    let is_store_damaged = api.store.is_damaged();
     let snapshot = api.ask(move |world, now| Snapshot {
         io,
         shards: world.stats().cloned().collect(),
@@ -92,6 +93,7 @@ pub async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResponse, P
             .collect(),
         is_draining: world.draining(now).is_some(),
         store: world.store_stats(),
+        is_store_damaged,
         free_bytes: disk.and_then(|it| it.1).map(|space| space.free),
         delivery_lag: disk.map(|it| it.0),
         deliveries,
@@ -112,6 +114,7 @@ struct Snapshot {
     results: Vec<(String, u64)>,
     is_draining: bool,
     store: StoreStats,
+    is_store_damaged: bool,
     free_bytes: Option<u64>,
     delivery_lag: Option<Duration>,
     deliveries: [u64; 2],
@@ -215,6 +218,11 @@ impl Snapshot {
                 "tickshard_store_failing",
                 "1 while results wait in memory.",
                 flag(store.health == Health::Failing),
+            ),
+            (
+                "tickshard_store_damaged",
+                "1 once a read or a write has met damage.",
+                flag(self.is_store_damaged),
             ),
             (
                 "tickshard_store_short_of_space",

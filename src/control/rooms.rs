@@ -95,6 +95,7 @@ impl From<RoomError> for Problem {
             RoomError::Overloaded | RoomError::Busy => Self::unavailable("overloaded", error),
             RoomError::Draining => Self::unavailable("draining", error),
             RoomError::Unstored(_) => Self::unavailable("store", error),
+            RoomError::InDoubt(_) => Self::unavailable("timed_out", error),
         }
     }
 }
@@ -119,7 +120,12 @@ pub async fn create_room(
             let ((reply, created), request) = (promise(), request.clone());
             api.ask(|world, _| world.create_room(request, |_, created| reply.send(created)))
                 .await?;
-            fetch(&api, created.get().await??.0).await?
+            let id = created.get().await??;
+            // The room exists, so this must not pass for a refusal.
+            fetch(&api, id.0).await.map_err(|_| {
+                let detail = format!("room {id} was created, but the store cannot be read now");
+                Problem::unavailable("timed_out", detail)
+            })?
         }
     };
     if !is_as_asked(&room, &request) {

@@ -49,6 +49,7 @@ pub async fn readiness(State(api): State<Api>) -> Result<&'static str, Problem> 
         (Some(_), _) => Err(Problem::unavailable("draining", "the server is draining")),
         (_, true) => Err(Problem::unavailable("store", "this host's lease has been taken")),
         _ if api.store.cluster().is_some_and(|it| it.is_cut_off()) => Err(Problem::cut_off()),
+        _ if api.store.is_damaged() => Err(Problem::unavailable("store", "the store is damaged")),
         _ => Ok("ok\n"),
     }
 }

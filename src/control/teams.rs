@@ -116,7 +116,7 @@ pub async fn delete_team(
     .await
 }
 
-/// A cluster stores its teams, so that they move with their zones.
+/// It answers once the change is stored.
 async fn change(
     api: &Api,
     change: impl FnOnce(&mut World) -> Result<(), Problem> + Send + 'static,
@@ -128,13 +128,10 @@ async fn change(
             },
         );
     changed.await??;
-    if api.cluster.is_some() {
-        let (reply, stored) = promise();
-        api.ask(|world, _| world.when_stored(|it| reply.send(it))).await?;
-        let unstored = |why| {
-            Problem::unavailable("store", format!("it is changed, but not stored yet: {why}"))
-        };
-        stored.get().await?.map_err(unstored)?;
-    }
+    let (reply, stored) = promise();
+    api.ask(|world, _| world.when_stored(|it| reply.send(it))).await?;
+    let unstored =
+        |why| Problem::unavailable("store", format!("it is changed, but not stored yet: {why}"));
+    stored.get().await?.map_err(unstored)?;
     Ok(StatusCode::NO_CONTENT)
 }

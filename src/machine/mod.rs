@@ -1,9 +1,10 @@
 //! What the kernel says of this machine: which cores the shards get, what an operator should change, and the disk's free space.
 //!
-//! It only reads, and from any root, so that tests can make a host up.
+//! It reads from any root, so that tests can make a host up. All that it ever changes is the mode of the server's own folders.
 
 mod advice;
 mod layout;
+mod private;
 mod space;
 
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use std::str::FromStr;
 
 pub use advice::{Advice, Verdict};
 pub use layout::Layout;
+pub use private::make_private;
 pub use space::Space;
 
 use crate::config::CoreList;

@@ -8,7 +8,7 @@ mod recording;
 mod seal;
 mod shelf;
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -21,6 +21,7 @@ use crate::config::Retention;
 use crate::machine::Space;
 use crate::room::{FromReplays, ToReplays};
 use recording::Recording;
+pub use seal::Ending;
 use shelf::Shelf;
 
 const FOLDER: &str = "replays";
@@ -30,9 +31,9 @@ pub fn crashed() -> End {
     End::new(EndReason::Crashed, "the server died while the room was open")
 }
 
-/// Ends the replay of a room that was open at a crash, and returns how many frames it has.
-pub fn seal(data: &Path, room: RoomId, end: &dyn Fn(u32) -> End) -> u32 {
-    seal::seal(&path(data, room), end).unwrap_or_else(|error| {
+/// Ends the replay of a room that was open at a crash, as its result says if it has one. Returns how many frames it has.
+pub fn seal(data: &Path, room: RoomId, ending: Option<&Ending>) -> u32 {
+    seal::seal(&path(data, room), ending).unwrap_or_else(|error| {
         if error.kind() != io::ErrorKind::NotFound {
             tracing::warn!(%room, %error, "cannot end a replay");
         }
@@ -45,10 +46,20 @@ pub fn path(data: &Path, room: RoomId) -> PathBuf {
     shelf::path(&data.join(FOLDER), room)
 }
 
+/// Whether a server still appends to a replay. Hosts on one machine may share a data folder.
+pub fn is_being_written(path: &Path) -> bool {
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// Whether a server has ever kept replays in a data folder.
+pub fn has_folder(data: &Path) -> bool {
+    data.join(FOLDER).exists()
+}
+
 /// The replays in a data folder.
 pub fn list(data: &Path) -> io::Result<Vec<(RoomId, PathBuf)>> {
-    let folder = data.join(FOLDER);
-    if folder.exists() { shelf::list(&folder) } else { Ok(Vec::new()) }
+    if has_folder(data) { shelf::list(&data.join(FOLDER)) } else { Ok(Vec::new()) }
 }
 
 pub struct Replays {
@@ -126,7 +137,10 @@ impl Replays {
             return Err(io::Error::other("the data disk is nearly full"));
         }
         if offset == 0 {
-            self.open.insert(room, Recording::new(File::create_new(self.path(room))?));
+            let file = File::create_new(self.path(room))?;
+            // The lock only tells other hosts to leave the file alone, so a file system without locks will do.
+            file.try_lock().ok();
+            self.open.insert(room, Recording::new(file));
         }
         let Some(recording) = self.open.get_mut(&room) else { return Ok(()) };
         self.open_bytes += recording.append(log)?;

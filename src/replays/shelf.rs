@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use tickshard_proto::RoomId;
 
 use crate::config::Retention;
+use crate::machine::make_private;
 
 /// What a file takes of a disk comes in blocks of this size.
 const BLOCK_BYTES: u64 = 4096;
@@ -45,7 +46,7 @@ pub fn list(folder: &Path) -> io::Result<Vec<(RoomId, PathBuf)>> {
 
 impl Shelf {
     pub fn open(folder: PathBuf, retention: Retention) -> io::Result<Self> {
-        std::fs::create_dir_all(&folder)?;
+        make_private(&folder)?;
         tempfile::tempfile_in(&folder)?;
         let mut shelf = Self { folder, retention, kept: VecDeque::new(), bytes: 0 };
         for (room, path) in list(&shelf.folder)? {

@@ -75,7 +75,10 @@ pub struct Runtime {
     pub world: Handle<Call>,
     pub replays: Handle<ReplayCall>,
     stop: Arc<AtomicBool>,
+    /// Every shard has stopped, or has been left behind.
+    shards_are_done: Arc<AtomicBool>,
     doorbells: Vec<Arc<Doorbell>>,
+    /// The world's, and then the shards'.
     threads: Vec<JoinHandle<()>>,
     /// Those that can be stuck in a disk.
     disk_threads: Vec<JoinHandle<()>>,
@@ -97,8 +100,10 @@ impl Runtime {
         let replays = Replays::open(&config.data, config.retention).map_err(|error| {
             Error::system(format!("cannot keep replays in {}", config.data.display()), error)
         })?;
+        let shards_are_done = Arc::<AtomicBool>::default();
         let (replays, replays_ends, replays_thread) =
-            replays_thread::spawn(replays, shards, finished).map_err(cannot_start)?;
+            replays_thread::spawn(replays, shards, finished, shards_are_done.clone())
+                .map_err(cannot_start)?;
         let (clock, stop) = (Clock(Instant::now()), Arc::new(AtomicBool::new(false)));
 
         let mut world_ends = Vec::new();
@@ -114,14 +119,16 @@ impl Runtime {
 
         let address = config.advertise.clone().unwrap_or_else(|| listen.to_string());
         let mut world = World::new(config, shards, address.clone(), entropy()?);
-        let bars = store
-            .bars(since_1970())
-            .map_err(|error| Error::system("cannot read the store", error))?;
+        let cannot_read = |error| Error::system("cannot read the store", error);
+        let bars = store.bars(since_1970()).map_err(cannot_read)?;
         bars.into_iter().for_each(|(identity, left)| world.bar(identity, clock.now() + left));
         if let Some(cluster) = store.cluster() {
             let cannot_join = |error| Error::system("cannot join the cluster", error);
             world.sign_passes_with(&cluster.secret().map_err(cannot_join)?);
             world.join(clock.now(), cluster.join(&address, shards).map_err(cannot_join)?);
+        } else {
+            let teams = store.teams().map_err(cannot_read)?;
+            teams.into_iter().for_each(|(id, team)| world.put_team(id, team));
         }
         let (store_ends, store_threads) = store_threads::channels();
         let (world, thread) =
@@ -134,13 +141,13 @@ impl Runtime {
             world,
             replays,
             stop,
+            shards_are_done,
             doorbells,
             threads: vec![thread],
             disk_threads: vec![replays_thread],
         };
-        runtime
-            .disk_threads
-            .extend(store_threads.spawn(store, &runtime.world).map_err(cannot_start)?);
+        let store_threads = store_threads.spawn(store, &runtime.world, runtime.replays.clone());
+        runtime.disk_threads.extend(store_threads.map_err(cannot_start)?);
 
         for (index, (port, (inbox, outbox, doorbell, replays))) in
             ports.into_iter().zip(shard_ends).enumerate()
@@ -183,6 +190,13 @@ impl Runtime {
         self.doorbells.len()
     }
 
+    /// Has its stop not wait for these shards, which hang.
+    pub fn leave_behind(&mut self, shards: &[usize]) {
+        let threads = std::mem::take(&mut self.threads).into_iter().enumerate();
+        let kept = threads.filter(|(index, _)| *index == 0 || !shards.contains(&(index - 1)));
+        self.threads = kept.map(|(_, thread)| thread).collect();
+    }
+
     /// False once any of its threads has died.
     pub fn is_running(&self) -> bool {
         !self.threads.iter().chain(&self.disk_threads).any(JoinHandle::is_finished)
@@ -193,19 +207,21 @@ impl Drop for Runtime {
     fn drop(&mut self) {
         self.stop.store(true, Ordering::Relaxed);
         self.doorbells.iter().for_each(|doorbell| doorbell.ring());
-        for thread in self.threads.drain(..) {
-            thread.thread().unpark();
-            // A thread that panicked has already said so.
-            thread.join().ok();
-        }
-        // One that is stuck is left behind.
-        let began = Instant::now();
-        while let Some(thread) = self.disk_threads.iter().find(|it| !it.is_finished())
-            && began.elapsed() < replays_thread::PATIENCE
-        {
-            thread.thread().unpark();
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        // A shard may itself wait for the replays' disk.
+        wait_for(&self.threads, 2 * replays_thread::PATIENCE);
+        self.shards_are_done.store(true, Ordering::Release);
+        wait_for(&self.disk_threads, replays_thread::PATIENCE);
+    }
+}
+
+/// A thread that has not ended in this time is stuck, and is left behind. One that panicked has already said so.
+fn wait_for(threads: &[JoinHandle<()>], patience: Duration) {
+    let began = Instant::now();
+    while let Some(thread) = threads.iter().find(|thread| !thread.is_finished())
+        && began.elapsed() < patience
+    {
+        thread.thread().unpark();
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 

@@ -4,6 +4,8 @@
 use std::collections::VecDeque;
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{JoinHandle, Thread};
 use std::time::{Duration, Instant};
@@ -64,11 +66,12 @@ struct ShardEnds {
     backlog: VecDeque<FromReplays>,
 }
 
-/// It runs until every shard has let go of its ends.
+/// It runs until every shard has let go of its ends, or `shards_are_done` says that the rest never will.
 pub fn spawn(
     replays: Replays,
     shards: usize,
     finished: Option<SyncSender<RoomId>>,
+    shards_are_done: Arc<AtomicBool>,
 ) -> io::Result<(Handle<ReplayCall>, Vec<ReplaysEnds>, JoinHandle<()>)> {
     let channels = (0..shards).map(|_| {
         let ((asking, requests), (answers, hearing)) =
@@ -78,7 +81,7 @@ pub fn spawn(
     let (ours, theirs): (Vec<_>, Vec<_>) = channels.unzip();
     let (sender, calls) = mpsc::sync_channel(CHANNEL);
     let builder = std::thread::Builder::new().name("replays".into());
-    let joined = builder.spawn(move || run(replays, ours, &calls, finished))?;
+    let joined = builder.spawn(move || run(replays, ours, &calls, finished, &shards_are_done))?;
     let thread = || joined.thread().clone();
     let theirs = theirs.into_iter().map(|(requests, answers)| ReplaysEnds {
         requests,
@@ -93,11 +96,13 @@ fn run(
     mut shards: Vec<ShardEnds>,
     calls: &Receiver<ReplayCall>,
     finished: Option<SyncSender<RoomId>>,
+    shards_are_done: &AtomicBool,
 ) {
     give_way();
     loop {
         // Both are read before the channels, so that nothing which came before them is missed.
-        let stopped = shards.iter().all(|shard| shard.requests.is_abandoned());
+        let stopped = shards_are_done.load(Ordering::Acquire)
+            || shards.iter().all(|shard| shard.requests.is_abandoned());
         let calls: Vec<_> = calls.try_iter().take(CHANNEL).collect();
         let now = since_1970();
         replays.tidy(now, replays.space());

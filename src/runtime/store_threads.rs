@@ -4,11 +4,14 @@ use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
-use super::{Handle, give_way, since_1970};
+use super::{Handle, ReplayCall, give_way, since_1970};
+use crate::store::{Error, Store};
+use crate::world::{Batch, Call, FromStore, Recall, World, Write};
 
-use crate::store::Store;
-use crate::world::{Batch, Call, FromStore, Recall, World};
+/// A result matters more than its replay, and waits no longer than this for a slow disk.
+const REPLAYS_PATIENCE: Duration = Duration::from_secs(1);
 
 /// The world's ends. It has one job under way in each, and both threads stop with it.
 pub struct StoreEnds {
@@ -42,11 +45,14 @@ impl StoreThreads {
         self,
         store: &Arc<Store>,
         world: &Handle<Call>,
+        replays: Handle<ReplayCall>,
     ) -> io::Result<[JoinHandle<()>; 2]> {
-        let commit = |store: &Store, batch: Batch| {
-            FromStore::Committed(
-                store.commit(since_1970(), &batch).map_err(|error| error.to_string()),
-            )
+        let commit = move |store: &Store, batch: Batch| {
+            wait_for_replays(&replays, &batch);
+            match store.commit(since_1970(), &batch) {
+                Err(doubt @ Error::InDoubt(_)) => FromStore::InDoubt(doubt.to_string()),
+                committed => FromStore::Committed(committed.map_err(|error| error.to_string())),
+            }
         };
         let recall = |store: &Store, asked: Recall| {
             let answer = store.recall(since_1970(), &asked).map_err(|error| error.to_string());
@@ -59,10 +65,25 @@ impl StoreThreads {
     }
 }
 
+/// A shard hands a room's frames to the replays before it sends the room's result. Once they are in the file, a crash
+/// cannot leave the result stored and the replay short.
+fn wait_for_replays(replays: &Handle<ReplayCall>, batch: &Batch) {
+    let room = batch.iter().find_map(|(_, write)| match write {
+        Write::Result(room, ..) | Write::LateResult(room, ..) => Some(*room),
+        _ => None,
+    });
+    // The answer about any one room comes after all that any shard has handed over.
+    if let Some(room) = room {
+        let (reply, written) = mpsc::channel();
+        replays.call((room, Box::new(move |path| drop(reply.send(path)))));
+        written.recv_timeout(REPLAYS_PATIENCE).ok();
+    }
+}
+
 fn serve<J: Send + 'static>(
     name: &str,
     jobs: Receiver<J>,
-    work: fn(&Store, J) -> FromStore,
+    work: impl Fn(&Store, J) -> FromStore + Send + 'static,
     store: Arc<Store>,
     world: Handle<Call>,
 ) -> io::Result<JoinHandle<()>> {

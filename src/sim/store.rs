@@ -80,8 +80,8 @@ impl Store {
             }
             Write::Position(identity, spot) => _ = self.positions.insert(*identity, *spot),
             Write::Event(kind, identity, _) => self.events.push((*kind, *identity)),
-            Write::Bar(..) | Write::Nothing => {}
-            Write::Unseat(..) | Write::Team(..) | Write::Disband(..) | Write::Release => {
+            Write::Bar(..) | Write::Team(..) | Write::Disband(..) | Write::Nothing => {}
+            Write::Unseat(..) | Write::LateResult(..) | Write::Release => {
                 unreachable!("it is a single host's")
             }
         }

@@ -1,5 +1,10 @@
 //! The table `events`. A transaction numbers its own from a counter that it holds until it has committed,
 //! so they become visible in the order of their ids, and a reader misses none.
+//!
+//! The counter is never behind the microseconds since 1970. So a store that has gone back in time, to a backup or a
+//! lagging standby, gives out no id again, and a cursor from before still gets all that is new.
+
+use std::time::SystemTime;
 
 use serde::Serialize;
 
@@ -12,7 +17,7 @@ use crate::config::EventKind;
 const PAGE_BYTES: usize = 4 << 20;
 
 pub struct NewEvent {
-    kind: EventKind,
+    pub kind: EventKind,
     at: i64,
     data: Value,
 }
@@ -20,6 +25,11 @@ pub struct NewEvent {
 impl NewEvent {
     pub fn new(kind: EventKind, at: i64, data: &impl Serialize) -> Self {
         Self { kind, at, data: Json(data).into() }
+    }
+
+    /// Of data that is JSON already.
+    pub fn of_text(kind: EventKind, at: i64, data: String) -> Self {
+        Self { kind, at, data: Value::Text(data) }
     }
 }
 
@@ -31,7 +41,7 @@ pub struct EventPage {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum BadCursor {
-    /// This store has yet to give out that id.
+    /// No store can have given out that id yet.
     Unknown,
     /// Events after it are no longer kept.
     Expired,
@@ -48,8 +58,8 @@ impl Store {
         self.read(|db| {
             let newest: i64 = db.one("SELECT last_event FROM store", &[])?;
             if after >= newest {
-                let page = EventPage { events: Vec::new(), next: newest };
-                return Ok(if after == newest { Ok(page) } else { Err(BadCursor::Unknown) });
+                let page = EventPage { events: Vec::new(), next: after };
+                return Ok(if after <= newest.max(least_id()) { Ok(page) } else { Err(BadCursor::Unknown) });
             }
             let of_kind = if kind.is_some() { "AND type = $4" } else { "" };
             let mut select = |columns: &str, last: i64| {
@@ -67,8 +77,7 @@ impl Store {
             }
             let events = select("id, type, at, data", next)?.iter().map(event).collect::<Result<_>>()?;
             // This comes last, since some may have expired meanwhile.
-            let oldest: Option<i64> = db.one("SELECT min(id) FROM events", &[])?;
-            let has_expired = after != 0 && oldest.is_none_or(|id| after < id - 1);
+            let has_expired = after != 0 && after < db.one("SELECT last_id FROM expired_events", &[])?;
             Ok(if has_expired { Err(BadCursor::Expired) } else { Ok(EventPage { events, next }) })
         })
     }
@@ -77,28 +86,34 @@ impl Store {
         if events.is_empty() {
             return Ok(());
         }
-        let sql = "UPDATE store SET last_event = last_event + $1 RETURNING last_event - $1 + 1";
-        let first: i64 = db.one(sql, &values![events.len()])?;
+        let sql = "UPDATE store SET last_event = $1 + CASE WHEN last_event > $2 THEN last_event ELSE $2 END
+                   RETURNING last_event - $1 + 1";
+        let first: i64 = db.one(sql, &values![events.len(), least_id()])?;
         let delivered = (first..).zip(&events).filter(|(_, it)| self.delivered.contains(&it.kind));
-        let deliveries = delivered
-            .map(|(id, it)| values![id, 0, it.at, it.kind == EventKind::RoomEnded, self.host().0]);
+        let deliveries =
+            delivered.map(|(id, it)| values![id, 0, it.at, it.kind.is_result(), self.host().0]);
         db.for_all("INSERT INTO deliveries VALUES {}", &[], deliveries)?;
         let rows = (first..).zip(events).map(|(id, it)| values![id, Word(it.kind), it.at, it.data]);
         db.for_all("INSERT INTO events VALUES {}", &[], rows).map(drop)
     }
 }
 
+/// Every id that is given out from now on is above this.
+fn least_id() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64
+}
+
 /// From a row that begins with the table's columns.
 pub fn event(row: &Row) -> Result<Event> {
     Ok(Event {
         id: row.get::<i64>(0)?.to_string(),
-        r#type: row.get::<Word<_>>(1)?.0,
+        r#type: row.get(1)?,
         timestamp: timestamp(row.get(2)?),
         data: row.get::<Json<_>>(3)?.0,
     })
 }
 
-/// Removes the first few, up to one that is not old, so that those which are left have no gap. Returns how many.
+/// Removes the first few, up to one that is not old, so that none is missing between those which are left. Returns how many.
 pub fn prune(db: &mut dyn Sql, before: i64) -> Result<usize> {
     let sql = "SELECT id, at FROM events ORDER BY id LIMIT $1";
     let is_old = |row: &Row| row.get::<i64>(1).is_ok_and(|at| at < before);
@@ -112,5 +127,6 @@ pub fn prune(db: &mut dyn Sql, before: i64) -> Result<usize> {
     if undelivered > 0 {
         tracing::error!(undelivered, "events have expired that the webhook never took");
     }
+    db.run("UPDATE expired_events SET last_id = $1 WHERE last_id < $1", last)?;
     db.run("DELETE FROM events WHERE id <= $1", last).map(|()| old.len())
 }

@@ -11,10 +11,12 @@ use crate::config::{Config, Database};
 use crate::replays;
 
 /// Each with its key, which its first columns are.
-const TABLES: [(&str, &[&str]); 5] = [
+const TABLES: [(&str, &[&str]); 7] = [
     ("rooms", &["id"]),
     ("events", &["id"]),
     ("deliveries", &["event"]),
+    ("teams", &["id"]),
+    ("sessions", &["zone", "player"]),
     ("bars", &["zone", "player"]),
     ("positions", &["zone", "player"]),
 ];
@@ -71,7 +73,7 @@ impl Store {
 fn check_unused(db: &mut dyn Sql, id: &str) -> Result<()> {
     let is_used =
         "SELECT last_event > 0 OR EXISTS (SELECT FROM rooms) OR EXISTS (SELECT FROM positions)
-                   OR EXISTS (SELECT FROM bars) FROM store";
+                   OR EXISTS (SELECT FROM bars) OR EXISTS (SELECT FROM teams) FROM store";
     let problem = if db.one::<String>("SELECT id FROM store", &[])? == id {
         "this folder has been imported already"
     } else if db.one(is_used, &[])? {
@@ -87,17 +89,22 @@ fn check_unused(db: &mut dyn Sql, id: &str) -> Result<()> {
 fn copy_tables(from: &mut dyn Sql, to: &mut dyn Sql) -> Result<Vec<(&'static str, usize)>> {
     let store = from.query("SELECT id, last_event FROM store", &[])?;
     store.iter().try_for_each(|row| to.run("UPDATE store SET id = $1, last_event = $2", &row.0))?;
-    // As for a host that has gone, the first host ends the rooms that a crash left open, and takes the deliveries over.
+    let expired: i64 = from.one("SELECT last_id FROM expired_events", &[])?;
+    to.run("UPDATE expired_events SET last_id = $1", &values![expired])?;
+    // As for a host that has gone, the first host ends the rooms and sessions that a crash left open, and takes the deliveries over.
     to.run("INSERT INTO departed VALUES (0) ON CONFLICT DO NOTHING", &[])?;
     TABLES.into_iter().map(|(table, key)| Ok((table, copy_table(from, to, table, key)?))).collect()
 }
 
 fn copy_table(from: &mut dyn Sql, to: &mut dyn Sql, table: &str, key: &[&str]) -> Result<usize> {
     let (columns, last) = (key.join(", "), ["$2", "$3"][..key.len()].join(", "));
-    let select =
-        format!("SELECT * FROM {table} WHERE ({columns}) > ({last}) ORDER BY {columns} LIMIT $1");
     let (mut after, mut count) = (vec![Value::from(i64::MIN); key.len()], 0);
     loop {
+        // A team's id can be any 64 bits, and so the least value too.
+        let beyond = if count == 0 { ">=" } else { ">" };
+        let select = format!(
+            "SELECT * FROM {table} WHERE ({columns}) {beyond} ({last}) ORDER BY {columns} LIMIT $1"
+        );
         let rows = from.query(&select, &[&values![PAGE], &after[..]].concat())?;
         let Some(last) = rows.last() else { return Ok(count) };
         (after, count) = (last.0[..key.len()].to_vec(), count + rows.len());

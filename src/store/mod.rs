@@ -1,9 +1,10 @@
-//! The store: rooms, results, events, bars and last positions, in SQLite or, for a cluster, in PostgreSQL.
+//! The store: rooms, results, events, teams, bars and last positions, in SQLite or, for a cluster, in PostgreSQL.
 //!
 //! Every call blocks, so no shard makes one, and the world only through a thread. The world's writes
 //! come as batches, each a transaction; all else reads, and never waits for a write.
 
 pub mod cluster;
+mod damage;
 mod deliveries;
 mod events;
 mod import;
@@ -12,8 +13,10 @@ mod postgres;
 pub mod records;
 mod recovery;
 mod rooms;
+mod sessions;
 mod sql;
 mod sqlite;
+mod teams;
 #[cfg(test)]
 mod tests;
 mod writes;
@@ -26,10 +29,13 @@ pub use deliveries::{Delivery, Lane};
 pub use events::BadCursor;
 pub use import::import;
 pub use postgres::Postgres;
-pub use rooms::{RoomFilter, StateFilter};
+pub use rooms::{RULES_KEY, RoomFilter, StateFilter};
 
 use crate::config::{Config, EventKind, Storage};
+use crate::machine::make_private;
 use crate::world::HostId;
+use cluster::Doubt;
+use damage::Damage;
 use postgres::Job;
 use sql::Sql;
 use sqlite::Sqlite;
@@ -38,12 +44,24 @@ use sqlite::Sqlite;
 pub enum Error {
     #[error("this host's lease has been taken")]
     Ousted,
+    /// A commit was sent and not answered, so it may have taken place.
+    #[error("a commit is in doubt: {0}")]
+    InDoubt(String),
+    /// What the store holds is not what was written, and trying again will not help.
+    #[error("the store is damaged: {0}")]
+    Damaged(String),
     #[error(transparent)]
-    Sqlite(#[from] rusqlite::Error),
+    Sqlite(rusqlite::Error),
     #[error(transparent)]
     Io(#[from] std::io::Error),
     #[error("{0}")]
     Other(String),
+}
+
+impl Error {
+    fn no_answer(patience: Duration) -> Self {
+        Self::Other(format!("the database has not answered in {} s", patience.as_secs()))
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -62,6 +80,9 @@ pub struct Store {
     listeners: Mutex<Vec<Box<dyn Fn() + Send>>>,
     /// When it last found little to prune, since 1970.
     pruned_at: Mutex<Duration>,
+    /// The world's last batch, if its commit is in doubt.
+    doubt: Mutex<Option<Doubt>>,
+    damage: Damage,
 }
 
 enum Engine {
@@ -76,6 +97,10 @@ impl Store {
             None => Engine::Sqlite(Sqlite::open(&config.data)?.into()),
             Some(database) => Engine::Postgres(Postgres::open(database)?.into()),
         };
+        make_private(&config.data).map_err(|error| {
+            let what = format!("cannot use the data folder {}", config.data.display());
+            crate::Error::system(what, error)
+        })?;
         let webhook = &config.webhook;
         let mut store = Self {
             id: String::new(),
@@ -85,6 +110,8 @@ impl Store {
             engine,
             listeners: Mutex::default(),
             pruned_at: Mutex::default(),
+            doubt: Mutex::default(),
+            damage: Damage::default(),
         };
         let id = store.read(|db| db.one("SELECT id FROM store", &[]));
         store.id = id.map_err(|error| crate::Error::system("cannot read the store", error))?;
@@ -104,15 +131,27 @@ impl Store {
         lock(&self.listeners).push(Box::new(listener));
     }
 
+    /// True from when a read or a write has met damage, until the server stops.
+    pub fn is_damaged(&self) -> bool {
+        self.damage.is_found()
+    }
+
     fn host(&self) -> HostId {
         self.cluster().map(Postgres::host).unwrap_or_default()
     }
 
     fn read<T>(&self, reads: impl FnOnce(&mut dyn Sql) -> Result<T>) -> Result<T> {
-        match &self.engine {
+        let read = match &self.engine {
             Engine::Sqlite(sqlite) => sqlite.read(reads),
             Engine::Postgres(postgres) => postgres.run(Job::Read, reads),
-        }
+        };
+        // The lease's thread tells of an outage.
+        let is_cut_off = self.cluster().is_some_and(Postgres::is_cut_off);
+        read.inspect_err(|error| {
+            if !is_cut_off {
+                self.damage.note_read(error);
+            }
+        })
     }
 }
 

@@ -133,14 +133,16 @@ struct Fact {
 #[derive(Serialize, ToSchema)]
 pub struct Event {
     pub id: String,
-    pub r#type: EventKind,
+    // Text, so that a kind which a newer host of the cluster has stored is passed on.
+    #[schema(value_type = EventKind)]
+    pub r#type: String,
     #[schema(format = DateTime)]
     pub timestamp: String,
     #[schema(value_type = EventData)]
     pub data: Value,
 }
 
-/// The room of a `room.ended`, and for all others a visit.
+/// The room of a `room.ended` or a `room.late_result`, and for all others a visit.
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 #[expect(dead_code, reason = "it only describes what is stored")]

@@ -1,5 +1,6 @@
 //! The table `rooms`. A room's result is set once and it ends once, whatever is asked again.
 
+use prost::Message;
 use serde::Deserialize;
 use tickshard_proto::RoomId;
 
@@ -9,10 +10,14 @@ use super::sql::{Json, Row, Sql, Value, Word, values};
 use super::writes::Writes;
 use super::{PRUNED, Result, Store};
 use crate::config::EventKind;
-use crate::room::Stage;
+use crate::room::{self, Occupant, Stage};
 use crate::world::{Outcome, RoomRequest};
 
-const OUTLINE: &str = "id, key, type, version, state, created_at, ended_at, CASE WHEN ended_at IS NOT NULL THEN reason END";
+/// A room that rules open in a cluster has a key that begins so, which makes it safe to ask for again. The backend
+/// gave the room no key, and is shown none.
+pub const RULES_KEY: &str = "tickshard/rules/";
+
+pub(super) const OUTLINE: &str = "id, key, type, version, state, created_at, ended_at, CASE WHEN ended_at IS NOT NULL THEN reason END";
 const REST: &str = "seats, CASE WHEN ended_at IS NOT NULL THEN result END";
 
 /// A state, or all that are `open` or `ended`.
@@ -64,15 +69,13 @@ impl Store {
         let sql = format!(
             "SELECT {OUTLINE} FROM rooms WHERE {state} AND id {beyond} $1 ORDER BY id {order} LIMIT $2"
         );
-        self.read(|db| db.query(&sql, &values![after.unwrap_or(start), limit]))?
-            .iter()
-            .map(outline)
-            .collect()
+        let values = values![after.unwrap_or(start), limit];
+        self.read(|db| db.query(&sql, &values)?.iter().map(outline).collect())
     }
 
     fn room_by(&self, column: &str, value: Value) -> Result<Option<Room>> {
         let sql = format!("SELECT {OUTLINE}, {REST} FROM rooms WHERE {column} = $1");
-        self.read(|db| db.row(&sql, &[value]))?.as_ref().map(room).transpose()
+        self.read(|db| db.row(&sql, &[value])?.as_ref().map(room).transpose())
     }
 }
 
@@ -124,7 +127,30 @@ impl Writes<'_> {
         )
     }
 
-    pub fn decide_rooms(&mut self, ids: &[RoomId], result: &RoomResult) -> Result<()> {
+    /// Gives a room the result that its shard made, unless it has one.
+    pub fn decide_room(
+        &mut self,
+        id: RoomId,
+        made: &room::RoomResult,
+        seats: &[Occupant],
+    ) -> Result<Outcome> {
+        let sql = "UPDATE rooms SET reason = $2, result = $3, last_record = $4
+                   WHERE id = $1 AND result IS NULL RETURNING id";
+        let result = RoomResult::new(made, seats);
+        let last_record = made.last_record.as_ref().map(Message::encode_to_vec);
+        let values = values![id.0, &*result.reason, Json(&result), last_record];
+        if self.db.row(sql, &values)?.is_some()
+            || self.db.row("SELECT id FROM rooms WHERE id = $1", &values[..1])?.is_some()
+        {
+            return Ok(Outcome::Stored);
+        }
+        // A failover to a standby that was behind has lost the room.
+        tracing::error!(room = %id, result = %serde_json::json!(result), "a result could not be stored");
+        Ok(Outcome::Failed("the store no longer has the room".into()))
+    }
+
+    /// Gives a result to those that have none, for a host that has died.
+    pub fn abort_rooms(&mut self, ids: &[RoomId], result: &RoomResult) -> Result<()> {
         let sql = "UPDATE rooms SET reason = $1, result = $2 WHERE id IN ({}) AND result IS NULL";
         let ids = ids.iter().map(|id| values![id.0]);
         self.db.for_all(sql, &values![&*result.reason, Json(result)], ids).map(drop)
@@ -138,11 +164,14 @@ impl Writes<'_> {
              WHERE id IN ({{}}) AND +ended_at IS NULL RETURNING {OUTLINE}, {REST}"
         );
         for row in self.db.for_all(&sql, &values![at], ids.iter().map(|id| values![id.0]))? {
-            let mut room = room(&row)?;
-            room.seats.iter_mut().for_each(|seat| seat.token = None);
-            self.events.push(NewEvent::new(EventKind::RoomEnded, at, &room));
+            self.add_room_event(EventKind::RoomEnded, at, room(&row)?);
         }
         if self.host.is_some() { self.remove_seats(ids) } else { Ok(()) }
+    }
+
+    pub fn add_room_event(&mut self, kind: EventKind, at: i64, mut room: Room) {
+        room.seats.iter_mut().for_each(|seat| seat.token = None);
+        self.events.push(NewEvent::new(kind, at, &room));
     }
 }
 
@@ -155,7 +184,8 @@ pub fn prune(db: &mut dyn Sql, before: i64) -> Result<usize> {
         .map(|_| count)
 }
 
-fn room(row: &Row) -> Result<Room> {
+/// From the columns of `OUTLINE`, and then the seats and the result.
+pub fn room(row: &Row) -> Result<Room> {
     let (Json(seats), result): (_, Option<Json<_>>) = (row.get(8)?, row.get(9)?);
     Ok(Room { outline: outline(row)?, seats, result: result.map(|it| it.0) })
 }
@@ -163,7 +193,7 @@ fn room(row: &Row) -> Result<Room> {
 fn outline(row: &Row) -> Result<RoomSummary> {
     Ok(RoomSummary {
         id: row.get::<u64>(0)?.to_string(),
-        key: row.get(1)?,
+        key: row.get::<Option<String>>(1)?.filter(|key| !key.starts_with(RULES_KEY)),
         r#type: row.get(2)?,
         version: row.get(3)?,
         state: row.get::<Word<_>>(4)?.0,

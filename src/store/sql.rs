@@ -68,7 +68,7 @@ pub struct Row(pub Vec<Value>);
 impl Row {
     pub fn get<T: FromValue>(&self, column: usize) -> Result<T> {
         T::from_value(&self.0[column])
-            .ok_or_else(|| Error::Other(format!("column {column} of a row is damaged")))
+            .ok_or_else(|| Error::Damaged(format!("column {column} of a row makes no sense")))
     }
 }
 

@@ -162,8 +162,9 @@ impl World {
         self.cluster.as_ref().is_none_or(|it| it.zones.contains(&zone))
     }
 
-    pub fn zone_count(&self) -> usize {
-        self.cluster.as_ref().map_or(0, |it| it.zones.len())
+    /// Those that it has as a cluster's host, in no order.
+    pub fn zones(&self) -> Vec<ZoneId> {
+        self.cluster.iter().flat_map(|cluster| &cluster.zones).copied().collect()
     }
 
     pub fn has_room(&self, id: RoomId) -> bool {

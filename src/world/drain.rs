@@ -9,6 +9,7 @@ use tickshard_proto::wire::{self, Reason, Refusal};
 use super::World;
 use super::pass::{self, Bearer};
 use super::players::{Rights, Transit};
+use super::watchdog::Watchdog;
 use crate::channel::{Identity, Order, Parcel, ToShard, Traveller};
 use crate::scene::Landing;
 
@@ -32,6 +33,7 @@ pub struct Drain {
     pub began: Time,
     /// When the last player and room went. Logins that keep coming hold the server up only so much longer.
     emptied: Option<Time>,
+    watchdog: Watchdog,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -76,6 +78,7 @@ impl World {
             absent: AHashMap::new(),
             began: now,
             emptied: None,
+            watchdog: Watchdog::new(now),
         });
 
         // Each leaves as for a transfer, since only its shard knows where it stands.
@@ -114,8 +117,21 @@ impl World {
             && self.journal.is_empty()
     }
 
+    /// The shards that hang, once a drain has nothing else to wait for and the store has all that there is.
+    pub fn drain_stuck_on(&self) -> Option<Vec<usize>> {
+        let hung = &self.drain.as_ref()?.watchdog.hung;
+        (!hung.is_empty() && self.rooms_that_can_end() == 0 && self.journal.is_empty())
+            .then(|| hung.clone())
+    }
+
+    /// The open rooms, but for those on shards that a drain has given up.
+    pub(super) fn rooms_that_can_end(&self) -> usize {
+        self.rooms.count_except(self.drain.as_ref().map_or(&[], |drain| &drain.watchdog.hung))
+    }
+
     pub(super) fn run_drain(&mut self, now: Time) {
         let Some(drain) = &mut self.drain else { return };
+        drain.watchdog.look(now, self.shards.iter().map(|shard| shard.stats.at));
         if std::mem::take(&mut drain.is_dismissing) {
             drain.dismissed = Some(now);
         }

@@ -2,11 +2,13 @@
 //!
 //! One batch is under way at a time, and is one transaction. Whatever comes meanwhile is the next,
 //! so a slow disk makes batches larger and not more. Nothing that matters is given up while the store fails.
+//! A batch whose commit is in doubt stays under way, and is offered again until the store can tell.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use tickshard_proto::wire::EndReason;
 use tickshard_proto::{RoomId, Time, ZoneId};
 
 use super::{Recall, Recalled, RoomRequest, Spot, Team, World};
@@ -40,10 +42,12 @@ pub enum Write {
     Bar(Identity, Duration),
     Position(Identity, Spot),
     Event(EventKind, Identity, Instance),
-    /// The next four are a cluster's alone. In this one, a player has left a room for good.
-    Unseat(RoomId, Identity),
     Team(TeamId, Box<Team>),
     Disband(TeamId, ZoneId),
+    /// The next three are a cluster's alone. In this one, a player has left a room for good.
+    Unseat(RoomId, Identity),
+    /// A result that was not stored when this host's lease was taken. Its batch has nothing else.
+    LateResult(RoomId, Box<RoomResult>, Vec<Occupant>),
     /// All this host's zones may go to others.
     Release,
     /// Only to hear that all before it is stored.
@@ -62,11 +66,13 @@ pub enum Outcome {
     Taken,
     /// A room is dropped. Anything else is still tried.
     Failed(String),
+    /// It may have been stored, and this host, whose lease has been taken, will never know.
+    InDoubt(String),
 }
 
 impl Outcome {
     pub fn stored(self) -> Result<(), String> {
-        if let Self::Failed(why) = self { Err(why) } else { Ok(()) }
+        if let Self::Failed(why) | Self::InDoubt(why) = self { Err(why) } else { Ok(()) }
     }
 }
 
@@ -80,6 +86,8 @@ pub struct Receipt {
 
 pub enum FromStore {
     Committed(Result<Receipt, String>),
+    /// The batch may have been committed.
+    InDoubt(String),
     Recalled(Recall, Result<Recalled, String>),
 }
 
@@ -102,13 +110,23 @@ pub struct StoreStats {
 
 type Then = Box<dyn FnOnce(&mut World, Outcome) + Send>;
 
+/// The store has answered that it cannot tell what became of the batch under way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Doubt {
+    ToAskAgain,
+    /// It is being asked once more. With the lease taken, no answer is worth a longer wait.
+    LastTry,
+}
+
 pub struct Journal {
     /// Those of rooms and bars, which go first.
     urgent: VecDeque<((Duration, Write), Option<Then>)>,
     events: VecDeque<(Duration, Write)>,
     positions: BTreeMap<Identity, Spot>,
+    late_results: VecDeque<(Duration, Write)>,
     /// With what follows each of its urgent writes.
     under_way: Option<(Batch, Vec<Option<Then>>)>,
+    doubt: Option<Doubt>,
     last_sent: Time,
     stats: StoreStats,
 }
@@ -117,8 +135,8 @@ impl Journal {
     pub fn new() -> Self {
         let commit_time = Histogram::new(TRIP_EDGES);
         let stats = StoreStats { health: Health::Sound, backlog: 0, dropped: 0, commit_time };
-        let (urgent, events, positions, under_way, last_sent) = Default::default();
-        Self { urgent, events, positions, under_way, last_sent, stats }
+        let (urgent, events, positions, late_results, under_way, last_sent) = Default::default();
+        Self { urgent, events, positions, late_results, under_way, doubt: None, last_sent, stats }
     }
 
     pub fn is_failing(&self) -> bool {
@@ -146,7 +164,19 @@ impl Journal {
     }
 
     fn backlog(&self) -> usize {
-        self.urgent.len() + self.events.len() + self.positions.len()
+        self.urgent.len() + self.events.len() + self.positions.len() + self.late_results.len()
+    }
+
+    fn send(&mut self, now: Time, batch: Batch, thens: Vec<Option<Then>>) -> Batch {
+        (self.under_way, self.doubt, self.last_sent) = (Some((batch.clone(), thens)), None, now);
+        batch
+    }
+
+    /// Takes what follows each urgent write that waits, to be told of a failure. Rooms are not tried again.
+    fn fail_urgent(&mut self) -> Vec<Option<Then>> {
+        let thens = self.urgent.iter_mut().map(|(_, then)| then.take()).collect();
+        self.urgent.retain(|((_, write), _)| !matches!(write, Write::Room(..) | Write::Nothing));
+        thens
     }
 
     fn set_health(&mut self, health: Health, why: &str) {
@@ -169,17 +199,31 @@ impl Journal {
 impl World {
     /// The next batch, if one is due. It is to be answered with [`FromStore::Committed`].
     pub fn take_batch(&mut self, now: Time) -> Option<Batch> {
-        if self.is_ousted() {
+        let is_ousted = self.is_ousted();
+        if is_ousted {
             self.discard_writes();
-            return None;
         }
+        let have_rooms_ended = is_ousted && self.rooms_that_can_end() == 0;
         let (at, journal) = (self.since_1970, &mut self.journal);
         let (waited, health) = (now - journal.last_sent, journal.stats.health);
-        if journal.under_way.is_some() {
+        if let Some((batch, _)) = &journal.under_way {
+            if journal.doubt == Some(Doubt::ToAskAgain) && waited >= RETRY {
+                (journal.doubt, journal.last_sent) = (is_ousted.then_some(Doubt::LastTry), now);
+                return Some(batch.clone());
+            }
             if waited >= HUNG {
                 journal.set_health(Health::Failing, "a write has taken over 5 s");
             }
             return None;
+        }
+        if is_ousted {
+            // Late results wait for their rooms to end, so that their replays are whole.
+            if journal.late_results.is_empty() || !have_rooms_ended || waited < RETRY {
+                return None;
+            }
+            let batch =
+                journal.late_results.drain(..journal.late_results.len().min(BATCH)).collect();
+            return Some(journal.send(now, batch, Vec::new()));
         }
         // Players' events and positions never take the space that a result may need.
         let are_rooms_done = self.drain.is_some() && self.rooms.count() == 0;
@@ -205,14 +249,13 @@ impl World {
         let positions = std::iter::from_fn(|| journal.positions.pop_first()).take(routine);
         batch.extend(positions.map(|(identity, spot)| (at, Write::Position(identity, spot))));
         batch.extend(journal.events.drain(..journal.events.len().min(routine)));
-        let batch = Batch::from(batch);
-        (journal.under_way, journal.last_sent) = (Some((batch.clone(), thens)), now);
-        Some(batch)
+        Some(journal.send(now, batch.into(), thens))
     }
 
     pub fn hear_store(&mut self, now: Time, answer: FromStore) {
         let receipt = match answer {
             FromStore::Recalled(asked, answer) => return self.recalled(now, asked, answer),
+            FromStore::InDoubt(why) => return self.hear_doubt(&why),
             FromStore::Committed(receipt) => receipt,
         };
         let journal = &mut self.journal;
@@ -236,18 +279,32 @@ impl World {
                             _ = journal.positions.entry(identity).or_insert(spot)
                         }
                         Write::Event(..) => journal.events.push_front((at, write)),
+                        Write::LateResult(..) => journal.late_results.push_front((at, write)),
                         _ => journal.urgent.push_front(((at, write), None)),
                     }
                 }
-                thens.extend(journal.urgent.iter_mut().map(|it| it.1.take()));
-                journal
-                    .urgent
-                    .retain(|((_, write), _)| !matches!(write, Write::Room(..) | Write::Nothing));
+                thens.extend(journal.fail_urgent());
                 vec![Outcome::Failed(why); thens.len()]
             }
         };
         for (then, outcome) in thens.into_iter().zip(outcomes) {
             then.into_iter().for_each(|then| then(self, outcome.clone()));
+        }
+    }
+
+    /// Nobody who waits for the batch under way is told that it failed. What waits behind it has not been sent.
+    fn hear_doubt(&mut self, why: &str) {
+        self.journal.set_health(Health::Failing, why);
+        for then in self.journal.fail_urgent().into_iter().flatten() {
+            then(self, Outcome::Failed(why.into()));
+        }
+        if self.journal.doubt.replace(Doubt::ToAskAgain) == Some(Doubt::LastTry) {
+            let (batch, thens) =
+                self.journal.under_way.take().expect("only a batch under way is answered");
+            self.journal.late_results.extend(batch.iter().cloned().filter_map(late_result));
+            for then in thens.into_iter().flatten() {
+                then(self, Outcome::InDoubt(why.into()));
+            }
         }
     }
 
@@ -262,18 +319,21 @@ impl World {
 
     /// The writes that are under way or urgent, for a server that has to stop without them.
     pub fn unstored(&self) -> impl Iterator<Item = &Write> {
-        let Journal { under_way, urgent, .. } = &self.journal;
+        let Journal { under_way, urgent, late_results, .. } = &self.journal;
         under_way
             .iter()
             .flat_map(|(batch, _)| &**batch)
             .chain(urgent.iter().map(|it| &it.0))
+            .chain(late_results)
             .map(|(_, write)| write)
     }
 
-    /// The store would refuse them.
+    /// The store would refuse them, but for the results, which it takes as late ones.
     fn discard_writes(&mut self) {
-        (self.journal.events, self.journal.positions) = Default::default();
-        while let Some((_, then)) = self.journal.urgent.pop_front() {
+        let Journal { events, positions, stats, .. } = &mut self.journal;
+        stats.dropped += (std::mem::take(events).len() + std::mem::take(positions).len()) as u64;
+        while let Some((write, then)) = self.journal.urgent.pop_front() {
+            self.journal.late_results.extend(late_result(write));
             then.into_iter().for_each(|then| {
                 then(self, Outcome::Failed("this host's lease has been taken".into()))
             });
@@ -283,7 +343,10 @@ impl World {
     pub(super) fn store(&mut self, write: Write) {
         let journal = &mut self.journal;
         match write {
-            Write::Event(kind, ..) if !self.events.contains(&kind) => {}
+            // To make a logout after a crash, the store needs the other events too, even those that it does not keep.
+            Write::Event(kind, ..)
+                if !self.events.contains(&kind)
+                    && !self.events.contains(&EventKind::PlayerLogout) => {}
             Write::Event(..) if journal.events.len() >= MOST_WAITING => journal.stats.dropped += 1,
             Write::Event(..) => journal.events.push_back((self.since_1970, write)),
             Write::Position(identity, _)
@@ -304,5 +367,17 @@ impl World {
         then: impl FnOnce(&mut World, Outcome) + Send + 'static,
     ) {
         self.journal.urgent.push_back(((self.since_1970, write), Some(Box::new(then))));
+    }
+}
+
+/// What is kept of a write once the lease has been taken. A room that was only stopped has no more to tell than `crashed`.
+fn late_result((at, write): (Duration, Write)) -> Option<(Duration, Write)> {
+    match write {
+        Write::Result(id, result, seats) | Write::LateResult(id, result, seats)
+            if result.end.reason() != EndReason::Shutdown =>
+        {
+            Some((at, Write::LateResult(id, result, seats)))
+        }
+        _ => None,
     }
 }

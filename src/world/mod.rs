@@ -21,6 +21,7 @@ mod shards;
 mod targets;
 mod teams;
 mod transfers;
+mod watchdog;
 
 use std::collections::{BTreeMap, VecDeque};
 

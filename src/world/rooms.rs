@@ -44,6 +44,8 @@ pub enum RoomError {
     Draining,
     #[error("the store cannot take it now: {0}")]
     Unstored(String),
+    #[error("the room may have been stored; ask again with the same key: {0}")]
+    InDoubt(String),
     #[error("a room of this type has 1 to {0} seats")]
     Seats(usize),
     #[error("the room has ended")]
@@ -92,6 +94,11 @@ impl Rooms {
 
     pub fn count(&self) -> usize {
         self.opening + self.open.len()
+    }
+
+    /// Like [`count`](Self::count), without those on these shards.
+    pub fn count_except(&self, shards: &[usize]) -> usize {
+        self.opening + self.open.values().filter(|room| !shards.contains(&room.shard)).count()
     }
 
     pub fn shard_of(&self, id: RoomId) -> Option<usize> {
@@ -177,6 +184,7 @@ impl World {
                     Outcome::Stored => Ok(world.open_room(plan, tokens, shard)),
                     Outcome::Duplicate(earlier) => Ok(earlier),
                     Outcome::Failed(why) => Err(RoomError::Unstored(why)),
+                    Outcome::InDoubt(why) => Err(RoomError::InDoubt(why)),
                     Outcome::Taken => unreachable!("it is for teams"),
                 };
                 then(world, created);

@@ -81,26 +81,25 @@ impl World {
                 format!("there are {MOST_TEAMS} teams; delete some"),
             ));
         }
-        if self.cluster.is_some() {
-            self.store_then(Write::Team(id, Box::new(team.clone())), move |world, outcome| {
-                if outcome == Outcome::Taken && world.take_team(id).is_some() {
-                    tracing::warn!(
-                        team = id.0,
-                        "a team is dissolved, since one of another zone has its id"
-                    );
-                }
-            });
-        }
+        self.store_then(Write::Team(id, Box::new(team.clone())), move |world, outcome| {
+            if outcome == Outcome::Taken && world.take_team(id).is_some() {
+                tracing::warn!(
+                    team = id.0,
+                    "a team is dissolved, since one of another zone has its id"
+                );
+            }
+        });
         self.put_team(id, team);
         Ok(())
     }
 
     /// False if there is no such team.
     pub fn remove_team(&mut self, id: TeamId) -> bool {
-        self.take_team(id).map(|team| self.share(Write::Disband(id, team.zone))).is_some()
+        self.take_team(id).map(|team| self.store(Write::Disband(id, team.zone))).is_some()
     }
 
-    pub(super) fn put_team(&mut self, id: TeamId, team: Team) {
+    /// Takes a team that the store has.
+    pub fn put_team(&mut self, id: TeamId, team: Team) {
         self.take_team(id);
         for identity in team.identities() {
             self.teams.of.insert(identity, id);

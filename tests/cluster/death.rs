@@ -4,13 +4,13 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 use tickshard_client::lockstep;
 use tickshard_client::scene::Event;
 
 use crate::hosts::{Backend, Bots, running, serve, start, until};
 use crate::postgres::{Postgres, Wire};
-use crate::served::{Served, finish, playing, wait_for};
+use crate::served::{Served, finish, playing, tickshard, verdict, wait_for};
 
 #[test]
 fn a_killed_hosts_rooms_are_aborted_once_its_players_log_in_elsewhere_and_other_battles_lose_nothing()
@@ -170,4 +170,84 @@ fn a_host_whose_zone_the_database_has_forgotten_gives_it_up() {
     until(&mut player, |it| matches!(it, Event::Placed { .. }).then_some(()));
     assert_eq!(hosts.each_ref().map(|it| it.metric("leases_lost")), [0.0, 1.0]);
     hosts[0].hears_of(2);
+}
+
+#[test]
+fn a_host_that_has_lost_one_zone_and_gained_another_gives_up() {
+    let Some(postgres) = Postgres::start() else { return };
+    let host = Served::spawn(&mut serve(&postgres.url()));
+    let _player = host.log_in(1, 1);
+    postgres.sql("UPDATE zones SET zone = 2");
+    wait_for("it to give up", || (host.metric("leases_lost") == 1.0).then_some(()));
+}
+
+/// What `tickshard replay` tells of a room's replay, if this host has it.
+fn replay(host: &Served, id: &str) -> Option<Value> {
+    let (status, bytes) = host.bytes("GET", &format!("/v1/rooms/{id}/replay"), &[], "");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    let told = || tickshard("replay --json").arg(file.path()).output().unwrap().stdout;
+    (status == 200).then(|| serde_json::from_slice(&told()).unwrap())
+}
+
+#[test]
+fn the_true_result_of_a_room_that_was_given_up_reaches_the_backend_with_its_replay() {
+    for is_stopping in [false, true] {
+        let Some(postgres) = Postgres::start() else { return };
+        let (wire, backend) = (Wire::to(&postgres), Backend::start());
+        let [mut cut, other] = start(|index| backend.serve(&[wire.url(), postgres.url()][index]));
+        let [(id, token), _] = [2, 3].map(|player| cut.room_through(&other, 1, player));
+        let mut player = playing(&token);
+        wire.cut(true);
+        assert!(!finish(&mut player));
+        postgres.take_lease_of(cut.listen);
+        wait_for("the abort", || other.results().remove(&id));
+        is_stopping.then(|| cut.signal());
+        wire.cut(false);
+
+        let late = wait_for("the late result", || other.events("&type=room.late_result").pop());
+        let (told, replay) = (&late["data"], replay(&other, &id).unwrap());
+        assert_eq!(
+            json!([
+                told["id"],
+                told["state"],
+                told["result"]["verdict"]["result"],
+                told["seats"][0]["token"]
+            ]),
+            json!([id, "finished", "d29u", null])
+        );
+        assert_eq!(
+            json!([replay["end"]["reason"], replay["frames"]]),
+            json!(["finished", told["result"]["frames"]])
+        );
+        assert_eq!(other.room(&id)["reason"], "crashed");
+        let log = if is_stopping { cut.exits() } else { cut.log() };
+        assert!(log.contains("d29u"), "{log}");
+        backend.has_had_all(&postgres, &other);
+        // The other room was only cut short.
+        assert_eq!(other.events("&type=room.late_result").len(), 1);
+        assert_eq!(other.results()[&id], ["crashed"]);
+    }
+}
+
+#[test]
+fn a_killed_hosts_players_get_their_logouts_and_its_next_start_completes_its_replays() {
+    let Some(postgres) = Postgres::start() else { return };
+    let mut host = Served::spawn(&mut serve(&postgres.url()));
+    let _player = host.log_in(1, 7);
+    wait_for("the login", || host.events("&type=player.login").pop());
+    let [(won, first), (open, second)] = [(); 2].map(|()| host.create_room());
+    let (_playing, mut winner) = (playing(&second), playing(&first));
+    winner.report_end(b"won").unwrap();
+    assert!(wait_for("the verdict", || verdict(&mut winner)));
+    host.child.kill().unwrap();
+    host.child.wait().unwrap();
+    postgres.take_lease_of(host.listen);
+
+    let next = Served::spawn(serve(&postgres.url()).arg("--data").arg(host.folder.path()));
+    for (id, reason) in [(won, "finished"), (open, "crashed")] {
+        assert_eq!(wait_for("the replay", || replay(&next, &id))["end"]["reason"], reason);
+    }
+    let logout = wait_for("the logout", || next.events("&type=player.logout").pop());
+    assert_eq!(logout["data"], next.events("&type=player.login")[0]["data"]);
 }

@@ -28,6 +28,10 @@ fn a_crashed_servers_folder_moves_into_the_database_whole_and_only_once() {
     player.poll();
     wait_for("the logout", || single.events("&type=player.logout").pop());
     assert_eq!(single.call("POST", "/v1/players/1/5/kick", json!({ "bar_s": 600 })).0, 204);
+    let team = format!("/v1/teams/{}", 1_u64 << 63);
+    assert_eq!(single.call("PUT", &team, json!({ "members": ["8"] })).0, 204);
+    let _online = single.log_in(1, 8);
+    wait_for("the login", || single.events("&type=player.entered").get(1).map(drop));
     let more = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)
                 INSERT INTO positions SELECT 2 + i % 2, i, 1, 1, i, 0, 0, 1.5, 0 FROM n";
     single.database().execute(more, []).unwrap();
@@ -52,7 +56,7 @@ fn a_crashed_servers_folder_moves_into_the_database_whole_and_only_once() {
     let said = String::from_utf8(import().output().unwrap().stdout).unwrap();
     assert!(
         said.ends_with(
-            "rooms: 3\nevents: 4\ndeliveries: 4\nbars: 1\npositions: 3001\nreplays: 4\n"
+            "rooms: 3\nevents: 6\ndeliveries: 6\nteams: 1\nsessions: 1\nbars: 1\npositions: 3001\nreplays: 4\n"
         ),
         "{said}"
     );
@@ -60,7 +64,9 @@ fn a_crashed_servers_folder_moves_into_the_database_whole_and_only_once() {
 
     backend.is_down.store(false, SeqCst);
     let host = Served::spawn(backend.serve(&postgres.url()).arg("--data").arg(&folder));
-    wait_for("the open rooms' ends", || host.events("").get(5).map(drop));
+    wait_for("the open rooms' ends, and the logout", || host.events("").get(8).map(drop));
+    assert_eq!(host.events("&type=player.logout")[1]["data"]["player"], "8");
+    assert_eq!(host.call("DELETE", &team, json!({})).0, 204);
     assert!(host.events("").starts_with(&events) && !host.log().contains("tickshard import"));
     assert_eq!(
         (host.room(&won), replay(&host, &won), replay(&host, "77")),

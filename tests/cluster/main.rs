@@ -9,7 +9,11 @@ mod served;
 
 mod any_host;
 mod death;
+mod doubt;
+mod durability;
+mod hung_shard;
 mod import;
 mod outage;
 mod start;
 mod upgrade;
+mod urls;

@@ -2,13 +2,13 @@
 #![allow(dead_code, reason = "each of its users needs a part")]
 
 use std::io::{Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, geteuid, kill_process};
@@ -78,9 +78,31 @@ impl Postgres {
         self.folder.path().join("certificate")
     }
 
+    /// Where its Unix socket is, and its folder `data`.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Takes a lease as another host would once it has expired.
+    pub fn take_lease_of(&self, address: SocketAddr) {
+        self.sql(&format!(
+            "WITH gone AS (DELETE FROM hosts WHERE address = '{address}' RETURNING id)
+             INSERT INTO departed SELECT id FROM gone"
+        ));
+    }
+
     /// What `psql` prints.
     pub fn sql(&self, sql: &str) -> String {
         self.try_sql(sql).unwrap()
+    }
+
+    /// Runs what `pg_dump` wrote.
+    pub fn load(&self, dump: &str) {
+        let mut psql = program(&self.programs, self.folder.path(), "psql");
+        psql.args(["-Xq", "--set=ON_ERROR_STOP=1", &self.url()]);
+        let mut psql = psql.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+        psql.stdin.take().unwrap().write_all(dump.as_bytes()).unwrap();
+        assert!(psql.wait().unwrap().success());
     }
 
     /// As in a crash, it writes nothing out first.
@@ -148,11 +170,13 @@ fn program(programs: &Path, folder: &Path, name: &str) -> Command {
 }
 
 fn serve(programs: &Path, folder: &Path, port: u16) -> Child {
-    let settings = "listen_addresses=127.0.0.1 unix_socket_directories= ssl=on ssl_cert_file=../certificate ssl_key_file=../key";
+    let settings =
+        "listen_addresses=127.0.0.1 ssl=on ssl_cert_file=../certificate ssl_key_file=../key";
     let log = std::fs::File::options().create(true).append(true).open(folder.join("log")).unwrap();
     let mut server = program(programs, folder, "postgres");
     server
-        .args(["-D", "data", "-p", &port.to_string()])
+        .args(["-D", "data", "-p", &port.to_string(), "-k"])
+        .arg(folder)
         .args(settings.split(' ').flat_map(|it| ["-c", it]));
     server.stderr(log).spawn().unwrap()
 }
@@ -169,6 +193,8 @@ pub struct Faults {
     /// The next connection to commit is closed: before the database has read that, or before it has answered.
     loses_commit: AtomicBool,
     loses_answer: AtomicBool,
+    /// The connection that next sends this text loses the answer to its next commit, and the wire is then cut.
+    fatal_text: Mutex<Option<&'static str>>,
 }
 
 impl Wire {
@@ -208,17 +234,25 @@ impl Wire {
     pub fn lose_answer_to_next_commit(&self) {
         self.faults.loses_answer.store(true, SeqCst);
     }
+
+    /// Is cut between the commit of the transaction that next sends this text, and the answer.
+    pub fn cut_after_commit_of(&self, text: &'static str) {
+        *self.faults.fatal_text.lock().unwrap() = Some(text);
+    }
 }
 
 fn carry(mut from: TcpStream, mut to: TcpStream, faults: &Faults, is_dead: &AtomicBool) {
-    let mut buffer = vec![0; 1 << 16];
+    let (mut buffer, mut is_fatal) = (vec![0; 1 << 16], false);
     to.set_nodelay(true).ok();
     while let Ok(len @ 1..) = from.read(&mut buffer) {
         let bytes = &buffer[..len];
         let commits = bytes == b"Q\0\0\0\x0bCOMMIT\0";
+        let is_here = |text: &mut &str| String::from_utf8_lossy(bytes).contains(*text);
+        is_fatal |= faults.fatal_text.lock().unwrap().take_if(is_here).is_some();
         if commits && faults.loses_commit.swap(false, SeqCst) {
             break;
-        } else if commits && faults.loses_answer.swap(false, SeqCst) {
+        } else if commits && (is_fatal || faults.loses_answer.swap(false, SeqCst)) {
+            faults.is_cut.fetch_or(is_fatal, SeqCst);
             from.shutdown(Shutdown::Both).ok();
             return drop(to.write_all(bytes));
         }

@@ -2,10 +2,10 @@
 
 use crate::hosts::serve;
 use crate::postgres::{PASSWORD, Postgres, quiet_port};
-use crate::served::{Certified, Served, tickshard};
+use crate::served::{Certified, Served, finish, playing, tickshard, wait_for};
 
 #[track_caller]
-fn assert_refused(command: &mut std::process::Command, cause: &str) {
+pub fn assert_refused(command: &mut std::process::Command, cause: &str) {
     let folder = tempfile::tempdir().unwrap();
     let output = command.current_dir(&folder).output().unwrap();
     let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
@@ -80,8 +80,40 @@ fn a_wrong_password_database_certificate_or_schema_stops_the_start() {
     }
     assert_eq!(postgres.sql("SELECT count(*) FROM hosts"), "0");
 
-    postgres.sql("UPDATE version SET number = 2");
-    assert_refused(&mut serve(&url), "schema version 2, and this one reads up to version 1");
+    postgres.sql("UPDATE version SET number = 3");
+    assert_refused(&mut serve(&url), "schema version 3, and this one reads up to version 2");
     postgres.sql("DROP TABLE version");
     assert_refused(&mut serve(&url), "another program's");
+}
+
+#[test]
+fn a_database_that_publishes_all_its_tables_and_refuses_md5_stores_results() {
+    let Some(postgres) = Postgres::start() else { return };
+    postgres.sql("CREATE PUBLICATION everything FOR ALL TABLES");
+    // To a host, this is what FIPS mode does.
+    postgres.sql("ALTER FUNCTION md5(text) RENAME TO forbidden");
+    let host = Served::spawn(&mut serve(&postgres.url()));
+    let (id, token) = host.create_room();
+    assert!(finish(&mut playing(&token)));
+    wait_for("the event", || host.results().remove(&id));
+    let keyless = "SELECT relname FROM pg_class WHERE relnamespace = 'tickshard'::regnamespace AND relkind = 'r'
+                   AND oid NOT IN (SELECT indrelid FROM pg_index WHERE indisprimary)";
+    assert_eq!(postgres.sql(keyless), "");
+}
+
+#[test]
+fn a_published_database_of_schema_1_is_migrated_and_its_events_go_on() {
+    let Some(postgres) = Postgres::start() else { return };
+    let dump = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/0.1.0/cluster.sql");
+    postgres.load(&std::fs::read_to_string(dump).unwrap());
+    postgres.sql("UPDATE events SET at = extract(epoch FROM now()) * 1000; DELETE FROM hosts");
+    postgres.sql("CREATE PUBLICATION everything FOR ALL TABLES");
+    let before = postgres.sql("SELECT id FROM events ORDER BY id");
+    let host = Served::spawn(&mut serve(&postgres.url()));
+    let (id, token) = host.create_room();
+    assert!(finish(&mut playing(&token)));
+    wait_for("the event", || host.results().remove(&id));
+    let events = host.events("");
+    let ids = Vec::from_iter(events.iter().map(|event| event["id"].as_str().unwrap()));
+    assert!(!before.is_empty() && ids.join("\n").starts_with(&before), "{ids:?}");
 }

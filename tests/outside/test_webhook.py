@@ -70,12 +70,13 @@ def test_each_event_is_signed_with_every_secret_and_is_what_a_poll_gives(serve, 
 
 def test_an_event_that_keeps_failing_is_tried_ever_less_often_under_one_id_and_holds_up_no_other(serve, receive):
     port, statuses = free_port(), iter([500, 302, 404, 204])
-    attempts = receive(port, lambda event: next(statuses) if event["id"] == "1" else 204)
+    attempts = receive(port, lambda event: next(statuses) if event["data"]["key"] == "first" else 204)
     server = serve(config(port))
-    for _ in range(20):
+    server.call("DELETE", f"/v1/rooms/{server.create_room(key='first')['id']}")
+    for _ in range(19):
         server.end_a_room()
     wait_for(lambda: len(taken(attempts)) == 20)
-    first = [it["headers"] for it in attempts if it["event"]["id"] == "1"]
+    first = [it["headers"] for it in attempts if it["event"]["data"]["key"] == "first"]
     assert (len(attempts), len(first), len({it["webhook-id"] for it in first})) == (23, 4, 1)
     assert int(first[3]["webhook-timestamp"]) - int(first[0]["webhook-timestamp"]) >= 5
     wait_for(lambda: server.metric("tickshard_webhook_lag_seconds") == 0)
@@ -85,7 +86,8 @@ def test_no_players_event_that_hangs_or_fails_and_no_result_that_hangs_holds_up_
     port, released = free_port(), threading.Event()
 
     def answer(event):
-        if event["id"] in ("1", "41"):
+        is_first_login = event["type"] == "player.login" and event["data"]["player"] == "0"
+        if is_first_login or event["data"].get("key") == "first":
             released.wait()
         return 204 if event["type"] == "room.ended" else 500
 
@@ -93,7 +95,8 @@ def test_no_players_event_that_hangs_or_fails_and_no_result_that_hangs_holds_up_
     for player in range(20):
         server.log_in(player)
     wait_for(lambda: len(server.call("GET", "/v1/events")["events"]) >= 40)
-    for _ in range(4):
+    server.call("DELETE", f"/v1/rooms/{server.create_room(key='first')['id']}")
+    for _ in range(3):
         server.end_a_room()
     wait_for(lambda: len(taken(attempts)) >= 3)
     assert "timeout" not in server.log.read_text()

@@ -65,7 +65,7 @@ fn a_wrong_request_gets_a_problem_that_names_the_field() {
         ("GET", "/v1/rooms?limit=1&limit=2", String::new(), 400, "limit"),
         ("GET", "/v1/events?wait=61", String::new(), 400, "wait"),
         ("GET", "/v1/events?type=room", String::new(), 400, "type"),
-        ("GET", "/v1/events?after=99", String::new(), 409, "after"),
+        ("GET", "/v1/events?after=9000000000000000000", String::new(), 409, "after"),
         ("POST", "/v1/drain", r#"{"redirect": "nowhere"}"#.into(), 400, "redirect"),
         ("POST", "/v1/drain", r#"{"deadline_s": -1}"#.into(), 400, "deadline_s"),
         ("GET", "/v2", String::new(), 404, "path"),

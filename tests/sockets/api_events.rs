@@ -4,7 +4,7 @@ use serde_json::json;
 use tickshard_client::net::SceneConnection;
 use tickshard_client::scene::{Event, Motion, Reason};
 
-use crate::served::{Served, finish, guest, next_event, playing, wait_for};
+use crate::served::{Served, finish, guest, next_event, playing, tickshard, wait_for};
 
 #[test]
 fn a_long_poll_answers_with_the_result_of_a_match_and_no_token() {
@@ -26,7 +26,7 @@ fn a_long_poll_answers_with_the_result_of_a_match_and_no_token() {
 
     let first = server.json("GET", "/v1/events?limit=1", "").1;
     let login = json!({ "zone": 1, "player": "2", "scene": 1, "line": 1, "instance": "1" });
-    assert_eq!((&first["events"][0]["data"], &first["next"]), (&login, &json!("1")));
+    assert_eq!((&first["events"][0]["data"], &first["next"]), (&login, &first["events"][0]["id"]));
     let rest =
         format!("/v1/events?wait=1&type=room.ended&after={}", page["next"].as_str().unwrap());
     assert_eq!(server.json("GET", &rest, "").1["events"], json!([]));
@@ -112,9 +112,32 @@ fn a_cursor_whose_next_events_have_expired_is_told_so() {
     let server = Served::start("");
     let _players = [1, 2].map(|player| server.enter(guest(player)));
     wait_for("four events", || server.events("").get(3).map(drop));
-    server.database().execute("DELETE FROM events WHERE id <= 2", []).unwrap();
+    let events = server.events("");
+    let id = |index: usize| events[index]["id"].as_str().unwrap().parse::<i64>().unwrap();
+    server.database().execute("UPDATE events SET at = 0 WHERE id <= ?", [id(1)]).unwrap();
+    // Any write removes what is old.
+    server.create_room();
     let status = |after| server.json("GET", &format!("/v1/events?after={after}"), "").0;
-    assert_eq!([0, 1, 2, 4, 5].map(status), [200, 410, 200, 200, 409]);
+    assert_eq!([0, id(0), id(1), id(3), 2 * id(3)].map(status), [200, 410, 200, 200, 409]);
+}
+
+#[test]
+fn after_a_restore_no_id_is_used_again_and_a_backends_cursor_gets_every_new_result() {
+    let end_a_room = |server: &Served| {
+        server.json("DELETE", &format!("/v1/rooms/{}", server.create_room().0), "").1["id"].take()
+    };
+    let (server, backup) = (Served::start(""), tempfile::tempdir().unwrap());
+    end_a_room(&server);
+    let file = backup.path().join("tickshard.db");
+    server.database().execute("VACUUM INTO ?", [file.to_str()]).unwrap();
+    end_a_room(&server);
+    let cursor = server.json("GET", "/v1/events", "").1["next"].take();
+    let poll = format!("/v1/events?after={}", cursor.as_str().unwrap());
+
+    let restored = Served::spawn_in(backup, &mut tickshard("serve --listen 127.0.0.1:0"));
+    assert_eq!(restored.json("GET", &poll, "").1, json!({ "events": [], "next": cursor }));
+    let room = end_a_room(&restored);
+    assert_eq!(restored.json("GET", &poll, "").1["events"][0]["data"]["id"], room);
 }
 
 #[test]

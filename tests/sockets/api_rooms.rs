@@ -204,16 +204,15 @@ fn a_stopping_server_finishes_its_replays_and_so_does_the_start_after_a_kill() {
 
 #[test]
 fn old_replays_of_an_earlier_run_are_removed_and_nothing_else() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = |name: &str| folder.path().join("replays").join(name);
-    std::fs::create_dir(path("")).unwrap();
+    let earlier = Served::start("");
+    let path = |name: &str| earlier.folder.path().join("replays").join(name);
     let files =
         [("1.replay", 8), ("2.replay", 6), ("final.replay", 8), ("3.txt", 8), ("04.replay", 8)];
     for (name, days) in files {
         let modified = SystemTime::now() - Duration::from_secs(days * 86_400);
         std::fs::File::create(path(name)).unwrap().set_modified(modified).unwrap();
     }
-    let server = Served::spawn_in(folder, &mut tickshard("serve --listen 127.0.0.1:0"));
+    let server = earlier.restart("");
     let path = |name: &str| server.folder.path().join("replays").join(name);
     wait_for("the removal", || (!path("1.replay").exists()).then_some(()));
     assert_eq!(server.bytes("GET", "/v1/rooms/2/replay", &[], "").0, 200);

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tickshard_client::arena;
 use tickshard_client::net::{ArenaConnection, LockstepConnection};
 
-use crate::served::{Served, tickshard, verdict};
+use crate::served::{Served, guest, playing, tickshard, verdict, wait_for};
 
 /// What the backend and the players have been told.
 #[derive(Default)]
@@ -129,12 +129,66 @@ fn check(server: &Served, told: &mut Told) -> usize {
         // A room's first write to its replay comes up to a quarter of a second after it opens.
         assert!(file.exists() || result["frames"].as_u64() < Some(30), "room {id} has no replay");
         file.exists() && {
-            let output = tickshard("replay").arg(file).output().unwrap();
-            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+            assert_replay_ends_as_its_result(server, id);
             true
         }
     });
     opened.count()
+}
+
+#[track_caller]
+fn assert_replay_ends_as_its_result(server: &Served, id: &str) {
+    let file = server.folder.path().join(format!("replays/{id}.replay"));
+    let output = tickshard("replay --json").arg(file).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let (replay, room): (Value, _) =
+        (serde_json::from_slice(&output.stdout).unwrap(), server.room(id));
+    assert_eq!(
+        json!([replay["end"]["reason"], replay["frames"]]),
+        json!([room["reason"], room["result"]["frames"]])
+    );
+}
+
+#[test]
+fn a_room_that_is_killed_as_its_verdict_is_told_has_a_whole_replay() {
+    let mut server = Served::start("");
+    for _ in 0..3 {
+        let (id, token) = server.create_room();
+        let mut player = playing(&token);
+        player.report_end(b"won").unwrap();
+        assert!(wait_for("the verdict", || verdict(&mut player)));
+        server = server.restart("");
+        assert_eq!(server.room(&id)["reason"], "finished");
+        assert_replay_ends_as_its_result(&server, &id);
+    }
+}
+
+#[test]
+fn after_a_kill_each_login_has_one_logout() {
+    let server = Served::start("");
+    let [_online, mut gone] = [u64::MAX, 2].map(|player| server.enter(guest(player)));
+    gone.log_out();
+    gone.poll();
+    wait_for("the logout", || server.events("&type=player.logout").pop());
+    let server = server.restart("").restart("");
+    let data = |kind| Vec::from_iter(server.events(kind).iter().map(|event| event["data"].clone()));
+    let mut logouts = data("&type=player.logout");
+    logouts.reverse();
+    assert_eq!(logouts, data("&type=player.login"));
+}
+
+#[test]
+fn teams_outlast_a_kill_until_they_are_dissolved() {
+    let server = Served::start("");
+    for player in ["1", "2"] {
+        let team = json!({ "members": [player] }).to_string();
+        assert_eq!(server.request("PUT", &format!("/v1/teams/7{player}"), &[], &team).0, 204);
+    }
+    assert_eq!(server.request("DELETE", "/v1/teams/72", &[], "").0, 204);
+    let server = server.restart("");
+    let _players = [1, 2].map(|player| server.enter(guest(player)));
+    let team = |player| server.json("GET", &format!("/v1/players/1/{player}"), "").1["team"].take();
+    assert_eq!([1, 2].map(team), [json!("71"), json!(null)]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -68,8 +69,66 @@ fn a_folder_of_format_1_is_migrated_and_its_events_go_on() {
     drop(database);
     let server = Served::spawn_in(folder, &mut tickshard("serve --listen 127.0.0.1:0"));
     let events = server.events("");
-    assert_eq!([&events[0]["id"], &events[1]["id"], &events[1]["data"]["key"]], ["41", "42", "k"]);
+    assert_eq!([&events[0]["id"], &events[1]["data"]["key"]], ["41", "k"]);
+    let status = |after| server.json("GET", &format!("/v1/events?after={after}"), "").0;
+    assert_eq!([39, 40, 41].map(status), [410, 200, 200]);
     server.create_room();
+}
+
+#[test]
+fn a_folder_is_its_owners_alone_whether_it_is_new_or_an_earlier_release_made_it() {
+    let released = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/0.1.0/data");
+    for is_new in [true, false] {
+        let parent = tempfile::tempdir().unwrap();
+        let data = parent.path().join("data");
+        let folders = [data.clone(), data.join("replays")];
+        if !is_new {
+            std::fs::create_dir_all(&folders[1]).unwrap();
+            std::fs::copy(released.join("tickshard.db"), data.join("tickshard.db")).unwrap();
+            for folder in &folders {
+                std::fs::set_permissions(folder, PermissionsExt::from_mode(0o755)).unwrap();
+            }
+        }
+        let _server = Served::spawn(tickshard("serve --listen 127.0.0.1:0 --data").arg(&data));
+        let modes = folders.map(|folder| folder.metadata().unwrap().permissions().mode() & 0o777);
+        assert_eq!(modes, [0o700; 2]);
+    }
+}
+
+#[test]
+fn a_database_that_was_emptied_or_removed_is_refused_and_left_as_it_is() {
+    let mut server = Served::start("");
+    finish(&mut playing(&server.create_room().1));
+    server.terminate();
+    let (folder, file) = (server.folder.path(), server.folder.path().join("tickshard.db"));
+    std::fs::remove_file(folder.join("tickshard.db-wal")).ok();
+    File::create(&file).unwrap();
+    for why in ["tickshard.db is empty", "tickshard.db is missing"] {
+        let (before, error) = (contents(folder), refused(folder));
+        assert!(error.contains(why) && contents(folder) == before, "{error}");
+        std::fs::remove_file(&file).ok();
+    }
+}
+
+#[test]
+fn a_damaged_page_is_logged_and_alerted_and_the_server_is_not_ready() {
+    let mut server = Served::start("");
+    server.json("DELETE", &format!("/v1/rooms/{}", server.create_room().0), "");
+    let database = server.database();
+    database.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    let sql =
+        "SELECT rootpage, page_size FROM sqlite_schema, pragma_page_size WHERE name = 'events'";
+    let (page, size): (u64, u64) = database.query_row(sql, [], |row| row.try_into()).unwrap();
+    drop(database);
+    server.terminate();
+    let file = File::options().write(true).open(server.folder.path().join("tickshard.db"));
+    file.unwrap().write_all_at(&vec![0; size as usize], (page - 1) * size).unwrap();
+
+    let server = server.restart("");
+    assert_eq!(server.json("GET", "/v1/events", "").0, 503);
+    let (status, problem) = server.request("GET", "/readyz", &[], "");
+    assert_eq!((status, server.metric("tickshard_store_damaged")), (503, 1.0), "{problem}");
+    wait_for("the log", || server.log().contains("the store is damaged").then_some(()));
 }
 
 #[test]

@@ -1,9 +1,10 @@
-//! Renewing this host's lease, taking those that have expired, and starting afresh when its own is taken.
+//! Renewing this host's lease, seeing which others have expired, and starting afresh when its own is taken.
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread::Thread;
 use std::time::{Duration, Instant};
 
-use super::Cluster;
+use super::{Cluster, lock};
 use crate::store::cluster::{Host, LEASE, Report};
 use crate::world::{Health, HostId, Peer};
 
@@ -14,6 +15,8 @@ const FULL_LOAD: u64 = 1_000_000;
 pub struct Lease {
     address: String,
     shards: usize,
+    /// The thread that takes expired leases, since nothing is to hold up a renewal.
+    heir: Thread,
     /// The first and the last of an unbroken run of renewals.
     connected: Option<(Instant, Instant)>,
     is_failing: bool,
@@ -22,8 +25,8 @@ pub struct Lease {
 }
 
 impl Lease {
-    pub fn new(address: String, shards: usize) -> Self {
-        Self { address, shards, connected: None, is_failing: false, twin: HostId::default() }
+    pub fn new(address: String, shards: usize, heir: Thread) -> Self {
+        Self { address, shards, heir, connected: None, is_failing: false, twin: HostId::default() }
     }
 
     pub fn keep(mut self, cluster: &Cluster) {
@@ -38,6 +41,7 @@ impl Lease {
     }
 
     pub fn renew(&mut self, cluster: &Cluster) {
+        lock(&cluster.expired).clear();
         let known = cluster.world.ask(PERIOD, |world, now| {
             let is_ailing =
                 world.has_hung_shard(now) || world.store_stats().health == Health::Failing;
@@ -47,10 +51,10 @@ impl Lease {
                 players: world.player_count(),
                 rooms: world.room_count(),
             };
-            (report, world.zone_count(), world.is_ousted())
+            (report, world.zones(), world.is_ousted())
         });
         // A host whose world hangs is as good as dead.
-        let leaving = (Report { draining: true, ..Report::default() }, 0, false);
+        let leaving = (Report { draining: true, ..Report::default() }, Vec::new(), false);
         let Some((report, zones, is_ousted)) =
             known.or(cluster.is_leaving.load(Relaxed).then_some(leaving))
         else {
@@ -58,6 +62,7 @@ impl Lease {
         };
 
         let renewed = cluster.database().renew(&self.address, report);
+        let renewed = renewed.and_then(|hosts| Ok((hosts, cluster.database().own_zones()?)));
         match (std::mem::replace(&mut self.is_failing, renewed.is_err()), &renewed) {
             (false, Err(error)) => {
                 tracing::error!(%error, "cannot reach the database; rooms and scenes play on, and nothing new is placed")
@@ -65,7 +70,7 @@ impl Lease {
             (true, Ok(_)) => tracing::info!("the database is back"),
             _ => {}
         }
-        let Ok(hosts) = renewed else { return self.connected = None };
+        let Ok((hosts, own_zones)) = renewed else { return self.connected = None };
         let now = Instant::now();
         let since = self.connected.filter(|it| now - it.1 < 3 * PERIOD).map_or(now, |it| it.0);
         self.connected = Some((since, now));
@@ -82,16 +87,17 @@ impl Lease {
         cluster.world.tell(|world, _| world.hear_of_hosts(peers));
         // A database that has gone back in time may have given this host's id or zones to others.
         let lease = hosts.iter().find(|it| it.id == own && it.address == self.address);
-        if is_ousted || lease.is_none_or(|it| it.zones < zones && !it.report.draining) {
+        let has_lost_zone = zones.iter().any(|zone| !own_zones.contains(zone));
+        if is_ousted || lease.is_none_or(|host| has_lost_zone && !host.report.draining) {
             lease.and_then(|_| cluster.database().leave().ok());
             self.start_afresh(cluster);
         } else if now - since >= LEASE {
             // Whoever else was cut off with it has had a whole lease to come back in.
             self.warn_of_twin(others());
-            if others().any(|it| it.has_expired) {
-                for address in cluster.database().oust_expired().unwrap_or_default() {
-                    tracing::warn!(address, "a host's lease has expired, and was taken");
-                }
+            lock(&cluster.expired)
+                .extend(others().filter(|host| host.has_expired).map(|host| host.id));
+            if others().any(|host| host.has_expired) {
+                self.heir.unpark();
             }
         }
         *cluster.hosts() = hosts;

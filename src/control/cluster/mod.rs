@@ -9,6 +9,7 @@ mod post;
 mod relay;
 mod replays;
 mod upkeep;
+mod wanted_rooms;
 
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -27,7 +28,7 @@ use crate::Config;
 use crate::runtime::{Handle, Runtime, give_way};
 use crate::store::cluster::Host;
 use crate::store::{Postgres, Store};
-use crate::world::Call;
+use crate::world::{Call, HostId};
 use post::Post;
 
 /// The replays that can wait for the database.
@@ -42,6 +43,8 @@ pub struct Cluster {
     world: Handle<Call>,
     /// As of the last renewal.
     hosts: Mutex<Vec<Host>>,
+    /// Those whose leases this host may take, as of the last renewal.
+    expired: Mutex<Vec<HostId>>,
     post: Post,
     /// Changes when any host has added events.
     pub new_events: watch::Sender<()>,
@@ -65,7 +68,7 @@ impl Cluster {
     }
 
     pub fn hosts(&self) -> MutexGuard<'_, Vec<Host>> {
-        self.hosts.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.hosts)
     }
 
     fn has_left(&self) -> bool {
@@ -87,12 +90,13 @@ impl OwnHost {
         finished: mpsc::Receiver<RoomId>,
     ) -> io::Result<Self> {
         let (post, outbox) = Post::new();
-        let (hosts, new_events, leases_lost, is_leaving, has_left) = Default::default();
+        let (hosts, expired, new_events, leases_lost, is_leaving, has_left) = Default::default();
         let world = runtime.world.clone();
         let cluster = Arc::new(Cluster {
             store,
             world,
             hosts,
+            expired,
             post,
             new_events,
             leases_lost,
@@ -104,10 +108,11 @@ impl OwnHost {
             thread::Builder::new().name(name.into()).spawn(move || work(&cluster))
         };
 
-        let mut lease = lease::Lease::new(runtime.address.clone(), runtime.shards());
+        let heir = spawn("heir", Box::new(upkeep::inherit))?;
+        let mut lease =
+            lease::Lease::new(runtime.address.clone(), runtime.shards(), heir.thread().clone());
         lease.renew(&cluster);
         let lease = spawn("lease", Box::new(|it| lease.keep(it)))?;
-        let heir = spawn("heir", Box::new(upkeep::inherit))?;
         let sleepers = [lease.thread().clone(), heir.thread().clone()];
         let retention = config.retention;
         let uploads = spawn(
@@ -147,4 +152,8 @@ impl Drop for OwnHost {
         self.cluster.has_left.store(true, Relaxed);
         wait(&self.lease, LEAVING);
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

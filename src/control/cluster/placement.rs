@@ -1,12 +1,8 @@
 //! The calls that put something on a host: a room on the least loaded, and a team where its zone is or will be.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::{Value, json};
 use tickshard_proto::ZoneId;
-use tickshard_proto::wire::{Reason, Refusal};
-use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::Relay;
@@ -16,15 +12,13 @@ use crate::control::problem::Problem;
 use crate::control::teams::{NewTeam, check_zone};
 use crate::scene::TeamId;
 use crate::stats::SEAT_LOAD;
-use crate::world::{Home, HostId, RoomRequest, WantedRoom};
+use crate::world::{Home, HostId};
 
 /// A host that has not collected a room by then is passed over.
 const COLLECTING: Duration = Duration::from_secs(1);
 /// How long a zone that is between hosts is waited for, and how often it is looked for.
 const MOVING: Duration = Duration::from_secs(4);
 const LOOKING: Duration = Duration::from_millis(100);
-/// The rooms of scenes' rules that can be under way.
-const WANTED_ROOMS: usize = 512;
 
 impl Relay {
     pub(super) async fn place_room(&self, call: Http) -> Http {
@@ -44,20 +38,6 @@ impl Relay {
         }
         // It says why not, or answers a repeat.
         self.on(None, call).await
-    }
-
-    /// Has the rooms that scenes' rules open placed like any other.
-    pub async fn place_wanted_rooms(self) {
-        let (slots, executor) =
-            (Arc::new(Semaphore::new(WANTED_ROOMS)), tokio::runtime::Handle::current());
-        let relay = self.clone();
-        let placer = move |wanted| {
-            let slot = slots.clone().try_acquire_owned();
-            let relay = relay.clone();
-            slot.map(|slot| executor.spawn(async move { (relay.place_wanted(wanted).await, slot) }))
-                .is_ok()
-        };
-        self.api.ask(|world, _| world.place_rooms_with(Box::new(placer))).await.ok();
     }
 
     pub(super) async fn put_team(&self, id: TeamId, call: Http) -> Result<Http, Problem> {
@@ -110,22 +90,5 @@ impl Relay {
             .iter_mut()
             .filter(|it| it.id == host)
             .for_each(|it| it.report.load = u64::MAX / 2);
-    }
-
-    async fn place_wanted(
-        &self,
-        WantedRoom { request: RoomRequest { room_type, seats, .. }, refused }: WantedRoom,
-    ) {
-        let seats = seats.iter().map(
-            |it| json!({ "zone": it.zone.0, "player": it.player.to_string(), "side": it.side }),
-        );
-        let body = json!({ "type": room_type, "seats": Value::from_iter(seats) });
-        let answer =
-            self.place_room(Http::request("POST", "/v1/rooms".into()).with_json(&body)).await;
-        if !answer.is_success() {
-            let reason = if answer.status == 400 { Reason::NotAllowed } else { Reason::Overloaded };
-            let why = Refusal::new(reason, answer.json()["detail"].as_str().unwrap_or_default());
-            self.api.ask(|world, _| refused(world, why)).await.ok();
-        }
     }
 }

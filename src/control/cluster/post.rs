@@ -13,6 +13,7 @@ use tokio::time::timeout;
 
 use super::Cluster;
 use crate::control::problem::Problem;
+use crate::store::Error;
 use crate::store::cluster::Letter;
 use crate::world::HostId;
 
@@ -166,10 +167,13 @@ pub fn send(cluster: &Cluster, outbox: &Receiver<Letter>) {
         let letters: Vec<_> = [first].into_iter().chain(outbox.try_iter()).take(BATCH).collect();
         let ids: Vec<_> = letters.iter().map(|it| it.id).collect();
         if let Err(error) = cluster.database().send(letters) {
-            let detail = format!("the call may not have reached its host: {error}");
-            ids.into_iter().for_each(|id| {
-                cluster.post.settle(id, Err(Problem::unavailable("store", &detail)))
-            });
+            // A call that may have been sent is answered after all, or withdrawn, or times out.
+            if !matches!(error, Error::InDoubt(_)) {
+                let detail = format!("the call has not reached its host: {error}");
+                ids.into_iter().for_each(|id| {
+                    cluster.post.settle(id, Err(Problem::unavailable("store", &detail)))
+                });
+            }
         }
     }
 }

@@ -228,7 +228,7 @@ impl Courier {
     }
 
     fn post(&self, lane: Lane, event: &Event) -> Result<(), String> {
-        // A store that is restored from a backup gives out numbers again, but at other times.
+        // Earlier releases gave out numbers again after a restore, so the time is part of the id.
         let made: String = event.timestamp.chars().filter(char::is_ascii_digit).collect();
         let (id, now) =
             (format!("evt_{}_{}_{made}", self.store.id, event.id), since_1970().as_secs());

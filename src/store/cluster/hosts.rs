@@ -9,6 +9,8 @@ use crate::store::{Result, millis};
 use crate::world::HostId;
 
 pub const LEASE: Duration = Duration::from_secs(10);
+/// The count of a lease's batches is kept until so many later leases have been given out.
+const REMEMBERED: u64 = 10_000;
 /// A host is given nothing new once it has missed two renewals, or its connection has closed, as a killed one's does at once.
 pub(super) const IS_HEARD: &str = "(renewed_at > now() - interval '2500 ms' AND EXISTS (SELECT FROM pg_stat_get_activity(session)))";
 
@@ -46,8 +48,10 @@ impl Postgres {
         let sql = "WITH new AS (
                        INSERT INTO hosts (address, version, shards, renewed_at, expires_at)
                        VALUES ($1, $2, $3, now(), now() + $4::bigint * interval '1 ms') RETURNING id
-                   ) INSERT INTO commits SELECT id FROM new RETURNING host";
-        let values = values![address, env!("CARGO_PKG_VERSION"), shards, millis(LEASE)];
+                   ), forgotten AS (
+                       DELETE FROM batches WHERE host < (SELECT id - $5 FROM new) AND host NOT IN (SELECT id FROM hosts)
+                   ) INSERT INTO batches SELECT id FROM new RETURNING host";
+        let values = values![address, env!("CARGO_PKG_VERSION"), shards, millis(LEASE), REMEMBERED];
         // Not on the lease's own connection, whose commits a crash can undo.
         self.run(Job::Logins, |db| {
             self.set_host(HostId(db.one(sql, &values)?));
@@ -81,11 +85,12 @@ impl Postgres {
         all?.iter().map(host).collect()
     }
 
-    /// Takes the leases that have expired. Returns their hosts' addresses.
-    pub fn oust_expired(&self) -> Result<Vec<String>> {
+    /// Takes a lease if it has expired, and returns its host's address. That can wait for others' locks, so it keeps off
+    /// the connection of the renewals.
+    pub fn oust(&self, host: HostId) -> Result<Option<String>> {
         let expired =
-            "SELECT id FROM hosts WHERE expires_at < now() AND id <> $1 FOR UPDATE SKIP LOCKED";
-        self.transact(Job::Lease, |db| remove(db, expired, &values![self.host().0]))
+            "SELECT id FROM hosts WHERE id = $1 AND expires_at < now() FOR UPDATE SKIP LOCKED";
+        Ok(self.transact(Job::Post, |db| remove(db, expired, &values![host.0]))?.pop())
     }
 
     /// Gives the lease up.
@@ -98,7 +103,7 @@ impl Postgres {
 fn remove(db: &mut dyn Sql, ids: &str, values: &[Value]) -> Result<Vec<String>> {
     let sql = format!(
         "WITH gone AS (DELETE FROM hosts WHERE id IN ({ids}) RETURNING id, address),
-         noted AS (INSERT INTO departed SELECT id FROM gone) SELECT address FROM gone"
+         noted AS (INSERT INTO departed SELECT id FROM gone ON CONFLICT DO NOTHING) SELECT address FROM gone"
     );
     let gone = db.query(&sql, values)?;
     announce(db, (!gone.is_empty()).then_some(News::Hosts))?;

@@ -1,4 +1,4 @@
-//! What a host that has gone leaves behind: open rooms, which get their one result, and deliveries.
+//! What a host that has gone leaves behind: open rooms, which get their one result, logins with no logout, and deliveries.
 
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use tickshard_proto::wire::{End, EndReason};
 use crate::store::records::RoomResult;
 use crate::store::sql::values;
 use crate::store::{Result, Store, millis};
+use crate::world::HostId;
 
 /// In one transaction.
 const ROOMS: usize = 1024;
@@ -27,13 +28,14 @@ impl Store {
             let sql = "SELECT id FROM rooms WHERE ended_at IS NULL AND host = $1 LIMIT $2";
             let rooms = writes.db.query(sql, &values![host, ROOMS])?;
             let rooms: Vec<_> = rooms.iter().map(|row| row.get(0).map(RoomId)).collect::<Result<_>>()?;
-            writes.decide_rooms(&rooms, &RoomResult::bare(end.clone(), 0))?;
+            writes.abort_rooms(&rooms, &RoomResult::bare(end.clone(), 0))?;
             writes.end_rooms(millis(since_1970), &rooms)?;
+            let has_more_players = writes.log_out_some(millis(since_1970), HostId(host))?;
 
             let sql = "UPDATE deliveries SET host = $1
                        WHERE event IN (SELECT event FROM deliveries WHERE host = $2 LIMIT $3) RETURNING event";
             let deliveries = writes.db.query(sql, &values![self.host().0, host, DELIVERIES])?;
-            if rooms.len() < ROOMS && deliveries.len() < DELIVERIES {
+            if rooms.len() < ROOMS && deliveries.len() < DELIVERIES && !has_more_players {
                 writes.db.run("DELETE FROM departed WHERE host = $1", &values![host])?;
             }
             Ok(Some((host, rooms.len())))

@@ -1,13 +1,16 @@
 //! What only a cluster stores: leases, who has which zone, and all that one host tells another.
 
+mod doubt;
 mod hosts;
 mod inheritance;
+mod late_results;
 mod letters;
 mod news;
 mod replays;
 mod seats;
 mod zones;
 
+pub(super) use doubt::{Doubt, count_batch};
 pub use hosts::{Host, LEASE, Report};
 pub use letters::Letter;
 pub use news::News;

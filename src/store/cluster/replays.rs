@@ -23,10 +23,11 @@ pub struct Part {
 }
 
 impl Postgres {
-    /// Does nothing if the store has it already, or another host has given the room its result.
+    /// Does nothing if the store has it already, or does not have its room. A host that has lost its lease may still
+    /// add its replays, since no other has them.
     pub fn add_replay(&self, since_1970: Duration, room: RoomId, file: File) -> Result<()> {
-        self.transact(Job::Replays, |db| {
-            let sql = "SELECT id FROM rooms WHERE id = $1 AND reason IS DISTINCT FROM 'crashed'";
+        self.transact_without_lease(Job::Replays, |db| {
+            let sql = "SELECT id FROM rooms WHERE id = $1";
             let is_wanted = db.row(sql, &values![room.0])?.is_some();
             if is_wanted { add_replay(db, since_1970, room, file) } else { Ok(()) }
         })

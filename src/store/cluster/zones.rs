@@ -1,30 +1,22 @@
-//! The tables `zones` and `teams`: which host has each zone, and what it takes over with it.
+//! The table `zones`: which host has each zone, and what it takes over with it.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use tickshard_proto::{PlayerId, ZoneId};
+use tickshard_proto::ZoneId;
 
 use super::hosts::IS_HEARD;
 use super::{News, announce, seats};
 use crate::scene::TeamId;
 use crate::store::postgres::{Job, Postgres};
-use crate::store::sql::{Json, Row, Sql, values};
+use crate::store::sql::{Sql, values};
 use crate::store::writes::Writes;
-use crate::store::{Error, Result, players};
-use crate::world::{Home, HostId, Mount, Outcome, Recall, Recalled, Team};
+use crate::store::{Error, Result, players, teams};
+use crate::world::{Home, HostId, Recall, Recalled};
 
 /// What each zone is taken to add to its host's load, in microseconds of work a second. Without it, zones that
 /// are placed together would all go to one host.
 const ZONE_LOAD: i64 = 50_000;
-
-#[derive(Deserialize, Serialize)]
-struct StoredTeam {
-    leader: u64,
-    members: Vec<u64>,
-    /// The driver, the passenger, and whether the driver goes alone.
-    mounts: Vec<(u64, u64, bool)>,
-}
 
 impl Postgres {
     pub fn host_of_zone(&self, zone: ZoneId) -> Result<Option<HostId>> {
@@ -38,33 +30,49 @@ impl Postgres {
     }
 
     /// Where a zone is. One that is nowhere is given to the host with the least load.
-    pub fn home(&self, zone: ZoneId) -> Result<Home> {
+    pub fn home(&self, id: ZoneId) -> Result<Home> {
         let find = format!(
             "SELECT id, address, {IS_HEARD} FROM zones JOIN hosts ON id = host WHERE zone = $1"
         );
         // The locks check the lease, and keep it from a host that is just letting go of its zones. As one statement,
-        // it holds them for no time even if this host is paused.
+        // it holds them for no time even if this host is paused. They hold up the chosen host's renewals, so it goes
+        // on a connection whose commits wait for no disk and no standby.
         let place = format!(
             "INSERT INTO zones SELECT $1, id FROM hosts WHERE NOT draining AND {IS_HEARD}
              AND EXISTS (SELECT FROM hosts WHERE id = $2 FOR KEY SHARE)
              ORDER BY load + {ZONE_LOAD} * (SELECT count(*) FROM zones WHERE host = id) / shards, id
              LIMIT 1 FOR SHARE ON CONFLICT DO NOTHING"
         );
-        let (zone, placing) = (&values![zone.0], &values![zone.0, self.host().0]);
+        let (zone, placing) = (&values![id.0], &values![id.0, self.host().0]);
         let owner = match self.run(Job::Logins, |db| db.row(&find, zone))? {
-            None => self.run(Job::Logins, |db| {
-                db.run(&place, placing).and_then(|()| db.row(&find, zone))
-            })?,
+            None => self
+                .run(Job::Post, |db| db.run(&place, placing).and_then(|()| db.row(&find, zone)))?,
             found => found,
         };
         let Some(owner) = owner else { return Ok(Home::Unsettled) };
         let host = HostId(owner.get(0)?);
         if host == self.host() {
-            let sql = "SELECT id, zone, team FROM teams WHERE zone = $1 ORDER BY id";
-            let teams = self.run(Job::Logins, |db| db.query(sql, zone))?;
-            return teams.iter().map(team).collect::<Result<_>>().map(Home::Here);
+            return self.run(Job::Logins, |db| {
+                // Taking a lock is a write, whose commit makes the placing safe before any player is let in.
+                db.run("SELECT zone FROM zones WHERE zone = $1 FOR KEY SHARE", zone)?;
+                teams::of_zone(db, id).map(Home::Here)
+            });
         }
         Ok(if owner.get(2)? { Home::There(host, owner.get(1)?) } else { Home::Unsettled })
+    }
+
+    /// The zones that the database has for this host.
+    pub fn own_zones(&self) -> Result<BTreeSet<ZoneId>> {
+        let sql = "SELECT zone FROM zones WHERE host = $1";
+        let rows = self.run(Job::Lease, |db| db.query(sql, &values![self.host().0]))?;
+        rows.iter().map(|row| row.get(0).map(ZoneId)).collect()
+    }
+
+    /// From now on this host is given no zone. It is no part of the write that lets go of its zones, since the lock on its
+    /// row would hold up its renewals while that write waits for a standby.
+    pub(in crate::store) fn take_no_more_zones(&self) -> Result<()> {
+        let sql = "UPDATE hosts SET draining = true WHERE id = $1";
+        self.run(Job::Post, |db| db.run(sql, &values![self.host().0]))
     }
 
     /// It fails without the lease, so that nobody is let into a zone which another host may have.
@@ -81,9 +89,16 @@ impl Postgres {
             |zone| recalled.homes.get(&zone).is_none_or(|home| matches!(home, Home::Here(_)));
         let logins: Vec<_> = asked.logins.iter().copied().filter(|it| is_here(it.zone)).collect();
         let all = [&logins[..], &asked.changed].concat();
+        let zones = BTreeSet::from_iter(logins.iter().map(|who| who.zone));
         self.run(Job::Logins, |db: &mut dyn Sql| {
-            db.row("SELECT id FROM hosts WHERE id = $1", &values![self.host().0])?
-                .ok_or(Error::Ousted)?;
+            let sql = "SELECT zone FROM hosts LEFT JOIN zones ON host = id WHERE id = $1";
+            let rows = db.query(sql, &values![self.host().0])?;
+            rows.first().ok_or(Error::Ousted)?;
+            let own: BTreeSet<Option<u32>> =
+                rows.iter().map(|row| row.get(0)).collect::<Result<_>>()?;
+            // A failover may have taken a zone that the world still has, until the next renewal tells it.
+            let lost = zones.iter().filter(|zone| !own.contains(&Some(zone.0)));
+            recalled.homes.extend(lost.map(|&zone| (zone, Home::Unsettled)));
             recalled.bars = players::bars(db, since_1970, &all)?;
             recalled.seats = seats::elsewhere(db, self.host(), &all)?;
             recalled.spots = players::spots(db, &logins)?;
@@ -93,49 +108,9 @@ impl Postgres {
 }
 
 impl Writes<'_> {
-    /// From now on this host is given no zone.
     pub(in crate::store) fn release_zones(&mut self) -> Result<()> {
         let host = &values![self.host.map(|it| it.0)];
-        self.db.run("UPDATE hosts SET draining = true WHERE id = $1", host)?;
         self.db.run("DELETE FROM zones WHERE host = $1", host)?;
         announce(self.db, [News::Hosts])
     }
-
-    pub(in crate::store) fn set_team(&mut self, id: TeamId, team: &Team) -> Result<Outcome> {
-        let stored = StoredTeam {
-            leader: team.leader.0,
-            members: team.members.iter().map(|it| it.0).collect(),
-            mounts: team
-                .mounts
-                .iter()
-                .map(|it| (it.driver.0, it.passenger.0, it.driver_goes_alone))
-                .collect(),
-        };
-        let sql = "INSERT INTO teams VALUES ($1, $2, $3)
-                   ON CONFLICT (id) DO UPDATE SET team = $3 WHERE teams.zone = $2 RETURNING id";
-        Ok(self
-            .db
-            .row(sql, &values![id.0, team.zone.0, Json(stored)])?
-            .map_or(Outcome::Taken, |_| Outcome::Stored))
-    }
-
-    pub(in crate::store) fn remove_team(&mut self, id: TeamId, zone: ZoneId) -> Result<()> {
-        self.db.run("DELETE FROM teams WHERE id = $1 AND zone = $2", &values![id.0, zone.0])
-    }
-}
-
-fn team(row: &Row) -> Result<(TeamId, Team)> {
-    let Json(StoredTeam { leader, members, mounts }) = row.get(2)?;
-    let mount = |(driver, passenger, driver_goes_alone)| Mount {
-        driver: PlayerId(driver),
-        passenger: PlayerId(passenger),
-        driver_goes_alone,
-    };
-    let team = Team {
-        zone: ZoneId(row.get(1)?),
-        leader: PlayerId(leader),
-        members: members.into_iter().map(PlayerId).collect(),
-        mounts: mounts.into_iter().map(mount).collect(),
-    };
-    Ok((TeamId(row.get(0)?), team))
 }

@@ -5,7 +5,7 @@ CREATE TABLE version (number bigint NOT NULL);
 INSERT INTO version VALUES (0);
 
 CREATE TABLE store (id text NOT NULL, last_event bigint NOT NULL);
-INSERT INTO store VALUES (left(md5(gen_random_uuid()::text), 16), 0);
+INSERT INTO store VALUES (left(replace(gen_random_uuid()::text, '-', ''), 16), 0);
 
 CREATE TABLE rooms (
     id bigint PRIMARY KEY,

@@ -1,5 +1,6 @@
 //! A cluster's store: connections to PostgreSQL that come back by themselves, and writes that check the lease.
 
+mod connect;
 mod schema;
 mod session;
 
@@ -17,7 +18,6 @@ use crate::world::HostId;
 
 /// For a migration or an import, which nothing waits for.
 pub const LONG: Duration = Duration::from_secs(3600);
-const IN_DOUBT: Duration = Duration::from_millis(250);
 
 /// Each has a connection of its own, so that none waits for another.
 #[derive(Clone, Copy)]
@@ -101,50 +101,31 @@ impl Postgres {
         self.with(job, &mut *self.slot(job)?, |session| work(session))
     }
 
-    /// A transaction under the lease. If it fails, it may have been committed.
+    /// A transaction that comes wholly before the taking of this host's lease, or fails.
     pub(super) fn transact<T>(
+        &self,
+        job: Job,
+        work: impl FnOnce(&mut dyn Sql) -> Result<T>,
+    ) -> Result<T> {
+        self.transact_without_lease(job, |db| {
+            let sql = "SELECT id FROM hosts WHERE id = $1 FOR KEY SHARE";
+            db.row(sql, &values![self.host().0])?.ok_or(Error::Ousted)?;
+            work(db)
+        })
+    }
+
+    /// A transaction that fails has not been committed, unless its error is [`Error::InDoubt`].
+    pub(super) fn transact_without_lease<T>(
         &self,
         job: Job,
         work: impl FnOnce(&mut dyn Sql) -> Result<T>,
     ) -> Result<T> {
         self.with(job, &mut *self.slot(job)?, |session| {
             session.script("BEGIN")?;
-            let sql = "SELECT id FROM hosts WHERE id = $1 FOR KEY SHARE";
-            session.query(sql, &values![self.host().0])?.pop().ok_or(Error::Ousted)?;
             let done = work(session)?;
-            session.script("COMMIT").map(|()| done)
+            session.script("COMMIT").map_err(|error| Error::InDoubt(error.to_string()))?;
+            Ok(done)
         })
-    }
-
-    /// A transaction under the lease that has not been committed if it fails. When the answer to its commit
-    /// is lost, that takes waiting for the database to be back.
-    pub(super) fn write<T>(&self, work: impl FnOnce(&mut dyn Sql) -> Result<T>) -> Result<T> {
-        let (mut slot, host) = (self.slot(Job::Write)?, values![self.host().0]);
-        let count = |db: &mut dyn Sql, sql| db.one::<Option<u64>>(sql, &host)?.ok_or(Error::Ousted);
-        let mut ready = None;
-        let committed = self.with(Job::Write, &mut slot, |session| {
-            session.script("BEGIN")?;
-            let number = count(
-                session,
-                "UPDATE commits SET count = count + 1 WHERE host = $1 RETURNING count",
-            )?;
-            ready = Some((number, work(session)?));
-            session.script("COMMIT")
-        });
-        let (number, done, error) = match (ready, committed) {
-            (Some((_, done)), Ok(())) => return Ok(done),
-            (Some((number, done)), Err(error)) => (number, done, error),
-            (None, failed) => return Err(failed.expect_err("it failed before its commit")),
-        };
-        // The lock waits for the old transaction, should that still be under way.
-        let sql = "SELECT count FROM commits WHERE host = $1 FOR UPDATE";
-        loop {
-            match self.with(Job::Write, &mut slot, |session| count(session, sql)) {
-                Ok(last) => return if last == number { Ok(done) } else { Err(error) },
-                Err(Error::Ousted) => return Err(Error::Ousted),
-                Err(_) => std::thread::sleep(IN_DOUBT),
-            }
-        }
     }
 
     fn slot(&self, job: Job) -> Result<MutexGuard<'_, Slot>> {
@@ -175,7 +156,8 @@ impl Postgres {
             None => {
                 let mut session = Session::connect(&self.database, name, patience)?;
                 if matches!(job, Job::Lease | Job::Post) {
-                    // A slow disk is to cost nobody its lease, and a crash that loses these does no harm.
+                    // A slow disk or an absent standby is to cost nobody its lease, and a crash that loses
+                    // these does no harm.
                     session.script("SET synchronous_commit = off")?;
                 }
                 session

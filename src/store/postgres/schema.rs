@@ -4,9 +4,9 @@ use super::session::Session;
 use crate::store::sql::{Sql, values};
 use crate::store::{Error, Result};
 
-/// A schema of version n has had the first n. One that has been released never changes, and each leaves
-/// the release before it able to run, since hosts are replaced one at a time.
-const MIGRATIONS: &[&str] = &[include_str!("001.sql")];
+/// A schema of version n has had the first n. What a released one makes never changes, and each
+/// leaves the release before it able to run, since hosts are replaced one at a time.
+const MIGRATIONS: &[&str] = &[include_str!("001.sql"), include_str!("002.sql")];
 
 /// Hosts that start together take turns by this lock: "TKSH". The next few are for chores.
 pub const LOCK: i64 = 0x544b_5348;
@@ -24,9 +24,12 @@ pub fn migrate(session: &mut Session) -> Result<()> {
             "a newer tickshard gave it schema version {version}, and this one reads up to version {newest}"
         )));
     }
-    for (number, migration) in (1_usize..).zip(MIGRATIONS).skip(version) {
-        session.script(migration)?;
-        session.query("UPDATE version SET number = $1", &values![number])?;
+    if version < newest {
+        // Running hosts queue behind a lock that a migration waits for, as during a dump.
+        session.script("SET LOCAL lock_timeout = '3 s'")?;
+        MIGRATIONS[version..].iter().try_for_each(|migration| session.script(migration))?;
+        // This comes last, since a published table takes no update before it has its key.
+        session.query("UPDATE version SET number = $1", &values![newest])?;
     }
     session.script("COMMIT")
 }

@@ -1,6 +1,5 @@
 //! One connection to PostgreSQL, whose every call blocks, and for a limited time.
 
-use std::future::poll_fn;
 use std::time::Duration;
 
 use ahash::AHashMap;
@@ -8,25 +7,25 @@ use bytes::BytesMut;
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
-use tokio_postgres::{AsyncMessage, Client, Statement};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::{Client, Statement};
 
+use super::connect::{Connection, Connector, NOTIFICATIONS};
 use crate::config::Database;
 use crate::store::sql::{Row, Sql, Value};
 use crate::store::{Error, Result};
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-/// Beyond this they wait in the socket, and then in the database.
-const NOTIFICATIONS: usize = 1024;
-
 /// A host that is paused or cut off in a transaction must not hold its locks against the others for long.
 /// Several tables are queues, and a plan that is made while one is empty must still serve when it is long.
+/// A commit waits for the disk and for any synchronous standby, whatever the database's default is.
 const SETTINGS: &str =
     "SET search_path = tickshard; SET default_transaction_isolation = 'read committed';
     SET idle_in_transaction_session_timeout = 3000; SET tcp_user_timeout = 6000; SET jit = off; SET enable_seqscan = off;
-    SET tcp_keepalives_idle = 3; SET tcp_keepalives_interval = 1; SET tcp_keepalives_count = 3";
+    SET tcp_keepalives_idle = 3; SET tcp_keepalives_interval = 1; SET tcp_keepalives_count = 3;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') IN ('off', 'local')";
 
 pub struct Session {
     client: Client,
@@ -50,10 +49,9 @@ impl Executor {
         &self,
         call: impl Future<Output = std::result::Result<T, tokio_postgres::Error>>,
     ) -> Result<T> {
-        let late = format!("the database has not answered in {} s", self.patience.as_secs());
         Ok(self
             .block_on(async { timeout(self.patience, call).await })
-            .map_err(|_| Error::Other(late))??)
+            .map_err(|_| Error::no_answer(self.patience))??)
     }
 }
 
@@ -68,26 +66,13 @@ impl Session {
     /// `job` shows in `pg_stat_activity`. `patience` is for each statement.
     pub fn connect(database: &Database, job: &str, patience: Duration) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let mut executor =
-            Executor { runtime: Some(runtime), patience: database.time_to_connect() };
-        let mut options = database.options.clone();
-        options.application_name(format!("tickshard {job}"));
-        let (client, mut connection) =
-            executor.wait(options.connect(MakeRustlsConnect::new(database.tls.clone())))?;
-
-        let (notify, notifications) = mpsc::channel(NOTIFICATIONS);
-        executor.runtime.as_ref().expect("it was just made").spawn(async move {
-            while let Some(Ok(message)) = poll_fn(|it| connection.poll_message(it)).await {
-                if let AsyncMessage::Notification(it) = message {
-                    notify.send(it.payload().to_owned()).await.ok();
-                }
-            }
-        });
-        executor.wait(client.batch_execute(&format!(
-            "{SETTINGS}; SET statement_timeout = {}",
-            patience.as_millis()
-        )))?;
-        executor.patience = patience;
+        let executor = Executor { runtime: Some(runtime), patience };
+        let connector = Connector {
+            database,
+            name: format!("tickshard {job}"),
+            settings: format!("{SETTINGS}; SET statement_timeout = {}", patience.as_millis()),
+        };
+        let Connection { client, notifications } = executor.block_on(connector.connect())?;
         Ok(Self { client, statements: AHashMap::new(), notifications, executor })
     }
 
@@ -132,11 +117,15 @@ impl Sql for Session {
 impl From<tokio_postgres::Error> for Error {
     /// The library's own message leaves the cause out.
     fn from(error: tokio_postgres::Error) -> Self {
-        Self::Other(match (error.as_db_error(), std::error::Error::source(&error)) {
+        let text = match (error.as_db_error(), std::error::Error::source(&error)) {
             (Some(refusal), _) => refusal.message().into(),
             (None, Some(cause)) => format!("{error}: {cause}"),
             (None, None) => error.to_string(),
-        })
+        };
+        match error.code() {
+            Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED) => Self::Damaged(text),
+            _ => Self::Other(text),
+        }
     }
 }
 

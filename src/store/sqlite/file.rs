@@ -9,11 +9,14 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags};
 
+use crate::replays;
+
 const FILE: &str = "tickshard.db";
 /// "TKSH", in the header of the file.
 const APPLICATION_ID: u32 = 0x544b_5348;
 /// A database of format n has had the first n. One that has been released never changes.
-const MIGRATIONS: &[&str] = &[include_str!("001.sql"), include_str!("002.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("001.sql"), include_str!("002.sql"), include_str!("003.sql")];
 
 pub fn exists(folder: &Path) -> bool {
     folder.join(FILE).exists()
@@ -42,6 +45,7 @@ pub fn lock(folder: &Path) -> Result<File, Box<dyn Error>> {
 /// A connection that writes, and one that reads.
 pub fn open(folder: &Path) -> Result<(Connection, Connection), Box<dyn Error>> {
     let path = std::path::absolute(folder.join(FILE))?;
+    check_not_lost(folder)?;
     check_header(&path)?;
     let mut writer = Connection::open(&path)?;
     writer.busy_timeout(Duration::from_secs(30))?;
@@ -62,6 +66,28 @@ pub fn open(folder: &Path) -> Result<(Connection, Connection), Box<dyn Error>> {
     }
     writer.set_prepared_statement_cache_capacity(64);
     Ok((writer, Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?))
+}
+
+/// SQLite takes a file that is empty or missing for a new database, which would hide the loss of the old one.
+fn check_not_lost(folder: &Path) -> Result<(), Box<dyn Error>> {
+    let size = |name: &str| folder.join(name).metadata().ok().map(|file| file.len());
+    let state = match size(FILE) {
+        Some(0) => "empty",
+        Some(_) => return Ok(()),
+        None => "missing",
+    };
+    // A first start makes the folder of the replays only after the database.
+    let was_used = size(&format!("{FILE}-wal")).is_some_and(|bytes| bytes > 0)
+        || state == "empty" && replays::has_folder(folder)
+        || !replays::list(folder)?.is_empty();
+    if was_used {
+        return Err(format!(
+            "its {FILE} is {state}, although a server has used the folder; \
+             restore it from a backup, or start afresh in an empty folder"
+        )
+        .into());
+    }
+    Ok(())
 }
 
 /// Reads the header without SQLite, which would replay the log of a database that is not ours to touch.

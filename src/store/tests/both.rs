@@ -26,6 +26,7 @@ on_both_engines!(
     a_room_has_one_key_one_result_and_one_end,
     events_are_paged_delivered_and_expire,
     positions_and_bars_come_back_as_they_were_last_stored,
+    a_login_whose_logout_was_lost_gets_it_before_the_next,
 );
 
 fn a_room_has_one_key_one_result_and_one_end(store: &Store) {
@@ -59,7 +60,8 @@ fn a_room_has_one_key_one_result_and_one_end(store: &Store) {
         json!([read()["state"], read()["result"]["detail"], read()["seats"][0]["token"]]),
         json!(["finished", "'\0\u{1f3c1}", "token 1"])
     );
-    assert_eq!(page(store, 0, None, 10), (vec![1], 1));
+    let (ids, next) = page(store, 0, None, 10);
+    assert_eq!(ids, [next]);
 
     let list = |state, after, newest_first| {
         let rooms = store.rooms(RoomFilter { state, after, newest_first, limit: 2 }).unwrap();
@@ -83,37 +85,49 @@ fn events_are_paged_delivered_and_expire(store: &Store) {
     commit(
         store,
         NOW + DAY,
-        [room(1, None), result(1, EndReason::Finished), Write::End(RoomId(1)), login(0)],
+        [room(1, None), result(1, EndReason::Finished), Write::End(RoomId(1)), login(150)],
     )
     .unwrap();
-    assert_eq!(page(store, 0, None, 1000), (Vec::from_iter(1..=152), 152));
-    assert_eq!(page(store, 7, None, 2), (vec![8, 9], 9));
-    assert_eq!(page(store, 0, Some(EventKind::RoomEnded), 2), (vec![151], 152));
-    assert_eq!(store.events(149, None, 1).unwrap().unwrap().events[0].data["player"], "149");
-    assert_eq!(store.events(153, None, 1).unwrap().err(), Some(BadCursor::Unknown));
+    let (ids, next) = page(store, 0, None, 1000);
+    assert!(ids.len() == 152 && ids.is_sorted_by(|a, b| a < b) && next == ids[151]);
+    // The id of the nth event.
+    let id = |nth: usize| ids[nth - 1];
+    assert_eq!(page(store, id(7), None, 2), (vec![id(8), id(9)], id(9)));
+    assert_eq!(page(store, 0, Some(EventKind::RoomEnded), 2), (vec![id(151)], id(152)));
+    assert_eq!(store.events(id(149), None, 1).unwrap().unwrap().events[0].data["player"], "149");
+    assert_eq!(store.events(2 * id(152), None, 1).unwrap().err(), Some(BadCursor::Unknown));
 
     let due = |lane, at| {
         Vec::from_iter(
             store.deliveries_due(lane, at, DAY, 3).unwrap().iter().map(|it| (it.row, it.failures)),
         )
     };
-    assert_eq!([due(Lane::Results, NOW), due(Lane::Results, NOW + DAY)], [vec![], vec![(151, 0)]]);
-    store.settle(&[(1, None), (2, Some(NOW + DAY)), (151, Some(NOW))]).unwrap();
+    assert_eq!(
+        [due(Lane::Results, NOW), due(Lane::Results, NOW + DAY)],
+        [vec![], vec![(id(151), 0)]]
+    );
+    store.settle(&[(id(1), None), (id(2), Some(NOW + DAY)), (id(151), Some(NOW))]).unwrap();
     assert_eq!(
         [due(Lane::Results, NOW), due(Lane::Players, NOW)],
-        [vec![(151, 1)], vec![(3, 0), (4, 0), (5, 0)]]
+        [vec![(id(151), 1)], vec![(id(3), 0), (id(4), 0), (id(5), 0)]]
     );
     assert_eq!(store.delivery_lag(NOW + DAY).unwrap(), DAY);
 
     commit(store, NOW + 8 * DAY, []).unwrap();
-    assert_eq!(
-        [page(store, 0, None, 9), page(store, 150, None, 9)],
-        [(vec![151, 152], 152), (vec![151, 152], 152)]
-    );
-    assert_eq!(store.events(149, None, 1).unwrap().err(), Some(BadCursor::Expired));
-    assert_eq!(due(Lane::Players, NOW + DAY), [(152, 0)]);
-    commit(store, NOW + 9 * DAY, [login(0)]).unwrap();
-    assert_eq!(page(store, 0, None, 9), (vec![153], 153));
+    let rest = (vec![id(151), id(152)], id(152));
+    assert_eq!([page(store, 0, None, 9), page(store, id(150), None, 9)], [rest.clone(), rest]);
+    assert_eq!(store.events(id(149), None, 1).unwrap().err(), Some(BadCursor::Expired));
+    assert_eq!(due(Lane::Players, NOW + DAY), [(id(152), 0)]);
+    commit(store, NOW + 9 * DAY, [login(151)]).unwrap();
+    let (newest, next) = page(store, id(152), None, 9);
+    assert_eq!((page(store, 0, None, 9), newest), ((vec![next], next), vec![next]));
+}
+
+fn a_login_whose_logout_was_lost_gets_it_before_the_next(store: &Store) {
+    let logout = || event(EventKind::PlayerLogout, 1);
+    commit(store, NOW, [login(1), logout(), login(1)]).unwrap();
+    commit(store, NOW, [login(1), logout()]).unwrap();
+    assert_eq!(player_events(store), ["player.login 1", "player.logout 1"].repeat(3));
 }
 
 fn positions_and_bars_come_back_as_they_were_last_stored(store: &Store) {

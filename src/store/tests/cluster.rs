@@ -23,17 +23,21 @@ fn hosts_that_start_together_make_one_schema_and_a_reader_misses_none_of_their_e
     );
     let (mut seen, mut after) = (Vec::new(), 0);
     std::thread::scope(|scope| {
-        for host in &hosts[1..] {
-            scope.spawn(|| {
-                (0..30).for_each(|_| drop(commit(&host.0, NOW, [login(1), login(2)]).unwrap()))
-            });
-        }
-        while after < 300 {
+        let writers = (1..).zip(&hosts[1..]).map(|(index, Opened(store, _))| {
+            scope.spawn(move || {
+                for player in (100 * index..).step_by(2).take(30) {
+                    commit(store, NOW, [login(player), login(player + 1)]).unwrap();
+                }
+            })
+        });
+        let (writers, mut are_done) = (Vec::from_iter(writers), false);
+        while !are_done {
+            are_done = writers.iter().all(|writer| writer.is_finished());
             let (ids, next) = page(&hosts[0].0, after, None, 1000);
             (seen, after) = ([&seen[..], &ids].concat(), next);
         }
     });
-    assert_eq!(seen, Vec::from_iter(1..=300));
+    assert_eq!((seen.len(), seen), (300, page(&hosts[0].0, 0, None, 1000).0));
 }
 
 #[test]
@@ -46,9 +50,56 @@ fn a_commit_whose_connection_is_lost_is_said_to_have_failed_only_if_it_has() {
     wire.lose_answer_to_next_commit();
     assert!(commit(&store, NOW, [room(2, None), login(2)]).is_ok());
     assert_eq!(
-        (page(&store, 0, None, 9), postgres.sql("SELECT id FROM rooms")),
-        ((vec![1], 1), "2".into())
+        (player_events(&store), postgres.sql("SELECT id FROM rooms")),
+        (vec!["player.login 2".into()], "2".into())
     );
+}
+
+#[test]
+fn a_commit_that_the_database_does_not_settle_returns_in_doubt_and_is_settled_when_offered_again() {
+    let Some(postgres) = Postgres::start() else { return };
+    let wire = Wire::to(&postgres);
+    let Opened(store, _folder) = open(Some(&format!("{}&connect_timeout=2", wire.url())));
+    let batch = [(NOW, room(1, None)), (NOW, login(1))].into();
+    wire.cut_after_commit_of("INSERT INTO rooms");
+    for _ in 0..2 {
+        assert!(matches!(store.commit(NOW, &batch), Err(Error::InDoubt(_))));
+    }
+    postgres.sql("DELETE FROM hosts");
+    wire.cut(false);
+    assert_eq!(store.commit(NOW, &batch).unwrap().outcomes[0], Outcome::Stored);
+    assert_eq!(player_events(&store), ["player.login 1"]);
+}
+
+#[test]
+fn a_player_who_logs_in_on_another_host_first_gets_one_logout_from_the_last() {
+    let Some(postgres) = Postgres::start() else { return };
+    let [Opened(old, _a), Opened(new, _b)] = [(); 2].map(|()| open(Some(&postgres.url())));
+    commit(&old, NOW, [login(1)]).unwrap();
+    commit(&new, NOW, [login(1)]).unwrap();
+    commit(&old, NOW, [event(EventKind::PlayerLogout, 1)]).unwrap();
+    old.cluster().unwrap().leave().unwrap();
+    while new.inherit(NOW).unwrap() {}
+    assert_eq!(player_events(&new), ["player.login 1", "player.logout 1", "player.login 1"]);
+}
+
+#[test]
+fn no_login_is_let_into_a_zone_that_the_database_no_longer_has_for_this_host() {
+    let Some(postgres) = Postgres::start() else { return };
+    let Opened(store, _folder) = open(Some(&postgres.url()));
+    let (zone, asked) = (who(1).zone, Recall { logins: vec![who(1)], ..Recall::default() });
+    assert!(matches!(store.cluster().unwrap().home(zone), Ok(Home::Here(_))));
+    assert!(store.recall(NOW, &asked).unwrap().homes.is_empty());
+    postgres.sql("UPDATE zones SET zone = 2");
+    assert!(matches!(store.recall(NOW, &asked).unwrap().homes[&zone], Home::Unsettled));
+}
+
+#[test]
+fn a_result_whose_room_the_database_has_lost_is_not_said_to_be_stored() {
+    let Some(postgres) = Postgres::start() else { return };
+    let Opened(store, _folder) = open(Some(&postgres.url()));
+    let outcomes = commit(&store, NOW, [result(1, EndReason::Finished)]).unwrap();
+    assert!(matches!(outcomes[..], [Outcome::Failed(_)]));
 }
 
 #[test]
@@ -70,10 +121,10 @@ fn an_expired_lease_serves_until_it_is_taken_and_then_stores_nothing() {
     assert!(
         lease.renew("localhost:1", Report::default()).unwrap().iter().all(|it| !it.has_expired)
     );
-    assert!(other.oust_expired().unwrap().is_empty() && !heir.inherit(NOW).unwrap());
+    assert!(other.oust(lease.host()).unwrap().is_none() && !heir.inherit(NOW).unwrap());
 
     expire();
-    assert_eq!(other.oust_expired().unwrap().len(), 1);
+    assert!(other.oust(lease.host()).unwrap().is_some());
     assert!(
         lease
             .renew("localhost:1", Report::default())
@@ -86,7 +137,6 @@ fn an_expired_lease_serves_until_it_is_taken_and_then_stores_nothing() {
         old.settle(&[(1, None)]).err(),
         old.recall(NOW, &Recall::default()).err(),
         lease.send(Vec::new()).err(),
-        lease.add_replay(NOW, RoomId(2), tempfile::tempfile().unwrap()).err(),
     ];
     assert!(refusals.iter().all(|it| matches!(it, Some(Error::Ousted))), "{refusals:?}");
     assert!(matches!(lease.home(ZoneId(1)), Ok(Home::Unsettled)));
@@ -95,15 +145,13 @@ fn an_expired_lease_serves_until_it_is_taken_and_then_stores_nothing() {
     let due = |store: &Store| store.deliveries_due(Lane::Players, NOW, DAY, 9).unwrap().len();
     assert_eq!([&old, &heir].map(due), [0, 0]);
     while heir.inherit(NOW).unwrap() {}
-    assert_eq!([&old, &heir].map(due), [0, 1]);
+    // The login, and the logout that the heir has made.
+    assert_eq!([&old, &heir].map(due), [0, 2]);
     assert_eq!(
         postgres.sql("SELECT state, reason, count(*) FROM rooms GROUP BY 1, 2 ORDER BY 1"),
         "aborted|crashed|1499\nfinished|finished|1"
     );
-    assert_eq!(
-        postgres.sql("SELECT last_event, (SELECT count(*) FROM seats) FROM store"),
-        "1501|0"
-    );
+    assert_eq!(postgres.sql("SELECT count(*), (SELECT count(*) FROM seats) FROM events"), "1502|0");
 }
 
 #[test]

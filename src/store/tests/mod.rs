@@ -62,8 +62,21 @@ fn result(id: u64, reason: EndReason) -> Write {
 }
 
 fn login(player: u64) -> Write {
+    event(EventKind::PlayerLogin, player)
+}
+
+fn event(kind: EventKind, player: u64) -> Write {
     let (id, zone, scene, line) = Default::default();
-    Write::Event(EventKind::PlayerLogin, who(player), Instance { id, zone, scene, line })
+    Write::Event(kind, who(player), Instance { id, zone, scene, line })
+}
+
+/// Of every event, its type and its player.
+fn player_events(store: &Store) -> Vec<String> {
+    let events = store.events(0, None, 1000).unwrap().unwrap().events;
+    let describe = |event: &super::records::Event| {
+        format!("{} {}", event.r#type, event.data["player"].as_str().unwrap())
+    };
+    events.iter().map(describe).collect()
 }
 
 /// Of a page, its ids and its `next`.

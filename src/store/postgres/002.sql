@@ -1,0 +1,25 @@
+-- Hosts of schema 1 write meanwhile. They lock `rooms` before `store`, and so does this.
+
+-- SQLite's format 3 explains these.
+ALTER TABLE rooms ADD last_record bytea, ADD late_result text;
+
+CREATE TABLE sessions (
+    zone bigint,
+    player bigint,
+    host bigint NOT NULL,
+    location text NOT NULL,
+    PRIMARY KEY (zone, player)
+);
+CREATE INDEX sessions_by_host ON sessions (host);
+
+CREATE TABLE expired_events (last_id bigint PRIMARY KEY);
+INSERT INTO expired_events SELECT coalesce((SELECT min(id) - 1 FROM events), last_event) FROM store;
+
+-- Each of a host's batches counts itself here, which later tells whether it was committed. Unlike its row in
+-- `commits`, which only hosts of schema 1 use, a host's row outlasts its lease.
+CREATE TABLE batches (host bigint PRIMARY KEY, count bigint NOT NULL DEFAULT 0);
+
+-- A table that is published for logical replication takes no update without a key.
+ALTER TABLE store ADD PRIMARY KEY (id);
+ALTER TABLE version ADD PRIMARY KEY (number);
+ALTER TABLE cluster ADD PRIMARY KEY (secret);
