@@ -1,9 +1,12 @@
 //! Where the log goes, and in what form.
 
-use tracing::level_filters::LevelFilter;
-use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+use std::io::{self, Write};
+use std::sync::{Arc, OnceLock};
 
-use super::output::LogWriter;
+use tracing::level_filters::LevelFilter;
+use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
+
+use crate::text::escape;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Log")]
@@ -46,7 +49,9 @@ impl LogArgs {
     pub fn start(&self) -> WorkerGuard {
         // A reader of stderr that has stalled must not stall the world: lines are dropped instead.
         let builder = NonBlockingBuilder::default().buffered_lines_limit(16_384).thread_name("log");
-        let (writer, guard) = builder.finish(LogWriter);
+        let dropped = Arc::new(OnceLock::new());
+        let (writer, guard) = builder.finish(LogWriter { dropped: dropped.clone(), reported: 0 });
+        dropped.get_or_init(|| writer.error_counter());
         let level = match self.log_level {
             Level::Error => LevelFilter::ERROR,
             Level::Warn => LevelFilter::WARN,
@@ -60,5 +65,32 @@ impl LogArgs {
             Format::Json => log.json().flatten_event(true).try_init().ok(),
         };
         guard
+    }
+}
+
+/// Stderr, as the log's thread writes to it.
+struct LogWriter {
+    /// Counts the entries that found the queue full. The queue is made after its writer.
+    dropped: Arc<OnceLock<ErrorCounter>>,
+    reported: usize,
+}
+
+impl Write for LogWriter {
+    /// It is given one whole entry at a time.
+    fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
+        // An entry's further lines are indented, so that none can pass for an entry of its own.
+        let text = String::from_utf8_lossy(entry).trim_end_matches('\n').replace('\n', "\n    ");
+        io::stderr().write_all(escape(&(text + "\n")).as_bytes()).ok();
+        Ok(entry.len())
+    }
+
+    /// It is called when the queue has emptied, and so has room for the report.
+    fn flush(&mut self) -> io::Result<()> {
+        let total = self.dropped.get().map_or(0, ErrorCounter::dropped_lines);
+        let dropped = total - std::mem::replace(&mut self.reported, total);
+        if dropped > 0 {
+            tracing::error!(dropped, "log lines were lost, since stderr was read too slowly");
+        }
+        Ok(())
     }
 }

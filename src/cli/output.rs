@@ -1,4 +1,4 @@
-//! Everything that the commands print. Users' text in it is escaped, and a reader that has gone, as
+//! All that the commands print, but for the log. Users' text in it is escaped, and a reader that has gone, as
 //! `head` does, is no error.
 
 use std::fmt::Display;
@@ -22,21 +22,5 @@ pub fn print_diagnostic(label: &str, message: impl Display) {
     for line in escape(&message.to_string()).lines() {
         // There is nowhere left to tell of a failure.
         io::stderr().write_all(format!("{label}: {line}\n").as_bytes()).ok();
-    }
-}
-
-/// Stderr for the log, which writes one whole entry at a time.
-pub struct LogWriter;
-
-impl Write for LogWriter {
-    fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
-        // An entry's further lines are indented, so that none can pass for an entry of its own.
-        let text = String::from_utf8_lossy(entry).trim_end_matches('\n').replace('\n', "\n    ");
-        io::stderr().write_all(escape(&(text + "\n")).as_bytes()).ok();
-        Ok(entry.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

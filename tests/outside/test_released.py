@@ -33,7 +33,7 @@ def test_there_is_a_release():
 
 def test_a_name_is_recorded_only_if_a_users_page_or_an_example_that_it_links_to_shows_it(tmp_path):
     files = {
-        "README.md": "Set `limits.rooms` or `--io`, not a quota. See `{a,b}_sent_total` and [this](examples/x).",
+        "README.md": "Set `limits.rooms` or `serve --io`, no quota. See `{a,b}_sent_total` and [this](examples/x).",
         "docs/architecture.md": "`Hidden`",
         "sdk/csharp/README.md": "```csharp\ncity.Poll(Reason.Full);\n```",
         "examples/x/main.rs": "let Event::Placed { load } = Login::new().scene; // Hidden",

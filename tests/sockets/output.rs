@@ -1,6 +1,9 @@
 //! What the commands print: for a reader that has gone, of users' text, and of passwords.
 
+use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tickshard_client::net::LockstepConnection;
@@ -102,6 +105,29 @@ fn a_designers_text_cannot_steer_the_terminal_that_shows_a_check_or_the_log() {
         let is_json = |line: &str| serde_json::from_str::<Value>(line).is_ok();
         assert!(format == "text" || log.lines().all(is_json), "{log}");
     }
+}
+
+#[test]
+fn log_lines_that_a_stalled_reader_lost_are_counted_once_it_reads_again() {
+    let folder = tempfile::tempdir().unwrap();
+    // Each column that is not used is a warning, and there are more than the log's queue holds.
+    let scenes = format!("id,name,kind{}\n1,city,main", ",owner".repeat(20_000));
+    std::fs::write(folder.path().join("scenes.csv"), scenes).unwrap();
+    std::fs::write(folder.path().join("game.toml"), "tables.scenes = 'scenes.csv'").unwrap();
+    let mut serve = tickshard("serve --listen 127.0.0.1:0 --admin 127.0.0.1:0 --shards 1");
+    serve.args(["--config=game.toml", "--ready-file=ready", "--stop-with-parent"]);
+    let mut server = serve.current_dir(&folder).stderr(Stdio::piped()).spawn().unwrap();
+    wait_for("the start", || folder.path().join("ready").exists().then_some(()));
+
+    let (lines, (found, report)) =
+        (BufReader::new(server.stderr.take().unwrap()).lines(), mpsc::channel());
+    std::thread::spawn(move || {
+        found.send(lines.map_while(Result::ok).find(|line| line.contains("log lines were lost")))
+    });
+    let report = report.recv_timeout(Duration::from_secs(60));
+    server.kill().unwrap();
+    server.wait().unwrap();
+    assert!(report.unwrap().unwrap().contains("dropped="));
 }
 
 #[test]
