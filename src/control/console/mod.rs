@@ -78,6 +78,7 @@ async fn status(
     let known = if since.process == Some(Id(*PROCESS)) { since.second } else { 0 };
     let fault = |(what, reason), count| json!({ "what": what, "reason": reason, "count": count });
     let health = match store.health {
+        _ if api.store.is_damaged() => "damaged",
         Health::Sound => "sound",
         Health::ShortOfSpace => "short_of_space",
         Health::Failing => "failing",

@@ -11,7 +11,7 @@
  * @property {number} second
  * @property {Sample[]} samples
  * @property {number | null} draining_s
- * @property {'sound' | 'short_of_space' | 'failing'} store
+ * @property {'sound' | 'short_of_space' | 'failing' | 'damaged'} store
  * @property {Cluster | null} cluster
  * @property {{ what: string, reason: string, count: number }[]} faults
  */
@@ -52,6 +52,7 @@ function troubles(status) {
   const { hasFailed, webhookLagS, sinceMs } = storeRead;
   return [
     (hasFailed || performance.now() - sinceMs > PATIENCE_MS) && 'The store cannot be read.',
+    status.store === 'damaged' && 'The store is damaged, and the server is not ready. The log has the error.',
     status.store === 'failing' && 'The store is failing. Results wait in memory, and new rooms are refused.',
     status.store === 'short_of_space' && 'The data disk is nearly full. New rooms are refused.',
     status.draining_s !== null && `The server is draining. Rooms have ${clock(status.draining_s)} left.`,
