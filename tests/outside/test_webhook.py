@@ -164,8 +164,9 @@ def test_what_came_while_the_receiver_was_down_outlasts_a_kill(serve, receive):
 
     attempts = receive(port)
     serve(config(port))
-    wait_for(lambda: len(taken(attempts)) == 30)
-    assert {it["data"]["id"] for it in taken(attempts).values()} == rooms
+    wait_for(lambda: len(taken(attempts)) == 31)
+    # The login was not for the webhook, but the logout that this start has made is.
+    assert {it["data"].get("id", it["type"]) for it in taken(attempts).values()} == rooms | {"player.logout"}
 
 
 def test_a_receiver_that_hangs_delays_no_player_and_loses_nothing(serve, receive):
