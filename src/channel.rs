@@ -13,12 +13,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use tickshard_proto::link::handshake::Cookie;
+use tickshard_proto::link::handshake::{Cookie, Hello};
 use tickshard_proto::wire::{self, Reason, Refusal};
-use tickshard_proto::{InstanceId, PlayerId, RoomId, SceneId, SeatId, Secret, Time, ZoneId};
+use tickshard_proto::{
+    InstanceId, PlayerId, RoomId, SceneId, SeatAddress, SeatId, Secret, Time, ZoneId,
+};
 
 use crate::config::SceneSettings;
-use crate::room::{Glance, Occupant, RoomPlan, RoomResult, Stage};
+use crate::room::{Glance, Occupant, RoomPlan, RoomResult, Route, Stage};
 use crate::rules;
 use crate::scene::{Character, Landing, Map, Pose, TeamId};
 use crate::stats::{Fault, Stats};
@@ -71,6 +73,14 @@ pub struct Joiner {
     pub proof: wire::SeatProof,
 }
 
+/// A hello for a seat that its shard does not have. The order that makes the seat may be on its way, since a
+/// token can be given out before that arrives. So the hello goes round by the world, behind any such order.
+pub struct StrayHello {
+    pub hello: Hello,
+    pub route: Route,
+    pub address: SeatAddress,
+}
+
 /// What a shard keeps of a login beside its character.
 #[derive(Default)]
 pub struct Session {
@@ -82,6 +92,8 @@ pub struct Session {
     /// The scene whose map the client shows.
     pub map: SceneId,
     pub seats: Vec<wire::SeatNotice>,
+    /// Its login named another scene, and it is here only to be let go. Its client hears of this one only if it stays.
+    pub is_passing: bool,
     /// While it has no stream: until when it is waited for, and why it has none.
     pub dropped: Option<(Time, Reason)>,
 }
@@ -108,6 +120,8 @@ pub enum ToWorld {
     },
     /// Passed on as `Join` to the shard that it names, or answered by `Dismiss`.
     Join(Box<Joiner>),
+    /// Sent back as it is.
+    StrayHello(Box<StrayHello>),
     /// A client asks for a transfer, or again after its cast. It has one such request at a time.
     Request {
         identity: Identity,
@@ -154,6 +168,7 @@ pub enum ToShard {
     },
     Admit(InstanceId, Box<Traveller>),
     Join(Box<Joiner>),
+    StrayHello(Box<StrayHello>),
     /// For the TLS handshakes from now on.
     Certificate(Arc<rustls::ServerConfig>),
     Refuse {

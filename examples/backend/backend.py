@@ -55,7 +55,7 @@ def take_event() -> tuple[str, int]:
         return "not from tickshard\n", 401
     room = event["data"]
     verdict = room["result"]["verdict"] if event["type"] == "room.ended" else None
-    if verdict and verdict["agreement"] != "disputed":
+    if verdict and verdict["agreement"] in ("agreed", "majority", "ruled"):
         # An event can come twice. The table's key makes that one reward, and it is committed before the answer.
         with closing(database()) as db, db:
             for seat, outcome in zip(room["seats"], room["result"]["seats"], strict=True):

@@ -71,7 +71,7 @@ impl Default for Retention {
     }
 }
 
-const LOCKSTEP_KEYS: [&str; 10] = [
+const LOCKSTEP_KEYS: [&str; 11] = [
     "away_after_ms",
     "back_within_ms",
     "host_across_sides",
@@ -81,6 +81,7 @@ const LOCKSTEP_KEYS: [&str; 10] = [
     "spectators",
     "spectator_delay_s",
     "report_timeout_s",
+    "confirm_timeout_s",
     "seat_bytes_per_frame",
 ];
 const ARENA_KEYS: [&str; 5] =
@@ -127,6 +128,8 @@ pub struct RoomSettings {
     pub time_limit: Duration,
     #[serde(rename = "report_timeout_s", deserialize_with = "seconds")]
     pub report_timeout: Duration,
+    #[serde(rename = "confirm_timeout_s", deserialize_with = "seconds")]
+    pub confirm_timeout: Duration,
     #[serde(rename = "settle_timeout_s", deserialize_with = "seconds")]
     pub settle_timeout: Duration,
     /// At least the largest input, and at most what keeps a frame of 64 seats within a record.
@@ -140,7 +143,7 @@ pub struct RoomSettings {
     #[serde(rename = "rewind_ms", deserialize_with = "millis::<_, 0, 1000>")]
     pub rewind: Duration,
     #[serde(rename = "claim_window_ms", deserialize_with = "millis::<_, 0, 1000>")]
-    claim_window: Duration,
+    pub claim_window: Duration,
     attacker_first: bool,
     /// At least the largest head and entity, and at most what fits a datagram beside an acknowledgement.
     #[serde(deserialize_with = "within::<_, 256, 1000>")]
@@ -222,6 +225,7 @@ impl Default for RoomSettings {
             progress_timeout: Duration::from_secs(60),
             time_limit: Duration::from_secs(30 * 60),
             report_timeout: Duration::from_secs(10),
+            confirm_timeout: Duration::from_secs(30),
             settle_timeout: Duration::from_secs(10),
             seat_bytes_per_frame: 600,
             history_kib: 1024,

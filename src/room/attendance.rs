@@ -18,6 +18,8 @@ pub struct Attendance {
     /// What its present client has run, or an arena's has had of snapshots, and when that last rose.
     pub frames_run: u32,
     ran_at: Duration,
+    /// The most that any of its clients has run.
+    pub furthest_frame: u32,
     acked: u64,
     pub acked_at: Duration,
 }
@@ -31,6 +33,7 @@ impl Default for Attendance {
             frames_away,
             frames_run,
             ran_at,
+            furthest_frame: 0,
             acked,
             acked_at,
         }
@@ -51,10 +54,16 @@ impl Attendance {
     pub fn heard(&mut self, age: Duration, frames_run: u32, acked: u64) {
         if frames_run > self.frames_run {
             (self.frames_run, self.ran_at) = (frames_run, age);
+            self.furthest_frame = self.furthest_frame.max(frames_run);
         }
         if acked > self.acked {
             (self.acked, self.acked_at) = (acked, age);
         }
+    }
+
+    /// Whether its client has run or acknowledged anything since the room was this old.
+    pub fn was_heard_after(&self, age: Duration) -> bool {
+        self.ran_at.max(self.acked_at) > age
     }
 
     /// What a seat that is ready and has not left should be, now that the room has `frames`.

@@ -54,6 +54,8 @@ pub struct History {
     /// The offset up to which the replay has the log, and the ticks since that moved.
     saved: u64,
     unsaved_ticks: u32,
+    /// Until a seat has joined, nothing is saved, so that such a room holds no file.
+    pub is_joined: bool,
     /// Why the replay cannot be relied on.
     lost: Option<String>,
 }
@@ -68,6 +70,7 @@ impl History {
             keep_marks: settings.ticks(settings.away_after.max(settings.spectator_delay)) as usize,
             saved: 0,
             unsaved_ticks: settings.frame_hz,
+            is_joined: false,
             lost: None,
         };
         history.append(room_record::Body::Roster(roster));
@@ -115,7 +118,10 @@ impl History {
         self.unsaved_ticks += 1;
         let unsaved = self.log.end() - self.saved;
         let due = unsaved >= HANDOVER_BYTES || unsaved > 0 && self.unsaved_ticks >= frame_hz;
-        if due && (!endpoint.replays_are_behind() || self.saved < self.log.start()) {
+        if due
+            && self.is_joined
+            && (!endpoint.replays_are_behind() || self.saved < self.log.start())
+        {
             self.hand_over(None, endpoint);
         }
     }
@@ -153,7 +159,8 @@ impl History {
         // A disk that hangs gets no new file, so what waits for it is bounded by the rooms that it had.
         if self.saved < self.log.start() || self.saved == 0 && endpoint.replays_are_behind() {
             let why = "the disk did not keep up with it";
-            endpoint.news.push(News::ReplayLost(why.into()));
+            // The replay of a room that nobody joined has nothing to lose.
+            endpoint.news.extend(self.is_joined.then(|| News::ReplayLost(why.into())));
             return self.lose(why.into());
         }
         let mut bytes = Vec::with_capacity((self.log.end() - self.saved) as usize);

@@ -45,7 +45,7 @@ pub enum Life {
 impl Room {
     /// One tick of the life cycle, which closes a frame if the room is running.
     pub(super) fn step(&mut self, now: Time, endpoint: &mut Endpoint) {
-        if let Life::Waiting { first_came } = self.life
+        if let Life::Waiting { first_came: Some(first_came) } = self.life
             && let Some(end) = self.wait(now, first_came, endpoint)
         {
             self.decide(end, None, endpoint);
@@ -80,18 +80,8 @@ impl Room {
         }
     }
 
-    fn wait(
-        &mut self,
-        now: Time,
-        first_came: Option<Duration>,
-        endpoint: &mut Endpoint,
-    ) -> Option<End> {
+    fn wait(&mut self, now: Time, first_came: Duration, endpoint: &mut Endpoint) -> Option<End> {
         let (age, settings) = (self.age, &*self.settings);
-        let Some(first_came) = first_came else {
-            let detail = || format!("nobody joined in {} s", settings.join_timeout.as_secs());
-            return (age >= settings.join_timeout)
-                .then(|| End::new(EndReason::NobodyCame, detail()));
-        };
         for seat in &mut self.seats {
             seat.end_refused_link(now, settings, endpoint);
         }
@@ -123,12 +113,23 @@ impl Room {
         endpoint: &mut Endpoint,
     ) -> Result<Option<wire::Verdict>, End> {
         self.update_presence(now, endpoint);
-        self.reason_to_abort(started).map_or(Ok(()), Err)?;
-        let Self { seats, history, settings, age, .. } = self;
-        match &mut self.game {
-            Game::Lockstep(lockstep) => Ok(lockstep.run(seats, *age, history, settings, endpoint)),
-            Game::Arena(arena) => arena.run(history, settings, endpoint),
+        let is_deserted = !self.seats.iter().any(Seat::is_awaited);
+        if !is_deserted {
+            self.reason_to_abort(started).map_or(Ok(()), Err)?;
         }
+        // A deserted room has a last tick, in which rules hear of it and reports that stand get their verdict.
+        let Self { seats, history, settings, age, .. } = self;
+        let verdict = match &mut self.game {
+            Game::Lockstep(_) if is_deserted && seats.iter().all(|seat| seat.vote().is_none()) => {
+                None
+            }
+            Game::Lockstep(lockstep) => lockstep.run(seats, *age, history, settings, endpoint),
+            Game::Arena(arena) => arena.run(history, settings, endpoint)?,
+        };
+        if is_deserted && verdict.is_none() {
+            return Err(End::new(EndReason::AllOffline, "every seat is offline or has left"));
+        }
+        Ok(verdict)
     }
 
     fn update_presence(&mut self, now: Time, endpoint: &mut Endpoint) {
@@ -173,19 +174,24 @@ impl Room {
     fn reason_to_abort(&self, started: Duration) -> Option<End> {
         let (age, patience, limit) =
             (self.age, self.settings.progress_timeout, self.settings.time_limit);
-        let (reason, detail) = if !self.seats.iter().any(Seat::is_awaited) {
-            (EndReason::AllOffline, "every seat is offline or has left".into())
-        } else if self.seats.iter().all(|seat| age - seat.attendance.acked_at >= patience) {
-            (
-                EndReason::NoProgress,
-                format!("no frame was acknowledged in {} s", patience.as_secs()),
-            )
-        } else if age - started >= limit {
-            (EndReason::TimeLimit, format!("the room was played for its {} s", limit.as_secs()))
-        } else {
-            return None;
-        };
+        let (reason, detail) =
+            if self.seats.iter().all(|seat| age - seat.attendance.acked_at >= patience) {
+                (
+                    EndReason::NoProgress,
+                    format!("no frame was acknowledged in {} s", patience.as_secs()),
+                )
+            } else if age - started >= limit {
+                (EndReason::TimeLimit, format!("the room was played for its {} s", limit.as_secs()))
+            } else {
+                return None;
+            };
         Some(End::new(reason, detail))
+    }
+
+    /// Ends a room that no seat has joined in its time.
+    pub fn give_up(&mut self, endpoint: &mut Endpoint) {
+        let detail = format!("nobody joined in {} s", self.settings.join_timeout.as_secs());
+        self.stop(End::new(EndReason::NobodyCame, detail), endpoint);
     }
 
     /// Ends the room from outside. One that has its verdict counts as finished.

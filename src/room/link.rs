@@ -129,6 +129,15 @@ impl SeatLink {
         self.link.acked()
     }
 
+    /// The offset up to which it has the seat's log, and up to which that has been taken as records.
+    pub fn received(&self) -> u64 {
+        self.link.received()
+    }
+
+    pub fn taken(&self) -> u64 {
+        self.link.taken()
+    }
+
     pub fn fetch(&self) {
         std::hint::black_box((self.route().map(|it| it.peer.port()), self.heard, self.is_ended()));
         self.link.fetch();

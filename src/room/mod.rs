@@ -100,16 +100,15 @@ pub struct Room {
     ticks: u32,
     /// The time that its ticks have covered.
     age: Duration,
-    cadence: Cadence,
+    cadence: Option<Cadence>,
 }
 
 impl Room {
-    /// A waiting room on `shard`, whose first tick is due at `start`. An arena has a `kind`.
+    /// A waiting room on `shard`, which has no ticks until it is [woken](Self::wake). An arena has a `kind`.
     pub fn new(
         plan: RoomPlan,
         kind: Option<&ArenaKind>,
         shard: u8,
-        start: Time,
         endpoint: &mut Endpoint,
     ) -> Self {
         let RoomPlan { id, settings, game_version, seats } = plan;
@@ -150,7 +149,7 @@ impl Room {
             seats,
             ticks: 0,
             age: Duration::ZERO,
-            cadence: Cadence::new(start, settings.frame_hz),
+            cadence: None,
             settings,
         }
     }
@@ -194,9 +193,33 @@ impl Room {
         self.seats.iter().flat_map(|seat| &seat.door.link).for_each(|link| link.fetch());
     }
 
+    /// It has not ended, and no seat has joined it.
+    pub fn is_unjoined(&self) -> bool {
+        matches!(self.life, Life::Waiting { first_came: None })
+    }
+
+    /// Whether this is one of its seats or spectators.
+    pub fn has_seat(&self, seat: SeatId) -> bool {
+        match seat.spectator_index() {
+            Some(index) => index < self.spectators.len(),
+            None => seat.index() < self.seats.len(),
+        }
+    }
+
+    /// Whether it has never had a tick, and now has someone to send to or a result to see through.
+    pub fn needs_waking(&self) -> bool {
+        let is_watched = || self.spectators.iter().any(|door| door.link.is_some());
+        self.cadence.is_none() && (!self.is_unjoined() || is_watched())
+    }
+
+    /// Its first tick is due at `start`.
+    pub fn wake(&mut self, start: Time) {
+        self.cadence = Some(Cadence::new(start, self.settings.frame_hz));
+    }
+
     /// When the next tick is due. An ended room has them only while it has spectators.
     pub fn due(&self) -> Option<Time> {
-        (!matches!(self.life, Life::Ended(_))).then(|| self.cadence.due())
+        self.cadence.filter(|_| !matches!(self.life, Life::Ended(_))).map(|cadence| cadence.due())
     }
 
     /// Takes what has come for one of its seats or spectators.
@@ -229,13 +252,18 @@ impl Room {
             Game::Arena(arena) => arena.commands(seat.id),
         };
         let admit = |version: &str| refusal(version).or(own_refusal).map_or(Ok(inputs), Err);
-        match seat.door.receive(now, arrival, admit, endpoint)? {
+        let heard = seat.door.receive(now, arrival, admit, endpoint)?;
+        if let (Game::Arena(arena), Some(link)) = (&mut self.game, &seat.door.link) {
+            arena.received(now, seat.id, link.received());
+        }
+        match heard {
             Heard::Nothing => {}
             Heard::NewLink => {
                 seat.attendance.rejoined();
                 seat.kicked_until = None;
                 if let Life::Waiting { first_came } = life {
                     first_came.get_or_insert(*age);
+                    history.is_joined = true;
                 }
                 if let (Game::Arena(arena), Some(link)) = (&mut self.game, &mut seat.door.link) {
                     arena.rejoined(seat.id);
@@ -262,12 +290,14 @@ impl Room {
 
     /// Runs the tick that is due, and sends each seat and spectator what it is owed.
     pub fn tick(&mut self, now: Time, endpoint: &mut Endpoint) {
-        if now - self.cadence.due() > STALL {
-            self.cadence.skip_to(now);
+        let cadence = self.cadence.as_mut().expect("only a room that was woken has ticks");
+        let due = cadence.due();
+        if now - due > STALL {
+            cadence.skip_to(now);
         } else {
-            self.cadence.advance(1);
+            cadence.advance(1);
         }
-        self.take_records(now, endpoint);
+        self.take_records(now, due, endpoint);
         self.step(now, endpoint);
         if self.due().is_some() {
             self.send(now, endpoint);
@@ -305,7 +335,7 @@ impl Room {
         self.seats.iter_mut().map(|seat| &mut seat.door).chain(&mut self.spectators)
     }
 
-    fn take_records(&mut self, now: Time, endpoint: &mut Endpoint) {
+    fn take_records(&mut self, now: Time, tick_due: Time, endpoint: &mut Endpoint) {
         let Self { seats, game, history, settings, life, .. } = self;
         let is_running = matches!(life, Life::Running { .. });
         let takes_loadouts = is_running || matches!(life, Life::Waiting { .. });
@@ -323,8 +353,9 @@ impl Room {
                     (Said::Check(check), Game::Lockstep(it)) => {
                         it.checks.answer(id, check, it.frames)
                     }
-                    (Said::Command(command, ready), Game::Arena(it)) => {
-                        it.take_command(id, command, ready && is_running)
+                    (Said::Command { command, is_ready, end }, Game::Arena(arena)) => {
+                        let wanted = Some(command).filter(|_| is_ready && is_running);
+                        arena.take_command(id, wanted, end, tick_due)
                     }
                     _ => {}
                 });

@@ -28,6 +28,8 @@ pub struct SeatResult {
     /// `None` if it was online at the end; else how it went, and the frame since which it has been as it is.
     pub exit: Option<(Exit, u32)>,
     pub report: Option<Bytes>,
+    /// The room's frame when the report came.
+    pub report_frame: Option<u32>,
     /// It quit, and so its report does not count.
     pub withdrawn: bool,
     /// It was in a clear minority at a check.

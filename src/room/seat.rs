@@ -21,6 +21,8 @@ pub struct Report {
     pub result: Bytes,
     /// The room's age when its turn came.
     pub at: Duration,
+    /// The frames that the room had closed by then. Its client cannot have run a later one.
+    pub frame: u32,
     pub withdrawn: bool,
 }
 
@@ -28,8 +30,12 @@ pub struct Report {
 pub enum Said {
     Ready(Bytes),
     Check(wire::Check),
-    /// With whether the seat is ready.
-    Command(wire::Command, bool),
+    Command {
+        command: wire::Command,
+        is_ready: bool,
+        /// The offset in the seat's log at which its record ends.
+        end: u64,
+    },
 }
 
 pub struct Seat {
@@ -76,8 +82,8 @@ impl Seat {
     }
 
     /// Its report, if that counts.
-    pub fn vote(&self) -> Option<&Bytes> {
-        self.report.as_ref().filter(|report| !report.withdrawn).map(|report| &report.result)
+    pub fn vote(&self) -> Option<&Report> {
+        self.report.as_ref().filter(|report| !report.withdrawn)
     }
 
     /// The offset up to which the seat's client has the room's log.
@@ -156,8 +162,9 @@ impl Seat {
                         endpoint,
                     ));
                 }
-                Some(Body::Command(command)) => tell(Said::Command(command, self.ready)),
-
+                Some(Body::Command(command)) => {
+                    tell(Said::Command { command, is_ready: self.ready, end: link.taken() })
+                }
                 Some(Body::Input(_)) if !self.ready => self.queue.push_skipped(Skip::NotReady),
                 Some(Body::Input(input)) if !settings.allows(input.kind) => {
                     self.queue.push_skipped(Skip::KindNotAllowed)
@@ -206,6 +213,7 @@ impl Seat {
             away: Duration::from_secs(self.attendance.frames_away.into()) / frame_hz,
             exit: exit.map(|how| (how, self.attendance.since_frame)),
             withdrawn: report.as_ref().is_some_and(|report| report.withdrawn),
+            report_frame: report.as_ref().map(|report| report.frame),
             report: report.map(|report| report.result),
             desynced: self.desynced,
         }

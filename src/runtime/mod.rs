@@ -4,6 +4,7 @@
 
 mod bind;
 mod cores;
+mod descriptors;
 mod doorbell;
 mod epoll;
 mod handle;

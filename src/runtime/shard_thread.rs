@@ -18,6 +18,7 @@ use socket2::Socket;
 use tickshard_proto::Time;
 
 use super::bind::Port;
+use super::descriptors::Allowance;
 use super::doorbell::Doorbell;
 use super::epoll::Epoll;
 use super::handle::pump;
@@ -74,6 +75,7 @@ struct Loop<S> {
     streams: S,
     batch: Box<udp::Batch>,
     accept_from: Time,
+    descriptors: Allowance,
     ids: Vec<StreamId>,
 }
 
@@ -101,9 +103,9 @@ impl ShardThread {
             Err(error) => return drop(started.send(Err(error))),
         };
         started.send(Ok(())).ok();
-        let (batch, accept_from) = (udp::Batch::new(), Time::ZERO);
+        let (batch, accept_from, descriptors) = (udp::Batch::new(), Time::ZERO, Allowance::new());
         if let Err(error) =
-            (Loop { thread: self, streams, batch, accept_from, ids: Vec::new() }).run()
+            (Loop { thread: self, streams, batch, accept_from, descriptors, ids: Vec::new() }).run()
         {
             tracing::error!(%error, "a shard has failed");
         }
@@ -116,6 +118,7 @@ impl<S: Streams> Loop<S> {
         while !self.thread.stop.load(Ordering::Relaxed) {
             let ready = self.sleep(busy)?;
             let woke = clock.now();
+            self.thread.shard.wake(woke);
             busy = self.drain(woke, &ready)?;
             let now = clock.now();
             self.thread.shard.run(now);
@@ -190,8 +193,10 @@ impl<S: Streams> Loop<S> {
     fn accept(&mut self, now: Time) {
         let ShardThread { shard, port, .. } = &mut self.thread;
         for _ in 0..ACCEPTS {
-            match port.listener.accept4(libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC) {
+            let accept = |()| port.listener.accept4(libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC);
+            match self.descriptors.check(&port.listener).and_then(accept) {
                 Ok((socket, peer)) => {
+                    self.descriptors.note(&socket);
                     let peer = peer.as_socket().expect("an IP socket has an IP address");
                     shard.accept(now, peer, Box::new(socket));
                 }

@@ -12,7 +12,7 @@ use rtrb::{Consumer, Producer};
 use super::doorbell::Doorbell;
 use super::handle::{Handle, pump};
 use super::store_threads::StoreEnds;
-use super::{CHANNEL, Clock, since_1970};
+use super::{CHANNEL, Clock, descriptors, since_1970};
 use crate::channel::{ToShard, ToWorld};
 use crate::world::{Call, World};
 
@@ -37,12 +37,13 @@ pub struct WorldThread {
 
 impl WorldThread {
     pub fn spawn(
-        world: World,
+        mut world: World,
         shards: Vec<ShardEnds>,
         store: StoreEnds,
         clock: Clock,
         stop: Arc<AtomicBool>,
     ) -> io::Result<(Handle<Call>, JoinHandle<()>)> {
+        world.limit_files(descriptors::for_play());
         let (sender, calls) = mpsc::sync_channel(CHANNEL);
         let mut this = Self { world, shards, store, calls, clock };
         let thread = std::thread::Builder::new().name("world".into()).spawn(move || {

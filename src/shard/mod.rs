@@ -2,7 +2,7 @@
 //!
 //! A state machine with no sockets, threads or clock. Whatever drives it does so in turns:
 //!
-//! 1. pass in what has come: [`obey`](Shard::obey), [`hear_replays`](Shard::hear_replays), [`accept`](Shard::accept),
+//! 1. [`wake`](Shard::wake) it, and pass in what has come: [`obey`](Shard::obey), [`hear_replays`](Shard::hear_replays), [`accept`](Shard::accept),
 //!    [`receive`](Shard::receive), [`receive_datagram`](Shard::receive_datagram);
 //! 2. [`run`](Shard::run) what is due;
 //! 3. start reading the [`adopted`](Shard::take_adopted) sockets, do the
@@ -19,6 +19,7 @@ mod rooms;
 mod rules;
 mod scenes;
 mod seated;
+mod stall;
 mod streams;
 mod tally;
 mod transfers;
@@ -60,6 +61,8 @@ pub struct Shard {
     limits: Limits,
     rules: Arc<Rules>,
     outbox: Outbox,
+    /// When its last turn began.
+    woke: Time,
     stats_due: Time,
     /// Counts the times that they were sent.
     stats_sent: u64,
@@ -110,6 +113,7 @@ impl Shard {
             listener: Listener::new(config),
             handshakes: Handshakes::new(config.limits.tls_handshakes_per_tick, cpu_time),
             outbox: Outbox::new(Gauge::new(config.limits.load())),
+            woke: Time::ZERO,
             stats_due: Time::ZERO,
             stats_sent: 0,
             ticked: false,
@@ -145,6 +149,7 @@ impl Shard {
             }
             ToShard::Admit(instance, traveller) => self.admit(now, instance, *traveller),
             ToShard::Join(joiner) => self.join(now, *joiner),
+            ToShard::StrayHello(stray) => self.rooms.refuse_stray(*stray),
             ToShard::Certificate(certificate) => self.listener.certificate = Some(certificate),
             ToShard::Refuse { parcel, refusal } => self.turn_away(now, *parcel, refusal),
             ToShard::Dismiss { parcel, refusal, redirect } => {
@@ -191,6 +196,8 @@ impl Shard {
 
     /// Runs the ticks, sends and timers that are due.
     pub fn run(&mut self, now: Time) {
+        // The stall may have come in the middle of this turn.
+        self.wake(now);
         self.ticked |= self.rooms.run(now, &mut self.outbox);
         self.send_packets(now);
         self.run_scenes(now);

@@ -198,14 +198,16 @@ impl Shard {
     ) -> StreamId {
         let id = self.adopt(parcel, StreamState::loading(now, at));
         self.scenes[at.scene].streams[at.member.index()] = Some(id);
-        self.send_placed(at, placed);
+        if !self.resident(at).session.is_passing {
+            self.send_placed(at, placed);
+        }
         id
     }
 
     /// Starts a new visit, and tells the client where its player stands.
     pub(super) fn send_placed(&mut self, at: Standing, placed: wire::Placed) {
         let session = &mut self.resident(at).session;
-        session.visit = session.visit.wrapping_add(1).max(1);
+        (session.visit, session.is_passing) = (session.visit.wrapping_add(1).max(1), false);
         let (visit, map, resume_token) =
             (session.visit, session.map.0, session.resume_token.clone());
         let hosted = &self.scenes[at.scene];
@@ -264,6 +266,7 @@ impl Shard {
         self.casts.remove(&identity);
         let Resident { session, .. } =
             self.residents.remove(&identity).expect("one who stands here resides here");
+        let session = Session { is_passing: false, ..session };
         self.scenes[scene].streams[member.index()] = None;
         let (character, pose) = self.scenes[scene].scene.exit(member);
         self.consult(now, scene, |rules, scene| rules.exited(scene, identity.player));
@@ -280,6 +283,10 @@ impl Shard {
 
     /// Does nothing for a dropped player.
     pub(super) fn send_to(&mut self, at: Standing, body: Body) {
+        // Whatever a player who was passing through is told, it means that it stays.
+        if std::mem::take(&mut self.resident(at).session.is_passing) {
+            self.send_placed(at, wire::Placed::default());
+        }
         if let Some(id) = self.stream_of(at) {
             self.send(id, body);
         }

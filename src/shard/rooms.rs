@@ -1,6 +1,6 @@
 //! A shard's rooms: which datagram is whose, which tick is due, and what the world is told.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use ahash::AHashMap;
@@ -12,8 +12,7 @@ use tickshard_proto::{RoomId, SeatId, Secret, Time, VERSION};
 
 use super::gauge::Demand;
 use super::outbox::Outbox;
-use crate::channel::{About, ToWorld};
-
+use crate::channel::{About, StrayHello, ToWorld};
 use crate::room::{
     Arrival, Datagrams, Endpoint, FromReplays, Glance, News, Room, RoomPlan, Route, Stage,
 };
@@ -39,8 +38,10 @@ const BEAT_SEATS: usize = 256;
 
 struct Hosted {
     room: Room,
-    /// Its index in `BEATS`.
+    /// Its index in `BEATS`, once it has ticks.
     beat: usize,
+    /// When it is given up, while no seat has joined it.
+    join_by: Option<Time>,
     /// As the gauge has it.
     demand: Demand,
     /// Sealed datagrams change nothing before the next tick, so they wait for it. A link's state is
@@ -77,6 +78,8 @@ pub struct Rooms {
     pub live: usize,
     pub live_seats: usize,
     ticks: Timers<RoomId>,
+    /// Each room's `join_by`.
+    unjoined: BTreeSet<(Time, RoomId)>,
     /// Ended rooms, oldest first, with the time at which each moves on.
     with_links: VecDeque<(Time, RoomId)>,
     with_secrets: VecDeque<(Time, RoomId)>,
@@ -94,6 +97,7 @@ impl Rooms {
             live: 0,
             live_seats: 0,
             ticks: Timers::default(),
+            unjoined: BTreeSet::new(),
             with_links: VecDeque::new(),
             with_secrets: VecDeque::new(),
             beats: Default::default(),
@@ -103,23 +107,21 @@ impl Rooms {
     }
 
     pub fn due(&self) -> Option<Time> {
-        self.ticks.next_due()
+        self.ticks.next_due().into_iter().chain(self.unjoined.first().map(|&(due, _)| due)).min()
     }
 
     pub fn open(&mut self, now: Time, plan: RoomPlan, rules: &Rules) {
-        let beats = 0..BEATS.len();
-        let beat = beats.min_by_key(|&it| self.beats[it].max(BEAT_SEATS - 1)).unwrap_or_default();
-        self.beats[beat] += plan.seats.len();
-        let (id, start) = (plan.id, next_step(now, BEAT_HZ, BEATS.len() as u64, BEATS[beat]));
-        self.ticks.set(start, id);
+        let (id, join_by) = (plan.id, now + plan.settings.join_timeout);
+        self.unjoined.insert((join_by, id));
         (self.live, self.live_seats) = (self.live + 1, self.live_seats + plan.seats.len());
         let kind = plan.settings.rules.as_ref().map(|name| &rules.arenas[name]);
-        let room = Room::new(plan, kind, self.shard, start, &mut self.endpoint);
+        let room = Room::new(plan, kind, self.shard, &mut self.endpoint);
         self.rooms.insert(
             id,
             Hosted {
                 room,
-                beat,
+                beat: 0,
+                join_by: Some(join_by),
                 demand: Demand::default(),
                 inbox: Datagrams::default(),
                 arrivals: Vec::new(),
@@ -131,12 +133,30 @@ impl Rooms {
         outbox.stats.link_bytes_in += datagram.len() as u64;
         let Err(dropped) = self.deliver(now, route, datagram, outbox) else { return };
         outbox.fault(now, Fault::DatagramDropped(dropped), (Some(route.peer), None), "");
-        let refusal = match dropped {
-            Dropped::UnsupportedVersion => Refusal::Version(VERSION),
+        let Some(hello) = hello(datagram).filter(|_| self.refusals.take(now, REFUSALS, 1)) else {
+            return;
+        };
+        let refusal = match (dropped, read_client_header(datagram)) {
+            (Dropped::UnknownSeat, Some((_, address))) => {
+                if !outbox.is_congested() {
+                    outbox.send(ToWorld::StrayHello(Box::new(StrayHello {
+                        hello,
+                        route,
+                        address,
+                    })));
+                }
+                return;
+            }
+            (Dropped::UnsupportedVersion, _) => Refusal::Version(VERSION),
             _ => Refusal::BadToken,
         };
-        if let Some(hello) = hello(datagram).filter(|_| self.refusals.take(now, REFUSALS, 1)) {
-            self.endpoint.datagrams.push(route, |out| hello.refuse(refusal, out));
+        self.endpoint.datagrams.push(route, |out| hello.refuse(refusal, out));
+    }
+
+    /// Refuses a hello whose seat is still unknown. If the seat has come meanwhile, the next hello finds it.
+    pub fn refuse_stray(&mut self, StrayHello { hello, route, address }: StrayHello) {
+        if !self.rooms.get(&address.room).is_some_and(|hosted| hosted.room.has_seat(address.seat)) {
+            self.endpoint.datagrams.push(route, |out| hello.refuse(Refusal::BadToken, out));
         }
     }
 
@@ -173,12 +193,41 @@ impl Rooms {
     ) -> Result<(), Dropped> {
         let hosted = self.rooms.get_mut(&room).ok_or(Dropped::UnknownSeat)?;
         hosted.open_inbox(now, &mut self.endpoint, outbox);
-        hosted.room.receive(now, seat, arrival, &mut self.endpoint)
+        let received = hosted.room.receive(now, seat, arrival, &mut self.endpoint);
+        self.wake_if_needed(now, room);
+        received
+    }
+
+    /// Gives a room its ticks once it has a use for them, and ends its wait for a first seat once that is over.
+    fn wake_if_needed(&mut self, now: Time, id: RoomId) {
+        let Some(Hosted { room, beat, join_by, .. }) = self.rooms.get_mut(&id) else { return };
+        if let Some(due) = join_by.take_if(|_| !room.is_unjoined()) {
+            self.unjoined.remove(&(due, id));
+        }
+        if room.needs_waking() {
+            let seats_on = |beat: &usize| self.beats[*beat].max(BEAT_SEATS - 1);
+            *beat = (0..BEATS.len()).min_by_key(seats_on).unwrap_or_default();
+            self.beats[*beat] += room.seats();
+            let start = next_step(now, BEAT_HZ, BEATS.len() as u64, BEATS[*beat]);
+            room.wake(start);
+            self.ticks.set(start, id);
+        }
+    }
+
+    /// Puts off giving up the rooms that nobody has joined.
+    pub fn forgive(&mut self, stall: Duration) {
+        for (due, id) in std::mem::take(&mut self.unjoined) {
+            self.rooms.entry(id).and_modify(|hosted| hosted.join_by = Some(due + stall));
+            self.unjoined.insert((due + stall, id));
+        }
     }
 
     /// True if any had a tick.
     pub fn run(&mut self, now: Time, outbox: &mut Outbox) -> bool {
-        let ticks = self.due().is_some_and(|due| due <= now);
+        while let Some(&(_, id)) = self.unjoined.first().filter(|&&(due, _)| due <= now) {
+            self.change(now, id, outbox, Room::give_up);
+        }
+        let ticks = self.ticks.next_due().is_some_and(|due| due <= now);
         while let Some((due, id)) = self.ticks.take_due(now) {
             outbox.stats.histograms.tick_lateness.record(now - due);
             // Rooms cost nothing until they are joined, so more can have been created than there is time for.
@@ -249,9 +298,12 @@ impl Rooms {
     }
 
     pub fn shut_down(&mut self, now: Time, outbox: &mut Outbox) {
-        while let Some((_, id)) = self.ticks.take_due(now + Duration::MAX) {
+        let mut ids: Vec<RoomId> = self.rooms.keys().copied().collect();
+        ids.sort_unstable();
+        for id in ids {
             self.change(now, id, outbox, |room, endpoint| room.shut_down(now, endpoint));
         }
+        self.ticks = Timers::default();
     }
 
     /// Changes a room, and tells the world what became of it.
@@ -276,6 +328,9 @@ impl Rooms {
             stage if stage == before => {}
             Some(stage) => outbox.send(ToWorld::RoomStage(id, stage)),
             None => (self.live, self.live_seats) = (self.live - 1, self.live_seats - room.seats()),
+        }
+        if hosted.join_by.is_some() {
+            self.wake_if_needed(now, id);
         }
     }
 }

@@ -13,6 +13,9 @@ use crate::rules::{Trouble, guarded};
 use crate::stats::Fault;
 use crate::timing::TICK_HZ;
 
+/// The answer in place of rules that have panicked, since a failure never grants what was asked.
+const CLOSING: &str = "the scene is closing";
+
 /// The rules of one instance, until they panic.
 pub struct RunningRules {
     /// `None` only while they are made.
@@ -82,7 +85,7 @@ impl Shard {
                 Some(Passage::Deliver) => {}
                 Some(Passage::Keep) => return Ok(()),
                 Some(Passage::Veto(why)) => return Err(veto(&why)),
-                None => return Err(veto("the scene is closing")),
+                None => return Err(veto(CLOSING)),
             }
         }
         self.scenes[at.scene].scene.post(now, at.member, post)
@@ -98,8 +101,8 @@ impl Shard {
 
     pub(super) fn veto_of(&mut self, now: Time, at: Standing, to: SceneId) -> Option<Refusal> {
         let answer =
-            self.consult_about(now, at, |rules, scene, player| rules.transfer(scene, player, to))?;
-        answer.err().map(|why| veto(&why))
+            self.consult_about(now, at, |rules, scene, player| rules.transfer(scene, player, to));
+        answer.unwrap_or_else(|| Err(CLOSING.into())).err().map(|why| veto(&why))
     }
 
     pub(super) fn order_refused(

@@ -152,6 +152,11 @@ impl Shard {
         let Hosted { scene, streams, .. } = &mut self.scenes[key];
         let Some(id) = streams[member.index()] else { return };
         let slot = &mut self.streams[id];
+        if let StreamState::Loading { at, .. } = slot.stage
+            && self.residents[&at.identity].session.is_passing
+        {
+            return;
+        }
         let behind = slot.stream.behind_since().is_some();
         scene.write(member, behind, &mut self.scratch, slot.stream.output_mut());
         slot.queue_write(id, &mut self.writes);

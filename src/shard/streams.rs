@@ -126,6 +126,7 @@ impl Shard {
             StreamState::Closing { discarded, .. } => {
                 *discarded += bytes.len();
                 if *discarded > LINGER_BYTES || slot.stream.is_last_word(bytes) {
+                    slot.force_write(id, &mut self.writes);
                     self.release(id);
                 }
             }

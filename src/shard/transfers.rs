@@ -76,7 +76,8 @@ impl Shard {
             if matches!(self.streams[id].stage, StreamState::Playing(_)) {
                 self.streams[id].stage = StreamState::loading(now, at);
             }
-            self.send_placed(at, wire::Placed { jump: true, ..Default::default() });
+            let jump = !self.resident(at).session.is_passing;
+            self.send_placed(at, wire::Placed { jump, ..Default::default() });
         }
     }
 

@@ -76,9 +76,9 @@ pub struct RoomResult {
 
 #[derive(Serialize, ToSchema)]
 struct Verdict {
-    /// `agreed`, `majority`, `disputed`, or for an arena `ruled`.
+    /// `agreed`, `majority`, `disputed`, `unconfirmed`, or for an arena `ruled`.
     agreement: String,
-    /// What the seats agreed on, or the rules gave, in base64.
+    /// What the seats agreed on, or the rules gave, in base64. Empty if it is `disputed` or `unconfirmed`.
     result: String,
     /// Indices of seats.
     dissenters: Vec<u32>,
@@ -94,6 +94,8 @@ struct SeatResult {
     exit: Option<Exit>,
     /// In base64.
     report: Option<String>,
+    /// The room's frame when the report came.
+    report_frame: Option<u32>,
     /// Its report did not count, since it quit.
     withdrawn: bool,
     /// It was in a clear minority at a check.
@@ -236,6 +238,7 @@ fn seat(seat: &room::SeatResult) -> SeatResult {
         away_ms: seat.away.as_millis() as u64,
         exit: seat.exit.map(|(exit, frame)| Exit { how: how(exit), frame }),
         report: seat.report.as_ref().map(|report| BASE64_STANDARD.encode(report)),
+        report_frame: seat.report_frame,
         withdrawn: seat.withdrawn,
         desynced: seat.desynced,
     }

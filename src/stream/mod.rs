@@ -61,6 +61,8 @@ pub struct Stream {
     /// Since when the socket has not been taking all of `output`.
     behind_since: Option<Time>,
     heard: Time,
+    /// What it sent during a stall of the server comes all at once, and is not held to the rates.
+    unmetered_until: Time,
     messages: Bucket,
     bytes: Bucket,
     next_ping: Option<Time>,
@@ -86,6 +88,7 @@ impl Stream {
             output: Vec::new(),
             behind_since: None,
             heard: now,
+            unmetered_until: Time::ZERO,
             messages: Bucket::default(),
             bytes: Bucket::default(),
             next_ping: None,
@@ -117,7 +120,9 @@ impl Stream {
     /// Takes bytes from the socket, unless they are over the rate.
     pub fn receive(&mut self, now: Time, bytes: &[u8], limits: &Limits) -> Result<(), Refusal> {
         let least = if self.carries_link { PACKETS_PER_S * WRAPPED_PACKET_BYTES } else { 0 };
-        spend(&mut self.bytes, now, bytes.len(), limits.bytes_per_s.max(least), "bytes")?;
+        if now >= self.unmetered_until {
+            spend(&mut self.bytes, now, bytes.len(), limits.bytes_per_s.max(least), "bytes")?;
+        }
         self.heard = now;
         self.input.drain(..std::mem::take(&mut self.read));
         match self.progress {
@@ -169,7 +174,7 @@ impl Stream {
             self.input.clear();
             shrink(&mut self.input);
         }
-        let messages = batch.messages.len().max(1);
+        let messages = if now < self.unmetered_until { 0 } else { batch.messages.len().max(1) };
         let per_s = limits.messages_per_s.max(if self.carries_link { PACKETS_PER_S } else { 0 });
         spend(&mut self.messages, now, messages, per_s, "messages").map(|()| true)
     }
@@ -201,10 +206,7 @@ impl Stream {
     /// Takes what comes after the close. True once the client has closed the carrier too, after which a
     /// browser waits for the socket to be.
     pub fn is_last_word(&mut self, bytes: &[u8]) -> bool {
-        let carrier = self.carrier.as_mut().filter(|it| !it.is_shaking_hands());
-        carrier.is_some_and(|it| {
-            it.wire.is_empty() && matches!(it.receive(bytes, &mut Vec::new()), Err(Broken::Closed))
-        })
+        self.carrier.as_mut().is_some_and(|carrier| carrier.receive_goodbye(bytes))
     }
 
     pub fn waiting_bytes(&self) -> usize {
@@ -245,6 +247,13 @@ impl Stream {
     /// Its client has been loading, and is only now expected to read.
     pub fn forgive(&mut self, now: Time) {
         self.behind_since = self.behind_since.map(|_| now);
+    }
+
+    /// The server has stood still for this long, which is no silence or slowness of the client's.
+    pub fn forgive_stall(&mut self, now: Time, stall: Duration) {
+        self.heard = now.min(self.heard + stall);
+        self.behind_since = self.behind_since.map(|since| now.min(since + stall));
+        (self.unmetered_until, self.pinged_us) = (now + Duration::from_secs(1), None);
     }
 
     pub fn behind_since(&self) -> Option<Time> {

@@ -88,9 +88,15 @@ impl World {
         for identity in settled {
             self.order(identity, Order::Depart(None));
             let player = self.players.get_mut(&identity).expect("it was just listed");
-            let (to, landing) = (player.instance, Landing::default());
-            player.transit =
-                Some(Transit { to, landing, forced: true, party: None, waiting: Vec::new() });
+            let ((to, grounds), landing) = (player.admission(), Landing::default());
+            player.transit = Some(Transit {
+                to,
+                grounds,
+                landing,
+                forced: true,
+                party: None,
+                waiting: Vec::new(),
+            });
         }
     }
 

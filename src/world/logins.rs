@@ -8,14 +8,14 @@ use ring::digest::{SHA256, digest};
 use tickshard_proto::wire::{self, Reason, Refusal, login::Credential};
 use tickshard_proto::{PlayerId, SceneId, Time, ZoneId};
 
-use super::instances::{Found, REENTRY, Wanted};
+use super::entrance::{Entrance, Wish};
+use super::instances::REENTRY;
 use super::pass::{self, Bearer};
-use super::players::{Memory, Player, Rights, Spot};
-use super::targets::{Authority, Choice, Target, check_conditions};
+use super::players::{Memory, Player, Reentry, Rights, Spot};
 use super::{HostId, World, Write};
 use crate::channel::{Identity, Order, Parcel, Session, ToShard, Traveller, gone};
 use crate::config::{EventKind, SceneKind};
-use crate::scene::{Character, Landing, Pose, Profile};
+use crate::scene::{Character, Pose, Profile};
 
 /// No resume token is longer.
 const TOKEN_BYTES: usize = 80;
@@ -25,9 +25,7 @@ pub struct Applicant {
     /// The shard that takes its stream back if it is refused.
     origin: usize,
     parcel: Box<Parcel>,
-    /// 0: wherever it was.
-    scene: SceneId,
-    line: u32,
+    wish: Wish,
     bearer: Bearer,
     profile: Profile,
     /// It was in a scene, here or on another host, until this login.
@@ -71,8 +69,10 @@ impl World {
         let applicant = Applicant {
             origin,
             parcel,
-            scene: SceneId(login.scene),
-            line: login.line,
+            wish: Wish {
+                scene: Some(SceneId(login.scene)).filter(|scene| scene.0 != 0),
+                line: login.line,
+            },
             was_playing: bearer.spot.is_some(),
             bearer,
             profile,
@@ -93,7 +93,7 @@ impl World {
         }
         let (identity, signed, guild) = self.keys.check(credential, self.since_1970)?;
         let (rights, expires) =
-            (Rights { signed, guild, guest_of: Vec::new() }, self.since_1970 + pass::LIFETIME);
+            (Rights { signed, guild, ..Rights::default() }, self.since_1970 + pass::LIFETIME);
         Ok(Bearer { identity, rights, spot: None, expires, left: HostId::default() })
     }
 
@@ -126,11 +126,13 @@ impl World {
             pose: Pose::default(),
             at: self.since_1970,
         });
-        let bound_for = player.bound_for();
-        let reentry = (self.instances.held(bound_for).settings.kind == SceneKind::Instance)
-            .then_some((bound_for, Pose::default(), now + REENTRY));
+        let admission = player.admission();
+        let reentry = (self.instances.held(admission.0).settings.kind == SceneKind::Instance)
+            .then_some(Reentry { admission, pose: Pose::default(), until: now + REENTRY });
         let memory = Memory { last_main: in_main.or(player.last_main), reentry };
-        if let Err(refusal) = self.find_for(now, identity, &applicant, memory) {
+        if let Err(refusal) =
+            self.entrance(now, identity, &applicant.bearer.rights, applicant.wish, memory)
+        {
             return self.turn_down(applicant, refusal);
         }
 
@@ -159,12 +161,12 @@ impl World {
             );
         }
         let memory = self.memories.get(identity);
-        let found = self
-            .check_bar(now, identity)
-            .and_then(|()| self.find_for(now, identity, &applicant, memory));
+        let found = self.check_bar(now, identity).and_then(|()| {
+            self.entrance(now, identity, &applicant.bearer.rights, applicant.wish, memory)
+        });
         // A player with a seat may need its stream to learn the seat's token.
         let is_new = !applicant.was_playing && self.seats_of(identity).is_empty();
-        let held = found.and_then(|(found, target)| {
+        let held = found.and_then(|Entrance { found, target, onward }| {
             if is_new && self.shards[self.instances.shard_of(&found, &self.shards)].is_full() {
                 let detail = "the server is too busy for more players; try again later";
                 return Err(Refusal::new(Reason::Overloaded, detail));
@@ -178,10 +180,11 @@ impl World {
                     &mut self.shards,
                 )?,
                 target,
+                onward,
             ))
         });
         let Applicant { origin, parcel, bearer: Bearer { rights, .. }, profile, .. } = applicant;
-        let (instance, target) = match held {
+        let (instance, target, onward) = match held {
             Ok(held) => held,
             Err(refusal) => return self.refuse(origin, parcel, refusal),
         };
@@ -189,16 +192,19 @@ impl World {
             (self.landing(target.arrival, instance), self.entropy.bytes::<16>());
         let (host, secret) = (self.host(), BASE64_URL_SAFE_NO_PAD.encode(secret));
         let resume_token = format!("{}.{}.{host}.{secret}", identity.zone, identity.player);
-        let entry = self.instances.held(instance);
+        let (entry, grounds) =
+            (self.instances.held(instance), self.grounds(identity, &rights, instance));
+        let pose = landing.pose(Pose::default(), &entry.settings.bounds);
         let traveller = Traveller {
             identity,
             character: Character::new(identity.player, profile, self.team_of(identity)),
             session: Session {
                 resume_token: resume_token.clone(),
                 map: entry.instance.scene,
+                is_passing: onward.is_some(),
                 ..Session::default()
             },
-            pose: landing.pose(Pose::default(), &entry.settings.bounds),
+            pose,
             parcel: Some(*parcel),
         };
         self.shards[entry.shard].logins += 1;
@@ -206,6 +212,7 @@ impl World {
         let (last_main, phases) = (memory.last_main, Vec::new());
         let player = Player {
             instance,
+            grounds,
             transit: None,
             rights,
             resume_token,
@@ -219,60 +226,12 @@ impl World {
         for kind in [EventKind::PlayerLogin, EventKind::PlayerEntered] {
             self.store(Write::Event(kind, identity, instance));
         }
+        if let Some(transfer) = onward {
+            self.request(now, identity, transfer, pose, false);
+        }
         if !self.seats_of(identity).is_empty() {
             self.tell_seats(identity);
         }
-    }
-
-    /// Back into the instance that it dropped out of, else where it asks to, else to its last main scene.
-    fn find_for(
-        &self,
-        now: Time,
-        identity: Identity,
-        applicant: &Applicant,
-        memory: Memory,
-    ) -> Result<(Found, Target), Refusal> {
-        let Applicant { scene, line, bearer: Bearer { rights, .. }, .. } = applicant;
-        let find = |target: Target| -> Result<_, Refusal> {
-            Ok((
-                self.instances.find(
-                    identity.zone,
-                    target.scene,
-                    &target.wanted,
-                    &[identity.player],
-                    &self.shards,
-                )?,
-                target,
-            ))
-        };
-        let reentry = memory.reentry.filter(|&(.., until)| now < until && scene.0 == 0).and_then(
-            |(id, pose, _)| {
-                let entry = self.instances.get(id).filter(|entry| !entry.closing)?;
-                find(Target::exact(
-                    entry.instance.scene,
-                    Wanted::Labelled(entry.label.clone()),
-                    Landing::at(pose),
-                ))
-                .ok()
-            },
-        );
-        if let Some(found) = reentry {
-            return Ok(found);
-        }
-        let last = memory
-            .last_main
-            .filter(|spot| scene.0 == 0 || spot.scene == *scene)
-            .filter(|spot| self.instances.is_main(identity.zone, spot.scene));
-        let asked = Some(*scene).filter(|scene| scene.0 != 0);
-        let scene = asked.or(last.map(|spot| spot.scene)).unwrap_or(self.instances.tables.first());
-        let choice = Choice { scene, line: *line, ..Choice::default() };
-        let target = self.target(identity, rights, None, &choice, Authority::Client)?;
-        if let Some(spot) = last {
-            return find(Target::exact(scene, target.wanted, Landing::at(spot.pose)));
-        }
-        let (found, target) = find(target)?;
-        check_conditions(self.settings_of(&found), identity, rights)?;
-        Ok((found, target))
     }
 
     pub(super) fn resume(&mut self, origin: usize, parcel: Box<Parcel>, resume: wire::Resume) {

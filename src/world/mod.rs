@@ -3,9 +3,11 @@
 //! A state machine with no sockets, threads or clock. It shares only `channel` with the shards and its
 //! `journal` with the store, and is never on the path of a move, an input or a frame.
 
+mod access;
 mod audit;
 mod cluster;
 mod drain;
+mod entrance;
 mod inspect;
 mod instances;
 mod journal;
@@ -23,7 +25,7 @@ mod teams;
 mod transfers;
 mod watchdog;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use std::time::Duration;
 
@@ -79,6 +81,8 @@ pub struct World {
     players: AHashMap<Identity, Player>,
     memories: Memories,
     teams: Teams,
+    /// The players whose rights or teams have changed since the world last ran.
+    to_review: BTreeSet<Identity>,
     parties: Parties,
     /// Until when each barred player is.
     bars: AHashMap<Identity, Time>,
@@ -115,6 +119,7 @@ impl World {
             players: AHashMap::new(),
             memories: Memories::default(),
             teams: Teams::default(),
+            to_review: BTreeSet::new(),
             parties: Parties::default(),
             bars: AHashMap::new(),
             bar_ends: Timers::default(),
@@ -127,6 +132,10 @@ impl World {
         match message {
             ToWorld::Login { parcel, login } => self.log_in(now, shard, parcel, *login),
             ToWorld::Join(joiner) => self.pass_on(shard, joiner),
+            ToWorld::StrayHello(stray) if !self.shards[shard].is_congested() => {
+                self.shards[shard].orders.push_back(ToShard::StrayHello(stray))
+            }
+            ToWorld::StrayHello(_) => {}
             ToWorld::Request { identity, transfer, pose, has_cast } => {
                 self.request(now, identity, transfer, pose, has_cast)
             }
@@ -154,6 +163,7 @@ impl World {
 
     /// Runs the timers that are due. None needs more than a second's precision.
     pub fn run(&mut self, now: Time) {
+        self.run_reviews(now);
         self.instances.run(now, &mut self.shards);
         self.run_recalls(now);
         self.run_drain(now);

@@ -75,6 +75,7 @@ impl World {
         }
         let signed = Box::new(rights.signed.clone());
         player.rights = rights;
+        self.to_review.insert(identity);
         self.order(identity, Order::Sign(signed));
         Ok(())
     }

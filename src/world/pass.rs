@@ -50,6 +50,8 @@ struct Pass {
     at_ms: u64,
     #[prost(uint64, tag = "11")]
     left: u64,
+    #[prost(uint32, optional, tag = "12")]
+    waived: Option<u32>,
 }
 
 /// What a pass says.
@@ -105,6 +107,7 @@ impl Passes {
             signed: rights.signed,
             guild: rights.guild,
             guest_of: rights.guest_of,
+            waived: rights.waived.map(|scene| scene.0),
             scene: spot.map_or(0, |spot| spot.scene.0),
             position: vec![x, y, z],
             facing: facing.degrees(),
@@ -144,7 +147,12 @@ impl Passes {
             }
             _ => None,
         };
-        let rights = Rights { signed: pass.signed, guild: pass.guild, guest_of: pass.guest_of };
+        let rights = Rights {
+            signed: pass.signed,
+            guild: pass.guild,
+            guest_of: pass.guest_of,
+            waived: pass.waived.map(SceneId),
+        };
         let identity = Identity { zone: ZoneId(pass.zone), player: PlayerId(pass.player) };
         Ok(Bearer {
             identity,

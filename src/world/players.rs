@@ -6,6 +6,7 @@ use ahash::AHashMap;
 use tickshard_proto::wire::{self, Reason, Refusal};
 use tickshard_proto::{InstanceId, SceneId, Time};
 
+use super::access::Grounds;
 use super::instances::REENTRY;
 use super::logins::Applicant;
 use super::{World, Write};
@@ -21,6 +22,7 @@ const WAITING: usize = 2048;
 pub struct Player {
     /// The instance that it is in or, in transit, is leaving.
     pub instance: InstanceId,
+    pub grounds: Grounds,
     pub transit: Option<Transit>,
     pub rights: Rights,
     pub resume_token: String,
@@ -36,7 +38,13 @@ pub struct Player {
 impl Player {
     /// The instance that it is in or, in transit, has a place held in.
     pub fn bound_for(&self) -> InstanceId {
-        self.transit.as_ref().map_or(self.instance, |transit| transit.to)
+        self.admission().0
+    }
+
+    /// The same, with the grounds on which it was let in.
+    pub fn admission(&self) -> (InstanceId, Grounds) {
+        let here = (self.instance, self.grounds);
+        self.transit.as_ref().map_or(here, |transit| (transit.to, transit.grounds))
     }
 }
 
@@ -47,6 +55,8 @@ pub struct Rights {
     pub guild: Option<u64>,
     /// Other guilds whose scenes it may enter.
     pub guest_of: Vec<u64>,
+    /// Its last main scene, if it was forced there without meeting the conditions. It may go back to it.
+    pub waived: Option<SceneId>,
 }
 
 impl Rights {
@@ -59,6 +69,7 @@ impl Rights {
 pub struct Transit {
     /// Where its place is held.
     pub to: InstanceId,
+    pub grounds: Grounds,
     pub landing: Landing,
     pub forced: bool,
     /// Those whom it waits for, and has not been told to depart until then.
@@ -79,8 +90,15 @@ pub struct Spot {
 #[derive(Clone, Copy, Default)]
 pub struct Memory {
     pub last_main: Option<Spot>,
-    /// The instance that it dropped out of, and until when it may return.
-    pub reentry: Option<(InstanceId, Pose, Time)>,
+    pub reentry: Option<Reentry>,
+}
+
+/// A player's right to return to the instance that it dropped out of.
+#[derive(Clone, Copy)]
+pub struct Reentry {
+    pub admission: (InstanceId, Grounds),
+    pub pose: Pose,
+    pub until: Time,
 }
 
 /// Two generations, of which the older is forgotten when the newer is full.
@@ -175,11 +193,15 @@ impl World {
     pub(super) fn exited(&mut self, now: Time, identity: Identity, pose: Pose, logged_out: bool) {
         self.note_last_main(identity, pose);
         self.save_position(identity, pose);
-        let Player { instance, transit, last_main, phases, successor, .. } =
+        let Player { instance, grounds, transit, last_main, phases, successor, .. } =
             self.players.remove(&identity).expect("only an admitted player exits");
         let may_return =
             !logged_out && self.instances.held(instance).settings.kind == SceneKind::Instance;
-        let reentry = may_return.then_some((instance, pose, now + REENTRY));
+        let reentry = may_return.then_some(Reentry {
+            admission: (instance, grounds),
+            pose,
+            until: now + REENTRY,
+        });
         self.memories.put(identity, Memory { last_main, reentry });
 
         self.store(Write::Event(

@@ -18,6 +18,8 @@ use crate::room::{Occupant, RoomPlan, RoomResult};
 use crate::stats::label;
 
 const TOLD_SEATS: usize = 8;
+/// A room takes a file for its replay, and leaves another free, so that rooms never shut logins out.
+const FILES_A_ROOM: u64 = 2;
 /// An id is the milliseconds since 1970 and then so many random bits. So ids are in the order of
 /// creation, fit a signed 64-bit column, and differ between servers.
 const RANDOM_BITS: u32 = 20;
@@ -73,6 +75,8 @@ struct Open {
 pub struct Rooms {
     pub types: BTreeMap<String, Arc<RoomSettings>>,
     most_open: usize,
+    /// How many files the streams and the rooms may have open together.
+    files: u64,
     /// The address in seat tokens.
     pub server: String,
     last_id: RoomId,
@@ -89,7 +93,7 @@ impl Rooms {
     pub fn new(config: &Config, server: String) -> Self {
         let (last_id, opening, open, seats, results) = Default::default();
         let (types, most_open) = (config.rooms.clone(), config.limits.open_rooms as usize);
-        Self { types, most_open, server, last_id, opening, open, seats, results }
+        Self { types, most_open, files: u64::MAX, server, last_id, opening, open, seats, results }
     }
 
     pub fn count(&self) -> usize {
@@ -137,6 +141,23 @@ impl World {
             here.chain(self.seats_elsewhere(identity).iter().cloned()).collect();
         seats.sort_unstable_by_key(|it| it.room);
         seats.split_off(seats.len().saturating_sub(TOLD_SEATS))
+    }
+
+    /// Has rooms refused before they and the streams would need more open files than this.
+    pub fn limit_files(&mut self, files: u64) {
+        self.rooms.files = files;
+        let rooms = files / FILES_A_ROOM;
+        if rooms < self.rooms.most_open as u64 {
+            tracing::warn!(
+                rooms,
+                "the limit on open files allows only so many rooms; raise the hard limit"
+            );
+        }
+    }
+
+    fn lacks_files(&self) -> bool {
+        let streams: u64 = self.stats().map(|stats| stats.streams).sum();
+        (self.rooms.count() as u64 + 1) * FILES_A_ROOM + streams > self.rooms.files
     }
 
     /// Hands a stream to the shard of the room that it names.
@@ -288,7 +309,10 @@ impl World {
             Err(RoomError::Draining)
         } else if self.journal.is_failing() {
             Err(RoomError::Unstored("it is failing".into()))
-        } else if self.rooms.count() >= *most_open || self.shards[shard].is_congested() {
+        } else if self.rooms.count() >= *most_open
+            || self.lacks_files()
+            || self.shards[shard].is_congested()
+        {
             Err(RoomError::Overloaded)
         } else if self.shards[shard].is_full() {
             Err(RoomError::Busy)

@@ -35,7 +35,7 @@ impl World {
             entry.places.iter().filter(|&&it| is_main && cause.is_none_or(|cause| cause == it));
         for identity in suspects.map(|&player| Identity { zone, player }).collect::<Vec<_>>() {
             let player = self.players.get_mut(&identity).expect("one who has a place is logged in");
-            if player.bound_for() == id
+            if (player.instance == id || player.bound_for() == id)
                 && player.fled_at.replace(now).is_some_and(|before| now - before < FAILURES_APART)
             {
                 let refusal = Refusal::new(Reason::RulesFailed, "the scene's rules keep failing");

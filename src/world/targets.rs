@@ -2,14 +2,14 @@
 //! changes anything, so a refusal leaves no trace.
 
 use tickshard_proto::moves::{Facing, Point};
-use tickshard_proto::wire::{Reason, Refusal, attribute::Value};
+use tickshard_proto::wire::{Reason, Refusal};
 use tickshard_proto::{InstanceId, SceneId};
 
 use super::World;
 use super::instances::{Entry, Label, Wanted};
 use super::players::{Player, Rights};
 use crate::channel::Identity;
-use crate::config::{PortalKind, SceneKind, SceneSettings};
+use crate::config::{PortalKind, SceneKind};
 use crate::scene::{Landing, Pose};
 
 /// Who wants a transfer.
@@ -166,7 +166,8 @@ impl World {
         Ok(Target { scene: portal.to_scene, wanted, arrival })
     }
 
-    /// The player's last main scene, position and facing, and failing that the first scene's spawn.
+    /// The player's last main scene, position and facing, and failing that the first scene's spawn: those of
+    /// the two that it may enter.
     pub(super) fn homes(&self, identity: Identity) -> Vec<Target> {
         let Player { instance, last_main, rights, .. } = &self.players[&identity];
         let from = self.instances.held(*instance);
@@ -179,9 +180,9 @@ impl World {
             _ => last_main.map(|spot| at(spot.scene, spot.line, Landing::at(spot.pose))),
         };
         let first = Choice { scene: self.instances.tables.first(), ..Choice::default() };
-        last.filter(|it| self.instances.is_main(identity.zone, it.scene))
-            .into_iter()
+        last.into_iter()
             .chain(self.target(identity, rights, None, &first, Authority::Forced))
+            .filter(|home| self.may_return(identity, rights, home.scene))
             .collect()
     }
 
@@ -209,30 +210,5 @@ impl World {
             mates.filter(move |&mate| mate != identity).filter_map(|mate| self.players.get(&mate));
         let instances = online.map(|mate| self.instances.held(mate.bound_for()).instance);
         instances.filter(move |instance| instance.scene == scene).map(|instance| instance.line)
-    }
-}
-
-/// Only signed attributes count, since a client can give itself any other.
-pub fn check_conditions(
-    settings: &SceneSettings,
-    identity: Identity,
-    rights: &Rights,
-) -> Result<(), Refusal> {
-    let value = |key: &str| match rights.signed.attributes.get(key)?.value {
-        Some(Value::Integer(value)) => Some(value as f64),
-        Some(Value::Number(value)) => Some(value),
-        Some(Value::Flag(value)) => Some(u8::from(value).into()),
-        _ => None,
-    };
-    match settings
-        .requires
-        .iter()
-        .find(|(key, least)| value(key).is_none_or(|value| value < *least))
-    {
-        None => Ok(()),
-        Some((key, least)) => {
-            let detail = format!("player {} needs {key} of at least {least}", identity.player);
-            Err(Refusal::new(Reason::Condition, detail))
-        }
     }
 }

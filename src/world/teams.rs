@@ -112,6 +112,7 @@ impl World {
         let team = self.teams.teams.remove(&id)?;
         for identity in team.identities() {
             self.teams.of.remove(&identity);
+            self.to_review.insert(identity);
             self.order(identity, Order::Team(None));
         }
         Some(team)

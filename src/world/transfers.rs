@@ -3,9 +3,10 @@
 use tickshard_proto::wire::{self, Reason, Refusal, transfer::Destination};
 use tickshard_proto::{InstanceId, PlayerId, SceneId, Time};
 
+use super::access::check_conditions;
 use super::instances::{Found, Label};
 use super::players::Transit;
-use super::targets::{Arrival, Authority, Choice, Target, check_conditions};
+use super::targets::{Arrival, Authority, Choice, Target};
 use super::{World, Write};
 use crate::channel::{Identity, Instance, Order, ToShard, Traveller};
 use crate::config::{EventKind, SceneKind, SceneSettings};
@@ -79,29 +80,33 @@ impl World {
         let (zone, players) = (entry.instance.zone, entry.places.clone());
         self.instances.close(now, id);
         for identity in players.into_iter().map(|player| Identity { zone, player }) {
-            if self.players[&identity].bound_for() != id {
-                continue;
-            }
-            let plan = self.homes(identity).into_iter().find_map(|target| {
-                let found = self
-                    .instances
-                    .find(zone, target.scene, &target.wanted, &[identity.player], &self.shards)
-                    .ok()?;
-                Some(Plan {
-                    target,
-                    found,
-                    movers: vec![identity.player],
-                    may_go_alone: false,
-                    authority: Authority::Forced,
-                })
-            });
-            if plan.is_none_or(|plan| self.reserve(now, identity, plan).is_err()) {
-                let refusal =
-                    Refusal::new(Reason::Full, "the scene was closed, and no main scene has room");
-                self.order(identity, Order::Evict(refusal));
+            if self.players[&identity].bound_for() == id {
+                self.send_home(now, identity, "the scene was closed");
             }
         }
         true
+    }
+
+    /// Forces a player to its last main scene, or else to the first. If neither takes it, it is closed.
+    pub(super) fn send_home(&mut self, now: Time, identity: Identity, why: &str) {
+        let (zone, movers) = (identity.zone, vec![identity.player]);
+        let home = self.homes(identity).into_iter().find_map(|target| {
+            let found =
+                self.instances.find(zone, target.scene, &target.wanted, &movers, &self.shards);
+            Some((target, found.ok()?))
+        });
+        let plan = home.map(|(target, found)| Plan {
+            target,
+            found,
+            movers,
+            may_go_alone: false,
+            authority: Authority::Forced,
+        });
+        if plan.is_none_or(|plan| self.reserve(now, identity, plan).is_err()) {
+            let refusal =
+                Refusal::new(Reason::Full, format!("{why}, and no main scene can take it"));
+            self.order(identity, Order::Evict(refusal));
+        }
     }
 
     /// The source has let a player go. Its old place is freed, and it is handed to its new one.
@@ -109,11 +114,15 @@ impl World {
         let identity = traveller.identity;
         self.note_last_main(identity, traveller.pose);
         let player = self.players.get_mut(&identity).expect("only an admitted player departs");
-        let Transit { to, landing, waiting, .. } =
+        let Transit { to, grounds, landing, waiting, .. } =
             player.transit.take().expect("a player departs when told to");
         let from = std::mem::replace(&mut player.instance, to);
 
         let entry = self.instances.held(to);
+        player.grounds = grounds;
+        if entry.settings.kind == SceneKind::Main {
+            player.rights.waived = (!grounds.meets_conditions).then_some(entry.instance.scene);
+        }
         traveller.pose = landing.pose(traveller.pose, &entry.settings.bounds);
         if entry.settings.kind != SceneKind::Phase {
             traveller.session.map = entry.instance.scene;
@@ -127,12 +136,12 @@ impl World {
         waiting.into_iter().for_each(|order| self.order(identity, order));
     }
 
-    /// Rules keep a player, and its held place is freed. False if it has been forced out meanwhile.
+    /// Rules have vetoed a player's transfer, and its held place is freed. If it can no longer stay either,
+    /// it goes home. False if a forced transfer or a drain has taken the place of the one that was vetoed.
     pub(super) fn vetoed(&mut self, now: Time, identity: Identity) -> bool {
         let player = self.players.get_mut(&identity).expect("only an admitted player is kept");
         let source = self.instances.held(player.instance);
-        let may_stay = !source.closing && self.drain.is_none();
-        let kept = player.transit.take_if(|transit| !transit.forced && may_stay);
+        let kept = player.transit.take_if(|transit| !transit.forced && self.drain.is_none());
         let Some(Transit { to, waiting, .. }) = kept else {
             let depart = ToShard::Player(identity, Order::Depart(None));
             self.shards[source.shard].orders.push_back(depart);
@@ -140,6 +149,9 @@ impl World {
         };
         if to != player.instance {
             self.instances.free(now, to, identity.player);
+        }
+        if !self.may_stay(identity) {
+            self.send_home(now, identity, "the player cannot stay in its scene");
         }
         waiting.into_iter().for_each(|order| self.order(identity, order));
         true
@@ -212,9 +224,13 @@ impl World {
         let is_full = |plan: &Result<Plan, Refusal>| {
             plan.as_ref().is_err_and(|it| it.reason() == Reason::Full)
         };
-        plans
-            .reduce(|first, next| if is_full(&first) { next } else { first })
-            .expect("the first scene is always a home")
+        plans.reduce(|first, next| if is_full(&first) { next } else { first }).unwrap_or_else(
+            || {
+                let detail =
+                    "the player meets the conditions of neither its last main scene nor the first";
+                Err(Refusal::new(Reason::Condition, detail))
+            },
+        )
     }
 
     /// Places on one copy for all who must go together, or for none.
@@ -308,8 +324,8 @@ impl World {
         if authority == Authority::Client && !is_there && !may_walk_in {
             return refuse(Reason::NotAllowed, "may not enter there");
         }
-        let returns =
-            goes_home && (mover == leader || player.last_main.is_some_and(|it| it.scene == scene));
+        // The leader's home is one that it may enter.
+        let returns = goes_home && (mover == leader || player.rights.waived == Some(scene));
         if returns || from.instance.scene == scene {
             Ok(())
         } else {
@@ -353,11 +369,12 @@ impl World {
                 }
                 _ => landing,
             };
+            let grounds = self.grounds(mover, &self.players[&mover].rights, to);
             let asked_about = asked.contains(&mover).then_some(target.scene);
             let player = self.players.get_mut(&mover).expect("it was checked");
             match &mut player.transit {
                 Some(transit) => {
-                    (transit.landing, transit.forced) = (landing, true);
+                    (transit.landing, transit.grounds, transit.forced) = (landing, grounds, true);
                     let given_up = std::mem::replace(&mut transit.to, to);
                     if given_up != to && given_up != player.instance {
                         self.instances.free(now, given_up, mover.player);
@@ -372,7 +389,7 @@ impl World {
                     }
                     let player = self.players.get_mut(&mover).expect("it was checked");
                     player.transit =
-                        Some(Transit { to, landing, forced, party, waiting: Vec::new() });
+                        Some(Transit { to, grounds, landing, forced, party, waiting: Vec::new() });
                 }
             }
         }

@@ -8,6 +8,8 @@ use crate::battle::{Rogue, TUNNEL};
 use crate::ms;
 use crate::yard::Yard;
 
+const TICK: u32 = tickshard_proto::snapshot::SUBTICKS;
+
 /// Two seats with these delays, and entity 3 between them.
 fn with_prize(settings: &str, delays: [u64; 2]) -> Yard {
     let mut yard = Yard::running(settings, &[0, 1], &delays);
@@ -141,4 +143,67 @@ fn a_claim_that_is_backdated_beyond_its_senders_delay_does_not_get_ahead() {
         rogue.exchange(&mut yard);
         assert_eq!(yard.log(), ["won by 1"]);
     }
+}
+
+/// The room's time in 256ths of a tick, by seat 0's clock.
+fn moment(yard: &mut Yard) -> u32 {
+    (yard.fighter(0).room_time().as_secs_f32() * 30.0 * TICK as f32) as u32
+}
+
+fn claim_at(rogue: &mut Rogue, made: u32, seen: u32) {
+    let claim = wire::Command { data: "claim 3".into(), made, seen, ..Default::default() };
+    rogue.append(Body::Command(claim));
+}
+
+/// Seat 0 claims, and `lead_ms` later a rogue that has made its round trip look 14 ticks long.
+fn race_a_rogue(
+    settings: &str,
+    honest_at_first: bool,
+    lead_ms: u64,
+    made: fn(u32) -> u32,
+) -> String {
+    let mut yard = with_prize(settings, [0, 0]);
+    let mut rogue = Rogue::join(&mut yard, 1);
+    for round in 0..5 {
+        rogue.acknowledges_late = if honest_at_first && round == 0 { 0 } else { 14 };
+        rogue.exchange(&mut yard);
+    }
+    yard.pass(ms(1));
+    yard.send(0, "claim 3");
+    yard.pass(ms(lead_ms));
+    let made = made(moment(&mut yard));
+    claim_at(&mut rogue, made, made.saturating_sub(8 * TICK));
+    rogue.exchange(&mut yard);
+    yard.log().into_iter().filter(|line| line.starts_with("won")).collect()
+}
+
+#[test]
+fn a_time_that_cannot_be_true_earns_no_credit_however_long_the_round_trip_looks() {
+    assert_eq!(race_a_rogue("", false, 66, |_| 0), "won by 1");
+}
+
+#[test]
+fn a_claim_is_credited_half_of_the_lowest_round_trip_from_its_arrival_and_not_of_the_latest() {
+    for lead_ms in [24, 66] {
+        assert_eq!(race_a_rogue("", true, lead_ms, |now| now - 7 * TICK), "won by 1");
+    }
+}
+
+#[test]
+fn a_claim_is_never_credited_more_than_the_claim_window() {
+    // A window of 40 ms closes two ticks after the first claim, so the second is still in it.
+    assert_eq!(race_a_rogue("claim_window_ms = 40", false, 56, |now| now - 7 * TICK), "won by 1");
+}
+
+#[test]
+fn a_claim_by_one_who_says_that_it_has_seen_the_future_is_late_once_the_contest_is_decided() {
+    let mut yard = with_prize("", [0, 0]);
+    let mut rogue = Rogue::join(&mut yard, 1);
+    rogue.exchange(&mut yard);
+    yard.send(0, "claim 3");
+    yard.pass(ms(300));
+    let now = moment(&mut yard);
+    claim_at(&mut rogue, now, u32::MAX);
+    rogue.exchange(&mut yard);
+    assert_eq!(yard.log(), ["won by 1"]);
 }

@@ -112,7 +112,8 @@ fn after_60_s_a_seat_is_offline_and_with_all_so_the_room_ends_and_frees_its_rule
     );
     assert_eq!(yard.live_rules(), 0);
     let recorded = rerun(&yard, "1").presence.into_iter().map(|(_, it)| (it.seat, it.presence()));
-    assert!(recorded.eq([(1, Presence::Dropped), (1, Presence::Offline), (0, Presence::Dropped)]));
+    let goings = [1, 0].map(|seat| [(seat, Presence::Dropped), (seat, Presence::Offline)]);
+    assert!(recorded.eq(goings.concat()));
 }
 
 #[test]
@@ -281,4 +282,33 @@ fn a_tick_in_which_every_seat_spends_its_savings_on_the_largest_commands_is_in_t
     let rerun = rerun(&yard, "1");
     assert_eq!(rerun.failure, None);
     assert!(rerun.matched_tick > 3 * 128 && rerun.commands.iter().all(|&count| count >= 20));
+}
+
+#[test]
+fn the_rules_hear_of_the_last_seats_going_and_may_still_finish() {
+    let goings: [(fn(&mut Yard), Presence); 2] = [
+        (|yard| yard.fighter(0).leave().unwrap(), Presence::Left),
+        (|yard| yard.arena_phones[0].runs = false, Presence::Offline),
+    ];
+    for (go, presence) in goings {
+        for finishes in [false, true] {
+            let mut yard = Yard::running("offline_after_s = 2", &[0], &[]);
+            yard.always(move |arena| {
+                if finishes && arena.player(SeatId(0)).presence == presence {
+                    arena.finish(b"loot");
+                }
+            });
+            go(&mut yard);
+            yard.pass(secs(3));
+            assert_eq!(yard.log().last(), Some(&format!("seat 0 {presence:?}")));
+            let result = yard.result();
+            let loot = result.verdict.as_ref().map(|verdict| &verdict.result[..]);
+            let expected = match finishes {
+                true => (EndReason::Finished, Some(&b"loot"[..])),
+                false => (EndReason::AllOffline, None),
+            };
+            assert_eq!((result.end.reason(), loot), expected);
+            assert_eq!(rerun(&yard, "1").ticks, result.frames);
+        }
+    }
 }

@@ -175,6 +175,8 @@ pub struct Rogue {
     pub log: Log,
     /// What it says that it has run.
     pub frames_run: u32,
+    /// It acknowledges each snapshot once it has so many newer ones.
+    pub acknowledges_late: u32,
     /// Each status and record that it has opened, and the snapshots among them, which it acknowledges.
     pub heard: Vec<Vec<u8>>,
     pub snapshots: Vec<Vec<u8>>,
@@ -198,6 +200,7 @@ impl Rogue {
             link: Link::client(address, Some(&signer.keys(&random, &cookie))),
             log: Log::default(),
             frames_run: 0,
+            acknowledges_late: 0,
             heard: vec![],
             snapshots: vec![],
         }
@@ -230,7 +233,7 @@ impl Rogue {
                     })),
                 );
                 if let Ok((head, ..)) = tickshard_proto::snapshot::unpack(&status.snapshot) {
-                    self.frames_run = head.tick;
+                    self.frames_run = head.tick.saturating_sub(self.acknowledges_late);
                     self.snapshots.push(status.snapshot.to_vec());
                 }
                 end = end.or(status.end);

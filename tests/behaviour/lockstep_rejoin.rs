@@ -114,8 +114,12 @@ fn a_rejoin_that_needs_a_replay_which_failed_is_refused_with_the_reason_and_the_
         let mut battle = Battle::created("", &[0]);
         failure(&mut battle);
         // Enough rooms to fill what may wait for the disk.
-        (0..600).for_each(|_| _ = battle.create_room("test", &[0]));
-        battle.turn();
+        for _ in 0..600 {
+            let (_, tokens) = battle.create_room("test", &[0]);
+            battle.join(&tokens[0]);
+        }
+        battle.advance(ms(200));
+        battle.phones.clear();
         (battle.id, battle.tokens) = battle.create_room("test", &[0, 1]);
         (0..2).for_each(|seat| _ = battle.join_ready(seat));
         battle.advance(ms(300));

@@ -46,7 +46,7 @@ fn the_verdict_needs_a_majority_of_each_side() {
 fn ten_seconds_after_more_than_half_of_each_side_reported_the_rest_are_not_waited_for() {
     let mut battle = Battle::running("", &[0, 0, 0, 1, 1]);
     report(&mut battle, "aa-a-");
-    battle.advance(secs(30));
+    battle.advance(secs(25));
     assert_eq!(battle.stage(), Some(Stage::Running), "half of side 1 is not more than half");
     report(&mut battle, "----a");
     battle.advance(ms(9900));
@@ -142,7 +142,7 @@ fn inputs_sent_before_a_report_land_before_the_verdict() {
 
 #[test]
 fn one_who_quits_and_reports_that_everyone_else_lost_has_left_and_does_not_count() {
-    let mut battle = Battle::running("", &[0, 1]);
+    let mut battle = Battle::running("", &[0, 1, 0]);
     report(&mut battle, "x");
     battle.client(0).leave().unwrap();
     battle.advance(secs(2));
@@ -150,7 +150,7 @@ fn one_who_quits_and_reports_that_everyone_else_lost_has_left_and_does_not_count
     battle.advance(secs(1));
     assert_eq!([0, again].map(|phone| battle.ended(phone).unwrap().0), [EndReason::Left; 2]);
     assert_eq!(battle.stage(), Some(Stage::Running), "leaving is no report of the end");
-    report(&mut battle, "-a");
+    report(&mut battle, "-aa");
     battle.advance(ms(300));
 
     let (result, left_at) = (battle.result(), battle.presence(1)[0].0);
@@ -178,8 +178,9 @@ fn a_loser_gains_nothing_by_holding_its_report_back_until_the_winner_has_gone() 
         report(&mut battle, "a");
         battle.advance(ms(100));
         go(&mut battle);
-        battle.advance(secs(70));
+        battle.advance(secs(15));
         report(&mut battle, "-b");
+        battle.advance(secs(10));
         battle.advance(ms(300));
         assert_eq!(battle.result().verdict.as_ref().unwrap().agreement(), Agreement::Disputed);
     }
@@ -219,4 +220,98 @@ fn the_early_report_of_one_who_then_vanished_does_not_count_if_its_own_side_play
     battle.advance(ms(300));
     assert_eq!(battle.result().verdict.as_ref().unwrap().agreement(), Agreement::Agreed);
     assert!(battle.result().seats[0].withdrawn);
+}
+
+/// The agreement and the result of a room that has ended.
+fn verdict(battle: &Battle) -> (Agreement, &[u8]) {
+    let verdict = battle.result().verdict.as_ref().expect("the room has a verdict");
+    (verdict.agreement(), &verdict.result)
+}
+
+const UNCONFIRMED: (Agreement, &[u8]) = (Agreement::Unconfirmed, b"");
+
+#[test]
+fn those_who_stay_and_never_report_hold_the_others_for_thirty_seconds_and_confirm_nothing() {
+    for (sides, reports) in [
+        (&[0, 1][..], "a-"),
+        (&[0, 0, 1, 1], "aa--"),
+        (&[0, 0, 1, 1], "a-a-"),
+        (&[0, 1, 2], "aa-"),
+        (&[0, 0], "a-"),
+    ] {
+        let mut battle = Battle::running("", sides);
+        report(&mut battle, reports);
+        battle.advance(ms(29_900));
+        assert_eq!(battle.stage(), Some(Stage::Running), "{reports}");
+        battle.advance(ms(600));
+        assert_eq!(verdict(&battle), UNCONFIRMED, "{reports}");
+        let reported_at = battle.result().seats[0].report_frame.unwrap();
+        assert!((900..=903).contains(&(battle.result().frames - reported_at)), "{reported_at}");
+        let told = &battle.frames(0).pop().unwrap().events[..];
+        assert!(matches!(told, [FrameEvent::Verdict { agreement: Agreement::Unconfirmed, .. }]));
+    }
+}
+
+#[test]
+fn a_lone_report_among_many_sides_or_of_a_whole_large_side_cuts_no_match_short() {
+    for (sides, reports) in [(&[0, 1, 2][..], "x--"), (&[0, 0, 0, 1, 2], "xxx--")] {
+        let mut battle = Battle::running("", sides);
+        report(&mut battle, reports);
+        battle.advance(secs(40));
+        assert_eq!(battle.stage(), Some(Stage::Running), "{reports}");
+    }
+}
+
+#[test]
+fn a_loser_who_stops_its_game_and_keeps_its_link_is_waited_for_no_longer() {
+    let mut battle = Battle::running("", &[0, 1]);
+    battle.phones[1].takes_frames = false;
+    battle.advance(secs(1));
+    report(&mut battle, "a-");
+    battle.advance(secs(31));
+    assert_eq!(verdict(&battle), UNCONFIRMED);
+}
+
+#[test]
+fn a_lie_after_the_winner_has_reported_and_left_at_once_is_not_agreed() {
+    for (later, expected) in [("-b", UNCONFIRMED), ("-a", (Agreement::Agreed, &b"a"[..]))] {
+        let mut battle = Battle::running("", &[0, 1]);
+        report(&mut battle, "a");
+        battle.client(0).leave().unwrap();
+        battle.advance(secs(2));
+        report(&mut battle, later);
+        battle.advance(ms(300));
+        assert_eq!(verdict(&battle), expected);
+    }
+}
+
+const GOINGS: [fn(&mut Battle); 2] =
+    [|battle| battle.client(1).leave().unwrap(), |battle| battle.phones[1].runs = false];
+
+#[test]
+fn an_early_report_is_not_agreed_because_the_other_side_played_on_and_then_went() {
+    for go in GOINGS {
+        let mut battle = Battle::running("offline_after_s = 5", &[0, 1]);
+        report(&mut battle, "x");
+        battle.advance(secs(3));
+        go(&mut battle);
+        battle.advance(secs(6));
+        assert_eq!(verdict(&battle), UNCONFIRMED);
+    }
+}
+
+#[test]
+fn a_side_that_went_before_the_end_forfeits_also_if_the_winner_does_not_wait_for_the_verdict() {
+    for (go, winner_leaves) in [(GOINGS[0], false), (GOINGS[1], false), (GOINGS[1], true)] {
+        let mut battle = Battle::running("", &[0, 1]);
+        go(&mut battle);
+        battle.advance(secs(1));
+        report(&mut battle, "a");
+        battle.advance(secs(11));
+        if winner_leaves {
+            battle.client(0).leave().unwrap();
+        }
+        battle.advance(secs(50));
+        assert_eq!(verdict(&battle), (Agreement::Agreed, &b"a"[..]));
+    }
 }

@@ -35,6 +35,7 @@ mod scene_profiles;
 mod scene_reports;
 mod scene_rules;
 mod scene_sight;
+mod server_stall;
 mod simulation;
 mod stream_bad_input;
 mod stream_carriers;
@@ -54,6 +55,7 @@ mod world_kinds;
 mod world_lines;
 mod world_memory;
 mod world_overload;
+mod world_rights;
 
 use std::time::Duration;
 

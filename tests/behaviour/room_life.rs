@@ -208,3 +208,27 @@ fn a_seat_that_leaves_while_the_room_waits_is_not_waited_for() {
     assert_eq!(battle.presence(first), [(1, 1, Presence::Left)]);
     assert_eq!(battle.ended(leaver).unwrap().0, EndReason::Left);
 }
+
+#[test]
+fn a_room_has_no_ticks_and_no_file_until_it_is_joined() {
+    let mut battle = Battle::created("", &[0]);
+    let ticks =
+        |battle: &Battle| battle.count(|stats| stats.histograms.tick_lateness.buckets.iter().sum());
+    battle.advance(secs(5));
+    assert_eq!((ticks(&battle), battle.disk.path(battle.id).exists()), (0, false));
+
+    battle.join_ready(0);
+    battle.advance(secs(2));
+    assert!((55..=60).contains(&battle.frames(0).len()), "the wait is not made up in frames");
+    assert!(battle.disk.path(battle.id).exists());
+}
+
+#[test]
+fn a_spectator_keeps_no_room_open_that_no_seat_joins() {
+    let mut battle = Battle::created("join_timeout_s = 3\nspectator_delay_s = 0", &[0]);
+    let spectator = battle.spectate();
+    battle.advance(secs(2));
+    assert!(matches!(battle.phones[spectator].events[0], Event::Joined { .. }));
+    battle.advance(secs(2));
+    assert_eq!(battle.ended(spectator).unwrap().0, EndReason::NobodyCame);
+}

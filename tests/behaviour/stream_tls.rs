@@ -168,3 +168,18 @@ fn a_health_check_is_answered_with_and_without_tls_and_counts_as_no_fault() {
     sim.advance(secs(1));
     assert_eq!(sim.count(|stats| stats.faults.values().sum()), 0);
 }
+
+#[test]
+fn what_a_client_sends_after_its_stream_was_closed_harms_nothing() {
+    let (mut sim, [_, _, tls, websocket_in_tls]) = secured("");
+    for options in [tls, websocket_in_tls] {
+        sim.options = options;
+        let [peer] = sim.populate([(0.0, 0.0)]);
+        sim.peers[peer].reads = false;
+        sim.world.kick(sim.now, crate::realm::who(peer), "out".into(), None, drop);
+        sim.advance(SEND);
+        sim.peers[peer].up.extend([23, 3, 3, 0, 20].into_iter().chain([0; 20]));
+        sim.advance(secs(3));
+        assert_eq!(sim.count(|stats| stats.streams), 0);
+    }
+}

@@ -249,3 +249,20 @@ fn a_second_request_is_refused_while_the_first_is_asked_or_cast_and_the_first_go
         assert_eq!(sim.answer(a).unwrap().scene, PEAK);
     }
 }
+
+#[test]
+fn a_login_that_names_a_scene_with_a_cast_time_waits_it_out_where_the_player_was() {
+    use crate::stream_tickets::{SECRET, ticket};
+    let mut sim = realm();
+    sim.hero(10, 1);
+    let claims = serde_json::json!({ "sub": "0", "attrs": { "level": 10 } });
+    let again =
+        sim.log_in(tickshard_client::scene::Login::ticket(ticket(SECRET, claims)).scene(PEAK));
+    let events = sim.take(again);
+    assert!(
+        matches!(events[..], [Event::Placed { scene: CITY, .. }, Event::Casting { .. }]),
+        "{events:?}"
+    );
+    sim.advance(secs(2));
+    assert_eq!(sim.answer(again).map(|place| place.scene), Ok(PEAK));
+}

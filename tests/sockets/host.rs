@@ -7,7 +7,9 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use tickshard_client::scene::{Event, Motion};
 
-use crate::served::{BINARY, Served, guest, news, on_both_back_ends, refusal, tickshard, wait_for};
+use crate::served::{
+    BINARY, Served, guest, news, on_both_back_ends, playing, refusal, tickshard, wait_for,
+};
 
 /// The name and the allowed cores of each thread whose name begins so.
 fn threads(server: &Served, prefix: &str) -> Vec<(String, String)> {
@@ -92,18 +94,35 @@ fn where_io_uring_is_blocked_auto_falls_back_with_a_warning_and_uring_fails() {
     sandboxed.join().unwrap();
 }
 
+fn with_open_files(limit: u32, io: &str) -> Served {
+    let mut limited = Command::new("/bin/sh");
+    let script = format!("ulimit -n {limit} && exec \"$0\" \"$@\"");
+    limited.args(["-c", &script, BINARY, "serve", "--listen=127.0.0.1:0"]);
+    Served::spawn(limited.args(["--shards=1", "--io", io]).env_clear())
+}
+
+#[test]
+fn rooms_are_refused_before_files_run_out_and_all_that_were_taken_can_be_played() {
+    let server = with_open_files(128, "epoll");
+    let request = r#"{"type": "lockstep", "seats": [{"player": "1"}]}"#;
+    let answers: Vec<_> = (0..140).map(|_| server.json("POST", "/v1/rooms", request)).collect();
+    let (created, refused): (Vec<_>, Vec<_>) = answers.iter().partition(|answer| answer.0 == 201);
+    assert!((32..=64).contains(&created.len()), "{} were created", created.len());
+    assert!(
+        refused.iter().all(|(status, problem)| *status == 503 && problem["reason"] == "overloaded")
+    );
+
+    for (_, room) in &created {
+        playing(room["seats"][0]["token"].as_str().unwrap());
+    }
+    server.enter(guest(2));
+    assert_eq!(server.metric("replay_lost"), 0.0);
+}
+
 #[test]
 fn out_of_descriptors_players_play_on_the_log_is_throttled_and_accepting_resumes() {
     on_both_back_ends(|io| {
-        let mut limited = Command::new("/bin/sh");
-        limited.args([
-            "-c",
-            "ulimit -n 64 && exec \"$0\" \"$@\"",
-            BINARY,
-            "serve",
-            "--listen=127.0.0.1:0",
-        ]);
-        let server = Served::spawn(limited.args(["--shards=1", "--io", io]).env_clear());
+        let server = with_open_files(64, io);
         let [mut mover, mut watcher] = [1, 2].map(|player| server.enter(guest(player)));
         assert!(matches!(news(&mut watcher), Event::Appeared { .. }));
 
@@ -114,6 +133,7 @@ fn out_of_descriptors_players_play_on_the_log_is_throttled_and_accepting_resumes
             mover.poll();
             assert!(matches!(news(&mut watcher), Event::Moved { .. }));
         }
+        wait_for("the count", || Some(server.metric("accept_failed")).filter(|&count| count > 0.0));
         drop(crowd);
         server.enter(guest(3));
 

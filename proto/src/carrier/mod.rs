@@ -52,6 +52,8 @@ enum Inner {
 pub struct Carrier {
     tls: Option<Box<rustls::Connection>>,
     inner: Inner,
+    /// Nothing more is to be read: the other end has closed or broken it, or this end has closed its TLS.
+    is_deaf: bool,
     /// What the socket has yet to take.
     pub wire: Vec<u8>,
 }
@@ -76,7 +78,7 @@ impl Carrier {
         let mut tls = tls.map(Box::new);
         // All that is written moves on to `wire` at once, which its owner bounds.
         tls.iter_mut().for_each(|tls| tls.set_buffer_limit(None));
-        Self { tls, inner, wire: Vec::new() }
+        Self { tls, inner, is_deaf: false, wire: Vec::new() }
     }
 
     /// Whether the next bytes may take a key exchange or a signature to answer.
@@ -94,6 +96,7 @@ impl Carrier {
             None => take(bytes),
         };
         self.seal(&answer);
+        self.is_deaf |= outcome.is_err();
         if let Inner::WebSocket(frames) = &mut self.inner {
             match outcome {
                 Err(Broken::WebSocket(_)) => frames.status = CloseCode::Protocol,
@@ -133,11 +136,30 @@ impl Carrier {
         self.control(Control::Ping, Vec::new());
     }
 
-    /// Says goodbye in each layer. Nothing is to be sent after it.
+    /// Says goodbye. Nothing is to be sent after it. The TLS around a WebSocket stays open for the other end's answer.
     pub fn close(&mut self) {
         if let Inner::WebSocket(frames) = &self.inner {
             self.control(Control::Close, u16::from(frames.status).to_be_bytes().into());
+            if !self.is_deaf {
+                return;
+            }
         }
+        self.close_tls();
+    }
+
+    /// Takes bytes that come after [`close`](Self::close). True if they end with the answer to a WebSocket's goodbye.
+    pub fn receive_goodbye(&mut self, bytes: &[u8]) -> bool {
+        let is_answered =
+            !self.is_deaf && matches!(self.receive(bytes, &mut Vec::new()), Err(Broken::Closed));
+        if is_answered {
+            self.close_tls();
+        }
+        is_answered
+    }
+
+    /// rustls asserts that it has no alert to send after this one, so it is given nothing more to read.
+    fn close_tls(&mut self) {
+        self.is_deaf = true;
         if let Some(tls) = &mut self.tls {
             tls.send_close_notify();
             self.seal(&[]);

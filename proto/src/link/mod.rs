@@ -155,6 +155,16 @@ impl Link {
         self.receiver.next_record()
     }
 
+    /// The offset up to which this end has the other end's log, with no gap.
+    pub fn received(&self) -> u64 {
+        self.receiver.contiguous
+    }
+
+    /// The offset at which the last [record](Self::next_record) ended.
+    pub fn taken(&self) -> u64 {
+        self.receiver.taken
+    }
+
     /// The offset up to which the other end has this end's log.
     pub fn acked(&self) -> u64 {
         self.sender.acked()

@@ -13,8 +13,8 @@ const ISLANDS: usize = 24;
 pub(super) struct Receiver {
     /// The bytes from `taken` on, with zeros in the gaps.
     buffer: BytesMut,
-    taken: u64,
-    contiguous: u64,
+    pub taken: u64,
+    pub contiguous: u64,
     /// What has come beyond a gap: in order, and no two touching.
     islands: Vec<Range<u64>>,
     buffer_bytes: u64,

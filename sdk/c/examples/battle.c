@@ -31,7 +31,8 @@ static void run(Game *game, const TksFrame *frame) {
             TksAgreement agreement = frame->events[i]->verdict.agreement;
             game->verdict = agreement == TKS_AGREEMENT_AGREED     ? "agreed"
                             : agreement == TKS_AGREEMENT_MAJORITY ? "majority"
-                                                                  : "disputed";
+                            : agreement == TKS_AGREEMENT_DISPUTED ? "disputed"
+                                                                  : "unconfirmed";
         }
     }
     game->frames++;

@@ -166,6 +166,8 @@ enum {
     TKS_AGREEMENT_AGREED = 3,
     // An arena's rules gave the result.
     TKS_AGREEMENT_RULED = 4,
+    // A side that was still playing has not confirmed the others' reports. There is no result.
+    TKS_AGREEMENT_UNCONFIRMED = 5,
 };
 
 // What came of a claim in an arena.
@@ -649,7 +651,7 @@ typedef struct {
     TksAgreement agreement;
     // False if the server's store is failing, and the backend may never hear of it.
     TksBool stored;
-    // The report that stands; empty when disputed.
+    // The report that stands; empty when disputed or unconfirmed.
     TksBytes result;
     // The seats that reported something else.
     const uint16_t *dissenters;

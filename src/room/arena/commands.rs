@@ -15,6 +15,9 @@ const SAVINGS: Duration = Duration::from_millis(250);
 /// A client shows the others as they were two ticks ago, and by up to this much more to ride out jitter.
 const JITTER_BUFFER: Duration = Duration::from_millis(100);
 
+/// No network that can be played on holds a command up for longer.
+const OLDEST: Duration = Duration::from_secs(1);
+
 /// A tick's commands are one record of the replay, of which each seat has an equal share.
 const TICK_BYTES: usize = ROOM_RECORD_BYTES * 15 / 16;
 /// What a command takes there besides its data, at most.
@@ -22,8 +25,10 @@ const COMMAND_OVERHEAD_BYTES: usize = 80;
 
 #[derive(Default)]
 pub struct Commands {
-    /// It is emptied every tick.
-    queued: Vec<Command>,
+    /// Each with how long it has waited here for its tick. It is emptied every tick.
+    queued: Vec<(Command, Duration)>,
+    /// The tick of the newest snapshot that the client says it has.
+    pub newest_snapshot: u32,
     pub taken: u64,
     credit: u32,
     /// Of the last that was applied. A client's time never runs back.
@@ -32,7 +37,7 @@ pub struct Commands {
 }
 
 impl Commands {
-    pub fn push(&mut self, command: Option<Command>) {
+    pub fn push(&mut self, command: Option<(Command, Duration)>) {
         self.taken += 1;
         self.queued.extend(command);
     }
@@ -48,7 +53,7 @@ impl Commands {
         applied: &mut Vec<AppliedCommand>,
     ) -> Option<DroppedCommands> {
         self.credit = (self.credit + 1).min(settings.ticks(SAVINGS));
-        let shares = self.queued.iter().rev().scan(TICK_BYTES / seats, |left, command| {
+        let shares = self.queued.iter().rev().scan(TICK_BYTES / seats, |left, (command, _)| {
             *left = left.checked_sub(command.data.len() + COMMAND_OVERHEAD_BYTES)?;
             Some(())
         });
@@ -57,17 +62,25 @@ impl Commands {
         let subticks =
             |span: Duration| (span.as_secs_f32() * (settings.frame_hz * SUBTICKS) as f32) as u32;
         let (now, limit) = (tick * SUBTICKS, subticks(settings.rewind));
-        // A command waits up to a tick here, and half of one is allowed for jitter.
-        let oldest_made =
-            now.saturating_sub(limit.min(subticks(delay.mean() / 2) + SUBTICKS * 3 / 2));
+        let travel = (delay.lowest() / 2).min(settings.claim_window);
         let oldest_seen =
             now.saturating_sub(limit.min(subticks(delay.mean() + JITTER_BUFFER) + SUBTICKS * 3));
 
-        for (number, command) in (first..).zip(self.queued.drain(..)).skip(count) {
-            self.made = command.made.clamp(oldest_made, now).max(self.made);
+        for (number, (command, waited)) in (first..).zip(self.queued.drain(..)).skip(count) {
+            let came = now.saturating_sub(subticks(waited).min(limit));
+            let oldest_made = now.saturating_sub(subticks(waited + travel).min(limit));
+            // A time that cannot be true earns no credit: the command counts as made when it came.
+            let possible = command.seen.max(came.saturating_sub(subticks(OLDEST)))..;
+            let made = if possible.contains(&command.made) { command.made } else { came };
+            self.made = made.clamp(oldest_made, came).max(self.made);
             self.seen = command.seen.max(oldest_seen).max(self.seen).min(now - SUBTICKS);
             self.credit -= 1;
-            let seen_beyond = self.seen.saturating_sub(command.seen);
+            // Nor does having seen the future show that the client knew how a contest had ended.
+            let known = match command.seen <= now {
+                true => command.seen.min(self.newest_snapshot.saturating_mul(SUBTICKS)),
+                false => 0,
+            };
+            let seen_beyond = self.seen.saturating_sub(known);
             let command = Some(Command { seen: now - self.seen, made: now - self.made, ..command });
             applied.push(AppliedCommand { seat, number, command, seen_beyond });
         }

@@ -9,6 +9,7 @@ const SAMPLES: usize = 32;
 pub struct Delay {
     samples: VecDeque<Duration>,
     sum: Duration,
+    lowest: Option<Duration>,
 }
 
 impl Delay {
@@ -18,9 +19,15 @@ impl Delay {
         }
         self.samples.push_back(round_trip);
         self.sum += round_trip;
+        self.lowest = Some(self.lowest.map_or(round_trip, |lowest| lowest.min(round_trip)));
     }
 
-    /// By which a client sets its clock, since the quickest trip had the least jitter.
+    /// The quickest that the link has ever had. A client can make a trip look longer, but never this one.
+    pub fn lowest(&self) -> Duration {
+        self.lowest.unwrap_or_default()
+    }
+
+    /// The quickest of the latest trips, by which a client sets its clock, since that had the least jitter.
     pub fn least(&self) -> Duration {
         self.samples.iter().min().copied().unwrap_or_default()
     }

@@ -1,5 +1,6 @@
 //! What is particular to an arena: commands go to its rules, and each seat is sent what it may see.
 
+mod arrivals;
 mod commands;
 mod delay;
 mod mailbox;
@@ -21,6 +22,7 @@ use super::{Endpoint, News};
 use crate::config::RoomSettings;
 use crate::rules::arena::Match;
 use crate::rules::{ArenaKind, Trouble, guarded};
+use arrivals::Arrivals;
 use commands::Commands;
 use delay::Delay;
 use mailbox::Mailbox;
@@ -38,6 +40,9 @@ struct Remote {
     mailbox: Mailbox,
     replica: Replica,
     delay: Delay,
+    arrivals: Arrivals,
+    /// The commands that were dropped last, and where the event that says so ends in the mailbox.
+    dropped: Option<(wire::DroppedCommands, u64)>,
 }
 
 pub struct ArenaGame {
@@ -82,9 +87,22 @@ impl ArenaGame {
         self.game.set_loadout(seat, loadout);
     }
 
-    /// One that is not `wanted` is only counted.
-    pub fn take_command(&mut self, seat: SeatId, command: wire::Command, wanted: bool) {
-        self.remotes[seat.index()].commands.push(Some(command).filter(|_| wanted));
+    /// A seat's link has its log up to this offset.
+    pub fn received(&mut self, now: Time, seat: SeatId, offset: u64) {
+        self.remotes[seat.index()].arrivals.note(now, offset);
+    }
+
+    /// Takes the command whose record ends at `end` of its seat's log. `None` is only counted.
+    pub fn take_command(
+        &mut self,
+        seat: SeatId,
+        command: Option<wire::Command>,
+        end: u64,
+        tick_due: Time,
+    ) {
+        let remote = &mut self.remotes[seat.index()];
+        let waited = remote.arrivals.of(end).map_or(Duration::ZERO, |came| tick_due - came);
+        remote.commands.push(command.map(|command| (command, waited)));
     }
 
     pub fn announce(&mut self, change: wire::PresenceChange) {
@@ -97,7 +115,8 @@ impl ArenaGame {
         let (tick, arena, remote) =
             (self.ticks(), &self.game.arena, &mut self.remotes[seat.index()]);
         remote.mailbox.reopen(&self.roster, tick);
-        (remote.replica, remote.delay) = Default::default();
+        (remote.replica, remote.delay, remote.arrivals, remote.dropped) = Default::default();
+        remote.commands.newest_snapshot = 0;
         for other in arena.seats().filter(|&other| arena.player(other).presence != Presence::Online)
         {
             let change = wire::PresenceChange {
@@ -111,6 +130,7 @@ impl ArenaGame {
     /// Takes a client's acknowledgement of snapshots, which came at `now`.
     pub fn heard(&mut self, now: Time, seat: SeatId, status: &wire::SeatStatus) {
         let remote = &mut self.remotes[seat.index()];
+        remote.commands.newest_snapshot = status.frames_run.min(self.snapshot_tick);
         if let Some(sent) = remote.replica.acknowledge(status.frames_run, status.earlier_snapshots)
         {
             remote
@@ -132,11 +152,14 @@ impl ArenaGame {
         endpoint: &mut Endpoint,
     ) -> Result<Option<wire::Verdict>, End> {
         let (tick, seats) = (self.ticks() + 1, self.remotes.len());
-        for (seat, Remote { commands, mailbox, delay, .. }) in (0..).zip(&mut self.remotes) {
+        for (seat, Remote { commands, mailbox, delay, dropped: last_dropped, .. }) in
+            (0..).zip(&mut self.remotes)
+        {
             if let Some(dropped) =
                 commands.drain_into((seat, seats), tick, delay, settings, &mut self.record.commands)
             {
                 mailbox.post(tick, arena_event::Body::Dropped(dropped));
+                *last_dropped = Some((dropped, mailbox.log.end()));
             }
         }
         // Noted first, so that the replay of a panic has what caused it.
@@ -203,7 +226,8 @@ impl ArenaGame {
         settings: &RoomSettings,
         endpoint: &mut Endpoint,
     ) {
-        let Remote { commands, mailbox, replica, delay } = &mut self.remotes[seat.index()];
+        let Remote { commands, mailbox, replica, delay, dropped, .. } =
+            &mut self.remotes[seat.index()];
         if !mailbox.acknowledge(link.acked()) {
             let end = End::new(EndReason::TooFarBehind, "too many events were waiting; join again");
             return link.end(now, end, endpoint);
@@ -223,7 +247,10 @@ impl ArenaGame {
             replica.write(now, (&self.game.arena, seat), head, settings, &mut self.packed);
         }
         self.lender.extend_from_slice(&self.packed);
+        // A snapshot can overtake the event, and would then settle commands that had no effect with no word of it.
+        dropped.take_if(|(_, end)| link.acked() >= *end);
         let status = RoomStatus {
+            dropped: dropped.map(|(dropped, _)| dropped),
             lobby: Bytes::copy_from_slice(lobby),
             snapshot: self.lender.split().freeze(),
             ..RoomStatus::default()

@@ -20,6 +20,7 @@ use super::{Endpoint, News};
 use crate::config::RoomSettings;
 use checks::Checks;
 use hosts::Hosts;
+use verdict::Tally;
 
 /// What all seats together get of a frame, on average: half of what a link is sure to be sent in a tick.
 const FRAME_BYTES: usize = 3600;
@@ -61,8 +62,7 @@ pub struct Lockstep {
     pub hosts: Hosts,
     /// Whether the seats have changed since the hosts were last chosen.
     hosts_are_stale: bool,
-    /// The room's age since which more than half of each side have reported the end.
-    quorum_since: Option<Duration>,
+    tally: Tally,
     inputs: Vec<u8>,
     events: Vec<wire::FrameEvent>,
     /// Lends each frame's inputs to its record, and has them back once that is in the log.
@@ -79,7 +79,7 @@ impl Lockstep {
             checks: Checks::new(settings.check_every, patience),
             hosts: Hosts::new(seats, settings.monster_groups),
             hosts_are_stale: true,
-            quorum_since: None,
+            tally: Tally::default(),
             inputs: Vec::new(),
             events: Vec::new(),
             lender: BytesMut::new(),
@@ -104,15 +104,11 @@ impl Lockstep {
         self.compare_checks(seats, false, endpoint);
         self.merge(seats, age, history.log.end(), settings);
 
-        self.quorum_since = verdict::has_quorum(seats).then(|| self.quorum_since.unwrap_or(age));
-        let all_reported = seats.iter().all(|seat| seat.report.is_some() || !seat.is_awaited());
-        let waited = self.quorum_since.is_some_and(|since| age - since >= settings.report_timeout);
-        if all_reported || waited {
-            verdict::withdraw_early_reports(seats, settings.report_timeout);
-            return Some(verdict::judge(seats));
+        let verdict = self.tally.decide(seats, age, settings);
+        if verdict.is_none() {
+            self.close(history, endpoint);
         }
-        self.close(history, endpoint);
-        None
+        verdict
     }
 
     /// The frame that [`conclude`](Self::conclude) will close if it is given this verdict.
@@ -158,7 +154,12 @@ impl Lockstep {
             let report =
                 seat.queue.drain_into(seat.id, &self.hosts, budget, &mut packer, &mut self.inputs);
             if let Some(result) = report {
-                seat.report.get_or_insert(Report { result, at: age, withdrawn: false });
+                seat.report.get_or_insert(Report {
+                    result,
+                    at: age,
+                    frame: self.frames,
+                    withdrawn: false,
+                });
             }
         }
     }

@@ -105,7 +105,7 @@ pub struct Verdict {
     agreement: Agreement,
     /// False if the server's store is failing, and the backend may never hear of it.
     stored: Bool,
-    /// The report that stands; empty when disputed.
+    /// The report that stands; empty when disputed or unconfirmed.
     result: Bytes,
     /// The seats that reported something else.
     dissenters: *const u16,

@@ -155,6 +155,8 @@ namespace Tickshard
         Agreed = 3,
         /// <summary>An arena's rules gave the result.</summary>
         Ruled = 4,
+        /// <summary>A side that was still playing has not confirmed the others' reports. There is no result.</summary>
+        Unconfirmed = 5,
     }
 
     /// <summary>What came of a claim in an arena.</summary>

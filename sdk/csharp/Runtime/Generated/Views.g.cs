@@ -874,7 +874,7 @@ namespace Tickshard
         /// <summary>False if the server's store is failing, and the backend may never hear of it.</summary>
         public bool Stored => raw->@stored != 0;
 
-        /// <summary>The report that stands; empty when disputed.</summary>
+        /// <summary>The report that stands; empty when disputed or unconfirmed.</summary>
         public ReadOnlySpan<byte> Result => Native.Span(raw->@result);
 
         /// <summary>The seats that reported something else.</summary>

@@ -75,11 +75,16 @@ impl Event {
                 outcome: answer.outcome(),
                 contest: (answer.contest > 0).then(|| time_at(answer.contest)),
             },
-            Body::Dropped(dropped) => {
-                Self::CommandsDropped { first: CommandId(dropped.first), count: dropped.count }
-            }
+            Body::Dropped(dropped) => dropped.into(),
             Body::Missed(events) => Self::Missed { events },
             Body::Finished(it) => Self::Finished { result: it.result.into(), stored: !it.unstored },
         }))
+    }
+}
+
+#[doc(hidden)]
+impl From<wire::DroppedCommands> for Event {
+    fn from(dropped: wire::DroppedCommands) -> Self {
+        Self::CommandsDropped { first: CommandId(dropped.first), count: dropped.count }
     }
 }

@@ -26,6 +26,7 @@
 //! ```
 
 mod clock;
+mod drops;
 mod event;
 mod view;
 
@@ -49,6 +50,7 @@ use crate::link::RoomLink;
 use crate::room::Lobby;
 use crate::{EntityId, Error, RoomClient, RoomId, SeatId, SecondStream, Signal, Time, at_most};
 use clock::Clock;
+use drops::Drops;
 use view::View;
 
 /// One of a seat's commands. They count from 0, and on through a rejoin.
@@ -94,6 +96,7 @@ pub struct ArenaClient {
     /// Those that the newest snapshot does not reflect, oldest first.
     pending: VecDeque<wire::Command>,
     sent_commands: u64,
+    drops: Drops,
     /// The epoch that the game has been moved to.
     epoch: u32,
     events: VecDeque<Event>,
@@ -120,6 +123,7 @@ impl ArenaClient {
             snapshot_came: now,
             pending: VecDeque::new(),
             sent_commands: 0,
+            drops: Drops::default(),
             epoch: 0,
             events: VecDeque::new(),
             has_arrived: false,
@@ -276,6 +280,9 @@ impl ArenaClient {
         if self.joined.is_none() {
             self.read_record();
         }
+        if let Some(dropped) = status.dropped.filter(|_| self.joined.is_some()) {
+            self.events.extend(self.drops.hear_early(dropped.first).then(|| dropped.into()));
+        }
         // A snapshot that comes before the roster is taken to be at the highest rate.
         let hz = self.joined.as_ref().map_or(ROOM_HZ, |(_, clock)| clock.hz);
         match Some(&status.snapshot)
@@ -316,7 +323,11 @@ impl ArenaClient {
         match (record.body, &self.joined) {
             (None, _) => {}
             (Some(room_record::Body::ArenaEvent(event)), Some((roster, _))) => {
-                self.events.extend(Event::read(event, roster)?)
+                let is_news = |event: &Event| match event {
+                    Event::CommandsDropped { first, .. } => self.drops.hear_in_order(first.0),
+                    _ => true,
+                };
+                self.events.extend(Event::read(event, roster)?.filter(is_news))
             }
             (Some(room_record::Body::Roster(roster)), None)
                 if (1..=ROOM_HZ).contains(&roster.frame_hz) =>

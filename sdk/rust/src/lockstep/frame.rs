@@ -81,7 +81,7 @@ pub enum FrameEvent {
     #[non_exhaustive]
     Verdict {
         agreement: Agreement,
-        /// The report that stands; empty when disputed.
+        /// The report that stands; empty when disputed or unconfirmed.
         result: Vec<u8>,
         /// The seats that reported something else.
         dissenters: Vec<SeatId>,

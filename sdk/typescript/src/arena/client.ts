@@ -2,6 +2,7 @@
 import type {
   ArenaEvent,
   Command,
+  DroppedCommands,
   RoomRecord,
   RoomStatus,
   Roster,
@@ -37,6 +38,9 @@ export class ArenaClient extends RoomClient<ArenaEvents> {
   readonly #pending: Command[] = [];
   #earlierCommands = 0;
   #sentCommands = 0;
+  /** By their first: the newest run of dropped commands that the game knows of, and those that the log has yet to bring. */
+  #newestDrop = -1;
+  readonly #dropsAhead = new Set<number>();
   /** The epoch that the game has been moved to. */
   #epoch = 0;
   #arrived = false;
@@ -189,7 +193,7 @@ export class ArenaClient extends RoomClient<ArenaEvents> {
         });
         break;
       case 'dropped':
-        this.emit('commandsDropped', { first: Number(value.first), count: Number(value.count) });
+        if (!this.#dropsAhead.delete(Number(value.first))) this.#tellDropped(value);
         break;
       case 'missed':
         this.emit('missed', { events: Number(value) });
@@ -199,8 +203,17 @@ export class ArenaClient extends RoomClient<ArenaEvents> {
     }
   }
 
-  #note({ earlierInputs, lobby, snapshot }: RoomStatus): void {
+  #tellDropped({ first, count }: DroppedCommands): void {
+    this.#newestDrop = Math.max(this.#newestDrop, Number(first));
+    this.emit('commandsDropped', { first: Number(first), count: Number(count) });
+  }
+
+  #note({ earlierInputs, lobby, snapshot, dropped }: RoomStatus): void {
     if (earlierInputs !== undefined) this.#earlierCommands = Number(earlierInputs);
+    if (dropped && this.#joined && dropped.first > this.#newestDrop) {
+      this.#dropsAhead.add(Number(dropped.first));
+      this.#tellDropped(dropped);
+    }
     if (snapshot.length) this.#takeSnapshot(snapshot);
     if (!this.#joined || this.#arrived) return;
     this.#arrived = this.#view.whole;
