@@ -1,17 +1,20 @@
 //! `tickshard simulate`.
 
+use std::num::NonZero;
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use tracing::dispatcher::{Dispatch, with_default};
 
 use crate::Error;
-use crate::load::{Failures, Report};
+use crate::load::Report;
 use crate::sim::hunt;
 
 const HELP: &str = "\
-It exits 1 if any run fails, and names the seed that repeats it.
+It exits 1 if any run fails, and gives the cause of each failure with the seed that repeats it.
 
 Examples:
   tickshard simulate --runs 100
@@ -27,41 +30,50 @@ pub struct Simulate {
     /// The number of runs
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
     runs: u64,
+    /// How many runs are made at once [default: one for each core]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZero<u16>>,
     /// Print one JSON object in place of the table
     #[arg(long)]
     json: bool,
 }
 
+type Play = fn(u64) -> Result<hunt::Outcome, String>;
+
 impl Simulate {
     pub fn run(self) -> Result<ExitCode, Error> {
-        super::print_report(&self.report(hunt::run), self.json)
+        let log = |seed, cause: &str| {
+            tracing::error!("{cause}; repeat it with `tickshard simulate --seed {seed}`")
+        };
+        super::print_report(&self.report(hunt::run, log), self.json)
     }
 
-    fn report(&self, play: fn(u64) -> Result<hunt::Outcome, String>) -> Report {
+    /// The report is the same in whichever order the runs end.
+    fn report(&self, play: Play, mut failed: impl FnMut(u64, &str)) -> Report {
         let (began, progress) = (Instant::now(), ProgressBar::new(self.runs));
-        let (mut failures, mut simulated) = (Failures::default(), Duration::ZERO);
-        let [mut digest, mut transfers, mut takeovers, mut hits] = [0_u64; 4];
-        for seed in (0..self.runs).map(|run| self.seed.wrapping_add(run)) {
-            // The server would log the faults that it is put through.
-            let run = || with_default(&Dispatch::none(), || play(seed));
-            match std::panic::catch_unwind(run).unwrap_or_else(|_| Err("a panic".into())) {
+        let mut simulated = Duration::ZERO;
+        let [mut failures, mut digest, mut transfers, mut takeovers, mut hits] = [0_u64; 5];
+        self.play_all(play, |seed, outcome| {
+            match outcome {
                 Ok(outcome) => {
                     simulated += outcome.simulated;
                     transfers += outcome.transfers;
                     takeovers += outcome.takeovers;
                     hits += outcome.hits;
-                    digest = digest.rotate_left(1) ^ outcome.digest;
+                    digest = digest.wrapping_add(outcome.digest);
                 }
-                Err(what) => failures
-                    .add(format_args!("{what}; repeat it with `tickshard simulate --seed {seed}`")),
+                Err(cause) => {
+                    failures += 1;
+                    failed(seed, &cause);
+                }
             }
             progress.inc(1);
-        }
+        });
         progress.finish_and_clear();
 
         let mut report = Report::default();
         report.add("runs", self.runs);
-        report.add_check("failures", failures.0);
+        report.add_check("failures", failures);
         report.add("players", hunt::PLAYERS);
         report.add("transfers", transfers);
         report.add("ai_takeovers", takeovers);
@@ -71,26 +83,58 @@ impl Simulate {
         report.add("digest", format!("{digest:016x}"));
         report
     }
+
+    /// Shares the runs among threads, and passes each outcome to `take` on this one.
+    fn play_all(&self, play: Play, mut take: impl FnMut(u64, Result<hunt::Outcome, String>)) {
+        let cores = || std::thread::available_parallelism().map_or(1, NonZero::get) as u64;
+        let jobs = self.jobs.map_or_else(cores, |jobs| jobs.get().into()).min(self.runs);
+        let (next_run, (sender, outcomes)) = (&AtomicU64::new(0), mpsc::channel());
+        std::thread::scope(|scope| {
+            for sender in std::iter::repeat_n(sender, jobs as usize) {
+                scope.spawn(move || {
+                    let runs = std::iter::repeat_with(|| next_run.fetch_add(1, Ordering::Relaxed));
+                    for run in runs.take_while(|&run| run < self.runs) {
+                        let seed = self.seed.wrapping_add(run);
+                        sender.send((seed, play_quietly(play, seed))).ok();
+                    }
+                });
+            }
+            outcomes.into_iter().for_each(|(seed, outcome)| take(seed, outcome));
+        });
+    }
+}
+
+/// One run, in which a panic is a failure. The server would log the faults that it is put through.
+fn play_quietly(play: Play, seed: u64) -> Result<hunt::Outcome, String> {
+    let run = || with_default(&Dispatch::none(), || play(seed));
+    std::panic::catch_unwind(run)
+        .unwrap_or_else(|payload| Err(format!("a panic: {}", crate::rules::panic_text(&*payload))))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_run_that_finds_a_fault_or_panics_is_a_failure_and_the_rest_go_on() {
-        let report = Simulate { seed: 7, runs: 3, json: true }.report(|seed| match seed {
+    fn play(seed: u64) -> Result<hunt::Outcome, String> {
+        let simulated = Duration::from_secs(20);
+        match seed {
             7 => Err("a player is stranded".into()),
             8 => panic!("as planned"),
-            _ => Ok(hunt::Outcome {
-                simulated: Duration::from_secs(20),
-                transfers: 0,
-                takeovers: 0,
-                hits: 0,
-                digest: 0,
-            }),
-        });
-        let json = report.json();
-        assert!(json["failures"] == 2 && json["simulated_seconds"] == 20.0 && !report.passed());
+            _ => Ok(hunt::Outcome { simulated, transfers: 0, takeovers: 0, hits: 0, digest: seed }),
+        }
+    }
+
+    #[test]
+    fn each_failure_or_panic_is_told_with_its_seed_and_the_rest_go_on_in_any_number_of_threads() {
+        for jobs in [1, 3, 100] {
+            let (simulate, mut told) =
+                (Simulate { seed: 6, runs: 5, jobs: NonZero::new(jobs), json: true }, Vec::new());
+            let report = simulate.report(play, |seed, cause| told.push(format!("{seed}: {cause}")));
+            told.sort();
+            assert_eq!(told, ["7: a player is stranded", "8: a panic: as planned"]);
+            let json = report.json();
+            assert!(json["failures"] == 2 && json["simulated_seconds"] == 60.0 && !report.passed());
+            assert_eq!(json["digest"], format!("{:016x}", 6 + 9 + 10));
+        }
     }
 }

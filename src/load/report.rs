@@ -54,12 +54,16 @@ impl Report {
 
 /// A count of failures, of which the first few are described.
 #[derive(Default)]
-pub struct Failures(pub u64);
+pub struct Failures {
+    pub count: u64,
+    pub first: Option<String>,
+}
 
 impl Failures {
     pub fn add(&mut self, what: std::fmt::Arguments<'_>) {
-        self.0 += 1;
-        if self.0 <= DESCRIBED {
+        self.count += 1;
+        self.first.get_or_insert_with(|| what.to_string());
+        if self.count <= DESCRIBED {
             tracing::error!("{what}");
         }
     }

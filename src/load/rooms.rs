@@ -187,7 +187,7 @@ pub fn play(
         finished += u64::from(room["state"] == "finished");
     }
     report.add("rooms_finished", finished);
-    report.add_check("rooms_aborted", aborted.0);
+    report.add_check("rooms_aborted", aborted.count);
     report.add("rejoins", bots.rejoins);
     Ok(report)
 }

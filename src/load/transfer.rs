@@ -101,12 +101,12 @@ pub fn transfer(target: &Target, plan: Plan) -> Result<Report, Error> {
     report.add("transfers", bots.transfers);
     report.add("transfers_cross_shard", (after.transfers_across - before.transfers_across) as u64);
     report.add("transfers_refused", bots.refused);
-    report.add_check("players_lost", bots.lost.0);
-    report.add_check("players_duplicated", bots.duplicated.0);
+    report.add_check("players_lost", bots.lost.count);
+    report.add_check("players_duplicated", bots.duplicated.count);
     report.add_check("places_leaked", places_after.saturating_sub(places_before));
     report.add_rounded("transfer_p99_ms", bots.latencies.quantile_ms(0.99));
     report.add("rejoins", bots.rejoins);
-    report.add_check("errors", run.errors.0);
+    report.add_check("errors", run.errors.count);
     Ok(report)
 }
 

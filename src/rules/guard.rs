@@ -1,5 +1,6 @@
 //! Calling rules, so that a panic or a slow call harms no more than it must and is heard of.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
@@ -29,16 +30,18 @@ pub fn guarded(
     let outcome = panic::catch_unwind(AssertUnwindSafe(call));
     let place = PLACE.take().unwrap_or_default();
     if let Err(payload) = outcome {
-        let text = payload
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(payload.downcast_ref().copied());
-        let text: String = text.unwrap_or("no message").chars().take(120).collect();
+        let text: String = panic_text(&*payload).chars().take(120).collect();
         return Err(Trouble::Panicked(format!("the rules panicked{place}: {text}")));
     }
     Some(stopwatch() - began)
         .filter(|&took| took > allowed)
         .map_or(Ok(()), |took| Err(Trouble::Overran(took)))
+}
+
+/// What a panic said.
+pub fn panic_text(payload: &(dyn Any + Send)) -> &str {
+    let formatted = payload.downcast_ref::<String>().map(String::as_str);
+    formatted.or(payload.downcast_ref().copied()).unwrap_or("no message")
 }
 
 /// The default hook writes to stderr, which a shard must not wait for. A panic of rules is logged instead.

@@ -21,7 +21,7 @@ mod guard;
 mod registry;
 pub mod scene;
 
-pub(crate) use guard::{Stopwatch, Trouble, guarded, keep_panics_off_stderr};
+pub(crate) use guard::{Stopwatch, Trouble, guarded, keep_panics_off_stderr, panic_text};
 pub(crate) use registry::ArenaKind;
 pub use registry::Rules;
 pub use tickshard_proto::{EntityId, NpcId, PlayerId, SceneId, SeatId, ZoneId};

@@ -50,6 +50,7 @@ impl Driver {
         orders: impl Iterator<Item = ToShard>,
         clients: &mut Clients<'_>,
     ) {
+        self.shard.wake(now);
         orders.for_each(|order| self.shard.obey(now, order));
         for (id, socket) in self.shard.take_adopted() {
             let socket: Box<Socket> = socket.downcast().expect("every socket is the harness's own");
@@ -78,8 +79,13 @@ impl Driver {
         self.shard.take_writes(&mut self.writes);
         for id in self.writes.drain(..) {
             let (socket, bytes) = (&self.sockets[&id], self.shard.output(id));
-            let taken = clients.tcp(socket.owner).write(socket.connection, bytes);
-            digest.write(&bytes[..taken]);
+            let tcp = clients.tcp(socket.owner);
+            let taken = tcp.write(socket.connection, bytes);
+            // A carrier's keys and masks are random, so only the sizes of its bytes repeat.
+            match tcp.is_bare() {
+                true => digest.write(&bytes[..taken]),
+                false => digest.write_usize(taken),
+            }
             self.shard.wrote(now, id, taken);
         }
         self.shard.take_releases(&mut self.releasing);

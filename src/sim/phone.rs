@@ -90,6 +90,20 @@ impl<C: Played> Phone<C> {
         (self.up.impairment, self.down.impairment) = (impairment, impairment);
     }
 
+    /// Breaks its stream, if it has one. The client knows, and the server only if `noticed`.
+    pub(super) fn cut(&mut self, now: Time, noticed: bool) {
+        if let Some((tcp, stream)) = self.tcp.as_mut().zip(self.client.stream()) {
+            tcp.abandon(noticed);
+            stream.disconnected(now, "cut");
+        }
+    }
+
+    /// Its process dies. The server sees its stream end only if that is `noticed`.
+    pub(super) fn crash(&mut self, noticed: bool) {
+        self.runs = false;
+        self.tcp.iter_mut().for_each(|tcp| tcp.abandon(noticed));
+    }
+
     /// The client's turn. True if it wants a new connection.
     pub(super) fn poll(&mut self, now: Time) -> bool {
         if let Some(tcp) = self.tcp.as_mut().filter(|it| self.runs && it.reads) {

@@ -44,6 +44,7 @@ pub struct Tcp {
     pub unread: Vec<u8>,
     options: Options,
     carrier: Option<Carrier>,
+    is_bare: bool,
     /// For each earlier connection: whether the server can tell that it has ended.
     ended: Vec<bool>,
     open: Option<Arc<()>>,
@@ -63,6 +64,7 @@ impl Tcp {
             unread: Vec::new(),
             options,
             carrier: None,
+            is_bare: true,
             ended: Vec::new(),
             open: None,
         }
@@ -73,11 +75,17 @@ impl Tcp {
         // The server is in this process, so a client uses TLS only if its options ask for it.
         let carrier = self.options.carrier(super::ADDRESS, Ipv4Addr::LOCALHOST.into());
         self.carrier = carrier.expect("the harness's name is sound");
+        self.is_bare = self.carrier.is_none();
         Socket {
             owner,
             connection: self.ended.len(),
             _open: self.open.insert(Arc::new(())).clone(),
         }
+    }
+
+    /// Whether its streams have neither TLS nor a WebSocket.
+    pub(super) fn is_bare(&self) -> bool {
+        self.is_bare
     }
 
     /// How many connections it has made.

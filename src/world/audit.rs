@@ -37,6 +37,12 @@ impl World {
         Ok(())
     }
 
+    /// The books of an instance, for a test to falsify.
+    #[cfg(test)]
+    pub fn entry_mut(&mut self, id: InstanceId) -> Option<&mut super::Entry> {
+        self.instances.get_mut(id)
+    }
+
     /// The instance that a player is in, unless it is in transit or not logged in.
     pub fn settled_in(&self, identity: Identity) -> Option<InstanceId> {
         self.players

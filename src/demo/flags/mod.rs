@@ -21,7 +21,7 @@ pub const VERSION: &str = "1";
 
 const CAPTURES: i32 = 3;
 const LENGTH: Duration = Duration::from_secs(5 * 60);
-const RESPAWN: Duration = Duration::from_secs(3);
+pub const RESPAWN: Duration = Duration::from_secs(3);
 const RESUPPLY: Duration = Duration::from_secs(4);
 /// The votes are told again so often, for a client that has joined anew.
 const VOTES_REPEAT: Duration = Duration::from_secs(1);

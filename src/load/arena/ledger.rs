@@ -58,8 +58,8 @@ pub struct Ledger {
     pub step: f32,
     /// A contest may have been won by a bot of the rules', or one that has since vanished.
     pub has_strangers: bool,
-    /// A claim that took longer to be answered was held up on its way, and could not count as so early.
-    punctual: Duration,
+    /// The quickest round trip. A claim whose answer took longer may have been held up by the rest, which earns no credit.
+    quickest: Duration,
     tolerance: Duration,
     sightings: AHashMap<EntityId, VecDeque<Sighting>>,
     forgotten_until: Duration,
@@ -69,12 +69,12 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(sides: &[u32], network: Impairment, hz: u32) -> Self {
-        let (size, step) = (side_size(sides.iter().copied()), Duration::from_secs(1) / hz);
+        let size = side_size(sides.iter().copied());
         Self {
             map: Map::new(size),
             step: 1.0 / hz as f32,
             has_strangers: 2 * size > sides.len(),
-            punctual: (2 * network.delay + step * 3 / 2).saturating_sub(network.jitter),
+            quickest: 2 * network.delay.saturating_sub(network.jitter),
             tolerance: CLOCK_ERROR + network.jitter / 2,
             sightings: AHashMap::new(),
             forgotten_until: Duration::ZERO,
@@ -106,6 +106,7 @@ impl Ledger {
                 "entity {id} is {sighting:?} to one bot, and {:?}",
                 known[index]
             ));
+            return None;
         }
         let held = known.range(index..).take_while(|it| it.position == sighting.position).count();
         let was_moving = index > 0 && known[index - 1].position != sighting.position;
@@ -127,8 +128,9 @@ impl Ledger {
             totals.contested += if claims.len() > 1 { claims.len() as u64 } else { 0 };
             let winners: Vec<_> = claims.iter().filter(|claim| claim.won).collect();
             let was_first = |winner: &Claim| {
-                claims.iter().all(|it| {
-                    it.answered_in > self.punctual || it.made + self.tolerance >= winner.made
+                claims.iter().all(|claim| {
+                    let held_up = claim.answered_in.saturating_sub(self.quickest);
+                    claim.made + held_up + self.tolerance >= winner.made
                 })
             };
             let problem = match winners[..] {
@@ -158,7 +160,8 @@ mod tests {
     fn counts_a_later_claim_that_wins_and_any_number_of_winners_but_one() {
         for (claims, misjudged) in [
             (&[(0, 30, true), (40, 30, false)][..], 0),
-            (&[(0, 30, false), (40, 30, true)], 1),
+            (&[(0, 20, false), (40, 30, true)], 1),
+            (&[(0, 70, false), (90, 30, true)], 1),
             (&[(0, 90, false), (40, 30, true)], 0),
             (&[(0, 30, true), (0, 30, true)], 1),
             (&[(0, 30, false)], 1),
@@ -172,7 +175,7 @@ mod tests {
                 );
             }
             ledger.close(&mut totals);
-            assert_eq!(totals.misjudged.0, misjudged, "{claims:?}");
+            assert_eq!(totals.misjudged.count, misjudged, "{claims:?}");
         }
     }
 
@@ -184,7 +187,7 @@ mod tests {
                 let sighting = Sighting { time: ms(time), position: [x, 0.0, 0.0], rest: [0; 6] };
                 (
                     ledger.note(EntityId(1), sighting, &mut totals).map(|it| it.as_millis()),
-                    totals.mismatches.0,
+                    totals.mismatches.count,
                 )
             },
         );

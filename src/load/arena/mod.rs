@@ -6,6 +6,8 @@ mod soldier;
 use serde_json::Value;
 use tickshard_client::arena::ArenaClient;
 
+#[cfg(test)]
+pub use ledger::{Claim, Sighting};
 pub use ledger::{Ledger, Totals};
 pub use soldier::{Orders, Soldier};
 
@@ -37,13 +39,13 @@ pub fn arena(target: &Target, plan: Plan, battles: &Battles) -> Result<Report, E
     report.add("shots_false", totals.false_hits);
     report.add("claims", totals.claims);
     report.add("claims_contested", totals.contested);
-    report.add_check("claims_misjudged", totals.misjudged.0);
+    report.add_check("claims_misjudged", totals.misjudged.count);
     report.add("captures", totals.captures);
     report.add("max_view", totals.max_view);
     report.add_rounded("entity_age_p99_ms", totals.ages.quantile_ms(0.99));
     report.add("commands_dropped", totals.commands_dropped);
-    report.add_check("state_mismatches", totals.mismatches.0);
-    report.add_check("errors", run.errors.0);
+    report.add_check("state_mismatches", totals.mismatches.count);
+    report.add_check("errors", run.errors.count);
     Ok(report)
 }
 

@@ -10,6 +10,7 @@ use tickshard_client::arena::{
 use tickshard_proto::{EntityId, Time};
 
 use super::ledger::{Claim, Ledger, Sighting, Totals};
+use crate::demo::flags::RESPAWN;
 use crate::demo::flags::brain::{Brain, Thing};
 use crate::demo::flags::game::*;
 use crate::load::rooms::Standing;
@@ -19,8 +20,8 @@ use crate::rules::arena::Field;
 const AUDIT_TICKS: usize = 5;
 /// It looks at its screen in one tick of so many, and whenever it shoots. Looking is much of its cost.
 const GLANCE_TICKS: usize = 4;
-/// A wrong prediction is excused if the room says within this long that it dropped commands.
-const EXCUSE: Duration = Duration::from_secs(3);
+/// A command is remembered for this long, since events about it can be held up.
+const MEMORY: Duration = Duration::from_secs(12);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Orders {
@@ -47,8 +48,8 @@ pub struct Soldier {
     ticks: usize,
     /// The last few seconds'.
     sent: VecDeque<Sent>,
-    mispredicted: Option<Time>,
-    excused_until: Time,
+    /// The room's time at which it last saw its own fighter.
+    saw_itself: Duration,
     things: Vec<Thing>,
 }
 
@@ -60,8 +61,7 @@ impl Soldier {
             returned,
             ticks: seat,
             sent: VecDeque::new(),
-            mispredicted: None,
-            excused_until: Time::ZERO,
+            saw_itself: Duration::ZERO,
             things: Vec::new(),
         }
     }
@@ -73,7 +73,7 @@ impl Soldier {
         ledger: &mut Ledger,
         totals: &mut Totals,
     ) -> Result<Standing, String> {
-        self.check_prediction(now, client, totals);
+        let mut mispredicted = self.settle_commands(now, client);
         while let Some(event) = client.next_event() {
             match event {
                 Event::Joined { .. } => client.ready(&[]).expect("a small first record fits"),
@@ -104,7 +104,9 @@ impl Soldier {
                 }
                 Event::CommandsDropped { count, .. } => {
                     totals.commands_dropped += count;
-                    (self.mispredicted, self.excused_until) = (None, now + EXCUSE);
+                    // Every prediction so far counted on them.
+                    mispredicted = None;
+                    self.sent.iter_mut().for_each(|sent| sent.predicted = None);
                 }
                 Event::Ended { reason: EndReason::Finished, .. } => self.standing = Standing::Ended,
                 Event::Ended { reason, detail, .. } => {
@@ -112,6 +114,9 @@ impl Soldier {
                 }
                 _ => {}
             }
+        }
+        if let Some(problem) = mispredicted {
+            totals.mismatches.add(format_args!("seat {} {problem}", client.seat()));
         }
         Ok(self.standing)
     }
@@ -134,7 +139,7 @@ impl Soldier {
         self.sent.drain(
             ..self
                 .sent
-                .partition_point(|sent| sent.answered_in.is_some() && now - sent.made > 4 * EXCUSE),
+                .partition_point(|sent| sent.answered_in.is_some() && now - sent.made > MEMORY),
         );
     }
 
@@ -224,26 +229,25 @@ impl Soldier {
         }
     }
 
-    /// Notes the commands that the room has now had, and holds the last one's prediction to the outcome.
-    fn check_prediction(&mut self, now: Time, client: &ArenaClient, totals: &mut Totals) {
+    /// Notes the commands that the room has now had, and says how the last one's prediction was wrong, if it was.
+    fn settle_commands(&mut self, now: Time, client: &ArenaClient) -> Option<String> {
         let (unsettled, own) = (client.next_unsettled(), client.own());
         let first = self.sent.partition_point(|sent| sent.answered_in.is_some());
-        if own.is_some_and(|own| field(&own, ALIVE) == 0) {
+        // After a long enough gap it may have died and been put elsewhere, unseen.
+        let may_have_died = |own: Entity| {
+            let unseen_for =
+                own.time.saturating_sub(std::mem::replace(&mut self.saw_itself, own.time));
+            field(&own, ALIVE) == 0 || unseen_for >= RESPAWN
+        };
+        if own.is_some_and(may_have_died) {
             self.sent.range_mut(first..).for_each(|sent| sent.predicted = None);
         }
-        for sent in self.sent.range_mut(first..).take_while(|sent| sent.id < unsettled) {
-            sent.answered_in = Some(now - sent.made);
-            let is_wrong =
-                sent.predicted.zip(own).is_some_and(|(at, own)| at != flat(own.position));
-            if sent.id.0 + 1 == unsettled.0 && is_wrong && now > self.excused_until {
-                self.mispredicted.get_or_insert(now);
-            }
-        }
-        if self.mispredicted.take_if(|since| now - *since > EXCUSE).is_some() {
-            totals
-                .mismatches
-                .add(format_args!("seat {} was not where it predicted", client.seat()));
-        }
+        let settled = self.sent.range_mut(first..).take_while(|sent| sent.id < unsettled);
+        settled.for_each(|sent| sent.answered_in = Some(now - sent.made));
+        let last = self.sent.range(first..).find(|sent| sent.id.0 + 1 == unsettled.0)?;
+        let (predicted, at) = (last.predicted?, flat(own?.position));
+        (predicted != at)
+            .then(|| format!("predicted {predicted} for command {}, and is at {at}", last.id.0))
     }
 
     fn audit(&self, client: &ArenaClient, ledger: &mut Ledger, totals: &mut Totals) {

@@ -183,7 +183,7 @@ mod tests {
 
     #[test]
     fn counts_inputs_that_are_lost_duplicated_reordered_or_forged() {
-        let counts = |it: Totals| (it.sent, it.lost, it.duplicated.0, it.mismatches.0);
+        let counts = |it: Totals| (it.sent, it.lost, it.duplicated.count, it.mismatches.count);
         assert_eq!(counts(totals(0, &[0, 1, 2])), (3, 0, 0, 0));
         assert_eq!(counts(totals(0, &[0, 2])), (3, 1, 0, 0));
         assert_eq!(counts(totals(0, &[0, 1])), (3, 1, 0, 0));
@@ -196,7 +196,7 @@ mod tests {
     fn counts_frames_that_differ_between_bots() {
         let (mut ledger, mut totals) = (Ledger::new(&[0, 1], 1), Totals::default());
         let firsts = [7, 7, 8].map(|hash| ledger.compare(1, hash, &mut totals));
-        assert_eq!((firsts, totals.mismatches.0), ([true, false, false], 1));
+        assert_eq!((firsts, totals.mismatches.count), ([true, false, false], 1));
     }
 
     #[test]
@@ -207,6 +207,6 @@ mod tests {
         ledger.vanished(0, 1);
         ledger.land(0, INPUT_KIND, &inputs[1], &mut totals);
         ledger.close(&mut totals);
-        assert_eq!((totals.sent, totals.lost, totals.mismatches.0), (1, 0, 0));
+        assert_eq!((totals.sent, totals.lost, totals.mismatches.count), (1, 0, 0));
     }
 }

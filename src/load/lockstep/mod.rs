@@ -70,16 +70,16 @@ pub fn lockstep(target: &Target, plan: Plan, battles: &Battles) -> Result<Report
     let Lockstep { totals, latencies, frames_delivered, .. } = game;
 
     report.add("frames_delivered", frames_delivered);
-    report.add_check("frame_mismatches", totals.mismatches.0);
+    report.add_check("frame_mismatches", totals.mismatches.count);
     report.add("inputs_sent", totals.sent);
     report.add("inputs_refused", totals.refused);
     report.add_check("inputs_lost", totals.lost);
-    report.add_check("inputs_duplicated", totals.duplicated.0);
+    report.add_check("inputs_duplicated", totals.duplicated.count);
     report.add_rounded("input_latency_p50_ms", latencies.quantile_ms(0.5));
     report.add_rounded("input_latency_p99_ms", latencies.quantile_ms(0.99));
     report.add("ai_takeovers", totals.takeovers);
     report.add("ai_handbacks", totals.handbacks);
-    report.add_check("errors", run.errors.0);
+    report.add_check("errors", run.errors.count);
     Ok(report)
 }
 

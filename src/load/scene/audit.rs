@@ -119,7 +119,7 @@ mod tests {
     fn errors(mut ledger: Ledger) -> u64 {
         ledger.audit(at(10));
         ledger.audit(at(11));
-        ledger.errors.0
+        ledger.errors.count
     }
 
     fn pair() -> Ledger {
@@ -144,7 +144,7 @@ mod tests {
 
         let mut dropped = pair();
         dropped.left(at(5), 0, PlayerId(1));
-        assert_eq!(dropped.errors.0, 1, "left while in range");
+        assert_eq!(dropped.errors.count, 1, "left while in range");
 
         let mut ghost = pair();
         ghost.gone(at(1), 1);
@@ -163,7 +163,7 @@ mod tests {
         for (x, what) in [(9.0, "never reported"), (4.0, "skips the stop")] {
             let mut ledger = after_a_stop();
             ledger.moved(0, PlayerId(1), &spot(x));
-            assert_eq!(ledger.errors.0, 1, "{what}");
+            assert_eq!(ledger.errors.count, 1, "{what}");
         }
     }
 }

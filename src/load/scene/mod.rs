@@ -98,9 +98,9 @@ pub fn scene(target: &Target, mut plan: Plan, crowd: Option<Crowd>) -> Result<Re
     report.add("updates_delivered", bots.updates);
     report.add("players_redirected", bots.moves);
     report.add("max_view", bots.ledger.max_view);
-    report.add_check("view_errors", bots.ledger.errors.0);
+    report.add_check("view_errors", bots.ledger.errors.count);
     report.add_rounded("update_latency_p99_ms", bots.latencies.quantile_ms(0.99));
-    report.add_check("errors", run.errors.0);
+    report.add_check("errors", run.errors.count);
     Ok(report)
 }
 

@@ -27,6 +27,8 @@ pub struct Actor {
 #[derive(Default)]
 pub struct Client {
     pub peer: usize,
+    /// Its login names a scene, whose conditions it may not meet.
+    pub names_scene: bool,
     pub place: Option<(InstanceId, Interest)>,
     pub position: Position,
     pub view: BTreeMap<PlayerId, Position>,
@@ -95,6 +97,7 @@ impl Actor {
                             now < self.doomed_until
                         }
                         Reason::Full => client.place.is_none() || now < self.doomed_until,
+                        Reason::Condition => client.place.is_none() && client.names_scene,
                         _ => false,
                     };
                     if !expected {

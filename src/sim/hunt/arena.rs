@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tickshard_proto::RoomId;
 
-use super::Verdict;
 use super::weather::Weather;
+use super::{Verdict, first_failure};
 use crate::load::Standing;
 use crate::load::arena::{Ledger, Orders, Soldier, Totals};
 use crate::load::impair::Impairment;
@@ -24,10 +24,10 @@ struct Process {
 }
 
 pub struct Match {
-    id: RoomId,
+    pub id: RoomId,
     tokens: Vec<String>,
     processes: [Option<Process>; SIDES.len()],
-    ledger: Ledger,
+    pub ledger: Ledger,
     pub totals: Totals,
     /// Once it is set, all vote for the end.
     pub ending: bool,
@@ -52,7 +52,7 @@ impl Match {
     pub fn turn(&mut self, sim: &mut Sim, random: &mut fastrand::Rng, stormy: bool) -> Verdict {
         for (seat, slot) in self.processes.iter_mut().enumerate() {
             if let Some(crashed) = slot.take_if(|_| stormy && random.u32(..2000) == 0) {
-                sim.arena_phones[crashed.phone].runs = false;
+                sim.arena_phones[crashed.phone].crash(random.bool());
             }
             let Process { phone, soldier, standing, weather } = slot.get_or_insert_with(|| {
                 let phone = sim.join_arena(&self.tokens[seat]);
@@ -62,7 +62,7 @@ impl Match {
                     phone,
                     soldier,
                     standing: Standing::Joining,
-                    weather: Weather::new(random),
+                    weather: Weather::new(&mut sim.arena_phones[phone], random),
                 }
             });
             let phone = &mut sim.arena_phones[*phone];
@@ -74,7 +74,7 @@ impl Match {
             soldier.tick(sim.now, client, orders, &mut self.ledger, &mut self.totals);
             weather.turn(sim.now, phone, random, stormy);
         }
-        Ok(())
+        first_failure("in the arena", [&self.totals.mismatches])
     }
 
     pub fn is_over(&self) -> bool {
@@ -86,12 +86,11 @@ impl Match {
             return Err("the arena did not end".into());
         };
         self.ledger.close(&mut self.totals);
+        first_failure("in the arena", [&self.totals.misjudged])?;
         let file = std::fs::read(sim.disk.path(self.id)).map_err(|error| error.to_string())?;
         let rerun =
             Rerun::of(&file, &crate::demo::rules()).ok_or("the arena's replay does not open")?;
-        let problem = if (self.totals.mismatches.0, self.totals.misjudged.0) != (0, 0) {
-            "states differed, or a claim was misjudged"
-        } else if rerun.matched_tick != result.frames || rerun.damage.is_some() {
+        let problem = if rerun.matched_tick != result.frames || rerun.damage.is_some() {
             "its replay did not run to the same state"
         } else if rerun.result.is_none()
             || rerun.result.as_deref() != result.verdict.as_ref().map(|it| &it.result[..])

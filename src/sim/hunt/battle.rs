@@ -6,9 +6,8 @@ use std::time::Duration;
 use tickshard_client::lockstep::{Actor, Agreement, EndReason, Event, LockstepClient, Skip};
 use tickshard_proto::{MonsterId, RoomId, SeatId, Time};
 
-use super::Verdict;
 use super::weather::Weather;
-
+use super::{Verdict, first_failure};
 use crate::load::{INPUT_KIND, Ledger, Totals};
 use crate::room::{Exit, RoomResult};
 use crate::sim::RoomState;
@@ -38,7 +37,7 @@ struct Process {
 }
 
 pub struct Battle {
-    id: RoomId,
+    pub id: RoomId,
     /// The last is the spectator's.
     processes: [Option<Process>; SEATS + 1],
     spectator_token: String,
@@ -46,7 +45,7 @@ pub struct Battle {
     has_quit: bool,
     /// The last frame at which a seat that still plays was not online.
     unsettled_at: u32,
-    ledger: Ledger,
+    pub ledger: Ledger,
     pub totals: Totals,
 }
 
@@ -85,7 +84,7 @@ impl Battle {
             if let Some(Process { phone, .. }) =
                 self.processes[seat].take_if(|_| stormy && !quit && random.u32(..2000) == 0)
             {
-                sim.phones[phone].runs = false;
+                sim.phones[phone].crash(random.bool());
                 if seat < SEATS {
                     self.ledger.vanished(seat, sim.phones[phone].client.settled_inputs() as u32);
                 }
@@ -108,7 +107,11 @@ impl Battle {
             process.weather.turn(sim.now, &mut sim.phones[process.phone], random, stormy);
             self.processes[seat] = Some(process);
         }
-        Ok(())
+        self.check_frames()
+    }
+
+    fn check_frames(&self) -> Verdict {
+        first_failure("in the room", [&self.totals.mismatches, &self.totals.duplicated])
     }
 
     fn listen(&mut self, sim: &mut Sim, seat: usize, process: &mut Process) -> Verdict {
@@ -164,7 +167,14 @@ impl Battle {
 
     /// Has every seat report the end, once all have played through a few checks together.
     pub fn report(&self, sim: &mut Sim) {
-        if self.ledger.frames() > self.unsettled_at + 90 {
+        // One whose UDP has just been blocked is about to be away.
+        let is_in_reach = |process: &Process| {
+            let signal = sim.phones[process.phone].client.signal(sim.now);
+            process.has_ended
+                || signal.is_some_and(|signal| signal.silence < Duration::from_millis(500))
+        };
+        let are_in_reach = self.processes[..SEATS].iter().flatten().all(is_in_reach);
+        if are_in_reach && self.ledger.frames() > self.unsettled_at + 90 {
             for process in self.processes[..SEATS].iter().flatten() {
                 sim.phones[process.phone].client.report_end(b"draw").ok();
             }
@@ -181,14 +191,14 @@ impl Battle {
         };
         self.play_replay(sim, result)?;
         self.ledger.close(&mut self.totals);
-        let Totals { lost, duplicated, mismatches, .. } = &self.totals;
+        self.check_frames()?;
         let odd = &result.seats[ODD_SEAT];
         let is_wrong = matches!(self.oddity, Oddity::WrongFrom(_));
         let problem = if result.verdict.as_ref().map(|it| it.agreement()) != Some(Agreement::Agreed)
         {
             "it is not agreed"
-        } else if (*lost, duplicated.0, mismatches.0) != (0, 0, 0) {
-            "inputs were lost, doubled or wrong"
+        } else if self.totals.lost > 0 {
+            "an input was neither in a frame nor refused"
         } else if self.processes[SEATS].as_ref().map(|it| it.frames) != Some(result.frames) {
             "the spectator did not see it to its end"
         } else if result.desyncs.is_empty() == is_wrong || odd.desynced && !is_wrong {
@@ -232,7 +242,7 @@ fn start(sim: &mut Sim, seat: usize, token: &str, random: &mut fastrand::Rng) ->
         frames: 0,
         digest: 0,
         next_input: sim.now,
-        weather: Weather::new(random),
+        weather: Weather::new(&mut sim.phones[phone], random),
         has_ended: false,
     }
 }

@@ -7,6 +7,7 @@ use tickshard_proto::InstanceId;
 
 use super::actor::{Actor, Client, view_cap};
 use super::{Hunt, Verdict};
+use crate::world::{Entry, Label};
 
 impl Hunt {
     /// No player is in two scenes or in one where it has no place, and the world's books balance.
@@ -54,6 +55,11 @@ impl Hunt {
         let is_here = |&player| {
             world.settled_in(crate::channel::Identity { player, ..actor.identity }) == here
         };
+        let is_trespass = |entry: &Entry| {
+            let team = world.team_of(actor.identity);
+            Some(entry.instance.id) == here
+                && matches!(entry.label, Label::Team(owner) if team != Some(owner))
+        };
         if world.settled_in(actor.identity) != here
             || !residents.any(|it| (it.0, Some(it.1)) == (actor.identity, here))
         {
@@ -64,6 +70,8 @@ impl Hunt {
             Err("lost a message that it sent".into())
         } else if !client.view.keys().all(is_here) {
             Err("sees a ghost".into())
+        } else if world.instances(InstanceId(0)).any(is_trespass) {
+            Err("is in the instance of a team that it is not in".into())
         } else {
             Ok(())
         }

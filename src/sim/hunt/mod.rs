@@ -7,9 +7,12 @@
 mod actor;
 mod arena;
 mod battle;
+mod carriers;
 mod checks;
 mod meddler;
 mod storm;
+#[cfg(test)]
+mod tests;
 mod weather;
 
 use std::hash::Hasher;
@@ -21,6 +24,7 @@ use tickshard_proto::{InstanceId, Time};
 
 use super::{EventKind, Sim};
 use crate::Config;
+use crate::load::Failures;
 use crate::rules::Rules;
 use actor::Actor;
 use battle::Battle;
@@ -35,6 +39,12 @@ const AUDIT_TURNS: u64 = 8;
 
 /// What was wrong.
 type Verdict = Result<(), String>;
+
+/// The first thing that the bots' own checks have found.
+fn first_failure<const N: usize>(place: &str, found: [&Failures; N]) -> Verdict {
+    let first = found.into_iter().find_map(|failures| failures.first.as_ref());
+    first.map_or(Ok(()), |what| Err(format!("{place}, {what}")))
+}
 
 pub struct Outcome {
     /// Not counting the half hour in which the empty server is left to close its scenes.
@@ -54,38 +64,58 @@ struct Hunt {
     arena: arena::Match,
     switches: Arc<Switches>,
     turns: u64,
+    /// Called after each turn of the server, to plant a fault that an audit has to catch.
+    #[cfg(test)]
+    plant: fn(&mut Hunt),
 }
 
 pub fn run(seed: u64) -> Result<Outcome, String> {
-    let mut random = fastrand::Rng::with_seed(seed);
-    let mut config =
-        Config::from_toml(include_str!("world.toml")).map_err(|error| error.to_string())?;
-    config.shards = Some(random.usize(1..=4));
-    // Less than a config may ask for, so that the room soon has to read its replay.
-    Arc::get_mut(config.rooms.get_mut("lockstep").expect("it is in the file"))
-        .expect("no room has it yet")
-        .history_kib = 16;
-    let switches = Arc::<Switches>::default();
-    let shared = switches.clone();
-    let rules = Rules::default().scene("meddler", move |scene| Meddler::new(scene, shared.clone()));
-    let mut sim = Sim::with_rules(&config, rules, Arc::default());
-    sim.step = Duration::from_millis(8);
-    let (battle, actors) =
-        (Battle::new(&mut sim, &mut random), (0..PLAYERS).map(Actor::new).collect());
-    let arena = arena::Match::new(&mut sim);
-    let mut hunt = Hunt { sim, config, random, actors, battle, arena, switches, turns: 0 };
-    let simulated =
-        hunt.play().map_err(|what| format!("at {:.3?}: {what}", hunt.sim.now - Time::ZERO))?;
-    Ok(Outcome {
-        simulated,
-        transfers: hunt.sim.world.transfers.iter().sum(),
-        takeovers: hunt.battle.totals.takeovers,
-        hits: hunt.arena.totals.registered,
-        digest: hunt.sim.digest.finish(),
-    })
+    Hunt::new(seed, Rules::default()).run()
 }
 
 impl Hunt {
+    /// With these rules in place of the demo's of the same names.
+    fn new(seed: u64, rules: Rules) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut config =
+            Config::from_toml(include_str!("world.toml")).expect("the hunt's world is sound");
+        config.shards = Some(random.usize(1..=4));
+        (config.tls, config.tls_elsewhere) = (Some(carriers::served()), true);
+        // Less than a config may ask for, so that the room soon has to read its replay.
+        Arc::get_mut(config.rooms.get_mut("lockstep").expect("it is in the file"))
+            .expect("no room has it yet")
+            .history_kib = 16;
+        let switches = Arc::<Switches>::default();
+        let shared = switches.clone();
+        let rules = rules.scene("meddler", move |scene| Meddler::new(scene, shared.clone()));
+        let mut sim = Sim::with_rules(&config, rules, Arc::default());
+        sim.step = Duration::from_millis(8);
+        Self {
+            battle: Battle::new(&mut sim, &mut random),
+            arena: arena::Match::new(&mut sim),
+            actors: (0..PLAYERS).map(Actor::new).collect(),
+            sim,
+            config,
+            random,
+            switches,
+            turns: 0,
+            #[cfg(test)]
+            plant: |_| {},
+        }
+    }
+
+    fn run(mut self) -> Result<Outcome, String> {
+        let simulated =
+            self.play().map_err(|what| format!("at {:.3?}: {what}", self.sim.now - Time::ZERO))?;
+        Ok(Outcome {
+            simulated,
+            transfers: self.sim.world.transfers.iter().sum(),
+            takeovers: self.battle.totals.takeovers,
+            hits: self.arena.totals.registered,
+            digest: self.sim.digest.finish(),
+        })
+    }
+
     fn play(&mut self) -> Result<Duration, String> {
         for _ in 0..2 {
             let end = self.sim.now + STORM;
@@ -122,6 +152,8 @@ impl Hunt {
         self.switches.stormy.store(stormy, Ordering::Relaxed);
         self.sim.turn();
         self.turns += 1;
+        #[cfg(test)]
+        (self.plant)(self);
         for actor in &mut self.actors {
             actor
                 .listen(&mut self.sim, &mut self.random)

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tickshard_client::scene::{Audience, Destination, Login, Motion};
-use tickshard_proto::{InstanceId, PlayerId, SceneId, Time, ZoneId};
+use tickshard_proto::{InstanceId, PlayerId, SceneId, Time, ZoneId, wire};
 
 use super::actor::{Client, STRAY};
-use super::{Hunt, PLAYERS, battle};
+use super::{Hunt, PLAYERS, battle, carriers};
 use crate::scene::TeamId;
 use crate::ticket::{Attribute, Claims};
 use crate::world::{Authority, Choice, Mount, Team};
@@ -110,11 +110,14 @@ impl Hunt {
             attrs: Some([("level".into(), Attribute::Integer(player as i64 % 10))].into()),
             ..Claims::new(actor.identity, self.sim.since_1970)
         };
-        let peer = self
-            .sim
-            .connect(Login::ticket(claims.sign(&self.config).expect("development mode signs")));
+        let login = Login::ticket(claims.sign(&self.config).expect("development mode signs"));
+        let named = Some(SceneId(self.random.u32(1..=3))).filter(|_| self.random.u32(..4) == 0);
+        self.sim.options = carriers::any(&mut self.random);
+        let peer = self.sim.connect(named.into_iter().fold(login, Login::scene));
         self.sim.peers[peer].gets_ready = false;
-        if let Some(old) = actor.client.replace(Client { peer, ..Client::default() }) {
+        if let Some(old) =
+            actor.client.replace(Client { peer, names_scene: named.is_some(), ..Client::default() })
+        {
             // The old one hangs up, now or after it has been replaced, or just falls silent.
             let peer = &mut self.sim.peers[old.peer];
             (peer.hung_up, peer.reads) = (self.random.bool(), false);
@@ -200,6 +203,15 @@ impl Hunt {
                 } else {
                     world.set_team(TeamId(id), team).is_ok()
                 };
+            }
+            18 => {
+                let level = wire::attribute::Value::Integer(random.i64(0..10));
+                let level = wire::Attribute { value: Some(level) };
+                world
+                    .change_rights(identity, |rights| {
+                        _ = rights.signed.attributes.insert("level".into(), level)
+                    })
+                    .ok();
             }
             _ => {
                 // Only to a client that is sure to be the login which the world knows.
