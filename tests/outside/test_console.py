@@ -192,13 +192,28 @@ def test_the_map_of_an_instance_that_closes_is_emptied(server, page):
     assert not canvas.evaluate(is_drawn) and page.get_by_text("Ann").count() == 0
 
 
-def test_a_verdict_names_the_side_that_was_not_heard(server, page, tmp_path):
+def test_a_verdict_names_the_side_that_was_not_heard_and_an_unconfirmed_one_shows_no_result(server, page, tmp_path):
     room = play(server, tmp_path, {"report": "0 wins", "reports_at": 30}, {"leaves_at": 1})
     page.goto(f"{server.url}/#/room/{room}")
     expect(fact(page, "Verdict")).to_have_text("agreed, by forfeit")
-    expect(fact(page, "Not heard")).to_contain_text("side 1")
+    expect(fact(page, "Not heard")).to_have_text("side 1, which went before the end")
     expect(fact(page, "Result")).to_have_text("0 wins")
     expect(page.get_by_role("row").nth(2)).to_contain_text(re.compile(r"left at frame \d+none"))
+
+    winner = {"report": "0 wins", "reports_at": 5, "leaves_at": 5}
+    room = play(server, tmp_path, winner, {"report": "0 wins", "reports_at": 45})
+    page.goto(f"{server.url}/#/room/{room}")
+    expect(fact(page, "Not heard")).to_have_text("side 0, which reported the same and left")
+    expect(fact(page, "Verdict")).to_have_text("agreed")
+
+    room = play(server, tmp_path, winner, {"report": "1 wins", "reports_at": 45})
+    page.goto(f"{server.url}/#/room/{room}")
+    expect(fact(page, "Verdict")).to_have_text("unconfirmed")
+    expect(fact(page, "Not heard")).to_have_text("side 0")
+    expect(fact(page, "Result")).to_contain_text("None, since")
+    first, second = (seat["report_frame"] for seat in server.call("GET", f"/v1/rooms/{room}")["result"]["seats"])
+    expect(page.get_by_role("row").nth(1)).to_contain_text(f"0 winsframe {first}withdrawn")
+    expect(page.get_by_role("row").nth(2)).to_contain_text(f"1 winsframe {second}")
 
 
 def test_a_player_who_has_only_a_seat_is_shown_with_its_room_and_a_cancelled_room_says_so(server, page):

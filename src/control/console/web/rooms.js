@@ -97,6 +97,7 @@ function roomPage(id) {
     /** @type {{ frames: number, seats: LiveSeat[] } | null} */
     const live = result ? null : await getIfThere(`console/rooms/${id}`);
     if (result) cancel.remove();
+    const sides = room.seats.map((seat) => seat.side);
     fill(
       about,
       facts({
@@ -107,7 +108,7 @@ function roomPage(id) {
         Created: moment(room.created_at),
         Ended: moment(room.ended_at),
         Frames: count((result ?? live)?.frames ?? 0),
-        ...(result && resultFacts(result)),
+        ...(result && resultFacts(result, sides)),
       }),
     );
     const rows = room.seats.map(({ zone, player, side }, seat) => [

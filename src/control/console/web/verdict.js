@@ -1,6 +1,6 @@
 // How a room ended, in words: its reason, its verdict, and what each seat reported.
 
-/** @typedef {{ agreement: string, result: string | null, dissenters: number[], unheard_sides: number[] }} Verdict */
+/** @typedef {{ agreement: string, result: string, dissenters: number[], unheard_sides: number[] }} Verdict */
 /** @typedef {{ presence: string, away_ms: number, exit: { how: string, frame: number } | null, report: string | null, report_frame?: number | null, withdrawn: boolean, desynced: boolean }} SeatResult */
 /**
  * @typedef {object} Result
@@ -19,25 +19,32 @@ function showReport(base64) {
   return /^[ -~]*$/.test(bytes) ? bytes : `${base64} (base64)`;
 }
 
-/** @param {Verdict} verdict */
-function verdictFacts({ agreement, result, unheard_sides: unheard }) {
-  const sides = `${unheard.length > 1 ? 'sides' : 'side'} ${new Intl.ListFormat('en').format(unheard.map(String))}`;
+/** @param {Verdict} verdict @param {SeatResult[]} seats @param {number[]} sides By seat. */
+function verdictFacts({ agreement, result, unheard_sides: unheard }, seats, sides) {
   const noResult = {
     disputed: 'None, since the reports differ.',
     unconfirmed: 'None, since a true report and an early lie look the same. Check the reports against the replay.',
   }[agreement];
-  const isByForfeit = unheard.length > 0 && !noResult;
+  /** A side that reported the result and left at once is unheard too, but may well have won. @param {number} side */
+  const forfeits = (side) => !noResult && !seats.some((seat, index) => sides[index] === side && seat.report === result);
+  /** @param {number} side */
+  const describe = (side) => {
+    if (noResult) return `side ${side}`;
+    return `side ${side}, which ${forfeits(side) ? 'went before the end' : 'reported the same and left'}`;
+  };
   return {
-    Verdict: isByForfeit ? pill(`${agreement}, by forfeit`, 'warn') : statePill(agreement),
-    'Not heard': unheard.length > 0 && (isByForfeit ? `${sides}, so the result is the others' word alone` : sides),
-    Result: noResult ? h('span', { class: 'faint' }, noResult) : showReport(result ?? ''),
+    Verdict: unheard.some(forfeits) ? pill(`${agreement}, by forfeit`, 'warn') : statePill(agreement),
+    'Not heard': unheard.map(describe).join('; '),
+    Result: noResult ? h('span', { class: 'faint' }, noResult) : showReport(result),
   };
 }
 
-/** @param {Result} result */
-function resultFacts({ reason, detail, verdict, desyncs }) {
+/** @param {Result} result @param {number[]} sides By seat. */
+function resultFacts({ reason, detail, verdict, seats, desyncs }, sides) {
+  const mayComeLate = reason === 'crashed' && !!latest?.cluster;
   return {
-    ...(verdict ? verdictFacts(verdict) : { Why: reason.replaceAll('_', ' '), Detail: detail }),
+    ...(verdict ? verdictFacts(verdict, seats, sides) : { Why: reason.replaceAll('_', ' '), Detail: detail }),
+    Note: mayComeLate && 'If its host was only cut off, the backend gets the true result as room.late_result.',
     Desyncs: desyncs.map((desync) => `frame ${count(desync.frame)}`).join(', '),
   };
 }
