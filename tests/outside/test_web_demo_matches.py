@@ -82,9 +82,12 @@ def test_two_matches_earn_the_guild_and_the_peak_and_no_reload_or_lost_link_hide
     tab.click("Back to the city")
 
     enter_arena(tab)
+    room = f"/v1/rooms/{demo.call('GET', tab.player)['seats'][-1]['room']}"
     tab.page.evaluate("network.isDeaf = true")
     vote(tab)
-    wait_for(lambda: demo.call("GET", "/v1/rooms?state=open")["rooms"] == [])
+    # A room that has its verdict would wait 10 s for the deaf seat. Stopped now, it still counts as finished.
+    wait_for(lambda: demo.call("GET", room)["state"] in ("settling", "finished"))
+    assert demo.call("DELETE", room)["state"] == "finished"
     tab.page.evaluate("network.cut(), network.isDeaf = false")
     expect(tab["dialog"]).to_contain_text("level 11")
     tab.click("Back to the city")
