@@ -22,7 +22,7 @@ use tickshard_proto::{
 use crate::config::SceneSettings;
 use crate::room::{Glance, Occupant, RoomPlan, RoomResult, Route, Stage};
 use crate::rules;
-use crate::scene::{Character, Landing, Map, Pose, TeamId};
+use crate::scene::{Character, Fate, Landing, Map, Pose, PostId, TeamId};
 use crate::stats::{Fault, Stats};
 use crate::stream::Stream;
 
@@ -137,6 +137,8 @@ pub enum ToWorld {
         pose: Pose,
         logged_out: bool,
     },
+    /// What became of a message whose sender is not on this shard.
+    Fate(ZoneId, Fate),
     /// Where players stand who have moved since that was last said.
     Positions(Vec<(Identity, Pose)>),
     /// Gives an [`Asker`] its answer. A shard does not, since that wakes another thread.
@@ -218,6 +220,11 @@ pub enum Order {
     Tell {
         kind: u32,
         data: Bytes,
+    },
+    /// Tells it what became of its message to one player.
+    SettlePost {
+        id: PostId,
+        is_delivered: bool,
     },
     /// Replaces the signed part of its profile.
     Sign(Box<wire::Profile>),

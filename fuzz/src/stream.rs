@@ -225,7 +225,8 @@ pub fn seeds() -> Vec<Script> {
         facing: 90.0,
         ..Default::default()
     };
-    let post = |audience| Body::Post(wire::Post { kind: 1, data: "hello".into(), audience });
+    let post =
+        |audience| Body::Post(wire::Post { kind: 1, data: "hello".into(), audience, number: 1 });
     let go = |to| Body::Transfer(wire::Transfer { destination: Some(to), team: false });
     let scene = |scene, line| Destination::Scene(wire::SceneChoice { scene, line, guild: None });
     let play = [
@@ -236,6 +237,8 @@ pub fn seeds() -> Vec<Script> {
         }),
         Body::Profile(profile()),
         post(None),
+        post(Some(wire::post::Audience::Npc(1))),
+        Body::Received(1),
         post(Some(wire::post::Audience::Scene(true))),
         post(Some(wire::post::Audience::Player(BYSTANDER.0))),
         Body::Pong(wire::Pong { server_time_us: 1000, last_message: 1 }),

@@ -17,15 +17,18 @@ pub enum EventKind {
     PlayerEntered,
     #[serde(rename = "room.late_result")]
     RoomLateResult,
+    #[serde(rename = "message.undelivered")]
+    MessageUndelivered,
 }
 
 impl EventKind {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::RoomEnded,
         Self::PlayerLogin,
         Self::PlayerLogout,
         Self::PlayerEntered,
         Self::RoomLateResult,
+        Self::MessageUndelivered,
     ];
 
     /// Whether it tells how a room ended. Such an event is always stored.

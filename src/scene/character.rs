@@ -1,21 +1,12 @@
 //! What a player takes along from scene to scene, and where it lands.
 
-use std::collections::VecDeque;
-
-use bytes::Bytes;
-use prost::Message;
-use tickshard_proto::PlayerId;
 use tickshard_proto::moves::{Facing, Point};
-use tickshard_proto::wire::{self, server_message};
+use tickshard_proto::{PlayerId, Time};
 
 use super::Profile;
+use super::mailbox::{Fate, Mailbox};
 use crate::config::Bounds;
 use crate::timing::Bucket;
-
-/// Messages that a client has not acknowledged are kept up to this size, and the oldest given up first.
-const KEPT_BYTES: usize = 256 * 1024;
-/// What keeping a message takes beyond its bytes.
-const KEEPING_BYTES: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TeamId(pub u64);
@@ -26,11 +17,21 @@ pub struct Character {
     pub team: Option<TeamId>,
     pub(super) mailbox: Mailbox,
     pub(super) said: Bucket,
+    /// When it entered its first scene, which tells this login from the player's others.
+    pub(super) login: Option<Time>,
+    /// The number of the last post that was taken from its client.
+    pub(super) last_post: u64,
 }
 
 impl Character {
     pub fn new(player: PlayerId, profile: Profile, team: Option<TeamId>) -> Self {
-        Self { player, profile, team, mailbox: Mailbox::default(), said: Bucket::default() }
+        let (mailbox, said) = (Mailbox::new(player), Bucket::default());
+        Self { player, profile, team, mailbox, said, login: None, last_post: 0 }
+    }
+
+    /// Ends the login, and returns what is to be told of the messages that its client never confirmed.
+    pub fn log_out(self) -> Vec<Fate> {
+        self.mailbox.abandon()
     }
 }
 
@@ -57,49 +58,4 @@ impl Landing {
         let position = bounds.clamp(self.position.unwrap_or(from.position));
         Pose { position, facing: self.facing.unwrap_or(from.facing) }
     }
-}
-
-/// The messages addressed to one player, numbered so that a resume can bring each exactly once.
-#[derive(Default)]
-pub(super) struct Mailbox {
-    /// The number of the newest, which is the last in `kept`.
-    last: u64,
-    kept: VecDeque<Bytes>,
-    bytes: usize,
-}
-
-impl Mailbox {
-    /// Numbers and keeps a message, and returns it encoded.
-    pub fn put(&mut self, message: wire::Message) -> Bytes {
-        self.last += 1;
-        let encoded = encode(wire::Message { number: self.last, ..message });
-        self.bytes += encoded.len() + KEEPING_BYTES;
-        self.kept.push_back(encoded.clone());
-        while self.bytes > KEPT_BYTES {
-            self.forget_oldest();
-        }
-        encoded
-    }
-
-    /// Forgets the messages up to this number.
-    pub fn acknowledge(&mut self, number: u64) {
-        while self.kept.len() as u64 > self.last.saturating_sub(number) {
-            self.forget_oldest();
-        }
-    }
-
-    pub fn kept(&self) -> impl Iterator<Item = Bytes> {
-        self.kept.iter().cloned()
-    }
-
-    fn forget_oldest(&mut self) {
-        self.bytes -= self.kept.pop_front().map_or(0, |oldest| oldest.len() + KEEPING_BYTES);
-    }
-}
-
-/// As a `ServerMessage`.
-pub(super) fn encode(message: wire::Message) -> Bytes {
-    wire::ServerMessage { body: Some(server_message::Body::Message(message)) }
-        .encode_to_vec()
-        .into()
 }

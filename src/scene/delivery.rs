@@ -160,6 +160,11 @@ impl Scene {
         writer.scratch.batch.finish(writer.out, writer.tick);
     }
 
+    /// Appends only its messages.
+    pub fn write_mail(&mut self, id: MemberId, scratch: &mut Scratch, out: &mut Vec<u8>) {
+        self.write(id, true, scratch, out);
+    }
+
     fn write_view(&mut self, id: MemberId, writer: &mut Writer<'_>) {
         let member = &mut self.members[id];
         if let Some(reason) = member.correction.take() {

@@ -10,7 +10,8 @@ use crate::timing::Bucket;
 
 impl Scene {
     /// Puts a player where others see it. It gets its own view once it is ready.
-    pub fn enter(&mut self, now: Time, character: Character, pose: Pose) -> MemberId {
+    pub fn enter(&mut self, now: Time, mut character: Character, pose: Pose) -> MemberId {
+        character.login.get_or_insert(now);
         if self.is_empty() {
             self.ticks.skip_to(now);
             self.sends.skip_to(now);
@@ -25,6 +26,7 @@ impl Scene {
             arriving: false,
             odometer: Odometer::new(now),
             correction: None,
+            corrections: 0,
             mail: Vec::new(),
             addressed: Bucket::default(),
             overheard: Bucket::default(),
@@ -72,31 +74,35 @@ impl Scene {
         view.leaves.clear();
         view.sights.iter_mut().for_each(|sight| (sight.told, sight.entered) = (None, false));
         let member = &mut self.members[id];
-        (member.ready, member.unready_since, member.correction) = (false, now, None);
+        (member.ready, member.unready_since) = (false, now);
+        (member.correction, member.corrections) = (None, 0);
         member.mail.clear();
         member.npcs = Default::default();
         self.set_motion(id, at_rest(self.pose(id)));
         self.change_profile(id, |profile| profile.mark_dropped(true));
     }
 
-    /// A detached member has a client again, which has its messages up to `last_message`.
-    pub fn attach(&mut self, id: MemberId, last_message: u64) {
+    /// A detached member has a client again, which has its messages up to `last_message`. Returns the
+    /// number of the last post that was taken from the member.
+    pub fn attach(&mut self, id: MemberId, last_message: u64) -> u64 {
         self.acknowledge(id, last_message);
         let member = &mut self.members[id];
         member.mail.extend(member.character.mailbox.kept());
         self.change_profile(id, |profile| profile.mark_dropped(false));
+        self.members[id].character.last_post
     }
 
     /// The member's client has its messages up to this number.
     pub fn acknowledge(&mut self, id: MemberId, last_message: u64) {
-        self.members[id].character.mailbox.acknowledge(last_message);
+        self.members[id].character.mailbox.acknowledge(last_message, &mut self.fates);
     }
 
     /// Puts a member elsewhere in this scene.
     pub fn jump(&mut self, now: Time, id: MemberId, landing: Landing) {
         self.set_motion(id, at_rest(landing.pose(self.pose(id), &self.settings.bounds)));
         let member = &mut self.members[id];
-        (member.odometer, member.correction, member.arriving) = (Odometer::new(now), None, false);
+        (member.odometer, member.arriving) = (Odometer::new(now), false);
+        (member.correction, member.corrections) = (None, 0);
     }
 
     pub fn set_team(&mut self, id: MemberId, team: Option<TeamId>) {

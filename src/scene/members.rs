@@ -41,6 +41,8 @@ pub struct Member {
     pub odometer: Odometer,
     /// Why its last report was refused, until its client is told.
     pub correction: Option<Reason>,
+    /// How many of its reports have been refused since it was last placed.
+    pub corrections: u32,
     /// Encoded messages for its next send.
     pub mail: Vec<Bytes>,
 

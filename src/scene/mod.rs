@@ -6,6 +6,7 @@ mod character;
 mod delivery;
 mod entry;
 mod figure;
+mod mailbox;
 mod map;
 mod members;
 mod npcs;
@@ -23,6 +24,7 @@ use tickshard_proto::{PlayerId, Time};
 
 pub use character::{Character, Landing, Pose, TeamId};
 pub use delivery::Scratch;
+pub use mailbox::{Author, Fate, PostId, Undelivered};
 pub use map::Map;
 pub use members::MemberId;
 pub use npcs::MOST_NPCS;
@@ -45,6 +47,8 @@ pub struct Scene {
     views: Views,
     pub npcs: Npcs,
     addressed: Bucket,
+    /// For the shard to pass on.
+    pub fates: Vec<Fate>,
     ticks: Cadence,
     /// A send period has this many slices, over which the groups of members are dealt.
     slices: usize,
@@ -61,6 +65,7 @@ impl Scene {
             npcs: Npcs::new(views.range),
             views,
             addressed: Bucket::default(),
+            fates: Vec::new(),
             ticks: Cadence::new(start, TICK_HZ),
             slices: slices as usize,
             sends: Cadence::new(start, settings.send_hz * slices),
@@ -93,6 +98,10 @@ impl Scene {
         report: wire::Report,
     ) -> Result<bool, Reason> {
         let member = &mut self.members[id];
+        // Its client had not yet heard of a correction, which puts this report right too.
+        if report.corrections.is_some_and(|taken| taken != member.corrections) {
+            return Ok(false);
+        }
         let checked = report::read(report, &self.settings).and_then(|motion| {
             let (from, to) = (member.figure.motion.position, motion.position);
             match self.settings.top_speed {
@@ -100,7 +109,10 @@ impl Scene {
                 _ => Ok(motion),
             }
         });
-        let motion = checked.inspect_err(|&reason| member.correction = Some(reason))?;
+        let motion = checked.inspect_err(|&reason| {
+            member.correction = Some(reason);
+            member.corrections = member.corrections.wrapping_add(1);
+        })?;
         let walks = !motion.stopped && !motion.path.is_empty();
         let moved = walks || motion.position != member.figure.motion.position;
         self.set_motion(id, motion);

@@ -1,13 +1,12 @@
 //! Messages between players, and the rates that keep one player's talk from burying another.
 
-use bytes::Bytes;
 use prost::Message;
 use tickshard_proto::limits::MESSAGE_BYTES;
-use tickshard_proto::wire::{self, Reason, Refusal, post::Audience};
-use tickshard_proto::{PlayerId, Time};
+use tickshard_proto::wire::{self, Reason, Refusal, post::Audience, receipt, server_message::Body};
+use tickshard_proto::{NpcId, PlayerId, Time};
 
-use super::character::encode;
-use super::{MemberId, Scene};
+use super::mailbox::{Sender, decode, encode};
+use super::{Author, Character, MemberId, PostId, Scene};
 use crate::timing::Rate;
 
 /// What one player may say, its changes of profile included.
@@ -27,13 +26,14 @@ const SCENE_PRICE: usize = 8;
 const VIEWERS_PER_PRICE: usize = 4;
 
 impl Scene {
-    /// Holds a message to its sender's limits.
+    /// Takes a message from its sender, and holds it to the sender's limits.
     pub fn charge_post(
         &mut self,
         now: Time,
         sender: MemberId,
         post: &wire::Post,
     ) -> Result<(), Refusal> {
+        self.members[sender].character.last_post = post.number;
         let size = post.data.len();
         if size > MESSAGE_BYTES {
             let detail = format!("the message has {size} bytes, and the limit is {MESSAGE_BYTES}");
@@ -41,21 +41,28 @@ impl Scene {
         }
         let to_scene = post.audience == Some(Audience::Scene(true));
         let cost = match post.audience {
-            Some(Audience::Player(_)) => size,
+            Some(Audience::Player(_) | Audience::Npc(_)) => size,
             _ if to_scene => (size + OVERHEAD_BYTES) * SCENE_PRICE,
             _ => {
                 (size + HEAD_BYTES)
                     * self.views.view(sender).sights.len().div_ceil(VIEWERS_PER_PRICE)
             }
         };
-        self.charge(now, sender, cost)
+        self.charge(now, sender, cost)?;
+        match post.audience {
+            Some(Audience::Npc(npc)) if self.npcs.get(NpcId(npc)).is_none() => {
+                Err(Refusal::new(Reason::NotFound, format!("NPC {npc} is not here")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Queues a message that has been charged for its audience's next send.
     pub fn post(&mut self, now: Time, sender: MemberId, post: wire::Post) -> Result<(), Refusal> {
         let (size, to_scene) = (post.data.len(), post.audience == Some(Audience::Scene(true)));
 
-        let player = self.members[sender].character.player;
+        let Character { player, login, .. } = self.members[sender].character;
+        let post_id = PostId { sender: player, login, number: post.number };
         let message =
             wire::Message { sender: Some(player.0), kind: post.kind, data: post.data, number: 0 };
         let busy = || Refusal::new(Reason::Overloaded, "the audience is being sent too much");
@@ -69,14 +76,17 @@ impl Scene {
             if !member.addressed.take(at, AUDIENCE, size + OVERHEAD_BYTES) {
                 return Err(busy());
             }
-            self.tell(id, message);
+            // Its receipt waits until that player's client has confirmed it.
+            let from = if post.number == 0 { Sender::Nobody } else { Sender::Player(post_id) };
+            self.address(id, from, |number| Body::Message(wire::Message { number, ..message }));
+            return Ok(());
         } else if to_scene {
             if !self.addressed.take(now, AUDIENCE, size + OVERHEAD_BYTES) {
                 return Err(busy());
             }
             self.announce(message);
-        } else {
-            let encoded = encode(message);
+        } else if !matches!(post.audience, Some(Audience::Npc(_))) {
+            let encoded = encode(Body::Message(message));
             let viewers = || self.views.view(sender).sights.iter().map(|sight| sight.other);
             if !viewers()
                 .all(|id| self.members[id].overheard.holds(now, OVERHEARD, size + HEAD_BYTES))
@@ -91,26 +101,48 @@ impl Scene {
                 }
             }
         }
+        self.send_receipt(sender, post.number, None);
         Ok(())
     }
 
+    /// Tells a member what became of its post, unless that has no number.
+    pub fn send_receipt(&mut self, id: MemberId, post: u64, failure: Option<receipt::Failure>) {
+        if post != 0 {
+            let receipt = |number| Body::Receipt(wire::Receipt { post, number, failure });
+            self.address(id, Sender::Nobody, receipt);
+        }
+    }
+
+    /// The same for a post to one player. A later login of the sender is not told.
+    pub fn settle_post(&mut self, sender: MemberId, post: PostId, is_delivered: bool) {
+        if self.members[sender].character.login == post.login {
+            let failure = (!is_delivered).then_some(receipt::Failure::Undelivered(true));
+            self.send_receipt(sender, post.number, failure);
+        }
+    }
+
     /// Addresses a message to one member. If it is dropped, the message follows its resume.
-    pub fn tell(&mut self, id: MemberId, message: wire::Message) {
+    pub fn tell(&mut self, id: MemberId, author: Author, message: wire::Message) {
+        let numbered = |number| Body::Message(wire::Message { number, ..message });
+        self.address(id, Sender::Server(author), numbered);
+    }
+
+    fn address(&mut self, id: MemberId, sender: Sender, numbered: impl FnOnce(u64) -> Body) {
         let member = &mut self.members[id];
-        let encoded = member.character.mailbox.put(message);
+        let encoded = member.character.mailbox.put(sender, numbered, &mut self.fates);
         if !member.character.profile.shown().dropped {
             member.mail.push(encoded);
         }
     }
 
-    /// The encoded messages that are waiting for a member.
-    pub fn take_mail(&mut self, id: MemberId) -> impl Iterator<Item = Bytes> {
-        self.members[id].mail.drain(..)
+    /// The messages that are waiting for a member.
+    pub fn take_mail(&mut self, id: MemberId) -> impl Iterator<Item = wire::Message> {
+        self.members[id].mail.drain(..).filter_map(decode)
     }
 
     /// Gives a message to every member that is ready, but for its sender.
     pub fn announce(&mut self, message: wire::Message) {
-        let (sender, encoded) = (message.sender, encode(message));
+        let (sender, encoded) = (message.sender, encode(Body::Message(message)));
         for member in
             self.members.iter_mut().filter(|it| it.ready && Some(it.character.player.0) != sender)
         {

@@ -13,6 +13,7 @@
 
 mod gauge;
 mod handshakes;
+mod messages;
 mod outbox;
 mod residents;
 mod rooms;

@@ -12,7 +12,7 @@ use super::streams::StreamState;
 use super::{STATS_HZ, Shard, StreamId};
 use crate::channel::{Identity, Order, Parcel, Session, ToWorld, Traveller, gone};
 use crate::config::Interest;
-use crate::scene::Pose;
+use crate::scene::{Author, Fate, Pose, Undelivered};
 
 /// How long a player whose stream dropped stays in its scene.
 const GRACE: Duration = Duration::from_secs(15);
@@ -62,6 +62,10 @@ impl Shard {
                 Order::Consult(party, _) => {
                     self.outbox.send(ToWorld::Consulted(party, identity, None))
                 }
+                Order::Tell { kind, data } => {
+                    let message = Undelivered { author: Author::Backend, kind, data };
+                    self.report_fate(identity.zone, Fate::Undelivered(identity.player, message))
+                }
                 _ => {}
             };
         };
@@ -91,8 +95,13 @@ impl Shard {
                 None => self.exit(now, at, false),
             },
             Order::Resume(parcel, resume) => self.resume(now, at, *parcel, &resume),
-            Order::Tell { kind, data } => {
-                scene.tell(at.member, wire::Message { kind, data, ..Default::default() })
+            Order::Tell { kind, data } => scene.tell(
+                at.member,
+                Author::Backend,
+                wire::Message { kind, data, ..Default::default() },
+            ),
+            Order::SettlePost { id, is_delivered } => {
+                scene.settle_post(at.member, id, is_delivered)
             }
             Order::Sign(signed) => scene.change_profile(at.member, |profile| profile.sign(*signed)),
             Order::Team(team) => scene.set_team(at.member, team),
@@ -180,8 +189,9 @@ impl Shard {
             self.close(now, old, Reason::Replaced, "this player resumed on another stream");
             self.detach(now, at);
         }
-        self.scenes[at.scene].scene.attach(at.member, resume.last_message);
-        let placed = wire::Placed { dropped_for: Some(dropped_for.into()), ..Default::default() };
+        let last_post = self.scenes[at.scene].scene.attach(at.member, resume.last_message);
+        let placed =
+            wire::Placed { dropped_for: Some(dropped_for.into()), last_post, ..Default::default() };
         let id = self.attach_stream(now, at, parcel, placed);
         for seat in self.resident(at).session.seats.clone() {
             self.send(id, Body::Seat(seat));
@@ -253,7 +263,14 @@ impl Shard {
     }
 
     pub(super) fn exit(&mut self, now: Time, at: Standing, logged_out: bool) {
-        let Traveller { identity, pose, .. } = self.take_out(now, at);
+        // The messages and receipts that wait for its next send go before its stream's last word.
+        self.report_fates(at.scene);
+        if let Some(id) = self.stream_of(at) {
+            let output = self.streams[id].stream.output_mut();
+            self.scenes[at.scene].scene.write_mail(at.member, &mut self.scratch, output);
+        }
+        let Traveller { identity, pose, character, .. } = self.take_out(now, at);
+        character.log_out().into_iter().for_each(|fate| self.report_fate(identity.zone, fate));
         self.outbox.send(ToWorld::Exited { identity, pose, logged_out });
     }
 
@@ -270,6 +287,8 @@ impl Shard {
         self.scenes[scene].streams[member.index()] = None;
         let (character, pose) = self.scenes[scene].scene.exit(member);
         self.consult(now, scene, |rules, scene| rules.exited(scene, identity.player));
+        // A scene that is now empty has no further turn.
+        self.report_fates(scene);
         Traveller { identity, character, session, pose, parcel: None }
     }
 

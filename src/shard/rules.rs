@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tickshard_proto::wire::{self, Reason, Refusal, post::Audience};
-use tickshard_proto::{InstanceId, PlayerId, SceneId, Time};
+use tickshard_proto::{InstanceId, NpcId, PlayerId, SceneId, Time};
 
 use super::Shard;
 use super::scenes::{SceneKey, Standing};
@@ -69,21 +69,25 @@ impl Shard {
         let hosted = &mut self.scenes[at.scene];
         hosted.scene.charge_post(now, at.member, &post)?;
         if hosted.scene.settings().rules.is_some() {
-            let to = if let Some(Audience::Player(to)) = post.audience {
-                Some(PlayerId(to))
-            } else {
-                None
+            let (to, to_npc) = match post.audience {
+                Some(Audience::Player(player)) => (Some(PlayerId(player)), None),
+                Some(Audience::Npc(npc)) => (None, Some(NpcId(npc))),
+                Some(Audience::Scene(_)) | None => (None, None),
             };
             let message = Message {
                 sender: at.identity.player,
                 to,
+                to_npc,
                 to_scene: matches!(post.audience, Some(Audience::Scene(true))),
                 kind: post.kind,
                 data: &post.data,
             };
             match self.consult_about(now, at, |rules, scene, _| rules.message(scene, &message)) {
                 Some(Passage::Deliver) => {}
-                Some(Passage::Keep) => return Ok(()),
+                Some(Passage::Keep) => {
+                    self.scenes[at.scene].scene.send_receipt(at.member, post.number, None);
+                    return Ok(());
+                }
                 Some(Passage::Veto(why)) => return Err(veto(&why)),
                 None => return Err(veto(CLOSING)),
             }

@@ -106,7 +106,8 @@ impl Shard {
             }
             Body::Transfer(transfer) => return self.request(now, at, transfer, playing),
             Body::Profile(profile) => scene.set_profile(now, at.member, profile),
-            Body::Post(post) => self.post(now, at, post),
+            Body::Post(post) => return self.take_post(now, id, at, post),
+            Body::Received(last_message) => return scene.acknowledge(at.member, last_message),
             Body::Pong(pong) => {
                 scene.acknowledge(at.member, pong.last_message);
                 let round_trips = &mut self.outbox.stats.histograms.stream_round_trip;
@@ -139,6 +140,7 @@ impl Shard {
                 self.ticked = true;
                 self.consult(now, key, |rules, scene| scene.tick(rules));
             }
+            self.report_fates(key);
             let scene = &mut self.scenes[key].scene;
             scene.take_due_members(now, &mut due_members);
             self.scene_timers.set(scene.due(), key);

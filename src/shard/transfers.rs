@@ -85,6 +85,7 @@ impl Shard {
     pub(super) fn depart(&mut self, now: Time, at: Standing) {
         self.cancel_cast(now, at.identity);
         // Its last messages from this scene travel in its stream.
+        self.report_fates(at.scene);
         self.write(at.scene, at.member);
         let stream = self.stream_of(at);
         let traveller = Box::new(self.take_out(now, at));

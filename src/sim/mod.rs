@@ -26,7 +26,7 @@ pub use crate::channel::Identity;
 pub use crate::config::EventKind;
 pub use crate::load::impair::{Impairment, Trace, Wire};
 pub use crate::room::{Exit, Occupant, Rerun, RoomResult, Stage};
-pub use crate::scene::TeamId;
+pub use crate::scene::{Author, TeamId, Undelivered};
 pub use crate::spatial::{Index, Rect};
 pub use crate::stats::Stats;
 pub use crate::world::{Authority, Choice, Mount, RoomError, RoomRequest, Team, Write};

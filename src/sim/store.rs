@@ -7,6 +7,7 @@ use tickshard_proto::{RoomId, Time};
 use crate::channel::Identity;
 use crate::config::EventKind;
 use crate::room::{RoomResult, Stage};
+use crate::scene::Undelivered;
 use crate::world::{Batch, FromStore, Outcome, Recalled, Receipt, Spot, World, Write};
 
 #[derive(Clone, Debug)]
@@ -26,6 +27,7 @@ pub struct Store {
     pub results: BTreeMap<RoomId, Box<RoomResult>>,
     pub positions: BTreeMap<Identity, Spot>,
     pub events: Vec<(EventKind, Identity)>,
+    pub undelivered: Vec<(Identity, Undelivered)>,
     pub(super) tokens: BTreeMap<RoomId, Vec<String>>,
     under_way: Option<Batch>,
 }
@@ -80,6 +82,7 @@ impl Store {
             }
             Write::Position(identity, spot) => _ = self.positions.insert(*identity, *spot),
             Write::Event(kind, identity, _) => self.events.push((*kind, *identity)),
+            Write::Undelivered(to, message) => self.undelivered.push((*to, message.clone())),
             Write::Bar(..) | Write::Team(..) | Write::Disband(..) | Write::Nothing => {}
             Write::Unseat(..) | Write::LateResult(..) | Write::Release => {
                 unreachable!("it is a single host's")

@@ -12,6 +12,7 @@ use utoipa::ToSchema;
 use crate::channel::{Identity, Instance};
 use crate::config::EventKind;
 use crate::room::{self, Occupant};
+use crate::scene::{Author, Undelivered};
 use crate::stats::label;
 
 #[derive(Clone, Copy, Deserialize, Serialize, ToSchema)]
@@ -144,13 +145,41 @@ pub struct Event {
     pub data: Value,
 }
 
-/// The room of a `room.ended` or a `room.late_result`, and for all others a visit.
+/// The room of a `room.ended` or a `room.late_result`, the message of a `message.undelivered`, and for all others a visit.
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 #[expect(dead_code, reason = "it only describes what is stored")]
 enum EventData {
     Room(Box<Room>),
     PlayerLocation(PlayerLocation),
+    UndeliveredMessage(UndeliveredMessage),
+}
+
+/// A message that its player never confirmed. It may have arrived, if only the confirmation was lost.
+#[derive(Serialize, ToSchema)]
+pub struct UndeliveredMessage {
+    zone: u32,
+    player: String,
+    /// `backend` or `rules`.
+    from: &'static str,
+    kind: u32,
+    /// In base64, also if it was given as `text`.
+    data: String,
+}
+
+impl UndeliveredMessage {
+    pub fn new(to: Identity, message: &Undelivered) -> Self {
+        Self {
+            zone: to.zone.0,
+            player: to.player.to_string(),
+            from: match message.author {
+                Author::Backend => "backend",
+                Author::Rules => "rules",
+            },
+            kind: message.kind,
+            data: BASE64_STANDARD.encode(&message.data),
+        }
+    }
 }
 
 /// A player in a scene.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::cluster::{self, Doubt, News};
 use super::events::NewEvent;
 use super::postgres::Job;
+use super::records::UndeliveredMessage;
 use super::sessions::PlayerEvent;
 use super::sql::Sql;
 use super::{Engine, Error, Result, Store, days_ago, events, lock, millis, players, rooms};
@@ -183,6 +184,10 @@ impl Writes<'_> {
             Write::Disband(id, zone) => self.remove_team(*id, *zone)?,
             Write::Release => self.release_zones()?,
             Write::LateResult(..) => unreachable!("late results have batches of their own"),
+            Write::Undelivered(to, message) => {
+                let data = UndeliveredMessage::new(*to, message);
+                self.events.push(NewEvent::new(EventKind::MessageUndelivered, at, &data));
+            }
             Write::Position(..) | Write::Event(..) | Write::Nothing => {}
         }
         Ok(Outcome::Stored)

@@ -166,8 +166,9 @@ impl World {
     pub(super) fn see_off(
         &mut self,
         now: Time,
-        Traveller { identity, pose, parcel, .. }: Traveller,
+        Traveller { identity, character, pose, parcel, .. }: Traveller,
     ) {
+        character.log_out().into_iter().for_each(|fate| self.report_fate(identity.zone, fate));
         let player = &self.players[&identity];
         let (rights, shard) = (player.rights.clone(), self.instances.held(player.instance).shard);
         // One that was kicked or replaced meanwhile gets no pass.

@@ -15,7 +15,7 @@ use super::{Recall, Recalled, RoomRequest, Spot, Team, World};
 use crate::channel::{Identity, Instance};
 use crate::config::EventKind;
 use crate::room::{Occupant, RoomResult, Stage};
-use crate::scene::TeamId;
+use crate::scene::{TeamId, Undelivered};
 use crate::stats::{Histogram, TRIP_EDGES};
 
 /// Of each kind in one batch.
@@ -42,6 +42,8 @@ pub enum Write {
     Bar(Identity, Duration),
     Position(Identity, Spot),
     Event(EventKind, Identity, Instance),
+    /// It waits among the players' events.
+    Undelivered(Identity, Undelivered),
     Team(TeamId, Box<Team>),
     Disband(TeamId, ZoneId),
     /// The next three are a cluster's alone. In this one, a player has left a room for good.
@@ -156,7 +158,9 @@ impl Journal {
         let mut under_way = self.under_way.iter().flat_map(|(batch, _)| &**batch);
         self.events.is_empty()
             && self.positions.is_empty()
-            && !under_way.any(|(_, write)| matches!(write, Write::Position(..) | Write::Event(..)))
+            && !under_way.any(|(_, write)| {
+                matches!(write, Write::Position(..) | Write::Event(..) | Write::Undelivered(..))
+            })
     }
 
     pub fn start_afresh(&mut self) {
@@ -278,7 +282,9 @@ impl World {
                         Write::Position(identity, spot) => {
                             _ = journal.positions.entry(identity).or_insert(spot)
                         }
-                        Write::Event(..) => journal.events.push_front((at, write)),
+                        Write::Event(..) | Write::Undelivered(..) => {
+                            journal.events.push_front((at, write))
+                        }
                         Write::LateResult(..) => journal.late_results.push_front((at, write)),
                         _ => journal.urgent.push_front(((at, write), None)),
                     }
@@ -347,8 +353,13 @@ impl World {
             Write::Event(kind, ..)
                 if !self.events.contains(&kind)
                     && !self.events.contains(&EventKind::PlayerLogout) => {}
-            Write::Event(..) if journal.events.len() >= MOST_WAITING => journal.stats.dropped += 1,
-            Write::Event(..) => journal.events.push_back((self.since_1970, write)),
+            Write::Undelivered(..) if !self.events.contains(&EventKind::MessageUndelivered) => {}
+            Write::Event(..) | Write::Undelivered(..) if journal.events.len() >= MOST_WAITING => {
+                journal.stats.dropped += 1
+            }
+            Write::Event(..) | Write::Undelivered(..) => {
+                journal.events.push_back((self.since_1970, write))
+            }
             Write::Position(identity, _)
                 if journal.positions.len() >= MOST_WAITING
                     && !journal.positions.contains_key(&identity) =>

@@ -144,6 +144,7 @@ impl World {
             ToWorld::Exited { identity, pose, logged_out } => {
                 self.exited(now, identity, pose, logged_out)
             }
+            ToWorld::Fate(zone, fate) => self.report_fate(zone, fate),
             ToWorld::Positions(all) => {
                 all.into_iter().for_each(|(identity, pose)| self.save_position(identity, pose))
             }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ahash::AHashMap;
 use tickshard_proto::wire::{self, Reason, Refusal};
-use tickshard_proto::{InstanceId, SceneId, Time};
+use tickshard_proto::{InstanceId, SceneId, Time, ZoneId};
 
 use super::access::Grounds;
 use super::instances::REENTRY;
@@ -12,7 +12,7 @@ use super::logins::Applicant;
 use super::{World, Write};
 use crate::channel::{Identity, Order, PartyId, ToShard, congested};
 use crate::config::{EventKind, SceneKind};
-use crate::scene::{Landing, Pose};
+use crate::scene::{Author, Fate, Landing, Pose, Undelivered};
 
 /// The players who are remembered after they have gone number between this and twice this. The store has the rest.
 const REMEMBERED: usize = 500_000;
@@ -130,7 +130,7 @@ impl World {
     /// Sends an order to a player's shard, or keeps it until the player has one again.
     pub(super) fn order(&mut self, identity: Identity, order: Order) {
         let Some(player) = self.players.get_mut(&identity) else {
-            return self.undeliverable(order);
+            return self.undeliverable(identity, order);
         };
         match &mut player.transit {
             Some(transit) => transit.waiting.push(order),
@@ -214,7 +214,7 @@ impl World {
             if to != instance {
                 self.instances.free(now, to, identity.player);
             }
-            waiting.into_iter().for_each(|order| self.undeliverable(order));
+            waiting.into_iter().for_each(|order| self.undeliverable(identity, order));
         }
         phases.into_iter().for_each(|phase| self.instances.disown(now, phase));
         if let Some(successor) = successor {
@@ -222,8 +222,25 @@ impl World {
         }
     }
 
-    fn undeliverable(&mut self, order: Order) {
+    /// Tells the sender of a message what became of it: a player by a receipt, and the backend by an event.
+    pub(super) fn report_fate(&mut self, zone: ZoneId, fate: Fate) {
+        match fate {
+            Fate::Post { id, is_delivered } => self.order(
+                Identity { zone, player: id.sender },
+                Order::SettlePost { id, is_delivered },
+            ),
+            Fate::Undelivered(player, message) => {
+                self.store(Write::Undelivered(Identity { zone, player }, message))
+            }
+        }
+    }
+
+    fn undeliverable(&mut self, identity: Identity, order: Order) {
         match order {
+            Order::Tell { kind, data } => {
+                let message = Undelivered { author: Author::Backend, kind, data };
+                self.store(Write::Undelivered(identity, message));
+            }
             Order::Resume(parcel, resume) => self.resume(0, parcel, resume),
             Order::Locate(locator) => locator(None),
             _ => {}

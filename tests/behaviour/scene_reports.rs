@@ -1,6 +1,7 @@
 //! The checks on a report.
 
 use tickshard_client::scene::{Event, Motion, Reason};
+use tickshard_proto::wire::{Report, client_message::Body};
 
 use crate::city::{City, NOTHING, SEND, scene};
 use crate::{ms, secs};
@@ -96,4 +97,61 @@ fn a_game_may_report_on_each_of_250_frames_a_second_and_its_stop_and_last_positi
     };
     let seen: Vec<_> = sim.take(watcher).into_iter().map(seen).collect();
     assert!(seen.ends_with(&[(11.0, true), (13.0, false)]) && sim.log.is_empty(), "{:?}", sim.log);
+}
+
+#[test]
+fn one_knockback_brings_one_correction_however_many_reports_are_under_way() {
+    let mut sim = scene("top_speed = 10");
+    let [a, witness] = sim.populate([(0.0, 0.0); 2]);
+    let (mut x, mut corrections) = (0.0, 0);
+    // Each report takes three steps of 100 ms to arrive.
+    let mut under_way = std::collections::VecDeque::from(vec![Vec::new(); 3]);
+    for step in 0..30 {
+        x += if step == 10 { 100.0 } else { 0.5 };
+        sim.walk(a, x, 0.0);
+        under_way.push_back(sim.peers[a].client.outgoing().to_vec());
+        sim.peers[a].client.sent(usize::MAX);
+        sim.peers[a].up.extend(under_way.pop_front().unwrap());
+        sim.advance(ms(100));
+        for event in sim.take(a) {
+            if let Event::Corrected { position, .. } = event {
+                (x, corrections) = (position[0], corrections + 1);
+            }
+        }
+    }
+    assert_eq!(corrections, 1);
+    sim.peers[a].up.extend(under_way.into_iter().flatten());
+    sim.advance(SEND * 2);
+    let seen = sim.take(witness).pop();
+    assert!(matches!(seen, Some(Event::Moved { motion, .. }) if motion.position[0] == x));
+}
+
+#[test]
+fn a_client_that_does_not_count_its_corrections_has_every_report_judged() {
+    let mut sim = scene("max_x = 100");
+    let [a, witness] = sim.populate([(0.0, 0.0); 2]);
+    let report =
+        |x| Body::Report(Report { position: Some([x, 0.0, 0.0].into()), ..Report::default() });
+    sim.send_raw(a, vec![report(101.0), report(1.0)]);
+    sim.advance(SEND);
+    assert_eq!([sim.news(a), sim.news(witness)], [["corrected OutOfBounds"], ["move 0"]]);
+}
+
+#[test]
+fn after_a_correction_reports_count_again_also_across_a_resume() {
+    let mut sim = scene("max_x = 100");
+    let [a, witness] = sim.populate([(0.0, 0.0); 2]);
+    // First the correction arrives, and then it is lost with the stream.
+    for (reads, x) in [(true, 1.0), (false, 2.0)] {
+        sim.peers[a].reads = reads;
+        sim.walk(a, 101.0, 0.0);
+        sim.advance(SEND);
+        sim.peers[a].cut(sim.now, true);
+        sim.peers[a].reads = true;
+        sim.advance(SEND);
+        sim.walk(a, x, 0.0);
+        sim.advance(SEND);
+        let seen = sim.take(witness).pop();
+        assert!(matches!(seen, Some(Event::Moved { motion, .. }) if motion.position[0] == x));
+    }
 }

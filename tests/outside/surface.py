@@ -136,6 +136,8 @@ def abi(header, folder):
     text = re.sub(r"//.*", "", Path(header).read_text())
     declared = re.findall(r"^(?:\w[\w *]*\btks_\w+\([^;]*|typedef \w+ \w+);", text, re.MULTILINE)
     shown = [(it, it) for it in re.findall(r"^(?: +|#define )(TKS_\w+) ", text, re.MULTILINE)]
+    # It is meant to rise with each release that adds to the header.
+    shown = [it for it in shown if it[0] != "TKS_ABI_VERSION"]
     for body, name in re.findall(r"^typedef struct \w* ?{(.*?)^} (\w+);", text, re.MULTILINE | re.DOTALL):
         for kind, field in re.findall(r"^ +(\w[\w *]*?)(\w+)(?:\[\w+\])?;", body, re.MULTILINE):
             # Room is kept in those that the caller fills in or that come in arrays, whose size must stay.

@@ -145,3 +145,18 @@ fn what_belongs_in_the_body_is_refused_in_the_query() {
     let (status, problem) = Served::start("").json("POST", "/v1/players/1/1/kick?bar_s=600", "");
     assert_eq!((status, &problem["field"]), (400, &json!("bar_s")));
 }
+
+#[test]
+fn a_message_that_its_player_never_confirms_comes_back_as_an_event() {
+    let server = Served::start("");
+    // It is not polled again, so it confirms nothing.
+    let _player = server.enter(guest(7));
+    assert_eq!(
+        server.request("POST", "/v1/players/1/7/message", &[], r#"{"kind": 3, "text": "hi"}"#).0,
+        204
+    );
+    assert_eq!(server.request("POST", "/v1/players/1/7/kick", &[], "{}").0, 204);
+    let page = server.json("GET", "/v1/events?wait=60&type=message.undelivered", "").1;
+    let message = json!({ "zone": 1, "player": "7", "from": "backend", "kind": 3, "data": "aGk=" });
+    assert_eq!(page["events"][0]["data"], message);
+}

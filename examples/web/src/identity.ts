@@ -27,8 +27,8 @@ export function identify(): Identity {
 }
 
 /** Every tab works out the same colour for a player. */
-export function colourOf(id: bigint, lightness = 58): string {
-  return `hsl(${(id * 137n) % 360n} 70% ${lightness}%)`;
+export function colourOf(id: bigint | number, lightness = 58): string {
+  return `hsl(${(BigInt(id) * 137n) % 360n} 70% ${lightness}%)`;
 }
 
 function anyOf(words: string[]): string | undefined {

@@ -187,7 +187,10 @@ enum {
 
 
 // Rises with each release that adds to the ABI.
-#define TKS_ABI_VERSION 1
+#define TKS_ABI_VERSION 2
+
+// An NPC's id is this plus its 32-bit number in the scene, so that it cannot be taken for a player's.
+#define TKS_NPC_ID_BASE 5643084000374292480
 
 // How a call went. From `TKS_INVALID` on it had no effect, and `tks_last_error` says why.
 typedef uint32_t TksStatus;
@@ -264,6 +267,8 @@ enum {
     TKS_AUDIENCE_SCENE = 2,
     // One player in the sender's line.
     TKS_AUDIENCE_PLAYER = 3,
+    // An NPC of the sender's line. Only the scene's rules get the message.
+    TKS_AUDIENCE_NPC = 4,
 };
 
 // Where a client can ask to go.
@@ -291,9 +296,10 @@ typedef struct TksScene TksScene;
 // 0 or 1. As an argument, any number but 0 is true.
 typedef uint8_t TksBool;
 
-// How to reach a server. All zero, or a null pointer, is plain TCP for streams and UDP for rooms.
+// How to reach a server. All zero, or a null pointer, is TLS for streams unless the server is on
+// loopback, and UDP for rooms.
 typedef struct {
-    // Streams use TLS, and trust the web's public roots.
+    // Streams use TLS also on loopback. As by default, they trust the web's public roots.
     TksBool tls;
     // Streams are WebSockets.
     TksBool websocket;
@@ -301,7 +307,9 @@ typedef struct {
     TksBool without_udp;
     // Null, or certificates in PEM. Streams then use TLS, and trust these.
     const char *trusted_pem;
-    uint64_t reserved;
+    // Streams never use TLS. It is for a private network whose server has `tls.elsewhere = true`.
+    TksBool without_tls;
+    uint32_t reserved;
 } TksOptions;
 
 // Who has a seat.
@@ -876,7 +884,7 @@ typedef struct {
 
 // Someone in view.
 typedef struct {
-    // A player's id, or an NPC's number.
+    // A player's id. An NPC's is its number in the scene plus 0x4E50430000000000, so no two in view share one.
     uint64_t id;
     // It is a character of the scene's rules.
     TksBool is_npc;
@@ -959,6 +967,19 @@ typedef struct {
     float facing;
 } TksCorrection;
 
+// A message that this client sent.
+typedef struct {
+    TksBool has_to;
+    // The player or NPC that it was for. A message to the view or the line has none.
+    TksWho to;
+    // It was for the whole line.
+    TksBool to_scene;
+    // As the game defines it.
+    uint32_t kind;
+    // As the game gave it.
+    TksBytes data;
+} TksSentMessage;
+
 // Something that happened on a stream, in the order that the server sent it.
 typedef uint32_t TksSceneEventKind;
 enum {
@@ -994,6 +1015,9 @@ enum {
     TKS_SCENE_EVENT_REFUSED = 15,
     // The last event.
     TKS_SCENE_EVENT_CLOSED = 16,
+    // A message of this client's was never confirmed: its player left first, or this login has ended or is
+    // being redirected. It may have arrived all the same, if only the confirmation was lost.
+    TKS_SCENE_EVENT_UNDELIVERED = 17,
 };
 
 typedef struct {
@@ -1014,6 +1038,7 @@ typedef struct {
         TksCorrection corrected;
         TksRefusal refused;
         TksRefusal closed;
+        TksSentMessage undelivered;
     };
 } TksSceneEvent;
 
@@ -1191,8 +1216,9 @@ TksStatus tks_scene_report(TksScene *scene,
 // Replaces the player's profile. What its ticket signed stays, and cannot be set to another value.
 TksStatus tks_scene_set_profile(TksScene *scene, const TksProfile *profile);
 
-// Sends a game-defined message of up to 4 KiB to a `TksAudience`. `player` counts only for
-// `TKS_AUDIENCE_PLAYER`.
+// Sends a game-defined message of up to 4 KiB to a `TksAudience`. `player` is the id of the player or the NPC
+// that is the audience, and one of the other kind is an error. The message arrives once, or else `REFUSED`
+// or `UNDELIVERED` follows.
 TksStatus tks_scene_send(TksScene *scene,
                          uint32_t audience,
                          uint64_t player,

@@ -23,7 +23,7 @@ pub mod scene;
 pub mod values;
 
 /// Rises with each release that adds to the ABI.
-pub const TKS_ABI_VERSION: u32 = 1;
+pub const TKS_ABI_VERSION: u32 = 2;
 
 /// The library's own `TKS_ABI_VERSION`. It serves programs that were compiled with that or a lower one.
 #[unsafe(no_mangle)]

@@ -3,13 +3,14 @@
 use tickshard_client::net;
 
 use crate::borrowed::unused;
-use crate::call::Result;
+use crate::call::{Result, invalid};
 use crate::values::{Bool, Text};
 
-/// How to reach a server. All zero, or a null pointer, is plain TCP for streams and UDP for rooms.
+/// How to reach a server. All zero, or a null pointer, is TLS for streams unless the server is on
+/// loopback, and UDP for rooms.
 #[repr(C)]
 pub struct Options {
-    /// Streams use TLS, and trust the web's public roots.
+    /// Streams use TLS also on loopback. As by default, they trust the web's public roots.
     tls: Bool,
     /// Streams are WebSockets.
     websocket: Bool,
@@ -17,14 +18,22 @@ pub struct Options {
     without_udp: Bool,
     /// Null, or certificates in PEM. Streams then use TLS, and trust these.
     trusted_pem: Text,
-    reserved: u64,
+    /// Streams never use TLS. It is for a private network whose server has `tls.elsewhere = true`.
+    without_tls: Bool,
+    reserved: u32,
 }
 
 pub(crate) fn read(given: Option<&Options>) -> Result<net::Options> {
     let mut options = net::Options::default();
     let Some(given) = given else { return Ok(options) };
-    unused("options", given.reserved)?;
-    if let Some(pem) = given.trusted_pem.read_optional("options.trusted_pem")? {
+    unused("options", given.reserved.into())?;
+    let trusted_pem = given.trusted_pem.read_optional("options.trusted_pem")?;
+    if given.without_tls != 0 {
+        if given.tls != 0 || trusted_pem.is_some() {
+            return Err(invalid("`options.without_tls` goes with neither `tls` nor `trusted_pem`"));
+        }
+        options = options.without_tls();
+    } else if let Some(pem) = trusted_pem {
         options = options.tls_trusting(pem.as_bytes())?;
     } else if given.tls != 0 {
         options = options.tls();

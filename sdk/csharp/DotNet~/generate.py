@@ -136,6 +136,7 @@ def native() -> Iterator[Lines]:
         yield block(["[StructLayout(LayoutKind.Sequential)]", f"internal unsafe struct {name}"], lines)
 
     functions = [[f"public const uint AbiVersion = {re.findall(r'#define TKS_ABI_VERSION (.*)', HEADER)[0]};"]]
+    functions.append([f"public const ulong NpcIdBase = {re.findall(r'#define TKS_NPC_ID_BASE ([0-9]+)', HEADER)[0]};"])
     for head, arguments in re.findall(r"^(\w[\w *]*\btks_\w+)\(([^)]*)\);", HEADER, re.MULTILINE):
         function, arguments = declaration(head), [declaration(it) for it in arguments.split(",") if it != "void"]
         listed = ", ".join(f"{native_type(it)} @{it.name}" for it in arguments)

@@ -1,11 +1,14 @@
 #nullable enable
 namespace Tickshard
 {
-    /// <summary>How to reach a server. By default that is plain TCP for streams, and UDP for rooms.</summary>
+    /// <summary>How to reach a server. By default that is TLS for streams unless the server is on loopback, and UDP for rooms.</summary>
     public sealed class ConnectionOptions
     {
-        /// <summary>Streams use TLS, and trust the web's public roots.</summary>
+        /// <summary>Streams use TLS also on loopback. As by default, they trust the web's public roots.</summary>
         public bool Tls { get; set; }
+
+        /// <summary>Streams never use TLS. It is for a private network whose server has <c>tls.elsewhere = true</c>.</summary>
+        public bool WithoutTls { get; set; }
 
         /// <summary>Certificates in PEM. With them streams use TLS, and trust these.</summary>
         public string? TrustedPem { get; set; }
@@ -20,6 +23,7 @@ namespace Tickshard
             options == null ? null : scratch.One(new TksOptions
             {
                 tls = Native.Bool(options.Tls),
+                without_tls = Native.Bool(options.WithoutTls),
                 websocket = Native.Bool(options.WebSocket),
                 without_udp = Native.Bool(options.WithoutUdp),
                 trusted_pem = scratch.Text(options.TrustedPem),

@@ -26,9 +26,9 @@ namespace Tickshard
     public readonly struct Audience
     {
         internal readonly TksAudience kind;
-        internal readonly ulong player;
+        internal readonly ulong id;
 
-        private Audience(TksAudience kind, ulong player = 0) => (this.kind, this.player) = (kind, player);
+        private Audience(TksAudience kind, ulong id = 0) => (this.kind, this.id) = (kind, id);
 
         /// <summary>Those whom the sender sees.</summary>
         public static Audience View => new Audience(TksAudience.View);
@@ -36,7 +36,10 @@ namespace Tickshard
         /// <summary>Everyone else in the sender's line.</summary>
         public static Audience Scene => new Audience(TksAudience.Scene);
 
-        /// <summary>One player in the sender's line.</summary>
+        /// <summary>One player in the sender's line. Sending throws if the id is an NPC's.</summary>
         public static Audience Player(ulong player) => new Audience(TksAudience.Player, player);
+
+        /// <summary>A player or an NPC. Only the scene's rules get a message to an NPC.</summary>
+        public static implicit operator Audience(Who who) => new Audience(who.IsNpc ? TksAudience.Npc : TksAudience.Player, who.Id);
     }
 }

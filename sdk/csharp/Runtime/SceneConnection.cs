@@ -106,14 +106,17 @@ namespace Tickshard
             return Native.Done(Native.tks_scene_set_profile(scene.Pointer, Profile.Write(profile, scratch)));
         }
 
-        /// <summary>Sends a game-defined message of up to 4 KiB: chat, an emote, a skill's effect.</summary>
+        /// <summary>
+        /// Sends a game-defined message of up to 4 KiB: chat, an emote, a skill's effect. It arrives once, or else
+        /// <see cref="Refused"/> or <see cref="Undelivered"/> follows.
+        /// </summary>
         public bool Send(Audience audience, uint kind, ReadOnlySpan<byte> data)
         {
             using Lease scene = Hold();
             fixed (byte* bytes = &MemoryMarshal.GetReference(data))
             {
                 return Native.Done(
-                    Native.tks_scene_send(scene.Pointer, (uint)audience.kind, audience.player, kind, bytes, (nuint)data.Length));
+                    Native.tks_scene_send(scene.Pointer, (uint)audience.kind, audience.id, kind, bytes, (nuint)data.Length));
             }
         }
 

@@ -47,11 +47,14 @@ namespace Tickshard
         /// <summary>A player.</summary>
         public static Who Player(ulong id) => new Who(new TksWho { id = id });
 
-        /// <summary>A character of the scene's rules.</summary>
-        public static Who Npc(uint id) => new Who(new TksWho { id = id, is_npc = 1 });
+        /// <summary>A character of the scene's rules, by its number in the scene.</summary>
+        public static Who Npc(uint id) => new Who(new TksWho { id = Native.NpcIdBase + id, is_npc = 1 });
+
+        /// <summary>An NPC's number, as the scene's rules know it. A player has none.</summary>
+        public uint? NpcNumber => IsNpc ? (uint)(Id - Native.NpcIdBase) : (uint?)null;
 
         /// <inheritdoc/>
-        public override string ToString() => $"{(IsNpc ? "NPC" : "player")} {Id}";
+        public override string ToString() => IsNpc ? $"NPC {NpcNumber}" : $"player {Id}";
 
         /// <inheritdoc/>
         public bool Equals(Who other) => Id == other.Id && IsNpc == other.IsNpc;

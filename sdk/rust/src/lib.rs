@@ -53,7 +53,7 @@ pub enum Error {
     /// The text is not a seat's or a spectator's token.
     #[error("not a seat token: pass one of the `token` strings that the API returned")]
     BadToken,
-    /// Too much is waiting for the network. Try again later.
+    /// Too much is waiting for the network, or for the server's answer. Try again later.
     #[error("too much is waiting to be sent")]
     Backlog,
     /// The call has no meaning in the present state.

@@ -9,7 +9,7 @@ export type { Frame, FrameEvent, LockstepEvents } from './lockstep/types.js';
 export type { JoinOptions, Loading } from './room.js';
 export { SceneClient } from './scene/client.js';
 export type { SceneEvents } from './scene/events.js';
-export type { Attribute, Character, Destination, Motion, Profile, SceneOptions } from './scene/types.js';
+export type { Attribute, Audience, Character, Destination, Motion, Profile, SceneOptions } from './scene/types.js';
 export type { Transport } from './transport.js';
 export type { Actor, Input } from './wire/inputs.js';
 export type { Signal } from './wire/link.js';

@@ -5,6 +5,7 @@ import { setImmediate as settle } from 'node:timers/promises';
 import { SeatRecord } from '../dist/generated/tickshard/v1/room.js';
 import { Reason } from '../dist/generated/tickshard/v1/stream.js';
 import { ArenaClient, LockstepClient } from '../dist/index.js';
+import { urlOf } from '../dist/transport.js';
 import { concat, NO_BYTES, Reader, varint } from '../dist/wire/bytes.js';
 import { SLOT } from '../dist/wire/snapshot.js';
 import { arenaEvents, bytes, lockstepEvents, randomOf } from './common.js';
@@ -43,11 +44,13 @@ function sentRecords(socket: FakeSocket) {
 
 test("a room's URL is its token's address, unless the options say otherwise", (t) => {
   const { WebSocket, sockets } = fakeWorld(t);
-  for (const options of [{}, { secure: true }, { urlOf: (address: string) => `wss://proxy/${address}` }]) {
+  for (const options of [{ secure: false }, {}, { urlOf: (address: string) => `wss://proxy/${address}` }]) {
     LockstepClient.join(TOKEN, { WebSocket, ...options });
   }
   Object.assign(globalThis, { location: { protocol: 'https:' } });
   t.after(() => Reflect.deleteProperty(globalThis, 'location'));
+  // A page on https: can open no other kind, not even to loopback.
+  assert.equal(urlOf({}, '127.0.0.1:7400'), 'wss://127.0.0.1:7400/');
   LockstepClient.join(TOKEN, { WebSocket });
   const address = 'play.example.com:7400';
   assert.deepEqual(

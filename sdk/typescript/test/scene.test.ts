@@ -126,6 +126,31 @@ test('a cut stream resumes in its place, with each message once; so does a new c
   assert.equal((await until(() => reloaded.seen.closed[0])).reason, 'replaced');
 });
 
+test('a message that is sent into a broken stream arrives once, and one to a player who is gone comes back', async (t) => {
+  const server = await serve(t);
+  const url = `ws://${server.listen}`;
+  const [ada, bob] = [await enter(t, url, 1n), await enter(t, url, 2n)];
+  const heard = () => bob.seen.message.filter(({ sender }) => sender === 1n).map(({ data }) => text(data));
+  for (const [index, lost] of (['up', 'down'] as const).entries()) {
+    await ada.net.cut(lost, async () => {
+      ada.scene.send(1, bytes(lost), 2n);
+      if (lost === 'down') await until(() => heard().includes(lost));
+    });
+    await until(() => ada.seen.arrived.length === index + 2);
+  }
+  ada.scene.send(1, bytes('last'), 2n);
+  await until(() => heard().includes('last'));
+  assert.deepEqual(heard(), ['up', 'down', 'last']);
+
+  bob.scene.close();
+  ada.scene.send(2, bytes('too late'), 2n);
+  // The answer to this shows that the server has taken the one before.
+  ada.scene.send(3, bytes(''), 99n);
+  await until(() => ada.seen.refused.length);
+  await server.call('POST', 'players/1/2/kick', {});
+  assert.deepEqual(await until(() => ada.seen.undelivered[0]), { kind: 2, data: bytes('too late'), to: 2n });
+});
+
 test('a drain redirects a player, who resumes at the new server from then on', async (t) => {
   const config = `ticket_secret = "${SECRET}"`;
   const [old, next] = await Promise.all([serve(t, config), serve(t, config)]);

@@ -166,3 +166,71 @@ test('a bad URL throws from connect, but one in a redirect only closes', async (
   await settle();
   assert.deepEqual([seen.closed.length, world.sockets.length, world.timers.size], [1, 1, 0]);
 });
+
+test('reports name the corrections that the game has had since it was placed', (t) => {
+  const { world, scene } = start(t);
+  const correction: Incoming = {
+    $case: 'correction',
+    value: { reason: Reason.TOO_FAST, position: undefined, facing: 0 },
+  };
+  for (const news of [ping, correction, correction, placed({ visit: 2, jump: true })]) {
+    world.socket.give(news);
+    scene.report(at(1));
+    world.run(25);
+  }
+  assert.deepEqual(
+    world.socket.all('report').map(({ corrections }) => corrections),
+    [0, 1, 2, 0],
+  );
+});
+
+test('a resume sends again the profile and the messages that the server lacks, and a close tells of the rest', (t) => {
+  const { world, scene, seen } = start(t);
+  const buffer = new Uint8Array(1);
+  for (const kind of [1, 2, 3, 4]) scene.send(kind, buffer.fill(kind), 7n);
+  scene.setProfile({ name: 'new' });
+  world.socket.fire('close');
+  world.socket.fire('open').give(placed({ visit: 2, droppedFor: Reason.DISCONNECTED, lastPost: 2n }));
+  scene.send(5, buffer.fill(5));
+  const posts = world.socket.all('post').map(({ number, data }) => `${number}: ${data}`);
+  assert.deepEqual([posts, world.socket.all('profile')[0]?.name], [['3: 3', '4: 4', '5: 5'], 'new']);
+
+  world.socket.give(
+    { $case: 'receipt', value: { post: 1n, number: 1n, failure: undefined } },
+    { $case: 'receipt', value: { post: 3n, number: 2n, failure: { $case: 'undelivered', value: true } } },
+  );
+  scene.logOut();
+  world.socket.give(
+    { $case: 'receipt', value: { post: 5n, number: 3n, failure: undefined } },
+    { $case: 'closed', value: { reason: Reason.LOGGED_OUT, detail: '' } },
+  );
+  assert.deepEqual(
+    seen.undelivered,
+    [3, 2, 4].map((kind) => ({ kind, data: Uint8Array.of(kind), to: 7n })),
+  );
+});
+
+test('a numbered message is confirmed at once', (t) => {
+  const { world } = start(t);
+  const message = (number: bigint): Incoming => ({ $case: 'message', value: { kind: 1, data: bytes(''), number } });
+  world.socket.give(message(0n)).give(message(1n), message(2n));
+  assert.deepEqual(world.socket.all('received'), [2n]);
+});
+
+test("an NPC's id cannot be taken for a player's", (t) => {
+  const { world, scene } = start(t);
+  const npc = { id: 1n, profile: undefined, motion: move(2, 0), entered: true, npc: true };
+  world.socket.give(appear(1, 1n), { $case: 'appear', value: npc });
+  for (const who of scene.view) {
+    scene.send(1, bytes(''), who);
+    // @ts-expect-error: the compiler refuses it too.
+    if (who.npc) assert.throws(() => scene.send(1, bytes(''), who.id), /for an NPC, pass the character/);
+  }
+  assert.deepEqual(
+    world.socket.all('post').map(({ audience }) => audience),
+    [
+      { $case: 'player', value: 1n },
+      { $case: 'npc', value: 1 },
+    ],
+  );
+});

@@ -10,7 +10,7 @@ use tickshard_proto::{Time, wire};
 
 use super::{Attribute, Order, Profile, SceneRules};
 use crate::rules::{NpcId, PlayerId, Position, SceneId, ZoneId};
-use crate::scene::{MOST_NPCS, Pose};
+use crate::scene::{Author, MOST_NPCS, Pose};
 use crate::timing::Timers;
 
 /// Of timers, and of orders that have yet to be passed on.
@@ -109,10 +109,11 @@ impl Scene<'_> {
         self.profile(player).filter(|_| is_signed)?.attributes.remove(key)
     }
 
-    /// Sends a player a message of up to 4 KiB, or panics. It follows the player through a resume.
+    /// Sends a player a message of up to 4 KiB, or panics. It follows the player through a resume. If the
+    /// player never confirms it, the backend gets the event `message.undelivered`.
     pub fn tell(&mut self, player: PlayerId, kind: u32, data: &[u8]) {
         if let Some(member) = self.scene.find(player) {
-            self.scene.tell(member, message(kind, data));
+            self.scene.tell(member, Author::Rules, message(kind, data));
         }
     }
 

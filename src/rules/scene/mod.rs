@@ -94,6 +94,8 @@ pub struct Message<'a> {
     pub sender: PlayerId,
     /// The one player that it is addressed to, if so.
     pub to: Option<PlayerId>,
+    /// The NPC that it is addressed to, if so. Only the rules get such a message, even if they deliver it.
+    pub to_npc: Option<NpcId>,
     /// It is for the whole scene, and not only the sender's view.
     pub to_scene: bool,
     pub kind: u32,

@@ -2,14 +2,12 @@
 
 use std::time::Duration;
 
-use prost::Message as _;
 use tickshard_proto::Time;
 use tickshard_proto::moves::Point;
-use tickshard_proto::wire::{self, server_message};
 
 use super::{Desk, Message, Order, Passage, Profile, Scene, SceneRules};
 use crate::Config;
-use crate::rules::{PlayerId, Position, ZoneId};
+use crate::rules::{NpcId, PlayerId, Position, ZoneId};
 use crate::scene::{self, Character, Landing, MemberId, Pose};
 use crate::timing::TICK_HZ;
 
@@ -79,9 +77,14 @@ impl<R: SceneRules> Trial<R> {
 
     /// What the rules make of a message.
     pub fn say(&mut self, sender: PlayerId, kind: u32, data: &[u8]) -> Passage {
-        self.call(|rules, scene| {
-            rules.message(scene, &Message { sender, to: None, to_scene: false, kind, data })
-        })
+        let message = Message { sender, to: None, to_npc: None, to_scene: false, kind, data };
+        self.call(|rules, scene| rules.message(scene, &message))
+    }
+
+    /// What the rules make of a message to an NPC.
+    pub fn say_to_npc(&mut self, sender: PlayerId, npc: NpcId, kind: u32, data: &[u8]) -> Passage {
+        let message = Message { sender, to: None, to_npc: Some(npc), to_scene: false, kind, data };
+        self.call(|rules, scene| rules.message(scene, &message))
     }
 
     /// Runs ticks for this long.
@@ -95,11 +98,8 @@ impl<R: SceneRules> Trial<R> {
 
     /// Takes the kind and data of each message that the rules have sent a player.
     pub fn messages(&mut self, player: PlayerId) -> Vec<(u32, Vec<u8>)> {
-        let read = |encoded| match wire::ServerMessage::decode(encoded).ok()?.body? {
-            server_message::Body::Message(message) => Some((message.kind, message.data.into())),
-            _ => None,
-        };
-        self.scene.take_mail(self.member(player)).filter_map(read).collect()
+        let mail = self.scene.take_mail(self.member(player));
+        mail.map(|message| (message.kind, message.data.into())).collect()
     }
 
     /// Takes the orders that the rules have given. None is carried out.

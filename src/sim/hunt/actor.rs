@@ -1,6 +1,6 @@
 //! One player of the hunt: what its client knows, and whether what it is told can be right.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use tickshard_client::scene::{Event, Interest, Position, Reason, Who};
@@ -21,6 +21,8 @@ pub struct Actor {
     /// Until then, it may be kicked out, or find no scene to be moved to.
     pub doomed_until: Time,
     pub seat_token: Option<String>,
+    /// The data of the backend's messages that none of its clients has got. No two have the same.
+    pub unheard: BTreeSet<Vec<u8>>,
 }
 
 /// One process of a player.
@@ -42,10 +44,10 @@ pub struct Client {
     pub loading_until: Option<Time>,
     /// The backend's messages that were sent to it, and that it got.
     pub told: (u32, u32),
-    /// Its messages to itself that it sent, and one more than the last that it got.
+    /// Its messages to itself that it sent, and that it got or was refused.
     pub echoed: (u32, u32),
-    /// Those below this may have been lost with a stream.
-    pub excused: u32,
+    /// Those that it has been told were not delivered.
+    pub undelivered: BTreeSet<u32>,
 }
 
 impl Actor {
@@ -57,6 +59,7 @@ impl Actor {
             stray_until: Time::ZERO,
             doomed_until: Time::ZERO,
             seat_token: None,
+            unheard: BTreeSet::new(),
         }
     }
 
@@ -85,8 +88,9 @@ impl Actor {
                 Event::Dropped { .. } if client.cut => {}
                 // Between its rules' panic and its closing, a scene takes no message.
                 Event::Refused { reason: Reason::Vetoed, .. } if now < self.doomed_until => {
-                    client.excused = client.echoed.0
+                    client.echoed.1 += 1
                 }
+                Event::Undelivered { kind, .. } => _ = client.undelivered.insert(kind),
                 Event::Closed { reason, .. } | Event::Refused { reason, .. } => {
                     let expected = match reason {
                         Reason::LoggedOut => client.logging_out,
@@ -103,13 +107,23 @@ impl Actor {
                     if !expected {
                         return Err(format!("it was turned away as {reason:?}"));
                     }
+                    if !(client.echoed.1..client.echoed.0)
+                        .all(|kind| client.undelivered.contains(&kind))
+                    {
+                        return Err("it was not told of a message that it sent in vain".into());
+                    }
                     if client.place.is_none() {
                         self.stray_until = now + STRAY;
                     }
                     (peer.hung_up, self.client) = (true, None);
                     return Ok(());
                 }
-                other => client.see(self.identity.player, other)?,
+                other => {
+                    if let Event::Message { sender: None, data, .. } = &other {
+                        self.unheard.remove(data);
+                    }
+                    client.see(self.identity.player, other)?
+                }
             }
         }
         if client.loading_until.take_if(|until| now >= *until).is_some() {
@@ -135,10 +149,7 @@ impl Client {
             Event::Message { sender: None, kind, .. } => {
                 *kind == std::mem::replace(&mut self.told.1, kind + 1)
             }
-            Event::Message { kind, .. } => {
-                let next = std::mem::replace(&mut self.echoed.1, kind + 1);
-                (next..=next.max(self.excused)).contains(kind)
-            }
+            Event::Message { kind, .. } => *kind == std::mem::replace(&mut self.echoed.1, kind + 1),
             Event::Appeared { who: Who::Npc(_), .. }
             | Event::Moved { who: Who::Npc(_), .. }
             | Event::Left { who: Who::Npc(_), .. }

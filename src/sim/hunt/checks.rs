@@ -49,6 +49,21 @@ impl Hunt {
         Ok(())
     }
 
+    /// Once everyone has gone, the backend has heard of each of its messages that no client got.
+    pub(super) fn check_undelivered(&self) -> Verdict {
+        let is_reported = |actor: &Actor, data: &[u8]| {
+            let mut reports = self.sim.store.undelivered.iter();
+            reports.any(|(to, message)| *to == actor.identity && message.data == data)
+        };
+        let lost = |actor: &&Actor| !actor.unheard.iter().all(|data| is_reported(actor, data));
+        self.actors.iter().find(lost).map_or(Ok(()), |actor| {
+            Err(format!(
+                "the backend was not told of its lost message to player {}",
+                actor.identity.player
+            ))
+        })
+    }
+
     fn check_client(&self, actor: &Actor, client: &Client) -> Verdict {
         let (world, here) = (&self.sim.world, client.place.map(|(id, _)| id));
         let mut residents = self.sim.drivers.iter().flat_map(|it| it.shard.residents());
@@ -66,8 +81,10 @@ impl Hunt {
             Err("is not where its client was told".into())
         } else if client.told.0 != client.told.1 {
             Err("did not get every message of the backend".into())
-        } else if client.echoed.1.max(client.excused) != client.echoed.0 {
+        } else if client.echoed.1 != client.echoed.0 {
             Err("lost a message that it sent".into())
+        } else if !client.undelivered.is_empty() {
+            Err("was told that a message which it got was not delivered".into())
         } else if !client.view.keys().all(is_here) {
             Err("sees a ghost".into())
         } else if world.instances(InstanceId(0)).any(is_trespass) {

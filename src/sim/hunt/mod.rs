@@ -194,6 +194,7 @@ impl Hunt {
         self.sim.step = Duration::from_secs(5);
         self.sim.advance(Duration::from_secs(33 * 60));
         self.check_places()?;
+        self.check_undelivered()?;
         let count = |kind| self.sim.store.events.iter().filter(|event| event.0 == kind).count();
         if count(EventKind::PlayerLogin) != count(EventKind::PlayerLogout) {
             return Err("the store has a login with no logout, or the reverse".into());

@@ -3,7 +3,6 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use bytes::Bytes;
 use tickshard_client::scene::{Audience, Destination, Login, Motion};
 use tickshard_proto::{InstanceId, PlayerId, SceneId, Time, ZoneId, wire};
 
@@ -134,7 +133,7 @@ impl Hunt {
         match self.random.u32(..8) {
             0..=2 => {
                 peer.cut(self.sim.now, self.random.bool());
-                (client.cut, client.excused) = (true, client.echoed.0);
+                client.cut = true;
             }
             3 | 4 => peer.piece_bytes = self.random.usize(4..40),
             5 | 6 => self.log_in(actor),
@@ -220,8 +219,11 @@ impl Hunt {
                 if let Some(client) =
                     client.filter(|_| now >= actor.stray_until.max(actor.doomed_until))
                 {
-                    client.told.0 +=
-                        u32::from(world.tell(identity, client.told.0, Bytes::new()).is_ok());
+                    let data = format!("{} to peer {}", client.told.0, client.peer).into_bytes();
+                    if world.tell(identity, client.told.0, data.clone().into()).is_ok() {
+                        client.told.0 += 1;
+                        actor.unheard.insert(data);
+                    }
                 }
             }
         }

@@ -210,6 +210,10 @@ fn what_a_client_is_wrongly_told_or_not_told_is_caught() {
         ("should not have got Left", |hunt| {
             hunt.repeat_events(|event| matches!(event, Event::Left { .. }))
         }),
+        ("was not told of a message that it sent in vain", |hunt| {
+            hunt.lose_events(|event| matches!(event, Event::Undelivered { .. }))
+        }),
+        ("the backend was not told", |hunt| hunt.sim.store.undelivered.clear()),
         ("should not have got Message { sender: None", |hunt| {
             hunt.repeat_events(|event| matches!(event, Event::Message { sender: None, .. }))
         }),
@@ -220,7 +224,10 @@ fn what_a_client_is_wrongly_told_or_not_told_is_caught() {
             hunt.lose_events(|event| matches!(event, Event::Message { sender: None, .. }))
         }),
         ("lost a message that it sent", |hunt| {
-            hunt.lose_events(|event| matches!(event, Event::Message { sender: Some(_), .. }))
+            // Only the last ones, since a gap is noticed as soon as the next arrives.
+            if hunt.is_calm() {
+                hunt.lose_events(|event| matches!(event, Event::Message { sender: Some(_), .. }))
+            }
         }),
     ]);
 }

@@ -4,7 +4,7 @@ use tickshard_client::scene::{self as client, Event};
 
 use super::payloads::*;
 use super::profile::Profile;
-use super::types::SceneMotion;
+use super::types::{SceneMotion, id_of};
 use crate::lent::Loan;
 use crate::values::{micros, optional};
 
@@ -43,6 +43,9 @@ pub enum SceneEvent {
     Refused(Refusal) = 15,
     /// The last event.
     Closed(Refusal) = 16,
+    /// A message of this client's was never confirmed: its player left first, or this login has ended or is
+    /// being redirected. It may have arrived all the same, if only the confirmation was lost.
+    Undelivered(SentMessage) = 17,
 }
 
 impl SceneEvent {
@@ -125,6 +128,21 @@ impl SceneEvent {
                 let (has_sender, sender) = optional(sender.map(|sender| sender.0));
                 Self::Message(SceneMessage { has_sender, sender, kind, data: loan.bytes(&data) })
             }
+            Event::Undelivered { audience, kind, data, .. } => {
+                let (has_to, to) = optional(match audience {
+                    client::Audience::Player(player) => Some(client::Who::Player(player).into()),
+                    client::Audience::Npc(npc) => Some(client::Who::Npc(npc).into()),
+                    _ => None,
+                });
+                let to_scene = (audience == client::Audience::Scene).into();
+                Self::Undelivered(SentMessage {
+                    has_to,
+                    to,
+                    to_scene,
+                    kind,
+                    data: loan.bytes(&data),
+                })
+            }
             Event::Corrected { reason, position, facing, .. } => Self::Corrected(Correction {
                 reason: reason as u32,
                 position: position.into(),
@@ -141,7 +159,7 @@ impl From<client::Who> for Who {
     fn from(who: client::Who) -> Self {
         match who {
             client::Who::Player(player) => Self { id: player.0, is_npc: 0 },
-            client::Who::Npc(npc) => Self { id: npc.0.into(), is_npc: 1 },
+            client::Who::Npc(npc) => Self { id: id_of(npc), is_npc: 1 },
         }
     }
 }

@@ -148,8 +148,9 @@ pub extern "C" fn tks_scene_set_profile(
     act(scene, |scene| Ok(scene.connection.set_profile(required("profile", profile)?.read()?)?))
 }
 
-/// Sends a game-defined message of up to 4 KiB to a `TksAudience`. `player` counts only for
-/// `TKS_AUDIENCE_PLAYER`.
+/// Sends a game-defined message of up to 4 KiB to a `TksAudience`. `player` is the id of the player or the NPC
+/// that is the audience, and one of the other kind is an error. The message arrives once, or else `REFUSED`
+/// or `UNDELIVERED` follows.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tks_scene_send(
     scene: Option<&mut Scene>,

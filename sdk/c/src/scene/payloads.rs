@@ -106,8 +106,9 @@ pub struct Redirect {
 
 /// Someone in view.
 #[repr(C)]
+#[derive(Default)]
 pub struct Who {
-    /// A player's id, or an NPC's number.
+    /// A player's id. An NPC's is its number in the scene plus 0x4E50430000000000, so no two in view share one.
     pub(super) id: u64,
     /// It is a character of the scene's rules.
     pub(super) is_npc: Bool,
@@ -166,6 +167,20 @@ pub struct SceneMessage {
     /// As the game defines it.
     pub(super) kind: u32,
     /// As its sender gave it.
+    pub(super) data: Bytes,
+}
+
+/// A message that this client sent.
+#[repr(C)]
+pub struct SentMessage {
+    pub(super) has_to: Bool,
+    /// The player or NPC that it was for. A message to the view or the line has none.
+    pub(super) to: Who,
+    /// It was for the whole line.
+    pub(super) to_scene: Bool,
+    /// As the game defines it.
+    pub(super) kind: u32,
+    /// As the game gave it.
     pub(super) data: Bytes,
 }
 

@@ -1,7 +1,7 @@
 //! What a game tells a scene.
 
 use tickshard_client::scene as client;
-use tickshard_client::{PlayerId, SceneId, ZoneId};
+use tickshard_client::{NpcId, PlayerId, SceneId, ZoneId};
 use tickshard_proto::limits::PATH_POINTS;
 
 use super::profile::Profile;
@@ -144,6 +144,7 @@ impl Destination {
 
 /// Who gets a message.
 #[repr(u32)]
+#[derive(Clone, Copy)]
 pub enum Audience {
     /// Those whom the sender sees.
     View = 1,
@@ -151,17 +152,35 @@ pub enum Audience {
     Scene = 2,
     /// One player in the sender's line.
     Player = 3,
+    /// An NPC of the sender's line. Only the scene's rules get the message.
+    Npc = 4,
+}
+
+/// An NPC's id is this plus its 32-bit number in the scene, so that it cannot be taken for a player's.
+pub const TKS_NPC_ID_BASE: u64 = 0x4E50_4300_0000_0000;
+
+pub(super) fn id_of(npc: NpcId) -> u64 {
+    TKS_NPC_ID_BASE + u64::from(npc.0)
 }
 
 impl Audience {
-    pub(super) fn read(audience: u32, player: u64) -> Result<client::Audience> {
-        let known = [
-            (Self::View as u32, client::Audience::View),
-            (Self::Scene as u32, client::Audience::Scene),
-            (Self::Player as u32, client::Audience::Player(PlayerId(player))),
-        ];
-        pick(known, audience)
-            .ok_or_else(|| invalid(format!("`audience` is {audience}: no TksAudience")))
+    pub(super) fn read(audience: u32, id: u64) -> Result<client::Audience> {
+        let npc = id.checked_sub(TKS_NPC_ID_BASE).and_then(|number| number.try_into().ok());
+        let known =
+            [Self::View, Self::Scene, Self::Player, Self::Npc].map(|kind| (kind as u32, kind));
+        match (pick(known, audience), npc) {
+            (None, _) => Err(invalid(format!("`audience` is {audience}: no TksAudience"))),
+            (Some(Self::View), _) => Ok(client::Audience::View),
+            (Some(Self::Scene), _) => Ok(client::Audience::Scene),
+            (Some(Self::Player), None) => Ok(client::Audience::Player(PlayerId(id))),
+            (Some(Self::Npc), Some(number)) => Ok(client::Audience::Npc(NpcId(number))),
+            (Some(Self::Player), Some(_)) => Err(invalid(
+                "the audience is a player, and the id is an NPC's: send to the NPC audience",
+            )),
+            (Some(Self::Npc), None) => Err(invalid(
+                "the audience is an NPC, and the id is not an NPC's: pass that of its `who`",
+            )),
+        }
     }
 }
 

@@ -23,8 +23,11 @@ void test_transports(void) {
     CHECK(EXPECT(scene, PLACED)->placed.player == BIG);
     tks_scene_free(scene);
     scene = connect_to(server, (TksLogin){.ticket = ticket}, &(TksOptions){.tls = true});
-    CHECK(strstr(EXPECT(scene, CLOSED)->closed.detail, "certificate"));
+    const char *why = EXPECT(scene, CLOSED)->closed.detail;
+    CHECK(strstr(why, "certificate") && strstr(why, "without_tls"));
     tks_scene_free(scene);
+    TksOptions both = {.tls = true, .without_tls = true};
+    FAILS(tks_scene_connect(server, &(TksLogin){.ticket = ticket}, &both, &scene), TKS_INVALID, "without_tls");
     TksOptions options = {.trusted_pem = authority, .without_udp = true};
     scene = connect_to(relay, (TksLogin){.ticket = ticket}, &options);
     CHECK(EXPECT(scene, PLACED)->placed.player == BIG);

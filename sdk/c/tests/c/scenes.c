@@ -75,7 +75,13 @@ void test_sight(void) {
     UNTIL(tks_scene_state(scene, &state) == TKS_OK && state->has_round_trip) OK(tks_scene_poll(scene));
     CHECK(state->round_trip_us > 0 && state->has_server_time && state->server_time_us > 0);
 
+    // The logout comes before the watcher can confirm it.
+    OK(tks_scene_send(scene, TKS_AUDIENCE_PLAYER, 2, 50, "bye", 3));
     OK(tks_scene_log_out(scene));
+    TksSentMessage lost;
+    do lost = EXPECT(scene, UNDELIVERED)->undelivered;
+    while (lost.kind != 50);
+    CHECK(lost.has_to && lost.to.id == 2 && !lost.to_scene && holds(lost.data, "bye"));
     CHECK(EXPECT(scene, CLOSED)->closed.reason == TKS_REASON_LOGGED_OUT);
     FAILS(tks_scene_report(scene, &motion), TKS_OUT_OF_TURN, "closed");
     TksDeparture left = EXPECT(watcher, LEFT)->left;
@@ -136,7 +142,13 @@ void test_resume(void) {
     FAILS(tks_scene_send(scene, TKS_AUDIENCE_VIEW, 0, 1, NULL, 0), TKS_OUT_OF_TURN, "resumed");
     TksPlacement again = EXPECT(scene, PLACED)->placed;
     CHECK(again.has_resumed && !again.load && again.instance == first.instance);
-    CHECK(EXPECT(scene, APPEARED)->appeared.who.is_npc);
+    TksWho npc = EXPECT(scene, APPEARED)->appeared.who;
+    CHECK(npc.is_npc && npc.id > TKS_NPC_ID_BASE);
+    FAILS(tks_scene_send(scene, TKS_AUDIENCE_PLAYER, npc.id, 1, NULL, 0), TKS_INVALID, "an NPC's");
+    FAILS(tks_scene_send(scene, TKS_AUDIENCE_NPC, 1, 1, NULL, 0), TKS_INVALID, "not an NPC's");
+    OK(tks_scene_send(scene, TKS_AUDIENCE_NPC, npc.id, 1, NULL, 0));
+    OK(tks_scene_send(scene, TKS_AUDIENCE_NPC, TKS_NPC_ID_BASE + 999, 1, NULL, 0));
+    CHECK(!strcmp(EXPECT(scene, REFUSED)->refused.detail, "NPC 999 is not here"));
 
     const TksSceneState *state;
     OK(tks_scene_state(scene, &state));

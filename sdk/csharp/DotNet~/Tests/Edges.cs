@@ -16,7 +16,9 @@ internal static class Edges
         string? why = null;
         untrusting.Closed += e => why = e.Detail;
         Until(() => why != null, untrusting);
-        Check(why!.Contains("certificate"));
+        Check(why!.Contains("certificate") && why.Contains("WithoutTls"));
+        var both = new ConnectionOptions { Tls = true, WithoutTls = true };
+        Check(Throws<TickshardException>(() => SceneConnection.Connect(server, Ticket(Big), both)).Message.Contains("without_tls"));
 
         using LockstepConnection lockstep = LockstepConnection.Join(Ask("room quick 1"), "1.0", secure);
         using ArenaConnection arena = ArenaConnection.Join(Ask("room arena 2"), "1.0", secure);

@@ -96,6 +96,9 @@ internal static class Scenes
         Ask("cut");
         me.Expect("dropped Disconnected").Expect($"placed {Big} in {City} load=False resumed=True").Expect("appeared NPC");
         Check(sent == false);
+        Check(Throws<TickshardException>(() => me.Scene.Send(Audience.Player(Who.Npc(1).Id), 1, default)).Message.Contains("an NPC's"));
+        me.Do(it => it.Send(Who.Npc(999), 1, default));
+        me.Expect("refused NotFound");
 
         using var other = new Visitor(server, Login.Resume(me.Scene.ResumeToken!));
         other.Expect($"placed {Big} in {City} load=True resumed=True");
@@ -107,5 +110,8 @@ internal static class Scenes
         me.Expect($"redirected {Ask("drain")}").Expect($"placed {Big}");
         Ask($"tell {Big} welcome");
         me.Expect("message [] 1 welcome");
+        Check(me.Scene.Send(Who.Player(Big), 2, Bytes("bye")));
+        me.Scene.LogOut();
+        me.Expect($"undelivered to player {Big} 2 bye").Expect("closed LoggedOut");
     }
 }

@@ -31,6 +31,7 @@ internal sealed class Visitor : IDisposable
         Scene.Left += e => log.Enqueue($"left {e.Who} exited={e.Exited}");
         Scene.ProfileChanged += e => log.Enqueue($"changed {e.Who} {e.Profile.Name} battle={e.Profile.InBattle}");
         Scene.Message += e => log.Enqueue($"message [{e.Sender}] {e.Kind} {Stage.Text(e.Data)}");
+        Scene.Undelivered += e => log.Enqueue($"undelivered to {e.To} {e.Kind} {Stage.Text(e.Data)}");
         Scene.Corrected += e => log.Enqueue($"corrected {e.Reason}");
         Scene.Refused += e => log.Enqueue($"refused {e.Reason}");
         Scene.Closed += e => log.Enqueue($"closed {e.Reason} {e.Detail}");

@@ -249,6 +249,8 @@ namespace Tickshard
         Scene = 2,
         /// <summary>One player in the sender's line.</summary>
         Player = 3,
+        /// <summary>An NPC of the sender's line. Only the scene's rules get the message.</summary>
+        Npc = 4,
     }
 
     /// <summary>Where a client can ask to go.</summary>
@@ -358,5 +360,7 @@ namespace Tickshard
         Refused = 15,
         /// <summary>The last event.</summary>
         Closed = 16,
+        /// <summary>A message of this client's was never confirmed: its player left first, or this login has ended or is being redirected. It may have arrived all the same, if only the confirmation was lost.</summary>
+        Undelivered = 17,
     }
 }

@@ -55,6 +55,9 @@ namespace Tickshard
         /// <summary>The last event.</summary>
         public event RefusalHandler? Closed;
 
+        /// <summary>A message of this client's was never confirmed: its player left first, or this login has ended or is being redirected. It may have arrived all the same, if only the confirmation was lost.</summary>
+        public event SentMessageHandler? Undelivered;
+
         private unsafe void Raise(TksSceneEvent* e)
         {
             switch (e->kind)
@@ -106,6 +109,9 @@ namespace Tickshard
                     break;
                 case TksSceneEventKind.Closed:
                     Closed?.Invoke(new Refusal(&e->body.@closed));
+                    break;
+                case TksSceneEventKind.Undelivered:
+                    Undelivered?.Invoke(new SentMessage(&e->body.@undelivered));
                     break;
             }
         }

@@ -12,7 +12,8 @@ namespace Tickshard
         public byte @websocket;
         public byte @without_udp;
         public byte* @trusted_pem;
-        public ulong @reserved;
+        public byte @without_tls;
+        public uint @reserved;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -523,6 +524,16 @@ namespace Tickshard
         public float @facing;
     }
 
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksSentMessage
+    {
+        public byte @has_to;
+        public TksWho @to;
+        public byte @to_scene;
+        public uint @kind;
+        public TksBytes @data;
+    }
+
     [StructLayout(LayoutKind.Explicit)]
     internal struct TksSceneEventBody
     {
@@ -541,6 +552,7 @@ namespace Tickshard
         [FieldOffset(0)] public TksCorrection @corrected;
         [FieldOffset(0)] public TksRefusal @refused;
         [FieldOffset(0)] public TksRefusal @closed;
+        [FieldOffset(0)] public TksSentMessage @undelivered;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -573,7 +585,9 @@ namespace Tickshard
 
     internal static unsafe partial class Native
     {
-        public const uint AbiVersion = 1;
+        public const uint AbiVersion = 2;
+
+        public const ulong NpcIdBase = 5643084000374292480;
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         public static extern uint tks_abi_version();

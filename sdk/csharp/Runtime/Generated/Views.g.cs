@@ -201,7 +201,7 @@ namespace Tickshard
 
         internal Who(in TksWho raw) => this.raw = raw;
 
-        /// <summary>A player's id, or an NPC's number.</summary>
+        /// <summary>A player's id. An NPC's is its number in the scene plus 0x4E50430000000000, so no two in view share one.</summary>
         public ulong Id => raw.@id;
 
         /// <summary>It is a character of the scene's rules.</summary>
@@ -402,6 +402,29 @@ namespace Tickshard
 
         /// <summary>In degrees.</summary>
         public float Facing => raw.@facing;
+    }
+
+    /// <summary>Takes a SentMessage.</summary>
+    public delegate void SentMessageHandler(SentMessage e);
+
+    /// <summary>A message that this client sent. It lasts until the handler returns.</summary>
+    public readonly unsafe ref partial struct SentMessage
+    {
+        private readonly TksSentMessage* raw;
+
+        internal SentMessage(TksSentMessage* raw) => this.raw = raw;
+
+        /// <summary>The player or NPC that it was for. A message to the view or the line has none.</summary>
+        public Who? To => raw->@has_to != 0 ? new Who(raw->@to) : (Who?)null;
+
+        /// <summary>It was for the whole line.</summary>
+        public bool ToScene => raw->@to_scene != 0;
+
+        /// <summary>As the game defines it.</summary>
+        public uint Kind => raw->@kind;
+
+        /// <summary>As the game gave it.</summary>
+        public ReadOnlySpan<byte> Data => Native.Span(raw->@data);
     }
 
     /// <summary>Takes a LockstepRoster.</summary>

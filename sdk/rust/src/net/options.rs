@@ -2,16 +2,13 @@
 
 use std::io::{self, ErrorKind};
 use std::net::IpAddr;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use rustls::crypto::ring;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{CipherSuite, ClientConfig, ClientConnection, NamedGroup, RootCertStore};
 use tickshard_proto::carrier::Carrier;
-
-static PUBLIC_ROOTS: LazyLock<Arc<ClientConfig>> =
-    LazyLock::new(|| trusting(webpki_roots::TLS_SERVER_ROOTS.iter().cloned().collect()));
 
 #[derive(Clone, Default)]
 enum Tls {
@@ -36,7 +33,7 @@ impl Options {
     /// Streams use TLS also on loopback. As by default, they trust the authorities that Mozilla did when
     /// this library was built.
     pub fn tls(self) -> Self {
-        Self { tls: Tls::Always(PUBLIC_ROOTS.clone()), ..self }
+        Self { tls: Tls::Always(trusting_public_roots()), ..self }
     }
 
     /// Streams never use TLS, so whoever is on the way can read tickets and tokens. It is for a private
@@ -82,7 +79,7 @@ impl Options {
         let tls = self.uses_tls(address).then(|| {
             let config = match &self.tls {
                 Tls::Always(config) => config.clone(),
-                _ => PUBLIC_ROOTS.clone(),
+                _ => trusting_public_roots(),
             };
             let host =
                 server.rsplit_once(':').map_or(server, |(host, _)| host).trim_matches(['[', ']']);
@@ -92,6 +89,10 @@ impl Options {
         let (tls, host) = (tls.transpose()?, self.websocket.then_some(server));
         Ok((tls.is_some() || self.websocket).then(|| Carrier::client(tls, host)))
     }
+}
+
+fn trusting_public_roots() -> Arc<ClientConfig> {
+    trusting(webpki_roots::TLS_SERVER_ROOTS.iter().cloned().collect())
 }
 
 #[allow(

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Interest, Motion, Position, Profile, Reason, Who};
+use super::{Audience, Interest, Motion, Position, Profile, Reason, Who};
 use crate::{InstanceId, PlayerId, RoomId, SceneId, ZoneId};
 
 /// Something that happened on a stream, in the order that the server sent it.
@@ -82,7 +82,11 @@ pub enum Event {
     /// A game-defined message. The server stamped its sender, which is `None` for the backend and the rules.
     #[non_exhaustive]
     Message { sender: Option<PlayerId>, kind: u32, data: Vec<u8> },
-    /// A report was refused, and this is where the player really is.
+    /// A message of this client's was never confirmed: its player left first, or this login has ended or is
+    /// being redirected. It may have arrived all the same, if only the confirmation was lost.
+    #[non_exhaustive]
+    Undelivered { audience: Audience, kind: u32, data: Vec<u8> },
+    /// A report was refused, and this is where the player really is. Reports count again once this is taken.
     #[non_exhaustive]
     Corrected { reason: Reason, position: Position, facing: f32 },
     /// A login, profile or message was refused. The stream stays open, so a login can be tried again.

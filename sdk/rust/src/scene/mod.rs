@@ -1,6 +1,7 @@
 //! A player in a scene: the client's end of the stream.
 
 mod event;
+mod outbox;
 mod reports;
 mod resume;
 mod types;
@@ -11,7 +12,7 @@ use std::time::Duration;
 
 use prost::Message;
 use tickshard_proto::limits::{BATCH_BYTES, MESSAGE_BYTES, PATH_POINTS, PROFILE_BYTES};
-use tickshard_proto::wire::{self, client_message, login, post, server_message};
+use tickshard_proto::wire::{self, client_message, login, receipt, server_message};
 use tickshard_proto::{Malformed, framing};
 
 pub use event::Event;
@@ -20,6 +21,7 @@ pub use tickshard_proto::wire::Reason;
 pub use types::{Audience, Destination, Interest, Login, Motion, Position, Who};
 
 use crate::{Error, InstanceId, PlayerId, RoomId, SceneId, Time, ZoneId, at_most};
+use outbox::Outbox;
 use reports::Reports;
 use resume::{ATTEMPT, Resuming};
 use view::View;
@@ -43,6 +45,14 @@ pub struct SceneClient {
     events: VecDeque<Event>,
     view: View,
     reports: Reports,
+    /// How many corrections the game has taken since its last placement.
+    corrections: u32,
+    outbox: Outbox,
+    /// Posts wait for the next placement: it tells a resumed login where their numbers go on from, and a
+    /// server that has refused a login takes none.
+    holds_posts: bool,
+    /// The game has set a profile since its login, and a broken stream may have lost that.
+    has_new_profile: bool,
     heard: Time,
     /// From `Placed` until the next ping.
     loading: bool,
@@ -80,6 +90,10 @@ impl SceneClient {
             events: VecDeque::new(),
             view: View::default(),
             reports: Reports::default(),
+            corrections: 0,
+            outbox: Outbox::default(),
+            holds_posts: matches!(login.0.credential, Some(login::Credential::Resume(_))),
+            has_new_profile: false,
             heard: now,
             loading: false,
             pings: VecDeque::new(),
@@ -137,7 +151,7 @@ impl SceneClient {
     pub fn report(&mut self, motion: &Motion) -> Result<(), Error> {
         at_most("the number of points in a path", motion.path.len(), PATH_POINTS)?;
         self.check_open()?;
-        let due = [self.reports.hold(motion.report()), self.reports.take_due(None)];
+        let due = [self.reports.hold(motion.report(self.corrections)), self.reports.take_due(None)];
         due.into_iter().flatten().for_each(|it| self.put(client_message::Body::Report(it)));
         Ok(())
     }
@@ -147,20 +161,24 @@ impl SceneClient {
         let profile = wire::Profile::from(profile);
         at_most("a profile's size in bytes", profile.encoded_len(), PROFILE_BYTES)?;
         self.try_put(client_message::Body::Profile(profile.clone()))?;
-        self.login.profile = Some(profile);
+        (self.login.profile, self.has_new_profile) = (Some(profile), true);
         Ok(())
     }
 
-    /// Sends a game-defined message of up to 4 KiB: chat, an emote, a skill's effect.
+    /// Sends a game-defined message of up to 4 KiB: chat, an emote, a skill's effect. It arrives once, also
+    /// if the stream breaks, or else [`Event::Refused`] or [`Event::Undelivered`] follows.
     pub fn send(&mut self, audience: Audience, kind: u32, data: &[u8]) -> Result<(), Error> {
         at_most("a message's size in bytes", data.len(), MESSAGE_BYTES)?;
-        let audience = match audience {
-            Audience::View => None,
-            Audience::Scene => Some(post::Audience::Scene(true)),
-            Audience::Player(player) => Some(post::Audience::Player(player.0)),
-        };
-        let post = wire::Post { kind, data: data.to_vec().into(), audience };
-        self.try_put(client_message::Body::Post(post))
+        self.check_open()?;
+        if self.outbox.is_full() {
+            return Err(Error::Backlog);
+        }
+        let (data, audience) = (data.to_vec().into(), audience.to_wire());
+        self.outbox.push(wire::Post { kind, data, audience, number: 0 });
+        if !self.holds_posts {
+            self.send_posts();
+        }
+        Ok(())
     }
 
     /// Removes the player at once. The answer is [`Event::Closed`].
@@ -177,9 +195,13 @@ impl SceneClient {
     /// The oldest event not yet taken.
     pub fn next_event(&mut self) -> Option<Event> {
         let mut event = self.events.pop_front()?;
+        if let Event::Corrected { .. } = event {
+            (self.corrections, self.reports.held) = (self.corrections.wrapping_add(1), None);
+        }
         // The library says `ready` only now, so that no report about the old place can follow it.
         if let Event::Placed { .. } | Event::Jumped { .. } = event {
             (self.placement, self.reports.held) = (self.placements.pop_front(), None);
+            self.corrections = 0;
             self.loaded =
                 self.loaded.filter(|&loaded| self.placement.is_some_and(|(_, map)| map == loaded));
             if self.loaded.is_some() {
@@ -286,16 +308,20 @@ impl SceneClient {
     }
 
     fn read_batches(&mut self, now: Time, input: &[u8]) -> Result<usize, Malformed> {
-        let mut rest = input;
+        let (mut rest, mut owes_confirmation) = (input, false);
         while let Some(body) = framing::find(rest, BATCH_BYTES).or(Err(Malformed("length")))? {
             let batch = wire::ServerBatch::decode(&rest[body.clone()]);
             let batch = batch.or(Err(Malformed("batch")))?;
             for body in batch.messages.into_iter().filter_map(|message| message.body) {
                 if self.is_connected() {
+                    owes_confirmation |= matches!(&body, server_message::Body::Message(message) if message.number != 0);
                     self.handle(now, batch.tick, body)?;
                 }
             }
             rest = &rest[body.end..];
+        }
+        if owes_confirmation && self.check_open().is_ok() {
+            self.put(client_message::Body::Received(self.resume.last_message));
         }
         Ok(input.len() - rest.len())
     }
@@ -318,6 +344,16 @@ impl SceneClient {
                 self.resume.last_message = self.resume.last_message.max(number);
                 Event::Message { sender: sender.map(PlayerId), kind, data: data.into() }
             }
+            Body::Receipt(wire::Receipt { post, number, failure }) => {
+                self.resume.last_message = self.resume.last_message.max(number);
+                match (self.outbox.settle(post), failure) {
+                    (Some(_), Some(receipt::Failure::Refused(why))) => {
+                        Event::Refused { reason: why.reason(), detail: why.detail }
+                    }
+                    (Some(post), Some(receipt::Failure::Undelivered(_))) => undelivered(post),
+                    _ => return Ok(()),
+                }
+            }
             Body::Placed(placed) => self.placed(placed),
             Body::Arrived(_) => Event::Arrived,
             Body::Casting(casting) => {
@@ -336,6 +372,9 @@ impl SceneClient {
                 facing: correction.facing,
             },
             Body::Refused(why) if matches!(self.state, State::Open) => {
+                if self.resume.visit == 0 {
+                    self.hold_posts_for_next_login();
+                }
                 Event::Refused { reason: why.reason(), detail: why.detail }
             }
             Body::Refused(why) | Body::Closed(why) => {
@@ -361,6 +400,10 @@ impl SceneClient {
 
     fn follow(&mut self, now: Time, redirect: wire::Redirect) -> Event {
         let address = redirect.address.clone();
+        if self.resume.visit != 0 {
+            self.give_up_posts();
+        }
+        self.hold_posts_for_next_login();
         (self.redirect, self.hops) = (Some(redirect), self.hops + 1);
         (self.resume, self.pings, self.output) = Default::default();
         self.placement = None;
@@ -369,6 +412,7 @@ impl SceneClient {
     }
 
     fn placed(&mut self, placed: wire::Placed) -> Event {
+        let is_resume = placed.dropped_for.is_some();
         // A logout that is on its way is not to be resumed either.
         if self.resume.visit == 0 && !self.has_logged_out {
             self.resume.token.clone_from(&placed.resume_token);
@@ -376,6 +420,16 @@ impl SceneClient {
             (self.login.scene, self.login.line, self.hops) = (0, 0, 0);
         }
         (self.state, self.resume.visit) = (State::Open, placed.visit);
+        if let Some(profile) =
+            self.login.profile.as_ref().filter(|_| is_resume && self.has_new_profile)
+        {
+            self.put(client_message::Body::Profile(profile.clone()));
+        }
+        if is_resume {
+            self.outbox.rewind(placed.last_post);
+        }
+        self.holds_posts = false;
+        self.send_posts();
         self.placements.push_back((placed.visit, SceneId(placed.map)));
         let (position, facing) =
             (types::position(placed.position.unwrap_or_default()), placed.facing);
@@ -427,20 +481,36 @@ impl SceneClient {
     fn close(&mut self, reason: Reason, detail: String) {
         if !matches!(std::mem::replace(&mut self.state, State::Closed), State::Closed) {
             self.output.clear();
+            self.give_up_posts();
             self.events.push_back(Event::Closed { reason, detail });
         }
     }
 
-    /// A report that is waiting goes first, since the message may depend on where the player stands.
+    fn send_posts(&mut self) {
+        for post in self.outbox.take_unsent() {
+            self.put_after_report(client_message::Body::Post(post));
+        }
+    }
+
+    fn hold_posts_for_next_login(&mut self) {
+        self.outbox.rewind(0);
+        self.holds_posts = true;
+    }
+
+    fn give_up_posts(&mut self) {
+        self.events.extend(self.outbox.give_up().map(undelivered));
+    }
+
     fn try_put(&mut self, body: client_message::Body) -> Result<(), Error> {
-        self.check_open()?;
-        self.reports
-            .held
-            .take()
-            .into_iter()
-            .for_each(|it| self.put(client_message::Body::Report(it)));
+        self.check_open().map(|()| self.put_after_report(body))
+    }
+
+    /// A report that is waiting goes first, since the message may depend on where the player stands.
+    fn put_after_report(&mut self, body: client_message::Body) {
+        if let Some(report) = self.reports.held.take() {
+            self.put(client_message::Body::Report(report));
+        }
         self.put(body);
-        Ok(())
     }
 
     fn check_open(&self) -> Result<(), Error> {
@@ -462,4 +532,8 @@ impl SceneClient {
             framing::put_alone(&mut self.output, body);
         }
     }
+}
+
+fn undelivered(wire::Post { kind, data, audience, .. }: wire::Post) -> Event {
+    Event::Undelivered { audience: Audience::from_wire(audience), kind, data: data.into() }
 }

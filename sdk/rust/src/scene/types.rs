@@ -1,7 +1,7 @@
 //! What a game tells a scene, and the values that events carry.
 
 use tickshard_proto::moves::{self, Point};
-use tickshard_proto::wire::{self, login, transfer};
+use tickshard_proto::wire::{self, login, post, transfer};
 
 use super::Profile;
 use crate::{NpcId, PlayerId, SceneId, ZoneId};
@@ -104,7 +104,7 @@ impl Motion {
         }
     }
 
-    pub(super) fn report(&self) -> wire::Report {
+    pub(super) fn report(&self, corrections: u32) -> wire::Report {
         let vector = |&position: &Position| position.into();
         wire::Report {
             position: Some(vector(&self.position)),
@@ -112,6 +112,7 @@ impl Motion {
             stopped: self.stopped,
             path: self.path.iter().map(vector).collect(),
             speed: self.speed,
+            corrections: Some(corrections),
         }
     }
 }
@@ -160,6 +161,37 @@ pub enum Audience {
     Scene,
     /// One player in the sender's line.
     Player(PlayerId),
+    /// An NPC of the sender's line. Only the scene's rules get the message.
+    Npc(NpcId),
+}
+
+impl Audience {
+    pub(super) fn to_wire(self) -> Option<post::Audience> {
+        match self {
+            Self::View => None,
+            Self::Scene => Some(post::Audience::Scene(true)),
+            Self::Player(player) => Some(post::Audience::Player(player.0)),
+            Self::Npc(npc) => Some(post::Audience::Npc(npc.0)),
+        }
+    }
+
+    pub(super) fn from_wire(audience: Option<post::Audience>) -> Self {
+        match audience {
+            None => Self::View,
+            Some(post::Audience::Scene(_)) => Self::Scene,
+            Some(post::Audience::Player(player)) => Self::Player(PlayerId(player)),
+            Some(post::Audience::Npc(npc)) => Self::Npc(NpcId(npc)),
+        }
+    }
+}
+
+impl From<Who> for Audience {
+    fn from(who: Who) -> Self {
+        match who {
+            Who::Player(player) => Self::Player(player),
+            Who::Npc(npc) => Self::Npc(npc),
+        }
+    }
 }
 
 /// Someone in view.

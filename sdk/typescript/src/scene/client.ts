@@ -1,15 +1,16 @@
 // A player in a scene.
 import { Emitter } from '../emitter.js';
-import type { Placed, Post } from '../generated/tickshard/v1/stream.js';
+import type { Placed, Receipt } from '../generated/tickshard/v1/stream.js';
 import { atMost, PAYLOAD_BYTES } from '../limits.js';
-import type { Transport } from '../transport.js';
+import { type Transport, transportOf } from '../transport.js';
 import { readMoves } from '../wire/moves.js';
 import { reasonOf, refusalOf } from '../wire/names.js';
 import { type Incoming, type Outgoing, writeBatch } from '../wire/stream.js';
-import { credentialOf, destinationOf, readPlaced, readVector, reportOf, writeProfile } from './convert.js';
+import { audienceOf, credentialOf, destinationOf, readPlaced, readVector, reportOf, writeProfile } from './convert.js';
 import type { SceneEvents } from './events.js';
+import { Outbox, type Sent } from './outbox.js';
 import { Session } from './session.js';
-import type { Character, Destination, Motion, Profile, SceneOptions } from './types.js';
+import type { Audience, Character, Destination, Motion, Profile, SceneOptions } from './types.js';
 import { View } from './view.js';
 
 /** A game may report at each frame that it draws, which would be over the server's rate. */
@@ -21,6 +22,7 @@ export class SceneClient extends Emitter<SceneEvents> {
   readonly transport: Transport;
   readonly #session: Session;
   readonly #view = new View();
+  readonly #outbox = new Outbox();
   readonly #load: SceneOptions['load'];
   #loadedMap: number | undefined;
   #loading = false;
@@ -28,20 +30,26 @@ export class SceneClient extends Emitter<SceneEvents> {
   #unanswered: Placed | undefined;
   #heldReport: { batch: Uint8Array<ArrayBuffer>; stopped: boolean } | undefined;
   #reportedMs = -Infinity;
+  /** How many corrections the game has been given since its last placement. */
+  #corrections = 0;
 
   private constructor(url: string, options: SceneOptions) {
     super();
-    const { WebSocket, urlOf, secure = /^(wss|https):/i.test(url), scene = 0, line = 0, profile } = options;
-    this.transport = { WebSocket, urlOf, secure };
+    const { scene = 0, line = 0, profile } = options;
+    this.transport = transportOf(url, options);
     this.#load = options.load;
     const login = { credential: credentialOf(options.login), scene, line, profile: profile && writeProfile(profile) };
     this.#session = new Session(url, login, this.transport, {
       message: (message, tick) => this.#receive(message, Number(tick)),
       beat: () => this.#sendReportIfDue(),
       dropped: (why) => this.emit('dropped', why),
-      redirected: (address) => this.emit('redirected', { address }),
+      redirected: (address) => {
+        this.#giveUpPosts();
+        this.emit('redirected', { address });
+      },
       closed: (why, error) => {
         if (error) this.emit('error', error);
+        this.#giveUpPosts();
         this.emit('closed', why);
         this.mute();
       },
@@ -59,8 +67,8 @@ export class SceneClient extends Emitter<SceneEvents> {
   }
 
   /**
-   * With this, another client can take the login over, as after a reload. That one gets again the messages that this
-   * one had not yet acknowledged, of up to the last 10 s. Keep it as secret as a ticket.
+   * With this, another client can take the login over, as after a reload. That one gets the messages that this one had
+   * not yet confirmed. Keep it as secret as a ticket.
    */
   get resumeToken(): string | undefined {
     return this.#session.resumeToken;
@@ -82,7 +90,7 @@ export class SceneClient extends Emitter<SceneEvents> {
    * until the map is loaded.
    */
   report(motion: Motion): boolean {
-    const value = reportOf(motion);
+    const value = reportOf(motion, this.#corrections);
     const batch = writeBatch({ $case: 'report', value });
     if (!this.#session.stream || this.#unanswered) return false;
     if (this.#heldReport?.stopped && !value.stopped) this.#sendReport();
@@ -91,13 +99,15 @@ export class SceneClient extends Emitter<SceneEvents> {
     return true;
   }
 
-  /** Sends a game-defined message of up to 4 KiB to those in view, to the whole line, or to one player in it. */
-  send(kind: number, data: Uint8Array, to: 'view' | 'scene' | bigint = 'view'): boolean {
+  /**
+   * Sends a game-defined message of up to 4 KiB. It arrives once, also if the stream breaks, or else `refused` or
+   * `undelivered` follows. It also returns false while too many earlier ones wait for their answers.
+   */
+  send(kind: number, data: Uint8Array, to: Audience = 'view'): boolean {
     atMost("a message's size in bytes", data.length, PAYLOAD_BYTES);
-    const value: Post = { kind, data, audience: undefined };
-    if (to === 'scene') value.audience = { $case: 'scene', value: true };
-    else if (to !== 'view') value.audience = { $case: 'player', value: to };
-    return this.#send({ $case: 'post', value });
+    // The data is copied, since the game may use its buffer again before a resume sends it.
+    const post = { kind, data: new Uint8Array(data), audience: audienceOf(to), number: this.#outbox.nextNumber };
+    return !this.#outbox.isFull && this.#post({ post, to });
   }
 
   /** Replaces the player's profile. */
@@ -139,6 +149,26 @@ export class SceneClient extends Emitter<SceneEvents> {
     return stream !== undefined;
   }
 
+  #post(sent: Sent): boolean {
+    const isSent = this.#send({ $case: 'post', value: sent.post });
+    if (isSent) this.#outbox.keep(sent);
+    return isSent;
+  }
+
+  #settle({ post, failure }: Receipt): void {
+    const sent = this.#outbox.settle(post);
+    if (sent && failure?.$case === 'refused') this.emit('refused', refusalOf(failure.value));
+    else if (sent && failure) this.#tellUndelivered(sent);
+  }
+
+  #giveUpPosts(): void {
+    for (const sent of this.#outbox.rewind(0n)) this.#tellUndelivered(sent);
+  }
+
+  #tellUndelivered({ post: { kind, data }, to }: Sent): void {
+    this.emit('undelivered', { kind, data, to });
+  }
+
   #sendReportIfDue(): void {
     if (performance.now() - this.#reportedMs >= REPORT_GAP_MS) this.#sendReport();
   }
@@ -167,12 +197,16 @@ export class SceneClient extends Emitter<SceneEvents> {
       case 'message':
         this.emit('message', { sender: value.sender, kind: value.kind, data: value.data });
         break;
+      case 'receipt':
+        this.#settle(value);
+        break;
       case 'placed':
         this.#place(value);
         break;
       case 'correction': {
         const { reason, position, facing } = value;
         this.#heldReport = undefined;
+        this.#corrections++;
         this.emit('corrected', { reason: reasonOf(reason), position: readVector(position), facing });
         break;
       }
@@ -194,6 +228,8 @@ export class SceneClient extends Emitter<SceneEvents> {
   #place(placed: Placed): void {
     this.#heldReport = undefined;
     this.#unanswered = placed;
+    this.#corrections = 0;
+    if (placed.droppedFor !== undefined) for (const lost of this.#outbox.rewind(placed.lastPost)) this.#post(lost);
     if (placed.jump) {
       this.emit('jumped', { position: readVector(placed.position), facing: placed.facing });
     } else {

@@ -3,7 +3,7 @@ import * as wire from '../generated/tickshard/v1/stream.js';
 import { atMost, PATH_POINTS, PROFILE_BYTES } from '../limits.js';
 import { reasonOf } from '../wire/names.js';
 import type { SceneEvents } from './events.js';
-import type { Attribute, Character, Destination, Motion, Profile, SceneOptions } from './types.js';
+import type { Attribute, Audience, Character, Destination, Motion, Profile, SceneOptions } from './types.js';
 
 export function credentialOf(login: SceneOptions['login']): wire.Login['credential'] {
   if ('ticket' in login) return { $case: 'ticket', value: login.ticket };
@@ -17,9 +17,21 @@ export function destinationOf(to: Destination): wire.Transfer['destination'] {
   return { $case: 'scene', value: { scene: to.scene ?? 0, line: to.line ?? 0, guild: to.guild } };
 }
 
-export function reportOf({ position, facing, stopped = false, path = [], speed = 0 }: Motion): wire.Report {
+export function audienceOf(to: Audience): wire.Post['audience'] {
+  if (to === 'view') return undefined;
+  if (to === 'scene') return { $case: 'scene', value: true };
+  if (typeof to === 'bigint') return { $case: 'player', value: to };
+  if (to.npc === true) return { $case: 'npc', value: to.id };
+  if (to.npc === false) return { $case: 'player', value: to.id };
+  throw new TypeError(
+    "send to 'view', 'scene', a character, or a player's id as a bigint; for an NPC, pass the character",
+  );
+}
+
+export function reportOf(motion: Motion, corrections: number): wire.Report {
+  const { position, facing, stopped = false, path = [], speed = 0 } = motion;
   atMost('the number of points in a path', path.length, PATH_POINTS);
-  return { position, facing, stopped, path, speed };
+  return { position, facing, stopped, path, speed, corrections };
 }
 
 export function writeProfile({ name, attributes = {} }: Profile): wire.Profile {

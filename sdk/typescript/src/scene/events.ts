@@ -1,7 +1,7 @@
 // What a scene tells a game, in the order in which the server sent it.
 import type { Casting, Grid, Message, Placed, Radius, SeatNotice, Vector } from '../generated/tickshard/v1/stream.js';
 import type { Reason, Refusal } from '../wire/names.js';
-import type { Character } from './types.js';
+import type { Audience, Character } from './types.js';
 
 type Interest = { type: 'whole' } | ({ type: 'grid' } & Grid) | ({ type: 'radius' } & Radius);
 
@@ -36,6 +36,11 @@ export interface SceneEvents {
   profileChanged: { who: Character };
   /** A game-defined message. The server stamped its sender, and there is none for the backend and the rules. */
   message: Pick<Message, 'sender' | 'kind' | 'data'>;
+  /**
+   * A message of this client's was never confirmed: its player left first, or this login has ended or is being
+   * redirected. It may have arrived all the same, if only the confirmation was lost.
+   */
+  undelivered: { kind: number; data: Uint8Array; to: Audience };
   /** A report was refused, and this is where the player really is. */
   corrected: { reason: Reason; position: Vector; facing: number };
   /** A profile or a message was refused. */

@@ -38,19 +38,26 @@ export class Session {
   readonly #handler: SessionHandler;
   readonly #pulse: Pulse;
   readonly #resume = { token: '', lastMessage: 0n, visit: 0, attempt: 0 };
-  #retry = new Retry();
+  #retry: Retry;
   #url: string;
   /** What a login elsewhere repeats. It has a credential from a redirect until the player is placed. */
   #login: Login;
   #state: State;
   #heardMs = 0;
   #loading = false;
+  /** A numbered message has come, whose sender waits to hear of that. */
+  #owesConfirmation = false;
+  /** The game has set a profile since its login, and a broken stream may have lost that. */
+  #hasNewProfile = false;
   #hops = 0;
+  /** Why the last stream was lost. */
+  #failure: Refusal = { reason: 'disconnected', detail: '' };
   /** The latest, each with when it came. The fastest counts, since a hiccup only ever delays. */
   #pings: { ping: Ping; cameMs: number }[] = [];
 
   constructor(url: string, login: Login, transport: Transport, handler: SessionHandler) {
     this.#url = url;
+    this.#retry = new Retry(url);
     this.#transport = transport;
     this.#handler = handler;
     this.#login = { ...login, credential: undefined };
@@ -77,8 +84,9 @@ export class Session {
     return leads.length ? Math.max(...leads) + performance.now() + (this.roundTripMs ?? 0) / 2 : undefined;
   }
 
-  /** For a login after a redirect. */
+  /** For a resume, and for a login after a redirect. */
   keepProfile(profile: Profile): void {
+    this.#hasNewProfile = true;
     this.#login.profile = profile;
   }
 
@@ -86,6 +94,7 @@ export class Session {
     const stream = this.stream;
     this.#resume.token = '';
     if (stream) {
+      this.#confirm();
       stream.send({ $case: 'logout', value: {} });
       this.#state = { is: 'loggingOut', stream };
       this.#heardMs = this.#pulse.awakeMs;
@@ -104,28 +113,42 @@ export class Session {
     const first: Outgoing = { $case: 'login', value: login };
     return new Stream(socketOf(this.#transport), this.#url, first, {
       message: (message, tick) => this.#receive(message, tick),
+      drained: () => this.#confirm(),
       closed: (why) => this.#lose(why),
       failed: (error) => this.#end({ reason: 'malformed', detail: error.message }, error),
     });
   }
 
   #receive(message: Incoming, tick: bigint): void {
-    if (this.#state.is === 'loggingOut') return;
+    if (this.#state.is === 'loggingOut') {
+      if (message.$case === 'receipt') this.#handler.message(message, tick);
+      return;
+    }
     this.#heardMs = this.#pulse.awakeMs;
     const { $case, value } = message;
     if ($case === 'redirect') this.#follow(value);
     else if ($case === 'refused' && !this.stream) this.#lose(refusalOf(value));
     else if ($case === 'placed') this.#place(value);
     else if ($case === 'ping') this.#answer(value);
-    else if ($case === 'message' && value.number > this.#resume.lastMessage) this.#resume.lastMessage = value.number;
+    else if (($case === 'message' || $case === 'receipt') && value.number > this.#resume.lastMessage) {
+      this.#resume.lastMessage = value.number;
+      this.#owesConfirmation ||= $case === 'message';
+    }
     if (this.stream) this.#handler.message(message, tick);
   }
 
-  #place({ resumeToken, visit }: Placed): void {
+  #confirm(): void {
+    if (this.#owesConfirmation) this.stream?.send({ $case: 'received', value: this.#resume.lastMessage });
+    this.#owesConfirmation = false;
+  }
+
+  #place({ resumeToken, visit, droppedFor }: Placed): void {
     const { stream } = this.#state;
     if (stream) this.#state = { is: 'open', stream };
     Object.assign(this.#resume, { token: resumeToken || this.#resume.token, visit, attempt: 0 });
     this.#login = { credential: undefined, scene: 0, line: 0, profile: this.#login.profile };
+    const { profile } = this.#login;
+    if (profile && this.#hasNewProfile && droppedFor !== undefined) stream?.send({ $case: 'profile', value: profile });
     this.#retry.succeeded();
     this.#loading = true;
     this.#hops = 0;
@@ -147,7 +170,7 @@ export class Session {
     this.#login.credential = { $case: 'pass', value: pass };
     Object.assign(this.#resume, { token: '', lastMessage: 0n, visit: 0, attempt: 0 });
     this.#pings = [];
-    this.#retry = new Retry();
+    this.#retry = new Retry(this.#url);
     this.#reconnect(this.#pulse.awakeMs);
     this.#handler.redirected(address);
   }
@@ -157,6 +180,7 @@ export class Session {
     const state = this.#state;
     const now = this.#pulse.awakeMs;
     const passing = PASSING.includes(why.reason);
+    this.#failure = why;
     if (state.is === 'open' && passing && this.#resume.token) {
       this.#reconnect(now);
       this.#handler.dropped(why);
@@ -186,8 +210,10 @@ export class Session {
     const state = this.#state;
     const brief = state.is === 'resuming' || state.is === 'loggingOut';
     const patienceMs = brief ? ATTEMPT_MS : this.#loading ? LOADING_SILENCE_MS : SILENCE_MS;
-    if (state.is === 'resuming' && !state.stream) this.#reconnect(state.sinceMs);
-    else if (this.#pulse.awakeMs - this.#heardMs <= patienceMs) this.#handler.beat();
+    if (state.is === 'resuming' && !state.stream) {
+      if (this.#pulse.awakeMs - state.sinceMs < GIVE_UP_MS) this.#reconnect(state.sinceMs);
+      else this.#end(this.#failure);
+    } else if (this.#pulse.awakeMs - this.#heardMs <= patienceMs) this.#handler.beat();
     else this.#lose({ reason: 'timed_out', detail: 'the server has gone silent' });
   }
 

@@ -25,11 +25,19 @@ export interface Motion {
   speed?: number;
 }
 
-/** Someone in view. It is one object from `appeared` to `left`, whose `profile` and `motion` are replaced. */
-export interface Character {
-  /** A player's id, or an NPC's number in the scene. */
-  readonly id: bigint;
-  readonly npc: boolean;
+/**
+ * Someone in view. It is one object from `appeared` to `left`, whose `profile` and `motion` are replaced. A player's id
+ * is a `bigint`, and an NPC's number in the scene is a `number`, so neither can be taken for the other.
+ */
+export type Character = (Player | Npc) & Looks;
+
+type Player = { readonly npc: false; readonly id: bigint };
+type Npc = { readonly npc: true; readonly id: number };
+
+/** Those in view, the whole line, one in view, or a player of the line by its id. Only the rules hear for an NPC. */
+export type Audience = 'view' | 'scene' | Player | Npc | bigint;
+
+interface Looks {
   readonly profile: { name: string; attributes: Record<string, Attribute>; dropped: boolean; inBattle: boolean };
   readonly motion: Required<Motion>;
 }

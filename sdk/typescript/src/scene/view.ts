@@ -4,8 +4,10 @@ import { type Hundredths, type PackedMove, readMoves } from '../wire/moves.js';
 import { readProfile } from './convert.js';
 import type { Character } from './types.js';
 
+type Writable<Value> = { -readonly [Key in keyof Value]: Value[Key] };
+
 interface Seen {
-  who: { -readonly [Key in keyof Character]: Character[Key] };
+  who: Writable<Character>;
   at: Hundredths;
 }
 
@@ -25,7 +27,8 @@ export class View {
     if (!move) throw new Error('an appear has no motion');
     if (this.#seen.has(move.entity)) throw new Error(`entity ${move.entity} appears twice`);
     if (this.#seen.size >= MOST_SEEN) throw new Error('too many are in view');
-    const who = { id, npc, profile: readProfile(profile), motion: motionOf(move, move.offset) };
+    const identity = npc ? { npc, id: Number(id) } : { npc, id };
+    const who = { ...identity, profile: readProfile(profile), motion: motionOf(move, move.offset) };
     this.#seen.set(move.entity, { who, at: move.offset });
     this.characters.add(who);
     return who;

@@ -70,7 +70,7 @@ export class Link {
   readonly #handler: LinkHandler;
   readonly #roomLog = new RoomLog();
   readonly #seatLog = new SeatLog();
-  readonly #retry = new Retry();
+  readonly #retry: Retry;
   readonly #pulse: Pulse;
   #state: State = { is: 'waiting' };
   /** The challenge of the stream on which the first packet came. */
@@ -89,6 +89,7 @@ export class Link {
   constructor(setup: LinkSetup, handler: LinkHandler) {
     this.#setup = setup;
     this.#handler = handler;
+    this.#retry = new Retry(setup.url);
     this.#connect().orThrow();
     this.#pulse = new Pulse(() => this.#beat());
   }
