@@ -85,7 +85,7 @@ static void misuse_scene(const char *server) {
 
     scene = enter(server, (TksLogin){.ticket = ask("ticket 1")}, NULL);
     FAILS(tks_scene_next_event(scene, NULL), TKS_INVALID, "`out` is null");
-    FAILS(tks_scene_send(scene, 4, 0, 1, "", 0), TKS_INVALID, "TksAudience");
+    FAILS(tks_scene_send(scene, 5, 0, 1, "", 0), TKS_INVALID, "TksAudience");
     FAILS(tks_scene_send(scene, TKS_AUDIENCE_VIEW, 0, 1, NULL, 1), TKS_INVALID, "null");
     FAILS(tks_scene_send(scene, TKS_AUDIENCE_VIEW, 0, 1, "", SIZE_MAX), TKS_TOO_LARGE, "4096");
     FAILS(tks_scene_transfer(scene, &(TksDestination){0}), TKS_INVALID, "TksDestinationKind");
