@@ -13,14 +13,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use tickshard_proto::link::handshake::{Cookie, Hello};
+use tickshard_proto::link::handshake::Hello;
 use tickshard_proto::wire::{self, Reason, Refusal};
 use tickshard_proto::{
     InstanceId, PlayerId, RoomId, SceneId, SeatAddress, SeatId, Secret, Time, ZoneId,
 };
 
 use crate::config::SceneSettings;
-use crate::room::{Glance, Occupant, RoomPlan, RoomResult, Route, Stage};
+use crate::room::{Challenge, Glance, Occupant, RoomPlan, RoomResult, Route, Stage};
 use crate::rules;
 use crate::scene::{Character, Fate, Landing, Map, Pose, PostId, TeamId};
 use crate::stats::{Fault, Stats};
@@ -69,7 +69,7 @@ pub struct Parcel {
 /// A stream on its way to a room's shard, which alone can check its proof.
 pub struct Joiner {
     pub parcel: Parcel,
-    pub challenge: Cookie,
+    pub challenge: Challenge,
     pub proof: wire::SeatProof,
 }
 

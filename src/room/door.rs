@@ -15,12 +15,19 @@ use crate::timing::{Bucket, Rate};
 /// New links to one seat.
 const LINKS: Rate = Rate { per_s: 1, burst: 10 };
 
+/// What a stream was sent to prove a seat with, and when.
+#[derive(Clone, Copy)]
+pub struct Challenge {
+    pub random: Cookie,
+    pub sent: Time,
+}
+
 /// What has come for a seat.
 pub enum Arrival<'a> {
     /// A sealed one is decrypted in place.
     Datagram(Kind, Route, &'a mut [u8]),
     /// A new stream's answer to this challenge.
-    Proof(StreamId, Cookie, &'a SeatProof),
+    Proof(StreamId, Challenge, &'a SeatProof),
     Packet(StreamId, &'a [u8]),
 }
 
@@ -37,6 +44,8 @@ pub struct Door {
     address: SeatAddress,
     secret: Secret,
     links: u64,
+    /// When the present link was opened.
+    opened: Time,
     new_links: Bucket,
     pub link: Option<Box<SeatLink>>,
     /// The last link that was replaced or refused. It is kept to say so again.
@@ -49,6 +58,7 @@ impl Door {
             address,
             secret,
             links: 0,
+            opened: Time::ZERO,
             new_links: Bucket::default(),
             link: None,
             dismissed: None,
@@ -149,11 +159,11 @@ impl Door {
     fn proof(
         &mut self,
         now: Time,
-        (stream, challenge, proof): (StreamId, Cookie, &SeatProof),
+        (stream, challenge, proof): (StreamId, Challenge, &SeatProof),
         admit: impl FnOnce(&str) -> Result<u64, End>,
         endpoint: &mut Endpoint,
     ) -> Result<Heard, Dropped> {
-        if !Signer::new(&self.secret).has_proved(&challenge, &proof.mac) {
+        if !Signer::new(&self.secret).has_proved(&challenge.random, &proof.mac) {
             return Err(Dropped::Forged);
         }
         if !self.new_links.take(now, LINKS, 1) {
@@ -163,10 +173,15 @@ impl Door {
             link.move_to(now, stream, endpoint);
             return Ok(Heard::Nothing);
         }
+        // A new link spoils the challenges before it, as it does the cookies. Else a proof that was held
+        // up would end the link that its own client, or the next process, has made since.
+        if proof.link.is_empty() && challenge.sent < self.opened {
+            return Err(Dropped::Replayed);
+        }
         let admitted = admit(&proof.game_version);
         let admitted =
             admitted.and_then(|it| if proof.link.is_empty() { Ok(it) } else { Err(replaced()) });
-        Ok(self.open(now, SeatLink::on_stream(now, challenge, stream), admitted, endpoint))
+        Ok(self.open(now, SeatLink::on_stream(now, challenge.random, stream), admitted, endpoint))
     }
 
     /// Makes `link` the seat's, and ends the one before; or with a refusal, ends the new one and leaves that alone.
@@ -181,7 +196,7 @@ impl Door {
         let (dismissed, end, heard) = match admitted {
             Err(end) => (Some(Box::new(link)), end, Heard::Nothing),
             Ok(earlier_inputs) => {
-                link.earlier_inputs = earlier_inputs;
+                (link.earlier_inputs, self.opened) = (earlier_inputs, now);
                 (self.link.replace(Box::new(link)), replaced(), Heard::NewLink)
             }
         };

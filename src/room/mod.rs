@@ -24,7 +24,7 @@ use tickshard_proto::wire::{self, End, EndReason, room_record};
 use tickshard_proto::{PlayerId, RoomId, SeatAddress, SeatId, Secret, Time, ZoneId};
 
 pub use arena::Rerun;
-pub use door::Arrival;
+pub use door::{Arrival, Challenge};
 pub use endpoint::{Datagrams, Endpoint, News, Route};
 pub use glance::Glance;
 pub use history::{FromReplays, ToReplays};

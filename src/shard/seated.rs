@@ -9,15 +9,15 @@ use tickshard_proto::{RoomId, SeatId, Time, framing};
 use super::Shard;
 use super::streams::StreamState;
 use crate::channel::{Joiner, no_such_seat};
-use crate::room::Arrival;
+use crate::room::{Arrival, Challenge};
 use crate::stats::{Dropped, Fault};
 use crate::stream::StreamId;
 
 impl Shard {
-    pub(super) fn challenge(&mut self, id: StreamId) {
+    pub(super) fn challenge(&mut self, now: Time, id: StreamId) {
         let fresh: Cookie = self.rooms.endpoint.entropy.bytes();
         if let StreamState::Greeting { challenge, .. } = &mut self.streams[id].stage {
-            *challenge = Some(Box::new(fresh));
+            *challenge = Some(Box::new(Challenge { random: fresh, sent: now }));
         }
         self.send(id, server_message::Body::Challenge(Bytes::copy_from_slice(&fresh)));
     }
@@ -42,6 +42,12 @@ impl Shard {
             Err(Dropped::RateLimited) => {
                 self.close(now, id, Reason::RateLimited, "too many links to this seat")
             }
+            Err(Dropped::Replayed) => self.close(
+                now,
+                id,
+                Reason::TimedOut,
+                "the seat has had a new link since this challenge",
+            ),
             Err(_) => {
                 self.count_stranger(id);
                 self.close(now, id, Reason::NotFound, &no_such_seat().detail);

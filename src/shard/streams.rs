@@ -4,13 +4,13 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use tickshard_proto::limits::{BATCH_BYTES, LOGIN_BATCH_BYTES};
-use tickshard_proto::link::handshake::Cookie;
 use tickshard_proto::wire::{self, Reason, Refusal, client_message, server_message};
 use tickshard_proto::{RoomId, SeatId, Time};
 
 use super::Shard;
 use super::scenes::Standing;
 use crate::channel::{Identity, Joiner, Parcel, Socket, ToWorld, Traveller, congested};
+use crate::room::Challenge;
 use crate::stats::Fault;
 use crate::stream::{Opening, Stream, StreamId};
 
@@ -27,7 +27,7 @@ pub enum StreamState {
     Greeting {
         deadline: Time,
         /// What it was sent, if it is to prove a seat.
-        challenge: Option<Box<Cookie>>,
+        challenge: Option<Box<Challenge>>,
     },
     /// The runtime is letting go of the socket, so that the stream can go to the world.
     Moving(Errand),
@@ -51,7 +51,7 @@ pub enum StreamState {
 /// Why a stream goes to the world.
 pub enum Errand {
     Login(Box<wire::Login>),
-    Join(Box<(Cookie, wire::SeatProof)>),
+    Join(Box<(Challenge, wire::SeatProof)>),
     Transfer(Box<Traveller>),
 }
 
@@ -290,7 +290,7 @@ impl Shard {
                     self.send_off(id, Errand::Login(Box::new(login)), messages.by_ref());
                 }
                 (StreamState::Greeting { challenge: None, .. }, Body::AskChallenge(_)) => {
-                    self.challenge(id)
+                    self.challenge(now, id)
                 }
                 (StreamState::Greeting { .. }, Body::Proof(_)) if self.outbox.is_congested() => {
                     self.close(now, id, Reason::Overloaded, &congested().detail);

@@ -341,3 +341,19 @@ fn on_a_stream_a_frame_is_sent_once_however_long_it_goes_unacknowledged() {
     battle.advance(ms(700));
     assert_eq!(battle.tcp(0).down.windows(9).filter(|it| it == b"only once").count(), 1);
 }
+
+#[test]
+fn a_proof_that_was_held_up_does_not_end_a_link_that_has_been_made_since() {
+    let mut battle = Battle::created("", &[0]);
+    battle.drivers.iter_mut().for_each(|driver| driver.channel = 0);
+    let crashed = battle.join_ready(0);
+    battle.firewall(crashed, Options::default());
+    battle.advance(ms(1600));
+    battle.phones[crashed].runs = false;
+
+    let next = battle.join_ready(0);
+    battle.advance(ms(300));
+    battle.drivers.iter_mut().for_each(|driver| driver.channel = usize::MAX);
+    battle.advance(secs(1));
+    assert_eq!((battle.ended(next), battle.faults("stream_closed timed_out")), (None, 1));
+}

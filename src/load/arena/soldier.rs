@@ -50,6 +50,8 @@ pub struct Soldier {
     sent: VecDeque<Sent>,
     /// The room's time at which it last saw its own fighter.
     saw_itself: Duration,
+    /// The command after the last that the room has dropped.
+    dropped_until: CommandId,
     things: Vec<Thing>,
 }
 
@@ -62,6 +64,7 @@ impl Soldier {
             ticks: seat,
             sent: VecDeque::new(),
             saw_itself: Duration::ZERO,
+            dropped_until: CommandId(0),
             things: Vec::new(),
         }
     }
@@ -102,7 +105,8 @@ impl Soldier {
                         );
                     }
                 }
-                Event::CommandsDropped { count, .. } => {
+                Event::CommandsDropped { first, count, .. } => {
+                    self.dropped_until = self.dropped_until.max(CommandId(first.0 + count));
                     totals.commands_dropped += count;
                     // Every prediction so far counted on them.
                     mispredicted = None;
@@ -196,6 +200,8 @@ impl Soldier {
             totals.shots += u64::from(shot.is_some());
             totals.on_target += u64::from(shot.flatten().is_some());
             totals.claims += u64::from(matches!(controls.action, Action::Grab(_)));
+            // The word of dropped commands can come before the snapshot that takes them out of the prediction.
+            let predicted = predicted.filter(|_| client.next_unsettled() >= self.dropped_until);
             self.sent.push_back(Sent { id, made: now, answered_in: None, predicted, shot });
         }
     }
