@@ -1,5 +1,6 @@
 //! What a player takes along from scene to scene, and where it lands.
 
+use bytes::Bytes;
 use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::{PlayerId, Time};
 
@@ -16,6 +17,8 @@ pub struct Character {
     pub profile: Profile,
     pub team: Option<TeamId>,
     pub(super) mailbox: Mailbox,
+    /// Between two scenes: the messages that the first has not written to its stream.
+    pub(super) unsent: Vec<Bytes>,
     pub(super) said: Bucket,
     /// When it entered its first scene, which tells this login from the player's others.
     pub(super) login: Option<Time>,
@@ -26,7 +29,7 @@ pub struct Character {
 impl Character {
     pub fn new(player: PlayerId, profile: Profile, team: Option<TeamId>) -> Self {
         let (mailbox, said) = (Mailbox::new(player), Bucket::default());
-        Self { player, profile, team, mailbox, said, login: None, last_post: 0 }
+        Self { player, profile, team, mailbox, unsent: Vec::new(), said, login: None, last_post: 0 }
     }
 
     /// Ends the login, and returns what is to be told of the messages that its client never confirmed.

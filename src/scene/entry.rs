@@ -16,7 +16,8 @@ impl Scene {
             self.ticks.skip_to(now);
             self.sends.skip_to(now);
         }
-        let (player, team) = (character.player, character.team);
+        let (player, team, mail) =
+            (character.player, character.team, std::mem::take(&mut character.unsent));
         let id = self.members.insert(Member {
             character,
             figure: Figure::new(pose),
@@ -27,7 +28,7 @@ impl Scene {
             odometer: Odometer::new(now),
             correction: None,
             corrections: 0,
-            mail: Vec::new(),
+            mail,
             addressed: Bucket::default(),
             overheard: Bucket::default(),
         });
@@ -39,10 +40,10 @@ impl Scene {
 
     pub fn exit(&mut self, id: MemberId) -> (Character, Pose) {
         let pose = self.pose(id);
-        let Member { character, .. } = self.members.remove(id);
+        let Member { character, mail, .. } = self.members.remove(id);
         self.by_player.remove(&character.player);
         self.views.remove(id);
-        (character, pose)
+        (Character { unsent: mail, ..character }, pose)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -50,7 +50,8 @@ impl World {
         let direct = self.enter(identity, rights, (scene, wish.line), last)?;
         let source = match &reentry {
             Some(reentry) => self.settings_of(&reentry.found),
-            None if scene == home => return Ok(direct),
+            // A first scene that the player may not enter has no say in where it goes.
+            None if scene == home || !self.may_return(identity, rights, home) => return Ok(direct),
             None => self.instances.settings(identity.zone, home)?,
         };
         // A cast keeps a player from fleeing, and one who was nowhere has nothing to flee from.

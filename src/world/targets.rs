@@ -79,8 +79,13 @@ impl World {
         let (scene, settings) =
             (choice.scene, self.instances.settings(identity.zone, choice.scene)?);
         let refuse = |detail: &str| Err(Refusal::new(Reason::NotAllowed, detail));
-        let here = from.filter(|entry| entry.instance.scene == scene && !entry.closing);
         let team = self.team_of(identity).map(Label::Team);
+        // One who has lost its team on the way out of that team's copy is not sent back into it.
+        let is_foreign =
+            |label: &Label| matches!(label, Label::Team(_)) && Some(label) != team.as_ref();
+        let here = from.filter(|entry| {
+            entry.instance.scene == scene && !entry.closing && !is_foreign(&entry.label)
+        });
         for (given, field, kind) in [
             (choice.line != 0, "line", SceneKind::Main),
             (choice.guild.is_some(), "guild", SceneKind::Guild),

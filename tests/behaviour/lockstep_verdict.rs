@@ -315,3 +315,31 @@ fn a_side_that_went_before_the_end_forfeits_also_if_the_winner_does_not_wait_for
         assert_eq!(verdict(&battle), (Agreement::Agreed, &b"a"[..]));
     }
 }
+
+#[test]
+fn one_who_gives_up_early_and_leaves_does_not_cut_its_mates_match_short() {
+    for (sides, early, late, expected) in [
+        (&[0, 0][..], "x-", "-a", UNCONFIRMED),
+        (&[0, 0, 1, 1], "x-y-", "-a-a", (Agreement::Agreed, &b"a"[..])),
+    ] {
+        let mut battle = Battle::running("", sides);
+        report(&mut battle, early);
+        battle.advance(secs(12));
+        (0..sides.len()).step_by(2).for_each(|phone| battle.client(phone).leave().unwrap());
+        battle.advance(secs(30));
+        assert_eq!(battle.stage(), Some(Stage::Running), "{sides:?}");
+        report(&mut battle, late);
+        battle.advance(ms(300));
+        assert_eq!(verdict(&battle), expected, "{sides:?}");
+    }
+}
+
+#[test]
+fn an_early_lie_is_not_agreed_because_the_liars_only_mate_played_on_and_then_quit() {
+    let mut battle = Battle::running("", &[0, 0]);
+    report(&mut battle, "x");
+    battle.advance(secs(17));
+    battle.client(1).leave().unwrap();
+    battle.advance(ms(300));
+    assert_eq!(verdict(&battle), UNCONFIRMED);
+}

@@ -23,6 +23,7 @@ struct Script {
     keeps_only: Option<PlayerId>,
     panics_on_entry: Option<PlayerId>,
     panics_on_transfer: bool,
+    welcomes: bool,
     trapped: Option<SceneId>,
 }
 
@@ -49,7 +50,10 @@ impl Scripted {
 }
 
 impl SceneRules for Scripted {
-    fn entered(&mut self, _: &mut Scene, player: PlayerId) {
+    fn entered(&mut self, scene: &mut Scene, player: PlayerId) {
+        if self.with(|script| script.welcomes) {
+            scene.tell(player, 7, b"welcome");
+        }
         assert_ne!(self.with(|script| script.panics_on_entry), Some(player));
         self.note(format!("entered {player}"));
     }
@@ -588,4 +592,24 @@ fn one_who_is_vetoed_just_as_its_scene_closes_goes_home_and_not_where_it_asked()
     sim.advance(SEND * 2);
     assert_eq!(placements(&mut sim, a), [1]);
     assert_ne!(sim.world.settled_in(who(a)), Some(source));
+}
+
+#[test]
+fn what_rules_tell_a_player_who_only_passes_through_reaches_it_in_the_next_scene() {
+    let (mut sim, script) = scripted("");
+    script.with(|script| script.welcomes = true);
+    let peer = sim.log_in(guest(0).scene(FIELD));
+    sim.advance(SEND);
+    let events = sim.take(peer);
+    assert!(
+        matches!(events[..], [Event::Placed { scene: FIELD, .. }, Event::Message { kind: 7, .. }]),
+        "{events:?}"
+    );
+}
+
+#[test]
+fn a_first_scene_that_a_player_may_not_enter_has_no_say_in_its_login() {
+    let (mut sim, _) = scripted("requires = 'level >= 5'");
+    let peer = sim.log_in(guest(0).scene(FIELD));
+    assert_eq!(placements(&mut sim, peer), [4]);
 }

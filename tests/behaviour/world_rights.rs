@@ -124,3 +124,14 @@ fn a_login_returns_to_its_last_main_scene_only_with_a_ticket_that_meets_its_cond
         assert_eq!(sim.answer(again).map(|place| place.scene), expected);
     }
 }
+
+#[test]
+fn one_who_loses_its_team_on_its_way_out_is_not_sent_back_into_the_teams_instance() {
+    let mut sim = team_in(CRYPT);
+    let (now, teams) = (sim.now, sim.world.settled_in(who(2)));
+    sim.world.transfer(now, who(2), None, false, Authority::Backend).unwrap();
+    sim.team_up(&[0, 1], vec![]);
+    sim.world.transfer(now, who(2), to(CRYPT), false, Authority::Forced).unwrap();
+    assert_eq!(moved_to(&mut sim, 2), Some(CRYPT));
+    assert_ne!(sim.world.settled_in(who(2)), teams);
+}

@@ -22,7 +22,7 @@ impl Delay {
         self.lowest = Some(self.lowest.map_or(round_trip, |lowest| lowest.min(round_trip)));
     }
 
-    /// The quickest that the link has ever had. A client can make a trip look longer, but never this one.
+    /// The quickest that the link has ever had. Only a client that delays every answer can make this look longer.
     pub fn lowest(&self) -> Duration {
         self.lowest.unwrap_or_default()
     }

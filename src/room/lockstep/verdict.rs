@@ -37,7 +37,7 @@ impl Tally {
         let has_quorum = turnouts.iter().all(Turnout::has_majority);
         let have_half = 2 * turnouts.iter().filter(|side| side.has_majority()).count()
             >= turnouts.len()
-            || turnouts.iter().all(|side| 2 * side.votes >= side.voters);
+            || turnouts.iter().all(|side| 2 * side.waiting >= side.voters);
         // A seat in a tunnel starts no wait. It comes back and has the whole of one, or goes offline.
         let is_withheld = missing().any(|seat| seat.attendance.was_heard_after(last_vote));
         self.quorum_since = has_quorum.then(|| self.quorum_since.unwrap_or(age));
@@ -60,6 +60,8 @@ impl Tally {
 /// How many of a side have reported, of those who have or still may.
 struct Turnout {
     votes: usize,
+    /// Those of the votes whose seats are still there. A quitter's word does not cut its mates' match short.
+    waiting: usize,
     voters: usize,
 }
 
@@ -73,8 +75,9 @@ impl Turnout {
 fn turnouts(seats: &[Seat]) -> Vec<Turnout> {
     let mut sides = BTreeMap::new();
     for seat in seats.iter().filter(|seat| seat.is_awaited() || seat.vote().is_some()) {
-        let side = sides.entry(seat.side).or_insert(Turnout { votes: 0, voters: 0 });
+        let side = sides.entry(seat.side).or_insert(Turnout { votes: 0, waiting: 0, voters: 0 });
         side.votes += usize::from(seat.vote().is_some());
+        side.waiting += usize::from(seat.vote().is_some() && seat.is_awaited());
         side.voters += 1;
     }
     sides.into_values().collect()
@@ -120,8 +123,8 @@ fn judge(seats: &[Seat]) -> Verdict {
     Verdict { agreement: agreement.into(), result: result.clone(), dissenters, unstored: false }
 }
 
-/// Whether on some side more seats have cast doubt on a result than have voted. A seat does so by playing
-/// on past its first report and then going, or by having withdrawn another.
+/// Whether on some side more seats have cast doubt on a result than have voted, or as many if no other side
+/// has. A seat does so by playing on past the result's first report and then going, or by having withdrawn another.
 fn is_in_doubt(seats: &[Seat], result: &Bytes) -> bool {
     let alike = votes(seats).filter(|(_, vote)| vote.result == result);
     let reported_at = alike.map(|(_, vote)| vote.frame).min().unwrap_or_default();
@@ -131,7 +134,9 @@ fn is_in_doubt(seats: &[Seat], result: &Bytes) -> bool {
     };
     seats.iter().filter(doubts).any(|doubter| {
         let of_side = || seats.iter().filter(|seat| seat.side == doubter.side);
-        of_side().filter(doubts).count() > of_side().filter_map(Seat::vote).count()
+        let is_seconded = votes(seats).any(|(seat, _)| seat.side != doubter.side);
+        of_side().filter(doubts).count() + usize::from(!is_seconded)
+            > of_side().filter_map(Seat::vote).count()
     })
 }
 

@@ -191,8 +191,11 @@ impl Hunt {
                 false => self.sim.peers[peer].hung_up = true,
             }
         }
-        self.sim.step = Duration::from_secs(5);
-        self.sim.advance(Duration::from_secs(33 * 60));
+        // Steps of over a second are stalls to a shard, and would count against no stream.
+        for (step, span) in [(1, 2 * 60), (5, 31 * 60)] {
+            self.sim.step = Duration::from_secs(step);
+            self.sim.advance(Duration::from_secs(span));
+        }
         self.check_places()?;
         self.check_undelivered()?;
         let count = |kind| self.sim.store.events.iter().filter(|event| event.0 == kind).count();
