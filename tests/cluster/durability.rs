@@ -77,6 +77,33 @@ fn a_zone_that_waits_for_an_absent_standby_holds_up_no_renewal() {
 }
 
 #[test]
+fn retries_while_a_standby_is_absent_do_not_use_up_the_databases_connections() {
+    let Some(postgres) = Postgres::start() else { return };
+    let host = Served::spawn(&mut serve(&postgres.url()));
+    set_standby(&postgres, "absent");
+    wait_for("the standby to be missed", || waits_for_standby(&postgres, "writes"));
+    let put =
+        |zone: u32| host.call("PUT", "/v1/teams/1", json!({ "zone": zone, "members": ["1"] })).0;
+    assert_eq!([7, 7, 8].map(put), [503; 3]);
+    // The other attempts' backends end by themselves.
+    let count = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'tickshard logins'";
+    wait_for("one backend to be left", || (postgres.sql(count) == "1").then_some(()));
+
+    let stranded = format!("{count} AND wait_event = 'SyncRep'");
+    for _ in 0..2 {
+        let folder = tempfile::tempdir().unwrap();
+        assert!(!serve(&postgres.url()).current_dir(&folder).output().unwrap().status.success());
+    }
+    assert_eq!(
+        postgres.sql(&stranded),
+        "2",
+        "one for the zones, and one for the hosts that would join"
+    );
+    set_standby(&postgres, "");
+    wait_for("the team", || (put(7) < 300).then_some(()));
+}
+
+#[test]
 fn a_drain_that_waits_for_an_absent_standby_holds_up_no_renewal() {
     let Some(postgres) = Postgres::start() else { return };
     let mut host = Served::spawn(&mut serve(&postgres.url()));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{News, announce};
-use crate::store::postgres::{Job, Postgres};
+use crate::store::postgres::{Job, LOCK, Postgres};
 use crate::store::sql::{Row, Sql, Value, values};
 use crate::store::{Result, millis};
 use crate::world::HostId;
@@ -11,6 +11,8 @@ use crate::world::HostId;
 pub const LEASE: Duration = Duration::from_secs(10);
 /// The count of a lease's batches is kept until so many later leases have been given out.
 const REMEMBERED: u64 = 10_000;
+/// The advisory lock for taking a lease. Those above `LOCK` are the chores'.
+const JOINING: i64 = LOCK - 1;
 /// A host is given nothing new once it has missed two renewals, or its connection has closed, as a killed one's does at once.
 pub(super) const IS_HEARD: &str = "(renewed_at > now() - interval '2500 ms' AND EXISTS (SELECT FROM pg_stat_get_activity(session)))";
 
@@ -45,13 +47,16 @@ impl Host {
 impl Postgres {
     /// Takes a new lease, which the writes check from now on.
     pub fn join(&self, address: &str, shards: usize) -> Result<HostId> {
+        // The lock does what a commit lock does, but is one for all hosts, since the next attempt may be a new process.
         let sql = "WITH new AS (
                        INSERT INTO hosts (address, version, shards, renewed_at, expires_at)
-                       VALUES ($1, $2, $3, now(), now() + $4::bigint * interval '1 ms') RETURNING id
+                       SELECT $1, $2, $3, now(), now() + $4::bigint * interval '1 ms'
+                       FROM pg_advisory_xact_lock($6) RETURNING id
                    ), forgotten AS (
                        DELETE FROM batches WHERE host < (SELECT id - $5 FROM new) AND host NOT IN (SELECT id FROM hosts)
                    ) INSERT INTO batches SELECT id FROM new RETURNING host";
-        let values = values![address, env!("CARGO_PKG_VERSION"), shards, millis(LEASE), REMEMBERED];
+        let values =
+            values![address, env!("CARGO_PKG_VERSION"), shards, millis(LEASE), REMEMBERED, JOINING];
         // Not on the lease's own connection, whose commits a crash can undo.
         self.run(Job::Logins, |db| {
             self.set_host(HostId(db.one(sql, &values)?));

@@ -53,8 +53,9 @@ impl Postgres {
         let host = HostId(owner.get(0)?);
         if host == self.host() {
             return self.run(Job::Logins, |db| {
-                // Taking a lock is a write, whose commit makes the placing safe before any player is let in.
-                db.run("SELECT zone FROM zones WHERE zone = $1 FOR KEY SHARE", zone)?;
+                // Locking a row is a write, whose commit makes the placing safe before any player is let in.
+                let sql = "SELECT zone FROM zones, pg_advisory_xact_lock($2) WHERE zone = $1 FOR KEY SHARE OF zones";
+                db.run(sql, &values![id.0, self.commit_lock(Job::Logins)])?;
                 teams::of_zone(db, id).map(Home::Here)
             });
         }

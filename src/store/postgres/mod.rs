@@ -43,6 +43,12 @@ impl Job {
         };
         (name, Duration::from_secs(seconds))
     }
+
+    /// Whether its commits wait for the disk and for a synchronous standby. A slow disk or an absent standby is to cost
+    /// nobody its lease, and a crash that loses a renewal or a letter does no harm.
+    fn is_synchronous(self) -> bool {
+        !matches!(self, Self::Lease | Self::Post)
+    }
 }
 
 /// With the count of outages when it was opened.
@@ -52,6 +58,8 @@ pub struct Postgres {
     pub database: Database,
     /// By job.
     sessions: [Mutex<Slot>; 6],
+    /// The first of this process's commit locks. It is random, so that no other process has them.
+    commit_locks: i64,
     host: AtomicU64,
     outages: AtomicU64,
     is_cut_off: AtomicBool,
@@ -64,7 +72,8 @@ impl Postgres {
             .and_then(|mut session| schema::migrate(&mut session))
             .map_err(|error| crate::Error::system(format!("cannot use {database}"), error))?;
         let (sessions, host, outages, is_cut_off) = Default::default();
-        Ok(Self { database: database.clone(), sessions, host, outages, is_cut_off })
+        let commit_locks = fastrand::i64(0..i64::MAX / 2);
+        Ok(Self { database: database.clone(), sessions, commit_locks, host, outages, is_cut_off })
     }
 
     /// Whose lease the writes check.
@@ -90,6 +99,13 @@ impl Postgres {
         if !self.is_cut_off.swap(is_cut_off, Relaxed) && is_cut_off {
             self.outages.fetch_add(1, Relaxed);
         }
+    }
+
+    /// The advisory lock that a job takes for a synchronous write. A commit that waits for an absent standby outlives its
+    /// connection, and no timeout ends it. With the lock, the next attempt waits for it and does time out, so that
+    /// retries cannot use up the database's connections.
+    pub(super) fn commit_lock(&self, job: Job) -> i64 {
+        self.commit_locks + job as i64
     }
 
     /// Statements that each stand alone.
@@ -121,7 +137,12 @@ impl Postgres {
         work: impl FnOnce(&mut dyn Sql) -> Result<T>,
     ) -> Result<T> {
         self.with(job, &mut *self.slot(job)?, |session| {
-            session.script("BEGIN")?;
+            if job.is_synchronous() {
+                let key = self.commit_lock(job);
+                session.script(&format!("BEGIN; SELECT pg_advisory_xact_lock({key})"))?;
+            } else {
+                session.script("BEGIN")?;
+            }
             let done = work(session)?;
             session.script("COMMIT").map_err(|error| Error::InDoubt(error.to_string()))?;
             Ok(done)
@@ -155,9 +176,7 @@ impl Postgres {
             Some((session, _)) => session,
             None => {
                 let mut session = Session::connect(&self.database, name, patience)?;
-                if matches!(job, Job::Lease | Job::Post) {
-                    // A slow disk or an absent standby is to cost nobody its lease, and a crash that loses
-                    // these does no harm.
+                if !job.is_synchronous() {
                     session.script("SET synchronous_commit = off")?;
                 }
                 session
