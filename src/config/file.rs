@@ -13,13 +13,13 @@ use toml::de::DeTable;
 use toml::{Spanned, Value};
 
 use super::reload::FixedKeys;
-use super::tables::{PORTAL_COLUMNS, SCENE_COLUMNS, Tables};
+use super::tables::{PORTAL_LAYOUT, SCENE_LAYOUT, Tables};
 use super::value::{self, Texts, Within};
 use super::{
     Config, CoreList, Database, EventKind, Findings, Io, Limits, MAX_SHARDS, Retention,
     RoomSettings, Storage, Tls, Webhook, check,
 };
-use crate::text::{self, FileError, LineIndex, Table};
+use crate::text::{self, FileError, Layout, LineIndex, Table};
 
 const DEMO_SCENES: &str = include_str!("../demo/scenes.csv");
 const DEMO_PORTALS: &str = include_str!("../demo/portals.csv");
@@ -259,16 +259,16 @@ impl File<'_> {
 
     fn tables(&mut self, TableKeys { tables: files, scenes, portals }: TableKeys) -> Tables {
         let is_demo = files.scenes.is_none() && scenes.is_empty();
-        let demo = |wanted: bool, name, text, known| {
+        let demo = |wanted: bool, name, text, layout| {
             wanted.then(|| {
-                Table::from_csv(Path::new(name), text, known).expect("the demo has a header")
+                Table::from_csv(Path::new(name), text, layout).expect("the demo has a header")
             })
         };
         let demo_portals = is_demo && files.portals.is_none() && portals.is_empty();
-        let scenes = demo(is_demo, "demo scenes", DEMO_SCENES, &SCENE_COLUMNS[..])
-            .or_else(|| self.table("scenes", files.scenes, scenes, &SCENE_COLUMNS));
-        let portals = demo(demo_portals, "demo portals", DEMO_PORTALS, &PORTAL_COLUMNS[..])
-            .or_else(|| self.table("portals", files.portals, portals, &PORTAL_COLUMNS));
+        let scenes = demo(is_demo, "demo scenes", DEMO_SCENES, &SCENE_LAYOUT)
+            .or_else(|| self.table("scenes", files.scenes, scenes, &SCENE_LAYOUT));
+        let portals = demo(demo_portals, "demo portals", DEMO_PORTALS, &PORTAL_LAYOUT)
+            .or_else(|| self.table("portals", files.portals, portals, &PORTAL_LAYOUT));
         Tables::read(scenes, portals, &mut self.findings)
     }
 
@@ -277,7 +277,7 @@ impl File<'_> {
         key: &str,
         file: Option<PathBuf>,
         records: Records,
-        known: &[&str],
+        layout: &Layout,
     ) -> Option<Table> {
         let Some(file) = file else {
             let record = |record: Spanned<BTreeMap<String, Value>>| {
@@ -300,7 +300,7 @@ impl File<'_> {
                 .push(FileError::new(self.path, problem).under(format!("tables.{key}")));
         }
         let path = beside(self.path, &file);
-        self.keep(text::read(&path).and_then(|text| Table::from_csv(&path, &text, known)))
+        self.keep(text::read(&path).and_then(|text| Table::from_csv(&path, &text, layout)))
     }
 
     fn keep<T>(&mut self, result: Result<T, FileError>) -> Option<T> {

@@ -10,7 +10,7 @@ use std::path::Path;
 
 pub use escape::escape;
 pub use json::StrictJson;
-pub use table::{Row, Table};
+pub use table::{Layout, Row, Table};
 
 /// Something wrong in a file, and where.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, thiserror::Error)]

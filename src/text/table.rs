@@ -8,10 +8,16 @@ use super::csv::{Record, records};
 
 /// A header is looked for in this many rows.
 const TITLE_ROWS: usize = 20;
-/// No table's row makes sense with fewer cells.
-const FEWEST_CELLS: usize = 3;
 const QUOTE_ADVICE: &str =
     "remove the quote, or put the cell in quotes and write each quote in it twice";
+
+/// What is known of one kind of table before it is read.
+pub struct Layout {
+    /// Every row has a number in the first.
+    pub columns: &'static [&'static str],
+    /// Tells a row that has that number from a title, or a line of a note, that happens to have one too.
+    pub looks_like_row: fn(&Table, &Row) -> bool,
+}
 
 pub struct Table {
     path: PathBuf,
@@ -56,42 +62,46 @@ impl Row {
 }
 
 impl Table {
-    /// Reads CSV. Its header is the row that has the most of the `known` columns, of which the first
-    /// is a number in every row.
-    pub fn from_csv(path: &Path, text: &str, known: &[&str]) -> Result<Self, FileError> {
-        let (index, separator) = find_header(path, text, known)?;
+    /// Reads CSV. Its header is the row that has the most of the layout's columns.
+    pub fn from_csv(path: &Path, text: &str, layout: &Layout) -> Result<Self, FileError> {
+        let (index, separator) = find_header(path, text, layout.columns)?;
         let mut records = records(text, separator);
         let titles: Vec<Record<'_>> = records.by_ref().take(index).collect();
         let header = records.next().expect("the header was found there");
-        let mut table = Self {
+        let table = Self {
             path: path.into(),
             header: Row::new(header.row.number, header.row.cells().map(column_name)),
             rows: Vec::new(),
             separator: Some(separator),
             mark: None,
         };
-        let key = table.column(known[0]);
-        let is_data = |row: &Row| {
-            let is_number = |cell| ['.', ','].iter().any(|&mark| number(cell, mark).is_some());
-            row.cells().filter(|cell| !cell.is_empty()).count() >= FEWEST_CELLS
-                && key.is_some_and(|key| is_number(row.cell(key)))
+        let key = layout.columns[0];
+        let is_data =
+            |row: &Row| table.has_number(row, key) && (layout.looks_like_row)(&table, row);
+        let holds_data =
+            |record: &Record<'_>| is_data(&record.row) || record.lines().any(|line| is_data(&line));
+        // One of a row's lines may be the row itself, which has its key.
+        let holds_other_data = |record: &Record<'_>| {
+            let is_other = |line: &Row| table.cell(line, key) != table.cell(&record.row, key);
+            let mut lines = record.lines().filter(is_data);
+            lines.next().is_some_and(|first| is_other(&first) || lines.next().is_some())
         };
-        let count_data = |record: &Record<'_>| record.lines().filter(is_data).count();
 
         // Sorting a sheet with its header leaves rows above that, which would pass for a title.
-        if let Some(title) = titles.iter().find(|title| count_data(title) > 0) {
+        if let Some(title) = titles.iter().find(|title| holds_data(title)) {
             let problem = format!(
                 "this looks like a row of the table, and is above the header in row {}",
                 table.header.number
             );
             return Err(FileError::at_row(path, title.row.number, problem));
         }
-        table.check_quotes(&header, || count_data(&header) > 0)?;
+        table.check_quotes(&header, || holds_data(&header))?;
+        let mut rows = Vec::new();
         for record in records {
-            table.check_quotes(&record, || count_data(&record) > 1)?;
-            table.rows.push(record.row);
+            table.check_quotes(&record, || holds_other_data(&record))?;
+            rows.push(record.row);
         }
-        Ok(table)
+        Ok(Self { rows, ..table })
     }
 
     /// Two stray quotes can make sound CSV, as ditto marks do. Then only what is between them tells.
@@ -168,6 +178,11 @@ impl Table {
     /// Empty where the table has no such column.
     pub fn cell<'a>(&self, row: &'a Row, name: &str) -> &'a str {
         self.column(name).map_or("", |column| row.cell(column))
+    }
+
+    /// Whether the cell is a number with either decimal mark.
+    pub fn has_number(&self, row: &Row, name: &str) -> bool {
+        ['.', ','].iter().any(|&mark| number(self.cell(row, name), mark).is_some())
     }
 
     /// An error in one cell, which it quotes.

@@ -121,6 +121,7 @@ fn a_quote_that_would_swallow_rows_is_a_problem_that_names_its_row() {
         (rows("\"dark", "wide 5\""), 3, "takes in the rows after it"),
         (rows("\"", "\""), 3, "takes in the rows after it"),
         (rows("\"", "\"").replace('\n', "\r"), 3, "takes in the rows after it"),
+        (rows("\"", "\"").replace("cave", "\"cave, wet\""), 3, "takes in the rows after it"),
         (rows("", "") + "5,end,main,\"cut", 6, "never closed"),
         (rows("5\"", "").replace("notes", "\"notes"), 1, "takes in the rows after it"),
         (format!("\"World\n{}", rows("", "")), 1, "never closed"),
@@ -156,9 +157,42 @@ fn quotes_that_are_meant_lose_no_row() {
 
 #[test]
 fn rows_above_the_header_are_not_taken_for_a_title() {
-    let sorted = "3,bay,main\nid,name,kind\n1,长安,main\n2,cave,main\n";
-    let (code, _, errors) = check(CONFIG, sorted.as_bytes(), PORTALS);
-    assert!(code == 1 && errors.contains("row 1: this looks like a row"), "{errors}");
+    for (scenes, portals) in [
+        ("3,bay,main\nid,name,kind\n1,长安,main\n2,cave,main\n", PORTALS),
+        ("\"3\",\"bay\",\"Main\"\n\"id\",\"name\",\"kind\"\n1,长安,main\n2,cave,main\n", PORTALS),
+        ("\"x, y\",3,bay,main\nnotes,id,name,kind\n,1,长安,main\n,2,cave,main\n", PORTALS),
+        ("1,,,7\nid,name,kind,zone\n1,长安,main\n2,cave,main\n", PORTALS),
+        (SCENES, "\"2\",cave,1,0,0\nid,scene,to_scene,x,z\n1,1,2,0,0\n"),
+        (SCENES, "2,2,1,minimap\nid,scene,to_scene,kind\n1,1,2,minimap\n"),
+    ] {
+        let (code, _, errors) = check(CONFIG, scenes.as_bytes(), portals);
+        assert!(
+            code == 1 && errors.contains("row 1: this looks like a row"),
+            "{scenes}{portals}{errors}"
+        );
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let error = |above: &str| {
+        // The last row's mistake ends the run before it starts.
+        let crowd = format!("{above}\ntime,id,x,z\n0,a,1,1\n1,a,far,1\n");
+        std::fs::write(folder.path().join("crowd.csv"), crowd).unwrap();
+        refusal(tickshard("load scene --crowd crowd.csv").current_dir(&folder))
+    };
+    assert!(error("\"2\",a,1,1").contains("row 1: this looks like a row"));
+    assert!(error("2024,Q3,station,draft").contains("row 4, column `x`"));
+}
+
+#[test]
+fn a_title_or_a_note_with_numbers_is_not_taken_for_a_row() {
+    let (title, note) = ("2024,Q3,draft", "\"spawn points:\n10, 0, 20\n30, 0, 40\"");
+    let scenes = format!("{title}\nid,name,kind,notes\n1,a,main,{note}\n2,b,main,\n");
+    let portals = format!("{title}\nid,scene,to_scene,x,z,notes\n1,1,2,0,0,{note}\n");
+    let (code, report, errors) = check(CONFIG, scenes.as_bytes(), &portals);
+    assert_eq!(
+        (code, report["world"]["scenes"].as_array().map(Vec::len)),
+        (0, Some(2)),
+        "{errors}"
+    );
 }
 
 #[test]

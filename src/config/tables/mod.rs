@@ -14,8 +14,8 @@ use std::time::Duration;
 use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::{SceneId, ZoneId};
 
-pub use portals::COLUMNS as PORTAL_COLUMNS;
-pub use scenes::COLUMNS as SCENE_COLUMNS;
+pub use portals::LAYOUT as PORTAL_LAYOUT;
+pub use scenes::LAYOUT as SCENE_LAYOUT;
 
 use super::Findings;
 use crate::text::Table;

@@ -9,9 +9,10 @@ use unicode_normalization::UnicodeNormalization;
 use super::cells::{Cells, check_columns};
 use super::{Bounds, Portal, PortalKind, SceneKind, Tables};
 use crate::config::Findings;
-use crate::text::Table;
+use crate::text::{Layout, Row, Table};
 
-pub const COLUMNS: [&str; 13] = [
+pub const LAYOUT: Layout = Layout { columns: &COLUMNS, looks_like_row };
+const COLUMNS: [&str; 13] = [
     "id",
     "scene",
     "to_scene",
@@ -30,6 +31,15 @@ pub const COLUMNS: [&str; 13] = [
 const NUMBERS: usize = 5;
 /// In hundredths of a unit.
 const REACH: i32 = 500;
+
+/// A portal has both its scenes, and a kind or a place.
+fn looks_like_row(table: &Table, row: &Row) -> bool {
+    let has_kind_or_place = match table.cell(row, "kind") {
+        "" => table.has_number(row, "x") && table.has_number(row, "z"),
+        kind => PortalKind::WORDS.iter().any(|(word, _)| word.eq_ignore_ascii_case(kind)),
+    };
+    has_kind_or_place && ["scene", "to_scene"].iter().all(|name| !table.cell(row, name).is_empty())
+}
 
 /// Without `scenes_known`, the scene table was unreadable and what refers to it cannot be checked.
 pub fn read(mut table: Table, scenes_known: bool, tables: &mut Tables, findings: &mut Findings) {

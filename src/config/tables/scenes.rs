@@ -11,9 +11,10 @@ use tickshard_proto::{SceneId, ZoneId};
 use super::cells::{Cells, check_columns};
 use super::{Bounds, Interest, SceneKind, SceneSettings, Tables};
 use crate::config::Findings;
-use crate::text::{Row, Table};
+use crate::text::{Layout, Row, Table};
 
-pub const COLUMNS: [&str; 25] = [
+pub const LAYOUT: Layout = Layout { columns: &COLUMNS, looks_like_row };
+const COLUMNS: [&str; 25] = [
     "id",
     "name",
     "kind",
@@ -74,6 +75,14 @@ struct Draft {
     spawn_radius: Option<i32>,
     cast_time: Option<f64>,
     requires: Option<Vec<(String, f64)>>,
+}
+
+/// A scene has a kind, which only a zone's row may leave out.
+fn looks_like_row(table: &Table, row: &Row) -> bool {
+    match table.cell(row, "kind") {
+        "" => table.has_number(row, "zone"),
+        kind => SceneKind::WORDS.iter().any(|(word, _)| word.eq_ignore_ascii_case(kind)),
+    }
 }
 
 /// False if the table could not be read at all.

@@ -11,7 +11,7 @@ use tickshard_proto::wire::Vector;
 
 use crate::config::{Config, Interest, SceneSettings};
 
-use crate::text::{self, FileError, Table};
+use crate::text::{self, FileError, Layout, Table};
 
 /// In units a second.
 const SPEED: f32 = 5.0;
@@ -94,7 +94,14 @@ pub struct Crowd(pub Vec<Track>);
 impl Crowd {
     pub fn read(path: &Path, config: &Config, zone: ZoneId) -> Result<Self, FileError> {
         const COLUMNS: [&str; 4] = ["time", "id", "x", "z"];
-        let mut table = Table::from_csv(path, &text::read(path)?, &COLUMNS)?;
+        let layout = Layout {
+            columns: &COLUMNS,
+            looks_like_row: |table, row| {
+                let has_place = table.has_number(row, "x") && table.has_number(row, "z");
+                has_place && !table.cell(row, "id").is_empty()
+            },
+        };
+        let mut table = Table::from_csv(path, &text::read(path)?, &layout)?;
         if let Some(error) = table.misshapen(&COLUMNS, &COLUMNS).into_iter().next() {
             return Err(error);
         }
