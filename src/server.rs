@@ -93,10 +93,11 @@ impl Server {
 
     /// Reads the config's file, tables and certificate again. Instances and rooms that open from now on use the new
     /// scenes, portals and room types. With any mistake in them, the old ones stay. Changes that take a restart are logged.
+    /// A webhook that its receiver has stopped sends again, even if this fails.
     pub fn reload(&self) -> Result<(), Error> {
+        self.control.release_webhook();
         let reloaded = self.config.read_again()?;
         self.ask(|world, _| world.reload(reloaded));
-        self.control.release_webhook();
         Ok(())
     }
 

@@ -66,6 +66,8 @@ pub async fn readiness(State(api): State<Api>) -> Result<&'static str, Problem> 
     ),
 )]
 pub async fn reload(State(api): State<Api>) -> Result<Response, Problem> {
+    // This comes first, since the webhook needs no config file.
+    api.throttle.release();
     let ((reply, read), config) = (promise(), api.config.clone());
     tokio::task::spawn_blocking(move || reply.send(config.read_again()));
     let reloaded = read
@@ -73,7 +75,6 @@ pub async fn reload(State(api): State<Api>) -> Result<Response, Problem> {
         .await?
         .map_err(|error| Problem::new(StatusCode::UNPROCESSABLE_ENTITY, error).at("config"))?;
     let needs_restart = api.ask(|world, _| world.reload(reloaded)).await?;
-    api.throttle.release();
     if needs_restart.is_empty() {
         return Ok(StatusCode::NO_CONTENT.into_response());
     }

@@ -1,11 +1,13 @@
 //! What a reload applies, and what it says takes a restart.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::path::Path;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::served::{Certified, Served, wait_for};
+use crate::served::{Certified, Served, tickshard, wait_for};
 
 fn serve(config: &Path) -> Served {
     Served::start(&format!("--shards 1 --config {}", config.display()))
@@ -82,4 +84,30 @@ fn a_certificate_that_is_taken_away_and_a_ticket_key_that_is_replaced_take_a_res
 
     write_key("MCowBQYDK2VwAyEA11qYAYKxCrfVS/7TyWQHOg7hcvPapiMlrwIaaPcHURo=");
     assert_eq!(reload(&server, &config, tickets), needs_restart(&["ticket_public_key", "tls"]));
+}
+
+#[test]
+fn a_reload_restarts_the_webhook_of_a_server_with_no_config_file() {
+    let receiver = TcpListener::bind("127.0.0.1:0").unwrap();
+    receiver.set_nonblocking(true).unwrap();
+    let server = Served::spawn(tickshard("serve --listen 127.0.0.1:0 --shards 1").envs([
+        ("TICKSHARD_WEBHOOK_SECRET", "whsec_c2VjcmV0c2VjcmV0c2VjcmV0c2VjcmV0"),
+        ("TICKSHARD_WEBHOOK_URL", &format!("http://{}/", receiver.local_addr().unwrap())),
+    ]));
+    let answer_gone = |times: usize| {
+        let (mut stream, _) = wait_for("a delivery", || receiver.accept().ok());
+        BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+        stream
+            .write_all(b"HTTP/1.1 410 Gone\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
+            .unwrap();
+        wait_for("the stop", || {
+            (server.log().matches("until a reload").count() == times).then_some(())
+        });
+    };
+    server.json("DELETE", &format!("/v1/rooms/{}", server.create_room().0), "{}");
+    answer_gone(1);
+    server.request("POST", "/v1/reload", &[], "");
+    answer_gone(2);
+    kill_process(Pid::from_child(&server.child), Signal::HUP).unwrap();
+    answer_gone(3);
 }
