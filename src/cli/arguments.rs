@@ -24,9 +24,7 @@ pub fn refuse_stray_passwords() -> Result<(), Error> {
 }
 
 fn may_hold_password(argument: &str) -> bool {
-    let is_database = |(scheme, rest): (&str, &str)| {
-        scheme.ends_with("postgres") || scheme.ends_with("postgresql") || rest.contains('@')
-    };
     let argument = argument.to_lowercase();
-    argument.contains("password=") || argument.split_once("://").is_some_and(is_database)
+    ["password=", "postgres://", "postgresql://"].iter().any(|sign| argument.contains(sign))
+        || argument.split_once(':').is_some_and(|(_, rest)| rest.contains('@'))
 }

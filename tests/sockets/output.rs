@@ -144,6 +144,7 @@ fn a_databases_url_in_the_wrong_place_is_not_echoed() {
         format!("import TICKSHARD_STORE={url}"),
         "import pg://game:hunter2@127.0.0.1:1/game".into(),
         "import password=hunter2".into(),
+        "serve game:hunter2@localhost/game".into(),
     ] {
         let error = refusal(tickshard(&args).current_dir(&folder));
         assert!(error.contains("--store"), "{args}: {error}");
