@@ -19,7 +19,7 @@ use super::problem::Problem;
 use super::values::{Id, Limit, ShortText, turn_page};
 use crate::room::Occupant;
 use crate::store::records::{Room, RoomSummary};
-use crate::store::{RoomFilter, StateFilter};
+use crate::store::{BACKEND_KEY_BYTES, RoomFilter, StateFilter};
 use crate::world::{RoomError, RoomRequest};
 
 #[derive(Deserialize, ToSchema)]
@@ -108,7 +108,20 @@ pub async fn create_room(
     State(api): State<Api>,
     Body(body): Body<NewRoom>,
 ) -> Result<impl IntoResponse, Problem> {
+    create(api, read_request(body)?).await
+}
+
+/// Creates a room for a scene's rules, under a key that is too long to be a backend's.
+pub async fn create_wanted_room(
+    State(api): State<Api>,
+    Body(body): Body<NewRoom>,
+) -> Result<impl IntoResponse, Problem> {
     let request = read_request(body)?;
+    let key = request.key.map(|key| key + &"_".repeat(BACKEND_KEY_BYTES));
+    create(api, RoomRequest { key, ..request }).await
+}
+
+async fn create(api: Api, request: RoomRequest) -> Result<impl IntoResponse, Problem> {
     // A repeat is answered even by a server that takes no new rooms.
     let earlier = match request.key.clone() {
         Some(key) => api.read(move |store| store.room_with_key(&key)).await?,

@@ -10,8 +10,10 @@ use utoipa::ToSchema;
 
 use super::problem::Problem;
 use crate::config::Within;
+use crate::store::BACKEND_KEY_BYTES;
 
-const TEXT_BYTES: usize = 200;
+/// A room's key is such a text.
+const TEXT_BYTES: usize = BACKEND_KEY_BYTES;
 const PAGE: usize = 100;
 
 /// A 64-bit number as a decimal string.

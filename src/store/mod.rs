@@ -29,7 +29,7 @@ pub use deliveries::{Delivery, Lane};
 pub use events::BadCursor;
 pub use import::import;
 pub use postgres::Postgres;
-pub use rooms::{RULES_KEY, RoomFilter, StateFilter};
+pub use rooms::{BACKEND_KEY_BYTES, RoomFilter, StateFilter};
 
 use crate::config::{Config, EventKind, Storage};
 use crate::machine::make_private;

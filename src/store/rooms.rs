@@ -13,9 +13,9 @@ use crate::config::EventKind;
 use crate::room::{self, Occupant, Stage};
 use crate::world::{Outcome, RoomRequest};
 
-/// A room that rules open in a cluster has a key that begins so, which makes it safe to ask for again. The backend
-/// gave the room no key, and is shown none.
-pub const RULES_KEY: &str = "tickshard/rules/";
+/// No backend's key is longer. A room that rules open in a cluster has a key that is, which makes it safe to ask for
+/// again. The backend gave that room no key, and is shown none.
+pub const BACKEND_KEY_BYTES: usize = 200;
 
 pub(super) const OUTLINE: &str = "id, key, type, version, state, created_at, ended_at, CASE WHEN ended_at IS NOT NULL THEN reason END";
 const REST: &str = "seats, CASE WHEN ended_at IS NOT NULL THEN result END";
@@ -193,7 +193,7 @@ pub fn room(row: &Row) -> Result<Room> {
 fn outline(row: &Row) -> Result<RoomSummary> {
     Ok(RoomSummary {
         id: row.get::<u64>(0)?.to_string(),
-        key: row.get::<Option<String>>(1)?.filter(|key| !key.starts_with(RULES_KEY)),
+        key: row.get::<Option<String>>(1)?.filter(|key| key.len() <= BACKEND_KEY_BYTES),
         r#type: row.get(2)?,
         version: row.get(3)?,
         state: row.get::<Word<_>>(4)?.0,

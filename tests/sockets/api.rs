@@ -197,3 +197,17 @@ fn every_tick_is_in_the_last_bucket_of_the_histogram() {
     server.create_room();
     wait_for("a tick", || (server.metric("late_seconds_bucket{le=\"+Inf\"") > 0.0).then_some(()));
 }
+
+#[test]
+fn every_key_that_a_backend_can_send_is_shown() {
+    let server = Served::start("--shards 1");
+    let create = |key: &str| {
+        let body = json!({ "key": key, "type": "lockstep", "seats": [{ "player": "1" }] });
+        server.json("POST", "/v1/rooms", &body.to_string())
+    };
+    for key in ["tickshard/rules/1", &"_".repeat(200)] {
+        assert_eq!(create(key).1["key"], key);
+    }
+    assert_eq!(create(&"_".repeat(201)).0, 400);
+    assert_eq!(server.json("POST", "/cluster/wanted-rooms", "{}").0, 404);
+}

@@ -17,13 +17,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use axum::Router;
 use tickshard_proto::RoomId;
 use tokio::sync::watch;
 
 pub use dispatch::dispatch;
 pub use relay::Relay;
-pub use replays::routes;
 
+use super::api::Api;
 use crate::Config;
 use crate::runtime::{Handle, Runtime, give_way};
 use crate::store::cluster::Host;
@@ -156,4 +157,9 @@ impl Drop for OwnHost {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What hosts ask of each other, and no backend can call.
+pub fn routes() -> Router<Api> {
+    replays::routes().merge(wanted_rooms::routes())
 }

@@ -30,6 +30,8 @@ impl Relay {
         while let Some(host) = self.least_loaded(seats, &tried) {
             match self.try_on(host, call.clone(), COLLECTING).await {
                 Ok(answer) if answer.is_unavailable(&["draining", "overloaded"]) => {}
+                // A host of the release before has no route for the rules' rooms.
+                Ok(answer) if answer.status == 404 => {}
                 Ok(answer) => return answer,
                 Err(Unanswered::Withdrawn(_)) => self.pass_over(host),
                 Err(Unanswered::InDoubt(problem)) => return problem.into(),

@@ -4,6 +4,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
+use axum::routing::post;
 use serde_json::{Value, json};
 use tickshard_proto::wire::{Reason, Refusal};
 use tokio::sync::Semaphore;
@@ -11,14 +13,21 @@ use tokio::time::Instant;
 
 use super::Relay;
 use super::post::Http;
-use crate::store::RULES_KEY;
+use crate::control::api::Api;
+use crate::control::rooms::create_wanted_room;
 use crate::world::{RoomRequest, WantedRoom};
 
+/// Where one host asks another, or itself, for such a room.
+const ROUTE: &str = "/cluster/wanted-rooms";
 /// The rooms that can be under way.
 const WANTED_ROOMS: usize = 512;
 /// For how long a room that is in doubt is asked for again, and how often.
 const PATIENCE: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_secs(1);
+
+pub fn routes() -> Router<Api> {
+    Router::new().route(ROUTE, post(create_wanted_room))
+}
 
 impl Relay {
     /// Has the rooms that scenes' rules open placed like any other.
@@ -65,7 +74,7 @@ fn keyed_call(RoomRequest { room_type, seats, .. }: &RoomRequest) -> Http {
     let seats = seats.iter().map(
         |seat| json!({ "zone": seat.zone.0, "player": seat.player.to_string(), "side": seat.side }),
     );
-    let key = format!("{RULES_KEY}{:032x}", fastrand::u128(..));
+    let key = format!("{:032x}", fastrand::u128(..));
     let body = json!({ "key": key, "type": room_type, "seats": Value::from_iter(seats) });
-    Http::request("POST", "/v1/rooms".into()).with_json(&body)
+    Http::request("POST", ROUTE.into()).with_json(&body)
 }
