@@ -286,7 +286,8 @@ fn a_tick_in_which_every_seat_spends_its_savings_on_the_largest_commands_is_in_t
 
 #[test]
 fn the_rules_hear_of_the_last_seats_going_and_may_still_finish() {
-    let goings: [(fn(&mut Yard), Presence); 2] = [
+    type Going = fn(&mut Yard);
+    let goings: [(Going, Presence); 2] = [
         (|yard| yard.fighter(0).leave().unwrap(), Presence::Left),
         (|yard| yard.arena_phones[0].runs = false, Presence::Offline),
     ];

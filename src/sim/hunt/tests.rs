@@ -372,7 +372,8 @@ impl ArenaRules for Crooked {
 
 #[test]
 fn arena_rules_that_leak_move_a_fighter_unasked_or_fail_are_caught() {
-    let crooks: [(&str, fn(&mut Arena)); 3] = [
+    type Crook = fn(&mut Arena);
+    let crooks: [(&str, Crook); 3] = [
         ("was sent a private field", |arena| {
             arena.set(EntityId(1), Field::public(ROCKETS.index() as _), 7)
         }),
