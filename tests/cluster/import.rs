@@ -56,7 +56,7 @@ fn a_crashed_servers_folder_moves_into_the_database_whole_and_only_once() {
     let said = String::from_utf8(import().output().unwrap().stdout).unwrap();
     assert!(
         said.ends_with(
-            "rooms: 3\nevents: 6\ndeliveries: 6\nteams: 1\nsessions: 1\nbars: 1\npositions: 3001\nreplays: 4\n"
+            "rooms: 3\nevents: 6\ndeliveries: 6\nteams: 1\nsessions: 1\nbars: 1\npositions: 3001\nreplays: 3\n"
         ),
         "{said}"
     );
