@@ -35,6 +35,7 @@ mod scene_profiles;
 mod scene_reports;
 mod scene_rules;
 mod scene_sight;
+mod scene_vetoes;
 mod server_stall;
 mod simulation;
 mod stream_bad_input;

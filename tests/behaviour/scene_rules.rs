@@ -16,22 +16,22 @@ use crate::{ms, secs};
 type Job = Box<dyn FnOnce(&mut Scene) + Send>;
 
 #[derive(Default)]
-struct Script {
+pub struct Script {
     jobs: Vec<Job>,
     log: Vec<String>,
-    keeps_players: bool,
+    pub keeps_players: bool,
     keeps_only: Option<PlayerId>,
     panics_on_entry: Option<PlayerId>,
-    panics_on_transfer: bool,
-    welcomes: bool,
+    pub panics_on_transfer: bool,
+    pub welcomes: bool,
     trapped: Option<SceneId>,
 }
 
 #[derive(Clone, Default)]
-struct Scripted(Arc<Mutex<Script>>, Arc<AtomicU64>);
+pub struct Scripted(Arc<Mutex<Script>>, Arc<AtomicU64>);
 
 impl Scripted {
-    fn with<T>(&self, look: impl FnOnce(&mut Script) -> T) -> T {
+    pub fn with<T>(&self, look: impl FnOnce(&mut Script) -> T) -> T {
         look(&mut self.0.lock().unwrap())
     }
 
@@ -97,7 +97,7 @@ impl SceneRules for Scripted {
 
 /// Scene 1 has the rules and these settings; 2 is a main scene for level 5, 3 an instance with the rules too,
 /// and 4 a main scene for all.
-fn scripted(settings: &str) -> (Sim, Scripted) {
+pub fn scripted(settings: &str) -> (Sim, Scripted) {
     let script = Scripted::default();
     let shared = script.clone();
     let rules = Rules::default().scene("Test", move |scene| {
@@ -509,107 +509,4 @@ fn they_form_a_team_of_ten_but_not_of_eleven() {
             .run(&mut sim, move |scene| scene.order(Order::form_team(1, (0..size).map(PlayerId))));
         assert_eq!(sim.world.team_of(who(0)), team);
     }
-}
-
-const FIELD: SceneId = SceneId(4);
-
-/// The scenes in which a client has been placed since its events were last taken.
-fn placements(sim: &mut Sim, peer: usize) -> Vec<u32> {
-    let scene = |event| if let Event::Placed { scene, .. } = event { Some(scene.0) } else { None };
-    sim.take(peer).into_iter().filter_map(scene).collect()
-}
-
-#[test]
-fn a_login_that_names_another_scene_is_put_to_the_rules_of_the_one_that_the_player_was_in() {
-    for has_played in [true, false] {
-        let (mut sim, script) = scripted("");
-        if has_played {
-            sim.populate([(3.0, 4.0)]);
-        }
-        script.with(|script| script.keeps_players = true);
-        let kept = sim.log_in(guest(0).scene(FIELD));
-        let events = sim.take(kept);
-        let [Event::Placed { scene, position, .. }, Event::TransferRefused { reason, .. }] =
-            events[..]
-        else {
-            panic!("{events:?}")
-        };
-        assert_eq!((scene, reason), (SceneId(1), Reason::Vetoed));
-        assert_eq!(position == [3.0, 0.0, 4.0], has_played);
-
-        script.with(|script| script.keeps_players = false);
-        let let_go = sim.log_in(guest(0).scene(FIELD));
-        assert_eq!(
-            placements(&mut sim, let_go),
-            [4],
-            "its client hears only of where it asked to be"
-        );
-        assert_eq!(sim.places().iter().sum::<usize>(), 1);
-    }
-}
-
-#[test]
-fn a_login_does_not_get_out_of_an_instance_whose_rules_keep_the_player() {
-    let (mut sim, script) = scripted("");
-    let [a] = sim.populate([(0.0, 0.0)]);
-    let crypt = Some(Choice { scene: SceneId(3), ..Default::default() });
-    sim.send(a, crypt, Authority::Backend).unwrap();
-    script.with(|script| script.keeps_players = true);
-    let again = sim.log_in(guest(a).scene(SceneId(1)));
-    assert_eq!(placements(&mut sim, again), [3]);
-}
-
-#[test]
-fn rules_that_panic_over_a_transfer_let_nobody_through() {
-    for as_team in [false, true] {
-        let (mut sim, script) = scripted("");
-        let peers = sim.populate([(0.0, 0.0); 2]);
-        sim.team_up(&peers, vec![]);
-        script.with(|script| script.panics_on_transfer = true);
-        if as_team {
-            sim.peers[0].client.transfer_team(Destination::Scene(FIELD)).unwrap();
-        } else {
-            // The second is asked about when the rules have gone, and the scene is not yet closed.
-            sim.peers
-                .iter_mut()
-                .for_each(|peer| peer.client.transfer(Destination::Scene(FIELD)).unwrap());
-        }
-        sim.advance(SEND * 2);
-        assert_eq!(peers.map(|peer| placements(&mut sim, peer)), [[1], [1]]);
-        assert_eq!(sim.places().iter().sum::<usize>(), 2);
-    }
-}
-
-#[test]
-fn one_who_is_vetoed_just_as_its_scene_closes_goes_home_and_not_where_it_asked() {
-    let (mut sim, script) = scripted("");
-    let [a] = sim.populate([(0.0, 0.0)]);
-    script.with(|script| script.keeps_players = true);
-    let (now, source) = (sim.now, sim.world.settled_in(who(a)).unwrap());
-    let field = Some(Choice { scene: FIELD, ..Default::default() });
-    sim.world.transfer(now, who(a), field, false, Authority::Backend).unwrap();
-    sim.world.close_instance(now, source);
-    sim.advance(SEND * 2);
-    assert_eq!(placements(&mut sim, a), [1]);
-    assert_ne!(sim.world.settled_in(who(a)), Some(source));
-}
-
-#[test]
-fn what_rules_tell_a_player_who_only_passes_through_reaches_it_in_the_next_scene() {
-    let (mut sim, script) = scripted("");
-    script.with(|script| script.welcomes = true);
-    let peer = sim.log_in(guest(0).scene(FIELD));
-    sim.advance(SEND);
-    let events = sim.take(peer);
-    assert!(
-        matches!(events[..], [Event::Placed { scene: FIELD, .. }, Event::Message { kind: 7, .. }]),
-        "{events:?}"
-    );
-}
-
-#[test]
-fn a_first_scene_that_a_player_may_not_enter_has_no_say_in_its_login() {
-    let (mut sim, _) = scripted("requires = 'level >= 5'");
-    let peer = sim.log_in(guest(0).scene(FIELD));
-    assert_eq!(placements(&mut sim, peer), [4]);
 }

@@ -194,7 +194,7 @@ fn with_no_admin_token_a_web_page_cannot_drive_it() {
 #[test]
 fn every_tick_is_in_the_last_bucket_of_the_histogram() {
     let server = Served::start("--shards 1");
-    server.create_room();
+    let _player = crate::served::playing(&server.create_room().1);
     wait_for("a tick", || (server.metric("late_seconds_bucket{le=\"+Inf\"") > 0.0).then_some(()));
 }
 

@@ -64,7 +64,7 @@ fn a_cancelled_room_has_its_result_and_its_whole_replay_by_the_time_of_the_answe
         (status, &room["state"], &room["result"]["reason"]),
         (200, &json!("aborted"), &json!("cancelled"))
     );
-    let seat = json!({ "presence": "online", "away_ms": 0, "exit": null, "report": null, "withdrawn": false, "desynced": false });
+    let seat = json!({ "presence": "online", "away_ms": 0, "exit": null, "report": null, "report_frame": null, "withdrawn": false, "desynced": false });
     assert_eq!(room["result"]["seats"], json!([seat]));
 
     let file = server.folder.path().join("got.replay");

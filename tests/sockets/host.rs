@@ -112,9 +112,11 @@ fn rooms_are_refused_before_files_run_out_and_all_that_were_taken_can_be_played(
         refused.iter().all(|(status, problem)| *status == 503 && problem["reason"] == "overloaded")
     );
 
-    for (_, room) in &created {
-        playing(room["seats"][0]["token"].as_str().unwrap());
-    }
+    std::thread::scope(|scope| {
+        for (_, room) in &created {
+            scope.spawn(|| drop(playing(room["seats"][0]["token"].as_str().unwrap())));
+        }
+    });
     server.enter(guest(2));
     assert_eq!(server.metric("replay_lost"), 0.0);
 }
