@@ -87,7 +87,7 @@ def csharp_items():
 
 
 def typescript_items():
-    """The exports, with the members of those that are classes or interfaces, and of what these extend."""
+    """The exports, with the members of classes and interfaces, of what these extend, and of aliases."""
     sources = ROOT / "sdk/typescript/src"
     index = (sources / "index.ts").read_text()
     exported = set(re.findall(r"\b[A-Z]\w+", " ".join(re.findall(r"{(.*?)}", index))))
@@ -99,6 +99,11 @@ def typescript_items():
         if owner in exported | bases:
             members = re.findall(r"^  (?:static |get |readonly )?(\w+)\??[(:<]", body, re.MULTILINE)
             yield from (f"typescript {owner}.{it}" for it in members)
+    # An alias has the members of the object types that it is made of.
+    objects = dict(re.findall(r"^(?:interface|type) (\w+) (?:= )?{(.*?)};?$(?!\n  )", text, re.MULTILINE | re.DOTALL))
+    for alias, parts in re.findall(r"^export type (\w+) = (.*);$", text, re.MULTILINE):
+        bodies = [objects[part] for part in re.findall(r"\w+", parts) if part in objects and alias in exported]
+        yield from (f"typescript {alias}.{member}" for member in re.findall(r"readonly (\w+):", "".join(bodies)))
 
 
 def names(server):
