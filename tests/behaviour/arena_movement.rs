@@ -175,3 +175,23 @@ fn a_client_cannot_vault_a_wall_by_rising_faster_than_it_may() {
     yard.pass(ms(200));
     assert_eq!(yard.position(hero(0)), [0.0, 0.1, 0.0]);
 }
+
+#[test]
+fn a_client_hears_once_of_dropped_commands_and_no_later_than_the_snapshot_that_settles_them() {
+    let mut yard = Yard::running("", &[0], &[]);
+    yard.pass(secs(12));
+    let last = (0..20).map(|_| yard.send(0, "up")).last().unwrap();
+    // The datagram with the event is lost, and on a link that has lost nothing the next has no repeat of it.
+    yard.arena_phones[0].down.impairment = TUNNEL;
+    yard.pass(ms(48));
+    yard.arena_phones[0].down.impairment = Default::default();
+    while yard.fighter(0).next_unsettled() <= last {
+        yard.pass(ms(1));
+    }
+    let drops = |yard: &mut Yard| {
+        yard.events(0).iter().filter(|event| matches!(event, Event::CommandsDropped { .. })).count()
+    };
+    assert_eq!(drops(&mut yard), 1);
+    yard.pass(secs(2));
+    assert_eq!(drops(&mut yard), 0);
+}
