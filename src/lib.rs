@@ -22,48 +22,34 @@
 // The demo names this crate as a studio would.
 extern crate self as tickshard;
 
-mod channel;
-mod cli;
+mod base;
 mod config;
 mod control;
-mod demo;
-mod entropy;
-mod error;
-mod load;
-mod machine;
-mod replays;
+mod messages;
+mod net;
 mod room;
 pub mod rules;
 mod runtime;
 mod scene;
 mod server;
 mod shard;
-#[cfg(feature = "harness")]
-#[doc(hidden)]
-pub mod sim;
-// Part of it serves only the tests.
-#[cfg(not(feature = "harness"))]
-#[allow(dead_code, unused_imports)]
-mod sim;
-mod spatial;
-mod stats;
 mod store;
-mod stream;
-mod text;
-mod ticket;
-mod timing;
+mod tools;
 mod world;
 
-pub use cli::{main, main_with};
+pub use base::error::Error;
 pub use config::Config;
-pub use error::Error;
 pub use server::Server;
+pub use tools::cli::{main, main_with};
+#[cfg(feature = "harness")]
+#[doc(hidden)]
+pub use tools::sim;
 
 /// What this repository's baseline of bare socket calls shares with the server.
 #[cfg(feature = "harness")]
 #[doc(hidden)]
 pub mod calls {
-    pub use crate::room::{Datagrams, Route};
+    pub use crate::net::{Datagrams, Route};
     pub use crate::runtime::udp::Batch;
     pub use crate::runtime::{layout, pin, raise_descriptor_limit};
 }
@@ -72,10 +58,10 @@ pub mod calls {
 #[cfg(feature = "harness")]
 #[doc(hidden)]
 pub mod parsers {
-    pub use crate::cli::replay::Account;
-    pub use crate::demo::rules as demo_rules;
-    pub use crate::load::Crowd;
-    pub use crate::replays::{path as replay_path, seal as seal_replay};
+    pub use crate::store::replays::{path as replay_path, seal as seal_replay};
+    pub use crate::tools::bots::Crowd;
+    pub use crate::tools::cli::replay::Account;
+    pub use crate::tools::demo::rules as demo_rules;
 
     /// As `tickshard check` gives it. `None` if the config names rules that there are not.
     pub fn world(config: &crate::Config, rules: &crate::rules::Rules) -> Option<serde_json::Value> {

@@ -10,8 +10,9 @@ use crate::control::{Control, OwnHost};
 use crate::rules::Rules;
 use crate::runtime::{self, Runtime, since_1970};
 use crate::store::{Store, records};
+use crate::tools::demo;
 use crate::world::{CannotRedirect, World, Write};
-use crate::{Config, Error, demo};
+use crate::{Config, Error};
 
 /// How long a stopping server waits for its store, and how long once one of its threads has died.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -126,8 +126,10 @@ tls_handshakes_per_tick = 16\nsend_buffer_kib = 512\nslow_reader_s = 15\n[replay
     };
     let config = |text| lines(Script::default(), CONFIG, text);
     let files = || Script::default().then(CONFIG, TABLES);
-    let (scenes, portals) =
-        (include_str!("../../src/demo/scenes.csv"), include_str!("../../src/demo/portals.csv"));
+    let (scenes, portals) = (
+        include_str!("../../src/tools/demo/scenes.csv"),
+        include_str!("../../src/tools/demo/portals.csv"),
+    );
     let utf16: Vec<u8> = SHEET.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let mut seeds = vec![
         lines(lines(files(), SCENES, scenes), PORTALS, portals),

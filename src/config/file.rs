@@ -19,10 +19,10 @@ use super::{
     Config, CoreList, Database, EventKind, Findings, Io, Limits, MAX_SHARDS, Retention,
     RoomSettings, Storage, Tls, Webhook, check,
 };
-use crate::text::{self, FileError, Layout, LineIndex, Table};
+use crate::base::text::{self, FileError, Layout, LineIndex, Table};
 
-const DEMO_SCENES: &str = include_str!("../demo/scenes.csv");
-const DEMO_PORTALS: &str = include_str!("../demo/portals.csv");
+const DEMO_SCENES: &str = include_str!("../tools/demo/scenes.csv");
+const DEMO_PORTALS: &str = include_str!("../tools/demo/portals.csv");
 
 /// The server's keys. They are read apart from the tables, so that a mistake in one hides none in the other.
 #[derive(Default, Deserialize)]

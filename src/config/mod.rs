@@ -31,7 +31,7 @@ pub use tls::Tls;
 pub use value::Within;
 
 use crate::Error;
-use crate::text::{self, FileError};
+use crate::base::text::{self, FileError};
 use reload::FixedKeys;
 
 /// A datagram names its shard in one byte.

@@ -8,8 +8,8 @@ use tickshard_proto::limits::{ARENA_SEATS, ROOM_HZ, SEATS};
 use tickshard_proto::wire::ArenaSetup;
 
 use super::value::{millis, seconds, seconds_or_none, within};
-use crate::stats::{ARENA_SEAT_LOAD, Load, SEAT_LOAD};
-use crate::timing::TICK_HZ;
+use crate::base::stats::{ARENA_SEAT_LOAD, Load, SEAT_LOAD};
+use crate::base::timing::TICK_HZ;
 
 /// What one stream, one address and the whole server may take.
 #[derive(Clone, Copy, Deserialize)]

@@ -11,7 +11,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::NoServerSessionStorage;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 
-use crate::text::{self, FileError};
+use crate::base::text::{self, FileError};
 
 #[derive(Clone)]
 pub struct Tls {

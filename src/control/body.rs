@@ -14,8 +14,8 @@ use utoipa::IntoParams;
 
 use super::problem::Problem;
 use super::values::Id;
-use crate::channel::Identity;
-use crate::text::StrictJson;
+use crate::base::text::StrictJson;
+use crate::messages::Identity;
 
 /// A body that trickles in would hold one of few connections.
 const PATIENCE: Duration = Duration::from_secs(30);

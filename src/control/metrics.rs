@@ -17,9 +17,9 @@ use rustix::time::{ClockId, clock_gettime};
 
 use super::api::Api;
 use super::problem::Problem;
-use crate::machine::Space;
+use crate::base::stats::{Depths, Histogram, Histograms, Stats, label};
 use crate::runtime::since_1970;
-use crate::stats::{Depths, Histogram, Histograms, Stats, label};
+use crate::store::DiskSpace;
 use crate::world::{Health, StoreStats};
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -70,8 +70,8 @@ const HISTOGRAMS: [Reading<Pick>; 5] = [
 )]
 pub async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResponse, Problem> {
     // A store that cannot be read is when the rest is needed most.
-    let disk =
-        api.read(|store| Ok((store.delivery_lag(since_1970())?, Space::of(&store.folder).ok())));
+    let disk = api
+        .read(|store| Ok((store.delivery_lag(since_1970())?, DiskSpace::of(&store.folder).ok())));
     let disk = tokio::time::timeout(Duration::from_secs(2), disk).await.ok().and_then(Result::ok);
     let (io, deliveries) =
         (api.io.name(), api.deliveries.each_ref().map(|it| it.load(Ordering::Relaxed)));

@@ -18,7 +18,7 @@ use super::problem::Problem;
 use super::values::{Id, Message, ShortText};
 use crate::config::describe;
 use crate::store::records::{Location, PlayerLocation};
-use crate::ticket::Attribute;
+use crate::world::ticket::Attribute;
 use crate::world::{Authority, Choice, Reserved, Whereabouts};
 
 const MOST_GUEST_OF: usize = 100;

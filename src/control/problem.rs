@@ -7,7 +7,7 @@ use serde::Serialize;
 use tickshard_proto::wire::{Reason, Refusal};
 use utoipa::ToSchema;
 
-use crate::stats::label;
+use crate::base::stats::label;
 
 pub const CONTENT_TYPE: &str = "application/problem+json";
 

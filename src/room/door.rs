@@ -5,12 +5,13 @@ use tickshard_proto::link::handshake::{Cookie, Hello, Signer};
 use tickshard_proto::wire::{End, EndReason, SeatProof, SeatStatus};
 use tickshard_proto::{SeatAddress, Secret, Time};
 
+use super::Endpoint;
 use super::endpoint::Claim;
 use super::link::SeatLink;
-use super::{Endpoint, Route};
-use crate::stats::Dropped;
-use crate::stream::StreamId;
-use crate::timing::{Bucket, Rate};
+use crate::base::stats::Dropped;
+use crate::base::timing::{Bucket, Rate};
+use crate::net::Route;
+use crate::net::stream::StreamId;
 
 /// New links to one seat.
 const LINKS: Rate = Rate { per_s: 1, burst: 10 };

@@ -6,18 +6,18 @@ use tickshard_proto::wire::Presence;
 use tickshard_proto::{SeatId, Time};
 
 use super::{Game, Room, Seat, Stage};
-use crate::stats::Histograms;
+use crate::base::stats::Histograms;
 
 /// What was measured of a link that has been silent for this long says nothing any more.
 const SILENT: Duration = Duration::from_secs(2);
 
-pub struct Glance {
+pub struct RoomInspection {
     pub frames: u32,
     pub age: Duration,
-    pub seats: Vec<SeatGlance>,
+    pub seats: Vec<SeatInspection>,
 }
 
-pub struct SeatGlance {
+pub struct SeatInspection {
     /// `None` until the room starts.
     pub presence: Option<Presence>,
     pub ready: bool,
@@ -32,7 +32,7 @@ pub struct SeatGlance {
 
 impl Room {
     /// `None` once it has ended.
-    pub fn glance(&self, now: Time) -> Option<Glance> {
+    pub fn glance(&self, now: Time) -> Option<RoomInspection> {
         let has_started = self.stage()? != Stage::Waiting;
         let seat = |seat: &Seat| {
             let (newest, host) = match &self.game {
@@ -40,7 +40,7 @@ impl Room {
                 Game::Arena(arena) => (arena.snapshot_tick, None),
             };
             let behind = newest.saturating_sub(seat.attendance.frames_run);
-            SeatGlance {
+            SeatInspection {
                 presence: has_started.then_some(seat.attendance.presence),
                 ready: seat.ready,
                 lag: Duration::from_secs(behind.into()) / self.settings.frame_hz,
@@ -49,7 +49,7 @@ impl Room {
                 desynced: seat.desynced,
             }
         };
-        Some(Glance {
+        Some(RoomInspection {
             frames: self.game.frames(),
             age: self.age,
             seats: self.seats.iter().map(seat).collect(),

@@ -10,12 +10,13 @@ use tickshard_proto::link::handshake::Cookie;
 use tickshard_proto::link::{self, Keys, Link, Log, Outgoing};
 use tickshard_proto::wire::{End, EndReason, RoomStatus, SeatStatus};
 
+use super::Endpoint;
 use super::history::{History, Mark};
 use super::past::Past;
-use super::{Endpoint, Route};
-use crate::stats::Dropped;
-use crate::stream::StreamId;
-use crate::timing::{Bucket, Rate};
+use crate::base::stats::Dropped;
+use crate::base::timing::{Bucket, Rate};
+use crate::net::Route;
+use crate::net::stream::StreamId;
 
 /// With room for the burst after a stall. A stream has its own limits.
 const DATAGRAMS_IN: Rate = Rate { per_s: PACKETS_PER_S, burst: 1000 };

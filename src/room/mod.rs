@@ -25,16 +25,16 @@ use tickshard_proto::{PlayerId, RoomId, SeatAddress, SeatId, Secret, Time, ZoneI
 
 pub use arena::Rerun;
 pub use door::{Arrival, Challenge};
-pub use endpoint::{Datagrams, Endpoint, News, Route};
-pub use glance::Glance;
+pub use endpoint::{Endpoint, News};
+pub use glance::RoomInspection;
 pub use history::{FromReplays, ToReplays};
 pub use lockstep::{Camp, Desync};
 pub use result::{Exit, RoomResult, SeatResult};
 
+use crate::base::stats::{Dropped, Load};
+use crate::base::timing::Cadence;
 use crate::config::RoomSettings;
 use crate::rules::ArenaKind;
-use crate::stats::{Dropped, Load};
-use crate::timing::Cadence;
 use arena::ArenaGame;
 use door::{Door, Heard};
 use history::{History, Mark};

@@ -13,8 +13,8 @@ use super::attendance::Attendance;
 use super::door::Door;
 use super::lockstep::Queue;
 use super::{Endpoint, Exit, News, SeatResult};
+use crate::base::stats::Dropped;
 use crate::config::RoomSettings;
-use crate::stats::Dropped;
 
 /// A report of the end.
 pub struct Report {

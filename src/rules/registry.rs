@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::arena::{Arena, ArenaRules};
 use super::scene::{Scene, SceneRules};
 use crate::Config;
-use crate::text::FileError;
+use crate::base::text::FileError;
 
 pub type MakeArena = Arc<dyn Fn(&mut Arena) -> Box<dyn ArenaRules> + Send + Sync>;
 pub type MakeScene = Arc<dyn Fn(&mut Scene<'_>) -> Box<dyn SceneRules> + Send + Sync>;

@@ -8,7 +8,7 @@ use std::os::fd::AsRawFd;
 use socket2::{Domain, Socket, Type};
 use tickshard_proto::link::SHARD_OFFSET;
 
-use crate::machine::{LISTEN_BACKLOG, UDP_BUFFER_BYTES};
+use crate::runtime::machine::{LISTEN_BACKLOG, UDP_BUFFER_BYTES};
 
 /// What the kernel may hold unsent for a stream. Beyond it, newer positions replace older ones here.
 const UNSENT_BYTES: u32 = 4096;

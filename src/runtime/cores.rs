@@ -5,7 +5,7 @@ use std::io;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use crate::machine::{Layout, Machine};
+use crate::runtime::machine::{Layout, Machine};
 use crate::{Config, Error};
 
 /// The cores in this thread's affinity mask.

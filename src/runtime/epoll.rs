@@ -11,8 +11,8 @@ use socket2::Socket;
 use tickshard_proto::Time;
 
 use super::shard_thread::Streams;
+use crate::net::stream::StreamId;
 use crate::shard::Shard;
-use crate::stream::StreamId;
 
 /// One turn reads this many streams, and this much of each.
 const EVENTS: usize = 4096;

@@ -15,9 +15,9 @@ use tickshard_proto::{RoomId, Time};
 
 use super::handle::{Handle, pump};
 use super::{CHANNEL, give_way, since_1970};
-use crate::replays::Replays;
 use crate::room::{FromReplays, ToReplays};
 use crate::shard::Shard;
+use crate::store::replays::Replays;
 
 const IDLE: Duration = Duration::from_millis(250);
 /// How long a stopping server waits for a disk that takes nothing.

@@ -25,11 +25,11 @@ use super::handle::pump;
 use super::replays_thread::ReplaysEnds;
 use super::uring::Uring;
 use super::{CHANNEL, Clock, udp};
-use crate::channel::{ToShard, ToWorld};
+use crate::base::stats::{Dropped, Fault};
 use crate::config::Io;
+use crate::messages::{ToShard, ToWorld};
+use crate::net::stream::StreamId;
 use crate::shard::Shard;
-use crate::stats::{Dropped, Fault};
-use crate::stream::StreamId;
 
 /// The longest rest, and so the longest that a login or a handshake waits for its turn.
 const REST: Duration = Duration::from_millis(9);

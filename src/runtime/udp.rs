@@ -8,7 +8,7 @@ use std::os::fd::AsRawFd;
 use socket2::Socket;
 use tickshard_proto::limits::DATAGRAM_BYTES;
 
-use crate::room::{Datagrams, Route};
+use crate::net::{Datagrams, Route};
 
 const BATCH: usize = 64;
 /// A datagram that fills this is too long, and the shard can tell.

@@ -13,7 +13,7 @@ use super::doorbell::Doorbell;
 use super::handle::{Handle, pump};
 use super::store_threads::StoreEnds;
 use super::{CHANNEL, Clock, descriptors, since_1970};
-use crate::channel::{ToShard, ToWorld};
+use crate::messages::{ToShard, ToWorld};
 use crate::world::{Call, World};
 
 /// The longest sleep, and the sleep while a shard's channel is full.

@@ -5,9 +5,9 @@ use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::{PlayerId, Time};
 
 use super::Profile;
-use super::mailbox::{Fate, Mailbox};
+use super::mailbox::{DeliveryReport, Mailbox};
+use crate::base::timing::Bucket;
 use crate::config::Bounds;
-use crate::timing::Bucket;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TeamId(pub u64);
@@ -33,7 +33,7 @@ impl Character {
     }
 
     /// Ends the login, and returns what is to be told of the messages that its client never confirmed.
-    pub fn log_out(self) -> Vec<Fate> {
+    pub fn log_out(self) -> Vec<DeliveryReport> {
         self.mailbox.abandon()
     }
 }

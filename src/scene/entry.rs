@@ -6,7 +6,7 @@ use super::figure::{Figure, at_rest};
 use super::members::Member;
 use super::report::Odometer;
 use super::{Character, Landing, MemberId, Pose, Profile, Scene, TeamId};
-use crate::timing::Bucket;
+use crate::base::timing::Bucket;
 
 impl Scene {
     /// Puts a player where others see it. It gets its own view once it is ready.

@@ -45,7 +45,7 @@ pub struct Undelivered {
 }
 
 /// What a message's sender has yet to be told. The sender may be in another scene by now.
-pub enum Fate {
+pub enum DeliveryReport {
     Post { id: PostId, is_delivered: bool },
     Undelivered(PlayerId, Undelivered),
 }
@@ -68,7 +68,7 @@ impl Mailbox {
         &mut self,
         sender: Sender,
         numbered: impl FnOnce(u64) -> Body,
-        fates: &mut Vec<Fate>,
+        fates: &mut Vec<DeliveryReport>,
     ) -> Bytes {
         self.last += 1;
         let encoded = encode(numbered(self.last));
@@ -81,13 +81,13 @@ impl Mailbox {
     }
 
     /// The client has the messages up to this number.
-    pub fn acknowledge(&mut self, number: u64, fates: &mut Vec<Fate>) {
+    pub fn acknowledge(&mut self, number: u64, fates: &mut Vec<DeliveryReport>) {
         while self.kept.len() as u64 > self.last.saturating_sub(number) {
             fates.extend(self.remove_oldest(true));
         }
     }
 
-    pub fn abandon(mut self) -> Vec<Fate> {
+    pub fn abandon(mut self) -> Vec<DeliveryReport> {
         (0..self.kept.len()).filter_map(|_| self.remove_oldest(false)).collect()
     }
 
@@ -95,14 +95,14 @@ impl Mailbox {
         self.kept.iter().map(|(encoded, _)| encoded.clone())
     }
 
-    fn remove_oldest(&mut self, is_delivered: bool) -> Option<Fate> {
+    fn remove_oldest(&mut self, is_delivered: bool) -> Option<DeliveryReport> {
         let (encoded, sender) = self.kept.pop_front()?;
         self.bytes -= encoded.len() + KEEPING_BYTES;
         match sender {
-            Sender::Player(id) => Some(Fate::Post { id, is_delivered }),
+            Sender::Player(id) => Some(DeliveryReport::Post { id, is_delivered }),
             Sender::Server(author) if !is_delivered => {
                 let wire::Message { kind, data, .. } = decode(encoded)?;
-                Some(Fate::Undelivered(self.owner, Undelivered { author, kind, data }))
+                Some(DeliveryReport::Undelivered(self.owner, Undelivered { author, kind, data }))
             }
             Sender::Server(_) | Sender::Nobody => None,
         }

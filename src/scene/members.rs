@@ -15,7 +15,7 @@ use super::Character;
 use super::delivery::NpcSights;
 use super::figure::{Figure, Glimpse};
 use super::report::Odometer;
-use crate::timing::Bucket;
+use crate::base::timing::Bucket;
 
 /// A player's number in its scene, which clients know as its entity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

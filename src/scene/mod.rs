@@ -24,14 +24,14 @@ use tickshard_proto::{PlayerId, Time};
 
 pub use character::{Character, Landing, Pose, TeamId};
 pub use delivery::Scratch;
-pub use mailbox::{Author, Fate, PostId, Undelivered};
+pub use mailbox::{Author, DeliveryReport, PostId, Undelivered};
 pub use map::Map;
 pub use members::MemberId;
 pub use npcs::MOST_NPCS;
 pub use profile::Profile;
 
+use crate::base::timing::{BEAT_HZ, Bucket, Cadence, TICK_HZ};
 use crate::config::{Bounds, SceneSettings};
-use crate::timing::{BEAT_HZ, Bucket, Cadence, TICK_HZ};
 use members::Members;
 use npcs::Npcs;
 use views::Views;
@@ -48,7 +48,7 @@ pub struct Scene {
     pub npcs: Npcs,
     addressed: Bucket,
     /// For the shard to pass on.
-    pub fates: Vec<Fate>,
+    pub fates: Vec<DeliveryReport>,
     ticks: Cadence,
     /// A send period has this many slices, over which the groups of members are dealt.
     slices: usize,

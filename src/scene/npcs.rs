@@ -8,7 +8,7 @@ use tickshard_proto::{NpcId, Time, wire};
 
 use super::Pose;
 use super::figure::{Figure, at_rest};
-use crate::spatial::{Index, Range, Spot};
+use tickshard_space::{Index, Range, Spot};
 
 pub const MOST_NPCS: usize = 10_000;
 /// Looking at so many is quicker than looking up the cells in range.

@@ -7,7 +7,7 @@ use tickshard_proto::{NpcId, PlayerId, Time};
 
 use super::mailbox::{Sender, decode, encode};
 use super::{Author, Character, MemberId, PostId, Scene};
-use crate::timing::Rate;
+use crate::base::timing::Rate;
 
 /// What one player may say, its changes of profile included.
 const SENDER: Rate = Rate { per_s: 8 * 1024, burst: 40 * 1024 };

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tickshard_proto::Time;
 
-use crate::stats::Load;
+use crate::base::stats::Load;
 
 /// The seconds over which work is averaged.
 const AVERAGE_S: f64 = 2.0;

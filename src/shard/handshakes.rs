@@ -11,9 +11,9 @@ use tickshard_proto::wire::{Reason, Refusal};
 use super::Shard;
 use super::streams::StreamState;
 use super::tally::Tally;
+use crate::base::timing::{BEAT_HZ, Bucket, Rate, TICK_HZ, next_step};
+use crate::net::stream::StreamId;
 use crate::rules::Stopwatch;
-use crate::stream::StreamId;
-use crate::timing::{BEAT_HZ, Bucket, Rate, TICK_HZ, next_step};
 
 /// What an answer is charged at least. A slower one is charged its time.
 const ANSWER_US: u32 = 500;

@@ -5,9 +5,9 @@ use tickshard_proto::{Time, ZoneId};
 
 use super::scenes::{SceneKey, Standing};
 use super::{Shard, StreamId};
-use crate::channel::{Identity, ToWorld};
-use crate::scene::Fate;
-use crate::stats::Fault;
+use crate::base::stats::Fault;
+use crate::messages::{Identity, ToWorld};
+use crate::scene::DeliveryReport;
 
 impl Shard {
     /// Takes a player's message. The refusal of a numbered one is a receipt, so that it outlasts a broken stream.
@@ -34,8 +34,8 @@ impl Shard {
     }
 
     /// Only the world can reach the backend, or a sender who is on another shard or between two scenes.
-    pub(super) fn report_fate(&mut self, zone: ZoneId, fate: Fate) {
-        if let Fate::Post { id, is_delivered } = fate
+    pub(super) fn report_fate(&mut self, zone: ZoneId, fate: DeliveryReport) {
+        if let DeliveryReport::Post { id, is_delivered } = fate
             && let Some(sender) = self.residents.get(&Identity { zone, player: id.sender })
         {
             return self.scenes[sender.at.scene].scene.settle_post(
@@ -44,6 +44,6 @@ impl Shard {
                 is_delivered,
             );
         }
-        self.outbox.send(ToWorld::Fate(zone, fate));
+        self.outbox.send(ToWorld::DeliveryReport(zone, fate));
     }
 }

@@ -37,15 +37,16 @@ use slotmap::SlotMap;
 use tickshard_proto::wire::{self, Reason};
 use tickshard_proto::{InstanceId, Time};
 
-use crate::channel::{Identity, Socket, ToShard, ToWorld};
+use crate::base::entropy::Entropy;
+use crate::base::stats::{Depths, Fault, PLAYER_LOAD};
+use crate::base::timing::{Timers, next_step};
 use crate::config::{Config, Limits};
-use crate::entropy::Entropy;
-use crate::room::{Datagrams, Endpoint, FromReplays, Route, ToReplays};
+use crate::messages::{Identity, Socket, ToShard, ToWorld};
+use crate::net::stream::{Listener, StreamId};
+use crate::net::{Datagrams, Route};
+use crate::room::{Endpoint, FromReplays, ToReplays};
 use crate::rules::{Rules, Stopwatch};
 use crate::scene::{MemberId, Scratch};
-use crate::stats::{Depths, Fault, PLAYER_LOAD};
-use crate::stream::{Listener, StreamId};
-use crate::timing::{Timers, next_step};
 use gauge::Gauge;
 use handshakes::Handshakes;
 use outbox::Outbox;
@@ -148,13 +149,13 @@ impl Shard {
                 let message = wire::Message { kind, data, ..Default::default() };
                 self.scenes[self.instances[&instance]].scene.announce(message);
             }
-            ToShard::Admit(instance, traveller) => self.admit(now, instance, *traveller),
-            ToShard::Join(joiner) => self.join(now, *joiner),
+            ToShard::Admit(instance, handoff) => self.admit(now, instance, *handoff),
+            ToShard::Join(join) => self.join(now, *join),
             ToShard::StrayHello(stray) => self.rooms.refuse_stray(*stray),
             ToShard::Certificate(certificate) => self.listener.certificate = Some(certificate),
-            ToShard::Refuse { parcel, refusal } => self.turn_away(now, *parcel, refusal),
-            ToShard::Dismiss { parcel, refusal, redirect } => {
-                self.dismiss(now, *parcel, &refusal, redirect)
+            ToShard::Refuse { detached, refusal } => self.turn_away(now, *detached, refusal),
+            ToShard::Dismiss { detached, refusal, redirect } => {
+                self.dismiss(now, *detached, &refusal, redirect)
             }
             ToShard::MapScene(instance, viewer, asker) => {
                 let map =

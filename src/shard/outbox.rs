@@ -6,9 +6,9 @@ use std::fmt::Display;
 use tickshard_proto::Time;
 
 use super::gauge::Gauge;
-use crate::channel::{About, Asker, BACKLOG, Notice, ToWorld};
-use crate::stats::{Fault, Stats};
-use crate::timing::{Bucket, Rate};
+use crate::base::stats::{Fault, Stats};
+use crate::base::timing::{Bucket, Rate};
+use crate::messages::{About, Asker, BACKLOG, Notice, ToWorld};
 
 /// Log lines for each kind of fault.
 const NOTICES: Rate = Rate { per_s: 1, burst: 32 };

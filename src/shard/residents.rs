@@ -10,9 +10,9 @@ use tickshard_proto::{InstanceId, Time};
 use super::scenes::Standing;
 use super::streams::StreamState;
 use super::{STATS_HZ, Shard, StreamId};
-use crate::channel::{Identity, Order, Parcel, Session, ToWorld, Traveller, gone};
 use crate::config::Interest;
-use crate::scene::{Author, Fate, Pose, Undelivered};
+use crate::messages::{DetachedStream, Handoff, Identity, PlayerOrder, Session, ToWorld, gone};
+use crate::scene::{Author, DeliveryReport, Pose, Undelivered};
 
 /// How long a player whose stream dropped stays in its scene.
 const GRACE: Duration = Duration::from_secs(15);
@@ -30,8 +30,8 @@ pub struct Resident {
 }
 
 impl Shard {
-    pub(super) fn admit(&mut self, now: Time, instance: InstanceId, traveller: Traveller) {
-        let Traveller { identity, character, session, pose, parcel } = traveller;
+    pub(super) fn admit(&mut self, now: Time, instance: InstanceId, handoff: Handoff) {
+        let Handoff { identity, character, session, pose, detached } = handoff;
         let key = *self.instances.get(&instance).expect("a scene with a held place is open");
         let hosted = &mut self.scenes[key];
         let at =
@@ -48,23 +48,26 @@ impl Shard {
             self.residents.insert(identity, Resident { at, session, asking: false, saved: None });
         assert!(twin.is_none(), "a player is in one scene");
         self.consult_about(now, at, |rules, scene, player| rules.entered(scene, player));
-        if let Some(parcel) = parcel {
-            let id = self.attach_stream(now, at, parcel, wire::Placed::default());
+        if let Some(detached) = detached {
+            let id = self.attach_stream(now, at, detached, wire::Placed::default());
             self.take_up(now, id);
         }
     }
 
-    pub(super) fn order(&mut self, now: Time, identity: Identity, order: Order) {
+    pub(super) fn order(&mut self, now: Time, identity: Identity, order: PlayerOrder) {
         let Some(resident) = self.residents.get_mut(&identity) else {
             return match order {
-                Order::Resume(parcel, _) => self.turn_away(now, *parcel, gone()),
-                Order::Locate(locator) => self.outbox.answer(locator, None),
-                Order::Consult(party, _) => {
+                PlayerOrder::Resume(detached, _) => self.turn_away(now, *detached, gone()),
+                PlayerOrder::Locate(locator) => self.outbox.answer(locator, None),
+                PlayerOrder::Consult(party, _) => {
                     self.outbox.send(ToWorld::Consulted(party, identity, None))
                 }
-                Order::Tell { kind, data } => {
+                PlayerOrder::Tell { kind, data } => {
                     let message = Undelivered { author: Author::Backend, kind, data };
-                    self.report_fate(identity.zone, Fate::Undelivered(identity.player, message))
+                    self.report_fate(
+                        identity.zone,
+                        DeliveryReport::Undelivered(identity.player, message),
+                    )
                 }
                 _ => {}
             };
@@ -72,40 +75,42 @@ impl Shard {
         let at = resident.at;
         let scene = &mut self.scenes[at.scene].scene;
         match order {
-            Order::Depart(to) => match self.may_go(now, at, to) {
+            PlayerOrder::Depart(to) => match self.may_go(now, at, to) {
                 true => self.depart(now, at),
                 false => self.outbox.send(ToWorld::Vetoed(identity)),
             },
-            Order::Jump(landing, to) => {
+            PlayerOrder::Jump(landing, to) => {
                 if self.may_go(now, at, to) {
                     self.jump(now, at, landing);
                 }
             }
-            Order::Consult(party, to) => {
+            PlayerOrder::Consult(party, to) => {
                 let veto = self.veto_of(now, at, to);
                 self.outbox.send(ToWorld::Consulted(party, identity, veto));
             }
-            Order::Cast(transfer, time) => self.cast(now, at, transfer, time),
-            Order::RefuseTransfer(refusal) => {
+            PlayerOrder::Cast(transfer, time) => self.cast(now, at, transfer, time),
+            PlayerOrder::RefuseTransfer(refusal) => {
                 resident.asking = false;
                 self.refuse_transfer(now, at, refusal);
             }
-            Order::Evict(refusal) => match self.stream_of(at) {
+            PlayerOrder::Evict(refusal) => match self.stream_of(at) {
                 Some(id) => self.close(now, id, refusal.reason(), &refusal.detail),
                 None => self.exit(now, at, false),
             },
-            Order::Resume(parcel, resume) => self.resume(now, at, *parcel, &resume),
-            Order::Tell { kind, data } => scene.tell(
+            PlayerOrder::Resume(detached, resume) => self.resume(now, at, *detached, &resume),
+            PlayerOrder::Tell { kind, data } => scene.tell(
                 at.member,
                 Author::Backend,
                 wire::Message { kind, data, ..Default::default() },
             ),
-            Order::SettlePost { id, is_delivered } => {
+            PlayerOrder::SettlePost { id, is_delivered } => {
                 scene.settle_post(at.member, id, is_delivered)
             }
-            Order::Sign(signed) => scene.change_profile(at.member, |profile| profile.sign(*signed)),
-            Order::Team(team) => scene.set_team(at.member, team),
-            Order::Seats(seats) => {
+            PlayerOrder::Sign(signed) => {
+                scene.change_profile(at.member, |profile| profile.sign(*signed))
+            }
+            PlayerOrder::Team(team) => scene.set_team(at.member, team),
+            PlayerOrder::Seats(seats) => {
                 scene
                     .change_profile(at.member, |profile| profile.mark_in_battle(!seats.is_empty()));
                 let known = std::mem::replace(&mut resident.session.seats, seats.clone());
@@ -113,7 +118,7 @@ impl Shard {
                     self.send_to(at, Body::Seat(seat));
                 }
             }
-            Order::Locate(locator) => {
+            PlayerOrder::Locate(locator) => {
                 let pose = scene.pose(at.member);
                 let found =
                     (self.scenes[at.scene].instance, pose, resident.session.dropped.is_some());
@@ -133,9 +138,9 @@ impl Shard {
     }
 
     /// A player's stream was closed while the runtime was letting go of it. It travels on without.
-    pub(super) fn strand(&mut self, now: Time, mut traveller: Box<Traveller>, reason: Reason) {
-        traveller.session.dropped = Some((now + GRACE, reason));
-        self.outbox.send(ToWorld::Departed(traveller));
+    pub(super) fn strand(&mut self, now: Time, mut handoff: Box<Handoff>, reason: Reason) {
+        handoff.session.dropped = Some((now + GRACE, reason));
+        self.outbox.send(ToWorld::Departed(handoff));
     }
 
     /// Tells the world where a share of the players stand, so that each has its turn in every period.
@@ -171,13 +176,13 @@ impl Shard {
         }
     }
 
-    fn resume(&mut self, now: Time, at: Standing, parcel: Parcel, resume: &wire::Resume) {
+    fn resume(&mut self, now: Time, at: Standing, detached: DetachedStream, resume: &wire::Resume) {
         // A client's attempts can overtake each other. A new process knows no visit, and always may.
         let (attempt, session) = ((resume.visit, resume.attempt), &mut self.resident(at).session);
         if resume.visit != 0 && attempt <= session.resumed {
             return self.turn_away(
                 now,
-                parcel,
+                detached,
                 Refusal::new(Reason::Replaced, "a later attempt has resumed"),
             );
         }
@@ -192,7 +197,7 @@ impl Shard {
         let last_post = self.scenes[at.scene].scene.attach(at.member, resume.last_message);
         let placed =
             wire::Placed { dropped_for: Some(dropped_for.into()), last_post, ..Default::default() };
-        let id = self.attach_stream(now, at, parcel, placed);
+        let id = self.attach_stream(now, at, detached, placed);
         for seat in self.resident(at).session.seats.clone() {
             self.send(id, Body::Seat(seat));
         }
@@ -203,10 +208,10 @@ impl Shard {
         &mut self,
         now: Time,
         at: Standing,
-        parcel: Parcel,
+        detached: DetachedStream,
         placed: wire::Placed,
     ) -> StreamId {
-        let id = self.adopt(parcel, StreamState::loading(now, at));
+        let id = self.adopt(detached, StreamState::loading(now, at));
         self.scenes[at.scene].streams[at.member.index()] = Some(id);
         if !self.resident(at).session.is_passing {
             self.send_placed(at, placed);
@@ -269,7 +274,7 @@ impl Shard {
             let output = self.streams[id].stream.output_mut();
             self.scenes[at.scene].scene.write_mail(at.member, &mut self.scratch, output);
         }
-        let Traveller { identity, pose, character, .. } = self.take_out(now, at);
+        let Handoff { identity, pose, character, .. } = self.take_out(now, at);
         character.log_out().into_iter().for_each(|fate| self.report_fate(identity.zone, fate));
         self.outbox.send(ToWorld::Exited { identity, pose, logged_out });
     }
@@ -279,7 +284,7 @@ impl Shard {
         &mut self,
         now: Time,
         Standing { identity, scene, member }: Standing,
-    ) -> Traveller {
+    ) -> Handoff {
         self.casts.remove(&identity);
         let Resident { session, .. } =
             self.residents.remove(&identity).expect("one who stands here resides here");
@@ -289,7 +294,7 @@ impl Shard {
         self.consult(now, scene, |rules, scene| rules.exited(scene, identity.player));
         // A scene that is now empty has no further turn.
         self.report_fates(scene);
-        Traveller { identity, character, session, pose, parcel: None }
+        Handoff { identity, character, session, pose, detached: None }
     }
 
     pub(super) fn resident(&mut self, at: Standing) -> &mut Resident {

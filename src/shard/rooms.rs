@@ -12,13 +12,12 @@ use tickshard_proto::{RoomId, SeatId, Secret, Time, VERSION};
 
 use super::gauge::Demand;
 use super::outbox::Outbox;
-use crate::channel::{About, StrayHello, ToWorld};
-use crate::room::{
-    Arrival, Datagrams, Endpoint, FromReplays, Glance, News, Room, RoomPlan, Route, Stage,
-};
+use crate::base::stats::{Dropped, Fault};
+use crate::base::timing::{BEAT_HZ, Bucket, Rate, TICK_HZ, Timers, next_step};
+use crate::messages::{About, StrayHello, ToWorld};
+use crate::net::{Datagrams, Route};
+use crate::room::{Arrival, Endpoint, FromReplays, News, Room, RoomInspection, RoomPlan, Stage};
 use crate::rules::Rules;
-use crate::stats::{Dropped, Fault};
-use crate::timing::{BEAT_HZ, Bucket, Rate, TICK_HZ, Timers, next_step};
 
 /// An ended room keeps its links for as long as a client waits in silence.
 const KEEP_LINKS: Duration = Duration::from_secs(120);
@@ -259,7 +258,7 @@ impl Rooms {
         ticks
     }
 
-    pub fn glance(&self, now: Time, room: RoomId) -> Option<Glance> {
+    pub fn glance(&self, now: Time, room: RoomId) -> Option<RoomInspection> {
         self.rooms.get(&room)?.room.glance(now)
     }
 

@@ -7,11 +7,11 @@ use tickshard_proto::{InstanceId, NpcId, PlayerId, SceneId, Time};
 
 use super::Shard;
 use super::scenes::{SceneKey, Standing};
-use crate::channel::{BACKLOG, ToWorld};
-use crate::rules::scene::{Desk, Message, Order, Passage, Scene, SceneRules};
+use crate::base::stats::Fault;
+use crate::base::timing::TICK_HZ;
+use crate::messages::{BACKLOG, ToWorld};
+use crate::rules::scene::{Message, Order, Passage, Scene, SceneContext, SceneRules};
 use crate::rules::{Trouble, guarded};
-use crate::stats::Fault;
-use crate::timing::TICK_HZ;
 
 /// The answer in place of rules that have panicked, since a failure never grants what was asked.
 const CLOSING: &str = "the scene is closing";
@@ -20,15 +20,15 @@ const CLOSING: &str = "the scene is closing";
 pub struct RunningRules {
     /// `None` only while they are made.
     rules: Option<Box<dyn SceneRules>>,
-    desk: Desk,
+    context: SceneContext,
 }
 
 impl Shard {
     pub(super) fn start_rules(&mut self, now: Time, key: SceneKey, name: &str) {
         let (make, hosted) = (self.rules.scenes[name].clone(), &mut self.scenes[key]);
         let seed = u64::from_le_bytes(self.rooms.endpoint.entropy.bytes());
-        let desk = Desk::new(now, hosted.instance.zone, hosted.instance.scene, seed);
-        hosted.running = Some(Box::new(RunningRules { rules: None, desk }));
+        let context = SceneContext::new(now, hosted.instance.zone, hosted.instance.scene, seed);
+        hosted.running = Some(Box::new(RunningRules { rules: None, context }));
         self.call_rules(now, key, |rules, scene| *rules = Some(make(scene)));
     }
 
@@ -54,7 +54,7 @@ impl Shard {
         call: impl FnOnce(&mut dyn SceneRules, &mut Scene<'_>, PlayerId) -> T,
     ) -> Option<T> {
         self.consult(now, at.scene, |rules, scene| {
-            scene.desk.subject = Some(at.identity.player);
+            scene.context.subject = Some(at.identity.player);
             call(rules, scene, at.identity.player)
         })
     }
@@ -134,17 +134,17 @@ impl Shard {
         call: impl FnOnce(&mut Option<Box<dyn SceneRules>>, &mut Scene<'_>),
     ) {
         let hosted = &mut self.scenes[key];
-        let Some(RunningRules { rules, desk }) = hosted.running.as_deref_mut() else { return };
+        let Some(RunningRules { rules, context }) = hosted.running.as_deref_mut() else { return };
         let (id, stopwatch) = (hosted.instance.id, &self.rooms.endpoint.stopwatch);
-        let mut scene = Scene { now, scene: &mut hosted.scene, desk };
+        let mut scene = Scene { now, scene: &mut hosted.scene, context };
         let outcome =
             guarded(stopwatch, Duration::from_secs(1) / TICK_HZ, || call(rules, &mut scene));
-        let subject = desk.subject.take();
+        let subject = context.subject.take();
         if !matches!(outcome, Err(Trouble::Panicked(_))) {
             // The rest go with later calls, and leave room for logins meanwhile.
             let count =
-                (BACKLOG / 2).saturating_sub(self.outbox.messages.len()).min(desk.orders.len());
-            let orders = desk.orders.drain(..count);
+                (BACKLOG / 2).saturating_sub(self.outbox.messages.len()).min(context.orders.len());
+            let orders = context.orders.drain(..count);
             orders.for_each(|order| self.outbox.send(ToWorld::RulesOrder(id, Box::new(order))));
         }
         match outcome {

@@ -8,11 +8,11 @@ use tickshard_proto::{InstanceId, Time};
 use super::rules::RunningRules;
 use super::streams::StreamState;
 use super::{Shard, StreamId};
-use crate::channel::{Identity, Instance};
+use crate::base::stats::Fault;
+use crate::base::timing::{BEAT_HZ, next_step};
 use crate::config::SceneSettings;
+use crate::messages::{Identity, Instance};
 use crate::scene::{MemberId, Scene};
-use crate::stats::Fault;
-use crate::timing::{BEAT_HZ, next_step};
 
 slotmap::new_key_type! {
     pub struct SceneKey;

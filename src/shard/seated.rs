@@ -8,10 +8,10 @@ use tickshard_proto::{RoomId, SeatId, Time, framing};
 
 use super::Shard;
 use super::streams::StreamState;
-use crate::channel::{Joiner, no_such_seat};
+use crate::base::stats::{Dropped, Fault};
+use crate::messages::{SeatJoin, no_such_seat};
+use crate::net::stream::StreamId;
 use crate::room::{Arrival, Challenge};
-use crate::stats::{Dropped, Fault};
-use crate::stream::StreamId;
 
 impl Shard {
     pub(super) fn challenge(&mut self, now: Time, id: StreamId) {
@@ -23,10 +23,14 @@ impl Shard {
     }
 
     /// Takes a stream that says that it has a seat in one of this shard's rooms.
-    pub(super) fn join(&mut self, now: Time, Joiner { mut parcel, challenge, proof }: Joiner) {
-        parcel.stream.carries_link = true;
+    pub(super) fn join(
+        &mut self,
+        now: Time,
+        SeatJoin { mut detached, challenge, proof }: SeatJoin,
+    ) {
+        detached.stream.carries_link = true;
         let (room, seat) = (RoomId(proof.room), SeatId(proof.seat.try_into().unwrap_or(u16::MAX)));
-        let id = self.adopt(parcel, StreamState::Seated(room, seat));
+        let id = self.adopt(detached, StreamState::Seated(room, seat));
         self.note_fullness(id);
         if proof.game_version.len() > GAME_VERSION_BYTES {
             let detail = format!("a game's version has at most {GAME_VERSION_BYTES} bytes");

@@ -9,10 +9,10 @@ use tickshard_proto::{RoomId, SeatId, Time};
 
 use super::Shard;
 use super::scenes::Standing;
-use crate::channel::{Identity, Joiner, Parcel, Socket, ToWorld, Traveller, congested};
+use crate::base::stats::Fault;
+use crate::messages::{DetachedStream, Handoff, Identity, SeatJoin, Socket, ToWorld, congested};
+use crate::net::stream::{Opening, Stream, StreamId};
 use crate::room::Challenge;
-use crate::stats::Fault;
-use crate::stream::{Opening, Stream, StreamId};
 
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(5);
 const READY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -52,7 +52,7 @@ pub enum StreamState {
 pub enum Errand {
     Login(Box<wire::Login>),
     Join(Box<(Challenge, wire::SeatProof)>),
-    Transfer(Box<Traveller>),
+    Transfer(Box<Handoff>),
 }
 
 impl StreamState {
@@ -110,7 +110,7 @@ impl Shard {
     /// Takes a new connection.
     pub fn accept(&mut self, now: Time, peer: SocketAddr, socket: Socket) {
         let stream = Stream::new(now, peer, &self.listener);
-        let id = self.adopt(Parcel { stream, socket }, StreamState::greeting(now));
+        let id = self.adopt(DetachedStream { stream, socket }, StreamState::greeting(now));
         if !self.listener.is_proxy(peer) {
             self.limit_strangers(now, id);
         }
@@ -154,26 +154,26 @@ impl Shard {
         if stranger {
             self.strangers.remove(stream.peer().ip());
         }
-        let parcel = Parcel { stream, socket };
+        let detached = DetachedStream { stream, socket };
         match stage {
             StreamState::Moving(Errand::Login(login)) => {
-                self.outbox.send(ToWorld::Login { parcel: Box::new(parcel), login })
+                self.outbox.send(ToWorld::Login { detached: Box::new(detached), login })
             }
             StreamState::Moving(Errand::Join(answer)) => {
                 let (challenge, proof) = *answer;
-                self.outbox.send(ToWorld::Join(Box::new(Joiner { parcel, challenge, proof })));
+                self.outbox.send(ToWorld::Join(Box::new(SeatJoin { detached, challenge, proof })));
             }
-            StreamState::Moving(Errand::Transfer(mut traveller)) => {
-                traveller.parcel = Some(parcel);
-                self.outbox.send(ToWorld::Departed(traveller));
+            StreamState::Moving(Errand::Transfer(mut handoff)) => {
+                handoff.detached = Some(detached);
+                self.outbox.send(ToWorld::Departed(handoff));
             }
             _ => {}
         }
     }
 
     /// Takes back a stream whose login the world refused.
-    pub(super) fn turn_away(&mut self, now: Time, parcel: Parcel, refusal: Refusal) {
-        let id = self.greet(now, parcel);
+    pub(super) fn turn_away(&mut self, now: Time, detached: DetachedStream, refusal: Refusal) {
+        let id = self.greet(now, detached);
         self.refuse_login(now, id, refusal);
         self.take_up(now, id);
     }
@@ -182,17 +182,17 @@ impl Shard {
     pub(super) fn dismiss(
         &mut self,
         now: Time,
-        parcel: Parcel,
+        detached: DetachedStream,
         refusal: &Refusal,
         redirect: Option<wire::Redirect>,
     ) {
-        let id = self.greet(now, parcel);
+        let id = self.greet(now, detached);
         redirect.into_iter().for_each(|it| self.send(id, server_message::Body::Redirect(it)));
         self.close(now, id, refusal.reason(), &refusal.detail);
     }
 
-    fn greet(&mut self, now: Time, parcel: Parcel) -> StreamId {
-        let id = self.adopt(parcel, StreamState::greeting(now));
+    fn greet(&mut self, now: Time, detached: DetachedStream) -> StreamId {
+        let id = self.adopt(detached, StreamState::greeting(now));
         self.count_stranger(id);
         id
     }
@@ -215,7 +215,7 @@ impl Shard {
 
     pub(super) fn adopt(
         &mut self,
-        Parcel { stream, socket }: Parcel,
+        DetachedStream { stream, socket }: DetachedStream,
         stage: StreamState,
     ) -> StreamId {
         let id =
@@ -380,8 +380,8 @@ impl Shard {
             }
             StreamState::Moving(errand) => {
                 slot.stage = StreamState::Closed;
-                if let Errand::Transfer(traveller) = errand {
-                    self.strand(now, traveller, reason);
+                if let Errand::Transfer(handoff) = errand {
+                    self.strand(now, handoff, reason);
                 }
             }
             _ => {}

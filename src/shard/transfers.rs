@@ -8,9 +8,9 @@ use tickshard_proto::wire::{self, Reason, Refusal, server_message::Body};
 use super::Shard;
 use super::scenes::Standing;
 use super::streams::{Errand, StreamState};
-use crate::channel::{Identity, ToWorld, congested};
+use crate::base::stats::Fault;
+use crate::messages::{Identity, ToWorld, congested};
 use crate::scene::Landing;
-use crate::stats::Fault;
 
 impl Shard {
     /// Passes a client's request to the world, which makes every check but these.
@@ -88,11 +88,11 @@ impl Shard {
         self.report_fates(at.scene);
         self.write(at.scene, at.member);
         let stream = self.stream_of(at);
-        let traveller = Box::new(self.take_out(now, at));
+        let handoff = Box::new(self.take_out(now, at));
         match stream {
-            None => self.outbox.send(ToWorld::Departed(traveller)),
+            None => self.outbox.send(ToWorld::Departed(handoff)),
             Some(id) => {
-                self.streams[id].stage = StreamState::Moving(Errand::Transfer(traveller));
+                self.streams[id].stage = StreamState::Moving(Errand::Transfer(handoff));
                 self.releases.push(id);
             }
         }

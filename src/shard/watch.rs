@@ -7,7 +7,7 @@ use tickshard_proto::wire::Reason;
 
 use super::streams::StreamState;
 use super::{Shard, StreamId};
-use crate::timing::{TICK_HZ, next_step};
+use crate::base::timing::{TICK_HZ, next_step};
 
 const SILENCE: Duration = Duration::from_secs(30);
 /// A socket that takes nothing is tried again after a quarter of the time for which it has been full, within these.

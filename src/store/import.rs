@@ -8,7 +8,7 @@ use super::postgres::{LONG, Postgres, Session};
 use super::sql::{Sql, Value, values};
 use super::{Error, Result, Store, sqlite};
 use crate::config::{Config, Database};
-use crate::replays;
+use crate::store::replays;
 
 /// Each with its key, which its first columns are.
 const TABLES: [(&str, &[&str]); 7] = [

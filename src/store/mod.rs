@@ -6,12 +6,15 @@
 pub mod cluster;
 mod damage;
 mod deliveries;
+mod disk_space;
 mod events;
 mod import;
 mod players;
 mod postgres;
+mod private;
 pub mod records;
 mod recovery;
+pub mod replays;
 mod rooms;
 mod sessions;
 mod sql;
@@ -26,13 +29,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use deliveries::{Delivery, Lane};
+pub use disk_space::DiskSpace;
 pub use events::BadCursor;
 pub use import::import;
 pub use postgres::Postgres;
+pub use private::make_private;
 pub use rooms::{BACKEND_KEY_BYTES, RoomFilter, StateFilter};
 
 use crate::config::{Config, EventKind, Storage};
-use crate::machine::make_private;
 use crate::world::HostId;
 use cluster::Doubt;
 use damage::Damage;

@@ -10,7 +10,7 @@ use super::records::timestamp;
 use super::sql::{Row, Sql, Value, values};
 use super::writes::Writes;
 use super::{Result, Store, millis};
-use crate::channel::Identity;
+use crate::messages::Identity;
 use crate::scene::Pose;
 use crate::world::{Recall, Recalled, Spot};
 

@@ -9,11 +9,11 @@ use serde_json::Value;
 use tickshard_proto::wire::{Agreement, End};
 use utoipa::ToSchema;
 
-use crate::channel::{Identity, Instance};
+use crate::base::stats::label;
 use crate::config::EventKind;
+use crate::messages::{Identity, Instance};
 use crate::room::{self, Occupant};
 use crate::scene::{Author, Undelivered};
-use crate::stats::label;
 
 #[derive(Clone, Copy, Deserialize, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

@@ -11,7 +11,7 @@ use tickshard_proto::wire::{End, EndReason, RoomRecord};
 use super::records::RoomResult;
 use super::sql::{Json, values};
 use super::{Result, Store, millis};
-use crate::replays::{self, Ending, crashed};
+use crate::store::replays::{self, Ending, crashed};
 use crate::world::HostId;
 
 /// A room's end can reach the store before it reaches its replay, but not by this much.

@@ -8,8 +8,8 @@ use super::records::PlayerLocation;
 use super::sql::values;
 use super::writes::Writes;
 use super::{Result, players};
-use crate::channel::{Identity, Instance};
 use crate::config::EventKind;
+use crate::messages::{Identity, Instance};
 use crate::world::HostId;
 
 /// Of a host that has gone, in one transaction.

@@ -11,8 +11,8 @@ use super::records::UndeliveredMessage;
 use super::sessions::PlayerEvent;
 use super::sql::Sql;
 use super::{Engine, Error, Result, Store, days_ago, events, lock, millis, players, rooms};
-use crate::channel::Identity;
 use crate::config::EventKind;
+use crate::messages::Identity;
 use crate::world::{Batch, HostId, Outcome, Receipt, Write};
 
 /// How long a cluster's store that had little to prune is left alone, since each look is a round trip.

@@ -6,8 +6,8 @@ use tickshard_proto::{InstanceId, SceneId, Time};
 use super::World;
 use super::instances::Label;
 use super::players::Rights;
-use crate::channel::Identity;
 use crate::config::{SceneKind, SceneSettings};
+use crate::messages::Identity;
 
 /// Which of an instance's demands a player met when it was let in. One that it was let in without,
 /// as on the backend's word, it does not need in order to stay.

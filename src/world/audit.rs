@@ -3,7 +3,7 @@
 use tickshard_proto::InstanceId;
 
 use super::World;
-use crate::channel::Identity;
+use crate::messages::Identity;
 
 impl World {
     /// Every place belongs to a player who is in that instance or bound for it, every such player has

@@ -12,7 +12,7 @@ use tickshard_proto::{InstanceId, RoomId, Time, ZoneId};
 
 use super::drain::Drain;
 use super::{RoomRequest, Team, World, Write};
-use crate::channel::{Identity, Order};
+use crate::messages::{Identity, PlayerOrder};
 use crate::scene::TeamId;
 
 /// An instance's id is its host's, and then so many bits that count.
@@ -246,7 +246,7 @@ impl World {
         if bar.abs_diff(known) > BAR_SLACK && !self.unstored().any(is_newer) {
             self.bar(identity, now + bar);
             if !bar.is_zero() {
-                self.order(identity, Order::Evict(Refusal::new(Reason::Kicked, "barred")));
+                self.order(identity, PlayerOrder::Evict(Refusal::new(Reason::Kicked, "barred")));
             }
             self.close_seats(identity, now + bar);
         }

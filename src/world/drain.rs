@@ -10,7 +10,7 @@ use super::World;
 use super::pass::{self, Bearer};
 use super::players::{Rights, Transit};
 use super::watchdog::Watchdog;
-use crate::channel::{Identity, Order, Parcel, ToShard, Traveller};
+use crate::messages::{DetachedStream, Handoff, Identity, PlayerOrder, ToShard};
 use crate::scene::Landing;
 
 /// Longer than a shard reads a closed stream, so that its client is sure to learn why.
@@ -86,7 +86,7 @@ impl World {
         let mut settled: Vec<_> = settled.map(|(&identity, _)| identity).collect();
         settled.sort_unstable();
         for identity in settled {
-            self.order(identity, Order::Depart(None));
+            self.order(identity, PlayerOrder::Depart(None));
             let player = self.players.get_mut(&identity).expect("it was just listed");
             let ((to, grounds), landing) = (player.admission(), Landing::default());
             player.transit = Some(Transit {
@@ -166,7 +166,7 @@ impl World {
     pub(super) fn see_off(
         &mut self,
         now: Time,
-        Traveller { identity, character, pose, parcel, .. }: Traveller,
+        Handoff { identity, character, pose, detached, .. }: Handoff,
     ) {
         character.log_out().into_iter().for_each(|fate| self.report_fate(identity.zone, fate));
         let player = &self.players[&identity];
@@ -174,22 +174,22 @@ impl World {
         // One that was kicked or replaced meanwhile gets no pass.
         let evicted =
             player.transit.iter().flat_map(|it| &it.waiting).find_map(|order| match order {
-                Order::Evict(refusal) => Some(refusal.clone()),
+                PlayerOrder::Evict(refusal) => Some(refusal.clone()),
                 _ => None,
             });
         if let Some(drain) = &mut self.drain {
             drain.is_dismissing = true;
-            if parcel.is_none() && evicted.is_none() {
+            if detached.is_none() && evicted.is_none() {
                 drain.absent.insert(identity, (player.resume_token.clone(), rights.clone()));
             }
         }
         self.exited(now, identity, pose, false);
-        match (parcel.map(Box::new), evicted) {
+        match (detached.map(Box::new), evicted) {
             (None, _) => {}
-            (Some(parcel), None) => self.send_on(shard, parcel, identity, rights),
-            (Some(parcel), Some(refusal)) => self.shards[shard]
+            (Some(detached), None) => self.send_on(shard, detached, identity, rights),
+            (Some(detached), Some(refusal)) => self.shards[shard]
                 .orders
-                .push_back(ToShard::Dismiss { parcel, refusal, redirect: None }),
+                .push_back(ToShard::Dismiss { detached, refusal, redirect: None }),
         }
     }
 
@@ -205,7 +205,7 @@ impl World {
     pub(super) fn send_on(
         &mut self,
         shard: usize,
-        parcel: Box<Parcel>,
+        detached: Box<DetachedStream>,
         identity: Identity,
         rights: Rights,
     ) {
@@ -224,6 +224,6 @@ impl World {
             .map(|address| wire::Redirect { address, pass: self.passes.sign(bearer).into() });
         self.drain.iter_mut().for_each(|drain| drain.is_dismissing = true);
         let refusal = Refusal::new(Reason::Shutdown, self.why_leaving());
-        self.shards[shard].orders.push_back(ToShard::Dismiss { parcel, refusal, redirect });
+        self.shards[shard].orders.push_back(ToShard::Dismiss { detached, refusal, redirect });
     }
 }

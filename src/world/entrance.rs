@@ -8,7 +8,7 @@ use super::access::check_conditions;
 use super::instances::{Found, Wanted};
 use super::players::{Memory, Reentry, Rights, Spot};
 use super::targets::{Authority, Choice, Target};
-use crate::channel::Identity;
+use crate::messages::Identity;
 use crate::scene::Landing;
 
 /// What a login asks for.

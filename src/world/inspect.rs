@@ -6,11 +6,11 @@ use tickshard_proto::wire::{Reason, Refusal};
 use tickshard_proto::{InstanceId, PlayerId, RoomId, Time};
 
 use super::World;
-use crate::channel::{Asker, Identity, Instance, ToShard};
+use crate::base::timing::Rate;
 use crate::config::{SceneSettings, Tables};
-use crate::room::Glance;
+use crate::messages::{Asker, Identity, Instance, ToShard};
+use crate::room::RoomInspection;
 use crate::scene::Map;
-use crate::timing::Rate;
 
 /// For each shard.
 const QUESTIONS: Rate = Rate { per_s: 20, burst: 40 };
@@ -46,7 +46,7 @@ impl World {
         &mut self,
         now: Time,
         id: RoomId,
-        asker: Asker<Glance>,
+        asker: Asker<RoomInspection>,
     ) -> Result<(), Refusal> {
         let missing = || Refusal::new(Reason::NotFound, format!("room {id} is not open"));
         self.question(

@@ -8,11 +8,11 @@ use tickshard_proto::wire::{Reason, Refusal};
 use tickshard_proto::{InstanceId, PlayerId, SceneId, Time, ZoneId};
 
 use super::shards::{INSTANCE_LOAD, Known, LINE_PLAYERS, least_loaded};
-use crate::channel::{Instance, ToShard, congested};
+use crate::base::stats::{Load, PLAYER_LOAD};
+use crate::base::timing::{Bucket, Timers};
 use crate::config::{SceneKind, SceneSettings, Tables};
+use crate::messages::{Instance, ToShard, congested};
 use crate::scene::TeamId;
-use crate::stats::{Load, PLAYER_LOAD};
-use crate::timing::{Bucket, Timers};
 
 /// How long each kind stays open once it is empty.
 const LINE_GRACE: Duration = Duration::from_secs(10);

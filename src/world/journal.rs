@@ -12,11 +12,11 @@ use tickshard_proto::wire::EndReason;
 use tickshard_proto::{RoomId, Time, ZoneId};
 
 use super::{Recall, Recalled, RoomRequest, Spot, Team, World};
-use crate::channel::{Identity, Instance};
+use crate::base::stats::{Histogram, TRIP_EDGES};
 use crate::config::EventKind;
+use crate::messages::{Identity, Instance};
 use crate::room::{Occupant, RoomResult, Stage};
 use crate::scene::{TeamId, Undelivered};
-use crate::stats::{Histogram, TRIP_EDGES};
 
 /// Of each kind in one batch.
 const BATCH: usize = 1024;

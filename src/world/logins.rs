@@ -13,8 +13,8 @@ use super::instances::REENTRY;
 use super::pass::{self, Bearer};
 use super::players::{Memory, Player, Reentry, Rights, Spot};
 use super::{HostId, World, Write};
-use crate::channel::{Identity, Order, Parcel, Session, ToShard, Traveller, gone};
 use crate::config::{EventKind, SceneKind};
+use crate::messages::{DetachedStream, Handoff, Identity, PlayerOrder, Session, ToShard, gone};
 use crate::scene::{Character, Pose, Profile};
 
 /// No resume token is longer.
@@ -24,7 +24,7 @@ const TOKEN_BYTES: usize = 80;
 pub struct Applicant {
     /// The shard that takes its stream back if it is refused.
     origin: usize,
-    parcel: Box<Parcel>,
+    detached: Box<DetachedStream>,
     wish: Wish,
     bearer: Bearer,
     profile: Profile,
@@ -43,7 +43,7 @@ impl World {
         &mut self,
         now: Time,
         origin: usize,
-        parcel: Box<Parcel>,
+        detached: Box<DetachedStream>,
         login: wire::Login,
     ) {
         let resume = match &login.credential {
@@ -52,7 +52,7 @@ impl World {
             _ => None,
         };
         if let Some(resume) = resume {
-            return self.resume(origin, parcel, resume);
+            return self.resume(origin, detached, resume);
         }
         let checked = self.identify(login.credential).and_then(|bearer| {
             self.check_bar(now, bearer.identity)?;
@@ -63,12 +63,12 @@ impl World {
         });
         let (profile, bearer) = match checked {
             Ok(checked) => checked,
-            Err(refusal) => return self.refuse(origin, parcel, refusal),
+            Err(refusal) => return self.refuse(origin, detached, refusal),
         };
         let identity = bearer.identity;
         let applicant = Applicant {
             origin,
-            parcel,
+            detached,
             wish: Wish {
                 scene: Some(SceneId(login.scene)).filter(|scene| scene.0 != 0),
                 line: login.line,
@@ -100,16 +100,22 @@ impl World {
     /// Sends a login to the host that has its zone. A pass that it came with gets no longer life.
     pub(super) fn refer(
         &mut self,
-        Applicant { origin, parcel, bearer, .. }: Applicant,
+        Applicant { origin, detached, bearer, .. }: Applicant,
         address: String,
     ) {
-        self.redirect(origin, parcel, address, self.passes.sign(bearer));
+        self.redirect(origin, detached, address, self.passes.sign(bearer));
     }
 
-    fn redirect(&mut self, shard: usize, parcel: Box<Parcel>, address: String, pass: Vec<u8>) {
+    fn redirect(
+        &mut self,
+        shard: usize,
+        detached: Box<DetachedStream>,
+        address: String,
+        pass: Vec<u8>,
+    ) {
         let redirect = Some(wire::Redirect { address, pass: pass.into() });
         let refusal = Refusal::new(Reason::Elsewhere, "the zone is on another host");
-        self.shards[shard].orders.push_back(ToShard::Dismiss { parcel, refusal, redirect });
+        self.shards[shard].orders.push_back(ToShard::Dismiss { detached, refusal, redirect });
     }
 
     /// Goes on with a login once all is known of its player.
@@ -139,7 +145,7 @@ impl World {
         let applicant = Applicant { was_playing: true, ..applicant };
         match self.players.get_mut(&identity).and_then(|player| player.successor.replace(applicant))
         {
-            None => self.order(identity, Order::Evict(replaced())),
+            None => self.order(identity, PlayerOrder::Evict(replaced())),
             Some(earlier) => self.turn_down(earlier, replaced()),
         }
     }
@@ -155,7 +161,7 @@ impl World {
         if self.drain.is_some() && self.check_bar(now, identity).is_ok() {
             return self.send_on(
                 applicant.origin,
-                applicant.parcel,
+                applicant.detached,
                 identity,
                 applicant.bearer.rights,
             );
@@ -183,10 +189,10 @@ impl World {
                 onward,
             ))
         });
-        let Applicant { origin, parcel, bearer: Bearer { rights, .. }, profile, .. } = applicant;
+        let Applicant { origin, detached, bearer: Bearer { rights, .. }, profile, .. } = applicant;
         let (instance, target, onward) = match held {
             Ok(held) => held,
-            Err(refusal) => return self.refuse(origin, parcel, refusal),
+            Err(refusal) => return self.refuse(origin, detached, refusal),
         };
         let (landing, secret) =
             (self.landing(target.arrival, instance), self.entropy.bytes::<16>());
@@ -195,7 +201,7 @@ impl World {
         let (entry, grounds) =
             (self.instances.held(instance), self.grounds(identity, &rights, instance));
         let pose = landing.pose(Pose::default(), &entry.settings.bounds);
-        let traveller = Traveller {
+        let handoff = Handoff {
             identity,
             character: Character::new(identity.player, profile, self.team_of(identity)),
             session: Session {
@@ -205,10 +211,10 @@ impl World {
                 ..Session::default()
             },
             pose,
-            parcel: Some(*parcel),
+            detached: Some(*detached),
         };
         self.shards[entry.shard].logins += 1;
-        self.shards[entry.shard].orders.push_back(ToShard::Admit(instance, Box::new(traveller)));
+        self.shards[entry.shard].orders.push_back(ToShard::Admit(instance, Box::new(handoff)));
         let (last_main, phases) = (memory.last_main, Vec::new());
         let player = Player {
             instance,
@@ -234,14 +240,19 @@ impl World {
         }
     }
 
-    pub(super) fn resume(&mut self, origin: usize, parcel: Box<Parcel>, resume: wire::Resume) {
+    pub(super) fn resume(
+        &mut self,
+        origin: usize,
+        detached: Box<DetachedStream>,
+        resume: wire::Resume,
+    ) {
         let mut parts = resume.token.split('.');
         let (Some(Ok(zone)), Some(Ok(player)), Some(Ok(host))) = (
             parts.next().map(str::parse),
             parts.next().map(str::parse),
             parts.next().map(str::parse),
         ) else {
-            return self.refuse(origin, parcel, gone());
+            return self.refuse(origin, detached, gone());
         };
         let identity = Identity { zone: ZoneId(zone), player: PlayerId(player) };
         // Comparing hashes takes no time that tells of the token.
@@ -249,17 +260,17 @@ impl World {
         let proves = |token: &str| hash(token).as_ref() == hash(&resume.token).as_ref();
         if self.players.get(&identity).is_some_and(|it| proves(&it.resume_token)) {
             match self.reachable(identity) {
-                Ok(_) => self.order(identity, Order::Resume(parcel, resume)),
-                Err(refusal) => self.refuse(origin, parcel, refusal),
+                Ok(_) => self.order(identity, PlayerOrder::Resume(detached, resume)),
+                Err(refusal) => self.refuse(origin, detached, refusal),
             }
         } else if let Some(rights) = self.absentee(identity, proves) {
-            self.send_on(origin, parcel, identity, rights);
+            self.send_on(origin, detached, identity, rights);
         } else if let Some(address) =
             self.address_of(HostId(host)).filter(|_| resume.token.len() <= TOKEN_BYTES)
         {
-            self.redirect(origin, parcel, address, pass::for_resume(resume));
+            self.redirect(origin, detached, address, pass::for_resume(resume));
         } else {
-            self.refuse(origin, parcel, gone());
+            self.refuse(origin, detached, gone());
         }
     }
 
@@ -275,11 +286,11 @@ impl World {
     }
 
     pub(super) fn turn_down(&mut self, applicant: Applicant, refusal: Refusal) {
-        self.refuse(applicant.origin, applicant.parcel, refusal);
+        self.refuse(applicant.origin, applicant.detached, refusal);
     }
 
-    pub(super) fn refuse(&mut self, shard: usize, parcel: Box<Parcel>, refusal: Refusal) {
-        self.shards[shard].orders.push_back(ToShard::Refuse { parcel, refusal });
+    pub(super) fn refuse(&mut self, shard: usize, detached: Box<DetachedStream>, refusal: Refusal) {
+        self.shards[shard].orders.push_back(ToShard::Refuse { detached, refusal });
     }
 }
 

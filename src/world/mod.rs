@@ -22,6 +22,7 @@ mod rules;
 mod shards;
 mod targets;
 mod teams;
+pub mod ticket;
 mod transfers;
 mod watchdog;
 
@@ -46,12 +47,12 @@ pub use targets::{Authority, Choice};
 pub use teams::{Mount, Team};
 pub use transfers::Reserved;
 
-use crate::channel::{Identity, Notice, ToShard, ToWorld};
+use crate::base::entropy::Entropy;
+use crate::base::stats::Stats;
+use crate::base::timing::{Rate, Timers};
 use crate::config::{Config, EventKind, Reloaded, Tls};
-use crate::entropy::Entropy;
-use crate::stats::Stats;
-use crate::ticket::Keys;
-use crate::timing::{Rate, Timers};
+use crate::messages::{Identity, Notice, ToShard, ToWorld};
+use crate::world::ticket::Keys;
 use cluster::Membership;
 use drain::Drain;
 use instances::Instances;
@@ -130,8 +131,8 @@ impl World {
     /// Takes a message from a shard.
     pub fn receive(&mut self, now: Time, shard: usize, message: ToWorld) {
         match message {
-            ToWorld::Login { parcel, login } => self.log_in(now, shard, parcel, *login),
-            ToWorld::Join(joiner) => self.pass_on(shard, joiner),
+            ToWorld::Login { detached, login } => self.log_in(now, shard, detached, *login),
+            ToWorld::Join(join) => self.pass_on(shard, join),
             ToWorld::StrayHello(stray) if !self.shards[shard].is_congested() => {
                 self.shards[shard].orders.push_back(ToShard::StrayHello(stray))
             }
@@ -139,12 +140,12 @@ impl World {
             ToWorld::Request { identity, transfer, pose, has_cast } => {
                 self.request(now, identity, transfer, pose, has_cast)
             }
-            ToWorld::Departed(traveller) if self.drain.is_some() => self.see_off(now, *traveller),
-            ToWorld::Departed(traveller) => self.departed(now, traveller),
+            ToWorld::Departed(handoff) if self.drain.is_some() => self.see_off(now, *handoff),
+            ToWorld::Departed(handoff) => self.departed(now, handoff),
             ToWorld::Exited { identity, pose, logged_out } => {
                 self.exited(now, identity, pose, logged_out)
             }
-            ToWorld::Fate(zone, fate) => self.report_fate(zone, fate),
+            ToWorld::DeliveryReport(zone, fate) => self.report_fate(zone, fate),
             ToWorld::Positions(all) => {
                 all.into_iter().for_each(|(identity, pose)| self.save_position(identity, pose))
             }

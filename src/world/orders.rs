@@ -10,7 +10,7 @@ use tickshard_proto::wire::{self, Reason, Refusal};
 
 use super::players::Rights;
 use super::{World, Write};
-use crate::channel::{Identity, Instance, Order, ToShard};
+use crate::messages::{Identity, Instance, PlayerOrder, ToShard};
 use crate::scene::{Pose, TeamId};
 
 /// Where a player is.
@@ -48,13 +48,13 @@ impl World {
                 seats,
             }));
         };
-        self.order(identity, Order::Locate(Box::new(locator)));
+        self.order(identity, PlayerOrder::Locate(Box::new(locator)));
         Ok(())
     }
 
     pub fn tell(&mut self, identity: Identity, kind: u32, data: Bytes) -> Result<(), Refusal> {
         self.reachable(identity)?;
-        self.order(identity, Order::Tell { kind, data });
+        self.order(identity, PlayerOrder::Tell { kind, data });
         Ok(())
     }
 
@@ -76,7 +76,7 @@ impl World {
         let signed = Box::new(rights.signed.clone());
         player.rights = rights;
         self.to_review.insert(identity);
-        self.order(identity, Order::Sign(signed));
+        self.order(identity, PlayerOrder::Sign(signed));
         Ok(())
     }
 
@@ -104,7 +104,7 @@ impl World {
         if let Some(player) = self.players.get_mut(&identity) {
             // No token is empty, so none resumes from here on.
             player.resume_token.clear();
-            self.order(identity, Order::Evict(Refusal::new(Reason::Kicked, detail)));
+            self.order(identity, PlayerOrder::Evict(Refusal::new(Reason::Kicked, detail)));
         }
     }
 
@@ -140,7 +140,7 @@ impl World {
 
     pub(super) fn tell_seats(&mut self, identity: Identity) {
         if self.players.contains_key(&identity) {
-            self.order(identity, Order::Seats(self.seats_of(identity)));
+            self.order(identity, PlayerOrder::Seats(self.seats_of(identity)));
         }
     }
 }

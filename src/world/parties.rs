@@ -6,7 +6,7 @@ use tickshard_proto::wire::Refusal;
 use tickshard_proto::{SceneId, Time};
 
 use super::World;
-use crate::channel::{Identity, Order, PartyId, ToShard};
+use crate::messages::{Identity, PartyId, PlayerOrder, ToShard};
 
 /// It lasts until every question is answered, which a shard does even for a player who has exited.
 struct Party {
@@ -37,7 +37,7 @@ impl World {
         let (id, members) = (PartyId(self.parties.last_id), members.to_vec());
         let party = Party { members, may_go_alone, unanswered: asked.len(), vetoes: Vec::new() };
         self.parties.waiting.insert(id, party);
-        asked.iter().for_each(|&member| self.order(member, Order::Consult(id, to)));
+        asked.iter().for_each(|&member| self.order(member, PlayerOrder::Consult(id, to)));
         id
     }
 
@@ -68,7 +68,7 @@ impl World {
                 None => self.set_off(member),
                 Some((_, veto)) => {
                     if self.vetoed(now, member) && (leads || own.is_some()) {
-                        self.order(member, Order::RefuseTransfer(veto.clone()));
+                        self.order(member, PlayerOrder::RefuseTransfer(veto.clone()));
                     }
                 }
             }
@@ -81,9 +81,9 @@ impl World {
         let (here, may_stay) = (player.instance, self.drain.is_none());
         let orders = &mut self.shards[self.instances.held(here).shard].orders;
         match player.transit.take_if(|it| it.to == here && may_stay) {
-            None => orders.push_back(ToShard::Player(member, Order::Depart(None))),
+            None => orders.push_back(ToShard::Player(member, PlayerOrder::Depart(None))),
             Some(transit) => {
-                orders.push_back(ToShard::Player(member, Order::Jump(transit.landing, None)));
+                orders.push_back(ToShard::Player(member, PlayerOrder::Jump(transit.landing, None)));
                 transit.waiting.into_iter().for_each(|order| self.order(member, order));
             }
         }

@@ -12,8 +12,8 @@ use tickshard_proto::{PlayerId, SceneId, ZoneId};
 
 use super::players::Rights;
 use super::{HostId, Spot};
-use crate::channel::Identity;
 use crate::config::Config;
+use crate::messages::Identity;
 use crate::scene::Pose;
 
 pub const LIFETIME: Duration = Duration::from_secs(120);

@@ -10,9 +10,9 @@ use super::access::Grounds;
 use super::instances::REENTRY;
 use super::logins::Applicant;
 use super::{World, Write};
-use crate::channel::{Identity, Order, PartyId, ToShard, congested};
 use crate::config::{EventKind, SceneKind};
-use crate::scene::{Author, Fate, Landing, Pose, Undelivered};
+use crate::messages::{Identity, PartyId, PlayerOrder, ToShard, congested};
+use crate::scene::{Author, DeliveryReport, Landing, Pose, Undelivered};
 
 /// The players who are remembered after they have gone number between this and twice this. The store has the rest.
 const REMEMBERED: usize = 500_000;
@@ -74,7 +74,7 @@ pub struct Transit {
     pub forced: bool,
     /// Those whom it waits for, and has not been told to depart until then.
     pub party: Option<PartyId>,
-    pub waiting: Vec<Order>,
+    pub waiting: Vec<PlayerOrder>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,7 +128,7 @@ impl Memories {
 
 impl World {
     /// Sends an order to a player's shard, or keeps it until the player has one again.
-    pub(super) fn order(&mut self, identity: Identity, order: Order) {
+    pub(super) fn order(&mut self, identity: Identity, order: PlayerOrder) {
         let Some(player) = self.players.get_mut(&identity) else {
             return self.undeliverable(identity, order);
         };
@@ -223,26 +223,26 @@ impl World {
     }
 
     /// Tells the sender of a message what became of it: a player by a receipt, and the backend by an event.
-    pub(super) fn report_fate(&mut self, zone: ZoneId, fate: Fate) {
+    pub(super) fn report_fate(&mut self, zone: ZoneId, fate: DeliveryReport) {
         match fate {
-            Fate::Post { id, is_delivered } => self.order(
+            DeliveryReport::Post { id, is_delivered } => self.order(
                 Identity { zone, player: id.sender },
-                Order::SettlePost { id, is_delivered },
+                PlayerOrder::SettlePost { id, is_delivered },
             ),
-            Fate::Undelivered(player, message) => {
+            DeliveryReport::Undelivered(player, message) => {
                 self.store(Write::Undelivered(Identity { zone, player }, message))
             }
         }
     }
 
-    fn undeliverable(&mut self, identity: Identity, order: Order) {
+    fn undeliverable(&mut self, identity: Identity, order: PlayerOrder) {
         match order {
-            Order::Tell { kind, data } => {
+            PlayerOrder::Tell { kind, data } => {
                 let message = Undelivered { author: Author::Backend, kind, data };
                 self.store(Write::Undelivered(identity, message));
             }
-            Order::Resume(parcel, resume) => self.resume(0, parcel, resume),
-            Order::Locate(locator) => locator(None),
+            PlayerOrder::Resume(detached, resume) => self.resume(0, detached, resume),
+            PlayerOrder::Locate(locator) => locator(None),
             _ => {}
         }
     }

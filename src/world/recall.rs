@@ -8,8 +8,8 @@ use tickshard_proto::{Time, ZoneId};
 
 use super::logins::Applicant;
 use super::{Home, Spot, World};
-use crate::channel::Identity;
-use crate::timing::Timers;
+use crate::base::timing::Timers;
+use crate::messages::Identity;
 
 /// After this a login is refused, since placing its player elsewhere would lose its position.
 const PATIENCE: Duration = Duration::from_secs(4);

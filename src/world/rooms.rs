@@ -12,10 +12,10 @@ use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret};
 use super::World;
 use super::journal::{Outcome, Write};
 use super::shards::least_loaded;
-use crate::channel::{Identity, Joiner, ToShard, congested, no_such_seat};
+use crate::base::stats::label;
 use crate::config::{Config, RoomSettings};
+use crate::messages::{Identity, SeatJoin, ToShard, congested, no_such_seat};
 use crate::room::{Occupant, RoomPlan, RoomResult};
-use crate::stats::label;
 
 const TOLD_SEATS: usize = 8;
 /// A room takes a file for its replay, and leaves another free, so that rooms never shut logins out.
@@ -161,14 +161,18 @@ impl World {
     }
 
     /// Hands a stream to the shard of the room that it names.
-    pub(super) fn pass_on(&mut self, origin: usize, joiner: Box<Joiner>) {
-        let refusal = match self.shards.get_mut(joiner.proof.shard as usize) {
+    pub(super) fn pass_on(&mut self, origin: usize, join: Box<SeatJoin>) {
+        let refusal = match self.shards.get_mut(join.proof.shard as usize) {
             None => no_such_seat(),
             Some(shard) if shard.is_congested() => congested(),
-            Some(shard) => return shard.orders.push_back(ToShard::Join(joiner)),
+            Some(shard) => return shard.orders.push_back(ToShard::Join(join)),
         };
-        let parcel = Box::new(joiner.parcel);
-        self.shards[origin].orders.push_back(ToShard::Dismiss { parcel, refusal, redirect: None });
+        let detached = Box::new(join.detached);
+        self.shards[origin].orders.push_back(ToShard::Dismiss {
+            detached,
+            refusal,
+            redirect: None,
+        });
     }
 
     /// `then` gets the room once it is stored and open, or the earlier one with its key. Its players

@@ -7,7 +7,7 @@ use tickshard_proto::wire::{self, Reason, Refusal};
 use tickshard_proto::{InstanceId, PlayerId, Time};
 
 use super::{Authority, Choice, RoomError, RoomRequest, Team, WantedRoom, World};
-use crate::channel::{self, Identity, ToShard};
+use crate::messages::{self, Identity, ToShard};
 use crate::room::Occupant;
 use crate::rules::scene::Order;
 use crate::scene::TeamId;

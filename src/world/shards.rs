@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use crate::channel::{BACKLOG, ToShard};
-use crate::stats::{Load, PLAYER_LOAD, Stats};
-use crate::timing::Bucket;
+use crate::base::stats::{Load, PLAYER_LOAD, Stats};
+use crate::base::timing::Bucket;
+use crate::messages::{BACKLOG, ToShard};
 
 pub const INSTANCE_LOAD: Load = 1000;
 /// A new line is expected to fill, up to this many players.

@@ -8,8 +8,8 @@ use tickshard_proto::{InstanceId, SceneId};
 use super::World;
 use super::instances::{Entry, Label, Wanted};
 use super::players::{Player, Rights};
-use crate::channel::Identity;
 use crate::config::{PortalKind, SceneKind};
+use crate::messages::Identity;
 use crate::scene::{Landing, Pose};
 
 /// Who wants a transfer.

@@ -5,7 +5,7 @@ use tickshard_proto::wire::{Reason, Refusal};
 use tickshard_proto::{PlayerId, ZoneId};
 
 use super::{Outcome, World, Write};
-use crate::channel::{Identity, Order, congested};
+use crate::messages::{Identity, PlayerOrder, congested};
 use crate::scene::TeamId;
 
 const MOST_TEAMS: usize = 500_000;
@@ -103,7 +103,7 @@ impl World {
         self.take_team(id);
         for identity in team.identities() {
             self.teams.of.insert(identity, id);
-            self.order(identity, Order::Team(Some(id)));
+            self.order(identity, PlayerOrder::Team(Some(id)));
         }
         self.teams.teams.insert(id, team);
     }
@@ -113,7 +113,7 @@ impl World {
         for identity in team.identities() {
             self.teams.of.remove(&identity);
             self.to_review.insert(identity);
-            self.order(identity, Order::Team(None));
+            self.order(identity, PlayerOrder::Team(None));
         }
         Some(team)
     }

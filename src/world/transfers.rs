@@ -8,8 +8,8 @@ use super::instances::{Found, Label};
 use super::players::Transit;
 use super::targets::{Arrival, Authority, Choice, Target};
 use super::{World, Write};
-use crate::channel::{Identity, Instance, Order, ToShard, Traveller};
 use crate::config::{EventKind, SceneKind, SceneSettings};
+use crate::messages::{Handoff, Identity, Instance, PlayerOrder, ToShard};
 use crate::scene::Pose;
 
 /// A transfer whose places are held.
@@ -45,11 +45,11 @@ impl World {
             if has_cast || goes_home || cast_time.is_zero() {
                 return self.reserve(now, identity, plan).map(drop);
             }
-            self.order(identity, Order::Cast(transfer, cast_time));
+            self.order(identity, PlayerOrder::Cast(transfer, cast_time));
             Ok(())
         });
         if let Err(refusal) = outcome {
-            self.order(identity, Order::RefuseTransfer(refusal));
+            self.order(identity, PlayerOrder::RefuseTransfer(refusal));
         }
     }
 
@@ -105,14 +105,14 @@ impl World {
         if plan.is_none_or(|plan| self.reserve(now, identity, plan).is_err()) {
             let refusal =
                 Refusal::new(Reason::Full, format!("{why}, and no main scene can take it"));
-            self.order(identity, Order::Evict(refusal));
+            self.order(identity, PlayerOrder::Evict(refusal));
         }
     }
 
     /// The source has let a player go. Its old place is freed, and it is handed to its new one.
-    pub(super) fn departed(&mut self, now: Time, mut traveller: Box<Traveller>) {
-        let identity = traveller.identity;
-        self.note_last_main(identity, traveller.pose);
+    pub(super) fn departed(&mut self, now: Time, mut handoff: Box<Handoff>) {
+        let identity = handoff.identity;
+        self.note_last_main(identity, handoff.pose);
         let player = self.players.get_mut(&identity).expect("only an admitted player departs");
         let Transit { to, grounds, landing, waiting, .. } =
             player.transit.take().expect("a player departs when told to");
@@ -123,12 +123,12 @@ impl World {
         if entry.settings.kind == SceneKind::Main {
             player.rights.waived = (!grounds.meets_conditions).then_some(entry.instance.scene);
         }
-        traveller.pose = landing.pose(traveller.pose, &entry.settings.bounds);
+        handoff.pose = landing.pose(handoff.pose, &entry.settings.bounds);
         if entry.settings.kind != SceneKind::Phase {
-            traveller.session.map = entry.instance.scene;
+            handoff.session.map = entry.instance.scene;
         }
         self.transfers[usize::from(entry.shard != self.instances.held(from).shard)] += 1;
-        self.shards[entry.shard].orders.push_back(ToShard::Admit(to, traveller));
+        self.shards[entry.shard].orders.push_back(ToShard::Admit(to, handoff));
         self.store(Write::Event(EventKind::PlayerEntered, identity, entry.instance));
         if from != to {
             self.instances.free(now, from, identity.player);
@@ -143,7 +143,7 @@ impl World {
         let source = self.instances.held(player.instance);
         let kept = player.transit.take_if(|transit| !transit.forced && self.drain.is_none());
         let Some(Transit { to, waiting, .. }) = kept else {
-            let depart = ToShard::Player(identity, Order::Depart(None));
+            let depart = ToShard::Player(identity, PlayerOrder::Depart(None));
             self.shards[source.shard].orders.push_back(depart);
             return false;
         };
@@ -381,11 +381,11 @@ impl World {
                     }
                 }
                 None if player.instance == to && party.is_none() => {
-                    self.order(mover, Order::Jump(landing, asked_about))
+                    self.order(mover, PlayerOrder::Jump(landing, asked_about))
                 }
                 None => {
                     if party.is_none() {
-                        self.order(mover, Order::Depart(asked_about));
+                        self.order(mover, PlayerOrder::Depart(asked_about));
                     }
                     let player = self.players.get_mut(&mover).expect("it was checked");
                     player.transit =

@@ -2,7 +2,7 @@
 //! need nothing but its public interface.
 
 #[allow(dead_code)]
-#[path = "../../src/demo/mod.rs"]
+#[path = "../../src/tools/demo/mod.rs"]
 mod demo;
 
 use tickshard::rules::arena::{Presence, Trial};

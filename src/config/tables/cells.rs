@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use tickshard_proto::limits::COORDINATE;
 use tickshard_proto::moves::{Facing, Point, hundredths};
 
+use crate::base::text::{Row, Table};
 use crate::config::Findings;
-use crate::text::{Row, Table};
 
 /// Columns that are for people.
 const NOTES: [&str; 9] =

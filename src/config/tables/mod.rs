@@ -18,7 +18,7 @@ pub use portals::LAYOUT as PORTAL_LAYOUT;
 pub use scenes::LAYOUT as SCENE_LAYOUT;
 
 use super::Findings;
-use crate::text::Table;
+use crate::base::text::Table;
 
 /// One scene's settings in one zone.
 pub struct SceneSettings {

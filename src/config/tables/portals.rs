@@ -8,8 +8,8 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::cells::{Cells, check_columns};
 use super::{Bounds, Portal, PortalKind, SceneKind, Tables};
+use crate::base::text::{Layout, Row, Table};
 use crate::config::Findings;
-use crate::text::{Layout, Row, Table};
 
 pub const LAYOUT: Layout = Layout { columns: &COLUMNS, looks_like_row };
 const COLUMNS: [&str; 13] = [

@@ -10,8 +10,8 @@ use tickshard_proto::{SceneId, ZoneId};
 
 use super::cells::{Cells, check_columns};
 use super::{Bounds, Interest, SceneKind, SceneSettings, Tables};
+use crate::base::text::{Layout, Row, Table};
 use crate::config::Findings;
-use crate::text::{Layout, Row, Table};
 
 pub const LAYOUT: Layout = Layout { columns: &COLUMNS, looks_like_row };
 const COLUMNS: [&str; 25] = [

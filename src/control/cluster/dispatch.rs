@@ -8,9 +8,9 @@ use tickshard_proto::{InstanceId, RoomId, ZoneId};
 
 use super::Relay;
 use super::post::Http;
-use crate::channel::Identity;
 use crate::control::body::{self, PathId, Query, Who};
 use crate::control::problem::Problem;
+use crate::messages::Identity;
 use crate::scene::TeamId;
 use crate::world::HostId;
 

@@ -7,11 +7,11 @@ use tokio::time::Instant;
 
 use super::Relay;
 use super::post::{Http, Unanswered};
+use crate::base::stats::SEAT_LOAD;
 use crate::control::body::Body;
 use crate::control::problem::Problem;
 use crate::control::teams::{NewTeam, check_zone};
 use crate::scene::TeamId;
-use crate::stats::SEAT_LOAD;
 use crate::world::{Home, HostId};
 
 /// A host that has not collected a room by then is passed over.

@@ -8,8 +8,8 @@ use tickshard_proto::RoomId;
 
 use super::{Cluster, lock};
 use crate::config::Retention;
-use crate::replays;
 use crate::runtime::since_1970;
+use crate::store::replays;
 use crate::store::{Error, Result};
 
 const PAUSE: Duration = Duration::from_secs(1);

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::Serialize;
 use tokio::sync::watch;
 
+use crate::base::stats::Stats;
 use crate::control::api::Api;
-use crate::stats::Stats;
 
 const SAMPLES: usize = 600;
 

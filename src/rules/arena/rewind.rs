@@ -9,7 +9,7 @@ use tickshard_proto::snapshot::SUBTICKS;
 use super::entity::Footprint;
 use super::{Act, Arena, Entity, Shape, geometry};
 use crate::rules::{EntityId, Position};
-use crate::spatial::Rect;
+use tickshard_space::Rect;
 
 /// A hit that a client names is plausible if it is one within a tick of when the client says, on a
 /// shape that is larger by this share.

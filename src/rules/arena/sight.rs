@@ -8,7 +8,7 @@ use tickshard_proto::moves::{Point, hundredths};
 use super::entity::Circle;
 use super::{Arena, ArenaRules, Entity, Relevance};
 use crate::rules::{EntityId, Position, SeatId};
-use crate::spatial::{Index, Rect};
+use tickshard_space::{Index, Rect};
 
 const DEFAULT_RADIUS: i32 = 5000;
 

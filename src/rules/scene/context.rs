@@ -9,15 +9,15 @@ use tickshard_proto::moves::{Facing, Point, hundredths};
 use tickshard_proto::{Time, wire};
 
 use super::{Attribute, Order, Profile, SceneRules};
+use crate::base::timing::Timers;
 use crate::rules::{NpcId, PlayerId, Position, SceneId, ZoneId};
 use crate::scene::{Author, MOST_NPCS, Pose};
-use crate::timing::Timers;
 
 /// Of timers, and of orders that have yet to be passed on.
 const MOST_PENDING: usize = 100_000;
 
 /// What a scene's rules have beside the scene.
-pub struct Desk {
+pub struct SceneContext {
     zone: ZoneId,
     scene: SceneId,
     opened: Time,
@@ -29,7 +29,7 @@ pub struct Desk {
     pub subject: Option<PlayerId>,
 }
 
-impl Desk {
+impl SceneContext {
     pub fn new(now: Time, zone: ZoneId, scene: SceneId, seed: u64) -> Self {
         Self {
             zone,
@@ -47,42 +47,42 @@ impl Desk {
 pub struct Scene<'a> {
     pub(crate) now: Time,
     pub(crate) scene: &'a mut crate::scene::Scene,
-    pub(crate) desk: &'a mut Desk,
+    pub(crate) context: &'a mut SceneContext,
 }
 
 impl Scene<'_> {
     /// Its zone, and its row of the scene table.
     pub fn id(&self) -> (ZoneId, SceneId) {
-        (self.desk.zone, self.desk.scene)
+        (self.context.zone, self.context.scene)
     }
 
     /// Since this copy opened.
     pub fn time(&self) -> Duration {
-        self.now - self.desk.opened
+        self.now - self.context.opened
     }
 
     /// A number below `bound`.
     pub fn random(&mut self, bound: u32) -> u32 {
-        self.desk.chance.u32(..bound.max(1))
+        self.context.chance.u32(..bound.max(1))
     }
 
     /// Has [`timer`](SceneRules::timer) called once with `token`, at the first tick after so long.
     pub fn set_timer(&mut self, after: Duration, token: u64) {
         assert!(
-            self.desk.timers.count() < MOST_PENDING,
+            self.context.timers.count() < MOST_PENDING,
             "a scene has {MOST_PENDING} timers at most"
         );
-        self.desk.timers.set(self.now + after.max(Duration::from_nanos(1)), token);
+        self.context.timers.set(self.now + after.max(Duration::from_nanos(1)), token);
     }
 
     /// Asks for something that takes more than this scene. It is done within a few milliseconds, or
     /// else [`refused`](SceneRules::refused). The orders of a call that panics are dropped.
     pub fn order(&mut self, order: Order) {
         assert!(
-            self.desk.orders.len() < MOST_PENDING,
+            self.context.orders.len() < MOST_PENDING,
             "a scene has {MOST_PENDING} orders waiting at most"
         );
-        self.desk.orders.push(order);
+        self.context.orders.push(order);
     }
 
     /// The players within `radius` over the ground, in the order of their ids.
@@ -170,7 +170,7 @@ impl Scene<'_> {
         let mut arrived = Vec::new();
         self.scene.npcs.advance(self.now, &mut arrived);
         arrived.into_iter().for_each(|npc| rules.arrived(self, npc));
-        while let Some((_, token)) = self.desk.timers.take_due(self.now) {
+        while let Some((_, token)) = self.context.timers.take_due(self.now) {
             rules.timer(self, token);
         }
     }

@@ -41,8 +41,8 @@ mod context;
 mod order;
 mod trial;
 
-pub(crate) use context::Desk;
 pub use context::Scene;
+pub(crate) use context::SceneContext;
 pub use order::Order;
 pub use tickshard_proto::profile::{Attribute, Profile};
 pub use trial::Trial;

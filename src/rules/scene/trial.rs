@@ -5,11 +5,11 @@ use std::time::Duration;
 use tickshard_proto::Time;
 use tickshard_proto::moves::Point;
 
-use super::{Desk, Message, Order, Passage, Profile, Scene, SceneRules};
+use super::{Message, Order, Passage, Profile, Scene, SceneContext, SceneRules};
 use crate::Config;
+use crate::base::timing::TICK_HZ;
 use crate::rules::{NpcId, PlayerId, Position, ZoneId};
 use crate::scene::{self, Character, Landing, MemberId, Pose};
-use crate::timing::TICK_HZ;
 
 /// A scene like the demo's city, 2,000 units each way, which a test steps by hand. It panics at a player
 /// who is not in it.
@@ -18,7 +18,7 @@ pub struct Trial<R> {
     pub rules: R,
     now: Time,
     scene: scene::Scene,
-    desk: Desk,
+    context: SceneContext,
 }
 
 impl<R: SceneRules> Trial<R> {
@@ -26,26 +26,28 @@ impl<R: SceneRules> Trial<R> {
     pub fn new(make: impl FnOnce(&mut Scene<'_>) -> R) -> Self {
         let (tables, zone, now) = (Config::default().tables, ZoneId(1), Time::ZERO);
         let settings = tables.scene(zone, tables.first()).expect("the first scene exists");
-        let (mut scene, mut desk) =
-            (scene::Scene::new(settings.clone(), now), Desk::new(now, zone, tables.first(), 1));
+        let (mut scene, mut context) = (
+            scene::Scene::new(settings.clone(), now),
+            SceneContext::new(now, zone, tables.first(), 1),
+        );
         Self {
-            rules: make(&mut Scene { now, scene: &mut scene, desk: &mut desk }),
+            rules: make(&mut Scene { now, scene: &mut scene, context: &mut context }),
             now,
             scene,
-            desk,
+            context,
         }
     }
 
     /// The scene, as the rules have it.
     pub fn scene(&mut self) -> Scene<'_> {
-        Scene { now: self.now, scene: &mut self.scene, desk: &mut self.desk }
+        Scene { now: self.now, scene: &mut self.scene, context: &mut self.context }
     }
 
     /// Calls the rules, for what the other methods do not.
     pub fn call<T>(&mut self, call: impl FnOnce(&mut R, &mut Scene<'_>) -> T) -> T {
         call(
             &mut self.rules,
-            &mut Scene { now: self.now, scene: &mut self.scene, desk: &mut self.desk },
+            &mut Scene { now: self.now, scene: &mut self.scene, context: &mut self.context },
         )
     }
 
@@ -104,7 +106,7 @@ impl<R: SceneRules> Trial<R> {
 
     /// Takes the orders that the rules have given. None is carried out.
     pub fn orders(&mut self) -> Vec<Order> {
-        std::mem::take(&mut self.desk.orders)
+        std::mem::take(&mut self.context.orders)
     }
 
     fn member(&self, player: PlayerId) -> MemberId {

@@ -17,8 +17,8 @@ use tickshard_proto::Time;
 
 use super::doorbell::Doorbell;
 use super::shard_thread::Streams;
+use crate::net::stream::StreamId;
 use crate::shard::Shard;
-use crate::stream::StreamId;
 use buffers::Buffers;
 
 const SUBMISSIONS: u32 = 256;

@@ -18,7 +18,7 @@ use tickshard_proto::wire::Leave;
 use super::delivery::Told;
 use super::{MemberId, TeamId};
 use crate::config::Interest;
-use crate::spatial::{Index, Range, Rect, Spot};
+use tickshard_space::{Index, Range, Rect, Spot};
 
 /// Those who see too few try again within this many ticks, since no event tells them when they could.
 const RETRY_TICKS: usize = 15;

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::{MemberId, Views};
-use crate::spatial::{Index, Rect};
+use tickshard_space::{Index, Rect};
 
 /// The working memory of a search, kept so that searching allocates nothing.
 #[derive(Default)]

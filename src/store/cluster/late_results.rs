@@ -9,9 +9,9 @@ use prost::Message;
 use tickshard_proto::RoomId;
 
 use crate::config::EventKind;
-use crate::replays;
 use crate::room::{self, Occupant};
 use crate::store::records::{RoomResult, State};
+use crate::store::replays;
 use crate::store::rooms::{self, OUTLINE};
 use crate::store::sql::{Json, values};
 use crate::store::writes::{Lease, Writes};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tickshard_proto::{PlayerId, ZoneId};
 
 use super::letters::{self, Letter};
-use crate::channel::Identity;
+use crate::messages::Identity;
 use crate::store::postgres::{Postgres, Session};
 use crate::store::sql::{Sql, values};
 use crate::store::{Error, Result};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tickshard_proto::RoomId;
 use tickshard_proto::wire::SeatNotice;
 
-use crate::channel::Identity;
+use crate::messages::Identity;
 use crate::room::Occupant;
 use crate::store::postgres::{Job, Postgres};
 use crate::store::sql::{Sql, values};

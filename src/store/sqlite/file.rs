@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags};
 
-use crate::replays;
+use crate::store::replays;
 
 const FILE: &str = "tickshard.db";
 /// "TKSH", in the header of the file.

@@ -14,7 +14,7 @@ pub use file::{exists, id};
 
 use super::sql::{Row, Sql, Value};
 use super::{Error, Result, lock};
-use crate::machine::Space;
+use crate::store::DiskSpace;
 use reserve::Reserve;
 
 pub struct Sqlite {
@@ -42,7 +42,7 @@ impl Sqlite {
             Ok(Self { reader: reader.into(), writer: writer.into(), reserve, _folder: lock })
         };
         open().map_err(|error| {
-            let is_full = Space::of(folder).is_ok_and(|space| !space.takes_rooms());
+            let is_full = DiskSpace::of(folder).is_ok_and(|space| !space.takes_rooms());
             let state = if is_full { ", whose disk is full" } else { "" };
             let what = format!("cannot use the data folder {}{state}", folder.display());
             crate::Error::system(what, error)

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::fs::{FallocateFlags, fallocate};
 
-use crate::machine::Space;
+use crate::store::DiskSpace;
 
 pub struct Reserve {
     folder: PathBuf,
@@ -29,7 +29,7 @@ impl Reserve {
 
     /// Takes the reserve if there is ample space for it. True if new rooms can be stored.
     pub fn keep(&self) -> bool {
-        let Ok(space) = Space::of(&self.folder) else { return false };
+        let Ok(space) = DiskSpace::of(&self.folder) else { return false };
         if !self.is_held() && space.takes_replays() {
             let taken = self.take(space.reserve_bytes());
             self.held.store(

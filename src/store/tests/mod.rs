@@ -13,8 +13,8 @@ use tickshard_proto::{PlayerId, RoomId, ZoneId};
 
 use super::{Result, Store};
 use crate::Config;
-use crate::channel::{Identity, Instance};
 use crate::config::EventKind;
+use crate::messages::{Identity, Instance};
 use crate::room::{Occupant, RoomResult};
 use crate::world::{Outcome, RoomRequest, Write};
 

@@ -1,4 +1,4 @@
-// What the server's rules and a client both know of capture the flag. It mirrors src/demo/flags/game.rs.
+// What the server's rules and a client both know of capture the flag. It mirrors src/tools/demo/flags/game.rs.
 import type { Entity } from '@tickshard/client';
 import { type Point, TURN } from '../geometry';
 

@@ -1,7 +1,7 @@
-// The world as the server has it: its own two tables, and what src/demo/city.rs adds to them.
+// The world as the server has it: its own two tables, and what src/tools/demo/city.rs adds to them.
 import type { Vector } from '@tickshard/client';
-import portalTable from '../../../../src/demo/portals.csv';
-import sceneTable from '../../../../src/demo/scenes.csv';
+import portalTable from '../../../../src/tools/demo/portals.csv';
+import sceneTable from '../../../../src/tools/demo/scenes.csv';
 import { angleTo, distance, type Point, TURN } from '../geometry';
 
 /** North is +z, and up on the screen. */

@@ -1,0 +1,7 @@
+//! Small parts that every group uses, and that know nothing of games.
+
+pub mod entropy;
+pub mod error;
+pub mod stats;
+pub mod text;
+pub mod timing;

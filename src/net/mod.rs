@@ -1,0 +1,8 @@
+//! The server's end of every connection: streams with their carriers, and links with their handshakes.
+//!
+//! State machines with no sockets or clock. They know nothing of scenes or rooms.
+
+mod datagrams;
+pub mod stream;
+
+pub use datagrams::{Datagrams, Route};

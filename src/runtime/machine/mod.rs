@@ -1,0 +1,74 @@
+//! What the kernel says of this machine: which cores the shards get, and what an operator should change.
+//!
+//! It reads from any root, so that tests can make a host up. It changes nothing.
+
+mod advice;
+mod layout;
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+pub use advice::{Advice, Verdict};
+pub use layout::Layout;
+
+use crate::config::CoreList;
+
+/// What a shard asks for each of its UDP buffers. The default drops a quarter of the input of 2,000 seats.
+pub const UDP_BUFFER_BYTES: usize = 4 * 1024 * 1024;
+pub const LISTEN_BACKLOG: usize = 8192;
+
+const CPUS: &str = "sys/devices/system/cpu";
+
+pub struct Machine {
+    pub root: PathBuf,
+}
+
+impl Machine {
+    pub fn this() -> Self {
+        Self { root: "/".into() }
+    }
+
+    /// `None` for what this kernel or sandbox does not show.
+    fn read<T: FromStr>(&self, path: &str) -> Option<T> {
+        std::fs::read_to_string(self.root.join(path)).ok()?.trim().parse().ok()
+    }
+
+    fn cores(&self, path: &str) -> Vec<usize> {
+        self.read(path).map_or(Vec::new(), |CoreList(cores)| cores)
+    }
+
+    /// What follows `name` on its line of a file.
+    fn field(&self, path: &str, name: &str) -> Option<String> {
+        Some(self.read::<String>(path)?.lines().find_map(|it| it.strip_prefix(name))?.trim().into())
+    }
+
+    /// The names in a folder, in order.
+    fn list(&self, path: &str) -> Vec<String> {
+        let entries = std::fs::read_dir(self.root.join(path)).into_iter().flatten().flatten();
+        let mut names: Vec<String> =
+            entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();
+        names.sort();
+        names
+    }
+
+    /// The cores that are threads of the same physical one, this one included.
+    fn siblings(&self, core: usize) -> Vec<usize> {
+        self.cores(&format!("{CPUS}/cpu{core}/topology/thread_siblings_list"))
+    }
+
+    /// How many of `among` are lower threads of this core's physical one.
+    fn earlier_siblings(&self, core: usize, among: &[usize]) -> usize {
+        self.siblings(core).iter().filter(|&it| *it < core && among.contains(it)).count()
+    }
+
+    /// Empty if the host does not say.
+    fn online(&self) -> Vec<usize> {
+        self.cores(&format!("{CPUS}/online"))
+    }
+
+    /// This process's affinity mask.
+    pub fn allowed_cores(&self) -> Vec<usize> {
+        let list = self.field("proc/self/status", "Cpus_allowed_list:");
+        list.and_then(|it| it.parse().ok()).map_or(Vec::new(), |CoreList(cores)| cores)
+    }
+}

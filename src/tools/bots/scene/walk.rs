@@ -1,0 +1,204 @@
+//! Where bots walk: at random, or along the paths of a recorded crowd.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use tickshard_client::scene::{Motion, Position};
+use tickshard_proto::ZoneId;
+use tickshard_proto::moves::{Point, units};
+use tickshard_proto::wire::Vector;
+
+use crate::config::{Config, Interest, SceneSettings};
+
+use crate::base::text::{self, FileError, Layout, Table};
+
+/// In units a second.
+const SPEED: f32 = 5.0;
+/// Bots are packed so that this many caps are in range of one, which fills the views in a corner too.
+const CAPS_IN_RANGE: f32 = 4.0;
+
+/// The settings of the scene that bots walk.
+pub fn first_scene(config: &Config, zone: ZoneId) -> &SceneSettings {
+    config.tables.scene(zone, config.tables.first()).expect("the first scene exists")
+}
+
+/// The rectangle in which bots roam, as x and z.
+#[derive(Clone, Copy)]
+pub struct Ground {
+    min: [f32; 2],
+    max: [f32; 2],
+    speed: f32,
+    /// With no top speed, bots jump to their first spot.
+    may_jump: bool,
+}
+
+impl Ground {
+    pub fn new(scene: &SceneSettings, players: usize) -> Self {
+        let in_line = players.min(scene.capacity as usize) as f32;
+        let half = |range: f32, view_cap: usize| {
+            range * (in_line / (CAPS_IN_RANGE * view_cap as f32)).sqrt() / 2.0
+        };
+        let half = match scene.interest {
+            Interest::Whole => f32::MAX,
+            Interest::Grid { cell_size, reach, view_cap } => {
+                half(units(cell_size * (2 * reach + 1)), view_cap)
+            }
+            Interest::Quadtree { radius, view_cap } => {
+                half(units(radius) * std::f32::consts::PI.sqrt(), view_cap)
+            }
+        };
+        let flat = |point: Point| [units(point.x), units(point.z)];
+        let (spawn, min, max) = (flat(scene.spawn), flat(scene.bounds.min), flat(scene.bounds.max));
+        Self {
+            min: [0, 1].map(|axis| min[axis].max(spawn[axis] - half)),
+            max: [0, 1].map(|axis| max[axis].min(spawn[axis] + half)),
+            speed: scene.top_speed.map_or(SPEED, |top| SPEED.min(top as f32 / 100.0 * 0.8)),
+            may_jump: scene.top_speed.is_none(),
+        }
+    }
+
+    fn spot(&self, random: &mut fastrand::Rng) -> Position {
+        let [x, z] =
+            [0, 1].map(|axis| self.min[axis] + (self.max[axis] - self.min[axis]) * random.f32());
+        [x, 0.0, z]
+    }
+}
+
+/// One recorded walker: seconds from the file's start, and where it was.
+pub struct Track(Vec<(f64, Position)>);
+
+impl Track {
+    pub fn enters(&self) -> Duration {
+        Duration::from_secs_f64(self.0[0].0)
+    }
+
+    pub fn exits(&self) -> Duration {
+        Duration::from_secs_f64(self.0[self.0.len() - 1].0)
+    }
+
+    fn motion(&self, elapsed: Duration) -> Motion {
+        let time = elapsed.as_secs_f64();
+        let next = self.0.partition_point(|&(at, _)| at <= time).clamp(1, self.0.len());
+        let (then, from) = self.0[next - 1];
+        match self.0.get(next).filter(|(_, to)| *to != from) {
+            Some(&(at, to)) => along(from, to, ((time - then) / (at - then)).max(0.0) as f32),
+            None => Motion::stopped(from, 0.0),
+        }
+    }
+}
+
+/// A recorded crowd, in the order in which its walkers enter.
+pub struct Crowd(pub Vec<Track>);
+
+impl Crowd {
+    pub fn read(path: &Path, config: &Config, zone: ZoneId) -> Result<Self, FileError> {
+        const COLUMNS: [&str; 4] = ["time", "id", "x", "z"];
+        let layout = Layout {
+            columns: &COLUMNS,
+            looks_like_row: |table, row| {
+                let has_place = table.has_number(row, "x") && table.has_number(row, "z");
+                has_place && !table.cell(row, "id").is_empty()
+            },
+        };
+        let mut table = Table::from_csv(path, &text::read(path)?, &layout)?;
+        if let Some(error) = table.misshapen(&COLUMNS, &COLUMNS).into_iter().next() {
+            return Err(error);
+        }
+        table.learn_numbers(&["time", "x", "z"]);
+        let (bounds, number) =
+            (first_scene(config, zone).bounds, |row, name| table.number(row, name));
+        let mut walkers: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        for row in &table.rows {
+            let (time, x, z) =
+                (number(row, "time")?, number(row, "x")? as f32, number(row, "z")? as f32);
+            if table.cell(row, "id").is_empty() {
+                return Err(table.error(row, "id", "expected the walker's id"));
+            }
+            if !Point::round(Vector { x, y: 0.0, z }).is_some_and(|point| bounds.contain(point)) {
+                return Err(table.error(
+                    row,
+                    "x",
+                    &format!("with z = {z}, this is outside the scene"),
+                ));
+            }
+            walkers.entry(table.cell(row, "id")).or_default().push((time, [x, 0.0, z], row));
+        }
+
+        let start = walkers.values().flatten().map(|sample| sample.0).min_by(f64::total_cmp);
+        let start =
+            start.ok_or_else(|| FileError::new(path, "there are no rows under the header"))?;
+        let mut tracks = Vec::new();
+        for mut samples in walkers.into_values() {
+            samples.sort_by(|a, b| a.0.total_cmp(&b.0));
+            samples.dedup_by_key(|&mut (time, position, _)| (time, position));
+            if let Some(pair) = samples.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+                return Err(table.error(
+                    pair[1].2,
+                    "time",
+                    "this walker is already somewhere else then",
+                ));
+            }
+            if let Some((.., row)) = samples.last().filter(|last| last.0 - start > 86_400.0) {
+                return Err(table.error(
+                    row,
+                    "time",
+                    "over a day after the first row; expected seconds",
+                ));
+            }
+            tracks
+                .push(Track(samples.into_iter().map(|(time, at, _)| (time - start, at)).collect()));
+        }
+        tracks.sort_by_key(Track::enters);
+        Ok(Self(tracks))
+    }
+}
+
+pub enum Walk {
+    /// To one random spot after another, with a stop at each.
+    Roam {
+        ground: Ground,
+        at: Position,
+        to: Position,
+    },
+    Follow(Track),
+}
+
+impl Walk {
+    pub fn roam(ground: Ground) -> Self {
+        Self::Roam { ground, at: [0.0; 3], to: [0.0; 3] }
+    }
+
+    /// The server has put the bot at `spawn`.
+    pub fn begin(&mut self, spawn: Position, random: &mut fastrand::Rng) {
+        if let Self::Roam { ground, at, to } = self {
+            (*at, *to) =
+                (if ground.may_jump { ground.spot(random) } else { spawn }, ground.spot(random));
+        }
+    }
+
+    /// Where the bot is after one more `step`, `elapsed` into the measured time.
+    pub fn advance(
+        &mut self,
+        step: Duration,
+        elapsed: Duration,
+        random: &mut fastrand::Rng,
+    ) -> Motion {
+        let (ground, at, to) = match self {
+            Self::Follow(track) => return track.motion(elapsed),
+            Self::Roam { ground, at, to } => (ground, at, to),
+        };
+        let share = ground.speed * step.as_secs_f32() / (to[0] - at[0]).hypot(to[2] - at[2]);
+        let mut motion = along(*at, *to, share.min(1.0));
+        *at = motion.position;
+        if share >= 1.0 {
+            (motion.stopped, *to) = (true, ground.spot(random));
+        }
+        motion
+    }
+}
+
+fn along(from: Position, to: Position, share: f32) -> Motion {
+    let facing = (to[0] - from[0]).atan2(to[2] - from[2]).to_degrees();
+    Motion::moving([0, 1, 2].map(|axis| from[axis] + (to[axis] - from[axis]) * share), facing)
+}

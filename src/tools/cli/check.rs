@@ -1,0 +1,96 @@
+//! `tickshard check`.
+
+use std::process::ExitCode;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::ConfigArgs;
+use super::output::print_diagnostic;
+use crate::base::text::FileError;
+use crate::config::Findings;
+use crate::config::describe::Description;
+use crate::rules::Rules;
+use crate::{Config, Error, server};
+
+const HELP: &str = "\
+It exits 1 if there is a problem, and 2 if the config cannot be read at all.
+
+Examples:
+  tickshard check --config game.toml
+  tickshard check --json                   The demo world, with every default filled in";
+
+/// Report every problem in a config and its tables, and print the world that it would serve
+#[derive(clap::Args)]
+#[command(after_help = HELP)]
+pub struct Check {
+    #[command(flatten)]
+    config: ConfigArgs,
+    /// Print one JSON object, with `problems`, `notices` and `world`
+    #[arg(long)]
+    json: bool,
+}
+
+/// What `--json` prints.
+#[derive(Serialize)]
+struct Printed<'a> {
+    notices: &'a [FileError],
+    problems: &'a [FileError],
+    world: Option<World<'a>>,
+}
+
+#[derive(Serialize)]
+struct World<'a> {
+    #[serde(flatten)]
+    tables: Description<'a>,
+    room_types: Vec<&'a String>,
+}
+
+impl Check {
+    pub fn run(self, rules: &Rules) -> Result<ExitCode, Error> {
+        let (config, Findings { mut problems, mut notices }) = match &self.config.config {
+            Some(path) => Config::examine(path)?,
+            None => (Config::default(), Findings::default()),
+        };
+        let mut config = ConfigArgs::with_variables(config)?;
+        // No problem yet, since the secrets and flags that mend it may be only where the server runs.
+        if let (Some(path), Err(why)) = (&self.config.config, server::check(&config)) {
+            notices.push(FileError::new(path, format!("as it stands, `serve` refuses it: {why}")));
+        }
+        match rules.bind(&config) {
+            Ok(bound) => config = bound,
+            Err(more) => problems.extend(more),
+        }
+        notices.iter().for_each(|notice| print_diagnostic("notice", notice));
+        problems.iter().for_each(|problem| print_diagnostic("error", problem));
+        if self.json {
+            let world = problems.is_empty().then(|| World {
+                tables: config.tables.describe(),
+                room_types: config.rooms.keys().collect(),
+            });
+            let printed = Printed { notices: &notices, problems: &problems, world };
+            super::print(serde_json::to_string(&printed).expect("its parts are JSON"))?;
+        } else if problems.is_empty() {
+            super::print(summary(&config))?;
+        }
+        Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+/// Names stay in JSON's quotes, so that one cannot pass for anything else.
+fn summary(config: &Config) -> String {
+    let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let scenes = config.tables.describe_scenes().map(|scene| {
+        let zone = scene["zone"].as_u64().map_or(String::new(), |zone| format!(" in zone {zone}"));
+        let (kind, interest) = (word(&scene["kind"]), word(&scene["interest"]["kind"]));
+        let [id, name, capacity, spawn] =
+            ["id", "name", "capacity", "spawn"].map(|key| &scene[key]);
+        format!("scene {id} {name}{zone}: {kind}, {interest}, {capacity} places, spawn {spawn}")
+    });
+    let portals = config.tables.describe_portals().map(|portal| {
+        let [id, name, from, to] = ["id", "name", "scene", "to_scene"].map(|key| &portal[key]);
+        format!("{} {id} {name}: from scene {from} to scene {to}", word(&portal["kind"]))
+    });
+    let rooms = config.rooms.keys().map(|name| format!("room type {}", Value::from(name.as_str())));
+    scenes.chain(portals).chain(rooms).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,247 @@
+//! `tickshard load`.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Args, Subcommand, value_parser};
+
+use tickshard_client::net::Options;
+use tickshard_proto::ZoneId;
+
+use super::ConfigArgs;
+use crate::base::text;
+use crate::config::Io;
+use crate::rules::Rules;
+use crate::tools::bots::impair::{Impairment, Trace};
+use crate::tools::bots::{self, Drops, Plan, Target};
+use crate::{Config, Error, runtime};
+
+pub const EXAMPLES: &str = "\
+It exits 1 if a count that is marked ✗ is not zero.
+
+Examples:
+  tickshard load scene --players 3000 --shards 1
+  tickshard load scene --crowd walkers.csv --seconds 30
+  tickshard load transfer --players 1000 --shards 2 --drop-every 1
+  tickshard load lockstep --players 200 --loss 5 --delay 50 --jitter 10 --json
+  tickshard load arena --players 500 --room-size 100 --shards 1
+  tickshard load lockstep --connect 127.0.0.1:7400 --admin 127.0.0.1:7401";
+
+#[derive(Subcommand)]
+pub enum Load {
+    /// Bots walk the first scene, and hold what they see to the view rules
+    #[command(after_help = EXAMPLES)]
+    Scene {
+        #[command(flatten)]
+        common: Common,
+        /// Walk the paths of a CSV file with the columns time, id, x and z, in real time
+        #[arg(long, value_name = "FILE", conflicts_with = "players")]
+        crowd: Option<PathBuf>,
+    },
+    /// Bots keep changing scene and line, and check that none of them is lost or in two places
+    #[command(after_help = EXAMPLES)]
+    Transfer {
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Bots play battles, each sending a 16-byte input a tick, and compare their frames
+    #[command(after_help = EXAMPLES)]
+    Lockstep {
+        #[command(flatten)]
+        common: Common,
+        /// Seats in each room
+        #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u8).range(1..=64))]
+        room_size: u8,
+        #[command(flatten)]
+        network: Network,
+    },
+    /// Bots play capture the flag, and check the server's hits, claims and states against their screens
+    #[command(after_help = EXAMPLES)]
+    Arena {
+        #[command(flatten)]
+        common: Common,
+        /// Seats in each room
+        #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u8).range(1..=128))]
+        room_size: u8,
+        #[command(flatten)]
+        network: Network,
+    },
+}
+
+#[derive(Args)]
+pub struct Common {
+    #[command(flatten)]
+    config: ConfigArgs,
+    /// Use the running server at this address, and start none
+    #[arg(long, value_name = "ADDR", conflicts_with_all = ["shards", "io"])]
+    connect: Option<SocketAddr>,
+    /// The running server's HTTP API, or those of a cluster's hosts, with commas [default: the config's]
+    #[arg(long, value_name = "ADDR", requires = "connect", value_delimiter = ',')]
+    admin: Vec<SocketAddr>,
+    /// The bots' zone
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    zone: u32,
+    /// Shards of the server that is started. With cores to spare, the bots keep off theirs
+    #[arg(long, value_name = "N", value_parser = super::shard_count())]
+    shards: Option<usize>,
+    /// The back end of the server that is started
+    #[arg(long)]
+    io: Option<Io>,
+    /// Streams are WebSockets
+    #[arg(long)]
+    websocket: bool,
+    /// Streams use TLS, and trust the authorities in this PEM file. The certificate must name the server's IP address
+    #[arg(long, value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
+    /// Streams use no TLS even beyond loopback, for a server with `tls.elsewhere = true`
+    #[arg(long, conflicts_with = "tls_ca")]
+    without_tls: bool,
+    /// The number of bots
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u32).range(1..=100_000))]
+    players: u32,
+    /// How long to measure, from when all are in
+    #[arg(long, value_name = "S", default_value = "10", value_parser = seconds)]
+    seconds: Duration,
+    /// Decides the bots' paths and inputs, and which datagrams are lost
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// Every S seconds one bot of each room or scene vanishes, and returns as a new client
+    #[arg(long, value_name = "S", value_parser = seconds)]
+    drop_every: Option<Duration>,
+    /// How long a vanished bot stays away
+    #[arg(long, value_name = "S", default_value = "2", value_parser = seconds, requires = "drop_every")]
+    drop_for: Duration,
+    /// Print one JSON object in place of the table
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Each bot's network, in each direction")]
+pub struct Network {
+    /// Play over a stream, as a browser does
+    #[arg(long, conflicts_with_all = ["loss", "duplicate", "delay", "jitter", "trace"])]
+    no_udp: bool,
+    /// Datagrams lost
+    #[arg(long, value_name = "PCT", default_value = "0", value_parser = percent)]
+    loss: f64,
+    /// Datagrams that arrive twice
+    #[arg(long, value_name = "PCT", default_value = "0", value_parser = percent)]
+    duplicate: f64,
+    /// One-way delay
+    #[arg(long, value_name = "MS", default_value_t = 0)]
+    delay: u16,
+    /// Up to this much more or less delay, which reorders
+    #[arg(long, value_name = "MS", default_value_t = 0)]
+    jitter: u16,
+    /// The first bot of each room goes through the link traces PREFIX.up and PREFIX.down
+    #[arg(long, value_name = "PREFIX")]
+    trace: Option<PathBuf>,
+}
+
+impl Load {
+    pub fn run(self, rules: &Rules) -> Result<ExitCode, Error> {
+        runtime::raise_descriptor_limit();
+        let (report, json) = match self {
+            Self::Scene { common, crowd } => {
+                let config = common.config(rules)?;
+                let crowd = crowd
+                    .map(|path| load::Crowd::read(&path, &config, ZoneId(common.zone)))
+                    .transpose()?;
+                (load::scene(&common.target(config)?, common.plan(), crowd)?, common.json)
+            }
+            Self::Transfer { common } => (
+                load::transfer(&common.target(common.config(rules)?)?, common.plan())?,
+                common.json,
+            ),
+            Self::Lockstep { common, room_size, network } => {
+                let battles = network.battles(room_size)?;
+                (
+                    load::lockstep(
+                        &common.target(common.config(rules)?)?,
+                        common.plan(),
+                        &battles,
+                    )?,
+                    common.json,
+                )
+            }
+            Self::Arena { common, room_size, network } => {
+                let battles = network.battles(room_size)?;
+                (
+                    load::arena::arena(
+                        &common.target(common.config(rules)?)?,
+                        common.plan(),
+                        &battles,
+                    )?,
+                    common.json,
+                )
+            }
+        };
+        super::print_report(&report, json)
+    }
+}
+
+impl Network {
+    fn battles(self, room_size: u8) -> Result<load::Battles, Error> {
+        let [delay, jitter] =
+            [self.delay, self.jitter].map(|millis| Duration::from_millis(millis.into()));
+        Ok(load::Battles {
+            room_size: room_size.into(),
+            on_streams: self.no_udp,
+            impairment: Impairment { loss: self.loss, duplicate: self.duplicate, delay, jitter },
+            traces: self.trace.as_deref().map(Trace::read_both).transpose()?,
+        })
+    }
+}
+
+impl Common {
+    fn config(&self, rules: &Rules) -> Result<Config, Error> {
+        Ok(rules.bind(&self.config.load()?)?)
+    }
+
+    fn target(&self, mut config: Config) -> Result<Target, Error> {
+        let mut options =
+            if self.websocket { Options::default().websocket() } else { Options::default() };
+        if let Some(path) = &self.tls_ca {
+            let trusting = options.tls_trusting(text::read(path)?.as_bytes());
+            options = trusting.map_err(|error| Error::system(path.display(), error))?;
+        }
+        if self.without_tls {
+            options = options.without_tls();
+        }
+        let mut target = match self.connect {
+            Some(listen) if self.admin.is_empty() => {
+                Target::running(listen, vec![config.admin], config)
+            }
+            Some(listen) => Target::running(listen, self.admin.clone(), config),
+            None => {
+                config.shards = self.shards.or(config.shards);
+                Target::start(self.config.config.as_deref(), self.io, config)?
+            }
+        };
+        (target.options, target.zone) = (options, ZoneId(self.zone));
+        Ok(target)
+    }
+
+    fn plan(&self) -> Plan {
+        Plan {
+            players: self.players as usize,
+            duration: self.seconds,
+            seed: self.seed,
+            drops: self.drop_every.map(|every| Drops { every, lasting: self.drop_for }),
+        }
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.1..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("expected seconds from 0.1 to 86400")
+}
+
+/// As a share of 1.
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim_end_matches('%').parse().ok().filter(|it| (0.0..=100.0).contains(it));
+    percent.map(|it: f64| it / 100.0).ok_or("expected a percentage from 0 to 100")
+}

@@ -1,0 +1,140 @@
+//! `tickshard simulate`.
+
+use std::num::NonZero;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use indicatif::ProgressBar;
+use tracing::dispatcher::{Dispatch, with_default};
+
+use crate::Error;
+use crate::tools::bots::Report;
+use crate::tools::sim::hunt;
+
+const HELP: &str = "\
+It exits 1 if any run fails, and gives the cause of each failure with the seed that repeats it.
+
+Examples:
+  tickshard simulate --runs 100
+  tickshard simulate --seed 1234 --json";
+
+/// Run the whole server and its clients on a virtual clock, under seeded faults
+#[derive(clap::Args)]
+#[command(after_help = HELP)]
+pub struct Simulate {
+    /// The seed of the first run; each further run has the next
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// The number of runs
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    runs: u64,
+    /// How many runs are made at once [default: one for each core]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZero<u16>>,
+    /// Print one JSON object in place of the table
+    #[arg(long)]
+    json: bool,
+}
+
+type Play = fn(u64) -> Result<hunt::Outcome, String>;
+
+impl Simulate {
+    pub fn run(self) -> Result<ExitCode, Error> {
+        let log = |seed, cause: &str| {
+            tracing::error!("{cause}; repeat it with `tickshard simulate --seed {seed}`")
+        };
+        super::print_report(&self.report(hunt::run, log), self.json)
+    }
+
+    /// The report is the same in whichever order the runs end.
+    fn report(&self, play: Play, mut failed: impl FnMut(u64, &str)) -> Report {
+        let (began, progress) = (Instant::now(), ProgressBar::new(self.runs));
+        let mut simulated = Duration::ZERO;
+        let [mut failures, mut digest, mut transfers, mut takeovers, mut hits] = [0_u64; 5];
+        self.play_all(play, |seed, outcome| {
+            match outcome {
+                Ok(outcome) => {
+                    simulated += outcome.simulated;
+                    transfers += outcome.transfers;
+                    takeovers += outcome.takeovers;
+                    hits += outcome.hits;
+                    digest = digest.wrapping_add(outcome.digest);
+                }
+                Err(cause) => {
+                    failures += 1;
+                    failed(seed, &cause);
+                }
+            }
+            progress.inc(1);
+        });
+        progress.finish_and_clear();
+
+        let mut report = Report::default();
+        report.add("runs", self.runs);
+        report.add_check("failures", failures);
+        report.add("players", hunt::PLAYERS);
+        report.add("transfers", transfers);
+        report.add("ai_takeovers", takeovers);
+        report.add("shots_registered", hits);
+        report.add_rounded("simulated_seconds", simulated.as_secs_f64());
+        report.add_rounded("wall_seconds", began.elapsed().as_secs_f64());
+        report.add("digest", format!("{digest:016x}"));
+        report
+    }
+
+    /// Shares the runs among threads, and passes each outcome to `take` on this one.
+    fn play_all(&self, play: Play, mut take: impl FnMut(u64, Result<hunt::Outcome, String>)) {
+        let cores = || std::thread::available_parallelism().map_or(1, NonZero::get) as u64;
+        let jobs = self.jobs.map_or_else(cores, |jobs| jobs.get().into()).min(self.runs);
+        let (next_run, (sender, outcomes)) = (&AtomicU64::new(0), mpsc::channel());
+        std::thread::scope(|scope| {
+            for sender in std::iter::repeat_n(sender, jobs as usize) {
+                scope.spawn(move || {
+                    let runs = std::iter::repeat_with(|| next_run.fetch_add(1, Ordering::Relaxed));
+                    for run in runs.take_while(|&run| run < self.runs) {
+                        let seed = self.seed.wrapping_add(run);
+                        sender.send((seed, play_quietly(play, seed))).ok();
+                    }
+                });
+            }
+            outcomes.into_iter().for_each(|(seed, outcome)| take(seed, outcome));
+        });
+    }
+}
+
+/// One run, in which a panic is a failure. The server would log the faults that it is put through.
+fn play_quietly(play: Play, seed: u64) -> Result<hunt::Outcome, String> {
+    let run = || with_default(&Dispatch::none(), || play(seed));
+    std::panic::catch_unwind(run)
+        .unwrap_or_else(|payload| Err(format!("a panic: {}", crate::rules::panic_text(&*payload))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn play(seed: u64) -> Result<hunt::Outcome, String> {
+        let simulated = Duration::from_secs(20);
+        match seed {
+            7 => Err("a player is stranded".into()),
+            8 => panic!("as planned"),
+            _ => Ok(hunt::Outcome { simulated, transfers: 0, takeovers: 0, hits: 0, digest: seed }),
+        }
+    }
+
+    #[test]
+    fn each_failure_or_panic_is_told_with_its_seed_and_the_rest_go_on_in_any_number_of_threads() {
+        for jobs in [1, 3, 100] {
+            let (simulate, mut told) =
+                (Simulate { seed: 6, runs: 5, jobs: NonZero::new(jobs), json: true }, Vec::new());
+            let report = simulate.report(play, |seed, cause| told.push(format!("{seed}: {cause}")));
+            told.sort();
+            assert_eq!(told, ["7: a player is stranded", "8: a panic: as planned"]);
+            let json = report.json();
+            assert!(json["failures"] == 2 && json["simulated_seconds"] == 60.0 && !report.passed());
+            assert_eq!(json["digest"], format!("{:016x}", 6 + 9 + 10));
+        }
+    }
+}

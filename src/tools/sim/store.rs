@@ -1,0 +1,92 @@
+//! What stands in for the store: the same answers from memory, from a disk that can hang or fail.
+
+use std::collections::BTreeMap;
+
+use tickshard_proto::{RoomId, Time};
+
+use crate::config::EventKind;
+use crate::messages::Identity;
+use crate::room::{RoomResult, Stage};
+use crate::scene::Undelivered;
+use crate::world::{Batch, FromStore, Outcome, Recalled, Receipt, Spot, World, Write};
+
+#[derive(Clone, Debug)]
+pub enum RoomState {
+    Open(Stage),
+    Ended(Box<RoomResult>),
+}
+
+#[derive(Default)]
+pub struct Store {
+    /// It answers nothing before this.
+    pub hangs_until: Time,
+    /// Until this, every commit fails.
+    pub fails_until: Time,
+    pub rooms: BTreeMap<RoomId, RoomState>,
+    /// Of the rooms that have not ended.
+    pub results: BTreeMap<RoomId, Box<RoomResult>>,
+    pub positions: BTreeMap<Identity, Spot>,
+    pub events: Vec<(EventKind, Identity)>,
+    pub undelivered: Vec<(Identity, Undelivered)>,
+    pub(super) tokens: BTreeMap<RoomId, Vec<String>>,
+    under_way: Option<Batch>,
+}
+
+impl Store {
+    pub(super) fn serve(&mut self, now: Time, world: &mut World) {
+        self.under_way = world.take_batch(now).or(self.under_way.take());
+        if now < self.hangs_until {
+            return;
+        }
+        if let Some(asked) = world.take_recall() {
+            let spots = asked
+                .logins
+                .iter()
+                .filter_map(|it| Some((*it, *self.positions.get(it)?)))
+                .collect();
+            world.hear_store(
+                now,
+                FromStore::Recalled(asked, Ok(Recalled { spots, ..Recalled::default() })),
+            );
+        }
+        while let Some(batch) = self.under_way.take().or_else(|| world.take_batch(now)) {
+            let receipt = (now >= self.fails_until).then(|| {
+                batch.iter().for_each(|(_, write)| self.apply(write));
+                Receipt {
+                    outcomes: vec![Outcome::Stored; batch.len()],
+                    is_short_of_space: false,
+                    bars: BTreeMap::new(),
+                }
+            });
+            world.hear_store(now, FromStore::Committed(receipt.ok_or("the disk fails".into())));
+        }
+    }
+
+    fn apply(&mut self, write: &Write) {
+        match write {
+            Write::Room(id, _, tokens) => {
+                self.rooms.insert(*id, RoomState::Open(Stage::Waiting));
+                self.tokens.insert(*id, tokens.clone());
+            }
+            Write::Stage(id, stage) => _ = self.rooms.insert(*id, RoomState::Open(*stage)),
+            Write::Result(id, result, _) => {
+                let is_open = matches!(self.rooms[id], RoomState::Open(_));
+                assert!(
+                    is_open && self.results.insert(*id, result.clone()).is_none(),
+                    "a room has one result"
+                );
+            }
+            Write::End(id) => {
+                let result = self.results.remove(id).expect("a room ends once, and with a result");
+                self.rooms.insert(*id, RoomState::Ended(result));
+            }
+            Write::Position(identity, spot) => _ = self.positions.insert(*identity, *spot),
+            Write::Event(kind, identity, _) => self.events.push((*kind, *identity)),
+            Write::Undelivered(to, message) => self.undelivered.push((*to, message.clone())),
+            Write::Bar(..) | Write::Team(..) | Write::Disband(..) | Write::Nothing => {}
+            Write::Unseat(..) | Write::LateResult(..) | Write::Release => {
+                unreachable!("it is a single host's")
+            }
+        }
+    }
+}
