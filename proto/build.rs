@@ -10,5 +10,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for open_enum in ["Reason", "EndReason", "Agreement", "Presence", "ClaimOutcome"] {
         config.enum_attribute(format!(".tickshard.v1.{open_enum}"), "#[non_exhaustive]");
     }
+    for name in ["Refusal", "SeatNotice", "Presence"] {
+        let derive =
+            r#"#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]"#;
+        config.type_attribute(format!(".tickshard.v1.{name}"), derive);
+    }
     Ok(config.compile_fds(protox::compile(schemas, ["."])?)?)
 }

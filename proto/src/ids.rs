@@ -9,6 +9,7 @@ macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident($integer:ty);)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
         pub struct $name(pub $integer);
 
         impl fmt::Display for $name {
@@ -28,6 +29,8 @@ ids! {
     SceneId(u32);
     /// One running copy of a scene. A server never uses a number twice.
     InstanceId(u64);
+    /// Players who transfer together. The backend or a scene's rules choose the number.
+    TeamId(u64);
     /// One battle.
     RoomId(u64);
     /// A player's part in a room, counted from 0 in the order that the backend gave.

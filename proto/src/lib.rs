@@ -18,7 +18,8 @@ mod time;
 mod token;
 
 pub use ids::{
-    EntityId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, RoomId, SceneId, SeatId, ZoneId,
+    EntityId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, RoomId, SceneId, SeatId, TeamId,
+    ZoneId,
 };
 pub use pack::Malformed;
 pub use time::Time;

@@ -14,6 +14,7 @@ const HAS_PATH: u16 = 1 << 14;
 /// A position in hundredths of a unit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Point {
     pub x: i32,
     pub y: i32,
@@ -77,6 +78,7 @@ impl From<Point> for Vector {
 
 /// A direction in tenths of a degree, from 0 to 3,599.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Facing(u16);
 
 impl Facing {

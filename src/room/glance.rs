@@ -11,12 +11,14 @@ use crate::base::stats::Histograms;
 /// What was measured of a link that has been silent for this long says nothing any more.
 const SILENT: Duration = Duration::from_secs(2);
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct RoomInspection {
     pub frames: u32,
     pub age: Duration,
     pub seats: Vec<SeatInspection>,
 }
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct SeatInspection {
     /// `None` until the room starts.
     pub presence: Option<Presence>,

@@ -49,7 +49,7 @@ const STALL: Duration = Duration::from_secs(1);
 const LOBBY_HZ: u32 = 10;
 
 /// Who has a seat.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Occupant {
     pub zone: ZoneId,
     pub player: PlayerId,

@@ -2,15 +2,12 @@
 
 use bytes::Bytes;
 use tickshard_proto::moves::{Facing, Point};
-use tickshard_proto::{PlayerId, Time};
+use tickshard_proto::{PlayerId, TeamId, Time};
 
 use super::Profile;
 use super::mailbox::{DeliveryReport, Mailbox};
 use crate::base::timing::Bucket;
 use crate::config::Bounds;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TeamId(pub u64);
 
 pub struct Character {
     pub player: PlayerId,

@@ -8,6 +8,7 @@ use super::{MemberId, Scene};
 /// A map has so many players at most, which bounds what it costs the shard.
 const MOST_PLAYERS: usize = 10_000;
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Map {
     pub players: Vec<(PlayerId, Point)>,
     /// With those that `players` has no room for.

@@ -22,13 +22,14 @@ use tickshard_proto::moves::{Motion, Point};
 use tickshard_proto::wire::{self, Reason};
 use tickshard_proto::{PlayerId, Time};
 
-pub use character::{Character, Landing, Pose, TeamId};
+pub use character::{Character, Landing, Pose};
 pub use delivery::Scratch;
 pub use mailbox::{Author, DeliveryReport, PostId, Undelivered};
 pub use map::Map;
 pub use members::MemberId;
 pub use npcs::MOST_NPCS;
 pub use profile::Profile;
+pub use tickshard_proto::TeamId;
 
 use crate::base::timing::{BEAT_HZ, Bucket, Cadence, TICK_HZ};
 use crate::config::{Bounds, SceneSettings};

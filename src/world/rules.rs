@@ -39,7 +39,7 @@ impl World {
                 && player.fled_at.replace(now).is_some_and(|before| now - before < FAILURES_APART)
             {
                 let refusal = Refusal::new(Reason::RulesFailed, "the scene's rules keep failing");
-                self.order(identity, channel::Order::Evict(refusal));
+                self.order(identity, messages::PlayerOrder::Evict(refusal));
             }
         }
         self.close_instance(now, id);
@@ -133,7 +133,7 @@ impl World {
             )
         };
         if let Some(placer) = self.cluster.as_ref().and_then(|it| it.placer.as_ref()) {
-            return placer(wanted).then_some(()).ok_or_else(channel::congested);
+            return placer(wanted).then_some(()).ok_or_else(messages::congested);
         }
         self.create_room(wanted.request, move |world, created| {
             if let Err(error) = created {

@@ -148,18 +148,18 @@ impl Load {
             Self::Scene { common, crowd } => {
                 let config = common.config(rules)?;
                 let crowd = crowd
-                    .map(|path| load::Crowd::read(&path, &config, ZoneId(common.zone)))
+                    .map(|path| bots::Crowd::read(&path, &config, ZoneId(common.zone)))
                     .transpose()?;
-                (load::scene(&common.target(config)?, common.plan(), crowd)?, common.json)
+                (bots::scene(&common.target(config)?, common.plan(), crowd)?, common.json)
             }
             Self::Transfer { common } => (
-                load::transfer(&common.target(common.config(rules)?)?, common.plan())?,
+                bots::transfer(&common.target(common.config(rules)?)?, common.plan())?,
                 common.json,
             ),
             Self::Lockstep { common, room_size, network } => {
                 let battles = network.battles(room_size)?;
                 (
-                    load::lockstep(
+                    bots::lockstep(
                         &common.target(common.config(rules)?)?,
                         common.plan(),
                         &battles,
@@ -170,7 +170,7 @@ impl Load {
             Self::Arena { common, room_size, network } => {
                 let battles = network.battles(room_size)?;
                 (
-                    load::arena::arena(
+                    bots::arena::arena(
                         &common.target(common.config(rules)?)?,
                         common.plan(),
                         &battles,
@@ -184,10 +184,10 @@ impl Load {
 }
 
 impl Network {
-    fn battles(self, room_size: u8) -> Result<load::Battles, Error> {
+    fn battles(self, room_size: u8) -> Result<bots::Battles, Error> {
         let [delay, jitter] =
             [self.delay, self.jitter].map(|millis| Duration::from_millis(millis.into()));
-        Ok(load::Battles {
+        Ok(bots::Battles {
             room_size: room_size.into(),
             on_streams: self.no_udp,
             impairment: Impairment { loss: self.loss, duplicate: self.duplicate, delay, jitter },
