@@ -1,20 +1,28 @@
-//! The wire protocol that the tickshard server and its clients share, as `docs/protocol.md` gives it.
+//! The wire protocol that the tickshard server and its clients share. `docs/protocol.md` defines it.
 //!
-//! Nothing here touches a socket, a thread or a clock. Games use `tickshard-client`; this crate's
-//! Rust interface serves that crate and the server, and only the bytes on the wire are stable.
+//! Nothing here touches a socket, a thread or a clock. Games use `tickshard-client` and not this
+//! crate, whose Rust interface may change in any release. Only the bytes on the wire are stable.
+//!
+//! Whatever needs cryptography or WebSockets is behind the feature `transport`, so that a game's
+//! rules can use the rest without building those libraries.
 
+#[cfg(feature = "transport")]
 pub mod carrier;
+#[cfg(feature = "transport")]
 pub mod framing;
 mod ids;
 pub mod inputs;
 pub mod limits;
+#[cfg(feature = "transport")]
 pub mod link;
 pub mod moves;
 mod pack;
 pub mod profile;
+#[cfg(feature = "transport")]
 pub mod replay;
 pub mod snapshot;
 mod time;
+#[cfg(feature = "transport")]
 mod token;
 
 pub use ids::{
@@ -23,6 +31,7 @@ pub use ids::{
 };
 pub use pack::Malformed;
 pub use time::Time;
+#[cfg(feature = "transport")]
 pub use token::{BadToken, SeatAddress, SeatToken, Secret};
 
 /// The protobuf messages of `stream.proto` and `room.proto`.
