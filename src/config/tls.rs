@@ -1,4 +1,5 @@
-//! The `[tls]` table: a certificate and its key, from files that are renewed while the server runs.
+//! The `[tls]` table: the server's certificate and key, from files that may be renewed while it
+//! runs, and the algorithms that players' streams may negotiate.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,8 +18,9 @@ use crate::base::text::{self, FileError};
 pub struct Tls {
     certificate: PathBuf,
     key: PathBuf,
-    /// By which a renewal is noticed.
+    /// The chain is kept so that a renewal can be told from a file that was only read again.
     chain: Vec<CertificateDer<'static>>,
+    /// What a shard accepts TLS streams with.
     pub served: Arc<ServerConfig>,
 }
 
@@ -29,17 +31,18 @@ impl Tls {
         let chain = chain.ok().filter(|chain| !chain.is_empty()).ok_or_else(|| {
             FileError::new(&certificate, "expected certificates in PEM, the server's own first")
         })?;
-        let secret = PrivateKeyDer::from_pem_slice(text::read(&key)?.as_bytes()).map_err(|_| {
-            FileError::new(&key, "expected a private key in PEM, with no passphrase")
-        })?;
+        let private_key =
+            PrivateKeyDer::from_pem_slice(text::read(&key)?.as_bytes()).map_err(|_| {
+                FileError::new(&key, "expected a private key in PEM, with no passphrase")
+            })?;
 
-        let secret = ring::sign::any_supported_type(&secret).map_err(|_| {
+        let private_key = ring::sign::any_supported_type(&private_key).map_err(|_| {
             FileError::new(
                 &key,
                 "expected a key of ECDSA P-256 or P-384, Ed25519, or RSA of 2,048 to 4,096 bits",
             )
         })?;
-        let pair = CertifiedKey::new(chain.clone(), secret);
+        let pair = CertifiedKey::new(chain.clone(), private_key);
         pair.keys_match().map_err(|error| match error {
             rustls::Error::InconsistentKeys(_) => FileError::new(
                 &key,
@@ -50,10 +53,12 @@ impl Tls {
             ),
             other => FileError::new(&certificate, other),
         })?;
-        // aws-lc has the post-quantum key exchange. ring signs without a lock, and is quicker with small records.
+        // Two libraries share the work. Only aws-lc has the post-quantum key exchange, while ring signs
+        // without a lock and is quicker with small records.
         let provider = CryptoProvider {
             cipher_suites: ring::DEFAULT_CIPHER_SUITES.into(),
-            // With P-384 among them, most clients would be asked to start again with that, which is far slower.
+            // P-384 is left out. With it, most clients would be asked to repeat their hello for that
+            // group, which is far slower.
             kx_groups: vec![kx_group::X25519MLKEM768, kx_group::X25519, kx_group::SECP256R1],
             ..aws_lc_rs::default_provider()
         };
@@ -68,17 +73,19 @@ impl Tls {
         Ok(Self { certificate, key, chain, served: Arc::new(served) })
     }
 
-    /// As its files have it now.
+    /// Reads the same two files again.
     pub fn read_again(&self) -> Result<Self, FileError> {
         Self::read(self.certificate.clone(), self.key.clone())
     }
 
+    /// Whether both have the same certificates, from the same files.
     pub fn is_same(&self, other: &Self) -> bool {
         (&self.chain, &self.certificate, &self.key)
             == (&other.chain, &other.certificate, &other.key)
     }
 
-    /// The library seeds itself at its first use, which takes longer than two ticks.
+    /// Makes aws-lc seed its random generator now. It would otherwise do so in the first handshake,
+    /// and stall the shard for more than two ticks.
     pub fn warm_up() {
         aws_lc_rs::default_provider().secure_random.fill(&mut [0]).ok();
     }

@@ -1,4 +1,5 @@
-//! How far the database's certificate is checked, which PostgreSQL's `sslmode` leaves to the client.
+//! The TLS client for the database. PostgreSQL's `sslmode` lets the user choose how much of the
+//! database's certificate is checked, which rustls's own verifier does not offer.
 
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -15,22 +16,25 @@ use crate::base::text;
 
 static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| aws_lc_rs::default_provider().into());
-/// They are read only once a certificate is to be checked against them.
+/// The system's authorities, which are read when a certificate is first checked against them.
 static SYSTEM: LazyLock<Authorities> =
     LazyLock::new(|| Authorities::new(rustls_native_certs::load_native_certs().certs));
 
+/// How much of the database's certificate is checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Check {
+    /// The connection is encrypted, but any certificate is accepted.
     Nothing,
+    /// A trusted authority must have signed the certificate, as in `verify-ca`.
     Chain,
-    /// The chain too.
+    /// The certificate must also name the host, as in `verify-full`.
     Name,
 }
 
 #[derive(Debug)]
 struct Verifier {
     check: Check,
-    /// With none, the system's count.
+    /// The authorities of `sslrootcert`. Without them, the system's are trusted.
     given: Option<Authorities>,
 }
 
@@ -57,7 +61,7 @@ impl Authorities {
     }
 }
 
-/// With no file, the authorities are the system's.
+/// Makes a client that trusts the authorities in `file`, or the system's if there is no file.
 pub fn client(check: Check, file: Option<&Path>) -> Result<ClientConfig, String> {
     let given = file.filter(|_| check != Check::Nothing).map(Authorities::read).transpose()?;
     let builder =
@@ -72,24 +76,27 @@ pub fn client(check: Check, file: Option<&Path>) -> Result<ClientConfig, String>
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
-        own: &CertificateDer<'_>,
+        certificate: &CertificateDer<'_>,
         chain: &[CertificateDer<'_>],
         name: &ServerName<'_>,
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        // A self-signed one is often marked as an authority, which no chain may end in.
+        // A certificate that is itself trusted skips the check of its chain. A self-signed one is often
+        // marked as an authority, and rustls refuses such a certificate as the end of a chain.
         if self.check != Check::Nothing
             && let Authorities { certificates, roots } =
                 self.given.as_ref().unwrap_or_else(|| &SYSTEM)
-            && !certificates.contains(own)
+            && !certificates.contains(certificate)
         {
-            let (own, algorithms) =
-                (ParsedCertificate::try_from(own)?, PROVIDER.signature_verification_algorithms.all);
-            verify_server_cert_signed_by_trust_anchor(&own, roots, chain, now, algorithms)?;
+            let (certificate, algorithms) = (
+                ParsedCertificate::try_from(certificate)?,
+                PROVIDER.signature_verification_algorithms.all,
+            );
+            verify_server_cert_signed_by_trust_anchor(&certificate, roots, chain, now, algorithms)?;
         }
         if self.check == Check::Name {
-            verify_server_name(&ParsedCertificate::try_from(own)?, name)?;
+            verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -97,19 +104,29 @@ impl ServerCertVerifier for Verifier {
     fn verify_tls12_signature(
         &self,
         message: &[u8],
-        own: &CertificateDer<'_>,
+        certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls12_signature(message, own, signature, &PROVIDER.signature_verification_algorithms)
+        verify_tls12_signature(
+            message,
+            certificate,
+            signature,
+            &PROVIDER.signature_verification_algorithms,
+        )
     }
 
     fn verify_tls13_signature(
         &self,
         message: &[u8],
-        own: &CertificateDer<'_>,
+        certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls13_signature(message, own, signature, &PROVIDER.signature_verification_algorithms)
+        verify_tls13_signature(
+            message,
+            certificate,
+            signature,
+            &PROVIDER.signature_verification_algorithms,
+        )
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
