@@ -1,7 +1,8 @@
-//! A real-time game server for Linux: shared scenes over TCP, and lockstep battles and arenas over UDP,
-//! on one pinned io_uring shard per core.
+//! A real-time game server for Linux: shared scenes over TCP, and lockstep battles and arenas over
+//! UDP, on one pinned io_uring shard per core.
 //!
-//! The `tickshard` binary needs no code of yours; [`rules`] put your game inside it. To run the server inside a program of your own:
+//! The `tickshard` binary needs no code of yours. To put your game inside the server, write
+//! [`rules`] and pass them to [`main_with`]. To run the server inside a program of your own:
 //!
 //! ```
 //! # let folder = tempfile::tempdir().unwrap();
@@ -15,9 +16,16 @@
 //! println!("players connect to {}", server.listen_address());
 //! # Ok::<(), tickshard::Error>(())
 //! ```
+//!
+//! The default feature `tools` builds the demo's rules, the bots and the simulator. A program
+//! contains them only if it calls `main`, `main_with_tools` or `demo_rules`. Any other program can
+//! set `default-features = false`, and builds sooner.
 
 // The harness shows internals to this repository's tests, which is no promise to anyone.
 #![cfg_attr(feature = "harness", allow(missing_docs))]
+// Parts of the server have methods that only the bots and the simulator call. The default build
+// still finds the code that nothing uses.
+#![cfg_attr(not(feature = "tools"), allow(dead_code, unused_imports))]
 
 // The demo names this crate as a studio would.
 extern crate self as tickshard;
@@ -25,6 +33,9 @@ extern crate self as tickshard;
 mod base;
 mod config;
 mod control;
+#[cfg(feature = "harness")]
+#[doc(hidden)]
+pub mod harness;
 mod messages;
 mod net;
 mod room;
@@ -40,31 +51,38 @@ mod world;
 pub use base::error::Error;
 pub use config::Config;
 pub use server::Server;
-pub use tools::cli::{main, main_with};
+pub use tools::cli::main_with;
+#[cfg(feature = "tools")]
+pub use tools::cli::{main, main_with_tools};
 #[cfg(feature = "harness")]
 #[doc(hidden)]
 pub use tools::sim;
 
-/// What this repository's baseline of bare socket calls shares with the server.
-#[cfg(feature = "harness")]
-#[doc(hidden)]
-pub mod calls {
-    pub use crate::net::{Datagrams, Route};
-    pub use crate::runtime::udp::Batch;
-    pub use crate::runtime::{layout, pin, raise_descriptor_limit};
+/// The demo's rules, `arena` and `city`, for a program that passes them to [`Server::start_with`].
+#[cfg(feature = "tools")]
+pub fn demo_rules() -> rules::Rules {
+    tools::demo::rules()
 }
 
-/// The readers of files that this repository's fuzz targets cannot reach through `sim`.
+#[cfg(feature = "harness")]
+#[doc(hidden)]
+pub use harness as calls;
+
 #[cfg(feature = "harness")]
 #[doc(hidden)]
 pub mod parsers {
-    pub use crate::store::replays::{path as replay_path, seal as seal_replay};
-    pub use crate::tools::bots::Crowd;
-    pub use crate::tools::cli::replay::Account;
-    pub use crate::tools::demo::rules as demo_rules;
+    pub use crate::demo_rules;
+    pub use crate::harness::{Crowd, describe_world as world, replay_path, seal_replay};
 
-    /// As `tickshard check` gives it. `None` if the config names rules that there are not.
-    pub fn world(config: &crate::Config, rules: &crate::rules::Rules) -> Option<serde_json::Value> {
-        rules.bind(config).ok().map(|config| serde_json::json!(config.tables.describe()))
+    pub struct Account;
+
+    impl Account {
+        pub fn of(
+            file: Vec<u8>,
+            rules: &crate::rules::Rules,
+            every_frame: bool,
+        ) -> Result<crate::harness::ReplaySummary, tickshard_client::lockstep::BadReplay> {
+            crate::harness::summarize_replay(file, rules, every_frame)
+        }
     }
 }

@@ -1,11 +1,11 @@
-//! What people run: the command line, the bots, the simulator and the demo.
+//! What people run: the command line, and with the feature `tools` the bots, the simulator and the
+//! demo. These may use every other part of the server, and no other part uses them.
 
+#[cfg(feature = "tools")]
 pub mod bots;
 pub mod cli;
+#[cfg(feature = "tools")]
 pub mod demo;
-#[cfg(feature = "harness")]
+#[cfg(feature = "tools")]
+#[cfg_attr(not(feature = "harness"), allow(dead_code, unused_imports))]
 pub mod sim;
-// Part of it serves only the tests.
-#[cfg(not(feature = "harness"))]
-#[allow(dead_code, unused_imports)]
-mod sim;

@@ -1,12 +1,12 @@
-//! `tickshard check`.
+//! `tickshard check`: reads a config as `serve` would, and reports on it without starting a server.
 
 use std::process::ExitCode;
 
 use serde::Serialize;
 use serde_json::Value;
 
-use super::ConfigArgs;
-use super::output::print_diagnostic;
+use super::options::{ConfigArgs, with_variables};
+use super::output::{exit_code, print, print_diagnostic};
 use crate::base::text::FileError;
 use crate::config::Findings;
 use crate::config::describe::Description;
@@ -33,14 +33,14 @@ pub struct Check {
 
 /// What `--json` prints.
 #[derive(Serialize)]
-struct Printed<'a> {
+struct JsonOutput<'a> {
     notices: &'a [FileError],
     problems: &'a [FileError],
-    world: Option<World<'a>>,
+    world: Option<WorldJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct World<'a> {
+struct WorldJson<'a> {
     #[serde(flatten)]
     tables: Description<'a>,
     room_types: Vec<&'a String>,
@@ -48,13 +48,14 @@ struct World<'a> {
 
 impl Check {
     pub fn run(self, rules: &Rules) -> Result<ExitCode, Error> {
-        let (config, Findings { mut problems, mut notices }) = match &self.config.config {
+        let (config, Findings { mut problems, mut notices }) = match self.config.file() {
             Some(path) => Config::examine(path)?,
             None => (Config::default(), Findings::default()),
         };
-        let mut config = ConfigArgs::with_variables(config)?;
-        // No problem yet, since the secrets and flags that mend it may be only where the server runs.
-        if let (Some(path), Err(why)) = (&self.config.config, server::check(&config)) {
+        let mut config = with_variables(config)?;
+        // This is only a notice, since the host that runs the server may have secrets and flags that
+        // mend it.
+        if let (Some(path), Err(why)) = (self.config.file(), server::check(&config)) {
             notices.push(FileError::new(path, format!("as it stands, `serve` refuses it: {why}")));
         }
         match rules.bind(&config) {
@@ -64,20 +65,21 @@ impl Check {
         notices.iter().for_each(|notice| print_diagnostic("notice", notice));
         problems.iter().for_each(|problem| print_diagnostic("error", problem));
         if self.json {
-            let world = problems.is_empty().then(|| World {
+            let world = problems.is_empty().then(|| WorldJson {
                 tables: config.tables.describe(),
                 room_types: config.rooms.keys().collect(),
             });
-            let printed = Printed { notices: &notices, problems: &problems, world };
-            super::print(serde_json::to_string(&printed).expect("its parts are JSON"))?;
+            let printed = JsonOutput { notices: &notices, problems: &problems, world };
+            print(serde_json::to_string(&printed).expect("its parts are JSON"))?;
         } else if problems.is_empty() {
-            super::print(summary(&config))?;
+            print(summary(&config))?;
         }
-        Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(exit_code(problems.is_empty()))
     }
 }
 
-/// Names stay in JSON's quotes, so that one cannot pass for anything else.
+/// Lists the scenes, portals and room types. Names keep their JSON quotes, so that a name cannot be
+/// mistaken for other output.
 fn summary(config: &Config) -> String {
     let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let scenes = config.tables.describe_scenes().map(|scene| {

@@ -1,8 +1,9 @@
-//! `tickshard import`.
+//! `tickshard import`: moves a single host's data into a cluster.
 
 use std::process::ExitCode;
 
-use super::{ConfigArgs, StoreArgs};
+use super::options::{ConfigArgs, StoreArgs};
+use super::output::print;
 use crate::{Error, store};
 
 const HELP: &str = "\
@@ -30,7 +31,7 @@ impl Import {
         let counts = store::import(&config, &database)?;
         let counts: Vec<_> =
             counts.iter().map(|(what, count)| format!("{what}: {count}")).collect();
-        super::print(format!("imported into {database}\n{}", counts.join("\n")))?;
+        print(format!("imported into {database}\n{}", counts.join("\n")))?;
         Ok(ExitCode::SUCCESS)
     }
 }

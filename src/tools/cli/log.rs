@@ -1,4 +1,4 @@
-//! Where the log goes, and in what form.
+//! The log's flags, and the thread that writes it to stderr.
 
 use std::io::{self, Write};
 use std::sync::{Arc, OnceLock};
@@ -45,7 +45,7 @@ enum Level {
 }
 
 impl LogArgs {
-    /// Dropping what this returns writes the last lines.
+    /// Starts the log. Dropping the guard writes the lines that are still queued.
     pub fn start(&self) -> WorkerGuard {
         // A reader of stderr that has stalled must not stall the world: lines are dropped instead.
         let builder = NonBlockingBuilder::default().buffered_lines_limit(16_384).thread_name("log");
@@ -70,13 +70,15 @@ impl LogArgs {
 
 /// Stderr, as the log's thread writes to it.
 struct LogWriter {
-    /// Counts the entries that found the queue full. The queue is made after its writer.
+    /// Counts the entries that found the queue full. It is set late, because the queue that owns
+    /// the counter is built from this writer.
     dropped: Arc<OnceLock<ErrorCounter>>,
+    /// How many of the dropped entries the log has already mentioned.
     reported: usize,
 }
 
 impl Write for LogWriter {
-    /// It is given one whole entry at a time.
+    /// The log's thread passes one whole entry in each call.
     fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
         // An entry's further lines are indented, so that none can pass for an entry of its own.
         let text = String::from_utf8_lossy(entry).trim_end_matches('\n').replace('\n', "\n    ");
@@ -84,7 +86,7 @@ impl Write for LogWriter {
         Ok(entry.len())
     }
 
-    /// It is called when the queue has emptied, and so has room for the report.
+    /// The log's thread calls this when the queue has emptied, so there is room for the report.
     fn flush(&mut self) -> io::Result<()> {
         let total = self.dropped.get().map_or(0, ErrorCounter::dropped_lines);
         let dropped = total - std::mem::replace(&mut self.reported, total);

@@ -1,159 +1,107 @@
-//! The command line: results on stdout, logs on stderr, and exit 0, 1 for a failed check, or 2 for
-//! a wrong call.
+//! The command line. Results go to stdout and logs to stderr. A command exits with 0, with 1 if a
+//! check has failed, or with 2 if it was called wrongly.
 
-// Those macros panic when the reader has gone, and escape nothing. `output` has what to use.
+// `println!` and `eprintln!` panic when the reader has gone, and escape nothing. Use `output`.
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
 mod agones;
-mod arguments;
 mod check;
 mod import;
-mod load;
 mod log;
+mod options;
 mod output;
+mod passwords;
 pub mod replay;
 mod serve;
-mod simulate;
+#[cfg(feature = "tools")]
+mod testing;
 mod ticket;
 mod tune;
 
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::config;
+use crate::Error;
 use crate::rules::{self, Rules};
-use crate::tools::demo;
-use crate::{Config, Error};
+use options::{ConfigArgs, ShardArgs};
 use output::{print, print_diagnostic};
 
 /// A real-time game server: shared scenes, lockstep battles and arenas, on one shard per core
 #[derive(Parser)]
 #[command(name = "tickshard", version, after_help = EXAMPLES)]
-struct Cli {
+struct Cli<Tools: Subcommand> {
     #[command(subcommand)]
-    command: Command,
+    command: Command<Tools>,
     #[command(flatten)]
     log: log::LogArgs,
 }
 
 const EXAMPLES: &str = "\
 Examples:
-  tickshard serve                          The demo world, on loopback
-  tickshard ticket --player 42             A ticket to log in with
-  tickshard load lockstep --players 500    Bots against a server of their own";
+  tickshard serve                 The demo world, on loopback
+  tickshard ticket --player 42    A ticket to log in with";
 
+// The commands that run the bots and the simulator are a type parameter, so that the linker leaves
+// their code out of a program that does not ask for them.
 #[derive(Subcommand)]
-enum Command {
+enum Command<Tools: Subcommand> {
     Serve(serve::Serve),
     Check(check::Check),
     Ticket(ticket::Ticket),
-    /// Run bots that check what they receive, and measure the server
-    #[command(subcommand, after_help = load::EXAMPLES)]
-    Load(load::Load),
     Replay(replay::Replay),
-    Simulate(simulate::Simulate),
     Tune(tune::Tune),
     Import(import::Import),
+    #[command(flatten)]
+    Tools(Tools),
 }
 
-/// Where every command finds the settings and the secrets.
-#[derive(Args)]
-struct ConfigArgs {
-    /// A TOML file. Flags beat TICKSHARD_* variables, which beat the file
-    #[arg(long, env = "TICKSHARD_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
-}
-
-impl ConfigArgs {
-    fn load(&self) -> Result<Config, Error> {
-        Self::with_variables(
-            self.config.as_ref().map_or_else(|| Ok(Config::default()), Config::load)?,
-        )
-    }
-
-    /// Secrets have variables and no flags, since any user of a host can read a command line.
-    fn with_variables(mut config: Config) -> Result<Config, Error> {
-        if let Some(secret) = variable("TICKSHARD_TICKET_SECRET", config::check::ticket_secret)? {
-            config.ticket_secrets = vec![secret];
-        }
-        if let Some(token) = variable("TICKSHARD_ADMIN_TOKEN", config::check::admin_token)? {
-            config.admin_tokens = vec![token];
-        }
-        if let Some(token) = variable("TICKSHARD_METRICS_TOKEN", config::check::admin_token)? {
-            config.metrics_tokens = vec![token];
-        }
-        if let Some(name) = variable("TICKSHARD_TICKET_AUDIENCE", config::check::ticket_party)? {
-            config.ticket_audiences = vec![name];
-        }
-        if let Some(name) = variable("TICKSHARD_TICKET_ISSUER", config::check::ticket_party)? {
-            config.ticket_issuers = vec![name];
-        }
-        if let Some(key) = variable("TICKSHARD_WEBHOOK_SECRET", config::check::webhook_secret)? {
-            config.webhook.keys = vec![key];
-        }
-        config.webhook.url =
-            variable("TICKSHARD_WEBHOOK_URL", config::check::webhook_url)?.or(config.webhook.url);
-        Ok(config)
-    }
+// These stand in for the commands that a program has left out, to tell the user how to get them.
+#[derive(Subcommand)]
+enum MissingCommand {
+    #[command(hide = true)]
+    Load(AnyArgs),
+    #[command(hide = true)]
+    Simulate(AnyArgs),
 }
 
 #[derive(Args)]
-struct ShardArgs {
-    /// Shard threads, each pinned to a core while cores last [default: one per core]
-    #[arg(long, env = "TICKSHARD_SHARDS", value_name = "N", value_parser = shard_count())]
-    shards: Option<usize>,
-    /// The shards' cores, as in 2-7,10 [default: the usable ones, physical cores before hyperthreads]
-    #[arg(long, env = "TICKSHARD_CORES", value_name = "LIST")]
-    cores: Option<config::CoreList>,
+#[command(disable_help_flag = true)]
+struct AnyArgs {
+    #[arg(allow_hyphen_values = true)]
+    _ignored: Vec<String>,
 }
 
-impl ShardArgs {
-    fn apply(self, config: &mut Config) {
-        config.shards = self.shards.or(config.shards);
-        config.cores = self.cores.or(config.cores.take());
-    }
-}
-
-#[derive(Args)]
-struct StoreArgs {
-    /// The folder for the store and the replays [default: ./tickshard-data]
-    #[arg(long, env = "TICKSHARD_DATA", value_name = "DIR")]
-    data: Option<PathBuf>,
-    /// A cluster's PostgreSQL, as in postgres://user@host/database. Put a URL with a password in the variable
-    // It is read later, since clap would quote one that is wrong.
-    #[arg(long, env = "TICKSHARD_STORE", hide_env_values = true, value_name = "URL")]
-    store: Option<String>,
-}
-
-impl StoreArgs {
-    fn apply(self, config: &mut Config) -> Result<(), Error> {
-        let database =
-            self.store.map(|url| config::Database::read(&url, Path::new(""))).transpose();
-        config.database = database
-            .map_err(|problem| Error::system("--store", problem))?
-            .or(config.database.take());
-        self.data.into_iter().for_each(|data| config.data = data);
-        Ok(())
-    }
-}
-
-fn variable<T>(name: &str, check: fn(&str) -> Result<T, String>) -> Result<Option<T>, Error> {
-    let value = std::env::var_os(name).map(|value| check(&value.to_string_lossy()));
-    value.transpose().map_err(|problem| Error::system(name, problem))
-}
-
-/// Runs the `tickshard` command line with this process's arguments.
+/// Runs the stock `tickshard` command line with this process's arguments.
+#[cfg(feature = "tools")]
 pub fn main() -> ExitCode {
-    main_with(Rules::default())
+    main_with_tools(Rules::default())
 }
 
-/// Like [`main`], with rules of your own.
+/// Runs the command line of a server that has your rules and no others. It has every command but
+/// `load` and `simulate`, which `main_with_tools` adds.
 pub fn main_with(rules: Rules) -> ExitCode {
-    let rules = rules.over(demo::rules());
+    run(rules, |_: MissingCommand, _| {
+        Err(Error::new(
+            "this program has no bots and no simulator: run the command with the stock `tickshard`, or \
+             start this program with `tickshard::main_with_tools`, which needs the cargo feature `tools`",
+        ))
+    })
+}
+
+/// Like [`main_with`], but the program also has the commands `load` and `simulate`, and the
+/// [demo's rules](crate::demo_rules). Your rules replace any of the demo's that have the same name.
+#[cfg(feature = "tools")]
+pub fn main_with_tools(rules: Rules) -> ExitCode {
+    run(rules.over(crate::demo_rules()), testing::TestCommand::run)
+}
+
+fn run<Tools: Subcommand>(
+    rules: Rules,
+    run_tool: fn(Tools, &Rules) -> Result<ExitCode, Error>,
+) -> ExitCode {
     rules::keep_panics_off_stderr();
-    if let Err(error) = arguments::refuse_stray_passwords() {
+    if let Err(error) = passwords::refuse_stray(std::env::args_os()) {
         return fail(error);
     }
     let Cli { command, log } = Cli::parse();
@@ -161,13 +109,12 @@ pub fn main_with(rules: Rules) -> ExitCode {
 
     let outcome = match command {
         Command::Serve(serve) => serve.run(rules),
-        Command::Ticket(ticket) => ticket.run(),
-        Command::Load(load) => load.run(&rules),
         Command::Check(check) => check.run(&rules),
+        Command::Ticket(ticket) => ticket.run(),
         Command::Replay(replay) => replay.run(&rules),
-        Command::Simulate(simulate) => simulate.run(),
         Command::Tune(tune) => tune.run(),
         Command::Import(import) => import.run(),
+        Command::Tools(tool) => run_tool(tool, &rules),
     };
     drop(flush_on_drop);
     outcome.unwrap_or_else(fail)
@@ -178,11 +125,19 @@ fn fail(error: Error) -> ExitCode {
     ExitCode::from(2)
 }
 
-fn print_report(report: &crate::tools::bots::Report, json: bool) -> Result<ExitCode, Error> {
-    print(if json { report.json().to_string() } else { report.table() })?;
-    Ok(if report.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
 
-fn shard_count() -> clap::builder::RangedU64ValueParser<usize> {
-    (1..=u64::from(crate::config::MAX_SHARDS)).into()
+    use super::*;
+
+    #[test]
+    fn a_program_without_tools_knows_their_commands_but_does_not_offer_them() {
+        for line in ["load scene --players 3", "load --help", "simulate", "simulate --runs 9"] {
+            let cli = Cli::<MissingCommand>::parse_from(format!("game {line}").split(' '));
+            assert!(matches!(cli.command, Command::Tools(_)), "{line}");
+        }
+        let help = Cli::<MissingCommand>::command().render_help().to_string();
+        assert!(help.contains("serve") && !help.contains("load") && !help.contains("simulate"));
+    }
 }

@@ -1,10 +1,10 @@
-//! `tickshard serve`.
+//! `tickshard serve`: starts the server, and then watches over it. Signals drain, reload or stop it,
+//! and under Agones the sidecar is told how it is doing.
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::mpsc::{self, Receiver};
-
 use std::time::Duration;
 
 use rustix::process::{Signal, set_parent_process_death_signal};
@@ -12,13 +12,15 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::agones::{Condition, Sidecar};
-use super::{ConfigArgs, ShardArgs, StoreArgs};
+use super::options::{ConfigArgs, ShardArgs, StoreArgs};
+use super::output::exit_code;
 use crate::config::{Io, check};
 use crate::rules::Rules;
 use crate::server::Activity;
 use crate::{Error, Server, runtime};
 
-const TURN: Duration = Duration::from_millis(100);
+/// How often the server's state is looked at while no signal comes.
+const POLL_PERIOD: Duration = Duration::from_millis(100);
 
 const HELP: &str = "\
 Secrets come from the config file, or from TICKSHARD_TICKET_SECRET, TICKSHARD_ADMIN_TOKEN,
@@ -89,17 +91,20 @@ impl Serve {
         let signals = signals().map_err(no_signals)?;
         if self.stop_with_parent {
             set_parent_process_death_signal(Some(Signal::TERM))
-                .map_err(|it| no_signals(it.into()))?;
+                .map_err(|errno| no_signals(errno.into()))?;
         }
         runtime::raise_descriptor_limit();
 
         let sidecar = Sidecar::find()?;
         if let Some(sidecar) = &sidecar {
-            let goes_on = || signals.recv_timeout(TURN).ok().is_none_or(|signal| signal == SIGHUP);
-            let Some(address) = sidecar.address(goes_on)? else { return Ok(ExitCode::SUCCESS) };
+            let keep_waiting =
+                || signals.recv_timeout(POLL_PERIOD).ok().is_none_or(|signal| signal == SIGHUP);
+            let Some(address) = sidecar.address(keep_waiting)? else {
+                return Ok(ExitCode::SUCCESS);
+            };
             config.advertise.get_or_insert(address);
         }
-        let tell = |condition| sidecar.iter().for_each(|it| it.tell(condition));
+        let tell = |condition| sidecar.iter().for_each(|sidecar| sidecar.tell(condition));
 
         let server = Server::start_with(&config, rules)?;
         if let Some(path) = &self.ready_file {
@@ -111,21 +116,22 @@ impl Serve {
         tell(Condition::Busy);
         tracing::info!("stopping");
         let stored = server.stop().inspect_err(|error| tracing::error!("{error}"));
-        Ok(if is_sound && stored.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(exit_code(is_sound && stored.is_ok()))
     }
 }
 
-/// A thread takes each as it comes, since two that wait together count as one.
+/// Starts a thread that queues each signal as it comes. Two pending signals of one kind would merge,
+/// and the second SIGTERM must not be lost.
 fn signals() -> std::io::Result<Receiver<i32>> {
     let (mut signals, (sender, receiver)) =
         (Signals::new([SIGINT, SIGTERM, SIGHUP])?, mpsc::channel());
     std::thread::Builder::new()
         .name("signals".into())
-        .spawn(move || signals.forever().try_for_each(|it| sender.send(it)))?;
+        .spawn(move || signals.forever().try_for_each(|signal| sender.send(signal)))?;
     Ok(receiver)
 }
 
-/// Obeys signals until it is time to stop. False if that is because a thread has died.
+/// Obeys signals until it is time to stop. Returns false if that is because a thread has died.
 fn watch(server: &Server, signals: &Receiver<i32>, tell: impl Fn(Condition)) -> bool {
     let mut was_signalled = false;
     while server.is_running() {
@@ -135,7 +141,7 @@ fn watch(server: &Server, signals: &Receiver<i32>, tell: impl Fn(Condition)) -> 
                 false => Condition::Serving { is_in_use },
             });
         }
-        if let Ok(signal) = signals.recv_timeout(TURN) {
+        if let Ok(signal) = signals.recv_timeout(POLL_PERIOD) {
             if signal == SIGHUP {
                 server
                     .reload()
@@ -155,7 +161,7 @@ fn watch(server: &Server, signals: &Receiver<i32>, tell: impl Fn(Condition)) -> 
     false
 }
 
-/// Renamed into place, so that whoever waits for it never reads half.
+/// The file is renamed into place, so that whoever waits for it never reads half of it.
 fn write_ready_file(path: &Path, server: &Server) -> std::io::Result<()> {
     let ready = serde_json::json!({
         "listen": server.listen_address(),

@@ -1,4 +1,4 @@
-//! `tickshard ticket`.
+//! `tickshard ticket`: signs a login ticket, as a studio's backend would.
 
 use std::collections::BTreeMap;
 use std::process::ExitCode;
@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use tickshard_proto::{PlayerId, ZoneId};
 
-use super::ConfigArgs;
+use super::options::ConfigArgs;
+use super::output::print;
 use crate::messages::Identity;
 use crate::world::ticket::{Attribute, Claims};
 use crate::{Error, runtime};
@@ -59,11 +60,11 @@ impl Ticket {
         }
         let claims = Claims {
             name: self.name,
-            guild: self.guild.map(|it| it.to_string()),
+            guild: self.guild.map(|guild| guild.to_string()),
             attrs: (!attrs.is_empty()).then_some(attrs),
             ..Claims::new(identity, expires)
         };
-        super::print(claims.sign(&self.config.load()?)?)?;
+        print(claims.sign(&self.config.load()?)?)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,8 +1,7 @@
-//! `tickshard load`.
+//! `tickshard load`: runs bots against a server, which it starts unless it is given one.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Args, Subcommand, value_parser};
@@ -10,12 +9,12 @@ use clap::{Args, Subcommand, value_parser};
 use tickshard_client::net::Options;
 use tickshard_proto::ZoneId;
 
-use super::ConfigArgs;
 use crate::base::text;
 use crate::config::Io;
 use crate::rules::Rules;
 use crate::tools::bots::impair::{Impairment, Trace};
-use crate::tools::bots::{self, Drops, Plan, Target};
+use crate::tools::bots::{self, Drops, Plan, Report, Target};
+use crate::tools::cli::options::{ConfigArgs, shard_count};
 use crate::{Config, Error, runtime};
 
 pub const EXAMPLES: &str = "\
@@ -84,7 +83,7 @@ pub struct Common {
     #[arg(long, value_name = "N", default_value_t = 1)]
     zone: u32,
     /// Shards of the server that is started. With cores to spare, the bots keep off theirs
-    #[arg(long, value_name = "N", value_parser = super::shard_count())]
+    #[arg(long, value_name = "N", value_parser = shard_count())]
     shards: Option<usize>,
     /// The back end of the server that is started
     #[arg(long)]
@@ -142,49 +141,45 @@ pub struct Network {
 }
 
 impl Load {
-    pub fn run(self, rules: &Rules) -> Result<ExitCode, Error> {
+    pub fn prints_json(&self) -> bool {
+        self.common().json
+    }
+
+    pub fn run(&self, rules: &Rules) -> Result<Report, Error> {
         runtime::raise_descriptor_limit();
-        let (report, json) = match self {
-            Self::Scene { common, crowd } => {
-                let config = common.config(rules)?;
-                let crowd = crowd
-                    .map(|path| bots::Crowd::read(&path, &config, ZoneId(common.zone)))
-                    .transpose()?;
-                (bots::scene(&common.target(config)?, common.plan(), crowd)?, common.json)
+        let (common, plan) = (self.common(), self.common().plan());
+        let config = || common.config(rules);
+        // Each workload reads its files first, so that a mistake in them starts no server.
+        match self {
+            Self::Scene { crowd, .. } => {
+                let config = config()?;
+                let read = |path| bots::Crowd::read(path, &config, ZoneId(common.zone));
+                let crowd = crowd.as_deref().map(read).transpose()?;
+                bots::scene(&common.target(config)?, plan, crowd)
             }
-            Self::Transfer { common } => (
-                bots::transfer(&common.target(common.config(rules)?)?, common.plan())?,
-                common.json,
-            ),
-            Self::Lockstep { common, room_size, network } => {
-                let battles = network.battles(room_size)?;
-                (
-                    bots::lockstep(
-                        &common.target(common.config(rules)?)?,
-                        common.plan(),
-                        &battles,
-                    )?,
-                    common.json,
-                )
+            Self::Transfer { .. } => bots::transfer(&common.target(config()?)?, plan),
+            Self::Lockstep { room_size, network, .. } => {
+                let battles = network.battles(*room_size)?;
+                bots::lockstep(&common.target(config()?)?, plan, &battles)
             }
-            Self::Arena { common, room_size, network } => {
-                let battles = network.battles(room_size)?;
-                (
-                    bots::arena::arena(
-                        &common.target(common.config(rules)?)?,
-                        common.plan(),
-                        &battles,
-                    )?,
-                    common.json,
-                )
+            Self::Arena { room_size, network, .. } => {
+                let battles = network.battles(*room_size)?;
+                bots::arena::arena(&common.target(config()?)?, plan, &battles)
             }
-        };
-        super::print_report(&report, json)
+        }
+    }
+
+    fn common(&self) -> &Common {
+        let (Self::Scene { common, .. }
+        | Self::Transfer { common }
+        | Self::Lockstep { common, .. }
+        | Self::Arena { common, .. }) = self;
+        common
     }
 }
 
 impl Network {
-    fn battles(self, room_size: u8) -> Result<bots::Battles, Error> {
+    fn battles(&self, room_size: u8) -> Result<bots::Battles, Error> {
         let [delay, jitter] =
             [self.delay, self.jitter].map(|millis| Duration::from_millis(millis.into()));
         Ok(bots::Battles {
@@ -218,7 +213,7 @@ impl Common {
             Some(listen) => Target::running(listen, self.admin.clone(), config),
             None => {
                 config.shards = self.shards.or(config.shards);
-                Target::start(self.config.config.as_deref(), self.io, config)?
+                Target::start(self.config.file(), self.io, config)?
             }
         };
         (target.options, target.zone) = (options, ZoneId(self.zone));
@@ -240,8 +235,9 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.map(Duration::from_secs_f64).ok_or("expected seconds from 0.1 to 86400")
 }
 
-/// As a share of 1.
+/// Parses a percentage, and returns it as a fraction of 1.
 fn percent(text: &str) -> Result<f64, &'static str> {
-    let percent = text.trim_end_matches('%').parse().ok().filter(|it| (0.0..=100.0).contains(it));
-    percent.map(|it: f64| it / 100.0).ok_or("expected a percentage from 0 to 100")
+    let percent = text.trim_end_matches('%').parse::<f64>().ok();
+    let percent = percent.filter(|percent| (0.0..=100.0).contains(percent));
+    percent.map(|percent| percent / 100.0).ok_or("expected a percentage from 0 to 100")
 }

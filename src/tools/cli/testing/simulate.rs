@@ -1,7 +1,6 @@
-//! `tickshard simulate`.
+//! `tickshard simulate`: runs the simulator with a range of seeds, on all cores, and sums up.
 
 use std::num::NonZero;
-use std::process::ExitCode;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -9,7 +8,6 @@ use std::time::{Duration, Instant};
 use indicatif::ProgressBar;
 use tracing::dispatcher::{Dispatch, with_default};
 
-use crate::Error;
 use crate::tools::bots::Report;
 use crate::tools::sim::hunt;
 
@@ -41,14 +39,19 @@ pub struct Simulate {
 type Play = fn(u64) -> Result<hunt::Outcome, String>;
 
 impl Simulate {
-    pub fn run(self) -> Result<ExitCode, Error> {
+    pub fn prints_json(&self) -> bool {
+        self.json
+    }
+
+    pub fn run(&self) -> Report {
         let log = |seed, cause: &str| {
             tracing::error!("{cause}; repeat it with `tickshard simulate --seed {seed}`")
         };
-        super::print_report(&self.report(hunt::run, log), self.json)
+        self.report(hunt::run, log)
     }
 
-    /// The report is the same in whichever order the runs end.
+    /// Makes all the runs. The report only adds figures up, so the order in which runs end does not
+    /// change it.
     fn report(&self, play: Play, mut failed: impl FnMut(u64, &str)) -> Report {
         let (began, progress) = (Instant::now(), ProgressBar::new(self.runs));
         let mut simulated = Duration::ZERO;
@@ -104,7 +107,8 @@ impl Simulate {
     }
 }
 
-/// One run, in which a panic is a failure. The server would log the faults that it is put through.
+/// Makes one run, and counts a panic as a failure. The log is off, since the server would report
+/// every fault that the simulator injects.
 fn play_quietly(play: Play, seed: u64) -> Result<hunt::Outcome, String> {
     let run = || with_default(&Dispatch::none(), || play(seed));
     std::panic::catch_unwind(run)
