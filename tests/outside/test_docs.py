@@ -51,13 +51,18 @@ WHOLE_PAGES = ["docs/network.md", "docs/rules-guide.md"]
 WALKS = {
     "README.md#a-scene": ("serve", ["1 says hello", "2 says hello"]),
     "README.md#a-battle": ("hurry; serve", [r"Agreed(.|\n)*Agreed"]),
-    "docs/backend.md#tickets": ("", [r"eyJ.*\..*\."]),
-    "docs/backend.md#an-example": ("hurry; virtual_environment", ['"coins":10']),
-    "docs/cluster.md#on-one-machine": ("postgres", ["rooms_finished"]),
-    "docs/cluster.md#moving-in": ("serve; kill $!; wait $!; postgres; unused_database", []),
-    "docs/lockstep-guide.md#play-it": ("hurry; serve", ['"agreement":"agreed"', r"Agreed(.|\n)*Agreed"]),
-    "docs/operations.md#draining": ("serve", []),
+    "docs/backend.md#sign-a-ticket": ("", [r"eyJ.*\..*\."]),
+    "docs/backend.md#by-polling": ("serve", ['"events":']),
+    "docs/backend.md#run-the-example": ("hurry; virtual_environment", ['"coins":10']),
+    "docs/cluster.md#try-it-on-one-machine": ("postgres", ["rooms_finished"]),
+    "docs/cluster.md#move-a-single-server-into-a-cluster": ("serve; kill $!; wait $!; postgres; unused_database", []),
+    "docs/lockstep.md#play-the-example": ("hurry; serve", ['"agreement":"agreed"', r"Agreed(.|\n)*Agreed"]),
+    "docs/operations.md#drain-a-server": ("serve", []),
+    "docs/rooms.md#create-a-room": ("serve", ['"token":']),
     "docs/rules-guide.md": ("cd ..; checker=target/debug/coins", [r"player \d wins"]),
+    "docs/security.md#shut-a-player-out": ("serve", []),
+    "docs/world.md#move-a-player": ("serve; log_in_42", ['"instance":']),
+    "docs/world.md#move-a-team": ("serve; log_in_42", ['"instance":']),
     "sdk/c/README.md#the-c-sdk": ("serve", ["player 42 is in scene 1"]),
     "sdk/csharp/README.md#installing": ("serve", []),
     "sdk/typescript/README.md#a-scene": ("serve", ["in scene 1 at", "Arena gate is at"]),
@@ -79,6 +84,12 @@ checker=tickshard
 eventually() { until eval "$1" > /dev/null 2>&1; do sleep 0.2; done; }
 curl() { command curl --fail-with-body "$@"; }
 serve() { tickshard serve & eventually 'curl localhost:7401/readyz'; }
+# The test vector logs player 42 in. It then stays in the city for a minute, loading.
+log_in_42() {
+    exec 3<> /dev/tcp/127.0.0.1/7400
+    printf "$(jq -r .stream_opening proto/vectors.json | sed 's/../\\x&/g')" >&3
+    eventually 'curl localhost:7401/v1/players/1/42'
+}
 # The example game's 30 s take 7.
 hurry() { printf '[rooms.lockstep]\nframe_hz = 128\n' > ../fast.toml; export TICKSHARD_CONFIG=../fast.toml; }
 # The tests' own has the example's requirements.
@@ -109,11 +120,18 @@ ts() {
 WALKED = ["sh", "toml", "haproxy", "ts"]
 # What surrounds the Rust, C and C# that is not an excerpt of a file.
 RUST = """#![allow(unused)]
-use tickshard_client::{lockstep::Frame, net::*, scene::Login};
+use tickshard_client::{PlayerId, lockstep::{Actor, Frame}, net::*};
+use tickshard_client::scene::{Audience, Destination, Event, Login, Motion};
 struct Game;
 impl Game { fn run(&mut self, frame: &Frame) {} }
 const VERSION: &str = "1.0";
-fn block(token: String, login: Login, mut game: Game) -> Result<(), Box<dyn std::error::Error>> { BLOCK Ok(()) }
+const STEER: u32 = 1;
+const STRIKE: u32 = 2;
+fn block(
+    (token, ticket, login, friend): (String, String, Login, PlayerId),
+    (mut city, event): (SceneConnection, Event),
+    (mut room, mut game, actor): (LockstepConnection, Game, Actor),
+) -> Result<(), Box<dyn std::error::Error>> { BLOCK Ok(()) }
 """
 C = """#include "tickshard.h"
 int fail(const char *why);
@@ -218,7 +236,7 @@ def walks(request, tmp_path_factory):
 
 
 def test_every_block_and_rule_has_its_use():
-    known = [*WALKED, "rust", "c", "csharp", "json", "text", "mermaid"]
+    known = [*WALKED, "rust", "c", "csharp", "python", "json", "text", "mermaid"]
     assert [it for it in BLOCKS if it.language not in known] == []
     assert WALKS.keys() <= STEPS.keys()
     written = [command for it in BLOCKS if it.language == "sh" for command in commands(it.text)]
@@ -237,12 +255,23 @@ def test_the_json_parses(block):
     json.loads(block.text)
 
 
-@blocks("rust")
-def test_the_rust_is_an_excerpt_or_compiles(block, tmp_path):
+def is_excerpt(block, pattern):
+    """Whether a file whose name matches has the block's lines, however they are indented."""
+
     def flat(text):
         return "".join(f"\n{line.strip()}" for line in text.splitlines())
 
-    if any(flat(block.text) in flat((ROOT / it).read_text()) for it in FILES if re.match(r"examples/.*\.rs$", it)):
+    return any(flat(block.text) in flat((ROOT / name).read_text()) for name in FILES if re.fullmatch(pattern, name))
+
+
+@blocks("python")
+def test_the_python_is_an_excerpt(block):
+    assert is_excerpt(block, r"examples/.*\.py")
+
+
+@blocks("rust")
+def test_the_rust_is_an_excerpt_or_compiles(block, tmp_path):
+    if is_excerpt(block, r"(examples|.*/demo)/.*\.rs"):
         return
     client = max(LIBRARIES.glob("libtickshard_client-*.rlib"), key=os.path.getmtime)
     flags = ["--edition=2024", "--crate-type=lib", "--emit=metadata", f"--extern=tickshard_client={client}"]
@@ -301,9 +330,9 @@ def test_the_keys_are_those_of_the_server():
     assert rows(page, "the-server", "tables-scenes-and-portals", "store-and-webhook", "replays") == plain | dotted
 
 
-@pytest.mark.parametrize("table", ["scenes", "portals"])
-def test_the_columns_are_those_of_the_server(table):
-    assert rows("docs/world.md", table) == surface.columns(table)
+@pytest.mark.parametrize(("table", "heading"), [("scenes", "scene-columns"), ("portals", "portal-columns")])
+def test_the_columns_are_those_of_the_server(table, heading):
+    assert rows("docs/world.md", heading) == surface.columns(table)
 
 
 def test_the_flags_and_variables_are_those_of_the_server():
