@@ -1,4 +1,5 @@
-//! Cutting a byte stream into length-prefixed messages: batches on a stream, records in a log.
+//! Splits a byte stream into length-prefixed messages, and writes such messages. The batches of a
+//! stream and the records of a log are both framed this way.
 
 use std::ops::Range;
 
@@ -9,10 +10,11 @@ use crate::limits::BATCH_BYTES;
 use crate::pack::{Reader, put_varint};
 use crate::wire::{Appear, ClientBatch, ClientMessage, Profile, client_message};
 
-/// What a native stream opens with, before the version byte. No HTTP, TLS or PROXY header begins so.
+/// The first bytes of a native stream, before the version byte. No HTTP, TLS or PROXY header begins
+/// with them, so one port can serve all four.
 pub const MAGIC: [u8; 3] = *b"TKS";
 
-/// A length prefix is at most this long, which covers 2 MiB.
+/// The longest length prefix. Three varint bytes can announce up to 2 MiB.
 const PREFIX_BYTES: usize = 3;
 
 /// A length prefix announces more than the limit.
@@ -23,8 +25,9 @@ pub struct TooLarge {
     pub limit: usize,
 }
 
-/// Finds the body of the first message in `bytes`, or `None` while some of it has yet to arrive.
-/// One over `limit` is refused on its prefix alone.
+/// Finds the body of the first message in `bytes`, or returns `None` if part of it has yet to
+/// arrive. A message over `limit` is refused as soon as its prefix is read, so it is never
+/// buffered.
 pub fn find(bytes: &[u8], limit: usize) -> Result<Option<Range<usize>>, TooLarge> {
     let head = &bytes[..bytes.len().min(PREFIX_BYTES)];
     let mut reader = Reader(head);
@@ -43,7 +46,7 @@ pub fn put(out: &mut Vec<u8>, message: &impl Message) {
     message.encode_length_delimited(out).expect("a Vec grows as needed");
 }
 
-/// A client's first bytes.
+/// Returns the bytes with which a client opens a stream.
 pub fn opening() -> Vec<u8> {
     [&MAGIC[..], &[VERSION]].concat()
 }
@@ -57,7 +60,7 @@ pub fn put_alone(out: &mut Vec<u8>, body: client_message::Body) {
 pub fn put_packet(out: &mut Vec<u8>, packet: &[u8]) {
     let message_len = 1 + field_len(packet.len());
     put_varint(out, field_len(message_len) as u64);
-    put_head(out, MESSAGES_KEY, message_len);
+    put_field_header(out, MESSAGES_KEY, message_len);
     put_varint(out, PACKET_KEY);
     put_varint(out, packet.len() as u64);
     out.extend_from_slice(packet);
@@ -65,37 +68,42 @@ pub fn put_packet(out: &mut Vec<u8>, packet: &[u8]) {
 
 /// Gathers a scene's messages for one client into as few `ServerBatch`es as their size allows.
 ///
-/// It writes the protobuf by hand so that a message is encoded once for all who get it.
+/// The writer builds the protobuf by hand, so that a scene can encode a message once and copy it to
+/// every client that gets it.
 #[derive(Default)]
 pub struct BatchWriter {
     body: Vec<u8>,
 }
 
+// A protobuf key is the field's number shifted left by three, plus its wire type. Type 2 is
+// length-delimited, and type 0 is a varint.
 const MESSAGES_KEY: u8 = 1 << 3 | 2;
 const MOVES_KEY: u8 = 1 << 3 | 2;
 const APPEAR_KEY: u8 = 2 << 3 | 2;
 const PROFILE_KEY: u8 = 2 << 3 | 2;
 const MOTION_KEY: u8 = 3 << 3 | 2;
-/// It takes two bytes.
+/// This field's number is over 15, so its key takes two bytes.
 const PACKET_KEY: u64 = 17 << 3 | 2;
 const TICK_KEY: u8 = 2 << 3;
+/// The most that a batch's tick takes: its key and a ten-byte varint.
 const TICK_BYTES: usize = 11;
 
 impl BatchWriter {
     /// Adds an encoded `ServerMessage`.
     pub fn push(&mut self, out: &mut Vec<u8>, tick: u64, message: &[u8]) {
-        self.open(out, tick, message.len());
+        self.begin_message(out, tick, message.len());
         self.body.extend_from_slice(message);
     }
 
     /// Adds a `ServerMessage` that holds these packed moves.
     pub fn push_moves(&mut self, out: &mut Vec<u8>, tick: u64, moves: &[u8]) {
-        self.open(out, tick, field_len(moves.len()));
-        put_head(&mut self.body, MOVES_KEY, moves.len());
+        self.begin_message(out, tick, field_len(moves.len()));
+        put_field_header(&mut self.body, MOVES_KEY, moves.len());
         self.body.extend_from_slice(moves);
     }
 
-    /// Adds a `ServerMessage` that holds `who` with this profile and packed move, and returns its size.
+    /// Adds an `Appear` made of `who`, this profile and this packed move. Returns the message's
+    /// size.
     pub fn push_appear(
         &mut self,
         out: &mut Vec<u8>,
@@ -105,17 +113,18 @@ impl BatchWriter {
         motion: &[u8],
     ) -> usize {
         let len = who.encoded_len() + field_len(profile.encoded_len()) + field_len(motion.len());
-        self.open(out, tick, field_len(len));
-        put_head(&mut self.body, APPEAR_KEY, len);
+        self.begin_message(out, tick, field_len(len));
+        put_field_header(&mut self.body, APPEAR_KEY, len);
         who.encode(&mut self.body).expect("a Vec grows as needed");
         self.body.push(PROFILE_KEY);
         put(&mut self.body, profile);
-        put_head(&mut self.body, MOTION_KEY, motion.len());
+        put_field_header(&mut self.body, MOTION_KEY, motion.len());
         self.body.extend_from_slice(motion);
         field_len(len)
     }
 
-    /// Appends what has been added to `out` as a batch. With nothing added it writes nothing.
+    /// Appends the messages added so far to `out` as one batch. If there are none, it writes
+    /// nothing.
     pub fn finish(&mut self, out: &mut Vec<u8>, tick: u64) {
         if self.body.is_empty() {
             return;
@@ -128,19 +137,22 @@ impl BatchWriter {
         out.append(&mut self.body);
     }
 
-    fn open(&mut self, out: &mut Vec<u8>, tick: u64, len: usize) {
+    /// Writes the header of a message of `len` bytes. If the message would overfill the batch, the
+    /// batch is finished first.
+    fn begin_message(&mut self, out: &mut Vec<u8>, tick: u64, len: usize) {
         if self.body.len() + 1 + PREFIX_BYTES + len + TICK_BYTES > BATCH_BYTES {
             self.finish(out, tick);
         }
-        put_head(&mut self.body, MESSAGES_KEY, len);
+        put_field_header(&mut self.body, MESSAGES_KEY, len);
     }
 }
 
-fn put_head(out: &mut Vec<u8>, key: u8, len: usize) {
+fn put_field_header(out: &mut Vec<u8>, key: u8, len: usize) {
     out.push(key);
     put_varint(out, len as u64);
 }
 
+/// The size of a length-delimited field that has a one-byte key and `len` bytes of content.
 fn field_len(len: usize) -> usize {
     1 + prost::length_delimiter_len(len) + len
 }

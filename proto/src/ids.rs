@@ -1,8 +1,8 @@
-//! The numbers that name things, each as a type of its own.
+//! The ids of the protocol. Each is a type of its own, so that one cannot be passed for another.
 
 use std::fmt;
 
-/// Far above the last seat that a room can have.
+/// Spectators' seat numbers start here, far above the last seat that a room can have.
 const FIRST_SPECTATOR: usize = 1024;
 
 macro_rules! ids {
@@ -37,9 +37,9 @@ ids! {
     SeatId(u16);
     /// A frame of a lockstep room, counted from 1.
     FrameIndex(u32);
-    /// Something in a lockstep game that no player owns, as the game numbers them.
+    /// A unit in a lockstep game that no player owns. The game chooses these ids.
     MonsterId(u32);
-    /// Something in an arena. They count from 1, and a room never uses a number twice.
+    /// An object in an arena. Ids count from 1, and a room never uses one twice.
     EntityId(u32);
     /// A character that a scene's rules move. A scene never uses a number twice.
     NpcId(u32);
@@ -51,13 +51,13 @@ impl SeatId {
         self.0.into()
     }
 
-    /// The number in the token of a room's nth spectator.
+    /// The seat number that stands in the token of a room's spectator number `index`.
     #[doc(hidden)]
     pub fn spectator(index: usize) -> Self {
         Self((FIRST_SPECTATOR + index) as u16)
     }
 
-    /// Which of its room's spectators this is, if it is one.
+    /// The index among the room's spectators, or `None` if this is a player's seat.
     #[doc(hidden)]
     pub fn spectator_index(self) -> Option<usize> {
         self.index().checked_sub(FIRST_SPECTATOR)

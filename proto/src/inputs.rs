@@ -1,14 +1,20 @@
-//! Packed inputs: what became of each input that a frame took from the seats' queues.
+//! The packed inputs of a lockstep frame, which say what became of each input that the frame took
+//! from the seats' queues.
 //!
-//! Every input has exactly one entry, also one that was refused, so a client learns the fate of
-//! its own by counting. An input costs 1 to 3 bytes beyond its data, and 8 as a protobuf message.
+//! Every input has exactly one entry, even if it was refused, so a client learns what became of its
+//! own inputs by counting. An entry costs 1 to 3 bytes beyond its data, where a protobuf message
+//! would cost 8.
 
 use crate::pack::{Malformed, Reader, put_varint};
 use crate::{MonsterId, SeatId};
 
-const SEAT: u8 = 0x3f;
+// An entry's first byte has the sender's seat in its low six bits, and the entry's form in its top
+// two.
+const SEAT_MASK: u8 = 0x3f;
 const FULL: u8 = 0;
+/// The entry leaves out its kind and length, which are those of the last input in the frame.
 const SAME_SHAPE: u8 = 1 << 6;
+/// The entry names its actor, which is not the sender's own character.
 const HOSTED: u8 = 2 << 6;
 const SKIPPED: u8 = 3 << 6;
 
@@ -25,21 +31,22 @@ pub enum Actor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Skip {
-    /// For a reason that this client does not know.
+    /// The server gave a reason that this client does not know.
     Unknown = 0,
-    /// A newer replaceable input of its kind and actor was queued with it.
+    /// A newer replaceable input of the same kind and actor was in the queue with this one.
     Superseded = 1,
-    /// Its data is over 512 bytes.
+    /// The input's data is over 512 bytes.
     TooLarge = 2,
-    /// It was for an actor that its sender does not host.
+    /// The input was for an actor that its sender does not host.
     ForeignActor = 3,
-    /// Its seat had not said `ready`.
+    /// The sender had not yet said `ready`.
     NotReady = 4,
-    /// It was for its sender's own character, while that was in other hands.
+    /// The input was for the sender's own character, which the sender did not host at the time.
     Away = 5,
-    /// Its kind is not among those that the room's type allows.
+    /// The room's type does not allow this kind of input.
     KindNotAllowed = 6,
-    /// The room or the link ended first. Clients report it; it is never sent.
+    /// The room or the link ended first. The client library reports this; the server never sends
+    /// it.
     Ended = 255,
 }
 
@@ -54,13 +61,14 @@ pub enum Entry<'a> {
 /// Packs the entries of one frame.
 #[derive(Default)]
 pub struct Packer {
+    /// The kind and length of the last input that landed in this frame.
     shape: Option<(u32, usize)>,
 }
 
 impl Packer {
-    /// Appends the next entry. `seat` is below 64.
+    /// Appends the next entry. `seat` must be below 64.
     pub fn pack(&mut self, seat: SeatId, entry: Entry<'_>, out: &mut Vec<u8>) {
-        debug_assert!(seat.0 <= SEAT.into());
+        debug_assert!(seat.0 <= SEAT_MASK.into());
         let head = seat.0 as u8;
         let (actor, kind, data) = match entry {
             Entry::Skipped(why) => return out.extend([SKIPPED | head, why as u8]),
@@ -84,14 +92,14 @@ impl Packer {
     }
 }
 
-/// The entries of one frame, each with the seat that sent it.
+/// Reads the entries of one frame, each with the seat that sent it.
 pub fn unpack(bytes: &[u8]) -> impl Iterator<Item = Result<(SeatId, Entry<'_>), Malformed>> {
     let mut reader = Reader(bytes);
     let mut shape = None;
     std::iter::from_fn(move || {
         let head = reader.byte()?;
-        let seat = SeatId((head & SEAT).into());
-        let entry = read_entry(&mut reader, seat, head & !SEAT, &mut shape);
+        let seat = SeatId((head & SEAT_MASK).into());
+        let entry = read_entry(&mut reader, seat, head & !SEAT_MASK, &mut shape);
         Some(entry.map(|entry| (seat, entry)).ok_or(Malformed("input")))
     })
 }

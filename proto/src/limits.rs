@@ -1,41 +1,44 @@
-//! The sizes that both ends of the wire hold each other to.
+//! The limits of the wire protocol. The client and the server both enforce them.
 
-/// A batch on a stream that has not logged in.
+/// The largest batch on a stream that has not logged in.
 pub const LOGIN_BATCH_BYTES: usize = 4 * 1024;
-/// A batch on a stream, in either direction.
+/// The largest batch on a stream, in either direction.
 pub const BATCH_BYTES: usize = 64 * 1024;
-/// A client's WebSocket frame: the largest batch, its length, and the stream's opening.
+/// The largest WebSocket frame from a client. It fits the stream's opening, and the largest batch
+/// with its length prefix.
 pub const WEBSOCKET_FRAME_BYTES: usize = BATCH_BYTES + 8;
-/// The headers of a WebSocket's upgrade, which a browser fills with cookies.
+/// The largest HTTP headers of a WebSocket upgrade. A browser may add many cookies to them.
 pub const UPGRADE_BYTES: usize = 16 * 1024;
-/// An encoded profile.
+/// The largest encoded profile.
 pub const PROFILE_BYTES: usize = 1024;
-/// The data of a message between players.
+/// The most data in a message between players.
 pub const MESSAGE_BYTES: usize = 4 * 1024;
-/// The points of a path.
+/// The most points in a path.
 pub const PATH_POINTS: usize = 32;
-/// How far from the origin a coordinate can be. Beyond it an `f32` cannot hold hundredths.
+/// The largest absolute value of a coordinate. Beyond it, an `f32` cannot hold hundredths.
 pub const COORDINATE: f32 = 100_000.0;
 
-/// A link's packet on a stream, and the payload of a UDP datagram. It passes any path that carries IPv6, and common tunnels.
+/// The largest UDP payload, and the largest packet of a link on a stream. It fits the MTU of any
+/// path that carries IPv6, even through common tunnels.
 pub const DATAGRAM_BYTES: usize = 1152;
-/// The datagrams or packets that a seat may send in a second: twice what the client library ever does.
+/// The most datagrams or packets that a seat may send in a second. The client library sends at most
+/// half as many.
 pub const PACKETS_PER_S: u32 = 250;
-/// A room's ticks in a second.
+/// The most ticks that a room can have in a second.
 pub const ROOM_HZ: u32 = 128;
-/// The seats of a lockstep room.
+/// The most seats in a lockstep room.
 pub const SEATS: usize = 64;
-/// The seats of an arena.
+/// The most seats in an arena.
 pub const ARENA_SEATS: usize = 128;
-/// The data of an input, and of a command.
+/// The most data in an input or a command.
 pub const INPUT_BYTES: usize = 512;
-/// A loadout, a report of the end, and an arena's event and result.
+/// The most data in a loadout, a report of the end, an arena's event or an arena's result.
 pub const PAYLOAD_BYTES: usize = 4 * 1024;
-/// The facts that a client reports between two checked frames.
+/// The most facts that a client may report between two checked frames.
 pub const FACTS: usize = 128;
-/// The name of a game's version.
+/// The longest name of a game's version.
 pub const GAME_VERSION_BYTES: usize = 200;
-/// A record in a seat's log.
+/// The largest record in a seat's log.
 pub const SEAT_RECORD_BYTES: usize = PAYLOAD_BYTES + 64;
-/// A record in a room's log.
+/// The largest record in a room's log.
 pub const ROOM_RECORD_BYTES: usize = 320 * 1024;

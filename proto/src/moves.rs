@@ -1,12 +1,14 @@
-//! Packed moves: a position as its difference from what this viewer was last told.
+//! The packed moves of a scene. Each gives a position as its difference from the one that the
+//! viewer was last sent.
 //!
-//! A walker's move takes 8 bytes here, and 26 as a protobuf message with floats.
+//! The move of a walking player takes 8 bytes, where a protobuf message with floats would take 26.
 
 use crate::limits::{COORDINATE, PATH_POINTS};
 use crate::pack::{Malformed, Reader, put_varint, put_zigzag};
 use crate::wire::Vector;
 
-const FACING: u16 = 0x0fff;
+// A move's 16-bit header has the facing in its low twelve bits, and these flags above them.
+const FACING_MASK: u16 = 0x0fff;
 const STOPPED: u16 = 1 << 12;
 const HAS_Y: u16 = 1 << 13;
 const HAS_PATH: u16 = 1 << 14;
@@ -32,19 +34,20 @@ pub fn units(hundredths: i32) -> f32 {
 }
 
 impl Point {
-    /// `None` unless every coordinate is finite and within [`COORDINATE`].
+    /// Rounds to hundredths. Returns `None` unless every coordinate is finite and within
+    /// [`COORDINATE`].
     pub fn round(Vector { x, y, z }: Vector) -> Option<Self> {
-        let sound = [x, y, z].iter().all(|value| value.abs() <= COORDINATE);
-        sound.then(|| Self { x: hundredths(x), y: hundredths(y), z: hundredths(z) })
+        let is_valid = [x, y, z].iter().all(|value| value.abs() <= COORDINATE);
+        is_valid.then(|| Self { x: hundredths(x), y: hundredths(y), z: hundredths(z) })
     }
 
-    /// The square of the distance on the ground, in hundredths.
+    /// The square of the distance over the ground (x and z), with the distance in hundredths.
     pub fn distance_squared(self, other: Self) -> i64 {
         (i64::from(self.x) - i64::from(other.x)).pow(2)
             + (i64::from(self.z) - i64::from(other.z)).pow(2)
     }
 
-    /// This point moved by `step`.
+    /// Returns this point moved by `step`. The sum wraps, since a step may come off the wire.
     pub fn plus(self, step: Self) -> Self {
         Self {
             x: self.x.wrapping_add(step.x),
@@ -82,24 +85,24 @@ impl From<Point> for Vector {
 pub struct Facing(u16);
 
 impl Facing {
-    /// `None` unless `degrees` is finite.
+    /// Rounds to tenths of a degree. Returns `None` unless `degrees` is finite.
     pub fn round(degrees: f32) -> Option<Self> {
         let tenths = (f64::from(degrees) * 10.0).round().rem_euclid(3600.0);
         degrees.is_finite().then_some(Self(tenths as u16))
     }
 
-    /// From 0 to 3,599.
+    /// The direction in tenths of a degree, from 0 to 3,599.
     pub fn tenths(self) -> u16 {
         self.0
     }
 
-    /// From 0 up to 360.
+    /// The direction in degrees, at least 0 and below 360.
     pub fn degrees(self) -> f32 {
         f32::from(self.0) / 10.0
     }
 }
 
-/// Where someone is and what it is doing.
+/// Where a player or an NPC is, and how it is moving.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct Motion {
@@ -108,12 +111,12 @@ pub struct Motion {
     pub stopped: bool,
     /// The points still to walk.
     pub path: Vec<Point>,
-    /// Along the path, in hundredths a second.
+    /// The speed along the path, in hundredths a second.
     pub speed: u32,
 }
 
 impl Motion {
-    /// Appends this as the move of an entity that the viewer last saw at `from`.
+    /// Appends this motion as the move of an entity that the viewer last saw at `from`.
     pub fn pack(&self, entity: u32, from: Point, out: &mut Vec<u8>) {
         let step = self.position.minus(from);
         let flag = |on: bool, bit: u16| if on { bit } else { 0 };
@@ -135,8 +138,8 @@ impl Motion {
         }
     }
 
-    /// Takes one move off the front of `bytes`: its entity, and its motion with every point
-    /// relative to where the viewer last saw that entity.
+    /// Takes one move off the front of `bytes`, and returns its entity and motion. Every point of
+    /// the motion is relative to where the viewer last saw that entity.
     pub fn unpack(bytes: &mut &[u8]) -> Result<(u32, Self), Malformed> {
         let mut reader = Reader(bytes);
         let unpacked = read_move(&mut reader).ok_or(Malformed("move"));
@@ -164,7 +167,7 @@ fn read_move(reader: &mut Reader<'_>) -> Option<(u32, Motion)> {
     let head = u16::from_le_bytes(reader.array()?);
     let mut motion = Motion {
         position: read_step(reader, head & HAS_Y != 0)?,
-        facing: Facing(head & FACING),
+        facing: Facing(head & FACING_MASK),
         stopped: head & STOPPED != 0,
         ..Motion::default()
     };

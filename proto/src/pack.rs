@@ -1,6 +1,6 @@
-//! Integers and slices for the formats that are packed tighter than protobuf.
+//! Writes and reads the varints and slices of the formats that are packed tighter than protobuf.
 
-/// Bytes that break the protocol, and what they were meant to be.
+/// Some bytes break the protocol. The text names what they should have been.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("malformed {0}")]
 pub struct Malformed(pub &'static str);
@@ -17,7 +17,8 @@ pub(crate) fn put_zigzag(out: &mut Vec<u8>, value: i32) {
     put_varint(out, u64::from(((value << 1) ^ (value >> 31)) as u32));
 }
 
-/// Takes values off the front of a slice. Each is `None` if the slice does not hold it.
+/// Takes values off the front of a slice. Each method returns `None` if the slice does not begin
+/// with such a value.
 pub(crate) struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
@@ -37,7 +38,7 @@ impl<'a> Reader<'a> {
         self.0.split_off_first().copied()
     }
 
-    /// At most nine bytes, so that the sum of two never overflows.
+    /// Reads a varint of at most nine bytes. That is 63 bits, so the sum of two never overflows.
     pub fn varint<T: TryFrom<u64>>(&mut self) -> Option<T> {
         let mut value = 0;
         for shift in (0..63).step_by(7) {
@@ -55,8 +56,8 @@ impl<'a> Reader<'a> {
         Some((value >> 1) as i32 ^ -((value & 1) as i32))
     }
 
-    /// A slice that is preceded by its length.
-    pub fn counted(&mut self) -> Option<&'a [u8]> {
+    /// Reads a varint length, and then that many bytes.
+    pub fn delimited(&mut self) -> Option<&'a [u8]> {
         let len = self.varint()?;
         self.slice(len)
     }

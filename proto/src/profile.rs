@@ -1,16 +1,16 @@
-//! A profile as games have it, on the client and in the rules.
+//! A player's profile in the form that games use, both on the client and in the rules.
 
 use std::collections::BTreeMap;
 
 use crate::wire::{self, attribute};
 
-/// What others need to draw a player. It encodes to at most 1 KiB.
+/// What other players need in order to draw a player. Its encoding may take at most 1 KiB.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Profile {
     /// The display name.
     pub name: String,
-    /// Level, title, model and the like.
+    /// The game's own values, such as a level, a title or a model.
     pub attributes: BTreeMap<String, Attribute>,
     /// The player's stream is lost, and it may yet resume. The server sets this.
     pub dropped: bool,
@@ -19,7 +19,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// A profile with no attributes.
+    /// Makes a profile that has a name and no attributes.
     pub fn named(name: impl Into<String>) -> Self {
         Self { name: name.into(), ..Self::default() }
     }

@@ -1,4 +1,5 @@
-//! Packed snapshots: an arena's entities, each as its difference from a state that the client has.
+//! The packed snapshots of an arena. Each gives an entity as its difference from a state that the
+//! client has acknowledged.
 //!
 //! A walking entity takes about 7 bytes.
 
@@ -6,12 +7,13 @@ use crate::moves::{Facing, Point};
 use crate::pack::{Malformed, Reader, put_varint, put_zigzag};
 use crate::{EntityId, SeatId};
 
-/// The game-defined numbers of an entity.
+/// How many game-defined numbers an entity has.
 pub const FIELDS: usize = 16;
-/// Times between two ticks are given in so many parts of one.
+/// A time that falls between two ticks is given in this many parts of a tick.
 pub const SUBTICKS: u32 = 256;
 
-// What changes most comes first, so that the mask of a move is one byte.
+// These are the indexes into a `State`. The values that change most come first, so that the mask of
+// a plain move takes one byte.
 const X: usize = 0;
 const Z: usize = 1;
 const FACING: usize = 2;
@@ -56,7 +58,7 @@ impl State {
         (self.0[X], self.0[Y], self.0[Z]) = (x, y, z);
     }
 
-    /// In degrees.
+    /// The facing in degrees.
     pub fn facing(&self) -> f32 {
         self.0[FACING] as f32 / 10.0
     }
@@ -73,7 +75,8 @@ impl State {
         &mut self.0[FIELD..KIND]
     }
 
-    /// Counts its teleports. Between two states that differ in this, it was at no point in between.
+    /// How often the entity has teleported. A client must not interpolate between two states that
+    /// differ in this count.
     pub fn jumps(&self) -> i32 {
         self.0[JUMPS]
     }
@@ -83,29 +86,30 @@ impl State {
     }
 }
 
-/// What comes before the entities.
+/// The header of a snapshot, which comes before the entities.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Head {
-    /// Counted from 1.
+    /// The room's tick, counted from 1.
     pub tick: u32,
-    /// When it changes, the client forgets every entity.
+    /// When the era changes, the client forgets every entity.
     pub era: u8,
-    /// No change was left out for want of room.
+    /// Whether every change fitted into the datagram.
     pub complete: bool,
-    /// The least of late, without either end's wait.
+    /// The shortest recent round trip, without the time that either end waited to send.
     pub round_trip_ms: u32,
     /// How many of the seat's commands have been applied or dropped.
     pub commands: u64,
     /// The entity that the seat controls.
     pub own: Option<EntityId>,
-    /// Not 0 while the client moves that itself. It changes whenever the room overrules the client.
+    /// This is 0 unless the client moves its own entity. It changes whenever the room overrules the
+    /// client's position.
     pub epoch: u32,
     /// How many entities are in view.
     pub in_view: u32,
 }
 
 impl Head {
-    /// Appends this, and the entities that have left the view.
+    /// Appends this header, and the ids of the entities that have left the view.
     pub fn pack(&self, removed: &[EntityId], out: &mut Vec<u8>) {
         put_varint(out, self.tick.into());
         out.extend([self.era, self.complete.into()]);
@@ -117,14 +121,16 @@ impl Head {
         words.for_each(|word| put_varint(out, word.into()));
     }
 
-    /// Sets `complete` in a snapshot that has been packed.
+    /// Sets `complete` in a packed snapshot. The header is written before it is known whether all
+    /// updates fit.
     pub fn mark_complete(packed: &mut [u8]) {
         let tick_bytes = packed.iter().take_while(|&&byte| byte >= 0x80).count() + 1;
         packed[tick_bytes + 1] = 1;
     }
 }
 
-/// Appends an entity's state, as its difference from that of so many ticks before, or from nothing.
+/// Appends an entity's state as its difference from `base`, which is an earlier state and its age
+/// in ticks. With no base, the difference is from all zeros.
 pub fn pack_update(
     entity: EntityId,
     base: Option<(u32, &State)>,
@@ -132,25 +138,26 @@ pub fn pack_update(
     out: &mut Vec<u8>,
 ) {
     let (age, base) = base.unwrap_or((0, &State([0; JUMPS + 1])));
-    let steps: [i32; JUMPS + 1] =
+    let deltas: [i32; JUMPS + 1] =
         std::array::from_fn(|slot| state.0[slot].wrapping_sub(base.0[slot]));
-    let mask = steps.iter().rfold(0, |mask, &step| mask << 1 | u64::from(step != 0));
+    let mask = deltas.iter().rfold(0, |mask, &delta| mask << 1 | u64::from(delta != 0));
     [entity.0.into(), age.into(), mask].into_iter().for_each(|word| put_varint(out, word));
-    steps.into_iter().filter(|&step| step != 0).for_each(|step| put_zigzag(out, step));
+    deltas.into_iter().filter(|&delta| delta != 0).for_each(|delta| put_zigzag(out, delta));
 }
 
-/// An entity's difference from its state `age` ticks before, or with 0, from nothing.
+/// An entity's difference from its state of `age` ticks before. With an age of 0, the difference is
+/// from all zeros.
 #[allow(missing_docs)]
 pub struct Update {
     pub entity: EntityId,
     pub age: u32,
-    steps: State,
+    deltas: State,
 }
 
 impl Update {
-    /// The new state.
+    /// Returns the state that results from adding this difference to `base`.
     pub fn applied_to(&self, base: &State) -> State {
-        State(std::array::from_fn(|slot| base.0[slot].wrapping_add(self.steps.0[slot])))
+        State(std::array::from_fn(|slot| base.0[slot].wrapping_add(self.deltas.0[slot])))
     }
 }
 
@@ -165,7 +172,7 @@ impl Iterator for Updates<'_> {
     }
 }
 
-/// A snapshot's head, the entities that have left the view, and the updates.
+/// Reads a snapshot into its header, the entities that have left the view, and the updates.
 pub fn unpack(bytes: &[u8]) -> Result<(Head, Vec<EntityId>, Updates<'_>), Malformed> {
     let mut reader = Reader(bytes);
     let (head, removed) = read_head(&mut reader).ok_or(Malformed("snapshot"))?;
@@ -190,10 +197,10 @@ fn read_head(reader: &mut Reader<'_>) -> Option<(Head, Vec<EntityId>)> {
 fn read_update(reader: &mut Reader<'_>) -> Option<Update> {
     let (entity, age) = (EntityId(reader.varint()?), reader.varint()?);
     let mut mask = reader.varint::<u32>().filter(|mask| mask >> (JUMPS + 1) == 0)?;
-    let mut steps = State::default();
+    let mut deltas = State::default();
     while mask != 0 {
-        steps.0[mask.trailing_zeros() as usize] = reader.zigzag()?;
+        deltas.0[mask.trailing_zeros() as usize] = reader.zigzag()?;
         mask &= mask - 1;
     }
-    Some(Update { entity, age, steps })
+    Some(Update { entity, age, deltas })
 }

@@ -1,4 +1,5 @@
-//! A point in time that a test, a simulator or a browser can make up.
+//! The time that state machines take as an argument. Unlike `Instant`, it can be made up by a test
+//! or a simulator.
 
 use std::ops::{Add, AddAssign, Sub};
 use std::time::Duration;
@@ -32,7 +33,7 @@ impl AddAssign<Duration> for Time {
 impl Sub for Time {
     type Output = Duration;
 
-    /// Zero if `earlier` is in fact later.
+    /// Returns zero if `earlier` is in fact later.
     fn sub(self, earlier: Self) -> Duration {
         Duration::from_nanos(self.nanos.saturating_sub(earlier.nanos))
     }

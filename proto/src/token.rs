@@ -1,4 +1,5 @@
-//! The seat token: all that a client needs to find and prove its seat.
+//! The seat token, which holds all that a client needs to find its room and to prove that the seat
+//! is its own.
 
 use std::fmt;
 use std::str::FromStr;
@@ -8,7 +9,7 @@ use prost::Message;
 
 use crate::{RoomId, SeatId, wire};
 
-/// What a seat and its room share. It is never printed.
+/// The key that a seat's client and its room share. `Debug` does not print it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Secret(pub [u8; 32]);
 
@@ -18,7 +19,7 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// Where in a server a seat is. Every datagram from a client carries it in clear.
+/// Where a seat is within a server. Every datagram from a client carries this unencrypted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct SeatAddress {
@@ -31,7 +32,7 @@ pub struct SeatAddress {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct SeatToken {
-    /// Host name or IP address, and port.
+    /// The server's host name or IP address, and its port.
     pub server: String,
     pub address: SeatAddress,
     pub secret: Secret,
@@ -39,11 +40,10 @@ pub struct SeatToken {
 
 /// The text is not a seat token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-
 pub struct BadToken;
 
 impl SeatToken {
-    /// The text that the backend hands to the player.
+    /// Returns the text that the backend hands to the player.
     pub fn encode(&self) -> String {
         let token = wire::SeatToken {
             address: self.server.clone(),

@@ -17,7 +17,7 @@ struct End {
     log: Log,
     sent: Vec<Vec<u8>>,
     got: Vec<Vec<u8>>,
-    /// With the tick at which each arrives.
+    /// The datagrams in flight to this end, each with the tick at which it arrives.
     arriving: Vec<(u32, Vec<u8>)>,
 }
 
@@ -121,8 +121,9 @@ proptest! {
     }
 }
 
-/// Plays a record a tick down a link with 100 ms each way, losing the datagrams of some ticks.
-/// Returns the most ticks by which a record was later than that, and the bytes sent in the last tick.
+/// Sends one record a tick over a link with a delay of 100 ms each way, and loses the datagrams of
+/// some ticks. Returns the most ticks by which a record arrived late, and the bytes sent in the
+/// last tick.
 fn play(ticks: u32, is_lost: impl Fn(u32) -> bool) -> (u32, usize) {
     let [mut server, mut client] = ends();
     let (mut latest, mut bytes) = (0, 0);
@@ -132,10 +133,10 @@ fn play(ticks: u32, is_lost: impl Fn(u32) -> bool) -> (u32, usize) {
         bytes = datagrams.iter().map(Vec::len).sum();
         client
             .arriving
-            .extend(datagrams.into_iter().filter(|_| !is_lost(tick)).map(|it| (tick + 3, it)));
+            .extend(datagrams.into_iter().filter(|_| !is_lost(tick)).map(|bytes| (tick + 3, bytes)));
         client.receive(tick);
         latest = latest.max((tick + 1).saturating_sub(3 + client.got.len() as u32));
-        server.arriving.extend(client.send(tick).into_iter().map(|it| (tick + 3, it)));
+        server.arriving.extend(client.send(tick).into_iter().map(|bytes| (tick + 3, bytes)));
         server.receive(tick);
     }
     (latest, bytes)
@@ -158,7 +159,8 @@ fn repeats_follow_the_measured_loss() {
 
 #[test]
 fn a_gap_wider_than_the_repeats_is_resent_once_the_acknowledgements_show_it() {
-    // Eight ticks lost, three for the next to arrive, three for its acknowledgement, one to resend.
+    // Eight ticks are lost. The next datagram takes three to arrive, its acknowledgement three
+    // more, and the resend one.
     assert!((9..=15).contains(&play(700, |tick| (600..608).contains(&tick)).0));
 }
 
@@ -179,9 +181,10 @@ fn a_silent_peer_is_sent_no_repeats_and_in_the_end_next_to_nothing() {
     assert!(bytes_in(600..630) < 5 * 250);
 }
 
-/// Sends a long backlog for ten seconds down a link with 50 ms each way, whose bottleneck passes
-/// `per_tick` datagrams and queues `queue` more. Returns what the last five delivered and what was
-/// sent in them, as shares of what the link can carry, and the longest queue in ticks.
+/// Sends a long backlog for ten seconds over a link with a delay of 50 ms each way. Its bottleneck
+/// passes `per_tick` datagrams a tick, and queues `queue` more. Returns what was delivered and what
+/// was sent in the last five seconds, as shares of the link's capacity, and the longest queue in
+/// ticks.
 fn catch_up(per_tick: usize, queue: usize, loss: f64) -> (f64, f64, usize) {
     let [mut server, mut client] = ends();
     (0..20_000).for_each(|_| server.log.append(&vec![0_u8; 894], usize::MAX));
@@ -198,11 +201,11 @@ fn catch_up(per_tick: usize, queue: usize, loss: f64) -> (f64, f64, usize) {
         queued.extend(datagrams);
         queued.truncate(per_tick + queue);
         let passed = queued.drain(..per_tick.min(queued.len())).filter(|_| random.f64() >= loss);
-        client.arriving.extend(passed.map(|it| (tick + 1, it)));
+        client.arriving.extend(passed.map(|bytes| (tick + 1, bytes)));
         longest = longest.max(queued.len() / per_tick);
         client.receive(tick);
         let acks = client.send(tick).into_iter().filter(|_| random.f64() >= loss);
-        server.arriving.extend(acks.map(|it| (tick + 2, it)));
+        server.arriving.extend(acks.map(|bytes| (tick + 2, bytes)));
         server.receive(tick);
     }
     let capacity = (150 * per_tick) as f64;
@@ -236,7 +239,7 @@ fn a_datagram_that_was_overtaken_is_taken_once_unless_it_is_too_old_to_tell() {
     let datagrams = Vec::from_iter((0..200).map(|tick| server.send(tick).remove(0)));
     let mut is_newest = |number: usize| {
         let mut datagram = datagrams[number].clone();
-        client.link.receive(Time::ZERO, &mut datagram, || true).map(|it| it.newest)
+        client.link.receive(Time::ZERO, &mut datagram, || true).map(|received| received.newest)
     };
     let replayed = Err(Dropped::Replayed);
     assert_eq!([199, 190, 190, 199].map(&mut is_newest), [Ok(true), Ok(false), replayed, replayed]);
@@ -248,9 +251,9 @@ fn both_ends_know_the_loss_of_the_worse_direction() {
     let [mut server, mut client] = ends();
     for tick in 0..500 {
         let datagrams = server.send(tick).into_iter().filter(|_| tick % 4 != 0);
-        client.arriving.extend(datagrams.map(|it| (tick, it)));
+        client.arriving.extend(datagrams.map(|bytes| (tick, bytes)));
         client.receive(tick);
-        server.arriving.extend(client.send(tick).into_iter().map(|it| (tick, it)));
+        server.arriving.extend(client.send(tick).into_iter().map(|bytes| (tick, bytes)));
         server.receive(tick);
     }
     assert!([server, client].iter().all(|end| (0.23..0.28).contains(&end.link.loss())));
@@ -272,14 +275,14 @@ fn frames_keep_coming_for_some_seconds_in_which_only_the_way_back_is_silent() {
     let [mut server, mut client] = ends();
     for tick in 0..300 {
         server.append(vec![0; 180]);
-        client.arriving.extend(server.send(tick).into_iter().map(|it| (tick, it)));
+        client.arriving.extend(server.send(tick).into_iter().map(|bytes| (tick, bytes)));
         client.receive(tick);
         if tick < 20 {
-            server.arriving.extend(client.send(tick).into_iter().map(|it| (tick, it)));
+            server.arriving.extend(client.send(tick).into_iter().map(|bytes| (tick, bytes)));
             server.receive(tick);
         }
     }
-    // That is 32 KiB, and then no more.
+    // Those records are the 32 KiB that may be sent with no acknowledgement.
     assert!((195..205).contains(&client.got.len()), "{}", client.got.len());
 }
 
@@ -307,6 +310,6 @@ fn a_stream_holds_a_sender_back_while_its_records_are_not_taken_and_loses_none()
             got.extend(std::iter::from_fn(|| server.next_record().unwrap()));
         }
     }
-    let numbers = got.into_iter().map(|it| String::decode(it).unwrap().trim().parse::<u32>());
+    let numbers = got.into_iter().map(|record| String::decode(record).unwrap().trim().parse::<u32>());
     assert!(numbers.eq((0..1000).map(Ok)));
 }

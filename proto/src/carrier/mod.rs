@@ -1,14 +1,14 @@
-//! What can lie between a stream and its socket: TLS, a WebSocket, or a WebSocket in TLS.
+//! A carrier is what a stream can be wrapped in: TLS, a WebSocket, or a WebSocket in TLS.
 //!
-//! A state machine, the same at both ends. A bare stream has none.
+//! [`Carrier`] is a state machine with no socket, and both ends use it. A bare stream has none.
 
-mod frames;
+mod websocket;
 mod origins;
 mod upgrade;
 
 use std::io::{BufRead, Write};
 
-use frames::Frames;
+use websocket::WebSocket;
 pub use origins::Origins;
 use tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 use upgrade::Upgrade;
@@ -18,7 +18,7 @@ pub const TLS_BYTE: u8 = 0x16;
 /// The first bytes of `GET` and of `HEAD`.
 pub const HTTP_BYTES: [u8; 2] = *b"GH";
 
-/// Why a carrier brings no more.
+/// Why a carrier will deliver no more bytes.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum Broken {
@@ -39,150 +39,161 @@ pub enum Broken {
     TooLarge(&'static str, usize),
 }
 
-/// What is inside the TLS, if there is any.
-enum Inner {
-    /// A server has yet to see the first byte.
-    Unknown(Origins),
+/// How the stream is framed, inside the TLS if there is any.
+enum Framing {
+    /// The server has not yet seen the first byte, which tells a WebSocket from a bare stream.
+    Undetected(Origins),
     Bare,
     Upgrading(Box<Upgrade>),
-    WebSocket(Frames),
+    WebSocket(WebSocket),
 }
 
-/// One end of what carries a stream.
+/// One end of a stream's TLS, its WebSocket, or both.
 pub struct Carrier {
     tls: Option<Box<rustls::Connection>>,
-    inner: Inner,
-    /// Nothing more is to be read: the other end has closed or broken it, or this end has closed its TLS.
-    is_deaf: bool,
-    /// What the socket has yet to take.
+    framing: Framing,
+    /// Nothing more may be read, because the other end has closed the connection or broken the
+    /// protocol, or because this end has closed its TLS.
+    is_read_closed: bool,
+    /// The bytes that wait to be written to the socket. The owner drains them.
     pub wire: Vec<u8>,
 }
 
 impl Carrier {
-    /// A server's end. Inside TLS, the client's first byte says whether there is a WebSocket.
+    /// Makes a server's end. The client's first byte inside any TLS decides whether there is a
+    /// WebSocket.
     pub fn server(tls: Option<rustls::ServerConnection>, origins: Origins) -> Self {
-        Self::new(tls.map(Into::into), Inner::Unknown(origins))
+        Self::new(tls.map(Into::into), Framing::Undetected(origins))
     }
 
-    /// A client's end, with a WebSocket to `websocket_host` if there is one.
+    /// Makes a client's end. If `websocket_host` is given, it asks that host for a WebSocket.
     pub fn client(tls: Option<rustls::ClientConnection>, websocket_host: Option<&str>) -> Self {
         let mut request = Vec::new();
-        let upgrade = websocket_host.map(|host| Box::new(Upgrade::ask(host, &mut request)));
+        let upgrade = websocket_host.map(|host| Box::new(Upgrade::request(host, &mut request)));
         let mut carrier =
-            Self::new(tls.map(Into::into), upgrade.map_or(Inner::Bare, Inner::Upgrading));
-        carrier.seal(&request);
+            Self::new(tls.map(Into::into), upgrade.map_or(Framing::Bare, Framing::Upgrading));
+        carrier.write_plain(&request);
         carrier
     }
 
-    fn new(tls: Option<rustls::Connection>, inner: Inner) -> Self {
+    fn new(tls: Option<rustls::Connection>, framing: Framing) -> Self {
         let mut tls = tls.map(Box::new);
-        // All that is written moves on to `wire` at once, which its owner bounds.
+        // rustls needs no limit of its own: its output moves to `wire` at once, and the owner
+        // bounds that.
         tls.iter_mut().for_each(|tls| tls.set_buffer_limit(None));
-        Self { tls, inner, is_deaf: false, wire: Vec::new() }
+        Self { tls, framing, is_read_closed: false, wire: Vec::new() }
     }
 
-    /// Whether the next bytes may take a key exchange or a signature to answer.
+    /// Whether the TLS handshake is still going on. If so, the next bytes may cost a key exchange
+    /// or a signature.
     pub fn is_shaking_hands(&self) -> bool {
         self.tls.as_ref().is_some_and(|tls| tls.is_handshaking())
     }
 
-    /// Takes bytes from the socket, and appends what they carry of the stream to `input`. Whatever the
-    /// outcome, there may be an answer in [`wire`](Self::wire).
+    /// Takes bytes from the socket, and appends the stream's bytes in them to `input`. Even after
+    /// an error, [`wire`](Self::wire) may hold an answer to send.
     pub fn receive(&mut self, bytes: &[u8], input: &mut Vec<u8>) -> Result<(), Broken> {
         let mut answer = Vec::new();
-        let mut take = |plain: &[u8]| self.inner.receive(plain, input, &mut answer);
+        let mut deliver = |plain: &[u8]| self.framing.receive(plain, input, &mut answer);
         let outcome = match &mut self.tls {
-            Some(tls) => decrypt(tls, bytes, take),
-            None => take(bytes),
+            Some(tls) => decrypt(tls, bytes, deliver),
+            None => deliver(bytes),
         };
-        self.seal(&answer);
-        self.is_deaf |= outcome.is_err();
-        if let Inner::WebSocket(frames) = &mut self.inner {
+        self.write_plain(&answer);
+        self.is_read_closed |= outcome.is_err();
+        if let Framing::WebSocket(websocket) = &mut self.framing {
             match outcome {
-                Err(Broken::WebSocket(_)) => frames.status = CloseCode::Protocol,
-                Err(Broken::TooLarge(..)) => frames.status = CloseCode::Size,
+                Err(Broken::WebSocket(_)) => websocket.close_code = CloseCode::Protocol,
+                Err(Broken::TooLarge(..)) => websocket.close_code = CloseCode::Size,
                 _ => {}
             }
         }
         outcome
     }
 
-    /// Moves `output`, which is of the stream, to the wire, unless a handshake has yet to end.
+    /// Wraps the stream's bytes in `output`, and moves them to [`wire`](Self::wire). During a
+    /// handshake or an upgrade, they stay in `output`.
     pub fn send(&mut self, output: &mut Vec<u8>) {
         if output.is_empty() || self.is_shaking_hands() {
             return;
         }
-        match &self.inner {
-            Inner::Upgrading(_) => return,
-            Inner::Unknown(_) | Inner::Bare => {}
-            Inner::WebSocket(frames) => frames.wrap(OpCode::Data(Data::Binary), output),
+        match &self.framing {
+            Framing::Upgrading(_) => return,
+            Framing::Undetected(_) | Framing::Bare => {}
+            Framing::WebSocket(websocket) => websocket.wrap(OpCode::Data(Data::Binary), output),
         }
         match &mut self.tls {
-            _ if !self.wire.is_empty() => self.seal(output),
-            // The buffer that was just written is in the cache, and the other is not.
+            _ if !self.wire.is_empty() => self.write_plain(output),
+            // The buffers are swapped because `output` was just written and is in the CPU's cache,
+            // while `wire` is not.
             Some(tls) => {
                 tls.writer().write_all(output).ok();
                 output.clear();
                 std::mem::swap(&mut self.wire, output);
-                self.seal(&[]);
+                self.write_plain(&[]);
             }
             None => std::mem::swap(&mut self.wire, output),
         }
         output.clear();
     }
 
-    /// Asks a WebSocket for a sign of life, which a browser gives even while its page does not run.
+    /// Sends a WebSocket ping. A browser answers it even while the page's scripts are suspended.
     pub fn ping(&mut self) {
-        self.control(Control::Ping, Vec::new());
+        self.send_control(Control::Ping, Vec::new());
     }
 
-    /// Says goodbye. Nothing is to be sent after it. The TLS around a WebSocket stays open for the other end's answer.
+    /// Begins to close; nothing may be sent afterwards. The TLS around a WebSocket stays open until
+    /// the other end has answered the close frame.
     pub fn close(&mut self) {
-        if let Inner::WebSocket(frames) = &self.inner {
-            self.control(Control::Close, u16::from(frames.status).to_be_bytes().into());
-            if !self.is_deaf {
+        if let Framing::WebSocket(websocket) = &self.framing {
+            self.send_control(Control::Close, u16::from(websocket.close_code).to_be_bytes().into());
+            if !self.is_read_closed {
                 return;
             }
         }
         self.close_tls();
     }
 
-    /// Takes bytes that come after [`close`](Self::close). True if they end with the answer to a WebSocket's goodbye.
+    /// Takes bytes that arrive after [`close`](Self::close). Returns true if they bring the other
+    /// end's close frame.
     pub fn receive_goodbye(&mut self, bytes: &[u8]) -> bool {
         let is_answered =
-            !self.is_deaf && matches!(self.receive(bytes, &mut Vec::new()), Err(Broken::Closed));
+            !self.is_read_closed && matches!(self.receive(bytes, &mut Vec::new()), Err(Broken::Closed));
         if is_answered {
             self.close_tls();
         }
         is_answered
     }
 
-    /// rustls asserts that it has no alert to send after this one, so it is given nothing more to read.
+    /// Sends `close_notify`. rustls panics if it has to send another alert after that one, so it is
+    /// given nothing more to read.
     fn close_tls(&mut self) {
-        self.is_deaf = true;
+        self.is_read_closed = true;
         if let Some(tls) = &mut self.tls {
             tls.send_close_notify();
-            self.seal(&[]);
+            self.write_plain(&[]);
         }
     }
 
-    fn control(&mut self, control: Control, mut payload: Vec<u8>) {
-        if let Inner::WebSocket(frames) = &self.inner {
-            frames.wrap(OpCode::Control(control), &mut payload);
-            self.seal(&payload);
+    fn send_control(&mut self, control: Control, mut payload: Vec<u8>) {
+        if let Framing::WebSocket(websocket) = &self.framing {
+            websocket.wrap(OpCode::Control(control), &mut payload);
+            self.write_plain(&payload);
         }
     }
 
-    /// Puts `plain` on the wire, after whatever TLS has to say for itself.
-    fn seal(&mut self, plain: &[u8]) {
+    /// Appends `plain` to `wire`, encrypted if there is TLS, after any records that TLS itself has
+    /// to send.
+    fn write_plain(&mut self, plain: &[u8]) {
         let Some(tls) = &mut self.tls else { return self.wire.extend_from_slice(plain) };
-        // It fails only once the connection has, which `receive` has said.
+        // The write fails only if the connection has failed, and `receive` has already reported
+        // that.
         tls.writer().write_all(plain).ok();
         while tls.wants_write() && tls.write_tls(&mut self.wire).is_ok_and(|bytes| bytes > 0) {}
     }
 }
 
-impl Inner {
+impl Framing {
     fn receive(
         &mut self,
         bytes: &[u8],
@@ -190,21 +201,21 @@ impl Inner {
         answer: &mut Vec<u8>,
     ) -> Result<(), Broken> {
         match self {
-            Self::WebSocket(frames) => return frames.read(bytes, input, answer),
+            Self::WebSocket(websocket) => return websocket.read(bytes, input, answer),
             Self::Bare => input.extend_from_slice(bytes),
-            Self::Unknown(origins) => {
+            Self::Undetected(origins) => {
                 *self = match bytes.first() {
                     None => return Ok(()),
                     Some(byte) if HTTP_BYTES.contains(byte) => {
-                        Self::Upgrading(Box::new(Upgrade::await_request(std::mem::take(origins))))
+                        Self::Upgrading(Box::new(Upgrade::await_request(std::mem::deliver(origins))))
                     }
                     Some(_) => Self::Bare,
                 };
                 return self.receive(bytes, input, answer);
             }
             Self::Upgrading(upgrade) => {
-                if let Some((frames, rest)) = upgrade.receive(bytes, answer)? {
-                    *self = Self::WebSocket(frames);
+                if let Some((websocket, rest)) = upgrade.receive(bytes, answer)? {
+                    *self = Self::WebSocket(websocket);
                     return self.receive(rest, input, answer);
                 }
             }
@@ -213,11 +224,11 @@ impl Inner {
     }
 }
 
-/// Passes the plain text of `bytes` to `take`, a record at a time.
+/// Decrypts `bytes`, and passes the plain text to `deliver` one record at a time.
 fn decrypt(
     tls: &mut rustls::Connection,
     mut bytes: &[u8],
-    mut take: impl FnMut(&[u8]) -> Result<(), Broken>,
+    mut deliver: impl FnMut(&[u8]) -> Result<(), Broken>,
 ) -> Result<(), Broken> {
     while !bytes.is_empty() {
         tls.read_tls(&mut bytes).map_err(|error| Broken::Tls(error.to_string()))?;
@@ -225,7 +236,7 @@ fn decrypt(
         let mut reader = tls.reader();
         while let Ok(plain @ [_, ..]) = reader.fill_buf() {
             let len = plain.len();
-            take(plain)?;
+            deliver(plain)?;
             reader.consume(len);
         }
         if state.peer_has_closed() {

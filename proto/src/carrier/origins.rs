@@ -1,22 +1,23 @@
-//! Which web pages may open a WebSocket.
+//! Decides by the `Origin` header which web pages may open a WebSocket.
 
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use tungstenite::http::Uri;
 
-/// The pages that a server lets in. A client that is no browser names no origin, and is always let in.
+/// The pages that a server allows. A client that is not a browser sends no origin, and is always
+/// allowed.
 #[derive(Clone, Default)]
 pub enum Origins {
-    /// Every page.
+    /// Every page is allowed.
     #[default]
     Any,
-    /// Pages that are served from loopback, and those of these origins.
+    /// A page is allowed if it is served from loopback, or from one of these origins.
     LoopbackAnd(Arc<[String]>),
 }
 
 impl Origins {
-    pub(super) fn admit(&self, origin: &str) -> bool {
+    pub(super) fn allows(&self, origin: &str) -> bool {
         let Self::LoopbackAnd(listed) = self else { return true };
         listed.iter().any(|entry| entry.eq_ignore_ascii_case(origin))
             || origin.parse::<Uri>().is_ok_and(|uri| {

@@ -1,4 +1,5 @@
-//! The HTTP request and answer that open a WebSocket, and the answers to other requests.
+//! The HTTP request and response that open a WebSocket. The server also answers health checks here,
+//! and any other HTTP request with an error.
 
 use std::io::Write;
 
@@ -6,49 +7,50 @@ use tungstenite::handshake::machine::TryParse;
 use tungstenite::handshake::{client, derive_accept_key, server};
 use tungstenite::protocol::Role;
 
-use super::{Broken, Frames, Origins};
+use super::websocket::WebSocket;
+use super::{Broken, Origins};
 use crate::limits::UPGRADE_BYTES;
 
-/// An answer that ends its connection.
-struct Page {
-    /// The status, and the headers that only this page has.
+/// An HTTP response after which the server closes the connection.
+struct FinalResponse {
+    /// The status, and the headers that are particular to this response.
     head: &'static str,
     body: &'static str,
 }
 
-const HEALTHY: Page =
-    Page { head: "200 OK\r\nCache-Control: no-store\r\nConnection: close", body: "ok\n" };
-const FOREIGN_PAGE: Page = Page {
+const HEALTHY: FinalResponse =
+    FinalResponse { head: "200 OK\r\nCache-Control: no-store\r\nConnection: close", body: "ok\n" };
+const FORBIDDEN_ORIGIN: FinalResponse = FinalResponse {
     head: "403 Forbidden\r\nConnection: close",
     body: "In development mode, a page must be on loopback or in `development_origins`.\n",
 };
-/// For whoever opens the port in a browser.
-const NOT_AN_UPGRADE: Page = Page {
+/// This is what someone sees who opens the players' port in a browser.
+const NOT_AN_UPGRADE: FinalResponse = FinalResponse {
     head: "426 Upgrade Required\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n\
            Connection: upgrade, close",
     body: "This is tickshard's port for players. Open it as a WebSocket.\n",
 };
 
-/// What the other end's headers are held to.
+/// Which HTTP message this end waits for, with what it needs to check that message.
 enum Expected {
     Request(Origins),
     Response { accept: String },
 }
 
 pub(super) struct Upgrade {
-    /// What has come of the other end's headers.
+    /// The other end's headers, as far as they have arrived.
     head: Vec<u8>,
     expected: Expected,
 }
 
 impl Upgrade {
-    /// Waits for a client's request.
+    /// Makes a server's end, which waits for a client's request.
     pub fn await_request(origins: Origins) -> Self {
         Self { head: Vec::new(), expected: Expected::Request(origins) }
     }
 
-    /// Appends a client's request.
-    pub fn ask(host: &str, out: &mut Vec<u8>) -> Self {
+    /// Makes a client's end, and appends its request to `out`.
+    pub fn request(host: &str, out: &mut Vec<u8>) -> Self {
         let (host, key) = (host.escape_default(), client::generate_key());
         write!(
             out,
@@ -65,8 +67,9 @@ impl Upgrade {
         &mut self,
         bytes: &'a [u8],
         answer: &mut Vec<u8>,
-    ) -> Result<Option<(Frames, &'a [u8])>, Broken> {
-        // They are parsed once, however many pieces they come in.
+    ) -> Result<Option<(WebSocket, &'a [u8])>, Broken> {
+        // The headers are parsed only when they are complete, so that sending them a byte at a time
+        // costs the server no more.
         for (index, &byte) in bytes.iter().enumerate() {
             self.head.push(byte);
             if self.head.ends_with(b"\n\r\n") || self.head.ends_with(b"\n\n") {
@@ -76,7 +79,7 @@ impl Upgrade {
                         self.check(accept).map_err(Broken::WebSocket)?
                     }
                 };
-                return Ok(Some((Frames::new(role), &bytes[index + 1..])));
+                return Ok(Some((WebSocket::new(role), &bytes[index + 1..])));
             }
             if self.head.len() >= UPGRADE_BYTES {
                 return Err(Broken::TooLarge("a WebSocket upgrade", UPGRADE_BYTES));
@@ -90,21 +93,21 @@ impl Upgrade {
             let response = server::create_response(&request).map_err(|error| error.to_string())?;
             Ok((request, response))
         });
-        let (page, broken) = match upgrade {
+        let (response, broken) = match upgrade {
             Ok((request, response)) => {
-                let named = request.headers().get_all("Origin").iter();
-                let mut named = named.map(|origin| String::from_utf8_lossy(origin.as_bytes()));
-                let Some(foreign) = named.find(|origin| !origins.admit(origin)) else {
+                let claimed = request.headers().get_all("Origin").iter();
+                let mut claimed = claimed.map(|origin| String::from_utf8_lossy(origin.as_bytes()));
+                let Some(foreign) = claimed.find(|origin| !origins.allows(origin)) else {
                     let written = server::write_response(out, &response);
                     written.map_err(|error| Broken::WebSocket(error.to_string()))?;
                     return Ok(Role::Server);
                 };
-                (FOREIGN_PAGE, Broken::ForeignPage(foreign.chars().take(200).collect()))
+                (FORBIDDEN_ORIGIN, Broken::ForeignPage(foreign.chars().take(200).collect()))
             }
             Err(_) if self.is_health_check() => (HEALTHY, Broken::HealthCheck),
             Err(problem) => (NOT_AN_UPGRADE, Broken::WebSocket(problem)),
         };
-        let Page { head, body } = page;
+        let FinalResponse { head, body } = response;
         let (length, body) = (body.len(), if self.head.starts_with(b"HEAD ") { "" } else { body });
         write!(
             out,
@@ -114,8 +117,9 @@ impl Upgrade {
         Err(broken)
     }
 
-    /// The library's parser takes neither `HEAD` nor HTTP/1.0, and load balancers send both. A proxy may
-    /// leave a path of its own in front.
+    /// The request line is read by hand, because tungstenite takes neither `HEAD` nor HTTP/1.0, and
+    /// load balancers send both. Only the end of the path counts, since a proxy may put a prefix
+    /// before it.
     fn is_health_check(&self) -> bool {
         let mut words = self.head.split(|&byte| byte == b' ');
         let (method, target) = (words.next(), words.next());
@@ -126,7 +130,7 @@ impl Upgrade {
 
     fn check(&self, accept: &str) -> Result<Role, String> {
         let response: client::Response = parse(&self.head)?;
-        let accepts = response.headers().get("Sec-WebSocket-Accept").is_some_and(|it| it == accept);
+        let accepts = response.headers().get("Sec-WebSocket-Accept").is_some_and(|value| value == accept);
         if response.status() == 101 && accepts {
             Ok(Role::Client)
         } else {

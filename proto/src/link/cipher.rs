@@ -1,31 +1,33 @@
-//! Sealing and opening datagrams: ChaCha20-Poly1305, with the datagram's counter as the nonce.
+//! Encrypts and authenticates datagrams with ChaCha20-Poly1305. The nonce is the datagram's
+//! counter, and the unencrypted header is the associated data.
 
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey};
 
 use super::header::{CLIENT_HEADER_BYTES, put_client_header};
-use super::window::Window;
+use super::replay_window::ReplayWindow;
 use super::{Dropped, Kind};
 use crate::SeatAddress;
 
 pub(super) const TAG_BYTES: usize = 16;
 const COUNTER_BYTES: usize = 4;
 
-/// One link's keys, one a direction.
+/// The keys of one link. Each direction has its own, so both can count their nonces from 0.
 pub struct Keys {
-    /// Seals what the client sends.
+    /// The key for what the client sends.
     pub up: [u8; 32],
-    /// Seals what the server sends.
+    /// The key for what the server sends.
     pub down: [u8; 32],
 }
 
 pub(super) struct Cipher {
-    /// Set at the client's end, whose datagrams name their seat.
+    /// Only the client's end has an address, since only its datagrams name their seat.
     address: Option<SeatAddress>,
-    /// As bytes, since a key of the library takes 17 times their memory and costs nothing to make.
-    sealing: [u8; 32],
-    opening: [u8; 32],
+    /// The keys are kept as bytes, because ring's key type takes 17 times the memory and is cheap
+    /// to make for each datagram.
+    sealing_key: [u8; 32],
+    opening_key: [u8; 32],
     counter: u32,
-    window: Window,
+    replay_window: ReplayWindow,
 }
 
 impl Cipher {
@@ -37,12 +39,13 @@ impl Cipher {
         Self::new(None, &keys.down, &keys.up)
     }
 
-    fn new(address: Option<SeatAddress>, sealing: &[u8; 32], opening: &[u8; 32]) -> Self {
-        Self { address, sealing: *sealing, opening: *opening, counter: 0, window: Window::new() }
+    fn new(address: Option<SeatAddress>, sealing_key: &[u8; 32], opening_key: &[u8; 32]) -> Self {
+        Self { address, sealing_key: *sealing_key, opening_key: *opening_key, counter: 0, replay_window: ReplayWindow::new() }
     }
 
-    /// Appends the next datagram's header. False once the counter is used up: it never wraps.
-    /// At a thousand datagrams a second that takes 49 days, and no room lasts over one.
+    /// Appends the next datagram's header. Returns false once the counter is used up, since a nonce
+    /// must never repeat. At a thousand datagrams a second that takes 49 days, and no room lasts
+    /// more than one day.
     pub fn begin(&self, out: &mut Vec<u8>) -> bool {
         if self.counter == u32::MAX {
             return false;
@@ -55,32 +58,33 @@ impl Cipher {
         true
     }
 
-    /// Seals the datagram that was begun at `start`.
+    /// Encrypts the datagram that begins at `start` in `out`, and appends its tag.
     pub fn seal(&mut self, out: &mut Vec<u8>, start: usize) {
         let (header, plain) = out[start..].split_at_mut(header_bytes(self.address.is_some()));
-        let tag = key(&self.sealing)
+        let tag = key(&self.sealing_key)
             .seal_in_place_separate_tag(nonce(self.counter), Aad::from(header), plain)
             .expect("a datagram is far below the cipher's limit");
         out.extend_from_slice(tag.as_ref());
         self.counter += 1;
     }
 
-    /// The plain text, and whether it is the newest datagram so far.
+    /// Decrypts a datagram in place. Returns the plain text, and whether its counter is the highest
+    /// so far.
     pub fn open<'a>(&mut self, datagram: &'a mut [u8]) -> Result<(&'a [u8], bool), Dropped> {
         let parts = datagram.split_at_mut_checked(header_bytes(self.address.is_none()));
         let (header, sealed) = parts.ok_or(Dropped::Forged)?;
         let counter = u32::from_le_bytes(*header.last_chunk().ok_or(Dropped::Forged)?);
-        if !self.window.is_new(counter) {
+        if !self.replay_window.is_new(counter) {
             return Err(Dropped::Replayed);
         }
-        let plain = key(&self.opening).open_in_place(nonce(counter), Aad::from(header), sealed);
+        let plain = key(&self.opening_key).open_in_place(nonce(counter), Aad::from(header), sealed);
         let plain = plain.map_err(|_| Dropped::Forged)?;
-        Ok((plain, self.window.mark(counter)))
+        Ok((plain, self.replay_window.mark(counter)))
     }
 
     /// The share of the other end's datagrams that are being lost, in 256ths.
     pub fn loss(&self) -> u8 {
-        self.window.loss()
+        self.replay_window.loss()
     }
 }
 

@@ -1,6 +1,7 @@
-//! The handshake's datagrams: hello, cookie and echo, each signed with the seat's secret.
+//! The datagrams of a link's handshake: the client's hello, the server's cookie and the client's
+//! echo. Each is signed with the seat's secret.
 //!
-//! What a cookie holds is the server's business. To the client it is the server's fresh random.
+//! Only the server knows what a cookie holds. The client treats it as the server's nonce.
 
 use ring::hmac;
 
@@ -10,14 +11,16 @@ use crate::limits::GAME_VERSION_BYTES;
 use crate::pack::Reader;
 use crate::{SeatAddress, Secret, VERSION};
 
-/// A hello is padded to this size, so that no answer to a forged source address is larger.
+/// A hello is padded to this size, so that no answer is larger than it. A hello with a forged
+/// source address therefore amplifies nothing.
 pub const HELLO_BYTES: usize = 128;
 const MAC_BYTES: usize = 32;
 const PROOF_LABEL: &[u8] = b"tickshard 1 stream";
 
-/// The client's fresh random.
+/// The client's nonce, which is new for each handshake.
 pub type Random = [u8; 16];
-/// The server's fresh random, which also names the link that it opens. On a stream it is the challenge.
+/// The server's nonce, which also identifies the link that it opens. On a stream, the challenge
+/// takes its place.
 pub type Cookie = [u8; 32];
 
 /// Why a server turns a hello down.
@@ -25,11 +28,12 @@ pub type Cookie = [u8; 32];
 pub enum Refusal {
     /// There is no such seat, or the hello is not signed with its secret.
     BadToken,
-    /// The hello's version is unknown; this is the server's newest.
+    /// The server does not speak the hello's version. The number is the newest that it speaks.
     Version(u8),
 }
 
-/// The unchecked content of a hello. It is laid out alike in every version.
+/// The content of a hello whose signature has not been checked. Its layout is the same in every
+/// version, so that a server can refuse a version that it does not know.
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs)]
 pub struct Hello {
@@ -38,13 +42,14 @@ pub struct Hello {
 }
 
 impl Hello {
-    /// `None` unless the datagram has its full padding.
+    /// Returns `None` unless the datagram has its full padding.
     pub fn read(datagram: &[u8]) -> Option<Self> {
         let mut reader = Reader(datagram.get(CLIENT_HEADER_BYTES..HELLO_BYTES)?);
         Some(Self { version: reader.byte()?, random: reader.array()? })
     }
 
-    /// Appends a refusal. It cannot be signed, so it repeats the random, which nobody off the path knows.
+    /// Appends a refusal. The server may have no secret to sign it with, so it repeats the hello's
+    /// random, which an attacker off the path does not know.
     pub fn refuse(&self, refusal: Refusal, out: &mut Vec<u8>) {
         out.push(Kind::Refusal as u8);
         out.extend(self.random);
@@ -55,7 +60,7 @@ impl Hello {
     }
 }
 
-/// The refusal in `datagram`, if it answers the hello that had `random`.
+/// Reads the refusal in `datagram`, if it answers the hello that had `random`.
 pub fn read_refusal(datagram: &[u8], random: &Random) -> Option<Refusal> {
     match datagram.strip_prefix(&[Kind::Refusal as u8])?.strip_prefix(random)? {
         [1, ..] => Some(Refusal::BadToken),
@@ -64,7 +69,7 @@ pub fn read_refusal(datagram: &[u8], random: &Random) -> Option<Refusal> {
     }
 }
 
-/// One seat's secret, ready to sign and check a handshake.
+/// Signs and checks the messages of a handshake with one seat's secret.
 pub struct Signer(hmac::Key);
 
 impl Signer {
@@ -106,13 +111,14 @@ impl Signer {
         self.sign(out, start);
     }
 
-    /// Whether `datagram` ends with its signature.
+    /// Whether `datagram` ends with a valid signature of the bytes before it.
     pub fn has_signed(&self, datagram: &[u8]) -> bool {
         let signed = datagram.split_last_chunk::<MAC_BYTES>();
         signed.is_some_and(|(body, mac)| hmac::verify(&self.0, body, mac).is_ok())
     }
 
-    /// The two randoms of a cookie or an echo, and an echo's game version, if it is signed.
+    /// Reads a cookie or an echo, if its signature is valid. Returns the client's random, the
+    /// cookie and the game's version, which only an echo has.
     pub fn read_signed<'a>(&self, datagram: &'a [u8]) -> Option<(Random, Cookie, &'a str)> {
         let header = match Kind::of(datagram)? {
             Kind::Cookie => 1,
@@ -120,12 +126,13 @@ impl Signer {
             _ => return None,
         };
         let mut reader = Reader(datagram.get(header..datagram.len().checked_sub(MAC_BYTES)?)?);
-        let read = (reader.array()?, reader.array()?, str::from_utf8(reader.0).ok()?);
-        (read.2.len() <= GAME_VERSION_BYTES && self.has_signed(datagram)).then_some(read)
+        let (random, cookie) = (reader.array()?, reader.array()?);
+let version = str::from_utf8(reader.0).ok().filter(|text| text.len() <= GAME_VERSION_BYTES)?;
+self.has_signed(datagram).then_some((random, cookie, version))
     }
 
-    /// The keys of the link that these randoms open. No datagram begins as a label does, so no
-    /// signature on the wire is ever a key.
+    /// Derives the keys of the link that this random and this cookie open. No datagram begins with
+    /// one of the labels, so no signature that was sent on the wire can equal a key.
     pub fn keys(&self, random: &Random, cookie: &Cookie) -> Keys {
         let derive = |label: &[u8]| {
             let tag = hmac::sign(&self.0, &[label, random, cookie].concat());
@@ -134,12 +141,12 @@ impl Signer {
         Keys { up: derive(b"tickshard 1 up"), down: derive(b"tickshard 1 down") }
     }
 
-    /// The `mac` of a `SeatProof`.
+    /// Answers a stream's challenge. The result is the `mac` of a `SeatProof`.
     pub fn prove(&self, challenge: &[u8]) -> Vec<u8> {
         hmac::sign(&self.0, &[PROOF_LABEL, challenge].concat()).as_ref().into()
     }
 
-    /// Whether `mac` is what [`prove`](Self::prove) gives.
+    /// Whether `mac` is the answer that [`prove`](Self::prove) gives to `challenge`.
     pub fn has_proved(&self, challenge: &[u8], mac: &[u8]) -> bool {
         hmac::verify(&self.0, &[PROOF_LABEL, challenge].concat(), mac).is_ok()
     }

@@ -1,9 +1,10 @@
-//! The bytes in clear at the front of a datagram.
+//! The unencrypted header of a datagram: its kind and, from a client, the address of its seat.
 
 use crate::pack::Reader;
 use crate::{RoomId, SeatAddress, SeatId};
 
-/// Where the shard byte stands in a client's datagram, for the kernel to steer by.
+/// The offset of the shard's number in a client's datagram. The kernel steers the datagram to that
+/// shard's socket by this byte.
 pub const SHARD_OFFSET: u32 = 1;
 
 pub(super) const CLIENT_HEADER_BYTES: usize = 12;
@@ -11,15 +12,15 @@ pub(super) const CLIENT_HEADER_BYTES: usize = 12;
 /// A datagram's first byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// Client: asks for a cookie.
+    /// The client asks for a cookie.
     Hello = 1,
-    /// Server: answers a hello.
+    /// The server answers a hello.
     Cookie = 2,
-    /// Client: returns the cookie.
+    /// The client returns the cookie, which proves that it receives at its address.
     Echo = 3,
-    /// Either: everything after the handshake.
+    /// Either end sends an encrypted packet. Everything after the handshake is of this kind.
     Sealed = 4,
-    /// Server: turns a hello down.
+    /// The server turns a hello down.
     Refusal = 5,
 }
 
@@ -39,7 +40,7 @@ pub(super) fn put_client_header(out: &mut Vec<u8>, kind: Kind, address: SeatAddr
     out.extend(address.seat.0.to_le_bytes());
 }
 
-/// The kind of a client's datagram, and the seat that it claims to be from.
+/// Reads the kind of a client's datagram, and the seat that it claims to be from.
 pub fn read_client_header(datagram: &[u8]) -> Option<(Kind, SeatAddress)> {
     let kind = Kind::of(datagram)?;
     let mut reader = Reader(&datagram[1..]);

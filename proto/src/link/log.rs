@@ -1,4 +1,5 @@
-//! What one end has to tell the other: length-prefixed records, addressed by byte offset.
+//! The send buffer of a link: a sequence of length-prefixed records whose bytes are numbered from
+//! 0.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -7,7 +8,7 @@ use prost::Message;
 
 use crate::framing;
 
-/// The tail of a growing run of records. A room keeps one for all its seats.
+/// The newest part of a growing sequence of records. A lockstep room keeps one for all its seats.
 #[derive(Default)]
 pub struct Log {
     start: u64,
@@ -16,7 +17,7 @@ pub struct Log {
 }
 
 impl Log {
-    /// A log of which nothing before `offset` is kept.
+    /// Makes an empty log whose next byte has the number `offset`.
     pub fn starting_at(offset: u64) -> Self {
         Self { start: offset, ..Self::default() }
     }
@@ -31,7 +32,7 @@ impl Log {
         self.start + self.bytes.len() as u64
     }
 
-    /// Appends a record, first forgetting as much as it takes to stay within `keep_bytes`.
+    /// Appends a record. The oldest bytes are dropped first, if the log would exceed `keep_bytes`.
     pub fn append(&mut self, record: &impl Message, keep_bytes: usize) {
         let mut scratch = std::mem::take(&mut self.scratch);
         scratch.clear();
@@ -40,12 +41,13 @@ impl Log {
         self.scratch = scratch;
     }
 
-    /// Like [`append`](Self::append), for bytes of another copy of this log.
+    /// Like [`append`](Self::append), but takes bytes that are already framed, from another copy of
+    /// this log.
     pub fn extend(&mut self, bytes: &[u8], keep_bytes: usize) {
         self.forget((self.end() + bytes.len() as u64).saturating_sub(keep_bytes as u64));
         let (len, needed) = (self.bytes.len(), self.bytes.len() + bytes.len());
         if needed > self.bytes.capacity() {
-            // Left to itself, the deque would double past the bound.
+            // The deque's own growth would double its capacity past `keep_bytes`.
             self.bytes.reserve_exact((2 * needed).min(keep_bytes).max(needed) - len);
         }
         self.bytes.extend(bytes);
@@ -58,12 +60,12 @@ impl Log {
         self.start = offset;
     }
 
-    /// Appends the bytes of `range`, which must still be kept.
+    /// Appends the bytes of `range` to `out`. The log must still have all of them.
     pub fn copy(&self, range: Range<u64>, out: &mut Vec<u8>) {
         let (from, to) = ((range.start - self.start) as usize, (range.end - self.start) as usize);
         let (front, back) = self.bytes.as_slices();
-        let seam = front.len();
-        out.extend_from_slice(&front[from.min(seam)..to.min(seam)]);
-        out.extend_from_slice(&back[from.saturating_sub(seam)..to.saturating_sub(seam)]);
+        let split = front.len();
+        out.extend_from_slice(&front[from.min(split)..to.min(split)]);
+        out.extend_from_slice(&back[from.saturating_sub(split)..to.saturating_sub(split)]);
     }
 }

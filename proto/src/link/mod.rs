@@ -1,18 +1,19 @@
-//! The link: one seat's connection to its room, the same at both ends.
+//! The link, which is one seat's connection to its room. The same code runs at both ends.
 //!
 //! Each end appends records to a [`Log`], and the link delivers that log to the other end whole and
-//! in order. Over UDP its packets are sealed, and bytes are repeated before they are missed, so a lost
-//! datagram rarely costs a round trip. On a stream they are neither.
+//! in order. Over UDP, packets are encrypted, and bytes are repeated before any loss is reported,
+//! so a lost datagram rarely costs a round trip. On a stream, packets are neither encrypted nor
+//! repeated.
 
 mod cipher;
 pub mod handshake;
 mod header;
 mod log;
-mod pace;
+mod congestion;
 mod packet;
 mod receiver;
 mod sender;
-mod window;
+mod replay_window;
 
 use std::time::Duration;
 
@@ -30,26 +31,26 @@ use packet::Packet;
 use receiver::Receiver;
 use sender::Sender;
 
-/// How far past what is acknowledged a room ever sends to one seat, and a seat to its room.
-const DOWN_SPAN_BYTES: u64 = 512 * 1024;
-const UP_SPAN_BYTES: u64 = 8 * 1024;
-/// The bytes that each end holds before its owner has taken them as records.
+/// These limit how far past the last acknowledged byte each end may send.
+const SERVER_MAX_UNACKED_BYTES: u64 = 512 * 1024;
+const CLIENT_MAX_UNACKED_BYTES: u64 = 8 * 1024;
+/// These limit how many received bytes each end holds until its owner takes them as records.
 const CLIENT_BUFFER_BYTES: u64 = 1024 * 1024;
 const SERVER_BUFFER_BYTES: u64 = 16 * 1024;
 
 /// Why a datagram was dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Dropped {
-    /// It was not sealed with this link's key, or was changed on the way.
+    /// The datagram was not sealed with this link's key, or was changed on the way.
     #[error("forged datagram")]
     Forged,
-    /// It came before, or is too old to tell.
+    /// The datagram has been received before, or is too old to tell.
     #[error("replayed datagram")]
     Replayed,
-    /// It is authentic, but its receiver would not take it.
+    /// The datagram is authentic, but its sender is over the rate limit.
     #[error("datagram over the rate")]
     Unwanted,
-    /// The other end did seal it, but it makes no sense.
+    /// The datagram is authentic, but its content breaks the protocol.
     #[error(transparent)]
     Malformed(#[from] Malformed),
 }
@@ -57,7 +58,8 @@ pub enum Dropped {
 /// What an authentic datagram held beside log bytes.
 #[derive(Debug)]
 pub struct Received<'a> {
-    /// No datagram with a higher number has come, so its status and address are the current ones.
+    /// Whether this datagram has the highest counter so far. Only then are its status and its
+    /// source address the current ones.
     pub newest: bool,
     /// An encoded `RoomStatus` or `SeatStatus`.
     pub status: &'a [u8],
@@ -66,17 +68,18 @@ pub struct Received<'a> {
 /// What one datagram may carry.
 #[derive(Clone, Copy)]
 pub struct Outgoing<'a> {
-    /// This end's log, and the offset up to which it is to be sent. `None` for a last word.
+    /// This end's log, and the offset up to which it may be sent. With `None`, the datagram carries
+    /// only the acknowledgement and the status, as when a link is being ended.
     pub log: Option<(&'a Log, u64)>,
     /// An encoded `RoomStatus` or `SeatStatus`.
     pub status: &'a [u8],
-    /// The most bytes that the datagram may have, if fewer than [`DATAGRAM_BYTES`].
+    /// The most bytes that the datagram may have. It never has more than [`DATAGRAM_BYTES`].
     pub limit: usize,
 }
 
 /// One end of an established link.
 pub struct Link {
-    /// `None` on a stream.
+    /// A link on a stream has no cipher, since TLS protects the stream where that is needed.
     cipher: Option<Cipher>,
     sender: Sender,
     receiver: Receiver,
@@ -84,27 +87,28 @@ pub struct Link {
 }
 
 impl Link {
-    /// The client's end. With no keys it is on a stream.
+    /// Makes the client's end. With no keys, the link is on a stream.
     pub fn client(address: SeatAddress, keys: Option<&Keys>) -> Self {
         let cipher = keys.map(|keys| Cipher::client(address, keys));
-        Self::new(cipher, UP_SPAN_BYTES, Receiver::new(CLIENT_BUFFER_BYTES, ROOM_RECORD_BYTES))
+        Self::new(cipher, CLIENT_MAX_UNACKED_BYTES, Receiver::new(CLIENT_BUFFER_BYTES, ROOM_RECORD_BYTES))
     }
 
-    /// The room's end. With no keys it is on a stream.
+    /// Makes the room's end. With no keys, the link is on a stream.
     pub fn server(keys: Option<&Keys>) -> Self {
         let receiver = Receiver::new(SERVER_BUFFER_BYTES, SEAT_RECORD_BYTES);
-        Self::new(keys.map(Cipher::server), DOWN_SPAN_BYTES, receiver)
+        Self::new(keys.map(Cipher::server), SERVER_MAX_UNACKED_BYTES, receiver)
     }
 
-    fn new(cipher: Option<Cipher>, span_bytes: u64, receiver: Receiver) -> Self {
-        let mut link = Self { cipher, sender: Sender::new(span_bytes), receiver, owes_ack: false };
+    fn new(cipher: Option<Cipher>, max_unacked_bytes: u64, receiver: Receiver) -> Self {
+        let mut link = Self { cipher, sender: Sender::new(max_unacked_bytes), receiver, owes_ack: false };
         if link.cipher.is_none() {
             link.move_to_stream();
         }
         link
     }
 
-    /// Goes on over a new stream, and never again over UDP. What is not acknowledged is sent again.
+    /// Continues the link on a new stream; it never returns to UDP. Bytes that have not been
+    /// acknowledged are sent again.
     pub fn move_to_stream(&mut self) {
         self.cipher = None;
         self.sender.move_to_stream();
@@ -112,22 +116,25 @@ impl Link {
         self.owes_ack = true;
     }
 
-    /// Opens a sealed datagram in place, and takes in its acknowledgement and log bytes if it is authentic
-    /// and then `wanted`.
+    /// Decrypts a datagram in place, and processes its acknowledgement and log bytes.
+    ///
+    /// `is_within_rate` is asked only about an authentic datagram, so that forged ones cannot use
+    /// up the sender's rate.
     pub fn receive<'a>(
         &mut self,
         now: Time,
         datagram: &'a mut [u8],
-        wanted: impl FnOnce() -> bool,
+        is_within_rate: impl FnOnce() -> bool,
     ) -> Result<Received<'a>, Dropped> {
         let (plain, newest) = self.cipher.as_mut().ok_or(Dropped::Replayed)?.open(datagram)?;
-        if !wanted() {
+        if !is_within_rate() {
             return Err(Dropped::Unwanted);
         }
         Ok(Received { newest, status: self.receive_packet(now, plain)? })
     }
 
-    /// Takes in a packet's acknowledgement and log bytes, and returns its status.
+    /// Processes the acknowledgement and log bytes of an unencrypted packet, and returns its
+    /// status.
     pub fn receive_packet<'a>(
         &mut self,
         now: Time,
@@ -142,30 +149,32 @@ impl Link {
         Ok(packet.status)
     }
 
-    /// Reads a little of each part, for an owner that has many links' memory fetched at once.
+    /// Pulls this link's memory into the CPU's cache. A room calls it on all its links in a row, so
+    /// that their cache misses overlap.
     pub fn fetch(&self) {
-        std::hint::black_box((self.missed(), self.owes_ack));
-        self.sender.fetch();
-        self.receiver.fetch();
+        std::hint::black_box((self.inbound_loss(), self.owes_ack));
+        self.sender.prefetch();
+        self.receiver.prefetch();
     }
 
-    /// The next whole record of the other end's log.
+    /// Takes the next whole record of the other end's log.
     pub fn next_record(&mut self) -> Result<Option<Bytes>, TooLarge> {
+        // Taking a record frees buffer space, and a sender that was held back has to hear of that.
         self.owes_ack |= self.receiver.is_holding_back();
         self.receiver.next_record()
     }
 
     /// The offset up to which this end has the other end's log, with no gap.
     pub fn received(&self) -> u64 {
-        self.receiver.contiguous
+        self.receiver.contiguous()
     }
 
     /// The offset at which the last [record](Self::next_record) ended.
     pub fn taken(&self) -> u64 {
-        self.receiver.taken
+        self.receiver.taken()
     }
 
-    /// The offset up to which the other end has this end's log.
+    /// The offset up to which the other end has acknowledged this end's log.
     pub fn acked(&self) -> u64 {
         self.sender.acked()
     }
@@ -175,17 +184,17 @@ impl Link {
         self.sender.sent()
     }
 
-    /// From sending bytes to having their acknowledgement, smoothed.
+    /// The smoothed time from sending bytes to receiving their acknowledgement.
     pub fn round_trip(&self) -> Duration {
         self.sender.round_trip()
     }
 
     /// The share of recent datagrams that were lost, in the worse direction.
     pub fn loss(&self) -> f32 {
-        f32::from(self.sender.loss.max(self.missed())) / 256.0
+        f32::from(self.sender.loss().max(self.inbound_loss())) / 256.0
     }
 
-    /// Whether log bytes up to `until` that are new or were lost can be sent now.
+    /// Whether any new or lost log bytes before `until` can be sent now.
     pub fn has_backlog(&self, now: Time, until: u64) -> bool {
         self.sender.has_backlog(now, until)
     }
@@ -196,21 +205,21 @@ impl Link {
         self.owes_ack || self.has_backlog(now, until) || self.sender.has_repeats(now, until)
     }
 
-    /// Appends one sealed datagram, or on a stream one packet, to `out`. False, with nothing appended, if the
-    /// limit leaves no room for its status or the link has used up its counter.
+    /// Appends one sealed datagram to `out`, or on a stream one packet. Returns false and appends
+    /// nothing if the status does not fit the limit, or if the link has used up its counter.
     pub fn send(&mut self, now: Time, outgoing: Outgoing<'_>, out: &mut Vec<u8>) -> bool {
         let start = out.len();
         if self.cipher.as_ref().is_some_and(|cipher| !cipher.begin(out)) {
             return false;
         }
-        packet::put_head(out, &self.receiver, self.missed(), outgoing.status);
+        packet::put_header(out, &self.receiver, self.inbound_loss(), outgoing.status);
         let used = out.len() - start + cipher::TAG_BYTES;
-        let Some(room) = outgoing.limit.min(DATAGRAM_BYTES).checked_sub(used) else {
+        let Some(space) = outgoing.limit.min(DATAGRAM_BYTES).checked_sub(used) else {
             out.truncate(start);
             return false;
         };
         if let Some((log, until)) = outgoing.log {
-            for range in self.sender.pick(now, until, room) {
+            for range in self.sender.select_chunks(now, until, space) {
                 packet::put_chunk(out, log, range);
             }
         }
@@ -220,7 +229,7 @@ impl Link {
     }
 
     /// The share of the other end's datagrams that are being lost, in 256ths.
-    fn missed(&self) -> u8 {
+    fn inbound_loss(&self) -> u8 {
         self.cipher.as_ref().map_or(0, Cipher::loss)
     }
 }

@@ -1,4 +1,5 @@
-//! What a sealed datagram holds, and a stream carries bare: an acknowledgement, a status, and chunks of the sender's log.
+//! The packet: an acknowledgement, a status, and chunks of the sender's log. Over UDP it is
+//! encrypted in a datagram, and on a stream it is sent as it is.
 
 use std::ops::Range;
 
@@ -6,24 +7,25 @@ use super::Log;
 use super::receiver::Receiver;
 use crate::pack::{Malformed, Reader, put_varint};
 
-const ISLAND_COUNT: u8 = 0x1f;
+const ISLAND_COUNT_MASK: u8 = 0x1f;
 const HAS_LOSS: u8 = 1 << 5;
 const HAS_STATUS: u8 = 1 << 6;
 
-/// The most that a chunk takes beyond its bytes, at any offset below 4 TiB.
-pub(super) const CHUNK_HEAD_BYTES: usize = 8;
+/// The most bytes that a chunk's offset and length take, for any offset below 4 TiB.
+pub(super) const CHUNK_HEADER_BYTES: usize = 8;
 
-/// What the other end has of this end's log.
+/// An acknowledgement, which says what the other end has of this end's log.
 pub(super) struct Ack<'a> {
-    /// It has every byte before this offset.
+    /// The other end has every byte before this offset.
     pub contiguous: u64,
-    /// The share of datagrams that it misses, in 256ths.
+    /// The share of this end's datagrams that the other end misses, in 256ths.
     pub loss: u8,
+    /// The selective acknowledgements (SACK ranges), still packed. The protocol calls them islands.
     islands: &'a [u8],
 }
 
 impl Ack<'_> {
-    /// The ranges that it has, in order, from the one that begins at 0.
+    /// The acknowledged ranges in order, starting with the one that begins at 0.
     pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
         let mut reader = Reader(self.islands);
         std::iter::successors(Some(0..self.contiguous), move |last| {
@@ -45,26 +47,27 @@ impl<'a> Packet<'a> {
         let flags = reader.byte()?;
         let contiguous = reader.varint()?;
         let rest = reader.0;
-        for _ in 0..2 * (flags & ISLAND_COUNT) {
+        for _ in 0..2 * (flags & ISLAND_COUNT_MASK) {
             reader.varint::<u64>()?;
         }
         let islands = &rest[..rest.len() - reader.0.len()];
         let loss = if flags & HAS_LOSS != 0 { reader.byte()? } else { 0 };
-        let status = if flags & HAS_STATUS != 0 { reader.counted()? } else { &[] };
+        let status = if flags & HAS_STATUS != 0 { reader.delimited()? } else { &[] };
         Some(Self { ack: Ack { contiguous, loss, islands }, status, chunks: reader })
     }
 
-    /// The next chunk's offset and bytes.
+    /// Reads the next chunk's offset and bytes.
     pub fn next_chunk(&mut self) -> Result<Option<(u64, &'a [u8])>, Malformed> {
         if self.chunks.is_empty() {
             return Ok(None);
         }
-        let chunk = self.chunks.varint().zip(self.chunks.counted());
+        let chunk = self.chunks.varint().zip(self.chunks.delimited());
         chunk.map(Some).ok_or(Malformed("chunk"))
     }
 }
 
-pub(super) fn put_head(out: &mut Vec<u8>, receiver: &Receiver, loss: u8, status: &[u8]) {
+/// Appends all of a packet that comes before its chunks.
+pub(super) fn put_header(out: &mut Vec<u8>, receiver: &Receiver, loss: u8, status: &[u8]) {
     let flags = out.len();
     out.push(receiver.islands().len() as u8);
     let mut end = receiver.acknowledged();

@@ -1,4 +1,5 @@
-//! Puts the other end's log back together from chunks that come in any order, any number of times.
+//! Reassembles the other end's log from chunks, which may arrive in any order and any number of
+//! times.
 
 use std::ops::Range;
 
@@ -7,34 +8,30 @@ use bytes::{Buf, Bytes, BytesMut};
 use crate::Malformed;
 use crate::framing::{self, TooLarge};
 
-/// A chunk that would be one island more is not taken, and so is sent again.
-const ISLANDS: usize = 24;
+/// A chunk that would make one island more is dropped unacknowledged, so the sender resends it.
+const MAX_ISLANDS: usize = 24;
 
+#[derive(Default)]
 pub(super) struct Receiver {
     /// The bytes from `taken` on, with zeros in the gaps.
     buffer: BytesMut,
-    pub taken: u64,
-    pub contiguous: u64,
-    /// What has come beyond a gap: in order, and no two touching.
+    /// The owner has taken the log up to this offset as records.
+    taken: u64,
+    /// Every byte before this offset has arrived.
+    contiguous: u64,
+    /// The islands are the ranges that have arrived beyond a gap. They are sorted, and no two
+    /// touch.
     islands: Vec<Range<u64>>,
     buffer_bytes: u64,
     record_bytes: usize,
-    /// Nothing will be sent again, so the sender is held back by the acknowledgement.
+    /// A stream resends nothing, so no chunk may be dropped there. Flow control works by
+    /// withholding the acknowledgement instead.
     on_stream: bool,
 }
 
 impl Receiver {
     pub fn new(buffer_bytes: u64, record_bytes: usize) -> Self {
-        let (buffer, islands) = Default::default();
-        Self {
-            buffer,
-            taken: 0,
-            contiguous: 0,
-            islands,
-            buffer_bytes,
-            record_bytes,
-            on_stream: false,
-        }
+        Self { buffer_bytes, record_bytes, ..Self::default() }
     }
 
     pub fn move_to_stream(&mut self) {
@@ -42,7 +39,16 @@ impl Receiver {
         self.islands.clear();
     }
 
-    pub fn acknowledged(&self) -> u64 {
+    pub fn taken(&self) -> u64 {
+self.taken
+}
+
+pub fn contiguous(&self) -> u64 {
+self.contiguous
+}
+
+    /// The offset to acknowledge. It stops rising while the buffer is full.
+pub fn acknowledged(&self) -> u64 {
         self.contiguous.min(self.taken + self.buffer_bytes)
     }
 
@@ -54,19 +60,20 @@ impl Receiver {
         &self.islands
     }
 
-    pub fn fetch(&self) {
+    pub fn prefetch(&self) {
         std::hint::black_box((self.contiguous, self.islands.len()));
     }
 
-    /// Takes a chunk, unless it is beyond the buffer: then its sender has to wait and send it again. On a
-    /// stream there is as much room again, for what was sent before the acknowledgement stopped.
+    /// Stores a chunk. Over UDP, a chunk beyond the buffer is dropped, and the sender resends it
+    /// later. On a stream the buffer is twice as large, to hold what was already in flight when the
+    /// acknowledgement stopped rising.
     pub fn insert(&mut self, offset: u64, bytes: &[u8]) -> Result<(), Malformed> {
         let new = offset.max(self.contiguous)..offset + bytes.len() as u64;
         let fits = new.end <= self.taken + self.buffer_bytes * if self.on_stream { 2 } else { 1 };
         if self.on_stream && (offset > self.contiguous || !fits) {
             return Err(Malformed("chunk's offset"));
         }
-        if new.is_empty() || !fits || !self.note(new.clone()) {
+        if new.is_empty() || !fits || !self.mark_received(new.clone()) {
             return Ok(());
         }
         let (from, to) = ((new.start - self.taken) as usize, (new.end - self.taken) as usize);
@@ -77,7 +84,9 @@ impl Receiver {
         Ok(())
     }
 
-    fn note(&mut self, mut range: Range<u64>) -> bool {
+    /// Merges `range` with the islands that it touches. Returns false if there is no room for
+    /// another island.
+    fn mark_received(&mut self, mut range: Range<u64>) -> bool {
         let first = self.islands.partition_point(|island| island.end < range.start);
         let last = self.islands.partition_point(|island| island.start <= range.end);
         for touched in self.islands.drain(first..last) {
@@ -85,7 +94,7 @@ impl Receiver {
         }
         if range.start == self.contiguous {
             self.contiguous = range.end;
-        } else if self.islands.len() < ISLANDS {
+        } else if self.islands.len() < MAX_ISLANDS {
             self.islands.insert(first, range);
         } else {
             return false;

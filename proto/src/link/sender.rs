@@ -1,23 +1,26 @@
-//! Decides which bytes of the log go into each datagram: lost ones, new ones, then repeats.
+//! Decides which bytes of the log go into each datagram: first lost ones, then new ones, then
+//! repeats. A repeat is a copy that is sent before any loss is known, as forward error correction.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::pace::{self, Pace};
-use super::packet::{Ack, CHUNK_HEAD_BYTES};
+use super::congestion::{CongestionWindow, MIN_WINDOW_BYTES};
+use super::packet::{Ack, CHUNK_HEADER_BYTES};
 use crate::{Malformed, Time};
 
 /// A segment is resent whole, so it has to fit beside the largest acknowledgement and status.
 const SEGMENT_BYTES: usize = 900;
-const SEGMENTS: usize = 512;
-/// Bytes with no backlog before them go out whatever the window, until this much is unacknowledged.
-/// So frames keep coming through some seconds in which only the way back is silent.
-const LIVE_BYTES: u64 = 32 * 1024;
-/// With nothing acknowledged for this long and twice the time-out, the path counts as stalled.
-const STALL: Duration = Duration::from_millis(300);
-/// A stalled path gets new bytes once, and one old segment this often.
-const PROBE: Duration = Duration::from_millis(250);
+const MAX_SEGMENTS: usize = 512;
+/// New bytes with no backlog before them ignore the congestion window, until this much is
+/// unacknowledged. So frames keep flowing for some seconds if only the acknowledgements are lost.
+const WINDOW_EXEMPT_BYTES: u64 = 32 * 1024;
+/// The path counts as stalled when nothing has been acknowledged for this long plus twice the
+/// retransmission timeout.
+const STALL_AFTER: Duration = Duration::from_millis(300);
+/// On a stalled path, new bytes are sent only once, and the oldest segment is resent this often as
+/// a probe.
+const PROBE_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Bytes that were first sent together, and are not yet acknowledged.
 struct Segment {
@@ -25,7 +28,8 @@ struct Segment {
     first_sent: Time,
     last_sent: Time,
     repeats_left: u8,
-    picked: bool,
+    /// The segment goes into the datagram that is being built.
+    is_selected: bool,
 }
 
 impl Segment {
@@ -33,11 +37,11 @@ impl Segment {
         self.range.end - self.range.start
     }
 
-    fn cost(&self) -> usize {
-        self.bytes() as usize + CHUNK_HEAD_BYTES
+    fn packet_bytes(&self) -> usize {
+        self.bytes() as usize + CHUNK_HEADER_BYTES
     }
 
-    fn is_to_repeat(&self, until: u64) -> bool {
+    fn needs_repeat(&self, until: u64) -> bool {
         self.repeats_left > 0 && self.range.end <= until
     }
 }
@@ -45,31 +49,34 @@ impl Segment {
 pub(super) struct Sender {
     acked: u64,
     sent: u64,
-    /// The most that `sent` was on an earlier stream, or over UDP. `None` until it is on a stream.
-    sent_before: Option<u64>,
+    /// The highest that `sent` was before the link moved to its present stream. The other end may
+    /// acknowledge that much. It is `None` while the link is on UDP.
+    sent_before_move: Option<u64>,
     segments: VecDeque<Segment>,
-    span_bytes: u64,
-    pace: Pace,
-    /// When the latest segment that is known to have arrived was sent.
-    delivered: Time,
-    /// Since when an acknowledgement has been awaited.
+    max_unacked_bytes: u64,
+    congestion: CongestionWindow,
+    /// When the newest acknowledged segment was first sent. A segment that was last sent before
+    /// then, and is still unacknowledged, counts as lost.
+    newest_acked_sent_at: Time,
+    /// When the present wait for an acknowledgement began.
     waiting_since: Time,
     round_trip: Duration,
-    /// In 256ths, as the other end measures it.
-    pub loss: u8,
+    /// The loss of this end's datagrams in 256ths, as the other end reports it.
+    loss: u8,
+    /// How many times each segment is repeated at that loss.
     repeats: u8,
 }
 
 impl Sender {
-    pub fn new(span_bytes: u64) -> Self {
+    pub fn new(max_unacked_bytes: u64) -> Self {
         Self {
             acked: 0,
             sent: 0,
-            sent_before: None,
+            sent_before_move: None,
             segments: VecDeque::new(),
-            span_bytes,
-            pace: Pace::new(),
-            delivered: Time::ZERO,
+            max_unacked_bytes,
+            congestion: CongestionWindow::new(),
+            newest_acked_sent_at: Time::ZERO,
             waiting_since: Time::ZERO,
             round_trip: Duration::from_millis(100),
             loss: 0,
@@ -77,9 +84,10 @@ impl Sender {
         }
     }
 
-    /// Starts again from what is acknowledged. A stream loses nothing, so from now on nothing is repeated.
+    /// Rewinds to the last acknowledged byte. A stream loses nothing, so from now on nothing is
+    /// repeated.
     pub fn move_to_stream(&mut self) {
-        self.sent_before = self.sent_before.max(Some(self.sent));
+        self.sent_before_move = self.sent_before_move.max(Some(self.sent));
         (self.sent, self.loss, self.repeats) = (self.acked, 0, 0);
         self.segments.clear();
     }
@@ -96,12 +104,16 @@ impl Sender {
         self.round_trip
     }
 
-    pub fn fetch(&self) {
-        std::hint::black_box((self.acked, self.loss, self.segments.front().map(|it| it.picked)));
+    pub fn loss(&self) -> u8 {
+self.loss
+}
+
+pub fn prefetch(&self) {
+        std::hint::black_box((self.acked, self.loss, self.segments.front().map(|first| first.is_selected)));
     }
 
     pub fn acknowledge(&mut self, now: Time, ack: &Ack<'_>) -> Result<(), Malformed> {
-        if ack.contiguous > self.sent.max(self.sent_before.unwrap_or(0)) {
+        if ack.contiguous > self.sent.max(self.sent_before_move.unwrap_or(0)) {
             return Err(Malformed("acknowledgement"));
         }
         self.acked = self.acked.max(ack.contiguous);
@@ -114,7 +126,7 @@ impl Sender {
         let mut ranges = ack.ranges().peekable();
         self.segments.retain_mut(|segment| {
             let bytes = segment.bytes();
-            // The log may forget what is acknowledged, even if that ends within a segment.
+            // The log may drop acknowledged bytes, so a partly acknowledged segment is trimmed.
             segment.range.start = self.acked.clamp(segment.range.start, segment.range.end);
             while ranges.next_if(|range| range.end < segment.range.end).is_some() {}
             let arrived = ranges.peek().is_some_and(|range| range.start <= segment.range.start);
@@ -124,56 +136,58 @@ impl Sender {
             }
             !arrived
         });
-        // Only the newest arrival is timed: an older one may have waited for a resend.
-        if let Some(sent) = latest.filter(|&sent| sent > self.delivered) {
-            self.delivered = sent;
-            // What waited out a tunnel tells the length of the tunnel, and not of the path.
+        // Only the newest segment gives a sample of the round trip, since an older one may have
+        // waited for a resend.
+        if let Some(sent) = latest.filter(|&sent| sent > self.newest_acked_sent_at) {
+            self.newest_acked_sent_at = sent;
+            // A sample that spans an outage measures the outage and not the path, so it is capped.
             let sample = (now - sent).min(2 * self.round_trip + Duration::from_millis(50));
             self.round_trip = (self.round_trip * 7 + sample) / 8;
-            self.pace.timed(now - sent);
+            self.congestion.on_round_trip(now - sent);
         }
         if delivered_bytes > 0 {
             self.waiting_since = now;
-            self.pace.delivered(now, delivered_bytes);
+            self.congestion.on_delivered(now, delivered_bytes);
         }
         Ok(())
     }
 
     pub fn has_backlog(&self, now: Time, until: u64) -> bool {
-        let open = self.is_open(now);
-        self.new_bytes(until, open) > 0 || self.next_to_resend(now, 0, until, open).is_some()
+        let has_window = self.has_window(now);
+        self.new_bytes(until, has_window) > 0 || self.next_to_resend(now, 0, until, has_window).is_some()
     }
 
     pub fn has_repeats(&self, now: Time, until: u64) -> bool {
-        !self.is_stalled(now) && self.segments.iter().any(|segment| segment.is_to_repeat(until))
+        !self.is_stalled(now) && self.segments.iter().any(|segment| segment.needs_repeat(until))
     }
 
-    /// Chooses at most `room` bytes of chunks for one datagram, and counts them as sent.
-    pub fn pick(
+    /// Chooses the chunks of one datagram, within `space` bytes, and counts them as sent.
+    pub fn select_chunks(
         &mut self,
         now: Time,
         until: u64,
-        mut room: usize,
+        mut space: usize,
     ) -> impl Iterator<Item = Range<u64>> {
-        // Repeats save time, which is not what a long backlog is short of.
-        let repeats = if until > self.acked + LIVE_BYTES { 0 } else { self.repeats };
-        let open = self.is_open(now);
+        // Repeats spend bandwidth to save latency, and a long backlog is short of bandwidth.
+        let repeats = if until > self.acked + WINDOW_EXEMPT_BYTES { 0 } else { self.repeats };
+        let has_window = self.has_window(now);
         let mut from = 0;
-        while let Some(index) = self.next_to_resend(now, from, until, open) {
+        while let Some(index) = self.next_to_resend(now, from, until, has_window) {
             let segment = &mut self.segments[index];
-            let Some(left) = room.checked_sub(segment.cost()) else {
-                // What is left of this datagram is not worth a sliver of a new segment.
-                room = if from > 0 { 0 } else { room };
+            let Some(left) = space.checked_sub(segment.packet_bytes()) else {
+                // After a resend, the remaining space would only fit a tiny new segment, so it
+                // stays unused.
+                space = if from > 0 { 0 } else { space };
                 break;
             };
-            (segment.last_sent, segment.repeats_left, segment.picked) = (now, repeats, true);
-            self.pace.resent(segment.bytes());
-            (room, from) = (left, index + 1);
+            (segment.last_sent, segment.repeats_left, segment.is_selected) = (now, repeats, true);
+            self.congestion.on_resent(segment.bytes());
+            (space, from) = (left, index + 1);
         }
 
         let old = self.segments.len();
-        let len = room.saturating_sub(CHUNK_HEAD_BYTES).min(SEGMENT_BYTES) as u64;
-        let range = self.sent..self.sent + len.min(self.new_bytes(until, open));
+        let len = space.saturating_sub(CHUNK_HEADER_BYTES).min(SEGMENT_BYTES) as u64;
+        let range = self.sent..self.sent + len.min(self.new_bytes(until, has_window));
         if !range.is_empty() {
             if old == 0 {
                 self.waiting_since = now;
@@ -184,31 +198,31 @@ impl Sender {
                 first_sent: now,
                 last_sent: now,
                 repeats_left: repeats,
-                picked: true,
+                is_selected: true,
             };
-            room -= segment.cost();
+            space -= segment.packet_bytes();
             self.segments.push_back(segment);
         }
 
         if !self.is_stalled(now) {
             for segment in self.segments.range_mut(..old).rev() {
-                if segment.is_to_repeat(until) && segment.last_sent < now && segment.cost() <= room
+                if segment.needs_repeat(until) && segment.last_sent < now && segment.packet_bytes() <= space
                 {
-                    room -= segment.cost();
+                    space -= segment.packet_bytes();
                     segment.repeats_left -= 1;
-                    (segment.last_sent, segment.picked) = (now, true);
+                    (segment.last_sent, segment.is_selected) = (now, true);
                 }
             }
         }
-        self.take_picked()
+        self.take_selected()
     }
 
-    /// The picked segments, with neighbours joined.
-    fn take_picked(&mut self) -> impl Iterator<Item = Range<u64>> {
-        let picked = |segment: &mut Segment| {
-            std::mem::take(&mut segment.picked).then(|| segment.range.clone())
+    /// Clears the selection, and returns its ranges with adjacent ones joined.
+    fn take_selected(&mut self) -> impl Iterator<Item = Range<u64>> {
+        let selected = |segment: &mut Segment| {
+            std::mem::take(&mut segment.is_selected).then(|| segment.range.clone())
         };
-        let mut ranges = self.segments.iter_mut().filter_map(picked).peekable();
+        let mut ranges = self.segments.iter_mut().filter_map(selected).peekable();
         std::iter::from_fn(move || {
             let mut joined = ranges.next()?;
             while let Some(next) = ranges.next_if(|next| next.start == joined.end) {
@@ -218,58 +232,63 @@ impl Sender {
         })
     }
 
-    /// Whether the window has room. What was lost is no longer under way.
-    fn is_open(&self, now: Time) -> bool {
-        self.sent - self.acked < pace::LEAST_BYTES || {
-            let is_lost = self.lost(now);
-            let under_way = (0..self.segments.len()).filter(|index| !is_lost(index));
-            under_way.map(|it| self.segments[it].bytes()).sum::<u64>() < self.pace.window_bytes()
+    /// Whether the congestion window has room. Lost segments do not count as in flight.
+    fn has_window(&self, now: Time) -> bool {
+        self.sent - self.acked < MIN_WINDOW_BYTES || {
+            let is_lost = self.loss_test(now);
+            let in_flight = (0..self.segments.len()).filter(|index| !is_lost(index));
+            in_flight.map(|index| self.segments[index].bytes()).sum::<u64>() < self.congestion.window_bytes()
         }
     }
 
-    fn new_bytes(&self, until: u64, open: bool) -> u64 {
+    /// How many bytes that have never been sent may be sent now.
+    fn new_bytes(&self, until: u64, has_window: bool) -> u64 {
         let waiting = until.saturating_sub(self.sent);
-        let live = waiting <= SEGMENT_BYTES as u64 && self.sent - self.acked < LIVE_BYTES;
-        let span_left = self.acked + self.span_bytes - self.sent;
-        if (open || live) && self.segments.len() < SEGMENTS { waiting.min(span_left) } else { 0 }
+        let is_exempt = waiting <= SEGMENT_BYTES as u64 && self.sent - self.acked < WINDOW_EXEMPT_BYTES;
+        let unacked_left = self.acked + self.max_unacked_bytes - self.sent;
+        if (has_window || is_exempt) && self.segments.len() < MAX_SEGMENTS { waiting.min(unacked_left) } else { 0 }
     }
 
-    /// A stalled path's probe needs no room in the window.
-    fn next_to_resend(&self, now: Time, from: usize, until: u64, open: bool) -> Option<usize> {
-        let end = if open || self.is_stalled(now) { self.segments.len() } else { 0 };
-        (from..end).find(self.lost(now)).filter(|&it| self.segments[it].range.end <= until)
+    /// Finds the first lost segment from the index `from` on. The probe of a stalled path ignores
+    /// the congestion window.
+    fn next_to_resend(&self, now: Time, from: usize, until: u64, has_window: bool) -> Option<usize> {
+        let end = if has_window || self.is_stalled(now) { self.segments.len() } else { 0 };
+        (from..end).find(self.loss_test(now)).filter(|&index| self.segments[index].range.end <= until)
     }
 
-    /// Tests whether the segment at an index is to be sent again: a later one has arrived, or its
-    /// acknowledgement is overdue. While others' keep coming it may only be in a queue, and has longer.
-    fn lost(&self, now: Time) -> impl Fn(&usize) -> bool {
+    /// Returns a test of whether the segment at an index is lost: a later segment has been
+    /// acknowledged, or its own acknowledgement is overdue. While other acknowledgements keep
+    /// arriving, the segment may only be queued, so it gets twice the timeout.
+    fn loss_test(&self, now: Time) -> impl Fn(&usize) -> bool {
         let (stalled, timeout) = (self.is_stalled(now), self.timeout());
-        let patience = if now - self.waiting_since < timeout { 2 * timeout } else { timeout };
+        let overdue_after = if now - self.waiting_since < timeout { 2 * timeout } else { timeout };
         move |&index| {
             let last_sent = self.segments[index].last_sent;
             match stalled {
                 _ if self.is_on_stream() => false,
-                true => index == 0 && now - last_sent >= PROBE,
-                false => last_sent < self.delivered || now - last_sent >= patience,
+                true => index == 0 && now - last_sent >= PROBE_INTERVAL,
+                false => last_sent < self.newest_acked_sent_at || now - last_sent >= overdue_after,
             }
         }
     }
 
-    /// The round trip includes the other end's wait for its next datagram; the 50 ms allow for one more.
+    /// The retransmission timeout. The round trip already includes the other end's wait for its
+    /// next datagram, and the 50 ms allow for one more such wait.
     fn timeout(&self) -> Duration {
         (self.round_trip * 5 / 4 + Duration::from_millis(50)).min(Duration::from_secs(1))
     }
 
     fn is_on_stream(&self) -> bool {
-        self.sent_before.is_some()
+        self.sent_before_move.is_some()
     }
 
     fn is_stalled(&self, now: Time) -> bool {
-        !self.segments.is_empty() && now - self.waiting_since > STALL + self.timeout() * 2
+        !self.segments.is_empty() && now - self.waiting_since > STALL_AFTER + self.timeout() * 2
     }
 }
 
-/// Enough repeats that at this loss, in 256ths, under one segment in a thousand needs a resend.
+/// Returns how many repeats it takes, at a loss given in 256ths, for fewer than one segment in a
+/// thousand to need a resend.
 fn repeats_for(loss: u8) -> u8 {
     match loss {
         0 => 0,

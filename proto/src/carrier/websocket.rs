@@ -1,7 +1,8 @@
-//! A WebSocket's frames, as a run of bytes.
+//! Reads and writes the frames of an open WebSocket, whose payloads together form the stream.
 //!
-//! A stream has lengths of its own, so no message is ever put together: each payload byte is passed on as
-//! it comes. The library's own reader and writer would each keep a buffer as large as the largest burst.
+//! The stream has its own length prefixes, so messages are never reassembled: each payload byte is
+//! passed on as it arrives. tungstenite's reader and writer are not used, because each would keep a
+//! buffer as large as the largest burst.
 
 use std::io::Cursor;
 
@@ -13,34 +14,34 @@ use tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 use super::Broken;
 use crate::limits::WEBSOCKET_FRAME_BYTES;
 
-const HEADER_BYTES: usize = 14;
-const CONTROL_BYTES: u64 = 125;
+const MAX_HEADER_BYTES: usize = 14;
+const MAX_CONTROL_BYTES: u64 = 125;
 
-/// A frame whose payload has yet to end.
-struct Frame {
+/// A frame whose payload has not fully arrived.
+struct OpenFrame {
     control: Option<Control>,
-    /// Turned so that it begins with the next byte's.
+    /// The masking key, rotated so that its first byte applies to the next byte of the payload.
     mask: [u8; 4],
-    left: u64,
+    bytes_left: u64,
 }
 
-pub(super) struct Frames {
+pub(super) struct WebSocket {
     role: Role,
-    frame: Option<Frame>,
-    /// The last data frame was not the last of its message.
-    continues: bool,
-    /// What has come of a header that came in pieces, or of a control frame's payload.
-    part: Vec<u8>,
-    /// What the closing frame of this end will say.
-    pub status: CloseCode,
+    frame: Option<OpenFrame>,
+    /// Whether the last data frame left its message unfinished.
+    expects_continuation: bool,
+    /// The bytes so far of a header that was split across reads, or of a control frame's payload.
+    partial: Vec<u8>,
+    /// The code that this end's close frame will carry.
+    pub close_code: CloseCode,
 }
 
-impl Frames {
+impl WebSocket {
     pub fn new(role: Role) -> Self {
-        Self { role, frame: None, continues: false, part: Vec::new(), status: CloseCode::Normal }
+        Self { role, frame: None, expects_continuation: false, partial: Vec::new(), close_code: CloseCode::Normal }
     }
 
-    /// Appends the data in `bytes` to `input`, and the frames that answer them to `answer`.
+    /// Appends the payload data in `bytes` to `input`, and a pong for each ping to `answer`.
     pub fn read(
         &mut self,
         mut bytes: &[u8],
@@ -53,60 +54,61 @@ impl Frames {
             }
             let Some(frame) = &mut self.frame else { break };
             let payload;
-            (payload, bytes) = bytes.split_at(frame.left.min(bytes.len() as u64) as usize);
-            let out = if frame.control.is_some() { &mut self.part } else { &mut *input };
+            (payload, bytes) = bytes.split_at(frame.bytes_left.min(bytes.len() as u64) as usize);
+            let out = if frame.control.is_some() { &mut self.partial } else { &mut *input };
             let start = out.len();
             out.extend_from_slice(payload);
-            apply(frame.mask, &mut out[start..]);
+            apply_mask(frame.mask, &mut out[start..]);
             frame.mask.rotate_left(payload.len() % 4);
-            frame.left -= payload.len() as u64;
+            frame.bytes_left -= payload.len() as u64;
 
-            match self.frame.take_if(|frame| frame.left == 0).and_then(|frame| frame.control) {
+            match self.frame.take_if(|frame| frame.bytes_left == 0).and_then(|frame| frame.control) {
                 None => {}
                 Some(Control::Close) => {
-                    self.status = answer_to_close(&std::mem::take(&mut self.part));
+                    self.close_code = answer_to_close(&std::mem::take(&mut self.partial));
                     return Err(Broken::Closed);
                 }
                 Some(Control::Ping) => {
-                    let mut pong = std::mem::take(&mut self.part);
+                    let mut pong = std::mem::take(&mut self.partial);
                     self.wrap(OpCode::Control(Control::Pong), &mut pong);
                     answer.extend(pong);
                 }
-                Some(_) => self.part.clear(),
+                Some(_) => self.partial.clear(),
             }
         }
         Ok(())
     }
 
-    /// Makes `payload` a whole frame.
+    /// Turns `payload` into a whole frame, in place.
     pub fn wrap(&self, opcode: OpCode, payload: &mut Vec<u8>) {
         let mask = (self.role == Role::Client).then(|| {
             ring::rand::generate(&SystemRandom::new()).map_or([0; 4], |random| random.expose())
         });
-        mask.into_iter().for_each(|mask| apply(mask, payload));
+        mask.into_iter().for_each(|mask| apply_mask(mask, payload));
         let (header, len) = (FrameHeader { opcode, mask, ..FrameHeader::default() }, payload.len());
+        // The header is appended and then rotated to the front, which needs no second buffer.
         header.format(len as u64, payload).expect("a Vec grows as needed");
         payload.rotate_left(len);
     }
 
-    fn read_header(&mut self, bytes: &mut &[u8]) -> Result<Option<Frame>, Broken> {
-        let (had, new) = (self.part.len(), &bytes[..bytes.len().min(HEADER_BYTES)]);
-        if had > 0 {
-            self.part.extend_from_slice(new);
+    fn read_header(&mut self, bytes: &mut &[u8]) -> Result<Option<OpenFrame>, Broken> {
+        let (buffered, new) = (self.partial.len(), &bytes[..bytes.len().min(MAX_HEADER_BYTES)]);
+        if buffered > 0 {
+            self.partial.extend_from_slice(new);
         }
-        let mut cursor = Cursor::new(if had > 0 { &self.part[..] } else { new });
+        let mut cursor = Cursor::new(if buffered > 0 { &self.partial[..] } else { new });
         let parsed =
-            FrameHeader::parse(&mut cursor).map_err(|it| Broken::WebSocket(it.to_string()));
+            FrameHeader::parse(&mut cursor).map_err(|error| Broken::WebSocket(error.to_string()));
         let Some((header, len)) = parsed? else {
-            self.part = cursor.into_inner().to_vec();
+            self.partial = cursor.into_inner().to_vec();
             return Ok(None);
         };
-        *bytes = &bytes[cursor.position() as usize - had..];
-        self.part.clear();
+        *bytes = &bytes[cursor.position() as usize - buffered..];
+        self.partial.clear();
         self.check(&header, len).map(Some)
     }
 
-    fn check(&mut self, header: &FrameHeader, len: u64) -> Result<Frame, Broken> {
+    fn check(&mut self, header: &FrameHeader, len: u64) -> Result<OpenFrame, Broken> {
         let refuse = |problem: &str| Err(Broken::WebSocket(problem.into()));
         if header.mask.is_some() != (self.role == Role::Server) {
             return refuse("a client masks every frame, and a server none");
@@ -117,13 +119,13 @@ impl Frames {
         if self.role == Role::Server && len > WEBSOCKET_FRAME_BYTES as u64 {
             return Err(Broken::TooLarge("a WebSocket frame", WEBSOCKET_FRAME_BYTES));
         }
-        let control = match (header.opcode, self.continues) {
-            (OpCode::Control(control), _) if header.is_final && len <= CONTROL_BYTES => {
+        let control = match (header.opcode, self.expects_continuation) {
+            (OpCode::Control(control), _) if header.is_final && len <= MAX_CONTROL_BYTES => {
                 Some(control)
             }
             (OpCode::Control(_), _) => return refuse("a control frame is split, or too long"),
             (OpCode::Data(Data::Binary), false) | (OpCode::Data(Data::Continue), true) => {
-                self.continues = !header.is_final;
+                self.expects_continuation = !header.is_final;
                 None
             }
             (OpCode::Data(Data::Text), _) => {
@@ -131,12 +133,13 @@ impl Frames {
             }
             (OpCode::Data(_), _) => return refuse("a message's frames are out of order"),
         };
-        Ok(Frame { control, mask: header.mask.unwrap_or_default(), left: len })
+        Ok(OpenFrame { control, mask: header.mask.unwrap_or_default(), bytes_left: len })
     }
 }
 
-/// RFC 6455 allows a close to be empty, or to have a code and then a reason in UTF-8. The codes are those
-/// that IANA has registered for the wire, and those that are left to applications.
+/// Chooses the code that answers the other end's close frame. RFC 6455 allows that frame to be
+/// empty, or to have a code and then a reason in UTF-8. A valid code is one that IANA has
+/// registered for use on the wire, or one of those left to applications.
 fn answer_to_close(payload: &[u8]) -> CloseCode {
     let Some((&code, reason)) = payload.split_first_chunk() else {
         return if payload.is_empty() { CloseCode::Normal } else { CloseCode::Protocol };
@@ -149,6 +152,6 @@ fn answer_to_close(payload: &[u8]) -> CloseCode {
     }
 }
 
-fn apply(mask: [u8; 4], bytes: &mut [u8]) {
+fn apply_mask(mask: [u8; 4], bytes: &mut [u8]) {
     bytes.iter_mut().enumerate().for_each(|(index, byte)| *byte ^= mask[index % 4]);
 }
