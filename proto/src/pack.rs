@@ -1,9 +1,17 @@
 //! Writes and reads the varints and slices of the formats that are packed tighter than protobuf.
 
 /// Some bytes break the protocol. The text names what they should have been.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("malformed {0}")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Malformed(pub &'static str);
+
+// A game's rules build this file, and deriving these would add thiserror's macros to their build.
+impl std::error::Error for Malformed {}
+
+impl std::fmt::Display for Malformed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "malformed {}", self.0)
+    }
+}
 
 pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {

@@ -35,12 +35,16 @@ impl Profile {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema),
+    serde(untagged, expecting = "each of `attrs` must be a number, a text, true or false")
+)]
 pub enum Attribute {
     Integer(i64),
     Number(f64),
-    Text(String),
     Flag(bool),
+    Text(String),
 }
 
 impl From<Attribute> for wire::Attribute {

@@ -186,7 +186,9 @@ fn a_replay_is_a_log_with_checksums() {
     let records = records.map(|body| wire::RoomRecord { body: Some(body) });
     let file = check("replay", |out| {
         let mut writer = Writer::begin(out);
-        records.iter().for_each(|record| _ = writer.put(&record.encode_length_delimited_to_vec(), out));
+        records
+            .iter()
+            .for_each(|record| _ = writer.put(&record.encode_length_delimited_to_vec(), out));
     });
     let mut cursor = Cursor::open(&file).unwrap();
     assert_eq!(

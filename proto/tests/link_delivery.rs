@@ -131,9 +131,9 @@ fn play(ticks: u32, is_lost: impl Fn(u32) -> bool) -> (u32, usize) {
         server.append(vec![0; 180]);
         let datagrams = server.send(tick);
         bytes = datagrams.iter().map(Vec::len).sum();
-        client
-            .arriving
-            .extend(datagrams.into_iter().filter(|_| !is_lost(tick)).map(|bytes| (tick + 3, bytes)));
+        client.arriving.extend(
+            datagrams.into_iter().filter(|_| !is_lost(tick)).map(|bytes| (tick + 3, bytes)),
+        );
         client.receive(tick);
         latest = latest.max((tick + 1).saturating_sub(3 + client.got.len() as u32));
         server.arriving.extend(client.send(tick).into_iter().map(|bytes| (tick + 3, bytes)));
@@ -310,6 +310,7 @@ fn a_stream_holds_a_sender_back_while_its_records_are_not_taken_and_loses_none()
             got.extend(std::iter::from_fn(|| server.next_record().unwrap()));
         }
     }
-    let numbers = got.into_iter().map(|record| String::decode(record).unwrap().trim().parse::<u32>());
+    let numbers =
+        got.into_iter().map(|record| String::decode(record).unwrap().trim().parse::<u32>());
     assert!(numbers.eq((0..1000).map(Ok)));
 }

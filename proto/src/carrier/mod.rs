@@ -2,16 +2,16 @@
 //!
 //! [`Carrier`] is a state machine with no socket, and both ends use it. A bare stream has none.
 
-mod websocket;
 mod origins;
 mod upgrade;
+mod websocket;
 
 use std::io::{BufRead, Write};
 
-use websocket::WebSocket;
 pub use origins::Origins;
 use tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 use upgrade::Upgrade;
+use websocket::WebSocket;
 
 /// The first byte of a TLS handshake.
 pub const TLS_BYTE: u8 = 0x16;
@@ -157,8 +157,8 @@ impl Carrier {
     /// Takes bytes that arrive after [`close`](Self::close). Returns true if they bring the other
     /// end's close frame.
     pub fn receive_goodbye(&mut self, bytes: &[u8]) -> bool {
-        let is_answered =
-            !self.is_read_closed && matches!(self.receive(bytes, &mut Vec::new()), Err(Broken::Closed));
+        let is_answered = !self.is_read_closed
+            && matches!(self.receive(bytes, &mut Vec::new()), Err(Broken::Closed));
         if is_answered {
             self.close_tls();
         }
@@ -207,7 +207,7 @@ impl Framing {
                 *self = match bytes.first() {
                     None => return Ok(()),
                     Some(byte) if HTTP_BYTES.contains(byte) => {
-                        Self::Upgrading(Box::new(Upgrade::await_request(std::mem::deliver(origins))))
+                        Self::Upgrading(Box::new(Upgrade::await_request(std::mem::take(origins))))
                     }
                     Some(_) => Self::Bare,
                 };

@@ -130,7 +130,8 @@ impl Upgrade {
 
     fn check(&self, accept: &str) -> Result<Role, String> {
         let response: client::Response = parse(&self.head)?;
-        let accepts = response.headers().get("Sec-WebSocket-Accept").is_some_and(|value| value == accept);
+        let accepts =
+            response.headers().get("Sec-WebSocket-Accept").is_some_and(|value| value == accept);
         if response.status() == 101 && accepts {
             Ok(Role::Client)
         } else {

@@ -38,7 +38,13 @@ pub(super) struct WebSocket {
 
 impl WebSocket {
     pub fn new(role: Role) -> Self {
-        Self { role, frame: None, expects_continuation: false, partial: Vec::new(), close_code: CloseCode::Normal }
+        Self {
+            role,
+            frame: None,
+            expects_continuation: false,
+            partial: Vec::new(),
+            close_code: CloseCode::Normal,
+        }
     }
 
     /// Appends the payload data in `bytes` to `input`, and a pong for each ping to `answer`.
@@ -62,7 +68,8 @@ impl WebSocket {
             frame.mask.rotate_left(payload.len() % 4);
             frame.bytes_left -= payload.len() as u64;
 
-            match self.frame.take_if(|frame| frame.bytes_left == 0).and_then(|frame| frame.control) {
+            match self.frame.take_if(|frame| frame.bytes_left == 0).and_then(|frame| frame.control)
+            {
                 None => {}
                 Some(Control::Close) => {
                     self.close_code = answer_to_close(&std::mem::take(&mut self.partial));

@@ -32,15 +32,15 @@ pub(super) struct Cipher {
 
 impl Cipher {
     pub fn client(address: SeatAddress, keys: &Keys) -> Self {
-        Self::new(Some(address), &keys.up, &keys.down)
+        Self::new(Some(address), keys.up, keys.down)
     }
 
     pub fn server(keys: &Keys) -> Self {
-        Self::new(None, &keys.down, &keys.up)
+        Self::new(None, keys.down, keys.up)
     }
 
-    fn new(address: Option<SeatAddress>, sealing_key: &[u8; 32], opening_key: &[u8; 32]) -> Self {
-        Self { address, sealing_key: *sealing_key, opening_key: *opening_key, counter: 0, replay_window: ReplayWindow::new() }
+    fn new(address: Option<SeatAddress>, sealing_key: [u8; 32], opening_key: [u8; 32]) -> Self {
+        Self { address, sealing_key, opening_key, counter: 0, replay_window: ReplayWindow::new() }
     }
 
     /// Appends the next datagram's header. Returns false once the counter is used up, since a nonce

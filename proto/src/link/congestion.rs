@@ -43,7 +43,8 @@ impl CongestionWindow {
     /// Takes a sample of the round trip. The base may rise only while the window is at its minimum:
     /// that window builds almost no queue, so a longer round trip then means a longer path.
     pub fn on_round_trip(&mut self, round_trip: Duration) {
-        let ceiling = if self.window_bytes == MIN_WINDOW_BYTES { MAX_BASE_ROUND_TRIP } else { self.base_round_trip };
+        let may_rise = self.window_bytes == MIN_WINDOW_BYTES;
+        let ceiling = if may_rise { MAX_BASE_ROUND_TRIP } else { self.base_round_trip };
         self.base_round_trip = round_trip.min(ceiling);
     }
 

@@ -127,8 +127,9 @@ impl Signer {
         };
         let mut reader = Reader(datagram.get(header..datagram.len().checked_sub(MAC_BYTES)?)?);
         let (random, cookie) = (reader.array()?, reader.array()?);
-let version = str::from_utf8(reader.0).ok().filter(|text| text.len() <= GAME_VERSION_BYTES)?;
-self.has_signed(datagram).then_some((random, cookie, version))
+        let version =
+            str::from_utf8(reader.0).ok().filter(|text| text.len() <= GAME_VERSION_BYTES)?;
+        self.has_signed(datagram).then_some((random, cookie, version))
     }
 
     /// Derives the keys of the link that this random and this cookie open. No datagram begins with

@@ -6,14 +6,14 @@
 //! repeated.
 
 mod cipher;
+mod congestion;
 pub mod handshake;
 mod header;
 mod log;
-mod congestion;
 mod packet;
 mod receiver;
-mod sender;
 mod replay_window;
+mod sender;
 
 use std::time::Duration;
 
@@ -90,7 +90,11 @@ impl Link {
     /// Makes the client's end. With no keys, the link is on a stream.
     pub fn client(address: SeatAddress, keys: Option<&Keys>) -> Self {
         let cipher = keys.map(|keys| Cipher::client(address, keys));
-        Self::new(cipher, CLIENT_MAX_UNACKED_BYTES, Receiver::new(CLIENT_BUFFER_BYTES, ROOM_RECORD_BYTES))
+        Self::new(
+            cipher,
+            CLIENT_MAX_UNACKED_BYTES,
+            Receiver::new(CLIENT_BUFFER_BYTES, ROOM_RECORD_BYTES),
+        )
     }
 
     /// Makes the room's end. With no keys, the link is on a stream.
@@ -100,7 +104,8 @@ impl Link {
     }
 
     fn new(cipher: Option<Cipher>, max_unacked_bytes: u64, receiver: Receiver) -> Self {
-        let mut link = Self { cipher, sender: Sender::new(max_unacked_bytes), receiver, owes_ack: false };
+        let mut link =
+            Self { cipher, sender: Sender::new(max_unacked_bytes), receiver, owes_ack: false };
         if link.cipher.is_none() {
             link.move_to_stream();
         }

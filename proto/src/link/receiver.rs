@@ -40,15 +40,15 @@ impl Receiver {
     }
 
     pub fn taken(&self) -> u64 {
-self.taken
-}
+        self.taken
+    }
 
-pub fn contiguous(&self) -> u64 {
-self.contiguous
-}
+    pub fn contiguous(&self) -> u64 {
+        self.contiguous
+    }
 
     /// The offset to acknowledge. It stops rising while the buffer is full.
-pub fn acknowledged(&self) -> u64 {
+    pub fn acknowledged(&self) -> u64 {
         self.contiguous.min(self.taken + self.buffer_bytes)
     }
 

@@ -37,7 +37,8 @@ impl Segment {
         self.range.end - self.range.start
     }
 
-    fn packet_bytes(&self) -> usize {
+    /// The bytes that the segment takes in a packet, at most.
+    fn cost(&self) -> usize {
         self.bytes() as usize + CHUNK_HEADER_BYTES
     }
 
@@ -57,7 +58,7 @@ pub(super) struct Sender {
     congestion: CongestionWindow,
     /// When the newest acknowledged segment was first sent. A segment that was last sent before
     /// then, and is still unacknowledged, counts as lost.
-    newest_acked_sent_at: Time,
+    delivered_sent_at: Time,
     /// When the present wait for an acknowledgement began.
     waiting_since: Time,
     round_trip: Duration,
@@ -76,7 +77,7 @@ impl Sender {
             segments: VecDeque::new(),
             max_unacked_bytes,
             congestion: CongestionWindow::new(),
-            newest_acked_sent_at: Time::ZERO,
+            delivered_sent_at: Time::ZERO,
             waiting_since: Time::ZERO,
             round_trip: Duration::from_millis(100),
             loss: 0,
@@ -105,11 +106,12 @@ impl Sender {
     }
 
     pub fn loss(&self) -> u8 {
-self.loss
-}
+        self.loss
+    }
 
-pub fn prefetch(&self) {
-        std::hint::black_box((self.acked, self.loss, self.segments.front().map(|first| first.is_selected)));
+    pub fn prefetch(&self) {
+        let first_segment = self.segments.front().map(|segment| segment.is_selected);
+        std::hint::black_box((self.acked, self.loss, first_segment));
     }
 
     pub fn acknowledge(&mut self, now: Time, ack: &Ack<'_>) -> Result<(), Malformed> {
@@ -138,8 +140,8 @@ pub fn prefetch(&self) {
         });
         // Only the newest segment gives a sample of the round trip, since an older one may have
         // waited for a resend.
-        if let Some(sent) = latest.filter(|&sent| sent > self.newest_acked_sent_at) {
-            self.newest_acked_sent_at = sent;
+        if let Some(sent) = latest.filter(|&sent| sent > self.delivered_sent_at) {
+            self.delivered_sent_at = sent;
             // A sample that spans an outage measures the outage and not the path, so it is capped.
             let sample = (now - sent).min(2 * self.round_trip + Duration::from_millis(50));
             self.round_trip = (self.round_trip * 7 + sample) / 8;
@@ -153,8 +155,8 @@ pub fn prefetch(&self) {
     }
 
     pub fn has_backlog(&self, now: Time, until: u64) -> bool {
-        let has_window = self.has_window(now);
-        self.new_bytes(until, has_window) > 0 || self.next_to_resend(now, 0, until, has_window).is_some()
+        let is_open = self.is_window_open(now);
+        self.new_bytes(until, is_open) > 0 || self.next_to_resend(now, 0, until, is_open).is_some()
     }
 
     pub fn has_repeats(&self, now: Time, until: u64) -> bool {
@@ -170,11 +172,11 @@ pub fn prefetch(&self) {
     ) -> impl Iterator<Item = Range<u64>> {
         // Repeats spend bandwidth to save latency, and a long backlog is short of bandwidth.
         let repeats = if until > self.acked + WINDOW_EXEMPT_BYTES { 0 } else { self.repeats };
-        let has_window = self.has_window(now);
+        let is_open = self.is_window_open(now);
         let mut from = 0;
-        while let Some(index) = self.next_to_resend(now, from, until, has_window) {
+        while let Some(index) = self.next_to_resend(now, from, until, is_open) {
             let segment = &mut self.segments[index];
-            let Some(left) = space.checked_sub(segment.packet_bytes()) else {
+            let Some(left) = space.checked_sub(segment.cost()) else {
                 // After a resend, the remaining space would only fit a tiny new segment, so it
                 // stays unused.
                 space = if from > 0 { 0 } else { space };
@@ -187,7 +189,7 @@ pub fn prefetch(&self) {
 
         let old = self.segments.len();
         let len = space.saturating_sub(CHUNK_HEADER_BYTES).min(SEGMENT_BYTES) as u64;
-        let range = self.sent..self.sent + len.min(self.new_bytes(until, has_window));
+        let range = self.sent..self.sent + len.min(self.new_bytes(until, is_open));
         if !range.is_empty() {
             if old == 0 {
                 self.waiting_since = now;
@@ -200,15 +202,15 @@ pub fn prefetch(&self) {
                 repeats_left: repeats,
                 is_selected: true,
             };
-            space -= segment.packet_bytes();
+            space -= segment.cost();
             self.segments.push_back(segment);
         }
 
         if !self.is_stalled(now) {
             for segment in self.segments.range_mut(..old).rev() {
-                if segment.needs_repeat(until) && segment.last_sent < now && segment.packet_bytes() <= space
+                if segment.needs_repeat(until) && segment.last_sent < now && segment.cost() <= space
                 {
-                    space -= segment.packet_bytes();
+                    space -= segment.cost();
                     segment.repeats_left -= 1;
                     (segment.last_sent, segment.is_selected) = (now, true);
                 }
@@ -233,27 +235,31 @@ pub fn prefetch(&self) {
     }
 
     /// Whether the congestion window has room. Lost segments do not count as in flight.
-    fn has_window(&self, now: Time) -> bool {
+    fn is_window_open(&self, now: Time) -> bool {
         self.sent - self.acked < MIN_WINDOW_BYTES || {
             let is_lost = self.loss_test(now);
             let in_flight = (0..self.segments.len()).filter(|index| !is_lost(index));
-            in_flight.map(|index| self.segments[index].bytes()).sum::<u64>() < self.congestion.window_bytes()
+            in_flight.map(|index| self.segments[index].bytes()).sum::<u64>()
+                < self.congestion.window_bytes()
         }
     }
 
     /// How many bytes that have never been sent may be sent now.
-    fn new_bytes(&self, until: u64, has_window: bool) -> u64 {
+    fn new_bytes(&self, until: u64, is_open: bool) -> u64 {
         let waiting = until.saturating_sub(self.sent);
-        let is_exempt = waiting <= SEGMENT_BYTES as u64 && self.sent - self.acked < WINDOW_EXEMPT_BYTES;
+        let is_exempt =
+            waiting <= SEGMENT_BYTES as u64 && self.sent - self.acked < WINDOW_EXEMPT_BYTES;
         let unacked_left = self.acked + self.max_unacked_bytes - self.sent;
-        if (has_window || is_exempt) && self.segments.len() < MAX_SEGMENTS { waiting.min(unacked_left) } else { 0 }
+        let may_send = (is_open || is_exempt) && self.segments.len() < MAX_SEGMENTS;
+        if may_send { waiting.min(unacked_left) } else { 0 }
     }
 
     /// Finds the first lost segment from the index `from` on. The probe of a stalled path ignores
     /// the congestion window.
-    fn next_to_resend(&self, now: Time, from: usize, until: u64, has_window: bool) -> Option<usize> {
-        let end = if has_window || self.is_stalled(now) { self.segments.len() } else { 0 };
-        (from..end).find(self.loss_test(now)).filter(|&index| self.segments[index].range.end <= until)
+    fn next_to_resend(&self, now: Time, from: usize, until: u64, is_open: bool) -> Option<usize> {
+        let end = if is_open || self.is_stalled(now) { self.segments.len() } else { 0 };
+        let lost = (from..end).find(self.loss_test(now));
+        lost.filter(|&index| self.segments[index].range.end <= until)
     }
 
     /// Returns a test of whether the segment at an index is lost: a later segment has been
@@ -267,7 +273,7 @@ pub fn prefetch(&self) {
             match stalled {
                 _ if self.is_on_stream() => false,
                 true => index == 0 && now - last_sent >= PROBE_INTERVAL,
-                false => last_sent < self.newest_acked_sent_at || now - last_sent >= overdue_after,
+                false => last_sent < self.delivered_sent_at || now - last_sent >= overdue_after,
             }
         }
     }
