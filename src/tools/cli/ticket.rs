@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use tickshard_proto::profile::Attribute;
 use tickshard_proto::{PlayerId, ZoneId};
 
 use super::options::ConfigArgs;
 use super::output::print;
 use crate::messages::Identity;
-use crate::world::ticket::{Attribute, Claims};
+use crate::world::ticket::Claims;
 use crate::{Error, runtime};
 
 const HELP: &str = "\

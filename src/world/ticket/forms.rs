@@ -1,17 +1,17 @@
-//! Reading claims in the forms in which backends' languages and JWT libraries write them.
+//! Deserializers for a ticket's claims. Backends' languages and JWT libraries write the same claim in
+//! different forms, and these accept them all.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde::de::{Deserializer, Error};
 use serde_json::Value;
+use tickshard_proto::profile::Attribute;
 
-use super::Attribute;
-
-/// This is the year 33,658 in seconds, and the year 2001 in milliseconds.
+/// A time from here on must be in milliseconds: it is the year 2001 in those, and 33,658 in seconds.
 const NOT_SECONDS: f64 = 1e12;
 
-/// Seconds since 1970.
+/// Reads a time in seconds since 1970.
 pub fn time<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
     let Some(value) = Option::<Value>::deserialize(from)? else { return Ok(None) };
     match number(&value) {
@@ -28,7 +28,7 @@ pub fn zone<'de, D: Deserializer<'de>>(from: D) -> Result<u32, D::Error> {
     whole.map(|zone| zone as u32).ok_or_else(|| Error::custom("expected a 32-bit whole number"))
 }
 
-/// Go and protobuf write an empty text for none.
+/// Go and protobuf write an empty text for a player who has no guild.
 pub fn guild<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
     Ok(Option::<String>::deserialize(from)?.filter(|guild| !guild.is_empty()))
 }
@@ -53,7 +53,7 @@ pub fn attributes<'de, D: Deserializer<'de>>(
     given.map(read).collect::<Result<_, _>>().map(Some)
 }
 
-/// One name or a list of them. An empty one names nobody.
+/// Reads one name or a list of them, and skips empty names.
 pub fn names<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a text, or a list of them")]
