@@ -169,6 +169,13 @@ impl Config {
         if problems.is_empty() { Ok(config) } else { Err(problems) }
     }
 
+    /// Lets the simulator keep less of a room's log in memory than a file may ask for.
+    #[allow(dead_code)]
+    pub(crate) fn set_history_kib(&mut self, room_type: &str, kib: u32) {
+        let settings = self.rooms.get_mut(room_type).expect("the config has this room type");
+        Arc::make_mut(settings).history_kib = kib;
+    }
+
     fn unknown_scene_rules(&self) -> Vec<FileError> {
         let unknown =
             self.tables.rules().filter(|(_, name)| !self.scene_rules.iter().any(|it| it == name));

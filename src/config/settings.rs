@@ -179,6 +179,22 @@ impl RoomSettings {
         }
     }
 
+    /// The name of an arena's rules. A lockstep type has none.
+    pub fn rules(&self) -> Option<&str> {
+        self.rules.as_deref()
+    }
+
+    /// How long a seat may lag or be silent before it stops counting as online.
+    #[allow(dead_code)]
+    pub fn absent_after(&self) -> Duration {
+        if self.rules.is_some() { self.dropped_after } else { self.away_after }
+    }
+
+    #[allow(dead_code)]
+    pub fn most_spectators(&self) -> u32 {
+        if self.rules.is_some() { 0 } else { self.spectators }
+    }
+
     pub fn most_seats(&self) -> usize {
         if self.rules.is_some() { ARENA_SEATS } else { SEATS }
     }

@@ -10,6 +10,8 @@ mod endpoint;
 mod gallery;
 mod glance;
 mod history;
+#[allow(dead_code)]
+mod interface;
 mod life;
 mod link;
 mod lockstep;
@@ -28,6 +30,8 @@ pub use door::{Arrival, Challenge};
 pub use endpoint::{Endpoint, News};
 pub use glance::RoomInspection;
 pub use history::{FromReplays, ToReplays};
+#[allow(unused_imports)]
+pub use interface::{RoomEvent, RoomIo, RoomOrder};
 pub use lockstep::{Camp, Desync};
 pub use result::{Exit, RoomResult, SeatResult};
 
@@ -44,7 +48,7 @@ use lockstep::Lockstep;
 use seat::{Said, Seat};
 
 /// Frames missed in a shorter stall of the server are made up; after a longer one the room resumes.
-const STALL: Duration = Duration::from_secs(1);
+pub const STALL: Duration = Duration::from_secs(1);
 /// While a room waits, the lobby goes out at about this rate.
 const LOBBY_HZ: u32 = 10;
 
