@@ -51,7 +51,10 @@ impl TlsPolicy {
             Ok(Terms { modes, client, is_checked_by_default })
         };
         Ok(match mode {
-            Some(mode) => Self { loopback: terms(mode, false)?, remote: terms(mode, false)? },
+            Some(mode) => {
+                let terms = terms(mode, false)?;
+                Self { loopback: terms.clone(), remote: terms }
+            }
             None => Self {
                 loopback: terms(if file.is_some() { "require" } else { "prefer" }, false)?,
                 remote: terms("verify-full", true)?,
