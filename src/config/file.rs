@@ -117,6 +117,12 @@ struct TableKeys {
     portals: Records,
 }
 
+impl TableKeys {
+    fn has_no_scenes(&self) -> bool {
+        self.tables.scenes.is_none() && self.scenes.is_empty()
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct TableFiles {
@@ -134,7 +140,7 @@ struct File<'a> {
 pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
     let mut file = File { path, lines: LineIndex::new(text), findings: Findings::default() };
     let (server, world) = file.split(text);
-    let (mut keys, table_keys): (ServerKeys, _) =
+    let (mut keys, table_keys): (ServerKeys, TableKeys) =
         (file.deserialize(server.clone()), file.deserialize(world));
     let document = || toml::Deserializer::from(server.clone());
     let WrittenKeys { rooms: mut written } =
@@ -193,6 +199,7 @@ pub fn parse(path: &Path, text: &str) -> (Config, Findings) {
         },
         drain_within: Duration::from_secs(keys.drain_s.map_or(1800, |it| it.0.into())),
         drain_to: file.check("drain_to", keys.drain_to.map(Texts::One), check::advertise).pop(),
+        has_demo_scenes: table_keys.has_no_scenes(),
         tables: Arc::new(file.tables(table_keys)),
         rooms: keys.rooms.into_iter().map(|(name, settings)| (name, Arc::new(settings))).collect(),
     };
@@ -257,8 +264,9 @@ impl File<'_> {
         })
     }
 
-    fn tables(&mut self, TableKeys { tables: files, scenes, portals }: TableKeys) -> Tables {
-        let is_demo = files.scenes.is_none() && scenes.is_empty();
+    fn tables(&mut self, keys: TableKeys) -> Tables {
+        let is_demo = keys.has_no_scenes();
+        let TableKeys { tables: files, scenes, portals } = keys;
         let demo = |wanted: bool, name, text, layout| {
             wanted.then(|| {
                 Table::from_csv(Path::new(name), text, layout).expect("the demo has a header")

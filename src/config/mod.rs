@@ -37,6 +37,8 @@ use reload::FixedKeys;
 /// A datagram names its shard in one byte.
 pub const MAX_SHARDS: u32 = 256;
 
+const DEMO_RULES: [&str; 2] = ["arena", "city"];
+
 /// Signs when there is no ticket secret. A server in development mode checks no ticket's signature.
 const DEVELOPMENT_SECRET: &str = "tickshard development mode: not a secret";
 
@@ -80,6 +82,8 @@ pub struct Config {
     /// How long rooms may play on, and where players go, in a drain that does not say.
     pub(crate) drain_within: Duration,
     pub(crate) drain_to: Option<String>,
+    /// The file has no scenes of its own, so `tables` holds the built-in ones.
+    has_demo_scenes: bool,
     pub(crate) tables: Arc<Tables>,
     pub(crate) rooms: BTreeMap<String, Arc<RoomSettings>>,
 }
@@ -165,6 +169,10 @@ impl Config {
                 problems.push(self.problem(format!("rooms.{name}.{key}"), problem));
             }
         }
+        // A program without the demo's rules still serves the built-in scenes.
+        if config.has_demo_scenes {
+            Arc::make_mut(&mut config.tables).keep_only_rules(&config.scene_rules);
+        }
         problems.extend(config.unknown_scene_rules());
         if problems.is_empty() { Ok(config) } else { Err(problems) }
     }
@@ -185,8 +193,13 @@ impl Config {
     }
 
     fn unknown_rules(&self, key: String, name: &str, known: &[String]) -> FileError {
-        let problem =
-            format!("there are no rules {name:?}; this program has: {}", known.join(", "));
+        let mut problem = format!("there are no rules {name:?}; this program has");
+        problem +=
+            &if known.is_empty() { " none".into() } else { format!(": {}", known.join(", ")) };
+        if DEMO_RULES.contains(&name) {
+            problem += "; these are the demo's rules, which a program has if it starts with \
+                        `tickshard::main_with_tools`";
+        }
         self.problem(key, &problem)
     }
 
@@ -209,5 +222,29 @@ impl Config {
 impl Default for Config {
     fn default() -> Self {
         Self::from_toml("").expect("the demo world is valid")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_built_in_city_has_its_rules_only_in_a_program_that_has_them() {
+        let rules = |known: &[&str]| {
+            let known = known.iter().map(|&name| name.into()).collect();
+            let config = Config::default().with_rules(Vec::new(), known).unwrap();
+            Vec::from_iter(config.tables.rules().map(|(_, name)| name.to_owned()))
+        };
+        assert_eq!(rules(&["city"]), ["city"]);
+        assert!(rules(&[]).is_empty());
+    }
+
+    #[test]
+    fn a_studios_own_scene_cannot_name_rules_that_the_program_lacks() {
+        let text = "[[scenes]]\nid = 1\nname = 'town'\nkind = 'main'\nrules = 'city'";
+        let bound = Config::from_toml(text).unwrap().with_rules(Vec::new(), Vec::new());
+        let problem = bound.err().unwrap()[0].to_string();
+        assert!(problem.contains("this program has none; these are the demo's"), "{problem}");
     }
 }

@@ -21,6 +21,7 @@ use super::Findings;
 use crate::base::text::Table;
 
 /// One scene's settings in one zone.
+#[derive(Clone)]
 pub struct SceneSettings {
     pub name: String,
     pub kind: SceneKind,
@@ -97,6 +98,7 @@ impl Bounds {
     }
 }
 
+#[derive(Clone)]
 pub struct Portal {
     pub name: String,
     pub kind: PortalKind,
@@ -128,7 +130,7 @@ impl PortalKind {
 }
 
 /// Every scene that the server can open, and the ways between them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Tables {
     first: SceneId,
     /// With no zone: for every zone that changes nothing.
@@ -169,6 +171,13 @@ impl Tables {
     /// Each name of rules, with a scene that has it.
     pub fn rules(&self) -> impl Iterator<Item = (SceneId, &str)> {
         self.scenes.iter().filter_map(|((id, _), scene)| Some((*id, scene.rules.as_deref()?)))
+    }
+
+    /// Takes away the rules of every scene whose rules are not among `known`.
+    pub(super) fn keep_only_rules(&mut self, known: &[String]) {
+        for scene in self.scenes.values_mut() {
+            Arc::make_mut(scene).rules.take_if(|name| !known.contains(name));
+        }
     }
 
     pub fn portal(&self, id: u32) -> Option<&Portal> {
