@@ -3,5 +3,7 @@
 pub mod entropy;
 pub mod error;
 pub mod stats;
+pub mod store_error;
+pub mod sync;
 pub mod text;
 pub mod timing;
