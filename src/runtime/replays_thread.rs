@@ -1,5 +1,5 @@
-//! The loop of the thread that keeps the replays. It looks at its channels a few times a second, and
-//! at once when a client is waiting for a page or a room has ended.
+//! The thread that writes and reads the replays. It looks at its channels a few times a second, and
+//! is woken at once when a client waits for a page or a room has ended.
 
 use std::collections::VecDeque;
 use std::io;
@@ -19,14 +19,16 @@ use crate::room::{FromReplays, ToReplays};
 use crate::shard::Shard;
 use crate::store::replays::Replays;
 
+/// How long the thread sleeps unless it is woken.
 const IDLE: Duration = Duration::from_millis(250);
-/// How long a stopping server waits for a disk that takes nothing.
+/// How long a stopping server waits for a disk that accepts no writes.
 pub const PATIENCE: Duration = Duration::from_secs(10);
 
-/// Gets where a room's replay is, once that holds all that its shard has handed over.
+/// Asks where a room's replay is. The answer comes once the file has all that the shards have handed
+/// over so far.
 pub type ReplayCall = (RoomId, Box<dyn FnOnce(PathBuf) + Send>);
 
-/// A shard's ends of its channels to the replays.
+/// A shard's ends of its two channels to the thread.
 pub struct ReplaysEnds {
     requests: Producer<ToReplays>,
     answers: Consumer<FromReplays>,
@@ -34,15 +36,21 @@ pub struct ReplaysEnds {
 }
 
 impl ReplaysEnds {
+    /// Gives the shard the answers that have come.
     pub fn drain(&mut self, now: Time, shard: &mut Shard) {
         for answer in std::iter::from_fn(|| self.answers.pop().ok()).take(CHANNEL) {
             shard.hear_replays(now, answer);
         }
     }
 
+    /// Sends as many of the shard's requests as fit. Waking the thread costs a system call, so
+    /// appends wake it only when the channel is half full.
     pub fn flush(&mut self, shard: &mut Shard) {
         let backlog = shard.replays();
-        let urgent = backlog.iter().take(CHANNEL).any(|it| !matches!(it, ToReplays::Append { .. }));
+        let urgent = backlog
+            .iter()
+            .take(CHANNEL)
+            .any(|request| !matches!(request, ToReplays::Append { .. }));
         if pump(backlog, &mut self.requests) && (urgent || self.requests.slots() < CHANNEL / 2) {
             self.thread.unpark();
         }
@@ -50,7 +58,7 @@ impl ReplaysEnds {
         shard.depths().to_replays = shard.depths().to_replays.max(depth);
     }
 
-    /// Hands over all that a shard which has stopped still has.
+    /// Sends the requests that a stopped shard has left, and waits for space in the channel.
     pub fn finish(mut self, shard: &mut Shard) {
         let began = Instant::now();
         while !shard.replays().is_empty() && began.elapsed() < PATIENCE {
@@ -60,13 +68,16 @@ impl ReplaysEnds {
     }
 }
 
-struct ShardEnds {
+/// The thread's ends of its two channels to one shard.
+struct ShardChannels {
     requests: Consumer<ToReplays>,
     answers: Producer<FromReplays>,
+    /// The answers that did not fit in the channel yet.
     backlog: VecDeque<FromReplays>,
 }
 
-/// It runs until every shard has let go of its ends, or `shards_are_done` says that the rest never will.
+/// Spawns the thread. It runs until every shard has dropped its ends, or until `shards_are_done` says
+/// that the rest hang. In a cluster, `finished` is told of each replay that is ready to upload.
 pub fn spawn(
     replays: Replays,
     shards: usize,
@@ -74,9 +85,12 @@ pub fn spawn(
     shards_are_done: Arc<AtomicBool>,
 ) -> io::Result<(Handle<ReplayCall>, Vec<ReplaysEnds>, JoinHandle<()>)> {
     let channels = (0..shards).map(|_| {
-        let ((asking, requests), (answers, hearing)) =
+        let ((request_sender, requests), (answers, answer_receiver)) =
             (RingBuffer::new(CHANNEL), RingBuffer::new(CHANNEL));
-        (ShardEnds { requests, answers, backlog: VecDeque::new() }, (asking, hearing))
+        (
+            ShardChannels { requests, answers, backlog: VecDeque::new() },
+            (request_sender, answer_receiver),
+        )
     });
     let (ours, theirs): (Vec<_>, Vec<_>) = channels.unzip();
     let (sender, calls) = mpsc::sync_channel(CHANNEL);
@@ -93,19 +107,20 @@ pub fn spawn(
 
 fn run(
     mut replays: Replays,
-    mut shards: Vec<ShardEnds>,
+    mut shards: Vec<ShardChannels>,
     calls: &Receiver<ReplayCall>,
     finished: Option<SyncSender<RoomId>>,
     shards_are_done: &AtomicBool,
 ) {
     give_way();
     loop {
-        // Both are read before the channels, so that nothing which came before them is missed.
+        // The stop and the calls are read before the shards' channels. So every request that was
+        // sent before them is served in this pass.
         let stopped = shards_are_done.load(Ordering::Acquire)
             || shards.iter().all(|shard| shard.requests.is_abandoned());
         let calls: Vec<_> = calls.try_iter().take(CHANNEL).collect();
         let now = since_1970();
-        replays.tidy(now, replays.space());
+        replays.prune(now, replays.space());
         for shard in &mut shards {
             for request in std::iter::from_fn(|| shard.requests.pop().ok()).take(CHANNEL) {
                 let closed = if let ToReplays::Close(room) = request { Some(room) } else { None };

@@ -1,21 +1,24 @@
-//! The table `events`. A transaction numbers its own from a counter that it holds until it has committed,
-//! so they become visible in the order of their ids, and a reader misses none.
+//! The table `events`. A transaction numbers its events from a counter that it keeps locked until
+//! it commits. So events become visible in the order of their ids, and a reader misses none.
 //!
-//! The counter is never behind the microseconds since 1970. So a store that has gone back in time, to a backup or a
-//! lagging standby, gives out no id again, and a cursor from before still gets all that is new.
+//! The counter is never behind the microseconds since 1970. So a store that has gone back in time,
+//! to a backup or a lagging standby, gives out no id twice, and an older cursor still gets every
+//! new event.
 
 use std::time::SystemTime;
 
 use serde::Serialize;
 
+use super::handle::Store;
 use super::records::{Event, timestamp};
-use super::sql::{Json, Row, Sql, Value, Word, values};
-use super::{PRUNED, Result, Store};
+use super::sql::{EnumName, Json, PRUNE_LIMIT, Row, Sql, Value, values};
+use crate::base::store_error::Result;
 use crate::config::EventKind;
 
-/// A page ends early with the event that takes it over this.
+/// A page ends early with the event that takes its data over this size.
 const PAGE_BYTES: usize = 4 << 20;
 
+/// An event that has no id yet.
 pub struct NewEvent {
     pub kind: EventKind,
     at: i64,
@@ -27,15 +30,14 @@ impl NewEvent {
         Self { kind, at, data: Json(data).into() }
     }
 
-    /// Of data that is JSON already.
-    pub fn of_text(kind: EventKind, at: i64, data: String) -> Self {
-        Self { kind, at, data: Value::Text(data) }
+    pub fn from_json(kind: EventKind, at: i64, json: String) -> Self {
+        Self { kind, at, data: Value::Text(json) }
     }
 }
 
 pub struct EventPage {
     pub events: Vec<Event>,
-    /// The id up to which the page has all that was asked for.
+    /// The cursor for the next page. This page has all that was asked for up to that id.
     pub next: i64,
 }
 
@@ -43,84 +45,77 @@ pub struct EventPage {
 pub enum BadCursor {
     /// No store can have given out that id yet.
     Unknown,
-    /// Events after it are no longer kept.
+    /// Some events after that id are no longer kept.
     Expired,
 }
 
-impl Store {
-    /// After 0 comes the oldest that is kept.
-    pub fn events(
-        &self,
-        after: i64,
-        kind: Option<EventKind>,
-        limit: usize,
-    ) -> Result<std::result::Result<EventPage, BadCursor>> {
-        self.read(|db| {
-            let newest: i64 = db.one("SELECT last_event FROM store", &[])?;
-            if after >= newest {
-                let page = EventPage { events: Vec::new(), next: after };
-                return Ok(if after <= newest.max(least_id()) { Ok(page) } else { Err(BadCursor::Unknown) });
-            }
-            let of_kind = if kind.is_some() { "AND type = $4" } else { "" };
-            let mut select = |columns: &str, last: i64| {
-                let sql = format!("SELECT {columns} FROM events WHERE id > $1 AND id <= $2 {of_kind} ORDER BY id LIMIT $3");
-                let values = values![after, last, limit].into_iter().chain(kind.map(|it| Word(it).into()));
-                db.query(&sql, &Vec::from_iter(values))
-            };
-            let (mut next, mut bytes) = (newest, 0);
-            for (count, row) in (1..).zip(select("id, octet_length(data)", newest)?) {
-                bytes += row.get::<usize>(1)?;
-                if count == limit || bytes > PAGE_BYTES {
-                    next = row.get(0)?;
-                    break;
-                }
-            }
-            let events = select("id, type, at, data", next)?.iter().map(event).collect::<Result<_>>()?;
-            // This comes last, since some may have expired meanwhile.
-            let has_expired = after != 0 && after < db.one("SELECT last_id FROM expired_events", &[])?;
-            Ok(if has_expired { Err(BadCursor::Expired) } else { Ok(EventPage { events, next }) })
-        })
-    }
-
-    pub(super) fn add_events(&self, db: &mut dyn Sql, events: Vec<NewEvent>) -> Result<()> {
-        if events.is_empty() {
-            return Ok(());
+/// Reads the events after the id `after`. With 0, it starts at the oldest event that is kept.
+pub fn page(
+    store: &Store,
+    after: i64,
+    kind: Option<EventKind>,
+    limit: usize,
+) -> Result<std::result::Result<EventPage, BadCursor>> {
+    store.read(|db| {
+        let newest: i64 = db.one("SELECT last_event FROM store", &[])?;
+        if after >= newest {
+            let is_known = after <= newest.max(id_floor());
+            let page = EventPage { events: Vec::new(), next: after };
+            return Ok(if is_known { Ok(page) } else { Err(BadCursor::Unknown) });
         }
-        let sql = "UPDATE store SET last_event = $1 + CASE WHEN last_event > $2 THEN last_event ELSE $2 END
-                   RETURNING last_event - $1 + 1";
-        let first: i64 = db.one(sql, &values![events.len(), least_id()])?;
-        let delivered = (first..).zip(&events).filter(|(_, it)| self.delivered.contains(&it.kind));
-        let deliveries =
-            delivered.map(|(id, it)| values![id, 0, it.at, it.kind.is_result(), self.host().0]);
-        db.for_all("INSERT INTO deliveries VALUES {}", &[], deliveries)?;
-        let rows = (first..).zip(events).map(|(id, it)| values![id, Word(it.kind), it.at, it.data]);
-        db.for_all("INSERT INTO events VALUES {}", &[], rows).map(drop)
-    }
-}
-
-/// Every id that is given out from now on is above this.
-fn least_id() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64
-}
-
-/// From a row that begins with the table's columns.
-pub fn event(row: &Row) -> Result<Event> {
-    Ok(Event {
-        id: row.get::<i64>(0)?.to_string(),
-        r#type: row.get(1)?,
-        timestamp: timestamp(row.get(2)?),
-        data: row.get::<Json<_>>(3)?.0,
+        let of_kind = if kind.is_some() { "AND type = $4" } else { "" };
+        let mut select = |columns: &str, last: i64| {
+            let sql = format!(
+                "SELECT {columns} FROM events WHERE id > $1 AND id <= $2 {of_kind} ORDER BY id LIMIT $3"
+            );
+            let mut values = Vec::from(values![after, last, limit]);
+            values.extend(kind.map(|kind| EnumName(kind).into()));
+            db.query(&sql, &values)
+        };
+        // The sizes are read first, so that no more data is loaded than fits in the page.
+        let (mut next, mut bytes) = (newest, 0);
+        for (count, row) in (1..).zip(select("id, octet_length(data)", newest)?) {
+            bytes += row.get::<usize>(1)?;
+            if count == limit || bytes > PAGE_BYTES {
+                next = row.get(0)?;
+                break;
+            }
+        }
+        let rows = select("id, type, at, data", next)?;
+        let events = rows.iter().map(read_event).collect::<Result<_>>()?;
+        // This check comes last, because events may have expired during the reads above.
+        let has_expired = after != 0 && after < db.one("SELECT last_id FROM expired_events", &[])?;
+        Ok(if has_expired { Err(BadCursor::Expired) } else { Ok(EventPage { events, next }) })
     })
 }
 
-/// Removes the first few, up to one that is not old, so that none is missing between those which are left. Returns how many.
-pub fn prune(db: &mut dyn Sql, before: i64) -> Result<usize> {
+/// Numbers and stores a transaction's events, and queues a delivery of each that the webhook takes.
+pub(super) fn append(store: &Store, db: &mut dyn Sql, events: Vec<NewEvent>) -> Result<()> {
+    if events.is_empty() {
+        return Ok(());
+    }
+    let sql =
+        "UPDATE store SET last_event = $1 + CASE WHEN last_event > $2 THEN last_event ELSE $2 END
+               RETURNING last_event - $1 + 1";
+    let first: i64 = db.one(sql, &values![events.len(), id_floor()])?;
+    let deliveries = (first..)
+        .zip(&events)
+        .filter(|(_, event)| store.webhook_events.contains(&event.kind))
+        .map(|(id, event)| values![id, 0, event.at, event.kind.is_result(), store.host().0]);
+    db.for_all("INSERT INTO deliveries VALUES {}", &[], deliveries)?;
+    let row = |(id, NewEvent { kind, at, data })| values![id, EnumName(kind), at, data];
+    db.for_all("INSERT INTO events VALUES {}", &[], (first..).zip(events).map(row)).map(drop)
+}
+
+/// Removes some of the oldest events, and returns how many. It stops at the first event that is not
+/// older than `before`, so that the events which stay have no gap between them.
+pub(super) fn prune(db: &mut dyn Sql, before: i64) -> Result<usize> {
     let sql = "SELECT id, at FROM events ORDER BY id LIMIT $1";
     let is_old = |row: &Row| row.get::<i64>(1).is_ok_and(|at| at < before);
     if !db.row(sql, &values![1])?.is_some_and(|first| is_old(&first)) {
         return Ok(0);
     }
-    let old: Vec<_> = db.query(sql, &values![PRUNED])?.into_iter().take_while(is_old).collect();
+    let old = Vec::from_iter(db.query(sql, &values![PRUNE_LIMIT])?.into_iter().take_while(is_old));
     let last = &old.last().map_or(Ok(0), |row| row.get::<i64>(0)).map(|id| values![id])?;
     let undelivered =
         db.query("DELETE FROM deliveries WHERE event <= $1 RETURNING event", last)?.len();
@@ -129,4 +124,19 @@ pub fn prune(db: &mut dyn Sql, before: i64) -> Result<usize> {
     }
     db.run("UPDATE expired_events SET last_id = $1 WHERE last_id < $1", last)?;
     db.run("DELETE FROM events WHERE id <= $1", last).map(|()| old.len())
+}
+
+/// Reads a row that begins with `id, type, at, data`.
+pub(super) fn read_event(row: &Row) -> Result<Event> {
+    Ok(Event {
+        id: row.get::<i64>(0)?.to_string(),
+        r#type: row.get(1)?,
+        timestamp: timestamp(row.get(2)?),
+        data: row.get::<Json<_>>(3)?.0,
+    })
+}
+
+/// Every id that is given out from now on is above this number.
+fn id_floor() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64
 }

@@ -1,16 +1,19 @@
-//! Copying a single host's data folder into a cluster's database: all of it, or nothing.
+//! Copies a single host's data folder into a cluster's database. It is one transaction, so either
+//! all of the folder is imported or nothing is.
 
 use std::fs::File;
 use std::time::SystemTime;
 
-use super::cluster::add_replay;
-use super::postgres::{LONG, Postgres, Session};
+use super::cluster::shared_replays;
+use super::handle::Store;
+use super::postgres::{MAINTENANCE_TIMEOUT, PgConnection, Postgres};
 use super::sql::{Sql, Value, values};
-use super::{Error, Result, Store, sqlite};
+use super::{recovery, replays, sqlite};
+use crate::base::error::{Error, ErrorKind};
+use crate::base::store_error::{Result, StoreError, StoreErrorKind};
 use crate::config::{Config, Database};
-use crate::store::replays;
 
-/// Each with its key, which its first columns are.
+/// The tables to copy, each with the columns of its key. Those are the table's first columns.
 const TABLES: [(&str, &[&str]); 7] = [
     ("rooms", &["id"]),
     ("events", &["id"]),
@@ -20,56 +23,46 @@ const TABLES: [(&str, &[&str]); 7] = [
     ("bars", &["zone", "player"]),
     ("positions", &["zone", "player"]),
 ];
+/// A table is read this many rows at a time.
 const PAGE: usize = 1024;
 
-/// `config` is the single host's. Returns how many there were of each thing.
+/// Imports the data folder of `config`. Returns the name of each table with its number of rows, and
+/// the number of replays.
 pub fn import(
     config: &Config,
     database: &Database,
-) -> std::result::Result<Vec<(&'static str, usize)>, crate::Error> {
+) -> std::result::Result<Vec<(&'static str, usize)>, Error> {
     let folder = &config.data;
-    let failed = |error: Error| {
-        crate::Error::system(format!("cannot import {} into {database}", folder.display()), error)
-    };
+    let what = format!("cannot import {} into {database}", folder.display());
     if !sqlite::exists(folder) {
-        return Err(failed(Error::Other("it is not a data folder; name one with --data".into())));
+        let problem = "it is not a data folder; name one with --data";
+        return Err(Error::caused(ErrorKind::Invalid, what, problem));
     }
     let source = Store::open(config)?;
     Postgres::open(database)?;
-    let copy = || {
-        let mut session = Session::connect(database, "import", LONG)?;
-        source.decide_open_rooms()?;
-        // A host that starts meanwhile waits.
-        session.script(
+    let copy = || -> Result<_> {
+        let mut target = PgConnection::open(database, "import", MAINTENANCE_TIMEOUT)?;
+        recovery::abort_open_rooms(&source)?;
+        // The locks make a host that starts meanwhile wait for the import.
+        target.script(
             "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0; LOCK hosts, version",
         )?;
-        check_unused(&mut session, &source.id)?;
-        let counts = source.read(|from| copy_tables(from, &mut session))?;
+        check_unused(&mut target, &source.id)?;
+        let counts = source.read(|from| copy_tables(from, &mut target))?;
         let replays = replays::list(folder)?;
         for (room, path) in &replays {
             let file = File::open(path)?;
             let ended = file.metadata()?.modified()?.duration_since(SystemTime::UNIX_EPOCH);
-            add_replay(&mut session, ended.unwrap_or_default(), *room, file)?;
+            shared_replays::insert(&mut target, ended.unwrap_or_default(), *room, file)?;
         }
-        session.script("COMMIT; ANALYZE rooms, events, deliveries, positions")?;
+        target.script("COMMIT; ANALYZE rooms, events, deliveries, positions")?;
         Ok([counts, vec![("replays", replays.len())]].concat())
     };
-    copy().map_err(failed)
+    copy().map_err(|error| Error::caused(ErrorKind::Store, what, error))
 }
 
-impl Store {
-    /// For a cluster's host, whose folder has a single host's database.
-    pub(super) fn warn_unless_imported(&self) {
-        if sqlite::id(&self.folder).is_none_or(|id| id != self.id) {
-            tracing::warn!(
-                folder = %self.folder.display(),
-                "the data folder has rooms and positions that the cluster does not; `tickshard import` moves them into an unused database"
-            );
-        }
-    }
-}
-
-/// Events keep their ids, so that the backend's cursor stays good, and so they cannot be put after others.
+/// The database must be unused, because imported events keep their ids and so cannot be put after
+/// other events. They keep them so that the backend's cursor stays valid.
 fn check_unused(db: &mut dyn Sql, id: &str) -> Result<()> {
     let is_used =
         "SELECT last_event > 0 OR EXISTS (SELECT FROM rooms) OR EXISTS (SELECT FROM positions)
@@ -83,7 +76,7 @@ fn check_unused(db: &mut dyn Sql, id: &str) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Error::Other(problem.into()))
+    Err(StoreError::new(StoreErrorKind::Other, problem))
 }
 
 fn copy_tables(from: &mut dyn Sql, to: &mut dyn Sql) -> Result<Vec<(&'static str, usize)>> {
@@ -91,7 +84,8 @@ fn copy_tables(from: &mut dyn Sql, to: &mut dyn Sql) -> Result<Vec<(&'static str
     store.iter().try_for_each(|row| to.run("UPDATE store SET id = $1, last_event = $2", &row.0))?;
     let expired: i64 = from.one("SELECT last_id FROM expired_events", &[])?;
     to.run("UPDATE expired_events SET last_id = $1", &values![expired])?;
-    // As for a host that has gone, the first host ends the rooms and sessions that a crash left open, and takes the deliveries over.
+    // The single host, whose id is 0, is listed as departed. So the cluster's first host ends the
+    // rooms and logins that a crash left open, and takes the deliveries over.
     to.run("INSERT INTO departed VALUES (0) ON CONFLICT DO NOTHING", &[])?;
     TABLES.into_iter().map(|(table, key)| Ok((table, copy_table(from, to, table, key)?))).collect()
 }
@@ -100,7 +94,7 @@ fn copy_table(from: &mut dyn Sql, to: &mut dyn Sql, table: &str, key: &[&str]) -
     let (columns, last) = (key.join(", "), ["$2", "$3"][..key.len()].join(", "));
     let (mut after, mut count) = (vec![Value::from(i64::MIN); key.len()], 0);
     loop {
-        // A team's id can be any 64 bits, and so the least value too.
+        // The first page includes `i64::MIN` itself, because a team's id can be any 64 bits.
         let beyond = if count == 0 { ">=" } else { ">" };
         let select = format!(
             "SELECT * FROM {table} WHERE ({columns}) {beyond} ({last}) ORDER BY {columns} LIMIT $1"

@@ -1,4 +1,5 @@
-//! The tables `bars` and `positions`.
+//! The tables `bars` and `positions`: who may not log in, and where each player was last. The other
+//! tables that are keyed by zone and player share the two helpers at the end.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -6,110 +7,83 @@ use std::time::Duration;
 use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::{PlayerId, SceneId, ZoneId};
 
+use super::handle::Store;
 use super::records::timestamp;
-use super::sql::{Row, Sql, Value, values};
-use super::writes::Writes;
-use super::{Result, Store, millis};
+use super::sql::{Row, Sql, Value, millis, values};
+use super::transaction::Transaction;
+use crate::base::store_error::Result;
 use crate::messages::Identity;
 use crate::scene::Pose;
-use crate::world::{Recall, Recalled, Spot};
+use crate::world::Spot;
 
-impl Store {
-    /// Who is barred, and for how much longer.
-    pub fn bars(&self, since_1970: Duration) -> Result<Vec<(Identity, Duration)>> {
-        let sql = "SELECT zone, player, until - $1 FROM bars WHERE until > $1";
-        let rows = self.read(|db| db.query(sql, &values![millis(since_1970)]))?;
-        rows.iter().map(bar).collect()
-    }
-
-    /// The bars of a zone, of a player's id, of both or of all, each with the time of its end. The latest end is first.
-    pub fn find_bars(
-        &self,
-        since_1970: Duration,
-        zone: Option<ZoneId>,
-        player: Option<PlayerId>,
-        limit: usize,
-    ) -> Result<Vec<(Identity, String)>> {
-        let mut sql = String::from("SELECT zone, player, until FROM bars WHERE until > $1");
-        let mut values = Vec::from(values![millis(since_1970)]);
-        let filters =
-            [("zone", zone.map(|zone| zone.0.into())), ("player", player.map(|id| id.0.into()))];
-        for (column, value) in filters {
-            let Some(value) = value else { continue };
-            values.push(value);
-            sql += &format!(" AND {column} = ${}", values.len());
-        }
-        sql += &format!(" ORDER BY until DESC, zone, player LIMIT {limit}");
-        let rows = self.read(|db| db.query(&sql, &values))?;
-        rows.iter().map(|row| Ok((identity(row)?, timestamp(row.get(2)?)))).collect()
-    }
-
-    pub fn recall(&self, since_1970: Duration, asked: &Recall) -> Result<Recalled> {
-        match self.cluster() {
-            Some(cluster) => cluster.recall(since_1970, asked),
-            None => self.read(|db| {
-                Ok(Recalled { spots: spots(db, &asked.logins)?, ..Recalled::default() })
-            }),
-        }
-    }
+/// Returns every player who is barred, and for how much longer.
+pub fn active_bars(store: &Store, since_1970: Duration) -> Result<Vec<(Identity, Duration)>> {
+    let sql = "SELECT zone, player, until - $1 FROM bars WHERE until > $1";
+    store.read(|db| db.query(sql, &values![millis(since_1970)]))?.iter().map(read_bar).collect()
 }
 
-impl Writes<'_> {
-    pub fn bar(&mut self, who: Identity, until: i64) -> Result<()> {
-        self.changed.insert(who);
-        let sql = "INSERT INTO bars VALUES ($1, $2, $3) ON CONFLICT (zone, player) DO UPDATE SET until = $3";
-        self.db.run(sql, &values![who.zone.0, who.player.0, until])
+/// Returns the bars that match `zone` and `player`, where those are given. Each comes with the time
+/// at which it ends, and the one that ends last is first.
+pub fn find_bars(
+    store: &Store,
+    since_1970: Duration,
+    zone: Option<ZoneId>,
+    player: Option<PlayerId>,
+    limit: usize,
+) -> Result<Vec<(Identity, String)>> {
+    let mut sql = String::from("SELECT zone, player, until FROM bars WHERE until > $1");
+    let mut values = Vec::from(values![millis(since_1970)]);
+    let filters =
+        [("zone", zone.map(|zone| zone.0.into())), ("player", player.map(|id| id.0.into()))];
+    for (column, value) in filters {
+        let Some(value) = value else { continue };
+        values.push(value);
+        sql += &format!(" AND {column} = ${}", values.len());
     }
+    sql += &format!(" ORDER BY until DESC, zone, player LIMIT {limit}");
+    let rows = store.read(|db| db.query(&sql, &values))?;
+    rows.iter().map(|row| Ok((read_identity(row)?, timestamp(row.get(2)?)))).collect()
 }
 
-/// Runs a query that ends in `WHERE` or `AND`, for these players.
-pub fn about(
-    db: &mut dyn Sql,
-    sql: &str,
-    values: &[Value],
-    players: &[Identity],
-) -> Result<Vec<Row>> {
-    let sql = format!("{sql} zone = ${} AND player IN ({{}})", values.len() + 1);
-    let (mut players, mut rows) = (players.to_vec(), Vec::new());
-    players.sort_unstable();
-    for zone in players.chunk_by(|a, b| a.zone == b.zone) {
-        let values = [values, &values![zone[0].zone.0]].concat();
-        rows.extend(db.for_all(&sql, &values, zone.iter().map(|it| values![it.player.0]))?);
-    }
-    Ok(rows)
-}
-
-/// From a row that begins with `zone, player`.
-pub fn identity(row: &Row) -> Result<Identity> {
-    Ok(Identity { zone: ZoneId(row.get(0)?), player: PlayerId(row.get(1)?) })
-}
-
-/// For how much longer.
-pub fn bars(
+/// Returns those of `players` who are barred, and for how much longer.
+pub(super) fn bars_of(
     db: &mut dyn Sql,
     since_1970: Duration,
     players: &[Identity],
 ) -> Result<BTreeMap<Identity, Duration>> {
-    let sql = "SELECT zone, player, until - $1 FROM bars WHERE until > $1 AND";
-    about(db, sql, &values![millis(since_1970)], players)?.iter().map(bar).collect()
+    let sql = "SELECT zone, player, until - $1 FROM bars WHERE until > $1 AND {players}";
+    query_for(db, sql, &values![millis(since_1970)], players)?.iter().map(read_bar).collect()
 }
 
-fn bar(row: &Row) -> Result<(Identity, Duration)> {
-    Ok((identity(row)?, Duration::from_millis(row.get(2)?)))
+/// Replaces any bar that the player has, so a time in the past lifts it.
+pub(super) fn set_bar(tx: &mut Transaction, who: Identity, until: i64) -> Result<()> {
+    tx.changed_players.insert(who);
+    let sql =
+        "INSERT INTO bars VALUES ($1, $2, $3) ON CONFLICT (zone, player) DO UPDATE SET until = $3";
+    tx.db.run(sql, &values![who.zone.0, who.player.0, until])
 }
 
-pub fn spots(db: &mut dyn Sql, players: &[Identity]) -> Result<BTreeMap<Identity, Spot>> {
+pub(super) fn prune_bars(db: &mut dyn Sql, now: i64) -> Result<()> {
+    db.run("DELETE FROM bars WHERE until < $1", &values![now])
+}
+
+fn read_bar(row: &Row) -> Result<(Identity, Duration)> {
+    Ok((read_identity(row)?, Duration::from_millis(row.get(2)?)))
+}
+
+pub(super) fn positions_of(db: &mut dyn Sql, who: &[Identity]) -> Result<BTreeMap<Identity, Spot>> {
     let read = |row: &Row| {
         let position = Point { x: row.get(4)?, y: row.get(5)?, z: row.get(6)? };
         let pose = Pose { position, facing: Facing::round(row.get(7)?).unwrap_or_default() };
         let (scene, at) = (SceneId(row.get(2)?), Duration::from_millis(row.get(8)?));
-        Ok((identity(row)?, Spot { scene, line: row.get(3)?, pose, at }))
+        Ok((read_identity(row)?, Spot { scene, line: row.get(3)?, pose, at }))
     };
-    let sql = "SELECT zone, player, scene, line, x, y, z, facing, at FROM positions WHERE";
-    about(db, sql, &[], players)?.iter().map(read).collect()
+    let sql =
+        "SELECT zone, player, scene, line, x, y, z, facing, at FROM positions WHERE {players}";
+    query_for(db, sql, &[], who)?.iter().map(read).collect()
 }
 
-pub fn place(db: &mut dyn Sql, spots: BTreeMap<Identity, Spot>) -> Result<()> {
+pub(super) fn save_positions(db: &mut dyn Sql, spots: BTreeMap<Identity, Spot>) -> Result<()> {
     let row = |(Identity { zone, player }, Spot { scene, line, pose, at })| {
         let Pose { position: Point { x, y, z }, facing } = pose;
         values![zone.0, player.0, scene.0, line, x, y, z, facing.degrees(), millis(at)]
@@ -120,6 +94,27 @@ pub fn place(db: &mut dyn Sql, spots: BTreeMap<Identity, Spot>) -> Result<()> {
     db.for_all(sql, &[], spots.into_iter().map(row)).map(drop)
 }
 
-pub fn prune(db: &mut dyn Sql, now: i64) -> Result<()> {
-    db.run("DELETE FROM bars WHERE until < $1", &values![now])
+/// Runs a statement in which `{players}` stands for the condition that a row is about one of
+/// `players`. It runs zone by zone, and returns the rows of all zones.
+pub(super) fn query_for(
+    db: &mut dyn Sql,
+    sql: &str,
+    values: &[Value],
+    players: &[Identity],
+) -> Result<Vec<Row>> {
+    let condition = format!("zone = ${} AND player IN ({{}})", values.len() + 1);
+    let sql = sql.replace("{players}", &condition);
+    let (mut players, mut rows) = (players.to_vec(), Vec::new());
+    players.sort_unstable();
+    players.dedup();
+    for in_zone in players.chunk_by(|a, b| a.zone == b.zone) {
+        let values = [values, &values![in_zone[0].zone.0]].concat();
+        rows.extend(db.for_all(&sql, &values, in_zone.iter().map(|who| values![who.player.0]))?);
+    }
+    Ok(rows)
+}
+
+/// Reads a row that begins with `zone, player`.
+pub(super) fn read_identity(row: &Row) -> Result<Identity> {
+    Ok(Identity { zone: ZoneId(row.get(0)?), player: PlayerId(row.get(1)?) })
 }

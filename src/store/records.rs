@@ -1,4 +1,5 @@
-//! Rooms, results and events as JSON: what the store keeps is what the API and the webhook give.
+//! Rooms, results and events as JSON. The store keeps the same JSON that the API and the webhook
+//! give, and the comments on these types are the descriptions in the OpenAPI document.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
@@ -26,7 +27,7 @@ pub enum State {
     Aborted,
 }
 
-/// What a list has of a room.
+/// A room as a list shows it, without its seats and its result.
 #[derive(Serialize, ToSchema)]
 pub struct RoomSummary {
     pub id: String,
@@ -38,7 +39,7 @@ pub struct RoomSummary {
     pub created_at: String,
     #[schema(format = DateTime)]
     pub ended_at: Option<String>,
-    /// Its result's.
+    /// The reason of the room's result. Null until the room has ended.
     pub reason: Option<String>,
 }
 
@@ -57,18 +58,18 @@ pub struct Seat {
     pub zone: u32,
     pub player: String,
     pub side: u32,
-    /// For its player alone. Events do not have it.
+    /// The secret with which the seat's player joins. Events leave it out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct RoomResult {
-    /// `finished`, or why it was aborted.
+    /// `finished`, or why the room was aborted.
     pub reason: String,
     detail: String,
     frames: u32,
-    /// Null if it was aborted.
+    /// Null if the room was aborted.
     verdict: Option<Verdict>,
     /// Empty if the server crashed.
     seats: Vec<SeatResult>,
@@ -79,11 +80,12 @@ pub struct RoomResult {
 struct Verdict {
     /// `agreed`, `majority`, `disputed`, `unconfirmed`, or for an arena `ruled`.
     agreement: String,
-    /// What the seats agreed on, or the rules gave, in base64. Empty if it is `disputed` or `unconfirmed`.
+    /// What the seats agreed on or the rules gave, in base64. Empty if the agreement is `disputed`
+    /// or `unconfirmed`.
     result: String,
-    /// Indices of seats.
+    /// The indices of the seats that reported something else.
     dissenters: Vec<u32>,
-    /// Sides with no report that counts.
+    /// The sides from which no seat gave a report that counts.
     unheard_sides: BTreeSet<u32>,
 }
 
@@ -91,15 +93,15 @@ struct Verdict {
 struct SeatResult {
     presence: String,
     away_ms: u64,
-    /// Null if it was there at the end.
+    /// How and when the player left. Null if the player was there at the end.
     exit: Option<Exit>,
-    /// In base64.
+    /// The seat's report, in base64.
     report: Option<String>,
     /// The room's frame when the report came.
     report_frame: Option<u32>,
-    /// Its report did not count, since it quit.
+    /// The seat's report did not count, because its player quit.
     withdrawn: bool,
-    /// It was in a clear minority at a check.
+    /// The seat was in a clear minority at a checked frame.
     desynced: bool,
 }
 
@@ -121,7 +123,7 @@ struct Desync {
 #[derive(Serialize, ToSchema)]
 struct Camp {
     seats: Vec<u16>,
-    /// In hex.
+    /// The checksum that these seats sent, in hex.
     checksum: Option<String>,
     facts: Vec<Fact>,
 }
@@ -136,7 +138,7 @@ struct Fact {
 #[derive(Serialize, ToSchema)]
 pub struct Event {
     pub id: String,
-    // Text, so that a kind which a newer host of the cluster has stored is passed on.
+    // This is text and not an enum, so that a kind which a newer host has stored is passed on.
     #[schema(value_type = EventKind)]
     pub r#type: String,
     #[schema(format = DateTime)]
@@ -145,7 +147,8 @@ pub struct Event {
     pub data: Value,
 }
 
-/// The room of a `room.ended` or a `room.late_result`, the message of a `message.undelivered`, and for all others a visit.
+/// The room of a `room.ended` or a `room.late_result`, the message of a `message.undelivered`, or
+/// the player's location for every other event.
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 #[expect(dead_code, reason = "it only describes what is stored")]
@@ -155,7 +158,8 @@ enum EventData {
     UndeliveredMessage(UndeliveredMessage),
 }
 
-/// A message that its player never confirmed. It may have arrived, if only the confirmation was lost.
+/// A message that its player never confirmed. It may have arrived, if only the confirmation was
+/// lost.
 #[derive(Serialize, ToSchema)]
 pub struct UndeliveredMessage {
     zone: u32,
@@ -163,7 +167,7 @@ pub struct UndeliveredMessage {
     /// `backend` or `rules`.
     from: &'static str,
     kind: u32,
-    /// In base64, also if it was given as `text`.
+    /// The message's data in base64, even if it was given as `text`.
     data: String,
 }
 
@@ -193,7 +197,7 @@ pub struct PlayerLocation {
 /// One running copy of a scene.
 #[derive(Serialize, ToSchema)]
 pub struct Location {
-    /// Its id, until the server stops.
+    /// The instance's id, which is valid until the server stops.
     pub instance: String,
     zone: u32,
     scene: u32,
@@ -225,15 +229,17 @@ impl Seat {
 }
 
 impl RoomResult {
-    /// Of a room whose server died.
-    pub fn bare(end: End, frames: u32) -> Self {
+    /// Makes the result of a room whose server died, and took all that it knew of the seats along.
+    pub fn without_seats(end: End, frames: u32) -> Self {
         let (verdict, seats, desyncs, last_record) = Default::default();
         Self::new(&room::RoomResult { end, frames, verdict, seats, desyncs, last_record }, &[])
     }
 
     pub fn new(result: &room::RoomResult, occupants: &[Occupant]) -> Self {
-        let is_ruled = result.verdict.as_ref().is_some_and(|it| it.agreement() == Agreement::Ruled);
-        let mut unheard_sides: BTreeSet<u32> = occupants.iter().map(|it| it.side).collect();
+        let is_ruled =
+            result.verdict.as_ref().is_some_and(|verdict| verdict.agreement() == Agreement::Ruled);
+        let mut unheard_sides: BTreeSet<u32> =
+            occupants.iter().map(|occupant| occupant.side).collect();
         for (occupant, seat) in occupants.iter().zip(&result.seats) {
             if seat.report.is_some() && !seat.withdrawn || is_ruled {
                 unheard_sides.remove(&occupant.side);
@@ -280,7 +286,7 @@ fn desync(desync: &room::Desync) -> Desync {
         facts: camp
             .facts
             .iter()
-            .map(|it| Fact { frame: it.frame, kind: it.kind, value: it.value.to_string() })
+            .map(|fact| Fact { frame: fact.frame, kind: fact.kind, value: fact.value.to_string() })
             .collect(),
     };
     Desync {
@@ -290,7 +296,7 @@ fn desync(desync: &room::Desync) -> Desync {
     }
 }
 
-/// Milliseconds since 1970, as RFC 3339 writes them.
+/// Formats milliseconds since 1970 as RFC 3339.
 pub(super) fn timestamp(millis: u64) -> String {
     humantime::format_rfc3339_millis(SystemTime::UNIX_EPOCH + Duration::from_millis(millis))
         .to_string()

@@ -1,14 +1,30 @@
-//! What SQLite and PostgreSQL have in common, so that each query is written once for both.
+//! What SQLite and PostgreSQL have in common, so that each query is written once for both: a
+//! connection, the values that go in and come out, and their conversions.
+
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Error, Result};
+use crate::base::store_error::{Result, StoreError, StoreErrorKind};
 
-/// The numbers of rows that one statement takes. They are few, so that each statement is prepared once.
+/// A long list of rows is split into statements of these sizes. There are only a few sizes, because
+/// each is a statement of its own that the connection prepares and keeps.
 const CHUNKS: [usize; 4] = [64, 16, 4, 1];
 
-/// A connection. Parameters are `$1`, `$2` and so on.
+/// A batch prunes at most this many rows of a table. That is more than a batch can add.
+pub const PRUNE_LIMIT: usize = 4096;
+
+/// The tables have every time as milliseconds since 1970.
+pub fn millis(span: Duration) -> i64 {
+    span.as_millis() as i64
+}
+
+pub fn days_ago(since_1970: Duration, days: u32) -> i64 {
+    millis(since_1970) - i64::from(days) * 86_400_000
+}
+
+/// A connection to either database. Parameters are written `$1`, `$2` and so on.
 pub trait Sql {
     fn query(&mut self, sql: &str, values: &[Value]) -> Result<Vec<Row>>;
 }
@@ -22,12 +38,13 @@ impl dyn Sql + '_ {
         Ok(self.query(sql, values)?.pop())
     }
 
-    /// The first column of the only row, which is null if there is no row.
+    /// Returns the first column of the only row. With no row, the value is null.
     pub fn one<T: FromValue>(&mut self, sql: &str, values: &[Value]) -> Result<T> {
         self.row(sql, values)?.unwrap_or(Row(vec![Value::Null])).get(0)
     }
 
-    /// Runs a statement whose `{}` stands for a list of `rows`, in few round trips.
+    /// Runs a statement in which `{}` stands for the list of `rows`, such as `($2,$3),($4,$5)`. A
+    /// long list takes a few statements, and an empty one takes none.
     pub fn for_all(
         &mut self,
         sql: &str,
@@ -38,7 +55,7 @@ impl dyn Sql + '_ {
         while let Some(count) = CHUNKS.into_iter().find(|&count| count <= rows.len()) {
             let (mut values, mut list) = (values.to_vec(), Vec::new());
             for row in rows.by_ref().take(count).map(Into::<Vec<Value>>::into) {
-                let names = (1..=row.len()).map(|it| format!("${}", values.len() + it));
+                let names = (1..=row.len()).map(|column| format!("${}", values.len() + column));
                 list.push(format!("({})", Vec::from_iter(names).join(",")));
                 values.extend(row);
             }
@@ -57,6 +74,7 @@ pub enum Value {
     Bytes(Vec<u8>),
 }
 
+/// Makes an array of [`Value`]s from anything that converts to one.
 macro_rules! values {
     ($($value:expr),* $(,)?) => { [$($crate::store::sql::Value::from($value)),*] };
 }
@@ -67,8 +85,9 @@ pub struct Row(pub Vec<Value>);
 
 impl Row {
     pub fn get<T: FromValue>(&self, column: usize) -> Result<T> {
+        let detail = || format!("column {column} of a row makes no sense");
         T::from_value(&self.0[column])
-            .ok_or_else(|| Error::Damaged(format!("column {column} of a row makes no sense")))
+            .ok_or_else(|| StoreError::new(StoreErrorKind::Damaged, detail()))
     }
 }
 
@@ -76,7 +95,7 @@ pub trait FromValue: Sized {
     fn from_value(value: &Value) -> Option<Self>;
 }
 
-/// A column has 64 bits and a sign, so the upper half of a `u64` reads as negative there.
+/// A column is a signed 64-bit integer, so the upper half of `u64` is stored as negative numbers.
 macro_rules! integers {
     ($($type:ty),*) => {$(
         impl From<$type> for Value {
@@ -126,7 +145,7 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 
 impl FromValue for bool {
     fn from_value(value: &Value) -> Option<Self> {
-        i64::from_value(value).map(|it| it != 0)
+        i64::from_value(value).map(|number| number != 0)
     }
 }
 
@@ -158,10 +177,11 @@ impl<T: FromValue> FromValue for Option<T> {
     }
 }
 
+/// A value that is stored as JSON text.
 pub struct Json<T>(pub T);
 
-/// One of an enum's words, with no quotes.
-pub struct Word<T>(pub T);
+/// An enum's variant that is stored as its serde name, with no quotes.
+pub struct EnumName<T>(pub T);
 
 impl<T: Serialize> From<Json<T>> for Value {
     fn from(Json(record): Json<T>) -> Self {
@@ -175,17 +195,49 @@ impl<T: DeserializeOwned> FromValue for Json<T> {
     }
 }
 
-impl<T: Serialize> From<Word<T>> for Value {
-    fn from(Word(word): Word<T>) -> Self {
-        let Ok(serde_json::Value::String(word)) = serde_json::to_value(word) else {
-            unreachable!("it is one of an enum's words")
+impl<T: Serialize> From<EnumName<T>> for Value {
+    fn from(EnumName(name): EnumName<T>) -> Self {
+        let Ok(serde_json::Value::String(name)) = serde_json::to_value(name) else {
+            unreachable!("a unit variant is serialized as a string")
         };
-        Self::Text(word)
+        Self::Text(name)
     }
 }
 
-impl<T: DeserializeOwned> FromValue for Word<T> {
+impl<T: DeserializeOwned> FromValue for EnumName<T> {
     fn from_value(value: &Value) -> Option<Self> {
         serde_json::from_value(String::from_value(value)?.into()).ok().map(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// It keeps each statement with the number of its values.
+    struct Recorder(Vec<(String, usize)>);
+
+    impl Sql for Recorder {
+        fn query(&mut self, sql: &str, values: &[Value]) -> Result<Vec<Row>> {
+            self.0.push((sql.into(), values.len()));
+            Ok(Vec::new())
+        }
+    }
+
+    #[test]
+    fn a_list_is_split_into_statements_of_the_prepared_sizes() {
+        let mut recorder = Recorder(Vec::new());
+        let db: &mut dyn Sql = &mut recorder;
+        db.for_all("$1 {}", &values![0], (0..69).map(|row| values![row, row])).unwrap();
+        let counts = Vec::from_iter(recorder.0.iter().map(|statement| statement.1));
+        assert_eq!(counts, [1 + 128, 1 + 8, 1 + 2]);
+        assert_eq!(recorder.0[1].0, "$1 ($2,$3),($4,$5),($6,$7),($8,$9)");
+    }
+
+    #[test]
+    fn a_column_of_the_wrong_type_is_damage() {
+        let row = Row(values![u64::MAX, "not JSON"].into());
+        assert_eq!(row.get::<u64>(0).unwrap(), u64::MAX);
+        assert_eq!(row.get::<Json<u32>>(1).err().unwrap().kind(), StoreErrorKind::Damaged);
     }
 }

@@ -1,8 +1,10 @@
-//! Finding the server that takes writes, among all that a URL names and all the addresses of each.
+//! Finds the server that takes writes. It tries each server that the URL names, each address of
+//! that server, and each TLS mode that the URL allows.
 
 use std::future::poll_fn;
 use std::net::IpAddr;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use tokio::net::lookup_host;
 use tokio::sync::mpsc;
@@ -11,37 +13,34 @@ use tokio_postgres::config::{Host, SslNegotiation};
 use tokio_postgres::{AsyncMessage, Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use crate::base::store_error::{Result, StoreError, StoreErrorKind};
 use crate::config::Database;
-use crate::store::{Error, Result};
 
-/// Beyond this they wait in the socket, and then in the database.
+/// This many notifications can wait in the process. More wait in the socket, and then in the
+/// database.
 pub const NOTIFICATIONS: usize = 1024;
 
-const VERSION_1: &str = "the database's certificate is of X.509 version 1, which cannot be used: \
+const X509_VERSION_1_ADVICE: &str = "the database's certificate is of X.509 version 1, which cannot be used: \
     sign it again with an extension, as by giving `openssl x509 -req` an `-extfile` with the line \
     `subjectAltName = DNS:db.example.com`";
-const CHECKED: &str = "a database on another machine has its certificate checked unless the URL has \
+const SSLMODE_ADVICE: &str = "a database on another machine has its certificate checked unless the URL has \
     an sslmode: add `sslrootcert=FILE` with its authority's certificate, or `sslmode=require` to encrypt \
     without a check, or `sslmode=disable` on a private network";
 
-pub struct Connection {
-    pub client: Client,
-    /// Their payloads.
-    pub notifications: mpsc::Receiver<String>,
-}
+/// A client, and the payloads of the notifications that it receives.
+type Connected = (Client, mpsc::Receiver<String>);
 
-/// What each connection is given.
 pub struct Connector<'a> {
     pub database: &'a Database,
-    /// It shows in `pg_stat_activity`.
+    /// The name that the connection has in `pg_stat_activity`.
     pub name: String,
-    /// The first statements.
+    /// The statements that the connection runs first.
     pub settings: String,
 }
 
 impl Connector<'_> {
-    /// It fails with what was wrong at each server.
-    pub async fn connect(&self) -> Result<Connection> {
+    /// Starts with the server that worked last. An error tells what was wrong at each server.
+    pub async fn connect(&self) -> Result<Connected> {
         let Database { servers, primary, .. } = self.database;
         let (first, mut failures) = (primary.load(Relaxed), Vec::new());
         for index in (first..servers.len()).chain(0..first) {
@@ -54,10 +53,10 @@ impl Connector<'_> {
                 Err(error) => failures.push(format!("{}: {error}", servers[index])),
             }
         }
-        Err(Error::Other(failures.join("; ")))
+        Err(cannot_reach(failures.join("; ")))
     }
 
-    async fn try_server(&self, index: usize) -> Result<Connection> {
+    async fn try_server(&self, index: usize) -> Result<Connected> {
         let (server, mut options) = (&self.database.servers[index], self.database.options.clone());
         options.application_name(&self.name).port(server.port);
         let name = match &server.host {
@@ -71,7 +70,7 @@ impl Connector<'_> {
         let look_up = async {
             let found = lookup_host((&**name, server.port)).await;
             let found =
-                found.map_err(|error| Error::Other(format!("cannot look it up: {error}")))?;
+                found.map_err(|error| cannot_reach(format!("cannot look it up: {error}")))?;
             Ok(found.map(|address| address.ip()).collect())
         };
         let addresses: Vec<IpAddr> = match server.address {
@@ -90,13 +89,9 @@ impl Connector<'_> {
         Err(all_of(failures))
     }
 
-    async fn try_address(
-        &self,
-        mut options: Config,
-        address: Option<IpAddr>,
-    ) -> Result<Connection> {
+    async fn try_address(&self, mut options: Config, address: Option<IpAddr>) -> Result<Connected> {
         let (terms, mut failures) = (self.database.tls.terms(address), Vec::new());
-        // A URL that asks for TLS at once is never answered by going without.
+        // A URL with `sslnegotiation=direct` never falls back to a connection without TLS.
         let ways = if options.get_ssl_negotiation() == SslNegotiation::Direct { 1 } else { 2 };
         for &mode in terms.modes.iter().take(ways) {
             options.ssl_mode(mode);
@@ -108,7 +103,7 @@ impl Connector<'_> {
         Err(all_of(failures))
     }
 
-    async fn open(&self, options: &Config, tls: MakeRustlsConnect) -> Result<Connection> {
+    async fn open(&self, options: &Config, tls: MakeRustlsConnect) -> Result<Connected> {
         let (client, mut socket) = options.connect(tls).await?;
         let (notify, notifications) = mpsc::channel(NOTIFICATIONS);
         tokio::spawn(async move {
@@ -119,28 +114,37 @@ impl Connector<'_> {
             }
         });
         client.batch_execute(&self.settings).await?;
-        Ok(Connection { client, notifications })
+        Ok((client, notifications))
     }
 
     async fn in_time<T>(&self, attempt: impl Future<Output = Result<T>>) -> Result<T> {
-        let patience = self.database.connect_timeout;
-        timeout(patience, attempt).await.map_err(|_| Error::no_answer(patience))?
+        let time_limit = self.database.connect_timeout;
+        timeout(time_limit, attempt).await.map_err(|_| no_answer(time_limit))?
     }
 }
 
-/// Adds what to do about a failure of TLS. The libraries tell its kind only in their text.
-fn explain(error: &Error, is_checked_by_default: bool) -> String {
+/// Adds advice to a failure of TLS. It matches on text, because the libraries give no other sign of
+/// the cause.
+fn explain(error: &StoreError, is_checked_by_default: bool) -> String {
     let text = error.to_string();
     if text.contains("UnsupportedCertVersion") {
-        VERSION_1.into()
+        X509_VERSION_1_ADVICE.into()
     } else if is_checked_by_default && text.contains("TLS handshake") {
-        format!("{text}; {CHECKED}")
+        format!("{text}; {SSLMODE_ADVICE}")
     } else {
         text
     }
 }
 
-fn all_of(mut failures: Vec<String>) -> Error {
+fn all_of(mut failures: Vec<String>) -> StoreError {
     failures.dedup();
-    Error::Other(failures.join("; "))
+    cannot_reach(failures.join("; "))
+}
+
+pub fn no_answer(time_limit: Duration) -> StoreError {
+    cannot_reach(format!("the database has not answered in {} s", time_limit.as_secs()))
+}
+
+fn cannot_reach(detail: String) -> StoreError {
+    StoreError::new(StoreErrorKind::Unreachable, detail)
 }

@@ -1,82 +1,91 @@
-//! A cluster's store: connections to PostgreSQL that come back by themselves, and writes that check the lease.
+//! A cluster's database. A host has one connection to PostgreSQL for each kind of job, opens it
+//! again after a failure, and checks its lease in the transactions that write.
 
 mod connect;
+mod connection;
+mod locks;
 mod schema;
-mod session;
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-pub use schema::LOCK;
-pub use session::Session;
+pub use connection::PgConnection;
+pub use locks::AdvisoryLock;
 
 use super::sql::{Sql, values};
-use super::{Error, Result, lock};
+use crate::base::error::{Error, ErrorKind};
+use crate::base::store_error::{Result, StoreError, StoreErrorKind};
+use crate::base::sync::lock;
 use crate::config::Database;
 use crate::world::HostId;
 
-/// For a migration or an import, which nothing waits for.
-pub const LONG: Duration = Duration::from_secs(3600);
+/// How long a statement of a migration or an import may take. No player waits for those.
+pub const MAINTENANCE_TIMEOUT: Duration = Duration::from_secs(3600);
 
-/// Each has a connection of its own, so that none waits for another.
+/// Each job has a connection of its own, so that no job waits for another.
 #[derive(Clone, Copy)]
 pub enum Job {
+    /// The reads of the API and of the webhook.
     Read,
+    /// The journal's batches, and the other writes that must be durable.
     Write,
+    /// What a login waits for.
     Logins,
+    /// The renewal of the lease, which nothing else may hold up.
     Lease,
-    Post,
+    /// Short writes that need not be durable: mail, placing a zone and evicting a host.
+    Coordination,
     Replays,
 }
 
 impl Job {
-    /// Its name, and how long it waits for a statement.
-    fn terms(self) -> (&'static str, Duration) {
+    /// Returns the job's name in `pg_stat_activity`, and how long it waits for a statement.
+    fn name_and_timeout(self) -> (&'static str, Duration) {
         let (name, seconds) = match self {
             Self::Read => ("reads", 10),
             Self::Write => ("writes", 10),
             Self::Logins => ("logins", 3),
             Self::Lease => ("lease", 2),
-            Self::Post => ("post", 5),
+            Self::Coordination => ("post", 5),
             Self::Replays => ("replays", 30),
         };
         (name, Duration::from_secs(seconds))
     }
 
-    /// Whether its commits wait for the disk and for a synchronous standby. A slow disk or an absent standby is to cost
-    /// nobody its lease, and a crash that loses a renewal or a letter does no harm.
+    /// Whether the job's commits wait for the disk and for a synchronous standby. A slow disk or an
+    /// absent standby must not cost a host its lease, and a crash of the database that loses a
+    /// renewal or some mail does no harm.
     fn is_synchronous(self) -> bool {
-        !matches!(self, Self::Lease | Self::Post)
+        !matches!(self, Self::Lease | Self::Coordination)
     }
 }
 
-/// With the count of outages when it was opened.
-type Slot = Option<(Session, u64)>;
-
 pub struct Postgres {
-    pub database: Database,
-    /// By job.
-    sessions: [Mutex<Slot>; 6],
-    /// The first of this process's commit locks. It is random, so that no other process has them.
-    commit_locks: i64,
+    pub(super) database: Database,
+    /// Each job's idle connection, with the count of outages at the time when it was opened.
+    connections: [Mutex<Option<(PgConnection, u64)>>; 6],
+    /// The first of this process's commit locks. It is random, so that no other process uses them.
+    first_commit_lock: i64,
     host: AtomicU64,
     outages: AtomicU64,
     is_cut_off: AtomicBool,
 }
 
 impl Postgres {
-    /// Makes or migrates the schema.
-    pub fn open(database: &Database) -> std::result::Result<Self, crate::Error> {
-        Session::connect(database, "migration", LONG)
-            .and_then(|mut session| schema::migrate(&mut session))
-            .map_err(|error| crate::Error::system(format!("cannot use {database}"), error))?;
-        let (sessions, host, outages, is_cut_off) = Default::default();
-        let commit_locks = fastrand::i64(0..i64::MAX / 2);
-        Ok(Self { database: database.clone(), sessions, commit_locks, host, outages, is_cut_off })
+    /// Creates or migrates the schema. The jobs connect later, when each is first needed.
+    pub(super) fn open(database: &Database) -> std::result::Result<Self, Error> {
+        PgConnection::open(database, "migration", MAINTENANCE_TIMEOUT)
+            .and_then(|mut connection| schema::migrate(&mut connection))
+            .map_err(|error| {
+                Error::caused(ErrorKind::Store, format!("cannot use {database}"), error)
+            })?;
+        let (connections, host, outages, is_cut_off) = Default::default();
+        let (database, first_commit_lock) = (database.clone(), fastrand::i64(0..i64::MAX / 2));
+        Ok(Self { database, connections, first_commit_lock, host, outages, is_cut_off })
     }
 
-    /// Whose lease the writes check.
+    /// Returns this host's id, which is that of its latest lease.
     pub fn host(&self) -> HostId {
         HostId(self.host.load(Relaxed))
     }
@@ -85,13 +94,15 @@ impl Postgres {
         self.host.store(host.0, Relaxed);
     }
 
-    /// While the lease's connection fails, the other jobs fail at once and do not each wait to find out.
+    /// Returns true while the renewals of the lease fail. The other jobs then fail at once, and do
+    /// not each wait for a timeout of their own.
     pub fn is_cut_off(&self) -> bool {
         self.is_cut_off.load(Relaxed)
     }
 
-    /// How often that has begun. No connection from before is to be trusted.
-    pub fn outages(&self) -> u64 {
+    /// Returns how often this host has been cut off. A connection from before an outage may be dead
+    /// without knowing it, and is not used again.
+    pub(super) fn outages(&self) -> u64 {
         self.outages.load(Relaxed)
     }
 
@@ -101,23 +112,26 @@ impl Postgres {
         }
     }
 
-    /// The advisory lock that a job takes for a synchronous write. A commit that waits for an absent standby outlives its
-    /// connection, and no timeout ends it. With the lock, the next attempt waits for it and does time out, so that
-    /// retries cannot use up the database's connections.
+    /// Returns the advisory lock that a job takes for a synchronous write.
+    ///
+    /// A commit that waits for an absent standby outlives its connection, and no timeout ends it.
+    /// The job's next attempt waits for the lock instead, and that wait does time out. So retries
+    /// cannot use up the database's connections.
     pub(super) fn commit_lock(&self, job: Job) -> i64 {
-        self.commit_locks + job as i64
+        self.first_commit_lock + job as i64
     }
 
-    /// Statements that each stand alone.
+    /// Runs statements that each commit by themselves.
     pub(super) fn run<T>(
         &self,
         job: Job,
         work: impl FnOnce(&mut dyn Sql) -> Result<T>,
     ) -> Result<T> {
-        self.with(job, &mut *self.slot(job)?, |session| work(session))
+        self.with_connection(job, |connection| work(connection))
     }
 
-    /// A transaction that comes wholly before the taking of this host's lease, or fails.
+    /// Runs a transaction that locks this host's lease first. So the transaction either commits
+    /// before the lease is taken, or fails with [`StoreErrorKind::LeaseLost`].
     pub(super) fn transact<T>(
         &self,
         job: Job,
@@ -125,65 +139,63 @@ impl Postgres {
     ) -> Result<T> {
         self.transact_without_lease(job, |db| {
             let sql = "SELECT id FROM hosts WHERE id = $1 FOR KEY SHARE";
-            db.row(sql, &values![self.host().0])?.ok_or(Error::Ousted)?;
+            db.row(sql, &values![self.host().0])?.ok_or_else(StoreError::lease_lost)?;
             work(db)
         })
     }
 
-    /// A transaction that fails has not been committed, unless its error is [`Error::InDoubt`].
+    /// A transaction that fails has not been committed, unless its error is
+    /// [`StoreErrorKind::InDoubt`].
     pub(super) fn transact_without_lease<T>(
         &self,
         job: Job,
         work: impl FnOnce(&mut dyn Sql) -> Result<T>,
     ) -> Result<T> {
-        self.with(job, &mut *self.slot(job)?, |session| {
+        self.with_connection(job, |connection| {
             if job.is_synchronous() {
                 let key = self.commit_lock(job);
-                session.script(&format!("BEGIN; SELECT pg_advisory_xact_lock({key})"))?;
+                connection.script(&format!("BEGIN; SELECT pg_advisory_xact_lock({key})"))?;
             } else {
-                session.script("BEGIN")?;
+                connection.script("BEGIN")?;
             }
-            let done = work(session)?;
-            session.script("COMMIT").map_err(|error| Error::InDoubt(error.to_string()))?;
-            Ok(done)
+            let output = work(connection)?;
+            let in_doubt = |error| StoreError::caused(StoreErrorKind::InDoubt, error);
+            connection.script("COMMIT").map(|()| output).map_err(in_doubt)
         })
     }
 
-    fn slot(&self, job: Job) -> Result<MutexGuard<'_, Slot>> {
-        self.check_reach(job).map(|()| lock(&self.sessions[job as usize]))
-    }
-
-    fn check_reach(&self, job: Job) -> Result<()> {
-        match job {
-            Job::Lease => Ok(()),
-            _ if self.is_cut_off() => {
-                Err(Error::Other("this host cannot reach the database".into()))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Any failure closes the connection, which also rolls back.
-    fn with<T>(
+    /// Any failure closes the connection, which also rolls its transaction back.
+    fn with_connection<T>(
         &self,
         job: Job,
-        slot: &mut Slot,
-        work: impl FnOnce(&mut Session) -> Result<T>,
+        work: impl FnOnce(&mut PgConnection) -> Result<T>,
     ) -> Result<T> {
-        self.check_reach(job)?;
-        let (outages, (name, patience)) = (self.outages(), job.terms());
-        let mut session = match slot.take().filter(|it| it.1 == outages && !it.0.is_closed()) {
-            Some((session, _)) => session,
-            None => {
-                let mut session = Session::connect(&self.database, name, patience)?;
-                if !job.is_synchronous() {
-                    session.script("SET synchronous_commit = off")?;
-                }
-                session
-            }
-        };
-        let done = work(&mut session)?;
-        *slot = Some((session, outages));
-        Ok(done)
+        // The outage may begin while this call waits for the connection, so it checks twice.
+        self.check_reachable(job)?;
+        let mut idle = lock(&self.connections[job as usize]);
+        self.check_reachable(job)?;
+        let outages = self.outages();
+        let kept = idle.take().filter(|(kept, since)| *since == outages && !kept.is_closed());
+        let mut connection = kept.map_or_else(|| self.connect(job), |(kept, _)| Ok(kept))?;
+        let output = work(&mut connection)?;
+        *idle = Some((connection, outages));
+        Ok(output)
+    }
+
+    fn connect(&self, job: Job) -> Result<PgConnection> {
+        let (name, timeout) = job.name_and_timeout();
+        let mut connection = PgConnection::open(&self.database, name, timeout)?;
+        if !job.is_synchronous() {
+            connection.script("SET synchronous_commit = off")?;
+        }
+        Ok(connection)
+    }
+
+    fn check_reachable(&self, job: Job) -> Result<()> {
+        if self.is_cut_off() && !matches!(job, Job::Lease) {
+            let detail = "this host cannot reach the database";
+            return Err(StoreError::new(StoreErrorKind::Unreachable, detail));
+        }
+        Ok(())
     }
 }

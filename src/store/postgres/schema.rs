@@ -1,40 +1,42 @@
-//! Making the schema `tickshard`, and bringing it to this release's version.
+//! Creates the schema `tickshard`, and migrates it to this release's version.
 
-use super::session::Session;
+use super::connection::PgConnection;
+use super::locks::AdvisoryLock;
+use crate::base::store_error::{Result, StoreError, StoreErrorKind};
 use crate::store::sql::{Sql, values};
-use crate::store::{Error, Result};
 
-/// A schema of version n has had the first n. What a released one makes never changes, and each
-/// leaves the release before it able to run, since hosts are replaced one at a time.
+/// A schema of version n has had the first n migrations. A released migration never changes. Hosts
+/// are upgraded one at a time, so each migration must leave the release before it able to run.
 const MIGRATIONS: &[&str] = &[include_str!("001.sql"), include_str!("002.sql")];
 
-/// Hosts that start together take turns by this lock: "TKSH". The next few are for chores.
-pub const LOCK: i64 = 0x544b_5348;
-
-/// All of it is one transaction, so a schema that is refused is left as it was.
-pub fn migrate(session: &mut Session) -> Result<()> {
-    let encoding: String = (session as &mut dyn Sql).one("SHOW server_encoding", &[])?;
+/// All migrations run in one transaction, so a schema that is refused is left as it was.
+pub fn migrate(connection: &mut PgConnection) -> Result<()> {
+    let encoding: String = (connection as &mut dyn Sql).one("SHOW server_encoding", &[])?;
     if encoding != "UTF8" && encoding != "SQL_ASCII" {
-        return Err(Error::Other(format!("its encoding is {encoding}; create one with UTF8")));
+        return Err(unusable(format!("its encoding is {encoding}; create one with UTF8")));
     }
-    session.script(&format!("BEGIN; SELECT pg_advisory_xact_lock({LOCK})"))?;
-    let (version, newest) = (version(session)?, MIGRATIONS.len());
+    let lock = AdvisoryLock::Migration.key();
+    connection.script(&format!("BEGIN; SELECT pg_advisory_xact_lock({lock})"))?;
+    let (version, newest) = (version(connection)?, MIGRATIONS.len());
     if version > newest {
-        return Err(Error::Other(format!(
+        return Err(unusable(format!(
             "a newer tickshard gave it schema version {version}, and this one reads up to version {newest}"
         )));
     }
     if version < newest {
-        // Running hosts queue behind a lock that a migration waits for, as during a dump.
-        session.script("SET LOCAL lock_timeout = '3 s'")?;
-        MIGRATIONS[version..].iter().try_for_each(|migration| session.script(migration))?;
-        // This comes last, since a published table takes no update before it has its key.
-        session.query("UPDATE version SET number = $1", &values![newest])?;
+        // While a migration waits for a lock, as it does during a dump, the running hosts queue
+        // behind it. So it gives up soon.
+        connection.script("SET LOCAL lock_timeout = '3 s'")?;
+        MIGRATIONS[version..].iter().try_for_each(|migration| connection.script(migration))?;
+        // This comes last. A table that is published for logical replication takes no update until
+        // it has a primary key, and a migration adds that.
+        connection.query("UPDATE version SET number = $1", &values![newest])?;
     }
-    session.script("COMMIT")
+    connection.script("COMMIT")
 }
 
-/// Makes the schema if nobody has: its user may not be allowed to.
+/// Returns the schema's version. It creates the schema only if that is missing, because the
+/// database's user may have been given the schema without the right to create one.
 fn version(db: &mut dyn Sql) -> Result<usize> {
     let sql =
         "SELECT relname FROM pg_namespace LEFT JOIN pg_class ON relnamespace = pg_namespace.oid
@@ -45,6 +47,10 @@ fn version(db: &mut dyn Sql) -> Result<usize> {
         Some(Some(table)) if table == "version" => {
             db.one("SELECT number FROM tickshard.version", &[])
         }
-        Some(Some(_)) => Err(Error::Other("its schema `tickshard` is another program's".into())),
+        Some(Some(_)) => Err(unusable("its schema `tickshard` is another program's")),
     }
+}
+
+fn unusable(reason: impl Into<String>) -> StoreError {
+    StoreError::new(StoreErrorKind::Other, reason)
 }

@@ -1,102 +1,70 @@
-//! The replay files: written as the shards hand their rooms' logs over, read back for clients that
-//! need what a room has forgotten, and removed by age, by total size, and when the disk runs out.
+//! The replay files. They are written as the shards hand over their rooms' logs, and read back for
+//! clients that need more of a log than the room has in memory. They are removed by age, by total
+//! size, and when the disk runs out.
 //!
-//! All of it may block on the disk, so it has a thread of its own. It shares only two message types
-//! with the rooms.
+//! Every call may block on the disk, so [`Replays`] has a thread of its own. It shares only two
+//! message types with the rooms.
 
+mod ended;
+mod files;
 mod recording;
-mod seal;
-mod shelf;
+mod repair;
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ahash::AHashMap;
 use tickshard_proto::RoomId;
-use tickshard_proto::wire::{End, EndReason};
+
+pub use files::{folder, is_being_written, list, path};
+pub use repair::{ExpectedEnd, crashed, repair};
 
 use crate::config::Retention;
 use crate::room::{FromReplays, ToReplays};
-use crate::store::DiskSpace;
+use crate::store::disk_space::DiskSpace;
+use ended::EndedReplays;
 use recording::Recording;
-pub use seal::Ending;
-use shelf::Shelf;
-
-const FOLDER: &str = "replays";
-
-/// How a replay ends that a crash cut short.
-pub fn crashed() -> End {
-    End::new(EndReason::Crashed, "the server died while the room was open")
-}
-
-/// Ends the replay of a room that was open at a crash, as its result says if it has one. Returns how many frames it has.
-pub fn seal(data: &Path, room: RoomId, ending: Option<&Ending>) -> u32 {
-    seal::seal(&path(data, room), ending).unwrap_or_else(|error| {
-        if error.kind() != io::ErrorKind::NotFound {
-            tracing::warn!(%room, %error, "cannot end a replay");
-        }
-        0
-    })
-}
-
-/// Where a room's replay is in a data folder, if it has one.
-pub fn path(data: &Path, room: RoomId) -> PathBuf {
-    shelf::path(&data.join(FOLDER), room)
-}
-
-/// Whether a server still appends to a replay. Hosts on one machine may share a data folder.
-pub fn is_being_written(path: &Path) -> bool {
-    File::open(path)
-        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
-}
-
-/// Whether a server has ever kept replays in a data folder.
-pub fn has_folder(data: &Path) -> bool {
-    data.join(FOLDER).exists()
-}
-
-/// The replays in a data folder.
-pub fn list(data: &Path) -> io::Result<Vec<(RoomId, PathBuf)>> {
-    if has_folder(data) { shelf::list(&data.join(FOLDER)) } else { Ok(Vec::new()) }
-}
 
 pub struct Replays {
-    shelf: Shelf,
+    data: PathBuf,
+    ended: EndedReplays,
     open: AHashMap<RoomId, Recording>,
+    /// The size of the open rooms' files together.
     open_bytes: u64,
-    /// False while what is left of the disk is for the store.
+    /// This is false while the space that is left on the disk is kept for the database.
     has_space: bool,
 }
 
 impl Replays {
-    /// Makes the folder `replays` in `data` if it is not there, and takes stock of it.
+    /// Creates the replays' folder in `data` if it is missing, and reads which replays it has.
     pub fn open(data: &Path, retention: Retention) -> io::Result<Self> {
         Ok(Self {
-            shelf: Shelf::open(data.join(FOLDER), retention)?,
+            data: data.into(),
+            ended: EndedReplays::scan(data, retention)?,
             open: AHashMap::new(),
             open_bytes: 0,
             has_space: true,
         })
     }
 
-    /// Where a room's replay is, if it has one.
+    /// Returns where a room's replay is, if the room has one.
     pub fn path(&self, room: RoomId) -> PathBuf {
-        shelf::path(&self.shelf.folder, room)
+        path(&self.data, room)
     }
 
-    /// Does what a shard asks. The wall clock, `since_1970`, serves retention alone.
+    /// Does what a shard asks, and returns any answer. `since_1970` only dates an ended replay.
     pub fn serve(&mut self, since_1970: Duration, request: ToReplays) -> Option<FromReplays> {
         match request {
             ToReplays::Append { room, offset, bytes } => {
                 let error = self.append(room, offset, &bytes).err()?;
-                // The disk may be full, and nothing on it matters less than part of a replay.
-                self.open_bytes -= self.open.remove(&room).map_or(0, |it| it.file_bytes());
+                // A replay with a gap is of no use, and the disk may be full, so the file goes.
+                self.open_bytes -= self.open.remove(&room).map_or(0, |lost| lost.file_bytes());
                 std::fs::remove_file(self.path(room)).ok();
                 Some(FromReplays::Lost { room, why: format!("it could not be written: {error}") })
             }
-            // The shard has already been told of a room that is not open.
+            // If the room is not open here, its shard has already been told that the replay is lost.
             ToReplays::Read { room, range } => {
                 Some(match self.open.get(&room)?.read(range.clone()) {
                     Ok(bytes) => FromReplays::Page { room, offset: range.start, bytes },
@@ -108,28 +76,28 @@ impl Replays {
             ToReplays::Close(room) => {
                 let bytes = self.open.remove(&room)?.file_bytes();
                 self.open_bytes -= bytes;
-                self.shelf.add(room, since_1970, bytes);
+                self.ended.add(room, since_1970, bytes);
                 None
             }
         }
     }
 
-    /// Removes the replays of ended rooms that are too old, too much beside the newer ones, or in the
-    /// way on a disk with this `space`. If that does not free enough, no more is written.
-    pub fn tidy(&mut self, since_1970: Duration, space: Option<DiskSpace>) {
-        let lacking = space.map_or(0, DiskSpace::lacking);
-        let freed = self.shelf.tidy(since_1970, self.open_bytes, lacking);
-        if lacking > 0 && freed > 0 {
+    /// Removes the oldest replays of ended rooms while they are too old, the total is too large, or
+    /// the disk is short of `space`. If that does not free enough, writing stops.
+    pub fn prune(&mut self, since_1970: Duration, space: Option<DiskSpace>) {
+        let to_free = space.map_or(0, DiskSpace::bytes_to_free);
+        let freed = self.ended.prune(&self.data, since_1970, self.open_bytes, to_free);
+        if to_free > 0 && freed > 0 {
             tracing::warn!(
                 bytes = freed,
                 "the data disk is nearly full; the oldest replays were removed"
             );
         }
-        self.has_space = freed >= lacking || space.is_none_or(DiskSpace::takes_replays);
+        self.has_space = freed >= to_free || space.is_none_or(DiskSpace::takes_replays);
     }
 
     pub fn space(&self) -> Option<DiskSpace> {
-        DiskSpace::of(&self.shelf.folder).ok()
+        DiskSpace::of(&folder(&self.data)).ok()
     }
 
     fn append(&mut self, room: RoomId, offset: u64, log: &[u8]) -> io::Result<()> {
@@ -138,12 +106,62 @@ impl Replays {
         }
         if offset == 0 {
             let file = File::create_new(self.path(room))?;
-            // The lock only tells other hosts to leave the file alone, so a file system without locks will do.
+            // The lock only tells other hosts to leave the file alone, so it is no error if the
+            // file system has no locks.
             file.try_lock().ok();
             self.open.insert(room, Recording::new(file));
         }
         let Some(recording) = self.open.get_mut(&room) else { return Ok(()) };
         self.open_bytes += recording.append(log)?;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tickshard_proto::framing;
+    use tickshard_proto::wire::{RoomRecord, room_record::Body};
+
+    use super::*;
+
+    const DAY: Duration = Duration::from_secs(86_400);
+
+    fn record(replays: &mut Replays, room: RoomId) {
+        let mut bytes = Vec::new();
+        framing::put(&mut bytes, &RoomRecord { body: Some(Body::Frame(Default::default())) });
+        let append = ToReplays::Append { room, offset: 0, bytes: bytes.into() };
+        assert!(replays.serve(Duration::ZERO, append).is_none());
+    }
+
+    #[test]
+    fn a_replay_is_removed_for_its_age_only_after_its_room_has_ended() {
+        let data = tempfile::tempdir().unwrap();
+        let retention = Retention { keep_days: 2, total_mib: 1 };
+        let mut replays = Replays::open(data.path(), retention).unwrap();
+        let [ended, open] = [RoomId(1), RoomId(2)];
+        record(&mut replays, ended);
+        record(&mut replays, open);
+        replays.serve(DAY, ToReplays::Close(ended));
+        let kept = [2, 3].map(|days| {
+            replays.prune(days * DAY, None);
+            [ended, open].map(|room| replays.path(room).exists())
+        });
+        assert_eq!(kept, [[true, true], [false, true]]);
+    }
+
+    #[test]
+    fn a_torn_replay_is_repaired_once_and_keeps_its_frames() {
+        let data = tempfile::tempdir().unwrap();
+        let retention = Retention { keep_days: 2, total_mib: 1 };
+        record(&mut Replays::open(data.path(), retention).unwrap(), RoomId(1));
+        let file = path(data.path(), RoomId(1));
+        let sound = std::fs::read(&file).unwrap();
+        std::fs::write(&file, [&sound[..], &[9, 9]].concat()).unwrap();
+        let [first, second] = [(); 2].map(|()| {
+            assert_eq!(repair(data.path(), RoomId(1), None), 1);
+            std::fs::read(&file).unwrap()
+        });
+        assert!(first.starts_with(&sound) && first.len() > sound.len() + 2);
+        assert_eq!(first, second);
     }
 }

@@ -1,4 +1,5 @@
-//! One replay while its room is open: appended to, and read by the offsets of the room's log.
+//! The replay of an open room. The file has a checksum after each record, so an offset in the room's
+//! log is not an offset in the file. A sparse index translates between the two.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -7,28 +8,29 @@ use std::os::unix::fs::FileExt;
 
 use tickshard_proto::replay::{CHECKSUM_BYTES, Cursor, Damage, HEADER_BYTES, Writer};
 
-/// A read takes in up to this much of the log that it was not asked for, at each end.
+/// The index has an entry for every so many bytes of the log. So a read loads about this much more
+/// than it was asked for, at each end.
 const INDEX_STEP_BYTES: u64 = 16 * 1024;
 
-/// Where a record begins.
+/// Where a record begins, in the log and in the file.
 #[derive(Clone, Copy)]
-struct Progress {
+struct RecordOffsets {
     log: u64,
     file: u64,
 }
 
 pub struct Recording {
     file: File,
-    /// `None` until the header has been written.
+    /// This is `None` until the header has been written.
     writer: Option<Writer>,
-    index: Vec<Progress>,
-    end: Progress,
+    index: Vec<RecordOffsets>,
+    end: RecordOffsets,
     written: u64,
 }
 
 impl Recording {
     pub fn new(file: File) -> Self {
-        let first = Progress { log: 0, file: HEADER_BYTES as u64 };
+        let first = RecordOffsets { log: 0, file: HEADER_BYTES as u64 };
         Self { file, writer: None, index: vec![first], end: first, written: 0 }
     }
 
@@ -36,14 +38,16 @@ impl Recording {
         self.written
     }
 
-    /// Appends whole records of the log in one write, and returns its size.
+    /// Appends whole records of the log in one write, and returns how many bytes it wrote.
     pub fn append(&mut self, mut log: &[u8]) -> io::Result<u64> {
         let mut out = Vec::with_capacity(log.len() * 9 / 8 + HEADER_BYTES);
         let writer = self.writer.get_or_insert_with(|| Writer::begin(&mut out));
         while let Some(len) = writer.put(log, &mut out) {
             log = &log[len..];
-            self.end =
-                Progress { log: self.end.log + len as u64, file: self.written + out.len() as u64 };
+            self.end = RecordOffsets {
+                log: self.end.log + len as u64,
+                file: self.written + out.len() as u64,
+            };
             if self.index.last().is_some_and(|last| self.end.log - last.log >= INDEX_STEP_BYTES) {
                 self.index.push(self.end);
             }
@@ -56,10 +60,10 @@ impl Recording {
         Ok(out.len() as u64)
     }
 
-    /// These bytes of the log, which have been appended, if their checksums are right.
+    /// Reads a range of the log that has been appended. It fails if a checksum is wrong.
     pub fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
-        let from = self.index[self.index.partition_point(|place| place.log <= range.start) - 1];
-        let to = self.index.get(self.index.partition_point(|place| place.log < range.end));
+        let from = self.index[self.index.partition_point(|entry| entry.log <= range.start) - 1];
+        let to = self.index.get(self.index.partition_point(|entry| entry.log < range.end));
         let (start, to) = (from.file - CHECKSUM_BYTES as u64, *to.unwrap_or(&self.end));
         let mut piece = vec![0; (to.file - start) as usize];
         self.file.read_exact_at(&mut piece, start)?;

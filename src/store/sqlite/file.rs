@@ -1,6 +1,6 @@
-//! Taking the data folder, and opening its database at this release's format.
+//! Locks the data folder, checks that its database is ours, and migrates that to this release's
+//! format. Each error is the second half of a sentence about the folder.
 
-use std::error::Error;
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
@@ -9,12 +9,13 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags};
 
+use crate::base::error::Source;
 use crate::store::replays;
 
 const FILE: &str = "tickshard.db";
-/// "TKSH", in the header of the file.
+/// This is "TKSH" in ASCII. It marks the file as ours, in its header.
 const APPLICATION_ID: u32 = 0x544b_5348;
-/// A database of format n has had the first n. One that has been released never changes.
+/// A database of format n has had the first n migrations. A released migration never changes.
 const MIGRATIONS: &[&str] =
     &[include_str!("001.sql"), include_str!("002.sql"), include_str!("003.sql")];
 
@@ -22,15 +23,15 @@ pub fn exists(folder: &Path) -> bool {
     folder.join(FILE).exists()
 }
 
-/// The id of a folder's store, which is only looked at.
-pub fn id(folder: &Path) -> Option<String> {
+/// Reads the id of a folder's store, without locking or migrating it.
+pub fn store_id(folder: &Path) -> Option<String> {
     let db =
         Connection::open_with_flags(folder.join(FILE), OpenFlags::SQLITE_OPEN_READ_ONLY).ok()?;
     db.query_row("SELECT id FROM store", [], |row| row.get(0)).ok()
 }
 
-/// The lock is on the folder itself, so it leaves nothing behind, and goes with its process.
-pub fn lock(folder: &Path) -> Result<File, Box<dyn Error>> {
+/// The lock is on the folder itself, so there is no lock file, and the lock ends with the process.
+pub fn lock(folder: &Path) -> Result<File, Source> {
     std::fs::create_dir_all(folder)?;
     let folder = File::open(folder)?;
     match folder.try_lock() {
@@ -42,15 +43,16 @@ pub fn lock(folder: &Path) -> Result<File, Box<dyn Error>> {
     }
 }
 
-/// A connection that writes, and one that reads.
-pub fn open(folder: &Path) -> Result<(Connection, Connection), Box<dyn Error>> {
+/// Returns a connection that writes, and one that reads.
+pub fn open(folder: &Path) -> Result<(Connection, Connection), Source> {
     let path = std::path::absolute(folder.join(FILE))?;
     check_not_lost(folder)?;
     check_header(&path)?;
     let mut writer = Connection::open(&path)?;
     writer.busy_timeout(Duration::from_secs(30))?;
-    let format = known(writer.pragma_query_value(None, "user_version", |row| row.get(0))?)?;
-    // A commit is on the disk when it returns. The log stays small, since it has to fit in the reserve.
+    let format = check_format(writer.pragma_query_value(None, "user_version", |row| row.get(0))?)?;
+    // A commit is on the disk when it returns. The write-ahead log is kept small, because on a full
+    // disk it has to fit in the reserved space.
     writer.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
          PRAGMA wal_autocheckpoint = 500; PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY;",
@@ -61,15 +63,16 @@ pub fn open(folder: &Path) -> Result<(Connection, Connection), Box<dyn Error>> {
         transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
         transaction.pragma_update(None, "user_version", number)?;
         transaction.commit()?;
-        // So that the header has the format.
+        // The checkpoint writes the new format into the file's header, where `check_header` looks.
         writer.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
     }
     writer.set_prepared_statement_cache_capacity(64);
     Ok((writer, Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?))
 }
 
-/// SQLite takes a file that is empty or missing for a new database, which would hide the loss of the old one.
-fn check_not_lost(folder: &Path) -> Result<(), Box<dyn Error>> {
+/// Refuses a folder whose database has been lost. SQLite would take an empty or missing file for a
+/// new database, and so hide the loss.
+fn check_not_lost(folder: &Path) -> Result<(), Source> {
     let size = |name: &str| folder.join(name).metadata().ok().map(|file| file.len());
     let state = match size(FILE) {
         Some(0) => "empty",
@@ -78,7 +81,7 @@ fn check_not_lost(folder: &Path) -> Result<(), Box<dyn Error>> {
     };
     // A first start makes the folder of the replays only after the database.
     let was_used = size(&format!("{FILE}-wal")).is_some_and(|bytes| bytes > 0)
-        || state == "empty" && replays::has_folder(folder)
+        || state == "empty" && replays::folder(folder).exists()
         || !replays::list(folder)?.is_empty();
     if was_used {
         return Err(format!(
@@ -90,9 +93,9 @@ fn check_not_lost(folder: &Path) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-/// Reads the header without SQLite, which would replay the log of a database that is not ours to touch.
-/// A new file is for its owner alone, since it will hold seats' tokens.
-fn check_header(path: &Path) -> Result<(), Box<dyn Error>> {
+/// Reads the header without SQLite, which would apply the write-ahead log of a database that may
+/// not be ours. A missing file is created for its owner alone, because it will hold seats' tokens.
+fn check_header(path: &Path) -> Result<(), Source> {
     let mut header = Vec::new();
     OpenOptions::new()
         .read(true)
@@ -103,19 +106,19 @@ fn check_header(path: &Path) -> Result<(), Box<dyn Error>> {
         .take(100)
         .read_to_end(&mut header)?;
     let word = |at: usize| {
-        header.get(at..).and_then(<[u8]>::first_chunk).map(|it| u32::from_be_bytes(*it))
+        header.get(at..).and_then(<[u8]>::first_chunk).map(|bytes| u32::from_be_bytes(*bytes))
     };
     let is_sqlite = header.starts_with(b"SQLite format 3\0");
-    // The format and the id, and whether the schema has ever changed.
+    // These are the format, the application's id, and a count of the changes to the schema.
     match (word(60), word(68), word(40)) {
         _ if header.is_empty() => Ok(()),
         (Some(0), Some(0), Some(0)) if is_sqlite => Ok(()),
-        (Some(format), Some(APPLICATION_ID), _) if is_sqlite => known(format).map(drop),
+        (Some(format), Some(APPLICATION_ID), _) if is_sqlite => check_format(format).map(drop),
         _ => Err(format!("its {FILE} is not a tickshard database").into()),
     }
 }
 
-fn known(format: u32) -> Result<usize, Box<dyn Error>> {
+fn check_format(format: u32) -> Result<usize, Source> {
     let newest = MIGRATIONS.len();
     let problem = || {
         format!(

@@ -1,8 +1,10 @@
-//! A single host's store: SQLite in its data folder.
+//! A single host's database: SQLite in the data folder. One connection writes and another reads, so
+//! that a read never waits for a commit.
 
 mod file;
-mod reserve;
+mod reserved_space;
 
+use std::error::Error as _;
 use std::fs::File;
 use std::path::Path;
 use std::sync::Mutex;
@@ -10,42 +12,44 @@ use std::sync::Mutex;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 
-pub use file::{exists, id};
+pub use file::{exists, store_id};
+pub use reserved_space::ReservedSpace;
 
+use super::disk_space::DiskSpace;
 use super::sql::{Row, Sql, Value};
-use super::{Error, Result, lock};
-use crate::store::DiskSpace;
-use reserve::Reserve;
+use crate::base::error::{Error, ErrorKind, Source};
+use crate::base::store_error::{Result, StoreError, StoreErrorKind};
+use crate::base::sync::lock;
 
 pub struct Sqlite {
     reader: Mutex<Connection>,
     writer: Mutex<Connection>,
-    pub reserve: Reserve,
-    /// Locked for as long as this lives.
+    pub reserved_space: ReservedSpace,
+    /// The data folder stays locked for as long as this file is open.
     _folder: File,
 }
 
 impl Sqlite {
-    /// Takes the data folder for this process alone, and makes or migrates its database. A folder that
+    /// Locks the data folder for this process, and creates or migrates its database. A folder that
     /// is refused is left as it was.
-    pub fn open(folder: &Path) -> std::result::Result<Self, crate::Error> {
-        let open = || -> std::result::Result<Self, Box<dyn std::error::Error>> {
+    pub fn open(folder: &Path) -> std::result::Result<Self, Error> {
+        let open = || -> std::result::Result<Self, Source> {
             let lock = file::lock(folder)?;
-            let reserve = Reserve::new(folder);
+            let reserved_space = ReservedSpace::new(folder);
             let (writer, reader) = file::open(folder).or_else(|error| {
-                if error.downcast_ref().is_some_and(may_be_full) && reserve.give_up() {
+                if may_be_full(&*error) && reserved_space.release() {
                     file::open(folder)
                 } else {
                     Err(error)
                 }
             })?;
-            Ok(Self { reader: reader.into(), writer: writer.into(), reserve, _folder: lock })
+            Ok(Self { reader: reader.into(), writer: writer.into(), reserved_space, _folder: lock })
         };
         open().map_err(|error| {
             let is_full = DiskSpace::of(folder).is_ok_and(|space| !space.takes_rooms());
             let state = if is_full { ", whose disk is full" } else { "" };
             let what = format!("cannot use the data folder {}{state}", folder.display());
-            crate::Error::system(what, error)
+            Error::caused(ErrorKind::Store, what, error)
         })
     }
 
@@ -53,46 +57,53 @@ impl Sqlite {
         reads(&mut &*lock(&self.reader))
     }
 
-    /// Runs a transaction, and on a full disk once more with the reserve given up.
-    pub fn write<T>(&self, mut writes: impl FnMut(&mut dyn Sql) -> Result<T>) -> Result<T> {
+    /// Runs a transaction. If the disk is full, it releases the reserved space and tries once more.
+    pub fn transact<T>(&self, mut work: impl FnMut(&mut dyn Sql) -> Result<T>) -> Result<T> {
         let mut writer = lock(&self.writer);
-        let mut attempt = || {
+        let mut attempt = || -> Result<T> {
             let transaction =
                 writer.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
-            let done = writes(&mut &*transaction)?;
+            let output = work(&mut &*transaction)?;
             transaction.commit()?;
-            Ok(done)
+            Ok(output)
         };
         match attempt() {
-            Err(Error::Sqlite(error)) if may_be_full(&error) && self.reserve.give_up() => attempt(),
-            done => done,
+            Err(error)
+                if error.source().is_some_and(may_be_full) && self.reserved_space.release() =>
+            {
+                attempt()
+            }
+            result => result,
         }
     }
 }
 
-fn may_be_full(error: &rusqlite::Error) -> bool {
-    matches!(error.sqlite_error_code(), Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
+/// SQLite reports a full disk as a plain I/O failure in some cases, as when it grows the log's index.
+fn may_be_full(error: &(dyn std::error::Error + 'static)) -> bool {
+    let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
+    matches!(code, Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
 }
 
-impl From<rusqlite::Error> for Error {
+impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error_code() {
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
-                Self::Damaged(error.to_string())
-            }
-            _ => Self::Sqlite(error),
-        }
+        let kind = match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => StoreErrorKind::Damaged,
+            Some(ErrorCode::DiskFull) => StoreErrorKind::DiskFull,
+            _ => StoreErrorKind::Other,
+        };
+        Self::caused(kind, error)
     }
 }
 
 impl Sql for &Connection {
     fn query(&mut self, sql: &str, values: &[Value]) -> Result<Vec<Row>> {
-        // SQLite would number `$2` by where it first appears.
+        // SQLite takes `$2` for a name, and would number it by where it first appears. `?2` is
+        // always the second value.
         let mut statement = self.prepare_cached(&sql.replace('$', "?"))?;
         let columns = statement.column_count();
         let rows = statement.query_map(params_from_iter(values), |row| {
             (0..columns)
-                .map(|it| row.get_ref(it).map(Value::from))
+                .map(|column| row.get_ref(column).map(Value::from))
                 .collect::<rusqlite::Result<_>>()
                 .map(Row)
         })?;
@@ -104,10 +115,10 @@ impl ToSql for Value {
     fn to_sql(&self, column: Assign<'_>) -> rusqlite::Result<()> {
         match self {
             Self::Null => rusqlite::types::Null.to_sql(column),
-            Self::Integer(it) => it.to_sql(column),
-            Self::Real(it) => it.to_sql(column),
-            Self::Text(it) => it.to_sql(column),
-            Self::Bytes(it) => it.to_sql(column),
+            Self::Integer(value) => value.to_sql(column),
+            Self::Real(value) => value.to_sql(column),
+            Self::Text(value) => value.to_sql(column),
+            Self::Bytes(value) => value.to_sql(column),
         }
     }
 }
@@ -116,9 +127,9 @@ impl From<ValueRef<'_>> for Value {
     fn from(value: ValueRef<'_>) -> Self {
         match value {
             ValueRef::Null => Self::Null,
-            ValueRef::Integer(it) => Self::Integer(it),
-            ValueRef::Real(it) => Self::Real(it),
-            ValueRef::Text(it) | ValueRef::Blob(it) => Self::Bytes(it.into()),
+            ValueRef::Integer(value) => Self::Integer(value),
+            ValueRef::Real(value) => Self::Real(value),
+            ValueRef::Text(value) | ValueRef::Blob(value) => Self::Bytes(value.into()),
         }
     }
 }

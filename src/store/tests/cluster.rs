@@ -2,10 +2,15 @@ use std::io::{Seek, Write as _};
 
 use super::postgres::{Postgres, Wire};
 use super::*;
+use crate::base::store_error::{StoreError, StoreErrorKind};
 use crate::config::Retention;
 use crate::scene::TeamId;
-use crate::store::cluster::{Letter, Report};
-use crate::store::{Error, Lane};
+use crate::store::cluster::hosts::HostStatus;
+use crate::store::cluster::mail::{self, HostMessage};
+use crate::store::cluster::{shared_replays, zones};
+use crate::store::deliveries::DeliveryQueue;
+use crate::store::notifications::Subscription;
+use crate::store::recovery::clean_up_departed_host;
 use crate::world::{Home, Recall, Team};
 
 #[test]
@@ -13,17 +18,17 @@ fn hosts_that_start_together_make_one_schema_and_a_reader_misses_none_of_their_e
     let Some(postgres) = Postgres::start() else { return };
     let url = postgres.url();
     let hosts = std::thread::scope(|scope| {
-        [(); 6].map(|()| scope.spawn(|| open(Some(&url)))).map(|it| it.join().unwrap())
+        [(); 6].map(|()| scope.spawn(|| open(Some(&url)))).map(|thread| thread.join().unwrap())
     });
-    assert!(hosts.iter().all(|it| it.0.id == hosts[0].0.id));
-    // Some commits take long after their events are numbered, which invites others to overtake them.
+    assert!(hosts.iter().all(|host| host.id == hosts[0].id));
+    // Some commits are slow after their events are numbered, which invites others to overtake them.
     postgres.sql(
         "CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(0.02); RETURN NULL; END $$;
          CREATE TRIGGER dawdle AFTER INSERT ON events FOR EACH ROW WHEN (NEW.id % 10 = 0) EXECUTE FUNCTION dawdle()",
     );
     let (mut seen, mut after) = (Vec::new(), 0);
     std::thread::scope(|scope| {
-        let writers = (1..).zip(&hosts[1..]).map(|(index, Opened(store, _))| {
+        let writers = (1..).zip(&hosts[1..]).map(|(index, store)| {
             scope.spawn(move || {
                 for player in (100 * index..).step_by(2).take(30) {
                     commit(store, NOW, [login(player), login(player + 1)]).unwrap();
@@ -33,18 +38,18 @@ fn hosts_that_start_together_make_one_schema_and_a_reader_misses_none_of_their_e
         let (writers, mut are_done) = (Vec::from_iter(writers), false);
         while !are_done {
             are_done = writers.iter().all(|writer| writer.is_finished());
-            let (ids, next) = page(&hosts[0].0, after, None, 1000);
+            let (ids, next) = page(&hosts[0], after, None, 1000);
             (seen, after) = ([&seen[..], &ids].concat(), next);
         }
     });
-    assert_eq!((seen.len(), seen), (300, page(&hosts[0].0, 0, None, 1000).0));
+    assert_eq!((seen.len(), seen), (300, page(&hosts[0], 0, None, 1000).0));
 }
 
 #[test]
 fn a_commit_whose_connection_is_lost_is_said_to_have_failed_only_if_it_has() {
     let Some(postgres) = Postgres::start() else { return };
     let wire = Wire::to(&postgres);
-    let Opened(store, _folder) = open(Some(&wire.url()));
+    let store = open(Some(&wire.url()));
     wire.lose_next_commit();
     assert!(commit(&store, NOW, [room(1, None), login(1)]).is_err());
     wire.lose_answer_to_next_commit();
@@ -59,45 +64,47 @@ fn a_commit_whose_connection_is_lost_is_said_to_have_failed_only_if_it_has() {
 fn a_commit_that_the_database_does_not_settle_returns_in_doubt_and_is_settled_when_offered_again() {
     let Some(postgres) = Postgres::start() else { return };
     let wire = Wire::to(&postgres);
-    let Opened(store, _folder) = open(Some(&format!("{}&connect_timeout=2", wire.url())));
+    let store = open(Some(&format!("{}&connect_timeout=2", wire.url())));
     let batch = [(NOW, room(1, None)), (NOW, login(1))].into();
     wire.cut_after_commit_of("INSERT INTO rooms");
+    let mut writer = BatchWriter::default();
     for _ in 0..2 {
-        assert!(matches!(store.commit(NOW, &batch), Err(Error::InDoubt(_))));
+        let error = writer.commit(&store, NOW, &batch).err().unwrap();
+        assert_eq!(error.kind(), StoreErrorKind::InDoubt);
     }
     postgres.sql("DELETE FROM hosts");
     wire.cut(false);
-    assert_eq!(store.commit(NOW, &batch).unwrap().outcomes[0], Outcome::Stored);
+    assert_eq!(writer.commit(&store, NOW, &batch).unwrap().outcomes[0], Outcome::Stored);
     assert_eq!(player_events(&store), ["player.login 1"]);
 }
 
 #[test]
 fn a_player_who_logs_in_on_another_host_first_gets_one_logout_from_the_last() {
     let Some(postgres) = Postgres::start() else { return };
-    let [Opened(old, _a), Opened(new, _b)] = [(); 2].map(|()| open(Some(&postgres.url())));
+    let [old, new] = [(); 2].map(|()| open(Some(&postgres.url())));
     commit(&old, NOW, [login(1)]).unwrap();
     commit(&new, NOW, [login(1)]).unwrap();
     commit(&old, NOW, [event(EventKind::PlayerLogout, 1)]).unwrap();
-    old.cluster().unwrap().leave().unwrap();
-    while new.inherit(NOW).unwrap() {}
+    hosts::leave(old.cluster().unwrap()).unwrap();
+    while clean_up_departed_host(&new, NOW).unwrap() {}
     assert_eq!(player_events(&new), ["player.login 1", "player.logout 1", "player.login 1"]);
 }
 
 #[test]
 fn no_login_is_let_into_a_zone_that_the_database_no_longer_has_for_this_host() {
     let Some(postgres) = Postgres::start() else { return };
-    let Opened(store, _folder) = open(Some(&postgres.url()));
+    let store = open(Some(&postgres.url()));
     let (zone, asked) = (who(1).zone, Recall { logins: vec![who(1)], ..Recall::default() });
-    assert!(matches!(store.cluster().unwrap().home(zone), Ok(Home::Here(_))));
-    assert!(store.recall(NOW, &asked).unwrap().homes.is_empty());
+    assert!(matches!(zones::locate(store.cluster().unwrap(), zone), Ok(Home::Here(_))));
+    assert!(logins::look_up(&store, NOW, &asked).unwrap().homes.is_empty());
     postgres.sql("UPDATE zones SET zone = 2");
-    assert!(matches!(store.recall(NOW, &asked).unwrap().homes[&zone], Home::Unsettled));
+    assert!(matches!(logins::look_up(&store, NOW, &asked).unwrap().homes[&zone], Home::Unsettled));
 }
 
 #[test]
 fn a_result_whose_room_the_database_has_lost_is_not_said_to_be_stored() {
     let Some(postgres) = Postgres::start() else { return };
-    let Opened(store, _folder) = open(Some(&postgres.url()));
+    let store = open(Some(&postgres.url()));
     let outcomes = commit(&store, NOW, [result(1, EndReason::Finished)]).unwrap();
     assert!(matches!(outcomes[..], [Outcome::Failed(_)]));
 }
@@ -105,12 +112,14 @@ fn a_result_whose_room_the_database_has_lost_is_not_said_to_be_stored() {
 #[test]
 fn an_expired_lease_serves_until_it_is_taken_and_then_stores_nothing() {
     let Some(postgres) = Postgres::start() else { return };
-    let [Opened(old, _a), Opened(heir, _b)] = [(); 2].map(|()| open(Some(&postgres.url())));
-    let [lease, other] = [&old, &heir].map(|it| it.cluster().unwrap());
+    let [old, survivor] = [(); 2].map(|()| open(Some(&postgres.url())));
+    let [lease, other] = [&old, &survivor].map(|store| store.cluster().unwrap());
     let expire =
         || postgres.sql("UPDATE hosts SET expires_at = now() - interval '1 s' WHERE id = 1");
     postgres.sql("UPDATE hosts SET renewed_at = now() + interval '1 h'");
-    assert!(matches!(other.home(ZoneId(1)), Ok(Home::There(host, _)) if host == lease.host()));
+    assert!(
+        matches!(zones::locate(other, ZoneId(1)), Ok(Home::There(host, _)) if host == lease.host())
+    );
     expire();
     commit(
         &old,
@@ -119,34 +128,42 @@ fn an_expired_lease_serves_until_it_is_taken_and_then_stores_nothing() {
     )
     .unwrap();
     assert!(
-        lease.renew("localhost:1", Report::default()).unwrap().iter().all(|it| !it.has_expired)
-    );
-    assert!(other.oust(lease.host()).unwrap().is_none() && !heir.inherit(NOW).unwrap());
-
-    expire();
-    assert!(other.oust(lease.host()).unwrap().is_some());
-    assert!(
-        lease
-            .renew("localhost:1", Report::default())
+        hosts::renew(lease, "localhost:1", HostStatus::default())
             .unwrap()
             .iter()
-            .all(|it| it.id != lease.host())
+            .all(|host| !host.has_expired)
+    );
+    assert!(
+        hosts::evict(other, lease.host()).unwrap().is_none()
+            && !clean_up_departed_host(&survivor, NOW).unwrap()
+    );
+
+    expire();
+    assert!(hosts::evict(other, lease.host()).unwrap().is_some());
+    assert!(
+        hosts::renew(lease, "localhost:1", HostStatus::default())
+            .unwrap()
+            .iter()
+            .all(|host| host.id != lease.host())
     );
     let refusals = [
         commit(&old, NOW, [result(2, EndReason::Finished), Write::End(RoomId(2))]).err(),
-        old.settle(&[(1, None)]).err(),
-        old.recall(NOW, &Recall::default()).err(),
-        lease.send(Vec::new()).err(),
+        deliveries::record_attempts(&old, &[(1, None)]).err(),
+        logins::look_up(&old, NOW, &Recall::default()).err(),
+        mail::send(lease, Vec::new()).err(),
     ];
-    assert!(refusals.iter().all(|it| matches!(it, Some(Error::Ousted))), "{refusals:?}");
-    assert!(matches!(lease.home(ZoneId(1)), Ok(Home::Unsettled)));
-    assert!(matches!(other.home(ZoneId(1)), Ok(Home::Here(_))));
+    let kinds = refusals.each_ref().map(|refusal| refusal.as_ref().map(StoreError::kind));
+    assert_eq!(kinds, [Some(StoreErrorKind::LeaseLost); 4], "{refusals:?}");
+    assert!(matches!(zones::locate(lease, ZoneId(1)), Ok(Home::Unsettled)));
+    assert!(matches!(zones::locate(other, ZoneId(1)), Ok(Home::Here(_))));
 
-    let due = |store: &Store| store.deliveries_due(Lane::Players, NOW, DAY, 9).unwrap().len();
-    assert_eq!([&old, &heir].map(due), [0, 0]);
-    while heir.inherit(NOW).unwrap() {}
-    // The login, and the logout that the heir has made.
-    assert_eq!([&old, &heir].map(due), [0, 2]);
+    let due = |store: &TestStore| {
+        deliveries::due(store, DeliveryQueue::Players, NOW, DAY, 9).unwrap().len()
+    };
+    assert_eq!([&old, &survivor].map(due), [0, 0]);
+    while clean_up_departed_host(&survivor, NOW).unwrap() {}
+    // These are the login, and the logout that the surviving host has made.
+    assert_eq!([&old, &survivor].map(due), [0, 2]);
     assert_eq!(
         postgres.sql("SELECT state, reason, count(*) FROM rooms GROUP BY 1, 2 ORDER BY 1"),
         "aborted|crashed|1499\nfinished|finished|1"
@@ -157,7 +174,7 @@ fn an_expired_lease_serves_until_it_is_taken_and_then_stores_nothing() {
 #[test]
 fn a_team_stays_in_its_zone_and_comes_with_it() {
     let Some(postgres) = Postgres::start() else { return };
-    let Opened(store, _folder) = open(Some(&postgres.url()));
+    let store = open(Some(&postgres.url()));
     let team = |zone, leader| {
         let (zone, leader) = (ZoneId(zone), PlayerId(leader));
         Write::Team(
@@ -171,46 +188,50 @@ fn a_team_stays_in_its_zone_and_comes_with_it() {
         [team(1, 1), team(1, u64::MAX), team(2, 3), Write::Disband(TeamId(7), ZoneId(2))],
     );
     assert_eq!(outcomes.unwrap()[1..3], [Outcome::Stored, Outcome::Taken]);
-    let Ok(Home::Here(teams)) = store.cluster().unwrap().home(ZoneId(1)) else {
+    let Ok(Home::Here(teams)) = zones::locate(store.cluster().unwrap(), ZoneId(1)) else {
         panic!("it has no other host")
     };
-    assert_eq!(Vec::from_iter(teams.iter().map(|(id, it)| (id.0, it.leader.0))), [(7, u64::MAX)]);
+    assert_eq!(
+        Vec::from_iter(teams.iter().map(|(id, team)| (id.0, team.leader.0))),
+        [(7, u64::MAX)]
+    );
 }
 
 #[test]
-fn a_letter_is_collected_or_withdrawn_and_never_both_or_late() {
+fn a_message_is_collected_or_withdrawn_and_never_both_or_late() {
     let Some(postgres) = Postgres::start() else { return };
-    let Opened(store, _folder) = open(Some(&postgres.url()));
+    let store = open(Some(&postgres.url()));
     let cluster = store.cluster().unwrap();
-    let (mut listener, recipient) = (cluster.listen().unwrap(), cluster.host());
-    let letter = |id| Letter { id, recipient, body: vec![0, 255] };
-    cluster.send([1, 2, u64::MAX].map(letter).into()).unwrap();
+    let (mut subscription, recipient) = (Subscription::open(cluster).unwrap(), cluster.host());
+    let message = |id| HostMessage { id, recipient, body: vec![0, 255] };
+    mail::send(cluster, [1, 2, u64::MAX].map(message).into()).unwrap();
     postgres.sql("UPDATE letters SET sent_at = now() - interval '21 s' WHERE id = 2");
-    assert!(cluster.withdraw(1, recipient).unwrap());
+    assert!(mail::withdraw(cluster, 1, recipient).unwrap());
     assert_eq!(
-        [(); 2].map(|()| listener.collect_letters().unwrap()),
-        [vec![letter(u64::MAX)], vec![]]
+        [(); 2].map(|()| mail::collect(&mut subscription).unwrap()),
+        [vec![message(u64::MAX)], vec![]]
     );
-    assert!(!cluster.withdraw(u64::MAX, recipient).unwrap());
-    cluster.prune_letters().unwrap();
+    assert!(!mail::withdraw(cluster, u64::MAX, recipient).unwrap());
+    mail::prune(cluster).unwrap();
     assert_eq!(postgres.sql("SELECT count(*) FROM letters"), "0");
 }
 
 #[test]
 fn replays_go_by_age_and_oldest_first_by_size() {
     let Some(postgres) = Postgres::start() else { return };
-    let Opened(store, _folder) = open(Some(&postgres.url()));
+    let store = open(Some(&postgres.url()));
     let cluster = store.cluster().unwrap();
     commit(&store, NOW, (1..=3).map(|id| room(id, None))).unwrap();
     for id in [1, 2, 3, 3] {
         let mut file = tempfile::tempfile().unwrap();
         file.write_all(&vec![id as u8; 3 << 19]).and_then(|()| file.rewind()).unwrap();
-        cluster.add_replay(NOW + id * DAY, RoomId(id.into()), file).unwrap();
+        shared_replays::upload(cluster, NOW + id * DAY, RoomId(id.into()), file).unwrap();
     }
-    let part = cluster.replay_part(RoomId(3), 1).unwrap().unwrap();
+    let part = shared_replays::part(cluster, RoomId(3), 1).unwrap().unwrap();
     assert_eq!((part.total, part.bytes), (3 << 19, vec![3; 1 << 19]));
     for (days, total_mib, kept) in [(3, 5, "1 2 3"), (3, 4, "2 3"), (10, 4, "3")] {
-        cluster.prune_replays(NOW + days * DAY, Retention { keep_days: 7, total_mib }).unwrap();
+        shared_replays::prune(cluster, NOW + days * DAY, Retention { keep_days: 7, total_mib })
+            .unwrap();
         assert_eq!(
             postgres.sql("SELECT DISTINCT room FROM replay_parts ORDER BY 1").replace('\n', " "),
             kept

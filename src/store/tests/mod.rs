@@ -1,18 +1,22 @@
-//! One suite for both engines, and more for what only a cluster has.
+//! One suite that runs on both databases, and one for what only a cluster has.
 
 mod both;
 mod cluster;
 #[path = "../../../tests/cluster/postgres.rs"]
 mod postgres;
 
+use std::ops::Deref;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tempfile::TempDir;
 use tickshard_proto::wire::{End, EndReason};
 use tickshard_proto::{PlayerId, RoomId, ZoneId};
 
-use super::{Result, Store};
+use super::cluster::hosts;
+use super::{BatchWriter, Store, deliveries, events, logins};
 use crate::Config;
+use crate::base::store_error::Result;
 use crate::config::EventKind;
 use crate::messages::{Identity, Instance};
 use crate::room::{Occupant, RoomResult};
@@ -21,24 +25,38 @@ use crate::world::{Outcome, RoomRequest, Write};
 const NOW: Duration = Duration::from_secs(1_800_000_000);
 const DAY: Duration = Duration::from_secs(86_400);
 
-struct Opened(Store, TempDir);
+/// A store with what its host would have beside it.
+struct TestStore {
+    store: Store,
+    writer: Mutex<BatchWriter>,
+    _folder: TempDir,
+}
 
-/// With a URL, as a new host.
-fn open(url: Option<&str>) -> Opened {
+impl Deref for TestStore {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        &self.store
+    }
+}
+
+/// Opens a single host's store, or with a URL, joins that cluster as a new host.
+fn open(url: Option<&str>) -> TestStore {
     let folder = tempfile::tempdir().unwrap();
     let url = url.map(|url| format!("store.url = '{url}'")).unwrap_or_default();
     let config = format!("data = {:?}\nwebhook.url = 'http://localhost'\n{url}", folder.path());
     let store = Store::open(&Config::from_toml(&config).unwrap()).unwrap();
-    store.cluster().map(|it| it.join("localhost:1", 1).unwrap());
-    Opened(store, folder)
+    store.cluster().map(|pg| hosts::join(pg, "localhost:1", 1).unwrap());
+    TestStore { store, writer: Mutex::default(), _folder: folder }
 }
 
 fn commit(
-    store: &Store,
+    store: &TestStore,
     at: Duration,
     writes: impl IntoIterator<Item = Write>,
 ) -> Result<Vec<Outcome>> {
-    Ok(store.commit(at, &writes.into_iter().map(|write| (at, write)).collect())?.outcomes)
+    let batch = writes.into_iter().map(|write| (at, write)).collect();
+    Ok(store.writer.lock().unwrap().commit(store, at, &batch)?.outcomes)
 }
 
 fn who(player: u64) -> Identity {
@@ -70,17 +88,17 @@ fn event(kind: EventKind, player: u64) -> Write {
     Write::Event(kind, who(player), Instance { id, zone, scene, line })
 }
 
-/// Of every event, its type and its player.
+/// Returns the type and the player of every event.
 fn player_events(store: &Store) -> Vec<String> {
-    let events = store.events(0, None, 1000).unwrap().unwrap().events;
+    let events = events::page(store, 0, None, 1000).unwrap().unwrap().events;
     let describe = |event: &super::records::Event| {
         format!("{} {}", event.r#type, event.data["player"].as_str().unwrap())
     };
     events.iter().map(describe).collect()
 }
 
-/// Of a page, its ids and its `next`.
+/// Returns a page's ids and its `next`.
 fn page(store: &Store, after: i64, kind: Option<EventKind>, limit: usize) -> (Vec<i64>, i64) {
-    let page = store.events(after, kind, limit).unwrap().unwrap();
-    (page.events.iter().map(|it| it.id.parse().unwrap()).collect(), page.next)
+    let page = events::page(store, after, kind, limit).unwrap().unwrap();
+    (page.events.iter().map(|event| event.id.parse().unwrap()).collect(), page.next)
 }

@@ -1,4 +1,5 @@
-//! The real replays in a temporary folder, on a disk that can hang.
+//! Stands in for the replays' thread. It writes real replays to a temporary folder, and a test can
+//! make its disk hang.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use crate::shard::Shard;
 use crate::store::replays::Replays;
 
 pub struct Disk {
-    /// It does nothing before this.
+    /// Until this time, the disk serves no request.
     pub hangs_until: Time,
     replays: Replays,
     pub folder: tempfile::TempDir,
@@ -36,6 +37,6 @@ impl Disk {
                 shard.hear_replays(now, answer);
             }
         }
-        self.replays.tidy(since_1970, None);
+        self.replays.prune(since_1970, None);
     }
 }

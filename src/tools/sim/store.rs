@@ -1,4 +1,5 @@
-//! What stands in for the store: the same answers from memory, from a disk that can hang or fail.
+//! Stands in for a single host's store and its two threads. It gives the same answers from memory,
+//! and a test can make it hang or fail.
 
 use std::collections::BTreeMap;
 
@@ -18,12 +19,12 @@ pub enum RoomState {
 
 #[derive(Default)]
 pub struct Store {
-    /// It answers nothing before this.
+    /// Until this time, the store answers nothing.
     pub hangs_until: Time,
-    /// Until this, every commit fails.
+    /// Until this time, every commit fails.
     pub fails_until: Time,
     pub rooms: BTreeMap<RoomId, RoomState>,
-    /// Of the rooms that have not ended.
+    /// The results that are stored and still hidden, because their rooms have not ended.
     pub results: BTreeMap<RoomId, Box<RoomResult>>,
     pub positions: BTreeMap<Identity, Spot>,
     pub events: Vec<(EventKind, Identity)>,
@@ -33,6 +34,7 @@ pub struct Store {
 }
 
 impl Store {
+    /// Answers all that the world has asked, unless the store hangs.
     pub(super) fn serve(&mut self, now: Time, world: &mut World) {
         self.under_way = world.take_batch(now).or(self.under_way.take());
         if now < self.hangs_until {
@@ -42,7 +44,7 @@ impl Store {
             let spots = asked
                 .logins
                 .iter()
-                .filter_map(|it| Some((*it, *self.positions.get(it)?)))
+                .filter_map(|who| Some((*who, *self.positions.get(who)?)))
                 .collect();
             world.hear_store(
                 now,
@@ -85,7 +87,7 @@ impl Store {
             Write::Undelivered(to, message) => self.undelivered.push((*to, message.clone())),
             Write::Bar(..) | Write::Team(..) | Write::Disband(..) | Write::Nothing => {}
             Write::Unseat(..) | Write::LateResult(..) | Write::Release => {
-                unreachable!("it is a single host's")
+                unreachable!("only a cluster's host makes these writes")
             }
         }
     }

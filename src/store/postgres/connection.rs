@@ -1,4 +1,5 @@
-//! One connection to PostgreSQL, whose every call blocks, and for a limited time.
+//! One connection to PostgreSQL. The driver is asynchronous, and this wraps it so that each call
+//! blocks its caller, for a limited time.
 
 use std::time::Duration;
 
@@ -11,33 +12,36 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Client, Statement};
 
-use super::connect::{Connection, Connector, NOTIFICATIONS};
+use super::connect::{Connector, NOTIFICATIONS, no_answer};
+use crate::base::error::Source;
+use crate::base::store_error::{Result, StoreError, StoreErrorKind};
 use crate::config::Database;
 use crate::store::sql::{Row, Sql, Value};
-use crate::store::{Error, Result};
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
-
-/// A host that is paused or cut off in a transaction must not hold its locks against the others for long.
-/// Several tables are queues, and a plan that is made while one is empty must still serve when it is long.
-/// A commit waits for the disk and for any synchronous standby, whatever the database's default is.
+/// Every connection begins with these settings.
+///
+/// - The timeouts and keepalives end the transaction of a host that is paused or cut off, so that
+///   its locks do not hold up the other hosts for long.
+/// - Sequential scans are off because several tables are queues. A plan that was made while such a
+///   table was empty must still be fast when the table is long.
+/// - A commit waits for the disk and for any synchronous standby, whatever the database's default.
 const SETTINGS: &str =
     "SET search_path = tickshard; SET default_transaction_isolation = 'read committed';
     SET idle_in_transaction_session_timeout = 3000; SET tcp_user_timeout = 6000; SET jit = off; SET enable_seqscan = off;
     SET tcp_keepalives_idle = 3; SET tcp_keepalives_interval = 1; SET tcp_keepalives_count = 3;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') IN ('off', 'local')";
 
-pub struct Session {
+pub struct PgConnection {
     client: Client,
     statements: AHashMap<String, Statement>,
     notifications: mpsc::Receiver<String>,
     executor: Executor,
 }
 
-/// It runs only during a call, on the caller's thread.
+/// Drives the connection. It runs only during a call, on the caller's thread.
 struct Executor {
     runtime: Option<Runtime>,
-    patience: Duration,
+    time_limit: Duration,
 }
 
 impl Executor {
@@ -49,41 +53,40 @@ impl Executor {
         &self,
         call: impl Future<Output = std::result::Result<T, tokio_postgres::Error>>,
     ) -> Result<T> {
-        Ok(self
-            .block_on(async { timeout(self.patience, call).await })
-            .map_err(|_| Error::no_answer(self.patience))??)
+        let answer = self.block_on(async { timeout(self.time_limit, call).await });
+        Ok(answer.map_err(|_| no_answer(self.time_limit))??)
     }
 }
 
 impl Drop for Executor {
-    /// A name's lookup may hang, and is not waited for.
+    /// A DNS lookup may hang, so this does not wait for the runtime's threads.
     fn drop(&mut self) {
         self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
     }
 }
 
-impl Session {
-    /// `job` shows in `pg_stat_activity`. `patience` is for each statement.
-    pub fn connect(database: &Database, job: &str, patience: Duration) -> Result<Self> {
+impl PgConnection {
+    /// `job` shows in `pg_stat_activity`. Each statement may take up to `time_limit`.
+    pub fn open(database: &Database, job: &str, time_limit: Duration) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let executor = Executor { runtime: Some(runtime), patience };
+        let executor = Executor { runtime: Some(runtime), time_limit };
         let connector = Connector {
             database,
             name: format!("tickshard {job}"),
-            settings: format!("{SETTINGS}; SET statement_timeout = {}", patience.as_millis()),
+            settings: format!("{SETTINGS}; SET statement_timeout = {}", time_limit.as_millis()),
         };
-        let Connection { client, notifications } = executor.block_on(connector.connect())?;
+        let (client, notifications) = executor.block_on(connector.connect())?;
         Ok(Self { client, statements: AHashMap::new(), notifications, executor })
     }
 
-    /// Statements with no parameters, in one round trip.
+    /// Runs statements that have no parameters, in one round trip.
     pub fn script(&mut self, sql: &str) -> Result<()> {
         self.executor.wait(self.client.batch_execute(sql))
     }
 
-    /// Whether the database has closed it while it was idle.
+    /// Returns true if the database has closed the connection while it was idle.
     pub fn is_closed(&self) -> bool {
-        // Once for the socket to be looked at, and once for it to be read.
+        // The first yield lets the runtime poll the socket, and the second lets the driver read it.
         self.executor.block_on(async {
             tokio::task::yield_now().await;
             tokio::task::yield_now().await;
@@ -91,7 +94,7 @@ impl Session {
         self.client.is_closed()
     }
 
-    /// The payloads that have come, or the first to come in this time.
+    /// Returns the payloads that have come. If none has, it waits up to `within` for the first.
     pub fn notifications(&mut self, within: Duration) -> Vec<String> {
         let mut payloads = Vec::new();
         let some = self.notifications.recv_many(&mut payloads, NOTIFICATIONS);
@@ -100,45 +103,52 @@ impl Session {
     }
 }
 
-impl Sql for Session {
+impl Sql for PgConnection {
     fn query(&mut self, sql: &str, values: &[Value]) -> Result<Vec<Row>> {
         if !self.statements.contains_key(sql) {
             self.statements.insert(sql.into(), self.executor.wait(self.client.prepare(sql))?);
         }
-        let values: Vec<&(dyn ToSql + Sync)> = values.iter().map(|it| it as _).collect();
+        let values: Vec<&(dyn ToSql + Sync)> = values.iter().map(|value| value as _).collect();
         let rows = self.executor.wait(self.client.query(&self.statements[sql], &values))?;
         let read = |row: &tokio_postgres::Row| -> Result<Row> {
-            (0..row.len()).map(|it| Ok(row.try_get(it)?)).collect::<Result<_>>().map(Row)
+            (0..row.len()).map(|column| Ok(row.try_get(column)?)).collect::<Result<_>>().map(Row)
         };
         rows.iter().map(read).collect()
     }
 }
 
-impl From<tokio_postgres::Error> for Error {
-    /// The library's own message leaves the cause out.
+impl From<tokio_postgres::Error> for StoreError {
+    /// The driver's own message leaves the cause out, so this writes one that has it.
     fn from(error: tokio_postgres::Error) -> Self {
         let text = match (error.as_db_error(), std::error::Error::source(&error)) {
             (Some(refusal), _) => refusal.message().into(),
             (None, Some(cause)) => format!("{error}: {cause}"),
             (None, None) => error.to_string(),
         };
-        match error.code() {
-            Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED) => Self::Damaged(text),
-            _ => Self::Other(text),
-        }
+        let kind = match error.code() {
+            Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED) => StoreErrorKind::Damaged,
+            Some(&SqlState::DISK_FULL) => StoreErrorKind::DiskFull,
+            // The statement timed out, or the database is shutting down.
+            Some(&SqlState::QUERY_CANCELED | &SqlState::ADMIN_SHUTDOWN) => {
+                StoreErrorKind::Unreachable
+            }
+            None if error.is_closed() => StoreErrorKind::Unreachable,
+            _ => StoreErrorKind::Other,
+        };
+        Self::new(kind, text).with_source(error)
     }
 }
 
 impl ToSql for Value {
-    fn to_sql(&self, column: &Type, out: &mut BytesMut) -> std::result::Result<IsNull, Failure> {
+    fn to_sql(&self, column: &Type, out: &mut BytesMut) -> std::result::Result<IsNull, Source> {
         match self {
             Self::Null => Ok(IsNull::Yes),
-            Self::Integer(it) if *column == Type::BOOL => (*it != 0).to_sql(column, out),
-            Self::Integer(it) => it.to_sql_checked(column, out),
-            Self::Real(it) => it.to_sql_checked(column, out),
-            // `text` and `bytea` are sent alike.
-            Self::Text(it) => it.as_bytes().to_sql(column, out),
-            Self::Bytes(it) => it.to_sql(column, out),
+            Self::Integer(value) if *column == Type::BOOL => (*value != 0).to_sql(column, out),
+            Self::Integer(value) => value.to_sql_checked(column, out),
+            Self::Real(value) => value.to_sql_checked(column, out),
+            // The protocol sends `text` and `bytea` alike, so text fits a column of either type.
+            Self::Text(value) => value.as_bytes().to_sql(column, out),
+            Self::Bytes(value) => value.to_sql(column, out),
         }
     }
 
@@ -150,7 +160,7 @@ impl ToSql for Value {
 }
 
 impl FromSql<'_> for Value {
-    fn from_sql(column: &Type, raw: &[u8]) -> std::result::Result<Self, Failure> {
+    fn from_sql(column: &Type, raw: &[u8]) -> std::result::Result<Self, Source> {
         Ok(match *column {
             Type::BOOL => bool::from_sql(column, raw)?.into(),
             Type::INT8 => Self::Integer(i64::from_sql(column, raw)?),
@@ -160,7 +170,7 @@ impl FromSql<'_> for Value {
         })
     }
 
-    fn from_sql_null(_: &Type) -> std::result::Result<Self, Failure> {
+    fn from_sql_null(_: &Type) -> std::result::Result<Self, Source> {
         Ok(Self::Null)
     }
 

@@ -1,4 +1,5 @@
-//! Keeping a folder from the machine's other users.
+//! Keeps the machine's other users out of a folder. The data folder needs that, because it holds
+//! seats' tokens and replays.
 
 use std::fs::Permissions;
 use std::io;
@@ -8,9 +9,9 @@ use std::path::Path;
 const STICKY: u32 = 0o1000;
 const GROUP_AND_OTHERS: u32 = 0o077;
 
-/// Makes a folder if it is not there, and takes all rights to it from all but its owner.
+/// Creates a folder if it is missing, and removes every permission but its owner's.
 ///
-/// A folder of another user's, such as a container's volume, is not this process's to change. Nor is one that all
+/// It leaves alone a folder that another user owns, such as a container's volume, and one that all
 /// users are meant to share, such as `/tmp`.
 pub fn make_private(folder: &Path) -> io::Result<()> {
     std::fs::create_dir_all(folder)?;
