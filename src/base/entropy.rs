@@ -1,8 +1,9 @@
-//! Numbers that nobody can predict without the seed, and that a test can repeat with it.
+//! Random bytes for tokens and keys. Nobody can predict them without the seed, and a test that gives
+//! the same seed gets the same bytes.
 
 use ring::hmac;
 
-/// HMAC-SHA256 of a counter.
+/// Each draw is the HMAC-SHA256 of a counter, keyed with the seed.
 pub struct Entropy {
     key: hmac::Key,
     counter: u64,
@@ -13,7 +14,7 @@ impl Entropy {
         Self { key: hmac::Key::new(hmac::HMAC_SHA256, &seed), counter: 0 }
     }
 
-    /// At most 32 bytes.
+    /// Draws the next bytes. `N` must be at most 32.
     pub fn bytes<const N: usize>(&mut self) -> [u8; N] {
         self.counter += 1;
         let tag = hmac::sign(&self.key, &self.counter.to_le_bytes());

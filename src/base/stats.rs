@@ -1,4 +1,5 @@
-//! What a shard counts, in plain integers of which it sends the world a copy now and then.
+//! What a shard counts. It counts in plain integers, with no lock, and sends the world a copy now
+//! and then. The metrics and the console are made from those copies.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -6,17 +7,18 @@ use std::time::Duration;
 use tickshard_proto::Time;
 use tickshard_proto::wire::Reason;
 
-/// Of the times that ticks take and are late, in microseconds. They are dense where budgets are set.
+/// The buckets' edges for how long ticks take and how late they are, in microseconds. They are
+/// closest together in the range where operators set their budgets.
 const TICK_EDGES: &[u64] = &[
     100, 250, 500, 750, 1_000, 1_500, 2_000, 3_000, 4_000, 5_000, 7_500, 10_000, 15_000, 33_000,
     100_000, 250_000, 1_000_000, 10_000_000,
 ];
-/// Of round trips and of the store's commits, in microseconds.
+/// The buckets' edges for round trips and for the store's commits, in microseconds.
 pub const TRIP_EDGES: &[u64] = &[
     1_000, 5_000, 10_000, 25_000, 50_000, 75_000, 100_000, 150_000, 250_000, 500_000, 1_000_000,
     5_000_000,
 ];
-/// Of loss, in millionths.
+/// The buckets' edges for packet loss, in millionths.
 const LOSS_EDGES: &[u64] = &[0, 10_000, 20_000, 50_000, 100_000, 200_000, 400_000];
 
 /// Microseconds of a shard's work a second.
@@ -29,11 +31,11 @@ pub const ARENA_SEAT_LOAD: Load = 600;
 
 #[derive(Clone, Debug, Default)]
 pub struct Stats {
-    /// When these were counted.
+    /// When the shard made this copy.
     pub at: Time,
     /// The time that all turns so far have taken.
     pub work: Duration,
-    /// Its average of late, with what its newest players and rooms are about to add.
+    /// The shard's recent load, plus what its newest players and rooms are expected to add.
     pub load: Load,
     pub streams: u64,
     pub players: u64,
@@ -45,11 +47,11 @@ pub struct Stats {
     pub link_bytes_in: u64,
     pub link_bytes_out: u64,
     pub histograms: Histograms,
-    /// The most that waited in each channel and behind it, since the last counts.
     pub depths: Depths,
     pub faults: BTreeMap<Fault, u64>,
 }
 
+/// The most messages that waited in each channel and in its sender's backlog, since the last copy.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Depths {
     pub to_shard: usize,
@@ -59,9 +61,9 @@ pub struct Depths {
 
 #[derive(Clone, Debug)]
 pub struct Histograms {
-    /// How long after their time ticks began.
+    /// How long after its due time each tick began.
     pub tick_lateness: Histogram,
-    /// Of each turn that had a tick, with its input and output.
+    /// How long each turn that had a tick took, including its input and output.
     pub tick_time: Histogram,
     /// Each link is sampled once a second, and each stream at its pongs.
     pub link_round_trip: Histogram,
@@ -81,7 +83,7 @@ impl Default for Histograms {
     }
 }
 
-/// Of millionths, of a second or of a whole.
+/// Its values are millionths: microseconds for a time, and parts per million for a ratio.
 #[derive(Clone, Debug)]
 pub struct Histogram {
     /// The upper edge of each bucket but the last, which has none.
@@ -104,7 +106,8 @@ impl Histogram {
         self.sum += value;
     }
 
-    /// The edge that 99 in 100 of the values since `earlier` were within, or the highest.
+    /// Returns the lowest edge that 99% of the values since `earlier` were within. If they were
+    /// beyond all edges, it returns the highest.
     pub fn p99_since(&self, earlier: &Self) -> u64 {
         let counts = || self.buckets.iter().zip(earlier.buckets).map(|(now, then)| now - then);
         let (total, mut sum) = (counts().sum::<u64>(), 0);
@@ -116,11 +119,12 @@ impl Histogram {
     }
 }
 
-/// Something that did not go as a client meant it to. There are few kinds, so each can have a counter.
+/// Something that went wrong for a client, a room or its rules. There are few kinds, so each can
+/// have a counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
     StreamClosed(Reason),
-    /// A login, report, profile or message; the stream stayed open.
+    /// A login, report, profile or message was refused, and the stream stayed open.
     Refused(Reason),
     TransferRefused(Reason),
     DatagramDropped(Dropped),
@@ -130,7 +134,7 @@ pub enum Fault {
     ReplayLost,
     RulesPanicked,
     RulesOverran,
-    /// An order of a scene's rules.
+    /// Something that a scene's rules asked for was refused.
     OrderRefused(Reason),
 }
 
@@ -143,12 +147,13 @@ pub enum Dropped {
     RateLimited,
     UnknownSeat,
     UnsupportedVersion,
-    /// On its way out: the socket did not take it.
+    /// The datagram was on its way out, and the socket did not take it.
     Unsent,
 }
 
 impl Fault {
-    /// These are counted from zero, since Prometheus sees no increase in a series that is new.
+    /// These faults are exported even while their count is zero. Prometheus sees no increase in a
+    /// series that has just appeared, so an alert would miss the first one.
     pub const ALARMING: [Self; 5] = [
         Self::AcceptFailed,
         Self::Desync,
@@ -157,7 +162,7 @@ impl Fault {
         Self::RulesOverran,
     ];
 
-    /// What happened, and the reason as a label.
+    /// Returns the fault's two labels: what happened, and why.
     pub fn names(self) -> (&'static str, String) {
         let label = |reason: Reason| label(reason.as_str_name(), "REASON_");
         match self {
@@ -185,7 +190,7 @@ impl Fault {
         }
     }
 
-    /// What happens all day on a healthy server is counted, but not logged.
+    /// A routine fault happens all day on a healthy server, so it is counted and not logged.
     pub fn is_routine(self) -> bool {
         matches!(
             self,
@@ -202,7 +207,26 @@ impl Fault {
     }
 }
 
-/// A protobuf enum value as metrics, logs and the API name it: in lower case, without its prefix.
+/// Names a protobuf enum value as the metrics, the logs and the API do: in lower case, and without
+/// its prefix.
 pub fn label(name: &str, prefix: &str) -> String {
     name.trim_start_matches(prefix).to_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_99th_percentile_counts_only_the_newer_values() {
+        let mut histogram = Histogram::new(&[10, 100, 1000]);
+        histogram.record_millionths(5000);
+        assert_eq!(histogram.p99_since(&Histogram::new(histogram.edges)), 1000);
+        let earlier = histogram.clone();
+        assert_eq!(histogram.p99_since(&earlier), 0);
+        [10; 99].into_iter().chain([500]).for_each(|value| histogram.record_millionths(value));
+        assert_eq!(histogram.p99_since(&earlier), 10);
+        histogram.record_millionths(500);
+        assert_eq!(histogram.p99_since(&earlier), 1000);
+    }
 }

@@ -1,10 +1,10 @@
-//! Splitting CSV into rows, and finding the quotes by which the reader would merge cells or rows
-//! without a word.
+//! Splits CSV into rows. It also finds stray quotes, which would make the CSV reader merge cells or
+//! rows without any error.
 
-use super::Row;
+use super::row::Row;
 
 /// A row, and its text as the file has it.
-pub struct Record<'a> {
+pub struct CsvRecord<'a> {
     pub row: Row,
     /// The first column whose cell has a line break in it.
     pub multiline_column: Option<usize>,
@@ -12,8 +12,8 @@ pub struct Record<'a> {
     separator: u8,
 }
 
-/// The rows that are not empty.
-pub fn records(text: &str, separator: u8) -> impl Iterator<Item = Record<'_>> {
+/// Returns the rows that are not empty.
+pub fn records(text: &str, separator: u8) -> impl Iterator<Item = CsvRecord<'_>> {
     let mut builder = csv::ReaderBuilder::new();
     builder.delimiter(separator).has_headers(false).flexible(true);
     let mut reader = builder.from_reader(text.as_bytes());
@@ -26,10 +26,11 @@ pub fn records(text: &str, separator: u8) -> impl Iterator<Item = Record<'_>> {
         }
         let span = &text[start..reader.position().byte() as usize];
         let own = span.trim_start_matches(['\r', '\n']);
-        // The reader skips blank lines, and a spreadsheet counts them.
+        // The reader skips blank lines. They are counted here, so that a row has the number that
+        // a spreadsheet shows.
         let blank = span[..span.len() - own.len()].matches('\n').count();
         number += 1 + blank.saturating_sub(usize::from(text[..start].ends_with('\r')));
-        Some(Record {
+        Some(CsvRecord {
             row: Row::new(number, cells.iter().map(str::trim)),
             multiline_column: cells.iter().position(|cell| cell.contains(['\r', '\n'])),
             text: own,
@@ -39,8 +40,9 @@ pub fn records(text: &str, separator: u8) -> impl Iterator<Item = Record<'_>> {
     records.filter(|record| record.row.cells().any(|cell| !cell.is_empty()))
 }
 
-impl Record<'_> {
-    /// The column of a quote that opens a cell and does not close it as CSV does, and what is wrong.
+impl CsvRecord<'_> {
+    /// Finds a quote that opens a cell and is not closed at the end of that cell. Returns its
+    /// column, and what is wrong.
     pub fn stray_quote(&self) -> Option<(usize, &'static str)> {
         let ends_cell = [char::from(self.separator), '\r', '\n'];
         let mut rest = self.text;
@@ -61,7 +63,7 @@ impl Record<'_> {
         None
     }
 
-    /// Its lines, each split into cells as if no quote meant anything.
+    /// Returns the record's lines, each split into cells as if quotes were ordinary characters.
     pub fn lines(&self) -> impl Iterator<Item = Row> {
         let cells = |line: &str| {
             Row::new(self.row.number, line.split(char::from(self.separator)).map(str::trim))

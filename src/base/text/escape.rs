@@ -1,17 +1,17 @@
-//! Keeping users' text from steering the terminal or the log viewer that shows it.
+//! Escapes users' text, so that it cannot control the terminal or the log viewer that shows it.
 
 use std::borrow::Cow;
 use std::fmt::Write;
 
 /// Writes each character that a terminal obeys, or that reorders or breaks a line, as in `\u202e`.
-/// JSON stays valid and means the same, since that is its own escape. Line feeds are left.
+/// That is JSON's own escape, so JSON stays valid and means the same. Line feeds are left alone.
 pub fn escape(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers) {
+    if !text.contains(needs_escape) {
         return text.into();
     }
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
-        if steers(character) {
+        if needs_escape(character) {
             write!(escaped, "\\u{:04x}", u32::from(character)).expect("a string takes any text");
         } else {
             escaped.push(character);
@@ -20,7 +20,7 @@ pub fn escape(text: &str) -> Cow<'_, str> {
     escaped.into()
 }
 
-fn steers(character: char) -> bool {
+fn needs_escape(character: char) -> bool {
     // These are Unicode's Bidi_Control characters, and its separators of lines and paragraphs.
     let reorders = matches!(
         character,

@@ -1,4 +1,5 @@
-//! JSON that is refused if any object in it has a key twice, since readers differ on which one counts.
+//! Parses JSON, and refuses it if any object has a key twice. Parsers differ on which of the two
+//! counts, so the sender and this server could take it to mean different things.
 
 use std::fmt;
 
@@ -10,13 +11,13 @@ pub struct StrictJson(pub Value);
 
 impl<'de> Deserialize<'de> for StrictJson {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Builder).map(Self)
+        deserializer.deserialize_any(StrictVisitor).map(Self)
     }
 }
 
-struct Builder;
+struct StrictVisitor;
 
-impl<'de> Visitor<'de> for Builder {
+impl<'de> Visitor<'de> for StrictVisitor {
     type Value = Value;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -59,7 +60,7 @@ impl<'de> Visitor<'de> for Builder {
         let mut object = Map::new();
         while let Some(key) = entries.next_key::<String>()? {
             if object.contains_key(&key) {
-                return entries.next_value_seed(Repeated(&key));
+                return entries.next_value_seed(RepeatedKey(&key));
             }
             object.insert(key, entries.next_value::<StrictJson>()?.0);
         }
@@ -68,9 +69,9 @@ impl<'de> Visitor<'de> for Builder {
 }
 
 /// Fails in the place of a repeated key's value, so that the error's path ends in that key.
-struct Repeated<'a>(&'a str);
+struct RepeatedKey<'a>(&'a str);
 
-impl<'de> DeserializeSeed<'de> for Repeated<'_> {
+impl<'de> DeserializeSeed<'de> for RepeatedKey<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, _: D) -> Result<Value, D::Error> {

@@ -1,8 +1,10 @@
-//! Reading the text that users write, saying what is wrong in it, and showing it safely.
+//! Reads the text, tables and JSON that users write, says where a mistake in them is, and makes
+//! such text safe to show.
 
 mod csv;
 mod escape;
 mod json;
+mod row;
 mod table;
 
 use std::fmt;
@@ -10,15 +12,16 @@ use std::path::Path;
 
 pub use escape::escape;
 pub use json::StrictJson;
-pub use table::{Layout, Row, Table};
+pub use row::Row;
+pub use table::{Layout, Table};
 
 /// Something wrong in a file, and where.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, thiserror::Error)]
 pub struct FileError {
     pub file: String,
-    /// A line of text, or a row of a table.
+    /// The line of a text, or the row of a table.
     pub row: Option<usize>,
-    /// A column of a table, or a key.
+    /// The column of a table, or the key of a setting.
     pub column: Option<String>,
     pub message: String,
     #[serde(skip)]
@@ -39,7 +42,7 @@ impl FileError {
         Self { in_table: true, ..Self::at_line(path, row, problem) }
     }
 
-    /// The same, in this column or under this key.
+    /// Adds the column or the key where the mistake is.
     pub fn under(self, name: impl fmt::Display) -> Self {
         Self { column: Some(name.to_string()), ..self }
     }
@@ -59,7 +62,7 @@ impl fmt::Display for FileError {
     }
 }
 
-/// The text of a file in UTF-8, or in UTF-16 with a byte order mark.
+/// Reads a file that is in UTF-8, or in UTF-16 with a byte order mark.
 pub fn read(path: &Path) -> Result<String, FileError> {
     let bytes = std::fs::read(path).map_err(|error| FileError::new(path, error))?;
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
@@ -75,7 +78,7 @@ pub fn read(path: &Path) -> Result<String, FileError> {
     }
 }
 
-/// Where a text's lines end, to find the lines of many offsets without reading it for each.
+/// Where a text's lines end. With it, finding the line of an offset need not scan the text again.
 pub struct LineIndex(Vec<usize>);
 
 impl LineIndex {
@@ -83,7 +86,7 @@ impl LineIndex {
         Self(text.match_indices('\n').map(|(offset, _)| offset).collect())
     }
 
-    /// The line, from 1, that holds the byte at `offset`.
+    /// Returns the line, counted from 1, that holds the byte at `offset`.
     pub fn line_at(&self, offset: usize) -> usize {
         self.0.partition_point(|&end| end < offset) + 1
     }

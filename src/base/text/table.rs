@@ -1,10 +1,11 @@
-//! Tables as spreadsheets really save them: any usual separator, a title above the header, any
-//! letter case, empty rows, extra columns, and numbers with decimal commas.
+//! Reads tables as spreadsheets really save them: with any usual separator, a title above the
+//! header, any letter case, empty rows, extra columns, and numbers with decimal commas.
 
 use std::path::{Path, PathBuf};
 
 use super::FileError;
-use super::csv::{Record, records};
+use super::csv::{CsvRecord, records};
+use super::row::Row;
 
 /// A header is looked for in this many rows.
 const TITLE_ROWS: usize = 20;
@@ -13,9 +14,9 @@ const QUOTE_ADVICE: &str =
 
 /// What is known of one kind of table before it is read.
 pub struct Layout {
-    /// Every row has a number in the first.
+    /// The names of the known columns. Every row of data has a number in the first of them.
     pub columns: &'static [&'static str],
-    /// Tells a row that has that number from a title, or a line of a note, that happens to have one too.
+    /// Tells a row of data from a title or a line of a note that happens to have a number there too.
     pub looks_like_row: fn(&Table, &Row) -> bool,
 }
 
@@ -23,42 +24,12 @@ pub struct Table {
     path: PathBuf,
     /// The header's cells are in lower case, with underscores for spaces.
     pub header: Row,
-    /// Those under the header that are not empty.
+    /// The rows under the header that are not empty.
     pub rows: Vec<Row>,
-    /// `None` for a table that was written as TOML.
+    /// This is `None` for a table that was written as TOML.
     separator: Option<u8>,
     /// The decimal mark, once it is known.
     mark: Option<char>,
-}
-
-pub struct Row {
-    /// As a spreadsheet counts it, or in TOML its line.
-    pub number: usize,
-    /// Its cells, one after another. A text for each would take several times the memory.
-    text: Box<str>,
-    /// Where each cell ends in `text`.
-    ends: Box<[usize]>,
-}
-
-impl Row {
-    pub(super) fn new(number: usize, cells: impl Iterator<Item = impl AsRef<str>>) -> Self {
-        let (mut text, mut ends) = (String::new(), Vec::new());
-        for cell in cells {
-            text.push_str(cell.as_ref());
-            ends.push(text.len());
-        }
-        Self { number, text: text.into(), ends: ends.into() }
-    }
-
-    pub fn cells(&self) -> impl Iterator<Item = &str> {
-        (0..self.ends.len()).map(|column| self.cell(column))
-    }
-
-    /// Empty beyond the row's end.
-    fn cell(&self, column: usize) -> &str {
-        let Some(&end) = self.ends.get(column) else { return "" };
-        &self.text[column.checked_sub(1).map_or(0, |before| self.ends[before])..end]
-    }
 }
 
 impl Table {
@@ -66,7 +37,7 @@ impl Table {
     pub fn from_csv(path: &Path, text: &str, layout: &Layout) -> Result<Self, FileError> {
         let (index, separator) = find_header(path, text, layout.columns)?;
         let mut records = records(text, separator);
-        let titles: Vec<Record<'_>> = records.by_ref().take(index).collect();
+        let titles: Vec<CsvRecord<'_>> = records.by_ref().take(index).collect();
         let header = records.next().expect("the header was found there");
         let table = Self {
             path: path.into(),
@@ -78,16 +49,18 @@ impl Table {
         let key = layout.columns[0];
         let is_data =
             |row: &Row| table.has_number(row, key) && (layout.looks_like_row)(&table, row);
-        let holds_data =
-            |record: &Record<'_>| is_data(&record.row) || record.lines().any(|line| is_data(&line));
-        // One of a row's lines may be the row itself, which has its key.
-        let holds_other_data = |record: &Record<'_>| {
+        let holds_data = |record: &CsvRecord<'_>| {
+            is_data(&record.row) || record.lines().any(|line| is_data(&line))
+        };
+        // A record's own line has the record's key, and does not count as another row.
+        let holds_other_data = |record: &CsvRecord<'_>| {
             let is_other = |line: &Row| table.cell(line, key) != table.cell(&record.row, key);
             let mut lines = record.lines().filter(is_data);
             lines.next().is_some_and(|first| is_other(&first) || lines.next().is_some())
         };
 
-        // Sorting a sheet with its header leaves rows above that, which would pass for a title.
+        // Sorting a sheet together with its header leaves rows of data above the header. They must
+        // not be skipped as a title.
         if let Some(title) = titles.iter().find(|title| holds_data(title)) {
             let problem = format!(
                 "this looks like a row of the table, and is above the header in row {}",
@@ -104,10 +77,11 @@ impl Table {
         Ok(Self { rows, ..table })
     }
 
-    /// Two stray quotes can make sound CSV, as ditto marks do. Then only what is between them tells.
+    /// Refuses a record with a stray quote. Two stray quotes, such as ditto marks, can make valid
+    /// CSV. The only sign of those is that the text between them looks like other rows.
     fn check_quotes(
         &self,
-        record: &Record<'_>,
+        record: &CsvRecord<'_>,
         holds_other_rows: impl FnOnce() -> bool,
     ) -> Result<(), FileError> {
         let swallowed = || {
@@ -125,7 +99,7 @@ impl Table {
         Err(if is_named { error.under(name) } else { error })
     }
 
-    /// A table from TOML: each row's line, and its keys with their values as text.
+    /// Makes a table from TOML. Each record is a row's line, and its keys with their values as text.
     pub fn from_records(
         path: &Path,
         records: impl Iterator<Item = (usize, Vec<(String, String)>)>,
@@ -147,7 +121,7 @@ impl Table {
         Self { path: path.into(), header, rows, separator: None, mark: Some('.') }
     }
 
-    /// Where the header has this name.
+    /// Returns the index of the column with this name.
     pub fn column(&self, name: &str) -> Option<usize> {
         self.header.cells().position(|cell| cell == name)
     }
@@ -156,8 +130,8 @@ impl Table {
         self.separator.is_some()
     }
 
-    /// What is wrong with its shape: a `required` column that it lacks, a `known` one that it has
-    /// twice, or cells beyond its last column.
+    /// Returns what is wrong with the table's shape: a `required` column that it lacks, a `known`
+    /// one that it has twice, or cells beyond its last column.
     pub fn misshapen(&self, known: &[&str], required: &[&str]) -> Vec<FileError> {
         let count = |name: &str| self.header.cells().filter(|cell| *cell == name).count();
         let missing = required.iter().filter(|name| self.is_csv() && count(name) == 0);
@@ -175,7 +149,7 @@ impl Table {
         missing.chain(twice).chain(long).collect()
     }
 
-    /// Empty where the table has no such column.
+    /// The cell is empty if the table has no such column.
     pub fn cell<'a>(&self, row: &'a Row, name: &str) -> &'a str {
         self.column(name).map_or("", |column| row.cell(column))
     }
@@ -185,7 +159,7 @@ impl Table {
         ['.', ','].iter().any(|&mark| number(self.cell(row, name), mark).is_some())
     }
 
-    /// An error in one cell, which it quotes.
+    /// Makes an error about one cell, which quotes the start of that cell.
     pub fn error(&self, row: &Row, name: &str, problem: &str) -> FileError {
         let problem = match self.cell(row, name) {
             cell if cell.is_empty() || std::ptr::eq(row, &self.header) => problem.into(),
@@ -195,13 +169,16 @@ impl Table {
         at(&self.path, row.number, problem).under(name)
     }
 
-    /// Settles the decimal mark as the one that any cell of these columns proves.
+    /// Finds out the decimal mark from these columns. A cell such as `1,5` proves it, since that is
+    /// a number with only one of the two marks. `1,500` proves nothing.
     pub fn learn_numbers(&mut self, names: &[&str]) {
         let columns: Vec<usize> = names.iter().filter_map(|name| self.column(name)).collect();
         let proves = |&mark: &char| {
             let cells = self.rows.iter().flat_map(|row| columns.iter().map(|&at| row.cell(at)));
             let mut cells = cells.filter(|cell| cell.contains(['.', ',']));
-            cells.any(|cell| number(cell, mark).is_some() && number(cell, other(mark)).is_none())
+            cells.any(|cell| {
+                number(cell, mark).is_some() && number(cell, other_mark(mark)).is_none()
+            })
         };
         // Programs that write decimal commas do not separate with commas, unless they quote.
         let usual = (self.separator == Some(b',')).then_some('.');
@@ -223,7 +200,7 @@ impl Table {
     }
 }
 
-/// The header's place among the rows that are not empty, and the separator.
+/// Returns the header's index among the rows that are not empty, and the separator.
 fn find_header(path: &Path, text: &str, known: &[&str]) -> Result<(usize, u8), FileError> {
     let candidates = || {
         b",;\t|".iter().flat_map(|&separator| {
@@ -253,21 +230,21 @@ fn column_name(cell: &str) -> String {
     cell.to_lowercase().replace('-', " ").split_whitespace().collect::<Vec<_>>().join("_")
 }
 
-fn other(mark: char) -> char {
+fn other_mark(mark: char) -> char {
     if mark == '.' { ',' } else { '.' }
 }
 
-/// The value of `text` with this decimal mark. The other mark, or a space, may group thousands.
+/// Parses `text` with this decimal mark. The other mark, or a space, may group thousands.
 fn number(text: &str, mark: char) -> Option<f64> {
     let text = text.replace('\u{2212}', "-");
     let (whole, fraction) = text.split_once(mark).unwrap_or((&text, ""));
-    let mut groups = whole.split([other(mark), ' ', '\u{a0}', '\u{202f}', '\'']);
+    let mut groups = whole.split([other_mark(mark), ' ', '\u{a0}', '\u{202f}', '\'']);
     let first = groups.next()?;
     let rest: Vec<&str> = groups.collect();
     let lead = first.trim_start_matches(['-', '+']);
     let grouped = (1..=3).contains(&lead.len())
         && !lead.starts_with('0')
-        && rest.iter().all(|it| it.len() == 3);
+        && rest.iter().all(|group| group.len() == 3);
     let point = if fraction.is_empty() { "" } else { "." };
     let value: f64 = format!("{first}{}{point}{fraction}", rest.concat()).parse().ok()?;
     ((rest.is_empty() || grouped) && value.is_finite()).then_some(value)

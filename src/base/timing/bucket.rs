@@ -1,4 +1,4 @@
-//! A token bucket.
+//! A token bucket, which limits a rate and allows a burst. It needs no timer to refill it.
 
 use std::time::Duration;
 
@@ -17,7 +17,8 @@ impl Rate {
     }
 }
 
-/// It starts full, and is kept as the time at which it will be full again.
+/// A bucket starts full. Its only state is the time at which it will be full again, so the many
+/// buckets that share a [`Rate`] stay small.
 #[derive(Clone, Copy, Default)]
 pub struct Bucket {
     full_at: Time,
@@ -29,17 +30,32 @@ impl Bucket {
             <= rate.time_to_earn(rate.burst.into())
     }
 
-    /// Spends `amount`, into debt if need be.
+    /// Spends `amount` even if the bucket holds less. The debt delays what can be taken later.
     pub fn spend(&mut self, now: Time, rate: Rate, amount: usize) {
         self.full_at = self.full_at.max(now) + rate.time_to_earn(amount as u64);
     }
 
-    /// Spends `amount`, unless the bucket holds less.
+    /// Spends `amount` and returns true, unless the bucket holds less.
     pub fn take(&mut self, now: Time, rate: Rate, amount: usize) -> bool {
         let enough = self.holds(now, rate, amount);
         if enough {
             self.spend(now, rate, amount);
         }
         enough
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bucket_gives_its_burst_at_once_and_then_its_rate() {
+        let (mut bucket, rate) = (Bucket::default(), Rate { per_s: 10, burst: 3 });
+        let mut taken_at = |millis| {
+            let now = Time::ZERO + Duration::from_millis(millis);
+            (0..9).filter(|_| bucket.take(now, rate, 1)).count()
+        };
+        assert_eq!([0, 99, 200, 60_000].map(&mut taken_at), [3, 0, 2, 3]);
     }
 }

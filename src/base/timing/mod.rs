@@ -1,4 +1,5 @@
-//! Rates, rhythms and deadlines. None of them reads a clock: the time is always an argument.
+//! Rate limits, fixed-rate schedules and timers. None of them reads a clock: the time is always an
+//! argument.
 
 mod bucket;
 mod cadence;

@@ -1,12 +1,12 @@
-//! A queue of deadlines.
+//! A queue of deadlines, earliest first. Timers that are due together come in the order of their
+//! keys, so that a run can be repeated exactly.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use tickshard_proto::Time;
 
-/// Keys by the time at which they are due. A timer cannot be cancelled: whoever takes one checks
-/// that it still means something.
+/// A timer cannot be cancelled. Whoever takes one must check that its key still waits for it.
 pub struct Timers<K>(BinaryHeap<Reverse<(Time, K)>>);
 
 impl<K: Ord> Default for Timers<K> {
@@ -28,7 +28,7 @@ impl<K: Ord> Timers<K> {
         self.0.peek().map(|Reverse((due, _))| *due)
     }
 
-    /// The earliest timer, if it is due.
+    /// Removes and returns the earliest timer, if it is due.
     pub fn take_due(&mut self, now: Time) -> Option<(Time, K)> {
         self.next_due().filter(|&due| due <= now)?;
         self.0.pop().map(|Reverse(timer)| timer)
