@@ -1,4 +1,4 @@
-//! Carries bytes from one host to another, through the table `letters`. The recipient collects a
+//! Carries bytes from one host to another, through the table `calls`. The recipient collects a
 //! message at most once, and until then the sender can withdraw it. A crash may lose messages.
 
 use std::collections::BTreeSet;
@@ -26,7 +26,7 @@ pub fn send(pg: &Postgres, messages: Vec<HostMessage>) -> Result<()> {
     let recipients = BTreeSet::from_iter(messages.iter().map(|message| message.recipient));
     let row = |HostMessage { id, recipient, body }| values![id, recipient.0, body];
     pg.transact(Job::Coordination, |db| {
-        let sql = "INSERT INTO letters (id, recipient, body) VALUES {}";
+        let sql = "INSERT INTO calls (id, recipient, body) VALUES {}";
         db.for_all(sql, &[], messages.into_iter().map(row))?;
         notifications::send(db, recipients.into_iter().map(Notification::Mail))
     })
@@ -35,7 +35,7 @@ pub fn send(pg: &Postgres, messages: Vec<HostMessage>) -> Result<()> {
 /// Takes the messages that wait for the subscription's host out of the table.
 pub fn collect(subscription: &mut Subscription) -> Result<Vec<HostMessage>> {
     let sql =
-        format!("DELETE FROM letters WHERE recipient = $1 AND NOT {IS_STALE} RETURNING id, body");
+        format!("DELETE FROM calls WHERE recipient = $1 AND NOT {IS_STALE} RETURNING id, body");
     let recipient = subscription.host;
     let rows = subscription.connection.query(&sql, &values![recipient.0])?;
     rows.iter()
@@ -45,12 +45,12 @@ pub fn collect(subscription: &mut Subscription) -> Result<Vec<HostMessage>> {
 
 /// Returns true if the message had not been collected, and so never will be.
 pub fn withdraw(pg: &Postgres, id: u64, recipient: HostId) -> Result<bool> {
-    let sql = "DELETE FROM letters WHERE recipient = $1 AND id = $2 RETURNING id";
+    let sql = "DELETE FROM calls WHERE recipient = $1 AND id = $2 RETURNING id";
     Ok(pg.run(Job::Coordination, |db| db.row(sql, &values![recipient.0, id]))?.is_some())
 }
 
 /// Removes the messages that nobody collected in time.
 pub fn prune(pg: &Postgres) -> Result<()> {
-    let sql = format!("DELETE FROM letters WHERE {IS_STALE}");
+    let sql = format!("DELETE FROM calls WHERE {IS_STALE}");
     pg.transact(Job::Coordination, |db| db.run(&sql, &[]))
 }

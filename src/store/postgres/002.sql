@@ -23,3 +23,13 @@ CREATE TABLE batches (host bigint PRIMARY KEY, count bigint NOT NULL DEFAULT 0);
 ALTER TABLE store ADD PRIMARY KEY (id);
 ALTER TABLE version ADD PRIMARY KEY (number);
 ALTER TABLE cluster ADD PRIMARY KEY (secret);
+
+-- The mail between hosts. It has the shape of `letters`, which only hosts of schema 1 use. Their messages are in
+-- another format, and with two tables neither kind of host collects a call that it cannot read.
+CREATE UNLOGGED TABLE calls (
+    id bigint NOT NULL,
+    recipient bigint NOT NULL,
+    sent_at timestamptz NOT NULL DEFAULT now(),
+    body bytea NOT NULL,
+    PRIMARY KEY (recipient, id)
+);

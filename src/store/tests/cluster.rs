@@ -205,7 +205,7 @@ fn a_message_is_collected_or_withdrawn_and_never_both_or_late() {
     let (mut subscription, recipient) = (Subscription::open(cluster).unwrap(), cluster.host());
     let message = |id| HostMessage { id, recipient, body: vec![0, 255] };
     mail::send(cluster, [1, 2, u64::MAX].map(message).into()).unwrap();
-    postgres.sql("UPDATE letters SET sent_at = now() - interval '21 s' WHERE id = 2");
+    postgres.sql("UPDATE calls SET sent_at = now() - interval '21 s' WHERE id = 2");
     assert!(mail::withdraw(cluster, 1, recipient).unwrap());
     assert_eq!(
         [(); 2].map(|()| mail::collect(&mut subscription).unwrap()),
@@ -213,7 +213,7 @@ fn a_message_is_collected_or_withdrawn_and_never_both_or_late() {
     );
     assert!(!mail::withdraw(cluster, u64::MAX, recipient).unwrap());
     mail::prune(cluster).unwrap();
-    assert_eq!(postgres.sql("SELECT count(*) FROM letters"), "0");
+    assert_eq!(postgres.sql("SELECT count(*) FROM calls"), "0");
 }
 
 #[test]
