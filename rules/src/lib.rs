@@ -1,1 +1,25 @@
-//! What a game's rules are written against.
+//! What a studio's game code inside a tickshard server is written against: [`arena`] rules run a
+//! match, and [`scene`] rules add logic and NPCs to a scene.
+//!
+//! Each of the two modules has a `Trial`, which tests rules with no server. So a crate of rules
+//! needs only this crate. The server offers the same items as `tickshard::rules`, and takes a set
+//! of [`Rules`] when it starts.
+//!
+//! Rules run on a shard, between the ticks of everything else there. So they must not block: no
+//! file, socket, lock or sleep. A call that takes longer than a tick is logged and counted.
+
+pub mod arena;
+pub mod engine;
+mod old;
+mod registry;
+pub mod scene;
+mod slots;
+
+pub use registry::Rules;
+pub use tickshard_proto::{EntityId, NpcId, PlayerId, SceneId, SeatId, ZoneId};
+
+/// x, y and z, in the game's own units. The ground is x and z.
+pub type Position = [f32; 3];
+
+/// The rate at which a trial ticks, as a scene does, and a room by default.
+const TICK_HZ: u32 = 30;

@@ -8,7 +8,6 @@ use tickshard_proto::Time;
 use tickshard_proto::wire::{self, End, EndReason, Presence};
 
 use super::{Endpoint, Game, Lockstep, News, Room, RoomResult, Seat, Stage};
-use crate::rules::guarded;
 
 /// A store that takes longer than this over a result counts as failing.
 const STORE_PATIENCE: Duration = Duration::from_secs(5);
@@ -282,12 +281,7 @@ impl Room {
         self.life = Life::Ended(end.clone());
         self.dismiss_spectators(now, why, endpoint);
         self.history.close(endpoint);
-        let game = std::mem::replace(
-            &mut self.game,
-            Game::Lockstep(Box::new(Lockstep::new(&[], &self.settings))),
-        );
-        // Dropping an arena runs its rules' code too.
-        guarded(&endpoint.stopwatch, Duration::MAX, || drop(game)).ok();
+        self.game = Game::Lockstep(Box::new(Lockstep::new(&[], &self.settings)));
     }
 }
 

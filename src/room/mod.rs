@@ -38,7 +38,6 @@ pub use result::{Exit, RoomResult, SeatResult};
 use crate::base::stats::{Dropped, Load};
 use crate::base::timing::Cadence;
 use crate::config::RoomSettings;
-use crate::rules::ArenaKind;
 use arena::ArenaGame;
 use door::{Door, Heard};
 use history::{History, Mark};
@@ -46,6 +45,7 @@ use life::Life;
 use link::{Feed, Role};
 use lockstep::Lockstep;
 use seat::{Said, Seat};
+use tickshard_rules::engine::ArenaFactory;
 
 /// Frames missed in a shorter stall of the server are made up; after a longer one the room resumes.
 pub const STALL: Duration = Duration::from_secs(1);
@@ -111,7 +111,7 @@ impl Room {
     /// A waiting room on `shard`, which has no ticks until it is [woken](Self::wake). An arena has a `kind`.
     pub fn new(
         plan: RoomPlan,
-        kind: Option<&ArenaKind>,
+        kind: Option<&ArenaFactory>,
         shard: u8,
         endpoint: &mut Endpoint,
     ) -> Self {
@@ -130,7 +130,7 @@ impl Room {
             monster_groups: settings.monster_groups,
             away_frames: settings.ticks(settings.away_after),
             arena: kind.map(|kind| wire::ArenaSetup {
-                rules_version: kind.version.clone(),
+                rules_version: kind.version().into(),
                 seed: u64::from_le_bytes(endpoint.entropy.bytes()),
                 ..settings.arena_setup()
             }),
@@ -146,7 +146,9 @@ impl Room {
             spectators: Vec::new(),
             life: Life::Waiting { first_came: None },
             game: match kind {
-                Some(kind) => Game::Arena(Box::new(ArenaGame::new(&roster, kind))),
+                Some(kind) => {
+                    Game::Arena(Box::new(ArenaGame::new(&roster, kind, endpoint.stopwatch.clone())))
+                }
                 None => Game::Lockstep(Box::new(Lockstep::new(&seats, &settings))),
             },
             history: History::new(id, &settings, roster),

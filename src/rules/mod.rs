@@ -1,7 +1,9 @@
-//! A studio's game code inside the server: [`arena`] rules run a match, and [`scene`] rules add logic
-//! and NPCs to a scene.
+//! A studio's game code inside the server: [`arena`] rules run a match, and [`scene`] rules add
+//! logic and NPCs to a scene.
 //!
-//! Register them, and the program has the whole `tickshard` command line:
+//! All of this comes from the crate `tickshard-rules`. Rules that depend on that crate alone can be
+//! tested without building a server. Register them, and the program has the `tickshard` command
+//! line:
 //!
 //! ```no_run
 //! # use tickshard::rules::arena::{Arena, ArenaRules, Command};
@@ -13,18 +15,23 @@
 //! }
 //! ```
 //!
-//! Rules run on a shard, between the ticks of everything else there. So they must not block: no file,
-//! socket, lock or sleep. A call that takes longer than a tick is logged and counted.
+//! Rules run on a shard, between the ticks of everything else there. So they must not block: no
+//! file, socket, lock or sleep. A call that takes longer than a tick is logged and counted.
 
-pub mod arena;
-mod guard;
-mod registry;
-pub mod scene;
+#[doc(inline)]
+pub use tickshard_rules::{
+    EntityId, NpcId, PlayerId, Position, Rules, SceneId, SeatId, ZoneId, arena, scene,
+};
 
-pub(crate) use guard::{Stopwatch, Trouble, guarded, keep_panics_off_stderr, panic_text};
-pub(crate) use registry::ArenaKind;
-pub use registry::Rules;
-pub use tickshard_proto::{EntityId, NpcId, PlayerId, SceneId, SeatId, ZoneId};
+use tickshard_rules::engine::{ArenaFactory, Bind, SceneFactory};
+pub(crate) use tickshard_rules::engine::{
+    Stopwatch, Trouble, guarded, keep_panics_off_stderr, panic_text,
+};
 
-/// x, y and z, in the game's own units. The ground is x and z.
-pub type Position = [f32; 3];
+impl Bind for crate::Config {
+    type Bound = Result<Self, Vec<crate::base::text::FileError>>;
+
+    fn bind_to(&self, rules: &Rules) -> Self::Bound {
+        self.with_rules(ArenaFactory::names(rules), SceneFactory::names(rules))
+    }
+}

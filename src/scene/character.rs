@@ -1,59 +1,57 @@
-//! What a player takes along from scene to scene, and where it lands.
+//! What a player takes along from scene to scene, and where a transfer puts it.
 
 use bytes::Bytes;
 use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::{PlayerId, TeamId, Time};
+use tickshard_space::Pose;
 
-use super::Profile;
-use super::mailbox::{DeliveryReport, Mailbox};
+use super::profile::PlayerProfile;
+use super::resend::{DeliveryReport, ResendQueue};
 use crate::base::timing::Bucket;
 use crate::config::Bounds;
 
+/// The state of one login that outlasts its stay in any one scene.
 pub struct Character {
     pub player: PlayerId,
-    pub profile: Profile,
+    pub profile: PlayerProfile,
     pub team: Option<TeamId>,
-    pub(super) mailbox: Mailbox,
-    /// Between two scenes: the messages that the first has not written to its stream.
-    pub(super) unsent: Vec<Bytes>,
-    pub(super) said: Bucket,
-    /// When it entered its first scene, which tells this login from the player's others.
+    pub(super) unconfirmed: ResendQueue,
+    /// The encoded messages for the player's next send, in this scene or the next.
+    pub(super) outgoing: Vec<Bytes>,
+    /// Limits the player's posts and changes of profile.
+    pub(super) send_rate: Bucket,
+    /// When the player entered its first scene, which tells this login from its others.
     pub(super) login: Option<Time>,
-    /// The number of the last post that was taken from its client.
+    /// The number of the last post that was taken from the player's client.
     pub(super) last_post: u64,
 }
 
 impl Character {
-    pub fn new(player: PlayerId, profile: Profile, team: Option<TeamId>) -> Self {
-        let (mailbox, said) = (Mailbox::new(player), Bucket::default());
-        Self { player, profile, team, mailbox, unsent: Vec::new(), said, login: None, last_post: 0 }
+    pub fn new(player: PlayerId, profile: PlayerProfile, team: Option<TeamId>) -> Self {
+        let (outgoing, send_rate, login, last_post) = Default::default();
+        let unconfirmed = ResendQueue::new(player);
+        Self { player, profile, team, unconfirmed, outgoing, send_rate, login, last_post }
     }
 
-    /// Ends the login, and returns what is to be told of the messages that its client never confirmed.
+    /// Ends the login, and returns the reports on the messages that its client never confirmed.
     pub fn log_out(self) -> Vec<DeliveryReport> {
-        self.mailbox.abandon()
+        self.unconfirmed.abandon()
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Pose {
-    pub position: Point,
-    pub facing: Facing,
-}
-
-/// Where a transfer puts a player. What is `None` stays as it was.
+/// Where a transfer puts a player. A part that is `None` stays as it was.
 #[derive(Clone, Copy, Default)]
-pub struct Landing {
+pub struct TargetPose {
     pub position: Option<Point>,
     pub facing: Option<Facing>,
 }
 
-impl Landing {
+impl TargetPose {
     pub fn at(Pose { position, facing }: Pose) -> Self {
         Self { position: Some(position), facing: Some(facing) }
     }
 
-    /// Always inside `bounds`.
+    /// The pose of a player who comes `from` another, moved to the nearest point within `bounds`.
     pub fn pose(self, from: Pose, bounds: &Bounds) -> Pose {
         let position = bounds.clamp(self.position.unwrap_or(from.position));
         Pose { position, facing: self.facing.unwrap_or(from.facing) }

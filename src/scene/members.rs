@@ -2,19 +2,18 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-
 use std::ops::{Index, IndexMut};
 
-use bytes::Bytes;
-use tickshard_proto::Time;
+use ahash::AHashMap;
 use tickshard_proto::moves::Motion;
+use tickshard_proto::{PlayerId, Time};
+use tickshard_rules::engine::TrackedMotion;
+use tickshard_space::Pose;
 
-use tickshard_proto::wire::Reason;
-
-use super::Character;
-use super::delivery::NpcSights;
-use super::figure::{Figure, Glimpse};
-use super::report::Odometer;
+use super::cached_move::CachedMove;
+use super::character::Character;
+use super::known_npcs::KnownNpcs;
+use super::report::ReportCheck;
 use crate::base::timing::Bucket;
 
 /// A player's number in its scene, which clients know as its entity.
@@ -27,83 +26,117 @@ impl MemberId {
     }
 }
 
-pub struct Member {
-    pub character: Character,
-    /// Changed only through [`Members`], which keeps its glimpse in step.
-    pub figure: Figure,
-    pub npcs: NpcSights,
-
-    /// Its client has loaded the scene.
-    pub ready: bool,
-    pub unready_since: Time,
-    /// Its client has yet to be told that its view is complete.
-    pub arriving: bool,
-    pub odometer: Odometer,
-    /// Why its last report was refused, until its client is told.
-    pub correction: Option<Reason>,
-    /// How many of its reports have been refused since it was last placed.
-    pub corrections: u32,
-    /// Encoded messages for its next send.
-    pub mail: Vec<Bytes>,
-
-    pub addressed: Bucket,
-    pub overheard: Bucket,
+/// How much of the scene a member's client has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ClientState {
+    /// The client is loading the scene, or is gone. It is sent no view.
+    NotReady { since: Time },
+    /// The client is being sent its view, and will be told when that is complete.
+    Arriving,
+    /// The client is sent what changes in its view.
+    Playing,
 }
 
-/// The lowest free number is always used first, which keeps entities short on the wire.
+pub struct Member {
+    pub character: Character,
+    /// Only [`Members`] changes this, which keeps the cached move in step.
+    motion: TrackedMotion,
+    pub client: ClientState,
+    pub known_npcs: KnownNpcs,
+    pub reports: ReportCheck,
+    /// Limits what all senders together address to this member.
+    pub addressed_rate: Bucket,
+    /// Limits what this member hears from its view.
+    pub view_rate: Bucket,
+}
+
+impl Member {
+    pub fn motion(&self) -> &TrackedMotion {
+        &self.motion
+    }
+
+    pub fn is_ready(&self) -> bool {
+        !matches!(self.client, ClientState::NotReady { .. })
+    }
+}
+
 #[derive(Default)]
 pub struct Members {
     slots: Vec<Option<Member>>,
-    glimpses: Vec<Glimpse>,
+    cached_moves: Vec<CachedMove>,
+    /// The lowest free number is used first, which keeps entities short on the wire.
     free: BinaryHeap<Reverse<MemberId>>,
-    /// Kept only for its capacity.
+    by_player: AHashMap<PlayerId, MemberId>,
+    /// A buffer for packing moves, which is kept so that a move allocates nothing.
     packed: Vec<u8>,
 }
 
 impl Members {
-    pub fn insert(&mut self, member: Member) -> MemberId {
+    pub fn insert(&mut self, now: Time, mut character: Character, pose: Pose) -> MemberId {
         let id = self.free.pop().map_or(MemberId(self.slots.len() as u32), |Reverse(id)| id);
         if id.index() == self.slots.len() {
             self.slots.push(None);
-            self.glimpses.push(Glimpse::default());
+            self.cached_moves.push(CachedMove::default());
         }
-        self.glimpses[id.index()] = Glimpse::new(&member.figure, &[]);
-        self.slots[id.index()] = Some(member);
+        let twin = self.by_player.insert(character.player, id);
+        assert!(twin.is_none(), "the world lets a player in once");
+        character.login.get_or_insert(now);
+        let motion = TrackedMotion::new(pose);
+        self.cached_moves[id.index()] = CachedMove::new(&motion, &[]);
+        self.slots[id.index()] = Some(Member {
+            character,
+            motion,
+            client: ClientState::NotReady { since: now },
+            known_npcs: KnownNpcs::default(),
+            reports: ReportCheck::new(now),
+            addressed_rate: Bucket::default(),
+            view_rate: Bucket::default(),
+        });
         id
     }
 
-    pub fn remove(&mut self, id: MemberId) -> Member {
+    pub fn remove(&mut self, id: MemberId) -> (Character, Pose) {
+        let member = self.slots[id.index()].take().expect("a member is removed once");
         self.free.push(Reverse(id));
-        self.slots[id.index()].take().expect("a member is removed once")
+        self.by_player.remove(&member.character.player);
+        (member.character, member.motion.pose())
     }
 
-    /// True if that is a change.
+    /// Replaces a member's motion, and returns whether that changed it.
     pub fn set_motion(&mut self, id: MemberId, motion: Motion) -> bool {
         self.packed.clear();
-        motion.pack(id.0, self.glimpse(id).position, &mut self.packed);
-        let is_change = self[id].figure.set(motion);
+        motion.pack(id.0, self.cached_move(id).position, &mut self.packed);
+        let is_change = self[id].motion.set(motion);
         if is_change {
-            self.glimpses[id.index()] = Glimpse::new(&self[id].figure, &self.packed);
+            self.cached_moves[id.index()] = CachedMove::new(&self[id].motion, &self.packed);
         }
         is_change
     }
 
     pub fn note_new_profile(&mut self, id: MemberId) {
-        self[id].figure.changes.profiles += 1;
-        self.glimpses[id.index()].changes = self[id].figure.changes;
+        self[id].motion.note_new_profile();
+        self.cached_moves[id.index()].versions = self[id].motion.versions();
     }
 
-    pub fn glimpse(&self, id: MemberId) -> &Glimpse {
-        &self.glimpses[id.index()]
+    pub fn cached_move(&self, id: MemberId) -> &CachedMove {
+        &self.cached_moves[id.index()]
     }
 
-    /// One more than the highest number that has been used.
+    pub fn count(&self) -> usize {
+        self.by_player.len()
+    }
+
+    /// One more than the highest number that has ever been used.
     pub fn span(&self) -> usize {
         self.slots.len()
     }
 
-    pub fn contains(&self, id: MemberId) -> bool {
-        self.slots.get(id.index()).is_some_and(Option::is_some)
+    pub fn find(&self, player: PlayerId) -> Option<MemberId> {
+        self.by_player.get(&player).copied()
+    }
+
+    pub fn get(&self, id: MemberId) -> Option<&Member> {
+        self.slots.get(id.index())?.as_ref()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Member> {
@@ -126,5 +159,24 @@ impl Index<MemberId> for Members {
 impl IndexMut<MemberId> for Members {
     fn index_mut(&mut self, id: MemberId) -> &mut Member {
         self.slots[id.index()].as_mut().expect("a member's id is not kept after it has gone")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_newcomer_gets_the_lowest_free_number() {
+        let mut members = Members::default();
+        let enter = |members: &mut Members, player| {
+            let character = Character::new(PlayerId(player), Default::default(), None);
+            members.insert(Time::ZERO, character, Pose::default()).0
+        };
+        assert_eq!([1, 2, 3].map(|player| enter(&mut members, player)), [0, 1, 2]);
+        members.remove(MemberId(0));
+        members.remove(MemberId(2));
+        assert_eq!((members.count(), members.find(PlayerId(1))), (1, None));
+        assert_eq!([4, 5, 6].map(|player| enter(&mut members, player)), [0, 2, 3]);
     }
 }

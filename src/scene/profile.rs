@@ -1,33 +1,35 @@
-//! A player's profile, part of which its ticket may have signed.
+//! A player's profile. Its client chooses it, except for the parts that are signed by its ticket,
+//! the backend or rules.
+//!
+//! Each method that changes the profile returns whether others will see a difference.
 
 use prost::Message;
 use tickshard_proto::limits::PROFILE_BYTES;
 use tickshard_proto::wire::{self, Reason, Refusal};
 
 #[derive(Default)]
-pub struct Profile {
+pub struct PlayerProfile {
     shown: wire::Profile,
     name_is_signed: bool,
     signed_keys: Vec<String>,
 }
 
-impl Profile {
+impl PlayerProfile {
     /// What the client chose at login, with what its ticket signed laid over it.
     pub fn new(chosen: wire::Profile, signed: wire::Profile) -> Result<Self, Refusal> {
         let mut profile = Self {
             shown: wire::Profile { dropped: false, in_battle: false, ..chosen },
             ..Self::default()
         };
-        profile.lay_over(signed);
+        profile.apply_signed(signed);
         Ok(Self { shown: within_limit(profile.shown)?, ..profile })
     }
 
-    /// Replaces what is signed. If both no longer fit, what the client chose gives way.
-    /// This and the two below are true if others will see a difference.
+    /// Replaces what is signed. If the whole no longer fits, what the client chose is dropped.
     pub fn sign(&mut self, signed: wire::Profile) -> bool {
         let before = self.shown.clone();
         self.shown.attributes.retain(|key, _| !self.signed_keys.contains(key));
-        self.lay_over(signed.clone());
+        self.apply_signed(signed.clone());
         if self.shown.encoded_len() > PROFILE_BYTES {
             (self.shown.name, self.shown.attributes) = (signed.name, signed.attributes);
         }
@@ -42,7 +44,7 @@ impl Profile {
         std::mem::replace(&mut self.shown.in_battle, in_battle) != in_battle
     }
 
-    fn lay_over(&mut self, signed: wire::Profile) {
+    fn apply_signed(&mut self, signed: wire::Profile) {
         self.name_is_signed = !signed.name.is_empty();
         if self.name_is_signed {
             self.shown.name = signed.name;
@@ -52,15 +54,15 @@ impl Profile {
     }
 
     pub fn is_signed(&self, key: &str) -> bool {
-        self.signed_keys.iter().any(|it| it == key)
+        self.signed_keys.iter().any(|signed| signed == key)
     }
 
+    /// The profile as others see it.
     pub fn shown(&self) -> &wire::Profile {
         &self.shown
     }
 
     /// Replaces all that is not signed. A signed part may be left out or repeated, but not changed.
-    /// True if others will see a difference.
     pub fn replace(&mut self, mut chosen: wire::Profile) -> Result<bool, Refusal> {
         let signed = |what: &str| {
             Refusal::new(
@@ -76,7 +78,11 @@ impl Profile {
         }
         for key in &self.signed_keys {
             let value = &self.shown.attributes[key];
-            if chosen.attributes.insert(key.clone(), value.clone()).is_some_and(|it| it != *value) {
+            if chosen
+                .attributes
+                .insert(key.clone(), value.clone())
+                .is_some_and(|chosen| chosen != *value)
+            {
                 return Err(signed(&format!("the attribute {key:?}")));
             }
         }
@@ -93,5 +99,26 @@ fn within_limit(profile: wire::Profile) -> Result<wire::Profile, Refusal> {
             Reason::TooLarge,
             format!("the profile has {bytes} bytes, and the limit is {PROFILE_BYTES}"),
         )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tickshard_proto::profile::{Attribute, Profile};
+
+    use super::*;
+
+    fn level(name: &str, level: i64) -> wire::Profile {
+        Profile::named(name).with("level", Attribute::Integer(level)).into()
+    }
+
+    #[test]
+    fn a_client_may_repeat_or_leave_out_a_signed_part_but_not_change_it() {
+        let mut profile = PlayerProfile::new(level("Ann", 99), level("", 3)).unwrap();
+        assert_eq!(profile.shown(), &level("Ann", 3));
+        assert_eq!(profile.replace(level("Ann", 3)), Ok(false));
+        assert_eq!(profile.replace(level("Ann", 4)).unwrap_err().reason(), Reason::Signed);
+        assert_eq!(profile.replace(Profile::named("Bo").into()), Ok(true));
+        assert_eq!(profile.shown(), &level("Bo", 3));
     }
 }

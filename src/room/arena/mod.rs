@@ -13,6 +13,7 @@ use bytes::{Bytes, BytesMut};
 use tickshard_proto::snapshot::Head;
 use tickshard_proto::wire::{self, End, EndReason, Presence, RoomStatus, arena_event, room_record};
 use tickshard_proto::{SeatId, Time};
+use tickshard_rules::engine::{ArenaFactory, ArenaRunner, Budget, Stopwatch};
 
 pub use rerun::Rerun;
 
@@ -20,8 +21,6 @@ use super::history::History;
 use super::link::{Role, SeatLink};
 use super::{Endpoint, News};
 use crate::config::RoomSettings;
-use crate::rules::arena::Match;
-use crate::rules::{ArenaKind, Trouble, guarded};
 use arrivals::Arrivals;
 use commands::Commands;
 use delay::Delay;
@@ -46,7 +45,7 @@ struct Remote {
 }
 
 pub struct ArenaGame {
-    game: Match,
+    game: ArenaRunner,
     /// As clients get it, with no seed.
     roster: wire::Roster,
     remotes: Vec<Remote>,
@@ -60,10 +59,11 @@ pub struct ArenaGame {
 }
 
 impl ArenaGame {
-    pub fn new(roster: &wire::Roster, kind: &ArenaKind) -> Self {
+    pub fn new(roster: &wire::Roster, kind: &ArenaFactory, stopwatch: Stopwatch) -> Self {
+        let budget = Budget::new(stopwatch, Duration::from_secs(1) / roster.frame_hz);
         let arena = roster.arena.clone().map(|setup| wire::ArenaSetup { seed: 0, ..setup });
         Self {
-            game: Match::new(roster, kind.make.clone()),
+            game: ArenaRunner::new(roster, kind, budget),
             roster: wire::Roster { arena, ..roster.clone() },
             remotes: roster.seats.iter().map(|_| Remote::default()).collect(),
             record: wire::ArenaTick::default(),
@@ -75,7 +75,7 @@ impl ArenaGame {
 
     /// How many ticks its rules have run.
     pub fn ticks(&self) -> u32 {
-        self.game.arena.tick
+        self.game.ticks()
     }
 
     /// How many commands a seat has ever sent.
@@ -113,7 +113,7 @@ impl ArenaGame {
     /// A seat has a new link, whose client knows nothing.
     pub fn rejoined(&mut self, seat: SeatId) {
         let (tick, arena, remote) =
-            (self.ticks(), &self.game.arena, &mut self.remotes[seat.index()]);
+            (self.ticks(), self.game.arena(), &mut self.remotes[seat.index()]);
         remote.mailbox.reopen(&self.roster, tick);
         (remote.replica, remote.delay, remote.arrivals, remote.dropped) = Default::default();
         remote.commands.newest_snapshot = 0;
@@ -170,27 +170,23 @@ impl ArenaGame {
         if let Some(room_record::Body::ArenaTick(record)) = record.body {
             self.record = record;
         }
-        let step = Duration::from_secs(1) / settings.frame_hz;
-        match guarded(&endpoint.stopwatch, step, || self.game.tick(&self.record)) {
-            Ok(()) => {}
-            Err(Trouble::Overran(took)) => {
-                endpoint.news.push(News::RulesOverran(format!("tick {tick} took {took:.1?}")))
-            }
-            Err(Trouble::Panicked(why)) => {
-                endpoint.news.push(News::RulesPanicked(why.clone()));
-                return Err(End::new(EndReason::RulesFailed, why));
-            }
+        if let Err(failure) = self.game.tick(&self.record) {
+            endpoint.news.push(News::RulesPanicked(failure.to_string()));
+            return Err(End::new(EndReason::RulesFailed, failure.to_string()));
+        }
+        if let Some(took) = self.game.take_overrun() {
+            endpoint.news.push(News::RulesOverran(format!("tick {tick} took {took:.1?}")));
         }
         self.record.presence.clear();
         self.record.commands.clear();
 
-        for (seat, event) in self.game.arena.events.drain(..) {
+        for (seat, event) in self.game.drain_events() {
             self.remotes[seat.index()].mailbox.post(tick, event);
         }
         if tick.is_multiple_of(settings.frame_hz) {
             self.note_state(history);
         }
-        Ok(self.game.arena.result.clone().map(|result| wire::Verdict {
+        Ok(self.game.result().cloned().map(|result| wire::Verdict {
             agreement: wire::Agreement::Ruled.into(),
             result,
             ..Default::default()
@@ -208,13 +204,13 @@ impl ArenaGame {
 
     /// Gives the replay something to check a second run by.
     fn note_state(&self, history: &mut History) {
-        history.append(room_record::Body::ArenaChecksum(self.game.arena.checksum()));
+        history.append(room_record::Body::ArenaChecksum(self.game.checksum()));
     }
 
     /// The same for the state in which the room ends. Rules that never ran, or have failed, have none.
     pub fn last_checksum(&self, end: &End) -> Option<room_record::Body> {
         (self.ticks() > 0 && end.reason() != EndReason::RulesFailed)
-            .then(|| room_record::Body::ArenaChecksum(self.game.arena.checksum()))
+            .then(|| room_record::Body::ArenaChecksum(self.game.checksum()))
     }
 
     /// Sends a seat its events, and a snapshot once the room has started.
@@ -234,7 +230,8 @@ impl ArenaGame {
         }
         self.packed.clear();
         if self.snapshot_tick > 0 && link.is_open(now, SILENT) {
-            let (own, epoch) = self.game.arena.piloted(seat);
+            let view = self.game.seat_view(seat);
+            let (own, epoch) = view.controlled();
             let round_trip_ms = delay.least().as_millis() as u32;
             let head = Head {
                 tick: self.snapshot_tick,
@@ -244,7 +241,7 @@ impl ArenaGame {
                 epoch,
                 ..Head::default()
             };
-            replica.write(now, (&self.game.arena, seat), head, settings, &mut self.packed);
+            replica.write(now, view, head, settings, &mut self.packed);
         }
         self.lender.extend_from_slice(&self.packed);
         // A snapshot can overtake the event, and would then settle commands that had no effect with no word of it.

@@ -7,11 +7,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 
 use tickshard_proto::snapshot::{self, Head, State};
-use tickshard_proto::{EntityId, SeatId, Time};
+use tickshard_proto::{EntityId, Time};
+use tickshard_rules::engine::{SeatView, VisibleEntity};
 
 use super::FIRST_SNAPSHOT_BYTES;
 use crate::config::RoomSettings;
-use crate::rules::arena::Arena;
 
 /// A client that has yet to acknowledge more removals than this is told to start afresh.
 const REMOVALS: usize = 4096;
@@ -87,14 +87,14 @@ impl Replica {
     pub fn write(
         &mut self,
         now: Time,
-        (arena, seat): (&Arena, SeatId),
+        view: SeatView<'_>,
         mut head: Head,
         settings: &RoomSettings,
         out: &mut Vec<u8>,
     ) {
         let tick = head.tick;
         self.forget_unanswered(tick.saturating_sub(settings.frame_hz));
-        self.follow_view(arena, seat, &head);
+        self.follow_view(view, &head);
         self.sent.push_back((tick, now));
 
         let budget = settings.snapshot_bytes as usize;
@@ -107,8 +107,7 @@ impl Replica {
         self.wanted.sort_unstable();
         for &(_, index) in &self.wanted {
             let (entry, start) = (&mut self.entries[index], out.len());
-            let entity = arena.entity(entry.id).expect("what is in view exists");
-            let state = entity.shown_to(entity.circle_of(seat, arena.player(seat).side));
+            let state = view.state(entry.id).expect("what is in view exists");
             let base = entry.base.as_ref().map(|(then, base)| (tick - then, base));
             snapshot::pack_update(entry.id, base, &state, out);
             if out.len() > budget {
@@ -146,15 +145,14 @@ impl Replica {
     }
 
     /// Makes the entries those of the view, and lists the ones that the client may lack something of.
-    fn follow_view(&mut self, arena: &Arena, seat: SeatId, head: &Head) {
+    fn follow_view(&mut self, view: SeatView<'_>, head: &Head) {
         std::mem::swap(&mut self.entries, &mut self.old_entries);
         self.wanted.clear();
         let mut old = self.old_entries.drain(..).peekable();
         let removal = |entry: Entry| {
             (entry.sent > 0).then_some((entry.id, Removal { since: head.tick, sent: 0 }))
         };
-        for (entity, circle, nearness) in arena.view(seat) {
-            let id = entity.id();
+        for VisibleEntity { id, changed_at: changed, nearness } in view.entities() {
             self.removed
                 .extend(std::iter::from_fn(|| old.next_if(|it| it.id < id)).filter_map(removal));
             let entry = old.next_if(|it| it.id == id).unwrap_or_else(|| {
@@ -162,7 +160,6 @@ impl Replica {
                 let returns = self.removed.remove(&id).is_some();
                 Entry { id, since: head.tick, sent: returns.into(), base: None }
             });
-            let changed = entity.changed_for(circle);
             if entry.base.is_none_or(|(tick, _)| tick < changed) {
                 let priority = match entry.sent {
                     _ if head.own == Some(id) => u32::MAX,

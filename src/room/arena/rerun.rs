@@ -1,17 +1,14 @@
 //! Running an arena's replay again on its rules, to see that they come to the same state.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use prost::Message;
 use tickshard_proto::SeatId;
 use tickshard_proto::limits::{ARENA_SEATS, ROOM_HZ};
 use tickshard_proto::replay::{Cursor, Damage};
 use tickshard_proto::snapshot::SUBTICKS;
 use tickshard_proto::wire::{self, room_record::Body};
+use tickshard_rules::engine::{ArenaFactory, ArenaRunner, Budget};
 
-use crate::rules::arena::Match;
-use crate::rules::{Rules, Stopwatch, Trouble, guarded};
+use crate::rules::Rules;
 
 /// What an arena's replay holds, and what came of running it.
 #[derive(Default)]
@@ -29,7 +26,7 @@ pub struct Rerun {
     /// Why the rules were not run to the end.
     pub failure: Option<String>,
     pub result: Option<Vec<u8>>,
-    game: Option<Match>,
+    game: Option<ArenaRunner>,
 }
 
 impl Rerun {
@@ -45,8 +42,8 @@ impl Rerun {
         let setup = setup.filter(|_| {
             (1..=ROOM_HZ).contains(&roster.frame_hz) && roster.seats.len() <= ARENA_SEATS
         })?;
-        let kind =
-            rules.arenas.get(&setup.rules).filter(|kind| kind.version == setup.rules_version);
+        let kind = ArenaFactory::find(rules, &setup.rules)
+            .filter(|kind| kind.version() == setup.rules_version);
         let missing = || {
             format!(
                 "this program lacks version {:?} of the rules {:?}",
@@ -54,7 +51,7 @@ impl Rerun {
             )
         };
         let mut rerun = Self {
-            game: kind.map(|kind| Match::new(&roster, kind.make.clone())),
+            game: kind.map(|kind| ArenaRunner::new(&roster, kind, Budget::unlimited())),
             failure: kind.is_none().then(missing),
             commands: vec![0; roster.seats.len()],
             roster,
@@ -92,7 +89,7 @@ impl Rerun {
                 seats.all(known).then(|| self.tick(&record))?;
             }
             Some(Body::ArenaChecksum(checksum)) => match &self.game {
-                Some(game) if game.arena.checksum() == checksum => self.matched_tick = self.ticks,
+                Some(game) if game.checksum() == checksum => self.matched_tick = self.ticks,
                 Some(_) => self.fail(format!(
                     "the state matches at tick {}, and differs at tick {}",
                     self.matched_tick, self.ticks
@@ -111,14 +108,11 @@ impl Rerun {
         self.presence.extend(record.presence.iter().map(|&change| (self.ticks, change)));
         record.commands.iter().for_each(|command| self.commands[command.seat as usize] += 1);
         let Some(game) = &mut self.game else { return };
-        let unhurried: Stopwatch = Arc::new(|| Duration::ZERO);
-        if let Err(Trouble::Panicked(why)) =
-            guarded(&unhurried, Duration::MAX, || game.tick(record))
-        {
+        if let Err(why) = game.tick(record) {
             return self.fail(format!("at tick {}, {why}", self.ticks));
         }
-        game.arena.events.clear();
-        self.result = game.arena.result.as_deref().map(Vec::from);
+        game.drain_events().for_each(drop);
+        self.result = game.result().map(|result| result.to_vec());
     }
 
     fn fail(&mut self, why: String) {

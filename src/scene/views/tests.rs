@@ -4,15 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use tickshard_space::Rect;
 
 use super::*;
+use crate::config::Interest;
 
 const CELL: i32 = 3000;
 const MARGIN: i32 = CELL / 10;
 
 #[derive(Clone, Copy, Debug)]
 enum Step {
-    /// Enters, or jumps if it is in.
+    /// A member enters, or jumps if it is in the scene.
     Put(u32, i32, i32),
     Walk(u32, i32, i32),
     Exit(u32),
@@ -21,7 +23,8 @@ enum Step {
 
 struct Model {
     views: Views,
-    /// 0 for a quadtree, whose radius is two cells.
+    selector: ViewSelector,
+    /// The reach of a grid, or 0 for a quadtree, whose radius is two cells.
     reach: i32,
     cap: usize,
     positions: BTreeMap<u32, Point>,
@@ -35,13 +38,20 @@ impl Model {
             0 => Interest::Quadtree { radius: 2 * CELL, view_cap: cap },
             _ => Interest::Grid { cell_size: CELL, reach, view_cap: cap },
         });
-        Self { views, reach, cap, positions: BTreeMap::new(), teamed: 0 }
+        Self {
+            views,
+            selector: ViewSelector::default(),
+            reach,
+            cap,
+            positions: BTreeMap::new(),
+            teamed: 0,
+        }
     }
 
     fn put(&mut self, id: u32, x: i32, z: i32) {
-        let position = Point { x, y: 0, z };
+        let (position, team) = (Point { x, y: 0, z }, self.team(id));
         match self.positions.insert(id, position) {
-            None => self.views.insert(MemberId(id), position, self.team(id)),
+            None => self.selector.insert(&mut self.views, MemberId(id), position, team),
             Some(_) => self.views.relocate(MemberId(id), position),
         }
     }
@@ -50,22 +60,22 @@ impl Model {
         (id < self.teamed).then_some(TeamId(u64::from(id) / 3))
     }
 
-    fn are_mates(&self, a: u32, b: u32) -> bool {
+    fn are_teammates(&self, a: u32, b: u32) -> bool {
         self.team(a).is_some() && self.team(a) == self.team(b)
     }
 
     fn second(&mut self) {
         for tick in 0..30 {
             self.views.tick(tick);
-            self.views.settle();
+            self.selector.fill_queued(&mut self.views);
         }
     }
 
     fn seen(&self) -> BTreeMap<u32, BTreeSet<u32>> {
         let of = |&id: &u32| {
-            let sights = &self.views.view(MemberId(id)).sights;
-            let set: BTreeSet<u32> = sights.iter().map(|sight| sight.other.0).collect();
-            assert_eq!(set.len(), sights.len(), "{id} sees someone twice");
+            let set: BTreeSet<u32> =
+                self.views.seen_by(MemberId(id)).map(|other| other.0).collect();
+            assert_eq!(set.len(), self.views.size(MemberId(id)), "{id} sees someone twice");
             (id, set)
         };
         self.positions.keys().map(of).collect()
@@ -97,9 +107,10 @@ impl Model {
     fn check_settled(&self) {
         let (seen, half) = (self.seen(), self.cap / 2);
         for (&a, view) in &seen {
-            let mut mates =
-                seen.keys().filter(|&&b| b != a && self.are_mates(a, b) && self.in_range(a, b, 0));
-            assert!(mates.all(|b| view.contains(b)), "{a} does not see a mate in range");
+            let mut teammates = seen
+                .keys()
+                .filter(|&&b| b != a && self.are_teammates(a, b) && self.in_range(a, b, 0));
+            assert!(teammates.all(|b| view.contains(b)), "{a} does not see a teammate in range");
         }
         for (&a, view) in seen.iter().filter(|(_, view)| view.len() < self.cap) {
             for (&b, theirs) in &seen {
@@ -107,15 +118,15 @@ impl Model {
                     assert_eq!(theirs.len(), self.cap, "{a} and {b} both have a free slot");
                     let could_swap = theirs
                         .iter()
-                        .any(|spare| seen[spare].len() > half && !self.are_mates(b, *spare));
+                        .any(|spare| seen[spare].len() > half && !self.are_teammates(b, *spare));
                     assert!(view.len() >= half || !could_swap, "{a} could swap into {b}'s view");
                 }
             }
         }
     }
 
-    /// Rule 3, for a step in which views only sought: a pair is parted only to help someone who saw
-    /// too few, and nobody is taken below half.
+    /// Rule 3, for a step that only filled views: a link is ended only to help someone who saw too
+    /// few, and nobody is taken below half.
     fn check_swaps(&self, before: &BTreeMap<u32, BTreeSet<u32>>) {
         let (after, half) = (self.seen(), self.cap / 2);
         let size_before = |id| before.get(id).map_or(0, BTreeSet::len);
@@ -142,7 +153,7 @@ impl Model {
             }),
             Step::Exit(id) => {
                 if self.positions.remove(&id).is_some() {
-                    self.views.remove(MemberId(id));
+                    self.selector.remove(&mut self.views, MemberId(id));
                 }
                 return self.check_always();
             }
@@ -154,7 +165,7 @@ impl Model {
         };
         self.check_always();
         match mover {
-            // A mate may displace any stranger, which rule 3's check does not allow for.
+            // A teammate may displace any stranger, which rule 3's check does not allow for.
             None if self.teamed > 0 => {}
             None => self.check_swaps(&before),
             Some(id) => {
@@ -209,7 +220,7 @@ fn five_thousand_in_one_cell_all_see_at_least_half_a_cap_and_few_are_left_open()
         assert!(model.seen().values().all(|view| view.len() >= 15));
         // The bound on a search's work.
         let mut open = 0;
-        model.views.open.for_each(Rect::around(Point::default(), CELL), |_| open += 1);
+        model.views.open_members().for_each(Rect::around(Point::default(), CELL), |_| open += 1);
         assert!(open <= 30);
     }
 }
@@ -218,7 +229,7 @@ fn five_thousand_in_one_cell_all_see_at_least_half_a_cap_and_few_are_left_open()
 fn free_slots_go_to_the_near_first_and_to_every_side() {
     let mut model = Model::new(2, 8);
     let centre = |cell: i32| cell * CELL + CELL / 2;
-    // Moving seeks nothing until views settle, so all of these are still open when the last comes.
+    // A move only queues a search, so all of these are still open when the last one searches.
     let cells = [[-1, 0], [1, 0], [0, -1], [0, 1], [2, 2]];
     (0..=25).for_each(|id| model.put(id, id as i32 * 10 * CELL, 100 * CELL));
     model.put(25, centre(0), centre(0));
@@ -226,7 +237,7 @@ fn free_slots_go_to_the_near_first_and_to_every_side() {
         let [x, z] = cells[id as usize / 5];
         model.put(id, centre(x) + id as i32, centre(z));
     }
-    model.views.seek(MemberId(25), false);
+    model.selector.fill(&mut model.views, MemberId(25), false);
     let by_cell = |cell| model.seen()[&25].iter().filter(|&&id| id / 5 == cell).count();
     assert_eq!([0, 1, 2, 3, 4].map(by_cell), [2, 2, 2, 2, 0]);
 }

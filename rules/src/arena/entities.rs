@@ -1,0 +1,84 @@
+//! All entities of an arena, by id and by place.
+
+use tickshard_proto::moves::Point;
+use tickshard_proto::snapshot::State;
+use tickshard_space::{Index, Rect};
+
+use super::entity::Entity;
+use crate::EntityId;
+use crate::slots::Slots;
+
+const MAX_ENTITIES: usize = 100_000;
+
+/// The entities, with a spatial index of their slots. Positions change only here, so that the
+/// index stays in step.
+pub struct Entities {
+    slots: Slots<EntityId, Entity>,
+    index: Index,
+    /// Ids are never used again, so the order of ids is the order of age.
+    last_id: EntityId,
+}
+
+impl Entities {
+    pub fn new(index: Index) -> Self {
+        Self { slots: Slots::new(), index, last_id: EntityId(0) }
+    }
+
+    pub fn insert(&mut self, state: State, tick: u32) -> EntityId {
+        assert!(self.slots.len() < MAX_ENTITIES, "an arena holds {MAX_ENTITIES} entities");
+        self.last_id.0 = self.last_id.0.checked_add(1).expect("an arena's ids last");
+        let slot = self.slots.insert(self.last_id, Entity::new(self.last_id, state, tick));
+        self.index.insert(slot, state.position());
+        self.last_id
+    }
+
+    /// Returns the entity, and the slot that it had.
+    pub fn remove(&mut self, id: EntityId) -> Option<(u32, Entity)> {
+        let (slot, entity) = self.slots.remove(id)?;
+        self.index.remove(slot, entity.point());
+        Some((slot, entity))
+    }
+
+    #[inline]
+    pub fn get(&self, id: EntityId) -> Option<&Entity> {
+        self.slots.get(id)
+    }
+
+    /// Returns the entity with its slot.
+    pub fn get_mut(&mut self, id: EntityId) -> Option<(u32, &mut Entity)> {
+        self.slots.get_mut(id)
+    }
+
+    #[inline]
+    pub fn at(&self, slot: u32) -> Option<&Entity> {
+        self.slots.at(slot)
+    }
+
+    pub fn oldest_first(&self) -> impl Iterator<Item = &Entity> {
+        self.slots.by_id()
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Entity> {
+        self.slots.iter_mut().map(|(_, entity)| entity)
+    }
+
+    /// Moves an entity, and returns it unless it was there already.
+    pub fn relocate(&mut self, id: EntityId, to: Point, jumps: bool, tick: u32) -> Option<&Entity> {
+        let (slot, entity) = self.slots.get_mut(id).filter(|(_, entity)| entity.point() != to)?;
+        self.index.relocate(slot, entity.point(), to);
+        entity.set_point(to, jumps, tick);
+        Some(entity)
+    }
+
+    /// Visits every entity in `rect`, and perhaps some that are near it, each with its slot.
+    pub fn for_each_near<'a>(&'a self, rect: Rect, mut visit: impl FnMut(u32, &'a Entity)) {
+        let entity = |slot| self.at(slot).expect("a slot in the index is in use");
+        self.index.for_each(rect, |slot| visit(slot, entity(slot)));
+    }
+
+    /// Replaces the index by an empty one of another kind, and fills that.
+    pub fn reindex(&mut self, index: Index) {
+        self.index = index;
+        self.slots.iter().for_each(|(slot, entity)| self.index.insert(slot, entity.point()));
+    }
+}

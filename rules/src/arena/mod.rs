@@ -1,0 +1,113 @@
+//! Rules for arenas: the game runs on the server, and clients send commands and are sent state.
+//!
+//! ```
+//! use tickshard_rules::arena::{
+//!     Arena, ArenaRules, Audience, Command, Field, Movement, Shape, Spawn, Targets, Trial,
+//! };
+//! use tickshard_rules::{EntityId, SeatId};
+//!
+//! const HEALTH: Field = Field::owner(0);
+//!
+//! /// Players stand in a row. A command is a shot to the right, and three hits win.
+//! struct Duel {
+//!     heroes: Vec<EntityId>,
+//! }
+//!
+//! impl Duel {
+//!     fn new(arena: &mut Arena) -> Self {
+//!         let heroes = arena.seats().map(|seat| {
+//!             let spawn = Spawn::new(1, [10.0 * f32::from(seat.0), 0.0, 0.0]);
+//!             let hero = arena.spawn(spawn.owner(seat).shape(Shape::Sphere(0.5)));
+//!             arena.set(hero, HEALTH, 3);
+//!             arena.control(seat, hero, Movement::Rules);
+//!             hero
+//!         });
+//!         Self { heroes: heroes.collect() }
+//!     }
+//! }
+//!
+//! impl ArenaRules for Duel {
+//!     fn command(&mut self, arena: &mut Arena, command: &Command) {
+//!         let hero = self.heroes[command.seat.index()];
+//!         let Some(from) = arena.entity(hero).map(|hero| hero.position()) else { return };
+//!         let hit = arena.shoot(command.act(hero), from, [100.0, 0.0, 0.0], Targets::Enemies);
+//!         let Some(victim) = hit.and_then(|hit| hit.entity) else { return };
+//!         let health = arena.get(victim, HEALTH) - 1;
+//!         arena.set(victim, HEALTH, health);
+//!         arena.tell(Audience::All, 1, b"a hit");
+//!         if health == 0 {
+//!             arena.finish(format!("seat {} won", command.seat).as_bytes());
+//!         }
+//!     }
+//! }
+//!
+//! let mut trial = Trial::new(&[0, 1], Duel::new);
+//! for _ in 0..3 {
+//!     trial.command(SeatId(0), b"");
+//!     trial.tick();
+//! }
+//! assert_eq!(trial.result(), Some(&b"seat 0 won"[..]));
+//! ```
+//!
+//! A replay runs the rules again, so they must depend on nothing but their calls: take time from
+//! [`Arena::time`] and random numbers from [`Arena::random`], and do not iterate over a hash map.
+
+mod bullets;
+mod claims;
+mod clock;
+mod command;
+mod control;
+mod entities;
+mod entity;
+mod hits;
+mod random;
+mod rewind;
+mod seats;
+mod shape;
+mod state;
+pub(crate) mod tick;
+pub(crate) mod trial;
+pub(crate) mod views;
+
+pub use command::{Act, Command};
+pub use control::Movement;
+pub use entity::{Entity, Field, Relevance, Spawn};
+pub use hits::{Hit, Targets};
+pub use seats::Player;
+pub use shape::Shape;
+pub use state::{Arena, Audience};
+pub use tickshard_proto::wire::Presence;
+pub use trial::Trial;
+pub use views::SpatialIndex;
+
+use crate::{EntityId, SeatId};
+
+/// A game that runs in an arena. One value serves one room, and is made when the room starts.
+///
+/// Each tick brings, in this order: changes of presence, commands, [`tick`](Self::tick), impacts,
+/// decided claims, and changes of view. Then the clients are sent the state. A panic aborts the room.
+#[allow(unused_variables)]
+pub trait ArenaRules: Send + 'static {
+    /// A client has sent a command. A client makes one for each tick, though after a delay several
+    /// may come in the same tick. The bytes are whatever the client chose to send, so check them.
+    fn command(&mut self, arena: &mut Arena, command: &Command<'_>);
+
+    /// The game takes its own step, after this tick's commands.
+    fn tick(&mut self, arena: &mut Arena) {}
+
+    /// A seat dropped, went offline, left or came back. Its entities stay until the rules remove
+    /// them.
+    fn presence(&mut self, arena: &mut Arena, seat: SeatId, presence: Presence) {}
+
+    /// A [launched](Arena::launch) bullet hit something. The bullet is removed after this call.
+    fn impact(&mut self, arena: &mut Arena, bullet: EntityId, shooter: EntityId, hit: Hit) {}
+
+    /// A contest of [claims](Arena::claim) is decided.
+    fn claimed(&mut self, arena: &mut Arena, object: EntityId, winner: EntityId) {}
+
+    /// An entity came into a seat's view, whether or not the seat has a client.
+    fn entered_view(&mut self, arena: &mut Arena, seat: SeatId, entity: EntityId) {}
+
+    /// An entity left a seat's view, or was removed from it.
+    fn exited_view(&mut self, arena: &mut Arena, seat: SeatId, entity: EntityId) {}
+}

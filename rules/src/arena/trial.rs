@@ -1,0 +1,112 @@
+//! Testing an arena's rules with no server.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use tickshard_proto::snapshot::SUBTICKS;
+use tickshard_proto::wire::{self, arena_event};
+
+use super::{Arena, ArenaRules, Presence, tick};
+use crate::{SeatId, TICK_HZ};
+
+/// How far back a shot is tested, unless a room type says otherwise.
+pub const DEFAULT_REWIND: Duration = Duration::from_millis(250);
+/// How long claims are gathered, unless a room type says otherwise.
+pub const DEFAULT_CLAIM_WINDOW: Duration = Duration::from_millis(100);
+/// Whether a plausible hit that a client names stands, unless a room type says otherwise.
+pub const DEFAULT_ATTACKER_FIRST: bool = true;
+
+/// An arena at 30 Hz with the default settings and a fixed seed, which a test steps by hand.
+pub struct Trial<R> {
+    /// The arena, which the test may read and change between ticks.
+    pub arena: Arena,
+    /// The rules under test.
+    pub rules: R,
+    /// The record that the next tick will be given.
+    next: wire::ArenaTick,
+    /// For each seat, how many commands it has sent.
+    commands: Vec<u64>,
+}
+
+impl<R: ArenaRules> Trial<R> {
+    /// Makes the rules, in an arena with a seat for each of `sides`. The players' ids count from 1,
+    /// and their loadouts are empty.
+    pub fn new(sides: &[u32], make: impl FnOnce(&mut Arena) -> R) -> Self {
+        let seats = (1..).zip(sides).map(|(player, &side)| wire::Seat { zone: 1, player, side });
+        let setup = wire::ArenaSetup {
+            rewind_ms: DEFAULT_REWIND.as_millis() as u32,
+            claim_window_ms: DEFAULT_CLAIM_WINDOW.as_millis() as u32,
+            attacker_first: DEFAULT_ATTACKER_FIRST,
+            ..Default::default()
+        };
+        let mut arena = Arena::new(&wire::Roster {
+            frame_hz: TICK_HZ,
+            seats: seats.collect(),
+            arena: Some(setup),
+            ..Default::default()
+        });
+        arena.seats().for_each(|seat| arena.player_mut(seat).loadout = Some(Vec::new()));
+        let rules = arena.set_up(make);
+        Self { arena, rules, next: Default::default(), commands: vec![0; sides.len()] }
+    }
+
+    /// Queues a command for the next tick, from a client that sees the present.
+    pub fn command(&mut self, seat: SeatId, data: &[u8]) {
+        self.late_command(seat, data, Duration::ZERO);
+    }
+
+    /// Queues a command that was made `lag` before the next tick, by a client that saw the arena as
+    /// it was then.
+    pub fn late_command(&mut self, seat: SeatId, data: &[u8], lag: Duration) {
+        let lag = self.arena.clock.subticks(lag.min(DEFAULT_REWIND).as_millis() as u32);
+        let command = wire::Command {
+            data: Bytes::copy_from_slice(data),
+            seen: lag.max(SUBTICKS),
+            made: lag,
+            ..Default::default()
+        };
+        let number = self.commands[seat.index()];
+        self.commands[seat.index()] += 1;
+        self.next.commands.push(wire::AppliedCommand {
+            seat: seat.0.into(),
+            number,
+            command: Some(command),
+            seen_beyond: 0,
+        });
+    }
+
+    /// Queues a change of presence for the next tick.
+    pub fn set_presence(&mut self, seat: SeatId, presence: Presence) {
+        self.next
+            .presence
+            .push(wire::PresenceChange { seat: seat.0.into(), presence: presence.into() });
+    }
+
+    /// Runs one tick.
+    pub fn tick(&mut self) {
+        tick::run(&mut self.arena, &mut self.rules, &std::mem::take(&mut self.next));
+    }
+
+    /// Runs ticks for this long, or until the match is over.
+    pub fn advance(&mut self, span: Duration) {
+        let end = self.arena.time() + span;
+        while self.arena.time() < end && self.result().is_none() {
+            self.tick();
+        }
+    }
+
+    /// Takes the kind and data of each event that a seat has been told.
+    pub fn events(&mut self, seat: SeatId) -> Vec<(u32, Vec<u8>)> {
+        let told = self.arena.events.extract_if(.., |event| event.0 == seat);
+        let game = |(_, body)| match body {
+            arena_event::Body::Game(event) => Some((event.kind, event.data.into())),
+            _ => None,
+        };
+        told.filter_map(game).collect()
+    }
+
+    /// What the rules finished the match with.
+    pub fn result(&self) -> Option<&[u8]> {
+        self.arena.result.as_deref()
+    }
+}

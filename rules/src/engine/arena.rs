@@ -1,0 +1,138 @@
+//! One room's arena together with its rules, as a live room and a replay drive it.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use tickshard_proto::wire::{self, arena_event};
+
+use super::boundary::{Boundary, Budget, Failure};
+use crate::SeatId;
+use crate::arena::views::SeatView;
+use crate::arena::{Arena, ArenaRules, tick};
+use crate::registry::{ArenaFactory, MakeArena};
+
+/// An arena and its rules. Its state follows from the roster, the loadouts and the ticks' records
+/// alone, which is why a replay of those comes to the same result.
+pub struct ArenaRunner {
+    arena: Arena,
+    rules: Boundary<MakeArena, dyn ArenaRules>,
+}
+
+impl ArenaRunner {
+    /// An empty arena. The first tick makes the rules, so that they can read the loadouts.
+    pub fn new(roster: &wire::Roster, factory: &ArenaFactory, budget: Budget) -> Self {
+        Self { arena: Arena::new(roster), rules: Boundary::new(factory, budget) }
+    }
+
+    /// The version of the rules.
+    pub fn version(&self) -> &str {
+        self.rules.version()
+    }
+
+    /// Stores what a seat's client sent with *ready*.
+    pub fn set_loadout(&mut self, seat: SeatId, loadout: &[u8]) {
+        self.arena.player_mut(seat).loadout = Some(loadout.into());
+    }
+
+    /// Runs one tick, as one call into the rules. After a failure the room has to be aborted.
+    pub fn tick(&mut self, record: &wire::ArenaTick) -> Result<(), Failure> {
+        self.rules.call(&mut self.arena, |rules, arena| tick::run(arena, rules, record))
+    }
+
+    /// How long the last tick took, if that was over the budget.
+    pub fn take_overrun(&mut self) -> Option<Duration> {
+        self.rules.take_overrun()
+    }
+
+    /// Takes the events that the ticks have made, each with the seat that is to get it.
+    pub fn drain_events(&mut self) -> impl Iterator<Item = (SeatId, arena_event::Body)> {
+        self.arena.events.drain(..)
+    }
+
+    /// How many ticks have run.
+    pub fn ticks(&self) -> u32 {
+        self.arena.clock.tick()
+    }
+
+    /// What the rules finished the match with.
+    pub fn result(&self) -> Option<&Bytes> {
+        self.arena.result.as_ref()
+    }
+
+    /// A checksum of the state, by which a replay can tell that it ran the same.
+    pub fn checksum(&self) -> u32 {
+        self.arena.checksum()
+    }
+
+    /// The arena, as the rules can read it.
+    pub fn arena(&self) -> &Arena {
+        &self.arena
+    }
+
+    /// What a seat's client may be sent.
+    #[inline]
+    pub fn seat_view(&self, seat: SeatId) -> SeatView<'_> {
+        self.arena.seat_view(seat)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicU64, Ordering};
+
+    use super::*;
+    use crate::Rules;
+    use crate::arena::Command;
+
+    /// Rules that run a function at each tick, and panic when they are dropped.
+    struct EachTick(fn(&mut Arena));
+
+    impl ArenaRules for EachTick {
+        fn command(&mut self, _: &mut Arena, _: &Command<'_>) {}
+
+        fn tick(&mut self, arena: &mut Arena) {
+            self.0(arena);
+        }
+    }
+
+    impl Drop for EachTick {
+        fn drop(&mut self) {
+            panic!("dropped");
+        }
+    }
+
+    fn runner(each_tick: fn(&mut Arena), budget: Budget) -> ArenaRunner {
+        let rules = Rules::default().arena("test", "7", move |_| EachTick(each_tick));
+        let roster = wire::Roster { frame_hz: 30, ..Default::default() };
+        ArenaRunner::new(&roster, ArenaFactory::find(&rules, "test").unwrap(), budget)
+    }
+
+    #[test]
+    fn rules_that_have_panicked_are_not_called_again() {
+        let mut runner = runner(|_| panic!("{}", "x".repeat(500)), Budget::unlimited());
+        let failure = runner.tick(&Default::default()).unwrap_err();
+        assert_eq!(failure.to_string(), format!("the rules panicked: {}", "x".repeat(120)));
+        assert_eq!(runner.tick(&Default::default()), Err(failure));
+        assert_eq!((runner.ticks(), runner.version()), (1, "7"));
+    }
+
+    #[test]
+    fn a_raised_failure_keeps_its_type() {
+        let mut runner = runner(|_| Failure::Error("no".into()).raise(), Budget::unlimited());
+        assert_eq!(runner.tick(&Default::default()), Err(Failure::Error("no".into())));
+    }
+
+    #[test]
+    fn a_tick_over_the_budget_counts_and_is_reported_once() {
+        let millis = AtomicU64::new(0);
+        let stopwatch =
+            Arc::new(move || Duration::from_millis(millis.fetch_add(50, Ordering::Relaxed)));
+        let budget = Budget::new(stopwatch, Duration::from_millis(33));
+        let mut runner = runner(|arena| arena.finish(b"done"), budget);
+        assert_eq!(runner.tick(&Default::default()), Ok(()));
+        assert_eq!(runner.result().unwrap().as_ref(), b"done");
+        let overruns = [runner.take_overrun(), runner.take_overrun()];
+        assert_eq!(overruns, [Some(Duration::from_millis(50)), None]);
+    }
+}

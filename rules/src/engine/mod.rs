@@ -1,0 +1,20 @@
+//! What the server runs rules with. A game needs nothing from here, and any release may change it.
+//!
+//! An [`ArenaRunner`] or a [`SceneRunner`] holds the rules of one room or one copy of a scene. Both
+//! call them through the same boundary, where a call has a [`Budget`] and can end in a [`Failure`].
+
+mod arena;
+pub(crate) mod boundary;
+mod scene;
+
+pub use arena::ArenaRunner;
+pub use boundary::{Budget, Failure, Stopwatch, keep_panics_off_stderr, panic_text};
+pub use scene::{RulesFault, SceneRunner};
+
+pub use crate::arena::trial::{DEFAULT_ATTACKER_FIRST, DEFAULT_CLAIM_WINDOW, DEFAULT_REWIND};
+pub use crate::arena::views::{SeatView, VisibleEntity};
+pub use crate::old::{Bind, Trouble, guarded};
+pub use crate::registry::{ArenaFactory, Factory, SceneFactory};
+pub use crate::scene::host::SceneHost;
+pub use crate::scene::motion::{TrackedMotion, Versions, at_rest};
+pub use crate::scene::npcs::{Npc, Npcs};

@@ -1,0 +1,129 @@
+//! The rules that a server knows, by name.
+//!
+//! Each name has a factory, which makes the rules for one room or one copy of a scene. A room or a
+//! scene keeps the factory that it started with, so replacing a name never disturbs what is running.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::arena::{Arena, ArenaRules};
+use crate::scene::{Scene, SceneRules};
+
+pub type MakeArena = dyn Fn(&mut Arena) -> Box<dyn ArenaRules> + Send + Sync;
+pub type MakeScene = dyn Fn(&mut Scene<'_>) -> Box<dyn SceneRules> + Send + Sync;
+
+/// Makes the rules for each room of an arena.
+pub type ArenaFactory = Factory<MakeArena>;
+/// Makes the rules for each copy of a scene.
+pub type SceneFactory = Factory<MakeScene>;
+
+/// A set of named rules, for `tickshard::main_with` or `tickshard::Server::start_with`.
+///
+/// Letter case does not matter in a name.
+#[derive(Clone, Default)]
+pub struct Rules {
+    #[doc(hidden)]
+    pub arenas: BTreeMap<String, ArenaFactory>,
+    #[doc(hidden)]
+    pub scenes: BTreeMap<String, SceneFactory>,
+}
+
+impl Rules {
+    /// Adds an arena's rules. A room type gets them by its own name, or by its `rules` key.
+    ///
+    /// `make` is called when a room starts. A replay names the `version`, and runs again only on
+    /// rules of the same version.
+    pub fn arena<R: ArenaRules>(
+        mut self,
+        name: &str,
+        version: &str,
+        make: impl Fn(&mut Arena) -> R + Send + Sync + 'static,
+    ) -> Self {
+        let make: Arc<MakeArena> = Arc::new(move |arena| Box::new(arena.set_up(&make)));
+        self.arenas.insert(name.to_lowercase(), Factory { version: version.into(), make });
+        self
+    }
+
+    /// Adds a scene's rules, for the scene table's `rules` column. `make` is called when a copy of
+    /// the scene opens.
+    pub fn scene<R: SceneRules>(
+        mut self,
+        name: &str,
+        make: impl Fn(&mut Scene<'_>) -> R + Send + Sync + 'static,
+    ) -> Self {
+        let make: Arc<MakeScene> = Arc::new(move |scene| Box::new(make(scene)));
+        self.scenes.insert(name.to_lowercase(), Factory { version: "".into(), make });
+        self
+    }
+
+    /// Adds all of `others`, which replace the rules that have the same names.
+    pub fn merge(mut self, others: Self) -> Self {
+        self.arenas.extend(others.arenas);
+        self.scenes.extend(others.scenes);
+        self
+    }
+}
+
+/// One version of one name's rules. `M` is the function that makes them.
+pub struct Factory<M: ?Sized> {
+    version: Arc<str>,
+    pub(crate) make: Arc<M>,
+}
+
+impl<M: ?Sized> Factory<M> {
+    /// The version that the rules were registered with. That of a scene's rules is empty.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+}
+
+impl<M: ?Sized> Clone for Factory<M> {
+    fn clone(&self) -> Self {
+        Self { version: self.version.clone(), make: self.make.clone() }
+    }
+}
+
+impl ArenaFactory {
+    /// Looks an arena's rules up by their name in lower case.
+    pub fn find<'a>(rules: &'a Rules, name: &str) -> Option<&'a Self> {
+        rules.arenas.get(name)
+    }
+
+    /// The names of all arena rules, sorted.
+    pub fn names(rules: &Rules) -> Vec<String> {
+        rules.arenas.keys().cloned().collect()
+    }
+}
+
+impl SceneFactory {
+    /// Looks a scene's rules up by their name in lower case.
+    pub fn find<'a>(rules: &'a Rules, name: &str) -> Option<&'a Self> {
+        rules.scenes.get(name)
+    }
+
+    /// The names of all scene rules, sorted.
+    pub fn names(rules: &Rules) -> Vec<String> {
+        rules.scenes.keys().cloned().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::arena::Command;
+
+    struct Idle;
+
+    impl ArenaRules for Idle {
+        fn command(&mut self, _: &mut Arena, _: &Command<'_>) {}
+    }
+
+    #[test]
+    fn merged_rules_replace_those_of_the_same_name_in_any_letter_case() {
+        let old = Rules::default().arena("duel", "1", |_| Idle).arena("race", "1", |_| Idle);
+        let rules = old.merge(Rules::default().arena("Duel", "2", |_| Idle));
+        assert_eq!(ArenaFactory::names(&rules), ["duel", "race"]);
+        assert_eq!(ArenaFactory::find(&rules, "duel").map(Factory::version), Some("2"));
+        assert!(SceneFactory::find(&rules, "duel").is_none());
+    }
+}

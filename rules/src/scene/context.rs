@@ -1,0 +1,193 @@
+//! The scene that rules are given in each call, and what is kept for them between calls.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::time::Duration;
+
+use bytes::Bytes;
+use prost::Message;
+use tickshard_proto::limits::{COORDINATE, MESSAGE_BYTES, PATH_POINTS, PROFILE_BYTES};
+use tickshard_proto::moves::{Facing, Point, hundredths};
+use tickshard_proto::{Time, wire};
+use tickshard_space::Pose;
+
+use super::host::SceneHost;
+use super::{Attribute, Order, Profile, SceneRules};
+use crate::{NpcId, PlayerId, Position, SceneId, ZoneId};
+
+/// The limit on a scene's timers, and on its orders that have yet to be passed on.
+const MAX_PENDING: usize = 100_000;
+
+/// What is kept for a scene's rules between their calls.
+pub struct SceneContext {
+    id: (ZoneId, SceneId),
+    opened: Time,
+    random: fastrand::Rng,
+    /// The time and the token of each timer, with the earliest on top.
+    timers: BinaryHeap<Reverse<(Time, u64)>>,
+    /// The orders that have yet to be passed on, oldest first.
+    pub orders: VecDeque<Order>,
+    /// The player that the present call is about.
+    pub subject: Option<PlayerId>,
+}
+
+impl SceneContext {
+    /// Starts with no timers and no orders.
+    pub fn new(now: Time, zone: ZoneId, scene: SceneId, seed: u64) -> Self {
+        Self {
+            id: (zone, scene),
+            opened: now,
+            random: fastrand::Rng::with_seed(seed),
+            timers: BinaryHeap::new(),
+            orders: VecDeque::new(),
+            subject: None,
+        }
+    }
+
+    fn take_due_timer(&mut self, now: Time) -> Option<u64> {
+        self.timers.peek().filter(|Reverse((due, _))| *due <= now)?;
+        self.timers.pop().map(|Reverse((_, token))| token)
+    }
+}
+
+/// One copy of a scene, which the rules have for the length of a call. A method that names a player
+/// or an NPC who is not there does nothing.
+#[allow(missing_docs)]
+pub struct Scene<'a> {
+    pub now: Time,
+    pub scene: &'a mut dyn SceneHost,
+    pub context: &'a mut SceneContext,
+}
+
+impl Scene<'_> {
+    /// The scene's zone, and its row of the scene table.
+    pub fn id(&self) -> (ZoneId, SceneId) {
+        self.context.id
+    }
+
+    /// The time since this copy opened.
+    pub fn time(&self) -> Duration {
+        self.now - self.context.opened
+    }
+
+    /// A random number below `bound`.
+    pub fn random(&mut self, bound: u32) -> u32 {
+        self.context.random.u32(..bound.max(1))
+    }
+
+    /// Has [`timer`](SceneRules::timer) called once with `token`, at the first tick after so long.
+    pub fn set_timer(&mut self, after: Duration, token: u64) {
+        let timers = &mut self.context.timers;
+        assert!(timers.len() < MAX_PENDING, "a scene has {MAX_PENDING} timers at most");
+        // A timer that was due at once could set itself again for ever within one tick.
+        timers.push(Reverse((self.now + after.max(Duration::from_nanos(1)), token)));
+    }
+
+    /// Asks for something that takes more than this scene. Within a few milliseconds it is done or
+    /// [`refused`](SceneRules::refused). The orders of a call that panics are dropped.
+    pub fn order(&mut self, order: Order) {
+        let orders = &mut self.context.orders;
+        assert!(orders.len() < MAX_PENDING, "a scene has {MAX_PENDING} orders waiting at most");
+        orders.push_back(order);
+    }
+
+    /// The players within `radius` over the ground, in the order of their ids.
+    pub fn players_near(&self, centre: impl Into<Position>, radius: f32) -> Vec<PlayerId> {
+        let Some(centre) = Point::round(centre.into().into()) else { return Vec::new() };
+        let mut players = self.scene.players_near(centre, hundredths(radius.max(0.0)));
+        players.sort_unstable();
+        players
+    }
+
+    /// Where a player last reported itself.
+    pub fn position(&self, player: PlayerId) -> Option<Position> {
+        self.scene.position(player).map(Position::from)
+    }
+
+    /// A player as others see it. Its client may have chosen any part that is not
+    /// [signed](Self::signed).
+    pub fn profile(&self, player: PlayerId) -> Option<Profile> {
+        self.scene.profile(player).cloned().map(Profile::from)
+    }
+
+    /// An attribute that the ticket, the backend or rules gave a player.
+    pub fn signed(&self, player: PlayerId, key: &str) -> Option<Attribute> {
+        self.profile(player).filter(|_| self.scene.is_signed(player, key))?.attributes.remove(key)
+    }
+
+    /// Sends a player a message of up to 4 KiB, and panics at a larger one. The message follows the
+    /// player through a resume. If its client never confirms it, the backend gets the event
+    /// `message.undelivered`.
+    pub fn tell(&mut self, player: PlayerId, kind: u32, data: &[u8]) {
+        if self.scene.position(player).is_some() {
+            self.scene.send_to_player(player, checked_message(kind, data));
+        }
+    }
+
+    /// Sends a message to everyone here who has loaded the scene.
+    pub fn announce(&mut self, kind: u32, data: &[u8]) {
+        self.scene.send_to_all(checked_message(kind, data));
+    }
+
+    /// Adds an NPC at the nearest point of the scene. It panics at the 10,001st NPC, and at a
+    /// profile over 1 KiB.
+    pub fn spawn_npc(
+        &mut self,
+        profile: Profile,
+        position: impl Into<Position>,
+        facing: f32,
+    ) -> NpcId {
+        let position = self.scene.bounds().nearest(position.into());
+        let pose = Pose { position, facing: Facing::round(facing).unwrap_or_default() };
+        self.scene.npcs_mut().spawn(checked_profile(profile), pose)
+    }
+
+    /// Has an NPC walk up to 32 points at `speed` units a second. An empty path stops it.
+    ///
+    /// Returns false, and the NPC goes on as it was, if a number is not finite, a point is outside
+    /// the scene, or the speed is under 0.01.
+    pub fn walk_npc(&mut self, npc: NpcId, path: &[Position], speed: f32) -> bool {
+        if path.len() > PATH_POINTS || !path.is_empty() && !(0.01..=COORDINATE).contains(&speed) {
+            return false;
+        }
+        let (bounds, speed) = (self.scene.bounds(), hundredths(speed) as u32);
+        let path: Option<_> = path.iter().map(|&at| bounds.point_inside(at.into())).collect();
+        path.is_some_and(|path| self.scene.npcs_mut().walk(self.now, npc, path, speed))
+    }
+
+    /// Changes how an NPC looks.
+    pub fn set_npc_profile(&mut self, npc: NpcId, profile: Profile) {
+        self.scene.npcs_mut().set_profile(npc, checked_profile(profile));
+    }
+
+    /// Where an NPC was at the last tick.
+    pub fn npc_position(&self, npc: NpcId) -> Option<Position> {
+        Some(self.scene.npcs().get(npc)?.position.point.into())
+    }
+
+    /// Removes an NPC.
+    pub fn remove_npc(&mut self, npc: NpcId) {
+        self.scene.npcs_mut().remove(npc);
+    }
+
+    /// Moves the NPCs on, and tells `rules` of arrivals and of the timers that are due.
+    pub fn tick(&mut self, rules: &mut dyn SceneRules) {
+        for npc in self.scene.npcs_mut().advance(self.now) {
+            rules.arrived(self, npc);
+        }
+        while let Some(token) = self.context.take_due_timer(self.now) {
+            rules.timer(self, token);
+        }
+    }
+}
+
+fn checked_message(kind: u32, data: &[u8]) -> wire::Message {
+    assert!(data.len() <= MESSAGE_BYTES, "a message has at most {MESSAGE_BYTES} bytes");
+    wire::Message { kind, data: Bytes::copy_from_slice(data), ..Default::default() }
+}
+
+pub(super) fn checked_profile(profile: Profile) -> wire::Profile {
+    let profile = wire::Profile::from(profile);
+    assert!(profile.encoded_len() <= PROFILE_BYTES, "a profile has at most {PROFILE_BYTES} bytes");
+    profile
+}

@@ -1,0 +1,42 @@
+//! What a scene's rules need of the scene that they run in.
+//!
+//! The server's scene and the trial both supply this. It only looks players up and hands them
+//! messages. The limits, the NPCs, the timers and the orders are in this crate, and so are the same
+//! in a trial as on a server.
+
+use tickshard_proto::moves::Point;
+use tickshard_proto::wire;
+use tickshard_space::Bounds;
+
+use super::npcs::Npcs;
+use crate::PlayerId;
+
+/// A scene that rules can run in.
+pub trait SceneHost {
+    /// The ground on which players and NPCs can stand.
+    fn bounds(&self) -> Bounds;
+
+    /// The scene's NPCs. The host keeps them, because it sends them to its clients.
+    fn npcs(&self) -> &Npcs;
+
+    /// The same, for the rules to change.
+    fn npcs_mut(&mut self) -> &mut Npcs;
+
+    /// Where a player last reported itself, if it is here.
+    fn position(&self, player: PlayerId) -> Option<Point>;
+
+    /// A player as others see it, if it is here.
+    fn profile(&self, player: PlayerId) -> Option<&wire::Profile>;
+
+    /// Whether the player's client cannot have chosen the attribute `key` of its profile.
+    fn is_signed(&self, player: PlayerId, key: &str) -> bool;
+
+    /// The players within `radius` hundredths over the ground, in any order.
+    fn players_near(&self, centre: Point, radius: i32) -> Vec<PlayerId>;
+
+    /// Sends a message of the rules to a player, if it is here.
+    fn send_to_player(&mut self, player: PlayerId, message: wire::Message);
+
+    /// Sends a message of the rules to every player that has loaded the scene.
+    fn send_to_all(&mut self, message: wire::Message);
+}

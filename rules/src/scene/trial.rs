@@ -1,0 +1,172 @@
+//! Testing a scene's rules with no server.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tickshard_proto::moves::Point;
+use tickshard_proto::{Time, wire};
+use tickshard_space::{Bounds, Range, is_within};
+
+use super::context::{SceneContext, checked_profile};
+use super::host::SceneHost;
+use super::npcs::Npcs;
+use super::{Message, Order, Passage, Profile, Scene, SceneRules};
+use crate::{NpcId, PlayerId, Position, SceneId, TICK_HZ, ZoneId};
+
+const BOUNDS: Bounds = Bounds {
+    min: Point { x: -200_000, y: 0, z: -200_000 },
+    max: Point { x: 200_000, y: 0, z: 200_000 },
+};
+
+/// A scene that a test steps by hand. Like the demo's city, it is scene 1 of zone 1 and reaches
+/// 2,000 units each way. Moving, removing or reading the messages of a player who is not in it panics.
+pub struct Trial<R> {
+    /// The rules under test.
+    pub rules: R,
+    now: Time,
+    host: TrialHost,
+    context: SceneContext,
+}
+
+impl<R: SceneRules> Trial<R> {
+    /// Makes the rules, in a scene with nobody in it.
+    pub fn new(make: impl FnOnce(&mut Scene<'_>) -> R) -> Self {
+        let (now, mut host) = (Time::ZERO, TrialHost::new());
+        let mut context = SceneContext::new(now, ZoneId(1), SceneId(1), 1);
+        let rules = make(&mut Scene { now, scene: &mut host, context: &mut context });
+        Self { rules, now, host, context }
+    }
+
+    /// The scene, as the rules have it.
+    pub fn scene(&mut self) -> Scene<'_> {
+        Scene { now: self.now, scene: &mut self.host, context: &mut self.context }
+    }
+
+    /// Calls the rules directly, for a case that no other method covers.
+    pub fn call<T>(&mut self, call: impl FnOnce(&mut R, &mut Scene<'_>) -> T) -> T {
+        let mut scene = Scene { now: self.now, scene: &mut self.host, context: &mut self.context };
+        call(&mut self.rules, &mut scene)
+    }
+
+    /// Puts a player in.
+    pub fn enter(&mut self, player: PlayerId, position: Position) {
+        self.enter_as(player, position, Profile::default());
+    }
+
+    /// Puts a player in whose ticket signs this profile.
+    pub fn enter_as(&mut self, player: PlayerId, position: Position, signed: Profile) {
+        let (position, profile) = (point(position), checked_profile(signed));
+        let entry = TrialPlayer { position, profile, messages: Vec::new() };
+        assert!(self.host.players.insert(player, entry).is_none(), "a player enters once");
+        self.call(|rules, scene| rules.entered(scene, player));
+    }
+
+    /// Moves a player to the nearest point of the scene.
+    pub fn walk(&mut self, player: PlayerId, position: Position) {
+        self.player(player).position = BOUNDS.clamp(point(position));
+    }
+
+    /// Takes a player out.
+    pub fn exit(&mut self, player: PlayerId) {
+        self.host.players.remove(&player).expect("the player has entered");
+        self.call(|rules, scene| rules.exited(scene, player));
+    }
+
+    /// Shows the rules a message to the sender's view, and returns what they make of it.
+    pub fn say(&mut self, sender: PlayerId, kind: u32, data: &[u8]) -> Passage {
+        let message = Message { sender, to: None, to_npc: None, to_scene: false, kind, data };
+        self.call(|rules, scene| rules.message(scene, &message))
+    }
+
+    /// Shows the rules a message to an NPC, and returns what they make of it.
+    pub fn say_to_npc(&mut self, sender: PlayerId, npc: NpcId, kind: u32, data: &[u8]) -> Passage {
+        let message = Message { sender, to: None, to_npc: Some(npc), to_scene: false, kind, data };
+        self.call(|rules, scene| rules.message(scene, &message))
+    }
+
+    /// Runs ticks for this long.
+    pub fn advance(&mut self, span: Duration) {
+        let end = self.now + span;
+        while self.now < end {
+            self.now += Duration::from_secs(1) / TICK_HZ;
+            self.call(|rules, scene| scene.tick(rules));
+        }
+    }
+
+    /// Takes the kind and data of each message that the rules have sent a player.
+    pub fn messages(&mut self, player: PlayerId) -> Vec<(u32, Vec<u8>)> {
+        let messages = self.player(player).messages.drain(..);
+        messages.map(|message| (message.kind, message.data.into())).collect()
+    }
+
+    /// Takes the orders that the rules have given. A trial carries none of them out.
+    pub fn orders(&mut self) -> Vec<Order> {
+        self.context.orders.drain(..).collect()
+    }
+
+    fn player(&mut self, player: PlayerId) -> &mut TrialPlayer {
+        self.host.players.get_mut(&player).expect("the player has entered")
+    }
+}
+
+fn point(position: Position) -> Point {
+    Point::round(position.into()).expect("the position is finite")
+}
+
+struct TrialPlayer {
+    position: Point,
+    profile: wire::Profile,
+    messages: Vec<wire::Message>,
+}
+
+/// A scene whose players have no clients. Each has loaded the scene, and all its profile is signed.
+pub(crate) struct TrialHost {
+    players: BTreeMap<PlayerId, TrialPlayer>,
+    npcs: Npcs,
+}
+
+impl TrialHost {
+    pub fn new() -> Self {
+        Self { players: BTreeMap::new(), npcs: Npcs::new(Range::WHOLE) }
+    }
+}
+
+impl SceneHost for TrialHost {
+    fn bounds(&self) -> Bounds {
+        BOUNDS
+    }
+
+    fn npcs(&self) -> &Npcs {
+        &self.npcs
+    }
+
+    fn npcs_mut(&mut self) -> &mut Npcs {
+        &mut self.npcs
+    }
+
+    fn position(&self, player: PlayerId) -> Option<Point> {
+        Some(self.players.get(&player)?.position)
+    }
+
+    fn profile(&self, player: PlayerId) -> Option<&wire::Profile> {
+        Some(&self.players.get(&player)?.profile)
+    }
+
+    fn is_signed(&self, _: PlayerId, _: &str) -> bool {
+        true
+    }
+
+    fn players_near(&self, centre: Point, radius: i32) -> Vec<PlayerId> {
+        let near =
+            self.players.iter().filter(|(_, entry)| is_within(entry.position, centre, radius));
+        near.map(|(&player, _)| player).collect()
+    }
+
+    fn send_to_player(&mut self, player: PlayerId, message: wire::Message) {
+        self.players.entry(player).and_modify(|entry| entry.messages.push(message));
+    }
+
+    fn send_to_all(&mut self, message: wire::Message) {
+        self.players.values_mut().for_each(|entry| entry.messages.push(message.clone()));
+    }
+}
