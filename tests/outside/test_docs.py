@@ -59,7 +59,7 @@ WALKS = {
     "docs/lockstep.md#play-the-example": ("hurry; serve", ['"agreement":"agreed"', r"Agreed(.|\n)*Agreed"]),
     "docs/operations.md#drain-a-server": ("serve", []),
     "docs/rooms.md#create-a-room": ("serve", ['"token":']),
-    "docs/rules-guide.md": ("cd ..; checker=target/debug/coins", [r"player \d wins"]),
+    "docs/rules-guide.md": ("cd ..; own_server", [r"player \d wins"]),
     "docs/security.md#shut-a-player-out": ("serve", []),
     "docs/world.md#move-a-player": ("serve; log_in_42", ['"instance":']),
     "docs/world.md#move-a-team": ("serve; log_in_42", ['"instance":']),
@@ -92,6 +92,12 @@ log_in_42() {
 }
 # The example game's 30 s take 7.
 hurry() { printf '[rooms.lockstep]\nframe_hz = 128\n' > ../fast.toml; export TICKSHARD_CONFIG=../fast.toml; }
+# The guide's server is built from the same sources as the example `coins`.
+own_server() {
+    mkdir binaries; ln -s "$BINARIES"/{tickshard,runner} binaries; ln -s "$BINARIES/coins" binaries/coins-server
+    export BINARIES=$PWD/binaries
+    checker=target/debug/coins-server
+}
 # The tests' own has the example's requirements.
 virtual_environment() { mkdir -p target; ln -s "$PYTHON_PREFIX" target/python; }
 postgres() {
@@ -273,9 +279,13 @@ def test_the_python_is_an_excerpt(block):
 def test_the_rust_is_an_excerpt_or_compiles(block, tmp_path):
     if is_excerpt(block, r"(examples|.*/demo)/.*\.rs"):
         return
-    client = max(LIBRARIES.glob("libtickshard_client-*.rlib"), key=os.path.getmtime)
-    flags = ["--edition=2024", "--crate-type=lib", "--emit=metadata", f"--extern=tickshard_client={client}"]
-    source = RUST.replace("BLOCK", block.text)
+    # A block of rules is a whole library. A block for the client is a part of a function.
+    if block.text.startswith("use tickshard_rules"):
+        crate, source = "tickshard_rules", block.text
+    else:
+        crate, source = "tickshard_client", RUST.replace("BLOCK", block.text)
+    library = max(LIBRARIES.glob(f"lib{crate}-*.rlib"), key=os.path.getmtime)
+    flags = ["--edition=2024", "--crate-type=lib", "--emit=metadata", f"--extern={crate}={library}"]
     subprocess.run(["rustc", *flags, "-L", LIBRARIES, "--out-dir", tmp_path, "-"], input=source, text=True, check=True)
 
 
