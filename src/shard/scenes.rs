@@ -83,7 +83,8 @@ impl Shard {
         let playing = matches!(slot.stage, StreamState::Playing(_));
         let outcome = match body {
             Body::Ready(ready) => {
-                if !playing && ready.visit == self.residents[&at.identity].session.visit {
+                let session = &self.residents[&at.identity].session;
+                if !playing && !session.is_passing && ready.visit == session.visit {
                     slot.stage = StreamState::Playing(at);
                     slot.stream.forgive(now);
                     scene.ready(at.member);
