@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use rustix::buffer::spare_capacity;
 use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::time::{ClockId, clock_gettime};
-use tickshard::calls::{Batch, Datagrams, Route, layout, pin, raise_descriptor_limit};
+use tickshard::harness::{Batch, Datagrams, Route, layout, pin, raise_descriptor_limit};
 
 const LOOPBACK: &str = "127.0.0.1:0";
 const BEATS_A_SECOND: usize = 240;
@@ -19,7 +19,7 @@ const BEAT_PLAYERS: usize = 250;
 const SECONDS: usize = 5;
 const ROOM: usize = 10;
 
-/// A shard's share of `players` in a beat, if each is served `hz` times a second .
+/// A shard's share of `players` in a beat, if each is served `hz` times a second.
 fn share(beat: usize, players: usize, hz: usize) -> Range<usize> {
     let beats = BEATS_A_SECOND / hz;
     let (size, first) = (players.div_ceil(beats).max(BEAT_PLAYERS), beat % beats);
@@ -88,19 +88,22 @@ fn play(
         for last in events.drain(..).map(|event| event.data.u64() as usize) {
             clients[last + 1 - group..=last]
                 .iter()
-                .for_each(|it| _ = rustix::io::read(it, &mut buffer));
+                .for_each(|client| _ = rustix::io::read(client, &mut buffer));
         }
         std::thread::sleep(Duration::from_millis(1));
     }
 }
 
 fn lockstep(players: usize) -> f64 {
-    let bind =
-        || UdpSocket::bind(LOOPBACK).inspect(|it| it.set_nonblocking(true).unwrap()).unwrap();
+    let bind = || {
+        UdpSocket::bind(LOOPBACK).inspect(|socket| socket.set_nonblocking(true).unwrap()).unwrap()
+    };
     let (server, clients): (_, Vec<_>) = (bind(), (0..players).map(|_| bind()).collect());
     clients.iter().for_each(|client| client.connect(server.local_addr().unwrap()).unwrap());
-    let routes: Vec<_> =
-        clients.iter().map(|it| Route { peer: it.local_addr().unwrap(), local: None }).collect();
+    let routes: Vec<_> = clients
+        .iter()
+        .map(|client| Route { peer: client.local_addr().unwrap(), local: None })
+        .collect();
     let (server, mut frames) = (socket2::Socket::from(server), Datagrams::default());
     server.set_recv_buffer_size(4 << 20).unwrap();
     thread_local!(static BATCH: std::cell::RefCell<Box<Batch>> = Batch::new().into());

@@ -29,7 +29,9 @@ pub fn all(criterion: &mut Criterion) {
         }
         let took: Duration = (0..10).map(|_| timed_turn(&mut sim)).sum();
         assert!(
-            sim.peers.iter().all(|peer| peer.events.iter().any(|it| matches!(it, Event::Arrived)))
+            sim.peers
+                .iter()
+                .all(|peer| peer.events.iter().any(|event| matches!(event, Event::Arrived)))
         );
         sim.store.events.clear();
         took / PLAYERS

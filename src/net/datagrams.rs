@@ -10,7 +10,7 @@ pub struct Route {
     pub local: Option<IpAddr>,
 }
 
-/// Datagrams, or a stream's packets, back to back in one buffer. Each has its `R`oute.
+/// Datagrams, or a stream's packets, back to back in one buffer. Each has a route of type `R`.
 pub struct Datagrams<R = Route> {
     bytes: Vec<u8>,
     ends: Vec<(R, usize)>,
@@ -39,7 +39,7 @@ impl<R: Copy> Datagrams<R> {
         })
     }
 
-    /// Passes on each datagram, to be changed in place, and leaves none.
+    /// Passes each datagram to `take`, which may change it in place, and empties the buffer.
     pub fn drain(&mut self, mut take: impl FnMut(R, &mut [u8])) {
         let mut start = 0;
         for (route, end) in self.ends.drain(..) {

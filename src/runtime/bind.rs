@@ -10,7 +10,8 @@ use tickshard_proto::link::SHARD_OFFSET;
 
 use crate::runtime::machine::{LISTEN_BACKLOG, UDP_BUFFER_BYTES};
 
-/// What the kernel may hold unsent for a stream. Beyond it, newer positions replace older ones here.
+/// How much the kernel may hold unsent for a stream. The rest waits in the shard, where newer
+/// positions replace older ones.
 const UNSENT_BYTES: u32 = 4096;
 
 /// With port 0, a port that is free for TCP may be taken for UDP.
@@ -68,7 +69,7 @@ fn bind_one(address: SocketAddr, shared: bool) -> io::Result<(SocketAddr, Port)>
     let address = listener.local_addr()?.as_socket().expect("an IP socket has an IP address");
     let udp = open(Type::DGRAM, address)?;
 
-    // Accepted sockets inherit both.
+    // Accepted sockets inherit these two options.
     listener.set_tcp_nodelay(true)?;
     listener.set_tcp_notsent_lowat(UNSENT_BYTES)?;
     listener.listen(LISTEN_BACKLOG as i32)?;

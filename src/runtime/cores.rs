@@ -1,8 +1,7 @@
-//! What the process may use of the machine.
+//! The cores that the server's threads run on, and their priority.
 
 use std::io;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use crate::runtime::machine::{Layout, Machine};
@@ -15,15 +14,20 @@ fn usable_cores() -> Vec<usize> {
 }
 
 /// By default there are as many shards as the affinity mask and the cgroup's CPU quota allow.
+///
+/// Both are asked of the system, and not read from files as [`Machine`] does for `tune`. The mask
+/// must be the calling thread's, which `/proc/self` does not show, and a server has to start where
+/// `/proc` is hidden or the cgroups are mounted in an unusual place.
 pub fn layout(config: &Config) -> Result<Layout, Error> {
     let worth = std::thread::available_parallelism().map_or(1, usize::from);
     Layout::new(&Machine::this(), config, &usable_cores(), worth)
 }
 
-/// The threads that `start` starts are kept to `cores`, if there are any. This one is left as it was.
+/// Keeps the threads that `start` spawns to `cores`, unless that is empty. The calling thread gets
+/// its own affinity back.
 pub fn confined<T>(cores: &[usize], start: impl FnOnce() -> T) -> T {
     let before = usable_cores();
-    // Where a sandbox refuses, the shards' own pinning says so.
+    // If a sandbox refuses this, it also refuses to pin the shards, and that is reported.
     pin(cores).ok();
     let started = start();
     pin(&before).ok();
@@ -37,16 +41,8 @@ pub fn pin(cores: &[usize]) -> io::Result<()> {
     Ok(sched_setaffinity(None, &mask)?)
 }
 
-/// Has this thread, and those that it starts, give way to a shard on the same core. A commit of the store
-/// would else hold up a tick for milliseconds. They still get a tenth of a core that is overloaded.
+/// Lowers the priority of this thread and of those that it starts. Otherwise a commit of the store
+/// could hold up a shard on the same core for milliseconds. They still get a tenth of a busy core.
 pub fn give_way() {
     rustix::process::nice(10).ok();
-}
-
-/// Every player takes a descriptor, and the usual soft limit is 1,024.
-pub fn raise_descriptor_limit() {
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
-        tracing::warn!(%error, "cannot raise the limit on open files");
-    }
 }

@@ -1,4 +1,4 @@
-//! Streams on epoll, for where io_uring is blocked.
+//! The epoll back end for streams, which is used where io_uring is blocked or too old.
 
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -10,9 +10,10 @@ use slotmap::{Key, KeyData, SecondaryMap};
 use socket2::Socket;
 use tickshard_proto::Time;
 
-use super::shard_thread::Streams;
+use super::doorbell::Readiness;
 use crate::net::stream::StreamId;
-use crate::shard::Shard;
+use crate::shard::io::StreamIo;
+use crate::shard::{Shard, SocketEvent};
 
 /// One turn reads this many streams, and this much of each.
 const EVENTS: usize = 4096;
@@ -36,15 +37,19 @@ impl Epoll {
     }
 }
 
-impl Streams for Epoll {
-    fn readiness(&self) -> Option<BorrowedFd<'_>> {
+impl Readiness for Epoll {
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         Some(self.epoll.as_fd())
     }
+}
 
-    fn adopt(&mut self, id: StreamId, socket: Socket) -> io::Result<()> {
+impl StreamIo for Epoll {
+    type Socket = Socket;
+
+    fn adopt(&mut self, id: StreamId, socket: Box<Socket>) -> io::Result<()> {
         let data = EventData::new_u64(id.data().as_ffi());
         let added = epoll::add(&self.epoll, &socket, data, EventFlags::IN);
-        self.sockets.insert(id, socket);
+        self.sockets.insert(id, *socket);
         Ok(added?)
     }
 
@@ -56,32 +61,35 @@ impl Streams for Epoll {
         let any = !self.events.is_empty();
         for event in self.events.drain(..) {
             let id = KeyData::from_ffi(event.data.u64()).into();
-            match (&self.sockets[id]).read(&mut self.buffer) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                Ok(0) | Err(_) => shard.disconnected(now, id),
-                Ok(len) => shard.receive(now, id, &self.buffer[..len]),
-            }
+            let event = match (&self.sockets[id]).read(&mut self.buffer) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => continue,
+                Ok(0) | Err(_) => SocketEvent::Disconnected,
+                Ok(len) => SocketEvent::Received(&self.buffer[..len]),
+            };
+            shard.handle_socket(now, id, event);
         }
         Ok(any)
     }
 
     fn write(&mut self, now: Time, shard: &mut Shard, ids: &[StreamId]) -> io::Result<()> {
         for &id in ids {
-            match self.sockets[id].send_with_flags(shard.output(id), libc::MSG_NOSIGNAL) {
-                Ok(len) => shard.wrote(now, id, len),
-                Err(error) if error.kind() == ErrorKind::WouldBlock => shard.wrote(now, id, 0),
-                Err(_) => shard.disconnected(now, id),
-            }
+            let event = match self.sockets[id].send_with_flags(shard.output(id), libc::MSG_NOSIGNAL)
+            {
+                Ok(len) => SocketEvent::Wrote(len),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => SocketEvent::Wrote(0),
+                Err(_) => SocketEvent::Disconnected,
+            };
+            shard.handle_socket(now, id, event);
         }
         Ok(())
     }
 
-    fn release(&mut self, _now: Time, shard: &mut Shard, ids: &[StreamId]) -> io::Result<()> {
+    fn release(&mut self, now: Time, shard: &mut Shard, ids: &[StreamId]) -> io::Result<()> {
         for &id in ids {
             let socket = self.sockets.remove(id).expect("a stream is released once");
-            // It fails only for a socket that could not be added.
+            // This fails only for a socket that could not be added.
             epoll::delete(&self.epoll, &socket).ok();
-            shard.released(id, Box::new(socket));
+            shard.handle_socket(now, id, SocketEvent::Released(Box::new(socket)));
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 //!
 //! This is the one part of the server with `unsafe` code.
 
+mod acceptor;
 mod bind;
 mod cores;
 mod descriptors;
@@ -27,24 +28,27 @@ use ring::rand::SystemRandom;
 use rustix::time::{ClockId, clock_gettime};
 use tickshard_proto::{RoomId, Time};
 
-pub use cores::{confined, give_way, layout, pin, raise_descriptor_limit};
+pub use cores::{confined, give_way, layout, pin};
+pub use descriptors::raise_descriptor_limit;
 pub use handle::Handle;
 pub use replays_thread::ReplayCall;
 
 use crate::Error;
 use crate::base::entropy::Entropy;
+use crate::base::error::ErrorKind;
 use crate::config::{Config, Io, Tls};
 use crate::rules::Rules;
 use crate::runtime::machine::Layout;
 use crate::shard::Shard;
-use crate::store::Store;
+use crate::store::cluster::hosts;
 use crate::store::replays::Replays;
+use crate::store::{self, Store};
 use crate::world::{Call, World};
 use doorbell::Doorbell;
 use shard_thread::ShardThread;
 use world_thread::{ShardEnds, WorldThread};
 
-/// The messages that each channel between a shard and the world holds.
+/// The number of messages that each channel between a shard and the world holds.
 const CHANNEL: usize = 1024;
 
 /// The monotonic clock, from the server's start. Every thread reads the same.
@@ -70,19 +74,19 @@ pub fn cpu_time() -> Duration {
 /// The running shards and world. Dropping it tells every client, and stops them.
 pub struct Runtime {
     pub listen: SocketAddr,
-    /// Where players reach it.
+    /// The address that players are told to connect to.
     pub address: String,
-    /// Never `Auto`.
+    /// The back end that is in use, which is never `Auto`.
     pub io: Io,
     pub world: Handle<Call>,
     pub replays: Handle<ReplayCall>,
     stop: Arc<AtomicBool>,
-    /// Every shard has stopped, or has been left behind.
+    /// This is set once every shard has stopped, or has been left behind because it hangs.
     shards_are_done: Arc<AtomicBool>,
     doorbells: Vec<Arc<Doorbell>>,
-    /// The world's, and then the shards'.
+    /// The world's thread, and then the shards' in order.
     threads: Vec<JoinHandle<()>>,
-    /// Those that can be stuck in a disk.
+    /// The threads of the store and the replays, which a disk that hangs can block.
     disk_threads: Vec<JoinHandle<()>>,
 }
 
@@ -97,10 +101,15 @@ impl Runtime {
     ) -> Result<Self, Error> {
         let shards = layout.shards;
         let io = choose_io(config.io)?;
-        let (listen, ports) = bind::bind(config.listen, shards)
-            .map_err(|error| Error::system(format!("cannot listen on {}", config.listen), error))?;
+        let (listen, ports) = bind::bind(config.listen, shards).map_err(|error| {
+            Error::caused(ErrorKind::System, format!("cannot listen on {}", config.listen), error)
+        })?;
         let replays = Replays::open(&config.data, config.retention).map_err(|error| {
-            Error::system(format!("cannot keep replays in {}", config.data.display()), error)
+            Error::caused(
+                ErrorKind::Store,
+                format!("cannot keep replays in {}", config.data.display()),
+                error,
+            )
         })?;
         let shards_are_done = Arc::<AtomicBool>::default();
         let (replays, replays_ends, replays_thread) =
@@ -121,15 +130,16 @@ impl Runtime {
 
         let address = config.advertise.clone().unwrap_or_else(|| listen.to_string());
         let mut world = World::new(config, shards, address.clone(), entropy()?);
-        let cannot_read = |error| Error::system("cannot read the store", error);
-        let bars = store.bars(since_1970()).map_err(cannot_read)?;
+        let cannot_read = |error| Error::caused(ErrorKind::Store, "cannot read the store", error);
+        let bars = store::players::active_bars(store, since_1970()).map_err(cannot_read)?;
         bars.into_iter().for_each(|(identity, left)| world.bar(identity, clock.now() + left));
         if let Some(cluster) = store.cluster() {
-            let cannot_join = |error| Error::system("cannot join the cluster", error);
-            world.sign_passes_with(&cluster.secret().map_err(cannot_join)?);
-            world.join(clock.now(), cluster.join(&address, shards).map_err(cannot_join)?);
+            let cannot_join =
+                |error| Error::caused(ErrorKind::Store, "cannot join the cluster", error);
+            world.sign_passes_with(&hosts::secret(cluster).map_err(cannot_join)?);
+            world.join(clock.now(), hosts::join(cluster, &address, shards).map_err(cannot_join)?);
         } else {
-            let teams = store.teams().map_err(cannot_read)?;
+            let teams = store::teams::all(store).map_err(cannot_read)?;
             teams.into_iter().for_each(|(id, team)| world.put_team(id, team));
         }
         let (store_ends, store_threads) = store_threads::channels();
@@ -162,7 +172,6 @@ impl Runtime {
                     entropy()?,
                     [Arc::new(move || clock.0.elapsed()), Arc::new(cpu_time)],
                 ),
-                port,
                 inbox,
                 outbox,
                 doorbell,
@@ -178,7 +187,7 @@ impl Runtime {
             let spawned = builder.spawn(move || match pin_shard(core, is_listed) {
                 Ok(()) => {
                     has_tls.then(Tls::warm_up);
-                    thread.start(io, &started)
+                    thread.start(io, port, &started)
                 }
                 Err(error) => drop(started.send(Err(error))),
             });
@@ -192,7 +201,7 @@ impl Runtime {
         self.doorbells.len()
     }
 
-    /// Has its stop not wait for these shards, which hang.
+    /// Keeps the stop from waiting for these shards, which hang.
     pub fn leave_behind(&mut self, shards: &[usize]) {
         let threads = std::mem::take(&mut self.threads).into_iter().enumerate();
         let kept = threads.filter(|(index, _)| *index == 0 || !shards.contains(&(index - 1)));
@@ -216,7 +225,8 @@ impl Drop for Runtime {
     }
 }
 
-/// A thread that has not ended in this time is stuck, and is left behind. One that panicked has already said so.
+/// A thread that has not ended in this time is stuck, and is left behind. The threads are not
+/// joined, since one that panicked has already said so.
 fn wait_for(threads: &[JoinHandle<()>], patience: Duration) {
     let began = Instant::now();
     while let Some(thread) = threads.iter().find(|thread| !thread.is_finished())
@@ -227,7 +237,7 @@ fn wait_for(threads: &[JoinHandle<()>], patience: Duration) {
     }
 }
 
-/// Only a core that the operator listed has to be had.
+/// Failing to pin a shard is an error only if the operator has listed its core.
 fn pin_shard(core: Option<usize>, is_listed: bool) -> std::io::Result<()> {
     let Some((core, Err(error))) = core.map(|core| (core, pin(&[core]))) else { return Ok(()) };
     if is_listed {
@@ -254,7 +264,8 @@ fn choose_io(asked: Io) -> Result<Io, Error> {
             tracing::warn!(%error, "io_uring is blocked, or the kernel is older than 6.1; using epoll");
             Ok(Io::Epoll)
         }
-        Err(error) => Err(Error::system(
+        Err(error) => Err(Error::caused(
+            ErrorKind::System,
             "io_uring is blocked, or the kernel is older than 6.1; use `--io epoll`",
             error,
         )),
@@ -263,9 +274,12 @@ fn choose_io(asked: Io) -> Result<Io, Error> {
 
 fn entropy() -> Result<Entropy, Error> {
     let seed = ring::rand::generate(&SystemRandom::new());
-    Ok(Entropy::new(seed.map_err(|_| Error::new("the system has no random numbers"))?.expose()))
+    Ok(Entropy::new(
+        seed.map_err(|_| Error::of(ErrorKind::System, "the system has no random numbers"))?
+            .expose(),
+    ))
 }
 
 fn cannot_start(error: std::io::Error) -> Error {
-    Error::system("cannot start a shard", error)
+    Error::caused(ErrorKind::System, "cannot start a shard", error)
 }

@@ -1,18 +1,58 @@
-//! Datagrams in batches, with `recvmmsg` and `sendmmsg`. They measure cheaper than going through a ring.
+//! A shard's UDP socket, read and written in batches with `recvmmsg` and `sendmmsg`. Both back ends
+//! for streams use it, since these calls measure cheaper than going through a ring.
 #![allow(unsafe_code)]
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
 use socket2::Socket;
+use tickshard_proto::Time;
 use tickshard_proto::limits::DATAGRAM_BYTES;
 
 use crate::net::{Datagrams, Route};
+use crate::shard::Shard;
+use crate::shard::io::DatagramIo;
 
 const BATCH: usize = 64;
-/// A datagram that fills this is too long, and the shard can tell.
+/// One turn reads at most this many batches, so that a flood cannot hold up the ticks.
+const BATCHES_A_TURN: usize = 64;
+/// The extra byte lets the shard tell that a datagram was too long.
 const BUFFER_BYTES: usize = DATAGRAM_BYTES + 1;
+
+pub struct Udp {
+    socket: Socket,
+    batch: Box<Batch>,
+}
+
+impl Udp {
+    pub fn new(socket: Socket) -> Self {
+        Self { socket, batch: Batch::new() }
+    }
+}
+
+impl AsFd for Udp {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}
+
+impl DatagramIo for Udp {
+    fn receive(&mut self, now: Time, shard: &mut Shard) {
+        for _ in 0..BATCHES_A_TURN {
+            if !self
+                .batch
+                .receive(&self.socket, |route, bytes| shard.handle_datagram(now, route, bytes))
+            {
+                break;
+            }
+        }
+    }
+
+    fn send(&mut self, datagrams: &Datagrams, failed: impl FnMut(io::Error)) {
+        self.batch.send(&self.socket, datagrams, failed);
+    }
+}
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -38,7 +78,7 @@ union Info {
 
 /// What one message header points to.
 #[derive(Clone, Copy)]
-struct Envelope {
+struct MessageParts {
     name: Name,
     control: Control,
     data: libc::iovec,
@@ -47,7 +87,7 @@ struct Envelope {
 /// The memory for one batch, in either direction.
 pub struct Batch {
     headers: [libc::mmsghdr; BATCH],
-    envelopes: [Envelope; BATCH],
+    parts: [MessageParts; BATCH],
     buffers: [[u8; BUFFER_BYTES]; BATCH],
 }
 
@@ -57,7 +97,7 @@ impl Batch {
         Box::new(unsafe { std::mem::zeroed() })
     }
 
-    /// Passes on one batch of what has arrived. True if more may be waiting.
+    /// Passes on one batch of what has arrived. Returns whether more may be waiting.
     pub fn receive(&mut self, socket: &Socket, mut take: impl FnMut(Route, &mut [u8])) -> bool {
         for index in 0..BATCH {
             let buffer = self.buffers[index].as_mut_ptr();
@@ -68,9 +108,9 @@ impl Batch {
         let count = unsafe { libc::recvmmsg(fd, headers, BATCH as _, 0, std::ptr::null_mut()) };
         let count = usize::try_from(count).unwrap_or(0);
         for index in 0..count {
-            let (header, envelope) = (&self.headers[index], &self.envelopes[index]);
-            let local = (header.msg_hdr.msg_controllen > 0).then(|| envelope.control.address());
-            let route = Route { peer: envelope.name.address(), local };
+            let (header, parts) = (&self.headers[index], &self.parts[index]);
+            let local = (header.msg_hdr.msg_controllen > 0).then(|| parts.control.address());
+            let route = Route { peer: parts.name.address(), local };
             take(route, &mut self.buffers[index][..header.msg_len as usize]);
         }
         count == BATCH
@@ -87,9 +127,9 @@ impl Batch {
         while datagrams.peek().is_some() {
             let mut count = 0;
             for (route, bytes) in datagrams.by_ref().take(BATCH) {
-                let envelope = &mut self.envelopes[count];
-                let name = envelope.name.set(route.peer);
-                let control = route.local.map_or(0, |local| envelope.control.set(local));
+                let parts = &mut self.parts[count];
+                let name = parts.name.set(route.peer);
+                let control = route.local.map_or(0, |local| parts.control.set(local));
                 self.point(count, (bytes.as_ptr().cast_mut(), bytes.len()), name, control);
                 count += 1;
             }
@@ -108,13 +148,14 @@ impl Batch {
         }
     }
 
+    /// Points a header at its parts and at its data, with the sizes of its name and control message.
     fn point(&mut self, index: usize, (data, len): (*mut u8, usize), name: usize, control: usize) {
-        let (header, envelope) = (&mut self.headers[index].msg_hdr, &mut self.envelopes[index]);
-        envelope.data = libc::iovec { iov_base: data.cast(), iov_len: len };
-        (header.msg_iov, header.msg_iovlen) = (&raw mut envelope.data, 1);
-        (header.msg_name, header.msg_namelen) = ((&raw mut envelope.name).cast(), name as _);
+        let (header, parts) = (&mut self.headers[index].msg_hdr, &mut self.parts[index]);
+        parts.data = libc::iovec { iov_base: data.cast(), iov_len: len };
+        (header.msg_iov, header.msg_iovlen) = (&raw mut parts.data, 1);
+        (header.msg_name, header.msg_namelen) = ((&raw mut parts.name).cast(), name as _);
         (header.msg_control, header.msg_controllen) =
-            ((&raw mut envelope.control).cast(), control as _);
+            ((&raw mut parts.control).cast(), control as _);
     }
 }
 

@@ -1,7 +1,7 @@
-//! How busy a shard is about to be, by which it takes or refuses new work.
+//! An estimate of how busy a shard is about to be, by which it takes or refuses new work.
 //!
-//! Measured work alone comes too late: a crowd that logs in within a second, or rooms whose players are
-//! still loading, cost nothing yet. So what the average does not show yet is added at its usual cost.
+//! Measured work alone comes too late: a crowd that has just logged in, or a room whose players are
+//! still loading, has cost nothing yet. So the gauge adds the usual cost of what the average lacks.
 
 use std::time::Duration;
 
@@ -12,10 +12,10 @@ use crate::base::stats::Load;
 /// The seconds over which work is averaged.
 const AVERAGE_S: f64 = 2.0;
 
-/// What rooms usually cost.
+/// The usual cost of some rooms.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Demand {
-    /// Of those that somebody has joined, and that have not started.
+    /// The cost, once they run, of the rooms that somebody has joined and that have not started.
     pub loading: Load,
     pub running: Load,
 }
@@ -25,6 +25,7 @@ pub struct Gauge {
     rooms: Demand,
     /// The usual cost of the players in scenes.
     players: Load,
+    /// The moving average of the work that turns have taken.
     measured: f64,
     /// The usual cost of the work that `measured` is the average of.
     accounted: f64,
@@ -38,7 +39,7 @@ impl Gauge {
         Self { limit, rooms, players, measured, accounted, sampled }
     }
 
-    /// `work` is that of all turns so far.
+    /// `work` is the time that all turns so far have taken together.
     pub fn sample(&mut self, now: Time, work: Duration, players: Load) {
         let (then, done) = std::mem::replace(&mut self.sampled, (now, work));
         let seconds = (now - then).as_secs_f64();
@@ -49,7 +50,7 @@ impl Gauge {
         self.players = players;
     }
 
-    /// A room has gone from one demand to another.
+    /// Records that a room's demand has changed.
     pub fn replace(&mut self, old: Demand, new: Demand) {
         self.rooms.loading = self.rooms.loading + new.loading - old.loading;
         self.rooms.running = self.rooms.running + new.running - old.running;
@@ -62,5 +63,23 @@ impl Gauge {
 
     pub fn is_full(&self) -> bool {
         self.load() >= self.limit
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crowd_counts_at_its_usual_cost_until_its_real_cost_has_been_measured() {
+        let mut gauge = Gauge::new(500_000);
+        gauge.sample(Time::ZERO, Duration::ZERO, 600_000);
+        assert!(gauge.is_full());
+        for second in (1..=30).map(Duration::from_secs) {
+            gauge.sample(Time::ZERO + second, second / 10, 600_000);
+        }
+        assert!((99_000..101_000).contains(&gauge.load()), "{}", gauge.load());
+        gauge.replace(Demand::default(), Demand { loading: 450_000, running: 0 });
+        assert!(gauge.is_full());
     }
 }

@@ -1,31 +1,38 @@
-//! What a shard has to tell the world: releases and results, its counts, and lines for the log.
+//! All that a shard has to tell the world: messages, its statistics, and lines for the log.
+//!
+//! Every part of the shard writes here, and only the driver takes anything out.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Display;
+use std::time::Duration;
 
 use tickshard_proto::Time;
 
 use super::gauge::Gauge;
-use crate::base::stats::{Fault, Stats};
+use crate::base::stats::{Depths, Fault, Load, PLAYER_LOAD, Stats};
 use crate::base::timing::{Bucket, Rate};
 use crate::messages::{About, Asker, BACKLOG, Notice, ToWorld};
 
-/// Log lines for each kind of fault.
+/// The rate at which each kind of fault is logged.
 const NOTICES: Rate = Rate { per_s: 1, burst: 32 };
 
 pub struct Outbox {
-    pub messages: VecDeque<ToWorld>,
     pub stats: Stats,
     pub gauge: Gauge,
-    /// With the number of lines that each has held back.
+    messages: VecDeque<ToWorld>,
+    /// For each kind of fault, its rate limit and the number of lines that this has held back.
     throttles: BTreeMap<Fault, (Bucket, u64)>,
+    /// A scene or a room has ticked in this turn.
+    has_ticked: bool,
 }
 
 impl Outbox {
-    pub fn new(gauge: Gauge) -> Self {
+    /// The shard is full from a load of `limit`.
+    pub fn new(limit: Load) -> Self {
         let stats =
             Stats { faults: Fault::ALARMING.map(|fault| (fault, 0)).into(), ..Stats::default() };
-        Self { messages: VecDeque::new(), stats, gauge, throttles: BTreeMap::new() }
+        let (messages, throttles) = Default::default();
+        Self { stats, gauge: Gauge::new(limit), messages, throttles, has_ticked: false }
     }
 
     pub fn send(&mut self, message: ToWorld) {
@@ -36,9 +43,18 @@ impl Outbox {
         self.send(ToWorld::Answer(Box::new(|| asker(answer))));
     }
 
+    pub fn messages(&mut self) -> &mut VecDeque<ToWorld> {
+        &mut self.messages
+    }
+
     /// Whether the world is so far behind that it should be given nothing that can be left out.
     pub fn is_congested(&self) -> bool {
         self.messages.len() >= BACKLOG
+    }
+
+    /// The orders of rules may fill only half of the backlog, which leaves room for logins.
+    pub fn has_room_for_rules(&self) -> bool {
+        self.messages.len() < BACKLOG / 2
     }
 
     /// Counts a fault, and has it logged unless there have been too many of its kind.
@@ -60,11 +76,43 @@ impl Outbox {
             return;
         }
         let (detail, suppressed) = (detail.to_string(), std::mem::take(suppressed));
-        self.send(ToWorld::Notice(Box::new(Notice {
-            fault,
-            detail,
-            about: about.into(),
-            suppressed,
-        })));
+        let notice = Notice { fault, detail, about: about.into(), suppressed };
+        self.send(ToWorld::Notice(Box::new(notice)));
+    }
+
+    pub fn record_tick(&mut self, lateness: Duration) {
+        self.stats.histograms.tick_lateness.record(lateness);
+        self.has_ticked = true;
+    }
+
+    pub fn record_turn(&mut self, work: Duration) {
+        self.stats.work += work;
+        if std::mem::take(&mut self.has_ticked) {
+            self.stats.histograms.tick_time.record(work);
+        }
+    }
+
+    /// Samples the load, and sends the world a copy of the statistics unless it is congested.
+    pub fn send_stats(&mut self, now: Time) {
+        self.gauge.sample(now, self.stats.work, self.stats.players * PLAYER_LOAD);
+        (self.stats.at, self.stats.load) = (now, self.gauge.load());
+        if !self.is_congested() {
+            self.send(ToWorld::Stats(Box::new(self.stats.clone())));
+            self.stats.depths = Depths::default();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_fault_is_counted_and_a_line_says_how_many_were_not_logged() {
+        let mut outbox = Outbox::new(Load::MAX);
+        (0..40).for_each(|_| outbox.fault(Time::ZERO, Fault::Desync, About::default(), ""));
+        outbox.fault(Time::ZERO + Duration::from_secs(1), Fault::Desync, About::default(), "");
+        assert_eq!((outbox.stats.faults[&Fault::Desync], outbox.messages.len()), (41, 33));
+        assert!(matches!(&outbox.messages[32], ToWorld::Notice(notice) if notice.suppressed == 8));
     }
 }

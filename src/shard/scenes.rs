@@ -1,167 +1,313 @@
-//! A shard's scenes: passing on what their players say, and sending what they see.
+//! A shard's scenes. This part opens and closes them, runs their ticks, writes each member's view to
+//! its stream, and passes on what their rules order. It knows nothing of sessions or transfers.
 
+use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use tickshard_proto::wire::{Reason, client_message};
+use ahash::AHashMap;
+use slotmap::SlotMap;
+use tickshard_proto::moves::units;
+use tickshard_proto::wire::{self, Refusal, placed};
 use tickshard_proto::{InstanceId, Time};
+use tickshard_rules::engine::{RulesFault, SceneFactory, Stopwatch};
 
-use super::rules::RunningRules;
-use super::streams::StreamState;
-use super::{Shard, StreamId};
+use super::handle::{PlayerHandle, SceneKey};
+use super::outbox::Outbox;
+use super::streams::Streams;
 use crate::base::stats::Fault;
-use crate::base::timing::{BEAT_HZ, next_step};
-use crate::config::SceneSettings;
-use crate::messages::{Identity, Instance};
-use crate::scene::{MemberId, Scene};
+use crate::base::timing::{BEAT_HZ, Timers, next_step};
+use crate::config::{Interest, SceneSettings};
+use crate::messages::{About, Instance, ToWorld};
+use crate::net::stream::StreamId;
+use crate::rules::Rules;
+use crate::rules::scene::Order;
+use crate::scene::{Character, MemberId, Pose, RunningScene, Scene, Scratch};
 
-slotmap::new_key_type! {
-    pub struct SceneKey;
+struct SceneEntry {
+    instance: Instance,
+    running: RunningScene,
+    /// By member, the stream that its view is written to, if any.
+    subscribers: Vec<Option<StreamId>>,
+    /// An empty scene has no timer, and so costs nothing.
+    has_timer: bool,
 }
 
-pub struct Hosted {
-    pub instance: Instance,
-    pub scene: Scene,
-    /// By member; `None` for one that is dropped.
-    pub streams: Vec<Option<StreamId>>,
-    /// It has a timer. An empty scene has none, and so costs nothing.
-    pub awake: bool,
-    pub running: Option<Box<RunningRules>>,
+/// Indexing gives the scene itself, for whatever does not call its rules.
+pub struct Scenes {
+    entries: SlotMap<SceneKey, SceneEntry>,
+    keys: AHashMap<InstanceId, SceneKey>,
+    timers: Timers<SceneKey>,
+    /// How many scenes have ever been opened.
+    opened: u64,
+    /// How many players are in all the scenes together.
+    population: usize,
+    stopwatch: Stopwatch,
+    // These two are kept between turns only for their capacity.
+    due_members: Vec<MemberId>,
+    scratch: Scratch,
 }
 
-/// Where a player stands.
-#[derive(Clone, Copy)]
-pub struct Standing {
-    pub identity: Identity,
-    pub scene: SceneKey,
-    pub member: MemberId,
-}
+impl Scenes {
+    /// `stopwatch` times the calls into rules.
+    pub fn new(stopwatch: Stopwatch) -> Self {
+        let (entries, keys, timers, due_members, scratch) = Default::default();
+        Self { entries, keys, timers, opened: 0, population: 0, stopwatch, due_members, scratch }
+    }
 
-impl Shard {
-    /// Scenes take the beats of a send period in turn.
-    pub(super) fn open_scene(
+    /// The number of scenes, and of the players in them.
+    pub fn counts(&self) -> (usize, usize) {
+        (self.entries.len(), self.population)
+    }
+
+    pub fn find(&self, instance: InstanceId) -> Option<SceneKey> {
+        self.keys.get(&instance).copied()
+    }
+
+    pub fn instance(&self, key: SceneKey) -> Instance {
+        self.entries[key].instance
+    }
+
+    /// `seed` is called only for a scene that has rules.
+    pub fn open(
         &mut self,
         now: Time,
         instance: Instance,
-        settings: Arc<SceneSettings>,
+        settings: &Arc<SceneSettings>,
+        rules: &Rules,
+        seed: impl FnOnce() -> u64,
+        outbox: &mut Outbox,
     ) {
-        self.scenes_opened += 1;
-        let start =
-            next_step(now, BEAT_HZ, (BEAT_HZ / settings.send_hz).into(), self.scenes_opened);
-        let scene = Scene::new(settings.clone(), start);
-        let key = self.scenes.insert(Hosted {
-            instance,
-            scene,
-            streams: Vec::new(),
-            awake: false,
-            running: None,
-        });
-        self.instances.insert(instance.id, key);
+        // Scenes take the beats of a send period in turn, which spreads their work.
+        self.opened += 1;
+        let start = next_step(now, BEAT_HZ, (BEAT_HZ / settings.send_hz).into(), self.opened);
+        let running = RunningScene::new(settings.clone(), start);
+        let entry = SceneEntry { instance, running, subscribers: Vec::new(), has_timer: false };
+        let key = self.entries.insert(entry);
+        self.keys.insert(instance.id, key);
         if let Some(name) = &settings.rules {
-            self.start_rules(now, key, name);
+            let factory = SceneFactory::find(rules, name).expect("the config names known rules");
+            let (id, stopwatch) = ((instance.zone, instance.scene), self.stopwatch.clone());
+            self.call(now, key, outbox, |scene| {
+                scene.start_rules(now, factory, id, seed(), stopwatch)
+            });
         }
     }
 
-    pub(super) fn close_scene(&mut self, instance: InstanceId) {
-        let key = self.instances.remove(&instance).expect("the world closes a scene once");
-        self.end_rules(key);
-        assert!(
-            self.scenes.remove(key).is_some_and(|it| it.scene.is_empty()),
-            "the world closes only an empty scene"
-        );
+    pub fn close(&mut self, instance: InstanceId) {
+        let key = self.keys.remove(&instance).expect("the world closes a scene once");
+        assert!(self[key].is_empty(), "the world closes only an empty scene");
+        self.entries.remove(key);
     }
 
-    /// Passes on a message from a player in a scene.
-    pub(super) fn play(
+    /// Makes a call that may run a scene's rules, and then passes their orders and faults on.
+    pub fn call<T>(
         &mut self,
         now: Time,
-        id: StreamId,
-        at: Standing,
-        body: client_message::Body,
+        key: SceneKey,
+        outbox: &mut Outbox,
+        call: impl FnOnce(&mut RunningScene) -> T,
+    ) -> T {
+        let SceneEntry { instance: Instance { id, .. }, running, .. } = &mut self.entries[key];
+        let result = call(running);
+        // Orders that do not fit wait in the scene for a later call.
+        while outbox.has_room_for_rules()
+            && let Some(order) = running.poll_order()
+        {
+            outbox.send(ToWorld::RulesOrder(*id, Box::new(order)));
+        }
+        match running.poll_fault() {
+            None => {}
+            Some(RulesFault::Overran(took)) => {
+                let detail = format_args!("instance {id}: a call took {took:.1?}");
+                outbox.fault(now, Fault::RulesOverran, About::default(), detail);
+            }
+            Some(RulesFault::Failed { failure, cause }) => {
+                let detail = format_args!("instance {id}: {failure}");
+                outbox.fault(now, Fault::RulesPanicked, About::default(), detail);
+                outbox.send(ToWorld::RulesFailed(*id, cause));
+            }
+        }
+        result
+    }
+
+    /// Logs that the world has refused an order of a scene's rules, and tells them.
+    pub fn order_refused(
+        &mut self,
+        now: Time,
+        instance: InstanceId,
+        order: &Order,
+        refusal: &Refusal,
+        outbox: &mut Outbox,
     ) {
-        use client_message::Body;
-        let (scene, slot) = (&mut self.scenes[at.scene].scene, &mut self.streams[id]);
-        let playing = matches!(slot.stage, StreamState::Playing(_));
-        let outcome = match body {
-            Body::Ready(ready) => {
-                let session = &self.residents[&at.identity].session;
-                if !playing && !session.is_passing && ready.visit == session.visit {
-                    slot.stage = StreamState::Playing(at);
-                    slot.stream.forgive(now);
-                    scene.ready(at.member);
-                    self.write(at.scene, at.member);
-                    self.watch(now, id);
-                }
-                return;
+        let detail = format_args!("instance {instance}: {}", refusal.detail);
+        outbox.fault(now, Fault::OrderRefused(refusal.reason()), About::default(), detail);
+        if let Some(key) = self.find(instance) {
+            self.call(now, key, outbox, |scene| scene.order_refused(now, order, &refusal.detail));
+        }
+    }
+
+    // Members
+
+    /// The new member is sent nothing until it has a [subscriber](Self::subscribe).
+    pub fn enter(
+        &mut self,
+        now: Time,
+        key: SceneKey,
+        (character, pose): (Character, Pose),
+        is_dropped: bool,
+        outbox: &mut Outbox,
+    ) -> MemberId {
+        let member =
+            self.call(now, key, outbox, |scene| scene.enter(now, character, pose, is_dropped));
+        let entry = &mut self.entries[key];
+        entry.subscribers.resize(entry.subscribers.len().max(member.index() + 1), None);
+        if !std::mem::replace(&mut entry.has_timer, true) {
+            self.timers.set(entry.running.scene().due(), key);
+        }
+        self.population += 1;
+        member
+    }
+
+    pub fn exit(
+        &mut self,
+        now: Time,
+        player: PlayerHandle,
+        outbox: &mut Outbox,
+    ) -> (Character, Pose) {
+        self.subscribe(player, None);
+        self.population -= 1;
+        self.call(now, player.scene, outbox, |scene| scene.exit(now, player.member))
+    }
+
+    /// Sets the stream that a player's view and messages are written to.
+    pub fn subscribe(&mut self, player: PlayerHandle, stream: Option<StreamId>) {
+        self.entries[player.scene].subscribers[player.member.index()] = stream;
+    }
+
+    /// Fills in what a client is told of its scene, and of where its player stands.
+    pub fn describe(&self, player: PlayerHandle, placed: wire::Placed) -> wire::Placed {
+        let (instance, scene) = (self.instance(player.scene), &self[player.scene]);
+        let interest = match scene.settings().interest {
+            Interest::Whole => None,
+            Interest::Grid { cell_size, reach, view_cap } => {
+                let (cell_size, reach, view_cap) =
+                    (units(cell_size), reach as u32, view_cap as u32);
+                Some(placed::Interest::Grid(wire::Grid { cell_size, reach, view_cap }))
             }
-            // A report from before the client knew where it was put is about somewhere else.
-            Body::Report(_) if !playing => return,
-            Body::Report(report) => {
-                match scene.report(now, at.member, report) {
-                    Ok(true) => self.cancel_cast(now, at.identity),
-                    Ok(false) => {}
-                    Err(reason) => {
-                        self.outbox.fault(now, Fault::Refused(reason), slot.who(), "a report")
-                    }
-                }
-                return;
-            }
-            Body::Transfer(transfer) => return self.request(now, at, transfer, playing),
-            Body::Profile(profile) => scene.set_profile(now, at.member, profile),
-            Body::Post(post) => return self.take_post(now, id, at, post),
-            Body::Received(last_message) => return scene.acknowledge(at.member, last_message),
-            Body::Pong(pong) => {
-                scene.acknowledge(at.member, pong.last_message);
-                let round_trips = &mut self.outbox.stats.histograms.stream_round_trip;
-                return slot
-                    .stream
-                    .pong(now, pong)
-                    .into_iter()
-                    .for_each(|it| round_trips.record(it));
-            }
-            Body::Logout(_) => return self.close(now, id, Reason::LoggedOut, "logged out"),
-            Body::Login(_) | Body::AskChallenge(_) | Body::Proof(_) | Body::Packet(_) => {
-                return self.close(now, id, Reason::Malformed, "already logged in");
+            Interest::Quadtree { radius, view_cap } => {
+                let (radius, view_cap) = (units(radius), view_cap as u32);
+                Some(placed::Interest::Radius(wire::Radius { radius, view_cap }))
             }
         };
-        if let Err(refusal) = outcome {
-            self.refuse(now, id, refusal);
+        let pose = scene.pose(player.member);
+        wire::Placed {
+            zone: instance.zone.0,
+            player: player.identity.player.0,
+            scene: instance.scene.0,
+            line: instance.line,
+            instance: instance.id.0,
+            position: Some(pose.position.into()),
+            facing: pose.facing.degrees(),
+            interest,
+            ..placed
         }
     }
 
-    pub(super) fn run_scenes(&mut self, now: Time) {
-        let mut due_members = std::mem::take(&mut self.due_members);
-        while let Some((_, key)) = self.scene_timers.take_due(now) {
-            let Some(Hosted { scene, awake, .. }) = self.scenes.get_mut(key) else { continue };
-            if scene.is_empty() {
-                *awake = false;
-                continue;
-            }
-            if let Some(due) = scene.tick(now) {
-                self.outbox.stats.histograms.tick_lateness.record(now - due);
-                self.ticked = true;
-                self.consult(now, key, |rules, scene| scene.tick(rules));
-            }
-            self.report_fates(key);
-            let scene = &mut self.scenes[key].scene;
-            scene.take_due_members(now, &mut due_members);
-            self.scene_timers.set(scene.due(), key);
-            due_members.drain(..).for_each(|member| self.write(key, member));
-        }
-        self.due_members = due_members;
+    // Ticks and sends
+
+    pub fn due(&self) -> Option<Time> {
+        self.timers.next_due()
     }
 
-    /// Gives a player what is new for it.
-    pub(super) fn write(&mut self, key: SceneKey, member: MemberId) {
-        let Hosted { scene, streams, .. } = &mut self.scenes[key];
-        let Some(id) = streams[member.index()] else { return };
-        let slot = &mut self.streams[id];
-        if let StreamState::Loading { at, .. } = slot.stage
-            && self.residents[&at.identity].session.is_passing
-        {
-            return;
+    /// Runs the tick of the next scene that is due, and returns that scene. The caller must follow
+    /// with [`send_due`](Self::send_due), which sets the scene's next timer.
+    pub fn tick_next(&mut self, now: Time, outbox: &mut Outbox) -> Option<SceneKey> {
+        loop {
+            let (_, key) = self.timers.take_due(now)?;
+            let Some(entry) = self.entries.get_mut(key) else { continue };
+            entry.has_timer = !entry.running.scene().is_empty();
+            if entry.has_timer {
+                if let Some(due) = self.call(now, key, outbox, |scene| scene.tick(now)) {
+                    outbox.record_tick(now - due);
+                }
+                return Some(key);
+            }
         }
-        let behind = slot.stream.behind_since().is_some();
-        scene.write(member, behind, &mut self.scratch, slot.stream.output_mut());
-        slot.queue_write(id, &mut self.writes);
+    }
+
+    /// Writes to every member of a scene whose send is due.
+    pub fn send_due(&mut self, now: Time, key: SceneKey, streams: &mut Streams) {
+        let mut members = std::mem::take(&mut self.due_members);
+        self[key].take_due_members(now, &mut members);
+        self.timers.set(self[key].due(), key);
+        members.drain(..).for_each(|member| self.send(key, member, streams));
+        self.due_members = members;
+    }
+
+    /// Writes what is new for one member to its subscriber.
+    pub fn send(&mut self, key: SceneKey, member: MemberId, streams: &mut Streams) {
+        let SceneEntry { running, subscribers, .. } = &mut self.entries[key];
+        let Some(id) = subscribers[member.index()] else { return };
+        streams.write(id, |stream| {
+            let is_behind = stream.blocked_since().is_some();
+            running.scene_mut().write(member, is_behind, &mut self.scratch, stream.output_mut());
+        });
+    }
+
+    /// Appends a player's waiting messages to `output`, without its view.
+    pub fn write_mail(&mut self, player: PlayerHandle, output: &mut Vec<u8>) {
+        let scene = self.entries[player.scene].running.scene_mut();
+        scene.write_mail(player.member, &mut self.scratch, output);
+    }
+}
+
+impl Index<SceneKey> for Scenes {
+    type Output = Scene;
+
+    fn index(&self, key: SceneKey) -> &Scene {
+        self.entries[key].running.scene()
+    }
+}
+
+impl IndexMut<SceneKey> for Scenes {
+    fn index_mut(&mut self, key: SceneKey) -> &mut Scene {
+        self.entries[key].running.scene_mut()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use tickshard_proto::{PlayerId, SceneId, ZoneId};
+
+    use super::*;
+    use crate::messages::Identity;
+    use crate::scene::Profile;
+    use crate::shard::fixtures::{config, second, streams};
+
+    #[test]
+    fn a_scene_has_a_timer_only_while_somebody_is_in_it() {
+        let ((mut streams, mut outbox), config, now) = (streams(), config(), Time::ZERO);
+        let identity = Identity { zone: ZoneId(1), player: PlayerId(1) };
+        let instance =
+            Instance { id: InstanceId(1), zone: identity.zone, scene: SceneId(1), line: 1 };
+        let settings = config.tables.scene(instance.zone, instance.scene).unwrap();
+        let mut scenes = Scenes::new(Arc::new(Duration::default));
+        scenes.open(now, instance, settings, &Rules::default(), || unreachable!(), &mut outbox);
+        assert_eq!(scenes.due(), None);
+
+        let scene = scenes.find(instance.id).unwrap();
+        let profile = Profile::new(Default::default(), Default::default()).unwrap();
+        let character = Character::new(identity.player, profile, None);
+        let member = scenes.enter(now, scene, (character, Pose::default()), false, &mut outbox);
+        assert_eq!(scenes.tick_next(second(1), &mut outbox), Some(scene));
+        scenes.send_due(second(1), scene, &mut streams);
+        assert!(scenes.due().is_some());
+
+        scenes.exit(second(1), PlayerHandle { identity, scene, member }, &mut outbox);
+        assert_eq!((scenes.tick_next(second(2), &mut outbox), scenes.due()), (None, None));
+        scenes.close(instance.id);
+        assert_eq!(scenes.counts(), (0, 0));
     }
 }

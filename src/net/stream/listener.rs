@@ -11,7 +11,7 @@ use crate::config::Config;
 
 /// The player port's settings, of which each shard has a copy.
 pub struct Listener {
-    /// Whose streams begin with a PROXY header.
+    /// Streams from these networks begin with a PROXY header.
     proxies: Vec<IpNet>,
     pub certificate: Option<Arc<ServerConfig>>,
     /// A proxy or a private network protects the streams that have no TLS.

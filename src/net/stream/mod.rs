@@ -2,8 +2,10 @@
 //!
 //! A state machine with no socket or clock. It is one value, so that it can change shard whole.
 
+mod address_counts;
 mod listener;
 mod opening;
+mod tls_queue;
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -14,8 +16,10 @@ use tickshard_proto::limits::{DATAGRAM_BYTES, PACKETS_PER_S};
 use tickshard_proto::wire::{self, Reason, Refusal, server_message};
 use tickshard_proto::{Time, framing};
 
+pub use address_counts::AddressCounts;
 pub use listener::Listener;
 pub use opening::Opening;
+pub use tls_queue::TlsQueue;
 
 use crate::base::timing::{Bucket, Rate};
 use crate::config::Limits;
@@ -26,13 +30,13 @@ const PING_PERIOD: Duration = Duration::from_secs(10);
 const SECOND_PING: Duration = Duration::from_secs(1);
 /// A stream may save up this many seconds of its rates, for the burst that follows a stall.
 const BURST_SECONDS: u32 = 10;
-/// A full packet in its batch, a WebSocket frame and a TLS record.
+/// The size of a link's largest packet, once a batch, a WebSocket frame and a TLS record wrap it.
 const WRAPPED_PACKET_BYTES: u32 = DATAGRAM_BYTES as u32 + 48;
 /// A buffer that a burst has grown past this is given back once it is empty.
 const KEPT_BYTES: usize = 2048;
 
 slotmap::new_key_type! {
-    /// A stream on one shard. It gets a new one whenever it arrives.
+    /// A stream on one shard. A stream gets a new id whenever it arrives on a shard.
     pub struct StreamId;
 }
 
@@ -43,34 +47,35 @@ enum Ending {
 }
 
 pub struct Stream {
-    /// Behind a proxy, the address that its header names.
+    /// The client's address. Behind a proxy, this is the address that the PROXY header names.
     peer: SocketAddr,
     progress: Progress,
     /// `None` for a bare stream, whose `output` goes to the socket as it is.
     carrier: Option<Box<Carrier>>,
-    /// It has come from beyond loopback to a server that asks for TLS, and has not begun a handshake.
+    /// The server requires TLS of this client, which has not begun a handshake.
     lacks_tls: bool,
-    /// Why its carrier brings no more.
+    /// Why the carrier will deliver no more input.
     ending: Option<Ending>,
-    /// It has a link's rates, where those are higher.
+    /// The stream carries a link, and so has a link's rate limits where those are higher.
     pub carries_link: bool,
     input: Vec<u8>,
     /// How much of `input` has been read.
     read: usize,
     output: Vec<u8>,
     /// Since when the socket has not been taking all of `output`.
-    behind_since: Option<Time>,
-    heard: Time,
-    /// What it sent during a stall of the server comes all at once, and is not held to the rates.
+    blocked_since: Option<Time>,
+    last_received: Time,
+    /// The rate limits do not apply before this time, because all that the client sent during a
+    /// stall of the server arrives at once.
     unmetered_until: Time,
     messages: Bucket,
     bytes: Bucket,
     next_ping: Option<Time>,
-    /// What the latest ping said, until it is answered.
+    /// The timestamp in the latest ping, until that ping is answered.
     pinged_us: Option<u64>,
     round_trip: Duration,
     /// How many of its logins have been refused.
-    pub refusals: u32,
+    pub refused_logins: u32,
 }
 
 impl Stream {
@@ -86,15 +91,15 @@ impl Stream {
             input: Vec::new(),
             read: 0,
             output: Vec::new(),
-            behind_since: None,
-            heard: now,
+            blocked_since: None,
+            last_received: now,
             unmetered_until: Time::ZERO,
             messages: Bucket::default(),
             bytes: Bucket::default(),
             next_ping: None,
             pinged_us: None,
             round_trip: Duration::ZERO,
-            refusals: 0,
+            refused_logins: 0,
         }
     }
 
@@ -103,15 +108,16 @@ impl Stream {
     }
 
     /// When the last byte came.
-    pub fn heard(&self) -> Time {
-        self.heard
+    pub fn last_received(&self) -> Time {
+        self.last_received
     }
 
     pub fn has_ended(&self) -> bool {
         self.ending.is_some()
     }
 
-    /// Whether it has only asked for `/healthz`, or said nothing at all, as a load balancer's check does.
+    /// Whether the client has only asked for `/healthz`, or has sent nothing at all, as a load
+    /// balancer's check does.
     pub fn is_health_check(&self) -> bool {
         let is_unused = matches!(self.progress, Progress::ProxyHeader | Progress::FirstByte);
         self.ending == Some(Ending::HealthCheck) || is_unused && self.input.is_empty()
@@ -123,16 +129,16 @@ impl Stream {
         if now >= self.unmetered_until {
             spend(&mut self.bytes, now, bytes.len(), limits.bytes_per_s.max(least), "bytes")?;
         }
-        self.heard = now;
+        self.last_received = now;
         self.input.drain(..std::mem::take(&mut self.read));
         match self.progress {
-            Progress::Magic | Progress::Open => self.unwrap(bytes),
-            _ => self.hold(bytes),
+            Progress::Magic | Progress::Open => self.decapsulate(bytes),
+            _ => self.buffer_raw(bytes),
         }
     }
 
-    /// Adds what `bytes` carry of the stream to the input.
-    fn unwrap(&mut self, bytes: &[u8]) -> Result<(), Refusal> {
+    /// Strips the carrier from `bytes`, and adds what is left to the input.
+    fn decapsulate(&mut self, bytes: &[u8]) -> Result<(), Refusal> {
         let Some(carrier) = &mut self.carrier else {
             self.input.extend_from_slice(bytes);
             return Ok(());
@@ -144,8 +150,8 @@ impl Stream {
             Err(foreign @ Broken::ForeignPage(_)) => {
                 return Err(Refusal::new(Reason::NotAllowed, foreign.to_string()));
             }
-            Err(it @ Broken::TooLarge(..)) => {
-                return Err(Refusal::new(Reason::TooLarge, it.to_string()));
+            Err(error @ Broken::TooLarge(..)) => {
+                return Err(Refusal::new(Reason::TooLarge, error.to_string()));
             }
             Err(other) => return Err(Refusal::new(Reason::Malformed, other.to_string())),
         }
@@ -161,10 +167,9 @@ impl Stream {
         batch: &mut wire::ClientBatch,
     ) -> Result<bool, Refusal> {
         let unread = &self.input[self.read..];
-        let found = framing::find(unread, max_bytes);
-        let Some(body) = found.map_err(|it| Refusal::new(Reason::TooLarge, it.to_string()))? else {
-            return Ok(false);
-        };
+        let found = framing::find(unread, max_bytes)
+            .map_err(|error| Refusal::new(Reason::TooLarge, error.to_string()))?;
+        let Some(body) = found else { return Ok(false) };
         batch.clear();
         let decoded = batch.merge(&unread[body.clone()]);
         decoded.map_err(|error| Refusal::new(Reason::Malformed, error.to_string()))?;
@@ -203,9 +208,9 @@ impl Stream {
         }
     }
 
-    /// Takes what comes after the close. True once the client has closed the carrier too, after which a
-    /// browser waits for the socket to be.
-    pub fn is_last_word(&mut self, bytes: &[u8]) -> bool {
+    /// Takes bytes that arrive after the close. Returns true once the client has closed the carrier
+    /// too, after which a browser waits for the server to close the socket.
+    pub fn receive_after_close(&mut self, bytes: &[u8]) -> bool {
         self.carrier.as_mut().is_some_and(|carrier| carrier.receive_goodbye(bytes))
     }
 
@@ -213,7 +218,8 @@ impl Stream {
         self.output.len() + self.carrier.as_ref().map_or(0, |carrier| carrier.wire.len())
     }
 
-    /// Makes all that is queued ready for the socket, which over TLS is one record. False if that is nothing.
+    /// Wraps all that is queued in the carrier, which over TLS makes one record. Returns false if
+    /// there is nothing to write.
     pub fn seal(&mut self) -> bool {
         if let Some(carrier) = &mut self.carrier {
             carrier.send(&mut self.output);
@@ -226,7 +232,7 @@ impl Stream {
         self.carrier.as_ref().map_or(&self.output, |carrier| &carrier.wire)
     }
 
-    /// For appending whole batches.
+    /// The queued output, to which the caller may append whole batches.
     pub fn output_mut(&mut self) -> &mut Vec<u8> {
         &mut self.output
     }
@@ -236,28 +242,28 @@ impl Stream {
         let offered = self.carrier.as_mut().map_or(&mut self.output, |carrier| &mut carrier.wire);
         offered.drain(..bytes);
         if offered.is_empty() {
-            self.behind_since = None;
+            self.blocked_since = None;
             shrink(offered);
             shrink(&mut self.output);
         } else {
-            self.behind_since.get_or_insert(now);
+            self.blocked_since.get_or_insert(now);
         }
     }
 
-    /// Its client has been loading, and is only now expected to read.
-    pub fn forgive(&mut self, now: Time) {
-        self.behind_since = self.behind_since.map(|_| now);
+    /// Starts the slow reader's time anew, for a client that is only now expected to read.
+    pub fn expect_reads(&mut self, now: Time) {
+        self.blocked_since = self.blocked_since.map(|_| now);
     }
 
-    /// The server has stood still for this long, which is no silence or slowness of the client's.
-    pub fn forgive_stall(&mut self, now: Time, stall: Duration) {
-        self.heard = now.min(self.heard + stall);
-        self.behind_since = self.behind_since.map(|since| now.min(since + stall));
+    /// Keeps a stall of the server from counting as silence or slowness of the client.
+    pub fn postpone(&mut self, now: Time, stall: Duration) {
+        self.last_received = now.min(self.last_received + stall);
+        self.blocked_since = self.blocked_since.map(|since| now.min(since + stall));
         (self.unmetered_until, self.pinged_us) = (now + Duration::from_secs(1), None);
     }
 
-    pub fn behind_since(&self) -> Option<Time> {
-        self.behind_since
+    pub fn blocked_since(&self) -> Option<Time> {
+        self.blocked_since
     }
 
     /// Queues a ping if one is due, and returns when the next is.
@@ -278,7 +284,7 @@ impl Stream {
 
     /// Returns the round trip, if this is the first answer to the latest ping.
     pub fn pong(&mut self, now: Time, pong: wire::Pong) -> Option<Duration> {
-        self.pinged_us.take_if(|it| *it == pong.server_time_us)?;
+        self.pinged_us.take_if(|sent| *sent == pong.server_time_us)?;
         self.round_trip = now - (Time::ZERO + Duration::from_micros(pong.server_time_us));
         Some(self.round_trip)
     }

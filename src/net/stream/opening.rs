@@ -12,13 +12,13 @@ use tickshard_proto::wire::{Reason, Refusal};
 
 use super::{Listener, Stream};
 
-/// The most that can wait for a PROXY header to end, or for a handshake's turn.
+/// The most bytes that are buffered until a PROXY header ends, or a TLS handshake has its turn.
 const HELD_BYTES: usize = BATCH_BYTES;
 const PROXY_LINE_BYTES: usize = 107;
 /// A TLS record with the fatal alert `handshake_failure`.
 const NO_TLS: [u8; 7] = [21, 3, 3, 0, 2, 2, 40];
 
-/// Before `Magic`, the input is as the socket gave it.
+/// What a stream expects next. Before `Magic`, its input holds raw bytes from the socket.
 #[derive(Clone, Copy)]
 pub(super) enum Progress {
     ProxyHeader,
@@ -30,11 +30,12 @@ pub(super) enum Progress {
 
 /// How far a stream has opened.
 pub enum Opening {
-    /// More has to come.
+    /// More bytes have to arrive.
     Waiting,
     /// Its PROXY header has been read, so its peer is known. There may be more to read.
     Proxied,
-    /// It has bytes of a TLS handshake, and waits for [`Stream::shake_hands`]. Nothing has been spent on a new one.
+    /// Bytes of a TLS handshake wait for [`Stream::advance_handshake`]. A handshake is new until the
+    /// server has answered its hello.
     Handshake { is_new: bool },
     /// Batches follow.
     Done,
@@ -57,11 +58,12 @@ impl Stream {
         }
     }
 
-    /// Takes in what has come of a TLS handshake. True if it answered a hello, which is the costly part.
-    pub fn shake_hands(&mut self) -> Result<bool, Refusal> {
+    /// Processes the buffered bytes of a TLS handshake. Returns true if it answered a hello, which
+    /// is the costly part.
+    pub fn advance_handshake(&mut self) -> Result<bool, Refusal> {
         let (held, waiting) = (std::mem::take(&mut self.input), self.waiting_bytes());
-        self.unwrap(&held)?;
-        let goes_on = self.carrier.as_ref().is_some_and(|it| it.is_shaking_hands());
+        self.decapsulate(&held)?;
+        let goes_on = self.carrier.as_ref().is_some_and(|carrier| carrier.is_shaking_hands());
         let has_answered = goes_on && self.waiting_bytes() > waiting;
         self.progress = match self.progress {
             Progress::Handshake { is_new, .. } if goes_on => {
@@ -72,7 +74,7 @@ impl Stream {
         Ok(has_answered)
     }
 
-    pub(super) fn hold(&mut self, bytes: &[u8]) -> Result<(), Refusal> {
+    pub(super) fn buffer_raw(&mut self, bytes: &[u8]) -> Result<(), Refusal> {
         if self.input.len() > HELD_BYTES {
             let detail = format!("over {HELD_BYTES} bytes came before the handshakes were done");
             return Err(Refusal::new(Reason::TooLarge, detail));
@@ -82,7 +84,7 @@ impl Stream {
     }
 
     fn read_proxy_header(&mut self, listener: &Listener) -> Result<Opening, Refusal> {
-        // The library takes some beginnings of a line for mistakes.
+        // The parser reports some incomplete text headers as errors, so it gets only whole lines.
         if self.input[0] == b'P'
             && self.input.len() < PROXY_LINE_BYTES
             && !self.input.contains(&b'\n')
@@ -127,7 +129,7 @@ impl Stream {
             byte if HTTP_BYTES.contains(&byte) => {
                 self.carrier = carrier(None);
                 let held = std::mem::take(&mut self.input);
-                self.unwrap(&held)?;
+                self.decapsulate(&held)?;
             }
             _ => {}
         }
@@ -136,13 +138,13 @@ impl Stream {
 
     fn read_magic(&mut self) -> Result<Opening, Refusal> {
         let (magic, rest) = self.input.split_at(self.input.len().min(MAGIC.len()));
-        if [&b"PRO"[..], v2::PROTOCOL_PREFIX].iter().any(|it| it.starts_with(magic)) {
+        if [&b"PRO"[..], v2::PROTOCOL_PREFIX].iter().any(|prefix| prefix.starts_with(magic)) {
             return Err(malformed("a PROXY header counts only once, from an address in `proxies`"));
         }
         if !MAGIC.starts_with(magic) {
             return Err(malformed("a stream opens with \"TKS\" and a version"));
         }
-        // It is refused only here, inside any WebSocket, so that a browser can read the reason too.
+        // Missing TLS is refused only here, inside any WebSocket, so that a browser can read why.
         if self.lacks_tls {
             let detail = "a stream from beyond loopback must use TLS: turn it on in the client, or if \
                           a proxy or a private network protects the way, set `tls.elsewhere = true`";
@@ -165,19 +167,19 @@ impl Stream {
 
 fn client_of_text(header: &v1::Header<'_>) -> Option<SocketAddr> {
     match header.addresses {
-        v1::Addresses::Tcp4(it) => Some((it.source_address, it.source_port).into()),
-        v1::Addresses::Tcp6(it) => Some((it.source_address, it.source_port).into()),
+        v1::Addresses::Tcp4(ends) => Some((ends.source_address, ends.source_port).into()),
+        v1::Addresses::Tcp6(ends) => Some((ends.source_address, ends.source_port).into()),
         v1::Addresses::Unknown => None,
     }
 }
 
 fn client_of_binary(header: &v2::Header<'_>) -> Option<SocketAddr> {
     match (header.command, header.addresses) {
-        (v2::Command::Proxy, v2::Addresses::IPv4(it)) => {
-            Some((it.source_address, it.source_port).into())
+        (v2::Command::Proxy, v2::Addresses::IPv4(ends)) => {
+            Some((ends.source_address, ends.source_port).into())
         }
-        (v2::Command::Proxy, v2::Addresses::IPv6(it)) => {
-            Some((it.source_address, it.source_port).into())
+        (v2::Command::Proxy, v2::Addresses::IPv6(ends)) => {
+            Some((ends.source_address, ends.source_port).into())
         }
         _ => None,
     }

@@ -18,7 +18,7 @@ const WAKE_UP_US: u32 = 200;
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Change,
-    /// It helps on a host that does nothing else.
+    /// The change helps on a host that does nothing else.
     Consider,
     Ok,
 }
@@ -29,7 +29,7 @@ pub struct Advice {
     pub value: String,
     pub verdict: Verdict,
     pub reason: &'static str,
-    /// Absent if it is as it should be.
+    /// What to do, unless the setting is as it should be.
     pub action: Option<String>,
 }
 
@@ -90,7 +90,7 @@ impl Machine {
         let interfaces = self.list("sys/class/net");
         let queues = interfaces.iter().map(|name| self.queues(name, cores));
         let mut advice: Vec<_> = singles.into_iter().chain(queues).flatten().collect();
-        advice.sort_by_key(|it| it.verdict);
+        advice.sort_by_key(|advice| advice.verdict);
         advice
     }
 
@@ -109,15 +109,15 @@ impl Machine {
             Some(quota.ok()? as f64 / period.ok()? as f64)
         };
         let quotas = groups.flat_map(|(controllers, group)| {
-            Path::new(group).ancestors().filter_map(move |it| quota(controllers, it))
+            Path::new(group).ancestors().filter_map(move |group| quota(controllers, group))
         });
         quotas.min_by(f64::total_cmp)
     }
 
     fn kernel(&self) -> Option<Advice> {
         let release: String = self.read("proc/sys/kernel/osrelease")?;
-        let numbers = release.split(|it: char| !it.is_ascii_digit()).take(2);
-        let version: Vec<u32> = numbers.filter_map(|it| it.parse().ok()).collect();
+        let numbers = release.split(|letter: char| !letter.is_ascii_digit()).take(2);
+        let version: Vec<u32> = numbers.filter_map(|number| number.parse().ok()).collect();
         let topic = Topic("kernel", "On an older one, shards fall back from io_uring to epoll.");
         Some(topic.unless(version >= vec![6, 1], release, "run Linux 6.1 or later"))
     }
@@ -127,7 +127,7 @@ impl Machine {
         let groups = ["Gid:", "Groups:"].map(|name| self.field("proc/self/status", name));
         let is_member =
             self.read::<String>("proc/sys/kernel/io_uring_group").is_some_and(|group| {
-                groups.iter().flatten().flat_map(|it| it.split_whitespace()).any(|it| it == group)
+                groups.iter().flatten().flat_map(|ids| ids.split_whitespace()).any(|id| id == group)
             });
         let topic =
             Topic("kernel.io_uring_disabled", "Without io_uring, shards fall back to epoll.");
@@ -190,10 +190,10 @@ impl Machine {
             ))
         };
         let governors: Vec<_> = cores.iter().filter_map(governor).collect();
-        let slow: Vec<_> = governors.iter().filter(|it| it.1 != "performance").collect();
+        let slow: Vec<_> = governors.iter().filter(|(_, name)| name != "performance").collect();
         let (value, list) = (
             &slow.first().copied().or(governors.first())?.1,
-            CoreList(slow.iter().map(|it| it.0).collect()),
+            CoreList(slow.iter().map(|(core, _)| *core).collect()),
         );
         let topic = Topic(
             "frequency governor",
@@ -265,10 +265,11 @@ impl Machine {
     }
 
     fn irqbalance(&self) -> Option<Advice> {
-        let is_it = |pid: &String| {
-            self.read::<String>(&format!("proc/{pid}/comm")).is_some_and(|it| it == "irqbalance")
+        let is_irqbalance = |pid: &String| {
+            self.read::<String>(&format!("proc/{pid}/comm"))
+                .is_some_and(|name| name == "irqbalance")
         };
-        self.list("proc").into_iter().find(is_it)?;
+        self.list("proc").into_iter().find(is_irqbalance)?;
         let topic = Topic("irqbalance", "It moves interrupts away from where they were put.");
         Some(topic.unless(false, "running", "stop it before running spread-interrupts").optional())
     }
@@ -280,7 +281,7 @@ impl Machine {
         queues.retain(|queue| queue.starts_with("rx-"));
         let is_steered = queues.iter().any(|queue| {
             let mask = self.read::<String>(&format!("{folder}/queues/{queue}/rps_cpus"));
-            mask.is_some_and(|mask| mask.contains(|it| it != '0' && it != ','))
+            mask.is_some_and(|mask| mask.contains(|digit| digit != '0' && digit != ','))
         });
         let setting = format!("{name} receive queues");
         let topic = Topic(

@@ -13,7 +13,8 @@ pub use layout::Layout;
 
 use crate::config::CoreList;
 
-/// What a shard asks for each of its UDP buffers. The default drops a quarter of the input of 2,000 seats.
+/// The size that a shard asks for each of its UDP buffers. With the kernel's default, a quarter of
+/// the input of 2,000 seats is dropped.
 pub const UDP_BUFFER_BYTES: usize = 4 * 1024 * 1024;
 pub const LISTEN_BACKLOG: usize = 8192;
 
@@ -28,7 +29,7 @@ impl Machine {
         Self { root: "/".into() }
     }
 
-    /// `None` for what this kernel or sandbox does not show.
+    /// Parses a file. Returns `None` if this kernel or sandbox does not show it.
     fn read<T: FromStr>(&self, path: &str) -> Option<T> {
         std::fs::read_to_string(self.root.join(path)).ok()?.trim().parse().ok()
     }
@@ -39,7 +40,13 @@ impl Machine {
 
     /// What follows `name` on its line of a file.
     fn field(&self, path: &str, name: &str) -> Option<String> {
-        Some(self.read::<String>(path)?.lines().find_map(|it| it.strip_prefix(name))?.trim().into())
+        Some(
+            self.read::<String>(path)?
+                .lines()
+                .find_map(|line| line.strip_prefix(name))?
+                .trim()
+                .into(),
+        )
     }
 
     /// The names in a folder, in order.
@@ -58,10 +65,10 @@ impl Machine {
 
     /// How many of `among` are lower threads of this core's physical one.
     fn earlier_siblings(&self, core: usize, among: &[usize]) -> usize {
-        self.siblings(core).iter().filter(|&it| *it < core && among.contains(it)).count()
+        self.siblings(core).iter().filter(|&other| *other < core && among.contains(other)).count()
     }
 
-    /// Empty if the host does not say.
+    /// The cores that are online, or none if the host does not say.
     fn online(&self) -> Vec<usize> {
         self.cores(&format!("{CPUS}/online"))
     }
@@ -69,6 +76,6 @@ impl Machine {
     /// This process's affinity mask.
     pub fn allowed_cores(&self) -> Vec<usize> {
         let list = self.field("proc/self/status", "Cpus_allowed_list:");
-        list.and_then(|it| it.parse().ok()).map_or(Vec::new(), |CoreList(cores)| cores)
+        list.and_then(|list| list.parse().ok()).map_or(Vec::new(), |CoreList(cores)| cores)
     }
 }

@@ -14,7 +14,7 @@ const BYTES: usize = 1024;
 
 #[repr(C, align(65536))]
 struct Memory {
-    /// First, since the kernel wants them at the start of a page, whose size is up to 64 KiB.
+    /// These come first, because the kernel wants them at the start of a page of up to 64 KiB.
     entries: [BufRingEntry; COUNT],
     buffers: [[u8; BYTES]; COUNT],
 }

@@ -15,10 +15,10 @@ use slotmap::{Key, KeyData, SecondaryMap};
 use socket2::Socket;
 use tickshard_proto::Time;
 
-use super::doorbell::Doorbell;
-use super::shard_thread::Streams;
+use super::doorbell::{Doorbell, Readiness};
 use crate::net::stream::StreamId;
-use crate::shard::Shard;
+use crate::shard::io::StreamIo;
+use crate::shard::{Shard, SocketEvent};
 use buffers::Buffers;
 
 const SUBMISSIONS: u32 = 256;
@@ -30,17 +30,18 @@ const READS: usize = 4096;
 const SEND_TAGS: u64 = u32::MAX as u64;
 const CANCEL_TAG: u64 = 2 << 32;
 
-struct Watched {
+struct RingSocket {
     socket: Socket,
     /// A multishot receive is armed, and its last completion is still to come.
     armed: bool,
+    /// The shard has asked for the socket back.
     releasing: bool,
 }
 
 pub struct Uring {
     ring: IoUring,
     buffers: Buffers,
-    sockets: SecondaryMap<StreamId, Watched>,
+    sockets: SecondaryMap<StreamId, RingSocket>,
     /// Completions of receives that have been reaped, and not yet passed to the shard.
     received: Vec<cqueue::Entry>,
     /// The results of the sends under way, by their position in the batch.
@@ -49,7 +50,7 @@ pub struct Uring {
 }
 
 impl Uring {
-    /// Must be called on the thread that will use it. The kernel rings `doorbell` when there is
+    /// Must be called on the thread that will use it. The kernel signals `doorbell` when there is
     /// something to read; polling the ring's own descriptor would not show deferred work.
     pub fn new(doorbell: &Doorbell) -> io::Result<Self> {
         let ring = IoUring::builder()
@@ -64,15 +65,8 @@ impl Uring {
         let buffers = unsafe { Buffers::register(&ring) }?;
         // A sandbox can allow setting a ring up, and not entering it.
         ring.submit()?;
-        let sockets = SecondaryMap::new();
-        Ok(Self {
-            ring,
-            buffers,
-            sockets,
-            received: Vec::new(),
-            sent: Vec::new(),
-            sends_pending: 0,
-        })
+        let (sockets, received, sent) = Default::default();
+        Ok(Self { ring, buffers, sockets, received, sent, sends_pending: 0 })
     }
 
     /// # Safety
@@ -113,16 +107,16 @@ impl Uring {
         Ok(())
     }
 
-    /// Only a hint: the kernel can leave its flag set with no work behind it.
+    /// This is only a hint, because the kernel can leave its flag set with no work behind it.
     fn has_work(&mut self) -> bool {
         let queue = self.ring.submission();
         !queue.is_empty() || queue.taskrun() || queue.cq_overflow()
     }
 
     fn arm(&mut self, id: StreamId) -> io::Result<()> {
-        let watched = &mut self.sockets[id];
-        watched.armed = true;
-        let receive = opcode::RecvMulti::new(Fd(watched.socket.as_raw_fd()), buffers::GROUP);
+        let entry = &mut self.sockets[id];
+        entry.armed = true;
+        let receive = opcode::RecvMulti::new(Fd(entry.socket.as_raw_fd()), buffers::GROUP);
         // SAFETY: it points to no memory; the kernel picks from the registered buffers.
         unsafe { self.push(&receive.build().user_data(id.data().as_ffi())) }
     }
@@ -136,38 +130,47 @@ impl Uring {
             let (result, flags) = (completion.result(), completion.flags());
             let id = KeyData::from_ffi(completion.user_data()).into();
             if let Some(buffer) = cqueue::buffer_select(flags) {
-                self.buffers
-                    .consume(buffer, result.max(0) as usize, |bytes| shard.receive(now, id, bytes));
+                self.buffers.consume(buffer, result.max(0) as usize, |bytes| {
+                    shard.handle_socket(now, id, SocketEvent::Received(bytes))
+                });
             }
             if cqueue::more(flags) {
                 continue;
             }
             self.sockets[id].armed = false;
             if self.sockets[id].releasing {
-                self.let_go(shard, id);
+                self.hand_back(now, shard, id);
             } else if result > 0 || result == -libc::ENOBUFS {
                 self.arm(id)?;
             } else {
-                shard.disconnected(now, id);
+                shard.handle_socket(now, id, SocketEvent::Disconnected);
             }
         }
         self.received.clear();
         Ok(count)
     }
 
-    fn let_go(&mut self, shard: &mut Shard, id: StreamId) {
-        let watched = self.sockets.remove(id).expect("a stream is released once");
-        shard.released(id, Box::new(watched.socket));
+    fn hand_back(&mut self, now: Time, shard: &mut Shard, id: StreamId) {
+        let entry = self.sockets.remove(id).expect("a stream is released once");
+        shard.handle_socket(now, id, SocketEvent::Released(Box::new(entry.socket)));
     }
 }
 
-impl Streams for Uring {
-    fn readiness(&self) -> Option<BorrowedFd<'_>> {
+impl Readiness for Uring {
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         None
     }
 
-    fn adopt(&mut self, id: StreamId, socket: Socket) -> io::Result<()> {
-        self.sockets.insert(id, Watched { socket, armed: false, releasing: false });
+    fn is_pending(&mut self) -> bool {
+        !self.received.is_empty() || self.has_work()
+    }
+}
+
+impl StreamIo for Uring {
+    type Socket = Socket;
+
+    fn adopt(&mut self, id: StreamId, socket: Box<Socket>) -> io::Result<()> {
+        self.sockets.insert(id, RingSocket { socket: *socket, armed: false, releasing: false });
         self.arm(id)
     }
 
@@ -200,16 +203,17 @@ impl Streams for Uring {
             self.enter()?;
         }
         for (&id, &result) in ids.iter().zip(&self.sent) {
-            match result {
-                0.. => shard.wrote(now, id, result as usize),
-                _ if result == -libc::EAGAIN => shard.wrote(now, id, 0),
-                _ => shard.disconnected(now, id),
-            }
+            let event = match result {
+                0.. => SocketEvent::Wrote(result as usize),
+                _ if result == -libc::EAGAIN => SocketEvent::Wrote(0),
+                _ => SocketEvent::Disconnected,
+            };
+            shard.handle_socket(now, id, event);
         }
         Ok(())
     }
 
-    /// A socket is let go of only after its receive's last completion, so no byte is left behind.
+    /// A socket is handed back only after its receive's last completion, so no byte is left behind.
     fn release(&mut self, now: Time, shard: &mut Shard, ids: &[StreamId]) -> io::Result<()> {
         for &id in ids {
             self.sockets[id].releasing = true;
@@ -218,16 +222,12 @@ impl Streams for Uring {
                 // SAFETY: it points to no memory.
                 unsafe { self.push(&cancel.build().user_data(CANCEL_TAG)) }?;
             } else {
-                self.let_go(shard, id);
+                self.hand_back(now, shard, id);
             }
         }
         if !ids.is_empty() {
             self.read(now, shard)?;
         }
         Ok(())
-    }
-
-    fn is_pending(&mut self) -> bool {
-        !self.received.is_empty() || self.has_work()
     }
 }

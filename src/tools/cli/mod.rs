@@ -24,8 +24,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::Error;
 use crate::rules::{self, Rules};
-use options::{ConfigArgs, ShardArgs};
-use output::{print, print_diagnostic};
+use output::print_diagnostic;
 
 /// A real-time game server: shared scenes, lockstep battles and arenas, on one shard per core
 #[derive(Parser)]

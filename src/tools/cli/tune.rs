@@ -5,8 +5,10 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::{ConfigArgs, ShardArgs};
+use super::options::{ConfigArgs, ShardArgs};
+use super::output::print;
 use crate::Error;
+use crate::base::error::ErrorKind;
 use crate::config::CoreList;
 use crate::runtime::machine::{Advice, Layout, Machine, Verdict};
 
@@ -41,18 +43,16 @@ impl Tune {
         let usable = machine.allowed_cores();
         if usable.is_empty() {
             let status = machine.root.join("proc/self/status");
-            return Err(Error::new(format!(
-                "cannot read the usable cores in {}",
-                status.display()
-            )));
+            let message = format!("cannot read the usable cores in {}", status.display());
+            return Err(Error::of(ErrorKind::System, message));
         }
-        let worth = machine
+        let parallelism = machine
             .cpu_quota()
             .map_or(usable.len(), |quota| (quota as usize).clamp(1, usable.len()));
-        let layout = Layout::new(&machine, &config, &usable, worth)?;
+        let layout = Layout::new(&machine, &config, &usable, parallelism)?;
         let advice = machine
             .advise(&layout, (machine.root == Machine::this().root).then(crate::runtime::try_ring));
-        super::print(if self.json {
+        print(if self.json {
             json!({ "shards": layout.shards, "cores": layout.pinned, "settings": advice })
                 .to_string()
         } else {

@@ -1,7 +1,9 @@
-//! What the runtime does for one shard, done in memory.
+//! What the runtime does for one shard, done in memory: the simulator's side of [`StreamIo`] and
+//! [`DatagramIo`].
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hasher};
+use std::io;
 
 use tickshard_proto::Time;
 
@@ -9,40 +11,153 @@ use super::Clients;
 use super::tcp::Socket;
 use crate::messages::ToShard;
 use crate::net::stream::StreamId;
-use crate::shard::Shard;
+use crate::net::{Datagrams, Route};
+use crate::shard::io::{DatagramIo, StreamIo, flush_datagrams, flush_streams, read_streams};
+use crate::shard::{Shard, SocketEvent};
 
 pub struct Driver {
     pub shard: Shard,
-    /// It takes no turn before this.
+    /// The shard takes no turn before this time.
     pub stalled_until: Time,
-    /// How many messages its channels carry each way in a turn. The rest wait, as behind a full one.
+    /// How many messages the shard's channels carry each way in a turn. The rest wait, as they would
+    /// behind a full channel.
     pub channel: usize,
+    udp: SimUdp,
     sockets: BTreeMap<StreamId, Box<Socket>>,
-    /// A release takes until the next turn, as when a ring has a receive to cancel.
+    /// A release takes until the next turn, as it can when a ring has a receive to cancel.
     releasing: Vec<StreamId>,
-    // Kept between turns only for their capacity.
+    // These two are kept between turns only for their capacity.
     bytes: Vec<u8>,
-    writes: Vec<StreamId>,
+    ids: Vec<StreamId>,
 }
 
+#[allow(dead_code)]
 impl Driver {
     pub(super) fn new(shard: Shard) -> Self {
-        Self {
-            shard,
-            stalled_until: Time::ZERO,
-            channel: usize::MAX,
-            sockets: BTreeMap::new(),
-            releasing: Vec::new(),
-            bytes: Vec::new(),
-            writes: Vec::new(),
+        let (stalled_until, udp, sockets, releasing, bytes, ids) = Default::default();
+        Self { shard, stalled_until, channel: usize::MAX, udp, sockets, releasing, bytes, ids }
+    }
+
+    /// Has the shard believe that a turn took this long.
+    pub fn work(&mut self, time: std::time::Duration) {
+        self.shard.end_turn(time);
+    }
+
+    /// Puts a datagram into the shard's socket.
+    pub(super) fn queue_datagram(&mut self, route: Route, bytes: Vec<u8>) {
+        self.udp.arrived.push((route, bytes));
+    }
+
+    pub(super) fn receive_datagrams(&mut self, now: Time) {
+        self.udp.receive(now, &mut self.shard);
+    }
+
+    /// Passes each datagram that the shard has to send to `deliver`.
+    pub(super) fn send_datagrams(&mut self, now: Time, deliver: impl FnMut(Route, &mut [u8])) {
+        flush_datagrams(now, &mut self.shard, &mut self.udp);
+        self.udp.sent.drain(deliver);
+    }
+
+    /// One turn of the shard with this `index`, but for its datagrams and its messages to other
+    /// threads. All that it writes is added to `digest`.
+    pub(super) fn turn(
+        &mut self,
+        now: Time,
+        index: usize,
+        orders: impl Iterator<Item = ToShard>,
+        clients: &mut Clients<'_>,
+        digest: &mut DefaultHasher,
+    ) {
+        let Self { shard, sockets, releasing, bytes, ids, .. } = self;
+        let streams = &mut SimStreams { index, clients, digest, sockets, releasing, bytes };
+        shard.begin_turn(now);
+        orders.for_each(|order| shard.handle_order(now, order));
+        read_streams(now, shard, streams).expect("memory can be read");
+        shard.handle_timeout(now);
+        flush_streams(now, shard, streams, ids).expect("memory can be written");
+    }
+}
+
+#[derive(Default)]
+struct SimUdp {
+    arrived: Vec<(Route, Vec<u8>)>,
+    sent: Datagrams,
+}
+
+impl DatagramIo for SimUdp {
+    fn receive(&mut self, now: Time, shard: &mut Shard) {
+        for (route, mut bytes) in self.arrived.drain(..) {
+            shard.handle_datagram(now, route, &mut bytes);
         }
     }
 
-    /// As if a turn had taken this long.
-    pub fn work(&mut self, time: std::time::Duration) {
-        self.shard.worked(time);
+    fn send(&mut self, datagrams: &Datagrams, _failed: impl FnMut(io::Error)) {
+        for (route, bytes) in datagrams.iter() {
+            self.sent.push(route, |sent| sent.extend_from_slice(bytes));
+        }
+    }
+}
+
+/// A driver's sockets, joined to the clients for the length of one turn.
+struct SimStreams<'a, 'c> {
+    index: usize,
+    clients: &'a mut Clients<'c>,
+    digest: &'a mut DefaultHasher,
+    sockets: &'a mut BTreeMap<StreamId, Box<Socket>>,
+    releasing: &'a mut Vec<StreamId>,
+    bytes: &'a mut Vec<u8>,
+}
+
+impl StreamIo for SimStreams<'_, '_> {
+    type Socket = Socket;
+
+    fn adopt(&mut self, id: StreamId, socket: Box<Socket>) -> io::Result<()> {
+        self.clients.tcp(socket.owner).shard = Some(self.index);
+        self.sockets.insert(id, socket);
+        Ok(())
     }
 
+    fn read(&mut self, now: Time, shard: &mut Shard) -> io::Result<bool> {
+        let mut had_input = false;
+        for (&id, socket) in &*self.sockets {
+            if !self.clients.tcp(socket.owner).read(socket.connection, self.bytes) {
+                shard.handle_socket(now, id, SocketEvent::Disconnected);
+            } else if !self.bytes.is_empty() {
+                shard.handle_socket(now, id, SocketEvent::Received(self.bytes));
+                self.bytes.clear();
+                had_input = true;
+            }
+        }
+        for id in self.releasing.drain(..) {
+            let socket = self.sockets.remove(&id).expect("a stream is released once");
+            shard.handle_socket(now, id, SocketEvent::Released(socket));
+        }
+        Ok(had_input)
+    }
+
+    fn write(&mut self, now: Time, shard: &mut Shard, ids: &[StreamId]) -> io::Result<()> {
+        for &id in ids {
+            let (socket, bytes) = (&self.sockets[&id], shard.output(id));
+            let tcp = self.clients.tcp(socket.owner);
+            let taken = tcp.write(socket.connection, bytes);
+            // A carrier's keys and masks are random, so only the sizes of its writes repeat.
+            match tcp.is_bare() {
+                true => self.digest.write(&bytes[..taken]),
+                false => self.digest.write_usize(taken),
+            }
+            shard.handle_socket(now, id, SocketEvent::Wrote(taken));
+        }
+        Ok(())
+    }
+
+    fn release(&mut self, _now: Time, _shard: &mut Shard, ids: &[StreamId]) -> io::Result<()> {
+        self.releasing.extend(ids);
+        Ok(())
+    }
+}
+
+// The earlier form of `turn`, until the simulator uses that.
+impl Driver {
     pub(super) fn drain(
         &mut self,
         now: Time,
@@ -50,24 +165,16 @@ impl Driver {
         orders: impl Iterator<Item = ToShard>,
         clients: &mut Clients<'_>,
     ) {
-        self.shard.wake(now);
-        orders.for_each(|order| self.shard.obey(now, order));
-        for (id, socket) in self.shard.take_adopted() {
-            let socket: Box<Socket> = socket.downcast().expect("every socket is the harness's own");
-            clients.tcp(socket.owner).shard = Some(index);
-            self.sockets.insert(id, socket);
-        }
-        for (&id, socket) in &self.sockets {
-            if !clients.tcp(socket.owner).read(socket.connection, &mut self.bytes) {
-                self.shard.disconnected(now, id);
-            } else if !self.bytes.is_empty() {
-                self.shard.receive(now, id, &self.bytes);
-                self.bytes.clear();
-            }
-        }
-        for id in self.releasing.drain(..) {
-            self.shard.released(id, self.sockets.remove(&id).expect("a stream is released once"));
-        }
+        let Self { shard, sockets, releasing, bytes, .. } = self;
+        shard.begin_turn(now);
+        orders.for_each(|order| shard.handle_order(now, order));
+        let digest = &mut DefaultHasher::new();
+        read_streams(
+            now,
+            shard,
+            &mut SimStreams { index, clients, digest, sockets, releasing, bytes },
+        )
+        .ok();
     }
 
     pub(super) fn flush(
@@ -76,18 +183,13 @@ impl Driver {
         clients: &mut Clients<'_>,
         digest: &mut DefaultHasher,
     ) {
-        self.shard.take_writes(&mut self.writes);
-        for id in self.writes.drain(..) {
-            let (socket, bytes) = (&self.sockets[&id], self.shard.output(id));
-            let tcp = clients.tcp(socket.owner);
-            let taken = tcp.write(socket.connection, bytes);
-            // A carrier's keys and masks are random, so only the sizes of its bytes repeat.
-            match tcp.is_bare() {
-                true => digest.write(&bytes[..taken]),
-                false => digest.write_usize(taken),
-            }
-            self.shard.wrote(now, id, taken);
-        }
-        self.shard.take_releases(&mut self.releasing);
+        let Self { shard, sockets, releasing, bytes, ids, .. } = self;
+        flush_streams(
+            now,
+            shard,
+            &mut SimStreams { index: 0, clients, digest, sockets, releasing, bytes },
+            ids,
+        )
+        .ok();
     }
 }

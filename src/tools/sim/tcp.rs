@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tickshard_client::net::Options;
 use tickshard_proto::carrier::Carrier;
 
-/// What the kernels at both ends hold of what a client has not read.
+/// How many unread bytes the kernels at both ends hold for a client.
 const WINDOW_BYTES: usize = 32 * 1024;
 
 /// Whose connection it is, by its index in the harness.
@@ -27,10 +27,11 @@ pub(super) struct Socket {
 pub struct Tcp {
     /// Bytes on their way to the server. A test may put its own here.
     pub up: Vec<u8>,
-    /// And to the client.
+    /// Bytes on their way to the client.
     pub down: Vec<u8>,
+    /// While this is false, the client does not read its socket.
     pub reads: bool,
-    /// False: the network holds back what the client sends.
+    /// While this is false, the network holds back what the client sends.
     pub delivers: bool,
     /// The most bytes that one read of the server gets. A write takes 64 times as many.
     pub piece_bytes: usize,
@@ -134,7 +135,7 @@ impl Tcp {
         len > 0 || !self.hung_up
     }
 
-    /// One write of the server, and how much of it is taken.
+    /// Takes one write of the server, and returns how many of its bytes fit.
     pub(super) fn write(&mut self, connection: usize, bytes: &[u8]) -> usize {
         if connection < self.ended.len() {
             return bytes.len();
