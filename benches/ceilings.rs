@@ -85,7 +85,7 @@ fn transfers() {
 }
 
 fn main() {
-    tickshard::calls::raise_descriptor_limit();
+    tickshard::harness::raise_descriptor_limit();
     idle_players();
     transfers();
 }

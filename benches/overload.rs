@@ -16,7 +16,7 @@ const IN_PLAY: [&str; 2] = ["lockstep --players 400", "scene --players 600"];
 const NEWCOMERS: [&str; 2] = ["lockstep --players 1000", "scene --players 2000"];
 
 fn main() {
-    tickshard::calls::raise_descriptor_limit();
+    tickshard::harness::raise_descriptor_limit();
     let config = plain_scene(&format!("capacity = 5000\n[limits]\nbusy_percent = {BUSY_PERCENT}"));
     let config = format!("--config {}", config.path().display());
     let server = Served::start(&format!("--shards 1 {config}"));

@@ -1,11 +1,11 @@
 //! All that passes between a shard and the world. No move, input or frame does.
 //!
-//! Each direction is one ordered channel. A sender keeps what its channel cannot take yet, and
-//! refuses new work while that backlog is long; it never refuses a release.
+//! Each direction is one ordered channel. A sender keeps what its channel cannot take yet. While
+//! that backlog is long it refuses new work, but it never refuses a message that frees something.
 //!
-//! Every order for a player, and every hand-off, goes through the world, which holds orders back
-//! while the player is in transit and a new login until the old has exited. So an order can reach a
-//! shard too late for its player, but never in time for the wrong login.
+//! Every order for a player, and every hand-off, goes through the world. The world holds a player's
+//! orders during its transfer, and holds a second login until the first has exited. So an order can
+//! reach a shard after its player has gone, but it never reaches the wrong login.
 
 use std::any::Any;
 use std::net::SocketAddr;
@@ -13,25 +13,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use tickshard_proto::link::handshake::Hello;
 use tickshard_proto::wire::{self, Reason, Refusal};
 use tickshard_proto::{
-    InstanceId, PlayerId, RoomId, SceneId, SeatAddress, SeatId, Secret, Time, ZoneId,
+    InstanceId, PlayerId, RoomId, SceneId, SeatAddress, SeatId, TeamId, Time, ZoneId,
 };
 
 use crate::base::stats::{Fault, Stats};
 use crate::config::SceneSettings;
 use crate::net::Route;
+use crate::net::link::Challenge;
 use crate::net::stream::Stream;
-use crate::room::{Challenge, Occupant, RoomInspection, RoomPlan, RoomResult, Stage};
+use crate::room::{Occupant, RoomInspection, RoomOrder, RoomPlan, RoomResult, Stage};
 use crate::rules;
-use crate::scene::{Character, DeliveryReport, Landing, Map, Pose, PostId, TeamId};
+use crate::scene::{Character, DeliveryReport, Landing, Map, Pose, PostId};
 
-/// With this many messages waiting for a channel, no new work is put behind them.
+/// While this many messages wait for a channel, no new work is put behind them.
 pub const BACKLOG: usize = 4096;
 
 /// Who a player is, everywhere in the server.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Identity {
     pub zone: ZoneId,
     pub player: PlayerId,
@@ -44,7 +46,7 @@ impl From<Occupant> for Identity {
 }
 
 /// One running copy of a scene.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Instance {
     pub id: InstanceId,
     pub zone: ZoneId,
@@ -53,9 +55,13 @@ pub struct Instance {
     pub line: u32,
 }
 
-/// Players who are to transfer together, while their scenes' rules are asked.
+/// Names one poll for vetoes, in which the rules are asked about players who transfer together.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct PartyId(pub u64);
+
+/// Names one command that waits for its reply.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct CallId(pub u64);
 
 /// Whatever the runtime reads and writes a stream with. Only the runtime looks inside, and dropping
 /// it closes the connection.
@@ -67,35 +73,34 @@ pub struct DetachedStream {
     pub socket: Socket,
 }
 
-/// A stream on its way to a room's shard, which alone can check its proof.
+/// A stream on its way to a room's shard, which alone can check its proof of a seat.
 pub struct SeatJoin {
     pub detached: DetachedStream,
     pub challenge: Challenge,
     pub proof: wire::SeatProof,
 }
 
-/// A hello for a seat that its shard does not have. The order that makes the seat may be on its way, since a
-/// token can be given out before that arrives. So the hello goes round by the world, behind any such order.
+/// A hello for a seat that its shard does not have. A token can be given out before the order that
+/// makes its seat has arrived. So the hello goes to the world and back, behind any such order.
 pub struct StrayHello {
     pub hello: Hello,
     pub route: Route,
     pub address: SeatAddress,
 }
 
-/// What a shard keeps of a login beside its character.
+/// What a shard knows of a player's client. It travels with the player from shard to shard.
 #[derive(Default)]
 pub struct Session {
     pub resume_token: String,
-    /// Counts its placements. A `ready` must name the latest.
+    /// Counts how often the player has been placed. The client's `ready` must name the latest visit.
     pub visit: u32,
     /// The visit and the attempt of the latest resume.
     pub resumed: (u32, u32),
     /// The scene whose map the client shows.
     pub map: SceneId,
+    /// The seats that the client has been told of.
     pub seats: Vec<wire::SeatNotice>,
-    /// Its login named another scene, and it is here only to be let go. Its client hears of this one only if it stays.
-    pub is_passing: bool,
-    /// While it has no stream: until when it is waited for, and why it has none.
+    /// While the player has no stream: until when it is waited for, and why it has none.
     pub dropped: Option<(Time, Reason)>,
 }
 
@@ -104,149 +109,168 @@ pub struct Handoff {
     pub identity: Identity,
     pub character: Character,
     pub session: Session,
-    /// Where it left from; the world changes that to where it arrives.
+    /// Where the player left from. The world changes this to where the player arrives.
     pub pose: Pose,
-    /// `None` for a dropped player.
+    /// `None` for a player whose stream has dropped.
     pub detached: Option<DetachedStream>,
+    /// The player's login named another scene, so the player only passes through this one. Its
+    /// client hears of this scene only if the player has to stay.
+    pub is_passing: bool,
 }
 
-/// Gets the answer to a question, or `None` if what it was about has gone.
-pub type Asker<T> = Box<dyn FnOnce(Option<T>) + Send>;
+/// A shard's answer to a question.
+pub enum Answer {
+    Location {
+        identity: Identity,
+        pose: Pose,
+        is_dropped: bool,
+    },
+    Map(InstanceId, Map),
+    Room(RoomInspection),
+    /// The player, instance or room is no longer there.
+    Gone,
+}
 
 pub enum ToWorld {
-    /// Answered by `Admit` or `Resume` to some shard, or by `Refuse` to this one.
+    /// Answered by `Admit` or `Resume` to some shard, or by `Refuse` or `Dismiss` to this one.
     Login {
         detached: Box<DetachedStream>,
         login: Box<wire::Login>,
     },
-    /// Passed on as `Join` to the shard that it names, or answered by `Dismiss`.
-    Join(Box<SeatJoin>),
-    /// Sent back as it is.
-    StrayHello(Box<StrayHello>),
-    /// A client asks for a transfer, or again after its cast. It has one such request at a time.
+    /// A player has left for good, which frees its places. `logged_out` says that it wished to.
+    Exited {
+        identity: Identity,
+        pose: Pose,
+        logged_out: bool,
+    },
+    /// Where the players stand who have moved since their positions were last sent.
+    Positions(Vec<(Identity, Pose)>),
+    /// What became of a message whose sender is not on this shard.
+    DeliveryReport(ZoneId, DeliveryReport),
+
+    /// A client asks for a transfer, or asks again after its cast. It has one request at a time.
     Request {
         identity: Identity,
         transfer: wire::Transfer,
         pose: Pose,
         has_cast: bool,
     },
-    /// The answer to `Depart`. The player is in no scene until the world passes it on.
-    Departed(Box<Handoff>),
-    /// A player has left for good, which frees its places. `logged_out`: by its own wish.
-    Exited {
-        identity: Identity,
-        pose: Pose,
-        logged_out: bool,
-    },
-    /// What became of a message whose sender is not on this shard.
-    DeliveryReport(ZoneId, DeliveryReport),
-    /// Where players stand who have moved since that was last said.
-    Positions(Vec<(Identity, Pose)>),
-    /// Gives an [`Asker`] its answer. A shard does not, since that wakes another thread.
-    Answer(Box<dyn FnOnce() + Send>),
-    /// The other answer to `Depart`: the scene's rules keep the player.
-    Vetoed(Identity),
     /// The answer to `Consult`, with the rules' veto if there is one.
     Consulted(PartyId, Identity, Option<Refusal>),
+    /// One answer to `Depart`: the scene's rules keep the player.
+    Vetoed(Identity),
+    /// The other answer to `Depart`. The player is in no scene until the world passes it on.
+    Departed(Box<Handoff>),
+
     RulesOrder(InstanceId, Box<rules::scene::Order>),
-    /// An instance's rules have panicked, perhaps in a call about one player, and it is to be closed.
+    /// An instance's rules have failed, perhaps in a call about one player. The world closes it.
     RulesFailed(InstanceId, Option<PlayerId>),
+
+    /// Passed on as `Join` to the shard that it names, or answered by `Dismiss`.
+    Join(Box<SeatJoin>),
+    /// Sent back unchanged.
+    StrayHello(Box<StrayHello>),
     RoomStage(RoomId, Stage),
     SeatLeft(RoomId, SeatId),
-    /// Answered by `TellResult`.
+    /// Answered by the room's order `TellResult`.
     RoomResult(RoomId, Box<RoomResult>),
     RoomEnded(RoomId),
+
+    Answer(CallId, Box<Answer>),
     Stats(Box<Stats>),
     Notice(Box<Notice>),
 }
 
 pub enum ToShard {
     OpenScene(Instance, Arc<SceneSettings>),
-    /// Only sent for an instance with no place taken.
+    /// Sent only for an instance in which no place is taken or held.
     CloseScene(InstanceId),
     Announce {
         instance: InstanceId,
         kind: u32,
         data: Bytes,
     },
+    /// The world could not carry out an order of this instance's rules.
+    OrderRefused(InstanceId, Box<rules::scene::Order>, Refusal),
+
     Admit(InstanceId, Box<Handoff>),
-    Join(Box<SeatJoin>),
-    StrayHello(Box<StrayHello>),
-    /// For the TLS handshakes from now on.
-    Certificate(Arc<rustls::ServerConfig>),
+    Player(Identity, PlayerOrder),
+    /// Closes the stream of a login that is refused, and counts that as a fault.
     Refuse {
         detached: Box<DetachedStream>,
         refusal: Refusal,
     },
-    /// Closes a stream that has no player, and may tell it where to go on.
+    /// Closes a stream that has no player, and may tell its client where to go on.
     Dismiss {
         detached: Box<DetachedStream>,
         refusal: Refusal,
         redirect: Option<wire::Redirect>,
     },
-    /// With the player whose view is wanted.
-    MapScene(InstanceId, Option<PlayerId>, Asker<Map>),
-    Player(Identity, PlayerOrder),
-    OrderRefused(InstanceId, Box<rules::scene::Order>, Refusal),
+    /// The certificate for the TLS handshakes from now on.
+    Certificate(Arc<rustls::ServerConfig>),
+
     OpenRoom(Box<RoomPlan>),
-    /// Leads to `RoomEnded`, if that is not already on its way.
-    StopRoom(RoomId, wire::End),
-    TellResult {
-        room: RoomId,
-        stored: bool,
+    Room(RoomId, RoomOrder),
+    Join(Box<SeatJoin>),
+    StrayHello(Box<StrayHello>),
+
+    /// Asks where everyone in an instance stands, and whom `viewer` sees.
+    MapScene {
+        call: CallId,
+        instance: InstanceId,
+        viewer: Option<PlayerId>,
     },
-    GlanceAt(RoomId, Asker<RoomInspection>),
-    AddSpectator(RoomId, Secret),
-    /// Ends a seat's link, and lets none open before `until`.
-    CloseSeat {
+    InspectRoom {
+        call: CallId,
         room: RoomId,
-        seat: SeatId,
-        until: Time,
     },
 }
 
-/// An order for one player, which may have exited by the time that it arrives.
+/// An order for one player, who may have exited by the time that the order arrives.
 pub enum PlayerOrder {
-    /// A place is held for it elsewhere. If the rules may still veto this or the next, it has the scene
-    /// that they are to be asked about.
+    /// A place is held for the player elsewhere. If the rules may still veto that, this has the
+    /// scene that they are to be asked about.
     Depart(Option<SceneId>),
+    /// The same, for a transfer within the player's instance.
     Jump(Landing, Option<SceneId>),
-    /// Asks the rules whether it may go to this scene, and moves nobody. It is always answered.
+    /// Asks the rules whether the player may go to this scene, and moves nobody. It is always answered.
     Consult(PartyId, SceneId),
-    /// Its request is good, and has to wait this long.
+    /// The player's request is good, but the player has to stand still for this long first.
     Cast(wire::Transfer, Duration),
     RefuseTransfer(Refusal),
+    /// Closes the player's stream, and takes the player out of its scene for good.
     Evict(Refusal),
     Resume(Box<DetachedStream>, wire::Resume),
+    /// A message from the backend.
     Tell {
         kind: u32,
         data: Bytes,
     },
-    /// Tells it what became of its message to one player.
+    /// Tells the player what became of a message that it sent to one other player.
     SettlePost {
         id: PostId,
         is_delivered: bool,
     },
-    /// Replaces the signed part of its profile.
+    /// Replaces the signed part of the player's profile.
     Sign(Box<wire::Profile>),
     Team(Option<TeamId>),
-    /// All its seats in rooms that have not ended.
+    /// All the player's seats in rooms that have not ended.
     Seats(Vec<wire::SeatNotice>),
-    /// Asks where it is and stands, and whether it is dropped.
-    Locate(Asker<(Instance, Pose, bool)>),
+    /// Asks where the player stands, and whether its stream has dropped.
+    Locate(CallId),
 }
 
-/// What a resume is told whose player is no longer there.
+/// The refusal of a resume whose player is no longer there.
 pub fn gone() -> Refusal {
     Refusal::new(Reason::Gone, "the player is no longer in a scene; log in again")
 }
 
-/// What new work is told while too much is waiting before it.
+/// The refusal of new work while too much is waiting before it.
 pub fn congested() -> Refusal {
     Refusal::new(Reason::Overloaded, "try again shortly")
 }
 
-/// What a stream is told whose proof fits no seat.
+/// The refusal of a stream whose proof fits no seat.
 pub fn no_such_seat() -> Refusal {
     Refusal::new(
         Reason::NotFound,
@@ -260,7 +284,7 @@ pub struct Notice {
     pub fault: Fault,
     pub detail: String,
     pub about: About,
-    /// How many of this kind went unlogged since the last.
+    /// How many notices of this kind have gone unlogged since the last one.
     pub suppressed: u64,
 }
 

@@ -4,18 +4,18 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tickshard_proto::Time;
-
-use crate::control::{Control, OwnHost};
+use crate::base::error::ErrorKind;
+use crate::control::{ClusterThreads, Control};
 use crate::rules::Rules;
-use crate::runtime::{self, Runtime, since_1970};
-use crate::store::{Store, records};
-use crate::tools::demo;
-use crate::world::{CannotRedirect, World, Write};
+use crate::runtime::{self, ReplyTo, Runtime, WorldInput, since_1970};
+use crate::store::{Store, records, recovery};
+use crate::world::command::{Command, CommandError};
+use crate::world::{DrainProgress, Status, Write};
 use crate::{Config, Error};
 
-/// How long a stopping server waits for its store, and how long once one of its threads has died.
+/// How long a stopping server waits for its store.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// How long it waits if one of its threads has died.
 const BRIEF_PATIENCE: Duration = Duration::from_secs(3);
 /// How long a question waits for the world, which answers at once unless it hangs.
 const WORLD_PATIENCE: Duration = Duration::from_secs(10);
@@ -24,8 +24,8 @@ const WORLD_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Server {
     control: Control,
     runtime: Runtime,
-    /// It goes last, since the runtime's last replays need its lease.
-    member: Option<OwnHost>,
+    /// This is dropped last, since uploading the runtime's last replays needs the lease.
+    cluster: Option<ClusterThreads>,
     config: Config,
     has_stopped: bool,
 }
@@ -33,7 +33,7 @@ pub struct Server {
 /// What a server is doing, for a supervisor.
 pub(crate) struct Activity {
     pub is_draining: bool,
-    /// It has players or rooms.
+    /// The server has players or rooms.
     pub is_in_use: bool,
 }
 
@@ -45,7 +45,6 @@ impl Server {
 
     /// Like [`start`](Self::start), with rules that the config can name.
     pub fn start_with(config: &Config, rules: Rules) -> Result<Self, Error> {
-        let rules = rules.over(demo::rules());
         let config = &rules.bind(config)?;
         check(config)?;
         warn(config);
@@ -53,20 +52,27 @@ impl Server {
         let store = Arc::new(Store::open(config)?);
         let is_cluster = store.cluster().is_some();
         if !is_cluster {
-            store.recover(since_1970()).map_err(|error| {
-                Error::system("cannot store the results and logouts of the last run", error)
+            recovery::after_restart(&store, since_1970()).map_err(|error| {
+                Error::caused(
+                    ErrorKind::Store,
+                    "cannot store the results and logouts of the last run",
+                    error,
+                )
             })?;
         }
-        let (runtime, member, control) = runtime::confined(&layout.spare, || {
-            let (finished, uploads) = is_cluster.then(OwnHost::uploads).unzip();
-            let runtime = Runtime::start(config, &layout, &Arc::new(rules), &store, finished)?;
-            let member =
-                uploads.map(|it| OwnHost::start(config, &runtime, store.clone(), it)).transpose();
-            let member = member.map_err(|error| Error::system("cannot join the cluster", error))?;
-            match Control::start(config, &runtime, store.clone(), member.as_ref()) {
-                Ok(control) => Ok((runtime, member, control)),
+        let (runtime, cluster, control) = runtime::confined(&layout.spare, || {
+            let (finished, uploads) = is_cluster.then(ClusterThreads::upload_queue).unzip();
+            let mut runtime = Runtime::start(config, &layout, &Arc::new(rules), &store, finished)?;
+            let cluster = uploads
+                .map(|queue| ClusterThreads::start(config, &runtime, store.clone(), queue))
+                .transpose();
+            let mut cluster = cluster.map_err(|error| {
+                Error::caused(ErrorKind::System, "cannot join the cluster", error)
+            })?;
+            match Control::start(config, &mut runtime, store.clone(), cluster.as_mut()) {
+                Ok(control) => Ok((runtime, cluster, control)),
                 Err(error) => {
-                    drop((runtime, member));
+                    drop((runtime, cluster));
                     Err(error)
                 }
             }
@@ -76,10 +82,10 @@ impl Server {
             admin = %control.address,
             shards = runtime.shards(),
             io = %runtime.io.name(),
-            host = store.cluster().map(|it| it.host().0),
+            host = store.cluster().map(|database| database.host().0),
             "serving",
         );
-        Ok(Self { control, runtime, member, config: config.clone(), has_stopped: false })
+        Ok(Self { control, runtime, cluster, config: config.clone(), has_stopped: false })
     }
 
     /// Where players connect, over TCP and UDP.
@@ -98,31 +104,31 @@ impl Server {
     pub fn reload(&self) -> Result<(), Error> {
         self.control.release_webhook();
         let reloaded = self.config.read_again()?;
-        self.ask(|world, _| world.reload(reloaded));
+        self.ask(|reply_to| WorldInput::Reload(Box::new(reloaded), reply_to));
         Ok(())
     }
 
     /// Begins to drain as the config says: no new logins or rooms, players in scenes are saved and sent
     /// away, and rooms play on until the deadline.
     pub fn drain(&self) {
-        self.drain_within(self.config.drain_within);
+        self.drain_within(None);
     }
 
     /// True once a drain, from here or from the API, has nothing left to wait for or is past its deadline. It does not
     /// wait for a shard that has hung for 10 s of it.
     pub fn has_drained(&self) -> bool {
-        self.ask(|world, now| {
-            world.draining(now).is_some_and(|left| {
-                left.is_zero() || world.is_drained(now) || world.drain_stuck_on().is_some()
-            })
-        }) == Some(true)
+        self.status().is_some_and(|status| {
+            status
+                .time_to_exit
+                .is_some_and(|left| left.is_zero() || status.drain != DrainProgress::NotDone)
+        })
     }
 
     /// False once one of its threads has died, which is a bug or a failure of the system.
     pub fn is_running(&self) -> bool {
         self.runtime.is_running()
             && self.control.is_running()
-            && self.member.as_ref().is_none_or(OwnHost::is_running)
+            && self.cluster.as_ref().is_none_or(ClusterThreads::is_running)
     }
 
     /// Aborts the rooms that have no verdict, stores everything, tells every client, and stops. It fails
@@ -133,50 +139,55 @@ impl Server {
 
     /// `None` while the world or a shard hangs.
     pub(crate) fn activity_unless_hung(&self) -> Option<Activity> {
-        self.ask(|world, now| {
-            (!world.has_hung_shard(now)).then(|| Activity {
-                is_draining: world.draining(now).is_some(),
-                is_in_use: world.player_count() + world.room_count() > 0,
-            })
-        })?
+        self.status().filter(|status| !status.has_hung_shard()).map(|status| Activity {
+            is_draining: status.time_to_exit.is_some(),
+            is_in_use: status.players + status.rooms > 0,
+        })
     }
 
     fn finish(&mut self) -> Result<(), Error> {
         if std::mem::replace(&mut self.has_stopped, true) {
             return Ok(());
         }
-        self.drain_within(Duration::ZERO);
+        self.drain_within(Some(Duration::ZERO));
         let began = Instant::now();
         while began.elapsed() < if self.runtime.is_running() { PATIENCE } else { BRIEF_PATIENCE } {
-            if self.ask(|world, now| world.is_drained(now)) == Some(true) {
+            let progress = self.status().map(|status| status.drain);
+            if progress == Some(DrainProgress::Done) {
                 return Ok(());
             }
-            if let Some(hung) = self.ask(|world, _| world.drain_stuck_on()).flatten() {
+            if let Some(DrainProgress::StuckOn(hung)) = progress {
                 self.runtime.leave_behind(&hung);
                 let shards = Vec::from_iter(hung.iter().map(usize::to_string)).join(", ");
-                return Err(Error::new(format!(
-                    "shard {shards} hangs, as in rules that loop or block, and is left behind; \
+                return Err(Error::of(
+                    ErrorKind::Hung,
+                    format!(
+                        "shard {shards} hangs, as in rules that loop or block, and is left behind; \
                      the next start, or another host, aborts its rooms and logs its players out"
-                )));
+                    ),
+                ));
             }
             std::thread::sleep(Duration::from_millis(5));
         }
-        self.ask(|world, _| world.unstored().for_each(log_unstored));
-        Err(Error::new(
+        self.ask(WorldInput::Unstored).iter().flatten().for_each(log_unstored);
+        Err(Error::of(
+            ErrorKind::Store,
             "not everything was stored; the next start, or another host, aborts the rooms that have no result",
         ))
     }
 
-    fn drain_within(&self, within: Duration) {
-        let redirect = self.config.drain_to.clone();
-        self.ask(move |world, now| world.drain(now, within, None, redirect));
+    fn drain_within(&self, within: Option<Duration>) {
+        self.ask(|reply_to| {
+            WorldInput::Command(Command::Drain { within, redirect: None }, reply_to)
+        });
+    }
+
+    fn status(&self) -> Option<Status> {
+        self.ask(WorldInput::Status)
     }
 
     /// `None` if the world's thread has died or hangs.
-    fn ask<T: Send + 'static>(
-        &self,
-        question: impl FnOnce(&mut World, Time) -> T + Send + 'static,
-    ) -> Option<T> {
+    fn ask<T>(&self, question: impl FnOnce(ReplyTo<T>) -> WorldInput) -> Option<T> {
         self.runtime.world.ask(WORLD_PATIENCE, question)
     }
 }
@@ -189,7 +200,7 @@ impl Drop for Server {
     }
 }
 
-/// The log is the last place left for it.
+/// Logs a result that the store has not taken, since there is nowhere else left to put it.
 fn log_unstored(write: &Write) {
     if let Write::Result(room, result, seats) = write {
         let result = serde_json::json!(records::RoomResult::new(result, seats));
@@ -200,12 +211,14 @@ fn log_unstored(write: &Write) {
 /// Refuses settings that do not go together, such as opening to the network what nothing guards.
 pub(crate) fn check(config: &Config) -> Result<(), Error> {
     if config.webhook.url.is_some() && config.webhook.keys.is_empty() {
-        return Err(Error::new(
+        return Err(Error::of(
+            ErrorKind::Invalid,
             "the webhook has no secret to sign with: set `webhook.secret` (TICKSHARD_WEBHOOK_SECRET)",
         ));
     }
     if config.metrics_tokens.iter().any(|token| config.admin_tokens.contains(token)) {
-        return Err(Error::new(
+        return Err(Error::of(
+            ErrorKind::Invalid,
             "`metrics_token` is an admin token too, and so could do everything: give it a value of its own",
         ));
     }
@@ -213,32 +226,44 @@ pub(crate) fn check(config: &Config) -> Result<(), Error> {
         && config.database.is_none()
         && config.signing_secrets().next().is_none()
     {
-        return Err(Error::system("drain_to", CannotRedirect));
+        return Err(Error::caused(ErrorKind::Invalid, "drain_to", CommandError::CannotRedirect));
     }
     let (listen, admin) = (config.listen, config.admin);
     if exposed(listen) && config.is_development() {
-        return Err(Error::new(format!(
-            "cannot listen on {listen} in development mode, where anyone may log in as anyone: \
+        return Err(Error::of(
+            ErrorKind::Invalid,
+            format!(
+                "cannot listen on {listen} in development mode, where anyone may log in as anyone: \
              use a loopback address, or set `ticket_secret` (TICKSHARD_TICKET_SECRET)"
-        )));
+            ),
+        ));
     }
     if exposed(admin) && config.admin_tokens.is_empty() {
-        return Err(Error::new(format!(
-            "cannot serve the API on {admin} with no token: \
+        return Err(Error::of(
+            ErrorKind::Invalid,
+            format!(
+                "cannot serve the API on {admin} with no token: \
              use a loopback address, or set `admin_token` (TICKSHARD_ADMIN_TOKEN)"
-        )));
+            ),
+        ));
     }
     if listen.ip().is_unspecified() && config.advertise.is_none() && config.database.is_some() {
-        return Err(Error::new(format!(
-            "other hosts cannot send players to {listen}: give this one's public address in --advertise"
-        )));
+        return Err(Error::of(
+            ErrorKind::Invalid,
+            format!(
+                "other hosts cannot send players to {listen}: give this one's public address in --advertise"
+            ),
+        ));
     }
     if exposed(listen) && config.tls.is_none() && !config.tls_elsewhere {
-        return Err(Error::new(format!(
-            "cannot listen on {listen} with no certificate, since tickets and seat tokens would cross in \
+        return Err(Error::of(
+            ErrorKind::Invalid,
+            format!(
+                "cannot listen on {listen} with no certificate, since tickets and seat tokens would cross in \
              clear: set `tls.certificate` and `tls.key`, or if a proxy or a private network protects \
              the way, `tls.elsewhere = true` (--tls-elsewhere)"
-        )));
+            ),
+        ));
     }
     Ok(())
 }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use tickshard::Config;
-use tickshard::parsers::Account;
+use tickshard::harness::summarize_replay;
 use tickshard::sim::Sim;
 use tickshard_client::scene::{Event, Login, Motion};
 use tickshard_client::{PlayerId, ZoneId};
@@ -91,7 +91,7 @@ fn printing_a_replays_frames_takes_a_few_times_the_memory_of_what_is_printed() {
     }
     let (file, mut printed) = (std::fs::read(sim.disk.path(room)).unwrap(), 0);
     let used = allocation_counter::measure(|| {
-        printed = Account::of(file, &Default::default(), true).unwrap().json().len() as u64;
+        printed = summarize_replay(file, &Default::default(), true).unwrap().json().len() as u64;
     });
     assert!(printed > 80_000 && used.bytes_max < 6 * printed, "{used:?} for {printed}");
 }

@@ -3,10 +3,10 @@
 use std::hint::black_box;
 use std::time::Duration;
 
+use tickshard::Config;
 use tickshard::rules::arena::{Arena, ArenaRules, Command, Movement, Shape, Spawn, Targets};
 use tickshard::rules::{EntityId, Rules};
 use tickshard::sim::Sim;
-use tickshard::{Config, parsers};
 use tickshard_client::arena::{self, ArenaClient};
 use tickshard_client::lockstep::{self, LockstepClient};
 use tickshard_proto::Time;
@@ -53,7 +53,7 @@ impl ArenaRules for Range {
 }
 
 pub fn rules() -> Rules {
-    parsers::demo_rules().arena("range", "1", |arena| {
+    tickshard::demo_rules().arena("range", "1", |arena| {
         arena.add_wall([2.0, -1.0, 1.0], [3.0, 1.0, 5.0]);
         for seat in arena.seats() {
             let spawn = Spawn::new(1, [5.0 * f32::from(seat.0), 0.0, 0.0]);

@@ -231,7 +231,7 @@ fn into_room(script: &Script, room_type: usize, setup: u8) -> bool {
     let is_spectator = setup & AS_SPECTATOR != 0 && !is_arena;
     let sides = if is_spectator { &[0][..] } else { &[0, 1] };
     let (id, mut tokens) = sim.create_room(game::ROOM_TYPES[room_type], sides);
-    tokens.extend(is_spectator.then(|| sim.world.add_spectator(id).unwrap()));
+    tokens.extend(is_spectator.then(|| sim.backend().add_spectator(id).unwrap()));
     sim.turn();
     if is_arena {
         sim.join_arena(&tokens[0]);

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use prost::Message;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use tickshard::parsers::{self, Account};
+use tickshard::harness;
 use tickshard::rules::Rules;
 use tickshard_client::lockstep::{Actor, Event, Frame, LockstepClient, Skip};
 use tickshard_proto::inputs::{self, Entry, Packer};
@@ -57,7 +57,7 @@ pub fn run(script: &Script) -> bool {
     if script.find(SEAL).is_some() {
         assert_sealing_keeps_what_is_sound(&file);
     }
-    let Ok(account) = Account::of(file.clone(), &RULES, true) else { return false };
+    let Ok(account) = harness::summarize_replay(file.clone(), &RULES, true) else { return false };
     account.text();
     // Without the long lists, which would take more memory here than they did to print.
     let json = account.json();
@@ -88,11 +88,11 @@ fn assert_inputs_pack_again(packed: &[u8]) {
 
 fn assert_sealing_keeps_what_is_sound(file: &[u8]) {
     let (data, room) = (tempfile::tempdir().unwrap(), RoomId(1));
-    let path = parsers::replay_path(data.path(), room);
+    let path = harness::replay_path(data.path(), room);
     std::fs::create_dir(path.parent().unwrap()).unwrap();
     std::fs::write(&path, file).unwrap();
     let seal = || {
-        let frames = parsers::seal_replay(data.path(), room, None);
+        let frames = harness::seal_replay(data.path(), room, None);
         (frames, std::fs::read(&path).unwrap_or_default())
     };
     let once = seal();

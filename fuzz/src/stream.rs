@@ -135,7 +135,7 @@ pub fn run(script: &Script) -> bool {
 
     sim.peers[bystander].client.send(Audience::Player(PlayerId(u64::MAX - 77)), 1, b"").ok();
     sim.advance(game::TICK * 4);
-    sim.world.audit().unwrap();
+    sim.audit().unwrap();
     // Anyone may log in as anyone here, the bystander too.
     let events = &sim.peers[bystander].events;
     let harm = events.iter().find(|event| match event {

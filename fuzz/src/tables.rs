@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use tickshard::{Config, parsers};
+use tickshard::{Config, harness};
 use tickshard_client::scene::{Destination, Event, Login};
 use tickshard_proto::{PlayerId, SceneId, ZoneId};
 
@@ -29,7 +29,7 @@ pub fn run(script: &Script) -> bool {
             .then(|| std::fs::write(&path, lines.join(&b'\n')).map(|()| path).unwrap())
     };
     if let Some(path) = write(CROWD, "crowd.csv") {
-        let Ok(crowd) = parsers::Crowd::read(&path, &DEMO, ZoneId(1)) else { return false };
+        let Ok(crowd) = harness::Crowd::read(&path, &DEMO, ZoneId(1)) else { return false };
         assert!(crowd.0.is_sorted_by_key(|track| track.enters()));
         assert!(
             crowd.0[0].enters().is_zero() && crowd.0.iter().all(|it| it.enters() <= it.exits())
@@ -46,7 +46,7 @@ pub fn run(script: &Script) -> bool {
         return false;
     }
     let Ok(config) = Config::load(&path) else { return false };
-    let Some(world) = parsers::world(&config, &game::rules()) else { return false };
+    let Some(world) = harness::describe_world(&config, &game::rules()) else { return false };
     if keys.get("shards").and_then(toml::Value::as_integer) <= Some(4) {
         visit(&config, &world);
     }
@@ -80,7 +80,7 @@ fn visit(config: &Config, world: &serde_json::Value) {
         }
     }
     sim.advance(game::TICK * 6);
-    sim.world.audit().unwrap();
+    sim.audit().unwrap();
     for event in sim.peers.iter().flat_map(|peer| &peer.events) {
         let Event::Placed { scene, position: [x, _, z], .. } = event else { continue };
         let of_zone = |row: &&serde_json::Value| row["zone"].as_u64().is_none_or(|zone| zone == 1);

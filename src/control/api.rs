@@ -1,89 +1,59 @@
-//! What every route has, and how it reaches the world and the store without blocking.
+//! What every route is given, and how a route sends a command without knowing which host takes it.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
-use std::time::Duration;
 
-use tickshard_proto::Time;
-use tokio::sync::{oneshot, watch};
+use tickshard_proto::RoomId;
+use tokio::sync::watch;
 
-use super::cluster::Cluster;
-use super::console::History;
-use super::problem::Problem;
-use super::webhook::{Counts, Throttle};
-use crate::config::{Config, Io};
-use crate::runtime::{Handle, ReplayCall};
-use crate::store::{self, Store};
-use crate::world::{Call, World};
-
-/// How long a route waits for another thread.
-const PATIENCE: Duration = Duration::from_secs(20);
+use super::call::{CallError, Request, Response};
+use super::cluster::Router;
+use super::load_history::LoadHistory;
+use super::local::LocalHost;
+use super::webhook::AttemptCounts;
+use crate::config::Io;
+use crate::store::rooms;
+use crate::world::command::{Command, Reply, RoomRequest};
 
 #[derive(Clone)]
 pub struct Api {
-    pub io: Io,
-    pub config: Arc<Config>,
-    pub world: Handle<Call>,
-    pub replays: Handle<ReplayCall>,
-    pub store: Arc<Store>,
-    /// Changes when events are added.
-    pub events: watch::Receiver<()>,
-    /// The newest event that has been polled past, or -1 before the first poll.
-    pub polled: Arc<AtomicI64>,
-    pub deliveries: Arc<Counts>,
-    /// What holds the webhook back.
-    pub throttle: Arc<Throttle>,
-    pub history: watch::Receiver<History>,
+    pub local: LocalHost,
     /// `None` on a single host.
-    pub cluster: Option<Arc<Cluster>>,
-}
-
-/// Takes an answer that comes later, on another thread.
-pub struct Reply<T>(oneshot::Sender<T>);
-
-pub struct Answer<T>(oneshot::Receiver<T>);
-
-pub fn promise<T>() -> (Reply<T>, Answer<T>) {
-    let (reply, answer) = oneshot::channel();
-    (Reply(reply), Answer(answer))
-}
-
-impl<T> Reply<T> {
-    /// The caller may have hung up.
-    pub fn send(self, answer: T) {
-        self.0.send(answer).ok();
-    }
-}
-
-impl<T> Answer<T> {
-    pub async fn get(self) -> Result<T, Problem> {
-        let late = "the server has not answered in 20 s, and may yet do what was asked";
-        let answer = tokio::time::timeout(PATIENCE, self.0)
-            .await
-            .map_err(|_| Problem::unavailable("timed_out", late))?;
-        answer.map_err(|_| Problem::unavailable("overloaded", "the server is too busy"))
-    }
+    pub router: Option<Router>,
+    pub io: Io,
+    /// Changes when events are added to the store.
+    pub new_events: watch::Receiver<()>,
+    /// The newest event that a backend has polled past, or -1 before the first poll.
+    pub polled: Arc<AtomicI64>,
+    pub webhook_attempts: Arc<AttemptCounts>,
+    pub load_history: watch::Receiver<LoadHistory>,
 }
 
 impl Api {
-    /// Has the world's thread answer a question.
-    pub async fn ask<T: Send + 'static>(
-        &self,
-        question: impl FnOnce(&mut World, Time) -> T + Send + 'static,
-    ) -> Result<T, Problem> {
-        let (reply, answer) = promise();
-        self.world.call(Box::new(move |world, now| reply.send(question(world, now))));
-        answer.get().await
+    /// Has a command carried out on the host that it concerns. `T` is the reply that it promises.
+    pub async fn send<T: TryFrom<Reply>>(&self, command: Command) -> Result<T, CallError> {
+        self.call(Request::Command(command)).await?.into_reply()
     }
 
-    pub async fn read<T: Send + 'static>(
-        &self,
-        query: impl FnOnce(&Store) -> store::Result<T> + Send + 'static,
-    ) -> Result<T, Problem> {
-        let ((reply, answer), store) = (promise(), self.store.clone());
-        tokio::task::spawn_blocking(move || reply.send(query(&store)));
-        answer.get().await?.map_err(|error| {
-            Problem::unavailable("store", format!("the store cannot be read: {error}"))
-        })
+    pub async fn call(&self, request: Request) -> Result<Response, CallError> {
+        match &self.router {
+            Some(router) => router.route(request).await,
+            None => self.local.serve(request).await,
+        }
+    }
+
+    /// Creates a room, or finds the earlier one with its key. So a repeat is answered even by a
+    /// server that takes no new rooms.
+    pub async fn create_room(&self, request: RoomRequest) -> Result<RoomId, CallError> {
+        if self.local.store.cluster().is_some_and(|database| database.is_cut_off()) {
+            return Err(CallError::cut_off());
+        }
+        if let Some(key) = request.key.clone()
+            && let Some(earlier) =
+                self.local.read(move |store| rooms::with_key(store, &key)).await?
+        {
+            return Ok(RoomId(earlier.outline.id.parse().expect("a room's id is a number")));
+        }
+        self.send(Command::CreateRoom(request)).await
     }
 }

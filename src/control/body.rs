@@ -17,10 +17,10 @@ use super::values::Id;
 use crate::base::text::StrictJson;
 use crate::messages::Identity;
 
-/// A body that trickles in would hold one of few connections.
+/// How long a body may take to arrive. One that trickles in would hold one of a few connections.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// A JSON object, whatever its content type. No body is an empty one.
+/// A JSON object, whatever its content type. A missing body counts as an empty object.
 pub struct Body<T>(pub T);
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
@@ -31,13 +31,8 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
         if let Some((key, _)) = form_urlencoded::parse(query.as_bytes()).next() {
             return Err(Problem::invalid(&key, "this route takes a JSON body, and no query"));
         }
-        Self::parse(&bytes(request).await?)
-    }
-}
-
-impl<T: DeserializeOwned> Body<T> {
-    pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
-        let mut json = match read_json(if bytes.is_empty() { b"null" } else { bytes })? {
+        let bytes = read_bytes(request).await?;
+        let mut json = match read_json(if bytes.is_empty() { b"null" } else { &bytes })? {
             Value::Null => json!({}),
             object @ Value::Object(_) => object,
             _ => return Err(Problem::invalid("body", "expected a JSON object")),
@@ -59,25 +54,27 @@ fn read_json(bytes: &[u8]) -> Result<Value, Problem> {
     Ok(json)
 }
 
-pub async fn bytes(request: Request) -> Result<Bytes, Problem> {
+async fn read_bytes(request: Request) -> Result<Bytes, Problem> {
     let bytes = tokio::time::timeout(PATIENCE, Bytes::from_request(request, &())).await;
     let bytes = bytes
         .map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "it took over 30 s").at("body"))?;
-    bytes.map_err(|it| Problem::new(it.status(), it.body_text()).at("body"))
+    bytes.map_err(|error| Problem::new(error.status(), error.body_text()).at("body"))
 }
 
-/// In JSON 2.0 is 2, and a backend in Lua writes it so. An attribute keeps the type that it is written as.
+/// Turns 2.0 into 2, since JSON has them as one number and a backend in Lua writes the first. An
+/// attribute keeps the type that it is written as.
 fn make_whole(json: &mut Value) {
     match json {
         Value::Array(items) => items.iter_mut().for_each(make_whole),
-        Value::Object(fields) => {
-            fields.iter_mut().filter(|(key, _)| *key != "attrs").for_each(|(_, it)| make_whole(it))
-        }
+        Value::Object(fields) => fields
+            .iter_mut()
+            .filter(|(key, _)| *key != "attrs")
+            .for_each(|(_, value)| make_whole(value)),
         _ => json
             .as_f64()
-            .filter(|&it| it == f64::from(it as u32))
+            .filter(|&number| number == f64::from(number as u32))
             .into_iter()
-            .for_each(|it| *json = (it as u32).into()),
+            .for_each(|number| *json = (number as u32).into()),
     }
 }
 
@@ -100,7 +97,7 @@ fn invalid<E: Display>(error: serde_path_to_error::Error<E>) -> Problem {
     let (path, message) = (error.path().to_string(), error.inner().to_string());
     let named = ["missing field `", "duplicate field `"]
         .iter()
-        .find_map(|it| message.strip_prefix(it)?.split_once('`'));
+        .find_map(|prefix| message.strip_prefix(prefix)?.split_once('`'));
     let field = named.map_or(path.clone(), |(name, _)| format!("{path}.{name}"));
     Problem::invalid(field.trim_start_matches('.'), message)
 }
@@ -122,19 +119,19 @@ impl<S: Send + Sync> FromRequestParts<S> for PathId {
 /// The `{zone}/{id}` of a path.
 #[derive(IntoParams)]
 #[into_params(parameter_in = Path)]
-pub struct Who {
+pub struct PlayerPath {
     zone: u32,
     #[param(value_type = Id)]
     id: u64,
 }
 
-impl Who {
+impl PlayerPath {
     pub fn identity(&self) -> Identity {
         Identity { zone: ZoneId(self.zone), player: PlayerId(self.id) }
     }
 }
 
-impl<S: Send + Sync> FromRequestParts<S> for Who {
+impl<S: Send + Sync> FromRequestParts<S> for PlayerPath {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {

@@ -2,27 +2,26 @@
 
 use std::time::Duration;
 
-use super::api::Api;
+use super::local::LocalHost;
+use crate::runtime::WorldInput;
+use crate::world::Status;
 
 const PERIOD: Duration = Duration::from_secs(5);
 
-pub async fn watch(api: Api) {
+pub async fn watch(local: LocalHost) {
     let mut failures = 0_u64;
     loop {
         tokio::time::sleep(PERIOD).await;
-        let Ok(Some(old)) = api.ask(|world, _| world.tls().cloned()).await else { continue };
+        let Ok(Status { tls: Some(old), .. }) = local.status().await else { continue };
         let files = old.clone();
         match tokio::task::spawn_blocking(move || files.read_again()).await {
             Ok(Ok(tls)) => {
                 failures = 0;
-                // A reload may have named other files meanwhile.
-                api.ask(move |world, _| {
-                    world.tls().is_some_and(|it| it.is_same(&old)).then(|| world.renew(tls))
-                })
-                .await
-                .ok();
+                local
+                    .world
+                    .try_send(WorldInput::RenewCertificate { old: old.into(), new: tls.into() });
             }
-            // The first can be of a renewal that has written one file of the two.
+            // The first failure may come from a renewal that has written only one of the two files.
             Ok(Err(error)) => {
                 failures += 1;
                 if failures > 1 && failures.is_power_of_two() {

@@ -1,5 +1,5 @@
-//! The admin port's connections. Opening one takes no token, and they share their descriptors with
-//! players, so they are few, cannot stall, and give way to newcomers unless they are trusted.
+//! The admin port's connections. Anyone can open one, and each takes a file descriptor that a player
+//! might need. So they are few, they cannot stall, and an untrusted one is closed to make room.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -20,10 +20,10 @@ const MOST: usize = 512;
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 /// A new connection has this long to show its token before it can lose its place.
 const GRACE: Duration = Duration::from_secs(1);
-/// While no connection can give way, a place is looked for this often.
+/// While no connection may be closed, a place is looked for this often.
 const RETRY: Duration = Duration::from_millis(5);
 
-/// Whether a connection keeps its place when all are taken. Each request has its connection's.
+/// Whether a connection stays open when all places are taken. Each request carries this flag.
 #[derive(Clone, Default)]
 pub struct Trusted(Arc<AtomicBool>);
 
@@ -60,7 +60,7 @@ async fn make_room(open: &mut VecDeque<Connection>) {
         if open.len() < MOST {
             return;
         }
-        match open.iter().position(Connection::gives_way).and_then(|index| open.remove(index)) {
+        match open.iter().position(Connection::may_be_closed).and_then(|index| open.remove(index)) {
             Some(Connection { task, .. }) => {
                 task.abort();
                 task.await.ok();
@@ -86,7 +86,7 @@ impl Connection {
         Self { task, accepted: Instant::now(), trusted }
     }
 
-    fn gives_way(&self) -> bool {
+    fn may_be_closed(&self) -> bool {
         !self.trusted.0.load(Relaxed) && self.accepted.elapsed() >= GRACE
     }
 }

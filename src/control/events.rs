@@ -15,7 +15,7 @@ use super::body::Query;
 use super::problem::Problem;
 use super::values::{Id, Limit};
 use crate::config::{EventKind, Within};
-use crate::store::BadCursor;
+use crate::store::events::{self, BadCursor};
 use crate::store::records::Event;
 
 #[derive(Deserialize, IntoParams)]
@@ -47,9 +47,12 @@ pub async fn list_events(
     let deadline = Instant::now() + Duration::from_secs(poll.wait.map_or(0, |wait| wait.0.into()));
     let mut after = poll.after.map_or(0, |id| id.0.try_into().unwrap_or(i64::MAX));
     loop {
-        api.events.mark_unchanged();
+        api.new_events.mark_unchanged();
         let page = api
-            .read(move |store| store.events(after, poll.r#type, Limit::or_default(poll.limit)))
+            .local
+            .read(move |store| {
+                events::page(store, after, poll.r#type, Limit::or_default(poll.limit))
+            })
             .await?;
         let page = page.map_err(|bad| {
             match bad {
@@ -69,18 +72,22 @@ pub async fn list_events(
             api.polled.fetch_max(after, Ordering::Relaxed);
         }
         let is_due = !page.events.is_empty() || Instant::now() >= deadline;
-        if is_due || !matches!(timeout_at(deadline, api.events.changed()).await, Ok(Ok(()))) {
+        if is_due || !matches!(timeout_at(deadline, api.new_events.changed()).await, Ok(Ok(()))) {
             return Ok(Json(Events { events: page.events, next: after.to_string() }));
         }
     }
 }
 
-/// Returns once a backend that polls, if there is one, has been given every result. In a cluster it can ask another host.
+/// Returns once a backend that polls, if there is one, has been given every result. In a cluster it
+/// returns at once, since the backend can ask another host.
 pub async fn all_results_polled(api: &Api) {
     while let after @ 0.. = api.polled.load(Ordering::Relaxed)
-        && api.cluster.is_none()
+        && api.router.is_none()
     {
-        let rest = api.read(move |store| store.events(after, Some(EventKind::RoomEnded), 1)).await;
+        let rest = api
+            .local
+            .read(move |store| events::page(store, after, Some(EventKind::RoomEnded), 1))
+            .await;
         if rest.ok().and_then(Result::ok).is_none_or(|page| page.events.is_empty()) {
             return;
         }

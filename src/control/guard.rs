@@ -1,4 +1,5 @@
-//! Who may call the API: whoever has a token, or with none set, programs on this host but no web page.
+//! Who may call the API: whoever has a token. If no token is set, programs on this host may, and
+//! other sites' web pages may not.
 
 use std::net::IpAddr;
 
@@ -17,7 +18,7 @@ use crate::Config;
 
 pub const BODY_BYTES: usize = 1024 * 1024;
 
-/// The hashes of the tokens. Comparing hashes takes no time that tells of the token.
+/// The hashes of the tokens. The time that comparing hashes takes tells nothing of the right token.
 #[derive(Clone)]
 pub struct Tokens {
     admin: Vec<Digest>,
@@ -82,19 +83,20 @@ pub async fn guard(
         let detail = "send the admin token as `Authorization: Bearer TOKEN`";
         let (status, challenge) =
             (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")]);
-        // A browser cannot send a token when it opens a page, so the refusal is the page that asks for one.
+        // A browser cannot send a token when it opens a page, so the refusal is the page itself,
+        // which asks for the token.
         return match request.uri().path() {
             "/" => (status, challenge, console::page()).into_response(),
             _ => (challenge, Problem::new(status, detail).at("Authorization")).into_response(),
         };
     }
-    // One that gives no length is cut off at the same limit.
+    // A body that gives no length is cut off at the same limit while it is read.
     if request.body().size_hint().lower() > BODY_BYTES as u64 {
         return Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "expected at most 1 MiB")
             .at("body")
             .into_response();
     }
-    // No call is cut off while it is carried out, but only the admin token keeps a place after that.
+    // No connection is closed during a call. Afterwards, only one with the admin token is spared.
     let was_trusted = trusted.replace(true);
     let response = next.run(request).await;
     trusted.replace(was_trusted || role == Some(Role::Admin));

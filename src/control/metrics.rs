@@ -1,5 +1,6 @@
 //! `GET /metrics`: the shards' latest counts, the world's and the store's, and the process's own.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -14,52 +15,56 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 use rustix::time::{ClockId, clock_gettime};
+use tickshard_proto::wire::EndReason;
 
 use super::api::Api;
+use super::cluster::Router;
 use super::problem::Problem;
 use crate::base::stats::{Depths, Histogram, Histograms, Stats, label};
 use crate::runtime::since_1970;
-use crate::store::DiskSpace;
+use crate::store::{DiskSpace, deliveries};
 use crate::world::{Health, StoreStats};
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Labels = Vec<(&'static str, String)>;
-/// A name, its help, and how it is read.
+/// A metric's name, its help text, and the function that reads it.
 type Reading<F> = (&'static str, &'static str, F);
 
 type Read<T> = fn(&Stats) -> T;
 type Pick = fn(&Histograms) -> &Histogram;
 
 const GAUGES: [Reading<Read<f64>>; 6] = [
-    ("tickshard_streams", "Open streams, logged in or not.", |it| it.streams as f64),
-    ("tickshard_players", "Players in scenes.", |it| it.players as f64),
-    ("tickshard_scenes", "Open instances of scenes.", |it| it.scenes as f64),
-    ("tickshard_rooms", "Rooms that have not ended.", |it| it.rooms as f64),
-    ("tickshard_seats", "The seats of those rooms.", |it| it.seats as f64),
+    ("tickshard_streams", "Open streams, logged in or not.", |stats| stats.streams as f64),
+    ("tickshard_players", "Players in scenes.", |stats| stats.players as f64),
+    ("tickshard_scenes", "Open instances of scenes.", |stats| stats.scenes as f64),
+    ("tickshard_rooms", "Rooms that have not ended.", |stats| stats.rooms as f64),
+    ("tickshard_seats", "The seats of those rooms.", |stats| stats.seats as f64),
     (
         "tickshard_load_ratio",
         "How busy it is about to be, which `limits.busy_percent` bounds.",
-        |it| it.load as f64 / 1e6,
+        |stats| stats.load as f64 / 1e6,
     ),
 ];
 const COUNTERS: [Reading<Read<f64>>; 5] = [
-    ("tickshard_busy_seconds", "Time spent in turns.", |it| it.work.as_secs_f64()),
-    ("tickshard_stream_received_bytes", "TCP payload read.", |it| it.stream_bytes_in as f64),
-    ("tickshard_stream_sent_bytes", "TCP payload written.", |it| it.stream_bytes_out as f64),
-    ("tickshard_link_received_bytes", "UDP payload read.", |it| it.link_bytes_in as f64),
-    ("tickshard_link_sent_bytes", "UDP payload written.", |it| it.link_bytes_out as f64),
+    ("tickshard_busy_seconds", "Time spent in turns.", |stats| stats.work.as_secs_f64()),
+    ("tickshard_stream_received_bytes", "TCP payload read.", |stats| stats.stream_bytes_in as f64),
+    ("tickshard_stream_sent_bytes", "TCP payload written.", |stats| stats.stream_bytes_out as f64),
+    ("tickshard_link_received_bytes", "UDP payload read.", |stats| stats.link_bytes_in as f64),
+    ("tickshard_link_sent_bytes", "UDP payload written.", |stats| stats.link_bytes_out as f64),
 ];
 const HISTOGRAMS: [Reading<Pick>; 5] = [
-    ("tickshard_tick_late_seconds", "How long after their time ticks began.", |it| {
-        &it.tick_lateness
+    ("tickshard_tick_late_seconds", "How long after their time ticks began.", |all| {
+        &all.tick_lateness
     }),
-    ("tickshard_tick_seconds", "The time of each turn that had a tick.", |it| &it.tick_time),
-    ("tickshard_link_round_trip_seconds", "Of each seat, once a second.", |it| &it.link_round_trip),
-    ("tickshard_link_loss_ratio", "Of each seat's worse direction, once a second.", |it| {
-        &it.link_loss
+    ("tickshard_tick_seconds", "The time of each turn that had a tick.", |all| &all.tick_time),
+    ("tickshard_link_round_trip_seconds", "Of each seat, once a second.", |all| {
+        &all.link_round_trip
     }),
-    ("tickshard_stream_round_trip_seconds", "Of each ping.", |it| &it.stream_round_trip),
+    ("tickshard_link_loss_ratio", "Of each seat's worse direction, once a second.", |all| {
+        &all.link_loss
+    }),
+    ("tickshard_stream_round_trip_seconds", "Of each ping.", |all| &all.stream_round_trip),
 ];
 
 /// Read the metrics, for Prometheus
@@ -70,37 +75,32 @@ const HISTOGRAMS: [Reading<Pick>; 5] = [
 )]
 pub async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResponse, Problem> {
     // A store that cannot be read is when the rest is needed most.
-    let disk = api
-        .read(|store| Ok((store.delivery_lag(since_1970())?, DiskSpace::of(&store.folder).ok())));
+    let disk = api.local.read(|store| {
+        Ok((deliveries::lag(store, since_1970())?, DiskSpace::of(&store.folder).ok()))
+    });
     let disk = tokio::time::timeout(Duration::from_secs(2), disk).await.ok().and_then(Result::ok);
-    let (io, deliveries) =
-        (api.io.name(), api.deliveries.each_ref().map(|it| it.load(Ordering::Relaxed)));
-    let cluster = api.cluster.as_ref().map(|it| Membership {
-        hosts: it.hosts().iter().filter(|host| host.is_heard).count(),
-        is_cut_off: it.database().is_cut_off(),
-        leases_lost: it.leases_lost.load(Ordering::Relaxed),
+    let cluster = api.router.as_ref().map(|Router { cluster, .. }| ClusterCounts {
+        hosts: cluster.hosts().iter().filter(|host| host.is_heard).count(),
+        is_cut_off: cluster.database().is_cut_off(),
+        leases_lost: cluster.leases_lost.load(Ordering::Relaxed),
     });
-    let is_store_damaged = api.store.is_damaged();
-    let snapshot = api.ask(move |world, now| Snapshot {
-        io,
-        shards: world.stats().cloned().collect(),
-        silences: world.silences(now),
-        transfers: world.transfers,
-        results: world
-            .results()
-            .iter()
-            .map(|(it, &count)| (label(it.as_str_name(), "END_REASON_"), count))
-            .collect(),
-        is_draining: world.draining(now).is_some(),
-        store: world.store_stats(),
-        is_store_damaged,
-        free_bytes: disk.and_then(|it| it.1).map(|space| space.free),
-        delivery_lag: disk.map(|it| it.0),
-        deliveries,
+    let status = api.local.status().await?;
+    let snapshot = Snapshot {
+        io: api.io.name(),
+        silences: status.silences().collect(),
+        shards: status.shards,
+        transfers: [status.handoffs.same_shard, status.handoffs.other_shard],
+        results: status.results,
+        is_draining: status.time_to_exit.is_some(),
+        store: status.store,
+        is_store_damaged: api.local.store.is_damaged(),
+        free_bytes: disk.and_then(|(_, space)| space).map(|space| space.free),
+        delivery_lag: disk.map(|(lag, _)| lag),
+        deliveries: api.webhook_attempts.each_ref().map(|count| count.load(Ordering::Relaxed)),
         cluster,
-    });
+    };
     let (mut registry, mut body) = (Registry::default(), String::new());
-    registry.register_collector(Box::new(snapshot.await?));
+    registry.register_collector(Box::new(snapshot));
     text::encode(&mut body, &registry).expect("a String grows as needed");
     Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], body))
 }
@@ -111,18 +111,18 @@ struct Snapshot {
     shards: Vec<Stats>,
     silences: Vec<Duration>,
     transfers: [u64; 2],
-    results: Vec<(String, u64)>,
+    results: BTreeMap<EndReason, u64>,
     is_draining: bool,
     store: StoreStats,
     is_store_damaged: bool,
     free_bytes: Option<u64>,
     delivery_lag: Option<Duration>,
     deliveries: [u64; 2],
-    cluster: Option<Membership>,
+    cluster: Option<ClusterCounts>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Membership {
+struct ClusterCounts {
     hosts: usize,
     is_cut_off: bool,
     leases_lost: u64,
@@ -133,7 +133,7 @@ impl Collector for Snapshot {
         let build = [("version", env!("CARGO_PKG_VERSION")), ("io", self.io)];
         out.encode_descriptor("tickshard", "This server.", None, MetricType::Info)?
             .encode_info(&build)?;
-        let mut out = Out(out);
+        let mut out = Encoder(out);
         self.encode_shards(&mut out)?;
         self.encode_world(&mut out)?;
         encode_process(&mut out)
@@ -141,12 +141,12 @@ impl Collector for Snapshot {
 }
 
 impl Snapshot {
-    fn encode_shards(&self, out: &mut Out<'_>) -> fmt::Result {
+    fn encode_shards(&self, out: &mut Encoder<'_>) -> fmt::Result {
         let shards = || {
             self.shards
                 .iter()
                 .enumerate()
-                .map(|(it, stats)| (vec![("shard", it.to_string())], stats))
+                .map(|(index, stats)| (vec![("shard", index.to_string())], stats))
         };
         for (name, help, read) in GAUGES {
             out.family(Gauge, name, help, shards().map(|(shard, stats)| (shard, read(stats))))?;
@@ -162,7 +162,7 @@ impl Snapshot {
             )?;
         }
         let silences =
-            shards().zip(&self.silences).map(|((shard, _), it)| (shard, it.as_secs_f64()));
+            shards().zip(&self.silences).map(|((shard, _), age)| (shard, age.as_secs_f64()));
         out.family(Gauge, "tickshard_silent_seconds", "The age of the shard's counts.", silences)?;
         let depths = shards().flat_map(|(shard, stats)| {
             let Depths { to_shard, to_world, to_replays } = stats.depths;
@@ -195,29 +195,35 @@ impl Snapshot {
         )
     }
 
-    fn encode_world(&self, out: &mut Out<'_>) -> fmt::Result {
+    fn encode_world(&self, out: &mut Encoder<'_>) -> fmt::Result {
         let by = |key, (value, count): (&str, u64)| (vec![(key, value.to_owned())], count as f64);
-        let transfers =
-            ["same_shard", "other_shard"].into_iter().zip(self.transfers).map(|it| by("to", it));
+        let transfers = ["same_shard", "other_shard"]
+            .into_iter()
+            .zip(self.transfers)
+            .map(|pair| by("to", pair));
         out.family(
             Counter,
             "tickshard_transfers",
             "Players handed from one instance to another.",
             transfers,
         )?;
-        let results = self.results.iter().map(|(reason, count)| by("reason", (reason, *count)));
+        let results = self.results.iter().map(|(reason, &count)| {
+            by("reason", (&label(reason.as_str_name(), "END_REASON_"), count))
+        });
         out.family(Counter, "tickshard_results", "Rooms that have had their result.", results)?;
-        let attempts =
-            ["delivered", "failed"].into_iter().zip(self.deliveries).map(|it| by("outcome", it));
+        let attempts = ["delivered", "failed"]
+            .into_iter()
+            .zip(self.deliveries)
+            .map(|pair| by("outcome", pair));
         out.family(Counter, "tickshard_webhook_attempts", "Requests to the webhook.", attempts)?;
 
-        let (store, flag) = (&self.store, |it: bool| Some(f64::from(it)));
+        let (store, flag) = (&self.store, |is_set: bool| Some(f64::from(is_set)));
         for (name, help, value) in [
             ("tickshard_draining", "1 during a drain.", flag(self.is_draining)),
             (
                 "tickshard_store_failing",
                 "1 while results wait in memory.",
-                flag(store.health == Health::Failing),
+                flag(store.health.is_failing()),
             ),
             (
                 "tickshard_store_damaged",
@@ -237,22 +243,22 @@ impl Snapshot {
             (
                 "tickshard_disk_free_bytes",
                 "On the data folder's disk.",
-                self.free_bytes.map(|it| it as f64),
+                self.free_bytes.map(|bytes| bytes as f64),
             ),
             (
                 "tickshard_webhook_lag_seconds",
                 "The age of the oldest undelivered event.",
-                self.delivery_lag.map(|it| it.as_secs_f64()),
+                self.delivery_lag.map(|lag| lag.as_secs_f64()),
             ),
             (
                 "tickshard_cluster_hosts",
                 "The hosts that renew their leases.",
-                self.cluster.map(|it| it.hosts as f64),
+                self.cluster.map(|cluster| cluster.hosts as f64),
             ),
             (
                 "tickshard_cluster_cut_off",
                 "1 while this host cannot reach the database.",
-                flag(self.cluster.is_some_and(|it| it.is_cut_off)),
+                flag(self.cluster.is_some_and(|cluster| cluster.is_cut_off)),
             ),
         ] {
             out.single(Gauge, name, help, value)?;
@@ -267,7 +273,7 @@ impl Snapshot {
             Counter,
             "tickshard_cluster_leases_lost",
             "How often this host's lease was taken.",
-            Some(self.cluster.map_or(0, |it| it.leases_lost) as f64),
+            Some(self.cluster.map_or(0, |cluster| cluster.leases_lost) as f64),
         )?;
         out.histograms(
             "tickshard_store_commit_seconds",
@@ -277,7 +283,7 @@ impl Snapshot {
     }
 }
 
-fn encode_process(out: &mut Out<'_>) -> fmt::Result {
+fn encode_process(out: &mut Encoder<'_>) -> fmt::Result {
     let cpu = clock_gettime(ClockId::ProcessCPUTime);
     let cpu = cpu.tv_sec as f64 + cpu.tv_nsec as f64 / 1e9;
     out.single(Counter, "process_cpu_seconds", "User and system time of all threads.", Some(cpu))?;
@@ -287,9 +293,9 @@ fn encode_process(out: &mut Out<'_>) -> fmt::Result {
     out.single(Gauge, "process_resident_memory_bytes", "Resident memory.", bytes)
 }
 
-struct Out<'a>(DescriptorEncoder<'a>);
+struct Encoder<'a>(DescriptorEncoder<'a>);
 
-impl Out<'_> {
+impl Encoder<'_> {
     fn single(
         &mut self,
         kind: MetricType,

@@ -1,21 +1,27 @@
-//! The control plane: the backend's HTTP API, metrics and the console on one thread, and the webhook on another.
+//! The control plane: the backend's HTTP API, the metrics and the console on one thread, and the
+//! webhook and a cluster's work on others.
 //!
-//! It talks only to the world, the store and the replays. tokio stays inside this module.
+//! A route reads its request, sends the world a command or reads the store, and writes the reply.
 
 mod api;
 mod body;
+mod call;
 mod certificate;
 mod cluster;
 mod connections;
 mod console;
 mod events;
 mod guard;
+mod load_history;
+mod local;
 mod metrics;
 mod openapi;
 mod players;
 mod problem;
+mod replays;
 mod rooms;
 mod routes;
+mod rules_rooms;
 mod scenes;
 mod server;
 mod teams;
@@ -30,41 +36,49 @@ use std::time::Duration;
 
 use tokio::sync::{oneshot, watch};
 
+use crate::base::error::ErrorKind;
 use crate::runtime::{Runtime, give_way};
 use crate::store::Store;
 use crate::{Config, Error};
 use api::Api;
-pub use cluster::OwnHost;
+pub use cluster::ClusterThreads;
+use cluster::Router;
+use local::LocalHost;
 
-/// For reads of the store and of files.
+/// These threads read the store and files.
 const BLOCKING_THREADS: usize = 8;
-/// A stopping server waits this long for a poll of its last results, and then for the answers under way.
+/// How long a stopping server waits for a backend to poll its last results.
 const LAST_POLL: Duration = Duration::from_secs(5);
+/// How long it then waits for the answers that are under way.
 const LAST_ANSWERS: Duration = Duration::from_millis(50);
 
 /// The running control plane. Dropping it stops it.
 pub struct Control {
     pub address: SocketAddr,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
-    webhook: Option<webhook::Sender>,
+    webhook: Option<webhook::WebhookSender>,
     throttle: Arc<webhook::Throttle>,
 }
 
 impl Control {
     pub fn start(
         config: &Config,
-        runtime: &Runtime,
+        runtime: &mut Runtime,
         store: Arc<Store>,
-        member: Option<&OwnHost>,
+        cluster_threads: Option<&mut ClusterThreads>,
     ) -> Result<Self, Error> {
-        Self::serve(config, runtime, store, member).map_err(|error| {
-            Error::system(format!("cannot serve the API on {}", config.admin), error)
+        Self::serve(config, runtime, store, cluster_threads).map_err(|error| {
+            Error::caused(
+                ErrorKind::System,
+                format!("cannot serve the API on {}", config.admin),
+                error,
+            )
         })
     }
 
     pub fn is_running(&self) -> bool {
         self.running.as_ref().is_some_and(|(_, thread)| !thread.is_finished())
-            && self.webhook.as_ref().is_none_or(webhook::Sender::is_running)
+            && self.webhook.as_ref().is_none_or(webhook::WebhookSender::is_running)
     }
 
     /// Has the webhook send again, whatever its receiver has asked.
@@ -74,9 +88,9 @@ impl Control {
 
     fn serve(
         config: &Config,
-        runtime: &Runtime,
+        runtime: &mut Runtime,
         store: Arc<Store>,
-        member: Option<&OwnHost>,
+        cluster_threads: Option<&mut ClusterThreads>,
     ) -> io::Result<Self> {
         let listener = TcpListener::bind(config.admin)?;
         listener.set_nonblocking(true)?;
@@ -92,45 +106,42 @@ impl Control {
             tokio::net::TcpListener::from_std(listener)?
         };
 
-        let cluster = member.map(|it| it.cluster.clone());
-        let new_events = cluster.as_ref().map(|it| it.new_events.clone()).unwrap_or_default();
-        let (events, (samples, history)) =
-            (new_events.subscribe(), watch::channel(Default::default()));
-        store.on_events(move || new_events.send_replace(()));
-        let (world, replays) = (runtime.world.clone(), runtime.replays.clone());
-        let (config, deliveries) = (Arc::new(config.clone()), Arc::default());
-        let throttle = Arc::<webhook::Throttle>::default();
-        let api = Api {
-            io: runtime.io,
-            config,
-            world,
-            replays,
-            store,
-            events,
-            polled: Arc::new((-1).into()),
-            deliveries,
-            throttle: throttle.clone(),
-            history,
-            cluster,
-        };
-        let webhook = webhook::Sender::start(
-            &api.config.webhook,
-            &api.store,
-            api.deliveries.clone(),
+        let cluster = cluster_threads.as_ref().map(|threads| threads.cluster.clone());
+        let incoming_calls = cluster_threads.and_then(|threads| threads.incoming_calls.take());
+        let rooms_to_place = runtime.rooms_to_place.take().expect("there is one control plane");
+        let events = cluster.as_ref().map(|cluster| cluster.new_events.clone()).unwrap_or_default();
+        let (new_events, (samples, load_history)) =
+            (events.subscribe(), watch::channel(Default::default()));
+        store.on_events(move || events.send_replace(()));
+        let (throttle, webhook_attempts) = (Arc::<webhook::Throttle>::default(), Arc::default());
+        let webhook = webhook::WebhookSender::start(
+            &config.webhook,
+            &store,
+            Arc::clone(&webhook_attempts),
             throttle.clone(),
         )?;
+        let local = LocalHost {
+            config: Arc::new(config.clone()),
+            world: runtime.world.clone(),
+            replays: runtime.replays.clone(),
+            store,
+            webhook_throttle: throttle.clone(),
+        };
+        let router = cluster.map(|cluster| Router { local: local.clone(), cluster });
+        let (io, polled) = (runtime.io, Arc::new((-1).into()));
+        let api = Api { local, router, io, new_events, polled, webhook_attempts, load_history };
 
         let (stop, stopped) = oneshot::channel();
         let thread = std::thread::Builder::new().name("control".into()).spawn(move || {
             give_way();
-            executor.spawn(console::record(api.clone(), samples));
-            executor.spawn(certificate::watch(api.clone()));
-            let (routes, relay) = routes::all(api.clone());
-            if let Some(relay) = relay {
-                executor.spawn(relay.clone().place_wanted_rooms());
-                executor.spawn(relay.answer_others());
+            executor.spawn(load_history::record(api.local.clone(), samples));
+            executor.spawn(certificate::watch(api.local.clone()));
+            if let Some((router, calls)) = api.router.clone().zip(incoming_calls) {
+                executor.spawn(router.serve_peers(calls));
+                executor.spawn(rules_rooms::place_all(api.clone(), rooms_to_place));
             }
-            executor.spawn(connections::accept(listener, routes, api.config.limits.slow_reader));
+            let slow_reader = api.local.config.limits.slow_reader;
+            executor.spawn(connections::accept(listener, routes::all(api.clone()), slow_reader));
             executor.block_on(async {
                 stopped.await.ok();
                 tokio::time::timeout(LAST_POLL, events::all_results_polled(&api)).await.ok();

@@ -8,7 +8,7 @@ use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
 use super::problem::{self, Problem};
 use super::rooms;
 use super::values::{Id, Limit};
-use crate::store::StateFilter;
+use crate::store::rooms::StateFilter;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -35,7 +35,9 @@ pub fn complete(mut document: openapi::OpenApi) -> Value {
     };
     let paths = document.paths.paths.values_mut();
     for operation in paths
-        .flat_map(|it| [&mut it.get, &mut it.post, &mut it.put, &mut it.patch, &mut it.delete])
+        .flat_map(|path| {
+            [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete]
+        })
         .flatten()
     {
         operation.responses.responses.extend([

@@ -9,24 +9,24 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Deserializer, Serialize};
 use tickshard_proto::SceneId;
 use tickshard_proto::moves::{Facing, Point};
-use tickshard_proto::wire::{Reason, Vector};
+use tickshard_proto::profile::Attribute;
+use tickshard_proto::wire::Vector;
 use utoipa::ToSchema;
 
-use super::api::{Api, promise};
-use super::body::{Body, Who};
+use super::api::Api;
+use super::body::{Body, PlayerPath};
 use super::problem::Problem;
 use super::values::{Id, Message, ShortText};
 use crate::config::describe;
 use crate::store::records::{Location, PlayerLocation};
-use crate::world::ticket::Attribute;
-use crate::world::{Authority, Choice, Reserved, Whereabouts};
+use crate::world::command::{Authority, Choice, Command, HeldPlaces, PlayerDetails, RightsChange};
 
 const MOST_GUEST_OF: usize = 100;
 
 #[derive(Serialize, ToSchema)]
 pub struct Player {
     #[serde(flatten)]
-    visit: PlayerLocation,
+    location: PlayerLocation,
     /// As it is signed.
     name: String,
     position: [f64; 3],
@@ -45,23 +45,20 @@ struct OwnSeat {
 }
 
 /// Find a player who is logged in
-#[utoipa::path(get, path = "/v1/players/{zone}/{id}", params(Who), responses((status = 200, description = "Where it is.", body = Player)))]
-pub async fn read_player(State(api): State<Api>, who: Who) -> Result<Json<Player>, Problem> {
-    let ((reply, answer), identity) = (promise(), who.identity());
-    api.ask(move |world, _| world.locate(identity, |found| reply.send(found))).await??;
-    let gone = || Problem::new(StatusCode::NOT_FOUND, "the player has just logged out").at("id");
-    let Whereabouts { name, instance, pose, dropped, team, seats } =
-        answer.get().await.ok().flatten().ok_or_else(gone)?;
+#[utoipa::path(get, path = "/v1/players/{zone}/{id}", params(PlayerPath), responses((status = 200, description = "Where it is.", body = Player)))]
+pub async fn read_player(State(api): State<Api>, who: PlayerPath) -> Result<Json<Player>, Problem> {
+    let details: Box<PlayerDetails> = api.send(Command::Locate(who.identity())).await?;
+    let PlayerDetails { name, instance, position, facing, is_dropped, team, seats } = *details;
     Ok(Json(Player {
-        visit: PlayerLocation::new(identity, instance),
+        location: PlayerLocation::new(who.identity(), instance),
         name,
-        position: describe::position(pose.position),
-        facing: describe::degrees(pose.facing),
-        dropped,
+        position: describe::position(position),
+        facing: describe::degrees(facing),
+        dropped: is_dropped,
         team: team.map(|team| team.0.to_string()),
         seats: seats
             .into_iter()
-            .map(|it| OwnSeat { room: it.room.to_string(), token: it.token })
+            .map(|seat| OwnSeat { room: seat.room.to_string(), token: seat.token })
             .collect(),
     }))
 }
@@ -103,13 +100,13 @@ pub struct Transferred {
 #[utoipa::path(
     post,
     path = "/v1/players/{zone}/{id}/transfer",
-    params(Who),
+    params(PlayerPath),
     request_body = Transfer,
     responses((status = 200, description = "Places are held.", body = Transferred)),
 )]
 pub async fn transfer_player(
     State(api): State<Api>,
-    who: Who,
+    who: PlayerPath,
     Body(body): Body<Transfer>,
 ) -> Result<Json<Transferred>, Problem> {
     if body.scene.is_some() == body.back {
@@ -131,34 +128,19 @@ pub async fn transfer_player(
         .map(|[x, y, z]| Point::round(Vector { x, y, z }).ok_or_else(outside))
         .transpose()?;
     let infinite = || Problem::invalid("facing", "expected degrees");
-    let facing = body.facing.map(|it| Facing::round(it).ok_or_else(infinite)).transpose()?;
-    let choice = body.scene.map(|scene| Choice {
+    let facing =
+        body.facing.map(|degrees| Facing::round(degrees).ok_or_else(infinite)).transpose()?;
+    let to = body.scene.map(|scene| Choice {
         scene: SceneId(scene),
         line: body.line,
         guild: body.guild.map(|id| id.0),
         key: body.key.map(|key| key.0),
         position,
         facing,
-        ..Choice::default()
     });
     let authority = if body.force { Authority::Forced } else { Authority::Backend };
-    let reserved = api.ask(move |world, now| {
-        world.check_player(who.identity())?;
-        world.transfer(now, who.identity(), choice, body.team, authority).map_err(|refusal| {
-            let field = match refusal.reason() {
-                Reason::OutOfBounds => "position",
-                Reason::Busy => "id",
-                Reason::Condition if !body.back => "scene",
-                _ if body.back => "back",
-                _ => details
-                    .iter()
-                    .find(|(field, given)| *given && refusal.detail.contains(field))
-                    .map_or("scene", |it| it.0),
-            };
-            Problem::refused(refusal, field)
-        })
-    });
-    let Reserved { instance, players } = reserved.await??;
+    let command = Command::Transfer { player: who.identity(), to, with_team: body.team, authority };
+    let HeldPlaces { instance, players } = api.send(command).await?;
     Ok(Json(Transferred {
         location: instance.into(),
         players: players.iter().map(ToString::to_string).collect(),
@@ -169,17 +151,17 @@ pub async fn transfer_player(
 #[utoipa::path(
     post,
     path = "/v1/players/{zone}/{id}/message",
-    params(Who),
+    params(PlayerPath),
     request_body = Message,
     responses((status = 204, description = "It is on its way.")),
 )]
 pub async fn message_player(
     State(api): State<Api>,
-    who: Who,
+    who: PlayerPath,
     Body(body): Body<Message>,
 ) -> Result<StatusCode, Problem> {
     let (kind, data) = body.read()?;
-    api.ask(move |world, _| world.tell(who.identity(), kind, data)).await??;
+    api.send::<()>(Command::Tell { player: who.identity(), kind, data }).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -195,26 +177,19 @@ pub struct Kick {
 #[utoipa::path(
     post,
     path = "/v1/players/{zone}/{id}/kick",
-    params(Who),
+    params(PlayerPath),
     request_body = Option<Kick>,
     responses((status = 204, description = "It is out, and its bar is stored.")),
 )]
 pub async fn kick_player(
     State(api): State<Api>,
-    who: Who,
+    who: PlayerPath,
     Body(body): Body<Kick>,
 ) -> Result<StatusCode, Problem> {
-    let detail = body.detail.map_or("kicked".into(), |it| it.0);
-    let ((reply, stored), bar) = (promise(), body.bar_s.map(|it| Duration::from_secs(it.into())));
-    api.ask(move |world, now| world.kick(now, who.identity(), detail, bar, |it| reply.send(it)))
-        .await?;
-    let unstored = |why| {
-        Problem::unavailable(
-            "store",
-            format!("the player is out, but its bar is not stored yet: {why}"),
-        )
-    };
-    stored.get().await?.map(|()| StatusCode::NO_CONTENT).map_err(unstored)
+    let detail = body.detail.map_or("kicked".into(), |text| text.0);
+    let bar = body.bar_s.map(|seconds| Duration::from_secs(seconds.into()));
+    api.send::<()>(Command::Kick { player: who.identity(), detail, bar }).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// What is absent stays, and what is null is no longer signed.
@@ -248,13 +223,13 @@ fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
 #[utoipa::path(
     patch,
     path = "/v1/players/{zone}/{id}/profile",
-    params(Who),
+    params(PlayerPath),
     request_body = Option<ProfilePatch>,
     responses((status = 204, description = "It is changed.")),
 )]
 pub async fn patch_profile(
     State(api): State<Api>,
-    who: Who,
+    who: PlayerPath,
     Body(patch): Body<ProfilePatch>,
 ) -> Result<StatusCode, Problem> {
     if patch.guest_of.as_ref().is_some_and(|guilds| guilds.len() > MOST_GUEST_OF) {
@@ -263,26 +238,12 @@ pub async fn patch_profile(
             format!("expected at most {MOST_GUEST_OF} guilds"),
         ));
     }
-    let field = if patch.attrs.is_empty() { "name" } else { "attrs" };
-    let changed = api.ask(move |world, _| {
-        world.check_player(who.identity())?;
-        let changed = world.change_rights(who.identity(), |rights| {
-            if let Some(name) = patch.name {
-                rights.signed.name = name.unwrap_or_default();
-            }
-            for (key, Change(value)) in patch.attrs {
-                match value {
-                    Some(value) => rights.signed.attributes.insert(key, value.into()),
-                    None => rights.signed.attributes.remove(&key),
-                };
-            }
-            rights.guild = patch.guild.map_or(rights.guild, |guild| guild.map(|id| id.0));
-            if let Some(guilds) = patch.guest_of {
-                rights.guest_of = guilds.into_iter().map(|id| id.0).collect();
-            }
-        });
-        changed.map_err(|refusal| Problem::refused(refusal, field))
-    });
-    changed.await??;
+    let ProfilePatch { name, attrs, guild, guest_of } = patch;
+    let ids = |ids: Vec<Id>| ids.into_iter().map(|id| id.0).collect();
+    let changes = (name.map(|name| RightsChange::Name(name.unwrap_or_default())).into_iter())
+        .chain(attrs.into_iter().map(|(key, Change(value))| RightsChange::Attribute(key, value)))
+        .chain(guild.map(|guild| RightsChange::Guild(guild.map(|id| id.0))))
+        .chain(guest_of.map(|guilds| RightsChange::GuestOf(ids(guilds))));
+    api.send::<()>(Command::ChangeRights(who.identity(), changes.collect())).await?;
     Ok(StatusCode::NO_CONTENT)
 }

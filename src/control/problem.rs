@@ -7,7 +7,9 @@ use serde::Serialize;
 use tickshard_proto::wire::{Reason, Refusal};
 use utoipa::ToSchema;
 
+use super::call::CallError;
 use crate::base::stats::label;
+use crate::world::command::{CommandError, Field, RoomError};
 
 pub const CONTENT_TYPE: &str = "application/problem+json";
 
@@ -46,16 +48,8 @@ impl Problem {
         Self { reason: Some(reason.into()), ..Self::new(StatusCode::SERVICE_UNAVAILABLE, detail) }
     }
 
-    pub fn cut_off() -> Self {
-        Self::unavailable("store", "this host cannot reach the database")
-    }
-
-    pub fn zone_moving() -> Self {
-        Self::unavailable("zone_moving", "the zone is between hosts; try again shortly")
-    }
-
     pub fn status(&self) -> StatusCode {
-        StatusCode::from_u16(self.status).expect("it was made from one")
+        StatusCode::from_u16(self.status).expect("the number came from a status code")
     }
 
     pub fn missing(what: &str, id: u64) -> Self {
@@ -66,8 +60,8 @@ impl Problem {
         Self { field: Some(field.to_string()), ..self }
     }
 
-    /// The world's refusal, put down to `field` unless the server is to blame.
-    pub fn refused(refusal: Refusal, field: &str) -> Self {
+    /// A refusal, put down to `field` unless the server is to blame.
+    fn refused(refusal: Refusal, field: Field) -> Self {
         let status = match refusal.reason() {
             Reason::NotFound => StatusCode::NOT_FOUND,
             Reason::OutOfBounds | Reason::TooLarge => StatusCode::BAD_REQUEST,
@@ -75,18 +69,52 @@ impl Problem {
             Reason::Overloaded => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::CONFLICT,
         };
-        let (reason, field) = (
-            label(refusal.reason().as_str_name(), "REASON_"),
-            status.is_client_error().then(|| field.into()),
-        );
-        Self { reason: Some(reason), field, ..Self::new(status, refusal.detail) }
+        let reason = Some(label(refusal.reason().as_str_name(), "REASON_"));
+        let field = status.is_client_error().then(|| field.name());
+        Self { reason, field, ..Self::new(status, refusal.detail) }
     }
 }
 
-/// Most refusals are about whom or what the path names.
-impl From<Refusal> for Problem {
-    fn from(refusal: Refusal) -> Self {
-        Self::refused(refusal, "id")
+impl From<CallError> for Problem {
+    fn from(error: CallError) -> Self {
+        let detail = error.to_string();
+        match error {
+            CallError::Command(error) => error.into(),
+            CallError::TimedOut(_) => Self::unavailable("timed_out", detail),
+            CallError::Overloaded => Self::unavailable("overloaded", detail),
+            CallError::Store(_) => Self::unavailable("store", detail),
+            CallError::Config(_) => {
+                Self::new(StatusCode::UNPROCESSABLE_ENTITY, detail).at("config")
+            }
+            CallError::HostSilent(_) | CallError::Unsupported => {
+                Self::unavailable("host_silent", detail)
+            }
+            CallError::OnHost(_, error) => Self { detail, ..Self::from(*error) },
+        }
+    }
+}
+
+impl From<CommandError> for Problem {
+    fn from(error: CommandError) -> Self {
+        let detail = error.to_string();
+        match error {
+            CommandError::Refused(refusal, field) => Self::refused(refusal, field),
+            CommandError::Missing(what, id) => Self::missing(&what, id),
+            CommandError::NotStoredYet(_) => Self::unavailable("store", detail),
+            CommandError::ZoneMoving => Self::unavailable("zone_moving", detail),
+            CommandError::CannotRedirect => Self::new(StatusCode::CONFLICT, detail).at("redirect"),
+            CommandError::Room(error) => match error {
+                RoomError::UnknownType(_) => Self::invalid("type", detail),
+                RoomError::Seats(_) => Self::invalid("seats", detail),
+                RoomError::NotOpen | RoomError::TooManySpectators(_) | RoomError::NoSpectators => {
+                    Self::new(StatusCode::CONFLICT, detail).at("id")
+                }
+                RoomError::Overloaded | RoomError::Busy => Self::unavailable("overloaded", detail),
+                RoomError::Draining => Self::unavailable("draining", detail),
+                RoomError::Unstored(_) => Self::unavailable("store", detail),
+                RoomError::InDoubt(_) => Self::unavailable("timed_out", detail),
+            },
+        }
     }
 }
 

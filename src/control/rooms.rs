@@ -1,26 +1,22 @@
-//! `/v1/rooms`. What they answer with is always what the store has.
-
-use std::io::ErrorKind;
+//! `/v1/rooms`. A room in an answer is always read from the store.
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 use tickshard_proto::limits::ARENA_SEATS;
 use tickshard_proto::{PlayerId, RoomId, ZoneId};
-use tokio::io::AsyncReadExt;
-use tokio_util::io::ReaderStream;
 use utoipa::{IntoParams, ToSchema};
 
-use super::api::{Api, promise};
+use super::api::Api;
 use super::body::{Body, PathId, Query};
 use super::problem::Problem;
 use super::values::{Id, Limit, ShortText, turn_page};
 use crate::room::Occupant;
 use crate::store::records::{Room, RoomSummary};
-use crate::store::{BACKEND_KEY_BYTES, RoomFilter, StateFilter};
-use crate::world::{RoomError, RoomRequest};
+use crate::store::rooms::{self, RoomFilter, StateFilter};
+use crate::world::command::{Command, RoomRequest};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -84,22 +80,6 @@ pub struct Spectator {
     token: String,
 }
 
-impl From<RoomError> for Problem {
-    fn from(error: RoomError) -> Self {
-        match error {
-            RoomError::UnknownType(_) => Self::invalid("type", error),
-            RoomError::Seats(_) => Self::invalid("seats", error),
-            RoomError::NotOpen | RoomError::GalleryFull(_) | RoomError::NoGallery => {
-                Self::new(StatusCode::CONFLICT, error).at("id")
-            }
-            RoomError::Overloaded | RoomError::Busy => Self::unavailable("overloaded", error),
-            RoomError::Draining => Self::unavailable("draining", error),
-            RoomError::Unstored(_) => Self::unavailable("store", error),
-            RoomError::InDoubt(_) => Self::unavailable("timed_out", error),
-        }
-    }
-}
-
 /// Create a room
 ///
 /// It answers once the room is stored, so the room will get exactly one result.
@@ -108,39 +88,13 @@ pub async fn create_room(
     State(api): State<Api>,
     Body(body): Body<NewRoom>,
 ) -> Result<impl IntoResponse, Problem> {
-    create(api, read_request(body)?).await
-}
-
-/// Creates a room for a scene's rules, under a key that is too long to be a backend's.
-pub async fn create_wanted_room(
-    State(api): State<Api>,
-    Body(body): Body<NewRoom>,
-) -> Result<impl IntoResponse, Problem> {
     let request = read_request(body)?;
-    let key = request.key.map(|key| key + &"_".repeat(BACKEND_KEY_BYTES));
-    create(api, RoomRequest { key, ..request }).await
-}
-
-async fn create(api: Api, request: RoomRequest) -> Result<impl IntoResponse, Problem> {
-    // A repeat is answered even by a server that takes no new rooms.
-    let earlier = match request.key.clone() {
-        Some(key) => api.read(move |store| store.room_with_key(&key)).await?,
-        None => None,
-    };
-    let room = match earlier {
-        Some(room) => room,
-        None => {
-            let ((reply, created), request) = (promise(), request.clone());
-            api.ask(|world, _| world.create_room(request, |_, created| reply.send(created)))
-                .await?;
-            let id = created.get().await??;
-            // The room exists, so this must not pass for a refusal.
-            fetch(&api, id.0).await.map_err(|_| {
-                let detail = format!("room {id} was created, but the store cannot be read now");
-                Problem::unavailable("timed_out", detail)
-            })?
-        }
-    };
+    let id = api.create_room(request.clone()).await?;
+    // The room exists, so a failure to read it must not pass for a refusal.
+    let room = fetch(&api, id.0).await.map_err(|_| {
+        let detail = format!("room {id} was created, but the store cannot be read now");
+        Problem::unavailable("timed_out", detail)
+    })?;
     if !is_as_asked(&room, &request) {
         let detail =
             format!("room {} was created with this key and a different request", room.outline.id);
@@ -166,7 +120,7 @@ pub async fn list_rooms(
         newest_first: asked.order == Some(ListOrder::Newest),
         limit: limit + 1,
     };
-    let mut rooms = api.read(|store| store.rooms(filter)).await?;
+    let mut rooms = api.local.read(|store| rooms::list(store, filter)).await?;
     Ok(Json(Rooms { next: turn_page(&mut rooms, limit, |room| &room.id), rooms }))
 }
 
@@ -189,10 +143,8 @@ pub async fn cancel_room(
     PathId(id): PathId,
     Body(body): Body<Cancel>,
 ) -> Result<Json<Room>, Problem> {
-    let why = body.detail.map_or_else(|| "the backend cancelled the room".into(), |it| it.0);
-    let (reply, ended) = promise();
-    api.ask(move |world, _| world.stop_room(RoomId(id), why, |ended| reply.send(ended))).await?;
-    ended.get().await??;
+    let why = body.detail.map_or_else(|| "the backend cancelled the room".into(), |text| text.0);
+    api.send::<()>(Command::CancelRoom(RoomId(id), why)).await?;
     fetch(&api, id).await.map(Json)
 }
 
@@ -208,56 +160,15 @@ pub async fn add_spectator(
     PathId(id): PathId,
 ) -> Result<impl IntoResponse, Problem> {
     fetch(&api, id).await?;
-    let token = api.ask(move |world, _| world.add_spectator(RoomId(id))).await??;
+    let token = api.send(Command::AddSpectator(RoomId(id))).await?;
     Ok((StatusCode::CREATED, Json(Spectator { token })))
 }
 
-/// Download a room's replay
-///
-/// A running room's is up to a second old, with no spectators' delay.
-#[utoipa::path(
-    get,
-    path = "/v1/rooms/{id}/replay",
-    params(PathId),
-    responses((status = 200, description = "The file.", content_type = "application/octet-stream")),
-)]
-pub async fn read_replay(
-    State(api): State<Api>,
-    PathId(id): PathId,
-) -> Result<impl IntoResponse, Problem> {
-    let (reply, path) = promise();
-    api.replays.call((RoomId(id), Box::new(|path| reply.send(path))));
-    let failed = |error| Problem::unavailable("store", error);
-    let file = match tokio::fs::File::open(path.get().await?).await {
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            return Err(no_replay(&api, id).await);
-        }
-        file => file.map_err(failed)?,
-    };
-    let len = file.metadata().await.map_err(failed)?.len();
-    let chunks = ReaderStream::with_capacity(file.take(len), 64 * 1024);
-    Ok(download(id, len, axum::body::Body::from_stream(chunks)))
-}
-
-pub async fn no_replay(api: &Api, id: u64) -> Problem {
-    match fetch(api, id).await.map(|room| room.result) {
-        Ok(None) => Problem::new(StatusCode::CONFLICT, "the room has no replay so far").at("id"),
-        Ok(Some(_)) => Problem::missing("replay of room", id),
-        Err(problem) => problem,
-    }
-}
-
-pub fn download(id: u64, len: u64, replay: axum::body::Body) -> Response {
-    let headers = [
-        (header::CONTENT_TYPE, "application/octet-stream".into()),
-        (header::CONTENT_LENGTH, len.to_string()),
-        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{id}.replay\"")),
-    ];
-    (headers, replay).into_response()
-}
-
-async fn fetch(api: &Api, id: u64) -> Result<Room, Problem> {
-    api.read(move |store| store.room(RoomId(id))).await?.ok_or_else(|| Problem::missing("room", id))
+pub async fn fetch(api: &Api, id: u64) -> Result<Room, Problem> {
+    api.local
+        .read(move |store| rooms::get(store, RoomId(id)))
+        .await?
+        .ok_or_else(|| Problem::missing("room", id))
 }
 
 fn is_as_asked(Room { outline, seats, .. }: &Room, request: &RoomRequest) -> bool {
@@ -281,6 +192,6 @@ fn read_request(room: NewRoom) -> Result<RoomRequest, Problem> {
         }
         seats.push(Occupant { zone, player, side: seat.side.unwrap_or(0) });
     }
-    let [key, version] = [room.key, room.version].map(|text| text.map(|it| it.0));
+    let [key, version] = [room.key, room.version].map(|text| text.map(|text| text.0));
     Ok(RoomRequest { key, room_type: room.r#type, version, seats })
 }

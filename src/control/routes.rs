@@ -9,18 +9,16 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::api::Api;
-use super::cluster::{self, Relay};
 use super::guard::{self, BODY_BYTES, Tokens};
 use super::openapi::{Head, complete};
 use super::problem::Problem;
-use super::{console, events, metrics, players, rooms, scenes, server, teams};
+use super::{console, events, metrics, players, replays, rooms, scenes, server, teams};
 
-/// With what carries calls between the hosts of a cluster.
-pub fn all(api: Api) -> (Router, Option<Relay>) {
+pub fn all(api: Api) -> Router {
     let (guarded, mut document) = OpenApiRouter::with_openapi(Head::openapi())
         .routes(routes!(rooms::create_room, rooms::list_rooms))
         .routes(routes!(rooms::read_room, rooms::cancel_room))
-        .routes(routes!(rooms::read_replay))
+        .routes(routes!(replays::read_replay))
         .routes(routes!(rooms::add_spectator))
         .routes(routes!(players::read_player))
         .routes(routes!(players::transfer_player))
@@ -43,29 +41,17 @@ pub fn all(api: Api) -> (Router, Option<Relay>) {
     document.merge(health);
     let document = Json(complete(document));
 
-    let tokens = Tokens::new(&api.config);
+    let tokens = Tokens::new(&api.local.config);
     let wrong_method = async || {
         Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take it").at("method")
     };
-    let mut guarded = guarded
+    guarded
         .route("/openapi.json", get(async || document))
         .merge(console::routes())
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route").at("path"))
-        .method_not_allowed_fallback(wrong_method);
-    let relay = api.cluster.clone().map(|cluster| {
-        Relay::new(
-            api.clone(),
-            cluster,
-            guarded.clone().merge(cluster::routes()).with_state(api.clone()),
-        )
-    });
-    if let Some(relay) = &relay {
-        guarded =
-            guarded.route_layer(middleware::from_fn_with_state(relay.clone(), cluster::dispatch));
-    }
-    let routes = guarded
+        .method_not_allowed_fallback(wrong_method)
         .layer(DefaultBodyLimit::max(BODY_BYTES))
         .layer(middleware::from_fn_with_state(tokens, guard::guard))
-        .merge(open.method_not_allowed_fallback(wrong_method));
-    (routes.with_state(api), relay)
+        .merge(open.method_not_allowed_fallback(wrong_method))
+        .with_state(api)
 }

@@ -12,7 +12,7 @@ use super::body::{Body, PathId, Query};
 use super::problem::Problem;
 use super::values::{Id, Limit, Message, turn_page};
 use crate::store::records::Location;
-use crate::world::{Entry, Label};
+use crate::world::command::{Command, InstanceDetails, Label};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -21,13 +21,6 @@ pub struct Listing {
     /// An earlier page's `next`.
     after: Option<Id>,
     limit: Option<Limit>,
-}
-
-impl Listing {
-    /// After which instance, and how many.
-    pub fn range(&self) -> (InstanceId, usize) {
-        (InstanceId(self.after.map_or(0, |id| id.0)), Limit::or_default(self.limit))
-    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -42,7 +35,7 @@ struct Scene {
     #[serde(flatten)]
     location: Location,
     name: String,
-    kind: &'static str,
+    kind: String,
     shard: usize,
     /// Taken or held.
     places: usize,
@@ -65,10 +58,11 @@ pub async fn list_scenes(
     State(api): State<Api>,
     Query(asked): Query<Listing>,
 ) -> Result<Json<Scenes>, Problem> {
-    let (after, limit) = asked.range();
-    let mut scenes: Vec<_> = api
-        .ask(move |world, _| world.instances(after).take(limit + 1).map(describe).collect())
-        .await?;
+    let (after, limit) =
+        (InstanceId(asked.after.map_or(0, |id| id.0)), Limit::or_default(asked.limit));
+    let page: Vec<InstanceDetails> =
+        api.send(Command::ListInstances { after, limit: limit + 1 }).await?;
+    let mut scenes = page.into_iter().map(describe).collect();
     Ok(Json(Scenes {
         next: turn_page(&mut scenes, limit, |scene| &scene.location.instance),
         scenes,
@@ -86,8 +80,8 @@ pub async fn close_scene(
     State(api): State<Api>,
     PathId(id): PathId,
 ) -> Result<StatusCode, Problem> {
-    let closed = api.ask(move |world, now| world.close_instance(now, InstanceId(id))).await?;
-    closed.then_some(StatusCode::NO_CONTENT).ok_or_else(|| Problem::missing("instance", id))
+    api.send::<()>(Command::CloseInstance(InstanceId(id))).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// Send a message to all in an instance
@@ -104,30 +98,21 @@ pub async fn message_scene(
     Body(body): Body<Message>,
 ) -> Result<StatusCode, Problem> {
     let (kind, data) = body.read()?;
-    api.ask(move |world, now| world.announce(now, InstanceId(id), kind, data)).await??;
+    api.send::<()>(Command::Announce { instance: InstanceId(id), kind, data }).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-fn describe(entry: &Entry) -> Scene {
+fn describe(details: InstanceDetails) -> Scene {
+    let InstanceDetails { instance, label, name, kind, shard, places, capacity, is_closing } =
+        details;
     let (mut guild, mut team, mut player, mut key) = Default::default();
-    match &entry.label {
+    match label {
         Label::Guild(id) => guild = Some(id.to_string()),
-        Label::Team(id) => team = Some(id.0.to_string()),
+        Label::Team(id) => team = Some(id.to_string()),
         Label::Player(id) => player = Some(id.to_string()),
-        Label::Key(text) => key = Some(text.clone()),
+        Label::Key(text) => key = Some(text),
         Label::Line(_) | Label::Single(_) => {}
     }
-    Scene {
-        location: entry.instance.into(),
-        name: entry.settings.name.clone(),
-        kind: entry.settings.kind.word(),
-        shard: entry.shard,
-        places: entry.places.len(),
-        capacity: entry.settings.capacity,
-        closing: entry.closing,
-        guild,
-        team,
-        player,
-        key,
-    }
+    let (location, closing) = (instance.into(), is_closing);
+    Scene { location, name, kind, shard, places, capacity, closing, guild, team, player, key }
 }

@@ -9,10 +9,12 @@ use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::api::{Api, promise};
+use super::api::Api;
 use super::body::Body;
+use super::call::{self, CallError, Request};
 use super::problem::Problem;
 use crate::config::{Within, check};
+use crate::world::command::Command;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -45,12 +47,17 @@ pub async fn health() -> &'static str {
 /// Whether the server takes logins
 #[utoipa::path(get, path = "/readyz", security(), responses((status = 200, description = "It does.", body = str)))]
 pub async fn readiness(State(api): State<Api>) -> Result<&'static str, Problem> {
-    match api.ask(|world, now| (world.draining(now), world.is_ousted())).await? {
-        (Some(_), _) => Err(Problem::unavailable("draining", "the server is draining")),
-        (_, true) => Err(Problem::unavailable("store", "this host's lease has been taken")),
-        _ if api.store.cluster().is_some_and(|it| it.is_cut_off()) => Err(Problem::cut_off()),
-        _ if api.store.is_damaged() => Err(Problem::unavailable("store", "the store is damaged")),
-        _ => Ok("ok\n"),
+    let (status, store) = (api.local.status().await?, &api.local.store);
+    if status.time_to_exit.is_some() {
+        Err(Problem::unavailable("draining", "the server is draining"))
+    } else if status.has_lost_lease {
+        Err(Problem::unavailable("store", "this host's lease has been taken"))
+    } else if store.cluster().is_some_and(|database| database.is_cut_off()) {
+        Err(CallError::cut_off().into())
+    } else if store.is_damaged() {
+        Err(Problem::unavailable("store", "the store is damaged"))
+    } else {
+        Ok("ok\n")
     }
 }
 
@@ -66,19 +73,12 @@ pub async fn readiness(State(api): State<Api>) -> Result<&'static str, Problem> 
     ),
 )]
 pub async fn reload(State(api): State<Api>) -> Result<Response, Problem> {
-    // This comes first, since the webhook needs no config file.
-    api.throttle.release();
-    let ((reply, read), config) = (promise(), api.config.clone());
-    tokio::task::spawn_blocking(move || reply.send(config.read_again()));
-    let reloaded = read
-        .get()
-        .await?
-        .map_err(|error| Problem::new(StatusCode::UNPROCESSABLE_ENTITY, error).at("config"))?;
-    let needs_restart = api.ask(|world, _| world.reload(reloaded)).await?;
-    if needs_restart.is_empty() {
-        return Ok(StatusCode::NO_CONTENT.into_response());
+    match api.call(Request::Reload).await? {
+        call::Response::Reloaded(needs_restart) if !needs_restart.is_empty() => {
+            Ok(Json(PartlyReloaded { needs_restart }).into_response())
+        }
+        _ => Ok(StatusCode::NO_CONTENT.into_response()),
     }
-    Ok(Json(PartlyReloaded { needs_restart }).into_response())
 }
 
 /// Drain the server, which then exits
@@ -96,12 +96,7 @@ pub async fn drain(
 ) -> Result<(StatusCode, Json<Draining>), Problem> {
     let redirect = body.redirect.map(|address| check::advertise(&address)).transpose();
     let redirect = redirect.map_err(|problem| Problem::invalid("redirect", problem))?;
-    let (within, config) =
-        (body.deadline_s.map(|it| Duration::from_secs(it.0.into())), api.config.clone());
-    let left = api.ask(move |world, now| {
-        world.drain(now, within.unwrap_or(config.drain_within), redirect, config.drain_to.clone())
-    });
-    let left =
-        left.await?.map_err(|error| Problem::new(StatusCode::CONFLICT, error).at("redirect"))?;
+    let within = body.deadline_s.map(|seconds| Duration::from_secs(seconds.0.into()));
+    let left: Duration = api.send(Command::Drain { within, redirect }).await?;
     Ok((StatusCode::ACCEPTED, Json(Draining { deadline_s: left.as_secs() })))
 }

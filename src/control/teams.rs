@@ -3,17 +3,14 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Deserialize;
-use tickshard_proto::wire::{Reason, Refusal};
-use tickshard_proto::{PlayerId, ZoneId};
-
+use tickshard_proto::{PlayerId, TeamId, ZoneId};
 use utoipa::ToSchema;
 
-use super::api::{Api, promise};
+use super::api::Api;
 use super::body::{Body, PathId};
 use super::problem::Problem;
 use super::values::Id;
-use crate::scene::TeamId;
-use crate::world::{Mount, Team, World};
+use crate::world::command::{Command, Mount, Team};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -38,7 +35,7 @@ struct NewMount {
 }
 
 impl NewTeam {
-    pub fn read(self) -> Result<Team, Problem> {
+    fn read(self) -> Result<Team, Problem> {
         let NewTeam { zone, leader, members, mounts } = self;
         if !(1..=Team::MOST_MEMBERS).contains(&members.len()) {
             return Err(Problem::invalid(
@@ -46,7 +43,9 @@ impl NewTeam {
                 format!("expected 1 to {} players", Team::MOST_MEMBERS),
             ));
         }
-        if let Some(index) = (0..members.len()).find(|&it| members[..it].contains(&members[it])) {
+        if let Some(index) =
+            (0..members.len()).find(|&index| members[..index].contains(&members[index]))
+        {
             return Err(Problem::invalid(
                 format!("members[{index}]"),
                 "this player is listed twice",
@@ -65,13 +64,14 @@ impl NewTeam {
                         "expected a member with no other seat on a mount",
                     )
                 };
-                on_foot.remove(on_foot.iter().position(|&it| it == rider).ok_or_else(wrong)?);
+                on_foot
+                    .remove(on_foot.iter().position(|&member| member == rider).ok_or_else(wrong)?);
             }
         }
-        let mount = |it: NewMount| Mount {
-            driver: PlayerId(it.driver.0),
-            passenger: PlayerId(it.passenger.0),
-            driver_goes_alone: it.driver_goes_alone,
+        let mount = |mount: NewMount| Mount {
+            driver: PlayerId(mount.driver.0),
+            passenger: PlayerId(mount.passenger.0),
+            driver_goes_alone: mount.driver_goes_alone,
         };
         Ok(Team {
             zone: ZoneId(zone.unwrap_or(1)),
@@ -82,13 +82,6 @@ impl NewTeam {
     }
 }
 
-/// A team stays in its zone, which is `now` if it exists.
-pub fn check_zone(team: &Team, now: Option<ZoneId>) -> Result<(), Problem> {
-    let Some(zone) = now.filter(|&zone| zone != team.zone) else { return Ok(()) };
-    let detail = format!("a team of zone {zone} has this id; dissolve it first");
-    Err(Problem::refused(Refusal::new(Reason::NotAllowed, detail), "zone"))
-}
-
 /// Create or replace a team
 #[utoipa::path(put, path = "/v1/teams/{id}", params(PathId), request_body = NewTeam, responses((status = 204, description = "It is set.")))]
 pub async fn put_team(
@@ -96,12 +89,8 @@ pub async fn put_team(
     PathId(id): PathId,
     Body(body): Body<NewTeam>,
 ) -> Result<StatusCode, Problem> {
-    let team = body.read()?;
-    change(&api, move |world| {
-        check_zone(&team, world.zone_of_team(TeamId(id)))?;
-        world.set_team(TeamId(id), team).map_err(|it| Problem::refused(it, "members"))
-    })
-    .await
+    api.send::<()>(Command::SetTeam(TeamId(id), body.read()?)).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// Dissolve a team
@@ -110,28 +99,6 @@ pub async fn delete_team(
     State(api): State<Api>,
     PathId(id): PathId,
 ) -> Result<StatusCode, Problem> {
-    change(&api, move |world| {
-        world.remove_team(TeamId(id)).then_some(()).ok_or_else(|| Problem::missing("team", id))
-    })
-    .await
-}
-
-/// It answers once the change is stored.
-async fn change(
-    api: &Api,
-    change: impl FnOnce(&mut World) -> Result<(), Problem> + Send + 'static,
-) -> Result<StatusCode, Problem> {
-    let changed =
-        api.ask(
-            |world, _| {
-                if world.sends_all_on() { Err(Problem::zone_moving()) } else { change(world) }
-            },
-        );
-    changed.await??;
-    let (reply, stored) = promise();
-    api.ask(|world, _| world.when_stored(|it| reply.send(it))).await?;
-    let unstored =
-        |why| Problem::unavailable("store", format!("it is changed, but not stored yet: {why}"));
-    stored.get().await?.map_err(unstored)?;
+    api.send::<()>(Command::DissolveTeam(TeamId(id))).await?;
     Ok(StatusCode::NO_CONTENT)
 }

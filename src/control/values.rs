@@ -1,7 +1,6 @@
 //! The values that several routes take.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::{Deserializer, Error};
 use serde_json::Value;
@@ -10,9 +9,9 @@ use utoipa::ToSchema;
 
 use super::problem::Problem;
 use crate::config::Within;
-use crate::store::BACKEND_KEY_BYTES;
+use crate::store::rooms::BACKEND_KEY_BYTES;
 
-/// A room's key is such a text.
+/// The limit is that of a room's key, which is one of these texts.
 const TEXT_BYTES: usize = BACKEND_KEY_BYTES;
 const PAGE: usize = 100;
 
@@ -42,7 +41,7 @@ pub struct ShortText(pub String);
 impl<'de> Deserialize<'de> for ShortText {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = Some(String::deserialize(deserializer)?)
-            .filter(|it| (1..=TEXT_BYTES).contains(&it.len()));
+            .filter(|text| (1..=TEXT_BYTES).contains(&text.len()));
         text.map(Self).ok_or_else(|| D::Error::custom(format!("expected 1 to {TEXT_BYTES} bytes")))
     }
 }
@@ -58,7 +57,8 @@ impl Limit {
     }
 }
 
-/// Cuts items that were fetched with one to spare down to a page. If there are more, returns the id to ask after.
+/// Cuts a page down from items that were fetched with one to spare. If there are more, it returns
+/// the id that the next page comes after.
 pub fn turn_page<T>(items: &mut Vec<T>, limit: usize, id: impl Fn(&T) -> &str) -> Option<String> {
     let has_more = items.len() > limit;
     items.truncate(limit);
@@ -75,7 +75,7 @@ pub struct Message {
 }
 
 impl Message {
-    pub fn read(self) -> Result<(u32, Bytes), Problem> {
+    pub fn read(self) -> Result<(u32, Vec<u8>), Problem> {
         let (field, bytes) = match (self.text, self.data) {
             (Some(_), Some(_)) => {
                 return Err(Problem::invalid("data", "give `text` or `data`, not both"));
@@ -91,6 +91,6 @@ impl Message {
         if bytes.len() > MESSAGE_BYTES {
             return Err(Problem::invalid(field, format!("expected at most {MESSAGE_BYTES} bytes")));
         }
-        Ok((self.kind, bytes.into()))
+        Ok((self.kind, bytes))
     }
 }

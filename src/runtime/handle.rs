@@ -1,4 +1,4 @@
-//! Passing things to a thread without waiting for it.
+//! Passing messages to a thread without waiting for it, and getting its answers back.
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{self, SyncSender};
@@ -6,59 +6,67 @@ use std::thread::Thread;
 use std::time::Duration;
 
 use rtrb::Producer;
-use tickshard_proto::Time;
+use tokio::sync::oneshot;
 
-use crate::world::{Call, World};
-
-/// Lets other threads have something done on one that sleeps between its turns.
-pub struct Handle<C> {
-    calls: SyncSender<C>,
+/// Lets other threads send messages to one that sleeps between its turns.
+pub struct Handle<M> {
+    messages: SyncSender<M>,
     thread: Thread,
 }
 
-impl<C> Clone for Handle<C> {
+impl<M> Clone for Handle<M> {
     fn clone(&self) -> Self {
-        Self::new(self.calls.clone(), self.thread.clone())
+        Self::new(self.messages.clone(), self.thread.clone())
     }
 }
 
-impl<C> Handle<C> {
-    pub(super) fn new(calls: SyncSender<C>, thread: Thread) -> Self {
-        Self { calls, thread }
+impl<M> Handle<M> {
+    pub(super) fn new(messages: SyncSender<M>, thread: Thread) -> Self {
+        Self { messages, thread }
     }
 
-    /// Queues `call`. If the thread is swamped or gone, it is dropped uncalled.
-    pub fn call(&self, call: C) {
-        self.calls.try_send(call).ok();
+    /// Queues a message. It is dropped if the thread is swamped or has gone.
+    pub fn try_send(&self, message: M) {
+        self.messages.try_send(message).ok();
         self.thread.unpark();
     }
 
-    /// For a call that must not be dropped, from a thread that may block.
-    pub fn call_or_wait(&self, call: C) {
-        self.calls.send(call).ok();
+    /// Queues a message that must not be dropped. The caller has to be a thread that may block.
+    pub fn send(&self, message: M) {
+        self.messages.send(message).ok();
         self.thread.unpark();
     }
-}
 
-impl Handle<Call> {
-    /// `None` if the world's thread has died, or has not answered in this time.
-    pub fn ask<T: Send + 'static>(
-        &self,
-        within: Duration,
-        question: impl FnOnce(&mut World, Time) -> T + Send + 'static,
-    ) -> Option<T> {
-        let (reply, answer) = mpsc::channel();
-        self.call_or_wait(Box::new(move |world, now| drop(reply.send(question(world, now)))));
+    /// Sends a question and blocks. `None` if the thread has died, or has not answered in time.
+    pub fn ask<T>(&self, within: Duration, question: impl FnOnce(ReplyTo<T>) -> M) -> Option<T> {
+        let (reply_to, answer) = ReplyTo::thread();
+        self.send(question(reply_to));
         answer.recv_timeout(within).ok()
     }
+}
 
-    /// For what must not be dropped, from a thread that may block.
-    pub fn tell(&self, news: impl FnOnce(&mut World, Time) + Send + 'static) {
-        self.call_or_wait(Box::new(news));
+/// Where the answer to a question goes: to a thread that blocks, or to a task of the control plane.
+pub enum ReplyTo<T> {
+    Thread(mpsc::Sender<T>),
+    Task(oneshot::Sender<T>),
+}
+
+impl<T> ReplyTo<T> {
+    pub fn thread() -> (Self, mpsc::Receiver<T>) {
+        let (sender, answer) = mpsc::channel();
+        (Self::Thread(sender), answer)
+    }
+
+    /// The asker may have given up, and then the answer is dropped.
+    pub fn send(self, answer: T) {
+        match self {
+            Self::Thread(sender) => drop(sender.send(answer)),
+            Self::Task(sender) => drop(sender.send(answer)),
+        }
     }
 }
 
-/// Moves as much of a backlog into its channel as fits. True if anything did.
+/// Moves as much of a backlog into its channel as fits. Returns whether anything was moved.
 pub fn pump<T>(backlog: &mut VecDeque<T>, channel: &mut Producer<T>) -> bool {
     let count = if backlog.is_empty() { 0 } else { backlog.len().min(channel.slots()) };
     for message in backlog.drain(..count) {

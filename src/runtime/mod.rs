@@ -30,8 +30,9 @@ use tickshard_proto::{RoomId, Time};
 
 pub use cores::{confined, give_way, layout, pin};
 pub use descriptors::raise_descriptor_limit;
-pub use handle::Handle;
+pub use handle::{Handle, ReplyTo};
 pub use replays_thread::ReplayCall;
+pub use world_thread::WorldInput;
 
 use crate::Error;
 use crate::base::entropy::Entropy;
@@ -40,13 +41,12 @@ use crate::config::{Config, Io, Tls};
 use crate::rules::Rules;
 use crate::runtime::machine::Layout;
 use crate::shard::Shard;
-use crate::store::cluster::hosts;
+use crate::store::Store;
 use crate::store::replays::Replays;
-use crate::store::{self, Store};
-use crate::world::{Call, World};
+use crate::world::RoomToPlace;
 use doorbell::Doorbell;
 use shard_thread::ShardThread;
-use world_thread::{ShardEnds, WorldThread};
+use world_thread::{ShardEnds, WorldThread, restore_world};
 
 /// The number of messages that each channel between a shard and the world holds.
 const CHANNEL: usize = 1024;
@@ -78,8 +78,10 @@ pub struct Runtime {
     pub address: String,
     /// The back end that is in use, which is never `Auto`.
     pub io: Io,
-    pub world: Handle<Call>,
+    pub world: Handle<WorldInput>,
     pub replays: Handle<ReplayCall>,
+    /// The rooms that scenes' rules open in a cluster, until the control plane takes this.
+    pub rooms_to_place: Option<tokio::sync::mpsc::UnboundedReceiver<RoomToPlace>>,
     stop: Arc<AtomicBool>,
     /// This is set once every shard has stopped, or has been left behind because it hangs.
     shards_are_done: Arc<AtomicBool>,
@@ -129,22 +131,11 @@ impl Runtime {
         let doorbells = world_ends.iter().map(|ends| ends.doorbell.clone()).collect();
 
         let address = config.advertise.clone().unwrap_or_else(|| listen.to_string());
-        let mut world = World::new(config, shards, address.clone(), entropy()?);
-        let cannot_read = |error| Error::caused(ErrorKind::Store, "cannot read the store", error);
-        let bars = store::players::active_bars(store, since_1970()).map_err(cannot_read)?;
-        bars.into_iter().for_each(|(identity, left)| world.bar(identity, clock.now() + left));
-        if let Some(cluster) = store.cluster() {
-            let cannot_join =
-                |error| Error::caused(ErrorKind::Store, "cannot join the cluster", error);
-            world.sign_passes_with(&hosts::secret(cluster).map_err(cannot_join)?);
-            world.join(clock.now(), hosts::join(cluster, &address, shards).map_err(cannot_join)?);
-        } else {
-            let teams = store::teams::all(store).map_err(cannot_read)?;
-            teams.into_iter().for_each(|(id, team)| world.put_team(id, team));
-        }
+        let world = restore_world(config, store, shards, &address, entropy()?, clock)?;
         let (store_ends, store_threads) = store_threads::channels();
+        let (to_place, rooms_to_place) = tokio::sync::mpsc::unbounded_channel();
         let (world, thread) =
-            WorldThread::spawn(world, world_ends, store_ends, clock, stop.clone())
+            WorldThread::spawn(world, world_ends, store_ends, to_place, clock, stop.clone())
                 .map_err(cannot_start)?;
         let mut runtime = Self {
             listen,
@@ -152,6 +143,7 @@ impl Runtime {
             io,
             world,
             replays,
+            rooms_to_place: Some(rooms_to_place),
             stop,
             shards_are_done,
             doorbells,

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use rtrb::{Consumer, Producer, RingBuffer};
 use tickshard_proto::{RoomId, Time};
 
-use super::handle::{Handle, pump};
+use super::handle::{Handle, ReplyTo, pump};
 use super::{CHANNEL, give_way, since_1970};
 use crate::room::{FromReplays, ToReplays};
 use crate::shard::Shard;
@@ -26,7 +26,7 @@ pub const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Asks where a room's replay is. The answer comes once the file has all that the shards have handed
 /// over so far.
-pub type ReplayCall = (RoomId, Box<dyn FnOnce(PathBuf) + Send>);
+pub type ReplayCall = (RoomId, ReplyTo<PathBuf>);
 
 /// A shard's ends of its two channels to the thread.
 pub struct ReplaysEnds {
@@ -133,7 +133,7 @@ fn run(
             }
             pump(&mut shard.backlog, &mut shard.answers);
         }
-        calls.into_iter().for_each(|(room, answer)| answer(replays.path(room)));
+        calls.into_iter().for_each(|(room, reply_to)| reply_to.send(replays.path(room)));
         if stopped {
             return;
         }

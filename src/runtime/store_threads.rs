@@ -7,10 +7,9 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::{Handle, ReplayCall, give_way, since_1970};
-use crate::base::store_error::{Result, StoreErrorKind};
+use super::{Handle, ReplayCall, ReplyTo, WorldInput, give_way, since_1970};
 use crate::store::{BatchWriter, Store, logins};
-use crate::world::{Batch, Call, FromStore, Recall, Recalled, Receipt, World, Write};
+use crate::world::{Batch, FromStore, Lookup, World, Write};
 
 /// A result matters more than its replay, so it waits at most this long for the replay to be
 /// written.
@@ -20,30 +19,30 @@ const REPLAYS_TIMEOUT: Duration = Duration::from_secs(1);
 /// channels need no bound, because the world has at most one job under way in each.
 pub struct StoreEnds {
     batches: Sender<Batch>,
-    recalls: Sender<Recall>,
+    lookups: Sender<Lookup>,
 }
 
 /// The threads' ends of the channels. The threads answer through the world's handle, so they can be
 /// spawned only after the world's thread.
 pub struct StoreThreads {
     batches: Receiver<Batch>,
-    recalls: Receiver<Recall>,
+    lookups: Receiver<Lookup>,
 }
 
 pub fn channels() -> (StoreEnds, StoreThreads) {
-    let (batches, recalls) = (mpsc::channel(), mpsc::channel());
+    let (batches, lookups) = (mpsc::channel(), mpsc::channel());
     (
-        StoreEnds { batches: batches.0, recalls: recalls.0 },
-        StoreThreads { batches: batches.1, recalls: recalls.1 },
+        StoreEnds { batches: batches.0, lookups: lookups.0 },
+        StoreThreads { batches: batches.1, lookups: lookups.1 },
     )
 }
 
 impl StoreEnds {
     /// Passes on the jobs that the world has due. A send fails only if the thread has died, and
     /// `Runtime::is_running` reports that.
-    pub fn flush(&self, now: tickshard_proto::Time, world: &mut World) {
-        world.take_batch(now).and_then(|batch| self.batches.send(batch).ok());
-        world.take_recall().and_then(|asked| self.recalls.send(asked).ok());
+    pub fn flush(&self, world: &mut World) {
+        world.poll_batch().and_then(|batch| self.batches.send(batch).ok());
+        world.poll_lookup().and_then(|asked| self.lookups.send(asked).ok());
     }
 }
 
@@ -51,36 +50,23 @@ impl StoreThreads {
     pub fn spawn(
         self,
         store: &Arc<Store>,
-        world: &Handle<Call>,
+        world: &Handle<WorldInput>,
         replays: Handle<ReplayCall>,
     ) -> io::Result<[JoinHandle<()>; 2]> {
         let mut writer = BatchWriter::default();
         let commit = move |store: &Store, batch: Batch| {
             wait_for_replays(&replays, &batch);
-            committed(writer.commit(store, since_1970(), &batch))
+            FromStore::Committed(writer.commit(store, since_1970(), &batch))
         };
-        let recall = |store: &Store, asked: Recall| {
+        let look_up = |store: &Store, asked: Lookup| {
             let answer = logins::look_up(store, since_1970(), &asked);
-            recalled(asked, answer)
+            FromStore::LookedUp(asked, answer)
         };
         Ok([
             serve("store", self.batches, commit, store.clone(), world.clone())?,
-            serve("recall", self.recalls, recall, store.clone(), world.clone())?,
+            serve("lookup", self.lookups, look_up, store.clone(), world.clone())?,
         ])
     }
-}
-
-fn committed(result: Result<Receipt>) -> FromStore {
-    match result {
-        Err(error) if error.kind() == StoreErrorKind::InDoubt => {
-            FromStore::InDoubt(error.to_string())
-        }
-        result => FromStore::Committed(result.map_err(|error| error.to_string())),
-    }
-}
-
-fn recalled(asked: Recall, answer: Result<Recalled>) -> FromStore {
-    FromStore::Recalled(asked, answer.map_err(|error| error.to_string()))
 }
 
 /// Waits until the frames of the batch's ended rooms are in their replays, so that a crash cannot
@@ -94,8 +80,8 @@ fn wait_for_replays(replays: &Handle<ReplayCall>, batch: &Batch) {
     // The thread answers only after it has written all that the shards have handed over. So asking
     // about one room covers them all.
     if let Some(room) = room {
-        let (reply, written) = mpsc::channel();
-        replays.call((room, Box::new(move |path| drop(reply.send(path)))));
+        let (reply_to, written) = ReplyTo::thread();
+        replays.try_send((room, reply_to));
         written.recv_timeout(REPLAYS_TIMEOUT).ok();
     }
 }
@@ -106,12 +92,12 @@ fn serve<J: Send + 'static>(
     jobs: Receiver<J>,
     mut work: impl FnMut(&Store, J) -> FromStore + Send + 'static,
     store: Arc<Store>,
-    world: Handle<Call>,
+    world: Handle<WorldInput>,
 ) -> io::Result<JoinHandle<()>> {
     std::thread::Builder::new().name(name.into()).spawn(move || {
         give_way();
         for answer in jobs.into_iter().map(|job| work(&store, job)) {
-            world.call_or_wait(Box::new(|world, now| world.hear_store(now, answer)));
+            world.send(WorldInput::Store(answer));
         }
     })
 }

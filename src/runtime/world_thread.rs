@@ -7,18 +7,45 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use ahash::AHashMap;
 use rtrb::{Consumer, Producer};
+use tickshard_proto::{RoomId, ZoneId};
+use tokio::sync::mpsc::UnboundedSender;
 
 use super::doorbell::Doorbell;
-use super::handle::{Handle, pump};
+use super::handle::{Handle, ReplyTo, pump};
 use super::store_threads::StoreEnds;
 use super::{CHANNEL, Clock, descriptors, since_1970};
-use crate::messages::{ToShard, ToWorld};
-use crate::world::{Call, World};
+use crate::base::entropy::Entropy;
+use crate::base::error::{Error, ErrorKind};
+use crate::config::{Config, Reloaded, Tls};
+use crate::messages::{CallId, ToShard, ToWorld};
+use crate::store::cluster::hosts;
+use crate::store::{Store, players, teams};
+use crate::world::command::{Command, CommandError, Reply};
+use crate::world::{ClusterEvent, FromStore, RoomToPlace, Setup, Status, World, Write};
 
-/// The longest sleep, and the sleep while a shard's channel is full.
+/// The longest sleep.
 const IDLE: Duration = Duration::from_secs(1);
+/// The sleep while a shard's channel is full.
 const RETRY: Duration = Duration::from_millis(2);
+
+/// All that threads other than the shards send to the world.
+pub enum WorldInput {
+    Command(Command, ReplyTo<Result<Reply, CommandError>>),
+    Store(FromStore),
+    Cluster(ClusterEvent),
+    /// Answered with the keys whose changes take a restart.
+    Reload(Box<Reloaded>, ReplyTo<Vec<String>>),
+    RenewCertificate {
+        old: Box<Tls>,
+        new: Box<Tls>,
+    },
+    Status(ReplyTo<Status>),
+    HasZone(ZoneId, ReplyTo<bool>),
+    HasRoom(RoomId, ReplyTo<bool>),
+    Unstored(ReplyTo<Vec<Write>>),
+}
 
 /// The world's ends of one shard's channels.
 pub struct ShardEnds {
@@ -31,21 +58,28 @@ pub struct WorldThread {
     world: World,
     shards: Vec<ShardEnds>,
     store: StoreEnds,
-    calls: Receiver<Call>,
+    /// The world bounds how many rooms are being placed, and so what this channel holds.
+    rooms_to_place: UnboundedSender<RoomToPlace>,
+    inputs: Receiver<WorldInput>,
+    /// The commands that have no reply yet.
+    calls: AHashMap<CallId, ReplyTo<Result<Reply, CommandError>>>,
+    last_call: CallId,
     clock: Clock,
 }
 
 impl WorldThread {
     pub fn spawn(
-        mut world: World,
+        world: World,
         shards: Vec<ShardEnds>,
         store: StoreEnds,
+        rooms_to_place: UnboundedSender<RoomToPlace>,
         clock: Clock,
         stop: Arc<AtomicBool>,
-    ) -> io::Result<(Handle<Call>, JoinHandle<()>)> {
-        world.limit_files(descriptors::for_play());
-        let (sender, calls) = mpsc::sync_channel(CHANNEL);
-        let mut this = Self { world, shards, store, calls, clock };
+    ) -> io::Result<(Handle<WorldInput>, JoinHandle<()>)> {
+        let ((sender, inputs), (calls, last_call)) =
+            (mpsc::sync_channel(CHANNEL), Default::default());
+        let mut this =
+            Self { world, shards, store, rooms_to_place, inputs, calls, last_call, clock };
         let thread = std::thread::Builder::new().name("world".into()).spawn(move || {
             while !stop.load(Ordering::Relaxed) {
                 std::thread::park_timeout(this.turn());
@@ -54,24 +88,31 @@ impl WorldThread {
         Ok((Handle::new(sender, thread.thread().clone()), thread))
     }
 
-    /// Returns how long it may sleep. Whoever adds to a channel meanwhile cuts that short.
+    /// Returns how long the thread may sleep. Whoever adds to a channel meanwhile wakes it.
     fn turn(&mut self) -> Duration {
-        let now = self.clock.now();
-        self.world.since_1970 = since_1970();
+        self.world.set_time(self.clock.now(), since_1970());
         for (index, shard) in self.shards.iter_mut().enumerate() {
             for message in std::iter::from_fn(|| shard.messages.pop().ok()).take(CHANNEL) {
-                self.world.receive(now, index, message);
+                self.world.handle_message(index, message);
             }
         }
-        for call in self.calls.try_iter().take(CHANNEL) {
-            call(&mut self.world, now);
+        for _ in 0..CHANNEL {
+            let Ok(input) = self.inputs.try_recv() else { break };
+            self.handle(input);
         }
-        self.world.run(now);
-        self.store.flush(now, &mut self.world);
+        self.world.handle_timeout();
 
+        self.store.flush(&mut self.world);
+        while let Some((call, reply)) = self.world.poll_reply() {
+            self.calls.remove(&call).expect("a command has one reply").send(reply);
+        }
+        while let Some(room) = self.world.poll_room_to_place() {
+            // The control plane has gone only if the server is stopping.
+            self.rooms_to_place.send(room).ok();
+        }
         let mut sleep = IDLE;
         for (index, shard) in self.shards.iter_mut().enumerate() {
-            let orders = self.world.orders(index);
+            let orders = self.world.poll_orders(index);
             if pump(orders, &mut shard.orders) {
                 shard.doorbell.ring();
             }
@@ -81,4 +122,54 @@ impl WorldThread {
         }
         sleep
     }
+
+    fn handle(&mut self, input: WorldInput) {
+        let world = &mut self.world;
+        match input {
+            WorldInput::Command(command, reply_to) => {
+                self.last_call.0 += 1;
+                self.calls.insert(self.last_call, reply_to);
+                world.handle_command(self.last_call, command);
+            }
+            WorldInput::Store(answer) => world.handle_store(answer),
+            WorldInput::Cluster(event) => world.handle_cluster(event),
+            WorldInput::Reload(reloaded, reply_to) => reply_to.send(world.reload(*reloaded)),
+            WorldInput::RenewCertificate { old, new } => world.renew_certificate(&old, *new),
+            WorldInput::Status(reply_to) => reply_to.send(world.status()),
+            WorldInput::HasZone(zone, reply_to) => reply_to.send(world.has_zone(zone)),
+            WorldInput::HasRoom(room, reply_to) => reply_to.send(world.has_room(room)),
+            WorldInput::Unstored(reply_to) => reply_to.send(world.unstored().cloned().collect()),
+        }
+    }
+}
+
+/// Makes a world that has what the store has kept. In a cluster, this takes the host's lease.
+pub fn restore_world(
+    config: &Config,
+    store: &Store,
+    shards: usize,
+    address: &str,
+    entropy: Entropy,
+    clock: Clock,
+) -> Result<World, Error> {
+    let cannot_read = |error| Error::caused(ErrorKind::Store, "cannot read the store", error);
+    let cannot_join = |error| Error::caused(ErrorKind::Store, "cannot join the cluster", error);
+    let bars = players::active_bars(store, since_1970()).map_err(cannot_read)?;
+    let cluster_secret = store.cluster().map(hosts::secret).transpose().map_err(cannot_join)?;
+    let most_files = descriptors::for_play();
+    let mut world = World::new(
+        config,
+        Setup { shards, address: address.into(), entropy, most_files, cluster_secret },
+    );
+    world.set_time(clock.now(), since_1970());
+    match store.cluster() {
+        None => world.restore(bars, teams::all(store).map_err(cannot_read)?),
+        // A cluster's teams come with their zones.
+        Some(database) => {
+            world.restore(bars, Vec::new());
+            let host = hosts::join(database, address, shards).map_err(cannot_join)?;
+            world.handle_cluster(ClusterEvent::Joined(host));
+        }
+    }
+    Ok(world)
 }

@@ -11,7 +11,7 @@ use tickshard_proto::Time;
 use super::gauge::Gauge;
 use crate::base::stats::{Depths, Fault, Load, PLAYER_LOAD, Stats};
 use crate::base::timing::{Bucket, Rate};
-use crate::messages::{About, Asker, BACKLOG, Notice, ToWorld};
+use crate::messages::{About, Answer, BACKLOG, CallId, Notice, ToWorld};
 
 /// The rate at which each kind of fault is logged.
 const NOTICES: Rate = Rate { per_s: 1, burst: 32 };
@@ -39,8 +39,8 @@ impl Outbox {
         self.messages.push_back(message);
     }
 
-    pub fn answer<T: Send + 'static>(&mut self, asker: Asker<T>, answer: Option<T>) {
-        self.send(ToWorld::Answer(Box::new(|| asker(answer))));
+    pub fn answer(&mut self, call: CallId, answer: Answer) {
+        self.send(ToWorld::Answer(call, Box::new(answer)));
     }
 
     pub fn messages(&mut self) -> &mut VecDeque<ToWorld> {

@@ -19,10 +19,12 @@ use crate::base::entropy::Entropy;
 use crate::base::stats::{Depths, Fault};
 use crate::base::timing::next_step;
 use crate::config::Config;
-use crate::messages::{About, DetachedStream, Identity, SeatJoin, Socket, ToShard, ToWorld};
+use crate::messages::{
+    About, Answer, DetachedStream, Identity, SeatJoin, Socket, ToShard, ToWorld,
+};
 use crate::net::stream::StreamId;
 use crate::net::{Datagrams, Route};
-use crate::room::{FromReplays, RoomIo, RoomOrder, STALL, ToReplays};
+use crate::room::{FromReplays, RoomIo, STALL, ToReplays};
 use crate::rules::Rules;
 
 /// How many times a second the world gets a shard's statistics.
@@ -134,26 +136,18 @@ impl Shard {
             ToShard::OrderRefused(instance, order, refusal) => {
                 scenes.order_refused(now, instance, &order, &refusal, outbox)
             }
-            ToShard::MapScene(instance, viewer, asker) => {
-                outbox.answer(asker, scenes.find(instance).map(|key| scenes[key].map(viewer)))
+            ToShard::MapScene { call, instance, viewer } => {
+                let map = scenes.find(instance).map(|key| scenes[key].map(viewer));
+                outbox.answer(call, map.map_or(Answer::Gone, |map| Answer::Map(instance, map)))
             }
 
             ToShard::OpenRoom(plan) => rooms.open(now, *plan, rules),
             ToShard::Join(join) => self.join_room(now, *join),
             ToShard::StrayHello(stray) => rooms.handle_stray_hello(*stray),
-            ToShard::StopRoom(room, end) => {
-                rooms.handle_order(now, room, RoomOrder::Stop(end), outbox)
+            ToShard::Room(room, order) => rooms.handle_order(now, room, order, outbox),
+            ToShard::InspectRoom { call, room } => {
+                outbox.answer(call, rooms.inspect(now, room).map_or(Answer::Gone, Answer::Room))
             }
-            ToShard::TellResult { room, stored } => {
-                rooms.handle_order(now, room, RoomOrder::TellResult { stored }, outbox)
-            }
-            ToShard::CloseSeat { room, seat, until } => {
-                rooms.handle_order(now, room, RoomOrder::CloseSeat { seat, until }, outbox)
-            }
-            ToShard::AddSpectator(room, secret) => {
-                rooms.handle_order(now, room, RoomOrder::AddSpectator(secret), outbox)
-            }
-            ToShard::GlanceAt(room, asker) => outbox.answer(asker, rooms.inspect(now, room)),
         }
     }
 

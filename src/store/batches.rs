@@ -138,7 +138,7 @@ fn apply_batch(
     let (mut positions, mut player_events, mut seated) = (BTreeMap::new(), Vec::new(), Vec::new());
     for (at, write) in batch.iter() {
         match *write {
-            Write::Position(who, spot) => _ = positions.insert(who, spot),
+            Write::Position(who, position) => _ = positions.insert(who, position),
             Write::Event(kind, who, instance) => {
                 player_events.push(PlayerEvent { at: millis(*at), kind, who, instance })
             }

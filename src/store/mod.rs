@@ -48,6 +48,3 @@ pub use disk_space::DiskSpace;
 pub use handle::Store;
 pub use import::import;
 pub use postgres::Postgres;
-
-mod old_interface; // old interface
-pub use old_interface::*; // old interface

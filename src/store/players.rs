@@ -14,7 +14,7 @@ use super::transaction::Transaction;
 use crate::base::store_error::Result;
 use crate::messages::Identity;
 use crate::scene::Pose;
-use crate::world::Spot;
+use crate::world::SavedPosition;
 
 /// Returns every player who is barred, and for how much longer.
 pub fn active_bars(store: &Store, since_1970: Duration) -> Result<Vec<(Identity, Duration)>> {
@@ -71,27 +71,33 @@ fn read_bar(row: &Row) -> Result<(Identity, Duration)> {
     Ok((read_identity(row)?, Duration::from_millis(row.get(2)?)))
 }
 
-pub(super) fn positions_of(db: &mut dyn Sql, who: &[Identity]) -> Result<BTreeMap<Identity, Spot>> {
+pub(super) fn positions_of(
+    db: &mut dyn Sql,
+    who: &[Identity],
+) -> Result<BTreeMap<Identity, SavedPosition>> {
     let read = |row: &Row| {
         let position = Point { x: row.get(4)?, y: row.get(5)?, z: row.get(6)? };
         let pose = Pose { position, facing: Facing::round(row.get(7)?).unwrap_or_default() };
         let (scene, at) = (SceneId(row.get(2)?), Duration::from_millis(row.get(8)?));
-        Ok((read_identity(row)?, Spot { scene, line: row.get(3)?, pose, at }))
+        Ok((read_identity(row)?, SavedPosition { scene, line: row.get(3)?, pose, at }))
     };
     let sql =
         "SELECT zone, player, scene, line, x, y, z, facing, at FROM positions WHERE {players}";
     query_for(db, sql, &[], who)?.iter().map(read).collect()
 }
 
-pub(super) fn save_positions(db: &mut dyn Sql, spots: BTreeMap<Identity, Spot>) -> Result<()> {
-    let row = |(Identity { zone, player }, Spot { scene, line, pose, at })| {
+pub(super) fn save_positions(
+    db: &mut dyn Sql,
+    positions: BTreeMap<Identity, SavedPosition>,
+) -> Result<()> {
+    let row = |(Identity { zone, player }, SavedPosition { scene, line, pose, at })| {
         let Pose { position: Point { x, y, z }, facing } = pose;
         values![zone.0, player.0, scene.0, line, x, y, z, facing.degrees(), millis(at)]
     };
     let sql = "INSERT INTO positions VALUES {} ON CONFLICT (zone, player) DO UPDATE SET
                scene = excluded.scene, line = excluded.line, x = excluded.x, y = excluded.y, z = excluded.z,
                facing = excluded.facing, at = excluded.at";
-    db.for_all(sql, &[], spots.into_iter().map(row)).map(drop)
+    db.for_all(sql, &[], positions.into_iter().map(row)).map(drop)
 }
 
 /// Runs a statement in which `{players}` stands for the condition that a row is about one of

@@ -15,7 +15,8 @@ use super::transaction::Transaction;
 use crate::base::store_error::Result;
 use crate::config::EventKind;
 use crate::room::{self, Occupant, Stage};
-use crate::world::{Outcome, RoomRequest};
+use crate::world::Outcome;
+use crate::world::command::RoomRequest;
 
 /// The longest key that a backend can give a room. When rules open a room in a cluster, the server
 /// gives it a longer key, which makes the request safe to repeat. The backend is not shown that key.

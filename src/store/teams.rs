@@ -8,7 +8,8 @@ use super::handle::Store;
 use super::sql::{Json, Row, Sql, values};
 use crate::base::store_error::Result;
 use crate::scene::TeamId;
-use crate::world::{Mount, Outcome, Team};
+use crate::world::Outcome;
+use crate::world::command::{Mount, Team};
 
 /// The JSON in the column `team`.
 #[derive(Deserialize, Serialize)]

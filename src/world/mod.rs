@@ -1,195 +1,290 @@
-//! The world: the directory of instances, rooms and players, and the one that decides where each goes.
+//! The world: the directory of instances, rooms and players, which decides where each of them goes.
 //!
-//! A state machine with no sockets, threads or clock. It shares only `channel` with the shards and its
-//! `journal` with the store, and is never on the path of a move, an input or a frame.
+//! [`World`] only routes. It takes messages from the shards, commands, the store's answers and a
+//! cluster's events, and passes each to the parts that it concerns. It is a state machine with no
+//! sockets, threads or clock, and is never on the path of a move, an input or a frame.
 
-mod access;
-mod audit;
-mod cluster;
+mod admission;
+mod bars;
+pub mod command;
+mod context;
+pub mod directory;
 mod drain;
-mod entrance;
-mod inspect;
-mod instances;
+#[cfg(test)]
+mod fixture;
 mod journal;
 mod logins;
-mod orders;
-mod parties;
-mod pass;
-mod players;
-mod recall;
+mod membership;
+mod queries;
 mod rooms;
-mod rules;
+mod rules_orders;
 mod shards;
+mod status;
 mod targets;
-mod teams;
 pub mod ticket;
 mod transfers;
-mod watchdog;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-
 use std::time::Duration;
 
-use ahash::AHashMap;
-use bytes::Bytes;
-use tickshard_proto::wire::{EndReason, Reason, Refusal};
-use tickshard_proto::{InstanceId, Time};
+use tickshard_proto::{RoomId, TeamId, Time, ZoneId};
 
-pub use cluster::{Home, HostId, Peer, WantedRoom};
-pub use drain::CannotRedirect;
-pub use instances::{Entry, Label};
-pub use journal::{Batch, FromStore, Health, Outcome, Receipt, StoreStats, Write};
-pub use orders::Whereabouts;
-pub use players::Spot;
-pub use recall::{Recall, Recalled};
-pub use rooms::{RoomError, RoomRequest};
-pub use targets::{Authority, Choice};
-pub use teams::{Mount, Team};
-pub use transfers::Reserved;
+pub use journal::{
+    Batch, FromStore, Health, HostId, Lookup, LookupAnswer, Outcome, Receipt, SavedPosition,
+    StoreStats, Write, ZoneHost,
+};
+pub use membership::{ClusterEvent, Peer, RoomToPlace};
+pub use status::{DrainProgress, Status};
 
 use crate::base::entropy::Entropy;
 use crate::base::stats::Stats;
-use crate::base::timing::{Rate, Timers};
-use crate::config::{Config, EventKind, Reloaded, Tls};
-use crate::messages::{Identity, Notice, ToShard, ToWorld};
-use crate::world::ticket::Keys;
-use cluster::Membership;
+use crate::config::{Config, Reloaded, Tls};
+use crate::messages::{
+    CallId, Identity, PlayerOrder, SeatJoin, ToShard, ToWorld, congested, no_such_seat,
+};
+use crate::room::RoomOrder;
+use bars::Bars;
+use command::{Caller, Command, CommandError, Reply, RulesOrigin, Team};
+use context::Context;
+use directory::{Directory, Transfer};
 use drain::Drain;
-use instances::Instances;
-use journal::Journal;
-use parties::Parties;
-use pass::Passes;
-use players::{Memories, Player};
-use recall::Recalls;
+use journal::{Mode, Waiter};
+use logins::{LoginContext, Logins, WaitingStream};
+use membership::Membership;
 use rooms::Rooms;
-use shards::Known;
-use teams::Teams;
+use transfers::Transfers;
 
-/// The bytes that the backend may announce to one instance, each of which all its clients must read.
-const ANNOUNCEMENTS: Rate = Rate { per_s: 16 * 1024, burst: 64 * 1024 };
-
-const HUNG: Duration = Duration::from_secs(3);
+/// What a world needs to know of its server, beside the config.
+pub struct Setup {
+    pub shards: usize,
+    /// Where players reach this host.
+    pub address: String,
+    pub entropy: Entropy,
+    /// How many files the streams and the rooms may have open together.
+    pub most_files: u64,
+    /// What a cluster's hosts sign passes with, if they have no ticket secret.
+    pub cluster_secret: Option<String>,
+}
 
 pub struct World {
-    /// The wall clock, which its driver keeps up to date. No time-out goes by it.
-    pub since_1970: Duration,
-    keys: Keys,
-    passes: Passes,
-    tls: Option<Tls>,
-    entropy: Entropy,
-    shards: Vec<Known>,
-    instances: Instances,
-    players: AHashMap<Identity, Player>,
-    memories: Memories,
-    teams: Teams,
-    /// The players whose rights or teams have changed since the world last ran.
-    to_review: BTreeSet<Identity>,
-    parties: Parties,
-    /// Until when each barred player is.
-    bars: AHashMap<Identity, Time>,
-    bar_ends: Timers<Identity>,
+    cx: Context,
+    directory: Directory,
+    logins: Logins,
+    transfers: Transfers,
     rooms: Rooms,
-    journal: Journal,
-    /// The kinds that are stored.
-    events: Vec<EventKind>,
-    recalls: Recalls,
+    bars: Bars,
+    membership: Membership,
     drain: Option<Drain>,
-    /// `None` on a single host.
-    cluster: Option<Membership>,
-    /// Hand-offs so far: within a shard, and across.
-    pub transfers: [u64; 2],
+    /// How long rooms play on, and where players go, in a drain that does not say.
+    drain_defaults: (Duration, Option<String>),
+    tls: Option<Tls>,
 }
 
 impl World {
-    /// `server` is the address at which players reach this host.
-    pub fn new(config: &Config, shards: usize, server: String, entropy: Entropy) -> Self {
+    pub fn new(config: &Config, setup: Setup) -> Self {
         Self {
-            keys: Keys::new(config),
-            since_1970: Duration::ZERO,
-            passes: Passes::new(config),
-            tls: config.tls.clone(),
-            rooms: Rooms::new(config, server),
-            journal: Journal::new(),
-            events: config.storage.events.clone(),
-            recalls: Recalls::default(),
+            cx: Context::new(config, setup.shards, setup.entropy),
+            directory: Directory::new(config.tables.clone()),
+            logins: Logins::new(config, setup.cluster_secret.as_deref()),
+            transfers: Transfers::default(),
+            rooms: Rooms::new(config, setup.address, setup.most_files),
+            bars: Bars::default(),
+            membership: Membership::default(),
             drain: None,
-            cluster: None,
-            entropy,
-            shards: (0..shards).map(|_| Known::new(config.limits.load())).collect(),
-            instances: Instances::new(config.tables.clone()),
-            players: AHashMap::new(),
-            memories: Memories::default(),
-            teams: Teams::default(),
-            to_review: BTreeSet::new(),
-            parties: Parties::default(),
-            bars: AHashMap::new(),
-            bar_ends: Timers::default(),
-            transfers: [0; 2],
+            drain_defaults: (config.drain_within, config.drain_to.clone()),
+            tls: config.tls.clone(),
         }
     }
 
-    /// Takes a message from a shard.
-    pub fn receive(&mut self, now: Time, shard: usize, message: ToWorld) {
+    /// Sets the time of the calls that follow, and the wall clock.
+    pub fn set_time(&mut self, now: Time, since_1970: Duration) {
+        (self.cx.now, self.cx.since_1970) = (now, since_1970);
+    }
+
+    /// Takes what the store has kept from an earlier run.
+    pub fn restore(&mut self, bars: Vec<(Identity, Duration)>, teams: Vec<(TeamId, Team)>) {
+        bars.into_iter().for_each(|(player, left)| self.bars.set(player, self.cx.now + left));
+        teams.into_iter().for_each(|(id, team)| self.directory.load_team(&mut self.cx, id, team));
+    }
+
+    pub fn handle_message(&mut self, shard: usize, message: ToWorld) {
+        let Self { cx, directory, transfers, rooms, .. } = self;
         match message {
-            ToWorld::Login { detached, login } => self.log_in(now, shard, detached, *login),
-            ToWorld::Join(join) => self.pass_on(shard, join),
-            ToWorld::StrayHello(stray) if !self.shards[shard].is_congested() => {
-                self.shards[shard].orders.push_back(ToShard::StrayHello(stray))
+            ToWorld::Login { detached, login } => {
+                let (logins, parts) = &mut self.logins();
+                logins.handle_login(parts, WaitingStream { shard, detached }, *login)
             }
-            ToWorld::StrayHello(_) => {}
-            ToWorld::Request { identity, transfer, pose, has_cast } => {
-                self.request(now, identity, transfer, pose, has_cast)
-            }
-            ToWorld::Departed(handoff) if self.drain.is_some() => self.see_off(now, *handoff),
-            ToWorld::Departed(handoff) => self.departed(now, handoff),
             ToWorld::Exited { identity, pose, logged_out } => {
-                self.exited(now, identity, pose, logged_out)
+                let (logins, parts) = &mut self.logins();
+                logins.handle_exit(parts, identity, pose, logged_out)
             }
-            ToWorld::DeliveryReport(zone, fate) => self.report_fate(zone, fate),
             ToWorld::Positions(all) => {
-                all.into_iter().for_each(|(identity, pose)| self.save_position(identity, pose))
+                all.into_iter().for_each(|(player, pose)| directory.save_position(cx, player, pose))
             }
-            ToWorld::Answer(answer) => answer(),
-            ToWorld::Vetoed(identity) => _ = self.vetoed(now, identity),
-            ToWorld::Consulted(party, identity, veto) => self.consulted(now, party, identity, veto),
-            ToWorld::RulesOrder(id, order) => self.obey_rules(now, shard, id, order),
-            ToWorld::RulesFailed(id, cause) => self.rules_failed(now, id, cause),
-            ToWorld::RoomStage(id, stage) => self.store(Write::Stage(id, stage)),
-            ToWorld::SeatLeft(id, seat) => self.leave_seat(id, seat),
-            ToWorld::RoomResult(id, result) => self.store_result(id, result),
-            ToWorld::RoomEnded(id) => self.end_room(id),
-            ToWorld::Stats(stats) => self.shards[shard].update(*stats),
-            ToWorld::Notice(notice) => log(shard, &notice),
+            ToWorld::DeliveryReport(zone, report) => {
+                directory.sessions.report_delivery(cx, zone, report)
+            }
+
+            ToWorld::Request { identity, transfer, pose, has_cast } => {
+                transfers.handle_request(cx, directory, identity, (transfer, pose), has_cast)
+            }
+            ToWorld::Consulted(poll, member, veto) => {
+                transfers.handle_poll_answer(cx, directory, (poll, member), veto)
+            }
+            ToWorld::Vetoed(identity) => transfers.handle_veto(cx, directory, identity),
+            ToWorld::Departed(handoff) => match directory.sessions[handoff.identity].transfer {
+                Transfer::Draining => {
+                    let (logins, parts) = &mut self.logins();
+                    logins.handle_evacuee(parts, *handoff)
+                }
+                _ => transfers.handle_departure(cx, directory, handoff),
+            },
+
+            ToWorld::RulesOrder(instance, order) => {
+                let command = rules_orders::command_for(directory, instance, &order);
+                let caller = Caller::Rules(RulesOrigin { shard, instance, order });
+                match command {
+                    Ok(Some(command)) => self.execute(caller, command),
+                    Ok(None) => {}
+                    Err(refusal) => cx.reply(caller, Err(refusal.into())),
+                }
+            }
+            ToWorld::RulesFailed(id, cause) => {
+                transfers.handle_rules_failure(cx, directory, id, cause)
+            }
+
+            ToWorld::Join(join) => forward_join(cx, shard, join),
+            ToWorld::StrayHello(_) if cx.shards.is_congested(shard) => {}
+            ToWorld::StrayHello(hello) => cx.shards.send(shard, ToShard::StrayHello(hello)),
+            ToWorld::RoomStage(id, stage) => cx.store(Write::Stage(id, stage)),
+            ToWorld::SeatLeft(id, seat) => {
+                let player = rooms.handle_leave(cx, &mut directory.sessions, id, seat);
+                if self.membership.is_cluster() {
+                    cx.store(Write::Unseat(id, player));
+                }
+            }
+            ToWorld::RoomResult(id, result) => rooms.handle_result(cx, id, result),
+            ToWorld::RoomEnded(id) => rooms.handle_end(cx, &mut directory.sessions, id),
+
+            ToWorld::Answer(call, answer) => {
+                cx.reply(Caller::Api(call), queries::complete(directory, rooms.seats(), *answer))
+            }
+            ToWorld::Stats(stats) => cx.shards.update(shard, *stats),
+            ToWorld::Notice(notice) => status::log_notice(shard, &notice),
         }
     }
 
-    /// Runs the timers that are due. None needs more than a second's precision.
-    pub fn run(&mut self, now: Time) {
-        self.run_reviews(now);
-        self.instances.run(now, &mut self.shards);
-        self.run_recalls(now);
-        self.run_drain(now);
-        self.run_cluster(now);
-        while let Some((until, identity)) = self.bar_ends.take_due(now) {
-            if self.bars.get(&identity) == Some(&until) {
-                self.bars.remove(&identity);
+    /// Takes a command from the control plane. [`poll_reply`](Self::poll_reply) gives its reply,
+    /// at once or later.
+    pub fn handle_command(&mut self, call: CallId, command: Command) {
+        match command {
+            Command::SetTeam(..) | Command::DissolveTeam(_)
+                if self.membership.is_cluster() && self.drain.is_some() =>
+            {
+                self.cx.reply(Caller::Api(call), Err(CommandError::ZoneMoving))
+            }
+            command => self.execute(Caller::Api(call), command),
+        }
+    }
+
+    pub fn handle_store(&mut self, answer: FromStore) {
+        match answer {
+            FromStore::Committed(receipt) => {
+                for (player, left) in self.cx.journal.handle_commit(self.cx.now, receipt) {
+                    let affected = (&mut self.directory.sessions, self.rooms.seats());
+                    self.bars.sync(&mut self.cx, affected, player, left);
+                }
+                self.route_outcomes();
+            }
+            FromStore::LookedUp(asked, Ok(answer)) => self.handle_lookup(&asked, answer),
+            FromStore::LookedUp(asked, Err(error)) => {
+                let (logins, parts) = &mut self.logins();
+                logins.handle_failed_lookup(parts, asked, &error);
             }
         }
     }
 
-    /// Orders for a shard. Those that its channel cannot take yet stay here.
-    pub fn orders(&mut self, shard: usize) -> &mut VecDeque<ToShard> {
-        &mut self.shards[shard].orders
+    pub fn handle_cluster(&mut self, event: ClusterEvent) {
+        let Self { cx, directory, rooms, bars, membership, .. } = self;
+        let lookups = &mut self.logins.lookups;
+        match event {
+            ClusterEvent::Joined(host) => {
+                membership.join(host);
+                cx.journal.reset_health();
+                directory.instances.restart(cx.now, host.instance_base());
+                directory.teams = Default::default();
+                rooms.forget_seats_elsewhere();
+                self.logins.forget_positions();
+                self.drain.take_if(|drain| drain.time_to_exit(cx.now).is_none());
+            }
+            ClusterEvent::LeaseLost => {
+                membership.lose_lease();
+                self.begin_drain(Duration::ZERO);
+            }
+            ClusterEvent::Peers(peers) => {
+                membership.set_peers(peers);
+                lookups.retry();
+            }
+            ClusterEvent::ZoneAssigned(zone, teams) => {
+                if membership.add_zone(zone) {
+                    tracing::info!(zone = zone.0, teams = teams.len(), "this host has a zone");
+                    self.restore(Vec::new(), teams);
+                }
+            }
+            ClusterEvent::PlayersChanged(Some(mut players)) => {
+                players.retain(|&player| {
+                    directory.sessions.contains(player)
+                        || lookups.is_waiting(player)
+                        || rooms.seats().has_any(player)
+                        || bars.until(player).is_some()
+                });
+                lookups.refresh(players);
+            }
+            ClusterEvent::PlayersChanged(None) => {
+                lookups.refresh(directory.sessions.iter().map(|(player, _)| player));
+                lookups.refresh(Vec::from_iter(lookups.waiting()));
+                lookups
+                    .refresh(rooms.seats().holders_here().chain(rooms.seats().holders_elsewhere()));
+                lookups.refresh(bars.players());
+            }
+            ClusterEvent::RoomPlaced(origin, refusal) => {
+                membership.handle_room_placed();
+                if let Some(refusal) = refusal {
+                    cx.reply(Caller::Rules(origin), Err(refusal.into()));
+                }
+            }
+        }
     }
 
-    /// The instances and rooms that are open keep the settings that they were opened with. Returns the
-    /// keys whose changes take a restart.
+    /// Does what is due. Nothing here needs more than a second's precision.
+    pub fn handle_timeout(&mut self) {
+        self.transfers.review_rights(&mut self.cx, &mut self.directory);
+        self.directory.instances.handle_timeout(self.cx.now, &mut self.cx.shards);
+        let (logins, parts) = &mut self.logins();
+        logins.handle_timeout(parts);
+        self.bars.handle_timeout(self.cx.now);
+
+        let Self { cx, drain: Some(drain), rooms, membership, .. } = self else { return };
+        let has_players = self.directory.sessions.count() > 0;
+        drain.handle_timeout(cx, !has_players && rooms.count() == 0);
+        if drain.is_past_deadline(cx.now) {
+            rooms.stop_all(cx, membership.why_leaving());
+        }
+        // The next host of a zone has to find all of the zone's players in the store.
+        let have_left = !has_players || drain.has_given_up_on_players(cx.now);
+        if have_left && cx.journal.has_stored_players() && membership.release_zones() {
+            cx.store(Write::Release);
+        }
+    }
+
+    /// Open instances and rooms keep the settings that they were opened with. Returns the keys
+    /// whose changes take a restart.
     pub fn reload(&mut self, reloaded: Reloaded) -> Vec<String> {
         let Reloaded { tables, rooms, tls, mut needs_restart } = reloaded;
         tracing::info!("the tables and the room types were reloaded");
-        (self.instances.tables, self.rooms.types) = (tables, rooms);
+        (self.directory.instances.tables, self.rooms.types) = (tables, rooms);
         match tls {
-            Some(tls) => self.renew(tls),
+            Some(tls) => self.set_certificate(tls),
             None => needs_restart.extend(self.tls.is_some().then(|| "tls".into())),
         }
         if !needs_restart.is_empty() {
@@ -199,91 +294,332 @@ impl World {
         needs_restart
     }
 
-    pub fn tls(&self) -> Option<&Tls> {
-        self.tls.as_ref()
+    /// Replaces the certificate `old`, unless a reload has done so meanwhile.
+    pub fn renew_certificate(&mut self, old: &Tls, new: Tls) {
+        if self.tls.as_ref().is_some_and(|tls| tls.is_same(old)) {
+            self.set_certificate(new);
+        }
+    }
+
+    /// The orders for a shard. Those that its channel cannot take yet are left here.
+    pub fn poll_orders(&mut self, shard: usize) -> &mut VecDeque<ToShard> {
+        self.cx.shards.orders(shard)
+    }
+
+    pub fn poll_reply(&mut self) -> Option<(CallId, Result<Reply, CommandError>)> {
+        self.cx.replies.pop_front()
+    }
+
+    /// The next batch for the store, which is to be answered with [`FromStore::Committed`].
+    pub fn poll_batch(&mut self) -> Option<Batch> {
+        let mode = match &self.drain {
+            Some(drain) if self.membership.has_lost_lease() => {
+                Mode::LeaseLost { have_rooms_ended: self.rooms.have_ended(drain.hung_shards()) }
+            }
+            Some(_) if self.rooms.count() == 0 => Mode::Finishing,
+            _ => Mode::Serving,
+        };
+        let batch = self.cx.journal.poll_batch(self.cx.now, self.cx.since_1970, mode);
+        self.route_outcomes();
+        batch
+    }
+
+    /// The next lookup for the store, which is to be answered with [`FromStore::LookedUp`].
+    pub fn poll_lookup(&mut self) -> Option<Lookup> {
+        self.logins.lookups.poll(&self.membership)
+    }
+
+    /// The next room for the cluster to place, to be answered with [`ClusterEvent::RoomPlaced`].
+    pub fn poll_room_to_place(&mut self) -> Option<RoomToPlace> {
+        self.membership.poll_room_to_place()
+    }
+
+    pub fn directory(&self) -> &Directory {
+        &self.directory
+    }
+
+    /// For the simulator's tests, which falsify the directory to see the audits catch it.
+    #[cfg(test)]
+    pub fn directory_mut(&mut self) -> &mut Directory {
+        &mut self.directory
+    }
+
+    pub fn has_zone(&self, zone: ZoneId) -> bool {
+        self.membership.has_zone(zone)
+    }
+
+    pub fn has_room(&self, id: RoomId) -> bool {
+        self.rooms.shard_of(id).is_ok()
+    }
+
+    /// The latest report of each shard.
+    pub fn shard_stats(&self) -> impl Iterator<Item = &Stats> {
+        self.cx.shards.stats()
+    }
+
+    /// The writes that a server would lose if it had to stop now.
+    pub fn unstored(&self) -> impl Iterator<Item = &Write> {
+        self.cx.journal.unstored()
+    }
+
+    pub fn status(&self) -> Status {
+        let Self { cx, directory, rooms, logins: Logins { lookups, .. }, membership, .. } = self;
+        let is_empty = directory.sessions.count() + rooms.count() == 0;
+        let drain = match self.drain.as_ref().filter(|_| cx.journal.is_empty()) {
+            Some(drain)
+                if is_empty && drain.has_told_everyone(cx, lookups.waiting().count() > 0) =>
+            {
+                DrainProgress::Done
+            }
+            Some(drain)
+                if !drain.hung_shards().is_empty() && rooms.have_ended(drain.hung_shards()) =>
+            {
+                DrainProgress::StuckOn(drain.hung_shards().into())
+            }
+            _ => DrainProgress::NotDone,
+        };
+        let time_to_exit = self.drain.as_ref().and_then(|drain| drain.time_to_exit(cx.now));
+        let is_idle = drain == DrainProgress::Done && !lookups.is_under_way();
+        Status {
+            at: cx.now,
+            shards: cx.shards.stats().cloned().collect(),
+            load: cx.shards.mean_load(),
+            players: directory.sessions.count(),
+            rooms: rooms.count(),
+            handoffs: self.transfers.counts(),
+            results: rooms.results().clone(),
+            store: cx.journal.stats(),
+            time_to_exit,
+            drain,
+            has_lost_lease: membership.has_lost_lease(),
+            may_rejoin: membership.has_lost_lease() && is_idle && time_to_exit.is_none(),
+            zones: membership.zones(),
+            tables: directory.instances.tables.clone(),
+            tls: self.tls.clone(),
+        }
+    }
+
+    fn execute(&mut self, caller: Caller, command: Command) {
+        if let Some(reply) = self.dispatch(caller.clone(), command).transpose() {
+            self.cx.reply(caller, reply);
+        }
+    }
+
+    /// Passes a command to its part. `None` means that the reply comes later, from that part, a
+    /// shard or the store.
+    fn dispatch(
+        &mut self,
+        caller: Caller,
+        command: Command,
+    ) -> Result<Option<Reply>, CommandError> {
+        let Self { cx, directory, transfers, rooms, bars, .. } = self;
+        let done = |()| Some(Reply::Done(()));
+        let when_stored = |cx: &mut Context, caller| {
+            cx.reply_when_stored(caller);
+            None
+        };
+        Ok(match (command, caller) {
+            (Command::Transfer { player, to, with_team, authority }, _) => {
+                let held = transfers.order(cx, directory, player, (to, with_team), authority)?;
+                Some(Reply::Transfer(held))
+            }
+            (Command::Tell { player, kind, data }, _) => {
+                let order = PlayerOrder::Tell { kind, data: data.into() };
+                done(directory.sessions.try_send(&mut cx.shards, player, order)?)
+            }
+            (Command::ChangeRights(player, changes), _) => {
+                done(directory.change_rights(cx, player, changes)?)
+            }
+            (Command::Kick { player, detail, bar }, caller) => {
+                bars.kick(cx, (&mut directory.sessions, rooms.seats()), player, detail, bar);
+                if bar.is_some() { when_stored(cx, caller) } else { done(()) }
+            }
+            (Command::LiftBar(player), caller) => {
+                bars.lift(cx, rooms.seats(), player);
+                when_stored(cx, caller)
+            }
+            (Command::SetTeam(id, team), caller) => {
+                directory.set_team(cx, id, team)?;
+                when_stored(cx, caller)
+            }
+            (Command::DissolveTeam(id), caller) => {
+                directory.dissolve_team(cx, id)?;
+                when_stored(cx, caller)
+            }
+            (Command::CloseInstance(id), _) => done(transfers.close_instance(cx, directory, id)?),
+            (Command::Announce { instance, kind, data }, _) => {
+                done(directory.instances.announce(cx, instance, kind, data.into())?)
+            }
+
+            (Command::CreateRoom(request), Caller::Rules(origin))
+                if self.membership.is_cluster() =>
+            {
+                self.membership.place_room(RoomToPlace { request, origin })?;
+                None
+            }
+            (Command::CreateRoom(request), caller) => {
+                rooms.create(cx, request, caller, self.drain.is_some())?;
+                None
+            }
+            (Command::CancelRoom(id, why), caller) => {
+                rooms.cancel(cx, id, why, caller);
+                None
+            }
+            (Command::AddSpectator(id), _) => Some(Reply::Token(rooms.add_spectator(cx, id)?)),
+            (Command::Drain { within, redirect }, _) => {
+                Some(Reply::TimeLeft(self.drain_and_exit(within, redirect)?))
+            }
+
+            (Command::FindPlayers(text), _) => {
+                Some(Reply::Search(queries::find_players(directory, rooms.seats(), &text)))
+            }
+            (Command::RoomsOf(player), _) => {
+                Some(Reply::Rooms(queries::rooms_of(rooms.seats(), player)))
+            }
+            (Command::ListInstances { after, limit }, _) => {
+                let page = directory.instances.after(after).take(limit);
+                Some(Reply::Instances(page.map(|open| open.details()).collect()))
+            }
+            (Command::Locate(player), Caller::Api(call)) => {
+                directory.sessions.try_send(&mut cx.shards, player, PlayerOrder::Locate(call))?;
+                None
+            }
+            (Command::MapInstance { instance, viewer }, Caller::Api(call)) => {
+                let shard = directory.instances.get(instance)?.shard;
+                cx.shards.ask(cx.now, shard, ToShard::MapScene { call, instance, viewer })?;
+                None
+            }
+            (Command::InspectRoom(room), Caller::Api(call)) => {
+                cx.shards.ask(
+                    cx.now,
+                    rooms.shard_of(room)?,
+                    ToShard::InspectRoom { call, room },
+                )?;
+                None
+            }
+            // Rules hear only of refusals, so no shard is asked a question for them.
+            (_, Caller::Rules(_)) => None,
+        })
+    }
+
+    /// Tells those who have waited for writes what has become of them.
+    fn route_outcomes(&mut self) {
+        let Self { cx, directory, rooms, .. } = self;
+        while let Some((waiter, outcome)) = cx.journal.poll_outcome() {
+            match (waiter, outcome) {
+                (Waiter::Call(call), Outcome::Failed(why) | Outcome::InDoubt(why)) => {
+                    cx.reply(Caller::Api(call), Err(CommandError::NotStoredYet(why)))
+                }
+                (Waiter::Call(call), _) => cx.reply(Caller::Api(call), Ok(Reply::Done(()))),
+                (Waiter::NewRoom(id), outcome) => {
+                    for player in rooms.handle_stored(cx, &mut directory.sessions, id, outcome) {
+                        self.bars.apply_to_seats(cx, rooms.seats(), player);
+                        // Another host may have barred the player while the room was being stored.
+                        self.logins.lookups.refresh(self.membership.is_cluster().then_some(player));
+                    }
+                }
+                (Waiter::Result(id, shard), outcome) => {
+                    let stored = outcome == Outcome::Stored;
+                    cx.shards.send(shard, ToShard::Room(id, RoomOrder::TellResult { stored }));
+                }
+                (Waiter::Team(id), Outcome::Taken) if directory.unload_team(cx, id).is_some() => {
+                    tracing::warn!(
+                        team = id.0,
+                        "a team is dissolved, since one of another zone has its id"
+                    )
+                }
+                (Waiter::Team(_), _) => {}
+            }
+        }
+    }
+
+    fn handle_lookup(&mut self, asked: &Lookup, answer: LookupAnswer) {
+        let LookupAnswer { positions, zone_hosts, bars, mut seats } = answer;
+        let mut away = BTreeMap::new();
+        for (zone, host) in zone_hosts {
+            match host {
+                ZoneHost::Here(teams) => {
+                    self.handle_cluster(ClusterEvent::ZoneAssigned(zone, teams))
+                }
+                host => _ = away.insert(zone, host),
+            }
+        }
+        // The store has read nothing about the players of the zones that are away.
+        let read = asked.logins.iter().filter(|player| !away.contains_key(&player.zone));
+        let read = BTreeSet::from_iter(read.chain(&asked.changed).copied());
+        let Self { cx, directory: Directory { sessions, .. }, rooms, membership, .. } = self;
+        for player in read.into_iter().filter(|_| membership.is_cluster()) {
+            let seats = seats.remove(&player).filter(|_| membership.has_zone(player.zone));
+            rooms.set_seats_elsewhere(cx, sessions, player, seats.unwrap_or_default());
+            let left = bars.get(&player).copied().unwrap_or_default();
+            self.bars.sync(cx, (sessions, rooms.seats()), player, left);
+        }
+        let (logins, parts) = &mut self.logins();
+        logins.handle_lookup(parts, asked, positions, &away);
+    }
+
+    /// The logins, and the other parts that a login passes through.
+    fn logins(&mut self) -> (&mut Logins, LoginContext<'_>) {
+        let Self { cx, directory, transfers, rooms, bars, membership, drain, .. } = self;
+        let drain = drain.as_mut();
+        (
+            &mut self.logins,
+            LoginContext { cx, directory, transfers, rooms, bars, membership, drain },
+        )
+    }
+
+    /// Returns how long rooms have left. Players go to `redirect`, or else where they have been
+    /// going, or else where the config says.
+    fn drain_and_exit(
+        &mut self,
+        within: Option<Duration>,
+        redirect: Option<String>,
+    ) -> Result<Duration, CommandError> {
+        let (now, (default_within, default_redirect)) = (self.cx.now, &self.drain_defaults);
+        let earlier = self.drain.as_ref().filter(|drain| drain.time_to_exit(now).is_some());
+        let fallback = earlier.map_or(default_redirect.as_deref(), Drain::redirect);
+        let (within, redirect) =
+            (within.unwrap_or(*default_within), redirect.or(fallback.map(Into::into)));
+        if redirect.is_some() && !self.logins.can_sign_passes() {
+            return Err(CommandError::CannotRedirect);
+        }
+        if earlier.is_none() {
+            let (players, rooms) = (self.directory.sessions.count(), self.rooms.count());
+            tracing::info!(players, rooms, deadline_s = within.as_secs(), redirect, "draining");
+        }
+        let drain = self.begin_drain(within);
+        drain.end_in_exit(redirect);
+        Ok(drain.time_to_exit(now).unwrap_or_default())
+    }
+
+    fn begin_drain(&mut self, within: Duration) -> &mut Drain {
+        let (now, deadline) = (self.cx.now, self.cx.now + within);
+        let drain = self.drain.get_or_insert_with(|| {
+            self.transfers.evacuate(&mut self.cx, &mut self.directory);
+            Drain::new(now, deadline)
+        });
+        drain.hasten(deadline);
+        drain
     }
 
     /// Streams that are open keep the certificate that they were opened with.
-    pub fn renew(&mut self, tls: Tls) {
+    fn set_certificate(&mut self, tls: Tls) {
         if self.tls.replace(tls.clone()).is_none_or(|old| !old.is_same(&tls)) {
             tracing::info!("the certificate was renewed");
-            self.shards
-                .iter_mut()
-                .for_each(|it| it.orders.push_back(ToShard::Certificate(tls.served.clone())));
+            for shard in 0..self.cx.shards.count() {
+                self.cx.shards.send(shard, ToShard::Certificate(tls.served.clone()));
+            }
         }
-    }
-
-    /// Those opened after `after`, in order.
-    pub fn instances(&self, after: InstanceId) -> impl Iterator<Item = &Entry> {
-        self.instances.after(after)
-    }
-
-    pub fn announce(
-        &mut self,
-        now: Time,
-        instance: InstanceId,
-        kind: u32,
-        data: Bytes,
-    ) -> Result<(), Refusal> {
-        let missing = || Refusal::new(Reason::NotFound, format!("there is no instance {instance}"));
-        let entry = self.instances.get_mut(instance).ok_or_else(missing)?;
-        let shard = &mut self.shards[entry.shard];
-        if shard.is_congested() || !entry.announced.take(now, ANNOUNCEMENTS, data.len() + 128) {
-            return Err(Refusal::new(Reason::RateLimited, "over 16 KiB of announcements a second"));
-        }
-        shard.orders.push_back(ToShard::Announce { instance, kind, data });
-        Ok(())
-    }
-
-    /// How many rooms have had a result, by its reason.
-    pub fn results(&self) -> &BTreeMap<EndReason, u64> {
-        &self.rooms.results
-    }
-
-    /// How long ago each shard was last heard from, which it is five times a second unless it hangs.
-    pub fn silences(&self, now: Time) -> Vec<Duration> {
-        self.stats().map(|stats| now - stats.at).collect()
-    }
-
-    pub fn has_hung_shard(&self, now: Time) -> bool {
-        self.stats().any(|stats| now - stats.at >= HUNG)
-    }
-
-    /// Microseconds of work a second on its average shard, with what has been placed lately.
-    pub fn load(&self) -> u64 {
-        self.shards.iter().map(Known::load).sum::<u64>() / self.shards.len() as u64
-    }
-
-    pub fn player_count(&self) -> usize {
-        self.players.len()
-    }
-
-    pub fn room_count(&self) -> usize {
-        self.rooms.count()
-    }
-
-    /// The latest counts of each shard.
-    pub fn stats(&self) -> impl Iterator<Item = &Stats> {
-        self.shards.iter().map(|shard| &shard.stats)
     }
 }
 
-/// The detail may quote a client, so it is written escaped.
-fn log(shard: usize, Notice { fault, detail, about, suppressed }: &Notice) {
-    let (what, reason) = fault.names();
-    let detail: String = detail.chars().take(1000).collect();
-    tracing::warn!(
-        shard,
-        %reason,
-        peer = about.peer.map(tracing::field::display),
-        zone = about.player.map(|it| it.zone.0),
-        player = about.player.map(|it| tracing::field::display(it.player)),
-        room = about.room.map(tracing::field::display),
-        detail = Some(detail.as_str()).filter(|it| !it.is_empty()),
-        suppressed = (*suppressed > 0).then_some(suppressed),
-        "{what}",
-    );
+/// Hands a stream that the shard `origin` has accepted to the shard of the room that it names.
+fn forward_join(cx: &mut Context, origin: usize, join: Box<SeatJoin>) {
+    let refusal = match join.proof.shard as usize {
+        shard if shard >= cx.shards.count() => no_such_seat(),
+        shard if cx.shards.is_congested(shard) => congested(),
+        shard => return cx.shards.send(shard, ToShard::Join(join)),
+    };
+    let stream = WaitingStream { shard: origin, detached: Box::new(join.detached) };
+    stream.dismiss(&mut cx.shards, refusal, None);
 }
-
-/// Something to do on the world's thread.
-pub type Call = Box<dyn FnOnce(&mut World, Time) + Send>;

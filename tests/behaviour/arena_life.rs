@@ -216,7 +216,7 @@ fn a_replay_runs_again_to_the_same_state_and_says_so_if_it_does_not() {
         // What a test scripts is in no replay, as if the rules had read a clock.
         yard.once(move |arena| meddles.then(|| arena.random(2)));
         let id = yard.id;
-        yard.world.stop_room(id, "".into(), drop);
+        yard.backend().cancel_room(id, "");
         yard.pass(ms(100));
         let (same, other) = (rerun(&yard, "1"), rerun(&yard, "2"));
         assert_eq!(

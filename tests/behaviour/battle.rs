@@ -117,7 +117,7 @@ impl Battle {
 
     /// A client for a new spectator, whose token comes after the seats'.
     pub fn spectate(&mut self) -> usize {
-        self.tokens.push(self.sim.world.add_spectator(self.id).unwrap());
+        self.tokens.push(self.sim.backend().add_spectator(self.id).unwrap());
         self.join_seat(self.tokens.len() - 1)
     }
 

@@ -202,8 +202,7 @@ fn a_rejoin_on_a_stream_catches_up_from_the_replay_and_ends_the_earlier_link() {
 #[test]
 fn a_draining_server_still_takes_a_rejoin_on_a_stream() {
     let mut battle = Battle::running("", &[0, 1]);
-    let now = battle.now;
-    battle.world.drain(now, secs(60), None, None).unwrap();
+    battle.backend().drain(secs(60), None).unwrap();
     let new = battle.join_seat(1);
     battle.firewall(new, Options::default());
     battle.advance(secs(2));

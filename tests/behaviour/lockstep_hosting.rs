@@ -145,8 +145,8 @@ fn a_seat_that_leaves_or_is_kicked_is_taken_over_at_once_after_its_last_inputs()
     let mut battle = Battle::running("", &[0, 0, 0]);
     (0..5).for_each(|kind| _ = battle.client(1).send_input(kind, &[0; 500]).unwrap());
     battle.client(1).leave().unwrap();
-    let (now, third) = (battle.now, Identity { zone: ZoneId(1), player: PlayerId(3) });
-    battle.world.kick(now, third, "out".into(), Some(secs(60)), drop);
+    let third = Identity { zone: ZoneId(1), player: PlayerId(3) };
+    battle.backend().kick(third, "out", Some(secs(60)));
     battle.advance(ms(400));
     assert_eq!(hosted(&battle, 0), [(1, Some(0)), (2, Some(0))]);
     assert!(battle.kinds(0, 1).into_iter().eq(0..5));

@@ -95,7 +95,7 @@ fn cancelling_a_room_that_has_its_verdict_only_hurries_it_and_a_latecomer_hears_
     report(&mut battle, "aa");
     battle.advance(ms(300));
     let id = battle.id;
-    battle.world.stop_room(id, "too late".into(), drop);
+    battle.backend().cancel_room(id, "too late");
     battle.advance(ms(300));
     assert_eq!(battle.result().verdict.as_ref().unwrap().result, "a");
 
@@ -109,12 +109,12 @@ fn the_result_says_how_each_seat_went_and_at_which_frame() {
     let mut battle = Battle::created("ready_timeout_s = 1", &[0; 4]);
     (0..3).for_each(|seat| _ = battle.join_ready(seat));
     battle.advance(secs(2));
-    let (now, second) = (battle.now, Identity { zone: ZoneId(1), player: PlayerId(2) });
-    battle.world.kick(now, second, "out".into(), None, drop);
+    let second = Identity { zone: ZoneId(1), player: PlayerId(2) };
+    battle.backend().kick(second, "out", None);
     battle.phones[2].runs = false;
     battle.advance(secs(6));
     let id = battle.id;
-    battle.world.stop_room(id, "".into(), drop);
+    battle.backend().cancel_room(id, "");
     battle.advance(ms(100));
 
     let changes = battle.presence(0);

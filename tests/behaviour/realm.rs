@@ -91,7 +91,7 @@ impl Realm for Sim {
         to: Option<Choice>,
         authority: Authority,
     ) -> Result<Place, Reason> {
-        self.world.transfer(self.now, who(peer), to, false, authority).map_err(|it| it.reason())?;
+        self.backend().transfer(who(peer), to, false, authority).map_err(|it| it.reason())?;
         self.advance(SEND * 2);
         self.answer(peer)
     }
@@ -111,13 +111,13 @@ impl Realm for Sim {
 
     fn team_up(&mut self, peers: &[usize], mounts: Vec<Mount>) {
         let members: Vec<_> = peers.iter().map(|&peer| who(peer).player).collect();
-        self.world
+        self.backend()
             .set_team(TeamId(7), Team { zone: ZoneId(1), leader: members[0], members, mounts })
             .unwrap();
     }
 
     fn places(&self) -> Vec<usize> {
-        self.world.audit().unwrap();
-        self.world.instances(InstanceId(0)).map(|entry| entry.places.len()).collect()
+        self.audit().unwrap();
+        self.instances().map(|entry| entry.places.len()).collect()
     }
 }

@@ -165,7 +165,7 @@ fn a_cancelled_room_tells_its_players_and_a_slow_loader_why() {
     let mut battle = Battle::created("", &[0, 1]);
     let (first, id) = (battle.join_ready(0), battle.id);
     battle.advance(secs(1));
-    battle.world.stop_room(id, "a player dodged".into(), drop);
+    battle.backend().cancel_room(id, "a player dodged");
     battle.advance(secs(45));
     let slow = battle.join_ready(1);
     battle.advance(secs(1));
@@ -180,7 +180,7 @@ fn a_client_of_another_game_version_is_refused_with_both_named_and_displaces_nob
     let mut sim = crate::sim("");
     sim.game_version = Some("1.4".into());
     let (id, mut tokens) = sim.create_room("lockstep", &[0]);
-    tokens.push(sim.world.add_spectator(id).unwrap());
+    tokens.push(sim.backend().add_spectator(id).unwrap());
     let right = sim.join(&tokens[0]);
     sim.advance(ms(300));
     sim.game_version = Some("1.3".into());

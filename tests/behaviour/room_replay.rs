@@ -131,7 +131,7 @@ fn replays_of_ended_rooms_go_by_total_size_oldest_first_and_by_age() {
     let mut battle = Battle::running("[replays]\ntotal_mib = 1\nkeep_days = 2", &[0]);
     let ended = [(); 3].map(|()| {
         let (id, _) = battle.create_room("test", &[0]);
-        battle.world.stop_room(id, "".into(), drop);
+        battle.backend().cancel_room(id, "");
         battle.advance(ms(100));
         id
     });

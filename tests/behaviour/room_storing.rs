@@ -64,7 +64,7 @@ fn an_abort_and_an_arenas_result_wait_for_the_store_too() {
     let mut battle = Battle::running("", &[0]);
     battle.store.hangs_until = battle.now + secs(2);
     let id = battle.id;
-    battle.world.stop_room(id, "enough".into(), drop);
+    battle.backend().cancel_room(id, "enough");
     battle.advance(ms(1900));
     assert_eq!(battle.ended(0), None);
     battle.advance(ms(300));

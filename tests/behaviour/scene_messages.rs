@@ -147,8 +147,8 @@ fn a_profile_that_is_set_as_the_stream_breaks_is_set_after_the_resume() {
 fn a_message_that_waits_for_its_send_goes_out_before_a_kick() {
     let mut sim = scene("send_hz = 1");
     let a = sim.log_in(guest(0));
-    sim.world.tell(who(a), 7, "goodbye".into()).unwrap();
-    sim.world.kick(sim.now, who(a), "cheating".into(), None, drop);
+    sim.backend().tell(who(a), 7, "goodbye".into()).unwrap();
+    sim.backend().kick(who(a), "cheating", None);
     sim.advance(SEND);
     assert_eq!(kinds(sim.take(a)), [7]);
 }
@@ -174,7 +174,7 @@ fn the_senders_to_a_player_who_never_resumes_are_told_even_in_another_scene() {
     let [a, b] = sim.populate([(0.0, 0.0); 2]);
     for kind in [1, 2] {
         sim.peers[a].client.send(Audience::Player(PlayerId(1)), kind, b"hi").unwrap();
-        sim.world.tell(who(b), kind + 10, "news".into()).unwrap();
+        sim.backend().tell(who(b), kind + 10, "news".into()).unwrap();
         sim.advance(SEND * 2);
         sim.peers[b].hung_up = true;
     }
@@ -209,11 +209,11 @@ fn in_a_drain_each_message_that_waits_arrives_or_its_sender_is_told() {
         sim.peers[dropped].hung_up = true;
         sim.peers[a].client.send(Audience::Player(PlayerId(1)), 1, b"in time").unwrap();
         sim.peers[a].client.send(Audience::Player(PlayerId(2)), 2, b"waits").unwrap();
-        sim.world.tell(who(b), 11, "in time".into()).unwrap();
-        sim.world.tell(who(dropped), 12, "waits".into()).unwrap();
+        sim.backend().tell(who(b), 11, "in time".into()).unwrap();
+        sim.backend().tell(who(dropped), 12, "waits".into()).unwrap();
         sim.advance(SEND * 3);
-        sim.world.drain(sim.now, secs(60), redirect, None).unwrap();
-        sim.world.tell(who(b), 13, "too late".into()).unwrap();
+        sim.backend().drain(secs(60), redirect).unwrap();
+        sim.backend().tell(who(b), 13, "too late".into()).unwrap();
         sim.peers[a].delivers = false;
         sim.peers[a].client.send(Audience::View, 3, b"too late").unwrap();
         sim.advance(SEND * 3);
@@ -230,7 +230,7 @@ fn the_backend_hears_of_the_messages_that_a_full_mailbox_gives_up() {
     let [a] = sim.populate([(0.0, 0.0)]);
     sim.peers[a].hung_up = true;
     sim.advance(SEND);
-    (0..100).for_each(|kind| sim.world.tell(who(a), kind, vec![0; 4000].into()).unwrap());
+    (0..100).for_each(|kind| sim.backend().tell(who(a), kind, vec![0; 4000]).unwrap());
     let again = sim.log_in(Login::resume(sim.peers[a].client.resume_token().unwrap()));
     sim.advance(secs(1));
     let given_up = reported(&sim).into_iter().map(|report| report.2);

@@ -1,6 +1,7 @@
 //! Profiles: when they travel, and what a client cannot change.
 
 use serde_json::json;
+use tickshard::sim::RightsChange;
 use tickshard_client::scene::{Attribute, Event, Login, Profile};
 use tickshard_proto::wire;
 
@@ -97,8 +98,8 @@ fn what_the_backend_set_cannot_be_changed_until_it_takes_it_back() {
     let mut sim = scene("");
     let [a] = sim.populate([(0.0, 0.0)]);
     let rank = |rank| Profile::default().with("rank", Attribute::Integer(rank));
-    for (set, answer) in [(rank(3), "refused Signed"), (Profile::default(), "")] {
-        sim.world.change_rights(who(a), |rights| rights.signed = set.into()).unwrap();
+    for (set, answer) in [(Some(Attribute::Integer(3)), "refused Signed"), (None, "")] {
+        sim.backend().change_rights(who(a), [RightsChange::Attribute("rank".into(), set)]).unwrap();
         sim.peers[a].client.set_profile(rank(99)).unwrap();
         sim.advance(SEND);
         assert_eq!(sim.news(a).concat(), answer);

@@ -189,18 +189,18 @@ fn a_veto_keeps_the_player_and_frees_the_held_place_unless_the_transfer_is_force
     assert!(
         matches!(&sim.take(a)[..], [Event::TransferRefused { reason: Reason::Vetoed, detail, .. }] if detail == "not to 1")
     );
-    assert_eq!(sim.world.instances(Default::default()).map(|it| it.places.len()).sum::<usize>(), 1);
+    assert_eq!(sim.instances().map(|it| it.places.len()).sum::<usize>(), 1);
 
-    let (now, crypt) = (sim.now, || Some(Choice { scene: SceneId(3), ..Default::default() }));
-    sim.world.transfer(now, who(a), crypt(), false, Authority::Backend).unwrap();
+    let crypt = || Some(Choice { scene: SceneId(3), ..Default::default() });
+    sim.backend().transfer(who(a), crypt(), false, Authority::Backend).unwrap();
     sim.advance(SEND);
     assert!(matches!(&sim.take(a)[..], [Event::TransferRefused { reason: Reason::Vetoed, .. }]));
     // The force comes while the veto is on its way.
-    sim.world.transfer(now, who(a), crypt(), false, Authority::Backend).unwrap();
-    sim.world.transfer(now, who(a), crypt(), false, Authority::Forced).unwrap();
+    sim.backend().transfer(who(a), crypt(), false, Authority::Backend).unwrap();
+    sim.backend().transfer(who(a), crypt(), false, Authority::Forced).unwrap();
     sim.advance(SEND);
     assert!(matches!(sim.take(a).last(), Some(Event::Placed { scene: SceneId(3), .. })));
-    sim.world.audit().unwrap();
+    sim.audit().unwrap();
 }
 
 /// Players 0 to 2 are a team on lines 1, 2 and 3, and the leader has just asked to move it to line 3.
@@ -220,7 +220,7 @@ fn a_veto_of_any_member_on_any_shard_keeps_the_whole_team_and_its_leader_is_told
         sim.advance(SEND);
         let expected = kept.map_or((Ok(3), vec![0, 0, 3]), |_| (Err(Reason::Vetoed), vec![1; 3]));
         assert_eq!((sim.answer(0).map(|place| place.line), sim.places()), expected, "{kept:?}");
-        assert!((0..3).all(|player| sim.world.settled_in(who(player)).is_some()));
+        assert!((0..3).all(|player| sim.settled_in(who(player)).is_some()));
         assert!(sim.go(0, Destination::Line(SceneId(1), 4)).err() != Some(Reason::Busy));
     }
 }
@@ -232,13 +232,13 @@ fn a_team_that_waits_for_the_rules_is_not_held_up_by_a_member_who_goes_or_is_for
         let slow = sim.peers[1].shard.unwrap();
         // It is removed before its shard is asked, so no answer ever comes.
         if !forced {
-            sim.world.kick(sim.now, who(1), "bye".into(), None, drop);
+            sim.backend().kick(who(1), "bye", None);
         }
         sim.drivers[slow].stalled_until = sim.now + ms(50);
         (0..=turns).for_each(|_| sim.turn());
         if forced {
             let crypt = Some(Choice { scene: SceneId(3), ..Default::default() });
-            sim.world.transfer(sim.now, who(1), crypt, false, Authority::Forced).unwrap();
+            sim.backend().transfer(who(1), crypt, false, Authority::Forced).unwrap();
         }
         sim.advance(SEND);
         assert_eq!(sim.places(), [0, 0, 2, 1][..3 + usize::from(forced)]);
@@ -252,7 +252,7 @@ fn two_teams_that_wait_for_the_rules_at_once_each_get_their_own_answer() {
     for first in [0, 2] {
         let members = vec![PlayerId(first), PlayerId(first + 1)];
         let team = Team { zone: ZoneId(1), leader: members[0], members, mounts: vec![] };
-        sim.world.set_team(TeamId(first), team).unwrap();
+        sim.backend().set_team(TeamId(first), team).unwrap();
         sim.peers[first as usize].client.transfer_team(Destination::Line(SceneId(1), 2)).unwrap();
     }
     script.with(|script| script.keeps_only = Some(PlayerId(1)));
@@ -297,7 +297,7 @@ fn they_set_attributes_form_teams_move_players_and_open_rooms_or_hear_why_not() 
         log.len() == 2 && log[0].contains("needs level") && log[1].contains("no such room type"),
         "{log:?}"
     );
-    assert_eq!(sim.world.team_of(who(1)), Some(TeamId(9)));
+    assert_eq!(sim.team_of(who(1)), Some(TeamId(9)));
     script.run(&mut sim, move |scene| {
         assert_eq!(scene.signed(a, "level"), Some(Attribute::Integer(5)));
         scene.order(to_peak().with_team());
@@ -375,10 +375,8 @@ fn more_changes_of_npcs_than_a_send_holds_all_arrive_and_are_spread_over_several
 fn a_panic_closes_that_one_scene_and_its_players_go_to_their_last_main_scene() {
     let (mut sim, script) = scripted("");
     let [goes, stays] = sim.populate([(7.0, 8.0), (0.0, 0.0)]);
-    let now = sim.now;
-    sim.world
+    sim.backend()
         .transfer(
-            now,
             who(goes),
             Some(Choice { scene: SceneId(3), ..Default::default() }),
             false,
@@ -405,7 +403,7 @@ fn a_player_whose_entry_always_panics_is_closed_and_those_beside_it_stay() {
     let peer = sim.log_in(guest(2));
     sim.advance(secs(11));
     assert_eq!((sim.closed(peer), sim.faults("rules panicked")), (Some(Reason::RulesFailed), 2));
-    assert_eq!((bystanders.map(|it| sim.closed(it)), sim.world.player_count()), ([None; 2], 2));
+    assert_eq!((bystanders.map(|it| sim.closed(it)), sim.world.status().players), ([None; 2], 2));
 }
 
 #[test]
@@ -423,8 +421,8 @@ fn trying_a_broken_instance_again_only_leads_home_again() {
     let [a] = sim.populate([(0.0, 0.0)]);
     script.with(|script| script.trapped = Some(SceneId(3)));
     for _ in 0..3 {
-        let (now, crypt) = (sim.now, Choice { scene: SceneId(3), ..Default::default() });
-        sim.world.transfer(now, who(a), Some(crypt), false, Authority::Backend).unwrap();
+        let crypt = Choice { scene: SceneId(3), ..Default::default() };
+        sim.backend().transfer(who(a), Some(crypt), false, Authority::Backend).unwrap();
         sim.advance(secs(1));
     }
     assert_eq!((sim.closed(a), sim.faults("rules panicked")), (None, 3));
@@ -442,7 +440,7 @@ fn every_order_of_a_flood_is_answered_and_none_of_a_call_that_panics() {
         scene.order(Order::form_team(1, [PlayerId(0)]));
         panic!("before the bill");
     });
-    assert_eq!(sim.world.team_of(who(0)), None);
+    assert_eq!(sim.team_of(who(0)), None);
 }
 
 #[test]
@@ -451,7 +449,7 @@ fn they_do_not_veto_their_own_order_nor_touch_the_team_of_another_zone() {
     let [a] = sim.populate([(0.0, 0.0)]);
     let (zone, player) = (ZoneId(2), PlayerId(0));
     let team = Team { zone, leader: player, members: vec![player], mounts: Vec::new() };
-    sim.world.set_team(TeamId(7), team).unwrap();
+    sim.backend().set_team(TeamId(7), team).unwrap();
     script.with(|script| script.keeps_players = true);
     script.run(&mut sim, move |scene| {
         scene.order(Order::form_team(7, []));
@@ -460,7 +458,7 @@ fn they_do_not_veto_their_own_order_nor_touch_the_team_of_another_zone() {
     script.run(&mut sim, move |scene| scene.order(Order::send_back(player)));
     let placed = |it| if let Event::Placed { scene, .. } = it { Some(scene.0) } else { None };
     assert_eq!(sim.take(a).into_iter().filter_map(placed).collect::<Vec<_>>(), [3, 1]);
-    assert_eq!(sim.world.team_of(Identity { zone, player }), Some(TeamId(7)));
+    assert_eq!(sim.team_of(Identity { zone, player }), Some(TeamId(7)));
 }
 
 #[test]
@@ -494,7 +492,7 @@ fn a_team_that_waits_for_the_rules_is_sent_away_by_a_drain() {
         let mut sim = team_under_way(kept);
         sim.drivers[sim.peers[1].shard.unwrap()].stalled_until = sim.now + ms(50);
         (0..turns).for_each(|_| sim.turn());
-        sim.world.drain(sim.now, secs(60), None, None).unwrap();
+        sim.backend().drain(secs(60), None).unwrap();
         sim.advance(SEND * 2);
         assert_eq!([0, 1, 2].map(|peer| sim.closed(peer)), [Some(Reason::Shutdown); 3]);
     }
@@ -507,6 +505,6 @@ fn they_form_a_team_of_ten_but_not_of_eleven() {
     for (size, team) in [(11, None), (10, Some(TeamId(1)))] {
         script
             .run(&mut sim, move |scene| scene.order(Order::form_team(1, (0..size).map(PlayerId))));
-        assert_eq!(sim.world.team_of(who(0)), team);
+        assert_eq!(sim.team_of(who(0)), team);
     }
 }

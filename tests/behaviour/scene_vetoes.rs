@@ -82,13 +82,13 @@ fn one_who_is_vetoed_just_as_its_scene_closes_goes_home_and_not_where_it_asked()
     let (mut sim, script) = scripted("");
     let [a] = sim.populate([(0.0, 0.0)]);
     script.with(|script| script.keeps_players = true);
-    let (now, source) = (sim.now, sim.world.settled_in(who(a)).unwrap());
+    let source = sim.settled_in(who(a)).unwrap();
     let field = Some(Choice { scene: FIELD, ..Default::default() });
-    sim.world.transfer(now, who(a), field, false, Authority::Backend).unwrap();
-    sim.world.close_instance(now, source);
+    sim.backend().transfer(who(a), field, false, Authority::Backend).unwrap();
+    sim.backend().close_instance(source).unwrap();
     sim.advance(SEND * 2);
     assert_eq!(placements(&mut sim, a), [1]);
-    assert_ne!(sim.world.settled_in(who(a)), Some(source));
+    assert_ne!(sim.settled_in(who(a)), Some(source));
 }
 
 #[test]

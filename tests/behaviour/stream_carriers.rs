@@ -1,6 +1,5 @@
 //! A stream in a WebSocket, in TLS or in both is a stream like any other.
 
-use bytes::Bytes;
 use tickshard_client::scene::{Audience, Destination, Event, Reason};
 
 use crate::carriers::{secured, with_each_carrier};
@@ -32,7 +31,7 @@ fn it_changes_shard_in_the_middle_of_a_record_or_a_frame_and_loses_no_message() 
         sim.peers[peer].piece_bytes = 7;
         let mut shards = Vec::new();
         for kind in 0..600 {
-            sim.world.tell(who(peer), kind, Bytes::new()).unwrap();
+            sim.backend().tell(who(peer), kind, Vec::new()).unwrap();
             if kind % 100 == 0 {
                 let to = if kind % 200 == 0 { FIELD } else { CITY };
                 sim.peers[peer].client.transfer(Destination::Scene(to)).unwrap();

@@ -1,6 +1,5 @@
 //! A dropped stream comes back, and the backend can end one for good.
 
-use bytes::Bytes;
 use tickshard::sim::Authority;
 use tickshard_client::lockstep::{self, EndReason};
 use tickshard_client::scene::{Event, Login, Reason};
@@ -42,7 +41,7 @@ fn messages_that_were_under_way_or_came_meanwhile_follow_the_resume_once() {
     let mut sim = scene("");
     let [a] = sim.populate([(0.0, 0.0)]);
     for kind in 0..100 {
-        sim.world.tell(who(a), kind, Bytes::new()).unwrap();
+        sim.backend().tell(who(a), kind, Vec::new()).unwrap();
         sim.advance(ms(100));
         if kind % 20 == 15 {
             sim.peers[a].cut(sim.now, kind > 50);
@@ -112,7 +111,7 @@ fn a_kick_closes_stream_and_seat_and_for_the_bar_no_ticket_or_token_works() {
     let (_, tokens) = sim.create_room("lockstep", &[0, 0]);
     let seated = sim.join(&tokens[0]);
     sim.advance(secs(1));
-    sim.world.kick(sim.now, who(a), "cheating".into(), Some(secs(5)), drop);
+    sim.backend().kick(who(a), "cheating", Some(secs(5)));
     let [resumed, logged_in] = [resume, guest(a)].map(|login| sim.log_in(login));
     let rejoined = sim.join(&tokens[0]);
     sim.advance(secs(5));
@@ -143,14 +142,14 @@ fn lifting_a_bar_opens_the_players_seats_again_and_removes_nobody_who_is_playing
     let mut sim = scene("");
     let [_, a] = sim.populate([(0.0, 0.0); 2]);
     let (_, tokens) = sim.create_room("lockstep", &[0, 0]);
-    sim.world.kick(sim.now, who(a), "cheating".into(), Some(secs(600)), drop);
+    sim.backend().kick(who(a), "cheating", Some(secs(600)));
     sim.advance(secs(1));
-    sim.world.lift_bar(sim.now, who(a), drop);
+    sim.backend().lift_bar(who(a));
     sim.advance(secs(1));
     let (back, seat) = (sim.log_in(guest(a)), sim.join(&tokens[0]));
     sim.advance(secs(1));
 
-    sim.world.lift_bar(sim.now, who(a), drop);
+    sim.backend().lift_bar(who(a));
     sim.advance(secs(1));
     assert!(sim.answer(back).is_ok());
     assert!(!sim.peers[back].events.iter().any(|event| matches!(event, Event::Closed { .. })));
@@ -186,7 +185,7 @@ fn of_the_messages_to_a_dropped_player_the_newest_256_kib_follow_its_resume() {
     let mut sim = scene("");
     let [a] = sim.populate([(0.0, 0.0)]);
     let resume = crash(&mut sim, a);
-    (0..100).for_each(|kind| sim.world.tell(who(a), kind, vec![0; 4000].into()).unwrap());
+    (0..100).for_each(|kind| sim.backend().tell(who(a), kind, vec![0; 4000]).unwrap());
     let again = sim.log_in(resume);
     sim.advance(secs(1));
     let kind = |event| if let Event::Message { kind, .. } = event { Some(kind) } else { None };
@@ -201,7 +200,7 @@ fn one_who_is_parked_in_a_rest_room_while_dropped_resumes_there_with_its_mark_an
     let (_, tokens) = sim.create_room("lockstep", &[0]);
     let rest_room = sim.send(witness, to(CRYPT), Authority::Backend).unwrap().instance;
     let resume = crash(&mut sim, a);
-    sim.world.transfer(sim.now, who(a), to(CRYPT), false, Authority::Backend).unwrap();
+    sim.backend().transfer(who(a), to(CRYPT), false, Authority::Backend).unwrap();
     sim.advance(SEND * 2);
     assert!(matches!(
         &sim.take(witness)[..],

@@ -176,7 +176,7 @@ fn what_a_client_sends_after_its_stream_was_closed_harms_nothing() {
         sim.options = options;
         let [peer] = sim.populate([(0.0, 0.0)]);
         sim.peers[peer].reads = false;
-        sim.world.kick(sim.now, crate::realm::who(peer), "out".into(), None, drop);
+        sim.backend().kick(crate::realm::who(peer), "out", None);
         sim.advance(SEND);
         sim.peers[peer].up.extend([23, 3, 3, 0, 20].into_iter().chain([0; 20]));
         sim.advance(secs(3));

@@ -1,5 +1,6 @@
 //! Each cause of a transfer, its checks, and where it lands.
 
+use tickshard::sim::RightsChange;
 use tickshard::sim::{Authority, Choice};
 use tickshard_client::SceneId;
 use tickshard_client::scene::{Attribute, Destination, Event, Motion, Profile, Reason};
@@ -168,7 +169,7 @@ fn a_forced_transfer_or_a_lost_stream_ends_a_cast_for_good() {
         sim.take(a);
         assert_eq!(sim.go(a, Destination::Scene(PEAK)), Err(Reason::Unknown), "no answer yet");
         if forced {
-            sim.world.transfer(sim.now, who(a), to(CITY), false, Authority::Forced).unwrap();
+            sim.backend().transfer(who(a), to(CITY), false, Authority::Forced).unwrap();
         } else {
             sim.peers[a].cut(sim.now, false);
         }
@@ -213,8 +214,8 @@ fn a_condition_is_met_by_a_number_of_any_type_and_a_flag_counts_as_one() {
     ] {
         let mut sim = crate::sim(&REALM.replace("level >= 10", "level >= 1"));
         let [a] = sim.populate([(0.0, 0.0)]);
-        let signed = Profile::default().with("level", level.clone()).into();
-        sim.world.change_rights(who(a), |rights| rights.signed = signed).unwrap();
+        let signed = RightsChange::Attribute("level".into(), Some(level.clone()));
+        sim.backend().change_rights(who(a), [signed]).unwrap();
         assert_eq!(sim.send(a, to(PEAK), Authority::Backend).is_ok(), is_met, "{level:?}");
     }
 }
@@ -224,7 +225,7 @@ fn a_condition_is_not_asked_again_for_a_change_of_line_or_the_way_back() {
     let mut sim = realm();
     let [leader, mate] = [(); 2].map(|()| sim.hero(1, 1));
     sim.team_up(&[leader, mate], vec![]);
-    sim.world.transfer(sim.now, who(leader), to(PEAK), true, Authority::Forced).unwrap();
+    sim.backend().transfer(who(leader), to(PEAK), true, Authority::Forced).unwrap();
     sim.advance(SEND * 2);
     for (to, scene) in [
         (Destination::Line(PEAK, 2), PEAK),

@@ -1,6 +1,5 @@
 //! Whatever interrupts a transfer, at whichever state, nobody and nothing is left behind.
 
-use bytes::Bytes;
 use tickshard::sim::{Authority, Sim};
 use tickshard_client::InstanceId;
 use tickshard_client::scene::{Destination, Event, Reason};
@@ -40,7 +39,7 @@ fn a_resume_or_a_second_login_at_each_state_leaves_one_player_in_one_place() {
         let peer =
             if resumes { (sim.peers[0].cut(sim.now, false), 0).1 } else { sim.connect(guest(0)) };
         sim.advance(secs(5));
-        assert_eq!(sim.world.settled_in(who(0)), Some(sim.answer(peer).unwrap().instance));
+        assert_eq!(sim.settled_in(who(0)), Some(sim.answer(peer).unwrap().instance));
         assert_eq!((sim.places().iter().sum::<usize>(), sim.count(|it| it.streams)), (1, 1));
     }
 }
@@ -50,13 +49,10 @@ fn when_the_destination_closes_at_each_state_the_player_ends_in_a_main_scene() {
     for turns in 0..6 {
         let mut sim = realm();
         let [a] = sim.populate([(7.0, 7.0)]);
-        let crypt = sim
-            .world
-            .transfer(sim.now, who(a), to(CRYPT), false, Authority::Backend)
-            .unwrap()
-            .instance;
+        let crypt =
+            sim.backend().transfer(who(a), to(CRYPT), false, Authority::Backend).unwrap().instance;
         (0..turns).for_each(|_| sim.turn());
-        assert!(sim.world.close_instance(sim.now, crypt.id));
+        sim.backend().close_instance(crypt.id).unwrap();
         sim.advance(secs(1));
         let place = sim.answer(a).unwrap();
         assert_eq!((place.scene, place.position, sim.places()), (CITY, [7.0, 0.0, 7.0], vec![1]));
@@ -67,7 +63,7 @@ fn when_the_destination_closes_at_each_state_the_player_ends_in_a_main_scene() {
 fn a_line_that_is_being_closed_gives_way_to_a_fresh_one() {
     let mut sim = realm();
     let [a] = sim.populate([(7.0, 7.0)]);
-    sim.world.close_instance(sim.now, InstanceId(1));
+    sim.backend().close_instance(InstanceId(1)).unwrap();
     let b = sim.log_in(guest(1).line(1));
     let [moved, new] = [a, b].map(|peer| sim.answer(peer).unwrap());
     assert_eq!(
@@ -99,22 +95,16 @@ fn a_thousand_messages_to_a_player_that_keeps_changing_shard_each_arrive_once_an
     let mut sim = realm();
     let [a] = sim.populate([(0.0, 0.0)]);
     for kind in 1..=1000 {
-        sim.world.tell(who(a), kind, Bytes::new()).unwrap();
-        sim.world
-            .transfer(
-                sim.now,
-                who(a),
-                to([CITY, FIELD][kind as usize / 8 % 2]),
-                false,
-                Authority::Forced,
-            )
+        sim.backend().tell(who(a), kind, Vec::new()).unwrap();
+        sim.backend()
+            .transfer(who(a), to([CITY, FIELD][kind as usize / 8 % 2]), false, Authority::Forced)
             .unwrap();
         sim.turn();
     }
     sim.advance(SEND * 2);
     let kind = |event| if let Event::Message { kind, .. } = event { Some(kind) } else { None };
     assert!(sim.take(a).into_iter().filter_map(kind).eq(1..=1000));
-    assert!(sim.world.transfers[1] > 100);
+    assert!(sim.world.status().handoffs.other_shard > 100);
 }
 
 #[test]
@@ -126,7 +116,7 @@ fn closing_a_line_with_more_players_than_a_channels_backlog_loses_none() {
     sim.advance(SEND);
     sim.peers.iter_mut().for_each(|peer| peer.delivers = true);
     sim.advance(SEND);
-    sim.world.close_instance(sim.now, InstanceId(1));
+    sim.backend().close_instance(InstanceId(1)).unwrap();
     sim.advance(SEND);
     assert_eq!(sim.places(), [4200]);
 }
@@ -158,7 +148,7 @@ fn a_held_place_keeps_an_empty_line_open_past_its_grace() {
     let mut sim = with_an_emptied_line();
     sim.advance(secs(9));
     sim.drivers[sim.peers[0].shard.unwrap()].stalled_until = sim.now + secs(3);
-    sim.world.transfer(sim.now, who(0), to(FIELD), false, Authority::Backend).unwrap();
+    sim.backend().transfer(who(0), to(FIELD), false, Authority::Backend).unwrap();
     sim.advance(secs(2));
     assert_eq!(sim.places(), [1, 1]);
     sim.advance(secs(2));
@@ -173,7 +163,7 @@ fn clearing_a_hall_sends_each_to_its_last_main_scene_or_if_that_is_full_to_the_f
     sim.go(farmer, Destination::Scene(FIELD)).unwrap();
     let [hall, _] = [citizen, farmer].map(|peer| sim.go(peer, Destination::Scene(HALL)).unwrap());
     (2..8).for_each(|player| _ = sim.log_in(guest(player).scene(FIELD)));
-    sim.world.close_instance(sim.now, hall.instance);
+    sim.backend().close_instance(hall.instance).unwrap();
     sim.advance(SEND);
     assert_eq!(
         [citizen, farmer].map(|peer| sim.answer(peer).map(|it| (it.scene, it.position))),

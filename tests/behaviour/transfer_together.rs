@@ -105,10 +105,10 @@ fn a_team_enters_a_phase_only_from_one_map_and_each_keeps_its_position() {
     let [leader, mate, away] = sim.populate([(1.0, 0.0), (2.0, 0.0), (3.0, 0.0)]);
     sim.go(away, Destination::Scene(FIELD)).unwrap();
     sim.team_up(&[leader, away], vec![]);
-    assert!(sim.world.transfer(sim.now, who(leader), to(DREAM), true, Authority::Forced).is_err());
+    assert!(sim.backend().transfer(who(leader), to(DREAM), true, Authority::Forced).is_err());
     sim.team_up(&[leader, mate], vec![]);
     sim.send(leader, to(DREAM), Authority::Backend).unwrap();
-    sim.world.transfer(sim.now, who(leader), to(DREAM), true, Authority::Backend).unwrap();
+    sim.backend().transfer(who(leader), to(DREAM), true, Authority::Backend).unwrap();
     sim.advance(SEND);
     assert_eq!([leader, mate].map(|peer| sim.answer(peer).unwrap().position[0]), [1.0, 2.0]);
 }

@@ -1,5 +1,6 @@
 //! Draining a server, and following its redirects.
 
+use tickshard::sim::RightsChange;
 use tickshard::sim::{Authority, Choice, Identity, Sim, Stage};
 use tickshard_client::lockstep::EndReason;
 use tickshard_client::scene::{Event, Login, Profile, Reason, SceneClient};
@@ -15,7 +16,7 @@ fn who(player: usize) -> Identity {
 }
 
 fn drain(sim: &mut Sim, within_s: u64, redirect: Option<&str>) {
-    sim.world.drain(sim.now, secs(within_s), redirect.map(Into::into), None).unwrap();
+    sim.backend().drain(secs(within_s), redirect.map(Into::into)).unwrap();
 }
 
 /// Takes a peer's client away as soon as it is redirected.
@@ -54,8 +55,8 @@ fn players_are_saved_and_told_why_and_new_logins_and_rooms_are_refused() {
         [stays, dropped].map(|it| sim.store.positions[&who(it)].pose.position.x),
         [700, 100]
     );
-    assert!(sim.world.is_drained(sim.now));
-    sim.world.audit().unwrap();
+    assert!(sim.is_drained());
+    sim.audit().unwrap();
 }
 
 #[test]
@@ -66,17 +67,13 @@ fn rooms_play_on_and_take_rejoins_until_the_deadline_and_are_then_stored_as_abor
     let back = battle.join_ready(1);
     battle.advance(secs(9));
     battle.assert_same_frames(0, back);
-    assert!(battle.stage() == Some(Stage::Running) && !battle.world.is_drained(battle.now));
+    assert!(battle.stage() == Some(Stage::Running) && !battle.is_drained());
 
     battle.store.hangs_until = battle.now + secs(20);
     battle.advance(secs(19));
-    assert!(
-        battle.ended(0).unwrap().0 == EndReason::Shutdown && !battle.world.is_drained(battle.now)
-    );
+    assert!(battle.ended(0).unwrap().0 == EndReason::Shutdown && !battle.is_drained());
     battle.advance(secs(2));
-    assert!(
-        battle.result().end.reason() == EndReason::Shutdown && battle.world.is_drained(battle.now)
-    );
+    assert!(battle.result().end.reason() == EndReason::Shutdown && battle.is_drained());
 }
 
 #[test]
@@ -84,7 +81,7 @@ fn a_redirected_player_goes_on_where_it_stood_with_its_profile_and_no_reload() {
     let (mut sim, mut next) = (crate::sim(""), crate::sim(""));
     let [peer] = sim.populate([(7.0, 8.0)]);
     sim.peers[peer].client.set_profile(Profile::named("Ann")).unwrap();
-    sim.world.change_rights(who(peer), |rights| rights.guild = Some(5)).unwrap();
+    sim.backend().change_rights(who(peer), [RightsChange::Guild(Some(5))]).unwrap();
     drain(&mut sim, 60, Some("next:7400"));
     let client = redirected(&mut sim, peer);
     assert!(
@@ -102,7 +99,7 @@ fn a_redirected_player_goes_on_where_it_stood_with_its_profile_and_no_reload() {
             .iter()
             .any(|it| matches!(it, Event::Appeared { profile, .. } if profile.name == "Ann"))
     );
-    next.world.change_rights(who(0), |rights| assert_eq!(rights.guild, Some(5))).unwrap();
+    assert_eq!(next.world.directory().sessions[who(0)].rights.guild, Some(5));
 
     next.peers[peer].cut(next.now, true);
     next.advance(SEND * 2);
@@ -113,10 +110,10 @@ fn a_redirected_player_goes_on_where_it_stood_with_its_profile_and_no_reload() {
 fn a_new_login_and_one_in_a_transfer_are_sent_on_too_but_not_one_who_was_kicked() {
     let (mut sim, mut next) = (crate::sim(""), crate::sim(""));
     let [moving, kicked] = sim.populate([(7.0, 8.0); 2]);
-    let (now, choice) = (sim.now, Choice { scene: SceneId(2), ..Default::default() });
-    sim.world.transfer(now, who(moving), Some(choice), false, Authority::Forced).unwrap();
+    let choice = Choice { scene: SceneId(2), ..Default::default() };
+    sim.backend().transfer(who(moving), Some(choice), false, Authority::Forced).unwrap();
     drain(&mut sim, 60, Some("next:7400"));
-    sim.world.kick(now, who(kicked), "out".into(), Some(secs(0)), drop);
+    sim.backend().kick(who(kicked), "out", Some(secs(0)));
     let client = redirected(&mut sim, moving);
     let peer = arrive(&mut next, client);
     assert!(matches!(
@@ -129,7 +126,7 @@ fn a_new_login_and_one_in_a_transfer_are_sent_on_too_but_not_one_who_was_kicked(
     let peer = arrive(&mut next, client);
     assert!(matches!(next.take(peer)[0], Event::Placed { player: PlayerId(2), line: 3, .. }));
     assert_eq!(sim.closed(kicked), Some(Reason::Kicked));
-    sim.world.audit().unwrap();
+    sim.audit().unwrap();
 }
 
 #[test]
@@ -205,5 +202,5 @@ fn logins_that_keep_coming_do_not_hold_a_drain_up() {
     let mut sim = crate::sim("");
     drain(&mut sim, 60, None);
     (0..30).for_each(|player| _ = sim.log_in(guest(player)));
-    assert!(sim.world.is_drained(sim.now));
+    assert!(sim.is_drained());
 }

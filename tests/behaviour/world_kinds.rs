@@ -1,5 +1,6 @@
 //! Guild scenes, instances and phases: who gets which copy, how it is left, and when it ends.
 
+use tickshard::sim::RightsChange;
 use tickshard::sim::{Authority, Choice, Occupant, RoomRequest};
 use tickshard_client::scene::{Destination, Event, Interest, Login, Reason};
 use tickshard_client::{InstanceId, PlayerId, ZoneId};
@@ -17,7 +18,7 @@ fn each_guild_has_one_hall_which_takes_members_and_guests_and_is_kept_at_no_cost
         [a, mate, other].map(|peer| sim.go(peer, Destination::Scene(HALL)).unwrap().instance);
     assert!(halls[0] == halls[1] && halls[0] != halls[2]);
     assert_eq!(sim.go(other, Destination::Guild(HALL, 1)), Err(Reason::NotAllowed));
-    sim.world.change_rights(who(other), |rights| rights.guest_of = vec![1]).unwrap();
+    sim.backend().change_rights(who(other), [RightsChange::GuestOf(vec![1])]).unwrap();
     assert_eq!(sim.go(other, Destination::Guild(HALL, 1)).unwrap().instance, halls[0]);
 
     sim.peers.iter_mut().for_each(|peer| peer.client.log_out());
@@ -130,7 +131,10 @@ fn a_hall_is_a_whole_scene_for_two_hundred_unless_its_row_says_otherwise() {
     sim.peers[a].client.transfer(Destination::Scene(HALL)).unwrap();
     sim.advance(SEND);
     assert!(matches!(sim.take(a).last(), Some(Event::Placed { interest: Interest::Whole, .. })));
-    assert_eq!(sim.world.instances(InstanceId(1)).next().unwrap().settings.capacity, 200);
+    assert_eq!(
+        sim.instances().find(|open| open.instance.id > InstanceId(1)).unwrap().settings.capacity,
+        200
+    );
 }
 
 #[test]

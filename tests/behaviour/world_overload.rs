@@ -83,7 +83,7 @@ fn a_jump_keeps_its_line_on_a_full_shard() {
     let [jumper] = sim.populate([(0.0, 0.0)]);
     keep_busy(&mut sim, 100);
 
-    let sent = sim.world.transfer(sim.now, who(jumper), to(CITY), false, Authority::Backend);
+    let sent = sim.backend().transfer(who(jumper), to(CITY), false, Authority::Backend);
     assert_eq!(sent.unwrap().instance.line, 1);
 }
 

@@ -1,6 +1,7 @@
 //! A right is checked at every entry, and whoever loses one does not stay where it needed it.
 
 use serde_json::json;
+use tickshard::sim::RightsChange;
 use tickshard::sim::{Authority, Choice, Sim, TeamId};
 use tickshard_client::SceneId;
 use tickshard_client::scene::{Destination, Login, Reason};
@@ -21,13 +22,15 @@ fn team_in(scene: SceneId) -> Sim {
     let mut sim = realm();
     let peers = sim.populate([(0.0, 0.0); 3]);
     sim.team_up(&peers, vec![]);
-    sim.world.transfer(sim.now, who(0), to(scene), true, Authority::Backend).unwrap();
+    sim.backend().transfer(who(0), to(scene), true, Authority::Backend).unwrap();
     assert_eq!(peers.map(|peer| moved_to(&mut sim, peer)), [Some(scene); 3]);
     sim
 }
 
 fn lose_level(sim: &mut Sim, peer: usize) {
-    sim.world.change_rights(who(peer), |rights| rights.signed.attributes.clear()).unwrap();
+    sim.backend()
+        .change_rights(who(peer), [RightsChange::Attribute("level".into(), None)])
+        .unwrap();
 }
 
 /// A player of level 10 who has gone to the peak.
@@ -43,7 +46,7 @@ fn one_who_is_taken_out_of_its_team_leaves_the_teams_instance_or_phase_and_its_m
         let mut sim = team_in(scene);
         sim.team_up(&[0, 1], vec![]);
         assert_eq!([0, 1, 2].map(|peer| moved_to(&mut sim, peer)), [None, None, Some(CITY)]);
-        sim.world.remove_team(TeamId(7));
+        sim.backend().dissolve_team(TeamId(7)).unwrap();
         assert_eq!([0, 1].map(|peer| moved_to(&mut sim, peer)), [Some(CITY); 2]);
     }
 }
@@ -55,9 +58,7 @@ fn a_login_returns_to_a_teams_instance_only_for_one_who_is_still_in_the_team() {
         if !is_kicked_first {
             sim.team_up(&[0, 1], vec![]);
         }
-        [1, 2]
-            .into_iter()
-            .for_each(|peer| sim.world.kick(sim.now, who(peer), "".into(), None, drop));
+        [1, 2].into_iter().for_each(|peer| sim.backend().kick(who(peer), "", None));
         sim.advance(SEND);
         sim.team_up(&[0, 1], vec![]);
         let again = [1, 2].map(|player| sim.log_in(guest(player)));
@@ -69,7 +70,7 @@ fn a_login_returns_to_a_teams_instance_only_for_one_who_is_still_in_the_team() {
 fn a_member_or_a_guest_who_is_one_no_longer_leaves_the_guilds_scene() {
     let mut sim = realm();
     let [member, visitor, sent] = [1, 2, 3].map(|guild| sim.hero(1, guild));
-    sim.world.change_rights(who(visitor), |rights| rights.guest_of = vec![1]).unwrap();
+    sim.backend().change_rights(who(visitor), [RightsChange::GuestOf(vec![1])]).unwrap();
     for peer in [member, visitor] {
         sim.go(peer, Destination::Guild(HALL, 1)).unwrap();
     }
@@ -77,7 +78,12 @@ fn a_member_or_a_guest_who_is_one_no_longer_leaves_the_guilds_scene() {
     sim.send(sent, hall, Authority::Backend).unwrap();
 
     for peer in [member, visitor, sent] {
-        sim.world.change_rights(who(peer), |rights| *rights = Default::default()).unwrap();
+        sim.backend()
+            .change_rights(
+                who(peer),
+                [RightsChange::Guild(None), RightsChange::GuestOf(Vec::new())],
+            )
+            .unwrap();
     }
     let moves = [member, visitor, sent].map(|peer| moved_to(&mut sim, peer));
     assert_eq!(moves, [Some(CITY), Some(CITY), None], "the backend's word needs no guild");
@@ -88,7 +94,7 @@ fn one_who_no_longer_meets_a_scenes_conditions_leaves_it_also_in_mid_transfer() 
     for is_under_way in [false, true] {
         let mut sim = realm();
         let peer = sim.hero(10, 1);
-        sim.world.transfer(sim.now, who(peer), to(PEAK), false, Authority::Backend).unwrap();
+        sim.backend().transfer(who(peer), to(PEAK), false, Authority::Backend).unwrap();
         if !is_under_way {
             sim.advance(SEND);
         }
@@ -128,10 +134,10 @@ fn a_login_returns_to_its_last_main_scene_only_with_a_ticket_that_meets_its_cond
 #[test]
 fn one_who_loses_its_team_on_its_way_out_is_not_sent_back_into_the_teams_instance() {
     let mut sim = team_in(CRYPT);
-    let (now, teams) = (sim.now, sim.world.settled_in(who(2)));
-    sim.world.transfer(now, who(2), None, false, Authority::Backend).unwrap();
+    let teams = sim.settled_in(who(2));
+    sim.backend().transfer(who(2), None, false, Authority::Backend).unwrap();
     sim.team_up(&[0, 1], vec![]);
-    sim.world.transfer(now, who(2), to(CRYPT), false, Authority::Forced).unwrap();
+    sim.backend().transfer(who(2), to(CRYPT), false, Authority::Forced).unwrap();
     assert_eq!(moved_to(&mut sim, 2), Some(CRYPT));
-    assert_ne!(sim.world.settled_in(who(2)), teams);
+    assert_ne!(sim.settled_in(who(2)), teams);
 }

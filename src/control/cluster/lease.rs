@@ -1,68 +1,70 @@
-//! Renewing this host's lease, seeing which others have expired, and starting afresh when its own is taken.
+//! Renewing this host's lease, noticing which others have expired, and joining again when its own
+//! lease has been taken.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
-use super::{Cluster, lock};
-use crate::store::cluster::{Host, LEASE, Report};
-use crate::world::{Health, HostId, Peer};
+use super::state::Cluster;
+use crate::base::sync::lock;
+use crate::runtime::WorldInput;
+use crate::store::cluster::hosts::{self, Host, HostStatus, LEASE};
+use crate::store::cluster::zones;
+use crate::world::{ClusterEvent, HostId, Peer, Status};
 
 const PERIOD: Duration = Duration::from_secs(1);
-/// A second of work a second.
+/// One second of work a second, which a host reports so as to get no new work.
 const FULL_LOAD: u64 = 1_000_000;
 
-pub struct Lease {
+pub struct LeaseKeeper {
     address: String,
     shards: usize,
-    /// The thread that takes expired leases, since nothing is to hold up a renewal.
-    heir: Thread,
-    /// The first and the last of an unbroken run of renewals.
+    /// The thread that takes expired leases. It is another one, since nothing may delay a renewal.
+    takeover: Thread,
+    /// The times of the first and the last renewal in the present unbroken run of them.
     connected: Option<(Instant, Instant)>,
     is_failing: bool,
-    /// The last host of which it warned that it has the same address.
+    /// The last host of which a warning has said that it has this one's address.
     twin: HostId,
 }
 
-impl Lease {
-    pub fn new(address: String, shards: usize, heir: Thread) -> Self {
-        Self { address, shards, heir, connected: None, is_failing: false, twin: HostId::default() }
+impl LeaseKeeper {
+    pub fn new(address: String, shards: usize, takeover: Thread) -> Self {
+        Self {
+            address,
+            shards,
+            takeover,
+            connected: None,
+            is_failing: false,
+            twin: HostId::default(),
+        }
     }
 
-    pub fn keep(mut self, cluster: &Cluster) {
+    pub fn run(mut self, cluster: &Cluster) {
         while !cluster.has_left() {
             let began = Instant::now();
             self.renew(cluster);
             std::thread::park_timeout(PERIOD.saturating_sub(began.elapsed()));
         }
-        if let Err(error) = cluster.database().leave() {
+        if let Err(error) = hosts::leave(cluster.database()) {
             tracing::warn!(%error, "cannot give the lease up; it will expire");
         }
     }
 
     pub fn renew(&mut self, cluster: &Cluster) {
         lock(&cluster.expired).clear();
-        let known = cluster.world.ask(PERIOD, |world, now| {
-            let is_ailing =
-                world.has_hung_shard(now) || world.store_stats().health == Health::Failing;
-            let report = Report {
-                draining: world.draining(now).is_some(),
-                load: if is_ailing { FULL_LOAD } else { world.load() },
-                players: world.player_count(),
-                rooms: world.room_count(),
-            };
-            (report, world.zones(), world.is_ousted())
-        });
-        // A host whose world hangs is as good as dead.
-        let leaving = (Report { draining: true, ..Report::default() }, Vec::new(), false);
-        let Some((report, zones, is_ousted)) =
-            known.or(cluster.is_leaving.load(Relaxed).then_some(leaving))
-        else {
-            return;
+        let (report, zones, has_lost_lease) = match cluster.world.ask(PERIOD, WorldInput::Status) {
+            Some(status) => (report(&status), status.zones, status.has_lost_lease),
+            None if cluster.is_leaving.load(Relaxed) => {
+                (HostStatus { draining: true, ..HostStatus::default() }, Vec::new(), false)
+            }
+            // A host whose world hangs is as good as dead, so it lets its lease expire.
+            None => return,
         };
 
-        let renewed = cluster.database().renew(&self.address, report);
-        let renewed = renewed.and_then(|hosts| Ok((hosts, cluster.database().own_zones()?)));
+        let database = cluster.database();
+        let renewed = hosts::renew(database, &self.address, report);
+        let renewed = renewed.and_then(|all| Ok((all, zones::own(database)?)));
         match (std::mem::replace(&mut self.is_failing, renewed.is_err()), &renewed) {
             (false, Err(error)) => {
                 tracing::error!(%error, "cannot reach the database; rooms and scenes play on, and nothing new is placed")
@@ -70,64 +72,76 @@ impl Lease {
             (true, Ok(_)) => tracing::info!("the database is back"),
             _ => {}
         }
-        let Ok((hosts, own_zones)) = renewed else { return self.connected = None };
+        let Ok((all, own_zones)) = renewed else { return self.connected = None };
         let now = Instant::now();
-        let since = self.connected.filter(|it| now - it.1 < 3 * PERIOD).map_or(now, |it| it.0);
-        self.connected = Some((since, now));
+        let unbroken = self.connected.filter(|&(_, last)| now - last < 3 * PERIOD);
+        let connected_since = unbroken.map_or(now, |(first, _)| first);
+        self.connected = Some((connected_since, now));
 
-        let own = cluster.database().host();
-        let others = || hosts.iter().filter(|it| it.id != own);
-        let peer = |it: &Host| Peer {
-            host: it.id,
-            address: it.address.clone(),
-            load: it.takes_work().then_some(it.report.load),
-        };
-        let peers =
-            others().filter(|it| it.is_heard && it.address != self.address).map(peer).collect();
-        cluster.world.tell(|world, _| world.hear_of_hosts(peers));
+        let own = database.host();
+        let others = || all.iter().filter(|host| host.id != own);
+        let peers = others().filter(|host| host.is_heard && host.address != self.address);
+        cluster.tell_world(ClusterEvent::Peers(peers.map(peer).collect()));
         // A database that has gone back in time may have given this host's id or zones to others.
-        let lease = hosts.iter().find(|it| it.id == own && it.address == self.address);
+        let lease = all.iter().find(|host| host.id == own && host.address == self.address);
         let has_lost_zone = zones.iter().any(|zone| !own_zones.contains(zone));
-        if is_ousted || lease.is_none_or(|host| has_lost_zone && !host.report.draining) {
-            lease.and_then(|_| cluster.database().leave().ok());
-            self.start_afresh(cluster);
-        } else if now - since >= LEASE {
-            // Whoever else was cut off with it has had a whole lease to come back in.
+        if has_lost_lease || lease.is_none_or(|host| has_lost_zone && !host.report.draining) {
+            lease.and_then(|_| hosts::leave(database).ok());
+            self.rejoin(cluster);
+        } else if now - connected_since >= LEASE {
+            // Any host that was cut off together with this one has had a whole lease to come back.
             self.warn_of_twin(others());
             lock(&cluster.expired)
                 .extend(others().filter(|host| host.has_expired).map(|host| host.id));
             if others().any(|host| host.has_expired) {
-                self.heir.unpark();
+                self.takeover.unpark();
             }
         }
-        *cluster.hosts() = hosts;
+        *cluster.hosts() = all;
     }
 
-    fn start_afresh(&mut self, cluster: &Cluster) {
+    /// Has the world give up what it had under the lost lease, and takes a new lease once it has.
+    fn rejoin(&mut self, cluster: &Cluster) {
         self.connected = None;
-        match cluster.world.ask(PERIOD, |world, now| (world.is_ousted(), world.has_given_up(now))) {
-            Some((false, _)) => {
-                tracing::error!("this host's lease was taken; it gives up its rooms and zones");
-                cluster.leases_lost.fetch_add(1, Relaxed);
-                cluster.world.tell(|world, now| world.oust(now));
-            }
-            Some((true, true)) => {
-                let Ok(host) = cluster.database().join(&self.address, self.shards) else { return };
-                tracing::info!(%host, "this host has a new lease");
-                cluster.world.tell(move |world, now| world.join(now, host));
-            }
-            _ => {}
+        let Some(status) = cluster.world.ask(PERIOD, WorldInput::Status) else { return };
+        if !status.has_lost_lease {
+            tracing::error!("this host's lease was taken; it gives up its rooms and zones");
+            cluster.leases_lost.fetch_add(1, Relaxed);
+            cluster.tell_world(ClusterEvent::LeaseLost);
+        } else if status.may_rejoin
+            && let Ok(host) = hosts::join(cluster.database(), &self.address, self.shards)
+        {
+            tracing::info!(%host, "this host has a new lease");
+            cluster.tell_world(ClusterEvent::Joined(host));
         }
     }
 
     fn warn_of_twin<'a>(&mut self, others: impl Iterator<Item = &'a Host>) {
-        let twin = others.filter(|it| it.is_heard && it.address == self.address).last();
-        if let Some(twin) = twin.filter(|it| it.id != self.twin) {
+        let twin = others.filter(|host| host.is_heard && host.address == self.address).last();
+        if let Some(twin) = twin.filter(|twin| twin.id != self.twin) {
             self.twin = twin.id;
             tracing::error!(
                 address = self.address,
                 "another host advertises the same address; each needs its own"
             );
         }
+    }
+}
+
+fn report(status: &Status) -> HostStatus {
+    let is_ailing = status.has_hung_shard() || status.store.health.is_failing();
+    HostStatus {
+        draining: status.time_to_exit.is_some(),
+        load: if is_ailing { FULL_LOAD } else { status.load },
+        players: status.players,
+        rooms: status.rooms,
+    }
+}
+
+fn peer(host: &Host) -> Peer {
+    Peer {
+        host: host.id,
+        address: host.address.clone(),
+        load: host.takes_work().then_some(host.report.load),
     }
 }

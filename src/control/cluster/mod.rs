@@ -1,134 +1,84 @@
-//! Being one host of a cluster. PostgreSQL is all that the hosts share: none ever connects to another.
+//! Being one host of a cluster. The hosts share only PostgreSQL, and never connect to each other.
 
-mod dispatch;
-mod gather;
 mod lease;
-mod news;
-mod placement;
-mod post;
-mod relay;
-mod replays;
+mod notifications;
+mod router;
+mod rpc;
+mod state;
 mod upkeep;
-mod wanted_rooms;
 
 use std::io;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use axum::Router;
 use tickshard_proto::RoomId;
-use tokio::sync::watch;
 
-pub use dispatch::dispatch;
-pub use relay::Relay;
+pub use router::Router;
+pub use rpc::IncomingCall;
+pub use state::Cluster;
 
-use super::api::Api;
 use crate::Config;
-use crate::runtime::{Handle, Runtime, give_way};
-use crate::store::cluster::Host;
-use crate::store::{Postgres, Store};
-use crate::world::{Call, HostId};
-use post::Post;
+use crate::runtime::{Runtime, give_way};
+use crate::store::Store;
+use lease::LeaseKeeper;
+use rpc::Rpc;
 
-/// The replays that can wait for the database.
+/// The most replays that can wait to be uploaded.
 const UPLOADS: usize = 100_000;
-/// How long a stopping host waits for the database to take its last replays, and then its lease.
+/// How long a stopping host waits for the database to take its last replays.
 const LAST_UPLOADS: Duration = Duration::from_secs(30);
+/// How long it then waits to give up its lease.
 const LEAVING: Duration = Duration::from_secs(5);
 
-/// What the cluster's threads and the API share.
-pub struct Cluster {
-    store: Arc<Store>,
-    world: Handle<Call>,
-    /// As of the last renewal.
-    hosts: Mutex<Vec<Host>>,
-    /// Those whose leases this host may take, as of the last renewal.
-    expired: Mutex<Vec<HostId>>,
-    post: Post,
-    /// Changes when any host has added events.
-    pub new_events: watch::Sender<()>,
-    pub leases_lost: AtomicU64,
-    /// The world has stopped, and then so has all else.
-    is_leaving: AtomicBool,
-    has_left: AtomicBool,
-}
-
-/// The threads that keep a host in its cluster. Dropping it, after the runtime, gives the lease up.
-pub struct OwnHost {
+/// The threads that keep a host in its cluster. Dropping this, after the runtime, gives the lease up.
+pub struct ClusterThreads {
     pub cluster: Arc<Cluster>,
+    /// The other hosts' calls, until the control plane takes them.
+    pub incoming_calls: Option<tokio::sync::mpsc::Receiver<IncomingCall>>,
     lease: JoinHandle<()>,
     uploads: JoinHandle<()>,
     others: Vec<JoinHandle<()>>,
 }
 
-impl Cluster {
-    pub fn database(&self) -> &Postgres {
-        self.store.cluster().expect("a cluster's store is PostgreSQL")
-    }
-
-    pub fn hosts(&self) -> MutexGuard<'_, Vec<Host>> {
-        lock(&self.hosts)
-    }
-
-    fn has_left(&self) -> bool {
-        self.has_left.load(Relaxed)
-    }
-}
-
-impl OwnHost {
-    /// For the runtime to name the replays that are whole.
-    pub fn uploads() -> (mpsc::SyncSender<RoomId>, mpsc::Receiver<RoomId>) {
+impl ClusterThreads {
+    /// The channel on which the runtime names the replays that are finished.
+    pub fn upload_queue() -> (mpsc::SyncSender<RoomId>, mpsc::Receiver<RoomId>) {
         mpsc::sync_channel(UPLOADS)
     }
 
-    /// It has renewed its lease once, and knows the other hosts, when this returns.
+    /// When this returns, the host has renewed its lease once and knows the other hosts.
     pub fn start(
         config: &Config,
         runtime: &Runtime,
         store: Arc<Store>,
-        finished: mpsc::Receiver<RoomId>,
+        finished_replays: mpsc::Receiver<RoomId>,
     ) -> io::Result<Self> {
-        let (post, outbox) = Post::new();
-        let (hosts, expired, new_events, leases_lost, is_leaving, has_left) = Default::default();
-        let world = runtime.world.clone();
-        let cluster = Arc::new(Cluster {
-            store,
-            world,
-            hosts,
-            expired,
-            post,
-            new_events,
-            leases_lost,
-            is_leaving,
-            has_left,
-        });
-        let spawn = |name: &str, work: Box<dyn FnOnce(&Cluster) + Send>| {
-            let cluster = cluster.clone();
-            thread::Builder::new().name(name.into()).spawn(move || work(&cluster))
-        };
+        let (rpc, outgoing, incoming_calls) = Rpc::new(store.clone());
+        let cluster = Arc::new(Cluster::new(store, runtime.world.clone(), rpc));
 
-        let heir = spawn("heir", Box::new(upkeep::inherit))?;
-        let mut lease =
-            lease::Lease::new(runtime.address.clone(), runtime.shards(), heir.thread().clone());
-        lease.renew(&cluster);
-        let lease = spawn("lease", Box::new(|it| lease.keep(it)))?;
-        let sleepers = [lease.thread().clone(), heir.thread().clone()];
-        let retention = config.retention;
-        let uploads = spawn(
-            "uploads",
-            Box::new(move |it| {
-                give_way();
-                upkeep::upload(it, &finished, retention)
-            }),
-        )?;
-        let others = vec![
-            heir,
-            spawn("news", Box::new(move |it| news::follow(it, &sleepers)))?,
-            spawn("post", Box::new(move |it| post::send(it, &outbox)))?,
-        ];
-        Ok(Self { cluster, lease, uploads, others })
+        let takeover = spawn("takeover", &cluster, upkeep::take_over_departed_hosts)?;
+        let mut keeper =
+            LeaseKeeper::new(runtime.address.clone(), runtime.shards(), takeover.thread().clone());
+        keeper.renew(&cluster);
+        let lease = spawn("lease", &cluster, |cluster| keeper.run(cluster))?;
+        let (sleepers, retention) =
+            ([lease.thread().clone(), takeover.thread().clone()], config.retention);
+        let uploads = spawn("uploads", &cluster, move |cluster| {
+            give_way();
+            upkeep::upload_replays(cluster, &finished_replays, retention)
+        })?;
+        let listener = spawn("notifications", &cluster, move |cluster| {
+            notifications::follow(cluster, &sleepers)
+        })?;
+        let sender = spawn("rpc", &cluster, move |cluster| {
+            while !cluster.has_left() {
+                cluster.rpc.send_waiting(&outgoing);
+            }
+        })?;
+        let (incoming_calls, others) = (Some(incoming_calls), vec![takeover, listener, sender]);
+        Ok(Self { cluster, incoming_calls, lease, uploads, others })
     }
 
     pub fn is_running(&self) -> bool {
@@ -136,7 +86,7 @@ impl OwnHost {
     }
 }
 
-impl Drop for OwnHost {
+impl Drop for ClusterThreads {
     fn drop(&mut self) {
         let wait = |thread: &JoinHandle<()>, patience| {
             let began = Instant::now();
@@ -155,11 +105,11 @@ impl Drop for OwnHost {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// What hosts ask of each other, and no backend can call.
-pub fn routes() -> Router<Api> {
-    replays::routes().merge(wanted_rooms::routes())
+fn spawn(
+    name: &str,
+    cluster: &Arc<Cluster>,
+    work: impl FnOnce(&Cluster) + Send + 'static,
+) -> io::Result<JoinHandle<()>> {
+    let cluster = cluster.clone();
+    thread::Builder::new().name(name.into()).spawn(move || work(&cluster))
 }

@@ -1,4 +1,5 @@
-//! The work that nobody waits for: expired leases, what departed hosts left, and getting replays into the database.
+//! A cluster's background work: taking expired leases, cleaning up after departed hosts, and
+//! uploading replays to the database.
 
 use std::fs::File;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
@@ -6,33 +7,38 @@ use std::time::{Duration, Instant};
 
 use tickshard_proto::RoomId;
 
-use super::{Cluster, lock};
+use super::state::Cluster;
+use crate::base::store_error::{Result, StoreError, StoreErrorKind};
+use crate::base::sync::lock;
 use crate::config::Retention;
 use crate::runtime::since_1970;
-use crate::store::replays;
-use crate::store::{Error, Result};
+use crate::store::cluster::{hosts, mail, shared_replays};
+use crate::store::{recovery, replays};
 
 const PAUSE: Duration = Duration::from_secs(1);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
-/// In its first minute a host looks more often, since its last run's replays can be stored once that run's lease is taken.
+/// In its first minute a host prunes this often, since it can upload the replays of its last run as
+/// soon as that run's lease has been taken.
 const FIRST_PRUNES: Duration = Duration::from_secs(3);
 
-pub fn inherit(cluster: &Cluster) {
+pub fn take_over_departed_hosts(cluster: &Cluster) {
     while !cluster.has_left() {
-        match oust_expired(cluster).and_then(|()| cluster.store.inherit(since_1970())) {
+        match take_expired_leases(cluster)
+            .and_then(|()| recovery::clean_up_departed_host(&cluster.store, since_1970()))
+        {
             Ok(true) => continue,
-            Ok(false) | Err(Error::Ousted) => {}
-            Err(_) if cluster.database().is_cut_off() => {}
+            Ok(false) => {}
+            Err(error) if is_expected(cluster, &error) => {}
             Err(error) => tracing::warn!(%error, "cannot see to what other hosts have left"),
         }
         std::thread::park_timeout(PAUSE);
     }
 }
 
-fn oust_expired(cluster: &Cluster) -> Result<()> {
+fn take_expired_leases(cluster: &Cluster) -> Result<()> {
     let expired = std::mem::take(&mut *lock(&cluster.expired));
     for host in expired {
-        if let Some(address) = cluster.database().oust(host)? {
+        if let Some(address) = hosts::evict(cluster.database(), host)? {
             tracing::warn!(address, "a host's lease has expired, and was taken");
         }
     }
@@ -40,7 +46,7 @@ fn oust_expired(cluster: &Cluster) -> Result<()> {
 }
 
 /// Runs until the runtime has stopped and every replay is stored.
-pub fn upload(cluster: &Cluster, finished: &Receiver<RoomId>, retention: Retention) {
+pub fn upload_replays(cluster: &Cluster, finished: &Receiver<RoomId>, retention: Retention) {
     let (began, mut next_prune) = (Instant::now(), Instant::now());
     loop {
         match finished.recv_timeout(next_prune.saturating_duration_since(Instant::now())) {
@@ -50,7 +56,7 @@ pub fn upload(cluster: &Cluster, finished: &Receiver<RoomId>, retention: Retenti
         }
         if Instant::now() >= next_prune {
             let is_more = tidy(cluster, retention).unwrap_or_else(|error| {
-                if !cluster.database().is_cut_off() && !matches!(error, Error::Ousted) {
+                if !is_expected(cluster, &error) {
                     tracing::warn!(%error, "cannot tidy the replays up");
                 }
                 false
@@ -61,25 +67,33 @@ pub fn upload(cluster: &Cluster, finished: &Receiver<RoomId>, retention: Retenti
     }
 }
 
-/// True if there is more to do.
+/// An outage and a lost lease are logged by the lease's thread.
+fn is_expected(cluster: &Cluster, error: &StoreError) -> bool {
+    cluster.database().is_cut_off() || error.kind() == StoreErrorKind::LeaseLost
+}
+
+/// Returns whether there is more to do.
 fn tidy(cluster: &Cluster, retention: Retention) -> Result<bool> {
     let (database, folder) = (cluster.database(), &cluster.store.folder);
-    database.prune_letters()?;
-    // What an earlier run or lease left.
-    for room in database.orphans(replays::list(folder)?.into_iter().map(|it| it.0))? {
+    mail::prune(database)?;
+    // These replays are left over from an earlier run or lease.
+    for room in shared_replays::orphans(
+        database,
+        replays::list(folder)?.into_iter().map(|(room, ..)| room),
+    )? {
         if !replays::is_being_written(&replays::path(folder, room)) {
-            cluster.store.seal_replay(room)?;
+            recovery::repair_replay(&cluster.store, room)?;
             move_replay(cluster, room);
         }
     }
-    database.prune_replays(since_1970(), retention)
+    shared_replays::prune(database, since_1970(), retention)
 }
 
 fn move_replay(cluster: &Cluster, room: RoomId) {
     let (path, mut has_warned) = (replays::path(&cluster.store.folder, room), false);
-    // A room that never began has none.
+    // A room that never began has no file.
     while let Ok(file) = File::open(&path) {
-        match cluster.database().add_replay(since_1970(), room, file) {
+        match shared_replays::upload(cluster.database(), since_1970(), room, file) {
             Ok(()) => return drop(std::fs::remove_file(&path)),
             Err(_) if cluster.has_left() => return,
             Err(error) if !std::mem::replace(&mut has_warned, true) => {

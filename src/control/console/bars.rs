@@ -1,4 +1,5 @@
-//! Reading bars and lifting them. In a cluster any host does both, and the others learn of it from the store.
+//! Reading bars and lifting them. In a cluster any host does both, and the other hosts learn of a
+//! change from the store.
 
 use axum::Json;
 use axum::extract::State;
@@ -7,11 +8,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tickshard_proto::{PlayerId, ZoneId};
 
-use crate::control::api::{Api, promise};
-use crate::control::body::{Query, Who};
+use crate::control::api::Api;
+use crate::control::body::{PlayerPath, Query};
 use crate::control::problem::Problem;
 use crate::control::values::Id;
 use crate::runtime::since_1970;
+use crate::store::players;
+use crate::world::command::Command;
 
 const MOST_LISTED: usize = 500;
 
@@ -26,19 +29,17 @@ pub async fn list(
     Query(filter): Query<Filter>,
 ) -> Result<Json<Value>, Problem> {
     let (zone, player) = (filter.zone.map(ZoneId), filter.player.map(|id| PlayerId(id.0)));
-    let found =
-        api.read(move |store| store.find_bars(since_1970(), zone, player, MOST_LISTED + 1)).await?;
+    let found = api
+        .local
+        .read(move |store| players::find_bars(store, since_1970(), zone, player, MOST_LISTED + 1))
+        .await?;
     let bars = found.iter().take(MOST_LISTED).map(|(identity, until)| {
         json!({ "zone": identity.zone.0, "player": identity.player.to_string(), "until": until })
     });
     Ok(Json(json!({ "bars": bars.collect::<Value>(), "has_more": found.len() > MOST_LISTED })))
 }
 
-pub async fn lift(State(api): State<Api>, who: Who) -> Result<StatusCode, Problem> {
-    let (reply, stored) = promise();
-    api.ask(move |world, now| world.lift_bar(now, who.identity(), |outcome| reply.send(outcome)))
-        .await?;
-    let unstored =
-        |why| Problem::unavailable("store", format!("the end of the bar is not stored yet: {why}"));
-    stored.get().await?.map(|()| StatusCode::NO_CONTENT).map_err(unstored)
+pub async fn lift(State(api): State<Api>, who: PlayerPath) -> Result<StatusCode, Problem> {
+    api.send::<()>(Command::LiftBar(who.identity())).await?;
+    Ok(StatusCode::NO_CONTENT)
 }

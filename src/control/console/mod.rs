@@ -1,7 +1,7 @@
-//! The console, and the routes that serve it alone. They are no part of the API, and change with it.
+//! The console, and the routes that serve it alone. Those routes are no part of the API, and change
+//! with the console.
 
 mod bars;
-mod history;
 mod page;
 mod players;
 
@@ -17,21 +17,23 @@ use serde_json::{Value, json};
 use tickshard_proto::moves::Point;
 use tickshard_proto::{InstanceId, PlayerId, RoomId};
 
-pub use history::{History, record};
 pub use page::page;
 
-use super::api::{Api, promise};
+use super::api::Api;
 use super::body::{PathId, Query};
 use super::cluster::Cluster;
 use super::problem::Problem;
 use super::values::{Id, ShortText};
 use crate::base::stats::label;
+use crate::room::RoomInspection;
 use crate::runtime::since_1970;
-use crate::store::cluster::Host;
+use crate::store::cluster::hosts::Host;
 use crate::store::records::{Location, RoomSummary};
+use crate::store::{deliveries, rooms};
 use crate::world::Health;
+use crate::world::command::{Command, InstanceMap};
 
-/// Tells this process from an earlier one at the same address, and from the other hosts behind it.
+/// Lets the console tell this process from an earlier one, or another host, at the same address.
 static PROCESS: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..));
 
 pub fn routes() -> Router<Api> {
@@ -57,49 +59,42 @@ struct Since {
     process: Option<Id>,
 }
 
-/// It does not ask the store, and so answers at once while that hangs.
+/// This does not ask the store, so it answers at once even while the store hangs.
 async fn status(
     State(api): State<Api>,
     Query(since): Query<Since>,
 ) -> Result<Json<Value>, Problem> {
-    let (faults, store, draining, silences) = api
-        .ask(|world, now| {
-            let mut faults = BTreeMap::<_, u64>::new();
-            for (&fault, count) in world
-                .stats()
-                .flat_map(|stats| &stats.faults)
-                .filter(|it| *it.1 > 0 && !it.0.is_routine())
-            {
-                *faults.entry(fault).or_default() += count;
-            }
-            (faults, world.store_stats(), world.draining(now), world.silences(now))
-        })
-        .await?;
+    let (status, mut faults) = (api.local.status().await?, BTreeMap::<_, u64>::new());
+    for (&fault, &count) in status.shards.iter().flat_map(|stats| &stats.faults) {
+        if count > 0 && !fault.is_routine() {
+            *faults.entry(fault).or_default() += count;
+        }
+    }
     let known = if since.process == Some(Id(*PROCESS)) { since.second } else { 0 };
     let fault = |(what, reason), count| json!({ "what": what, "reason": reason, "count": count });
-    let health = match store.health {
-        _ if api.store.is_damaged() => "damaged",
+    let health = match status.store.health {
+        _ if api.local.store.is_damaged() => "damaged",
         Health::Sound => "sound",
         Health::ShortOfSpace => "short_of_space",
-        Health::Failing => "failing",
+        Health::Failing(_) => "failing",
     };
-    let history = api.history.borrow();
+    let history = api.load_history.borrow();
     Ok(Json(json!({
         "version": env!("CARGO_PKG_VERSION"),
         "process": PROCESS.to_string(),
         "io": api.io.name(),
         "second": history.back().map_or(0, |sample| sample.second),
         "samples": history.iter().filter(|sample| sample.second > known).collect::<Vec<_>>(),
-        "draining_s": draining.map(|left| left.as_secs()),
+        "draining_s": status.time_to_exit.map(|left| left.as_secs()),
         "store": health,
-        "silent_s": silences.iter().map(|it| it.as_secs()).collect::<Value>(),
-        "cluster": api.cluster.as_deref().map(hosts),
-        "faults": faults.into_iter().map(|(it, count)| fault(it.names(), count)).collect::<Value>(),
+        "silent_s": status.silences().map(|silence| silence.as_secs()).collect::<Value>(),
+        "cluster": api.router.as_ref().map(|router| hosts(&router.cluster)),
+        "faults": faults.into_iter().map(|(kind, count)| fault(kind.names(), count)).collect::<Value>(),
     })))
 }
 
 async fn webhook(State(api): State<Api>) -> Result<Json<Value>, Problem> {
-    let lag = api.read(|store| store.delivery_lag(since_1970())).await?;
+    let lag = api.local.read(|store| deliveries::lag(store, since_1970())).await?;
     Ok(Json(json!({ "lag_s": lag.as_secs() })))
 }
 
@@ -124,7 +119,7 @@ fn hosts(cluster: &Cluster) -> Value {
 
 /// The scene table, to choose a destination from.
 async fn scenes(State(api): State<Api>) -> Result<Json<Vec<Box<RawValue>>>, Problem> {
-    let tables = api.ask(|world, _| world.tables()).await?;
+    let tables = api.local.status().await?.tables;
     // A row as text takes a fraction of the memory of a `Value`, and a table can be large.
     let as_text = |scene| to_raw_value(&scene).expect("a value is JSON");
     Ok(Json(tables.describe_scenes().map(as_text).collect()))
@@ -140,18 +135,15 @@ async fn map(
     PathId(id): PathId,
     Query(asked): Query<Viewer>,
 ) -> Result<Json<Value>, Problem> {
-    let ((reply, map), viewer) = (promise(), asked.viewer.map(|id| PlayerId(id.0)));
-    let asked = api.ask(move |world, now| {
-        world.map_scene(now, InstanceId(id), viewer, Box::new(|map| reply.send(map)))
-    });
-    let (instance, settings) = asked.await??;
-    let map = map.get().await?.ok_or_else(|| Problem::missing("instance", id))?;
+    let (instance, viewer) = (InstanceId(id), asked.viewer.map(|id| PlayerId(id.0)));
+    let map: Box<InstanceMap> = api.send(Command::MapInstance { instance, viewer }).await?;
+    let InstanceMap { instance, name, bounds, interest, map } = *map;
     let flat = |point: &Point| [point.x, point.z].map(|at| f64::from(at) / 100.0);
     Ok(Json(json!({
         "place": Location::from(instance),
-        "name": settings.name,
-        "bounds": [flat(&settings.bounds.min), flat(&settings.bounds.max)],
-        "interest": settings.interest.describe(),
+        "name": name,
+        "bounds": bounds.each_ref().map(flat),
+        "interest": interest,
         "players": map.players.iter().map(|(player, at)| (player.to_string(), flat(at))).collect::<Vec<_>>(),
         "player_count": map.player_count,
         "npcs": map.npcs.iter().map(flat).collect::<Vec<_>>(),
@@ -160,15 +152,10 @@ async fn map(
 }
 
 async fn seats(State(api): State<Api>, PathId(id): PathId) -> Result<Json<Value>, Problem> {
-    let (reply, glance) = promise();
-    api.ask(move |world, now| {
-        world.glance_at(now, RoomId(id), Box::new(|glance| reply.send(glance)))
-    })
-    .await??;
-    let glance = glance.get().await?.ok_or_else(|| Problem::missing("open room", id))?;
-    let seats = glance.seats.iter().map(|seat| {
+    let room: RoomInspection = api.send(Command::InspectRoom(RoomId(id))).await?;
+    let seats = room.seats.iter().map(|seat| {
         json!({
-            "presence": seat.presence.map(|it| label(it.as_str_name(), "PRESENCE_")),
+            "presence": seat.presence.map(|presence| label(presence.as_str_name(), "PRESENCE_")),
             "ready": seat.ready,
             "lag_ms": seat.lag.as_millis() as u64,
             "round_trip_ms": seat.path.map(|path| path.0.as_millis() as u64),
@@ -178,7 +165,7 @@ async fn seats(State(api): State<Api>, PathId(id): PathId) -> Result<Json<Value>
         })
     });
     Ok(Json(
-        json!({ "frames": glance.frames, "age_s": glance.age.as_secs(), "seats": seats.collect::<Value>() }),
+        json!({ "frames": room.frames, "age_s": room.age.as_secs(), "seats": seats.collect::<Value>() }),
     ))
 }
 
@@ -191,6 +178,6 @@ async fn room_with_key(
     State(api): State<Api>,
     Query(Key { key }): Query<Key>,
 ) -> Result<Json<Option<RoomSummary>>, Problem> {
-    let room = api.read(move |store| store.room_with_key(&key.0)).await?;
+    let room = api.local.read(move |store| rooms::with_key(store, &key.0)).await?;
     Ok(Json(room.map(|room| room.outline)))
 }

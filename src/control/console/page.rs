@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::digest::{SHA256, digest};
 
 const STYLE: &str = include_str!("web/style.css");
-/// They share one scope, and the last starts the page.
+/// The scripts share one scope, and the last of them starts the page.
 const SCRIPT: &str = concat!(
     "'use strict';\n",
     include_str!("web/dom.js"),
@@ -27,7 +27,8 @@ const SCRIPT: &str = concat!(
     include_str!("web/main.js"),
 );
 
-/// With a policy that lets nothing run but that script, and nobody frame it.
+/// The content security policy and the page. The policy lets no other script run, and lets no other
+/// site frame the page.
 static PAGE: LazyLock<(String, String)> = LazyLock::new(|| {
     let hash = |text: &str| BASE64_STANDARD.encode(digest(&SHA256, text.as_bytes()));
     let policy = format!(
@@ -40,7 +41,7 @@ static PAGE: LazyLock<(String, String)> = LazyLock::new(|| {
     (policy, include_str!("web/index.html").replacen("</head>", &parts, 1))
 });
 
-/// It holds nothing of the server's, and asks for the token when the API does.
+/// The page holds no data of the server's. It asks the user for the token if the API wants one.
 pub fn page() -> impl IntoResponse {
     let (policy, html) = &*PAGE;
     (

@@ -7,13 +7,11 @@ use serde_json::{Value, json};
 use tickshard_proto::RoomId;
 
 use crate::control::api::Api;
-use crate::control::body::{Query, Who};
+use crate::control::body::{PlayerPath, Query};
 use crate::control::problem::Problem;
 use crate::control::values::ShortText;
 use crate::store::records::Location;
-
-/// The most players that one host gives for a search.
-const MOST_FOUND: usize = 50;
+use crate::world::command::{Command, SearchResult};
 
 #[derive(Deserialize)]
 pub struct Search {
@@ -24,9 +22,8 @@ pub async fn find(
     State(api): State<Api>,
     Query(Search { text }): Query<Search>,
 ) -> Result<Json<Value>, Problem> {
-    let found = api.ask(move |world, _| world.find_players(&text.0, MOST_FOUND + 1)).await?;
-    let has_more = found.len() > MOST_FOUND;
-    let players = found.into_iter().take(MOST_FOUND).map(|found| {
+    let SearchResult { players, has_more } = api.send(Command::FindPlayers(text.0)).await?;
+    let players = players.into_iter().map(|found| {
         json!({
             "zone": found.identity.zone.0,
             "player": found.identity.player.to_string(),
@@ -39,8 +36,8 @@ pub async fn find(
 }
 
 /// The open rooms in which a player has a seat, whether or not it is logged in.
-pub async fn rooms(State(api): State<Api>, who: Who) -> Result<Json<Value>, Problem> {
-    Ok(Json(ids(&api.ask(move |world, _| world.rooms_of(who.identity())).await?)))
+pub async fn rooms(State(api): State<Api>, who: PlayerPath) -> Result<Json<Value>, Problem> {
+    Ok(Json(ids(&api.send::<Vec<RoomId>>(Command::RoomsOf(who.identity())).await?)))
 }
 
 fn ids(rooms: &[RoomId]) -> Value {

@@ -1,8 +1,8 @@
 //! Pushing events to the backend, at least once, signed as the Standard Webhooks specification says.
 //!
-//! What is to be sent is in the store, so it outlasts a restart, and no receiver can hold up more than these threads.
-//! In a cluster each host sends its own, and takes over those of a host that has gone.
-//! Results have a lane of their own, so that no number of players' events delays one.
+//! What is to be sent is in the store, so it outlasts a restart, and a slow receiver holds up only
+//! these threads. In a cluster each host sends its own events, and takes over those of a host that
+//! has gone. Results have a queue of their own, so that no number of players' events delays one.
 
 mod throttle;
 
@@ -19,37 +19,37 @@ use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::config::Webhook;
 use crate::runtime::{give_way, since_1970};
+use crate::store::Store;
+use crate::store::deliveries::{self, Delivery, DeliveryQueue};
 use crate::store::records::Event;
-use crate::store::{Delivery, Lane, Store};
 pub use throttle::Throttle;
+use throttle::{LONGEST_SILENCE, pause};
 
-/// In each lane.
+/// The most requests under way for each queue.
 const REQUESTS_AT_ONCE: usize = 8;
 const TIMEOUT: Duration = Duration::from_secs(15);
-/// So many are read ahead, which keeps requests going while outcomes are stored.
+/// This many events are read ahead, which keeps requests going while outcomes are being stored.
 const READ_AHEAD: usize = 64;
-/// An event's pause doubles from a second up to this.
+/// The pause before an event is tried again doubles from a second up to this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
-/// So does the pause between attempts while the receiver takes nothing at all.
-const LONGEST_SILENCE: Duration = Duration::from_secs(16);
 /// A stopping server gives the last events this long.
 const LAST_CHANCE: Duration = Duration::from_secs(5);
 
-/// The attempts that were taken, and those that failed.
-pub type Counts = [AtomicU64; 2];
+/// How many attempts the receiver has taken, and how many have failed.
+pub type AttemptCounts = [AtomicU64; 2];
 
 /// The running sender. Dropping it stops it.
-pub struct Sender {
+pub struct WebhookSender {
     stop: Arc<AtomicBool>,
     threads: Vec<JoinHandle<()>>,
 }
 
-struct Courier {
+struct Poster {
     url: String,
     keys: Vec<hmac::Key>,
     agent: ureq::Agent,
     store: Arc<Store>,
-    counts: Arc<Counts>,
+    counts: Arc<AttemptCounts>,
     throttle: Arc<Throttle>,
 }
 
@@ -62,12 +62,12 @@ enum Handled {
     Withheld(i64),
 }
 
-impl Sender {
+impl WebhookSender {
     /// `None` if the config has no address.
     pub fn start(
         webhook: &Webhook,
         store: &Arc<Store>,
-        counts: Arc<Counts>,
+        counts: Arc<AttemptCounts>,
         throttle: Arc<Throttle>,
     ) -> io::Result<Option<Self>> {
         let Some(url) = webhook.url.clone() else { return Ok(None) };
@@ -81,7 +81,7 @@ impl Sender {
             .user_agent(concat!("tickshard/", env!("CARGO_PKG_VERSION")))
             .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
         let keys = webhook.keys.iter().map(|key| hmac::Key::new(hmac::HMAC_SHA256, key)).collect();
-        let courier = Arc::new(Courier {
+        let poster = Arc::new(Poster {
             url,
             keys,
             agent: agent.build().into(),
@@ -90,11 +90,11 @@ impl Sender {
             throttle,
         });
         let mut sender = Self { stop: Arc::default(), threads: Vec::new() };
-        for lane in [Lane::Results, Lane::Players] {
-            let (courier, stop) = (courier.clone(), sender.stop.clone());
+        for queue in [DeliveryQueue::Results, DeliveryQueue::Players] {
+            let (poster, stop) = (poster.clone(), sender.stop.clone());
             let thread = thread::Builder::new()
                 .name("webhook".into())
-                .spawn(move || courier.run(lane, &stop))?;
+                .spawn(move || poster.run(queue, &stop))?;
             let sleeper = thread.thread().clone();
             store.on_events(move || sleeper.unpark());
             sender.threads.push(thread);
@@ -107,11 +107,11 @@ impl Sender {
     }
 }
 
-impl Drop for Sender {
+impl Drop for WebhookSender {
     fn drop(&mut self) {
         self.stop.store(true, Relaxed);
         let began = Instant::now();
-        while let Some(busy) = self.threads.iter().find(|it| !it.is_finished())
+        while let Some(busy) = self.threads.iter().find(|thread| !thread.is_finished())
             && began.elapsed() < LAST_CHANCE
         {
             busy.thread().unpark();
@@ -120,43 +120,43 @@ impl Drop for Sender {
     }
 }
 
-impl Courier {
-    fn run(&self, lane: Lane, stop: &AtomicBool) {
+impl Poster {
+    fn run(&self, queue: DeliveryQueue, stop: &AtomicBool) {
         give_way();
-        let ((jobs, queue), (done, handled)) = (mpsc::channel::<Delivery>(), mpsc::channel());
-        let (queue, dispatcher) = (Mutex::new(queue), thread::current());
-        let next = || queue.lock().ok()?.recv().ok();
+        let ((jobs, jobs_to_do), (done, handled)) = (mpsc::channel::<Delivery>(), mpsc::channel());
+        let (jobs_to_do, dispatcher) = (Mutex::new(jobs_to_do), thread::current());
+        let next = || jobs_to_do.lock().ok()?.recv().ok();
         thread::scope(|scope| {
             for _ in 0..REQUESTS_AT_ONCE {
                 scope.spawn(|| {
                     while let Some(delivery) = next() {
-                        done.send(self.handle(lane, delivery)).ok();
+                        done.send(self.handle(queue, delivery)).ok();
                         dispatcher.unpark();
                     }
                 });
             }
-            self.dispatch(lane, stop, jobs, &handled);
+            self.dispatch(queue, stop, jobs, &handled);
         });
     }
 
-    fn handle(&self, lane: Lane, delivery: Delivery) -> Handled {
-        if self.throttle.holds(lane) {
+    fn handle(&self, queue: DeliveryQueue, delivery: Delivery) -> Handled {
+        if self.throttle.holds(queue) {
             return Handled::Withheld(delivery.row);
         }
-        let outcome = self.post(lane, &delivery.event);
+        let outcome = self.post(queue, &delivery.event);
         Handled::Attempted((delivery, outcome))
     }
 
     /// Hands out what is due, and stores what became of it.
     fn dispatch(
         &self,
-        lane: Lane,
+        queue: DeliveryQueue,
         stop: &AtomicBool,
         jobs: mpsc::Sender<Delivery>,
         handled: &mpsc::Receiver<Handled>,
     ) {
         let (mut under_way, mut failures_in_a_row, mut is_failing) = (BTreeSet::new(), 0, false);
-        // Their events stay under way, so that none is sent again for want of the store.
+        // These outcomes are not stored yet. Their events stay under way, so none is sent twice.
         let mut unsettled = Vec::new();
         let (mut silences, mut silent_until, mut stopping) = (0, Instant::now(), false);
         loop {
@@ -177,16 +177,20 @@ impl Courier {
             if !stopping && stop.load(Relaxed) {
                 (stopping, silent_until) = (true, Instant::now());
             }
-            let is_shut = failures_in_a_row >= REQUESTS_AT_ONCE;
-            let wanted = match is_shut {
-                _ if Instant::now() < silent_until || self.throttle.holds(lane) => 0,
+            let is_receiver_down = failures_in_a_row >= REQUESTS_AT_ONCE;
+            let wanted = match is_receiver_down {
+                _ if Instant::now() < silent_until || self.throttle.holds(queue) => 0,
                 true => REQUESTS_AT_ONCE,
                 false => READ_AHEAD,
             };
-            let settled = if unsettled.is_empty() { Ok(()) } else { self.store.settle(&unsettled) };
+            let settled = if unsettled.is_empty() {
+                Ok(())
+            } else {
+                deliveries::record_attempts(&self.store, &unsettled)
+            };
             let due = settled.and_then(|()| {
                 unsettled.drain(..).for_each(|(row, _)| _ = under_way.remove(&row));
-                self.store.deliveries_due(lane, since_1970(), LONGEST_PAUSE, wanted)
+                deliveries::due(&self.store, queue, since_1970(), LONGEST_PAUSE, wanted)
             });
             let was_failing = std::mem::replace(&mut is_failing, due.is_err());
             let due = due.unwrap_or_else(|error| {
@@ -196,13 +200,13 @@ impl Courier {
                 Vec::new()
             });
             // A few events are held back well enough by their own pauses.
-            if is_shut && due.len() == REQUESTS_AT_ONCE {
+            if is_receiver_down && due.len() == REQUESTS_AT_ONCE {
                 (silent_until, silences) =
                     (Instant::now() + pause(silences, LONGEST_SILENCE), silences + 1);
             }
             for delivery in due {
                 if under_way.len() < READ_AHEAD && under_way.insert(delivery.row) {
-                    jobs.send(delivery).expect("the queue outlives this");
+                    jobs.send(delivery).expect("the workers outlive the dispatcher");
                 }
             }
             if stopping && under_way.is_empty() {
@@ -212,10 +216,12 @@ impl Courier {
         }
     }
 
-    /// Counts attempts, and returns when each event is next due, if ever.
+    /// AttemptCounts attempts, and returns when each event is next due, if ever.
     fn note(&self, made: &[Attempt]) -> Vec<(i64, Option<Duration>)> {
-        let failures: Vec<_> =
-            made.iter().filter_map(|(it, outcome)| Some((it, outcome.as_ref().err()?))).collect();
+        let failures: Vec<_> = made
+            .iter()
+            .filter_map(|(delivery, outcome)| Some((delivery, outcome.as_ref().err()?)))
+            .collect();
         if let Some((delivery, error)) = failures.first() {
             let (event, failed) = (&delivery.event.id, failures.len());
             tracing::warn!(event, error, failed, "the webhook failed, and will be tried again");
@@ -224,10 +230,12 @@ impl Courier {
         self.counts[1].fetch_add(failures.len() as u64, Relaxed);
 
         let again = |delivery: &Delivery| since_1970() + pause(delivery.failures, LONGEST_PAUSE);
-        made.iter().map(|(it, outcome)| (it.row, outcome.is_err().then(|| again(it)))).collect()
+        made.iter()
+            .map(|(tried, outcome)| (tried.row, outcome.is_err().then(|| again(tried))))
+            .collect()
     }
 
-    fn post(&self, lane: Lane, event: &Event) -> Result<(), String> {
+    fn post(&self, queue: DeliveryQueue, event: &Event) -> Result<(), String> {
         // Earlier releases gave out numbers again after a restore, so the time is part of the id.
         let made: String = event.timestamp.chars().filter(char::is_ascii_digit).collect();
         let (id, now) =
@@ -244,14 +252,9 @@ impl Courier {
             .send(body)
             .map_err(|error| error.to_string())?;
         let status = response.status();
-        self.throttle.hear(lane, status, response.headers());
+        self.throttle.handle_response(queue, status, response.headers());
         // Only a connection whose answer was read can be used again.
         io::copy(&mut response.into_body().into_reader().take(64 * 1024), &mut io::sink()).ok();
         if status.is_success() { Ok(()) } else { Err(format!("it answered {status}")) }
     }
-}
-
-/// Up to a quarter shorter, so that what failed together is not tried together.
-fn pause(failures: u32, longest: Duration) -> Duration {
-    Duration::from_secs(1 << failures.min(16)).min(longest).mul_f32(1.0 - fastrand::f32() / 4.0)
 }

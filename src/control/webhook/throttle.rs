@@ -1,16 +1,18 @@
 //! What the receiver has asked of the sender, as Standard Webhooks advises: to wait, to slow down, or
 //! to stop. The events that it holds back stay in the store.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
 use ureq::http::{HeaderMap, StatusCode, header};
 
-use super::{LONGEST_SILENCE, pause};
-use crate::store::Lane;
+use crate::base::sync::lock;
+use crate::store::deliveries::DeliveryQueue;
 
 /// A `Retry-After` is obeyed up to this, so that a wrong one cannot outlast the events.
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+/// While the receiver takes nothing at all, the pause between rounds of attempts doubles up to this.
+pub const LONGEST_SILENCE: Duration = Duration::from_secs(16);
 
 #[derive(Default)]
 pub struct Throttle(Mutex<Holds>);
@@ -19,7 +21,7 @@ pub struct Throttle(Mutex<Holds>);
 struct Holds {
     is_gone: bool,
     retry_at: Option<Instant>,
-    /// Each lane has its own, so that players' events which overload the receiver delay no result.
+    /// Each queue has its own, so that players' events which overload the receiver delay no result.
     overloads: [Overload; 2],
 }
 
@@ -31,17 +33,17 @@ struct Overload {
 }
 
 impl Throttle {
-    /// Whether nothing may be sent in `lane` now.
-    pub fn holds(&self, lane: Lane) -> bool {
-        let (holds, now) = (self.lock(), Some(Instant::now()));
-        holds.is_gone || now < holds.retry_at || now < holds.overloads[lane as usize].until
+    /// Whether nothing may be sent in `queue` now.
+    pub fn holds(&self, queue: DeliveryQueue) -> bool {
+        let (holds, now) = (lock(&self.0), Some(Instant::now()));
+        holds.is_gone || now < holds.retry_at || now < holds.overloads[queue as usize].until
     }
 
-    /// Takes note of the receiver's answer to an event of `lane`.
-    pub fn hear(&self, lane: Lane, status: StatusCode, headers: &HeaderMap) {
-        let (mut holds, now) = (self.lock(), Instant::now());
+    /// Takes note of the receiver's answer to an event of `queue`.
+    pub fn handle_response(&self, queue: DeliveryQueue, status: StatusCode, headers: &HeaderMap) {
+        let (mut holds, now) = (lock(&self.0), Instant::now());
         if status.is_success() {
-            holds.overloads[lane as usize].pauses = 0;
+            holds.overloads[queue as usize].pauses = 0;
         } else if status == StatusCode::GONE {
             if !std::mem::replace(&mut holds.is_gone, true) {
                 tracing::error!(
@@ -51,7 +53,7 @@ impl Throttle {
         } else if let Some(wait) = retry_after(headers) {
             holds.retry_at = holds.retry_at.max(Some(now + wait.min(LONGEST_WAIT)));
         } else if matches!(status.as_u16(), 429 | 502 | 504) {
-            let overload = &mut holds.overloads[lane as usize];
+            let overload = &mut holds.overloads[queue as usize];
             // The answers to requests that went out together count as one.
             if overload.until <= Some(now) {
                 overload.until = Some(now + pause(overload.pauses, LONGEST_SILENCE));
@@ -60,13 +62,10 @@ impl Throttle {
         }
     }
 
-    /// Sends again, whatever the receiver has asked. A reload is the operator's word that it is mended.
+    /// Sends again, whatever the receiver has asked. A reload is the operator's word that the
+    /// receiver is mended.
     pub fn release(&self) {
-        *self.lock() = Holds::default();
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Holds> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        *lock(&self.0) = Holds::default();
     }
 }
 
@@ -80,4 +79,10 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
         date(header::RETRY_AFTER)?.duration_since(now).ok()
     });
     wait.filter(|wait| !wait.is_zero())
+}
+
+/// Each pause is up to a quarter shorter by chance, so that events which failed together are not
+/// tried again together.
+pub fn pause(failures: u32, longest: Duration) -> Duration {
+    Duration::from_secs(1 << failures.min(16)).min(longest).mul_f32(1.0 - fastrand::f32() / 4.0)
 }

@@ -19,7 +19,7 @@ use super::handle::{PlayerHandle, SceneKey};
 use super::streams::{DetachReason, StreamState};
 use crate::base::stats::Fault;
 use crate::base::timing::Timers;
-use crate::messages::{DetachedStream, Handoff, Identity, PlayerOrder, ToWorld, gone};
+use crate::messages::{Answer, DetachedStream, Handoff, Identity, PlayerOrder, ToWorld, gone};
 use crate::net::stream::StreamId;
 use crate::scene::{Author, DeliveryReport, Undelivered};
 use player::Player;
@@ -67,8 +67,7 @@ impl Players {
         instance: InstanceId,
         handoff: Handoff,
     ) -> Option<StreamId> {
-        let Handoff { identity, character, mut session, pose, detached } = handoff;
-        let is_passing = std::mem::take(&mut session.is_passing);
+        let Handoff { identity, character, session, pose, detached, is_passing } = handoff;
         let scene = io.scenes.find(instance).expect("a scene with a held place is open");
         let is_dropped = session.dropped.is_some();
         let member = io.scenes.enter(io.now, scene, (character, pose), is_dropped, io.outbox);
@@ -191,9 +190,9 @@ impl Players {
             }
             PlayerOrder::Team(team) => scene.set_team(member, team),
             PlayerOrder::Seats(seats) => player.set_seats(io, seats),
-            PlayerOrder::Locate(asker) => {
+            PlayerOrder::Locate(call) => {
                 let (pose, is_dropped) = (scene.pose(member), player.grace_ends().is_some());
-                io.outbox.answer(asker, Some((io.scenes.instance(handle.scene), pose, is_dropped)));
+                io.outbox.answer(call, Answer::Location { identity, pose, is_dropped });
             }
         }
         None
@@ -357,7 +356,7 @@ fn answer_for_absent(
 ) -> Option<StreamAction> {
     match order {
         PlayerOrder::Resume(detached, _) => return Some(StreamAction::Refuse(detached, gone())),
-        PlayerOrder::Locate(asker) => io.outbox.answer(asker, None),
+        PlayerOrder::Locate(call) => io.outbox.answer(call, Answer::Gone),
         PlayerOrder::Consult(party, _) => io.outbox.send(ToWorld::Consulted(party, identity, None)),
         PlayerOrder::Tell { kind, data } => {
             let message = Undelivered { author: Author::Backend, kind, data };

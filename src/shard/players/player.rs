@@ -267,7 +267,8 @@ impl Player {
             unreachable!("only a player that has left its scene is handed off")
         };
         let (character, pose) = *taken;
-        Handoff { identity: self.handle.identity, character, session: self.session, pose, detached }
+        let (identity, session) = (self.handle.identity, self.session);
+        Handoff { identity, character, session, pose, detached, is_passing: false }
     }
 
     fn is_playing(&self, io: &PlayerIo) -> bool {

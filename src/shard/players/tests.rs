@@ -25,7 +25,8 @@ fn admitted(is_passing: bool, test: impl FnOnce(&mut Players, &mut PlayerIo, Str
     let handoff = Handoff {
         identity: IDENTITY,
         character: Character::new(IDENTITY.player, profile, None),
-        session: Session { is_passing, ..Session::default() },
+        session: Session::default(),
+        is_passing,
         pose: Pose::default(),
         detached: Some(DetachedStream { stream, socket: Box::new(()) }),
     };

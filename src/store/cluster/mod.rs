@@ -7,5 +7,3 @@ pub mod routing;
 pub(super) mod seats;
 pub mod shared_replays;
 pub mod zones;
-
-pub use super::old_interface::old_cluster::*; // old interface

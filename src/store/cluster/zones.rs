@@ -12,14 +12,14 @@ use crate::store::postgres::{Job, Postgres};
 use crate::store::sql::{Sql, values};
 use crate::store::teams;
 use crate::store::transaction::Transaction;
-use crate::world::{Home, HostId};
+use crate::world::{HostId, ZoneHost};
 
 /// The load that each zone is assumed to add to its host, in microseconds of work a second. Without
 /// it, zones that are placed at the same moment would all go to one host.
 const ZONE_LOAD: i64 = 50_000;
 
 /// Finds a zone's host. A zone that has none is given to the host with the least load.
-pub fn locate(pg: &Postgres, zone: ZoneId) -> Result<Home> {
+pub fn locate(pg: &Postgres, zone: ZoneId) -> Result<ZoneHost> {
     let sql = format!(
         "SELECT id, address, {IS_ALIVE} FROM zones JOIN hosts ON id = host WHERE zone = $1"
     );
@@ -32,17 +32,21 @@ pub fn locate(pg: &Postgres, zone: ZoneId) -> Result<Home> {
         }
         found => found,
     };
-    let Some(owner) = owner else { return Ok(Home::Unsettled) };
+    let Some(owner) = owner else { return Ok(ZoneHost::Unsettled) };
     let host = HostId(owner.get(0)?);
     if host != pg.host() {
-        return Ok(if owner.get(2)? { Home::There(host, owner.get(1)?) } else { Home::Unsettled });
+        return Ok(if owner.get(2)? {
+            ZoneHost::There(host, owner.get(1)?)
+        } else {
+            ZoneHost::Unsettled
+        });
     }
     pg.run(Job::Logins, |db| {
         // Locking a row is a write, and this connection's commits wait for the disk. So the placing
         // is durable before any player is let in.
         let sql = "SELECT zone FROM zones, pg_advisory_xact_lock($2) WHERE zone = $1 FOR KEY SHARE OF zones";
         db.run(sql, &values![zone.0, pg.commit_lock(Job::Logins)])?;
-        teams::of_zone(db, zone).map(Home::Here)
+        teams::of_zone(db, zone).map(ZoneHost::Here)
     })
 }
 

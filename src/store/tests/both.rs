@@ -9,7 +9,7 @@ use crate::store::deliveries::DeliveryQueue;
 use crate::store::events::BadCursor;
 use crate::store::players;
 use crate::store::rooms::{self, RoomFilter, StateFilter};
-use crate::world::{Recall, Spot};
+use crate::world::{Lookup, SavedPosition};
 
 macro_rules! on_both_engines {
     ($($test:ident),* $(,)?) => {
@@ -145,23 +145,27 @@ fn a_login_whose_logout_was_lost_gets_it_before_the_next(store: &TestStore) {
 }
 
 fn positions_and_bars_come_back_as_they_were_last_stored(store: &TestStore) {
-    let spot = |x: i32| {
+    let position = |x: i32| {
         let pose = Pose {
             position: Point { x, y: -1, z: 10_000_000 },
             facing: Facing::round(123.4).unwrap(),
         };
-        Spot { scene: SceneId(u32::MAX), line: 2, pose, at: NOW }
+        SavedPosition { scene: SceneId(u32::MAX), line: 2, pose, at: NOW }
     };
     let players = Vec::from_iter((0..300).map(|index| who(u64::MAX - index)));
     for shift in [0, 1] {
-        commit(store, NOW, (shift..).zip(&players).map(|(x, &who)| Write::Position(who, spot(x))))
-            .unwrap();
+        commit(
+            store,
+            NOW,
+            (shift..).zip(&players).map(|(x, &who)| Write::Position(who, position(x))),
+        )
+        .unwrap();
     }
     let strangers = [who(1), Identity { zone: ZoneId(1), ..players[0] }];
-    let asked = Recall { logins: [&players[..], &strangers].concat(), ..Recall::default() };
+    let asked = Lookup { logins: [&players[..], &strangers].concat(), ..Lookup::default() };
     assert_eq!(
-        logins::look_up(store, NOW, &asked).unwrap().spots,
-        (1..).zip(&players).map(|(x, &who)| (who, spot(x))).collect()
+        logins::look_up(store, NOW, &asked).unwrap().positions,
+        (1..).zip(&players).map(|(x, &who)| (who, position(x))).collect()
     );
 
     let bars = [(players[0], DAY), (players[0], 2 * DAY), (who(1), DAY), (who(1), Duration::ZERO)];

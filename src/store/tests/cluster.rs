@@ -11,7 +11,8 @@ use crate::store::cluster::{shared_replays, zones};
 use crate::store::deliveries::DeliveryQueue;
 use crate::store::notifications::Subscription;
 use crate::store::recovery::clean_up_departed_host;
-use crate::world::{Home, Recall, Team};
+use crate::world::command::Team;
+use crate::world::{Lookup, ZoneHost};
 
 #[test]
 fn hosts_that_start_together_make_one_schema_and_a_reader_misses_none_of_their_events() {
@@ -94,11 +95,14 @@ fn a_player_who_logs_in_on_another_host_first_gets_one_logout_from_the_last() {
 fn no_login_is_let_into_a_zone_that_the_database_no_longer_has_for_this_host() {
     let Some(postgres) = Postgres::start() else { return };
     let store = open(Some(&postgres.url()));
-    let (zone, asked) = (who(1).zone, Recall { logins: vec![who(1)], ..Recall::default() });
-    assert!(matches!(zones::locate(store.cluster().unwrap(), zone), Ok(Home::Here(_))));
-    assert!(logins::look_up(&store, NOW, &asked).unwrap().homes.is_empty());
+    let (zone, asked) = (who(1).zone, Lookup { logins: vec![who(1)], ..Lookup::default() });
+    assert!(matches!(zones::locate(store.cluster().unwrap(), zone), Ok(ZoneHost::Here(_))));
+    assert!(logins::look_up(&store, NOW, &asked).unwrap().zone_hosts.is_empty());
     postgres.sql("UPDATE zones SET zone = 2");
-    assert!(matches!(logins::look_up(&store, NOW, &asked).unwrap().homes[&zone], Home::Unsettled));
+    assert!(matches!(
+        logins::look_up(&store, NOW, &asked).unwrap().zone_hosts[&zone],
+        ZoneHost::Unsettled
+    ));
 }
 
 #[test]
@@ -118,7 +122,7 @@ fn an_expired_lease_serves_until_it_is_taken_and_then_stores_nothing() {
         || postgres.sql("UPDATE hosts SET expires_at = now() - interval '1 s' WHERE id = 1");
     postgres.sql("UPDATE hosts SET renewed_at = now() + interval '1 h'");
     assert!(
-        matches!(zones::locate(other, ZoneId(1)), Ok(Home::There(host, _)) if host == lease.host())
+        matches!(zones::locate(other, ZoneId(1)), Ok(ZoneHost::There(host, _)) if host == lease.host())
     );
     expire();
     commit(
@@ -149,13 +153,13 @@ fn an_expired_lease_serves_until_it_is_taken_and_then_stores_nothing() {
     let refusals = [
         commit(&old, NOW, [result(2, EndReason::Finished), Write::End(RoomId(2))]).err(),
         deliveries::record_attempts(&old, &[(1, None)]).err(),
-        logins::look_up(&old, NOW, &Recall::default()).err(),
+        logins::look_up(&old, NOW, &Lookup::default()).err(),
         mail::send(lease, Vec::new()).err(),
     ];
     let kinds = refusals.each_ref().map(|refusal| refusal.as_ref().map(StoreError::kind));
     assert_eq!(kinds, [Some(StoreErrorKind::LeaseLost); 4], "{refusals:?}");
-    assert!(matches!(zones::locate(lease, ZoneId(1)), Ok(Home::Unsettled)));
-    assert!(matches!(zones::locate(other, ZoneId(1)), Ok(Home::Here(_))));
+    assert!(matches!(zones::locate(lease, ZoneId(1)), Ok(ZoneHost::Unsettled)));
+    assert!(matches!(zones::locate(other, ZoneId(1)), Ok(ZoneHost::Here(_))));
 
     let due = |store: &TestStore| {
         deliveries::due(store, DeliveryQueue::Players, NOW, DAY, 9).unwrap().len()
@@ -188,7 +192,7 @@ fn a_team_stays_in_its_zone_and_comes_with_it() {
         [team(1, 1), team(1, u64::MAX), team(2, 3), Write::Disband(TeamId(7), ZoneId(2))],
     );
     assert_eq!(outcomes.unwrap()[1..3], [Outcome::Stored, Outcome::Taken]);
-    let Ok(Home::Here(teams)) = zones::locate(store.cluster().unwrap(), ZoneId(1)) else {
+    let Ok(ZoneHost::Here(teams)) = zones::locate(store.cluster().unwrap(), ZoneId(1)) else {
         panic!("it has no other host")
     };
     assert_eq!(

@@ -20,7 +20,8 @@ use crate::base::store_error::Result;
 use crate::config::EventKind;
 use crate::messages::{Identity, Instance};
 use crate::room::{Occupant, RoomResult};
-use crate::world::{Outcome, RoomRequest, Write};
+use crate::world::command::RoomRequest;
+use crate::world::{Outcome, Write};
 
 const NOW: Duration = Duration::from_secs(1_800_000_000);
 const DAY: Duration = Duration::from_secs(86_400);

@@ -1,6 +1,7 @@
 //! The real shards, world and client library in one thread, wired together in memory on a virtual
 //! clock. It stands in for `runtime`, and the tests of behaviour and the hunt for faults run on it.
 
+mod backend;
 mod disk;
 mod driver;
 pub mod hunt;
@@ -20,7 +21,7 @@ use tickshard_client::lockstep::LockstepClient;
 use tickshard_client::net::Options;
 use tickshard_client::scene::{Login, SceneClient};
 use tickshard_proto::link::SHARD_OFFSET;
-use tickshard_proto::{PlayerId, RoomId, Time, ZoneId};
+use tickshard_proto::{InstanceId, PlayerId, RoomId, Time, ZoneId};
 
 pub use crate::base::stats::Stats;
 pub use crate::config::EventKind;
@@ -28,7 +29,11 @@ pub use crate::messages::Identity;
 pub use crate::room::{Exit, Occupant, Rerun, RoomResult, Stage};
 pub use crate::scene::{Author, TeamId, Undelivered};
 pub use crate::tools::bots::impair::{Impairment, Trace, Wire};
-pub use crate::world::{Authority, Choice, Mount, RoomError, RoomRequest, Team, Write};
+pub use crate::world::command::{
+    Authority, Choice, Command, Mount, RightsChange, RoomError, RoomRequest, Team,
+};
+pub use crate::world::{DrainProgress, Write};
+pub use backend::Backend;
 pub use disk::Disk;
 pub use driver::Driver;
 pub use peer::Peer;
@@ -39,11 +44,12 @@ pub use tickshard_space::{Index, Rect};
 
 use crate::Config;
 use crate::base::entropy::Entropy;
-use crate::messages::ToWorld;
+use crate::messages::{CallId, ToWorld};
 use crate::net::Route;
 use crate::rules::Rules;
 use crate::shard::Shard;
-use crate::world::World;
+use crate::world::directory::OpenInstance;
+use crate::world::{Setup, World};
 use tcp::Owner;
 
 /// Where clients reach it.
@@ -98,7 +104,6 @@ pub struct Sim {
     pub log: Vec<String>,
     pub details: Vec<String>,
     pub drivers: Vec<Driver>,
-    /// A test gives it the backend's orders.
     pub world: World,
     pub disk: Disk,
     pub store: Store,
@@ -106,11 +111,10 @@ pub struct Sim {
     pub game_version: Option<String>,
     /// Of the peers that connect from now on.
     pub options: Options,
-    /// What has reached the server, and waits for its turn.
-    arrived: Vec<(Route, Vec<u8>)>,
     /// Of every byte that the server has sent.
     digest: DefaultHasher,
     connections: usize,
+    last_call: CallId,
 }
 
 impl Sim {
@@ -149,13 +153,22 @@ impl Sim {
             details: Vec::new(),
             digest: DefaultHasher::new(),
             connections: 0,
+            last_call: CallId::default(),
             disk: Disk::new(config),
             store: Store::default(),
             game_version: None,
             options: Options::default(),
-            arrived: Vec::new(),
             drivers: (0..count).map(shard).collect(),
-            world: World::new(config, count, ADDRESS.into(), Entropy::new([0xff; 32])),
+            world: World::new(
+                config,
+                Setup {
+                    shards: count,
+                    address: ADDRESS.into(),
+                    entropy: Entropy::new([0xff; 32]),
+                    most_files: u64::MAX,
+                    cluster_secret: None,
+                },
+            ),
         }
     }
 
@@ -176,7 +189,7 @@ impl Sim {
         let mut clients = Clients(&mut self.peers, &mut self.phones, &mut self.arena_phones);
         let (socket, shard) =
             (clients.tcp(owner).connect(owner), self.connections % self.drivers.len());
-        self.drivers[shard].shard.accept(self.now, address, Box::new(socket));
+        self.drivers[shard].shard.handle_accept(self.now, address, Box::new(socket));
         self.connections += 1;
     }
 
@@ -202,16 +215,51 @@ impl Sim {
 
     /// Takes turns for as long as the store does not answer.
     pub fn try_create_room(&mut self, request: RoomRequest) -> Result<RoomId, RoomError> {
-        let (reply, created) = std::sync::mpsc::channel();
-        self.world.since_1970 = self.since_1970;
-        self.world.create_room(request, move |_, created| drop(reply.send(created)));
+        let mut reply = self.backend().send(Command::CreateRoom(request));
         self.store.serve(self.now, &mut self.world);
         loop {
-            match created.try_recv() {
-                Ok(created) => return created,
-                Err(_) => self.turn(),
+            match reply
+                .take()
+                .or_else(|| Backend { world: &mut self.world, call: self.last_call }.poll())
+            {
+                Some(reply) => {
+                    return reply.map(backend::expect_reply).map_err(backend::room_error);
+                }
+                None => self.turn(),
             }
         }
+    }
+
+    /// For sending the world one command.
+    pub fn backend(&mut self) -> Backend<'_> {
+        self.world.set_time(self.now, self.since_1970);
+        self.last_call.0 += 1;
+        Backend { world: &mut self.world, call: self.last_call }
+    }
+
+    /// Checks the invariants of the world's directory.
+    pub fn audit(&self) -> Result<(), String> {
+        let directory = self.world.directory();
+        crate::world::directory::audit(&directory.sessions, &directory.instances)
+    }
+
+    /// In the order of their opening.
+    pub fn instances(&self) -> impl Iterator<Item = &OpenInstance> {
+        self.world.directory().instances.after(InstanceId(0))
+    }
+
+    /// The instance that a player is in, unless it is in a transfer or is not logged in.
+    pub fn settled_in(&self, player: Identity) -> Option<InstanceId> {
+        let session = self.world.directory().sessions.get(player)?;
+        (!session.transfer.is_under_way()).then_some(session.place.instance)
+    }
+
+    pub fn team_of(&self, player: Identity) -> Option<TeamId> {
+        self.world.directory().teams.id_of(player)
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.world.status().drain == DrainProgress::Done
     }
 
     /// As the store has it.
@@ -250,18 +298,26 @@ impl Sim {
         if let Some(tap) = &mut self.tap {
             tap.push(Tapped { to_server: true, address: from, bytes: bytes.clone() });
         }
-        self.arrived.push((Route { peer: from, local: None }, bytes));
+        // The datagram is steered to its shard as the kernel would steer it.
+        let shard = bytes.get(SHARD_OFFSET as usize).map_or(0, |&shard| usize::from(shard))
+            % self.drivers.len();
+        self.drivers[shard].queue_datagram(Route { peer: from, local: None }, bytes);
     }
 
     /// A sum over the shards' counts, as the world last heard them.
     pub fn count(&self, read: impl Fn(&Stats) -> u64) -> u64 {
-        self.world.stats().map(read).sum()
+        self.world.shard_stats().map(read).sum()
     }
 
     /// How often a fault has been counted, named as `what reason`.
     pub fn faults(&self, name: &str) -> u64 {
         self.count(|stats| {
-            stats.faults.iter().filter(|it| describe(*it.0) == name).map(|it| it.1).sum()
+            stats
+                .faults
+                .iter()
+                .filter(|(fault, _)| describe(**fault) == name)
+                .map(|(_, count)| count)
+                .sum()
         })
     }
 
@@ -271,7 +327,7 @@ impl Sim {
     }
 
     pub fn shut_down(&mut self) {
-        self.drivers.iter_mut().for_each(|it| it.shard.shut_down(self.now));
+        self.drivers.iter_mut().for_each(|driver| driver.shard.shut_down(self.now));
     }
 
     pub fn advance(&mut self, span: Duration) {
@@ -314,9 +370,8 @@ impl Sim {
             .collect();
         arrivals.into_iter().for_each(|(from, datagram)| self.send_datagram(from, datagram));
         around(&mut || self.serve());
-        self.arrived.clear();
-        for shard in self.drivers.iter_mut().map(|it| &mut it.shard) {
-            for (Route { peer: address, .. }, bytes) in shard.datagrams().iter() {
+        for driver in &mut self.drivers {
+            driver.send_datagrams(now, |Route { peer: address, .. }, bytes| {
                 self.digest.write(bytes);
                 if let Some(tap) = &mut self.tap {
                     tap.push(Tapped { to_server: false, address, bytes: bytes.to_vec() });
@@ -328,47 +383,35 @@ impl Sim {
                 if let Some((_, wire)) = wires.find(|wire| wire.0 == address) {
                     wire.send(now, bytes);
                 }
-            }
-            shard.datagrams_sent();
+            });
         }
     }
 
     fn serve(&mut self) {
-        self.world.since_1970 = self.since_1970;
-        // Each is steered to its shard as the kernel would.
-        for (route, bytes) in &mut self.arrived {
-            let shard = bytes.get(SHARD_OFFSET as usize).map_or(0, |&it| usize::from(it))
-                % self.drivers.len();
-            self.drivers[shard].shard.receive_datagram(self.now, *route, bytes);
-        }
+        self.world.set_time(self.now, self.since_1970);
+        self.drivers.iter_mut().for_each(|driver| driver.receive_datagrams(self.now));
         let mut clients = Clients(&mut self.peers, &mut self.phones, &mut self.arena_phones);
         for (index, driver) in self.drivers.iter_mut().enumerate() {
             if self.now < driver.stalled_until {
                 continue;
             }
-            let orders = self.world.orders(index);
-            driver.drain(
-                self.now,
-                index,
-                orders.drain(..orders.len().min(driver.channel)),
-                &mut clients,
-            );
-            driver.shard.run(self.now);
-            driver.flush(self.now, &mut clients, &mut self.digest);
+            let orders = self.world.poll_orders(index);
+            let orders = orders.drain(..orders.len().min(driver.channel));
+            driver.turn(self.now, index, orders, &mut clients, &mut self.digest);
             self.disk.serve(self.now, self.since_1970, &mut driver.shard);
 
-            let count = driver.shard.messages().len().min(driver.channel);
-            for message in driver.shard.messages().drain(..count) {
+            let count = driver.shard.poll_messages().len().min(driver.channel);
+            for message in driver.shard.poll_messages().drain(..count) {
                 if let ToWorld::Notice(notice) = message {
                     self.log.push(describe(notice.fault));
                     let room = notice.about.room.map(|room| format!("room {room}: "));
                     self.details.push(room.unwrap_or_default() + &notice.detail);
                 } else {
-                    self.world.receive(self.now, index, message);
+                    self.world.handle_message(index, message);
                 }
             }
         }
-        self.world.run(self.now);
+        self.world.handle_timeout();
         self.store.serve(self.now, &mut self.world);
     }
 }

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 
 use tickshard_proto::{RoomId, Time};
 
+use crate::base::store_error::{StoreError, StoreErrorKind};
 use crate::config::EventKind;
 use crate::messages::Identity;
 use crate::room::{RoomResult, Stage};
 use crate::scene::Undelivered;
-use crate::world::{Batch, FromStore, Outcome, Recalled, Receipt, Spot, World, Write};
+use crate::world::{Batch, FromStore, LookupAnswer, Outcome, Receipt, SavedPosition, World, Write};
 
 #[derive(Clone, Debug)]
 pub enum RoomState {
@@ -26,7 +27,7 @@ pub struct Store {
     pub rooms: BTreeMap<RoomId, RoomState>,
     /// The results that are stored and still hidden, because their rooms have not ended.
     pub results: BTreeMap<RoomId, Box<RoomResult>>,
-    pub positions: BTreeMap<Identity, Spot>,
+    pub positions: BTreeMap<Identity, SavedPosition>,
     pub events: Vec<(EventKind, Identity)>,
     pub undelivered: Vec<(Identity, Undelivered)>,
     pub(super) tokens: BTreeMap<RoomId, Vec<String>>,
@@ -36,22 +37,22 @@ pub struct Store {
 impl Store {
     /// Answers all that the world has asked, unless the store hangs.
     pub(super) fn serve(&mut self, now: Time, world: &mut World) {
-        self.under_way = world.take_batch(now).or(self.under_way.take());
+        self.under_way = world.poll_batch().or(self.under_way.take());
         if now < self.hangs_until {
             return;
         }
-        if let Some(asked) = world.take_recall() {
-            let spots = asked
+        if let Some(asked) = world.poll_lookup() {
+            let positions = asked
                 .logins
                 .iter()
                 .filter_map(|who| Some((*who, *self.positions.get(who)?)))
                 .collect();
-            world.hear_store(
-                now,
-                FromStore::Recalled(asked, Ok(Recalled { spots, ..Recalled::default() })),
-            );
+            world.handle_store(FromStore::LookedUp(
+                asked,
+                Ok(LookupAnswer { positions, ..LookupAnswer::default() }),
+            ));
         }
-        while let Some(batch) = self.under_way.take().or_else(|| world.take_batch(now)) {
+        while let Some(batch) = self.under_way.take().or_else(|| world.poll_batch()) {
             let receipt = (now >= self.fails_until).then(|| {
                 batch.iter().for_each(|(_, write)| self.apply(write));
                 Receipt {
@@ -60,7 +61,9 @@ impl Store {
                     bars: BTreeMap::new(),
                 }
             });
-            world.hear_store(now, FromStore::Committed(receipt.ok_or("the disk fails".into())));
+            world.handle_store(FromStore::Committed(
+                receipt.ok_or_else(|| StoreError::new(StoreErrorKind::Other, "the disk fails")),
+            ));
         }
     }
 
@@ -82,7 +85,7 @@ impl Store {
                 let result = self.results.remove(id).expect("a room ends once, and with a result");
                 self.rooms.insert(*id, RoomState::Ended(result));
             }
-            Write::Position(identity, spot) => _ = self.positions.insert(*identity, *spot),
+            Write::Position(identity, position) => _ = self.positions.insert(*identity, *position),
             Write::Event(kind, identity, _) => self.events.push((*kind, *identity)),
             Write::Undelivered(to, message) => self.undelivered.push((*to, message.clone())),
             Write::Bar(..) | Write::Team(..) | Write::Disband(..) | Write::Nothing => {}

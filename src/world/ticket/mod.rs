@@ -6,5 +6,4 @@ mod forms;
 mod verifier;
 
 pub use claims::Claims;
-pub use tickshard_proto::profile::Attribute;
-pub use verifier::TicketVerifier as Keys;
+pub use verifier::TicketVerifier;

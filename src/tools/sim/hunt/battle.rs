@@ -58,7 +58,7 @@ impl Battle {
         Self {
             id,
             processes: Default::default(),
-            spectator_token: sim.world.add_spectator(id).expect("the room is open"),
+            spectator_token: sim.backend().add_spectator(id).expect("the room is open"),
             oddity: [Oddity::None, Oddity::WrongFrom(frame), Oddity::QuitsAt(frame)]
                 [random.usize(..3)],
             has_quit: false,

@@ -3,28 +3,24 @@
 use std::collections::BTreeMap;
 
 use tickshard_client::scene::{Interest, Position};
-use tickshard_proto::InstanceId;
 
 use super::actor::{Actor, Client, view_cap};
 use super::{Hunt, Verdict};
-use crate::world::{Entry, Label};
+use crate::world::command::Label;
+use crate::world::directory::OpenInstance;
 
 impl Hunt {
     /// No player is in two scenes or in one where it has no place, and the world's books balance.
     pub(super) fn check_places(&self) -> Verdict {
-        self.sim.world.audit()?;
+        self.sim.audit()?;
         let mut residents: Vec<_> =
-            self.sim.drivers.iter().flat_map(|it| it.shard.residents()).collect();
+            self.sim.drivers.iter().flat_map(|it| it.shard.players()).collect();
         residents.sort_unstable();
         if let Some(pair) = residents.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return Err(format!("player {} is in two scenes", pair[0].0.player));
         }
-        let places: BTreeMap<_, _> = self
-            .sim
-            .world
-            .instances(InstanceId(0))
-            .map(|it| (it.instance.id, &it.places))
-            .collect();
+        let places: BTreeMap<_, _> =
+            self.sim.instances().map(|it| (it.instance.id, &it.places)).collect();
         match residents
             .iter()
             .find(|(who, id)| !places.get(id).is_some_and(|it| it.contains(&who.player)))
@@ -65,17 +61,17 @@ impl Hunt {
     }
 
     fn check_client(&self, actor: &Actor, client: &Client) -> Verdict {
-        let (world, here) = (&self.sim.world, client.place.map(|(id, _)| id));
-        let mut residents = self.sim.drivers.iter().flat_map(|it| it.shard.residents());
+        let (sim, here) = (&self.sim, client.place.map(|(id, _)| id));
+        let mut residents = self.sim.drivers.iter().flat_map(|it| it.shard.players());
         let is_here = |&player| {
-            world.settled_in(crate::messages::Identity { player, ..actor.identity }) == here
+            sim.settled_in(crate::messages::Identity { player, ..actor.identity }) == here
         };
-        let is_trespass = |entry: &Entry| {
-            let team = world.team_of(actor.identity);
+        let is_trespass = |entry: &OpenInstance| {
+            let team = sim.team_of(actor.identity);
             Some(entry.instance.id) == here
                 && matches!(entry.label, Label::Team(owner) if team != Some(owner))
         };
-        if world.settled_in(actor.identity) != here
+        if sim.settled_in(actor.identity) != here
             || !residents.any(|it| (it.0, Some(it.1)) == (actor.identity, here))
         {
             Err("is not where its client was told".into())
@@ -87,7 +83,7 @@ impl Hunt {
             Err("was told that a message which it got was not delivered".into())
         } else if !client.view.keys().all(is_here) {
             Err("sees a ghost".into())
-        } else if world.instances(InstanceId(0)).any(is_trespass) {
+        } else if sim.instances().any(is_trespass) {
             Err("is in the instance of a team that it is not in".into())
         } else {
             Ok(())
@@ -101,7 +97,7 @@ impl Hunt {
         };
         let in_range = |margin| in_range(interest, mine.position, theirs.position, margin);
         let cap = view_cap(interest);
-        let team = |actor: &Actor| self.sim.world.team_of(actor.identity);
+        let team = |actor: &Actor| self.sim.team_of(actor.identity);
         let problem = match mine.view.get(&b.identity.player) {
             Some(_) if !theirs.view.contains_key(&a.identity.player) => "is not seen in return by",
             Some(_) if !in_range(0.1) => "is out of range of, and sees,",

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use tickshard_proto::{InstanceId, Time};
+use tickshard_proto::Time;
 
 use super::{EventKind, Sim};
 use crate::Config;
@@ -109,7 +109,7 @@ impl Hunt {
             self.play().map_err(|what| format!("at {:.3?}: {what}", self.sim.now - Time::ZERO))?;
         Ok(Outcome {
             simulated,
-            transfers: self.sim.world.transfers.iter().sum(),
+            transfers: self.sim.world.status().handoffs.total(),
             takeovers: self.battle.totals.takeovers,
             hits: self.arena.totals.registered,
             digest: self.sim.digest.finish(),
@@ -204,11 +204,7 @@ impl Hunt {
         }
         let on_shards =
             self.sim.count(|stats| stats.streams + stats.players + stats.scenes + stats.rooms);
-        match (
-            on_shards,
-            self.sim.world.player_count(),
-            self.sim.world.instances(InstanceId(0)).count(),
-        ) {
+        match (on_shards, self.sim.world.status().players, self.sim.instances().count()) {
             (0, 0, 0) => Ok(()),
             left => Err(format!("things on shards, players and instances are left: {left:?}")),
         }

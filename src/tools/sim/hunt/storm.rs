@@ -4,13 +4,14 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tickshard_client::scene::{Audience, Destination, Login, Motion};
-use tickshard_proto::{InstanceId, PlayerId, SceneId, Time, ZoneId, wire};
+use tickshard_proto::profile::Attribute;
+use tickshard_proto::{PlayerId, SceneId, Time, ZoneId};
 
 use super::actor::{Client, STRAY};
 use super::{Hunt, PLAYERS, battle, carriers};
 use crate::scene::TeamId;
-use crate::world::ticket::{Attribute, Claims};
-use crate::world::{Authority, Choice, Mount, Team};
+use crate::world::command::{Authority, Choice, Mount, RightsChange, Team};
+use crate::world::ticket::Claims;
 
 /// Team n can have the players 4n + 1 to 4n + 4.
 pub const TEAM_SIZE: u64 = 4;
@@ -147,16 +148,15 @@ impl Hunt {
 
     /// What the backend does. A refusal is as good an outcome as any.
     fn command(&mut self, index: usize) {
-        let (now, world, random) = (self.sim.now, &mut self.sim.world, &mut self.random);
+        let (now, sim, random) = (self.sim.now, &mut self.sim, &mut self.random);
         let actor = &mut self.actors[index];
         let identity = actor.identity;
         match random.u32(..40) {
             0..=11 => {
                 let choice = Choice { scene: SceneId(random.u32(1..=5)), ..Choice::default() };
                 let authority = if random.bool() { Authority::Forced } else { Authority::Backend };
-                world
+                sim.backend()
                     .transfer(
-                        now,
                         identity,
                         Some(choice).filter(|_| random.u32(..4) > 0),
                         random.bool(),
@@ -165,25 +165,21 @@ impl Hunt {
                     .ok();
             }
             12 => {
-                let open: Vec<_> = world
-                    .instances(InstanceId(0))
-                    .map(|it| (it.instance.id, it.places.clone()))
-                    .collect();
+                let open: Vec<_> =
+                    sim.instances().map(|it| (it.instance.id, it.places.clone())).collect();
                 if let Some((id, players)) = random.choice(open) {
                     players
                         .iter()
                         .for_each(|it| self.actors[it.0 as usize - 1].doomed_until = now + DOOM);
-                    world.close_instance(now, id);
+                    sim.backend().close_instance(id).expect("it is open");
                 }
             }
             13 if index >= battle::SEATS => {
                 actor.doomed_until = now + DOOM;
-                world.kick(
-                    now,
+                sim.backend().kick(
                     identity,
-                    "out".into(),
+                    "out",
                     Some(Duration::from_millis(random.u64(..2000))),
-                    drop,
                 );
             }
             14..=17 => {
@@ -198,18 +194,15 @@ impl Hunt {
                 let team =
                     Team { zone: ZoneId(1), leader: members[0], members, mounts: vec![mount] };
                 if random.u32(..4) == 0 {
-                    world.remove_team(TeamId(id))
+                    sim.backend().dissolve_team(TeamId(id)).ok();
                 } else {
-                    world.set_team(TeamId(id), team).is_ok()
-                };
+                    sim.backend().set_team(TeamId(id), team).ok();
+                }
             }
             18 => {
-                let level = wire::attribute::Value::Integer(random.i64(0..10));
-                let level = wire::Attribute { value: Some(level) };
-                world
-                    .change_rights(identity, |rights| {
-                        _ = rights.signed.attributes.insert("level".into(), level)
-                    })
+                let level = Some(Attribute::Integer(random.i64(0..10)));
+                sim.backend()
+                    .change_rights(identity, [RightsChange::Attribute("level".into(), level)])
                     .ok();
             }
             _ => {
@@ -220,7 +213,7 @@ impl Hunt {
                     client.filter(|_| now >= actor.stray_until.max(actor.doomed_until))
                 {
                     let data = format!("{} to peer {}", client.told.0, client.peer).into_bytes();
-                    if world.tell(identity, client.told.0, data.clone().into()).is_ok() {
+                    if sim.backend().tell(identity, client.told.0, data.clone()).is_ok() {
                         client.told.0 += 1;
                         actor.unheard.insert(data);
                     }

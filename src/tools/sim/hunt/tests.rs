@@ -19,7 +19,8 @@ use crate::tools::bots::arena::{Claim, Sighting};
 use crate::tools::demo::flags::Flags;
 use crate::tools::demo::flags::game::ROCKETS;
 use crate::tools::sim::{EventKind, RoomState};
-use crate::world::{Entry, Label};
+use crate::world::command::Label;
+use crate::world::directory::OpenInstance;
 
 /// A run does not always have what a fault needs, such as two shards or two mates in range, so a few are tried.
 fn assert_caught(expected: &str, hunt: impl Fn(u64) -> Hunt) {
@@ -51,13 +52,13 @@ impl Hunt {
         self.turns == 40 * AUDIT_TURNS
     }
 
-    fn falsify_books(&mut self, falsify: fn(&mut Entry)) {
-        let has_room =
-            |entry: &&Entry| (1..entry.settings.capacity as usize).contains(&entry.places.len());
-        let id =
-            self.sim.world.instances(InstanceId(0)).find(has_room).map(|entry| entry.instance.id);
+    fn falsify_books(&mut self, falsify: fn(&mut OpenInstance)) {
+        let has_room = |entry: &&OpenInstance| {
+            (1..entry.settings.capacity as usize).contains(&entry.places.len())
+        };
+        let id = self.sim.instances().find(has_room).map(|entry| entry.instance.id);
         if let Some(id) = id.filter(|_| self.is_the_moment()) {
-            falsify(self.sim.world.entry_mut(id).unwrap());
+            falsify(self.sim.world.directory_mut().instances.get_mut(id));
         }
     }
 
@@ -69,10 +70,17 @@ impl Hunt {
         let profile = Profile::new(Default::default(), Default::default()).unwrap();
         let character = Character::new(identity.player, profile, None);
         let (session, pose) = (Session::default(), Pose::default());
-        let handoff = Box::new(Handoff { identity, character, session, pose, detached: None });
+        let handoff = Box::new(Handoff {
+            identity,
+            character,
+            session,
+            pose,
+            detached: None,
+            is_passing: false,
+        });
         let shard = &mut self.sim.drivers.last_mut().unwrap().shard;
-        shard.obey(now, ToShard::OpenScene(instance, settings));
-        shard.obey(now, ToShard::Admit(instance.id, handoff));
+        shard.handle_order(now, ToShard::OpenScene(instance, settings));
+        shard.handle_order(now, ToShard::Admit(instance.id, handoff));
     }
 
     fn lose_events(&mut self, is_lost: fn(&Event) -> bool) {
@@ -152,18 +160,19 @@ fn faults_in_the_worlds_books_and_on_its_shards_are_caught() {
             }
         }),
         ("a team that it is not in", |hunt| {
-            let is_hall = |entry: &&Entry| matches!(entry.label, Label::Guild(_));
-            let halls = hunt.sim.world.instances(InstanceId(0)).filter(is_hall);
+            let is_hall = |entry: &&OpenInstance| matches!(entry.label, Label::Guild(_));
+            let halls = hunt.sim.instances().filter(is_hall);
             let halls: Vec<_> = halls.map(|entry| entry.instance.id).collect();
             for id in halls.into_iter().take(if hunt.is_calm() { 9 } else { 0 }) {
-                hunt.sim.world.entry_mut(id).unwrap().label = Label::Team(TeamId(900));
+                hunt.sim.world.directory_mut().instances.get_mut(id).label =
+                    Label::Team(TeamId(900));
             }
         }),
         ("things on shards, players and instances are left", |hunt| {
             for shard in 0..hunt.sim.drivers.len() {
                 hunt.sim
                     .world
-                    .orders(shard)
+                    .poll_orders(shard)
                     .retain(|order| !matches!(order, ToShard::CloseScene(_)));
             }
         }),
@@ -184,7 +193,10 @@ fn what_a_client_is_wrongly_told_or_not_told_is_caught() {
     assert_all_caught(&[
         ("turned away as Malformed", |hunt| {
             let evict = PlayerOrder::Evict(Refusal::new(Reason::Malformed, "for no reason"));
-            hunt.sim.world.orders(0).push_back(ToShard::Player(hunt.actors[9].identity, evict));
+            hunt.sim
+                .world
+                .poll_orders(0)
+                .push_back(ToShard::Player(hunt.actors[9].identity, evict));
         }),
         ("is stranded", |hunt| hunt.lose_events(|event| matches!(event, Event::Arrived))),
         ("is not where its client was told", |hunt| {
@@ -285,7 +297,7 @@ fn faults_in_a_battles_frames_and_inputs_are_caught() {
             let (now, identity) = (hunt.sim.now, hunt.actors[0].identity);
             hunt.actors[0].doomed_until = now + super::STORM;
             if hunt.is_the_moment() {
-                hunt.sim.world.kick(now, identity, "for no reason".into(), None, drop);
+                hunt.sim.backend().kick(identity, "for no reason", None);
             }
         }),
         ("the spectator did not see it to its end", |hunt| {

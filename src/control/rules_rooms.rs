@@ -1,0 +1,53 @@
+//! Placing the rooms that scenes' rules open in a cluster.
+//!
+//! Each room is made at most once. The rules hear of a refusal only if it is certain, so they may
+//! safely ask again.
+
+use std::time::Duration;
+
+use tickshard_proto::wire::{Reason, Refusal};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::Instant;
+
+use super::api::Api;
+use super::call::CallError;
+use crate::store::rooms::BACKEND_KEY_BYTES;
+use crate::world::command::RoomRequest;
+use crate::world::{ClusterEvent, RoomToPlace};
+
+/// For how long a room that is in doubt is asked for again.
+const PATIENCE: Duration = Duration::from_secs(60);
+const PAUSE: Duration = Duration::from_secs(1);
+
+pub async fn place_all(api: Api, mut rooms: UnboundedReceiver<RoomToPlace>) {
+    while let Some(RoomToPlace { request, origin }) = rooms.recv().await {
+        let api = api.clone();
+        tokio::spawn(async move {
+            let refusal = place(&api, request).await.err();
+            api.local.tell(ClusterEvent::RoomPlaced(origin, refusal)).await.ok();
+        });
+    }
+}
+
+async fn place(api: &Api, request: RoomRequest) -> Result<(), Refusal> {
+    // The key makes a repeat safe. It is longer than any key of a backend's, so the two never meet.
+    let key = format!("{:032x}{}", fastrand::u128(..), "_".repeat(BACKEND_KEY_BYTES));
+    let request = RoomRequest { key: Some(key), ..request };
+    match api.create_room(request.clone()).await {
+        Ok(_) => return Ok(()),
+        Err(error) if error.is_in_doubt() => {}
+        Err(CallError::Command(error)) => return Err(error.into()),
+        Err(error) => return Err(Refusal::new(Reason::Overloaded, error.to_string())),
+    }
+    // No later refusal settles the doubt, since the first call may still take effect.
+    let deadline = Instant::now() + PATIENCE;
+    while api.create_room(request.clone()).await.is_err() {
+        tokio::time::sleep(PAUSE).await;
+        if Instant::now() >= deadline {
+            let seats = serde_json::json!(request.seats);
+            tracing::error!(%seats, "cannot tell whether a room that rules asked for was opened");
+            break;
+        }
+    }
+    Ok(())
+}

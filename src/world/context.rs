@@ -1,0 +1,65 @@
+//! What every part of the world works with: the time, chance, and the queues of what the world
+//! puts out. A part gets it as an argument, and keeps all its other state to itself.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use tickshard_proto::Time;
+
+use super::command::{Caller, CommandError, Reply};
+use super::journal::{Journal, Waiter, Write};
+use super::shards::Shards;
+use crate::base::entropy::Entropy;
+use crate::config::Config;
+use crate::messages::{CallId, ToShard};
+
+pub struct Context {
+    pub now: Time,
+    /// The wall clock, for tickets and for what is stored. No time-out goes by it.
+    pub since_1970: Duration,
+    pub entropy: Entropy,
+    pub shards: Shards,
+    pub journal: Journal,
+    pub replies: VecDeque<(CallId, Result<Reply, CommandError>)>,
+}
+
+impl Context {
+    pub fn new(config: &Config, shards: usize, entropy: Entropy) -> Self {
+        Self {
+            now: Time::ZERO,
+            since_1970: Duration::ZERO,
+            entropy,
+            shards: Shards::new(shards, config.limits.load()),
+            journal: Journal::new(config.storage.events.clone()),
+            replies: VecDeque::new(),
+        }
+    }
+
+    pub fn store(&mut self, write: Write) {
+        self.journal.push(self.since_1970, write);
+    }
+
+    /// Stores a write, and has `waiter` told when it is stored or first fails.
+    pub fn store_for(&mut self, write: Write, waiter: Waiter) {
+        self.journal.push_for(self.since_1970, write, waiter);
+    }
+
+    /// Answers a command. A scene's rules hear only of a refusal.
+    pub fn reply(&mut self, caller: Caller, reply: Result<Reply, CommandError>) {
+        match (caller, reply) {
+            (Caller::Api(call), reply) => self.replies.push_back((call, reply)),
+            (Caller::Rules(_), Ok(_)) => {}
+            (Caller::Rules(origin), Err(error)) => {
+                let order = ToShard::OrderRefused(origin.instance, origin.order, error.into());
+                self.shards.send(origin.shard, order);
+            }
+        }
+    }
+
+    /// Answers a command once the store has everything that the command changed.
+    pub fn reply_when_stored(&mut self, caller: Caller) {
+        if let Caller::Api(call) = caller {
+            self.store_for(Write::Nothing, Waiter::Call(call));
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! A drain: players in scenes are saved and sent away at once, and rooms play on until a deadline.
+//!
+//! This part keeps the drain's times and tells when it is over. Transfers get the players out of
+//! their scenes, and logins give them their passes.
+
+mod watchdog;
+
+use std::time::Duration;
+
+use ahash::AHashMap;
+use tickshard_proto::Time;
+
+use super::admission::Rights;
+use super::context::Context;
+use crate::messages::Identity;
+use watchdog::Watchdog;
+
+/// Longer than a shard keeps reading a closed stream, so that its client is sure to learn why.
+const FAREWELL: Duration = Duration::from_millis(2500);
+/// Longer than a client tries to resume.
+const ABSENCE: Duration = Duration::from_secs(30);
+/// The players of a shard that hangs keep their zones on this host for no longer than this.
+const STRAGGLERS: Duration = Duration::from_secs(10);
+
+enum Cause {
+    /// The host has lost its lease, and will serve again under a new one.
+    LeaseLost,
+    /// The server is to exit. Players go to `redirect`, or else to another host of the cluster.
+    Exit { redirect: Option<String> },
+}
+
+pub struct Drain {
+    cause: Cause,
+    began: Time,
+    deadline: Time,
+    /// When a stream was last closed because of the drain.
+    last_dismissal: Option<Time>,
+    /// When the last player and room went. Logins that keep coming after that do not hold the
+    /// server up for long.
+    emptied: Option<Time>,
+    /// The resume tokens and rights of the players who had no stream when they were sent away.
+    absent: AHashMap<Identity, (String, Rights)>,
+    watchdog: Watchdog,
+}
+
+impl Drain {
+    /// Rooms have until `deadline`. The server exits afterwards only if `end_in_exit` is called.
+    pub fn new(now: Time, deadline: Time) -> Self {
+        Self {
+            cause: Cause::LeaseLost,
+            began: now,
+            deadline,
+            last_dismissal: None,
+            emptied: None,
+            absent: AHashMap::new(),
+            watchdog: Watchdog::new(now),
+        }
+    }
+
+    /// A deadline can only come nearer.
+    pub fn hasten(&mut self, deadline: Time) {
+        self.deadline = self.deadline.min(deadline);
+    }
+
+    pub fn end_in_exit(&mut self, redirect: Option<String>) {
+        self.cause = Cause::Exit { redirect };
+    }
+
+    /// How long rooms have left, if the drain ends in the server's exit.
+    pub fn time_to_exit(&self, now: Time) -> Option<Duration> {
+        matches!(self.cause, Cause::Exit { .. }).then(|| self.deadline - now)
+    }
+
+    pub fn redirect(&self) -> Option<&str> {
+        match &self.cause {
+            Cause::Exit { redirect } => redirect.as_deref(),
+            Cause::LeaseLost => None,
+        }
+    }
+
+    pub fn note_dismissal(&mut self, now: Time) {
+        self.last_dismissal = Some(now);
+    }
+
+    /// Lets a player who has no stream fetch its pass by a resume.
+    pub fn note_absent(&mut self, player: Identity, resume_token: String, rights: Rights) {
+        self.absent.insert(player, (resume_token, rights));
+    }
+
+    pub fn absent(&self, player: Identity) -> Option<(String, Rights)> {
+        self.absent.get(&player).cloned()
+    }
+
+    /// `is_empty` says that the host has no player and no room.
+    pub fn handle_timeout(&mut self, cx: &Context, is_empty: bool) {
+        self.watchdog.check(cx.now, cx.shards.stats().map(|stats| stats.at));
+        if is_empty {
+            self.emptied.get_or_insert(cx.now);
+        }
+        if cx.now - self.began > ABSENCE {
+            self.absent = AHashMap::new();
+        }
+    }
+
+    pub fn is_past_deadline(&self, now: Time) -> bool {
+        now >= self.deadline
+    }
+
+    /// Whether the players who are still here are no longer to keep their zones from moving.
+    pub fn has_given_up_on_players(&self, now: Time) -> bool {
+        now - self.began > STRAGGLERS
+    }
+
+    /// The shards that the drain no longer waits for.
+    pub fn hung_shards(&self) -> &[usize] {
+        &self.watchdog.hung
+    }
+
+    /// Whether every client that was sent away has had the time to hear of it.
+    pub fn has_told_everyone(&self, cx: &Context, has_waiting_logins: bool) -> bool {
+        let have_heard = |since: Time| {
+            let has_closed_all = |at: Time, streams| at > since + FAREWELL / 25 && streams == 0;
+            cx.now >= since + FAREWELL
+                || cx.shards.stats().all(|stats| has_closed_all(stats.at, stats.streams))
+        };
+        self.emptied.is_some_and(|emptied| cx.now >= emptied + FAREWELL)
+            || !has_waiting_logins && self.last_dismissal.is_none_or(have_heard)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::world::fixture::context;
+
+    #[test]
+    fn logins_that_keep_coming_do_not_hold_up_an_empty_server() {
+        let cx = &mut context();
+        let mut drain = Drain::new(cx.now, cx.now);
+        assert!(drain.has_told_everyone(cx, false));
+        drain.handle_timeout(cx, true);
+
+        cx.now += FAREWELL / 2;
+        drain.note_dismissal(cx.now);
+        assert!(!drain.has_told_everyone(cx, false));
+        cx.now += FAREWELL / 2;
+        drain.note_dismissal(cx.now);
+        assert!(drain.has_told_everyone(cx, true));
+    }
+}

@@ -1,0 +1,150 @@
+//! All that passes between the world and the store: batches of writes, and lookups.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tickshard_proto::wire::SeatNotice;
+use tickshard_proto::{InstanceId, RoomId, SceneId, TeamId, ZoneId};
+
+use crate::base::store_error::StoreError;
+use crate::config::EventKind;
+use crate::messages::{Identity, Instance};
+use crate::room::{Occupant, RoomResult, Stage};
+use crate::scene::{Pose, Undelivered};
+use crate::world::command::{RoomRequest, Team};
+
+#[derive(Clone)]
+pub enum Write {
+    /// A new room, with its seats' tokens.
+    Room(RoomId, Box<RoomRequest>, Vec<String>),
+    Stage(RoomId, Stage),
+    /// The store keeps a result from the backend until the room's `End`.
+    Result(RoomId, Box<RoomResult>, Vec<Occupant>),
+    End(RoomId),
+    /// A player is barred for this long. Zero lifts a bar.
+    Bar(Identity, Duration),
+    Position(Identity, SavedPosition),
+    Event(EventKind, Identity, Instance),
+    Undelivered(Identity, Undelivered),
+    Team(TeamId, Box<Team>),
+    Disband(TeamId, ZoneId),
+    /// In a cluster, a player has left a room for good.
+    Unseat(RoomId, Identity),
+    /// In a cluster, a result that was not stored when this host lost its lease. Its batch has no
+    /// other kind of write.
+    LateResult(RoomId, Box<RoomResult>, Vec<Occupant>),
+    /// In a cluster, all of this host's zones may go to other hosts.
+    Release,
+    /// Changes nothing. Its outcome tells that the writes before it are stored.
+    Nothing,
+}
+
+/// The writes of one transaction, each with its time since 1970.
+pub type Batch = Arc<[(Duration, Write)]>;
+
+/// What became of one write.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Stored,
+    /// A room was not stored, because this earlier room has its key.
+    Duplicate(RoomId),
+    /// A team was not stored, because a team of another zone has its id.
+    Taken,
+    /// The journal drops a new room that fails, and tries any other write again.
+    Failed(String),
+    /// The write may have been stored. This host has lost its lease, and will never know.
+    InDoubt(String),
+}
+
+/// The store's answer to a batch that it has committed.
+pub struct Receipt {
+    pub outcomes: Vec<Outcome>,
+    pub is_short_of_space: bool,
+    /// In a cluster, the barred players among those whom the batch gave seats, and how much longer
+    /// each is barred.
+    pub bars: BTreeMap<Identity, Duration>,
+}
+
+/// What the world needs to know before it can go on with some logins.
+#[derive(Default)]
+pub struct Lookup {
+    pub logins: Vec<Identity>,
+    /// The zones of those logins that this host does not have.
+    pub zones: BTreeSet<ZoneId>,
+    /// Players of whom only the bars and the seats are wanted.
+    pub changed: Vec<Identity>,
+}
+
+/// A single host's store answers with the positions alone.
+#[derive(Default)]
+pub struct LookupAnswer {
+    pub positions: BTreeMap<Identity, SavedPosition>,
+    pub zone_hosts: BTreeMap<ZoneId, ZoneHost>,
+    /// How much longer each barred player is barred.
+    pub bars: BTreeMap<Identity, Duration>,
+    /// The seats on other hosts.
+    pub seats: BTreeMap<Identity, Vec<SeatNotice>>,
+}
+
+pub enum FromStore {
+    Committed(Result<Receipt, StoreError>),
+    LookedUp(Lookup, Result<LookupAnswer, StoreError>),
+}
+
+/// Where a player last stood in a main scene.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SavedPosition {
+    pub scene: SceneId,
+    pub line: u32,
+    pub pose: Pose,
+    /// When the player stood there, since 1970.
+    pub at: Duration,
+}
+
+/// Which host of a cluster has a zone.
+pub enum ZoneHost {
+    /// This host has it, and these are the zone's teams.
+    Here(Vec<(TeamId, Team)>),
+    /// Another host has it, which players reach at this address.
+    There(HostId, String),
+    /// The zone's host is silent, or no host takes zones.
+    Unsettled,
+}
+
+/// Names one lease, counting from 1. A server that starts again or loses its lease gets a new id.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+)]
+pub struct HostId(pub u64);
+
+impl HostId {
+    /// An instance's id is its host's id, followed by this many bits that count instances.
+    const INSTANCE_BITS: u32 = 32;
+
+    pub fn of(instance: InstanceId) -> Self {
+        Self(instance.0 >> Self::INSTANCE_BITS)
+    }
+
+    /// The host's instances count on from this id.
+    pub fn instance_base(self) -> InstanceId {
+        InstanceId(self.0 << Self::INSTANCE_BITS)
+    }
+}
+
+impl fmt::Display for HostId {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(out)
+    }
+}

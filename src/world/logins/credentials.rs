@@ -1,0 +1,47 @@
+//! Reading what a login brings to prove who it is, and signing passes for other servers to read.
+
+use std::time::Duration;
+
+use tickshard_proto::wire::{self, Refusal, login::Credential};
+
+use super::pass::{self, Passes, Voucher};
+use crate::config::Config;
+use crate::world::admission::Rights;
+use crate::world::journal::HostId;
+use crate::world::ticket::TicketVerifier;
+
+pub struct Credentials {
+    tickets: TicketVerifier,
+    pub passes: Passes,
+}
+
+impl Credentials {
+    pub fn new(config: &Config, cluster_secret: Option<&str>) -> Self {
+        let passes = Passes::new(config.signing_secrets().chain(cluster_secret));
+        Self { tickets: TicketVerifier::new(config), passes }
+    }
+
+    /// Checks a ticket or a pass.
+    pub fn check(
+        &self,
+        since_1970: Duration,
+        credential: Option<Credential>,
+    ) -> Result<Voucher, Refusal> {
+        if let Some(Credential::Pass(pass)) = &credential {
+            return self.passes.check(since_1970, pass);
+        }
+        let (identity, signed, guild) = self.tickets.check(credential, since_1970)?;
+        let (rights, expires) =
+            (Rights { signed, guild, ..Rights::default() }, since_1970 + pass::LIFETIME);
+        Ok(Voucher { identity, rights, last_main: None, expires, left: HostId::default() })
+    }
+}
+
+/// The resume that a login is, if it is one. Another host may have wrapped it in a pass.
+pub fn as_resume(login: &wire::Login) -> Option<wire::Resume> {
+    match login.credential.as_ref()? {
+        Credential::Resume(resume) => Some(resume.clone()),
+        Credential::Pass(pass) => pass::as_resume(pass),
+        _ => None,
+    }
+}
