@@ -48,7 +48,7 @@ mod store;
 mod tools;
 mod world;
 
-pub use base::error::Error;
+pub use base::error::{Error, ErrorKind};
 pub use config::Config;
 pub use server::Server;
 pub use tools::cli::main_with;

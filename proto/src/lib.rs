@@ -16,6 +16,8 @@ pub mod limits;
 #[cfg(feature = "transport")]
 pub mod link;
 pub mod moves;
+// Some of its readers serve only the transport.
+#[cfg_attr(not(feature = "transport"), allow(dead_code))]
 mod pack;
 pub mod profile;
 #[cfg(feature = "transport")]

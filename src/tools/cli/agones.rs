@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::options::variable;
-use crate::Error;
 use crate::config::check;
+use crate::{Error, ErrorKind};
 
 /// How often health is reported, and how long a call to the sidecar may take.
 const PERIOD: Duration = Duration::from_secs(2);
@@ -85,7 +85,8 @@ impl Sidecar {
         let thread = std::thread::Builder::new()
             .name("agones".into())
             .spawn(move || reporter.report(&heard));
-        let thread = thread.map_err(|error| Error::system("cannot report to Agones", error))?;
+        let thread = thread
+            .map_err(|error| Error::caused(ErrorKind::System, "cannot report to Agones", error))?;
         Ok(Some(Self { api, reporter: Some((conditions, thread)) }))
     }
 
@@ -97,7 +98,8 @@ impl Sidecar {
             match self.api.address() {
                 Ok(address) => return Ok(Some(address)),
                 Err(why) if began.elapsed() > ADDRESS_TIMEOUT => {
-                    return Err(Error::system(
+                    return Err(Error::caused(
+                        ErrorKind::Remote,
                         "Agones's sidecar has given no address in 60 s",
                         why,
                     ));
@@ -168,7 +170,7 @@ impl SidecarApi {
             .unwrap_or_else(|error| tracing::warn!(%error, "cannot tell Agones of the shutdown"));
     }
 
-    fn address(&self) -> Result<String, Box<dyn std::error::Error>> {
+    fn address(&self) -> Result<String, Box<dyn std::error::Error + Send + Sync>> {
         let text = self.agent.get(self.url("gameserver")).call()?.body_mut().read_to_string()?;
         let status = serde_json::from_str::<Value>(&text)?["status"].take();
         let host = status["address"].as_str().filter(|host| !host.is_empty());

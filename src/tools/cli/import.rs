@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::options::{ConfigArgs, StoreArgs};
 use super::output::print;
-use crate::{Error, store};
+use crate::{Error, ErrorKind, store};
 
 const HELP: &str = "\
 Stop the server first. The database must be unused. All is copied or nothing, and the folder keeps its own.
@@ -26,8 +26,10 @@ impl Import {
     pub fn run(self) -> Result<ExitCode, Error> {
         let mut config = self.config.load()?;
         self.store.apply(&mut config)?;
-        let database =
-            config.database.take().ok_or_else(|| Error::new("name the database with --store"))?;
+        let database = config
+            .database
+            .take()
+            .ok_or_else(|| Error::of(ErrorKind::Invalid, "name the database with --store"))?;
         let counts = store::import(&config, &database)?;
         let counts: Vec<_> =
             counts.iter().map(|(what, count)| format!("{what}: {count}")).collect();

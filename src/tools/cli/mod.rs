@@ -22,8 +22,8 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::Error;
-use crate::rules::{self, Rules};
+use crate::rules::Rules;
+use crate::{Error, ErrorKind};
 use output::print_diagnostic;
 
 /// A real-time game server: shared scenes, lockstep battles and arenas, on one shard per core
@@ -81,7 +81,8 @@ pub fn main() -> ExitCode {
 /// `load` and `simulate`, which `main_with_tools` adds.
 pub fn main_with(rules: Rules) -> ExitCode {
     run(rules, |_: MissingCommand, _| {
-        Err(Error::new(
+        Err(Error::of(
+            ErrorKind::Invalid,
             "this program has no bots and no simulator: run the command with the stock `tickshard`, or \
              start this program with `tickshard::main_with_tools`, which needs the cargo feature `tools`",
         ))
@@ -92,14 +93,14 @@ pub fn main_with(rules: Rules) -> ExitCode {
 /// [demo's rules](crate::demo_rules). Your rules replace any of the demo's that have the same name.
 #[cfg(feature = "tools")]
 pub fn main_with_tools(rules: Rules) -> ExitCode {
-    run(rules.over(crate::demo_rules()), testing::TestCommand::run)
+    run(crate::demo_rules().merge(rules), testing::TestCommand::run)
 }
 
 fn run<Tools: Subcommand>(
     rules: Rules,
     run_tool: fn(Tools, &Rules) -> Result<ExitCode, Error>,
 ) -> ExitCode {
-    rules::keep_panics_off_stderr();
+    tickshard_rules::engine::keep_panics_off_stderr();
     if let Err(error) = passwords::refuse_stray(std::env::args_os()) {
         return fail(error);
     }

@@ -7,7 +7,7 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 
 use crate::config::{self, check};
-use crate::{Config, Error};
+use crate::{Config, Error, ErrorKind};
 
 /// Where a command finds the settings and the secrets.
 #[derive(Args)]
@@ -86,7 +86,7 @@ impl StoreArgs {
         let database =
             self.store.map(|url| config::Database::read(&url, Path::new(""))).transpose();
         config.database = database
-            .map_err(|problem| Error::system("--store", problem))?
+            .map_err(|problem| Error::caused(ErrorKind::Invalid, "--store", problem))?
             .or(config.database.take());
         if let Some(data) = self.data {
             config.data = data;
@@ -98,7 +98,7 @@ impl StoreArgs {
 /// Reads an environment variable through `parse`. An error names the variable.
 pub fn variable<T>(name: &str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>, Error> {
     let value = std::env::var_os(name).map(|value| parse(&value.to_string_lossy()));
-    value.transpose().map_err(|problem| Error::system(name, problem))
+    value.transpose().map_err(|problem| Error::caused(ErrorKind::Invalid, name, problem))
 }
 
 pub fn shard_count() -> RangedU64ValueParser<usize> {

@@ -2,17 +2,17 @@
 //! and it is no error if the reader has gone, as `head` does.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use crate::Error;
 use crate::base::text::escape;
+use crate::{Error, ErrorKind};
 
 /// Prints a command's result on stdout.
 pub fn print(result: impl Display) -> Result<(), Error> {
     match writeln!(io::stdout(), "{}", escape(&result.to_string())) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Error::system("cannot print the result", error))
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::caused(ErrorKind::System, "cannot print the result", error))
         }
         _ => Ok(()),
     }

@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 
-use crate::Error;
+use crate::{Error, ErrorKind};
 
 /// The flags whose values are never quoted in an error, or are no secret whatever they look like.
 const FREE_TEXT: [&str; 3] = ["--store", "--attr", "--name"];
@@ -17,10 +17,13 @@ pub fn refuse_stray(arguments: impl Iterator<Item = OsString>) -> Result<(), Err
         let flag = argument.split_once('=').map_or("", |(flag, _)| flag);
         let is_free_text = FREE_TEXT.contains(&flag) || FREE_TEXT.contains(&before.as_str());
         if !is_free_text && may_hold_password(argument) {
-            return Err(Error::new(format!(
-                "argument {position} looks like a database's URL, and is not shown since it may hold a \
+            return Err(Error::of(
+                ErrorKind::Invalid,
+                format!(
+                    "argument {position} looks like a database's URL, and is not shown since it may hold a \
                  password: put it in TICKSHARD_STORE, or after --store"
-            )));
+                ),
+            ));
         }
     }
     Ok(())

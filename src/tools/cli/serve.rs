@@ -17,7 +17,7 @@ use super::output::exit_code;
 use crate::config::{Io, check};
 use crate::rules::Rules;
 use crate::server::Activity;
-use crate::{Error, Server, runtime};
+use crate::{Error, ErrorKind, Server, runtime};
 
 /// How often the server's state is looked at while no signal comes.
 const POLL_PERIOD: Duration = Duration::from_millis(100);
@@ -87,7 +87,9 @@ impl Serve {
         config.drain_within = self.drain_s.map_or(config.drain_within, Duration::from_secs);
         config.drain_to = self.drain_to.or(config.drain_to);
 
-        let no_signals = |error: std::io::Error| Error::system("cannot handle signals", error);
+        let no_signals = |error: std::io::Error| {
+            Error::caused(ErrorKind::System, "cannot handle signals", error)
+        };
         let signals = signals().map_err(no_signals)?;
         if self.stop_with_parent {
             set_parent_process_death_signal(Some(Signal::TERM))
@@ -109,7 +111,7 @@ impl Serve {
         let server = Server::start_with(&config, rules)?;
         if let Some(path) = &self.ready_file {
             write_ready_file(path, &server).map_err(|error| {
-                Error::system(format!("cannot write {}", path.display()), error)
+                Error::caused(ErrorKind::System, format!("cannot write {}", path.display()), error)
             })?;
         }
         let is_sound = watch(&server, &signals, tell);

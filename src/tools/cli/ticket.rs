@@ -11,7 +11,7 @@ use super::options::ConfigArgs;
 use super::output::print;
 use crate::messages::Identity;
 use crate::world::ticket::Claims;
-use crate::{Error, runtime};
+use crate::{Error, ErrorKind, runtime};
 
 const HELP: &str = "\
 It signs with the first `ticket_secret` of the config, or with TICKSHARD_TICKET_SECRET.
@@ -56,7 +56,10 @@ impl Ticket {
         let mut attrs = BTreeMap::new();
         for (key, value) in self.attrs {
             if attrs.insert(key.clone(), value).is_some() {
-                return Err(Error::new(format!("--attr: the key {key:?} is given twice")));
+                return Err(Error::of(
+                    ErrorKind::Invalid,
+                    format!("--attr: the key {key:?} is given twice"),
+                ));
             }
         }
         let claims = Claims {

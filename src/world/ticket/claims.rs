@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize, Serializer};
 use tickshard_proto::profile::Attribute;
 
 use super::forms;
-use crate::Error;
 use crate::config::Config;
 use crate::messages::Identity;
+use crate::{Error, ErrorKind};
 
 /// What a ticket says. Times are seconds since 1970.
 #[derive(Default, Serialize, Deserialize)]
@@ -53,7 +53,8 @@ impl Claims {
     /// Signs with the config's first secret, for its first audience and as its first issuer.
     pub fn sign(&self, config: &Config) -> Result<String, Error> {
         let secret = config.signing_secrets().next().ok_or_else(|| {
-            Error::new(
+            Error::of(
+                ErrorKind::Invalid,
                 "the config has only public keys, and signing a ticket takes a `ticket_secret`",
             )
         })?;
@@ -65,6 +66,6 @@ impl Claims {
         }
         EncodingKey::from_secret(secret.as_bytes())
             .and_then(|key| jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &key))
-            .map_err(|error| Error::system("cannot sign the ticket", error))
+            .map_err(|error| Error::caused(ErrorKind::Invalid, "cannot sign the ticket", error))
     }
 }

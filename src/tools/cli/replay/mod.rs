@@ -11,9 +11,9 @@ use std::process::ExitCode;
 use tickshard_client::lockstep::{BadReplay, LockstepClient};
 
 use super::output::{exit_code, print, print_diagnostic};
-use crate::Error;
 use crate::room::Rerun;
 use crate::rules::Rules;
+use crate::{Error, ErrorKind};
 pub use summary::ReplaySummary;
 
 const HELP: &str = "\
@@ -40,9 +40,10 @@ pub struct Replay {
 impl Replay {
     pub fn run(self, rules: &Rules) -> Result<ExitCode, Error> {
         let name = self.file.display();
-        let file = std::fs::read(&self.file).map_err(|error| Error::system(&name, error))?;
+        let file = std::fs::read(&self.file)
+            .map_err(|error| Error::caused(ErrorKind::System, &name, error))?;
         let summary = summarize_replay(file, rules, self.frames)
-            .map_err(|error| Error::system(&name, error))?;
+            .map_err(|error| Error::caused(ErrorKind::Invalid, &name, error))?;
         let problems = summary.problems();
         print(if self.json { summary.json() } else { summary.text() })?;
         for problem in &problems {

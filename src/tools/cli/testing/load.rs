@@ -15,7 +15,7 @@ use crate::rules::Rules;
 use crate::tools::bots::impair::{Impairment, Trace};
 use crate::tools::bots::{self, Drops, Plan, Report, Target};
 use crate::tools::cli::options::{ConfigArgs, shard_count};
-use crate::{Config, Error, runtime};
+use crate::{Config, Error, ErrorKind, runtime};
 
 pub const EXAMPLES: &str = "\
 It exits 1 if a count that is marked ✗ is not zero.
@@ -201,7 +201,8 @@ impl Common {
             if self.websocket { Options::default().websocket() } else { Options::default() };
         if let Some(path) = &self.tls_ca {
             let trusting = options.tls_trusting(text::read(path)?.as_bytes());
-            options = trusting.map_err(|error| Error::system(path.display(), error))?;
+            options = trusting
+                .map_err(|error| Error::caused(ErrorKind::Invalid, path.display(), error))?;
         }
         if self.without_tls {
             options = options.without_tls();

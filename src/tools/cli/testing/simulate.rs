@@ -6,6 +6,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
+use tickshard_rules::engine::panic_text;
 use tracing::dispatcher::{Dispatch, with_default};
 
 use crate::tools::bots::Report;
@@ -112,7 +113,7 @@ impl Simulate {
 fn play_quietly(play: Play, seed: u64) -> Result<hunt::Outcome, String> {
     let run = || with_default(&Dispatch::none(), || play(seed));
     std::panic::catch_unwind(run)
-        .unwrap_or_else(|payload| Err(format!("a panic: {}", crate::rules::panic_text(&*payload))))
+        .unwrap_or_else(|payload| Err(format!("a panic: {}", panic_text(&*payload))))
 }
 
 #[cfg(test)]
