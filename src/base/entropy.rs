@@ -1,5 +1,5 @@
-//! Random bytes for tokens and keys. Nobody can predict them without the seed, and a test that gives
-//! the same seed gets the same bytes.
+//! Random bytes for tokens and keys. Nobody can predict them without the seed, and a test that
+//! gives the same seed gets the same bytes.
 
 use ring::hmac;
 

@@ -24,8 +24,8 @@ const IDLE: Duration = Duration::from_millis(250);
 /// How long a stopping server waits for a disk that accepts no writes.
 pub const PATIENCE: Duration = Duration::from_secs(10);
 
-/// Asks where a room's replay is. The answer comes once the file has all that the shards have handed
-/// over so far.
+/// Asks where a room's replay is. The answer comes once the file has all that the shards have
+/// handed over so far.
 pub type ReplayCall = (RoomId, ReplyTo<PathBuf>);
 
 /// A shard's ends of its two channels to the thread.
@@ -39,18 +39,16 @@ impl ReplaysEnds {
     /// Gives the shard the answers that have come.
     pub fn drain(&mut self, now: Time, shard: &mut Shard) {
         for answer in std::iter::from_fn(|| self.answers.pop().ok()).take(CHANNEL) {
-            shard.hear_replays(now, answer);
+            shard.handle_replays(now, answer);
         }
     }
 
     /// Sends as many of the shard's requests as fit. Waking the thread costs a system call, so
     /// appends wake it only when the channel is half full.
     pub fn flush(&mut self, shard: &mut Shard) {
-        let backlog = shard.replays();
-        let urgent = backlog
-            .iter()
-            .take(CHANNEL)
-            .any(|request| !matches!(request, ToReplays::Append { .. }));
+        let backlog = shard.poll_replays();
+        let can_wait = |request: &ToReplays| matches!(request, ToReplays::Append { .. });
+        let urgent = !backlog.iter().take(CHANNEL).all(can_wait);
         if pump(backlog, &mut self.requests) && (urgent || self.requests.slots() < CHANNEL / 2) {
             self.thread.unpark();
         }
@@ -61,7 +59,7 @@ impl ReplaysEnds {
     /// Sends the requests that a stopped shard has left, and waits for space in the channel.
     pub fn finish(mut self, shard: &mut Shard) {
         let began = Instant::now();
-        while !shard.replays().is_empty() && began.elapsed() < PATIENCE {
+        while !shard.poll_replays().is_empty() && began.elapsed() < PATIENCE {
             self.flush(shard);
             std::thread::sleep(Duration::from_millis(1));
         }
@@ -76,33 +74,28 @@ struct ShardChannels {
     backlog: VecDeque<FromReplays>,
 }
 
-/// Spawns the thread. It runs until every shard has dropped its ends, or until `shards_are_done` says
-/// that the rest hang. In a cluster, `finished` is told of each replay that is ready to upload.
+/// Spawns the thread. It runs until every shard has dropped its ends, or until `shards_are_done`
+/// says that the rest hang. In a cluster, `finished` is told of each replay that is ready to
+/// upload.
 pub fn spawn(
     replays: Replays,
     shards: usize,
     finished: Option<SyncSender<RoomId>>,
     shards_are_done: Arc<AtomicBool>,
 ) -> io::Result<(Handle<ReplayCall>, Vec<ReplaysEnds>, JoinHandle<()>)> {
-    let channels = (0..shards).map(|_| {
-        let ((request_sender, requests), (answers, answer_receiver)) =
-            (RingBuffer::new(CHANNEL), RingBuffer::new(CHANNEL));
-        (
-            ShardChannels { requests, answers, backlog: VecDeque::new() },
-            (request_sender, answer_receiver),
-        )
-    });
-    let (ours, theirs): (Vec<_>, Vec<_>) = channels.unzip();
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for _ in 0..shards {
+        let (request_sender, requests) = RingBuffer::new(CHANNEL);
+        let (answers, answer_receiver) = RingBuffer::new(CHANNEL);
+        ours.push(ShardChannels { requests, answers, backlog: VecDeque::new() });
+        theirs.push((request_sender, answer_receiver));
+    }
     let (sender, calls) = mpsc::sync_channel(CHANNEL);
     let builder = std::thread::Builder::new().name("replays".into());
     let joined = builder.spawn(move || run(replays, ours, &calls, finished, &shards_are_done))?;
     let thread = || joined.thread().clone();
-    let theirs = theirs.into_iter().map(|(requests, answers)| ReplaysEnds {
-        requests,
-        answers,
-        thread: thread(),
-    });
-    Ok((Handle::new(sender, thread()), theirs.collect(), joined))
+    let ends = |(requests, answers)| ReplaysEnds { requests, answers, thread: thread() };
+    Ok((Handle::new(sender, thread()), theirs.into_iter().map(ends).collect(), joined))
 }
 
 fn run(

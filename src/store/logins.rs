@@ -1,5 +1,6 @@
 //! Reads what the world needs to know before it lets players in. On a single host that is their
-//! last positions. In a cluster it is also their zones' hosts, their bars and their seats elsewhere.
+//! last positions. In a cluster it is also their zones' hosts, their bars and their seats
+//! elsewhere.
 
 use std::collections::BTreeSet;
 use std::time::Duration;

@@ -92,7 +92,8 @@ impl<'a> Subscription<'a> {
         Ok(Self { pg, connection, host, outages })
     }
 
-    /// Returns the notifications that have come. If none has, it waits up to `within` for the first.
+    /// Returns the notifications that have come. If none has, it waits up to `within` for the
+    /// first.
     pub fn receive(&mut self, within: Duration) -> Result<Vec<Notification>> {
         let payloads = self.connection.notifications(within);
         let is_stale = (self.host, self.outages) != (self.pg.host(), self.pg.outages());

@@ -19,7 +19,8 @@ use crate::world::Outcome;
 use crate::world::command::RoomRequest;
 
 /// The longest key that a backend can give a room. When rules open a room in a cluster, the server
-/// gives it a longer key, which makes the request safe to repeat. The backend is not shown that key.
+/// gives it a longer key, which makes the request safe to repeat. The backend is not shown that
+/// key.
 pub const BACKEND_KEY_BYTES: usize = 200;
 
 /// The columns that `read_summary` reads.

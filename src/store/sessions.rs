@@ -1,5 +1,6 @@
 //! The table `sessions` has the logins whose logouts are still to come. It changes in the same
-//! transaction as each player's event, so every stored login gets its logout, even if its host dies.
+//! transaction as each player's event, so every stored login gets its logout, even if its host
+//! dies.
 
 use std::collections::BTreeMap;
 

@@ -16,7 +16,8 @@ const QUOTE_ADVICE: &str =
 pub struct Layout {
     /// The names of the known columns. Every row of data has a number in the first of them.
     pub columns: &'static [&'static str],
-    /// Tells a row of data from a title or a line of a note that happens to have a number there too.
+    /// Tells a row of data from a title or a line of a note that happens to have a number there
+    /// too.
     pub looks_like_row: fn(&Table, &Row) -> bool,
 }
 
@@ -99,7 +100,8 @@ impl Table {
         Err(if is_named { error.under(name) } else { error })
     }
 
-    /// Makes a table from TOML. Each record is a row's line, and its keys with their values as text.
+    /// Makes a table from TOML. Each record is a row's line, and its keys with their values as
+    /// text.
     pub fn from_records(
         path: &Path,
         records: impl Iterator<Item = (usize, Vec<(String, String)>)>,

@@ -48,9 +48,9 @@ impl Cadence {
     }
 }
 
-/// Returns the first time from `now` on that is `offset` steps past a multiple of `every` steps. The
-/// steps are counted from the clock's start, `hz` a second. For example, with `every` 8 and `offset`
-/// 3, it is the time of step 3, 11, 19 and so on.
+/// Returns the first time from `now` on that is `offset` steps past a multiple of `every` steps.
+/// The steps are counted from the clock's start, `hz` a second. For example, with `every` 8 and
+/// `offset` 3, it is the time of step 3, 11, 19 and so on.
 pub fn next_step(now: Time, hz: u32, every: u64, offset: u64) -> Time {
     let mut steps = Cadence::new(Time::ZERO, hz);
     steps.skip_to(now);

@@ -72,7 +72,8 @@ pub fn secret(pg: &Postgres) -> Result<String> {
 }
 
 /// Renews this host's lease, even an expired one, unless it has been taken. Returns all hosts that
-/// have a lease, oldest first. After a failure, the host counts as cut off until a renewal succeeds.
+/// have a lease, oldest first. After a failure, the host counts as cut off until a renewal
+/// succeeds.
 pub fn renew(pg: &Postgres, address: &str, status: HostStatus) -> Result<Vec<Host>> {
     let HostStatus { draining, load, players, rooms } = status;
     let renew =

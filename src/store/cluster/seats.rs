@@ -1,5 +1,5 @@
-//! The table `seats` has the seats of all open rooms. From it, the host of a player's zone learns of
-//! the player's rooms on other hosts.
+//! The table `seats` has the seats of all open rooms. From it, the host of a player's zone learns
+//! of the player's rooms on other hosts.
 
 use std::collections::BTreeMap;
 

@@ -128,10 +128,9 @@ impl From<tokio_postgres::Error> for StoreError {
         let kind = match error.code() {
             Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED) => StoreErrorKind::Damaged,
             Some(&SqlState::DISK_FULL) => StoreErrorKind::DiskFull,
-            // The statement timed out, or the database is shutting down.
-            Some(&SqlState::QUERY_CANCELED | &SqlState::ADMIN_SHUTDOWN) => {
-                StoreErrorKind::Unreachable
-            }
+            // This is how the database reports a statement that ran into its timeout.
+            Some(&SqlState::QUERY_CANCELED) => StoreErrorKind::Unreachable,
+            Some(&SqlState::ADMIN_SHUTDOWN) => StoreErrorKind::Unreachable,
             None if error.is_closed() => StoreErrorKind::Unreachable,
             _ => StoreErrorKind::Other,
         };

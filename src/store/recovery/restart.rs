@@ -40,8 +40,8 @@ pub fn after_restart(store: &Store, since_1970: Duration) -> Result<()> {
     Ok(())
 }
 
-/// Ends a replay that a crash may have cut short, as its room's stored result says. Returns how many
-/// frames the replay has.
+/// Ends a replay that a crash may have cut short, as its room's stored result says. Returns how
+/// many frames the replay has.
 pub fn repair_replay(store: &Store, room: RoomId) -> Result<u32> {
     let sql = "SELECT coalesce(late_result, result), last_record FROM rooms WHERE id = $1 AND result IS NOT NULL";
     let expected = store.read(|db| {

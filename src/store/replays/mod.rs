@@ -64,7 +64,8 @@ impl Replays {
                 std::fs::remove_file(self.path(room)).ok();
                 Some(FromReplays::Lost { room, why: format!("it could not be written: {error}") })
             }
-            // If the room is not open here, its shard has already been told that the replay is lost.
+            // If the room is not open here, its shard has already been told that the replay is
+            // lost.
             ToReplays::Read { room, range } => {
                 Some(match self.open.get(&room)?.read(range.clone()) {
                     Ok(bytes) => FromReplays::Page { room, offset: range.start, bytes },

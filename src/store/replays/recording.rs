@@ -1,5 +1,5 @@
-//! The replay of an open room. The file has a checksum after each record, so an offset in the room's
-//! log is not an offset in the file. A sparse index translates between the two.
+//! The replay of an open room. The file has a checksum after each record, so an offset in the
+//! room's log is not an offset in the file. A sparse index translates between the two.
 
 use std::fs::File;
 use std::io::{self, Write};

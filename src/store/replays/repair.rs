@@ -27,11 +27,11 @@ pub fn crashed() -> End {
     End::new(EndReason::Crashed, "the server died while the room was open")
 }
 
-/// Cuts a torn record off a room's replay, adds what it lacks of the `expected` end, and returns how
-/// many frames or ticks it has.
+/// Cuts a torn record off a room's replay, adds what it lacks of the `expected` end, and returns
+/// how many frames or ticks it has.
 ///
-/// With no expected end, or with earlier frames missing, the replay ends as crashed. A file that has
-/// no whole record is removed.
+/// With no expected end, or with earlier frames missing, the replay ends as crashed. A file that
+/// has no whole record is removed.
 pub fn repair(data: &Path, room: RoomId, expected: Option<&ExpectedEnd>) -> u32 {
     repair_file(&files::path(data, room), expected).unwrap_or_else(|error| {
         if error.kind() != io::ErrorKind::NotFound {

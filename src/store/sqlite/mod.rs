@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use rusqlite::types::{Assign, ValueRef};
-use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
+use rusqlite::{Connection, ErrorCode, ToSql, TransactionBehavior, params_from_iter};
 
 pub use file::{exists, store_id};
 pub use reserved_space::ReservedSpace;
@@ -35,15 +35,13 @@ impl Sqlite {
     pub fn open(folder: &Path) -> std::result::Result<Self, Error> {
         let open = || -> std::result::Result<Self, Source> {
             let lock = file::lock(folder)?;
-            let reserved_space = ReservedSpace::new(folder);
-            let (writer, reader) = file::open(folder).or_else(|error| {
-                if may_be_full(&*error) && reserved_space.release() {
-                    file::open(folder)
-                } else {
-                    Err(error)
-                }
-            })?;
-            Ok(Self { reader: reader.into(), writer: writer.into(), reserved_space, _folder: lock })
+            let reserved = ReservedSpace::new(folder);
+            let (writer, reader) = match file::open(folder) {
+                Err(error) if may_be_full(&*error) && reserved.release() => file::open(folder),
+                opened => opened,
+            }?;
+            let (reader, writer) = (reader.into(), writer.into());
+            Ok(Self { reader, writer, reserved_space: reserved, _folder: lock })
         };
         open().map_err(|error| {
             let is_full = DiskSpace::of(folder).is_ok_and(|space| !space.takes_rooms());
@@ -61,24 +59,20 @@ impl Sqlite {
     pub fn transact<T>(&self, mut work: impl FnMut(&mut dyn Sql) -> Result<T>) -> Result<T> {
         let mut writer = lock(&self.writer);
         let mut attempt = || -> Result<T> {
-            let transaction =
-                writer.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
+            let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let output = work(&mut &*transaction)?;
             transaction.commit()?;
             Ok(output)
         };
+        let is_full = |error: &StoreError| error.source().is_some_and(may_be_full);
         match attempt() {
-            Err(error)
-                if error.source().is_some_and(may_be_full) && self.reserved_space.release() =>
-            {
-                attempt()
-            }
+            Err(error) if is_full(&error) && self.reserved_space.release() => attempt(),
             result => result,
         }
     }
 }
 
-/// SQLite reports a full disk as a plain I/O failure in some cases, as when it grows the log's index.
+/// SQLite sometimes reports a full disk as a plain I/O failure, so both count.
 fn may_be_full(error: &(dyn std::error::Error + 'static)) -> bool {
     let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
     matches!(code, Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
@@ -102,10 +96,8 @@ impl Sql for &Connection {
         let mut statement = self.prepare_cached(&sql.replace('$', "?"))?;
         let columns = statement.column_count();
         let rows = statement.query_map(params_from_iter(values), |row| {
-            (0..columns)
-                .map(|column| row.get_ref(column).map(Value::from))
-                .collect::<rusqlite::Result<_>>()
-                .map(Row)
+            let values = (0..columns).map(|column| row.get_ref(column).map(Value::from));
+            values.collect::<rusqlite::Result<_>>().map(Row)
         })?;
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }
@@ -131,5 +123,29 @@ impl From<ValueRef<'_>> for Value {
             ValueRef::Real(value) => Self::Real(value),
             ValueRef::Text(value) | ValueRef::Blob(value) => Self::Bytes(value.into()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_that_does_not_fit_is_tried_again_only_while_there_is_space_to_release() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("reserve"), "space").unwrap();
+        let sqlite = Sqlite::open(folder.path()).unwrap();
+        // This holds the database at its present size, as a full disk would.
+        lock(&sqlite.writer).pragma_update(None, "max_page_count", 1).unwrap();
+        let attempts = [(); 2].map(|()| {
+            let mut attempts = 0;
+            let failed = sqlite.transact(|db| {
+                attempts += 1;
+                db.run("INSERT INTO teams VALUES (1, 1, hex(zeroblob(100000)))", &[])
+            });
+            assert_eq!(failed.unwrap_err().kind(), StoreErrorKind::DiskFull);
+            attempts
+        });
+        assert_eq!(attempts, [2, 1]);
     }
 }

@@ -49,7 +49,8 @@ impl ReservedSpace {
     fn allocate(&self, bytes: u64) -> io::Result<()> {
         let file = File::create(&self.file)?;
         match fallocate(&file, FallocateFlags::empty(), 0, bytes) {
-            // Such a file system cannot set space aside. A sparse file lets the store go on without.
+            // Such a file system cannot set space aside. A sparse file lets the store go on
+            // without.
             Err(rustix::io::Errno::OPNOTSUPP) => file.set_len(bytes),
             allocated => Ok(allocated?),
         }
