@@ -32,9 +32,9 @@ impl Disk {
         if now < self.hangs_until {
             return;
         }
-        while let Some(request) = shard.replays().pop_front() {
+        while let Some(request) = shard.poll_replays().pop_front() {
             if let Some(answer) = self.replays.serve(since_1970, request) {
-                shard.hear_replays(now, answer);
+                shard.handle_replays(now, answer);
             }
         }
         self.replays.prune(since_1970, None);
