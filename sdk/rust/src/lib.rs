@@ -1,8 +1,9 @@
 //! The client for tickshard's scenes, lockstep battles and arenas.
 //!
-//! [`scene::SceneClient`], [`lockstep::LockstepClient`] and [`arena::ArenaClient`] are state machines with
-//! no socket, thread or clock: feed them bytes and the time, and poll them for bytes to send and for events.
-//! [`net`] puts each on a non-blocking socket, for a game to poll once a frame.
+//! [`scene::SceneClient`], [`lockstep::LockstepClient`] and [`arena::ArenaClient`] are state
+//! machines with no socket, thread or clock. You give them received bytes and the time, and take
+//! bytes to send and events from them. [`net`] puts each on non-blocking sockets, for a game to
+//! poll once a frame.
 //!
 //! ```no_run
 //! use tickshard_client::net::SceneConnection;
@@ -24,14 +25,15 @@
 //! ```
 
 pub mod arena;
+mod batches;
+mod jitter_buffer;
 mod link;
 pub mod lockstep;
 pub mod net;
-mod playhead;
 mod room;
 pub mod scene;
 
-pub use link::{SecondStream, Signal};
+pub use link::{FallbackStream, Signal};
 pub use room::RoomClient;
 pub use tickshard_proto::{
     EntityId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, RoomId, SceneId, SeatId, Time,
@@ -47,7 +49,7 @@ pub enum Error {
     TooLarge {
         /// What was measured.
         what: &'static str,
-        /// The most that it may be.
+        /// The largest size that is allowed.
         limit: usize,
     },
     /// The text is not a seat's or a spectator's token.

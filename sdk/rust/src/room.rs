@@ -1,34 +1,39 @@
-//! What both kinds of room have in common: what they need of a network, and tell a game while they wait.
+//! What the clients of both kinds of room have in common: their interface to the network, the
+//! roster's seats, and the lobby.
 
 use tickshard_proto::wire::{self, LOBBY_ABSENT, LOBBY_READY};
 
-use crate::{PlayerId, SecondStream, Time, ZoneId};
+use crate::{FallbackStream, PlayerId, Time, ZoneId};
 
-/// What a room's client needs of a network, for a game that has sockets of its own.
+/// The interface between a room's client and the network, for a game that has sockets of its own.
 ///
-/// Send what [`transmit`](Self::transmit) gives to the client's `server` over UDP, and pass what comes back to
-/// [`receive`](Self::receive).
+/// Send what [`transmit`](Self::transmit) gives to the client's `server` over UDP, and pass what
+/// comes back to [`receive`](Self::receive).
 pub trait RoomClient: Sealed {
-    /// Takes a datagram, which it decrypts in place. Anything that the room did not send is ignored.
+    /// Takes a datagram, which it decrypts in place. Anything that the room did not send is
+    /// ignored.
     fn receive(&mut self, now: Time, datagram: &mut [u8]);
 
-    /// Replaces `datagram` with the next one to send, or returns false. Call it until it does, after sending
-    /// inputs or commands and at least once a tick.
+    /// Replaces `datagram` with the next one to send, or returns false if none is due. Call it
+    /// until it returns false, after sending inputs or commands and at least once a tick.
     fn transmit(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool;
 
-    /// What stands in for UDP where that is blocked, for as long as there is a link.
-    fn stream(&mut self) -> Option<&mut SecondStream>;
+    /// The stream that replaces UDP where that is blocked. It is `None` once the client has no
+    /// link.
+    fn stream(&mut self) -> Option<&mut FallbackStream>;
 
-    /// Takes bytes that were read from the [`stream`](Self::stream)'s connection, in pieces of any size.
+    /// Takes bytes that were read from the [`stream`](Self::stream)'s connection, in pieces of any
+    /// size.
     fn receive_stream(&mut self, now: Time, bytes: &[u8]);
 }
 
-/// It cannot be named outside this crate, so [`RoomClient`] can gain methods.
+/// Other crates cannot name this trait, so they cannot implement [`RoomClient`], and that can gain
+/// methods.
 pub trait Sealed {}
 impl Sealed for crate::arena::ArenaClient {}
 impl Sealed for crate::lockstep::LockstepClient {}
 
-/// Who has a seat.
+/// The player who has a seat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[allow(missing_docs)]
@@ -39,7 +44,7 @@ pub struct Seat {
 }
 
 impl Seat {
-    pub(crate) fn all_of(roster: &wire::Roster) -> Vec<Self> {
+    pub(crate) fn from_roster(roster: &wire::Roster) -> Vec<Self> {
         let seat = |&wire::Seat { zone, player, side }| Self {
             zone: ZoneId(zone),
             player: PlayerId(player),
@@ -49,18 +54,19 @@ impl Seat {
     }
 }
 
-/// How far a seat is while the room waits.
+/// How far a seat has got while the room waits to start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Loading {
-    /// It has not joined.
+    /// The seat's client has not joined.
     Absent,
-    /// It has joined, and loaded this much.
+    /// The client has joined, and has loaded this much.
     Percent(u8),
-    /// It has sent its loadout.
+    /// The client has sent its loadout.
     Ready,
 }
 
+/// Turns the lobby that the room repeats in its statuses into one event for each change.
 #[derive(Default)]
 pub(crate) struct Lobby {
     seats: Vec<Loading>,
@@ -68,8 +74,8 @@ pub(crate) struct Lobby {
 }
 
 impl Lobby {
-    /// Takes the lobby of a status, which is empty in most.
-    pub fn note(&mut self, lobby: &[u8]) {
+    /// Takes the lobby of a status. An empty one, as in most statuses, means no change.
+    pub fn update(&mut self, lobby: &[u8]) {
         let seats = lobby.iter().map(|&byte| match byte {
             LOBBY_ABSENT => Loading::Absent,
             LOBBY_READY => Loading::Ready,

@@ -4,7 +4,7 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, UdpSocket};
 use std::os::fd::{AsFd, BorrowedFd};
 
-use tickshard_client::net::Pipe;
+use tickshard_client::net::TcpTransport;
 use tickshard_proto::Time;
 use tickshard_proto::limits::DATAGRAM_BYTES;
 
@@ -22,7 +22,7 @@ pub struct Phone<C> {
 enum Line {
     Udp(UdpSocket),
     /// It is not opened again, so a bot that loses it fails the run.
-    Stream(Box<Pipe>),
+    Stream(Box<TcpTransport>),
 }
 
 impl<C: LinkClient> Phone<C> {
@@ -43,7 +43,7 @@ impl<C: LinkClient> Phone<C> {
         wires: [Wire; 2],
     ) -> io::Result<Self> {
         let carrier = target.options.carrier(&server.to_string(), server.ip())?;
-        let pipe = Pipe::new(TcpStream::connect(server)?, carrier)?;
+        let pipe = TcpTransport::new(TcpStream::connect(server)?, carrier)?;
         client.stream().into_iter().for_each(|stream| stream.choose());
         client.transmit(now, &mut Vec::new());
         client.stream().into_iter().for_each(|stream| _ = stream.reconnect(now));

@@ -1,4 +1,5 @@
-//! An arena's three times on a client: the room's present, the past that is shown, and the next command.
+//! The clocks of an arena's client. They estimate the room's present time, choose the slightly
+//! earlier time that is drawn, and say when the next command is due.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -6,76 +7,71 @@ use std::time::Duration;
 use tickshard_proto::snapshot::SUBTICKS;
 
 use crate::Time;
-use crate::playhead::Playhead;
+use crate::jitter_buffer::JitterBuffer;
 
-/// The clock is set by the quickest of so many snapshots.
+/// The room's time is estimated from the fastest of this many recent snapshots.
 const SAMPLES: usize = 32;
-/// The others are shown this many ticks behind the snapshots, so that one can be lost with no hitch.
+/// Entities are drawn this many ticks behind the snapshots, so that losing one snapshot causes no
+/// stutter.
 const INTERPOLATION_TICKS: u32 = 2;
-/// What is shown is never further behind the newest snapshot than this and those ticks.
-const MOST_BEHIND: Duration = Duration::from_millis(300);
-/// A game that has stalled makes up no more commands than this.
-const MOST_COMMANDS: u32 = 4;
+/// The drawn time is never further behind the newest snapshot than this plus `INTERPOLATION_TICKS`.
+const MAX_LAG: Duration = Duration::from_millis(300);
+/// After a stall, a game is asked for at most this many commands.
+const MAX_COMMANDS_AT_ONCE: u32 = 4;
 
-pub(super) struct Clock {
+#[derive(Default)]
+pub(super) struct RoomClock {
     pub hz: u32,
-    /// When each came, and the room's time when it was sent.
+    /// When each recent snapshot arrived, and the room's time at which it was sent.
     snapshots: VecDeque<(Time, Duration)>,
-    playhead: Playhead,
-    /// The room's present and what is shown, as of the last advance.
+    jitter_buffer: JitterBuffer,
+    /// The room's present time and the time that is drawn, as of the last `advance`.
     pub present: Duration,
     pub shown: Duration,
-    advanced: Option<Time>,
-    owed: Duration,
+    last_advanced: Option<Time>,
+    /// The elapsed time for which no command has been asked yet.
+    unspent: Duration,
 }
 
-impl Clock {
+impl RoomClock {
     pub fn new(hz: u32) -> Self {
-        let (snapshots, playhead, present, shown, advanced) = Default::default();
-        // Half a tick, so that a game whose own tick is as long as the room's gets one command in each.
-        Self {
-            hz,
-            snapshots,
-            playhead,
-            present,
-            shown,
-            advanced,
-            owed: Duration::from_secs(1) / hz / 2,
-        }
+        // The count starts half a tick in. A game whose own tick is as long as the room's then gets
+        // exactly one command in each, despite small jitter.
+        Self { hz, unspent: Duration::from_secs(1) / hz / 2, ..Self::default() }
     }
 
-    /// How far back from the newest snapshot entities have to be kept.
+    /// For how many ticks before the newest snapshot the states of entities may still be drawn.
     pub fn kept_ticks(hz: u32) -> u32 {
-        MOST_BEHIND.as_millis() as u32 * hz / 1000 + INTERPOLATION_TICKS + 2
+        MAX_LAG.as_millis() as u32 * hz / 1000 + INTERPOLATION_TICKS + 2
     }
 
-    pub fn arrived(&mut self, now: Time, tick: u32) {
+    pub fn on_snapshot(&mut self, now: Time, tick: u32) {
         if self.snapshots.len() == SAMPLES {
             self.snapshots.pop_front();
         }
         self.snapshots.push_back((now, self.time_at(tick)));
-        self.playhead.arrived(now, self.time_at(tick));
+        self.jitter_buffer.on_arrival(now, self.time_at(tick));
     }
 
-    /// Moves on to `now`, and returns how many commands that is worth.
+    /// Advances the clocks to `now`, and returns how many commands have become due.
     pub fn advance(&mut self, now: Time, newest_tick: u32, round_trip: Duration) -> u32 {
-        let latest = self.snapshots.iter().map(|&(came, sent)| sent + (now - came)).max();
+        let latest = self.snapshots.iter().map(|&(arrived, sent)| sent + (now - arrived)).max();
         self.present = latest.unwrap_or_default() + round_trip / 2;
 
         let (step, newest) = (self.time_at(1), self.time_at(newest_tick));
-        let behind = step * INTERPOLATION_TICKS;
-        let least =
-            if self.advanced.is_some() { newest.saturating_sub(MOST_BEHIND) } else { newest };
-        self.shown = self.playhead.advance(now, least, newest + behind).saturating_sub(behind);
+        let delay = step * INTERPOLATION_TICKS;
+        let min =
+            if self.last_advanced.is_some() { newest.saturating_sub(MAX_LAG) } else { newest };
+        self.shown = self.jitter_buffer.advance(now, min, newest + delay).saturating_sub(delay);
 
-        self.owed += now - self.advanced.replace(now).unwrap_or(now);
-        let due = (self.owed.as_nanos() / step.as_nanos()) as u32;
-        self.owed -= step * due;
-        due.min(MOST_COMMANDS)
+        self.unspent += now - self.last_advanced.replace(now).unwrap_or(now);
+        let due = (self.unspent.as_nanos() / step.as_nanos()) as u32;
+        self.unspent -= step * due;
+        due.min(MAX_COMMANDS_AT_ONCE)
     }
 
-    /// In 256ths of a tick.
-    pub fn moment(&self, time: Duration) -> u32 {
+    /// Converts a room's time to 256ths of a tick.
+    pub fn subticks(&self, time: Duration) -> u32 {
         ((time.as_micros() + 1) * u128::from(self.hz * SUBTICKS) / 1_000_000) as u32
     }
 

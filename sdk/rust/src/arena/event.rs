@@ -1,58 +1,69 @@
-//! What an arena tells a game beside its entities.
+//! The events that an arena's client gives to the game, apart from its entities.
 
 use std::time::Duration;
 
 use tickshard_proto::Malformed;
-use tickshard_proto::wire::{self, arena_event::Body};
+use tickshard_proto::wire::{self, ClaimOutcome, EndReason, Presence, arena_event::Body};
 
-use super::{ClaimOutcome, CommandId, EndReason, Loading, Position, Presence, Seat};
+use crate::room::{Loading, Seat};
+use crate::scene::Position;
 use crate::{EntityId, RoomId, SeatId};
 
-/// Something that happened in an arena, in order. What happened while the seat had no client comes too.
+/// The id of one of a seat's commands. Ids count from 0, and continue across a rejoin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CommandId(pub u64);
+
+/// Something that happened in an arena. Events come in order, including those from a time when the
+/// seat had no client.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Event {
-    /// The first event.
+    /// The client has joined. This is the first event.
     #[non_exhaustive]
     Joined { room: RoomId, rules: String, rules_version: String, tick_hz: u32, seats: Vec<Seat> },
-    /// While the room waits: how far each seat is, whenever that changes.
+    /// How far each seat has loaded. It comes at each change while the room waits to start.
     #[non_exhaustive]
     Lobby { seats: Vec<Loading> },
-    /// This client has the present state: every entity in its view.
+    /// This client now has every entity in its view.
     Arrived,
-    /// A game-defined event from the rules, with the room's time of it.
+    /// A game-defined event from the rules, with the room's time at which it happened.
     #[non_exhaustive]
     Game { time: Duration, kind: u32, data: Vec<u8> },
-    /// A seat dropped, went offline, left or came back. Every seat is online until this says otherwise.
+    /// A seat dropped, went offline, left or came back. Every seat is online until this says
+    /// otherwise.
     #[non_exhaustive]
     Presence { seat: SeatId, presence: Presence },
-    /// How a command's claim fared, and if it was in a contest, the room's time when that was decided.
+    /// The outcome of a command's claim. If the claim took part in a contest, `contest` is the
+    /// room's time at which that was decided.
     #[non_exhaustive]
     Claim { command: CommandId, object: EntityId, outcome: ClaimOutcome, contest: Option<Duration> },
-    /// These commands came faster than the room's ticks, as after a gap in the network, and had no effect.
+    /// These commands had no effect, because they came faster than the room's ticks. That happens
+    /// after a gap in the network.
     #[non_exhaustive]
     CommandsDropped { first: CommandId, count: u64 },
-    /// The client is to move its own entity on from here: it was given it, refused a move, or moved by the rules.
+    /// The client must continue to move its own entity from this position. That happens when it
+    /// gets the entity, when the room refuses a move, and when the rules move the entity.
     #[non_exhaustive]
     Corrected { position: Position },
-    /// So many events happened while the seat had no client that this many were not kept.
+    /// This many events were discarded, because too many happened while the seat had no client.
     #[non_exhaustive]
     Missed { events: u64 },
     /// The rules have ended the match.
     #[non_exhaustive]
     Finished {
         result: Vec<u8>,
-        /// False if the server's store is failing, and the backend may never hear of it.
+        /// This is false if the server's store is failing. The backend may then never hear of the
+        /// result.
         stored: bool,
     },
-    /// The last event.
+    /// The room has ended for this client. This is the last event.
     #[non_exhaustive]
     Ended { reason: EndReason, detail: String },
 }
 
 impl Event {
-    /// `None` for one that this client does not know.
+    /// Returns `None` for a kind of event that this client does not know.
     pub(super) fn read(
         event: wire::ArenaEvent,
         roster: &wire::Roster,
@@ -77,7 +88,9 @@ impl Event {
             },
             Body::Dropped(dropped) => dropped.into(),
             Body::Missed(events) => Self::Missed { events },
-            Body::Finished(it) => Self::Finished { result: it.result.into(), stored: !it.unstored },
+            Body::Finished(end) => {
+                Self::Finished { result: end.result.into(), stored: !end.unstored }
+            }
         }))
     }
 }

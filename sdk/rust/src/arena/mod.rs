@@ -1,4 +1,5 @@
-//! A seat in an arena: the server runs the game, and this client sends commands and shows its state.
+//! The client of a seat in an arena. The server runs the game; this client sends commands, and
+//! gives the game the state to draw.
 //!
 //! ```no_run
 //! use tickshard_client::arena::{Command, Event};
@@ -26,7 +27,7 @@
 //! ```
 
 mod clock;
-mod drops;
+mod drop_notices;
 mod event;
 mod view;
 
@@ -39,7 +40,7 @@ use tickshard_proto::limits::{INPUT_BYTES, PAYLOAD_BYTES, ROOM_HZ};
 use tickshard_proto::moves::Point;
 use tickshard_proto::wire::{self, End, room_record, seat_record};
 
-pub use event::Event;
+pub use event::{CommandId, Event};
 pub use tickshard_proto::wire::{ClaimOutcome, EndReason, Presence};
 pub use view::Entity;
 
@@ -48,14 +49,10 @@ pub use crate::scene::Position;
 
 use crate::link::RoomLink;
 use crate::room::Lobby;
-use crate::{EntityId, Error, RoomClient, RoomId, SeatId, SecondStream, Signal, Time, at_most};
-use clock::Clock;
-use drops::Drops;
-use view::View;
-
-/// One of a seat's commands. They count from 0, and on through a rejoin.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct CommandId(pub u64);
+use crate::{EntityId, Error, FallbackStream, RoomClient, RoomId, SeatId, Signal, Time, at_most};
+use clock::RoomClock;
+use drop_notices::DropNotices;
+use view::ArenaView;
 
 /// What a player does in one tick.
 #[derive(Clone, Copy)]
@@ -66,17 +63,18 @@ pub struct Command<'a> {
 }
 
 impl<'a> Command<'a> {
-    /// Up to 512 bytes, as the rules read them.
+    /// Makes a command with up to 512 bytes of data, which the rules read.
     pub fn new(data: &'a [u8]) -> Self {
         Self { data, target: None, placement: None }
     }
 
-    /// Names the entity that a shot in it hit on this client's screen.
+    /// Names the entity that this command's shot hit on this client's screen.
     pub fn hitting(self, target: EntityId) -> Self {
         Self { target: Some(target), ..self }
     }
 
-    /// Moves the own entity, where the rules leave that to the client.
+    /// Moves the seat's own entity. It has an effect only if the rules let the client move that
+    /// entity.
     pub fn moving_to(self, position: Position, facing: f32) -> Self {
         Self { placement: Some((position, facing)), ..self }
     }
@@ -84,31 +82,32 @@ impl<'a> Command<'a> {
 
 /// The client's end of a link to an arena, with no socket or clock.
 ///
-/// Put it on a network as a [`RoomClient`]. Each frame of the game: take the events, [`advance`](Self::advance),
-/// send that many commands, and draw.
+/// Connect it to a network through [`RoomClient`]. In each frame of the game, take the events, call
+/// [`advance`](Self::advance), send as many commands as that returns, and draw.
 pub struct ArenaClient {
     link: RoomLink,
-    /// Both are there once the roster has come.
-    joined: Option<(wire::Roster, Clock)>,
+    /// This is set once the roster has come.
+    joined: Option<(wire::Roster, RoomClock)>,
     lobby: Lobby,
-    view: View,
-    snapshot_came: Time,
-    /// Those that the newest snapshot does not reflect, oldest first.
+    view: ArenaView,
+    snapshot_arrived: Time,
+    /// The commands that the newest snapshot does not reflect yet, oldest first.
     pending: VecDeque<wire::Command>,
     sent_commands: u64,
-    drops: Drops,
-    /// The epoch that the game has been moved to.
+    drop_notices: DropNotices,
+    /// The last epoch for which the game was given `Event::Corrected`. Each placement names it, so
+    /// that the room can ignore those that were made before a correction.
     epoch: u32,
     events: VecDeque<Event>,
     has_arrived: bool,
-    told_end: bool,
+    has_told_end: bool,
 }
 
 impl ArenaClient {
-    /// Begins to join the seat of `token`, which takes over from any earlier client with it.
+    /// Begins to join the seat of `token`. This client replaces any earlier one with that token.
     ///
-    /// A room that was created with a version takes only that `game_version`. `random` must come from
-    /// a secure source, and be new each time.
+    /// A room that was created with a version accepts only that `game_version`. `random` must come
+    /// from a secure source, and be new each time.
     pub fn new(
         now: Time,
         token: &str,
@@ -119,15 +118,15 @@ impl ArenaClient {
             link: RoomLink::new(now, token, game_version, random)?,
             joined: None,
             lobby: Lobby::default(),
-            view: View::default(),
-            snapshot_came: now,
+            view: ArenaView::default(),
+            snapshot_arrived: now,
             pending: VecDeque::new(),
             sent_commands: 0,
-            drops: Drops::default(),
+            drop_notices: DropNotices::default(),
             epoch: 0,
             events: VecDeque::new(),
             has_arrived: false,
-            told_end: false,
+            has_told_end: false,
         })
     }
 
@@ -141,7 +140,7 @@ impl ArenaClient {
         self.link.token.address.seat
     }
 
-    /// How the link to the room is doing.
+    /// The quality of the link to the room.
     pub fn signal(&self, now: Time) -> Signal {
         self.link.signal(now)
     }
@@ -151,7 +150,8 @@ impl ArenaClient {
         self.link.status.loaded_percent = percent.min(100).into();
     }
 
-    /// Says that this seat can start, with a loadout of up to 4 KiB for the rules. Only a seat's first counts.
+    /// Tells the room that this seat can start, with a loadout of up to 4 KiB for the rules. Only
+    /// the first call for a seat counts.
     pub fn ready(&mut self, loadout: &[u8]) -> Result<(), Error> {
         at_most("a loadout's size in bytes", loadout.len(), PAYLOAD_BYTES)?;
         self.link.status.loaded_percent = 0;
@@ -163,26 +163,28 @@ impl ArenaClient {
         self.link.append(seat_record::Body::Leave(wire::LeaveRoom {}))
     }
 
-    /// Moves the room's time and what is shown on to `now`, and returns how many commands to send: one
-    /// for each of the room's ticks, and none before it starts or while a second's worth is unanswered.
+    /// Advances the room's time and the drawn entities to `now`, and returns how many commands to
+    /// send. That is one for each of the room's ticks. It is none before the room starts, and none
+    /// while a second's worth of commands is unanswered.
     pub fn advance(&mut self, now: Time) -> usize {
         let head = &self.view.head;
         let Some((_, clock)) = self.joined.as_mut().filter(|_| head.tick > 0) else { return 0 };
         let due = clock.advance(now, head.tick, Duration::from_millis(head.round_trip_ms.into()));
-        let room = (clock.hz as usize).saturating_sub(self.pending.len());
+        let window = (clock.hz as usize).saturating_sub(self.pending.len());
         let epoch = head.epoch;
         if let Some(own) = self.own().filter(|_| epoch != self.epoch) {
             self.epoch = epoch;
             self.events.extend((epoch != 0).then_some(Event::Corrected { position: own.position }));
         }
-        if self.link.end.is_some() { 0 } else { room.min(due as usize) }
+        if self.link.end().is_some() { 0 } else { window.min(due as usize) }
     }
 
-    /// Sends a command, as made at the last [`advance`](Self::advance) by a player who saw the
-    /// [`entities`](Self::entities) as they then were.
+    /// Sends a command. The room treats it as made at the last [`advance`](Self::advance), by a
+    /// player who saw the [`entities`](Self::entities) as they were then.
     pub fn send_command(&mut self, command: Command<'_>) -> Result<CommandId, Error> {
         at_most("a command's size in bytes", command.data.len(), INPUT_BYTES)?;
-        let started = self.joined.as_ref().filter(|_| self.view.head.tick > 0 && !self.told_end);
+        let started =
+            self.joined.as_ref().filter(|_| self.view.head.tick > 0 && !self.has_told_end);
         let (_, clock) = started.ok_or(Error::OutOfTurn("the room is not running"))?;
         let place = |(position, facing): (Position, f32)| wire::Placement {
             position: Some(position.into()),
@@ -191,46 +193,49 @@ impl ArenaClient {
         };
         let command = wire::Command {
             data: command.data.to_vec().into(),
-            seen: clock.moment(clock.shown),
-            made: clock.moment(clock.present),
+            seen: clock.subticks(clock.shown),
+            made: clock.subticks(clock.present),
             target: command.target.map_or(0, |target| target.0),
             placement: command.placement.map(place),
         };
         self.link.append(seat_record::Body::Command(command.clone()))?;
         self.pending.push_back(command);
         self.sent_commands += 1;
-        Ok(CommandId(self.link.earlier_inputs + self.sent_commands - 1))
+        Ok(CommandId(self.link.earlier_inputs() + self.sent_commands - 1))
     }
 
     /// The first command that the newest snapshot does not reflect.
     pub fn next_unsettled(&self) -> CommandId {
-        CommandId(self.link.earlier_inputs + self.sent_commands - self.pending.len() as u64)
+        CommandId(self.link.earlier_inputs() + self.sent_commands - self.pending.len() as u64)
     }
 
-    /// The room's time at the last [`advance`](Self::advance), by a clock that is kept in step with it.
+    /// The estimate of the room's time, as of the last [`advance`](Self::advance).
     pub fn room_time(&self) -> Duration {
         self.joined.as_ref().map_or(Duration::ZERO, |(_, clock)| clock.present)
     }
 
-    /// The entities in view, oldest first, moving smoothly a little in the past. This is what to draw,
-    /// and what the room tests this client's shots against.
+    /// The entities in view, oldest first. They are interpolated, and so a little in the past. Draw
+    /// these: the room tests this client's shots against the same positions.
     pub fn entities(&self) -> impl Iterator<Item = Entity> {
-        self.joined.iter().flat_map(|(_, clock)| self.view.at(clock.moment(clock.shown), clock.hz))
+        self.joined
+            .iter()
+            .flat_map(|(_, clock)| self.view.at(clock.subticks(clock.shown), clock.hz))
     }
 
-    /// An entity as the room last gave it.
+    /// The newest state that the room has sent of an entity.
     pub fn latest(&self, id: EntityId) -> Option<Entity> {
         self.view.latest(id, self.joined.as_ref()?.1.hz)
     }
 
-    /// The entity that this seat controls, as the room last gave it.
+    /// The newest state that the room has sent of the entity that this seat controls.
     pub fn own(&self) -> Option<Entity> {
         self.latest(self.view.head.own?)
     }
 
-    /// The own entity as it will be once the room has the commands that are under way: its latest
-    /// state, with `step` run for the data of each. So whatever the room decides otherwise corrects it.
-    /// A position that a command has is applied before its step.
+    /// Predicts the seat's own entity after the commands in flight. It starts from the entity's
+    /// newest state, and runs `step` with the data of each command. If a command has a position,
+    /// that is applied before its step. When the room decides otherwise, the next snapshot corrects
+    /// the prediction.
     pub fn predict(&self, mut step: impl FnMut(&mut Entity, &[u8])) -> Option<Entity> {
         let mut own = self.own()?;
         for (data, placement) in self.pending() {
@@ -242,108 +247,101 @@ impl ArenaClient {
         Some(own)
     }
 
-    /// What [`predict`](Self::predict) runs over: the commands under way, oldest first. Each is its
-    /// data, and the position and facing that it moves the own entity to, if the room will heed that.
+    /// The commands in flight, oldest first, which [`predict`](Self::predict) runs over. Each comes
+    /// as its data, and the position and facing to which it moves the seat's own entity, if the
+    /// room will accept that move.
     pub fn pending(&self) -> impl Iterator<Item = (&[u8], Option<(Position, f32)>)> {
         self.pending.iter().map(|command| {
-            let placed =
-                command.placement.filter(|it| it.epoch != 0 && it.epoch == self.view.head.epoch);
-            let to = placed.and_then(|it| Some((Point::round(it.position?)?.into(), it.facing)));
-            (&command.data[..], to)
+            let epoch = self.view.head.epoch;
+            let placed = command.placement.filter(|placed| epoch != 0 && placed.epoch == epoch);
+            let round = |to: wire::Placement| Some((Point::round(to.position?)?.into(), to.facing));
+            (&command.data[..], placed.and_then(round))
         })
     }
 
-    /// The oldest event not yet taken.
+    /// Takes the oldest event.
     pub fn next_event(&mut self) -> Option<Event> {
         while self.events.is_empty() && self.read_record() {}
         if let Some(event) = self.events.pop_front() {
             return Some(event);
         }
-        if self.joined.is_some() && !self.has_arrived && !self.told_end {
-            self.has_arrived = self.view.is_whole();
-            let lobby = self
-                .lobby
-                .take_change()
-                .filter(|_| self.view.head.tick == 0)
-                .map(|seats| Event::Lobby { seats });
+        if self.joined.is_some() && !self.has_arrived && !self.has_told_end {
+            self.has_arrived = self.view.has_all_entities();
+            let seats = self.lobby.take_change().filter(|_| self.view.head.tick == 0);
+            let lobby = seats.map(|seats| Event::Lobby { seats });
             if let Some(event) = self.has_arrived.then_some(Event::Arrived).or(lobby) {
                 return Some(event);
             }
         }
-        let end = self.link.end.as_ref().filter(|_| !self.told_end)?;
-        self.told_end = true;
+        let end = self.link.end().filter(|_| !self.has_told_end)?;
+        self.has_told_end = true;
         Some(Event::Ended { reason: end.reason(), detail: end.detail.clone() })
     }
 
-    fn hear(&mut self, now: Time, status: &wire::RoomStatus) {
-        self.lobby.note(&status.lobby);
+    fn on_status(&mut self, now: Time, status: &wire::RoomStatus) {
+        self.lobby.update(&status.lobby);
         if self.joined.is_none() {
             self.read_record();
         }
         if let Some(dropped) = status.dropped.filter(|_| self.joined.is_some()) {
-            self.events.extend(self.drops.hear_early(dropped.first).then(|| dropped.into()));
+            self.events.extend(self.drop_notices.on_status(dropped.first).then(|| dropped.into()));
         }
-        // A snapshot that comes before the roster is taken to be at the highest rate.
+        // Until the roster has come, the highest rate is assumed, which keeps the most states.
         let hz = self.joined.as_ref().map_or(ROOM_HZ, |(_, clock)| clock.hz);
-        match Some(&status.snapshot)
-            .filter(|it| !it.is_empty())
-            .map(|it| self.view.take(it, Clock::kept_ticks(hz)))
-        {
-            None | Some(Ok(false)) => {}
-            Some(Ok(true)) => self.took_snapshot(now),
-            Some(Err(error)) => self.link.fail(error),
+        if status.snapshot.is_empty() {
+            return;
+        }
+        match self.view.on_snapshot(&status.snapshot, RoomClock::kept_ticks(hz)) {
+            Ok(true) => self.acknowledge_snapshot(now),
+            Ok(false) => {}
+            Err(error) => self.link.fail(error),
         }
     }
 
-    fn took_snapshot(&mut self, now: Time) {
+    /// Acknowledges the newest snapshot, and drops the pending commands that it reflects.
+    fn acknowledge_snapshot(&mut self, now: Time) {
         let (head, link) = (&self.view.head, &mut self.link);
-        (link.status.frames_run, link.status.earlier_snapshots) = (head.tick, self.view.earlier);
-        (link.owes_status, self.snapshot_came) = (true, now);
-        let unsettled = (link.earlier_inputs + self.sent_commands).saturating_sub(head.commands);
+        (link.status.frames_run, link.status.earlier_snapshots) =
+            (head.tick, self.view.earlier_snapshots);
+        (link.owes_status, self.snapshot_arrived) = (true, now);
+        let unsettled = (link.earlier_inputs() + self.sent_commands).saturating_sub(head.commands);
         self.pending.drain(..self.pending.len().saturating_sub(unsettled as usize));
-        self.joined.iter_mut().for_each(|(_, clock)| clock.arrived(now, head.tick));
+        self.joined.iter_mut().for_each(|(_, clock)| clock.on_snapshot(now, head.tick));
     }
 
-    /// False if there is none.
+    /// Handles the next record of the room's log. Returns false if there is none.
     fn read_record(&mut self) -> bool {
-        let record = self
-            .link
-            .next_record()
-            .transpose()
-            .map(|bytes| wire::RoomRecord::decode(bytes?).or(Err(Malformed("record"))));
-        match record.map(|record| self.read(record?)) {
-            None => return false,
-            Some(Err(error)) => self.link.fail(error),
-            Some(Ok(())) => {}
+        let Some(bytes) = self.link.next_record().transpose() else { return false };
+        let record = bytes.and_then(|bytes| Message::decode(bytes).or(Err(Malformed("record"))));
+        if let Err(error) = record.and_then(|record| self.on_record(record)) {
+            self.link.fail(error);
         }
         true
     }
 
-    fn read(&mut self, record: wire::RoomRecord) -> Result<(), Malformed> {
+    fn on_record(&mut self, record: wire::RoomRecord) -> Result<(), Malformed> {
         match (record.body, &self.joined) {
             (None, _) => {}
             (Some(room_record::Body::ArenaEvent(event)), Some((roster, _))) => {
-                let is_news = |event: &Event| match event {
-                    Event::CommandsDropped { first, .. } => self.drops.hear_in_order(first.0),
+                let is_new = |event: &Event| match event {
+                    Event::CommandsDropped { first, .. } => self.drop_notices.on_log_event(first.0),
                     _ => true,
                 };
-                self.events.extend(Event::read(event, roster)?.filter(is_news))
+                self.events.extend(Event::read(event, roster)?.filter(is_new))
             }
             (Some(room_record::Body::Roster(roster)), None)
                 if (1..=ROOM_HZ).contains(&roster.frame_hz) =>
             {
                 let Some(wire::ArenaSetup { rules, rules_version, .. }) = roster.arena.clone()
                 else {
-                    self.link.give_up(End::new(
-                        EndReason::WrongKindOfRoom,
-                        "the room is lockstep, and not an arena",
-                    ));
+                    let detail = "the room is lockstep, and not an arena";
+                    self.link.abort(End::new(EndReason::WrongKindOfRoom, detail));
                     return Ok(());
                 };
                 let (room, tick_hz, seats) =
-                    (RoomId(roster.room), roster.frame_hz, Seat::all_of(&roster));
+                    (RoomId(roster.room), roster.frame_hz, Seat::from_roster(&roster));
                 self.events.push_back(Event::Joined { room, rules, rules_version, tick_hz, seats });
-                self.joined = Some((roster, Clock::new(tick_hz)));
+                self.joined = Some((roster, RoomClock::new(tick_hz)));
             }
             _ => return Err(Malformed("record")),
         }
@@ -354,21 +352,21 @@ impl ArenaClient {
 impl RoomClient for ArenaClient {
     fn receive(&mut self, now: Time, datagram: &mut [u8]) {
         let status = self.link.receive(now, datagram).unwrap_or_default();
-        self.hear(now, &status);
+        self.on_status(now, &status);
     }
 
     fn transmit(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool {
         datagram.clear();
         self.link.status.held_us =
-            (now - self.snapshot_came).as_micros().min(u32::MAX.into()) as u32;
+            (now - self.snapshot_arrived).as_micros().min(u32::MAX.into()) as u32;
         self.link.transmit(now, datagram)
     }
 
-    fn stream(&mut self) -> Option<&mut SecondStream> {
+    fn stream(&mut self) -> Option<&mut FallbackStream> {
         Some(&mut self.link.stream)
     }
 
     fn receive_stream(&mut self, now: Time, bytes: &[u8]) {
-        self.link.receive_stream(now, bytes).iter().for_each(|status| self.hear(now, status));
+        self.link.receive_stream(now, bytes).iter().for_each(|status| self.on_status(now, status));
     }
 }

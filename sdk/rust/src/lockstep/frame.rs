@@ -1,28 +1,29 @@
-//! A frame: the inputs of one step, and the server's own events.
+//! A lockstep frame, which holds the inputs of one step of the game and the server's own events.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickshard_proto::inputs::{self, Entry};
+use tickshard_proto::inputs::{self, Actor, Entry};
+use tickshard_proto::wire::{Agreement, Presence};
 
-use super::{Actor, Agreement, Presence};
 use crate::{FrameIndex, SeatId};
 
 /// One step of the game, the same for every seat.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Frame {
-    /// Counted from 1.
+    /// The frame's number, counted from 1.
     pub index: FrameIndex,
-    /// The game time that it adds, in whole microseconds.
+    /// The game time that this frame adds, in whole microseconds.
     pub step: Duration,
     /// The sum of all steps so far, this one included.
     pub time: Duration,
-    /// Fresh for each frame.
+    /// A random seed, which is new for each frame.
     pub seed: u32,
-    /// The room compares the clients' [checksums](super::LockstepClient::report_checksum) after it.
+    /// Whether the room compares the clients' [checksums](super::LockstepClient::report_checksum)
+    /// after this frame.
     pub checked: bool,
-    /// What the server itself says, to be applied before the inputs.
+    /// The server's own events. Apply them before the inputs.
     pub events: Vec<FrameEvent>,
     pub(super) packed: Arc<[u8]>,
 }
@@ -45,47 +46,48 @@ impl Frame {
 pub struct Input<'a> {
     /// Who acts.
     pub actor: Actor,
-    /// The actor's own seat, or its host.
+    /// The seat that sent the input: the actor's own seat, or the actor's host.
     pub sender: SeatId,
-    /// As the game defines it.
+    /// The kind of input, as the game defines it.
     pub kind: u32,
-    /// As its sender gave it.
+    /// The input's data, as its sender gave it.
     pub data: &'a [u8],
 }
 
-/// The server's own part of a frame. No client can forge one.
+/// An event that the server put into a frame. No client can forge one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum FrameEvent {
-    /// Opens frame 1.
+    /// The game starts. This is the first event of frame 1.
     #[non_exhaustive]
     Start {
-        /// By seat; `None` for one that was not ready.
+        /// Each seat's loadout, or `None` for a seat that was not ready.
         loadouts: Vec<Option<Vec<u8>>>,
     },
-    /// A seat that was not ready at the start is now, with this payload.
+    /// A seat that was not ready at the start has become ready, with this payload.
     #[non_exhaustive]
     Loadout { seat: SeatId, payload: Vec<u8> },
     /// A seat went away or offline, left, or came back.
     #[non_exhaustive]
     Presence { seat: SeatId, presence: Presence },
-    /// From this frame on, `host` moves the character of `seat`: another seat with its AI, nobody, or
-    /// `seat` itself again.
+    /// From this frame on, `host` moves the character of `seat`. The host is another seat that runs
+    /// the AI, or nobody, or `seat` itself once its player is back.
     #[non_exhaustive]
     CharacterHost { seat: SeatId, host: Option<SeatId> },
     /// From this frame on, `host` moves the monsters of a group. Frame 1 names the first hosts.
     #[non_exhaustive]
     MonsterHost { group: u32, host: Option<SeatId> },
-    /// Closes the last frame.
+    /// The room has its verdict. This is the last event of the last frame.
     #[non_exhaustive]
     Verdict {
         agreement: Agreement,
-        /// The report that stands; empty when disputed or unconfirmed.
+        /// The report that was accepted. It is empty if the verdict is disputed or unconfirmed.
         result: Vec<u8>,
         /// The seats that reported something else.
         dissenters: Vec<SeatId>,
-        /// False if the server's store is failing, and the backend may never hear of it.
+        /// This is false if the server's store is failing. The backend may then never hear of the
+        /// result.
         stored: bool,
     },
 }

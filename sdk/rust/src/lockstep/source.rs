@@ -1,4 +1,4 @@
-//! Where a room's log comes from: a link, or a replay.
+//! The source of a lockstep room's records, which is a link or a replay file.
 
 use prost::Message;
 use tickshard_proto::Malformed;
@@ -7,19 +7,20 @@ use tickshard_proto::wire::{self, End, EndReason, room_record};
 
 use crate::link::{RoomLink, malformed};
 
-pub(super) enum Source {
+pub(super) enum LogSource {
     Link(Box<RoomLink>),
     Replay(Vec<u8>, Cursor),
-    /// No record follows. A replay that is not whole has the byte before which it is.
+    /// No more records will come. For a damaged replay, the number is the offset of the damage.
     Ended(End, Option<usize>),
 }
 
-impl Source {
+impl LogSource {
     pub fn replay(file: Vec<u8>) -> Result<Self, BadReplay> {
         Cursor::open(&file).map(|cursor| Self::Replay(file, cursor))
     }
 
-    /// Passes the next record to `read`, which may find it to be the last. False if none has come.
+    /// Passes the next record to `read`, which returns an `End` if that record is the last. Returns
+    /// false if no record is available.
     pub fn next_record(
         &mut self,
         read: impl FnOnce(room_record::Body) -> Result<Option<End>, Malformed>,
@@ -31,8 +32,8 @@ impl Source {
             Self::Link(link) => {
                 let end = match link.next_record() {
                     Ok(Some(bytes)) => read(Message::decode(bytes)),
-                    Ok(None) if link.end.is_none() => return false,
-                    other => other.map(|_| link.end.clone()),
+                    Ok(None) if link.end().is_none() => return false,
+                    other => other.map(|_| link.end().cloned()),
                 };
                 let Some(end) = end.transpose() else { return true };
                 Self::Ended(end.unwrap_or_else(malformed), None)
@@ -47,6 +48,7 @@ impl Source {
                     {
                         Self::Ended(end, None)
                     }
+                    // The file goes on after the record that ends it.
                     Ok(Ok(Some(_))) => damaged(Damage::Corrupt(cursor.offset())),
                     Ok(Err(_)) => damaged(Damage::Corrupt(start)),
                     Err(damage) => damaged(damage),
@@ -58,9 +60,7 @@ impl Source {
     }
 }
 
-fn damaged(damage: Damage) -> Source {
-    Source::Ended(
-        End::new(EndReason::Damaged, format!("the replay is {damage}")),
-        Some(damage.byte()),
-    )
+fn damaged(damage: Damage) -> LogSource {
+    let end = End::new(EndReason::Damaged, format!("the replay is {damage}"));
+    LogSource::Ended(end, Some(damage.byte()))
 }

@@ -1,30 +1,30 @@
-//! The clients on non-blocking sockets of the standard library.
+//! Puts the clients on the standard library's non-blocking sockets.
 //!
-//! Each connection dereferences to its client. Call `poll` once a frame or more often, after the
-//! calls whose messages should go out. Only making one blocks.
+//! Each connection dereferences to its client. Call `poll` at least once a frame, after the calls
+//! whose messages should go out. Only creating a connection blocks.
 
 mod options;
-#[allow(missing_docs)]
-mod pipe;
-mod port;
 mod resolver;
 mod room;
+mod room_sockets;
 mod scene;
+#[allow(missing_docs)]
+mod tcp;
 
 use std::ops::{Deref, DerefMut};
 
 pub use options::Options;
-#[doc(hidden)]
-pub use pipe::Pipe;
 pub use room::{ArenaConnection, LockstepConnection};
 pub use scene::SceneConnection;
+#[doc(hidden)]
+pub use tcp::TcpTransport;
 
 use crate::arena::ArenaClient;
 use crate::lockstep::LockstepClient;
 use crate::scene::SceneClient;
 
 /// A poll reads at most this many times, so that a backlog cannot hold up a frame for long.
-const READS: usize = 256;
+const MAX_READS_PER_POLL: usize = 256;
 
 macro_rules! deref_to_client {
     ($($connection:ty => $client:ty),*) => {$(

@@ -1,4 +1,4 @@
-//! From a `host:port` to its addresses on the network that the device is on now.
+//! Resolves a `host:port` to the addresses that work on the device's present network.
 //!
 //! A phone can move to a network that has only IPv6, where the same server has another address.
 
@@ -6,14 +6,16 @@ use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::thread::JoinHandle;
 
-/// By its IPv6 address for this name, a resolver tells how its network translates IPv4 (RFC 7050).
+/// This name has only the IPv4 addresses below. If a resolver returns an IPv6 address for it, that
+/// address shows how the network's NAT64 embeds IPv4 (RFC 7050).
 const IPV4_ONLY_NAME: &str = "ipv4only.arpa:0";
 const IPV4_ONLY_ADDRESSES: [[u8; 4]; 2] = [[192, 0, 0, 170], [192, 0, 0, 171]];
 /// The bytes of an IPv6 address that hold an IPv4 one, for each length of prefix in RFC 6052.
 const EMBEDDINGS: [[usize; 4]; 6] =
     [[12, 13, 14, 15], [9, 10, 11, 12], [7, 9, 10, 11], [6, 7, 9, 10], [5, 6, 7, 9], [4, 5, 6, 7]];
 
-/// What is asked of the system. Tests put a network of their own in its place.
+/// The two calls to the system that resolving needs. Tests replace them with a network of their
+/// own.
 #[derive(Clone, Copy)]
 pub(super) struct Resolver {
     pub look_up: fn(&str) -> io::Result<Vec<SocketAddr>>,
@@ -27,14 +29,16 @@ impl Resolver {
         has_route: |address| udp_socket_for(address).and_then(|udp| udp.connect(address)).is_ok(),
     };
 
-    /// At least one address: those that have a route, if any has. It can block for seconds.
+    /// Returns at least one address. If any address has a route, it returns only those that do. It
+    /// can block for seconds.
     pub fn resolve(self, name: &str) -> io::Result<Vec<SocketAddr>> {
         let (routed, unrouted): (Vec<_>, Vec<_>) =
             (self.look_up)(name)?.into_iter().partition(|&address| (self.has_route)(address));
         if !routed.is_empty() {
             return Ok(routed);
         }
-        // The standard library reads a numeric address by itself, so no resolver has translated it.
+        // The standard library parses a numeric address without asking a resolver, so DNS64 has not
+        // translated it. That is done here.
         let samples = match unrouted.iter().any(SocketAddr::is_ipv4) {
             true => (self.look_up)(IPV4_ONLY_NAME).unwrap_or_default(),
             false => Vec::new(),
@@ -47,14 +51,15 @@ impl Resolver {
     }
 }
 
-/// An IPv4 address behind the NAT64 that made `sample`.
+/// Translates an IPv4 address to the IPv6 address at which the NAT64 that made `sample` reaches it.
 fn translate(address: SocketAddr, sample: SocketAddr) -> Option<SocketAddr> {
     let (IpAddr::V4(ip), IpAddr::V6(sample)) = (address.ip(), sample.ip()) else { return None };
     let mut bytes = sample.octets();
-    let holds_sample =
-        |places: &[usize; 4]| IPV4_ONLY_ADDRESSES.contains(&places.map(|at| bytes[at]));
-    let places = EMBEDDINGS.into_iter().find(holds_sample)?;
-    places.into_iter().zip(ip.octets()).for_each(|(at, byte)| bytes[at] = byte);
+    let holds_sample = |positions: &[usize; 4]| {
+        IPV4_ONLY_ADDRESSES.contains(&positions.map(|position| bytes[position]))
+    };
+    let positions = EMBEDDINGS.into_iter().find(holds_sample)?;
+    positions.into_iter().zip(ip.octets()).for_each(|(position, byte)| bytes[position] = byte);
     Some((bytes, address.port()).into())
 }
 
@@ -65,35 +70,35 @@ pub(super) fn udp_socket_for(server: SocketAddr) -> io::Result<UdpSocket> {
     }
 }
 
-/// A name that is resolved again and again, on a thread, since a game's frame cannot wait for that.
+/// Resolves one name repeatedly. Each lookup runs on a thread, since a game's frame cannot wait for
+/// it.
 pub(super) struct Lookup {
     pub name: String,
     pub resolver: Resolver,
-    under_way: Option<JoinHandle<io::Result<Vec<SocketAddr>>>>,
+    thread: Option<JoinHandle<io::Result<Vec<SocketAddr>>>>,
 }
 
 impl Lookup {
     pub fn new(name: &str, resolver: Resolver) -> Self {
-        Self { name: name.into(), resolver, under_way: None }
+        Self { name: name.into(), resolver, thread: None }
     }
 
-    /// Asks again, unless the last question is still open.
+    /// Starts a new lookup, unless one is still running.
     pub fn start(&mut self) {
-        if self.under_way.is_none() {
+        if self.thread.is_none() {
             let (resolver, name) = (self.resolver, self.name.clone());
-            self.under_way =
-                std::thread::Builder::new().spawn(move || resolver.resolve(&name)).ok();
+            self.thread = std::thread::Builder::new().spawn(move || resolver.resolve(&name)).ok();
         }
     }
 
-    /// The answer, once, when it has come.
+    /// Takes the result of the lookup, if it has finished.
     pub fn poll(&mut self) -> Option<io::Result<Vec<SocketAddr>>> {
-        self.under_way.take_if(|thread| thread.is_finished())?.join().ok()
+        self.thread.take_if(|thread| thread.is_finished())?.join().ok()
     }
 
     #[cfg(test)]
     pub fn wait(&self) {
-        while self.under_way.as_ref().is_some_and(|thread| !thread.is_finished()) {
+        while self.thread.as_ref().is_some_and(|thread| !thread.is_finished()) {
             std::thread::yield_now();
         }
     }
@@ -114,8 +119,8 @@ mod tests {
             ("2001:db8:122:3c0:0:aa::", "2001:db8:122:3c0:0:221::"),
             ("2001:db8:122:344:c0:0:aa00:0", "2001:db8:122:344:c0:2:2100:0"),
         ] {
-            let at = |ip: &str| SocketAddr::new(ip.parse().unwrap(), 7400);
-            assert_eq!(translate(at("192.0.2.33"), at(sample)), Some(at(expected)));
+            let address = |ip: &str| SocketAddr::new(ip.parse().unwrap(), 7400);
+            assert_eq!(translate(address("192.0.2.33"), address(sample)), Some(address(expected)));
         }
     }
 

@@ -1,4 +1,4 @@
-//! The clients of both kinds of room on their sockets.
+//! Puts the clients of lockstep rooms and arenas on their sockets.
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -7,7 +7,7 @@ use std::time::Instant;
 use ring::rand::SystemRandom;
 
 use super::Options;
-use super::port::Port;
+use super::room_sockets::RoomSockets;
 use crate::Time;
 use crate::arena::ArenaClient;
 use crate::lockstep::LockstepClient;
@@ -15,7 +15,7 @@ use crate::lockstep::LockstepClient;
 /// A [`LockstepClient`] on its sockets, or on a replay file.
 pub struct LockstepConnection {
     pub(super) client: LockstepClient,
-    port: Option<Port>,
+    sockets: Option<RoomSockets>,
     began: Instant,
 }
 
@@ -25,29 +25,31 @@ impl LockstepConnection {
         Self::join_with(token, game_version, &Options::default())
     }
 
-    /// Like [`join`](Self::join), with a say in the stream that stands in for UDP.
+    /// Like [`join`](Self::join), with options for the stream that the link falls back on.
     pub fn join_with(token: &str, game_version: &str, options: &Options) -> io::Result<Self> {
         let client =
             LockstepClient::new(Time::ZERO, token, game_version, random()?).map_err(invalid)?;
-        let port = client.server().map(|server| Port::open(server, options)).transpose()?;
-        Ok(Self { client, port, began: Instant::now() })
+        let sockets =
+            client.server().map(|server| RoomSockets::open(server, options)).transpose()?;
+        Ok(Self { client, sockets, began: Instant::now() })
     }
 
     /// Reads a [replay](LockstepClient::replay).
     pub fn replay(path: impl AsRef<Path>) -> io::Result<Self> {
         let client = LockstepClient::replay(std::fs::read(path)?)
             .map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?;
-        Ok(Self { client, port: None, began: Instant::now() })
+        Ok(Self { client, sockets: None, began: Instant::now() })
     }
 
-    /// Reads what has come and sends what is due. A socket error is taken for a lost datagram,
-    /// since a phone between networks has them; a room that stays silent shows as an `Ended` event.
+    /// Reads what has arrived and sends what is due. A socket error counts as a lost datagram,
+    /// since a phone gets such errors while it changes network. A room that stays silent shows as
+    /// an `Ended` event.
     pub fn poll(&mut self) {
         let now = self.now();
-        self.port.iter_mut().for_each(|port| port.poll(now, &mut self.client));
+        self.sockets.iter_mut().for_each(|sockets| sockets.poll(now, &mut self.client));
     }
 
-    /// [`LockstepClient::frames_to_run`], by this connection's clock.
+    /// Calls [`LockstepClient::frames_to_run`] with this connection's clock.
     pub fn frames_to_run(&mut self) -> usize {
         self.client.frames_to_run(self.now())
     }
@@ -61,7 +63,7 @@ impl LockstepConnection {
 /// An [`ArenaClient`] on its sockets.
 pub struct ArenaConnection {
     pub(super) client: ArenaClient,
-    port: Port,
+    sockets: RoomSockets,
     began: Instant,
 }
 
@@ -71,20 +73,24 @@ impl ArenaConnection {
         Self::join_with(token, game_version, &Options::default())
     }
 
-    /// Like [`join`](Self::join), with a say in the stream that stands in for UDP.
+    /// Like [`join`](Self::join), with options for the stream that the link falls back on.
     pub fn join_with(token: &str, game_version: &str, options: &Options) -> io::Result<Self> {
         let client =
             ArenaClient::new(Time::ZERO, token, game_version, random()?).map_err(invalid)?;
-        Ok(Self { port: Port::open(client.server(), options)?, client, began: Instant::now() })
+        Ok(Self {
+            sockets: RoomSockets::open(client.server(), options)?,
+            client,
+            began: Instant::now(),
+        })
     }
 
     /// Reads what has come and sends what is due, as [`LockstepConnection::poll`] does.
     pub fn poll(&mut self) {
         let now = self.now();
-        self.port.poll(now, &mut self.client);
+        self.sockets.poll(now, &mut self.client);
     }
 
-    /// [`ArenaClient::advance`], by this connection's clock.
+    /// Calls [`ArenaClient::advance`] with this connection's clock.
     pub fn advance(&mut self) -> usize {
         self.client.advance(self.now())
     }

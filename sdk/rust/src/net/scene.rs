@@ -1,31 +1,31 @@
-//! A scene's client on its connection, and on each that replaces it.
+//! Puts a scene's client on a TCP connection, and opens a new one for each resume or redirect.
 
 use std::io;
 use std::net::{SocketAddr, TcpStream};
 use std::time::Instant;
 
 use super::Options;
-use super::pipe::Pipe;
 use super::resolver::{Lookup, Resolver};
+use super::tcp::TcpTransport;
 use crate::Time;
 use crate::scene::{Login, SceneClient};
 
 /// A [`SceneClient`] on a TCP connection.
 pub struct SceneConnection {
     pub(super) client: SceneClient,
-    pipe: Pipe,
+    tcp: TcpTransport,
     options: Options,
     lookup: Lookup,
     /// What the name last resolved to. It is empty from a redirect until the first answer.
     addresses: Vec<SocketAddr>,
-    /// Of the present connection.
+    /// The address of the present connection.
     address: SocketAddr,
-    /// The last of this name's addresses that the server was heard from.
-    answered: Option<SocketAddr>,
-    /// Counts the connections since then. Each takes the next address.
+    /// The address at which the server last answered. A redirect clears it.
+    last_answered: Option<SocketAddr>,
+    /// How many connections were opened since that answer. Each tries the next address.
     attempts: usize,
-    /// The client has asked for a connection, which waits for an address.
-    is_waiting: bool,
+    /// The client has asked for a connection, which cannot be opened until an address is known.
+    awaits_address: bool,
     began: Instant,
 }
 
@@ -51,21 +51,22 @@ impl SceneConnection {
         let mut connection = Self {
             client: SceneClient::new(Time::ZERO, login),
             options: options.clone(),
-            pipe: Pipe::new(socket, options.carrier(&lookup.name, address.ip())?)?,
+            tcp: TcpTransport::new(socket, options.carrier(&lookup.name, address.ip())?)?,
             lookup,
             addresses,
             address,
-            answered: None,
+            last_answered: None,
             attempts: 0,
-            is_waiting: false,
+            awaits_address: false,
             began: Instant::now(),
         };
         connection.write()?;
         Ok(connection)
     }
 
-    /// Reads what has come and writes what is waiting. Returns the number of bytes read.
-    /// A broken connection shows as a `Dropped` event, and is resumed by later polls, which also follow redirects.
+    /// Reads what has arrived, writes what is waiting, and returns the number of bytes read. A
+    /// broken connection shows as a `Dropped` event. Later polls resume it, and also follow
+    /// redirects.
     pub fn poll(&mut self) -> usize {
         let (now, mut bytes) = (self.now(), 0);
         if let Err(error) = self.exchange(now, &mut bytes) {
@@ -82,43 +83,49 @@ impl SceneConnection {
                 (self.lookup, self.addresses) =
                     (Lookup::new(name, self.lookup.resolver), Vec::new());
             }
-            self.answered = None;
+            self.last_answered = None;
         }
         match self.lookup.poll() {
             Some(Ok(addresses)) => self.addresses = addresses,
             Some(Err(error)) if self.addresses.is_empty() && !is_due => return Err(error),
-            // Without a name server, the addresses that are known may still work.
+            // If the name server is unreachable, the known addresses may still work.
             _ => {}
         }
         if is_due {
-            // This attempt does not wait for the answer, which then serves the next.
+            // This attempt uses the known addresses if there are any. The lookup's answer serves
+            // the next attempt.
             self.lookup.start();
-            self.is_waiting = true;
+            self.awaits_address = true;
         }
         if !self.client.is_connected() || self.addresses.is_empty() {
             return Ok(());
         }
-        if std::mem::take(&mut self.is_waiting) {
+        if std::mem::take(&mut self.awaits_address) {
             let candidates = self.candidates();
             self.address = candidates[self.attempts % candidates.len()];
             self.attempts += 1;
             let carrier = self.options.carrier(&self.lookup.name, self.address.ip())?;
-            self.pipe = Pipe::open(self.address, carrier)?;
+            self.tcp = TcpTransport::connect(self.address, carrier)?;
         }
-        let read = self.pipe.read(bytes, |bytes| self.client.receive(now, bytes));
+        let read = self.tcp.read(bytes, |bytes| self.client.receive(now, bytes));
         if *bytes > 0 {
-            (self.answered, self.attempts) = (Some(self.address), 0);
+            (self.last_answered, self.attempts) = (Some(self.address), 0);
         }
         read.and_then(|()| self.write())
     }
 
-    /// The address that has the login comes first. While the name still lists it, the name's other
-    /// addresses of that family are left out, since they may be other servers.
+    /// The addresses to try, starting with the one that holds the login. While the name still lists
+    /// that address, its other addresses of the same family are left out, since they may be other
+    /// servers.
     fn candidates(&self) -> Vec<SocketAddr> {
-        let Some(answered) = self.answered else { return self.addresses.clone() };
-        let is_listed = self.addresses.contains(&answered);
-        let may_be_same = |other: &SocketAddr| !is_listed || other.is_ipv4() != answered.is_ipv4();
-        [answered].into_iter().chain(self.addresses.iter().copied().filter(may_be_same)).collect()
+        let Some(last_answered) = self.last_answered else { return self.addresses.clone() };
+        let is_listed = self.addresses.contains(&last_answered);
+        let may_be_same =
+            |other: &SocketAddr| !is_listed || other.is_ipv4() != last_answered.is_ipv4();
+        [last_answered]
+            .into_iter()
+            .chain(self.addresses.iter().copied().filter(may_be_same))
+            .collect()
     }
 
     /// The clock that this connection gives its client.
@@ -128,11 +135,11 @@ impl SceneConnection {
 
     /// The socket, for a game that waits on it with a poller of its own. A resume replaces it.
     pub fn socket(&self) -> &TcpStream {
-        &self.pipe.socket
+        &self.tcp.socket
     }
 
     fn write(&mut self) -> io::Result<()> {
-        self.pipe.write(self.client.outgoing()).map(|bytes| self.client.sent(bytes))
+        self.tcp.write(self.client.outgoing()).map(|bytes| self.client.sent(bytes))
     }
 }
 

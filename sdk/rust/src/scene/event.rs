@@ -1,36 +1,41 @@
-//! What a scene tells a game.
+//! The events that a scene's client gives to the game.
 
 use std::time::Duration;
 
-use super::{Audience, Interest, Motion, Position, Profile, Reason, Who};
+use tickshard_proto::profile::Profile;
+use tickshard_proto::wire::{self, Reason};
+
+use super::types::{Audience, Interest, Motion, Position, Who, position};
 use crate::{InstanceId, PlayerId, RoomId, SceneId, ZoneId};
 
-/// Something that happened on a stream, in the order that the server sent it.
+/// Something that happened on a stream. Events come in the order in which the server sent them.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Event {
-    /// A login, a resume or a transfer has put the player into an instance. Forget all who were in view.
+    /// A login, a resume or a transfer has put the player into an instance. Forget everyone who was
+    /// in view.
     #[non_exhaustive]
     Placed {
         zone: ZoneId,
         player: PlayerId,
         scene: SceneId,
-        /// The scene whose map it is on: itself, or for a phase the one that it was entered from.
+        /// The scene whose map to show. That is `scene` itself, except in a phase, which uses the
+        /// map of the scene that it was entered from.
         map: SceneId,
-        /// 0 outside main scenes.
+        /// The line's number, or 0 outside main scenes.
         line: u32,
         instance: InstanceId,
-        /// The map differs from the one that is loaded: load it, then call `ready` within 60 s.
-        /// Otherwise the library has said so already.
+        /// If true, the map is not the one that is loaded: load it, and call `ready` within 60 s.
+        /// If false, the library has already called `ready`.
         load: bool,
-        /// After a resume: why the earlier stream was lost.
+        /// After a resume, this is why the earlier stream was lost.
         resumed: Option<Reason>,
         position: Position,
         facing: f32,
         interest: Interest,
     },
-    /// The player was moved within its instance. Its view goes on.
+    /// The player was moved within its instance. Keep those who are in view.
     #[non_exhaustive]
     Jumped { position: Position, facing: f32 },
     /// Everyone in view has appeared, after the latest `Placed` or `Jumped`.
@@ -41,13 +46,15 @@ pub enum Event {
     /// The transfer that was asked for will not happen, and the player stays where it is.
     #[non_exhaustive]
     TransferRefused { reason: Reason, detail: String },
-    /// The player has a seat in a room. It comes again at each login and resume while the room lasts.
+    /// The player has a seat in a room. This event comes again at each login and resume while the
+    /// room lasts.
     #[non_exhaustive]
     Seated { room: RoomId, token: String },
     /// The stream is lost, and the library is trying to resume. `Placed` or `Closed` follows.
     #[non_exhaustive]
     Dropped { reason: Reason, detail: String },
-    /// The library is moving the player to another server, which has or takes over its zone. `Placed` or `Closed` follows.
+    /// The library is moving the player to another server, which has or takes over its zone.
+    /// `Placed` or `Closed` follows.
     #[non_exhaustive]
     Redirected { address: String },
     /// Someone came into view.
@@ -56,7 +63,7 @@ pub enum Event {
         who: Who,
         profile: Profile,
         motion: Motion,
-        /// It has just joined the scene, and did not walk into view.
+        /// True if the player or NPC has just joined the scene, and false if it walked into view.
         entered: bool,
         /// The scene's tick, at 30 Hz.
         tick: u64,
@@ -73,26 +80,61 @@ pub enum Event {
     #[non_exhaustive]
     Left {
         who: Who,
-        /// It quit the scene, and did not walk out of view.
+        /// True if the player or NPC left the scene, and false if it walked out of view.
         exited: bool,
     },
     /// Someone in view changed its profile.
     #[non_exhaustive]
     ProfileChanged { who: Who, profile: Profile },
-    /// A game-defined message. The server stamped its sender, which is `None` for the backend and the rules.
+    /// A game-defined message. The server sets `sender`, so it cannot be forged. It is `None` for a
+    /// message from the backend or the rules.
     #[non_exhaustive]
     Message { sender: Option<PlayerId>, kind: u32, data: Vec<u8> },
-    /// A message of this client's was never confirmed: its player left first, or this login has ended or is
-    /// being redirected. It may have arrived all the same, if only the confirmation was lost.
+    /// A message that this client sent was never confirmed, because its recipient left first, or
+    /// because this login has ended or is being redirected. The message may still have arrived, if
+    /// only the confirmation was lost.
     #[non_exhaustive]
     Undelivered { audience: Audience, kind: u32, data: Vec<u8> },
-    /// A report was refused, and this is where the player really is. Reports count again once this is taken.
+    /// A report was refused, and this is where the player really is. The server ignores further
+    /// reports until the game has taken this event.
     #[non_exhaustive]
     Corrected { reason: Reason, position: Position, facing: f32 },
-    /// A login, profile or message was refused. The stream stays open, so a login can be tried again.
+    /// A login, profile or message was refused. The stream stays open, so a login can be tried
+    /// again.
     #[non_exhaustive]
     Refused { reason: Reason, detail: String },
-    /// The last event.
+    /// The login has ended. This is the last event.
     #[non_exhaustive]
     Closed { reason: Reason, detail: String },
+}
+
+impl Event {
+    /// `load` starts as false. The client sets it when the game takes the event.
+    pub(super) fn placed(placed: wire::Placed) -> Self {
+        let (position, facing) = (position(placed.position.unwrap_or_default()), placed.facing);
+        if placed.jump {
+            return Self::Jumped { position, facing };
+        }
+        Self::Placed {
+            zone: ZoneId(placed.zone),
+            player: PlayerId(placed.player),
+            scene: SceneId(placed.scene),
+            map: SceneId(placed.map),
+            line: placed.line,
+            instance: InstanceId(placed.instance),
+            load: false,
+            resumed: placed.dropped_for.map(|_| placed.dropped_for()),
+            position,
+            facing,
+            interest: Interest::from_wire(placed.interest),
+        }
+    }
+
+    pub(super) fn refused(why: wire::Refusal) -> Self {
+        Self::Refused { reason: why.reason(), detail: why.detail }
+    }
+
+    pub(super) fn undelivered(wire::Post { kind, data, audience, .. }: wire::Post) -> Self {
+        Self::Undelivered { audience: Audience::from_wire(audience), kind, data: data.into() }
+    }
 }

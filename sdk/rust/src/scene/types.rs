@@ -1,12 +1,12 @@
-//! What a game tells a scene, and the values that events carry.
+//! The values that a game passes to a scene's client, and that its events carry.
 
 use tickshard_proto::moves::{self, Point};
+use tickshard_proto::profile::Profile;
 use tickshard_proto::wire::{self, login, post, transfer};
 
-use super::Profile;
 use crate::{NpcId, PlayerId, SceneId, ZoneId};
 
-/// x, y and z. The ground is x and z.
+/// A point as x, y and z. The ground is the plane of x and z.
 pub type Position = [f32; 3];
 
 /// Who logs in, and where to.
@@ -14,97 +14,95 @@ pub type Position = [f32; 3];
 pub struct Login(pub(super) wire::Login);
 
 impl Login {
-    /// With a ticket from the studio's backend.
+    /// Logs in with a ticket from the studio's backend.
     pub fn ticket(ticket: impl Into<String>) -> Self {
         Self::new(login::Credential::Ticket(ticket.into()))
     }
 
-    /// As anyone, which only a server in development mode takes.
+    /// Logs in as any player, with no ticket. Only a server in development mode accepts this.
     pub fn development(zone: ZoneId, player: PlayerId) -> Self {
-        Self::new(login::Credential::Development(wire::DevelopmentLogin {
-            zone: zone.0,
-            player: player.0,
-        }))
+        let login = wire::DevelopmentLogin { zone: zone.0, player: player.0 };
+        Self::new(login::Credential::Development(login))
     }
 
-    /// As the login of another process, by the token from its `resume_token`, while the server still
-    /// waits for it. Messages that the other had not yet acknowledged come again.
+    /// Continues the login of another process, with the token from its `resume_token`. This works
+    /// while the server still keeps the dropped player. Messages that the other process had not
+    /// acknowledged come again.
     pub fn resume(token: impl Into<String>) -> Self {
-        Self::new(login::Credential::Resume(wire::Resume {
-            token: token.into(),
-            ..Default::default()
-        }))
+        let resume = wire::Resume { token: token.into(), ..Default::default() };
+        Self::new(login::Credential::Resume(resume))
     }
 
     fn new(credential: login::Credential) -> Self {
         Self(wire::Login { credential: Some(credential), ..Default::default() })
     }
 
-    /// Into this scene, and not where the player last was.
+    /// Enters this scene, instead of the one where the player last was.
     pub fn scene(mut self, scene: SceneId) -> Self {
         self.0.scene = scene.0;
         self
     }
 
-    /// Into this line, counted from 1, and not the fullest with room.
+    /// Enters this line, counted from 1, instead of the fullest line that has room.
     pub fn line(mut self, line: u32) -> Self {
         self.0.line = line;
         self
     }
 
-    /// With this profile. What the ticket signs is laid over it.
+    /// Sets the player's profile. Values that are signed into the ticket override it.
     pub fn profile(mut self, profile: Profile) -> Self {
         self.0.profile = Some(profile.into());
         self
     }
 }
 
-/// Where a player is and what it is doing. Others get it to a hundredth of a unit and a tenth of
-/// a degree.
+/// Where a player is and how it is moving. Other players get it rounded to a hundredth of a unit
+/// and a tenth of a degree.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Motion {
-    /// Where it is now.
+    /// Where the player is now.
     pub position: Position,
-    /// In degrees.
+    /// The direction that the player faces, in degrees.
     pub facing: f32,
-    /// It has come to rest.
+    /// Whether the player has come to rest.
     pub stopped: bool,
-    /// The points that it still has to walk, the target last: at most 32.
+    /// The points that the player has yet to walk to, with the target last. There can be at most
+    /// 32.
     pub path: Vec<Position>,
-    /// Along the path, in units a second.
+    /// The speed along the path, in units a second.
     pub speed: f32,
 }
 
 impl Motion {
-    /// On the move at `position`.
+    /// The motion of a player who is moving through `position`.
     pub fn moving(position: Position, facing: f32) -> Self {
         Self { position, facing, ..Self::default() }
     }
 
-    /// At rest at `position`.
+    /// The motion of a player who stands at `position`.
     pub fn stopped(position: Position, facing: f32) -> Self {
         Self { stopped: true, ..Self::moving(position, facing) }
     }
 
-    /// Walking on along `path` at `speed`.
+    /// Adds the path that the player goes on to walk, and its speed.
     pub fn along(self, path: Vec<Position>, speed: f32) -> Self {
         Self { path, speed, ..self }
     }
 
-    /// From a packed move, whose points are relative to `origin`.
-    pub(super) fn unpacked(packed: moves::Motion, origin: Point) -> Self {
-        let at = |step| position(origin.plus(step).into());
+    /// Converts a packed move, whose points are relative to `origin`.
+    pub(super) fn from_packed(packed: moves::Motion, origin: Point) -> Self {
+        let absolute = |step| position(origin.plus(step).into());
         Self {
-            position: at(packed.position),
+            position: absolute(packed.position),
             facing: packed.facing.degrees(),
             stopped: packed.stopped,
-            path: packed.path.into_iter().map(at).collect(),
+            path: packed.path.into_iter().map(absolute).collect(),
             speed: packed.speed as f32 / 100.0,
         }
     }
 
-    pub(super) fn report(&self, corrections: u32) -> wire::Report {
+    pub(super) fn to_report(&self, corrections: u32) -> wire::Report {
         let vector = |&position: &Position| position.into();
         wire::Report {
             position: Some(vector(&self.position)),
@@ -125,15 +123,15 @@ pub(super) fn position(wire::Vector { x, y, z }: wire::Vector) -> Position {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Destination {
-    /// Through a portal or an NPC at which the player stands, or to a minimap point.
+    /// The destination of a portal or an NPC at which the player stands, or of a minimap point.
     Portal(u32),
-    /// To any line of a main scene, or to the player's own guild's copy of a guild scene.
+    /// Any line of a main scene, or the copy of a guild scene that belongs to the player's guild.
     Scene(SceneId),
-    /// To one line of a main scene. Within a scene the player keeps its position.
+    /// One line of a main scene. A player who stays in the same scene keeps its position.
     Line(SceneId, u32),
-    /// To the copy of a guild scene that belongs to a guild whose guest the player is.
+    /// Another guild's copy of a guild scene. The player must be a guest of that guild.
     Guild(SceneId, u64),
-    /// To the last main scene, position and facing.
+    /// The last main scene that the player was in, at the position and facing that it had there.
     Back,
 }
 
@@ -155,7 +153,7 @@ impl From<Destination> for transfer::Destination {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Audience {
-    /// Those whom the sender sees.
+    /// The players in the sender's view.
     View,
     /// Everyone else in the sender's line.
     Scene,
@@ -210,16 +208,17 @@ pub enum Who {
 pub enum Interest {
     /// Everyone sees everyone.
     Whole,
-    /// In range of square cells, `reach` to each side: 2 for 5×5.
+    /// The scene is a grid of square cells. Players are in range up to `reach` cells to each side,
+    /// so 2 means 5×5 cells.
     #[non_exhaustive]
     Grid { cell_size: f32, reach: u32, view_cap: usize },
-    /// In range within a distance over the ground.
+    /// Players are in range within `radius`, measured over the ground.
     #[non_exhaustive]
     Radius { radius: f32, view_cap: usize },
 }
 
 impl Interest {
-    pub(super) fn of(interest: Option<wire::placed::Interest>) -> Self {
+    pub(super) fn from_wire(interest: Option<wire::placed::Interest>) -> Self {
         match interest {
             None => Self::Whole,
             Some(wire::placed::Interest::Grid(wire::Grid { cell_size, reach, view_cap })) => {

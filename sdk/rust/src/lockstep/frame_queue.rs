@@ -1,46 +1,50 @@
-//! Turns the records of a room's log into events, and frames that wait to be run.
+//! Checks the records of a room's log, and turns them into events and into frames that wait for the
+//! game.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use tickshard_proto::Malformed;
-use tickshard_proto::inputs::{self, Entry};
+use tickshard_proto::inputs::{self, Actor, Entry};
 use tickshard_proto::limits::SEATS;
 use tickshard_proto::wire::{self, End, EndReason, frame_event, room_record};
 
-use super::{Actor, Event, Frame, FrameEvent, Seat};
+use super::event::Event;
+use super::frame::{Frame, FrameEvent};
+use crate::room::Seat;
 use crate::{FrameIndex, RoomId, SeatId};
 
-/// With this much waiting, further records stay in their source.
-const WAITING_BYTES: usize = 1024 * 1024;
+/// While this much waits, further records are left in their source. That holds back the room, and
+/// bounds the memory of a long catch-up.
+const MAX_WAITING_BYTES: usize = 1024 * 1024;
 
 #[derive(Default)]
-pub(super) struct Playback {
-    /// Its `frame_hz` is zero until it has come.
+pub(super) struct FrameQueue {
+    /// The roster's `frame_hz` is zero until the roster has come.
     pub roster: wire::Roster,
     pub events: VecDeque<Event>,
-    /// The frames that have been read, whether taken or waiting.
-    pub frames: u32,
+    /// How many frames have been read, whether the game has taken them or they still wait.
+    pub received: u32,
     waiting: VecDeque<Frame>,
     waiting_bytes: usize,
-    /// Gathered for frame 1.
+    /// The loadouts that came before the start. They go into frame 1.
     loadouts: Vec<Option<Vec<u8>>>,
-    /// Gathered for the next frame after that.
-    late: Vec<FrameEvent>,
+    /// The loadouts that came after the start. They go into the next frame.
+    late_loadouts: Vec<FrameEvent>,
 }
 
-impl Playback {
-    pub fn has_joined(&self) -> bool {
+impl FrameQueue {
+    fn has_joined(&self) -> bool {
         self.roster.frame_hz > 0
     }
 
     pub fn is_full(&self) -> bool {
-        self.waiting_bytes >= WAITING_BYTES
+        self.waiting_bytes >= MAX_WAITING_BYTES
     }
 
     /// How many frames have been taken.
     pub fn taken(&self) -> u32 {
-        self.frames - self.waiting.len() as u32
+        self.received - self.waiting.len() as u32
     }
 
     /// The game's time after so many frames.
@@ -59,16 +63,14 @@ impl Playback {
         Some(frame)
     }
 
-    /// Returns the end, if this is it.
+    /// Takes one record. If that ends the room for this client, it returns why.
     pub fn read(&mut self, record: room_record::Body) -> Result<Option<End>, Malformed> {
         match (record, self.has_joined()) {
             (room_record::Body::Roster(roster), false) if roster.arena.is_some() => {
-                return Ok(Some(End::new(
-                    EndReason::WrongKindOfRoom,
-                    "the room is an arena, and not lockstep",
-                )));
+                let detail = "the room is an arena, and not lockstep";
+                return Ok(Some(End::new(EndReason::WrongKindOfRoom, detail)));
             }
-            (room_record::Body::Roster(roster), false) => self.join(roster)?,
+            (room_record::Body::Roster(roster), false) => self.read_roster(roster)?,
             (room_record::Body::Roster(_), true) | (_, false) => return Err(Malformed("roster")),
             (room_record::Body::Loadout(loadout), _) => self.read_loadout(loadout)?,
             (room_record::Body::Frame(frame), _) => self.read_frame(frame)?,
@@ -78,7 +80,7 @@ impl Playback {
         Ok(None)
     }
 
-    fn join(&mut self, roster: wire::Roster) -> Result<(), Malformed> {
+    fn read_roster(&mut self, roster: wire::Roster) -> Result<(), Malformed> {
         if roster.frame_hz == 0 || roster.check_every == 0 || roster.seats.len() > SEATS {
             return Err(Malformed("roster"));
         }
@@ -87,7 +89,7 @@ impl Playback {
             game_version: roster.game_version.clone(),
             frame_hz: roster.frame_hz,
             monster_groups: roster.monster_groups,
-            seats: Seat::all_of(&roster),
+            seats: Seat::from_roster(&roster),
         });
         self.loadouts = vec![None; roster.seats.len()];
         self.roster = roster;
@@ -96,8 +98,8 @@ impl Playback {
 
     fn read_loadout(&mut self, loadout: wire::Loadout) -> Result<(), Malformed> {
         let (seat, payload) = (self.seat(loadout.seat)?, loadout.payload.to_vec());
-        if self.frames > 0 {
-            self.late.push(FrameEvent::Loadout { seat, payload });
+        if self.received > 0 {
+            self.late_loadouts.push(FrameEvent::Loadout { seat, payload });
         } else {
             self.loadouts[seat.index()] = Some(payload.clone());
             self.events.push_back(Event::Loadout { seat, payload });
@@ -113,22 +115,22 @@ impl Playback {
                 self.seat(seat.0.into())?;
             }
         }
-        let mut events = std::mem::take(&mut self.late);
-        if self.frames == 0 {
+        let mut events = std::mem::take(&mut self.late_loadouts);
+        if self.received == 0 {
             events.push(FrameEvent::Start { loadouts: std::mem::take(&mut self.loadouts) });
         }
         for body in frame.events.into_iter().filter_map(|event| event.body) {
             events.push(self.frame_event(body)?);
         }
-        self.frames += 1;
-        let time = self.time_at(self.frames);
+        self.received += 1;
+        let time = self.time_at(self.received);
         self.waiting_bytes += size_of::<Frame>() + frame.inputs.len();
         self.waiting.push_back(Frame {
-            index: FrameIndex(self.frames),
-            step: time - self.time_at(self.frames - 1),
+            index: FrameIndex(self.received),
+            step: time - self.time_at(self.received - 1),
             time,
             seed: frame.seed,
-            checked: self.frames.is_multiple_of(self.roster.check_every),
+            checked: self.received.is_multiple_of(self.roster.check_every),
             events,
             packed: frame.inputs[..].into(),
         });
@@ -162,7 +164,7 @@ impl Playback {
         })
     }
 
-    /// A game indexes its lists by what it is told.
+    /// Checks a seat's number against the roster, since a game will use it as an index.
     fn seat(&self, seat: u32) -> Result<SeatId, Malformed> {
         let known = (seat as usize) < self.roster.seats.len();
         known.then_some(SeatId(seat as u16)).ok_or(Malformed("seat"))

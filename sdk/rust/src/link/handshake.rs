@@ -1,4 +1,4 @@
-//! The client's half of the handshake, up to the room's first sealed datagram.
+//! The client's half of a link's UDP handshake, which lasts until the room's first sealed datagram.
 
 use std::time::Duration;
 
@@ -10,32 +10,35 @@ use tickshard_proto::{SeatAddress, SeatToken, VERSION};
 
 use crate::Time;
 
-const RETRY: Duration = Duration::from_millis(100);
-/// A cookie goes stale, or another client's handshake spoils it. Then the hello is sent again.
-const ECHO_PATIENCE: Duration = Duration::from_secs(3);
-/// A refusal is not signed, and a hello can overtake its room's creation, so it counts only if it lasts.
-const REFUSAL_PATIENCE: Duration = Duration::from_secs(1);
-const GIVE_UP: Duration = Duration::from_secs(15);
+const RETRY_INTERVAL: Duration = Duration::from_millis(100);
+/// An echo that has no answer for this long is given up, and the handshake restarts with a hello.
+/// The cookie may have expired, or another client's handshake for the seat may have made it
+/// invalid.
+const ECHO_TIMEOUT: Duration = Duration::from_secs(3);
+/// A refusal counts only if no cookie follows within this time. It is not signed, and a hello can
+/// reach the shard before its room does.
+const REFUSAL_GRACE: Duration = Duration::from_secs(1);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(15);
 
-pub(super) struct Joining {
+pub(super) struct Handshake {
     address: SeatAddress,
     signer: Signer,
-
     random: Random,
     began: Time,
     next_send: Time,
-    /// The cookie being echoed, and when it came.
+    /// The cookie that is being echoed, and when it arrived.
     cookie: Option<(Cookie, Time)>,
     refusal: Option<(Refusal, Time)>,
 }
 
-impl Joining {
+impl Handshake {
     pub fn new(now: Time, token: &SeatToken, random: Random) -> Self {
         let (address, signer) = (token.address, Signer::new(&token.secret));
         Self { address, signer, random, began: now, next_send: now, cookie: None, refusal: None }
     }
 
-    /// Takes a cookie or a refusal. A cookie gives the link on which the room will answer.
+    /// Takes a cookie or a refusal. For a cookie, it returns the link on which the room will
+    /// answer.
     pub fn receive(&mut self, now: Time, datagram: &[u8]) -> Option<(Link, Cookie)> {
         if self.cookie.is_some() {
             return None;
@@ -44,13 +47,14 @@ impl Joining {
             self.refusal.get_or_insert((refusal, now));
             return None;
         }
-        let (_, cookie, _) = self.signer.read_signed(datagram).filter(|it| it.0 == self.random)?;
+        let signed = self.signer.read_signed(datagram);
+        let (_, cookie, _) = signed.filter(|(random, ..)| *random == self.random)?;
         (self.cookie, self.refusal, self.next_send) = (Some((cookie, now)), None, now);
         Some((Link::client(self.address, Some(&self.signer.keys(&self.random, &cookie))), cookie))
     }
 
-    pub fn is_answered(&self) -> bool {
-        self.cookie.is_some() || self.refusal.is_some()
+    pub fn is_unanswered(&self) -> bool {
+        self.cookie.is_none() && self.refusal.is_none()
     }
 
     /// Appends the hello or the echo, if one is due.
@@ -58,9 +62,10 @@ impl Joining {
         if now < self.next_send {
             return false;
         }
-        self.next_send = now + RETRY;
-        if self.cookie.take_if(|(_, came)| now - *came > ECHO_PATIENCE).is_some() {
-            // A new random, so that a late copy of the old cookie is not taken for the answer.
+        self.next_send = now + RETRY_INTERVAL;
+        if self.cookie.take_if(|(_, arrived)| now - *arrived > ECHO_TIMEOUT).is_some() {
+            // The new hello needs a new random, or a late copy of the old cookie would pass for its
+            // answer.
             let next = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &self.random), &[]);
             self.random.copy_from_slice(&next.as_ref()[..size_of::<Random>()]);
         }
@@ -73,9 +78,9 @@ impl Joining {
         true
     }
 
-    /// Why there is no point in going on, if so.
+    /// Why the handshake has failed, if it has.
     pub fn failure(&self, now: Time) -> Option<End> {
-        match self.refusal.filter(|(_, came)| now - *came >= REFUSAL_PATIENCE) {
+        match self.refusal.filter(|(_, arrived)| now - *arrived >= REFUSAL_GRACE) {
             Some((Refusal::BadToken, _)) => Some(End::new(
                 EndReason::BadToken,
                 "the server has no such seat: the token is wrong, or its room is long over",
@@ -84,7 +89,7 @@ impl Joining {
                 EndReason::UnsupportedVersion,
                 format!("this client speaks protocol version {VERSION}, and the server {newest}"),
             )),
-            None => (now - self.began > GIVE_UP)
+            None => (now - self.began > HANDSHAKE_TIMEOUT)
                 .then(|| End::new(EndReason::TimedOut, "the server did not answer in 15 s")),
         }
     }

@@ -1,4 +1,4 @@
-//! A non-blocking TCP connection, and what carries a stream on it.
+//! A non-blocking TCP connection, with its TLS and WebSocket if it has them.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
@@ -7,34 +7,35 @@ use socket2::{Domain, Socket, Type};
 use tickshard_proto::carrier::{Broken, Carrier};
 use tickshard_proto::limits::WEBSOCKET_FRAME_BYTES;
 
-use super::READS;
+use super::MAX_READS_PER_POLL;
 
-pub struct Pipe {
+pub struct TcpTransport {
     pub socket: TcpStream,
     carrier: Option<Carrier>,
-    /// On its way out of the carrier, or into it.
+    /// Scratch space for the stream's bytes on their way into or out of the carrier.
     plain: Vec<u8>,
 }
 
-impl Pipe {
+impl TcpTransport {
     pub fn new(socket: TcpStream, carrier: Option<Carrier>) -> io::Result<Self> {
         socket.set_nodelay(true)?;
         socket.set_nonblocking(true)?;
         Ok(Self { socket, carrier, plain: Vec::new() })
     }
 
-    /// Begins to connect without waiting. Whether it worked shows in the reads that follow.
-    pub fn open(server: SocketAddr, carrier: Option<Carrier>) -> io::Result<Self> {
+    /// Begins to connect, without waiting. A failure shows as an error of a later read or write.
+    pub fn connect(server: SocketAddr, carrier: Option<Carrier>) -> io::Result<Self> {
         let socket = Socket::new(Domain::for_address(server), Type::STREAM, None)?;
-        let pipe = Self::new(socket.into(), carrier)?;
-        socket2::SockRef::from(&pipe.socket).connect(&server.into()).ok();
-        Ok(pipe)
+        let transport = Self::new(socket.into(), carrier)?;
+        socket2::SockRef::from(&transport.socket).connect(&server.into()).ok();
+        Ok(transport)
     }
 
-    /// Passes on what has come of the stream, and adds what that took on the socket to `bytes`.
+    /// Passes the stream's bytes that have arrived to `receive`. Adds the number of bytes read from
+    /// the socket to `bytes`, even if it then fails.
     pub fn read(&mut self, bytes: &mut usize, mut receive: impl FnMut(&[u8])) -> io::Result<()> {
         let mut buffer = [0; 4096];
-        for _ in 0..READS {
+        for _ in 0..MAX_READS_PER_POLL {
             let Some(len) = unless_blocked(self.socket.read(&mut buffer))? else { break };
             if len == 0 {
                 return Err(io::Error::other("the server closed the connection"));
@@ -55,7 +56,7 @@ impl Pipe {
         Ok(())
     }
 
-    /// Returns how much of `outgoing` it has taken.
+    /// Writes what the socket will take, and returns how many bytes of `outgoing` it has consumed.
     pub fn write(&mut self, outgoing: &[u8]) -> io::Result<usize> {
         let mut write = |bytes: &[u8]| match bytes {
             [] => Ok(0),
@@ -76,7 +77,8 @@ impl Pipe {
     }
 }
 
-/// TLS is on by default, so a developer may not know that it was tried.
+/// Adds advice to a failed TLS handshake. TLS is on by default, so a developer may not know that it
+/// was tried.
 fn explain(broken: &Broken, carrier: &Carrier) -> io::Error {
     let advice = match broken {
         Broken::Tls(_) if carrier.is_shaking_hands() => {
@@ -88,6 +90,8 @@ fn explain(broken: &Broken, carrier: &Carrier) -> io::Error {
     io::Error::other(format!("{broken}{advice}"))
 }
 
+/// Turns the errors that only mean "try again" into `None`. Some systems report `NotConnected`
+/// while a connection is being made.
 fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {
     use ErrorKind::{Interrupted, NotConnected, WouldBlock};
     match result {
