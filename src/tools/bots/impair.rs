@@ -1,4 +1,5 @@
-//! A bad network for a room's client, in one direction: loss, duplication, delay, and a phone's capacity.
+//! Emulates one direction of a bad network for a room's client: loss, duplication, delay, and the
+//! varying capacity of a mobile link.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -12,8 +13,9 @@ use tickshard_proto::Time;
 use crate::base::text::{self, FileError};
 use crate::base::timing::Timers;
 
-/// What one line of a trace can deliver, and what the IP and UDP headers take of it.
-const CHANCE_BYTES: usize = 1500;
+/// Each line of a trace is a slot that can deliver this many bytes.
+const SLOT_BYTES: usize = 1500;
+/// The IP and UDP headers, which each datagram takes of a slot too.
 const HEADER_BYTES: usize = 28;
 
 /// A client of either kind of room.
@@ -33,7 +35,7 @@ impl LinkClient for ArenaClient {
     }
 }
 
-/// `loss` and `duplicate` are shares of 1.
+/// What a network does to datagrams. `loss` and `duplicate` are probabilities from 0 to 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Impairment {
     pub loss: f64,
@@ -42,16 +44,17 @@ pub struct Impairment {
     pub jitter: Duration,
 }
 
-/// The milliseconds at which a link can deliver 1,500 bytes, in order. It loops.
+/// A recording of a link's capacity: the milliseconds at which it can deliver 1,500 bytes, in
+/// order. It repeats when it reaches its end.
 #[derive(Clone)]
 pub struct Trace(Arc<[u32]>);
 
 impl Trace {
-    /// A link of a constant speed, from 12 kbit/s up.
+    /// Makes the trace of a link with a constant speed, which must be at least 12 kbit/s.
     #[cfg(feature = "harness")]
     pub fn steady(kbit_per_s: u32) -> Self {
-        let chances = kbit_per_s * 1000 / 8 / CHANCE_BYTES as u32;
-        Self((1..=chances).map(|chance| (chance * 1000).div_ceil(chances)).collect())
+        let slots = kbit_per_s * 1000 / 8 / SLOT_BYTES as u32;
+        Self((1..=slots).map(|slot| (slot * 1000).div_ceil(slots)).collect())
     }
 
     /// Reads `PREFIX.up` and `PREFIX.down`.
@@ -78,82 +81,84 @@ impl Trace {
         Ok(Self(millis.into()))
     }
 
-    /// When the chance with this number comes, counted over all loops.
-    fn chance(&self, number: usize) -> Duration {
+    /// The time of the slot with this number, counted over all repeats of the trace.
+    fn time_of(&self, number: usize) -> Duration {
         let (loops, index) = (number / self.0.len(), number % self.0.len());
         let period = u64::from(self.0[self.0.len() - 1]);
         Duration::from_millis(loops as u64 * period + u64::from(self.0[index]))
     }
 }
 
-/// A queue in front of a traced link.
+/// An unbounded queue in front of a link whose capacity follows a trace.
 struct Bottleneck {
     trace: Trace,
     start: Time,
-    chance: usize,
+    slot: usize,
     used_bytes: usize,
 }
 
 impl Bottleneck {
-    /// When a datagram that joins the queue at `now` has left it.
-    fn pass(&mut self, now: Time, bytes: usize) -> Time {
-        while self.start + self.trace.chance(self.chance) < now {
-            (self.chance, self.used_bytes) = (self.chance + 1, 0);
+    /// Queues a datagram at `now`, and returns when it will have left the queue.
+    fn enqueue(&mut self, now: Time, bytes: usize) -> Time {
+        while self.start + self.trace.time_of(self.slot) < now {
+            (self.slot, self.used_bytes) = (self.slot + 1, 0);
         }
         self.used_bytes += bytes + HEADER_BYTES;
-        while self.used_bytes > CHANCE_BYTES {
-            (self.chance, self.used_bytes) = (self.chance + 1, self.used_bytes - CHANCE_BYTES);
+        while self.used_bytes > SLOT_BYTES {
+            (self.slot, self.used_bytes) = (self.slot + 1, self.used_bytes - SLOT_BYTES);
         }
-        self.start + self.trace.chance(self.chance)
+        self.start + self.trace.time_of(self.slot)
     }
 }
 
-/// The datagrams that are under way.
+/// One direction of an emulated network path, with the datagrams that are in flight on it.
 pub struct Wire {
     pub impairment: Impairment,
     bottleneck: Option<Bottleneck>,
     random: fastrand::Rng,
-    /// Numbered, so that those due at the same time keep their order.
-    under_way: Timers<(u64, Vec<u8>)>,
-    count: u64,
+    /// Each datagram has a sequence number, so that those which arrive at the same time keep their
+    /// order.
+    in_flight: Timers<(u64, Vec<u8>)>,
+    sequence: u64,
 }
 
 impl Wire {
     pub fn new(impairment: Impairment, seed: u64) -> Self {
         let random = fastrand::Rng::with_seed(seed);
-        Self { impairment, bottleneck: None, random, under_way: Timers::default(), count: 0 }
+        Self { impairment, bottleneck: None, random, in_flight: Timers::default(), sequence: 0 }
     }
 
-    /// Also through `trace`, which began at `start`.
+    /// Adds a bottleneck that follows `trace` from the time `start`.
     pub fn through(self, trace: Trace, start: Time) -> Self {
-        Self { bottleneck: Some(Bottleneck { trace, start, chance: 0, used_bytes: 0 }), ..self }
+        Self { bottleneck: Some(Bottleneck { trace, start, slot: 0, used_bytes: 0 }), ..self }
     }
 
-    /// Whether it does nothing to a datagram, so that it can be left out.
+    /// Whether the path does nothing to a datagram, so that the caller can bypass it.
     pub fn is_clean(&self) -> bool {
         self.bottleneck.is_none() && self.impairment == Impairment::default()
     }
 
     pub fn send(&mut self, now: Time, datagram: &[u8]) {
         let Impairment { loss, duplicate, delay, jitter } = self.impairment;
-        let passed = self.bottleneck.as_mut().map_or(now, |it| it.pass(now, datagram.len()));
+        let bytes = datagram.len();
+        let departs = self.bottleneck.as_mut().map_or(now, |queue| queue.enqueue(now, bytes));
         if self.random.f64() < loss {
             return;
         }
         for _ in 0..if self.random.f64() < duplicate { 2 } else { 1 } {
             let delay = (delay + jitter.mul_f64(2.0 * self.random.f64())).saturating_sub(jitter);
-            self.count += 1;
-            self.under_way.set(passed + delay, (self.count, datagram.to_vec()));
+            self.sequence += 1;
+            self.in_flight.set(departs + delay, (self.sequence, datagram.to_vec()));
         }
     }
 
-    /// The next datagram that has arrived by `now`.
+    /// Takes the next datagram that has arrived by `now`.
     pub fn arrival(&mut self, now: Time) -> Option<Vec<u8>> {
-        self.under_way.take_due(now).map(|(_, (_, datagram))| datagram)
+        self.in_flight.take_due(now).map(|(_, (_, datagram))| datagram)
     }
 
     pub fn next_arrival(&self) -> Option<Time> {
-        self.under_way.next_due()
+        self.in_flight.next_due()
     }
 }
 
@@ -171,7 +176,7 @@ mod tests {
             Vec::from_iter(std::iter::from_fn(|| wire.arrival(now)))
         });
         assert!(early.is_empty() && late.is_empty() && !first_half.is_sorted());
-        assert!([&first_half, &second_half].iter().all(|it| it.len().abs_diff(4400) < 200));
+        assert!([&first_half, &second_half].iter().all(|half| half.len().abs_diff(4400) < 200));
         let distinct = std::collections::BTreeSet::from_iter(first_half.iter().chain(&second_half));
         assert!(distinct.len().abs_diff(8000) < 200);
     }
@@ -180,9 +185,9 @@ mod tests {
     fn a_trace_queues_datagrams_wastes_unused_capacity_and_loops() {
         let at = |millis| Time::ZERO + Duration::from_millis(millis);
         let trace = Trace([5, 10, 10, 100].into());
-        let mut link = Bottleneck { trace, start: Time::ZERO, chance: 0, used_bytes: 0 };
+        let mut link = Bottleneck { trace, start: Time::ZERO, slot: 0, used_bytes: 0 };
         let departures = [(6, 700), (6, 700), (6, 700), (6, 1000), (7, 10), (101, 10)]
-            .map(|(now, bytes)| link.pass(at(now), bytes));
+            .map(|(now, bytes)| link.enqueue(at(now), bytes));
         assert_eq!(departures, [10, 10, 10, 100, 100, 105].map(at));
     }
 }

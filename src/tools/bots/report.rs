@@ -1,16 +1,17 @@
-//! The figures of a run, as a table or as JSON.
+//! Collects the figures of a run, and prints them as a table or as JSON.
 
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
 use serde_json::{Value, json};
 
-/// Of each kind of failure, this many are described on stderr.
+/// Only this many failures of each kind are described on stderr.
 const DESCRIBED: u64 = 5;
 
 #[derive(Default)]
 pub struct Report {
-    /// A key with a dot is in a nested object. The flag marks a count that must be zero.
+    /// Each row is a key, its value, and whether that is a count that must be zero. In JSON, a key
+    /// with a dot goes into a nested object.
     rows: Vec<(&'static str, Value, bool)>,
 }
 
@@ -19,12 +20,12 @@ impl Report {
         self.rows.push((key, value.into(), false));
     }
 
-    /// To a hundredth.
+    /// Adds a figure, rounded to a hundredth.
     pub fn add_rounded(&mut self, key: &'static str, value: f64) {
         self.add(key, (value * 100.0).round() / 100.0);
     }
 
-    /// A count that fails the run unless it is zero.
+    /// Adds a count that fails the run unless it is zero.
     pub fn add_check(&mut self, key: &'static str, count: u64) {
         self.rows.push((key, count.into(), true));
     }
@@ -69,7 +70,7 @@ impl Failures {
     }
 }
 
-/// Durations up to an hour, to three digits.
+/// A histogram of durations up to an hour, with three significant digits.
 pub struct Latencies(Histogram<u64>);
 
 impl Default for Latencies {

@@ -1,190 +1,173 @@
-//! What the workloads of rooms share: creating the rooms, and bots that join, vanish and return on
-//! phones with bad networks.
+//! The part that the lockstep and arena workloads share. It creates the rooms, runs bots that join,
+//! vanish and return over impaired networks, and fetches each room's result.
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use tickshard_proto::Time;
 
-use super::phone::Phone;
+use super::impair::{Impairment, LinkClient, Trace, Wire};
+use super::link::BotLink;
 use super::report::{Failures, Report};
-use super::run::{Period, Run, Workload};
-use super::{Plan, Target};
+use super::run::{Plan, Run, RunPhase, Workload};
+use super::target::Target;
 use crate::Error;
 use crate::base::timing::{Cadence, TICK_HZ};
-use crate::tools::bots::impair::{Impairment, LinkClient, Trace, Wire};
 
-/// Clients hear that a room has ended before the store does.
-const STORING: Duration = Duration::from_secs(10);
-/// A cluster may have a host to give up for dead, or its database to wait for.
-const STORING_IN_CLUSTER: Duration = Duration::from_secs(60);
+/// How long to wait for the rooms' results. Clients hear that a room has ended before the API does.
+const RESULT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A cluster may first have to declare a host dead, or wait for its database.
+const CLUSTER_RESULT_TIMEOUT: Duration = Duration::from_secs(60);
+/// At the end of a run on a cluster, the API is asked this often about rooms that have not ended.
+const ABORT_CHECK_INTERVAL: Duration = Duration::from_secs(3);
 
-const OVERDUE: Duration = Duration::from_secs(3);
-
-/// What is particular to a run of rooms.
+/// The options that only a run of rooms has.
 pub struct Battles {
     pub room_size: usize,
     pub on_streams: bool,
     pub impairment: Impairment,
-    /// Up and down, for the first bot of each room.
+    /// The traces of the uplink and the downlink. Only the first bot of each room uses them.
     pub traces: Option<[Trace; 2]>,
 }
 
 impl Battles {
-    /// Each room's sides, by seat. Seats take the two in turn.
+    /// For each room, the side of each of its seats. Bots alternate between two sides.
     pub fn sides(&self, plan: Plan) -> impl Iterator<Item = Vec<u32>> {
-        let room = move |first| {
-            (first..plan.players.min(first + self.room_size)).map(|it| it as u32 % 2).collect()
-        };
-        (0..plan.players).step_by(self.room_size).map(room)
+        let bots = move |first| first..plan.players.min(first + self.room_size);
+        let sides = move |first| bots(first).map(|bot| bot as u32 % 2).collect();
+        (0..plan.players).step_by(self.room_size).map(sides)
     }
 }
 
-/// A bot's number in the run, its room's, and its seat.
-#[derive(Clone, Copy)]
-pub struct Who {
+/// A bot's index in the run, its room's index, and its seat in that room.
+#[derive(Clone, Copy, Default)]
+pub struct BotId {
     pub bot: usize,
     pub room: usize,
     pub seat: usize,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum BotStatus {
+    #[default]
     Joining,
     Playing,
     Ended,
 }
 
 /// How bots play one kind of room.
-pub trait Game {
+pub trait RoomGame {
     type Client: LinkClient;
-    /// One life of a bot.
-    type Player;
+    /// The game's state for one client. A bot that vanishes and returns gets a new one.
+    type Bot;
 
-    fn join(&mut self, run: &mut Run, who: Who, returns: bool) -> Self::Player;
-    /// Takes what has come.
-    fn listen(
-        &mut self,
-        run: &mut Run,
-        who: Who,
-        player: &mut Self::Player,
-        client: &mut Self::Client,
-    ) -> Standing;
-    /// Called 30 times a second.
-    fn tick(
-        &mut self,
-        run: &mut Run,
-        who: Who,
-        player: &mut Self::Player,
-        client: &mut Self::Client,
-    );
-    fn vanish(&mut self, who: Who, player: &Self::Player);
-    /// Checks a room that has finished, as the API gives it.
-    fn judge(&mut self, run: &mut Run, index: usize, room: &Value);
+    fn join(&mut self, run: &mut Run, id: BotId, is_rejoin: bool) -> Self::Bot;
+    /// Handles whatever the client has received.
+    fn poll(&mut self, run: &mut Run, bot: &mut Self::Bot, client: &mut Self::Client) -> BotStatus;
+    /// Lets the bot act. It is called 30 times a second.
+    fn tick(&mut self, run: &mut Run, bot: &mut Self::Bot, client: &mut Self::Client);
+    fn vanish(&mut self, bot: &Self::Bot);
+    /// Checks a finished room, given as the API returns it.
+    fn check_result(&mut self, run: &mut Run, index: usize, room: &Value);
 }
 
-struct Bot<G: Game> {
-    who: Who,
+struct RoomBot<G: RoomGame> {
+    id: BotId,
     token: String,
     ticks: Cadence,
-    /// Its one timer that counts.
+    /// When the bot's timer is due. Timers cannot be cancelled, so one for another time is ignored.
     wake: Time,
-    state: State<G>,
+    state: RoomBotState<G>,
     has_vanished: bool,
 }
 
-enum State<G: Game> {
+enum RoomBotState<G: RoomGame> {
     Away { until: Time },
-    Present(Box<(Phone<G::Client>, G::Player)>, Standing),
+    Present { link: Box<BotLink<G::Client>>, game: Box<G::Bot>, status: BotStatus },
     Ended,
 }
 
-struct Bots<'a, G: Game> {
+struct RoomBots<'a, G: RoomGame> {
     target: &'a Target,
     is_cluster: bool,
-    battles: &'a Battles,
+    options: &'a Battles,
     game: &'a mut G,
-    bots: Vec<Bot<G>>,
+    bots: Vec<RoomBot<G>>,
     playing: usize,
     ended: usize,
     rejoins: u64,
-    /// With no faults, every seat of a room is sent one datagram a tick, in one burst. So while they are measured,
-    /// only each room's last bot is watched, and has all read: over loopback the server pays for every watcher.
+    /// No bot vanishes and no network is impaired. Each seat of a room then gets one datagram a
+    /// tick, and all of them come in one burst.
     is_steady: bool,
+    /// Only the last socket of each room is in epoll, and all of the room's sockets are read when
+    /// it is readable. Over loopback, the server's send pays for notifying each watched socket,
+    /// which would count as the server's CPU time. It is on while a steady run is measured.
     reads_by_room: bool,
-    ids: &'a [String],
-    /// When to ask after the rooms that have not ended.
-    next_look: Time,
+    room_ids: &'a [String],
+    next_abort_check: Time,
 }
 
-/// Plays rooms of a type to their end. The report lacks the game's own figures, and `errors`.
+/// Plays rooms of one type to their end. The caller adds its game's figures and `errors` to the report.
 pub fn play(
     run: &mut Run,
     target: &Target,
     plan: Plan,
-    (room_type, battles): (&str, &Battles),
-    game: &mut impl Game,
+    (room_type, options): (&str, &Battles),
+    game: &mut impl RoomGame,
 ) -> Result<Report, Error> {
-    let (mut ids, mut bots) = (Vec::new(), Vec::new());
-    for (room, sides) in battles.sides(plan).enumerate() {
-        let seats = (plan.first_player().0 + bots.len() as u64..).zip(&sides);
-        let seats = seats.map(
-            |(player, side)| json!({ "zone": target.zone.0, "player": player.to_string(), "side": side }),
-        );
-        let created = target.api(
-            "/v1/rooms",
-            Some(&json!({ "type": room_type, "seats": Value::from_iter(seats) })),
-        )?;
+    let (mut room_ids, mut bots) = (Vec::new(), Vec::new());
+    for (room, sides) in options.sides(plan).enumerate() {
+        let (zone, players) = (target.zone.0, (bots.len()..).map(|bot| plan.player(bot)));
+        let seat =
+            |(player, side)| json!({ "zone": zone, "player": format!("{player}"), "side": side });
+        let seats = Value::from_iter(players.zip(&sides).map(seat));
+        let created =
+            target.api("/v1/rooms", Some(&json!({ "type": room_type, "seats": seats })))?;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        ids.push(text(&created["id"]));
+        room_ids.push(text(&created["id"]));
         for seat in 0..sides.len() {
-            let (who, token) =
-                (Who { bot: bots.len(), room, seat }, text(&created["seats"][seat]["token"]));
+            let id = BotId { bot: bots.len(), room, seat };
+            let token = text(&created["seats"][seat]["token"]);
             let wake = Time::ZERO + Duration::from_secs(1).mul_f64(run.random.f64()) / TICK_HZ;
-            run.timers.set(wake, who.bot);
-            let until = if battles.on_streams { target.turn_of(who.bot) } else { wake };
-            let (ticks, state) = (Cadence::new(wake, TICK_HZ), State::Away { until });
-            bots.push(Bot { who, token, ticks, wake, state, has_vanished: false });
+            run.timers.set(wake, id.bot);
+            let until = if options.on_streams { target.connect_time(id.bot) } else { wake };
+            let (ticks, state) = (Cadence::new(wake, TICK_HZ), RoomBotState::Away { until });
+            bots.push(RoomBot { id, token, ticks, wake, state, has_vanished: false });
         }
     }
-    let is_steady = plan.drops.is_none()
-        && battles.traces.is_none()
-        && battles.impairment == Impairment::default();
-    let mut bots = Bots {
+    let is_impaired = options.traces.is_some() || options.impairment != Impairment::default();
+    let mut bots = RoomBots {
         target,
         is_cluster: target.read_metrics()?.is_cluster,
-        battles,
+        options,
         game,
         bots,
         playing: 0,
         ended: 0,
         rejoins: 0,
-        is_steady,
+        is_steady: plan.drops.is_none() && !is_impaired,
         reads_by_room: false,
-        ids: &ids,
-        next_look: Time::ZERO,
+        room_ids: &room_ids,
+        next_abort_check: Time::ZERO,
     };
     let mut report = run.play(target, plan, &mut bots)?;
 
     let (mut finished, mut aborted) = (0, Failures::default());
-    let deadline = run.now() + if bots.is_cluster { STORING_IN_CLUSTER } else { STORING };
-    for (index, id) in ids.iter().enumerate() {
-        let read = || target.api(&format!("/v1/rooms/{id}"), None).unwrap_or_default();
-        let mut room = read();
+    let deadline =
+        run.now() + if bots.is_cluster { CLUSTER_RESULT_TIMEOUT } else { RESULT_TIMEOUT };
+    for (index, id) in room_ids.iter().enumerate() {
+        let mut room = target.room(id);
         while room["result"].is_null() && run.now() < deadline {
             std::thread::sleep(Duration::from_millis(10));
-            room = read();
+            room = target.room(id);
         }
-        match room["state"].as_str() {
-            Some("aborted") => {
-                aborted.add(format_args!("room {id} was aborted: {}", room["result"]["detail"]))
-            }
-            Some("finished") => bots.game.judge(run, index, &room),
-            _ => run
-                .errors
-                .add(format_args!("room {id} has not ended; its state is {}", room["state"])),
+        let (state, detail) = (&room["state"], &room["result"]["detail"]);
+        match state.as_str() {
+            Some("aborted") => aborted.add(format_args!("room {id} was aborted: {detail}")),
+            Some("finished") => bots.game.check_result(run, index, &room),
+            _ => run.errors.add(format_args!("room {id} has not ended; its state is {state}")),
         }
-        finished += u64::from(room["state"] == "finished");
+        finished += u64::from(state == "finished");
     }
     report.add("rooms_finished", finished);
     report.add_check("rooms_aborted", aborted.count);
@@ -192,60 +175,57 @@ pub fn play(
     Ok(report)
 }
 
-impl<G: Game> Workload for Bots<'_, G> {
+impl<G: RoomGame> Workload for RoomBots<'_, G> {
     fn wake(&mut self, run: &mut Run, index: usize, due: Time) {
         let (now, bot) = (run.now(), &mut self.bots[index]);
         if due != bot.wake {
             return;
         }
-        let ticked = bot.ticks.due() <= now;
+        let is_tick = bot.ticks.due() <= now;
         bot.ticks.skip_to(now);
         match &mut bot.state {
-            State::Away { until } if now >= *until => self.join(run, index),
-            State::Present(life, _) if ticked => {
-                self.game.tick(run, bot.who, &mut life.1, &mut life.0.client)
+            RoomBotState::Away { until } if now >= *until => self.join(run, index),
+            RoomBotState::Present { link, game, .. } if is_tick => {
+                self.game.tick(run, game, &mut link.client)
             }
-            State::Ended => return,
+            RoomBotState::Ended => return,
             _ => {}
         }
-        self.serve(run, index, true);
+        self.poll(run, index, true);
     }
 
     fn read(&mut self, run: &mut Run, index: usize) {
-        let first = if self.reads_by_room { index - self.bots[index].who.seat } else { index };
+        let first = if self.reads_by_room { index - self.bots[index].id.seat } else { index };
         for index in first..=index {
-            if let State::Present(life, _) = &mut self.bots[index].state {
-                let bytes = life.0.read(run.now());
-                run.received(bytes);
-                self.serve(run, index, false);
+            if let RoomBotState::Present { link, .. } = &mut self.bots[index].state {
+                run.count_received(link.read(run.now()));
+                self.poll(run, index, false);
             }
         }
     }
 
-    fn is_through(&mut self, run: &mut Run) -> bool {
-        self.read_by_room(
-            run,
-            self.is_steady && run.is_measuring() && self.playing == self.bots.len(),
-        );
-        if run.period != Period::Ending {
-            self.next_look = run.now() + OVERDUE;
-        } else if self.is_cluster && run.now() >= self.next_look {
+    fn is_phase_done(&mut self, run: &mut Run) -> bool {
+        let all_play = self.playing == self.bots.len();
+        self.set_reads_by_room(run, self.is_steady && run.is_measuring() && all_play);
+        if run.phase != RunPhase::Ending {
+            self.next_abort_check = run.now() + ABORT_CHECK_INTERVAL;
+        } else if self.is_cluster && run.now() >= self.next_abort_check {
             self.abandon_aborted_rooms();
-            self.next_look = run.now() + OVERDUE;
+            self.next_abort_check = run.now() + ABORT_CHECK_INTERVAL;
         }
-        match run.period {
-            Period::Gathering => self.playing + self.ended == self.bots.len(),
-            Period::Measuring { .. } | Period::Ending => self.ended == self.bots.len(),
+        match run.phase {
+            RunPhase::Gathering => self.playing + self.ended == self.bots.len(),
+            RunPhase::Measuring { .. } | RunPhase::Ending => self.ended == self.bots.len(),
         }
     }
 
-    fn drop_bots(&mut self, run: &mut Run, back: Time) {
-        for seats in self.bots.chunks_mut(self.battles.room_size) {
+    fn drop_bots(&mut self, run: &mut Run, until: Time) {
+        for seats in self.bots.chunks_mut(self.options.room_size) {
             let bot = &mut seats[run.random.usize(..seats.len())];
-            if let State::Present(life, standing) = &bot.state {
-                self.game.vanish(bot.who, &life.1);
-                self.playing -= usize::from(*standing == Standing::Playing);
-                (bot.state, bot.has_vanished) = (State::Away { until: back }, true);
+            if let RoomBotState::Present { game, status, .. } = &bot.state {
+                self.game.vanish(game);
+                self.playing -= usize::from(*status == BotStatus::Playing);
+                (bot.state, bot.has_vanished) = (RoomBotState::Away { until }, true);
             }
         }
     }
@@ -255,97 +235,90 @@ impl<G: Game> Workload for Bots<'_, G> {
     }
 }
 
-impl<G: Game> Bots<'_, G> {
-    /// No word of the end comes from a host that has died.
+impl<G: RoomGame> RoomBots<'_, G> {
+    /// Ends the bots of rooms that the API says were aborted. A host that has died cannot tell its
+    /// clients, so they would wait until they time out.
     fn abandon_aborted_rooms(&mut self) {
-        for (id, seats) in self.ids.iter().zip(self.bots.chunks_mut(self.battles.room_size)) {
-            let is_aborted = || {
-                self.target
-                    .api(&format!("/v1/rooms/{id}"), None)
-                    .is_ok_and(|it| it["state"] == "aborted")
-            };
-            if seats.iter().any(|bot| matches!(bot.state, State::Ended)) || !is_aborted() {
+        for (id, seats) in self.room_ids.iter().zip(self.bots.chunks_mut(self.options.room_size)) {
+            let was_told = seats.iter().any(|bot| matches!(bot.state, RoomBotState::Ended));
+            if was_told || self.target.room(id)["state"] != "aborted" {
                 continue;
             }
             for bot in seats {
-                self.playing -=
-                    usize::from(matches!(bot.state, State::Present(_, Standing::Playing)));
-                (bot.state, self.ended) = (State::Ended, self.ended + 1);
+                if let RoomBotState::Present { status: BotStatus::Playing, .. } = bot.state {
+                    self.playing -= 1;
+                }
+                (bot.state, self.ended) = (RoomBotState::Ended, self.ended + 1);
             }
         }
     }
 
-    fn read_by_room(&mut self, run: &mut Run, on: bool) {
+    fn set_reads_by_room(&mut self, run: &mut Run, on: bool) {
         if std::mem::replace(&mut self.reads_by_room, on) == on {
             return;
         }
-        for bot in self.bots.chunks(self.battles.room_size).flat_map(|room| &room[..room.len() - 1])
-        {
-            if let State::Present(life, _) = &bot.state {
-                let changed = if on {
-                    run.unwatch(life.0.socket())
-                } else {
-                    run.watch(bot.who.bot, life.0.socket())
-                };
+        let rooms = self.bots.chunks(self.options.room_size);
+        for bot in rooms.flat_map(|room| &room[..room.len() - 1]) {
+            if let RoomBotState::Present { link, .. } = &bot.state {
+                let socket = link.socket();
+                let changed = if on { run.unwatch(socket) } else { run.watch(bot.id.bot, socket) };
                 changed.unwrap_or_else(|error| run.errors.add(format_args!("epoll: {error}")));
             }
         }
     }
 
     fn join(&mut self, run: &mut Run, index: usize) {
-        let bot = &mut self.bots[index];
-        let traces = self.battles.traces.as_ref().filter(|_| bot.who.seat == 0);
-        let wires = [0, 1].map(|direction| {
-            let wire = Wire::new(self.battles.impairment, run.random.u64(..));
-            match traces {
-                Some(traces) => wire.through(traces[direction].clone(), Time::ZERO),
-                None => wire,
+        let (link, bot) = (self.connect(run, &self.bots[index]), &mut self.bots[index]);
+        bot.state = match link {
+            Ok(link) => {
+                let game = Box::new(self.game.join(run, bot.id, bot.has_vanished));
+                RoomBotState::Present { link: Box::new(link), game, status: BotStatus::Joining }
             }
-        });
-        // A bot has nothing to hide, so its handshake's random may follow from the seed.
-        let phone = G::Client::join(run.now(), &bot.token, "", run.random.u128(..).to_le_bytes())
-            .map_err(std::io::Error::other)
-            .and_then(|client| Ok((client, self.target.server_of(&bot.token, self.is_cluster)?)))
-            .and_then(|(client, server)| match self.battles.on_streams {
-                true => Phone::on_stream(run.now(), client, (self.target, server), wires),
-                false => Phone::over_udp(client, server, wires),
-            })
-            .and_then(|phone| run.watch(index, phone.socket()).map(|()| phone));
-        bot.state = match phone {
-            Ok(phone) => State::Present(
-                Box::new((phone, self.game.join(run, bot.who, bot.has_vanished))),
-                Standing::Joining,
-            ),
             Err(error) => {
                 run.errors.add(format_args!("bot {index} cannot join: {error}"));
                 self.ended += 1;
-                State::Ended
+                RoomBotState::Ended
             }
         };
     }
 
-    /// Lets a bot take what has come and send, and keeps its timer set.
-    fn serve(&mut self, run: &mut Run, index: usize, woken: bool) {
+    fn connect(&self, run: &mut Run, bot: &RoomBot<G>) -> std::io::Result<BotLink<G::Client>> {
+        let traces = self.options.traces.as_ref().filter(|_| bot.id.seat == 0);
+        let paths = [0, 1].map(|direction| {
+            let path = Wire::new(self.options.impairment, run.random.u64(..));
+            let Some(traces) = traces else { return path };
+            path.through(traces[direction].clone(), Time::ZERO)
+        });
+        // A bot has no secrets, so the random of its handshake may follow from the run's seed.
+        let (now, random) = (run.now(), run.random.u128(..).to_le_bytes());
+        let client = G::Client::join(now, &bot.token, "", random).map_err(std::io::Error::other)?;
+        let server = self.target.server_of(&bot.token, self.is_cluster)?;
+        let link = match self.options.on_streams {
+            true => BotLink::on_stream(now, client, (&self.target.options, server), paths),
+            false => BotLink::over_udp(client, server, paths),
+        }?;
+        run.watch(bot.id.bot, link.socket()).map(|()| link)
+    }
+
+    /// Lets a bot handle what has arrived and send what is due, and keeps its timer set.
+    fn poll(&mut self, run: &mut Run, index: usize, timer_has_fired: bool) {
         let (now, bot) = (run.now(), &mut self.bots[index]);
         let mut next = bot.ticks.due();
-        if let State::Present(life, standing) = &mut bot.state {
-            let (phone, player) = &mut **life;
-            phone.arrive(now);
-            let was_playing = std::mem::replace(
-                standing,
-                self.game.listen(run, bot.who, player, &mut phone.client),
-            ) == Standing::Playing;
-            let is_playing = *standing == Standing::Playing;
+        if let RoomBotState::Present { link, game, status } = &mut bot.state {
+            link.deliver_arrivals(now);
+            let was_playing = *status == BotStatus::Playing;
+            *status = self.game.poll(run, game, &mut link.client);
+            let is_playing = *status == BotStatus::Playing;
             self.playing = self.playing + usize::from(is_playing) - usize::from(was_playing);
             self.rejoins += u64::from(is_playing && !was_playing && bot.has_vanished);
-            phone.send(now);
-            next = next.min(phone.next_arrival().unwrap_or(next));
-            if *standing == Standing::Ended {
+            link.send(now);
+            next = next.min(link.next_arrival().unwrap_or(next));
+            if *status == BotStatus::Ended {
                 self.ended += 1;
-                bot.state = State::Ended;
+                bot.state = RoomBotState::Ended;
             }
         }
-        if woken || next < bot.wake {
+        if timer_has_fired || next < bot.wake {
             bot.wake = next;
             run.timers.set(next, index);
         }

@@ -1,6 +1,8 @@
-//! What every workload shares: the loop that drives its bots, the measured time, and the server's figures.
+//! The event loop that every workload runs on. A run gathers its bots, measures for a while, and
+//! lets the bots end.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
@@ -8,25 +10,52 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rustix::buffer::spare_capacity;
 use rustix::event::Timespec;
 use rustix::event::epoll::{self, CreateFlags, Event, EventData, EventFlags};
+use tickshard_client::net::SceneConnection;
+use tickshard_client::scene::Login;
+use tickshard_proto::{PlayerId, Time};
 
-use tickshard_proto::Time;
-
+use super::metrics::ServerMetrics;
 use super::report::{Failures, Report};
-use super::target::{Reading, Target};
-use super::{Drops, Plan};
+use super::target::Target;
 use crate::Error;
 use crate::base::timing::Timers;
 use crate::runtime::cpu_time;
 
-/// Bots wake this often. Waking for each packet would charge the server for waking them.
+/// The bots poll this often. If they woke for each packet, the cost of waking them would count as
+/// the server's CPU time.
 const STEP: Duration = Duration::from_millis(1);
-/// How long bots may take to get in, and to play to the end.
-const PATIENCE: Duration = Duration::from_secs(90);
-/// Between the last bot's arrival and the measured time, so that the server's counts are past it too.
-const SETTLE: Duration = Duration::from_millis(400);
+/// How long the bots may take to get in, and how long to play to the end.
+const PHASE_TIMEOUT: Duration = Duration::from_secs(90);
+/// The pause between the last bot's arrival and the measurement. The server's metrics lag, and must
+/// not include the arrivals.
+const WARM_UP: Duration = Duration::from_millis(400);
+
+/// The size, length and seed of a run.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub players: usize,
+    pub duration: Duration,
+    pub seed: u64,
+    pub drops: Option<Drops>,
+}
+
+/// How often a bot vanishes, and for how long.
+#[derive(Clone, Copy)]
+pub struct Drops {
+    pub every: Duration,
+    pub lasting: Duration,
+}
+
+impl Plan {
+    /// A bot's player id. The ids of a run are consecutive, and far from those of real players and
+    /// of runs with other seeds.
+    pub(super) fn player(&self, bot: usize) -> PlayerId {
+        PlayerId((1 << 62 | (self.seed & 0xffff_ffff) << 24) + bot as u64)
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Period {
+pub enum RunPhase {
     Gathering,
     Measuring { since: Time },
     Ending,
@@ -34,25 +63,26 @@ pub enum Period {
 
 /// A set of bots, each known by its index.
 pub trait Workload {
-    /// A bot's timer is due.
+    /// Is called when a bot's timer is due.
     fn wake(&mut self, run: &mut Run, bot: usize, due: Time);
-    /// A bot's socket is readable.
+    /// Is called when a bot's socket is readable.
     fn read(&mut self, run: &mut Run, bot: usize);
-    /// Called after each step. Whether the period's aim is reached: all are in, or all have ended.
-    /// While measuring, true ends the measured time early.
-    fn is_through(&mut self, run: &mut Run) -> bool;
-    /// Makes one bot of each room or scene vanish until `back`.
-    fn drop_bots(&mut self, run: &mut Run, back: Time);
-    /// The bots that are in at this moment.
+    /// Is called after each step, and returns whether the phase is done: all bots are in, or all
+    /// have ended. During the measurement, true ends the measurement early.
+    fn is_phase_done(&mut self, run: &mut Run) -> bool;
+    /// Makes one bot of each room or scene vanish until `until`.
+    fn drop_bots(&mut self, run: &mut Run, until: Time);
+    /// How many bots are in a scene or a room at this moment.
     fn present(&self) -> usize;
 }
 
 pub struct Run {
-    pub period: Period,
+    pub phase: RunPhase,
     pub timers: Timers<usize>,
     pub random: fastrand::Rng,
     pub errors: Failures,
-    /// The bots on their way to another host. Their sockets change, so they are read in every step.
+    /// The bots that are following a redirect. Their sockets keep changing, so they are read in
+    /// every step instead of through epoll.
     redirected: BTreeSet<usize>,
     bytes_down: u64,
     player_seconds: f64,
@@ -63,8 +93,9 @@ pub struct Run {
 
 impl Run {
     pub fn new(plan: Plan) -> Result<Self, Error> {
+        let epoll = epoll::create(CreateFlags::CLOEXEC);
         Ok(Self {
-            period: Period::Gathering,
+            phase: RunPhase::Gathering,
             timers: Timers::default(),
             random: fastrand::Rng::with_seed(plan.seed),
             errors: Failures::default(),
@@ -72,7 +103,7 @@ impl Run {
             bytes_down: 0,
             player_seconds: 0.0,
             began: Instant::now(),
-            epoll: epoll::create(CreateFlags::CLOEXEC).map_err(|it| Error::system("epoll", it))?,
+            epoll: epoll.map_err(|error| Error::system("epoll", error))?,
             events: Vec::with_capacity(4096),
         })
     }
@@ -82,24 +113,42 @@ impl Run {
     }
 
     pub fn is_measuring(&self) -> bool {
-        matches!(self.period, Period::Measuring { .. })
+        matches!(self.phase, RunPhase::Measuring { .. })
     }
 
     /// Has [`Workload::read`] called for a bot whenever its socket is readable.
-    pub fn watch(&self, bot: usize, socket: impl AsFd) -> std::io::Result<()> {
+    pub fn watch(&self, bot: usize, socket: impl AsFd) -> io::Result<()> {
         Ok(epoll::add(&self.epoll, socket, EventData::new_u64(bot as u64), EventFlags::IN)?)
     }
 
-    pub fn unwatch(&self, socket: impl AsFd) -> std::io::Result<()> {
+    /// Connects a bot to its scene, and watches the socket.
+    pub fn connect(
+        &self,
+        target: &Target,
+        bot: usize,
+        login: Login,
+    ) -> io::Result<SceneConnection> {
+        let connection = target.connect(login)?;
+        self.watch(bot, connection.socket()).map(|()| connection)
+    }
+
+    /// The indexes of this many bots, in a random order.
+    pub fn shuffled(&mut self, bots: usize) -> Vec<usize> {
+        let mut order = Vec::from_iter(0..bots);
+        self.random.shuffle(&mut order);
+        order
+    }
+
+    pub fn unwatch(&self, socket: impl AsFd) -> io::Result<()> {
         Ok(epoll::delete(&self.epoll, socket)?)
     }
 
-    pub fn redirected(&mut self, bot: usize) {
+    pub fn on_redirected(&mut self, bot: usize) {
         self.redirected.insert(bot);
     }
 
-    /// A bot has been placed, perhaps over a new socket.
-    pub fn placed(&mut self, bot: usize, socket: impl AsFd) {
+    /// Notes that a bot has been placed. After a redirect, this adds its new socket to epoll.
+    pub fn on_placed(&mut self, bot: usize, socket: impl AsFd) {
         if self.redirected.remove(&bot)
             && let Err(error) = self.watch(bot, socket)
         {
@@ -107,29 +156,31 @@ impl Run {
         }
     }
 
-    /// Counts payload that a bot received.
-    pub fn received(&mut self, bytes: usize) {
+    /// Counts the payload bytes that a bot has received.
+    pub fn count_received(&mut self, bytes: usize) {
         if self.is_measuring() {
             self.bytes_down += bytes as u64;
         }
     }
 
-    /// Gathers the bots, measures, and lets them end. The report lacks only `errors`.
+    /// Gathers the bots, measures, and lets them end. The caller adds its own figures and `errors`
+    /// to the report.
     pub fn play(
         &mut self,
         target: &Target,
         plan: Plan,
         bots: &mut impl Workload,
     ) -> Result<Report, Error> {
-        // Before any bot sets out, so that a server that is not there is one clear error.
+        // This comes before any bot connects, so that a missing server gives one clear error.
         target.read_metrics()?;
         let style = ProgressStyle::with_template("{msg:10} {bar:40} {percent:>3}%");
         let progress = ProgressBar::new(100).with_style(style.expect("the template is valid"));
 
         progress.set_message("gathering");
-        self.drive(bots, "get in", &progress, |bots| bots.present() as f64 / plan.players as f64);
-        let settled = self.now() + SETTLE;
-        while self.now() < settled {
+        let share = |present: usize| present as f64 / plan.players as f64;
+        self.run_phase(bots, "get in", &progress, share);
+        let warmed_up = self.now() + WARM_UP;
+        while self.now() < warmed_up {
             self.step(bots);
         }
 
@@ -138,17 +189,15 @@ impl Run {
         let own_cpu = cpu_time();
         let seconds = self.measure(bots, plan, &progress).as_secs_f64();
         let own_cpu = cpu_time() - own_cpu;
-        // A server that has died is a failed run, not a wrong call.
+        // If the server has died meanwhile, the run fails but still has a report.
         let after = target.read_metrics().unwrap_or_else(|error| {
             self.errors.add(format_args!("{error}"));
-            Reading::default()
+            ServerMetrics::default()
         });
 
-        self.period = Period::Ending;
+        self.phase = RunPhase::Ending;
         progress.set_message("ending");
-        self.drive(bots, "end", &progress, |bots| {
-            1.0 - bots.present() as f64 / plan.players as f64
-        });
+        self.run_phase(bots, "end", &progress, |present| 1.0 - share(present));
         progress.finish_and_clear();
 
         let player_seconds = self.player_seconds.max(f64::MIN_POSITIVE);
@@ -156,60 +205,54 @@ impl Run {
         let mut report = Report::default();
         report.add("players", plan.players);
         report.add_rounded("seconds", seconds);
-        report.add(
-            "bytes_down_per_player_s",
-            (self.bytes_down as f64 / player_seconds).round() as u64,
-        );
+        let bytes_per_player_s = self.bytes_down as f64 / player_seconds;
+        report.add("bytes_down_per_player_s", bytes_per_player_s.round() as u64);
         report.add_rounded("bots_busy", own_cpu.as_secs_f64() / seconds);
         report.add("server.shards", before.shards);
         report.add("server.io", before.io.clone());
         report.add("server.cpu_seconds", (cpu_seconds * 1e3).round() / 1e3);
         report.add_rounded("server.cpu_us_per_player_s", cpu_seconds * 1e6 / player_seconds);
         report.add_rounded("server.rss_mib", after.rss_bytes / 1024.0 / 1024.0);
-        report.add("server.tick_late_p99_ms", late_p99_ms(&before, &after));
+        report.add("server.tick_late_p99_ms", after.tick_late_p99_ms(&before));
         Ok(report)
     }
 
-    fn drive<W: Workload>(
+    /// Runs until the phase is done. `share` turns the number of present bots into the progress.
+    fn run_phase(
         &mut self,
-        bots: &mut W,
+        bots: &mut impl Workload,
         aim: &str,
         progress: &ProgressBar,
-        share: impl Fn(&W) -> f64,
+        share: impl Fn(usize) -> f64,
     ) {
-        let deadline = self.now() + PATIENCE;
+        let deadline = self.now() + PHASE_TIMEOUT;
         while !self.step(bots) {
             if self.now() > deadline {
-                return self.errors.add(format_args!("not all bots could {aim} in {PATIENCE:?}"));
+                return self
+                    .errors
+                    .add(format_args!("not all bots could {aim} in {PHASE_TIMEOUT:?}"));
             }
-            progress.set_position((share(bots) * 100.0) as u64);
+            progress.set_position((share(bots.present()) * 100.0) as u64);
         }
     }
 
-    fn measure(
-        &mut self,
-        bots: &mut impl Workload,
-        plan: Plan,
-        progress: &ProgressBar,
-    ) -> Duration {
+    fn measure(&mut self, bots: &mut impl Workload, plan: Plan, bar: &ProgressBar) -> Duration {
         let since = self.now();
-        self.period = Period::Measuring { since };
+        self.phase = RunPhase::Measuring { since };
         let (mut last, mut last_drop) = (since, since);
         loop {
-            let through = self.step(bots);
+            let is_done = self.step(bots);
             let now = self.now();
             self.player_seconds += bots.present() as f64 * (now - last).as_secs_f64();
             last = now;
-            if through || now - since >= plan.duration {
+            if is_done || now - since >= plan.duration {
                 return now - since;
             }
-            if let Some(Drops { every, lasting }) =
-                plan.drops.filter(|it| now - last_drop >= it.every)
-            {
-                last_drop += every;
-                bots.drop_bots(self, now + lasting);
+            if let Some(drops) = plan.drops.filter(|drops| now - last_drop >= drops.every) {
+                last_drop += drops.every;
+                bots.drop_bots(self, now + drops.lasting);
             }
-            progress.set_position(((now - since).div_duration_f64(plan.duration) * 100.0) as u64);
+            bar.set_position(((now - since).div_duration_f64(plan.duration) * 100.0) as u64);
         }
     }
 
@@ -219,23 +262,15 @@ impl Run {
             bots.wake(self, bot, due);
         }
         let mut events = std::mem::take(&mut self.events);
-        // It fails only when interrupted, and then the next step makes up for it.
+        // The wait fails only when it is interrupted, and the next step then gets the events.
         epoll::wait(&self.epoll, spare_capacity(&mut events), Some(&Timespec::default())).ok();
         for event in events.drain(..) {
             bots.read(self, event.data.u64() as usize);
         }
         self.events = events;
         self.redirected.clone().into_iter().for_each(|bot| bots.read(self, bot));
-        let through = bots.is_through(self);
+        let is_done = bots.is_phase_done(self);
         std::thread::sleep(began + STEP - self.now());
-        through
+        is_done
     }
-}
-
-/// The upper edge of the bucket that holds the 99th percentile, so never too low. `None` if nothing ticked.
-fn late_p99_ms(before: &Reading, after: &Reading) -> Option<f64> {
-    let between = |edge: &u64| after.late_ticks[edge] - before.late_ticks.get(edge).unwrap_or(&0.0);
-    let all = Some(between(after.late_ticks.keys().last()?)).filter(|&all| all > 0.0)?;
-    let edge = after.late_ticks.keys().find(|edge| between(edge) >= 0.99 * all)?;
-    Some(*edge as f64 / 1000.0)
 }

@@ -1,4 +1,5 @@
-//! `load transfer`: bots that keep changing scene and line, and check that none is lost or in two places.
+//! The workload of `load transfer`. Bots keep changing scene and line, and check that no player is
+//! lost or in two places.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -8,39 +9,41 @@ use tickshard_client::scene::{Destination, Event, Login, Reason, Who};
 use tickshard_proto::{InstanceId, PlayerId, SceneId, Time};
 
 use super::report::{Failures, Latencies, Report};
-use super::run::{Period, Run, Workload};
-use super::{Plan, Target};
+use super::run::{Plan, Run, RunPhase, Workload};
+use super::target::Target;
 use crate::Error;
 use crate::config::SceneKind;
 
 /// A bot asks for a transfer this often.
-const PERIOD: Duration = Duration::from_secs(1);
+const TRANSFER_INTERVAL: Duration = Duration::from_secs(1);
 /// Bots spread over this many lines of each scene.
 const LINES: u32 = 8;
-/// A bot whose transfer or resume takes longer than this is lost.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// A bot counts as lost if its transfer or resume takes longer than this.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a bot may still be seen in an instance that it has left.
-const AFTERIMAGE: Duration = Duration::from_secs(2);
+const VIEW_GRACE: Duration = Duration::from_secs(2);
 
-struct Bot {
+#[derive(Default)]
+struct TransferBot {
     connection: Option<SceneConnection>,
-    /// What it next logs in with, and when.
+    /// What the bot next logs in with, and when.
     login: Option<(Login, Time)>,
-    /// Where it was last placed, and when.
+    /// The scene, line and instance in which the bot was last placed, and when.
     place: Option<(SceneId, u32, InstanceId, Time)>,
-    /// Since when it has been waiting for a view, and whether that is for a transfer.
+    /// Since when the bot has been waiting for an answer, and whether that is the answer to a
+    /// transfer.
     waiting: Option<(Time, bool)>,
     is_resuming: bool,
-    /// With the time at which each appeared.
+    /// The players in view, each with the time at which it appeared.
     view: Vec<(PlayerId, Time)>,
 }
 
-struct Bots<'a> {
+struct TransferBots<'a> {
     target: &'a Target,
-    first_player: PlayerId,
-    /// The main scenes that anyone may enter at once, with their number of lines.
+    plan: Plan,
+    /// The main scenes that have no conditions and no cast time, each with its number of lines.
     scenes: Vec<(SceneId, u32)>,
-    bots: Vec<Bot>,
+    bots: Vec<TransferBot>,
     present: usize,
     transfers: u64,
     refused: u64,
@@ -56,28 +59,19 @@ pub fn transfer(target: &Target, plan: Plan) -> Result<Report, Error> {
     });
     let scenes: Vec<_> = open.map(|(id, scene)| (id, scene.max_lines.min(LINES))).collect();
     if scenes.iter().map(|(_, lines)| lines).sum::<u32>() < 2 {
-        return Err(Error::new(
-            "bots need two lines of main scenes with no conditions and no cast time",
-        ));
+        let problem = "bots need two lines of main scenes with no conditions and no cast time";
+        return Err(Error::new(problem));
     }
     let (mut run, mut bots) = (Run::new(plan)?, Vec::new());
     for index in 0..plan.players {
-        let ticket = target
-            .ticket(PlayerId(plan.first_player().0 + index as u64), format!("bot {index}"))?;
-        let login = Some((Login::ticket(ticket).scene(scenes[0].0), target.turn_of(index)));
-        bots.push(Bot {
-            connection: None,
-            login,
-            place: None,
-            waiting: None,
-            is_resuming: false,
-            view: Vec::new(),
-        });
-        run.timers.set(Time::ZERO + PERIOD.mul_f64(run.random.f64()), index);
+        let ticket = target.ticket(plan.player(index), format!("bot {index}"))?;
+        let login = Some((Login::ticket(ticket).scene(scenes[0].0), target.connect_time(index)));
+        bots.push(TransferBot { login, ..TransferBot::default() });
+        run.timers.set(Time::ZERO + TRANSFER_INTERVAL.mul_f64(run.random.f64()), index);
     }
-    let mut bots = Bots {
+    let mut bots = TransferBots {
         target,
-        first_player: plan.first_player(),
+        plan,
         scenes,
         bots,
         present: 0,
@@ -89,11 +83,11 @@ pub fn transfer(target: &Target, plan: Plan) -> Result<Report, Error> {
         latencies: Latencies::default(),
     };
 
-    let (before, places_before) = (target.read_metrics()?, places(target)?);
+    let (before, places_before) = (target.read_metrics()?, count_places(target)?);
     let mut report = run.play(target, plan, &mut bots)?;
-    // Time for the last exits to reach the world, and the shards' counts.
+    // The last logouts need time to reach the world, and the shards' counts to reach the metrics.
     std::thread::sleep(Duration::from_millis(500));
-    let (after, places_after) = (target.read_metrics()?, places(target)?);
+    let (after, places_after) = (target.read_metrics()?, count_places(target)?);
     for _ in 0..(after.players - before.players) as u64 {
         bots.duplicated
             .add(format_args!("a player is still in a scene after every bot has logged out"));
@@ -110,47 +104,37 @@ pub fn transfer(target: &Target, plan: Plan) -> Result<Report, Error> {
     Ok(report)
 }
 
-/// The places that are taken or held, in all instances of the bots' zone.
-fn places(target: &Target) -> Result<u64, Error> {
+/// Counts the places that are taken or held in all instances of the bots' zone.
+fn count_places(target: &Target) -> Result<u64, Error> {
     let (mut places, mut after) = (0, Some("0".to_owned()));
     while let Some(cursor) = after {
         let page = target.api(&format!("/v1/scenes?limit=1000&after={cursor}"), None)?;
-        places += page["scenes"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|it| it["zone"] == target.zone.0)
-            .filter_map(|it| it["places"].as_u64())
-            .sum::<u64>();
+        let scenes = page["scenes"].as_array().into_iter().flatten();
+        let in_zone = scenes.filter(|scene| scene["zone"] == target.zone.0);
+        places += in_zone.filter_map(|scene| scene["places"].as_u64()).sum::<u64>();
         after = page["next"].as_str().map(String::from);
     }
     Ok(places)
 }
 
-impl Workload for Bots<'_> {
+impl Workload for TransferBots<'_> {
     fn wake(&mut self, run: &mut Run, index: usize, due: Time) {
         let now = run.now();
         self.audit(now, index);
         let bot = &mut self.bots[index];
         if let Some((login, _)) = bot.login.take_if(|(_, at)| now >= *at) {
-            let connection = self
-                .target
-                .connect(login)
-                .and_then(|connection| run.watch(index, connection.socket()).map(|()| connection));
             bot.waiting = Some((now, false));
-            match connection {
-                Ok(connection) => {
-                    (bot.connection, self.present) = (Some(connection), self.present + 1)
-                }
+            match run.connect(self.target, index, login) {
+                Ok(scene) => (bot.connection, self.present) = (Some(scene), self.present + 1),
                 Err(error) => run.errors.add(format_args!("bot {index} cannot connect: {error}")),
             }
         }
         match (&mut bot.connection, bot.waiting, bot.place) {
             (None, ..) if bot.login.is_none() => return,
-            (Some(_), Some((since, _)), _) if now - since > PATIENCE => {
-                self.lose(index, "got no answer")
+            (Some(_), Some((since, _)), _) if now - since > ANSWER_TIMEOUT => {
+                self.count_as_lost(index, "got no answer")
             }
-            (Some(connection), None, _) if run.period == Period::Ending => {
+            (Some(connection), None, _) if run.phase == RunPhase::Ending => {
                 connection.log_out();
                 bot.waiting = Some((now, false));
             }
@@ -167,45 +151,47 @@ impl Workload for Bots<'_> {
             _ => {}
         }
         self.read(run, index);
-        run.timers.set((due + PERIOD).max(now), index);
+        run.timers.set((due + TRANSFER_INTERVAL).max(now), index);
     }
 
     fn read(&mut self, run: &mut Run, index: usize) {
         let Some(connection) = &mut self.bots[index].connection else { return };
-        run.received(connection.poll());
-        let waiting = connection.outgoing().len();
-        while let Some(event) = self.bots[index].connection.as_mut().and_then(|it| it.next_event())
-        {
+        run.count_received(connection.poll());
+        let unsent = connection.outgoing().len();
+        let next_event = |bot: &mut TransferBot| bot.connection.as_mut()?.next_event();
+        while let Some(event) = next_event(&mut self.bots[index]) {
             self.handle(run, index, event);
         }
-        // Taking a placement leaves a `ready` to send. What that poll reads is taken in turn.
-        if self.bots[index].connection.as_ref().is_some_and(|it| it.outgoing().len() > waiting) {
+        // Taking a placement makes the client queue a `ready`. Another poll sends it at once, and
+        // may read more events.
+        if self.bots[index].connection.as_ref().is_some_and(|scene| scene.outgoing().len() > unsent)
+        {
             self.read(run, index);
         }
     }
 
-    fn is_through(&mut self, run: &mut Run) -> bool {
-        match run.period {
-            Period::Gathering => self.bots.iter().all(|bot| {
+    fn is_phase_done(&mut self, run: &mut Run) -> bool {
+        match run.phase {
+            RunPhase::Gathering => self.bots.iter().all(|bot| {
                 bot.login.is_none() && (bot.connection.is_none() || bot.waiting.is_none())
             }),
             _ => self.present == 0 && self.bots.iter().all(|bot| bot.login.is_none()),
         }
     }
 
-    /// Those in the middle of a transfer go first.
-    fn drop_bots(&mut self, run: &mut Run, back: Time) {
-        let mut order: Vec<usize> = (0..self.bots.len()).collect();
-        run.random.shuffle(&mut order);
+    /// Bots in the middle of a transfer are chosen first, since that is when a drop is hardest on
+    /// the server.
+    fn drop_bots(&mut self, run: &mut Run, until: Time) {
+        let mut order = run.shuffled(self.bots.len());
         order.sort_by_key(|&index| self.bots[index].waiting.is_none());
         let mut instances = BTreeSet::new();
         for index in order {
             let bot = &mut self.bots[index];
-            let token = bot.connection.as_ref().and_then(|it| it.resume_token());
+            let token = bot.connection.as_ref().and_then(|scene| scene.resume_token());
             if let (Some(token), Some((.., instance, _))) = (token, bot.place)
                 && instances.insert(instance)
             {
-                (bot.login, bot.is_resuming) = (Some((Login::resume(token), back)), true);
+                (bot.login, bot.is_resuming) = (Some((Login::resume(token), until)), true);
                 self.disconnect(index);
             }
         }
@@ -216,7 +202,7 @@ impl Workload for Bots<'_> {
     }
 }
 
-impl Bots<'_> {
+impl TransferBots<'_> {
     fn handle(&mut self, run: &mut Run, index: usize, event: Event) {
         let (now, bot) = (run.now(), &mut self.bots[index]);
         match event {
@@ -225,13 +211,13 @@ impl Bots<'_> {
                 bot.view.clear();
                 self.rejoins += u64::from(std::mem::take(&mut bot.is_resuming));
                 if let Some(connection) = &mut bot.connection {
-                    run.placed(index, connection.socket());
+                    run.on_placed(index, connection.socket());
                     load.then(|| connection.ready());
                 }
             }
             Event::Redirected { .. } => {
                 (bot.waiting, bot.view) = (Some((now, false)), Vec::new());
-                run.redirected(index);
+                run.on_redirected(index);
             }
             Event::Arrived => {
                 if let Some((since, true)) = bot.waiting.take() {
@@ -253,24 +239,22 @@ impl Bots<'_> {
             Event::Closed { reason, .. }
             | Event::Dropped { reason, .. }
             | Event::Refused { reason, .. } => {
-                self.lose(index, &format!("was turned away as {reason:?}"));
+                self.count_as_lost(index, &format!("was turned away as {reason:?}"));
             }
             _ => {}
         }
     }
 
-    /// Nobody in a bot's view may long since have been placed elsewhere.
+    /// Checks that no player in a bot's view was placed in another instance long ago.
     fn audit(&mut self, now: Time, index: usize) {
         let bot = &self.bots[index];
         let Some((.., here, _)) = bot.place.filter(|_| bot.waiting.is_none()) else { return };
         for &(player, since) in &bot.view {
-            let other = self
-                .bots
-                .get(player.0.wrapping_sub(self.first_player.0) as usize)
-                .filter(|it| it.waiting.is_none());
+            let other = self.bots.get(player.0.wrapping_sub(self.plan.player(0).0) as usize);
+            let other = other.filter(|other| other.waiting.is_none());
             if let Some((.., there, placed)) = other.and_then(|other| other.place)
                 && there != here
-                && now - since.max(placed) > AFTERIMAGE
+                && now - since.max(placed) > VIEW_GRACE
             {
                 self.duplicated
                     .add(format_args!("player {player} is in instances {here} and {there}"));
@@ -278,7 +262,7 @@ impl Bots<'_> {
         }
     }
 
-    fn lose(&mut self, index: usize, how: &str) {
+    fn count_as_lost(&mut self, index: usize, how: &str) {
         self.lost.add(format_args!("bot {index} {how}"));
         self.disconnect(index);
     }

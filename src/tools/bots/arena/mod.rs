@@ -1,37 +1,41 @@
-//! `load arena`: bots play capture the flag, and hold what the server decides against what they saw.
+//! The workload of `load arena`. Bots play capture the flag, and check what the server decides
+//! against what they saw.
 
-mod ledger;
-mod soldier;
+mod bot;
+mod checker;
 
 use serde_json::Value;
 use tickshard_client::arena::ArenaClient;
 
+pub use bot::{ArenaBot, BotGoal};
+pub use checker::{ArenaChecker, ArenaTotals};
 #[cfg(test)]
-pub use ledger::{Claim, Sighting};
-pub use ledger::{Ledger, Totals};
-pub use soldier::{Orders, Soldier};
+pub use checker::{ContestedClaim, Observation};
 
 use super::report::Report;
-use super::rooms::{self, Battles, Game, Standing, Who};
-use super::run::{Period, Run};
-use super::{Plan, Target};
+use super::rooms::{self, Battles, BotId, BotStatus, RoomGame};
+use super::run::{Plan, Run, RunPhase};
+use super::target::Target;
 use crate::Error;
 
-struct Arena {
-    rooms: Vec<Ledger>,
-    totals: Totals,
+struct ArenaGame {
+    rooms: Vec<ArenaChecker>,
+    totals: ArenaTotals,
 }
 
-pub fn arena(target: &Target, plan: Plan, battles: &Battles) -> Result<Report, Error> {
+pub fn arena(target: &Target, plan: Plan, options: &Battles) -> Result<Report, Error> {
     let (room_type, settings) = target.room_type("arena", Some("arena"))?;
-    let ledger = |sides: Vec<u32>| Ledger::new(&sides, battles.impairment, settings.frame_hz);
-    let mut game =
-        Arena { rooms: battles.sides(plan).map(ledger).collect(), totals: Totals::default() };
+    let checker =
+        |sides: Vec<u32>| ArenaChecker::new(&sides, options.impairment, settings.frame_hz);
+    let mut game = ArenaGame {
+        rooms: options.sides(plan).map(checker).collect(),
+        totals: ArenaTotals::default(),
+    };
     let mut run = Run::new(plan)?;
-    let mut report = rooms::play(&mut run, target, plan, (room_type, battles), &mut game)?;
+    let mut report = rooms::play(&mut run, target, plan, (room_type, options), &mut game)?;
 
-    let Arena { rooms, mut totals } = game;
-    rooms.iter().for_each(|ledger| ledger.close(&mut totals));
+    let ArenaGame { rooms, mut totals } = game;
+    rooms.iter().for_each(|checker| checker.finish(&mut totals));
     report.add_rounded("rejoin_p99_ms", totals.rejoins.quantile_ms(0.99));
     report.add("shots", totals.shots);
     report.add("shots_on_target", totals.on_target);
@@ -49,45 +53,38 @@ pub fn arena(target: &Target, plan: Plan, battles: &Battles) -> Result<Report, E
     Ok(report)
 }
 
-impl Game for Arena {
+impl RoomGame for ArenaGame {
     type Client = ArenaClient;
-    type Player = Soldier;
+    type Bot = (BotId, ArenaBot);
 
-    fn join(&mut self, run: &mut Run, who: Who, returns: bool) -> Soldier {
-        Soldier::new(who.seat, run.random.u32(..), returns.then(|| run.now()))
+    fn join(&mut self, run: &mut Run, id: BotId, is_rejoin: bool) -> Self::Bot {
+        (id, ArenaBot::new(id.seat, run.random.u32(..), is_rejoin.then(|| run.now())))
     }
 
-    fn listen(
-        &mut self,
-        run: &mut Run,
-        who: Who,
-        soldier: &mut Soldier,
-        client: &mut ArenaClient,
-    ) -> Standing {
-        match soldier.listen(run.now(), client, &mut self.rooms[who.room], &mut self.totals) {
-            Ok(standing) => standing,
-            Err(what) => {
-                run.errors.add(format_args!("bot {} {what}", who.bot));
-                Standing::Ended
-            }
-        }
+    fn poll(&mut self, run: &mut Run, bot: &mut Self::Bot, client: &mut ArenaClient) -> BotStatus {
+        let (id, bot) = bot;
+        let status = bot.poll(run.now(), client, &mut self.rooms[id.room], &mut self.totals);
+        status.unwrap_or_else(|what| {
+            run.errors.add(format_args!("bot {} {what}", id.bot));
+            BotStatus::Ended
+        })
     }
 
-    fn tick(&mut self, run: &mut Run, who: Who, soldier: &mut Soldier, client: &mut ArenaClient) {
-        let orders = match run.period {
-            Period::Gathering => Orders::Hold,
-            Period::Measuring { .. } => Orders::Fight,
-            Period::Ending => Orders::End,
+    fn tick(&mut self, run: &mut Run, (id, bot): &mut Self::Bot, client: &mut ArenaClient) {
+        let goal = match run.phase {
+            RunPhase::Gathering => BotGoal::Wait,
+            RunPhase::Measuring { .. } => BotGoal::Fight,
+            RunPhase::Ending => BotGoal::VoteToEnd,
         };
-        soldier.tick(run.now(), client, orders, &mut self.rooms[who.room], &mut self.totals);
+        bot.tick(run.now(), client, goal, &mut self.rooms[id.room], &mut self.totals);
     }
 
-    fn vanish(&mut self, who: Who, soldier: &Soldier) {
-        soldier.vanish(&mut self.totals);
-        self.rooms[who.room].has_strangers = true;
+    fn vanish(&mut self, (id, bot): &Self::Bot) {
+        bot.vanish(&mut self.totals);
+        self.rooms[id.room].has_unknown_claims = true;
     }
 
-    fn judge(&mut self, run: &mut Run, _: usize, room: &Value) {
+    fn check_result(&mut self, run: &mut Run, _: usize, room: &Value) {
         if room["result"]["verdict"]["agreement"] != "ruled" {
             run.errors.add(format_args!("room {} has no result from its rules", room["id"]));
         }

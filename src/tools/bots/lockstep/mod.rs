@@ -1,7 +1,9 @@
-//! `load lockstep`: rooms of bots that each send an input a tick, and then agree on how it ended.
+//! The workload of `load lockstep`. Each bot sends one input a tick and checks every frame. At the
+//! end, all bots of a room report a digest of their frames, and the room must find them agreed.
 
-mod ledger;
-mod roll;
+mod frames;
+mod hosts;
+mod totals;
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -11,64 +13,61 @@ use tickshard_client::lockstep::{Actor, EndReason, Event, Frame, LockstepClient,
 use tickshard_proto::Time;
 
 use super::report::{Latencies, Report};
-use super::rooms::{self, Battles, Game, Standing, Who};
-use super::run::{Period, Run};
-use super::{Plan, Target};
+use super::rooms::{self, Battles, BotId, BotStatus, RoomGame};
+use super::run::{Plan, Run, RunPhase};
+use super::target::Target;
 use crate::Error;
-pub use ledger::{INPUT_KIND, Ledger, Totals};
+pub use frames::{FrameChecker, INPUT_KIND};
+pub use totals::LockstepTotals;
 
-/// A bot that has been back for this long and still lacks its character is not going to get it.
-const HAND_BACK: Duration = Duration::from_secs(5);
+/// A bot that rejoins must get its character back within this time.
+const HAND_BACK_TIMEOUT: Duration = Duration::from_secs(5);
 
-struct Room {
-    ledger: Ledger,
-    /// The frame with which the game ends, fixed when the measured time is over.
+struct CheckedRoom {
+    checker: FrameChecker,
+    /// The frame with which the game ends. It is chosen when the measurement is over.
     last_frame: Option<u32>,
-    /// By seat: the room's frames when its bot last vanished.
+    /// For each seat, how many frames the room had when the seat's bot last vanished.
     vanished_at: Vec<u32>,
 }
 
 #[derive(Default)]
-struct Player {
+struct LockstepBot {
+    id: BotId,
     frames: u32,
-    /// Of the frames so far: the state of the game, and so its result.
+    /// A digest of the frames so far. It serves as the game's state, and so as its result.
     digest: u64,
-    /// Its report of the end, which waits until it has its character.
+    /// The result that the bot has yet to report. It waits until it has its character back.
     result: Option<u64>,
-    returned: Option<Time>,
-    /// When each input that is not yet settled was sent.
-    open_inputs: VecDeque<Time>,
+    rejoined_at: Option<Time>,
+    /// When each input that has not settled yet was sent.
+    unsettled_inputs: VecDeque<Time>,
     settled_inputs: u64,
 }
 
-struct Lockstep {
-    /// After so many frames without its bot, a seat must be away.
+#[derive(Default)]
+struct LockstepGame {
+    /// A seat whose bot has missed this many frames must no longer be online.
     away_frames: u32,
-    rooms: Vec<Room>,
-    totals: Totals,
+    rooms: Vec<CheckedRoom>,
+    totals: LockstepTotals,
     latencies: Latencies,
     frames_delivered: u64,
 }
 
-pub fn lockstep(target: &Target, plan: Plan, battles: &Battles) -> Result<Report, Error> {
+pub fn lockstep(target: &Target, plan: Plan, options: &Battles) -> Result<Report, Error> {
     let (room_type, settings) = target.room_type("lockstep", None)?;
-    let rooms = (0..).zip(battles.sides(plan)).map(|(number, sides)| Room {
-        ledger: Ledger::new(&sides, plan.seed ^ number),
+    let rooms = (0..).zip(options.sides(plan)).map(|(number, sides)| CheckedRoom {
+        checker: FrameChecker::new(&sides, plan.seed ^ number),
         last_frame: None,
         vanished_at: vec![0; sides.len()],
     });
-    let mut game = Lockstep {
-        away_frames: settings.ticks(settings.away_after + Duration::from_secs(1)),
-        rooms: rooms.collect(),
-        totals: Totals::default(),
-        latencies: Latencies::default(),
-        frames_delivered: 0,
-    };
+    let away_frames = settings.ticks(settings.away_after + Duration::from_secs(1));
+    let mut game = LockstepGame { away_frames, rooms: rooms.collect(), ..Default::default() };
     let mut run = Run::new(plan)?;
-    let mut report = rooms::play(&mut run, target, plan, (room_type, battles), &mut game)?;
+    let mut report = rooms::play(&mut run, target, plan, (room_type, options), &mut game)?;
 
-    let Lockstep { totals, latencies, frames_delivered, .. } = game;
-
+    let LockstepGame { totals, latencies, frames_delivered, .. } = game;
     report.add("frames_delivered", frames_delivered);
     report.add_check("frame_mismatches", totals.mismatches.count);
     report.add("inputs_sent", totals.sent);
@@ -83,125 +82,119 @@ pub fn lockstep(target: &Target, plan: Plan, battles: &Battles) -> Result<Report
     Ok(report)
 }
 
-impl Game for Lockstep {
+impl RoomGame for LockstepGame {
     type Client = LockstepClient;
-    type Player = Player;
+    type Bot = LockstepBot;
 
-    fn join(&mut self, run: &mut Run, Who { bot, room, seat }: Who, returns: bool) -> Player {
-        let Room { ledger, vanished_at, .. } = &self.rooms[room];
-        let missed = ledger.frames() - vanished_at[seat];
-        if returns && missed > self.away_frames && ledger.roll.is_online(seat) {
-            run.errors.add(format_args!("bot {bot} missed {missed} frames, and is not away"));
+    fn join(&mut self, run: &mut Run, id: BotId, is_rejoin: bool) -> LockstepBot {
+        let CheckedRoom { checker, vanished_at, .. } = &self.rooms[id.room];
+        let missed = checker.frames() - vanished_at[id.seat];
+        if is_rejoin && missed > self.away_frames && checker.hosts.is_online(id.seat) {
+            run.errors.add(format_args!("bot {} missed {missed} frames, and is not away", id.bot));
         }
-        Player { returned: returns.then(|| run.now()), ..Player::default() }
+        LockstepBot { id, rejoined_at: is_rejoin.then(|| run.now()), ..Default::default() }
     }
 
-    fn listen(
-        &mut self,
-        run: &mut Run,
-        who: Who,
-        player: &mut Player,
-        client: &mut LockstepClient,
-    ) -> Standing {
-        let bot = who.bot;
+    fn poll(&mut self, run: &mut Run, bot: &mut Self::Bot, client: &mut Self::Client) -> BotStatus {
+        let BotId { bot: index, room, seat } = bot.id;
         loop {
             match client.next_event() {
                 Some(Event::Joined { .. }) => {
-                    client.ready(&[who.seat as u8]).expect("a small first record fits")
+                    client.ready(&[seat as u8]).expect("a small first record fits")
                 }
-                // An input that the end overtook was not refused, so unless it landed it counts as lost.
+                // The room did not refuse an input that was still in flight at the end. The checker
+                // counts such an input as lost, unless it has landed.
                 Some(Event::InputSkipped { input, why, .. }) if why != Skip::Ended => {
-                    self.rooms[who.room].ledger.refused(who.seat, input);
+                    self.rooms[room].checker.on_refused(seat, input);
                     if why != Skip::Away {
                         run.errors
-                            .add(format_args!("a good input of bot {bot} was skipped: {why:?}"));
+                            .add(format_args!("a good input of bot {index} was skipped: {why:?}"));
                     }
                 }
                 Some(Event::Ended { reason, detail, .. }) => {
+                    let is_overdue = |rejoined_at| run.now() - rejoined_at > HAND_BACK_TIMEOUT;
                     if reason != EndReason::Finished {
-                        run.errors.add(format_args!("bot {bot} was ended: {reason:?}, {detail:?}"));
-                    } else if player.returned.is_some_and(|at| run.now() - at > HAND_BACK)
-                        && !has_character(client)
-                    {
-                        run.errors.add(format_args!("bot {bot} never got its character back"));
+                        run.errors
+                            .add(format_args!("bot {index} was ended: {reason:?}, {detail:?}"));
+                    } else if bot.rejoined_at.is_some_and(is_overdue) && !has_character(client) {
+                        run.errors.add(format_args!("bot {index} never got its character back"));
                     }
-                    return Standing::Ended;
+                    return BotStatus::Ended;
                 }
                 Some(_) => {}
-                // A bot draws nothing, so it runs each frame as it comes.
+                // A bot draws nothing, so it needs no jitter buffer and runs each frame as it comes.
                 None => match client.next_frame() {
-                    Some(frame) => self.run_frame(run, who, player, client, &frame),
-                    None if player.frames > 0 => return Standing::Playing,
-                    None => return Standing::Joining,
+                    Some(frame) => self.run_frame(run, bot, client, &frame),
+                    None if bot.frames > 0 => return BotStatus::Playing,
+                    None => return BotStatus::Joining,
                 },
             }
         }
     }
 
-    fn tick(&mut self, run: &mut Run, who: Who, player: &mut Player, client: &mut LockstepClient) {
+    fn tick(&mut self, run: &mut Run, bot: &mut LockstepBot, client: &mut LockstepClient) {
         if !run.is_measuring() || !has_character(client) {
             return;
         }
-        let ledger = &mut self.rooms[who.room].ledger;
-        match client.send_input(INPUT_KIND, &ledger.next_input(who.seat)) {
+        let checker = &mut self.rooms[bot.id.room].checker;
+        match client.send_input(INPUT_KIND, &checker.next_input(bot.id.seat)) {
             Ok(_) => {
-                ledger.sent(who.seat);
-                player.open_inputs.push_back(run.now());
+                checker.on_sent(bot.id.seat);
+                bot.unsettled_inputs.push_back(run.now());
             }
-            Err(error) => run.errors.add(format_args!("bot {} cannot send: {error}", who.bot)),
+            Err(error) => run.errors.add(format_args!("bot {} cannot send: {error}", bot.id.bot)),
         }
     }
 
-    fn vanish(&mut self, who: Who, player: &Player) {
-        let room = &mut self.rooms[who.room];
-        room.ledger.vanished(who.seat, player.settled_inputs as u32);
-        room.vanished_at[who.seat] = room.ledger.frames();
+    fn vanish(&mut self, bot: &LockstepBot) {
+        let room = &mut self.rooms[bot.id.room];
+        room.checker.on_vanished(bot.id.seat, bot.settled_inputs as u32);
+        room.vanished_at[bot.id.seat] = room.checker.frames();
     }
 
-    fn judge(&mut self, run: &mut Run, index: usize, room: &Value) {
-        self.rooms[index].ledger.close(&mut self.totals);
-        if room["result"]["verdict"]["agreement"] != "agreed" {
-            run.errors.add(format_args!("room {} has no agreed verdict", room["id"]));
-        } else if let Some(desync) = room["result"]["desyncs"].get(0) {
-            self.totals
-                .mismatches
-                .add(format_args!("room {} found a desync: {desync}", room["id"]));
+    fn check_result(&mut self, run: &mut Run, index: usize, room: &Value) {
+        self.rooms[index].checker.finish(&mut self.totals);
+        let (id, result) = (&room["id"], &room["result"]);
+        if result["verdict"]["agreement"] != "agreed" {
+            run.errors.add(format_args!("room {id} has no agreed verdict"));
+        } else if let Some(desync) = result["desyncs"].get(0) {
+            self.totals.mismatches.add(format_args!("room {id} found a desync: {desync}"));
         }
     }
 }
 
-impl Lockstep {
+impl LockstepGame {
     fn run_frame(
         &mut self,
         run: &mut Run,
-        who: Who,
-        player: &mut Player,
+        bot: &mut LockstepBot,
         client: &mut LockstepClient,
         frame: &Frame,
     ) {
-        let (now, room) = (run.now(), &mut self.rooms[who.room]);
-        if run.period == Period::Ending {
-            room.last_frame.get_or_insert(room.ledger.frames() + 1);
+        let (now, room) = (run.now(), &mut self.rooms[bot.id.room]);
+        if run.phase == RunPhase::Ending {
+            room.last_frame.get_or_insert(room.checker.frames() + 1);
         }
-        player.frames += 1;
+        bot.frames += 1;
         self.frames_delivered += u64::from(run.is_measuring());
-        player.digest = player.digest.rotate_left(1)
-            ^ room.ledger.check(player.frames, frame, &mut self.totals);
-        client.report_checksum(player.digest);
+        let hash = room.checker.check(bot.frames, frame, &mut self.totals);
+        bot.digest = bot.digest.rotate_left(1) ^ hash;
+        client.report_checksum(bot.digest);
 
         let settled = client.settled_inputs();
-        let newly = (settled - std::mem::replace(&mut player.settled_inputs, settled)) as usize;
-        for sent in player.open_inputs.drain(..newly.min(player.open_inputs.len())) {
+        let newly_settled =
+            (settled - std::mem::replace(&mut bot.settled_inputs, settled)) as usize;
+        for sent in bot.unsettled_inputs.drain(..newly_settled.min(bot.unsettled_inputs.len())) {
             self.latencies.record(now - sent);
         }
-        if room.last_frame == Some(player.frames) {
-            player.result = Some(player.digest);
+        if room.last_frame == Some(bot.frames) {
+            bot.result = Some(bot.digest);
         }
-        if let Some(result) =
-            player.result.take_if(|_| has_character(client) && client.frames_behind() == 0)
+        let may_report = has_character(client) && client.frames_behind() == 0;
+        if let Some(result) = bot.result.take_if(|_| may_report)
             && let Err(error) = client.report_end(&result.to_le_bytes())
         {
-            run.errors.add(format_args!("bot {} cannot report the end: {error}", who.bot));
+            run.errors.add(format_args!("bot {} cannot report the end: {error}", bot.id.bot));
         }
     }
 }

@@ -1,38 +1,39 @@
-//! `load scene`: bots that walk one scene, and hold what they see to the view rules.
+//! The workload of `load scene`. Bots walk in one scene, and check what they see against the view
+//! rules.
 
-mod audit;
-mod ledger;
+mod checker;
+mod record;
 mod walk;
 
 use std::time::Duration;
 
 use tickshard_client::net::SceneConnection;
-use tickshard_client::scene::{Event, Login, Motion, Reason, Who};
+use tickshard_client::scene::{Event, Login, Motion, Reason, Who::Player};
 use tickshard_proto::Time;
 
 pub use walk::Crowd;
 
 use super::report::{Latencies, Report};
-use super::run::{Period, Run, Workload};
-use super::{Plan, Target};
+use super::run::{Plan, Run, RunPhase, Workload};
+use super::target::Target;
 use crate::Error;
-use ledger::Ledger;
-use walk::{Ground, Walk};
+use checker::ViewChecker;
+use walk::{RoamArea, Walk};
 
 const REPORT_PERIOD: Duration = Duration::from_millis(200);
 const AUDIT_PERIOD: Duration = Duration::from_secs(1);
 
-struct Bot {
+struct SceneBot {
     walk: Walk,
     ticket: String,
-    state: State,
-    /// It is one of those that are in before the measured time starts, and has yet to be.
-    awaited: bool,
-    /// A draining host has sent it on.
-    is_moving: bool,
+    state: WalkState,
+    /// The measurement waits for this bot, which has yet to get in.
+    is_awaited: bool,
+    /// A draining host has redirected the bot, and the next host has not placed it yet.
+    is_redirected: bool,
 }
 
-enum State {
+enum WalkState {
     Away { until: Time },
     LoggingIn(SceneConnection),
     Walking(SceneConnection),
@@ -40,52 +41,52 @@ enum State {
     Ended,
 }
 
-struct Bots<'a> {
+struct SceneBots<'a> {
     target: &'a Target,
-    bots: Vec<Bot>,
-    ledger: Ledger,
+    bots: Vec<SceneBot>,
+    checker: ViewChecker,
     awaited: usize,
     walking: usize,
     ended: usize,
     last_step: Time,
     next_audit: Time,
     audits: u64,
-    moves: u64,
+    redirects: u64,
     updates: u64,
     latencies: Latencies,
 }
 
 pub fn scene(target: &Target, mut plan: Plan, crowd: Option<Crowd>) -> Result<Report, Error> {
-    let ground = Ground::new(walk::first_scene(&target.config, target.zone), plan.players);
+    let area = RoamArea::new(walk::first_scene(&target.config, target.zone), plan.players);
     let walks: Vec<Walk> = match crowd {
         Some(Crowd(tracks)) => tracks.into_iter().map(Walk::Follow).collect(),
-        None => (0..plan.players).map(|_| Walk::roam(ground)).collect(),
+        None => (0..plan.players).map(|_| Walk::roam(area)).collect(),
     };
     plan.players = walks.len();
-    let ledger = Ledger::new(plan.first_player(), plan.players);
+    let checker = ViewChecker::new(plan.player(0), plan.players);
 
     let mut bots = Vec::new();
     for (index, walk) in walks.into_iter().enumerate() {
-        let ticket = target.ticket(ledger.player(index), name(index))?;
-        let awaited = !matches!(&walk, Walk::Follow(track) if !track.enters().is_zero());
-        let until = target.turn_of(index);
-        bots.push(Bot { walk, ticket, state: State::Away { until }, awaited, is_moving: false });
+        let ticket = target.ticket(checker.player(index), name(index))?;
+        let is_awaited = !matches!(&walk, Walk::Follow(track) if !track.enters().is_zero());
+        let state = WalkState::Away { until: target.connect_time(index) };
+        bots.push(SceneBot { walk, ticket, state, is_awaited, is_redirected: false });
     }
     let mut run = Run::new(plan)?;
     for index in 0..bots.len() {
         run.timers.set(Time::ZERO + REPORT_PERIOD.mul_f64(run.random.f64()), index);
     }
-    let mut bots = Bots {
+    let mut bots = SceneBots {
         target,
-        awaited: bots.iter().filter(|bot| bot.awaited).count(),
+        awaited: bots.iter().filter(|bot| bot.is_awaited).count(),
         bots,
-        ledger,
+        checker,
         walking: 0,
         ended: 0,
         last_step: Time::ZERO,
         next_audit: Time::ZERO,
         audits: 0,
-        moves: 0,
+        redirects: 0,
         updates: 0,
         latencies: Latencies::default(),
     };
@@ -96,44 +97,45 @@ pub fn scene(target: &Target, mut plan: Plan, crowd: Option<Crowd>) -> Result<Re
     }
     report.add("view_audits", bots.audits);
     report.add("updates_delivered", bots.updates);
-    report.add("players_redirected", bots.moves);
-    report.add("max_view", bots.ledger.max_view);
-    report.add_check("view_errors", bots.ledger.errors.count);
+    report.add("players_redirected", bots.redirects);
+    report.add("max_view", bots.checker.max_view);
+    report.add_check("view_errors", bots.checker.errors.count);
     report.add_rounded("update_latency_p99_ms", bots.latencies.quantile_ms(0.99));
     report.add_check("errors", run.errors.count);
     Ok(report)
 }
 
-impl Workload for Bots<'_> {
+impl Workload for SceneBots<'_> {
     fn wake(&mut self, run: &mut Run, index: usize, due: Time) {
         let (now, bot) = (run.now(), &mut self.bots[index]);
-        let elapsed = match run.period {
-            Period::Measuring { since } => now - since,
-            Period::Gathering | Period::Ending => Duration::ZERO,
+        let elapsed = match run.phase {
+            RunPhase::Measuring { since } => now - since,
+            RunPhase::Gathering | RunPhase::Ending => Duration::ZERO,
         };
         let (entered, exited) = match &bot.walk {
             Walk::Follow(track) => (track.enters() <= elapsed, track.exits() < elapsed),
             Walk::Roam { .. } => (true, false),
         };
-        let ending = run.period == Period::Ending;
+        let is_ending = run.phase == RunPhase::Ending;
         match &mut bot.state {
-            // One that has vanished comes back to log out, or it would stand in the scene after the run.
-            State::Away { .. } if ending && !self.ledger.records[index].lingers => {
+            // A bot that has vanished comes back to log out, or its player would still stand in the
+            // scene after the run.
+            WalkState::Away { .. } if is_ending && !self.checker.records[index].is_lingering => {
                 self.end(now, index)
             }
-            State::Away { until } if entered && now >= *until => self.log_in(run, index),
-            State::Walking(connection) if ending || exited => {
+            WalkState::Away { until } if entered && now >= *until => self.log_in(run, index),
+            WalkState::Walking(connection) if is_ending || exited => {
                 connection.log_out();
-                self.ledger.gone(now, index);
-                self.advance(index, State::LoggingOut);
+                self.checker.on_gone(now, index);
+                self.set_state(index, WalkState::LoggingOut);
             }
-            State::Walking(connection) => {
+            WalkState::Walking(connection) => {
                 let motion = bot.walk.advance(REPORT_PERIOD, elapsed, &mut run.random);
                 if connection.report(&motion).is_ok() {
-                    self.ledger.reported(now, index, &motion);
+                    self.checker.on_reported(now, index, &motion);
                 }
             }
-            State::Ended => return,
+            WalkState::Ended => return,
             _ => {}
         }
         self.read(run, index);
@@ -143,41 +145,40 @@ impl Workload for Bots<'_> {
     fn read(&mut self, run: &mut Run, index: usize) {
         let Some(connection) = self.bots[index].state.connection() else { return };
         let bytes = connection.poll();
-        run.received(bytes);
+        run.count_received(bytes);
         let now = run.now();
-        while let Some(event) = self.bots[index].state.connection().and_then(|it| it.next_event()) {
+        while let Some(event) =
+            self.bots[index].state.connection().and_then(|scene| scene.next_event())
+        {
             self.handle(run, now, index, event);
         }
     }
 
-    fn is_through(&mut self, run: &mut Run) -> bool {
+    fn is_phase_done(&mut self, run: &mut Run) -> bool {
         let now = run.now();
-        // After a stall of the bots themselves, their views are not the server's fault.
+        // If the bots themselves have stalled, their views are stale through no fault of the
+        // server, so the audit is put off.
         if now - std::mem::replace(&mut self.last_step, now) > AUDIT_PERIOD / 2 {
             self.next_audit = now + AUDIT_PERIOD;
         }
         if run.is_measuring() && now >= self.next_audit {
             self.next_audit = now + AUDIT_PERIOD;
-            self.ledger.audit(now);
+            self.checker.audit(now);
             self.audits += 1;
         }
-        if run.period == Period::Gathering {
-            self.awaited == 0
-        } else {
-            self.ended == self.bots.len()
-        }
+        let is_gathering = run.phase == RunPhase::Gathering;
+        if is_gathering { self.awaited == 0 } else { self.ended == self.bots.len() }
     }
 
-    fn drop_bots(&mut self, run: &mut Run, back: Time) {
-        let mut order: Vec<usize> = (0..self.bots.len()).collect();
-        run.random.shuffle(&mut order);
+    fn drop_bots(&mut self, run: &mut Run, until: Time) {
         let mut lines = Vec::new();
-        for index in order {
-            if let Some(line) = self.ledger.records[index].line.filter(|line| !lines.contains(line))
+        for index in run.shuffled(self.bots.len()) {
+            if let Some(line) =
+                self.checker.records[index].line.filter(|line| !lines.contains(line))
             {
                 lines.push(line);
-                self.ledger.vanished(run.now(), index);
-                self.advance(index, |_| State::Away { until: back });
+                self.checker.on_vanished(run.now(), index);
+                self.set_state(index, |_| WalkState::Away { until });
             }
         }
     }
@@ -187,27 +188,24 @@ impl Workload for Bots<'_> {
     }
 }
 
-impl State {
+impl WalkState {
     fn connection(&mut self) -> Option<&mut SceneConnection> {
         match self {
-            Self::LoggingIn(it) | Self::Walking(it) | Self::LoggingOut(it) => Some(it),
+            Self::LoggingIn(scene) | Self::Walking(scene) | Self::LoggingOut(scene) => Some(scene),
             Self::Away { .. } | Self::Ended => None,
         }
     }
 }
 
-impl Bots<'_> {
+impl SceneBots<'_> {
     fn log_in(&mut self, run: &mut Run, index: usize) {
         let bot = &mut self.bots[index];
         let line = u32::from(matches!(bot.walk, Walk::Follow(_)));
-        let connection = self
-            .target
-            .connect(Login::ticket(&bot.ticket).scene(self.target.config.tables.first()).line(line))
-            .and_then(|connection| run.watch(index, connection.socket()).map(|()| connection));
-        match connection {
+        let login = Login::ticket(&bot.ticket).scene(self.target.config.tables.first()).line(line);
+        match run.connect(self.target, index, login) {
             Ok(connection) => {
-                bot.state = State::LoggingIn(connection);
-                self.ledger.arriving(index);
+                bot.state = WalkState::LoggingIn(connection);
+                self.checker.on_logging_in(index);
             }
             Err(error) => {
                 run.errors.add(format_args!("bot {index} cannot connect: {error}"));
@@ -221,55 +219,56 @@ impl Bots<'_> {
         match (event, &mut bot.state) {
             (
                 Event::Placed { line, position, facing, interest, .. },
-                State::LoggingIn(connection),
+                WalkState::LoggingIn(scene),
             ) => {
-                connection.ready();
-                run.placed(index, connection.socket());
-                let spot = Motion::stopped(position, facing);
-                if std::mem::take(&mut bot.is_moving) && !self.ledger.records[index].stood_at(&spot)
+                scene.ready();
+                run.on_placed(index, scene.socket());
+                let spawn = Motion::stopped(position, facing);
+                if std::mem::take(&mut bot.is_redirected)
+                    && !self.checker.records[index].stood_at(&spawn)
                 {
                     run.errors
                         .add(format_args!("bot {index} was redirected to where it had not stood"));
                 }
                 bot.walk.begin(position, &mut run.random);
-                self.ledger.placed(now, index, line, interest, &spot);
-                self.advance(index, State::Walking);
+                self.checker.on_placed(now, index, line, interest, &spawn);
+                self.set_state(index, WalkState::Walking);
             }
             (
-                Event::Appeared { who: Who::Player(player), motion, profile, .. },
-                State::Walking(_),
+                Event::Appeared { who: Player(player), motion, profile, .. },
+                WalkState::Walking(_),
             ) => {
-                if self.ledger.bot(player).is_some_and(|other| profile.name != name(other)) {
-                    self.ledger
+                if self.checker.bot(player).is_some_and(|other| profile.name != name(other)) {
+                    self.checker
                         .errors
                         .add(format_args!("bot {index} saw {player} under another name"));
                 }
-                self.ledger.appeared(now, index, player, &motion);
+                self.checker.on_appeared(now, index, player, &motion);
             }
-            (Event::Moved { who: Who::Player(player), motion, .. }, State::Walking(_)) => {
-                let sent = self.ledger.moved(index, player, &motion);
+            (Event::Moved { who: Player(player), motion, .. }, WalkState::Walking(_)) => {
+                let sent = self.checker.on_moved(index, player, &motion);
                 if run.is_measuring() {
                     self.updates += 1;
                     sent.into_iter().for_each(|sent| self.latencies.record(now - sent));
                 }
             }
-            (Event::Left { who: Who::Player(player), .. }, State::Walking(_)) => {
-                self.ledger.left(now, index, player)
+            (Event::Left { who: Player(player), .. }, WalkState::Walking(_)) => {
+                self.checker.on_left(now, index, player)
             }
-            (Event::Redirected { .. }, State::LoggingIn(_)) => run.redirected(index),
+            (Event::Redirected { .. }, WalkState::LoggingIn(_)) => run.on_redirected(index),
             (Event::Redirected { .. }, _) => {
-                run.redirected(index);
-                (bot.is_moving, self.moves) = (true, self.moves + 1);
-                // Others have left too, who have yet to read that.
+                run.on_redirected(index);
+                (bot.is_redirected, self.redirects) = (true, self.redirects + 1);
+                // The other bots are being redirected too, and may not have read that yet.
                 self.next_audit = now + AUDIT_PERIOD;
-                self.ledger.vanished(now, index);
-                self.ledger.arriving(index);
-                self.advance(index, State::LoggingIn);
+                self.checker.on_vanished(now, index);
+                self.checker.on_logging_in(index);
+                self.set_state(index, WalkState::LoggingIn);
             }
             (Event::Corrected { reason, .. }, _) => {
                 run.errors.add(format_args!("a report of bot {index} was refused: {reason:?}"));
             }
-            (Event::Closed { reason: Reason::LoggedOut, .. }, State::LoggingOut(_)) => {
+            (Event::Closed { reason: Reason::LoggedOut, .. }, WalkState::LoggingOut(_)) => {
                 self.end(now, index)
             }
             (
@@ -286,22 +285,24 @@ impl Bots<'_> {
     }
 
     fn end(&mut self, now: Time, index: usize) {
-        self.ledger.gone(now, index);
-        self.advance(index, |_| State::Ended);
+        self.checker.on_gone(now, index);
+        self.set_state(index, |_| WalkState::Ended);
         self.ended += 1;
     }
 
-    /// Takes a bot to its next state, and keeps the counts. One with no connection ends.
-    fn advance(&mut self, index: usize, next: impl FnOnce(SceneConnection) -> State) {
+    /// Moves a bot to its next state, and keeps the counts right. A bot that has no connection ends
+    /// instead.
+    fn set_state(&mut self, index: usize, next: impl FnOnce(SceneConnection) -> WalkState) {
         let bot = &mut self.bots[index];
-        self.awaited -= usize::from(std::mem::take(&mut bot.awaited));
-        self.walking -= usize::from(matches!(bot.state, State::Walking(_)));
-        if let State::LoggingIn(it) | State::Walking(it) | State::LoggingOut(it) =
-            std::mem::replace(&mut bot.state, State::Ended)
+        self.awaited -= usize::from(std::mem::take(&mut bot.is_awaited));
+        self.walking -= usize::from(matches!(bot.state, WalkState::Walking(_)));
+        if let WalkState::LoggingIn(scene)
+        | WalkState::Walking(scene)
+        | WalkState::LoggingOut(scene) = std::mem::replace(&mut bot.state, WalkState::Ended)
         {
-            bot.state = next(it);
+            bot.state = next(scene);
         }
-        self.walking += usize::from(matches!(bot.state, State::Walking(_)));
+        self.walking += usize::from(matches!(bot.state, WalkState::Walking(_)));
     }
 }
 

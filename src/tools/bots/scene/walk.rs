@@ -1,4 +1,4 @@
-//! Where bots walk: at random, or along the paths of a recorded crowd.
+//! Decides where bots walk: at random, or along the paths of a recorded crowd.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,13 +9,13 @@ use tickshard_proto::ZoneId;
 use tickshard_proto::moves::{Point, units};
 use tickshard_proto::wire::Vector;
 
+use crate::base::text::{self, FileError, Layout, Table};
 use crate::config::{Config, Interest, SceneSettings};
 
-use crate::base::text::{self, FileError, Layout, Table};
-
-/// In units a second.
+/// The bots' speed, in units a second.
 const SPEED: f32 = 5.0;
-/// Bots are packed so that this many caps are in range of one, which fills the views in a corner too.
+/// Bots are packed so densely that this many times the view cap are in range of each. That fills
+/// the view of a bot in a corner too.
 const CAPS_IN_RANGE: f32 = 4.0;
 
 /// The settings of the scene that bots walk.
@@ -25,15 +25,15 @@ pub fn first_scene(config: &Config, zone: ZoneId) -> &SceneSettings {
 
 /// The rectangle in which bots roam, as x and z.
 #[derive(Clone, Copy)]
-pub struct Ground {
+pub struct RoamArea {
     min: [f32; 2],
     max: [f32; 2],
     speed: f32,
-    /// With no top speed, bots jump to their first spot.
+    /// If the scene has no top speed, bots jump from the spawn to their first point.
     may_jump: bool,
 }
 
-impl Ground {
+impl RoamArea {
     pub fn new(scene: &SceneSettings, players: usize) -> Self {
         let in_line = players.min(scene.capacity as usize) as f32;
         let half = |range: f32, view_cap: usize| {
@@ -58,14 +58,15 @@ impl Ground {
         }
     }
 
-    fn spot(&self, random: &mut fastrand::Rng) -> Position {
+    fn random_point(&self, random: &mut fastrand::Rng) -> Position {
         let [x, z] =
             [0, 1].map(|axis| self.min[axis] + (self.max[axis] - self.min[axis]) * random.f32());
         [x, 0.0, z]
     }
 }
 
-/// One recorded walker: seconds from the file's start, and where it was.
+/// The path of one recorded walker. Each sample is the seconds since the recording's start, and a
+/// position.
 pub struct Track(Vec<(f64, Position)>);
 
 impl Track {
@@ -82,7 +83,7 @@ impl Track {
         let next = self.0.partition_point(|&(at, _)| at <= time).clamp(1, self.0.len());
         let (then, from) = self.0[next - 1];
         match self.0.get(next).filter(|(_, to)| *to != from) {
-            Some(&(at, to)) => along(from, to, ((time - then) / (at - then)).max(0.0) as f32),
+            Some(&(at, to)) => between(from, to, ((time - then) / (at - then)).max(0.0) as f32),
             None => Motion::stopped(from, 0.0),
         }
     }
@@ -116,11 +117,8 @@ impl Crowd {
                 return Err(table.error(row, "id", "expected the walker's id"));
             }
             if !Point::round(Vector { x, y: 0.0, z }).is_some_and(|point| bounds.contain(point)) {
-                return Err(table.error(
-                    row,
-                    "x",
-                    &format!("with z = {z}, this is outside the scene"),
-                ));
+                let problem = format!("with z = {z}, this is outside the scene");
+                return Err(table.error(row, "x", &problem));
             }
             walkers.entry(table.cell(row, "id")).or_default().push((time, [x, 0.0, z], row));
         }
@@ -130,21 +128,15 @@ impl Crowd {
             start.ok_or_else(|| FileError::new(path, "there are no rows under the header"))?;
         let mut tracks = Vec::new();
         for mut samples in walkers.into_values() {
-            samples.sort_by(|a, b| a.0.total_cmp(&b.0));
+            samples.sort_by(|(left, ..), (right, ..)| left.total_cmp(right));
             samples.dedup_by_key(|&mut (time, position, _)| (time, position));
             if let Some(pair) = samples.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-                return Err(table.error(
-                    pair[1].2,
-                    "time",
-                    "this walker is already somewhere else then",
-                ));
+                let problem = "this walker is already somewhere else then";
+                return Err(table.error(pair[1].2, "time", problem));
             }
             if let Some((.., row)) = samples.last().filter(|last| last.0 - start > 86_400.0) {
-                return Err(table.error(
-                    row,
-                    "time",
-                    "over a day after the first row; expected seconds",
-                ));
+                let problem = "over a day after the first row; expected seconds";
+                return Err(table.error(row, "time", problem));
             }
             tracks
                 .push(Track(samples.into_iter().map(|(time, at, _)| (time - start, at)).collect()));
@@ -155,50 +147,50 @@ impl Crowd {
 }
 
 pub enum Walk {
-    /// To one random spot after another, with a stop at each.
-    Roam {
-        ground: Ground,
-        at: Position,
-        to: Position,
-    },
+    /// The bot walks to one random point after another, and stops at each.
+    Roam { area: RoamArea, at: Position, to: Position },
+    /// The bot follows a recorded walker.
     Follow(Track),
 }
 
 impl Walk {
-    pub fn roam(ground: Ground) -> Self {
-        Self::Roam { ground, at: [0.0; 3], to: [0.0; 3] }
+    pub fn roam(area: RoamArea) -> Self {
+        Self::Roam { area, at: [0.0; 3], to: [0.0; 3] }
     }
 
-    /// The server has put the bot at `spawn`.
+    /// Starts the walk, once the server has placed the bot at `spawn`.
     pub fn begin(&mut self, spawn: Position, random: &mut fastrand::Rng) {
-        if let Self::Roam { ground, at, to } = self {
-            (*at, *to) =
-                (if ground.may_jump { ground.spot(random) } else { spawn }, ground.spot(random));
+        if let Self::Roam { area, at, to } = self {
+            (*at, *to) = (
+                if area.may_jump { area.random_point(random) } else { spawn },
+                area.random_point(random),
+            );
         }
     }
 
-    /// Where the bot is after one more `step`, `elapsed` into the measured time.
+    /// Returns the bot's motion after one more `step`, when `elapsed` of the measurement has
+    /// passed.
     pub fn advance(
         &mut self,
         step: Duration,
         elapsed: Duration,
         random: &mut fastrand::Rng,
     ) -> Motion {
-        let (ground, at, to) = match self {
+        let (area, at, to) = match self {
             Self::Follow(track) => return track.motion(elapsed),
-            Self::Roam { ground, at, to } => (ground, at, to),
+            Self::Roam { area, at, to } => (area, at, to),
         };
-        let share = ground.speed * step.as_secs_f32() / (to[0] - at[0]).hypot(to[2] - at[2]);
-        let mut motion = along(*at, *to, share.min(1.0));
+        let share = area.speed * step.as_secs_f32() / (to[0] - at[0]).hypot(to[2] - at[2]);
+        let mut motion = between(*at, *to, share.min(1.0));
         *at = motion.position;
         if share >= 1.0 {
-            (motion.stopped, *to) = (true, ground.spot(random));
+            (motion.stopped, *to) = (true, area.random_point(random));
         }
         motion
     }
 }
 
-fn along(from: Position, to: Position, share: f32) -> Motion {
+fn between(from: Position, to: Position, share: f32) -> Motion {
     let facing = (to[0] - from[0]).atan2(to[2] - from[2]).to_degrees();
     Motion::moving([0, 1, 2].map(|axis| from[axis] + (to[axis] - from[axis]) * share), facing)
 }

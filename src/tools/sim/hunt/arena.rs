@@ -1,4 +1,5 @@
-//! A match of capture the flag beside the scenes, whose players crash, enter tunnels and change address.
+//! A match of capture the flag beside the scenes, whose players crash, enter tunnels and change
+//! address.
 
 use std::time::Duration;
 
@@ -8,8 +9,8 @@ use super::weather::Weather;
 use super::{Verdict, first_failure};
 use crate::base::timing::TICK_HZ;
 use crate::room::Rerun;
-use crate::tools::bots::Standing;
-use crate::tools::bots::arena::{Ledger, Orders, Soldier, Totals};
+use crate::tools::bots::BotStatus;
+use crate::tools::bots::arena::{ArenaBot, ArenaChecker, ArenaTotals, BotGoal};
 use crate::tools::bots::impair::Impairment;
 use crate::tools::sim::RoomState;
 use crate::tools::sim::Sim;
@@ -18,8 +19,8 @@ const SIDES: [u32; 4] = [0, 1, 0, 1];
 
 struct Process {
     phone: usize,
-    soldier: Soldier,
-    standing: Standing,
+    soldier: ArenaBot,
+    standing: BotStatus,
     weather: Weather,
 }
 
@@ -27,8 +28,8 @@ pub struct Match {
     pub id: RoomId,
     tokens: Vec<String>,
     processes: [Option<Process>; SIDES.len()],
-    pub ledger: Ledger,
-    pub totals: Totals,
+    pub ledger: ArenaChecker,
+    pub totals: ArenaTotals,
     /// Once it is set, all vote for the end.
     pub ending: bool,
 }
@@ -36,15 +37,16 @@ pub struct Match {
 impl Match {
     pub fn new(sim: &mut Sim) -> Self {
         let (id, tokens) = sim.create_room_from(1000, "arena", &SIDES);
-        // No two of these networks are alike, so only the number of a contest's winners can be judged.
+        // No two of these networks are alike, so only the number of a contest's winners can be
+        // judged.
         let unknown = Impairment { jitter: Duration::from_secs(60), ..Impairment::default() };
-        let ledger = Ledger::new(&SIDES, unknown, TICK_HZ);
+        let ledger = ArenaChecker::new(&SIDES, unknown, TICK_HZ);
         Self {
             id,
             tokens,
             processes: Default::default(),
             ledger,
-            totals: Totals::default(),
+            totals: ArenaTotals::default(),
             ending: false,
         }
     }
@@ -57,20 +59,20 @@ impl Match {
             let Process { phone, soldier, standing, weather } = slot.get_or_insert_with(|| {
                 let phone = sim.join_arena(&self.tokens[seat]);
                 sim.arena_phones[phone].takes_events = false;
-                let soldier = Soldier::new(seat, random.u32(..), None);
+                let soldier = ArenaBot::new(seat, random.u32(..), None);
                 Process {
                     phone,
                     soldier,
-                    standing: Standing::Joining,
+                    standing: BotStatus::Joining,
                     weather: Weather::new(&mut sim.arena_phones[phone], random),
                 }
             });
             let phone = &mut sim.arena_phones[*phone];
             let client = &mut phone.client;
             *standing = soldier
-                .listen(sim.now, client, &mut self.ledger, &mut self.totals)
+                .poll(sim.now, client, &mut self.ledger, &mut self.totals)
                 .map_err(|what| format!("fighter {seat} {what}"))?;
-            let orders = if self.ending { Orders::End } else { Orders::Fight };
+            let orders = if self.ending { BotGoal::VoteToEnd } else { BotGoal::Fight };
             soldier.tick(sim.now, client, orders, &mut self.ledger, &mut self.totals);
             weather.turn(sim.now, phone, random, stormy);
         }
@@ -78,14 +80,14 @@ impl Match {
     }
 
     pub fn is_over(&self) -> bool {
-        self.processes.iter().flatten().all(|process| process.standing == Standing::Ended)
+        self.processes.iter().flatten().all(|process| process.standing == BotStatus::Ended)
     }
 
     pub fn judge(&mut self, sim: &Sim) -> Verdict {
         let RoomState::Ended(result) = sim.room(self.id) else {
             return Err("the arena did not end".into());
         };
-        self.ledger.close(&mut self.totals);
+        self.ledger.finish(&mut self.totals);
         first_failure("in the arena", [&self.totals.misjudged])?;
         let file = std::fs::read(sim.disk.path(self.id)).map_err(|error| error.to_string())?;
         let rerun = Rerun::of(&file, &crate::tools::demo::rules())

@@ -1,5 +1,5 @@
-//! A lockstep room beside the scenes, whose players learn of their seats over their streams. They crash,
-//! enter tunnels, change address and flood; one may fall out of step and one may quit.
+//! A lockstep room beside the scenes, whose players learn of their seats over their streams. They
+//! crash, enter tunnels, change address and flood; one may fall out of step and one may quit.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use tickshard_proto::{MonsterId, RoomId, SeatId, Time};
 use super::weather::Weather;
 use super::{Verdict, first_failure};
 use crate::room::{Exit, RoomResult};
-use crate::tools::bots::{INPUT_KIND, Ledger, Totals};
+use crate::tools::bots::{FrameChecker, INPUT_KIND, LockstepTotals};
 use crate::tools::sim::RoomState;
 use crate::tools::sim::Sim;
 
@@ -45,16 +45,16 @@ pub struct Battle {
     has_quit: bool,
     /// The last frame at which a seat that still plays was not online.
     unsettled_at: u32,
-    pub ledger: Ledger,
-    pub totals: Totals,
+    pub ledger: FrameChecker,
+    pub totals: LockstepTotals,
 }
 
 impl Battle {
     pub fn new(sim: &mut Sim, random: &mut fastrand::Rng) -> Self {
         let (id, _) = sim.create_room("lockstep", &SIDES);
         let frame = random.u32(100..500);
-        let mut ledger = Ledger::new(&SIDES, random.u64(..));
-        ledger.roll.suspect = Some(ODD_SEAT);
+        let mut ledger = FrameChecker::new(&SIDES, random.u64(..));
+        ledger.hosts.suspect = Some(ODD_SEAT);
         Self {
             id,
             processes: Default::default(),
@@ -64,7 +64,7 @@ impl Battle {
             has_quit: false,
             unsettled_at: 0,
             ledger,
-            totals: Totals::default(),
+            totals: LockstepTotals::default(),
         }
     }
 
@@ -76,7 +76,7 @@ impl Battle {
         random: &mut fastrand::Rng,
         stormy: bool,
     ) -> Verdict {
-        if (0..SEATS - usize::from(self.has_quit)).any(|seat| !self.ledger.roll.is_online(seat)) {
+        if (0..SEATS - usize::from(self.has_quit)).any(|seat| !self.ledger.hosts.is_online(seat)) {
             self.unsettled_at = self.ledger.frames();
         }
         for (seat, token) in tokens.take(SEATS).chain([None]).enumerate() {
@@ -86,7 +86,7 @@ impl Battle {
             {
                 sim.phones[phone].crash(random.bool());
                 if seat < SEATS {
-                    self.ledger.vanished(seat, sim.phones[phone].client.settled_inputs() as u32);
+                    self.ledger.on_vanished(seat, sim.phones[phone].client.settled_inputs() as u32);
                 }
             }
             let token = if seat < SEATS { token } else { Some(&*self.spectator_token) };
@@ -133,7 +133,7 @@ impl Battle {
             match event {
                 // A host can change while an input is on its way.
                 Event::InputSkipped { input, why: Skip::Away | Skip::ForeignActor, .. } => {
-                    self.ledger.refused(seat, input)
+                    self.ledger.on_refused(seat, input)
                 }
                 Event::InputSkipped { why: Skip::Ended, .. }
                     if seat == ODD_SEAT && self.has_quit => {}
@@ -141,7 +141,7 @@ impl Battle {
                 Event::Ended { reason: EndReason::Left, .. }
                     if seat == ODD_SEAT && self.has_quit =>
                 {
-                    self.ledger.vanished(seat, 0);
+                    self.ledger.on_vanished(seat, 0);
                     process.has_ended = true;
                 }
                 Event::Ended { .. } | Event::InputSkipped { .. } => {
@@ -160,7 +160,7 @@ impl Battle {
             if (client.hosts(actor) || random.u32(..50) == 0)
                 && client.send_input_as(actor, INPUT_KIND, &self.ledger.next_input(seat)).is_ok()
             {
-                self.ledger.sent(seat);
+                self.ledger.on_sent(seat);
             }
         }
     }
@@ -190,7 +190,7 @@ impl Battle {
             return Err("the room did not end".into());
         };
         self.play_replay(sim, result)?;
-        self.ledger.close(&mut self.totals);
+        self.ledger.finish(&mut self.totals);
         self.check_frames()?;
         let odd = &result.seats[ODD_SEAT];
         let is_wrong = matches!(self.oddity, Oddity::WrongFrom(_));

@@ -1,5 +1,5 @@
-//! Each audit catches a fault that is planted for it: in the world's books, in orders and events on their way,
-//! in what a client was left with, in the rules, in the store, or on the disk.
+//! Each audit catches a fault that is planted for it: in the world's books, in orders and events on
+//! their way, in what a client was left with, in the rules, in the store, or on the disk.
 
 use std::sync::atomic::Ordering;
 
@@ -15,14 +15,15 @@ use crate::rules::Rules;
 use crate::rules::arena::{Arena, ArenaRules, Command, Field};
 use crate::scene::{Character, Pose, Profile, TeamId};
 use crate::tools::bots::INPUT_KIND;
-use crate::tools::bots::arena::{Claim, Sighting};
+use crate::tools::bots::arena::{ContestedClaim, Observation};
 use crate::tools::demo::flags::Flags;
 use crate::tools::demo::flags::game::ROCKETS;
 use crate::tools::sim::{EventKind, RoomState};
 use crate::world::command::Label;
 use crate::world::directory::OpenInstance;
 
-/// A run does not always have what a fault needs, such as two shards or two mates in range, so a few are tried.
+/// A run does not always have what a fault needs, such as two shards or two mates in range, so a
+/// few are tried.
 fn assert_caught(expected: &str, hunt: impl Fn(u64) -> Hunt) {
     let mut others = Vec::new();
     for seed in 1..=8 {
@@ -180,7 +181,8 @@ fn faults_in_the_worlds_books_and_on_its_shards_are_caught() {
             hunt.sim.store.events.retain(|event| event.0 != EventKind::PlayerLogout)
         }),
         ("the rules panicked", |hunt| {
-            // The rules of a scene panic when they hear of what cannot be, such as a player who enters twice.
+            // The rules of a scene panic when they hear of what cannot be, such as a player who
+            // enters twice.
             if hunt.is_the_moment() {
                 hunt.sim.details.push("the rules panicked: a player enters once".into());
             }
@@ -290,7 +292,7 @@ fn faults_in_a_battles_frames_and_inputs_are_caught() {
         }),
         ("neither in a frame nor refused", |hunt| {
             if hunt.is_calm() && hunt.turns > 2600 {
-                hunt.battle.ledger.sent(0);
+                hunt.battle.ledger.on_sent(0);
             }
         }),
         ("why: Ended", |hunt| {
@@ -347,13 +349,15 @@ fn a_wrong_state_claim_result_or_replay_of_an_arena_is_caught() {
             // As if one bot had been shown its fighter somewhere else.
             let own = hunt.sim.arena_phones.last().and_then(|phone| phone.client.own());
             if let Some(own) = own {
-                let sighting = Sighting { time: own.time, position: [900.0; 3], rest: [0; 6] };
-                hunt.arena.ledger.note(own.id, sighting, &mut hunt.arena.totals);
+                let sighting =
+                    Observation { time: own.time, position: [900.0; 3], public_values: [0; 6] };
+                hunt.arena.ledger.observe(own.id, sighting, &mut hunt.arena.totals);
             }
         }),
         ("there was not exactly one winner", |hunt| {
-            let claim = Claim { made: Time::ZERO, answered_in: Default::default(), won: true };
-            hunt.arena.ledger.claimed(EntityId(900), Default::default(), claim);
+            let claim =
+                ContestedClaim { made: Time::ZERO, answered_in: Default::default(), won: true };
+            hunt.arena.ledger.on_claim(EntityId(900), Default::default(), claim);
         }),
         ("the arena did not end", |hunt| hunt.lose_end(hunt.arena.id)),
         ("the arena's replay does not open", |hunt| hunt.cut_replay(hunt.arena.id, 10)),

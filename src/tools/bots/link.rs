@@ -1,74 +1,76 @@
-//! A room's client on a UDP socket with a bad network in between, or on a stream.
+//! Connects a bot's room client to the server: by a UDP socket with an emulated network in between,
+//! or by a stream.
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, UdpSocket};
 use std::os::fd::{AsFd, BorrowedFd};
 
-use tickshard_client::net::TcpTransport;
+use tickshard_client::net::{Options, TcpTransport};
 use tickshard_proto::Time;
 use tickshard_proto::limits::DATAGRAM_BYTES;
 
-use super::Target;
-use crate::tools::bots::impair::{LinkClient, Wire};
+use super::impair::{LinkClient, Wire};
 
-pub struct Phone<C> {
+pub struct BotLink<C> {
     pub client: C,
-    line: Line,
+    socket: BotSocket,
     up: Wire,
     down: Wire,
     datagram: Vec<u8>,
 }
 
-enum Line {
+enum BotSocket {
     Udp(UdpSocket),
-    /// It is not opened again, so a bot that loses it fails the run.
+    /// The stream is never reopened, so a bot that loses it fails the run.
     Stream(Box<TcpTransport>),
 }
 
-impl<C: LinkClient> Phone<C> {
-    pub fn over_udp(client: C, server: SocketAddr, wires: [Wire; 2]) -> io::Result<Self> {
+impl<C: LinkClient> BotLink<C> {
+    pub fn over_udp(client: C, server: SocketAddr, paths: [Wire; 2]) -> io::Result<Self> {
         let socket = match server {
             SocketAddr::V4(_) => UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)),
             SocketAddr::V6(_) => UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)),
         }?;
         socket.connect(server)?;
         socket.set_nonblocking(true)?;
-        Ok(Self::new(client, Line::Udp(socket), wires))
+        Ok(Self::new(client, BotSocket::Udp(socket), paths))
     }
 
     pub fn on_stream(
         now: Time,
         mut client: C,
-        (target, server): (&Target, SocketAddr),
-        wires: [Wire; 2],
+        (options, server): (&Options, SocketAddr),
+        paths: [Wire; 2],
     ) -> io::Result<Self> {
-        let carrier = target.options.carrier(&server.to_string(), server.ip())?;
-        let pipe = TcpTransport::new(TcpStream::connect(server)?, carrier)?;
+        let carrier = options.carrier(&server.to_string(), server.ip())?;
+        let tcp = TcpTransport::new(TcpStream::connect(server)?, carrier)?;
+        // These calls make the client ask for a stream, and take this connection as the answer.
         client.stream().into_iter().for_each(|stream| stream.choose());
         client.transmit(now, &mut Vec::new());
         client.stream().into_iter().for_each(|stream| _ = stream.reconnect(now));
-        Ok(Self::new(client, Line::Stream(Box::new(pipe)), wires))
+        Ok(Self::new(client, BotSocket::Stream(Box::new(tcp)), paths))
     }
 
-    fn new(client: C, line: Line, [up, down]: [Wire; 2]) -> Self {
-        Self { client, line, up, down, datagram: Vec::new() }
+    fn new(client: C, socket: BotSocket, [up, down]: [Wire; 2]) -> Self {
+        Self { client, socket, up, down, datagram: Vec::new() }
     }
 
     pub fn socket(&self) -> BorrowedFd<'_> {
-        match &self.line {
-            Line::Udp(socket) => socket.as_fd(),
-            Line::Stream(pipe) => pipe.socket.as_fd(),
+        match &self.socket {
+            BotSocket::Udp(socket) => socket.as_fd(),
+            BotSocket::Stream(tcp) => tcp.socket.as_fd(),
         }
     }
 
-    /// Reads one datagram, or what the stream has, and returns its size. The poller tells of the next.
+    /// Reads one datagram, or all that the stream has, and returns the number of bytes. If more
+    /// datagrams wait, epoll reports the socket again.
     pub fn read(&mut self, now: Time) -> usize {
         let (mut buffer, mut len) = ([0; DATAGRAM_BYTES], 0);
-        match &mut self.line {
-            Line::Stream(pipe) => {
-                _ = pipe.read(&mut len, |bytes| self.client.receive_stream(now, bytes))
+        match &mut self.socket {
+            BotSocket::Stream(tcp) => {
+                _ = tcp.read(&mut len, |bytes| self.client.receive_stream(now, bytes))
             }
-            Line::Udp(socket) => {
+            BotSocket::Udp(socket) => {
                 len = socket.recv(&mut buffer).unwrap_or(0);
                 match &mut buffer[..len] {
                     [] => {}
@@ -80,21 +82,21 @@ impl<C: LinkClient> Phone<C> {
         len
     }
 
-    /// Gives the client what has come through the network.
-    pub fn arrive(&mut self, now: Time) {
+    /// Gives the client the datagrams that have come through the emulated network.
+    pub fn deliver_arrivals(&mut self, now: Time) {
         while let Some(mut datagram) = self.down.arrival(now) {
             self.client.receive(now, &mut datagram);
         }
     }
 
-    /// Sends what is due. A datagram that the socket refuses is one more that the network lost.
+    /// Sends what is due. A datagram that the socket refuses counts as lost in the network.
     pub fn send(&mut self, now: Time) {
-        let socket = match &mut self.line {
-            Line::Udp(socket) => socket,
-            Line::Stream(pipe) => {
+        let socket = match &mut self.socket {
+            BotSocket::Udp(socket) => socket,
+            BotSocket::Stream(tcp) => {
                 self.client.transmit(now, &mut self.datagram);
                 let Some(stream) = self.client.stream() else { return };
-                return stream.sent(pipe.write(stream.outgoing()).unwrap_or(0));
+                return stream.sent(tcp.write(stream.outgoing()).unwrap_or(0));
             }
         };
         while self.client.transmit(now, &mut self.datagram) {
@@ -109,7 +111,7 @@ impl<C: LinkClient> Phone<C> {
         }
     }
 
-    /// When the network next has a datagram for either end.
+    /// When the emulated network next delivers a datagram, in either direction.
     pub fn next_arrival(&self) -> Option<Time> {
         self.up.next_arrival().into_iter().chain(self.down.next_arrival()).min()
     }
