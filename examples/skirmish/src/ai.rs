@@ -1,7 +1,8 @@
-//! What a unit does next. It plays monsters and absent players, and here the player too.
+//! Decides what a unit does next. It plays monsters and absent players, and in this example the
+//! player too.
 //!
-//! Only a unit's host runs this, and all that comes of it is inputs. So unlike the game, it need not be
-//! the same on every client.
+//! Only a unit's host runs this code, and its only effect is to send inputs. So, unlike the game,
+//! it need not give the same result on every client.
 
 use crate::game::{Game, REACH, Unit};
 
@@ -17,5 +18,5 @@ pub fn decide(game: &Game, unit: &Unit) -> Option<Action> {
     }
     let heading =
         [0, 1].map(|axis| ((game.units[enemy].at[axis] - unit.at[axis]) / (REACH / 2)).signum());
-    (heading != unit.heading).then(|| Action::Steer(heading.map(|it| (it + 1) as u8)))
+    (heading != unit.heading).then(|| Action::Steer(heading.map(|sign| (sign + 1) as u8)))
 }

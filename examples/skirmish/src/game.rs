@@ -1,15 +1,18 @@
-//! The game: heroes hunt monsters and each other for 900 frames, and the side with the most points wins.
+//! The game: heroes hunt monsters and each other for 900 frames, and the side with the most points
+//! wins.
 //!
-//! It depends on nothing but its frames. So it has no floats, no clock, no hash map, and no chance but
-//! the frames' seeds; and since any client can send anything, it checks every input.
+//! The game must depend on nothing but its frames. So it uses no floats, no clock and no hash map,
+//! and its only randomness is the frames' seeds. It also checks every input, since any client can
+//! send anything.
 
 use tickshard_client::lockstep::{Actor, Frame, FrameEvent, Input, Seat};
 use tickshard_client::{MonsterId, SeatId};
 
 pub const LAST_FRAME: u32 = 900;
-/// Two bytes, for x and y: 0 is back, 1 is still, 2 is forward. It holds until the next.
+/// This input sets a unit's heading until the next one. It has one byte for x and one for y: 0 is
+/// back, 1 is still, and 2 is forward.
 pub const STEER: u32 = 1;
-/// No data. It hits the nearest enemy within reach.
+/// This input hits the nearest enemy within reach. It has no data.
 pub const STRIKE: u32 = 2;
 pub const REACH: i32 = 60;
 
@@ -20,7 +23,7 @@ const REST_FRAMES: u32 = 10;
 #[derive(Clone, Copy)]
 pub struct Unit {
     pub actor: Actor,
-    /// `None` for a monster.
+    /// A monster has no side.
     pub side: Option<u32>,
     pub at: [i32; 2],
     pub heading: [i32; 2],
@@ -38,7 +41,7 @@ pub struct Game {
 
 impl Game {
     pub fn new(seats: &[Seat]) -> Self {
-        let heroes = (0..).zip(seats).map(|(seat, it)| (Actor::Seat(SeatId(seat)), Some(it.side)));
+        let heroes = (0..).zip(seats).map(|(id, seat)| (Actor::Seat(SeatId(id)), Some(seat.side)));
         let monsters = (0..MONSTERS).map(|id| (Actor::Monster(MonsterId(id)), None));
         let unit = |(actor, side)| Unit {
             actor,
@@ -80,16 +83,18 @@ impl Game {
 
     /// The index of the nearest living enemy of a unit, and how far off it is.
     pub fn nearest_enemy(&self, of: &Unit) -> Option<(usize, i32)> {
-        let enemies =
-            self.units.iter().enumerate().filter(|(_, it)| it.side != of.side && it.health > 0);
-        let distance = |it: &Unit| (it.at[0] - of.at[0]).abs().max((it.at[1] - of.at[1]).abs());
-        enemies.map(|(index, it)| (index, distance(it))).min_by_key(|&(_, distance)| distance)
+        let distance = |at: [i32; 2]| (at[0] - of.at[0]).abs().max((at[1] - of.at[1]).abs());
+        let units = self.units.iter().enumerate();
+        let enemies = units.filter(|(_, unit)| unit.side != of.side && unit.health > 0);
+        enemies.map(|(index, enemy)| (index, distance(enemy.at))).min_by_key(|&(_, far)| far)
     }
 
-    /// FNV-1a over all that can change. The standard library's hasher may differ between builds.
+    /// Hashes all state that can change, with FNV-1a. The standard library's hasher will not do,
+    /// since it may differ between builds.
     pub fn checksum(&self) -> u64 {
-        let words = self.units.iter().flat_map(|it| {
-            [it.at, it.heading, [it.health, it.power], [it.rests_until as i32, it.points as i32]]
+        let words = self.units.iter().flat_map(|unit| {
+            let counters = [unit.rests_until as i32, unit.points as i32];
+            [unit.at, unit.heading, [unit.health, unit.power], counters]
         });
         let bytes = words.flatten().flat_map(i32::to_le_bytes);
         bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
@@ -97,7 +102,7 @@ impl Game {
         })
     }
 
-    /// What the backend pays out on: each side's points.
+    /// The result, which the backend gets: each side's points.
     pub fn result(&self) -> String {
         let mut points = std::collections::BTreeMap::<u32, u32>::new();
         for unit in &self.units {
@@ -107,19 +112,20 @@ impl Game {
         sides.collect::<Vec<_>>().join(", ")
     }
 
-    /// The server has made sure that the sender hosts the actor, and of nothing else.
+    /// Applies one input. The server has checked only that the sender hosts the actor, so the rest
+    /// is checked here.
     fn apply(&mut self, input: Input<'_>, chance: &mut u32) -> Option<MonsterId> {
-        let index = self.units.iter().position(|it| it.actor == input.actor && it.health > 0)?;
-        let unit = self.units[index];
+        let index = self.units.iter().position(|unit| unit.actor == input.actor)?;
+        let unit = Some(self.units[index]).filter(|unit| unit.health > 0)?;
         match (input.kind, input.data) {
             (STEER, &[x @ 0..=2, y @ 0..=2]) => {
-                self.units[index].heading = [x, y].map(|it| i32::from(it) - 1)
+                self.units[index].heading = [x, y].map(|byte| i32::from(byte) - 1)
             }
             (STRIKE, []) if self.frame >= unit.rests_until => {
                 self.units[index].rests_until = self.frame + REST_FRAMES;
                 let (victim, _) = self.nearest_enemy(&unit).filter(|&(_, far)| far <= REACH)?;
                 self.units[victim].health -= unit.power + roll(chance, 4);
-                match Some(self.units[victim]).filter(|it| it.health <= 0)?.actor {
+                match Some(self.units[victim]).filter(|victim| victim.health <= 0)?.actor {
                     Actor::Seat(_) => self.units[index].points += 3,
                     Actor::Monster(monster) => {
                         self.units[index].points += 1;
@@ -133,7 +139,7 @@ impl Game {
     }
 }
 
-/// A number below `bound`.
+/// Returns a pseudo-random number below `bound`.
 fn roll(chance: &mut u32, bound: i32) -> i32 {
     *chance = chance.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
     (*chance >> 16) as i32 % bound

@@ -15,7 +15,7 @@ use ai::Action;
 use game::{Game, LAST_FRAME, STEER, STRIKE};
 
 const USAGE: &str = "usage: skirmish TOKEN | skirmish FILE.replay [--fast]";
-/// Changed with anything that changes how a frame is run.
+/// Change this whenever you change how a frame is run.
 const VERSION: &str = "1.0";
 const MONSTER_DIED: u32 = 1;
 const TICK: Duration = Duration::from_millis(16);
@@ -46,12 +46,12 @@ fn play(mut room: LockstepConnection, fast: bool) -> Result<(), Box<dyn Error>> 
         room.poll();
         while let Some(event) = room.next_event() {
             match event {
-                // A room turns another version away, but a replay cannot, and would be played to a wrong end.
+                // A room refuses a client of another version, but a replay cannot. Playing it
+                // anyway would give a wrong result.
                 Event::Joined { game_version, .. } if !["", VERSION].contains(&&*game_version) => {
-                    return Err(format!(
-                        "this is version {VERSION}, and the match is of {game_version:?}"
-                    )
-                    .into());
+                    let problem =
+                        format!("this is version {VERSION}, and the match is of {game_version:?}");
+                    return Err(problem.into());
                 }
                 Event::Joined { seats, .. } => {
                     game = Game::new(&seats);
@@ -72,7 +72,8 @@ fn play(mut room: LockstepConnection, fast: bool) -> Result<(), Box<dyn Error>> 
             let Some(frame) = room.next_frame() else { break };
             run(&mut room, &mut game, &frame)?;
         }
-        // Once a tick and not once a frame, so that a catch-up sends no burst of stale inputs.
+        // The client acts once a tick and not once a frame, so that a catch-up does not send a
+        // burst of stale inputs.
         if game.frame > before && game.frame < LAST_FRAME {
             act(&mut room, &game);
         }
@@ -100,10 +101,12 @@ fn run(
     Ok(())
 }
 
-/// Moves whatever this client hosts: its own hero, the heroes of mates who are away, and some monsters.
+/// Moves whatever this client hosts: its own hero, the heroes of mates who are away, and some
+/// monsters.
 fn act(room: &mut LockstepConnection, game: &Game) {
     for unit in &game.units {
-        // In a tunnel the backlog fills up. The next tick decides afresh, so nothing need be kept.
+        // A send fails when an outage has filled the backlog. That is safe to ignore, since the
+        // next tick decides again.
         _ = match ai::decide(game, unit).filter(|_| room.hosts(unit.actor)) {
             Some(Action::Steer(way)) => room.send_replaceable_input_as(unit.actor, STEER, &way),
             Some(Action::Strike) => room.send_input_as(unit.actor, STRIKE, &[]),

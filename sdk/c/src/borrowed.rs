@@ -1,4 +1,4 @@
-//! Reads what the caller passed by pointer, and checks all of it that can be checked.
+//! Reads the arguments that C passes by pointer, and checks them as far as that is possible.
 
 use std::ffi::{CStr, c_void};
 
@@ -24,10 +24,12 @@ impl Text {
     }
 }
 
-/// An array of at most `limit` items, which may be null if it has none. `what` names its size.
+/// Reads an array of at most `limit` items. The pointer may be null if `count` is 0. `what` names
+/// the array's size in error messages.
 ///
 /// # Safety
-/// Unless it is null or `count` is over `limit`, `first` points to `count` items that last for `'a`.
+/// Unless it is null or `count` is over `limit`, `first` points to `count` items that last for
+/// `'a`.
 pub(crate) unsafe fn array<'a, T>(
     what: &'static str,
     first: *const T,
@@ -46,16 +48,18 @@ pub(crate) unsafe fn array<'a, T>(
     }
 }
 
-/// Game-defined data. The client checks the limits that are below the largest.
+/// Reads game-defined data, up to the largest limit of any call. The client checks the smaller
+/// limits.
 ///
 /// # Safety
 /// As for [`array`].
 pub(crate) unsafe fn bytes<'a>(data: *const c_void, size: usize) -> Result<&'a [u8]> {
-    // SAFETY: passed on to the caller.
+    // SAFETY: this function's caller makes the promise that `array` needs.
     unsafe { array("the data's size in bytes", data.cast(), size, PAYLOAD_BYTES) }
 }
 
-/// A later release can give the field a meaning only if no program has ever filled it.
+/// Checks that a reserved field is 0. A later release can give the field a meaning only if no
+/// program has ever filled it.
 pub(crate) fn unused(name: &str, reserved: u64) -> Result {
     if reserved == 0 { Ok(()) } else { Err(invalid(format!("`{name}.reserved` is not 0"))) }
 }

@@ -1,4 +1,5 @@
-//! What every entry does: refuse null handles, catch panics, and turn an error into a status and a message.
+//! The wrapper around every exported function. It refuses null handles, catches panics, and turns
+//! an error into a status and a message.
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -81,10 +82,11 @@ pub extern "C" fn tks_last_error() -> Text {
 }
 
 fn guard(body: impl FnOnce() -> Result<Status>) -> Status {
-    let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|it| Err(panicked(&*it)));
-    outcome.unwrap_or_else(|Failure(status, message)| {
+    let outcome = catch_unwind(AssertUnwindSafe(body)).map_err(|panic| panicked(&*panic));
+    outcome.flatten().unwrap_or_else(|Failure(status, message)| {
         let message = CString::new(message.replace('\0', " ")).unwrap_or_default();
-        // A thread that is ending has nowhere to keep it.
+        // A thread that is exiting may have lost its thread-local storage, and the message is then
+        // dropped.
         LAST_ERROR.try_with(|last| last.replace(message)).ok();
         status
     })
@@ -96,9 +98,10 @@ fn panicked(panic: &dyn Any) -> Failure {
     Failure(Status::Internal, format!("a bug in the tickshard library: {text}"))
 }
 
-/// What C holds an opaque pointer to. The header lets it move between threads.
+/// An object to which C holds an opaque pointer. It must be `Send`, since the header allows a
+/// handle to move between threads.
 pub(crate) trait Handle: Send {
-    /// Set by a panic, which may have left it half changed.
+    /// The flag that a panic leaves set, since it may have left the object half changed.
     fn broken(&mut self) -> &mut bool;
 }
 
@@ -117,7 +120,7 @@ fn guard_handle<H: Handle>(
     })
 }
 
-/// Makes a handle.
+/// Runs a call that creates a handle. `out` is null unless the call succeeds.
 pub(crate) fn open<H: Handle>(
     out: Option<&mut *mut H>,
     make: impl FnOnce() -> Result<H>,
@@ -130,11 +133,11 @@ pub(crate) fn open<H: Handle>(
     })
 }
 
-/// Ends a handle.
-pub(crate) fn free<H: Handle>(mut handle: Option<Box<H>>, last_word: impl FnOnce(&mut H)) {
+/// Frees a handle. `before_drop` runs first, unless a panic has broken the handle.
+pub(crate) fn free<H: Handle>(mut handle: Option<Box<H>>, before_drop: impl FnOnce(&mut H)) {
     if let Some(handle) = handle.as_deref_mut() {
         act(Some(handle), |handle| {
-            last_word(handle);
+            before_drop(handle);
             Ok(())
         });
     }
@@ -144,7 +147,7 @@ pub(crate) fn free<H: Handle>(mut handle: Option<Box<H>>, last_word: impl FnOnce
     });
 }
 
-/// A call that gives nothing back.
+/// Runs a call that has no result.
 pub(crate) fn act<H: Handle>(
     handle: Option<&mut H>,
     body: impl FnOnce(&mut H) -> Result,
@@ -152,7 +155,7 @@ pub(crate) fn act<H: Handle>(
     guard_handle(handle, |handle| body(handle).map(|()| Status::Ok))
 }
 
-/// A call that writes to `out`, which is zero or null unless it succeeds.
+/// Runs a call that writes its result to `out`, which is zero or null unless the call succeeds.
 pub(crate) fn give<H: Handle, T: Default>(
     handle: Option<&mut H>,
     mut out: Option<&mut T>,

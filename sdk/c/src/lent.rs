@@ -1,4 +1,5 @@
-//! The memory behind what a function lends to C. Each such function has its own, which its next call reuses.
+//! The memory behind the pointers that a function returns to C. Each such function has its own, and
+//! its next call reuses it.
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec;
@@ -9,7 +10,7 @@ use crate::values::{Bytes, Text};
 pub(crate) struct Loan(Bump);
 
 impl Loan {
-    /// Ends the last loan, and begins the next with what `fill` makes.
+    /// Frees what the last call returned, and allocates what `fill` makes.
     pub fn renew<T>(&mut self, fill: impl FnOnce(&Self) -> Option<T>) -> Option<*const T> {
         self.0.reset();
         fill(self).map(|value| self.one(value))
@@ -28,7 +29,8 @@ impl Loan {
         Bytes { data: self.0.alloc_slice_copy(bytes).as_ptr(), size: bytes.len() }
     }
 
-    /// A NUL is replaced, since it would let another player's key `level\0x` pass for the signed `level`.
+    /// Copies a text and ends it with a NUL. A NUL within it is replaced, or C would read another
+    /// player's key `level\0x` as the signed key `level`.
     pub fn text(&self, text: &str) -> Text {
         let mut buffer = Vec::with_capacity_in(text.len() + 1, &self.0);
         for &byte in text.as_bytes() {

@@ -1,6 +1,7 @@
 //! Plays one seat of a lockstep room: `cargo run -p tickshard-client --example battle -- TOKEN`.
 //!
-//! The whole game is a hash of its frames. Each SDK has the same, so they can all play one room.
+//! The whole game is a hash of its frames. Every SDK has this same example, so they can all play in
+//! one room.
 
 use std::error::Error;
 use std::time::Duration;
@@ -50,7 +51,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
 }
 
-/// FNV-1a.
+/// Adds a frame to the hash, with FNV-1a.
 fn run(hash: u64, frame: &Frame) -> u64 {
     let mut bytes = [frame.index.0.to_le_bytes(), frame.seed.to_le_bytes()].concat();
     for input in frame.inputs() {

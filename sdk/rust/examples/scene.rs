@@ -13,7 +13,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let id = args.next().ok_or("usage: scene PLAYER_ID [ADDRESS]")?.parse()?;
     let server = args.next().unwrap_or("127.0.0.1:7400".into());
 
-    // A real game passes `Login::ticket` what its backend signed.
+    // A real game logs in with `Login::ticket` and a ticket that its backend has signed.
     let login =
         Login::development(ZoneId(1), PlayerId(id)).profile(Profile::named(format!("Guest {id}")));
     let mut city = SceneConnection::connect(server, login)?;
@@ -52,7 +52,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         } else if placed && frame % 6 == 0 {
             let angle = frame as f32 / 60.0;
             let position = [10.0 * angle.cos(), 0.0, 10.0 * angle.sin()];
-            // It fails only while the library is resuming a dropped stream.
+            // A report fails only while the library is resuming a dropped stream.
             city.report(&Motion::moving(position, angle.to_degrees() + 90.0)).ok();
         }
         std::thread::sleep(Duration::from_millis(33));

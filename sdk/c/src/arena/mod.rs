@@ -155,7 +155,7 @@ pub extern "C" fn tks_arena_state(
 /// Shows the others how far this client has loaded, from 0 to 100.
 #[unsafe(no_mangle)]
 pub extern "C" fn tks_arena_set_loaded(room: Option<&mut Arena>, percent: u32) -> Status {
-    act(room, |room| borrowed::percent(percent).map(|it| room.connection.set_loaded(it)))
+    act(room, |room| borrowed::percent(percent).map(|loaded| room.connection.set_loaded(loaded)))
 }
 
 /// Says that this seat can start, with a loadout of up to 4 KiB for the rules. Only a seat's first counts.

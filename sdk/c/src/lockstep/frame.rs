@@ -163,7 +163,8 @@ impl FrameEvent {
                 Self::MonsterHost(MonsterHost { group: *group, has_host, host })
             }
             Event::Verdict { agreement, result, dissenters, stored, .. } => {
-                let (dissenters, dissenters_count) = loan.array(dissenters.iter().map(|it| it.0));
+                let (dissenters, dissenters_count) =
+                    loan.array(dissenters.iter().map(|seat| seat.0));
                 Self::Verdict(Verdict {
                     agreement: *agreement as u32,
                     stored: (*stored).into(),

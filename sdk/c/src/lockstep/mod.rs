@@ -150,7 +150,7 @@ pub extern "C" fn tks_lockstep_state(
         let (has_seat, seat) = optional(connection.seat().map(|seat| seat.0));
         let (has_signal, signal) =
             optional(connection.signal(connection.now()).map(LinkSignal::from));
-        let (has_damaged_at, damaged_at) = optional(connection.damaged_at().map(|it| it as u64));
+        let (has_damaged_at, damaged_at) = optional(connection.damaged_at().map(|at| at as u64));
         Ok(state.renew(|_| {
             Some(LockstepState {
                 has_seat,

@@ -11,7 +11,7 @@ use crate::values::Bool;
 /// Shows the others how far this client has loaded, from 0 to 100.
 #[unsafe(no_mangle)]
 pub extern "C" fn tks_lockstep_set_loaded(room: Option<&mut Lockstep>, percent: u32) -> Status {
-    act(room, |room| borrowed::percent(percent).map(|it| room.connection.set_loaded(it)))
+    act(room, |room| borrowed::percent(percent).map(|loaded| room.connection.set_loaded(loaded)))
 }
 
 /// Says that this seat can start, with its loadout of up to 4 KiB. Only a seat's first counts.

@@ -94,7 +94,8 @@ impl Options {
     }
 
     fn tls_config(&self) -> Arc<ClientConfig> {
-        if let TlsMode::Always(config) = &self.tls { config } else { &*PUBLIC_ROOTS_CONFIG }.clone()
+        let TlsMode::Always(config) = &self.tls else { return PUBLIC_ROOTS_CONFIG.clone() };
+        config.clone()
     }
 }
 
