@@ -1,5 +1,6 @@
 //! Starts this program's `serve` as a child process, for a run that names no running server.
 
+use std::io;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
+use crate::base::error::ErrorKind;
 use crate::config::{Config, Io};
 use crate::runtime::machine::Layout;
 use crate::{Error, runtime};
@@ -35,7 +37,8 @@ impl ChildServer {
         io: Option<Io>,
         config: &Config,
     ) -> Result<(Self, ChildAddresses), Error> {
-        let failed = |error: std::io::Error| Error::system("cannot start a server", error);
+        let failed =
+            |error: io::Error| Error::caused(ErrorKind::System, "cannot start a server", error);
         let folder = tempfile::tempdir().map_err(failed)?;
         let ready_file = folder.path().join("ready.json");
         let mut command = Command::new(std::env::current_exe().map_err(failed)?);
@@ -66,7 +69,7 @@ impl ChildServer {
             }
             std::thread::sleep(Duration::from_millis(10));
         }
-        Err(Error::new("the server did not start"))
+        Err(Error::of(ErrorKind::Remote, "the server did not start"))
     }
 }
 

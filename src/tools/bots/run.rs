@@ -18,6 +18,7 @@ use super::metrics::ServerMetrics;
 use super::report::{Failures, Report};
 use super::target::Target;
 use crate::Error;
+use crate::base::error::ErrorKind;
 use crate::base::timing::Timers;
 use crate::runtime::cpu_time;
 
@@ -103,7 +104,7 @@ impl Run {
             bytes_down: 0,
             player_seconds: 0.0,
             began: Instant::now(),
-            epoll: epoll.map_err(|error| Error::system("epoll", error))?,
+            epoll: epoll.map_err(|error| Error::caused(ErrorKind::System, "epoll", error))?,
             events: Vec::with_capacity(4096),
         })
     }

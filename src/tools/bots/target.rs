@@ -11,6 +11,7 @@ use tickshard_proto::{PlayerId, SeatToken, Time, ZoneId};
 
 use super::child::ChildServer;
 use super::metrics::ServerMetrics;
+use crate::base::error::ErrorKind;
 use crate::config::{Config, Io, RoomSettings};
 use crate::messages::Identity;
 use crate::world::ticket::Claims;
@@ -49,7 +50,7 @@ impl Target {
         if config.database.is_some() {
             let problem =
                 "the config names a cluster's database: load one of its hosts with --connect";
-            return Err(Error::new(problem));
+            return Err(Error::of(ErrorKind::Invalid, problem));
         }
         let (child, ready) = ChildServer::start(file, io, &config)?;
         Ok(Self { _child: Some(child), ..Self::running(ready.listen, vec![ready.admin], config) })
@@ -62,12 +63,12 @@ impl Target {
         name: &str,
         rules: Option<&str>,
     ) -> Result<(&str, &RoomSettings), Error> {
-        let matching =
-            self.config.rooms.iter().filter(|(_, settings)| settings.rules.as_deref() == rules);
+        let matching = self.config.rooms.iter().filter(|(_, settings)| settings.rules() == rules);
         let found = matching.min_by_key(|(type_name, _)| *type_name != name);
-        found.map(|(name, settings)| (name.as_str(), &**settings)).ok_or_else(|| {
-            Error::new(format!("the config has no room type for these bots; add `[rooms.{name}]`"))
-        })
+        let problem =
+            || format!("the config has no room type for these bots; add `[rooms.{name}]`");
+        let (name, settings) = found.ok_or_else(|| Error::of(ErrorKind::Invalid, problem()))?;
+        Ok((name, settings))
     }
 
     /// When a bot opens its first stream. On a server that has a certificate, bots with and without
@@ -104,8 +105,9 @@ impl Target {
     pub fn api(&self, path: &str, body: Option<&Value>) -> Result<Value, Error> {
         let answers = self.admins.iter().map(|&admin| self.request(admin, path, body));
         let text = first_successes(answers, 1)?.concat();
-        serde_json::from_str(&text)
-            .map_err(|error| Error::system(format!("the answer to {path}"), error))
+        serde_json::from_str(&text).map_err(|error| {
+            Error::caused(ErrorKind::Remote, format!("the answer to {path}"), error)
+        })
     }
 
     /// A room as the API returns it, or null if the request fails.
@@ -125,7 +127,7 @@ impl Target {
         body: Option<&Value>,
     ) -> Result<String, Error> {
         let url = format!("http://{admin}{path}");
-        let failed = |error: ureq::Error| Error::system(&url, error);
+        let failed = |error: ureq::Error| Error::caused(ErrorKind::Remote, &url, error);
         let bearer =
             format!("Bearer {}", self.config.admin_tokens.first().map_or("", String::as_str));
         let response = match body {
@@ -136,7 +138,8 @@ impl Target {
         };
         let mut response = response.map_err(failed)?;
         let text = response.body_mut().read_to_string().map_err(failed)?;
-        if response.status().is_success() { Ok(text) } else { Err(Error::system(&url, text)) }
+        let is_success = response.status().is_success();
+        if is_success { Ok(text) } else { Err(Error::caused(ErrorKind::Remote, &url, text)) }
     }
 }
 

@@ -12,6 +12,7 @@ use super::report::{Failures, Latencies, Report};
 use super::run::{Plan, Run, RunPhase, Workload};
 use super::target::Target;
 use crate::Error;
+use crate::base::error::ErrorKind;
 use crate::config::SceneKind;
 
 /// A bot asks for a transfer this often.
@@ -60,7 +61,7 @@ pub fn transfer(target: &Target, plan: Plan) -> Result<Report, Error> {
     let scenes: Vec<_> = open.map(|(id, scene)| (id, scene.max_lines.min(LINES))).collect();
     if scenes.iter().map(|(_, lines)| lines).sum::<u32>() < 2 {
         let problem = "bots need two lines of main scenes with no conditions and no cast time";
-        return Err(Error::new(problem));
+        return Err(Error::of(ErrorKind::Invalid, problem));
     }
     let (mut run, mut bots) = (Run::new(plan)?, Vec::new());
     for index in 0..plan.players {

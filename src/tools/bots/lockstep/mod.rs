@@ -62,7 +62,7 @@ pub fn lockstep(target: &Target, plan: Plan, options: &Battles) -> Result<Report
         last_frame: None,
         vanished_at: vec![0; sides.len()],
     });
-    let away_frames = settings.ticks(settings.away_after + Duration::from_secs(1));
+    let away_frames = settings.ticks(settings.absent_after() + Duration::from_secs(1));
     let mut game = LockstepGame { away_frames, rooms: rooms.collect(), ..Default::default() };
     let mut run = Run::new(plan)?;
     let mut report = rooms::play(&mut run, target, plan, (room_type, options), &mut game)?;
@@ -122,7 +122,8 @@ impl RoomGame for LockstepGame {
                     return BotStatus::Ended;
                 }
                 Some(_) => {}
-                // A bot draws nothing, so it needs no jitter buffer and runs each frame as it comes.
+                // A bot draws nothing, so it needs no jitter buffer and runs each frame as it
+                // comes.
                 None => match client.next_frame() {
                     Some(frame) => self.run_frame(run, bot, client, &frame),
                     None if bot.frames > 0 => return BotStatus::Playing,

@@ -1,8 +1,8 @@
-//! The hunt for faults: players and a backend that do everything at random, on a network and threads
-//! that fail at random, all from one seed.
+//! The hunt for faults: players and a backend that do everything at random, on a network and
+//! threads that fail at random, all from one seed.
 //!
-//! A run is two storms, each followed by a calm. What must always be true is checked throughout, and
-//! what must be true once things have settled is checked in each calm. Then everyone goes.
+//! A run is two storms, each followed by a calm. What must always be true is checked throughout,
+//! and what must be true once things have settled is checked in each calm. Then everyone goes.
 
 mod actor;
 mod arena;
@@ -82,9 +82,7 @@ impl Hunt {
         config.shards = Some(random.usize(1..=4));
         (config.tls, config.tls_elsewhere) = (Some(carriers::served()), true);
         // Less than a config may ask for, so that the room soon has to read its replay.
-        Arc::get_mut(config.rooms.get_mut("lockstep").expect("it is in the file"))
-            .expect("no room has it yet")
-            .history_kib = 16;
+        config.set_history_kib("lockstep", 16);
         let switches = Arc::<Switches>::default();
         let shared = switches.clone();
         let rules = rules.scene("meddler", move |scene| Meddler::new(scene, shared.clone()));
