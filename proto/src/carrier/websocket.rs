@@ -38,13 +38,8 @@ pub(super) struct WebSocket {
 
 impl WebSocket {
     pub fn new(role: Role) -> Self {
-        Self {
-            role,
-            frame: None,
-            expects_continuation: false,
-            partial: Vec::new(),
-            close_code: CloseCode::Normal,
-        }
+        let close_code = CloseCode::Normal;
+        Self { role, frame: None, expects_continuation: false, partial: Vec::new(), close_code }
     }
 
     /// Appends the payload data in `bytes` to `input`, and a pong for each ping to `answer`.
@@ -68,8 +63,8 @@ impl WebSocket {
             frame.mask.rotate_left(payload.len() % 4);
             frame.bytes_left -= payload.len() as u64;
 
-            match self.frame.take_if(|frame| frame.bytes_left == 0).and_then(|frame| frame.control)
-            {
+            let finished = self.frame.take_if(|frame| frame.bytes_left == 0);
+            match finished.and_then(|frame| frame.control) {
                 None => {}
                 Some(Control::Close) => {
                     self.close_code = answer_to_close(&std::mem::take(&mut self.partial));

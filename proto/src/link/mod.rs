@@ -90,11 +90,8 @@ impl Link {
     /// Makes the client's end. With no keys, the link is on a stream.
     pub fn client(address: SeatAddress, keys: Option<&Keys>) -> Self {
         let cipher = keys.map(|keys| Cipher::client(address, keys));
-        Self::new(
-            cipher,
-            CLIENT_MAX_UNACKED_BYTES,
-            Receiver::new(CLIENT_BUFFER_BYTES, ROOM_RECORD_BYTES),
-        )
+        let receiver = Receiver::new(CLIENT_BUFFER_BYTES, ROOM_RECORD_BYTES);
+        Self::new(cipher, CLIENT_MAX_UNACKED_BYTES, receiver)
     }
 
     /// Makes the room's end. With no keys, the link is on a stream.

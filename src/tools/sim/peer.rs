@@ -1,4 +1,4 @@
-//! The far end of a stream that logs in.
+//! A simulated game process with a scene's client, and its connection to the server.
 
 use std::ops::{Deref, DerefMut};
 
@@ -7,14 +7,15 @@ use tickshard_proto::Time;
 
 use super::Tcp;
 
-/// It dereferences to its connection.
+/// A peer dereferences to its connection, so that a test can disturb that.
 pub struct Peer {
     pub client: SceneClient,
-    /// Everything that the client has been told, and that the test has not taken.
+    /// The client's events that the test has not taken yet.
     pub events: Vec<Event>,
-    /// The client loads a map at once.
+    /// Whether the peer calls `ready` as soon as it is placed.
     pub gets_ready: bool,
-    /// False: it is a page in a hidden tab, whose browser only answers a WebSocket's pings.
+    /// If false, the peer acts as a page in a hidden tab: its client does not run, and only
+    /// WebSocket pings are answered.
     pub runs: bool,
     tcp: Tcp,
 }
@@ -24,13 +25,14 @@ impl Peer {
         Self { client, events: Vec::new(), gets_ready: true, runs: true, tcp }
     }
 
-    /// Breaks the connection, and loses what was under way. The client knows, and the server only if `noticed`.
+    /// Breaks the connection, and loses the bytes in flight. The client notices at once, and the
+    /// server only if `noticed`.
     pub fn cut(&mut self, now: Time, noticed: bool) {
         self.tcp.abandon(noticed);
         self.client.disconnected(now, "cut");
     }
 
-    /// The client's turn. True if it wants a new connection.
+    /// Runs the client for one turn. Returns true if it wants a new connection.
     pub(super) fn poll(&mut self, now: Time) -> bool {
         let Self { client, tcp, .. } = self;
         if tcp.hung_up {

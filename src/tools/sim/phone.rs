@@ -1,4 +1,4 @@
-//! The far end of a link, and the network to it.
+//! A simulated game process with a room's client, and the network between it and the server.
 
 use std::net::SocketAddr;
 
@@ -9,8 +9,8 @@ use tickshard_proto::Time;
 use super::Tcp;
 use crate::tools::bots::impair::{Impairment, LinkClient, Wire};
 
-/// A client whose game the harness stands in for.
-pub trait Played: LinkClient {
+/// A client of either kind of room, from which the harness takes events and frames as a game would.
+pub trait PolledClient: LinkClient {
     type Event;
 
     fn event(&mut self) -> Option<Self::Event>;
@@ -20,7 +20,7 @@ pub trait Played: LinkClient {
     }
 }
 
-impl Played for LockstepClient {
+impl PolledClient for LockstepClient {
     type Event = lockstep::Event;
 
     fn event(&mut self) -> Option<Self::Event> {
@@ -32,7 +32,7 @@ impl Played for LockstepClient {
     }
 }
 
-impl Played for ArenaClient {
+impl PolledClient for ArenaClient {
     type Event = arena::Event;
 
     fn event(&mut self) -> Option<Self::Event> {
@@ -40,25 +40,26 @@ impl Played for ArenaClient {
     }
 }
 
-pub struct Phone<C: Played> {
+pub struct Phone<C: PolledClient> {
     pub client: C,
-    /// Everything that the client has been told, and that the test has not taken.
+    /// The client's events and frames that the test has not taken yet.
     pub events: Vec<C::Event>,
     pub frames: Vec<Frame>,
-    /// False: the test takes these from the client itself, or nobody does.
+    /// Whether the harness moves events and frames from the client to the lists above. If not, the
+    /// test takes them from the client itself, or nobody does.
     pub takes_events: bool,
     pub takes_frames: bool,
-    /// Changing it is a change of network: what is sent to the old one is lost.
+    /// Changing the address simulates a change of network. Datagrams to the old address are lost.
     pub address: SocketAddr,
-    /// False: the process is frozen or gone.
+    /// If false, the process is frozen or has died.
     pub runs: bool,
     pub up: Wire,
     pub down: Wire,
-    /// With none it opens no stream.
+    /// With no `Tcp`, the client cannot fall back on a stream.
     pub tcp: Option<Tcp>,
 }
 
-impl<C: Played> Phone<C> {
+impl<C: PolledClient> Phone<C> {
     pub(super) fn new(
         now: Time,
         token: &str,
@@ -69,12 +70,10 @@ impl<C: Played> Phone<C> {
         let client =
             C::join(now, token, game_version.unwrap_or_default(), u128::from(seed).to_le_bytes());
         let [up, down] = [seed, !seed].map(|seed| Wire::new(Impairment::default(), seed));
-        let (client, events, frames) =
-            (client.expect("the token is valid"), Vec::new(), Vec::new());
         Self {
-            client,
-            events,
-            frames,
+            client: client.expect("the token is valid"),
+            events: Vec::new(),
+            frames: Vec::new(),
             takes_events: true,
             takes_frames: true,
             address,
@@ -85,12 +84,13 @@ impl<C: Played> Phone<C> {
         }
     }
 
-    /// In both directions.
+    /// Impairs the network in both directions.
     pub fn impair(&mut self, impairment: Impairment) {
         (self.up.impairment, self.down.impairment) = (impairment, impairment);
     }
 
-    /// Breaks its stream, if it has one. The client knows, and the server only if `noticed`.
+    /// Breaks the stream, if there is one. The client notices at once, and the server only if
+    /// `noticed`.
     pub(super) fn cut(&mut self, now: Time, noticed: bool) {
         if let Some((tcp, stream)) = self.tcp.as_mut().zip(self.client.stream()) {
             tcp.abandon(noticed);
@@ -98,15 +98,15 @@ impl<C: Played> Phone<C> {
         }
     }
 
-    /// Its process dies. The server sees its stream end only if that is `noticed`.
+    /// Kills the process. The server sees its stream end only if `noticed`.
     pub(super) fn crash(&mut self, noticed: bool) {
         self.runs = false;
         self.tcp.iter_mut().for_each(|tcp| tcp.abandon(noticed));
     }
 
-    /// The client's turn. True if it wants a new connection.
+    /// Runs the client for one turn. Returns true if it wants a new connection.
     pub(super) fn poll(&mut self, now: Time) -> bool {
-        if let Some(tcp) = self.tcp.as_mut().filter(|it| self.runs && it.reads) {
+        if let Some(tcp) = self.tcp.as_mut().filter(|tcp| self.runs && tcp.reads) {
             let outcome = tcp.unwrap();
             self.client.receive_stream(now, &std::mem::take(&mut tcp.unread));
             if let (Err(why), Some(stream)) = (outcome, self.client.stream()) {
@@ -137,7 +137,7 @@ impl<C: Played> Phone<C> {
         stream.reconnect(now)
     }
 
-    /// What it has sent that has reached the server, with its address.
+    /// Takes the datagrams that have reached the server, each with its source address.
     pub(super) fn arrivals(&mut self, now: Time) -> impl Iterator<Item = (SocketAddr, Vec<u8>)> {
         std::iter::from_fn(move || Some((self.address, self.up.arrival(now)?)))
     }

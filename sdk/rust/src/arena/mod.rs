@@ -217,9 +217,8 @@ impl ArenaClient {
     /// The entities in view, oldest first. They are interpolated, and so a little in the past. Draw
     /// these: the room tests this client's shots against the same positions.
     pub fn entities(&self) -> impl Iterator<Item = Entity> {
-        self.joined
-            .iter()
-            .flat_map(|(_, clock)| self.view.at(clock.subticks(clock.shown), clock.hz))
+        let clock = self.joined.iter().map(|(_, clock)| clock);
+        clock.flat_map(|clock| self.view.at(clock.subticks(clock.shown), clock.hz))
     }
 
     /// The newest state that the room has sent of an entity.
@@ -301,8 +300,7 @@ impl ArenaClient {
     /// Acknowledges the newest snapshot, and drops the pending commands that it reflects.
     fn acknowledge_snapshot(&mut self, now: Time) {
         let (head, link) = (&self.view.head, &mut self.link);
-        (link.status.frames_run, link.status.earlier_snapshots) =
-            (head.tick, self.view.earlier_snapshots);
+        (link.status.frames_run, link.status.earlier_snapshots) = (head.tick, self.view.ack_bits);
         (link.owes_status, self.snapshot_arrived) = (true, now);
         let unsettled = (link.earlier_inputs() + self.sent_commands).saturating_sub(head.commands);
         self.pending.drain(..self.pending.len().saturating_sub(unsettled as usize));

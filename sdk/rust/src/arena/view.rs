@@ -57,7 +57,7 @@ pub(super) struct ArenaView {
     /// The header of the newest snapshot.
     pub head: Head,
     /// Bit n is set if the snapshot of n + 1 ticks before the newest was received too.
-    pub earlier_snapshots: u32,
+    pub ack_bits: u32,
     /// The tick of the last snapshot that left out no change. An entity with no newer update is
     /// known to have been unchanged until then.
     complete_at: u32,
@@ -77,33 +77,27 @@ impl ArenaView {
             self.histories.clear();
         }
         for id in removed {
-            self.histories
-                .entry(id)
-                .and_modify(|history| _ = history.removed_at.get_or_insert(tick));
+            self.histories.entry(id).and_modify(|known| _ = known.removed_at.get_or_insert(tick));
         }
-        self.histories
-            .retain(|_, history| history.removed_at.is_none_or(|removed_at| removed_at >= oldest));
+        self.histories.retain(|_, history| history.removed_at.is_none_or(|at| at >= oldest));
         for update in updates {
             let (update, fits) = (update?, self.histories.len() < MAX_ENTITIES);
-            let is_base = |sample: &&Sample| sample.tick == tick.wrapping_sub(update.age);
-            let base = match self.histories.get(&update.entity) {
-                _ if update.age == 0 => Some(State::default()),
-                history => {
-                    history.and_then(|known| Some(known.samples.iter().rfind(is_base)?.state))
-                }
+            let base_tick = tick.wrapping_sub(update.age);
+            let base = match update.age {
+                0 => Some(State::default()),
+                _ => self.histories.get(&update.entity).and_then(|known| known.state_at(base_tick)),
             };
             let state = update.applied_to(&base.filter(|_| fits).ok_or(Malformed("difference"))?);
             let history = self.histories.entry(update.entity).or_default();
             if history.removed_at.is_some() {
                 *history = History::default();
             }
-            history.base_tick = if update.age > 0 { tick - update.age } else { history.base_tick };
+            history.base_tick = if update.age > 0 { base_tick } else { history.base_tick };
             let since = self.complete_at.max(tick - (tick - oldest) / 2);
             history.add(Sample { tick, since, state }, oldest);
         }
-        let received = u64::from(self.earlier_snapshots) << 1 | u64::from(self.head.tick > 0);
-        self.earlier_snapshots =
-            received.checked_shl(tick - self.head.tick - 1).unwrap_or(0) as u32;
+        let received = u64::from(self.ack_bits) << 1 | u64::from(self.head.tick > 0);
+        self.ack_bits = received.checked_shl(tick - self.head.tick - 1).unwrap_or(0) as u32;
         self.complete_at = if head.complete { tick } else { self.complete_at };
         self.head = head;
         Ok(true)
@@ -116,12 +110,8 @@ impl ArenaView {
     }
 
     pub fn latest(&self, id: EntityId, hz: u32) -> Option<Entity> {
-        let sample = self
-            .histories
-            .get(&id)
-            .filter(|history| history.removed_at.is_none())?
-            .samples
-            .back()?;
+        let history = self.histories.get(&id).filter(|history| history.removed_at.is_none())?;
+        let sample = history.samples.back()?;
         Some(entity(id, &sample.state, sample.tick.max(self.complete_at) * SUBTICKS, hz))
     }
 
@@ -132,6 +122,10 @@ impl ArenaView {
 }
 
 impl History {
+    fn state_at(&self, tick: u32) -> Option<State> {
+        self.samples.iter().rfind(|sample| sample.tick == tick).map(|sample| sample.state)
+    }
+
     fn add(&mut self, mut sample: Sample, oldest: u32) {
         sample.since = self.samples.back().map_or(sample.tick, |last| last.tick.max(sample.since));
         self.samples.push_back(sample);

@@ -387,11 +387,8 @@ impl RoomClient for LockstepClient {
 
     fn transmit(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool {
         datagram.clear();
-        if let LogSource::Link(link) = &mut self.source {
-            link.transmit(now, datagram)
-        } else {
-            false
-        }
+        let LogSource::Link(link) = &mut self.source else { return false };
+        link.transmit(now, datagram)
     }
 
     fn stream(&mut self) -> Option<&mut FallbackStream> {

@@ -1,4 +1,4 @@
-//! What the hunt's streams are carried by: nothing, a WebSocket, TLS, or both.
+//! The transports of the scenario's streams: bare TCP, a WebSocket, TLS, or a WebSocket in TLS.
 
 use std::sync::LazyLock;
 
@@ -6,27 +6,28 @@ use tickshard_client::net::Options;
 
 use crate::config::Tls;
 
-/// Its key is Ed25519, whose signatures all have one size, so that a seed's handshakes take the same turns each time.
+/// The key is Ed25519, whose signatures all have the same size. So a seed's handshakes take the
+/// same number of turns in every run.
 const CERTIFICATE: &str = include_str!("certificate.pem");
 
-static SERVED: LazyLock<Tls> = LazyLock::new(|| {
+static SERVER_TLS: LazyLock<Tls> = LazyLock::new(|| {
     let file = tempfile::NamedTempFile::new().expect("there is a place for temporary files");
     std::fs::write(&file, CERTIFICATE).expect("it can be written");
     Tls::read(file.path().into(), file.path().into())
         .expect("the certificate and its key are sound")
 });
 
-static TRUSTING: LazyLock<Options> = LazyLock::new(|| {
+static TLS_CLIENT: LazyLock<Options> = LazyLock::new(|| {
     Options::default().tls_trusting(CERTIFICATE.as_bytes()).expect("the certificate is sound")
 });
 
 /// The server's certificate.
-pub fn served() -> Tls {
-    SERVED.clone()
+pub fn server_tls() -> Tls {
+    SERVER_TLS.clone()
 }
 
-/// A client's options, with each of the four as likely as the others.
-pub fn any(random: &mut fastrand::Rng) -> Options {
-    let options = if random.bool() { TRUSTING.clone() } else { Options::default() };
+/// Chooses one of the four transports, each as likely as the others.
+pub fn random_options(random: &mut fastrand::Rng) -> Options {
+    let options = if random.bool() { TLS_CLIENT.clone() } else { Options::default() };
     if random.bool() { options.websocket() } else { options }
 }

@@ -1,103 +1,109 @@
-//! What must always be true of places, and what must be true of every client once things have settled.
+//! The checks that compare the server's state with itself and with what the clients know. Places
+//! are checked throughout a run, and clients once things have settled.
 
 use std::collections::BTreeMap;
 
 use tickshard_client::scene::{Interest, Position};
 
-use super::actor::{Actor, Client, view_cap};
-use super::{Hunt, Verdict};
+use super::outcome::CheckResult;
+use super::player::{PlayerProcess, SimPlayer, view_cap};
+use crate::messages::Identity;
+use crate::tools::sim::Sim;
 use crate::world::command::Label;
 use crate::world::directory::OpenInstance;
 
-impl Hunt {
-    /// No player is in two scenes or in one where it has no place, and the world's books balance.
-    pub(super) fn check_places(&self) -> Verdict {
+pub struct Checks<'a> {
+    pub sim: &'a Sim,
+    pub players: &'a [SimPlayer],
+}
+
+impl Checks<'_> {
+    /// Checks the world's own counts, and that no player is in two scenes or in one where it has no
+    /// place.
+    pub fn places(&self) -> CheckResult {
         self.sim.audit()?;
         let mut residents: Vec<_> =
-            self.sim.drivers.iter().flat_map(|it| it.shard.players()).collect();
+            self.sim.drivers.iter().flat_map(|driver| driver.shard.players()).collect();
         residents.sort_unstable();
         if let Some(pair) = residents.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return Err(format!("player {} is in two scenes", pair[0].0.player));
         }
         let places: BTreeMap<_, _> =
-            self.sim.instances().map(|it| (it.instance.id, &it.places)).collect();
-        match residents
-            .iter()
-            .find(|(who, id)| !places.get(id).is_some_and(|it| it.contains(&who.player)))
-        {
-            Some((who, id)) => {
-                Err(format!("player {} is in instance {id} with no place", who.player))
+            self.sim.instances().map(|open| (open.instance.id, &open.places)).collect();
+        for (Identity { player: id, .. }, instance) in residents {
+            if !places.get(&instance).is_some_and(|places| places.contains(&id)) {
+                return Err(format!("player {id} is in instance {instance} with no place"));
             }
-            None => Ok(()),
-        }
-    }
-
-    pub(super) fn check_clients(&self) -> Verdict {
-        let live = || self.actors.iter().filter_map(|actor| Some((actor, actor.client.as_ref()?)));
-        for (actor, client) in live() {
-            let check = self.check_client(actor, client).and_then(|()| {
-                live()
-                    .filter(|other| other.0.identity != actor.identity)
-                    .try_for_each(|other| self.check_pair((actor, client), other))
-            });
-            check.map_err(|what| format!("player {} {what}", actor.identity.player))?;
         }
         Ok(())
     }
 
-    /// Once everyone has gone, the backend has heard of each of its messages that no client got.
-    pub(super) fn check_undelivered(&self) -> Verdict {
-        let is_reported = |actor: &Actor, data: &[u8]| {
-            let mut reports = self.sim.store.undelivered.iter();
-            reports.any(|(to, message)| *to == actor.identity && message.data == data)
-        };
-        let lost = |actor: &&Actor| !actor.unheard.iter().all(|data| is_reported(actor, data));
-        self.actors.iter().find(lost).map_or(Ok(()), |actor| {
-            Err(format!(
-                "the backend was not told of its lost message to player {}",
-                actor.identity.player
-            ))
-        })
+    pub fn clients(&self) -> CheckResult {
+        let live =
+            || self.players.iter().filter_map(|player| Some((player, player.process.as_ref()?)));
+        for (player, process) in live() {
+            let mut others = live().filter(|(other, _)| other.identity != player.identity);
+            let pairs = |()| others.try_for_each(|other| self.check_pair((player, process), other));
+            let check = self.check_client(player, process).and_then(pairs);
+            check.map_err(|what| format!("player {} {what}", player.identity.player))?;
+        }
+        Ok(())
     }
 
-    fn check_client(&self, actor: &Actor, client: &Client) -> Verdict {
-        let (sim, here) = (&self.sim, client.place.map(|(id, _)| id));
-        let mut residents = self.sim.drivers.iter().flat_map(|it| it.shard.players());
-        let is_here = |&player| {
-            sim.settled_in(crate::messages::Identity { player, ..actor.identity }) == here
+    /// Checks, once everyone has left, that the backend was told of each message that no client
+    /// received.
+    pub fn undelivered(&self) -> CheckResult {
+        let is_reported = |player: &SimPlayer, data: &[u8]| {
+            let mut reports = self.sim.store.undelivered.iter();
+            reports.any(|(to, message)| *to == player.identity && message.data == data)
         };
-        let is_trespass = |entry: &OpenInstance| {
-            let team = sim.team_of(actor.identity);
+        let lost =
+            |player: &&SimPlayer| !player.unreceived.iter().all(|data| is_reported(player, data));
+        let Some(player) = self.players.iter().find(lost) else { return Ok(()) };
+        let id = player.identity.player;
+        Err(format!("the backend was not told of its lost message to player {id}"))
+    }
+
+    fn check_client(&self, player: &SimPlayer, process: &PlayerProcess) -> CheckResult {
+        let (sim, here) = (self.sim, process.place.map(|(id, _)| id));
+        let mut residents = self.sim.drivers.iter().flat_map(|driver| driver.shard.players());
+        let is_here = |&id| sim.settled_in(Identity { player: id, ..player.identity }) == here;
+        let is_other_teams = |entry: &OpenInstance| {
+            let team = sim.team_of(player.identity);
             Some(entry.instance.id) == here
                 && matches!(entry.label, Label::Team(owner) if team != Some(owner))
         };
-        if sim.settled_in(actor.identity) != here
-            || !residents.any(|it| (it.0, Some(it.1)) == (actor.identity, here))
+        if sim.settled_in(player.identity) != here
+            || !residents.any(|(who, instance)| who == player.identity && Some(instance) == here)
         {
             Err("is not where its client was told".into())
-        } else if client.told.0 != client.told.1 {
+        } else if process.from_backend.sent != process.from_backend.received {
             Err("did not get every message of the backend".into())
-        } else if client.echoed.1 != client.echoed.0 {
+        } else if process.to_self.received != process.to_self.sent {
             Err("lost a message that it sent".into())
-        } else if !client.undelivered.is_empty() {
+        } else if !process.undelivered.is_empty() {
             Err("was told that a message which it got was not delivered".into())
-        } else if !client.view.keys().all(is_here) {
+        } else if !process.view.keys().all(is_here) {
             Err("sees a ghost".into())
-        } else if sim.instances().any(is_trespass) {
+        } else if sim.instances().any(is_other_teams) {
             Err("is in the instance of a team that it is not in".into())
         } else {
             Ok(())
         }
     }
 
-    /// The view rules, by what the two clients themselves know.
-    fn check_pair(&self, (a, mine): (&Actor, &Client), (b, theirs): (&Actor, &Client)) -> Verdict {
+    /// Checks the view rules for two players, using only what their own clients know.
+    fn check_pair(
+        &self,
+        (a, mine): (&SimPlayer, &PlayerProcess),
+        (b, theirs): (&SimPlayer, &PlayerProcess),
+    ) -> CheckResult {
         let Some((_, interest)) = mine.place.filter(|_| mine.place == theirs.place) else {
             return Ok(());
         };
         let in_range = |margin| in_range(interest, mine.position, theirs.position, margin);
         let cap = view_cap(interest);
-        let team = |actor: &Actor| self.sim.team_of(actor.identity);
+        let team = |player: &SimPlayer| self.sim.team_of(player.identity);
         let problem = match mine.view.get(&b.identity.player) {
             Some(_) if !theirs.view.contains_key(&a.identity.player) => "is not seen in return by",
             Some(_) if !in_range(0.1) => "is out of range of, and sees,",
@@ -114,7 +120,8 @@ impl Hunt {
     }
 }
 
-/// With a `margin` that is a share of a cell for each, or of the radius.
+/// Whether two positions are in range. `margin` is the share of a cell by which each may be off, or
+/// the share by which the radius grows.
 fn in_range(interest: Interest, a: Position, b: Position, margin: f32) -> bool {
     match interest {
         Interest::Grid { cell_size, reach, .. } => {

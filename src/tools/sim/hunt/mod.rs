@@ -1,19 +1,21 @@
-//! The hunt for faults: players and a backend that do everything at random, on a network and
-//! threads that fail at random, all from one seed.
+//! The scenario of `tickshard simulate`. Players and a backend act at random, while the network and
+//! the server's threads fail at random. Everything follows from one seed.
 //!
-//! A run is two storms, each followed by a calm. What must always be true is checked throughout,
-//! and what must be true once things have settled is checked in each calm. Then everyone goes.
+//! A run has two periods of chaos, each followed by a recovery with no faults. Invariants are
+//! checked throughout, and what must hold once things have settled is checked after each recovery.
+//! Then all players leave, and nothing may be left on the server.
 
-mod actor;
 mod arena;
-mod battle;
 mod carriers;
+mod chaos;
 mod checks;
-mod meddler;
-mod storm;
+mod lockstep;
+mod network;
+mod outcome;
+mod player;
+mod random_rules;
 #[cfg(test)]
 mod tests;
-mod weather;
 
 use std::hash::Hasher;
 use std::sync::Arc;
@@ -25,80 +27,70 @@ use tickshard_proto::Time;
 use super::{EventKind, Sim};
 use crate::Config;
 use crate::rules::Rules;
-use crate::tools::bots::Failures;
-use actor::Actor;
-use battle::Battle;
-use meddler::{Meddler, Switches};
+use arena::ArenaMatch;
+use chaos::Chaos;
+use checks::Checks;
+use lockstep::LockstepMatch;
+use outcome::CheckResult;
+pub use outcome::Outcome;
+use player::SimPlayer;
+use random_rules::{RandomRules, RulesFlags};
 
 pub const PLAYERS: usize = 50;
-const STORM: Duration = Duration::from_secs(10);
-/// The least calm, which lets views settle, and the most, which covers a resume's back-off.
-const CALM: (Duration, Duration) = (Duration::from_millis(1500), Duration::from_secs(30));
-/// The places are checked every so many turns.
+const CHAOS_PERIOD: Duration = Duration::from_secs(10);
+/// A recovery lasts until no client has waited for anything for this long, which lets views settle.
+const SETTLE: Duration = Duration::from_millis(1500);
+/// Recovery must be over within this time, which covers a resume with its backoff.
+const RECOVERY_TIMEOUT: Duration = Duration::from_secs(30);
+/// The world's places are checked once in this many turns.
 const AUDIT_TURNS: u64 = 8;
 
-/// What was wrong.
-type Verdict = Result<(), String>;
-
-/// The first thing that the bots' own checks have found.
-fn first_failure<const N: usize>(place: &str, found: [&Failures; N]) -> Verdict {
-    let first = found.into_iter().find_map(|failures| failures.first.as_ref());
-    first.map_or(Ok(()), |what| Err(format!("{place}, {what}")))
-}
-
-pub struct Outcome {
-    /// Not counting the half hour in which the empty server is left to close its scenes.
-    pub simulated: Duration,
-    pub transfers: u64,
-    pub takeovers: u64,
-    pub hits: u64,
-    pub digest: u64,
-}
-
-struct Hunt {
+struct Scenario {
     sim: Sim,
     config: Config,
     random: fastrand::Rng,
-    actors: Vec<Actor>,
-    battle: Battle,
-    arena: arena::Match,
-    switches: Arc<Switches>,
+    players: Vec<SimPlayer>,
+    lockstep: LockstepMatch,
+    arena: ArenaMatch,
+    flags: Arc<RulesFlags>,
     turns: u64,
-    /// Called after each turn of the server, to plant a fault that an audit has to catch.
+    /// A test's hook, which runs after each turn of the server and injects a fault that a check
+    /// must catch.
     #[cfg(test)]
-    plant: fn(&mut Hunt),
+    inject_fault: fn(&mut Scenario),
 }
 
 pub fn run(seed: u64) -> Result<Outcome, String> {
-    Hunt::new(seed, Rules::default()).run()
+    Scenario::new(seed, Rules::default()).run()
 }
 
-impl Hunt {
-    /// With these rules in place of the demo's of the same names.
+impl Scenario {
+    /// Sets up a run. Any of `rules` replace the demo's rules of the same names.
     fn new(seed: u64, rules: Rules) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut config =
-            Config::from_toml(include_str!("world.toml")).expect("the hunt's world is sound");
+            Config::from_toml(include_str!("world.toml")).expect("the scenario's world is sound");
         config.shards = Some(random.usize(1..=4));
-        (config.tls, config.tls_elsewhere) = (Some(carriers::served()), true);
-        // Less than a config may ask for, so that the room soon has to read its replay.
+        (config.tls, config.tls_elsewhere) = (Some(carriers::server_tls()), true);
+        // This is less history than a config may ask for, so that the room soon has to read its
+        // replay.
         config.set_history_kib("lockstep", 16);
-        let switches = Arc::<Switches>::default();
-        let shared = switches.clone();
-        let rules = rules.scene("meddler", move |scene| Meddler::new(scene, shared.clone()));
+        let flags = Arc::<RulesFlags>::default();
+        let shared = flags.clone();
+        let rules = rules.scene("random", move |scene| RandomRules::new(scene, shared.clone()));
         let mut sim = Sim::with_rules(&config, rules, Arc::default());
         sim.step = Duration::from_millis(8);
         Self {
-            battle: Battle::new(&mut sim, &mut random),
-            arena: arena::Match::new(&mut sim),
-            actors: (0..PLAYERS).map(Actor::new).collect(),
+            lockstep: LockstepMatch::new(&mut sim, &mut random),
+            arena: ArenaMatch::new(&mut sim),
+            players: (0..PLAYERS).map(SimPlayer::new).collect(),
             sim,
             config,
             random,
-            switches,
+            flags,
             turns: 0,
             #[cfg(test)]
-            plant: |_| {},
+            inject_fault: |_| {},
         }
     }
 
@@ -108,7 +100,7 @@ impl Hunt {
         Ok(Outcome {
             simulated,
             transfers: self.sim.world.status().handoffs.total(),
-            takeovers: self.battle.totals.takeovers,
+            takeovers: self.lockstep.totals.takeovers,
             hits: self.arena.totals.registered,
             digest: self.sim.digest.finish(),
         })
@@ -116,86 +108,90 @@ impl Hunt {
 
     fn play(&mut self) -> Result<Duration, String> {
         for _ in 0..2 {
-            let end = self.sim.now + STORM;
+            let end = self.sim.now + CHAOS_PERIOD;
             while self.sim.now < end {
-                self.storm();
+                self.chaos().turn();
                 self.turn(true)?;
             }
-            self.calm()?;
+            self.recover()?;
         }
-        let deadline = self.sim.now + CALM.1;
-        self.arena.ending = true;
-        while !(self.battle.is_over() && self.arena.is_over()) && self.sim.now < deadline {
+        let deadline = self.sim.now + RECOVERY_TIMEOUT;
+        self.arena.is_ending = true;
+        while !(self.lockstep.is_over() && self.arena.is_over()) && self.sim.now < deadline {
             if self.turns.is_multiple_of(64) {
-                self.battle.report(&mut self.sim);
+                self.lockstep.report_end(&mut self.sim);
             }
             self.turn(false)?;
         }
-        self.battle.judge(&self.sim)?;
-        self.arena.judge(&self.sim)?;
-        if let Some(panic) = self
-            .sim
-            .details
-            .iter()
-            .find(|it| it.contains("panicked") && !it.ends_with("as planned"))
-        {
+        self.lockstep.check_result(&self.sim)?;
+        self.arena.check_result(&self.sim)?;
+        // `RandomRules` panics on purpose. Any other panic is one of its assertions failing.
+        let is_unplanned = |log: &&String| log.contains("panicked") && !log.ends_with("as planned");
+        if let Some(panic) = self.sim.details.iter().find(is_unplanned) {
             return Err(panic.clone());
         }
         let simulated = self.sim.now - Time::ZERO;
-        self.empty()?;
+        self.empty_server()?;
         Ok(simulated)
     }
 
-    fn turn(&mut self, stormy: bool) -> Verdict {
-        self.switches.stormy.store(stormy, Ordering::Relaxed);
+    fn chaos(&mut self) -> Chaos<'_> {
+        let Self { sim, config, random, players, flags, .. } = self;
+        Chaos { sim, config, random, players, flags }
+    }
+
+    fn checks(&self) -> Checks<'_> {
+        Checks { sim: &self.sim, players: &self.players }
+    }
+
+    fn turn(&mut self, is_chaos: bool) -> CheckResult {
+        self.flags.is_chaos.store(is_chaos, Ordering::Relaxed);
         self.sim.turn();
         self.turns += 1;
         #[cfg(test)]
-        (self.plant)(self);
-        for actor in &mut self.actors {
-            actor
-                .listen(&mut self.sim, &mut self.random)
-                .map_err(|what| format!("player {}: {what}", actor.identity.player))?;
+        (self.inject_fault)(self);
+        for player in &mut self.players {
+            let checked = player.handle_events(&mut self.sim, &mut self.random);
+            checked.map_err(|what| format!("player {}: {what}", player.identity.player))?;
         }
-        let tokens = self.actors.iter().map(|actor| actor.seat_token.as_deref());
-        self.battle.turn(&mut self.sim, tokens, &mut self.random, stormy)?;
-        self.arena.turn(&mut self.sim, &mut self.random, stormy)?;
-        if self.turns.is_multiple_of(AUDIT_TURNS) { self.check_places() } else { Ok(()) }
+        let tokens = self.players.iter().map(|player| player.seat_token.as_deref());
+        self.lockstep.turn(&mut self.sim, tokens, &mut self.random, is_chaos)?;
+        self.arena.turn(&mut self.sim, &mut self.random, is_chaos)?;
+        if self.turns.is_multiple_of(AUDIT_TURNS) { self.checks().places() } else { Ok(()) }
     }
 
-    /// Ends every fault, waits until no client is waiting for anything, and checks them all.
-    fn calm(&mut self) -> Verdict {
-        self.clear_faults();
-        let (deadline, mut quiet_since) = (self.sim.now + CALM.1, self.sim.now);
-        while self.sim.now - quiet_since < CALM.0 {
+    /// Ends every fault, waits until no client is waiting for anything, and checks all clients.
+    fn recover(&mut self) -> CheckResult {
+        self.chaos().clear_faults();
+        let (deadline, mut quiet_since) = (self.sim.now + RECOVERY_TIMEOUT, self.sim.now);
+        while self.sim.now - quiet_since < SETTLE {
             self.turn(false)?;
-            if let Some(actor) = self.actors.iter().find(|actor| actor.is_waiting()) {
+            if let Some(player) = self.players.iter().find(|player| player.is_waiting()) {
                 quiet_since = self.sim.now;
                 if self.sim.now > deadline {
-                    return Err(format!("player {} is stranded", actor.identity.player));
+                    return Err(format!("player {} is stranded", player.identity.player));
                 }
             }
         }
-        self.check_clients()
+        self.checks().clients()
     }
 
-    /// Once everyone has gone and every grace has passed, every count is zero.
-    fn empty(&mut self) -> Verdict {
-        for peer in
-            self.actors.iter().filter_map(|actor| actor.client.as_ref()).map(|client| client.peer)
-        {
+    /// Has every player leave, waits out every grace period, and checks that every count is zero.
+    fn empty_server(&mut self) -> CheckResult {
+        for peer in self.players.iter().filter_map(|player| Some(player.process.as_ref()?.peer)) {
             match self.random.bool() {
                 true => self.sim.peers[peer].client.log_out(),
                 false => self.sim.peers[peer].hung_up = true,
             }
         }
-        // Steps of over a second are stalls to a shard, and would count against no stream.
+        // A shard takes a step of over a second for a stall, and puts off its streams' timeouts. So
+        // the steps grow only after the streams have timed out.
         for (step, span) in [(1, 2 * 60), (5, 31 * 60)] {
             self.sim.step = Duration::from_secs(step);
             self.sim.advance(Duration::from_secs(span));
         }
-        self.check_places()?;
-        self.check_undelivered()?;
+        self.checks().places()?;
+        self.checks().undelivered()?;
         let count = |kind| self.sim.store.events.iter().filter(|event| event.0 == kind).count();
         if count(EventKind::PlayerLogin) != count(EventKind::PlayerLogout) {
             return Err("the store has a login with no logout, or the reverse".into());

@@ -1,5 +1,6 @@
-//! Each audit catches a fault that is planted for it: in the world's books, in orders and events on
-//! their way, in what a client was left with, in the rules, in the store, or on the disk.
+//! Shows that each check of the scenario catches a fault that is injected for it: in the world's
+//! state, in orders and events in flight, in a client's view, in the rules, in the store, or on the
+//! disk.
 
 use std::sync::atomic::Ordering;
 
@@ -7,8 +8,8 @@ use tickshard_client::scene::{Event, Interest, Who};
 use tickshard_proto::wire::{self, Agreement, Reason, Refusal};
 use tickshard_proto::{EntityId, InstanceId, PlayerId, RoomId, SeatId, Time, ZoneId};
 
-use super::actor::Client;
-use super::{AUDIT_TURNS, Hunt};
+use super::player::PlayerProcess;
+use super::{AUDIT_TURNS, Scenario};
 use crate::messages::{Handoff, Identity, Instance, PlayerOrder, Session, ToShard};
 use crate::room::{Exit, RoomResult, Stage};
 use crate::rules::Rules;
@@ -22,12 +23,12 @@ use crate::tools::sim::{EventKind, RoomState};
 use crate::world::command::Label;
 use crate::world::directory::OpenInstance;
 
-/// A run does not always have what a fault needs, such as two shards or two mates in range, so a
-/// few are tried.
-fn assert_caught(expected: &str, hunt: impl Fn(u64) -> Hunt) {
+/// A run does not always have what a fault needs, such as two shards or two team mates in range, so
+/// several seeds are tried.
+fn assert_caught(expected: &str, scenario: impl Fn(u64) -> Scenario) {
     let mut others = Vec::new();
     for seed in 1..=8 {
-        match hunt(seed).run().err() {
+        match scenario(seed).run().err() {
             Some(cause) if cause.contains(expected) => return,
             other => others.push(other),
         }
@@ -35,36 +36,39 @@ fn assert_caught(expected: &str, hunt: impl Fn(u64) -> Hunt) {
     panic!("no run said {expected:?}: {others:#?}");
 }
 
-type Plant = fn(&mut Hunt);
+type Fault = fn(&mut Scenario);
 
-fn assert_all_caught(plants: &[(&str, Plant)]) {
-    for &(expected, plant) in plants {
-        assert_caught(expected, |seed| Hunt { plant, ..Hunt::new(seed, Rules::default()) });
+fn assert_all_caught(faults: &[(&str, Fault)]) {
+    for &(expected, inject_fault) in faults {
+        assert_caught(expected, |seed| Scenario {
+            inject_fault,
+            ..Scenario::new(seed, Rules::default())
+        });
     }
 }
 
-impl Hunt {
-    fn is_calm(&self) -> bool {
-        !self.switches.stormy.load(Ordering::Relaxed)
+impl Scenario {
+    fn is_recovering(&self) -> bool {
+        !self.flags.is_chaos.load(Ordering::Relaxed)
     }
 
-    /// True in one turn of the first storm, just before the places are audited.
-    fn is_the_moment(&self) -> bool {
+    /// This is true in one turn of the first period of chaos, just before the places are checked.
+    fn is_just_before_audit(&self) -> bool {
         self.turns == 40 * AUDIT_TURNS
     }
 
-    fn falsify_books(&mut self, falsify: fn(&mut OpenInstance)) {
+    fn corrupt_instance(&mut self, corrupt: fn(&mut OpenInstance)) {
         let has_room = |entry: &&OpenInstance| {
             (1..entry.settings.capacity as usize).contains(&entry.places.len())
         };
         let id = self.sim.instances().find(has_room).map(|entry| entry.instance.id);
-        if let Some(id) = id.filter(|_| self.is_the_moment()) {
-            falsify(self.sim.world.directory_mut().instances.get_mut(id));
+        if let Some(id) = id.filter(|_| self.is_just_before_audit()) {
+            corrupt(self.sim.world.directory_mut().instances.get_mut(id));
         }
     }
 
     /// Has the last shard take a player into an instance of which the world knows nothing.
-    fn smuggle(&mut self, identity: Identity) {
+    fn admit_behind_world(&mut self, identity: Identity) {
         let (now, scene) = (self.sim.now, self.config.tables.first());
         let instance = Instance { id: InstanceId(9999), zone: identity.zone, scene, line: 9 };
         let settings = self.config.tables.scene(identity.zone, scene).unwrap().clone();
@@ -100,10 +104,13 @@ impl Hunt {
     }
 
     /// Changes what each client is left with once the server has nothing more to tell it.
-    fn change_views(&mut self, change: fn(PlayerId, &mut Client)) {
-        if self.is_calm() && self.turns > 1400 {
-            for actor in &mut self.actors {
-                actor.client.iter_mut().for_each(|client| change(actor.identity.player, client));
+    fn change_views(&mut self, change: fn(PlayerId, &mut PlayerProcess)) {
+        if self.is_recovering() && self.turns > 1400 {
+            for player in &mut self.players {
+                player
+                    .process
+                    .iter_mut()
+                    .for_each(|process| change(player.identity.player, process));
             }
         }
     }
@@ -127,8 +134,8 @@ impl Hunt {
         }
     }
 
-    /// Has seat 0 send this input again and again, whatever its bot has noted.
-    fn send_unnoted(&mut self, input: [u8; 16]) {
+    /// Has seat 0 send this input in every turn, without telling the checker.
+    fn send_unrecorded(&mut self, input: [u8; 16]) {
         let running = self.sim.phones.iter_mut().filter(|phone| phone.runs);
         for phone in running.filter(|phone| phone.client.seat() == Some(SeatId(0))) {
             phone.client.send_input(INPUT_KIND, &input).ok();
@@ -137,54 +144,57 @@ impl Hunt {
 }
 
 #[test]
-fn faults_in_the_worlds_books_and_on_its_shards_are_caught() {
+fn faults_in_the_worlds_state_and_on_its_shards_are_caught() {
     assert_all_caught(&[
-        ("is over its capacity", |hunt| {
-            hunt.falsify_books(|entry| entry.places.extend((900..920).map(PlayerId)))
+        ("is over its capacity", |scenario| {
+            scenario.corrupt_instance(|entry| entry.places.extend((900..920).map(PlayerId)))
         }),
-        ("who has no use for it", |hunt| {
-            hunt.falsify_books(|entry| _ = entry.places.insert(PlayerId(900)))
+        ("who has no use for it", |scenario| {
+            scenario.corrupt_instance(|entry| _ = entry.places.insert(PlayerId(900)))
         }),
-        ("a player has no place", |hunt| hunt.falsify_books(|entry| _ = entry.places.pop_first())),
-        ("is in two scenes", |hunt| {
+        ("a player has no place", |scenario| {
+            scenario.corrupt_instance(|entry| _ = entry.places.pop_first())
+        }),
+        ("is in two scenes", |scenario| {
             let resident =
-                hunt.sim.drivers[0].shard.residents().map(|(identity, _)| identity).min();
-            if let Some(twin) =
-                resident.filter(|_| hunt.is_the_moment() && hunt.sim.drivers.len() > 1)
+                scenario.sim.drivers[0].shard.residents().map(|(identity, _)| identity).min();
+            if let Some(twin) = resident
+                .filter(|_| scenario.is_just_before_audit() && scenario.sim.drivers.len() > 1)
             {
-                hunt.smuggle(twin);
+                scenario.admit_behind_world(twin);
             }
         }),
-        ("in instance 9999 with no place", |hunt| {
-            if hunt.is_the_moment() {
-                hunt.smuggle(Identity { zone: ZoneId(1), player: PlayerId(900) });
+        ("in instance 9999 with no place", |scenario| {
+            if scenario.is_just_before_audit() {
+                scenario.admit_behind_world(Identity { zone: ZoneId(1), player: PlayerId(900) });
             }
         }),
-        ("a team that it is not in", |hunt| {
+        ("a team that it is not in", |scenario| {
             let is_hall = |entry: &&OpenInstance| matches!(entry.label, Label::Guild(_));
-            let halls = hunt.sim.instances().filter(is_hall);
+            let halls = scenario.sim.instances().filter(is_hall);
             let halls: Vec<_> = halls.map(|entry| entry.instance.id).collect();
-            for id in halls.into_iter().take(if hunt.is_calm() { 9 } else { 0 }) {
-                hunt.sim.world.directory_mut().instances.get_mut(id).label =
+            for id in halls.into_iter().take(if scenario.is_recovering() { 9 } else { 0 }) {
+                scenario.sim.world.directory_mut().instances.get_mut(id).label =
                     Label::Team(TeamId(900));
             }
         }),
-        ("things on shards, players and instances are left", |hunt| {
-            for shard in 0..hunt.sim.drivers.len() {
-                hunt.sim
+        ("things on shards, players and instances are left", |scenario| {
+            for shard in 0..scenario.sim.drivers.len() {
+                scenario
+                    .sim
                     .world
                     .poll_orders(shard)
                     .retain(|order| !matches!(order, ToShard::CloseScene(_)));
             }
         }),
-        ("a login with no logout", |hunt| {
-            hunt.sim.store.events.retain(|event| event.0 != EventKind::PlayerLogout)
+        ("a login with no logout", |scenario| {
+            scenario.sim.store.events.retain(|event| event.0 != EventKind::PlayerLogout)
         }),
-        ("the rules panicked", |hunt| {
+        ("the rules panicked", |scenario| {
             // The rules of a scene panic when they hear of what cannot be, such as a player who
             // enters twice.
-            if hunt.is_the_moment() {
-                hunt.sim.details.push("the rules panicked: a player enters once".into());
+            if scenario.is_just_before_audit() {
+                scenario.sim.details.push("the rules panicked: a player enters once".into());
             }
         }),
     ]);
@@ -193,54 +203,59 @@ fn faults_in_the_worlds_books_and_on_its_shards_are_caught() {
 #[test]
 fn what_a_client_is_wrongly_told_or_not_told_is_caught() {
     assert_all_caught(&[
-        ("turned away as Malformed", |hunt| {
+        ("turned away as Malformed", |scenario| {
             let evict = PlayerOrder::Evict(Refusal::new(Reason::Malformed, "for no reason"));
-            hunt.sim
+            scenario
+                .sim
                 .world
                 .poll_orders(0)
-                .push_back(ToShard::Player(hunt.actors[9].identity, evict));
+                .push_back(ToShard::Player(scenario.players[9].identity, evict));
         }),
-        ("is stranded", |hunt| hunt.lose_events(|event| matches!(event, Event::Arrived))),
-        ("is not where its client was told", |hunt| {
-            hunt.change_events(|event| {
+        ("is stranded", |scenario| scenario.lose_events(|event| matches!(event, Event::Arrived))),
+        ("is not where its client was told", |scenario| {
+            scenario.change_events(|event| {
                 if let Event::Placed { instance, .. } = event {
                     instance.0 += 1;
                 }
             })
         }),
-        ("should not have got Appeared", |hunt| {
-            hunt.repeat_events(|event| matches!(event, Event::Appeared { who: Who::Player(_), .. }))
+        ("should not have got Appeared", |scenario| {
+            scenario
+                .repeat_events(|event| matches!(event, Event::Appeared { who: Who::Player(_), .. }))
         }),
-        ("should not have got Appeared", |hunt| {
-            hunt.change_events(|event| {
+        ("should not have got Appeared", |scenario| {
+            scenario.change_events(|event| {
                 if let Event::Placed { interest: Interest::Grid { view_cap, .. }, .. } = event {
                     *view_cap -= 1;
                 }
             })
         }),
-        ("should not have got Moved", |hunt| {
-            hunt.lose_events(|event| matches!(event, Event::Appeared { .. } | Event::Left { .. }))
+        ("should not have got Moved", |scenario| {
+            scenario
+                .lose_events(|event| matches!(event, Event::Appeared { .. } | Event::Left { .. }))
         }),
-        ("should not have got Left", |hunt| {
-            hunt.repeat_events(|event| matches!(event, Event::Left { .. }))
+        ("should not have got Left", |scenario| {
+            scenario.repeat_events(|event| matches!(event, Event::Left { .. }))
         }),
-        ("was not told of a message that it sent in vain", |hunt| {
-            hunt.lose_events(|event| matches!(event, Event::Undelivered { .. }))
+        ("was not told of a message that it sent in vain", |scenario| {
+            scenario.lose_events(|event| matches!(event, Event::Undelivered { .. }))
         }),
-        ("the backend was not told", |hunt| hunt.sim.store.undelivered.clear()),
-        ("should not have got Message { sender: None", |hunt| {
-            hunt.repeat_events(|event| matches!(event, Event::Message { sender: None, .. }))
+        ("the backend was not told", |scenario| scenario.sim.store.undelivered.clear()),
+        ("should not have got Message { sender: None", |scenario| {
+            scenario.repeat_events(|event| matches!(event, Event::Message { sender: None, .. }))
         }),
-        ("should not have got Message { sender: Some", |hunt| {
-            hunt.repeat_events(|event| matches!(event, Event::Message { sender: Some(_), .. }))
+        ("should not have got Message { sender: Some", |scenario| {
+            scenario.repeat_events(|event| matches!(event, Event::Message { sender: Some(_), .. }))
         }),
-        ("did not get every message of the backend", |hunt| {
-            hunt.lose_events(|event| matches!(event, Event::Message { sender: None, .. }))
+        ("did not get every message of the backend", |scenario| {
+            scenario.lose_events(|event| matches!(event, Event::Message { sender: None, .. }))
         }),
-        ("lost a message that it sent", |hunt| {
-            // Only the last ones, since a gap is noticed as soon as the next arrives.
-            if hunt.is_calm() {
-                hunt.lose_events(|event| matches!(event, Event::Message { sender: Some(_), .. }))
+        ("lost a message that it sent", |scenario| {
+            // Only the last messages are lost, since any other gap would fail another check when
+            // the next message arrived.
+            if scenario.is_recovering() {
+                scenario
+                    .lose_events(|event| matches!(event, Event::Message { sender: Some(_), .. }))
             }
         }),
     ]);
@@ -249,24 +264,26 @@ fn what_a_client_is_wrongly_told_or_not_told_is_caught() {
 #[test]
 fn a_view_that_breaks_a_rule_is_caught() {
     assert_all_caught(&[
-        ("sees a ghost", |hunt| {
-            hunt.change_views(|_, client| _ = client.view.insert(PlayerId(900), [0.0; 3]))
+        ("sees a ghost", |scenario| {
+            scenario.change_views(|_, process| _ = process.view.insert(PlayerId(900), [0.0; 3]))
         }),
-        ("is not seen in return by", |hunt| {
-            hunt.change_views(|me, client| client.view.retain(|&other, _| other > me))
+        ("is not seen in return by", |scenario| {
+            scenario.change_views(|me, process| process.view.retain(|&other, _| other > me))
         }),
-        ("is out of range of, and sees,", |hunt| {
-            hunt.change_views(|me, client| client.position[0] = me.0 as f32 * 1000.0)
+        ("is out of range of, and sees,", |scenario| {
+            scenario.change_views(|me, process| process.position[0] = me.0 as f32 * 1000.0)
         }),
-        ("has an old position of", |hunt| {
-            hunt.lose_events(|event| matches!(event, Event::Moved { .. }))
+        ("has an old position of", |scenario| {
+            scenario.lose_events(|event| matches!(event, Event::Moved { .. }))
         }),
-        ("has a free slot, as has", |hunt| hunt.change_views(|_, client| client.view.clear())),
-        ("does not see its mate", |hunt| {
-            hunt.change_views(|_, client| {
-                if let Some((_, Interest::Grid { view_cap, .. })) = &mut client.place {
+        ("has a free slot, as has", |scenario| {
+            scenario.change_views(|_, process| process.view.clear())
+        }),
+        ("does not see its mate", |scenario| {
+            scenario.change_views(|_, process| {
+                if let Some((_, Interest::Grid { view_cap, .. })) = &mut process.place {
                     *view_cap = 0;
-                    client.view.clear();
+                    process.view.clear();
                 }
             })
         }),
@@ -276,35 +293,35 @@ fn a_view_that_breaks_a_rule_is_caught() {
 #[test]
 fn faults_in_a_battles_frames_and_inputs_are_caught() {
     assert_all_caught(&[
-        ("got different frames", |hunt| {
-            // A frame is taken from under one client's game.
+        ("got different frames", |scenario| {
+            // One client's game misses a frame.
             if let Some(phone) =
-                hunt.sim.phones.first_mut().filter(|_| hunt.battle.ledger.frames() > 50)
+                scenario.sim.phones.first_mut().filter(|_| scenario.lockstep.checker.frames() > 50)
             {
                 phone.client.next_frame();
             }
         }),
-        ("an input that seat 0 never sent", |hunt| hunt.send_unnoted([7; 16])),
-        ("came again or out of order", |hunt| {
-            if hunt.battle.ledger.frames() > 50 {
-                hunt.send_unnoted(hunt.battle.ledger.next_input(0));
+        ("an input that seat 0 never sent", |scenario| scenario.send_unrecorded([7; 16])),
+        ("came again or out of order", |scenario| {
+            if scenario.lockstep.checker.frames() > 50 {
+                scenario.send_unrecorded(scenario.lockstep.checker.next_input(0));
             }
         }),
-        ("neither in a frame nor refused", |hunt| {
-            if hunt.is_calm() && hunt.turns > 2600 {
-                hunt.battle.ledger.on_sent(0);
+        ("neither in a frame nor refused", |scenario| {
+            if scenario.is_recovering() && scenario.turns > 2600 {
+                scenario.lockstep.checker.on_sent(0);
             }
         }),
-        ("why: Ended", |hunt| {
-            let (now, identity) = (hunt.sim.now, hunt.actors[0].identity);
-            hunt.actors[0].doomed_until = now + super::STORM;
-            if hunt.is_the_moment() {
-                hunt.sim.backend().kick(identity, "for no reason", None);
+        ("why: Ended", |scenario| {
+            let (now, identity) = (scenario.sim.now, scenario.players[0].identity);
+            scenario.players[0].removable_until = now + super::CHAOS_PERIOD;
+            if scenario.is_just_before_audit() {
+                scenario.sim.backend().kick(identity, "for no reason", None);
             }
         }),
-        ("the spectator did not see it to its end", |hunt| {
+        ("the spectator did not see it to its end", |scenario| {
             let is_spectator = |seat: Option<SeatId>| seat.is_none();
-            let phones = hunt.sim.phones.iter_mut();
+            let phones = scenario.sim.phones.iter_mut();
             phones
                 .filter(|phone| is_spectator(phone.client.seat()))
                 .for_each(|phone| phone.runs = false);
@@ -315,27 +332,27 @@ fn faults_in_a_battles_frames_and_inputs_are_caught() {
 #[test]
 fn a_wrong_result_or_replay_of_a_battle_is_caught() {
     assert_all_caught(&[
-        ("the room did not end", |hunt| hunt.lose_end(hunt.battle.id)),
-        ("the replay has", |hunt| hunt.cut_replay(hunt.battle.id, 4000)),
-        ("it is not agreed", |hunt| {
-            hunt.change_result(hunt.battle.id, |result| {
+        ("the room did not end", |scenario| scenario.lose_end(scenario.lockstep.id)),
+        ("the replay has", |scenario| scenario.cut_replay(scenario.lockstep.id, 4000)),
+        ("it is not agreed", |scenario| {
+            scenario.change_result(scenario.lockstep.id, |result| {
                 result.verdict = Some(wire::Verdict {
                     agreement: Agreement::Disputed.into(),
                     ..Default::default()
                 })
             })
         }),
-        ("a desync was missed or made up", |hunt| {
-            hunt.change_result(hunt.battle.id, |result| result.desyncs.clear())
+        ("a desync was missed or made up", |scenario| {
+            scenario.change_result(scenario.lockstep.id, |result| result.desyncs.clear())
         }),
-        ("a desync was missed or made up", |hunt| {
-            hunt.change_result(hunt.battle.id, |result| result.seats[3].desynced = true)
+        ("a desync was missed or made up", |scenario| {
+            scenario.change_result(scenario.lockstep.id, |result| result.seats[3].desynced = true)
         }),
-        ("an honest seat was blamed", |hunt| {
-            hunt.change_result(hunt.battle.id, |result| result.seats[0].desynced = true)
+        ("an honest seat was blamed", |scenario| {
+            scenario.change_result(scenario.lockstep.id, |result| result.seats[0].desynced = true)
         }),
-        ("a leave was missed or made up", |hunt| {
-            hunt.change_result(hunt.battle.id, |result| {
+        ("a leave was missed or made up", |scenario| {
+            scenario.change_result(scenario.lockstep.id, |result| {
                 result.seats[3].exit = Some((Exit::Left, 1))
             })
         }),
@@ -345,33 +362,37 @@ fn a_wrong_result_or_replay_of_a_battle_is_caught() {
 #[test]
 fn a_wrong_state_claim_result_or_replay_of_an_arena_is_caught() {
     assert_all_caught(&[
-        ("to one bot, and", |hunt| {
-            // As if one bot had been shown its fighter somewhere else.
-            let own = hunt.sim.arena_phones.last().and_then(|phone| phone.client.own());
+        ("to one bot, and", |scenario| {
+            // This makes it look as if one bot had been shown its fighter somewhere else.
+            let own = scenario.sim.arena_phones.last().and_then(|phone| phone.client.own());
             if let Some(own) = own {
-                let sighting =
+                let observed =
                     Observation { time: own.time, position: [900.0; 3], public_values: [0; 6] };
-                hunt.arena.ledger.observe(own.id, sighting, &mut hunt.arena.totals);
+                scenario.arena.checker.observe(own.id, observed, &mut scenario.arena.totals);
             }
         }),
-        ("there was not exactly one winner", |hunt| {
+        ("there was not exactly one winner", |scenario| {
             let claim =
                 ContestedClaim { made: Time::ZERO, answered_in: Default::default(), won: true };
-            hunt.arena.ledger.on_claim(EntityId(900), Default::default(), claim);
+            scenario.arena.checker.on_claim(EntityId(900), Default::default(), claim);
         }),
-        ("the arena did not end", |hunt| hunt.lose_end(hunt.arena.id)),
-        ("the arena's replay does not open", |hunt| hunt.cut_replay(hunt.arena.id, 10)),
-        ("its replay did not run to the same state", |hunt| hunt.cut_replay(hunt.arena.id, 4000)),
-        ("it did not finish as its replay does", |hunt| {
-            hunt.change_result(hunt.arena.id, |result| result.verdict = Some(Default::default()))
+        ("the arena did not end", |scenario| scenario.lose_end(scenario.arena.id)),
+        ("the arena's replay does not open", |scenario| scenario.cut_replay(scenario.arena.id, 10)),
+        ("its replay did not run to the same state", |scenario| {
+            scenario.cut_replay(scenario.arena.id, 4000)
+        }),
+        ("it did not finish as its replay does", |scenario| {
+            scenario.change_result(scenario.arena.id, |result| {
+                result.verdict = Some(Default::default())
+            })
         }),
     ]);
 }
 
-/// Capture the flag, with something more done in each tick.
-struct Crooked(Flags, fn(&mut Arena));
+/// The rules of capture the flag, with an extra step in each tick.
+struct FaultyFlags(Flags, fn(&mut Arena));
 
-impl ArenaRules for Crooked {
+impl ArenaRules for FaultyFlags {
     fn command(&mut self, arena: &mut Arena, command: &Command<'_>) {
         self.0.command(arena, command);
     }
@@ -388,8 +409,8 @@ impl ArenaRules for Crooked {
 
 #[test]
 fn arena_rules_that_leak_move_a_fighter_unasked_or_fail_are_caught() {
-    type Crook = fn(&mut Arena);
-    let crooks: [(&str, Crook); 3] = [
+    type ExtraStep = fn(&mut Arena);
+    let extra_steps: [(&str, ExtraStep); 3] = [
         ("was sent a private field", |arena| {
             arena.set(EntityId(1), Field::public(ROCKETS.index() as _), 7)
         }),
@@ -399,10 +420,10 @@ fn arena_rules_that_leak_move_a_fighter_unasked_or_fail_are_caught() {
         }),
         ("was ended: RulesFailed", |arena| assert!(arena.time().as_secs() < 2, "as planned")),
     ];
-    for (expected, crook) in crooks {
-        let rules =
-            Rules::default().arena("arena", "1", move |arena| Crooked(Flags::new(arena), crook));
-        assert_caught(expected, |seed| Hunt::new(seed, rules.clone()));
+    for (expected, extra_step) in extra_steps {
+        let rules = Rules::default()
+            .arena("arena", "1", move |arena| FaultyFlags(Flags::new(arena), extra_step));
+        assert_caught(expected, |seed| Scenario::new(seed, rules.clone()));
     }
 }
 
@@ -410,11 +431,11 @@ fn arena_rules_that_leak_move_a_fighter_unasked_or_fail_are_caught() {
 fn a_run_has_links_on_streams_with_and_without_a_carrier_beside_those_on_udp() {
     let mut kinds = std::collections::BTreeSet::new();
     for seed in 1..=4 {
-        let mut hunt = Hunt::new(seed, Rules::default());
-        hunt.play().unwrap();
-        for phone in &hunt.sim.phones {
+        let mut scenario = Scenario::new(seed, Rules::default());
+        scenario.play().unwrap();
+        for phone in &scenario.sim.phones {
             let is_on_stream =
-                phone.client.signal(hunt.sim.now).is_some_and(|signal| signal.on_stream);
+                phone.client.signal(scenario.sim.now).is_some_and(|signal| signal.on_stream);
             kinds.insert((is_on_stream, phone.tcp.as_ref().is_some_and(|tcp| !tcp.is_bare())));
         }
     }

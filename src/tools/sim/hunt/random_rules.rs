@@ -1,4 +1,5 @@
-//! Scene rules that do all they can at random: NPCs, vetoes, orders, and now and then a panic.
+//! Scene rules that use their whole interface at random: NPCs, vetoes, orders, and now and then a
+//! panic.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,29 +8,29 @@ use std::time::Duration;
 use crate::rules::scene::{Attribute, Order, Profile, Scene, SceneRules};
 use crate::rules::{NpcId, PlayerId, SceneId};
 
-/// What the hunt tells every scene's rules.
+/// The flags by which the scenario steers the rules of every scene.
 #[derive(Default)]
-pub struct Switches {
-    pub stormy: AtomicBool,
-    /// The next rules to see it panic.
+pub struct RulesFlags {
+    pub is_chaos: AtomicBool,
+    /// The next rules that see this flag clear it and panic.
     pub panic: AtomicBool,
 }
 
-pub struct Meddler {
-    switches: Arc<Switches>,
+pub struct RandomRules {
+    flags: Arc<RulesFlags>,
     npcs: Vec<NpcId>,
-    /// As the rules have heard it.
+    /// The players in the scene according to `entered` and `exited`, sorted.
     players: Vec<PlayerId>,
 }
 
-impl Meddler {
-    pub fn new(scene: &mut Scene<'_>, switches: Arc<Switches>) -> Self {
+impl RandomRules {
+    pub fn new(scene: &mut Scene<'_>, flags: Arc<RulesFlags>) -> Self {
         scene.set_timer(Duration::ZERO, 0);
-        Self { switches, npcs: Vec::new(), players: Vec::new() }
+        Self { flags, npcs: Vec::new(), players: Vec::new() }
     }
 }
 
-impl SceneRules for Meddler {
+impl SceneRules for RandomRules {
     fn entered(&mut self, _: &mut Scene<'_>, player: PlayerId) {
         let place = self.players.binary_search(&player).expect_err("a player enters once");
         self.players.insert(place, player);
@@ -45,14 +46,14 @@ impl SceneRules for Meddler {
     }
 
     fn timer(&mut self, scene: &mut Scene<'_>, _: u64) {
-        assert!(!self.switches.panic.swap(false, Ordering::Relaxed), "as planned");
+        assert!(!self.flags.panic.swap(false, Ordering::Relaxed), "as planned");
         assert_eq!(scene.players_near([0.0; 3], 1000.0), self.players);
         scene.set_timer(Duration::from_millis(200), 0);
         let spot = [scene.random(180) as f32 - 90.0, 0.0, scene.random(180) as f32 - 90.0];
         let npc = self.npcs.get(scene.random(self.npcs.len() as u32) as usize).copied();
         let player = self.players.get(scene.random(self.players.len() as u32) as usize).copied();
         match (scene.random(10), npc, player) {
-            _ if !self.switches.stormy.load(Ordering::Relaxed) => {}
+            _ if !self.flags.is_chaos.load(Ordering::Relaxed) => {}
             (0..3, ..) => self.npcs.push(scene.spawn_npc(Profile::named("extra"), spot, 0.0)),
             (3, Some(npc), _) => scene.remove_npc(npc),
             (4..8, Some(npc), _) => _ = scene.walk_npc(npc, &[spot], 60.0),
