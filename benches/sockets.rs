@@ -1,5 +1,5 @@
-//! The socket calls of each workload and nothing else, at its real pace, with the clients on another core:
-//! `cargo bench --bench sockets`.
+//! The socket calls of each workload and nothing else, at its real pace, with the clients on
+//! another core: `cargo bench --bench sockets`.
 
 use std::io::Write;
 use std::net::{TcpListener, TcpStream, UdpSocket};

@@ -21,8 +21,8 @@ pub struct Acceptor {
     paused_until: Time,
     /// The descriptors from this number on are reserved.
     descriptor_limit: u64,
-    /// The descriptor that was opened last. The kernel always gives out the lowest free number, so a
-    /// high one shows that all below it are taken.
+    /// The descriptor that was opened last. The kernel always gives out the lowest free number, so
+    /// a high one shows that all below it are taken.
     last_descriptor: u64,
 }
 
@@ -55,8 +55,8 @@ impl Acceptor {
         }
     }
 
-    /// Fails while another stream would take a reserved descriptor. It makes a system call only when
-    /// the last descriptor was at the limit, to see whether a lower one has become free.
+    /// Fails while another stream would take a reserved descriptor. It makes a system call only
+    /// when the last descriptor was at the limit, to see whether a lower one has become free.
     fn check_reserve(&mut self) -> io::Result<()> {
         let is_at_limit = |last: u64| last + 1 >= self.descriptor_limit;
         if is_at_limit(self.last_descriptor) {

@@ -51,8 +51,8 @@ pub fn bind(address: SocketAddr, shards: usize) -> io::Result<(SocketAddr, Vec<P
     Ok((address, ports))
 }
 
-/// The first socket is bound unshared, so that a port which another server holds is an error and not
-/// a group that this one joins in silence.
+/// The first socket is bound unshared, so that a port which another server holds is an error and
+/// not a group that this one joins in silence.
 fn bind_one(address: SocketAddr, shared: bool) -> io::Result<(SocketAddr, Port)> {
     let open = |kind: Type, address: SocketAddr| {
         let socket = Socket::new(Domain::for_address(address), kind.nonblocking(), None)?;

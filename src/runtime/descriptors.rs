@@ -1,5 +1,5 @@
-//! The process's limit on open files. Each stream takes a descriptor, and so does the replay of each
-//! room that has been joined.
+//! The process's limit on open files. Each stream takes a descriptor, and so does the replay of
+//! each room that has been joined.
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 

@@ -7,7 +7,8 @@ use rustix::event::{EventfdFlags, eventfd};
 
 /// How a shard sleeps on a back end for streams.
 pub trait Readiness {
-    /// A descriptor that is readable when any stream is. `None` if the doorbell is signalled instead.
+    /// A descriptor that is readable when any stream is. `None` if the doorbell is signalled
+    /// instead.
     fn descriptor(&self) -> Option<BorrowedFd<'_>>;
 
     /// Whether a read may have work that no descriptor will announce.

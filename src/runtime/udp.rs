@@ -148,7 +148,8 @@ impl Batch {
         }
     }
 
-    /// Points a header at its parts and at its data, with the sizes of its name and control message.
+    /// Points a header at its parts and at its data, with the sizes of its name and control
+    /// message.
     fn point(&mut self, index: usize, (data, len): (*mut u8, usize), name: usize, control: usize) {
         let (header, parts) = (&mut self.headers[index].msg_hdr, &mut self.parts[index]);
         parts.data = libc::iovec { iov_base: data.cast(), iov_len: len };

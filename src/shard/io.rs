@@ -43,8 +43,8 @@ pub trait DatagramIo {
     fn send(&mut self, datagrams: &Datagrams, failed: impl FnMut(io::Error));
 }
 
-/// Starts reading the streams that have come to the shard, and then reads all of its streams. Returns
-/// whether anything had arrived.
+/// Starts reading the streams that have come to the shard, and then reads all of its streams.
+/// Returns whether anything had arrived.
 pub fn read_streams(now: Time, shard: &mut Shard, sockets: &mut impl StreamIo) -> io::Result<bool> {
     while let Some((id, socket)) = shard.poll_adopted() {
         let socket = socket.downcast().expect("every socket is the driver's own");

@@ -42,8 +42,8 @@ pub enum SocketEvent<'a> {
 }
 
 /// A driver runs a shard in turns. Each turn calls [`begin_turn`](Self::begin_turn), passes in what
-/// has arrived with the `handle_*` methods, calls [`handle_timeout`](Self::handle_timeout), takes the
-/// output with the `poll_*` methods, and calls [`end_turn`](Self::end_turn).
+/// has arrived with the `handle_*` methods, calls [`handle_timeout`](Self::handle_timeout), takes
+/// the output with the `poll_*` methods, and calls [`end_turn`](Self::end_turn).
 pub struct Shard {
     streams: Streams,
     players: Players,
@@ -58,7 +58,8 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// `rules` has all that the config names. `stopwatch` times them, and `cpu_time` TLS handshakes.
+    /// `rules` has all that the config names. `stopwatch` times them, and `cpu_time` TLS
+    /// handshakes.
     pub fn new(
         index: u8,
         config: &Config,

@@ -1,5 +1,5 @@
-//! A shard's scenes. This part opens and closes them, runs their ticks, writes each member's view to
-//! its stream, and passes on what their rules order. It knows nothing of sessions or transfers.
+//! A shard's scenes. This part opens and closes them, runs their ticks, writes each member's view
+//! to its stream, and passes on what their rules order. It knows nothing of sessions or transfers.
 
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;

@@ -34,8 +34,8 @@ pub enum Opening {
     Waiting,
     /// Its PROXY header has been read, so its peer is known. There may be more to read.
     Proxied,
-    /// Bytes of a TLS handshake wait for [`Stream::advance_handshake`]. A handshake is new until the
-    /// server has answered its hello.
+    /// Bytes of a TLS handshake wait for [`Stream::advance_handshake`]. A handshake is new until
+    /// the server has answered its hello.
     Handshake { is_new: bool },
     /// Batches follow.
     Done,

@@ -1,4 +1,5 @@
-//! What the kernel says of this machine: which cores the shards get, and what an operator should change.
+//! What the kernel says of this machine: which cores the shards get, and what an operator should
+//! change.
 //!
 //! It reads from any root, so that tests can make a host up. It changes nothing.
 

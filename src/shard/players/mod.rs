@@ -200,7 +200,8 @@ impl Players {
 
     // Leaving the shard
 
-    /// Takes a player out of its scene for a transfer. It goes to the world once its socket is free.
+    /// Takes a player out of its scene for a transfer. It goes to the world once its socket is
+    /// free.
     fn depart(&mut self, io: &mut PlayerIo, handle: PlayerHandle) {
         self.get(handle.identity).cancel_cast(io);
         self.forward_reports(io, handle.scene);
@@ -223,8 +224,8 @@ impl Players {
         io.outbox.send(ToWorld::Departed(Box::new(player.into_handoff(stream))));
     }
 
-    /// Must be called before any stream is closed. If the stream has a player and the network may be
-    /// to blame, the player is kept for a resume. Otherwise the player exits.
+    /// Must be called before any stream is closed. If the stream has a player and the network may
+    /// be to blame, the player is kept for a resume. Otherwise the player exits.
     pub fn handle_close(&mut self, io: &mut PlayerIo, id: StreamId, reason: Reason) {
         match (io.streams.state(id), reason) {
             // A grace would let a client that never gets ready keep its place by resuming.
@@ -250,7 +251,8 @@ impl Players {
     /// Ends a player's login.
     fn exit(&mut self, io: &mut PlayerIo, handle: PlayerHandle, logged_out: bool) {
         let identity = handle.identity;
-        // The client gets the messages and receipts that wait for it before it is told of the close.
+        // The client gets the messages and receipts that wait for it before it is told of the
+        // close.
         self.forward_reports(io, handle.scene);
         if let Some(id) = self.players.remove(&identity).and_then(|player| player.stream()) {
             io.scenes.write_mail(handle, io.streams.stream_mut(id).output_mut());
@@ -348,7 +350,8 @@ fn handle_post(io: &mut PlayerIo, id: StreamId, sender: PlayerHandle, post: wire
     }
 }
 
-/// An order can arrive after its player has exited. Those that somebody waits on are still answered.
+/// An order can arrive after its player has exited. Those that somebody waits on are still
+/// answered.
 fn answer_for_absent(
     io: &mut PlayerIo,
     identity: Identity,

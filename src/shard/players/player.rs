@@ -77,7 +77,8 @@ impl Player {
         id
     }
 
-    /// Starts a new visit: the client is told where its player stands, and has to answer with ready.
+    /// Starts a new visit: the client is told where its player stands, and has to answer with
+    /// ready.
     fn place(&mut self, io: &mut PlayerIo, placed: wire::Placed) {
         let Session { visit, map, resume_token, .. } = &mut self.session;
         *visit = visit.wrapping_add(1).max(1);
@@ -124,8 +125,8 @@ impl Player {
         io.scenes[self.handle.scene].detach(io.now, self.handle.member);
     }
 
-    /// Whether a resume has been overtaken by a later attempt of the same client. A new process knows
-    /// no visit, and may always resume.
+    /// Whether a resume has been overtaken by a later attempt of the same client. A new process
+    /// knows no visit, and may always resume.
     pub fn is_stale(&self, resume: &wire::Resume) -> bool {
         resume.visit != 0 && (resume.visit, resume.attempt) <= self.session.resumed
     }

@@ -56,8 +56,8 @@ impl RoomEntry {
         });
     }
 
-    /// Removes the join deadline once it no longer applies, and starts the ticks once the room has a
-    /// use for them. Until then a room costs nothing.
+    /// Removes the join deadline once it no longer applies, and starts the ticks once the room has
+    /// a use for them. Until then a room costs nothing.
     pub fn update_timers(&mut self, now: Time, id: RoomId, timers: &mut RoomTimers) {
         if let Some(due) = self.join_by.take_if(|_| !self.room.is_unjoined()) {
             timers.join_deadlines.remove(&(due, id));

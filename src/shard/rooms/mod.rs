@@ -266,8 +266,8 @@ impl Rooms {
     }
 
     fn tick(&mut self, now: Time, id: RoomId, outbox: &mut Outbox) {
-        // A room costs nothing until it is joined, so the shard may have more rooms than it has time
-        // for. A full shard therefore stops each room that is about to add to its load.
+        // A room costs nothing until it is joined, so the shard may have more rooms than it has
+        // time for. A full shard therefore stops each room that is about to add to its load.
         let is_refused = outbox.gauge.is_full() && self.entries[&id].demand == Demand::default();
         self.update(now, id, outbox, |room, io| {
             if is_refused && room.is_loading() {

@@ -111,8 +111,9 @@ impl Connection {
         self.stream.waiting_bytes() > 0 && !std::mem::replace(&mut self.is_write_queued, true)
     }
 
-    /// Applies the time-outs of the stream's state, and queues a ping if one is due. Returns when to
-    /// check again, which is `None` once the socket is no longer needed, or why to close the stream.
+    /// Applies the time-outs of the stream's state, and queues a ping if one is due. Returns when
+    /// to check again, which is `None` once the socket is no longer needed, or why to close the
+    /// stream.
     pub fn check(&mut self, now: Time, limits: &Limits) -> Result<Option<Time>, Refusal> {
         let (deadline, overdue, must_read) = match self.state {
             StreamState::LoggingIn { deadline, .. } => (deadline, "no login within 5 s", false),

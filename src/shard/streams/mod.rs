@@ -167,8 +167,8 @@ impl Streams {
 
     // Reading
 
-    /// Takes bytes from a stream's socket. Returns whether it kept them for [`read`](Self::read), or
-    /// why the stream has to be closed.
+    /// Takes bytes from a stream's socket. Returns whether it kept them for [`read`](Self::read),
+    /// or why the stream has to be closed.
     pub fn receive(&mut self, now: Time, id: StreamId, bytes: &[u8]) -> Result<bool, Refusal> {
         let Connection { stream, state, .. } = &mut self.connections[id];
         match state {
@@ -185,8 +185,8 @@ impl Streams {
         Ok(false)
     }
 
-    /// Returns a stream's next event. All streams share one decoded batch, so the caller must handle
-    /// each event and go on until `None` before it reads another stream.
+    /// Returns a stream's next event. All streams share one decoded batch, so the caller must
+    /// handle each event and go on until `None` before it reads another stream.
     pub fn read(&mut self, now: Time, id: StreamId, outbox: &mut Outbox) -> Option<StreamEvent> {
         loop {
             let Some(message) = self.batch.messages.pop() else {
@@ -252,8 +252,8 @@ impl Streams {
         }
     }
 
-    /// Advances the next TLS handshake that the budget allows. Returns its stream, which then has to
-    /// be read, or closed if the handshake failed.
+    /// Advances the next TLS handshake that the budget allows. Returns its stream, which then has
+    /// to be read, or closed if the handshake failed.
     pub fn next_handshake(&mut self, now: Time) -> Option<(StreamId, Result<(), Refusal>)> {
         loop {
             let id = self.tls_queue.pop(now)?;
@@ -270,7 +270,8 @@ impl Streams {
 
     // Writing
 
-    /// Challenges a client that wants to prove a seat, and keeps the challenge to go with the proof.
+    /// Challenges a client that wants to prove a seat, and keeps the challenge to go with the
+    /// proof.
     pub fn challenge(&mut self, id: StreamId, sent: Challenge) {
         if let StreamState::LoggingIn { challenge, .. } = &mut self.connections[id].state {
             *challenge = Some(Box::new(sent));
@@ -348,8 +349,8 @@ impl Streams {
         }
     }
 
-    /// Applies a stream's time-outs, retries its write and sets its timer, or returns why the stream
-    /// has to be closed.
+    /// Applies a stream's time-outs, retries its write and sets its timer, or returns why the
+    /// stream has to be closed.
     pub fn check(&mut self, now: Time, id: StreamId) -> Result<(), Refusal> {
         let connection = &mut self.connections[id];
         match connection.check(now, &self.limits)? {

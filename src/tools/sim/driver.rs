@@ -19,8 +19,8 @@ pub struct Driver {
     pub shard: Shard,
     /// The shard takes no turn before this time.
     pub stalled_until: Time,
-    /// How many messages the shard's channels carry each way in a turn. The rest wait, as they would
-    /// behind a full channel.
+    /// How many messages the shard's channels carry each way in a turn. The rest wait, as they
+    /// would behind a full channel.
     pub channel: usize,
     udp: SimUdp,
     sockets: BTreeMap<StreamId, Box<Socket>>,
