@@ -58,8 +58,8 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// `rules` has all that the config names. `stopwatch` times them, and `cpu_time` TLS
-    /// handshakes.
+    /// `rules` has all that the config names. `stopwatch` times the calls into them, and
+    /// `cpu_time` times TLS handshakes.
     pub fn new(
         index: u8,
         config: &Config,

@@ -200,8 +200,7 @@ impl Players {
 
     // Leaving the shard
 
-    /// Takes a player out of its scene for a transfer. It goes to the world once its socket is
-    /// free.
+    /// Takes a player out of its scene for a transfer. It goes on once its socket is free.
     fn depart(&mut self, io: &mut PlayerIo, handle: PlayerHandle) {
         self.get(handle.identity).cancel_cast(io);
         self.forward_reports(io, handle.scene);
@@ -224,8 +223,8 @@ impl Players {
         io.outbox.send(ToWorld::Departed(Box::new(player.into_handoff(stream))));
     }
 
-    /// Must be called before any stream is closed. If the stream has a player and the network may
-    /// be to blame, the player is kept for a resume. Otherwise the player exits.
+    /// The router calls this before it closes any stream. If the stream has a player and the
+    /// network may be to blame, the player is kept for a resume. Otherwise the player exits.
     pub fn handle_close(&mut self, io: &mut PlayerIo, id: StreamId, reason: Reason) {
         match (io.streams.state(id), reason) {
             // A grace would let a client that never gets ready keep its place by resuming.
@@ -251,8 +250,7 @@ impl Players {
     /// Ends a player's login.
     fn exit(&mut self, io: &mut PlayerIo, handle: PlayerHandle, logged_out: bool) {
         let identity = handle.identity;
-        // The client gets the messages and receipts that wait for it before it is told of the
-        // close.
+        // The client gets its waiting messages and receipts before it is told of the close.
         self.forward_reports(io, handle.scene);
         if let Some(id) = self.players.remove(&identity).and_then(|player| player.stream()) {
             io.scenes.write_mail(handle, io.streams.stream_mut(id).output_mut());

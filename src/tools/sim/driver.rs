@@ -31,7 +31,6 @@ pub struct Driver {
     ids: Vec<StreamId>,
 }
 
-#[allow(dead_code)]
 impl Driver {
     pub(super) fn new(shard: Shard) -> Self {
         let (stalled_until, udp, sockets, releasing, bytes, ids) = Default::default();
@@ -153,43 +152,5 @@ impl StreamIo for SimStreams<'_, '_> {
     fn release(&mut self, _now: Time, _shard: &mut Shard, ids: &[StreamId]) -> io::Result<()> {
         self.releasing.extend(ids);
         Ok(())
-    }
-}
-
-// The earlier form of `turn`, until the simulator uses that.
-impl Driver {
-    pub(super) fn drain(
-        &mut self,
-        now: Time,
-        index: usize,
-        orders: impl Iterator<Item = ToShard>,
-        clients: &mut Clients<'_>,
-    ) {
-        let Self { shard, sockets, releasing, bytes, .. } = self;
-        shard.begin_turn(now);
-        orders.for_each(|order| shard.handle_order(now, order));
-        let digest = &mut DefaultHasher::new();
-        read_streams(
-            now,
-            shard,
-            &mut SimStreams { index, clients, digest, sockets, releasing, bytes },
-        )
-        .ok();
-    }
-
-    pub(super) fn flush(
-        &mut self,
-        now: Time,
-        clients: &mut Clients<'_>,
-        digest: &mut DefaultHasher,
-    ) {
-        let Self { shard, sockets, releasing, bytes, ids, .. } = self;
-        flush_streams(
-            now,
-            shard,
-            &mut SimStreams { index: 0, clients, digest, sockets, releasing, bytes },
-            ids,
-        )
-        .ok();
     }
 }
