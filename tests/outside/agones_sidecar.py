@@ -30,7 +30,7 @@ def routes():
     """For each method and path: the class of its body, or None if it has none, and that of its answer."""
     protos, pool = fetch_protos(), descriptor_pool.DescriptorPool()
     with tempfile.NamedTemporaryFile() as compiled:
-        folders = [f"-I{protos / it}" for it in ("sdk", "googleapis", "grpc-gateway")]
+        folders = [f"-I{protos / part}" for part in ("sdk", "googleapis", "grpc-gateway")]
         protoc = [sys.executable, "-m", "grpc_tools.protoc", *folders, "--include_imports", f"-o{compiled.name}"]
         subprocess.run([*protoc, "sdk.proto"], check=True)
         for file in descriptor_pb2.FileDescriptorSet.FromString(compiled.read()).file:
@@ -51,7 +51,7 @@ def routes():
 def mistake(method, path, content_type, body):
     """The status and the reason with which a request is refused, if it is."""
     if (method, path) not in routes():
-        return (405, "no such method") if any(path == it for _, it in routes()) else (404, "no such route")
+        return (405, "no such method") if any(path == route for _, route in routes()) else (404, "no such route")
     expected, _ = routes()[method, path]
     if expected is None:
         return (400, "it takes no body") if body else None
@@ -80,7 +80,7 @@ def game_server(address, port):
         "state": "Scheduled",
         "address": address,
         "addresses": [{"type": "InternalDNS", "address": "node.invalid"}],
-        "ports": [{"name": f"players-{it}", "port": port} for it in ("tcp", "udp")],
+        "ports": [{"name": f"players-{protocol}", "port": port} for protocol in ("tcp", "udp")],
     }
     return {"object_meta": {"name": "tickshard-a", "generation": 1}, "status": status}
 

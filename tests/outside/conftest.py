@@ -83,7 +83,9 @@ class Server:
         return json.loads(self.text(method, path, body) or "null")
 
     def metric(self, series):
-        return sum(float(it.split()[-1]) for it in self.text("GET", "/metrics").splitlines() if it.startswith(series))
+        return sum(
+            float(line.split()[-1]) for line in self.text("GET", "/metrics").splitlines() if line.startswith(series)
+        )
 
     def create_room(self, **fields):
         return self.call("POST", "/v1/rooms", {"type": "lockstep", "seats": [{"player": "1"}]} | fields)

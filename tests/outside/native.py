@@ -130,7 +130,7 @@ class Stage:
         self.api.call("PUT", "/v1/teams/1", {"members": members})
 
     def room(self, kind, *players):
-        self.created = self.api.create_room(type=kind, version="1.0", seats=[{"player": it} for it in players])
+        self.created = self.api.create_room(type=kind, version="1.0", seats=[{"player": player} for player in players])
         self.path = f"/v1/rooms/{self.created['id']}"
         return self.token(0)
 
@@ -188,7 +188,7 @@ class Stage:
         hang_up(relayed)
 
     def openings(self):
-        return " ".join({b"G": "websocket", b"\x16": "tls"}.get(it, "bare") for it in self.first_bytes)
+        return " ".join({b"G": "websocket", b"\x16": "tls"}.get(byte, "bare") for byte in self.first_bytes)
 
     def mock(self, answers):
         def serve(stream):
@@ -215,10 +215,16 @@ class Stage:
         """
         self.server()
         seats = len(commands) + len(others)
-        room = self.api.create_room(type="quick", seats=[{"player": str(it), "side": it % 2} for it in range(seats)])
+        room = self.api.create_room(
+            type="quick", seats=[{"player": str(seat), "side": seat % 2} for seat in range(seats)]
+        )
         tokens = (seat["token"] for seat in room["seats"])
-        players = [self.run([*it, next(tokens)], stdout=subprocess.PIPE, text=True, **options) for it in commands]
-        lines = {play(next(tokens)) for play in others} | {it.communicate(timeout=90)[0].strip() for it in players}
+        players = [
+            self.run([*command, next(tokens)], stdout=subprocess.PIPE, text=True, **options) for command in commands
+        ]
+        lines = {play(next(tokens)) for play in others} | {
+            process.communicate(timeout=90)[0].strip() for process in players
+        }
         assert [player.returncode for player in players] == [0] * len(players)
         result = wait_for(lambda: self.api.call("GET", f"/v1/rooms/{room['id']}")["result"])
         (line,) = lines
@@ -235,9 +241,9 @@ def in_background(function, *arguments):
 
 
 def hang_up(sockets):
-    for it in sockets:
-        with contextlib.suppress(OSError), it:
-            it.shutdown(socket.SHUT_RDWR)
+    for end in sockets:
+        with contextlib.suppress(OSError), end:
+            end.shutdown(socket.SHUT_RDWR)
 
 
 def compile_c(sources, program, static=False):

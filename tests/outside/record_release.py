@@ -25,7 +25,7 @@ def fill(server):
     """Stores one of everything and kills the server, with a room open. Returns what is to be found again."""
     for kind in ("lockstep", "arena"):
         assert server.load(f"{kind} --players 4 --seconds 2").wait() == 0
-    played = [it["id"] for it in server.call("GET", "/v1/rooms?state=finished")["rooms"]]
+    played = [room["id"] for room in server.call("GET", "/v1/rooms?state=finished")["rooms"]]
     cancelled = server.call("DELETE", f"/v1/rooms/{server.create_room(key='cancelled')['id']}")["id"]
     server.call("POST", "/v1/players/1/5/kick", {"bar_s": 2**32 - 1})
     server.log_in(6)
@@ -36,9 +36,9 @@ def fill(server):
     left_open = server.create_room()["id"]
     # A cluster copies replays to its database in the background.
     time.sleep(3)
-    answers = {path: server.call("GET", path) for path in (f"/v1/rooms/{it}" for it in [*played, cancelled])}
+    answers = {path: server.call("GET", path) for path in (f"/v1/rooms/{room}" for room in [*played, cancelled])}
     answers["/v1/events"] = {"events": server.call("GET", "/v1/events")["events"]}
-    replays = {it: len(server.bytes("GET", f"/v1/rooms/{it}/replay")) for it in played}
+    replays = {room: len(server.bytes("GET", f"/v1/rooms/{room}/replay")) for room in played}
     server.process.kill()
     server.process.wait()
     return {"answers": answers, "open": left_open, "replays": replays}
@@ -61,7 +61,7 @@ def test_data_folder(serve, tmp_path):
     files = [FOLDER / f"data/replays/{room}.replay" for room in stored["replays"]]
     write(
         "replays.json",
-        {it.name: json.loads(surface.tickshard("replay", it, "--frames", "--json").stdout) for it in files},
+        {file.name: json.loads(surface.tickshard("replay", file, "--frames", "--json").stdout) for file in files},
     )
 
 

@@ -37,16 +37,22 @@ def cargo(arguments):
 
     workspace = json.loads(subprocess.check_output([CARGO, "metadata", "--no-deps", "--format-version=1", "--offline"]))
     members = workspace["workspace_default_members"]
-    packages = [it for it in workspace["packages"] if (it["name"] == asked.p if asked.p else it["id"] in members)]
+    packages = [
+        package
+        for package in workspace["packages"]
+        if (package["name"] == asked.p if asked.p else package["id"] in members)
+    ]
     if not packages:
         sys.exit(f"error: there is no package {asked.p}")
-    targets = [(kind, it["name"]) for package in packages for it in package["targets"] for kind in it["kind"]]
+    targets = [
+        (kind, target["name"]) for package in packages for target in package["targets"] for kind in target["kind"]
+    ]
     if asked.verb == "build":
         return build(targets, Path("target", "release" if asked.release else "debug"))
 
-    default = next((it["default_run"] for it in packages if it["default_run"]), None)
+    default = next((package["default_run"] for package in packages if package["default_run"]), None)
     kind, name = ("example", asked.example) if asked.example else ("bin", asked.bin or default)
-    found = [it[1] for it in targets if it[0] == kind and name in (None, it[1])]
+    found = [target[1] for target in targets if target[0] == kind and name in (None, target[1])]
     if len(found) != 1:
         sys.exit(f"error: expected one {kind} to run, and found {found}")
     program(f"examples/{found[0]}" if asked.example else found[0], arguments[split + 1 :])

@@ -9,8 +9,8 @@ from pathlib import Path
 from conftest import BINARIES, ROOT
 
 CONFIG_TABLES = ["", "[tls]", "[limits]", "[replays]", "[store]", "[webhook]", "[tables]", "[rooms.any]"]
-FLAGLESS = [f"TICKSHARD_TICKET_{it}" for it in ("SECRET", "AUDIENCE", "ISSUER")]
-FLAGLESS += [f"TICKSHARD_{it}" for it in ("ADMIN_TOKEN", "METRICS_TOKEN", "WEBHOOK_URL", "WEBHOOK_SECRET")]
+FLAGLESS = [f"TICKSHARD_TICKET_{suffix}" for suffix in ("SECRET", "AUDIENCE", "ISSUER")]
+FLAGLESS += [f"TICKSHARD_{suffix}" for suffix in ("ADMIN_TOKEN", "METRICS_TOKEN", "WEBHOOK_URL", "WEBHOOK_SECRET")]
 # What prost gives an enum, and rustdoc's heading over a variant's fields.
 NOT_OURS = r"method\.(as_str_name|from_str_name|from_i32|is_valid)|variant\.\w+\.fields"
 PROSE = {"description", "summary", "example", "examples", "info", "tags"}
@@ -57,11 +57,11 @@ def columns(table):
 
 def variables():
     """A variable that is read is named when it is wrong."""
-    return (f"variable {it}" for it in FLAGLESS if it in refusal(**{it: ""}))
+    return (f"variable {name}" for name in FLAGLESS if name in refusal(**{name: ""}))
 
 
 def metrics(server):
-    return (f"metric {it}" for it in re.findall(r"^# TYPE (.*)", server.text("GET", "/metrics"), re.MULTILINE))
+    return (f"metric {metric}" for metric in re.findall(r"^# TYPE (.*)", server.text("GET", "/metrics"), re.MULTILINE))
 
 
 def rust_items():
@@ -73,7 +73,11 @@ def rust_items():
             text = (docs / crate / f"{page}.html").read_text()
             own = re.split(r'id="(?:deref-methods|\w+-implementations")', text)[0]
             members = re.findall(r'id="((?:(?:ty)?method|variant|structfield|associatedconstant)\.[\w.]+)"', own)
-            yield from (f"rust {crate}/{page} {it}".strip() for it in ["", *members] if not re.fullmatch(NOT_OURS, it))
+            yield from (
+                f"rust {crate}/{page} {member}".strip()
+                for member in ["", *members]
+                if not re.fullmatch(NOT_OURS, member)
+            )
 
 
 def csharp_items():
@@ -91,14 +95,16 @@ def typescript_items():
     sources = ROOT / "sdk/typescript/src"
     index = (sources / "index.ts").read_text()
     exported = set(re.findall(r"\b[A-Z]\w+", " ".join(re.findall(r"{(.*?)}", index))))
-    yield from (f"typescript {it}" for it in exported)
-    text = "".join((sources / f"{it}.ts").read_text() for it in re.findall(r"'\./(?!generated)(.*)\.js'", index))
+    yield from (f"typescript {name}" for name in exported)
+    text = "".join(
+        (sources / f"{module}.ts").read_text() for module in re.findall(r"'\./(?!generated)(.*)\.js'", index)
+    )
     types = re.findall(r"^export [\w ]*(?:class|interface) (\w+)([^\n]*)(.*?)^}", text, re.MULTILINE | re.DOTALL)
-    bases = {it for name, head, _ in types if name in exported for it in re.findall(r"extends (\w+)", head)}
+    bases = {base for name, head, _ in types if name in exported for base in re.findall(r"extends (\w+)", head)}
     for owner, _, body in types:
         if owner in exported | bases:
             members = re.findall(r"^  (?:static |get |readonly )?(\w+)\??[(:<]", body, re.MULTILINE)
-            yield from (f"typescript {owner}.{it}" for it in members)
+            yield from (f"typescript {owner}.{member}" for member in members)
     # An alias has the members of the object types that it is made of.
     objects = dict(re.findall(r"^(?:interface|type) (\w+) (?:= )?{(.*?)};?$(?!\n  )", text, re.MULTILINE | re.DOTALL))
     for alias, parts in re.findall(r"^export type (\w+) = (.*);$", text, re.MULTILINE):
@@ -108,7 +114,7 @@ def typescript_items():
 
 def names(server):
     program = {*flags(), *config_keys(), *variables(), *metrics(server)}
-    program |= {f"column {table}.{it}" for table in ("scenes", "portals") for it in columns(table)}
+    program |= {f"column {table}.{column}" for table in ("scenes", "portals") for column in columns(table)}
     return {*program, *rust_items(), *csharp_items(), *typescript_items()}
 
 
@@ -129,20 +135,22 @@ def api(document, path=""):
 def demands(document):
     """What a request must have."""
     facts = set(api(document))
-    schemas = {it.split("/")[-1].strip('"') for it in facts if "/requestBody/" in it and "$ref" in it}
+    schemas = {fact.split("/")[-1].strip('"') for fact in facts if "/requestBody/" in fact and "$ref" in fact}
     for _ in range(3):
-        schemas |= {it.split("/")[-1].strip('"') for it in facts if "$ref" in it and it.split("/")[3] in schemas}
-    fields = {it for it in facts if "/required[]" in it and it.split("/")[3] in schemas}
-    return fields | {it for it in facts if it.endswith("/required = true")}
+        schemas |= {
+            fact.split("/")[-1].strip('"') for fact in facts if "$ref" in fact and fact.split("/")[3] in schemas
+        }
+    fields = {fact for fact in facts if "/required[]" in fact and fact.split("/")[3] in schemas}
+    return fields | {fact for fact in facts if fact.endswith("/required = true")}
 
 
 def abi(header, folder):
     """A C header's functions and types, its constants' values, and its structs' layouts as the compiler has them."""
     text = re.sub(r"//.*", "", Path(header).read_text())
     declared = re.findall(r"^(?:\w[\w *]*\btks_\w+\([^;]*|typedef \w+ \w+);", text, re.MULTILINE)
-    shown = [(it, it) for it in re.findall(r"^(?: +|#define )(TKS_\w+) ", text, re.MULTILINE)]
+    shown = [(constant, constant) for constant in re.findall(r"^(?: +|#define )(TKS_\w+) ", text, re.MULTILINE)]
     # It is meant to rise with each release that adds to the header.
-    shown = [it for it in shown if it[0] != "TKS_ABI_VERSION"]
+    shown = [pair for pair in shown if pair[0] != "TKS_ABI_VERSION"]
     for body, name in re.findall(r"^typedef struct \w* ?{(.*?)^} (\w+);", text, re.MULTILINE | re.DOTALL):
         for kind, field in re.findall(r"^ +(\w[\w *]*?)(\w+)(?:\[\w+\])?;", body, re.MULTILINE):
             # Room is kept in those that the caller fills in or that come in arrays, whose size must stay.
@@ -152,4 +160,4 @@ def abi(header, folder):
     (folder / "abi.c").write_text(f'#include <stdio.h>\n#include "{header}"\nint main(void) {{\n{lines}}}\n')
     subprocess.run(["cc", "abi.c", "-o", "abi"], cwd=folder, check=True)
     measured = subprocess.check_output([folder / "abi"], text=True).splitlines()
-    return {" ".join(it.split()) for it in declared} | set(measured)
+    return {" ".join(line.split()) for line in declared} | set(measured)

@@ -74,7 +74,7 @@ def test_a_sidecar_that_is_late_and_has_no_address_yet_is_waited_for(serve, side
     threading.Timer(0.5, sidecar.open).start()
     assert advertises(serve(**sidecar.env), "node-1.invalid:7654")
     wait_for(lambda: "/allocate" in sidecar.calls)
-    assert [it for it in sidecar.calls if it != "/health"] == [*["/gameserver"] * 4, "/ready", "/allocate"]
+    assert [call for call in sidecar.calls if call != "/health"] == [*["/gameserver"] * 4, "/ready", "/allocate"]
 
 
 def test_a_signal_ends_the_wait_for_the_sidecar(run, sidecar):
@@ -100,7 +100,7 @@ def test_ready_comes_once_players_are_accepted_and_until_it_is_taken(run, tmp_pa
     port, answers = free_port(), []
 
     def start(command, **options):
-        return run([f"--listen=127.0.0.1:{port}" if "--listen" in str(it) else it for it in command], **options)
+        return run([f"--listen=127.0.0.1:{port}" if "--listen" in str(word) else word for word in command], **options)
 
     def log_in_and_fail():
         with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)) as stream:
@@ -117,7 +117,7 @@ def test_ready_comes_once_players_are_accepted_and_until_it_is_taken(run, tmp_pa
 
 def test_a_host_is_allocated_while_it_has_a_player_or_a_room_and_ready_again_after(serve, sidecar):
     def states():
-        return [it for it in sidecar.calls if it in ("/ready", "/allocate")]
+        return [call for call in sidecar.calls if call in ("/ready", "/allocate")]
 
     # The first is not taken, and has to be repeated.
     sidecar.scripts["/allocate"] = [503]
@@ -137,7 +137,7 @@ def hanging(server, name):
     """Stops one of the server's threads, as a debugger would."""
     seize, interrupt, detach, any_thread = 0x4206, 0x4207, 17, 0x40000000
     tasks = Path(f"/proc/{server.process.pid}/task").iterdir()
-    (thread,) = (int(it.name) for it in tasks if (it / "comm").read_text().strip() == name)
+    (thread,) = (int(task.name) for task in tasks if (task / "comm").read_text().strip() == name)
     ptrace = ctypes.CDLL(None).ptrace
     if ptrace(seize, thread, None, None) != 0:
         pytest.skip("this machine lets no process trace its child")
@@ -178,7 +178,7 @@ def test_health_goes_on_in_a_drain_and_shutdown_comes_once_and_last(serve, sidec
 
     server.call("DELETE", room)
     assert server.process.wait(90) == 0
-    assert [it for it in sidecar.calls if it != "/health"] == ["/gameserver", "/ready", "/allocate", "/shutdown"]
+    assert [call for call in sidecar.calls if call != "/health"] == ["/gameserver", "/ready", "/allocate", "/shutdown"]
     assert (sidecar.calls[-1], at_shutdown) == ("/shutdown", [False])
 
 
@@ -199,18 +199,22 @@ def image(instruction):
 
 def container_env():
     """Without the store, which needs PostgreSQL."""
-    env = dict(it.split("=") for it in image("ENV").split())
-    return env | {it["name"]: it["value"] for it in CONTAINER["env"] if it["name"] != "TICKSHARD_STORE"}
+    env = dict(pair.split("=") for pair in image("ENV").split())
+    return env | {
+        variable["name"]: variable["value"] for variable in CONTAINER["env"] if variable["name"] != "TICKSHARD_STORE"
+    }
 
 
 def test_the_manifests_agree_with_the_image_and_the_config():
-    players, admin = (port_of(container_env()[f"TICKSHARD_{it}"]) for it in ("LISTEN", "ADMIN"))
-    assert [(it["containerPort"], it["protocol"]) for it in GAME_SERVER["ports"]] == [(players, "TCPUDP")]
-    named = {it["name"]: it["containerPort"] for it in CONTAINER["ports"]}
+    players, admin = (port_of(container_env()[f"TICKSHARD_{name}"]) for name in ("LISTEN", "ADMIN"))
+    assert [(port["containerPort"], port["protocol"]) for port in GAME_SERVER["ports"]] == [(players, "TCPUDP")]
+    named = {port["name"]: port["containerPort"] for port in CONTAINER["ports"]}
     assert named[CONTAINER["readinessProbe"]["httpGet"]["port"]] == admin
-    services = [it["spec"] for it in yaml.safe_load_all((DEPLOY / "services.yaml").read_text())]
-    assert all(it["selector"].items() <= POD["metadata"]["labels"].items() for it in services)
-    targets = {it.get("type", "ClusterIP"): [port["targetPort"] for port in it["ports"]] for it in services}
+    services = [service["spec"] for service in yaml.safe_load_all((DEPLOY / "services.yaml").read_text())]
+    assert all(service["selector"].items() <= POD["metadata"]["labels"].items() for service in services)
+    targets = {
+        service.get("type", "ClusterIP"): [port["targetPort"] for port in service["ports"]] for service in services
+    }
     assert targets == {"ClusterIP": ["admin"], "LoadBalancer": [players]} and named["admin"] == admin
 
     config = tomllib.loads((DEPLOY / "config.toml").read_text())
@@ -220,8 +224,8 @@ def test_the_manifests_agree_with_the_image_and_the_config():
 
 def test_nodes_that_are_drained_together_evict_one_host_at_a_time():
     files = yaml.safe_load((DEPLOY / "kustomization.yaml").read_text())["resources"]
-    applied = [it for file in files for it in yaml.safe_load_all((DEPLOY / file).read_text())]
-    (budget,) = (it["spec"] for it in applied if it["kind"] == "PodDisruptionBudget")
+    applied = [resource for file in files for resource in yaml.safe_load_all((DEPLOY / file).read_text())]
+    (budget,) = (resource["spec"] for resource in applied if resource["kind"] == "PodDisruptionBudget")
     assert budget["maxUnavailable"] == 1
     assert budget["selector"]["matchLabels"] == POD["metadata"]["labels"]
     # With `Never`, Agones's own budget covers the pod too, and Kubernetes evicts no pod that has two.
@@ -230,8 +234,8 @@ def test_nodes_that_are_drained_together_evict_one_host_at_a_time():
 
 def test_the_fleets_container_starts_the_server_but_not_without_its_secret(run, tmp_path, sidecar):
     folders = {"config": tmp_path / "config", "certificate": tmp_path / "certificate", "data": tmp_path}
-    assert [it["name"] for it in POD["spec"]["volumes"]] == list(folders)
-    mounts = {it["mountPath"]: folders[it["name"]] for it in CONTAINER["volumeMounts"]}
+    assert [volume["name"] for volume in POD["spec"]["volumes"]] == list(folders)
+    mounts = {mount["mountPath"]: folders[mount["name"]] for mount in CONTAINER["volumeMounts"]}
 
     def outside(text):
         """With this machine's folders for the pod's, and any free port."""

@@ -44,7 +44,10 @@ def page(server, browser):
     page, troubles = browser.new_page(viewport={"width": 1400, "height": 860}), []
     page.on("pageerror", troubles.append)
     page.on("console", lambda line: "Content Security Policy" in line.text and troubles.append(line.text))
-    page.on("dialog", lambda it: it.accept() if it.type == "confirm" else (troubles.append(it), it.dismiss()))
+    page.on(
+        "dialog",
+        lambda dialog: dialog.accept() if dialog.type == "confirm" else (troubles.append(dialog), dialog.dismiss()),
+    )
     page.goto(server.url)
     for token, note in [("wrong", "until this tab is closed"), (ADMIN_TOKEN, "refused that token")]:
         expect(page.locator("dialog[open]")).to_contain_text(note)

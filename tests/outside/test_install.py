@@ -72,8 +72,8 @@ def test_the_packaged_server_runs_as_its_unit_says_without_root(root, run):
     data.mkdir(parents=True)
     if NOT_ROOT:
         os.chown(data, NOBODY.pw_uid, NOBODY.pw_gid)
-    words = [f"{root}{it}" if it.startswith("/") else it for it in shlex.split(unit["ExecStart"])]
-    command = [it.replace("${STATE_DIRECTORY}", str(data)) for it in words]
+    words = [f"{root}{word}" if word.startswith("/") else word for word in shlex.split(unit["ExecStart"])]
+    command = [word.replace("${STATE_DIRECTORY}", str(data)) for word in words]
     secrets, ready = assignments(Path(f"{root}{unit['EnvironmentFile']}")), data / "ready"
     ports = {"TICKSHARD_LISTEN": "127.0.0.1:0", "TICKSHARD_ADMIN": "127.0.0.1:0", "TICKSHARD_READY_FILE": str(ready)}
 
@@ -89,7 +89,7 @@ def test_the_packaged_server_runs_as_its_unit_says_without_root(root, run):
 
 def test_the_unit_keeps_trying_while_its_database_is_away(root):
     path = root / "usr/lib/systemd/system/tickshard.service"
-    unit, service = (it.splitlines() for it in path.read_text().split("\n[Service]\n"))
+    unit, service = (part.splitlines() for part in path.read_text().split("\n[Service]\n"))
     # Under [Service], systemd would ignore these two.
     assert {"StartLimitIntervalSec=0", "After=postgresql.service"} <= set(unit)
     assert "Restart=on-failure" in service
@@ -97,14 +97,16 @@ def test_the_unit_keeps_trying_while_its_database_is_away(root):
     command = [BINARIES / "tickshard", "serve", "--listen=127.0.0.1:0", "--admin=127.0.0.1:0", f"--data={root}/data"]
     away = {"TICKSHARD_STORE": f"postgres://game@127.0.0.1:{free_port()}/game"}
     failed = subprocess.run(command, env=away, check=False, capture_output=True, timeout=90).returncode
-    assert failed != 0 and not any(it.startswith(("RestartPreventExitStatus", "SuccessExitStatus")) for it in service)
+    assert failed != 0 and not any(
+        line.startswith(("RestartPreventExitStatus", "SuccessExitStatus")) for line in service
+    )
 
 
 def test_secrets_are_private_and_outlast_an_upgrade_and_data_outlasts_a_purge(root):
     env, store = root / "etc/tickshard/env", root / "var/lib/tickshard/tickshard.db"
     secrets = assignments(env)
     assert env.stat().st_mode & 0o777 == 0o600
-    assert len(set(secrets.values())) == 3 and all(len(it) == 64 for it in secrets.values())
+    assert len(set(secrets.values())) == 3 and all(len(secret) == 64 for secret in secrets.values())
     assert "/etc/tickshard/config.toml" in (root / "DEBIAN/conffiles").read_text().split()
     store.parent.mkdir(parents=True)
     store.write_text("results")
@@ -127,13 +129,13 @@ def test_the_packed_client_type_checks_and_logs_in(serve, tmp_path):
     output("npm", "pack", cwd=source)
     (tarball,) = source.glob("*.tgz")
     with tarfile.open(tarball) as packed:
-        names = {it.removeprefix("package/") for it in packed.getnames()}
-    rest = {it for it in names if not re.fullmatch(r"dist/[\w/-]+\.(js|d\.ts)", it)}
+        names = {name.removeprefix("package/") for name in packed.getnames()}
+    rest = {name for name in names if not re.fullmatch(r"dist/[\w/-]+\.(js|d\.ts)", name)}
     assert rest == {"package.json", "README.md", "LICENSE-MIT", "LICENSE-APACHE"}
 
     # The checkout stands in for the registry, for the dependencies that the tarball declares and no others.
     def local(names):
-        return {it: f"file:{SDK}/node_modules/{it}" for it in names}
+        return {name: f"file:{SDK}/node_modules/{name}" for name in names}
 
     manifest = json.loads((SDK / "package.json").read_text())
     assert output(BINARIES / "tickshard", "--version").split()[-1] == manifest["version"]

@@ -12,8 +12,8 @@ import surface
 from conftest import ROOT, wait_for
 from documented import Docs
 
-RELEASES = sorted(it for it in (ROOT / "tests/released").iterdir() if it.is_dir())
-released = pytest.mark.parametrize("release", RELEASES, ids=lambda it: it.name)
+RELEASES = sorted(folder for folder in (ROOT / "tests/released").iterdir() if folder.is_dir())
+released = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 # What was promised and has been taken back, as these tests print it.
 WITHDRAWN = set(re.findall(r"^[^#\n].*", (ROOT / "tests/outside/withdrawn.txt").read_text(), re.MULTILINE))
 FOR_EVER = "[store]\nkeep_rooms_days = 36500\nkeep_events_days = 36500\n[replays]\nkeep_days = 36500\n"
@@ -76,15 +76,17 @@ def test_the_api_has_all_that_it_had_and_demands_nothing_more(release, serve):
     had = set(surface.api(old))
     assert had - set(surface.api(new)) - WITHDRAWN == set()
     # A new route or schema may demand what it likes.
-    known = {tuple(it.split("/")[:4]) for it in had if it.startswith("/components")}
+    known = {tuple(fact.split("/")[:4]) for fact in had if fact.startswith("/components")}
     routes = tuple(f"/paths/{path}/{method}/" for path, methods in old["paths"].items() for method in methods)
     more = surface.demands(new) - surface.demands(old)
-    assert [it for it in more if it.startswith(routes) or tuple(it.split("/")[:4]) in known] == []
+    assert [fact for fact in more if fact.startswith(routes) or tuple(fact.split("/")[:4]) in known] == []
 
 
 @released
 def test_the_c_header_keeps_every_function_constant_and_layout(release, tmp_path):
-    old, new = (surface.abi(it, tmp_path) for it in (release / "tickshard.h", ROOT / "sdk/c/include/tickshard.h"))
+    old, new = (
+        surface.abi(header, tmp_path) for header in (release / "tickshard.h", ROOT / "sdk/c/include/tickshard.h")
+    )
     assert len(old) > 400
     assert old - new - WITHDRAWN == set()
 

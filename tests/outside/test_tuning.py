@@ -60,7 +60,9 @@ class Host:
         self.write("proc/interrupts", "\n".join([*lines, "NMI:  0  0  Non-maskable interrupts"]))
 
         def counts(count):
-            return "\n".join(f"{it}:\t\t{count if it in kinds else 'n/a'}" for it in ("RX", "TX", "Other", "Combined"))
+            return "\n".join(
+                f"{kind}:\t\t{count if kind in kinds else 'n/a'}" for kind in ("RX", "TX", "Other", "Combined")
+            )
 
         report = f"Pre-set maximums:\n{counts(most)}\nCurrent hardware settings:\n{counts(now)}"
         self.write("channels", f"Channel parameters for {NIC}:\n{report}")
@@ -73,7 +75,7 @@ class Host:
         return path
 
     def read(self, pattern):
-        return [it.read_text().strip() for it in sorted(self.root.glob(pattern)) if it.is_file()]
+        return [file.read_text().strip() for file in sorted(self.root.glob(pattern)) if file.is_file()]
 
     def spread(self, *arguments, status=0):
         command = [TUNING / "spread-interrupts", "--root", self.root, *arguments]
@@ -132,7 +134,7 @@ def test_a_card_with_one_fixed_queue_gets_rps_alone(tmp_path):
 def test_a_dry_run_prints_what_a_real_one_does_and_changes_nothing(tmp_path):
     host = Host(tmp_path, now=2)
     before = host.read("**/*")
-    planned = [it for it in host.spread("--dry-run", NIC, "2-7").stdout.splitlines() if not it.startswith("#")]
+    planned = [line for line in host.spread("--dry-run", NIC, "2-7").stdout.splitlines() if not line.startswith("#")]
     assert host.read("**/*") == before
     assert len(planned) == 1 + 3 * 4
     assert planned == host.spread(NIC, "2-7").stdout.splitlines()
@@ -152,7 +154,7 @@ def test_a_managed_interrupt_and_irqbalance_are_warned_of_and_the_rest_is_done(t
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        *(([NIC, it], 2, "as in 2-7,10") for it in ("", "7-2", "2,", "2-", "two", "1024")),
+        *(([NIC, cores], 2, "as in 2-7,10") for cores in ("", "7-2", "2,", "2-", "two", "1024")),
         ([NIC, "2-4,3"], 2, "core 3 is listed twice"),
         ([NIC, "70-72"], 2, "core 72 is not online"),
         ([NIC], 2, "expected an interface and a list"),
@@ -183,9 +185,12 @@ def load_profile():
         assert rule["action"] == "SCMP_ACT_ALLOW"
         conditions = [
             pyseccomp.Arg(
-                it["index"], getattr(pyseccomp, it["op"].removeprefix("SCMP_CMP_")), it["value"], it.get("valueTwo", 0)
+                arg["index"],
+                getattr(pyseccomp, arg["op"].removeprefix("SCMP_CMP_")),
+                arg["value"],
+                arg.get("valueTwo", 0),
             )
-            for it in rule.get("args", [])
+            for arg in rule.get("args", [])
         ]
         for name in rule["names"]:
             rules.add_rule(pyseccomp.ALLOW, name, *conditions)
@@ -224,7 +229,7 @@ def test_under_the_profile_bots_play_a_webhook_is_sent_and_the_server_drains(run
         assert stream.recv(4) == b"POST"
     listener.close()
     bots = [server.load(f"{kind} --players 10 --seconds 1") for kind in ("scene --tls-ca root.pem", "lockstep")]
-    assert [it.wait() for it in bots] == [0, 0]
+    assert [bot.wait() for bot in bots] == [0, 0]
     server.process.send_signal(signal.SIGHUP)
     server.process.terminate()
     assert server.process.wait(90) == 0
@@ -248,7 +253,7 @@ def test_the_profile_refuses_what_it_does_not_list(tmp_path):
 
 def test_every_name_in_the_profile_is_a_system_call():
     names = [name for rule in PROFILE["syscalls"] for name in rule["names"]]
-    assert [it for it in names if pyseccomp.resolve_syscall(pyseccomp.Arch.X86_64, it) < 0] == []
+    assert [name for name in names if pyseccomp.resolve_syscall(pyseccomp.Arch.X86_64, name) < 0] == []
 
 
 if __name__ == "__main__":

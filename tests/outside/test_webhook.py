@@ -51,7 +51,7 @@ def config(port, scheme="http", rest=""):
 
 
 def taken(attempts):
-    return {it["event"]["id"]: it["event"] for it in attempts if it["status"] == 204}
+    return {attempt["event"]["id"]: attempt["event"] for attempt in attempts if attempt["status"] == 204}
 
 
 def test_each_event_is_signed_with_every_secret_and_is_what_a_poll_gives(serve, receive):
@@ -61,11 +61,11 @@ def test_each_event_is_signed_with_every_secret_and_is_what_a_poll_gives(serve, 
     server.create_room(key="ключ\n</script>")
     server.call("DELETE", f"/v1/rooms/{server.call('GET', '/v1/rooms')['rooms'][0]['id']}")
     wait_for(lambda: len(attempts) == 3)
-    assert taken(attempts) == {it["id"]: it for it in server.call("GET", "/v1/events")["events"]}
-    for it in attempts:
-        Webhook(NEXT_SECRET).verify(it["body"], it["headers"])
+    assert taken(attempts) == {event["id"]: event for event in server.call("GET", "/v1/events")["events"]}
+    for attempt in attempts:
+        Webhook(NEXT_SECRET).verify(attempt["body"], attempt["headers"])
         with pytest.raises(WebhookVerificationError):
-            Webhook(NEXT_SECRET).verify(it["body"] + b" ", it["headers"])
+            Webhook(NEXT_SECRET).verify(attempt["body"] + b" ", attempt["headers"])
 
 
 def test_an_event_that_keeps_failing_is_tried_ever_less_often_under_one_id_and_holds_up_no_other(serve, receive):
@@ -76,8 +76,8 @@ def test_an_event_that_keeps_failing_is_tried_ever_less_often_under_one_id_and_h
     for _ in range(19):
         server.end_a_room()
     wait_for(lambda: len(taken(attempts)) == 20)
-    first = [it["headers"] for it in attempts if it["event"]["data"]["key"] == "first"]
-    assert (len(attempts), len(first), len({it["webhook-id"] for it in first})) == (23, 4, 1)
+    first = [attempt["headers"] for attempt in attempts if attempt["event"]["data"]["key"] == "first"]
+    assert (len(attempts), len(first), len({headers["webhook-id"] for headers in first})) == (23, 4, 1)
     assert int(first[3]["webhook-timestamp"]) - int(first[0]["webhook-timestamp"]) >= 5
     wait_for(lambda: server.metric("tickshard_webhook_lag_seconds") == 0)
 
@@ -119,7 +119,7 @@ def test_nothing_is_sent_until_the_time_that_retry_after_names(serve, receive, s
     server.end_a_room()
     server.log_in(1)
     wait_for(lambda: len(taken(attempts)) == 4)
-    assert min(it["at"] for it in attempts[1:]) - attempts[0]["at"] > 2.5
+    assert min(attempt["at"] for attempt in attempts[1:]) - attempts[0]["at"] > 2.5
 
 
 @pytest.mark.parametrize("status", [429, 502, 504])
@@ -149,7 +149,7 @@ def test_a_receiver_that_is_gone_is_sent_nothing_until_a_reload_and_then_all(ser
         server.call("POST", "/v1/reload")
     else:
         server.process.send_signal(signal.SIGHUP)
-    wait_for(lambda: {it["data"]["id"] for it in taken(attempts).values()} == rooms)
+    wait_for(lambda: {event["data"]["id"] for event in taken(attempts).values()} == rooms)
 
 
 def test_what_came_while_the_receiver_was_down_outlasts_a_kill(serve, receive):
@@ -166,7 +166,7 @@ def test_what_came_while_the_receiver_was_down_outlasts_a_kill(serve, receive):
     serve(config(port))
     wait_for(lambda: len(taken(attempts)) == 31)
     # The login was not for the webhook, but the logout that this start has made is.
-    assert {it["data"].get("id", it["type"]) for it in taken(attempts).values()} == rooms | {"player.logout"}
+    assert {event["data"].get("id", event["type"]) for event in taken(attempts).values()} == rooms | {"player.logout"}
 
 
 def test_a_receiver_that_hangs_delays_no_player_and_loses_nothing(serve, receive):
@@ -176,7 +176,7 @@ def test_a_receiver_that_hangs_delays_no_player_and_loses_nothing(serve, receive
     assert attempts == []
     released.set()
     events = server.call("GET", "/v1/events?limit=1000")["events"]
-    assert [it["type"] for it in events].count("room.ended") == 2
+    assert [event["type"] for event in events].count("room.ended") == 2
     wait_for(lambda: len(taken(attempts)) >= len(events))
 
 
@@ -186,7 +186,7 @@ def test_a_stopping_server_sends_the_results_of_the_rooms_that_it_aborts(serve, 
     server.create_room()
     server.process.terminate()
     assert server.process.wait() == 0
-    assert [it["data"]["reason"] for it in taken(attempts).values()] == ["shutdown"]
+    assert [event["data"]["reason"] for event in taken(attempts).values()] == ["shutdown"]
 
 
 def test_https_goes_by_the_systems_certificates(serve, receive, tmp_path):

@@ -73,7 +73,7 @@ class Tab:
         self.page.set_default_timeout(60_000)
         self.page.on("pageerror", lambda error: self.troubles.append(error))
         self.page.on("console", lambda line: line.type == "error" and self.troubles.append(line.text))
-        self.page.on("dialog", lambda it: (self.troubles.append(it.message), it.dismiss()))
+        self.page.on("dialog", lambda dialog: (self.troubles.append(dialog.message), dialog.dismiss()))
         with self.page.expect_request("**/login") as login:
             self.page.goto(demo.address())
         self.player = f"/v1/players/1/{login.value.url.split('/')[-2]}"
@@ -84,7 +84,7 @@ class Tab:
         return self.page.locator(f"#{id}")
 
     def numbers(self, id):
-        return [int(it) for it in re.findall(r"-?\d+", self[id].text_content())]
+        return [int(digits) for digits in re.findall(r"-?\d+", self[id].text_content())]
 
     def put(self, scene, x, z):
         """Has the server move its player, which saves a long walk."""
