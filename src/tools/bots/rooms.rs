@@ -107,7 +107,8 @@ struct RoomBots<'a, G: RoomGame> {
     next_abort_check: Time,
 }
 
-/// Plays rooms of one type to their end. The caller adds its game's figures and `errors` to the report.
+/// Plays rooms of one type to their end. The caller adds its game's figures and `errors` to the
+/// report.
 pub fn play(
     run: &mut Run,
     target: &Target,

@@ -89,7 +89,8 @@ impl FallbackStream {
     /// Tells the client that the connection has ended or failed.
     pub fn disconnected(&mut self, now: Time, detail: &str) {
         if self.is_connected() {
-            // With no earlier failure the wait is zero, so a stream that worked is replaced at once.
+            // With no earlier failure the wait is zero, so a stream that worked is replaced at
+            // once.
             let backoff = (FIRST_BACKOFF * ((1 << self.failures.min(8)) - 1)).min(MAX_BACKOFF);
             (self.failures, self.last_failure) = (self.failures + 1, detail.into());
             self.close_until(now + backoff);

@@ -301,7 +301,8 @@ impl SceneClient {
                 self.on_connection_lost(now, why.reason(), why.detail);
                 return Ok(());
             }
-            // A redirect that is not followed needs no answer: the `closed` after it ends the login.
+            // A redirect that is not followed needs no answer: the `closed` after it ends the
+            // login.
             Body::Redirect(_) | Body::Challenge(_) | Body::Packet(_) => return Ok(()),
             Body::Ping(ping) => {
                 self.clock.on_ping(now, ping);

@@ -34,7 +34,8 @@ impl Placements {
         Some(visit)
     }
 
-    /// Forgets the current visit after a redirect, since its number means nothing to the next server.
+    /// Forgets the current visit after a redirect, since its number means nothing to the next
+    /// server.
     pub fn forget_visit(&mut self) {
         self.current = None;
     }

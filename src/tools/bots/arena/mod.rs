@@ -18,7 +18,7 @@ use super::run::{Plan, Run, RunPhase};
 use super::target::Target;
 use crate::Error;
 
-struct ArenaGame {
+struct ArenaLoad {
     rooms: Vec<ArenaChecker>,
     totals: ArenaTotals,
 }
@@ -27,14 +27,14 @@ pub fn arena(target: &Target, plan: Plan, options: &Battles) -> Result<Report, E
     let (room_type, settings) = target.room_type("arena", Some("arena"))?;
     let checker =
         |sides: Vec<u32>| ArenaChecker::new(&sides, options.impairment, settings.frame_hz);
-    let mut game = ArenaGame {
+    let mut game = ArenaLoad {
         rooms: options.sides(plan).map(checker).collect(),
         totals: ArenaTotals::default(),
     };
     let mut run = Run::new(plan)?;
     let mut report = rooms::play(&mut run, target, plan, (room_type, options), &mut game)?;
 
-    let ArenaGame { rooms, mut totals } = game;
+    let ArenaLoad { rooms, mut totals } = game;
     rooms.iter().for_each(|checker| checker.finish(&mut totals));
     report.add_rounded("rejoin_p99_ms", totals.rejoins.quantile_ms(0.99));
     report.add("shots", totals.shots);
@@ -53,7 +53,7 @@ pub fn arena(target: &Target, plan: Plan, options: &Battles) -> Result<Report, E
     Ok(report)
 }
 
-impl RoomGame for ArenaGame {
+impl RoomGame for ArenaLoad {
     type Client = ArenaClient;
     type Bot = (BotId, ArenaBot);
 

@@ -46,7 +46,7 @@ struct LockstepBot {
 }
 
 #[derive(Default)]
-struct LockstepGame {
+struct LockstepLoad {
     /// A seat whose bot has missed this many frames must no longer be online.
     away_frames: u32,
     rooms: Vec<CheckedRoom>,
@@ -63,11 +63,11 @@ pub fn lockstep(target: &Target, plan: Plan, options: &Battles) -> Result<Report
         vanished_at: vec![0; sides.len()],
     });
     let away_frames = settings.ticks(settings.absent_after() + Duration::from_secs(1));
-    let mut game = LockstepGame { away_frames, rooms: rooms.collect(), ..Default::default() };
+    let mut game = LockstepLoad { away_frames, rooms: rooms.collect(), ..Default::default() };
     let mut run = Run::new(plan)?;
     let mut report = rooms::play(&mut run, target, plan, (room_type, options), &mut game)?;
 
-    let LockstepGame { totals, latencies, frames_delivered, .. } = game;
+    let LockstepLoad { totals, latencies, frames_delivered, .. } = game;
     report.add("frames_delivered", frames_delivered);
     report.add_check("frame_mismatches", totals.mismatches.count);
     report.add("inputs_sent", totals.sent);
@@ -82,7 +82,7 @@ pub fn lockstep(target: &Target, plan: Plan, options: &Battles) -> Result<Report
     Ok(report)
 }
 
-impl RoomGame for LockstepGame {
+impl RoomGame for LockstepLoad {
     type Client = LockstepClient;
     type Bot = LockstepBot;
 
@@ -164,7 +164,7 @@ impl RoomGame for LockstepGame {
     }
 }
 
-impl LockstepGame {
+impl LockstepLoad {
     fn run_frame(
         &mut self,
         run: &mut Run,

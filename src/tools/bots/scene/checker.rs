@@ -11,7 +11,7 @@ use tickshard_client::scene::{Interest, Motion};
 use tickshard_proto::moves::{Point, hundredths};
 use tickshard_proto::{PlayerId, Time};
 
-use super::record::{BotRecord, RoundedMotion, ViewEntry};
+use super::record::{BotRecord, RoundedMotion, SeenPlayer};
 use crate::tools::bots::report::Failures;
 
 /// The view rules allow a second's lag. Another second is added for the round trip.
@@ -127,7 +127,7 @@ impl ViewChecker {
             self.errors.add(format_args!("bot {bot} saw {player} appear a second time"));
         }
         self.records[bot].note_view_size(now, self.cap);
-        let entry = ViewEntry { player, since: now, next_report, is_suspect: false };
+        let entry = SeenPlayer { player, since: now, next_report, is_suspect: false };
         self.records[bot].view.push(entry);
         self.records[bot].note_view_size(now, self.cap);
         let size = self.records[bot].view.len();

@@ -26,7 +26,7 @@ impl From<&Motion> for RoundedMotion {
 }
 
 /// A player in a bot's view.
-pub struct ViewEntry {
+pub struct SeenPlayer {
     pub player: PlayerId,
     pub since: Time,
     /// The number of that player's first report which the viewer has not been shown yet.
@@ -50,7 +50,7 @@ pub struct BotRecord {
     /// The bot's latest reports with their times, and how many older ones have been dropped.
     pub reports: VecDeque<(RoundedMotion, Time)>,
     pub forgotten: usize,
-    pub view: Vec<ViewEntry>,
+    pub view: Vec<SeenPlayer>,
     /// When the bot's view was last full, last at least half full, and last at most half full.
     pub last_full: Time,
     pub last_half_or_more: Time,

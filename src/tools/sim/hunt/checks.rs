@@ -12,12 +12,12 @@ use crate::tools::sim::Sim;
 use crate::world::command::Label;
 use crate::world::directory::OpenInstance;
 
-pub struct Checks<'a> {
+pub struct Invariants<'a> {
     pub sim: &'a Sim,
     pub players: &'a [SimPlayer],
 }
 
-impl Checks<'_> {
+impl Invariants<'_> {
     /// Checks the world's own counts, and that no player is in two scenes or in one where it has no
     /// place.
     pub fn places(&self) -> CheckResult {

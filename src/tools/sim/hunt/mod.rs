@@ -29,7 +29,7 @@ use crate::Config;
 use crate::rules::Rules;
 use arena::ArenaMatch;
 use chaos::Chaos;
-use checks::Checks;
+use checks::Invariants;
 use lockstep::LockstepMatch;
 use outcome::CheckResult;
 pub use outcome::Outcome;
@@ -140,8 +140,8 @@ impl Scenario {
         Chaos { sim, config, random, players, flags }
     }
 
-    fn checks(&self) -> Checks<'_> {
-        Checks { sim: &self.sim, players: &self.players }
+    fn checks(&self) -> Invariants<'_> {
+        Invariants { sim: &self.sim, players: &self.players }
     }
 
     fn turn(&mut self, is_chaos: bool) -> CheckResult {

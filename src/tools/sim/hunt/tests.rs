@@ -36,9 +36,9 @@ fn assert_caught(expected: &str, scenario: impl Fn(u64) -> Scenario) {
     panic!("no run said {expected:?}: {others:#?}");
 }
 
-type Fault = fn(&mut Scenario);
+type InjectFault = fn(&mut Scenario);
 
-fn assert_all_caught(faults: &[(&str, Fault)]) {
+fn assert_all_caught(faults: &[(&str, InjectFault)]) {
     for &(expected, inject_fault) in faults {
         assert_caught(expected, |seed| Scenario {
             inject_fault,
