@@ -20,7 +20,8 @@ pub struct ReportSpeedCheck {
 }
 
 impl ReportSpeedCheck {
-    /// A player may be this much faster than the top speed, as clocks differ and points are rounded.
+    /// A player may be this much faster than the top speed, as clocks differ and points are
+    /// rounded.
     pub const TOLERANCE: f64 = 1.05;
     /// How much walking time a player can save while its reports keep coming, to cover jitter.
     const SAVINGS: Duration = Duration::from_secs(2);
@@ -68,8 +69,8 @@ impl CommandSpeedCheck {
     /// One step may also be longer by this many units, because positions are rounded.
     const ROUNDING: f32 = 0.02;
 
-    /// Whether a step is possible in so many `seconds`. The `top_speeds` are in units a second, over
-    /// the ground and up or down. Only a step that is possible is charged.
+    /// Whether a step is possible in so many `seconds`. The `top_speeds` are in units a second,
+    /// over the ground and up or down. Only a step that is possible is charged.
     pub fn step(&mut self, from: Vec3, to: Vec3, top_speeds: [f32; 2], seconds: f32) -> bool {
         let allowed = Vec2::from(top_speeds) * seconds * Self::TOLERANCE - self.excess;
         let left = allowed - Vec2::new((to - from).with_y(0.0).length(), (to.y - from.y).abs());

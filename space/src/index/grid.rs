@@ -1,8 +1,9 @@
 //! An index of square cells. Every change takes constant time, and an empty cell takes no memory.
 
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 
-use ahash::AHashMap;
+use foldhash::fast::RandomState;
 
 use super::rotated;
 use crate::rect::{Cell, Rect, cell};
@@ -12,7 +13,7 @@ const SPARE_LISTS: usize = 64;
 
 pub struct Grid {
     cell_size: Option<i32>,
-    cells: AHashMap<Cell, Vec<u32>>,
+    cells: HashMap<Cell, Vec<u32>, RandomState>,
     /// For each item, its position in its cell's list.
     slots: Vec<u32>,
     /// The lists of emptied cells are used again, so that a lone walker allocates nothing.
@@ -21,7 +22,7 @@ pub struct Grid {
 
 impl Grid {
     pub fn new(cell_size: Option<i32>) -> Self {
-        Self { cell_size, cells: AHashMap::new(), slots: Vec::new(), spare: Vec::new() }
+        Self { cell_size, cells: HashMap::default(), slots: Vec::new(), spare: Vec::new() }
     }
 
     pub fn insert(&mut self, item: u32, at: [i32; 2]) {
