@@ -1,7 +1,8 @@
 //! The rules that a server knows, by name.
 //!
 //! Each name has a factory, which makes the rules for one room or one copy of a scene. A room or a
-//! scene keeps the factory that it started with, so replacing a name never disturbs what is running.
+//! scene keeps the factory that it started with, so replacing a name never disturbs what is
+//! running.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -135,7 +135,8 @@ mod tests {
     use super::*;
     use crate::scene::profile::PlayerProfile;
 
-    /// Rules that turn all that they can read of the scene into orders, where a test can compare it.
+    /// Rules that turn all that they can read of the scene into orders, where a test can compare
+    /// it.
     struct Probe(NpcId);
 
     impl Probe {

@@ -52,7 +52,8 @@ impl Schedule {
         Some(tick)
     }
 
-    /// Visits each group of member numbers whose send is due. No member has a number from `span` on.
+    /// Visits each group of member numbers whose send is due. No member has a number from `span`
+    /// on.
     pub fn take_sends(&mut self, now: Time, span: usize, mut visit: impl FnMut(Range<usize>)) {
         let groups = span.div_ceil(GROUP);
         // After a stall, everyone is sent to once, however many sends were missed.

@@ -283,8 +283,8 @@ impl Scene {
         });
     }
 
-    /// Appends what is new for a member to `out`, which may be nothing. While its client is `behind`
-    /// with reading, the member gets only its messages, and its view waits.
+    /// Appends what is new for a member to `out`, which may be nothing. While its client is
+    /// `behind` with reading, the member gets only its messages, and its view waits.
     pub fn write(
         &mut self,
         id: MemberId,

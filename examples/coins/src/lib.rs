@@ -9,9 +9,9 @@ use tickshard::rules::{EntityId, Position};
 pub const RUNNER: u32 = 1;
 /// The kind of the coin.
 pub const COIN: u32 = 2;
-/// A runner's coins.
+/// The field that counts a runner's coins.
 pub const COINS: Field = Field::public(0);
-/// The kind of the event that names the seat which got one.
+/// The kind of the event that names the seat which got a coin.
 pub const TAKEN: u32 = 1;
 /// From how far a runner can take the coin.
 pub const REACH: f32 = 1.0;
@@ -24,14 +24,14 @@ pub fn step([x, y, z]: Position, command: &[u8]) -> Position {
     [x + (f32::from(way_x) - 1.0) * 0.25, y, z + (f32::from(way_z) - 1.0) * 0.25]
 }
 
-/// One match.
+/// The state of one match.
 pub struct Coins {
     runners: Vec<EntityId>,
     coin: EntityId,
 }
 
 impl Coins {
-    /// Sets the field up.
+    /// Spawns a runner for each seat, and the first coin.
     pub fn new(arena: &mut Arena) -> Self {
         arena.set_bounds([-10.0, 0.0, -10.0], [10.0, 0.0, 10.0]);
         let runners = arena.seats().map(|seat| {
@@ -46,7 +46,7 @@ impl Coins {
 impl ArenaRules for Coins {
     fn command(&mut self, arena: &mut Arena, command: &Command<'_>) {
         let runner = self.runners[command.seat.index()];
-        if let Some(from) = arena.entity(runner).map(|it| it.position()) {
+        if let Some(from) = arena.entity(runner).map(|runner| runner.position()) {
             arena.move_to(runner, step(from, command.data));
         }
         if command.data.get(2) == Some(&1) {
@@ -55,7 +55,7 @@ impl ArenaRules for Coins {
     }
 
     fn claimed(&mut self, arena: &mut Arena, coin: EntityId, winner: EntityId) {
-        let Some(seat) = arena.entity(winner).and_then(|it| it.owner()) else { return };
+        let Some(seat) = arena.entity(winner).and_then(|runner| runner.owner()) else { return };
         let coins = arena.get(winner, COINS) + 1;
         arena.set(winner, COINS, coins);
         arena.tell(Audience::All, TAKEN, &[seat.0 as u8]);
@@ -67,6 +67,7 @@ impl ArenaRules for Coins {
     }
 }
 
+/// Spawns a coin at a random place.
 fn toss(arena: &mut Arena) -> EntityId {
     let [x, z] = [(); 2].map(|()| arena.random(17) as f32 - 8.0);
     arena.spawn(Spawn::new(COIN, [x, 0.0, z]).relevance(Relevance::Always))

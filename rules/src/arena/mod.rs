@@ -85,7 +85,8 @@ use crate::{EntityId, SeatId};
 /// A game that runs in an arena. One value serves one room, and is made when the room starts.
 ///
 /// Each tick brings, in this order: changes of presence, commands, [`tick`](Self::tick), impacts,
-/// decided claims, and changes of view. Then the clients are sent the state. A panic aborts the room.
+/// decided claims, and changes of view. Then the clients are sent the state. A panic aborts the
+/// room.
 #[allow(unused_variables)]
 pub trait ArenaRules: Send + 'static {
     /// A client has sent a command. A client makes one for each tick, though after a delay several

@@ -258,8 +258,8 @@ impl Arena {
         checked.is_ok()
     }
 
-    /// Sends a game-defined event of up to 4 KiB, and panics at a larger one. Events arrive once and
-    /// in order, and wait for a seat that has dropped.
+    /// Sends a game-defined event of up to 4 KiB, and panics at a larger one. Events arrive once
+    /// and in order, and wait for a seat that has dropped.
     pub fn tell(&mut self, audience: Audience, kind: u32, data: &[u8]) {
         assert!(data.len() <= PAYLOAD_BYTES, "an event has at most {PAYLOAD_BYTES} bytes");
         let event = wire::GameEvent { kind, data: Bytes::copy_from_slice(data) };

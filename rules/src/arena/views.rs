@@ -47,7 +47,8 @@ pub(super) struct SeatViews {
     views: Vec<Vec<InView>>,
     /// The view that was replaced last. Its memory serves for the next new view.
     previous: Vec<InView>,
-    /// How far [`Self::next_change`] has come in the previous view, and in the one that replaced it.
+    /// How far [`Self::next_change`] has come in the previous view, and in the one that replaced
+    /// it.
     compared: (usize, usize),
 }
 
@@ -95,7 +96,8 @@ impl SeatViews {
             }
         }
         if let Some(eye) = viewer.position(entities) {
-            // What is in view stays so for a tenth further, so that it does not flicker at the edge.
+            // What is in view stays so for a tenth further, so that it does not flicker at the
+            // edge.
             let outer = self.radius + self.radius / 10;
             entities.for_each_near(Rect::around(eye, outer), |slot, entity| {
                 let entry = InView { id: entity.id(), slot };
@@ -112,8 +114,8 @@ impl SeatViews {
         self.compared = (0, 0);
     }
 
-    /// The next change, in the order of ids, of the view that was just updated. This is no iterator,
-    /// because the rules are given the whole arena between two changes.
+    /// The next change, in the order of ids, of the view that was just updated. This is no
+    /// iterator, because the rules are given the whole arena between two changes.
     pub fn next_change(&mut self, seat: SeatId) -> Option<ViewChange> {
         let (view, (old, new)) = (&self.views[seat.index()], &mut self.compared);
         let id = |view: &[InView], at: usize| view.get(at).map(|entry| entry.id);

@@ -99,8 +99,8 @@ impl<M: ?Sized, R: ?Sized> Boundary<M, R> {
         matches!(self.state, State::Failed(_))
     }
 
-    /// Calls the rules with the arena or scene that they act on. If the call fails, it may have left
-    /// that half changed, and every later call returns the same failure.
+    /// Calls the rules with the arena or scene that they act on. If the call fails, it may have
+    /// left that half changed, and every later call returns the same failure.
     pub fn call<C, T>(
         &mut self,
         context: &mut C,

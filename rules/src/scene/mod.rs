@@ -56,7 +56,8 @@ pub use trial::Trial;
 
 use crate::{NpcId, PlayerId, SceneId};
 
-/// The logic of a scene. One value serves one copy, such as a line, from its opening to its closing.
+/// The logic of a scene. One value serves one copy, such as a line, from its opening to its
+/// closing.
 ///
 /// A panic closes that copy, and its players go to their last main scene. An empty copy has no
 /// ticks, so the timers and arrivals that fall due meanwhile happen when the next player enters.

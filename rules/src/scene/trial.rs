@@ -19,7 +19,8 @@ const BOUNDS: Bounds = Bounds {
 };
 
 /// A scene that a test steps by hand. Like the demo's city, it is scene 1 of zone 1 and reaches
-/// 2,000 units each way. Moving, removing or reading the messages of a player who is not in it panics.
+/// 2,000 units each way. Moving, removing or reading the messages of a player who is not in it
+/// panics.
 pub struct Trial<R> {
     /// The rules under test.
     pub rules: R,

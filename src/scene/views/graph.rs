@@ -32,7 +32,8 @@ pub struct ViewEntry {
 #[derive(Default)]
 pub struct View {
     pub entries: Vec<ViewEntry>,
-    /// Only members that the client has heard of get a leave, so the cap on a view bounds these too.
+    /// Only members that the client has heard of get a leave, so the cap on a view bounds these
+    /// too.
     pub leaves: Vec<Leave>,
     /// The epoch in which the client last had the whole view, unless that has changed since.
     sent_in: Option<u64>,
@@ -133,7 +134,8 @@ impl Views {
         }
     }
 
-    /// Moves a member, and ends the links that are now out of range. New links come with its search.
+    /// Moves a member, and ends the links that are now out of range. New links come with its
+    /// search.
     pub fn relocate(&mut self, id: MemberId, point: Point) {
         let (range, from) = (self.range, *self.position(id));
         let to = range.follow(from, point);
@@ -173,7 +175,8 @@ impl Views {
         self.cap
     }
 
-    /// Swaps raise a view to this size, and never take one below it. With no cap there are no swaps.
+    /// Swaps raise a view to this size, and never take one below it. With no cap there are no
+    /// swaps.
     pub(super) fn floor(&self) -> usize {
         if self.cap == usize::MAX { 0 } else { self.cap / 2 }
     }
@@ -263,7 +266,8 @@ impl Views {
         }
     }
 
-    /// The next member that has to search. Members that have left since they were queued are skipped.
+    /// The next member that has to search. Members that have left since they were queued are
+    /// skipped.
     pub(super) fn dequeue(&mut self) -> Option<MemberId> {
         std::iter::from_fn(|| self.queue.pop_front()).find(|id| {
             self.views[id.index()].as_mut().is_some_and(|view| std::mem::take(&mut view.is_queued))

@@ -82,8 +82,8 @@ impl Search {
         views.size(id) > before
     }
 
-    /// Lists the candidates, best first. From each cell it takes up to `per_cell` members that are in
-    /// range, that the searcher does not see yet, and that `fits` accepts.
+    /// Lists the candidates, best first. From each cell it takes up to `per_cell` members that are
+    /// in range, that the searcher does not see yet, and that `fits` accepts.
     fn gather(
         &mut self,
         views: &Views,

@@ -1,4 +1,5 @@
-//! The demo city: townsfolk stroll about the square, and whoever stands on the arena gate gets a match.
+//! The demo city: townsfolk stroll about the square, and whoever stands on the arena gate gets a
+//! match.
 
 use std::time::Duration;
 
@@ -7,25 +8,37 @@ use tickshard::rules::{NpcId, PlayerId, Position};
 
 pub const GATE: Position = [0.0, 0.0, -30.0];
 const GATE_RADIUS: f32 = 3.0;
-/// The gate is looked at this often. One who is on the same spot twice stands, and is not passing over.
+/// The gate is checked this often. A player who is on the same spot at two checks is standing, and
+/// not just passing over.
 const GATE_PERIOD: Duration = Duration::from_millis(400);
-/// Once someone stands there, others have this many looks to join them.
-const GATHERING_LOOKS: u32 = 8;
+/// Once someone stands on the gate, others have this many checks to join the match.
+const GATHERING_CHECKS: u32 = 8;
 const MATCH_PLAYERS: usize = 6;
 /// The kind of the text messages that the city sends.
 pub const NOTICE: u32 = 1;
 
 const TOWNSFOLK: [&str; 6] = ["Baker", "Courier", "Fisher", "Minstrel", "Smith", "Watchman"];
+/// The square reaches so many units each way from the origin.
 const SQUARE: u32 = 40;
 const STROLL_SPEED: f32 = 2.5;
 
-/// The timer that watches the gate. Any other is an NPC's, which has rested enough.
+/// The token of the timer that checks the gate. Any other token is the id of an NPC whose rest is
+/// over.
 const GATE_TIMER: u64 = 0;
 
+/// A player who was on the gate at the last check.
+#[derive(Clone, Copy)]
+struct OnGate {
+    player: PlayerId,
+    position: Position,
+    /// The player has had a match from this position, and has to move to get another.
+    had_match: bool,
+}
+
 pub struct City {
-    /// Who was on the gate at the last look, where, and whether it has had a match from that spot.
-    on_gate: Vec<(PlayerId, Position, bool)>,
-    /// For how many looks someone has been waiting.
+    /// The players on the gate, in the order of their ids.
+    on_gate: Vec<OnGate>,
+    /// For how many checks someone has been waiting.
     waited: u32,
 }
 
@@ -35,47 +48,41 @@ impl City {
         scene.spawn_npc(gate, GATE, 0.0);
         scene.set_timer(GATE_PERIOD, GATE_TIMER);
         for name in TOWNSFOLK {
-            let home = spot(scene);
+            let home = random_place(scene);
             let npc = scene.spawn_npc(Profile::named(name), home, 0.0);
             rest(scene, npc);
         }
         Self { on_gate: Vec::new(), waited: 0 }
     }
 
-    fn watch_gate(&mut self, scene: &mut Scene<'_>) {
+    fn check_gate(&mut self, scene: &mut Scene<'_>) {
         let (before, mut fighters) = (std::mem::take(&mut self.on_gate), Vec::new());
-        let opens = self.waited == GATHERING_LOOKS;
+        let opens = self.waited == GATHERING_CHECKS;
         for player in scene.players_near(GATE, GATE_RADIUS) {
             let Some(position) = scene.position(player) else { continue };
-            let earlier = before.binary_search_by_key(&player, |it| it.0).ok().map(|at| before[at]);
-            let stands = earlier.is_some_and(|(_, then, served)| then == position && !served);
-            let waits =
-                stands && scene.profile(player).is_some_and(|it| !it.in_battle && !it.dropped);
+            let earlier = before.binary_search_by_key(&player, |earlier| earlier.player).ok();
+            let standing = earlier.map(|at| before[at]).filter(|then| then.position == position);
+            let waits = standing.is_some_and(|then| !then.had_match)
+                && scene.profile(player).is_some_and(|shown| !shown.in_battle && !shown.dropped);
             fighters.extend(waits.then_some(player));
-            self.on_gate.push((
-                player,
-                position,
-                waits && opens || earlier.is_some_and(|it| it.2 && it.1 == position),
-            ));
+            let had_match = waits && opens || standing.is_some_and(|then| then.had_match);
+            self.on_gate.push(OnGate { player, position, had_match });
         }
         self.waited = if opens || fighters.is_empty() { 0 } else { self.waited + 1 };
         if self.waited == 1 {
+            let notice = b"A match starts in three seconds, for all who stand on the gate.";
             for player in scene.players_near(GATE, 4.0 * GATE_RADIUS) {
-                if scene.profile(player).is_some_and(|it| !it.in_battle) {
-                    scene.tell(
-                        player,
-                        NOTICE,
-                        b"A match starts in three seconds, for all who stand on the gate.",
-                    );
+                if scene.profile(player).is_some_and(|shown| !shown.in_battle) {
+                    scene.tell(player, NOTICE, notice);
                 }
             }
         }
         if !opens {
             return;
         }
-        fighters
-            .iter()
-            .for_each(|&it| scene.tell(it, NOTICE, b"The gate opens. Capture their flag!"));
+        for &player in &fighters {
+            scene.tell(player, NOTICE, b"The gate opens. Capture their flag!");
+        }
         for players in fighters.chunks(MATCH_PLAYERS) {
             let seats = players.iter().copied().zip([0, 1].into_iter().cycle());
             scene.order(Order::open_room("arena", seats));
@@ -86,10 +93,10 @@ impl City {
 impl SceneRules for City {
     fn timer(&mut self, scene: &mut Scene<'_>, token: u64) {
         if token == GATE_TIMER {
-            self.watch_gate(scene);
+            self.check_gate(scene);
             scene.set_timer(GATE_PERIOD, GATE_TIMER);
         } else {
-            let path = [spot(scene), spot(scene)];
+            let path = [random_place(scene), random_place(scene)];
             scene.walk_npc(NpcId(token as u32), &path, STROLL_SPEED);
         }
     }
@@ -112,7 +119,7 @@ fn rest(scene: &mut Scene<'_>, npc: NpcId) {
     scene.set_timer(pause, npc.0.into());
 }
 
-fn spot(scene: &mut Scene<'_>) -> Position {
+fn random_place(scene: &mut Scene<'_>) -> Position {
     let [x, z] = [(); 2].map(|()| scene.random(2 * SQUARE) as f32 - SQUARE as f32);
     [x, 0.0, z]
 }

@@ -1,4 +1,5 @@
-//! The demo world's rules. They use only what any studio can: `tickshard::rules`.
+//! The demo world's rules: a city, and the arena that its gate leads to. They use only what any
+//! studio can, which is `tickshard::rules`.
 
 pub mod city;
 pub mod flags;

@@ -4,30 +4,36 @@ use glam::Vec2;
 use tickshard::rules::arena::Field;
 use tickshard::rules::{EntityId, Position};
 
-/// The kinds of entity.
+// The kinds of entity.
 pub const FIGHTER: u32 = 1;
 pub const FLAG: u32 = 2;
 pub const SUPPLIES: u32 = 3;
 pub const ROCKET: u32 = 4;
 
-/// Of a fighter.
+// The fields of a fighter.
 pub const ALIVE: Field = Field::public(0);
 pub const HEALTH: Field = Field::side(1);
 pub const ROCKETS: Field = Field::owner(2);
-/// How often it has fired its rifle, by which the others see a shot.
+/// How often the fighter has fired its rifle. Other clients draw a shot when this changes.
 pub const SHOTS: Field = Field::public(6);
-/// Of a flag: the fighter that has it or 0, whether it is away from its base, and its side's captures.
+
+// The fields of a flag.
+/// The fighter that carries the flag, or 0.
 pub const CARRIER: Field = Field::public(3);
+/// This is 1 while the flag is away from its base.
 pub const TAKEN: Field = Field::public(4);
+/// The captures that the flag's side has made.
 pub const SCORE: Field = Field::public(5);
 
-/// The kinds of event, whose data is 32-bit words. To a shooter: its command's number, and whom it hit or 0.
+// The kinds of event. The data of each is a row of 32-bit words.
+/// A shooter is told the number of its command, and whom it hit or 0.
 pub const SHOT: u32 = 1;
-/// To all: the killer and the victim; and the side that scored.
+/// Everyone is told the killer and the victim.
 pub const KILL: u32 = 2;
+/// Everyone is told the side that scored.
 pub const CAPTURE: u32 = 3;
-/// To all, when it changes and each second while anyone wants to end the match: how many players have a vote,
-/// and then the fighters of those who gave it.
+/// Everyone is told how many players have a vote to end the match, and then the fighters of those
+/// who have given it. This is sent at each change, and each second while there is any vote.
 pub const VOTES: u32 = 4;
 
 pub const RADIUS: f32 = 0.6;
@@ -48,22 +54,20 @@ pub fn upright(at: Vec2) -> Position {
     [at.x, 0.0, at.y]
 }
 
-/// How many fight on each side, where the seats are on these. Even sides count as 0, and odd ones as 1.
+/// How many fighters each of the two sides has, if the seats are on these `sides`. An even side
+/// counts as side 0, and an odd one as side 1.
 pub fn side_size(sides: impl Iterator<Item = u32>) -> usize {
-    let [even, odd] =
-        sides.fold(
-            [0; 2],
-            |[even, odd], side| if side % 2 == 0 { [even + 1, odd] } else { [even, odd + 1] },
-        );
-    LEAST_SIDE.max(even).max(odd)
+    let mut seats = [0; 2];
+    sides.for_each(|side| seats[side as usize % 2] += 1);
+    LEAST_SIDE.max(seats[0]).max(seats[1])
 }
 
-/// One command.
+/// What a player does in one command.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Controls {
-    /// Along x and z, in 127ths of full speed.
+    /// The velocity along x and z, in 127ths of full speed.
     pub steer: [i8; 2],
-    /// In 65,536ths of a turn, from x toward z.
+    /// The direction in 65,536ths of a turn, from x toward z.
     pub aim: u16,
     pub action: Action,
 }
@@ -164,14 +168,16 @@ impl Map {
         at.abs().cmple(self.half - RADIUS).all() && self.walls.iter().all(clears)
     }
 
-    /// Where one command takes a fighter, sliding along walls. It is rounded as the arena rounds, so
-    /// that a client predicts it exactly.
+    /// Where one command takes a fighter, sliding along walls. It is rounded as the arena rounds,
+    /// so that a client predicts it exactly.
     pub fn walk(&self, from: Vec2, controls: Controls, step: f32) -> Vec2 {
         let way = (Vec2::from(controls.steer.map(f32::from)) / 127.0).clamp_length_max(1.0)
             * SPEED
             * step;
         let rounded = |at: Vec2| {
-            Vec2::from(at.to_array().map(|it| ((f64::from(it) * 100.0).round() / 100.0) as f32))
+            Vec2::from(
+                at.to_array().map(|units| ((f64::from(units) * 100.0).round() / 100.0) as f32),
+            )
         };
         let mut tries =
             [way, way.with_y(0.0), way.with_x(0.0)].into_iter().map(|way| rounded(from + way));

@@ -1,5 +1,6 @@
-//! Capture the flag, seen from above: rifles that hit at once, rockets that fly, walls, and supplies to
-//! race for. The first side to three captures wins, or the one ahead after five minutes.
+//! Capture the flag, seen from above: rifles that hit at once, rockets that fly, walls, and
+//! supplies to race for. The first side to three captures wins, or the one ahead after five
+//! minutes.
 
 pub mod brain;
 pub mod game;
@@ -16,7 +17,7 @@ use tickshard::rules::{EntityId, SeatId};
 use brain::{Brain, Thing};
 use game::*;
 
-/// Changed with anything that would make an earlier replay run differently.
+/// Change this with anything that would make an earlier replay run differently.
 pub const VERSION: &str = "1";
 
 const CAPTURES: i32 = 3;
@@ -35,7 +36,7 @@ const ROCKET_LIFETIME: Duration = Duration::from_millis(1200);
 struct Fighter {
     id: EntityId,
     side: u32,
-    /// It plays a fighter that has no seat, and one whose player is gone.
+    /// The brain plays the fighter if that has no seat, or while its player is gone.
     brain: Brain,
     is_bot: bool,
     died: Option<Duration>,
@@ -45,9 +46,10 @@ struct Fighter {
 
 pub struct Flags {
     map: Map,
-    /// The players by seat, and then the bots. They are the first entities, so ids follow this order.
+    /// The players by seat, and then the bots. They are spawned first, so the fighter at index n
+    /// is the entity n + 1.
     fighters: Vec<Fighter>,
-    /// By side, each with when it was last claimed.
+    /// Each side's flag, with the time at which it was last claimed.
     flags: [(EntityId, Duration); 2],
     /// Where supplies were taken, and when.
     taken_supplies: Vec<(Vec2, Duration)>,
@@ -60,7 +62,10 @@ impl Flags {
         let mut sides: Vec<u32> = arena.seats().map(|seat| arena.player(seat).side % 2).collect();
         let (seats, size) = (sides.len(), side_size(sides.iter().copied()));
         for side in [0, 1] {
-            sides.resize(sides.len() + size - sides.iter().filter(|&&it| it == side).count(), side);
+            sides.resize(
+                sides.len() + size - sides.iter().filter(|&&other| other == side).count(),
+                side,
+            );
         }
         let map = Map::new(size);
         arena.set_view(VIEW, SpatialIndex::Grid);
@@ -102,8 +107,8 @@ impl Flags {
         rules
     }
 
-    /// `shot` is told whom a rifle hit.
-    fn play(
+    /// Moves a fighter and fires its weapon. `shot` is told whom a rifle hit, or 0 for a miss.
+    fn apply_controls(
         &mut self,
         arena: &mut Arena,
         number: usize,
@@ -113,7 +118,7 @@ impl Flags {
     ) {
         let fighter = &mut self.fighters[number];
         let (id, side) = (fighter.id, fighter.side);
-        let at = self.map.walk(place(arena, id), controls, arena.step());
+        let at = self.map.walk(ground_position(arena, id), controls, arena.step());
         arena.move_to(id, upright(at));
         arena.turn(id, f32::from(controls.aim) / 65_536.0 * 360.0);
 
@@ -143,7 +148,8 @@ impl Flags {
         }
     }
 
-    /// Whether a grab is worth a claim. One for what someone else has just got is, so that it is answered.
+    /// Whether to claim an object that a fighter grabs. A grab at something that another has just
+    /// got is claimed too, so that the client is told that it was late.
     fn may_grab(&self, arena: &Arena, fighter: &Fighter, object: EntityId, seen: Duration) -> bool {
         match self.flags.iter().position(|flag| flag.0 == object) {
             Some(side) if seen < self.flags[side].1 => true,
@@ -154,7 +160,7 @@ impl Flags {
             None => {
                 let seat = SeatId(fighter.id.0 as u16 - 1);
                 let unseen = !fighter.is_bot && !arena.sees(seat, object);
-                unseen || arena.entity(object).is_none_or(|it| it.kind() == SUPPLIES)
+                unseen || arena.entity(object).is_none_or(|object| object.kind() == SUPPLIES)
             }
         }
     }
@@ -197,7 +203,7 @@ impl Flags {
             arena.near(upright(me.at), VIEW).into_iter().chain(flags).filter_map(thing).collect();
         let controls =
             self.fighters[number].brain.think(&self.map, me, arena.get(id, ROCKETS), &things);
-        self.play(arena, number, controls, arena.act(id), |_, _| {});
+        self.apply_controls(arena, number, controls, arena.act(id), |_, _| {});
         if let Action::Grab(object) = controls.action {
             arena.claim(arena.act(id), object, REACH);
         }
@@ -209,8 +215,8 @@ impl Flags {
         if arena.get(carrier, ALIVE) == 0 {
             return arena.set(flag, CARRIER, 0);
         }
-        arena.move_to(flag, upright(place(arena, carrier)));
-        if place(arena, carrier).distance(self.map.base(1 - side)) <= REACH {
+        arena.move_to(flag, upright(ground_position(arena, carrier)));
+        if ground_position(arena, carrier).distance(self.map.base(1 - side)) <= REACH {
             arena.set(own_flag, SCORE, arena.get(own_flag, SCORE) + 1);
             arena.tell(Audience::All, CAPTURE, &words([1 - side]));
             self.return_flag(arena, side);
@@ -249,11 +255,12 @@ impl ArenaRules for Flags {
         let fighter = &mut self.fighters[number];
         fighter.wants_end |= controls.action == Action::VoteToEnd;
         let (act, died) = (command.act(fighter.id), fighter.died);
-        // One who cannot know yet that it is dead still has its last shot, so two can kill each other.
+        // One who cannot know yet that it is dead still has its last shot, so two can kill each
+        // other.
         if fighter.is_bot || died.is_some_and(|died| command.seen >= died) {
             return;
         }
-        self.play(arena, number, controls, act, |arena, victim| {
+        self.apply_controls(arena, number, controls, act, |arena, victim| {
             arena.tell(Audience::Seat(command.seat), SHOT, &words([command.number as u32, victim]));
         });
         if let Action::Grab(object) = controls.action
@@ -298,7 +305,7 @@ impl ArenaRules for Flags {
     fn claimed(&mut self, arena: &mut Arena, object: EntityId, winner: EntityId) {
         let fighter = &self.fighters[winner.0 as usize - 1];
         let Some(side) = self.flags.iter().position(|flag| flag.0 == object) else {
-            self.taken_supplies.push((place(arena, object), arena.time()));
+            self.taken_supplies.push((ground_position(arena, object), arena.time()));
             arena.despawn(object);
             arena.set(winner, ROCKETS, FULL_ROCKETS);
             return arena.set(winner, HEALTH, FULL_HEALTH * arena.get(winner, ALIVE));
@@ -314,7 +321,7 @@ impl ArenaRules for Flags {
     }
 }
 
-fn place(arena: &Arena, id: EntityId) -> Vec2 {
+fn ground_position(arena: &Arena, id: EntityId) -> Vec2 {
     arena.entity(id).map_or(Vec2::ZERO, |entity| flat(entity.position()))
 }
 
@@ -324,6 +331,7 @@ fn thing(entity: &Entity) -> Option<Thing> {
     })
 }
 
+/// Encodes the data of an event.
 fn words(words: impl IntoIterator<Item = u32>) -> Vec<u8> {
     words.into_iter().flat_map(u32::to_le_bytes).collect()
 }
