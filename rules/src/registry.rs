@@ -25,8 +25,7 @@ pub type SceneFactory = Factory<MakeScene>;
 pub struct Rules {
     #[doc(hidden)]
     pub arenas: BTreeMap<String, ArenaFactory>,
-    #[doc(hidden)]
-    pub scenes: BTreeMap<String, SceneFactory>,
+    scenes: BTreeMap<String, SceneFactory>,
 }
 
 impl Rules {

@@ -23,10 +23,8 @@ pub use tickshard_rules::{
     EntityId, NpcId, PlayerId, Position, Rules, SceneId, SeatId, ZoneId, arena, scene,
 };
 
+pub(crate) use tickshard_rules::engine::Stopwatch;
 use tickshard_rules::engine::{ArenaFactory, Bind, SceneFactory};
-pub(crate) use tickshard_rules::engine::{
-    Stopwatch, Trouble, guarded, keep_panics_off_stderr, panic_text,
-};
 
 impl Bind for crate::Config {
     type Bound = Result<Self, Vec<crate::base::text::FileError>>;

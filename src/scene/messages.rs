@@ -78,7 +78,7 @@ pub fn announce(members: &mut Members, message: wire::Message) {
 pub struct Messages {
     /// Limits what all senders together address to the whole scene.
     scene_rate: Bucket,
-    pub fates: Vec<DeliveryReport>,
+    reports: Vec<DeliveryReport>,
 }
 
 impl Messages {
@@ -134,11 +134,11 @@ impl Messages {
 
     /// A player's client has its messages up to this number.
     pub fn acknowledge(&mut self, character: &mut Character, last_message: u64) {
-        character.unconfirmed.acknowledge(last_message, &mut self.fates);
+        character.unconfirmed.acknowledge(last_message, &mut self.reports);
     }
 
     pub fn take_reports(&mut self) -> Vec<DeliveryReport> {
-        std::mem::take(&mut self.fates)
+        std::mem::take(&mut self.reports)
     }
 
     fn deliver_to(
@@ -170,7 +170,7 @@ impl Messages {
         sender: Sender,
         numbered: impl FnOnce(u64) -> Body,
     ) {
-        let encoded = to.unconfirmed.push(sender, numbered, &mut self.fates);
+        let encoded = to.unconfirmed.push(sender, numbered, &mut self.reports);
         if !to.profile.shown().dropped {
             to.outgoing.push(encoded);
         }

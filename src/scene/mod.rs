@@ -24,7 +24,6 @@ pub use members::MemberId;
 pub use overview::SceneOverview as Map;
 pub use profile::PlayerProfile as Profile;
 pub use resend::{Author, DeliveryReport, PostId, Undelivered};
-#[allow(unused_imports)]
 pub use running::RunningScene;
 pub use state::Scene;
 pub use tickshard_proto::TeamId;

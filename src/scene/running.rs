@@ -3,8 +3,6 @@
 //! The methods here are the events that the rules hear of or have a say in. After each of them, the
 //! shard polls for the rules' orders and for a fault. Everything else goes straight to the scene.
 
-#![allow(dead_code)]
-
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -90,7 +88,7 @@ impl RunningScene {
             self.scene.send_receipt(sender, post.number, None);
             return Ok(());
         }
-        self.scene.post(now, sender, post)
+        self.scene.deliver_post(now, sender, post)
     }
 
     /// Asks the rules whether a member may be moved `to` a scene. Rules that have failed veto it.

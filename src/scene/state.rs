@@ -34,20 +34,6 @@ pub struct Scene {
     messages: Messages,
 }
 
-impl std::ops::Deref for Scene {
-    type Target = Messages;
-
-    fn deref(&self) -> &Messages {
-        &self.messages
-    }
-}
-
-impl std::ops::DerefMut for Scene {
-    fn deref_mut(&mut self) -> &mut Messages {
-        &mut self.messages
-    }
-}
-
 impl Scene {
     /// An empty scene whose first tick and send are due at `start`.
     pub fn new(settings: Arc<SceneSettings>, start: Time) -> Self {
@@ -97,7 +83,7 @@ impl Scene {
         id
     }
 
-    pub fn exit(&mut self, id: MemberId) -> (Character, Pose) {
+    pub(super) fn exit(&mut self, id: MemberId) -> (Character, Pose) {
         self.selector.remove(&mut self.views, id);
         self.members.remove(id)
     }
@@ -205,7 +191,7 @@ impl Scene {
     // Messages.
 
     /// Takes a post from its sender, and checks all that has to hold before the rules see it.
-    pub fn charge_post(
+    pub(super) fn charge_post(
         &mut self,
         now: Time,
         sender: MemberId,
@@ -222,7 +208,12 @@ impl Scene {
     }
 
     /// Passes a post that has been charged for on to its audience.
-    pub fn post(&mut self, now: Time, sender: MemberId, post: wire::Post) -> Result<(), Refusal> {
+    pub(super) fn deliver_post(
+        &mut self,
+        now: Time,
+        sender: MemberId,
+        post: wire::Post,
+    ) -> Result<(), Refusal> {
         self.messages.deliver(now, sender, post, &mut self.members, &self.views)
     }
 

@@ -151,7 +151,7 @@ thread_local! {
     static PANIC_LOCATION: RefCell<Option<Option<String>>> = const { RefCell::new(None) };
 }
 
-pub(crate) fn catch<T>(call: impl FnOnce() -> T) -> Result<T, Failure> {
+fn catch<T>(call: impl FnOnce() -> T) -> Result<T, Failure> {
     PANIC_LOCATION.set(Some(None));
     let outcome = panic::catch_unwind(AssertUnwindSafe(call));
     let location = PANIC_LOCATION.take().flatten();

@@ -50,7 +50,7 @@ impl SceneRunner {
         seed: u64,
         budget: Budget,
     ) -> Self {
-        let context = SceneContext::new(now, id.0, id.1, seed);
+        let context = SceneContext::new(now, id, seed);
         let mut runner = Self { rules: Boundary::new(factory, budget), context, fault: None };
         runner.call(now, host, None, |_, _| ());
         runner
@@ -132,7 +132,7 @@ impl SceneRunner {
         if self.rules.has_failed() {
             return None;
         }
-        let mut scene = Scene { now, scene: host, context: &mut self.context };
+        let mut scene = Scene { now, host, context: &mut self.context };
         match self.rules.call(&mut scene, |rules, scene| call(rules, scene)) {
             Ok(answer) => {
                 self.fault = self.rules.take_overrun().map(RulesFault::Overran);

@@ -19,7 +19,7 @@ use crate::{NpcId, PlayerId, Position, SceneId, ZoneId};
 const MAX_PENDING: usize = 100_000;
 
 /// What is kept for a scene's rules between their calls.
-pub struct SceneContext {
+pub(crate) struct SceneContext {
     id: (ZoneId, SceneId),
     opened: Time,
     random: fastrand::Rng,
@@ -27,20 +27,16 @@ pub struct SceneContext {
     timers: BinaryHeap<Reverse<(Time, u64)>>,
     /// The orders that have yet to be passed on, oldest first.
     pub orders: VecDeque<Order>,
-    /// The player that the present call is about.
-    pub subject: Option<PlayerId>,
 }
 
 impl SceneContext {
-    /// Starts with no timers and no orders.
-    pub fn new(now: Time, zone: ZoneId, scene: SceneId, seed: u64) -> Self {
+    pub fn new(now: Time, id: (ZoneId, SceneId), seed: u64) -> Self {
         Self {
-            id: (zone, scene),
+            id,
             opened: now,
             random: fastrand::Rng::with_seed(seed),
             timers: BinaryHeap::new(),
             orders: VecDeque::new(),
-            subject: None,
         }
     }
 
@@ -52,11 +48,10 @@ impl SceneContext {
 
 /// One copy of a scene, which the rules have for the length of a call. A method that names a player
 /// or an NPC who is not there does nothing.
-#[allow(missing_docs)]
 pub struct Scene<'a> {
-    pub now: Time,
-    pub scene: &'a mut dyn SceneHost,
-    pub context: &'a mut SceneContext,
+    pub(crate) now: Time,
+    pub(crate) host: &'a mut dyn SceneHost,
+    pub(crate) context: &'a mut SceneContext,
 }
 
 impl Scene<'_> {
@@ -94,39 +89,39 @@ impl Scene<'_> {
     /// The players within `radius` over the ground, in the order of their ids.
     pub fn players_near(&self, centre: impl Into<Position>, radius: f32) -> Vec<PlayerId> {
         let Some(centre) = Point::round(centre.into().into()) else { return Vec::new() };
-        let mut players = self.scene.players_near(centre, hundredths(radius.max(0.0)));
+        let mut players = self.host.players_near(centre, hundredths(radius.max(0.0)));
         players.sort_unstable();
         players
     }
 
     /// Where a player last reported itself.
     pub fn position(&self, player: PlayerId) -> Option<Position> {
-        self.scene.position(player).map(Position::from)
+        self.host.position(player).map(Position::from)
     }
 
     /// A player as others see it. Its client may have chosen any part that is not
     /// [signed](Self::signed).
     pub fn profile(&self, player: PlayerId) -> Option<Profile> {
-        self.scene.profile(player).cloned().map(Profile::from)
+        self.host.profile(player).cloned().map(Profile::from)
     }
 
     /// An attribute that the ticket, the backend or rules gave a player.
     pub fn signed(&self, player: PlayerId, key: &str) -> Option<Attribute> {
-        self.profile(player).filter(|_| self.scene.is_signed(player, key))?.attributes.remove(key)
+        self.profile(player).filter(|_| self.host.is_signed(player, key))?.attributes.remove(key)
     }
 
     /// Sends a player a message of up to 4 KiB, and panics at a larger one. The message follows the
     /// player through a resume. If its client never confirms it, the backend gets the event
     /// `message.undelivered`.
     pub fn tell(&mut self, player: PlayerId, kind: u32, data: &[u8]) {
-        if self.scene.position(player).is_some() {
-            self.scene.send_to_player(player, checked_message(kind, data));
+        if self.host.position(player).is_some() {
+            self.host.send_to_player(player, checked_message(kind, data));
         }
     }
 
     /// Sends a message to everyone here who has loaded the scene.
     pub fn announce(&mut self, kind: u32, data: &[u8]) {
-        self.scene.send_to_all(checked_message(kind, data));
+        self.host.send_to_all(checked_message(kind, data));
     }
 
     /// Adds an NPC at the nearest point of the scene. It panics at the 10,001st NPC, and at a
@@ -137,9 +132,9 @@ impl Scene<'_> {
         position: impl Into<Position>,
         facing: f32,
     ) -> NpcId {
-        let position = self.scene.bounds().nearest(position.into());
+        let position = self.host.bounds().nearest(position.into());
         let pose = Pose { position, facing: Facing::round(facing).unwrap_or_default() };
-        self.scene.npcs_mut().spawn(checked_profile(profile), pose)
+        self.host.npcs_mut().spawn(checked_profile(profile), pose)
     }
 
     /// Has an NPC walk up to 32 points at `speed` units a second. An empty path stops it.
@@ -150,29 +145,29 @@ impl Scene<'_> {
         if path.len() > PATH_POINTS || !path.is_empty() && !(0.01..=COORDINATE).contains(&speed) {
             return false;
         }
-        let (bounds, speed) = (self.scene.bounds(), hundredths(speed) as u32);
+        let (bounds, speed) = (self.host.bounds(), hundredths(speed) as u32);
         let path: Option<_> = path.iter().map(|&at| bounds.point_inside(at.into())).collect();
-        path.is_some_and(|path| self.scene.npcs_mut().walk(self.now, npc, path, speed))
+        path.is_some_and(|path| self.host.npcs_mut().walk(self.now, npc, path, speed))
     }
 
     /// Changes how an NPC looks.
     pub fn set_npc_profile(&mut self, npc: NpcId, profile: Profile) {
-        self.scene.npcs_mut().set_profile(npc, checked_profile(profile));
+        self.host.npcs_mut().set_profile(npc, checked_profile(profile));
     }
 
     /// Where an NPC was at the last tick.
     pub fn npc_position(&self, npc: NpcId) -> Option<Position> {
-        Some(self.scene.npcs().get(npc)?.position.point.into())
+        Some(self.host.npcs().get(npc)?.position.point.into())
     }
 
     /// Removes an NPC.
     pub fn remove_npc(&mut self, npc: NpcId) {
-        self.scene.npcs_mut().remove(npc);
+        self.host.npcs_mut().remove(npc);
     }
 
     /// Moves the NPCs on, and tells `rules` of arrivals and of the timers that are due.
-    pub fn tick(&mut self, rules: &mut dyn SceneRules) {
-        for npc in self.scene.npcs_mut().advance(self.now) {
+    pub(crate) fn tick(&mut self, rules: &mut dyn SceneRules) {
+        for npc in self.host.npcs_mut().advance(self.now) {
             rules.arrived(self, npc);
         }
         while let Some(token) = self.context.take_due_timer(self.now) {

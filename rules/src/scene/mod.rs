@@ -49,7 +49,7 @@ pub(crate) mod trial;
 
 use tickshard_proto::wire::{self, post::Audience};
 
-pub use context::{Scene, SceneContext};
+pub use context::Scene;
 pub use order::Order;
 pub use tickshard_proto::profile::{Attribute, Profile};
 pub use trial::Trial;
@@ -97,7 +97,7 @@ pub trait SceneRules: Send + 'static {
 }
 
 /// A game-defined message from a player.
-// non_exhaustive
+#[non_exhaustive]
 #[allow(missing_docs)]
 pub struct Message<'a> {
     pub sender: PlayerId,
@@ -126,7 +126,7 @@ impl<'a> Message<'a> {
 
 /// What the rules decide about a message.
 #[derive(Clone, Debug, PartialEq, Eq)]
-// non_exhaustive
+#[non_exhaustive]
 pub enum Passage {
     /// The message goes to its audience.
     Deliver,

@@ -6,19 +6,36 @@ use crate::{PlayerId, Position, SceneId};
 /// A request for something that takes more than one scene. Each does what its route of the HTTP API
 /// does, for players of this scene's zone. Make one with the function of the same name.
 #[derive(Clone, Debug, PartialEq)]
-// non_exhaustive
+#[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Order {
-    // non_exhaustive
-    Transfer { player: PlayerId, to: SceneId, position: Option<Position>, team: bool },
-    // non_exhaustive
-    SendBack { player: PlayerId, team: bool },
-    // non_exhaustive
-    SetAttribute { player: PlayerId, key: String, value: Option<Attribute> },
-    // non_exhaustive
-    FormTeam { id: u64, members: Vec<PlayerId> },
-    // non_exhaustive
-    OpenRoom { room_type: String, seats: Vec<(PlayerId, u32)> },
+    #[non_exhaustive]
+    Transfer {
+        player: PlayerId,
+        to: SceneId,
+        position: Option<Position>,
+        team: bool,
+    },
+    #[non_exhaustive]
+    SendBack {
+        player: PlayerId,
+        team: bool,
+    },
+    SetAttribute {
+        player: PlayerId,
+        key: String,
+        value: Option<Attribute>,
+    },
+    #[non_exhaustive]
+    FormTeam {
+        id: u64,
+        members: Vec<PlayerId>,
+    },
+    #[non_exhaustive]
+    OpenRoom {
+        room_type: String,
+        seats: Vec<(PlayerId, u32)>,
+    },
 }
 
 impl Order {

@@ -33,19 +33,19 @@ impl<R: SceneRules> Trial<R> {
     /// Makes the rules, in a scene with nobody in it.
     pub fn new(make: impl FnOnce(&mut Scene<'_>) -> R) -> Self {
         let (now, mut host) = (Time::ZERO, TrialHost::new());
-        let mut context = SceneContext::new(now, ZoneId(1), SceneId(1), 1);
-        let rules = make(&mut Scene { now, scene: &mut host, context: &mut context });
+        let mut context = SceneContext::new(now, (ZoneId(1), SceneId(1)), 1);
+        let rules = make(&mut Scene { now, host: &mut host, context: &mut context });
         Self { rules, now, host, context }
     }
 
     /// The scene, as the rules have it.
     pub fn scene(&mut self) -> Scene<'_> {
-        Scene { now: self.now, scene: &mut self.host, context: &mut self.context }
+        Scene { now: self.now, host: &mut self.host, context: &mut self.context }
     }
 
     /// Calls the rules directly, for a case that no other method covers.
     pub fn call<T>(&mut self, call: impl FnOnce(&mut R, &mut Scene<'_>) -> T) -> T {
-        let mut scene = Scene { now: self.now, scene: &mut self.host, context: &mut self.context };
+        let mut scene = Scene { now: self.now, host: &mut self.host, context: &mut self.context };
         call(&mut self.rules, &mut scene)
     }
 
