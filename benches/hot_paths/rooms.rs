@@ -42,7 +42,7 @@ fn seal_and_open(criterion: &mut Criterion) {
     });
 }
 
-/// From ten sealed inputs to ten sealed frames.
+/// Times the way from ten sealed inputs to ten sealed frames.
 fn frame_merge(criterion: &mut Criterion) {
     let mut sim = one_shard("", Rules::default());
     for token in sim.create_room("test", &[0, 1].repeat(5)).1 {
@@ -100,7 +100,7 @@ fn rewind(criterion: &mut Criterion) {
     );
 }
 
-/// Its turns are a tick apart.
+/// Returns a server with one shard, whose turns are a tick apart.
 fn one_shard(room: &str, rules: Rules) -> Sim {
     let config =
         Config::from_toml(&format!("shards = 1\n[rooms.test]\ntime_limit_s = 86400\n{room}"));
@@ -129,7 +129,7 @@ impl ArenaRules for Circles {
     fn tick(&mut self, arena: &mut Arena) {
         for fighter in 0..FIGHTERS {
             let (sin, cos) = (arena.time().as_secs_f32() + fighter as f32).sin_cos();
-            let [x, z] = [fighter % 10, fighter / 10].map(|it| it as f32 * 15.0);
+            let [x, z] = [fighter % 10, fighter / 10].map(|place| place as f32 * 15.0);
             arena.move_to(EntityId(fighter + 1), [x + 5.0 * sin, 0.0, z + 5.0 * cos]);
         }
     }

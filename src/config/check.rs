@@ -1,4 +1,5 @@
-//! Checks on the texts that can come from the file, a flag or the environment.
+//! Checks on the texts that can come from the file, a flag or the environment. Each returns the
+//! value to use, or says what would be right.
 
 use std::net::IpAddr;
 
@@ -7,12 +8,12 @@ use ipnet::IpNet;
 use ureq::http::Uri;
 use ureq::http::uri::Authority;
 
-/// As long as the hash, which RFC 7518 requires of an HS256 key.
+/// RFC 7518 requires an HS256 key to be as long as the hash.
 pub fn ticket_secret(text: &str) -> Result<String, String> {
     long_enough(text, 32)
 }
 
-/// A ticket's audience or its issuer.
+/// Checks a ticket's audience or its issuer.
 pub fn ticket_party(text: &str) -> Result<String, String> {
     let problem = "expected a name, exactly as your tickets have it";
     if text.is_empty() { Err(problem.into()) } else { Ok(text.into()) }
@@ -43,7 +44,8 @@ pub fn proxy(text: &str) -> Result<IpNet, String> {
     text.trim().parse().or_else(address).map_err(problem)
 }
 
-/// As a browser sends it, which is without a default port. A page that is opened from a file has `null`.
+/// Returns an origin as a browser sends it, which is without a default port. A page that is opened
+/// from a file has the origin `null`.
 pub fn origin(text: &str) -> Result<String, String> {
     let origin = text.trim().trim_end_matches('/').to_lowercase();
     let is_sound = origin.split_once("://").map_or(origin == "null", |(scheme, authority)| {
@@ -60,7 +62,7 @@ pub fn origin(text: &str) -> Result<String, String> {
 pub fn webhook_url(text: &str) -> Result<String, String> {
     let is_sound = |uri: Uri| {
         matches!(uri.scheme_str(), Some("http" | "https"))
-            && uri.host().is_some_and(|it| !it.is_empty())
+            && uri.host().is_some_and(|host| !host.is_empty())
     };
     let problem = "expected an http or https address, as in https://example.com/tickshard";
     if text.trim().parse().is_ok_and(is_sound) {
@@ -70,9 +72,10 @@ pub fn webhook_url(text: &str) -> Result<String, String> {
     }
 }
 
-/// The key of a secret as Standard Webhooks writes one.
+/// Returns the key in a secret that is written as Standard Webhooks specifies.
 pub fn webhook_secret(text: &str) -> Result<Vec<u8>, String> {
-    let key = text.trim().strip_prefix("whsec_").and_then(|it| BASE64_STANDARD.decode(it).ok());
+    let encoded = text.trim().strip_prefix("whsec_");
+    let key = encoded.and_then(|encoded| BASE64_STANDARD.decode(encoded).ok());
     let problem = "expected whsec_ and 24 to 64 bytes in base64; `echo whsec_$(openssl rand -base64 32)` makes one";
     key.filter(|key| (24..=64).contains(&key.len())).ok_or_else(|| problem.into())
 }

@@ -5,15 +5,17 @@ use std::str::FromStr;
 
 use serde::de::{Deserialize, Deserializer, Error};
 
-/// What an affinity mask holds.
+/// A datagram names its shard in one byte.
+pub const MAX_SHARDS: u32 = 256;
+/// An affinity mask holds this many cores.
 const CORES: usize = 1024;
 
-/// In the order in which they were given, each once.
+/// The cores are in the order in which they were given, and none is there twice.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CoreList(pub Vec<usize>);
 
 impl CoreList {
-    /// Refuses more shards than it has cores.
+    /// Fails if there are more shards than cores.
     pub fn check_room_for(&self, shards: usize) -> Result<(), String> {
         if shards > self.0.len() {
             return Err(format!("{shards} shards do not fit on the cores {self}"));
@@ -52,7 +54,7 @@ impl fmt::Display for CoreList {
     }
 }
 
-/// In TOML it is also a number, or an array of numbers and such lists.
+/// In TOML a list may also be a number, or an array of numbers and such lists.
 impl<'de> Deserialize<'de> for CoreList {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let text = |value: &toml::Value| match value {

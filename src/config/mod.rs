@@ -1,11 +1,19 @@
-//! What the server is to do. `docs/configuration.md` lists every key.
+//! A server's settings, and its scenes and room types. `docs/configuration.md` lists every key.
+//!
+//! A [`Config`] is made in two steps. Reading checks the file by itself, and binding then checks it
+//! against the rules that the program has.
 
 pub mod check;
 mod cores;
 mod database;
-mod file;
+mod findings;
+mod io;
+mod keys;
+mod limits;
+mod reader;
 mod reload;
-mod settings;
+mod room_table;
+mod rooms;
 mod storage;
 mod tables;
 mod tls;
@@ -13,43 +21,53 @@ mod trust;
 mod value;
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use ipnet::IpNet;
 use jsonwebtoken::DecodingKey;
+use serde::Deserialize;
+use tickshard_rules::Rules;
+use tickshard_rules::engine::{ArenaFactory, SceneFactory};
 
-pub use cores::CoreList;
+pub use cores::{CoreList, MAX_SHARDS};
 pub use database::Database;
+pub use findings::Findings;
+pub use io::Io;
+pub use limits::Limits;
 pub use reload::Reloaded;
-pub use settings::{Limits, Retention, RoomSettings};
-pub use storage::{EventKind, Storage, Webhook};
-pub use tables::{Bounds, Interest, PortalKind, SceneKind, SceneSettings, Tables, describe};
+pub use rooms::{ArenaSettings, LockstepSettings, RoomKind, RoomSettings};
+pub use storage::{EventKind, Retention, Storage, Webhook};
+pub use tables::{Interest, PortalKind, SceneKind, SceneSettings, Tables, describe};
+pub use tickshard_space::Bounds;
 pub use tls::Tls;
 pub use value::Within;
 
 use crate::Error;
+use crate::base::error::ErrorKind;
 use crate::base::text::{self, FileError};
+use keys::{ServerKeys, TableKeys};
+use reader::{ConfigReader, beside, public_key};
 use reload::FixedKeys;
-
-/// A datagram names its shard in one byte.
-pub const MAX_SHARDS: u32 = 256;
+use room_table::RoomTable;
+use value::Texts;
 
 const DEMO_RULES: [&str; 2] = ["arena", "city"];
 
-/// Signs when there is no ticket secret. A server in development mode checks no ticket's signature.
+/// A server with no ticket secret signs with this. In development mode it checks no signature.
 const DEVELOPMENT_SECRET: &str = "tickshard development mode: not a secret";
 
-/// A server's settings and its world. The default is the demo world on loopback, in development mode.
+/// A server's settings and its world. The default is the demo world on loopback, in development
+/// mode.
 #[derive(Clone)]
 pub struct Config {
-    /// Where it was read from, and can be again.
+    /// The file that the config was read from, and that a reload reads again.
     file: Option<PathBuf>,
-    /// What its file said that only a restart can change.
+    /// What the file said that only a restart can change.
     fixed: FixedKeys,
-    /// The names that its arenas' and its scenes' rules may have.
+    /// The names of the program's rules, once the config is bound.
     arena_rules: Vec<String>,
     scene_rules: Vec<String>,
     pub(crate) listen: SocketAddr,
@@ -60,7 +78,7 @@ pub struct Config {
     pub(crate) tls_elsewhere: bool,
     /// The web pages beyond loopback that may open a WebSocket in development mode.
     pub(crate) development_origins: Vec<String>,
-    /// Whose streams begin with a PROXY header.
+    /// Streams from these addresses begin with a PROXY header.
     pub(crate) proxies: Vec<IpNet>,
     pub(crate) shards: Option<usize>,
     pub(crate) cores: Option<CoreList>,
@@ -73,7 +91,7 @@ pub struct Config {
     pub(crate) ticket_audiences: Vec<String>,
     pub(crate) ticket_issuers: Vec<String>,
     pub(crate) data: PathBuf,
-    /// With one, this is a host of a cluster.
+    /// With a database, this server is one host of a cluster.
     pub(crate) database: Option<Database>,
     pub(crate) limits: Limits,
     pub(crate) retention: Retention,
@@ -85,129 +103,169 @@ pub struct Config {
     /// The file has no scenes of its own, so `tables` holds the built-in ones.
     has_demo_scenes: bool,
     pub(crate) tables: Arc<Tables>,
+    room_tables: BTreeMap<String, RoomTable>,
+    /// These are made from `room_tables`, and made again when the config is bound.
     pub(crate) rooms: BTreeMap<String, Arc<RoomSettings>>,
-}
-
-/// What reading a config turned up.
-#[derive(Default)]
-pub struct Findings {
-    /// With any of these, the config is refused whole.
-    pub problems: Vec<FileError>,
-    pub notices: Vec<FileError>,
-}
-
-impl Findings {
-    fn accept(self, config: Config) -> Result<Config, Error> {
-        self.notices.iter().for_each(|notice| tracing::warn!("{notice}"));
-        if self.problems.is_empty() { Ok(config) } else { Err(self.problems.into()) }
-    }
-}
-
-/// How shards wait for their sockets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Io {
-    /// io_uring, or epoll with a warning where that is blocked
-    #[default]
-    Auto,
-    /// io_uring, or fail
-    Uring,
-    /// epoll
-    Epoll,
-}
-
-impl Io {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Auto => "auto",
-            Self::Uring => "uring",
-            Self::Epoll => "epoll",
-        }
-    }
 }
 
 impl Config {
     /// Reads a TOML file. Paths in it are relative to the file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let (config, findings) = Self::examine(path.as_ref())?;
-        findings.accept(config)
+        accept(Self::examine(path.as_ref())?)
     }
 
     /// Reads TOML text. Paths in it are relative to the working directory.
     pub fn from_toml(text: &str) -> Result<Self, Error> {
-        let (config, findings) = file::parse(Path::new("config"), text);
-        findings.accept(config)
+        accept(Self::parse(Path::new("config"), text))
     }
 
-    /// Fails only if the file cannot be read at all.
+    /// Returns the mistakes in a file, and fails only if the file cannot be read at all.
     pub(crate) fn examine(path: &Path) -> Result<(Self, Findings), Error> {
-        let (config, findings) = file::parse(path, &text::read(path)?);
+        let (config, findings) = Self::parse(path, &text::read(path)?);
         Ok((Self { file: Some(path.into()), ..config }, findings))
     }
 
-    /// This config, for a server that has rules of these names. With no room types it gets `lockstep`,
-    /// and one for each arena's rules.
-    pub(crate) fn with_rules(
+    /// Reads `text`, which came from `path`. The config is of use only if there is no problem.
+    fn parse(path: &Path, text: &str) -> (Self, Findings) {
+        let mut reader = ConfigReader::new(path, text);
+        let (server, world) = reader.split(text);
+        let mut keys: ServerKeys = reader.deserialize(server.clone());
+        let table_keys: TableKeys = reader.deserialize(world);
+        let room_tables = reader.room_tables(&server, keys.rooms);
+        if let (Some(Within(shards)), Some(cores)) = (keys.shards, &keys.cores)
+            && let Err(problem) = cores.check_room_for(shards as usize)
+        {
+            reader.problem("shards", problem);
+        }
+        let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+        let one = |text: Option<String>| text.map(Texts::One);
+        let read_key = |name: &str| {
+            public_key(&beside(path, name.as_ref())).map_err(|error| error.to_string())
+        };
+        let read_url = |url: &str| Database::read(url, &beside(path, Path::new("")));
+        let origins = keys.development_origins;
+        let config = Self {
+            file: None,
+            fixed: FixedKeys::of(
+                Deserialize::deserialize(toml::Deserializer::from(server)).unwrap_or_default(),
+            ),
+            arena_rules: Vec::new(),
+            scene_rules: Vec::new(),
+            listen: keys.listen.unwrap_or(loopback(7400)),
+            admin: keys.admin.unwrap_or(loopback(7401)),
+            advertise: reader.check("advertise", one(keys.advertise), check::advertise).pop(),
+            tls_elsewhere: keys.tls.elsewhere,
+            tls: reader.tls(keys.tls),
+            development_origins: reader.check("development_origins", origins, check::origin),
+            proxies: reader.check("proxies", keys.proxies, check::proxy),
+            shards: keys.shards.map(|Within(shards)| shards as usize),
+            cores: keys.cores,
+            io: keys.io,
+            admin_tokens: reader.check("admin_token", keys.admin_token, check::admin_token),
+            metrics_tokens: reader.check("metrics_token", keys.metrics_token, check::admin_token),
+            ticket_secrets: reader.check("ticket_secret", keys.ticket_secret, check::ticket_secret),
+            ticket_public_keys: reader.check("ticket_public_key", keys.ticket_public_key, read_key),
+            ticket_audiences: reader.check(
+                "ticket_audience",
+                keys.ticket_audience,
+                check::ticket_party,
+            ),
+            ticket_issuers: reader.check("ticket_issuer", keys.ticket_issuer, check::ticket_party),
+            data: keys.data.map_or_else(|| "tickshard-data".into(), |data| beside(path, &data)),
+            database: reader.check("store.url", one(keys.store.url.take()), read_url).pop(),
+            limits: keys.limits,
+            retention: keys.replays,
+            storage: keys.store,
+            webhook: Webhook {
+                url: reader.check("webhook.url", one(keys.webhook.url), check::webhook_url).pop(),
+                keys: reader.check("webhook.secret", keys.webhook.secret, check::webhook_secret),
+                events: keys.webhook.events.unwrap_or(EventKind::ALL.into()),
+            },
+            drain_within: Duration::from_secs(keys.drain_s.map_or(1800, |Within(s)| s.into())),
+            drain_to: reader.check("drain_to", one(keys.drain_to), check::advertise).pop(),
+            has_demo_scenes: table_keys.has_no_scenes(),
+            tables: Arc::new(reader.tables(table_keys)),
+            rooms: room_types(&room_tables, &[]),
+            room_tables,
+        };
+        (config, reader.finish())
+    }
+
+    /// Returns this config as it is in a program with these `rules`, unless it names others.
+    pub(crate) fn bind_rules(&self, rules: &Rules) -> Result<Self, Vec<FileError>> {
+        self.with_rules(ArenaFactory::names(rules), SceneFactory::names(rules))
+    }
+
+    /// A config with no room types gets `lockstep`, and one type for each arena's rules.
+    fn with_rules(
         &self,
-        arenas: Vec<String>,
+        arena_rules: Vec<String>,
         scene_rules: Vec<String>,
     ) -> Result<Self, Vec<FileError>> {
-        let (mut config, mut problems) =
-            (Self { arena_rules: arenas.clone(), scene_rules, ..self.clone() }, Vec::new());
-        if config.rooms.is_empty() {
-            let names = arenas.iter().cloned().chain(["lockstep".into()]);
-            config.rooms.extend(names.map(|name| (name, Arc::default())));
+        let mut config = Self { arena_rules, scene_rules, ..self.clone() };
+        if config.room_tables.is_empty() {
+            let names = config.arena_rules.iter().cloned().chain(["lockstep".into()]);
+            config.room_tables.extend(names.map(|name| (name, RoomTable::default())));
         }
-        for (name, settings) in &mut config.rooms {
-            let rules = settings.rules.as_ref().unwrap_or(name).to_lowercase();
-            if arenas.contains(&rules) {
-                Arc::make_mut(settings).rules = Some(rules);
-            } else if settings.rules.is_some() {
-                problems.push(self.unknown_rules(format!("rooms.{name}.rules"), &rules, &arenas));
-            }
-            if let Some((key, problem)) = settings.contradiction() {
-                problems.push(self.problem(format!("rooms.{name}.{key}"), problem));
-            }
-        }
+        config.rooms = room_types(&config.room_tables, &config.arena_rules);
         // A program without the demo's rules still serves the built-in scenes.
         if config.has_demo_scenes {
             Arc::make_mut(&mut config.tables).keep_only_rules(&config.scene_rules);
         }
-        problems.extend(config.unknown_scene_rules());
+        let problems = config.binding_problems();
         if problems.is_empty() { Ok(config) } else { Err(problems) }
     }
 
-    /// Lets the simulator keep less of a room's log in memory than a file may ask for.
-    #[allow(dead_code)]
-    pub(crate) fn set_history_kib(&mut self, room_type: &str, kib: u32) {
-        let settings = self.rooms.get_mut(room_type).expect("the config has this room type");
-        Arc::make_mut(settings).history_kib = kib;
-    }
-
-    fn unknown_scene_rules(&self) -> Vec<FileError> {
-        let unknown =
-            self.tables.rules().filter(|(_, name)| !self.scene_rules.iter().any(|it| it == name));
-        let problem =
-            |(id, name)| self.unknown_rules(format!("scenes.{id}.rules"), name, &self.scene_rules);
-        unknown.map(problem).collect()
-    }
-
-    fn unknown_rules(&self, key: String, name: &str, known: &[String]) -> FileError {
-        let mut problem = format!("there are no rules {name:?}; this program has");
-        problem +=
-            &if known.is_empty() { " none".into() } else { format!(": {}", known.join(", ")) };
-        if DEMO_RULES.contains(&name) {
-            problem += "; these are the demo's rules, which a program has if it starts with \
-                        `tickshard::main_with_tools`";
+    fn binding_problems(&self) -> Vec<FileError> {
+        let (file, mut problems) =
+            (self.file.as_deref().unwrap_or(Path::new("config")), Vec::new());
+        let mut note = |key, problem: &str| problems.push(FileError::new(file, problem).under(key));
+        for (name, settings) in &self.rooms {
+            if let Some(Err(problem)) =
+                settings.rules().map(|rules| find_rules(rules, &self.arena_rules))
+            {
+                note(format!("rooms.{name}.rules"), &problem);
+            }
+            let foreign = self.room_tables[name].foreign_key(&settings.kind);
+            if let Some((key, problem)) = foreign.or(settings.contradiction()) {
+                note(format!("rooms.{name}.{key}"), problem);
+            }
         }
-        self.problem(key, &problem)
+        for (id, rules) in self.tables.rules() {
+            if let Err(problem) = find_rules(rules, &self.scene_rules) {
+                note(format!("scenes.{id}.rules"), &problem);
+            }
+        }
+        problems
     }
 
-    fn problem(&self, key: String, problem: &str) -> FileError {
-        FileError::new(self.file.as_deref().unwrap_or(Path::new("config")), problem).under(key)
+    /// Reads the config's files again, and binds them to the same rules.
+    pub(crate) fn read_again(&self) -> Result<Reloaded, Error> {
+        let no_file =
+            || Error::of(ErrorKind::Invalid, "the server has no config file to read again");
+        let now = Self::load(self.file.as_ref().ok_or_else(no_file)?)?;
+        let now = now.with_rules(self.arena_rules.clone(), self.scene_rules.clone())?;
+        let mut changed = self.fixed.differences(&now.fixed);
+        // A file can hold another key under the same name.
+        if !self.public_key_bytes().eq(now.public_key_bytes()) {
+            changed.insert("ticket_public_key".into());
+        }
+        Ok(Reloaded { needs_restart: changed.into_iter().collect(), ..now.into() })
     }
 
-    /// What this server can sign with, the present one first.
+    fn public_key_bytes(&self) -> impl Iterator<Item = Option<&[u8]>> {
+        self.ticket_public_keys.iter().map(|key| key.try_get_as_bytes().ok())
+    }
+
+    /// Lets the simulator keep less of a room's log in memory than a file may ask for. It takes
+    /// effect when the config is bound.
+    #[cfg(feature = "tools")]
+    pub(crate) fn set_history_kib(&mut self, room_type: &str, kib: u32) {
+        let table = self.room_tables.get_mut(room_type).expect("the config has this room type");
+        table.common.history_kib = kib;
+    }
+
+    /// Returns the secrets that this server can sign with, the present one first.
     pub(crate) fn signing_secrets(&self) -> impl Iterator<Item = &str> {
         let development = self.is_development().then_some(DEVELOPMENT_SECRET);
         self.ticket_secrets.iter().map(String::as_str).chain(development)
@@ -225,26 +283,39 @@ impl Default for Config {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_built_in_city_has_its_rules_only_in_a_program_that_has_them() {
-        let rules = |known: &[&str]| {
-            let known = known.iter().map(|&name| name.into()).collect();
-            let config = Config::default().with_rules(Vec::new(), known).unwrap();
-            Vec::from_iter(config.tables.rules().map(|(_, name)| name.to_owned()))
-        };
-        assert_eq!(rules(&["city"]), ["city"]);
-        assert!(rules(&[]).is_empty());
-    }
-
-    #[test]
-    fn a_studios_own_scene_cannot_name_rules_that_the_program_lacks() {
-        let text = "[[scenes]]\nid = 1\nname = 'town'\nkind = 'main'\nrules = 'city'";
-        let bound = Config::from_toml(text).unwrap().with_rules(Vec::new(), Vec::new());
-        let problem = bound.err().unwrap()[0].to_string();
-        assert!(problem.contains("this program has none; these are the demo's"), "{problem}");
+impl From<Config> for Reloaded {
+    fn from(Config { tables, rooms, tls, .. }: Config) -> Self {
+        Self { tables, rooms, tls, needs_restart: Vec::new() }
     }
 }
+
+/// Logs the notices, and fails if there are problems.
+fn accept((config, findings): (Config, Findings)) -> Result<Config, Error> {
+    findings.notices.iter().for_each(|notice| tracing::warn!("{notice}"));
+    if findings.problems.is_empty() { Ok(config) } else { Err(findings.problems.into()) }
+}
+
+fn room_types(
+    tables: &BTreeMap<String, RoomTable>,
+    arena_rules: &[String],
+) -> BTreeMap<String, Arc<RoomSettings>> {
+    let settings = |name, table: &RoomTable| Arc::new(table.settings(name, arena_rules));
+    tables.iter().map(|(name, table)| (name.clone(), settings(name, table))).collect()
+}
+
+/// Fails, naming the rules that there are, unless `name` is among them.
+fn find_rules(name: &str, known: &[String]) -> Result<(), String> {
+    if known.iter().any(|other| other == name) {
+        return Ok(());
+    }
+    let known = if known.is_empty() { " none".into() } else { format!(": {}", known.join(", ")) };
+    let mut problem = format!("there are no rules {name:?}; this program has{known}");
+    if DEMO_RULES.contains(&name) {
+        problem += "; these are the demo's rules, which a program has if it starts with \
+                    `tickshard::main_with_tools`";
+    }
+    Err(problem)
+}
+
+#[cfg(test)]
+mod tests;

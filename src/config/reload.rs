@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use toml::Value;
 
-use super::{Config, RoomSettings, Tables, Tls};
-use crate::Error;
+use super::rooms::RoomSettings;
+use super::tables::Tables;
+use super::tls::Tls;
 
 /// The keys and tables that a reload applies, beside the scenes and the portals.
 const APPLIED: [&str; 3] = ["rooms", "tls.certificate", "tls.key"];
@@ -20,13 +21,13 @@ pub struct Reloaded {
     pub needs_restart: Vec<String>,
 }
 
-/// The values of a file that no reload applies, by their dotted keys. A key that is added to the
-/// config is among them unless it is listed as applied, so none can be ignored in silence.
+/// The values of a file that no reload applies, by their dotted keys. Every key is among them
+/// unless `APPLIED` lists it, so a reload cannot ignore a change in silence.
 #[derive(Clone, Default)]
 pub struct FixedKeys(BTreeMap<String, Value>);
 
 impl FixedKeys {
-    /// `document` is without the scenes and the portals.
+    /// The `document` must be without the scenes and the portals.
     pub fn of(document: toml::Table) -> Self {
         let mut keys = Self::default();
         document.into_iter().for_each(|(key, value)| keys.add(key, value));
@@ -45,33 +46,21 @@ impl FixedKeys {
         }
     }
 
-    fn differences(&self, other: &Self) -> BTreeSet<String> {
+    pub fn differences(&self, other: &Self) -> BTreeSet<String> {
         let keys = self.0.keys().chain(other.0.keys());
         keys.filter(|&key| self.0.get(key) != other.0.get(key)).cloned().collect()
     }
 }
 
-impl Config {
-    /// What its files say now.
-    pub(crate) fn read_again(&self) -> Result<Reloaded, Error> {
-        let no_file = || Error::new("the server has no config file to read again");
-        let now = Self::load(self.file.as_ref().ok_or_else(no_file)?)?;
-        let now = now.with_rules(self.arena_rules.clone(), self.scene_rules.clone())?;
-        let mut changed = self.fixed.differences(&now.fixed);
-        // A file can hold another key under the same name.
-        if !self.public_key_bytes().eq(now.public_key_bytes()) {
-            changed.insert("ticket_public_key".into());
-        }
-        Ok(Reloaded { needs_restart: changed.into_iter().collect(), ..now.into() })
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    fn public_key_bytes(&self) -> impl Iterator<Item = Option<&[u8]>> {
-        self.ticket_public_keys.iter().map(|key| key.try_get_as_bytes().ok())
-    }
-}
-
-impl From<Config> for Reloaded {
-    fn from(Config { tables, rooms, tls, .. }: Config) -> Self {
-        Self { tables, rooms, tls, needs_restart: Vec::new() }
+    #[test]
+    fn only_keys_that_a_reload_does_not_apply_are_differences() {
+        let keys = |text: &str| FixedKeys::of(text.parse().unwrap());
+        let before = keys("shards = 1\ntls.key = 'a'\nrooms.duel.frame_hz = 30");
+        let after = keys("tls.key = 'b'\ntls.elsewhere = true\nrooms.duel.frame_hz = 60");
+        assert_eq!(Vec::from_iter(before.differences(&after)), ["shards", "tls.elsewhere"]);
     }
 }

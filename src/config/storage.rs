@@ -1,10 +1,10 @@
-//! The `[store]` and `[webhook]` tables.
+//! The `[store]`, `[webhook]` and `[replays]` tables.
 
 use serde::{Deserialize, Serialize};
 
 use super::value::within;
 
-/// What an event tells of.
+/// The kinds of event that the backend can be sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, utoipa::ToSchema)]
 pub enum EventKind {
     #[serde(rename = "room.ended")]
@@ -31,7 +31,7 @@ impl EventKind {
         Self::MessageUndelivered,
     ];
 
-    /// Whether it tells how a room ended. Such an event is always stored.
+    /// Whether the event tells how a room ended. Such an event is always stored.
     pub fn is_result(self) -> bool {
         matches!(self, Self::RoomEnded | Self::RoomLateResult)
     }
@@ -41,7 +41,7 @@ impl EventKind {
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Storage {
-    /// It is taken out when it is read.
+    /// Reading the config moves this into its `Database`, and leaves `None` here.
     pub(super) url: Option<String>,
     #[serde(deserialize_with = "within::<_, 1, 36_500>")]
     pub keep_rooms_days: u32,
@@ -59,9 +59,25 @@ impl Default for Storage {
 
 #[derive(Clone)]
 pub struct Webhook {
-    /// With none, nothing is sent. It may hold a secret, and is never logged.
+    /// With no URL, nothing is sent. A URL may hold a secret, and is never logged.
     pub url: Option<String>,
-    /// Each signs every delivery, so that a receiver can change from one to the next.
+    /// Every key signs every delivery, so that a receiver can change from one key to the next.
     pub keys: Vec<Vec<u8>>,
     pub events: Vec<EventKind>,
+}
+
+/// When the replays of ended rooms are removed.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    #[serde(deserialize_with = "within::<_, 1, 36_500>")]
+    pub keep_days: u32,
+    #[serde(deserialize_with = "within::<_, 1, 100_000_000>")]
+    pub total_mib: u32,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { keep_days: 7, total_mib: 10 * 1024 }
+    }
 }

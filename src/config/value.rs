@@ -39,13 +39,13 @@ pub fn within<'de, D: Deserializer<'de>, const MIN: u32, const MAX: u32>(
     Ok(Within::<MIN, MAX>::deserialize(deserializer)?.0)
 }
 
-/// Whole seconds, up to a day.
+/// Reads whole seconds, from one to a day.
 pub fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     Ok(Duration::from_secs(within::<D, 1, 86_400>(deserializer)?.into()))
 }
 
-/// Whole seconds, from none to ten minutes.
-pub fn seconds_or_none<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+/// Reads whole seconds, from zero to ten minutes.
+pub fn seconds_or_zero<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     Ok(Duration::from_secs(within::<D, 0, 600>(deserializer)?.into()))
 }
 
@@ -65,7 +65,7 @@ pub fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Sock
     Ok(Some(address))
 }
 
-/// One of an enum's words, in any letter case.
+/// Reads one of an enum's words, in any letter case.
 pub fn word<'de, D: Deserializer<'de>, T: de::DeserializeOwned>(
     deserializer: D,
 ) -> Result<T, D::Error> {

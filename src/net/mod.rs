@@ -3,7 +3,6 @@
 //! State machines with no sockets or clock. They know nothing of scenes or rooms.
 
 mod datagrams;
-#[allow(unused_imports)]
 pub mod link;
 pub mod stream;
 

@@ -1,411 +1,402 @@
 //! A room: one battle, from its first hello to its result.
 //!
-//! A state machine with no sockets or clock. Its life, seats, links and replay are the same whichever
-//! kind of game it has: `lockstep` or `arena`.
+//! [`Room`] is a state machine with no sockets or clock. It routes what arrives to its parts (the
+//! seats, the spectators, the log and the game), and moves through its life cycle.
 
 mod arena;
-mod attendance;
-mod door;
-mod endpoint;
-mod gallery;
-mod glance;
-mod history;
-#[allow(dead_code)]
-mod interface;
-mod life;
-mod link;
+mod clock;
+#[cfg(test)]
+mod fixtures;
+mod game;
+mod io;
+mod lifecycle;
 mod lockstep;
-mod past;
+mod log;
+mod orders;
 mod result;
+mod roster;
 mod seat;
+mod seats;
+mod spectators;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickshard_proto::wire::{self, End, EndReason, room_record};
-use tickshard_proto::{PlayerId, RoomId, SeatAddress, SeatId, Secret, Time, ZoneId};
+use tickshard_proto::wire::{End, EndReason, Verdict};
+use tickshard_proto::{SeatAddress, SeatId, Time};
+use tickshard_rules::Rules;
 
 pub use arena::Rerun;
-pub use door::{Arrival, Challenge};
-pub use endpoint::{Endpoint, News};
-pub use glance::RoomInspection;
-pub use history::{FromReplays, ToReplays};
-#[allow(unused_imports)]
-pub use interface::{RoomEvent, RoomIo, RoomOrder};
-pub use lockstep::{Camp, Desync};
-pub use result::{Exit, RoomResult, SeatResult};
+pub use clock::STALL;
+pub use io::{FromReplays, RoomEvent, RoomIo, ToReplays};
+pub use lifecycle::Stage;
+pub use orders::{Occupant, RoomOrder, RoomPlan};
+pub use result::{Camp, Desync, Exit, RoomInspection, RoomResult, SeatResult};
 
-use crate::base::stats::{Dropped, Load};
-use crate::base::timing::Cadence;
-use crate::config::RoomSettings;
+use crate::base::stats::{Dropped, Histograms, Load};
+use crate::config::{RoomKind, RoomSettings};
+use crate::net::link::{Acceptor, Incoming, LinkEvent};
 use arena::ArenaGame;
-use door::{Door, Heard};
-use history::{History, Mark};
-use life::Life;
-use link::{Feed, Role};
-use lockstep::Lockstep;
-use seat::{Said, Seat};
-use tickshard_rules::engine::ArenaFactory;
+use clock::{RoomClock, Tick};
+use game::{Game, GameContext};
+use lifecycle::{Lifecycle, Outcome, finished};
+use lockstep::LockstepGame;
+use log::RoomLog;
+use seat::Seat;
+use seats::Seats;
+use spectators::Spectators;
 
-/// Frames missed in a shorter stall of the server are made up; after a longer one the room resumes.
-pub const STALL: Duration = Duration::from_secs(1);
+/// A store that takes longer than this over a result counts as failing.
+const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 /// While a room waits, the lobby goes out at about this rate.
 const LOBBY_HZ: u32 = 10;
 
-/// Who has a seat.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Occupant {
-    pub zone: ZoneId,
-    pub player: PlayerId,
-    pub side: u32,
-}
-
-/// All that a shard needs to open a room.
-pub struct RoomPlan {
-    pub id: RoomId,
-    pub settings: Arc<RoomSettings>,
-    pub game_version: Option<String>,
-    pub seats: Vec<(Occupant, Secret)>,
-}
-
-/// How far a room that has not ended is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    Waiting,
-    Running,
-    Settling,
-}
-
-enum Game {
-    Lockstep(Box<Lockstep>),
-    Arena(Box<ArenaGame>),
-}
-
-impl Game {
-    /// Its frames, or its rules' ticks.
-    fn frames(&self) -> u32 {
-        match self {
-            Self::Lockstep(lockstep) => lockstep.frames,
-            Self::Arena(arena) => arena.ticks(),
-        }
-    }
-}
-
 pub struct Room {
-    id: RoomId,
-    shard: u8,
     settings: Arc<RoomSettings>,
-    game_version: Option<String>,
-    seats: Vec<Seat>,
-    spectators: Vec<Door>,
-    life: Life,
-    history: History,
-    game: Game,
-    ticks: u32,
-    /// The time that its ticks have covered.
-    age: Duration,
-    cadence: Option<Cadence>,
+    lifecycle: Lifecycle,
+    clock: RoomClock,
+    seats: Seats,
+    spectators: Spectators,
+    log: RoomLog,
+    /// The game is freed when the room closes, since a closed room is kept for minutes.
+    game: Option<Box<dyn Game>>,
 }
 
 impl Room {
-    /// A waiting room on `shard`, which has no ticks until it is [woken](Self::wake). An arena has a `kind`.
-    pub fn new(
-        plan: RoomPlan,
-        kind: Option<&ArenaFactory>,
-        shard: u8,
-        endpoint: &mut Endpoint,
-    ) -> Self {
-        let RoomPlan { id, settings, game_version, seats } = plan;
-        let roster = seats.iter().map(|(Occupant { zone, player, side }, _)| wire::Seat {
-            zone: zone.0,
-            player: player.0,
-            side: *side,
-        });
-        let roster = wire::Roster {
-            frame_hz: settings.frame_hz,
-            seats: roster.collect(),
-            room: id.0,
-            game_version: game_version.clone().unwrap_or_default(),
-            check_every: settings.check_every,
-            monster_groups: settings.monster_groups,
-            away_frames: settings.ticks(settings.away_after),
-            arena: kind.map(|kind| wire::ArenaSetup {
-                rules_version: kind.version().into(),
-                seed: u64::from_le_bytes(endpoint.entropy.bytes()),
-                ..settings.arena_setup()
-            }),
+    /// Opens a room on `shard`. It has no ticks until it is [woken](Self::wake).
+    pub fn open(plan: RoomPlan, shard: u8, rules: &Rules, io: &mut RoomIo) -> Self {
+        let mut record = plan.roster_record();
+        let RoomPlan { id: room, settings, seats, .. } = plan;
+        let game: Box<dyn Game> = match &settings.kind {
+            RoomKind::Lockstep(own) => Box::new(LockstepGame::new(&record, &settings, own)),
+            RoomKind::Arena(own) => {
+                Box::new(ArenaGame::new(&mut record, &settings, own, rules, io))
+            }
         };
-        let seats = (0..).map(SeatId).zip(seats).map(|(seat, (occupant, secret))| {
-            Seat::new(seat, occupant.side, Door::new(SeatAddress { shard, room: id, seat }, secret))
-        });
-        let seats: Vec<Seat> = seats.collect();
+        let acceptors = (0..).map(SeatId).zip(seats);
+        let acceptors = acceptors
+            .map(|(seat, (_, secret))| Acceptor::new(SeatAddress { shard, room, seat }, secret));
         Self {
-            id,
-            shard,
-            game_version,
-            spectators: Vec::new(),
-            life: Life::Waiting { first_came: None },
-            game: match kind {
-                Some(kind) => {
-                    Game::Arena(Box::new(ArenaGame::new(&roster, kind, endpoint.stopwatch.clone())))
-                }
-                None => Game::Lockstep(Box::new(Lockstep::new(&seats, &settings))),
-            },
-            history: History::new(id, &settings, roster),
-            seats,
-            ticks: 0,
-            age: Duration::ZERO,
-            cadence: None,
+            lifecycle: Lifecycle::Unjoined,
+            clock: RoomClock::new(settings.frame_hz),
+            seats: Seats::new(settings.clone(), acceptors),
+            spectators: Spectators::new(shard, room, &settings),
+            log: RoomLog::new(record, &settings),
+            game: Some(game),
             settings,
         }
     }
 
-    /// `None` once it has ended.
-    pub fn stage(&self) -> Option<Stage> {
-        match self.life {
-            Life::Waiting { .. } => Some(Stage::Waiting),
-            Life::Running { .. } => Some(Stage::Running),
-            Life::Storing { stage, .. } => Some(stage),
-            Life::Settling { .. } => Some(Stage::Settling),
-            Life::Showing { .. } | Life::Ended(_) => None,
-        }
-    }
-
-    pub fn seats(&self) -> usize {
-        self.seats.len()
-    }
-
-    /// It has not started, and somebody has joined it.
-    pub fn is_loading(&self) -> bool {
-        matches!(self.life, Life::Waiting { first_came: Some(_) })
-    }
-
-    /// What it usually costs while it runs.
-    pub fn load(&self) -> Load {
-        self.settings.load(self.seats.len())
-    }
-
-    /// Reads a little of every link at once, so that the processor waits for their memory together
-    /// and not one after another.
-    pub fn fetch_links(&self) {
-        for seat in &self.seats {
-            std::hint::black_box((
-                seat.leaving,
-                seat.kicked_until,
-                seat.queue.inputs(),
-                seat.attendance.acked_at,
-            ));
-        }
-        self.seats.iter().flat_map(|seat| &seat.door.link).for_each(|link| link.fetch());
-    }
-
-    /// It has not ended, and no seat has joined it.
-    pub fn is_unjoined(&self) -> bool {
-        matches!(self.life, Life::Waiting { first_came: None })
-    }
-
-    /// Whether this is one of its seats or spectators.
-    pub fn has_seat(&self, seat: SeatId) -> bool {
-        match seat.spectator_index() {
-            Some(index) => index < self.spectators.len(),
-            None => seat.index() < self.seats.len(),
-        }
-    }
-
-    /// Whether it has never had a tick, and now has someone to send to or a result to see through.
-    pub fn needs_waking(&self) -> bool {
-        let is_watched = || self.spectators.iter().any(|door| door.link.is_some());
-        self.cadence.is_none() && (!self.is_unjoined() || is_watched())
-    }
-
-    /// Its first tick is due at `start`.
-    pub fn wake(&mut self, start: Time) {
-        self.cadence = Some(Cadence::new(start, self.settings.frame_hz));
-    }
-
-    /// When the next tick is due. An ended room has them only while it has spectators.
-    pub fn due(&self) -> Option<Time> {
-        self.cadence.filter(|_| !matches!(self.life, Life::Ended(_))).map(|cadence| cadence.due())
-    }
-
-    /// Takes what has come for one of its seats or spectators.
-    pub fn receive(
+    /// Takes what a client has sent for one of the room's seats or spectators.
+    pub fn handle_incoming(
         &mut self,
         now: Time,
-        seat: SeatId,
-        arrival: Arrival<'_>,
-        endpoint: &mut Endpoint,
+        id: SeatId,
+        incoming: Incoming<'_>,
+        io: &mut RoomIo,
     ) -> Result<(), Dropped> {
-        let Self { life, history, settings, age, .. } = self;
-        let spectator = seat.spectator_index();
-        let is_arena = settings.rules.is_some();
-        let refusal = |theirs: &str| match &*life {
-            Life::Ended(end) => Some(end.clone()),
-            Life::Showing { end, .. } if spectator.is_none() => Some(end.clone()),
-            _ => wrong_version(self.game_version.as_deref(), theirs)
-                .or_else(|| history.lacks(0).filter(|_| !is_arena)),
+        let Self { lifecycle, log, game, .. } = self;
+        let admit = |game_version: &str| {
+            lifecycle.admit(id.spectator_index().is_some())?;
+            log.roster().check_game_version(game_version)
         };
-        if let Some(index) = spectator {
-            let door = self.spectators.get_mut(index).ok_or(Dropped::UnknownSeat)?;
-            let admit = |version: &str| refusal(version).map_or(Ok(0), Err);
-            return door.receive(now, arrival, admit, endpoint).map(drop);
+        if let Some(index) = id.spectator_index() {
+            let acceptor = self.spectators.acceptor_mut(index).ok_or(Dropped::UnknownSeat)?;
+            let admit = |version: &str| admit(version).and(log.check_readable(0)).map(|()| 0);
+            return acceptor.handle_incoming(now, incoming, admit, io.endpoint_mut()).map(drop);
         }
 
-        let seat = self.seats.get_mut(seat.index()).ok_or(Dropped::UnknownSeat)?;
-        let own_refusal = seat.refusal(now, settings);
-        let inputs = match &self.game {
-            Game::Lockstep(_) => seat.queue.inputs(),
-            Game::Arena(arena) => arena.commands(seat.id),
+        let seat = self.seats.all_mut().get_mut(id.index()).ok_or(Dropped::UnknownSeat)?;
+        let refusal = seat.refusal(now, log.roster()[id].presence, self.settings.rejoin);
+        let admit = |game_version: &str| {
+            admit(game_version)?;
+            let earlier_inputs = game.as_ref().map_or(Ok(0), |game| game.admit(id, log))?;
+            refusal.map_or(Ok(earlier_inputs), Err)
         };
-        let admit = |version: &str| refusal(version).or(own_refusal).map_or(Ok(inputs), Err);
-        let heard = seat.door.receive(now, arrival, admit, endpoint)?;
-        if let (Game::Arena(arena), Some(link)) = (&mut self.game, &seat.door.link) {
-            arena.received(now, seat.id, link.received());
-        }
-        match heard {
-            Heard::Nothing => {}
-            Heard::NewLink => {
-                seat.attendance.rejoined();
-                seat.kicked_until = None;
-                if let Life::Waiting { first_came } = life {
-                    first_came.get_or_insert(*age);
-                    history.is_joined = true;
-                }
-                if let (Game::Arena(arena), Some(link)) = (&mut self.game, &mut seat.door.link) {
-                    arena.rejoined(seat.id);
-                    arena.send(now, (seat.id, link), &[], settings, endpoint);
-                }
+        let event = seat.handle_incoming(now, incoming, admit, io.endpoint_mut())?;
+        let (Some(game), Some(link)) = (game, seat.link()) else { return Ok(()) };
+        game.handle_bytes(now, id, link.received());
+        match event {
+            Some(LinkEvent::Opened) => {
+                lifecycle.handle_join(self.clock.age());
+                let (age, seats) = (self.clock.age(), self.seats.all_mut());
+                game.handle_new_link(now, id, GameContext { age, seats, log, io });
             }
-            Heard::Status(status) => {
-                seat.loaded_percent = status.loaded_percent.min(100) as u8;
-                let (frames_run, acked) = match &mut self.game {
-                    Game::Lockstep(lockstep) => {
-                        (status.frames_run.min(lockstep.frames), seat.acked())
-                    }
-                    Game::Arena(arena) => {
-                        arena.heard(now, seat.id, &status);
-                        let newest = status.frames_run.min(arena.snapshot_tick);
-                        (newest, newest.into())
-                    }
-                };
-                seat.attendance.heard(*age, frames_run, acked);
+            Some(LinkEvent::Status(status)) => {
+                let (frames_run, acked) = game.handle_status(now, id, link.acked(), &status);
+                seat.advance(self.clock.age(), frames_run, acked);
             }
+            None => {}
         }
         Ok(())
     }
 
     /// Runs the tick that is due, and sends each seat and spectator what it is owed.
-    pub fn tick(&mut self, now: Time, endpoint: &mut Endpoint) {
-        let cadence = self.cadence.as_mut().expect("only a room that was woken has ticks");
-        let due = cadence.due();
-        if now - due > STALL {
-            cadence.skip_to(now);
-        } else {
-            cadence.advance(1);
+    pub fn handle_tick(&mut self, now: Time, io: &mut RoomIo) {
+        let Some(game) = self.game.as_deref_mut() else { return };
+        let tick = self.clock.begin_tick(now);
+        self.seats.take_records(tick, &self.lifecycle, game, &mut self.log, io);
+        self.step(tick, io);
+        self.send(now, io);
+        if self.lifecycle.is_recording() {
+            self.log.save(false, io);
         }
-        self.take_records(now, due, endpoint);
-        self.step(now, endpoint);
-        if self.due().is_some() {
-            self.send(now, endpoint);
+        self.clock.end_tick();
+    }
+
+    pub fn handle_order(&mut self, now: Time, order: RoomOrder, io: &mut RoomIo) {
+        match order {
+            RoomOrder::Stop(end) => self.stop(end, io),
+            RoomOrder::GiveUp => {
+                let detail = format!("nobody joined in {} s", self.settings.join_timeout.as_secs());
+                self.stop(End::new(EndReason::NobodyCame, detail), io);
+            }
+            RoomOrder::ShutDown => {
+                let end = End::new(EndReason::Shutdown, "the server is stopping");
+                self.stop(end.clone(), io);
+                self.tell_result(now, false, io);
+                if let Lifecycle::Settling { .. } = self.lifecycle {
+                    self.end(now, finished(), io);
+                }
+                self.close(now, Some(&end), io);
+            }
+            RoomOrder::TellResult { stored } => self.tell_result(now, stored, io),
+            RoomOrder::CloseSeat { seat, until } => {
+                self.seats.all_mut()[seat.index()].kick(now, until, io.endpoint_mut());
+            }
+            RoomOrder::AddSpectator(secret) => self.spectators.add(secret),
         }
-        if self.stage().is_some() {
-            self.history.save(self.settings.frame_hz, endpoint);
+    }
+
+    pub fn handle_replays(&mut self, answer: FromReplays) {
+        self.log.handle_replays(answer);
+    }
+
+    /// A room that has ended has no stage.
+    pub fn stage(&self) -> Option<Stage> {
+        self.lifecycle.stage()
+    }
+
+    /// Whether the room still waits for its first seat to join.
+    pub fn is_unjoined(&self) -> bool {
+        matches!(self.lifecycle, Lifecycle::Unjoined)
+    }
+
+    /// Whether a seat has joined the room, and it waits for the others.
+    pub fn is_loading(&self) -> bool {
+        matches!(self.lifecycle, Lifecycle::Loading { .. })
+    }
+
+    pub fn seats(&self) -> usize {
+        self.seats.all().len()
+    }
+
+    /// Whether this is one of the room's seats or spectators.
+    pub fn has_seat(&self, id: SeatId) -> bool {
+        id.spectator_index()
+            .map_or(id.index() < self.seats(), |index| index < self.spectators.count())
+    }
+
+    /// What the room usually costs while it runs.
+    pub fn load(&self) -> Load {
+        self.settings.load(self.seats())
+    }
+
+    /// Whether the room has never had a tick, and now has a link to send to or a result to store.
+    pub fn needs_waking(&self) -> bool {
+        self.clock.due().is_none() && (!self.is_unjoined() || self.spectators.has_links())
+    }
+
+    pub fn wake(&mut self, first_tick: Time) {
+        self.clock.start(first_tick);
+    }
+
+    /// When the next tick is due. An ended room has ticks only while it has spectators.
+    pub fn due(&self) -> Option<Time> {
+        self.clock.due().filter(|_| !matches!(self.lifecycle, Lifecycle::Closed(_)))
+    }
+
+    /// Touches every seat and link at once, so that the processor waits for their memory together
+    /// and not one after another.
+    pub fn fetch_links(&self) {
+        for (seat, entry) in self.seats.all().iter().zip(self.log.roster().entries()) {
+            std::hint::black_box((seat.is_leaving(), seat.progress().acked_at, entry.presence));
         }
-        self.ticks += 1;
-        self.age = Duration::from_secs(self.ticks.into()) / self.settings.frame_hz;
+        self.game.iter().for_each(|game| game.prefetch());
+        self.seats.all().iter().filter_map(Seat::link).for_each(|link| link.prefetch());
     }
 
-    /// Ends a seat's link, and lets none open before `until`.
-    pub fn close_seat(&mut self, now: Time, seat: SeatId, until: Time, endpoint: &mut Endpoint) {
-        let seat = &mut self.seats[seat.index()];
-        seat.kicked_until = Some(until);
-        seat.door.end_link(now, seat::kicked(), endpoint);
-    }
-
-    /// Takes a part of its log that a link asked the replay for.
-    pub fn take_page(&mut self, offset: u64, page: &[u8]) {
-        self.doors().flat_map(|door| &mut door.link).for_each(|link| link.take_page(offset, page));
-    }
-
-    /// From now on, a client that needs the replay is told why it cannot have it.
-    pub fn lose_replay(&mut self, why: String) {
-        self.history.lose(why);
-    }
-
-    /// Frees the links of an ended room. Whoever comes later is told why after a new handshake.
+    /// Frees the links of a closed room. Whoever comes later is told the end after a new handshake.
     pub fn drop_links(&mut self) {
-        self.doors().for_each(Door::drop_links);
+        self.seats.all_mut().iter_mut().for_each(Seat::drop_links);
+        self.spectators.drop_links();
     }
 
-    fn doors(&mut self) -> impl Iterator<Item = &mut Door> {
-        self.seats.iter_mut().map(|seat| &mut seat.door).chain(&mut self.spectators)
+    /// Says how the seats are doing, unless the room has ended.
+    pub fn inspect(&self, now: Time) -> Option<RoomInspection> {
+        let (game, has_started) = (self.game.as_deref()?, self.stage()? != Stage::Waiting);
+        let entries = self.log.roster().entries().iter();
+        let mut seats = Vec::from_iter(entries.map(|entry| self.seats.inspect(now, entry, game)));
+        seats.iter_mut().for_each(|seat| seat.presence = seat.presence.filter(|_| has_started));
+        Some(RoomInspection { frames: game.frames(), age: self.clock.age(), seats })
     }
 
-    fn take_records(&mut self, now: Time, tick_due: Time, endpoint: &mut Endpoint) {
-        let Self { seats, game, history, settings, life, .. } = self;
-        let is_running = matches!(life, Life::Running { .. });
-        let takes_loadouts = is_running || matches!(life, Life::Waiting { .. });
-        for seat in seats {
-            let id = seat.id;
-            let taken =
-                seat.take_records(now, settings, endpoint, |said| match (said, &mut *game) {
-                    (Said::Ready(payload), game) if takes_loadouts => {
-                        if let Game::Arena(arena) = game {
-                            arena.set_loadout(id, &payload);
-                        }
-                        let loadout = wire::Loadout { seat: id.0.into(), payload };
-                        history.append(room_record::Body::Loadout(loadout));
-                    }
-                    (Said::Check(check), Game::Lockstep(it)) => {
-                        it.checks.answer(id, check, it.frames)
-                    }
-                    (Said::Command { command, is_ready, end }, Game::Arena(arena)) => {
-                        let wanted = Some(command).filter(|_| is_ready && is_running);
-                        arena.take_command(id, wanted, end, tick_due)
-                    }
-                    _ => {}
-                });
-            if taken.is_err() {
-                endpoint.news.push(News::MalformedRecord);
+    /// Records each link's round trip and loss once a second. Call it after every tick.
+    pub fn sample_links(&self, now: Time, histograms: &mut Histograms) {
+        let is_due = self.clock.is_turn_of(1) && self.stage() == Some(Stage::Running);
+        let Some(game) = self.game.as_deref().filter(|_| is_due) else { return };
+        let entries = self.log.roster().entries().iter();
+        let paths = entries.filter_map(|entry| self.seats.inspect(now, entry, game).path);
+        for (round_trip, loss) in paths {
+            histograms.link_round_trip.record(round_trip);
+            histograms.link_loss.record_millionths((loss * 1e6) as u64);
+        }
+    }
+
+    /// Moves the life cycle on by one tick. A room that starts plays its first frame at once.
+    fn step(&mut self, tick: Tick, io: &mut RoomIo) {
+        let Tick { now, age, .. } = tick;
+        if let Lifecycle::Loading { since } = self.lifecycle {
+            match self.seats.try_start(tick, age - since, self.log.roster(), io.endpoint_mut()) {
+                Ok(false) => {}
+                Ok(true) => self.lifecycle = Lifecycle::Running { since: age },
+                Err(end) => self.decide(Err(end), io),
             }
         }
-    }
-
-    fn send(&mut self, now: Time, endpoint: &mut Endpoint) {
-        let whole = Mark { offset: self.history.log.end(), frames: self.game.frames() };
-        let waiting = self.stage() == Some(Stage::Waiting);
-        let mut lobby = Vec::new();
-        if !waiting {
-            self.history.mark(whole);
-        } else if self.ticks.is_multiple_of(self.settings.frame_hz.div_ceil(LOBBY_HZ)) {
-            lobby.extend(self.seats.iter().map(Seat::lobby_byte));
-        }
-        if let Game::Arena(arena) = &mut self.game {
-            arena.snapshot_tick += u32::from(!waiting);
-            for seat in &mut self.seats {
-                if let Some(link) = &mut seat.door.link {
-                    arena.send(now, (seat.id, link), &lobby, &self.settings, endpoint);
+        match self.lifecycle {
+            Lifecycle::Running { since } => {
+                if let Some(decision) = self.play_frame(tick, age - since, io).transpose() {
+                    self.decide(decision, io);
                 }
             }
-            return;
+            Lifecycle::Storing { since, .. } if age - since >= STORE_TIMEOUT => {
+                self.tell_result(now, false, io);
+            }
+            Lifecycle::Settling { until } => {
+                let has_told = |game| self.seats.have_heard_all(game, &self.log);
+                if age >= until || self.game.as_deref().is_some_and(has_told) {
+                    self.end(now, finished(), io);
+                }
+            }
+            _ => {}
         }
-        let history = &self.history;
-        for seat in &mut self.seats {
-            // Until the start there is only the first mark, which is where the roster ends.
-            let until = if waiting && !seat.ready { history.ago(0) } else { whole };
-            let role = if seat.is_online() { Role::Playing } else { Role::Rejoining };
-            let feed = Feed { history, until, lobby: &lobby, role };
-            if let Some(link) = &mut seat.door.link {
-                link.send(now, feed, endpoint);
+        if let Lifecycle::Ended { since, .. } = self.lifecycle
+            && !self.spectators.are_watching(age - since)
+        {
+            self.close(now, None, io);
+        }
+    }
+
+    /// Returns the verdict if the frame was the last, or why the room is aborted.
+    fn play_frame(
+        &mut self,
+        tick: Tick,
+        played: Duration,
+        io: &mut RoomIo,
+    ) -> Result<Option<Verdict>, End> {
+        let Some(game) = self.game.as_deref_mut() else { return Ok(None) };
+        self.seats.update_presence(tick, game, &mut self.log, io.endpoint_mut());
+        // A deserted room has one last frame, in which its rules or its reports may give a verdict.
+        let (is_deserted, limit) = (self.log.roster().is_deserted(), self.settings.time_limit);
+        if !is_deserted {
+            self.seats.check_progress(tick.age)?;
+            if played >= limit {
+                let detail = format!("the room was played for its {} s", limit.as_secs());
+                return Err(End::new(EndReason::TimeLimit, detail));
             }
         }
-        self.send_to_spectators(now, &lobby, endpoint);
+        let (age, seats, log) = (tick.age, self.seats.all_mut(), &mut self.log);
+        let verdict = game.run(GameContext { age, seats, log, io })?;
+        if is_deserted && verdict.is_none() {
+            return Err(End::new(EndReason::AllOffline, "every seat is offline or has left"));
+        }
+        Ok(verdict)
     }
-}
 
-fn wrong_version(ours: Option<&str>, theirs: &str) -> Option<End> {
-    let ours = ours.filter(|&ours| ours != theirs)?;
-    let detail =
-        format!("the room is for game version \"{ours}\", and this client has \"{theirs}\"");
-    Some(End::new(EndReason::WrongGameVersion, detail))
+    fn send(&mut self, now: Time, io: &mut RoomIo) {
+        let Some(game) = &mut self.game else { return };
+        let is_waiting = self.lifecycle.stage() == Some(Stage::Waiting);
+        let mut lobby = Vec::new();
+        if !is_waiting {
+            self.log.mark(game.frames());
+        } else if self.clock.is_turn_of(LOBBY_HZ) {
+            lobby = self.seats.lobby(self.log.roster());
+        }
+        let (age, seats, log) = (self.clock.age(), self.seats.all_mut(), &mut self.log);
+        game.send(now, is_waiting.then_some(&lobby), GameContext { age, seats, log, io });
+        let end = if let Lifecycle::Ended { end, .. } = &self.lifecycle { Some(end) } else { None };
+        self.spectators.send(now, &lobby, end, &mut self.log, io);
+    }
+
+    fn stop(&mut self, end: End, io: &mut RoomIo) {
+        if self.lifecycle.is_undecided() {
+            self.decide(Err(end), io);
+        } else {
+            self.lifecycle.hurry(self.clock.age());
+        }
+    }
+
+    /// Makes the result from a verdict or the reason for an abort. Nothing changes it afterwards.
+    fn decide(&mut self, decision: Result<Verdict, End>, io: &mut RoomIo) {
+        let Some(game) = self.game.as_deref_mut() else { return };
+        let mut result = RoomResult {
+            end: decision.as_ref().err().cloned().unwrap_or_else(finished),
+            frames: game.frames(),
+            verdict: decision.as_ref().ok().cloned(),
+            seats: self.seats.results(game, self.log.roster()),
+            desyncs: Vec::new(),
+            last_record: None,
+        };
+        let (age, seats, log) = (self.clock.age(), self.seats.all_mut(), &mut self.log);
+        game.complete_result(&mut result, GameContext { age, seats, log, io });
+        self.lifecycle.decide(age, decision, self.settings.settle_timeout);
+        // The store commits a result only once the replay has the frames before it.
+        if self.lifecycle.is_recording() {
+            self.log.save(true, io);
+        }
+        io.emit(RoomEvent::Result(Box::new(result)));
+    }
+
+    /// Lets the seats learn the result, unless they already have.
+    fn tell_result(&mut self, now: Time, stored: bool, io: &mut RoomIo) {
+        let (Lifecycle::Storing { outcome, .. }, Some(game)) = (&self.lifecycle, &mut self.game)
+        else {
+            return;
+        };
+        match outcome {
+            Outcome::Aborted(end, _) | Outcome::NeverJoined(end) => self.end(now, end.clone(), io),
+            Outcome::Finished { verdict, settle_timeout } => {
+                let verdict = Verdict { unstored: !stored, ..verdict.clone() };
+                let (age, seats, log) = (self.clock.age(), self.seats.all_mut(), &mut self.log);
+                game.announce_verdict(verdict, GameContext { age, seats, log, io });
+                self.lifecycle = Lifecycle::Settling { until: age + *settle_timeout };
+            }
+        }
+    }
+
+    /// Finishes the replay, and ends every seat's link.
+    fn end(&mut self, now: Time, mut end: End, io: &mut RoomIo) {
+        if let Some(record) = self.game.as_ref().and_then(|game| game.closing_record(&end)) {
+            self.log.append(record);
+        }
+        self.log.finish(&end, self.lifecycle.is_recording(), io);
+        // The text of a panic may quote what no client is to see.
+        if end.reason() == EndReason::RulesFailed {
+            end.detail = "the room's rules have failed".into();
+        }
+        self.seats.end_links(now, &end, io.endpoint_mut());
+        self.lifecycle = Lifecycle::Ended { since: self.clock.age(), end };
+        io.emit(RoomEvent::Ended);
+    }
+
+    /// Frees all but what it takes to tell a latecomer the end. A spectator who is still there is
+    /// told that end too, unless there is an `interruption` to tell it instead.
+    fn close(&mut self, now: Time, interruption: Option<&End>, io: &mut RoomIo) {
+        let Lifecycle::Ended { end, .. } = &self.lifecycle else { return };
+        self.spectators.end_links(now, interruption.unwrap_or(end), io.endpoint_mut());
+        self.log.close(io);
+        (self.lifecycle, self.game) = (Lifecycle::Closed(end.clone()), None);
+    }
 }

@@ -1,225 +1,214 @@
-//! One player's part in a room.
+//! What a room knows of one seat beyond its log: the seat's link, and how far its client has come.
 
 use std::time::Duration;
 
-use bytes::Bytes;
-use tickshard_proto::inputs::Skip;
-use tickshard_proto::limits::{FACTS, INPUT_BYTES, PAYLOAD_BYTES};
-use tickshard_proto::wire::seat_record::Body;
-use tickshard_proto::wire::{self, End, EndReason, LOBBY_ABSENT, LOBBY_READY, Presence};
-use tickshard_proto::{SeatId, Time};
+use tickshard_proto::Time;
+use tickshard_proto::wire::{End, EndReason, LOBBY_ABSENT, LOBBY_READY, Presence};
 
-use super::attendance::Attendance;
-use super::door::Door;
-use super::lockstep::Queue;
-use super::{Endpoint, Exit, News, SeatResult};
+use super::result::{Exit, SeatResult};
+use super::roster::RosterEntry;
 use crate::base::stats::Dropped;
-use crate::config::RoomSettings;
+use crate::net::link::{Acceptor, Endpoint, Incoming, LinkEvent, ServerLink};
 
-/// A report of the end.
-pub struct Report {
-    pub result: Bytes,
-    /// The room's age when its turn came.
-    pub at: Duration,
-    /// The frames that the room had closed by then. Its client cannot have run a later one.
-    pub frame: u32,
-    pub withdrawn: bool,
-}
-
-/// What a seat's record means for more than the seat.
-pub enum Said {
-    Ready(Bytes),
-    Check(wire::Check),
-    Command {
-        command: wire::Command,
-        is_ready: bool,
-        /// The offset in the seat's log at which its record ends.
-        end: u64,
-    },
+/// How far a seat's client has followed the room. Each time is an age of the room.
+#[derive(Default)]
+pub struct Progress {
+    /// The frames that the present client has run. In an arena, its newest snapshot.
+    pub frames_run: u32,
+    /// When `frames_run` last rose.
+    pub ran_at: Duration,
+    /// The most frames that any of the seat's clients has run.
+    pub furthest_frame: u32,
+    /// How much the present client has acknowledged, in a unit that the game chooses.
+    pub acked: u64,
+    /// When `acked` last rose.
+    pub acked_at: Duration,
 }
 
 pub struct Seat {
-    pub id: SeatId,
-    pub side: u32,
-    pub door: Door,
-    /// Set by a kick, until the seat is joined again: the time before which it cannot be.
-    pub kicked_until: Option<Time>,
-    pub queue: Queue,
-    pub loaded_percent: u8,
-    pub ready: bool,
-    /// It has left, or will have once its queue is empty.
-    pub leaving: bool,
-    pub attendance: Attendance,
-    pub report: Option<Report>,
-    /// It was in a clear minority at a check, and hosts no AI.
-    pub desynced: bool,
+    acceptor: Acceptor,
+    progress: Progress,
+    loaded_percent: u8,
+    /// The client has given the seat up. The roster says so once the seat's last input has landed.
+    is_leaving: bool,
+    /// From a kick until the next join, this is the time before which the seat refuses links.
+    kicked_until: Option<Time>,
+    /// The frames in which the seat was away, dropped or offline.
+    frames_absent: u32,
 }
 
 impl Seat {
-    pub fn new(id: SeatId, side: u32, door: Door) -> Self {
+    pub fn new(acceptor: Acceptor) -> Self {
         Self {
-            id,
-            side,
-            door,
-            kicked_until: None,
-            queue: Queue::default(),
+            acceptor,
+            progress: Progress::default(),
             loaded_percent: 0,
-            ready: false,
-            leaving: false,
-            attendance: Attendance::default(),
-            report: None,
-            desynced: false,
+            is_leaving: false,
+            kicked_until: None,
+            frames_absent: 0,
         }
     }
 
-    pub fn is_online(&self) -> bool {
-        self.attendance.presence == Presence::Online
+    pub fn link(&self) -> Option<&ServerLink> {
+        self.acceptor.link()
     }
 
-    /// Whether the room waits for its report, and for it to hear the verdict.
-    pub fn is_awaited(&self) -> bool {
-        matches!(self.attendance.presence, Presence::Online | Presence::Away | Presence::Dropped)
+    pub fn link_mut(&mut self) -> Option<&mut ServerLink> {
+        self.acceptor.link_mut()
     }
 
-    /// Its report, if that counts.
-    pub fn vote(&self) -> Option<&Report> {
-        self.report.as_ref().filter(|report| !report.withdrawn)
+    /// Whether the seat has a link that has not ended.
+    pub fn is_linked(&self) -> bool {
+        self.link().is_some_and(|link| !link.is_ended())
     }
 
-    /// The offset up to which the seat's client has the room's log.
+    /// The offset up to which the seat's link has had its log acknowledged.
     pub fn acked(&self) -> u64 {
-        self.door.link.as_ref().map_or(0, |link| link.acked())
+        self.link().map_or(0, ServerLink::acked)
     }
 
-    pub fn lobby_byte(&self) -> u8 {
-        match &self.door.link {
-            Some(_) if self.leaving => LOBBY_ABSENT,
-            Some(_) if self.ready => LOBBY_READY,
+    pub fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    pub fn is_leaving(&self) -> bool {
+        self.is_leaving
+    }
+
+    /// See [`Acceptor::handle_incoming`].
+    pub fn handle_incoming(
+        &mut self,
+        now: Time,
+        incoming: Incoming<'_>,
+        admit: impl FnOnce(&str) -> Result<u64, End>,
+        endpoint: &mut Endpoint,
+    ) -> Result<Option<LinkEvent>, Dropped> {
+        let event = self.acceptor.handle_incoming(now, incoming, admit, endpoint)?;
+        match &event {
+            // The client of a new link begins again with frame 1.
+            Some(LinkEvent::Opened) => {
+                (self.progress.frames_run, self.progress.acked, self.kicked_until) = (0, 0, None);
+            }
+            Some(LinkEvent::Status(status)) => {
+                self.loaded_percent = status.loaded_percent.min(100) as u8;
+            }
+            None => {}
+        }
+        Ok(event)
+    }
+
+    /// The seat's time-outs run from the start of the room, not from its join.
+    pub fn start(&mut self, age: Duration) {
+        (self.progress.ran_at, self.progress.acked_at) = (age, age);
+    }
+
+    /// Takes what the client says that it has. A client cannot take back what it said before.
+    pub fn advance(&mut self, age: Duration, frames_run: u32, acked: u64) {
+        let progress = &mut self.progress;
+        if frames_run > progress.frames_run {
+            (progress.frames_run, progress.ran_at) = (frames_run, age);
+            progress.furthest_frame = progress.furthest_frame.max(frames_run);
+        }
+        if acked > progress.acked {
+            (progress.acked, progress.acked_at) = (acked, age);
+        }
+    }
+
+    /// Counts a frame that the seat spends with this presence.
+    pub fn count_frame(&mut self, presence: Presence) {
+        let is_absent = matches!(presence, Presence::Away | Presence::Dropped | Presence::Offline);
+        self.frames_absent += u32::from(is_absent);
+    }
+
+    pub fn leave(&mut self) {
+        self.is_leaving = true;
+    }
+
+    /// Ends the link, and lets none open before `until`.
+    pub fn kick(&mut self, now: Time, until: Time, endpoint: &mut Endpoint) {
+        self.kicked_until = Some(until);
+        self.acceptor.end_link(now, kicked(), endpoint);
+    }
+
+    pub fn drop_links(&mut self) {
+        self.acceptor.drop_links();
+    }
+
+    /// Returns why the seat may have no link, if there is a reason.
+    pub fn refusal(&self, now: Time, presence: Presence, may_rejoin: bool) -> Option<End> {
+        if self.is_leaving {
+            Some(End::new(EndReason::Left, "the seat was left for good"))
+        } else if self.kicked_until.is_some_and(|until| now < until) {
+            Some(kicked())
+        } else if presence == Presence::Offline && !may_rejoin {
+            let detail = "the seat went offline, and this room takes nobody back";
+            Some(End::new(EndReason::NoRejoin, detail))
+        } else {
+            None
+        }
+    }
+
+    pub fn lobby_byte(&self, is_ready: bool) -> u8 {
+        match self.link() {
+            Some(_) if self.is_leaving => LOBBY_ABSENT,
+            Some(_) if is_ready => LOBBY_READY,
             Some(_) => self.loaded_percent,
             None => LOBBY_ABSENT,
         }
     }
 
-    /// Why the seat can have no link, if so.
-    pub fn refusal(&self, now: Time, settings: &RoomSettings) -> Option<End> {
-        let (reason, detail) = if self.leaving {
-            (EndReason::Left, "the seat was left for good")
-        } else if self.kicked_until.is_some_and(|until| now < until) {
-            return Some(kicked());
-        } else if self.attendance.presence == Presence::Offline && !settings.rejoin {
-            (EndReason::NoRejoin, "the seat went offline, and this room takes nobody back")
-        } else {
-            return None;
-        };
-        Some(End::new(reason, detail))
-    }
-
-    /// Ends its link if it can have none.
-    pub fn end_refused_link(
-        &mut self,
-        now: Time,
-        settings: &RoomSettings,
-        endpoint: &mut Endpoint,
-    ) {
-        if let Some(end) = self.refusal(now, settings) {
-            self.door.end_link(now, end, endpoint);
-        }
-    }
-
-    /// Takes records off the link while the queue has room.
-    pub fn take_records(
-        &mut self,
-        now: Time,
-        settings: &RoomSettings,
-        endpoint: &mut Endpoint,
-        mut tell: impl FnMut(Said),
-    ) -> Result<(), Dropped> {
-        let Some(link) = self.door.link.as_mut().filter(|_| !self.leaving) else { return Ok(()) };
-        // Counted as they come, since not every record takes a place in the queue.
-        for _ in 0..self.queue.room() {
-            let Some(wire::SeatRecord { body }) = link.next_record(now, endpoint)? else { break };
-            match body {
-                Some(Body::Input(_) | Body::Report(_) | Body::Check(_))
-                    if settings.rules.is_some() =>
-                {
-                    return Err(link.reject(
-                        now,
-                        "this room is an arena, and takes commands",
-                        endpoint,
-                    ));
-                }
-                Some(Body::Command(_)) if settings.rules.is_none() => {
-                    return Err(link.reject(
-                        now,
-                        "this room is lockstep, and takes inputs",
-                        endpoint,
-                    ));
-                }
-                Some(Body::Command(command)) if command.data.len() > INPUT_BYTES => {
-                    return Err(link.reject(
-                        now,
-                        format!("a command is over the limit of {INPUT_BYTES} bytes"),
-                        endpoint,
-                    ));
-                }
-                Some(Body::Command(command)) => {
-                    tell(Said::Command { command, is_ready: self.ready, end: link.taken() })
-                }
-                Some(Body::Input(_)) if !self.ready => self.queue.push_skipped(Skip::NotReady),
-                Some(Body::Input(input)) if !settings.allows(input.kind) => {
-                    self.queue.push_skipped(Skip::KindNotAllowed)
-                }
-                Some(Body::Input(input)) => self.queue.push_input(self.id, input),
-                Some(Body::Ready(payload) | Body::Report(payload))
-                    if payload.len() > PAYLOAD_BYTES =>
-                {
-                    let problem = format!("a payload is over the limit of {PAYLOAD_BYTES} bytes");
-                    return Err(link.reject(now, problem, endpoint));
-                }
-                Some(Body::Check(check)) if check.facts.len() > FACTS => {
-                    let problem = format!("a check is over the limit of {FACTS} facts");
-                    return Err(link.reject(now, problem, endpoint));
-                }
-                Some(Body::Ready(loadout)) if !self.ready => {
-                    self.ready = true;
-                    tell(Said::Ready(loadout));
-                }
-                Some(Body::Report(result)) if self.ready => self.queue.push_report(&result),
-                Some(Body::Check(check)) if self.ready => tell(Said::Check(check)),
-                Some(Body::Leave(_)) => {
-                    self.leaving = true;
-                    endpoint.news.push(News::Left(self.id));
-                    break;
-                }
-                Some(_) | None => {}
-            }
-        }
-        Ok(())
-    }
-
-    pub fn take_result(&mut self, frame_hz: u32) -> SeatResult {
-        let (presence, exit) = match self.attendance.presence {
-            _ if self.leaving && self.vote().is_none() => (Presence::Left, Some(Exit::Left)),
+    /// Makes the seat's result, to which the game adds its report. A seat that `has_voted` and
+    /// then leaves with inputs still queued has not quit.
+    pub fn result(&self, entry: &RosterEntry, has_voted: bool, frame_hz: u32) -> SeatResult {
+        let (presence, exit) = match entry.presence {
+            _ if self.is_leaving && !has_voted => (Presence::Left, Some(Exit::Left)),
             Presence::Left => (Presence::Left, Some(Exit::Left)),
             presence if self.kicked_until.is_some() => (presence, Some(Exit::Kicked)),
-            _ if !self.ready => (Presence::Offline, Some(Exit::NeverReady)),
+            _ if !entry.is_ready => (Presence::Offline, Some(Exit::NeverReady)),
             Presence::Online => (Presence::Online, None),
             presence => (presence, Some(Exit::Dropped)),
         };
-        self.queue = Queue::default();
-        let report = self.report.take();
         SeatResult {
             presence,
-            away: Duration::from_secs(self.attendance.frames_away.into()) / frame_hz,
-            exit: exit.map(|how| (how, self.attendance.since_frame)),
-            withdrawn: report.as_ref().is_some_and(|report| report.withdrawn),
-            report_frame: report.as_ref().map(|report| report.frame),
-            report: report.map(|report| report.result),
-            desynced: self.desynced,
+            away: Duration::from_secs(self.frames_absent.into()) / frame_hz,
+            exit: exit.map(|exit| (exit, entry.since_frame)),
+            ..SeatResult::default()
         }
     }
 }
 
-pub fn kicked() -> End {
+fn kicked() -> End {
     End::new(EndReason::Kicked, "the backend removed this player")
+}
+
+#[cfg(test)]
+mod tests {
+    use tickshard_proto::SeatId;
+
+    use super::*;
+    use crate::room::fixtures::{NOW, io, join, roster, seat};
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    #[test]
+    fn progress_only_rises_until_a_new_link_begins_again() {
+        let mut seat = seat();
+        seat.advance(SECOND, 30, 500);
+        seat.advance(2 * SECOND, 20, 500);
+        let Progress { frames_run, ran_at, acked_at, .. } = *seat.progress();
+        assert_eq!((frames_run, ran_at, acked_at), (30, SECOND, SECOND));
+        join(&mut seat, &mut io());
+        assert_eq!((seat.progress().frames_run, seat.progress().furthest_frame), (0, 30));
+    }
+
+    #[test]
+    fn a_kick_refuses_links_for_its_time_and_shows_in_the_result_until_a_rejoin() {
+        let (mut seat, mut io, entry) = (seat(), io(), roster(&[0])[SeatId(0)]);
+        seat.kick(NOW, NOW + SECOND, io.endpoint_mut());
+        assert_eq!(seat.refusal(NOW, Presence::Online, true), Some(kicked()));
+        assert_eq!(seat.refusal(NOW + SECOND, Presence::Online, true), None);
+        assert_eq!(seat.result(&entry, false, 30).exit, Some((Exit::Kicked, 0)));
+        join(&mut seat, &mut io);
+        assert_eq!(seat.result(&entry, false, 30).exit, None);
+    }
 }

@@ -23,13 +23,12 @@ pub use tickshard_rules::{
     EntityId, NpcId, PlayerId, Position, Rules, SceneId, SeatId, ZoneId, arena, scene,
 };
 
-pub(crate) use tickshard_rules::engine::Stopwatch;
-use tickshard_rules::engine::{ArenaFactory, Bind, SceneFactory};
+use tickshard_rules::engine::Bind;
 
 impl Bind for crate::Config {
     type Bound = Result<Self, Vec<crate::base::text::FileError>>;
 
     fn bind_to(&self, rules: &Rules) -> Self::Bound {
-        self.with_rules(ArenaFactory::names(rules), SceneFactory::names(rules))
+        self.bind_rules(rules)
     }
 }

@@ -1,4 +1,5 @@
-//! The URL of a cluster's PostgreSQL, read as libpq reads it. It may hold a password, so no message quotes it.
+//! The URL of a cluster's PostgreSQL, read as libpq reads it. The URL may hold a password, so no
+//! message quotes it.
 
 mod servers;
 mod ssl_mode;
@@ -19,14 +20,14 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Database {
-    /// All but the server and its TLS, which each attempt to connect adds.
+    /// These lack the server and its TLS, which each attempt to connect adds.
     pub options: tokio_postgres::Config,
     /// There is at least one.
     pub servers: Vec<Server>,
     /// The index of the server that last took a connection. It is tried first.
     pub primary: Arc<AtomicUsize>,
     pub tls: TlsPolicy,
-    /// For each whole attempt, up to the answer to its first statement.
+    /// This bounds each whole attempt, up to the answer to its first statement.
     pub connect_timeout: Duration,
 }
 
@@ -36,7 +37,8 @@ impl Database {
         let url = url.trim();
         let url = url.strip_prefix("postgres://").or(url.strip_prefix("postgresql://"));
         let url = url.ok_or_else(|| format!("expected a URL, {EXAMPLE}"))?;
-        // Either would have part of a password taken for a name, which messages show.
+        // With a bare @ or ? there, part of a password would be read as a name, and messages show
+        // names.
         if url.rsplit_once('@').is_some_and(|(before, _)| before.contains(['@', '?'])) {
             return Err(
                 "write @ as %40 and ? as %3F in a user's name, a password or a parameter".into()
@@ -65,7 +67,7 @@ impl Database {
                 ("target_session_attrs", "read-only" | "standby") => {
                     return Err("a host needs the primary: remove target_session_attrs".into());
                 }
-                // These ask for nothing that a host does not do anyway, or sets by itself.
+                // A host already does what these ask for, or chooses the setting by itself.
                 ("target_session_attrs", "any" | "read-write" | "primary" | "prefer-standby")
                 | ("gssencmode", "disable" | "prefer")
                 | ("keepalives_count" | "fallback_application_name" | "sslcompression", _) => {}
@@ -74,7 +76,7 @@ impl Database {
         }
         let parse = |url: String| {
             url.parse::<tokio_postgres::Config>().map_err(|error| {
-                // What follows an & in a password is taken for a parameter, which the cause names.
+                // What follows an & in a password is read as a parameter, which the cause quotes.
                 let cause = error.into_source().filter(|_| !query.contains("password="));
                 let cause = cause.map_or(
                     "a parameter is wrong, or the password has an & for %26".into(),
@@ -89,7 +91,8 @@ impl Database {
             return Err(format!("expected a host in the URL, {EXAMPLE}"));
         }
 
-        // Of several servers it finds the primary. A connection that is cut off while idle is found out.
+        // Asking for a server that takes writes finds the primary among several. Keep-alives reveal
+        // a connection that is cut off while it is idle.
         options
             .target_session_attrs(TargetSessionAttrs::ReadWrite)
             .keepalives_idle(Duration::from_secs(3))

@@ -1,4 +1,5 @@
-//! The servers that a database's URL names: before its path, or in the parameters `host`, `hostaddr` and `port`.
+//! The servers that a database's URL names: before its path, or in the parameters `host`,
+//! `hostaddr` and `port`.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -10,7 +11,7 @@ const PORT: u16 = 5432;
 #[derive(Clone)]
 pub struct Server {
     pub host: Host,
-    /// With this, the host's name is not looked up, and only its certificate has to have it.
+    /// With an address, the host's name is not looked up, and serves only to check its certificate.
     pub address: Option<IpAddr>,
     pub port: u16,
 }
@@ -24,7 +25,8 @@ pub struct Overrides {
 }
 
 impl Overrides {
-    /// `authority` has what comes before the path. No error quotes a value, which may be part of a password.
+    /// The `authority` is what comes before the path. No error quotes a value, since that may be
+    /// part of a password.
     pub fn apply(self, authority: &tokio_postgres::Config) -> Result<Vec<Server>, String> {
         let host = |name: &String| match name.starts_with('/') {
             true => Host::Unix(name.into()),

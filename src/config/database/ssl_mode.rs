@@ -1,5 +1,5 @@
-//! What `sslmode` and `sslrootcert` ask of a connection. A mode that is given means what it does in libpq.
-//! With none, a server on another machine has to prove its name.
+//! What `sslmode` and `sslrootcert` ask of a connection. A mode that is given means what it does in
+//! libpq. With no mode, a server on another machine has to prove its name.
 
 use std::net::IpAddr;
 use std::path::Path;
@@ -62,7 +62,7 @@ impl TlsPolicy {
         })
     }
 
-    /// With no address, for a Unix socket, which never has TLS.
+    /// No address stands for a Unix socket, which never has TLS.
     pub fn terms(&self, address: Option<IpAddr>) -> Terms {
         match address {
             None => Terms { modes: &[Disable], ..self.loopback.clone() },

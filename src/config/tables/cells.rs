@@ -1,4 +1,4 @@
-//! Reading a table's cells so that one mistake does not hide the next.
+//! Reads a table's cells so that one mistake does not hide the next.
 
 use std::ops::RangeInclusive;
 
@@ -6,13 +6,14 @@ use tickshard_proto::limits::COORDINATE;
 use tickshard_proto::moves::{Facing, Point, hundredths};
 
 use crate::base::text::{Row, Table};
-use crate::config::Findings;
+use crate::config::findings::Findings;
 
-/// Columns that are for people.
+/// Columns with these names are for people, and are ignored.
 const NOTES: [&str; 9] =
     ["", "note", "notes", "comment", "comments", "remark", "remarks", "description", "备注"];
 
-/// Checks a table's header and shape. False if it lacks a column without which no row makes sense.
+/// Checks a table's header and shape. Returns false if a `required` column is missing, since no row
+/// makes sense then.
 pub fn check_columns(
     table: &Table,
     known: &[&str],
@@ -25,11 +26,14 @@ pub fn check_columns(
         let first_use =
             table.rows.iter().find(|row| !table.is_csv() && !table.cell(row, name).is_empty());
         let report = |problem: &str| table.error(first_use.unwrap_or(&table.header), name, problem);
-        let near = |it: &&&str| {
-            strsim::damerau_levenshtein(it, name) <= 1 + usize::from(it.len() > 5)
-                || name.len() > 3 && (it.starts_with(name) || name.starts_with(&format!("{it}_(")))
+        let distance = |column: &&str| strsim::damerau_levenshtein(column, name);
+        // A name is near a column if it is a typo of it, its beginning, or it with a unit added.
+        let is_near = |column: &&str| {
+            distance(column) <= 1 + usize::from(column.len() > 5)
+                || name.len() > 3
+                    && (column.starts_with(name) || name.starts_with(&format!("{column}_(")))
         };
-        match known.iter().filter(near).min_by_key(|it| strsim::damerau_levenshtein(it, name)) {
+        match known.iter().copied().filter(is_near).min_by_key(distance) {
             Some(meant) => findings.problems.push(report(&format!(
                 "there is no such column; did you mean `{meant}`? Begin its name with # if it is a note"
             ))),
@@ -40,7 +44,21 @@ pub fn check_columns(
     !table.is_csv() || required.iter().all(|name| table.column(name).is_some())
 }
 
-/// One row. Each getter gives `None` for an empty cell, and for a wrong one, which it reports.
+/// Whether a row's `kind` is one of `words`. A row with no kind needs a number in each of the
+/// columns `instead`.
+pub fn has_kind<T: Copy>(table: &Table, row: &Row, words: &[(&str, T)], instead: &[&str]) -> bool {
+    match table.cell(row, "kind") {
+        "" => instead.iter().all(|name| table.has_number(row, name)),
+        kind => find_word(words, kind).is_some(),
+    }
+}
+
+fn find_word<T: Copy>(words: &[(&str, T)], cell: &str) -> Option<T> {
+    words.iter().find(|(word, _)| word.eq_ignore_ascii_case(cell)).map(|&(_, value)| value)
+}
+
+/// The cells of one row. Each getter returns `None` for an empty cell, and also for a wrong one,
+/// which it reports.
 pub struct Cells<'a> {
     pub table: &'a Table,
     pub row: &'a Row,
@@ -54,6 +72,12 @@ impl<'a> Cells<'a> {
 
     pub fn problem(&mut self, name: &str, problem: &str) {
         self.findings.problems.push(self.table.error(self.row, name, problem));
+    }
+
+    /// Reports that the row `earlier` describes a `thing` with the same id.
+    pub fn repeated_id(&mut self, thing: &str, earlier: usize) {
+        let row = if self.table.is_csv() { "row".into() } else { format!("the {thing} at line") };
+        self.problem("id", &format!("{row} {earlier} has this id too"));
     }
 
     pub fn require(&mut self, names: &[&str]) {
@@ -76,7 +100,7 @@ impl<'a> Cells<'a> {
         self.checked(name, within, &expected).map(|value| value as u32)
     }
 
-    /// In hundredths of a unit.
+    /// Returns hundredths of a unit.
     pub fn length(&mut self, name: &str, least: f64) -> Option<i32> {
         self.number(name, least..=COORDINATE.into()).map(|units| hundredths(units as f32))
     }
@@ -85,7 +109,7 @@ impl<'a> Cells<'a> {
         self.length(name, (-COORDINATE).into())
     }
 
-    /// The columns `x`, `y` and `z` after a prefix. `y` is 0 unless it is given.
+    /// Reads the columns `x`, `y` and `z` after a prefix. `y` is 0 unless it is given.
     pub fn point(&mut self, prefix: &str) -> Option<Point> {
         let names = ["x", "y", "z"].map(|axis| format!("{prefix}{axis}"));
         if names.iter().any(|name| self.text(name).is_some()) {
@@ -95,20 +119,19 @@ impl<'a> Cells<'a> {
         Some(Point { x: x?, y: y.unwrap_or(0), z: z? })
     }
 
-    /// The inner `None`, written as a negative number, keeps the player's own facing.
+    /// A negative number gives `Some(None)`, which keeps the player's own facing.
     pub fn facing(&mut self, name: &str) -> Option<Option<Facing>> {
         let degrees = self.number(name, -360.0..=360.0)?;
         Some(Facing::round(degrees as f32).filter(|_| degrees >= 0.0))
     }
 
     pub fn word<T: Copy>(&mut self, name: &str, words: &[(&str, T)]) -> Option<T> {
-        let cell = self.text(name)?;
-        let found = words.iter().find(|(word, _)| word.eq_ignore_ascii_case(cell));
+        let found = find_word(words, self.text(name)?);
         if found.is_none() {
             let words: Vec<&str> = words.iter().map(|(word, _)| *word).collect();
             self.problem(name, &format!("expected one of {}", words.join(", ")));
         }
-        found.map(|&(_, value)| value)
+        found
     }
 
     fn checked(&mut self, name: &str, right: impl Fn(&f64) -> bool, expected: &str) -> Option<f64> {

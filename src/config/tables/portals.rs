@@ -1,17 +1,18 @@
-//! The portal table.
+//! The portal table. It is read after the scene table, since its rows name scenes.
 
 use std::collections::BTreeMap;
 
 use tickshard_proto::SceneId;
-use tickshard_proto::moves::Point;
+use tickshard_proto::moves::{Facing, Point};
+use tickshard_space::Bounds;
 use unicode_normalization::UnicodeNormalization;
 
-use super::cells::{Cells, check_columns};
-use super::{Bounds, Portal, PortalKind, SceneKind, Tables};
+use super::cells::{Cells, check_columns, has_kind};
+use super::scenes::{SceneKind, SceneMap};
 use crate::base::text::{Layout, Row, Table};
-use crate::config::Findings;
+use crate::config::findings::Findings;
 
-pub const LAYOUT: Layout = Layout { columns: &COLUMNS, looks_like_row };
+pub const LAYOUT: Layout = Layout { columns: &COLUMNS, looks_like_row: is_portal };
 const COLUMNS: [&str; 13] = [
     "id",
     "scene",
@@ -29,51 +30,78 @@ const COLUMNS: [&str; 13] = [
 ];
 /// The columns from here on are numbers.
 const NUMBERS: usize = 5;
-/// In hundredths of a unit.
-const REACH: i32 = 500;
+/// This is in hundredths of a unit.
+const DEFAULT_REACH: i32 = 500;
 
-/// A portal has both its scenes, and a kind or a place.
-fn looks_like_row(table: &Table, row: &Row) -> bool {
-    let has_kind_or_place = match table.cell(row, "kind") {
-        "" => table.has_number(row, "x") && table.has_number(row, "z"),
-        kind => PortalKind::WORDS.iter().any(|(word, _)| word.eq_ignore_ascii_case(kind)),
-    };
-    has_kind_or_place && ["scene", "to_scene"].iter().all(|name| !table.cell(row, name).is_empty())
+/// The portals by their ids.
+pub type PortalMap = BTreeMap<u32, Portal>;
+
+#[derive(Clone)]
+pub struct Portal {
+    pub name: String,
+    pub kind: PortalKind,
+    pub scene: SceneId,
+    pub position: Option<Point>,
+    pub reach: i32,
+    pub to_scene: SceneId,
+    /// With none, a player arrives at the destination's spawn.
+    pub to_position: Option<Point>,
+    /// `None` gives the facing of the destination's spawn. `Some(None)` keeps the player's own.
+    pub to_facing: Option<Option<Facing>>,
 }
 
-/// Without `scenes_known`, the scene table was unreadable and what refers to it cannot be checked.
-pub fn read(mut table: Table, scenes_known: bool, tables: &mut Tables, findings: &mut Findings) {
-    if !check_columns(&table, &COLUMNS, &COLUMNS[..3], findings) {
-        return;
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PortalKind {
+    Portal,
+    Npc,
+    /// Such a portal can be used from anywhere in its scene.
+    Minimap,
+}
+
+impl PortalKind {
+    const WORDS: [(&str, Self); 3] =
+        [("portal", Self::Portal), ("npc", Self::Npc), ("minimap", Self::Minimap)];
+
+    pub fn word(self) -> &'static str {
+        Self::WORDS[self as usize].0
+    }
+}
+
+/// A portal has both its scenes, and a kind or a place.
+fn is_portal(table: &Table, row: &Row) -> bool {
+    has_kind(table, row, &PortalKind::WORDS, &["x", "z"])
+        && ["scene", "to_scene"].iter().all(|name| !table.cell(row, name).is_empty())
+}
+
+/// With no `scenes`, the scene table was unreadable, and what refers to it cannot be checked.
+pub fn read(mut table: Table, scenes: Option<&SceneMap>, findings: &mut Findings) -> PortalMap {
+    let mut portals = PortalMap::new();
+    if !check_columns(&table, &COLUMNS, &COLUMNS[..3], findings) || table.rows.is_empty() {
+        return portals;
     }
     table.learn_numbers(&COLUMNS[NUMBERS..]);
-    if table.rows.is_empty() {
-        return;
-    }
-    let (scenes, mut rows) = (SceneIndex::new(tables), BTreeMap::new());
+    let (index, mut rows) = (scenes.map(SceneIndex::new), BTreeMap::new());
     for row in &table.rows {
         let mut cells = Cells { table: &table, row, findings };
         cells.require(&COLUMNS[..3]);
         let id = cells.whole("id", 1..=u32::MAX);
         if let Some(earlier) = id.and_then(|id| rows.insert(id, row.number)) {
-            let row = if table.is_csv() { "row" } else { "the portal at line" };
-            cells.problem("id", &format!("{row} {earlier} has this id too"));
+            cells.repeated_id("portal", earlier);
         }
         let kind = cells.word("kind", &PortalKind::WORDS).unwrap_or(PortalKind::Portal);
         let (position, to_position) = (cells.point(""), cells.point("to_"));
-        if kind != PortalKind::Minimap && ["x", "y", "z"].iter().all(|it| cells.text(it).is_none())
+        if kind != PortalKind::Minimap
+            && ["x", "y", "z"].iter().all(|axis| cells.text(axis).is_none())
         {
             cells.problem("x", "missing; only a minimap point can be used from anywhere");
         }
         let (reach, to_facing) =
-            (cells.length("reach", 0.01).unwrap_or(REACH), cells.facing("to_facing"));
-        if !scenes_known {
-            continue;
-        }
-        let scene = scenes.end(&mut cells, ("scene", "x"), position);
-        let to_scene = scenes.end(&mut cells, ("to_scene", "to_x"), to_position);
+            (cells.length("reach", 0.01).unwrap_or(DEFAULT_REACH), cells.facing("to_facing"));
+        let (Some(scenes), Some(index)) = (scenes, &index) else { continue };
+        let scene = index.resolve(&mut cells, ("scene", "x"), position);
+        let to_scene = index.resolve(&mut cells, ("to_scene", "to_x"), to_position);
         let private = |&scene: &SceneId| {
-            matches!(tables.scenes[&(scene, None)].kind, SceneKind::Instance | SceneKind::Phase)
+            matches!(scenes[&(scene, None)].kind, SceneKind::Instance | SceneKind::Phase)
         };
         if to_scene != scene && to_scene.as_ref().is_some_and(private) {
             cells.problem("to_scene", "only the backend sends players into an instance or a phase");
@@ -82,25 +110,26 @@ pub fn read(mut table: Table, scenes_known: bool, tables: &mut Tables, findings:
             let name = cells.text("name").unwrap_or_default().into();
             let portal =
                 Portal { name, kind, scene, position, reach, to_scene, to_position, to_facing };
-            tables.portals.insert(id, portal);
+            portals.insert(id, portal);
         }
     }
+    portals
 }
 
 /// The scenes as portals name them, so that no portal has to look through all of them.
 #[derive(Default)]
 struct SceneIndex {
-    /// By folded name. `None` stands for a name that several scenes have.
+    /// The keys are folded names. `None` stands for a name that several scenes have.
     by_name: BTreeMap<String, Option<SceneId>>,
     /// The ground that each scene has in every zone.
     common_bounds: BTreeMap<SceneId, Bounds>,
 }
 
 impl SceneIndex {
-    fn new(tables: &Tables) -> Self {
+    fn new(scenes: &SceneMap) -> Self {
         let mut index = Self::default();
         // A scene's own row sorts before those of its zones.
-        for (&(id, zone), scene) in &tables.scenes {
+        for (&(id, zone), scene) in scenes {
             if zone.is_none() {
                 let named = index.by_name.entry(folded(&scene.name));
                 named.and_modify(|shared| *shared = None).or_insert(Some(id));
@@ -112,8 +141,9 @@ impl SceneIndex {
         index
     }
 
-    /// The scene at one end of a portal, by its id or its name. The point must be inside it in every zone.
-    fn end(
+    /// Finds the scene at one end of a portal, by its id or its name. The point must be inside that
+    /// scene in every zone.
+    fn resolve(
         &self,
         cells: &mut Cells<'_>,
         (column, x): (&str, &str),

@@ -1,19 +1,21 @@
-//! The scene table. A row with a `zone` changes, for that zone, the row with the same id and none.
+//! The scene table. A row with a `zone` changes, for that zone only, the row that has the same id
+//! and no zone.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::{Value, json};
 use tickshard_proto::limits::COORDINATE;
 use tickshard_proto::moves::{Facing, Point, hundredths};
 use tickshard_proto::{SceneId, ZoneId};
+use tickshard_space::Bounds;
 
-use super::cells::{Cells, check_columns};
-use super::{Bounds, Interest, SceneKind, SceneSettings, Tables};
+use super::cells::{Cells, check_columns, has_kind};
 use crate::base::text::{Layout, Row, Table};
-use crate::config::Findings;
+use crate::config::findings::Findings;
 
-pub const LAYOUT: Layout = Layout { columns: &COLUMNS, looks_like_row };
+pub const LAYOUT: Layout = Layout { columns: &COLUMNS, looks_like_row: is_scene };
 const COLUMNS: [&str; 25] = [
     "id",
     "name",
@@ -43,8 +45,81 @@ const COLUMNS: [&str; 25] = [
 ];
 /// The columns from here on are numbers.
 const NUMBERS: usize = 6;
-/// Everyone in a whole scene is sent everyone's moves, which costs the square of this.
+/// In a whole scene everyone is sent everyone's moves, so its cost grows with the square of this.
 const WHOLE_CAPACITY: u32 = 1000;
+
+/// The entry with no zone serves every zone that has no entry of its own.
+pub type SceneMap = BTreeMap<(SceneId, Option<ZoneId>), Arc<SceneSettings>>;
+
+/// One scene's settings in one zone.
+#[derive(Clone)]
+pub struct SceneSettings {
+    pub name: String,
+    pub kind: SceneKind,
+    pub interest: Interest,
+    pub bounds: Bounds,
+    pub capacity: u32,
+    pub max_lines: u32,
+    pub send_hz: u32,
+    /// This is in hundredths of a unit a second.
+    pub top_speed: Option<f64>,
+    pub spawn: Point,
+    /// With none, a player keeps its own facing.
+    pub spawn_facing: Option<Facing>,
+    pub spawn_radius: i32,
+    pub cast_time: Duration,
+    /// To enter, a player needs at least this value of each of these attributes.
+    pub requires: Vec<(String, f64)>,
+    pub rules: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SceneKind {
+    Main,
+    Guild,
+    Instance,
+    Phase,
+}
+
+impl SceneKind {
+    const WORDS: [(&str, Self); 4] = [
+        ("main", Self::Main),
+        ("guild", Self::Guild),
+        ("instance", Self::Instance),
+        ("phase", Self::Phase),
+    ];
+
+    pub fn word(self) -> &'static str {
+        Self::WORDS[self as usize].0
+    }
+}
+
+/// Who sees whom.
+#[derive(Clone, Copy)]
+pub enum Interest {
+    Whole,
+    Grid { cell_size: i32, reach: i32, view_cap: usize },
+    Quadtree { radius: i32, view_cap: usize },
+}
+
+impl Interest {
+    pub fn describe(self) -> Value {
+        match self {
+            Self::Whole => json!({ "kind": "whole" }),
+            Self::Quadtree { radius, view_cap } => {
+                json!({ "kind": "quadtree", "radius": units(radius), "view_cap": view_cap })
+            }
+            Self::Grid { cell_size, reach, view_cap } => {
+                json!({ "kind": "grid", "cell_size": units(cell_size), "reach": reach, "view_cap": view_cap })
+            }
+        }
+    }
+}
+
+/// Converts hundredths of a unit to units.
+pub fn units(hundredths: i32) -> f64 {
+    f64::from(hundredths) / 100.0
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum InterestKind {
@@ -53,12 +128,17 @@ enum InterestKind {
     Quadtree,
 }
 
+impl InterestKind {
+    const WORDS: [(&str, Self); 3] =
+        [("grid", Self::Grid), ("quadtree", Self::Quadtree), ("whole", Self::Whole)];
+}
+
 /// What the rows have said of a scene so far.
 #[derive(Clone, Default)]
 struct Draft {
     name: String,
     kind: Option<SceneKind>,
-    sight: Option<InterestKind>,
+    interest: Option<InterestKind>,
     radius: Option<i32>,
     rules: Option<String>,
     min: [Option<i32>; 2],
@@ -78,17 +158,14 @@ struct Draft {
 }
 
 /// A scene has a kind, which only a zone's row may leave out.
-fn looks_like_row(table: &Table, row: &Row) -> bool {
-    match table.cell(row, "kind") {
-        "" => table.has_number(row, "zone"),
-        kind => SceneKind::WORDS.iter().any(|(word, _)| word.eq_ignore_ascii_case(kind)),
-    }
+fn is_scene(table: &Table, row: &Row) -> bool {
+    has_kind(table, row, &SceneKind::WORDS, &["zone"])
 }
 
-/// False if the table could not be read at all.
-pub fn read(mut table: Table, tables: &mut Tables, findings: &mut Findings) -> bool {
+/// Returns the first main scene and all scenes, unless the table could not be read at all.
+pub fn read(mut table: Table, findings: &mut Findings) -> Option<(SceneId, SceneMap)> {
     if !check_columns(&table, &COLUMNS, &COLUMNS[..3], findings) {
-        return false;
+        return None;
     }
     table.learn_numbers(&COLUMNS[NUMBERS..]);
     let (plain, of_zones): (Vec<&Row>, Vec<&Row>) =
@@ -99,7 +176,7 @@ pub fn read(mut table: Table, tables: &mut Tables, findings: &mut Findings) -> b
         .filter_map(|row| Some(SceneId(table.number(row, "id").ok()? as u32)))
         .collect();
     let mut drafts: BTreeMap<SceneId, Draft> = BTreeMap::new();
-    let mut row_numbers = BTreeMap::new();
+    let (mut first, mut scenes, mut row_numbers) = (None, SceneMap::new(), BTreeMap::new());
 
     for row in plain.into_iter().chain(of_zones) {
         let mut cells = Cells { table: &table, row, findings };
@@ -118,29 +195,25 @@ pub fn read(mut table: Table, tables: &mut Tables, findings: &mut Findings) -> b
         let settings = draft.finish(&mut cells);
 
         let Some(id) = id.filter(|_| zone.is_some() == for_zone) else { continue };
-        if let Some(earlier) = row_numbers.get(&(id, zone)) {
-            let row = if table.is_csv() { "row" } else { "the scene at line" };
-            cells.problem("id", &format!("{row} {earlier} has this id too"));
+        if let Some(&earlier) = row_numbers.get(&(id, zone)) {
+            cells.repeated_id("scene", earlier);
             continue;
         }
-        if settings.kind == SceneKind::Main && tables.first == SceneId(0) {
-            tables.first = id;
+        if settings.kind == SceneKind::Main {
+            first.get_or_insert(id);
         }
         if !for_zone && changed_in_zones.contains(&id) {
             drafts.insert(id, draft);
         }
         row_numbers.insert((id, zone), row.number);
-        tables.scenes.insert((id, zone), Arc::new(settings));
+        scenes.insert((id, zone), Arc::new(settings));
     }
-    if tables.first == SceneId(0) {
+    if first.is_none() {
         let row = table.rows.first().unwrap_or(&table.header);
-        findings.problems.push(table.error(
-            row,
-            "kind",
-            "no scene is `main`, so a login has nowhere to go",
-        ));
+        let problem = "no scene is `main`, so a login has nowhere to go";
+        findings.problems.push(table.error(row, "kind", problem));
     }
-    true
+    Some((first.unwrap_or_default(), scenes))
 }
 
 impl Draft {
@@ -152,16 +225,7 @@ impl Draft {
         Self {
             name: cells.text("name").map_or(self.name, String::from),
             kind: self.kind.or(kind),
-            sight: cells
-                .word(
-                    "interest",
-                    &[
-                        ("grid", InterestKind::Grid),
-                        ("quadtree", InterestKind::Quadtree),
-                        ("whole", InterestKind::Whole),
-                    ],
-                )
-                .or(self.sight),
+            interest: cells.word("interest", &InterestKind::WORDS).or(self.interest),
             radius: cells.length("radius", 0.1).or(self.radius),
             rules: cells.text("rules").map(str::to_lowercase).or(self.rules),
             min: [
@@ -211,17 +275,14 @@ impl Draft {
             }
         }
 
-        let sight = self.sight.unwrap_or(if kind == SceneKind::Guild {
-            InterestKind::Whole
-        } else {
-            InterestKind::Grid
-        });
-        let whole = sight == InterestKind::Whole;
+        let usual = if kind == SceneKind::Guild { InterestKind::Whole } else { InterestKind::Grid };
+        let interest = self.interest.unwrap_or(usual);
+        let whole = interest == InterestKind::Whole;
         if whole && self.capacity > Some(WHOLE_CAPACITY) {
             cells.problem("capacity", "a whole scene holds at most 1000; use a grid");
         }
         let view_cap = self.view_cap.unwrap_or(30) as usize;
-        let interest = match sight {
+        let interest = match interest {
             InterestKind::Whole => Interest::Whole,
             InterestKind::Grid => Interest::Grid {
                 cell_size: self.cell_size.unwrap_or(3000),
@@ -255,7 +316,7 @@ impl Draft {
 fn requirements(cells: &mut Cells<'_>) -> Option<Vec<(String, f64)>> {
     let text = cells.text("requires")?.replace('≥', ">=");
     let conditions =
-        text.split(['&', ';', '\n']).filter(|it| !it.trim().is_empty()).map(|condition| {
+        text.split(['&', ';', '\n']).filter(|part| !part.trim().is_empty()).map(|condition| {
             let (key, least) = condition.split_once(">=")?;
             let least: f64 = least.trim().parse().ok().filter(|least: &f64| least.is_finite())?;
             Some((key.trim().to_owned(), least)).filter(|(key, _)| !key.is_empty())

@@ -1,261 +1,215 @@
-//! What is particular to an arena: commands go to its rules, and each seat is sent what it may see.
+//! An arena: the studio's rules run the game on the server.
+//!
+//! Each tick, the seats' commands become one record of the room's log, and the rules run on that
+//! record. No client reads that log. Each is sent its own events, and snapshots of what it may see.
 
-mod arrivals;
 mod commands;
-mod delay;
-mod mailbox;
+mod events;
+mod receive_times;
 mod replica;
 mod rerun;
+mod round_trip;
+mod seat;
 
 use std::time::Duration;
 
-use bytes::{Bytes, BytesMut};
-use tickshard_proto::snapshot::Head;
-use tickshard_proto::wire::{self, End, EndReason, Presence, RoomStatus, arena_event, room_record};
+use tickshard_proto::limits::INPUT_BYTES;
+use tickshard_proto::wire::seat_record::Body;
+use tickshard_proto::wire::{
+    self, End, EndReason, Presence, SeatStatus, Verdict, arena_event, room_record,
+};
 use tickshard_proto::{SeatId, Time};
-use tickshard_rules::engine::{ArenaFactory, ArenaRunner, Budget, Stopwatch};
+use tickshard_rules::Rules;
+use tickshard_rules::engine::{ArenaFactory, ArenaRunner, Budget};
 
 pub use rerun::Rerun;
 
-use super::history::History;
-use super::link::{Role, SeatLink};
-use super::{Endpoint, News};
-use crate::config::RoomSettings;
-use arrivals::Arrivals;
-use commands::Commands;
-use delay::Delay;
-use mailbox::Mailbox;
-use replica::Replica;
-
-/// A client that has nothing yet gets snapshots as large as a datagram allows, for up to a second.
-const FIRST_SNAPSHOT_BYTES: usize = 1000;
-/// One that has been silent for this long gets none.
-const SILENT: Duration = Duration::from_secs(1);
-
-/// What the room keeps for one seat's client.
-#[derive(Default)]
-struct Remote {
-    commands: Commands,
-    mailbox: Mailbox,
-    replica: Replica,
-    delay: Delay,
-    arrivals: Arrivals,
-    /// The commands that were dropped last, and where the event that says so ends in the mailbox.
-    dropped: Option<(wire::DroppedCommands, u64)>,
-}
+use super::game::{Game, GameContext, RecordOrigin};
+use super::io::{RoomEvent, RoomIo};
+use super::log::RoomLog;
+use super::result::{RoomResult, SeatInspection};
+use super::roster::RosterChange;
+use super::seat::Seat;
+use crate::config::{ArenaSettings, RoomSettings};
+use commands::CommandLimits;
+use replica::SnapshotWriter;
+use seat::ArenaSeat;
 
 pub struct ArenaGame {
-    game: ArenaRunner,
-    /// As clients get it, with no seed.
-    roster: wire::Roster,
-    remotes: Vec<Remote>,
-    /// What the next tick will be given.
+    runner: ArenaRunner,
+    /// These are in the order of the roster.
+    seats: Vec<ArenaSeat>,
+    /// The record that the next tick will run on.
     record: wire::ArenaTick,
-    /// Of the latest snapshots. It runs on past the rules' last tick while the room settles.
-    pub snapshot_tick: u32,
-    packed: Vec<u8>,
-    /// Lends each snapshot to its status, and has it back once that is sent.
-    lender: BytesMut,
+    snapshots: SnapshotWriter,
+    limits: CommandLimits,
+    dropped_after: Duration,
 }
 
 impl ArenaGame {
-    pub fn new(roster: &wire::Roster, kind: &ArenaFactory, stopwatch: Stopwatch) -> Self {
-        let budget = Budget::new(stopwatch, Duration::from_secs(1) / roster.frame_hz);
-        let arena = roster.arena.clone().map(|setup| wire::ArenaSetup { seed: 0, ..setup });
+    /// Adds the arena's setup to `roster`, which is the first record of the room's log.
+    pub fn new(
+        roster: &mut wire::Roster,
+        room_settings: &RoomSettings,
+        settings: &ArenaSettings,
+        rules: &Rules,
+        io: &mut RoomIo,
+    ) -> Self {
+        let factory = ArenaFactory::find(rules, &settings.rules)
+            .expect("the config was checked against these rules");
+        roster.arena = Some(wire::ArenaSetup {
+            rules: settings.rules.clone(),
+            rules_version: factory.version().into(),
+            rewind_ms: settings.rewind.as_millis() as u32,
+            claim_window_ms: settings.claim_window.as_millis() as u32,
+            attacker_first: settings.attacker_first,
+            seed: u64::from_le_bytes(io.endpoint_mut().random()),
+        });
+        let budget = Budget::new(io.stopwatch().clone(), Duration::from_secs(1) / roster.frame_hz);
         Self {
-            game: ArenaRunner::new(roster, kind, budget),
-            roster: wire::Roster { arena, ..roster.clone() },
-            remotes: roster.seats.iter().map(|_| Remote::default()).collect(),
+            runner: ArenaRunner::new(roster, factory, budget),
+            seats: roster.seats.iter().map(|_| ArenaSeat::default()).collect(),
             record: wire::ArenaTick::default(),
-            snapshot_tick: 0,
-            packed: Vec::new(),
-            lender: BytesMut::new(),
+            snapshots: SnapshotWriter::new(roster.frame_hz, settings.snapshot_bytes),
+            limits: CommandLimits::new(room_settings, settings, roster.seats.len()),
+            dropped_after: settings.dropped_after,
         }
     }
 
-    /// How many ticks its rules have run.
-    pub fn ticks(&self) -> u32 {
-        self.game.ticks()
+    fn tell_all(&mut self, tick: u32, event: &arena_event::Body) {
+        self.seats.iter_mut().for_each(|seat| seat.tell(tick, event.clone()));
     }
 
-    /// How many commands a seat has ever sent.
-    pub fn commands(&self, seat: SeatId) -> u64 {
-        self.remotes[seat.index()].commands.taken
+    fn send_to(&mut self, now: Time, id: SeatId, seat: &mut Seat, lobby: &[u8], io: &mut RoomIo) {
+        let Some(link) = seat.link_mut() else { return };
+        let (view, endpoint) = (self.runner.seat_view(id), io.endpoint_mut());
+        self.seats[id.index()].send(now, link, view, lobby, &mut self.snapshots, endpoint);
     }
 
-    pub fn set_loadout(&mut self, seat: SeatId, loadout: &[u8]) {
-        self.game.set_loadout(seat, loadout);
+    /// A second run of the replay is checked against these records.
+    fn checksum_record(&self) -> room_record::Body {
+        room_record::Body::ArenaChecksum(self.runner.checksum())
+    }
+}
+
+impl Game for ArenaGame {
+    fn frames(&self) -> u32 {
+        self.runner.ticks()
     }
 
-    /// A seat's link has its log up to this offset.
-    pub fn received(&mut self, now: Time, seat: SeatId, offset: u64) {
-        self.remotes[seat.index()].arrivals.note(now, offset);
+    fn admit(&self, seat: SeatId, _: &RoomLog) -> Result<u64, End> {
+        Ok(self.seats[seat.index()].commands_taken())
     }
 
-    /// Takes the command whose record ends at `end` of its seat's log. `None` is only counted.
-    pub fn take_command(
-        &mut self,
-        seat: SeatId,
-        command: Option<wire::Command>,
-        end: u64,
-        tick_due: Time,
-    ) {
-        let remote = &mut self.remotes[seat.index()];
-        let waited = remote.arrivals.of(end).map_or(Duration::ZERO, |came| tick_due - came);
-        remote.commands.push(command.map(|command| (command, waited)));
+    /// The new client is sent the present state at once, and does not wait for the next tick.
+    fn handle_new_link(&mut self, now: Time, id: SeatId, room: GameContext<'_>) {
+        self.seats[id.index()].handle_new_link(room.log.roster(), self.runner.ticks());
+        self.send_to(now, id, &mut room.seats[id.index()], &[], room.io);
     }
 
-    pub fn announce(&mut self, change: wire::PresenceChange) {
-        self.record.presence.push(change);
-        self.tell_all(self.ticks() + 1, &arena_event::Body::Presence(change));
+    fn handle_bytes(&mut self, now: Time, seat: SeatId, offset: u64) {
+        self.seats[seat.index()].handle_bytes(now, offset);
     }
 
-    /// A seat has a new link, whose client knows nothing.
-    pub fn rejoined(&mut self, seat: SeatId) {
-        let (tick, arena, remote) =
-            (self.ticks(), self.game.arena(), &mut self.remotes[seat.index()]);
-        remote.mailbox.reopen(&self.roster, tick);
-        (remote.replica, remote.delay, remote.arrivals, remote.dropped) = Default::default();
-        remote.commands.newest_snapshot = 0;
-        for other in arena.seats().filter(|&other| arena.player(other).presence != Presence::Online)
-        {
-            let change = wire::PresenceChange {
-                seat: other.0.into(),
-                presence: arena.player(other).presence.into(),
-            };
-            remote.mailbox.post(tick, arena_event::Body::Presence(change));
+    fn handle_status(&mut self, now: Time, id: SeatId, _: u64, status: &SeatStatus) -> (u32, u64) {
+        self.seats[id.index()].handle_status(now, status);
+        let newest_snapshot = status.frames_run.min(self.snapshots.tick());
+        (newest_snapshot, newest_snapshot.into())
+    }
+
+    fn handle_record(&mut self, record: Body, origin: RecordOrigin<'_>) -> Result<(), String> {
+        let Body::Command(command) = record else {
+            return Err("this room is an arena, and takes commands".into());
+        };
+        if command.data.len() > INPUT_BYTES {
+            return Err(format!("a command is over the limit of {INPUT_BYTES} bytes"));
         }
+        self.seats[origin.sender.id.index()].handle_command(command, origin);
+        Ok(())
     }
 
-    /// Takes a client's acknowledgement of snapshots, which came at `now`.
-    pub fn heard(&mut self, now: Time, seat: SeatId, status: &wire::SeatStatus) {
-        let remote = &mut self.remotes[seat.index()];
-        remote.commands.newest_snapshot = status.frames_run.min(self.snapshot_tick);
-        if let Some(sent) = remote.replica.acknowledge(status.frames_run, status.earlier_snapshots)
-        {
-            remote
-                .delay
-                .sample((now - sent).saturating_sub(Duration::from_micros(status.held_us.into())));
-        }
+    fn judge_presence(&self, _: SeatId, seat: &Seat, age: Duration, _: &RoomLog) -> Presence {
+        let is_heard = seat.is_linked() && age - seat.progress().ran_at < self.dropped_after;
+        if is_heard { Presence::Online } else { Presence::Dropped }
     }
 
-    /// Whether a seat's client has all its events, once it has acknowledged this much.
-    pub fn has_told(&self, seat: SeatId, acked: u64) -> bool {
-        acked == self.remotes[seat.index()].mailbox.log.end()
-    }
-
-    /// Runs the rules for a tick, and returns their verdict if that was the last.
-    pub fn run(
-        &mut self,
-        history: &mut History,
-        settings: &RoomSettings,
-        endpoint: &mut Endpoint,
-    ) -> Result<Option<wire::Verdict>, End> {
-        let (tick, seats) = (self.ticks() + 1, self.remotes.len());
-        for (seat, Remote { commands, mailbox, delay, dropped: last_dropped, .. }) in
-            (0..).zip(&mut self.remotes)
-        {
-            if let Some(dropped) =
-                commands.drain_into((seat, seats), tick, delay, settings, &mut self.record.commands)
-            {
-                mailbox.post(tick, arena_event::Body::Dropped(dropped));
-                *last_dropped = Some((dropped, mailbox.log.end()));
+    fn handle_roster_change(&mut self, change: &RosterChange, _: Duration) {
+        match *change {
+            RosterChange::Loadout(wire::Loadout { seat, ref payload }) => {
+                self.runner.set_loadout(SeatId(seat as u16), payload);
+            }
+            RosterChange::Presence { change, frame } => {
+                self.record.presence.push(change);
+                self.tell_all(frame, &arena_event::Body::Presence(change));
             }
         }
-        // Noted first, so that the replay of a panic has what caused it.
-        let record = wire::RoomRecord {
-            body: Some(room_record::Body::ArenaTick(std::mem::take(&mut self.record))),
-        };
-        history.append_record(&record);
-        if let Some(room_record::Body::ArenaTick(record)) = record.body {
+    }
+
+    fn run(&mut self, room: GameContext<'_>) -> Result<Option<Verdict>, End> {
+        let GameContext { seats, log, io, .. } = room;
+        let tick = self.runner.ticks() + 1;
+        for ((id, own), seat) in (0..).map(SeatId).zip(&mut self.seats).zip(seats) {
+            let newest_snapshot = seat.progress().frames_run;
+            own.apply_commands(id, tick, newest_snapshot, &self.limits, &mut self.record.commands);
+        }
+        // The record is logged before the rules run, so that the replay of a panic has its cause.
+        let record = room_record::Body::ArenaTick(std::mem::take(&mut self.record));
+        if let Some(room_record::Body::ArenaTick(record)) = log.append(record) {
             self.record = record;
         }
-        if let Err(failure) = self.game.tick(&self.record) {
-            endpoint.news.push(News::RulesPanicked(failure.to_string()));
+        if let Err(failure) = self.runner.tick(&self.record) {
+            io.emit(RoomEvent::RulesPanicked(failure.to_string()));
             return Err(End::new(EndReason::RulesFailed, failure.to_string()));
         }
-        if let Some(took) = self.game.take_overrun() {
-            endpoint.news.push(News::RulesOverran(format!("tick {tick} took {took:.1?}")));
+        if let Some(took) = self.runner.take_overrun() {
+            io.emit(RoomEvent::RulesOverran(format!("tick {tick} took {took:.1?}")));
         }
         self.record.presence.clear();
         self.record.commands.clear();
 
-        for (seat, event) in self.game.drain_events() {
-            self.remotes[seat.index()].mailbox.post(tick, event);
+        for (seat, event) in self.runner.drain_events() {
+            self.seats[seat.index()].tell(tick, event);
         }
-        if tick.is_multiple_of(settings.frame_hz) {
-            self.note_state(history);
+        if tick.is_multiple_of(self.limits.frame_hz) {
+            log.append(self.checksum_record());
         }
-        Ok(self.game.result().cloned().map(|result| wire::Verdict {
-            agreement: wire::Agreement::Ruled.into(),
-            result,
-            ..Default::default()
-        }))
+        let agreement = wire::Agreement::Ruled.into();
+        let result = self.runner.result().cloned();
+        Ok(result.map(|result| Verdict { agreement, result, ..Verdict::default() }))
     }
 
-    pub fn conclude(&mut self, verdict: wire::Verdict) {
-        self.tell_all(self.ticks(), &arena_event::Body::Finished(verdict));
-    }
-
-    /// A seat's round trip, less the time that either end waited.
-    pub fn round_trip(&self, seat: SeatId) -> Duration {
-        self.remotes[seat.index()].delay.mean()
-    }
-
-    /// Gives the replay something to check a second run by.
-    fn note_state(&self, history: &mut History) {
-        history.append(room_record::Body::ArenaChecksum(self.game.checksum()));
-    }
-
-    /// The same for the state in which the room ends. Rules that never ran, or have failed, have none.
-    pub fn last_checksum(&self, end: &End) -> Option<room_record::Body> {
-        (self.ticks() > 0 && end.reason() != EndReason::RulesFailed)
-            .then(|| room_record::Body::ArenaChecksum(self.game.checksum()))
-    }
-
-    /// Sends a seat its events, and a snapshot once the room has started.
-    pub fn send(
-        &mut self,
-        now: Time,
-        (seat, link): (SeatId, &mut SeatLink),
-        lobby: &[u8],
-        settings: &RoomSettings,
-        endpoint: &mut Endpoint,
-    ) {
-        let Remote { commands, mailbox, replica, delay, dropped, .. } =
-            &mut self.remotes[seat.index()];
-        if !mailbox.acknowledge(link.acked()) {
-            let end = End::new(EndReason::TooFarBehind, "too many events were waiting; join again");
-            return link.end(now, end, endpoint);
+    fn send(&mut self, now: Time, lobby: Option<&[u8]>, room: GameContext<'_>) {
+        if lobby.is_none() {
+            self.snapshots.next_tick();
         }
-        self.packed.clear();
-        if self.snapshot_tick > 0 && link.is_open(now, SILENT) {
-            let view = self.game.seat_view(seat);
-            let (own, epoch) = view.controlled();
-            let round_trip_ms = delay.least().as_millis() as u32;
-            let head = Head {
-                tick: self.snapshot_tick,
-                round_trip_ms,
-                commands: commands.taken,
-                own,
-                epoch,
-                ..Head::default()
-            };
-            replica.write(now, view, head, settings, &mut self.packed);
+        for (id, seat) in (0..).map(SeatId).zip(room.seats) {
+            self.send_to(now, id, seat, lobby.unwrap_or_default(), room.io);
         }
-        self.lender.extend_from_slice(&self.packed);
-        // A snapshot can overtake the event, and would then settle commands that had no effect with no word of it.
-        dropped.take_if(|(_, end)| link.acked() >= *end);
-        let status = RoomStatus {
-            dropped: dropped.map(|(dropped, _)| dropped),
-            lobby: Bytes::copy_from_slice(lobby),
-            snapshot: self.lender.split().freeze(),
-            ..RoomStatus::default()
-        };
-        link.send_log(now, (&mailbox.log, mailbox.log.end()), status, Role::Playing, endpoint);
     }
 
-    fn tell_all(&mut self, tick: u32, event: &arena_event::Body) {
-        self.remotes.iter_mut().for_each(|remote| remote.mailbox.post(tick, event.clone()));
+    fn complete_result(&mut self, result: &mut RoomResult, _: GameContext<'_>) {
+        let last = self.closing_record(&result.end);
+        result.last_record = last.map(|body| wire::RoomRecord { body: Some(body) });
+    }
+
+    fn announce_verdict(&mut self, verdict: Verdict, _: GameContext<'_>) {
+        self.tell_all(self.runner.ticks(), &arena_event::Body::Finished(verdict));
+    }
+
+    fn log_end(&self, seat: SeatId, _: &RoomLog) -> u64 {
+        self.seats[seat.index()].log_end()
+    }
+
+    /// Rules that never ran, or that have failed, have no state to check.
+    fn closing_record(&self, end: &End) -> Option<room_record::Body> {
+        let has_state = self.runner.ticks() > 0 && end.reason() != EndReason::RulesFailed;
+        has_state.then(|| self.checksum_record())
+    }
+
+    fn inspect(&self, seat: SeatId, inspection: &mut SeatInspection) -> u32 {
+        if let Some((round_trip, _)) = &mut inspection.path {
+            *round_trip = self.seats[seat.index()].round_trip();
+        }
+        self.snapshots.tick()
     }
 }

@@ -1,145 +1,145 @@
-//! Comparing what the clients make of the same frames: their checksums, and the facts that they report.
+//! Compares what the clients make of the same frames: their checksums, and the facts that they
+//! report. Clients that disagree are grouped into camps, and a clear minority is distrusted.
 
 use std::cmp::Reverse;
-use std::collections::VecDeque;
-use std::fmt;
+use std::collections::{BTreeSet, VecDeque};
 
 use tickshard_proto::SeatId;
 use tickshard_proto::wire::{Check, Fact};
 
-use crate::room::seat::Seat;
+use crate::room::result::{Camp, Desync};
+use crate::room::roster::{Roster, RosterEntry};
 
-/// What a room keeps of its mismatches, and of each camp's facts.
+/// A room keeps this many of its desyncs, and this many of each camp's facts.
 const KEPT_DESYNCS: usize = 8;
 const KEPT_FACTS: usize = 8;
 
-/// A checked frame at which the clients fell into camps as they had not before.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Desync {
-    /// The last checked frame at which all who answered agreed; 0 if there was none.
-    pub agreed_frame: u32,
-    pub frame: u32,
-    /// The largest first.
-    pub camps: Vec<Camp>,
-}
-
-/// The seats that said the same.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Camp {
-    pub seats: Vec<SeatId>,
-    pub checksum: Option<u64>,
-    /// Those of its facts that some other camp lacks.
-    pub facts: Vec<Fact>,
-}
-
-/// The answers for one checked frame.
-#[derive(Default)]
-struct Round {
-    answers: Vec<(SeatId, Check)>,
-}
+/// The answers for one checked frame, in the order of their seats.
+type Round = Vec<(SeatId, Check)>;
 
 pub struct Checks {
+    /// Frames whose number is a multiple of this are checked.
     every: u32,
     /// How many frames a round waits for its answers.
-    patience: u32,
-    /// The checked frame of the first of `rounds`. Those before it have been judged.
-    first: u32,
+    timeout: u32,
+    /// The checked frame of the first of `rounds`. Those before it have been compared.
+    next_frame: u32,
     rounds: VecDeque<Round>,
     agreed_frame: u32,
-    pub desyncs: Vec<Desync>,
+    desyncs: Vec<Desync>,
+    /// The seats that have been in a clear minority.
+    desynced: BTreeSet<SeatId>,
 }
 
 impl Checks {
-    pub fn new(every: u32, patience: u32) -> Self {
-        let (rounds, desyncs) = Default::default();
-        Self { every, patience, first: every, rounds, agreed_frame: 0, desyncs }
+    pub fn new(every: u32, timeout: u32) -> Self {
+        let (rounds, desyncs, desynced) = Default::default();
+        Self { every, timeout, next_frame: every, rounds, agreed_frame: 0, desyncs, desynced }
     }
 
-    /// Takes a seat's first answer for a frame that is still open, while the room has `frames`.
-    pub fn answer(&mut self, seat: SeatId, mut check: Check, frames: u32) {
-        let due = check.frame.min(frames).next_multiple_of(self.every);
-        if due < self.first || check.frame > frames {
+    pub fn desyncs(&self) -> &[Desync] {
+        &self.desyncs
+    }
+
+    pub fn is_desynced(&self, seat: SeatId) -> bool {
+        self.desynced.contains(&seat)
+    }
+
+    /// Takes a seat's first answer for a round that is still open, while the room has `frames`.
+    /// A client's last check may fall between two checked frames, and then only its facts count.
+    pub fn add(&mut self, seat: SeatId, mut check: Check, frames: u32) {
+        let checked_frame = check.frame.min(frames).next_multiple_of(self.every);
+        if checked_frame < self.next_frame || check.frame > frames {
             return;
         }
-        check.checksum = check.checksum.filter(|_| check.frame == due);
-        let index = ((due - self.first) / self.every) as usize;
-        self.rounds.resize_with(self.rounds.len().max(index + 1), Round::default);
-        let answers = &mut self.rounds[index].answers;
-        if let Err(place) = answers.binary_search_by_key(&seat, |answer| answer.0) {
+        check.checksum = check.checksum.filter(|_| check.frame == checked_frame);
+        let index = ((checked_frame - self.next_frame) / self.every) as usize;
+        self.rounds.resize_with(self.rounds.len().max(index + 1), Round::new);
+        let round = &mut self.rounds[index];
+        if let Err(place) = position(round, seat) {
             check.facts.retain(|fact| fact.frame <= check.frame);
-            check.facts.sort_unstable_by_key(key);
-            answers.insert(place, (seat, check));
+            check.facts.sort_unstable_by_key(sort_key);
+            round.insert(place, (seat, check));
         }
     }
 
-    /// Judges the rounds that all who are online have answered or that have waited long enough; or
-    /// with `all`, every one. True if that found a seat out.
-    pub fn judge(&mut self, seats: &mut [Seat], frames: u32, all: bool) -> bool {
-        let mut found_out = false;
-        while self.first <= frames || all && !self.rounds.is_empty() {
-            let answers = self.rounds.front().map_or(&[][..], |round| &round.answers);
-            let answered = |seat: &Seat| answers.binary_search_by_key(&seat.id, |it| it.0).is_ok();
-            let due = |seat: &&Seat| seat.is_online() && seat.report.is_none();
-            if !all
-                && frames - self.first < self.patience
-                && !seats.iter().filter(due).all(answered)
-            {
+    /// Compares each round that has timed out, or that has the answer of every seat from which one
+    /// `is_due`. With `is_last` it compares them all. Returns true if a seat has lost its trust.
+    pub fn compare(
+        &mut self,
+        frames: u32,
+        is_last: bool,
+        roster: &Roster,
+        is_due: impl Fn(&RosterEntry) -> bool,
+        is_leaving: impl Fn(SeatId) -> bool,
+    ) -> bool {
+        let desynced_before = self.desynced.len();
+        while self.next_frame <= frames || is_last && !self.rounds.is_empty() {
+            let answers = self.rounds.front().map_or(&[][..], Vec::as_slice);
+            let is_missing =
+                |entry: &RosterEntry| is_due(entry) && position(answers, entry.id).is_err();
+            let may_wait = !is_last && frames - self.next_frame < self.timeout;
+            if may_wait && roster.entries().iter().any(is_missing) {
                 break;
             }
             let mut round = self.rounds.pop_front().unwrap_or_default();
-            // One who quits has stopped playing the frames, and proves nothing about them.
-            round.answers.retain(|answer| !seats[answer.0.index()].leaving);
-            found_out |= self.compare(&round.answers, seats);
-            self.first += self.every;
-            if !all && self.rounds.is_empty() {
-                round.answers.clear();
+            // A client that quits has stopped playing the frames, and proves nothing about them.
+            round.retain(|&(seat, _)| !is_leaving(seat));
+            self.compare_round(&round, roster);
+            self.next_frame += self.every;
+            // The next round uses this one's memory.
+            if !is_last && self.rounds.is_empty() {
+                round.clear();
                 self.rounds.push_back(round);
             }
         }
-        found_out
+        self.desynced.len() > desynced_before
     }
 
-    fn compare(&mut self, answers: &[(SeatId, Check)], seats: &mut [Seat]) -> bool {
-        let checksum = answers.iter().find_map(|(_, check)| check.checksum);
-        let facts = answers.iter().max_by_key(|it| it.1.frame).map_or(&[][..], |it| &it.1.facts);
-        if answers.iter().all(|(_, check)| says(check, checksum, facts)) {
-            self.agreed_frame = if answers.len() > 1 { self.first } else { self.agreed_frame };
-            return false;
+    fn compare_round(&mut self, answers: &[(SeatId, Check)], roster: &Roster) {
+        let checks = || answers.iter().map(|(_, check)| check);
+        let checksum = checks().find_map(|check| check.checksum);
+        let facts = checks().max_by_key(|check| check.frame).map_or(&[][..], |check| &check.facts);
+        if checks().all(|check| agrees(check, checksum, facts)) {
+            if answers.len() > 1 {
+                self.agreed_frame = self.next_frame;
+            }
+            return;
         }
-        let mut camps = camps(answers);
-        let found_out = find_out(&camps, seats);
-        let same_split = |old: &Desync| {
-            let together = |camp: &Camp| {
-                let split = |other: &&Camp| other.seats.iter().any(|it| camp.seats.contains(it));
-                old.camps.iter().filter(split).count() <= 1
-            };
-            old.camps.len() >= camps.len() && camps.iter().all(together)
-        };
-        if self.desyncs.len() < KEPT_DESYNCS && (found_out || !self.desyncs.iter().any(same_split))
-        {
-            keep_differences(&mut camps);
-            self.desyncs.push(Desync { agreed_frame: self.agreed_frame, frame: self.first, camps });
+        let (mut camps, desynced_before) = (camps(answers), self.desynced.len());
+        self.desynced.extend(clear_minority(&camps, roster));
+        let is_new = self.desynced.len() > desynced_before
+            || !self.desyncs.iter().any(|earlier| is_same_split(&earlier.camps, &camps));
+        if is_new && self.desyncs.len() < KEPT_DESYNCS {
+            keep_differing_facts(&mut camps);
+            let (agreed_frame, frame) = (self.agreed_frame, self.next_frame);
+            self.desyncs.push(Desync { agreed_frame, frame, camps });
         }
-        found_out
     }
 }
 
-/// A check contradicts no checksum if it has none, and no fact from after its frame.
-fn says(check: &Check, checksum: Option<u64>, facts: &[Fact]) -> bool {
+fn position(answers: &[(SeatId, Check)], seat: SeatId) -> Result<usize, usize> {
+    answers.binary_search_by_key(&seat, |&(seat, _)| seat)
+}
+
+fn sort_key(fact: &Fact) -> (u32, u32, u64) {
+    (fact.frame, fact.kind, fact.value)
+}
+
+/// A check with no checksum contradicts none, and no check contradicts a fact of a later frame.
+fn agrees(check: &Check, checksum: Option<u64>, facts: &[Fact]) -> bool {
     check.facts == facts[..facts.partition_point(|fact| fact.frame <= check.frame)]
         && (check.checksum.is_none() || check.checksum == checksum)
 }
 
-fn key(fact: &Fact) -> (u32, u32, u64) {
-    (fact.frame, fact.kind, fact.value)
-}
-
+/// Groups the answers, with the largest camp first. The fullest answers found the camps, since a
+/// partial one may agree with several.
 fn camps(answers: &[(SeatId, Check)]) -> Vec<Camp> {
     let mut camps: Vec<Camp> = Vec::new();
     let mut fullest_first: Vec<_> = answers.iter().collect();
     fullest_first.sort_by_key(|(_, check)| Reverse((check.frame, check.checksum.is_some())));
     for (seat, check) in fullest_first {
-        match camps.iter_mut().find(|camp| says(check, camp.checksum, &camp.facts)) {
+        match camps.iter_mut().find(|camp| agrees(check, camp.checksum, &camp.facts)) {
             Some(camp) => camp.seats.push(*seat),
             None => camps.push(Camp {
                 seats: vec![*seat],
@@ -152,46 +152,80 @@ fn camps(answers: &[(SeatId, Check)]) -> Vec<Camp> {
     camps
 }
 
-/// Marks those who are in a clear minority: two thirds say otherwise, and those are not just one
-/// other side, which could have agreed on a lie. True if any is new.
-fn find_out(camps: &[Camp], seats: &mut [Seat]) -> bool {
+/// Returns the seats that two thirds contradict. A majority that is all of one side could have
+/// agreed on a lie, so it convicts only seats of that side.
+fn clear_minority(camps: &[Camp], roster: &Roster) -> Vec<SeatId> {
     let majority = &camps[0].seats;
-    let others: Vec<SeatId> = camps[1..].iter().flat_map(|camp| &camp.seats).copied().collect();
-    let side = seats[majority[0].index()].side;
-    let one_side = majority.iter().all(|id| seats[id.index()].side == side);
-    let mut any = false;
-    for id in others.iter().filter(|_| majority.len() >= 2 * others.len()) {
-        let seat = &mut seats[id.index()];
-        if !one_side || seat.side == side {
-            any |= !std::mem::replace(&mut seat.desynced, true);
-        }
-    }
-    any
+    let mut others: Vec<SeatId> = camps[1..].iter().flat_map(|camp| &camp.seats).copied().collect();
+    let side = roster[majority[0]].side();
+    let is_clear = majority.len() >= 2 * others.len();
+    let is_one_side = majority.iter().all(|&seat| roster[seat].side() == side);
+    others.retain(|&seat| is_clear && (!is_one_side || roster[seat].side() == side));
+    others
 }
 
-fn keep_differences(camps: &mut [Camp]) {
-    let all: Vec<Vec<Fact>> =
+/// Whether `later` shows no split that `earlier` did not, and joins none of its camps.
+fn is_same_split(earlier: &[Camp], later: &[Camp]) -> bool {
+    let is_from_one_camp = |camp: &Camp| {
+        let overlaps = |other: &&Camp| other.seats.iter().any(|seat| camp.seats.contains(seat));
+        earlier.iter().filter(overlaps).count() <= 1
+    };
+    earlier.len() >= later.len() && later.iter().all(is_from_one_camp)
+}
+
+fn keep_differing_facts(camps: &mut [Camp]) {
+    let by_camp: Vec<Vec<Fact>> =
         camps.iter_mut().map(|camp| std::mem::take(&mut camp.facts)).collect();
-    let is_shared =
-        |fact: &Fact| all.iter().all(|it| it.binary_search_by_key(&key(fact), key).is_ok());
-    for (camp, facts) in camps.iter_mut().zip(&all) {
+    let is_shared = |fact: &Fact| {
+        by_camp.iter().all(|facts| facts.binary_search_by_key(&sort_key(fact), sort_key).is_ok())
+    };
+    for (camp, facts) in camps.iter_mut().zip(&by_camp) {
         camp.facts.extend(facts.iter().filter(|fact| !is_shared(fact)).take(KEPT_FACTS));
     }
 }
 
-impl fmt::Display for Desync {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "agreed at frame {}, differs at frame {}", self.agreed_frame, self.frame)?;
-        for Camp { seats, checksum, facts } in &self.camps {
-            write!(f, "; seats {:?} have", seats.iter().map(|seat| seat.0).collect::<Vec<_>>())?;
-            match checksum {
-                Some(checksum) => write!(f, " checksum {checksum:016x}")?,
-                None => write!(f, " no checksum")?,
-            }
-            for Fact { frame, kind, value } in facts {
-                write!(f, ", fact {kind} = {value} at frame {frame}")?;
-            }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::room::fixtures::roster;
+
+    fn answer(checks: &mut Checks, frame: u32, checksums: &[u64]) {
+        for (seat, &checksum) in (0..).map(SeatId).zip(checksums) {
+            checks.add(seat, Check { frame, checksum: Some(checksum), facts: Vec::new() }, frame);
         }
-        Ok(())
+    }
+
+    fn compare(checks: &mut Checks, frames: u32, sides: &[u32]) -> bool {
+        checks.compare(frames, false, &roster(sides), RosterEntry::is_online, |_| false)
+    }
+
+    #[test]
+    fn a_clear_minority_loses_its_trust_and_its_split_is_recorded_once() {
+        let mut checks = Checks::new(10, 50);
+        let lost_trust = [(10, 1), (20, 2), (30, 2)].map(|(frame, third)| {
+            answer(&mut checks, frame, &[1, 1, third]);
+            compare(&mut checks, frame, &[0, 1, 1])
+        });
+        assert_eq!(lost_trust, [false, true, false]);
+        assert!(checks.is_desynced(SeatId(2)) && !checks.is_desynced(SeatId(1)));
+        assert!(matches!(checks.desyncs(), [Desync { agreed_frame: 10, frame: 20, .. }]));
+    }
+
+    #[test]
+    fn one_side_cannot_convict_another() {
+        let mut checks = Checks::new(10, 50);
+        answer(&mut checks, 10, &[1, 1, 2]);
+        assert!(!compare(&mut checks, 10, &[0, 0, 1]));
+        assert_eq!(checks.desyncs().len(), 1);
+    }
+
+    #[test]
+    fn a_round_waits_for_a_missing_answer_until_its_timeout() {
+        let mut checks = Checks::new(10, 50);
+        answer(&mut checks, 10, &[1, 2]);
+        for (frames, desyncs) in [(59, 0), (60, 1)] {
+            compare(&mut checks, frames, &[0, 1, 1]);
+            assert_eq!(checks.desyncs().len(), desyncs);
+        }
     }
 }

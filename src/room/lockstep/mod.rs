@@ -1,177 +1,260 @@
-//! What is particular to lockstep: merging inputs into frames, who hosts which AI, and whom to trust.
+//! Lockstep: the clients run the game, and the room merges their inputs into frames.
+//!
+//! The room does not know the game. It compares the clients' checksums to find one that has gone
+//! astray, and weighs their reports of the end to reach a verdict.
 
+mod authority;
 mod checks;
-mod hosts;
+mod frame;
 mod queue;
-mod verdict;
+mod reports;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::BytesMut;
-use tickshard_proto::inputs::Packer;
-use tickshard_proto::wire::{self, frame_event, room_record};
+use tickshard_proto::inputs::Skip;
+use tickshard_proto::limits::FACTS;
+use tickshard_proto::wire::seat_record::Body;
+use tickshard_proto::wire::{self, End, Presence, SeatStatus, Verdict, frame_event, room_record};
+use tickshard_proto::{SeatId, Time};
 
-pub use checks::{Camp, Desync};
-pub use queue::Queue;
-
-use super::history::History;
-use super::seat::{Report, Seat};
-use super::{Endpoint, News};
-use crate::config::RoomSettings;
+use super::game::{Game, GameContext, RecordOrigin, check_payload};
+use super::io::RoomEvent;
+use super::log::{LogView, Mark, RoomLog};
+use super::result::{RoomResult, SeatInspection};
+use super::roster::{RosterChange, RosterEntry};
+use super::seat::Seat;
+use crate::config::{LockstepSettings, RoomSettings};
+use crate::net::link::Priority;
+use authority::Authority;
 use checks::Checks;
-use hosts::Hosts;
-use verdict::Tally;
+use frame::OpenFrame;
+use queue::{Allowance, InputQueue};
+use reports::Reports;
 
-/// What all seats together get of a frame, on average: half of what a link is sure to be sent in a tick.
-const FRAME_BYTES: usize = 3600;
-/// What they get while the frames are too much for one's link: a datagram.
-const LEAN_BYTES: usize = 900;
-/// Enough for a seat's ordinary play, which it always gets.
-const ORDINARY_BYTES: usize = 32;
-/// Too much shows in a seat that is online and keeps acknowledging, and yet lacks this much. One that is
-/// silent is in a tunnel, which smaller frames would not help.
-const LAG_BYTES: u64 = 128 * 1024;
+/// Frames are too large for a link whose client keeps acknowledging, and yet lacks this much.
+const CONGESTED_BYTES: u64 = 128 * 1024;
+/// A client that has acknowledged nothing for this long is cut off, which smaller frames would
+/// not help.
 const SILENT: Duration = Duration::from_millis(500);
 
-/// One seat's part of a frame. It saves up what it does not use, so that a large input gets its turn.
-#[derive(Clone, Copy)]
-struct Budget {
-    share: usize,
-    most: usize,
+pub struct LockstepGame {
+    room_settings: Arc<RoomSettings>,
+    settings: Arc<LockstepSettings>,
+    /// How many frames have been closed.
+    frames: u32,
+    frame: OpenFrame,
+    /// There is one for each seat.
+    queues: Vec<InputQueue>,
+    authority: Authority,
+    /// A seat's presence or trust has changed since the authorities were last chosen.
+    authority_is_stale: bool,
+    checks: Checks,
+    reports: Reports,
 }
 
-impl Budget {
-    /// Shares a frame among the seats that have inputs waiting, so that no flood can fill the log
-    /// faster than the other seats can take it.
-    fn new(seats: &[Seat], age: Duration, log_end: u64, settings: &RoomSettings) -> Self {
-        let hears = |seat: &Seat| seat.is_online() && age - seat.attendance.acked_at < SILENT;
-        let is_too_much =
-            seats.iter().any(|seat| hears(seat) && log_end - seat.acked() > LAG_BYTES);
-        let senders = seats.iter().filter(|seat| !seat.queue.is_empty()).count();
-        let share = (if is_too_much { LEAN_BYTES } else { FRAME_BYTES } / senders.max(1))
-            .max(ORDINARY_BYTES);
-        Self { share, most: settings.seat_bytes_per_frame as usize }
-    }
-}
-
-/// The frame that is being put together, and what lasts from one to the next.
-pub struct Lockstep {
-    /// How many have been closed.
-    pub frames: u32,
-    pub checks: Checks,
-    pub hosts: Hosts,
-    /// Whether the seats have changed since the hosts were last chosen.
-    hosts_are_stale: bool,
-    tally: Tally,
-    inputs: Vec<u8>,
-    events: Vec<wire::FrameEvent>,
-    /// Lends each frame's inputs to its record, and has them back once that is in the log.
-    lender: BytesMut,
-    /// The seed of the last frame, once that has been drafted.
-    last_seed: Option<u32>,
-}
-
-impl Lockstep {
-    pub fn new(seats: &[Seat], settings: &RoomSettings) -> Self {
-        let patience = settings.ticks(settings.away_after + Duration::from_secs(1));
+impl LockstepGame {
+    pub fn new(
+        roster: &wire::Roster,
+        room_settings: &Arc<RoomSettings>,
+        settings: &Arc<LockstepSettings>,
+    ) -> Self {
+        // A seat that is slower than this with its check is away by then.
+        let check_timeout = room_settings.ticks(settings.away_after + Duration::from_secs(1));
         Self {
+            room_settings: room_settings.clone(),
+            settings: settings.clone(),
             frames: 0,
-            checks: Checks::new(settings.check_every, patience),
-            hosts: Hosts::new(seats, settings.monster_groups),
-            hosts_are_stale: true,
-            tally: Tally::default(),
-            inputs: Vec::new(),
-            events: Vec::new(),
-            lender: BytesMut::new(),
-            last_seed: None,
+            frame: OpenFrame::default(),
+            queues: roster.seats.iter().map(|_| InputQueue::default()).collect(),
+            authority: Authority::new(roster, settings.host_across_sides),
+            authority_is_stale: true,
+            checks: Checks::new(roster.check_every, check_timeout),
+            reports: Reports::new(settings.report_timeout, settings.confirm_timeout),
         }
     }
 
-    pub fn announce(&mut self, change: wire::PresenceChange) {
-        self.events.push(wire::FrameEvent { body: Some(frame_event::Body::Presence(change)) });
-        self.hosts_are_stale = true;
-    }
-
-    /// Closes a frame, unless it is the last: then it returns the verdict, and waits for [`conclude`](Self::conclude).
-    pub fn run(
-        &mut self,
-        seats: &mut [Seat],
-        age: Duration,
-        history: &mut History,
-        settings: &RoomSettings,
-        endpoint: &mut Endpoint,
-    ) -> Option<wire::Verdict> {
-        self.compare_checks(seats, false, endpoint);
-        self.merge(seats, age, history.log.end(), settings);
-
-        let verdict = self.tally.decide(seats, age, settings);
-        if verdict.is_none() {
-            self.close(history, endpoint);
+    /// Compares the checks that are due, or at the end of the room all that there are.
+    fn compare_checks(&mut self, is_last: bool, room: &mut GameContext<'_>) {
+        let known = self.checks.desyncs().len();
+        let is_due =
+            |entry: &RosterEntry| entry.is_online() && self.reports.get(entry.id).is_none();
+        let is_leaving = |id: SeatId| room.seats[id.index()].is_leaving();
+        self.authority_is_stale |=
+            self.checks.compare(self.frames, is_last, room.log.roster(), is_due, is_leaving);
+        for desync in &self.checks.desyncs()[known..] {
+            room.io.emit(RoomEvent::Desync(desync.to_string()));
         }
-        verdict
     }
 
-    /// The frame that [`conclude`](Self::conclude) will close if it is given this verdict.
-    pub fn draft_last_frame(
-        &mut self,
-        verdict: wire::Verdict,
-        endpoint: &mut Endpoint,
-    ) -> room_record::Body {
-        let seed = *self.last_seed.insert(u32::from_le_bytes(endpoint.entropy.bytes()));
-        let mut events = self.events.clone();
-        events.push(wire::FrameEvent { body: Some(frame_event::Body::Verdict(verdict)) });
-        room_record::Body::Frame(wire::Frame { seed, inputs: self.inputs.clone().into(), events })
-    }
-
-    /// Closes the last frame.
-    pub fn conclude(
-        &mut self,
-        verdict: wire::Verdict,
-        history: &mut History,
-        endpoint: &mut Endpoint,
-    ) {
-        self.events.push(wire::FrameEvent { body: Some(frame_event::Body::Verdict(verdict)) });
-        self.close(history, endpoint);
-    }
-
-    /// Judges the checks that are due, or `all` that there are.
-    pub fn compare_checks(&mut self, seats: &mut [Seat], all: bool, endpoint: &mut Endpoint) {
-        let known = self.checks.desyncs.len();
-        self.hosts_are_stale |= self.checks.judge(seats, self.frames, all);
-        let new = self.checks.desyncs[known..].iter();
-        endpoint.news.extend(new.map(|desync| News::Desync(desync.to_string())));
-    }
-
-    /// Puts the changes of hosts into the open frame, and then the inputs that those hosts may send.
-    fn merge(&mut self, seats: &mut [Seat], age: Duration, log_end: u64, settings: &RoomSettings) {
-        if std::mem::take(&mut self.hosts_are_stale) {
-            self.hosts.update(seats, settings.host_across_sides, |event| {
-                self.events.push(wire::FrameEvent { body: Some(event) });
-            });
+    /// Fills the open frame: first with the changes of authority, and then with the inputs that
+    /// those changes permit.
+    fn fill_frame(&mut self, GameContext { age, seats, log, .. }: &GameContext<'_>) {
+        let entries = log.roster().entries();
+        if std::mem::take(&mut self.authority_is_stale) {
+            let is_trusted = |id| !self.checks.is_desynced(id);
+            self.authority.update(log.roster(), is_trusted, |event| self.frame.add_event(event));
         }
-        let (budget, mut packer) = (Budget::new(seats, age, log_end, settings), Packer::default());
-        for seat in seats {
-            let report =
-                seat.queue.drain_into(seat.id, &self.hosts, budget, &mut packer, &mut self.inputs);
-            if let Some(result) = report {
-                seat.report.get_or_insert(Report {
-                    result,
-                    at: age,
-                    frame: self.frames,
-                    withdrawn: false,
-                });
+        let is_congested = entries.iter().zip(&**seats).any(|(entry, seat)| {
+            let is_listening = entry.is_online() && *age - seat.progress().acked_at < SILENT;
+            is_listening && log.end() - seat.acked() > CONGESTED_BYTES
+        });
+        let senders = self.queues.iter().filter(|queue| queue.len() > 0).count();
+        let allowance = Allowance::new(senders, is_congested, self.settings.seat_bytes_per_frame);
+        for (&RosterEntry { id, .. }, queue) in entries.iter().zip(&mut self.queues) {
+            let permit = |actor| self.authority.permit(id, actor);
+            if let Some(result) = queue.drain_into(&mut self.frame, id, allowance, permit) {
+                self.reports.add(id, result, *age, self.frames);
             }
         }
     }
 
-    /// Closes the frame, and opens the next.
-    fn close(&mut self, history: &mut History, endpoint: &mut Endpoint) {
+    fn close_frame(&mut self, GameContext { log, io, .. }: GameContext<'_>) {
         self.frames += 1;
-        self.lender.extend_from_slice(&self.inputs);
-        self.inputs.clear();
-        let inputs = self.lender.split().freeze();
-        let seed = self.last_seed.unwrap_or_else(|| u32::from_le_bytes(endpoint.entropy.bytes()));
-        let events = std::mem::take(&mut self.events);
-        history.append(room_record::Body::Frame(wire::Frame { seed, inputs, events }));
+        log.append(room_record::Body::Frame(self.frame.close(io.endpoint_mut())));
+    }
+}
+
+impl Game for LockstepGame {
+    fn frames(&self) -> u32 {
+        self.frames
+    }
+
+    fn prefetch(&self) {
+        self.queues.iter().for_each(|queue| _ = std::hint::black_box(queue.inputs_taken()));
+    }
+
+    fn admit(&self, seat: SeatId, log: &RoomLog) -> Result<u64, End> {
+        // A new client has to run every frame from the first.
+        log.check_readable(0)?;
+        Ok(self.queues[seat.index()].inputs_taken())
+    }
+
+    fn handle_status(&mut self, _: Time, _: SeatId, acked: u64, status: &SeatStatus) -> (u32, u64) {
+        (status.frames_run.min(self.frames), acked)
+    }
+
+    fn queued(&self, seat: SeatId) -> usize {
+        self.queues[seat.index()].len()
+    }
+
+    fn handle_record(&mut self, record: Body, origin: RecordOrigin<'_>) -> Result<(), String> {
+        let RosterEntry { id, is_ready, .. } = *origin.sender;
+        let queue = &mut self.queues[id.index()];
+        match record {
+            Body::Input(_) if !is_ready => queue.push_skipped(Skip::NotReady),
+            Body::Input(input) if !self.settings.allows(input.kind) => {
+                queue.push_skipped(Skip::KindNotAllowed);
+            }
+            Body::Input(input) => queue.push_input(id, input),
+            Body::Check(check) if check.facts.len() > FACTS => {
+                return Err(format!("a check is over the limit of {FACTS} facts"));
+            }
+            Body::Check(check) if is_ready => self.checks.add(id, check, self.frames),
+            Body::Check(_) => {}
+            Body::Report(result) => {
+                check_payload(&result)?;
+                if is_ready {
+                    queue.push_report(&result);
+                }
+            }
+            _ => return Err("this room is lockstep, and takes inputs".into()),
+        }
+        Ok(())
+    }
+
+    fn judge_presence(&self, id: SeatId, seat: &Seat, _: Duration, log: &RoomLog) -> Presence {
+        let Some(link) = seat.link().filter(|link| !link.is_ended()) else { return Presence::Away };
+        let away = self.room_settings.ticks(self.settings.away_after);
+        // Coming back always takes more than staying, however long a client makes its trip look.
+        let allowed_lag = if log.roster()[id].is_online() {
+            away
+        } else {
+            self.room_settings
+                .ticks(self.settings.back_within + link.round_trip())
+                .min(away * 3 / 4)
+        };
+        // A client cannot have run what it has not acknowledged, whatever it says.
+        let progress = seat.progress();
+        let keeps_up = self.frames <= allowed_lag
+            || self.frames - progress.frames_run <= allowed_lag
+                && progress.acked >= log.mark_before(allowed_lag).offset;
+        if keeps_up { Presence::Online } else { Presence::Away }
+    }
+
+    fn handle_roster_change(&mut self, change: &RosterChange, age: Duration) {
+        let RosterChange::Presence { change, .. } = *change else { return };
+        self.frame.add_event(frame_event::Body::Presence(change));
+        self.authority_is_stale = true;
+        if change.presence() == Presence::Left {
+            self.reports.handle_leave(SeatId(change.seat as u16), age);
+        }
+    }
+
+    /// The last frame stays open until `announce_verdict`, since it carries the verdict.
+    fn run(&mut self, mut room: GameContext<'_>) -> Result<Option<Verdict>, End> {
+        if !self.reports.has_votes() && room.log.roster().is_deserted() {
+            return Ok(None);
+        }
+        self.compare_checks(false, &mut room);
+        self.fill_frame(&room);
+        let verdict = self.reports.decide(room.age, room.log.roster(), room.seats);
+        if verdict.is_none() {
+            self.close_frame(room);
+        }
+        Ok(verdict)
+    }
+
+    fn send(&mut self, now: Time, lobby: Option<&[u8]>, room: GameContext<'_>) {
+        let GameContext { seats, log, io, .. } = room;
+        let whole = Mark { offset: log.end(), frames: self.frames };
+        for (id, seat) in (0..).map(SeatId).zip(seats) {
+            let (Some(link), entry) = (seat.link_mut(), &log.roster()[id]) else { continue };
+            // Before the start a seat sees only the roster until it has sent its own loadout, so
+            // that it cannot choose that in answer to the others.
+            let until = if lobby.is_some() && !entry.is_ready { log.mark_before(0) } else { whole };
+            let priority = if entry.is_online() { Priority::Live } else { Priority::CatchUp };
+            let view = LogView { until, lobby: lobby.unwrap_or_default(), priority };
+            log.send(now, id, link, view, io);
+        }
+    }
+
+    fn has_voted(&self, seat: SeatId) -> bool {
+        self.reports.get(seat).is_some_and(|report| !report.is_withdrawn)
+    }
+
+    fn complete_result(&mut self, result: &mut RoomResult, mut room: GameContext<'_>) {
+        self.compare_checks(true, &mut room);
+        result.desyncs = self.checks.desyncs().into();
+        for (id, seat) in (0..).map(SeatId).zip(&mut result.seats) {
+            seat.desynced = self.checks.is_desynced(id);
+            if let Some(report) = self.reports.get(id) {
+                (seat.report, seat.report_frame) =
+                    (Some(report.result.clone()), Some(report.frame));
+                seat.withdrawn = report.is_withdrawn;
+            }
+        }
+        if let Some(verdict) = result.verdict.clone() {
+            let frame = self.frame.draft_last(verdict, room.io.endpoint_mut());
+            result.last_record =
+                Some(wire::RoomRecord { body: Some(room_record::Body::Frame(frame)) });
+            result.frames += 1;
+        }
+        self.queues.fill_with(InputQueue::default);
+    }
+
+    fn announce_verdict(&mut self, verdict: Verdict, room: GameContext<'_>) {
+        self.frame.add_event(frame_event::Body::Verdict(verdict));
+        self.close_frame(room);
+    }
+
+    fn log_end(&self, _: SeatId, log: &RoomLog) -> u64 {
+        log.end()
+    }
+
+    fn inspect(&self, seat: SeatId, inspection: &mut SeatInspection) -> u32 {
+        inspection.host = self.authority.over_character(seat).filter(|&other| other != seat);
+        inspection.desynced = self.checks.is_desynced(seat);
+        self.frames
     }
 }

@@ -1,20 +1,40 @@
-//! One seat's inputs between their arrival and their frame.
+//! One seat's inputs between their arrival and their frame, and that seat's share of each frame.
 
 use std::collections::VecDeque;
 
 use bytes::Bytes;
-use tickshard_proto::inputs::{Actor, Entry, Packer, Skip};
+use tickshard_proto::inputs::{Actor, Entry, Skip};
 use tickshard_proto::limits::INPUT_BYTES;
 use tickshard_proto::wire::{Input, input};
 use tickshard_proto::{MonsterId, SeatId};
 
-use super::Budget;
-use super::hosts::Hosts;
+use super::frame::OpenFrame;
 
-/// Beyond this, records wait in the link's buffer, and beyond that at the client.
-const CAPACITY: usize = 256;
+/// What all seats together get of a frame, on average. It is half of what a link is assured of in
+/// a tick, so that no flood can fill the log faster than the other seats can take it.
+const FRAME_BYTES: usize = 3600;
+/// What they get while some seat's link is congested. It fits one datagram.
+const CONGESTED_FRAME_BYTES: usize = 900;
+/// A seat always gets this much, which is enough for ordinary play.
+const LEAST_SHARE_BYTES: usize = 32;
 /// The most that an input takes in a frame beyond its data.
 const HEAD_BYTES: usize = 13;
+
+/// The bytes that each seat may put into one frame.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    share: usize,
+    /// A seat saves up what it does not use to this limit, so that a large input gets its turn.
+    most: usize,
+}
+
+impl Allowance {
+    /// Shares a frame among the `senders` that have inputs waiting.
+    pub fn new(senders: usize, is_congested: bool, most: u32) -> Self {
+        let frame_bytes = if is_congested { CONGESTED_FRAME_BYTES } else { FRAME_BYTES };
+        Self { share: (frame_bytes / senders.max(1)).max(LEAST_SHARE_BYTES), most: most as usize }
+    }
+}
 
 enum Queued {
     Input {
@@ -23,39 +43,36 @@ enum Queued {
         data: Bytes,
         replaceable: bool,
     },
+    /// A skipped input still gets an entry in a frame, since a client counts its entries.
     Skipped(Skip),
-    /// It waits its turn, so that the inputs sent before it are in frames when it counts.
+    /// A report waits its turn, so that the inputs sent before it are in frames when it counts.
     Report(Bytes),
 }
 
 #[derive(Default)]
-pub struct Queue {
+pub struct InputQueue {
     queued: VecDeque<Queued>,
-    inputs: u64,
+    inputs_taken: u64,
     /// The bytes that the seat has saved up of its shares.
     credit: usize,
 }
 
-impl Queue {
-    pub fn room(&self) -> usize {
-        CAPACITY - self.queued.len()
+impl InputQueue {
+    pub fn len(&self) -> usize {
+        self.queued.len()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.queued.is_empty()
+    /// How many inputs the queue has ever taken, over all of the seat's links.
+    pub fn inputs_taken(&self) -> u64 {
+        self.inputs_taken
     }
 
-    /// How many inputs it has ever taken.
-    pub fn inputs(&self) -> u64 {
-        self.inputs
-    }
-
-    pub fn push_input(&mut self, seat: SeatId, Input { kind, data, replaceable, actor }: Input) {
+    pub fn push_input(&mut self, sender: SeatId, Input { kind, data, replaceable, actor }: Input) {
         if data.len() > INPUT_BYTES {
             return self.push_skipped(Skip::TooLarge);
         }
         let actor = match actor {
-            None => Actor::Seat(seat),
+            None => Actor::Seat(sender),
             Some(input::Actor::Seat(seat)) => {
                 Actor::Seat(SeatId(seat.try_into().unwrap_or(u16::MAX)))
             }
@@ -64,14 +81,14 @@ impl Queue {
         if replaceable {
             self.supersede(actor, kind);
         }
-        // One that may have to wait must not keep the link's whole buffer alive.
-        let data = if self.is_empty() { data } else { Bytes::copy_from_slice(&data) };
-        self.inputs += 1;
+        // An input that may have to wait is copied, or it would keep the link's whole buffer alive.
+        let data = if self.queued.is_empty() { data } else { Bytes::copy_from_slice(&data) };
+        self.inputs_taken += 1;
         self.queued.push_back(Queued::Input { actor, kind, data, replaceable });
     }
 
     pub fn push_skipped(&mut self, why: Skip) {
-        self.inputs += 1;
+        self.inputs_taken += 1;
         self.queued.push_back(Queued::Skipped(why));
     }
 
@@ -79,46 +96,76 @@ impl Queue {
         self.queued.push_back(Queued::Report(Bytes::copy_from_slice(report)));
     }
 
-    fn supersede(&mut self, newer_actor: Actor, newer_kind: u32) {
-        let same = |it: &&mut Queued| match **it {
-            Queued::Input { actor, kind, replaceable, .. } => {
-                replaceable && (actor, kind) == (newer_actor, newer_kind)
-            }
-            _ => false,
-        };
-        if let Some(older) = self.queued.iter_mut().rfind(same) {
-            *older = Queued::Skipped(Skip::Superseded);
-        }
-    }
-
-    /// Moves inputs into a frame, in order, while the seat's budget lasts. Returns the first report
-    /// whose turn came.
-    pub(super) fn drain_into(
+    /// Moves inputs into `frame`, in order, while the allowance lasts. An input for an actor that
+    /// `permit` refuses is skipped. Returns the first report whose turn came.
+    pub fn drain_into(
         &mut self,
-        seat: SeatId,
-        hosts: &Hosts,
-        budget: Budget,
-        packer: &mut Packer,
-        frame: &mut Vec<u8>,
+        frame: &mut OpenFrame,
+        sender: SeatId,
+        allowance: Allowance,
+        permit: impl Fn(Actor) -> Result<(), Skip>,
     ) -> Option<Bytes> {
-        let (end, mut report) = (frame.len() + (self.credit + budget.share).min(budget.most), None);
+        let limit = frame.input_bytes() + (self.credit + allowance.share).min(allowance.most);
+        let mut report = None;
         while let Some(queued) = self.queued.front() {
-            let room = end.saturating_sub(frame.len() + HEAD_BYTES);
+            let free = limit.saturating_sub(frame.input_bytes() + HEAD_BYTES);
             match *queued {
-                Queued::Input { actor, kind, ref data, .. } => match hosts.permit(seat, actor) {
-                    Ok(()) if data.len().max(1) <= room => {
-                        packer.pack(seat, Entry::Landed { actor, kind, data }, frame)
+                Queued::Input { actor, kind, ref data, .. } => match permit(actor) {
+                    Ok(()) if data.len().max(1) <= free => {
+                        frame.add_input(sender, Entry::Landed { actor, kind, data });
                     }
-                    Err(why) if room > 0 => packer.pack(seat, Entry::Skipped(why), frame),
+                    Err(why) if free > 0 => frame.add_input(sender, Entry::Skipped(why)),
                     _ => break,
                 },
-                Queued::Skipped(why) if room > 0 => packer.pack(seat, Entry::Skipped(why), frame),
+                Queued::Skipped(why) if free > 0 => frame.add_input(sender, Entry::Skipped(why)),
                 Queued::Skipped(_) => break,
                 Queued::Report(ref result) => report = report.or(Some(result.clone())),
             }
             self.queued.pop_front();
         }
-        self.credit = end - frame.len();
+        self.credit = limit - frame.input_bytes();
         report
+    }
+
+    fn supersede(&mut self, newer_actor: Actor, newer_kind: u32) {
+        let is_superseded = |queued: &&mut Queued| match **queued {
+            Queued::Input { actor, kind, replaceable, .. } => {
+                replaceable && (actor, kind) == (newer_actor, newer_kind)
+            }
+            _ => false,
+        };
+        if let Some(older) = self.queued.iter_mut().rfind(is_superseded) {
+            *older = Queued::Skipped(Skip::Superseded);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn input(bytes: usize, replaceable: bool) -> Input {
+        Input { kind: 1, data: vec![0; bytes].into(), replaceable, actor: None }
+    }
+
+    #[test]
+    fn a_large_input_waits_for_saved_shares_and_a_report_waits_behind_it() {
+        let mut queue = InputQueue::default();
+        queue.push_input(SeatId(0), input(250, false));
+        queue.push_report(b"won");
+        let allowance = Allowance::new(36, false, 600);
+        let mut drain =
+            || queue.drain_into(&mut OpenFrame::default(), SeatId(0), allowance, |_| Ok(()));
+        assert_eq!([drain(), drain(), drain()], [None, None, Some(Bytes::from_static(b"won"))]);
+    }
+
+    #[test]
+    fn a_superseded_input_still_counts_but_its_data_is_not_sent() {
+        let (mut queue, mut frame) = (InputQueue::default(), OpenFrame::default());
+        queue.push_input(SeatId(0), input(200, true));
+        queue.push_input(SeatId(0), input(10, true));
+        queue.drain_into(&mut frame, SeatId(0), Allowance::new(1, false, 600), |_| Ok(()));
+        assert_eq!((queue.inputs_taken(), queue.len()), (2, 0));
+        assert!((10..200).contains(&frame.input_bytes()));
     }
 }

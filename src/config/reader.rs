@@ -1,0 +1,215 @@
+//! Reads the parts of a config file, and notes each mistake with the file and the key.
+//!
+//! No message quotes a line of the file, since the line may hold a secret.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jsonwebtoken::DecodingKey;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use toml::de::DeTable;
+use toml::{Spanned, Value};
+
+use super::findings::Findings;
+use super::keys::{Records, TableKeys, TlsKeys};
+use super::room_table::{RoomKeys, RoomTable};
+use super::tables::{PORTAL_LAYOUT, SCENE_LAYOUT, Tables};
+use super::tls::Tls;
+use super::value::Texts;
+use crate::base::text::{self, FileError, Layout, LineIndex, Table};
+
+const DEMO_SCENES: &str = include_str!("../tools/demo/scenes.csv");
+const DEMO_PORTALS: &str = include_str!("../tools/demo/portals.csv");
+
+type Document<'a> = Spanned<DeTable<'a>>;
+
+pub struct ConfigReader<'a> {
+    path: &'a Path,
+    lines: LineIndex,
+    findings: Findings,
+}
+
+impl<'a> ConfigReader<'a> {
+    /// The `text` came from `path`.
+    pub fn new(path: &'a Path, text: &str) -> Self {
+        Self { path, lines: LineIndex::new(text), findings: Findings::default() }
+    }
+
+    pub fn finish(mut self) -> Findings {
+        self.findings.problems.sort();
+        self.findings.problems.dedup();
+        self.findings
+    }
+
+    pub fn problem(&mut self, key: &str, problem: String) {
+        self.findings.problems.push(FileError::new(self.path, problem).under(key));
+    }
+
+    /// Returns the server's keys, and those of the scenes and portals. The latter can be many, so
+    /// the text is parsed only once.
+    pub fn split<'t>(&mut self, text: &'t str) -> (Document<'t>, Document<'t>) {
+        let parsed = DeTable::parse(text).map_err(|error| {
+            let mut problem = self.located(&error);
+            let line = problem.row.and_then(|row| text.lines().nth(row - 1));
+            problem.message.extend(line.and_then(likely_cause));
+            problem
+        });
+        let entries = self.findings.keep(parsed).map(Spanned::into_inner).unwrap_or_default();
+        let (mut server, mut world) = (DeTable::new(), DeTable::new());
+        for (key, value) in entries {
+            let is_world = ["tables", "scenes", "portals"].contains(&&**key.get_ref());
+            if is_world { &mut world } else { &mut server }.insert(key, value);
+        }
+        (Spanned::new(0..0, server), Spanned::new(0..0, world))
+    }
+
+    /// After a mistake it returns the defaults.
+    pub fn deserialize<T: DeserializeOwned + Default>(&mut self, document: Document<'_>) -> T {
+        let read = serde_path_to_error::deserialize(toml::Deserializer::from(document))
+            .map_err(|error| self.located(error.inner()).under(error.path()));
+        self.findings.keep(read).unwrap_or_default()
+    }
+
+    /// Reads the values of the room tables, whose `keys` have been read from `document` before.
+    pub fn room_tables(
+        &mut self,
+        document: &Document<'_>,
+        keys: BTreeMap<String, RoomKeys>,
+    ) -> BTreeMap<String, RoomTable> {
+        if keys.is_empty() {
+            return BTreeMap::new();
+        }
+        let (mut common, mut lockstep, mut arena) =
+            (self.rooms(document), self.rooms(document), self.rooms(document));
+        let table = |(name, keys): (String, _)| {
+            let (common, arena) = (common.remove(&name)?, arena.remove(&name)?);
+            let lockstep = Arc::new(lockstep.remove(&name)?);
+            Some((name, RoomTable { keys, common, lockstep, arena }))
+        };
+        keys.into_iter().filter_map(table).collect()
+    }
+
+    fn rooms<T: DeserializeOwned + Default>(
+        &mut self,
+        document: &Document<'_>,
+    ) -> BTreeMap<String, T> {
+        #[derive(Default, Deserialize)]
+        struct Rooms<T> {
+            rooms: BTreeMap<String, T>,
+        }
+        self.deserialize::<Rooms<T>>(document.clone()).rooms
+    }
+
+    /// The library's own message would quote the line.
+    fn located(&self, error: &toml::de::Error) -> FileError {
+        let line = self.lines.line_at(error.span().map_or(0, |span| span.start));
+        FileError::at_line(self.path, line, error.message())
+    }
+
+    /// Returns what `check` makes of each text that it accepts.
+    pub fn check<T>(
+        &mut self,
+        key: &str,
+        texts: Option<Texts>,
+        check: impl Fn(&str) -> Result<T, String>,
+    ) -> Vec<T> {
+        let path = self.path;
+        let checked =
+            |text: &String| check(text).map_err(|problem| FileError::new(path, problem).under(key));
+        Texts::list(texts).iter().filter_map(|text| self.findings.keep(checked(text))).collect()
+    }
+
+    pub fn tls(&mut self, TlsKeys { certificate, key, .. }: TlsKeys) -> Option<Tls> {
+        let path = self.path;
+        let missing =
+            |name| Err(FileError::new(path, format!("missing field `{name}`")).under("tls"));
+        self.findings.keep(match (certificate, key) {
+            (None, None) => return None,
+            (Some(certificate), Some(key)) => {
+                Tls::read(beside(path, &certificate), beside(path, &key))
+            }
+            (Some(_), None) => missing("key"),
+            (None, Some(_)) => missing("certificate"),
+        })
+    }
+
+    /// A config with no scenes gets the demo's, and the demo's portals unless it has its own.
+    pub fn tables(&mut self, keys: TableKeys) -> Tables {
+        let is_demo = keys.has_no_scenes();
+        let TableKeys { tables: files, scenes, portals } = keys;
+        let demo = |wanted: bool, name, text, layout| {
+            wanted.then(|| {
+                Table::from_csv(Path::new(name), text, layout).expect("the demo has a header")
+            })
+        };
+        let demo_portals = is_demo && files.portals.is_none() && portals.is_empty();
+        let scenes = demo(is_demo, "demo scenes", DEMO_SCENES, &SCENE_LAYOUT)
+            .or_else(|| self.table("scenes", files.scenes, scenes, &SCENE_LAYOUT));
+        let portals = demo(demo_portals, "demo portals", DEMO_PORTALS, &PORTAL_LAYOUT)
+            .or_else(|| self.table("portals", files.portals, portals, &PORTAL_LAYOUT));
+        Tables::read(scenes, portals, &mut self.findings)
+    }
+
+    /// Reads one table from its CSV `file`, or else from the `records` in the config.
+    fn table(
+        &mut self,
+        key: &str,
+        file: Option<PathBuf>,
+        records: Records,
+        layout: &Layout,
+    ) -> Option<Table> {
+        let Some(file) = file else {
+            let record = |record: Spanned<BTreeMap<String, Value>>| {
+                let line = self.lines.line_at(record.span().start);
+                let values = record.into_inner().into_iter();
+                (line, values.map(|(key, value)| (key, cell(value))).collect())
+            };
+            return Some(Table::from_records(self.path, records.into_iter().map(record)));
+        };
+        if !records.is_empty() {
+            let problem = format!("the config has [[{key}]] too; keep one of the two");
+            self.problem(&format!("tables.{key}"), problem);
+        }
+        let path = beside(self.path, &file);
+        self.findings.keep(text::read(&path).and_then(|text| Table::from_csv(&path, &text, layout)))
+    }
+}
+
+/// Names what a word processor, a web page or a Windows path has brought into a line that is not
+/// valid TOML.
+fn likely_cause(line: &str) -> Option<&'static str> {
+    line.chars().find_map(|character| match character {
+        '“' | '”' | '„' | '‘' | '’' => {
+            Some("; the line has curly quotes, and TOML takes straight ones")
+        }
+        '\\' => Some("; a text with a backslash goes in 'single quotes'"),
+        _ if character.is_whitespace() && !character.is_ascii() => {
+            Some("; the line has a no-break or wide space")
+        }
+        _ => None,
+    })
+}
+
+/// Returns a TOML value as a spreadsheet's cell would hold it.
+fn cell(value: Value) -> String {
+    match value {
+        Value::String(text) => text.trim().into(),
+        Value::Integer(number) => number.to_string(),
+        Value::Float(number) => number.to_string(),
+        other => format!("({})", other.type_str()),
+    }
+}
+
+/// Resolves a path that the file `config` names.
+pub fn beside(config: &Path, name: &Path) -> PathBuf {
+    config.parent().unwrap_or(Path::new("")).join(name)
+}
+
+pub fn public_key(path: &Path) -> Result<DecodingKey, FileError> {
+    let pem = text::read(path)?;
+    let key = DecodingKey::from_ed_pem(pem.as_bytes()).ok().filter(|_| !pem.contains("PRIVATE"));
+    let problem = "expected an Ed25519 public key in PEM, as `openssl pkey -pubout` writes it";
+    key.ok_or_else(|| FileError::new(path, problem))
+}

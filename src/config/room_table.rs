@@ -1,0 +1,118 @@
+//! A `[rooms.NAME]` table as it was written.
+//!
+//! A type is an arena if its table has `rules`, or if the program has rules of the type's name. So
+//! its kind is not known when the file is read, and the table is read once for each kind.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, IgnoredAny, Visitor};
+
+use super::rooms::{ArenaSettings, LockstepSettings, RoomKind, RoomSettings};
+
+/// The keys of one table.
+pub type RoomKeys = BTreeMap<RoomKey, IgnoredAny>;
+
+/// A key that some kind of room has. Reading any other key fails.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RoomKey(String);
+
+impl<'de> Deserialize<'de> for RoomKey {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let key = String::deserialize(from)?;
+        let known =
+            [keys_of::<RoomSettings>(), keys_of::<LockstepSettings>(), keys_of::<ArenaSettings>()];
+        if !known.concat().contains(&&*key) {
+            let known = known.concat().join("`, `");
+            return Err(de::Error::custom(format!(
+                "unknown field `{key}`, expected one of `{known}`"
+            )));
+        }
+        Ok(Self(key))
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct RoomTable {
+    pub keys: RoomKeys,
+    /// The `kind` in this is not the type's.
+    pub common: RoomSettings,
+    pub lockstep: Arc<LockstepSettings>,
+    pub arena: ArenaSettings,
+}
+
+impl RoomTable {
+    /// Returns the settings of the type `name`, in a program that has `arena_rules`.
+    pub fn settings(&self, name: &str, arena_rules: &[String]) -> RoomSettings {
+        let names_rules = self.keys.keys().any(|key| key.0 == "rules");
+        let rules = if names_rules { &self.arena.rules } else { name }.to_lowercase();
+        let kind = if names_rules || arena_rules.contains(&rules) {
+            RoomKind::Arena(Arc::new(ArenaSettings { rules, ..self.arena.clone() }))
+        } else {
+            RoomKind::Lockstep(self.lockstep.clone())
+        };
+        RoomSettings { kind, ..self.common.clone() }
+    }
+
+    /// Returns a key of this table that belongs to the other kind of room, and what is wrong.
+    pub fn foreign_key(&self, kind: &RoomKind) -> Option<(&str, &'static str)> {
+        let (foreign, problem) = match kind {
+            RoomKind::Arena(_) => (
+                keys_of::<LockstepSettings>(),
+                "this key is for lockstep, and the type is an arena, by its `rules` or its name",
+            ),
+            RoomKind::Lockstep(_) => (
+                keys_of::<ArenaSettings>(),
+                "this key is for arenas, and the type is lockstep, since it has no `rules`",
+            ),
+        };
+        let key = self.keys.keys().map(|key| &*key.0).find(|key| foreign.contains(key))?;
+        Some((key, problem))
+    }
+}
+
+/// Returns the keys that the struct `T` reads, which serde passes to any deserializer that it asks.
+fn keys_of<T: DeserializeOwned>() -> &'static [&'static str] {
+    struct Probe<'a>(&'a mut &'static [&'static str]);
+
+    impl<'de> Deserializer<'de> for Probe<'_> {
+        type Error = de::value::Error;
+
+        fn deserialize_struct<V: Visitor<'de>>(
+            self,
+            _: &'static str,
+            keys: &'static [&'static str],
+            visitor: V,
+        ) -> Result<V::Value, Self::Error> {
+            *self.0 = keys;
+            self.deserialize_any(visitor)
+        }
+
+        fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
+            Err(de::Error::custom("only the keys are wanted"))
+        }
+
+        serde::forward_to_deserialize_any! {
+            bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
+            unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+        }
+    }
+
+    let mut keys: &[&str] = &[];
+    T::deserialize(Probe(&mut keys)).ok();
+    keys
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_key_belongs_to_two_structs() {
+        let parts =
+            [keys_of::<RoomSettings>(), keys_of::<LockstepSettings>(), keys_of::<ArenaSettings>()];
+        assert!(parts.iter().all(|keys| !keys.is_empty()));
+        let all = parts.concat();
+        assert_eq!(std::collections::BTreeSet::from_iter(&all).len(), all.len());
+    }
+}

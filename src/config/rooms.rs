@@ -1,0 +1,207 @@
+//! The settings of one type of room: those that every room has, and those of its kind.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use tickshard_proto::limits::{ARENA_SEATS, ROOM_HZ, SEATS};
+use tickshard_rules::engine::{DEFAULT_ATTACKER_FIRST, DEFAULT_CLAIM_WINDOW, DEFAULT_REWIND};
+
+use super::value::{millis, seconds, seconds_or_zero, within};
+use crate::base::stats::{ARENA_SEAT_LOAD, Load, SEAT_LOAD};
+use crate::base::timing::TICK_HZ;
+
+/// This struct and those of the two kinds are all read from the same `[rooms.NAME]` table. Each
+/// takes its own keys and ignores the rest; `room_table.rs` refuses the keys that do not belong.
+#[derive(Clone, Deserialize)]
+#[serde(default)]
+pub struct RoomSettings {
+    #[serde(skip)]
+    pub kind: RoomKind,
+    #[serde(deserialize_with = "within::<_, 1, ROOM_HZ>")]
+    pub frame_hz: u32,
+    #[serde(rename = "join_timeout_s", deserialize_with = "seconds")]
+    pub join_timeout: Duration,
+    #[serde(rename = "ready_timeout_s", deserialize_with = "seconds")]
+    pub ready_timeout: Duration,
+    #[serde(deserialize_with = "within::<_, 1, 64>")]
+    pub min_ready_per_side: u32,
+    pub rejoin: bool,
+    #[serde(rename = "offline_after_s", deserialize_with = "seconds")]
+    pub offline_after: Duration,
+    #[serde(rename = "progress_timeout_s", deserialize_with = "seconds")]
+    pub progress_timeout: Duration,
+    #[serde(rename = "time_limit_s", deserialize_with = "seconds")]
+    pub time_limit: Duration,
+    #[serde(rename = "settle_timeout_s", deserialize_with = "seconds")]
+    pub settle_timeout: Duration,
+    /// The least that is allowed holds the loadouts of 64 seats.
+    #[serde(deserialize_with = "within::<_, 512, 65_536>")]
+    pub history_kib: u32,
+}
+
+#[derive(Clone)]
+pub enum RoomKind {
+    Lockstep(Arc<LockstepSettings>),
+    Arena(Arc<ArenaSettings>),
+}
+
+#[derive(Deserialize)]
+#[serde(default)]
+pub struct LockstepSettings {
+    #[serde(rename = "away_after_ms", deserialize_with = "millis::<_, 400, 60_000>")]
+    pub away_after: Duration,
+    #[serde(rename = "back_within_ms", deserialize_with = "millis::<_, 400, 60_000>")]
+    pub back_within: Duration,
+    pub host_across_sides: bool,
+    #[serde(deserialize_with = "within::<_, 0, 64>")]
+    pub monster_groups: u32,
+    #[serde(rename = "check_every_frames", deserialize_with = "within::<_, 1, 3600>")]
+    pub check_every: u32,
+    /// With no list, every kind is allowed.
+    input_kinds: Option<BTreeSet<u32>>,
+    #[serde(deserialize_with = "within::<_, 0, 1000>")]
+    spectators: u32,
+    #[serde(rename = "spectator_delay_s", deserialize_with = "seconds_or_zero")]
+    spectator_delay: Duration,
+    #[serde(rename = "report_timeout_s", deserialize_with = "seconds")]
+    pub report_timeout: Duration,
+    #[serde(rename = "confirm_timeout_s", deserialize_with = "seconds")]
+    pub confirm_timeout: Duration,
+    /// It must hold the largest input, and keep a frame of 64 seats within one record.
+    #[serde(deserialize_with = "within::<_, 528, 4096>")]
+    pub seat_bytes_per_frame: u32,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default)]
+pub struct ArenaSettings {
+    /// The name under which the rules were registered.
+    pub rules: String,
+    #[serde(rename = "dropped_after_ms", deserialize_with = "millis::<_, 400, 60_000>")]
+    pub dropped_after: Duration,
+    #[serde(rename = "rewind_ms", deserialize_with = "millis::<_, 0, 1000>")]
+    pub rewind: Duration,
+    #[serde(rename = "claim_window_ms", deserialize_with = "millis::<_, 0, 1000>")]
+    pub claim_window: Duration,
+    pub attacker_first: bool,
+    /// It must hold the largest head and entity, and fit a datagram beside an acknowledgement.
+    #[serde(deserialize_with = "within::<_, 256, 1000>")]
+    pub snapshot_bytes: u32,
+}
+
+impl RoomSettings {
+    /// How many ticks it takes to cover `span`.
+    pub fn ticks(&self, span: Duration) -> u32 {
+        (span.as_millis() as u64 * u64::from(self.frame_hz)).div_ceil(1000) as u32
+    }
+
+    /// The name of an arena's rules. A lockstep type has none.
+    pub fn rules(&self) -> Option<&str> {
+        if let RoomKind::Arena(arena) = &self.kind { Some(&arena.rules) } else { None }
+    }
+
+    /// How long a seat may lag or be silent before it stops counting as online.
+    pub fn absent_after(&self) -> Duration {
+        match &self.kind {
+            RoomKind::Lockstep(lockstep) => lockstep.away_after,
+            RoomKind::Arena(arena) => arena.dropped_after,
+        }
+    }
+
+    pub fn most_seats(&self) -> usize {
+        if let RoomKind::Arena(_) = self.kind { ARENA_SEATS } else { SEATS }
+    }
+
+    pub fn most_spectators(&self) -> u32 {
+        if let RoomKind::Lockstep(lockstep) = &self.kind { lockstep.spectators } else { 0 }
+    }
+
+    pub fn spectator_delay(&self) -> Duration {
+        match &self.kind {
+            RoomKind::Lockstep(lockstep) => lockstep.spectator_delay,
+            RoomKind::Arena(_) => Duration::ZERO,
+        }
+    }
+
+    /// What a room with so many seats usually costs.
+    pub fn load(&self, seats: usize) -> Load {
+        let each = if let RoomKind::Arena(_) = self.kind { ARENA_SEAT_LOAD } else { SEAT_LOAD };
+        each * seats as Load * Load::from(self.frame_hz) / Load::from(TICK_HZ)
+    }
+
+    /// Returns a key whose value cannot be meant, given the others, and what is wrong with it.
+    pub(super) fn contradiction(&self) -> Option<(&'static str, &'static str)> {
+        let too_short = match &self.kind {
+            RoomKind::Lockstep(own) if own.input_kinds.as_ref().is_some_and(BTreeSet::is_empty) => {
+                let problem = "an empty list allows no input; leave the key out to allow all";
+                return Some(("input_kinds", problem));
+            }
+            RoomKind::Lockstep(_) => "expected at least `away_after_ms`",
+            RoomKind::Arena(_) => "expected at least `dropped_after_ms`",
+        };
+        (self.offline_after < self.absent_after()).then_some(("offline_after_s", too_short))
+    }
+}
+
+impl Default for RoomKind {
+    fn default() -> Self {
+        Self::Lockstep(Arc::default())
+    }
+}
+
+impl LockstepSettings {
+    pub fn allows(&self, input_kind: u32) -> bool {
+        self.input_kinds.as_ref().is_none_or(|kinds| kinds.contains(&input_kind))
+    }
+}
+
+impl Default for RoomSettings {
+    fn default() -> Self {
+        Self {
+            kind: RoomKind::default(),
+            frame_hz: TICK_HZ,
+            join_timeout: Duration::from_secs(120),
+            ready_timeout: Duration::from_secs(30),
+            min_ready_per_side: 1,
+            rejoin: true,
+            offline_after: Duration::from_secs(60),
+            progress_timeout: Duration::from_secs(60),
+            time_limit: Duration::from_secs(30 * 60),
+            settle_timeout: Duration::from_secs(10),
+            history_kib: 1024,
+        }
+    }
+}
+
+impl Default for LockstepSettings {
+    fn default() -> Self {
+        Self {
+            away_after: Duration::from_secs(5),
+            back_within: Duration::from_millis(500),
+            host_across_sides: false,
+            monster_groups: 5,
+            check_every: 30,
+            input_kinds: None,
+            spectators: 100,
+            spectator_delay: Duration::from_secs(10),
+            report_timeout: Duration::from_secs(10),
+            confirm_timeout: Duration::from_secs(30),
+            seat_bytes_per_frame: 600,
+        }
+    }
+}
+
+impl Default for ArenaSettings {
+    fn default() -> Self {
+        Self {
+            rules: String::new(),
+            dropped_after: Duration::from_secs(1),
+            rewind: DEFAULT_REWIND,
+            claim_window: DEFAULT_CLAIM_WINDOW,
+            attacker_first: DEFAULT_ATTACKER_FIRST,
+            snapshot_bytes: 340,
+        }
+    }
+}

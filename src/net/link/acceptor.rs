@@ -1,0 +1,319 @@
+//! The server's half of the handshakes for one token, and the link that they have opened.
+//!
+//! Over UDP a client sends a hello, gets a cookie, and echoes it. On a stream it answers a
+//! challenge with a proof. Either way the new link replaces the one before, unless it is refused.
+
+use tickshard_proto::link::Kind;
+use tickshard_proto::link::handshake::{Hello, Random, Signer};
+use tickshard_proto::wire::{End, EndReason, SeatProof, SeatStatus};
+use tickshard_proto::{SeatAddress, Secret, Time};
+
+use super::cookies::CookieSubject;
+use super::endpoint::{Challenge, Destination, Endpoint};
+use super::server_link::ServerLink;
+use crate::base::stats::Dropped;
+use crate::base::timing::{Bucket, Rate};
+use crate::net::Route;
+use crate::net::stream::StreamId;
+
+/// How fast one token may open links.
+const NEW_LINKS: Rate = Rate { per_s: 1, burst: 10 };
+
+/// Something that a client has sent for its link.
+pub enum Incoming<'a> {
+    /// A sealed datagram is decrypted in place.
+    Datagram(Kind, Route, &'a mut [u8]),
+    /// A new stream has answered this challenge.
+    Proof(StreamId, Challenge, &'a SeatProof),
+    Packet(StreamId, &'a [u8]),
+}
+
+/// What the owner of an acceptor has to act on.
+#[derive(Debug, PartialEq)]
+pub enum LinkEvent {
+    /// There is a new link, whose client has nothing of the log yet.
+    Opened,
+    /// The present link's client has sent a newer status.
+    Status(SeatStatus),
+}
+
+pub struct Acceptor {
+    address: SeatAddress,
+    secret: Secret,
+    /// How many links the token has had, counting those that were refused.
+    generation: u64,
+    new_links: Bucket,
+    link: Option<Box<ServerLink>>,
+    /// When the present link was opened.
+    opened_at: Time,
+    /// The last link that was replaced or refused. It is kept to tell its client so again.
+    dismissed: Option<Box<ServerLink>>,
+}
+
+impl Acceptor {
+    pub fn new(address: SeatAddress, secret: Secret) -> Self {
+        Self {
+            address,
+            secret,
+            generation: 0,
+            new_links: Bucket::default(),
+            link: None,
+            opened_at: Time::ZERO,
+            dismissed: None,
+        }
+    }
+
+    /// Returns the last link that was admitted, which may have ended since.
+    pub fn link(&self) -> Option<&ServerLink> {
+        self.link.as_deref()
+    }
+
+    pub fn link_mut(&mut self) -> Option<&mut ServerLink> {
+        self.link.as_deref_mut()
+    }
+
+    /// When a handshake completes, `admit` is given the client's game version. It returns how many
+    /// inputs were taken over the token's earlier links, or why the new link is refused.
+    pub fn handle_incoming(
+        &mut self,
+        now: Time,
+        incoming: Incoming<'_>,
+        admit: impl FnOnce(&str) -> Result<u64, End>,
+        endpoint: &mut Endpoint,
+    ) -> Result<Option<LinkEvent>, Dropped> {
+        match incoming {
+            Incoming::Datagram(Kind::Hello, route, datagram) => {
+                self.handle_hello(now, route, datagram, endpoint).map(|()| None)
+            }
+            Incoming::Datagram(Kind::Echo, route, datagram) => {
+                self.handle_echo(now, route, datagram, admit, endpoint)
+            }
+            Incoming::Datagram(Kind::Sealed, route, datagram) => {
+                if let Some(link) = self.dismissed_at(Destination::Udp(route)) {
+                    return link.handle_datagram(now, route, datagram, endpoint).map(|_| None);
+                }
+                let link = self.link.as_mut().ok_or(Dropped::Forged)?;
+                let status = link.handle_datagram(now, route, datagram, endpoint)?;
+                Ok(status.filter(|_| !link.is_ended()).map(LinkEvent::Status))
+            }
+            Incoming::Datagram(Kind::Cookie | Kind::Refusal, ..) => Err(Dropped::Malformed),
+            Incoming::Proof(stream, challenge, proof) => {
+                self.handle_proof(now, stream, challenge, proof, admit, endpoint)
+            }
+            Incoming::Packet(stream, packet) => match &mut self.link {
+                Some(link) if link.sends_to(Destination::Stream(stream)) && !link.is_ended() => {
+                    Ok(Some(LinkEvent::Status(link.handle_packet(now, packet, endpoint)?)))
+                }
+                // The link has ended or left this stream, which is about to be closed.
+                _ => Ok(None),
+            },
+        }
+    }
+
+    pub fn end_link(&mut self, now: Time, end: End, endpoint: &mut Endpoint) {
+        if let Some(link) = &mut self.link {
+            link.end(now, end, endpoint);
+        }
+    }
+
+    /// Frees the links. The token can still complete a handshake, and be told why it is refused.
+    pub fn drop_links(&mut self) {
+        (self.link, self.dismissed) = (None, None);
+    }
+
+    /// Answers a signed hello with a cookie, and remembers nothing.
+    fn handle_hello(
+        &self,
+        now: Time,
+        route: Route,
+        datagram: &[u8],
+        endpoint: &mut Endpoint,
+    ) -> Result<(), Dropped> {
+        let Hello { random, .. } = Hello::read(datagram).ok_or(Dropped::Malformed)?;
+        let signer = Signer::new(&self.secret);
+        if !signer.has_signed(datagram) {
+            return Err(Dropped::Forged);
+        }
+        let cookie = endpoint.cookie_key().sign(now, self.cookie_subject(route, &random));
+        endpoint.send_handshake(route, |out| signer.put_cookie(&random, &cookie, out));
+        Ok(())
+    }
+
+    /// Opens a link for the echo of a good cookie. A copy of that echo changes nothing.
+    fn handle_echo(
+        &mut self,
+        now: Time,
+        route: Route,
+        datagram: &[u8],
+        admit: impl FnOnce(&str) -> Result<u64, End>,
+        endpoint: &mut Endpoint,
+    ) -> Result<Option<LinkEvent>, Dropped> {
+        let signer = Signer::new(&self.secret);
+        let (random, cookie, game_version) = signer.read_signed(datagram).ok_or(Dropped::Forged)?;
+        if let Some(link) = self.link_with_cookie(&cookie) {
+            link.repeat_end(now, endpoint);
+            return Ok(None);
+        }
+        if !endpoint.cookie_key().verify(now, self.cookie_subject(route, &random), &cookie) {
+            return Err(Dropped::Replayed);
+        }
+        if !self.new_links.take(now, NEW_LINKS, 1) {
+            return Err(Dropped::RateLimited);
+        }
+        let keys = signer.keys(&random, &cookie);
+        let link = ServerLink::new(now, cookie, Destination::Udp(route), Some(&keys));
+        Ok(self.open(now, link, admit(game_version), endpoint))
+    }
+
+    /// Opens a link on a stream that proves the token. If the proof names a link, that link moves
+    /// to the stream instead.
+    fn handle_proof(
+        &mut self,
+        now: Time,
+        stream: StreamId,
+        challenge: Challenge,
+        proof: &SeatProof,
+        admit: impl FnOnce(&str) -> Result<u64, End>,
+        endpoint: &mut Endpoint,
+    ) -> Result<Option<LinkEvent>, Dropped> {
+        if !Signer::new(&self.secret).has_proved(&challenge.random, &proof.mac) {
+            return Err(Dropped::Forged);
+        }
+        if !self.new_links.take(now, NEW_LINKS, 1) {
+            return Err(Dropped::RateLimited);
+        }
+        if let Some(link) = self.link_with_cookie(&proof.link) {
+            link.move_to(now, stream, endpoint);
+            return Ok(None);
+        }
+        // A new link voids all earlier challenges, as it does cookies. Otherwise a delayed proof
+        // would end the link that its own client, or the next process, has opened since.
+        let wants_new_link = proof.link.is_empty();
+        if wants_new_link && challenge.sent < self.opened_at {
+            return Err(Dropped::Replayed);
+        }
+        let admission = admit(&proof.game_version)
+            .and_then(|inputs| if wants_new_link { Ok(inputs) } else { Err(replaced()) });
+        let link = ServerLink::new(now, challenge.random, Destination::Stream(stream), None);
+        Ok(self.open(now, link, admission, endpoint))
+    }
+
+    /// An admitted link ends the one before it. A refused link ends itself, and leaves that alone.
+    fn open(
+        &mut self,
+        now: Time,
+        mut link: ServerLink,
+        admission: Result<u64, End>,
+        endpoint: &mut Endpoint,
+    ) -> Option<LinkEvent> {
+        self.generation += 1;
+        let (dismissed, end, event) = match admission {
+            Err(end) => (Some(Box::new(link)), end, None),
+            Ok(earlier_inputs) => {
+                link.set_earlier_inputs(earlier_inputs);
+                self.opened_at = now;
+                (self.link.replace(Box::new(link)), replaced(), Some(LinkEvent::Opened))
+            }
+        };
+        if let Some(link) = dismissed {
+            self.dismissed.insert(link).end(now, end, endpoint);
+        }
+        event
+    }
+
+    fn cookie_subject<'a>(&self, route: Route, random: &'a Random) -> CookieSubject<'a> {
+        let Self { address, generation, .. } = *self;
+        CookieSubject { address, generation, peer: route.peer, random }
+    }
+
+    fn link_with_cookie(&mut self, cookie: &[u8]) -> Option<&mut Box<ServerLink>> {
+        self.link.iter_mut().chain(&mut self.dismissed).find(|link| link.has_cookie(cookie))
+    }
+
+    /// Returns the dismissed link, if a sealed datagram from `source` can only be meant for it.
+    fn dismissed_at(&mut self, source: Destination) -> Option<&mut ServerLink> {
+        let is_taken = self.link().is_some_and(|link| link.sends_to(source));
+        self.dismissed.as_deref_mut().filter(|link| link.sends_to(source) && !is_taken)
+    }
+}
+
+fn replaced() -> End {
+    End::new(EndReason::Replaced, "the seat was joined again")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use tickshard_proto::{RoomId, SeatId};
+
+    use super::*;
+    use crate::base::entropy::Entropy;
+
+    const ADDRESS: SeatAddress = SeatAddress { shard: 0, room: RoomId(1), seat: SeatId(0) };
+    const SECRET: Secret = Secret([7; 32]);
+
+    type Outcome = Result<Option<LinkEvent>, Dropped>;
+
+    /// An acceptor that admits only the game version "1".
+    struct Rig(Acceptor, Endpoint);
+
+    impl Rig {
+        fn new() -> Self {
+            Self(Acceptor::new(ADDRESS, SECRET), Endpoint::new(Entropy::new([0; 32])))
+        }
+
+        fn deliver(&mut self, kind: Kind, mut datagram: Vec<u8>) -> Outcome {
+            let route = Route { peer: ([192, 0, 2, 1], 1000).into(), local: None };
+            let admit = |version: &str| match version {
+                "1" => Ok(0),
+                _ => Err(End::new(EndReason::WrongGameVersion, "")),
+            };
+            self.1.handle_datagrams_sent();
+            let now = Time::ZERO + Duration::from_secs(60);
+            let incoming = Incoming::Datagram(kind, route, &mut datagram);
+            self.0.handle_incoming(now, incoming, admit, &mut self.1)
+        }
+
+        /// Sends a hello, and returns the echo of the cookie that answers it.
+        fn echo(&mut self, random: u8, version: &str) -> Vec<u8> {
+            let (signer, random) = (Signer::new(&SECRET), Random::default().map(|_| random));
+            let (mut hello, mut echo) = (Vec::new(), Vec::new());
+            signer.put_hello(ADDRESS, &random, &mut hello);
+            assert_eq!(self.deliver(Kind::Hello, hello), Ok(None));
+            let (_, answer) = self.1.poll_datagrams().iter().next().unwrap();
+            let (_, cookie, _) = signer.read_signed(answer).unwrap();
+            signer.put_echo(ADDRESS, &random, &cookie, version, &mut echo);
+            echo
+        }
+    }
+
+    #[test]
+    fn an_echo_opens_one_link_and_voids_the_cookies_before_it() {
+        let mut rig = Rig::new();
+        let (earlier, echo) = (rig.echo(1, "1"), rig.echo(2, "1"));
+        assert!(rig.0.link().is_none());
+        assert_eq!(rig.deliver(Kind::Echo, echo.clone()), Ok(Some(LinkEvent::Opened)));
+        assert_eq!(rig.deliver(Kind::Echo, echo), Ok(None));
+        assert_eq!(rig.deliver(Kind::Echo, earlier), Err(Dropped::Replayed));
+    }
+
+    #[test]
+    fn a_refused_link_is_told_so_and_leaves_the_present_one_alone() {
+        let mut rig = Rig::new();
+        let admitted = rig.echo(1, "1");
+        rig.deliver(Kind::Echo, admitted).unwrap();
+        let refused = rig.echo(2, "2");
+        assert_eq!(rig.deliver(Kind::Echo, refused), Ok(None));
+        assert_eq!(rig.1.poll_datagrams().iter().count(), 1);
+        assert!(!rig.0.link().unwrap().is_ended());
+    }
+
+    #[test]
+    fn a_hello_with_another_secret_gets_no_answer() {
+        let (mut rig, mut hello) = (Rig::new(), Vec::new());
+        Signer::new(&Secret([8; 32])).put_hello(ADDRESS, &Random::default(), &mut hello);
+        assert_eq!(rig.deliver(Kind::Hello, hello), Err(Dropped::Forged));
+        assert_eq!(rig.1.poll_datagrams().bytes(), 0);
+    }
+}

@@ -1,0 +1,127 @@
+//! The interface between a room and its kind of game, which is lockstep or an arena.
+//!
+//! The room keeps the life cycle, the links and the log. The game turns what the seats send into
+//! frames of that log, decides what each seat is sent, and gives the verdict.
+
+use std::time::Duration;
+
+use tickshard_proto::limits::PAYLOAD_BYTES;
+use tickshard_proto::wire::seat_record::Body;
+use tickshard_proto::wire::{End, Presence, SeatStatus, Verdict, room_record};
+use tickshard_proto::{SeatId, Time};
+
+use super::io::RoomIo;
+use super::log::RoomLog;
+use super::result::{RoomResult, SeatInspection};
+use super::roster::{RosterChange, RosterEntry};
+use super::seat::Seat;
+
+/// The most records that are taken from one seat in a tick, or that wait in its queue. Further
+/// ones wait in the link's buffer, and beyond that at the client.
+pub const RECORDS_PER_SEAT: usize = 256;
+
+/// The parts of its room that a game works with during a call.
+pub struct GameContext<'a> {
+    pub age: Duration,
+    /// These are in the order of the roster.
+    pub seats: &'a mut [Seat],
+    pub log: &'a mut RoomLog,
+    pub io: &'a mut RoomIo,
+}
+
+/// Who sent a record, and when it is taken.
+#[derive(Clone, Copy)]
+pub struct RecordOrigin<'a> {
+    pub sender: &'a RosterEntry,
+    /// The offset in the sender's own log at which the record ends.
+    pub end_offset: u64,
+    pub tick_due: Time,
+    pub is_running: bool,
+}
+
+/// The groups of methods are in the order in which a room calls them.
+pub trait Game: Send {
+    /// How many frames have been played. In an arena, a frame is one tick of the rules.
+    fn frames(&self) -> u32;
+
+    /// Touches the memory that a tick needs, so that the processor fetches it all at once.
+    fn prefetch(&self) {}
+
+    // These are called as packets arrive.
+
+    /// Returns how many inputs or commands the seat has sent so far, or why it can have no link.
+    fn admit(&self, seat: SeatId, log: &RoomLog) -> Result<u64, End>;
+
+    /// The seat has a new link, whose client knows nothing yet.
+    fn handle_new_link(&mut self, _: Time, _: SeatId, _: GameContext<'_>) {}
+
+    /// The seat's own log has arrived up to `_offset`.
+    fn handle_bytes(&mut self, _: Time, _: SeatId, _offset: u64) {}
+
+    /// Returns the frames that the client has run and how much it has acknowledged, as far as
+    /// `status` can be believed. Its link has had the offset `acked` acknowledged.
+    fn handle_status(
+        &mut self,
+        now: Time,
+        id: SeatId,
+        acked: u64,
+        status: &SeatStatus,
+    ) -> (u32, u64);
+
+    // These are called in a tick.
+
+    /// How many of the seat's records wait for a later frame.
+    fn queued(&self, _: SeatId) -> usize {
+        0
+    }
+
+    /// Takes a record other than a loadout or a leave. An error ends the sender's link.
+    fn handle_record(&mut self, record: Body, origin: RecordOrigin<'_>) -> Result<(), String>;
+
+    /// Says whether a seat that is ready, and has neither left nor timed out, keeps up.
+    fn judge_presence(&self, id: SeatId, seat: &Seat, age: Duration, log: &RoomLog) -> Presence;
+
+    fn handle_roster_change(&mut self, change: &RosterChange, age: Duration);
+
+    /// Plays one frame into the log. Returns the verdict if that frame was the last, and an error
+    /// if the game cannot go on.
+    fn run(&mut self, room: GameContext<'_>) -> Result<Option<Verdict>, End>;
+
+    /// Sends every seat what it is owed. Until the room starts there is a `lobby`, which is empty
+    /// on the ticks on which it is not due.
+    fn send(&mut self, now: Time, lobby: Option<&[u8]>, room: GameContext<'_>);
+
+    // These are called as the room ends.
+
+    /// Whether the seat has a report of the end that counts.
+    fn has_voted(&self, _: SeatId) -> bool {
+        false
+    }
+
+    /// Adds to the room's result what only the game knows. No frame is played after this.
+    fn complete_result(&mut self, result: &mut RoomResult, room: GameContext<'_>);
+
+    /// Queues the verdict for the seats, now that the result is stored.
+    fn announce_verdict(&mut self, verdict: Verdict, room: GameContext<'_>);
+
+    /// The offset at which the log that this seat is sent ends.
+    fn log_end(&self, seat: SeatId, log: &RoomLog) -> u64;
+
+    /// Returns a record for the replay to have before `_end`.
+    fn closing_record(&self, _end: &End) -> Option<room_record::Body> {
+        None
+    }
+
+    // This is called for the console and the metrics.
+
+    /// Adds what only the game knows of a seat, and returns the newest frame that it can have.
+    fn inspect(&self, seat: SeatId, inspection: &mut SeatInspection) -> u32;
+}
+
+/// Refuses a loadout or a report that is too large.
+pub fn check_payload(payload: &[u8]) -> Result<(), String> {
+    if payload.len() > PAYLOAD_BYTES {
+        return Err(format!("a payload is over the limit of {PAYLOAD_BYTES} bytes"));
+    }
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! Where the rooms of one shard put all that they produce: packets, requests for the replays, and
+//! events. The shard calls a room's `handle_*` methods, and then takes these with `poll_*`.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use tickshard_proto::{RoomId, SeatId};
+use tickshard_rules::engine::Stopwatch;
+
+use super::result::RoomResult;
+use crate::base::entropy::Entropy;
+use crate::net::link::Endpoint;
+
+/// While this many requests wait for their channel, the replays are given only what cannot wait.
+const REPLAYS_BACKLOG: usize = 256;
+
+/// Something that has happened in a room, for its shard to log or to tell the world.
+#[derive(Debug)]
+pub enum RoomEvent {
+    MalformedRecord,
+    Desync(String),
+    ReplayLost(String),
+    RulesPanicked(String),
+    RulesOverran(String),
+    Left(SeatId),
+    /// No client learns the result until the room is told whether it was stored.
+    Result(Box<RoomResult>),
+    Ended,
+}
+
+/// What a shard asks of the replays. Requests are served in order, so a read sees every append
+/// that came before it.
+pub enum ToReplays {
+    /// Adds whole records, from this offset of the log on. Offset 0 begins the file.
+    Append { room: RoomId, offset: u64, bytes: Vec<u8> },
+    /// The answer is a `Page` or `Lost`.
+    Read { room: RoomId, range: Range<u64> },
+    /// Nothing more will be appended or read.
+    Close(RoomId),
+}
+
+pub enum FromReplays {
+    Page {
+        room: RoomId,
+        offset: u64,
+        bytes: Vec<u8>,
+    },
+    /// The file could not be written or read, for this reason.
+    Lost {
+        room: RoomId,
+        why: String,
+    },
+}
+
+pub struct RoomIo {
+    endpoint: Endpoint,
+    replays: VecDeque<ToReplays>,
+    events: VecDeque<RoomEvent>,
+    stopwatch: Stopwatch,
+}
+
+impl RoomIo {
+    /// The `stopwatch` times the calls into rules.
+    pub fn new(entropy: Entropy, stopwatch: Stopwatch) -> Self {
+        let (replays, events) = Default::default();
+        Self { endpoint: Endpoint::new(entropy), replays, events, stopwatch }
+    }
+
+    pub fn endpoint_mut(&mut self) -> &mut Endpoint {
+        &mut self.endpoint
+    }
+
+    /// Returns the next event. An event does not name its room, so take them all after each tick
+    /// and each order.
+    pub fn poll_event(&mut self) -> Option<RoomEvent> {
+        self.events.pop_front()
+    }
+
+    /// Returns the requests that wait. The caller takes from the front what its channel accepts.
+    pub fn poll_replays(&mut self) -> &mut VecDeque<ToReplays> {
+        &mut self.replays
+    }
+
+    pub(super) fn emit(&mut self, event: RoomEvent) {
+        self.events.push_back(event);
+    }
+
+    pub(super) fn ask_replays(&mut self, request: ToReplays) {
+        self.replays.push_back(request);
+    }
+
+    pub(super) fn replays_are_behind(&self) -> bool {
+        self.replays.len() >= REPLAYS_BACKLOG
+    }
+
+    pub(super) fn stopwatch(&self) -> &Stopwatch {
+        &self.stopwatch
+    }
+}

@@ -1,0 +1,222 @@
+//! A room's log: the records that its outcome depends on, and the roster that they add up to.
+//!
+//! The tail of the log is in memory, and all of it is in the replay. A link is sent it from
+//! whichever of the two has what the link needs next.
+
+mod catch_up;
+mod replay;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use bytes::Bytes;
+use tickshard_proto::limits::DATAGRAM_BYTES;
+use tickshard_proto::link::Log;
+use tickshard_proto::wire::{self, End, EndReason, RoomStatus, room_record};
+use tickshard_proto::{RoomId, SeatId, Time};
+
+use super::io::{FromReplays, RoomIo};
+use super::roster::{Roster, RosterChange};
+use crate::config::RoomSettings;
+use crate::net::link::{Priority, ServerLink};
+use catch_up::CatchUp;
+use replay::ReplayWriter;
+
+/// A link that has been silent for this long is given no memory for pages of the replay.
+const DORMANT: Duration = Duration::from_secs(2);
+
+/// How far the log was after a tick.
+#[derive(Clone, Copy, Default)]
+pub struct Mark {
+    pub offset: u64,
+    pub frames: u32,
+}
+
+/// What one link is shown in a tick.
+#[derive(Clone, Copy)]
+pub struct LogView<'a> {
+    pub until: Mark,
+    /// This is empty unless the lobby is due.
+    pub lobby: &'a [u8],
+    pub priority: Priority,
+}
+
+pub struct RoomLog {
+    roster: Roster,
+    tail: Log,
+    tail_bytes: usize,
+    /// The newest mark comes first.
+    marks: VecDeque<Mark>,
+    kept_marks: usize,
+    replay: ReplayWriter,
+    /// The seats and spectators whose links are behind the start of `tail`.
+    catch_ups: BTreeMap<SeatId, CatchUp>,
+}
+
+impl RoomLog {
+    pub fn new(first_record: wire::Roster, settings: &RoomSettings) -> Self {
+        let furthest_look_back = settings.absent_after().max(settings.spectator_delay());
+        let mut log = Self {
+            roster: Roster::new(first_record.clone()),
+            tail: Log::default(),
+            tail_bytes: settings.history_kib as usize * 1024,
+            marks: VecDeque::new(),
+            kept_marks: settings.ticks(furthest_look_back) as usize,
+            replay: ReplayWriter::new(RoomId(first_record.room), settings.frame_hz),
+            catch_ups: BTreeMap::new(),
+        };
+        log.append(room_record::Body::Roster(first_record));
+        log.mark(0);
+        log
+    }
+
+    pub fn roster(&self) -> &Roster {
+        &self.roster
+    }
+
+    /// The offset that the next record will have.
+    pub fn end(&self) -> u64 {
+        self.tail.end()
+    }
+
+    /// Appends a record that leaves the roster as it is. The record is handed back, so that the
+    /// caller can use its buffers again.
+    pub fn append(&mut self, body: room_record::Body) -> Option<room_record::Body> {
+        let record = wire::RoomRecord { body: Some(body) };
+        self.tail.append(&record, self.tail_bytes);
+        record.body
+    }
+
+    /// This is the only way to change the roster. The game must be given the change too, since
+    /// it puts a change of presence into the record of its next frame.
+    pub fn change_roster(&mut self, change: RosterChange) {
+        self.roster.apply(&change);
+        if let RosterChange::Loadout(loadout) = change {
+            self.append(room_record::Body::Loadout(loadout));
+        }
+    }
+
+    /// Notes how far the log is after a tick of a room that has started.
+    pub fn mark(&mut self, frames: u32) {
+        self.marks.truncate(self.kept_marks);
+        self.marks.push_front(Mark { offset: self.end(), frames });
+    }
+
+    /// Returns the mark from so many ticks ago, or the oldest that is kept. Until the room starts
+    /// there is only one, where the roster ends.
+    pub fn mark_before(&self, ticks: u32) -> Mark {
+        self.marks.get(ticks as usize).or(self.marks.back()).copied().unwrap_or_default()
+    }
+
+    /// Fails if the log from `offset` on is neither in memory nor in the replay.
+    pub fn check_readable(&self, offset: u64) -> Result<(), End> {
+        let Some(why) = self.replay.why_lost().filter(|_| offset < self.tail.start()) else {
+            return Ok(());
+        };
+        let detail = format!("this client needs frames from the room's replay, but {why}");
+        Err(End::new(EndReason::TooFarBehind, detail))
+    }
+
+    /// Sends the link of `reader` this tick's part of the log, as fast as its path takes it.
+    pub fn send(
+        &mut self,
+        now: Time,
+        reader: SeatId,
+        link: &mut ServerLink,
+        LogView { until, lobby, priority }: LogView<'_>,
+        io: &mut RoomIo,
+    ) {
+        let acked = link.acked();
+        if let Err(end) = self.check_readable(acked) {
+            link.end(now, end, io.endpoint_mut());
+        }
+        let is_behind = acked < self.tail.start();
+        let is_idle = link.is_ended() || is_behind && link.silence(now) > DORMANT;
+        if is_idle || !is_behind {
+            self.catch_ups.remove(&reader);
+        }
+        let source = match (is_idle, is_behind) {
+            (true, _) => return,
+            (false, false) => &self.tail,
+            (false, true) => {
+                let catch_up = self.catch_ups.entry(reader).or_default();
+                catch_up.advance(acked, link.sent(), |range| self.replay.read(range, io));
+                catch_up.pages()
+            }
+        };
+        let is_far_behind = until.offset > link.sent() + DATAGRAM_BYTES as u64;
+        let status = RoomStatus {
+            lobby: Bytes::copy_from_slice(lobby),
+            newest_frame: if is_far_behind { until.frames } else { 0 },
+            ..RoomStatus::default()
+        };
+        let part = (source, until.offset.min(source.end()));
+        link.send(now, part, status, priority, io.endpoint_mut());
+    }
+
+    pub fn handle_replays(&mut self, answer: FromReplays) {
+        match answer {
+            FromReplays::Page { offset, bytes, .. } => {
+                self.catch_ups.values_mut().for_each(|reader| reader.handle_page(offset, &bytes));
+            }
+            FromReplays::Lost { why, .. } => self.replay.lose(why),
+        }
+    }
+
+    /// Saves new records if their time has come, or at once if `is_urgent`. Call it every tick.
+    pub fn save(&mut self, is_urgent: bool, io: &mut RoomIo) {
+        self.replay.save(&self.tail, is_urgent, io);
+    }
+
+    /// Saves the rest, followed by `end`, which only the replay has as a record.
+    pub fn finish(&mut self, end: &End, is_recording: bool, io: &mut RoomIo) {
+        self.replay.finish(&self.tail, end, is_recording, io);
+    }
+
+    /// Frees all but the roster, and lets the replay be removed in its time.
+    pub fn close(&mut self, io: &mut RoomIo) {
+        self.replay.close(io);
+        (self.tail, self.marks, self.catch_ups) = Default::default();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::room::fixtures::{loadout, log};
+
+    fn append_frames(log: &mut RoomLog, count: u32, bytes: usize) {
+        for frames in 1..=count {
+            let frame = wire::Frame { inputs: vec![0; bytes].into(), ..Default::default() };
+            log.append(room_record::Body::Frame(frame));
+            log.mark(frames);
+        }
+    }
+
+    #[test]
+    fn a_loadout_changes_the_roster_and_the_log_together() {
+        let mut log = log(&[0, 1]);
+        let before = log.end();
+        log.change_roster(loadout(1));
+        assert!(log.end() > before);
+        assert!(log.roster()[SeatId(1)].is_ready && !log.roster()[SeatId(0)].is_ready);
+    }
+
+    #[test]
+    fn marks_reach_back_as_far_as_the_spectators_delay() {
+        let mut log = log(&[0]);
+        append_frames(&mut log, 1000, 1);
+        let frames = [0, 300, 5000].map(|ticks| log.mark_before(ticks).frames);
+        assert_eq!(frames, [1000, 700, 700]);
+    }
+
+    #[test]
+    fn a_lost_replay_matters_only_for_what_has_left_the_memory() {
+        let mut log = log(&[0]);
+        log.handle_replays(FromReplays::Lost { room: RoomId(1), why: "the disk is full".into() });
+        assert_eq!(log.check_readable(0), Ok(()));
+        append_frames(&mut log, 300, 4000);
+        assert_eq!(log.check_readable(0).unwrap_err().reason(), EndReason::TooFarBehind);
+        assert_eq!(log.check_readable(log.end()), Ok(()));
+    }
+}

@@ -1,0 +1,277 @@
+//! The rules that a room applies to its seats, whatever its game: who may link, when the room can
+//! start, whose records are taken, and what each seat's presence is.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tickshard_proto::wire::seat_record::Body;
+use tickshard_proto::wire::{self, End, EndReason, Presence, SeatRecord};
+use tickshard_proto::{SeatId, Time};
+
+use super::clock::Tick;
+use super::game::{Game, RECORDS_PER_SEAT, RecordOrigin, check_payload};
+use super::io::{RoomEvent, RoomIo};
+use super::lifecycle::Lifecycle;
+use super::log::RoomLog;
+use super::result::{SeatInspection, SeatResult};
+use super::roster::{Roster, RosterChange, RosterEntry};
+use super::seat::Seat;
+use crate::base::stats::Dropped;
+use crate::config::RoomSettings;
+use crate::net::link::{Acceptor, Endpoint};
+
+/// What was measured of a link that has been silent for this long is out of date.
+const STALE: Duration = Duration::from_secs(2);
+
+pub struct Seats {
+    settings: Arc<RoomSettings>,
+    /// These are in the order of the roster.
+    seats: Vec<Seat>,
+}
+
+impl Seats {
+    pub fn new(settings: Arc<RoomSettings>, acceptors: impl Iterator<Item = Acceptor>) -> Self {
+        Self { settings, seats: acceptors.map(Seat::new).collect() }
+    }
+
+    pub fn all(&self) -> &[Seat] {
+        &self.seats
+    }
+
+    pub fn all_mut(&mut self) -> &mut [Seat] {
+        &mut self.seats
+    }
+
+    /// Takes the records that have arrived. A record that breaks the protocol ends its link.
+    pub fn take_records(
+        &mut self,
+        tick: Tick,
+        lifecycle: &Lifecycle,
+        game: &mut dyn Game,
+        log: &mut RoomLog,
+        io: &mut RoomIo,
+    ) {
+        for (id, seat) in (0..).map(SeatId).zip(&mut self.seats) {
+            if take_records_of(id, seat, tick, lifecycle, game, log, io).is_err() {
+                io.emit(RoomEvent::MalformedRecord);
+            }
+        }
+    }
+
+    /// Returns true if the room starts in this tick, which it does once every seat is ready or it
+    /// has `waited` long enough. Fails if a side then has too few seats.
+    pub fn try_start(
+        &mut self,
+        tick: Tick,
+        waited: Duration,
+        roster: &Roster,
+        endpoint: &mut Endpoint,
+    ) -> Result<bool, End> {
+        for entry in roster.entries() {
+            self.end_refused_link(tick.now, entry, endpoint);
+        }
+        let entries = || roster.entries().iter();
+        let is_leaving = |entry: &RosterEntry| self.seats[entry.id.index()].is_leaving();
+        let all_are_in = entries().all(|entry| entry.is_ready || is_leaving(entry));
+        if !all_are_in && waited < self.settings.ready_timeout {
+            return Ok(false);
+        }
+        let starts = |entry: &&RosterEntry| entry.is_ready && !is_leaving(entry);
+        let short_side = entries().map(RosterEntry::side).find(|&side| {
+            let of_side = || entries().filter(|entry| entry.side() == side);
+            let needed = of_side().count().min(self.settings.min_ready_per_side as usize);
+            of_side().filter(starts).count() < needed
+        });
+        if let Some(side) = short_side {
+            let missing = entries().filter(|entry| !starts(entry));
+            let missing = Vec::from_iter(missing.map(|entry| entry.id.to_string())).join(", ");
+            let detail = format!("too few of side {side} were ready; missing seats: {missing}");
+            return Err(End::new(EndReason::SideShort, detail));
+        }
+        self.seats.iter_mut().for_each(|seat| seat.start(tick.age));
+        Ok(true)
+    }
+
+    /// Gives each seat its presence for the coming frame.
+    pub fn update_presence(
+        &mut self,
+        tick: Tick,
+        game: &mut dyn Game,
+        log: &mut RoomLog,
+        endpoint: &mut Endpoint,
+    ) {
+        for index in 0..self.seats.len() {
+            let (seat, entry) = (&mut self.seats[index], &log.roster().entries()[index]);
+            let (id, idle) = (entry.id, tick.age - seat.progress().ran_at);
+            let presence = match entry.presence {
+                _ if seat.is_leaving() && game.queued(id) == 0 => Presence::Left,
+                _ if !entry.is_ready || idle >= self.settings.offline_after => Presence::Offline,
+                Presence::Offline if !self.settings.rejoin => Presence::Offline,
+                _ => game.judge_presence(id, seat, tick.age, log),
+            };
+            seat.count_frame(presence);
+            if presence == entry.presence {
+                continue;
+            }
+            let change = wire::PresenceChange { seat: id.0.into(), presence: presence.into() };
+            let frame = game.frames() + 1;
+            change_roster(RosterChange::Presence { change, frame }, tick.age, game, log);
+            if !log.roster()[id].is_awaited() {
+                self.end_refused_link(tick.now, &log.roster()[id], endpoint);
+            }
+        }
+    }
+
+    /// Fails if no seat has acknowledged anything for too long.
+    pub fn check_progress(&self, age: Duration) -> Result<(), End> {
+        let timeout = self.settings.progress_timeout;
+        if self.seats.iter().any(|seat| age - seat.progress().acked_at < timeout) {
+            return Ok(());
+        }
+        let detail = format!("no frame was acknowledged in {} s", timeout.as_secs());
+        Err(End::new(EndReason::NoProgress, detail))
+    }
+
+    /// Whether every seat that is waited for has acknowledged all that it is to be sent.
+    pub fn have_heard_all(&self, game: &dyn Game, log: &RoomLog) -> bool {
+        self.with_entries(log.roster())
+            .all(|(entry, seat)| !entry.is_awaited() || seat.acked() == game.log_end(entry.id, log))
+    }
+
+    pub fn end_links(&mut self, now: Time, end: &End, endpoint: &mut Endpoint) {
+        for link in self.seats.iter_mut().filter_map(Seat::link_mut) {
+            link.end(now, end.clone(), endpoint);
+        }
+    }
+
+    pub fn lobby(&self, roster: &Roster) -> Vec<u8> {
+        self.with_entries(roster).map(|(entry, seat)| seat.lobby_byte(entry.is_ready)).collect()
+    }
+
+    pub fn results(&self, game: &dyn Game, roster: &Roster) -> Vec<SeatResult> {
+        let result = |(entry, seat): (&RosterEntry, &Seat)| {
+            seat.result(entry, game.has_voted(entry.id), self.settings.frame_hz)
+        };
+        self.with_entries(roster).map(result).collect()
+    }
+
+    pub fn inspect(&self, now: Time, entry: &RosterEntry, game: &dyn Game) -> SeatInspection {
+        let seat = &self.seats[entry.id.index()];
+        let link = seat.link().filter(|link| link.is_open(now, STALE));
+        let mut inspection = SeatInspection {
+            presence: Some(entry.presence),
+            ready: entry.is_ready,
+            path: link.map(|link| (link.round_trip(), link.loss())),
+            ..SeatInspection::default()
+        };
+        let newest = game.inspect(entry.id, &mut inspection);
+        let frames_behind = newest.saturating_sub(seat.progress().frames_run);
+        inspection.lag = Duration::from_secs(frames_behind.into()) / self.settings.frame_hz;
+        inspection
+    }
+
+    fn with_entries<'a>(
+        &'a self,
+        roster: &'a Roster,
+    ) -> impl Iterator<Item = (&'a RosterEntry, &'a Seat)> {
+        roster.entries().iter().zip(&self.seats)
+    }
+
+    fn end_refused_link(&mut self, now: Time, entry: &RosterEntry, endpoint: &mut Endpoint) {
+        let seat = &mut self.seats[entry.id.index()];
+        if let Some(end) = seat.refusal(now, entry.presence, self.settings.rejoin)
+            && let Some(link) = seat.link_mut()
+        {
+            link.end(now, end, endpoint);
+        }
+    }
+}
+
+/// Loadouts and leaves are the same in every room, and all other records are the game's.
+fn take_records_of(
+    id: SeatId,
+    seat: &mut Seat,
+    tick: Tick,
+    lifecycle: &Lifecycle,
+    game: &mut dyn Game,
+    log: &mut RoomLog,
+    io: &mut RoomIo,
+) -> Result<(), Dropped> {
+    let (is_leaving, is_running) =
+        (seat.is_leaving(), matches!(lifecycle, Lifecycle::Running { .. }));
+    let Some(link) = seat.link_mut().filter(|_| !is_leaving) else { return Ok(()) };
+    // The bound is counted here, since not every record takes a place in a queue.
+    for _ in game.queued(id)..RECORDS_PER_SEAT {
+        let Some(SeatRecord { body }) = link.poll_record(tick.now, io.endpoint_mut())? else {
+            break;
+        };
+        let sender = &log.roster()[id];
+        let taken = match body {
+            Some(Body::Leave(_)) => {
+                seat.leave();
+                io.emit(RoomEvent::Left(id));
+                break;
+            }
+            Some(Body::Ready(payload)) => {
+                let checked = check_payload(&payload);
+                if checked.is_ok() && !sender.is_ready && lifecycle.is_undecided() {
+                    let loadout = wire::Loadout { seat: id.0.into(), payload };
+                    change_roster(RosterChange::Loadout(loadout), tick.age, game, log);
+                }
+                checked
+            }
+            Some(body) => {
+                let (end_offset, tick_due) = (link.taken(), tick.due);
+                game.handle_record(body, RecordOrigin { sender, end_offset, tick_due, is_running })
+            }
+            // A newer client has sent a record that this server does not know.
+            None => Ok(()),
+        };
+        taken.map_err(|problem| link.reject(tick.now, problem, io.endpoint_mut()))?;
+    }
+    Ok(())
+}
+
+/// Every change of the roster passes here, so that the game and the log cannot disagree.
+fn change_roster(change: RosterChange, age: Duration, game: &mut dyn Game, log: &mut RoomLog) {
+    game.handle_roster_change(&change, age);
+    log.change_roster(change);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::room::fixtures::{acceptor, io, loadout, log};
+
+    fn seats(count: usize) -> Seats {
+        Seats::new(Arc::default(), (0..count).map(|_| acceptor()))
+    }
+
+    fn try_start(sides: &[u32], ready: &[u32], waited_s: u64) -> Result<bool, End> {
+        let (mut log, waited) = (log(sides), Duration::from_secs(waited_s));
+        ready.iter().for_each(|&seat| log.change_roster(loadout(seat)));
+        seats(sides.len()).try_start(Tick::default(), waited, log.roster(), io().endpoint_mut())
+    }
+
+    #[test]
+    fn a_room_starts_when_all_are_ready_or_without_the_late_ones_after_its_wait() {
+        assert_eq!(try_start(&[0, 1, 1], &[0, 1, 2], 0), Ok(true));
+        assert_eq!(try_start(&[0, 1, 1], &[0, 1], 29), Ok(false));
+        assert_eq!(try_start(&[0, 1, 1], &[0, 1], 30), Ok(true));
+    }
+
+    #[test]
+    fn a_side_with_nobody_ready_aborts_the_room() {
+        let end = try_start(&[0, 1, 1], &[0], 30).unwrap_err();
+        assert_eq!(end.detail, "too few of side 1 were ready; missing seats: 1, 2");
+    }
+
+    #[test]
+    fn one_seat_that_acknowledges_is_progress_for_the_room() {
+        let mut seats = seats(2);
+        seats.all_mut()[1].advance(Duration::from_secs(10), 1, 1);
+        assert_eq!(seats.check_progress(Duration::from_secs(69)), Ok(()));
+        let end = seats.check_progress(Duration::from_secs(70)).unwrap_err();
+        assert_eq!(end.reason(), EndReason::NoProgress);
+    }
+}

@@ -1,0 +1,119 @@
+//! A room's spectators. They are sent its log as it was some seconds ago, and may send nothing.
+
+use std::time::Duration;
+
+use tickshard_proto::wire::{End, SeatRecord};
+use tickshard_proto::{RoomId, SeatAddress, SeatId, Secret, Time};
+
+use super::io::{RoomEvent, RoomIo};
+use super::log::{LogView, RoomLog};
+use crate::config::RoomSettings;
+use crate::net::link::{Acceptor, Endpoint, Priority};
+
+/// After the delay has passed, an ended room waits this long for those who are still catching up.
+const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub struct Spectators {
+    shard: u8,
+    room: RoomId,
+    delay: Duration,
+    delay_ticks: u32,
+    /// There is one for each token that was given out, in that order.
+    acceptors: Vec<Acceptor>,
+}
+
+impl Spectators {
+    pub fn new(shard: u8, room: RoomId, settings: &RoomSettings) -> Self {
+        let delay = settings.spectator_delay();
+        Self { shard, room, delay, delay_ticks: settings.ticks(delay), acceptors: Vec::new() }
+    }
+
+    /// Admits the holder of the next token.
+    pub fn add(&mut self, secret: Secret) {
+        let seat = SeatId::spectator(self.acceptors.len());
+        let address = SeatAddress { shard: self.shard, room: self.room, seat };
+        self.acceptors.push(Acceptor::new(address, secret));
+    }
+
+    pub fn count(&self) -> usize {
+        self.acceptors.len()
+    }
+
+    pub fn acceptor_mut(&mut self, index: usize) -> Option<&mut Acceptor> {
+        self.acceptors.get_mut(index)
+    }
+
+    pub fn has_links(&self) -> bool {
+        self.acceptors.iter().any(|acceptor| acceptor.link().is_some())
+    }
+
+    /// Once the room has an `end`, each spectator is told it after the last of the log.
+    pub fn send(
+        &mut self,
+        now: Time,
+        lobby: &[u8],
+        end: Option<&End>,
+        log: &mut RoomLog,
+        io: &mut RoomIo,
+    ) {
+        for (index, acceptor) in self.acceptors.iter_mut().enumerate() {
+            let Some(link) = acceptor.link_mut() else { continue };
+            let record = link.poll_record::<SeatRecord>(now, io.endpoint_mut());
+            if let Ok(Some(_)) = record {
+                link.reject(now, "a spectator cannot send", io.endpoint_mut());
+            }
+            if !matches!(record, Ok(None)) {
+                io.emit(RoomEvent::MalformedRecord);
+            }
+            if let Some(end) = end.filter(|_| link.acked() == log.end()) {
+                link.end(now, end.clone(), io.endpoint_mut());
+            }
+            let until = log.mark_before(self.delay_ticks);
+            let view = LogView { until, lobby, priority: Priority::Background };
+            log.send(now, SeatId::spectator(index), link, view, io);
+        }
+    }
+
+    /// Whether a room that ended this long ago still has someone to show its end to.
+    pub fn are_watching(&self, since_end: Duration) -> bool {
+        self.acceptors.iter().any(|acceptor| match acceptor.link() {
+            None => since_end < self.delay,
+            Some(link) => !link.is_ended() && since_end < self.delay + CATCH_UP_TIMEOUT,
+        })
+    }
+
+    pub fn end_links(&mut self, now: Time, end: &End, endpoint: &mut Endpoint) {
+        for acceptor in &mut self.acceptors {
+            acceptor.end_link(now, end.clone(), endpoint);
+        }
+    }
+
+    pub fn drop_links(&mut self) {
+        self.acceptors.iter_mut().for_each(Acceptor::drop_links);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::room::fixtures::{NOW, SECRET, io, proof};
+
+    #[test]
+    fn an_ended_room_waits_out_the_delay_for_a_token_and_longer_for_a_link() {
+        let (mut spectators, mut io) = (Spectators::new(0, RoomId(1), &Default::default()), io());
+        let is_watched = |spectators: &Spectators| {
+            [9, 10, 130].map(|seconds| spectators.are_watching(Duration::from_secs(seconds)))
+        };
+        assert_eq!(is_watched(&spectators), [false; 3]);
+        spectators.add(SECRET);
+        assert_eq!(is_watched(&spectators), [true, false, false]);
+
+        let acceptor = spectators.acceptor_mut(0).unwrap();
+        proof(&mut io, |incoming, io| {
+            acceptor.handle_incoming(NOW, incoming, |_| Ok(0), io.endpoint_mut()).unwrap();
+        });
+        assert_eq!(is_watched(&spectators), [true, true, false]);
+        spectators.end_links(NOW, &End::default(), io.endpoint_mut());
+        assert_eq!(is_watched(&spectators), [false; 3]);
+    }
+}
