@@ -240,7 +240,7 @@ impl Game for LockstepGame {
                 Some(wire::RoomRecord { body: Some(room_record::Body::Frame(frame)) });
             result.frames += 1;
         }
-        self.queues.fill_with(InputQueue::default);
+        self.queues.iter_mut().for_each(InputQueue::discard);
     }
 
     fn announce_verdict(&mut self, verdict: Verdict, room: GameContext<'_>) {
@@ -256,5 +256,31 @@ impl Game for LockstepGame {
         inspection.host = self.authority.over_character(seat).filter(|&other| other != seat);
         inspection.desynced = self.checks.is_desynced(seat);
         self.frames
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::room::fixtures::{io, log, roster_record, seat};
+
+    /// A client skips as many of its seat's entries in the frames as it is told are earlier.
+    #[test]
+    fn a_client_that_joins_after_the_result_is_told_of_the_earlier_inputs() {
+        let record = wire::Roster { check_every: 30, ..roster_record(&[0]) };
+        let (mut game, log) =
+            (LockstepGame::new(&record, &Arc::default(), &Arc::default()), &mut log(&[0]));
+        game.queues[0].push_skipped(Skip::NotReady);
+        let mut result = RoomResult {
+            end: End::default(),
+            frames: 0,
+            verdict: None,
+            seats: Vec::new(),
+            desyncs: Vec::new(),
+            last_record: None,
+        };
+        let room = GameContext { age: Duration::ZERO, seats: &mut [seat()], log, io: &mut io() };
+        game.complete_result(&mut result, room);
+        assert_eq!((game.admit(SeatId(0), log), game.queued(SeatId(0))), (Ok(1), 0));
     }
 }

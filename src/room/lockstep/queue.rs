@@ -96,6 +96,11 @@ impl InputQueue {
         self.queued.push_back(Queued::Report(Bytes::copy_from_slice(report)));
     }
 
+    /// Frees what is queued. The count of inputs stays, since a later link is told it.
+    pub fn discard(&mut self) {
+        self.queued = VecDeque::new();
+    }
+
     /// Moves inputs into `frame`, in order, while the allowance lasts. An input for an actor that
     /// `permit` refuses is skipped. Returns the first report whose turn came.
     pub fn drain_into(
