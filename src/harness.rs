@@ -16,5 +16,5 @@ pub fn describe_world(
     config: &crate::Config,
     rules: &crate::rules::Rules,
 ) -> Option<serde_json::Value> {
-    rules.bind(config).ok().map(|config| serde_json::json!(config.tables.describe()))
+    config.bind_rules(rules).ok().map(|config| serde_json::json!(config.tables.describe()))
 }

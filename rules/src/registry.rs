@@ -23,8 +23,7 @@ pub type SceneFactory = Factory<MakeScene>;
 /// Letter case does not matter in a name.
 #[derive(Clone, Default)]
 pub struct Rules {
-    #[doc(hidden)]
-    pub arenas: BTreeMap<String, ArenaFactory>,
+    arenas: BTreeMap<String, ArenaFactory>,
     scenes: BTreeMap<String, SceneFactory>,
 }
 

@@ -298,7 +298,7 @@ impl Scene {
 
 impl SceneHost for Scene {
     fn bounds(&self) -> Bounds {
-        Bounds { min: self.settings.bounds.min, max: self.settings.bounds.max }
+        self.settings.bounds
     }
 
     fn npcs(&self) -> &Npcs {

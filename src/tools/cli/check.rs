@@ -58,7 +58,7 @@ impl Check {
         if let (Some(path), Err(why)) = (self.config.file(), server::check(&config)) {
             notices.push(FileError::new(path, format!("as it stands, `serve` refuses it: {why}")));
         }
-        match rules.bind(&config) {
+        match config.bind_rules(rules) {
             Ok(bound) => config = bound,
             Err(more) => problems.extend(more),
         }

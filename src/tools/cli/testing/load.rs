@@ -193,7 +193,7 @@ impl Network {
 
 impl Common {
     fn config(&self, rules: &Rules) -> Result<Config, Error> {
-        Ok(rules.bind(&self.config.load()?)?)
+        Ok(self.config.load()?.bind_rules(rules)?)
     }
 
     fn target(&self, mut config: Config) -> Result<Target, Error> {
