@@ -1,6 +1,7 @@
-//! The server's end of every connection: streams with their carriers, and links with their handshakes.
+//! The server's end of every connection: streams with their carriers, and links with their
+//! handshakes.
 //!
-//! State machines with no sockets or clock. They know nothing of scenes or rooms.
+//! These are state machines with no sockets or clock. They know nothing of scenes or rooms.
 
 mod datagrams;
 pub mod link;

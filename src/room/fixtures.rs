@@ -13,7 +13,7 @@ use super::roster::{Roster, RosterChange};
 use super::seat::Seat;
 use crate::base::entropy::Entropy;
 use crate::config::RoomSettings;
-use crate::net::link::{Acceptor, Incoming};
+use crate::net::link::{Incoming, LinkAcceptor};
 use crate::net::stream::StreamId;
 
 pub const NOW: Time = Time::ZERO;
@@ -49,8 +49,8 @@ pub fn presence(seat: u32, presence: Presence) -> RosterChange {
     RosterChange::Presence { change, frame: 1 }
 }
 
-pub fn acceptor() -> Acceptor {
-    Acceptor::new(SeatAddress { shard: 0, room: RoomId(1), seat: SeatId(0) }, SECRET)
+pub fn acceptor() -> LinkAcceptor {
+    LinkAcceptor::new(SeatAddress { shard: 0, room: RoomId(1), seat: SeatId(0) }, SECRET)
 }
 
 pub fn seat() -> Seat {

@@ -35,7 +35,7 @@ pub enum Lifecycle {
     /// The result is on its way to the store, and no client may know it yet.
     Storing {
         since: Duration,
-        outcome: Outcome,
+        ending: Ending,
     },
     /// The seats have been sent the verdict, and have yet to acknowledge it.
     Settling {
@@ -51,7 +51,7 @@ pub enum Lifecycle {
 }
 
 /// How a room's play came to its end.
-pub enum Outcome {
+pub enum Ending {
     Finished {
         verdict: Verdict,
         settle_timeout: Duration,
@@ -68,8 +68,8 @@ impl Lifecycle {
         match self {
             Self::Unjoined | Self::Loading { .. } => Some(Stage::Waiting),
             Self::Running { .. } => Some(Stage::Running),
-            Self::Storing { outcome: Outcome::NeverJoined(_), .. } => Some(Stage::Waiting),
-            Self::Storing { outcome: Outcome::Aborted(_, stage), .. } => Some(*stage),
+            Self::Storing { ending: Ending::NeverJoined(_), .. } => Some(Stage::Waiting),
+            Self::Storing { ending: Ending::Aborted(_, stage), .. } => Some(*stage),
             Self::Storing { .. } | Self::Settling { .. } => Some(Stage::Settling),
             Self::Ended { .. } | Self::Closed(_) => None,
         }
@@ -83,7 +83,7 @@ impl Lifecycle {
     /// Whether the log is saved as it grows. A room that nobody has joined must hold no file open.
     pub fn is_recording(&self) -> bool {
         let is_unjoined =
-            matches!(self, Self::Unjoined | Self::Storing { outcome: Outcome::NeverJoined(_), .. });
+            matches!(self, Self::Unjoined | Self::Storing { ending: Ending::NeverJoined(_), .. });
         !is_unjoined && self.stage().is_some()
     }
 
@@ -110,19 +110,19 @@ impl Lifecycle {
         decision: Result<Verdict, End>,
         settle_timeout: Duration,
     ) {
-        let outcome = match (decision, &*self) {
-            (Ok(verdict), _) => Outcome::Finished { verdict, settle_timeout },
-            (Err(end), Self::Unjoined) => Outcome::NeverJoined(end),
-            (Err(end), Self::Loading { .. }) => Outcome::Aborted(end, Stage::Waiting),
-            (Err(end), _) => Outcome::Aborted(end, Stage::Running),
+        let ending = match (decision, &*self) {
+            (Ok(verdict), _) => Ending::Finished { verdict, settle_timeout },
+            (Err(end), Self::Unjoined) => Ending::NeverJoined(end),
+            (Err(end), Self::Loading { .. }) => Ending::Aborted(end, Stage::Waiting),
+            (Err(end), _) => Ending::Aborted(end, Stage::Running),
         };
-        *self = Self::Storing { since: age, outcome };
+        *self = Self::Storing { since: age, ending };
     }
 
     /// Shortens the time that the seats get to acknowledge a verdict.
     pub fn hurry(&mut self, age: Duration) {
         match self {
-            Self::Storing { outcome: Outcome::Finished { settle_timeout, .. }, .. } => {
+            Self::Storing { ending: Ending::Finished { settle_timeout, .. }, .. } => {
                 *settle_timeout = HURRIED_SETTLING;
             }
             Self::Settling { until } => *until = (*until).min(age + HURRIED_SETTLING),

@@ -37,15 +37,15 @@ pub use result::{Camp, Desync, Exit, RoomInspection, RoomResult, SeatResult};
 
 use crate::base::stats::{Dropped, Histograms, Load};
 use crate::config::{RoomKind, RoomSettings};
-use crate::net::link::{Acceptor, Incoming, LinkEvent};
+use crate::net::link::{Incoming, LinkAcceptor, LinkEvent};
 use arena::ArenaGame;
 use clock::{RoomClock, Tick};
 use game::{Game, GameContext};
-use lifecycle::{Lifecycle, Outcome, finished};
+use lifecycle::{Ending, Lifecycle, finished};
 use lockstep::LockstepGame;
 use log::RoomLog;
 use seat::Seat;
-use seats::Seats;
+use seats::RoomSeats;
 use spectators::Spectators;
 
 /// A store that takes longer than this over a result counts as failing.
@@ -57,7 +57,7 @@ pub struct Room {
     settings: Arc<RoomSettings>,
     lifecycle: Lifecycle,
     clock: RoomClock,
-    seats: Seats,
+    seats: RoomSeats,
     spectators: Spectators,
     log: RoomLog,
     /// The game is freed when the room closes, since a closed room is kept for minutes.
@@ -76,12 +76,13 @@ impl Room {
             }
         };
         let acceptors = (0..).map(SeatId).zip(seats);
-        let acceptors = acceptors
-            .map(|(seat, (_, secret))| Acceptor::new(SeatAddress { shard, room, seat }, secret));
+        let acceptors = acceptors.map(|(seat, (_, secret))| {
+            LinkAcceptor::new(SeatAddress { shard, room, seat }, secret)
+        });
         Self {
             lifecycle: Lifecycle::Unjoined,
             clock: RoomClock::new(settings.frame_hz),
-            seats: Seats::new(settings.clone(), acceptors),
+            seats: RoomSeats::new(settings.clone(), acceptors),
             spectators: Spectators::new(shard, room, &settings),
             log: RoomLog::new(record, &settings),
             game: Some(game),
@@ -361,13 +362,13 @@ impl Room {
 
     /// Lets the seats learn the result, unless they already have.
     fn tell_result(&mut self, now: Time, stored: bool, io: &mut RoomIo) {
-        let (Lifecycle::Storing { outcome, .. }, Some(game)) = (&self.lifecycle, &mut self.game)
+        let (Lifecycle::Storing { ending, .. }, Some(game)) = (&self.lifecycle, &mut self.game)
         else {
             return;
         };
-        match outcome {
-            Outcome::Aborted(end, _) | Outcome::NeverJoined(end) => self.end(now, end.clone(), io),
-            Outcome::Finished { verdict, settle_timeout } => {
+        match ending {
+            Ending::Aborted(end, _) | Ending::NeverJoined(end) => self.end(now, end.clone(), io),
+            Ending::Finished { verdict, settle_timeout } => {
                 let verdict = Verdict { unstored: !stored, ..verdict.clone() };
                 let (age, seats, log) = (self.clock.age(), self.seats.all_mut(), &mut self.log);
                 game.announce_verdict(verdict, GameContext { age, seats, log, io });

@@ -8,11 +8,11 @@ use tickshard_proto::wire::{End, EndReason, LOBBY_ABSENT, LOBBY_READY, Presence}
 use super::result::{Exit, SeatResult};
 use super::roster::RosterEntry;
 use crate::base::stats::Dropped;
-use crate::net::link::{Acceptor, Endpoint, Incoming, LinkEvent, ServerLink};
+use crate::net::link::{Endpoint, Incoming, LinkAcceptor, LinkEvent, ServerLink};
 
 /// How far a seat's client has followed the room. Each time is an age of the room.
 #[derive(Default)]
-pub struct Progress {
+pub struct SeatProgress {
     /// The frames that the present client has run. In an arena, its newest snapshot.
     pub frames_run: u32,
     /// When `frames_run` last rose.
@@ -26,8 +26,8 @@ pub struct Progress {
 }
 
 pub struct Seat {
-    acceptor: Acceptor,
-    progress: Progress,
+    acceptor: LinkAcceptor,
+    progress: SeatProgress,
     loaded_percent: u8,
     /// The client has given the seat up. The roster says so once the seat's last input has landed.
     is_leaving: bool,
@@ -38,10 +38,10 @@ pub struct Seat {
 }
 
 impl Seat {
-    pub fn new(acceptor: Acceptor) -> Self {
+    pub fn new(acceptor: LinkAcceptor) -> Self {
         Self {
             acceptor,
-            progress: Progress::default(),
+            progress: SeatProgress::default(),
             loaded_percent: 0,
             is_leaving: false,
             kicked_until: None,
@@ -67,7 +67,7 @@ impl Seat {
         self.link().map_or(0, ServerLink::acked)
     }
 
-    pub fn progress(&self) -> &Progress {
+    pub fn progress(&self) -> &SeatProgress {
         &self.progress
     }
 
@@ -75,7 +75,7 @@ impl Seat {
         self.is_leaving
     }
 
-    /// See [`Acceptor::handle_incoming`].
+    /// See [`LinkAcceptor::handle_incoming`].
     pub fn handle_incoming(
         &mut self,
         now: Time,
@@ -195,7 +195,7 @@ mod tests {
         let mut seat = seat();
         seat.advance(SECOND, 30, 500);
         seat.advance(2 * SECOND, 20, 500);
-        let Progress { frames_run, ran_at, acked_at, .. } = *seat.progress();
+        let SeatProgress { frames_run, ran_at, acked_at, .. } = *seat.progress();
         assert_eq!((frames_run, ran_at, acked_at), (30, SECOND, SECOND));
         join(&mut seat, &mut io());
         assert_eq!((seat.progress().frames_run, seat.progress().furthest_frame), (0, 30));

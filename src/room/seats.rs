@@ -18,19 +18,19 @@ use super::roster::{Roster, RosterChange, RosterEntry};
 use super::seat::Seat;
 use crate::base::stats::Dropped;
 use crate::config::RoomSettings;
-use crate::net::link::{Acceptor, Endpoint};
+use crate::net::link::{Endpoint, LinkAcceptor};
 
 /// What was measured of a link that has been silent for this long is out of date.
 const STALE: Duration = Duration::from_secs(2);
 
-pub struct Seats {
+pub struct RoomSeats {
     settings: Arc<RoomSettings>,
     /// These are in the order of the roster.
     seats: Vec<Seat>,
 }
 
-impl Seats {
-    pub fn new(settings: Arc<RoomSettings>, acceptors: impl Iterator<Item = Acceptor>) -> Self {
+impl RoomSeats {
+    pub fn new(settings: Arc<RoomSettings>, acceptors: impl Iterator<Item = LinkAcceptor>) -> Self {
         Self { settings, seats: acceptors.map(Seat::new).collect() }
     }
 
@@ -243,8 +243,8 @@ mod tests {
     use super::*;
     use crate::room::fixtures::{acceptor, io, loadout, log};
 
-    fn seats(count: usize) -> Seats {
-        Seats::new(Arc::default(), (0..count).map(|_| acceptor()))
+    fn seats(count: usize) -> RoomSeats {
+        RoomSeats::new(Arc::default(), (0..count).map(|_| acceptor()))
     }
 
     fn try_start(sides: &[u32], ready: &[u32], waited_s: u64) -> Result<bool, End> {

@@ -8,7 +8,7 @@ use tickshard_proto::{RoomId, SeatAddress, SeatId, Secret, Time};
 use super::io::{RoomEvent, RoomIo};
 use super::log::{LogView, RoomLog};
 use crate::config::RoomSettings;
-use crate::net::link::{Acceptor, Endpoint, Priority};
+use crate::net::link::{Endpoint, LinkAcceptor, Priority};
 
 /// After the delay has passed, an ended room waits this long for those who are still catching up.
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(120);
@@ -19,7 +19,7 @@ pub struct Spectators {
     delay: Duration,
     delay_ticks: u32,
     /// There is one for each token that was given out, in that order.
-    acceptors: Vec<Acceptor>,
+    acceptors: Vec<LinkAcceptor>,
 }
 
 impl Spectators {
@@ -32,14 +32,14 @@ impl Spectators {
     pub fn add(&mut self, secret: Secret) {
         let seat = SeatId::spectator(self.acceptors.len());
         let address = SeatAddress { shard: self.shard, room: self.room, seat };
-        self.acceptors.push(Acceptor::new(address, secret));
+        self.acceptors.push(LinkAcceptor::new(address, secret));
     }
 
     pub fn count(&self) -> usize {
         self.acceptors.len()
     }
 
-    pub fn acceptor_mut(&mut self, index: usize) -> Option<&mut Acceptor> {
+    pub fn acceptor_mut(&mut self, index: usize) -> Option<&mut LinkAcceptor> {
         self.acceptors.get_mut(index)
     }
 
@@ -89,7 +89,7 @@ impl Spectators {
     }
 
     pub fn drop_links(&mut self) {
-        self.acceptors.iter_mut().for_each(Acceptor::drop_links);
+        self.acceptors.iter_mut().for_each(LinkAcceptor::drop_links);
     }
 }
 

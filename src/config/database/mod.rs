@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use tokio_postgres::config::TargetSessionAttrs;
 
-use servers::{Overrides, Server};
+use servers::{DatabaseServer, Overrides};
 use ssl_mode::TlsPolicy;
 
 const EXAMPLE: &str = "as in postgres://user:password@db.example.com/game";
@@ -23,7 +23,7 @@ pub struct Database {
     /// These lack the server and its TLS, which each attempt to connect adds.
     pub options: tokio_postgres::Config,
     /// There is at least one.
-    pub servers: Vec<Server>,
+    pub servers: Vec<DatabaseServer>,
     /// The index of the server that last took a connection. It is tried first.
     pub primary: Arc<AtomicUsize>,
     pub tls: TlsPolicy,
@@ -110,7 +110,7 @@ impl Database {
 
 impl fmt::Display for Database {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let servers = Vec::from_iter(self.servers.iter().map(Server::to_string));
+        let servers = Vec::from_iter(self.servers.iter().map(DatabaseServer::to_string));
         write!(out, "PostgreSQL at {}", servers.join(", "))
     }
 }

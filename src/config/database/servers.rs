@@ -9,7 +9,7 @@ use tokio_postgres::config::Host;
 const PORT: u16 = 5432;
 
 #[derive(Clone)]
-pub struct Server {
+pub struct DatabaseServer {
     pub host: Host,
     /// With an address, the host's name is not looked up, and serves only to check its certificate.
     pub address: Option<IpAddr>,
@@ -27,7 +27,7 @@ pub struct Overrides {
 impl Overrides {
     /// The `authority` is what comes before the path. No error quotes a value, since that may be
     /// part of a password.
-    pub fn apply(self, authority: &tokio_postgres::Config) -> Result<Vec<Server>, String> {
+    pub fn apply(self, authority: &tokio_postgres::Config) -> Result<Vec<DatabaseServer>, String> {
         let host = |name: &String| match name.starts_with('/') {
             true => Host::Unix(name.into()),
             false => Host::Tcp(name.clone()),
@@ -52,7 +52,7 @@ impl Overrides {
         if !addresses.is_empty() && addresses.len() != hosts.len() {
             return Err("expected one hostaddr for each host".into());
         }
-        let server = |(index, host)| Server {
+        let server = |(index, host)| DatabaseServer {
             host,
             address: addresses.get(index).copied(),
             port: ports.get(index).or(ports.first()).copied().unwrap_or(PORT),
@@ -61,7 +61,7 @@ impl Overrides {
     }
 }
 
-impl fmt::Display for Server {
+impl fmt::Display for DatabaseServer {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.host {
             Host::Tcp(name) => write!(out, "{name}:{}", self.port),

@@ -37,7 +37,7 @@ pub enum LinkEvent {
     Status(SeatStatus),
 }
 
-pub struct Acceptor {
+pub struct LinkAcceptor {
     address: SeatAddress,
     secret: Secret,
     /// How many links the token has had, counting those that were refused.
@@ -50,7 +50,7 @@ pub struct Acceptor {
     dismissed: Option<Box<ServerLink>>,
 }
 
-impl Acceptor {
+impl LinkAcceptor {
     pub fn new(address: SeatAddress, secret: Secret) -> Self {
         Self {
             address,
@@ -253,17 +253,17 @@ mod tests {
     const ADDRESS: SeatAddress = SeatAddress { shard: 0, room: RoomId(1), seat: SeatId(0) };
     const SECRET: Secret = Secret([7; 32]);
 
-    type Outcome = Result<Option<LinkEvent>, Dropped>;
+    type Ending = Result<Option<LinkEvent>, Dropped>;
 
     /// An acceptor that admits only the game version "1".
-    struct Rig(Acceptor, Endpoint);
+    struct Rig(LinkAcceptor, Endpoint);
 
     impl Rig {
         fn new() -> Self {
-            Self(Acceptor::new(ADDRESS, SECRET), Endpoint::new(Entropy::new([0; 32])))
+            Self(LinkAcceptor::new(ADDRESS, SECRET), Endpoint::new(Entropy::new([0; 32])))
         }
 
-        fn deliver(&mut self, kind: Kind, mut datagram: Vec<u8>) -> Outcome {
+        fn deliver(&mut self, kind: Kind, mut datagram: Vec<u8>) -> Ending {
             let route = Route { peer: ([192, 0, 2, 1], 1000).into(), local: None };
             let admit = |version: &str| match version {
                 "1" => Ok(0),

@@ -9,7 +9,7 @@ use tickshard_proto::wire::{self, HostChange, frame_event};
 
 use crate::room::roster::Roster;
 
-pub struct Authority {
+pub struct ActorAuthority {
     /// There is one for each seat. A player who is online has authority over its own character.
     characters: Vec<Option<SeatId>>,
     /// There is one for each group.
@@ -21,7 +21,7 @@ pub struct Authority {
     across_sides: bool,
 }
 
-impl Authority {
+impl ActorAuthority {
     pub fn new(roster: &wire::Roster, across_sides: bool) -> Self {
         let seats = &roster.seats;
         let mut rotation: Vec<SeatId> = (0..seats.len() as u16).map(SeatId).collect();
@@ -126,9 +126,10 @@ mod tests {
 
     const SIDES: [u32; 4] = [0, 0, 1, 1];
 
-    fn updated(across_sides: bool, away: &[u32], untrusted: Option<SeatId>) -> Authority {
+    fn updated(across_sides: bool, away: &[u32], untrusted: Option<SeatId>) -> ActorAuthority {
         let record = wire::Roster { monster_groups: 2, ..roster_record(&SIDES) };
-        let (mut authority, mut roster) = (Authority::new(&record, across_sides), roster(&SIDES));
+        let (mut authority, mut roster) =
+            (ActorAuthority::new(&record, across_sides), roster(&SIDES));
         away.iter().for_each(|&seat| roster.apply(&presence(seat, Presence::Away)));
         authority.update(&roster, |id| Some(id) != untrusted, drop);
         authority

@@ -26,7 +26,7 @@ use super::roster::{RosterChange, RosterEntry};
 use super::seat::Seat;
 use crate::config::{LockstepSettings, RoomSettings};
 use crate::net::link::Priority;
-use authority::Authority;
+use authority::ActorAuthority;
 use checks::Checks;
 use frame::OpenFrame;
 use queue::{Allowance, InputQueue};
@@ -46,7 +46,7 @@ pub struct LockstepGame {
     frame: OpenFrame,
     /// There is one for each seat.
     queues: Vec<InputQueue>,
-    authority: Authority,
+    authority: ActorAuthority,
     /// A seat's presence or trust has changed since the authorities were last chosen.
     authority_is_stale: bool,
     checks: Checks,
@@ -67,7 +67,7 @@ impl LockstepGame {
             frames: 0,
             frame: OpenFrame::default(),
             queues: roster.seats.iter().map(|_| InputQueue::default()).collect(),
-            authority: Authority::new(roster, settings.host_across_sides),
+            authority: ActorAuthority::new(roster, settings.host_across_sides),
             authority_is_stale: true,
             checks: Checks::new(roster.check_every, check_timeout),
             reports: Reports::new(settings.report_timeout, settings.confirm_timeout),

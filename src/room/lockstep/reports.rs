@@ -14,7 +14,7 @@ use tickshard_proto::wire::{Agreement, Verdict};
 use crate::room::roster::{Roster, RosterEntry};
 use crate::room::seat::Seat;
 
-pub struct Report {
+pub struct EndReport {
     pub result: Bytes,
     /// The room's age when the report's turn came.
     age: Duration,
@@ -43,7 +43,7 @@ impl Turnout {
 /// Each `since` is an age of the room.
 #[derive(Default)]
 pub struct Reports {
-    reports: BTreeMap<SeatId, Report>,
+    reports: BTreeMap<SeatId, EndReport>,
     report_timeout: Duration,
     confirm_timeout: Duration,
     /// Since then, more than half of each side have voted.
@@ -59,7 +59,7 @@ impl Reports {
         Self { report_timeout, confirm_timeout, ..Self::default() }
     }
 
-    pub fn get(&self, seat: SeatId) -> Option<&Report> {
+    pub fn get(&self, seat: SeatId) -> Option<&EndReport> {
         self.reports.get(&seat)
     }
 
@@ -69,7 +69,7 @@ impl Reports {
 
     /// Only a seat's first report counts.
     pub fn add(&mut self, seat: SeatId, result: Bytes, age: Duration, frame: u32) {
-        self.reports.entry(seat).or_insert(Report { result, age, frame, is_withdrawn: false });
+        self.reports.entry(seat).or_insert(EndReport { result, age, frame, is_withdrawn: false });
     }
 
     /// A seat that leaves withdraws its report, unless it has waited its time for the verdict.
@@ -115,12 +115,16 @@ impl Reports {
         }
     }
 
-    fn votes(&self) -> impl Iterator<Item = (SeatId, &Report)> {
+    fn votes(&self) -> impl Iterator<Item = (SeatId, &EndReport)> {
         let votes = self.reports.iter().filter(|(_, report)| !report.is_withdrawn);
         votes.map(|(&seat, report)| (seat, report))
     }
 
-    fn votes_of<'a>(&'a self, side: u32, roster: &'a Roster) -> impl Iterator<Item = &'a Report> {
+    fn votes_of<'a>(
+        &'a self,
+        side: u32,
+        roster: &'a Roster,
+    ) -> impl Iterator<Item = &'a EndReport> {
         self.votes().filter(move |&(seat, _)| roster[seat].side() == side).map(|(_, vote)| vote)
     }
 
@@ -147,7 +151,7 @@ impl Reports {
     /// Withdraws the vote of a seat that has gone, if half of its side's votes came much later.
     /// Such a seat reported before the match was over.
     fn withdraw_early_reports(&mut self, roster: &Roster) {
-        let is_early = |&(seat, vote): &(SeatId, &Report)| {
+        let is_early = |&(seat, vote): &(SeatId, &EndReport)| {
             let of_side = || self.votes_of(roster[seat].side(), roster);
             let later =
                 of_side().filter(|other| other.age > vote.age + self.report_timeout).count();
