@@ -16,7 +16,8 @@ pub fn config() -> Config {
         { id = 1, name = 'city', kind = 'main', rules = 'city' },
         { id = 2, name = 'field', kind = 'main', capacity = 2, max_lines = 2 },
         { id = 3, name = 'peak', kind = 'main', requires = 'level >= 10' },
-    ]";
+    ]
+    [rooms.duel]";
     Config::from_toml(scenes).unwrap()
 }
 

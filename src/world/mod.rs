@@ -6,6 +6,7 @@
 
 mod admission;
 mod bars;
+mod certificate;
 pub mod command;
 mod context;
 pub mod directory;
@@ -29,21 +30,21 @@ use std::time::Duration;
 
 use tickshard_proto::{RoomId, TeamId, Time, ZoneId};
 
+pub use drain::DrainProgress;
 pub use journal::{
     Batch, FromStore, Health, HostId, Lookup, LookupAnswer, Outcome, Receipt, SavedPosition,
     StoreStats, Write, ZoneHost,
 };
 pub use membership::{ClusterEvent, Peer, RoomToPlace};
-pub use status::{DrainProgress, Status};
+pub use status::Status;
 
 use crate::base::entropy::Entropy;
 use crate::base::stats::Stats;
 use crate::config::{Config, Reloaded, Tls};
-use crate::messages::{
-    CallId, Identity, PlayerOrder, SeatJoin, ToShard, ToWorld, congested, no_such_seat,
-};
+use crate::messages::{CallId, Identity, PlayerOrder, ToShard, ToWorld};
 use crate::room::RoomOrder;
 use bars::Bars;
+use certificate::Certificate;
 use command::{Caller, Command, CommandError, Reply, RulesOrigin, Team};
 use context::Context;
 use directory::{Directory, Transfer};
@@ -77,7 +78,7 @@ pub struct World {
     drain: Option<Drain>,
     /// How long rooms play on, and where players go, in a drain that does not say.
     drain_defaults: (Duration, Option<String>),
-    tls: Option<Tls>,
+    certificate: Certificate,
 }
 
 impl World {
@@ -92,7 +93,7 @@ impl World {
             membership: Membership::default(),
             drain: None,
             drain_defaults: (config.drain_within, config.drain_to.clone()),
-            tls: config.tls.clone(),
+            certificate: Certificate(config.tls.clone()),
         }
     }
 
@@ -153,7 +154,7 @@ impl World {
                 transfers.handle_rules_failure(cx, directory, id, cause)
             }
 
-            ToWorld::Join(join) => forward_join(cx, shard, join),
+            ToWorld::Join(join) => rooms::forward_join(cx, shard, join),
             ToWorld::StrayHello(_) if cx.shards.is_congested(shard) => {}
             ToWorld::StrayHello(hello) => cx.shards.send(shard, ToShard::StrayHello(hello)),
             ToWorld::RoomStage(id, stage) => cx.store(Write::Stage(id, stage)),
@@ -231,21 +232,8 @@ impl World {
                     self.restore(Vec::new(), teams);
                 }
             }
-            ClusterEvent::PlayersChanged(Some(mut players)) => {
-                players.retain(|&player| {
-                    directory.sessions.contains(player)
-                        || lookups.is_waiting(player)
-                        || rooms.seats().has_any(player)
-                        || bars.until(player).is_some()
-                });
-                lookups.refresh(players);
-            }
-            ClusterEvent::PlayersChanged(None) => {
-                lookups.refresh(directory.sessions.iter().map(|(player, _)| player));
-                lookups.refresh(Vec::from_iter(lookups.waiting()));
-                lookups
-                    .refresh(rooms.seats().holders_here().chain(rooms.seats().holders_elsewhere()));
-                lookups.refresh(bars.players());
+            ClusterEvent::PlayersChanged(players) => {
+                lookups.refresh_known(players, &directory.sessions, rooms.seats(), bars)
             }
             ClusterEvent::RoomPlaced(origin, refusal) => {
                 membership.handle_room_placed();
@@ -263,17 +251,9 @@ impl World {
         let (logins, parts) = &mut self.logins();
         logins.handle_timeout(parts);
         self.bars.handle_timeout(self.cx.now);
-
-        let Self { cx, drain: Some(drain), rooms, membership, .. } = self else { return };
-        let has_players = self.directory.sessions.count() > 0;
-        drain.handle_timeout(cx, !has_players && rooms.count() == 0);
-        if drain.is_past_deadline(cx.now) {
-            rooms.stop_all(cx, membership.why_leaving());
-        }
-        // The next host of a zone has to find all of the zone's players in the store.
-        let have_left = !has_players || drain.has_given_up_on_players(cx.now);
-        if have_left && cx.journal.has_stored_players() && membership.release_zones() {
-            cx.store(Write::Release);
+        if let Some(drain) = &mut self.drain {
+            let players = self.directory.sessions.count();
+            drain.handle_timeout(&mut self.cx, players, &mut self.rooms, &mut self.membership);
         }
     }
 
@@ -284,8 +264,8 @@ impl World {
         tracing::info!("the tables and the room types were reloaded");
         (self.directory.instances.tables, self.rooms.types) = (tables, rooms);
         match tls {
-            Some(tls) => self.set_certificate(tls),
-            None => needs_restart.extend(self.tls.is_some().then(|| "tls".into())),
+            Some(tls) => self.certificate.replace(&mut self.cx.shards, tls),
+            None => needs_restart.extend(self.certificate.0.is_some().then(|| "tls".into())),
         }
         if !needs_restart.is_empty() {
             let keys = needs_restart.join(", ");
@@ -294,11 +274,8 @@ impl World {
         needs_restart
     }
 
-    /// Replaces the certificate `old`, unless a reload has done so meanwhile.
     pub fn renew_certificate(&mut self, old: &Tls, new: Tls) {
-        if self.tls.as_ref().is_some_and(|tls| tls.is_same(old)) {
-            self.set_certificate(new);
-        }
+        self.certificate.renew(&mut self.cx.shards, old, new);
     }
 
     /// The orders for a shard. Those that its channel cannot take yet are left here.
@@ -364,20 +341,9 @@ impl World {
 
     pub fn status(&self) -> Status {
         let Self { cx, directory, rooms, logins: Logins { lookups, .. }, membership, .. } = self;
-        let is_empty = directory.sessions.count() + rooms.count() == 0;
-        let drain = match self.drain.as_ref().filter(|_| cx.journal.is_empty()) {
-            Some(drain)
-                if is_empty && drain.has_told_everyone(cx, lookups.waiting().count() > 0) =>
-            {
-                DrainProgress::Done
-            }
-            Some(drain)
-                if !drain.hung_shards().is_empty() && rooms.have_ended(drain.hung_shards()) =>
-            {
-                DrainProgress::StuckOn(drain.hung_shards().into())
-            }
-            _ => DrainProgress::NotDone,
-        };
+        let drain = self.drain.as_ref().map_or(DrainProgress::NotDone, |drain| {
+            drain.progress(cx, directory.sessions.count(), rooms, lookups.has_waiting_logins())
+        });
         let time_to_exit = self.drain.as_ref().and_then(|drain| drain.time_to_exit(cx.now));
         let is_idle = drain == DrainProgress::Done && !lookups.is_under_way();
         Status {
@@ -395,7 +361,7 @@ impl World {
             may_rejoin: membership.has_lost_lease() && is_idle && time_to_exit.is_none(),
             zones: membership.zones(),
             tables: directory.instances.tables.clone(),
-            tls: self.tls.clone(),
+            tls: self.certificate.0.clone(),
         }
     }
 
@@ -601,25 +567,4 @@ impl World {
         drain.hasten(deadline);
         drain
     }
-
-    /// Streams that are open keep the certificate that they were opened with.
-    fn set_certificate(&mut self, tls: Tls) {
-        if self.tls.replace(tls.clone()).is_none_or(|old| !old.is_same(&tls)) {
-            tracing::info!("the certificate was renewed");
-            for shard in 0..self.cx.shards.count() {
-                self.cx.shards.send(shard, ToShard::Certificate(tls.served.clone()));
-            }
-        }
-    }
-}
-
-/// Hands a stream that the shard `origin` has accepted to the shard of the room that it names.
-fn forward_join(cx: &mut Context, origin: usize, join: Box<SeatJoin>) {
-    let refusal = match join.proof.shard as usize {
-        shard if shard >= cx.shards.count() => no_such_seat(),
-        shard if cx.shards.is_congested(shard) => congested(),
-        shard => return cx.shards.send(shard, ToShard::Join(join)),
-    };
-    let stream = WaitingStream { shard: origin, detached: Box::new(join.detached) };
-    stream.dismiss(&mut cx.shards, refusal, None);
 }

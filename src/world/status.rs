@@ -7,6 +7,7 @@ use std::time::Duration;
 use tickshard_proto::wire::EndReason;
 use tickshard_proto::{Time, ZoneId};
 
+use super::drain::DrainProgress;
 use super::journal::StoreStats;
 use super::transfers::HandoffCounts;
 use crate::base::stats::{Load, Stats};
@@ -38,16 +39,6 @@ pub struct Status {
     pub zones: Vec<ZoneId>,
     pub tables: Arc<Tables>,
     pub tls: Option<Tls>,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum DrainProgress {
-    /// There is no drain, or it has more to wait for.
-    NotDone,
-    /// Every player and room has gone, and the store has everything.
-    Done,
-    /// These shards hang, and the drain has nothing else to wait for.
-    StuckOn(Vec<usize>),
 }
 
 impl Status {

@@ -12,6 +12,9 @@ use tickshard_proto::Time;
 
 use super::admission::Rights;
 use super::context::Context;
+use super::journal::Write;
+use super::membership::Membership;
+use super::rooms::Rooms;
 use crate::messages::Identity;
 use watchdog::Watchdog;
 
@@ -27,6 +30,16 @@ enum Cause {
     LeaseLost,
     /// The server is to exit. Players go to `redirect`, or else to another host of the cluster.
     Exit { redirect: Option<String> },
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum DrainProgress {
+    /// There is no drain, or it has more to wait for.
+    NotDone,
+    /// Every player and room has gone, and the store has everything.
+    Done,
+    /// These shards hang, and the drain has nothing else to wait for.
+    StuckOn(Vec<usize>),
 }
 
 pub struct Drain {
@@ -91,24 +104,48 @@ impl Drain {
         self.absent.get(&player).cloned()
     }
 
-    /// `is_empty` says that the host has no player and no room.
-    pub fn handle_timeout(&mut self, cx: &Context, is_empty: bool) {
+    /// Stops the rooms at the deadline, and lets a cluster's zones go once their players have left.
+    pub fn handle_timeout(
+        &mut self,
+        cx: &mut Context,
+        players: usize,
+        rooms: &mut Rooms,
+        membership: &mut Membership,
+    ) {
         self.watchdog.check(cx.now, cx.shards.stats().map(|stats| stats.at));
-        if is_empty {
+        if players + rooms.count() == 0 {
             self.emptied.get_or_insert(cx.now);
         }
         if cx.now - self.began > ABSENCE {
             self.absent = AHashMap::new();
         }
+        if cx.now >= self.deadline {
+            rooms.stop_all(cx, membership.why_leaving());
+        }
+        // The next host of a zone has to find all of the zone's players in the store.
+        let have_left = players == 0 || cx.now - self.began > STRAGGLERS;
+        if have_left && cx.journal.has_stored_players() && membership.release_zones() {
+            cx.store(Write::Release);
+        }
     }
 
-    pub fn is_past_deadline(&self, now: Time) -> bool {
-        now >= self.deadline
-    }
-
-    /// Whether the players who are still here are no longer to keep their zones from moving.
-    pub fn has_given_up_on_players(&self, now: Time) -> bool {
-        now - self.began > STRAGGLERS
+    pub fn progress(
+        &self,
+        cx: &Context,
+        players: usize,
+        rooms: &Rooms,
+        has_waiting_logins: bool,
+    ) -> DrainProgress {
+        let hung = self.hung_shards();
+        if !cx.journal.is_empty() {
+            DrainProgress::NotDone
+        } else if players + rooms.count() == 0 && self.has_told_everyone(cx, has_waiting_logins) {
+            DrainProgress::Done
+        } else if !hung.is_empty() && rooms.have_ended(hung) {
+            DrainProgress::StuckOn(hung.into())
+        } else {
+            DrainProgress::NotDone
+        }
     }
 
     /// The shards that the drain no longer waits for.
@@ -117,7 +154,7 @@ impl Drain {
     }
 
     /// Whether every client that was sent away has had the time to hear of it.
-    pub fn has_told_everyone(&self, cx: &Context, has_waiting_logins: bool) -> bool {
+    fn has_told_everyone(&self, cx: &Context, has_waiting_logins: bool) -> bool {
         let have_heard = |since: Time| {
             let has_closed_all = |at: Time, streams| at > since + FAREWELL / 25 && streams == 0;
             cx.now >= since + FAREWELL
@@ -131,14 +168,15 @@ impl Drain {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::world::fixture::context;
+    use crate::world::fixture::{config, context};
 
     #[test]
     fn logins_that_keep_coming_do_not_hold_up_an_empty_server() {
         let cx = &mut context();
         let mut drain = Drain::new(cx.now, cx.now);
         assert!(drain.has_told_everyone(cx, false));
-        drain.handle_timeout(cx, true);
+        let rooms = &mut Rooms::new(&config(), String::new(), u64::MAX);
+        drain.handle_timeout(cx, 0, rooms, &mut Membership::default());
 
         cx.now += FAREWELL / 2;
         drain.note_dismissal(cx.now);

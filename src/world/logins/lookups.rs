@@ -11,8 +11,11 @@ use super::pending::PendingLogin;
 use crate::base::store_error::StoreError;
 use crate::base::timing::Timers;
 use crate::messages::Identity;
+use crate::world::bars::Bars;
+use crate::world::directory::Sessions;
 use crate::world::journal::{Lookup, ZoneHost};
 use crate::world::membership::Membership;
+use crate::world::rooms::Seats;
 
 /// A login is refused after this long, since placing its player anywhere would lose its position.
 const PATIENCE: Duration = Duration::from_secs(4);
@@ -58,18 +61,35 @@ impl Lookups {
         self.changed.extend(players);
     }
 
+    /// The same for those of `changed` who matter to this host, or with `None`, for all who do.
+    pub fn refresh_known(
+        &mut self,
+        changed: Option<Vec<Identity>>,
+        sessions: &Sessions,
+        seats: &Seats,
+        bars: &Bars,
+    ) {
+        let Some(changed) = changed else {
+            self.changed.extend(sessions.iter().map(|(player, _)| player).chain(bars.players()));
+            self.changed.extend(seats.holders_here().chain(seats.holders_elsewhere()));
+            return self.changed.extend(self.waiting.keys());
+        };
+        self.changed.extend(changed.into_iter().filter(|&player| {
+            sessions.contains(player)
+                || self.waiting.contains_key(&player)
+                || seats.has_any(player)
+                || bars.until(player).is_some()
+        }));
+    }
+
     /// Asks again about every waiting login, since its zone may have a host by now.
     pub fn retry(&mut self) {
         self.unasked.extend(self.waiting.keys());
         self.has_failed = false;
     }
 
-    pub fn waiting(&self) -> impl Iterator<Item = Identity> {
-        self.waiting.keys().copied()
-    }
-
-    pub fn is_waiting(&self, identity: Identity) -> bool {
-        self.waiting.contains_key(&identity)
+    pub fn has_waiting_logins(&self) -> bool {
+        !self.waiting.is_empty()
     }
 
     pub fn is_under_way(&self) -> bool {

@@ -3,6 +3,8 @@
 //! A room is stored before it is opened, and its result is stored before its shard tells anyone.
 
 mod seats;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,7 +20,7 @@ use super::directory::Sessions;
 use super::journal::{Outcome, Waiter, Write};
 use crate::base::stats::label;
 use crate::config::{Config, RoomSettings};
-use crate::messages::{Identity, PlayerOrder, ToShard};
+use crate::messages::{Identity, PlayerOrder, SeatJoin, ToShard, congested, no_such_seat};
 use crate::room::{Occupant, RoomOrder, RoomPlan, RoomResult};
 
 /// A room takes one file for its replay and leaves another free, so that rooms never use up the
@@ -295,4 +297,15 @@ impl OpenRoom {
 
 fn seat_address(shard: usize, room: RoomId, seat: SeatId) -> SeatAddress {
     SeatAddress { shard: shard as u8, room, seat }
+}
+
+/// Hands a stream that the shard `origin` has accepted to the shard of the room that it names.
+pub fn forward_join(cx: &mut Context, origin: usize, join: Box<SeatJoin>) {
+    let refusal = match join.proof.shard as usize {
+        shard if shard >= cx.shards.count() => no_such_seat(),
+        shard if cx.shards.is_congested(shard) => congested(),
+        shard => return cx.shards.send(shard, ToShard::Join(join)),
+    };
+    let detached = Box::new(join.detached);
+    cx.shards.send(origin, ToShard::Dismiss { detached, refusal, redirect: None });
 }

@@ -1,0 +1,96 @@
+//! Why the world has not carried out a command.
+
+use serde::{Deserialize, Serialize};
+use tickshard_proto::wire::{Reason, Refusal};
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
+pub enum CommandError {
+    /// With the part of the command that is the cause.
+    #[error("{}", .0.detail)]
+    Refused(Refusal, Field),
+    #[error(transparent)]
+    Room(#[from] RoomError),
+    #[error("there is no {0} {1}")]
+    Missing(String, u64),
+    #[error("it is done, but not stored yet: {0}")]
+    NotStoredYet(String),
+    #[error("the zone is between hosts; try again shortly")]
+    ZoneMoving,
+    #[error("redirecting players takes a `ticket_secret` that both servers have")]
+    CannotRedirect,
+}
+
+impl CommandError {
+    pub fn refused(reason: Reason, field: Field, detail: impl Into<String>) -> Self {
+        Self::Refused(Refusal::new(reason, detail), field)
+    }
+}
+
+/// Most refusals are about the player, instance or room that the command names.
+impl From<Refusal> for CommandError {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal, Field::Id)
+    }
+}
+
+/// As a client or a scene's rules hear of it.
+impl From<CommandError> for Refusal {
+    fn from(error: CommandError) -> Self {
+        let reason = match error {
+            CommandError::Refused(refusal, _) => return refusal,
+            CommandError::Room(RoomError::UnknownType(_) | RoomError::Seats(_)) => {
+                Reason::NotAllowed
+            }
+            CommandError::Missing(..) => Reason::NotFound,
+            _ => Reason::Overloaded,
+        };
+        Self::new(reason, error.to_string())
+    }
+}
+
+/// A part of a command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Field {
+    Id,
+    Scene,
+    Back,
+    Line,
+    Guild,
+    Key,
+    Position,
+    Name,
+    Attrs,
+    Zone,
+    Members,
+}
+
+impl Field {
+    /// As the API and the manual have it.
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+pub enum RoomError {
+    #[error("there is no such room type; this server has: {0}")]
+    UnknownType(String),
+    #[error("a room of this type has 1 to {0} seats")]
+    Seats(usize),
+    #[error("the server has no room for another room; try again shortly")]
+    Overloaded,
+    #[error("every shard is too busy for another room; try again later")]
+    Busy,
+    #[error("the server is draining")]
+    Draining,
+    #[error("the store cannot take it now: {0}")]
+    Unstored(String),
+    #[error("the room may have been stored; ask again with the same key: {0}")]
+    InDoubt(String),
+    #[error("the room has ended")]
+    NotOpen,
+    #[error("the room has given out the {0} spectators' tokens that its type allows")]
+    TooManySpectators(u32),
+    #[error("only a lockstep room whose type allows them has spectators")]
+    NoSpectators,
+}

@@ -1,0 +1,113 @@
+//! What can be asked of the world, and what it replies.
+//!
+//! The API, the console, a scene's rules and the other hosts of a cluster all send these. Hosts of
+//! different releases read each other's as JSON, so a name here never changes its meaning.
+
+mod errors;
+mod replies;
+mod values;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tickshard_proto::{InstanceId, PlayerId, RoomId, TeamId};
+
+pub use errors::{CommandError, Field, RoomError};
+pub use replies::{
+    FoundPlayer, HeldPlaces, InstanceDetails, InstanceMap, PlayerDetails, Reply, SearchResult,
+};
+pub use values::{Authority, Choice, Label, Mount, RightsChange, RoomRequest, Team};
+
+use crate::messages::{CallId, Identity};
+use crate::rules::scene::Order;
+
+/// Each command gets exactly one [`Reply`] or [`CommandError`]. The reply is `Done` unless the
+/// command names another.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Command {
+    /// Replies with `Player`.
+    Locate(Identity),
+    /// Moves a player, or with no `to`, sends it back to its last main scene. Replies with
+    /// `Transfer` as soon as the places are held.
+    Transfer {
+        player: Identity,
+        to: Option<Choice>,
+        with_team: bool,
+        authority: Authority,
+    },
+    Tell {
+        player: Identity,
+        kind: u32,
+        data: Vec<u8>,
+    },
+    /// Changes what is vouched for of a player, until its next login.
+    ChangeRights(Identity, Vec<RightsChange>),
+    /// Closes a player's stream and links. A `bar` replaces any earlier one, and is stored before
+    /// the reply.
+    Kick {
+        player: Identity,
+        detail: String,
+        bar: Option<Duration>,
+    },
+    /// Ends a bar without closing anything. Replies once that is stored.
+    LiftBar(Identity),
+    /// Looks for an id in any zone, or for a part of a name. Replies with `Search`.
+    FindPlayers(String),
+    /// Replies with `Rooms`: the open ones in which the player has a seat.
+    RoomsOf(Identity),
+
+    /// Creates or replaces a team. Replies once it is stored.
+    SetTeam(TeamId, Team),
+    /// Replies once that is stored.
+    DissolveTeam(TeamId),
+
+    /// Replies with `Instances`, in the order of their opening.
+    ListInstances {
+        after: InstanceId,
+        limit: usize,
+    },
+    /// Sends everyone in an instance home, and closes it.
+    CloseInstance(InstanceId),
+    Announce {
+        instance: InstanceId,
+        kind: u32,
+        data: Vec<u8>,
+    },
+    /// Replies with `Map`, which includes whom `viewer` sees.
+    MapInstance {
+        instance: InstanceId,
+        viewer: Option<PlayerId>,
+    },
+
+    /// Replies with `Room` once the room is stored and open, or if an earlier one has its key.
+    CreateRoom(RoomRequest),
+    /// Ends a room, and gives its clients the text. Replies once the store has the room's end.
+    CancelRoom(RoomId, String),
+    /// Replies with `Token`.
+    AddSpectator(RoomId),
+    /// Replies with `Inspection`.
+    InspectRoom(RoomId),
+
+    /// Begins a drain, or brings its deadline nearer. What is `None` is taken from the config.
+    /// Replies with `TimeLeft`.
+    Drain {
+        within: Option<Duration>,
+        redirect: Option<String>,
+    },
+}
+
+/// Who gets the reply to a command.
+#[derive(Clone)]
+pub enum Caller {
+    /// The control plane, for the backend, the console or another host.
+    Api(CallId),
+    Rules(RulesOrigin),
+}
+
+/// An order of a scene's rules, and where to send its refusal.
+#[derive(Clone)]
+pub struct RulesOrigin {
+    pub shard: usize,
+    pub instance: InstanceId,
+    pub order: Box<Order>,
+}

@@ -1,0 +1,102 @@
+//! What the world replies to a command that it has carried out.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tickshard_proto::moves::{Facing, Point};
+use tickshard_proto::wire::SeatNotice;
+use tickshard_proto::{PlayerId, RoomId, TeamId};
+
+use super::values::Label;
+use crate::messages::{Identity, Instance};
+use crate::room::RoomInspection;
+use crate::scene::Map;
+
+/// Declares [`Reply`], and lets a caller take out the value that it expects with `try_into`.
+macro_rules! replies {
+    ($($variant:ident($value:ty),)*) => {
+        #[derive(Serialize, Deserialize)]
+        pub enum Reply { $($variant($value),)* }
+
+        $(impl TryFrom<Reply> for $value {
+            type Error = Reply;
+
+            fn try_from(reply: Reply) -> Result<Self, Reply> {
+                if let Reply::$variant(value) = reply { Ok(value) } else { Err(reply) }
+            }
+        })*
+    };
+}
+
+replies! {
+    Done(()),
+    Player(Box<PlayerDetails>),
+    Transfer(HeldPlaces),
+    Search(SearchResult),
+    Rooms(Vec<RoomId>),
+    Instances(Vec<InstanceDetails>),
+    Map(Box<InstanceMap>),
+    Room(RoomId),
+    Token(String),
+    Inspection(RoomInspection),
+    TimeLeft(Duration),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PlayerDetails {
+    /// The name that is signed.
+    pub name: String,
+    pub instance: Instance,
+    pub position: Point,
+    pub facing: Facing,
+    pub is_dropped: bool,
+    pub team: Option<TeamId>,
+    pub seats: Vec<SeatNotice>,
+}
+
+/// Where a transfer leads, and who goes unless their scene's rules veto it.
+#[derive(Serialize, Deserialize)]
+pub struct HeldPlaces {
+    pub instance: Instance,
+    pub players: Vec<PlayerId>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct SearchResult {
+    pub players: Vec<FoundPlayer>,
+    pub has_more: bool,
+}
+
+/// A player who is logged in, has a seat, or both.
+#[derive(Serialize, Deserialize)]
+pub struct FoundPlayer {
+    pub identity: Identity,
+    /// The name that is signed.
+    pub name: String,
+    pub instance: Option<Instance>,
+    pub rooms: Vec<RoomId>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct InstanceDetails {
+    pub instance: Instance,
+    pub label: Label,
+    pub name: String,
+    pub kind: String,
+    pub shard: usize,
+    /// How many places are taken or held.
+    pub places: usize,
+    pub capacity: u32,
+    pub is_closing: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct InstanceMap {
+    pub instance: Instance,
+    pub name: String,
+    /// The lowest corner and the highest.
+    pub bounds: [Point; 2],
+    /// How views are made, as `tickshard check` describes it.
+    pub interest: serde_json::Value,
+    pub map: Map,
+}

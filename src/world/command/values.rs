@@ -1,0 +1,100 @@
+//! The values that commands carry.
+
+use serde::{Deserialize, Serialize};
+use tickshard_proto::moves::{Facing, Point};
+use tickshard_proto::profile::Attribute;
+use tickshard_proto::wire::Reason;
+use tickshard_proto::{InstanceId, PlayerId, SceneId, TeamId, ZoneId};
+
+use super::errors::{CommandError, Field};
+use crate::messages::Identity;
+use crate::room::Occupant;
+
+/// Who wants a transfer, which decides the checks that it has to pass.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Authority {
+    Client,
+    /// The backend may also send players into instances, phases and any guild's scene.
+    Backend,
+    /// The rules of the player's own instance. They may do what the backend may, and are not asked
+    /// for a veto.
+    Rules,
+    /// The backend, skipping conditions and vetoes and overriding a transfer that is under way.
+    Forced,
+}
+
+/// A scene that was asked for, and what was said of the copy and the position.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Choice {
+    pub scene: SceneId,
+    /// 0 means any line.
+    pub line: u32,
+    pub guild: Option<u64>,
+    pub key: Option<String>,
+    pub position: Option<Point>,
+    pub facing: Option<Facing>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum RightsChange {
+    Name(String),
+    /// `None` removes the attribute.
+    Attribute(String, Option<Attribute>),
+    Guild(Option<u64>),
+    GuestOf(Vec<u64>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Team {
+    pub zone: ZoneId,
+    pub leader: PlayerId,
+    /// The leader is one of the members.
+    pub members: Vec<PlayerId>,
+    pub mounts: Vec<Mount>,
+}
+
+impl Team {
+    pub const MOST_MEMBERS: usize = 10;
+
+    pub fn identities(&self) -> impl Iterator<Item = Identity> {
+        self.members.iter().map(|&player| Identity { zone: self.zone, player })
+    }
+
+    /// A team stays in its zone. `present` is the zone of the team that has this one's id now.
+    pub fn check_zone(&self, present: Option<ZoneId>) -> Result<(), CommandError> {
+        let Some(zone) = present.filter(|&zone| zone != self.zone) else { return Ok(()) };
+        let detail = format!("a team of zone {zone} has this id; dissolve it first");
+        Err(CommandError::refused(Reason::NotAllowed, Field::Zone, detail))
+    }
+}
+
+/// Two members of a team who move together whenever they are in one instance.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Mount {
+    pub driver: PlayerId,
+    pub passenger: PlayerId,
+    /// Whether the driver goes even if the passenger cannot.
+    pub driver_goes_alone: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RoomRequest {
+    /// The same key again gives the same room.
+    pub key: Option<String>,
+    pub room_type: String,
+    pub version: Option<String>,
+    pub seats: Vec<Occupant>,
+}
+
+/// What tells one copy of a scene from the others.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Label {
+    Line(u32),
+    Guild(u64),
+    Team(TeamId),
+    Player(PlayerId),
+    /// The backend's own name for the copy.
+    Key(String),
+    /// The copy was opened for one request, and no other request can name it.
+    Single(InstanceId),
+}
