@@ -7,7 +7,7 @@ pub use crate::runtime::udp::Batch;
 pub use crate::runtime::{layout, pin, raise_descriptor_limit};
 
 // The fuzzers feed these readers of files directly.
-pub use crate::store::replays::{path as replay_path, repair as seal_replay};
+pub use crate::store::replays::{path as replay_path, repair as repair_replay};
 pub use crate::tools::bots::Crowd;
 pub use crate::tools::cli::replay::{ReplaySummary, summarize_replay};
 

@@ -63,26 +63,3 @@ pub use tools::sim;
 pub fn demo_rules() -> rules::Rules {
     tools::demo::rules()
 }
-
-#[cfg(feature = "harness")]
-#[doc(hidden)]
-pub use harness as calls;
-
-#[cfg(feature = "harness")]
-#[doc(hidden)]
-pub mod parsers {
-    pub use crate::demo_rules;
-    pub use crate::harness::{Crowd, describe_world as world, replay_path, seal_replay};
-
-    pub struct Account;
-
-    impl Account {
-        pub fn of(
-            file: Vec<u8>,
-            rules: &crate::rules::Rules,
-            every_frame: bool,
-        ) -> Result<crate::harness::ReplaySummary, tickshard_client::lockstep::BadReplay> {
-            crate::harness::summarize_replay(file, rules, every_frame)
-        }
-    }
-}

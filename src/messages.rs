@@ -27,7 +27,7 @@ use crate::net::link::Challenge;
 use crate::net::stream::Stream;
 use crate::room::{Occupant, RoomInspection, RoomOrder, RoomPlan, RoomResult, Stage};
 use crate::rules;
-use crate::scene::{Character, DeliveryReport, Landing, Map, Pose, PostId};
+use crate::scene::{Character, DeliveryReport, Pose, PostId, SceneOverview, TargetPose};
 
 /// While this many messages wait for a channel, no new work is put behind them.
 pub const BACKLOG: usize = 4096;
@@ -57,7 +57,7 @@ pub struct Instance {
 
 /// Names one poll for vetoes, in which the rules are asked about players who transfer together.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct PartyId(pub u64);
+pub struct PollId(pub u64);
 
 /// Names one command that waits for its reply.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -90,7 +90,7 @@ pub struct StrayHello {
 
 /// What a shard knows of a player's client. It travels with the player from shard to shard.
 #[derive(Default)]
-pub struct Session {
+pub struct ClientState {
     pub resume_token: String,
     /// Counts how often the player has been placed. The client's `ready` must name the latest visit.
     pub visit: u32,
@@ -108,7 +108,7 @@ pub struct Session {
 pub struct Handoff {
     pub identity: Identity,
     pub character: Character,
-    pub session: Session,
+    pub client: ClientState,
     /// Where the player left from. The world changes this to where the player arrives.
     pub pose: Pose,
     /// `None` for a player whose stream has dropped.
@@ -125,7 +125,7 @@ pub enum Answer {
         pose: Pose,
         is_dropped: bool,
     },
-    Map(InstanceId, Map),
+    Map(InstanceId, SceneOverview),
     Room(RoomInspection),
     /// The player, instance or room is no longer there.
     Gone,
@@ -155,8 +155,8 @@ pub enum ToWorld {
         pose: Pose,
         has_cast: bool,
     },
-    /// The answer to `Consult`, with the rules' veto if there is one.
-    Consulted(PartyId, Identity, Option<Refusal>),
+    /// The answer to `AskForVeto`, with the rules' veto if there is one.
+    VetoAnswer(PollId, Identity, Option<Refusal>),
     /// One answer to `Depart`: the scene's rules keep the player.
     Vetoed(Identity),
     /// The other answer to `Depart`. The player is in no scene until the world passes it on.
@@ -232,9 +232,9 @@ pub enum PlayerOrder {
     /// scene that they are to be asked about.
     Depart(Option<SceneId>),
     /// The same, for a transfer within the player's instance.
-    Jump(Landing, Option<SceneId>),
+    Jump(TargetPose, Option<SceneId>),
     /// Asks the rules whether the player may go to this scene, and moves nobody. It is always answered.
-    Consult(PartyId, SceneId),
+    AskForVeto(PollId, SceneId),
     /// The player's request is good, but the player has to stand still for this long first.
     Cast(wire::Transfer, Duration),
     RefuseTransfer(Refusal),

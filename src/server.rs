@@ -45,7 +45,7 @@ impl Server {
 
     /// Like [`start`](Self::start), with rules that the config can name.
     pub fn start_with(config: &Config, rules: Rules) -> Result<Self, Error> {
-        let config = &rules.bind(config)?;
+        let config = &config.bind_rules(&rules)?;
         check(config)?;
         warn(config);
         let layout = runtime::layout(config)?;
@@ -60,7 +60,7 @@ impl Server {
                 )
             })?;
         }
-        let (runtime, cluster, control) = runtime::confined(&layout.spare, || {
+        let (runtime, cluster, control) = runtime::with_affinity(&layout.spare, || {
             let (finished, uploads) = is_cluster.then(ClusterThreads::upload_queue).unzip();
             let mut runtime = Runtime::start(config, &layout, &Arc::new(rules), &store, finished)?;
             let cluster = uploads

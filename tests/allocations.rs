@@ -49,17 +49,20 @@ fn lockstep(frame_hz: u32, inputs_hz: u32) -> u64 {
     let mut sim = Sim::new(&Config::from_toml(&config).unwrap());
     for token in sim.create_room("test", &[0, 1].repeat(5)).1 {
         let phone = sim.join(&token);
-        sim.phones[phone].client.ready(&[]).unwrap();
+        sim.lockstep_peers[phone].client.ready(&[]).unwrap();
     }
     sim.advance(Duration::from_secs(1));
     let count = count(&mut sim, |sim, turn| {
-        for phone in
-            sim.phones.iter_mut().filter(|_| turn.is_multiple_of(TURNS_A_SECOND / inputs_hz))
+        for phone in sim
+            .lockstep_peers
+            .iter_mut()
+            .filter(|_| turn.is_multiple_of(TURNS_A_SECOND / inputs_hz))
         {
             phone.client.send_input(1, &[7; 16]).unwrap();
         }
     });
-    let inputs: usize = sim.phones[0].frames.iter().map(|frame| frame.inputs().count()).sum();
+    let inputs: usize =
+        sim.lockstep_peers[0].frames.iter().map(|frame| frame.inputs().count()).sum();
     assert!(inputs > 390 * inputs_hz as usize);
     count
 }
@@ -83,10 +86,10 @@ fn printing_a_replays_frames_takes_a_few_times_the_memory_of_what_is_printed() {
     let mut sim = Sim::new(&Config::from_toml("").unwrap());
     let (room, tokens) = sim.create_room("lockstep", &[0]);
     let phone = sim.join(&tokens[0]);
-    sim.phones[phone].client.ready(b"").unwrap();
+    sim.lockstep_peers[phone].client.ready(b"").unwrap();
     sim.advance(Duration::from_secs(1));
     for _ in 0..300 {
-        (0..5).for_each(|_| _ = sim.phones[phone].client.send_input(1, &[7; 16]).unwrap());
+        (0..5).for_each(|_| _ = sim.lockstep_peers[phone].client.send_input(1, &[7; 16]).unwrap());
         sim.advance(Duration::from_millis(36));
     }
     let (file, mut printed) = (std::fs::read(sim.disk.path(room)).unwrap(), 0);

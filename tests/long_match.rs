@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use tickshard::Config;
-use tickshard::sim::{Impairment, RoomState, Sim, Trace, Wire};
+use tickshard::sim::{EmulatedPath, Impairment, RoomState, Sim, Trace};
 use tickshard_client::Time;
 
 #[test]
@@ -13,7 +13,7 @@ fn the_room_stays_within_1_5_mib_and_a_new_process_has_20_minutes_in_10_s_at_10_
     sim.step = Duration::from_secs(1) / 120;
     let (room, tokens) = sim.create_room("lockstep", &[0, 0, 0, 0, 0, 1, 1, 1, 1, 1]);
     let mut phones: Vec<usize> = tokens.iter().map(|token| sim.join(token)).collect();
-    sim.phones.iter_mut().for_each(|phone| phone.client.ready(b"").unwrap());
+    sim.lockstep_peers.iter_mut().for_each(|phone| phone.client.ready(b"").unwrap());
     // A spectator who goes for good must cost nothing.
     let spectator = sim.backend().add_spectator(room).unwrap();
     sim.join(&spectator);
@@ -25,20 +25,21 @@ fn the_room_stays_within_1_5_mib_and_a_new_process_has_20_minutes_in_10_s_at_10_
         }
     };
     turns(&mut sim, 120);
-    sim.phones[10].runs = false;
+    sim.lockstep_peers[10].runs = false;
 
     let (mut frames, mut digests) = ([0_u32; 12], [0_u32; 12]);
     let (crash, mut caught_up) = (Time::ZERO + Duration::from_secs(20 * 60), None);
     while matches!(sim.room(room), RoomState::Open(_)) {
-        if sim.now >= crash && sim.phones.len() == 11 {
-            sim.phones[9].runs = false;
+        if sim.now >= crash && sim.lockstep_peers.len() == 11 {
+            sim.lockstep_peers[9].runs = false;
             phones[9] = sim.join(&tokens[9]);
             let network = Impairment { delay: Duration::from_millis(40), ..Default::default() };
-            sim.phones[11].down = Wire::new(network, 1).through(Trace::steady(10_000), sim.now);
-            sim.phones[11].impair(network);
+            sim.lockstep_peers[11].down =
+                EmulatedPath::new(network, 1).through(Trace::steady(10_000), sim.now);
+            sim.lockstep_peers[11].impair(network);
         }
         for &index in &phones {
-            let phone = &mut sim.phones[index];
+            let phone = &mut sim.lockstep_peers[index];
             if phone
                 .client
                 .seat()
@@ -59,7 +60,7 @@ fn the_room_stays_within_1_5_mib_and_a_new_process_has_20_minutes_in_10_s_at_10_
     }
     turns(&mut sim, 131 * 120);
     for index in [0, 11] {
-        let rest = sim.phones[index].frames.iter();
+        let rest = sim.lockstep_peers[index].frames.iter();
         digests[index] = rest.fold(digests[index], |it, frame| {
             it.rotate_left(1) ^ frame.seed ^ frame.inputs().count() as u32
         });

@@ -47,11 +47,11 @@ fn frame_merge(criterion: &mut Criterion) {
     let mut sim = one_shard("", Rules::default());
     for token in sim.create_room("test", &[0, 1].repeat(5)).1 {
         let phone = sim.join(&token);
-        sim.phones[phone].client.ready(&[]).unwrap();
+        sim.lockstep_peers[phone].client.ready(&[]).unwrap();
     }
     sim.advance(Duration::from_secs(1));
     let mut tick = || {
-        for phone in &mut sim.phones {
+        for phone in &mut sim.lockstep_peers {
             phone.client.send_input(1, &[7; 16]).unwrap();
             phone.frames.clear();
         }
@@ -67,13 +67,13 @@ fn snapshots(criterion: &mut Criterion) {
         one_shard("rules = 'circles'", Rules::default().arena("circles", "1", Circles::new));
     for token in sim.create_room("test", &[0, 1].repeat(FIGHTERS as usize / 2)).1 {
         let phone = sim.join_arena(&token);
-        sim.arena_phones[phone].client.ready(&[]).unwrap();
+        sim.arena_peers[phone].client.ready(&[]).unwrap();
     }
     sim.advance(Duration::from_secs(2));
     let mut tick = || {
         let (before, took) = (sim.now, timed_turn(&mut sim));
-        assert!(sim.arena_phones[0].client.signal(sim.now).silence <= sim.now - before);
-        sim.arena_phones.iter_mut().for_each(|phone| phone.events.clear());
+        assert!(sim.arena_peers[0].client.signal(sim.now).silence <= sim.now - before);
+        sim.arena_peers.iter_mut().for_each(|phone| phone.events.clear());
         took
     };
     criterion.bench_function(

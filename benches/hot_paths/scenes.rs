@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use criterion::Criterion;
 use tickshard::Config;
-use tickshard::sim::scene::{self, Character, MemberId, Pose, Profile, Scene, Scratch};
+use tickshard::sim::scene::{self, Character, MemberId, PlayerProfile, Pose, Scene, SendBuffers};
 use tickshard_proto::{PlayerId, Time, wire};
 
 use crate::timed;
@@ -26,7 +26,7 @@ struct Crowd {
     width: f32,
     walkers: Vec<Walker>,
     due: Vec<MemberId>,
-    scratch: Scratch,
+    scratch: SendBuffers,
     out: Vec<u8>,
     /// Sent in the last second.
     bytes: usize,
@@ -42,7 +42,7 @@ impl Crowd {
             let name = wire::Profile { name: format!("bot {player}"), ..Default::default() };
             let character = Character::new(
                 PlayerId(player),
-                Profile::new(name, Default::default()).unwrap(),
+                PlayerProfile::new(name, Default::default()).unwrap(),
                 None,
             );
             let position =
@@ -116,6 +116,6 @@ pub fn all(criterion: &mut Criterion) {
     }
     let crowd = Crowd::new(5000, 580.0);
     criterion.bench_function("scene/the console's map of 5000", |bencher| {
-        bencher.iter(|| crowd.scene.map(Some(PlayerId(1))));
+        bencher.iter(|| crowd.scene.overview(Some(PlayerId(1))));
     });
 }

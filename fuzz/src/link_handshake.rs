@@ -61,7 +61,7 @@ pub fn run(script: &Script) -> bool {
                 sim.send_datagram(stranger, [&header(number, theirs.address), rest].concat())
             }
             COPY => {
-                let address = sim.phones[bystander].address;
+                let address = sim.lockstep_peers[bystander].address;
                 let seen = tap.iter().filter(|it| it.to_server && it.address == address);
                 let mut copy = seen.cycle().nth(number.into()).unwrap().bytes.clone();
                 copy.iter_mut().zip(rest).for_each(|(byte, change)| *byte ^= change);
@@ -105,7 +105,7 @@ pub fn run(script: &Script) -> bool {
             [true, false].map(|up| datagrams(address, up).map(Vec::len).sum::<usize>());
         assert!(got <= sent, "{sent} bytes were answered with {got}");
     }
-    let phone = &sim.phones[bystander];
+    let phone = &sim.lockstep_peers[bystander];
     let end = phone.events.iter().find(|it| matches!(it, Event::Ended { .. }));
     // The room gives up on those who are not ready after 30 s.
     if sim.now - Default::default() < game::TICK * 800 {

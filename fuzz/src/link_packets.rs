@@ -137,7 +137,7 @@ impl Rogue {
             }
             Way::Stream(peer) => {
                 let packet = client_message::Body::Packet(packet.into());
-                framing::put_alone(&mut sim.peers[*peer].up, packet);
+                framing::put_as_batch(&mut sim.peers[*peer].up, packet);
             }
         }
     }
@@ -208,7 +208,7 @@ fn prove(sim: &mut Sim, token: &SeatToken, link: &[u8]) -> (Way, Vec<u8>) {
     let peer = sim.connect(Login::ticket(""));
     (sim.peers[peer].runs, sim.peers[peer].up) = (false, framing::opening());
     let ask = client_message::Body::AskChallenge(wire::AskChallenge {});
-    framing::put_alone(&mut sim.peers[peer].up, ask);
+    framing::put_as_batch(&mut sim.peers[peer].up, ask);
     sim.advance(game::TICK * 2);
     let Some(server_message::Body::Challenge(challenge)) = heard(sim, peer).pop() else {
         panic!("a stream got no challenge")
@@ -221,7 +221,7 @@ fn prove(sim: &mut Sim, token: &SeatToken, link: &[u8]) -> (Way, Vec<u8>) {
         link: link.to_vec().into(),
         mac: Signer::new(&token.secret).prove(&challenge).into(),
     };
-    framing::put_alone(&mut sim.peers[peer].up, client_message::Body::Proof(proof));
+    framing::put_as_batch(&mut sim.peers[peer].up, client_message::Body::Proof(proof));
     sim.advance(game::TICK * 3);
     (Way::Stream(peer), challenge.into())
 }
@@ -235,10 +235,10 @@ fn into_room(script: &Script, room_type: usize, setup: u8) -> bool {
     sim.turn();
     if is_arena {
         sim.join_arena(&tokens[0]);
-        sim.arena_phones[0].client.ready(b"").unwrap();
+        sim.arena_peers[0].client.ready(b"").unwrap();
     } else {
         sim.join(&tokens[0]);
-        sim.phones[0].client.ready(b"").unwrap();
+        sim.lockstep_peers[0].client.ready(b"").unwrap();
     }
 
     let mut rogue = Rogue::join(sim, tokens[1].parse().unwrap(), setup & ON_STREAM != 0);
@@ -260,17 +260,18 @@ fn into_room(script: &Script, room_type: usize, setup: u8) -> bool {
         sim.turn();
         rogue.receive(sim);
         let now = sim.now;
-        sim.arena_phones.iter_mut().for_each(|phone| send_command(&mut phone.client, now));
-        sim.phones.iter_mut().for_each(|phone| _ = phone.client.send_input(1, b"go"));
+        sim.arena_peers.iter_mut().for_each(|phone| send_command(&mut phone.client, now));
+        sim.lockstep_peers.iter_mut().for_each(|phone| _ = phone.client.send_input(1, b"go"));
     }
     sim.shut_down();
     sim.advance(game::TICK * 3);
 
-    let lockstep_ends = sim.phones.iter().flat_map(|it| &it.events).filter_map(|it| match it {
-        lockstep::Event::Ended { reason, detail, .. } => Some((reason, detail)),
-        _ => None,
-    });
-    let arena_ends = sim.arena_phones.iter().flat_map(|it| &it.events).filter_map(|it| match it {
+    let lockstep_ends =
+        sim.lockstep_peers.iter().flat_map(|it| &it.events).filter_map(|it| match it {
+            lockstep::Event::Ended { reason, detail, .. } => Some((reason, detail)),
+            _ => None,
+        });
+    let arena_ends = sim.arena_peers.iter().flat_map(|it| &it.events).filter_map(|it| match it {
         arena::Event::Ended { reason, detail, .. } => Some((reason, detail)),
         _ => None,
     });
@@ -287,7 +288,7 @@ fn into_room(script: &Script, room_type: usize, setup: u8) -> bool {
         return rerun.commands[1] > 0;
     }
     let (frames, damage) = replays::frames(&file);
-    assert!(damage.is_none() && frames.starts_with(&sim.phones[0].frames));
+    assert!(damage.is_none() && frames.starts_with(&sim.lockstep_peers[0].frames));
     frames.iter().flat_map(|frame| frame.inputs()).any(|it| is_spectator || it.sender.0 == 1)
 }
 

@@ -92,7 +92,7 @@ fn assert_sealing_keeps_what_is_sound(file: &[u8]) {
     std::fs::create_dir(path.parent().unwrap()).unwrap();
     std::fs::write(&path, file).unwrap();
     let seal = || {
-        let frames = harness::seal_replay(data.path(), room, None);
+        let frames = harness::repair_replay(data.path(), room, None);
         (frames, std::fs::read(&path).unwrap_or_default())
     };
     let once = seal();

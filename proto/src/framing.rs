@@ -52,7 +52,7 @@ pub fn opening() -> Vec<u8> {
 }
 
 /// Appends a client's message as a batch of its own.
-pub fn put_alone(out: &mut Vec<u8>, body: client_message::Body) {
+pub fn put_as_batch(out: &mut Vec<u8>, body: client_message::Body) {
     put(out, &ClientBatch { messages: vec![ClientMessage { body: Some(body) }] });
 }
 

@@ -93,7 +93,7 @@ pub struct Record<'a> {
 impl Cursor {
     /// The cursor for an excerpt of a file. The excerpt must begin with the checksum that comes
     /// before its first record.
-    pub const PIECE: Self = Self { offset: CHECKSUM_BYTES };
+    pub const EXCERPT: Self = Self { offset: CHECKSUM_BYTES };
 
     /// Checks the header of a whole file, and returns the position of its first record.
     pub fn open(file: &[u8]) -> Result<Self, BadReplay> {

@@ -163,7 +163,7 @@ fn a_stream_proves_its_seat_and_carries_bare_packets() {
             mac: Signer::new(&SECRET).prove(&COOKIE).into(),
             ..Default::default()
         };
-        framing::put_alone(out, client_message::Body::Proof(proof));
+        framing::put_as_batch(out, client_message::Body::Proof(proof));
     });
     let mut packet = Vec::new();
     send_roster(&mut Link::server(None), &mut packet);

@@ -171,7 +171,11 @@ fn a_silent_peer_is_sent_no_repeats_and_in_the_end_next_to_nothing() {
         let sent = ticks.flat_map(|tick| {
             server.append(vec![0; 180]);
             let now = Time::ZERO + TICK * tick;
-            if server.link.has_news(now, server.log.end()) { server.send(tick) } else { vec![] }
+            if server.link.has_data_to_send(now, server.log.end()) {
+                server.send(tick)
+            } else {
+                vec![]
+            }
         });
         sent.map(|datagram| datagram.len()).sum::<usize>()
     };
@@ -264,7 +268,7 @@ fn the_last_record_is_repeated_though_none_follows_it() {
     let [mut server, _] = ends();
     server.append(vec![0; 180]);
     let due = (0..5).filter(|&tick| {
-        let is_due = server.link.has_news(Time::ZERO + TICK * tick, server.log.end());
+        let is_due = server.link.has_data_to_send(Time::ZERO + TICK * tick, server.log.end());
         is_due && server.send(tick)[0].len() > 180
     });
     assert_eq!(Vec::from_iter(due), [0, 1, 2]);
@@ -293,7 +297,7 @@ fn a_stream_holds_a_sender_back_while_its_records_are_not_taken_and_loses_none()
     let mut log = Log::default();
     (0..1000_u32).for_each(|number| log.append(&format!("{number:100}"), usize::MAX));
     let pass = |now, from: &mut Link, log: &Log, to: &mut Link| {
-        while from.has_news(now, log.end()) {
+        while from.has_data_to_send(now, log.end()) {
             let (log, mut packet) = (Some((log, log.end())), Vec::new());
             from.send(now, Outgoing { log, status: &[], limit: usize::MAX }, &mut packet);
             to.receive_packet(now, &packet).unwrap();

@@ -10,7 +10,6 @@
 
 pub mod arena;
 pub mod engine;
-mod old;
 mod registry;
 pub mod scene;
 mod slots;

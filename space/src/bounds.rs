@@ -17,14 +17,14 @@ pub struct Bounds {
 impl Bounds {
     /// Whether a point is inside.
     #[inline]
-    pub fn contain(&self, point: Point) -> bool {
+    pub fn contains(&self, point: Point) -> bool {
         (self.min.x..=self.max.x).contains(&point.x) && (self.min.z..=self.max.z).contains(&point.z)
     }
 
     /// Rounds a position to a point. Returns `None` if it is not finite, or the point is outside.
     #[inline]
     pub fn point_inside(&self, position: Vector) -> Option<Point> {
-        Point::round(position).filter(|&point| self.contain(point))
+        Point::round(position).filter(|&point| self.contains(point))
     }
 
     /// The nearest point inside.

@@ -50,16 +50,6 @@ impl Error {
         let cause = cause.into();
         Self { kind, message: format!("{what}: {cause}"), source: Some(cause) }
     }
-
-    // old interface
-    pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self::of(ErrorKind::Invalid, message)
-    }
-
-    // old interface
-    pub(crate) fn system(what: impl Display, cause: impl Display) -> Self {
-        Self::caused(ErrorKind::System, what, cause.to_string())
-    }
 }
 
 impl From<FileError> for Error {

@@ -14,7 +14,7 @@ const TICK_EDGES: &[u64] = &[
     100_000, 250_000, 1_000_000, 10_000_000,
 ];
 /// The buckets' edges for round trips and for the store's commits, in microseconds.
-pub const TRIP_EDGES: &[u64] = &[
+pub const ROUND_TRIP_EDGES: &[u64] = &[
     1_000, 5_000, 10_000, 25_000, 50_000, 75_000, 100_000, 150_000, 250_000, 500_000, 1_000_000,
     5_000_000,
 ];
@@ -76,9 +76,9 @@ impl Default for Histograms {
         Self {
             tick_lateness: Histogram::new(TICK_EDGES),
             tick_time: Histogram::new(TICK_EDGES),
-            link_round_trip: Histogram::new(TRIP_EDGES),
+            link_round_trip: Histogram::new(ROUND_TRIP_EDGES),
             link_loss: Histogram::new(LOSS_EDGES),
-            stream_round_trip: Histogram::new(TRIP_EDGES),
+            stream_round_trip: Histogram::new(ROUND_TRIP_EDGES),
         }
     }
 }

@@ -52,7 +52,7 @@ impl Api {
             && let Some(earlier) =
                 self.local.read(move |store| rooms::with_key(store, &key)).await?
         {
-            return Ok(RoomId(earlier.outline.id.parse().expect("a room's id is a number")));
+            return Ok(RoomId(earlier.summary.id.parse().expect("a room's id is a number")));
         }
         self.send(Command::CreateRoom(request)).await
     }

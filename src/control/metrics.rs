@@ -80,7 +80,7 @@ pub async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResponse, P
     });
     let disk = tokio::time::timeout(Duration::from_secs(2), disk).await.ok().and_then(Result::ok);
     let cluster = api.router.as_ref().map(|Router { cluster, .. }| ClusterCounts {
-        hosts: cluster.hosts().iter().filter(|host| host.is_heard).count(),
+        hosts: cluster.hosts().iter().filter(|host| host.is_alive).count(),
         is_cut_off: cluster.database().is_cut_off(),
         leases_lost: cluster.leases_lost.load(Ordering::Relaxed),
     });

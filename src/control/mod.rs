@@ -37,7 +37,7 @@ use std::time::Duration;
 use tokio::sync::{oneshot, watch};
 
 use crate::base::error::ErrorKind;
-use crate::runtime::{Runtime, give_way};
+use crate::runtime::{Runtime, lower_priority};
 use crate::store::Store;
 use crate::{Config, Error};
 use api::Api;
@@ -133,7 +133,7 @@ impl Control {
 
         let (stop, stopped) = oneshot::channel();
         let thread = std::thread::Builder::new().name("control".into()).spawn(move || {
-            give_way();
+            lower_priority();
             executor.spawn(load_history::record(api.local.clone(), samples));
             executor.spawn(certificate::watch(api.local.clone()));
             if let Some((router, calls)) = api.router.clone().zip(incoming_calls) {

@@ -24,7 +24,8 @@ use crate::world::command::{Authority, Choice, Command, HeldPlaces, PlayerDetail
 const MOST_GUEST_OF: usize = 100;
 
 #[derive(Serialize, ToSchema)]
-pub struct Player {
+#[schema(as = Player)]
+pub struct PlayerResponse {
     #[serde(flatten)]
     location: PlayerLocation,
     /// As it is signed.
@@ -45,11 +46,14 @@ struct OwnSeat {
 }
 
 /// Find a player who is logged in
-#[utoipa::path(get, path = "/v1/players/{zone}/{id}", params(PlayerPath), responses((status = 200, description = "Where it is.", body = Player)))]
-pub async fn read_player(State(api): State<Api>, who: PlayerPath) -> Result<Json<Player>, Problem> {
+#[utoipa::path(get, path = "/v1/players/{zone}/{id}", params(PlayerPath), responses((status = 200, description = "Where it is.", body = PlayerResponse)))]
+pub async fn read_player(
+    State(api): State<Api>,
+    who: PlayerPath,
+) -> Result<Json<PlayerResponse>, Problem> {
     let details: Box<PlayerDetails> = api.send(Command::Locate(who.identity())).await?;
     let PlayerDetails { name, instance, position, facing, is_dropped, team, seats } = *details;
-    Ok(Json(Player {
+    Ok(Json(PlayerResponse {
         location: PlayerLocation::new(who.identity(), instance),
         name,
         position: describe::position(position),
@@ -66,7 +70,8 @@ pub async fn read_player(State(api): State<Api>, who: PlayerPath) -> Result<Json
 /// Either `scene`, with any of what picks the copy and the spot, or `back`.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Transfer {
+#[schema(as = Transfer)]
+pub struct TransferRequest {
     scene: Option<u32>,
     /// To its last main scene.
     #[serde(default)]
@@ -101,13 +106,13 @@ pub struct Transferred {
     post,
     path = "/v1/players/{zone}/{id}/transfer",
     params(PlayerPath),
-    request_body = Transfer,
+    request_body = TransferRequest,
     responses((status = 200, description = "Places are held.", body = Transferred)),
 )]
 pub async fn transfer_player(
     State(api): State<Api>,
     who: PlayerPath,
-    Body(body): Body<Transfer>,
+    Body(body): Body<TransferRequest>,
 ) -> Result<Json<Transferred>, Problem> {
     if body.scene.is_some() == body.back {
         return Err(Problem::invalid("scene", "give either `scene` or `\"back\": true`"));

@@ -52,7 +52,7 @@ pub struct Cancel {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub struct Listing {
+pub struct RoomQuery {
     state: Option<StateFilter>,
     order: Option<ListOrder>,
     /// An earlier page's `next`.
@@ -69,7 +69,8 @@ pub enum ListOrder {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Rooms {
+#[schema(as = Rooms)]
+pub struct RoomPage {
     rooms: Vec<RoomSummary>,
     /// Null on the last page.
     next: Option<String>,
@@ -97,22 +98,22 @@ pub async fn create_room(
     })?;
     if !is_as_asked(&room, &request) {
         let detail =
-            format!("room {} was created with this key and a different request", room.outline.id);
+            format!("room {} was created with this key and a different request", room.summary.id);
         return Err(Problem::new(StatusCode::CONFLICT, detail).at("key"));
     }
     Ok((
         StatusCode::CREATED,
-        [(header::LOCATION, format!("/v1/rooms/{}", room.outline.id))],
+        [(header::LOCATION, format!("/v1/rooms/{}", room.summary.id))],
         Json(room),
     ))
 }
 
 /// List rooms, in the order of their creation
-#[utoipa::path(get, path = "/v1/rooms", params(Listing), responses((status = 200, description = "A page.", body = Rooms)))]
+#[utoipa::path(get, path = "/v1/rooms", params(RoomQuery), responses((status = 200, description = "A page.", body = RoomPage)))]
 pub async fn list_rooms(
     State(api): State<Api>,
-    Query(asked): Query<Listing>,
-) -> Result<Json<Rooms>, Problem> {
+    Query(asked): Query<RoomQuery>,
+) -> Result<Json<RoomPage>, Problem> {
     let limit = Limit::or_default(asked.limit);
     let filter = RoomFilter {
         state: asked.state,
@@ -121,7 +122,7 @@ pub async fn list_rooms(
         limit: limit + 1,
     };
     let mut rooms = api.local.read(|store| rooms::list(store, filter)).await?;
-    Ok(Json(Rooms { next: turn_page(&mut rooms, limit, |room| &room.id), rooms }))
+    Ok(Json(RoomPage { next: turn_page(&mut rooms, limit, |room| &room.id), rooms }))
 }
 
 /// Read a room's state and result
@@ -171,9 +172,9 @@ pub async fn fetch(api: &Api, id: u64) -> Result<Room, Problem> {
         .ok_or_else(|| Problem::missing("room", id))
 }
 
-fn is_as_asked(Room { outline, seats, .. }: &Room, request: &RoomRequest) -> bool {
+fn is_as_asked(Room { summary, seats, .. }: &Room, request: &RoomRequest) -> bool {
     let asked = request.seats.iter().map(|seat| (seat.zone.0, seat.player.to_string(), seat.side));
-    (&outline.r#type, &outline.version) == (&request.room_type, &request.version)
+    (&summary.r#type, &summary.version) == (&request.room_type, &request.version)
         && asked.eq(seats.iter().map(|seat| (seat.zone, seat.player.clone(), seat.side)))
 }
 

@@ -17,14 +17,15 @@ use crate::world::command::{Command, InstanceDetails, Label};
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub struct Listing {
+pub struct SceneQuery {
     /// An earlier page's `next`.
     after: Option<Id>,
     limit: Option<Limit>,
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Scenes {
+#[schema(as = Scenes)]
+pub struct ScenePage {
     scenes: Vec<Scene>,
     /// Null on the last page.
     next: Option<String>,
@@ -53,17 +54,17 @@ struct Scene {
 }
 
 /// List the open instances
-#[utoipa::path(get, path = "/v1/scenes", params(Listing), responses((status = 200, description = "A page.", body = Scenes)))]
+#[utoipa::path(get, path = "/v1/scenes", params(SceneQuery), responses((status = 200, description = "A page.", body = ScenePage)))]
 pub async fn list_scenes(
     State(api): State<Api>,
-    Query(asked): Query<Listing>,
-) -> Result<Json<Scenes>, Problem> {
+    Query(asked): Query<SceneQuery>,
+) -> Result<Json<ScenePage>, Problem> {
     let (after, limit) =
         (InstanceId(asked.after.map_or(0, |id| id.0)), Limit::or_default(asked.limit));
     let page: Vec<InstanceDetails> =
         api.send(Command::ListInstances { after, limit: limit + 1 }).await?;
     let mut scenes = page.into_iter().map(describe).collect();
-    Ok(Json(Scenes {
+    Ok(Json(ScenePage {
         next: turn_page(&mut scenes, limit, |scene| &scene.location.instance),
         scenes,
     }))

@@ -18,7 +18,8 @@ use crate::world::command::Command;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Drain {
+#[schema(as = Drain)]
+pub struct DrainRequest {
     /// How long rooms may play on. The default is the config's `drain_s`.
     #[schema(value_type = Option<u32>, maximum = 86400)]
     deadline_s: Option<Within<0, 86_400>>,
@@ -87,12 +88,12 @@ pub async fn reload(State(api): State<Api>) -> Result<Response, Problem> {
 #[utoipa::path(
     post,
     path = "/v1/drain",
-    request_body = Option<Drain>,
+    request_body = Option<DrainRequest>,
     responses((status = 202, description = "It has begun.", body = Draining)),
 )]
 pub async fn drain(
     State(api): State<Api>,
-    Body(body): Body<Drain>,
+    Body(body): Body<DrainRequest>,
 ) -> Result<(StatusCode, Json<Draining>), Problem> {
     let redirect = body.redirect.map(|address| check::advertise(&address)).transpose();
     let redirect = redirect.map_err(|problem| Problem::invalid("redirect", problem))?;

@@ -22,13 +22,3 @@
 pub use tickshard_rules::{
     EntityId, NpcId, PlayerId, Position, Rules, SceneId, SeatId, ZoneId, arena, scene,
 };
-
-use tickshard_rules::engine::Bind;
-
-impl Bind for crate::Config {
-    type Bound = Result<Self, Vec<crate::base::text::FileError>>;
-
-    fn bind_to(&self, rules: &Rules) -> Self::Bound {
-        self.bind_rules(rules)
-    }
-}

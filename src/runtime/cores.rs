@@ -25,7 +25,7 @@ pub fn layout(config: &Config) -> Result<Layout, Error> {
 
 /// Keeps the threads that `start` spawns to `cores`, unless that is empty. The calling thread gets
 /// its own affinity back.
-pub fn confined<T>(cores: &[usize], start: impl FnOnce() -> T) -> T {
+pub fn with_affinity<T>(cores: &[usize], start: impl FnOnce() -> T) -> T {
     let before = usable_cores();
     // If a sandbox refuses this, it also refuses to pin the shards, and that is reported.
     pin(cores).ok();
@@ -43,6 +43,6 @@ pub fn pin(cores: &[usize]) -> io::Result<()> {
 
 /// Lowers the priority of this thread and of those that it starts. Otherwise a commit of the store
 /// could hold up a shard on the same core for milliseconds. They still get a tenth of a busy core.
-pub fn give_way() {
+pub fn lower_priority() {
     rustix::process::nice(10).ok();
 }

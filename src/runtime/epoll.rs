@@ -10,7 +10,7 @@ use slotmap::{Key, KeyData, SecondaryMap};
 use socket2::Socket;
 use tickshard_proto::Time;
 
-use super::doorbell::Readiness;
+use super::waker::Readiness;
 use crate::net::stream::StreamId;
 use crate::shard::io::StreamIo;
 use crate::shard::{Shard, SocketEvent};

@@ -6,7 +6,6 @@ mod acceptor;
 mod bind;
 mod cores;
 mod descriptors;
-mod doorbell;
 mod epoll;
 mod handle;
 pub mod machine;
@@ -15,6 +14,7 @@ mod shard_thread;
 mod store_threads;
 pub mod udp;
 mod uring;
+mod waker;
 mod world_thread;
 
 use std::net::SocketAddr;
@@ -28,7 +28,7 @@ use ring::rand::SystemRandom;
 use rustix::time::{ClockId, clock_gettime};
 use tickshard_proto::{RoomId, Time};
 
-pub use cores::{confined, give_way, layout, pin};
+pub use cores::{layout, lower_priority, pin, with_affinity};
 pub use descriptors::raise_descriptor_limit;
 pub use handle::{Handle, ReplyTo};
 pub use replays_thread::ReplayCall;
@@ -44,8 +44,8 @@ use crate::shard::Shard;
 use crate::store::Store;
 use crate::store::replays::Replays;
 use crate::world::RoomToPlace;
-use doorbell::Doorbell;
 use shard_thread::ShardThread;
+use waker::Waker;
 use world_thread::{ShardEnds, WorldThread, restore_world};
 
 /// The number of messages that each channel between a shard and the world holds.
@@ -85,7 +85,7 @@ pub struct Runtime {
     stop: Arc<AtomicBool>,
     /// This is set once every shard has stopped, or has been left behind because it hangs.
     shards_are_done: Arc<AtomicBool>,
-    doorbells: Vec<Arc<Doorbell>>,
+    wakers: Vec<Arc<Waker>>,
     /// The world's thread, and then the shards' in order.
     threads: Vec<JoinHandle<()>>,
     /// The threads of the store and the replays, which a disk that hangs can block.
@@ -122,13 +122,13 @@ impl Runtime {
         let mut world_ends = Vec::new();
         let mut shard_ends = Vec::new();
         for replays in replays_ends {
-            let doorbell = Arc::new(Doorbell::new().map_err(cannot_start)?);
+            let waker = Arc::new(Waker::new().map_err(cannot_start)?);
             let (orders, inbox) = rtrb::RingBuffer::new(CHANNEL);
             let (outbox, messages) = rtrb::RingBuffer::new(CHANNEL);
-            world_ends.push(ShardEnds { orders, messages, doorbell: doorbell.clone() });
-            shard_ends.push((inbox, outbox, doorbell, replays));
+            world_ends.push(ShardEnds { orders, messages, waker: waker.clone() });
+            shard_ends.push((inbox, outbox, waker, replays));
         }
-        let doorbells = world_ends.iter().map(|ends| ends.doorbell.clone()).collect();
+        let wakers = world_ends.iter().map(|ends| ends.waker.clone()).collect();
 
         let address = config.advertise.clone().unwrap_or_else(|| listen.to_string());
         let world = restore_world(config, store, shards, &address, entropy()?, clock)?;
@@ -146,14 +146,14 @@ impl Runtime {
             rooms_to_place: Some(rooms_to_place),
             stop,
             shards_are_done,
-            doorbells,
+            wakers,
             threads: vec![thread],
             disk_threads: vec![replays_thread],
         };
         let store_threads = store_threads.spawn(store, &runtime.world, runtime.replays.clone());
         runtime.disk_threads.extend(store_threads.map_err(cannot_start)?);
 
-        for (index, (port, (inbox, outbox, doorbell, replays))) in
+        for (index, (port, (inbox, outbox, waker, replays))) in
             ports.into_iter().zip(shard_ends).enumerate()
         {
             let thread = ShardThread {
@@ -166,7 +166,7 @@ impl Runtime {
                 ),
                 inbox,
                 outbox,
-                doorbell,
+                waker,
                 replays,
                 world: runtime.threads[0].thread().clone(),
                 clock,
@@ -190,7 +190,7 @@ impl Runtime {
     }
 
     pub fn shards(&self) -> usize {
-        self.doorbells.len()
+        self.wakers.len()
     }
 
     /// Keeps the stop from waiting for these shards, which hang.
@@ -209,7 +209,7 @@ impl Runtime {
 impl Drop for Runtime {
     fn drop(&mut self) {
         self.stop.store(true, Ordering::Relaxed);
-        self.doorbells.iter().for_each(|doorbell| doorbell.ring());
+        self.wakers.iter().for_each(|waker| waker.wake());
         // A shard may itself wait for the replays' disk.
         wait_for(&self.threads, 2 * replays_thread::PATIENCE);
         self.shards_are_done.store(true, Ordering::Release);
@@ -243,7 +243,7 @@ fn pin_shard(core: Option<usize>, is_listed: bool) -> std::io::Result<()> {
 
 /// Tries a whole ring, since a sandbox or an old kernel can refuse any part of it.
 pub fn try_ring() -> std::io::Result<()> {
-    uring::Uring::new(&Doorbell::new()?).map(drop)
+    uring::Uring::new(&Waker::new()?).map(drop)
 }
 
 fn choose_io(asked: Io) -> Result<Io, Error> {

@@ -14,7 +14,7 @@ use rtrb::{Consumer, Producer, RingBuffer};
 use tickshard_proto::{RoomId, Time};
 
 use super::handle::{Handle, ReplyTo, pump};
-use super::{CHANNEL, give_way, since_1970};
+use super::{CHANNEL, lower_priority, since_1970};
 use crate::room::{FromReplays, ToReplays};
 use crate::shard::Shard;
 use crate::store::replays::Replays;
@@ -105,7 +105,7 @@ fn run(
     finished: Option<SyncSender<RoomId>>,
     shards_are_done: &AtomicBool,
 ) {
-    give_way();
+    lower_priority();
     loop {
         // The stop and the calls are read before the shards' channels. So every request that was
         // sent before them is served in this pass.

@@ -18,12 +18,12 @@ use tickshard_proto::Time;
 
 use super::acceptor::Acceptor;
 use super::bind::Port;
-use super::doorbell::{Doorbell, Readiness};
 use super::epoll::Epoll;
 use super::handle::pump;
 use super::replays_thread::ReplaysEnds;
 use super::udp::Udp;
 use super::uring::Uring;
+use super::waker::{Readiness, Waker};
 use super::{CHANNEL, Clock};
 use crate::config::Io;
 use crate::messages::{ToShard, ToWorld};
@@ -41,7 +41,7 @@ pub struct ShardThread {
     pub shard: Shard,
     pub inbox: Consumer<ToShard>,
     pub outbox: Producer<ToWorld>,
-    pub doorbell: Arc<Doorbell>,
+    pub waker: Arc<Waker>,
     pub world: Thread,
     pub replays: ReplaysEnds,
     pub clock: Clock,
@@ -70,7 +70,7 @@ impl ShardThread {
         if io == Io::Epoll {
             return self.run(Epoll::new(), port, started);
         }
-        let uring = Uring::new(&self.doorbell);
+        let uring = Uring::new(&self.waker);
         self.run(uring, port, started);
     }
 
@@ -111,7 +111,7 @@ impl<S: StreamIo + Readiness, D: DatagramIo + AsFd> ShardLoop<S, D> {
     }
 
     fn sleep(&mut self, had_input: bool) -> io::Result<Readable> {
-        let ShardThread { shard, inbox, doorbell, clock, .. } = &mut self.thread;
+        let ShardThread { shard, inbox, waker, clock, .. } = &mut self.thread;
         let now = clock.now();
         let is_paused = self.acceptor.is_paused(now);
         let mut wait = shard.poll_timeout() - now;
@@ -121,17 +121,17 @@ impl<S: StreamIo + Readiness, D: DatagramIo + AsFd> ShardLoop<S, D> {
             }
             wait = Duration::ZERO;
         } else {
-            // The doorbell is cleared before the inbox and the streams are looked at, so that
+            // The waker is cleared before the inbox and the streams are looked at, so that
             // whatever comes after that look ends the sleep.
-            doorbell.clear();
+            waker.clear();
             if !inbox.is_empty() {
                 wait = Duration::ZERO;
             } else if self.streams.is_pending() {
                 wait = wait.min(REST);
             }
         }
-        let streams = self.streams.descriptor().unwrap_or(doorbell.as_fd());
-        let mut fds = [self.datagrams.as_fd(), self.acceptor.as_fd(), doorbell.as_fd(), streams]
+        let streams = self.streams.descriptor().unwrap_or(waker.as_fd());
+        let mut fds = [self.datagrams.as_fd(), self.acceptor.as_fd(), waker.as_fd(), streams]
             .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
         match poll(&mut fds, Some(&Timespec::try_from(wait).unwrap_or_default())) {
             Ok(_) | Err(rustix::io::Errno::INTR) => {}

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::{Handle, ReplayCall, ReplyTo, WorldInput, give_way, since_1970};
+use super::{Handle, ReplayCall, ReplyTo, WorldInput, lower_priority, since_1970};
 use crate::store::{BatchWriter, Store, logins};
 use crate::world::{Batch, FromStore, Lookup, World, Write};
 
@@ -95,7 +95,7 @@ fn serve<J: Send + 'static>(
     world: Handle<WorldInput>,
 ) -> io::Result<JoinHandle<()>> {
     std::thread::Builder::new().name(name.into()).spawn(move || {
-        give_way();
+        lower_priority();
         for answer in jobs.into_iter().map(|job| work(&store, job)) {
             world.send(WorldInput::Store(answer));
         }

@@ -12,9 +12,9 @@ use rtrb::{Consumer, Producer};
 use tickshard_proto::{RoomId, ZoneId};
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::doorbell::Doorbell;
 use super::handle::{Handle, ReplyTo, pump};
 use super::store_threads::StoreEnds;
+use super::waker::Waker;
 use super::{CHANNEL, Clock, descriptors, since_1970};
 use crate::base::entropy::Entropy;
 use crate::base::error::{Error, ErrorKind};
@@ -51,7 +51,7 @@ pub enum WorldInput {
 pub struct ShardEnds {
     pub orders: Producer<ToShard>,
     pub messages: Consumer<ToWorld>,
-    pub doorbell: Arc<Doorbell>,
+    pub waker: Arc<Waker>,
 }
 
 pub struct WorldThread {
@@ -114,7 +114,7 @@ impl WorldThread {
         for (index, shard) in self.shards.iter_mut().enumerate() {
             let orders = self.world.poll_orders(index);
             if pump(orders, &mut shard.orders) {
-                shard.doorbell.ring();
+                shard.waker.wake();
             }
             if !orders.is_empty() {
                 sleep = RETRY;

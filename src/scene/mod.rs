@@ -19,13 +19,12 @@ mod state;
 mod views;
 mod writer;
 
-pub use character::{Character, TargetPose as Landing};
+pub use character::{Character, TargetPose};
 pub use members::MemberId;
-pub use overview::SceneOverview as Map;
-pub use profile::PlayerProfile as Profile;
+pub use overview::SceneOverview;
+pub use profile::PlayerProfile;
 pub use resend::{Author, DeliveryReport, PostId, Undelivered};
 pub use running::RunningScene;
 pub use state::Scene;
-pub use tickshard_proto::TeamId;
 pub use tickshard_space::Pose;
-pub use writer::SendBuffers as Scratch;
+pub use writer::SendBuffers;

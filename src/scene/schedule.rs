@@ -1,15 +1,15 @@
 //! When a scene ticks, and when each of its members is sent to.
 //!
-//! The time between two sends to a member is divided into slices of one beat each. The members are
+//! The time between two sends to a member is divided into slices of one slot each. The members are
 //! dealt over the slices in groups, so that a large scene does not send to everyone at once.
 
 use std::ops::Range;
 
 use tickshard_proto::Time;
 
-use crate::base::timing::{BEAT_HZ, Cadence, TICK_HZ};
+use crate::base::timing::{Cadence, SLOT_HZ, TICK_HZ};
 
-/// So many members are sent to together. That is half a beat of work, and a scene that has no more
+/// So many members are sent to together. That is half a slot of work, and a scene that has no more
 /// needs only one wake-up for each send.
 const GROUP: usize = 256;
 
@@ -23,7 +23,7 @@ pub struct Schedule {
 impl Schedule {
     /// The first tick and the first send are due at `start`.
     pub fn new(start: Time, send_hz: u32) -> Self {
-        let slices = BEAT_HZ / send_hz;
+        let slices = SLOT_HZ / send_hz;
         let sends = Cadence::new(start, send_hz * slices);
         Self { ticks: Cadence::new(start, TICK_HZ), sends, slices: slices as usize }
     }

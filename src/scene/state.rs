@@ -66,7 +66,7 @@ impl Scene {
     }
 
     /// Where everyone stands, and whom `viewer` sees.
-    pub fn map(&self, viewer: Option<PlayerId>) -> SceneOverview {
+    pub fn overview(&self, viewer: Option<PlayerId>) -> SceneOverview {
         SceneOverview::new(&self.members, &self.views, &self.npcs, viewer)
     }
 
@@ -291,7 +291,7 @@ impl Scene {
     }
 
     /// Appends only a member's messages.
-    pub fn write_mail(&mut self, id: MemberId, buffers: &mut SendBuffers, out: &mut Vec<u8>) {
+    pub fn write_messages(&mut self, id: MemberId, buffers: &mut SendBuffers, out: &mut Vec<u8>) {
         self.write(id, true, buffers, out);
     }
 }

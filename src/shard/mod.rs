@@ -13,7 +13,6 @@
 //! All four report to the world through the `outbox`. A driver connects the shard to a network by
 //! the traits in [`io`].
 
-mod compat;
 #[cfg(test)]
 mod fixtures;
 mod gauge;

@@ -138,7 +138,7 @@ impl Shard {
                 scenes.order_refused(now, instance, &order, &refusal, outbox)
             }
             ToShard::MapScene { call, instance, viewer } => {
-                let map = scenes.find(instance).map(|key| scenes[key].map(viewer));
+                let map = scenes.find(instance).map(|key| scenes[key].overview(viewer));
                 outbox.answer(call, map.map_or(Answer::Gone, |map| Answer::Map(instance, map)))
             }
 

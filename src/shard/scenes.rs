@@ -15,13 +15,13 @@ use super::handle::{PlayerHandle, SceneKey};
 use super::outbox::Outbox;
 use super::streams::Streams;
 use crate::base::stats::Fault;
-use crate::base::timing::{BEAT_HZ, Timers, next_step};
+use crate::base::timing::{SLOT_HZ, Timers, next_step};
 use crate::config::{Interest, SceneSettings};
 use crate::messages::{About, Instance, ToWorld};
 use crate::net::stream::StreamId;
 use crate::rules::Rules;
 use crate::rules::scene::Order;
-use crate::scene::{Character, MemberId, Pose, RunningScene, Scene, Scratch};
+use crate::scene::{Character, MemberId, Pose, RunningScene, Scene, SendBuffers};
 
 struct SceneEntry {
     instance: Instance,
@@ -44,7 +44,7 @@ pub struct Scenes {
     stopwatch: Stopwatch,
     // These two are kept between turns only for their capacity.
     due_members: Vec<MemberId>,
-    scratch: Scratch,
+    scratch: SendBuffers,
 }
 
 impl Scenes {
@@ -77,9 +77,9 @@ impl Scenes {
         seed: impl FnOnce() -> u64,
         outbox: &mut Outbox,
     ) {
-        // Scenes take the beats of a send period in turn, which spreads their work.
+        // Scenes take the slots of a send period in turn, which spreads their work.
         self.opened += 1;
-        let start = next_step(now, BEAT_HZ, (BEAT_HZ / settings.send_hz).into(), self.opened);
+        let start = next_step(now, SLOT_HZ, (SLOT_HZ / settings.send_hz).into(), self.opened);
         let running = RunningScene::new(settings.clone(), start);
         let entry = SceneEntry { instance, running, subscribers: Vec::new(), has_timer: false };
         let key = self.entries.insert(entry);
@@ -255,9 +255,9 @@ impl Scenes {
     }
 
     /// Appends a player's waiting messages to `output`, without its view.
-    pub fn write_mail(&mut self, player: PlayerHandle, output: &mut Vec<u8>) {
+    pub fn write_messages(&mut self, player: PlayerHandle, output: &mut Vec<u8>) {
         let scene = self.entries[player.scene].running.scene_mut();
-        scene.write_mail(player.member, &mut self.scratch, output);
+        scene.write_messages(player.member, &mut self.scratch, output);
     }
 }
 
@@ -283,7 +283,7 @@ mod tests {
 
     use super::*;
     use crate::messages::Identity;
-    use crate::scene::Profile;
+    use crate::scene::PlayerProfile;
     use crate::shard::fixtures::{config, second, streams};
 
     #[test]
@@ -298,7 +298,7 @@ mod tests {
         assert_eq!(scenes.due(), None);
 
         let scene = scenes.find(instance.id).unwrap();
-        let profile = Profile::new(Default::default(), Default::default()).unwrap();
+        let profile = PlayerProfile::new(Default::default(), Default::default()).unwrap();
         let character = Character::new(identity.player, profile, None);
         let member = scenes.enter(now, scene, (character, Pose::default()), false, &mut outbox);
         assert_eq!(scenes.tick_next(second(1), &mut outbox), Some(scene));

@@ -46,7 +46,7 @@ pub struct RoomSummary {
 #[derive(Serialize, ToSchema)]
 pub struct Room {
     #[serde(flatten)]
-    pub outline: RoomSummary,
+    pub summary: RoomSummary,
     pub seats: Vec<Seat>,
     /// Null until the room has ended, and never changed from then on.
     #[schema(value_type = Option<RoomResult>)]

@@ -167,8 +167,8 @@ pub(super) fn set_late_result(
     );
     // The event shows the room as it would have ended.
     let mut room = read_room(&row)?;
-    room.outline.state = if made.verdict.is_some() { State::Finished } else { State::Aborted };
-    room.outline.reason = Some(result.reason);
+    room.summary.state = if made.verdict.is_some() { State::Finished } else { State::Aborted };
+    room.summary.reason = Some(result.reason);
     tx.events.push(room_event(EventKind::RoomLateResult, at, room));
     Ok(())
 }
@@ -209,7 +209,7 @@ fn room_event(kind: EventKind, at: i64, mut room: Room) -> NewEvent {
 
 fn read_room(row: &Row) -> Result<Room> {
     let (Json(seats), result): (_, Option<Json<_>>) = (row.get(8)?, row.get(9)?);
-    Ok(Room { outline: read_summary(row)?, seats, result: result.map(|json| json.0) })
+    Ok(Room { summary: read_summary(row)?, seats, result: result.map(|json| json.0) })
 }
 
 fn read_summary(row: &Row) -> Result<RoomSummary> {

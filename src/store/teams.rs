@@ -7,9 +7,9 @@ use tickshard_proto::{PlayerId, ZoneId};
 use super::handle::Store;
 use super::sql::{Json, Row, Sql, values};
 use crate::base::store_error::Result;
-use crate::scene::TeamId;
 use crate::world::Outcome;
 use crate::world::command::{Mount, Team};
+use tickshard_proto::TeamId;
 
 /// The JSON in the column `team`.
 #[derive(Deserialize, Serialize)]

@@ -39,7 +39,7 @@ pub struct Grant {
 
 /// What a way into a scene demands of a player.
 #[derive(Clone, Copy)]
-pub enum Demand {
+pub enum Requirement {
     /// A new entry.
     Entry {
         /// The copy has to be one that a client may ask for: a line, or the scene of its guild.
@@ -64,7 +64,7 @@ impl Applicant<'_> {
         self,
         label: &Label,
         settings: &SceneSettings,
-        demand: Demand,
+        requirement: Requirement,
     ) -> Result<Grant, Refusal> {
         let (is_member, is_open_to_clients) = match *label {
             Label::Line(_) => (true, true),
@@ -72,11 +72,11 @@ impl Applicant<'_> {
             Label::Team(team) => (self.team == Some(team), false),
             Label::Player(_) | Label::Key(_) | Label::Single(_) => (true, false),
         };
-        let (may_enter, has_conditions) = match demand {
-            Demand::Entry { is_clients_choice, has_conditions } => {
+        let (may_enter, has_conditions) = match requirement {
+            Requirement::Entry { is_clients_choice, has_conditions } => {
                 (is_open_to_clients || !is_clients_choice, has_conditions)
             }
-            Demand::AsBefore(had) => (is_member || !had.is_member, had.meets_conditions),
+            Requirement::AsBefore(had) => (is_member || !had.is_member, had.meets_conditions),
         };
         let refuse = |reason, what: String| {
             Err(Refusal::new(reason, format!("player {} {what}", self.identity.player)))
@@ -94,10 +94,10 @@ impl Applicant<'_> {
     /// that scene, or changed its kind or its conditions.
     pub fn may_return(self, tables: &Tables, scene: SceneId) -> bool {
         let has_conditions = self.rights.waived != Some(scene);
-        let demand = Demand::Entry { is_clients_choice: false, has_conditions };
+        let requirement = Requirement::Entry { is_clients_choice: false, has_conditions };
         tables.scene(self.identity.zone, scene).is_some_and(|settings| {
             settings.kind == SceneKind::Main
-                && self.admit(&Label::Line(0), settings, demand).is_ok()
+                && self.admit(&Label::Line(0), settings, requirement).is_ok()
         })
     }
 
@@ -120,16 +120,23 @@ mod tests {
     use super::*;
     use crate::world::fixture::{PEAK, config, player};
 
-    const CLIENT: Demand = Demand::Entry { is_clients_choice: true, has_conditions: true };
-    const FORCED: Demand = Demand::Entry { is_clients_choice: false, has_conditions: false };
+    const CLIENT: Requirement =
+        Requirement::Entry { is_clients_choice: true, has_conditions: true };
+    const FORCED: Requirement =
+        Requirement::Entry { is_clients_choice: false, has_conditions: false };
 
-    fn admit(level: i64, team: Option<u64>, label: Label, demand: Demand) -> Result<Grant, Reason> {
+    fn admit(
+        level: i64,
+        team: Option<u64>,
+        label: Label,
+        requirement: Requirement,
+    ) -> Result<Grant, Reason> {
         let signed = Profile::default().with("level", Attribute::Integer(level)).into();
         let rights = &Rights { signed, guild: Some(5), ..Rights::default() };
         let applicant = Applicant { identity: player(1), rights, team: team.map(TeamId) };
         let config = config();
         let settings = config.tables.scene(player(1).zone, PEAK).unwrap();
-        applicant.admit(&label, settings, demand).map_err(|refusal| refusal.reason())
+        applicant.admit(&label, settings, requirement).map_err(|refusal| refusal.reason())
     }
 
     #[test]
@@ -144,12 +151,12 @@ mod tests {
     #[test]
     fn a_player_stays_while_it_has_what_it_had_when_it_was_let_in() {
         let label = || Label::Team(TeamId(1));
-        let as_member = Demand::AsBefore(admit(10, Some(1), label(), FORCED).unwrap());
+        let as_member = Requirement::AsBefore(admit(10, Some(1), label(), FORCED).unwrap());
         assert!(admit(10, Some(1), label(), as_member).is_ok());
         assert_eq!(admit(10, None, label(), as_member), Err(Reason::NotAllowed));
         assert_eq!(admit(9, Some(1), label(), as_member), Err(Reason::Condition));
 
-        let as_stranger = Demand::AsBefore(admit(0, None, label(), FORCED).unwrap());
+        let as_stranger = Requirement::AsBefore(admit(0, None, label(), FORCED).unwrap());
         assert!(admit(0, None, label(), as_stranger).is_ok());
     }
 }

@@ -129,7 +129,7 @@ impl World {
             ToWorld::Request { identity, transfer, pose, has_cast } => {
                 transfers.handle_request(cx, directory, identity, (transfer, pose), has_cast)
             }
-            ToWorld::Consulted(poll, member, veto) => {
+            ToWorld::VetoAnswer(poll, member, veto) => {
                 transfers.handle_poll_answer(cx, directory, (poll, member), veto)
             }
             ToWorld::Vetoed(identity) => transfers.handle_veto(cx, directory, identity),

@@ -68,7 +68,6 @@ pub fn command_for(
             let (room_type, seats) = (room_type.clone(), seats.collect());
             Command::CreateRoom(RoomRequest { key: None, room_type, version: None, seats })
         }
-        #[allow(unreachable_patterns)]
         _ => return Err(not_allowed("this server does not know the order")),
     };
     Ok(Some(command))

@@ -12,7 +12,7 @@ use super::directory::{Directory, Selector};
 use crate::base::entropy::Entropy;
 use crate::config::{PortalKind, SceneKind, SceneSettings};
 use crate::messages::Identity;
-use crate::scene::{Landing, Pose};
+use crate::scene::{Pose, TargetPose};
 
 pub struct Target {
     pub scene: SceneId,
@@ -23,7 +23,7 @@ pub struct Target {
 /// Where in the copy a player is to stand.
 #[derive(Clone, Copy)]
 pub enum Arrival {
-    Exact(Landing),
+    Exact(TargetPose),
     /// What is `None` is taken from the copy's spawn. That is known only once the copy is chosen,
     /// since the copy may be older than the tables.
     Scattered {
@@ -38,7 +38,7 @@ impl Arrival {
     }
 
     /// Picks the position. This is the one place that scatters players.
-    pub fn landing(self, settings: &SceneSettings, entropy: &mut Entropy) -> Landing {
+    pub fn landing(self, settings: &SceneSettings, entropy: &mut Entropy) -> TargetPose {
         let (centre, facing) = match self {
             Self::Exact(landing) => return landing,
             Self::Scattered { centre, facing } => {
@@ -50,7 +50,7 @@ impl Arrival {
             || (u64::from_le_bytes(entropy.bytes()) % (2 * radius as u64 + 1)) as i64 - radius;
         let mut offsets = std::iter::repeat_with(|| (offset(), offset()));
         let (x, z) = offsets.find(|(x, z)| x * x + z * z <= radius * radius).unwrap_or_default();
-        Landing { position: Some(centre.plus(Point { x: x as i32, y: 0, z: z as i32 })), facing }
+        TargetPose { position: Some(centre.plus(Point { x: x as i32, y: 0, z: z as i32 })), facing }
     }
 }
 
@@ -65,7 +65,7 @@ pub enum Origin {
 }
 
 impl Target {
-    pub fn exact(scene: SceneId, selector: Selector, landing: Landing) -> Self {
+    pub fn exact(scene: SceneId, selector: Selector, landing: TargetPose) -> Self {
         Self { scene, selector, arrival: Arrival::Exact(landing) }
     }
 
@@ -92,7 +92,7 @@ impl Target {
         }
         let selector = select(directory, applicant, origin, choice, settings.kind, authority)
             .map_err(|why| CommandError::refused(Reason::NotAllowed, Field::Scene, why))?;
-        if position.is_some_and(|position| !settings.bounds.contain(position)) {
+        if position.is_some_and(|position| !settings.bounds.contains(position)) {
             let detail = format!("the position is outside scene {scene}");
             return Err(CommandError::refused(Reason::OutOfBounds, Field::Position, detail));
         }
@@ -102,7 +102,7 @@ impl Target {
             SceneKind::Guild | SceneKind::Instance => false,
         };
         if position.is_some() || stays_on_its_map {
-            return Ok(Self::exact(scene, selector, Landing { position, facing }));
+            return Ok(Self::exact(scene, selector, TargetPose { position, facing }));
         }
         Ok(Self { scene, selector, arrival: Arrival::at_spawn(facing) })
     }
@@ -144,10 +144,12 @@ impl Target {
         let at = |scene, line, landing| Self::exact(scene, Selector::AnyLine(vec![line]), landing);
         let last = match from.settings.kind {
             SceneKind::Main => {
-                Some(at(from.instance.scene, from.instance.line, Landing::default()))
+                Some(at(from.instance.scene, from.instance.line, TargetPose::default()))
             }
-            SceneKind::Phase => last_main.map(|last| at(last.scene, last.line, Landing::default())),
-            _ => last_main.map(|last| at(last.scene, last.line, Landing::at(last.pose))),
+            SceneKind::Phase => {
+                last_main.map(|last| at(last.scene, last.line, TargetPose::default()))
+            }
+            _ => last_main.map(|last| at(last.scene, last.line, TargetPose::at(last.pose))),
         };
         let first = Choice { scene: tables.first(), ..Choice::default() };
         let first = Self::chosen(directory, applicant, Origin::Outside, &first, Authority::Forced);

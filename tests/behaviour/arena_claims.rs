@@ -55,9 +55,9 @@ fn a_claim_that_arrives_after_the_window_has_lost() {
 fn a_claim_that_the_network_held_up_for_longer_than_the_rewind_opens_no_second_contest() {
     use ClaimOutcome::{Late, Won};
     let mut yard = with_prize("", [0, 0]);
-    yard.arena_phones[1].impair(TUNNEL);
+    yard.arena_peers[1].impair(TUNNEL);
     assert_eq!(race(&mut yard, 1, 20), [vec![Won], vec![]]);
-    yard.arena_phones[1].impair(Default::default());
+    yard.arena_peers[1].impair(Default::default());
     yard.pass(ms(1000));
     assert_eq!((outcomes(&mut yard, 1), yard.log()), (vec![Late], vec!["won by 1".into()]));
 

@@ -24,7 +24,7 @@ fn a_dropped_player_stays_in_the_game_and_on_return_has_the_present_and_what_hap
     let mut yard = Yard::running("", &[0, 1, 1], &[]);
     let first = yard.send(1, "launch -5 0");
     yard.pass(ms(50));
-    [1, 2].into_iter().for_each(|phone| yard.arena_phones[phone].runs = false);
+    [1, 2].into_iter().for_each(|phone| yard.arena_peers[phone].runs = false);
     yard.pass(secs(2));
     yard.send(0, "shoot 99 0");
     yard.once(|arena| {
@@ -36,7 +36,7 @@ fn a_dropped_player_stays_in_the_game_and_on_return_has_the_present_and_what_hap
     assert_eq!(log, ["seat 1 Dropped", "seat 2 Dropped", "hit 2"]);
 
     let new = yard.enter(1);
-    yard.arena_phones[new].impair(Impairment { delay: ms(40), ..Default::default() });
+    yard.arena_peers[new].impair(Impairment { delay: ms(40), ..Default::default() });
     yard.pass(ms(4 * 40 + 16));
     assert_eq!(yard.fighter(new).own().map(|it| (it.id, it.fields[0])), Some((hero(1), -1)));
     let events = yard.events(new);
@@ -61,7 +61,7 @@ fn a_change_of_address_keeps_the_seat_and_applies_no_command_twice() {
     let mut yard = Yard::running("", &[0], &[30]);
     for port in 1..=20 {
         yard.send(0, "up");
-        yard.arena_phones[0].address.set_port(port);
+        yard.arena_peers[0].address.set_port(port);
         yard.pass(ms(200));
     }
     assert_eq!((yard.position(hero(0))[2], yard.log().len()), (5.0, 0));
@@ -70,9 +70,9 @@ fn a_change_of_address_keeps_the_seat_and_applies_no_command_twice() {
 #[test]
 fn events_for_a_dropped_seat_are_kept_within_a_bound_and_it_is_told_how_many_were_not() {
     let mut yard = Yard::running("", &[0, 1], &[]);
-    yard.arena_phones[1].impair(TUNNEL);
+    yard.arena_peers[1].impair(TUNNEL);
     (0..100).for_each(|kind| yard.once(move |arena| arena.tell(Audience::All, kind, &[0; 4096])));
-    yard.arena_phones[1].impair(Default::default());
+    yard.arena_peers[1].impair(Default::default());
     yard.pass(secs(1));
     assert!(matches!(
         yard.events(1).last(),
@@ -95,7 +95,7 @@ fn events_for_a_dropped_seat_are_kept_within_a_bound_and_it_is_told_how_many_wer
 fn after_60_s_a_seat_is_offline_and_with_all_so_the_room_ends_and_frees_its_rules() {
     let mut yard = Yard::running("", &[0, 1], &[]);
     assert_eq!(yard.live_rules(), 1);
-    yard.arena_phones[1].runs = false;
+    yard.arena_peers[1].runs = false;
     yard.pass(secs(59));
     assert_eq!(yard.log(), ["seat 1 Dropped"]);
     yard.pass(secs(2));
@@ -104,7 +104,7 @@ fn after_60_s_a_seat_is_offline_and_with_all_so_the_room_ends_and_frees_its_rule
         yard.events(0).last(),
         Some(Event::Presence { seat: SeatId(1), presence: Presence::Offline, .. })
     ));
-    yard.arena_phones[0].runs = false;
+    yard.arena_peers[0].runs = false;
     yard.pass(secs(61));
     assert_eq!(
         (yard.result().end.reason(), yard.count(|stats| stats.rooms)),
@@ -121,7 +121,7 @@ fn a_dropped_players_bullet_flies_on() {
     let mut yard = Yard::running("dropped_after_ms = 400", &[0, 1], &[]);
     yard.send(1, "launch -11 0");
     yard.pass(ms(50));
-    yard.arena_phones[1].runs = false;
+    yard.arena_peers[1].runs = false;
     yard.pass(secs(1));
     let log: Vec<_> = yard.log().into_iter().filter(|line| !line.contains(" for ")).collect();
     assert_eq!(log, ["seat 1 Dropped", "hit 1"]);
@@ -202,7 +202,7 @@ fn a_tick_that_overruns_is_logged_and_counted_and_the_room_plays_on() {
 fn a_replay_runs_again_to_the_same_state_and_says_so_if_it_does_not() {
     for meddles in [false, true] {
         let mut yard = Yard::running("", &[0, 1], &[70, 10]);
-        yard.arena_phones[0].impair(Impairment {
+        yard.arena_peers[0].impair(Impairment {
             loss: 0.2,
             duplicate: 0.1,
             delay: ms(70),
@@ -250,7 +250,7 @@ fn the_client_of_one_kind_of_room_says_so_in_the_other() {
     battle.join_arena(&token);
     battle.advance(ms(300));
     assert!(matches!(
-        battle.arena_phones[0].events[..],
+        battle.arena_peers[0].events[..],
         [Event::Ended { reason: EndReason::WrongKindOfRoom, .. }]
     ));
 }
@@ -258,7 +258,7 @@ fn the_client_of_one_kind_of_room_says_so_in_the_other() {
 #[test]
 fn a_seat_with_all_the_events_that_are_kept_can_come_back() {
     let mut yard = Yard::running("", &[0, 1], &[]);
-    yard.arena_phones[1].runs = false;
+    yard.arena_peers[1].runs = false;
     let tell = |arena: &mut tickshard::rules::arena::Arena| {
         arena.tell(Audience::Seat(SeatId(1)), 1, b"12345678")
     };
@@ -289,7 +289,7 @@ fn the_rules_hear_of_the_last_seats_going_and_may_still_finish() {
     type Going = fn(&mut Yard);
     let goings: [(Going, Presence); 2] = [
         (|yard| yard.fighter(0).leave().unwrap(), Presence::Left),
-        (|yard| yard.arena_phones[0].runs = false, Presence::Offline),
+        (|yard| yard.arena_peers[0].runs = false, Presence::Offline),
     ];
     for (go, presence) in goings {
         for finishes in [false, true] {

@@ -35,7 +35,7 @@ fn a_hitch_loses_no_command_and_a_tunnel_leaves_no_lag_behind() {
     for (gap, all_land) in [(ms(150), true), (secs(3), false)] {
         let (from, mut sent) = (yard.position(hero(0))[2], 0.0);
         for (network, span) in [(TUNNEL, gap), (Default::default(), secs(1))] {
-            yard.arena_phones[0].impair(network);
+            yard.arena_peers[0].impair(network);
             yard.play(span, |_, client| {
                 sent += client.send_command(Command::new(b"up")).map_or(0.0, |_| STEP)
             });
@@ -182,9 +182,9 @@ fn a_client_hears_once_of_dropped_commands_and_no_later_than_the_snapshot_that_s
     yard.pass(secs(12));
     let last = (0..20).map(|_| yard.send(0, "up")).last().unwrap();
     // The datagram with the event is lost, and on a link that has lost nothing the next has no repeat of it.
-    yard.arena_phones[0].down.impairment = TUNNEL;
+    yard.arena_peers[0].down.impairment = TUNNEL;
     yard.pass(ms(48));
-    yard.arena_phones[0].down.impairment = Default::default();
+    yard.arena_peers[0].down.impairment = Default::default();
     while yard.fighter(0).next_unsettled() <= last {
         yard.pass(ms(1));
     }

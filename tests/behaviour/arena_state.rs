@@ -119,7 +119,7 @@ fn through_loss_and_tunnels_every_state_that_a_client_has_was_true_and_in_the_en
         }
     });
     for second in 0..32 {
-        yard.arena_phones[0].impair(if second % 9 > 6 { TUNNEL } else { ROUGH });
+        yard.arena_peers[0].impair(if second % 9 > 6 { TUNNEL } else { ROUGH });
         yard.play(secs(1), |_, client| {
             assert!(client.entities().all(|it| it.fields[15] == it.position[0] as i32 * 1_000_000));
         });
@@ -176,7 +176,7 @@ fn within_the_budget_the_near_are_sent_more_often_and_the_far_never_starve_and_t
 #[test]
 fn events_come_once_and_in_order_on_a_bad_network() {
     let mut yard = Yard::running("", &[0], &[]);
-    yard.arena_phones[0].impair(ROUGH);
+    yard.arena_peers[0].impair(ROUGH);
     for kind in 0..200 {
         yard.once(move |arena| arena.tell(Audience::All, kind, &vec![7; kind as usize * 20]));
     }
@@ -191,7 +191,7 @@ fn events_come_once_and_in_order_on_a_bad_network() {
 #[test]
 fn the_clock_follows_the_rooms_and_the_others_move_evenly_through_jitter_and_loss() {
     let mut yard = Yard::running("", &[0, 1], &[]);
-    yard.arena_phones[0].impair(Impairment {
+    yard.arena_peers[0].impair(Impairment {
         loss: 0.03,
         duplicate: 0.0,
         delay: ms(80),
@@ -269,7 +269,7 @@ fn what_is_despawned_leaves_the_screen_as_fast_as_it_goes_whatever_the_round_tri
 #[test]
 fn a_seat_that_has_been_silent_for_a_second_is_sent_no_snapshots() {
     let mut yard = Yard::running("", &[0], &[]);
-    yard.arena_phones[0].impair(TUNNEL);
+    yard.arena_peers[0].impair(TUNNEL);
     let sent = [0; 2].map(|_| {
         yard.tap = Some(Vec::new());
         yard.pass(ms(1100));

@@ -76,7 +76,7 @@ impl Battle {
     }
 
     pub fn client(&mut self, phone: usize) -> &mut LockstepClient {
-        &mut self.phones[phone].client
+        &mut self.lockstep_peers[phone].client
     }
 
     pub fn stage(&self) -> Option<Stage> {
@@ -88,7 +88,7 @@ impl Battle {
     }
 
     pub fn frames(&self, phone: usize) -> Vec<&Frame> {
-        self.phones[phone].frames.iter().collect()
+        self.lockstep_peers[phone].frames.iter().collect()
     }
 
     /// The server's events in a phone's frames, each with its frame's index.
@@ -112,7 +112,7 @@ impl Battle {
             Event::InputSkipped { input: InputId(input), why, .. } => Some((*input, *why)),
             _ => None,
         };
-        self.phones[phone].events.iter().filter_map(skip).collect()
+        self.lockstep_peers[phone].events.iter().filter_map(skip).collect()
     }
 
     /// A client for a new spectator, whose token comes after the seats'.
@@ -139,7 +139,7 @@ impl Battle {
     }
 
     pub fn ended(&self, phone: usize) -> Option<(EndReason, &str)> {
-        match self.phones[phone].events.last() {
+        match self.lockstep_peers[phone].events.last() {
             Some(Event::Ended { reason, detail, .. }) => Some((*reason, detail)),
             _ => None,
         }

@@ -125,9 +125,9 @@ fn townsfolk_walk_about_and_standing_on_the_gate_starts_one_match_that_is_filled
     ));
 
     let phone = sim.join_arena(&tokens[0]);
-    sim.arena_phones[phone].client.ready(b"").unwrap();
+    sim.arena_peers[phone].client.ready(b"").unwrap();
     sim.advance(secs(30));
-    let killed = sim.arena_phones[phone]
+    let killed = sim.arena_peers[phone]
         .events
         .iter()
         .filter(|it| matches!(it, arena::Event::Game { kind: KILL, .. }));

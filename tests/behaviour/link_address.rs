@@ -8,7 +8,7 @@ use crate::{ms, secs};
 #[test]
 fn a_new_address_and_port_continue_the_same_seat_with_no_input_twice() {
     let mut battle = Battle::running("", &[0, 1]);
-    battle.phones[1].impair(Impairment {
+    battle.lockstep_peers[1].impair(Impairment {
         loss: 0.1,
         duplicate: 0.1,
         delay: ms(40),
@@ -18,7 +18,7 @@ fn a_new_address_and_port_continue_the_same_seat_with_no_input_twice() {
         (0..).zip(["203.0.113.9:1", "203.0.113.9:2", "[2001:db8::7]:3", "203.0.113.9:2"])
     {
         battle.play(&[0, 1], round * 50..round * 50 + 50);
-        battle.phones[1].address = address.parse().unwrap();
+        battle.lockstep_peers[1].address = address.parse().unwrap();
     }
     battle.advance(secs(1));
     assert!(battle.kinds(1, 1).into_iter().eq(0..200));

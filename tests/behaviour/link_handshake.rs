@@ -27,7 +27,7 @@ fn a_handshake_completes_through_heavy_loss_duplication_and_a_long_delay() {
     let mut battle = Battle::created("", &[0; 20]);
     for seat in 0..20 {
         let phone = battle.join_ready(seat);
-        battle.phones[phone].impair(Impairment {
+        battle.lockstep_peers[phone].impair(Impairment {
             loss: 0.5,
             duplicate: 0.5,
             delay: ms(400),
@@ -86,7 +86,7 @@ fn replaying_everything_from_either_address_changes_nothing() {
 #[test]
 fn replaying_an_earlier_links_handshake_does_not_end_the_present_one() {
     let (mut battle, heard) = overheard();
-    battle.phones[0].runs = false;
+    battle.lockstep_peers[0].runs = false;
     let new = battle.join_seat(0);
     battle.advance(ms(300));
     heard.into_iter().for_each(|it| battle.send_datagram(it.address, it.bytes));
@@ -102,11 +102,11 @@ fn an_echo_counts_only_from_the_address_that_got_the_cookie_and_only_while_it_is
         let mut battle = Battle::created("", &[0]);
         let phone = battle.join_seat(0);
         battle.turn();
-        battle.phones[phone].up.impairment.delay = secs(wait);
+        battle.lockstep_peers[phone].up.impairment.delay = secs(wait);
         battle.turn();
-        battle.phones[phone].runs = false;
+        battle.lockstep_peers[phone].runs = false;
         if from_elsewhere {
-            battle.phones[phone].address = ROGUE;
+            battle.lockstep_peers[phone].address = ROGUE;
         }
         battle.tap = Some(Vec::new());
         battle.advance(secs(wait + 1));
@@ -174,7 +174,7 @@ fn a_client_that_is_refused_for_its_version_names_both() {
     let mut battle = Battle::created("", &[0]);
     battle.tap = Some(Vec::new());
     let phone = battle.join_seat(0);
-    battle.phones[phone].down.impairment = TUNNEL;
+    battle.lockstep_peers[phone].down.impairment = TUNNEL;
     battle.advance(ms(20));
     let (hello, mut refusal) = (&battle.tap.as_ref().unwrap()[0].bytes, Vec::new());
     handshake::Hello::read(hello).unwrap().refuse(Refusal::Version(9), &mut refusal);

@@ -18,16 +18,16 @@ use crate::{ms, secs};
 impl Battle {
     /// Lets a phone open streams, and blocks its UDP.
     fn firewall(&mut self, phone: usize, options: Options) {
-        self.phones[phone].impair(TUNNEL);
-        self.phones[phone].tcp = Some(Tcp::new(options));
+        self.lockstep_peers[phone].impair(TUNNEL);
+        self.lockstep_peers[phone].tcp = Some(Tcp::new(options));
     }
 
     fn tcp(&mut self, phone: usize) -> &mut Tcp {
-        self.phones[phone].tcp.as_mut().unwrap()
+        self.lockstep_peers[phone].tcp.as_mut().unwrap()
     }
 
     fn is_on_stream(&self, phone: usize) -> bool {
-        self.phones[phone].client.signal(self.now).unwrap().on_stream
+        self.lockstep_peers[phone].client.signal(self.now).unwrap().on_stream
     }
 
     /// Seat 0 is on a stream, and seat 1 on UDP.
@@ -83,7 +83,7 @@ fn players_on_every_kind_of_stream_and_on_udp_play_one_battle_to_an_agreed_verdi
     let spectator = battle.spectate();
     battle.firewall(spectator, options[3].clone());
     options.into_iter().enumerate().for_each(|(phone, options)| battle.firewall(phone, options));
-    battle.phones[4].tcp = Some(Tcp::new(Options::default()));
+    battle.lockstep_peers[4].tcp = Some(Tcp::new(Options::default()));
     battle.advance(ms(990));
     assert_eq!(battle.count(|stats| stats.streams), 0);
     battle.advance(ms(600));
@@ -130,7 +130,11 @@ fn a_stream_that_breaks_at_any_moment_is_replaced_and_no_input_is_lost_or_double
 #[test]
 fn a_link_whose_udp_is_blocked_in_mid_battle_moves_to_a_stream_with_all_its_inputs() {
     let mut battle = Battle::running("", &[0, 1]);
-    battle.phones[0].impair(Impairment { loss: 0.3, delay: ms(40), ..Impairment::default() });
+    battle.lockstep_peers[0].impair(Impairment {
+        loss: 0.3,
+        delay: ms(40),
+        ..Impairment::default()
+    });
     battle.play(&[0, 1], 0..50);
     battle.firewall(0, Options::default());
     battle.play(&[0, 1], 50..400);
@@ -152,7 +156,7 @@ fn after_a_tunnel_a_link_keeps_to_udp_even_if_a_stream_gets_through_first() {
     battle.advance(secs(8));
     battle.tcp(0).delivers = true;
     battle.advance(ms(500));
-    battle.phones[0].impair(Impairment::default());
+    battle.lockstep_peers[0].impair(Impairment::default());
     battle.advance(secs(3));
     assert!(battle.tcp(0).writes > 0 && !battle.is_on_stream(0));
     assert_eq!(battle.count(|stats| stats.streams), 0);
@@ -174,14 +178,14 @@ fn a_client_replaces_a_stream_that_goes_silent() {
 #[test]
 fn the_server_closes_a_stream_that_goes_silent_or_is_not_read() {
     let mut battle = Battle::mixed("");
-    battle.phones[0].runs = false;
+    battle.lockstep_peers[0].runs = false;
     battle.advance(secs(29));
     assert!(battle.log.is_empty());
     battle.advance(secs(2));
     assert_eq!(battle.log, ["stream_closed timed_out"]);
 
     let mut battle = Battle::mixed("");
-    battle.phones[0].runs = false;
+    battle.lockstep_peers[0].runs = false;
     battle.tcp(0).down.resize(32 * 1024, 0);
     battle.advance(secs(16));
     assert_eq!(battle.log, ["stream_closed slow_reader"]);
@@ -214,13 +218,13 @@ fn a_draining_server_still_takes_a_rejoin_on_a_stream() {
 fn a_link_that_was_replaced_while_it_had_no_stream_does_not_take_the_seat_back() {
     for later_links in 1..=2 {
         let mut battle = Battle::mixed("");
-        battle.phones[0].runs = false;
+        battle.lockstep_peers[0].runs = false;
         battle.tcp(0).abandon(true);
         for _ in 0..later_links {
             battle.join_seat(0);
             battle.advance(ms(300));
         }
-        battle.phones[0].runs = true;
+        battle.lockstep_peers[0].runs = true;
         battle.advance(secs(1));
         assert_eq!(
             (battle.ended(0).unwrap().0, battle.ended(1 + later_links)),
@@ -313,23 +317,23 @@ fn a_client_reports_garbage_on_its_stream_as_the_end() {
 #[test]
 fn an_arena_is_played_on_a_stream_and_queues_nothing_behind_a_full_socket() {
     let mut yard = Yard::running("offline_after_s = 600", &[0, 1], &[]);
-    yard.arena_phones[0].impair(TUNNEL);
-    yard.arena_phones[0].tcp = Some(Tcp::new(Options::default().websocket()));
+    yard.arena_peers[0].impair(TUNNEL);
+    yard.arena_peers[0].tcp = Some(Tcp::new(Options::default().websocket()));
     yard.pass(secs(7));
     (0..4).for_each(|_| _ = yard.send(0, "up"));
     yard.pass(ms(500));
     assert_eq!(yard.shown(0, hero(0)).unwrap().position, [0.0, 0.0, 4.0 * STEP]);
 
     // The socket is full for 4 s, and then takes what was waiting.
-    let tcp = yard.arena_phones[0].tcp.as_mut().unwrap();
+    let tcp = yard.arena_peers[0].tcp.as_mut().unwrap();
     (tcp.reads, tcp.piece_bytes) = (false, usize::MAX);
     tcp.down.resize(32 * 1024, 0);
     yard.pass(secs(4));
-    yard.arena_phones[0].tcp.as_mut().unwrap().down.clear();
-    while yard.arena_phones[0].tcp.as_ref().unwrap().down.is_empty() {
+    yard.arena_peers[0].tcp.as_mut().unwrap().down.clear();
+    while yard.arena_peers[0].tcp.as_ref().unwrap().down.is_empty() {
         yard.turn();
     }
-    assert!(yard.arena_phones[0].tcp.as_ref().unwrap().down.len() < 100);
+    assert!(yard.arena_peers[0].tcp.as_ref().unwrap().down.len() < 100);
 }
 
 #[test]
@@ -348,7 +352,7 @@ fn a_proof_that_was_held_up_does_not_end_a_link_that_has_been_made_since() {
     let crashed = battle.join_ready(0);
     battle.firewall(crashed, Options::default());
     battle.advance(ms(1600));
-    battle.phones[crashed].runs = false;
+    battle.lockstep_peers[crashed].runs = false;
 
     let next = battle.join_ready(0);
     battle.advance(ms(300));

@@ -9,10 +9,10 @@ use crate::ms;
 
 /// Runs every phone up to frame `last`, with `game` called after each frame that one runs.
 fn run(battle: &mut Battle, last: usize, mut game: impl FnMut(usize, u32, &mut LockstepClient)) {
-    battle.phones.iter_mut().for_each(|phone| phone.takes_frames = false);
-    while battle.phones[0].frames.len() < last {
+    battle.lockstep_peers.iter_mut().for_each(|phone| phone.takes_frames = false);
+    while battle.lockstep_peers[0].frames.len() < last {
         battle.turn();
-        for (seat, phone) in battle.phones.iter_mut().enumerate() {
+        for (seat, phone) in battle.lockstep_peers.iter_mut().enumerate() {
             while let Some(frame) = phone.client.next_frame() {
                 game(seat, frame.index.0, &mut phone.client);
                 phone.frames.push(frame);
@@ -22,7 +22,7 @@ fn run(battle: &mut Battle, last: usize, mut game: impl FnMut(usize, u32, &mut L
 }
 
 fn end(battle: &mut Battle) {
-    for phone in &mut battle.phones {
+    for phone in &mut battle.lockstep_peers {
         phone.takes_frames = true;
         phone.client.report_end(b"").unwrap();
     }
@@ -55,7 +55,7 @@ fn a_mismatch_is_named_once_in_the_log_the_metrics_and_the_result_and_its_seat_h
 fn a_seat_in_the_minority_keeps_its_own_character_and_is_given_no_other() {
     let mut battle = Battle::running("check_every_frames = 7", &[0; 4]);
     run(&mut battle, 20, |seat, _, client| client.report_checksum((seat == 1).into()));
-    battle.phones[2..].iter_mut().for_each(|phone| phone.impair(TUNNEL));
+    battle.lockstep_peers[2..].iter_mut().for_each(|phone| phone.impair(TUNNEL));
     run(&mut battle, 200, |_, _, _| {});
     let hosted = [0, 1].map(|phone| {
         Vec::from_iter((0..4).filter(|&seat| battle.client(phone).hosts(Actor::Seat(SeatId(seat)))))
@@ -102,7 +102,7 @@ fn a_fact_that_only_some_saw_is_a_mismatch_even_in_the_last_frames_and_is_never_
 #[test]
 fn a_silent_seat_holds_up_no_check_and_a_second_split_is_named_too() {
     let mut battle = Battle::running("", &[0; 6]);
-    battle.phones[5].impair(TUNNEL);
+    battle.lockstep_peers[5].impair(TUNNEL);
     run(&mut battle, 400, |seat, frame, client| {
         client.report_checksum(u64::from(
             seat == 1 && (60..90).contains(&frame) || seat == 2 && frame > 200,
@@ -126,7 +126,7 @@ fn honest_clients_differ_in_nothing_through_a_rejoin_a_quit_and_reports_at_diffe
         }
     };
     run(&mut battle, 400, game);
-    battle.phones[2].runs = false;
+    battle.lockstep_peers[2].runs = false;
     battle.join_seat(2);
     run(&mut battle, 615, game);
     battle.advance(ms(500));

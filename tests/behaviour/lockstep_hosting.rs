@@ -37,12 +37,12 @@ pub fn monster_hosts(battle: &Battle, phone: usize) -> Vec<Option<u16>> {
 }
 
 fn send_away(battle: &mut Battle, phones: &[usize]) {
-    phones.iter().for_each(|&phone| battle.phones[phone].impair(TUNNEL));
+    phones.iter().for_each(|&phone| battle.lockstep_peers[phone].impair(TUNNEL));
     battle.advance(secs(6));
 }
 
 fn bring_back(battle: &mut Battle, phones: &[usize]) {
-    phones.iter().for_each(|&phone| battle.phones[phone].impair(Default::default()));
+    phones.iter().for_each(|&phone| battle.lockstep_peers[phone].impair(Default::default()));
     battle.advance(secs(2));
 }
 
@@ -78,7 +78,7 @@ fn a_seat_150_frames_behind_goes_to_a_mate_and_comes_back_on_the_same_frames_for
 #[test]
 fn behind_counts_frames_run_and_not_frames_received() {
     let mut battle = Battle::running("", &[0, 0]);
-    battle.phones[1].takes_frames = false;
+    battle.lockstep_peers[1].takes_frames = false;
     battle.advance(secs(10));
     assert_eq!(hosted(&battle, 0), [(1, Some(0))]);
     for (behind, expected) in [(25, 1), (12, 0)] {
@@ -98,7 +98,7 @@ fn behind_counts_frames_run_and_not_frames_received() {
 fn a_distant_seat_is_allowed_its_round_trip_to_come_back() {
     let mut battle = Battle::running("", &[0, 0]);
     send_away(&mut battle, &[1]);
-    battle.phones[1].impair(Impairment { delay: ms(400), ..Default::default() });
+    battle.lockstep_peers[1].impair(Impairment { delay: ms(400), ..Default::default() });
     battle.advance(secs(10));
     assert!(matches!(battle.presence(0)[..], [(_, 1, Presence::Away), (_, 1, Presence::Online)]));
 }
@@ -190,12 +190,12 @@ fn a_client_that_is_catching_up_is_not_told_to_act_for_what_it_hosted_long_ago()
     let mut battle = Battle::running("", &[0]);
     battle.advance(secs(20));
     let new = battle.join_seat(0);
-    battle.phones[new].takes_frames = false;
+    battle.lockstep_peers[new].takes_frames = false;
     battle.advance(ms(500));
     battle.client(new).next_frame().unwrap();
     let actors = [Actor::Seat(SeatId(0)), Actor::Monster(MonsterId(0))];
     assert_eq!(actors.map(|actor| battle.client(new).hosts(actor)), [false; 2]);
-    battle.phones[new].takes_frames = true;
+    battle.lockstep_peers[new].takes_frames = true;
     battle.advance(ms(500));
     assert_eq!(actors.map(|actor| battle.client(new).hosts(actor)), [true; 2]);
 }
@@ -203,10 +203,10 @@ fn a_client_that_is_catching_up_is_not_told_to_act_for_what_it_hosted_long_ago()
 #[test]
 fn a_long_tunnel_is_not_taken_for_a_long_round_trip() {
     let mut battle = Battle::running("", &[0, 0]);
-    battle.phones[1].impair(TUNNEL);
+    battle.lockstep_peers[1].impair(TUNNEL);
     battle.play(&[0], 0..1400);
-    battle.phones[1].impair(Impairment { delay: ms(30), ..Default::default() });
-    battle.phones[1].takes_frames = false;
+    battle.lockstep_peers[1].impair(Impairment { delay: ms(30), ..Default::default() });
+    battle.lockstep_peers[1].takes_frames = false;
     for _ in 0..750 {
         while battle.client(1).frames_behind() > 30 && battle.client(1).next_frame().is_some() {}
         battle.turn();

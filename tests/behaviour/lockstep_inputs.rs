@@ -12,7 +12,7 @@ use crate::{ms, secs};
 fn inputs_land_once_and_in_order_through_loss_duplication_and_reordering() {
     let mut battle = Battle::running("", &[0, 0, 1, 1]);
     let network = Impairment { loss: 0.3, duplicate: 0.1, delay: ms(80), jitter: ms(70) };
-    battle.phones.iter_mut().for_each(|phone| phone.impair(network));
+    battle.lockstep_peers.iter_mut().for_each(|phone| phone.impair(network));
     battle.play(&[0, 1, 2, 3], 0..900);
     battle.advance(secs(3));
     for phone in 0..4 {
@@ -25,9 +25,9 @@ fn inputs_land_once_and_in_order_through_loss_duplication_and_reordering() {
 #[test]
 fn after_a_silence_the_backlog_drains_several_inputs_a_frame() {
     let mut battle = Battle::running("", &[0, 1]);
-    battle.phones[1].impair(TUNNEL);
+    battle.lockstep_peers[1].impair(TUNNEL);
     battle.play(&[1], 0..120);
-    battle.phones[1].impair(Default::default());
+    battle.lockstep_peers[1].impair(Default::default());
     battle.advance(ms(600));
     assert!(battle.kinds(0, 1).into_iter().eq(0..120));
 }
@@ -89,7 +89,7 @@ fn a_frame_larger_than_a_datagram_arrives_whole() {
 #[test]
 fn inputs_that_the_end_overtakes_are_reported_before_it() {
     let mut battle = Battle::running("", &[0]);
-    battle.phones[0].up.impairment = TUNNEL;
+    battle.lockstep_peers[0].up.impairment = TUNNEL;
     battle.play(&[0], 0..2);
     battle.shut_down();
     battle.advance(ms(100));
@@ -151,10 +151,10 @@ fn a_flooding_side_cannot_send_a_distant_seat_away_nor_keep_it_so_after_a_tunnel
     let mut battle = Battle::running("", &[&[1][..], &[0; 24]].concat());
     let distant = Impairment { delay: ms(150), ..Default::default() };
     for tick in 0..1500 {
-        battle.phones[0].impair(if (300..900).contains(&tick) { TUNNEL } else { distant });
+        battle.lockstep_peers[0].impair(if (300..900).contains(&tick) { TUNNEL } else { distant });
         (1..25).for_each(|phone| _ = battle.client(phone).send_input(1, &[0; 512]));
         battle.advance(ms(32));
-        battle.phones[2..].iter_mut().for_each(|phone| phone.frames.clear());
+        battle.lockstep_peers[2..].iter_mut().for_each(|phone| phone.frames.clear());
     }
     let changes = battle.presence(0);
     let [(440.., 0, Presence::Away), (..1100, 0, Presence::Online)] = changes[..] else {
@@ -188,7 +188,7 @@ fn a_seat_that_never_got_ready_can_neither_play_nor_vote() {
 #[test]
 fn a_seat_in_a_tunnel_does_not_slow_the_large_inputs_of_the_others() {
     let mut battle = Battle::running("", &[0; 10]);
-    battle.phones[9].impair(TUNNEL);
+    battle.lockstep_peers[9].impair(TUNNEL);
     for sent in 0..200 {
         (0..9).for_each(|phone| _ = battle.client(phone).send_input(1, &[0; 200]).unwrap());
         battle.advance(ms(32));

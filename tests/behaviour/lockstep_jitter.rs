@@ -9,13 +9,13 @@ use crate::ms;
 /// it then was behind phone 0, which runs each frame as the room closes it.
 fn run(battle: &mut Battle, ticks: usize) -> Vec<(usize, usize)> {
     battle.step = ms(1000) / 240;
-    battle.phones[1].takes_frames = false;
+    battle.lockstep_peers[1].takes_frames = false;
     let tick = |_| {
         (0..4).for_each(|_| battle.turn());
-        let (now, phone) = (battle.now, &mut battle.phones[1]);
+        let (now, phone) = (battle.now, &mut battle.lockstep_peers[1]);
         let count = phone.client.frames_to_run(now);
         phone.frames.extend((0..count).map(|_| phone.client.next_frame().unwrap()));
-        (count, battle.phones[0].frames.len() - battle.phones[1].frames.len())
+        (count, battle.lockstep_peers[0].frames.len() - battle.lockstep_peers[1].frames.len())
     };
     (0..ticks).map(tick).collect()
 }
@@ -35,18 +35,18 @@ fn the_buffer_grows_with_the_jitter_and_shrinks_when_that_is_over() {
     let clean = run(&mut battle, 600);
     assert!(hitches(&clean[60..]) == 0 && deepest(&clean[60..]) <= 1);
 
-    battle.phones[1].impair(Impairment {
+    battle.lockstep_peers[1].impair(Impairment {
         loss: 0.05,
         duplicate: 0.0,
         delay: ms(70),
         jitter: ms(60),
     });
     let rough = &run(&mut battle, 3900)[300..];
-    battle.phones[1].takes_frames = true;
+    battle.lockstep_peers[1].takes_frames = true;
     let unbuffered = (0..3600).map(|_| {
-        let before = battle.phones[1].frames.len();
+        let before = battle.lockstep_peers[1].frames.len();
         (0..4).for_each(|_| battle.turn());
-        (battle.phones[1].frames.len() - before, 0)
+        (battle.lockstep_peers[1].frames.len() - before, 0)
     });
     let unbuffered = hitches(&unbuffered.collect::<Vec<_>>());
     let mean_depth = rough.iter().map(|tick| tick.1).sum::<usize>() as f64 / rough.len() as f64;
@@ -56,7 +56,7 @@ fn the_buffer_grows_with_the_jitter_and_shrinks_when_that_is_over() {
     );
     assert!(hitches(rough) * 20 < unbuffered && mean_depth < 6.0);
 
-    battle.phones[1].impair(Default::default());
+    battle.lockstep_peers[1].impair(Default::default());
     let again = run(&mut battle, 900);
     assert!(hitches(&again[60..]) == 0 && deepest(&again[800..]) <= 1);
 }
@@ -65,9 +65,9 @@ fn the_buffer_grows_with_the_jitter_and_shrinks_when_that_is_over() {
 fn after_a_gap_the_game_runs_five_times_as_fast_or_more_but_not_all_at_once() {
     let mut battle = Battle::running("", &[0, 0]);
     run(&mut battle, 60);
-    battle.phones[1].impair(TUNNEL);
+    battle.lockstep_peers[1].impair(TUNNEL);
     assert!(run(&mut battle, 180)[10..].iter().all(|tick| tick.0 == 0));
-    battle.phones[1].impair(Default::default());
+    battle.lockstep_peers[1].impair(Default::default());
     let ticks = run(&mut battle, 120);
     let catch_up: Vec<_> =
         ticks.iter().skip_while(|it| it.0 < 2).take_while(|it| it.1 > 10).collect();

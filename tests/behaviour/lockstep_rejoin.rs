@@ -1,6 +1,6 @@
 //! A new process takes over its seat.
 
-use tickshard::sim::{Impairment, Trace, Wire};
+use tickshard::sim::{EmulatedPath, Impairment, Trace};
 use tickshard_client::lockstep::{EndReason, Event, InputId, Presence, Skip};
 
 use crate::battle::{Battle, TUNNEL};
@@ -12,10 +12,10 @@ fn a_new_client_gets_the_room_from_frame_one_and_plays_on_and_the_old_one_is_tol
     battle.play(&[0, 1], 0..1800);
     battle.advance(ms(100));
     // The old client misses the first word of it.
-    battle.phones[1].impair(TUNNEL);
+    battle.lockstep_peers[1].impair(TUNNEL);
     let new = battle.join_seat(1);
     battle.advance(ms(500));
-    battle.phones[1].impair(Default::default());
+    battle.lockstep_peers[1].impair(Default::default());
     battle.advance(ms(500));
     battle.assert_same_frames(0, new);
     assert_eq!(battle.ended(1).unwrap().0, EndReason::Replaced);
@@ -37,7 +37,7 @@ fn a_new_client_is_told_only_of_its_own_inputs() {
     let new = battle.join_seat(0);
     battle.advance(ms(300));
     send_two(&mut battle, new);
-    let skips: Vec<_> = battle.phones[new]
+    let skips: Vec<_> = battle.lockstep_peers[new]
         .events
         .iter()
         .filter(|it| matches!(it, Event::InputSkipped { .. }))
@@ -52,9 +52,9 @@ fn a_new_client_is_told_only_of_its_own_inputs() {
 fn frames_that_the_room_has_forgotten_come_from_its_replay_and_nobody_else_notices() {
     let mut battle = Battle::running("history_kib = 512", &[0, 1]);
     battle.outgrow_history();
-    battle.phones[1].runs = false;
+    battle.lockstep_peers[1].runs = false;
     let new = battle.join_seat(1);
-    battle.phones[new].impair(Impairment {
+    battle.lockstep_peers[new].impair(Impairment {
         loss: 0.1,
         duplicate: 0.05,
         delay: ms(40),
@@ -74,9 +74,9 @@ fn frames_that_the_room_has_forgotten_come_from_its_replay_and_nobody_else_notic
 #[test]
 fn a_seat_that_the_history_passes_in_a_tunnel_goes_on_from_the_replay() {
     let mut battle = Battle::running("history_kib = 512", &[0, 1]);
-    battle.phones[1].impair(TUNNEL);
+    battle.lockstep_peers[1].impair(TUNNEL);
     battle.outgrow_history();
-    battle.phones[1].impair(Default::default());
+    battle.lockstep_peers[1].impair(Default::default());
     battle.tap = Some(Vec::new());
     battle.advance(secs(2));
     battle.assert_same_frames(0, 1);
@@ -91,9 +91,9 @@ fn a_catch_up_is_five_times_play_or_more_on_a_slow_link_and_on_a_very_lossy_one(
         let mut battle = Battle::running("", &[0; 10]);
         battle.play(&Vec::from_iter(0..10), 0..5000);
         let new = battle.join_seat(9);
-        battle.phones[new].down =
-            Wire::new(network, 1).through(Trace::steady(kbit_per_s), battle.now);
-        battle.phones[new].impair(network);
+        battle.lockstep_peers[new].down =
+            EmulatedPath::new(network, 1).through(Trace::steady(kbit_per_s), battle.now);
+        battle.lockstep_peers[new].impair(network);
         battle.advance(secs(3));
         let before = battle.frames(new).len();
         battle.advance(secs(10));
@@ -119,7 +119,7 @@ fn a_rejoin_that_needs_a_replay_which_failed_is_refused_with_the_reason_and_the_
             battle.join(&tokens[0]);
         }
         battle.advance(ms(200));
-        battle.phones.clear();
+        battle.lockstep_peers.clear();
         (battle.id, battle.tokens) = battle.create_room("test", &[0, 1]);
         (0..2).for_each(|seat| _ = battle.join_ready(seat));
         battle.advance(ms(300));
@@ -148,13 +148,13 @@ fn a_replay_that_was_damaged_on_the_disk_is_not_passed_on() {
 #[test]
 fn a_room_type_can_forbid_the_return_of_a_seat_that_went_offline() {
     let mut battle = Battle::running("rejoin = false\noffline_after_s = 10", &[0, 1]);
-    battle.phones[1].runs = false;
+    battle.lockstep_peers[1].runs = false;
     battle.advance(secs(8));
     let in_time = battle.join_seat(1);
     battle.advance(secs(1));
-    battle.phones[in_time].impair(TUNNEL);
+    battle.lockstep_peers[in_time].impair(TUNNEL);
     battle.advance(secs(11));
-    battle.phones[in_time].impair(Default::default());
+    battle.lockstep_peers[in_time].impair(Default::default());
     let late = battle.join_seat(1);
     battle.advance(secs(1));
     assert_eq!(

@@ -70,7 +70,7 @@ fn one_who_reports_early_that_everyone_else_lost_ends_nothing_and_cannot_take_it
 #[test]
 fn an_offline_seat_is_not_waited_for() {
     let mut battle = Battle::running("offline_after_s = 5", &[0, 1]);
-    battle.phones[1].runs = false;
+    battle.lockstep_peers[1].runs = false;
     battle.advance(secs(6));
     report(&mut battle, "a-");
     battle.advance(ms(300));
@@ -80,7 +80,7 @@ fn an_offline_seat_is_not_waited_for() {
 #[test]
 fn a_room_settles_for_ten_seconds_at_most() {
     let mut battle = Battle::running("", &[0, 1]);
-    battle.phones[1].down.impairment = TUNNEL;
+    battle.lockstep_peers[1].down.impairment = TUNNEL;
     report(&mut battle, "aa");
     battle.advance(ms(9900));
     assert_eq!(battle.stage(), Some(Stage::Settling));
@@ -91,7 +91,7 @@ fn a_room_settles_for_ten_seconds_at_most() {
 #[test]
 fn cancelling_a_room_that_has_its_verdict_only_hurries_it_and_a_latecomer_hears_that_it_finished() {
     let mut battle = Battle::running("", &[0, 1]);
-    battle.phones[1].down.impairment = TUNNEL;
+    battle.lockstep_peers[1].down.impairment = TUNNEL;
     report(&mut battle, "aa");
     battle.advance(ms(300));
     let id = battle.id;
@@ -111,7 +111,7 @@ fn the_result_says_how_each_seat_went_and_at_which_frame() {
     battle.advance(secs(2));
     let second = Identity { zone: ZoneId(1), player: PlayerId(2) };
     battle.backend().kick(second, "out", None);
-    battle.phones[2].runs = false;
+    battle.lockstep_peers[2].runs = false;
     battle.advance(secs(6));
     let id = battle.id;
     battle.backend().cancel_room(id, "");
@@ -167,7 +167,7 @@ fn one_who_quits_and_reports_that_everyone_else_lost_has_left_and_does_not_count
 #[test]
 fn a_loser_gains_nothing_by_holding_its_report_back_until_the_winner_has_gone() {
     let goings: [fn(&mut Battle); 2] = [
-        |battle| battle.phones[0].runs = false,
+        |battle| battle.lockstep_peers[0].runs = false,
         |battle| {
             battle.advance(secs(11));
             battle.client(0).leave().unwrap();
@@ -189,10 +189,10 @@ fn a_loser_gains_nothing_by_holding_its_report_back_until_the_winner_has_gone() 
 #[test]
 fn a_side_in_a_tunnel_is_waited_for_and_the_result_has_its_time_away() {
     let mut battle = Battle::running("", &[0, 0, 1]);
-    battle.phones[2].impair(TUNNEL);
+    battle.lockstep_peers[2].impair(TUNNEL);
     report(&mut battle, "bb");
     battle.advance(secs(45));
-    battle.phones[2].impair(Default::default());
+    battle.lockstep_peers[2].impair(Default::default());
     battle.advance(secs(2));
     report(&mut battle, "--a");
     battle.advance(ms(300));
@@ -214,7 +214,7 @@ fn the_early_report_of_one_who_then_vanished_does_not_count_if_its_own_side_play
     let mut battle = Battle::running("", &[0, 0, 1, 1]);
     report(&mut battle, "x");
     battle.advance(ms(100));
-    battle.phones[0].runs = false;
+    battle.lockstep_peers[0].runs = false;
     battle.advance(secs(70));
     report(&mut battle, "-aaa");
     battle.advance(ms(300));
@@ -265,7 +265,7 @@ fn a_lone_report_among_many_sides_or_of_a_whole_large_side_cuts_no_match_short()
 #[test]
 fn a_loser_who_stops_its_game_and_keeps_its_link_is_waited_for_no_longer() {
     let mut battle = Battle::running("", &[0, 1]);
-    battle.phones[1].takes_frames = false;
+    battle.lockstep_peers[1].takes_frames = false;
     battle.advance(secs(1));
     report(&mut battle, "a-");
     battle.advance(secs(31));
@@ -286,7 +286,7 @@ fn a_lie_after_the_winner_has_reported_and_left_at_once_is_not_agreed() {
 }
 
 const GOINGS: [fn(&mut Battle); 2] =
-    [|battle| battle.client(1).leave().unwrap(), |battle| battle.phones[1].runs = false];
+    [|battle| battle.client(1).leave().unwrap(), |battle| battle.lockstep_peers[1].runs = false];
 
 #[test]
 fn an_early_report_is_not_agreed_because_the_other_side_played_on_and_then_went() {

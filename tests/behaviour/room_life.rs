@@ -10,7 +10,7 @@ fn loadouts(battle: &Battle, phone: usize) -> Vec<u8> {
     let payload = |event: &Event| {
         if let Event::Loadout { payload, .. } = event { Some(payload[0]) } else { None }
     };
-    battle.phones[phone].events.iter().filter_map(payload).collect()
+    battle.lockstep_peers[phone].events.iter().filter_map(payload).collect()
 }
 
 #[test]
@@ -20,7 +20,7 @@ fn while_waiting_all_see_who_is_in_and_only_the_ready_see_the_loadouts() {
     battle.client(loading).set_loaded(40);
     battle.advance(secs(1));
     for phone in [ready, loading] {
-        let events = &battle.phones[phone].events;
+        let events = &battle.lockstep_peers[phone].events;
         assert!(
             matches!(&events[0], Event::Joined { seats, .. } if seats[2].side == 1 && seats[2].player.0 == 3)
         );
@@ -118,9 +118,9 @@ fn a_room_that_nobody_comes_to_is_aborted_and_in_the_end_forgotten() {
 fn a_silent_seat_goes_offline_on_the_same_frame_for_all_and_can_come_back() {
     let mut battle = Battle::running("", &[0, 1, 1]);
     let last_heard = battle.frames(0).len() as u32;
-    battle.phones[2].impair(TUNNEL);
+    battle.lockstep_peers[2].impair(TUNNEL);
     battle.advance(secs(80));
-    battle.phones[2].impair(Default::default());
+    battle.lockstep_peers[2].impair(Default::default());
     battle.advance(secs(2));
     let changes = battle.presence(0);
     let [(_, 2, Presence::Away), (gone, 2, Presence::Offline), .., (_, 2, Presence::Online)] =
@@ -138,7 +138,7 @@ fn a_room_whose_seats_all_fall_silent_is_aborted() {
         [("", EndReason::AllOffline), ("offline_after_s = 90", EndReason::NoProgress)]
     {
         let mut battle = Battle::running(settings, &[0, 1]);
-        battle.phones.iter_mut().for_each(|phone| phone.up.impairment = TUNNEL);
+        battle.lockstep_peers.iter_mut().for_each(|phone| phone.up.impairment = TUNNEL);
         battle.advance(secs(59));
         assert_eq!(battle.stage(), Some(Stage::Running));
         battle.advance(secs(2));
@@ -152,10 +152,10 @@ fn a_room_whose_seats_all_fall_silent_is_aborted() {
 #[test]
 fn a_client_that_missed_the_end_hears_of_it_when_it_next_sends() {
     let mut battle = Battle::running("", &[0]);
-    battle.phones[0].impair(TUNNEL);
+    battle.lockstep_peers[0].impair(TUNNEL);
     battle.shut_down();
     battle.advance(secs(20));
-    battle.phones[0].impair(Default::default());
+    battle.lockstep_peers[0].impair(Default::default());
     battle.advance(secs(1));
     assert_eq!(battle.ended(0).unwrap().0, EndReason::Shutdown);
 }
@@ -188,15 +188,15 @@ fn a_client_of_another_game_version_is_refused_with_both_named_and_displaces_nob
     sim.advance(secs(1));
     for phone in wrong {
         let [Event::Ended { reason: EndReason::WrongGameVersion, detail, .. }] =
-            &sim.phones[phone].events[..]
+            &sim.lockstep_peers[phone].events[..]
         else {
-            panic!("{:?}", sim.phones[phone].events)
+            panic!("{:?}", sim.lockstep_peers[phone].events)
         };
         assert_eq!(detail, r#"the room is for game version "1.4", and this client has "1.3""#);
     }
-    sim.phones[right].client.ready(b"").unwrap();
+    sim.lockstep_peers[right].client.ready(b"").unwrap();
     sim.advance(ms(300));
-    assert!(!sim.phones[right].frames.is_empty());
+    assert!(!sim.lockstep_peers[right].frames.is_empty());
 }
 
 #[test]
@@ -228,7 +228,7 @@ fn a_spectator_keeps_no_room_open_that_no_seat_joins() {
     let mut battle = Battle::created("join_timeout_s = 3\nspectator_delay_s = 0", &[0]);
     let spectator = battle.spectate();
     battle.advance(secs(2));
-    assert!(matches!(battle.phones[spectator].events[0], Event::Joined { .. }));
+    assert!(matches!(battle.lockstep_peers[spectator].events[0], Event::Joined { .. }));
     battle.advance(secs(2));
     assert_eq!(battle.ended(spectator).unwrap().0, EndReason::NobodyCame);
 }

@@ -32,7 +32,7 @@ fn finished() -> (Battle, Vec<u8>) {
 fn a_replay_gives_the_frames_that_the_players_had_at_their_pace() {
     let (battle, file) = finished();
     let (frames, reason, _) = play(&file);
-    assert_eq!((&frames, reason), (&battle.phones[0].frames, EndReason::Finished));
+    assert_eq!((&frames, reason), (&battle.lockstep_peers[0].frames, EndReason::Finished));
 
     let mut client = LockstepClient::replay(file).unwrap();
     assert!(matches!(client.next_event(), Some(Event::Joined { room, .. }) if room == battle.id));
@@ -61,7 +61,7 @@ fn cut_or_changed_at_any_byte_it_gives_every_whole_frame_before_that_and_says_wh
         for damaged in [&file[..byte], &changed, &zeroed] {
             let (frames, reason, detail) = play(damaged);
             // The roster and two loadouts come before the frames.
-            assert_eq!(frames, battle.phones[0].frames[..whole.saturating_sub(3)]);
+            assert_eq!(frames, battle.lockstep_peers[0].frames[..whole.saturating_sub(3)]);
             assert!(
                 reason == EndReason::Damaged && detail.ends_with(&format!(" at byte {sound}")),
                 "{detail}"
@@ -86,7 +86,8 @@ fn a_running_rooms_file_is_at_most_a_second_behind_and_a_short_hang_of_the_disk_
     battle.play(&[0], 0..700);
     let (frames, ..) = play(&std::fs::read(battle.disk.path(battle.id)).unwrap());
     assert!(
-        battle.phones[0].frames.starts_with(&frames) && battle.frames(0).len() - frames.len() <= 30
+        battle.lockstep_peers[0].frames.starts_with(&frames)
+            && battle.frames(0).len() - frames.len() <= 30
     );
 }
 
@@ -96,7 +97,7 @@ fn a_disk_that_hangs_is_handed_a_piece_a_second_and_at_its_backlog_no_more() {
     battle.disk.hangs_until = battle.now + secs(300);
     let mut waiting_after = |seconds| {
         battle.advance(secs(seconds));
-        battle.drivers.iter_mut().map(|it| it.shard.replays().len()).sum::<usize>()
+        battle.drivers.iter_mut().map(|it| it.shard.poll_replays().len()).sum::<usize>()
     };
     assert_eq!([10, 280, 20].map(&mut waiting_after), [10, 256, 0]);
     let (frames, ..) = play(&std::fs::read(battle.disk.path(battle.id)).unwrap());
@@ -111,7 +112,7 @@ fn the_file_has_every_frame_before_the_result_is_stored() {
     battle.advance(ms(200));
     assert_eq!(
         play(&std::fs::read(battle.disk.path(battle.id)).unwrap()).0,
-        battle.phones[0].frames
+        battle.lockstep_peers[0].frames
     );
 }
 

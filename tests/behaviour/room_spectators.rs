@@ -13,10 +13,10 @@ fn a_spectator_is_the_delay_behind_sees_a_drop_on_the_players_frame_and_the_matc
     let mut battle = Battle::running("spectator_delay_s = 20", &[0, 1]);
     let spectator = battle.spectate();
     battle.advance(secs(19));
-    assert!(matches!(battle.phones[spectator].events[..], [Event::Joined { .. }]));
-    battle.phones[1].impair(TUNNEL);
+    assert!(matches!(battle.lockstep_peers[spectator].events[..], [Event::Joined { .. }]));
+    battle.lockstep_peers[1].impair(TUNNEL);
     battle.advance(secs(7));
-    battle.phones[1].impair(Default::default());
+    battle.lockstep_peers[1].impair(Default::default());
     battle.advance(secs(2));
     assert_eq!(battle.frames(0).len() - battle.frames(spectator).len(), 600);
 
@@ -58,7 +58,7 @@ fn a_spectator_sees_no_loadout_before_the_start_and_neither_starts_nor_holds_up_
     let mut battle = Battle::created("spectator_delay_s = 0", &[0, 1]);
     let (spectator, _) = (battle.spectate(), battle.join_ready(0));
     battle.advance(secs(5));
-    let events = &battle.phones[spectator].events;
+    let events = &battle.lockstep_peers[spectator].events;
     assert!(events.len() > 1 && !events.iter().any(|it| matches!(it, Event::Loadout { .. })));
 }
 
@@ -87,10 +87,10 @@ fn a_room_has_only_so_many_and_does_not_wait_for_ever_for_one_who_is_gone() {
     let (spectator, id) = (battle.spectate(), battle.id);
     assert_eq!(battle.backend().add_spectator(id), Err(RoomError::TooManySpectators(1)));
     battle.advance(secs(1));
-    battle.phones[spectator].runs = false;
+    battle.lockstep_peers[spectator].runs = false;
     battle.client(0).report_end(b"").unwrap();
     battle.advance(secs(131));
-    let address = battle.phones[spectator].address;
+    let address = battle.lockstep_peers[spectator].address;
     battle.sent_to(address);
     battle.advance(secs(5));
     assert!(battle.sent_to(address).is_empty());

@@ -1,12 +1,12 @@
 //! A few seeds of the hunt for faults.
 
-use tickshard::sim::hunt;
+use tickshard::sim::scenario;
 
 #[test]
 fn some_seeds_pass_and_each_repeats_itself_to_the_byte() {
     let digests: Vec<u64> = (1..=12)
-        .map(|seed| hunt::run(seed).unwrap_or_else(|it| panic!("seed {seed}: {it}")).digest)
+        .map(|seed| scenario::run(seed).unwrap_or_else(|it| panic!("seed {seed}: {it}")).digest)
         .collect();
-    assert_eq!(hunt::run(1).unwrap().digest, digests[0]);
+    assert_eq!(scenario::run(1).unwrap().digest, digests[0]);
     assert_ne!(digests[0], digests[1]);
 }

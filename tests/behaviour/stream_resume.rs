@@ -124,7 +124,7 @@ fn a_kick_closes_stream_and_seat_and_for_the_bar_no_ticket_or_token_works() {
     );
     for phone in [seated, rejoined] {
         assert!(matches!(
-            sim.phones[phone].events.last(),
+            sim.lockstep_peers[phone].events.last(),
             Some(lockstep::Event::Ended { reason: EndReason::Kicked, .. })
         ));
     }
@@ -133,7 +133,7 @@ fn a_kick_closes_stream_and_seat_and_for_the_bar_no_ticket_or_token_works() {
     sim.advance(secs(1));
     assert!(
         sim.answer(later).is_ok()
-            && matches!(sim.phones[seat].events[0], lockstep::Event::Joined { .. })
+            && matches!(sim.lockstep_peers[seat].events[0], lockstep::Event::Joined { .. })
     );
 }
 
@@ -153,7 +153,7 @@ fn lifting_a_bar_opens_the_players_seats_again_and_removes_nobody_who_is_playing
     sim.advance(secs(1));
     assert!(sim.answer(back).is_ok());
     assert!(!sim.peers[back].events.iter().any(|event| matches!(event, Event::Closed { .. })));
-    let in_room = &sim.phones[seat].events;
+    let in_room = &sim.lockstep_peers[seat].events;
     assert!(matches!(in_room[0], lockstep::Event::Joined { .. }));
     assert!(!in_room.iter().any(|event| matches!(event, lockstep::Event::Ended { .. })));
 }

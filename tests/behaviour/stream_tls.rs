@@ -125,12 +125,12 @@ fn with_a_certificate_a_link_on_a_stream_needs_tls_too() {
     let (_, tokens) = sim.create_room("lockstep", &[0, 1]);
     let phones = [(&tokens[0], bare), (&tokens[1], tls)].map(|(token, options)| {
         let phone = sim.join(token);
-        sim.phones[phone].tcp = Some(Tcp::new(options));
-        sim.phones[phone].client.stream().unwrap().choose();
+        sim.lockstep_peers[phone].tcp = Some(Tcp::new(options));
+        sim.lockstep_peers[phone].client.stream().unwrap().choose();
         phone
     });
     sim.advance(secs(20));
-    let [refused, joined] = phones.map(|phone| sim.phones[phone].events.first());
+    let [refused, joined] = phones.map(|phone| sim.lockstep_peers[phone].events.first());
     assert!(format!("{refused:?}").contains("`tls.elsewhere = true`"), "{refused:?}");
     assert!(matches!(joined, Some(lockstep::Event::Joined { .. })));
 }

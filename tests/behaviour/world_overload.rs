@@ -118,7 +118,7 @@ fn of_rooms_that_were_created_ahead_only_those_start_for_which_there_is_time() {
     for ((id, _), phone) in rooms.iter().zip(phones).skip(2) {
         let RoomState::Ended(result) = sim.room(*id) else { panic!("it was let in") };
         assert_eq!(result.end.reason(), EndReason::Overloaded);
-        let told = format!("{:?}", sim.phones[phone].events.last());
+        let told = format!("{:?}", sim.lockstep_peers[phone].events.last());
         assert!(told.contains("Overloaded") && told.contains("too busy"), "{told}");
     }
     // They give it back when they end, here for want of ready seats.

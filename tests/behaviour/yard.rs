@@ -148,7 +148,7 @@ impl Yard {
         let mut yard = Self::created(settings, sides);
         for seat in 0..sides.len() {
             let phone = yard.enter(seat);
-            yard.arena_phones[phone].impair(Impairment {
+            yard.arena_peers[phone].impair(Impairment {
                 delay: ms(delays.get(seat).copied().unwrap_or(0)),
                 ..Default::default()
             });
@@ -167,7 +167,7 @@ impl Yard {
     }
 
     pub fn fighter(&mut self, phone: usize) -> &mut ArenaClient {
-        &mut self.arena_phones[phone].client
+        &mut self.arena_peers[phone].client
     }
 
     /// Lets time pass, with `game` called for each command that a client is to send.
@@ -176,7 +176,7 @@ impl Yard {
         while self.now < end {
             self.turn();
             let now = self.now;
-            for (index, phone) in self.arena_phones.iter_mut().enumerate().filter(|it| it.1.runs) {
+            for (index, phone) in self.arena_peers.iter_mut().enumerate().filter(|it| it.1.runs) {
                 (0..phone.client.advance(now)).for_each(|_| game(index, &mut phone.client));
             }
         }
@@ -233,6 +233,6 @@ impl Yard {
     }
 
     pub fn events(&mut self, phone: usize) -> Vec<Event> {
-        std::mem::take(&mut self.arena_phones[phone].events)
+        std::mem::take(&mut self.arena_peers[phone].events)
     }
 }

@@ -21,7 +21,7 @@ pub const HTTP_BYTES: [u8; 2] = *b"GH";
 /// Why a carrier will deliver no more bytes.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs)]
-pub enum Broken {
+pub enum CarrierError {
     #[error("the other end closed the connection")]
     Closed,
     #[error("it was a health check, and has been answered")]
@@ -30,7 +30,7 @@ pub enum Broken {
         "in development mode, a page of {0:?} may not open a WebSocket: \
          serve it from loopback, or list it in `development_origins`"
     )]
-    ForeignPage(String),
+    ForbiddenOrigin(String),
     #[error("TLS: {0}")]
     Tls(String),
     #[error("WebSocket: {0}")]
@@ -86,13 +86,13 @@ impl Carrier {
 
     /// Whether the TLS handshake is still going on. If so, the next bytes may cost a key exchange
     /// or a signature.
-    pub fn is_shaking_hands(&self) -> bool {
+    pub fn is_handshaking(&self) -> bool {
         self.tls.as_ref().is_some_and(|tls| tls.is_handshaking())
     }
 
     /// Takes bytes from the socket, and appends the stream's bytes in them to `input`. Even after
     /// an error, [`wire`](Self::wire) may hold an answer to send.
-    pub fn receive(&mut self, bytes: &[u8], input: &mut Vec<u8>) -> Result<(), Broken> {
+    pub fn receive(&mut self, bytes: &[u8], input: &mut Vec<u8>) -> Result<(), CarrierError> {
         let mut answer = Vec::new();
         let mut deliver = |plain: &[u8]| self.framing.receive(plain, input, &mut answer);
         let outcome = match &mut self.tls {
@@ -103,8 +103,8 @@ impl Carrier {
         self.is_read_closed |= outcome.is_err();
         if let Framing::WebSocket(websocket) = &mut self.framing {
             match outcome {
-                Err(Broken::WebSocket(_)) => websocket.close_code = CloseCode::Protocol,
-                Err(Broken::TooLarge(..)) => websocket.close_code = CloseCode::Size,
+                Err(CarrierError::WebSocket(_)) => websocket.close_code = CloseCode::Protocol,
+                Err(CarrierError::TooLarge(..)) => websocket.close_code = CloseCode::Size,
                 _ => {}
             }
         }
@@ -114,7 +114,7 @@ impl Carrier {
     /// Wraps the stream's bytes in `output`, and moves them to [`wire`](Self::wire). During a
     /// handshake or an upgrade, they stay in `output`.
     pub fn send(&mut self, output: &mut Vec<u8>) {
-        if output.is_empty() || self.is_shaking_hands() {
+        if output.is_empty() || self.is_handshaking() {
             return;
         }
         match &self.framing {
@@ -156,9 +156,9 @@ impl Carrier {
 
     /// Takes bytes that arrive after [`close`](Self::close). Returns true if they bring the other
     /// end's close frame.
-    pub fn receive_goodbye(&mut self, bytes: &[u8]) -> bool {
+    pub fn receive_after_close(&mut self, bytes: &[u8]) -> bool {
         let is_answered = !self.is_read_closed
-            && matches!(self.receive(bytes, &mut Vec::new()), Err(Broken::Closed));
+            && matches!(self.receive(bytes, &mut Vec::new()), Err(CarrierError::Closed));
         if is_answered {
             self.close_tls();
         }
@@ -199,7 +199,7 @@ impl Framing {
         bytes: &[u8],
         input: &mut Vec<u8>,
         answer: &mut Vec<u8>,
-    ) -> Result<(), Broken> {
+    ) -> Result<(), CarrierError> {
         match self {
             Self::WebSocket(websocket) => return websocket.read(bytes, input, answer),
             Self::Bare => input.extend_from_slice(bytes),
@@ -228,11 +228,12 @@ impl Framing {
 fn decrypt(
     tls: &mut rustls::Connection,
     mut bytes: &[u8],
-    mut deliver: impl FnMut(&[u8]) -> Result<(), Broken>,
-) -> Result<(), Broken> {
+    mut deliver: impl FnMut(&[u8]) -> Result<(), CarrierError>,
+) -> Result<(), CarrierError> {
     while !bytes.is_empty() {
-        tls.read_tls(&mut bytes).map_err(|error| Broken::Tls(error.to_string()))?;
-        let state = tls.process_new_packets().map_err(|error| Broken::Tls(error.to_string()))?;
+        tls.read_tls(&mut bytes).map_err(|error| CarrierError::Tls(error.to_string()))?;
+        let state =
+            tls.process_new_packets().map_err(|error| CarrierError::Tls(error.to_string()))?;
         let mut reader = tls.reader();
         while let Ok(plain @ [_, ..]) = reader.fill_buf() {
             let len = plain.len();
@@ -240,7 +241,7 @@ fn decrypt(
             reader.consume(len);
         }
         if state.peer_has_closed() {
-            return Err(Broken::Closed);
+            return Err(CarrierError::Closed);
         }
     }
     Ok(())

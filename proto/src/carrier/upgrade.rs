@@ -8,7 +8,7 @@ use tungstenite::handshake::{client, derive_accept_key, server};
 use tungstenite::protocol::Role;
 
 use super::websocket::WebSocket;
-use super::{Broken, Origins};
+use super::{CarrierError, Origins};
 use crate::limits::UPGRADE_BYTES;
 
 /// An HTTP response after which the server closes the connection.
@@ -67,7 +67,7 @@ impl Upgrade {
         &mut self,
         bytes: &'a [u8],
         answer: &mut Vec<u8>,
-    ) -> Result<Option<(WebSocket, &'a [u8])>, Broken> {
+    ) -> Result<Option<(WebSocket, &'a [u8])>, CarrierError> {
         // The headers are parsed only when they are complete, so that sending them a byte at a time
         // costs the server no more.
         for (index, &byte) in bytes.iter().enumerate() {
@@ -76,19 +76,19 @@ impl Upgrade {
                 let role = match &self.expected {
                     Expected::Request(origins) => self.answer(origins, answer)?,
                     Expected::Response { accept } => {
-                        self.check(accept).map_err(Broken::WebSocket)?
+                        self.check(accept).map_err(CarrierError::WebSocket)?
                     }
                 };
                 return Ok(Some((WebSocket::new(role), &bytes[index + 1..])));
             }
             if self.head.len() >= UPGRADE_BYTES {
-                return Err(Broken::TooLarge("a WebSocket upgrade", UPGRADE_BYTES));
+                return Err(CarrierError::TooLarge("a WebSocket upgrade", UPGRADE_BYTES));
             }
         }
         Ok(None)
     }
 
-    fn answer(&self, origins: &Origins, out: &mut Vec<u8>) -> Result<Role, Broken> {
+    fn answer(&self, origins: &Origins, out: &mut Vec<u8>) -> Result<Role, CarrierError> {
         let upgrade = parse::<server::Request>(&self.head).and_then(|request| {
             let response = server::create_response(&request).map_err(|error| error.to_string())?;
             Ok((request, response))
@@ -99,13 +99,16 @@ impl Upgrade {
                 let mut claimed = claimed.map(|origin| String::from_utf8_lossy(origin.as_bytes()));
                 let Some(foreign) = claimed.find(|origin| !origins.allows(origin)) else {
                     let written = server::write_response(out, &response);
-                    written.map_err(|error| Broken::WebSocket(error.to_string()))?;
+                    written.map_err(|error| CarrierError::WebSocket(error.to_string()))?;
                     return Ok(Role::Server);
                 };
-                (FORBIDDEN_ORIGIN, Broken::ForeignPage(foreign.chars().take(200).collect()))
+                (
+                    FORBIDDEN_ORIGIN,
+                    CarrierError::ForbiddenOrigin(foreign.chars().take(200).collect()),
+                )
             }
-            Err(_) if self.is_health_check() => (HEALTHY, Broken::HealthCheck),
-            Err(problem) => (NOT_AN_UPGRADE, Broken::WebSocket(problem)),
+            Err(_) if self.is_health_check() => (HEALTHY, CarrierError::HealthCheck),
+            Err(problem) => (NOT_AN_UPGRADE, CarrierError::WebSocket(problem)),
         };
         let FinalResponse { head, body } = response;
         let (length, body) = (body.len(), if self.head.starts_with(b"HEAD ") { "" } else { body });

@@ -11,7 +11,7 @@ use tungstenite::protocol::Role;
 use tungstenite::protocol::frame::FrameHeader;
 use tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 
-use super::Broken;
+use super::CarrierError;
 use crate::limits::WEBSOCKET_FRAME_BYTES;
 
 const MAX_HEADER_BYTES: usize = 14;
@@ -48,7 +48,7 @@ impl WebSocket {
         mut bytes: &[u8],
         input: &mut Vec<u8>,
         answer: &mut Vec<u8>,
-    ) -> Result<(), Broken> {
+    ) -> Result<(), CarrierError> {
         while !bytes.is_empty() {
             if self.frame.is_none() {
                 self.frame = self.read_header(&mut bytes)?;
@@ -68,7 +68,7 @@ impl WebSocket {
                 None => {}
                 Some(Control::Close) => {
                     self.close_code = answer_to_close(&std::mem::take(&mut self.partial));
-                    return Err(Broken::Closed);
+                    return Err(CarrierError::Closed);
                 }
                 Some(Control::Ping) => {
                     let mut pong = std::mem::take(&mut self.partial);
@@ -93,14 +93,14 @@ impl WebSocket {
         payload.rotate_left(len);
     }
 
-    fn read_header(&mut self, bytes: &mut &[u8]) -> Result<Option<OpenFrame>, Broken> {
+    fn read_header(&mut self, bytes: &mut &[u8]) -> Result<Option<OpenFrame>, CarrierError> {
         let (buffered, new) = (self.partial.len(), &bytes[..bytes.len().min(MAX_HEADER_BYTES)]);
         if buffered > 0 {
             self.partial.extend_from_slice(new);
         }
         let mut cursor = Cursor::new(if buffered > 0 { &self.partial[..] } else { new });
-        let parsed =
-            FrameHeader::parse(&mut cursor).map_err(|error| Broken::WebSocket(error.to_string()));
+        let parsed = FrameHeader::parse(&mut cursor)
+            .map_err(|error| CarrierError::WebSocket(error.to_string()));
         let Some((header, len)) = parsed? else {
             self.partial = cursor.into_inner().to_vec();
             return Ok(None);
@@ -110,8 +110,8 @@ impl WebSocket {
         self.check(&header, len).map(Some)
     }
 
-    fn check(&mut self, header: &FrameHeader, len: u64) -> Result<OpenFrame, Broken> {
-        let refuse = |problem: &str| Err(Broken::WebSocket(problem.into()));
+    fn check(&mut self, header: &FrameHeader, len: u64) -> Result<OpenFrame, CarrierError> {
+        let refuse = |problem: &str| Err(CarrierError::WebSocket(problem.into()));
         if header.mask.is_some() != (self.role == Role::Server) {
             return refuse("a client masks every frame, and a server none");
         }
@@ -119,7 +119,7 @@ impl WebSocket {
             return refuse("a reserved bit is set, and no extension was agreed");
         }
         if self.role == Role::Server && len > WEBSOCKET_FRAME_BYTES as u64 {
-            return Err(Broken::TooLarge("a WebSocket frame", WEBSOCKET_FRAME_BYTES));
+            return Err(CarrierError::TooLarge("a WebSocket frame", WEBSOCKET_FRAME_BYTES));
         }
         let control = match (header.opcode, self.expects_continuation) {
             (OpCode::Control(control), _) if header.is_final && len <= MAX_CONTROL_BYTES => {

@@ -49,7 +49,7 @@ pub enum Dropped {
     Replayed,
     /// The datagram is authentic, but its sender is over the rate limit.
     #[error("datagram over the rate")]
-    Unwanted,
+    OverRate,
     /// The datagram is authentic, but its content breaks the protocol.
     #[error(transparent)]
     Malformed(#[from] Malformed),
@@ -130,7 +130,7 @@ impl Link {
     ) -> Result<Received<'a>, Dropped> {
         let (plain, newest) = self.cipher.as_mut().ok_or(Dropped::Replayed)?.open(datagram)?;
         if !is_within_rate() {
-            return Err(Dropped::Unwanted);
+            return Err(Dropped::OverRate);
         }
         Ok(Received { newest, status: self.receive_packet(now, plain)? })
     }
@@ -203,7 +203,7 @@ impl Link {
 
     /// Whether the next regular datagram would carry anything: a backlog, a repeat or an
     /// acknowledgement.
-    pub fn has_news(&self, now: Time, until: u64) -> bool {
+    pub fn has_data_to_send(&self, now: Time, until: u64) -> bool {
         self.owes_ack || self.has_backlog(now, until) || self.sender.has_repeats(now, until)
     }
 

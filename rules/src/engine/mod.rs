@@ -13,7 +13,6 @@ pub use scene::{RulesFault, SceneRunner};
 
 pub use crate::arena::trial::{DEFAULT_ATTACKER_FIRST, DEFAULT_CLAIM_WINDOW, DEFAULT_REWIND};
 pub use crate::arena::views::{SeatView, VisibleEntity};
-pub use crate::old::Bind;
 pub use crate::registry::{ArenaFactory, Factory, SceneFactory};
 pub use crate::scene::host::SceneHost;
 pub use crate::scene::motion::{TrackedMotion, Versions, at_rest};

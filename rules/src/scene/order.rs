@@ -10,32 +10,15 @@ use crate::{PlayerId, Position, SceneId};
 #[allow(missing_docs)]
 pub enum Order {
     #[non_exhaustive]
-    Transfer {
-        player: PlayerId,
-        to: SceneId,
-        position: Option<Position>,
-        team: bool,
-    },
+    Transfer { player: PlayerId, to: SceneId, position: Option<Position>, team: bool },
     #[non_exhaustive]
-    SendBack {
-        player: PlayerId,
-        team: bool,
-    },
-    SetAttribute {
-        player: PlayerId,
-        key: String,
-        value: Option<Attribute>,
-    },
+    SendBack { player: PlayerId, team: bool },
     #[non_exhaustive]
-    FormTeam {
-        id: u64,
-        members: Vec<PlayerId>,
-    },
+    SetAttribute { player: PlayerId, key: String, value: Option<Attribute> },
     #[non_exhaustive]
-    OpenRoom {
-        room_type: String,
-        seats: Vec<(PlayerId, u32)>,
-    },
+    FormTeam { id: u64, members: Vec<PlayerId> },
+    #[non_exhaustive]
+    OpenRoom { room_type: String, seats: Vec<(PlayerId, u32)> },
 }
 
 impl Order {

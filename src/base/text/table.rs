@@ -134,7 +134,7 @@ impl Table {
 
     /// Returns what is wrong with the table's shape: a `required` column that it lacks, a `known`
     /// one that it has twice, or cells beyond its last column.
-    pub fn misshapen(&self, known: &[&str], required: &[&str]) -> Vec<FileError> {
+    pub fn shape_errors(&self, known: &[&str], required: &[&str]) -> Vec<FileError> {
         let count = |name: &str| self.header.cells().filter(|cell| *cell == name).count();
         let missing = required.iter().filter(|name| self.is_csv() && count(name) == 0);
         let missing =

@@ -7,9 +7,9 @@ use tickshard_proto::Time;
 
 /// The rate at which scenes tick, and rooms by default.
 pub const TICK_HZ: u32 = 30;
-/// A tick's period is split into eight beats, and each tick or send starts on one of them. That
-/// spreads the work over the period, and all the work of one beat needs only one wake-up.
-pub const BEAT_HZ: u32 = 8 * TICK_HZ;
+/// A tick's period is split into eight slots, and each tick or send starts on one of them. That
+/// spreads the work over the period, and all the work of one slot needs only one wake-up.
+pub const SLOT_HZ: u32 = 8 * TICK_HZ;
 
 const NANOS: u128 = 1_000_000_000;
 

@@ -6,5 +6,5 @@ mod cadence;
 mod timers;
 
 pub use bucket::{Bucket, Rate};
-pub use cadence::{BEAT_HZ, Cadence, TICK_HZ, next_step};
+pub use cadence::{Cadence, SLOT_HZ, TICK_HZ, next_step};
 pub use timers::Timers;

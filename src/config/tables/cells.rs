@@ -20,7 +20,7 @@ pub fn check_columns(
     required: &[&str],
     findings: &mut Findings,
 ) -> bool {
-    findings.problems.extend(table.misshapen(known, required));
+    findings.problems.extend(table.shape_errors(known, required));
     let is_notes = |name: &str| NOTES.contains(&name) || name.starts_with('#');
     for name in table.header.cells().filter(|name| !known.contains(name) && !is_notes(name)) {
         let first_use =

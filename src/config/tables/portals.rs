@@ -166,7 +166,7 @@ impl SceneIndex {
             cells.problem(column, problem);
             return None;
         };
-        if point.is_some_and(|point| !self.common_bounds[&scene].contain(point)) {
+        if point.is_some_and(|point| !self.common_bounds[&scene].contains(point)) {
             cells.problem(x, &format!("this point is outside scene {scene}"));
         }
         Some(scene)

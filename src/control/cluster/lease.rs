@@ -80,12 +80,12 @@ impl LeaseKeeper {
 
         let own = database.host();
         let others = || all.iter().filter(|host| host.id != own);
-        let peers = others().filter(|host| host.is_heard && host.address != self.address);
+        let peers = others().filter(|host| host.is_alive && host.address != self.address);
         cluster.tell_world(ClusterEvent::Peers(peers.map(peer).collect()));
         // A database that has gone back in time may have given this host's id or zones to others.
         let lease = all.iter().find(|host| host.id == own && host.address == self.address);
         let has_lost_zone = zones.iter().any(|zone| !own_zones.contains(zone));
-        if has_lost_lease || lease.is_none_or(|host| has_lost_zone && !host.report.draining) {
+        if has_lost_lease || lease.is_none_or(|host| has_lost_zone && !host.status.draining) {
             lease.and_then(|_| hosts::leave(database).ok());
             self.rejoin(cluster);
         } else if now - connected_since >= LEASE {
@@ -117,7 +117,7 @@ impl LeaseKeeper {
     }
 
     fn warn_of_twin<'a>(&mut self, others: impl Iterator<Item = &'a Host>) {
-        let twin = others.filter(|host| host.is_heard && host.address == self.address).last();
+        let twin = others.filter(|host| host.is_alive && host.address == self.address).last();
         if let Some(twin) = twin.filter(|twin| twin.id != self.twin) {
             self.twin = twin.id;
             tracing::error!(
@@ -142,6 +142,6 @@ fn peer(host: &Host) -> Peer {
     Peer {
         host: host.id,
         address: host.address.clone(),
-        load: host.takes_work().then_some(host.report.load),
+        load: host.takes_work().then_some(host.status.load),
     }
 }

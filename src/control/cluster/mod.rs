@@ -20,7 +20,7 @@ pub use rpc::IncomingCall;
 pub use state::Cluster;
 
 use crate::Config;
-use crate::runtime::{Runtime, give_way};
+use crate::runtime::{Runtime, lower_priority};
 use crate::store::Store;
 use lease::LeaseKeeper;
 use rpc::Rpc;
@@ -66,7 +66,7 @@ impl ClusterThreads {
         let (sleepers, retention) =
             ([lease.thread().clone(), takeover.thread().clone()], config.retention);
         let uploads = spawn("uploads", &cluster, move |cluster| {
-            give_way();
+            lower_priority();
             upkeep::upload_replays(cluster, &finished_replays, retention)
         })?;
         let listener = spawn("notifications", &cluster, move |cluster| {

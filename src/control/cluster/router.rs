@@ -131,7 +131,7 @@ impl Router {
     /// responses in the order of their ids, or the first failure.
     async fn on_all(&self, first: HostId, request: &Request) -> Result<Vec<Response>, CallError> {
         let heard = Vec::from_iter(
-            self.cluster.hosts().iter().filter(|host| host.is_heard).map(|host| host.id),
+            self.cluster.hosts().iter().filter(|host| host.is_alive).map(|host| host.id),
         );
         let hosts =
             BTreeSet::from_iter(heard.into_iter().filter(|&id| id >= first).chain([self.own()]));
@@ -210,15 +210,15 @@ impl Router {
         let mut hosts = self.cluster.hosts();
         let willing =
             hosts.iter_mut().filter(|host| host.takes_work() && !tried.contains(&host.id));
-        let host = willing.min_by_key(|host| host.report.load)?;
-        host.report.load += SEAT_LOAD * seats as u64 / host.shards as u64;
+        let host = willing.min_by_key(|host| host.status.load)?;
+        host.status.load += SEAT_LOAD * seats as u64 / host.shards as u64;
         Some(host.id)
     }
 
     /// Puts a host last, until the next renewal tells whether it has fallen silent.
     fn pass_over(&self, id: HostId) {
         if let Some(host) = self.cluster.hosts().iter_mut().find(|host| host.id == id) {
-            host.report.load = u64::MAX / 2;
+            host.status.load = u64::MAX / 2;
         }
     }
 

@@ -104,12 +104,12 @@ fn hosts(cluster: &Cluster) -> Value {
             "id": host.id.0,
             "address": host.address,
             "version": host.version,
-            "state": if !host.is_heard { "silent" } else if host.report.draining { "draining" } else { "serving" },
+            "state": if !host.is_alive { "silent" } else if host.status.draining { "draining" } else { "serving" },
             "shards": host.shards,
-            "load": host.report.load as f64 / 1e6,
+            "load": host.status.load as f64 / 1e6,
             "zones": host.zones,
-            "players": host.report.players,
-            "rooms": host.report.rooms,
+            "players": host.status.players,
+            "rooms": host.status.rooms,
         })
     };
     let (database, hosts) =
@@ -179,5 +179,5 @@ async fn room_with_key(
     Query(Key { key }): Query<Key>,
 ) -> Result<Json<Option<RoomSummary>>, Problem> {
     let room = api.local.read(move |store| rooms::with_key(store, &key.0)).await?;
-    Ok(Json(room.map(|room| room.outline)))
+    Ok(Json(room.map(|room| room.summary)))
 }

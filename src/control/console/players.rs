@@ -14,13 +14,13 @@ use crate::store::records::Location;
 use crate::world::command::{Command, SearchResult};
 
 #[derive(Deserialize)]
-pub struct Search {
+pub struct SearchQuery {
     text: ShortText,
 }
 
 pub async fn find(
     State(api): State<Api>,
-    Query(Search { text }): Query<Search>,
+    Query(SearchQuery { text }): Query<SearchQuery>,
 ) -> Result<Json<Value>, Problem> {
     let SearchResult { players, has_more } = api.send(Command::FindPlayers(text.0)).await?;
     let players = players.into_iter().map(|found| {

@@ -18,7 +18,7 @@ use ring::hmac;
 use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::config::Webhook;
-use crate::runtime::{give_way, since_1970};
+use crate::runtime::{lower_priority, since_1970};
 use crate::store::Store;
 use crate::store::deliveries::{self, Delivery, DeliveryQueue};
 use crate::store::records::Event;
@@ -122,7 +122,7 @@ impl Drop for WebhookSender {
 
 impl Poster {
     fn run(&self, queue: DeliveryQueue, stop: &AtomicBool) {
-        give_way();
+        lower_priority();
         let ((jobs, jobs_to_do), (done, handled)) = (mpsc::channel::<Delivery>(), mpsc::channel());
         let (jobs_to_do, dispatcher) = (Mutex::new(jobs_to_do), thread::current());
         let next = || jobs_to_do.lock().ok()?.recv().ok();

@@ -151,7 +151,7 @@ impl ServerLink {
         let is_within_rate = || self.datagrams_in.take(now, DATAGRAMS_IN, 1);
         let received = match self.link.receive(now, datagram, is_within_rate) {
             Ok(received) => received,
-            Err(link::Dropped::Unwanted) => return Err(Dropped::RateLimited),
+            Err(link::Dropped::OverRate) => return Err(Dropped::RateLimited),
             Err(link::Dropped::Forged) => return Err(Dropped::Forged),
             Err(link::Dropped::Replayed) => return Err(Dropped::Replayed),
             Err(link::Dropped::Malformed(error)) => return Err(self.reject(now, error, endpoint)),
@@ -227,7 +227,8 @@ impl ServerLink {
         let is_urgent =
             !status.lobby.is_empty() || !status.snapshot.is_empty() || self.validation.is_some();
         let is_blocked = self.is_ended() || endpoint.is_full(self.destination);
-        if is_blocked || !(needs_keep_alive || is_urgent || self.link.has_news(now, until)) {
+        if is_blocked || !(needs_keep_alive || is_urgent || self.link.has_data_to_send(now, until))
+        {
             return;
         }
         let repeated = RoomStatus { newest_frame: status.newest_frame, ..RoomStatus::default() };

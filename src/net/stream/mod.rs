@@ -11,7 +11,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use prost::Message;
-use tickshard_proto::carrier::{Broken, Carrier};
+use tickshard_proto::carrier::{Carrier, CarrierError};
 use tickshard_proto::limits::{DATAGRAM_BYTES, PACKETS_PER_S};
 use tickshard_proto::wire::{self, Reason, Refusal, server_message};
 use tickshard_proto::{Time, framing};
@@ -145,12 +145,12 @@ impl Stream {
         };
         match if self.ending.is_some() { Ok(()) } else { carrier.receive(bytes, &mut self.input) } {
             Ok(()) => {}
-            Err(Broken::Closed) => self.ending = Some(Ending::ClosedByClient),
-            Err(Broken::HealthCheck) => self.ending = Some(Ending::HealthCheck),
-            Err(foreign @ Broken::ForeignPage(_)) => {
+            Err(CarrierError::Closed) => self.ending = Some(Ending::ClosedByClient),
+            Err(CarrierError::HealthCheck) => self.ending = Some(Ending::HealthCheck),
+            Err(foreign @ CarrierError::ForbiddenOrigin(_)) => {
                 return Err(Refusal::new(Reason::NotAllowed, foreign.to_string()));
             }
-            Err(error @ Broken::TooLarge(..)) => {
+            Err(error @ CarrierError::TooLarge(..)) => {
                 return Err(Refusal::new(Reason::TooLarge, error.to_string()));
             }
             Err(other) => return Err(Refusal::new(Reason::Malformed, other.to_string())),
@@ -211,7 +211,7 @@ impl Stream {
     /// Takes bytes that arrive after the close. Returns true once the client has closed the carrier
     /// too, after which a browser waits for the server to close the socket.
     pub fn receive_after_close(&mut self, bytes: &[u8]) -> bool {
-        self.carrier.as_mut().is_some_and(|carrier| carrier.receive_goodbye(bytes))
+        self.carrier.as_mut().is_some_and(|carrier| carrier.receive_after_close(bytes))
     }
 
     pub fn waiting_bytes(&self) -> usize {

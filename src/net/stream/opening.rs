@@ -63,7 +63,7 @@ impl Stream {
     pub fn advance_handshake(&mut self) -> Result<bool, Refusal> {
         let (held, waiting) = (std::mem::take(&mut self.input), self.waiting_bytes());
         self.decapsulate(&held)?;
-        let goes_on = self.carrier.as_ref().is_some_and(|carrier| carrier.is_shaking_hands());
+        let goes_on = self.carrier.as_ref().is_some_and(|carrier| carrier.is_handshaking());
         let has_answered = goes_on && self.waiting_bytes() > waiting;
         self.progress = match self.progress {
             Progress::Handshake { is_new, .. } if goes_on => {

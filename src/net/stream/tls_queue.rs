@@ -11,7 +11,7 @@ use tickshard_proto::Time;
 use tickshard_proto::wire::{Reason, Refusal};
 
 use super::{AddressCounts, StreamId};
-use crate::base::timing::{BEAT_HZ, Bucket, Rate, TICK_HZ, next_step};
+use crate::base::timing::{Bucket, Rate, SLOT_HZ, TICK_HZ, next_step};
 
 /// The least that answering a client's hello is charged. A slower answer is charged its real time.
 const ANSWER_US: u32 = 500;
@@ -38,9 +38,9 @@ impl TlsQueue {
         Self { rate, budget, cost_us: ANSWER_US, waiting, by_address, last_served }
     }
 
-    /// While any handshake waits, the queue is served once a beat.
+    /// While any handshake waits, the queue is served once a slot.
     pub fn due(&self) -> Option<Time> {
-        let next_beat = || next_step(self.last_served + Duration::from_nanos(1), BEAT_HZ, 1, 0);
+        let next_beat = || next_step(self.last_served + Duration::from_nanos(1), SLOT_HZ, 1, 0);
         (!self.waiting.is_empty()).then(next_beat)
     }
 

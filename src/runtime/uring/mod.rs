@@ -15,7 +15,7 @@ use slotmap::{Key, KeyData, SecondaryMap};
 use socket2::Socket;
 use tickshard_proto::Time;
 
-use super::doorbell::{Doorbell, Readiness};
+use super::waker::{Readiness, Waker};
 use crate::net::stream::StreamId;
 use crate::shard::io::StreamIo;
 use crate::shard::{Shard, SocketEvent};
@@ -50,9 +50,9 @@ pub struct Uring {
 }
 
 impl Uring {
-    /// Must be called on the thread that will use it. The kernel signals `doorbell` when there is
+    /// Must be called on the thread that will use it. The kernel signals `waker` when there is
     /// something to read; polling the ring's own descriptor would not show deferred work.
-    pub fn new(doorbell: &Doorbell) -> io::Result<Self> {
+    pub fn new(waker: &Waker) -> io::Result<Self> {
         let ring = IoUring::builder()
             .setup_single_issuer()
             .setup_defer_taskrun()
@@ -60,7 +60,7 @@ impl Uring {
             .setup_submit_all()
             .setup_cqsize(COMPLETIONS)
             .build(SUBMISSIONS)?;
-        ring.submitter().register_eventfd(doorbell.as_fd().as_raw_fd())?;
+        ring.submitter().register_eventfd(waker.as_fd().as_raw_fd())?;
         // SAFETY: both are dropped together, and nothing enters the ring then.
         let buffers = unsafe { Buffers::register(&ring) }?;
         // A sandbox can allow setting a ring up, and not entering it.

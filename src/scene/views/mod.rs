@@ -21,12 +21,12 @@ pub use graph::{ViewEntry, Views};
 
 use super::members::MemberId;
 use search::Search;
-use teams::Teams;
+use teams::TeamIndex;
 
 /// Decides who gets the slots of each view.
 #[derive(Default)]
 pub struct ViewSelector {
-    teams: Teams,
+    teams: TeamIndex,
     search: Search,
 }
 

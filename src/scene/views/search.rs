@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use tickshard_space::{Index, Rect};
 
 use super::graph::Views;
-use super::teams::Teams;
+use super::teams::TeamIndex;
 use crate::scene::members::MemberId;
 
 /// Candidates are ordered so that every cell gives its nearest before any gives its second nearest.
@@ -29,7 +29,7 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn fill(&mut self, views: &mut Views, teams: &Teams, id: MemberId, entered: bool) {
+    pub fn fill(&mut self, views: &mut Views, teams: &TeamIndex, id: MemberId, entered: bool) {
         if views.is_full(id) {
             return;
         }
@@ -56,7 +56,13 @@ impl Search {
 
     /// Puts the member in the place of others in full views, until it sees as many as the floor.
     /// Returns false if it found no such place.
-    fn swap_in(&mut self, views: &mut Views, teams: &Teams, id: MemberId, entered: bool) -> bool {
+    fn swap_in(
+        &mut self,
+        views: &mut Views,
+        teams: &TeamIndex,
+        id: MemberId,
+        entered: bool,
+    ) -> bool {
         let before = views.size(id);
         for ring in views.range().rings(views.position(id)) {
             let wanted = views.floor() - views.size(id);
@@ -128,7 +134,7 @@ impl Search {
 }
 
 /// The farthest stranger in a view who would not fall below the floor without this viewer.
-fn replaceable(views: &Views, teams: &Teams, viewer: MemberId) -> Option<MemberId> {
+fn replaceable(views: &Views, teams: &TeamIndex, viewer: MemberId) -> Option<MemberId> {
     let floor = views.floor();
     let strangers = teams.strangers(views, viewer).filter(|&other| views.size(other) > floor);
     strangers.max_by_key(|&other| views.distance_squared(other, viewer))

@@ -8,12 +8,12 @@ use super::graph::Views;
 use crate::scene::members::MemberId;
 
 #[derive(Default)]
-pub struct Teams {
+pub struct TeamIndex {
     by_member: Vec<Option<TeamId>>,
     by_team: BTreeSet<(TeamId, MemberId)>,
 }
 
-impl Teams {
+impl TeamIndex {
     /// Sets a member's team, and returns the one that it had.
     pub fn set(&mut self, id: MemberId, team: Option<TeamId>) -> Option<TeamId> {
         self.by_member.resize(self.by_member.len().max(id.index() + 1), None);

@@ -67,11 +67,11 @@ impl Players {
         instance: InstanceId,
         handoff: Handoff,
     ) -> Option<StreamId> {
-        let Handoff { identity, character, session, pose, detached, is_passing } = handoff;
+        let Handoff { identity, character, client, pose, detached, is_passing } = handoff;
         let scene = io.scenes.find(instance).expect("a scene with a held place is open");
-        let is_dropped = session.dropped.is_some();
+        let is_dropped = client.dropped.is_some();
         let member = io.scenes.enter(io.now, scene, (character, pose), is_dropped, io.outbox);
-        let mut player = Player::new(PlayerHandle { identity, scene, member }, session, is_passing);
+        let mut player = Player::new(PlayerHandle { identity, scene, member }, client, is_passing);
         if let Some(until) = player.grace_ends() {
             self.grace_timers.set(until, identity);
         }
@@ -152,9 +152,9 @@ impl Players {
                 let until = player.start_cast(io, request, time)?;
                 self.cast_timers.set(until, identity);
             }
-            PlayerOrder::Consult(party, to) => {
+            PlayerOrder::AskForVeto(party, to) => {
                 let veto = player.veto(io, to);
-                io.outbox.send(ToWorld::Consulted(party, identity, veto));
+                io.outbox.send(ToWorld::VetoAnswer(party, identity, veto));
             }
             PlayerOrder::Jump(landing, to) => match to.and_then(|to| player.veto(io, to)) {
                 Some(veto) => player.refuse_transfer(io, veto),
@@ -253,7 +253,7 @@ impl Players {
         // The client gets its waiting messages and receipts before it is told of the close.
         self.forward_reports(io, handle.scene);
         if let Some(id) = self.players.remove(&identity).and_then(|player| player.stream()) {
-            io.scenes.write_mail(handle, io.streams.stream_mut(id).output_mut());
+            io.scenes.write_messages(handle, io.streams.stream_mut(id).output_mut());
         }
         let (character, pose) = io.scenes.exit(io.now, handle, io.outbox);
         self.forward_reports(io, handle.scene);
@@ -358,7 +358,9 @@ fn answer_for_absent(
     match order {
         PlayerOrder::Resume(detached, _) => return Some(StreamAction::Refuse(detached, gone())),
         PlayerOrder::Locate(call) => io.outbox.answer(call, Answer::Gone),
-        PlayerOrder::Consult(party, _) => io.outbox.send(ToWorld::Consulted(party, identity, None)),
+        PlayerOrder::AskForVeto(party, _) => {
+            io.outbox.send(ToWorld::VetoAnswer(party, identity, None))
+        }
         PlayerOrder::Tell { kind, data } => {
             let message = Undelivered { author: Author::Backend, kind, data };
             let report = DeliveryReport::Undelivered(identity.player, message);

@@ -8,9 +8,9 @@ use tickshard_proto::{SceneId, Time};
 use super::io::PlayerIo;
 use super::transfer::TransferState;
 use crate::base::stats::Fault;
-use crate::messages::{DetachedStream, Handoff, Session, ToWorld, congested};
+use crate::messages::{ClientState, DetachedStream, Handoff, ToWorld, congested};
 use crate::net::stream::StreamId;
-use crate::scene::{Landing, Pose};
+use crate::scene::{Pose, TargetPose};
 use crate::shard::handle::PlayerHandle;
 use crate::shard::streams::{DetachReason, StreamState};
 
@@ -22,16 +22,16 @@ pub struct Player {
     handle: PlayerHandle,
     /// `None` while the player is dropped.
     stream: Option<StreamId>,
-    session: Session,
+    client: ClientState,
     transfer: TransferState,
     /// The pose that the world was last given to store.
     saved_pose: Option<Pose>,
 }
 
 impl Player {
-    pub fn new(handle: PlayerHandle, session: Session, is_passing: bool) -> Self {
+    pub fn new(handle: PlayerHandle, client: ClientState, is_passing: bool) -> Self {
         let transfer = if is_passing { TransferState::Passing } else { TransferState::None };
-        Self { handle, stream: None, session, transfer, saved_pose: None }
+        Self { handle, stream: None, client, transfer, saved_pose: None }
     }
 
     pub fn handle(&self) -> PlayerHandle {
@@ -48,11 +48,11 @@ impl Player {
 
     /// Until when a dropped player is kept.
     pub fn grace_ends(&self) -> Option<Time> {
-        self.session.dropped.map(|(until, _)| until)
+        self.client.dropped.map(|(until, _)| until)
     }
 
     pub fn postpone(&mut self, stall: Duration) {
-        self.session.dropped.iter_mut().for_each(|(until, _)| *until += stall);
+        self.client.dropped.iter_mut().for_each(|(until, _)| *until += stall);
     }
 
     /// Notes a pose as given to the world, and returns whether it differs from the last.
@@ -80,7 +80,7 @@ impl Player {
     /// Starts a new visit: the client is told where its player stands, and has to answer with
     /// ready.
     fn place(&mut self, io: &mut PlayerIo, placed: wire::Placed) {
-        let Session { visit, map, resume_token, .. } = &mut self.session;
+        let ClientState { visit, map, resume_token, .. } = &mut self.client;
         *visit = visit.wrapping_add(1).max(1);
         let placed = wire::Placed {
             visit: *visit,
@@ -96,7 +96,7 @@ impl Player {
 
     /// Whether a client's ready is for the latest placement.
     pub fn is_current_visit(&self, visit: u32) -> bool {
-        !matches!(self.transfer, TransferState::Passing) && visit == self.session.visit
+        !matches!(self.transfer, TransferState::Passing) && visit == self.client.visit
     }
 
     /// Sends the client a message, unless the player is dropped.
@@ -115,7 +115,7 @@ impl Player {
         if !self.is_leaving() {
             self.detach(io);
         }
-        self.session.dropped.insert((io.now + GRACE, reason)).0
+        self.client.dropped.insert((io.now + GRACE, reason)).0
     }
 
     fn detach(&mut self, io: &mut PlayerIo) {
@@ -128,7 +128,7 @@ impl Player {
     /// Whether a resume has been overtaken by a later attempt of the same client. A new process
     /// knows no visit, and may always resume.
     pub fn is_stale(&self, resume: &wire::Resume) -> bool {
-        resume.visit != 0 && (resume.visit, resume.attempt) <= self.session.resumed
+        resume.visit != 0 && (resume.visit, resume.attempt) <= self.client.resumed
     }
 
     /// Gives the player a new stream, and closes its old one if it still has that.
@@ -138,8 +138,8 @@ impl Player {
         detached: DetachedStream,
         resume: &wire::Resume,
     ) -> StreamId {
-        self.session.resumed = (resume.visit, resume.attempt);
-        let reason = self.session.dropped.take().map_or(Reason::Disconnected, |(_, reason)| reason);
+        self.client.resumed = (resume.visit, resume.attempt);
+        let reason = self.client.dropped.take().map_or(Reason::Disconnected, |(_, reason)| reason);
         if let Some(old) = self.stream {
             let replaced = Refusal::new(Reason::Replaced, "this player resumed on another stream");
             io.streams.set_state(old, StreamState::logging_in(io.now));
@@ -151,7 +151,7 @@ impl Player {
         let placed =
             wire::Placed { dropped_for: Some(reason.into()), last_post, ..Default::default() };
         let id = self.attach(io, detached, placed);
-        for seat in &self.session.seats {
+        for seat in &self.client.seats {
             io.streams.send(id, Body::Seat(seat.clone()));
         }
         id
@@ -162,7 +162,7 @@ impl Player {
         let PlayerHandle { scene, member, .. } = self.handle;
         io.scenes[scene]
             .change_profile(member, |profile| profile.mark_in_battle(!seats.is_empty()));
-        let known = std::mem::replace(&mut self.session.seats, seats.clone());
+        let known = std::mem::replace(&mut self.client.seats, seats.clone());
         for seat in seats.into_iter().filter(|seat| !known.contains(seat)) {
             self.send(io, Body::Seat(seat));
         }
@@ -238,7 +238,7 @@ impl Player {
     }
 
     /// Ends a transfer that stays within the scene.
-    pub fn jump(&mut self, io: &mut PlayerIo, landing: Landing) {
+    pub fn jump(&mut self, io: &mut PlayerIo, landing: TargetPose) {
         self.cancel_cast(io);
         self.transfer.end_reserving();
         io.scenes[self.handle.scene].jump(io.now, self.handle.member, landing);
@@ -268,8 +268,8 @@ impl Player {
             unreachable!("only a player that has left its scene is handed off")
         };
         let (character, pose) = *taken;
-        let (identity, session) = (self.handle.identity, self.session);
-        Handoff { identity, character, session, pose, detached, is_passing: false }
+        let (identity, client) = (self.handle.identity, self.client);
+        Handoff { identity, character, client, pose, detached, is_passing: false }
     }
 
     fn is_playing(&self, io: &PlayerIo) -> bool {

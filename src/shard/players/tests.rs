@@ -5,9 +5,9 @@ use tickshard_proto::wire::server_message::Body as Sent;
 use tickshard_proto::{PlayerId, SceneId, framing};
 
 use super::*;
-use crate::messages::{Instance, Session};
+use crate::messages::{ClientState, Instance};
 use crate::net::stream::{Listener, Stream};
-use crate::scene::{Character, Pose, Profile};
+use crate::scene::{Character, PlayerProfile, Pose};
 use crate::shard::fixtures::{config, peer, second, streams};
 use crate::shard::scenes::Scenes;
 
@@ -20,12 +20,12 @@ fn admitted(is_passing: bool, test: impl FnOnce(&mut Players, &mut PlayerIo, Str
     let settings = config.tables.scene(instance.zone, instance.scene).unwrap();
     let mut scenes = Scenes::new(Arc::new(Duration::default));
     scenes.open(now, instance, settings, &Default::default(), || 0, &mut outbox);
-    let profile = Profile::new(Default::default(), Default::default()).unwrap();
+    let profile = PlayerProfile::new(Default::default(), Default::default()).unwrap();
     let stream = Stream::new(now, peer(), &Listener::new(&config));
     let handoff = Handoff {
         identity: IDENTITY,
         character: Character::new(IDENTITY.player, profile, None),
-        session: Session::default(),
+        client: ClientState::default(),
         is_passing,
         pose: Pose::default(),
         detached: Some(DetachedStream { stream, socket: Box::new(()) }),
@@ -96,7 +96,7 @@ fn a_leaving_player_is_in_no_scene_and_travels_on_dropped_if_its_stream_is_close
         players.handle_close(io, id, Reason::RateLimited);
         let Some(ToWorld::Departed(handoff)) = io.outbox.messages().pop_front() else { panic!() };
         assert!(handoff.detached.is_none());
-        assert_eq!(handoff.session.dropped, Some((second(15), Reason::RateLimited)));
+        assert_eq!(handoff.client.dropped, Some((second(15), Reason::RateLimited)));
     });
 }
 

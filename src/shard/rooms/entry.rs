@@ -17,8 +17,8 @@ const INBOX_BYTES: usize = 4096;
 
 pub struct RoomEntry {
     pub room: Room,
-    /// The beat on which the room ticks, once it does.
-    pub beat: usize,
+    /// The slot on which the room ticks, once it does.
+    pub slot: usize,
     /// The room's join deadline, while no seat has joined it.
     pub join_by: Option<Time>,
     /// The room's share of the shard's gauge.
@@ -30,8 +30,8 @@ pub struct RoomEntry {
 
 impl RoomEntry {
     pub fn new(room: Room, join_by: Time) -> Self {
-        let (beat, demand, inbox) = Default::default();
-        Self { room, beat, join_by: Some(join_by), demand, inbox }
+        let (slot, demand, inbox) = Default::default();
+        Self { room, slot, join_by: Some(join_by), demand, inbox }
     }
 
     /// Keeps a sealed datagram for the next tick. Returns false if the room has to take it now.
@@ -63,8 +63,8 @@ impl RoomEntry {
             timers.join_deadlines.remove(&(due, id));
         }
         if self.room.needs_waking() {
-            let (beat, start) = timers.beats.add(now, self.room.seats());
-            self.beat = beat;
+            let (slot, start) = timers.slots.add(now, self.room.seats());
+            self.slot = slot;
             self.room.wake(start);
             timers.ticks.set(start, id);
         }

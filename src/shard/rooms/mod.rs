@@ -29,7 +29,7 @@ use crate::room::{
 };
 use crate::rules::Rules;
 use entry::RoomEntry;
-use schedule::{Retention, RoomTimers};
+use schedule::{ExpiryQueue, RoomTimers};
 
 /// An ended room keeps its links for as long as a client waits in silence.
 const KEEP_LINKS: Duration = Duration::from_secs(120);
@@ -44,8 +44,8 @@ pub struct Rooms {
     /// The number of rooms that have not ended, and of their seats.
     live: (usize, usize),
     timers: RoomTimers,
-    ended_with_links: Retention,
-    ended_with_secrets: Retention,
+    ended_with_links: ExpiryQueue,
+    ended_with_secrets: ExpiryQueue,
     refusals: Bucket,
     io: RoomIo,
 }
@@ -57,8 +57,8 @@ impl Rooms {
             entries: AHashMap::new(),
             live: (0, 0),
             timers: RoomTimers::default(),
-            ended_with_links: Retention::new(KEEP_LINKS),
-            ended_with_secrets: Retention::new(KEEP_SECRETS),
+            ended_with_links: ExpiryQueue::new(KEEP_LINKS),
+            ended_with_secrets: ExpiryQueue::new(KEEP_SECRETS),
             refusals: Bucket::default(),
             io,
         }
@@ -282,7 +282,7 @@ impl Rooms {
         if let Some(due) = entry.room.due() {
             self.timers.ticks.set(due, id);
         } else {
-            self.timers.beats.remove(entry.beat, entry.room.seats());
+            self.timers.slots.remove(entry.slot, entry.room.seats());
             entry.inbox = Default::default();
             self.ended_with_links.push(now, id);
         }

@@ -35,15 +35,15 @@ pub struct Host {
     pub shards: usize,
     pub zones: usize,
     /// The host is connected to the database, and renews its lease on time.
-    pub is_heard: bool,
+    pub is_alive: bool,
     /// The host's lease has run out, so another host may take it.
     pub has_expired: bool,
-    pub report: HostStatus,
+    pub status: HostStatus,
 }
 
 impl Host {
     pub fn takes_work(&self) -> bool {
-        self.is_heard && !self.report.draining
+        self.is_alive && !self.status.draining
     }
 }
 
@@ -131,9 +131,9 @@ fn read_host(row: &Row) -> Result<Host> {
         version: row.get(2)?,
         shards: row.get(3)?,
         zones: row.get(4)?,
-        is_heard: row.get(5)?,
+        is_alive: row.get(5)?,
         has_expired: row.get(6)?,
-        report: HostStatus {
+        status: HostStatus {
             draining: row.get(7)?,
             load: row.get(8)?,
             players: row.get(9)?,

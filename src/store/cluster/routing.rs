@@ -4,10 +4,10 @@ use tickshard_proto::{RoomId, ZoneId};
 
 use crate::base::store_error::Result;
 use crate::messages::Identity;
-use crate::scene::TeamId;
 use crate::store::postgres::{Job, Postgres};
 use crate::store::sql::values;
 use crate::world::HostId;
+use tickshard_proto::TeamId;
 
 pub fn host_of_zone(pg: &Postgres, zone: ZoneId) -> Result<Option<HostId>> {
     let sql = "SELECT host FROM zones WHERE zone = $1";

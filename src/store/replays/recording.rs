@@ -68,7 +68,7 @@ impl Recording {
         let mut piece = vec![0; (to.file - start) as usize];
         self.file.read_exact_at(&mut piece, start)?;
 
-        let (mut cursor, mut log) = (Cursor::PIECE, Vec::with_capacity(piece.len()));
+        let (mut cursor, mut log) = (Cursor::EXCERPT, Vec::with_capacity(piece.len()));
         while from.log + (log.len() as u64) < range.end {
             let damage = Damage::Corrupt(start as usize + cursor.offset());
             log.extend_from_slice(

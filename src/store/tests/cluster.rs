@@ -4,7 +4,6 @@ use super::postgres::{Postgres, Wire};
 use super::*;
 use crate::base::store_error::{StoreError, StoreErrorKind};
 use crate::config::Retention;
-use crate::scene::TeamId;
 use crate::store::cluster::hosts::HostStatus;
 use crate::store::cluster::mail::{self, HostMessage};
 use crate::store::cluster::{shared_replays, zones};
@@ -13,6 +12,7 @@ use crate::store::notifications::Subscription;
 use crate::store::recovery::clean_up_departed_host;
 use crate::world::command::Team;
 use crate::world::{Lookup, ZoneHost};
+use tickshard_proto::TeamId;
 
 #[test]
 fn hosts_that_start_together_make_one_schema_and_a_reader_misses_none_of_their_events() {

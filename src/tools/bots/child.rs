@@ -55,7 +55,7 @@ impl ChildServer {
         command.args(io.map(|io| format!("--io={}", io.name())));
 
         let Layout { pinned, spare, .. } = runtime::layout(config)?;
-        let process = runtime::confined(&pinned, || command.spawn()).map_err(failed)?;
+        let process = runtime::with_affinity(&pinned, || command.spawn()).map_err(failed)?;
         let mut child = Self { process, _data: folder };
         if !spare.is_empty() {
             runtime::pin(&spare).map_err(failed)?;

@@ -112,7 +112,7 @@ impl Bottleneck {
 }
 
 /// One direction of an emulated network path, with the datagrams that are in flight on it.
-pub struct Wire {
+pub struct EmulatedPath {
     pub impairment: Impairment,
     bottleneck: Option<Bottleneck>,
     random: fastrand::Rng,
@@ -122,7 +122,7 @@ pub struct Wire {
     sequence: u64,
 }
 
-impl Wire {
+impl EmulatedPath {
     pub fn new(impairment: Impairment, seed: u64) -> Self {
         let random = fastrand::Rng::with_seed(seed);
         Self { impairment, bottleneck: None, random, in_flight: Timers::default(), sequence: 0 }
@@ -169,7 +169,8 @@ mod tests {
     #[test]
     fn a_wire_loses_duplicates_and_delays_by_as_much_as_it_is_told() {
         let [delay, jitter] = [50, 10].map(Duration::from_millis);
-        let mut wire = Wire::new(Impairment { loss: 0.2, duplicate: 0.1, delay, jitter }, 1);
+        let mut wire =
+            EmulatedPath::new(Impairment { loss: 0.2, duplicate: 0.1, delay, jitter }, 1);
         (0..10_000_u16).for_each(|number| wire.send(Time::ZERO, &number.to_be_bytes()));
         let [early, first_half, second_half, late] = [39, 50, 60, 999].map(|millis| {
             let now = Time::ZERO + Duration::from_millis(millis);

@@ -9,13 +9,13 @@ use tickshard_client::net::{Options, TcpTransport};
 use tickshard_proto::Time;
 use tickshard_proto::limits::DATAGRAM_BYTES;
 
-use super::impair::{LinkClient, Wire};
+use super::impair::{EmulatedPath, LinkClient};
 
 pub struct BotLink<C> {
     pub client: C,
     socket: BotSocket,
-    up: Wire,
-    down: Wire,
+    up: EmulatedPath,
+    down: EmulatedPath,
     datagram: Vec<u8>,
 }
 
@@ -26,7 +26,7 @@ enum BotSocket {
 }
 
 impl<C: LinkClient> BotLink<C> {
-    pub fn over_udp(client: C, server: SocketAddr, paths: [Wire; 2]) -> io::Result<Self> {
+    pub fn over_udp(client: C, server: SocketAddr, paths: [EmulatedPath; 2]) -> io::Result<Self> {
         let socket = match server {
             SocketAddr::V4(_) => UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)),
             SocketAddr::V6(_) => UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)),
@@ -40,7 +40,7 @@ impl<C: LinkClient> BotLink<C> {
         now: Time,
         mut client: C,
         (options, server): (&Options, SocketAddr),
-        paths: [Wire; 2],
+        paths: [EmulatedPath; 2],
     ) -> io::Result<Self> {
         let carrier = options.carrier(&server.to_string(), server.ip())?;
         let tcp = TcpTransport::new(TcpStream::connect(server)?, carrier)?;
@@ -51,7 +51,7 @@ impl<C: LinkClient> BotLink<C> {
         Ok(Self::new(client, BotSocket::Stream(Box::new(tcp)), paths))
     }
 
-    fn new(client: C, socket: BotSocket, [up, down]: [Wire; 2]) -> Self {
+    fn new(client: C, socket: BotSocket, [up, down]: [EmulatedPath; 2]) -> Self {
         Self { client, socket, up, down, datagram: Vec::new() }
     }
 

@@ -16,9 +16,9 @@ mod target;
 mod transfer;
 
 pub use lockstep::{FrameChecker, INPUT_KIND, LockstepTotals, lockstep};
-pub use report::{Failures, Report};
-pub use rooms::{Battles, BotStatus};
-pub use run::{Drops, Plan};
+pub use report::{Failures, LoadReport};
+pub use rooms::{BotStatus, RoomOptions};
+pub use run::{Drops, LoadPlan};
 pub use scene::{Crowd, scene};
-pub use target::Target;
+pub use target::LoadTarget;
 pub use transfer::transfer;

@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 const DESCRIBED: u64 = 5;
 
 #[derive(Default)]
-pub struct Report {
+pub struct LoadReport {
     /// Each row is a key, its value, and whether that is a count that must be zero. In JSON, a key
     /// with a dot goes into a nested object.
     rows: Vec<(&'static str, Value, bool)>,
 }
 
-impl Report {
+impl LoadReport {
     pub fn add(&mut self, key: &'static str, value: impl Into<Value>) {
         self.rows.push((key, value.into(), false));
     }

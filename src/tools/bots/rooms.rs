@@ -6,11 +6,11 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tickshard_proto::Time;
 
-use super::impair::{Impairment, LinkClient, Trace, Wire};
+use super::impair::{EmulatedPath, Impairment, LinkClient, Trace};
 use super::link::BotLink;
-use super::report::{Failures, Report};
-use super::run::{Plan, Run, RunPhase, Workload};
-use super::target::Target;
+use super::report::{Failures, LoadReport};
+use super::run::{LoadPlan, Run, RunPhase, Workload};
+use super::target::LoadTarget;
 use crate::Error;
 use crate::base::timing::{Cadence, TICK_HZ};
 
@@ -22,7 +22,7 @@ const CLUSTER_RESULT_TIMEOUT: Duration = Duration::from_secs(60);
 const ABORT_CHECK_INTERVAL: Duration = Duration::from_secs(3);
 
 /// The options that only a run of rooms has.
-pub struct Battles {
+pub struct RoomOptions {
     pub room_size: usize,
     pub on_streams: bool,
     pub impairment: Impairment,
@@ -30,9 +30,9 @@ pub struct Battles {
     pub traces: Option<[Trace; 2]>,
 }
 
-impl Battles {
+impl RoomOptions {
     /// For each room, the side of each of its seats. Bots alternate between two sides.
-    pub fn sides(&self, plan: Plan) -> impl Iterator<Item = Vec<u32>> {
+    pub fn sides(&self, plan: LoadPlan) -> impl Iterator<Item = Vec<u32>> {
         let bots = move |first| first..plan.players.min(first + self.room_size);
         let sides = move |first| bots(first).map(|bot| bot as u32 % 2).collect();
         (0..plan.players).step_by(self.room_size).map(sides)
@@ -88,9 +88,9 @@ enum RoomBotState<G: RoomGame> {
 }
 
 struct RoomBots<'a, G: RoomGame> {
-    target: &'a Target,
+    target: &'a LoadTarget,
     is_cluster: bool,
-    options: &'a Battles,
+    options: &'a RoomOptions,
     game: &'a mut G,
     bots: Vec<RoomBot<G>>,
     playing: usize,
@@ -111,11 +111,11 @@ struct RoomBots<'a, G: RoomGame> {
 /// report.
 pub fn play(
     run: &mut Run,
-    target: &Target,
-    plan: Plan,
-    (room_type, options): (&str, &Battles),
+    target: &LoadTarget,
+    plan: LoadPlan,
+    (room_type, options): (&str, &RoomOptions),
     game: &mut impl RoomGame,
-) -> Result<Report, Error> {
+) -> Result<LoadReport, Error> {
     let (mut room_ids, mut bots) = (Vec::new(), Vec::new());
     for (room, sides) in options.sides(plan).enumerate() {
         let (zone, players) = (target.zone.0, (bots.len()..).map(|bot| plan.player(bot)));
@@ -286,7 +286,7 @@ impl<G: RoomGame> RoomBots<'_, G> {
     fn connect(&self, run: &mut Run, bot: &RoomBot<G>) -> std::io::Result<BotLink<G::Client>> {
         let traces = self.options.traces.as_ref().filter(|_| bot.id.seat == 0);
         let paths = [0, 1].map(|direction| {
-            let path = Wire::new(self.options.impairment, run.random.u64(..));
+            let path = EmulatedPath::new(self.options.impairment, run.random.u64(..));
             let Some(traces) = traces else { return path };
             path.through(traces[direction].clone(), Time::ZERO)
         });

@@ -15,8 +15,8 @@ use tickshard_client::scene::Login;
 use tickshard_proto::{PlayerId, Time};
 
 use super::metrics::ServerMetrics;
-use super::report::{Failures, Report};
-use super::target::Target;
+use super::report::{Failures, LoadReport};
+use super::target::LoadTarget;
 use crate::Error;
 use crate::base::error::ErrorKind;
 use crate::base::timing::Timers;
@@ -33,7 +33,7 @@ const WARM_UP: Duration = Duration::from_millis(400);
 
 /// The size, length and seed of a run.
 #[derive(Clone, Copy)]
-pub struct Plan {
+pub struct LoadPlan {
     pub players: usize,
     pub duration: Duration,
     pub seed: u64,
@@ -47,7 +47,7 @@ pub struct Drops {
     pub lasting: Duration,
 }
 
-impl Plan {
+impl LoadPlan {
     /// A bot's player id. The ids of a run are consecutive, and far from those of real players and
     /// of runs with other seeds.
     pub(super) fn player(&self, bot: usize) -> PlayerId {
@@ -93,7 +93,7 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new(plan: Plan) -> Result<Self, Error> {
+    pub fn new(plan: LoadPlan) -> Result<Self, Error> {
         let epoll = epoll::create(CreateFlags::CLOEXEC);
         Ok(Self {
             phase: RunPhase::Gathering,
@@ -125,7 +125,7 @@ impl Run {
     /// Connects a bot to its scene, and watches the socket.
     pub fn connect(
         &self,
-        target: &Target,
+        target: &LoadTarget,
         bot: usize,
         login: Login,
     ) -> io::Result<SceneConnection> {
@@ -168,10 +168,10 @@ impl Run {
     /// to the report.
     pub fn play(
         &mut self,
-        target: &Target,
-        plan: Plan,
+        target: &LoadTarget,
+        plan: LoadPlan,
         bots: &mut impl Workload,
-    ) -> Result<Report, Error> {
+    ) -> Result<LoadReport, Error> {
         // This comes before any bot connects, so that a missing server gives one clear error.
         target.read_metrics()?;
         let style = ProgressStyle::with_template("{msg:10} {bar:40} {percent:>3}%");
@@ -203,7 +203,7 @@ impl Run {
 
         let player_seconds = self.player_seconds.max(f64::MIN_POSITIVE);
         let cpu_seconds = (after.cpu_seconds - before.cpu_seconds).max(0.0);
-        let mut report = Report::default();
+        let mut report = LoadReport::default();
         report.add("players", plan.players);
         report.add_rounded("seconds", seconds);
         let bytes_per_player_s = self.bytes_down as f64 / player_seconds;
@@ -237,7 +237,7 @@ impl Run {
         }
     }
 
-    fn measure(&mut self, bots: &mut impl Workload, plan: Plan, bar: &ProgressBar) -> Duration {
+    fn measure(&mut self, bots: &mut impl Workload, plan: LoadPlan, bar: &ProgressBar) -> Duration {
         let since = self.now();
         self.phase = RunPhase::Measuring { since };
         let (mut last, mut last_drop) = (since, since);

@@ -23,7 +23,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const STREAMS_PER_S: u32 = 2000;
 const TLS_STREAMS_PER_S: u32 = 300;
 
-pub struct Target {
+pub struct LoadTarget {
     pub zone: ZoneId,
     /// The config from which the bots take their secrets, scenes and room types. It must match the
     /// server's.
@@ -37,7 +37,7 @@ pub struct Target {
     _child: Option<ChildServer>,
 }
 
-impl Target {
+impl LoadTarget {
     pub fn running(listen: SocketAddr, admins: Vec<SocketAddr>, config: Config) -> Self {
         let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
         let agent = agent.timeout_global(Some(REQUEST_TIMEOUT)).build().into();

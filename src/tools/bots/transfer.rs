@@ -8,9 +8,9 @@ use tickshard_client::net::SceneConnection;
 use tickshard_client::scene::{Destination, Event, Login, Reason, Who};
 use tickshard_proto::{InstanceId, PlayerId, SceneId, Time};
 
-use super::report::{Failures, Latencies, Report};
-use super::run::{Plan, Run, RunPhase, Workload};
-use super::target::Target;
+use super::report::{Failures, Latencies, LoadReport};
+use super::run::{LoadPlan, Run, RunPhase, Workload};
+use super::target::LoadTarget;
 use crate::Error;
 use crate::base::error::ErrorKind;
 use crate::config::SceneKind;
@@ -40,8 +40,8 @@ struct TransferBot {
 }
 
 struct TransferBots<'a> {
-    target: &'a Target,
-    plan: Plan,
+    target: &'a LoadTarget,
+    plan: LoadPlan,
     /// The main scenes that have no conditions and no cast time, each with its number of lines.
     scenes: Vec<(SceneId, u32)>,
     bots: Vec<TransferBot>,
@@ -54,7 +54,7 @@ struct TransferBots<'a> {
     latencies: Latencies,
 }
 
-pub fn transfer(target: &Target, plan: Plan) -> Result<Report, Error> {
+pub fn transfer(target: &LoadTarget, plan: LoadPlan) -> Result<LoadReport, Error> {
     let open = target.config.tables.scenes(target.zone).filter(|(_, scene)| {
         scene.kind == SceneKind::Main && scene.requires.is_empty() && scene.cast_time.is_zero()
     });
@@ -106,7 +106,7 @@ pub fn transfer(target: &Target, plan: Plan) -> Result<Report, Error> {
 }
 
 /// Counts the places that are taken or held in all instances of the bots' zone.
-fn count_places(target: &Target) -> Result<u64, Error> {
+fn count_places(target: &LoadTarget) -> Result<u64, Error> {
     let (mut places, mut after) = (0, Some("0".to_owned()));
     while let Some(cursor) = after {
         let page = target.api(&format!("/v1/scenes?limit=1000&after={cursor}"), None)?;

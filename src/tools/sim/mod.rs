@@ -4,9 +4,9 @@
 mod backend;
 mod disk;
 mod driver;
-pub mod hunt;
-mod peer;
-mod phone;
+mod room_peer;
+pub mod scenario;
+mod scene_peer;
 mod store;
 mod tcp;
 
@@ -27,8 +27,8 @@ pub use crate::base::stats::Stats;
 pub use crate::config::EventKind;
 pub use crate::messages::Identity;
 pub use crate::room::{Exit, Occupant, Rerun, RoomResult, Stage};
-pub use crate::scene::{Author, TeamId, Undelivered};
-pub use crate::tools::bots::impair::{Impairment, Trace, Wire};
+pub use crate::scene::{Author, Undelivered};
+pub use crate::tools::bots::impair::{EmulatedPath, Impairment, Trace};
 pub use crate::world::command::{
     Authority, Choice, Command, Mount, RightsChange, RoomError, RoomRequest, Team,
 };
@@ -36,10 +36,11 @@ pub use crate::world::{DrainProgress, Write};
 pub use backend::Backend;
 pub use disk::Disk;
 pub use driver::Driver;
-pub use peer::Peer;
-pub use phone::Phone;
-pub use store::{RoomState, Store};
+pub use room_peer::RoomPeer;
+pub use scene_peer::ScenePeer;
+pub use store::{MemoryStore, RoomState};
 pub use tcp::Tcp;
+pub use tickshard_proto::TeamId;
 pub use tickshard_space::{Index, Rect};
 
 use crate::Config;
@@ -57,7 +58,7 @@ const ADDRESS: &str = "sim:7400";
 
 /// A scene with no shard around it.
 pub mod scene {
-    pub use crate::scene::{Character, MemberId, Pose, Profile, Scene, Scratch};
+    pub use crate::scene::{Character, MemberId, PlayerProfile, Pose, Scene, SendBuffers};
 
     pub fn first_of(config: &crate::Config) -> Scene {
         let settings = config.tables.scene(tickshard_proto::ZoneId(1), config.tables.first());
@@ -74,14 +75,18 @@ pub struct Tapped {
 }
 
 /// All who can have a connection.
-struct Clients<'a>(&'a mut [Peer], &'a mut [Phone<LockstepClient>], &'a mut [Phone<ArenaClient>]);
+struct Clients<'a>(
+    &'a mut [ScenePeer],
+    &'a mut [RoomPeer<LockstepClient>],
+    &'a mut [RoomPeer<ArenaClient>],
+);
 
 impl Clients<'_> {
     fn tcp(&mut self, owner: Owner) -> &mut Tcp {
         let tcp = match owner {
-            Owner::Peer(index) => Some(&mut *self.0[index]),
-            Owner::Phone(index) => self.1[index].tcp.as_mut(),
-            Owner::ArenaPhone(index) => self.2[index].tcp.as_mut(),
+            Owner::ScenePeer(index) => Some(&mut *self.0[index]),
+            Owner::RoomPeer(index) => self.1[index].tcp.as_mut(),
+            Owner::ArenaPeer(index) => self.2[index].tcp.as_mut(),
         };
         tcp.expect("it has connected")
     }
@@ -95,9 +100,9 @@ pub struct Sim {
     pub since_1970: Duration,
     /// The shards take no turns.
     pub stalled: bool,
-    pub peers: Vec<Peer>,
-    pub phones: Vec<Phone<LockstepClient>>,
-    pub arena_phones: Vec<Phone<ArenaClient>>,
+    pub peers: Vec<ScenePeer>,
+    pub lockstep_peers: Vec<RoomPeer<LockstepClient>>,
+    pub arena_peers: Vec<RoomPeer<ArenaClient>>,
     /// Once a test sets it, every datagram is added.
     pub tap: Option<Vec<Tapped>>,
     /// What would have been logged, as `what reason`, and the detail of each.
@@ -106,7 +111,7 @@ pub struct Sim {
     pub drivers: Vec<Driver>,
     pub world: World,
     pub disk: Disk,
-    pub store: Store,
+    pub store: MemoryStore,
     /// Of the rooms that are created and the clients that join from now on.
     pub game_version: Option<String>,
     /// Of the peers that connect from now on.
@@ -124,8 +129,9 @@ impl Sim {
 
     /// Rules seem to take as many microseconds as they add to `busy_us`.
     pub fn with_rules(config: &Config, rules: Rules, busy_us: Arc<AtomicU64>) -> Self {
-        let rules = Arc::new(rules.over(crate::tools::demo::rules()));
-        let config = &rules.bind(config).expect("the config names only rules that there are");
+        let rules = Arc::new(crate::tools::demo::rules().merge(rules));
+        let config =
+            &config.bind_rules(&rules).expect("the config names only rules that there are");
         let (count, stopwatch) = (
             config.shards.unwrap_or(2),
             Arc::new(move || Duration::from_micros(busy_us.load(Ordering::Relaxed))),
@@ -146,8 +152,8 @@ impl Sim {
             since_1970: Duration::from_secs(1_800_000_000),
             stalled: false,
             peers: Vec::new(),
-            phones: Vec::new(),
-            arena_phones: Vec::new(),
+            lockstep_peers: Vec::new(),
+            arena_peers: Vec::new(),
             tap: None,
             log: Vec::new(),
             details: Vec::new(),
@@ -155,7 +161,7 @@ impl Sim {
             connections: 0,
             last_call: CallId::default(),
             disk: Disk::new(config),
-            store: Store::default(),
+            store: MemoryStore::default(),
             game_version: None,
             options: Options::default(),
             drivers: (0..count).map(shard).collect(),
@@ -178,15 +184,17 @@ impl Sim {
     }
 
     pub fn connect_from(&mut self, address: SocketAddr, login: Login) -> usize {
-        self.peers
-            .push(Peer::new(SceneClient::new(self.now, login), Tcp::new(self.options.clone())));
-        self.accept(Owner::Peer(self.peers.len() - 1), address);
+        self.peers.push(ScenePeer::new(
+            SceneClient::new(self.now, login),
+            Tcp::new(self.options.clone()),
+        ));
+        self.accept(Owner::ScenePeer(self.peers.len() - 1), address);
         self.peers.len() - 1
     }
 
     /// Shards take connections in turn.
     fn accept(&mut self, owner: Owner, address: SocketAddr) {
-        let mut clients = Clients(&mut self.peers, &mut self.phones, &mut self.arena_phones);
+        let mut clients = Clients(&mut self.peers, &mut self.lockstep_peers, &mut self.arena_peers);
         let (socket, shard) =
             (clients.tcp(owner).connect(owner), self.connections % self.drivers.len());
         self.drivers[shard].shard.handle_accept(self.now, address, Box::new(socket));
@@ -269,8 +277,8 @@ impl Sim {
 
     /// Starts a new client for a seat, and returns its phone's index.
     pub fn join(&mut self, token: &str) -> usize {
-        let index = self.phones.len();
-        self.phones.push(Phone::new(
+        let index = self.lockstep_peers.len();
+        self.lockstep_peers.push(RoomPeer::new(
             self.now,
             token,
             self.game_version.as_deref(),
@@ -282,8 +290,8 @@ impl Sim {
 
     /// The same for an arena.
     pub fn join_arena(&mut self, token: &str) -> usize {
-        let index = self.arena_phones.len();
-        self.arena_phones.push(Phone::new(
+        let index = self.arena_peers.len();
+        self.arena_peers.push(RoomPeer::new(
             self.now,
             token,
             self.game_version.as_deref(),
@@ -347,26 +355,26 @@ impl Sim {
         self.now += self.step;
         for index in 0..self.peers.len() {
             if self.peers[index].poll(self.now) {
-                self.accept(Owner::Peer(index), address(0x0a00_0000, index));
+                self.accept(Owner::ScenePeer(index), address(0x0a00_0000, index));
             }
         }
-        for index in 0..self.phones.len() {
-            if self.phones[index].poll(self.now) {
-                self.accept(Owner::Phone(index), self.phones[index].address);
+        for index in 0..self.lockstep_peers.len() {
+            if self.lockstep_peers[index].poll(self.now) {
+                self.accept(Owner::RoomPeer(index), self.lockstep_peers[index].address);
             }
         }
-        for index in 0..self.arena_phones.len() {
-            if self.arena_phones[index].poll(self.now) {
-                self.accept(Owner::ArenaPhone(index), self.arena_phones[index].address);
+        for index in 0..self.arena_peers.len() {
+            if self.arena_peers[index].poll(self.now) {
+                self.accept(Owner::ArenaPeer(index), self.arena_peers[index].address);
             }
         }
         if self.stalled {
             return;
         }
         let now = self.now;
-        let lockstep = self.phones.iter_mut().flat_map(|phone| phone.arrivals(now));
+        let lockstep = self.lockstep_peers.iter_mut().flat_map(|phone| phone.arrivals(now));
         let arrivals: Vec<_> = lockstep
-            .chain(self.arena_phones.iter_mut().flat_map(|phone| phone.arrivals(now)))
+            .chain(self.arena_peers.iter_mut().flat_map(|phone| phone.arrivals(now)))
             .collect();
         arrivals.into_iter().for_each(|(from, datagram)| self.send_datagram(from, datagram));
         around(&mut || self.serve());
@@ -376,9 +384,10 @@ impl Sim {
                 if let Some(tap) = &mut self.tap {
                     tap.push(Tapped { to_server: false, address, bytes: bytes.to_vec() });
                 }
-                let lockstep = self.phones.iter_mut().map(|phone| (phone.address, &mut phone.down));
+                let lockstep =
+                    self.lockstep_peers.iter_mut().map(|phone| (phone.address, &mut phone.down));
                 let mut wires = lockstep.chain(
-                    self.arena_phones.iter_mut().map(|phone| (phone.address, &mut phone.down)),
+                    self.arena_peers.iter_mut().map(|phone| (phone.address, &mut phone.down)),
                 );
                 if let Some((_, wire)) = wires.find(|wire| wire.0 == address) {
                     wire.send(now, bytes);
@@ -390,7 +399,7 @@ impl Sim {
     fn serve(&mut self) {
         self.world.set_time(self.now, self.since_1970);
         self.drivers.iter_mut().for_each(|driver| driver.receive_datagrams(self.now));
-        let mut clients = Clients(&mut self.peers, &mut self.phones, &mut self.arena_phones);
+        let mut clients = Clients(&mut self.peers, &mut self.lockstep_peers, &mut self.arena_peers);
         for (index, driver) in self.drivers.iter_mut().enumerate() {
             if self.now < driver.stalled_until {
                 continue;

@@ -19,7 +19,7 @@ pub enum RoomState {
 }
 
 #[derive(Default)]
-pub struct Store {
+pub struct MemoryStore {
     /// Until this time, the store answers nothing.
     pub hangs_until: Time,
     /// Until this time, every commit fails.
@@ -34,7 +34,7 @@ pub struct Store {
     under_way: Option<Batch>,
 }
 
-impl Store {
+impl MemoryStore {
     /// Answers all that the world has asked, unless the store hangs.
     pub(super) fn serve(&mut self, now: Time, world: &mut World) {
         self.under_way = world.poll_batch().or(self.under_way.take());

@@ -12,9 +12,9 @@ const WINDOW_BYTES: usize = 32 * 1024;
 /// Whose connection it is, by its index in the harness.
 #[derive(Clone, Copy)]
 pub(super) enum Owner {
-    Peer(usize),
-    Phone(usize),
-    ArenaPhone(usize),
+    ScenePeer(usize),
+    RoomPeer(usize),
+    ArenaPeer(usize),
 }
 
 /// The server's end of a connection. The client notices when it is dropped.

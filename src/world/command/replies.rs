@@ -10,7 +10,7 @@ use tickshard_proto::{PlayerId, RoomId, TeamId};
 use super::values::Label;
 use crate::messages::{Identity, Instance};
 use crate::room::RoomInspection;
-use crate::scene::Map;
+use crate::scene::SceneOverview;
 
 /// Declares [`Reply`], and lets a caller take out the value that it expects with `try_into`.
 macro_rules! replies {
@@ -98,5 +98,5 @@ pub struct InstanceMap {
     pub bounds: [Point; 2],
     /// How views are made, as `tickshard check` describes it.
     pub interest: serde_json::Value,
-    pub map: Map,
+    pub map: SceneOverview,
 }

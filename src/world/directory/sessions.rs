@@ -6,8 +6,8 @@ use ahash::AHashMap;
 use tickshard_proto::wire::{Reason, Refusal};
 use tickshard_proto::{InstanceId, Time, ZoneId};
 
-use crate::messages::{Identity, PartyId, PlayerOrder, ToShard, congested};
-use crate::scene::{DeliveryReport, Landing};
+use crate::messages::{Identity, PlayerOrder, PollId, ToShard, congested};
+use crate::scene::{DeliveryReport, TargetPose};
 use crate::world::admission::{Grant, Rights};
 use crate::world::context::Context;
 use crate::world::journal::{SavedPosition, Write};
@@ -49,7 +49,7 @@ pub enum Transfer {
     #[default]
     None,
     /// The player travels with others, and waits until all their scenes' rules have been asked.
-    Polling(Reservation, PartyId),
+    Polling(Reservation, PollId),
     /// The source has been told to let the player go. Its rules may still veto that.
     Switching(Reservation),
     /// The source has been told to let the player go, and will be told again after a veto.
@@ -62,7 +62,7 @@ pub enum Transfer {
 #[derive(Clone, Copy)]
 pub struct Reservation {
     pub place: Place,
-    pub landing: Landing,
+    pub landing: TargetPose,
 }
 
 impl Transfer {

@@ -19,7 +19,7 @@ pub use writes::{
     ZoneHost,
 };
 
-use crate::base::stats::{Histogram, TRIP_EDGES};
+use crate::base::stats::{Histogram, ROUND_TRIP_EDGES};
 use crate::base::store_error::{StoreError, StoreErrorKind};
 use crate::config::EventKind;
 use crate::messages::{CallId, Identity};
@@ -119,7 +119,7 @@ pub struct Journal {
 
 impl Journal {
     pub fn new(event_kinds: Vec<EventKind>) -> Self {
-        let commit_time = Histogram::new(TRIP_EDGES);
+        let commit_time = Histogram::new(ROUND_TRIP_EDGES);
         let stats = StoreStats { health: Health::Sound, backlog: 0, dropped: 0, commit_time };
         let (urgent, events, positions, late_results, under_way, last_sent, outcomes) =
             Default::default();

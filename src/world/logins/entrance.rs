@@ -7,9 +7,9 @@ use super::pending::PendingLogin;
 use super::recent::{LastSeen, Reentry};
 use super::resume_token;
 use crate::config::EventKind;
-use crate::messages::{self, Handoff, ToShard};
-use crate::scene::{Character, Landing, Pose};
-use crate::world::admission::{Applicant, Demand, Grant};
+use crate::messages::{ClientState, Handoff, ToShard};
+use crate::scene::{Character, Pose, TargetPose};
+use crate::world::admission::{Applicant, Grant, Requirement};
 use crate::world::command::{Authority, Choice};
 use crate::world::context::Context;
 use crate::world::directory::{Directory, Place, Selector, Session, Vacancy};
@@ -61,7 +61,7 @@ impl Entrance {
         let handoff = Handoff {
             identity,
             character: Character::new(identity.player, login.profile, team),
-            session: messages::Session {
+            client: ClientState {
                 resume_token: resume_token.clone(),
                 map: scene,
                 ..Default::default()
@@ -133,9 +133,9 @@ impl Search<'_> {
     fn reenter(&self, Reentry { place, pose, until }: Reentry) -> Option<Entrance> {
         let open = self.directory.instances.get(place.instance).ok()?;
         let selector = Selector::Labelled(open.label.clone());
-        let target = Target::exact(open.instance.scene, selector, Landing::at(pose));
+        let target = Target::exact(open.instance.scene, selector, TargetPose::at(pose));
         let may_try = self.cx.now < until && !open.is_closing();
-        may_try.then(|| self.check(target, Demand::AsBefore(place.grant)).ok())?
+        may_try.then(|| self.check(target, Requirement::AsBefore(place.grant)).ok())?
     }
 
     /// Leads into a scene, and to where the player stood if that is its last main scene.
@@ -146,20 +146,20 @@ impl Search<'_> {
             Target::chosen(directory, applicant, Origin::Outside, choice, Authority::Client)?;
         let last = self.last_main.filter(|last| last.scene == scene);
         if let Some(last) = last {
-            target.arrival = Arrival::Exact(Landing::at(last.pose));
+            target.arrival = Arrival::Exact(TargetPose::at(last.pose));
         }
         self.check(
             target,
-            Demand::Entry { is_clients_choice: true, has_conditions: last.is_none() },
+            Requirement::Entry { is_clients_choice: true, has_conditions: last.is_none() },
         )
     }
 
-    fn check(&self, target: Target, demand: Demand) -> Result<Entrance, Refusal> {
+    fn check(&self, target: Target, requirement: Requirement) -> Result<Entrance, Refusal> {
         let (instances, identity) = (&self.directory.instances, self.applicant.identity);
         let scene = (identity.zone, target.scene);
         let vacancy =
             instances.find(&self.cx.shards, scene, &target.selector, &[identity.player])?;
-        let grant = self.applicant.admit(&vacancy.label, &vacancy.settings, demand)?;
+        let grant = self.applicant.admit(&vacancy.label, &vacancy.settings, requirement)?;
         Ok(Entrance { vacancy, grant, arrival: target.arrival, onward: None })
     }
 }

@@ -33,7 +33,7 @@ use super::transfers::Transfers;
 use crate::base::store_error::StoreError;
 use crate::config::Config;
 use crate::messages::{Handoff, Identity, PlayerOrder, gone};
-use crate::scene::{Author, Pose, Profile, Undelivered};
+use crate::scene::{Author, PlayerProfile, Pose, Undelivered};
 use credentials::Credentials;
 use lookups::{Lookups, Resolved};
 use pass::Voucher;
@@ -87,7 +87,7 @@ impl Logins {
             self.credentials.check(parts.cx.since_1970, login.credential).and_then(|voucher| {
                 parts.bars.check(parts.cx.now, voucher.identity)?;
                 let signed = voucher.rights.signed.clone();
-                Ok((Profile::new(login.profile.unwrap_or_default(), signed)?, voucher))
+                Ok((PlayerProfile::new(login.profile.unwrap_or_default(), signed)?, voucher))
             });
         let (profile, voucher) = match verified {
             Ok(verified) => verified,

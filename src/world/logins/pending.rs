@@ -5,7 +5,7 @@ use tickshard_proto::wire::{self, Refusal};
 
 use super::pass::Voucher;
 use crate::messages::{DetachedStream, Identity, ToShard};
-use crate::scene::Profile;
+use crate::scene::PlayerProfile;
 use crate::world::shards::Shards;
 
 /// A stream that is on no shard while the world decides about it.
@@ -31,7 +31,7 @@ impl WaitingStream {
 pub struct PendingLogin {
     pub stream: WaitingStream,
     pub voucher: Voucher,
-    pub profile: Profile,
+    pub profile: PlayerProfile,
     /// The scene that the login names. With none, the player goes back to where it was.
     pub scene: Option<SceneId>,
     /// 0 means any line.

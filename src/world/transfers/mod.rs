@@ -13,14 +13,14 @@ use std::time::Duration;
 use tickshard_proto::wire::{self, Reason, Refusal, transfer::Destination};
 use tickshard_proto::{InstanceId, PlayerId, SceneId};
 
-use super::admission::Demand;
+use super::admission::Requirement;
 use super::command::{Authority, Choice, CommandError, HeldPlaces};
 use super::context::Context;
 use super::directory::{Directory, Place, Reservation, Transfer};
 use super::journal::Write;
 use super::targets::Arrival;
 use crate::config::{EventKind, SceneKind};
-use crate::messages::{Handoff, Identity, PartyId, PlayerOrder, ToShard};
+use crate::messages::{Handoff, Identity, PlayerOrder, PollId, ToShard};
 use crate::scene::Pose;
 use plan::{Plan, Planner};
 use polls::{Decision, Polls};
@@ -100,7 +100,7 @@ impl Transfers {
         &mut self,
         cx: &mut Context,
         directory: &mut Directory,
-        (id, asked_about): (PartyId, Identity),
+        (id, asked_about): (PollId, Identity),
         veto: Option<Refusal>,
     ) {
         for (member, decision) in self.polls.answer(id, asked_about, veto) {
@@ -161,7 +161,7 @@ impl Transfers {
             session.rights.waived = (!place.grant.meets_conditions).then_some(to.instance.scene);
         }
         if to.settings.kind != SceneKind::Phase {
-            handoff.session.map = to.instance.scene;
+            handoff.client.map = to.instance.scene;
         }
         handoff.pose = landing.pose(handoff.pose, &to.settings.bounds);
         cx.shards.send(to.shard, ToShard::Admit(place.instance, handoff));
@@ -284,7 +284,11 @@ impl Transfers {
         let poll = (members.len() > 1 && !vetoable.is_empty()).then(|| {
             let poll = self.polls.open(members, vetoable.len(), may_go_alone);
             for &member in &vetoable {
-                directory.sessions.send(&mut cx.shards, member, PlayerOrder::Consult(poll, scene));
+                directory.sessions.send(
+                    &mut cx.shards,
+                    member,
+                    PlayerOrder::AskForVeto(poll, scene),
+                );
             }
             poll
         });
@@ -367,7 +371,7 @@ fn may_stay(directory: &Directory, identity: Identity) -> bool {
     let map = directory.map_of(identity);
     let is_main = tables.scene(identity.zone, map).is_some_and(|map| map.kind == SceneKind::Main);
     !open.is_closing()
-        && applicant.admit(&open.label, &open.settings, Demand::AsBefore(place.grant)).is_ok()
+        && applicant.admit(&open.label, &open.settings, Requirement::AsBefore(place.grant)).is_ok()
         && (!is_in_phase || !is_main || applicant.may_return(tables, map))
 }
 

@@ -8,7 +8,7 @@ use tickshard_proto::{PlayerId, SceneId};
 use crate::config::SceneKind;
 use crate::messages::Identity;
 use crate::scene::Pose;
-use crate::world::admission::{Applicant, Demand, Grant};
+use crate::world::admission::{Applicant, Grant, Requirement};
 use crate::world::command::{Authority, Choice, CommandError, Field};
 use crate::world::directory::{Directory, Vacancy};
 use crate::world::shards::Shards;
@@ -166,12 +166,12 @@ impl Planner<'_> {
         let is_in_scene = from.instance.scene == to.scene;
         // The leader's homes have been checked already.
         let returns = goes_home && (mover == leader || session.rights.waived == Some(to.scene));
-        let demand = Demand::Entry {
+        let requirement = Requirement::Entry {
             is_clients_choice: authority == Authority::Client
                 && !(is_in_scene && from.label == to.label),
             has_conditions: authority != Authority::Forced && !returns && !is_in_scene,
         };
-        let grant = self.applicant(mover).admit(&to.label, &to.settings, demand);
+        let grant = self.applicant(mover).admit(&to.label, &to.settings, requirement);
         grant.map_err(|refusal| CommandError::Refused(refusal, Field::Scene))
     }
 

@@ -4,7 +4,7 @@
 use ahash::AHashMap;
 use tickshard_proto::wire::Refusal;
 
-use crate::messages::{Identity, PartyId};
+use crate::messages::{Identity, PollId};
 
 /// A poll lasts until every question is answered. A shard answers even for a player who has exited.
 struct Poll {
@@ -26,23 +26,23 @@ pub enum Decision {
 
 #[derive(Default)]
 pub struct Polls {
-    open: AHashMap<PartyId, Poll>,
+    open: AHashMap<PollId, Poll>,
     last_id: u64,
 }
 
 impl Polls {
     /// Opens a poll that is decided after this many `answers`.
-    pub fn open(&mut self, members: Vec<Identity>, answers: usize, may_go_alone: bool) -> PartyId {
+    pub fn open(&mut self, members: Vec<Identity>, answers: usize, may_go_alone: bool) -> PollId {
         self.last_id += 1;
         let poll = Poll { members, may_go_alone, unanswered: answers, vetoes: Vec::new() };
-        self.open.insert(PartyId(self.last_id), poll);
-        PartyId(self.last_id)
+        self.open.insert(PollId(self.last_id), poll);
+        PollId(self.last_id)
     }
 
     /// Takes the answer about one member. With the last answer, it returns each member's decision.
     pub fn answer(
         &mut self,
-        id: PartyId,
+        id: PollId,
         member: Identity,
         veto: Option<Refusal>,
     ) -> Vec<(Identity, Decision)> {

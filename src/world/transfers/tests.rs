@@ -21,9 +21,9 @@ impl Town {
             let city = (identity.zone, CITY);
             let vacancy = directory.instances.find(&cx.shards, city, any_line, players).unwrap();
             let rights = Rights::default();
-            let demand = Demand::Entry { is_clients_choice: true, has_conditions: true };
+            let requirement = Requirement::Entry { is_clients_choice: true, has_conditions: true };
             let applicant = directory.applicant(identity, &rights);
-            let grant = applicant.admit(&vacancy.label, &vacancy.settings, demand).unwrap();
+            let grant = applicant.admit(&vacancy.label, &vacancy.settings, requirement).unwrap();
             let held =
                 directory.instances.hold(&mut cx.shards, identity.zone, vacancy, players, false);
             let place = Place { instance: held.unwrap(), grant };

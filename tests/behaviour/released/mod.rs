@@ -138,12 +138,12 @@ fn in_lockstep(mut subject: impl FnMut(&mut Battle, u64)) -> Battle {
     sim.game_version = Some("1.4".into());
     let mut battle = Battle::on(sim, "test", &[0, 1]);
     let other = battle.join_ready(1);
-    battle.phones[other].takes_frames = false;
+    battle.lockstep_peers[other].takes_frames = false;
     for now_ms in turns() {
         subject(&mut battle, now_ms);
         while let Some(frame) = battle.client(other).next_frame() {
             battle.client(other).report_checksum(1);
-            battle.phones[other].frames.push(frame);
+            battle.lockstep_peers[other].frames.push(frame);
         }
         if now_ms == 2500 {
             battle.client(other).report_end(b"won").ok();
@@ -191,7 +191,7 @@ fn a_lockstep_link() {
 
 fn in_an_arena(mut subject: impl FnMut(&mut Battle, u64)) -> Yard {
     let mut yard = Yard::running("", &[0, 1], &[]);
-    yard.arena_phones[0].runs = false;
+    yard.arena_peers[0].runs = false;
     for now_ms in turns() {
         subject(&mut yard, now_ms);
         yard.pass(crate::ms(4));

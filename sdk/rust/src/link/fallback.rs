@@ -140,7 +140,7 @@ impl FallbackStream {
     }
 
     pub(super) fn put(&mut self, body: client_message::Body) {
-        framing::put_alone(&mut self.output, body);
+        framing::put_as_batch(&mut self.output, body);
     }
 
     pub(super) fn receive(&mut self, bytes: &[u8]) {

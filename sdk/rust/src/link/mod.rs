@@ -278,7 +278,7 @@ impl RoomLink {
         let (until, idle) = (self.log.end(), now - self.last_sent);
         let is_urgent = self.status.response != 0 || link.has_backlog(now, until);
         let is_due = idle >= KEEP_ALIVE
-            || idle >= ACK_DELAY && (self.owes_status || link.has_news(now, until))
+            || idle >= ACK_DELAY && (self.owes_status || link.has_data_to_send(now, until))
             || is_urgent && self.paced_until - now < PACING_INTERVAL * PACING_BURST;
         if !is_due {
             return false;

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 
 use socket2::{Domain, Socket, Type};
-use tickshard_proto::carrier::{Broken, Carrier};
+use tickshard_proto::carrier::{Carrier, CarrierError};
 use tickshard_proto::limits::WEBSOCKET_FRAME_BYTES;
 
 use super::MAX_READS_PER_POLL;
@@ -79,9 +79,9 @@ impl TcpTransport {
 
 /// Adds advice to a failed TLS handshake. TLS is on by default, so a developer may not know that it
 /// was tried.
-fn explain(broken: &Broken, carrier: &Carrier) -> io::Error {
+fn explain(broken: &CarrierError, carrier: &Carrier) -> io::Error {
     let advice = match broken {
-        Broken::Tls(_) if carrier.is_shaking_hands() => {
+        CarrierError::Tls(_) if carrier.is_handshaking() => {
             "; give the server a certificate for this name that the client trusts, or on a private \
              network set the option `without_tls` (in C#, `WithoutTls`)"
         }

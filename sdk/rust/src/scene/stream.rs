@@ -73,7 +73,7 @@ impl SceneStream {
     /// Queues a message, whatever the backlog. With no connection, the message is dropped.
     pub fn put(&mut self, body: client_message::Body) {
         if self.is_connected() {
-            framing::put_alone(&mut self.output, body);
+            framing::put_as_batch(&mut self.output, body);
         }
     }
 

@@ -12,10 +12,10 @@ pub use checker::{ArenaChecker, ArenaTotals};
 #[cfg(test)]
 pub use checker::{ContestedClaim, Observation};
 
-use super::report::Report;
-use super::rooms::{self, Battles, BotId, BotStatus, RoomGame};
-use super::run::{Plan, Run, RunPhase};
-use super::target::Target;
+use super::report::LoadReport;
+use super::rooms::{self, BotId, BotStatus, RoomGame, RoomOptions};
+use super::run::{LoadPlan, Run, RunPhase};
+use super::target::LoadTarget;
 use crate::Error;
 
 struct ArenaLoad {
@@ -23,7 +23,11 @@ struct ArenaLoad {
     totals: ArenaTotals,
 }
 
-pub fn arena(target: &Target, plan: Plan, options: &Battles) -> Result<Report, Error> {
+pub fn arena(
+    target: &LoadTarget,
+    plan: LoadPlan,
+    options: &RoomOptions,
+) -> Result<LoadReport, Error> {
     let (room_type, settings) = target.room_type("arena", Some("arena"))?;
     let checker =
         |sides: Vec<u32>| ArenaChecker::new(&sides, options.impairment, settings.frame_hz);

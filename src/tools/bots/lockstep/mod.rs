@@ -12,10 +12,10 @@ use serde_json::Value;
 use tickshard_client::lockstep::{Actor, EndReason, Event, Frame, LockstepClient, Skip};
 use tickshard_proto::Time;
 
-use super::report::{Latencies, Report};
-use super::rooms::{self, Battles, BotId, BotStatus, RoomGame};
-use super::run::{Plan, Run, RunPhase};
-use super::target::Target;
+use super::report::{Latencies, LoadReport};
+use super::rooms::{self, BotId, BotStatus, RoomGame, RoomOptions};
+use super::run::{LoadPlan, Run, RunPhase};
+use super::target::LoadTarget;
 use crate::Error;
 pub use frames::{FrameChecker, INPUT_KIND};
 pub use totals::LockstepTotals;
@@ -55,7 +55,11 @@ struct LockstepLoad {
     frames_delivered: u64,
 }
 
-pub fn lockstep(target: &Target, plan: Plan, options: &Battles) -> Result<Report, Error> {
+pub fn lockstep(
+    target: &LoadTarget,
+    plan: LoadPlan,
+    options: &RoomOptions,
+) -> Result<LoadReport, Error> {
     let (room_type, settings) = target.room_type("lockstep", None)?;
     let rooms = (0..).zip(options.sides(plan)).map(|(number, sides)| CheckedRoom {
         checker: FrameChecker::new(&sides, plan.seed ^ number),

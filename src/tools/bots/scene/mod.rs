@@ -13,9 +13,9 @@ use tickshard_proto::Time;
 
 pub use walk::Crowd;
 
-use super::report::{Latencies, Report};
-use super::run::{Plan, Run, RunPhase, Workload};
-use super::target::Target;
+use super::report::{Latencies, LoadReport};
+use super::run::{LoadPlan, Run, RunPhase, Workload};
+use super::target::LoadTarget;
 use crate::Error;
 use checker::ViewChecker;
 use walk::{RoamArea, Walk};
@@ -42,7 +42,7 @@ enum WalkState {
 }
 
 struct SceneBots<'a> {
-    target: &'a Target,
+    target: &'a LoadTarget,
     bots: Vec<SceneBot>,
     checker: ViewChecker,
     awaited: usize,
@@ -56,7 +56,11 @@ struct SceneBots<'a> {
     latencies: Latencies,
 }
 
-pub fn scene(target: &Target, mut plan: Plan, crowd: Option<Crowd>) -> Result<Report, Error> {
+pub fn scene(
+    target: &LoadTarget,
+    mut plan: LoadPlan,
+    crowd: Option<Crowd>,
+) -> Result<LoadReport, Error> {
     let area = RoamArea::new(walk::first_scene(&target.config, target.zone), plan.players);
     let walks: Vec<Walk> = match crowd {
         Some(Crowd(tracks)) => tracks.into_iter().map(Walk::Follow).collect(),

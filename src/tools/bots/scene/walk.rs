@@ -103,7 +103,7 @@ impl Crowd {
             },
         };
         let mut table = Table::from_csv(path, &text::read(path)?, &layout)?;
-        if let Some(error) = table.misshapen(&COLUMNS, &COLUMNS).into_iter().next() {
+        if let Some(error) = table.shape_errors(&COLUMNS, &COLUMNS).into_iter().next() {
             return Err(error);
         }
         table.learn_numbers(&["time", "x", "z"]);
@@ -116,7 +116,7 @@ impl Crowd {
             if table.cell(row, "id").is_empty() {
                 return Err(table.error(row, "id", "expected the walker's id"));
             }
-            if !Point::round(Vector { x, y: 0.0, z }).is_some_and(|point| bounds.contain(point)) {
+            if !Point::round(Vector { x, y: 0.0, z }).is_some_and(|point| bounds.contains(point)) {
                 let problem = format!("with z = {z}, this is outside the scene");
                 return Err(table.error(row, "x", &problem));
             }

@@ -13,7 +13,7 @@ use crate::base::text;
 use crate::config::Io;
 use crate::rules::Rules;
 use crate::tools::bots::impair::{Impairment, Trace};
-use crate::tools::bots::{self, Drops, Plan, Report, Target};
+use crate::tools::bots::{self, Drops, LoadPlan, LoadReport, LoadTarget};
 use crate::tools::cli::options::{ConfigArgs, shard_count};
 use crate::{Config, Error, ErrorKind, runtime};
 
@@ -145,7 +145,7 @@ impl Load {
         self.common().json
     }
 
-    pub fn run(&self, rules: &Rules) -> Result<Report, Error> {
+    pub fn run(&self, rules: &Rules) -> Result<LoadReport, Error> {
         runtime::raise_descriptor_limit();
         let (common, plan) = (self.common(), self.common().plan());
         let config = || common.config(rules);
@@ -179,10 +179,10 @@ impl Load {
 }
 
 impl Network {
-    fn battles(&self, room_size: u8) -> Result<bots::Battles, Error> {
+    fn battles(&self, room_size: u8) -> Result<bots::RoomOptions, Error> {
         let [delay, jitter] =
             [self.delay, self.jitter].map(|millis| Duration::from_millis(millis.into()));
-        Ok(bots::Battles {
+        Ok(bots::RoomOptions {
             room_size: room_size.into(),
             on_streams: self.no_udp,
             impairment: Impairment { loss: self.loss, duplicate: self.duplicate, delay, jitter },
@@ -196,7 +196,7 @@ impl Common {
         Ok(self.config.load()?.bind_rules(rules)?)
     }
 
-    fn target(&self, mut config: Config) -> Result<Target, Error> {
+    fn target(&self, mut config: Config) -> Result<LoadTarget, Error> {
         let mut options =
             if self.websocket { Options::default().websocket() } else { Options::default() };
         if let Some(path) = &self.tls_ca {
@@ -209,20 +209,20 @@ impl Common {
         }
         let mut target = match self.connect {
             Some(listen) if self.admin.is_empty() => {
-                Target::running(listen, vec![config.admin], config)
+                LoadTarget::running(listen, vec![config.admin], config)
             }
-            Some(listen) => Target::running(listen, self.admin.clone(), config),
+            Some(listen) => LoadTarget::running(listen, self.admin.clone(), config),
             None => {
                 config.shards = self.shards.or(config.shards);
-                Target::start(self.config.file(), self.io, config)?
+                LoadTarget::start(self.config.file(), self.io, config)?
             }
         };
         (target.options, target.zone) = (options, ZoneId(self.zone));
         Ok(target)
     }
 
-    fn plan(&self) -> Plan {
-        Plan {
+    fn plan(&self) -> LoadPlan {
+        LoadPlan {
             players: self.players as usize,
             duration: self.seconds,
             seed: self.seed,

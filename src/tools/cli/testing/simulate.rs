@@ -9,8 +9,8 @@ use indicatif::ProgressBar;
 use tickshard_rules::engine::panic_text;
 use tracing::dispatcher::{Dispatch, with_default};
 
-use crate::tools::bots::Report;
-use crate::tools::sim::hunt;
+use crate::tools::bots::LoadReport;
+use crate::tools::sim::scenario;
 
 const HELP: &str = "\
 It exits 1 if any run fails, and gives the cause of each failure with the seed that repeats it.
@@ -37,23 +37,23 @@ pub struct Simulate {
     json: bool,
 }
 
-type Play = fn(u64) -> Result<hunt::Outcome, String>;
+type Play = fn(u64) -> Result<scenario::SeedOutcome, String>;
 
 impl Simulate {
     pub fn prints_json(&self) -> bool {
         self.json
     }
 
-    pub fn run(&self) -> Report {
+    pub fn run(&self) -> LoadReport {
         let log = |seed, cause: &str| {
             tracing::error!("{cause}; repeat it with `tickshard simulate --seed {seed}`")
         };
-        self.report(hunt::run, log)
+        self.report(scenario::run, log)
     }
 
     /// Makes all the runs. The report only adds figures up, so the order in which runs end does not
     /// change it.
-    fn report(&self, play: Play, mut failed: impl FnMut(u64, &str)) -> Report {
+    fn report(&self, play: Play, mut failed: impl FnMut(u64, &str)) -> LoadReport {
         let (began, progress) = (Instant::now(), ProgressBar::new(self.runs));
         let mut simulated = Duration::ZERO;
         let [mut failures, mut digest, mut transfers, mut takeovers, mut hits] = [0_u64; 5];
@@ -75,10 +75,10 @@ impl Simulate {
         });
         progress.finish_and_clear();
 
-        let mut report = Report::default();
+        let mut report = LoadReport::default();
         report.add("runs", self.runs);
         report.add_check("failures", failures);
-        report.add("players", hunt::PLAYERS);
+        report.add("players", scenario::PLAYERS);
         report.add("transfers", transfers);
         report.add("ai_takeovers", takeovers);
         report.add("shots_registered", hits);
@@ -89,7 +89,11 @@ impl Simulate {
     }
 
     /// Shares the runs among threads, and passes each outcome to `take` on this one.
-    fn play_all(&self, play: Play, mut take: impl FnMut(u64, Result<hunt::Outcome, String>)) {
+    fn play_all(
+        &self,
+        play: Play,
+        mut take: impl FnMut(u64, Result<scenario::SeedOutcome, String>),
+    ) {
         let cores = || std::thread::available_parallelism().map_or(1, NonZero::get) as u64;
         let jobs = self.jobs.map_or_else(cores, |jobs| jobs.get().into()).min(self.runs);
         let (next_run, (sender, outcomes)) = (&AtomicU64::new(0), mpsc::channel());
@@ -110,7 +114,7 @@ impl Simulate {
 
 /// Makes one run, and counts a panic as a failure. The log is off, since the server would report
 /// every fault that the simulator injects.
-fn play_quietly(play: Play, seed: u64) -> Result<hunt::Outcome, String> {
+fn play_quietly(play: Play, seed: u64) -> Result<scenario::SeedOutcome, String> {
     let run = || with_default(&Dispatch::none(), || play(seed));
     std::panic::catch_unwind(run)
         .unwrap_or_else(|payload| Err(format!("a panic: {}", panic_text(&*payload))))
@@ -120,12 +124,18 @@ fn play_quietly(play: Play, seed: u64) -> Result<hunt::Outcome, String> {
 mod tests {
     use super::*;
 
-    fn play(seed: u64) -> Result<hunt::Outcome, String> {
+    fn play(seed: u64) -> Result<scenario::SeedOutcome, String> {
         let simulated = Duration::from_secs(20);
         match seed {
             7 => Err("a player is stranded".into()),
             8 => panic!("as planned"),
-            _ => Ok(hunt::Outcome { simulated, transfers: 0, takeovers: 0, hits: 0, digest: seed }),
+            _ => Ok(scenario::SeedOutcome {
+                simulated,
+                transfers: 0,
+                takeovers: 0,
+                hits: 0,
+                digest: seed,
+            }),
         }
     }
 

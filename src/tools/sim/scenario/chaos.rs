@@ -13,10 +13,10 @@ use super::player::{PlayerProcess, STALE_LOGIN, SimPlayer};
 use super::random_rules::RulesFlags;
 use super::{carriers, lockstep};
 use crate::Config;
-use crate::scene::TeamId;
 use crate::tools::sim::Sim;
 use crate::world::command::{Authority, Choice, Mount, RightsChange, Team};
 use crate::world::ticket::Claims;
+use tickshard_proto::TeamId;
 
 /// Team n can have the players 4n + 1 to 4n + 4.
 const TEAM_SIZE: u64 = 4;

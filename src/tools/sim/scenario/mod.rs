@@ -32,7 +32,7 @@ use chaos::Chaos;
 use checks::Invariants;
 use lockstep::LockstepMatch;
 use outcome::CheckResult;
-pub use outcome::Outcome;
+pub use outcome::SeedOutcome;
 use player::SimPlayer;
 use random_rules::{RandomRules, RulesFlags};
 
@@ -60,7 +60,7 @@ struct Scenario {
     inject_fault: fn(&mut Scenario),
 }
 
-pub fn run(seed: u64) -> Result<Outcome, String> {
+pub fn run(seed: u64) -> Result<SeedOutcome, String> {
     Scenario::new(seed, Rules::default()).run()
 }
 
@@ -94,10 +94,10 @@ impl Scenario {
         }
     }
 
-    fn run(mut self) -> Result<Outcome, String> {
+    fn run(mut self) -> Result<SeedOutcome, String> {
         let simulated =
             self.play().map_err(|what| format!("at {:.3?}: {what}", self.sim.now - Time::ZERO))?;
-        Ok(Outcome {
+        Ok(SeedOutcome {
             simulated,
             transfers: self.sim.world.status().handoffs.total(),
             takeovers: self.lockstep.totals.takeovers,

@@ -7,7 +7,7 @@ use crate::tools::bots::Failures;
 /// An error describes the first thing that a check found wrong.
 pub type CheckResult = Result<(), String>;
 
-pub struct Outcome {
+pub struct SeedOutcome {
     /// The simulated time, without the half hour in which the empty server closes its scenes.
     pub simulated: Duration,
     pub transfers: u64,

@@ -7,7 +7,7 @@ use tickshard_client::lockstep::{self, Frame, LockstepClient};
 use tickshard_proto::Time;
 
 use super::Tcp;
-use crate::tools::bots::impair::{Impairment, LinkClient, Wire};
+use crate::tools::bots::impair::{EmulatedPath, Impairment, LinkClient};
 
 /// A client of either kind of room, from which the harness takes events and frames as a game would.
 pub trait PolledClient: LinkClient {
@@ -40,7 +40,7 @@ impl PolledClient for ArenaClient {
     }
 }
 
-pub struct Phone<C: PolledClient> {
+pub struct RoomPeer<C: PolledClient> {
     pub client: C,
     /// The client's events and frames that the test has not taken yet.
     pub events: Vec<C::Event>,
@@ -53,13 +53,13 @@ pub struct Phone<C: PolledClient> {
     pub address: SocketAddr,
     /// If false, the process is frozen or has died.
     pub runs: bool,
-    pub up: Wire,
-    pub down: Wire,
+    pub up: EmulatedPath,
+    pub down: EmulatedPath,
     /// With no `Tcp`, the client cannot fall back on a stream.
     pub tcp: Option<Tcp>,
 }
 
-impl<C: PolledClient> Phone<C> {
+impl<C: PolledClient> RoomPeer<C> {
     pub(super) fn new(
         now: Time,
         token: &str,
@@ -69,7 +69,7 @@ impl<C: PolledClient> Phone<C> {
     ) -> Self {
         let client =
             C::join(now, token, game_version.unwrap_or_default(), u128::from(seed).to_le_bytes());
-        let [up, down] = [seed, !seed].map(|seed| Wire::new(Impairment::default(), seed));
+        let [up, down] = [seed, !seed].map(|seed| EmulatedPath::new(Impairment::default(), seed));
         Self {
             client: client.expect("the token is valid"),
             events: Vec::new(),

@@ -8,7 +8,7 @@ use tickshard_proto::Time;
 use super::Tcp;
 
 /// A peer dereferences to its connection, so that a test can disturb that.
-pub struct Peer {
+pub struct ScenePeer {
     pub client: SceneClient,
     /// The client's events that the test has not taken yet.
     pub events: Vec<Event>,
@@ -20,7 +20,7 @@ pub struct Peer {
     tcp: Tcp,
 }
 
-impl Peer {
+impl ScenePeer {
     pub(super) fn new(client: SceneClient, tcp: Tcp) -> Self {
         Self { client, events: Vec::new(), gets_ready: true, runs: true, tcp }
     }
@@ -62,7 +62,7 @@ impl Peer {
     }
 }
 
-impl Deref for Peer {
+impl Deref for ScenePeer {
     type Target = Tcp;
 
     fn deref(&self) -> &Tcp {
@@ -70,7 +70,7 @@ impl Deref for Peer {
     }
 }
 
-impl DerefMut for Peer {
+impl DerefMut for ScenePeer {
     fn deref_mut(&mut self) -> &mut Tcp {
         &mut self.tcp
     }

@@ -8,7 +8,7 @@ use tickshard_proto::Time;
 use super::carriers;
 use crate::tools::bots::impair::Impairment;
 use crate::tools::sim::Tcp;
-use crate::tools::sim::phone::{Phone, PolledClient};
+use crate::tools::sim::room_peer::{PolledClient, RoomPeer};
 
 // These are three of the six equally likely kinds of client. The others have UDP and a stream.
 const UDP_ONLY: u32 = 0;
@@ -25,7 +25,7 @@ pub struct NetworkFaults {
 impl NetworkFaults {
     /// Chooses a network, and the kind of client: one with only UDP, a native one that can also
     /// open a stream, a native one behind a firewall, or a browser.
-    pub fn new(peer: &mut Phone<impl PolledClient>, random: &mut fastrand::Rng) -> Self {
+    pub fn new(peer: &mut RoomPeer<impl PolledClient>, random: &mut fastrand::Rng) -> Self {
         let (loss, jitter) = (random.f64() * 0.3, Duration::from_millis(random.u64(..40)));
         let kind = random.u32(..6);
         peer.tcp = (kind != UDP_ONLY).then(|| Tcp::new(carriers::random_options(random)));
@@ -42,7 +42,7 @@ impl NetworkFaults {
     pub fn turn(
         &mut self,
         now: Time,
-        peer: &mut Phone<impl PolledClient>,
+        peer: &mut RoomPeer<impl PolledClient>,
         random: &mut fastrand::Rng,
         is_chaos: bool,
     ) {

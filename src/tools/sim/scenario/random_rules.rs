@@ -57,11 +57,9 @@ impl SceneRules for RandomRules {
             (0..3, ..) => self.npcs.push(scene.spawn_npc(Profile::named("extra"), spot, 0.0)),
             (3, Some(npc), _) => scene.remove_npc(npc),
             (4..8, Some(npc), _) => _ = scene.walk_npc(npc, &[spot], 60.0),
-            (8, _, Some(player)) => scene.order(Order::SetAttribute {
-                player,
-                key: "mark".into(),
-                value: Some(Attribute::Flag(true)),
-            }),
+            (8, _, Some(player)) => {
+                scene.order(Order::set_attribute(player, "mark", Some(Attribute::Flag(true))))
+            }
             (9, _, Some(player)) => {
                 let to = SceneId(1 + scene.random(5));
                 scene.order(Order::transfer(player, to));

@@ -52,16 +52,16 @@ impl ArenaMatch {
     ) -> CheckResult {
         for (seat, slot) in self.processes.iter_mut().enumerate() {
             if let Some(crashed) = slot.take_if(|_| is_chaos && random.u32(..2000) == 0) {
-                sim.arena_phones[crashed.peer].crash(random.bool());
+                sim.arena_peers[crashed.peer].crash(random.bool());
             }
             let ArenaProcess { peer, bot, status, network } = slot.get_or_insert_with(|| {
                 let peer = sim.join_arena(&self.tokens[seat]);
-                sim.arena_phones[peer].takes_events = false;
+                sim.arena_peers[peer].takes_events = false;
                 let bot = ArenaBot::new(seat, random.u32(..), None);
-                let network = NetworkFaults::new(&mut sim.arena_phones[peer], random);
+                let network = NetworkFaults::new(&mut sim.arena_peers[peer], random);
                 ArenaProcess { peer, bot, status: BotStatus::Joining, network }
             });
-            let peer = &mut sim.arena_phones[*peer];
+            let peer = &mut sim.arena_peers[*peer];
             let client = &mut peer.client;
             *status = bot
                 .poll(sim.now, client, &mut self.checker, &mut self.totals)

@@ -86,9 +86,10 @@ impl LockstepMatch {
             if let Some(LockstepProcess { peer, .. }) =
                 self.processes[seat].take_if(|_| is_chaos && !quit && random.u32(..2000) == 0)
             {
-                sim.phones[peer].crash(random.bool());
+                sim.lockstep_peers[peer].crash(random.bool());
                 if seat < SEATS {
-                    self.checker.on_vanished(seat, sim.phones[peer].client.settled_inputs() as u32);
+                    self.checker
+                        .on_vanished(seat, sim.lockstep_peers[peer].client.settled_inputs() as u32);
                 }
             }
             let token = if seat < SEATS { token } else { Some(&*self.spectator_token) };
@@ -98,9 +99,9 @@ impl LockstepMatch {
             self.poll(sim, seat, &mut process)?;
             if is_chaos && seat < SEATS && !self.has_left(seat) && sim.now >= process.next_input {
                 process.next_input = sim.now + Duration::from_millis(30);
-                self.send_inputs(&mut sim.phones[process.peer].client, seat, random);
+                self.send_inputs(&mut sim.lockstep_peers[process.peer].client, seat, random);
             }
-            process.network.turn(sim.now, &mut sim.phones[process.peer], random, is_chaos);
+            process.network.turn(sim.now, &mut sim.lockstep_peers[process.peer], random, is_chaos);
             self.processes[seat] = Some(process);
         }
         self.check_frames()
@@ -115,7 +116,7 @@ impl LockstepMatch {
     }
 
     fn poll(&mut self, sim: &mut Sim, seat: usize, process: &mut LockstepProcess) -> CheckResult {
-        let peer = &mut sim.phones[process.peer];
+        let peer = &mut sim.lockstep_peers[process.peer];
         let misbehaviour = if seat == FAULTY_SEAT { self.misbehaviour } else { Misbehaviour::None };
         for _ in 0..peer.client.frames_to_run(sim.now) {
             let frame = peer.client.next_frame().ok_or("a frame that was to be run is missing")?;
@@ -173,14 +174,14 @@ impl LockstepMatch {
     pub fn report_end(&self, sim: &mut Sim) {
         // A seat whose UDP has just been blocked is still online, but is about to be away.
         let is_in_reach = |process: &LockstepProcess| {
-            let signal = sim.phones[process.peer].client.signal(sim.now);
+            let signal = sim.lockstep_peers[process.peer].client.signal(sim.now);
             process.has_ended
                 || signal.is_some_and(|signal| signal.silence < Duration::from_millis(500))
         };
         let are_in_reach = self.processes[..SEATS].iter().flatten().all(is_in_reach);
         if are_in_reach && self.checker.frames() > self.last_absence_at + 90 {
             for process in self.processes[..SEATS].iter().flatten() {
-                sim.phones[process.peer].client.report_end(b"draw").ok();
+                sim.lockstep_peers[process.peer].client.report_end(b"draw").ok();
             }
         }
     }
@@ -240,10 +241,10 @@ impl LockstepMatch {
 
 fn start(sim: &mut Sim, seat: usize, token: &str, random: &mut fastrand::Rng) -> LockstepProcess {
     let peer = sim.join(token);
-    sim.phones[peer].takes_frames = false;
+    sim.lockstep_peers[peer].takes_frames = false;
     if seat < SEATS {
-        sim.phones[peer].client.ready(&[seat as u8]).expect("a small first record fits");
+        sim.lockstep_peers[peer].client.ready(&[seat as u8]).expect("a small first record fits");
     }
-    let network = NetworkFaults::new(&mut sim.phones[peer], random);
+    let network = NetworkFaults::new(&mut sim.lockstep_peers[peer], random);
     LockstepProcess { peer, frames: 0, digest: 0, next_input: sim.now, network, has_ended: false }
 }

@@ -10,11 +10,11 @@ use tickshard_proto::{EntityId, InstanceId, PlayerId, RoomId, SeatId, Time, Zone
 
 use super::player::PlayerProcess;
 use super::{AUDIT_TURNS, Scenario};
-use crate::messages::{Handoff, Identity, Instance, PlayerOrder, Session, ToShard};
+use crate::messages::{ClientState, Handoff, Identity, Instance, PlayerOrder, ToShard};
 use crate::room::{Exit, RoomResult, Stage};
 use crate::rules::Rules;
 use crate::rules::arena::{Arena, ArenaRules, Command, Field};
-use crate::scene::{Character, Pose, Profile, TeamId};
+use crate::scene::{Character, PlayerProfile, Pose};
 use crate::tools::bots::INPUT_KIND;
 use crate::tools::bots::arena::{ContestedClaim, Observation};
 use crate::tools::demo::flags::Flags;
@@ -22,6 +22,7 @@ use crate::tools::demo::flags::game::ROCKETS;
 use crate::tools::sim::{EventKind, RoomState};
 use crate::world::command::Label;
 use crate::world::directory::OpenInstance;
+use tickshard_proto::TeamId;
 
 /// A run does not always have what a fault needs, such as two shards or two team mates in range, so
 /// several seeds are tried.
@@ -72,13 +73,13 @@ impl Scenario {
         let (now, scene) = (self.sim.now, self.config.tables.first());
         let instance = Instance { id: InstanceId(9999), zone: identity.zone, scene, line: 9 };
         let settings = self.config.tables.scene(identity.zone, scene).unwrap().clone();
-        let profile = Profile::new(Default::default(), Default::default()).unwrap();
+        let profile = PlayerProfile::new(Default::default(), Default::default()).unwrap();
         let character = Character::new(identity.player, profile, None);
-        let (session, pose) = (Session::default(), Pose::default());
+        let (client, pose) = (ClientState::default(), Pose::default());
         let handoff = Box::new(Handoff {
             identity,
             character,
-            session,
+            client,
             pose,
             detached: None,
             is_passing: false,
@@ -136,7 +137,7 @@ impl Scenario {
 
     /// Has seat 0 send this input in every turn, without telling the checker.
     fn send_unrecorded(&mut self, input: [u8; 16]) {
-        let running = self.sim.phones.iter_mut().filter(|phone| phone.runs);
+        let running = self.sim.lockstep_peers.iter_mut().filter(|phone| phone.runs);
         for phone in running.filter(|phone| phone.client.seat() == Some(SeatId(0))) {
             phone.client.send_input(INPUT_KIND, &input).ok();
         }
@@ -157,7 +158,7 @@ fn faults_in_the_worlds_state_and_on_its_shards_are_caught() {
         }),
         ("is in two scenes", |scenario| {
             let resident =
-                scenario.sim.drivers[0].shard.residents().map(|(identity, _)| identity).min();
+                scenario.sim.drivers[0].shard.players().map(|(identity, _)| identity).min();
             if let Some(twin) = resident
                 .filter(|_| scenario.is_just_before_audit() && scenario.sim.drivers.len() > 1)
             {
@@ -295,8 +296,11 @@ fn faults_in_a_battles_frames_and_inputs_are_caught() {
     assert_all_caught(&[
         ("got different frames", |scenario| {
             // One client's game misses a frame.
-            if let Some(phone) =
-                scenario.sim.phones.first_mut().filter(|_| scenario.lockstep.checker.frames() > 50)
+            if let Some(phone) = scenario
+                .sim
+                .lockstep_peers
+                .first_mut()
+                .filter(|_| scenario.lockstep.checker.frames() > 50)
             {
                 phone.client.next_frame();
             }
@@ -321,7 +325,7 @@ fn faults_in_a_battles_frames_and_inputs_are_caught() {
         }),
         ("the spectator did not see it to its end", |scenario| {
             let is_spectator = |seat: Option<SeatId>| seat.is_none();
-            let phones = scenario.sim.phones.iter_mut();
+            let phones = scenario.sim.lockstep_peers.iter_mut();
             phones
                 .filter(|phone| is_spectator(phone.client.seat()))
                 .for_each(|phone| phone.runs = false);
@@ -364,7 +368,7 @@ fn a_wrong_state_claim_result_or_replay_of_an_arena_is_caught() {
     assert_all_caught(&[
         ("to one bot, and", |scenario| {
             // This makes it look as if one bot had been shown its fighter somewhere else.
-            let own = scenario.sim.arena_phones.last().and_then(|phone| phone.client.own());
+            let own = scenario.sim.arena_peers.last().and_then(|phone| phone.client.own());
             if let Some(own) = own {
                 let observed =
                     Observation { time: own.time, position: [900.0; 3], public_values: [0; 6] };
@@ -433,7 +437,7 @@ fn a_run_has_links_on_streams_with_and_without_a_carrier_beside_those_on_udp() {
     for seed in 1..=4 {
         let mut scenario = Scenario::new(seed, Rules::default());
         scenario.play().unwrap();
-        for phone in &scenario.sim.phones {
+        for phone in &scenario.sim.lockstep_peers {
             let is_on_stream =
                 phone.client.signal(scenario.sim.now).is_some_and(|signal| signal.on_stream);
             kinds.insert((is_on_stream, phone.tcp.as_ref().is_some_and(|tcp| !tcp.is_bare())));

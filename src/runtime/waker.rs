@@ -7,7 +7,7 @@ use rustix::event::{EventfdFlags, eventfd};
 
 /// How a shard sleeps on a back end for streams.
 pub trait Readiness {
-    /// A descriptor that is readable when any stream is. `None` if the doorbell is signalled
+    /// A descriptor that is readable when any stream is. `None` if the waker is signalled
     /// instead.
     fn descriptor(&self) -> Option<BorrowedFd<'_>>;
 
@@ -18,14 +18,14 @@ pub trait Readiness {
 }
 
 /// An eventfd, which is readable from when it is signalled until it is cleared. No call blocks.
-pub struct Doorbell(OwnedFd);
+pub struct Waker(OwnedFd);
 
-impl Doorbell {
+impl Waker {
     pub fn new() -> io::Result<Self> {
         Ok(Self(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?))
     }
 
-    pub fn ring(&self) {
+    pub fn wake(&self) {
         // The write fails only if the eventfd is signalled already.
         rustix::io::write(&self.0, &1_u64.to_ne_bytes()).ok();
     }
@@ -36,7 +36,7 @@ impl Doorbell {
     }
 }
 
-impl AsFd for Doorbell {
+impl AsFd for Waker {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }

@@ -22,15 +22,15 @@ impl Invariants<'_> {
     /// place.
     pub fn places(&self) -> CheckResult {
         self.sim.audit()?;
-        let mut residents: Vec<_> =
+        let mut in_scenes: Vec<_> =
             self.sim.drivers.iter().flat_map(|driver| driver.shard.players()).collect();
-        residents.sort_unstable();
-        if let Some(pair) = residents.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        in_scenes.sort_unstable();
+        if let Some(pair) = in_scenes.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return Err(format!("player {} is in two scenes", pair[0].0.player));
         }
         let places: BTreeMap<_, _> =
             self.sim.instances().map(|open| (open.instance.id, &open.places)).collect();
-        for (Identity { player: id, .. }, instance) in residents {
+        for (Identity { player: id, .. }, instance) in in_scenes {
             if !places.get(&instance).is_some_and(|places| places.contains(&id)) {
                 return Err(format!("player {id} is in instance {instance} with no place"));
             }
@@ -66,7 +66,7 @@ impl Invariants<'_> {
 
     fn check_client(&self, player: &SimPlayer, process: &PlayerProcess) -> CheckResult {
         let (sim, here) = (self.sim, process.place.map(|(id, _)| id));
-        let mut residents = self.sim.drivers.iter().flat_map(|driver| driver.shard.players());
+        let mut in_scenes = self.sim.drivers.iter().flat_map(|driver| driver.shard.players());
         let is_here = |&id| sim.settled_in(Identity { player: id, ..player.identity }) == here;
         let is_other_teams = |entry: &OpenInstance| {
             let team = sim.team_of(player.identity);
@@ -74,7 +74,7 @@ impl Invariants<'_> {
                 && matches!(entry.label, Label::Team(owner) if team != Some(owner))
         };
         if sim.settled_in(player.identity) != here
-            || !residents.any(|(who, instance)| who == player.identity && Some(instance) == here)
+            || !in_scenes.any(|(who, instance)| who == player.identity && Some(instance) == here)
         {
             Err("is not where its client was told".into())
         } else if process.from_backend.sent != process.from_backend.received {
