@@ -54,7 +54,8 @@ use reload::FixedKeys;
 use room_table::RoomTable;
 use value::Texts;
 
-const DEMO_RULES: [&str; 2] = ["arena", "city"];
+const DEMO_ARENA: &str = "arena";
+const DEMO_RULES: [&str; 2] = [DEMO_ARENA, "city"];
 
 /// A server with no ticket secret signs with this. In development mode it checks no signature.
 const DEVELOPMENT_SECRET: &str = "tickshard development mode: not a secret";
@@ -221,9 +222,11 @@ impl Config {
             (self.file.as_deref().unwrap_or(Path::new("config")), Vec::new());
         let mut note = |key, problem: &str| problems.push(FileError::new(file, problem).under(key));
         for (name, settings) in &self.rooms {
-            if let Some(Err(problem)) =
-                settings.rules().map(|rules| find_rules(rules, &self.arena_rules))
-            {
+            // A type that is named after the demo's arena must not turn into a lockstep one.
+            let rules = settings
+                .rules()
+                .or(Some(DEMO_ARENA).filter(|demo| name.eq_ignore_ascii_case(demo)));
+            if let Some(Err(problem)) = rules.map(|rules| find_rules(rules, &self.arena_rules)) {
                 note(format!("rooms.{name}.rules"), &problem);
             }
             let foreign = self.room_tables[name].foreign_key(&settings.kind);

@@ -51,3 +51,11 @@ fn a_wrong_key_of_a_room_type_is_named() {
         assert!(problem.contains(expected), "{problem}");
     }
 }
+
+#[test]
+fn the_demos_arena_type_is_refused_in_a_program_without_its_rules() {
+    let config = Config::from_toml("[rooms.arena]").unwrap();
+    assert!(config.with_rules(vec!["arena".into()], Vec::new()).is_ok());
+    let problems = config.with_rules(Vec::new(), Vec::new()).err().unwrap();
+    assert!(problems[0].to_string().contains("main_with_tools"), "{}", problems[0]);
+}

@@ -12,7 +12,7 @@ use super::npcs::Npcs;
 use crate::PlayerId;
 
 /// A scene that rules can run in.
-pub trait SceneHost {
+pub trait SceneHost: Send + Sync + 'static {
     /// The ground on which players and NPCs can stand.
     fn bounds(&self) -> Bounds;
 

@@ -33,7 +33,7 @@ pub mod net;
 mod room;
 pub mod scene;
 
-pub use link::{FallbackStream, Signal};
+pub use link::{SecondStream, Signal};
 pub use room::RoomClient;
 pub use tickshard_proto::{
     EntityId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, RoomId, SceneId, SeatId, Time,

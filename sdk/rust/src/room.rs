@@ -3,7 +3,7 @@
 
 use tickshard_proto::wire::{self, LOBBY_ABSENT, LOBBY_READY};
 
-use crate::{FallbackStream, PlayerId, Time, ZoneId};
+use crate::{PlayerId, SecondStream, Time, ZoneId};
 
 /// The interface between a room's client and the network, for a game that has sockets of its own.
 ///
@@ -20,7 +20,7 @@ pub trait RoomClient: Sealed {
 
     /// The stream that replaces UDP where that is blocked. It is `None` once the client has no
     /// link.
-    fn stream(&mut self) -> Option<&mut FallbackStream>;
+    fn stream(&mut self) -> Option<&mut SecondStream>;
 
     /// Takes bytes that were read from the [`stream`](Self::stream)'s connection, in pieces of any
     /// size.

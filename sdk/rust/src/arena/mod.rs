@@ -49,7 +49,7 @@ pub use crate::scene::Position;
 
 use crate::link::RoomLink;
 use crate::room::Lobby;
-use crate::{EntityId, Error, FallbackStream, RoomClient, RoomId, SeatId, Signal, Time, at_most};
+use crate::{EntityId, Error, RoomClient, RoomId, SeatId, SecondStream, Signal, Time, at_most};
 use clock::RoomClock;
 use drop_notices::DropNotices;
 use view::ArenaView;
@@ -360,7 +360,7 @@ impl RoomClient for ArenaClient {
         self.link.transmit(now, datagram)
     }
 
-    fn stream(&mut self) -> Option<&mut FallbackStream> {
+    fn stream(&mut self) -> Option<&mut SecondStream> {
         Some(&mut self.link.stream)
     }
 

@@ -36,7 +36,7 @@ enum FallbackState {
 /// and write [`outgoing`](Self::outgoing) to it. Pass what you read from it to the client's
 /// `receive_stream`. If you ignore the stream, the client stays on UDP.
 #[derive(Default)]
-pub struct FallbackStream {
+pub struct SecondStream {
     state: FallbackState,
     /// When the state began. In `Closed`, it is the earliest time for the next attempt.
     since: Time,
@@ -49,7 +49,7 @@ pub struct FallbackStream {
     output: Vec<u8>,
 }
 
-impl FallbackStream {
+impl SecondStream {
     /// Gives up UDP without waiting for it to fail.
     pub fn choose(&mut self) {
         self.is_chosen = true;
@@ -206,8 +206,8 @@ mod tests {
     }
 
     /// A stream that was opened because the room went silent, and has had its challenge.
-    fn challenged() -> FallbackStream {
-        let mut stream = FallbackStream::default();
+    fn challenged() -> SecondStream {
+        let mut stream = SecondStream::default();
         stream.update(at(0), true);
         assert!(stream.reconnect(at(0)));
         assert_eq!(stream.handle(at(0), Body::Challenge("nonce".into())), Ok(None));
@@ -233,7 +233,7 @@ mod tests {
 
     #[test]
     fn failed_attempts_back_off_up_to_two_seconds() {
-        let (mut stream, mut attempts) = (FallbackStream::default(), Vec::new());
+        let (mut stream, mut attempts) = (SecondStream::default(), Vec::new());
         for millis in 0..6000 {
             stream.update(at(millis), true);
             if stream.reconnect(at(millis)) {

@@ -15,7 +15,7 @@ use tickshard_proto::wire::{self, End, EndReason, client_message, seat_record};
 use tickshard_proto::{Malformed, SeatToken};
 
 use crate::{Error, Time, at_most};
-pub use fallback::FallbackStream;
+pub use fallback::SecondStream;
 use handshake::Handshake;
 
 /// Records go out at once, in bursts of up to three datagrams. Records that keep coming faster than
@@ -65,7 +65,7 @@ pub(crate) struct RoomLink {
     /// The owner sets this when the room waits for the status. It then goes out as soon as an
     /// acknowledgement would.
     pub owes_status: bool,
-    pub stream: FallbackStream,
+    pub stream: SecondStream,
     earlier_inputs: u64,
     end: Option<End>,
     game_version: String,
@@ -92,7 +92,7 @@ impl RoomLink {
         Ok(Self {
             status: wire::SeatStatus::default(),
             owes_status: false,
-            stream: FallbackStream::default(),
+            stream: SecondStream::default(),
             earlier_inputs: 0,
             end: None,
             game_version: version.into(),

@@ -19,7 +19,7 @@ use tickshard_proto::wire::{self, RoomStatus, input, seat_record};
 use crate::jitter_buffer::JitterBuffer;
 use crate::link::RoomLink;
 use crate::room::Lobby;
-use crate::{Error, FallbackStream, RoomClient, SeatId, Signal, Time, at_most};
+use crate::{Error, RoomClient, SeatId, SecondStream, Signal, Time, at_most};
 use frame_queue::FrameQueue;
 use local_seat::LocalSeat;
 use source::LogSource;
@@ -391,7 +391,7 @@ impl RoomClient for LockstepClient {
         link.transmit(now, datagram)
     }
 
-    fn stream(&mut self) -> Option<&mut FallbackStream> {
+    fn stream(&mut self) -> Option<&mut SecondStream> {
         if let LogSource::Link(link) = &mut self.source { Some(&mut link.stream) } else { None }
     }
 

@@ -112,7 +112,10 @@ fn config_trusting(roots: RootCertStore) -> Arc<ClientConfig> {
     let config = ClientConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()
         .expect("ring has ciphers for both versions");
-    Arc::new(config.with_root_certificates(roots).with_no_client_auth())
+    let mut config = config.with_root_certificates(roots).with_no_client_auth();
+    // The config is shared, and one player's connection must not resume another's session.
+    config.resumption = rustls::client::Resumption::disabled();
+    Arc::new(config)
 }
 
 #[cfg(test)]
