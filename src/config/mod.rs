@@ -54,8 +54,9 @@ use reload::FixedKeys;
 use room_table::RoomTable;
 use value::Texts;
 
+/// The names of the demo's rules.
 const DEMO_ARENA: &str = "arena";
-const DEMO_RULES: [&str; 2] = [DEMO_ARENA, "city"];
+const DEMO_CITY: &str = "city";
 
 /// A server with no ticket secret signs with this. In development mode it checks no signature.
 const DEVELOPMENT_SECRET: &str = "tickshard development mode: not a secret";
@@ -226,7 +227,9 @@ impl Config {
             let rules = settings
                 .rules()
                 .or(Some(DEMO_ARENA).filter(|demo| name.eq_ignore_ascii_case(demo)));
-            if let Some(Err(problem)) = rules.map(|rules| find_rules(rules, &self.arena_rules)) {
+            if let Some(Err(problem)) =
+                rules.map(|rules| find_rules(rules, &self.arena_rules, DEMO_ARENA))
+            {
                 note(format!("rooms.{name}.rules"), &problem);
             }
             let foreign = self.room_tables[name].foreign_key(&settings.kind);
@@ -235,7 +238,7 @@ impl Config {
             }
         }
         for (id, rules) in self.tables.rules() {
-            if let Err(problem) = find_rules(rules, &self.scene_rules) {
+            if let Err(problem) = find_rules(rules, &self.scene_rules, DEMO_CITY) {
                 note(format!("scenes.{id}.rules"), &problem);
             }
         }
@@ -307,13 +310,13 @@ fn room_types(
 }
 
 /// Fails, naming the rules that there are, unless `name` is among them.
-fn find_rules(name: &str, known: &[String]) -> Result<(), String> {
+fn find_rules(name: &str, known: &[String], demo: &str) -> Result<(), String> {
     if known.iter().any(|other| other == name) {
         return Ok(());
     }
     let known = if known.is_empty() { " none".into() } else { format!(": {}", known.join(", ")) };
     let mut problem = format!("there are no rules {name:?}; this program has{known}");
-    if DEMO_RULES.contains(&name) {
+    if name == demo {
         problem += "; these are the demo's rules, which a program has if it starts with \
                     `tickshard::main_with_tools`";
     }
