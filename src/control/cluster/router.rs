@@ -49,7 +49,11 @@ impl Router {
             Request::Command(command) | Request::CommandInZone(_, command) => command,
             Request::Reload => return self.reload().await,
             Request::ReplayPart(room, _) => {
-                return self.on(self.host_of_room(*room).await?, &request).await;
+                return match self.host_of_room(*room).await? {
+                    Some(host) => self.on(Some(host), &request).await,
+                    // A file that a dead host has left is served only once it has been repaired.
+                    None => Ok(Response::ReplayPart(None)),
+                };
             }
         };
         let host = match command {
