@@ -103,7 +103,7 @@ impl Rooms {
         let (FromReplays::Page { room: id, .. } | FromReplays::Lost { room: id, .. }) = answer;
         // The loss is logged here, because the room may be gone.
         if let FromReplays::Lost { why, .. } = &answer {
-            report(now, id, RoomEvent::ReplayLost(why.clone()), outbox);
+            forward_event(now, id, RoomEvent::ReplayLost(why.clone()), outbox);
         }
         if let Some(entry) = self.entries.get_mut(&id) {
             entry.room.handle_replays(answer);
@@ -317,7 +317,7 @@ impl Rooms {
         let before = entry.room.stage();
         change(&mut entry.room, &mut self.io);
         while let Some(event) = self.io.poll_event() {
-            report(now, id, event, outbox);
+            forward_event(now, id, event, outbox);
         }
         entry.update_demand(outbox);
         match entry.room.stage() {
@@ -332,7 +332,7 @@ impl Rooms {
 }
 
 /// Turns a room's event into a message for the world, or into a line for the log.
-fn report(now: Time, room: RoomId, event: RoomEvent, outbox: &mut Outbox) {
+fn forward_event(now: Time, room: RoomId, event: RoomEvent, outbox: &mut Outbox) {
     let (fault, detail) = match event {
         RoomEvent::Left(seat) => return outbox.send(ToWorld::SeatLeft(room, seat)),
         RoomEvent::Result(result) => return outbox.send(ToWorld::RoomResult(room, result)),
