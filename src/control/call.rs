@@ -43,9 +43,9 @@ pub enum CallError {
     /// The config has a mistake.
     #[error("{0}")]
     Config(String),
-    #[error("host {0} does not answer; nothing was done")]
+    #[error("host {0} does not answer, and has not carried out the call")]
     HostSilent(HostId),
-    #[error("the call is for a host of another release, which does not know it; nothing was done")]
+    #[error("the call has reached a host of another release, which does not know it")]
     Unsupported,
     /// One of several hosts that were asked has failed.
     #[error("on host {0}: {1}")]

@@ -130,7 +130,7 @@ mod tests {
     fn record(replays: &mut Replays, room: RoomId) {
         let mut bytes = Vec::new();
         framing::put(&mut bytes, &RoomRecord { body: Some(Body::Frame(Default::default())) });
-        let append = ToReplays::Append { room, offset: 0, bytes: bytes.into() };
+        let append = ToReplays::Append { room, offset: 0, bytes };
         assert!(replays.serve(Duration::ZERO, append).is_none());
     }
 

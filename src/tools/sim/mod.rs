@@ -84,9 +84,9 @@ struct Clients<'a>(
 impl Clients<'_> {
     fn tcp(&mut self, owner: Owner) -> &mut Tcp {
         let tcp = match owner {
-            Owner::ScenePeer(index) => Some(&mut *self.0[index]),
-            Owner::RoomPeer(index) => self.1[index].tcp.as_mut(),
-            Owner::ArenaPeer(index) => self.2[index].tcp.as_mut(),
+            Owner::Scene(index) => Some(&mut *self.0[index]),
+            Owner::Lockstep(index) => self.1[index].tcp.as_mut(),
+            Owner::Arena(index) => self.2[index].tcp.as_mut(),
         };
         tcp.expect("it has connected")
     }
@@ -188,7 +188,7 @@ impl Sim {
             SceneClient::new(self.now, login),
             Tcp::new(self.options.clone()),
         ));
-        self.accept(Owner::ScenePeer(self.peers.len() - 1), address);
+        self.accept(Owner::Scene(self.peers.len() - 1), address);
         self.peers.len() - 1
     }
 
@@ -355,17 +355,17 @@ impl Sim {
         self.now += self.step;
         for index in 0..self.peers.len() {
             if self.peers[index].poll(self.now) {
-                self.accept(Owner::ScenePeer(index), address(0x0a00_0000, index));
+                self.accept(Owner::Scene(index), address(0x0a00_0000, index));
             }
         }
         for index in 0..self.lockstep_peers.len() {
             if self.lockstep_peers[index].poll(self.now) {
-                self.accept(Owner::RoomPeer(index), self.lockstep_peers[index].address);
+                self.accept(Owner::Lockstep(index), self.lockstep_peers[index].address);
             }
         }
         for index in 0..self.arena_peers.len() {
             if self.arena_peers[index].poll(self.now) {
-                self.accept(Owner::ArenaPeer(index), self.arena_peers[index].address);
+                self.accept(Owner::Arena(index), self.arena_peers[index].address);
             }
         }
         if self.stalled {

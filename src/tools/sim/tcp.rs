@@ -9,12 +9,12 @@ use tickshard_proto::carrier::Carrier;
 /// How many unread bytes the kernels at both ends hold for a client.
 const WINDOW_BYTES: usize = 32 * 1024;
 
-/// Whose connection it is, by its index in the harness.
+/// The peer that a connection belongs to, by its index among the peers of its kind.
 #[derive(Clone, Copy)]
 pub(super) enum Owner {
-    ScenePeer(usize),
-    RoomPeer(usize),
-    ArenaPeer(usize),
+    Scene(usize),
+    Lockstep(usize),
+    Arena(usize),
 }
 
 /// The server's end of a connection. The client notices when it is dropped.
