@@ -69,3 +69,31 @@ impl Response {
         reply.ok_or(CallError::Unsupported)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tickshard_proto::profile::Attribute;
+
+    use super::*;
+    use crate::world::command::RightsChange;
+
+    /// Hosts of the next release have to read this text, and have to write the same.
+    #[test]
+    fn a_command_keeps_its_large_ids_and_its_attributes_types_as_json() {
+        let text = concat!(
+            r#"{"Command":{"ChangeRights":[{"zone":1,"player":18446744073709551615},"#,
+            r#"[{"Attribute":["speed",2.0]},{"Attribute":["level",2]},{"Guild":null}]]}}"#,
+        );
+        let request: Request = serde_json::from_str(text).unwrap();
+        assert_eq!(serde_json::to_string(&request).unwrap(), text);
+        let Request::Command(Command::ChangeRights(_, changes)) = request else { panic!() };
+        assert!(matches!(
+            changes[..],
+            [
+                RightsChange::Attribute(_, Some(Attribute::Number(_))),
+                RightsChange::Attribute(_, Some(Attribute::Integer(2))),
+                RightsChange::Guild(None)
+            ]
+        ));
+    }
+}

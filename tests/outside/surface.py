@@ -67,7 +67,7 @@ def metrics(server):
 def rust_items():
     """As `cargo doc` has them, up to where a page lists what other crates give a type."""
     docs = BINARIES.parent / "doc"
-    for crate in ("tickshard", "tickshard_client"):
+    for crate in ("tickshard", "tickshard_client", "tickshard_rules"):
         assert (docs / crate).exists(), "run `cargo doc --workspace --no-deps --lib` first"
         for page in re.findall(r'<li><a href="([^"#]+)\.html"', (docs / crate / "all.html").read_text()):
             text = (docs / crate / f"{page}.html").read_text()

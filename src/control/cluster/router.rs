@@ -296,3 +296,31 @@ fn merge_searches(searches: Vec<SearchResult>) -> SearchResult {
     });
     SearchResult { players, has_more }
 }
+
+#[cfg(test)]
+mod tests {
+    use tickshard_proto::{PlayerId, SceneId};
+
+    use super::*;
+    use crate::messages::Instance;
+    use crate::world::command::FoundPlayer;
+
+    #[test]
+    fn a_player_who_is_found_on_two_hosts_is_listed_once_with_its_scene_and_all_its_rooms() {
+        let identity = Identity { zone: ZoneId(1), player: PlayerId(7) };
+        let city = Instance { id: InstanceId(1), zone: ZoneId(1), scene: SceneId(1), line: 1 };
+        let found = |instance, room, has_more| SearchResult {
+            players: vec![FoundPlayer {
+                identity,
+                name: String::new(),
+                instance,
+                rooms: vec![RoomId(room)],
+            }],
+            has_more,
+        };
+        let merged = merge_searches(vec![found(None, 1, true), found(Some(city), 2, false)]);
+        let [player] = &merged.players[..] else { panic!("there is one player") };
+        assert_eq!((player.instance, &player.rooms[..]), (Some(city), &[RoomId(2), RoomId(1)][..]));
+        assert!(merged.has_more);
+    }
+}

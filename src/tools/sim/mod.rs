@@ -1,5 +1,5 @@
 //! The real shards, world and client library in one thread, wired together in memory on a virtual
-//! clock. It stands in for `runtime`, and the tests of behaviour and the hunt for faults run on it.
+//! clock. It stands in for `runtime`, and the tests of behaviour and the random scenarios run on it.
 
 mod backend;
 mod disk;
@@ -53,7 +53,7 @@ use crate::world::directory::OpenInstance;
 use crate::world::{Setup, World};
 use tcp::Owner;
 
-/// Where clients reach it.
+/// The address at which clients reach the simulated server.
 const ADDRESS: &str = "sim:7400";
 
 /// A scene with no shard around it.
@@ -74,7 +74,7 @@ pub struct Tapped {
     pub bytes: Vec<u8>,
 }
 
-/// All who can have a connection.
+/// All the peers that can have a connection.
 struct Clients<'a>(
     &'a mut [ScenePeer],
     &'a mut [RoomPeer<LockstepClient>],
@@ -98,25 +98,25 @@ pub struct Sim {
     pub step: Duration,
     /// The wall clock, which stands still unless a test moves it.
     pub since_1970: Duration,
-    /// The shards take no turns.
+    /// While this is set, the shards take no turns.
     pub stalled: bool,
     pub peers: Vec<ScenePeer>,
     pub lockstep_peers: Vec<RoomPeer<LockstepClient>>,
     pub arena_peers: Vec<RoomPeer<ArenaClient>>,
-    /// Once a test sets it, every datagram is added.
+    /// Once a test sets this, every datagram is added to it.
     pub tap: Option<Vec<Tapped>>,
-    /// What would have been logged, as `what reason`, and the detail of each.
+    /// What the shards would have logged, as `what reason`. `details` has the text of each line.
     pub log: Vec<String>,
     pub details: Vec<String>,
     pub drivers: Vec<Driver>,
     pub world: World,
     pub disk: Disk,
     pub store: MemoryStore,
-    /// Of the rooms that are created and the clients that join from now on.
+    /// The game version of the rooms that are created, and of the clients that join, from now on.
     pub game_version: Option<String>,
-    /// Of the peers that connect from now on.
+    /// The options of the peers that connect from now on.
     pub options: Options,
-    /// Of every byte that the server has sent.
+    /// A hash of every byte that the server has sent.
     digest: DefaultHasher,
     connections: usize,
     last_call: CallId,
@@ -206,7 +206,7 @@ impl Sim {
         self.create_room_from(1, room_type, sides)
     }
 
-    /// With players that count from `first`.
+    /// The same, with players whose ids count from `first`.
     pub fn create_room_from(
         &mut self,
         first: u64,
@@ -221,7 +221,7 @@ impl Sim {
         (id, self.store.tokens[&id].clone())
     }
 
-    /// Takes turns for as long as the store does not answer.
+    /// Creates a room, and takes turns for as long as the store does not answer.
     pub fn try_create_room(&mut self, request: RoomRequest) -> Result<RoomId, RoomError> {
         let mut reply = self.backend().send(Command::CreateRoom(request));
         self.store.serve(self.now, &mut self.world);
@@ -251,7 +251,7 @@ impl Sim {
         crate::world::directory::audit(&directory.sessions, &directory.instances)
     }
 
-    /// In the order of their opening.
+    /// The open instances, in the order of their opening.
     pub fn instances(&self) -> impl Iterator<Item = &OpenInstance> {
         self.world.directory().instances.after(InstanceId(0))
     }
@@ -270,12 +270,12 @@ impl Sim {
         self.world.status().drain == DrainProgress::Done
     }
 
-    /// As the store has it.
+    /// A room as the store has it.
     pub fn room(&self, id: RoomId) -> &RoomState {
         &self.store.rooms[&id]
     }
 
-    /// Starts a new client for a seat, and returns its phone's index.
+    /// Starts a new client for a seat, and returns its index among the lockstep peers.
     pub fn join(&mut self, token: &str) -> usize {
         let index = self.lockstep_peers.len();
         self.lockstep_peers.push(RoomPeer::new(
@@ -372,9 +372,9 @@ impl Sim {
             return;
         }
         let now = self.now;
-        let lockstep = self.lockstep_peers.iter_mut().flat_map(|phone| phone.arrivals(now));
+        let lockstep = self.lockstep_peers.iter_mut().flat_map(|peer| peer.arrivals(now));
         let arrivals: Vec<_> = lockstep
-            .chain(self.arena_peers.iter_mut().flat_map(|phone| phone.arrivals(now)))
+            .chain(self.arena_peers.iter_mut().flat_map(|peer| peer.arrivals(now)))
             .collect();
         arrivals.into_iter().for_each(|(from, datagram)| self.send_datagram(from, datagram));
         around(&mut || self.serve());
@@ -385,10 +385,9 @@ impl Sim {
                     tap.push(Tapped { to_server: false, address, bytes: bytes.to_vec() });
                 }
                 let lockstep =
-                    self.lockstep_peers.iter_mut().map(|phone| (phone.address, &mut phone.down));
-                let mut wires = lockstep.chain(
-                    self.arena_peers.iter_mut().map(|phone| (phone.address, &mut phone.down)),
-                );
+                    self.lockstep_peers.iter_mut().map(|peer| (peer.address, &mut peer.down));
+                let mut wires = lockstep
+                    .chain(self.arena_peers.iter_mut().map(|peer| (peer.address, &mut peer.down)));
                 if let Some((_, wire)) = wires.find(|wire| wire.0 == address) {
                     wire.send(now, bytes);
                 }

@@ -7,6 +7,8 @@ mod audit;
 mod instances;
 mod sessions;
 mod teams;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
