@@ -7,5 +7,6 @@ pub mod cli;
 #[cfg(feature = "tools")]
 pub mod demo;
 #[cfg(feature = "tools")]
+// Some of its methods and re-exports serve only the tests, whose build has the harness.
 #[cfg_attr(not(feature = "harness"), allow(dead_code, unused_imports))]
 pub mod sim;
