@@ -1,5 +1,12 @@
-//! Compiles the schemas with protox, so that building needs no `protoc`.
+//! With the feature `generate`, compiles the schemas with protox, which needs no `protoc`. Every other
+//! build uses the committed `src/wire.generated.rs`, since protox takes a minute of CPU to build.
 
+#[cfg(not(feature = "generate"))]
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+}
+
+#[cfg(feature = "generate")]
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let schemas = ["tickshard/v1/stream.proto", "tickshard/v1/room.proto"];
     for schema in schemas {

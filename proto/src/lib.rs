@@ -39,7 +39,11 @@ pub use token::{BadToken, SeatAddress, SeatToken, Secret};
 /// The protobuf messages of `stream.proto` and `room.proto`.
 #[allow(missing_docs)]
 pub mod wire {
+    // The tests build with fresh code, so that they still compile while the committed code is stale.
+    #[cfg(feature = "generate")]
     include!(concat!(env!("OUT_DIR"), "/tickshard.v1.rs"));
+    #[cfg(not(feature = "generate"))]
+    include!("wire.generated.rs");
 
     /// In [`RoomStatus::lobby`]: the seat is ready.
     pub const LOBBY_READY: u8 = 254;
