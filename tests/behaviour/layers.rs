@@ -97,7 +97,7 @@ fn a_type_has_its_methods_in_one_file() {
         let types = code.lines().filter_map(|line| line.strip_prefix("impl ")?.strip_suffix(" {"));
         for name in types.filter(|name| !name.contains(' ')) {
             let name = name.split('<').next().unwrap();
-            let is_declared_here = ["struct", "enum", "trait"]
+            let is_declared_here = ["struct", "enum", "union", "type"]
                 .iter()
                 .any(|kind| code.contains(&format!("{kind} {name}")));
             assert!(

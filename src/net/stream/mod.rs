@@ -11,8 +11,9 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use prost::Message;
-use tickshard_proto::carrier::{Carrier, CarrierError};
-use tickshard_proto::limits::{DATAGRAM_BYTES, PACKETS_PER_S};
+use rustls::ServerConnection;
+use tickshard_proto::carrier::{Carrier, CarrierError, HTTP_BYTES, TLS_BYTE};
+use tickshard_proto::limits::{BATCH_BYTES, DATAGRAM_BYTES, PACKETS_PER_S};
 use tickshard_proto::wire::{self, Reason, Refusal, server_message};
 use tickshard_proto::{Time, framing};
 
@@ -23,7 +24,7 @@ pub use tls_queue::TlsQueue;
 
 use crate::base::timing::{Bucket, Rate};
 use crate::config::Limits;
-use opening::Progress;
+use opening::{Progress, malformed};
 
 const PING_PERIOD: Duration = Duration::from_secs(10);
 /// The second ping comes early, since it brings the client its first round trip.
@@ -34,6 +35,10 @@ const BURST_SECONDS: u32 = 10;
 const WRAPPED_PACKET_BYTES: u32 = DATAGRAM_BYTES as u32 + 48;
 /// A buffer that a burst has grown past this is given back once it is empty.
 const KEPT_BYTES: usize = 2048;
+/// The most bytes that are buffered until a PROXY header ends, or a TLS handshake has its turn.
+const HELD_BYTES: usize = BATCH_BYTES;
+/// A TLS record with the fatal alert `handshake_failure`.
+const NO_TLS: [u8; 7] = [21, 3, 3, 0, 2, 2, 40];
 
 slotmap::new_key_type! {
     /// A stream on one shard. A stream gets a new id whenever it arrives on a shard.
@@ -135,6 +140,92 @@ impl Stream {
             Progress::Magic | Progress::Open => self.decapsulate(bytes),
             _ => self.buffer_raw(bytes),
         }
+    }
+
+    /// Reads as far as it can towards the first batch.
+    pub fn open(&mut self, listener: &Listener) -> Result<Opening, Refusal> {
+        match self.progress {
+            Progress::Open => Ok(Opening::Done),
+            _ if self.input.is_empty() => Ok(Opening::Waiting),
+            Progress::ProxyHeader => self.read_proxy_header(listener),
+            Progress::FirstByte => self.choose_carrier(listener).and_then(|()| self.open(listener)),
+            Progress::Handshake { is_queued: true, .. } => Ok(Opening::Waiting),
+            Progress::Handshake { is_new, .. } => {
+                self.progress = Progress::Handshake { is_new, is_queued: true };
+                Ok(Opening::Handshake { is_new })
+            }
+            Progress::Magic => {
+                let Some(len) = opening::read_magic(&self.input, self.lacks_tls)? else {
+                    return Ok(Opening::Waiting);
+                };
+                (self.progress, self.read) = (Progress::Open, len);
+                Ok(Opening::Done)
+            }
+        }
+    }
+
+    /// Processes the buffered bytes of a TLS handshake. Returns true if it answered a hello, which
+    /// is the costly part.
+    pub fn advance_handshake(&mut self) -> Result<bool, Refusal> {
+        let (held, waiting) = (std::mem::take(&mut self.input), self.waiting_bytes());
+        self.decapsulate(&held)?;
+        let goes_on = self.carrier.as_ref().is_some_and(|carrier| carrier.is_handshaking());
+        let has_answered = goes_on && self.waiting_bytes() > waiting;
+        self.progress = match self.progress {
+            Progress::Handshake { is_new, .. } if goes_on => {
+                Progress::Handshake { is_new: is_new && !has_answered, is_queued: false }
+            }
+            _ => Progress::Magic,
+        };
+        Ok(has_answered)
+    }
+
+    fn buffer_raw(&mut self, bytes: &[u8]) -> Result<(), Refusal> {
+        if self.input.len() > HELD_BYTES {
+            let detail = format!("over {HELD_BYTES} bytes came before the handshakes were done");
+            return Err(Refusal::new(Reason::TooLarge, detail));
+        }
+        self.input.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn read_proxy_header(&mut self, listener: &Listener) -> Result<Opening, Refusal> {
+        let Some((len, client)) = opening::read_proxy_header(&self.input)? else {
+            return Ok(Opening::Waiting);
+        };
+        self.input.drain(..len);
+        // A proxy's own connection, such as a health check, names nobody.
+        (self.peer, self.progress) = (client.unwrap_or(self.peer), Progress::FirstByte);
+        // A proxy on loopback may be passing on what has crossed the internet in clear.
+        self.lacks_tls |= listener.requires_tls_of(self.peer);
+        Ok(Opening::Proxied)
+    }
+
+    fn choose_carrier(&mut self, listener: &Listener) -> Result<(), Refusal> {
+        self.progress = Progress::Magic;
+        let carrier = |tls| Some(Box::new(Carrier::server(tls, listener.origins.clone())));
+        match self.input[0] {
+            TLS_BYTE => {
+                let certificate = listener.certificate.clone();
+                let Some(tls) = certificate.and_then(|served| ServerConnection::new(served).ok())
+                else {
+                    self.output.extend(NO_TLS);
+                    return Err(malformed(
+                        "a client speaks TLS, and the server has no `[tls]` certificate: \
+                         set one, or tell the client to go without TLS",
+                    ));
+                };
+                (self.carrier, self.lacks_tls) = (carrier(Some(tls)), false);
+                self.progress = Progress::Handshake { is_new: true, is_queued: false };
+            }
+            byte if HTTP_BYTES.contains(&byte) => {
+                self.carrier = carrier(None);
+                let held = std::mem::take(&mut self.input);
+                self.decapsulate(&held)?;
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Strips the carrier from `bytes`, and adds what is left to the input.

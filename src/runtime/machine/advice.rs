@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::Path;
 
 use serde::Serialize;
 
@@ -54,7 +53,10 @@ impl Advice {
     }
 }
 
-impl Machine {
+/// Says what an operator should change on a machine.
+pub struct Advisor<'a>(pub &'a Machine);
+
+impl Advisor<'_> {
     /// What is to be changed comes first. What this host does not show is left out.
     /// `ring` is what came of setting up an io_uring, if that was tried.
     pub fn advise(&self, layout: &Layout, ring: Option<io::Result<()>>) -> Vec<Advice> {
@@ -87,35 +89,15 @@ impl Machine {
             self.clock(),
             self.irqbalance(),
         ];
-        let interfaces = self.list("sys/class/net");
+        let interfaces = self.0.list("sys/class/net");
         let queues = interfaces.iter().map(|name| self.queues(name, cores));
         let mut advice: Vec<_> = singles.into_iter().chain(queues).flatten().collect();
         advice.sort_by_key(|advice| advice.verdict);
         advice
     }
 
-    /// How many cores' time the process's cgroup, or one above it, allows.
-    pub fn cpu_quota(&self) -> Option<f64> {
-        let groups: String = self.read("proc/self/cgroup")?;
-        let groups = groups.lines().filter_map(|line| line.split_once(':')?.1.split_once(":/"));
-        let quota = |controllers: &str, group: &Path| {
-            let folder = format!("sys/fs/cgroup/{controllers}/{}", group.display());
-            let first_version = |name| self.read::<String>(&format!("{folder}/cpu.cfs_{name}_us"));
-            let limit = self
-                .read(&format!("{folder}/cpu.max"))
-                .or_else(|| Some(first_version("quota")? + " " + &first_version("period")?));
-            let [quota, period] =
-                <[&str; 2]>::from(limit.as_ref()?.split_once(' ')?).map(str::parse::<u64>);
-            Some(quota.ok()? as f64 / period.ok()? as f64)
-        };
-        let quotas = groups.flat_map(|(controllers, group)| {
-            Path::new(group).ancestors().filter_map(move |group| quota(controllers, group))
-        });
-        quotas.min_by(f64::total_cmp)
-    }
-
     fn kernel(&self) -> Option<Advice> {
-        let release: String = self.read("proc/sys/kernel/osrelease")?;
+        let release: String = self.0.read("proc/sys/kernel/osrelease")?;
         let numbers = release.split(|letter: char| !letter.is_ascii_digit()).take(2);
         let version: Vec<u32> = numbers.filter_map(|number| number.parse().ok()).collect();
         let topic = Topic("kernel", "On an older one, shards fall back from io_uring to epoll.");
@@ -123,10 +105,10 @@ impl Machine {
     }
 
     fn io_uring(&self) -> Option<Advice> {
-        let disabled: u8 = self.read("proc/sys/kernel/io_uring_disabled")?;
-        let groups = ["Gid:", "Groups:"].map(|name| self.field("proc/self/status", name));
+        let disabled: u8 = self.0.read("proc/sys/kernel/io_uring_disabled")?;
+        let groups = ["Gid:", "Groups:"].map(|name| self.0.field("proc/self/status", name));
         let is_member =
-            self.read::<String>("proc/sys/kernel/io_uring_group").is_some_and(|group| {
+            self.0.read::<String>("proc/sys/kernel/io_uring_group").is_some_and(|group| {
                 groups.iter().flatten().flat_map(|ids| ids.split_whitespace()).any(|id| id == group)
             });
         let topic =
@@ -136,12 +118,12 @@ impl Machine {
     }
 
     fn at_least(&self, name: &str, least: usize, reason: &'static str) -> Option<Advice> {
-        let value: usize = self.read(&format!("proc/sys/{}", name.replace('.', "/")))?;
+        let value: usize = self.0.read(&format!("proc/sys/{}", name.replace('.', "/")))?;
         Some(Topic(name, reason).unless(value >= least, value, format!("sysctl -w {name}={least}")))
     }
 
     fn open_files(&self, shards: usize) -> Option<Advice> {
-        let limits = self.field("proc/self/limits", "Max open files")?;
+        let limits = self.0.field("proc/self/limits", "Max open files")?;
         let (hard, least) = (limits.split_whitespace().nth(1)?, shards * FILES_A_SHARD);
         let topic = Topic("open files", "Each player in a scene takes one, up to the hard limit.");
         let action = format!("set LimitNOFILE or `ulimit -Hn` to {least} or more");
@@ -149,8 +131,8 @@ impl Machine {
     }
 
     fn quota(&self) -> Option<Advice> {
-        self.read::<String>("proc/self/cgroup")?;
-        let quota = self.cpu_quota();
+        self.0.read::<String>("proc/self/cgroup")?;
+        let quota = self.0.cpu_quota();
         let value = quota.map_or("none".into(), |cores| format!("{cores} cores"));
         let topic = Topic(
             "CPU quota",
@@ -164,7 +146,7 @@ impl Machine {
     }
 
     fn hyperthreads(&self, cores: &[usize]) -> Option<Advice> {
-        cores.iter().find(|&&core| !self.siblings(core).is_empty())?;
+        cores.iter().find(|&&core| !self.0.siblings(core).is_empty())?;
         let firsts = CoreList(self.one_thread_each(cores));
         let value = format!("{} shards on {} physical cores", cores.len(), firsts.0.len());
         let topic = Topic(
@@ -186,7 +168,7 @@ impl Machine {
         let governor = |&core: &usize| {
             Some((
                 core,
-                self.read::<String>(&format!("{CPUS}/cpu{core}/cpufreq/scaling_governor"))?,
+                self.0.read::<String>(&format!("{CPUS}/cpu{core}/cpufreq/scaling_governor"))?,
             ))
         };
         let governors: Vec<_> = cores.iter().filter_map(governor).collect();
@@ -209,11 +191,11 @@ impl Machine {
     fn idle_states(&self, cores: &[usize]) -> Option<Advice> {
         let states =
             cores.iter().map(|core| format!("{CPUS}/cpu{core}/cpuidle")).flat_map(|folder| {
-                self.list(&folder).into_iter().map(move |state| format!("{folder}/{state}"))
+                self.0.list(&folder).into_iter().map(move |state| format!("{folder}/{state}"))
             });
-        let enabled = states.filter(|state| self.read(&format!("{state}/disable")) != Some(1));
+        let enabled = states.filter(|state| self.0.read(&format!("{state}/disable")) != Some(1));
         let slowest: u32 =
-            enabled.filter_map(|state| self.read(&format!("{state}/latency"))).max()?;
+            enabled.filter_map(|state| self.0.read(&format!("{state}/latency"))).max()?;
         let topic = Topic(
             "idle states",
             "A shard sleeps between ticks, and a tick is late by the time that its core takes to wake.",
@@ -226,14 +208,14 @@ impl Machine {
     }
 
     fn isolation(&self, cores: &[usize]) -> Option<Advice> {
-        let value: String = self.read(&format!("{CPUS}/isolated"))?;
-        let isolated = self.cores(&format!("{CPUS}/isolated"));
+        let value: String = self.0.read(&format!("{CPUS}/isolated"))?;
+        let isolated = self.0.cores(&format!("{CPUS}/isolated"));
         // The first physical core is for everything else, which a small host cannot spare.
-        let may_have = |core: &usize| *core != 0 && !self.siblings(0).contains(core);
+        let may_have = |core: &usize| *core != 0 && !self.0.siblings(0).contains(core);
         let shards: Vec<_> = self.one_thread_each(cores).into_iter().filter(may_have).collect();
         let whole: BTreeSet<_> =
-            shards.iter().flat_map(|&core| self.siblings(core)).chain(shards.clone()).collect();
-        let is_worth_it = self.online().len() >= 4 && !shards.is_empty();
+            shards.iter().flat_map(|&core| self.0.siblings(core)).chain(shards.clone()).collect();
+        let is_worth_it = self.0.online().len() >= 4 && !shards.is_empty();
         let [whole, shards] = [whole.into_iter().collect(), shards].map(CoreList);
         let topic = Topic(
             "isolated cores",
@@ -250,12 +232,12 @@ impl Machine {
     }
 
     fn one_thread_each(&self, cores: &[usize]) -> Vec<usize> {
-        cores.iter().copied().filter(|&core| self.earlier_siblings(core, cores) == 0).collect()
+        cores.iter().copied().filter(|&core| self.0.earlier_siblings(core, cores) == 0).collect()
     }
 
     fn clock(&self) -> Option<Advice> {
         let source: String =
-            self.read("sys/devices/system/clocksource/clocksource0/current_clocksource")?;
+            self.0.read("sys/devices/system/clocksource/clocksource0/current_clocksource")?;
         let topic = Topic(
             "clock source",
             "With hpet, acpi_pm or jiffies, reading the clock is a system call.",
@@ -266,21 +248,22 @@ impl Machine {
 
     fn irqbalance(&self) -> Option<Advice> {
         let is_irqbalance = |pid: &String| {
-            self.read::<String>(&format!("proc/{pid}/comm"))
+            self.0
+                .read::<String>(&format!("proc/{pid}/comm"))
                 .is_some_and(|name| name == "irqbalance")
         };
-        self.list("proc").into_iter().find(is_irqbalance)?;
+        self.0.list("proc").into_iter().find(is_irqbalance)?;
         let topic = Topic("irqbalance", "It moves interrupts away from where they were put.");
         Some(topic.unless(false, "running", "stop it before running spread-interrupts").optional())
     }
 
     fn queues(&self, name: &str, cores: &[usize]) -> Option<Advice> {
         let folder = format!("sys/class/net/{name}");
-        let is_up = self.read::<String>(&format!("{folder}/operstate"))? == "up";
-        let mut queues = self.list(&format!("{folder}/queues"));
+        let is_up = self.0.read::<String>(&format!("{folder}/operstate"))? == "up";
+        let mut queues = self.0.list(&format!("{folder}/queues"));
         queues.retain(|queue| queue.starts_with("rx-"));
         let is_steered = queues.iter().any(|queue| {
-            let mask = self.read::<String>(&format!("{folder}/queues/{queue}/rps_cpus"));
+            let mask = self.0.read::<String>(&format!("{folder}/queues/{queue}/rps_cpus"));
             mask.is_some_and(|mask| mask.contains(|digit| digit != '0' && digit != ','))
         });
         let setting = format!("{name} receive queues");
@@ -290,13 +273,13 @@ impl Machine {
         );
         let value = format!("{}{}", queues.len(), if is_steered { ", with RPS" } else { "" });
         // The kernel keeps RPS off isolated cores.
-        let (isolated, mut others) = (self.cores(&format!("{CPUS}/isolated")), self.online());
+        let (isolated, mut others) = (self.0.cores(&format!("{CPUS}/isolated")), self.0.online());
         others.retain(|core| !isolated.contains(core));
         let mut action = format!("spread-interrupts {name} {}", CoreList(cores.into()));
         if cores.iter().any(|core| isolated.contains(core)) {
             action += &format!(", or with {} if it cannot have more queues", CoreList(others));
         }
-        let is_real = self.root.join(&folder).join("device").exists();
+        let is_real = self.0.root.join(&folder).join("device").exists();
         (is_up && is_real)
             .then(|| topic.unless(is_steered || queues.len() >= cores.len(), value, action))
     }

@@ -6,10 +6,10 @@
 mod advice;
 mod layout;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-pub use advice::{Advice, Verdict};
+pub use advice::{Advice, Advisor, Verdict};
 pub use layout::Layout;
 
 use crate::config::CoreList;
@@ -70,6 +70,26 @@ impl Machine {
     }
 
     /// The cores that are online, or none if the host does not say.
+    /// How many cores' time the process's cgroup, or one above it, allows.
+    pub fn cpu_quota(&self) -> Option<f64> {
+        let groups: String = self.read("proc/self/cgroup")?;
+        let groups = groups.lines().filter_map(|line| line.split_once(':')?.1.split_once(":/"));
+        let quota = |controllers: &str, group: &Path| {
+            let folder = format!("sys/fs/cgroup/{controllers}/{}", group.display());
+            let first_version = |name| self.read::<String>(&format!("{folder}/cpu.cfs_{name}_us"));
+            let limit = self
+                .read(&format!("{folder}/cpu.max"))
+                .or_else(|| Some(first_version("quota")? + " " + &first_version("period")?));
+            let [quota, period] =
+                <[&str; 2]>::from(limit.as_ref()?.split_once(' ')?).map(str::parse::<u64>);
+            Some(quota.ok()? as f64 / period.ok()? as f64)
+        };
+        let quotas = groups.flat_map(|(controllers, group)| {
+            Path::new(group).ancestors().filter_map(move |group| quota(controllers, group))
+        });
+        quotas.min_by(f64::total_cmp)
+    }
+
     fn online(&self) -> Vec<usize> {
         self.cores(&format!("{CPUS}/online"))
     }

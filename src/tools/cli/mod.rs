@@ -93,7 +93,7 @@ pub fn main_with(rules: Rules) -> ExitCode {
 /// [demo's rules](crate::demo_rules). Your rules replace any of the demo's that have the same name.
 #[cfg(feature = "tools")]
 pub fn main_with_tools(rules: Rules) -> ExitCode {
-    run(crate::demo_rules().merge(rules), testing::TestCommand::run)
+    run(super::demo::rules().merge(rules), testing::TestCommand::run)
 }
 
 fn run<Tools: Subcommand>(

@@ -10,7 +10,7 @@ use super::output::print;
 use crate::Error;
 use crate::base::error::ErrorKind;
 use crate::config::CoreList;
-use crate::runtime::machine::{Advice, Layout, Machine, Verdict};
+use crate::runtime::machine::{Advice, Advisor, Layout, Machine, Verdict};
 
 const HELP: &str = "\
 It changes nothing, and exits 0 whatever it finds. Limits and cgroups are those of this process, so run it
@@ -50,7 +50,7 @@ impl Tune {
             .cpu_quota()
             .map_or(usable.len(), |quota| (quota as usize).clamp(1, usable.len()));
         let layout = Layout::new(&machine, &config, &usable, parallelism)?;
-        let advice = machine
+        let advice = Advisor(&machine)
             .advise(&layout, (machine.root == Machine::this().root).then(crate::runtime::try_ring));
         print(if self.json {
             json!({ "shards": layout.shards, "cores": layout.pinned, "settings": advice })
