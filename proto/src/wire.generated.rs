@@ -22,7 +22,7 @@ pub mod client_message {
         Ready(super::Ready),
         #[prost(message, tag = "3")]
         Report(super::Report),
-        /// Replaces the profile, but for what the ticket signed.
+        /// Replaces the profile, except for the values that are signed into the ticket.
         #[prost(message, tag = "4")]
         Profile(super::Profile),
         #[prost(message, tag = "5")]
@@ -40,17 +40,19 @@ pub mod client_message {
         Proof(super::SeatProof),
         #[prost(bytes, tag = "11")]
         Packet(::prost::bytes::Bytes),
-        /// As `Pong.last_message`. Send it as soon as a numbered `Message` has come, since its sender waits for that.
+        /// The same number as `Pong.last_message`. Send it as soon as a numbered `Message` has come,
+        /// since the sender's receipt waits for it.
         #[prost(uint64, tag = "12")]
         Received(u64),
     }
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Login {
-    /// 0: where the player last was, or else the first main scene of the server's table.
+    /// With 0, the player enters the scene where it last was, or else the first main scene of the
+    /// server's table.
     #[prost(uint32, tag = "3")]
     pub scene: u32,
-    /// 0: the fullest line with room.
+    /// With 0, the player enters the fullest line that has room.
     #[prost(uint32, tag = "4")]
     pub line: u32,
     #[prost(message, optional, tag = "5")]
@@ -65,13 +67,13 @@ pub mod login {
         /// A JWT from the studio's backend.
         #[prost(string, tag = "1")]
         Ticket(::prost::alloc::string::String),
-        /// Taken only by a server in development mode.
+        /// Only a server in development mode accepts this.
         #[prost(message, tag = "2")]
         Development(super::DevelopmentLogin),
         /// Continues a login whose stream dropped. The other fields are then ignored.
         #[prost(message, tag = "6")]
         Resume(super::Resume),
-        /// From a `Redirect`.
+        /// The pass from a `Redirect`.
         #[prost(bytes, tag = "7")]
         Pass(::prost::bytes::Bytes),
     }
@@ -85,29 +87,30 @@ pub struct DevelopmentLogin {
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Resume {
-    /// From `Placed`.
+    /// The `resume_token` of a `Placed`.
     #[prost(string, tag = "1")]
     pub token: ::prost::alloc::string::String,
     /// The highest `Message.number` that the client has.
     #[prost(uint64, tag = "2")]
     pub last_message: u64,
-    /// The latest that the client knows of, and its attempts since then, from 1, so that a slow attempt
-    /// cannot replace a later one. A new process leaves both 0.
+    /// The latest visit that the client knows of, and the number of this attempt to resume it, from 1.
+    /// By these, the server keeps a slow attempt from replacing a later one. A new process leaves both
+    /// 0.
     #[prost(uint32, tag = "3")]
     pub visit: u32,
     #[prost(uint32, tag = "4")]
     pub attempt: u32,
 }
-/// The client has taken in a `Placed`, and has its map loaded.
+/// The game has taken a `Placed`, and has loaded its map.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Ready {
     #[prost(uint32, tag = "1")]
     pub visit: u32,
 }
-/// Answered by `placed`, perhaps after `casting`, or by `transfer_refused`.
+/// The server answers with `placed`, perhaps after `casting`, or with `transfer_refused`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Transfer {
-    /// From a team's leader: with all of the team who are logged in.
+    /// A team's leader sets this to take along all members who are logged in.
     #[prost(bool, tag = "4")]
     pub team: bool,
     #[prost(oneof = "transfer::Destination", tags = "1, 2, 3")]
@@ -122,20 +125,20 @@ pub mod transfer {
         Portal(u32),
         #[prost(message, tag = "2")]
         Scene(super::SceneChoice),
-        /// To the last main scene.
+        /// Goes back to the last main scene.
         #[prost(bool, tag = "3")]
         Back(bool),
     }
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct SceneChoice {
-    /// 0: the scene that the player is in.
+    /// 0 means the scene that the player is in.
     #[prost(uint32, tag = "1")]
     pub scene: u32,
-    /// 0: any.
+    /// 0 means any line.
     #[prost(uint32, tag = "2")]
     pub line: u32,
-    /// Absent: the player's own.
+    /// If this is absent, the guild is the player's own.
     #[prost(uint64, optional, tag = "3")]
     pub guild: ::core::option::Option<u64>,
 }
@@ -144,7 +147,7 @@ pub struct SceneChoice {
 pub struct Report {
     #[prost(message, optional, tag = "1")]
     pub position: ::core::option::Option<Vector>,
-    /// Degrees.
+    /// The direction that the player faces, in degrees.
     #[prost(float, tag = "2")]
     pub facing: f32,
     #[prost(bool, tag = "3")]
@@ -152,11 +155,12 @@ pub struct Report {
     /// The points still to walk, the target last.
     #[prost(message, repeated, tag = "4")]
     pub path: ::prost::alloc::vec::Vec<Vector>,
-    /// Along the path, in units a second.
+    /// The speed along the path, in units a second.
     #[prost(float, tag = "5")]
     pub speed: f32,
-    /// How many `Correction`s the game has taken since the last `Placed`. A report that names too few was
-    /// under way when an earlier one was refused, and is ignored. Absent: every report is judged.
+    /// How many `Correction`s the game has taken since the last `Placed`. A report that names too few
+    /// was in flight when an earlier one was refused, and is ignored. If this is absent, the server
+    /// checks every report.
     #[prost(uint32, optional, tag = "6")]
     pub corrections: ::core::option::Option<u32>,
 }
@@ -210,30 +214,31 @@ pub struct Post {
     pub kind: u32,
     #[prost(bytes = "bytes", tag = "2")]
     pub data: ::prost::bytes::Bytes,
-    /// Counts this login's posts from 1, and asks for a `Receipt`. 0: only a refusal is told, as `refused`.
+    /// The post's number, counted from 1 for each login. A numbered post gets a `Receipt`. With 0, the
+    /// sender hears only of a refusal, as `refused`.
     #[prost(uint64, tag = "6")]
     pub number: u64,
-    /// None: those in the sender's view.
+    /// With no audience, the message goes to those in the sender's view.
     #[prost(oneof = "post::Audience", tags = "3, 4, 5")]
     pub audience: ::core::option::Option<post::Audience>,
 }
 /// Nested message and enum types in `Post`.
 pub mod post {
-    /// None: those in the sender's view.
+    /// With no audience, the message goes to those in the sender's view.
     #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Audience {
         #[prost(bool, tag = "3")]
         Scene(bool),
         #[prost(uint64, tag = "4")]
         Player(u64),
-        /// By its number in the scene. Only the scene's rules get the message.
+        /// An NPC, by its number in the scene. Only the scene's rules get the message.
         #[prost(uint32, tag = "5")]
         Npc(u32),
     }
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Pong {
-    /// From the ping that this answers.
+    /// The time in the ping that this answers.
     #[prost(uint64, tag = "1")]
     pub server_time_us: u64,
     /// The highest `Message.number` that the client has, so that the server can forget those.
@@ -242,23 +247,24 @@ pub struct Pong {
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Logout {}
-/// Answered by `challenge`, once.
+/// The server answers with `challenge`, once for each stream.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct AskChallenge {}
-/// Answered by the room's first `packet`, or by `closed`.
+/// The server answers with the room's first `packet`, or with `closed`.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct SeatProof {
-    /// These three are the seat token's.
+    /// These three fields come from the seat token.
     #[prost(uint32, tag = "1")]
     pub shard: u32,
     #[prost(fixed64, tag = "2")]
     pub room: u64,
     #[prost(uint32, tag = "3")]
     pub seat: u32,
-    /// At most 200 bytes.
+    /// The version has at most 200 bytes.
     #[prost(string, tag = "4")]
     pub game_version: ::prost::alloc::string::String,
-    /// The challenge or cookie that opened the link to go on with. Empty: a new link.
+    /// To continue a link, this is the challenge or cookie that opened it. If it is empty, a new link
+    /// is opened.
     #[prost(bytes = "bytes", tag = "5")]
     pub link: ::prost::bytes::Bytes,
     /// HMAC-SHA256, keyed with the seat's secret, of "tickshard 1 stream" and this stream's challenge.
@@ -269,7 +275,7 @@ pub struct SeatProof {
 pub struct ServerBatch {
     #[prost(message, repeated, tag = "1")]
     pub messages: ::prost::alloc::vec::Vec<ServerMessage>,
-    /// The scene's tick, at 30 Hz. 0 in a batch that no scene wrote.
+    /// The scene's tick, at 30 Hz. It is 0 in a batch that does not come from a scene.
     #[prost(uint64, tag = "2")]
     pub tick: u64,
 }
@@ -327,7 +333,8 @@ pub mod server_message {
         Receipt(super::Receipt),
     }
 }
-/// The player has been put somewhere: by a login, a resume or a transfer. Unless it is a jump, the view starts empty.
+/// A login, a resume or a transfer has put the player somewhere. The view starts empty, unless this
+/// is a jump.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Placed {
     #[prost(uint32, tag = "1")]
@@ -336,39 +343,41 @@ pub struct Placed {
     pub player: u64,
     #[prost(uint32, tag = "3")]
     pub scene: u32,
-    /// 0 outside main scenes.
+    /// The line is 0 outside main scenes.
     #[prost(uint32, tag = "4")]
     pub line: u32,
     #[prost(message, optional, tag = "5")]
     pub position: ::core::option::Option<Vector>,
     #[prost(float, tag = "6")]
     pub facing: f32,
-    /// For `Ready`. Reports count only after the latest visit's.
+    /// The number that `Ready` must name. Reports count only after the `Ready` for the latest visit.
     #[prost(uint32, tag = "8")]
     pub visit: u32,
     #[prost(uint64, tag = "9")]
     pub instance: u64,
-    /// The scene whose map this is on: itself, or for a phase the scene that it was entered from.
+    /// The scene whose map to show. That is `scene` itself, except in a phase, which uses the map of
+    /// the scene that it was entered from.
     #[prost(uint32, tag = "10")]
     pub map: u32,
     #[prost(string, tag = "11")]
     pub resume_token: ::prost::alloc::string::String,
-    /// Set after a resume: why the earlier stream was lost.
+    /// After a resume, this is why the earlier stream was lost.
     #[prost(enumeration = "Reason", optional, tag = "12")]
     pub dropped_for: ::core::option::Option<i32>,
     /// The player was moved within its instance, and its view goes on.
     #[prost(bool, tag = "13")]
     pub jump: bool,
-    /// After a resume: the number of the last post that the server took. Send the later ones again.
+    /// After a resume, this is the number of the last post that the server took. Send the later ones
+    /// again.
     #[prost(uint64, tag = "15")]
     pub last_post: u64,
-    /// Neither where everyone sees everyone.
+    /// Neither field is set in a scene where everyone sees everyone.
     #[prost(oneof = "placed::Interest", tags = "7, 14")]
     pub interest: ::core::option::Option<placed::Interest>,
 }
 /// Nested message and enum types in `Placed`.
 pub mod placed {
-    /// Neither where everyone sees everyone.
+    /// Neither field is set in a scene where everyone sees everyone.
     #[derive(Clone, Copy, PartialEq, ::prost::Oneof)]
     pub enum Interest {
         #[prost(message, tag = "7")]
@@ -377,7 +386,7 @@ pub mod placed {
         Radius(super::Radius),
     }
 }
-/// Follows `ready`: everyone in view has now appeared.
+/// Everyone in view has now appeared. The server sends this after `ready`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Arrived {}
 /// The transfer goes ahead after this long, unless the player moves.
@@ -386,7 +395,8 @@ pub struct Casting {
     #[prost(uint32, tag = "1")]
     pub duration_ms: u32,
 }
-/// The player has a seat in a room. Sent again at each login and resume while the room lasts.
+/// The player has a seat in a room. This is sent again at each login and resume while the room
+/// lasts.
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct SeatNotice {
@@ -395,13 +405,13 @@ pub struct SeatNotice {
     #[prost(string, tag = "2")]
     pub token: ::prost::alloc::string::String,
 }
-/// The player goes on at another server. `closed` follows.
+/// The player must continue on another server. `closed` follows.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Redirect {
     /// A host name or IP address, and a port.
     #[prost(string, tag = "1")]
     pub address: ::prost::alloc::string::String,
-    /// Logs in there, for two minutes, as the same player in the same place.
+    /// For two minutes, this logs in on that server as the same player in the same place.
     #[prost(bytes = "bytes", tag = "2")]
     pub pass: ::prost::bytes::Bytes,
 }
@@ -409,7 +419,7 @@ pub struct Redirect {
 pub struct Grid {
     #[prost(float, tag = "1")]
     pub cell_size: f32,
-    /// Cells to each side that are in range: 2 for 5x5.
+    /// How many cells to each side are in range. With 2, that is 5x5 cells.
     #[prost(uint32, tag = "2")]
     pub reach: u32,
     #[prost(uint32, tag = "3")]
@@ -424,7 +434,7 @@ pub struct Radius {
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Appear {
-    /// For an NPC, its number in the scene.
+    /// The player's id, or an NPC's number in the scene.
     #[prost(uint64, tag = "1")]
     pub id: u64,
     #[prost(message, optional, tag = "2")]
@@ -432,7 +442,7 @@ pub struct Appear {
     /// One packed move from (0, 0, 0), which also names the player's entity.
     #[prost(bytes = "bytes", tag = "3")]
     pub motion: ::prost::bytes::Bytes,
-    /// It joined the scene, and did not walk into view.
+    /// True if the player or NPC joined the scene, and false if it walked into view.
     #[prost(bool, tag = "4")]
     pub entered: bool,
     #[prost(bool, tag = "5")]
@@ -442,7 +452,7 @@ pub struct Appear {
 pub struct Leave {
     #[prost(uint32, tag = "1")]
     pub entity: u32,
-    /// It quit the scene, and did not walk out of view.
+    /// True if the player or NPC left the scene, and false if it walked out of view.
     #[prost(bool, tag = "2")]
     pub exited: bool,
 }
@@ -455,14 +465,14 @@ pub struct ProfileChange {
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Message {
-    /// Absent: from the backend or the scene's rules.
+    /// This is absent if the message is from the backend or the scene's rules.
     #[prost(uint64, optional, tag = "1")]
     pub sender: ::core::option::Option<u64>,
     #[prost(uint32, tag = "2")]
     pub kind: u32,
     #[prost(bytes = "bytes", tag = "3")]
     pub data: ::prost::bytes::Bytes,
-    /// Counts the messages addressed to this login alone, from 1. 0 in all others.
+    /// Messages that are addressed to this login alone are numbered from 1. All others have 0.
     #[prost(uint64, tag = "4")]
     pub number: u64,
 }
@@ -471,16 +481,17 @@ pub struct Message {
 pub struct Receipt {
     #[prost(uint64, tag = "1")]
     pub post: u64,
-    /// Receipts are counted along with `Message.number`, and follow a resume as messages do.
+    /// Receipts share their numbers with `Message.number`, and are sent again after a resume as
+    /// messages are.
     #[prost(uint64, tag = "2")]
     pub number: u64,
-    /// Neither: the post was delivered.
+    /// If neither field is set, the post was delivered.
     #[prost(oneof = "receipt::Failure", tags = "3, 4")]
     pub failure: ::core::option::Option<receipt::Failure>,
 }
 /// Nested message and enum types in `Receipt`.
 pub mod receipt {
-    /// Neither: the post was delivered.
+    /// If neither field is set, the post was delivered.
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Failure {
         #[prost(message, tag = "3")]
@@ -505,7 +516,7 @@ pub struct Ping {
     /// The server's monotonic clock, from an arbitrary start.
     #[prost(uint64, tag = "1")]
     pub server_time_us: u64,
-    /// As measured by the previous ping; 0 in the first.
+    /// The round trip that the previous ping measured. It is 0 in the first ping.
     #[prost(uint32, tag = "2")]
     pub round_trip_us: u32,
 }
@@ -514,7 +525,7 @@ pub struct Ping {
 pub struct Refusal {
     #[prost(enumeration = "Reason", tag = "1")]
     pub reason: i32,
-    /// For people, in English.
+    /// An explanation for people, in English.
     #[prost(string, tag = "2")]
     pub detail: ::prost::alloc::string::String,
 }
@@ -667,20 +678,21 @@ impl Reason {
 /// The text of a seat token is this message in unpadded base64url.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct SeatToken {
-    /// Host name or IP address, and port.
+    /// The server's host name or IP address, and its port.
     #[prost(string, tag = "1")]
     pub address: ::prost::alloc::string::String,
     #[prost(uint32, tag = "2")]
     pub shard: u32,
     #[prost(fixed64, tag = "3")]
     pub room: u64,
-    /// From 1,024 on, a spectator.
+    /// A number from 1,024 on stands for a spectator.
     #[prost(uint32, tag = "4")]
     pub seat: u32,
     #[prost(bytes = "bytes", tag = "5")]
     pub secret: ::prost::bytes::Bytes,
 }
-/// An entry of a room's log. Every seat of a lockstep room gets the same; each of an arena has its own.
+/// An entry of a room's log. All seats of a lockstep room get the same log. In an arena, each seat
+/// has its own.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct RoomRecord {
     #[prost(oneof = "room_record::Body", tags = "1, 2, 3, 4, 5, 6, 7")]
@@ -692,21 +704,22 @@ pub mod room_record {
     pub enum Body {
         #[prost(message, tag = "1")]
         Frame(super::Frame),
-        /// Always the first record.
+        /// The roster is always the first record.
         #[prost(message, tag = "2")]
         Roster(super::Roster),
-        /// One for each seat as it gets ready. It belongs to the next frame.
+        /// There is one loadout for each seat, when it becomes ready. It belongs to the next frame.
         #[prost(message, tag = "3")]
         Loadout(super::Loadout),
-        /// Only in a replay, whose last record it is.
+        /// Only a replay has this, as its last record.
         #[prost(message, tag = "4")]
         End(super::End),
-        /// Only in an arena's replay.
+        /// Only an arena's replay has this.
         #[prost(message, tag = "5")]
         ArenaTick(super::ArenaTick),
         #[prost(message, tag = "6")]
         ArenaEvent(super::ArenaEvent),
-        /// Only in an arena's replay: of the state after the tick before it, once a second and at the end.
+        /// The checksum of the state after the preceding tick. Only an arena's replay has it, once a
+        /// second and at the end.
         #[prost(fixed32, tag = "7")]
         ArenaChecksum(u32),
     }
@@ -719,7 +732,7 @@ pub struct Roster {
     pub seats: ::prost::alloc::vec::Vec<Seat>,
     #[prost(fixed64, tag = "3")]
     pub room: u64,
-    /// Empty: any client may join.
+    /// If this is empty, a client of any version may join.
     #[prost(string, tag = "4")]
     pub game_version: ::prost::alloc::string::String,
     /// Frames whose index is a multiple of this are checked.
@@ -731,7 +744,7 @@ pub struct Roster {
     /// A seat that is more frames behind than this is away.
     #[prost(uint32, tag = "7")]
     pub away_frames: u32,
-    /// Present if the room is an arena, for which the three above mean nothing.
+    /// This is present if the room is an arena. The three fields above then mean nothing.
     #[prost(message, optional, tag = "8")]
     pub arena: ::core::option::Option<ArenaSetup>,
 }
@@ -751,7 +764,8 @@ pub struct Loadout {
     #[prost(bytes = "bytes", tag = "2")]
     pub payload: ::prost::bytes::Bytes,
 }
-/// Frames count from 1 in the order of the log. Frame n ends at floor(n * 1,000,000 / frame_hz) microseconds.
+/// Frames count from 1 in the order of the log. Frame n ends at floor(n * 1,000,000 / frame_hz)
+/// microseconds.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Frame {
     #[prost(fixed32, tag = "1")]
@@ -773,13 +787,14 @@ pub mod frame_event {
     pub enum Body {
         #[prost(message, tag = "1")]
         Presence(super::PresenceChange),
-        /// Only in the last frame.
+        /// Only the last frame has the verdict.
         #[prost(message, tag = "2")]
         Verdict(super::Verdict),
-        /// Of a seat's character, as it leaves its player's hands and with each change until it is back.
+        /// The host of a seat's character. It is sent when the player stops hosting it, and at each
+        /// change until the player has it back.
         #[prost(message, tag = "3")]
         CharacterHost(super::HostChange),
-        /// Of a group of monsters.
+        /// The host of a group of monsters.
         #[prost(message, tag = "4")]
         MonsterHost(super::HostChange),
     }
@@ -791,13 +806,14 @@ pub struct PresenceChange {
     #[prost(enumeration = "Presence", tag = "2")]
     pub presence: i32,
 }
-/// Who may send inputs for something, from this frame's inputs on.
+/// Who may send inputs for a character or a group of monsters, starting with this frame's inputs.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct HostChange {
     /// The seat whose character it is, or the group.
     #[prost(uint32, tag = "1")]
     pub subject: u32,
-    /// Absent: nobody. A character that is back has its own seat.
+    /// If this is absent, nobody hosts the subject. A character that is back with its player has its
+    /// own seat here.
     #[prost(uint32, optional, tag = "2")]
     pub host: ::core::option::Option<u32>,
 }
@@ -805,10 +821,10 @@ pub struct HostChange {
 pub struct Verdict {
     #[prost(enumeration = "Agreement", tag = "1")]
     pub agreement: i32,
-    /// The report that stands; empty when disputed.
+    /// The report that was accepted. It is empty if the verdict is disputed.
     #[prost(bytes = "bytes", tag = "2")]
     pub result: ::prost::bytes::Bytes,
-    /// Seats whose report differs from the one that stands.
+    /// The seats whose report differs from the accepted one.
     #[prost(uint32, repeated, tag = "3")]
     pub dissenters: ::prost::alloc::vec::Vec<u32>,
     /// The server's store is failing, so the backend may never hear of this result.
@@ -838,7 +854,7 @@ pub mod seat_record {
         /// Gives the seat up for good. Nothing after it is read.
         #[prost(message, tag = "5")]
         Leave(super::LeaveRoom),
-        /// In an arena, in place of inputs, checks and reports.
+        /// An arena takes commands in place of inputs, checks and reports.
         #[prost(message, tag = "6")]
         Command(super::Command),
     }
@@ -849,16 +865,17 @@ pub struct Input {
     pub kind: u32,
     #[prost(bytes = "bytes", tag = "2")]
     pub data: ::prost::bytes::Bytes,
-    /// A newer replaceable input of this kind and actor that is queued with it supersedes it.
+    /// If this is set, a newer replaceable input of the same kind and actor supersedes this one while
+    /// both are queued.
     #[prost(bool, tag = "3")]
     pub replaceable: bool,
-    /// Absent: the sender's own character.
+    /// If this is absent, the actor is the sender's own character.
     #[prost(oneof = "input::Actor", tags = "4, 5")]
     pub actor: ::core::option::Option<input::Actor>,
 }
 /// Nested message and enum types in `Input`.
 pub mod input {
-    /// Absent: the sender's own character.
+    /// If this is absent, the actor is the sender's own character.
     #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Actor {
         #[prost(uint32, tag = "4")]
@@ -867,16 +884,18 @@ pub mod input {
         Monster(u32),
     }
 }
-/// What a client made of the frames since the last checked one. It is compared, and not relayed.
+/// A client's results for the frames since the last checked one. The room compares them between
+/// seats, and does not relay them.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Check {
-    /// A checked frame; or the last that a client ran before it reported the end, for the facts up to there.
+    /// A checked frame. Before a report of the end, it is instead the last frame that the client ran,
+    /// so that the facts up to there are compared too.
     #[prost(uint32, tag = "1")]
     pub frame: u32,
-    /// Of the game's state after that frame.
+    /// The checksum of the game's state after that frame.
     #[prost(fixed64, optional, tag = "2")]
     pub checksum: ::core::option::Option<u64>,
-    /// At most 128.
+    /// There are at most 128 facts.
     #[prost(message, repeated, tag = "3")]
     pub facts: ::prost::alloc::vec::Vec<Fact>,
 }
@@ -903,7 +922,7 @@ pub struct ArenaSetup {
     pub claim_window_ms: u32,
     #[prost(bool, tag = "5")]
     pub attacker_first: bool,
-    /// Only in the replay.
+    /// Only the replay has the seed; clients are not sent it.
     #[prost(fixed64, tag = "6")]
     pub seed: u64,
 }
@@ -912,13 +931,13 @@ pub struct ArenaSetup {
 pub struct Command {
     #[prost(bytes = "bytes", tag = "1")]
     pub data: ::prost::bytes::Bytes,
-    /// The time at which the client showed the others.
+    /// The time at which the client was drawing the other entities.
     #[prost(uint32, tag = "2")]
     pub seen: u32,
-    /// The time at which it was made.
+    /// The time at which the command was made.
     #[prost(uint32, tag = "3")]
     pub made: u32,
-    /// The entity that the client saw it hit, or 0.
+    /// The entity that the command hit on the client's screen, or 0.
     #[prost(uint32, tag = "4")]
     pub target: u32,
     /// Where a client that moves its own entity has put it.
@@ -931,7 +950,7 @@ pub struct Placement {
     pub position: ::core::option::Option<Vector>,
     #[prost(float, tag = "2")]
     pub facing: f32,
-    /// The latest that the client has acted on.
+    /// The latest epoch of a snapshot that the client has acted on.
     #[prost(uint32, tag = "3")]
     pub epoch: u32,
 }
@@ -947,13 +966,13 @@ pub struct ArenaTick {
 pub struct AppliedCommand {
     #[prost(uint32, tag = "1")]
     pub seat: u32,
-    /// Of the seat's commands, from 0.
+    /// The command's number among the seat's commands, from 0.
     #[prost(uint64, tag = "2")]
     pub number: u64,
-    /// Its `seen` and `made` are as the room allowed them, and count back from this tick.
+    /// Here `seen` and `made` are the times that the room allowed, and count back from this tick.
     #[prost(message, optional, tag = "3")]
     pub command: ::core::option::Option<Command>,
-    /// How much further back its client saw than the room allowed.
+    /// How much further in the past the client's `seen` was than the room allowed.
     #[prost(uint32, tag = "4")]
     pub seen_beyond: u32,
 }
@@ -976,7 +995,7 @@ pub mod arena_event {
         Claim(super::ClaimAnswer),
         #[prost(message, tag = "5")]
         Dropped(super::DroppedCommands),
-        /// So many events did not wait for this seat.
+        /// This many events were discarded while the seat had no client.
         #[prost(uint64, tag = "6")]
         Missed(u64),
         /// The last event, with the rules' result.
@@ -1014,25 +1033,28 @@ pub struct DroppedCommands {
 /// What a room says outside its log. It is repeated for as long as it holds.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct RoomStatus {
-    /// How many inputs or commands the room took from this seat over earlier links.
-    /// Sent until the client acknowledges anything.
+    /// How many inputs or commands the room took from this seat over earlier links. It is sent until
+    /// the client acknowledges anything.
     #[prost(uint64, optional, tag = "1")]
     pub earlier_inputs: ::core::option::Option<u64>,
-    /// While waiting, a byte a seat: 0 to 100 loaded, 254 ready, 255 not in.
+    /// While the room waits, this has one byte for each seat: 0 to 100 for the percent loaded, 254 for
+    /// ready, and 255 for not joined.
     #[prost(bytes = "bytes", tag = "2")]
     pub lobby: ::prost::bytes::Bytes,
-    /// Proves a new address when it comes back as `response`.
+    /// The client proves that it receives at a new address by returning this as `response`.
     #[prost(fixed64, tag = "3")]
     pub challenge: u64,
     #[prost(message, optional, tag = "4")]
     pub end: ::core::option::Option<End>,
-    /// While much of the log has yet to be sent: the last frame that the client may have.
+    /// The last frame that this client is allowed to have. It is sent only while much of the log has
+    /// yet to be sent.
     #[prost(uint32, tag = "5")]
     pub newest_frame: u32,
-    /// In an arena: a packed snapshot. Unlike the rest, it is never repeated.
+    /// An arena's packed snapshot. Unlike the other fields, it is never repeated.
     #[prost(bytes = "bytes", tag = "6")]
     pub snapshot: ::prost::bytes::Bytes,
-    /// In an arena: the commands that were dropped last, until the client has acknowledged the event that says so.
+    /// The commands that an arena dropped last. This is repeated until the client acknowledges the
+    /// event about them.
     #[prost(message, optional, tag = "7")]
     pub dropped: ::core::option::Option<DroppedCommands>,
 }
@@ -1043,13 +1065,14 @@ pub struct SeatStatus {
     pub loaded_percent: u32,
     #[prost(fixed64, tag = "2")]
     pub response: u64,
-    /// How many frames the game has run. In an arena, the tick of the newest snapshot that it has.
+    /// How many frames the game has run. In an arena, it is the tick of the newest snapshot that the
+    /// client has.
     #[prost(uint32, tag = "3")]
     pub frames_run: u32,
-    /// Bit n: it also took the snapshot of n + 1 ticks before that.
+    /// Bit n is set if the client also has the snapshot of n + 1 ticks before that.
     #[prost(fixed32, tag = "4")]
     pub earlier_snapshots: u32,
-    /// How long it has had the newest.
+    /// How long the client has had the newest snapshot.
     #[prost(uint32, tag = "5")]
     pub held_us: u32,
 }
@@ -1057,7 +1080,7 @@ pub struct SeatStatus {
 pub struct End {
     #[prost(enumeration = "EndReason", tag = "1")]
     pub reason: i32,
-    /// For people, in English.
+    /// An explanation for people, in English.
     #[prost(string, tag = "2")]
     pub detail: ::prost::alloc::string::String,
 }

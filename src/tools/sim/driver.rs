@@ -53,6 +53,9 @@ impl Driver {
 
     /// Passes each datagram that the shard has to send to `deliver`.
     pub(super) fn send_datagrams(&mut self, now: Time, deliver: impl FnMut(Route, &mut [u8])) {
+        // The clients allocated these, so they are freed only here, after the part of a turn in which
+        // tests count the server's memory.
+        self.udp.arrived.clear();
         flush_datagrams(now, &mut self.shard, &mut self.udp);
         self.udp.sent.drain(deliver);
     }
@@ -85,8 +88,8 @@ struct SimUdp {
 
 impl DatagramIo for SimUdp {
     fn receive(&mut self, now: Time, shard: &mut Shard) {
-        for (route, mut bytes) in self.arrived.drain(..) {
-            shard.handle_datagram(now, route, &mut bytes);
+        for (route, bytes) in &mut self.arrived {
+            shard.handle_datagram(now, *route, bytes);
         }
     }
 
