@@ -1,4 +1,4 @@
-//! A few seeds of the hunt for faults.
+//! A few seeds of the simulator's random scenario.
 
 use tickshard::sim::scenario;
 
