@@ -170,7 +170,7 @@ impl LockstepMatch {
     }
 
     /// Has every seat report the end, once all of them have been online through a few checked
-    /// frames.
+    /// frames. If a seat is to go out of sync, those frames come after that, so that it shows.
     pub fn report_end(&self, sim: &mut Sim) {
         // A seat whose UDP has just been blocked is still online, but is about to be away.
         let is_in_reach = |process: &LockstepProcess| {
@@ -179,7 +179,11 @@ impl LockstepMatch {
                 || signal.is_some_and(|signal| signal.silence < Duration::from_millis(500))
         };
         let are_in_reach = self.processes[..SEATS].iter().flatten().all(is_in_reach);
-        if are_in_reach && self.checker.frames() > self.last_absence_at + 90 {
+        let desync_at = match self.misbehaviour {
+            Misbehaviour::DesyncsAt(frame) => frame,
+            Misbehaviour::None | Misbehaviour::QuitsAt(_) => 0,
+        };
+        if are_in_reach && self.checker.frames() > self.last_absence_at.max(desync_at) + 90 {
             for process in self.processes[..SEATS].iter().flatten() {
                 sim.lockstep_peers[process.peer].client.report_end(b"draw").ok();
             }
