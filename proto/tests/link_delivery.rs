@@ -311,10 +311,10 @@ fn a_stream_holds_a_sender_back_while_its_records_are_not_taken_and_loses_none()
         if tick < 100 {
             assert!(client.acked() <= 16 * 1024 && client.sent() <= 24 * 1024);
         } else {
-            got.extend(std::iter::from_fn(|| server.next_record().unwrap()));
+            got.extend(std::iter::from_fn(|| server.next_record().unwrap().map(Vec::from)));
         }
     }
     let numbers =
-        got.into_iter().map(|record| String::decode(record).unwrap().trim().parse::<u32>());
+        got.into_iter().map(|record| String::decode(&record[..]).unwrap().trim().parse::<u32>());
     assert!(numbers.eq((0..1000).map(Ok)));
 }

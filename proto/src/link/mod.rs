@@ -17,8 +17,6 @@ mod sender;
 
 use std::time::Duration;
 
-use bytes::Bytes;
-
 pub use cipher::Keys;
 pub use header::{Kind, SHARD_OFFSET, read_client_header};
 pub use log::Log;
@@ -153,6 +151,7 @@ impl Link {
 
     /// Pulls this link's memory into the CPU's cache. A room calls it on all its links in a row, so
     /// that their cache misses overlap.
+    #[inline]
     pub fn fetch(&self) {
         std::hint::black_box((self.inbound_loss(), self.owes_ack));
         self.sender.prefetch();
@@ -160,33 +159,39 @@ impl Link {
     }
 
     /// Takes the next whole record of the other end's log.
-    pub fn next_record(&mut self) -> Result<Option<Bytes>, TooLarge> {
+    #[inline]
+    pub fn next_record(&mut self) -> Result<Option<&[u8]>, TooLarge> {
         // Taking a record frees buffer space, and a sender that was held back has to hear of that.
         self.owes_ack |= self.receiver.is_holding_back();
         self.receiver.next_record()
     }
 
     /// The offset up to which this end has the other end's log, with no gap.
+    #[inline]
     pub fn received(&self) -> u64 {
         self.receiver.contiguous()
     }
 
     /// The offset at which the last [record](Self::next_record) ended.
+    #[inline]
     pub fn taken(&self) -> u64 {
         self.receiver.taken()
     }
 
     /// The offset up to which the other end has acknowledged this end's log.
+    #[inline]
     pub fn acked(&self) -> u64 {
         self.sender.acked()
     }
 
     /// The offset up to which this end's log has been sent.
+    #[inline]
     pub fn sent(&self) -> u64 {
         self.sender.sent()
     }
 
     /// The smoothed time from sending bytes to receiving their acknowledgement.
+    #[inline]
     pub fn round_trip(&self) -> Duration {
         self.sender.round_trip()
     }

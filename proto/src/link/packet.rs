@@ -42,6 +42,7 @@ pub(super) struct Packet<'a> {
 }
 
 impl<'a> Packet<'a> {
+    #[inline]
     pub fn read(plain: &'a [u8]) -> Option<Self> {
         let mut reader = Reader(plain);
         let flags = reader.byte()?;
@@ -57,6 +58,7 @@ impl<'a> Packet<'a> {
     }
 
     /// Reads the next chunk's offset and bytes.
+    #[inline]
     pub fn next_chunk(&mut self) -> Result<Option<(u64, &'a [u8])>, Malformed> {
         if self.chunks.is_empty() {
             return Ok(None);
@@ -67,6 +69,7 @@ impl<'a> Packet<'a> {
 }
 
 /// Appends all of a packet that comes before its chunks.
+#[inline]
 pub(super) fn put_header(out: &mut Vec<u8>, receiver: &Receiver, loss: u8, status: &[u8]) {
     let flags = out.len();
     out.push(receiver.islands().len() as u8);
@@ -88,6 +91,7 @@ pub(super) fn put_header(out: &mut Vec<u8>, receiver: &Receiver, loss: u8, statu
     }
 }
 
+#[inline]
 pub(super) fn put_chunk(out: &mut Vec<u8>, log: &Log, range: Range<u64>) {
     put_varint(out, range.start);
     put_varint(out, range.end - range.start);

@@ -3,8 +3,6 @@
 
 use std::ops::Range;
 
-use bytes::{Buf, Bytes, BytesMut};
-
 use crate::Malformed;
 use crate::framing::{self, TooLarge};
 
@@ -13,8 +11,9 @@ const MAX_ISLANDS: usize = 24;
 
 #[derive(Default)]
 pub(super) struct Receiver {
-    /// The bytes from `taken` on, with zeros in the gaps.
-    buffer: BytesMut,
+    /// The bytes from the offset `base` on, with zeros in the gaps.
+    buffer: Vec<u8>,
+    base: u64,
     /// The owner has taken the log up to this offset as records.
     taken: u64,
     /// Every byte before this offset has arrived.
@@ -61,7 +60,7 @@ impl Receiver {
     }
 
     pub fn prefetch(&self) {
-        std::hint::black_box((self.contiguous, self.islands.len()));
+        std::hint::black_box((self.contiguous, self.islands.len(), self.buffer.first().copied()));
     }
 
     /// Stores a chunk. Over UDP, a chunk beyond the buffer is dropped, and the sender resends it
@@ -76,12 +75,23 @@ impl Receiver {
         if new.is_empty() || !fits || !self.mark_received(new.clone()) {
             return Ok(());
         }
-        let (from, to) = ((new.start - self.taken) as usize, (new.end - self.taken) as usize);
+        self.forget_taken();
+        let (from, to) = ((new.start - self.base) as usize, (new.end - self.base) as usize);
         if self.buffer.len() < to {
             self.buffer.resize(to, 0);
         }
         self.buffer[from..to].copy_from_slice(&bytes[(new.start - offset) as usize..]);
         Ok(())
+    }
+
+    /// Drops the taken bytes once they are half of the buffer, so that few bytes are ever moved. A
+    /// link that keeps up thus uses the same few bytes of memory for every record.
+    fn forget_taken(&mut self) {
+        let spent = (self.taken - self.base) as usize;
+        if spent * 2 >= self.buffer.len() {
+            self.buffer.drain(..spent);
+            self.base = self.taken;
+        }
     }
 
     /// Merges `range` with the islands that it touches. Returns false if there is no room for
@@ -102,12 +112,13 @@ impl Receiver {
         true
     }
 
-    pub fn next_record(&mut self) -> Result<Option<Bytes>, TooLarge> {
-        let whole = &self.buffer[..(self.contiguous - self.taken) as usize];
+    #[inline]
+    pub fn next_record(&mut self) -> Result<Option<&[u8]>, TooLarge> {
+        let whole = (self.taken - self.base) as usize..(self.contiguous - self.base) as usize;
+        let whole = &self.buffer[whole];
         Ok(framing::find(whole, self.record_bytes)?.map(|body| {
             self.taken += body.end as u64;
-            self.buffer.advance(body.start);
-            self.buffer.split_to(body.len()).freeze()
+            &whole[body]
         }))
     }
 }

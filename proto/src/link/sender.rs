@@ -258,6 +258,9 @@ impl Sender {
     /// the congestion window.
     fn next_to_resend(&self, now: Time, from: usize, until: u64, is_open: bool) -> Option<usize> {
         let end = if is_open || self.is_stalled(now) { self.segments.len() } else { 0 };
+        if from >= end {
+            return None;
+        }
         let lost = (from..end).find(self.loss_test(now));
         lost.filter(|&index| self.segments[index].range.end <= until)
     }

@@ -2,7 +2,8 @@
 //! buffers from which the shard takes what they have sent.
 
 use ahash::AHashSet;
-use prost::Message;
+use bytes::BytesMut;
+use prost::{DecodeError, Message};
 use tickshard_proto::Time;
 use tickshard_proto::link::handshake::{Cookie, Hello, Refusal};
 
@@ -16,6 +17,8 @@ use crate::net::{Datagrams, Route};
 /// about an eighth of a core.
 const SPARE: Rate = Rate { per_s: 20_000, burst: 700 };
 const BACKGROUND_SPARE: Rate = Rate { per_s: 10_000, burst: 350 };
+/// This holds a tick's records of a large room, so that decoding them allocates nothing.
+const RECORDS_BYTES: usize = 8 * 1024;
 
 /// The random bytes that a stream was sent to prove its token with, and when they were sent.
 #[derive(Clone, Copy)]
@@ -50,6 +53,9 @@ pub struct Endpoint {
     full_streams: AHashSet<StreamId>,
     /// This buffer is kept between packets only for its capacity.
     encoded_status: Vec<u8>,
+    /// The byte fields of decoded records borrow this memory. It stays in the processor's cache,
+    /// which a buffer for each link would not.
+    records: BytesMut,
     spare: Bucket,
     background_spare: Bucket,
     cookie_key: CookieKey,
@@ -64,6 +70,7 @@ impl Endpoint {
             spent_streams: Vec::new(),
             full_streams: AHashSet::new(),
             encoded_status: Vec::new(),
+            records: BytesMut::with_capacity(RECORDS_BYTES),
             spare: Bucket::default(),
             background_spare: Bucket::default(),
             cookie_key: CookieKey::new(entropy.bytes()),
@@ -74,6 +81,13 @@ impl Endpoint {
     /// Returns up to 32 bytes that no client can predict.
     pub fn random<const N: usize>(&mut self) -> [u8; N] {
         self.entropy.bytes()
+    }
+
+    /// Decodes a client's record. Whoever keeps its byte fields for long should copy them, since
+    /// they keep the memory of other records alive.
+    pub(super) fn decode<M: Message + Default>(&mut self, record: &[u8]) -> Result<M, DecodeError> {
+        self.records.extend_from_slice(record);
+        M::decode(self.records.split().freeze())
     }
 
     /// Makes the challenge for a stream that asks to carry a link.

@@ -209,8 +209,13 @@ impl ServerLink {
         if self.is_ended() {
             return Ok(None);
         }
-        let bytes = self.link.next_record().map_err(|error| self.reject(now, error, endpoint))?;
-        bytes.map(M::decode).transpose().map_err(|error| self.reject(now, error, endpoint))
+        match self.link.next_record() {
+            Ok(bytes) => {
+                let record = bytes.map(|bytes| endpoint.decode(bytes)).transpose();
+                record.map_err(|error| self.reject(now, error, endpoint))
+            }
+            Err(error) => Err(self.reject(now, error, endpoint)),
+        }
     }
 
     /// Sends one tick's share of `log`, up to the offset `until`. The lobby and the snapshot of

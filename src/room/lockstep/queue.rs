@@ -81,7 +81,7 @@ impl InputQueue {
         if replaceable {
             self.supersede(actor, kind);
         }
-        // An input that may have to wait is copied, or it would keep the link's whole buffer alive.
+        // An input that may have to wait is copied, or it would keep a shared buffer alive.
         let data = if self.queued.is_empty() { data } else { Bytes::copy_from_slice(&data) };
         self.inputs_taken += 1;
         self.queued.push_back(Queued::Input { actor, kind, data, replaceable });

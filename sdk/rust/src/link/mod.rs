@@ -7,7 +7,7 @@ mod handshake;
 use std::time::Duration;
 
 use prost::Message;
-use prost::bytes::Bytes;
+use prost::bytes::{Bytes, BytesMut};
 use tickshard_proto::limits::{DATAGRAM_BYTES, GAME_VERSION_BYTES};
 use tickshard_proto::link::handshake::Signer;
 use tickshard_proto::link::{Dropped, Kind, Link, Log, Outgoing};
@@ -77,6 +77,8 @@ pub(crate) struct RoomLink {
     /// is over.
     link: Option<Link>,
     log: Log,
+    /// The room's records borrow this memory, so that few of them need an allocation.
+    records: BytesMut,
     last_heard: Time,
     /// How many datagrams or packets have been sent since `last_heard`.
     unanswered: u32,
@@ -100,6 +102,7 @@ impl RoomLink {
             handshake: Some(Handshake::new(now, &token, random)),
             link: None,
             log: Log::default(),
+            records: BytesMut::with_capacity(4 * DATAGRAM_BYTES),
             last_heard: now,
             unanswered: 0,
             last_sent: now,
@@ -172,7 +175,11 @@ impl RoomLink {
 
     /// Takes the next whole record of the room's log.
     pub fn next_record(&mut self) -> Result<Option<Bytes>, Malformed> {
-        self.link.as_mut().map_or(Ok(None), |link| link.next_record().or(Err(Malformed("length"))))
+        let Some(link) = &mut self.link else { return Ok(None) };
+        Ok(link.next_record().or(Err(Malformed("length")))?.map(|record| {
+            self.records.extend_from_slice(record);
+            self.records.split().freeze()
+        }))
     }
 
     /// Ends the link from this side, and discards the unread rest of the room's log.
