@@ -17,7 +17,7 @@ use crate::net::{Datagrams, Route};
 /// about an eighth of a core.
 const SPARE: Rate = Rate { per_s: 20_000, burst: 700 };
 const BACKGROUND_SPARE: Rate = Rate { per_s: 10_000, burst: 350 };
-/// This holds a tick's records of a large room, so that decoding them allocates nothing.
+/// This holds a tick's records of a large room, so that few records need an allocation.
 const RECORDS_BYTES: usize = 8 * 1024;
 
 /// The random bytes that a stream was sent to prove its token with, and when they were sent.
