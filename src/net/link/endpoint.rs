@@ -17,7 +17,7 @@ use crate::net::{Datagrams, Route};
 /// about an eighth of a core.
 const SPARE: Rate = Rate { per_s: 20_000, burst: 700 };
 const BACKGROUND_SPARE: Rate = Rate { per_s: 10_000, burst: 350 };
-/// This holds a tick's records of a large room, so that few records need an allocation.
+/// This holds a tick's records of a large room, so that decoding them allocates nothing.
 const RECORDS_BYTES: usize = 8 * 1024;
 
 /// The random bytes that a stream was sent to prove its token with, and when they were sent.
@@ -86,6 +86,8 @@ impl Endpoint {
     /// Decodes a client's record. Whoever keeps its byte fields for long should copy them, since
     /// they keep the memory of other records alive.
     pub(super) fn decode<M: Message + Default>(&mut self, record: &[u8]) -> Result<M, DecodeError> {
+        // This starts the buffer afresh if no record borrows it, as is usual when a tick begins.
+        _ = self.records.try_reclaim(RECORDS_BYTES);
         self.records.extend_from_slice(record);
         M::decode(self.records.split().freeze())
     }
