@@ -8,13 +8,13 @@ fn main() {
 
 #[cfg(feature = "generate")]
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let schemas = ["tickshard/v1/stream.proto", "tickshard/v1/room.proto"];
-    for schema in schemas {
+    let schemas = ["stream", "state", "room"].map(|name| format!("tickshard/v1/{name}.proto"));
+    for schema in &schemas {
         println!("cargo::rerun-if-changed={schema}");
     }
     let mut config = prost_build::Config::new();
     config.bytes(["."]).btree_map(["."]);
-    for open_enum in ["Reason", "EndReason", "Agreement", "Presence", "ClaimOutcome"] {
+    for open_enum in ["Reason", "EndReason", "Agreement", "Presence", "ClaimOutcome", "FieldType"] {
         config.enum_attribute(format!(".tickshard.v1.{open_enum}"), "#[non_exhaustive]");
     }
     for name in ["Refusal", "SeatNotice", "Presence"] {

@@ -25,7 +25,10 @@ use crate::config::SceneSettings;
 use crate::net::Route;
 use crate::net::link::Challenge;
 use crate::net::stream::Stream;
-use crate::room::{Occupant, RoomInspection, RoomOrder, RoomPlan, RoomResult, Stage};
+use crate::room::{
+    Denied, Granted, Occupant, RequestId, RoomInspection, RoomOrder, RoomPlan, RoomResult,
+    SeatChange, Stage,
+};
 use crate::rules;
 use crate::scene::{Character, DeliveryReport, Pose, PostId, SceneOverview, TargetPose};
 
@@ -171,7 +174,10 @@ pub enum ToWorld {
     /// Sent back unchanged.
     StrayHello(Box<StrayHello>),
     RoomStage(RoomId, Stage),
-    SeatLeft(RoomId, SeatId),
+    Seat(RoomId, SeatId, Box<SeatChange>),
+    RoomPresence(RoomId, Vec<wire::Presence>),
+    /// The answer to the room's order `Request`.
+    RoomAnswer(RoomId, RequestId, Box<Result<Granted, Denied>>),
     /// Answered by the room's order `TellResult`.
     RoomResult(RoomId, Box<RoomResult>),
     RoomEnded(RoomId),

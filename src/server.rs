@@ -202,8 +202,8 @@ impl Drop for Server {
 
 /// Logs a result that the store has not taken, since there is nowhere else left to put it.
 fn log_unstored(write: &Write) {
-    if let Write::Result(room, result, seats) = write {
-        let result = serde_json::json!(records::RoomResult::new(result, seats));
+    if let Write::Result(room, result) = write {
+        let result = serde_json::json!(records::RoomResult::new(result));
         tracing::error!(%room, %result, "a result could not be stored");
     }
 }

@@ -194,7 +194,7 @@ fn shake_hands(sim: &mut Sim, token: &SeatToken) -> (Way, Vec<u8>) {
     let (from, signer) = ("198.51.100.1:1".parse().unwrap(), Signer::new(&token.secret));
     let (random, mut hello, mut echo) = ([9; 16], Vec::new(), Vec::new());
     answers(sim, from);
-    signer.put_hello(token.address, &random, &mut hello);
+    signer.put_hello(token.address, &random, 0, &mut hello);
     sim.send_datagram(from, hello);
     sim.turn();
     let answers = answers(sim, from);
@@ -214,6 +214,7 @@ fn prove(sim: &mut Sim, token: &SeatToken, link: &[u8]) -> (Way, Vec<u8>) {
         panic!("a stream got no challenge")
     };
     let proof = wire::SeatProof {
+        revision: 0,
         shard: token.address.shard.into(),
         room: token.address.room.0,
         seat: token.address.seat.0.into(),
@@ -231,7 +232,7 @@ fn into_room(script: &Script, room_type: usize, setup: u8) -> bool {
     let is_spectator = setup & AS_SPECTATOR != 0 && !is_arena;
     let sides = if is_spectator { &[0][..] } else { &[0, 1] };
     let (id, mut tokens) = sim.create_room(game::ROOM_TYPES[room_type], sides);
-    tokens.extend(is_spectator.then(|| sim.backend().add_spectator(id).unwrap()));
+    tokens.extend(is_spectator.then(|| sim.backend().add_spectator(id, None).unwrap()));
     sim.turn();
     if is_arena {
         sim.join_arena(&tokens[0]);
@@ -343,6 +344,7 @@ pub fn seeds() -> Vec<Script> {
         frames_run: 2,
         earlier_snapshots: 5,
         held_us: 900,
+        pause_vote: 1,
     };
     // An island, a loss, a status, and a chunk beyond a gap.
     let packet = [0x61, 9, 2, 3, 40, 2, 0x18, 2, 90, 2, 1, 0];

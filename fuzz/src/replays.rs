@@ -126,7 +126,9 @@ pub fn roster(rules: Option<&str>) -> Body {
             claim_window_ms: 100,
             attacker_first: true,
             seed: 7,
+            key: None,
         }),
+        ..Default::default()
     })
 }
 
@@ -181,7 +183,11 @@ pub fn seeds() -> Vec<Script> {
             let command = Some(command.clone());
             let command = wire::AppliedCommand { seat: 1, number, command, seen_beyond: 9 };
             let presence = wire::PresenceChange { seat: 0, presence: number as i32 };
-            Body::ArenaTick(wire::ArenaTick { presence: vec![presence], commands: vec![command] })
+            Body::ArenaTick(wire::ArenaTick {
+                presence: vec![presence],
+                commands: vec![command],
+                ending: 0,
+            })
         });
         let log: Vec<_> =
             [roster(Some(rules)), loadout(0)].into_iter().chain(ticks).map(record).collect();

@@ -104,6 +104,7 @@ pub fn snapshots() -> Vec<Vec<u8>> {
             tick,
             era,
             complete: tick != 3,
+            has_fields: false,
             round_trip_ms: 80,
             commands: (tick / 2).into(),
             own: Some(EntityId(1)),

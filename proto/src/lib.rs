@@ -22,7 +22,9 @@ mod pack;
 pub mod profile;
 #[cfg(feature = "transport")]
 pub mod replay;
+mod rotation;
 pub mod snapshot;
+pub mod state;
 mod time;
 #[cfg(feature = "transport")]
 mod token;
@@ -36,7 +38,7 @@ pub use time::Time;
 #[cfg(feature = "transport")]
 pub use token::{BadToken, SeatAddress, SeatToken, Secret};
 
-/// The protobuf messages of `stream.proto` and `room.proto`.
+/// The protobuf messages of `stream.proto`, `room.proto` and `state.proto`.
 #[allow(missing_docs)]
 pub mod wire {
     // The tests build with fresh code, so that they still compile while the committed code is stale.
@@ -65,3 +67,8 @@ pub mod wire {
 
 /// The protocol version that opens a stream and a link.
 pub const VERSION: u8 = 1;
+/// The newest revision of the rooms' protocol. A client names its own when it opens a link, and a
+/// room that uses something newer refuses it.
+///
+/// Revision 1 has data, seatings, the presence *joining* and named fields.
+pub const REVISION: u8 = 1;

@@ -34,6 +34,12 @@ pub const ARENA_SEATS: usize = 128;
 pub const INPUT_BYTES: usize = 512;
 /// The most data in a loadout, a report of the end, an arena's event or an arena's result.
 pub const PAYLOAD_BYTES: usize = 4 * 1024;
+/// The most JSON in a room's data.
+pub const ROOM_DATA_BYTES: usize = 64 * 1024;
+/// The most JSON in a seat's data.
+pub const SEAT_DATA_BYTES: usize = 16 * 1024;
+/// The most that one entity's named fields may [weigh](crate::state::Value::weight) together.
+pub const ENTITY_STATE_BYTES: usize = 64 * 1024;
 /// The most facts that a client may report between two checked frames.
 pub const FACTS: usize = 128;
 /// The longest name of a game's version.

@@ -33,7 +33,7 @@ impl State {
     pub fn new(kind: u32, owner: Option<SeatId>, side: Option<u32>) -> Self {
         let mut state = Self::default();
         state.0[KIND] = kind as i32;
-        state.0[OWNER] = owner.map_or(0, |seat| i32::from(seat.0) + 1);
+        state.set_owner(owner);
         state.0[SIDE] = side.map_or(0, |side| side.wrapping_add(1) as i32);
         state
     }
@@ -44,6 +44,10 @@ impl State {
 
     pub fn owner(&self) -> Option<SeatId> {
         Some(SeatId(u16::try_from(self.0[OWNER]).ok()?.checked_sub(1)?))
+    }
+
+    pub fn set_owner(&mut self, owner: Option<SeatId>) {
+        self.0[OWNER] = owner.map_or(0, |seat| i32::from(seat.0) + 1);
     }
 
     pub fn side(&self) -> Option<u32> {
@@ -95,6 +99,8 @@ pub struct Head {
     pub era: u8,
     /// Whether every change fitted into the datagram.
     pub complete: bool,
+    /// The room has named fields, whose schema and other values come in its log.
+    pub has_fields: bool,
     /// The shortest recent round trip, without the time that either end waited to send.
     pub round_trip_ms: u32,
     /// How many of the seat's commands have been applied or dropped.
@@ -112,7 +118,7 @@ impl Head {
     /// Appends this header, and the ids of the entities that have left the view.
     pub fn pack(&self, removed: &[EntityId], out: &mut Vec<u8>) {
         put_varint(out, self.tick.into());
-        out.extend([self.era, self.complete.into()]);
+        out.extend([self.era, u8::from(self.complete) | u8::from(self.has_fields) << 1]);
         let own = self.own.map_or(0, |entity| entity.0);
         let rest = [own, self.epoch, self.in_view, removed.len() as u32];
         put_varint(out, self.round_trip_ms.into());
@@ -125,7 +131,7 @@ impl Head {
     /// updates fit.
     pub fn mark_complete(packed: &mut [u8]) {
         let tick_bytes = packed.iter().take_while(|&&byte| byte >= 0x80).count() + 1;
-        packed[tick_bytes + 1] = 1;
+        packed[tick_bytes + 1] |= 1;
     }
 }
 
@@ -180,10 +186,13 @@ pub fn unpack(bytes: &[u8]) -> Result<(Head, Vec<EntityId>, Updates<'_>), Malfor
 }
 
 fn read_head(reader: &mut Reader<'_>) -> Option<(Head, Vec<EntityId>)> {
+    let tick = reader.varint().filter(|tick| (1..u32::MAX / SUBTICKS).contains(tick))?;
+    let [era, flags] = reader.array()?;
     let head = Head {
-        tick: reader.varint().filter(|tick| (1..u32::MAX / SUBTICKS).contains(tick))?,
-        era: reader.byte()?,
-        complete: reader.byte()? & 1 == 1,
+        tick,
+        era,
+        complete: flags & 1 != 0,
+        has_fields: flags & 2 != 0,
         round_trip_ms: reader.varint()?,
         commands: reader.varint()?,
         own: Some(reader.varint()?).filter(|&id| id != 0).map(EntityId),

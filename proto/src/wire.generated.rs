@@ -270,6 +270,9 @@ pub struct SeatProof {
     /// HMAC-SHA256, keyed with the seat's secret, of "tickshard 1 stream" and this stream's challenge.
     #[prost(bytes = "bytes", tag = "6")]
     pub mac: ::prost::bytes::Bytes,
+    /// The newest revision of the rooms' protocol that the client follows.
+    #[prost(uint32, tag = "7")]
+    pub revision: u32,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct ServerBatch {
@@ -675,6 +678,207 @@ impl Reason {
         }
     }
 }
+/// The fields that an arena's rules have declared.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Schema {
+    #[prost(message, repeated, tag = "1")]
+    pub kinds: ::prost::alloc::vec::Vec<KindSchema>,
+    /// The seat whose view this link shows, and its side.
+    #[prost(uint32, tag = "2")]
+    pub seat: u32,
+    #[prost(uint32, tag = "3")]
+    pub side: u32,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct KindSchema {
+    /// The entities of kind 4,294,967,295 hold the room's own fields.
+    #[prost(uint32, tag = "1")]
+    pub kind: u32,
+    #[prost(message, repeated, tag = "2")]
+    pub fields: ::prost::alloc::vec::Vec<FieldSchema>,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct FieldSchema {
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    #[prost(enumeration = "FieldType", tag = "2")]
+    pub r#type: i32,
+    #[prost(enumeration = "FieldAccess", tag = "3")]
+    pub access: i32,
+    /// Each float in the field is its number of steps divided by this.
+    #[prost(double, tag = "4")]
+    pub steps_per_unit: f64,
+    /// If this is present, the field is that one of the sixteen numbers in the entity's snapshots.
+    /// Otherwise it comes in `FieldChanges`.
+    #[prost(uint32, optional, tag = "5")]
+    pub slot: ::core::option::Option<u32>,
+    /// A client should interpolate this float or rotation as it does a position.
+    #[prost(bool, tag = "6")]
+    pub interpolated: bool,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct FieldChanges {
+    #[prost(uint32, tag = "1")]
+    pub entity: u32,
+    #[prost(message, repeated, tag = "2")]
+    pub fields: ::prost::alloc::vec::Vec<FieldChange>,
+    /// The entity's kind. It is here because the snapshot that brings the entity may come later.
+    #[prost(uint32, tag = "3")]
+    pub kind: u32,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct FieldChange {
+    /// The field's index in its `KindSchema`.
+    #[prost(uint32, tag = "1")]
+    pub field: u32,
+    #[prost(message, optional, tag = "2")]
+    pub patch: ::core::option::Option<Patch>,
+    /// The patch applies to an empty value, and not to the one that the client has.
+    #[prost(bool, tag = "3")]
+    pub from_empty: bool,
+}
+/// A new value. For a list or a map, it is the difference from the old one.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Patch {
+    #[prost(oneof = "patch::Body", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9")]
+    pub body: ::core::option::Option<patch::Body>,
+}
+/// Nested message and enum types in `Patch`.
+pub mod patch {
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
+    pub enum Body {
+        #[prost(bool, tag = "1")]
+        Flag(bool),
+        #[prost(sint32, tag = "2")]
+        Int(i32),
+        #[prost(sint64, tag = "3")]
+        Long(i64),
+        #[prost(sint32, tag = "4")]
+        Steps(i32),
+        #[prost(fixed32, tag = "5")]
+        Rotation(u32),
+        #[prost(string, tag = "6")]
+        Text(::prost::alloc::string::String),
+        #[prost(bytes, tag = "7")]
+        Data(::prost::bytes::Bytes),
+        #[prost(message, tag = "8")]
+        List(super::ListPatch),
+        #[prost(message, tag = "9")]
+        Map(super::MapPatch),
+    }
+}
+/// The splices are in ascending order, and do not overlap.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ListPatch {
+    #[prost(message, repeated, tag = "1")]
+    pub splices: ::prost::alloc::vec::Vec<Splice>,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Splice {
+    /// How many items of the old list stay before this splice, counted from the end of the last one.
+    #[prost(uint32, tag = "1")]
+    pub keep: u32,
+    /// How many items then go.
+    #[prost(uint32, tag = "2")]
+    pub remove: u32,
+    /// The items that come in their place, each as a patch of an empty value.
+    #[prost(message, repeated, tag = "3")]
+    pub insert: ::prost::alloc::vec::Vec<Patch>,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct MapPatch {
+    /// Each patch applies to the key's old value, or to an empty one.
+    #[prost(btree_map = "string, message", tag = "1")]
+    pub put: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        Patch,
+    >,
+    #[prost(string, repeated, tag = "2")]
+    pub remove: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+#[non_exhaustive]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum FieldType {
+    /// One that this client does not know.
+    Unknown = 0,
+    Bool = 1,
+    Int = 2,
+    Long = 3,
+    Float = 4,
+    Rotation = 5,
+    Text = 6,
+    Bytes = 7,
+    List = 8,
+    Map = 9,
+}
+impl FieldType {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unknown => "FIELD_TYPE_UNKNOWN",
+            Self::Bool => "FIELD_TYPE_BOOL",
+            Self::Int => "FIELD_TYPE_INT",
+            Self::Long => "FIELD_TYPE_LONG",
+            Self::Float => "FIELD_TYPE_FLOAT",
+            Self::Rotation => "FIELD_TYPE_ROTATION",
+            Self::Text => "FIELD_TYPE_TEXT",
+            Self::Bytes => "FIELD_TYPE_BYTES",
+            Self::List => "FIELD_TYPE_LIST",
+            Self::Map => "FIELD_TYPE_MAP",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "FIELD_TYPE_UNKNOWN" => Some(Self::Unknown),
+            "FIELD_TYPE_BOOL" => Some(Self::Bool),
+            "FIELD_TYPE_INT" => Some(Self::Int),
+            "FIELD_TYPE_LONG" => Some(Self::Long),
+            "FIELD_TYPE_FLOAT" => Some(Self::Float),
+            "FIELD_TYPE_ROTATION" => Some(Self::Rotation),
+            "FIELD_TYPE_TEXT" => Some(Self::Text),
+            "FIELD_TYPE_BYTES" => Some(Self::Bytes),
+            "FIELD_TYPE_LIST" => Some(Self::List),
+            "FIELD_TYPE_MAP" => Some(Self::Map),
+            _ => None,
+        }
+    }
+}
+/// Who is sent a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum FieldAccess {
+    Public = 0,
+    /// The entity's side, and its owner.
+    Side = 1,
+    Owner = 2,
+}
+impl FieldAccess {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Public => "FIELD_ACCESS_PUBLIC",
+            Self::Side => "FIELD_ACCESS_SIDE",
+            Self::Owner => "FIELD_ACCESS_OWNER",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "FIELD_ACCESS_PUBLIC" => Some(Self::Public),
+            "FIELD_ACCESS_SIDE" => Some(Self::Side),
+            "FIELD_ACCESS_OWNER" => Some(Self::Owner),
+            _ => None,
+        }
+    }
+}
 /// The text of a seat token is this message in unpadded base64url.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct SeatToken {
@@ -695,7 +899,7 @@ pub struct SeatToken {
 /// has its own.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct RoomRecord {
-    #[prost(oneof = "room_record::Body", tags = "1, 2, 3, 4, 5, 6, 7")]
+    #[prost(oneof = "room_record::Body", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10")]
     pub body: ::core::option::Option<room_record::Body>,
 }
 /// Nested message and enum types in `RoomRecord`.
@@ -722,6 +926,15 @@ pub mod room_record {
         /// second and at the end.
         #[prost(fixed32, tag = "7")]
         ArenaChecksum(u32),
+        /// These follow the roster at once, one for each of its seats that has data.
+        #[prost(message, tag = "8")]
+        SeatData(super::SeatData),
+        /// It belongs to the next frame.
+        #[prost(message, tag = "9")]
+        Seating(super::Seating),
+        /// Only lockstep has this. It comes between two frames.
+        #[prost(message, tag = "10")]
+        Pause(super::Pause),
     }
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -747,6 +960,12 @@ pub struct Roster {
     /// This is present if the room is an arena. The three fields above then mean nothing.
     #[prost(message, optional, tag = "8")]
     pub arena: ::core::option::Option<ArenaSetup>,
+    /// The room's data as JSON, or empty for none. An arena's clients are not sent it.
+    #[prost(string, tag = "9")]
+    pub data: ::prost::alloc::string::String,
+    /// How many `seat_data` records follow this one.
+    #[prost(uint32, tag = "10")]
+    pub seat_data_count: u32,
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Seat {
@@ -756,6 +975,48 @@ pub struct Seat {
     pub player: u64,
     #[prost(uint32, tag = "3")]
     pub side: u32,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct SeatData {
+    #[prost(uint32, tag = "1")]
+    pub seat: u32,
+    /// JSON.
+    #[prost(string, tag = "2")]
+    pub data: ::prost::alloc::string::String,
+}
+/// A player gets a seat after the room was created. The seat is either the one after the last so
+/// far, or one that another player had. From here on it is not ready, and it is online until a
+/// `PresenceChange` says otherwise.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Seating {
+    #[prost(uint32, tag = "1")]
+    pub seat: u32,
+    #[prost(message, optional, tag = "2")]
+    pub player: ::core::option::Option<Seat>,
+    /// JSON, or empty for none. An arena's clients are not sent it.
+    #[prost(string, tag = "3")]
+    pub data: ::prost::alloc::string::String,
+    /// The player goes on with the character of the seat's last player.
+    #[prost(bool, tag = "4")]
+    pub takes_over: bool,
+}
+/// The state of the pause, at each change. No frame comes while the room is paused.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Pause {
+    #[prost(bool, tag = "1")]
+    pub paused: bool,
+    /// The backend has asked for this pause, so votes cannot end it.
+    #[prost(bool, tag = "2")]
+    pub by_backend: bool,
+    /// The seats that vote for a pause.
+    #[prost(uint32, repeated, tag = "3")]
+    pub voters: ::prost::alloc::vec::Vec<u32>,
+    /// What is left of the room's budget for pauses.
+    #[prost(uint32, tag = "4")]
+    pub left_ms: u32,
+    /// How many pauses have ended. See `SeatStatus.pause_vote`.
+    #[prost(uint32, tag = "5")]
+    pub ended: u32,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Loadout {
@@ -925,6 +1186,9 @@ pub struct ArenaSetup {
     /// Only the replay has the seed; clients are not sent it.
     #[prost(fixed64, tag = "6")]
     pub seed: u64,
+    /// The key that the room was created with. Only the replay has it.
+    #[prost(string, optional, tag = "7")]
+    pub key: ::core::option::Option<::prost::alloc::string::String>,
 }
 /// One tick's worth of what a player does. Times are the room's, in 256ths of a tick.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -961,6 +1225,9 @@ pub struct ArenaTick {
     pub presence: ::prost::alloc::vec::Vec<PresenceChange>,
     #[prost(message, repeated, tag = "2")]
     pub commands: ::prost::alloc::vec::Vec<AppliedCommand>,
+    /// If this is set, the room ends after this tick for that reason, unless the rules finish it.
+    #[prost(enumeration = "EndReason", tag = "3")]
+    pub ending: i32,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct AppliedCommand {
@@ -976,16 +1243,16 @@ pub struct AppliedCommand {
     #[prost(uint32, tag = "4")]
     pub seen_beyond: u32,
 }
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct ArenaEvent {
     #[prost(uint32, tag = "1")]
     pub tick: u32,
-    #[prost(oneof = "arena_event::Body", tags = "2, 3, 4, 5, 6, 7")]
+    #[prost(oneof = "arena_event::Body", tags = "2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12")]
     pub body: ::core::option::Option<arena_event::Body>,
 }
 /// Nested message and enum types in `ArenaEvent`.
 pub mod arena_event {
-    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Body {
         #[prost(message, tag = "2")]
         Game(super::GameEvent),
@@ -1001,6 +1268,19 @@ pub mod arena_event {
         /// The last event, with the rules' result.
         #[prost(message, tag = "7")]
         Finished(super::Verdict),
+        #[prost(message, tag = "8")]
+        Seating(super::Seating),
+        /// The next four are about this link alone, and a later link does not get them.
+        #[prost(message, tag = "9")]
+        Schema(super::Schema),
+        #[prost(message, tag = "10")]
+        Changes(super::FieldChanges),
+        /// This entity has left the view. Its fields that have no slot are empty from this tick on.
+        #[prost(uint32, tag = "11")]
+        Forget(u32),
+        /// The fields of the whole view have now been sent once.
+        #[prost(bool, tag = "12")]
+        Synced(bool),
     }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1075,6 +1355,10 @@ pub struct SeatStatus {
     /// How long the client has had the newest snapshot.
     #[prost(uint32, tag = "5")]
     pub held_us: u32,
+    /// To vote for a pause in lockstep, this is the latest `Pause.ended` plus 1. So a vote lapses when
+    /// its pause ends.
+    #[prost(uint32, tag = "6")]
+    pub pause_vote: u32,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct End {
@@ -1102,6 +1386,8 @@ pub enum Presence {
     Left = 4,
     /// In an arena: nothing has been heard from it for a moment. It stays in the game, and is waited for.
     Dropped = 5,
+    /// It is new to a running room, and has yet to get ready and catch up. No verdict waits for it.
+    Joining = 6,
 }
 impl Presence {
     /// String value of the enum field names used in the ProtoBuf definition.
@@ -1116,6 +1402,7 @@ impl Presence {
             Self::Away => "PRESENCE_AWAY",
             Self::Left => "PRESENCE_LEFT",
             Self::Dropped => "PRESENCE_DROPPED",
+            Self::Joining => "PRESENCE_JOINING",
         }
     }
     /// Creates an enum from field names used in the ProtoBuf definition.
@@ -1127,6 +1414,7 @@ impl Presence {
             "PRESENCE_AWAY" => Some(Self::Away),
             "PRESENCE_LEFT" => Some(Self::Left),
             "PRESENCE_DROPPED" => Some(Self::Dropped),
+            "PRESENCE_JOINING" => Some(Self::Joining),
             _ => None,
         }
     }
@@ -1248,11 +1536,12 @@ pub enum EndReason {
     Malformed = 10,
     /// The server knows no such seat, or the token is wrong. Clients report it; it is never sent.
     BadToken = 11,
-    /// The server does not speak the client's version. Clients report it; it is never sent.
+    /// This link only: the server does not speak the client's version, or the room uses something
+    /// that the client's revision lacks.
     UnsupportedVersion = 12,
     /// The server does not answer. Clients report it; it is never sent.
     TimedOut = 13,
-    /// This link only: the backend removed or barred the player.
+    /// This link only: the backend removed, replaced or barred the player.
     Kicked = 14,
     /// Aborted: the backend stopped the room.
     Cancelled = 15,

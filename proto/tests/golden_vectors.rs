@@ -9,6 +9,7 @@ use tickshard_proto::link::{Link, Log, Outgoing};
 use tickshard_proto::moves::{Facing, Motion, Point};
 use tickshard_proto::replay::{Cursor, Damage, Writer};
 use tickshard_proto::snapshot::{self, Head, State};
+use tickshard_proto::state::{Rotation, Value};
 use tickshard_proto::wire::{
     self, client_message, login, room_record, seat_record, server_message,
 };
@@ -109,7 +110,7 @@ fn a_seat_token_is_text() {
 #[test]
 fn the_handshake_is_signed_and_no_answer_is_larger_than_the_hello() {
     let signer = Signer::new(&SECRET);
-    let hello = check("hello", |out| signer.put_hello(ADDRESS, &RANDOM, out));
+    let hello = check("hello", |out| signer.put_hello(ADDRESS, &RANDOM, 0, out));
     let cookie = check("cookie", |out| signer.put_cookie(&RANDOM, &COOKIE, out));
     check("echo", |out| signer.put_echo(ADDRESS, &RANDOM, &COOKIE, "1.4", out));
     let refusal =
@@ -156,6 +157,7 @@ fn the_first_datagram_each_way_is_sealed() {
 fn a_stream_proves_its_seat_and_carries_bare_packets() {
     check("stream_proof", |out| {
         let proof = wire::SeatProof {
+            revision: 0,
             shard: 3,
             room: ADDRESS.room.0,
             seat: 2,
@@ -222,9 +224,26 @@ fn entities_are_packed_into_a_snapshot() {
         Head::mark_complete(out);
     });
     let (read, removed, updates) = snapshot::unpack(&packed).unwrap();
-    assert_eq!((read, removed), (Head { complete: true, ..head }, vec![EntityId(9)]));
+    assert_eq!(
+        (read, removed),
+        (Head { complete: true, has_fields: false, ..head }, vec![EntityId(9)])
+    );
     let states = updates
         .zip([base, State::default()])
         .map(|(update, base)| update.unwrap().applied_to(&base));
     assert!(states.eq([moved, new]));
+}
+
+#[test]
+fn a_rotation_and_a_patch_read_as_the_protocol_says() {
+    let rotation = Value::Rotation(Rotation::new([0.1, -0.7, 0.5, 0.5]));
+    check("rotation", |out| out.extend(rotation.to_slot(1.0).unwrap().to_le_bytes()));
+
+    let map = |entries: [(&str, &[f64]); 2]| {
+        let list = |floats: &[f64]| Value::List(floats.iter().copied().map(Value::Float).collect());
+        Value::Map(BTreeMap::from(entries.map(|(key, floats)| (key.into(), list(floats)))).into())
+    };
+    let patch = wire::Patch::decode(&*hex::decode(golden("field_patch")).unwrap()).unwrap();
+    let patched = Value::patched(Some(&map([("a", &[0.1, 0.2, 0.3]), ("b", &[])])), patch, 10.0);
+    assert_eq!(patched, Ok(map([("a", &[0.1, -2.5, 0.3]), ("c", &[0.4])])));
 }

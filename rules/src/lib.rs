@@ -10,12 +10,15 @@
 
 pub mod arena;
 pub mod engine;
+mod json;
 mod registry;
 pub mod scene;
 mod slots;
 
+pub use json::DataError;
 pub use registry::Rules;
-pub use tickshard_proto::{EntityId, NpcId, PlayerId, SceneId, SeatId, ZoneId};
+pub use serde_json;
+pub use tickshard_proto::{EntityId, NpcId, PlayerId, RoomId, SceneId, SeatId, ZoneId};
 
 /// x, y and z, in the game's own units. The ground is x and z.
 pub type Position = [f32; 3];

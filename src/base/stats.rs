@@ -134,6 +134,8 @@ pub enum Fault {
     ReplayLost,
     RulesPanicked,
     RulesOverran,
+    /// An arena's rules set a field to a value that it cannot have.
+    RulesBadField,
     /// Something that a scene's rules asked for was refused.
     OrderRefused(Reason),
 }
@@ -174,6 +176,7 @@ impl Fault {
             Self::ReplayLost => ("replay_lost", "disk".into()),
             Self::RulesPanicked => ("rules", "panicked".into()),
             Self::RulesOverran => ("rules", "overran".into()),
+            Self::RulesBadField => ("rules", "bad_field".into()),
             Self::OrderRefused(reason) => ("order_refused", label(reason)),
             Self::DatagramDropped(dropped) => {
                 let label = match dropped {

@@ -8,9 +8,13 @@ use serde::Deserialize;
 use tickshard_proto::limits::{ARENA_SEATS, ROOM_HZ, SEATS};
 use tickshard_rules::engine::{DEFAULT_ATTACKER_FIRST, DEFAULT_CLAIM_WINDOW, DEFAULT_REWIND};
 
-use super::value::{millis, seconds, seconds_or_zero, within};
+use super::value::{Within, millis, seconds, seconds_or_zero, seconds_to_a_day, within};
 use crate::base::stats::{ARENA_SEAT_LOAD, Load, SEAT_LOAD};
 use crate::base::timing::TICK_HZ;
+
+/// The most ticks that a room is played for. The wire has an arena's time in 256ths of a tick, in
+/// 32 bits, and some ticks come after the end.
+const MOST_TICKS: u64 = 16_000_000;
 
 /// This struct and those of the two kinds are all read from the same `[rooms.NAME]` table. Each
 /// takes its own keys and ignores the rest; `room_table.rs` refuses the keys that do not belong.
@@ -32,8 +36,18 @@ pub struct RoomSettings {
     pub offline_after: Duration,
     #[serde(rename = "progress_timeout_s", deserialize_with = "seconds")]
     pub progress_timeout: Duration,
-    #[serde(rename = "time_limit_s", deserialize_with = "seconds")]
-    pub time_limit: Duration,
+    /// Zero stands for none.
+    #[serde(rename = "time_limit_s", deserialize_with = "seconds_to_a_day")]
+    pub(super) time_limit: Duration,
+    /// With none, the room has as many as its kind allows.
+    pub(super) max_seats: Option<Within<1, { ARENA_SEATS as u32 }>>,
+    pub start_with_first: bool,
+    #[serde(rename = "empty_timeout_s", deserialize_with = "seconds_to_a_day")]
+    pub empty_timeout: Duration,
+    #[serde(deserialize_with = "within::<_, 0, 1000>")]
+    pub spectators: u32,
+    #[serde(rename = "spectator_delay_s", deserialize_with = "seconds_or_zero")]
+    pub spectator_delay: Duration,
     #[serde(rename = "settle_timeout_s", deserialize_with = "seconds")]
     pub settle_timeout: Duration,
     /// The least that is allowed holds the loadouts of 64 seats.
@@ -61,10 +75,8 @@ pub struct LockstepSettings {
     pub check_every: u32,
     /// With no list, every kind is allowed.
     input_kinds: Option<BTreeSet<u32>>,
-    #[serde(deserialize_with = "within::<_, 0, 1000>")]
-    spectators: u32,
-    #[serde(rename = "spectator_delay_s", deserialize_with = "seconds_or_zero")]
-    spectator_delay: Duration,
+    #[serde(rename = "pause_budget_s", deserialize_with = "seconds_to_a_day")]
+    pub pause_budget: Duration,
     #[serde(rename = "report_timeout_s", deserialize_with = "seconds")]
     pub report_timeout: Duration,
     #[serde(rename = "confirm_timeout_s", deserialize_with = "seconds")]
@@ -110,19 +122,16 @@ impl RoomSettings {
         }
     }
 
+    /// How many seats can be in use at once.
     pub fn most_seats(&self) -> usize {
-        if let RoomKind::Arena(_) = self.kind { ARENA_SEATS } else { SEATS }
+        let of_kind = if let RoomKind::Arena(_) = self.kind { ARENA_SEATS } else { SEATS };
+        self.max_seats.map_or(of_kind, |most| most.0 as usize)
     }
 
-    pub fn most_spectators(&self) -> u32 {
-        if let RoomKind::Lockstep(lockstep) = &self.kind { lockstep.spectators } else { 0 }
-    }
-
-    pub fn spectator_delay(&self) -> Duration {
-        match &self.kind {
-            RoomKind::Lockstep(lockstep) => lockstep.spectator_delay,
-            RoomKind::Arena(_) => Duration::ZERO,
-        }
+    /// For how long a room is played at most, even if its type has no time limit.
+    pub fn time_limit(&self) -> Duration {
+        let longest = || Duration::from_secs(MOST_TICKS / u64::from(self.frame_hz));
+        if self.time_limit.is_zero() { longest() } else { self.time_limit }
     }
 
     /// What a room with so many seats usually costs.
@@ -137,6 +146,9 @@ impl RoomSettings {
             RoomKind::Lockstep(own) if own.input_kinds.as_ref().is_some_and(BTreeSet::is_empty) => {
                 let problem = "an empty list allows no input; leave the key out to allow all";
                 return Some(("input_kinds", problem));
+            }
+            RoomKind::Lockstep(_) if self.most_seats() > SEATS => {
+                return Some(("max_seats", "a lockstep room has at most 64 seats"));
             }
             RoomKind::Lockstep(_) => "expected at least `away_after_ms`",
             RoomKind::Arena(_) => "expected at least `dropped_after_ms`",
@@ -169,6 +181,11 @@ impl Default for RoomSettings {
             offline_after: Duration::from_secs(60),
             progress_timeout: Duration::from_secs(60),
             time_limit: Duration::from_secs(30 * 60),
+            max_seats: None,
+            start_with_first: false,
+            empty_timeout: Duration::ZERO,
+            spectators: 100,
+            spectator_delay: Duration::from_secs(10),
             settle_timeout: Duration::from_secs(10),
             history_kib: 1024,
         }
@@ -184,8 +201,7 @@ impl Default for LockstepSettings {
             monster_groups: 5,
             check_every: 30,
             input_kinds: None,
-            spectators: 100,
-            spectator_delay: Duration::from_secs(10),
+            pause_budget: Duration::from_secs(120),
             report_timeout: Duration::from_secs(10),
             confirm_timeout: Duration::from_secs(30),
             seat_bytes_per_frame: 600,

@@ -19,16 +19,28 @@ pub enum EventKind {
     RoomLateResult,
     #[serde(rename = "message.undelivered")]
     MessageUndelivered,
+    #[serde(rename = "room.started")]
+    RoomStarted,
+    #[serde(rename = "seat.joined")]
+    SeatJoined,
+    #[serde(rename = "seat.left")]
+    SeatLeft,
+    #[serde(rename = "seat.offline")]
+    SeatOffline,
 }
 
 impl EventKind {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 10] = [
         Self::RoomEnded,
         Self::PlayerLogin,
         Self::PlayerLogout,
         Self::PlayerEntered,
         Self::RoomLateResult,
         Self::MessageUndelivered,
+        Self::RoomStarted,
+        Self::SeatJoined,
+        Self::SeatLeft,
+        Self::SeatOffline,
     ];
 
     /// Whether the event tells how a room ended. Such an event is always stored.

@@ -49,6 +49,11 @@ pub fn seconds_or_zero<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Dur
     Ok(Duration::from_secs(within::<D, 0, 600>(deserializer)?.into()))
 }
 
+/// Reads whole seconds, from zero to a day.
+pub fn seconds_to_a_day<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    Ok(Duration::from_secs(within::<D, 0, 86_400>(deserializer)?.into()))
+}
+
 pub fn millis<'de, D: Deserializer<'de>, const MIN: u32, const MAX: u32>(
     deserializer: D,
 ) -> Result<Duration, D::Error> {

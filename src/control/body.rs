@@ -9,7 +9,7 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tickshard_proto::{PlayerId, ZoneId};
+use tickshard_proto::{PlayerId, SeatId, ZoneId};
 use utoipa::IntoParams;
 
 use super::problem::Problem;
@@ -62,13 +62,13 @@ async fn read_bytes(request: Request) -> Result<Bytes, Problem> {
 }
 
 /// Turns 2.0 into 2, since JSON has them as one number and a backend in Lua writes the first. An
-/// attribute keeps the type that it is written as.
+/// attribute, and a game's own data, keep the types that they are written with.
 fn make_whole(json: &mut Value) {
     match json {
         Value::Array(items) => items.iter_mut().for_each(make_whole),
         Value::Object(fields) => fields
             .iter_mut()
-            .filter(|(key, _)| *key != "attrs")
+            .filter(|(key, _)| *key != "attrs" && *key != "data")
             .for_each(|(_, value)| make_whole(value)),
         _ => json
             .as_f64()
@@ -141,6 +141,30 @@ impl<S: Send + Sync> FromRequestParts<S> for PlayerPath {
         Ok(Self {
             zone: zone.ok_or_else(|| Problem::invalid("zone", "expected a zone's number"))?,
             id: id(&player)?,
+        })
+    }
+}
+
+/// The `{id}` and `{seat}` of a path.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct SeatPath {
+    #[param(value_type = Id)]
+    pub id: u64,
+    #[param(value_type = u16, maximum = 65535)]
+    pub seat: SeatId,
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for SeatPath {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let path = Path::<(String, String)>::from_request_parts(parts, state).await;
+        let (room, seat) = path.map(|Path(pair)| pair).unwrap_or_default();
+        let seat = Id::read(&seat).and_then(|seat| seat.0.try_into().ok()).map(SeatId);
+        Ok(Self {
+            id: id(&room)?,
+            seat: seat.ok_or_else(|| Problem::invalid("seat", "expected a seat's number"))?,
         })
     }
 }

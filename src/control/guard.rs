@@ -16,7 +16,8 @@ use super::console;
 use super::problem::Problem;
 use crate::Config;
 
-pub const BODY_BYTES: usize = 1024 * 1024;
+/// This holds a new room with the most data for itself and for each of the most seats.
+pub const BODY_BYTES: usize = 3 * 1024 * 1024;
 
 /// The hashes of the tokens. The time that comparing hashes takes tells nothing of the right token.
 #[derive(Clone)]
@@ -92,7 +93,7 @@ pub async fn guard(
     }
     // A body that gives no length is cut off at the same limit while it is read.
     if request.body().size_hint().lower() > BODY_BYTES as u64 {
-        return Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "expected at most 1 MiB")
+        return Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "expected at most 3 MiB")
             .at("body")
             .into_response();
     }

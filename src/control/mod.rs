@@ -23,6 +23,7 @@ mod rooms;
 mod routes;
 mod rules_rooms;
 mod scenes;
+mod seats;
 mod server;
 mod teams;
 mod values;

@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 
 use super::call::CallError;
 use crate::base::stats::label;
+use crate::room::Denied;
 use crate::world::command::{CommandError, Field, RoomError};
 
 pub const CONTENT_TYPE: &str = "application/problem+json";
@@ -105,8 +106,10 @@ impl From<CommandError> for Problem {
             CommandError::CannotRedirect => Self::new(StatusCode::CONFLICT, detail).at("redirect"),
             CommandError::Room(error) => match error {
                 RoomError::UnknownType(_) => Self::invalid("type", detail),
-                RoomError::Seats(_) => Self::invalid("seats", detail),
-                RoomError::NotOpen | RoomError::TooManySpectators(_) | RoomError::NoSpectators => {
+                RoomError::Seats(..) => Self::invalid("seats", detail),
+                RoomError::Denied(denied) => denied.into(),
+                RoomError::FollowedSeat => Self::invalid("seat", detail),
+                RoomError::TooManySpectators(_) | RoomError::NoSpectators => {
                     Self::new(StatusCode::CONFLICT, detail).at("id")
                 }
                 RoomError::Overloaded | RoomError::Busy => Self::unavailable("overloaded", detail),
@@ -115,6 +118,25 @@ impl From<CommandError> for Problem {
                 RoomError::InDoubt(_) => Self::unavailable("timed_out", detail),
             },
         }
+    }
+}
+
+impl From<Denied> for Problem {
+    fn from(denied: Denied) -> Self {
+        let (reason, field) = match denied {
+            Denied::Overloaded => return Self::unavailable("overloaded", denied),
+            Denied::NoSuchSeat(_) => return Self::new(StatusCode::NOT_FOUND, denied).at("seat"),
+            Denied::Ended => ("ended", "id"),
+            Denied::Full(_) | Denied::TooManyNewcomers(_) => ("full", "id"),
+            Denied::Locked => ("locked", "id"),
+            Denied::Refused(_) => ("refused", "player"),
+            Denied::AlreadySeated(_) => ("already_seated", "player"),
+            Denied::OtherSide(_) => ("other_side", "side"),
+            Denied::OldClient(_) => ("old_client", "id"),
+            Denied::NotPausable => ("not_pausable", "id"),
+            Denied::NoPauseLeft => ("no_pause_left", "id"),
+        };
+        Self { reason: Some(reason.into()), ..Self::new(StatusCode::CONFLICT, denied).at(field) }
     }
 }
 

@@ -1,19 +1,22 @@
 //! `/v1/rooms`. A room in an answer is always read from the store.
 
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
-use tickshard_proto::limits::ARENA_SEATS;
-use tickshard_proto::{PlayerId, RoomId, ZoneId};
+use serde_json::Value;
+use tickshard_proto::limits::{ARENA_SEATS, ROOM_DATA_BYTES, SEAT_DATA_BYTES};
+use tickshard_proto::{PlayerId, RoomId, SeatId, ZoneId};
 use utoipa::{IntoParams, ToSchema};
 
 use super::api::Api;
 use super::body::{Body, PathId, Query};
 use super::problem::Problem;
-use super::values::{Id, Limit, ShortText, turn_page};
-use crate::room::Occupant;
+use super::values::{Id, Limit, ShortText, game_data, turn_page};
+use crate::room::{Occupant, PauseState};
 use crate::store::records::{Room, RoomSummary};
 use crate::store::rooms::{self, RoomFilter, StateFilter};
 use crate::world::command::{Command, RoomRequest};
@@ -28,7 +31,12 @@ pub struct NewRoom {
     r#type: String,
     /// Only clients of this game version may join.
     version: Option<ShortText>,
-    #[schema(min_items = 1, max_items = 128)]
+    /// Any JSON of up to 64 KiB, for an arena's rules or for every client of a lockstep room.
+    #[serde(default)]
+    data: Value,
+    /// Only a type that starts with its first player can open with none.
+    #[serde(default)]
+    #[schema(max_items = 128)]
     seats: Vec<NewSeat>,
 }
 
@@ -40,6 +48,9 @@ struct NewSeat {
     player: Id,
     #[schema(default = 0)]
     side: Option<u32>,
+    /// Any JSON of up to 16 KiB, which goes where the room's does.
+    #[serde(default)]
+    data: Value,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -77,8 +88,10 @@ pub struct RoomPage {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Spectator {
-    token: String,
+pub struct Pause {
+    paused: bool,
+    /// What is left of the room's budget for pauses.
+    left_ms: u64,
 }
 
 /// Create a room
@@ -92,11 +105,15 @@ pub async fn create_room(
     let request = read_request(body)?;
     let id = api.create_room(request.clone()).await?;
     // The room exists, so a failure to read it must not pass for a refusal.
-    let room = fetch(&api, id.0).await.map_err(|_| {
+    let read = api.local.read(move |store| {
+        let with_match = |room| Ok((rooms::was_asked_by(store, &room, &request)?, room));
+        rooms::get(store, id)?.map(with_match).transpose()
+    });
+    let (is_as_asked, room) = read.await.ok().flatten().ok_or_else(|| {
         let detail = format!("room {id} was created, but the store cannot be read now");
         Problem::unavailable("timed_out", detail)
     })?;
-    if !is_as_asked(&room, &request) {
+    if !is_as_asked {
         let detail =
             format!("room {} was created with this key and a different request", room.summary.id);
         return Err(Problem::new(StatusCode::CONFLICT, detail).at("key"));
@@ -132,6 +149,8 @@ pub async fn read_room(State(api): State<Api>, PathId(id): PathId) -> Result<Jso
 }
 
 /// Cancel a room that has no verdict
+///
+/// The rules of a running arena are asked for a result first, so it may end as finished.
 #[utoipa::path(
     delete,
     path = "/v1/rooms/{id}",
@@ -149,20 +168,32 @@ pub async fn cancel_room(
     fetch(&api, id).await.map(Json)
 }
 
-/// Let one more spectator in
-#[utoipa::path(
-    post,
-    path = "/v1/rooms/{id}/spectators",
-    params(PathId),
-    responses((status = 201, description = "Its token.", body = Spectator)),
-)]
-pub async fn add_spectator(
+/// Pause a lockstep room
+///
+/// The pause lasts until the room is resumed, or its type's budget for pauses is used up.
+#[utoipa::path(post, path = "/v1/rooms/{id}/pause", params(PathId), responses((status = 200, description = "The room is paused.", body = Pause)))]
+pub async fn pause_room(
     State(api): State<Api>,
     PathId(id): PathId,
-) -> Result<impl IntoResponse, Problem> {
-    fetch(&api, id).await?;
-    let token = api.send(Command::AddSpectator(RoomId(id))).await?;
-    Ok((StatusCode::CREATED, Json(Spectator { token })))
+) -> Result<Json<Pause>, Problem> {
+    set_paused(&api, id, true).await
+}
+
+/// Resume a lockstep room
+///
+/// This also ends a pause that the players voted for.
+#[utoipa::path(delete, path = "/v1/rooms/{id}/pause", params(PathId), responses((status = 200, description = "The room is not paused.", body = Pause)))]
+pub async fn resume_room(
+    State(api): State<Api>,
+    PathId(id): PathId,
+) -> Result<Json<Pause>, Problem> {
+    set_paused(&api, id, false).await
+}
+
+async fn set_paused(api: &Api, id: u64, is_paused: bool) -> Result<Json<Pause>, Problem> {
+    fetch(api, id).await?;
+    let state: PauseState = api.send(Command::PauseRoom(RoomId(id), is_paused)).await?;
+    Ok(Json(Pause { paused: state.is_paused, left_ms: state.left.as_millis() as u64 }))
 }
 
 pub async fn fetch(api: &Api, id: u64) -> Result<Room, Problem> {
@@ -172,17 +203,11 @@ pub async fn fetch(api: &Api, id: u64) -> Result<Room, Problem> {
         .ok_or_else(|| Problem::missing("room", id))
 }
 
-fn is_as_asked(Room { summary, seats, .. }: &Room, request: &RoomRequest) -> bool {
-    let asked = request.seats.iter().map(|seat| (seat.zone.0, seat.player.to_string(), seat.side));
-    (&summary.r#type, &summary.version) == (&request.room_type, &request.version)
-        && asked.eq(seats.iter().map(|seat| (seat.zone, seat.player.clone(), seat.side)))
-}
-
 fn read_request(room: NewRoom) -> Result<RoomRequest, Problem> {
     if room.seats.len() > ARENA_SEATS {
         return Err(Problem::invalid("seats", format!("no room has over {ARENA_SEATS} seats")));
     }
-    let mut seats: Vec<Occupant> = Vec::new();
+    let (mut seats, mut seat_data) = (Vec::<Occupant>::new(), BTreeMap::new());
     for (index, seat) in room.seats.into_iter().enumerate() {
         let (zone, player) = (ZoneId(seat.zone.unwrap_or(1)), PlayerId(seat.player.0));
         if seats.iter().any(|other| (other.zone, other.player) == (zone, player)) {
@@ -192,7 +217,10 @@ fn read_request(room: NewRoom) -> Result<RoomRequest, Problem> {
             ));
         }
         seats.push(Occupant { zone, player, side: seat.side.unwrap_or(0) });
+        let data = game_data(&format!("seats[{index}].data"), &seat.data, SEAT_DATA_BYTES)?;
+        seat_data.extend((!data.is_empty()).then_some((SeatId(index as u16), data)));
     }
     let [key, version] = [room.key, room.version].map(|text| text.map(|text| text.0));
-    Ok(RoomRequest { key, room_type: room.r#type, version, seats })
+    let data = game_data("data", &room.data, ROOM_DATA_BYTES)?;
+    Ok(RoomRequest { key, room_type: room.r#type, version, seats, data, seat_data })
 }

@@ -12,14 +12,17 @@ use super::api::Api;
 use super::guard::{self, BODY_BYTES, Tokens};
 use super::openapi::{Head, complete};
 use super::problem::Problem;
-use super::{console, events, metrics, players, replays, rooms, scenes, server, teams};
+use super::{console, events, metrics, players, replays, rooms, scenes, seats, server, teams};
 
 pub fn all(api: Api) -> Router {
     let (guarded, mut document) = OpenApiRouter::with_openapi(Head::openapi())
         .routes(routes!(rooms::create_room, rooms::list_rooms))
         .routes(routes!(rooms::read_room, rooms::cancel_room))
         .routes(routes!(replays::read_replay))
-        .routes(routes!(rooms::add_spectator))
+        .routes(routes!(rooms::pause_room, rooms::resume_room))
+        .routes(routes!(seats::add_seat))
+        .routes(routes!(seats::free_seat))
+        .routes(routes!(seats::add_spectator))
         .routes(routes!(players::read_player))
         .routes(routes!(players::transfer_player))
         .routes(routes!(players::message_player))

@@ -11,7 +11,6 @@ use tokio::time::Instant;
 
 use super::api::Api;
 use super::call::CallError;
-use crate::store::rooms::BACKEND_KEY_BYTES;
 use crate::world::command::RoomRequest;
 use crate::world::{ClusterEvent, RoomToPlace};
 
@@ -31,7 +30,7 @@ pub async fn place_all(api: Api, mut rooms: UnboundedReceiver<RoomToPlace>) {
 
 async fn place(api: &Api, request: RoomRequest) -> Result<(), Refusal> {
     // The key makes a repeat safe. It is longer than any key of a backend's, so the two never meet.
-    let key = format!("{:032x}{}", fastrand::u128(..), "_".repeat(BACKEND_KEY_BYTES));
+    let key = format!("{:032x}{}", fastrand::u128(..), "_".repeat(RoomRequest::BACKEND_KEY_BYTES));
     let request = RoomRequest { key: Some(key), ..request };
     match api.create_room(request.clone()).await {
         Ok(_) => return Ok(()),

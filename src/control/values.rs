@@ -5,14 +5,15 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error};
 use serde_json::Value;
 use tickshard_proto::limits::MESSAGE_BYTES;
+use tickshard_rules::engine::write_data;
 use utoipa::ToSchema;
 
 use super::problem::Problem;
 use crate::config::Within;
-use crate::store::rooms::BACKEND_KEY_BYTES;
+use crate::world::command::RoomRequest;
 
 /// The limit is that of a room's key, which is one of these texts.
-const TEXT_BYTES: usize = BACKEND_KEY_BYTES;
+const TEXT_BYTES: usize = RoomRequest::BACKEND_KEY_BYTES;
 const PAGE: usize = 100;
 
 /// A 64-bit number as a decimal string.
@@ -44,6 +45,11 @@ impl<'de> Deserialize<'de> for ShortText {
             .filter(|text| (1..=TEXT_BYTES).contains(&text.len()));
         text.map(Self).ok_or_else(|| D::Error::custom(format!("expected 1 to {TEXT_BYTES} bytes")))
     }
+}
+
+/// Writes a game's own JSON as a room takes it, or puts the error down to `field`.
+pub fn game_data(field: &str, data: &Value, limit: usize) -> Result<String, Problem> {
+    write_data(data, limit).map_err(|error| Problem::invalid(field, error))
 }
 
 /// The most items in a page.

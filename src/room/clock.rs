@@ -1,7 +1,7 @@
 //! When a room's ticks are due, and how old the room is.
 //!
-//! A room's age counts its own ticks. Every time-out is measured in that age, so a stall of the
-//! server counts against nobody.
+//! A room's age counts its own ticks, apart from those of a pause. Every time-out is measured in
+//! that age, so neither a pause nor a stall of the server counts against anybody.
 
 use std::time::Duration;
 
@@ -27,13 +27,14 @@ pub struct RoomClock {
     /// A room has no ticks, and costs nothing, until it is started.
     cadence: Option<Cadence>,
     ticks: u32,
-    /// The time that `ticks` cover. It is kept because every packet asks for it.
+    paused_ticks: u32,
+    /// The time that the other ticks cover. It is kept because every packet asks for it.
     age: Duration,
 }
 
 impl RoomClock {
     pub fn new(hz: u32) -> Self {
-        Self { hz, cadence: None, ticks: 0, age: Duration::ZERO }
+        Self { hz, cadence: None, ticks: 0, paused_ticks: 0, age: Duration::ZERO }
     }
 
     pub fn start(&mut self, first_tick: Time) {
@@ -64,9 +65,10 @@ impl RoomClock {
         Tick { now, due, age: self.age }
     }
 
-    pub fn end_tick(&mut self) {
+    pub fn end_tick(&mut self, was_paused: bool) {
         self.ticks += 1;
-        self.age = Duration::from_secs(self.ticks.into()) / self.hz;
+        self.paused_ticks += u32::from(was_paused);
+        self.age = Duration::from_secs((self.ticks - self.paused_ticks).into()) / self.hz;
     }
 }
 
@@ -81,7 +83,7 @@ mod tests {
         clock.start(at(0));
         for (now, next_due) in [(500, 100), (60_000, 60_000)] {
             clock.begin_tick(at(now));
-            clock.end_tick();
+            clock.end_tick(false);
             assert_eq!(clock.due(), Some(at(next_due)));
         }
         assert_eq!(clock.age(), Duration::from_millis(200));

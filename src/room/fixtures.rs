@@ -9,6 +9,7 @@ use tickshard_proto::{RoomId, SeatAddress, SeatId, Secret, Time};
 
 use super::io::RoomIo;
 use super::log::RoomLog;
+use super::orders::{Occupant, RoomPlan, SeatPlan};
 use super::roster::{Roster, RosterChange};
 use super::seat::Seat;
 use crate::base::entropy::Entropy;
@@ -21,6 +22,20 @@ pub const SECRET: Secret = Secret([7; 32]);
 
 pub fn io() -> RoomIo {
     RoomIo::new(Entropy::new([0; 32]), Arc::new(Duration::default))
+}
+
+/// Plans a lockstep room with one seat, which has [`SECRET`].
+pub fn plan(id: RoomId) -> RoomPlan {
+    let seats =
+        vec![SeatPlan { occupant: Occupant::default(), data: String::new(), secret: SECRET }];
+    RoomPlan {
+        id,
+        settings: Arc::default(),
+        game_version: None,
+        key: None,
+        data: String::new(),
+        seats,
+    }
 }
 
 pub fn roster_record(sides: &[u32]) -> wire::Roster {
@@ -37,7 +52,7 @@ pub fn roster(sides: &[u32]) -> Roster {
 
 /// Returns the log of a lockstep room in which no seat is ready.
 pub fn log(sides: &[u32]) -> RoomLog {
-    RoomLog::new(roster_record(sides), &RoomSettings::default())
+    RoomLog::new(roster_record(sides), Vec::new(), &RoomSettings::default())
 }
 
 pub fn loadout(seat: u32) -> RosterChange {
@@ -54,7 +69,7 @@ pub fn acceptor() -> LinkAcceptor {
 }
 
 pub fn seat() -> Seat {
-    Seat::new(acceptor())
+    Seat::new(acceptor(), "")
 }
 
 /// Gives `deliver` a stream's proof that it has [`SECRET`].

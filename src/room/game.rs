@@ -7,14 +7,16 @@ use std::time::Duration;
 
 use tickshard_proto::limits::PAYLOAD_BYTES;
 use tickshard_proto::wire::seat_record::Body;
-use tickshard_proto::wire::{End, Presence, SeatStatus, Verdict, room_record};
+use tickshard_proto::wire::{self, End, Presence, SeatStatus, Verdict, room_record};
 use tickshard_proto::{SeatId, Time};
 
 use super::io::RoomIo;
 use super::log::RoomLog;
-use super::result::{RoomResult, SeatInspection};
+use super::requests::{Denied, PauseState};
+use super::result::{RoomResult, SeatInspection, SeatResult};
 use super::roster::{RosterChange, RosterEntry};
 use super::seat::Seat;
+use crate::net::link::{LinkEvent, ServerLink};
 
 /// The most records that are taken from one seat in a tick, or that wait in its queue. Further
 /// ones wait in the link's buffer, and beyond that at the client.
@@ -24,7 +26,7 @@ pub const RECORDS_PER_SEAT: usize = 256;
 pub struct GameContext<'a> {
     pub age: Duration,
     /// These are in the order of the roster.
-    pub seats: &'a mut [Seat],
+    pub seats: &'a mut Vec<Seat>,
     pub log: &'a mut RoomLog,
     pub io: &'a mut RoomIo,
 }
@@ -37,6 +39,16 @@ pub struct RecordOrigin<'a> {
     pub end_offset: u64,
     pub tick_due: Time,
     pub is_running: bool,
+}
+
+/// One spectator's link in one tick.
+pub struct SpectatorTurn<'a> {
+    pub index: usize,
+    pub link: &'a mut ServerLink,
+    /// This is empty unless the lobby is due.
+    pub lobby: &'a [u8],
+    /// How the room has ended, if it has. The spectator is told that after all the rest.
+    pub end: Option<&'a End>,
 }
 
 /// The groups of methods are in the order in which a room calls them.
@@ -68,6 +80,17 @@ pub trait Game: Send {
         status: &SeatStatus,
     ) -> (u32, u64);
 
+    // These are called for the backend.
+
+    /// Says whether a newcomer may have the seat that the room has found for it.
+    fn admit_newcomer(&mut self, _: &wire::Seating) -> Result<(), Denied> {
+        Ok(())
+    }
+
+    fn set_paused(&mut self, _is_paused: bool) -> Result<PauseState, Denied> {
+        Err(Denied::NotPausable)
+    }
+
     // These are called in a tick.
 
     /// How many of the seat's records wait for a later frame.
@@ -83,6 +106,11 @@ pub trait Game: Send {
 
     fn handle_roster_change(&mut self, change: &RosterChange, age: Duration);
 
+    /// Returns true if the running room is paused for this tick, and so has no frame.
+    fn spend_pause(&mut self, _: GameContext<'_>) -> bool {
+        false
+    }
+
     /// Plays one frame into the log. Returns the verdict if that frame was the last, and an error
     /// if the game cannot go on.
     fn run(&mut self, room: GameContext<'_>) -> Result<Option<Verdict>, End>;
@@ -91,7 +119,25 @@ pub trait Game: Send {
     /// on the ticks on which it is not due.
     fn send(&mut self, now: Time, lobby: Option<&[u8]>, room: GameContext<'_>);
 
+    // These are called for spectators.
+
+    /// A token was given out for the next spectator, who is to follow `_seat`.
+    fn add_spectator(&mut self, _seat: Option<SeatId>, _: &RoomLog) {}
+
+    /// Fails if a new link could not be shown the room.
+    fn admit_spectator(&self, _: &RoomLog) -> Result<(), End> {
+        Ok(())
+    }
+
+    fn handle_spectator_event(&mut self, _index: usize, _: LinkEvent, _: &RoomLog) {}
+
+    /// Sends a spectator the game as it was some seconds ago.
+    fn show(&mut self, now: Time, turn: SpectatorTurn<'_>, log: &mut RoomLog, io: &mut RoomIo);
+
     // These are called as the room ends.
+
+    /// Gives a running game one chance to reach a verdict before the room is aborted for `end`.
+    fn last_word(&mut self, end: &End, room: GameContext<'_>) -> Result<Option<Verdict>, End>;
 
     /// Whether the seat has a report of the end that counts.
     fn has_voted(&self, _: SeatId) -> bool {
@@ -100,6 +146,9 @@ pub trait Game: Send {
 
     /// Adds to the room's result what only the game knows. No frame is played after this.
     fn complete_result(&mut self, result: &mut RoomResult, room: GameContext<'_>);
+
+    /// Adds what only the game knows to the result of a seat's present player.
+    fn complete_seat_result(&self, _: SeatId, _: &mut SeatResult) {}
 
     /// Queues the verdict for the seats, now that the result is stored.
     fn announce_verdict(&mut self, verdict: Verdict, room: GameContext<'_>);
@@ -112,10 +161,21 @@ pub trait Game: Send {
         None
     }
 
-    // This is called for the console and the metrics.
+    // These are called for the console and the metrics.
+
+    /// A game that cannot be paused has none.
+    fn pause_state(&self) -> Option<PauseState> {
+        None
+    }
 
     /// Adds what only the game knows of a seat, and returns the newest frame that it can have.
     fn inspect(&self, seat: SeatId, inspection: &mut SeatInspection) -> u32;
+}
+
+/// Every change of the roster passes here, so that the game and the log cannot disagree.
+pub fn change_roster(change: RosterChange, age: Duration, game: &mut dyn Game, log: &mut RoomLog) {
+    game.handle_roster_change(&change, age);
+    log.change_roster(change);
 }
 
 /// Refuses a loadout or a report that is too large.

@@ -4,10 +4,13 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use tickshard_proto::{RoomId, SeatId};
+use tickshard_proto::wire::Presence;
+use tickshard_proto::{RoomId, SeatId, Secret};
 use tickshard_rules::engine::Stopwatch;
 
-use super::result::RoomResult;
+use super::orders::Occupant;
+use super::requests::{Denied, Granted, RequestId};
+use super::result::{RoomResult, SeatResult};
 use crate::base::entropy::Entropy;
 use crate::net::link::Endpoint;
 
@@ -22,10 +25,30 @@ pub enum RoomEvent {
     ReplayLost(String),
     RulesPanicked(String),
     RulesOverran(String),
-    Left(SeatId),
+    RulesBadField(String),
+    Seat(SeatId, SeatChange),
+    /// Each seat's presence, as the backend is to see it.
+    Presence(Vec<Presence>),
+    /// This comes after the events about what the request has changed.
+    Answer(RequestId, Result<Granted, Denied>),
     /// No client learns the result until the room is told whether it was stored.
     Result(Box<RoomResult>),
     Ended,
+}
+
+#[derive(Debug)]
+pub enum SeatChange {
+    /// A newcomer has the seat. If another player had it, `former` is that player's result.
+    Given {
+        occupant: Occupant,
+        secret: Secret,
+        former: Option<Box<SeatResult>>,
+    },
+    /// The seat's player has come, for the first time or after it was offline.
+    Joined,
+    Offline,
+    /// The player has no more right to the seat, whether it left or was made to.
+    Left,
 }
 
 /// What a shard asks of the replays. Requests are served in order, so a read sees every append

@@ -80,6 +80,10 @@ impl Lifecycle {
         matches!(self, Self::Unjoined | Self::Loading { .. } | Self::Running { .. })
     }
 
+    pub fn is_running(&self) -> bool {
+        matches!(self, Self::Running { .. })
+    }
+
     /// Whether the log is saved as it grows. A room that nobody has joined must hold no file open.
     pub fn is_recording(&self) -> bool {
         let is_unjoined =

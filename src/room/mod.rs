@@ -13,9 +13,11 @@ mod lifecycle;
 mod lockstep;
 mod log;
 mod orders;
+mod requests;
 mod result;
 mod roster;
 mod seat;
+mod seating;
 mod seats;
 mod spectators;
 #[cfg(test)]
@@ -25,19 +27,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tickshard_proto::wire::{End, EndReason, Verdict};
-use tickshard_proto::{SeatAddress, SeatId, Time};
+use tickshard_proto::{SeatId, Time};
 use tickshard_rules::Rules;
 
 pub use arena::Rerun;
 pub use clock::STALL;
-pub use io::{FromReplays, RoomEvent, RoomIo, ToReplays};
+pub use io::{FromReplays, RoomEvent, RoomIo, SeatChange, ToReplays};
 pub use lifecycle::Stage;
-pub use orders::{Occupant, RoomOrder, RoomPlan};
+pub use orders::{Occupant, RoomOrder, RoomPlan, SeatPlan};
+pub use requests::{Denied, Granted, Newcomer, PauseState, Request, RequestId};
 pub use result::{Camp, Desync, Exit, RoomInspection, RoomResult, SeatResult};
 
 use crate::base::stats::{Dropped, Histograms, Load};
 use crate::config::{RoomKind, RoomSettings};
-use crate::net::link::{Incoming, LinkAcceptor, LinkEvent};
+use crate::net::link::{ClientVersion, Incoming, LinkEvent};
 use arena::ArenaGame;
 use clock::{RoomClock, Tick};
 use game::{Game, GameContext};
@@ -45,6 +48,7 @@ use lifecycle::{Ending, Lifecycle, finished};
 use lockstep::LockstepGame;
 use log::RoomLog;
 use seat::Seat;
+use seating::Seating;
 use seats::RoomSeats;
 use spectators::Spectators;
 
@@ -58,6 +62,7 @@ pub struct Room {
     lifecycle: Lifecycle,
     clock: RoomClock,
     seats: RoomSeats,
+    seating: Seating,
     spectators: Spectators,
     log: RoomLog,
     /// The game is freed when the room closes, since a closed room is kept for minutes.
@@ -68,23 +73,26 @@ impl Room {
     /// Opens a room on `shard`. It has no ticks until it is [woken](Self::wake).
     pub fn open(plan: RoomPlan, shard: u8, rules: &Rules, io: &mut RoomIo) -> Self {
         let mut record = plan.roster_record();
-        let RoomPlan { id: room, settings, seats, .. } = plan;
+        let (settings, seat_data) = (plan.settings.clone(), Vec::from_iter(plan.seat_data()));
         let game: Box<dyn Game> = match &settings.kind {
             RoomKind::Lockstep(own) => Box::new(LockstepGame::new(&record, &settings, own)),
-            RoomKind::Arena(own) => {
-                Box::new(ArenaGame::new(&mut record, &settings, own, rules, io))
-            }
+            RoomKind::Arena(own) => Box::new(ArenaGame::new(&mut record, &plan, own, rules, io)),
         };
-        let acceptors = (0..).map(SeatId).zip(seats);
-        let acceptors = acceptors.map(|(seat, (_, secret))| {
-            LinkAcceptor::new(SeatAddress { shard, room, seat }, secret)
-        });
+        let seating = Seating::new(shard, plan.id, settings.clone());
+        let seats = (0..).map(SeatId).zip(&plan.seats);
+        let seats =
+            seats.map(|(id, seat)| seating.make_seat(id, seat.secret, &seat.data)).collect();
+        let mut log = RoomLog::new(record, seat_data, &settings);
+        if settings.start_with_first {
+            log.note_new_feature("newcomers");
+        }
         Self {
             lifecycle: Lifecycle::Unjoined,
             clock: RoomClock::new(settings.frame_hz),
-            seats: RoomSeats::new(settings.clone(), acceptors),
-            spectators: Spectators::new(shard, room, &settings),
-            log: RoomLog::new(record, &settings),
+            seats: RoomSeats::new(settings.clone(), seats),
+            seating,
+            spectators: Spectators::new(shard, plan.id, &settings),
+            log,
             game: Some(game),
             settings,
         }
@@ -99,20 +107,27 @@ impl Room {
         io: &mut RoomIo,
     ) -> Result<(), Dropped> {
         let Self { lifecycle, log, game, .. } = self;
-        let admit = |game_version: &str| {
+        let admit = |client: ClientVersion<'_>| {
             lifecycle.admit(id.spectator_index().is_some())?;
-            log.roster().check_game_version(game_version)
+            log.roster().check_client(client)
         };
         if let Some(index) = id.spectator_index() {
             let acceptor = self.spectators.acceptor_mut(index).ok_or(Dropped::UnknownSeat)?;
-            let admit = |version: &str| admit(version).and(log.check_readable(0)).map(|()| 0);
-            return acceptor.handle_incoming(now, incoming, admit, io.endpoint_mut()).map(drop);
+            let admit = |client: ClientVersion<'_>| {
+                admit(client)?;
+                game.as_ref().map_or(Ok(()), |game| game.admit_spectator(log)).map(|()| 0)
+            };
+            let event = acceptor.handle_incoming(now, incoming, admit, io.endpoint_mut())?;
+            if let Some((game, event)) = game.as_mut().zip(event) {
+                game.handle_spectator_event(index, event, log);
+            }
+            return Ok(());
         }
 
         let seat = self.seats.all_mut().get_mut(id.index()).ok_or(Dropped::UnknownSeat)?;
         let refusal = seat.refusal(now, log.roster()[id].presence, self.settings.rejoin);
-        let admit = |game_version: &str| {
-            admit(game_version)?;
+        let admit = |client: ClientVersion<'_>| {
+            admit(client)?;
             let earlier_inputs = game.as_ref().map_or(Ok(0), |game| game.admit(id, log))?;
             refusal.map_or(Ok(earlier_inputs), Err)
         };
@@ -139,12 +154,21 @@ impl Room {
         let Some(game) = self.game.as_deref_mut() else { return };
         let tick = self.clock.begin_tick(now);
         self.seats.take_records(tick, &self.lifecycle, game, &mut self.log, io);
-        self.step(tick, io);
-        self.send(now, io);
+        for (id, request) in self.seating.take_due(false) {
+            self.answer(now, id, *request, io);
+        }
+        let is_paused = self.spend_pause(io);
+        if !is_paused {
+            self.step(tick, io);
+        }
+        if self.clock.is_turn_of(1) {
+            self.report_presence(io);
+        }
+        self.send(now, is_paused, io);
         if self.lifecycle.is_recording() {
             self.log.save(false, io);
         }
-        self.clock.end_tick();
+        self.clock.end_tick(is_paused);
     }
 
     pub fn handle_order(&mut self, now: Time, order: RoomOrder, io: &mut RoomIo) {
@@ -164,10 +188,21 @@ impl Room {
                 self.close(now, Some(&end), io);
             }
             RoomOrder::TellResult { stored } => self.tell_result(now, stored, io),
-            RoomOrder::CloseSeat { seat, until } => {
-                self.seats.all_mut()[seat.index()].kick(now, until, io.endpoint_mut());
+            RoomOrder::CloseSeat { seat, player, until } => {
+                if self.log.roster()[seat].is_of(player) {
+                    self.seats.all_mut()[seat.index()].kick(now, until, io.endpoint_mut());
+                }
             }
-            RoomOrder::AddSpectator(secret) => self.spectators.add(secret),
+            RoomOrder::AddSpectator(secret, seat) => {
+                self.spectators.add(secret);
+                self.game.iter_mut().for_each(|game| game.add_spectator(seat, &self.log));
+            }
+            RoomOrder::Request(id, request) if self.lifecycle.is_running() => {
+                if let Err(denied) = self.seating.defer(id, request) {
+                    io.emit(RoomEvent::Answer(id, Err(denied)));
+                }
+            }
+            RoomOrder::Request(id, request) => self.answer(now, id, *request, io),
         }
     }
 
@@ -241,7 +276,12 @@ impl Room {
         let entries = self.log.roster().entries().iter();
         let mut seats = Vec::from_iter(entries.map(|entry| self.seats.inspect(now, entry, game)));
         seats.iter_mut().for_each(|seat| seat.presence = seat.presence.filter(|_| has_started));
-        Some(RoomInspection { frames: game.frames(), age: self.clock.age(), seats })
+        Some(RoomInspection {
+            frames: game.frames(),
+            age: self.clock.age(),
+            pause: game.pause_state(),
+            seats,
+        })
     }
 
     /// Records each link's round trip and loss once a second. Call it after every tick.
@@ -256,22 +296,53 @@ impl Room {
         }
     }
 
+    fn answer(&mut self, now: Time, id: RequestId, request: Request, io: &mut RoomIo) {
+        let Some(game) = self.game.as_deref_mut().filter(|_| self.lifecycle.is_undecided()) else {
+            return io.emit(RoomEvent::Answer(id, Err(Denied::Ended)));
+        };
+        let (age, seats, log) = (self.clock.age(), self.seats.all_mut(), &mut self.log);
+        let room = &mut GameContext { age, seats, log, io };
+        let answer = match request {
+            Request::Seat(newcomer, secret) => {
+                self.seating.seat(now, (newcomer, secret), game, room).map(Granted::Seat)
+            }
+            Request::Free(seat, player) => {
+                seating::free(now, (seat, player), room).map(|()| Granted::Freed)
+            }
+            Request::Pause(is_paused) => game.set_paused(is_paused).map(Granted::Pause),
+        };
+        self.log.save_if_filling(io);
+        self.report_presence(io);
+        io.emit(RoomEvent::Answer(id, answer));
+    }
+
+    fn report_presence(&mut self, io: &mut RoomIo) {
+        if self.lifecycle.is_undecided() {
+            self.seats.report_presence(self.lifecycle.is_running(), self.log.roster(), io);
+        }
+    }
+
+    fn spend_pause(&mut self, io: &mut RoomIo) -> bool {
+        let (age, seats, log) = (self.clock.age(), self.seats.all_mut(), &mut self.log);
+        let game = self.game.as_deref_mut().filter(|_| self.lifecycle.is_running());
+        game.is_some_and(|game| game.spend_pause(GameContext { age, seats, log, io }))
+    }
+
     /// Moves the life cycle on by one tick. A room that starts plays its first frame at once.
     fn step(&mut self, tick: Tick, io: &mut RoomIo) {
         let Tick { now, age, .. } = tick;
         if let Lifecycle::Loading { since } = self.lifecycle {
             match self.seats.try_start(tick, age - since, self.log.roster(), io.endpoint_mut()) {
                 Ok(false) => {}
-                Ok(true) => self.lifecycle = Lifecycle::Running { since: age },
-                Err(end) => self.decide(Err(end), io),
+                Ok(true) => {
+                    self.lifecycle = Lifecycle::Running { since: age };
+                    self.report_presence(io);
+                }
+                Err(end) => self.abort(end, io),
             }
         }
         match self.lifecycle {
-            Lifecycle::Running { since } => {
-                if let Some(decision) = self.play_frame(tick, age - since, io).transpose() {
-                    self.decide(decision, io);
-                }
-            }
+            Lifecycle::Running { since } => self.play_frame(tick, age - since, io),
             Lifecycle::Storing { since, .. } if age - since >= STORE_TIMEOUT => {
                 self.tell_result(now, false, io);
             }
@@ -290,65 +361,80 @@ impl Room {
         }
     }
 
-    /// Returns the verdict if the frame was the last, or why the room is aborted.
-    fn play_frame(
-        &mut self,
-        tick: Tick,
-        played: Duration,
-        io: &mut RoomIo,
-    ) -> Result<Option<Verdict>, End> {
-        let Some(game) = self.game.as_deref_mut() else { return Ok(None) };
-        self.seats.update_presence(tick, game, &mut self.log, io.endpoint_mut());
-        // A deserted room has one last frame, in which its rules or its reports may give a verdict.
-        let (is_deserted, limit) = (self.log.roster().is_deserted(), self.settings.time_limit);
-        if !is_deserted {
-            self.seats.check_progress(tick.age)?;
-            if played >= limit {
-                let detail = format!("the room was played for its {} s", limit.as_secs());
-                return Err(End::new(EndReason::TimeLimit, detail));
-            }
+    fn play_frame(&mut self, tick: Tick, played: Duration, io: &mut RoomIo) {
+        let Some(game) = self.game.as_deref_mut() else { return };
+        self.seats.update_presence(tick, game, &mut self.log, io);
+        let limit = self.settings.time_limit();
+        if let Err(end) = self.seats.check_attendance(tick.age, self.log.roster()) {
+            return self.abort(end, io);
+        } else if played >= limit {
+            let detail = format!("the room was played for its {} s", limit.as_secs());
+            return self.abort(End::new(EndReason::TimeLimit, detail), io);
         }
         let (age, seats, log) = (tick.age, self.seats.all_mut(), &mut self.log);
-        let verdict = game.run(GameContext { age, seats, log, io })?;
-        if is_deserted && verdict.is_none() {
-            return Err(End::new(EndReason::AllOffline, "every seat is offline or has left"));
+        if let Some(decision) = game.run(GameContext { age, seats, log, io }).transpose() {
+            self.decide(decision, None, io);
         }
-        Ok(verdict)
     }
 
-    fn send(&mut self, now: Time, io: &mut RoomIo) {
+    fn send(&mut self, now: Time, is_paused: bool, io: &mut RoomIo) {
         let Some(game) = &mut self.game else { return };
         let is_waiting = self.lifecycle.stage() == Some(Stage::Waiting);
         let mut lobby = Vec::new();
-        if !is_waiting {
+        // Spectators go by the marks. They must not catch up with the players during a pause.
+        if !is_waiting && !is_paused {
             self.log.mark(game.frames());
-        } else if self.clock.is_turn_of(LOBBY_HZ) {
+        } else if is_waiting && self.clock.is_turn_of(LOBBY_HZ) {
             lobby = self.seats.lobby(self.log.roster());
+        }
+        if self.log.roster().has_new_feature() {
+            let (roster, endpoint) = (self.log.roster(), io.endpoint_mut());
+            self.seats
+                .all_mut()
+                .iter_mut()
+                .for_each(|seat| seat.check_revision(now, roster, endpoint));
         }
         let (age, seats, log) = (self.clock.age(), self.seats.all_mut(), &mut self.log);
         game.send(now, is_waiting.then_some(&lobby), GameContext { age, seats, log, io });
         let end = if let Lifecycle::Ended { end, .. } = &self.lifecycle { Some(end) } else { None };
-        self.spectators.send(now, &lobby, end, &mut self.log, io);
+        self.spectators.send(now, (&lobby, end), &mut **game, &mut self.log, io);
     }
 
     fn stop(&mut self, end: End, io: &mut RoomIo) {
         if self.lifecycle.is_undecided() {
-            self.decide(Err(end), io);
-        } else {
-            self.lifecycle.hurry(self.clock.age());
+            self.abort(end, io);
+        }
+        self.lifecycle.hurry(self.clock.age());
+    }
+
+    /// Aborts the room, unless its game is running and has a verdict as its last word.
+    fn abort(&mut self, end: End, io: &mut RoomIo) {
+        let (age, seats, log) = (self.clock.age(), self.seats.all_mut(), &mut self.log);
+        let game = self.game.as_deref_mut().filter(|_| self.lifecycle.is_running());
+        match game
+            .map_or(Ok(None), |game| game.last_word(&end, GameContext { age, seats, log, io }))
+        {
+            Ok(Some(verdict)) => self.decide(Ok(verdict), Some(end.reason()), io),
+            Ok(None) => self.decide(Err(end), None, io),
+            Err(failure) => self.decide(Err(failure), None, io),
         }
     }
 
     /// Makes the result from a verdict or the reason for an abort. Nothing changes it afterwards.
-    fn decide(&mut self, decision: Result<Verdict, End>, io: &mut RoomIo) {
+    fn decide(
+        &mut self,
+        decision: Result<Verdict, End>,
+        cut_short_by: Option<EndReason>,
+        io: &mut RoomIo,
+    ) {
         let Some(game) = self.game.as_deref_mut() else { return };
         let mut result = RoomResult {
             end: decision.as_ref().err().cloned().unwrap_or_else(finished),
             frames: game.frames(),
             verdict: decision.as_ref().ok().cloned(),
             seats: self.seats.results(game, self.log.roster()),
-            desyncs: Vec::new(),
-            last_record: None,
+            cut_short_by,
+            ..RoomResult::default()
         };
         let (age, seats, log) = (self.clock.age(), self.seats.all_mut(), &mut self.log);
         game.complete_result(&mut result, GameContext { age, seats, log, io });
@@ -356,6 +442,9 @@ impl Room {
         // The store commits a result only once the replay has the frames before it.
         if self.lifecycle.is_recording() {
             self.log.save(true, io);
+        }
+        for (id, _) in self.seating.take_due(true) {
+            io.emit(RoomEvent::Answer(id, Err(Denied::Ended)));
         }
         io.emit(RoomEvent::Result(Box::new(result)));
     }

@@ -5,14 +5,35 @@ use std::sync::Arc;
 use tickshard_proto::wire::{self, End};
 use tickshard_proto::{PlayerId, RoomId, SeatId, Secret, Time, ZoneId};
 
+use super::requests::{Request, RequestId};
 use crate::config::{LockstepSettings, RoomKind, RoomSettings};
 
 /// The player who has a seat.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Occupant {
     pub zone: ZoneId,
     pub player: PlayerId,
     pub side: u32,
+}
+
+impl From<wire::Seat> for Occupant {
+    fn from(wire::Seat { zone, player, side }: wire::Seat) -> Self {
+        Self { zone: ZoneId(zone), player: PlayerId(player), side }
+    }
+}
+
+impl From<Occupant> for wire::Seat {
+    fn from(Occupant { zone, player, side }: Occupant) -> Self {
+        Self { zone: zone.0, player: player.0, side }
+    }
+}
+
+/// One of the seats that a room opens with.
+pub struct SeatPlan {
+    pub occupant: Occupant,
+    /// JSON, or empty for none.
+    pub data: String,
+    pub secret: Secret,
 }
 
 /// All that a shard needs to open a room.
@@ -20,7 +41,10 @@ pub struct RoomPlan {
     pub id: RoomId,
     pub settings: Arc<RoomSettings>,
     pub game_version: Option<String>,
-    pub seats: Vec<(Occupant, Secret)>,
+    pub key: Option<String>,
+    /// JSON, or empty for none.
+    pub data: String,
+    pub seats: Vec<SeatPlan>,
 }
 
 pub enum RoomOrder {
@@ -32,20 +56,19 @@ pub enum RoomOrder {
     ShutDown,
     /// Lets the seats learn the result, now that the store has taken it or has failed to.
     TellResult { stored: bool },
-    /// Ends a seat's link, and lets none open before `until`.
-    CloseSeat { seat: SeatId, until: Time },
-    /// Admits the holder of the next spectator's token.
-    AddSpectator(Secret),
+    /// Ends a seat's link, and lets none open before `until`, unless the seat has gone to another
+    /// player meanwhile.
+    CloseSeat { seat: SeatId, player: (ZoneId, PlayerId), until: Time },
+    /// Admits the holder of the next spectator's token. In an arena, it follows this seat.
+    AddSpectator(Secret, Option<SeatId>),
+    /// The room answers with a `RoomEvent::Answer`.
+    Request(RequestId, Box<Request>),
 }
 
 impl RoomPlan {
     /// Makes the first record of the room's log, to which an arena adds its setup.
     pub(super) fn roster_record(&self) -> wire::Roster {
-        let seats = self.seats.iter().map(|&(Occupant { zone, player, side }, _)| wire::Seat {
-            zone: zone.0,
-            player: player.0,
-            side,
-        });
+        let seats = self.seats.iter().map(|seat| seat.occupant.into());
         // Lockstep's fields mean nothing in an arena, where clients find the defaults in them.
         let lockstep: &LockstepSettings = match &self.settings.kind {
             RoomKind::Lockstep(lockstep) => lockstep,
@@ -60,6 +83,14 @@ impl RoomPlan {
             monster_groups: lockstep.monster_groups,
             away_frames: self.settings.ticks(lockstep.away_after),
             arena: None,
+            data: self.data.clone(),
+            seat_data_count: self.seat_data().count() as u32,
         }
+    }
+
+    /// Makes the records that follow the first.
+    pub(super) fn seat_data(&self) -> impl Iterator<Item = wire::SeatData> {
+        let with_data = (0..).zip(&self.seats).filter(|(_, seat)| !seat.data.is_empty());
+        with_data.map(|(seat, plan)| wire::SeatData { seat, data: plan.data.clone() })
     }
 }

@@ -6,14 +6,22 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tickshard_proto::SeatId;
-use tickshard_proto::wire::{self, End, Fact, Presence};
+use tickshard_proto::wire::{self, End, EndReason, Fact, Presence};
 
-#[derive(Clone, Debug)]
+use super::orders::Occupant;
+use super::requests::PauseState;
+
+#[derive(Clone, Debug, Default)]
 pub struct RoomResult {
     pub end: End,
     pub frames: u32,
     /// An aborted room has none.
     pub verdict: Option<wire::Verdict>,
+    /// What would have aborted the room, if its verdict came as its last word.
+    pub cut_short_by: Option<EndReason>,
+    /// The JSON that an arena's rules gave the backend, or empty for none.
+    pub data: String,
+    /// These are about the last player of each seat.
     pub seats: Vec<SeatResult>,
     pub desyncs: Vec<Desync>,
     /// The record that the replay gets only once this result is stored: the frame with the verdict,
@@ -23,6 +31,7 @@ pub struct RoomResult {
 
 #[derive(Clone, Debug, Default)]
 pub struct SeatResult {
+    pub occupant: Occupant,
     pub presence: Presence,
     /// How long the seat was away, dropped or offline. The time after it left does not count.
     pub away: Duration,
@@ -42,6 +51,10 @@ pub struct SeatResult {
 pub enum Exit {
     Left,
     Kicked,
+    /// The backend freed the seat.
+    Freed,
+    /// The backend gave the seat to another player.
+    Replaced,
     NeverReady,
     /// The seat fell behind or went silent.
     Dropped,
@@ -87,6 +100,8 @@ impl fmt::Display for Desync {
 pub struct RoomInspection {
     pub frames: u32,
     pub age: Duration,
+    /// An arena has none.
+    pub pause: Option<PauseState>,
     pub seats: Vec<SeatInspection>,
 }
 

@@ -5,13 +5,17 @@
 
 use std::ops::Index;
 
-use tickshard_proto::SeatId;
 use tickshard_proto::wire::{self, End, EndReason, Presence};
+use tickshard_proto::{PlayerId, SeatId, ZoneId};
+
+use crate::net::link::ClientVersion;
 
 /// A part of the log that changes the roster.
 pub enum RosterChange {
     /// A seat is ready. This is a record of its own.
     Loadout(wire::Loadout),
+    /// A newcomer has a seat from `frame` on. This too is a record of its own.
+    Seating { seating: wire::Seating, frame: u32 },
     /// A seat's presence is different from `frame` on. The record of that frame carries the change.
     Presence { change: wire::PresenceChange, frame: u32 },
 }
@@ -27,6 +31,14 @@ pub struct RosterEntry {
 }
 
 impl RosterEntry {
+    fn new(id: SeatId, occupant: wire::Seat, since_frame: u32) -> Self {
+        Self { id, occupant, is_ready: false, presence: Presence::Online, since_frame }
+    }
+
+    pub fn is_of(&self, (zone, player): (ZoneId, PlayerId)) -> bool {
+        (self.occupant.zone, self.occupant.player) == (zone.0, player.0)
+    }
+
     pub fn side(&self) -> u32 {
         self.occupant.side
     }
@@ -41,30 +53,40 @@ impl RosterEntry {
     }
 }
 
+#[derive(Clone)]
 pub struct Roster {
-    /// The first record, without its seats and without an arena's seed.
+    /// The first record, without its seats and without what only an arena's rules may know.
     header: wire::Roster,
     entries: Vec<RosterEntry>,
+    /// What the room uses that a client of revision 0 cannot follow.
+    new_feature: Option<&'static str>,
 }
 
 impl Roster {
     pub fn new(mut record: wire::Roster) -> Self {
-        let entry = |(id, occupant)| RosterEntry {
-            id: SeatId(id),
-            occupant,
-            is_ready: false,
-            presence: Presence::Online,
-            since_frame: 0,
-        };
+        let entry = |(id, occupant)| RosterEntry::new(SeatId(id), occupant, 0);
         let entries = (0..).zip(std::mem::take(&mut record.seats)).map(entry).collect();
         // A client that knew the seed could foresee every random number of the rules.
-        record.arena.iter_mut().for_each(|setup| setup.seed = 0);
-        Self { header: record, entries }
+        record.arena.iter_mut().for_each(|setup| (setup.seed, setup.key) = (0, None));
+        let has_data = !record.data.is_empty() || record.seat_data_count > 0;
+        let new_feature = (has_data && record.arena.is_none()).then_some("data");
+        let header = wire::Roster { data: String::new(), seat_data_count: 0, ..record };
+        Self { header, entries, new_feature }
     }
 
     pub fn apply(&mut self, change: &RosterChange) {
         match change {
             RosterChange::Loadout(loadout) => self.entries[loadout.seat as usize].is_ready = true,
+            RosterChange::Seating { seating, frame } => {
+                let (id, occupant) =
+                    (SeatId(seating.seat as u16), seating.player.unwrap_or_default());
+                let entry = RosterEntry::new(id, occupant, *frame);
+                match self.entries.get_mut(id.index()) {
+                    Some(last) => *last = entry,
+                    None => self.entries.push(entry),
+                }
+                self.note_new_feature("newcomers");
+            }
             RosterChange::Presence { change, frame } => {
                 let entry = &mut self.entries[change.seat as usize];
                 (entry.presence, entry.since_frame) = (change.presence(), *frame);
@@ -78,7 +100,7 @@ impl Roster {
 
     /// Whether every seat is offline or has left.
     pub fn is_deserted(&self) -> bool {
-        !self.entries.iter().any(RosterEntry::is_awaited)
+        !self.entries.iter().any(|entry| entry.is_awaited() || entry.presence == Presence::Joining)
     }
 
     /// Makes the record that begins the log of a client which does not read the room's own.
@@ -87,11 +109,27 @@ impl Roster {
         wire::Roster { seats, ..self.header.clone() }
     }
 
-    /// Refuses a client of another version of the game, if the room names one.
-    pub fn check_game_version(&self, theirs: &str) -> Result<(), End> {
-        let ours = &self.header.game_version;
+    /// From now on, the room refuses a client that cannot follow `feature`.
+    pub fn note_new_feature(&mut self, feature: &'static str) {
+        self.new_feature.get_or_insert(feature);
+    }
+
+    pub fn has_new_feature(&self) -> bool {
+        self.new_feature.is_some()
+    }
+
+    pub fn check_revision(&self, revision: u8) -> Result<(), End> {
+        let Some(feature) = self.new_feature.filter(|_| revision == 0) else { return Ok(()) };
+        let detail =
+            format!("the room has {feature}, which this client's library is too old to follow");
+        Err(End::new(EndReason::UnsupportedVersion, detail))
+    }
+
+    /// Refuses a client that is too old, or of another version of the game if the room names one.
+    pub fn check_client(&self, client: ClientVersion<'_>) -> Result<(), End> {
+        let (ours, theirs) = (&self.header.game_version, client.game);
         if ours.is_empty() || ours == theirs {
-            return Ok(());
+            return self.check_revision(client.revision);
         }
         let detail =
             format!("the room is for game version \"{ours}\", and this client has \"{theirs}\"");
@@ -134,8 +172,12 @@ mod tests {
     #[test]
     fn only_a_room_that_names_a_version_refuses_the_others() {
         let named = Roster::new(wire::Roster { game_version: "2".into(), ..roster_record(&[0]) });
-        assert_eq!(named.check_game_version("2"), Ok(()));
-        assert_eq!(named.check_game_version("").unwrap_err().reason(), EndReason::WrongGameVersion);
-        assert_eq!(roster(&[0]).check_game_version("3"), Ok(()));
+        let client = |game| ClientVersion { game, revision: 0 };
+        assert_eq!(named.check_client(client("2")), Ok(()));
+        assert_eq!(
+            named.check_client(client("")).unwrap_err().reason(),
+            EndReason::WrongGameVersion
+        );
+        assert_eq!(roster(&[0]).check_client(client("3")), Ok(()));
     }
 }

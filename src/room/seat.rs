@@ -6,9 +6,9 @@ use tickshard_proto::Time;
 use tickshard_proto::wire::{End, EndReason, LOBBY_ABSENT, LOBBY_READY, Presence};
 
 use super::result::{Exit, SeatResult};
-use super::roster::RosterEntry;
+use super::roster::{Roster, RosterEntry};
 use crate::base::stats::Dropped;
-use crate::net::link::{Endpoint, Incoming, LinkAcceptor, LinkEvent, ServerLink};
+use crate::net::link::{ClientVersion, Endpoint, Incoming, LinkAcceptor, LinkEvent, ServerLink};
 
 /// How far a seat's client has followed the room. Each time is an age of the room.
 #[derive(Default)]
@@ -29,8 +29,15 @@ pub struct Seat {
     acceptor: LinkAcceptor,
     progress: SeatProgress,
     loaded_percent: u8,
-    /// The client has given the seat up. The roster says so once the seat's last input has landed.
-    is_leaving: bool,
+    /// How the seat was given up. The roster says so once the seat's last input has landed.
+    departure: Option<Exit>,
+    /// The room's age when the player became a newcomer. It stays one until it first plays or goes
+    /// offline.
+    newcomer_since: Option<Duration>,
+    /// The backend has been told that the player is here, and not since that it went offline.
+    is_announced: bool,
+    /// It tells a repeated request for the seat from one with other data.
+    data_checksum: u32,
     /// From a kick until the next join, this is the time before which the seat refuses links.
     kicked_until: Option<Time>,
     /// The frames in which the seat was away, dropped or offline.
@@ -38,12 +45,15 @@ pub struct Seat {
 }
 
 impl Seat {
-    pub fn new(acceptor: LinkAcceptor) -> Self {
+    pub fn new(acceptor: LinkAcceptor, data: &str) -> Self {
         Self {
             acceptor,
             progress: SeatProgress::default(),
             loaded_percent: 0,
-            is_leaving: false,
+            departure: None,
+            newcomer_since: None,
+            is_announced: false,
+            data_checksum: crc32fast::hash(data.as_bytes()),
             kicked_until: None,
             frames_absent: 0,
         }
@@ -72,7 +82,20 @@ impl Seat {
     }
 
     pub fn is_leaving(&self) -> bool {
-        self.is_leaving
+        self.departure.is_some()
+    }
+
+    pub fn has_data(&self, data: &str) -> bool {
+        self.data_checksum == crc32fast::hash(data.as_bytes())
+    }
+
+    pub fn newcomer_since(&self) -> Option<Duration> {
+        self.newcomer_since
+    }
+
+    /// See [`LinkAcceptor::revision`].
+    pub fn revision(&self) -> Option<u8> {
+        self.acceptor.revision()
     }
 
     /// See [`LinkAcceptor::handle_incoming`].
@@ -80,7 +103,7 @@ impl Seat {
         &mut self,
         now: Time,
         incoming: Incoming<'_>,
-        admit: impl FnOnce(&str) -> Result<u64, End>,
+        admit: impl FnOnce(ClientVersion<'_>) -> Result<u64, End>,
         endpoint: &mut Endpoint,
     ) -> Result<Option<LinkEvent>, Dropped> {
         let event = self.acceptor.handle_incoming(now, incoming, admit, endpoint)?;
@@ -102,6 +125,19 @@ impl Seat {
         (self.progress.ran_at, self.progress.acked_at) = (age, age);
     }
 
+    /// Gives the player time to come, during which the room neither waits for it nor gives it up.
+    pub fn become_newcomer(&mut self, age: Duration) {
+        self.newcomer_since = Some(age);
+        self.start(age);
+    }
+
+    /// Returns true if the player has just come, for the first time or after it was offline.
+    pub fn take_arrival(&mut self, presence: Presence) -> bool {
+        let has_come = !self.is_announced && presence != Presence::Offline && self.is_linked();
+        self.is_announced |= has_come;
+        has_come
+    }
+
     /// Takes what the client says that it has. A client cannot take back what it said before.
     pub fn advance(&mut self, age: Duration, frames_run: u32, acked: u64) {
         let progress = &mut self.progress;
@@ -118,10 +154,33 @@ impl Seat {
     pub fn count_frame(&mut self, presence: Presence) {
         let is_absent = matches!(presence, Presence::Away | Presence::Dropped | Presence::Offline);
         self.frames_absent += u32::from(is_absent);
+        self.is_announced &= presence != Presence::Offline;
+        self.newcomer_since.take_if(|_| presence != Presence::Joining);
     }
 
     pub fn leave(&mut self) {
-        self.is_leaving = true;
+        self.departure = Some(Exit::Left);
+    }
+
+    /// Takes the seat from its player, whose client is told at once. Returns false if the seat had
+    /// been given up already.
+    pub fn evict(&mut self, now: Time, how: Exit, endpoint: &mut Endpoint) -> bool {
+        let had_player = !self.is_leaving();
+        self.acceptor.end_link(now, departed(*self.departure.get_or_insert(how)), endpoint);
+        had_player
+    }
+
+    /// Puts a newcomer's seat in the place of this one.
+    pub fn pass_to(&mut self, mut next: Self) {
+        next.acceptor.succeed(&mut self.acceptor);
+        *self = next;
+    }
+
+    /// Ends the link if its client is too old for what the room has begun to use.
+    pub fn check_revision(&mut self, now: Time, roster: &Roster, endpoint: &mut Endpoint) {
+        if let Some(Err(end)) = self.revision().map(|revision| roster.check_revision(revision)) {
+            self.acceptor.end_link(now, end, endpoint);
+        }
     }
 
     /// Ends the link, and lets none open before `until`.
@@ -136,8 +195,8 @@ impl Seat {
 
     /// Returns why the seat may have no link, if there is a reason.
     pub fn refusal(&self, now: Time, presence: Presence, may_rejoin: bool) -> Option<End> {
-        if self.is_leaving {
-            Some(End::new(EndReason::Left, "the seat was left for good"))
+        if let Some(how) = self.departure {
+            Some(departed(how))
         } else if self.kicked_until.is_some_and(|until| now < until) {
             Some(kicked())
         } else if presence == Presence::Offline && !may_rejoin {
@@ -150,7 +209,7 @@ impl Seat {
 
     pub fn lobby_byte(&self, is_ready: bool) -> u8 {
         match self.link() {
-            Some(_) if self.is_leaving => LOBBY_ABSENT,
+            Some(_) if self.is_leaving() => LOBBY_ABSENT,
             Some(_) if is_ready => LOBBY_READY,
             Some(_) => self.loaded_percent,
             None => LOBBY_ABSENT,
@@ -161,19 +220,30 @@ impl Seat {
     /// then leaves with inputs still queued has not quit.
     pub fn result(&self, entry: &RosterEntry, has_voted: bool, frame_hz: u32) -> SeatResult {
         let (presence, exit) = match entry.presence {
-            _ if self.is_leaving && !has_voted => (Presence::Left, Some(Exit::Left)),
-            Presence::Left => (Presence::Left, Some(Exit::Left)),
+            _ if self.is_leaving() && !has_voted => (Presence::Left, self.departure),
+            Presence::Left => (Presence::Left, self.departure),
             presence if self.kicked_until.is_some() => (presence, Some(Exit::Kicked)),
             _ if !entry.is_ready => (Presence::Offline, Some(Exit::NeverReady)),
-            Presence::Online => (Presence::Online, None),
+            presence @ (Presence::Online | Presence::Joining) => (presence, None),
             presence => (presence, Some(Exit::Dropped)),
         };
         SeatResult {
+            occupant: entry.occupant.into(),
             presence,
             away: Duration::from_secs(self.frames_absent.into()) / frame_hz,
             exit: exit.map(|exit| (exit, entry.since_frame)),
             ..SeatResult::default()
         }
+    }
+}
+
+fn departed(how: Exit) -> End {
+    match how {
+        Exit::Freed => End::new(EndReason::Kicked, "the backend freed this seat"),
+        Exit::Replaced => {
+            End::new(EndReason::Kicked, "the backend gave this seat to another player")
+        }
+        _ => End::new(EndReason::Left, "the seat was left for good"),
     }
 }
 

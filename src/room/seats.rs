@@ -9,8 +9,8 @@ use tickshard_proto::wire::{self, End, EndReason, Presence, SeatRecord};
 use tickshard_proto::{SeatId, Time};
 
 use super::clock::Tick;
-use super::game::{Game, RECORDS_PER_SEAT, RecordOrigin, check_payload};
-use super::io::{RoomEvent, RoomIo};
+use super::game::{Game, RECORDS_PER_SEAT, RecordOrigin, change_roster, check_payload};
+use super::io::{RoomEvent, RoomIo, SeatChange};
 use super::lifecycle::Lifecycle;
 use super::log::RoomLog;
 use super::result::{SeatInspection, SeatResult};
@@ -18,7 +18,7 @@ use super::roster::{Roster, RosterChange, RosterEntry};
 use super::seat::Seat;
 use crate::base::stats::Dropped;
 use crate::config::RoomSettings;
-use crate::net::link::{Endpoint, LinkAcceptor};
+use crate::net::link::Endpoint;
 
 /// What was measured of a link that has been silent for this long is out of date.
 const STALE: Duration = Duration::from_secs(2);
@@ -27,18 +27,23 @@ pub struct RoomSeats {
     settings: Arc<RoomSettings>,
     /// These are in the order of the roster.
     seats: Vec<Seat>,
+    /// The room's age when it was deserted, if it is.
+    empty_since: Option<Duration>,
+    /// The presence that the backend was last told of. While this is empty, it takes every seat to
+    /// be joining until the room starts, and online from then on.
+    reported: Vec<Presence>,
 }
 
 impl RoomSeats {
-    pub fn new(settings: Arc<RoomSettings>, acceptors: impl Iterator<Item = LinkAcceptor>) -> Self {
-        Self { settings, seats: acceptors.map(Seat::new).collect() }
+    pub fn new(settings: Arc<RoomSettings>, seats: Vec<Seat>) -> Self {
+        Self { settings, seats, empty_since: None, reported: Vec::new() }
     }
 
     pub fn all(&self) -> &[Seat] {
         &self.seats
     }
 
-    pub fn all_mut(&mut self) -> &mut [Seat] {
+    pub fn all_mut(&mut self) -> &mut Vec<Seat> {
         &mut self.seats
     }
 
@@ -52,6 +57,9 @@ impl RoomSeats {
         io: &mut RoomIo,
     ) {
         for (id, seat) in (0..).map(SeatId).zip(&mut self.seats) {
+            if lifecycle.is_undecided() && seat.take_arrival(log.roster()[id].presence) {
+                io.emit(RoomEvent::Seat(id, SeatChange::Joined));
+            }
             if take_records_of(id, seat, tick, lifecycle, game, log, io).is_err() {
                 io.emit(RoomEvent::MalformedRecord);
             }
@@ -72,11 +80,15 @@ impl RoomSeats {
         }
         let entries = || roster.entries().iter();
         let is_leaving = |entry: &RosterEntry| self.seats[entry.id.index()].is_leaving();
+        let starts = |entry: &&RosterEntry| entry.is_ready && !is_leaving(entry);
+        if self.settings.start_with_first {
+            let has_first = entries().any(|entry| starts(&entry));
+            return self.try_start_open(tick.age, waited, has_first);
+        }
         let all_are_in = entries().all(|entry| entry.is_ready || is_leaving(entry));
         if !all_are_in && waited < self.settings.ready_timeout {
             return Ok(false);
         }
-        let starts = |entry: &&RosterEntry| entry.is_ready && !is_leaving(entry);
         let short_side = entries().map(RosterEntry::side).find(|&side| {
             let of_side = || entries().filter(|entry| entry.side() == side);
             let needed = of_side().count().min(self.settings.min_ready_per_side as usize);
@@ -98,16 +110,24 @@ impl RoomSeats {
         tick: Tick,
         game: &mut dyn Game,
         log: &mut RoomLog,
-        endpoint: &mut Endpoint,
+        io: &mut RoomIo,
     ) {
+        let mut has_news = false;
         for index in 0..self.seats.len() {
             let (seat, entry) = (&mut self.seats[index], &log.roster().entries()[index]);
             let (id, idle) = (entry.id, tick.age - seat.progress().ran_at);
-            let presence = match entry.presence {
+            let judged = || game.judge_presence(id, seat, tick.age, log);
+            let presence = match (entry.presence, seat.newcomer_since()) {
                 _ if seat.is_leaving() && game.queued(id) == 0 => Presence::Left,
-                _ if !entry.is_ready || idle >= self.settings.offline_after => Presence::Offline,
-                Presence::Offline if !self.settings.rejoin => Presence::Offline,
-                _ => game.judge_presence(id, seat, tick.age, log),
+                _ if idle >= self.settings.offline_after => Presence::Offline,
+                (_, Some(_)) if entry.is_ready && judged() == Presence::Online => Presence::Online,
+                (_, Some(_)) if entry.is_ready => Presence::Joining,
+                (_, Some(since)) if tick.age - since < self.settings.join_timeout => {
+                    Presence::Joining
+                }
+                _ if !entry.is_ready => Presence::Offline,
+                (Presence::Offline, _) if !self.settings.rejoin => Presence::Offline,
+                _ => judged(),
             };
             seat.count_frame(presence);
             if presence == entry.presence {
@@ -117,13 +137,49 @@ impl RoomSeats {
             let frame = game.frames() + 1;
             change_roster(RosterChange::Presence { change, frame }, tick.age, game, log);
             if !log.roster()[id].is_awaited() {
-                self.end_refused_link(tick.now, &log.roster()[id], endpoint);
+                self.end_refused_link(tick.now, &log.roster()[id], io.endpoint_mut());
             }
+            if presence == Presence::Offline {
+                io.emit(RoomEvent::Seat(id, SeatChange::Offline));
+                has_news = true;
+            }
+        }
+        if has_news {
+            self.report_presence(true, log.roster(), io);
+        }
+    }
+
+    /// Tells the world each seat's presence, if it differs from what the backend has.
+    pub fn report_presence(&mut self, has_started: bool, roster: &Roster, io: &mut RoomIo) {
+        let presence =
+            roster.entries().iter().zip(&self.seats).map(|(entry, seat)| match entry.presence {
+                _ if seat.is_leaving() => Presence::Left,
+                Presence::Online if !entry.is_ready => Presence::Joining,
+                presence => presence,
+            });
+        let assumed = if has_started { Presence::Online } else { Presence::Joining };
+        let is_known = match self.reported[..] {
+            [] => presence.clone().all(|presence| presence == assumed),
+            _ => presence.clone().eq(self.reported.iter().copied()),
+        };
+        if !is_known {
+            self.reported = presence.collect();
+            io.emit(RoomEvent::Presence(self.reported.clone()));
+        }
+    }
+
+    /// Fails if the room has been deserted for too long, or its seats have all got stuck.
+    pub fn check_attendance(&mut self, age: Duration, roster: &Roster) -> Result<(), End> {
+        self.empty_since = roster.is_deserted().then(|| self.empty_since.unwrap_or(age));
+        match self.empty_since {
+            None => self.check_progress(age),
+            Some(since) if age - since < self.settings.empty_timeout => Ok(()),
+            Some(_) => Err(End::new(EndReason::AllOffline, "every seat is offline or has left")),
         }
     }
 
     /// Fails if no seat has acknowledged anything for too long.
-    pub fn check_progress(&self, age: Duration) -> Result<(), End> {
+    fn check_progress(&self, age: Duration) -> Result<(), End> {
         let timeout = self.settings.progress_timeout;
         if self.seats.iter().any(|seat| age - seat.progress().acked_at < timeout) {
             return Ok(());
@@ -170,6 +226,23 @@ impl RoomSeats {
         inspection
     }
 
+    /// Starts a room whose type waits only for its first player. The others are newcomers to it.
+    fn try_start_open(
+        &mut self,
+        age: Duration,
+        waited: Duration,
+        has_first: bool,
+    ) -> Result<bool, End> {
+        let timeout = self.settings.join_timeout;
+        if has_first {
+            self.seats.iter_mut().for_each(|seat| seat.become_newcomer(age));
+        } else if waited >= timeout {
+            let detail = format!("nobody was ready in {} s", timeout.as_secs());
+            return Err(End::new(EndReason::NobodyCame, detail));
+        }
+        Ok(has_first)
+    }
+
     fn with_entries<'a>(
         &'a self,
         roster: &'a Roster,
@@ -197,8 +270,7 @@ fn take_records_of(
     log: &mut RoomLog,
     io: &mut RoomIo,
 ) -> Result<(), Dropped> {
-    let (is_leaving, is_running) =
-        (seat.is_leaving(), matches!(lifecycle, Lifecycle::Running { .. }));
+    let (is_leaving, is_running) = (seat.is_leaving(), lifecycle.is_running());
     let Some(link) = seat.link_mut().filter(|_| !is_leaving) else { return Ok(()) };
     // The bound is counted here, since not every record takes a place in a queue.
     for _ in game.queued(id)..RECORDS_PER_SEAT {
@@ -209,7 +281,7 @@ fn take_records_of(
         let taken = match body {
             Some(Body::Leave(_)) => {
                 seat.leave();
-                io.emit(RoomEvent::Left(id));
+                io.emit(RoomEvent::Seat(id, SeatChange::Left));
                 break;
             }
             Some(Body::Ready(payload)) => {
@@ -232,19 +304,13 @@ fn take_records_of(
     Ok(())
 }
 
-/// Every change of the roster passes here, so that the game and the log cannot disagree.
-fn change_roster(change: RosterChange, age: Duration, game: &mut dyn Game, log: &mut RoomLog) {
-    game.handle_roster_change(&change, age);
-    log.change_roster(change);
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::room::fixtures::{acceptor, io, loadout, log};
+    use crate::room::fixtures::{io, loadout, log, seat};
 
     fn seats(count: usize) -> RoomSeats {
-        RoomSeats::new(Arc::default(), (0..count).map(|_| acceptor()))
+        RoomSeats::new(Arc::default(), (0..count).map(|_| seat()).collect())
     }
 
     fn try_start(sides: &[u32], ready: &[u32], waited_s: u64) -> Result<bool, End> {

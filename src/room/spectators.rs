@@ -1,14 +1,15 @@
-//! A room's spectators. They are sent its log as it was some seconds ago, and may send nothing.
+//! A room's spectators. Its game shows itself to them as it was some seconds ago, and may send nothing.
 
 use std::time::Duration;
 
 use tickshard_proto::wire::{End, SeatRecord};
 use tickshard_proto::{RoomId, SeatAddress, SeatId, Secret, Time};
 
+use super::game::{Game, SpectatorTurn};
 use super::io::{RoomEvent, RoomIo};
-use super::log::{LogView, RoomLog};
+use super::log::RoomLog;
 use crate::config::RoomSettings;
-use crate::net::link::{Endpoint, LinkAcceptor, Priority};
+use crate::net::link::{Endpoint, LinkAcceptor};
 
 /// After the delay has passed, an ended room waits this long for those who are still catching up.
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(120);
@@ -17,15 +18,13 @@ pub struct Spectators {
     shard: u8,
     room: RoomId,
     delay: Duration,
-    delay_ticks: u32,
     /// There is one for each token that was given out, in that order.
     acceptors: Vec<LinkAcceptor>,
 }
 
 impl Spectators {
     pub fn new(shard: u8, room: RoomId, settings: &RoomSettings) -> Self {
-        let delay = settings.spectator_delay();
-        Self { shard, room, delay, delay_ticks: settings.ticks(delay), acceptors: Vec::new() }
+        Self { shard, room, delay: settings.spectator_delay, acceptors: Vec::new() }
     }
 
     /// Admits the holder of the next token.
@@ -47,16 +46,21 @@ impl Spectators {
         self.acceptors.iter().any(|acceptor| acceptor.link().is_some())
     }
 
-    /// Once the room has an `end`, each spectator is told it after the last of the log.
+    /// Once the room has an `end`, each spectator is told it after the last of the game.
     pub fn send(
         &mut self,
         now: Time,
-        lobby: &[u8],
-        end: Option<&End>,
+        (lobby, end): (&[u8], Option<&End>),
+        game: &mut dyn Game,
         log: &mut RoomLog,
         io: &mut RoomIo,
     ) {
         for (index, acceptor) in self.acceptors.iter_mut().enumerate() {
+            if let Some(Err(end)) =
+                acceptor.revision().map(|revision| log.roster().check_revision(revision))
+            {
+                acceptor.end_link(now, end, io.endpoint_mut());
+            }
             let Some(link) = acceptor.link_mut() else { continue };
             let record = link.poll_record::<SeatRecord>(now, io.endpoint_mut());
             if let Ok(Some(_)) = record {
@@ -65,12 +69,7 @@ impl Spectators {
             if !matches!(record, Ok(None)) {
                 io.emit(RoomEvent::MalformedRecord);
             }
-            if let Some(end) = end.filter(|_| link.acked() == log.end()) {
-                link.end(now, end.clone(), io.endpoint_mut());
-            }
-            let until = log.mark_before(self.delay_ticks);
-            let view = LogView { until, lobby, priority: Priority::Background };
-            log.send(now, SeatId::spectator(index), link, view, io);
+            game.show(now, SpectatorTurn { index, link, lobby, end }, log, io);
         }
     }
 

@@ -1,13 +1,11 @@
 //! A room through its own interface, for the orders whose effect depends on its life cycle.
 
-use super::fixtures::{NOW, SECRET, io, proof};
+use super::fixtures::{NOW, io, plan, proof};
 use super::*;
-use tickshard_proto::{PlayerId, RoomId, ZoneId};
+use tickshard_proto::RoomId;
 
 fn open(io: &mut RoomIo) -> Room {
-    let seats = vec![(Occupant { zone: ZoneId(1), player: PlayerId(1), side: 0 }, SECRET)];
-    let plan = RoomPlan { id: RoomId(1), settings: Arc::default(), game_version: None, seats };
-    Room::open(plan, 0, &Rules::default(), io)
+    Room::open(plan(RoomId(1)), 0, &Rules::default(), io)
 }
 
 fn join(room: &mut Room, io: &mut RoomIo) {

@@ -20,5 +20,6 @@
 
 #[doc(inline)]
 pub use tickshard_rules::{
-    EntityId, NpcId, PlayerId, Position, Rules, SceneId, SeatId, ZoneId, arena, scene,
+    DataError, EntityId, NpcId, PlayerId, Position, RoomId, Rules, SceneId, SeatId, ZoneId, arena,
+    scene, serde_json,
 };

@@ -13,11 +13,11 @@ use super::cluster::{hosts, seats, zones};
 use super::events::NewEvent;
 use super::handle::{LeaseCheck, Store};
 use super::postgres::{AdvisoryLock, Job};
-use super::records::UndeliveredMessage;
+use super::records::{SeatNews, UndeliveredMessage};
 use super::sessions::{self, PlayerEvent};
 use super::sql::{PRUNE_LIMIT, Sql, days_ago, millis, values};
 use super::transaction::Transaction;
-use super::{events, late_results, players, rooms, teams};
+use super::{events, late_results, newcomers, players, rooms, teams};
 use crate::base::store_error::{Result, StoreError, StoreErrorKind};
 use crate::config::EventKind;
 use crate::messages::Identity;
@@ -146,6 +146,7 @@ fn apply_batch(
             Write::Room(_, ref request, _) if tx.host.is_some() => {
                 seated.extend(request.seats.iter().map(|&seat| Identity::from(seat)))
             }
+            Write::Seat(_, ref seat) if tx.host.is_some() => seated.push(seat.occupant.into()),
             _ => {}
         }
     }
@@ -164,8 +165,13 @@ fn apply_write(tx: &mut Transaction, at: i64, write: &Write, takes_rooms: bool) 
             return Ok(Outcome::Failed("the data disk is nearly full".into()));
         }
         Write::Room(id, request, tokens) => return rooms::create(tx, at, *id, request, tokens),
-        Write::Stage(id, stage) => rooms::set_stage(tx.db, *id, *stage)?,
-        Write::Result(id, result, seats) => return rooms::set_result(tx.db, *id, result, seats),
+        Write::Stage(id, stage) => rooms::set_stage(tx, at, *id, *stage)?,
+        Write::Seat(id, seat) => newcomers::seat(tx, *id, seat)?,
+        Write::Presence(id, seats) => rooms::set_presence(tx.db, *id, seats)?,
+        Write::SeatEvent(kind, event) => {
+            tx.events.push(NewEvent::new(*kind, at, &SeatNews::new(event)))
+        }
+        Write::Result(id, result) => return rooms::set_result(tx.db, *id, result),
         Write::End(id) => rooms::end(tx, at, &[*id])?,
         Write::Bar(who, length) => players::set_bar(tx, *who, at + millis(*length))?,
         Write::Unseat(id, who) => seats::remove(tx, *id, *who)?,

@@ -14,8 +14,9 @@ use crate::base::store_error::{Result, StoreError, StoreErrorKind};
 use crate::config::{Config, Database};
 
 /// The tables to copy, each with the columns of its key. Those are the table's first columns.
-const TABLES: [(&str, &[&str]); 7] = [
+const TABLES: [(&str, &[&str]); 8] = [
     ("rooms", &["id"]),
+    ("former_seats", &["room", "number"]),
     ("events", &["id"]),
     ("deliveries", &["event"]),
     ("teams", &["id"]),

@@ -17,7 +17,7 @@ use crate::world::{Batch, Outcome, Receipt, Write};
 pub fn commit(store: &Store, since_1970: Duration, batch: &Batch) -> Result<Receipt> {
     let pg = store.cluster().expect("only a cluster's host loses its lease");
     let results = batch.iter().filter_map(|(_, write)| match write {
-        Write::LateResult(id, result, seats) => Some((*id, result, seats)),
+        Write::LateResult(id, result) => Some((*id, result)),
         _ => None,
     });
     // The replays go first, because a backend that gets the event may ask for one at once. A replay
@@ -32,9 +32,9 @@ pub fn commit(store: &Store, since_1970: Duration, batch: &Batch) -> Result<Rece
         // row in `departed`, so that another host takes over the deliveries of the new events.
         let sql = "INSERT INTO departed VALUES ($1) ON CONFLICT (host) DO UPDATE SET host = $1";
         tx.db.run(sql, &values![pg.host().0])?;
-        results.clone().try_for_each(|(id, result, seats)| {
-            rooms::set_late_result(tx, millis(since_1970), id, result, seats)
-        })
+        results
+            .clone()
+            .try_for_each(|(id, result)| rooms::set_late_result(tx, millis(since_1970), id, result))
     })?;
     let outcomes = vec![Outcome::Stored; batch.len()];
     Ok(Receipt { outcomes, is_short_of_space: false, bars: BTreeMap::new() })

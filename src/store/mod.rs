@@ -21,6 +21,7 @@ mod transaction;
 pub mod cluster;
 pub mod deliveries;
 pub mod events;
+mod newcomers;
 pub mod notifications;
 pub mod players;
 pub mod records;

@@ -7,7 +7,8 @@ use std::time::{Duration, SystemTime};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tickshard_proto::wire::{Agreement, End};
+use tickshard_proto::wire::{Agreement, End, EndReason, Presence};
+use tickshard_rules::engine::read_data;
 use utoipa::ToSchema;
 
 use crate::base::stats::label;
@@ -15,6 +16,7 @@ use crate::config::EventKind;
 use crate::messages::{Identity, Instance};
 use crate::room::{self, Occupant};
 use crate::scene::{Author, Undelivered};
+use crate::world::SeatEvent;
 
 #[derive(Clone, Copy, Deserialize, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -58,6 +60,10 @@ pub struct Seat {
     pub zone: u32,
     pub player: String,
     pub side: u32,
+    /// `joining`, `online`, `away`, `dropped`, `offline` or `left`. It can be a second late. The
+    /// event `room.started` leaves it out.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub presence: String,
     /// The secret with which the seat's player joins. Events leave it out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token: Option<String>,
@@ -71,8 +77,16 @@ pub struct RoomResult {
     frames: u32,
     /// Null if the room was aborted.
     verdict: Option<Verdict>,
-    /// Empty if the server crashed.
+    /// Why the room would have been aborted, if it got its verdict only then. Otherwise null.
+    cut_short_by: Option<String>,
+    /// What an arena's rules gave the backend, or null. An aborted room can have it too.
+    #[serde(default)]
+    data: Value,
+    /// The last player of each seat. Empty if the server crashed.
     seats: Vec<SeatResult>,
+    /// The players whose seats went to newcomers, in the order in which that happened.
+    #[serde(default)]
+    former_seats: Vec<SeatResult>,
     desyncs: Vec<Desync>,
 }
 
@@ -90,7 +104,15 @@ struct Verdict {
 }
 
 #[derive(Serialize, ToSchema)]
-struct SeatResult {
+pub struct SeatResult {
+    #[serde(default)]
+    seat: u16,
+    #[serde(default)]
+    zone: u32,
+    #[serde(default)]
+    player: String,
+    #[serde(default)]
+    side: u32,
     presence: String,
     away_ms: u64,
     /// How and when the player left. Null if the player was there at the end.
@@ -107,7 +129,7 @@ struct SeatResult {
 
 #[derive(Serialize, ToSchema)]
 struct Exit {
-    /// `left`, `kicked`, `dropped` or `never_ready`.
+    /// `left`, `kicked`, `freed`, `replaced`, `dropped` or `never_ready`.
     how: &'static str,
     frame: u32,
 }
@@ -147,8 +169,8 @@ pub struct Event {
     pub data: Value,
 }
 
-/// The room of a `room.ended` or a `room.late_result`, the message of a `message.undelivered`, or
-/// the player's location for every other event.
+/// The room of a `room.*` event, the seat of a `seat.*`, the message of a `message.undelivered`, or
+/// the player's location for a `player.*`.
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 #[expect(dead_code, reason = "it only describes what is stored")]
@@ -156,6 +178,28 @@ enum EventData {
     Room(Box<Room>),
     PlayerLocation(PlayerLocation),
     UndeliveredMessage(UndeliveredMessage),
+    Seat(SeatNews),
+}
+
+/// A seat of an open room, and its player.
+#[derive(Serialize, ToSchema)]
+#[schema(as = SeatEvent)]
+pub struct SeatNews {
+    room: String,
+    /// The room's key.
+    key: Option<String>,
+    seat: u16,
+    zone: u32,
+    player: String,
+    side: u32,
+}
+
+impl SeatNews {
+    pub fn new(SeatEvent { room, key, seat, occupant }: &SeatEvent) -> Self {
+        let Occupant { zone, player, side } = *occupant;
+        let (room, key, player) = (room.to_string(), key.clone(), player.to_string());
+        Self { room, key, seat: seat.0, zone: zone.0, player, side }
+    }
 }
 
 /// A message that its player never confirmed. It may have arrived, if only the confirmation was
@@ -224,29 +268,34 @@ impl PlayerLocation {
 
 impl Seat {
     pub fn new(Occupant { zone, player, side }: Occupant, token: &str) -> Self {
-        Self { zone: zone.0, player: player.to_string(), side, token: Some(token.into()) }
+        Self {
+            zone: zone.0,
+            player: player.to_string(),
+            side,
+            presence: String::new(),
+            token: Some(token.into()),
+        }
     }
 }
 
 impl RoomResult {
     /// Makes the result of a room whose server died, and took all that it knew of the seats along.
     pub fn without_seats(end: End, frames: u32) -> Self {
-        let (verdict, seats, desyncs, last_record) = Default::default();
-        Self::new(&room::RoomResult { end, frames, verdict, seats, desyncs, last_record }, &[])
+        Self::new(&room::RoomResult { end, frames, ..Default::default() })
     }
 
-    pub fn new(result: &room::RoomResult, occupants: &[Occupant]) -> Self {
+    pub fn new(result: &room::RoomResult) -> Self {
         let is_ruled =
             result.verdict.as_ref().is_some_and(|verdict| verdict.agreement() == Agreement::Ruled);
         let mut unheard_sides: BTreeSet<u32> =
-            occupants.iter().map(|occupant| occupant.side).collect();
-        for (occupant, seat) in occupants.iter().zip(&result.seats) {
+            result.seats.iter().map(|seat| seat.occupant.side).collect();
+        for seat in &result.seats {
             if seat.report.is_some() && !seat.withdrawn || is_ruled {
-                unheard_sides.remove(&occupant.side);
+                unheard_sides.remove(&seat.occupant.side);
             }
         }
         Self {
-            reason: label(result.end.reason().as_str_name(), "END_REASON_"),
+            reason: reason_name(result.end.reason()),
             detail: result.end.detail.clone(),
             frames: result.frames,
             verdict: result.verdict.as_ref().map(|verdict| Verdict {
@@ -255,28 +304,47 @@ impl RoomResult {
                 dissenters: verdict.dissenters.clone(),
                 unheard_sides,
             }),
-            seats: result.seats.iter().map(seat).collect(),
+            cut_short_by: result.cut_short_by.map(reason_name),
+            data: read_data(&result.data),
+            seats: (0..).zip(&result.seats).map(|(id, seat)| SeatResult::new(id, seat)).collect(),
+            former_seats: Vec::new(),
             desyncs: result.desyncs.iter().map(desync).collect(),
         }
     }
 }
 
-fn seat(seat: &room::SeatResult) -> SeatResult {
-    let how = |exit| match exit {
-        room::Exit::Left => "left",
-        room::Exit::Kicked => "kicked",
-        room::Exit::NeverReady => "never_ready",
-        room::Exit::Dropped => "dropped",
-    };
-    SeatResult {
-        presence: label(seat.presence.as_str_name(), "PRESENCE_"),
-        away_ms: seat.away.as_millis() as u64,
-        exit: seat.exit.map(|(exit, frame)| Exit { how: how(exit), frame }),
-        report: seat.report.as_ref().map(|report| BASE64_STANDARD.encode(report)),
-        report_frame: seat.report_frame,
-        withdrawn: seat.withdrawn,
-        desynced: seat.desynced,
+impl SeatResult {
+    pub fn new(id: u16, seat: &room::SeatResult) -> Self {
+        let how = |exit| match exit {
+            room::Exit::Left => "left",
+            room::Exit::Kicked => "kicked",
+            room::Exit::Freed => "freed",
+            room::Exit::Replaced => "replaced",
+            room::Exit::NeverReady => "never_ready",
+            room::Exit::Dropped => "dropped",
+        };
+        Self {
+            seat: id,
+            zone: seat.occupant.zone.0,
+            player: seat.occupant.player.to_string(),
+            side: seat.occupant.side,
+            presence: presence_name(seat.presence),
+            away_ms: seat.away.as_millis() as u64,
+            exit: seat.exit.map(|(exit, frame)| Exit { how: how(exit), frame }),
+            report: seat.report.as_ref().map(|report| BASE64_STANDARD.encode(report)),
+            report_frame: seat.report_frame,
+            withdrawn: seat.withdrawn,
+            desynced: seat.desynced,
+        }
     }
+}
+
+pub fn presence_name(presence: Presence) -> String {
+    label(presence.as_str_name(), "PRESENCE_")
+}
+
+fn reason_name(reason: EndReason) -> String {
+    label(reason.as_str_name(), "END_REASON_")
 }
 
 fn desync(desync: &room::Desync) -> Desync {

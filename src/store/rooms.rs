@@ -4,12 +4,14 @@
 
 use prost::Message;
 use serde::Deserialize;
-use tickshard_proto::RoomId;
+use tickshard_proto::wire::Presence;
+use tickshard_proto::{PlayerId, RoomId, ZoneId};
 
 use super::cluster::seats;
 use super::events::NewEvent;
 use super::handle::Store;
-use super::records::{Room, RoomResult, RoomSummary, Seat, State, timestamp};
+use super::newcomers;
+use super::records::{Room, RoomResult, RoomSummary, Seat, State, presence_name, timestamp};
 use super::sql::{EnumName, Json, PRUNE_LIMIT, Row, Sql, Value, values};
 use super::transaction::Transaction;
 use crate::base::store_error::Result;
@@ -18,15 +20,10 @@ use crate::room::{self, Occupant, Stage};
 use crate::world::Outcome;
 use crate::world::command::RoomRequest;
 
-/// The longest key that a backend can give a room. When rules open a room in a cluster, the server
-/// gives it a longer key, which makes the request safe to repeat. The backend is not shown that
-/// key.
-pub const BACKEND_KEY_BYTES: usize = 200;
-
 /// The columns that `read_summary` reads.
 const SUMMARY: &str = "id, key, type, version, state, created_at, ended_at, CASE WHEN ended_at IS NOT NULL THEN reason END";
 /// The columns that `read_room` reads after those.
-const DETAILS: &str = "seats, CASE WHEN ended_at IS NOT NULL THEN result END";
+const DETAILS: &str = "seats, CASE WHEN ended_at IS NOT NULL THEN result END, presence";
 
 /// A state, or all that are `open` or `ended`.
 #[derive(Clone, Copy, Deserialize, utoipa::ToSchema)]
@@ -55,6 +52,25 @@ pub fn get(store: &Store, id: RoomId) -> Result<Option<Room>> {
 
 pub fn with_key(store: &Store, key: &str) -> Result<Option<Room>> {
     find_by(store, "key", key.into())
+}
+
+/// Whether a room was created by a request like this one.
+pub fn was_asked_by(store: &Store, room: &Room, request: &RoomRequest) -> Result<bool> {
+    let (RoomSummary { id, r#type, version, .. }, seats) = (&room.summary, &room.seats);
+    let id = values![id.parse::<u64>().unwrap_or_default()];
+    let stored: Option<Vec<u8>> =
+        store.read(|db| db.one("SELECT request FROM rooms WHERE id = $1", &id))?;
+    let from_row = || {
+        let occupant = |seat: &Seat| Occupant {
+            zone: ZoneId(seat.zone),
+            player: PlayerId(seat.player.parse().unwrap_or_default()),
+            side: seat.side,
+        };
+        let (room_type, version, seats) =
+            (r#type.clone(), version.clone(), seats.iter().map(occupant).collect());
+        RoomRequest { room_type, version, seats, ..RoomRequest::default() }.digest()
+    };
+    Ok(stored.unwrap_or_else(from_row) == request.digest())
 }
 
 pub fn list(store: &Store, filter: RoomFilter) -> Result<Vec<RoomSummary>> {
@@ -94,9 +110,10 @@ pub(super) fn create(
     let (key, version) = (request.key.as_deref(), request.version.as_deref());
     let records = request.seats.iter().zip(tokens).map(|(seat, token)| Seat::new(*seat, token));
     let (records, host) = (Json(Vec::from_iter(records)), tx.host.unwrap_or_default());
-    let sql = "INSERT INTO rooms (id, key, type, version, state, created_at, seats, host)
-               VALUES ($1, $2, $3, $4, 'waiting', $5, $6, $7) ON CONFLICT DO NOTHING RETURNING id";
-    let values = values![id.0, key, &*request.room_type, version, at, records, host.0];
+    let sql = "INSERT INTO rooms (id, key, type, version, state, created_at, seats, host, request)
+               VALUES ($1, $2, $3, $4, 'waiting', $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING id";
+    let values =
+        values![id.0, key, &*request.room_type, version, at, records, host.0, request.digest()];
     if tx.db.row(sql, &values)?.is_none() {
         return Ok(match tx.db.one("SELECT id FROM rooms WHERE key = $1", &values![key])? {
             Some(earlier) => Outcome::Duplicate(RoomId(earlier)),
@@ -109,26 +126,42 @@ pub(super) fn create(
     Ok(Outcome::Stored)
 }
 
-pub(super) fn set_stage(db: &mut dyn Sql, id: RoomId, stage: Stage) -> Result<()> {
+/// A room that leaves its wait adds the event `room.started`.
+pub(super) fn set_stage(tx: &mut Transaction, at: i64, id: RoomId, stage: Stage) -> Result<()> {
     let state = match stage {
         Stage::Waiting => State::Waiting,
         Stage::Running => State::Running,
         Stage::Settling => State::Settling,
     };
-    let sql = "UPDATE rooms SET state = $1 WHERE id = $2 AND ended_at IS NULL";
-    db.run(sql, &values![EnumName(state), id.0])
+    let values = values![EnumName(state), id.0];
+    let sql = format!(
+        "UPDATE rooms SET state = $1 WHERE id = $2 AND state = 'waiting' RETURNING {SUMMARY}, {DETAILS}"
+    );
+    let Some(row) = tx.db.row(&sql, &values)? else {
+        return tx
+            .db
+            .run("UPDATE rooms SET state = $1 WHERE id = $2 AND ended_at IS NULL", &values);
+    };
+    let mut room = read_room(&row)?;
+    // The seats' presence is stored apart, and may still be that of the wait.
+    room.seats.iter_mut().for_each(|seat| seat.presence.clear());
+    tx.events.push(room_event(EventKind::RoomStarted, at, room));
+    Ok(())
+}
+
+pub(super) fn set_presence(db: &mut dyn Sql, id: RoomId, seats: &[Presence]) -> Result<()> {
+    let names = Vec::from_iter(seats.iter().copied().map(presence_name));
+    db.run(
+        "UPDATE rooms SET presence = $2 WHERE id = $1 AND ended_at IS NULL",
+        &values![id.0, Json(names)],
+    )
 }
 
 /// Gives a room the result that its shard made, unless the room has one.
-pub(super) fn set_result(
-    db: &mut dyn Sql,
-    id: RoomId,
-    made: &room::RoomResult,
-    seats: &[Occupant],
-) -> Result<Outcome> {
+pub(super) fn set_result(db: &mut dyn Sql, id: RoomId, made: &room::RoomResult) -> Result<Outcome> {
     let sql = "UPDATE rooms SET reason = $2, result = $3, last_record = $4
                WHERE id = $1 AND result IS NULL RETURNING id";
-    let result = RoomResult::new(made, seats);
+    let result = RoomResult::new(made);
     let last_record = made.last_record.as_ref().map(Message::encode_to_vec);
     let values = values![id.0, &*result.reason, Json(&result), last_record];
     if db.row(sql, &values)?.is_some()
@@ -148,17 +181,16 @@ pub(super) fn set_late_result(
     at: i64,
     id: RoomId,
     made: &room::RoomResult,
-    seats: &[Occupant],
 ) -> Result<()> {
     let sql = format!(
         "UPDATE rooms SET late_result = $2, last_record = $3
-         WHERE id = $1 AND reason = 'crashed' AND late_result IS NULL RETURNING {SUMMARY}, seats, late_result"
+         WHERE id = $1 AND reason = 'crashed' AND late_result IS NULL RETURNING {SUMMARY}, seats, late_result, presence, result"
     );
-    let result = RoomResult::new(made, seats);
+    let result = RoomResult::new(made);
     let last_record = made.last_record.as_ref().map(Message::encode_to_vec);
     let Some(row) = tx.db.row(&sql, &values![id.0, Json(&result), last_record])? else {
         // If no host has given the room a result so far, this one is in time.
-        return set_result(tx.db, id, made, seats).map(drop);
+        return set_result(tx.db, id, made).map(drop);
     };
     tracing::warn!(
         room = %id,
@@ -167,6 +199,10 @@ pub(super) fn set_late_result(
     );
     // The event shows the room as it would have ended.
     let mut room = read_room(&row)?;
+    let Json(crashed): Json<serde_json::Value> = row.get(11)?;
+    if let Some((late, former)) = room.result.as_mut().zip(crashed.get("former_seats")) {
+        late["former_seats"] = former.clone();
+    }
     room.summary.state = if made.verdict.is_some() { State::Finished } else { State::Aborted };
     room.summary.reason = Some(result.reason);
     tx.events.push(room_event(EventKind::RoomLateResult, at, room));
@@ -182,6 +218,7 @@ pub(super) fn abort(db: &mut dyn Sql, ids: &[RoomId], result: &RoomResult) -> Re
 
 /// Shows the rooms' results to the backend, and adds the event `room.ended` for each.
 pub(super) fn end(tx: &mut Transaction, at: i64, ids: &[RoomId]) -> Result<()> {
+    newcomers::complete_results(tx.db, ids)?;
     // The `+` makes SQLite find the rooms by their ids, and not by the index on `ended_at`.
     let sql = format!(
         "UPDATE rooms SET ended_at = $1, state = CASE reason WHEN 'finished' THEN 'finished' ELSE 'aborted' END
@@ -197,7 +234,9 @@ pub(super) fn end(tx: &mut Transaction, at: i64, ids: &[RoomId]) -> Result<()> {
 pub(super) fn prune(db: &mut dyn Sql, before: i64) -> Result<usize> {
     let sql = "SELECT id FROM rooms WHERE ended_at < $1 ORDER BY ended_at LIMIT $2";
     let old = db.query(sql, &values![before, PRUNE_LIMIT])?;
-    let (count, ids) = (old.len(), old.into_iter().map(|row| row.0));
+    let (count, ids) = (old.len(), old.iter().map(|row| row.0.clone()));
+    // A host of an earlier release ends a crashed room without taking these in.
+    db.for_all("DELETE FROM former_seats WHERE room IN ({})", &[], ids.clone())?;
     db.for_all("DELETE FROM rooms WHERE id IN ({})", &[], ids).map(|_| count)
 }
 
@@ -208,14 +247,31 @@ fn room_event(kind: EventKind, at: i64, mut room: Room) -> NewEvent {
 }
 
 fn read_room(row: &Row) -> Result<Room> {
-    let (Json(seats), result): (_, Option<Json<_>>) = (row.get(8)?, row.get(9)?);
-    Ok(Room { summary: read_summary(row)?, seats, result: result.map(|json| json.0) })
+    let (summary, Json(mut seats)): (_, Json<Vec<Seat>>) = (read_summary(row)?, row.get(8)?);
+    let result = row.get::<Option<Json<serde_json::Value>>>(9)?.map(|json| json.0);
+    let presence = row.get::<Option<Json<Vec<String>>>>(10)?.map(|json| json.0).unwrap_or_default();
+    for (index, seat) in seats.iter_mut().enumerate() {
+        let stored = presence.get(index).map(String::as_str);
+        let presence = match (&result, summary.state) {
+            // The result of a crashed room has no seats.
+            (Some(result), _) => result["seats"][index]["presence"]
+                .as_str()
+                .or(stored.filter(|&stored| stored == "left"))
+                .unwrap_or("offline"),
+            (None, State::Waiting) => stored.unwrap_or("joining"),
+            (None, _) => stored.unwrap_or("online"),
+        };
+        seat.presence = presence.into();
+    }
+    Ok(Room { summary, seats, result })
 }
 
 fn read_summary(row: &Row) -> Result<RoomSummary> {
     Ok(RoomSummary {
         id: row.get::<u64>(0)?.to_string(),
-        key: row.get::<Option<String>>(1)?.filter(|key| key.len() <= BACKEND_KEY_BYTES),
+        key: row
+            .get::<Option<String>>(1)?
+            .filter(|key| key.len() <= RoomRequest::BACKEND_KEY_BYTES),
         r#type: row.get(2)?,
         version: row.get(3)?,
         state: row.get::<EnumName<_>>(4)?.0,

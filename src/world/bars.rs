@@ -114,7 +114,11 @@ impl Bars {
 
 fn close_seats(cx: &mut Context, seats: &Seats, player: Identity, until: Time) {
     for address in seats.of(player) {
-        let order = RoomOrder::CloseSeat { seat: address.seat, until };
+        let order = RoomOrder::CloseSeat {
+            seat: address.seat,
+            player: (player.zone, player.player),
+            until,
+        };
         cx.shards.send(address.shard.into(), ToShard::Room(address.room, order));
     }
 }

@@ -4,10 +4,11 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use ahash::AHashMap;
 use tickshard_proto::Time;
 
 use super::command::{Caller, CommandError, Reply};
-use super::journal::{Journal, Waiter, Write};
+use super::journal::{Journal, Outcome, Waiter, Write};
 use super::shards::Shards;
 use crate::base::entropy::Entropy;
 use crate::config::Config;
@@ -21,6 +22,8 @@ pub struct Context {
     pub shards: Shards,
     pub journal: Journal,
     pub replies: VecDeque<(CallId, Result<Reply, CommandError>)>,
+    /// The replies that wait for the store.
+    held_replies: AHashMap<CallId, Reply>,
 }
 
 impl Context {
@@ -32,6 +35,7 @@ impl Context {
             shards: Shards::new(shards, config.limits.load()),
             journal: Journal::new(config.storage.events.clone()),
             replies: VecDeque::new(),
+            held_replies: AHashMap::new(),
         }
     }
 
@@ -59,7 +63,23 @@ impl Context {
     /// Answers a command once the store has everything that the command changed.
     pub fn reply_when_stored(&mut self, caller: Caller) {
         if let Caller::Api(call) = caller {
-            self.store_for(Write::Nothing, Waiter::Call(call));
+            self.hold_reply(call, Reply::Done(()));
         }
+    }
+
+    /// Gives a call this reply once the store has all that has been written so far.
+    pub fn hold_reply(&mut self, call: CallId, reply: Reply) {
+        self.held_replies.insert(call, reply);
+        self.store_for(Write::Nothing, Waiter::Call(call));
+    }
+
+    /// Sends a reply that was held, or says why the store has not taken what it tells of.
+    pub fn release_reply(&mut self, call: CallId, outcome: Outcome) {
+        let reply = self.held_replies.remove(&call).expect("a reply is released once");
+        let reply = match outcome {
+            Outcome::Failed(why) | Outcome::InDoubt(why) => Err(CommandError::NotStoredYet(why)),
+            _ => Ok(reply),
+        };
+        self.replies.push_back((call, reply));
     }
 }

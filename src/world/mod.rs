@@ -33,7 +33,7 @@ use tickshard_proto::{RoomId, TeamId, Time, ZoneId};
 pub use drain::DrainProgress;
 pub use journal::{
     Batch, FromStore, Health, HostId, Lookup, LookupAnswer, Outcome, Receipt, SavedPosition,
-    StoreStats, Write, ZoneHost,
+    SeatEvent, SeatWrite, StoreStats, Write, ZoneHost,
 };
 pub use membership::{ClusterEvent, Peer, RoomToPlace};
 pub use status::Status;
@@ -42,7 +42,7 @@ use crate::base::entropy::Entropy;
 use crate::base::stats::Stats;
 use crate::config::{Config, Reloaded, Tls};
 use crate::messages::{CallId, Identity, PlayerOrder, ToShard, ToWorld};
-use crate::room::RoomOrder;
+use crate::room::{Request, RoomOrder, SeatChange};
 use bars::Bars;
 use certificate::Certificate;
 use command::{Caller, Command, CommandError, Reply, RulesOrigin, Team};
@@ -158,11 +158,19 @@ impl World {
             ToWorld::StrayHello(_) if cx.shards.is_congested(shard) => {}
             ToWorld::StrayHello(hello) => cx.shards.send(shard, ToShard::StrayHello(hello)),
             ToWorld::RoomStage(id, stage) => cx.store(Write::Stage(id, stage)),
-            ToWorld::SeatLeft(id, seat) => {
-                let player = rooms.handle_leave(cx, &mut directory.sessions, id, seat);
-                if self.membership.is_cluster() {
+            ToWorld::Seat(id, seat, change) => {
+                let has_left = matches!(*change, SeatChange::Left);
+                let is_new = matches!(*change, SeatChange::Given { .. });
+                let player = rooms.handle_seat(cx, &mut directory.sessions, (id, seat), *change);
+                if is_new {
+                    self.bars.apply_to_seats(cx, rooms.seats(), player);
+                } else if has_left && self.membership.is_cluster() {
                     cx.store(Write::Unseat(id, player));
                 }
+            }
+            ToWorld::RoomPresence(id, seats) => cx.store(Write::Presence(id, seats)),
+            ToWorld::RoomAnswer(id, request, answer) => {
+                rooms.handle_answer(cx, id, request, *answer)
             }
             ToWorld::RoomResult(id, result) => rooms.handle_result(cx, id, result),
             ToWorld::RoomEnded(id) => rooms.handle_end(cx, &mut directory.sessions, id),
@@ -431,7 +439,22 @@ impl World {
                 rooms.cancel(cx, id, why, caller);
                 None
             }
-            (Command::AddSpectator(id), _) => Some(Reply::Token(rooms.add_spectator(cx, id)?)),
+            (Command::AddSeat(id, newcomer), Caller::Api(call)) => {
+                rooms.add_seat(cx, id, newcomer, call, self.drain.is_some())?;
+                None
+            }
+            (Command::FreeSeat(id, seat, player), Caller::Api(call)) => {
+                let player = player.map(|Identity { zone, player }| (zone, player));
+                rooms.ask(cx, id, Request::Free(seat, player), call)?;
+                None
+            }
+            (Command::PauseRoom(id, is_paused), Caller::Api(call)) => {
+                rooms.ask(cx, id, Request::Pause(is_paused), call)?;
+                None
+            }
+            (Command::AddSpectator(id, seat), _) => {
+                Some(Reply::Token(rooms.add_spectator(cx, id, seat)?))
+            }
             (Command::Drain { within, redirect }, _) => {
                 Some(Reply::TimeLeft(self.drain_and_exit(within, redirect)?))
             }
@@ -473,10 +496,11 @@ impl World {
         let Self { cx, directory, rooms, .. } = self;
         while let Some((waiter, outcome)) = cx.journal.poll_outcome() {
             match (waiter, outcome) {
-                (Waiter::Call(call), Outcome::Failed(why) | Outcome::InDoubt(why)) => {
-                    cx.reply(Caller::Api(call), Err(CommandError::NotStoredYet(why)))
+                (Waiter::Call(call), outcome) => cx.release_reply(call, outcome),
+                // Another host may have barred the player while its seat was being stored.
+                (Waiter::Newcomer(player), _) => {
+                    self.logins.lookups.refresh(self.membership.is_cluster().then_some(player))
                 }
-                (Waiter::Call(call), _) => cx.reply(Caller::Api(call), Ok(Reply::Done(()))),
                 (Waiter::NewRoom(id), outcome) => {
                     for player in rooms.handle_stored(cx, &mut directory.sessions, id, outcome) {
                         self.bars.apply_to_seats(cx, rooms.seats(), player);

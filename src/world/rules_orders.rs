@@ -2,9 +2,11 @@
 //! zone, and move only the players who are in their own instance.
 
 use ahash::AHashSet;
+use tickshard_proto::limits::{ROOM_DATA_BYTES, SEAT_DATA_BYTES};
 use tickshard_proto::moves::Point;
 use tickshard_proto::wire::{Reason, Refusal};
-use tickshard_proto::{InstanceId, PlayerId, TeamId};
+use tickshard_proto::{InstanceId, PlayerId, SeatId, TeamId};
+use tickshard_rules::engine::write_data;
 
 use super::command::{Authority, Choice, Command, RightsChange, RoomRequest, Team};
 use super::directory::Directory;
@@ -63,10 +65,32 @@ pub fn command_for(
         Order::OpenRoom { seats, .. } if has_repeats(seats.iter().map(|(player, _)| player)) => {
             return Err(not_allowed("a player has one seat in a room"));
         }
-        Order::OpenRoom { room_type, seats, .. } => {
+        Order::OpenRoom { room_type, seats, data, seat_data, .. } => {
+            let write = |whose: &str, data, limit| {
+                write_data(data, limit)
+                    .map_err(|error| Refusal::new(Reason::TooLarge, format!("{whose}: {error}")))
+            };
+            let seat_data = seat_data.iter().map(|(player, data)| {
+                let seat = seats.iter().position(|(seated, _)| seated == player);
+                let seat = seat
+                    .ok_or_else(|| not_allowed(&format!("player {player} has data and no seat")))?;
+                Ok((
+                    SeatId(seat as u16),
+                    write(&format!("player {player}"), data, SEAT_DATA_BYTES)?,
+                ))
+            });
+            let seat_data = seat_data.collect::<Result<_, Refusal>>()?;
+            let data = write("the room", data, ROOM_DATA_BYTES)?;
             let seats = seats.iter().map(|&(player, side)| Occupant { zone, player, side });
             let (room_type, seats) = (room_type.clone(), seats.collect());
-            Command::CreateRoom(RoomRequest { key: None, room_type, version: None, seats })
+            Command::CreateRoom(RoomRequest {
+                key: None,
+                room_type,
+                version: None,
+                seats,
+                data,
+                seat_data,
+            })
         }
         _ => return Err(not_allowed("this server does not know the order")),
     };

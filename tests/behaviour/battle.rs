@@ -117,7 +117,7 @@ impl Battle {
 
     /// A client for a new spectator, whose token comes after the seats'.
     pub fn spectate(&mut self) -> usize {
-        self.tokens.push(self.sim.backend().add_spectator(self.id).unwrap());
+        self.tokens.push(self.sim.backend().add_spectator(self.id, None).unwrap());
         self.join_seat(self.tokens.len() - 1)
     }
 
@@ -190,7 +190,7 @@ impl Rogue {
         let SeatToken { address, secret, .. } = battle.tokens[seat].parse().unwrap();
         let (signer, random, mut hello, mut echo) = (Signer::new(&secret), [9; 16], vec![], vec![]);
         battle.sent_to(ROGUE);
-        signer.put_hello(address, &random, &mut hello);
+        signer.put_hello(address, &random, 0, &mut hello);
         battle.send_datagram(ROGUE, hello);
         battle.turn();
         let (_, cookie, _) = signer.read_signed(&battle.sent_to(ROGUE)[0]).unwrap();

@@ -28,7 +28,13 @@ fn reported() -> Battle {
 
 fn request() -> RoomRequest {
     let seats = vec![Occupant { zone: ZoneId(1), player: PlayerId(0), side: 0 }];
-    RoomRequest { key: None, room_type: "lockstep".into(), version: None, seats }
+    RoomRequest {
+        key: None,
+        room_type: "lockstep".into(),
+        version: None,
+        seats,
+        ..Default::default()
+    }
 }
 
 #[test]

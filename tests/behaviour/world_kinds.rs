@@ -156,7 +156,13 @@ fn a_room_may_mix_zones_and_each_player_is_sent_only_its_own_seat() {
     let (zones, player) = ([ZoneId(1), ZoneId(2)], PlayerId(7));
     let peers = zones.map(|zone| sim.log_in(Login::development(zone, player)));
     let seats = zones.map(|zone| Occupant { zone, player, side: 0 }).into();
-    let request = RoomRequest { key: None, room_type: "lockstep".into(), version: None, seats };
+    let request = RoomRequest {
+        key: None,
+        room_type: "lockstep".into(),
+        version: None,
+        seats,
+        ..Default::default()
+    };
     sim.try_create_room(request).unwrap();
     sim.advance(SEND);
     for (own, peer) in (0..).zip(peers) {

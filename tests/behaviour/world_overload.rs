@@ -30,7 +30,13 @@ fn try_login(sim: &mut Sim, player: usize) -> Result<u32, Reason> {
 
 fn try_room(sim: &mut Sim) -> Result<(), RoomError> {
     let seats = vec![Occupant { zone: ZoneId(1), player: PlayerId(900), side: 0 }];
-    let request = RoomRequest { key: None, room_type: "lockstep".into(), version: None, seats };
+    let request = RoomRequest {
+        key: None,
+        room_type: "lockstep".into(),
+        version: None,
+        seats,
+        ..Default::default()
+    };
     sim.try_create_room(request).map(drop)
 }
 

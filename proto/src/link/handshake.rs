@@ -39,13 +39,15 @@ pub enum Refusal {
 pub struct Hello {
     pub version: u8,
     pub random: Random,
+    /// See [`REVISION`](crate::REVISION).
+    pub revision: u8,
 }
 
 impl Hello {
     /// Returns `None` unless the datagram has its full padding.
     pub fn read(datagram: &[u8]) -> Option<Self> {
         let mut reader = Reader(datagram.get(CLIENT_HEADER_BYTES..HELLO_BYTES)?);
-        Some(Self { version: reader.byte()?, random: reader.array()? })
+        Some(Self { version: reader.byte()?, random: reader.array()?, revision: reader.byte()? })
     }
 
     /// Appends a refusal. The server may have no secret to sign it with, so it repeats the hello's
@@ -79,11 +81,18 @@ impl Signer {
     }
 
     /// Appends a hello.
-    pub fn put_hello(&self, address: SeatAddress, random: &Random, out: &mut Vec<u8>) {
+    pub fn put_hello(
+        &self,
+        address: SeatAddress,
+        random: &Random,
+        revision: u8,
+        out: &mut Vec<u8>,
+    ) {
         let start = out.len();
         put_client_header(out, Kind::Hello, address);
         out.push(VERSION);
         out.extend(random);
+        out.push(revision);
         out.resize(start + HELLO_BYTES - MAC_BYTES, 0);
         self.sign(out, start);
     }

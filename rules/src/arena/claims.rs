@@ -66,6 +66,13 @@ impl Claims {
         }
     }
 
+    /// The claims of a seat's last player still count, but its next one is not told of them.
+    pub fn forget_commands_of(&mut self, seat: SeatId) {
+        for claim in self.contests.iter_mut().flat_map(|contest| &mut contest.claims) {
+            claim.command.take_if(|(sender, _)| *sender == seat);
+        }
+    }
+
     pub fn take_closed(&mut self, tick: u32) -> Vec<Contest> {
         self.contests.extract_if(.., |contest| contest.closes <= tick).collect()
     }

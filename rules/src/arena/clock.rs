@@ -10,15 +10,27 @@ use tickshard_proto::snapshot::SUBTICKS;
 pub struct Clock {
     hz: u32,
     tick: u32,
+    is_tick_open: bool,
 }
 
 impl Clock {
     pub fn new(hz: u32) -> Self {
-        Self { hz, tick: 0 }
+        Self { hz, tick: 0, is_tick_open: false }
     }
 
-    pub fn advance(&mut self) {
-        self.tick += 1;
+    /// Begins the next tick, and returns false if that has been done already.
+    pub fn open_tick(&mut self) -> bool {
+        let is_new = !std::mem::replace(&mut self.is_tick_open, true);
+        self.tick += u32::from(is_new);
+        is_new
+    }
+
+    pub fn close_tick(&mut self) {
+        self.is_tick_open = false;
+    }
+
+    pub fn closed_ticks(self) -> u32 {
+        self.tick - u32::from(self.is_tick_open)
     }
 
     /// The tick that is running, or that ran last. It is 0 while the rules are made.

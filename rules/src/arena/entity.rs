@@ -4,52 +4,12 @@ use std::collections::VecDeque;
 
 use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::snapshot::{FIELDS, State};
+use tickshard_proto::state::{ROOM_KIND, Value};
 use tickshard_space::Vec3;
 
+use super::fields::{Access, Field, FieldValue, Key, NamedState, Storage};
 use super::shape::Shape;
 use crate::{EntityId, Position, SeatId};
-
-/// One of an entity's sixteen numbers, and who is sent it. Everyone else sees 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Field {
-    index: usize,
-    access: Access,
-}
-
-/// How much a seat may know of an entity. Each level includes the ones before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Access {
-    Public,
-    Side,
-    Owner,
-}
-
-impl Field {
-    /// A field for all who see the entity. The lowest indices are the cheapest to send.
-    pub const fn public(index: usize) -> Self {
-        Self::new(index, Access::Public)
-    }
-
-    /// A field for the entity's side.
-    pub const fn side(index: usize) -> Self {
-        Self::new(index, Access::Side)
-    }
-
-    /// A field for the entity's owner alone.
-    pub const fn owner(index: usize) -> Self {
-        Self::new(index, Access::Owner)
-    }
-
-    /// The index at which a client finds the field.
-    pub const fn index(self) -> usize {
-        self.index
-    }
-
-    const fn new(index: usize, access: Access) -> Self {
-        assert!(index < FIELDS, "an entity has the fields 0 to 15");
-        Self { index, access }
-    }
-}
 
 /// Who has an entity in view.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -64,6 +24,8 @@ pub enum Relevance {
     OwnSide,
     /// Only the seats of its own side that are near it, as suits a trap or a player in hiding.
     Hidden,
+    /// Only its owner and its own side, at any distance, as suits a side's waypoint.
+    Private,
 }
 
 /// An entity that is to be [spawned](super::Arena::spawn).
@@ -123,6 +85,8 @@ pub struct Entity {
     /// For each level of access, the last tick in which something changed that it may know. Thus
     /// not even the time of a private change gets out.
     changed_at: [u32; 3],
+    /// Only an entity of a declared kind has this.
+    pub(super) named: Option<Box<NamedState>>,
     pub(super) shape: Shape,
     pub(super) relevance: Relevance,
     /// Its hitboxes at the ends of the last few ticks, newest first, since it first had a shape.
@@ -140,6 +104,7 @@ impl Entity {
             state,
             field_access: [Access::Public; FIELDS],
             changed_at: [tick; 3],
+            named: None,
             shape: Shape::None,
             relevance: Relevance::Near,
             past_hitboxes: VecDeque::new(),
@@ -160,7 +125,7 @@ impl Entity {
         self.state.kind()
     }
 
-    /// The owner that it was spawned with.
+    /// The owner that it was spawned with, until another player gets that seat without taking over.
     #[inline]
     pub fn owner(&self) -> Option<SeatId> {
         self.state.owner()
@@ -183,10 +148,20 @@ impl Entity {
         self.state.facing()
     }
 
-    /// The value of a field, which is 0 until it is set.
+    /// The value of a field, which is zero or empty until it is set.
     #[inline]
-    pub fn get(&self, field: Field) -> i32 {
-        self.state.fields()[field.index]
+    pub fn get<T: FieldValue>(&self, field: Field<T>) -> T {
+        let value = match field.spec.key {
+            Key::Slot(slot) => Some(Value::Int(self.state.fields()[slot])),
+            name => self.named_value(name),
+        };
+        value.as_ref().and_then(T::from_value).unwrap_or_default()
+    }
+
+    /// Whether this only holds fields of the room, a side or a seat, and so is not shown to rules.
+    #[inline]
+    pub(super) fn is_holder(&self) -> bool {
+        self.kind() == ROOM_KIND && self.named.is_some()
     }
 
     #[inline]
@@ -198,13 +173,19 @@ impl Entity {
         Hitbox { position: self.position().into(), shape: self.shape, jumps: self.state.jumps() }
     }
 
-    pub(super) fn set(&mut self, Field { index, access }: Field, value: i32, tick: u32) {
+    #[inline]
+    pub(super) fn set_slot(&mut self, index: usize, access: Access, value: i32, tick: u32) {
         let old_value = std::mem::replace(&mut self.state.fields_mut()[index], value);
         let old_access = std::mem::replace(&mut self.field_access[index], access);
         if (old_value, old_access) != (value, access) {
             // A seat that was sent the old value has to hear that it is gone.
             self.note_change(if old_value == 0 { access } else { access.min(old_access) }, tick);
         }
+    }
+
+    pub(super) fn disown(&mut self, tick: u32) {
+        self.state.set_owner(None);
+        self.note_change(Access::Public, tick);
     }
 
     pub(super) fn set_point(&mut self, point: Point, jumps: bool, tick: u32) {
@@ -249,6 +230,14 @@ impl Entity {
         state
     }
 
+    fn named_value(&self, name: Key) -> Option<Value> {
+        let named = self.named.as_ref()?;
+        match *named.layout.find(name)? {
+            (field, Storage::Slot(slot)) => field.read_slot(self.state.fields()[slot]),
+            (_, Storage::Value(index)) => named.get(index).cloned(),
+        }
+    }
+
     fn note_change(&mut self, access: Access, tick: u32) {
         self.changed_at[access as usize..].fill(tick);
     }
@@ -263,7 +252,7 @@ mod tests {
     #[test]
     fn neither_the_value_nor_the_time_of_a_private_change_gets_out() {
         let mut entity = Entity::new(EntityId(1), State::default(), 1);
-        entity.set(Field::side(0), 7, 2);
+        entity.set_slot(0, Access::Side, 7, 2);
         assert_eq!(LEVELS.map(|access| entity.state_for(access).fields()[0]), [0, 7, 7]);
         assert_eq!(LEVELS.map(|access| entity.changed_at(access)), [1, 2, 2]);
     }
@@ -271,8 +260,8 @@ mod tests {
     #[test]
     fn a_field_that_becomes_private_changes_for_those_who_had_it() {
         let mut entity = Entity::new(EntityId(1), State::default(), 1);
-        entity.set(Field::public(0), 7, 2);
-        entity.set(Field::owner(0), 7, 3);
+        entity.set_slot(0, Access::Public, 7, 2);
+        entity.set_slot(0, Access::Owner, 7, 3);
         assert_eq!(LEVELS.map(|access| entity.state_for(access).fields()[0]), [0, 0, 7]);
         assert_eq!(LEVELS.map(|access| entity.changed_at(access)), [3; 3]);
     }

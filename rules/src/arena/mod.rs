@@ -59,7 +59,9 @@ mod command;
 mod control;
 mod entities;
 mod entity;
+pub(crate) mod fields;
 mod hits;
+pub(crate) mod outcome;
 mod random;
 mod rewind;
 mod seats;
@@ -71,12 +73,15 @@ pub(crate) mod views;
 
 pub use command::{Act, Command};
 pub use control::Movement;
-pub use entity::{Entity, Field, Relevance, Spawn};
+pub use entity::{Entity, Relevance, Spawn};
+pub use fields::{AnyField, Field, FieldValue, Holder, StateError};
 pub use hits::{Hit, Targets};
 pub use seats::Player;
 pub use shape::Shape;
 pub use state::{Arena, Audience};
-pub use tickshard_proto::wire::Presence;
+pub use tick::Refusal;
+pub use tickshard_proto::state::Rotation;
+pub use tickshard_proto::wire::{EndReason, Presence};
 pub use trial::Trial;
 pub use views::SpatialIndex;
 
@@ -84,9 +89,9 @@ use crate::{EntityId, SeatId};
 
 /// A game that runs in an arena. One value serves one room, and is made when the room starts.
 ///
-/// Each tick brings, in this order: changes of presence, commands, [`tick`](Self::tick), impacts,
-/// decided claims, and changes of view. Then the clients are sent the state. A panic aborts the
-/// room.
+/// Each tick brings, in this order: newcomers, changes of presence, commands, [`tick`](Self::tick),
+/// impacts, decided claims, in the last tick [`ending`](Self::ending), and changes of view. Then
+/// the clients are sent the state. A panic aborts the room.
 #[allow(unused_variables)]
 pub trait ArenaRules: Send + 'static {
     /// A client has sent a command. A client makes one for each tick, though after a delay several
@@ -99,6 +104,32 @@ pub trait ArenaRules: Send + 'static {
     /// A seat dropped, went offline, left or came back. Its entities stay until the rules remove
     /// them.
     fn presence(&mut self, arena: &mut Arena, seat: SeatId, presence: Presence) {}
+
+    /// The backend asks for a seat in the running room, or for the one that the newcomer
+    /// `replaces`. An error refuses the newcomer, and the backend gets its text.
+    ///
+    /// By default only replacements are admitted, so that rules never meet a seat that they have
+    /// not made room for in [`joined`](Self::joined).
+    fn admit(
+        &self,
+        arena: &Arena,
+        newcomer: &Player,
+        replaces: Option<SeatId>,
+    ) -> Result<(), String> {
+        replaces
+            .map(drop)
+            .ok_or_else(|| "they take only replacements, since they have no `admit`".into())
+    }
+
+    /// A newcomer has got a seat. Its presence is *joining* until its client is ready.
+    ///
+    /// If it has `replaced` a player, it owns and controls all that this player did, and the rules
+    /// hear of no leave. Otherwise it owns nothing, even if the seat has been used before.
+    fn joined(&mut self, arena: &mut Arena, seat: SeatId, replaced: Option<&Player>) {}
+
+    /// The room is about to be aborted for `reason`, and this is its last tick. Rules that
+    /// [`finish`](Arena::finish) now give it a verdict instead.
+    fn ending(&mut self, arena: &mut Arena, reason: EndReason) {}
 
     /// A [launched](Arena::launch) bullet hit something. The bullet is removed after this call.
     fn impact(&mut self, arena: &mut Arena, bullet: EntityId, shooter: EntityId, hit: Hit) {}

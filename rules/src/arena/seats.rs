@@ -1,10 +1,12 @@
 //! The seats of an arena: who has each, and which entity it controls.
 
+use serde_json::Value;
 use tickshard_proto::wire::{self, Presence};
 
 use super::control::{Controller, Movement};
 use super::entities::Entities;
 use super::views::Viewer;
+use crate::json::read_data;
 use crate::{EntityId, PlayerId, SeatId, ZoneId};
 
 /// Who has a seat.
@@ -18,20 +20,42 @@ pub struct Player {
     /// What the player's client sent with *ready*, once it has. Only the rules get it.
     pub loadout: Option<Vec<u8>>,
     pub presence: Presence,
+    /// What the backend or a scene's rules gave the seat, or null. Only the rules get it.
+    pub data: Value,
+}
+
+impl Player {
+    pub(crate) fn new(wire::Seat { zone, player, side }: wire::Seat, data: &str) -> Self {
+        let (zone, player, data) = (ZoneId(zone), PlayerId(player), read_data(data));
+        Self { zone, player, side, loadout: None, presence: Presence::Online, data }
+    }
 }
 
 pub(super) struct Seats(Vec<(Player, Controller)>);
 
 impl Seats {
     pub fn new(roster: &[wire::Seat]) -> Self {
-        let player = |seat: &wire::Seat| Player {
-            zone: ZoneId(seat.zone),
-            player: PlayerId(seat.player),
-            side: seat.side,
-            loadout: None,
-            presence: Presence::Online,
-        };
-        Self(roster.iter().map(|seat| (player(seat), Controller::default())).collect())
+        Self(roster.iter().map(|&seat| (Player::new(seat, ""), Controller::default())).collect())
+    }
+
+    /// Gives `player` the seat after the last, or one that exists. Returns the player who had it.
+    pub fn fill(&mut self, seat: SeatId, player: Player) -> Option<Player> {
+        if seat.index() < self.0.len() {
+            return Some(std::mem::replace(self.player_mut(seat), player));
+        }
+        self.0.push((player, Controller::default()));
+        None
+    }
+
+    /// Leaves a seat with no entity that it owns or controls.
+    pub fn disown(&mut self, seat: SeatId, entities: &mut Entities, tick: u32) {
+        self.controller(seat).release();
+        for entity in entities.iter_mut() {
+            entity.controller.take_if(|controller| *controller == seat);
+            if entity.owner() == Some(seat) {
+                entity.disown(tick);
+            }
+        }
     }
 
     pub fn ids(&self) -> impl ExactSizeIterator<Item = SeatId> + use<> {

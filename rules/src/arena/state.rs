@@ -4,9 +4,11 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde_json::Value;
 use tickshard_proto::limits::PAYLOAD_BYTES;
 use tickshard_proto::moves::{Facing, Point, hundredths};
 use tickshard_proto::snapshot::State;
+use tickshard_proto::state::ROOM_KIND;
 use tickshard_proto::wire::{self, arena_event};
 use tickshard_space::{Level, Rect, is_within};
 
@@ -16,14 +18,19 @@ use super::clock::Clock;
 use super::command::Act;
 use super::control::Movement;
 use super::entities::Entities;
-use super::entity::{Access, Entity, Field, Relevance, Spawn};
+use super::entity::{Entity, Relevance, Spawn};
+use super::fields::{
+    Access, AnyField, Field, FieldStore, FieldValue, Holder, NamedState, StateError,
+};
 use super::hits::{Hit, HitFilter, HitTest, Targets};
+use super::outcome::{Outcome, RESULT_DATA_BYTES};
 use super::random::Random;
 use super::rewind::Rewind;
 use super::seats::{Player, Seats};
 use super::shape::Shape;
 use super::views::{SeatView, SeatViews, SpatialIndex};
-use crate::{EntityId, Position, SeatId};
+use crate::json::{DataError, read_data, write_data};
+use crate::{EntityId, Position, RoomId, SeatId};
 
 /// Who is [told](Arena::tell) of an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,11 +48,16 @@ pub enum Audience {
 
 /// The state of one room. A method that names an entity which is gone does nothing.
 pub struct Arena {
+    id: RoomId,
+    key: Option<String>,
+    data: Value,
+    pub(crate) is_locked: bool,
     pub(crate) clock: Clock,
     random: Random,
     seats: Seats,
     level: Level,
     pub(super) entities: Entities,
+    pub(crate) fields: FieldStore,
     pub(super) views: SeatViews,
     pub(super) rewind: Rewind,
     attacker_first: bool,
@@ -53,10 +65,27 @@ pub struct Arena {
     pub(super) claims: Claims,
     /// The events that the room has yet to take, each with the seat that is to get it.
     pub(crate) events: Vec<(SeatId, arena_event::Body)>,
-    pub(crate) result: Option<Bytes>,
+    /// The first error of `set` that the room has yet to log.
+    pub(crate) error: Option<StateError>,
+    pub(crate) outcome: Outcome,
 }
 
 impl Arena {
+    /// The room's id, as the backend has it.
+    pub fn id(&self) -> RoomId {
+        self.id
+    }
+
+    /// The key that the backend created the room with.
+    pub fn key(&self) -> Option<&str> {
+        self.key.as_deref()
+    }
+
+    /// The data that the room was created with, or null. Only the rules get it.
+    pub fn data(&self) -> &Value {
+        &self.data
+    }
+
     /// The game's time at the end of this tick. It is zero while the rules are made.
     pub fn time(&self) -> Duration {
         self.clock.duration(self.clock.now())
@@ -72,7 +101,7 @@ impl Arena {
         self.random.below(bound)
     }
 
-    /// Every seat of the room, in order.
+    /// Every seat of the room, in order. That includes the seats whose players have left.
     pub fn seats(&self) -> impl ExactSizeIterator<Item = SeatId> + use<> {
         self.seats.ids()
     }
@@ -80,6 +109,36 @@ impl Arena {
     /// Who has a seat.
     pub fn player(&self, seat: SeatId) -> &Player {
         self.seats.player(seat)
+    }
+
+    /// A locked room takes no newcomers. Players who have a seat can still rejoin.
+    pub fn set_locked(&mut self, is_locked: bool) {
+        self.is_locked = is_locked;
+    }
+
+    /// Gives the entities of `kind` these named fields. If they have numbered fields too, list
+    /// those as well.
+    ///
+    /// Call it while the rules are made. It panics at any later time, and at a declaration that is
+    /// beyond the limits or has a name twice.
+    pub fn declare(&mut self, kind: u32, fields: &[&dyn AnyField]) {
+        let what = if kind == ROOM_KIND { "the room".into() } else { format!("kind {kind}") };
+        assert!(self.clock.tick() == 0, "{what} has to be declared while the rules are made");
+        let specs = Vec::from_iter(fields.iter().map(|field| field.spec()));
+        let layout = self.fields.declare(kind, &specs);
+        let layout = layout.unwrap_or_else(|problem| panic!("cannot declare {what}: {problem}"));
+        for entity in self.entities.iter_mut().filter(|entity| entity.kind() == kind) {
+            entity.named = Some(Box::new(NamedState::new(layout.clone())));
+        }
+    }
+
+    /// Gives the room itself named fields, which every seat gets whatever it has in view. Each side
+    /// has its own value of a field that is for a side, and each seat of one that is for an owner.
+    /// A [`Holder`] says which is meant.
+    pub fn declare_room(&mut self, fields: &[&dyn AnyField]) {
+        self.declare(ROOM_KIND, fields);
+        self.add_holder(Holder::Room);
+        self.seats().for_each(|seat| self.add_holders_for(seat));
     }
 
     /// Keeps entities within a box. Until this is called, the box reaches 100,000 units each way.
@@ -98,9 +157,8 @@ impl Arena {
         let side = spawn.side.or(spawn.owner.map(|seat| self.player(seat).side));
         let mut state = State::new(spawn.kind, spawn.owner, side);
         state.set_position(self.level.nearest(spawn.position));
-        let id = self.entities.insert(state, self.clock.tick());
+        let id = self.insert(state, spawn.relevance);
         self.set_shape(id, spawn.shape);
-        self.set_relevance(id, spawn.relevance);
         id
     }
 
@@ -108,6 +166,7 @@ impl Arena {
     pub fn despawn(&mut self, id: EntityId) {
         let Some((slot, entity)) = self.entities.remove(id) else { return };
         self.views.note_relevance(slot, None);
+        self.fields.note_despawn(&entity);
         if let Some(seat) = entity.controller {
             self.seats.controller(seat).release();
         }
@@ -120,7 +179,7 @@ impl Arena {
 
     /// Every entity, oldest first.
     pub fn entities(&self) -> impl Iterator<Item = &Entity> {
-        self.entities.oldest_first()
+        self.entities.oldest_first().filter(|entity| !entity.is_holder())
     }
 
     /// The entities within `radius` over the ground, oldest first.
@@ -128,22 +187,44 @@ impl Arena {
         let (mut found, radius) = (Vec::new(), hundredths(radius));
         let Some(centre) = Point::round(centre.into().into()) else { return found };
         self.entities.for_each_near(Rect::around(centre, radius), |_, entity| {
-            found.extend(is_within(entity.point(), centre, radius).then_some(entity));
+            let is_near = is_within(entity.point(), centre, radius) && !entity.is_holder();
+            found.extend(is_near.then_some(entity));
         });
         found.sort_unstable_by_key(|entity| entity.id());
         found
     }
 
-    /// A field of an entity, or 0 if the entity is gone.
-    pub fn get(&self, id: EntityId, field: Field) -> i32 {
-        self.entity(id).map_or(0, |entity| entity.get(field))
+    /// A field of an entity or of the room. It is zero or empty if it was never set, or if its
+    /// entity is gone.
+    #[inline]
+    pub fn get<T: FieldValue>(&self, holder: impl Into<Holder>, field: Field<T>) -> T {
+        let entity = self.fields.entity_of(holder.into()).and_then(|id| self.entity(id));
+        entity.map(|entity| entity.get(field)).unwrap_or_default()
     }
 
-    /// Sets a field of an entity. The `field` also decides who is sent it from now on.
-    pub fn set(&mut self, id: EntityId, field: Field, value: i32) {
-        if let Some((_, entity)) = self.entities.get_mut(id) {
-            entity.set(field, value, self.clock.tick());
+    /// Sets a field of an entity or of the room. A numbered `field` also decides who is sent it
+    /// from now on.
+    ///
+    /// If the value is over a limit, or the field was not declared like this, nothing changes and
+    /// the server logs why. Use [`update`](Self::update) to handle that error yourself.
+    #[inline]
+    pub fn set<T: FieldValue>(&mut self, holder: impl Into<Holder>, field: Field<T>, value: T) {
+        if let Err(error) = self.try_set(holder.into(), field, value) {
+            self.error.get_or_insert(error);
         }
+    }
+
+    /// Lets `change` edit a copy of a field, sets the field to that, and returns what `change` did.
+    pub fn update<T: FieldValue, R>(
+        &mut self,
+        holder: impl Into<Holder>,
+        field: Field<T>,
+        change: impl FnOnce(&mut T) -> R,
+    ) -> Result<R, StateError> {
+        let holder = holder.into();
+        let mut value = self.get(holder, field);
+        let returned = change(&mut value);
+        self.try_set(holder, field, value).map(|()| returned)
     }
 
     /// Changes what shots hit, from this tick on.
@@ -279,7 +360,16 @@ impl Arena {
     /// Ends the match with this tick. The backend and every client get `result`, of up to 4 KiB.
     pub fn finish(&mut self, result: &[u8]) {
         assert!(result.len() <= PAYLOAD_BYTES, "a result has at most {PAYLOAD_BYTES} bytes");
-        self.result.get_or_insert_with(|| Bytes::copy_from_slice(result));
+        self.outcome.result.get_or_insert_with(|| Bytes::copy_from_slice(result));
+    }
+
+    /// Sets up to 256 KiB of JSON that only the backend gets, as the `data` of the room's result.
+    ///
+    /// It can be called at any time, and the last call counts. The backend gets the data even if
+    /// the room is aborted, or the rules panic later.
+    pub fn set_result_data(&mut self, data: &Value) -> Result<(), DataError> {
+        self.outcome.data = write_data(data, RESULT_DATA_BYTES)?;
+        Ok(())
     }
 
     // The rules cannot call the methods from here on.
@@ -288,18 +378,24 @@ impl Arena {
         let setup = roster.arena.clone().unwrap_or_default();
         let (clock, views) = (Clock::new(roster.frame_hz), SeatViews::new(roster.seats.len()));
         Self {
+            id: RoomId(roster.room),
+            key: setup.key,
+            data: read_data(&roster.data),
+            is_locked: false,
             clock,
             random: Random::new(setup.seed),
             seats: Seats::new(&roster.seats),
             level: Level::default(),
             entities: Entities::new(views.new_index(SpatialIndex::Grid)),
+            fields: FieldStore::default(),
             views,
             rewind: Rewind::new(clock.subticks(setup.rewind_ms)),
             attacker_first: setup.attacker_first,
             bullets: Vec::new(),
             claims: Claims::new(clock.subticks(setup.claim_window_ms)),
             events: Vec::new(),
-            result: None,
+            error: None,
+            outcome: Outcome::default(),
         }
     }
 
@@ -308,6 +404,23 @@ impl Arena {
         let rules = make(self);
         self.record_hitboxes();
         rules
+    }
+
+    /// Gives a seat to a newcomer. Returns the player whose character it takes over, if it does.
+    pub(crate) fn seat_player(&mut self, seating: &wire::Seating) -> Option<Player> {
+        let seat = SeatId(seating.seat as u16);
+        let player = Player::new(seating.player.unwrap_or_default(), &seating.data);
+        let replaced = self.seats.fill(seat, player).filter(|_| seating.takes_over);
+        self.claims.forget_commands_of(seat);
+        // What was private to the seat's last player must not reach a stranger.
+        if replaced.is_none() {
+            let holder = self.fields.remove_holder(Holder::Seat(seat));
+            holder.into_iter().for_each(|entity| self.despawn(entity));
+            self.seats.disown(seat, &mut self.entities, self.clock.tick());
+            self.views.reset(seat);
+        }
+        self.add_holders_for(seat);
+        replaced
     }
 
     pub(crate) fn player_mut(&mut self, seat: SeatId) -> &mut Player {
@@ -323,11 +436,13 @@ impl Arena {
     pub(crate) fn checksum(&self) -> u32 {
         let mut hasher = crc32fast::Hasher::new();
         hasher.update(&self.random.state().to_le_bytes());
-        for entity in self.entities() {
+        for entity in self.entities.oldest_first() {
             hasher.update(&entity.id().0.to_le_bytes());
             hasher.update(entity.state_for(Access::Owner).0.map(i32::to_le_bytes).as_flattened());
+            entity.named.iter().for_each(|named| named.digest(&mut hasher));
         }
-        hasher.update(self.result.as_deref().unwrap_or_default());
+        hasher.update(self.outcome.result.as_deref().unwrap_or_default());
+        hasher.update(self.outcome.data.as_bytes());
         hasher.finalize()
     }
 
@@ -353,6 +468,52 @@ impl Arena {
             self.relocate(id, to, false);
             self.turn(id, placement.facing);
         }
+    }
+
+    fn insert(&mut self, state: State, relevance: Relevance) -> EntityId {
+        let id = self.entities.insert(state, self.clock.tick());
+        if let Some((layout, (_, entity))) =
+            self.fields.layout(state.kind()).zip(self.entities.get_mut(id))
+        {
+            entity.named = Some(Box::new(NamedState::new(layout.clone())));
+        }
+        self.set_relevance(id, relevance);
+        id
+    }
+
+    /// These are added before they are needed, since a new entity's id would show others when a
+    /// private field was first set.
+    fn add_holders_for(&mut self, seat: SeatId) {
+        self.add_holder(Holder::Side(self.player(seat).side));
+        self.add_holder(Holder::Seat(seat));
+    }
+
+    /// The room's fields are kept in entities, and so reach the clients as any others do.
+    fn add_holder(&mut self, holder: Holder) {
+        let (owner, side, relevance) = match holder {
+            _ if !self.fields.lacks_entity(holder) => return,
+            Holder::Seat(seat) => (Some(seat), None, Relevance::Private),
+            Holder::Side(side) => (None, Some(side), Relevance::Private),
+            _ => (None, None, Relevance::Always),
+        };
+        let entity = self.insert(State::new(ROOM_KIND, owner, side), relevance);
+        self.fields.add_holder(holder, entity);
+    }
+
+    #[inline]
+    fn try_set<T: FieldValue>(
+        &mut self,
+        holder: Holder,
+        field: Field<T>,
+        value: T,
+    ) -> Result<(), StateError> {
+        // A side may have no seat yet.
+        if let Holder::Side(_) = holder {
+            self.add_holder(holder);
+        }
+        let entity =
+            self.fields.entity_of(holder).and_then(|id| Some(self.entities.get_mut(id)?.1));
+        self.fields.set((holder, entity), field.spec, value, self.clock.tick())
     }
 
     fn move_by_rules(&mut self, id: EntityId, position: Position, jumps: bool) -> bool {

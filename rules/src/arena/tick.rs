@@ -1,18 +1,51 @@
 //! One tick of an arena, from its record to the new views. This is the only place that calls an
 //! arena's rules, and live rooms, replays and trials all come through it, which is why they agree.
 
-use tickshard_proto::wire;
+use tickshard_proto::wire::{self, EndReason};
 
 use super::ArenaRules;
 use super::bullets::Flight;
 use super::command::Command;
+use super::entity::Entity;
+use super::seats::Player;
 use super::state::Arena;
 use super::views::ViewChange;
 use crate::SeatId;
 
+/// Why an arena has not taken a newcomer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// The rules have [locked](Arena::set_locked) the room.
+    Locked,
+    /// The rules have [refused](ArenaRules::admit) this player, with this text.
+    Refused(String),
+}
+
+/// Asks whether a newcomer may have a seat. This changes nothing, so the log need not have it.
+pub(crate) fn admit(
+    arena: &Arena,
+    rules: &dyn ArenaRules,
+    seating: &wire::Seating,
+) -> Result<(), Refusal> {
+    if arena.is_locked {
+        return Err(Refusal::Locked);
+    }
+    let newcomer = Player::new(seating.player.unwrap_or_default(), &seating.data);
+    let replaces = seating.takes_over.then_some(SeatId(seating.seat as u16));
+    rules.admit(arena, &newcomer, replaces).map_err(Refusal::Refused)
+}
+
+/// Seats a newcomer. This is the first part of the coming tick, and `run` is the rest.
+pub(crate) fn seat(arena: &mut Arena, rules: &mut dyn ArenaRules, seating: &wire::Seating) {
+    open(arena);
+    let replaced = arena.seat_player(seating);
+    rules.joined(arena, SeatId(seating.seat as u16), replaced.as_ref());
+}
+
 pub(crate) fn run(arena: &mut Arena, rules: &mut dyn ArenaRules, record: &wire::ArenaTick) {
-    arena.clock.advance();
-    arena.rewind.begin_tick();
+    open(arena);
+    arena.clock.close_tick();
     for change in &record.presence {
         let seat = SeatId(change.seat as u16);
         arena.player_mut(seat).presence = change.presence();
@@ -32,7 +65,16 @@ pub(crate) fn run(arena: &mut Arena, rules: &mut dyn ArenaRules, record: &wire::
     if fly_bullets(arena, rules) | decide_contests(arena, rules) {
         arena.record_hitboxes();
     }
+    if record.ending() != EndReason::Unknown && arena.outcome.result.is_none() {
+        rules.ending(arena, record.ending());
+    }
     update_views(arena, rules);
+}
+
+fn open(arena: &mut Arena) {
+    if arena.clock.open_tick() {
+        arena.rewind.begin_tick();
+    }
 }
 
 /// Returns whether the rules were told of any impact.
@@ -75,6 +117,8 @@ fn update_views(arena: &mut Arena, rules: &mut dyn ArenaRules) {
         arena.update_view(seat);
         while let Some(change) = arena.views.next_change(seat) {
             match change {
+                ViewChange::Entered(entity)
+                    if arena.entity(entity).is_some_and(Entity::is_holder) => {}
                 ViewChange::Entered(entity) => rules.entered_view(arena, seat, entity),
                 ViewChange::Exited(entity) => rules.exited_view(arena, seat, entity),
             }

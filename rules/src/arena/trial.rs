@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde_json::Value;
 use tickshard_proto::snapshot::SUBTICKS;
 use tickshard_proto::wire::{self, arena_event};
 
-use super::{Arena, ArenaRules, Presence, tick};
+use super::{Arena, ArenaRules, EndReason, Presence, Refusal, tick};
+use crate::json::read_data;
 use crate::{SeatId, TICK_HZ};
 
 /// How far back a shot is tested, unless a room type says otherwise.
@@ -32,7 +34,18 @@ impl<R: ArenaRules> Trial<R> {
     /// Makes the rules, in an arena with a seat for each of `sides`. The players' ids count from 1,
     /// and their loadouts are empty.
     pub fn new(sides: &[u32], make: impl FnOnce(&mut Arena) -> R) -> Self {
-        let seats = (1..).zip(sides).map(|(player, &side)| wire::Seat { zone: 1, player, side });
+        let seats = Vec::from_iter(sides.iter().map(|&side| (side, Value::Null)));
+        Self::with_data(&Value::Null, &seats, make)
+    }
+
+    /// The same, with the room's data, and with the side and the data of each seat.
+    pub fn with_data(
+        data: &Value,
+        seats: &[(u32, Value)],
+        make: impl FnOnce(&mut Arena) -> R,
+    ) -> Self {
+        let players =
+            (1..).zip(seats).map(|(player, &(side, _))| wire::Seat { zone: 1, player, side });
         let setup = wire::ArenaSetup {
             rewind_ms: DEFAULT_REWIND.as_millis() as u32,
             claim_window_ms: DEFAULT_CLAIM_WINDOW.as_millis() as u32,
@@ -41,13 +54,38 @@ impl<R: ArenaRules> Trial<R> {
         };
         let mut arena = Arena::new(&wire::Roster {
             frame_hz: TICK_HZ,
-            seats: seats.collect(),
+            seats: players.collect(),
+            data: data.to_string(),
             arena: Some(setup),
             ..Default::default()
         });
-        arena.seats().for_each(|seat| arena.player_mut(seat).loadout = Some(Vec::new()));
+        for (seat, (_, data)) in arena.seats().zip(seats) {
+            let player = arena.player_mut(seat);
+            (player.loadout, player.data) = (Some(Vec::new()), data.clone());
+        }
         let rules = arena.set_up(make);
-        Self { arena, rules, next: Default::default(), commands: vec![0; sides.len()] }
+        Self { arena, rules, next: Default::default(), commands: vec![0; seats.len()] }
+    }
+
+    /// Asks for a new seat on `side`, or for the one that the newcomer `replaces`. If the rules
+    /// agree, the newcomer is seated at once and is online, as the start of the next tick.
+    pub fn join(
+        &mut self,
+        side: u32,
+        data: &Value,
+        replaces: Option<SeatId>,
+    ) -> Result<SeatId, Refusal> {
+        let ids = self.arena.seats().map(|seat| self.arena.player(seat).player.0);
+        let player = Some(wire::Seat { zone: 1, player: ids.max().unwrap_or(0) + 1, side });
+        let seat = replaces.unwrap_or(SeatId(self.commands.len() as u16));
+        let (data, takes_over) = (data.to_string(), replaces.is_some());
+        let seating = wire::Seating { seat: seat.0.into(), player, data, takes_over };
+        tick::admit(&self.arena, &self.rules, &seating)?;
+        tick::seat(&mut self.arena, &mut self.rules, &seating);
+        self.arena.player_mut(seat).loadout = Some(Vec::new());
+        self.commands.resize(self.arena.seats().len(), 0);
+        self.commands[seat.index()] = 0;
+        Ok(seat)
     }
 
     /// Queues a command for the next tick, from a client that sees the present.
@@ -82,9 +120,18 @@ impl<R: ArenaRules> Trial<R> {
             .push(wire::PresenceChange { seat: seat.0.into(), presence: presence.into() });
     }
 
-    /// Runs one tick.
+    /// Runs one tick. It panics at the error of a [`set`](Arena::set), which a server only logs.
     pub fn tick(&mut self) {
         tick::run(&mut self.arena, &mut self.rules, &std::mem::take(&mut self.next));
+        if let Some(error) = self.arena.error.take() {
+            panic!("{error}");
+        }
+    }
+
+    /// Runs the last tick of a room that is being aborted for `reason`.
+    pub fn end(&mut self, reason: EndReason) {
+        self.next.ending = reason.into();
+        self.tick();
     }
 
     /// Runs ticks for this long, or until the match is over.
@@ -107,6 +154,11 @@ impl<R: ArenaRules> Trial<R> {
 
     /// What the rules finished the match with.
     pub fn result(&self) -> Option<&[u8]> {
-        self.arena.result.as_deref()
+        self.arena.outcome.result.as_deref()
+    }
+
+    /// The data that the backend would get with the result, or null.
+    pub fn result_data(&self) -> Value {
+        read_data(&self.arena.outcome.data)
     }
 }

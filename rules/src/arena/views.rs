@@ -2,6 +2,7 @@
 //! from anywhere.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use tickshard_proto::limits::COORDINATE;
 use tickshard_proto::moves::{Point, hundredths};
@@ -10,7 +11,8 @@ use tickshard_space::{Index, Rect, is_within};
 
 use super::control::Controller;
 use super::entities::Entities;
-use super::entity::{Access, Entity, Relevance};
+use super::entity::{Entity, Relevance};
+use super::fields::{Access, Values};
 use crate::{EntityId, SeatId};
 
 const DEFAULT_RADIUS: i32 = 5000;
@@ -59,6 +61,12 @@ impl SeatViews {
         Self { radius: DEFAULT_RADIUS, seen_from_anywhere, views, previous, compared }
     }
 
+    /// Gives a seat, which may be a new one, an empty view.
+    pub fn reset(&mut self, seat: SeatId) {
+        self.views.resize_with(self.views.len().max(seat.index() + 1), Vec::new);
+        self.views[seat.index()].clear();
+    }
+
     pub fn set_radius(&mut self, units: f32) {
         self.radius = hundredths(units.clamp(0.1, 3.0 * COORDINATE)).max(10);
     }
@@ -74,7 +82,9 @@ impl SeatViews {
     /// Notes the relevance of the entity in a slot, or with `None` that the slot is empty.
     pub fn note_relevance(&mut self, slot: u32, relevance: Option<Relevance>) {
         match relevance {
-            Some(Relevance::Always | Relevance::OwnSide) => self.seen_from_anywhere.insert(slot),
+            Some(Relevance::Always | Relevance::OwnSide | Relevance::Private) => {
+                self.seen_from_anywhere.insert(slot)
+            }
             _ => self.seen_from_anywhere.remove(&slot),
         };
     }
@@ -161,11 +171,13 @@ impl Viewer<'_> {
 
     #[inline]
     fn may_see(self, entity: &Entity) -> bool {
-        entity.relevance != Relevance::Hidden || self.is_friend(entity)
+        !matches!(entity.relevance, Relevance::Hidden | Relevance::Private)
+            || self.is_friend(entity)
     }
 }
 
 /// An entity that a seat has in view.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct VisibleEntity {
     /// The entity.
     pub id: EntityId,
@@ -209,6 +221,15 @@ impl<'a> SeatView<'a> {
     #[inline]
     pub fn state(self, id: EntityId) -> Option<State> {
         self.entities.get(id).map(|entity| entity.state_for(self.viewer.access(entity)))
+    }
+
+    /// The entities in view that have values beyond their slots, in the order of their ids. Each
+    /// comes with those that the seat may know.
+    pub fn values(self) -> impl Iterator<Item = (EntityId, &'a Arc<Values>)> {
+        self.view.iter().filter_map(move |&entry| {
+            let entity = self.still_visible(entry)?;
+            Some((entry.id, entity.named.as_ref()?.values(self.viewer.access(entity))?))
+        })
     }
 
     pub(super) fn contains(self, id: EntityId) -> bool {

@@ -2,17 +2,18 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
 use tickshard_proto::wire::{self, arena_event};
 
 use super::boundary::{Boundary, Budget, Failure};
 use crate::SeatId;
+use crate::arena::outcome::Outcome;
 use crate::arena::views::SeatView;
-use crate::arena::{Arena, ArenaRules, tick};
+use crate::arena::{Arena, ArenaRules, Refusal, StateError, tick};
+use crate::json::read_data;
 use crate::registry::{ArenaFactory, MakeArena};
 
-/// An arena and its rules. Its state follows from the roster, the loadouts and the ticks' records
-/// alone, which is why a replay of those comes to the same result.
+/// An arena and its rules. Its state follows from the records of the room's log alone,
+/// which is why a replay of those comes to the same result.
 pub struct ArenaRunner {
     arena: Arena,
     rules: Boundary<MakeArena, dyn ArenaRules>,
@@ -34,6 +35,29 @@ impl ArenaRunner {
         self.arena.player_mut(seat).loadout = Some(loadout.into());
     }
 
+    /// Stores the data of one of the roster's seats.
+    pub fn set_seat_data(&mut self, seat: SeatId, data: &str) {
+        self.arena.player_mut(seat).data = read_data(data);
+    }
+
+    /// Asks whether a newcomer may have a seat. Before the first tick there are no rules to object.
+    pub fn admit(&mut self, seating: &wire::Seating) -> Result<Result<(), Refusal>, Failure> {
+        if self.ticks() == 0 {
+            return Ok(Ok(()));
+        }
+        self.rules.call(&mut self.arena, |rules, arena| tick::admit(arena, rules, seating))
+    }
+
+    /// Gives a newcomer its seat. Once the room runs, this begins a tick, and [`tick`](Self::tick)
+    /// has to follow before any client is sent the state.
+    pub fn seat(&mut self, seating: &wire::Seating) -> Result<(), Failure> {
+        if self.ticks() == 0 || self.rules.has_failed() {
+            self.arena.seat_player(seating);
+            return Ok(());
+        }
+        self.rules.call(&mut self.arena, |rules, arena| tick::seat(arena, rules, seating))
+    }
+
     /// Runs one tick, as one call into the rules. After a failure the room has to be aborted.
     pub fn tick(&mut self, record: &wire::ArenaTick) -> Result<(), Failure> {
         self.rules.call(&mut self.arena, |rules, arena| tick::run(arena, rules, record))
@@ -44,6 +68,16 @@ impl ArenaRunner {
         self.rules.take_overrun()
     }
 
+    /// Takes the first error that the rules have had from `set` since the last call.
+    pub fn take_error(&mut self) -> Option<StateError> {
+        self.arena.error.take()
+    }
+
+    /// The kinds for which the rules have declared named fields.
+    pub fn schema(&self) -> Vec<wire::KindSchema> {
+        self.arena.fields.schema()
+    }
+
     /// Takes the events that the ticks have made, each with the seat that is to get it.
     pub fn drain_events(&mut self) -> impl Iterator<Item = (SeatId, arena_event::Body)> {
         self.arena.events.drain(..)
@@ -51,12 +85,12 @@ impl ArenaRunner {
 
     /// How many ticks have run.
     pub fn ticks(&self) -> u32 {
-        self.arena.clock.tick()
+        self.arena.clock.closed_ticks()
     }
 
-    /// What the rules finished the match with.
-    pub fn result(&self) -> Option<&Bytes> {
-        self.arena.result.as_ref()
+    /// What the rules have given as the outcome so far.
+    pub fn outcome(&self) -> &Outcome {
+        &self.arena.outcome
     }
 
     /// A checksum of the state, by which a replay can tell that it ran the same.
@@ -131,7 +165,7 @@ mod tests {
         let budget = Budget::new(stopwatch, Duration::from_millis(33));
         let mut runner = runner(|arena| arena.finish(b"done"), budget);
         assert_eq!(runner.tick(&Default::default()), Ok(()));
-        assert_eq!(runner.result().unwrap().as_ref(), b"done");
+        assert_eq!(runner.outcome().result.as_deref(), Some(&b"done"[..]));
         let overruns = [runner.take_overrun(), runner.take_overrun()];
         assert_eq!(overruns, [Some(Duration::from_millis(50)), None]);
     }

@@ -11,8 +11,11 @@ pub use arena::ArenaRunner;
 pub use boundary::{Budget, Failure, Stopwatch, keep_panics_off_stderr, panic_text};
 pub use scene::{RulesFault, SceneRunner};
 
+pub use crate::arena::fields::Values;
+pub use crate::arena::outcome::Outcome;
 pub use crate::arena::trial::{DEFAULT_ATTACKER_FIRST, DEFAULT_CLAIM_WINDOW, DEFAULT_REWIND};
 pub use crate::arena::views::{SeatView, VisibleEntity};
+pub use crate::json::{read_data, write_data};
 pub use crate::registry::{ArenaFactory, Factory, SceneFactory};
 pub use crate::scene::host::SceneHost;
 pub use crate::scene::motion::{TrackedMotion, Versions, at_rest};

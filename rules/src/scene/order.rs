@@ -1,5 +1,9 @@
 //! What a scene's rules can ask of the world.
 
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
 use super::Attribute;
 use crate::{PlayerId, Position, SceneId};
 
@@ -18,7 +22,12 @@ pub enum Order {
     #[non_exhaustive]
     FormTeam { id: u64, members: Vec<PlayerId> },
     #[non_exhaustive]
-    OpenRoom { room_type: String, seats: Vec<(PlayerId, u32)> },
+    OpenRoom {
+        room_type: String,
+        seats: Vec<(PlayerId, u32)>,
+        data: Value,
+        seat_data: BTreeMap<PlayerId, Value>,
+    },
 }
 
 impl Order {
@@ -68,6 +77,23 @@ impl Order {
         room_type: impl Into<String>,
         seats: impl IntoIterator<Item = (PlayerId, u32)>,
     ) -> Self {
-        Self::OpenRoom { room_type: room_type.into(), seats: seats.into_iter().collect() }
+        let (room_type, seats) = (room_type.into(), seats.into_iter().collect());
+        Self::OpenRoom { room_type, seats, data: Value::Null, seat_data: BTreeMap::new() }
+    }
+
+    /// Gives the room up to 64 KiB of data. An order that opens no room stays as it is.
+    pub fn with_data(mut self, json: Value) -> Self {
+        if let Self::OpenRoom { data, .. } = &mut self {
+            *data = json;
+        }
+        self
+    }
+
+    /// Gives a player's seat up to 16 KiB of data. An order that opens no room stays as it is.
+    pub fn with_seat_data(mut self, player: PlayerId, json: Value) -> Self {
+        if let Self::OpenRoom { seat_data, .. } = &mut self {
+            seat_data.insert(player, json);
+        }
+        self
     }
 }

@@ -59,6 +59,11 @@ impl JitterBuffer {
         self.burst_len += 1;
     }
 
+    /// Forgets the arrivals so far, because a pause has moved the game's time against the clock.
+    pub fn forget_arrivals(&mut self) {
+        (self.offsets, self.burst_len) = Default::default();
+    }
+
     /// Advances playback to `now`, keeps it between `min` and `max`, and returns its position.
     pub fn advance(&mut self, now: Time, min: Duration, max: Duration) -> Duration {
         let elapsed = micros((now - self.last_advanced.replace(now).unwrap_or(now)).min(MAX_STEP));

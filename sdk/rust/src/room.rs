@@ -1,9 +1,10 @@
 //! What the clients of both kinds of room have in common: their interface to the network, the
 //! roster's seats, and the lobby.
 
+use tickshard_proto::Malformed;
 use tickshard_proto::wire::{self, LOBBY_ABSENT, LOBBY_READY};
 
-use crate::{PlayerId, SecondStream, Time, ZoneId};
+use crate::{PlayerId, SeatId, SecondStream, Time, ZoneId};
 
 /// The interface between a room's client and the network, for a game that has sockets of its own.
 ///
@@ -45,12 +46,25 @@ pub struct Seat {
 
 impl Seat {
     pub(crate) fn from_roster(roster: &wire::Roster) -> Vec<Self> {
-        let seat = |&wire::Seat { zone, player, side }| Self {
-            zone: ZoneId(zone),
-            player: PlayerId(player),
-            side,
-        };
-        roster.seats.iter().map(seat).collect()
+        roster.seats.iter().copied().map(Self::read).collect()
+    }
+
+    /// Puts a newcomer into `roster`, which has at most `most` seats. Returns its seat and itself.
+    pub(crate) fn from_seating(
+        seating: &wire::Seating,
+        roster: &mut wire::Roster,
+        most: usize,
+    ) -> Result<(SeatId, Self), Malformed> {
+        let (index, seats) = (seating.seat as usize, &mut roster.seats);
+        let player = seating.player.filter(|_| index <= seats.len() && index < most);
+        let player = player.ok_or(Malformed("seating"))?;
+        seats.resize(seats.len().max(index + 1), player);
+        seats[index] = player;
+        Ok((SeatId(index as u16), Self::read(player)))
+    }
+
+    fn read(wire::Seat { zone, player, side }: wire::Seat) -> Self {
+        Self { zone: ZoneId(zone), player: PlayerId(player), side }
     }
 }
 

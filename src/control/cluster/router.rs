@@ -65,7 +65,10 @@ impl Router {
             | Command::Announce { instance, .. }
             | Command::MapInstance { instance, .. } => self.host_of_instance(*instance),
             Command::CancelRoom(room, _)
-            | Command::AddSpectator(room)
+            | Command::AddSeat(room, _)
+            | Command::FreeSeat(room, ..)
+            | Command::PauseRoom(room, _)
+            | Command::AddSpectator(room, _)
             | Command::InspectRoom(room) => self.host_of_room(*room).await?,
             // The other hosts learn of a lifted bar from the store.
             Command::LiftBar(_) | Command::Drain { .. } => None,

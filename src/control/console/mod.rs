@@ -165,7 +165,7 @@ async fn seats(State(api): State<Api>, PathId(id): PathId) -> Result<Json<Value>
         })
     });
     Ok(Json(
-        json!({ "frames": room.frames, "age_s": room.age.as_secs(), "seats": seats.collect::<Value>() }),
+        json!({ "frames": room.frames, "age_s": room.age.as_secs(), "paused": room.pause.map(|pause| pause.is_paused), "seats": seats.collect::<Value>() }),
     ))
 }
 

@@ -28,6 +28,14 @@ pub enum Incoming<'a> {
     Packet(StreamId, &'a [u8]),
 }
 
+/// What a client says of itself when it opens a link.
+#[derive(Clone, Copy)]
+pub struct ClientVersion<'a> {
+    pub game: &'a str,
+    /// See [`tickshard_proto::REVISION`].
+    pub revision: u8,
+}
+
 /// What the owner of an acceptor has to act on.
 #[derive(Debug, PartialEq)]
 pub enum LinkEvent {
@@ -46,6 +54,8 @@ pub struct LinkAcceptor {
     link: Option<Box<ServerLink>>,
     /// When the present link was opened.
     opened_at: Time,
+    /// The revision of the present link's client.
+    revision: u8,
     /// The last link that was replaced or refused. It is kept to tell its client so again.
     dismissed: Option<Box<ServerLink>>,
 }
@@ -59,6 +69,7 @@ impl LinkAcceptor {
             new_links: Bucket::default(),
             link: None,
             opened_at: Time::ZERO,
+            revision: 0,
             dismissed: None,
         }
     }
@@ -72,13 +83,13 @@ impl LinkAcceptor {
         self.link.as_deref_mut()
     }
 
-    /// When a handshake completes, `admit` is given the client's game version. It returns how many
+    /// When a handshake completes, `admit` is given the client's versions. It returns how many
     /// inputs were taken over the token's earlier links, or why the new link is refused.
     pub fn handle_incoming(
         &mut self,
         now: Time,
         incoming: Incoming<'_>,
-        admit: impl FnOnce(&str) -> Result<u64, End>,
+        admit: impl FnOnce(ClientVersion<'_>) -> Result<u64, End>,
         endpoint: &mut Endpoint,
     ) -> Result<Option<LinkEvent>, Dropped> {
         match incoming {
@@ -116,6 +127,17 @@ impl LinkAcceptor {
         }
     }
 
+    /// The revision of the client whose link is open, if one is.
+    pub fn revision(&self) -> Option<u8> {
+        self.link().is_some_and(|link| !link.is_ended()).then_some(self.revision)
+    }
+
+    /// Takes over from the acceptor of the seat's last token. That token is dead, but its client is
+    /// still told why for as long as it asks.
+    pub fn succeed(&mut self, last: &mut Self) {
+        self.dismissed = last.link.take();
+    }
+
     /// Frees the links. The token can still complete a handshake, and be told why it is refused.
     pub fn drop_links(&mut self) {
         (self.link, self.dismissed) = (None, None);
@@ -129,12 +151,12 @@ impl LinkAcceptor {
         datagram: &[u8],
         endpoint: &mut Endpoint,
     ) -> Result<(), Dropped> {
-        let Hello { random, .. } = Hello::read(datagram).ok_or(Dropped::Malformed)?;
+        let Hello { random, revision, .. } = Hello::read(datagram).ok_or(Dropped::Malformed)?;
         let signer = Signer::new(&self.secret);
         if !signer.has_signed(datagram) {
             return Err(Dropped::Forged);
         }
-        let cookie = endpoint.cookie_key().sign(now, self.cookie_subject(route, &random));
+        let cookie = endpoint.cookie_key().sign(now, self.cookie_subject(route, &random), revision);
         endpoint.send_handshake(route, |out| signer.put_cookie(&random, &cookie, out));
         Ok(())
     }
@@ -145,7 +167,7 @@ impl LinkAcceptor {
         now: Time,
         route: Route,
         datagram: &[u8],
-        admit: impl FnOnce(&str) -> Result<u64, End>,
+        admit: impl FnOnce(ClientVersion<'_>) -> Result<u64, End>,
         endpoint: &mut Endpoint,
     ) -> Result<Option<LinkEvent>, Dropped> {
         let signer = Signer::new(&self.secret);
@@ -154,15 +176,16 @@ impl LinkAcceptor {
             link.repeat_end(now, endpoint);
             return Ok(None);
         }
-        if !endpoint.cookie_key().verify(now, self.cookie_subject(route, &random), &cookie) {
-            return Err(Dropped::Replayed);
-        }
+        let revision =
+            endpoint.cookie_key().verify(now, self.cookie_subject(route, &random), &cookie);
+        let revision = revision.ok_or(Dropped::Replayed)?;
         if !self.new_links.take(now, NEW_LINKS, 1) {
             return Err(Dropped::RateLimited);
         }
         let keys = signer.keys(&random, &cookie);
         let link = ServerLink::new(now, cookie, Destination::Udp(route), Some(&keys));
-        Ok(self.open(now, link, admit(game_version), endpoint))
+        let admission = admit(ClientVersion { game: game_version, revision });
+        Ok(self.open(now, (link, revision), admission, endpoint))
     }
 
     /// Opens a link on a stream that proves the token. If the proof names a link, that link moves
@@ -173,7 +196,7 @@ impl LinkAcceptor {
         stream: StreamId,
         challenge: Challenge,
         proof: &SeatProof,
-        admit: impl FnOnce(&str) -> Result<u64, End>,
+        admit: impl FnOnce(ClientVersion<'_>) -> Result<u64, End>,
         endpoint: &mut Endpoint,
     ) -> Result<Option<LinkEvent>, Dropped> {
         if !Signer::new(&self.secret).has_proved(&challenge.random, &proof.mac) {
@@ -192,17 +215,18 @@ impl LinkAcceptor {
         if wants_new_link && challenge.sent < self.opened_at {
             return Err(Dropped::Replayed);
         }
-        let admission = admit(&proof.game_version)
+        let revision = proof.revision.try_into().unwrap_or(u8::MAX);
+        let admission = admit(ClientVersion { game: &proof.game_version, revision })
             .and_then(|inputs| if wants_new_link { Ok(inputs) } else { Err(replaced()) });
         let link = ServerLink::new(now, challenge.random, Destination::Stream(stream), None);
-        Ok(self.open(now, link, admission, endpoint))
+        Ok(self.open(now, (link, revision), admission, endpoint))
     }
 
     /// An admitted link ends the one before it. A refused link ends itself, and leaves that alone.
     fn open(
         &mut self,
         now: Time,
-        mut link: ServerLink,
+        (mut link, revision): (ServerLink, u8),
         admission: Result<u64, End>,
         endpoint: &mut Endpoint,
     ) -> Option<LinkEvent> {
@@ -211,7 +235,7 @@ impl LinkAcceptor {
             Err(end) => (Some(Box::new(link)), end, None),
             Ok(earlier_inputs) => {
                 link.set_earlier_inputs(earlier_inputs);
-                self.opened_at = now;
+                (self.opened_at, self.revision) = (now, revision);
                 (self.link.replace(Box::new(link)), replaced(), Some(LinkEvent::Opened))
             }
         };
@@ -265,7 +289,7 @@ mod tests {
 
         fn deliver(&mut self, kind: Kind, mut datagram: Vec<u8>) -> Ending {
             let route = Route { peer: ([192, 0, 2, 1], 1000).into(), local: None };
-            let admit = |version: &str| match version {
+            let admit = |client: ClientVersion<'_>| match client.game {
                 "1" => Ok(0),
                 _ => Err(End::new(EndReason::WrongGameVersion, "")),
             };
@@ -279,7 +303,7 @@ mod tests {
         fn echo(&mut self, random: u8, version: &str) -> Vec<u8> {
             let (signer, random) = (Signer::new(&SECRET), Random::default().map(|_| random));
             let (mut hello, mut echo) = (Vec::new(), Vec::new());
-            signer.put_hello(ADDRESS, &random, &mut hello);
+            signer.put_hello(ADDRESS, &random, 0, &mut hello);
             assert_eq!(self.deliver(Kind::Hello, hello), Ok(None));
             let (_, answer) = self.1.poll_datagrams().iter().next().unwrap();
             let (_, cookie, _) = signer.read_signed(answer).unwrap();
@@ -312,7 +336,7 @@ mod tests {
     #[test]
     fn a_hello_with_another_secret_gets_no_answer() {
         let (mut rig, mut hello) = (Rig::new(), Vec::new());
-        Signer::new(&Secret([8; 32])).put_hello(ADDRESS, &Random::default(), &mut hello);
+        Signer::new(&Secret([8; 32])).put_hello(ADDRESS, &Random::default(), 0, &mut hello);
         assert_eq!(rig.deliver(Kind::Hello, hello), Err(Dropped::Forged));
         assert_eq!(rig.1.poll_datagrams().bytes(), 0);
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ring::hmac;
 use tickshard_proto::link::handshake::{Cookie, Random};
-use tickshard_proto::{SeatAddress, Time};
+use tickshard_proto::{REVISION, SeatAddress, Time};
 
 /// A cookie is good in the period in which it was made, and in the next.
 const PERIOD: Duration = Duration::from_secs(5);
@@ -28,14 +28,20 @@ impl CookieKey {
         Self(hmac::Key::new(hmac::HMAC_SHA256, &key))
     }
 
-    pub fn sign(&self, now: Time, subject: CookieSubject<'_>) -> Cookie {
-        let tag = hmac::sign(&self.0, &signed_bytes(period(now), subject));
+    /// The cookie also carries the `revision` of the hello to the echo, which has no place for it.
+    pub fn sign(&self, now: Time, subject: CookieSubject<'_>, revision: u8) -> Cookie {
+        let tag = hmac::sign(&self.0, &signed_bytes(period(now), subject, revision.min(REVISION)));
         tag.as_ref().try_into().expect("SHA-256 gives 32 bytes")
     }
 
-    pub fn verify(&self, now: Time, subject: CookieSubject<'_>, cookie: &Cookie) -> bool {
-        (period(now).saturating_sub(1)..=period(now))
-            .any(|made| hmac::verify(&self.0, &signed_bytes(made, subject), cookie).is_ok())
+    /// Returns the revision that a good cookie was signed for.
+    pub fn verify(&self, now: Time, subject: CookieSubject<'_>, cookie: &Cookie) -> Option<u8> {
+        (0..=REVISION).rfind(|&revision| {
+            let signed = |made| signed_bytes(made, subject, revision);
+            (period(now).saturating_sub(1)..=period(now))
+                .rev()
+                .any(|made| hmac::verify(&self.0, &signed(made), cookie).is_ok())
+        })
     }
 }
 
@@ -43,7 +49,7 @@ fn period(now: Time) -> u64 {
     (now - Time::ZERO).as_secs() / PERIOD.as_secs()
 }
 
-fn signed_bytes(period: u64, subject: CookieSubject<'_>) -> Vec<u8> {
+fn signed_bytes(period: u64, subject: CookieSubject<'_>, revision: u8) -> Vec<u8> {
     let ip = match subject.peer.ip() {
         IpAddr::V4(ip) => ip.to_ipv6_mapped(),
         IpAddr::V6(ip) => ip,
@@ -56,6 +62,7 @@ fn signed_bytes(period: u64, subject: CookieSubject<'_>) -> Vec<u8> {
         &ip.octets(),
         &subject.peer.port().to_le_bytes(),
         subject.random,
+        &[revision],
     ]
     .concat()
 }
@@ -75,8 +82,8 @@ mod tests {
             peer: ([192, 0, 2, 1], 1000).into(),
             random: &Random::default(),
         };
-        let cookie = key.sign(Time::ZERO, subject);
-        let is_good = |after, subject| key.verify(Time::ZERO + after, subject, &cookie);
+        let cookie = key.sign(Time::ZERO, subject, 0);
+        let is_good = |after, subject| key.verify(Time::ZERO + after, subject, &cookie) == Some(0);
         assert!(is_good(PERIOD, subject));
         assert!(!is_good(2 * PERIOD, subject));
         assert!(!is_good(PERIOD, CookieSubject { generation: 1, ..subject }));

@@ -36,10 +36,14 @@ impl CommandLimits {
         Self {
             frame_hz: room_settings.frame_hz,
             burst: room_settings.ticks(BURST),
-            seat_bytes: TICK_BYTES / seats,
+            seat_bytes: TICK_BYTES / seats.max(1),
             rewind: settings.rewind,
             claim_window: settings.claim_window,
         }
+    }
+
+    pub fn set_seats(&mut self, seats: usize) {
+        self.seat_bytes = TICK_BYTES / seats;
     }
 
     fn subticks(&self, span: Duration) -> u32 {

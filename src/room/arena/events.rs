@@ -16,8 +16,8 @@ pub struct EventLog {
     log: Log,
     /// The offset at which the roster and the count of missed events end, and the events begin.
     preamble_end: u64,
-    /// The offset at which each event that is kept ends.
-    event_ends: VecDeque<u64>,
+    /// The offset at which each event that is kept ends, and whether a later link inherits it.
+    event_ends: VecDeque<(u64, bool)>,
     missed: u64,
 }
 
@@ -27,9 +27,16 @@ impl EventLog {
     }
 
     pub fn push(&mut self, tick: u32, event: arena_event::Body) {
-        self.append(event_record(tick, event));
-        self.event_ends.push_back(self.log.end());
-        self.give_up_beyond(KEEP_BYTES);
+        self.push_event(tick, event, true);
+    }
+
+    /// Adds an event that means something only to the present link's client.
+    pub fn push_for_link(&mut self, tick: u32, event: arena_event::Body) {
+        self.push_event(tick, event, false);
+    }
+
+    pub fn unacknowledged(&self) -> u64 {
+        self.log.end() - self.log.start()
     }
 
     /// Forgets what the client has. Returns false if the client lacks something that was given up.
@@ -40,7 +47,7 @@ impl EventLog {
         if acked >= self.preamble_end {
             self.missed = 0;
         }
-        while let Some(&end) = self.event_ends.front().filter(|&&end| end <= acked) {
+        while let Some(&(end, _)) = self.event_ends.front().filter(|(end, _)| *end <= acked) {
             self.log.forget(end);
             self.event_ends.pop_front();
         }
@@ -49,8 +56,9 @@ impl EventLog {
 
     /// Begins the log of a new link, at offset 0.
     pub fn restart(&mut self, roster: wire::Roster, tick: u32) {
+        self.drop_events_of_link();
         self.give_up_beyond(INHERITED_BYTES);
-        let (from, mut inherited) = (self.log.start().max(self.preamble_end), Vec::new());
+        let (from, mut inherited) = (self.log.start(), Vec::new());
         self.log.copy(from..self.log.end(), &mut inherited);
         self.log = Log::default();
         self.append(room_record::Body::Roster(roster));
@@ -59,15 +67,36 @@ impl EventLog {
         }
         self.preamble_end = self.log.end();
         self.log.extend(&inherited, usize::MAX);
-        self.event_ends.iter_mut().for_each(|end| *end = *end - from + self.preamble_end);
+        self.event_ends.iter_mut().for_each(|(end, _)| *end = *end - from + self.preamble_end);
+    }
+
+    fn push_event(&mut self, tick: u32, event: arena_event::Body, is_inherited: bool) {
+        self.append(event_record(tick, event));
+        self.event_ends.push_back((self.log.end(), is_inherited));
+        self.give_up_beyond(KEEP_BYTES);
+    }
+
+    /// Leaves only the events that a later link inherits, from offset 0 and with no preamble.
+    fn drop_events_of_link(&mut self) {
+        let (mut from, mut kept) = (self.log.start().max(self.preamble_end), Vec::new());
+        self.event_ends.retain_mut(|(end, is_inherited)| {
+            let event = std::mem::replace(&mut from, *end)..*end;
+            if *is_inherited {
+                self.log.copy(event, &mut kept);
+                *end = kept.len() as u64;
+            }
+            *is_inherited
+        });
+        self.log = Log::default();
+        self.log.extend(&kept, usize::MAX);
     }
 
     fn give_up_beyond(&mut self, bytes: u64) {
         while self.log.end() - self.log.start() > bytes
-            && let Some(end) = self.event_ends.pop_front()
+            && let Some((end, is_inherited)) = self.event_ends.pop_front()
         {
             self.log.forget(end);
-            self.missed += 1;
+            self.missed += u64::from(is_inherited);
         }
     }
 
@@ -95,7 +124,8 @@ mod tests {
     #[test]
     fn a_new_link_inherits_only_what_was_not_acknowledged() {
         let mut events = with_events(3);
-        assert!(events.acknowledge(events.event_ends[0]));
+        assert!(events.acknowledge(events.event_ends[0].0));
+        events.push_for_link(1, arena_event::Body::Synced(true));
         events.restart(wire::Roster::default(), 1);
         assert_eq!(events.event_ends, with_events(2).event_ends);
     }

@@ -4,12 +4,18 @@
 //! record. No client reads that log. Each is sent its own events, and snapshots of what it may see.
 
 mod commands;
+mod delay_line;
+mod downlink;
 mod events;
+mod mirror;
+mod patch;
 mod receive_times;
 mod replica;
 mod rerun;
 mod round_trip;
 mod seat;
+mod spectating;
+mod view;
 
 use std::time::Duration;
 
@@ -20,20 +26,26 @@ use tickshard_proto::wire::{
 };
 use tickshard_proto::{SeatId, Time};
 use tickshard_rules::Rules;
+use tickshard_rules::arena::Refusal;
 use tickshard_rules::engine::{ArenaFactory, ArenaRunner, Budget};
 
 pub use rerun::Rerun;
 
-use super::game::{Game, GameContext, RecordOrigin};
+use super::game::{Game, GameContext, RecordOrigin, SpectatorTurn};
 use super::io::{RoomEvent, RoomIo};
 use super::log::RoomLog;
+use super::orders::RoomPlan;
+use super::requests::Denied;
 use super::result::{RoomResult, SeatInspection};
-use super::roster::RosterChange;
+use super::roster::{RosterChange, RosterEntry};
 use super::seat::Seat;
-use crate::config::{ArenaSettings, RoomSettings};
+use crate::config::ArenaSettings;
+use crate::net::link::LinkEvent;
 use commands::CommandLimits;
+use downlink::Writers;
 use replica::SnapshotWriter;
 use seat::ArenaSeat;
+use spectating::Spectating;
 
 pub struct ArenaGame {
     runner: ArenaRunner,
@@ -41,7 +53,8 @@ pub struct ArenaGame {
     seats: Vec<ArenaSeat>,
     /// The record that the next tick will run on.
     record: wire::ArenaTick,
-    snapshots: SnapshotWriter,
+    writers: Writers,
+    spectating: Spectating,
     limits: CommandLimits,
     dropped_after: Duration,
 }
@@ -50,7 +63,7 @@ impl ArenaGame {
     /// Adds the arena's setup to `roster`, which is the first record of the room's log.
     pub fn new(
         roster: &mut wire::Roster,
-        room_settings: &RoomSettings,
+        plan: &RoomPlan,
         settings: &ArenaSettings,
         rules: &Rules,
         io: &mut RoomIo,
@@ -64,26 +77,106 @@ impl ArenaGame {
             claim_window_ms: settings.claim_window.as_millis() as u32,
             attacker_first: settings.attacker_first,
             seed: u64::from_le_bytes(io.endpoint_mut().random()),
+            key: plan.key.clone(),
         });
         let budget = Budget::new(io.stopwatch().clone(), Duration::from_secs(1) / roster.frame_hz);
+        let mut runner = ArenaRunner::new(roster, factory, budget);
+        (0..)
+            .map(SeatId)
+            .zip(&plan.seats)
+            .for_each(|(id, seat)| runner.set_seat_data(id, &seat.data));
+        let snapshots = SnapshotWriter::new(roster.frame_hz, settings.snapshot_bytes);
         Self {
-            runner: ArenaRunner::new(roster, factory, budget),
+            runner,
             seats: roster.seats.iter().map(|_| ArenaSeat::default()).collect(),
             record: wire::ArenaTick::default(),
-            snapshots: SnapshotWriter::new(roster.frame_hz, settings.snapshot_bytes),
-            limits: CommandLimits::new(room_settings, settings, roster.seats.len()),
+            writers: Writers { snapshots, changes: Default::default() },
+            spectating: Spectating::new(&plan.settings),
+            limits: CommandLimits::new(&plan.settings, settings, roster.seats.len()),
             dropped_after: settings.dropped_after,
         }
     }
 
-    fn tell_all(&mut self, tick: u32, event: &arena_event::Body) {
-        self.seats.iter_mut().for_each(|seat| seat.tell(tick, event.clone()));
+    fn run_tick(&mut self, room: GameContext<'_>) -> Result<Option<Verdict>, End> {
+        let GameContext { seats, log, io, .. } = room;
+        let tick = self.runner.ticks() + 1;
+        for ((id, own), seat) in (0..).map(SeatId).zip(&mut self.seats).zip(seats) {
+            let newest_snapshot = seat.progress().frames_run;
+            own.apply_commands(id, tick, newest_snapshot, &self.limits, &mut self.record.commands);
+        }
+        // The record is logged before the rules run, so that the replay of a panic has its cause.
+        let record = room_record::Body::ArenaTick(std::mem::take(&mut self.record));
+        if let Some(room_record::Body::ArenaTick(record)) = log.append(record) {
+            self.record = record;
+        }
+        let outcome = self.runner.tick(&self.record);
+        if tick == 1 {
+            self.writers.changes.schema = self.runner.schema();
+            if !self.writers.changes.schema.is_empty() {
+                log.note_new_feature("named fields");
+            }
+        }
+        if let Err(failure) = outcome {
+            io.emit(RoomEvent::RulesPanicked(failure.to_string()));
+            return Err(End::new(EndReason::RulesFailed, failure.to_string()));
+        }
+        if let Some(took) = self.runner.take_overrun() {
+            io.emit(RoomEvent::RulesOverran(format!("tick {tick} took {took:.1?}")));
+        }
+        if let Some(error) = self.runner.take_error() {
+            io.emit(RoomEvent::RulesBadField(error.to_string()));
+        }
+        self.record.presence.clear();
+        self.record.commands.clear();
+
+        self.deliver_events(tick);
+        if tick.is_multiple_of(self.limits.frame_hz) {
+            log.append(self.checksum_record());
+        }
+        let agreement = wire::Agreement::Ruled.into();
+        let result = self.runner.outcome().result.clone();
+        Ok(result.map(|result| Verdict { agreement, result, ..Verdict::default() }))
     }
 
-    fn send_to(&mut self, now: Time, id: SeatId, seat: &mut Seat, lobby: &[u8], io: &mut RoomIo) {
+    /// The newcomer starts with nothing of what the seat's last player was sent or had waiting.
+    fn handle_seating(&mut self, seating: &wire::Seating, tick: u32) {
+        let id = SeatId(seating.seat as u16);
+        self.spectating.handle_seating(id);
+        let public = wire::Seating { data: String::new(), ..*seating };
+        self.tell_all(tick, &arena_event::Body::Seating(public));
+        self.seats.resize_with(self.seats.len().max(id.index() + 1), ArenaSeat::default);
+        self.seats[id.index()] = ArenaSeat::default();
+        self.limits.set_seats(self.seats.len());
+        // Rules that fail here fail again in the coming tick, which aborts the room.
+        if self.runner.seat(seating).is_ok() {
+            self.deliver_events(tick);
+        }
+    }
+
+    fn deliver_events(&mut self, tick: u32) {
+        for (seat, event) in self.runner.drain_events() {
+            if let arena_event::Body::Game(_) = event {
+                self.spectating.tell(Some(seat), tick, &event);
+            }
+            self.seats[seat.index()].downlink.tell(tick, event);
+        }
+    }
+
+    fn tell_all(&mut self, tick: u32, event: &arena_event::Body) {
+        self.seats.iter_mut().for_each(|seat| seat.downlink.tell(tick, event.clone()));
+        self.spectating.tell(None, tick, event);
+    }
+
+    fn send_to(
+        &mut self,
+        now: Time,
+        (entry, seat): (&RosterEntry, &mut Seat),
+        lobby: &[u8],
+        io: &mut RoomIo,
+    ) {
         let Some(link) = seat.link_mut() else { return };
-        let (view, endpoint) = (self.runner.seat_view(id), io.endpoint_mut());
-        self.seats[id.index()].send(now, link, view, lobby, &mut self.snapshots, endpoint);
+        let (view, endpoint) = ((self.runner.seat_view(entry.id), entry), io.endpoint_mut());
+        self.seats[entry.id.index()].send(now, link, view, lobby, &mut self.writers, endpoint);
     }
 
     /// A second run of the replay is checked against these records.
@@ -104,7 +197,7 @@ impl Game for ArenaGame {
     /// The new client is sent the present state at once, and does not wait for the next tick.
     fn handle_new_link(&mut self, now: Time, id: SeatId, room: GameContext<'_>) {
         self.seats[id.index()].handle_new_link(room.log.roster(), self.runner.ticks());
-        self.send_to(now, id, &mut room.seats[id.index()], &[], room.io);
+        self.send_to(now, (&room.log.roster()[id], &mut room.seats[id.index()]), &[], room.io);
     }
 
     fn handle_bytes(&mut self, now: Time, seat: SeatId, offset: u64) {
@@ -113,8 +206,16 @@ impl Game for ArenaGame {
 
     fn handle_status(&mut self, now: Time, id: SeatId, _: u64, status: &SeatStatus) -> (u32, u64) {
         self.seats[id.index()].handle_status(now, status);
-        let newest_snapshot = status.frames_run.min(self.snapshots.tick());
+        let newest_snapshot = status.frames_run.min(self.writers.snapshots.tick());
         (newest_snapshot, newest_snapshot.into())
+    }
+
+    /// Rules that fail here fail again in the coming tick, which aborts the room.
+    fn admit_newcomer(&mut self, seating: &wire::Seating) -> Result<(), Denied> {
+        self.runner.admit(seating).or(Err(Denied::Ended))?.map_err(|refusal| match refusal {
+            Refusal::Refused(why) => Denied::Refused(why),
+            _ => Denied::Locked,
+        })
     }
 
     fn handle_record(&mut self, record: Body, origin: RecordOrigin<'_>) -> Result<(), String> {
@@ -138,6 +239,7 @@ impl Game for ArenaGame {
             RosterChange::Loadout(wire::Loadout { seat, ref payload }) => {
                 self.runner.set_loadout(SeatId(seat as u16), payload);
             }
+            RosterChange::Seating { ref seating, frame } => self.handle_seating(seating, frame),
             RosterChange::Presence { change, frame } => {
                 self.record.presence.push(change);
                 self.tell_all(frame, &arena_event::Body::Presence(change));
@@ -146,48 +248,39 @@ impl Game for ArenaGame {
     }
 
     fn run(&mut self, room: GameContext<'_>) -> Result<Option<Verdict>, End> {
-        let GameContext { seats, log, io, .. } = room;
-        let tick = self.runner.ticks() + 1;
-        for ((id, own), seat) in (0..).map(SeatId).zip(&mut self.seats).zip(seats) {
-            let newest_snapshot = seat.progress().frames_run;
-            own.apply_commands(id, tick, newest_snapshot, &self.limits, &mut self.record.commands);
-        }
-        // The record is logged before the rules run, so that the replay of a panic has its cause.
-        let record = room_record::Body::ArenaTick(std::mem::take(&mut self.record));
-        if let Some(room_record::Body::ArenaTick(record)) = log.append(record) {
-            self.record = record;
-        }
-        if let Err(failure) = self.runner.tick(&self.record) {
-            io.emit(RoomEvent::RulesPanicked(failure.to_string()));
-            return Err(End::new(EndReason::RulesFailed, failure.to_string()));
-        }
-        if let Some(took) = self.runner.take_overrun() {
-            io.emit(RoomEvent::RulesOverran(format!("tick {tick} took {took:.1?}")));
-        }
-        self.record.presence.clear();
-        self.record.commands.clear();
-
-        for (seat, event) in self.runner.drain_events() {
-            self.seats[seat.index()].tell(tick, event);
-        }
-        if tick.is_multiple_of(self.limits.frame_hz) {
-            log.append(self.checksum_record());
-        }
-        let agreement = wire::Agreement::Ruled.into();
-        let result = self.runner.result().cloned();
-        Ok(result.map(|result| Verdict { agreement, result, ..Verdict::default() }))
+        self.run_tick(room)
     }
 
     fn send(&mut self, now: Time, lobby: Option<&[u8]>, room: GameContext<'_>) {
         if lobby.is_none() {
-            self.snapshots.next_tick();
+            self.writers.snapshots.next_tick();
         }
-        for (id, seat) in (0..).map(SeatId).zip(room.seats) {
-            self.send_to(now, id, seat, lobby.unwrap_or_default(), room.io);
+        self.writers.changes.next_tick();
+        for seat in room.log.roster().entries().iter().zip(room.seats) {
+            self.send_to(now, seat, lobby.unwrap_or_default(), room.io);
         }
+        self.spectating.advance(self.writers.snapshots.tick(), &self.runner, room.log.roster());
+    }
+
+    fn add_spectator(&mut self, seat: Option<SeatId>, log: &RoomLog) {
+        self.spectating.add(seat.expect("an arena's spectator follows a seat"), log.roster());
+    }
+
+    fn handle_spectator_event(&mut self, index: usize, event: LinkEvent, log: &RoomLog) {
+        self.spectating.handle_event(index, event, log.roster());
+    }
+
+    fn show(&mut self, now: Time, turn: SpectatorTurn<'_>, _: &mut RoomLog, io: &mut RoomIo) {
+        self.spectating.show(now, turn, &mut self.writers, io.endpoint_mut());
+    }
+
+    fn last_word(&mut self, end: &End, room: GameContext<'_>) -> Result<Option<Verdict>, End> {
+        self.record.ending = end.reason;
+        self.run_tick(room)
     }
 
     fn complete_result(&mut self, result: &mut RoomResult, _: GameContext<'_>) {
+        result.data = self.runner.outcome().data.clone();
         let last = self.closing_record(&result.end);
         result.last_record = last.map(|body| wire::RoomRecord { body: Some(body) });
     }
@@ -197,7 +290,7 @@ impl Game for ArenaGame {
     }
 
     fn log_end(&self, seat: SeatId, _: &RoomLog) -> u64 {
-        self.seats[seat.index()].log_end()
+        self.seats[seat.index()].downlink.log_end()
     }
 
     /// Rules that never ran, or that have failed, have no state to check.
@@ -210,6 +303,6 @@ impl Game for ArenaGame {
         if let Some((round_trip, _)) = &mut inspection.path {
             *round_trip = self.seats[seat.index()].round_trip();
         }
-        self.snapshots.tick()
+        self.writers.snapshots.tick()
     }
 }

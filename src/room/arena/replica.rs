@@ -9,7 +9,9 @@ use std::collections::{BTreeMap, VecDeque};
 use bytes::{Bytes, BytesMut};
 use tickshard_proto::snapshot::{self, Head, State};
 use tickshard_proto::{EntityId, Time};
-use tickshard_rules::engine::{SeatView, VisibleEntity};
+use tickshard_rules::engine::VisibleEntity;
+
+use super::view::View;
 
 /// A client that has nothing yet gets snapshots as large as a datagram allows, for up to a second.
 const FIRST_SNAPSHOT_BYTES: usize = 1000;
@@ -43,16 +45,16 @@ impl SnapshotWriter {
         self.tick += 1;
     }
 
-    /// Returns the snapshot that brings `replica` closer to `view`.
-    pub fn write(
+    /// Returns the snapshot that brings `replica` closer to `view`, for the tick of `head`.
+    pub fn write<'a>(
         &mut self,
         now: Time,
         replica: &mut Replica,
-        view: SeatView<'_>,
+        view: impl View<'a>,
         head: Head,
     ) -> Bytes {
         let (own, epoch) = view.controlled();
-        let head = Head { tick: self.tick, own, epoch, ..head };
+        let head = Head { own, epoch, ..head };
         self.packed.clear();
         replica.write(now, view, head, self.frame_hz, self.budget, &mut self.packed);
         self.shared.extend_from_slice(&self.packed);
@@ -129,10 +131,10 @@ impl Replica {
 
     /// Appends a snapshot. Within the budget, the seat's own entity goes first, and then the others
     /// by their nearness times their wait.
-    fn write(
+    fn write<'a>(
         &mut self,
         now: Time,
-        view: SeatView<'_>,
+        view: impl View<'a>,
         mut head: Head,
         frame_hz: u32,
         budget: usize,

@@ -16,7 +16,11 @@ use tickshard_rules::engine::{ArenaFactory, ArenaRunner, Budget};
 pub struct Rerun {
     pub roster: wire::Roster,
     pub ticks: u32,
-    /// How many commands each seat had applied.
+    /// Each newcomer, with the tick from which it had its seat.
+    pub seatings: Vec<(u32, wire::Seating)>,
+    /// The data of the roster's seats.
+    pub seat_data: Vec<wire::SeatData>,
+    /// How many commands each seat had applied, of all its players.
     pub commands: Vec<u64>,
     /// Each change of presence, with its tick.
     pub presence: Vec<(u32, wire::PresenceChange)>,
@@ -27,6 +31,8 @@ pub struct Rerun {
     /// Why the rules were not run to the end.
     pub failure: Option<String>,
     pub result: Option<Vec<u8>>,
+    /// The JSON that the rules gave the backend, or empty for none.
+    pub result_data: String,
     runner: Option<ArenaRunner>,
 }
 
@@ -72,6 +78,16 @@ impl Rerun {
                     runner.set_loadout(SeatId(seat as u16), &payload);
                 }
             }
+            Some(Body::SeatData(record)) if is_seat(record.seat) && self.ticks == 0 => {
+                if let Some(runner) = &mut self.runner {
+                    runner.set_seat_data(SeatId(record.seat as u16), &record.data);
+                }
+                self.seat_data.push(record);
+            }
+            Some(Body::Seating(seating)) => {
+                let seat = seating.seat as usize;
+                (seat <= self.commands.len() && seat < ARENA_SEATS).then(|| self.seat(seating))?;
+            }
             Some(Body::ArenaTick(record)) if self.ticks < u32::MAX / SUBTICKS - 1 => {
                 let is_sound = record.presence.iter().all(|change| is_seat(change.seat))
                     && record.commands.iter().all(|command| is_seat(command.seat));
@@ -92,6 +108,14 @@ impl Rerun {
         Some(())
     }
 
+    fn seat(&mut self, seating: wire::Seating) {
+        self.commands.resize(self.commands.len().max(seating.seat as usize + 1), 0);
+        if let Some(Err(failure)) = self.runner.as_mut().map(|runner| runner.seat(&seating)) {
+            self.fail(format!("at tick {}, {failure}", self.ticks + 1));
+        }
+        self.seatings.push((self.ticks + 1, seating));
+    }
+
     fn tick(&mut self, record: &wire::ArenaTick) {
         self.ticks += 1;
         self.presence.extend(record.presence.iter().map(|&change| (self.ticks, change)));
@@ -101,7 +125,11 @@ impl Rerun {
             return self.fail(format!("at tick {}, {failure}", self.ticks));
         }
         runner.drain_events().for_each(drop);
-        self.result = runner.result().map(|result| result.to_vec());
+        let outcome = runner.outcome();
+        self.result = outcome.result.as_ref().map(|result| result.to_vec());
+        if self.result_data != outcome.data {
+            self.result_data = outcome.data.clone();
+        }
     }
 
     fn fail(&mut self, why: String) {

@@ -33,6 +33,12 @@ impl ActorAuthority {
         Self { characters, monsters, rotation, across_sides }
     }
 
+    /// A new seat has authority over its own character until the next update, as a client assumes.
+    pub fn add_seat(&mut self, seat: SeatId) {
+        self.characters.push(Some(seat));
+        self.rotation.push(seat);
+    }
+
     pub fn over_character(&self, seat: SeatId) -> Option<SeatId> {
         self.characters[seat.index()]
     }

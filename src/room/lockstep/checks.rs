@@ -45,6 +45,12 @@ impl Checks {
         self.desynced.contains(&seat)
     }
 
+    /// Forgets the answers and the record of a seat's last player.
+    pub fn forget(&mut self, seat: SeatId) {
+        self.desynced.remove(&seat);
+        self.rounds.iter_mut().for_each(|round| round.retain(|&(sender, _)| sender != seat));
+    }
+
     /// Takes a seat's first answer for a round that is still open, while the room has `frames`.
     /// A client's last check may fall between two checked frames, and then only its facts count.
     pub fn add(&mut self, seat: SeatId, mut check: Check, frames: u32) {

@@ -6,6 +6,7 @@
 mod authority;
 mod checks;
 mod frame;
+mod pause;
 mod queue;
 mod reports;
 
@@ -15,13 +16,16 @@ use std::time::Duration;
 use tickshard_proto::inputs::Skip;
 use tickshard_proto::limits::FACTS;
 use tickshard_proto::wire::seat_record::Body;
-use tickshard_proto::wire::{self, End, Presence, SeatStatus, Verdict, frame_event, room_record};
+use tickshard_proto::wire::{
+    self, End, EndReason, Presence, SeatStatus, Verdict, frame_event, room_record,
+};
 use tickshard_proto::{SeatId, Time};
 
-use super::game::{Game, GameContext, RecordOrigin, check_payload};
-use super::io::RoomEvent;
+use super::game::{Game, GameContext, RecordOrigin, SpectatorTurn, check_payload};
+use super::io::{RoomEvent, RoomIo};
 use super::log::{LogView, Mark, RoomLog};
-use super::result::{RoomResult, SeatInspection};
+use super::requests::{Denied, PauseState};
+use super::result::{RoomResult, SeatInspection, SeatResult};
 use super::roster::{RosterChange, RosterEntry};
 use super::seat::Seat;
 use crate::config::{LockstepSettings, RoomSettings};
@@ -29,6 +33,7 @@ use crate::net::link::Priority;
 use authority::ActorAuthority;
 use checks::Checks;
 use frame::OpenFrame;
+use pause::Pause;
 use queue::{Allowance, InputQueue};
 use reports::Reports;
 
@@ -51,6 +56,7 @@ pub struct LockstepGame {
     authority_is_stale: bool,
     checks: Checks,
     reports: Reports,
+    pause: Pause,
 }
 
 impl LockstepGame {
@@ -71,6 +77,7 @@ impl LockstepGame {
             authority_is_stale: true,
             checks: Checks::new(roster.check_every, check_timeout),
             reports: Reports::new(settings.report_timeout, settings.confirm_timeout),
+            pause: Pause::new(roster.frame_hz, room_settings.ticks(settings.pause_budget)),
         }
     }
 
@@ -109,6 +116,19 @@ impl LockstepGame {
         }
     }
 
+    /// Leaves nothing of a seat's last player for the newcomer to be judged by.
+    fn handle_seating(&mut self, seat: SeatId) {
+        if seat.index() == self.queues.len() {
+            self.queues.push(InputQueue::default());
+            self.authority.add_seat(seat);
+        }
+        self.queues[seat.index()].restart();
+        self.checks.forget(seat);
+        self.reports.forget(seat);
+        self.pause.vote(seat, 0);
+        self.authority_is_stale = true;
+    }
+
     fn close_frame(&mut self, GameContext { log, io, .. }: GameContext<'_>) {
         self.frames += 1;
         log.append(room_record::Body::Frame(self.frame.close(io.endpoint_mut())));
@@ -130,8 +150,19 @@ impl Game for LockstepGame {
         Ok(self.queues[seat.index()].inputs_taken())
     }
 
-    fn handle_status(&mut self, _: Time, _: SeatId, acked: u64, status: &SeatStatus) -> (u32, u64) {
+    fn handle_status(
+        &mut self,
+        _: Time,
+        id: SeatId,
+        acked: u64,
+        status: &SeatStatus,
+    ) -> (u32, u64) {
+        self.pause.vote(id, status.pause_vote);
         (status.frames_run.min(self.frames), acked)
+    }
+
+    fn set_paused(&mut self, is_paused: bool) -> Result<PauseState, Denied> {
+        if self.frames == 0 { Err(Denied::NotPausable) } else { self.pause.ask(is_paused) }
     }
 
     fn queued(&self, seat: SeatId) -> usize {
@@ -183,7 +214,13 @@ impl Game for LockstepGame {
     }
 
     fn handle_roster_change(&mut self, change: &RosterChange, age: Duration) {
-        let RosterChange::Presence { change, .. } = *change else { return };
+        let change = match change {
+            RosterChange::Loadout(_) => return,
+            RosterChange::Seating { seating, .. } => {
+                return self.handle_seating(SeatId(seating.seat as u16));
+            }
+            RosterChange::Presence { change, .. } => *change,
+        };
         self.frame.add_event(frame_event::Body::Presence(change));
         self.authority_is_stale = true;
         if change.presence() == Presence::Left {
@@ -191,11 +228,19 @@ impl Game for LockstepGame {
         }
     }
 
+    fn spend_pause(&mut self, GameContext { seats, log, .. }: GameContext<'_>) -> bool {
+        let is_voter = |entry: &RosterEntry| {
+            let seat = &seats[entry.id.index()];
+            let is_playing = entry.is_online() && seat.newcomer_since().is_none();
+            is_playing && seat.is_linked() && !seat.is_leaving()
+        };
+        let (is_paused, record) = self.pause.spend(log.roster(), is_voter);
+        record.into_iter().for_each(|record| _ = log.append(room_record::Body::Pause(record)));
+        is_paused
+    }
+
     /// The last frame stays open until `announce_verdict`, since it carries the verdict.
     fn run(&mut self, mut room: GameContext<'_>) -> Result<Option<Verdict>, End> {
-        if !self.reports.has_votes() && room.log.roster().is_deserted() {
-            return Ok(None);
-        }
         self.compare_checks(false, &mut room);
         self.fill_frame(&room);
         let verdict = self.reports.decide(room.age, room.log.roster(), room.seats);
@@ -219,6 +264,26 @@ impl Game for LockstepGame {
         }
     }
 
+    fn admit_spectator(&self, log: &RoomLog) -> Result<(), End> {
+        log.check_readable(0)
+    }
+
+    fn show(&mut self, now: Time, turn: SpectatorTurn<'_>, log: &mut RoomLog, io: &mut RoomIo) {
+        let SpectatorTurn { index, link, lobby, end } = turn;
+        if let Some(end) = end.filter(|_| link.acked() == log.end()) {
+            link.end(now, end.clone(), io.endpoint_mut());
+        }
+        let until = log.mark_before(self.room_settings.ticks(self.room_settings.spectator_delay));
+        let view = LogView { until, lobby, priority: Priority::Background };
+        log.send(now, SeatId::spectator(index), link, view, io);
+    }
+
+    /// When everyone has gone, the reports that they left behind may give a verdict.
+    fn last_word(&mut self, end: &End, room: GameContext<'_>) -> Result<Option<Verdict>, End> {
+        let may_decide = end.reason() == EndReason::AllOffline && self.reports.has_votes();
+        if may_decide { self.run(room) } else { Ok(None) }
+    }
+
     fn has_voted(&self, seat: SeatId) -> bool {
         self.reports.get(seat).is_some_and(|report| !report.is_withdrawn)
     }
@@ -227,12 +292,7 @@ impl Game for LockstepGame {
         self.compare_checks(true, &mut room);
         result.desyncs = self.checks.desyncs().into();
         for (id, seat) in (0..).map(SeatId).zip(&mut result.seats) {
-            seat.desynced = self.checks.is_desynced(id);
-            if let Some(report) = self.reports.get(id) {
-                (seat.report, seat.report_frame) =
-                    (Some(report.result.clone()), Some(report.frame));
-                seat.withdrawn = report.is_withdrawn;
-            }
+            self.complete_seat_result(id, seat);
         }
         if let Some(verdict) = result.verdict.clone() {
             let frame = self.frame.draft_last(verdict, room.io.endpoint_mut());
@@ -243,6 +303,14 @@ impl Game for LockstepGame {
         self.queues.iter_mut().for_each(InputQueue::discard);
     }
 
+    fn complete_seat_result(&self, id: SeatId, seat: &mut SeatResult) {
+        seat.desynced = self.checks.is_desynced(id);
+        if let Some(report) = self.reports.get(id) {
+            (seat.report, seat.report_frame) = (Some(report.result.clone()), Some(report.frame));
+            seat.withdrawn = report.is_withdrawn;
+        }
+    }
+
     fn announce_verdict(&mut self, verdict: Verdict, room: GameContext<'_>) {
         self.frame.add_event(frame_event::Body::Verdict(verdict));
         self.close_frame(room);
@@ -250,6 +318,10 @@ impl Game for LockstepGame {
 
     fn log_end(&self, _: SeatId, log: &RoomLog) -> u64 {
         log.end()
+    }
+
+    fn pause_state(&self) -> Option<PauseState> {
+        Some(self.pause.state())
     }
 
     fn inspect(&self, seat: SeatId, inspection: &mut SeatInspection) -> u32 {
@@ -271,15 +343,9 @@ mod tests {
         let (mut game, log) =
             (LockstepGame::new(&record, &Arc::default(), &Arc::default()), &mut log(&[0]));
         game.queues[0].push_skipped(Skip::NotReady);
-        let mut result = RoomResult {
-            end: End::default(),
-            frames: 0,
-            verdict: None,
-            seats: Vec::new(),
-            desyncs: Vec::new(),
-            last_record: None,
-        };
-        let room = GameContext { age: Duration::ZERO, seats: &mut [seat()], log, io: &mut io() };
+        let mut result = RoomResult::default();
+        let room =
+            GameContext { age: Duration::ZERO, seats: &mut vec![seat()], log, io: &mut io() };
         game.complete_result(&mut result, room);
         assert_eq!((game.admit(SeatId(0), log), game.queued(SeatId(0))), (Ok(1), 0));
     }

@@ -96,6 +96,13 @@ impl InputQueue {
         self.queued.push_back(Queued::Report(Bytes::copy_from_slice(report)));
     }
 
+    /// Empties the queue for the seat's next player, whose client counts only the inputs that have
+    /// an entry in a frame as earlier ones.
+    pub fn restart(&mut self) {
+        let unframed = self.queued.drain(..).filter(|queued| !matches!(queued, Queued::Report(_)));
+        self.inputs_taken -= unframed.count() as u64;
+    }
+
     /// Frees what is queued. The count of inputs stays, since a later link is told it.
     pub fn discard(&mut self) {
         self.queued = VecDeque::new();

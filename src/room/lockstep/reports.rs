@@ -72,6 +72,11 @@ impl Reports {
         self.reports.entry(seat).or_insert(EndReport { result, age, frame, is_withdrawn: false });
     }
 
+    /// Forgets the report of a seat's last player.
+    pub fn forget(&mut self, seat: SeatId) {
+        self.reports.remove(&seat);
+    }
+
     /// A seat that leaves withdraws its report, unless it has waited its time for the verdict.
     /// Otherwise the other side could win by holding back its own report until this one gives up.
     pub fn handle_leave(&mut self, seat: SeatId, age: Duration) {

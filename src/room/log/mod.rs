@@ -25,6 +25,9 @@ use replay::ReplayWriter;
 /// A link that has been silent for this long is given no memory for pages of the replay.
 const DORMANT: Duration = Duration::from_secs(2);
 
+/// This much of the tail is kept free for the loadouts.
+const SPARE_BYTES: u64 = 384 * 1024;
+
 /// How far the log was after a tick.
 #[derive(Clone, Copy, Default)]
 pub struct Mark {
@@ -45,6 +48,7 @@ pub struct RoomLog {
     roster: Roster,
     tail: Log,
     tail_bytes: usize,
+    has_loadouts: bool,
     /// The newest mark comes first.
     marks: VecDeque<Mark>,
     kept_marks: usize,
@@ -54,18 +58,26 @@ pub struct RoomLog {
 }
 
 impl RoomLog {
-    pub fn new(first_record: wire::Roster, settings: &RoomSettings) -> Self {
-        let furthest_look_back = settings.absent_after().max(settings.spectator_delay());
+    pub fn new(
+        first_record: wire::Roster,
+        seat_data: Vec<wire::SeatData>,
+        settings: &RoomSettings,
+    ) -> Self {
+        let furthest_look_back = settings.absent_after().max(settings.spectator_delay);
         let mut log = Self {
             roster: Roster::new(first_record.clone()),
             tail: Log::default(),
-            tail_bytes: settings.history_kib as usize * 1024,
+            tail_bytes: usize::MAX,
+            has_loadouts: false,
             marks: VecDeque::new(),
             kept_marks: settings.ticks(furthest_look_back) as usize,
             replay: ReplayWriter::new(RoomId(first_record.room), settings.frame_hz),
             catch_ups: BTreeMap::new(),
         };
         log.append(room_record::Body::Roster(first_record));
+        seat_data.into_iter().for_each(|data| _ = log.append(room_record::Body::SeatData(data)));
+        // The data waits here until a seat joins, and must leave space for what comes then.
+        log.tail_bytes = log.end() as usize + settings.history_kib as usize * 1024;
         log.mark(0);
         log
     }
@@ -91,9 +103,25 @@ impl RoomLog {
     /// it puts a change of presence into the record of its next frame.
     pub fn change_roster(&mut self, change: RosterChange) {
         self.roster.apply(&change);
-        if let RosterChange::Loadout(loadout) = change {
-            self.append(room_record::Body::Loadout(loadout));
+        match change {
+            RosterChange::Loadout(loadout) => {
+                self.has_loadouts = true;
+                self.append(room_record::Body::Loadout(loadout));
+            }
+            RosterChange::Seating { seating, .. } => {
+                self.append(room_record::Body::Seating(seating));
+                // A seat that is not ready may know of the newcomer, but of no loadout before it.
+                if !self.has_loadouts {
+                    self.marks[0].offset = self.end();
+                }
+            }
+            RosterChange::Presence { .. } => {}
         }
+    }
+
+    /// See [`Roster::note_new_feature`].
+    pub fn note_new_feature(&mut self, feature: &'static str) {
+        self.roster.note_new_feature(feature);
     }
 
     /// Notes how far the log is after a tick of a room that has started.
@@ -103,7 +131,7 @@ impl RoomLog {
     }
 
     /// Returns the mark from so many ticks ago, or the oldest that is kept. Until the room starts
-    /// there is only one, where the roster ends.
+    /// there is only one, before the first loadout.
     pub fn mark_before(&self, ticks: u32) -> Mark {
         self.marks.get(ticks as usize).or(self.marks.back()).copied().unwrap_or_default()
     }
@@ -166,6 +194,13 @@ impl RoomLog {
     /// Saves new records if their time has come, or at once if `is_urgent`. Call it every tick.
     pub fn save(&mut self, is_urgent: bool, io: &mut RoomIo) {
         self.replay.save(&self.tail, is_urgent, io);
+    }
+
+    /// Saves at once if the memory would otherwise run short, as it can in a room with no ticks.
+    pub fn save_if_filling(&mut self, io: &mut RoomIo) {
+        if self.replay.unsaved(&self.tail) > self.tail_bytes as u64 - SPARE_BYTES {
+            self.save(true, io);
+        }
     }
 
     /// Saves the rest, followed by `end`, which only the replay has as a record.

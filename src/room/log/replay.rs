@@ -31,6 +31,10 @@ impl ReplayWriter {
         self.lost.as_deref()
     }
 
+    pub fn unsaved(&self, tail: &Log) -> u64 {
+        tail.end() - self.saved
+    }
+
     pub fn lose(&mut self, why: String) {
         self.lost.get_or_insert(why);
     }
@@ -48,7 +52,7 @@ impl ReplayWriter {
     /// While the disk is behind, records wait in `tail`. Once that overflows, the replay is lost.
     pub fn save(&mut self, tail: &Log, is_urgent: bool, io: &mut RoomIo) {
         self.ticks_until_due = if is_urgent { 0 } else { self.ticks_until_due.saturating_sub(1) };
-        let unsaved = tail.end() - self.saved;
+        let unsaved = self.unsaved(tail);
         let is_due = unsaved >= BATCH_BYTES || unsaved > 0 && self.ticks_until_due == 0;
         let can_wait = io.replays_are_behind() && self.saved >= tail.start();
         if is_due && !can_wait {

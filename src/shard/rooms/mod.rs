@@ -92,7 +92,7 @@ impl Rooms {
 
     pub fn handle_order(&mut self, now: Time, id: RoomId, order: RoomOrder, outbox: &mut Outbox) {
         // These two change no stage, and come before the datagrams that wait in the inbox.
-        if !matches!(order, RoomOrder::CloseSeat { .. } | RoomOrder::AddSpectator(_)) {
+        if !matches!(order, RoomOrder::CloseSeat { .. } | RoomOrder::AddSpectator(..)) {
             self.update(now, id, outbox, |room, io| room.handle_order(now, order, io));
         } else if let Some(entry) = self.entries.get_mut(&id) {
             entry.room.handle_order(now, order, &mut self.io);
@@ -314,8 +314,13 @@ impl Rooms {
         let Some(entry) = self.entries.get_mut(&id) else { return };
         entry.room.fetch_links();
         entry.drain_inbox(now, &mut self.io, outbox);
-        let before = entry.room.stage();
+        let (before, seats_before) = (entry.room.stage(), entry.room.seats());
         change(&mut entry.room, &mut self.io);
+        let added = entry.room.seats() - seats_before;
+        self.live.1 += added;
+        if entry.room.due().is_some() {
+            self.timers.slots.grow(entry.slot, added);
+        }
         while let Some(event) = self.io.poll_event() {
             forward_event(now, id, event, outbox);
         }
@@ -334,7 +339,13 @@ impl Rooms {
 /// Turns a room's event into a message for the world, or into a line for the log.
 fn forward_event(now: Time, room: RoomId, event: RoomEvent, outbox: &mut Outbox) {
     let (fault, detail) = match event {
-        RoomEvent::Left(seat) => return outbox.send(ToWorld::SeatLeft(room, seat)),
+        RoomEvent::Seat(seat, change) => {
+            return outbox.send(ToWorld::Seat(room, seat, change.into()));
+        }
+        RoomEvent::Presence(seats) => return outbox.send(ToWorld::RoomPresence(room, seats)),
+        RoomEvent::Answer(id, answer) => {
+            return outbox.send(ToWorld::RoomAnswer(room, id, answer.into()));
+        }
         RoomEvent::Result(result) => return outbox.send(ToWorld::RoomResult(room, result)),
         RoomEvent::Ended => return outbox.send(ToWorld::RoomEnded(room)),
         RoomEvent::MalformedRecord => {
@@ -343,6 +354,7 @@ fn forward_event(now: Time, room: RoomId, event: RoomEvent, outbox: &mut Outbox)
         RoomEvent::Desync(report) => (Fault::Desync, report),
         RoomEvent::RulesPanicked(why) => (Fault::RulesPanicked, why),
         RoomEvent::RulesOverran(what) => (Fault::RulesOverran, what),
+        RoomEvent::RulesBadField(why) => (Fault::RulesBadField, why),
         RoomEvent::ReplayLost(why) => (Fault::ReplayLost, why),
     };
     outbox.fault(now, fault, About { room: Some(room), ..About::default() }, detail);

@@ -39,6 +39,11 @@ impl TickSlots {
         (slot, next_step(now, SLOT_HZ, SLOT_ORDER.len() as u64, SLOT_ORDER[slot]))
     }
 
+    /// A room on this slot has got so many more seats.
+    pub fn grow(&mut self, slot: usize, seats: usize) {
+        self.0[slot] += seats;
+    }
+
     pub fn remove(&mut self, slot: usize, seats: usize) {
         self.0[slot] -= seats;
     }

@@ -5,7 +5,7 @@ use tickshard_proto::{PlayerId, SeatAddress, Secret, ZoneId};
 
 use super::*;
 use crate::base::entropy::Entropy;
-use crate::room::Occupant;
+use crate::room::{Occupant, SeatPlan};
 use crate::shard::fixtures::peer;
 
 const ROOM: RoomId = RoomId(1);
@@ -17,8 +17,10 @@ fn rooms() -> (Rooms, Outbox) {
 }
 
 fn open(rooms: &mut Rooms) {
-    let seats = vec![(Occupant { zone: ZoneId(1), player: PlayerId(1), side: 0 }, SECRET)];
-    let plan = RoomPlan { id: ROOM, settings: Arc::default(), game_version: None, seats };
+    let occupant = Occupant { zone: ZoneId(1), player: PlayerId(1), side: 0 };
+    let seats = vec![SeatPlan { occupant, data: String::new(), secret: SECRET }];
+    let (settings, game_version, key, data) = Default::default();
+    let plan = RoomPlan { id: ROOM, settings, game_version, key, data, seats };
     rooms.open(Time::ZERO, plan, &Rules::default());
 }
 
@@ -40,7 +42,7 @@ fn a_hello_for_an_unknown_seat_is_refused_only_if_no_room_has_opened_behind_it()
     for opens in [false, true] {
         let ((mut rooms, mut outbox), mut hello) = (rooms(), Vec::new());
         let address = SeatAddress { shard: 0, room: ROOM, seat: SeatId(0) };
-        Signer::new(&SECRET).put_hello(address, &Default::default(), &mut hello);
+        Signer::new(&SECRET).put_hello(address, &Default::default(), 0, &mut hello);
         let route = Route { peer: peer(), local: None };
         rooms.handle_datagram(Time::ZERO, route, &mut hello, &mut outbox);
         let Some(ToWorld::StrayHello(stray)) = outbox.messages().pop_back() else { panic!() };

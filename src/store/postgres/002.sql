@@ -1,7 +1,9 @@
 -- Hosts of schema 1 write meanwhile. They lock `rooms` before `store`, and so does this.
 
 -- SQLite's format 3 explains these.
-ALTER TABLE rooms ADD last_record bytea, ADD late_result text;
+ALTER TABLE rooms ADD last_record bytea, ADD late_result text, ADD request bytea, ADD presence text;
+
+CREATE TABLE former_seats (room bigint, number bigint, seat text NOT NULL, PRIMARY KEY (room, number));
 
 CREATE TABLE sessions (
     zone bigint,

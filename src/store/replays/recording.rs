@@ -11,6 +11,8 @@ use tickshard_proto::replay::{CHECKSUM_BYTES, Cursor, Damage, HEADER_BYTES, Writ
 /// The index has an entry for every so many bytes of the log. So a read loads about this much more
 /// than it was asked for, at each end.
 const INDEX_STEP_BYTES: u64 = 16 * 1024;
+/// A full index drops every other entry and doubles its step, since a room may stay open for days.
+const INDEX_ENTRIES: usize = 4096;
 
 /// Where a record begins, in the log and in the file.
 #[derive(Clone, Copy)]
@@ -24,6 +26,7 @@ pub struct Recording {
     /// This is `None` until the header has been written.
     writer: Option<Writer>,
     index: Vec<RecordOffsets>,
+    index_step: u64,
     end: RecordOffsets,
     written: u64,
 }
@@ -31,7 +34,14 @@ pub struct Recording {
 impl Recording {
     pub fn new(file: File) -> Self {
         let first = RecordOffsets { log: 0, file: HEADER_BYTES as u64 };
-        Self { file, writer: None, index: vec![first], end: first, written: 0 }
+        Self {
+            file,
+            writer: None,
+            index: vec![first],
+            index_step: INDEX_STEP_BYTES,
+            end: first,
+            written: 0,
+        }
     }
 
     pub fn file_bytes(&self) -> u64 {
@@ -48,8 +58,12 @@ impl Recording {
                 log: self.end.log + len as u64,
                 file: self.written + out.len() as u64,
             };
-            if self.index.last().is_some_and(|last| self.end.log - last.log >= INDEX_STEP_BYTES) {
+            if self.index.last().is_some_and(|last| self.end.log - last.log >= self.index_step) {
                 self.index.push(self.end);
+            }
+            if self.index.len() == INDEX_ENTRIES {
+                self.index = self.index.iter().copied().step_by(2).collect();
+                self.index_step *= 2;
             }
         }
         self.file.write_all(&out)?;

@@ -2,6 +2,19 @@
 ALTER TABLE rooms ADD last_record BLOB;
 -- In a cluster, the result that the room's host had when another had given the room up as crashed.
 ALTER TABLE rooms ADD late_result TEXT;
+-- A hash of the request that created the room. An older room has none, and its row says all that was asked.
+ALTER TABLE rooms ADD request BLOB;
+-- JSON: each seat's presence while the room is open. With none, all are joining, or online once it has started.
+ALTER TABLE rooms ADD presence TEXT;
+
+-- The players of an open room whose seats have gone to newcomers. They move into its result as it ends.
+CREATE TABLE former_seats (
+    room INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    -- JSON, as the API gives it.
+    seat TEXT NOT NULL,
+    PRIMARY KEY (room, number)
+) STRICT, WITHOUT ROWID;
 
 -- The logins that have no logout yet.
 CREATE TABLE sessions (

@@ -67,17 +67,19 @@ fn who(player: u64) -> Identity {
 fn room(id: u64, key: Option<&str>) -> Write {
     let seats = vec![Occupant { zone: who(id).zone, player: who(id).player, side: 0 }];
     let key = key.map(String::from);
-    let request = RoomRequest { version: key.clone(), key, room_type: "duel".into(), seats };
+    let request = RoomRequest {
+        version: key.clone(),
+        key,
+        room_type: "duel".into(),
+        seats,
+        ..Default::default()
+    };
     Write::Room(RoomId(id), Box::new(request), vec![format!("token {id}")])
 }
 
 fn result(id: u64, reason: EndReason) -> Write {
-    let (end, (verdict, seats, desyncs)) = (End::new(reason, "'\0\u{1f3c1}"), Default::default());
-    Write::Result(
-        RoomId(id),
-        Box::new(RoomResult { end, frames: 3, verdict, seats, desyncs, last_record: None }),
-        Vec::new(),
-    )
+    let end = End::new(reason, "'\0\u{1f3c1}");
+    Write::Result(RoomId(id), Box::new(RoomResult { end, frames: 3, ..Default::default() }))
 }
 
 fn login(player: u64) -> Write {

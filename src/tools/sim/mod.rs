@@ -21,16 +21,16 @@ use tickshard_client::lockstep::LockstepClient;
 use tickshard_client::net::Options;
 use tickshard_client::scene::{Login, SceneClient};
 use tickshard_proto::link::SHARD_OFFSET;
-use tickshard_proto::{InstanceId, PlayerId, RoomId, Time, ZoneId};
+use tickshard_proto::{InstanceId, PlayerId, RoomId, SeatId, Time, ZoneId};
 
 pub use crate::base::stats::Stats;
 pub use crate::config::EventKind;
 pub use crate::messages::Identity;
-pub use crate::room::{Exit, Occupant, Rerun, RoomResult, Stage};
+pub use crate::room::{Denied, Exit, Newcomer, Occupant, PauseState, Rerun, RoomResult, Stage};
 pub use crate::scene::{Author, Undelivered};
 pub use crate::tools::bots::impair::{EmulatedPath, Impairment, Trace};
 pub use crate::world::command::{
-    Authority, Choice, Command, Mount, RightsChange, RoomError, RoomRequest, Team,
+    Authority, Choice, Command, GivenSeat, Mount, RightsChange, RoomError, RoomRequest, Team,
 };
 pub use crate::world::{DrainProgress, Write};
 pub use backend::Backend;
@@ -49,6 +49,7 @@ use crate::messages::{CallId, ToWorld};
 use crate::net::Route;
 use crate::rules::Rules;
 use crate::shard::Shard;
+use crate::world::command::Reply;
 use crate::world::directory::OpenInstance;
 use crate::world::{Setup, World};
 use tcp::Owner;
@@ -216,14 +217,37 @@ impl Sim {
         let seat = |(player, &side)| Occupant { zone: ZoneId(1), player: PlayerId(player), side };
         let seats = (first..).zip(sides).map(seat).collect();
         let version = self.game_version.clone();
-        let request = RoomRequest { key: None, room_type: room_type.into(), version, seats };
+        let request =
+            RoomRequest { room_type: room_type.into(), version, seats, ..Default::default() };
+        self.create_room_as(request)
+    }
+
+    /// The same, for any request.
+    pub fn create_room_as(&mut self, request: RoomRequest) -> (RoomId, Vec<String>) {
         let id = self.try_create_room(request).expect("the room can be created");
         (id, self.store.tokens[&id].clone())
     }
 
     /// Creates a room, and takes turns for as long as the store does not answer.
     pub fn try_create_room(&mut self, request: RoomRequest) -> Result<RoomId, RoomError> {
-        let mut reply = self.backend().send(Command::CreateRoom(request));
+        self.ask_room(Command::CreateRoom(request))
+    }
+
+    /// Like the next two, this takes turns until the room has answered.
+    pub fn add_seat(&mut self, id: RoomId, newcomer: Newcomer) -> Result<GivenSeat, RoomError> {
+        self.ask_room(Command::AddSeat(id, newcomer))
+    }
+
+    pub fn free_seat(&mut self, id: RoomId, seat: SeatId) -> Result<(), RoomError> {
+        self.ask_room(Command::FreeSeat(id, seat, None))
+    }
+
+    pub fn set_paused(&mut self, id: RoomId, is_paused: bool) -> Result<PauseState, RoomError> {
+        self.ask_room(Command::PauseRoom(id, is_paused))
+    }
+
+    fn ask_room<T: TryFrom<Reply>>(&mut self, command: Command) -> Result<T, RoomError> {
+        let mut reply = self.backend().send(command);
         self.store.serve(self.now, &mut self.world);
         loop {
             match reply

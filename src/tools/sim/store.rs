@@ -3,12 +3,13 @@
 
 use std::collections::BTreeMap;
 
-use tickshard_proto::{RoomId, Time};
+use tickshard_proto::wire::Presence;
+use tickshard_proto::{RoomId, SeatId, Time};
 
 use crate::base::store_error::{StoreError, StoreErrorKind};
 use crate::config::EventKind;
 use crate::messages::Identity;
-use crate::room::{RoomResult, Stage};
+use crate::room::{RoomResult, SeatResult, Stage};
 use crate::scene::Undelivered;
 use crate::world::{Batch, FromStore, LookupAnswer, Outcome, Receipt, SavedPosition, World, Write};
 
@@ -29,6 +30,10 @@ pub struct MemoryStore {
     pub results: BTreeMap<RoomId, Box<RoomResult>>,
     pub positions: BTreeMap<Identity, SavedPosition>,
     pub events: Vec<(EventKind, Identity)>,
+    /// The players whose seats have gone to newcomers, and each open room's last stored presence.
+    pub former_seats: BTreeMap<RoomId, Vec<(SeatId, SeatResult)>>,
+    pub presence: BTreeMap<RoomId, Vec<Presence>>,
+    pub seat_events: Vec<(EventKind, RoomId, SeatId, Identity)>,
     pub undelivered: Vec<(Identity, Undelivered)>,
     pub(super) tokens: BTreeMap<RoomId, Vec<String>>,
     under_way: Option<Batch>,
@@ -74,7 +79,15 @@ impl MemoryStore {
                 self.tokens.insert(*id, tokens.clone());
             }
             Write::Stage(id, stage) => _ = self.rooms.insert(*id, RoomState::Open(*stage)),
-            Write::Result(id, result, _) => {
+            Write::Seat(id, write) => {
+                let former = write.former.clone().map(|former| (write.seat, former));
+                self.former_seats.entry(*id).or_default().extend(former);
+            }
+            Write::Presence(id, seats) => _ = self.presence.insert(*id, seats.clone()),
+            Write::SeatEvent(kind, event) => {
+                self.seat_events.push((*kind, event.room, event.seat, event.occupant.into()))
+            }
+            Write::Result(id, result) => {
                 let is_open = matches!(self.rooms[id], RoomState::Open(_));
                 assert!(
                     is_open && self.results.insert(*id, result.clone()).is_none(),

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use tickshard_proto::wire::{Reason, Refusal};
 
+use crate::room::Denied;
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
 pub enum CommandError {
     /// With the part of the command that is the cause.
@@ -38,7 +40,7 @@ impl From<CommandError> for Refusal {
     fn from(error: CommandError) -> Self {
         let reason = match error {
             CommandError::Refused(refusal, _) => return refusal,
-            CommandError::Room(RoomError::UnknownType(_) | RoomError::Seats(_)) => {
+            CommandError::Room(RoomError::UnknownType(_) | RoomError::Seats(..)) => {
                 Reason::NotAllowed
             }
             CommandError::Missing(..) => Reason::NotFound,
@@ -75,8 +77,8 @@ impl Field {
 pub enum RoomError {
     #[error("there is no such room type; this server has: {0}")]
     UnknownType(String),
-    #[error("a room of this type has 1 to {0} seats")]
-    Seats(usize),
+    #[error("a room of this type opens with {0} to {1} seats")]
+    Seats(usize, usize),
     #[error("the server has no room for another room; try again shortly")]
     Overloaded,
     #[error("every shard is too busy for another room; try again later")]
@@ -87,10 +89,12 @@ pub enum RoomError {
     Unstored(String),
     #[error("the room may have been stored; ask again with the same key: {0}")]
     InDoubt(String),
-    #[error("the room has ended")]
-    NotOpen,
+    #[error(transparent)]
+    Denied(#[from] Denied),
     #[error("the room has given out the {0} spectators' tokens that its type allows")]
     TooManySpectators(u32),
-    #[error("only a lockstep room whose type allows them has spectators")]
+    #[error("the room's type allows no spectators")]
     NoSpectators,
+    #[error("a spectator follows a seat in an arena, and none in lockstep")]
+    FollowedSeat,
 }

@@ -10,15 +10,17 @@ mod values;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tickshard_proto::{InstanceId, PlayerId, RoomId, TeamId};
+use tickshard_proto::{InstanceId, PlayerId, RoomId, SeatId, TeamId};
 
 pub use errors::{CommandError, Field, RoomError};
 pub use replies::{
-    FoundPlayer, HeldPlaces, InstanceDetails, InstanceMap, PlayerDetails, Reply, SearchResult,
+    FoundPlayer, GivenSeat, HeldPlaces, InstanceDetails, InstanceMap, PlayerDetails, Reply,
+    SearchResult,
 };
 pub use values::{Authority, Choice, Label, Mount, RightsChange, RoomRequest, Team};
 
 use crate::messages::{CallId, Identity};
+use crate::room::Newcomer;
 use crate::rules::scene::Order;
 
 /// Each command gets exactly one [`Reply`] or [`CommandError`]. The reply is `Done` unless the
@@ -83,8 +85,14 @@ pub enum Command {
     CreateRoom(RoomRequest),
     /// Ends a room, and gives its clients the text. Replies once the store has the room's end.
     CancelRoom(RoomId, String),
-    /// Replies with `Token`.
-    AddSpectator(RoomId),
+    /// Replies with `Seat` once that is stored, also if the same command has given it before.
+    AddSeat(RoomId, Newcomer),
+    /// Frees a seat, unless a player is named who does not have it. Replies once that is stored.
+    FreeSeat(RoomId, SeatId, Option<Identity>),
+    /// Pauses a lockstep room, or with false resumes it. Replies with `Pause`.
+    PauseRoom(RoomId, bool),
+    /// Replies with `Token`. In an arena, the spectator follows a seat.
+    AddSpectator(RoomId, Option<SeatId>),
     /// Replies with `Inspection`.
     InspectRoom(RoomId),
 

@@ -5,11 +5,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::wire::SeatNotice;
-use tickshard_proto::{PlayerId, RoomId, TeamId};
+use tickshard_proto::{PlayerId, RoomId, SeatId, TeamId};
 
 use super::values::Label;
 use crate::messages::{Identity, Instance};
-use crate::room::RoomInspection;
+use crate::room::{Occupant, PauseState, RoomInspection};
 use crate::scene::SceneOverview;
 
 /// Declares [`Reply`], and lets a caller take out the value that it expects with `try_into`.
@@ -37,6 +37,8 @@ replies! {
     Instances(Vec<InstanceDetails>),
     Map(Box<InstanceMap>),
     Room(RoomId),
+    Seat(GivenSeat),
+    Pause(PauseState),
     Token(String),
     Inspection(RoomInspection),
     TimeLeft(Duration),
@@ -52,6 +54,13 @@ pub struct PlayerDetails {
     pub is_dropped: bool,
     pub team: Option<TeamId>,
     pub seats: Vec<SeatNotice>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct GivenSeat {
+    pub seat: SeatId,
+    pub occupant: Occupant,
+    pub token: String,
 }
 
 /// Where a transfer leads, and who goes unless their scene's rules veto it.

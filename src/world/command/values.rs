@@ -1,10 +1,12 @@
 //! The values that commands carry.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::profile::Attribute;
 use tickshard_proto::wire::Reason;
-use tickshard_proto::{InstanceId, PlayerId, SceneId, TeamId, ZoneId};
+use tickshard_proto::{InstanceId, PlayerId, SceneId, SeatId, TeamId, ZoneId};
 
 use super::errors::{CommandError, Field};
 use crate::messages::Identity;
@@ -77,13 +79,35 @@ pub struct Mount {
     pub driver_goes_alone: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Default, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RoomRequest {
     /// The same key again gives the same room.
     pub key: Option<String>,
     pub room_type: String,
     pub version: Option<String>,
     pub seats: Vec<Occupant>,
+    /// JSON, or empty for none.
+    pub data: String,
+    /// The JSON of those seats that have any.
+    pub seat_data: BTreeMap<SeatId, String>,
+}
+
+impl RoomRequest {
+    /// The longest key that a backend can give a room. When rules open a room in a cluster, the
+    /// server gives it a longer key, which makes the request safe to repeat. Nobody is shown that
+    /// key.
+    pub const BACKEND_KEY_BYTES: usize = 200;
+
+    /// A hash of all but the key, by which a repeat is told from another request with the same key.
+    /// The store keeps it, so what goes into it must not change.
+    pub fn digest(&self) -> Vec<u8> {
+        let Self { room_type, version, seats, data, seat_data, .. } = self;
+        let seats =
+            Vec::from_iter(seats.iter().map(|seat| (seat.zone.0, seat.player.0, seat.side)));
+        let seat_data = Vec::from_iter(seat_data.iter().filter(|(_, data)| !data.is_empty()));
+        let json = serde_json::json!([room_type, version, seats, data, seat_data]).to_string();
+        ring::digest::digest(&ring::digest::SHA256, json.as_bytes()).as_ref().into()
+    }
 }
 
 /// What tells one copy of a scene from the others.

@@ -11,12 +11,12 @@ mod writes;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use tickshard_proto::wire::EndReason;
+use tickshard_proto::wire::{EndReason, Presence};
 use tickshard_proto::{RoomId, TeamId, Time};
 
 pub use writes::{
-    Batch, FromStore, HostId, Lookup, LookupAnswer, Outcome, Receipt, SavedPosition, Write,
-    ZoneHost,
+    Batch, FromStore, HostId, Lookup, LookupAnswer, Outcome, Receipt, SavedPosition, SeatEvent,
+    SeatWrite, Write, ZoneHost,
 };
 
 use crate::base::stats::{Histogram, ROUND_TRIP_EDGES};
@@ -45,6 +45,8 @@ pub enum Waiter {
     NewRoom(RoomId),
     /// A room that keeps its result from its players until then, and the room's shard.
     Result(RoomId, usize),
+    /// A player who has been given a seat in an open room.
+    Newcomer(Identity),
     Team(TeamId),
 }
 
@@ -110,6 +112,7 @@ pub struct Journal {
     urgent: VecDeque<(Timed, Option<Waiter>)>,
     events: VecDeque<Timed>,
     positions: BTreeMap<Identity, SavedPosition>,
+    presence: BTreeMap<RoomId, Vec<Presence>>,
     late_results: VecDeque<Timed>,
     under_way: Option<UnderWay>,
     last_sent: Time,
@@ -121,13 +124,14 @@ impl Journal {
     pub fn new(event_kinds: Vec<EventKind>) -> Self {
         let commit_time = Histogram::new(ROUND_TRIP_EDGES);
         let stats = StoreStats { health: Health::Sound, backlog: 0, dropped: 0, commit_time };
-        let (urgent, events, positions, late_results, under_way, last_sent, outcomes) =
+        let (urgent, events, positions, presence, late_results, under_way, last_sent, outcomes) =
             Default::default();
         Self {
             event_kinds,
             urgent,
             events,
             positions,
+            presence,
             late_results,
             under_way,
             last_sent,
@@ -153,6 +157,10 @@ impl Journal {
                 self.stats.dropped += 1
             }
             Write::Position(identity, position) => _ = self.positions.insert(identity, position),
+            Write::Presence(room, seats) => _ = self.presence.insert(room, seats),
+            // A seat's event is urgent, so that it comes before the end of its room.
+            Write::SeatEvent(kind, _) if !is_kept(kind) => {}
+            Write::SeatEvent(..) if self.is_overfull() => self.stats.dropped += 1,
             _ => self.urgent.push_back(((at, write), None)),
         }
     }
@@ -266,7 +274,11 @@ impl Journal {
     }
 
     fn backlog(&self) -> usize {
-        self.urgent.len() + self.events.len() + self.positions.len() + self.late_results.len()
+        self.urgent.len()
+            + self.events.len()
+            + self.positions.len()
+            + self.presence.len()
+            + self.late_results.len()
     }
 
     /// Makes a batch of what waits, unless the last one was sent too recently.
@@ -287,6 +299,7 @@ impl Journal {
             _ if self.is_failing() => RETRY,
             _ if !self.urgent.is_empty() => Duration::ZERO,
             BATCH => Duration::ZERO,
+            0 if !self.presence.is_empty() => GATHER,
             0 if self.stats.health == Health::Sound => IDLE,
             0 => RETRY,
             _ => GATHER,
@@ -296,6 +309,8 @@ impl Journal {
         }
         let (mut batch, waiters): (Vec<_>, _) =
             self.urgent.drain(..self.urgent.len().min(BATCH)).unzip();
+        let presence = std::iter::from_fn(|| self.presence.pop_first()).take(BATCH);
+        batch.extend(presence.map(|(room, seats)| (since_1970, Write::Presence(room, seats))));
         let positions = std::iter::from_fn(|| self.positions.pop_first()).take(most_routine);
         batch.extend(positions.map(|(player, at)| (since_1970, Write::Position(player, at))));
         batch.extend(self.events.drain(..self.events.len().min(most_routine)));
@@ -310,6 +325,7 @@ impl Journal {
                     self.positions.entry(identity).or_insert(position);
                 }
                 Write::Event(..) | Write::Undelivered(..) => self.events.push_front((at, write)),
+                Write::Presence(room, seats) => _ = self.presence.entry(room).or_insert(seats),
                 Write::LateResult(..) => self.late_results.push_front((at, write)),
                 _ => self.urgent.push_front(((at, write), None)),
             }
@@ -340,7 +356,7 @@ impl Journal {
     /// Drops what the store would refuse from a host with no lease, and keeps results as late ones.
     fn discard_all_but_results(&mut self) {
         self.stats.dropped += (self.events.len() + self.positions.len()) as u64;
-        (self.events, self.positions) = Default::default();
+        (self.events, self.positions, self.presence) = Default::default();
         let (writes, waiters): (Vec<_>, _) = self.urgent.drain(..).unzip();
         self.late_results.extend(writes.into_iter().filter_map(late_result));
         self.tell(waiters, Outcome::Failed("this host's lease has been taken".into()));
@@ -368,13 +384,13 @@ impl Journal {
 }
 
 /// What is kept of a write once the lease is lost. The result of a room that was only stopped says
-/// no more than the `crashed` that another host has stored for it.
+/// no more than the `crashed` that another host has stored for it, unless its rules gave data.
 fn late_result((at, write): Timed) -> Option<Timed> {
     match write {
-        Write::Result(id, result, seats) | Write::LateResult(id, result, seats)
-            if result.end.reason() != EndReason::Shutdown =>
+        Write::Result(id, result) | Write::LateResult(id, result)
+            if result.end.reason() != EndReason::Shutdown || !result.data.is_empty() =>
         {
-            Some((at, Write::LateResult(id, result, seats)))
+            Some((at, Write::LateResult(id, result)))
         }
         _ => None,
     }

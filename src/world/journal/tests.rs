@@ -11,7 +11,13 @@ fn at(seconds: u64) -> Time {
 /// A journal that has a new room and a room's end under way.
 fn journal() -> Journal {
     let mut journal = Journal::new(Vec::new());
-    let request = RoomRequest { key: None, room_type: "duel".into(), version: None, seats: vec![] };
+    let request = RoomRequest {
+        key: None,
+        room_type: "duel".into(),
+        version: None,
+        seats: vec![],
+        ..Default::default()
+    };
     journal.push_for(Duration::ZERO, Write::Room(RoomId(7), request.into(), vec![]), NEW_ROOM);
     journal.push_for(Duration::ZERO, Write::End(RoomId(6)), CALL);
     assert_eq!(poll(&mut journal, 0, Mode::Serving), Some(2));

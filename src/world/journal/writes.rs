@@ -5,13 +5,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickshard_proto::wire::SeatNotice;
-use tickshard_proto::{InstanceId, RoomId, SceneId, TeamId, ZoneId};
+use tickshard_proto::wire::{Presence, SeatNotice};
+use tickshard_proto::{InstanceId, RoomId, SceneId, SeatId, TeamId, ZoneId};
 
 use crate::base::store_error::StoreError;
 use crate::config::EventKind;
 use crate::messages::{Identity, Instance};
-use crate::room::{Occupant, RoomResult, Stage};
+use crate::room::{Occupant, RoomResult, SeatResult, Stage};
 use crate::scene::{Pose, Undelivered};
 use crate::world::command::{RoomRequest, Team};
 
@@ -20,8 +20,13 @@ pub enum Write {
     /// A new room, with its seats' tokens.
     Room(RoomId, Box<RoomRequest>, Vec<String>),
     Stage(RoomId, Stage),
+    /// A newcomer has a seat.
+    Seat(RoomId, Box<SeatWrite>),
+    /// Each seat's presence. Of a room's writes that wait, only the last is kept.
+    Presence(RoomId, Vec<Presence>),
+    SeatEvent(EventKind, Box<SeatEvent>),
     /// The store keeps a result from the backend until the room's `End`.
-    Result(RoomId, Box<RoomResult>, Vec<Occupant>),
+    Result(RoomId, Box<RoomResult>),
     End(RoomId),
     /// A player is barred for this long. Zero lifts a bar.
     Bar(Identity, Duration),
@@ -34,11 +39,30 @@ pub enum Write {
     Unseat(RoomId, Identity),
     /// In a cluster, a result that was not stored when this host lost its lease. Its batch has no
     /// other kind of write.
-    LateResult(RoomId, Box<RoomResult>, Vec<Occupant>),
+    LateResult(RoomId, Box<RoomResult>),
     /// In a cluster, all of this host's zones may go to other hosts.
     Release,
     /// Changes nothing. Its outcome tells that the writes before it are stored.
     Nothing,
+}
+
+#[derive(Clone)]
+pub struct SeatWrite {
+    pub seat: SeatId,
+    pub occupant: Occupant,
+    pub token: String,
+    /// How many newcomers the room has had before this one.
+    pub number: u32,
+    /// The result of the seat's last player. It waits in the store, and so takes no memory.
+    pub former: Option<SeatResult>,
+}
+
+#[derive(Clone)]
+pub struct SeatEvent {
+    pub room: RoomId,
+    pub key: Option<String>,
+    pub seat: SeatId,
+    pub occupant: Occupant,
 }
 
 /// The writes of one transaction, each with its time since 1970.

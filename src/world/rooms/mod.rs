@@ -14,14 +14,17 @@ use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret};
 
 pub use seats::Seats;
 
-use super::command::{Caller, Reply, RoomError, RoomRequest};
+use super::command::{Caller, GivenSeat, Reply, RoomError, RoomRequest};
 use super::context::Context;
 use super::directory::Sessions;
-use super::journal::{Outcome, Waiter, Write};
+use super::journal::{Outcome, SeatEvent, SeatWrite, Waiter, Write};
 use crate::base::stats::label;
-use crate::config::{Config, RoomSettings};
-use crate::messages::{Identity, PlayerOrder, SeatJoin, ToShard, congested, no_such_seat};
-use crate::room::{Occupant, RoomOrder, RoomPlan, RoomResult};
+use crate::config::{Config, EventKind, RoomSettings};
+use crate::messages::{CallId, Identity, PlayerOrder, SeatJoin, ToShard, congested, no_such_seat};
+use crate::room::{
+    Denied, Granted, Newcomer, Occupant, Request, RequestId, RoomOrder, RoomPlan, RoomResult,
+    SeatChange, SeatPlan,
+};
 
 /// A room takes one file for its replay and leaves another free, so that rooms never use up the
 /// files that logins need.
@@ -39,10 +42,13 @@ struct NewRoom {
 }
 
 struct OpenRoom {
+    key: Option<String>,
+    settings: Arc<RoomSettings>,
+    /// The last player of each seat, as the room has told it.
     seats: Vec<Occupant>,
+    newcomers: u32,
     shard: usize,
     spectators: u32,
-    most_spectators: u32,
     /// Set once the room has been told to stop. These callers hear when its end is stored.
     stopped_by: Option<Vec<Caller>>,
 }
@@ -90,13 +96,22 @@ impl Rooms {
         let id = RoomId(by_the_clock.max(self.last_id.0 + 1));
         self.last_id = id;
 
-        let secrets = std::iter::repeat_with(|| Secret(cx.entropy.bytes()));
-        let seats = Vec::from_iter(request.seats.iter().copied().zip(secrets));
-        let token =
-            |(seat, &(_, secret))| self.token(seat_address(shard, id, SeatId(seat)), secret);
+        let seats = (0..).map(SeatId).zip(&request.seats).map(|(seat, &occupant)| SeatPlan {
+            occupant,
+            data: request.seat_data.get(&seat).cloned().unwrap_or_default(),
+            secret: Secret(cx.entropy.bytes()),
+        });
+        let seats = Vec::from_iter(seats);
+        let token = |(seat, plan): (u16, &SeatPlan)| {
+            self.token(seat_address(shard, id, SeatId(seat)), plan.secret)
+        };
         let tokens = Vec::from_iter((0..).zip(&seats).map(token));
         cx.shards.expect_load(shard, settings.load(seats.len()));
-        let plan = RoomPlan { id, settings, game_version: request.version.clone(), seats };
+        let (key, data) = (request.key.clone(), request.data.clone());
+        // A key that the server has made is longer than any of a backend's, and is shown to nobody.
+        let key = key.filter(|key| key.len() <= RoomRequest::BACKEND_KEY_BYTES);
+        let plan =
+            RoomPlan { id, settings, game_version: request.version.clone(), key, data, seats };
         cx.store_for(Write::Room(id, Box::new(request), tokens.clone()), Waiter::NewRoom(id));
         self.new.insert(id, NewRoom { plan, tokens, shard, caller });
         Ok(())
@@ -124,10 +139,11 @@ impl Rooms {
         if outcome != Outcome::Stored {
             return Vec::new();
         }
-        let seats = Vec::from_iter(plan.seats.iter().map(|&(occupant, _)| occupant));
+        let seats = Vec::from_iter(plan.seats.iter().map(|seat| seat.occupant));
         let players = Vec::from_iter(seats.iter().copied().map(Identity::from));
-        let most_spectators = plan.settings.most_spectators();
-        let room = OpenRoom { seats, shard, spectators: 0, most_spectators, stopped_by: None };
+        let (key, settings) = (plan.key.clone(), plan.settings.clone());
+        let room =
+            OpenRoom { key, settings, seats, newcomers: 0, shard, spectators: 0, stopped_by: None };
         self.open.insert(id, room);
         cx.shards.send(shard, ToShard::OpenRoom(Box::new(plan)));
         for ((seat, &player), token) in (0..).map(SeatId).zip(&players).zip(tokens) {
@@ -137,20 +153,84 @@ impl Rooms {
         players
     }
 
-    /// Makes a token for one more spectator of a room.
-    pub fn add_spectator(&mut self, cx: &mut Context, id: RoomId) -> Result<String, RoomError> {
-        let room = self.open.get_mut(&id).ok_or(RoomError::NotOpen)?;
-        if room.most_spectators == 0 {
+    /// Asks a room to seat a newcomer. A repeat is passed on even if no newcomer would be now.
+    pub fn add_seat(
+        &self,
+        cx: &mut Context,
+        id: RoomId,
+        newcomer: Newcomer,
+        call: CallId,
+        is_draining: bool,
+    ) -> Result<(), RoomError> {
+        let shard = self.open.get(&id).ok_or(Denied::Ended)?.shard;
+        if self.seats.token(Identity { zone: newcomer.zone, player: newcomer.player }, id).is_none()
+        {
+            check_capacity(cx, shard, is_draining)?;
+        }
+        let secret = Secret(cx.entropy.bytes());
+        self.ask(cx, id, Request::Seat(newcomer, secret), call)
+    }
+
+    /// Passes a request to its room. `handle_answer` goes on.
+    pub fn ask(
+        &self,
+        cx: &mut Context,
+        id: RoomId,
+        request: Request,
+        call: CallId,
+    ) -> Result<(), RoomError> {
+        let shard = self.open.get(&id).ok_or(Denied::Ended)?.shard;
+        if cx.shards.is_congested(shard) {
+            return Err(Denied::Overloaded.into());
+        }
+        cx.shards
+            .send(shard, ToShard::Room(id, RoomOrder::Request(RequestId(call.0), request.into())));
+        Ok(())
+    }
+
+    pub fn handle_answer(
+        &self,
+        cx: &mut Context,
+        id: RoomId,
+        request: RequestId,
+        answer: Result<Granted, Denied>,
+    ) {
+        let call = CallId(request.0);
+        match answer {
+            Ok(Granted::Seat(seat)) => {
+                let occupant = self.open[&id].seats[seat.index()];
+                let token = self.seats.token(occupant.into(), id).expect("the player has the seat");
+                cx.hold_reply(call, Reply::Seat(GivenSeat { seat, occupant, token: token.into() }));
+            }
+            Ok(Granted::Freed) => cx.hold_reply(call, Reply::Done(())),
+            Ok(Granted::Pause(state)) => cx.reply(Caller::Api(call), Ok(Reply::Pause(state))),
+            Err(denied) => cx.reply(Caller::Api(call), Err(RoomError::from(denied).into())),
+        }
+    }
+
+    /// Makes a token for one more spectator of a room, who in an arena follows `seat`.
+    pub fn add_spectator(
+        &mut self,
+        cx: &mut Context,
+        id: RoomId,
+        seat: Option<SeatId>,
+    ) -> Result<String, RoomError> {
+        let room = self.open.get_mut(&id).ok_or(Denied::Ended)?;
+        if room.settings.spectators == 0 {
             return Err(RoomError::NoSpectators);
-        } else if room.spectators >= room.most_spectators {
-            return Err(RoomError::TooManySpectators(room.most_spectators));
+        } else if seat.is_some() != room.settings.rules().is_some() {
+            return Err(RoomError::FollowedSeat);
+        } else if let Some(seat) = seat.filter(|seat| seat.index() >= room.seats.len()) {
+            return Err(Denied::NoSuchSeat(seat).into());
+        } else if room.spectators >= room.settings.spectators {
+            return Err(RoomError::TooManySpectators(room.settings.spectators));
         } else if cx.shards.is_congested(room.shard) {
             return Err(RoomError::Overloaded);
         }
         let address = seat_address(room.shard, id, SeatId::spectator(room.spectators as usize));
         room.spectators += 1;
         let secret = Secret(cx.entropy.bytes());
-        cx.shards.send(room.shard, ToShard::Room(id, RoomOrder::AddSpectator(secret)));
+        cx.shards.send(room.shard, ToShard::Room(id, RoomOrder::AddSpectator(secret, seat)));
         Ok(self.token(address, secret))
     }
 
@@ -174,7 +254,7 @@ impl Rooms {
         let name = label(reason.as_str_name(), "END_REASON_");
         tracing::info!(room = %id, reason = %name, frames = result.frames, "a room has its result");
         *self.results.entry(reason).or_default() += 1;
-        cx.store_for(Write::Result(id, result, room.seats.clone()), Waiter::Result(id, room.shard));
+        cx.store_for(Write::Result(id, result), Waiter::Result(id, room.shard));
     }
 
     /// Frees an ended room's seats, and has the store show its result to the backend.
@@ -188,18 +268,42 @@ impl Rooms {
         room.stopped_by.into_iter().flatten().for_each(|caller| cx.reply_when_stored(caller));
     }
 
-    /// Takes a seat from a player who has left it for good. Returns that player.
-    pub fn handle_leave(
+    /// Keeps up with what has become of a seat, and stores that. Returns the seat's player.
+    pub fn handle_seat(
         &mut self,
         cx: &mut Context,
         sessions: &mut Sessions,
-        id: RoomId,
-        seat: SeatId,
+        (id, seat): (RoomId, SeatId),
+        change: SeatChange,
     ) -> Identity {
-        let player = self.open[&id].seats[seat.index()].into();
-        self.seats.remove(player, id);
-        self.tell_seats(cx, sessions, player);
-        player
+        let kind = match change {
+            SeatChange::Given { occupant, secret, former } => {
+                let address = seat_address(self.open[&id].shard, id, seat);
+                let token = self.token(address, secret);
+                let number = self.open.get_mut(&id).expect("it is open").seat(seat, occupant);
+                self.seats.add(occupant.into(), address, token.clone());
+                self.tell_seats(cx, sessions, occupant.into());
+                let write = SeatWrite {
+                    seat,
+                    occupant,
+                    token,
+                    number,
+                    former: former.map(|former| *former),
+                };
+                cx.store_for(Write::Seat(id, write.into()), Waiter::Newcomer(occupant.into()));
+                return occupant.into();
+            }
+            SeatChange::Joined => EventKind::SeatJoined,
+            SeatChange::Offline => EventKind::SeatOffline,
+            SeatChange::Left => EventKind::SeatLeft,
+        };
+        let (key, occupant) = (self.open[&id].key.clone(), self.open[&id].seats[seat.index()]);
+        cx.store(Write::SeatEvent(kind, SeatEvent { room: id, key, seat, occupant }.into()));
+        if kind == EventKind::SeatLeft {
+            self.seats.remove(occupant.into(), id);
+            self.tell_seats(cx, sessions, occupant.into());
+        }
+        occupant.into()
     }
 
     /// Takes the seats that a player has on other hosts.
@@ -265,19 +369,15 @@ impl Rooms {
         let shard = cx.shards.least_loaded();
         let streams: u64 = cx.shards.stats().map(|stats| stats.streams).sum();
         let lacks_files = (self.count() as u64 + 1) * FILES_A_ROOM + streams > self.most_files;
-        if !(1..=settings.most_seats()).contains(&request.seats.len()) {
-            Err(RoomError::Seats(settings.most_seats()))
-        } else if is_draining {
-            Err(RoomError::Draining)
-        } else if cx.journal.is_failing() {
-            Err(RoomError::Unstored("it is failing".into()))
-        } else if self.count() >= self.most_open || lacks_files || cx.shards.is_congested(shard) {
-            Err(RoomError::Overloaded)
-        } else if cx.shards.is_full(shard) {
-            Err(RoomError::Busy)
-        } else {
-            Ok((settings.clone(), shard))
+        let (least, most) = (usize::from(!settings.start_with_first), settings.most_seats());
+        if !(least..=most).contains(&request.seats.len()) {
+            return Err(RoomError::Seats(least, most));
         }
+        check_capacity(cx, shard, is_draining)?;
+        if self.count() >= self.most_open || lacks_files || cx.shards.is_congested(shard) {
+            return Err(RoomError::Overloaded);
+        }
+        Ok((settings.clone(), shard))
     }
 
     fn token(&self, address: SeatAddress, secret: Secret) -> String {
@@ -286,12 +386,33 @@ impl Rooms {
 }
 
 impl OpenRoom {
+    /// Returns how many newcomers the room has had before this one.
+    fn seat(&mut self, seat: SeatId, occupant: Occupant) -> u32 {
+        self.seats.resize(self.seats.len().max(seat.index() + 1), occupant);
+        self.seats[seat.index()] = occupant;
+        self.newcomers += 1;
+        self.newcomers - 1
+    }
+
     /// Tells the room's shard to stop it, unless it has been told. Returns who waits for the end.
     fn stop(&mut self, cx: &mut Context, id: RoomId, end: End) -> &mut Vec<Caller> {
         if self.stopped_by.is_none() {
             cx.shards.send(self.shard, ToShard::Room(id, RoomOrder::Stop(end)));
         }
         self.stopped_by.get_or_insert_default()
+    }
+}
+
+/// Fails unless a shard may be given more players.
+fn check_capacity(cx: &Context, shard: usize, is_draining: bool) -> Result<(), RoomError> {
+    if is_draining {
+        Err(RoomError::Draining)
+    } else if cx.journal.is_failing() {
+        Err(RoomError::Unstored("it is failing".into()))
+    } else if cx.shards.is_full(shard) {
+        Err(RoomError::Busy)
+    } else {
+        Ok(())
     }
 }
 

@@ -48,6 +48,12 @@ impl Seats {
         self.here.get(&player).into_iter().flatten().map(|&(address, _)| address)
     }
 
+    /// The token of a player's seat in a room of this host.
+    pub fn token(&self, player: Identity, room: RoomId) -> Option<&str> {
+        let seats = self.here.get(&player)?;
+        seats.iter().find(|(address, _)| address.room == room).map(|(_, token)| &**token)
+    }
+
     /// Whether a player has a seat on any host.
     pub fn has_any(&self, player: Identity) -> bool {
         self.here.contains_key(&player) || self.elsewhere.contains_key(&player)

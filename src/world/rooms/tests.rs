@@ -6,8 +6,13 @@ use crate::world::fixture::{config, context, player};
 /// Asks for a room with one seat, and returns the id that it has while it is being stored.
 fn ask(rooms: &mut Rooms, cx: &mut Context) -> Result<RoomId, RoomError> {
     let seat = Occupant { zone: player(1).zone, player: player(1).player, side: 0 };
-    let request =
-        RoomRequest { key: None, room_type: "duel".into(), version: None, seats: vec![seat] };
+    let request = RoomRequest {
+        key: None,
+        room_type: "duel".into(),
+        version: None,
+        seats: vec![seat],
+        ..Default::default()
+    };
     rooms.create(cx, request, Caller::Api(CallId(1)), false).map(|()| rooms.last_id)
 }
 

@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use tickshard_proto::Malformed;
+use tickshard_proto::limits::ARENA_SEATS;
+use tickshard_proto::state::Value;
 use tickshard_proto::wire::{self, ClaimOutcome, EndReason, Presence, arena_event::Body};
 
 use crate::room::{Loading, Seat};
@@ -25,11 +27,21 @@ pub enum Event {
     /// How far each seat has loaded. It comes at each change while the room waits to start.
     #[non_exhaustive]
     Lobby { seats: Vec<Loading> },
-    /// This client now has every entity in its view.
+    /// This client now has every entity in its view, with its fields, and the room's fields.
     Arrived,
     /// A game-defined event from the rules, with the room's time at which it happened.
     #[non_exhaustive]
     Game { time: Duration, kind: u32, data: Vec<u8> },
+    /// A named field has a new value. `entity` is `None` for a field of the room.
+    ///
+    /// An entity that comes into view brings one of these for each field that has been set. If a
+    /// field changes again before the game has taken the event, only the newest value is told.
+    #[non_exhaustive]
+    Changed { entity: Option<EntityId>, field: String, value: Value },
+    /// A newcomer has got a seat: the one after the last so far, or one that another player had.
+    /// With `takes_over`, it goes on with that player's entities.
+    #[non_exhaustive]
+    Seated { seat: SeatId, player: Seat, takes_over: bool },
     /// A seat dropped, went offline, left or came back. Every seat is online until this says
     /// otherwise.
     #[non_exhaustive]
@@ -63,12 +75,13 @@ pub enum Event {
 }
 
 impl Event {
-    /// Returns `None` for a kind of event that this client does not know.
+    /// Returns `None` for a kind of event that this client does not know, or that is about fields.
     pub(super) fn read(
         event: wire::ArenaEvent,
-        roster: &wire::Roster,
+        roster: &mut wire::Roster,
     ) -> Result<Option<Self>, Malformed> {
-        let time_at = |tick: u32| Duration::from_secs(tick.into()) / roster.frame_hz;
+        let frame_hz = roster.frame_hz;
+        let time_at = |tick: u32| Duration::from_secs(tick.into()) / frame_hz;
         let Some(body) = event.body else { return Ok(None) };
         Ok(Some(match body {
             Body::Game(game) => {
@@ -87,6 +100,13 @@ impl Event {
                 contest: (answer.contest > 0).then(|| time_at(answer.contest)),
             },
             Body::Dropped(dropped) => dropped.into(),
+            Body::Seating(seating) => {
+                let (seat, player) = Seat::from_seating(&seating, roster, ARENA_SEATS)?;
+                Self::Seated { seat, player, takes_over: seating.takes_over }
+            }
+            Body::Schema(_) | Body::Changes(_) | Body::Forget(_) | Body::Synced(_) => {
+                return Ok(None);
+            }
             Body::Missed(events) => Self::Missed { events },
             Body::Finished(end) => {
                 Self::Finished { result: end.result.into(), stored: !end.unstored }

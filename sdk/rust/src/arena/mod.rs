@@ -29,6 +29,7 @@
 mod clock;
 mod drop_notices;
 mod event;
+mod fields;
 mod view;
 
 use std::collections::VecDeque;
@@ -38,9 +39,11 @@ use prost::Message;
 use tickshard_proto::Malformed;
 use tickshard_proto::limits::{INPUT_BYTES, PAYLOAD_BYTES, ROOM_HZ};
 use tickshard_proto::moves::Point;
-use tickshard_proto::wire::{self, End, room_record, seat_record};
+use tickshard_proto::snapshot::{SUBTICKS, State};
+use tickshard_proto::wire::{self, End, arena_event, room_record, seat_record};
 
 pub use event::{CommandId, Event};
+pub use tickshard_proto::state::{Rotation, Value};
 pub use tickshard_proto::wire::{ClaimOutcome, EndReason, Presence};
 pub use view::Entity;
 
@@ -52,7 +55,11 @@ use crate::room::Lobby;
 use crate::{EntityId, Error, RoomClient, RoomId, SeatId, SecondStream, Signal, Time, at_most};
 use clock::RoomClock;
 use drop_notices::DropNotices;
+use fields::Fields;
 use view::ArenaView;
+
+/// While this many events wait for the game, further records are left in the link.
+const MAX_WAITING_EVENTS: usize = 64;
 
 /// What a player does in one tick.
 #[derive(Clone, Copy)]
@@ -84,12 +91,16 @@ impl<'a> Command<'a> {
 ///
 /// Connect it to a network through [`RoomClient`]. In each frame of the game, take the events, call
 /// [`advance`](Self::advance), send as many commands as that returns, and draw.
+///
+/// With a spectator's token, it shows the view of the seat that the spectator follows. The calls
+/// that would send something then fail with [`Error::OutOfTurn`].
 pub struct ArenaClient {
     link: RoomLink,
     /// This is set once the roster has come.
     joined: Option<(wire::Roster, RoomClock)>,
     lobby: Lobby,
     view: ArenaView,
+    fields: Fields,
     snapshot_arrived: Time,
     /// The commands that the newest snapshot does not reflect yet, oldest first.
     pending: VecDeque<wire::Command>,
@@ -119,6 +130,7 @@ impl ArenaClient {
             joined: None,
             lobby: Lobby::default(),
             view: ArenaView::default(),
+            fields: Fields::default(),
             snapshot_arrived: now,
             pending: VecDeque::new(),
             sent_commands: 0,
@@ -140,6 +152,11 @@ impl ArenaClient {
         self.link.token.address.seat
     }
 
+    /// Whether this client only watches. Its [`seat`](Self::seat) is then none of the room's.
+    pub fn is_spectator(&self) -> bool {
+        self.seat().spectator_index().is_some()
+    }
+
     /// The quality of the link to the room.
     pub fn signal(&self, now: Time) -> Signal {
         self.link.signal(now)
@@ -155,12 +172,12 @@ impl ArenaClient {
     pub fn ready(&mut self, loadout: &[u8]) -> Result<(), Error> {
         at_most("a loadout's size in bytes", loadout.len(), PAYLOAD_BYTES)?;
         self.link.status.loaded_percent = 0;
-        self.link.append(seat_record::Body::Ready(loadout.to_vec().into()))
+        self.append(seat_record::Body::Ready(loadout.to_vec().into()))
     }
 
     /// Gives the seat up for good. Keep polling until the room answers with [`EndReason::Left`].
     pub fn leave(&mut self) -> Result<(), Error> {
-        self.link.append(seat_record::Body::Leave(wire::LeaveRoom {}))
+        self.append(seat_record::Body::Leave(wire::LeaveRoom {}))
     }
 
     /// Advances the room's time and the drawn entities to `now`, and returns how many commands to
@@ -176,7 +193,7 @@ impl ArenaClient {
             self.epoch = epoch;
             self.events.extend((epoch != 0).then_some(Event::Corrected { position: own.position }));
         }
-        if self.link.end().is_some() { 0 } else { window.min(due as usize) }
+        if self.link.end().is_some() || self.is_spectator() { 0 } else { window.min(due as usize) }
     }
 
     /// Sends a command. The room treats it as made at the last [`advance`](Self::advance), by a
@@ -198,7 +215,7 @@ impl ArenaClient {
             target: command.target.map_or(0, |target| target.0),
             placement: command.placement.map(place),
         };
-        self.link.append(seat_record::Body::Command(command.clone()))?;
+        self.append(seat_record::Body::Command(command.clone()))?;
         self.pending.push_back(command);
         self.sent_commands += 1;
         Ok(CommandId(self.link.earlier_inputs() + self.sent_commands - 1))
@@ -231,6 +248,31 @@ impl ArenaClient {
         self.latest(self.view.head.own?)
     }
 
+    /// Reads a named field of an entity that this client gave out. It is `None` if the entity's
+    /// kind has no such field, or this client is not sent it.
+    ///
+    /// A number is as it was at the entity's time, and is interpolated if its field says so. A text,
+    /// a list or a map is the newest that has come.
+    pub fn field(&self, entity: &Entity, name: &str) -> Option<Value> {
+        let mut state = State::new(entity.kind, entity.owner, entity.side);
+        state.fields_mut().copy_from_slice(&entity.fields);
+        let subticks = entity.time.as_secs_f64() * f64::from(self.joined.as_ref()?.1.hz * SUBTICKS);
+        self.fields.get(entity.id, &state, subticks.round() as u32, name, &self.view)
+    }
+
+    /// Reads a named field of the room. Of a field for a side or an owner, it gives the value of
+    /// this client's side or seat. An interpolated field is as old as the
+    /// [`entities`](Self::entities), and any other is the newest that has come.
+    pub fn room_field(&self, name: &str) -> Option<Value> {
+        let clock = &self.joined.as_ref()?.1;
+        self.fields.get_of_room(name, clock.subticks(clock.shown), &self.view)
+    }
+
+    /// The names of the fields that the rules have declared for a kind of entity.
+    pub fn field_names(&self, kind: u32) -> impl Iterator<Item = &str> {
+        self.fields.names(kind)
+    }
+
     /// Predicts the seat's own entity after the commands in flight. It starts from the entity's
     /// newest state, and runs `step` with the data of each command. If a command has a position,
     /// that is applied before its step. When the room decides otherwise, the next snapshot corrects
@@ -261,11 +303,13 @@ impl ArenaClient {
     /// Takes the oldest event.
     pub fn next_event(&mut self) -> Option<Event> {
         while self.events.is_empty() && self.read_record() {}
-        if let Some(event) = self.events.pop_front() {
+        if let Some(event) = self.events.pop_front().or_else(|| self.fields.next_change(&self.view))
+        {
             return Some(event);
         }
         if self.joined.is_some() && !self.has_arrived && !self.has_told_end {
-            self.has_arrived = self.view.has_all_entities();
+            let has_fields = self.fields.is_synced() || !self.view.head.has_fields;
+            self.has_arrived = has_fields && self.view.has_all_entities();
             let seats = self.lobby.take_change().filter(|_| self.view.head.tick == 0);
             let lobby = seats.map(|seats| Event::Lobby { seats });
             if let Some(event) = self.has_arrived.then_some(Event::Arrived).or(lobby) {
@@ -277,11 +321,17 @@ impl ArenaClient {
         Some(Event::Ended { reason: end.reason(), detail: end.detail.clone() })
     }
 
+    fn append(&mut self, record: seat_record::Body) -> Result<(), Error> {
+        if self.is_spectator() {
+            return Err(Error::OutOfTurn("a spectator has no seat"));
+        }
+        self.link.append(record)
+    }
+
     fn on_status(&mut self, now: Time, status: &wire::RoomStatus) {
         self.lobby.update(&status.lobby);
-        if self.joined.is_none() {
-            self.read_record();
-        }
+        // A field can be read before the game takes its events, so the log is read as it comes.
+        while self.events.len() < MAX_WAITING_EVENTS && self.read_record() {}
         if let Some(dropped) = status.dropped.filter(|_| self.joined.is_some()) {
             self.events.extend(self.drop_notices.on_status(dropped.first).then(|| dropped.into()));
         }
@@ -290,8 +340,13 @@ impl ArenaClient {
         if status.snapshot.is_empty() {
             return;
         }
-        match self.view.on_snapshot(&status.snapshot, RoomClock::kept_ticks(hz)) {
-            Ok(true) => self.acknowledge_snapshot(now),
+        let kept_ticks = RoomClock::kept_ticks(hz);
+        let on_state = |id, old: Option<&State>, new: &State| self.fields.on_state(id, old, new);
+        match self.view.on_snapshot(&status.snapshot, kept_ticks, on_state) {
+            Ok(true) => {
+                self.fields.prune(self.view.head.tick.saturating_sub(kept_ticks), &self.view);
+                self.acknowledge_snapshot(now);
+            }
             Ok(false) => {}
             Err(error) => self.link.fail(error),
         }
@@ -318,15 +373,27 @@ impl ArenaClient {
     }
 
     fn on_record(&mut self, record: wire::RoomRecord) -> Result<(), Malformed> {
-        match (record.body, &self.joined) {
+        match (record.body, &mut self.joined) {
             (None, _) => {}
-            (Some(room_record::Body::ArenaEvent(event)), Some((roster, _))) => {
-                let is_new = |event: &Event| match event {
-                    Event::CommandsDropped { first, .. } => self.drop_notices.on_log_event(first.0),
-                    _ => true,
-                };
-                self.events.extend(Event::read(event, roster)?.filter(is_new))
-            }
+            (Some(room_record::Body::ArenaEvent(event)), Some((roster, _))) => match event.body {
+                Some(arena_event::Body::Schema(schema)) => {
+                    self.fields.on_schema(schema, &self.view)?
+                }
+                Some(arena_event::Body::Changes(changes)) => self.fields.on_changes(changes)?,
+                Some(arena_event::Body::Forget(id)) => {
+                    self.fields.on_forget(EntityId(id), event.tick)
+                }
+                Some(arena_event::Body::Synced(_)) => self.fields.on_synced(),
+                _ => {
+                    let is_new = |event: &Event| match event {
+                        Event::CommandsDropped { first, .. } => {
+                            self.drop_notices.on_log_event(first.0)
+                        }
+                        _ => true,
+                    };
+                    self.events.extend(Event::read(event, roster)?.filter(is_new))
+                }
+            },
             (Some(room_record::Body::Roster(roster)), None)
                 if (1..=ROOM_HZ).contains(&roster.frame_hz) =>
             {

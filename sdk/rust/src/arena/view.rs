@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tickshard_proto::Malformed;
 use tickshard_proto::snapshot::{self, FIELDS, Head, SUBTICKS, State};
+use tickshard_proto::state::ROOM_KIND;
 
 use crate::scene::Position;
 use crate::{EntityId, SeatId};
@@ -14,7 +15,7 @@ use crate::{EntityId, SeatId};
 /// needs.
 const MAX_SAMPLES: usize = 256;
 /// This is more entities than a room can have, so it only bounds what a broken server can cost.
-const MAX_ENTITIES: usize = 200_000;
+pub(super) const MAX_ENTITIES: usize = 200_000;
 
 /// An object in an arena, as far as this client is allowed to know it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,7 +29,8 @@ pub struct Entity {
     pub position: Position,
     /// The direction that the entity faces, in degrees.
     pub facing: f32,
-    /// The game's own numbers. A field that is hidden from this client reads as 0.
+    /// The numbered fields. One that is hidden from this client reads as 0. For a named field, see
+    /// [`ArenaClient::field`](super::ArenaClient::field).
     pub fields: [i32; FIELDS],
     /// The room's time at which the entity had this state.
     pub time: Duration,
@@ -66,8 +68,14 @@ pub(super) struct ArenaView {
 
 impl ArenaView {
     /// Applies a snapshot, or returns false if a newer one has been applied. `kept_ticks` is how
-    /// far back entities may still be drawn.
-    pub fn on_snapshot(&mut self, packed: &[u8], kept_ticks: u32) -> Result<bool, Malformed> {
+    /// far back entities may still be drawn. `on_state` is given each entity's last state, if it
+    /// was in view, and its new one.
+    pub fn on_snapshot(
+        &mut self,
+        packed: &[u8],
+        kept_ticks: u32,
+        mut on_state: impl FnMut(EntityId, Option<&State>, &State),
+    ) -> Result<bool, Malformed> {
         let (head, removed, updates) = snapshot::unpack(packed)?;
         let (tick, oldest) = (head.tick, head.tick.saturating_sub(kept_ticks));
         if tick <= self.head.tick {
@@ -92,6 +100,7 @@ impl ArenaView {
             if history.removed_at.is_some() {
                 *history = History::default();
             }
+            on_state(update.entity, history.samples.back().map(|last| &last.state), &state);
             history.base_tick = if update.age > 0 { base_tick } else { history.base_tick };
             let since = self.complete_at.max(tick - (tick - oldest) / 2);
             history.add(Sample { tick, since, state }, oldest);
@@ -109,19 +118,59 @@ impl ArenaView {
         self.head.tick > 0 && present.count() >= self.head.in_view as usize
     }
 
+    pub fn latest_state(&self, id: EntityId) -> Option<&State> {
+        self.histories.get(&id)?.latest()
+    }
+
+    pub fn latest_states(&self) -> impl Iterator<Item = (EntityId, &State)> {
+        self.histories.iter().filter_map(|(&id, history)| Some((id, history.latest()?)))
+    }
+
+    /// An entity's last state at or before a time.
+    pub fn state_before(&self, id: EntityId, subticks: u32) -> Option<&State> {
+        Some(self.histories.get(&id)?.around(subticks)?.0)
+    }
+
+    /// The state that an entity is on its way to at a time, and how much of that way it has come.
+    pub fn next_state(&self, id: EntityId, subticks: u32) -> Option<(&State, f32)> {
+        self.histories.get(&id)?.around(subticks)?.1
+    }
+
     pub fn latest(&self, id: EntityId, hz: u32) -> Option<Entity> {
         let history = self.histories.get(&id).filter(|history| history.removed_at.is_none())?;
-        let sample = history.samples.back()?;
+        let sample = history.samples.back().filter(|sample| sample.state.kind() != ROOM_KIND)?;
         Some(entity(id, &sample.state, sample.tick.max(self.complete_at) * SUBTICKS, hz))
     }
 
     /// Every entity as it was at a time that is given in 256ths of a tick.
     pub fn at(&self, subticks: u32, hz: u32) -> impl Iterator<Item = Entity> {
-        self.histories.iter().filter_map(move |(&id, history)| history.at(id, subticks, hz))
+        self.histories
+            .iter()
+            .filter_map(move |(&id, history)| history.at(id, subticks, hz))
+            .filter(|entity| entity.kind != ROOM_KIND)
     }
 }
 
 impl History {
+    fn latest(&self) -> Option<&State> {
+        self.samples.back().filter(|_| self.removed_at.is_none()).map(|sample| &sample.state)
+    }
+
+    /// Returns the state at or before a time. Unless the entity teleports next, the state after
+    /// that comes too, with the share of the way to it.
+    fn around(&self, subticks: u32) -> Option<(&State, Option<(&State, f32)>)> {
+        let index = self.samples.iter().rposition(|sample| sample.tick * SUBTICKS <= subticks)?;
+        let earlier = &self.samples[index].state;
+        let later =
+            self.samples.get(index + 1).filter(|later| later.state.jumps() == earlier.jumps());
+        let later = later.map(|later| {
+            let share = subticks.saturating_sub(later.since * SUBTICKS) as f32
+                / ((later.tick - later.since).max(1) * SUBTICKS) as f32;
+            (&later.state, share)
+        });
+        Some((earlier, later))
+    }
+
     fn state_at(&self, tick: u32) -> Option<State> {
         self.samples.iter().rfind(|sample| sample.tick == tick).map(|sample| sample.state)
     }
@@ -143,17 +192,13 @@ impl History {
         if self.removed_at.is_some_and(|removed_at| removed_at * SUBTICKS <= subticks) {
             return None;
         }
-        let index = self.samples.iter().rposition(|sample| sample.tick * SUBTICKS <= subticks)?;
-        let earlier = &self.samples[index].state;
+        let (earlier, later) = self.around(subticks)?;
         let mut shown = entity(id, earlier, subticks, hz);
-        let next = self.samples.get(index + 1);
-        if let Some(later) = next.filter(|later| later.state.jumps() == earlier.jumps()) {
-            let share = subticks.saturating_sub(later.since * SUBTICKS) as f32
-                / ((later.tick - later.since).max(1) * SUBTICKS) as f32;
-            let to = Position::from(later.state.position());
+        if let Some((later, share)) = later {
+            let to = Position::from(later.position());
             shown.position = [0, 1, 2]
                 .map(|axis| shown.position[axis] + (to[axis] - shown.position[axis]) * share);
-            let turn = (later.state.facing() - shown.facing + 180.0).rem_euclid(360.0) - 180.0;
+            let turn = (later.facing() - shown.facing + 180.0).rem_euclid(360.0) - 180.0;
             shown.facing = (shown.facing + turn * share).rem_euclid(360.0);
         }
         Some(shown)

@@ -6,7 +6,7 @@ use ring::hmac;
 use tickshard_proto::link::Link;
 use tickshard_proto::link::handshake::{self, Cookie, Random, Refusal, Signer};
 use tickshard_proto::wire::{End, EndReason};
-use tickshard_proto::{SeatAddress, SeatToken, VERSION};
+use tickshard_proto::{REVISION, SeatAddress, SeatToken, VERSION};
 
 use crate::Time;
 
@@ -70,7 +70,7 @@ impl Handshake {
             self.random.copy_from_slice(&next.as_ref()[..size_of::<Random>()]);
         }
         match &self.cookie {
-            None => self.signer.put_hello(self.address, &self.random, out),
+            None => self.signer.put_hello(self.address, &self.random, REVISION, out),
             Some((cookie, _)) => {
                 self.signer.put_echo(self.address, &self.random, cookie, game_version, out)
             }

@@ -12,7 +12,7 @@ use tickshard_proto::limits::{DATAGRAM_BYTES, GAME_VERSION_BYTES};
 use tickshard_proto::link::handshake::Signer;
 use tickshard_proto::link::{Dropped, Kind, Link, Log, Outgoing};
 use tickshard_proto::wire::{self, End, EndReason, client_message, seat_record};
-use tickshard_proto::{Malformed, SeatToken};
+use tickshard_proto::{Malformed, REVISION, SeatToken};
 
 use crate::{Error, Time, at_most};
 pub use fallback::SecondStream;
@@ -255,6 +255,7 @@ impl RoomLink {
 
         let address = self.token.address;
         let mut proof = wire::SeatProof {
+            revision: REVISION.into(),
             shard: address.shard.into(),
             room: address.room.0,
             seat: address.seat.0.into(),

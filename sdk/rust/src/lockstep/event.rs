@@ -1,5 +1,7 @@
 //! The events that a lockstep room's client gives to the game, apart from its frames.
 
+use std::time::Duration;
+
 use tickshard_proto::inputs::Skip;
 use tickshard_proto::wire::EndReason;
 
@@ -20,8 +22,28 @@ pub enum Event {
         frame_hz: u32,
         /// A monster's group is its id modulo this.
         monster_groups: u32,
-        /// Who plays, by seat.
+        /// The players that the room was created with, by seat.
         seats: Vec<Seat>,
+        /// The room's data as JSON, if it has any.
+        data: Option<String>,
+        /// The same for each seat.
+        seat_data: Vec<Option<String>>,
+    },
+    /// A newcomer has got a seat while the room waits to start. That is the seat after the last so
+    /// far, or one that another player had. A later newcomer is a [`FrameEvent`](super::FrameEvent).
+    #[non_exhaustive]
+    Seated { seat: SeatId, player: Seat, data: Option<String> },
+    /// The room was paused or resumed, or the votes for a pause have changed. This comes once the
+    /// frames before it have been taken.
+    #[non_exhaustive]
+    Pause {
+        paused: bool,
+        /// The backend has asked for this pause, so votes cannot end it.
+        by_backend: bool,
+        /// The seats that vote for a pause.
+        voters: Vec<SeatId>,
+        /// What is left of the room's budget for pauses.
+        left: Duration,
     },
     /// How far each seat has loaded. It comes at each change while the room waits to start.
     #[non_exhaustive]

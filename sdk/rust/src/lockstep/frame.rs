@@ -6,6 +6,7 @@ use std::time::Duration;
 use tickshard_proto::inputs::{self, Actor, Entry};
 use tickshard_proto::wire::{Agreement, Presence};
 
+use crate::room::Seat;
 use crate::{FrameIndex, SeatId};
 
 /// One step of the game, the same for every seat.
@@ -65,7 +66,18 @@ pub enum FrameEvent {
         /// Each seat's loadout, or `None` for a seat that was not ready.
         loadouts: Vec<Option<Vec<u8>>>,
     },
-    /// A seat that was not ready at the start has become ready, with this payload.
+    /// A newcomer has got a seat: the one after the last so far, or one that another player had.
+    /// It is *joining* until it has sent its loadout and caught up.
+    #[non_exhaustive]
+    Seated {
+        seat: SeatId,
+        player: Seat,
+        /// The seat's data as JSON, if it has any.
+        data: Option<String>,
+        /// The newcomer goes on with the character of the seat's last player.
+        takes_over: bool,
+    },
+    /// A newcomer, or a seat that was not ready at the start, has become ready, with this payload.
     #[non_exhaustive]
     Loadout { seat: SeatId, payload: Vec<u8> },
     /// A seat went away or offline, left, or came back.

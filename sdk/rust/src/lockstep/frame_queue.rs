@@ -29,8 +29,14 @@ pub(super) struct FrameQueue {
     waiting_bytes: usize,
     /// The loadouts that came before the start. They go into frame 1.
     loadouts: Vec<Option<Vec<u8>>>,
-    /// The loadouts that came after the start. They go into the next frame.
-    late_loadouts: Vec<FrameEvent>,
+    /// The newcomers and loadouts that came after the start. They go into the next frame.
+    next_events: Vec<FrameEvent>,
+    /// The event `Joined` waits here for so many more records with its seats' data.
+    joining: Option<(u32, Event)>,
+    /// The last pause that came after each frame which has yet to be taken.
+    pauses: VecDeque<(u32, Event)>,
+    /// How many pauses have ended, as of the last record.
+    pub ended_pauses: u32,
 }
 
 impl FrameQueue {
@@ -59,7 +65,8 @@ impl FrameQueue {
 
     pub fn take(&mut self) -> Option<Frame> {
         let frame = self.waiting.pop_front()?;
-        self.waiting_bytes -= size_of::<Frame>() + frame.packed.len();
+        self.waiting_bytes -= bytes_of(&frame);
+        self.release_pause();
         Some(frame)
     }
 
@@ -72,34 +79,93 @@ impl FrameQueue {
             }
             (room_record::Body::Roster(roster), false) => self.read_roster(roster)?,
             (room_record::Body::Roster(_), true) | (_, false) => return Err(Malformed("roster")),
+            (room_record::Body::SeatData(record), _) => self.read_seat_data(record)?,
+            (room_record::Body::End(end), _) => return Ok(Some(end)),
+            _ if self.joining.is_some() => return Err(Malformed("seat data")),
+            (room_record::Body::Seating(seating), _) => self.read_seating(seating)?,
+            (room_record::Body::Pause(pause), _) => self.read_pause(pause)?,
             (room_record::Body::Loadout(loadout), _) => self.read_loadout(loadout)?,
             (room_record::Body::Frame(frame), _) => self.read_frame(frame)?,
-            (room_record::Body::End(end), _) => return Ok(Some(end)),
             _ => return Err(Malformed("record")),
         }
         Ok(None)
     }
 
-    fn read_roster(&mut self, roster: wire::Roster) -> Result<(), Malformed> {
+    fn read_roster(&mut self, mut roster: wire::Roster) -> Result<(), Malformed> {
         if roster.frame_hz == 0 || roster.check_every == 0 || roster.seats.len() > SEATS {
             return Err(Malformed("roster"));
         }
-        self.events.push_back(Event::Joined {
+        let joined = Event::Joined {
             room: RoomId(roster.room),
             game_version: roster.game_version.clone(),
             frame_hz: roster.frame_hz,
             monster_groups: roster.monster_groups,
             seats: Seat::from_roster(&roster),
-        });
+            data: json(std::mem::take(&mut roster.data)),
+            seat_data: vec![None; roster.seats.len()],
+        };
+        self.await_seat_data(roster.seat_data_count, joined);
         self.loadouts = vec![None; roster.seats.len()];
         self.roster = roster;
         Ok(())
     }
 
+    fn await_seat_data(&mut self, count: u32, joined: Event) {
+        if count == 0 {
+            self.events.push_back(joined)
+        } else {
+            self.joining = Some((count, joined))
+        }
+    }
+
+    fn read_seat_data(&mut self, record: wire::SeatData) -> Result<(), Malformed> {
+        let (count, mut joined) = self.joining.take().ok_or(Malformed("seat data"))?;
+        if let Event::Joined { seat_data, .. } = &mut joined {
+            seat_data[self.seat(record.seat)?.index()] = json(record.data);
+        }
+        self.await_seat_data(count - 1, joined);
+        Ok(())
+    }
+
+    fn read_seating(&mut self, seating: wire::Seating) -> Result<(), Malformed> {
+        let (seat, player) = Seat::from_seating(&seating, &mut self.roster, SEATS)?;
+        let (data, takes_over) = (json(seating.data), seating.takes_over);
+        if self.received > 0 {
+            self.next_events.push(FrameEvent::Seated { seat, player, data, takes_over });
+        } else {
+            self.loadouts.resize(self.roster.seats.len(), None);
+            self.loadouts[seat.index()] = None;
+            self.events.push_back(Event::Seated { seat, player, data });
+        }
+        Ok(())
+    }
+
+    fn read_pause(&mut self, pause: wire::Pause) -> Result<(), Malformed> {
+        let event = Event::Pause {
+            paused: pause.paused,
+            by_backend: pause.by_backend,
+            voters: pause.voters.iter().map(|&seat| self.seat(seat)).collect::<Result<_, _>>()?,
+            left: Duration::from_millis(pause.left_ms.into()),
+        };
+        self.ended_pauses = pause.ended;
+        if self.pauses.back().is_some_and(|&(after, _)| after == self.received) {
+            self.pauses.pop_back();
+        }
+        self.pauses.push_back((self.received, event));
+        self.release_pause();
+        Ok(())
+    }
+
+    fn release_pause(&mut self) {
+        if self.pauses.front().is_some_and(|&(after, _)| after == self.taken()) {
+            self.events.extend(self.pauses.pop_front().map(|(_, event)| event));
+        }
+    }
+
     fn read_loadout(&mut self, loadout: wire::Loadout) -> Result<(), Malformed> {
         let (seat, payload) = (self.seat(loadout.seat)?, loadout.payload.to_vec());
         if self.received > 0 {
-            self.late_loadouts.push(FrameEvent::Loadout { seat, payload });
+            self.next_events.push(FrameEvent::Loadout { seat, payload });
         } else {
             self.loadouts[seat.index()] = Some(payload.clone());
             self.events.push_back(Event::Loadout { seat, payload });
@@ -115,7 +181,7 @@ impl FrameQueue {
                 self.seat(seat.0.into())?;
             }
         }
-        let mut events = std::mem::take(&mut self.late_loadouts);
+        let mut events = std::mem::take(&mut self.next_events);
         if self.received == 0 {
             events.push(FrameEvent::Start { loadouts: std::mem::take(&mut self.loadouts) });
         }
@@ -124,8 +190,7 @@ impl FrameQueue {
         }
         self.received += 1;
         let time = self.time_at(self.received);
-        self.waiting_bytes += size_of::<Frame>() + frame.inputs.len();
-        self.waiting.push_back(Frame {
+        let frame = Frame {
             index: FrameIndex(self.received),
             step: time - self.time_at(self.received - 1),
             time,
@@ -133,7 +198,9 @@ impl FrameQueue {
             checked: self.received.is_multiple_of(self.roster.check_every),
             events,
             packed: frame.inputs[..].into(),
-        });
+        };
+        self.waiting_bytes += bytes_of(&frame);
+        self.waiting.push_back(frame);
         Ok(())
     }
 
@@ -169,4 +236,18 @@ impl FrameQueue {
         let known = (seat as usize) < self.roster.seats.len();
         known.then_some(SeatId(seat as u16)).ok_or(Malformed("seat"))
     }
+}
+
+fn json(text: String) -> Option<String> {
+    (!text.is_empty()).then_some(text)
+}
+
+/// The memory that a waiting frame counts for.
+fn bytes_of(frame: &Frame) -> usize {
+    let data = frame.events.iter().map(|event| match event {
+        FrameEvent::Seated { data: Some(data), .. } => data.len(),
+        FrameEvent::Loadout { payload, .. } => payload.len(),
+        _ => 0,
+    });
+    size_of::<Frame>() + frame.packed.len() + data.sum::<usize>()
 }

@@ -271,6 +271,19 @@ impl LockstepClient {
         self.append(seat_record::Body::Report(result.to_vec().into()))
     }
 
+    /// Votes for a pause, or with false takes that vote back. The room is paused while more than
+    /// half of each side's online seats are for it. Every vote lapses when the pause ends.
+    pub fn vote_pause(&mut self, is_for: bool) -> Result<(), Error> {
+        self.require_seat()?;
+        self.require_start()?;
+        if let LogSource::Link(link) = &mut self.source {
+            link.status.pause_vote =
+                if is_for { self.queue.ended_pauses.wrapping_add(1) } else { 0 };
+            link.owes_status = true;
+        }
+        Ok(())
+    }
+
     /// Gives the seat up for good, which also withdraws a report of the end from the last 10 s.
     /// Keep polling until the room answers with [`EndReason::Left`].
     pub fn leave(&mut self) -> Result<(), Error> {
@@ -350,9 +363,12 @@ impl LockstepClient {
     fn read_log(&mut self, now: Option<Time>) {
         let now = now.filter(|_| matches!(self.source, LogSource::Link(_)));
         while !self.queue.is_full() {
-            let before = self.queue.received;
+            let (before, pauses_before) = (self.queue.received, self.queue.ended_pauses);
             if !self.source.next_record(|record| self.queue.read(record)) {
                 return;
+            }
+            if self.queue.ended_pauses != pauses_before {
+                self.jitter_buffer.forget_arrivals();
             }
             if let Some(now) = now.filter(|_| self.queue.received > before) {
                 self.jitter_buffer.on_arrival(now, self.queue.time_at(before + 1));

@@ -57,7 +57,7 @@ impl LockstepMatch {
         Self {
             id,
             processes: Default::default(),
-            spectator_token: sim.backend().add_spectator(id).expect("the room is open"),
+            spectator_token: sim.backend().add_spectator(id, None).expect("the room is open"),
             misbehaviour: [
                 Misbehaviour::None,
                 Misbehaviour::DesyncsAt(frame),

@@ -1,0 +1,99 @@
+//! All that one client of an arena is sent: its events, the changes of its fields, and its
+//! snapshots. A seat has one, and so has a spectator.
+
+use std::time::Duration;
+
+use tickshard_proto::Time;
+use tickshard_proto::snapshot::Head;
+use tickshard_proto::wire::{self, End, EndReason, RoomStatus, SeatStatus, arena_event};
+
+use super::events::EventLog;
+use super::mirror::{ChangeWriter, Mirror};
+use super::replica::{Replica, SnapshotWriter};
+use super::view::View;
+use crate::net::link::{Endpoint, Priority, ServerLink};
+use crate::room::roster::{Roster, RosterEntry};
+
+/// A client that has been silent for this long is sent no state.
+const SILENT: Duration = Duration::from_secs(1);
+
+/// What the downlinks of a room share.
+pub struct Writers {
+    pub snapshots: SnapshotWriter,
+    pub changes: ChangeWriter,
+}
+
+/// What a downlink is to send in one tick.
+pub struct Outgoing<'a, V> {
+    pub view: V,
+    /// The seat whose view it is.
+    pub viewer: &'a RosterEntry,
+    /// No state is sent while its tick is 0.
+    pub head: Head,
+    pub status: RoomStatus,
+    pub priority: Priority,
+}
+
+#[derive(Default)]
+pub struct Downlink {
+    events: EventLog,
+    // These are about the present link, and begin afresh with the next.
+    replica: Replica,
+    /// There is one from when the client has been sent the schema.
+    mirror: Option<Box<Mirror>>,
+}
+
+impl Downlink {
+    /// The offset at which the events end.
+    pub fn log_end(&self) -> u64 {
+        self.events.log().end()
+    }
+
+    pub fn tell(&mut self, tick: u32, event: arena_event::Body) {
+        self.events.push(tick, event);
+    }
+
+    /// A new client takes every seat to be online, so it is told of those that are not.
+    pub fn restart(&mut self, roster: &Roster, tick: u32) {
+        self.events.restart(roster.record_for_clients(), tick);
+        (self.replica, self.mirror) = Default::default();
+        for entry in roster.entries().iter().filter(|entry| !entry.is_online()) {
+            let (seat, presence) = (entry.id.0.into(), entry.presence.into());
+            self.tell(tick, arena_event::Body::Presence(wire::PresenceChange { seat, presence }));
+        }
+    }
+
+    /// Returns when the newest snapshot of `status` was sent, the first time that it is named.
+    pub fn acknowledge(&mut self, status: &SeatStatus) -> Option<Time> {
+        self.replica.acknowledge(status.frames_run, status.earlier_snapshots)
+    }
+
+    pub fn send<'a>(
+        &mut self,
+        now: Time,
+        link: &mut ServerLink,
+        Outgoing { view, viewer, mut head, mut status, priority }: Outgoing<'_, impl View<'a>>,
+        writers: &mut Writers,
+        endpoint: &mut Endpoint,
+    ) {
+        if !self.events.acknowledge(link.acked()) {
+            let end = End::new(EndReason::TooFarBehind, "too many events were waiting; join again");
+            return link.end(now, end, endpoint);
+        }
+        if head.tick > 0 && link.is_open(now, SILENT) {
+            head.has_fields = !writers.changes.schema.is_empty();
+            if head.has_fields {
+                let mirror = self.mirror.get_or_insert_with(|| {
+                    let kinds = writers.changes.schema.clone();
+                    let schema =
+                        wire::Schema { kinds, seat: viewer.id.0.into(), side: viewer.side() };
+                    self.events.push_for_link(head.tick, arena_event::Body::Schema(schema));
+                    Box::default()
+                });
+                mirror.update(head.tick, view, &mut writers.changes, &mut self.events);
+            }
+            status.snapshot = writers.snapshots.write(now, &mut self.replica, view, head);
+        }
+        link.send(now, (self.events.log(), self.log_end()), status, priority, endpoint);
+    }
+}

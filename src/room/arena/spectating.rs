@@ -1,0 +1,158 @@
+//! An arena's spectators. Each follows one player's seat, and is shown its view through a delay
+//! line that all who follow that player share.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use tickshard_proto::snapshot::Head;
+use tickshard_proto::wire::{End, EndReason, RoomStatus, arena_event};
+use tickshard_proto::{SeatId, Time};
+use tickshard_rules::engine::ArenaRunner;
+
+use super::delay_line::DelayLine;
+use super::downlink::{Downlink, Outgoing, Writers};
+use crate::config::RoomSettings;
+use crate::net::link::{Endpoint, LinkEvent, Priority};
+use crate::room::game::SpectatorTurn;
+use crate::room::roster::Roster;
+
+/// A seat is recorded for this long after a token for it was made or a spectator was last heard.
+const UNWATCHED: Duration = Duration::from_secs(60);
+/// The most memory that all delay lines of a room may take. Beyond it, the largest is given up.
+const MOST_BYTES: usize = 64 << 20;
+
+/// One player's time in a seat.
+struct Feed {
+    seat: SeatId,
+    /// The player has lost the seat, or the room has ended, so nothing more is recorded.
+    is_over: bool,
+    wanted_at: u32,
+    line: Option<Box<DelayLine>>,
+}
+
+struct Spectator {
+    feed: usize,
+    /// It has one from when it opens a link until its feed's line is given up.
+    downlink: Option<Box<Downlink>>,
+}
+
+pub struct Spectating {
+    delay_ticks: u32,
+    unwatched_ticks: u32,
+    tick: u32,
+    feeds: Vec<Feed>,
+    /// There is one for each token that was given out, in that order.
+    spectators: Vec<Spectator>,
+}
+
+impl Spectating {
+    pub fn new(settings: &RoomSettings) -> Self {
+        let [delay_ticks, unwatched_ticks] =
+            [settings.spectator_delay, UNWATCHED].map(|span| settings.ticks(span));
+        Self { delay_ticks, unwatched_ticks, tick: 0, feeds: Vec::new(), spectators: Vec::new() }
+    }
+
+    pub fn add(&mut self, seat: SeatId, roster: &Roster) {
+        let found = self.feeds.iter().position(|feed| feed.seat == seat && !feed.is_over);
+        let feed = found.unwrap_or_else(|| {
+            self.feeds.push(Feed { seat, is_over: false, wanted_at: 0, line: None });
+            self.feeds.len() - 1
+        });
+        self.feeds[feed].want(self.tick, roster);
+        self.spectators.push(Spectator { feed, downlink: None });
+    }
+
+    pub fn handle_event(&mut self, index: usize, event: LinkEvent, roster: &Roster) {
+        let Spectator { feed, downlink } = &mut self.spectators[index];
+        let line = self.feeds[*feed].want(self.tick, roster);
+        match event {
+            LinkEvent::Opened => {
+                downlink.get_or_insert_default().restart(line.roster(), line.tick())
+            }
+            LinkEvent::Status(status) => {
+                _ = downlink.as_mut().map(|sent| sent.acknowledge(&status))
+            }
+        }
+    }
+
+    /// Records an event that `seat` is told, or with `None` all seats.
+    pub fn tell(&mut self, seat: Option<SeatId>, tick: u32, event: &arena_event::Body) {
+        let hears = |feed: &&mut Feed| !feed.is_over && seat.is_none_or(|seat| seat == feed.seat);
+        for line in self.feeds.iter_mut().filter(hears).filter_map(|feed| feed.line.as_mut()) {
+            line.tell(tick, event.clone());
+        }
+    }
+
+    /// A seat has a new player, whom the spectators of the last one have no right to follow.
+    pub fn handle_seating(&mut self, seat: SeatId) {
+        self.feeds.iter_mut().filter(|feed| feed.seat == seat).for_each(|feed| feed.is_over = true);
+    }
+
+    /// Records this tick of each feed, and plays the one that has waited out the delay.
+    pub fn advance(&mut self, tick: u32, runner: &ArenaRunner, roster: &Roster) {
+        self.tick = tick;
+        for (index, feed) in self.feeds.iter_mut().enumerate() {
+            let Some(line) = &mut feed.line else { continue };
+            if !feed.is_over && tick > 0 {
+                line.record(tick, runner.seat_view(feed.seat), roster);
+            }
+            for (tick, event) in
+                line.play(tick.saturating_sub(self.delay_ticks)).unwrap_or_default()
+            {
+                let followers =
+                    self.spectators.iter_mut().filter(|spectator| spectator.feed == index);
+                for downlink in followers.filter_map(|spectator| spectator.downlink.as_mut()) {
+                    downlink.tell(tick, event.clone());
+                }
+            }
+        }
+        let lines = || {
+            let feeds = self.feeds.iter().enumerate();
+            feeds.filter_map(|(index, feed)| {
+                Some((index, feed.wanted_at, feed.line.as_ref()?.bytes()))
+            })
+        };
+        let is_too_much = lines().map(|(.., bytes)| bytes).sum::<usize>() > MOST_BYTES;
+        let largest = lines().filter(|_| is_too_much).max_by_key(|&(.., bytes)| bytes);
+        let unwatched = lines().find(|&(_, wanted_at, _)| tick - wanted_at > self.unwatched_ticks);
+        if let Some((index, ..)) = largest.or(unwatched) {
+            self.feeds[index].line = None;
+            let followers = self.spectators.iter_mut().filter(|spectator| spectator.feed == index);
+            followers.for_each(|spectator| spectator.downlink = None);
+        }
+    }
+
+    pub fn show(
+        &mut self,
+        now: Time,
+        turn: SpectatorTurn<'_>,
+        writers: &mut Writers,
+        endpoint: &mut Endpoint,
+    ) {
+        let SpectatorTurn { index, link, lobby, end } = turn;
+        let Spectator { feed, downlink } = &mut self.spectators[index];
+        let feed = &mut self.feeds[*feed];
+        feed.is_over |= end.is_some();
+        let (Some(line), Some(downlink)) = (feed.line.as_deref(), downlink) else {
+            let detail = "the room could not keep this seat's view for the spectators' delay";
+            return link.end(now, End::new(EndReason::TooFarBehind, detail), endpoint);
+        };
+        if feed.is_over && line.is_empty() && link.acked() == downlink.log_end() {
+            let replaced = || End::new(EndReason::Left, "the seat has gone to another player");
+            return link.end(now, end.cloned().unwrap_or_else(replaced), endpoint);
+        }
+        let viewer = &line.roster()[feed.seat];
+        let head = Head { tick: line.tick(), ..Head::default() };
+        let status = RoomStatus { lobby: Bytes::copy_from_slice(lobby), ..RoomStatus::default() };
+        let outgoing =
+            Outgoing { view: line, viewer, head, status, priority: Priority::Background };
+        downlink.send(now, link, outgoing, writers, endpoint);
+    }
+}
+
+impl Feed {
+    fn want(&mut self, tick: u32, roster: &Roster) -> &DelayLine {
+        self.wanted_at = tick;
+        self.line.get_or_insert_with(|| Box::new(DelayLine::new(roster.clone())))
+    }
+}
