@@ -27,6 +27,7 @@ app = Flask(__name__)
 def database() -> sqlite3.Connection:
     db = sqlite3.connect("rewards.db")
     db.execute("CREATE TABLE IF NOT EXISTS rewards (room, player, coins, PRIMARY KEY (room, player))")
+    db.execute("CREATE TABLE IF NOT EXISTS loot (room, player, items, PRIMARY KEY (room, player))")
     return db
 
 
@@ -47,20 +48,30 @@ def create_match(key: str, first: int, second: int) -> dict[str, Any]:
     return {"room": room["id"], "tokens": [seat["token"] for seat in room["seats"]]}
 
 
+def pay_out(db: sqlite3.Connection, room: dict[str, Any]) -> None:
+    """An event can come twice. The tables' keys make that one reward."""
+    result = room["result"]
+    # An arena's rules name the loot, and players keep it however the room ended.
+    for player, items in (result["data"] or {}).get("loot", {}).items():
+        db.execute("INSERT OR IGNORE INTO loot VALUES (?, ?, ?)", (room["id"], player, json.dumps(items)))
+    if result["verdict"] and result["verdict"]["agreement"] in ("agreed", "majority", "ruled"):
+        prize = 5 if result["cut_short_by"] else 10
+        stayed = {seat["player"] for seat in result["seats"] if not seat["exit"]}
+        for player in {seat["player"] for seat in result["seats"] + result["former_seats"]}:
+            coins = prize if player in stayed else 0
+            db.execute("INSERT OR IGNORE INTO rewards VALUES (?, ?, ?)", (room["id"], player, coins))
+
+
 @app.post("/webhook")
 def take_event() -> tuple[str, int]:
     try:
         event = WEBHOOK.verify(request.get_data(), dict(request.headers))
     except WebhookVerificationError:
         return "not from tickshard\n", 401
-    room = event["data"]
-    verdict = room["result"]["verdict"] if event["type"] == "room.ended" else None
-    if verdict and verdict["agreement"] in ("agreed", "majority", "ruled"):
-        # An event can come twice. The table's key makes that one reward, and it is committed before the answer.
+    if event["type"] == "room.ended":
+        # The reward is committed before the answer.
         with closing(database()) as db, db:
-            for seat, outcome in zip(room["seats"], room["result"]["seats"], strict=True):
-                coins = 0 if outcome["exit"] else 10
-                db.execute("INSERT OR IGNORE INTO rewards VALUES (?, ?, ?)", (room["id"], seat["player"], coins))
+            pay_out(db, event["data"])
     return "", 204
 
 
@@ -69,6 +80,13 @@ def read_coins(player: int) -> dict[str, int]:
     with closing(database()) as db:
         (coins,) = db.execute("SELECT total(coins) FROM rewards WHERE player = ?", (str(player),)).fetchone()
     return {"coins": int(coins)}
+
+
+@app.get("/loot/<int:player>")
+def read_loot(player: int) -> dict[str, list[str]]:
+    with closing(database()) as db:
+        rows = db.execute("SELECT items FROM loot WHERE player = ? ORDER BY room", (str(player),)).fetchall()
+    return {"items": [item for (items,) in rows for item in json.loads(items)]}
 
 
 if __name__ == "__main__":

@@ -46,7 +46,8 @@ SKIPPED_COMMANDS = {
     r"\bdotnet run ": "test_csharp.py builds and runs that program",
 }
 # Pages that are followed from top to bottom in one shell.
-WHOLE_PAGES = ["docs/network.md", "docs/rules-guide.md"]
+WHOLE_PAGES = ["docs/network.md", "docs/rules-guide.md", "examples/dungeon/README.md"]
+DUNGEON_PAYOUT = re.search(r"```json\n(.*)", PAGES["examples/dungeon/README.md"])[1]
 # What a walk's prose asks for first, in the words of SHELL; and what the walk has to print.
 WALKS = {
     "README.md#a-scene": ("serve", ["1 says hello", "2 says hello"]),
@@ -61,8 +62,10 @@ WALKS = {
     "docs/rooms.md#create-a-room": ("serve", ['"token":']),
     "docs/rules-guide.md": ("cd ..; own_server", [r"player \d wins"]),
     "docs/security.md#shut-a-player-out": ("serve", []),
+    "docs/seats.md#add-replace-and-remove-players": ("serve", ['"seat":1,"zone":1,"player":"44","side":1']),
     "docs/world.md#move-a-player": ("serve; log_in_42", ['"instance":']),
     "docs/world.md#move-a-team": ("serve; log_in_42", ['"instance":']),
+    "examples/dungeon/README.md": ("short_run", ["my bag has bow", re.escape(DUNGEON_PAYOUT), "the replay is whole"]),
     "sdk/c/README.md#the-c-sdk": ("serve", ["player 42 is in scene 1"]),
     "sdk/csharp/README.md#installing": ("serve", []),
     "sdk/typescript/README.md#a-scene": ("serve", ["in scene 1 at", "Arena gate is at"]),
@@ -75,7 +78,10 @@ AWAITED = {
     r"localhost:7402/matches": "curl -s localhost:7401/readyz && curl -s localhost:7402/coins/0",
     r"localhost:7402/coins": "curl -s localhost:7402/coins/7 | jq -e '.coins > 0'",
     r"--connect 127": "curl -s --fail-early 'localhost:74[1-3]1/readyz'",
-    r"\.replay$": "$checker replay tickshard-data/replays/*.replay",
+    r"replays/.*\.replay$": "$checker replay tickshard-data/replays/*.replay",
+    r'"type": "dungeon"': "curl -s localhost:7401/readyz",
+    r"^kill \$!$": "grep 'my bag has axe, ruby' ../log",
+    r"^curl -s \$room \| jq": "curl -s $room | jq -e .result",
 }
 SHELL = r"""
 set -eo pipefail
@@ -92,6 +98,8 @@ log_in_42() {
 }
 # The example game's 30 s take 7.
 hurry() { printf '[rooms.lockstep]\nframe_hz = 128\n' > ../fast.toml; export TICKSHARD_CONFIG=../fast.toml; }
+# The dungeon's 60 s take 30. `sed` makes a new file, so the other walks' copies stay as they are.
+short_run() { sed -i 's/^time_limit_s = 60$/time_limit_s = 30/' examples/dungeon/tickshard.toml; }
 # The guide's server is built from the same sources as the example `coins`.
 own_server() {
     mkdir binaries; ln -s "$BINARIES"/{tickshard,runner} binaries; ln -s "$BINARIES/coins" binaries/coins-server
@@ -126,7 +134,7 @@ ts() {
 WALKED = ["sh", "toml", "haproxy", "ts"]
 # What surrounds the Rust, C and C# that is not an excerpt of a file.
 RUST = """#![allow(unused)]
-use tickshard_client::{PlayerId, lockstep::{Actor, Frame}, net::*};
+use tickshard_client::{PlayerId, lockstep::{Actor, Frame, FrameEvent}, net::*};
 use tickshard_client::scene::{Audience, Destination, Event, Login, Motion};
 struct Game;
 impl Game { fn run(&mut self, frame: &Frame) {} }
@@ -136,7 +144,7 @@ const STRIKE: u32 = 2;
 fn block(
     (token, ticket, login, friend): (String, String, Login, PlayerId),
     (mut city, event): (SceneConnection, Event),
-    (mut room, mut game, actor): (LockstepConnection, Game, Actor),
+    (mut room, mut game, actor, frame): (ROOM, Game, Actor, Frame),
 ) -> Result<(), Box<dyn std::error::Error>> { BLOCK Ok(()) }
 """
 C = """#include "tickshard.h"
@@ -283,7 +291,8 @@ def test_the_rust_is_an_excerpt_or_compiles(block, tmp_path):
     if block.text.startswith("use tickshard_rules"):
         crate, source = "tickshard_rules", block.text
     else:
-        crate, source = "tickshard_client", RUST.replace("BLOCK", block.text)
+        room = "ArenaConnection" if block.page == "docs/fields.md" else "LockstepConnection"
+        crate, source = "tickshard_client", RUST.replace("ROOM", room).replace("BLOCK", block.text)
     library = max(LIBRARIES.glob(f"lib{crate}-*.rlib"), key=os.path.getmtime)
     flags = ["--edition=2024", "--crate-type=lib", "--emit=metadata", f"--extern={crate}={library}"]
     subprocess.run(["rustc", *flags, "-L", LIBRARIES, "--out-dir", tmp_path, "-"], input=source, text=True, check=True)
