@@ -107,7 +107,7 @@ pub trait Game: Send {
     fn handle_roster_change(&mut self, change: &RosterChange, age: Duration);
 
     /// Returns true if the running room is paused for this tick, and so has no frame.
-    fn spend_pause(&mut self, _: GameContext<'_>) -> bool {
+    fn spend_pause(&mut self, _: Time, _: GameContext<'_>) -> bool {
         false
     }
 

@@ -157,7 +157,7 @@ impl Room {
         for (id, request) in self.seating.take_due(false) {
             self.answer(now, id, *request, io);
         }
-        let is_paused = self.spend_pause(io);
+        let is_paused = self.spend_pause(now, io);
         if !is_paused {
             self.step(tick, io);
         }
@@ -227,6 +227,15 @@ impl Room {
 
     pub fn seats(&self) -> usize {
         self.seats.all().len()
+    }
+
+    /// How many players have been given a seat since the room opened.
+    pub fn newcomers(&self) -> u32 {
+        self.seating.newcomers()
+    }
+
+    pub fn join_timeout(&self) -> Duration {
+        self.settings.join_timeout
     }
 
     /// Whether this is one of the room's seats or spectators.
@@ -322,10 +331,10 @@ impl Room {
         }
     }
 
-    fn spend_pause(&mut self, io: &mut RoomIo) -> bool {
+    fn spend_pause(&mut self, now: Time, io: &mut RoomIo) -> bool {
         let (age, seats, log) = (self.clock.age(), self.seats.all_mut(), &mut self.log);
         let game = self.game.as_deref_mut().filter(|_| self.lifecycle.is_running());
-        game.is_some_and(|game| game.spend_pause(GameContext { age, seats, log, io }))
+        game.is_some_and(|game| game.spend_pause(now, GameContext { age, seats, log, io }))
     }
 
     /// Moves the life cycle on by one tick. A room that starts plays its first frame at once.
@@ -414,7 +423,7 @@ impl Room {
         match game
             .map_or(Ok(None), |game| game.last_word(&end, GameContext { age, seats, log, io }))
         {
-            Ok(Some(verdict)) => self.decide(Ok(verdict), Some(end.reason()), io),
+            Ok(Some(verdict)) => self.decide(Ok(verdict), Some(end), io),
             Ok(None) => self.decide(Err(end), None, io),
             Err(failure) => self.decide(Err(failure), None, io),
         }
@@ -424,7 +433,7 @@ impl Room {
     fn decide(
         &mut self,
         decision: Result<Verdict, End>,
-        cut_short_by: Option<EndReason>,
+        cut_short_by: Option<End>,
         io: &mut RoomIo,
     ) {
         let Some(game) = self.game.as_deref_mut() else { return };
@@ -433,10 +442,12 @@ impl Room {
             frames: game.frames(),
             verdict: decision.as_ref().ok().cloned(),
             seats: self.seats.results(game, self.log.roster()),
-            cut_short_by,
             ..RoomResult::default()
         };
         let (age, seats, log) = (self.clock.age(), self.seats.all_mut(), &mut self.log);
+        if let Some(cause) = cut_short_by {
+            (result.cut_short_by, result.end.detail) = (Some(cause.reason()), cause.detail);
+        }
         game.complete_result(&mut result, GameContext { age, seats, log, io });
         self.lifecycle.decide(age, decision, self.settings.settle_timeout);
         // The store commits a result only once the replay has the frames before it.

@@ -39,6 +39,10 @@ impl Seating {
         Self { shard, room, settings, waiting: VecDeque::new(), newcomers: 0 }
     }
 
+    pub fn newcomers(&self) -> u32 {
+        self.newcomers
+    }
+
     pub fn make_seat(&self, seat: SeatId, secret: Secret, data: &str) -> Seat {
         let address = SeatAddress { shard: self.shard, room: self.room, seat };
         Seat::new(LinkAcceptor::new(address, secret), data)
@@ -83,7 +87,8 @@ impl Seating {
         let mut seat = self.make_seat(id, secret, &seating.data);
         seat.become_newcomer(room.age);
         let former = if let Some(last) = room.seats.get_mut(id.index()) {
-            if last.evict(now, Exit::Replaced, room.io.endpoint_mut()) {
+            let how = if takes_over { Exit::Replaced } else { Exit::Freed };
+            if last.evict(now, how, room.io.endpoint_mut()) {
                 room.io.emit(RoomEvent::Seat(id, SeatChange::Left));
             }
             let mut entry = room.log.roster()[id];
@@ -106,7 +111,8 @@ impl Seating {
         Ok(id)
     }
 
-    /// Returns the newcomer's seat and side. A seat that has been left is used before a new one.
+    /// Returns the newcomer's seat and side. A free seat is used before a new one, and first of all
+    /// the one that this player had before.
     fn choose(
         &self,
         newcomer: &Newcomer,
@@ -118,13 +124,16 @@ impl Seating {
         let is_free = |entry: &&RosterEntry| {
             let id = entry.id;
             let has_gone = entry.presence == Presence::Left || game.frames() == 0;
-            room.seats[id.index()].is_leaving() && has_gone && !game.has_voted(id)
+            let is_shut_out = entry.presence == Presence::Offline && !self.settings.rejoin;
+            (room.seats[id.index()].is_leaving() && has_gone || is_shut_out) && !game.has_voted(id)
         };
         let (id, side) = match newcomer.replaces {
             Some(id) => (id, entries.get(id.index()).ok_or(Denied::NoSuchSeat(id))?.side()),
             None => {
                 let new = (entries.len() < most).then_some(SeatId(entries.len() as u16));
-                let id = entries.iter().find(is_free).map(|entry| entry.id).or(new);
+                let is_own = |entry: &&RosterEntry| entry.is_of((newcomer.zone, newcomer.player));
+                let free = || entries.iter().filter(is_free);
+                let id = free().find(is_own).or(free().next()).map(|entry| entry.id).or(new);
                 (id.ok_or(Denied::Full(most))?, newcomer.side.unwrap_or(0))
             }
         };

@@ -172,7 +172,11 @@ impl RoomSeats {
     pub fn check_attendance(&mut self, age: Duration, roster: &Roster) -> Result<(), End> {
         self.empty_since = roster.is_deserted().then(|| self.empty_since.unwrap_or(age));
         match self.empty_since {
-            None => self.check_progress(age),
+            None if roster.entries().iter().any(RosterEntry::is_awaited) => {
+                self.check_progress(age)
+            }
+            // There are only newcomers, which have a time-out of their own.
+            None => Ok(()),
             Some(since) if age - since < self.settings.empty_timeout => Ok(()),
             Some(_) => Err(End::new(EndReason::AllOffline, "every seat is offline or has left")),
         }
@@ -233,7 +237,9 @@ impl RoomSeats {
         waited: Duration,
         has_first: bool,
     ) -> Result<bool, End> {
-        let timeout = self.settings.join_timeout;
+        let newest = self.seats.iter().filter_map(Seat::newcomer_since).max();
+        let (waited, timeout) =
+            (waited.min(age - newest.unwrap_or_default()), self.settings.join_timeout);
         if has_first {
             self.seats.iter_mut().for_each(|seat| seat.become_newcomer(age));
         } else if waited >= timeout {

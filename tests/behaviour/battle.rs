@@ -4,13 +4,13 @@ use std::net::SocketAddr;
 use std::ops::{Deref, DerefMut};
 
 use prost::Message;
-use tickshard::sim::{Impairment, RoomResult, RoomState, Sim, Stage};
+use tickshard::sim::{Impairment, Newcomer, RoomError, RoomResult, RoomState, Sim, Stage};
 use tickshard_client::lockstep::{
     Actor, EndReason, Event, Frame, FrameEvent, InputId, LockstepClient, Presence, Skip,
 };
 use tickshard_proto::link::handshake::Signer;
 use tickshard_proto::link::{Link, Log, Outgoing};
-use tickshard_proto::{RoomId, SeatId, SeatToken, wire};
+use tickshard_proto::{PlayerId, RoomId, SeatId, SeatToken, ZoneId, wire};
 
 use crate::ms;
 
@@ -21,6 +21,11 @@ pub const TUNNEL: Impairment = Impairment {
     delay: std::time::Duration::ZERO,
     jitter: std::time::Duration::ZERO,
 };
+
+pub fn newcomer(player: u64, replaces: Option<u16>) -> Newcomer {
+    let (zone, player, replaces) = (ZoneId(1), PlayerId(player), replaces.map(SeatId));
+    Newcomer { zone, player, side: None, data: String::new(), replaces }
+}
 
 pub struct Battle {
     sim: Sim,
@@ -61,6 +66,24 @@ impl Battle {
         battle.advance(ms(300));
         assert_eq!(battle.stage(), Some(Stage::Running));
         battle
+    }
+
+    /// Asks for a seat. Its token takes the seat's place in `tokens`.
+    pub fn seat(&mut self, newcomer: Newcomer) -> Result<usize, RoomError> {
+        let seat = self.sim.add_seat(self.id, newcomer)?;
+        self.tokens.resize(self.tokens.len().max(seat.seat.index() + 1), String::new());
+        self.tokens[seat.seat.index()] = seat.token;
+        Ok(seat.seat.index())
+    }
+
+    pub fn free(&mut self, seat: u16) {
+        self.sim.free_seat(self.id, SeatId(seat)).unwrap();
+    }
+
+    /// The players whose seats have gone to newcomers, each with how it went.
+    pub fn former(&self) -> Vec<(u64, tickshard::sim::Exit)> {
+        let former = self.store.former_seats[&self.id].iter();
+        former.map(|(_, seat)| (seat.occupant.player.0, seat.exit.unwrap().0)).collect()
     }
 
     /// A new client for a seat.

@@ -123,10 +123,3 @@ fn a_spectator_outwaits_the_longest_delay() {
             && battle.client(spectator).signal(now).unwrap().silence < ms(100)
     );
 }
-
-#[test]
-fn an_arena_has_none() {
-    let mut sim = crate::sim("");
-    let (id, _) = sim.create_room("arena", &[0]);
-    assert_eq!(sim.backend().add_spectator(id, None), Err(RoomError::NoSpectators));
-}

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use tickshard::Config;
 use tickshard::rules::arena::{
-    Arena, ArenaRules, Command, Hit, Movement, Presence, Shape, Spawn, Targets,
+    Arena, ArenaRules, Command, EndReason, Hit, Movement, Player, Presence, Shape, Spawn, Targets,
 };
 use tickshard::rules::{EntityId, Position, Rules, SeatId};
-use tickshard::sim::{Impairment, Sim};
+use tickshard::sim::{Impairment, Rerun, Sim};
 use tickshard_client::arena::{self, ArenaClient, CommandId, Entity, Event};
 
 use crate::battle::Battle;
@@ -28,6 +28,9 @@ pub struct Script {
     jobs: Vec<Job>,
     /// What the rules were called with, and what came of shots.
     log: Vec<String>,
+    /// It runs when the rules are made, after the heroes are spawned.
+    setup: Option<fn(&mut Arena)>,
+    last_word: Option<fn(&mut Arena)>,
 }
 
 struct Scripted(Arc<Mutex<Script>>);
@@ -86,6 +89,22 @@ impl ArenaRules for Scripted {
         self.note(format!("seat {seat} {presence:?}"));
     }
 
+    fn admit(&self, _: &Arena, newcomer: &Player, _: Option<SeatId>) -> Result<(), String> {
+        newcomer.data["refuse"].as_str().map_or(Ok(()), |why| Err(why.into()))
+    }
+
+    fn joined(&mut self, arena: &mut Arena, seat: SeatId, replaced: Option<&Player>) {
+        self.note(format!("seat {seat} joined for {:?}", replaced.map(|player| player.player.0)));
+        if replaced.is_none() {
+            spawn_hero(arena, seat);
+        }
+    }
+
+    fn ending(&mut self, arena: &mut Arena, _: EndReason) {
+        let last_word = self.0.lock().unwrap().last_word;
+        last_word.into_iter().for_each(|say| say(arena));
+    }
+
     fn impact(&mut self, _: &mut Arena, _: EntityId, _: EntityId, hit: Hit) {
         self.note(describe(Some(hit)));
     }
@@ -103,13 +122,17 @@ impl ArenaRules for Scripted {
     }
 }
 
+fn spawn_hero(arena: &mut Arena, seat: SeatId) {
+    let spawn = Spawn::new(1, [10.0 * f32::from(seat.0), 0.0, 0.0]);
+    let entity = arena.spawn(spawn.owner(seat).shape(Shape::Sphere(0.5)));
+    arena.control(seat, entity, Movement::Rules);
+}
+
 pub fn rules(script: Arc<Mutex<Script>>, version: &str) -> Rules {
     Rules::default().arena("test", version, move |arena| {
-        for seat in arena.seats() {
-            let spawn = Spawn::new(1, [10.0 * f32::from(seat.0), 0.0, 0.0]);
-            let entity = arena.spawn(spawn.owner(seat).shape(Shape::Sphere(0.5)));
-            arena.control(seat, entity, Movement::Rules);
-        }
+        arena.seats().for_each(|seat| spawn_hero(arena, seat));
+        let setup = script.lock().unwrap().setup;
+        setup.into_iter().for_each(|setup| setup(arena));
         Scripted(script.clone())
     })
 }
@@ -156,6 +179,41 @@ impl Yard {
         yard.pass(ms(2000));
         yard.log();
         yard
+    }
+
+    /// A room that has run for a second, whose rules have called `setup` as they were made.
+    pub fn set_up(settings: &str, sides: &[u32], setup: fn(&mut Arena)) -> Self {
+        let mut yard = Self::created(settings, sides);
+        yard.script.lock().unwrap().setup = Some(setup);
+        (0..sides.len()).for_each(|seat| _ = yard.enter(seat));
+        yard.pass(ms(1000));
+        yard.log();
+        yard
+    }
+
+    pub fn set_last_word(&mut self, last_word: fn(&mut Arena)) {
+        self.script.lock().unwrap().last_word = Some(last_word);
+    }
+
+    /// Runs the replay again, with the same setup and last word but none of the jobs.
+    pub fn rerun(&self) -> Rerun {
+        let Script { setup, last_word, .. } = *self.script.lock().unwrap();
+        let script = Arc::new(Mutex::new(Script { setup, last_word, ..Script::default() }));
+        Rerun::of(&std::fs::read(self.disk.path(self.id)).unwrap(), &rules(script, "1")).unwrap()
+    }
+
+    /// How a phone's link has ended.
+    pub fn link_end(&self, phone: usize) -> Option<EndReason> {
+        match self.arena_peers[phone].events.last() {
+            Some(Event::Ended { reason, .. }) => Some(*reason),
+            _ => None,
+        }
+    }
+
+    /// A named field of an entity's newest state.
+    pub fn field(&mut self, phone: usize, entity: EntityId, name: &str) -> Option<arena::Value> {
+        let client = self.fighter(phone);
+        client.field(&client.latest(entity)?, name)
     }
 
     /// A new client for a seat.

@@ -32,6 +32,8 @@ use super::views::{SeatView, SeatViews, SpatialIndex};
 use crate::json::{DataError, read_data, write_data};
 use crate::{EntityId, Position, RoomId, SeatId};
 
+const RESERVED_KIND: &str = "an arena with named fields keeps the kind 4294967295 for itself";
+
 /// Who is [told](Arena::tell) of an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -124,6 +126,7 @@ impl Arena {
     pub fn declare(&mut self, kind: u32, fields: &[&dyn AnyField]) {
         let what = if kind == ROOM_KIND { "the room".into() } else { format!("kind {kind}") };
         assert!(self.clock.tick() == 0, "{what} has to be declared while the rules are made");
+        assert!(self.entities().all(|entity| entity.kind() != ROOM_KIND), "{RESERVED_KIND}");
         let specs = Vec::from_iter(fields.iter().map(|field| field.spec()));
         let layout = self.fields.declare(kind, &specs);
         let layout = layout.unwrap_or_else(|problem| panic!("cannot declare {what}: {problem}"));
@@ -154,6 +157,7 @@ impl Arena {
 
     /// Adds an entity, at the nearest point within the bounds. It panics at the 100,001st.
     pub fn spawn(&mut self, spawn: Spawn) -> EntityId {
+        assert!(spawn.kind != ROOM_KIND || self.fields.is_empty(), "{RESERVED_KIND}");
         let side = spawn.side.or(spawn.owner.map(|seat| self.player(seat).side));
         let mut state = State::new(spawn.kind, spawn.owner, side);
         state.set_position(self.level.nearest(spawn.position));

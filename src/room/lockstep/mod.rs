@@ -42,6 +42,8 @@ const CONGESTED_BYTES: u64 = 128 * 1024;
 /// A client that has acknowledged nothing for this long is cut off, which smaller frames would
 /// not help.
 const SILENT: Duration = Duration::from_millis(500);
+/// A client that is there sends five datagrams a second.
+const HEARD_WITHIN: Duration = Duration::from_secs(1);
 
 pub struct LockstepGame {
     room_settings: Arc<RoomSettings>,
@@ -228,11 +230,14 @@ impl Game for LockstepGame {
         }
     }
 
-    fn spend_pause(&mut self, GameContext { seats, log, .. }: GameContext<'_>) -> bool {
+    /// Presence stands still in a pause. So a seat that is away votes as soon as its client is back,
+    /// or it could not end a pause that was voted without it.
+    fn spend_pause(&mut self, now: Time, GameContext { seats, log, .. }: GameContext<'_>) -> bool {
         let is_voter = |entry: &RosterEntry| {
             let seat = &seats[entry.id.index()];
-            let is_playing = entry.is_online() && seat.newcomer_since().is_none();
-            is_playing && seat.is_linked() && !seat.is_leaving()
+            let is_back = seat.link().is_some_and(|link| link.is_open(now, HEARD_WITHIN));
+            let is_playing = entry.is_online() && seat.is_linked() || entry.is_awaited() && is_back;
+            is_playing && seat.newcomer_since().is_none() && !seat.is_leaving()
         };
         let (is_paused, record) = self.pause.spend(log.roster(), is_voter);
         record.into_iter().for_each(|record| _ = log.append(room_record::Body::Pause(record)));

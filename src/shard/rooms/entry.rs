@@ -70,6 +70,25 @@ impl RoomEntry {
         }
     }
 
+    /// Counts the seats that were `added` for a newcomer. If nobody has joined the room yet, the
+    /// newcomer gets the whole time to do so.
+    pub fn handle_newcomer(
+        &mut self,
+        now: Time,
+        id: RoomId,
+        added: usize,
+        timers: &mut RoomTimers,
+    ) {
+        if self.room.due().is_some() {
+            timers.slots.grow(self.slot, added);
+        }
+        if let Some(due) = &mut self.join_by {
+            timers.join_deadlines.remove(&(*due, id));
+            *due = now + self.room.join_timeout();
+            timers.join_deadlines.insert((*due, id));
+        }
+    }
+
     pub fn update_demand(&mut self, outbox: &mut Outbox) {
         let load_if = |counts: bool| if counts { self.room.load() } else { 0 };
         let is_running = self.room.stage() == Some(Stage::Running);

@@ -314,12 +314,13 @@ impl Rooms {
         let Some(entry) = self.entries.get_mut(&id) else { return };
         entry.room.fetch_links();
         entry.drain_inbox(now, &mut self.io, outbox);
-        let (before, seats_before) = (entry.room.stage(), entry.room.seats());
+        let (before, seats, newcomers) =
+            (entry.room.stage(), entry.room.seats(), entry.room.newcomers());
         change(&mut entry.room, &mut self.io);
-        let added = entry.room.seats() - seats_before;
-        self.live.1 += added;
-        if entry.room.due().is_some() {
-            self.timers.slots.grow(entry.slot, added);
+        if entry.room.newcomers() > newcomers {
+            let added = entry.room.seats() - seats;
+            self.live.1 += added;
+            entry.handle_newcomer(now, id, added, &mut self.timers);
         }
         while let Some(event) = self.io.poll_event() {
             forward_event(now, id, event, outbox);

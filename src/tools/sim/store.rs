@@ -35,7 +35,8 @@ pub struct MemoryStore {
     pub presence: BTreeMap<RoomId, Vec<Presence>>,
     pub seat_events: Vec<(EventKind, RoomId, SeatId, Identity)>,
     pub undelivered: Vec<(Identity, Undelivered)>,
-    pub(super) tokens: BTreeMap<RoomId, Vec<String>>,
+    /// The token of each seat's last player.
+    pub tokens: BTreeMap<RoomId, Vec<String>>,
     under_way: Option<Batch>,
 }
 
@@ -80,6 +81,9 @@ impl MemoryStore {
             }
             Write::Stage(id, stage) => _ = self.rooms.insert(*id, RoomState::Open(*stage)),
             Write::Seat(id, write) => {
+                let tokens = self.tokens.entry(*id).or_default();
+                tokens.resize(tokens.len().max(write.seat.index() + 1), String::new());
+                tokens[write.seat.index()] = write.token.clone();
                 let former = write.former.clone().map(|former| (write.seat, former));
                 self.former_seats.entry(*id).or_default().extend(former);
             }

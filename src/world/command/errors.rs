@@ -81,7 +81,7 @@ pub enum RoomError {
     Seats(usize, usize),
     #[error("the server has no room for another room; try again shortly")]
     Overloaded,
-    #[error("every shard is too busy for another room; try again later")]
+    #[error("the server is too busy to take more players; try again later")]
     Busy,
     #[error("the server is draining")]
     Draining,

@@ -243,6 +243,10 @@ impl Journal {
         self.stats.health.is_failing()
     }
 
+    pub fn is_short_of_space(&self) -> bool {
+        self.stats.health == Health::ShortOfSpace
+    }
+
     pub fn is_empty(&self) -> bool {
         self.under_way.is_none() && self.backlog() == 0
     }

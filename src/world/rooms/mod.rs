@@ -166,6 +166,9 @@ impl Rooms {
         if self.seats.token(Identity { zone: newcomer.zone, player: newcomer.player }, id).is_none()
         {
             check_capacity(cx, shard, is_draining)?;
+            if cx.journal.is_short_of_space() {
+                return Err(RoomError::Unstored("the data disk is nearly full".into()));
+            }
         }
         let secret = Secret(cx.entropy.bytes());
         self.ask(cx, id, Request::Seat(newcomer, secret), call)

@@ -100,6 +100,10 @@ impl FieldStore {
         Ok(layout)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.layouts.is_empty()
+    }
+
     pub fn layout(&self, kind: u32) -> Option<&Arc<Layout>> {
         self.layouts.get(&kind)
     }

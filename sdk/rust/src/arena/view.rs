@@ -138,7 +138,7 @@ impl ArenaView {
 
     pub fn latest(&self, id: EntityId, hz: u32) -> Option<Entity> {
         let history = self.histories.get(&id).filter(|history| history.removed_at.is_none())?;
-        let sample = history.samples.back().filter(|sample| sample.state.kind() != ROOM_KIND)?;
+        let sample = history.samples.back().filter(|sample| self.is_shown(sample.state.kind()))?;
         Some(entity(id, &sample.state, sample.tick.max(self.complete_at) * SUBTICKS, hz))
     }
 
@@ -147,7 +147,12 @@ impl ArenaView {
         self.histories
             .iter()
             .filter_map(move |(&id, history)| history.at(id, subticks, hz))
-            .filter(|entity| entity.kind != ROOM_KIND)
+            .filter(|entity| self.is_shown(entity.kind))
+    }
+
+    /// The entities that only hold the room's fields are not.
+    fn is_shown(&self, kind: u32) -> bool {
+        kind != ROOM_KIND || !self.head.has_fields
     }
 }
 
