@@ -37,6 +37,11 @@ export class Playhead {
     this.#burst.count++;
   }
 
+  /** Forgets the arrivals so far, because a pause has moved the game's time against the clock. */
+  forgetArrivals(): void {
+    this.#offsets.length = this.#burst.count = 0;
+  }
+
   /** Moves on to `now`, though to no less than `least` and no more than `most`, and says where that is. */
   advance(now: number, least: number, most: number): number {
     const elapsed = Math.min(now - (this.#moved ?? now), LONGEST_TICK_US);

@@ -1,6 +1,6 @@
 // What lockstep rooms and arenas share: the link, the lobby, and getting ready and leaving.
 import { Emitter } from './emitter.js';
-import type { Roster, SeatRecord } from './generated/tickshard/v1/room.js';
+import type { Roster, Seat, Seating, SeatRecord } from './generated/tickshard/v1/room.js';
 import { atMost, PAYLOAD_BYTES, VERSION_BYTES } from './limits.js';
 import { socketOf, type Transport, urlOf } from './transport.js';
 import { NO_BYTES, utf8 } from './wire/bytes.js';
@@ -16,8 +16,11 @@ export interface JoinOptions extends Transport {
 /** How far a seat is: not in the room, loaded to a percentage, or ready. */
 export type Loading = 'absent' | number | 'ready';
 
+/** A player who has got a seat since the room was created: the one after the last so far, or one that another had. */
+export type Newcomer = { seat: number } & Seat;
+
 export interface RoomEvents {
-  /** While the room waits: how far each seat is, whenever that changes. */
+  /** While the room waits: how far each seat is, whenever that changes. It can have a seat before `seated` names it. */
   lobby: { seats: Loading[] };
   /** The last event. */
   ended: End;
@@ -39,6 +42,13 @@ export function setUp(text: string, options: JoinOptions): LinkSetup {
 export function seatIn(roster: Roster, seat: number): number {
   if (seat >= roster.seats.length) throw new Error(`there is no seat ${seat}`);
   return seat;
+}
+
+/** Puts a newcomer into a roster that can have `most` seats, and returns the seat's number with its player. */
+export function seatNewcomer({ seats }: Roster, { seat, player }: Seating, most: number): Newcomer {
+  if (!player || seat > seats.length || seat >= most) throw new Error(`a newcomer cannot have seat ${seat}`);
+  seats[seat] = player;
+  return { seat, ...player };
 }
 
 export abstract class RoomClient<Events extends RoomEvents> extends Emitter<Events> {
@@ -115,9 +125,8 @@ export abstract class RoomClient<Events extends RoomEvents> extends Emitter<Even
   }
 
   /** @internal Empty bytes mean no change. */
-  protected showLobby(lobby: Uint8Array, roster: Roster): void {
+  protected showLobby(lobby: Uint8Array): void {
     if (!lobby.length || lobby.join() === this.#lobby.join()) return;
-    if (lobby.length !== roster.seats.length) throw new Error('the lobby does not have a byte for each seat');
     this.#lobby = lobby;
     const loading = (byte: number) => (byte === 255 ? 'absent' : byte === 254 ? 'ready' : Math.min(byte, 100));
     this.emit('lobby', { seats: Array.from(lobby, loading) });

@@ -1,7 +1,7 @@
 // What every test uses.
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import type { ArenaEvents, LockstepEvents, SceneEvents } from '../dist/index.js';
+import type { ArenaClient, ArenaEvents, LockstepEvents, SceneEvents } from '../dist/index.js';
 
 /** The least id that a number cannot hold. */
 export const BIG_ID = 9007199254740993n;
@@ -53,10 +53,10 @@ export const sceneEvents = (client: Source<SceneEvents>) =>
   ]);
 
 export const lockstepEvents = (client: Source<LockstepEvents>) =>
-  record(client, ['joined', 'lobby', 'loadout', 'inputSkipped', 'ended', 'error']);
+  record(client, ['joined', 'lobby', 'loadout', 'seated', 'pause', 'inputSkipped', 'ended', 'error']);
 
-export const arenaEvents = (client: Source<ArenaEvents>) =>
-  record(client, [
+export const arenaEvents = <Fields>(client: ArenaClient<Fields>) =>
+  record(client as Source<ArenaEvents<Fields>>, [
     ...(['joined', 'lobby', 'arrived', 'game', 'presence', 'claim', 'commandsDropped'] as const),
-    ...(['corrected', 'missed', 'finished', 'ended', 'error'] as const),
+    ...(['changed', 'seated', 'corrected', 'missed', 'finished', 'ended', 'error'] as const),
   ]);

@@ -1,8 +1,19 @@
 // Sockets and a clock that a test drives by hand, and the server's messages.
 import assert from 'node:assert/strict';
 import type { TestContext } from 'node:test';
-import { type FrameEvent, RoomRecord, RoomStatus, Roster, SeatStatus } from '../dist/generated/tickshard/v1/room.js';
-import { ClientBatch, Placed, ServerBatch } from '../dist/generated/tickshard/v1/stream.js';
+import * as encoders from '../dist/generated/encoders/tickshard/v1/room.js';
+import { ServerBatch } from '../dist/generated/encoders/tickshard/v1/stream.js';
+import {
+  type ArenaEvent,
+  type FrameEvent,
+  Pause,
+  type RoomRecord,
+  RoomStatus,
+  Roster,
+  SeatStatus,
+} from '../dist/generated/tickshard/v1/room.js';
+import { type FieldSchema, FieldType, type Patch } from '../dist/generated/tickshard/v1/state.js';
+import { ClientBatch, Placed } from '../dist/generated/tickshard/v1/stream.js';
 import type { WebSocketLike } from '../dist/index.js';
 import { concat, delimited, NO_BYTES, Reader, varint } from '../dist/wire/bytes.js';
 import type { Incoming, Outgoing } from '../dist/wire/stream.js';
@@ -109,7 +120,11 @@ export function fakeWorld(t: TestContext) {
 }
 
 export function batch(...messages: Incoming[]): Uint8Array {
-  return delimited(ServerBatch.encode({ messages: messages.map((body) => ({ body })), tick: 1n }).finish());
+  return batchAt(1, ...messages);
+}
+
+export function batchAt(tick: number, ...messages: Incoming[]): Uint8Array {
+  return delimited(ServerBatch.encode({ messages: messages.map((body) => ({ body })), tick: BigInt(tick) }).finish());
 }
 
 export function placed(fields: Partial<Placed> = {}): Incoming {
@@ -130,10 +145,10 @@ export function appear(entity: number, player: bigint): Incoming {
 
 type Body = RoomRecord['body'];
 
-export function roster(arena = false): Body {
+export function roster(arena = false, fields: Partial<Roster> = {}): Body {
   const seats = [0, 1, 2].map((side) => ({ zone: 1, player: BIG_ID + BigInt(side), side }));
   const setup = { rules: 'a', rulesVersion: '1', rewindMs: 0, claimWindowMs: 0, attackerFirst: false, seed: 0n };
-  const rest = { frameHz: 20, seats, checkEvery: 30, monsterGroups: 5, awayFrames: 150 };
+  const rest = { frameHz: 20, seats, checkEvery: 30, monsterGroups: 5, awayFrames: 150, ...fields };
   return { $case: 'roster', value: { ...Roster.decode(NO_BYTES), ...rest, arena: arena ? setup : undefined } };
 }
 
@@ -141,8 +156,48 @@ export function frame(inputs: ArrayLike<number> = [], ...events: FrameEvent['bod
   return { $case: 'frame', value: { seed: 7, inputs: concat(inputs), events: events.map((body) => ({ body })) } };
 }
 
+/** Player 100 + `seat` gets that seat, on side 1. */
+export function seating(seat: number, data = '', takesOver = false) {
+  const player = { zone: 1, player: 100n + BigInt(seat), side: 1 };
+  return { $case: 'seating', value: { seat, player, data, takesOver } } as const;
+}
+
+export const seatData = (seat: number, data: string): Body => ({ $case: 'seatData', value: { seat, data } });
+
+export const pause = (fields: Partial<Pause>): Body => ({
+  $case: 'pause',
+  value: { ...Pause.decode(NO_BYTES), ...fields },
+});
+
+export const arenaEvent = (body: ArenaEvent['body'], tick = 1): Body => ({
+  $case: 'arenaEvent',
+  value: { tick, body },
+});
+
+export function field(name: string, type: keyof typeof FieldType, rest: Partial<FieldSchema> = {}): FieldSchema {
+  return { name, type: FieldType[type], access: 0, stepsPerUnit: 1, interpolated: false, ...rest };
+}
+
+/** For seat 2 of side 2, with the fields of each kind. */
+export function schema(kinds: Record<number, FieldSchema[]>): Body {
+  const list = Object.entries(kinds).map(([kind, fields]) => ({ kind: Number(kind), fields }));
+  return arenaEvent({ $case: 'schema', value: { kinds: list, seat: 2, side: 2 } });
+}
+
+/** `patches` are by the index of their field. */
+export function changes(entity: number, kind: number, patches: Record<number, Patch>, fromEmpty = false): Body {
+  const fields = Object.entries(patches).map(([index, patch]) => ({ field: Number(index), patch, fromEmpty }));
+  return arenaEvent({ $case: 'changes', value: { entity, kind, fields } });
+}
+
+export const textPatch = (value: string): Patch => ({ body: { $case: 'text', value } });
+
+export function splice(keep: number, remove: number, ...insert: Patch[]): Patch {
+  return { body: { $case: 'list', value: { splices: [{ keep, remove, insert }] } } };
+}
+
 export function logOf(...records: Body[]): Uint8Array {
-  return concat(...records.map((body) => delimited(RoomRecord.encode({ body }).finish())));
+  return concat(...records.map((body) => delimited(encoders.RoomRecord.encode({ body }).finish())));
 }
 
 export function packet(
@@ -151,7 +206,7 @@ export function packet(
   acknowledged = 0,
   fields: Partial<RoomStatus> = {},
 ): Incoming {
-  const status = delimited(RoomStatus.encode({ ...RoomStatus.decode(NO_BYTES), ...fields }).finish());
+  const status = delimited(encoders.RoomStatus.encode({ ...RoomStatus.decode(NO_BYTES), ...fields }).finish());
   return { $case: 'packet', value: concat([64], varint(acknowledged), status, varint(offset), delimited(chunk)) };
 }
 
@@ -169,16 +224,20 @@ export class FakeRoom {
 
 interface SnapshotParts {
   era?: number;
+  hasFields?: boolean;
+  inView?: number;
   commands?: number;
   epoch?: number;
   removed?: number[];
   updates?: [id: number, age: number, slots: Record<number, number>][];
 }
 
-/** Complete, with entity 1 as the seat's own and two in view. */
+/** Complete, with entity 1 as the seat's own and by default two in view. */
 export function snapshot(tick: number, parts: SnapshotParts = {}): Partial<RoomStatus> {
-  const { era = 0, commands = 0, epoch = 0, removed = [], updates = [] } = parts;
-  const numbers = [tick, era, 1, 0, commands, 1, epoch, 2, removed.length, ...removed].flatMap(varint);
+  const { era = 0, hasFields = false, inView = 2, commands = 0, epoch = 0, removed = [], updates = [] } = parts;
+  const numbers = [tick, era, hasFields ? 3 : 1, 0, commands, 1, epoch, inView, removed.length, ...removed].flatMap(
+    varint,
+  );
   for (const [id, age, slots] of updates) {
     const mask = Object.keys(slots).reduce((sum, slot) => sum + 2 ** Number(slot), 0);
     numbers.push(...[id, age, mask].flatMap(varint), ...Object.values(slots).flatMap(zigzag));

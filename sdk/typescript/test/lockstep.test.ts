@@ -1,7 +1,7 @@
 // Lockstep rooms on a real server.
 import assert from 'node:assert/strict';
 import { type TestContext, test } from 'node:test';
-import { SeatToken } from '../dist/generated/tickshard/v1/room.js';
+import { SeatToken } from '../dist/generated/encoders/tickshard/v1/room.js';
 import { ArenaClient, type Frame, LockstepClient } from '../dist/index.js';
 import { readToken } from '../dist/wire/token.js';
 import { arenaEvents, BIG_ID, bytes, lockstepEvents, text } from './common.js';
@@ -132,6 +132,97 @@ test('a new client takes a seat over from frame 1, hears of its own skipped inpu
   }
   await until(() => other.room.settledInputs === mixed.length);
   assert.deepEqual(inputsOf(other.frames, 1), mixed);
+});
+
+test('every client gets the data, and newcomers catch up with the same frames and play', async (t) => {
+  const server = await serve(t, CONFIG);
+  // The data takes many packets.
+  const data = { map: 'é'.repeat(30_000) };
+  const seats = [{ player: '1', data: { gear: ['axe'] } }, { player: '2' }];
+  const { token, add } = await server.createRoom('quick', [], { data, seats });
+  const ada = play(t, token(0));
+  await until(() => ada.seen.joined.length);
+  const bob = play(t, await add('seats', { player: '3', replaces: 1, data: 'early' }));
+  for (const { room } of [ada, bob]) room.ready();
+  await until(() => ada.frames.length > 10);
+  assert.deepEqual(ada.seen.seated, [{ seat: 1, zone: 1, player: 3n, side: 0, data: 'early' }]);
+
+  /** Sends one input as soon as it may, and waits until that has landed. */
+  const speak = async ({ room }: typeof ada, word: string) => {
+    const presence = () =>
+      ada.frames
+        .flatMap(({ events }) => events)
+        .filter((event) => event.type === 'presence' && event.seat === room.seat);
+    await until(
+      () => Object.values(presence().at(-1) ?? {}).includes('online') && room.hosts({ seat: room.seat ?? 0 }),
+    );
+    room.sendInput(1, bytes(word));
+    await until(() => room.settledInputs === 1 && inputsOf(ada.frames, room.seat ?? 0).includes(word));
+  };
+  const cy = play(t, await add('seats', { player: `${BIG_ID}`, data: [1] }));
+  cy.room.ready(bytes('bow'));
+  await speak(cy, 'cy');
+  const dee = play(t, await add('seats', { player: '5', replaces: 2 }));
+  dee.room.ready();
+  await until(
+    () =>
+      cy.seen.ended.length &&
+      ada.frames.flatMap(({ events }) => events).filter(({ type }) => type === 'seated').length === 2,
+  );
+  await speak(dee, 'dee');
+
+  const events = ada.frames.flatMap((frame) => frame.events);
+  assert.deepEqual(
+    events.filter(({ type }) => type === 'seated'),
+    [
+      { type: 'seated', seat: 2, zone: 1, player: BIG_ID, side: 0, data: [1], takesOver: false },
+      { type: 'seated', seat: 2, zone: 1, player: 5n, side: 0, data: undefined, takesOver: true },
+    ],
+  );
+  assert.deepEqual(
+    events.find((event) => event.type === 'presence' && event.seat === 2),
+    { type: 'presence', seat: 2, presence: 'joining' },
+  );
+  assert.deepEqual([inputsOf(dee.frames, 2), cy.seen.ended[0]?.reason], [['cy', 'dee'], 'kicked']);
+  for (const { frames, seen } of [ada, bob, cy, dee]) {
+    assert.deepEqual([seen.joined[0]?.data, seen.joined[0]?.seatData], [data, [{ gear: ['axe'] }, undefined]]);
+    assert.deepEqual(frames.slice(0, ada.frames.length), ada.frames.slice(0, frames.length));
+    assert.deepEqual([seen.inputSkipped, seen.error], [[], []]);
+  }
+});
+
+test('votes pause a room until one is taken back, and so does the backend', async (t) => {
+  const server = await serve(t, CONFIG);
+  const { id, token } = await server.createRoom('quick', [1n, 2n]);
+  const [ada, bob] = [play(t, token(0)), play(t, token(1))];
+  for (const { room } of [ada, bob]) room.ready();
+  let told = 0;
+  /** Waits for the next word on the pause. */
+  const next = async () => {
+    await until(() => ada.seen.pause[told] && bob.seen.pause[told]);
+    const { leftMs, ...rest } = ada.seen.pause[told++] ?? assert.fail();
+    assert(leftMs > 0);
+    return rest;
+  };
+  await until(() => ada.frames.length && bob.frames.length);
+  ada.room.votePause();
+  assert.deepEqual(await next(), { paused: false, byBackend: false, voters: [0] });
+  bob.room.votePause();
+  assert.deepEqual(await next(), { paused: true, byBackend: false, voters: [0, 1] });
+  const pausedAt = ada.frames.length;
+  assert.equal(bob.frames.length, pausedAt);
+  let resumedAt = 0;
+  ada.room.on('pause', () => (resumedAt ||= ada.frames.length));
+  bob.room.votePause(false);
+  assert.deepEqual([await next(), resumedAt], [{ paused: false, byBackend: false, voters: [] }, pausedAt]);
+
+  await server.call('POST', `rooms/${id}/pause`);
+  assert.deepEqual(await next(), { paused: true, byBackend: true, voters: [] });
+  ada.room.votePause();
+  assert.deepEqual(await next(), { paused: true, byBackend: true, voters: [0] });
+  await server.call('DELETE', `rooms/${id}/pause`);
+  assert.deepEqual(await next(), { paused: false, byBackend: false, voters: [] });
+  await until(() => ada.frames.length > pausedAt + 10);
 });
 
 test('a full backlog of the largest inputs lands whole, over one stream', async (t) => {

@@ -7,22 +7,32 @@ import type { Incoming } from '../dist/wire/stream.js';
 import { arenaEvents, BIG_ID, bytes, lockstepEvents, randomOf, sceneEvents, vector } from './common.js';
 import {
   appear,
+  arenaEvent,
   batch,
+  changes,
   FakeRoom,
   fakeWorld,
+  field,
   frame,
   logOf,
   move,
   packet,
+  pause,
   placed,
   roster,
+  schema,
+  seatData,
+  seating,
   snapshot,
+  splice,
   TOKEN,
+  textPatch,
 } from './fake.js';
 
 const SEEDS = 3000;
 type World = ReturnType<typeof fakeWorld>;
 const challenge: Incoming = { $case: 'challenge', value: new Uint8Array(32) };
+const BAG_AND_LOOK = schema({ 1: [field('bag', 'LIST'), field('look', 'ROTATION', { slot: 0, interpolated: true })] });
 
 /** Each gives a client, what a game does with it in a tick, and a sound script of a server. */
 const KINDS = {
@@ -39,7 +49,10 @@ const KINDS = {
       { $case: 'message', value: { sender: BIG_ID, kind: 1, data: bytes('hi'), number: 1n } },
       { $case: 'leave', value: { entity: 2, exited: true } },
     ];
-    const tick = () => client.report({ position: { x: client.serverTimeMs ? 1 : 0, y: 0, z: 0 }, facing: 0 });
+    const tick = () => {
+      client.report({ position: { x: client.serverTimeMs ? 1 : 0, y: 0, z: 0 }, facing: 0 });
+      for (const who of client.view) assert(Object.values(client.poseOf(who).position).every(Number.isFinite));
+    };
     return { client, error, ends: closed, script, tick };
   },
 
@@ -47,12 +60,16 @@ const KINDS = {
     const client = LockstepClient.join(TOKEN, { WebSocket });
     const { error, ended } = lockstepEvents(client);
     const room = new FakeRoom();
-    const verdict = { agreement: 1, result: bytes('won'), dissenters: [1], unstored: false };
+    const verdict = { agreement: 1 as const, result: bytes('won'), dissenters: [1], unstored: false };
     const script = [
       challenge,
-      room.packet([roster()], { earlierInputs: 1n, lobby: Uint8Array.of(254, 255, 50) }),
+      room.packet([roster(false, { data: '[1]', seatDataCount: 1 }), seatData(1, '{"a":2}')], {
+        earlierInputs: 1n,
+        lobby: Uint8Array.of(254, 255, 50),
+      }),
       room.packet([{ $case: 'loadout', value: { seat: 1, payload: bytes('sword') } }]),
       room.packet([frame([2, 7, 1, 9, 0x41, 9, 0xc2, 1], { $case: 'monsterHost', value: { subject: 4, host: 2 } })]),
+      room.packet([pause({ paused: true, voters: [0, 2] }), seating(3, '"new"')]),
       room.packet([frame([0x82, 9, 1, 0], { $case: 'verdict', value: verdict })], { newestFrame: 2 }),
     ];
     const tick = () => {
@@ -72,11 +89,14 @@ const KINDS = {
       room.packet([roster(true)], snapshot(1, { epoch: 1, updates: [[1, 0, { 0: 5, 20: 1 }]] })),
       room.packet([{ $case: 'arenaEvent', value: presence }], snapshot(2, { updates: [[2, 0, { 1: -9 }]] })),
       room.packet([], snapshot(3, { commands: 1, removed: [2], updates: [[1, 2, { 0: 5, 23: 1 }]] })),
+      room.packet([BAG_AND_LOOK, changes(1, 1, { 0: splice(0, 0, textPatch('axe')) }), arenaEvent(seating(3))]),
+      room.packet([changes(1, 1, { 0: splice(0, 1) })], snapshot(4, { updates: [[1, 1, { 4: -7 }]] })),
     ];
     const tick = () => {
       client.advance();
       client.sendCommand(NO_BYTES, { moveTo: { position: { x: 1, y: 0, z: 0 }, facing: 0 } });
       client.predict(() => client.entities());
+      for (const entity of client.entities()) client.fieldNames(entity.kind).map((name) => client.field(entity, name));
     };
     return { client, error, ends: ended, script, tick };
   },
@@ -141,6 +161,28 @@ const CASES: [keyof typeof KINDS, RegExp, Incoming[]][] = [
   ['lockstep', /out of place/, [challenge, after(NO_BYTES, frame())]],
   ['lockstep', /no seat 9/, [challenge, after(lockstep, frame([9, 1, 0]))]],
   ['lockstep', /one before it/, [challenge, after(lockstep, frame([0x40]))]],
+  ['lockstep', /JSON/, [challenge, after(NO_BYTES, roster(false, { data: '{' }))]],
+  ['lockstep', /\(seatData\) is out of place/, [challenge, after(lockstep, seatData(0, '1'))]],
+  ['lockstep', /\(frame\) is out of place/, [challenge, after(NO_BYTES, roster(false, { seatDataCount: 1 }), frame())]],
+  ['lockstep', /no seat 3/, [challenge, after(NO_BYTES, roster(false, { seatDataCount: 1 }), seatData(3, '1'))]],
+  ['lockstep', /cannot have seat 4/, [challenge, after(lockstep, seating(4))]],
+  [
+    'lockstep',
+    /cannot have seat 64/,
+    [challenge, after(lockstep, ...Array.from({ length: 62 }, (_, index) => seating(3 + index)))],
+  ],
+  ['lockstep', /no seat 7/, [challenge, after(lockstep, pause({ voters: [7] }))]],
+  ['lockstep', /more voters/, [challenge, after(lockstep, pause({ voters: Array(65).fill(0) }))]],
+  ['arena', /cannot have seat 5/, [challenge, after(arena, arenaEvent(seating(5)))]],
+  ['arena', /'far' is impossible/, [challenge, after(arena, schema({ 1: [field('far', 'INT', { slot: 16 })] }))]],
+  [
+    'arena',
+    /'fine' is impossible/,
+    [challenge, after(arena, schema({ 1: [field('fine', 'FLOAT', { stepsPerUnit: 0 })] }))],
+  ],
+  ['arena', /has no field 2/, [challenge, after(arena, BAG_AND_LOOK, changes(1, 1, { 2: textPatch('') }))]],
+  ['arena', /patch is empty/, [challenge, after(arena, BAG_AND_LOOK, changes(1, 1, { 0: { body: undefined } }))]],
+  ['arena', /beyond a list of 0/, [challenge, after(arena, BAG_AND_LOOK, changes(1, 1, { 0: splice(0, 1) }))]],
   ['arena', /has no state/, [challenge, packet(0, arena, 0, snapshot(5, { updates: [[1, 2, {}]] }))]],
   ['arena', /more than 24/, [challenge, packet(0, arena, 0, snapshot(5, { updates: [[1, 0, { 24: 1 }]] }))]],
 ];
@@ -154,6 +196,24 @@ for (const [kind, why, messages] of CASES) {
     assert.equal(ends[0]?.reason, 'malformed');
   });
 }
+
+test('a server can make neither a field nor the gap between two frames grow without end', (t) => {
+  const world = fakeWorld(t);
+  const large = 'x'.repeat(60_000);
+  const floods = [
+    ['arena', /'bag' is too large/, [roster(true), BAG_AND_LOOK], changes(1, 1, { 0: splice(0, 0, textPatch(large)) })],
+    ['lockstep', /between two frames/, [roster(), frame()], seating(0, `"${large}"`)],
+  ] as const;
+  for (const [kind, why, opening, record] of floods) {
+    const [{ error }, room] = [KINDS[kind](world), new FakeRoom()];
+    world.socket.challenge().give(room.packet([...opening]));
+    for (let count = 0; count < 300 && !error.length; count++) {
+      world.socket.give(room.packet([record]));
+      world.run(50);
+    }
+    assert.match(error[0]?.message ?? '', why);
+  }
+});
 
 test('a text message is malformed, and an unknown message or reason is not', (t) => {
   const world = fakeWorld(t);

@@ -53,7 +53,12 @@ test('two players see each other, move, chat and log out, with every id unchange
     ada.scene.report(motion);
     await until(() => who.motion.position.x === motion.position.x);
     assert.deepEqual(who.motion, motion);
+    // On the path, it is drawn beyond the position that was sent.
+    await until(() =>
+      motion.stopped ? bob.scene.poseOf(who).position.x === -1 : bob.scene.poseOf(who).position.z > 0,
+    );
   }
+  assert.deepEqual(bob.scene.poseOf(who), { position: standing.position, facing: 0, moving: false });
 
   ada.scene.send(1, bytes('view'));
   ada.scene.send(2, bytes('line'), 'scene');

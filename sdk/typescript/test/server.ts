@@ -10,7 +10,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type ClientOptions, WebSocket } from 'ws';
 
 const PATIENCE_MS = 20_000;
-const BINARY = process.env.TICKSHARD ?? `${process.env.CARGO_TARGET_DIR ?? '../../target'}/debug/tickshard`;
+
+/** The variable with a program's name in capitals can name another build of it. */
+function binaryOf(name: string): string {
+  const binary = process.env[name.toUpperCase()] ?? `${process.env.CARGO_TARGET_DIR ?? '../../target'}/debug/${name}`;
+  assert(existsSync(binary), `there is no server at ${binary}; run cargo build, or set ${name.toUpperCase()}`);
+  return binary;
+}
 
 /** Waits until `found` gives something, and returns that. */
 export async function until<Value>(found: () => Value | Promise<Value>): Promise<NonNullable<Value>> {
@@ -28,15 +34,15 @@ interface Room {
 }
 
 /** `prepare` may put files beside the config. The server is stopped when the test ends. */
-export async function serve(t: TestContext, config = '', prepare?: (folder: string) => void) {
-  assert(existsSync(BINARY), `there is no server at ${BINARY}; run cargo build, or set TICKSHARD`);
+export async function serve(t: TestContext, config = '', prepare?: (folder: string) => void, program = 'tickshard') {
+  const binary = binaryOf(program);
   const folder = mkdtempSync(join(tmpdir(), 'tickshard-ts-'));
   const [configFile, readyFile] = [join(folder, 'config.toml'), join(folder, 'ready')];
   writeFileSync(configFile, config);
   prepare?.(folder);
   const addresses = ['--listen', '127.0.0.1:0', '--admin', '127.0.0.1:0', '--shards', '2', '--log-level', 'error'];
   const files = ['--data', join(folder, 'data'), '--ready-file', readyFile, '--config', configFile];
-  const child = spawn(BINARY, ['serve', ...addresses, ...files], { stdio: ['ignore', 'ignore', 'inherit'] });
+  const child = spawn(binary, ['serve', ...addresses, ...files], { stdio: ['ignore', 'ignore', 'inherit'] });
   const exited = once(child, 'exit');
   t.after(async () => {
     child.kill('SIGKILL');
@@ -60,7 +66,10 @@ export async function serve(t: TestContext, config = '', prepare?: (folder: stri
     const seats = players.map((player, side) => ({ player: `${player}`, side }));
     const room: Room = await (await call('POST', 'rooms', { type, seats, ...rest })).json();
     const result = () => until(async () => ((await (await call('GET', `rooms/${room.id}`)).json()) as Room).result);
-    return { id: room.id, token: (seat: number) => room.seats[seat]?.token ?? '', result };
+    /** Asks for a token that was not there from the start. */
+    const add = async (what: 'seats' | 'spectators', body: object): Promise<string> =>
+      (await (await call('POST', `rooms/${room.id}/${what}`, body)).json()).token;
+    return { id: room.id, add, token: (seat: number) => room.seats[seat]?.token ?? '', result };
   }
 
   return { listen, folder, call, createRoom };

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { RoomRecord } from '../dist/generated/tickshard/v1/room.js';
+import { Patch } from '../dist/generated/tickshard/v1/state.js';
 import { ServerBatch } from '../dist/generated/tickshard/v1/stream.js';
 import { NO_BYTES, Reader } from '../dist/wire/bytes.js';
 import { readInputs } from '../dist/wire/inputs.js';
@@ -11,6 +12,7 @@ import { readReplay } from '../dist/wire/replay.js';
 import { readSnapshot, SLOT, SLOTS } from '../dist/wire/snapshot.js';
 import { writeBatch, writeOpening } from '../dist/wire/stream.js';
 import { prove, readToken } from '../dist/wire/token.js';
+import { patched, readRotation } from '../dist/wire/values.js';
 import { BIG_ID, bytes, vector, vectors } from './common.js';
 
 const batchOf = (name: string) => ServerBatch.decode(new Reader(vector(name)).delimited());
@@ -21,7 +23,9 @@ test('every vector is tested here, or is for UDP', () => {
     Object.keys(vectors)
       .filter((name) => !udp.includes(name))
       .sort(),
-    'inputs moves replay seat_token server_batch snapshot stream_opening stream_packet stream_proof'.split(' '),
+    'field_patch inputs moves replay rotation seat_token server_batch snapshot stream_opening stream_packet stream_proof'.split(
+      ' ',
+    ),
   );
 });
 
@@ -67,6 +71,7 @@ test('snapshot', () => {
     tick: 300,
     era: 0,
     complete: true,
+    hasFields: false,
     roundTripMs: 80,
     commands: 290,
     own: 1,
@@ -80,19 +85,37 @@ test('snapshot', () => {
   });
 });
 
+test('rotation', () => {
+  const { x, y, z, w } = readRotation(new Reader(vector('rotation')).u32());
+  // The largest component is made positive, which is the same rotation.
+  assert.deepEqual(
+    [x, y, z, w].map((part) => part.toFixed(2)),
+    ['-0.10', '0.70', '-0.50', '-0.50'],
+  );
+});
+
+test('field_patch', () => {
+  const mapOf = (entries: Record<string, number[]>) => new Map(Object.entries(entries));
+  const old = mapOf({ a: [0.1, 0.2, 0.3], b: [] });
+  assert.deepEqual(patched(old, Patch.decode(vector('field_patch')), 10), mapOf({ a: [0.1, -2.5, 0.3], c: [0.4] }));
+  assert.deepEqual(old, mapOf({ a: [0.1, 0.2, 0.3], b: [] }));
+});
+
 test('seat_token and stream_proof', () => {
   const token = readToken(vectors.seat_token ?? '');
   const secret = new Uint8Array(32).fill(0x11);
   assert.deepEqual(token, { address: 'play.example.com:7400', shard: 3, room: BIG_ID, seat: 2, secret });
   const proof = prove(token, new Uint8Array(32).fill(0x33), '1.4', NO_BYTES);
-  assert.deepEqual(writeBatch({ $case: 'proof', value: proof }), vector('stream_proof'));
+  // The vector is of revision 0.
+  assert.deepEqual(writeBatch({ $case: 'proof', value: { ...proof, revision: 0 } }), vector('stream_proof'));
+  assert.equal(proof.revision, 1);
 });
 
 test('stream_packet', () => {
   const body = batchOf('stream_packet').messages[0]?.body;
   assert(body?.$case === 'packet');
   const { acknowledged, status, chunks } = readPacket(body.value);
-  assert.deepEqual([acknowledged, status?.earlierInputs, chunks.length, chunks[0]?.offset], [0, 0n, 1, 0]);
+  assert.deepEqual([acknowledged, status.earlierInputs, chunks.length, chunks[0]?.offset], [0, 0n, 1, 0]);
   const roster = RoomRecord.decode(new Reader(chunks[0]?.bytes ?? NO_BYTES).delimited()).body;
   assert(roster?.$case === 'roster');
   assert.deepEqual([roster.value.frameHz, roster.value.seats], [30, [{ zone: 1, player: 42n, side: 0 }]]);

@@ -11,11 +11,12 @@ import type {
 import type { Vector } from '../generated/tickshard/v1/stream.js';
 import { atMost, INPUT_BYTES } from '../limits.js';
 import { nowUs } from '../playhead.js';
-import { type JoinOptions, MOST_HZ, RoomClient, seatIn, setUp } from '../room.js';
+import { type JoinOptions, MOST_HZ, RoomClient, seatIn, seatNewcomer, setUp } from '../room.js';
 import { type End, outcomeOf, presenceOf } from '../wire/names.js';
 import { readSnapshot } from '../wire/snapshot.js';
 import { Clock, keptTicks } from './clock.js';
-import type { ArenaEvents } from './events.js';
+import type { AnyFields, ArenaEvents, Change } from './events.js';
+import { NamedFields } from './fields.js';
 import type { Entity } from './track.js';
 import { View } from './view.js';
 
@@ -26,13 +27,16 @@ export interface CommandOptions {
   moveTo?: { position: Vector; facing: number } | undefined;
 }
 
+const SEATS = 128;
 const SUBTICKS = 256;
 /** Only a game that sends far more than `advance` asks for has so many unanswered. */
 const MOST_PENDING = 1024;
 
-export class ArenaClient extends RoomClient<ArenaEvents> {
+/** `Fields` gives the type of each named field, of the entities and of the room. The client does not check it. */
+export class ArenaClient<Fields = AnyFields> extends RoomClient<ArenaEvents<Fields>> {
   #joined: { roster: Roster; clock: Clock } | undefined;
   readonly #view = new View();
+  readonly #fields = new NamedFields(this.#view);
   #snapshotCameUs = 0;
   /** Those that the newest snapshot does not reflect, oldest first. */
   readonly #pending: Command[] = [];
@@ -49,9 +53,12 @@ export class ArenaClient extends RoomClient<ArenaEvents> {
     super();
   }
 
-  /** Joins the seat of `token`, which takes over from any earlier client with it. */
-  static join(token: string, options: JoinOptions = {}): ArenaClient {
-    const client = new ArenaClient();
+  /**
+   * Joins the seat of `token`, which takes over from any earlier client with it. With a spectator's token, the client
+   * shows the view of the seat that it follows, and sends nothing.
+   */
+  static join<Fields = AnyFields>(token: string, options: JoinOptions = {}): ArenaClient<Fields> {
+    const client = new ArenaClient<Fields>();
     client.connect(setUp(token, options), {
       record: (record) => client.#read(record),
       status: (status) => client.#note(status),
@@ -67,7 +74,7 @@ export class ArenaClient extends RoomClient<ArenaEvents> {
     return ((this.#joined?.clock.present ?? 0) * 1000) / this.#hz;
   }
 
-  /** The entity that this seat controls, as the room last gave it. */
+  /** The entity that this seat, or the one that a spectator follows, controls, as the room last gave it. */
   get own(): Entity | undefined {
     const id = this.#view.newest?.own;
     return id ? this.latest(id) : undefined;
@@ -80,12 +87,13 @@ export class ArenaClient extends RoomClient<ArenaEvents> {
 
   /**
    * Moves the room's time and what is shown on to now, and returns how many commands to send: one for each of the
-   * room's ticks, and none before it starts or while a second's worth is unanswered.
+   * room's ticks, and none before it starts, for a spectator, or while a second's worth is unanswered.
    */
   advance(): number {
     const newest = this.#view.newest;
     if (!this.#joined || !newest) return 0;
     const due = this.#joined.clock.advance(nowUs(), newest.tick, newest.roundTripMs);
+    if (this.seat === undefined) return 0;
     const own = newest.epoch === this.#epoch ? undefined : this.own;
     if (own) {
       this.#epoch = newest.epoch;
@@ -117,13 +125,35 @@ export class ArenaClient extends RoomClient<ArenaEvents> {
 
   /** Those in view, oldest first, moving smoothly a little in the past: what to draw, and what shots are tested on. */
   entities(): Entity[] {
-    if (!this.#joined) return [];
-    return this.#view.at(Math.round(this.#joined.clock.shown * SUBTICKS) / SUBTICKS, this.#hz);
+    return this.#joined ? this.#view.at(this.#shownTick, this.#hz) : [];
   }
 
   /** An entity as the room last gave it. */
   latest(id: number): Entity | undefined {
     return this.#joined && this.#view.latest(id, this.#hz);
+  }
+
+  /**
+   * Reads a named field of an entity that this client gave out. It is undefined if the entity's kind has no such
+   * field, or this client is not sent it. A number or a rotation is as it was at the entity's time, and is interpolated
+   * if its field says so. A text, a list or a map is the newest that has come.
+   */
+  field<Name extends keyof Fields & string>(entity: Entity, name: Name): Fields[Name] | undefined {
+    const tick = toSubtick((entity.timeMs * this.#hz) / 1000);
+    return this.#fields.get(entity, tick, name) as Fields[Name] | undefined;
+  }
+
+  /**
+   * Reads a named field of the room. Of a field for a side or an owner, it gives the value of this client's side or
+   * seat. An interpolated field is as old as the `entities`, and any other is the newest that has come.
+   */
+  roomField<Name extends keyof Fields & string>(name: Name): Fields[Name] | undefined {
+    return this.#fields.getOfRoom(this.#shownTick, name) as Fields[Name] | undefined;
+  }
+
+  /** The names of the fields that the rules have declared for a kind of entity, in their order. */
+  fieldNames(kind: number): string[] {
+    return this.#fields.names(kind);
   }
 
   /**
@@ -149,10 +179,15 @@ export class ArenaClient extends RoomClient<ArenaEvents> {
     return this.#joined?.roster.frameHz ?? MOST_HZ;
   }
 
+  get #shownTick(): number {
+    return toSubtick(this.#joined?.clock.shown ?? 0);
+  }
+
   #status(): SeatStatus {
     const framesRun = this.#view.newest?.tick ?? 0;
     const heldUs = framesRun && Math.min(Math.round(nowUs() - this.#snapshotCameUs), 0xffff_ffff);
-    return { loadedPercent: this.loadedPercent, response: 0n, framesRun, earlierSnapshots: this.#view.earlier, heldUs };
+    const [loadedPercent, earlierSnapshots] = [this.loadedPercent, this.#view.earlier];
+    return { loadedPercent, framesRun, earlierSnapshots, heldUs, response: 0n, pauseVote: 0 };
   }
 
   #read({ body }: RoomRecord): void {
@@ -168,7 +203,7 @@ export class ArenaClient extends RoomClient<ArenaEvents> {
       this.#end({ reason: 'wrong_kind_of_room', detail: 'the room is lockstep, and not an arena' });
       return;
     }
-    seatIn(roster, this.seat ?? 0);
+    if (this.seat !== undefined) seatIn(roster, this.seat);
     this.#joined = { roster, clock: new Clock(tickHz) };
     this.emit('joined', { room, seats: [...seats], rules: arena.rules, rulesVersion: arena.rulesVersion, tickHz });
   }
@@ -183,6 +218,21 @@ export class ArenaClient extends RoomClient<ArenaEvents> {
         break;
       case 'presence':
         this.emit('presence', { seat: seatIn(roster, value.seat), presence: presenceOf(value.presence) });
+        break;
+      case 'seating':
+        this.emit('seated', { ...seatNewcomer(roster, value, SEATS), takesOver: value.takesOver });
+        break;
+      case 'schema':
+        this.#fields.takeSchema(value);
+        break;
+      case 'changes':
+        this.#fields.takeChanges(value);
+        break;
+      case 'forget':
+        this.#fields.forget(value, tick);
+        break;
+      case 'synced':
+        this.#fields.synced = true;
         break;
       case 'claim':
         this.emit('claim', {
@@ -215,15 +265,18 @@ export class ArenaClient extends RoomClient<ArenaEvents> {
       this.#tellDropped(dropped);
     }
     if (snapshot.length) this.#takeSnapshot(snapshot);
+    for (const change of this.#fields.drainChanges()) this.emit('changed', change as Change<Fields>);
     if (!this.#joined || this.#arrived) return;
-    this.#arrived = this.#view.whole;
+    this.#arrived = this.#view.whole && (this.#fields.synced || !this.#view.newest?.hasFields);
     if (this.#arrived) this.emit('arrived', undefined);
-    else if (!this.#view.newest) this.showLobby(lobby, this.#joined.roster);
+    else if (!this.#view.newest) this.showLobby(lobby);
   }
 
   #takeSnapshot(packed: Uint8Array): void {
     const snapshot = readSnapshot(packed);
-    if (!this.#view.take(snapshot, keptTicks(this.#hz))) return;
+    const kept = keptTicks(this.#hz);
+    if (!this.#view.take(snapshot, kept, (id, old, state) => this.#fields.noteState(id, old, state))) return;
+    this.#fields.prune(snapshot.tick - kept);
     this.#snapshotCameUs = nowUs();
     this.#pending.splice(0, snapshot.commands - this.nextUnsettled);
     this.#joined?.clock.arrived(this.#snapshotCameUs, snapshot.tick);
@@ -234,6 +287,11 @@ export class ArenaClient extends RoomClient<ArenaEvents> {
     if (error) this.emit('error', error);
     this.emit('ended', end);
   }
+}
+
+/** Commands name times in 256ths of a tick, so that is what is drawn. */
+function toSubtick(ticks: number): number {
+  return Math.round(ticks * SUBTICKS) / SUBTICKS;
 }
 
 /** To a hundredth, as the room rounds the 32-bit float that it gets: halves go away from zero. */

@@ -1,14 +1,30 @@
 // What an arena tells a game beside its entities. What happened while the seat had no client comes too.
 import type { ArenaSetup, Roster } from '../generated/tickshard/v1/room.js';
 import type { Vector } from '../generated/tickshard/v1/stream.js';
-import type { RoomEvents } from '../room.js';
+import type { Newcomer, RoomEvents } from '../room.js';
 import type { ClaimOutcome, Presence } from '../wire/names.js';
+import type { FieldValue } from '../wire/values.js';
 
-export interface ArenaEvents extends RoomEvents {
+/** The named fields of a game that has not given their types. */
+export type AnyFields = Record<string, FieldValue>;
+
+/** A named field's new value. A test of `field` narrows the type of `value`. */
+export type Change<Fields = AnyFields> = {
+  [Name in keyof Fields]: { entity: number | undefined; field: Name; value: Fields[Name] };
+}[keyof Fields];
+
+export interface ArenaEvents<Fields = AnyFields> extends RoomEvents {
   /** The first event. */
   joined: Pick<Roster, 'room' | 'seats'> & Pick<ArenaSetup, 'rules' | 'rulesVersion'> & { tickHz: number };
-  /** This client has every entity in its view. */
+  /** This client has every entity in its view, with its named fields, and the room's fields. */
   arrived: undefined;
+  /**
+   * A named field has a new value. There is no `entity` for a field of the room. An entity that comes into view brings
+   * one of these for each field that has been set.
+   */
+  changed: Change<Fields>;
+  /** A newcomer has got a seat. If it `takesOver`, it goes on with the entities of the seat's last player. */
+  seated: Newcomer & { takesOver: boolean };
   /** A game-defined event from the rules, with the room's time of it. */
   game: { timeMs: number; kind: number; data: Uint8Array };
   /** Every seat is online until this says otherwise. */

@@ -1,5 +1,6 @@
 // One entity's last few states: to decode differences by, and to interpolate.
 import type { Vector } from '../generated/tickshard/v1/stream.js';
+import { lerpFacing, lerpPosition } from '../interpolate.js';
 import { SLOT } from '../wire/snapshot.js';
 
 /** Something in an arena, as far as this client may know it. */
@@ -12,7 +13,7 @@ export interface Entity {
   position: Vector;
   /** In degrees. */
   facing: number;
-  /** Sixteen. One that is private to others is 0. */
+  /** The sixteen numbered fields. One that is private to others is 0. The client's `field` reads a named one. */
   fields: Int32Array;
   /** The room's time at which it is known to have been so. */
   timeMs: number;
@@ -23,6 +24,13 @@ interface Sample {
   /** The tick up to which the state before it is taken to have held. */
   since: number;
   state: Int32Array;
+}
+
+/** The state at or before a time. Unless the entity teleports next, also the one after, and the share of the way to it. */
+export interface Around {
+  earlier: Int32Array;
+  later: Int32Array | undefined;
+  share: number;
 }
 
 /** More states than a room can have unacknowledged, and than are ever shown. */
@@ -40,6 +48,11 @@ export class Track {
     this.id = id;
   }
 
+  /** The newest state, while the entity is in view. */
+  get state(): Int32Array | undefined {
+    return this.goneAt === undefined ? this.#samples.at(-1)?.state : undefined;
+  }
+
   stateOf(tick: number): Int32Array | undefined {
     return this.#samples.find((sample) => sample.tick === tick)?.state;
   }
@@ -53,44 +66,48 @@ export class Track {
   }
 
   latest(completeAt: number, hz: number): Entity | undefined {
-    const sample = this.#samples.at(-1);
-    return sample && this.#entity(sample.state, Math.max(sample.tick, completeAt), hz);
+    const tick = Math.max(this.#samples.at(-1)?.tick ?? 0, completeAt);
+    return this.state && entityOf(this.id, this.state, (tick * 1000) / hz);
+  }
+
+  around(tick: number): Around | undefined {
+    const next = this.#samples.findIndex((sample) => sample.tick > tick);
+    const earlier = (next < 0 ? this.#samples.at(-1) : this.#samples[next - 1])?.state;
+    const later = this.#samples[next];
+    if (!earlier) return undefined;
+    if (!later || later.state[SLOT.teleports] !== earlier[SLOT.teleports])
+      return { earlier, later: undefined, share: 0 };
+    return {
+      earlier,
+      later: later.state,
+      share: Math.max(tick - later.since, 0) / Math.max(later.tick - later.since, 1),
+    };
   }
 
   /** Between two states it is on its way, unless it teleported, and has the earlier one's fields. */
   at(tick: number, hz: number): Entity | undefined {
-    if (tick >= (this.goneAt ?? Infinity)) return undefined;
-    const next = this.#samples.findIndex((sample) => sample.tick > tick);
-    const earlier = next < 0 ? this.#samples.at(-1) : this.#samples[next - 1];
-    const later = this.#samples[next];
-    if (!earlier) return undefined;
-    const shown = this.#entity(earlier.state, tick, hz);
-    if (!later || later.state[SLOT.teleports] !== earlier.state[SLOT.teleports]) return shown;
-    const share = Math.max(tick - later.since, 0) / Math.max(later.tick - later.since, 1);
-    const to = this.#entity(later.state, tick, hz);
-    for (const axis of ['x', 'y', 'z'] as const) {
-      shown.position[axis] += (to.position[axis] - shown.position[axis]) * share;
-    }
-    shown.facing = wrap(shown.facing + (wrap(to.facing - shown.facing + 180) - 180) * share);
+    const around = tick < (this.goneAt ?? Infinity) ? this.around(tick) : undefined;
+    if (!around) return undefined;
+    const shown = entityOf(this.id, around.earlier, (tick * 1000) / hz);
+    if (!around.later) return shown;
+    const to = entityOf(this.id, around.later, 0);
+    shown.position = lerpPosition(shown.position, to.position, around.share);
+    shown.facing = lerpFacing(shown.facing, to.facing, around.share);
     return shown;
-  }
-
-  #entity(state: Int32Array, tick: number, hz: number): Entity {
-    const slot = (index: number) => state[index] ?? 0;
-    const optional = (index: number) => (slot(index) ? (slot(index) - 1) >>> 0 : undefined);
-    return {
-      id: this.id,
-      kind: slot(SLOT.kind) >>> 0,
-      owner: optional(SLOT.owner),
-      side: optional(SLOT.side),
-      position: { x: slot(SLOT.x) / 100, y: slot(SLOT.y) / 100, z: slot(SLOT.z) / 100 },
-      facing: slot(SLOT.facing) / 10,
-      fields: state.slice(SLOT.fields, SLOT.kind),
-      timeMs: (tick * 1000) / hz,
-    };
   }
 }
 
-function wrap(degrees: number): number {
-  return ((degrees % 360) + 360) % 360;
+export function entityOf(id: number, state: Int32Array, timeMs: number): Entity {
+  const slot = (index: number) => state[index] ?? 0;
+  const optional = (index: number) => (slot(index) ? (slot(index) - 1) >>> 0 : undefined);
+  return {
+    id,
+    kind: slot(SLOT.kind) >>> 0,
+    owner: optional(SLOT.owner),
+    side: optional(SLOT.side),
+    position: { x: slot(SLOT.x) / 100, y: slot(SLOT.y) / 100, z: slot(SLOT.z) / 100 },
+    facing: slot(SLOT.facing) / 10,
+    fields: state.slice(SLOT.fields, SLOT.kind),
+    timeMs,
+  };
 }

@@ -1,10 +1,13 @@
 // The entities in view, as the snapshots so far give them.
-import { SLOTS, type Snapshot } from '../wire/snapshot.js';
-import { type Entity, Track } from './track.js';
+import { ROOM_KIND, SLOTS, type Snapshot } from '../wire/snapshot.js';
+import { type Around, type Entity, Track } from './track.js';
 
 /** More entities than a room can have. */
-const TRACKS = 200_000;
+export const MOST_ENTITIES = 200_000;
 const ZEROS = new Int32Array(SLOTS);
+
+/** It is given an entity's last state, if that was in view, and its new one. */
+type StateListener = (id: number, old: Int32Array | undefined, state: Int32Array) => void;
 
 export class View {
   newest: Snapshot | undefined;
@@ -15,7 +18,7 @@ export class View {
   readonly #tracks = new Map<number, Track>();
 
   /** Takes a snapshot, unless it has a newer. `keptTicks` is how far back entities may yet be shown. */
-  take(snapshot: Snapshot, keptTicks: number): boolean {
+  take(snapshot: Snapshot, keptTicks: number, onState: StateListener): boolean {
     const { tick } = snapshot;
     const previous = this.newest;
     const tracks = this.#tracks;
@@ -34,9 +37,11 @@ export class View {
       const base = age ? track?.stateOf(tick - age) : ZEROS;
       if (!base) throw new Error(`entity ${id} has no state of ${age} ticks before`);
       if (!track || track.goneAt !== undefined) track = new Track(id);
-      if (tracks.set(id, track).size > TRACKS) throw new Error('there are too many entities');
+      if (tracks.set(id, track).size > MOST_ENTITIES) throw new Error('there are too many entities');
       if (age) track.base = tick - age;
-      track.add({ tick, since, state: base.map((value, slot) => value + (change[slot] ?? 0)) }, oldest);
+      const state = base.map((value, slot) => value + (change[slot] ?? 0));
+      onState(id, track.state, state);
+      track.add({ tick, since, state }, oldest);
     }
 
     const gap = previous ? tick - previous.tick : Infinity;
@@ -48,17 +53,34 @@ export class View {
 
   /** Whether it has as many entities as are in view. */
   get whole(): boolean {
-    const present = [...this.#tracks.values()].filter((track) => track.goneAt === undefined);
-    return present.length >= (this.newest?.inView ?? Infinity);
+    return this.latestStates().length >= (this.newest?.inView ?? Infinity);
+  }
+
+  latestState(id: number): Int32Array | undefined {
+    return this.#tracks.get(id)?.state;
+  }
+
+  latestStates(): [id: number, state: Int32Array][] {
+    return [...this.#tracks].flatMap(([id, { state }]) => (state ? [[id, state]] : []));
+  }
+
+  around(id: number, tick: number): Around | undefined {
+    return this.#tracks.get(id)?.around(tick);
   }
 
   latest(id: number, hz: number): Entity | undefined {
-    const track = this.#tracks.get(id);
-    return track?.goneAt === undefined ? track?.latest(this.#completeAt, hz) : undefined;
+    const entity = this.#tracks.get(id)?.latest(this.#completeAt, hz);
+    return entity && this.#isShown(entity) ? entity : undefined;
   }
 
   /** Every entity as it was at a tick, which need not be whole. */
   at(tick: number, hz: number): Entity[] {
-    return [...this.#tracks.values()].flatMap((track) => track.at(tick, hz) ?? []).sort((a, b) => a.id - b.id);
+    const entities = [...this.#tracks.values()].flatMap((track) => track.at(tick, hz) ?? []);
+    return entities.filter((entity) => this.#isShown(entity)).sort((a, b) => a.id - b.id);
+  }
+
+  /** In a room without named fields, the holders' kind is like any other. */
+  #isShown({ kind }: Entity): boolean {
+    return kind !== ROOM_KIND || !this.newest?.hasFields;
   }
 }

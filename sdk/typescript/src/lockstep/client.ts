@@ -1,13 +1,14 @@
 // A lockstep room, as a player, a spectator or a replay has it.
-import type { Fact, RoomRecord, RoomStatus, Input as WireInput } from '../generated/tickshard/v1/room.js';
+import type { Fact, RoomRecord, RoomStatus, Roster, Input as WireInput } from '../generated/tickshard/v1/room.js';
 import { atMost, FACTS, INPUT_BYTES, PAYLOAD_BYTES } from '../limits.js';
 import { nowUs, Playhead } from '../playhead.js';
-import { type JoinOptions, RoomClient, seatIn, setUp } from '../room.js';
+import { type JoinOptions, RoomClient, setUp } from '../room.js';
 import type { Actor } from '../wire/inputs.js';
 import { type End, endOf } from '../wire/names.js';
 import { readReplay } from '../wire/replay.js';
 import { Part } from './part.js';
 import { Playback } from './playback.js';
+import { Setup } from './setup.js';
 import type { Frame, LockstepEvents } from './types.js';
 
 export interface InputOptions {
@@ -23,7 +24,8 @@ const FRAMES_PER_CALL = 256;
 export class LockstepClient extends RoomClient<LockstepEvents> {
   readonly #playhead = new Playhead();
   #replay: ReturnType<typeof readReplay> | undefined;
-  /** There from the roster on. */
+  /** These two are there from the roster on. */
+  #setup: Setup | undefined;
   #playback: Playback | undefined;
   #part: Part | undefined;
   /** What is being gathered for the next check, until the end has been reported. */
@@ -32,6 +34,7 @@ export class LockstepClient extends RoomClient<LockstepEvents> {
   #newestFrame = 0;
   /** It has been far behind, and the frames that it takes may say that it hosts what it no longer does. */
   #stale = false;
+  #pauseVote = 0;
   /** The game hears of it once it has taken every frame. */
   #end: End | undefined;
   #over = false;
@@ -50,7 +53,7 @@ export class LockstepClient extends RoomClient<LockstepEvents> {
       ownStatus: () => {
         const framesRun = client.#taken;
         const loadedPercent = framesRun ? 0 : client.loadedPercent;
-        return { loadedPercent, framesRun, response: 0n, earlierSnapshots: 0, heldUs: 0 };
+        return { loadedPercent, framesRun, response: 0n, earlierSnapshots: 0, heldUs: 0, pauseVote: client.#pauseVote };
       },
       ended: (end, error) => {
         client.#stop(end, error);
@@ -101,12 +104,14 @@ export class LockstepClient extends RoomClient<LockstepEvents> {
         yield frame;
       }
     }
+    this.#tellPause();
     this.#tellEnd();
   }
 
   /** The next frame if it has come, whether or not it is due, as to wind a replay forward. */
   nextFrame(): Frame | undefined {
     this.#readReplay();
+    this.#tellPause();
     const playback = this.#playback;
     if (playback?.checked && playback.taken < playback.frames) this.#sendCheck();
     const next = this.#over ? undefined : playback?.take();
@@ -166,6 +171,17 @@ export class LockstepClient extends RoomClient<LockstepEvents> {
     this.sayOnce({ $case: 'report', value: result });
   }
 
+  /**
+   * Votes for a pause, or with false takes that vote back. The room is paused while more than half of each side's
+   * online seats are for it, and every vote lapses when the pause ends. Returns false and does nothing before frame 1
+   * has been taken, after the link has ended, or without a seat.
+   */
+  votePause(isFor = true): boolean {
+    if (!this.#part || !this.#playback?.taken || !this.signal) return false;
+    this.#pauseVote = isFor ? (this.#playback.endedPauses + 1) >>> 0 : 0;
+    return true;
+  }
+
   override close(): void {
     super.close();
     this.#replay = undefined;
@@ -188,30 +204,44 @@ export class LockstepClient extends RoomClient<LockstepEvents> {
   }
 
   #read({ body }: RoomRecord, size: number): void {
-    const playback = this.#playback;
     if (!body) return;
-    if (body.$case === 'roster' && !playback) {
-      const { room, gameVersion, frameHz, monsterGroups, seats, arena } = body.value;
-      if (arena) {
-        this.#stop({ reason: 'wrong_kind_of_room', detail: 'the room is an arena, and not lockstep' });
-        this.#tellEnd();
-        return;
-      }
-      seatIn(body.value, this.seat ?? 0);
-      this.#playback = new Playback(body.value);
-      this.emit('joined', { room, gameVersion, frameHz, monsterGroups, seats: [...seats] });
+    const setup = this.#setup;
+    const playback = setup?.whole ? this.#playback : undefined;
+    if (body.$case === 'roster' && !setup) {
+      this.#begin(body.value);
+    } else if (body.$case === 'seatData' && setup && !setup.whole) {
+      setup.addSeatData(body.value);
+      if (setup.whole) this.emit('joined', setup.joined);
+    } else if (body.$case === 'seating' && playback) {
+      const newcomer = playback.addSeating(body.value, size);
+      if (!playback.frames) this.emit('seated', newcomer);
     } else if (body.$case === 'loadout' && playback) {
-      playback.addLoadout(body.value);
+      playback.addLoadout(body.value, size);
       if (!playback.frames) this.emit('loadout', body.value);
     } else if (body.$case === 'frame' && playback) {
       playback.addFrame(body.value, size);
       if (!this.#replay) this.#playhead.arrived(nowUs(), playback.timeUs(playback.frames));
+    } else if (body.$case === 'pause' && playback) {
+      if (body.value.ended !== playback.endedPauses) this.#playhead.forgetArrivals();
+      playback.addPause(body.value);
+      this.#tellPause();
     } else if (body.$case === 'end' && this.#replay) {
       if (!this.#replay.next().done) throw new Error('the replay goes on after its end');
       this.#stop(endOf(body.value));
     } else {
       throw new Error(`a record (${body.$case}) is out of place`);
     }
+  }
+
+  #begin(roster: Roster): void {
+    if (roster.arena) {
+      this.#stop({ reason: 'wrong_kind_of_room', detail: 'the room is an arena, and not lockstep' });
+      this.#tellEnd();
+      return;
+    }
+    this.#playback = new Playback(roster);
+    this.#setup = new Setup(roster);
+    if (this.#setup.whole) this.emit('joined', this.#setup.joined);
   }
 
   #readReplay(): void {
@@ -229,7 +259,7 @@ export class LockstepClient extends RoomClient<LockstepEvents> {
   #note({ earlierInputs, newestFrame, lobby }: RoomStatus): void {
     if (this.#part && earlierInputs !== undefined) this.#part.earlier = Number(earlierInputs);
     this.#newestFrame = Math.max(this.#newestFrame, newestFrame);
-    if (this.#playback?.frames === 0) this.showLobby(lobby, this.#playback.roster);
+    if (this.#setup?.whole && !this.#playback?.frames) this.showLobby(lobby);
   }
 
   #stop(end: End, error?: Error): void {
@@ -239,9 +269,15 @@ export class LockstepClient extends RoomClient<LockstepEvents> {
     if (error) this.emit('error', error);
   }
 
+  #tellPause(): void {
+    const pause = this.#playback?.takePause();
+    if (pause) this.emit('pause', pause);
+  }
+
   #tellEnd(): void {
     if (!this.#end || this.#over || this.#taken < (this.#playback?.frames ?? 0)) return;
     this.#over = true;
+    this.#tellPause();
     const part = this.#part;
     while (part && part.settled < part.sent) this.emit('inputSkipped', { input: part.settled++, why: 'ended' });
     this.emit('ended', this.#end);

@@ -12,6 +12,8 @@ export class Part {
   /** How many of the seat's entries earlier links sent, and how many of those have passed. */
   earlier = 0;
   #passed = 0;
+  /** A newcomer runs frames from before its seat was added, and has no character in those. */
+  #exists = false;
   readonly #characters: Set<number>;
   readonly #groups = new Set<number>();
 
@@ -25,13 +27,16 @@ export class Part {
   }
 
   hosts({ seat, monster }: Actor, monsterGroups: number): boolean {
+    if (!this.#exists) return false;
     return seat === undefined ? this.#groups.has(monster % monsterGroups) : this.#characters.has(seat);
   }
 
   /** Follows a frame that the game takes, and returns which of this client's inputs it skipped. */
   follow(frame: Frame, entries: (Input | Skip)[]): Skipped[] {
     for (const event of frame.events) {
-      if (event.type === 'characterHost') this.#note(this.#characters, event.seat, event.host);
+      if (event.type === 'start') this.#exists = this.seat < event.loadouts.length;
+      else if (event.type === 'seated') this.#exists ||= event.seat === this.seat;
+      else if (event.type === 'characterHost') this.#note(this.#characters, event.seat, event.host);
       else if (event.type === 'monsterHost') this.#note(this.#groups, event.group, event.host);
     }
     const skipped = [];

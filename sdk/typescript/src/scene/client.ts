@@ -10,18 +10,21 @@ import { audienceOf, credentialOf, destinationOf, readPlaced, readVector, report
 import type { SceneEvents } from './events.js';
 import { Outbox, type Sent } from './outbox.js';
 import { Session } from './session.js';
+import type { Pose } from './trail.js';
 import type { Audience, Character, Destination, Motion, Profile, SceneOptions } from './types.js';
 import { View } from './view.js';
 
 /** A game may report at each frame that it draws, which would be over the server's rate. */
 const REPORT_GAP_MS = 25;
+/** Between two moves, that would be 200 units a second. */
+const SNAP_DISTANCE = 20;
 
 /** The methods that send return false, and send nothing, until the player is placed and while its stream is lost. */
 export class SceneClient extends Emitter<SceneEvents> {
   /** Pass it as the options of a room, to reach that as this scene is reached. */
   readonly transport: Transport;
   readonly #session: Session;
-  readonly #view = new View();
+  readonly #view: View;
   readonly #outbox = new Outbox();
   readonly #load: SceneOptions['load'];
   #loadedMap: number | undefined;
@@ -35,7 +38,8 @@ export class SceneClient extends Emitter<SceneEvents> {
 
   private constructor(url: string, options: SceneOptions) {
     super();
-    const { scene = 0, line = 0, profile } = options;
+    const { scene = 0, line = 0, profile, snapDistance = SNAP_DISTANCE } = options;
+    this.#view = new View(snapDistance);
     this.transport = transportOf(url, options);
     this.#load = options.load;
     const login = { credential: credentialOf(options.login), scene, line, profile: profile && writeProfile(profile) };
@@ -82,6 +86,14 @@ export class SceneClient extends Emitter<SceneEvents> {
   /** The server's monotonic clock, as far as its pings tell. */
   get serverTimeMs(): number | undefined {
     return this.#session.serverTimeMs;
+  }
+
+  /**
+   * Where to draw someone now. That is about 160 ms in the past, between two of its moves or along its path, so it is
+   * smooth at any frame rate. `who.motion` is what the server said last.
+   */
+  poseOf(who: Character): Pose {
+    return this.#view.poseOf(who);
   }
 
   /**
@@ -183,10 +195,10 @@ export class SceneClient extends Emitter<SceneEvents> {
   #receive({ $case, value }: Incoming, tick: number): void {
     switch ($case) {
       case 'moves':
-        for (const move of readMoves(value)) this.emit('moved', { who: this.#view.move(move), tick });
+        for (const move of readMoves(value)) this.emit('moved', { who: this.#view.move(move, tick), tick });
         break;
       case 'appear':
-        this.emit('appeared', { who: this.#view.appear(value), entered: value.entered, tick });
+        this.emit('appeared', { who: this.#view.appear(value, tick), entered: value.entered, tick });
         break;
       case 'leave':
         this.emit('left', { who: this.#view.leave(value.entity), exited: value.exited });

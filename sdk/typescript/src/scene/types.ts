@@ -58,6 +58,8 @@ export interface SceneOptions extends Transport {
   /** From 1. By default the fullest with room. */
   line?: number | undefined;
   profile?: Profile | undefined;
+  /** `poseOf` shows a move that is longer than this at once, as a teleport. By default it is 20 units. */
+  snapDistance?: number | undefined;
   /**
    * Called after a `placed` whose map is not the one that was loaded last, and never twice at once. The view comes
    * when it is done, which must be within 60 s. If it fails, the player is logged out.

@@ -2,6 +2,8 @@
 import type { Appear, ProfileChange, Vector } from '../generated/tickshard/v1/stream.js';
 import { type Hundredths, type PackedMove, readMoves } from '../wire/moves.js';
 import { readProfile } from './convert.js';
+import { Timeline } from './timeline.js';
+import { type Pose, Trail } from './trail.js';
 import type { Character } from './types.js';
 
 type Writable<Value> = { -readonly [Key in keyof Value]: Value[Key] };
@@ -17,27 +19,45 @@ const MOST_SEEN = 65_536;
 export class View {
   readonly characters = new Set<Character>();
   readonly #seen = new Map<number, Seen>();
+  /** A trail lasts as long as the game holds its character, so one who has left can still be drawn fading out. */
+  readonly #trails = new WeakMap<Character, Trail>();
+  readonly #timeline = new Timeline();
+  readonly #snapDistance: number;
+
+  constructor(snapDistance: number) {
+    this.#snapDistance = snapDistance;
+  }
 
   get entities(): number[] {
     return [...this.#seen.keys()];
   }
 
-  appear({ id, npc, profile, motion }: Appear): Character {
+  poseOf(who: Character): Pose {
+    const trail = this.#trails.get(who);
+    if (!trail) throw new TypeError("this is not one of this client's characters; pass a `who` itself, and not a copy");
+    return trail.poseAt(this.#timeline.shownMs);
+  }
+
+  appear({ id, npc, profile, motion }: Appear, tick: number): Character {
     const [move] = readMoves(motion);
     if (!move) throw new Error('an appear has no motion');
     if (this.#seen.has(move.entity)) throw new Error(`entity ${move.entity} appears twice`);
     if (this.#seen.size >= MOST_SEEN) throw new Error('too many are in view');
     const identity = npc ? { npc, id: Number(id) } : { npc, id };
     const who = { ...identity, profile: readProfile(profile), motion: motionOf(move, move.offset) };
+    // Whoever is first in view may be of another scene than the last.
+    if (!this.#seen.size) this.#timeline.reset();
+    this.#trails.set(who, new Trail(who.motion, this.#timeline.stamp(tick), this.#snapDistance));
     this.#seen.set(move.entity, { who, at: move.offset });
     this.characters.add(who);
     return who;
   }
 
-  move(move: PackedMove): Character {
+  move(move: PackedMove, tick: number): Character {
     const seen = this.#find(move.entity);
     seen.at = plus(seen.at, move.offset);
     seen.who.motion = motionOf(move, seen.at);
+    this.#trails.get(seen.who)?.add(seen.who.motion, this.#timeline.stamp(tick), this.#timeline.shownMs);
     return seen.who;
   }
 

@@ -29,7 +29,7 @@ export interface Signal {
 }
 
 export interface LinkHandler {
-  /** These two throw at what makes no sense, which ends the link. A packet's records come before its status. */
+  /** These two throw at what makes no sense, which ends the link. Each packet gives its records, then a status. */
   record(record: RoomRecord, size: number): void;
   status(status: RoomStatus): void;
   /** Whether so much waits for the game that the room should send no more. */
@@ -175,8 +175,8 @@ export class Link {
       if (!next) break;
       this.#handler.record(next.record, next.size);
     }
-    if (status && this.#state.is === 'open') this.#handler.status(status);
-    if (status?.end) this.#end(endOf(status.end));
+    if (this.#state.is === 'open') this.#handler.status(status);
+    if (status.end) this.#end(endOf(status.end));
   }
 
   #flush(): void {

@@ -1,5 +1,6 @@
 // The two logs of a link, which outlive its streams. No sockets and no clock.
-import { RoomRecord, SeatRecord } from '../generated/tickshard/v1/room.js';
+import { SeatRecord } from '../generated/encoders/tickshard/v1/room.js';
+import { RoomRecord } from '../generated/tickshard/v1/room.js';
 import { ByteQueue } from './byte-queue.js';
 import { delimited } from './bytes.js';
 import { type Chunk, MAX_CHUNK_BYTES } from './packet.js';

@@ -26,8 +26,9 @@ export interface End {
 }
 
 /** A value that this client does not know is taken as the enum's first. */
-function namer<Name>(names: Record<number, string>): (value: number) => Name {
-  return (value) => (names[value] ?? names[0])?.toLowerCase() as Name;
+function namer<Name>(values: Record<string, number>): (value: number) => Name {
+  const names = new Map(Object.entries(values).map(([name, value]) => [value, name.toLowerCase()]));
+  return (value) => (names.get(value) ?? names.get(0)) as Name;
 }
 
 export const reasonOf = namer<Reason>(stream.Reason);

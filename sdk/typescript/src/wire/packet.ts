@@ -1,6 +1,7 @@
 // A link's packet as a stream carries it: with no header, seal, islands or loss.
-import { RoomStatus, SeatStatus } from '../generated/tickshard/v1/room.js';
-import { concat, delimited, Reader, varint } from './bytes.js';
+import { SeatStatus } from '../generated/encoders/tickshard/v1/room.js';
+import { RoomStatus } from '../generated/tickshard/v1/room.js';
+import { concat, delimited, NO_BYTES, Reader, varint } from './bytes.js';
 
 export interface Chunk {
   offset: number;
@@ -9,7 +10,8 @@ export interface Chunk {
 
 export interface Packet {
   acknowledged: number;
-  status: RoomStatus | undefined;
+  /** It is empty if the packet has none. */
+  status: RoomStatus;
   chunks: Chunk[];
 }
 
@@ -26,7 +28,7 @@ export function readPacket(bytes: Uint8Array): Packet {
   const acknowledged = reader.varint();
   for (let count = 2 * (flags & ISLANDS); count > 0; count--) reader.varint();
   if (flags & HAS_LOSS) reader.u8();
-  const status = flags & HAS_STATUS ? RoomStatus.decode(reader.delimited()) : undefined;
+  const status = RoomStatus.decode(flags & HAS_STATUS ? reader.delimited() : NO_BYTES);
   const chunks = [];
   while (!reader.done) chunks.push({ offset: reader.varint(), bytes: reader.delimited() });
   return { acknowledged, status, chunks };

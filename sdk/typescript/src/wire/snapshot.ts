@@ -4,6 +4,12 @@ import { Reader } from './bytes.js';
 /** Where each of an entity's numbers is in its state. */
 export const SLOT = { x: 0, z: 1, facing: 2, y: 3, fields: 4, kind: 20, owner: 21, side: 22, teleports: 23 } as const;
 export const SLOTS = 24;
+export const FIELD_SLOTS = 16;
+/** In a room with named fields, the kind of the entities that hold the room's own. A game is never shown them. */
+export const ROOM_KIND = 0xffff_ffff;
+
+const COMPLETE = 1;
+const HAS_FIELDS = 2;
 
 export interface Update {
   id: number;
@@ -17,6 +23,8 @@ export interface Snapshot {
   era: number;
   /** Every entity that has no update is as it was. */
   complete: boolean;
+  /** The room has named fields. */
+  hasFields: boolean;
   roundTripMs: number;
   commands: number;
   own: number;
@@ -28,10 +36,12 @@ export interface Snapshot {
 
 export function readSnapshot(bytes: Uint8Array): Snapshot {
   const reader = new Reader(bytes);
+  const [tick, era, flags] = [reader.varint(), reader.u8(), reader.u8()];
   const snapshot: Snapshot = {
-    tick: reader.varint(),
-    era: reader.u8(),
-    complete: (reader.u8() & 1) !== 0,
+    tick,
+    era,
+    complete: (flags & COMPLETE) !== 0,
+    hasFields: (flags & HAS_FIELDS) !== 0,
     roundTripMs: reader.varint(),
     commands: reader.varint(),
     own: reader.varint(),

@@ -1,5 +1,6 @@
 // One stream in a WebSocket: the opening, and batches both ways. It knows nothing of what the messages mean.
-import { ClientBatch, type ClientMessage, ServerBatch, type ServerMessage } from '../generated/tickshard/v1/stream.js';
+import { ClientBatch } from '../generated/encoders/tickshard/v1/stream.js';
+import { type ClientMessage, ServerBatch, type ServerMessage } from '../generated/tickshard/v1/stream.js';
 import { concat, delimited, Reader } from './bytes.js';
 import { type Refusal, refusalOf } from './names.js';
 

@@ -6,6 +6,8 @@ import type { SeatProof } from '../generated/tickshard/v1/stream.js';
 import { concat, utf8 } from './bytes.js';
 
 export const FIRST_SPECTATOR = 1024;
+/** The newest revision of the rooms' protocol that this client follows. */
+const REVISION = 1;
 
 export function readToken(text: string): SeatToken {
   try {
@@ -21,5 +23,5 @@ export function readToken(text: string): SeatToken {
 /** `link` is the challenge that opened the link to go on with, or empty. */
 export function prove(token: SeatToken, challenge: Uint8Array, gameVersion: string, link: Uint8Array): SeatProof {
   const mac = hmac(sha256, token.secret, concat(utf8('tickshard 1 stream'), challenge));
-  return { shard: token.shard, room: token.room, seat: token.seat, gameVersion, link, mac };
+  return { shard: token.shard, room: token.room, seat: token.seat, gameVersion, link, mac, revision: REVISION };
 }
