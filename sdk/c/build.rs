@@ -80,9 +80,19 @@ fn tidy(header: &str) -> String {
     let names = [
         ("_Tag tag;", "Kind kind;"),
         ("_Tag", "Kind"),
+        ("const TksText *", "const char *const *"),
         ("TksText ", "const char *"),
         ("TksTKS_", "TKS_"),
         ("TKS_STATUS_", "TKS_"),
     ];
-    names.iter().fold(text, |text, (from, to)| text.replace(from, to))
+    name_recursive_struct(names.iter().fold(text, |text, (from, to)| text.replace(from, to)))
+}
+
+/// A value points to its items, and in C only a struct that has a tag can point to its own type.
+fn name_recursive_struct(mut header: String) -> String {
+    let end = header.find("} TksFieldValue;").unwrap();
+    let start = header[..end].rfind("typedef struct {").unwrap();
+    let body = header[start..end].replace("TksFieldValue", "struct TksFieldValue");
+    header.replace_range(start..end, &body.replacen('{', "TksFieldValue {", 1));
+    header
 }

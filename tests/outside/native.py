@@ -20,12 +20,16 @@ STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror", f"-I{SDK}
 VALGRIND = ["valgrind", "--quiet", "--error-exitcode=99", "--leak-check=full", "--read-inline-info=no"]
 SCENARIOS = [
     "sight",
+    "poses",
     "transfers",
     "resume",
     "redirect",
     "lockstep",
     "hosts",
+    "party",
     "arena",
+    "fields",
+    "guests",
     "transports",
     "garbage",
     "misuse",
@@ -37,6 +41,10 @@ frame_hz = 120
 away_after_ms = 30000
 spectator_delay_s = 0
 input_kinds = [1]
+"""
+DUNGEON_CONFIG = """shards = 1
+[rooms.dungeon]
+spectator_delay_s = 0
 """
 
 
@@ -130,15 +138,40 @@ class Stage:
         self.api.call("PUT", "/v1/teams/1", {"members": members})
 
     def room(self, kind, *players):
-        self.created = self.api.create_room(type=kind, version="1.0", seats=[{"player": player} for player in players])
+        return self.create(type=kind, version="1.0", seats=[{"player": player} for player in players])
+
+    def party(self) -> str:
+        """A lockstep room with data, of which one seat has data too."""
+        seats = [{"player": "1"}, {"player": "2", "data": ["axe"]}]
+        return self.create(type="quick", data={"map": "crypt"}, seats=seats)
+
+    def dungeon(self) -> str:
+        """A room on the example dungeon's server. Its second chest is behind a wall, so it goes on."""
+
+        def run_dungeon(command: list[object], **options: object) -> subprocess.Popen[bytes]:
+            return self.run([conftest.BINARIES / "dungeon", *command[1:]], **options)
+
+        self.api = conftest.Server(run_dungeon, self.folder, DUNGEON_CONFIG, {})
+        seats = [{"player": "1", "data": {"name": "Åda", "gear": ["axe"]}}]
+        return self.create(type="dungeon", data={"map": ["S..c#.c"], "loot": ["ruby"]}, seats=seats)
+
+    def create(self, **fields: object) -> str:
+        self.created = self.api.create_room(**fields)
         self.path = f"/v1/rooms/{self.created['id']}"
         return self.token(0)
 
     def token(self, seat):
         return self.created["seats"][int(seat)]["token"]
 
-    def spectator(self):
-        return self.api.call("POST", f"{self.path}/spectators")["token"]
+    def newcomer(self, player: str, name: str, replaces: str | None = None) -> str:
+        seat = {"player": player, "data": {"name": name}} | ({"replaces": int(replaces)} if replaces else {})
+        return self.api.call("POST", f"{self.path}/seats", seat)["token"]
+
+    def spectator(self, seat: str | None = None) -> str:
+        return self.api.call("POST", f"{self.path}/spectators", seat and {"seat": int(seat)})["token"]
+
+    def pause(self, method: str) -> None:
+        self.api.call(method, f"{self.path}/pause")
 
     def desync(self):
         return json.dumps(wait_for(lambda: self.api.call("GET", self.path)["result"])["desyncs"][0])

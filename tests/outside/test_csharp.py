@@ -30,7 +30,7 @@ def program():
     return lambda name: [DOTNET, ROOT / f"target/dotnet/bin/{name}/debug/{name}.dll"]
 
 
-@pytest.mark.parametrize("scenario", [*SCENARIOS, "handlers", "lifetimes", "allocations"])
+@pytest.mark.parametrize("scenario", [*SCENARIOS, "handlers", "lifetimes", "allocations", "field_allocations"])
 def test_in_csharp(stage, program, scenario):
     stage.perform([*program("Tests"), scenario], env=ENV)
 

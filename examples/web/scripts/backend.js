@@ -29,19 +29,20 @@ export class Backend {
   /** What came of a room for a player. The first call after the room's end gives the reward. */
   async settle(player, id) {
     const room = await this.#call('GET', `rooms/${id}`);
-    const seat = room?.seats.findIndex((seat) => seat.player === player) ?? -1;
-    if (seat < 0) return { state: 'unknown' };
+    // A player who left and came back as a newcomer can have had more than one seat.
+    const own = room?.seats.flatMap((seat, index) => (seat.player === player ? [index] : [])) ?? [];
+    if (!own.length) return { state: 'unknown' };
     if (!room.result) return { state: 'open' };
     const { verdict, detail, seats } = room.result;
     if (!verdict) return { state: 'aborted', detail };
 
-    const { exit } = seats[seat];
-    if (!exit || exit.how === 'dropped') this.#rewarded.set(player, new Set(this.#rewarded.get(player)).add(id));
+    const keptSeat = own.find((seat) => !seats[seat].exit || seats[seat].exit.how === 'dropped');
+    if (keptSeat !== undefined) this.#rewarded.set(player, new Set(this.#rewarded.get(player)).add(id));
     const progress = this.#progressOf(player);
     // The player's ticket is older than the reward.
     await this.#call('PATCH', `players/${ZONE}/${player}/profile`, rightsOf(progress));
     const { captures } = JSON.parse(atob(verdict.result));
-    return { state: 'finished', captures, side: room.seats[seat].side % 2, progress };
+    return { state: 'finished', captures, side: room.seats[keptSeat ?? own[0]].side % 2, progress };
   }
 
   #progressOf(player) {

@@ -21,7 +21,7 @@ export const distance = (a: Point, b: Point): number => Math.hypot(a.x - b.x, a.
 export const between = (a: Point, b: Point, share: number): Point => plus(a, minus(b, a), share);
 export const angleTo = (from: Point, to: Point): number => Math.atan2(to.y - from.y, to.x - from.x);
 export const direction = (angle: number): Point => ({ x: Math.cos(angle), y: Math.sin(angle) });
-export const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
+const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
 
 /** Goes no further than `to`. */
 export function toward(from: Point, to: Point, length: number): Point {

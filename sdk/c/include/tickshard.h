@@ -110,11 +110,12 @@ enum {
     TKS_END_REASON_MALFORMED = 10,
     // The server knows no such seat, or the token is wrong. Clients report it; it is never sent.
     TKS_END_REASON_BAD_TOKEN = 11,
-    // The server does not speak the client's version. Clients report it; it is never sent.
+    // This link only: the server does not speak the client's version, or the room uses something
+    // that the client's revision lacks.
     TKS_END_REASON_UNSUPPORTED_VERSION = 12,
     // The server does not answer. Clients report it; it is never sent.
     TKS_END_REASON_TIMED_OUT = 13,
-    // This link only: the backend removed or barred the player.
+    // This link only: the backend removed, replaced or barred the player.
     TKS_END_REASON_KICKED = 14,
     // Aborted: the backend stopped the room.
     TKS_END_REASON_CANCELLED = 15,
@@ -151,6 +152,8 @@ enum {
     TKS_PRESENCE_LEFT = 4,
     // In an arena: nothing has been heard from it for a moment. It stays in the game, and is waited for.
     TKS_PRESENCE_DROPPED = 5,
+    // It is new to a running room, and has yet to get ready and catch up. No verdict waits for it.
+    TKS_PRESENCE_JOINING = 6,
 };
 
 // How far the reports of a room's end agree.
@@ -211,6 +214,29 @@ enum {
     TKS_IO = 6,
     // The library met a bug of its own. The handle can only be freed.
     TKS_INTERNAL = 7,
+};
+
+// The type of a named field's value.
+typedef uint32_t TksFieldKind;
+enum {
+    // There is no value that this library can read.
+    TKS_FIELD_KIND_NONE = 0,
+    // True or false.
+    TKS_FIELD_KIND_FLAG = 1,
+    // An integer of 32 or 64 bits.
+    TKS_FIELD_KIND_INTEGER = 2,
+    // A float.
+    TKS_FIELD_KIND_NUMBER = 3,
+    // A full rotation.
+    TKS_FIELD_KIND_ROTATION = 4,
+    // A text.
+    TKS_FIELD_KIND_TEXT = 5,
+    // Game-defined data.
+    TKS_FIELD_KIND_BYTES = 6,
+    // Items in an order.
+    TKS_FIELD_KIND_LIST = 7,
+    // Items that each have a key.
+    TKS_FIELD_KIND_MAP = 8,
 };
 
 // Why an input is in no frame.
@@ -373,7 +399,7 @@ typedef struct {
     TksBytes data;
 } TksGameEvent;
 
-// A seat went, or came back. Every seat is online until one of these says otherwise.
+// A seat went, came back, or has a newcomer who is joining. Every seat is online until one of these says otherwise.
 typedef struct {
     // Whose.
     uint16_t seat;
@@ -437,6 +463,53 @@ typedef struct {
     const char *detail;
 } TksRoomEnd;
 
+// A rotation, as a unit quaternion.
+typedef struct {
+    float x;
+    float y;
+    float z;
+    float w;
+} TksRotation;
+
+// The value of a named field, or an item within one. What belongs to other kinds is 0 or empty.
+typedef struct TksFieldValue {
+    // Which of the members after `key` has the value.
+    TksFieldKind kind;
+    // Its key, if it is an item of a map.
+    const char *key;
+    TksBool flag;
+    int64_t integer;
+    double number;
+    TksRotation rotation;
+    const char *text;
+    TksBytes bytes;
+    // The items of a list, or those of a map in the order of their keys.
+    const struct TksFieldValue *items;
+    size_t items_count;
+    uint64_t reserved;
+} TksFieldValue;
+
+// A named field's new value. If the field changed again before the event was taken, it is the newest.
+typedef struct {
+    TksBool has_entity;
+    // The id of the entity that has the field. A field of the room has none.
+    uint32_t entity;
+    // The field's name.
+    const char *field;
+    // What the field is now.
+    const TksFieldValue *value;
+} TksFieldChange;
+
+// A player who has got a seat after the arena was created.
+typedef struct {
+    // The seat after the last so far, or one that another player had.
+    uint16_t seat;
+    // It goes on with the entities of the seat's last player.
+    TksBool takes_over;
+    // Who it is.
+    TksSeat player;
+} TksArenaNewcomer;
+
 // Something that happened in an arena, in order. What happened while the seat had no client comes too.
 typedef uint32_t TksArenaEventKind;
 enum {
@@ -444,7 +517,7 @@ enum {
     TKS_ARENA_EVENT_JOINED = 1,
     // While the room waits: a seat has joined, loaded more, or got ready.
     TKS_ARENA_EVENT_LOBBY = 2,
-    // This client has the present state: every entity in its view.
+    // This client has the present state: every entity in its view with its fields, and the room's fields.
     TKS_ARENA_EVENT_ARRIVED = 3,
     // The rules have something to tell.
     TKS_ARENA_EVENT_GAME = 4,
@@ -462,6 +535,10 @@ enum {
     TKS_ARENA_EVENT_FINISHED = 10,
     // The last event.
     TKS_ARENA_EVENT_ENDED = 11,
+    // A named field has a new value. An entity that comes into view brings one for each field that is set.
+    TKS_ARENA_EVENT_CHANGED = 12,
+    // A newcomer has got a seat.
+    TKS_ARENA_EVENT_SEATED = 13,
 };
 
 typedef struct {
@@ -477,6 +554,8 @@ typedef struct {
         TksMissedEvents missed;
         TksArenaResult finished;
         TksRoomEnd ended;
+        TksFieldChange changed;
+        TksArenaNewcomer seated;
     };
 } TksArenaEvent;
 
@@ -493,9 +572,11 @@ typedef struct {
 
 // How a client is doing in an arena.
 typedef struct {
-    // This client's seat.
+    // This client's seat. A spectator's is none of the room's.
     uint16_t seat;
-    // The id of the entity that it controls, or 0.
+    // This client only watches.
+    TksBool is_spectator;
+    // The id of the entity that its seat controls, or that the followed seat does, or 0.
     uint32_t own;
     // The room's time at the last advance, by a clock that is kept in step with it.
     uint64_t room_time_us;
@@ -535,12 +616,19 @@ typedef struct {
     TksPosition position;
     // In degrees.
     float facing;
-    // One that is private to others is 0.
+    // The numbered fields. One that is private to others is 0. `tks_arena_field` reads a named one.
     int32_t fields[16];
     // The room's time at which it is known to have been so.
     uint64_t time_us;
     uint64_t reserved;
 } TksArenaEntity;
+
+// The fields that the rules have declared for a kind of entity.
+typedef struct {
+    // In the order of their declaration.
+    const char *const *names;
+    size_t names_count;
+} TksFieldNames;
 
 // The entities in view, moving smoothly a little in the past.
 typedef struct {
@@ -602,10 +690,35 @@ typedef struct {
     TksSkip why;
 } TksSkippedInput;
 
+// A player who has got a seat after the lockstep room was created.
+typedef struct {
+    // The seat after the last so far, or one that another player had.
+    uint16_t seat;
+    // It goes on with the character of the seat's last player. Before frame 1 there is no character.
+    TksBool takes_over;
+    // Who it is.
+    TksSeat player;
+    // The seat's data as JSON, or empty if it has none.
+    const char *data;
+} TksNewcomer;
+
+// Whether a lockstep room is paused, and who wants it to be.
+typedef struct {
+    // No frame comes until another of these says otherwise.
+    TksBool paused;
+    // The backend has asked for this pause, so votes cannot end it.
+    TksBool by_backend;
+    // What is left of the room's budget for pauses.
+    uint64_t left_us;
+    // The seats that vote for a pause.
+    const uint16_t *voters;
+    size_t voters_count;
+} TksPauseState;
+
 // Something that happened in a lockstep room, in order.
 typedef uint32_t TksLockstepEventKind;
 enum {
-    // The first event. No frame comes before it has been taken.
+    // The first event. No frame comes before it has been taken, and the room's data can be read from then on.
     TKS_LOCKSTEP_EVENT_JOINED = 1,
     // While the room waits: a seat has joined, loaded more, or got ready.
     TKS_LOCKSTEP_EVENT_LOBBY = 2,
@@ -615,6 +728,10 @@ enum {
     TKS_LOCKSTEP_EVENT_INPUT_SKIPPED = 4,
     // The last event. It comes once every frame has been taken.
     TKS_LOCKSTEP_EVENT_ENDED = 5,
+    // While the room waits: a newcomer has got a seat. A later one is an event in a frame.
+    TKS_LOCKSTEP_EVENT_SEATED = 6,
+    // The room was paused or resumed, or the votes have changed. It comes once the frames before it have been taken.
+    TKS_LOCKSTEP_EVENT_PAUSE = 7,
 };
 
 typedef struct {
@@ -625,8 +742,19 @@ typedef struct {
         TksLoadout loadout;
         TksSkippedInput input_skipped;
         TksRoomEnd ended;
+        TksNewcomer seated;
+        TksPauseState pause;
     };
 } TksLockstepEvent;
+
+// What the backend created a lockstep room with. Each text is JSON, or empty if none was given.
+typedef struct {
+    // The room's data.
+    const char *data;
+    // By seat. A newcomer's comes with its event.
+    const char *const *seat_data;
+    size_t seat_data_count;
+} TksLockstepSetup;
 
 // What a match starts from.
 typedef struct {
@@ -671,9 +799,9 @@ typedef uint32_t TksFrameEventKind;
 enum {
     // Opens frame 1.
     TKS_FRAME_EVENT_START = 1,
-    // A seat that was not ready at the start is now.
+    // A newcomer, or a seat that was not ready at the start, has become ready.
     TKS_FRAME_EVENT_LOADOUT = 2,
-    // A seat went away or offline, left, or came back.
+    // A seat went away or offline, left, or came back. A newcomer is joining until it is ready and has caught up.
     TKS_FRAME_EVENT_PRESENCE = 3,
     // A seat's character has another host from this frame on.
     TKS_FRAME_EVENT_CHARACTER_HOST = 4,
@@ -681,6 +809,8 @@ enum {
     TKS_FRAME_EVENT_MONSTER_HOST = 5,
     // Closes the last frame.
     TKS_FRAME_EVENT_VERDICT = 6,
+    // A newcomer has got a seat.
+    TKS_FRAME_EVENT_SEATED = 7,
 };
 
 typedef struct {
@@ -692,6 +822,7 @@ typedef struct {
         TksCharacterHost character_host;
         TksMonsterHost monster_host;
         TksVerdict verdict;
+        TksNewcomer seated;
     };
 } TksFrameEvent;
 
@@ -1066,6 +1197,26 @@ typedef struct {
     uint64_t reserved;
 } TksDestination;
 
+// Where to draw someone in view. It glides from move to move and walks its path, a little in the past.
+typedef struct {
+    // Whose it is.
+    TksWho who;
+    // Where to draw it.
+    TksPosition position;
+    // In degrees. On a path it is the way of the walk: 0 along z, and 90 along x.
+    float facing;
+    // Its position is changing, which suits a walking animation.
+    TksBool moving;
+    uint64_t reserved;
+} TksScenePose;
+
+// Everyone in view, as of the events that have been taken.
+typedef struct {
+    // The players and then the NPCs, each in the order of their ids.
+    const TksScenePose *poses;
+    size_t poses_count;
+} TksSceneView;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -1075,7 +1226,8 @@ uint32_t tks_abi_version(void);
 
 // Begins to join the seat of a token, which takes over from any earlier client with it. It blocks for the
 // lookup of the room's address. A room that was created with a version takes only that `game_version`.
-// `options` may be null.
+// `options` may be null. With a spectator's token the client gets the view of the seat that it follows, and
+// the calls that would send something return `TKS_OUT_OF_TURN`.
 TksStatus tks_arena_join(const char *token, const char *game_version, const TksOptions *options, TksArena **out);
 
 // Tries once to send what is waiting, and drops the link. Unless it has left, the token can join again. Null is ignored.
@@ -1108,6 +1260,24 @@ TksStatus tks_arena_send_command(TksArena *room, const TksCommand *command, uint
 // Gives the seat up for good. Keep polling until the event `ENDED`.
 TksStatus tks_arena_leave(TksArena *room);
 
+// Lends a named field of an entity that this handle has lent, or of a copy of one. A number is as it was at
+// the entity's time, and is interpolated if its field says so. A text, a list or a map is the newest that
+// has come. It returns `TKS_NOTHING` if the entity is no longer in view, if its kind has no such field, or
+// if this client is not sent the field.
+TksStatus tks_arena_field(TksArena *room, const TksArenaEntity *entity, const char *name, const TksFieldValue **out);
+
+// Lends a named field of the room, or returns `TKS_NOTHING` if it has none of that name, or none yet. Of a
+// field for a side or an owner, this is the value of this client's side or seat. An interpolated field is
+// as old as the view, and any other is the newest that has come.
+TksStatus tks_arena_room_field(TksArena *room, const char *name, const TksFieldValue **out);
+
+// Lends the names of the fields of a kind of entity. They are known from the event `ARRIVED` on.
+TksStatus tks_arena_field_names(TksArena *room, uint32_t kind, const TksFieldNames **out);
+
+// Finds the item with a key in a map that is still on loan, or returns `TKS_NOTHING`. The item lasts as
+// long as the map does.
+TksStatus tks_map_find(const TksFieldValue *map, const char *key, const TksFieldValue **out);
+
 // Lends the entities as of the last advance. This is what to draw, and what the room tests this client's
 // shots against.
 TksStatus tks_arena_view(TksArena *room, const TksArenaView **out);
@@ -1138,6 +1308,9 @@ TksStatus tks_lockstep_poll(TksLockstep *room);
 
 // Lends the oldest event not yet taken, or returns `TKS_NOTHING`.
 TksStatus tks_lockstep_next_event(TksLockstep *room, const TksLockstepEvent **out);
+
+// Lends the room's data and its seats', or returns `TKS_NOTHING` until the event `JOINED` has been taken.
+TksStatus tks_lockstep_setup(TksLockstep *room, const TksLockstepSetup **out);
 
 // Gives how many frames to run in this tick of the game: one for each frame's time, held back by as much
 // as the network has lately needed, and after a gap up to 256. A game may run fewer, or more.
@@ -1182,6 +1355,10 @@ TksStatus tks_lockstep_report_fact(TksLockstep *room, uint32_t kind, uint64_t va
 // Reports how the game ended, in up to 4 KiB that are equal for all who agree. Only a seat's first
 // report counts. Keep running frames: the verdict comes in the last.
 TksStatus tks_lockstep_report_end(TksLockstep *room, const void *result, size_t size);
+
+// Votes for a pause, or takes that vote back. The room is paused while more than half of each side's online
+// seats are for it, and its budget lasts. Every vote lapses when the pause ends.
+TksStatus tks_lockstep_vote_pause(TksLockstep *room, TksBool is_for);
 
 // Gives the seat up for good, which also withdraws a report of the end from the last 10 s. Keep polling
 // until the event `ENDED`.
@@ -1232,6 +1409,17 @@ TksStatus tks_scene_transfer(TksScene *scene, const TksDestination *destination)
 
 // Removes the player at once. Keep polling until the event `CLOSED`.
 TksStatus tks_scene_log_out(TksScene *scene);
+
+// Lends where to draw everyone in view now. Call it once a frame, after taking the events.
+TksStatus tks_scene_view(TksScene *scene, const TksSceneView **out);
+
+// Lends where to draw one player or NPC now, or returns `TKS_NOTHING` if it is not in view. `id` is that of
+// its `who`.
+TksStatus tks_scene_pose(TksScene *scene, uint64_t id, const TksScenePose **out);
+
+// Sets from how far away a move is a teleport, which is drawn at once and not as a glide. It is 20 units
+// until then.
+TksStatus tks_scene_set_snap_distance(TksScene *scene, float distance);
 
 #ifdef __cplusplus
 }  // extern "C"

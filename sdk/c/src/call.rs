@@ -162,12 +162,23 @@ pub(crate) fn give<H: Handle, T: Default>(
     body: impl FnOnce(&mut H) -> Result<Option<T>>,
 ) -> Status {
     out.iter_mut().for_each(|out| **out = T::default());
-    guard_handle(handle, |handle| {
-        let out = required("out", out)?;
-        let Some(value) = body(handle)? else { return Ok(Status::Nothing) };
-        *out = value;
-        Ok(Status::Ok)
-    })
+    guard_handle(handle, |handle| write_out(out, || body(handle)))
+}
+
+/// Like [`give`], for a call that takes no handle.
+pub(crate) fn answer<T: Default>(
+    mut out: Option<&mut T>,
+    body: impl FnOnce() -> Result<Option<T>>,
+) -> Status {
+    out.iter_mut().for_each(|out| **out = T::default());
+    guard(|| write_out(out, body))
+}
+
+fn write_out<T>(out: Option<&mut T>, body: impl FnOnce() -> Result<Option<T>>) -> Result<Status> {
+    let out = required("out", out)?;
+    let Some(value) = body()? else { return Ok(Status::Nothing) };
+    *out = value;
+    Ok(Status::Ok)
 }
 
 #[cfg(test)]

@@ -20,12 +20,13 @@ pub struct Seat {
 
 impl Seat {
     pub(crate) fn lend(loan: &Loan, seats: &[client::Seat]) -> (*const Self, usize) {
-        loan.array(seats.iter().map(|seat| Self {
-            player: seat.player.0,
-            zone: seat.zone.0,
-            side: seat.side,
-            reserved: 0,
-        }))
+        loan.array(seats.iter().map(|&seat| seat.into()))
+    }
+}
+
+impl From<client::Seat> for Seat {
+    fn from(seat: client::Seat) -> Self {
+        Self { player: seat.player.0, zone: seat.zone.0, side: seat.side, reserved: 0 }
     }
 }
 
@@ -63,7 +64,7 @@ impl Lobby {
     }
 }
 
-/// A seat went, or came back. Every seat is online until one of these says otherwise.
+/// A seat went, came back, or has a newcomer who is joining. Every seat is online until one of these says otherwise.
 #[repr(C)]
 pub struct PresenceChange {
     /// Whose.

@@ -23,7 +23,9 @@ NUMBERS = {
 EVENTS = {f"Tks{it}Event": f"{it}Connection" for it in ("Scene", "Lockstep", "Arena")}
 INTERNAL_ENUMS = {"TksAudience", "TksDestinationKind", *(f"{event}Kind" for event in EVENTS)}
 # Public beside what events carry.
-LENT = ["TksFrame", "TksLinkSignal", "TksArenaEntity"]
+LENT = ["TksFrame", "TksLinkSignal", "TksArenaEntity", "TksRotation", "TksScenePose"]
+# It is a tree, so FieldValue.cs copies it by hand.
+FIELD_VALUE = "TksFieldValue"
 RENAMED = {"TksProfile": "ProfileView"}
 # C passes it as a number, since it is also an argument.
 RETYPED = {("TksProfileAttribute", "kind"): "TksAttributeKind"}
@@ -46,7 +48,7 @@ class Field:
 
 def declaration(text: str, doc: str = "") -> Field:
     kind, stars, name, length = re.findall(
-        r"^(\w+) ([* ]*)(\w+)(?:\[(\d+)\])?$", re.sub(r"\bconst ", "", text.strip())
+        r"^(\w+) ([* ]*)(\w+)(?:\[(\d+)\])?$", re.sub(r"\b(?:const|struct) ", "", text.strip())
     )[0]
     return Field(doc, kind, stars.count("*"), name, length)
 
@@ -64,7 +66,7 @@ ENUMS = {
     for doc, name, body in find(r"^typedef uint32_t (\w+);\nenum \{\n([^}]*)\};")
 }
 STRUCTS, UNIONS = {}, {}
-for about, body, struct in find(r"^typedef struct \{\n((?: .*\n)*)\} (\w+);"):
+for about, body, struct in find(r"^typedef struct (?:\w+ )?\{\n((?: .*\n)*)\} (\w+);"):
     plain, _, members = body.partition("    union {\n")
     STRUCTS[struct] = (about or ENUMS[f"{struct}Kind"][0], fields(plain))
     if members:
@@ -179,6 +181,8 @@ def properties(name: str) -> Iterator[Lines]:
         if field.type == "char":
             yield [*summary(doc, "Reading it makes a string."), f"public string {title} => Native.String({place});"]
             kind, title, value = "ReadOnlySpan<byte>", f"{title}Utf8", f"Native.Span({place})"
+        elif field.type == FIELD_VALUE:
+            kind, value = public(FIELD_VALUE), f"new {public(FIELD_VALUE)}({place})"
         elif field.pointers:
             item = NUMBERS.get(field.type) or public(field.type)
             kind = f"ReadOnlySpan<{item}>" if is_value(field.type) else f"{item}List"
@@ -236,7 +240,7 @@ public unsafe ref struct {item}List
 
 def reachable(names: Iterable[str]) -> Iterator[str]:
     for name in names:
-        if name in STRUCTS and name != "TksBytes":
+        if name in STRUCTS and name not in ("TksBytes", FIELD_VALUE):
             yield name
             yield from reachable(field.type for field in members_of(name))
 
@@ -256,7 +260,8 @@ def views() -> Iterator[Lines]:
                 yield [*summary(f"Takes a {public(name)}."), f"public delegate void {handler(name)}({public(name)} e);"]
         made = [f"internal {public(name)}({argument} raw) => this.raw = raw;"]
         yield block(head, spaced([[storage], made, *properties(name)]))
-        yield from (list_of(field) for field in STRUCTS[name][1] if field.pointers and not is_value(field.type))
+        lists = (field for field in STRUCTS[name][1] if field.pointers and field.type != FIELD_VALUE)
+        yield from (list_of(field) for field in lists if not is_value(field.type))
 
 
 def handler(name: str) -> str:

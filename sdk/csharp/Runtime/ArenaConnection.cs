@@ -12,9 +12,7 @@ namespace Tickshard
     /// <summary>A seat in an arena: the server runs the game, and this client sends commands and shows its state.</summary>
     public sealed unsafe partial class ArenaConnection : Connection
     {
-        /// <summary>A copy, so that a span of it can outlive the native handle.</summary>
-        private ArenaEntity[] entities = new ArenaEntity[64];
-        private int entityCount;
+        private readonly CopiedList<ArenaEntity> entities = new CopiedList<ArenaEntity>();
         private bool predicting;
 
         private ArenaConnection(IntPtr room) : base(new NativeHandle(room, it => Native.tks_arena_free(it)))
@@ -28,13 +26,16 @@ namespace Tickshard
         /// The entities in view as of the last poll, oldest first, moving smoothly a little in the past.
         /// This is what to draw, and what the room tests this client's shots against.
         /// </summary>
-        public ReadOnlySpan<ArenaEntity> Entities => new ReadOnlySpan<ArenaEntity>(entities, 0, entityCount);
+        public ReadOnlySpan<ArenaEntity> Entities => entities.Span;
 
-        /// <summary>The entity that this seat controls, as the room last gave it.</summary>
+        /// <summary>The entity that this seat controls, or that a spectator's followed seat does, as the room last gave it.</summary>
         public ArenaEntity? Own => Latest(State.own);
 
-        /// <summary>This client's seat.</summary>
+        /// <summary>This client's seat. A spectator's is none of the room's.</summary>
         public int Seat => State.seat;
+
+        /// <summary>This client only watches the view of a seat. No command is due, and it can send nothing.</summary>
+        public bool IsSpectator => State.is_spectator != 0;
 
         /// <summary>The room's time at the last poll, by a clock that is kept in step with it.</summary>
         public TimeSpan RoomTime => Native.Time(State.room_time_us);
@@ -57,8 +58,8 @@ namespace Tickshard
         }
 
         /// <summary>
-        /// Begins to join the seat of a token, which takes over from any earlier client with it. It blocks for the
-        /// lookup of the room's address. A room that was created with a version takes only that one.
+        /// Begins to join with a seat's or a spectator's token, which takes over from any earlier client with it. It
+        /// blocks for the lookup of the room's address. A room that was created with a version takes only that one.
         /// </summary>
         public static ArenaConnection Join(string token, string gameVersion = "", ConnectionOptions? options = null)
         {
@@ -81,6 +82,52 @@ namespace Tickshard
             using Lease room = Hold();
             TksArenaEntity* entity;
             return Native.Done(Native.tks_arena_latest(room.Pointer, id, &entity)) ? new ArenaEntity(*entity) : (ArenaEntity?)null;
+        }
+
+        /// <summary>
+        /// A named field of an entity. A number is as it was at the entity's time, and is interpolated if its field says
+        /// so. A text, a list or a map is the newest that has come. The value does not <see cref="FieldValue.Exists">exist</see>
+        /// if the entity is no longer in view, if its kind has no such field, or if this client is not sent the field.
+        /// </summary>
+        public FieldValue Field(in ArenaEntity entity, string name)
+        {
+            using Lease room = Hold();
+            Span<byte> encoded = FieldName.Encode(name, stackalloc byte[FieldName.StackBytes]);
+            TksArenaEntity raw = entity.raw;
+            TksFieldValue* value;
+            fixed (byte* text = encoded)
+            {
+                return Native.Done(Native.tks_arena_field(room.Pointer, &raw, text, &value)) ? new FieldValue(value) : default;
+            }
+        }
+
+        /// <summary>
+        /// A named field of the room. Of a field for a side or an owner, this is the value of this client's side or seat.
+        /// An interpolated field is as old as the <see cref="Entities"/>, and any other is the newest that has come.
+        /// </summary>
+        public FieldValue RoomField(string name)
+        {
+            using Lease room = Hold();
+            Span<byte> encoded = FieldName.Encode(name, stackalloc byte[FieldName.StackBytes]);
+            TksFieldValue* value;
+            fixed (byte* text = encoded)
+            {
+                return Native.Done(Native.tks_arena_room_field(room.Pointer, text, &value)) ? new FieldValue(value) : default;
+            }
+        }
+
+        /// <summary>The names of the fields that the rules have declared for a kind of entity. They are known from <see cref="Arrived"/> on.</summary>
+        public string[] FieldNames(uint kind)
+        {
+            using Lease room = Hold();
+            TksFieldNames* lent;
+            Native.Done(Native.tks_arena_field_names(room.Pointer, kind, &lent));
+            var names = new string[(int)lent->names_count];
+            for (int index = 0; index < names.Length; index++)
+            {
+                names[index] = Native.String(lent->names[index]);
+            }
+            return names;
         }
 
         /// <summary>
@@ -192,13 +239,7 @@ namespace Tickshard
         {
             TksArenaView* view;
             Native.Done(Native.tks_arena_view(self, &view));
-            var shown = new ReadOnlySpan<ArenaEntity>(view->entities, (int)view->entities_count);
-            if (shown.Length > entities.Length)
-            {
-                entities = new ArenaEntity[2 * shown.Length];
-            }
-            shown.CopyTo(entities);
-            entityCount = shown.Length;
+            entities.CopyFrom(view->entities, view->entities_count);
         }
     }
 }

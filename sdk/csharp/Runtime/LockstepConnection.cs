@@ -22,6 +22,17 @@ namespace Tickshard
         /// <summary>This client's seat. A spectator or a replay has none.</summary>
         public int? Seat => State is { has_seat: not 0 } it ? it.seat : (int?)null;
 
+        /// <summary>The room's data as JSON, from <see cref="Joined"/> on, or null if it has none. Reading it makes a string.</summary>
+        public string? Data
+        {
+            get
+            {
+                using Lease room = Hold();
+                TksLockstepSetup* setup;
+                return Native.Done(Native.tks_lockstep_setup(room.Pointer, &setup)) ? Json(setup->data) : null;
+            }
+        }
+
         /// <summary>The frames that are known to exist and have not been run. It suits a progress bar.</summary>
         public uint FramesBehind => State.frames_behind;
 
@@ -73,6 +84,18 @@ namespace Tickshard
             IntPtr room;
             Native.Done(Native.tks_lockstep_replay(scratch.Text(path), &room));
             return new LockstepConnection(room);
+        }
+
+        /// <summary>
+        /// The data that a seat was created with as JSON, from <see cref="Joined"/> on, or null if it had none.
+        /// A newcomer's comes with its event.
+        /// </summary>
+        public string? SeatData(int seat)
+        {
+            using Lease room = Hold();
+            TksLockstepSetup* setup;
+            bool isKnown = Native.Done(Native.tks_lockstep_setup(room.Pointer, &setup)) && (uint)seat < setup->seat_data_count;
+            return isKnown ? Json(setup->seat_data[seat]) : null;
         }
 
         /// <summary>Raises up to so many frames now, due or not, and returns how many it did. Within a handler that is 0.</summary>
@@ -174,6 +197,16 @@ namespace Tickshard
             }
         }
 
+        /// <summary>
+        /// Votes for a pause, or takes that vote back. The room is paused while more than half of each side's online
+        /// seats are for it, and its budget lasts. Every vote lapses when the pause ends.
+        /// </summary>
+        public bool VotePause(bool isFor)
+        {
+            using Lease room = Hold();
+            return Native.Done(Native.tks_lockstep_vote_pause(room.Pointer, Native.Bool(isFor)));
+        }
+
         /// <summary>Gives the seat up for good, which also withdraws a report from the last 10 s. Keep polling until <see cref="Ended"/>.</summary>
         public bool Leave()
         {
@@ -199,6 +232,8 @@ namespace Tickshard
                 raised++;
             }
         }
+
+        private static string? Json(byte* text) => *text == 0 ? null : Native.String(text);
 
         private void RaiseEvents(IntPtr self)
         {

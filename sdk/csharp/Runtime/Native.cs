@@ -32,6 +32,15 @@ namespace Tickshard
             }
         }
 
+        /// <summary>The library would read such a text only up to its NUL.</summary>
+        public static void RequireNoNul(string text)
+        {
+            if (text.IndexOf('\0') >= 0)
+            {
+                throw new TickshardException(Status.Invalid, "a text has a NUL in it");
+            }
+        }
+
         public static ReadOnlySpan<byte> Span(TksBytes bytes) => new ReadOnlySpan<byte>(bytes.data, (int)bytes.size);
 
         public static ReadOnlySpan<byte> Span(byte* text)

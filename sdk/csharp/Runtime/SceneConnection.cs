@@ -9,9 +9,17 @@ namespace Tickshard
     /// <summary>A player's stream. It resumes after a drop, and follows redirects, as long as it is polled.</summary>
     public sealed unsafe partial class SceneConnection : Connection
     {
+        private readonly CopiedList<ScenePose> poses = new CopiedList<ScenePose>();
+
         private SceneConnection(IntPtr scene) : base(new NativeHandle(scene, it => Native.tks_scene_free(it)))
         {
         }
+
+        /// <summary>
+        /// Where to draw everyone in view, as of the end of the last poll. Each glides from move to move and walks its
+        /// path, a little in the past. It has those whom <see cref="Appeared"/> and <see cref="Left"/> have told of.
+        /// </summary>
+        public ReadOnlySpan<ScenePose> Poses => poses.Span;
 
         /// <summary>What <see cref="Login.Resume"/> takes. Keep it as secret as a ticket. Reading it makes a string.</summary>
         public string? ResumeToken
@@ -59,6 +67,21 @@ namespace Tickshard
         public static Task<SceneConnection> ConnectAsync(
             string server, Login login, ConnectionOptions? options = null, CancellationToken cancellation = default) =>
             OpenAsync(() => Connect(server, login, options), cancellation);
+
+        /// <summary>Where to draw one player or NPC now, if it is in view.</summary>
+        public ScenePose? PoseOf(Who who)
+        {
+            using Lease scene = Hold();
+            TksScenePose* pose;
+            return Native.Done(Native.tks_scene_pose(scene.Pointer, who.Id, &pose)) ? new ScenePose(*pose) : (ScenePose?)null;
+        }
+
+        /// <summary>Sets from how far away a move is a teleport, which is drawn at once and not as a glide. It is 20 units until then.</summary>
+        public void SetSnapDistance(float distance)
+        {
+            using Lease scene = Hold();
+            Native.Done(Native.tks_scene_set_snap_distance(scene.Pointer, distance));
+        }
 
         /// <summary>Tries again after a refused login. The server allows 5 s from the refusal.</summary>
         public void LogIn(Login login)
@@ -148,6 +171,9 @@ namespace Tickshard
             {
                 Raise(next);
             }
+            TksSceneView* view;
+            Native.Done(Native.tks_scene_view(self, &view));
+            poses.CopyFrom(view->poses, view->poses_count);
         }
 
         private bool Report(TksSceneMotion motion)

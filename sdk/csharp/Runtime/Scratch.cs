@@ -32,10 +32,7 @@ namespace Tickshard
             {
                 return null;
             }
-            if (text.IndexOf('\0') >= 0)
-            {
-                throw new TickshardException(Status.Invalid, "a text has a NUL in it");
-            }
+            Native.RequireNoNul(text);
             byte[] bytes = Encoding.UTF8.GetBytes(text + '\0');
             byte* place = Array<byte>(bytes.Length);
             Marshal.Copy(bytes, 0, (IntPtr)place, bytes.Length);

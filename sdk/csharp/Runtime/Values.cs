@@ -42,6 +42,22 @@ namespace Tickshard
         public static bool operator !=(Position left, Position right) => !left.Equals(right);
     }
 
+    public readonly partial struct Rotation
+    {
+        /// <summary>The same rotation.</summary>
+        public static implicit operator System.Numerics.Quaternion(Rotation rotation) =>
+            new System.Numerics.Quaternion(rotation.X, rotation.Y, rotation.Z, rotation.W);
+
+#if UNITY_2021_3_OR_NEWER
+        /// <summary>The same rotation.</summary>
+        public static implicit operator UnityEngine.Quaternion(Rotation rotation) =>
+            new UnityEngine.Quaternion(rotation.X, rotation.Y, rotation.Z, rotation.W);
+#endif
+
+        /// <inheritdoc/>
+        public override string ToString() => FormattableString.Invariant($"({X}, {Y}, {Z}, {W})");
+    }
+
     public readonly partial struct Who : IEquatable<Who>
     {
         /// <summary>A player.</summary>
@@ -101,7 +117,7 @@ namespace Tickshard
 
     public unsafe partial struct ArenaEntity
     {
-        /// <summary>One of its sixteen fields. One that is private to others is 0.</summary>
+        /// <summary>One of its sixteen numbered fields. One that is private to others is 0.</summary>
         public int this[int field]
         {
             readonly get => raw.fields[Checked(field)];

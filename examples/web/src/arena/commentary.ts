@@ -3,26 +3,25 @@ import type { ArenaClient, Entity } from '@tickshard/client';
 import { distance, type Point } from '../geometry';
 import { find, make, toast } from '../ui/page';
 import type { Effects } from './effects';
+import type { Fighters } from './fighters';
 import type { ArenaMap } from './map';
 import { aimOf, EVENT, field, KIND, placeOf, readWords, sideOf, VIEW } from './rules';
-
-export interface Fighter {
-  name: string;
-  side: number;
-}
 
 const FEED_LINES = 5;
 
 export class Commentary {
   readonly #client: ArenaClient;
   readonly #effects: Effects;
-  readonly #fighters: Map<number, Fighter>;
+  readonly #fighters: Fighters;
   #before = new Map<number, Entity>();
 
-  constructor(client: ArenaClient, effects: Effects, fighters: Map<number, Fighter>) {
+  constructor(client: ArenaClient, effects: Effects, fighters: Fighters) {
     this.#client = client;
     this.#effects = effects;
     this.#fighters = fighters;
+    client.on('seated', (newcomer) => {
+      this.#feed(make('bdi', `side${newcomer.side % 2}`, fighters.seat(newcomer)), ' joined');
+    });
     client.on('game', ({ kind, data }) => {
       const [first = 0, second = 0] = readWords(data);
       // An event can name an entity that is not in view.
@@ -76,7 +75,7 @@ export class Commentary {
   }
 
   #name(id: number): HTMLElement {
-    const { name = 'Someone', side = 0 } = this.#fighters.get(id) ?? {};
+    const { name, side } = this.#fighters.get(id);
     return make('bdi', `side${side}`, name);
   }
 

@@ -4,7 +4,7 @@ import { direction, distance, minus, ORIGIN, type Point, plus, toward } from '..
 import type { Press } from '../input';
 import { glow, label, line, oval, type Pen, placed, polygon, ring, slab } from '../paint';
 import type { Stage } from '../stage';
-import type { Fighter } from './commentary';
+import type { Fighters } from './fighters';
 import { STICK_PX } from './hands';
 import type { ArenaMap } from './map';
 import { aimOf, FULL, field, isFighting, KIND, placeOf, RADIUS, sideOf } from './rules';
@@ -16,7 +16,7 @@ interface Picture {
   at: Point;
   aim: number;
   map: ArenaMap;
-  fighters: Map<number, Fighter>;
+  fighters: Fighters;
 }
 
 /** The server's place for the own fighter is marked when the prediction is further ahead of it than this. */
@@ -46,7 +46,7 @@ export function drawArena(stage: Stage, { entities, own, at, aim, map, fighters 
     if (isOwn) ring(pen, '#ffd166', place, RADIUS + 0.22, 0.09);
     drawFighter(pen, place, isOwn ? aim : aimOf(fighter), sideOf(fighter.side).colour);
     stage.pinned(plus(place, { x: 0, y: -RADIUS - 0.35 }), () => {
-      label(pen, isOwn ? '#ffd166' : '#e6ebf5', fighters.get(fighter.id)?.name ?? '', -10, 11);
+      label(pen, isOwn ? '#ffd166' : '#e6ebf5', fighters.get(fighter.id).name, -10, 11);
       // An enemy's health is private to its side, and is never sent.
       if (fighter.side !== own.side) return;
       slab(pen, '#0a0e18', -17, -6, 34, 5, 2);

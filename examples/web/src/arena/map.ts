@@ -13,21 +13,35 @@ import {
   plus,
   toward,
 } from '../geometry';
-import { isFighting, placeOf, RADIUS, RANGE, SPEED } from './rules';
+import { field, isFighting, KIND, placeOf, RADIUS, RANGE, SPEED } from './rules';
 
 const LEAST_SIDE = 3;
 /** Positions are whole hundredths, so this decides a tie as the server does, whatever the floats' error. */
 const HAIR = 0.001;
+/** The field reaches this far to either side, and a unit more for each fighter of a side. A base is near its end. */
+const HALF_WIDTH = 25;
+const BASE_INSET = 2;
+
+/** How many fighters each side has in a match that starts with these seats. */
+export function sideSizeOf(seats: Seat[]): number {
+  const odd = seats.filter(({ side }) => side % 2).length;
+  return Math.max(LEAST_SIDE, odd, seats.length - odd);
+}
+
+/** Once seats have come and gone they no longer tell that size, but a flag that is at its base does. */
+export function sideSizeIn(entities: Entity[]): number | undefined {
+  const flag = entities.find((entity) => entity.kind === KIND.flag && !field(entity, 'taken'));
+  return flag && Math.round(Math.abs(flag.position.x)) + BASE_INSET - HALF_WIDTH;
+}
 
 export class ArenaMap {
   readonly bounds: Box;
   readonly walls: Box[] = [];
   readonly sideSize: number;
 
-  constructor(seats: Seat[]) {
-    const odd = seats.filter(({ side }) => side % 2).length;
-    this.sideSize = Math.max(LEAST_SIDE, odd, seats.length - odd);
-    this.bounds = boxAround(ORIGIN, 25 + this.sideSize, Math.round(14 + 0.6 * this.sideSize));
+  constructor(sideSize: number) {
+    this.sideSize = sideSize;
+    this.bounds = boxAround(ORIGIN, HALF_WIDTH + sideSize, Math.round(14 + 0.6 * sideSize));
     const rows = Math.floor((this.bounds.bottom - 5) / 12);
     for (let column = 0; column < Math.floor(this.bounds.right / 12); column++) {
       for (let row = -rows; row <= rows; row++) {
@@ -40,7 +54,7 @@ export class ArenaMap {
   }
 
   base(side: number | undefined): Point {
-    return { x: side ? this.bounds.right - 2 : this.bounds.left + 2, y: 0 };
+    return { x: side ? this.bounds.right - BASE_INSET : this.bounds.left + BASE_INSET, y: 0 };
   }
 
   /** Where one command takes a fighter, sliding along walls. */

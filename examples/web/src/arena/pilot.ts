@@ -28,11 +28,11 @@ export class Pilot {
   /** Where it is drawn. */
   at: Point | undefined;
   aim = 0;
+  map: ArenaMap;
   wantsEnd = false;
   /** Of the shots that hit on this screen and have been answered, how many the server agreed with. */
   readonly hits = { seen: 0, confirmed: 0 };
   readonly #client: ArenaClient;
-  readonly #map: ArenaMap;
   readonly #effects: Effects;
   readonly #stepS: number;
   /** By command, whom its shot hit on this screen. */
@@ -44,7 +44,7 @@ export class Pilot {
 
   constructor(client: ArenaClient, map: ArenaMap, effects: Effects, tickHz: number) {
     this.#client = client;
-    this.#map = map;
+    this.map = map;
     this.#effects = effects;
     this.#stepS = 1 / tickHz;
   }
@@ -78,7 +78,7 @@ export class Pilot {
   #predicted(): Entity | undefined {
     return this.#client.predict((own, command) => {
       if (!isFighting(own)) return;
-      const { x, y } = this.#map.walk(placeOf(own), readSteer(command), this.#stepS);
+      const { x, y } = this.map.walk(placeOf(own), readSteer(command), this.#stepS);
       own.position = { x, y: 0, z: y };
     });
   }
@@ -87,11 +87,11 @@ export class Pilot {
     const own = this.#predicted();
     if (!own) return;
     const { aim } = this;
-    const at = this.#map.walk(placeOf(own), steer, this.#stepS);
+    const at = this.map.walk(placeOf(own), steer, this.#stepS);
     const action =
       (isFighting(own) ? this.#act(own, at, entities) : undefined) ?? (this.wantsEnd ? 'voteToEnd' : undefined);
     if (this.#reloading === 0 || !isFighting(own)) this.#trigger = undefined;
-    const shot = action === 'rifle' ? this.#map.trace(at, aim, own.side, entities) : undefined;
+    const shot = action === 'rifle' ? this.map.trace(at, aim, own.side, entities) : undefined;
     const number = this.#client.sendCommand(writeControls({ steer, aim, action }), { target: shot?.victim?.id });
     if (number === undefined) return;
     if (shot || action === 'rocket') this.#effects.flash(this.at ?? at, aim);

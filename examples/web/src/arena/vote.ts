@@ -1,11 +1,11 @@
 // The vote to end a match early: its button, and who has voted.
 import type { ArenaClient } from '@tickshard/client';
 import { find, toast, write } from '../ui/page';
-import type { Fighter } from './commentary';
+import type { Fighters } from './fighters';
 import { EVENT, readWords } from './rules';
 
-/** `fighters` are by entity, and `give` is called when the player votes. */
-export function followVote(client: ArenaClient, seats: number, fighters: Map<number, Fighter>, give: () => void): void {
+/** `give` is called when the player votes. */
+export function followVote(client: ArenaClient, seats: number, fighters: Fighters, give: () => void): void {
   const button = find<HTMLButtonElement>('vote');
   const show = (needed: number, given: number) => {
     write(button, needed < 2 ? 'End the match' : given ? `Vote to end (${given} of ${needed})` : 'Vote to end');
@@ -24,9 +24,8 @@ export function followVote(client: ArenaClient, seats: number, fighters: Map<num
     const [needed = 0, ...voters] = readWords(data);
     show(needed, voters.length);
     for (const voter of voters.filter((voter) => !known.includes(voter))) {
-      // The rules number the fighters from 1, beginning with the seats.
-      if (voter - 1 === client.seat) button.disabled = true;
-      else if (voters.length < needed) toast(`${fighters.get(voter)?.name} votes to end the match.`);
+      if (voter === client.own?.id) button.disabled = true;
+      else if (voters.length < needed) toast(`${fighters.get(voter).name} votes to end the match.`);
     }
     known = voters;
   });

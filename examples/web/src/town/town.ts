@@ -1,5 +1,5 @@
 // Life in a scene: it keeps the picture in step with the server's events, walks the player, and takes portals.
-import type { Character, SceneClient } from '@tickshard/client';
+import type { SceneClient } from '@tickshard/client';
 import type { Progress } from '../backend';
 import { distance, ORIGIN, type Point, plus } from '../geometry';
 import { colourOf, type Identity } from '../identity';
@@ -10,7 +10,6 @@ import { type Sign, showSigns } from '../ui/signs';
 import { drawTown, type Person } from './draw';
 import { Echo } from './echo';
 import { inWords, showHint, showPlace, showProgress, showSurroundings } from './panel';
-import { Puppet } from './puppet';
 import { type Scenery, sceneryOf } from './scenery/scenery';
 import { nameIn, Talk } from './talk';
 import { Walker } from './walker';
@@ -28,7 +27,6 @@ export class Town {
   readonly #walker: Walker;
   readonly #talk: Talk;
   readonly #echo: Echo;
-  readonly #puppets = new Map<Character, Puppet>();
   readonly #done = { walk: false, progress: { level: 1, inGuild: false } };
   #place: { scene: number; scenery: Scenery; portals: Portal[] } | undefined;
   /** From `arrived` until the stream is lost or the player is placed anew, which is when reports count. */
@@ -54,10 +52,6 @@ export class Town {
     scene.on('corrected', ({ position, facing }) => this.#walker.put(flat(position), facing));
     scene.on('arrived', () => (this.#canWalk = true));
     for (const loss of ['dropped', 'redirected', 'closed'] as const) scene.on(loss, () => (this.#canWalk = false));
-
-    scene.on('appeared', ({ who }) => this.#puppets.set(who, new Puppet(who)));
-    scene.on('moved', ({ who }) => this.#puppets.get(who)?.hear(who));
-    scene.on('left', ({ who }) => this.#puppets.delete(who));
 
     scene.on('casting', ({ durationMs }) => toast(`Stand still for ${Math.ceil(durationMs / 1000)} s to travel.`));
     scene.on('transferRefused', (refusal) => toast(inWords(refusal), 'refusal'));
@@ -101,7 +95,6 @@ export class Town {
     const { scene, scenery, portals } = this.#place;
     const walker = this.#walker;
     if (this.#canWalk) this.#walk(input, elapsedS, scenery);
-    for (const puppet of this.#puppets.values()) puppet.step(nowMs, elapsedS);
 
     this.#stage.begin(walker.at, FRAMING, elapsedS);
     const hasGate = scene === CITY;
@@ -141,12 +134,13 @@ export class Town {
 
   #people(): Person[] {
     const { player, name } = this.#identity;
-    const others = [...this.#puppets].filter(([who]) => !(who.npc && who.profile.attributes.gate));
+    const others = [...this.#scene.view].filter((who) => !(who.npc && who.profile.attributes.gate));
     return [
-      ...others.map(([who, figure]): Person => {
+      ...others.map((who): Person => {
+        const { position, facing, moving } = this.#scene.poseOf(who);
         const away = who.profile.dropped ? ' (away)' : who.profile.inBattle ? ' (in the arena)' : '';
         return {
-          figure,
+          figure: { at: flat(position), facing, moving },
           name: nameIn(who) + away,
           colour: colourOf(who.id, who.npc ? 40 : 58),
           role: who.npc ? 'npc' : away ? 'away' : 'player',

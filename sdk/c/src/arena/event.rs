@@ -2,6 +2,7 @@
 
 use tickshard_client::arena::Event;
 
+use super::value::FieldValue;
 use crate::lent::Loan;
 use crate::room::{Lobby, PresenceChange, RoomEnd, Seat};
 use crate::values::{Bool, Bytes, ClaimOutcome, Position, Text, micros, optional};
@@ -13,7 +14,7 @@ pub enum ArenaEvent {
     Joined(ArenaRoster) = 1,
     /// While the room waits: a seat has joined, loaded more, or got ready.
     Lobby(Lobby) = 2,
-    /// This client has the present state: every entity in its view.
+    /// This client has the present state: every entity in its view with its fields, and the room's fields.
     Arrived = 3,
     /// The rules have something to tell.
     Game(GameEvent) = 4,
@@ -31,6 +32,10 @@ pub enum ArenaEvent {
     Finished(ArenaResult) = 10,
     /// The last event.
     Ended(RoomEnd) = 11,
+    /// A named field has a new value. An entity that comes into view brings one for each field that is set.
+    Changed(FieldChange) = 12,
+    /// A newcomer has got a seat.
+    Seated(ArenaNewcomer) = 13,
 }
 
 /// An arena, and who plays in it.
@@ -47,6 +52,29 @@ pub struct ArenaRoster {
     /// Who plays, by seat.
     seats: *const Seat,
     seats_count: usize,
+}
+
+/// A named field's new value. If the field changed again before the event was taken, it is the newest.
+#[repr(C)]
+pub struct FieldChange {
+    has_entity: Bool,
+    /// The id of the entity that has the field. A field of the room has none.
+    entity: u32,
+    /// The field's name.
+    field: Text,
+    /// What the field is now.
+    value: *const FieldValue,
+}
+
+/// A player who has got a seat after the arena was created.
+#[repr(C)]
+pub struct ArenaNewcomer {
+    /// The seat after the last so far, or one that another player had.
+    seat: u16,
+    /// It goes on with the entities of the seat's last player.
+    takes_over: Bool,
+    /// Who it is.
+    player: Seat,
 }
 
 /// A game-defined event from the rules.
@@ -126,6 +154,16 @@ impl ArenaEvent {
             Event::Game { time, kind, data, .. } => {
                 Self::Game(GameEvent { time_us: micros(time), kind, data: loan.bytes(&data) })
             }
+            Event::Changed { entity, field, value, .. } => {
+                let (has_entity, entity) = optional(entity.map(|entity| entity.0));
+                let (field, value) = (loan.text(&field), loan.one(FieldValue::lend(loan, &value)));
+                Self::Changed(FieldChange { has_entity, entity, field, value })
+            }
+            Event::Seated { seat, player, takes_over, .. } => Self::Seated(ArenaNewcomer {
+                seat: seat.0,
+                takes_over: takes_over.into(),
+                player: player.into(),
+            }),
             Event::Presence { seat, presence, .. } => {
                 Self::Presence(PresenceChange::new(seat, presence))
             }

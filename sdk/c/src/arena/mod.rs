@@ -1,6 +1,8 @@
-//! A seat in an arena.
+//! A seat in an arena, or a spectator of one.
 
 pub mod event;
+pub mod fields;
+pub mod value;
 pub mod view;
 
 use std::ffi::c_void;
@@ -26,6 +28,9 @@ pub struct Arena {
     view: Loan,
     latest: Loan,
     prediction: Loan,
+    field: Loan,
+    room_field: Loan,
+    field_names: Loan,
     broken: bool,
 }
 
@@ -38,9 +43,11 @@ impl Handle for Arena {
 /// How a client is doing in an arena.
 #[repr(C)]
 pub struct ArenaState {
-    /// This client's seat.
+    /// This client's seat. A spectator's is none of the room's.
     seat: u16,
-    /// The id of the entity that it controls, or 0.
+    /// This client only watches.
+    is_spectator: Bool,
+    /// The id of the entity that its seat controls, or that the followed seat does, or 0.
     own: u32,
     /// The room's time at the last advance, by a clock that is kept in step with it.
     room_time_us: u64,
@@ -82,7 +89,8 @@ impl Command {
 
 /// Begins to join the seat of a token, which takes over from any earlier client with it. It blocks for the
 /// lookup of the room's address. A room that was created with a version takes only that `game_version`.
-/// `options` may be null.
+/// `options` may be null. With a spectator's token the client gets the view of the seat that it follows, and
+/// the calls that would send something return `TKS_OUT_OF_TURN`.
 #[unsafe(no_mangle)]
 pub extern "C" fn tks_arena_join(
     token: Text,
@@ -94,7 +102,19 @@ pub extern "C" fn tks_arena_join(
         let (token, version) = (token.read("token")?, game_version.read("game_version")?);
         let connection = ArenaConnection::join_with(token, version, &options::read(options)?)?;
         let (event, state, view, latest, prediction) = Default::default();
-        Ok(Arena { connection, event, state, view, latest, prediction, broken: false })
+        let (field, room_field, field_names) = Default::default();
+        Ok(Arena {
+            connection,
+            event,
+            state,
+            view,
+            latest,
+            prediction,
+            field,
+            room_field,
+            field_names,
+            broken: false,
+        })
     })
 }
 
@@ -143,6 +163,7 @@ pub extern "C" fn tks_arena_state(
         Ok(state.renew(|_| {
             Some(ArenaState {
                 seat: connection.seat().0,
+                is_spectator: connection.is_spectator().into(),
                 own: connection.own().map_or(0, |own| own.id.0),
                 room_time_us: micros(connection.room_time()),
                 next_unsettled: connection.next_unsettled().0,

@@ -11,23 +11,23 @@ use crate::values::{Bool, Bytes, Position, micros, optional};
 #[repr(C)]
 pub struct ArenaEntity {
     /// Counted from 1, and never used again.
-    id: u32,
+    pub(super) id: u32,
     /// As the game defines it.
     kind: u32,
-    has_owner: Bool,
-    has_side: Bool,
+    pub(super) has_owner: Bool,
+    pub(super) has_side: Bool,
     /// The seat that owns it.
-    owner: u16,
+    pub(super) owner: u16,
     /// The side that it is on.
-    side: u32,
+    pub(super) side: u32,
     /// Where it is.
     position: Position,
     /// In degrees.
     facing: f32,
-    /// One that is private to others is 0.
-    fields: [i32; 16],
+    /// The numbered fields. One that is private to others is 0. `tks_arena_field` reads a named one.
+    pub(super) fields: [i32; 16],
     /// The room's time at which it is known to have been so.
-    time_us: u64,
+    pub(super) time_us: u64,
     reserved: u64,
 }
 

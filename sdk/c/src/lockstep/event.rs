@@ -5,12 +5,12 @@ use tickshard_client::lockstep::{self as client, Event};
 
 use crate::lent::Loan;
 use crate::room::{Lobby, RoomEnd, Seat};
-use crate::values::{Bytes, Text};
+use crate::values::{Bool, Bytes, Text, micros};
 
 /// Something that happened in a lockstep room, in order.
 #[repr(C, u32)]
 pub enum LockstepEvent {
-    /// The first event. No frame comes before it has been taken.
+    /// The first event. No frame comes before it has been taken, and the room's data can be read from then on.
     Joined(LockstepRoster) = 1,
     /// While the room waits: a seat has joined, loaded more, or got ready.
     Lobby(Lobby) = 2,
@@ -20,6 +20,10 @@ pub enum LockstepEvent {
     InputSkipped(SkippedInput) = 4,
     /// The last event. It comes once every frame has been taken.
     Ended(RoomEnd) = 5,
+    /// While the room waits: a newcomer has got a seat. A later one is an event in a frame.
+    Seated(Newcomer) = 6,
+    /// The room was paused or resumed, or the votes have changed. It comes once the frames before it have been taken.
+    Pause(PauseState) = 7,
 }
 
 /// A lockstep room, and who plays in it.
@@ -52,6 +56,46 @@ impl Loadout {
     pub(super) fn lend(loan: &Loan, seat: SeatId, payload: &[u8]) -> Self {
         Self { seat: seat.0, payload: loan.bytes(payload), reserved: 0 }
     }
+}
+
+/// A player who has got a seat after the lockstep room was created.
+#[repr(C)]
+pub struct Newcomer {
+    /// The seat after the last so far, or one that another player had.
+    seat: u16,
+    /// It goes on with the character of the seat's last player. Before frame 1 there is no character.
+    takes_over: Bool,
+    /// Who it is.
+    player: Seat,
+    /// The seat's data as JSON, or empty if it has none.
+    data: Text,
+}
+
+impl Newcomer {
+    pub(super) fn lend(
+        loan: &Loan,
+        seat: SeatId,
+        player: client::Seat,
+        data: Option<&str>,
+        takes_over: bool,
+    ) -> Self {
+        let data = loan.text(data.unwrap_or_default());
+        Self { seat: seat.0, takes_over: takes_over.into(), player: player.into(), data }
+    }
+}
+
+/// Whether a lockstep room is paused, and who wants it to be.
+#[repr(C)]
+pub struct PauseState {
+    /// No frame comes until another of these says otherwise.
+    paused: Bool,
+    /// The backend has asked for this pause, so votes cannot end it.
+    by_backend: Bool,
+    /// What is left of the room's budget for pauses.
+    left_us: u64,
+    /// The seats that vote for a pause.
+    voters: *const u16,
+    voters_count: usize,
 }
 
 /// Why an input is in no frame.
@@ -102,6 +146,19 @@ impl LockstepEvent {
             Event::Lobby { seats, .. } => Self::Lobby(Lobby::lend(loan, &seats)),
             Event::Loadout { seat, payload, .. } => {
                 Self::Loadout(Loadout::lend(loan, seat, &payload))
+            }
+            Event::Seated { seat, player, data, .. } => {
+                Self::Seated(Newcomer::lend(loan, seat, player, data.as_deref(), false))
+            }
+            Event::Pause { paused, by_backend, voters, left, .. } => {
+                let (voters, voters_count) = loan.array(voters.iter().map(|seat| seat.0));
+                Self::Pause(PauseState {
+                    paused: paused.into(),
+                    by_backend: by_backend.into(),
+                    left_us: micros(left),
+                    voters,
+                    voters_count,
+                })
             }
             Event::InputSkipped { input, why, .. } => {
                 Self::InputSkipped(SkippedInput { input: input.0, why: why.into() })

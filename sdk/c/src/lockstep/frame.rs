@@ -3,7 +3,7 @@
 use tickshard_client::lockstep::{self as client, FrameEvent as Event};
 use tickshard_client::{MonsterId, SeatId};
 
-use super::event::Loadout;
+use super::event::{Loadout, Newcomer};
 use crate::call::{Result, invalid};
 use crate::lent::Loan;
 use crate::room::PresenceChange;
@@ -58,9 +58,9 @@ pub struct FrameInput {
 pub enum FrameEvent {
     /// Opens frame 1.
     Start(MatchStart) = 1,
-    /// A seat that was not ready at the start is now.
+    /// A newcomer, or a seat that was not ready at the start, has become ready.
     Loadout(Loadout) = 2,
-    /// A seat went away or offline, left, or came back.
+    /// A seat went away or offline, left, or came back. A newcomer is joining until it is ready and has caught up.
     Presence(PresenceChange) = 3,
     /// A seat's character has another host from this frame on.
     CharacterHost(CharacterHost) = 4,
@@ -68,6 +68,8 @@ pub enum FrameEvent {
     MonsterHost(MonsterHost) = 5,
     /// Closes the last frame.
     Verdict(Verdict) = 6,
+    /// A newcomer has got a seat.
+    Seated(Newcomer) = 7,
 }
 
 /// What a match starts from.
@@ -147,6 +149,9 @@ impl FrameEvent {
                 });
                 let (loadouts, loadouts_count) = loan.array(ready);
                 Self::Start(MatchStart { loadouts, loadouts_count })
+            }
+            Event::Seated { seat, player, data, takes_over, .. } => {
+                Self::Seated(Newcomer::lend(loan, *seat, *player, data.as_deref(), *takes_over))
             }
             Event::Loadout { seat, payload, .. } => {
                 Self::Loadout(Loadout::lend(loan, *seat, payload))

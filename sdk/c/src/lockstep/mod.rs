@@ -6,6 +6,7 @@ pub mod sending;
 
 use std::iter::from_fn;
 
+use tickshard_client::lockstep::Event;
 use tickshard_client::net::LockstepConnection;
 
 use crate::call::{Handle, Status, act, free, give, open, required};
@@ -22,13 +23,16 @@ pub struct Lockstep {
     event: Loan,
     frame: Loan,
     state: Loan,
+    setup: Loan,
+    /// The room's data and its seats', once the event that brings them has been taken.
+    data: Option<(Option<String>, Vec<Option<String>>)>,
     broken: bool,
 }
 
 impl Lockstep {
     fn new(connection: LockstepConnection) -> Self {
-        let (event, frame, state) = Default::default();
-        Self { connection, event, frame, state, broken: false }
+        let (event, frame, state, setup) = Default::default();
+        Self { connection, event, frame, state, setup, data: None, broken: false }
     }
 }
 
@@ -54,6 +58,16 @@ pub struct LockstepState {
     has_damaged_at: Bool,
     /// Once a replay has turned out not to be whole, the byte before which it is sound.
     damaged_at: u64,
+}
+
+/// What the backend created a lockstep room with. Each text is JSON, or empty if none was given.
+#[repr(C)]
+pub struct LockstepSetup {
+    /// The room's data.
+    data: Text,
+    /// By seat. A newcomer's comes with its event.
+    seat_data: *const Text,
+    seat_data_count: usize,
 }
 
 /// Begins to join with a seat's or a spectator's token, which takes over from any earlier client with it,
@@ -100,9 +114,29 @@ pub extern "C" fn tks_lockstep_next_event(
     room: Option<&mut Lockstep>,
     out: Option<&mut *const LockstepEvent>,
 ) -> Status {
-    give(room, out, |Lockstep { connection, event, .. }| {
-        let mut events = from_fn(|| connection.next_event());
+    give(room, out, |Lockstep { connection, event, data: kept, .. }| {
+        let mut events = from_fn(|| connection.next_event()).inspect(|event| {
+            if let Event::Joined { data, seat_data, .. } = event {
+                *kept = Some((data.clone(), seat_data.clone()));
+            }
+        });
         Ok(event.renew(|loan| events.find_map(|event| LockstepEvent::lend(loan, event))))
+    })
+}
+
+/// Lends the room's data and its seats', or returns `TKS_NOTHING` until the event `JOINED` has been taken.
+#[unsafe(no_mangle)]
+pub extern "C" fn tks_lockstep_setup(
+    room: Option<&mut Lockstep>,
+    out: Option<&mut *const LockstepSetup>,
+) -> Status {
+    give(room, out, |Lockstep { setup, data, .. }| {
+        Ok(setup.renew(|loan| {
+            let (data, seat_data) = data.as_ref()?;
+            let lend = |json: &Option<String>| loan.text(json.as_deref().unwrap_or_default());
+            let (seat_data, seat_data_count) = loan.array(seat_data.iter().map(lend));
+            Some(LockstepSetup { data: lend(data), seat_data, seat_data_count })
+        }))
     })
 }
 

@@ -89,6 +89,13 @@ pub unsafe extern "C" fn tks_lockstep_report_end(
     act(room, |room| Ok(room.connection.report_end(unsafe { bytes(result, size) }?)?))
 }
 
+/// Votes for a pause, or takes that vote back. The room is paused while more than half of each side's online
+/// seats are for it, and its budget lasts. Every vote lapses when the pause ends.
+#[unsafe(no_mangle)]
+pub extern "C" fn tks_lockstep_vote_pause(room: Option<&mut Lockstep>, is_for: Bool) -> Status {
+    act(room, |room| Ok(room.connection.vote_pause(is_for != 0)?))
+}
+
 /// Gives the seat up for good, which also withdraws a report of the end from the last 10 s. Keep polling
 /// until the event `ENDED`.
 #[unsafe(no_mangle)]

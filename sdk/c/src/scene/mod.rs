@@ -4,6 +4,7 @@ pub mod event;
 pub mod payloads;
 pub mod profile;
 pub mod types;
+pub mod view;
 
 use std::ffi::c_void;
 use std::iter::from_fn;
@@ -24,6 +25,8 @@ pub struct Scene {
     connection: SceneConnection,
     event: Loan,
     state: Loan,
+    view: Loan,
+    pose: Loan,
     broken: bool,
 }
 
@@ -58,7 +61,8 @@ pub extern "C" fn tks_scene_connect(
     open(out, || {
         let (server, login) = (server.read("server")?, required("login", login)?.read()?);
         let connection = SceneConnection::connect_with(server, login, &options::read(options)?)?;
-        Ok(Scene { connection, event: Loan::default(), state: Loan::default(), broken: false })
+        let (event, state, view, pose) = Default::default();
+        Ok(Scene { connection, event, state, view, pose, broken: false })
     })
 }
 

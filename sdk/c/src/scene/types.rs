@@ -163,21 +163,25 @@ pub(super) fn id_of(npc: NpcId) -> u64 {
     TKS_NPC_ID_BASE + u64::from(npc.0)
 }
 
+pub(super) fn who_of(id: u64) -> client::Who {
+    let npc = id.checked_sub(TKS_NPC_ID_BASE).and_then(|number| number.try_into().ok());
+    npc.map_or(client::Who::Player(PlayerId(id)), |number| client::Who::Npc(NpcId(number)))
+}
+
 impl Audience {
     pub(super) fn read(audience: u32, id: u64) -> Result<client::Audience> {
-        let npc = id.checked_sub(TKS_NPC_ID_BASE).and_then(|number| number.try_into().ok());
         let known =
             [Self::View, Self::Scene, Self::Player, Self::Npc].map(|kind| (kind as u32, kind));
-        match (pick(known, audience), npc) {
+        match (pick(known, audience), who_of(id)) {
             (None, _) => Err(invalid(format!("`audience` is {audience}: no TksAudience"))),
             (Some(Self::View), _) => Ok(client::Audience::View),
             (Some(Self::Scene), _) => Ok(client::Audience::Scene),
-            (Some(Self::Player), None) => Ok(client::Audience::Player(PlayerId(id))),
-            (Some(Self::Npc), Some(number)) => Ok(client::Audience::Npc(NpcId(number))),
-            (Some(Self::Player), Some(_)) => Err(invalid(
+            (Some(Self::Player), who @ client::Who::Player(_))
+            | (Some(Self::Npc), who @ client::Who::Npc(_)) => Ok(who.into()),
+            (Some(Self::Player), client::Who::Npc(_)) => Err(invalid(
                 "the audience is a player, and the id is an NPC's: send to the NPC audience",
             )),
-            (Some(Self::Npc), None) => Err(invalid(
+            (Some(Self::Npc), client::Who::Player(_)) => Err(invalid(
                 "the audience is an NPC, and the id is not an NPC's: pass that of its `who`",
             )),
         }

@@ -90,6 +90,49 @@ void test_sight(void) {
     tks_scene_free(watcher);
 }
 
+// Takes the events, as a game does before it draws.
+static const TksScenePose *pose_of(TksScene *scene, uint64_t id) {
+    const TksSceneEvent *event;
+    const TksScenePose *pose;
+    OK(tks_scene_poll(scene));
+    while (tks_scene_next_event(scene, &event) == TKS_OK) {
+    }
+    TksStatus status = tks_scene_pose(scene, id, &pose);
+    CHECK(status == (pose ? TKS_OK : TKS_NOTHING));
+    return pose;
+}
+
+void test_poses(void) {
+    const char *server = ask("server");
+    TksPlacement placed;
+    TksScene *scene = enter(server, (TksLogin){.ticket = ask("ticket " BIG_TEXT)}, &placed);
+    TksScene *watcher = enter(server, (TksLogin){.ticket = ask("ticket 2")}, NULL);
+    TksPosition start = placed.position, far = {start.x - 900, 0, start.z}, end = {start.x - 6, 0, start.z};
+    const TksSceneView *view;
+    OK(tks_scene_view(watcher, &view));
+    CHECK(view->poses_count > 1 && view->poses[0].who.id == BIG && near(view->poses[0].position.x, start.x));
+    CHECK(!view->poses[0].moving && pose_of(watcher, view->poses[1].who.id)->who.is_npc && !pose_of(watcher, 2));
+
+    const TksScenePose *pose;
+    TELL(tks_scene_report, scene, (&(TksSceneMotion){.position = start, .speed = 1, .path = &far, .path_count = 1}));
+    UNTIL((pose = pose_of(watcher, BIG))->position.x < start.x - 0.1f) OK(tks_scene_poll(scene));
+    CHECK(pose->moving && near(pose->facing, 270) && pose->position.x > far.x);
+    TELL(tks_scene_report, scene, (&(TksSceneMotion){.position = start, .speed = 30, .path = &end, .path_count = 1}));
+    UNTIL(!(pose = pose_of(watcher, BIG))->moving) OK(tks_scene_poll(scene));
+    CHECK(near(pose->position.x, end.x));
+
+    FAILS(tks_scene_set_snap_distance(watcher, -1), TKS_INVALID, "0 or more");
+    OK(tks_scene_set_snap_distance(watcher, 5));
+    TELL(tks_scene_report, scene, (&(TksSceneMotion){.position = start, .stopped = true}));
+    UNTIL((pose = pose_of(watcher, BIG))->position.x > end.x + 0.1f) OK(tks_scene_poll(scene));
+    CHECK(near(pose->position.x, start.x));
+
+    OK(tks_scene_log_out(scene));
+    UNTIL(!pose_of(watcher, BIG)) OK(tks_scene_poll(scene));
+    tks_scene_free(scene);
+    tks_scene_free(watcher);
+}
+
 static void go(TksScene *scene, TksDestinationKind kind, uint32_t id, TksDestination rest) {
     rest.kind = kind;
     rest.id = id;

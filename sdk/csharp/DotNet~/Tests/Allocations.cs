@@ -3,15 +3,16 @@ using System.Threading;
 using Tickshard;
 using static Stage;
 
-/// <summary>Plays a scene, a lockstep room and an arena at once, and counts the bytes that the frames allocate.</summary>
+/// <summary>Counts the bytes that a game's frames allocate.</summary>
 internal static class Allocations
 {
-    private enum Seen { Move, Message, Input, Command, GameEvent, Entity, Step }
+    private enum Seen { Move, Message, Input, Command, GameEvent, Entity, Pose, Step }
 
     private static readonly int[] counts = new int[(int)Seen.Step + 1];
     private static readonly byte[] shooting = { 0, 0, 0, 0, 1 };
     private static double sum;
 
+    /// <summary>Plays a scene, a lockstep room and an arena at once.</summary>
     public static void SteadyPlay()
     {
         string server = Ask("server");
@@ -59,6 +60,10 @@ internal static class Allocations
                 {
                     Note(Seen.Entity, entity.Position.X + entity[0] + (entity.Owner ?? 0));
                 }
+                foreach (ref readonly ScenePose pose in watcher.Poses)
+                {
+                    Note(Seen.Pose, pose.Position.X + (watcher.PoseOf(pose.Who)?.Facing ?? 0));
+                }
                 sum += (arena.Predict(step)?.Facing ?? 0) + (arena.Own?.Id ?? 0) + arena.Signal.Silence.Ticks;
                 sum += (walker.RoundTrip?.Ticks ?? 0) + lockstep.FramesBehind + (lockstep.Signal?.RoundTrip.Ticks ?? 0);
                 Thread.Sleep(16);
@@ -73,6 +78,42 @@ internal static class Allocations
         // The measure itself can fail.
         lockstep.FrameDue += frame => GC.KeepAlive(new object());
         Check(Play(1) > 0);
+    }
+
+    /// <summary>Reads the example dungeon's floats, integers and rotations by name, and hears of their changes.</summary>
+    public static void NamedNumbers()
+    {
+        using ArenaConnection room = ArenaConnection.Join(Ask("dungeon"));
+        (int changes, int reads) = (0, 0);
+        room.Changed += e => changes += e.Is("torch") && e.Value.Number > 0 ? 1 : 0;
+        room.Ready();
+
+        long Play()
+        {
+            (changes, reads) = (0, 0);
+            long before = GC.GetAllocatedBytesForCurrentThread();
+            for (int frame = 0; changes < 5 || reads < 5; frame++)
+            {
+                Check(frame < 2000);
+                room.Poll();
+                foreach (ref readonly ArenaEntity entity in room.Entities)
+                {
+                    if (room.Field(entity, "torch") is { Exists: true } torch)
+                    {
+                        sum += torch.Number + room.Field(entity, "look").Rotation.W + room.RoomField("chests_left").Integer;
+                        reads++;
+                    }
+                }
+                Thread.Sleep(16);
+            }
+            return GC.GetAllocatedBytesForCurrentThread() - before;
+        }
+        Play();
+        Check(Play() == 0);
+
+        // The measure itself can fail.
+        room.Changed += _ => GC.KeepAlive(room.RoomField("map").List);
+        Check(Play() > 0);
     }
 
     private static bool AllReach(int times)

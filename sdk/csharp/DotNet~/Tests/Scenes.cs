@@ -65,6 +65,31 @@ internal static class Scenes
         watcher.Expect($"left player {Big} exited=True");
     }
 
+    public static void Poses()
+    {
+        string server = Ask("server");
+        using Visitor me = new Visitor(server, Ticket(Big)).Expect("arrived");
+        using Visitor watcher = new Visitor(server, Ticket(2)).Expect("arrived");
+        SceneConnection scene = watcher.Scene;
+        Who who = Who.Player(Big);
+        Position start = me.Placement.Position, far = new Position(start.X - 900, 0, start.Z), end = new Position(start.X - 6, 0, start.Z);
+        Check(scene.Poses[0] is { Moving: false } first && first.Who == who && Near(first.Position.X, start.X));
+        Check(scene.PoseOf(Who.Player(2)) == null && scene.PoseOf(scene.Poses[1].Who)?.Who.IsNpc == true);
+        Check(Throws<TickshardException>(() => scene.SetSnapDistance(-1)).Status == Status.Invalid);
+
+        me.Do(walker => walker.ReportMove(start, 0, new[] { far }, 1));
+        Until(() => scene.Poses[0].Position.X < start.X - 0.1, scene, me.Scene);
+        Check(scene.Poses[0].Moving && Near(scene.Poses[0].Facing, 270) && scene.Poses[0].Position.X > far.X);
+        me.Do(walker => walker.ReportMove(start, 0, new[] { end }, 30));
+        Until(() => !scene.Poses[0].Moving, scene, me.Scene);
+        Check(Near(scene.PoseOf(who)!.Value.Position.X, end.X));
+
+        me.Scene.LogOut();
+        me.Expect("closed LoggedOut");
+        watcher.Expect($"left {who}");
+        Check(scene.PoseOf(who) == null && scene.Poses[0].Who.IsNpc);
+    }
+
     public static void Transfers()
     {
         string server = Ask("server");

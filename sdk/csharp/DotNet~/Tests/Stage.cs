@@ -17,18 +17,23 @@ internal static class Stage
         Action test = arguments.Single() switch
         {
             "sight" => Scenes.Sight,
+            "poses" => Scenes.Poses,
             "transfers" => Scenes.Transfers,
             "resume" => Scenes.Resume,
             "redirect" => Scenes.Redirect,
             "lockstep" => Lockstep.Match,
             "hosts" => Lockstep.Hosts,
+            "party" => Party.Match,
             "arena" => Arenas.Match,
+            "fields" => Dungeon.Fields,
+            "guests" => Dungeon.Guests,
             "transports" => Edges.Transports,
             "garbage" => Edges.Garbage,
             "misuse" => Edges.Misuse,
             "handlers" => Lifetimes.Handlers,
             "lifetimes" => Lifetimes.OpeningAndClosing,
             "allocations" => Allocations.SteadyPlay,
+            "field_allocations" => Allocations.NamedNumbers,
             _ => throw new ArgumentException("no such test"),
         };
         test();

@@ -8,6 +8,13 @@ namespace UnityEngine
         public Vector3(float x, float y, float z) => (this.x, this.y, this.z) = (x, y, z);
     }
 
+    public struct Quaternion
+    {
+        public Quaternion(float x, float y, float z, float w) { }
+
+        public static Quaternion Euler(float x, float y, float z) => default;
+    }
+
     public class Object
     {
         public string name;
@@ -21,6 +28,8 @@ namespace UnityEngine
     {
         public Vector3 position, eulerAngles;
         public bool hasChanged;
+
+        public void SetPositionAndRotation(Vector3 position, Quaternion rotation) { }
     }
 
     public class GameObject : Object

@@ -99,11 +99,11 @@ namespace Tickshard
         Malformed = 10,
         /// <summary>The server knows no such seat, or the token is wrong. Clients report it; it is never sent.</summary>
         BadToken = 11,
-        /// <summary>The server does not speak the client's version. Clients report it; it is never sent.</summary>
+        /// <summary>This link only: the server does not speak the client's version, or the room uses something that the client's revision lacks.</summary>
         UnsupportedVersion = 12,
         /// <summary>The server does not answer. Clients report it; it is never sent.</summary>
         TimedOut = 13,
-        /// <summary>This link only: the backend removed or barred the player.</summary>
+        /// <summary>This link only: the backend removed, replaced or barred the player.</summary>
         Kicked = 14,
         /// <summary>Aborted: the backend stopped the room.</summary>
         Cancelled = 15,
@@ -140,6 +140,8 @@ namespace Tickshard
         Left = 4,
         /// <summary>In an arena: nothing has been heard from it for a moment. It stays in the game, and is waited for.</summary>
         Dropped = 5,
+        /// <summary>It is new to a running room, and has yet to get ready and catch up. No verdict waits for it.</summary>
+        Joining = 6,
     }
 
     /// <summary>How far the reports of a room's end agree.</summary>
@@ -193,6 +195,29 @@ namespace Tickshard
         Io = 6,
         /// <summary>The library met a bug of its own. The handle can only be freed.</summary>
         Internal = 7,
+    }
+
+    /// <summary>The type of a named field's value.</summary>
+    public enum FieldKind : uint
+    {
+        /// <summary>There is no value that this library can read.</summary>
+        None = 0,
+        /// <summary>True or false.</summary>
+        Flag = 1,
+        /// <summary>An integer of 32 or 64 bits.</summary>
+        Integer = 2,
+        /// <summary>A float.</summary>
+        Number = 3,
+        /// <summary>A full rotation.</summary>
+        Rotation = 4,
+        /// <summary>A text.</summary>
+        Text = 5,
+        /// <summary>Game-defined data.</summary>
+        Bytes = 6,
+        /// <summary>Items in an order.</summary>
+        List = 7,
+        /// <summary>Items that each have a key.</summary>
+        Map = 8,
     }
 
     /// <summary>Why an input is in no frame.</summary>
@@ -273,7 +298,7 @@ namespace Tickshard
         Joined = 1,
         /// <summary>While the room waits: a seat has joined, loaded more, or got ready.</summary>
         Lobby = 2,
-        /// <summary>This client has the present state: every entity in its view.</summary>
+        /// <summary>This client has the present state: every entity in its view with its fields, and the room's fields.</summary>
         Arrived = 3,
         /// <summary>The rules have something to tell.</summary>
         Game = 4,
@@ -291,12 +316,16 @@ namespace Tickshard
         Finished = 10,
         /// <summary>The last event.</summary>
         Ended = 11,
+        /// <summary>A named field has a new value. An entity that comes into view brings one for each field that is set.</summary>
+        Changed = 12,
+        /// <summary>A newcomer has got a seat.</summary>
+        Seated = 13,
     }
 
     /// <summary>Something that happened in a lockstep room, in order.</summary>
     internal enum TksLockstepEventKind : uint
     {
-        /// <summary>The first event. No frame comes before it has been taken.</summary>
+        /// <summary>The first event. No frame comes before it has been taken, and the room's data can be read from then on.</summary>
         Joined = 1,
         /// <summary>While the room waits: a seat has joined, loaded more, or got ready.</summary>
         Lobby = 2,
@@ -306,6 +335,10 @@ namespace Tickshard
         InputSkipped = 4,
         /// <summary>The last event. It comes once every frame has been taken.</summary>
         Ended = 5,
+        /// <summary>While the room waits: a newcomer has got a seat. A later one is an event in a frame.</summary>
+        Seated = 6,
+        /// <summary>The room was paused or resumed, or the votes have changed. It comes once the frames before it have been taken.</summary>
+        Pause = 7,
     }
 
     /// <summary>The server's own part of a frame. No client can forge one.</summary>
@@ -313,9 +346,9 @@ namespace Tickshard
     {
         /// <summary>Opens frame 1.</summary>
         Start = 1,
-        /// <summary>A seat that was not ready at the start is now.</summary>
+        /// <summary>A newcomer, or a seat that was not ready at the start, has become ready.</summary>
         Loadout = 2,
-        /// <summary>A seat went away or offline, left, or came back.</summary>
+        /// <summary>A seat went away or offline, left, or came back. A newcomer is joining until it is ready and has caught up.</summary>
         Presence = 3,
         /// <summary>A seat's character has another host from this frame on.</summary>
         CharacterHost = 4,
@@ -323,6 +356,8 @@ namespace Tickshard
         MonsterHost = 5,
         /// <summary>Closes the last frame.</summary>
         Verdict = 6,
+        /// <summary>A newcomer has got a seat.</summary>
+        Seated = 7,
     }
 
     /// <summary>Something that happened on a stream, in the order that the server sent it.</summary>

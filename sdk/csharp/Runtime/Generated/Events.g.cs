@@ -119,7 +119,7 @@ namespace Tickshard
 
     public sealed partial class LockstepConnection
     {
-        /// <summary>The first event. No frame comes before it has been taken.</summary>
+        /// <summary>The first event. No frame comes before it has been taken, and the room's data can be read from then on.</summary>
         public event LockstepRosterHandler? Joined;
 
         /// <summary>While the room waits: a seat has joined, loaded more, or got ready.</summary>
@@ -133,6 +133,12 @@ namespace Tickshard
 
         /// <summary>The last event. It comes once every frame has been taken.</summary>
         public event RoomEndHandler? Ended;
+
+        /// <summary>While the room waits: a newcomer has got a seat. A later one is an event in a frame.</summary>
+        public event NewcomerHandler? Seated;
+
+        /// <summary>The room was paused or resumed, or the votes have changed. It comes once the frames before it have been taken.</summary>
+        public event PauseStateHandler? Pause;
 
         private unsafe void Raise(TksLockstepEvent* e)
         {
@@ -153,6 +159,12 @@ namespace Tickshard
                 case TksLockstepEventKind.Ended:
                     Ended?.Invoke(new RoomEnd(&e->body.@ended));
                     break;
+                case TksLockstepEventKind.Seated:
+                    Seated?.Invoke(new Newcomer(&e->body.@seated));
+                    break;
+                case TksLockstepEventKind.Pause:
+                    Pause?.Invoke(new PauseState(&e->body.@pause));
+                    break;
             }
         }
     }
@@ -165,7 +177,7 @@ namespace Tickshard
         /// <summary>While the room waits: a seat has joined, loaded more, or got ready.</summary>
         public event LobbyHandler? Lobby;
 
-        /// <summary>This client has the present state: every entity in its view.</summary>
+        /// <summary>This client has the present state: every entity in its view with its fields, and the room's fields.</summary>
         public event Action? Arrived;
 
         /// <summary>The rules have something to tell.</summary>
@@ -191,6 +203,12 @@ namespace Tickshard
 
         /// <summary>The last event.</summary>
         public event RoomEndHandler? Ended;
+
+        /// <summary>A named field has a new value. An entity that comes into view brings one for each field that is set.</summary>
+        public event FieldChangeHandler? Changed;
+
+        /// <summary>A newcomer has got a seat.</summary>
+        public event Action<ArenaNewcomer>? Seated;
 
         private unsafe void Raise(TksArenaEvent* e)
         {
@@ -228,6 +246,12 @@ namespace Tickshard
                     break;
                 case TksArenaEventKind.Ended:
                     Ended?.Invoke(new RoomEnd(&e->body.@ended));
+                    break;
+                case TksArenaEventKind.Changed:
+                    Changed?.Invoke(new FieldChange(&e->body.@changed));
+                    break;
+                case TksArenaEventKind.Seated:
+                    Seated?.Invoke(new ArenaNewcomer(e->body.@seated));
                     break;
             }
         }

@@ -125,6 +125,48 @@ namespace Tickshard
         public byte* @detail;
     }
 
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksRotation
+    {
+        public float @x;
+        public float @y;
+        public float @z;
+        public float @w;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksFieldValue
+    {
+        public FieldKind @kind;
+        public byte* @key;
+        public byte @flag;
+        public long @integer;
+        public double @number;
+        public TksRotation @rotation;
+        public byte* @text;
+        public TksBytes @bytes;
+        public TksFieldValue* @items;
+        public nuint @items_count;
+        public ulong @reserved;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksFieldChange
+    {
+        public byte @has_entity;
+        public uint @entity;
+        public byte* @field;
+        public TksFieldValue* @value;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksArenaNewcomer
+    {
+        public ushort @seat;
+        public byte @takes_over;
+        public TksSeat @player;
+    }
+
     [StructLayout(LayoutKind.Explicit)]
     internal struct TksArenaEventBody
     {
@@ -138,6 +180,8 @@ namespace Tickshard
         [FieldOffset(0)] public TksMissedEvents @missed;
         [FieldOffset(0)] public TksArenaResult @finished;
         [FieldOffset(0)] public TksRoomEnd @ended;
+        [FieldOffset(0)] public TksFieldChange @changed;
+        [FieldOffset(0)] public TksArenaNewcomer @seated;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -160,6 +204,7 @@ namespace Tickshard
     internal unsafe struct TksArenaState
     {
         public ushort @seat;
+        public byte @is_spectator;
         public uint @own;
         public ulong @room_time_us;
         public ulong @next_unsettled;
@@ -193,6 +238,13 @@ namespace Tickshard
         public ulong @time_us;
         public ulong @reserved;
         public const int fields_length = 16;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksFieldNames
+    {
+        public byte** @names;
+        public nuint @names_count;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -246,6 +298,25 @@ namespace Tickshard
         public Skip @why;
     }
 
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksNewcomer
+    {
+        public ushort @seat;
+        public byte @takes_over;
+        public TksSeat @player;
+        public byte* @data;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksPauseState
+    {
+        public byte @paused;
+        public byte @by_backend;
+        public ulong @left_us;
+        public ushort* @voters;
+        public nuint @voters_count;
+    }
+
     [StructLayout(LayoutKind.Explicit)]
     internal struct TksLockstepEventBody
     {
@@ -254,6 +325,8 @@ namespace Tickshard
         [FieldOffset(0)] public TksLoadout @loadout;
         [FieldOffset(0)] public TksSkippedInput @input_skipped;
         [FieldOffset(0)] public TksRoomEnd @ended;
+        [FieldOffset(0)] public TksNewcomer @seated;
+        [FieldOffset(0)] public TksPauseState @pause;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -261,6 +334,14 @@ namespace Tickshard
     {
         public TksLockstepEventKind @kind;
         public TksLockstepEventBody body;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksLockstepSetup
+    {
+        public byte* @data;
+        public byte** @seat_data;
+        public nuint @seat_data_count;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -305,6 +386,7 @@ namespace Tickshard
         [FieldOffset(0)] public TksCharacterHost @character_host;
         [FieldOffset(0)] public TksMonsterHost @monster_host;
         [FieldOffset(0)] public TksVerdict @verdict;
+        [FieldOffset(0)] public TksNewcomer @seated;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -583,6 +665,23 @@ namespace Tickshard
         public ulong @reserved;
     }
 
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksScenePose
+    {
+        public TksWho @who;
+        public TksPosition @position;
+        public float @facing;
+        public byte @moving;
+        public ulong @reserved;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksSceneView
+    {
+        public TksScenePose* @poses;
+        public nuint @poses_count;
+    }
+
     internal static unsafe partial class Native
     {
         public const uint AbiVersion = 2;
@@ -623,6 +722,18 @@ namespace Tickshard
         public static extern Status tks_arena_leave(IntPtr @room);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_arena_field(IntPtr @room, TksArenaEntity* @entity, byte* @name, TksFieldValue** @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_arena_room_field(IntPtr @room, byte* @name, TksFieldValue** @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_arena_field_names(IntPtr @room, uint @kind, TksFieldNames** @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_map_find(TksFieldValue* @map, byte* @key, TksFieldValue** @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         public static extern Status tks_arena_view(IntPtr @room, TksArenaView** @out);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
@@ -648,6 +759,9 @@ namespace Tickshard
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         public static extern Status tks_lockstep_next_event(IntPtr @room, TksLockstepEvent** @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_lockstep_setup(IntPtr @room, TksLockstepSetup** @out);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         public static extern Status tks_lockstep_frames_to_run(IntPtr @room, uint* @out);
@@ -678,6 +792,9 @@ namespace Tickshard
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         public static extern Status tks_lockstep_report_end(IntPtr @room, void* @result, nuint @size);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_lockstep_vote_pause(IntPtr @room, byte @is_for);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         public static extern Status tks_lockstep_leave(IntPtr @room);
@@ -717,5 +834,14 @@ namespace Tickshard
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         public static extern Status tks_scene_log_out(IntPtr @scene);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_view(IntPtr @scene, TksSceneView** @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_pose(IntPtr @scene, ulong @id, TksScenePose** @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_set_snap_distance(IntPtr @scene, float @distance);
     }
 }

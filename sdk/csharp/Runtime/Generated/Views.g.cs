@@ -555,6 +555,55 @@ namespace Tickshard
         public ReadOnlySpan<byte> DetailUtf8 => Native.Span(raw->@detail);
     }
 
+    /// <summary>Takes a Newcomer.</summary>
+    public delegate void NewcomerHandler(Newcomer e);
+
+    /// <summary>A player who has got a seat after the lockstep room was created. It lasts until the handler returns.</summary>
+    public readonly unsafe ref partial struct Newcomer
+    {
+        private readonly TksNewcomer* raw;
+
+        internal Newcomer(TksNewcomer* raw) => this.raw = raw;
+
+        /// <summary>The seat after the last so far, or one that another player had.</summary>
+        public int Seat => raw->@seat;
+
+        /// <summary>It goes on with the character of the seat's last player. Before frame 1 there is no character.</summary>
+        public bool TakesOver => raw->@takes_over != 0;
+
+        /// <summary>Who it is.</summary>
+        public Seat Player => new Seat(raw->@player);
+
+        /// <summary>The seat's data as JSON, or empty if it has none. Reading it makes a string.</summary>
+        public string Data => Native.String(raw->@data);
+
+        /// <summary>The seat's data as JSON, or empty if it has none.</summary>
+        public ReadOnlySpan<byte> DataUtf8 => Native.Span(raw->@data);
+    }
+
+    /// <summary>Takes a PauseState.</summary>
+    public delegate void PauseStateHandler(PauseState e);
+
+    /// <summary>Whether a lockstep room is paused, and who wants it to be. It lasts until the handler returns.</summary>
+    public readonly unsafe ref partial struct PauseState
+    {
+        private readonly TksPauseState* raw;
+
+        internal PauseState(TksPauseState* raw) => this.raw = raw;
+
+        /// <summary>No frame comes until another of these says otherwise.</summary>
+        public bool Paused => raw->@paused != 0;
+
+        /// <summary>The backend has asked for this pause, so votes cannot end it.</summary>
+        public bool ByBackend => raw->@by_backend != 0;
+
+        /// <summary>What is left of the room's budget for pauses.</summary>
+        public TimeSpan Left => Native.Time(raw->@left_us);
+
+        /// <summary>The seats that vote for a pause.</summary>
+        public ReadOnlySpan<ushort> Voters => new ReadOnlySpan<ushort>(raw->@voters, (int)raw->@voters_count);
+    }
+
     /// <summary>Takes a ArenaRoster.</summary>
     public delegate void ArenaRosterHandler(ArenaRoster e);
 
@@ -607,7 +656,7 @@ namespace Tickshard
         public ReadOnlySpan<byte> Data => Native.Span(raw->@data);
     }
 
-    /// <summary>A seat went, or came back. Every seat is online until one of these says otherwise.</summary>
+    /// <summary>A seat went, came back, or has a newcomer who is joining. Every seat is online until one of these says otherwise.</summary>
     public readonly unsafe partial struct PresenceChange
     {
         internal readonly TksPresenceChange raw;
@@ -692,6 +741,46 @@ namespace Tickshard
 
         /// <summary>False if the server's store is failing, and the backend may never hear of it.</summary>
         public bool Stored => raw->@stored != 0;
+    }
+
+    /// <summary>Takes a FieldChange.</summary>
+    public delegate void FieldChangeHandler(FieldChange e);
+
+    /// <summary>A named field's new value. If the field changed again before the event was taken, it is the newest. It lasts until the handler returns.</summary>
+    public readonly unsafe ref partial struct FieldChange
+    {
+        private readonly TksFieldChange* raw;
+
+        internal FieldChange(TksFieldChange* raw) => this.raw = raw;
+
+        /// <summary>The id of the entity that has the field. A field of the room has none.</summary>
+        public uint? Entity => raw->@has_entity != 0 ? raw->@entity : (uint?)null;
+
+        /// <summary>The field's name. Reading it makes a string.</summary>
+        public string Field => Native.String(raw->@field);
+
+        /// <summary>The field's name.</summary>
+        public ReadOnlySpan<byte> FieldUtf8 => Native.Span(raw->@field);
+
+        /// <summary>What the field is now.</summary>
+        public FieldValue Value => new FieldValue(raw->@value);
+    }
+
+    /// <summary>A player who has got a seat after the arena was created.</summary>
+    public readonly unsafe partial struct ArenaNewcomer
+    {
+        internal readonly TksArenaNewcomer raw;
+
+        internal ArenaNewcomer(in TksArenaNewcomer raw) => this.raw = raw;
+
+        /// <summary>The seat after the last so far, or one that another player had.</summary>
+        public int Seat => raw.@seat;
+
+        /// <summary>It goes on with the entities of the seat's last player.</summary>
+        public bool TakesOver => raw.@takes_over != 0;
+
+        /// <summary>Who it is.</summary>
+        public Seat Player => new Seat(raw.@player);
     }
 
     /// <summary>Takes a Frame.</summary>
@@ -813,6 +902,9 @@ namespace Tickshard
 
         /// <summary>What it carries, if its kind is <c>Verdict</c>. Otherwise it throws.</summary>
         public Verdict Verdict => Kind == FrameEventKind.Verdict ? new Verdict(&raw->body.@verdict) : throw Native.WrongKind();
+
+        /// <summary>What it carries, if its kind is <c>Seated</c>. Otherwise it throws.</summary>
+        public Newcomer Seated => Kind == FrameEventKind.Seated ? new Newcomer(&raw->body.@seated) : throw Native.WrongKind();
     }
 
     /// <summary>What a match starts from. It lasts until the handler returns.</summary>
@@ -982,5 +1074,45 @@ namespace Tickshard
 
         /// <summary>The room's time at which it is known to have been so.</summary>
         public readonly TimeSpan Time => Native.Time(raw.@time_us);
+    }
+
+    /// <summary>A rotation, as a unit quaternion.</summary>
+    public readonly unsafe partial struct Rotation
+    {
+        internal readonly TksRotation raw;
+
+        internal Rotation(in TksRotation raw) => this.raw = raw;
+
+        /// <summary>Its x.</summary>
+        public float X => raw.@x;
+
+        /// <summary>Its y.</summary>
+        public float Y => raw.@y;
+
+        /// <summary>Its z.</summary>
+        public float Z => raw.@z;
+
+        /// <summary>Its w.</summary>
+        public float W => raw.@w;
+    }
+
+    /// <summary>Where to draw someone in view. It glides from move to move and walks its path, a little in the past.</summary>
+    public readonly unsafe partial struct ScenePose
+    {
+        internal readonly TksScenePose raw;
+
+        internal ScenePose(in TksScenePose raw) => this.raw = raw;
+
+        /// <summary>Whose it is.</summary>
+        public Who Who => new Who(raw.@who);
+
+        /// <summary>Where to draw it.</summary>
+        public Position Position => new Position(raw.@position);
+
+        /// <summary>In degrees. On a path it is the way of the walk: 0 along z, and 90 along x.</summary>
+        public float Facing => raw.@facing;
+
+        /// <summary>Its position is changing, which suits a walking animation.</summary>
+        public bool Moving => raw.@moving != 0;
     }
 }

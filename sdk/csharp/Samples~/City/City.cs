@@ -32,9 +32,7 @@ public class City : MonoBehaviour
         {
             GameObject other = figures[e.Who] = Instantiate(figure);
             other.name = e.Profile.Name;
-            other.transform.position = e.Motion.Position;
         };
-        city.Moved += e => figures[e.Who].transform.position = e.Motion.Position;
         city.Left += e =>
         {
             figures.Remove(e.Who, out GameObject other);
@@ -61,7 +59,11 @@ public class City : MonoBehaviour
 
     private void Update()
     {
-        if (city != null && Time.time >= nextReport)
+        if (city == null)
+        {
+            return;
+        }
+        if (Time.time >= nextReport)
         {
             if (transform.hasChanged)
             {
@@ -73,7 +75,11 @@ public class City : MonoBehaviour
             }
             (moving, transform.hasChanged, nextReport) = (transform.hasChanged, false, Time.time + ReportPeriod);
         }
-        city?.Poll();
+        city.Poll();
+        foreach (ScenePose pose in city.Poses)
+        {
+            figures[pose.Who].transform.SetPositionAndRotation(pose.Position, Quaternion.Euler(0, pose.Facing, 0));
+        }
     }
 
     private void OnDestroy()

@@ -3,6 +3,7 @@
 
 mod clock;
 mod event;
+mod interpolation;
 mod outbox;
 mod placements;
 mod reports;
@@ -20,6 +21,7 @@ use tickshard_proto::limits::{MESSAGE_BYTES, PATH_POINTS, PROFILE_BYTES};
 use tickshard_proto::wire::{self, client_message, login, receipt, server_message};
 
 pub use event::Event;
+pub use interpolation::Pose;
 pub use tickshard_proto::profile::{Attribute, Profile};
 pub use tickshard_proto::wire::Reason;
 pub use types::{Audience, Destination, Interest, Login, Motion, Position, Who};
@@ -27,6 +29,7 @@ pub use types::{Audience, Destination, Interest, Login, Motion, Position, Who};
 use crate::batches::BatchReader;
 use crate::{Error, PlayerId, RoomId, SceneId, Time, at_most};
 use clock::ServerClock;
+use interpolation::Interpolator;
 use outbox::Outbox;
 use placements::Placements;
 use reports::ReportLimiter;
@@ -45,6 +48,7 @@ pub struct SceneClient {
     session: Session,
     placements: Placements,
     view: SceneView,
+    interpolator: Interpolator,
     reports: ReportLimiter,
     outbox: Outbox,
     clock: ServerClock,
@@ -54,11 +58,18 @@ pub struct SceneClient {
 impl SceneClient {
     /// Opens the stream and logs in. The answer is [`Event::Placed`] or [`Event::Refused`].
     pub fn new(now: Time, login: Login) -> Self {
-        let (reader, session, placements, view, reports, outbox, clock, events) =
-            Default::default();
-        let stream = SceneStream::new(now);
-        let mut client =
-            Self { stream, reader, session, placements, view, reports, outbox, clock, events };
+        let mut client = Self {
+            stream: SceneStream::new(now),
+            reader: BatchReader::default(),
+            session: Session::default(),
+            placements: Placements::default(),
+            view: SceneView::default(),
+            interpolator: Interpolator::new(now),
+            reports: ReportLimiter::default(),
+            outbox: Outbox::default(),
+            clock: ServerClock::default(),
+            events: VecDeque::new(),
+        };
         if let Some(login::Credential::Resume(_)) = login.0.credential {
             client.outbox.pause();
         }
@@ -145,6 +156,7 @@ impl SceneClient {
     /// Takes the oldest event.
     pub fn next_event(&mut self) -> Option<Event> {
         let mut event = self.events.pop_front()?;
+        self.interpolator.on_event(&event);
         if let Event::Corrected { .. } = event {
             self.reports.on_corrected();
         }
@@ -159,6 +171,23 @@ impl SceneClient {
             }
         }
         Some(event)
+    }
+
+    /// Where to draw everyone in view at `now`, as of the events that have been taken. Each glides
+    /// from move to move and walks its path, about 160 ms in the past.
+    pub fn poses(&self, now: Time) -> impl Iterator<Item = (Who, Pose)> {
+        self.interpolator.poses(now)
+    }
+
+    /// One of the [`poses`](Self::poses), or `None` if `who` is not in view.
+    pub fn pose(&self, now: Time, who: Who) -> Option<Pose> {
+        self.interpolator.pose(now, who)
+    }
+
+    /// Sets from how far away a move is a teleport, which is drawn at once and not as a glide. It
+    /// is 20 units until then.
+    pub fn set_snap_distance(&mut self, distance: f32) {
+        self.interpolator.snap_distance = distance;
     }
 
     /// The round trip to the server. It is known from a second after `ready`.
@@ -196,6 +225,7 @@ impl SceneClient {
     /// Notices a server that has gone silent, and sends a report that had to wait. Call it once a
     /// frame, after you have passed everything that could be read to [`receive`](Self::receive).
     pub fn update(&mut self, now: Time) {
+        self.interpolator.now = now;
         if let Some(report) = self.reports.take_due(now) {
             self.stream.put(client_message::Body::Report(report));
         }
