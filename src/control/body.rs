@@ -10,6 +10,7 @@ use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tickshard_proto::{PlayerId, SeatId, ZoneId};
+use tickshard_rules::DataError;
 use utoipa::IntoParams;
 
 use super::problem::Problem;
@@ -48,10 +49,21 @@ fn read_json(bytes: &[u8]) -> Result<Value, Problem> {
     let mut reader = serde_json::Deserializer::from_slice(bytes);
     let StrictJson(json) = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
         // A repeated key is the only fault that is not one of syntax.
-        if error.inner().is_data() { invalid(error) } else { not_json(error.inner()) }
+        if error.inner().is_data() {
+            return invalid(error);
+        }
+        data_too_deep(&error).unwrap_or_else(|| not_json(error.inner()))
     })?;
     reader.end().map_err(|error| not_json(&error))?;
     Ok(json)
+}
+
+/// The parser has its own limit on nesting, which a game's data can reach before it is checked.
+fn data_too_deep(error: &serde_path_to_error::Error<serde_json::Error>) -> Option<Problem> {
+    let path = error.path().to_string();
+    let field = &path[..path.find("data")? + "data".len()];
+    let is_too_deep = error.inner().to_string().starts_with("recursion limit");
+    is_too_deep.then(|| Problem::invalid(field, DataError::TooDeep))
 }
 
 async fn read_bytes(request: Request) -> Result<Bytes, Problem> {

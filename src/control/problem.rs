@@ -49,8 +49,9 @@ impl Problem {
         Self { reason: Some(reason.into()), ..Self::new(StatusCode::SERVICE_UNAVAILABLE, detail) }
     }
 
-    pub fn status(&self) -> StatusCode {
-        StatusCode::from_u16(self.status).expect("the number came from a status code")
+    /// A request that is in order, but that the state of what it names rules out.
+    fn conflict(reason: &str, detail: impl ToString) -> Self {
+        Self { reason: Some(reason.into()), ..Self::new(StatusCode::CONFLICT, detail) }
     }
 
     pub fn missing(what: &str, id: u64) -> Self {
@@ -59,6 +60,11 @@ impl Problem {
 
     pub fn at(self, field: impl ToString) -> Self {
         Self { field: Some(field.to_string()), ..self }
+    }
+
+    /// For a route whose request has another `name` for what most call `field`.
+    pub fn renaming(self, field: &str, name: &str) -> Self {
+        if self.field.as_deref() == Some(field) { self.at(name) } else { self }
     }
 
     /// A refusal, put down to `field` unless the server is to blame.
@@ -108,9 +114,9 @@ impl From<CommandError> for Problem {
                 RoomError::UnknownType(_) => Self::invalid("type", detail),
                 RoomError::Seats(..) => Self::invalid("seats", detail),
                 RoomError::Denied(denied) => denied.into(),
-                RoomError::FollowedSeat => Self::invalid("seat", detail),
+                RoomError::FollowedSeat => Self::new(StatusCode::CONFLICT, detail).at("seat"),
                 RoomError::TooManySpectators(_) | RoomError::NoSpectators => {
-                    Self::new(StatusCode::CONFLICT, detail).at("id")
+                    Self::conflict("full", detail).at("id")
                 }
                 RoomError::Overloaded | RoomError::Busy => Self::unavailable("overloaded", detail),
                 RoomError::Draining => Self::unavailable("draining", detail),
@@ -136,12 +142,13 @@ impl From<Denied> for Problem {
             Denied::NotPausable => ("not_pausable", "id"),
             Denied::NoPauseLeft => ("no_pause_left", "id"),
         };
-        Self { reason: Some(reason.into()), ..Self::new(StatusCode::CONFLICT, denied).at(field) }
+        Self::conflict(reason, denied).at(field)
     }
 }
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        (self.status(), [(header::CONTENT_TYPE, CONTENT_TYPE)], Json(self)).into_response()
+        let status = StatusCode::from_u16(self.status).expect("the number came from a status code");
+        (status, [(header::CONTENT_TYPE, CONTENT_TYPE)], Json(self)).into_response()
     }
 }

@@ -24,7 +24,7 @@ use crate::world::command::{Command, RoomRequest};
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewRoom {
-    /// The same request with the same key gives the same room.
+    /// The same request with the same key gives the same room, with the seats that it has by then.
     key: Option<ShortText>,
     /// One of the config's room types.
     #[schema(example = "lockstep")]

@@ -91,11 +91,9 @@ pub async fn add_seat(
         replaces: body.replaces.map(SeatId),
     };
     fetch(&api, id).await?;
-    let given = api.send(Command::AddSeat(RoomId(id), newcomer)).await.map_err(|error| {
-        let problem = Problem::from(error);
-        if problem.status() == StatusCode::NOT_FOUND { problem.at("replaces") } else { problem }
-    });
-    let GivenSeat { seat, occupant: Occupant { zone, player, side }, token } = given?;
+    let given = api.send(Command::AddSeat(RoomId(id), newcomer)).await;
+    let GivenSeat { seat, occupant: Occupant { zone, player, side }, token } =
+        given.map_err(|error| Problem::from(error).renaming("seat", "replaces"))?;
     let seat = NewcomerSeat { seat: seat.0, zone: zone.0, player: player.to_string(), side, token };
     Ok((StatusCode::CREATED, Json(seat)))
 }
@@ -115,6 +113,10 @@ pub async fn free_seat(
     SeatPath { id, seat }: SeatPath,
     Body(SeatHolder { zone, player }): Body<SeatHolder>,
 ) -> Result<StatusCode, Problem> {
+    // A caller who names only a zone would free the seat of whoever has it, unawares.
+    if zone.is_some() && player.is_none() {
+        return Err(Problem::invalid("player", "`zone` is given only together with `player`"));
+    }
     let zone = ZoneId(zone.unwrap_or(1));
     let player = player.map(|player| Identity { zone, player: PlayerId(player.0) });
     fetch(&api, id).await?;

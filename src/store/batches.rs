@@ -13,7 +13,7 @@ use super::cluster::{hosts, seats, zones};
 use super::events::NewEvent;
 use super::handle::{LeaseCheck, Store};
 use super::postgres::{AdvisoryLock, Job};
-use super::records::{SeatNews, UndeliveredMessage};
+use super::records::{SeatEvent, UndeliveredMessage};
 use super::sessions::{self, PlayerEvent};
 use super::sql::{PRUNE_LIMIT, Sql, days_ago, millis, values};
 use super::transaction::Transaction;
@@ -169,7 +169,7 @@ fn apply_write(tx: &mut Transaction, at: i64, write: &Write, takes_rooms: bool) 
         Write::Seat(id, seat) => newcomers::seat(tx, *id, seat)?,
         Write::Presence(id, seats) => rooms::set_presence(tx.db, *id, seats)?,
         Write::SeatEvent(kind, event) => {
-            tx.events.push(NewEvent::new(*kind, at, &SeatNews::new(event)))
+            tx.events.push(NewEvent::new(*kind, at, &SeatEvent::new(event)))
         }
         Write::Result(id, result) => return rooms::set_result(tx.db, *id, result),
         Write::End(id) => rooms::end(tx, at, &[*id])?,

@@ -9,7 +9,7 @@ use super::records::Event;
 use super::sql::{millis, values};
 use crate::base::store_error::Result;
 
-/// Results have a queue of their own, so that a flood of players' events cannot delay them.
+/// Results have a queue of their own, so that a flood of other events cannot delay them.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum DeliveryQueue {
     Results,

@@ -14,6 +14,7 @@ use super::transaction::Transaction;
 use crate::base::store_error::Result;
 use crate::world::SeatWrite;
 
+/// Puts a newcomer into its room's row, and keeps the result of the player who had its seat.
 pub fn seat(tx: &mut Transaction, room: RoomId, write: &SeatWrite) -> Result<()> {
     let sql = "SELECT seats FROM rooms WHERE id = $1 AND ended_at IS NULL";
     // The room may have been lost in a failover to a standby that was behind.
@@ -36,7 +37,7 @@ pub fn seat(tx: &mut Transaction, room: RoomId, write: &SeatWrite) -> Result<()>
     seats::add(tx, room, &[write.occupant], std::slice::from_ref(&write.token))
 }
 
-/// Moves the former players of these rooms into the rooms' results, which they have to have.
+/// Moves the former players of these rooms into the rooms' results. Each room must have its result.
 pub fn complete_results(db: &mut dyn Sql, rooms: &[RoomId]) -> Result<()> {
     let mut by_room = BTreeMap::<u64, BTreeMap<u32, Value>>::new();
     let sql = "DELETE FROM former_seats WHERE room IN ({}) RETURNING room, number, seat";

@@ -54,7 +54,8 @@ pub fn with_key(store: &Store, key: &str) -> Result<Option<Room>> {
     find_by(store, "key", key.into())
 }
 
-/// Whether a room was created by a request like this one.
+/// Whether a room was created by a request like this one. A room of release 0.1.0 has no digest of
+/// its request, but it has no data either, and its seats never changed.
 pub fn was_asked_by(store: &Store, room: &Room, request: &RoomRequest) -> Result<bool> {
     let (RoomSummary { id, r#type, version, .. }, seats) = (&room.summary, &room.seats);
     let id = values![id.parse::<u64>().unwrap_or_default()];
@@ -197,7 +198,8 @@ pub(super) fn set_late_result(
         result = %serde_json::json!(result),
         "a room was given up as crashed while this host was cut off; its true result goes out as room.late_result",
     );
-    // The event shows the room as it would have ended.
+    // The event shows the room as it would have ended. Its former players went into the result
+    // `crashed`, since the room's own host does not keep them.
     let mut room = read_room(&row)?;
     let Json(crashed): Json<serde_json::Value> = row.get(11)?;
     if let Some((late, former)) = room.result.as_mut().zip(crashed.get("former_seats")) {
@@ -252,18 +254,21 @@ fn read_room(row: &Row) -> Result<Room> {
     let presence = row.get::<Option<Json<Vec<String>>>>(10)?.map(|json| json.0).unwrap_or_default();
     for (index, seat) in seats.iter_mut().enumerate() {
         let stored = presence.get(index).map(String::as_str);
-        let presence = match (&result, summary.state) {
-            // The result of a crashed room has no seats.
-            (Some(result), _) => result["seats"][index]["presence"]
-                .as_str()
-                .or(stored.filter(|&stored| stored == "left"))
-                .unwrap_or("offline"),
+        seat.presence = match (&result, summary.state) {
+            (Some(result), _) => final_presence(&result["seats"][index], stored),
+            // A room stores no presence for as long as all its seats are as these defaults say.
             (None, State::Waiting) => stored.unwrap_or("joining"),
             (None, _) => stored.unwrap_or("online"),
-        };
-        seat.presence = presence.into();
+        }
+        .into();
     }
     Ok(Room { summary, seats, result })
+}
+
+/// The result of a crashed room has no seats. All its players who had not left are offline.
+fn final_presence<'a>(in_result: &'a serde_json::Value, stored: Option<&str>) -> &'a str {
+    let after_crash = if stored == Some("left") { "left" } else { "offline" };
+    in_result["presence"].as_str().unwrap_or(after_crash)
 }
 
 fn read_summary(row: &Row) -> Result<RoomSummary> {

@@ -41,11 +41,6 @@ impl Served {
         });
     }
 
-    pub fn call(&self, method: &str, path: &str, body: Value) -> (u16, Value) {
-        let (status, text) = self.request(method, path, &[], &body.to_string());
-        (status, serde_json::from_str(&text).unwrap_or_default())
-    }
-
     pub fn get(&self, path: &str) -> Value {
         self.json("GET", path, "").1
     }

@@ -22,6 +22,8 @@ fn a_crashed_servers_folder_moves_into_the_database_whole_and_only_once() {
     let [(won, token), (open, other)] = [(); 2].map(|()| single.create_room());
     assert!(finish(&mut playing(&token)));
     let _playing = playing(&other);
+    let seats = format!("/v1/rooms/{}/seats", first.as_str().unwrap());
+    assert_eq!(single.call("POST", &seats, json!({ "player": "2", "replaces": 0 })).0, 201);
     let mut player = single.log_in(1, u64::MAX).0;
     single.sees_walk(&mut player, &format!("/v1/players/1/{}", u64::MAX), 12.0);
     player.log_out();
@@ -56,7 +58,7 @@ fn a_crashed_servers_folder_moves_into_the_database_whole_and_only_once() {
     let said = String::from_utf8(import().output().unwrap().stdout).unwrap();
     assert!(
         said.ends_with(
-            "rooms: 3\nevents: 6\ndeliveries: 6\nteams: 1\nsessions: 1\nbars: 1\npositions: 3001\nreplays: 3\n"
+            "rooms: 3\nformer_seats: 1\nevents: 11\ndeliveries: 11\nteams: 1\nsessions: 1\nbars: 1\npositions: 3001\nreplays: 3\n"
         ),
         "{said}"
     );
@@ -64,7 +66,7 @@ fn a_crashed_servers_folder_moves_into_the_database_whole_and_only_once() {
 
     backend.is_down.store(false, SeqCst);
     let host = Served::spawn(backend.serve(&postgres.url()).arg("--data").arg(&folder));
-    wait_for("the open rooms' ends, and the logout", || host.events("").get(8).map(drop));
+    wait_for("the open rooms' ends, and the logout", || host.events("").get(13).map(drop));
     assert_eq!(host.events("&type=player.logout")[1]["data"]["player"], "8");
     assert_eq!(host.call("DELETE", &team, json!({})).0, 204);
     assert!(host.events("").starts_with(&events) && !host.log().contains("tickshard import"));
@@ -73,7 +75,11 @@ fn a_crashed_servers_folder_moves_into_the_database_whole_and_only_once() {
         (room, recording, (200, large))
     );
     assert_eq!((&host.room(&open)["reason"], replay(&host, &open).0), (&json!("crashed"), 200));
-    assert_eq!(host.call("POST", "/v1/rooms", keyed).1["id"], first);
+    let again = host.call("POST", "/v1/rooms", keyed).1;
+    assert_eq!(
+        [&again["id"], &again["result"]["former_seats"][0]["player"]],
+        [&first, &json!("1")]
+    );
     assert_eq!(
         [host.log_in(1, u64::MAX).1, host.log_in(2, 3000).1],
         [[12.0, 0.0, 5.0], [30.0, 0.0, 0.0]]

@@ -4,6 +4,9 @@
 mod hosts;
 mod postgres;
 #[allow(dead_code, reason = "these tests use a part")]
+#[path = "../sockets/rooms.rs"]
+mod rooms;
+#[allow(dead_code, reason = "these tests use a part")]
 #[path = "../sockets/served.rs"]
 mod served;
 
@@ -13,6 +16,7 @@ mod doubt;
 mod durability;
 mod hung_shard;
 mod import;
+mod newcomers;
 mod outage;
 mod start;
 mod upgrade;

@@ -108,9 +108,11 @@ fn a_problem_has_the_media_type_of_rfc_9457() {
 #[test]
 fn a_body_over_the_limit_is_refused_before_it_is_sent_or_once_its_chunks_add_up() {
     let server = Served::start("--shards 1");
-    let chunk =
-        format!("transfer-encoding: chunked\r\n\r\n100001\r\n{}", " ".repeat((1 << 20) + 1));
-    for rest in ["content-length: 1048577\r\n\r\n", &chunk] {
+    let room = json!({ "type": "lockstep", "seats": [{ "player": "1" }] }).to_string();
+    let at_limit = " ".repeat((3 << 20) - room.len()) + &room;
+    assert_eq!(server.json("POST", "/v1/rooms", &at_limit).0, 201);
+    let chunk = format!("transfer-encoding: chunked\r\n\r\n300001\r\n{at_limit} ");
+    for rest in ["content-length: 3145729\r\n\r\n", &chunk] {
         let (mut socket, mut answer) = (TcpStream::connect(server.admin).unwrap(), [0; 12]);
         write!(socket, "POST /v1/rooms HTTP/1.1\r\nhost: localhost\r\n{rest}").unwrap();
         socket.read_exact(&mut answer).unwrap();

@@ -14,6 +14,7 @@ fn a_long_poll_answers_with_the_result_of_a_match_and_no_token() {
     let page = std::thread::scope(|scope| {
         let poll = scope.spawn(|| server.json("GET", "/v1/events?wait=60&type=room.ended", "").1);
         let _bystander = server.enter(guest(2));
+        wait_for("the login", || server.events("").pop());
         assert!(finish(&mut playing(&token)));
         poll.join().unwrap()
     });
@@ -37,7 +38,7 @@ fn keys_bars_and_positions_outlast_a_kill() {
     let (server, last) = (Served::start(""), u64::MAX);
     let body =
         json!({ "key": "m-1", "type": "lockstep", "seats": [{ "player": "1" }] }).to_string();
-    let room = server.json("POST", "/v1/rooms", &body).1;
+    let mut room = server.json("POST", "/v1/rooms", &body).1;
     let mut player = server.enter(guest(last));
     player.report(&Motion::moving([12.5, 1.0, -3.25], 90.0)).unwrap();
     player.log_out();
@@ -51,6 +52,7 @@ fn keys_bars_and_positions_outlast_a_kill() {
 
     let server = server.restart("");
     let again = server.json("POST", "/v1/rooms", &body).1;
+    room["seats"][0]["presence"] = json!("offline");
     assert_eq!(
         (&again["id"], &again["seats"], &again["state"]),
         (&room["id"], &room["seats"], &json!("aborted"))

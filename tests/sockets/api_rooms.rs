@@ -64,8 +64,10 @@ fn a_cancelled_room_has_its_result_and_its_whole_replay_by_the_time_of_the_answe
         (status, &room["state"], &room["result"]["reason"]),
         (200, &json!("aborted"), &json!("cancelled"))
     );
-    let seat = json!({ "presence": "online", "away_ms": 0, "exit": null, "report": null, "report_frame": null, "withdrawn": false, "desynced": false });
+    let seat = json!({ "seat": 0, "zone": 1, "player": "1", "side": 0, "presence": "online", "away_ms": 0, "exit": null, "report": null, "report_frame": null, "withdrawn": false, "desynced": false });
     assert_eq!(room["result"]["seats"], json!([seat]));
+    let added = ["cut_short_by", "data", "former_seats"].map(|key| room["result"].get(key));
+    assert_eq!(added, [Some(&Value::Null), Some(&Value::Null), Some(&json!([]))]);
 
     let file = server.folder.path().join("got.replay");
     std::fs::write(&file, server.bytes("GET", &format!("{path}/replay"), &[], "").1).unwrap();

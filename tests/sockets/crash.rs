@@ -113,9 +113,9 @@ fn check(server: &Served, told: &mut Told) -> usize {
             results.insert(event["data"]["id"].as_str().unwrap(), &event["data"]["result"]);
         assert_eq!(earlier, None, "a room has two results");
     }
-    let events: BTreeMap<_, _> =
-        events.iter().map(|event| (event["id"].to_string(), event)).collect();
-    told.events.iter().for_each(|(id, event)| assert_eq!(events[id], event));
+    let all: BTreeMap<_, _> =
+        server.events("").into_iter().map(|event| (event["id"].to_string(), event)).collect();
+    told.events.iter().for_each(|(id, event)| assert_eq!(&all[id], event));
     told.results.iter().for_each(|(id, result)| assert_eq!(results[id.as_str()], result));
     told.verdicts
         .iter()

@@ -212,7 +212,7 @@ fn on_a_full_disk_matches_play_on_replays_are_dropped_with_an_alert_and_results_
     wait_for("the result", || (server.room(&rooms[1].0)["state"] == "finished").then_some(()));
     assert!(finish(&mut players[2]));
     wait_for("a new room", || (create().0 == 201).then_some(()));
-    wait_for("three events", || (server.events("").len() == 3).then_some(()));
+    wait_for("three results", || (server.events("&type=room.ended").len() == 3).then_some(()));
     assert!(server.log().contains("replay_lost") && disk.join("reserve").exists());
 }
 

@@ -1,12 +1,17 @@
 //! The `tickshard` binary as users run it, over real sockets on loopback. No test here is timed:
 //! each waits for what it expects, and gives up only after far longer than that should take.
 
+mod rooms;
 mod served;
+mod studio;
 
 mod admin_connections;
 mod api;
+mod api_data;
 mod api_events;
 mod api_rooms;
+mod api_running_rooms;
+mod api_seats;
 mod api_world;
 mod carriers;
 mod command_line;

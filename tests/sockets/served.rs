@@ -1,6 +1,7 @@
 //! A server process, and what the tests do with it.
 
 use std::net::SocketAddr;
+use std::ops::Deref;
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -58,83 +59,12 @@ pub fn has_uring() -> bool {
     ring.inspect_err(|error| eprintln!("io_uring is not tested here: {error}")).is_ok()
 }
 
-pub struct Served {
-    pub listen: SocketAddr,
+/// A client of a server's HTTP API.
+pub struct Api {
     pub admin: SocketAddr,
-    pub child: Child,
-    pub folder: TempDir,
 }
 
-impl Served {
-    /// `tickshard serve` on free ports, with these arguments.
-    pub fn start(args: &str) -> Self {
-        Self::spawn(&mut tickshard(&format!("serve --listen 127.0.0.1:0 {args}")))
-    }
-
-    /// A `serve` command that lacks `--admin` and `--ready-file`.
-    pub fn spawn(command: &mut Command) -> Self {
-        Self::spawn_in(tempfile::tempdir().unwrap(), command)
-    }
-
-    /// With this data folder.
-    pub fn spawn_in(folder: TempDir, command: &mut Command) -> Self {
-        let (ready_file, log) = (folder.path().join("ready"), folder.path().join("log"));
-        command.args(["--admin", "127.0.0.1:0", "--ready-file"]).arg(&ready_file);
-        if !command.get_args().any(|arg| arg == "--data") {
-            command.arg("--data").arg(folder.path());
-        }
-        std::fs::remove_file(&ready_file).ok();
-        let mut child = command
-            .stdin(Stdio::null())
-            .stderr(std::fs::File::create(&log).unwrap())
-            .spawn()
-            .unwrap();
-        let ready = wait_for("the ready file", || {
-            assert!(
-                child.try_wait().unwrap().is_none(),
-                "{}",
-                std::fs::read_to_string(&log).unwrap()
-            );
-            std::fs::read(&ready_file).ok()
-        });
-        let ready: Value = serde_json::from_slice(&ready).unwrap();
-        assert_eq!(ready["pid"], child.id());
-        let address = |key: &str| ready[key].as_str().unwrap().parse().unwrap();
-        Self { listen: address("listen"), admin: address("admin"), child, folder }
-    }
-
-    /// Sends SIGTERM, expects a clean exit, and returns the log.
-    pub fn stop(mut self) -> String {
-        self.terminate()
-    }
-
-    pub fn terminate(&mut self) -> String {
-        self.signal();
-        self.exits()
-    }
-
-    pub fn signal(&self) {
-        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
-    }
-
-    /// Expects a clean exit, and returns the log.
-    pub fn exits(&mut self) -> String {
-        assert!(
-            wait_for("the exit", || self.child.try_wait().unwrap()).success(),
-            "{}",
-            self.log()
-        );
-        self.log()
-    }
-
-    /// Kills it if it runs, and starts another on the same data folder.
-    pub fn restart(mut self, args: &str) -> Self {
-        self.child.kill().ok();
-        self.child.wait().unwrap();
-        let folder = std::mem::replace(&mut self.folder, tempfile::tempdir().unwrap());
-        Self::spawn_in(folder, &mut tickshard(&format!("serve --listen 127.0.0.1:0 {args}")))
-    }
-
+impl Api {
     /// Every event that is kept, of all types or with `query`.
     pub fn events(&self, query: &str) -> Vec<Value> {
         let (mut events, mut after) = (Vec::new(), "0".to_owned());
@@ -151,14 +81,6 @@ impl Served {
 
     pub fn room(&self, id: &str) -> Value {
         self.json("GET", &format!("/v1/rooms/{id}"), "").1
-    }
-
-    pub fn database(&self) -> rusqlite::Connection {
-        rusqlite::Connection::open(self.folder.path().join("tickshard.db")).unwrap()
-    }
-
-    pub fn log(&self) -> String {
-        std::fs::read_to_string(self.folder.path().join("log")).unwrap()
     }
 
     /// The status and the body.
@@ -220,6 +142,98 @@ impl Served {
         series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
     }
 
+    /// Like [`json`](Self::json), with null for an answer that has no body.
+    pub fn call(&self, method: &str, path: &str, body: Value) -> (u16, Value) {
+        let (status, text) = self.request(method, path, &[], &body.to_string());
+        (status, serde_json::from_str(&text).unwrap_or_default())
+    }
+}
+
+pub struct Served {
+    pub listen: SocketAddr,
+    api: Api,
+    pub child: Child,
+    pub folder: TempDir,
+}
+
+impl Served {
+    /// `tickshard serve` on free ports, with these arguments.
+    pub fn start(args: &str) -> Self {
+        Self::spawn(&mut tickshard(&format!("serve --listen 127.0.0.1:0 {args}")))
+    }
+
+    /// A `serve` command that lacks `--admin` and `--ready-file`.
+    pub fn spawn(command: &mut Command) -> Self {
+        Self::spawn_in(tempfile::tempdir().unwrap(), command)
+    }
+
+    /// With this data folder.
+    pub fn spawn_in(folder: TempDir, command: &mut Command) -> Self {
+        let (ready_file, log) = (folder.path().join("ready"), folder.path().join("log"));
+        command.args(["--admin", "127.0.0.1:0", "--ready-file"]).arg(&ready_file);
+        if !command.get_args().any(|arg| arg == "--data") {
+            command.arg("--data").arg(folder.path());
+        }
+        std::fs::remove_file(&ready_file).ok();
+        let mut child = command
+            .stdin(Stdio::null())
+            .stderr(std::fs::File::create(&log).unwrap())
+            .spawn()
+            .unwrap();
+        let ready = wait_for("the ready file", || {
+            assert!(
+                child.try_wait().unwrap().is_none(),
+                "{}",
+                std::fs::read_to_string(&log).unwrap()
+            );
+            std::fs::read(&ready_file).ok()
+        });
+        let ready: Value = serde_json::from_slice(&ready).unwrap();
+        assert_eq!(ready["pid"], child.id());
+        let address = |key: &str| ready[key].as_str().unwrap().parse().unwrap();
+        Self { listen: address("listen"), api: Api { admin: address("admin") }, child, folder }
+    }
+
+    /// Sends SIGTERM, expects a clean exit, and returns the log.
+    pub fn stop(mut self) -> String {
+        self.terminate()
+    }
+
+    pub fn terminate(&mut self) -> String {
+        self.signal();
+        self.exits()
+    }
+
+    pub fn signal(&self) {
+        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+    }
+
+    /// Expects a clean exit, and returns the log.
+    pub fn exits(&mut self) -> String {
+        assert!(
+            wait_for("the exit", || self.child.try_wait().unwrap()).success(),
+            "{}",
+            self.log()
+        );
+        self.log()
+    }
+
+    /// Kills it if it runs, and starts another on the same data folder.
+    pub fn restart(mut self, args: &str) -> Self {
+        self.child.kill().ok();
+        self.child.wait().unwrap();
+        let folder = std::mem::replace(&mut self.folder, tempfile::tempdir().unwrap());
+        Self::spawn_in(folder, &mut tickshard(&format!("serve --listen 127.0.0.1:0 {args}")))
+    }
+
+    pub fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.folder.path().join("tickshard.db")).unwrap()
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.folder.path().join("log")).unwrap()
+    }
+
     /// Logs in, and says ready.
     pub fn enter(&self, login: Login) -> SceneConnection {
         let mut player = SceneConnection::connect(self.listen, login).unwrap();
@@ -228,6 +242,14 @@ impl Served {
         player.ready();
         player.poll();
         player
+    }
+}
+
+impl Deref for Served {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
     }
 }
 

@@ -93,7 +93,7 @@ fn a_room_types_keys_must_fit_its_kind() {
         let (_, report, _) = check(table, b"", "");
         report["problems"][0]["column"].as_str().map(String::from)
     };
-    assert_eq!(problem("[rooms.arena]\nspectators = 1").unwrap(), "rooms.arena.spectators");
+    assert_eq!(problem("[rooms.arena]\ninput_kinds = [1]").unwrap(), "rooms.arena.input_kinds");
     assert_eq!(problem("[rooms.deul]\nrewind_ms = 1").unwrap(), "rooms.deul.rewind_ms");
     assert_eq!(problem("[rooms.duel]\noffline_after_s = 3").unwrap(), "rooms.duel.offline_after_s");
     assert_eq!(problem("[rooms.arena]\noffline_after_s = 3"), None);

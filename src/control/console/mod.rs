@@ -25,7 +25,7 @@ use super::cluster::Cluster;
 use super::problem::Problem;
 use super::values::{Id, ShortText};
 use crate::base::stats::label;
-use crate::room::RoomInspection;
+use crate::room::{PauseState, RoomInspection};
 use crate::runtime::since_1970;
 use crate::store::cluster::hosts::Host;
 use crate::store::records::{Location, RoomSummary};
@@ -164,9 +164,14 @@ async fn seats(State(api): State<Api>, PathId(id): PathId) -> Result<Json<Value>
             "desynced": seat.desynced,
         })
     });
-    Ok(Json(
-        json!({ "frames": room.frames, "age_s": room.age.as_secs(), "paused": room.pause.map(|pause| pause.is_paused), "seats": seats.collect::<Value>() }),
-    ))
+    let pause =
+        |state: PauseState| json!({ "paused": state.is_paused, "left_s": state.left.as_secs() });
+    Ok(Json(json!({
+        "frames": room.frames,
+        "age_s": room.age.as_secs(),
+        "pause": room.pause.map(pause),
+        "seats": seats.collect::<Value>(),
+    })))
 }
 
 #[derive(Deserialize)]

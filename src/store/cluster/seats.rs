@@ -23,7 +23,11 @@ pub fn add(
     tx.changed_players.extend(seats.iter().map(|&seat| Identity::from(seat)));
     let seats = seats.iter().zip(tokens);
     let rows = seats.map(|(seat, token)| values![room.0, seat.zone.0, seat.player.0, &**token]);
-    tx.db.for_all("INSERT INTO seats VALUES {}", &[], rows).map(drop)
+    // After a failover to a standby that was behind, a player who comes back may still have a row.
+    // An error here would be tried again for ever, and hold up all of this host's writes.
+    let sql = "INSERT INTO seats VALUES {}
+               ON CONFLICT (room, zone, player) DO UPDATE SET token = excluded.token";
+    tx.db.for_all(sql, &[], rows).map(drop)
 }
 
 pub fn remove(tx: &mut Transaction, room: RoomId, who: Identity) -> Result<()> {

@@ -165,4 +165,24 @@ mod tests {
         assert!(first.starts_with(&sound) && first.len() > sound.len() + 2);
         assert_eq!(first, second);
     }
+
+    #[test]
+    fn a_replay_that_is_read_in_many_pieces_is_repaired_whole() {
+        const FRAMES: u32 = 200_000;
+        let data = tempfile::tempdir().unwrap();
+        let retention = Retention { keep_days: 2, total_mib: 10 };
+        let mut bytes = Vec::new();
+        framing::put(&mut bytes, &RoomRecord { body: Some(Body::Frame(Default::default())) });
+        let bytes = bytes.repeat(FRAMES as usize);
+        let append = ToReplays::Append { room: RoomId(1), offset: 0, bytes };
+        Replays::open(data.path(), retention).unwrap().serve(Duration::ZERO, append);
+        let file = File::options().write(true).open(path(data.path(), RoomId(1))).unwrap();
+        file.set_len(file.metadata().unwrap().len() - 1).unwrap();
+
+        assert_eq!(repair(data.path(), RoomId(1), None), FRAMES - 1);
+        let repaired = std::fs::read(path(data.path(), RoomId(1))).unwrap();
+        let mut cursor = tickshard_proto::replay::Cursor::open(&repaired).unwrap();
+        let records = std::iter::from_fn(|| cursor.next(&repaired).ok()).count();
+        assert_eq!((records, cursor.offset()), (FRAMES as usize, repaired.len()));
+    }
 }

@@ -1,16 +1,19 @@
 //! Repairs a replay that a crash cut short, so that it has only whole records and an end.
 
-use std::fs::OpenOptions;
-use std::io;
+use std::fs::{File, OpenOptions};
+use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use prost::Message;
-use tickshard_proto::replay::{Cursor, HEADER_BYTES, Writer};
+use tickshard_proto::replay::{CHECKSUM_BYTES, Cursor, Damage, HEADER_BYTES, Writer};
 use tickshard_proto::wire::{End, EndReason, RoomRecord, room_record::Body};
 use tickshard_proto::{RoomId, framing};
 
 use super::files;
+
+/// How much of a file is read at a time. The replay of a room that stayed open may not fit in memory.
+const PIECE_BYTES: u64 = 256 * 1024;
 
 /// How a replay must end, according to its room's stored result.
 pub struct ExpectedEnd {
@@ -42,14 +45,12 @@ pub fn repair(data: &Path, room: RoomId, expected: Option<&ExpectedEnd>) -> u32 
 }
 
 fn repair_file(path: &Path, expected: Option<&ExpectedEnd>) -> io::Result<u32> {
-    let bytes = std::fs::read(path)?;
-    if bytes.len() <= HEADER_BYTES {
+    if std::fs::metadata(path)?.len() <= HEADER_BYTES as u64 {
         return std::fs::remove_file(path).map(|()| 0);
     }
-    let mut cursor = Cursor::open(&bytes).map_err(io::Error::other)?;
+    let mut records = IntactRecords::open(path)?;
     let (mut frames, mut last) = (0, None);
-    while let Ok(record) = cursor.next(&bytes) {
-        let record = RoomRecord::decode(record.body)?;
+    while let Some(record) = records.read()? {
         if let Some(Body::End(_)) = record.body {
             return Ok(frames);
         }
@@ -68,15 +69,54 @@ fn repair_file(path: &Path, expected: Option<&ExpectedEnd>) -> io::Result<u32> {
     let whole = expected.filter(|expected| frames >= expected.frames);
     let end = whole.map_or_else(crashed, |expected| expected.end.clone());
 
-    let (mut writer, mut tail) = (Writer::resume(&bytes, cursor), Vec::new());
+    let (mut writer, mut tail) = (Writer::resume(&records.piece, records.cursor), Vec::new());
     for record in missing.into_iter().chain([&RoomRecord { body: Some(Body::End(end)) }]) {
         let mut delimited = Vec::new();
         framing::put(&mut delimited, record);
         writer.put(&delimited, &mut tail);
     }
-    let (file, intact_bytes) = (OpenOptions::new().write(true).open(path)?, cursor.offset() as u64);
+    let (file, intact_bytes) = (OpenOptions::new().write(true).open(path)?, records.bytes_read());
     file.set_len(intact_bytes)?;
     file.write_all_at(&tail, intact_bytes).map(|()| frames)
+}
+
+/// A file's records, up to its end or its first damage.
+struct IntactRecords {
+    file: File,
+    piece: Vec<u8>,
+    /// Where `piece` begins in the file.
+    piece_offset: u64,
+    cursor: Cursor,
+}
+
+impl IntactRecords {
+    fn open(path: &Path) -> io::Result<Self> {
+        let (mut file, mut piece) = (File::open(path)?, vec![0; HEADER_BYTES]);
+        file.read_exact(&mut piece)?;
+        let cursor = Cursor::open(&piece).map_err(io::Error::other)?;
+        Ok(Self { file, piece, piece_offset: 0, cursor })
+    }
+
+    fn read(&mut self) -> io::Result<Option<RoomRecord>> {
+        loop {
+            match self.cursor.next(&self.piece) {
+                Ok(record) => return Ok(Some(RoomRecord::decode(record.body)?)),
+                Err(Damage::Corrupt(_)) => return Ok(None),
+                Err(Damage::Truncated(_) | Damage::Torn(_)) => {}
+            }
+            // The last checksum stays, because the next record's is seeded with it.
+            let done = self.cursor.offset() - CHECKSUM_BYTES;
+            self.piece.drain(..done);
+            (self.piece_offset, self.cursor) = (self.piece_offset + done as u64, Cursor::EXCERPT);
+            if (&self.file).take(PIECE_BYTES).read_to_end(&mut self.piece)? == 0 {
+                return Ok(None);
+            }
+        }
+    }
+
+    fn bytes_read(&self) -> u64 {
+        self.piece_offset + self.cursor.offset() as u64
+    }
 }
 
 fn frames_in(record: &RoomRecord) -> u32 {

@@ -1,4 +1,3 @@
-use serde_json::json;
 use tickshard_proto::SceneId;
 use tickshard_proto::moves::{Facing, Point};
 
@@ -10,20 +9,6 @@ use crate::store::events::BadCursor;
 use crate::store::players;
 use crate::store::rooms::{self, RoomFilter, StateFilter};
 use crate::world::{Lookup, SavedPosition};
-
-macro_rules! on_both_engines {
-    ($($test:ident),* $(,)?) => {
-        mod sqlite {
-            $(#[test] fn $test() { super::$test(&super::open(None)) })*
-        }
-        mod postgresql {
-            $(#[test] fn $test() {
-                let Some(postgres) = super::postgres::Postgres::start() else { return };
-                super::$test(&super::open(Some(&postgres.url())))
-            })*
-        }
-    };
-}
 
 on_both_engines!(
     a_room_has_one_key_one_result_and_one_end,
@@ -63,8 +48,7 @@ fn a_room_has_one_key_one_result_and_one_end(store: &TestStore) {
         json!([read()["state"], read()["result"]["detail"], read()["seats"][0]["token"]]),
         json!(["finished", "'\0\u{1f3c1}", "token 1"])
     );
-    let (ids, next) = page(store, 0, None, 10);
-    assert_eq!(ids, [next]);
+    assert_eq!(each(&all_events(store), "type"), json!(["room.started", "room.ended"]));
 
     let list = |state, after, newest_first| {
         let rooms =

@@ -176,6 +176,37 @@ fn an_expired_lease_serves_until_it_is_taken_and_then_stores_nothing() {
 }
 
 #[test]
+fn other_hosts_get_a_newcomers_token_even_if_the_database_has_lost_its_earlier_leave() {
+    let Some(postgres) = Postgres::start() else { return };
+    let [runner, other] = [(); 2].map(|()| open(Some(&postgres.url())));
+    commit(&runner, NOW, [room(1, None), Write::Bar(who(2), DAY)]).unwrap();
+    postgres.sql("UPDATE seats SET token = 'dead'");
+    let batch = [(NOW, newcomer(1, 0, 1, 1, None)), (NOW, newcomer(1, 1, 2, 2, None))].into();
+    let receipt = BatchWriter::default().commit(&runner, NOW, &batch).unwrap();
+    assert_eq!(receipt.bars, [(who(2), DAY)].into());
+
+    let asked = Lookup { changed: vec![who(1), who(2)], ..Lookup::default() };
+    let seats = logins::look_up(&other, NOW, &asked).unwrap().seats.into_values().flatten();
+    assert_eq!(Vec::from_iter(seats.map(|seat| seat.token)), ["token 1", "token 2"]);
+}
+
+#[test]
+fn a_late_result_has_its_data_and_the_former_players_of_the_room_that_was_given_up() {
+    let Some(postgres) = Postgres::start() else { return };
+    let [cut_off, survivor] = [(); 2].map(|()| open(Some(&postgres.url())));
+    commit(&cut_off, NOW, [room(1, None), newcomer(1, 0, 0, 2, Some(1))]).unwrap();
+    hosts::leave(cut_off.cluster().unwrap()).unwrap();
+    while clean_up_departed_host(&survivor, NOW).unwrap() {}
+    let made = RoomResult { data: "[7]".into(), ..Default::default() };
+    commit(&cut_off, NOW, [Write::LateResult(RoomId(1), made.into())]).unwrap();
+
+    let events = all_events(&survivor);
+    assert_eq!(each(&events, "type"), json!(["room.ended", "room.late_result"]));
+    let late = &events[1]["data"]["result"];
+    assert_eq!(json!([late["data"], each(&late["former_seats"], "player")]), json!([[7], ["1"]]));
+}
+
+#[test]
 fn a_team_stays_in_its_zone_and_comes_with_it() {
     let Some(postgres) = Postgres::start() else { return };
     let store = open(Some(&postgres.url()));

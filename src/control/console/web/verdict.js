@@ -2,13 +2,17 @@
 
 /** @typedef {{ agreement: string, result: string, dissenters: number[], unheard_sides: number[] }} Verdict */
 /** @typedef {{ presence: string, away_ms: number, exit: { how: string, frame: number } | null, report: string | null, report_frame?: number | null, withdrawn: boolean, desynced: boolean }} SeatResult */
+/** @typedef {SeatResult & { seat: number, zone: number, player: string, side: number }} FormerSeat */
 /**
  * @typedef {object} Result
  * @property {string} reason
  * @property {string} detail
  * @property {number} frames
  * @property {Verdict | null} verdict
+ * @property {string | null} [cut_short_by]
+ * @property {unknown} [data]
  * @property {SeatResult[]} seats
+ * @property {FormerSeat[]} [former_seats]
  * @property {{ frame: number }[]} desyncs
  */
 
@@ -40,20 +44,19 @@ function verdictFacts({ agreement, result, unheard_sides: unheard }, seats, side
 }
 
 /** @param {Result} result @param {number[]} sides By seat. */
-function resultFacts({ reason, detail, verdict, seats, desyncs }, sides) {
+function resultFacts({ reason, detail, verdict, cut_short_by, seats, desyncs }, sides) {
   const mayComeLate = reason === 'crashed' && !!latest?.cluster;
   return {
     ...(verdict ? verdictFacts(verdict, seats, sides) : { Why: reason.replaceAll('_', ' '), Detail: detail }),
+    'Cut short by': cut_short_by?.replaceAll('_', ' '),
     Note: mayComeLate && 'If its host was only cut off, the backend gets the true result as room.late_result.',
     Desyncs: desyncs.map((desync) => `frame ${count(desync.frame)}`).join(', '),
   };
 }
 
-/** A room whose server crashed has nothing about its seats. @param {Result} result @param {number} index */
-function resultCells({ seats, verdict }, index) {
-  const seat = seats[index];
-  if (!seat) return [];
-  const flaws = { desynced: seat.desynced, withdrawn: seat.withdrawn, dissents: verdict?.dissenters.includes(index) };
+/** @param {SeatResult} seat @param {Verdict | null} verdict @param {boolean} dissents */
+function resultCells(seat, verdict, dissents) {
+  const flaws = { desynced: seat.desynced, withdrawn: seat.withdrawn, dissents };
   const pills = Object.entries(flaws).flatMap(([flaw, has]) => (has ? [pill(flaw, 'bad'), ' '] : []));
   const takesReports = verdict?.agreement !== 'ruled';
   return [
@@ -64,4 +67,9 @@ function resultCells({ seats, verdict }, index) {
     typeof seat.report_frame === 'number' && `frame ${count(seat.report_frame)}`,
     h('span', {}, ...pills),
   ];
+}
+
+/** What an arena's rules gave the backend. @param {Result} result */
+function dataCard({ data }) {
+  return data !== undefined && data !== null && card('Result data', h('pre', {}, JSON.stringify(data, null, 2)));
 }

@@ -1,73 +1,19 @@
-//! Rooms, results and events as JSON. The store keeps the same JSON that the API and the webhook
-//! give, and the comments on these types are the descriptions in the OpenAPI document.
+//! A room's result. Results of earlier releases are given as they were stored, so each field that
+//! has been added since is optional in the OpenAPI document. An `Option` is so by itself, and the
+//! others have `serde(default)` for that alone.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
-use tickshard_proto::wire::{Agreement, End, EndReason, Presence};
+use tickshard_proto::wire::{Agreement, End, EndReason};
 use tickshard_rules::engine::read_data;
 use utoipa::ToSchema;
 
+use super::room::presence_name;
 use crate::base::stats::label;
-use crate::config::EventKind;
-use crate::messages::{Identity, Instance};
-use crate::room::{self, Occupant};
-use crate::scene::{Author, Undelivered};
-use crate::world::SeatEvent;
-
-#[derive(Clone, Copy, Deserialize, Serialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[schema(as = RoomState)]
-pub enum State {
-    Waiting,
-    Running,
-    Settling,
-    Finished,
-    Aborted,
-}
-
-/// A room as a list shows it, without its seats and its result.
-#[derive(Serialize, ToSchema)]
-pub struct RoomSummary {
-    pub id: String,
-    pub key: Option<String>,
-    pub r#type: String,
-    pub version: Option<String>,
-    pub state: State,
-    #[schema(format = DateTime)]
-    pub created_at: String,
-    #[schema(format = DateTime)]
-    pub ended_at: Option<String>,
-    /// The reason of the room's result. Null until the room has ended.
-    pub reason: Option<String>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct Room {
-    #[serde(flatten)]
-    pub summary: RoomSummary,
-    pub seats: Vec<Seat>,
-    /// Null until the room has ended, and never changed from then on.
-    #[schema(value_type = Option<RoomResult>)]
-    pub result: Option<Value>,
-}
-
-#[derive(Deserialize, Serialize, ToSchema)]
-pub struct Seat {
-    pub zone: u32,
-    pub player: String,
-    pub side: u32,
-    /// `joining`, `online`, `away`, `dropped`, `offline` or `left`. It can be a second late. The
-    /// event `room.started` leaves it out.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub presence: String,
-    /// The secret with which the seat's player joins. Events leave it out.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub token: Option<String>,
-}
+use crate::room;
 
 #[derive(Serialize, ToSchema)]
 pub struct RoomResult {
@@ -82,7 +28,8 @@ pub struct RoomResult {
     /// What an arena's rules gave the backend, or null. An aborted room can have it too.
     #[serde(default)]
     data: Value,
-    /// The last player of each seat. Empty if the server crashed.
+    /// The last player of each seat. Empty if the server crashed, and then only the room's own
+    /// `seats` name them.
     seats: Vec<SeatResult>,
     /// The players whose seats went to newcomers, in the order in which that happened.
     #[serde(default)]
@@ -157,127 +104,6 @@ struct Fact {
     value: String,
 }
 
-#[derive(Serialize, ToSchema)]
-pub struct Event {
-    pub id: String,
-    // This is text and not an enum, so that a kind which a newer host has stored is passed on.
-    #[schema(value_type = EventKind)]
-    pub r#type: String,
-    #[schema(format = DateTime)]
-    pub timestamp: String,
-    #[schema(value_type = EventData)]
-    pub data: Value,
-}
-
-/// The room of a `room.*` event, the seat of a `seat.*`, the message of a `message.undelivered`, or
-/// the player's location for a `player.*`.
-#[derive(Serialize, ToSchema)]
-#[serde(untagged)]
-#[expect(dead_code, reason = "it only describes what is stored")]
-enum EventData {
-    Room(Box<Room>),
-    PlayerLocation(PlayerLocation),
-    UndeliveredMessage(UndeliveredMessage),
-    Seat(SeatNews),
-}
-
-/// A seat of an open room, and its player.
-#[derive(Serialize, ToSchema)]
-#[schema(as = SeatEvent)]
-pub struct SeatNews {
-    room: String,
-    /// The room's key.
-    key: Option<String>,
-    seat: u16,
-    zone: u32,
-    player: String,
-    side: u32,
-}
-
-impl SeatNews {
-    pub fn new(SeatEvent { room, key, seat, occupant }: &SeatEvent) -> Self {
-        let Occupant { zone, player, side } = *occupant;
-        let (room, key, player) = (room.to_string(), key.clone(), player.to_string());
-        Self { room, key, seat: seat.0, zone: zone.0, player, side }
-    }
-}
-
-/// A message that its player never confirmed. It may have arrived, if only the confirmation was
-/// lost.
-#[derive(Serialize, ToSchema)]
-pub struct UndeliveredMessage {
-    zone: u32,
-    player: String,
-    /// `backend` or `rules`.
-    from: &'static str,
-    kind: u32,
-    /// The message's data in base64, even if it was given as `text`.
-    data: String,
-}
-
-impl UndeliveredMessage {
-    pub fn new(to: Identity, message: &Undelivered) -> Self {
-        Self {
-            zone: to.zone.0,
-            player: to.player.to_string(),
-            from: match message.author {
-                Author::Backend => "backend",
-                Author::Rules => "rules",
-            },
-            kind: message.kind,
-            data: BASE64_STANDARD.encode(&message.data),
-        }
-    }
-}
-
-/// A player in a scene.
-#[derive(Serialize, ToSchema)]
-pub struct PlayerLocation {
-    player: String,
-    #[serde(flatten)]
-    location: Location,
-}
-
-/// One running copy of a scene.
-#[derive(Serialize, ToSchema)]
-pub struct Location {
-    /// The instance's id, which is valid until the server stops.
-    pub instance: String,
-    zone: u32,
-    scene: u32,
-    /// Null outside main scenes.
-    line: Option<u32>,
-}
-
-impl From<Instance> for Location {
-    fn from(Instance { id, zone, scene, line }: Instance) -> Self {
-        Self {
-            instance: id.to_string(),
-            zone: zone.0,
-            scene: scene.0,
-            line: (line != 0).then_some(line),
-        }
-    }
-}
-
-impl PlayerLocation {
-    pub fn new(identity: Identity, instance: Instance) -> Self {
-        Self { player: identity.player.to_string(), location: instance.into() }
-    }
-}
-
-impl Seat {
-    pub fn new(Occupant { zone, player, side }: Occupant, token: &str) -> Self {
-        Self {
-            zone: zone.0,
-            player: player.to_string(),
-            side,
-            presence: String::new(),
-            token: Some(token.into()),
-        }
-    }
-}
-
 impl RoomResult {
     /// Makes the result of a room whose server died, and took all that it knew of the seats along.
     pub fn without_seats(end: End, frames: u32) -> Self {
@@ -339,10 +165,6 @@ impl SeatResult {
     }
 }
 
-pub fn presence_name(presence: Presence) -> String {
-    label(presence.as_str_name(), "PRESENCE_")
-}
-
 fn reason_name(reason: EndReason) -> String {
     label(reason.as_str_name(), "END_REASON_")
 }
@@ -362,10 +184,4 @@ fn desync(desync: &room::Desync) -> Desync {
         frame: desync.frame,
         camps: desync.camps.iter().map(camp).collect(),
     }
-}
-
-/// Formats milliseconds since 1970 as RFC 3339.
-pub(super) fn timestamp(millis: u64) -> String {
-    humantime::format_rfc3339_millis(SystemTime::UNIX_EPOCH + Duration::from_millis(millis))
-        .to_string()
 }
