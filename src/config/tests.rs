@@ -39,7 +39,10 @@ fn a_type_is_an_arena_by_its_rules_or_by_its_name() {
 #[test]
 fn a_wrong_key_of_a_room_type_is_named() {
     for (text, expected) in [
-        ("[rooms.duel]\nspectators = 1", "`rooms.duel.spectators`: this key is for lockstep"),
+        (
+            "[rooms.duel]\nmonster_groups = 1",
+            "`rooms.duel.monster_groups`: this key is for lockstep",
+        ),
         ("[rooms.rts]\nrewind_ms = 1", "`rooms.rts.rewind_ms`: this key is for arenas"),
         ("[rooms.rts]\nhz = 1", "line 2, key `rooms.rts.hz`: unknown field `hz`, expected one of"),
         ("[rooms.rts]\nhz = 1", "`snapshot_bytes`"),

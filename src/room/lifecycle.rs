@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use tickshard_proto::wire::{End, EndReason, Verdict};
 
-/// How long the seats get to acknowledge the verdict of a room that has been told to stop.
-const HURRIED_SETTLING: Duration = Duration::from_millis(200);
+/// How long the seats get to acknowledge the verdict of a room that has been told to stop. That is
+/// enough for a mobile network to lose it a few times.
+const HURRIED_SETTLING: Duration = Duration::from_secs(2);
 
 /// How far a room that has not ended is, as the backend sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,7 +128,7 @@ impl Lifecycle {
     pub fn hurry(&mut self, age: Duration) {
         match self {
             Self::Storing { ending: Ending::Finished { settle_timeout, .. }, .. } => {
-                *settle_timeout = HURRIED_SETTLING;
+                *settle_timeout = HURRIED_SETTLING.min(*settle_timeout);
             }
             Self::Settling { until } => *until = (*until).min(age + HURRIED_SETTLING),
             _ => {}

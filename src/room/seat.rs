@@ -85,6 +85,10 @@ impl Seat {
         self.departure.is_some()
     }
 
+    pub fn was_freed(&self) -> bool {
+        self.departure == Some(Exit::Freed)
+    }
+
     pub fn has_data(&self, data: &str) -> bool {
         self.data_checksum == crc32fast::hash(data.as_bytes())
     }

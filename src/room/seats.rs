@@ -94,7 +94,11 @@ impl RoomSeats {
             let needed = of_side().count().min(self.settings.min_ready_per_side as usize);
             of_side().filter(starts).count() < needed
         });
-        if let Some(side) = short_side {
+        // The backend may have freed a seat in order to fill it again.
+        let has_vacancy = self.seats.iter().any(Seat::was_freed);
+        if short_side.is_some() && has_vacancy && waited < self.settings.ready_timeout {
+            return Ok(false);
+        } else if let Some(side) = short_side {
             let missing = entries().filter(|entry| !starts(entry));
             let missing = Vec::from_iter(missing.map(|entry| entry.id.to_string())).join(", ");
             let detail = format!("too few of side {side} were ready; missing seats: {missing}");

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tickshard::rules::DataError;
 use tickshard::rules::arena::{Arena, EndReason};
 use tickshard::rules::serde_json::json;
+use tickshard::sim::RoomState;
 use tickshard_client::arena::Event;
 
 use crate::secs;
@@ -51,6 +52,20 @@ fn rules_that_finish_give_the_room_a_verdict_whatever_was_about_to_abort_it() {
             (None, result.frames, result.data)
         );
     }
+}
+
+#[test]
+fn the_last_word_at_a_cancel_reaches_a_client_that_hears_nothing_for_a_second() {
+    let mut yard = Yard::running("", &[0], &[]);
+    yard.set_last_word(|arena| arena.finish(b"escaped"));
+    let id = yard.id;
+    yard.arena_peers[0].runs = false;
+    yard.backend().cancel_room(id, "");
+    yard.pass(secs(1));
+    assert!(matches!(yard.room(id), RoomState::Open(_)));
+    yard.arena_peers[0].runs = true;
+    yard.pass(secs(1));
+    assert!(yard.events(0).iter().any(|event| matches!(event, Event::Finished { .. })));
 }
 
 #[test]

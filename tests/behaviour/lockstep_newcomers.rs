@@ -198,3 +198,21 @@ fn the_backend_hears_of_each_arrival_absence_and_leave() {
         [EventKind::SeatJoined, EventKind::SeatOffline, EventKind::SeatJoined, EventKind::SeatLeft];
     assert_eq!(Vec::from_iter(events.map(|event| event.0)), expected);
 }
+
+#[test]
+fn a_waiting_room_gives_the_backend_time_to_refill_a_side_that_it_has_emptied() {
+    for is_refilled in [true, false] {
+        let mut battle = Battle::created("", &[0, 1]);
+        let first = battle.join_ready(0);
+        battle.free(1);
+        battle.advance(secs(20));
+        assert_eq!(battle.stage(), Some(Stage::Waiting));
+        if is_refilled {
+            assert_eq!(battle.seat(Newcomer { side: Some(1), ..newcomer(50, None) }), Ok(1));
+            battle.join_ready(1);
+        }
+        battle.advance(secs(11));
+        let end = battle.ended(first).map(|(reason, _)| reason);
+        assert_eq!(end, (!is_refilled).then_some(EndReason::SideShort));
+    }
+}

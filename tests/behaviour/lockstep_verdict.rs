@@ -96,7 +96,7 @@ fn cancelling_a_room_that_has_its_verdict_only_hurries_it_and_a_latecomer_hears_
     battle.advance(ms(300));
     let id = battle.id;
     battle.backend().cancel_room(id, "too late");
-    battle.advance(ms(300));
+    battle.advance(ms(2100));
     assert_eq!(battle.result().verdict.as_ref().unwrap().result, "a");
 
     let late = battle.join_seat(1);

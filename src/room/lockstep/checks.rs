@@ -138,16 +138,18 @@ fn agrees(check: &Check, checksum: Option<u64>, facts: &[Fact]) -> bool {
         && (check.checksum.is_none() || check.checksum == checksum)
 }
 
-/// Groups the answers, with the largest camp first. The fullest answers found the camps, since a
-/// partial one may agree with several.
+/// Groups the answers, with the largest camp first. The fullest answers found the camps. A
+/// partial one that agrees with several of them is a witness for none.
 fn camps(answers: &[(SeatId, Check)]) -> Vec<Camp> {
     let mut camps: Vec<Camp> = Vec::new();
     let mut fullest_first: Vec<_> = answers.iter().collect();
     fullest_first.sort_by_key(|(_, check)| Reverse((check.frame, check.checksum.is_some())));
     for (seat, check) in fullest_first {
-        match camps.iter_mut().find(|camp| agrees(check, camp.checksum, &camp.facts)) {
-            Some(camp) => camp.seats.push(*seat),
-            None => camps.push(Camp {
+        let mut fitting = camps.iter_mut().filter(|camp| agrees(check, camp.checksum, &camp.facts));
+        match (fitting.next(), fitting.next()) {
+            (Some(_), Some(_)) => {}
+            (Some(camp), None) => camp.seats.push(*seat),
+            (None, _) => camps.push(Camp {
                 seats: vec![*seat],
                 checksum: check.checksum,
                 facts: check.facts.clone(),
@@ -203,6 +205,18 @@ mod tests {
 
     fn compare(checks: &mut Checks, frames: u32, sides: &[u32]) -> bool {
         checks.compare(frames, false, &roster(sides), RosterEntry::is_online, |_| false)
+    }
+
+    #[test]
+    fn seats_that_gave_no_checksum_convict_nobody() {
+        let mut checks = Checks::new(10, 50);
+        answer(&mut checks, 10, &[1, 2]);
+        for seat in [2, 3, 4].map(SeatId) {
+            checks.add(seat, Check { frame: 10, checksum: None, facts: Vec::new() }, 10);
+        }
+        assert!(!compare(&mut checks, 10, &[0, 1, 0, 1, 0]));
+        let camps = checks.desyncs()[0].camps.iter().map(|camp| camp.seats.len());
+        assert_eq!(Vec::from_iter(camps), [1, 1]);
     }
 
     #[test]

@@ -198,7 +198,7 @@ impl RoomLog {
 
     /// Saves at once if the memory would otherwise run short, as it can in a room with no ticks.
     pub fn save_if_filling(&mut self, io: &mut RoomIo) {
-        if self.replay.unsaved(&self.tail) > self.tail_bytes as u64 - SPARE_BYTES {
+        if self.replay.unsaved(&self.tail) + SPARE_BYTES > self.tail_bytes as u64 {
             self.save(true, io);
         }
     }
