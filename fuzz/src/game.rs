@@ -97,6 +97,7 @@ pub fn play_arena(client: &mut ArenaClient, now: Time) -> bool {
     black_box((client.predict(|_, _| {}), client.next_unsettled(), client.room_time()));
     let drawn = client.entities().inspect(|it| {
         assert!(it.position.iter().chain([&it.facing]).all(|it| it.is_finite()), "{it:?}");
+        client.field_names(it.kind).for_each(|name| _ = black_box(client.field(it, name)));
     });
     drawn.count() > 0
 }

@@ -390,6 +390,35 @@ pub fn seeds() -> Vec<Script> {
     seeds
 }
 
+fn schema() -> wire::Schema {
+    let field = |name: &str, of: wire::FieldType, slot: Option<u32>| wire::FieldSchema {
+        name: name.into(),
+        r#type: of.into(),
+        steps_per_unit: 100.0,
+        slot,
+        interpolated: slot.is_some(),
+        ..Default::default()
+    };
+    let fields = vec![
+        field("bags", wire::FieldType::Map, None),
+        field("torch", wire::FieldType::Float, Some(1)),
+        field("look", wire::FieldType::Rotation, Some(2)),
+    ];
+    wire::Schema { kinds: vec![wire::KindSchema { kind: 1, fields }], seat: 0, side: 1 }
+}
+
+/// Puts a text into a list in a map.
+fn changes() -> wire::FieldChanges {
+    use wire::patch::Body;
+    let patch = |body| wire::Patch { body: Some(body) };
+    let splice = wire::Splice { keep: 0, remove: 0, insert: vec![patch(Body::Text("key".into()))] };
+    let list = patch(Body::List(wire::ListPatch { splices: vec![splice] }));
+    let map = wire::MapPatch { put: [("left".into(), list)].into(), remove: vec!["right".into()] };
+    let change =
+        wire::FieldChange { field: 0, patch: Some(patch(Body::Map(map))), from_empty: false };
+    wire::FieldChanges { entity: 1, fields: vec![change], kind: 1 }
+}
+
 /// As a seat gets it.
 fn arena_log() -> Vec<wire::RoomRecord> {
     use wire::arena_event::Body;
@@ -399,6 +428,11 @@ fn arena_log() -> Vec<wire::RoomRecord> {
         Body::Claim(wire::ClaimAnswer { command: 1, object: 2, outcome: 1, contest: 3 }),
         Body::Dropped(wire::DroppedCommands { first: 1, count: 2 }),
         Body::Missed(3),
+        Body::Seating(replays::seating()),
+        Body::Schema(schema()),
+        Body::Changes(changes()),
+        Body::Synced(true),
+        Body::Forget(2),
         Body::Finished(wire::Verdict::default()),
     ];
     let events = events

@@ -136,6 +136,12 @@ fn loadout(seat: u32) -> Body {
     Body::Loadout(wire::Loadout { seat, payload: "sword".into() })
 }
 
+/// A newcomer in a third seat.
+pub fn seating() -> wire::Seating {
+    let player = Some(wire::Seat { zone: 1, player: 9, side: 1 });
+    wire::Seating { seat: 2, player, data: r#"{"level": 3}"#.into(), takes_over: false }
+}
+
 /// Without its end.
 pub fn lockstep_log() -> Vec<wire::RoomRecord> {
     let landed = |actor| Entry::Landed { actor, kind: 7, data: b"ab" };
@@ -162,6 +168,9 @@ pub fn lockstep_log() -> Vec<wire::RoomRecord> {
         frame(frame_event::Body::MonsterHost(host)),
         loadout(1),
         frame(frame_event::Body::Presence(wire::PresenceChange { seat: 1, presence: 2 })),
+        Body::Pause(wire::Pause { paused: true, voters: vec![0], ..Default::default() }),
+        Body::Pause(wire::Pause { ended: 1, ..Default::default() }),
+        Body::Seating(seating()),
         frame(frame_event::Body::CharacterHost(host)),
         frame(frame_event::Body::Verdict(verdict)),
     ];
@@ -189,8 +198,8 @@ pub fn seeds() -> Vec<Script> {
                 ending: 0,
             })
         });
-        let log: Vec<_> =
-            [roster(Some(rules)), loadout(0)].into_iter().chain(ticks).map(record).collect();
+        let start = [roster(Some(rules)), loadout(0), Body::Seating(seating())];
+        let log: Vec<_> = start.into_iter().chain(ticks).map(record).collect();
         seeds.push(write(&log).then(REPEAT, [8]).message(RECORD, &end));
     }
     // It is out of place here, and the mutator moves it into an arena's.

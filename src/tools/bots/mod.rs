@@ -8,6 +8,7 @@ pub mod impair;
 mod link;
 mod lockstep;
 mod metrics;
+mod newcomers;
 mod report;
 mod rooms;
 mod run;

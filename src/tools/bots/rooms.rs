@@ -1,13 +1,14 @@
 //! The part that the lockstep and arena workloads share. It creates the rooms, runs bots that join,
-//! vanish and return over impaired networks, and fetches each room's result.
+//! vanish, return and are replaced over impaired networks, and fetches each room's result.
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tickshard_proto::Time;
+use tickshard_proto::{PlayerId, Time};
 
 use super::impair::{EmulatedPath, Impairment, LinkClient, Trace};
 use super::link::BotLink;
+use super::newcomers::{Newcomers, SeatRequest};
 use super::report::{Failures, LoadReport};
 use super::run::{LoadPlan, Run, RunPhase, Workload};
 use super::target::LoadTarget;
@@ -24,6 +25,8 @@ const ABORT_CHECK_INTERVAL: Duration = Duration::from_secs(3);
 /// The options that only a run of rooms has.
 pub struct RoomOptions {
     pub room_size: usize,
+    /// How often one bot of each room gives way to a newcomer.
+    pub replace_every: Option<Duration>,
     pub on_streams: bool,
     pub impairment: Impairment,
     /// The traces of the uplink and the downlink. Only the first bot of each room uses them.
@@ -67,6 +70,8 @@ pub trait RoomGame {
     /// Lets the bot act. It is called 30 times a second.
     fn tick(&mut self, run: &mut Run, bot: &mut Self::Bot, client: &mut Self::Client);
     fn vanish(&mut self, bot: &Self::Bot);
+    /// The bot of this seat has vanished, and its next client will be that of another player.
+    fn expect_newcomer(&mut self, _: BotId, _: PlayerId) {}
     /// Checks a finished room, given as the API returns it.
     fn check_result(&mut self, run: &mut Run, index: usize, room: &Value);
 }
@@ -78,12 +83,28 @@ struct RoomBot<G: RoomGame> {
     /// When the bot's timer is due. Timers cannot be cancelled, so one for another time is ignored.
     wake: Time,
     state: RoomBotState<G>,
-    has_vanished: bool,
+    arrival: Arrival,
+}
+
+/// How a bot's present or next client comes to its seat.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Arrival {
+    WithRoom,
+    Rejoin,
+    Newcomer,
 }
 
 enum RoomBotState<G: RoomGame> {
-    Away { until: Time },
-    Present { link: Box<BotLink<G::Client>>, game: Box<G::Bot>, status: BotStatus },
+    Away {
+        until: Time,
+    },
+    /// The API has yet to answer with the newcomer's token.
+    Unseated,
+    Present {
+        link: Box<BotLink<G::Client>>,
+        game: Box<G::Bot>,
+        status: BotStatus,
+    },
     Ended,
 }
 
@@ -96,7 +117,10 @@ struct RoomBots<'a, G: RoomGame> {
     playing: usize,
     ended: usize,
     rejoins: u64,
-    /// No bot vanishes and no network is impaired. Each seat of a room then gets one datagram a
+    newcomers: Newcomers,
+    /// How many newcomers have got to play.
+    arrived_newcomers: u64,
+    /// No bot vanishes or is replaced, and no network is impaired. Each seat of a room then gets one datagram a
     /// tick, and all of them come in one burst.
     is_steady: bool,
     /// Only the last socket of each room is in epoll, and all of the room's sockets are read when
@@ -133,7 +157,7 @@ pub fn play(
             run.timers.set(wake, id.bot);
             let until = if options.on_streams { target.connect_time(id.bot) } else { wake };
             let (ticks, state) = (Cadence::new(wake, TICK_HZ), RoomBotState::Away { until });
-            bots.push(RoomBot { id, token, ticks, wake, state, has_vanished: false });
+            bots.push(RoomBot { id, token, ticks, wake, state, arrival: Arrival::WithRoom });
         }
     }
     let is_impaired = options.traces.is_some() || options.impairment != Impairment::default();
@@ -146,12 +170,19 @@ pub fn play(
         playing: 0,
         ended: 0,
         rejoins: 0,
-        is_steady: plan.drops.is_none() && !is_impaired,
+        newcomers: Newcomers::new(plan, options.replace_every),
+        arrived_newcomers: 0,
+        is_steady: plan.drops.is_none() && options.replace_every.is_none() && !is_impaired,
         reads_by_room: false,
         room_ids: &room_ids,
         next_abort_check: Time::ZERO,
     };
-    let mut report = run.play(target, plan, &mut bots)?;
+    let mut report = std::thread::scope(|scope| {
+        bots.newcomers.start(scope, target);
+        let report = run.play(target, plan, &mut bots);
+        bots.newcomers.stop();
+        report
+    })?;
 
     let (mut finished, mut aborted) = (0, Failures::default());
     let deadline =
@@ -173,6 +204,7 @@ pub fn play(
     report.add("rooms_finished", finished);
     report.add_check("rooms_aborted", aborted.count);
     report.add("rejoins", bots.rejoins);
+    report.add("newcomers", bots.arrived_newcomers);
     Ok(report)
 }
 
@@ -206,6 +238,7 @@ impl<G: RoomGame> Workload for RoomBots<'_, G> {
     }
 
     fn is_phase_done(&mut self, run: &mut Run) -> bool {
+        self.seat_newcomers(run);
         let all_play = self.playing == self.bots.len();
         self.set_reads_by_room(run, self.is_steady && run.is_measuring() && all_play);
         if run.phase != RunPhase::Ending {
@@ -221,13 +254,8 @@ impl<G: RoomGame> Workload for RoomBots<'_, G> {
     }
 
     fn drop_bots(&mut self, run: &mut Run, until: Time) {
-        for seats in self.bots.chunks_mut(self.options.room_size) {
-            let bot = &mut seats[run.random.usize(..seats.len())];
-            if let RoomBotState::Present { game, status, .. } = &bot.state {
-                self.game.vanish(game);
-                self.playing -= usize::from(*status == BotStatus::Playing);
-                (bot.state, bot.has_vanished) = (RoomBotState::Away { until }, true);
-            }
+        for index in self.pick_present_bots(run) {
+            self.vanish(index, RoomBotState::Away { until }, Arrival::Rejoin);
         }
     }
 
@@ -237,6 +265,54 @@ impl<G: RoomGame> Workload for RoomBots<'_, G> {
 }
 
 impl<G: RoomGame> RoomBots<'_, G> {
+    /// Picks one bot of each room, and returns the indexes of those that have a client.
+    fn pick_present_bots(&self, run: &mut Run) -> Vec<usize> {
+        let rooms = self.bots.chunks(self.options.room_size);
+        let picked = rooms.map(|seats| &seats[run.random.usize(..seats.len())]);
+        let present = picked.filter(|bot| matches!(bot.state, RoomBotState::Present { .. }));
+        present.map(|bot| bot.id.bot).collect()
+    }
+
+    fn vanish(&mut self, index: usize, next: RoomBotState<G>, arrival: Arrival) {
+        let bot = &mut self.bots[index];
+        bot.arrival = arrival;
+        if let RoomBotState::Present { game, status, .. } = std::mem::replace(&mut bot.state, next)
+        {
+            self.game.vanish(&game);
+            self.playing -= usize::from(status == BotStatus::Playing);
+        }
+    }
+
+    /// Asks for the newcomers that are due, and lets those join whose tokens have come.
+    fn seat_newcomers(&mut self, run: &mut Run) {
+        if self.newcomers.take_turn(run) {
+            for index in self.pick_present_bots(run) {
+                self.vanish(index, RoomBotState::Unseated, Arrival::Newcomer);
+                let (id, player) = (self.bots[index].id, self.newcomers.next_player());
+                self.game.expect_newcomer(id, player);
+                self.newcomers.ask(SeatRequest {
+                    id,
+                    room: self.room_ids[id.room].clone(),
+                    player,
+                });
+            }
+        }
+        while let Some((index, answer)) = self.newcomers.poll_answer() {
+            let bot = &mut self.bots[index];
+            let token = answer.unwrap_or_else(|error| {
+                run.errors.add(format_args!("bot {index} cannot be replaced: {error}"));
+                None
+            });
+            match (&bot.state, token) {
+                (RoomBotState::Ended, _) => {}
+                (_, Some(token)) => {
+                    (bot.token, bot.state) = (token, RoomBotState::Away { until: run.now() });
+                }
+                (_, None) => (bot.state, self.ended) = (RoomBotState::Ended, self.ended + 1),
+            }
+        }
+    }
+
     /// Ends the bots of rooms that the API says were aborted. A host that has died cannot tell its
     /// clients, so they would wait until they time out.
     fn abandon_aborted_rooms(&mut self) {
@@ -272,7 +348,7 @@ impl<G: RoomGame> RoomBots<'_, G> {
         let (link, bot) = (self.connect(run, &self.bots[index]), &mut self.bots[index]);
         bot.state = match link {
             Ok(link) => {
-                let game = Box::new(self.game.join(run, bot.id, bot.has_vanished));
+                let game = Box::new(self.game.join(run, bot.id, bot.arrival == Arrival::Rejoin));
                 RoomBotState::Present { link: Box::new(link), game, status: BotStatus::Joining }
             }
             Err(error) => {
@@ -311,7 +387,9 @@ impl<G: RoomGame> RoomBots<'_, G> {
             *status = self.game.poll(run, game, &mut link.client);
             let is_playing = *status == BotStatus::Playing;
             self.playing = self.playing + usize::from(is_playing) - usize::from(was_playing);
-            self.rejoins += u64::from(is_playing && !was_playing && bot.has_vanished);
+            let arrival = (is_playing && !was_playing).then_some(bot.arrival);
+            self.rejoins += u64::from(arrival == Some(Arrival::Rejoin));
+            self.arrived_newcomers += u64::from(arrival == Some(Arrival::Newcomer));
             link.send(now);
             next = next.min(link.next_arrival().unwrap_or(next));
             if *status == BotStatus::Ended {

@@ -53,8 +53,8 @@ pub struct ArenaBot {
     sent: VecDeque<SentCommand>,
     /// The room's time at which the bot last saw its own fighter.
     own_seen_at: Duration,
-    /// The first command after the last one that the room has dropped.
-    dropped_until: CommandId,
+    /// No prediction holds until the commands before this one have settled.
+    predicts_from: CommandId,
     things: Vec<Thing>,
 }
 
@@ -67,7 +67,7 @@ impl ArenaBot {
             ticks: seat,
             sent: VecDeque::new(),
             own_seen_at: Duration::ZERO,
-            dropped_until: CommandId(0),
+            predicts_from: CommandId(0),
             things: Vec::new(),
         }
     }
@@ -106,7 +106,7 @@ impl ArenaBot {
                     }
                 }
                 Event::CommandsDropped { first, count, .. } => {
-                    self.dropped_until = self.dropped_until.max(CommandId(first.0 + count));
+                    self.predicts_from = self.predicts_from.max(CommandId(first.0 + count));
                     totals.commands_dropped += count;
                     // Every prediction so far assumed that these commands would be applied.
                     mispredicted = None;
@@ -155,6 +155,12 @@ impl ArenaBot {
         }
     }
 
+    /// Call it when the match is cut short. The room then counts commands without applying them.
+    pub fn stop_predicting(&mut self) {
+        self.predicts_from = CommandId(u64::MAX);
+        self.sent.iter_mut().for_each(|sent| sent.predicted = None);
+    }
+
     fn send_command(
         &mut self,
         now: Time,
@@ -200,9 +206,13 @@ impl ArenaBot {
             totals.shots += u64::from(shot.is_some());
             totals.on_target += u64::from(shot.flatten().is_some());
             totals.claims += u64::from(matches!(controls.action, Action::Grab(_)));
+            // The rules may play a newcomer's fighter until they get its first command.
+            if self.sent.is_empty() {
+                self.predicts_from = self.predicts_from.max(CommandId(id.0 + 1));
+            }
             // The event about dropped commands can come before the snapshot that takes them out of
             // the prediction.
-            let predicted = predicted.filter(|_| client.next_unsettled() >= self.dropped_until);
+            let predicted = predicted.filter(|_| client.next_unsettled() >= self.predicts_from);
             self.sent.push_back(SentCommand { id, made: now, answered_in: None, predicted, shot });
         }
     }

@@ -1,10 +1,12 @@
 //! Checks the frames of one lockstep room. All bots must get the same frames, and each input that a
-//! bot sent must land exactly once and in order, or else be refused.
+//! bot sent must land exactly once and in order, or else be refused. None may land once its
+//! seat has gone to a newcomer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, Hash, Hasher};
 
-use tickshard_client::lockstep::{Frame, FrameEvent, Input, InputId};
+use tickshard_client::lockstep::{Frame, FrameEvent, Input, InputId, Seat};
+use tickshard_proto::{PlayerId, SeatId};
 
 use super::hosts::HostChecker;
 use super::totals::LockstepTotals;
@@ -14,6 +16,8 @@ pub const INPUT_KIND: u32 = 1;
 /// The inputs of one client. A seat gets a new client each time its bot returns.
 #[derive(Default)]
 struct ClientInputs {
+    /// The client's player, unless that is one whom the room was created with.
+    newcomer: Option<PlayerId>,
     sent: u32,
     refused: BTreeSet<u32>,
     /// The numbers below `next` that have not landed.
@@ -30,6 +34,8 @@ pub struct FrameChecker {
     frame_hashes: Vec<u64>,
     /// Each seat's clients, oldest first.
     clients: Vec<Vec<ClientInputs>>,
+    /// The last newcomer whom the frames have put in each seat.
+    seated: BTreeMap<usize, PlayerId>,
     pub hosts: HostChecker,
 }
 
@@ -37,7 +43,13 @@ impl FrameChecker {
     pub fn new(sides: &[u32], seed: u64) -> Self {
         let hasher = ahash::RandomState::with_seeds(seed, 1, 2, 3);
         let clients = sides.iter().map(|_| vec![ClientInputs::default()]).collect();
-        Self { hasher, frame_hashes: Vec::new(), hosts: HostChecker::new(sides), clients }
+        Self {
+            hasher,
+            frame_hashes: Vec::new(),
+            seated: BTreeMap::new(),
+            hosts: HostChecker::new(sides),
+            clients,
+        }
     }
 
     /// How many frames the furthest bot has got.
@@ -62,8 +74,30 @@ impl FrameChecker {
 
     /// Notes that a seat's client has vanished, after it saw `settled` of its inputs settle.
     pub fn on_vanished(&mut self, seat: usize, settled: u32) {
-        self.newest_client(seat).settled_when_vanished = Some(settled);
-        self.clients[seat].push(ClientInputs::default());
+        let vanished = self.newest_client(seat);
+        vanished.settled_when_vanished = Some(settled);
+        let next = ClientInputs { newcomer: vanished.newcomer, ..Default::default() };
+        self.clients[seat].push(next);
+    }
+
+    /// Notes that a seat's next client is a newcomer's. Its last client must have vanished.
+    pub fn on_newcomer(&mut self, seat: usize, player: PlayerId) {
+        self.clients.resize_with(self.clients.len().max(seat + 1), || vec![Default::default()]);
+        self.newest_client(seat).newcomer = Some(player);
+    }
+
+    /// Notes that the room has seated a newcomer. After the start, the frames tell that.
+    pub fn on_seated(&mut self, seat: SeatId, newcomer: Seat) {
+        self.seated.insert(seat.index(), newcomer.player);
+        self.hosts.on_seated(seat, newcomer.side);
+    }
+
+    /// Whether a newcomer has yet to be in a frame, or to catch up.
+    pub fn awaits_newcomer(&self) -> bool {
+        let is_unseated = |(seat, clients): (usize, &Vec<ClientInputs>)| {
+            clients.last().and_then(|client| client.newcomer) != self.seated.get(&seat).copied()
+        };
+        self.hosts.has_joining_seat() || self.clients.iter().enumerate().any(is_unseated)
     }
 
     /// Checks a frame that a bot got as its frame number `expected`, and returns the frame's hash.
@@ -86,6 +120,11 @@ impl FrameChecker {
                 && (0..).zip(loadouts).any(is_wrong)
             {
                 totals.mismatches.add(format_args!("a loadout is not the one that its seat sent"));
+            }
+            for event in &frame.events {
+                if let FrameEvent::Seated { seat, player, .. } = *event {
+                    self.on_seated(seat, player);
+                }
             }
             self.hosts.check(frame, totals);
             for Input { sender, kind, data, .. } in frame.inputs() {
@@ -115,9 +154,14 @@ impl FrameChecker {
         let client =
             self.clients.get_mut(seat).and_then(|clients| clients.get_mut(client as usize));
         let LockstepTotals { mismatches, duplicated, .. } = totals;
+        let seated = self.seated.get(&seat).copied();
         match client.filter(|client| is_genuine && number < client.sent) {
             None => {
                 mismatches.add(format_args!("a frame has an input that seat {seat} never sent"))
+            }
+            Some(client) if seated.is_some() && client.newcomer != seated => {
+                mismatches
+                    .add(format_args!("a frame has an input of a former player of seat {seat}"));
             }
             Some(client) if number < client.next => {
                 duplicated

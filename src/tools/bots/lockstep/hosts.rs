@@ -15,6 +15,12 @@ struct SeatHosting {
     was_taken: bool,
 }
 
+impl SeatHosting {
+    fn new(seat: SeatId, side: u32) -> Self {
+        Self { side, presence: Presence::Online, host: Some(seat), was_taken: false }
+    }
+}
+
 pub struct HostChecker {
     characters: Vec<SeatHosting>,
     /// The host of each group of monsters.
@@ -25,19 +31,27 @@ pub struct HostChecker {
 
 impl HostChecker {
     pub fn new(sides: &[u32]) -> Self {
-        let presence = Presence::Online;
-        let own = |(seat, &side)| SeatHosting {
-            side,
-            presence,
-            host: Some(SeatId(seat)),
-            was_taken: false,
-        };
+        let own = |(seat, &side)| SeatHosting::new(SeatId(seat), side);
         let characters = (0..).zip(sides).map(own).collect();
         Self { characters, monster_hosts: Vec::new(), suspect: None }
     }
 
     pub fn is_online(&self, seat: usize) -> bool {
-        self.characters[seat].presence == Presence::Online
+        self.characters.get(seat).is_some_and(|character| character.presence == Presence::Online)
+    }
+
+    pub fn has_joining_seat(&self) -> bool {
+        self.characters.iter().any(|character| character.presence == Presence::Joining)
+    }
+
+    /// A newcomer counts as online. In a new seat it hosts its character, and in a seat that was
+    /// used before the host stays.
+    pub fn on_seated(&mut self, seat: SeatId, side: u32) {
+        let new = SeatHosting::new(seat, side);
+        match self.characters.get_mut(seat.index()) {
+            Some(used) => (used.side, used.presence) = (side, new.presence),
+            None => self.characters.push(new),
+        }
     }
 
     pub fn check(&mut self, frame: &Frame, totals: &mut LockstepTotals) {

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tickshard_client::lockstep::{Actor, EndReason, Event, Frame, LockstepClient, Skip};
-use tickshard_proto::Time;
+use tickshard_proto::{PlayerId, Time};
 
 use super::report::{Latencies, LoadReport};
 use super::rooms::{self, BotId, BotStatus, RoomGame, RoomOptions};
@@ -25,7 +25,8 @@ const HAND_BACK_TIMEOUT: Duration = Duration::from_secs(5);
 
 struct CheckedRoom {
     checker: FrameChecker,
-    /// The frame with which the game ends. It is chosen when the measurement is over.
+    /// The frame with which the game ends. It is chosen when the measurement is over, and no
+    /// newcomer is on its way, since the verdict would not wait for that one.
     last_frame: Option<u32>,
     /// For each seat, how many frames the room had when the seat's bot last vanished.
     vanished_at: Vec<u32>,
@@ -40,7 +41,8 @@ struct LockstepBot {
     /// The result that the bot has yet to report. It waits until it has its character back.
     result: Option<u64>,
     rejoined_at: Option<Time>,
-    /// When each input that has not settled yet was sent.
+    paused_at: Option<Time>,
+    /// When each input that has not settled yet was sent, moved on by the length of any pause since.
     unsettled_inputs: VecDeque<Time>,
     settled_inputs: u64,
 }
@@ -115,6 +117,13 @@ impl RoomGame for LockstepLoad {
                             .add(format_args!("a good input of bot {index} was skipped: {why:?}"));
                     }
                 }
+                Some(Event::Pause { paused: true, .. }) => {
+                    _ = bot.paused_at.get_or_insert(run.now())
+                }
+                Some(Event::Pause { paused: false, .. }) => {
+                    let length = bot.paused_at.take().map_or(Duration::ZERO, |at| run.now() - at);
+                    bot.unsettled_inputs.iter_mut().for_each(|sent| *sent += length);
+                }
                 Some(Event::Ended { reason, detail, .. }) => {
                     let is_overdue = |rejoined_at| run.now() - rejoined_at > HAND_BACK_TIMEOUT;
                     if reason != EndReason::Finished {
@@ -138,7 +147,7 @@ impl RoomGame for LockstepLoad {
     }
 
     fn tick(&mut self, run: &mut Run, bot: &mut LockstepBot, client: &mut LockstepClient) {
-        if !run.is_measuring() || !has_character(client) {
+        if !run.is_measuring() || bot.paused_at.is_some() || !has_character(client) {
             return;
         }
         let checker = &mut self.rooms[bot.id.room].checker;
@@ -155,6 +164,10 @@ impl RoomGame for LockstepLoad {
         let room = &mut self.rooms[bot.id.room];
         room.checker.on_vanished(bot.id.seat, bot.settled_inputs as u32);
         room.vanished_at[bot.id.seat] = room.checker.frames();
+    }
+
+    fn expect_newcomer(&mut self, id: BotId, player: PlayerId) {
+        self.rooms[id.room].checker.on_newcomer(id.seat, player);
     }
 
     fn check_result(&mut self, run: &mut Run, index: usize, room: &Value) {
@@ -177,7 +190,7 @@ impl LockstepLoad {
         frame: &Frame,
     ) {
         let (now, room) = (run.now(), &mut self.rooms[bot.id.room]);
-        if run.phase == RunPhase::Ending {
+        if run.phase == RunPhase::Ending && !room.checker.awaits_newcomer() {
             room.last_frame.get_or_insert(room.checker.frames() + 1);
         }
         bot.frames += 1;

@@ -1,51 +1,101 @@
 //! Summarizes a lockstep replay, by playing it through the client library as a game would.
 
+use prost::Message;
 use serde_json::{Value, json};
-use tickshard_client::lockstep::{Actor, EndReason, Event, Frame, FrameEvent, LockstepClient};
+use tickshard_client::lockstep::{
+    Actor, BadReplay, EndReason, Event, Frame, FrameEvent, LockstepClient, Seat,
+};
 use tickshard_proto::SeatId;
+use tickshard_proto::replay::Cursor;
+use tickshard_proto::wire::{self, room_record::Body};
 
-use super::summary::{ReplaySummary, TimelineEntry, base64, end, presence};
+use super::summary::{self, ReplaySummary, TimelineEntry, base64, end, presence};
 use crate::base::stats::label;
 
-pub fn summarize(mut client: LockstepClient, every_frame: bool) -> ReplaySummary {
+pub fn summarize(file: Vec<u8>, every_frame: bool) -> Result<ReplaySummary, BadReplay> {
+    let pauses = read_pauses(&file)?;
+    let mut client = LockstepClient::replay(file)?;
     let mut summary =
         ReplaySummary { every_frame: every_frame.then(Vec::new), ..Default::default() };
     loop {
         match client.next_event() {
-            Some(Event::Joined { room, game_version, frame_hz, seats, .. }) => {
-                summary.room = json!({ "id": room.to_string(), "version": game_version, "frame_hz": frame_hz });
-                summary.inputs = vec![0; seats.len()];
-                let seats = seats.iter().map(|seat| {
-                    let player = seat.player.to_string();
-                    json!({ "zone": seat.zone.0, "player": player, "side": seat.side })
+            Some(Event::Joined {
+                room, game_version, frame_hz, seats, data, seat_data, ..
+            }) => {
+                summary.room = json!({
+                    "id": room.to_string(),
+                    "version": game_version,
+                    "frame_hz": frame_hz,
+                    "data": summary::data(&data.unwrap_or_default()),
                 });
-                summary.seats = seats.collect();
+                summary.inputs = vec![0; seats.len()];
+                summary.seats =
+                    seats.iter().zip(&seat_data).map(|(seat, data)| player(seat, data)).collect();
+            }
+            // Before the start, there is no character to take over.
+            Some(Event::Seated { seat, player: newcomer, data, .. }) => {
+                summary.add_newcomer(1, seat.index(), player(&newcomer, &data), false);
             }
             Some(Event::Ended { reason: EndReason::Damaged, detail, .. }) => {
                 summary.damage = client.damaged_at().map(|byte| (byte, detail));
-                return summary;
+                break;
             }
             Some(Event::Ended { reason, detail, .. }) => {
                 summary.end = end(reason, &detail);
-                return summary;
+                break;
             }
-            _ => {
-                while let Some(frame) = client.next_frame() {
-                    add_frame(&mut summary, &frame);
-                }
-            }
+            Some(_) => {}
+            None => client.next_frame().iter().for_each(|frame| add_frame(&mut summary, frame)),
         }
     }
+    let played = summary.frames;
+    let pauses = pauses.into_iter().take_while(|&(frames, _)| frames <= played);
+    summary.merge_events(pauses.map(|(_, pause)| pause));
+    Ok(summary)
+}
+
+/// Returns each change of the pause, with the number of frames before it. The client library would
+/// not do here, since it tells a game only the last state between two frames.
+fn read_pauses(file: &[u8]) -> Result<Vec<(u32, TimelineEntry)>, BadReplay> {
+    let (mut cursor, mut frames, mut pauses) = (Cursor::open(file)?, 0, Vec::new());
+    while let Some(record) =
+        cursor.next(file).ok().and_then(|record| wire::RoomRecord::decode(record.body).ok())
+    {
+        match record.body {
+            Some(Body::Frame(_)) => frames += 1,
+            Some(Body::Pause(pause)) => {
+                let event = json!({
+                    "type": "pause",
+                    "paused": pause.paused,
+                    "by_backend": pause.by_backend,
+                    "voters": pause.voters,
+                    "left_ms": pause.left_ms,
+                });
+                pauses.push((frames, TimelineEntry::new(frames + 1, event)));
+            }
+            _ => {}
+        }
+    }
+    Ok(pauses)
+}
+
+fn player(seat: &Seat, data: &Option<String>) -> Value {
+    let seat = wire::Seat { zone: seat.zone.0, player: seat.player.0, side: seat.side };
+    summary::player(seat, data.as_deref().unwrap_or_default())
 }
 
 fn add_frame(summary: &mut ReplaySummary, frame: &Frame) {
     (summary.frames, summary.time_ms) = (frame.index.0, frame.time.as_millis() as u64);
+    for event in &frame.events {
+        if let FrameEvent::Seated { seat, player: newcomer, data, takes_over, .. } = event {
+            summary.add_newcomer(frame.index.0, seat.index(), player(newcomer, data), *takes_over);
+        } else {
+            summary.events.push(TimelineEntry::new(frame.index.0, describe(event)));
+        }
+    }
     for input in frame.inputs() {
         summary.inputs.get_mut(input.sender.index()).into_iter().for_each(|count| *count += 1);
     }
-    summary.events.extend(
-        frame.events.iter().map(|event| TimelineEntry::new(frame.index.0, describe(event))),
-    );
     if let Some(frames) = &mut summary.every_frame {
         let inputs = frame.inputs().map(|input| {
                 let (what, id) = match input.actor {

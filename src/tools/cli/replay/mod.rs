@@ -4,11 +4,13 @@
 mod arena;
 mod lockstep;
 mod summary;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use tickshard_client::lockstep::{BadReplay, LockstepClient};
+use tickshard_client::lockstep::BadReplay;
 
 use super::output::{exit_code, print, print_diagnostic};
 use crate::room::Rerun;
@@ -61,6 +63,6 @@ pub fn summarize_replay(
 ) -> Result<ReplaySummary, BadReplay> {
     match Rerun::of(&file, rules) {
         Some(rerun) => Ok(arena::summarize(rerun)),
-        None => Ok(lockstep::summarize(LockstepClient::replay(file)?, every_frame)),
+        None => lockstep::summarize(file, every_frame),
     }
 }

@@ -5,15 +5,21 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use tickshard_client::lockstep::{EndReason, Presence};
+use tickshard_proto::wire;
+use tickshard_rules::engine::write_data;
 
 use crate::base::stats::label;
+
+/// Most rooms have none of these, so the text shows them only where they have a value.
+const OPTIONAL_KEYS: [&str; 3] = ["data", "key", "result_data"];
 
 /// What a replay holds. A part that the file lacks is null.
 #[derive(Default)]
 pub struct ReplaySummary {
     pub(super) room: Value,
+    /// The first player of each seat.
     pub(super) seats: Vec<Value>,
-    /// How many inputs or commands each seat sent.
+    /// How many inputs or commands the players of each seat sent.
     pub(super) inputs: Vec<u64>,
     pub(super) frames: u32,
     pub(super) time_ms: u64,
@@ -58,6 +64,29 @@ struct SummaryJson {
 }
 
 impl ReplaySummary {
+    /// Adds a newcomer, as [`player`] describes it, who has its seat from `frame` on.
+    pub(super) fn add_newcomer(
+        &mut self,
+        frame: u32,
+        seat: usize,
+        mut player: Value,
+        takes_over: bool,
+    ) {
+        if seat == self.seats.len() {
+            self.seats.push(player.clone());
+            self.inputs.resize(self.inputs.len().max(seat + 1), 0);
+        }
+        (player["type"], player["seat"]) = ("seated".into(), seat.into());
+        player["takes_over"] = takes_over.into();
+        self.events.push(TimelineEntry::new(frame, player));
+    }
+
+    /// Adds events of another kind. Each goes after those that its frame has already.
+    pub(super) fn merge_events(&mut self, events: impl IntoIterator<Item = TimelineEntry>) {
+        self.events.extend(events);
+        self.events.sort_by_key(|entry| entry.frame);
+    }
+
     /// Says what is wrong with the replay: damage to the file, or rules that came to another state.
     pub fn problems(&self) -> Vec<String> {
         self.damage().into_iter().chain(self.rerun["failure"].as_str().map(String::from)).collect()
@@ -114,13 +143,26 @@ pub fn end(reason: EndReason, detail: &str) -> Value {
     json!({ "reason": label(reason.as_str_name(), "END_REASON_"), "detail": detail })
 }
 
+pub fn player(seat: wire::Seat, json: &str) -> Value {
+    json!({ "zone": seat.zone, "player": seat.player.to_string(), "side": seat.side, "data": data(json) })
+}
+
+/// Reads a game's JSON, which is empty for none. What no room can have written is shown as a text.
+pub fn data(json: &str) -> Value {
+    let read = serde_json::from_str(json).ok().filter(|data| write_data(data, usize::MAX).is_ok());
+    read.unwrap_or_else(|| Some(json).filter(|json| !json.is_empty()).into())
+}
+
 pub fn presence(seat: u32, presence: Presence) -> Value {
     json!({ "type": "presence", "seat": seat, "presence": label(presence.as_str_name(), "PRESENCE_") })
 }
 
 fn fields(object: &Value, except: &[&str]) -> String {
     let Some(object) = object.as_object() else { return "not in the file".into() };
-    let shown = object.iter().filter(|(key, _)| !except.contains(&key.as_str()));
+    let shown = object.iter().filter(|(key, value)| {
+        let is_absent = value.is_null() && OPTIONAL_KEYS.contains(&key.as_str());
+        !is_absent && !except.contains(&key.as_str())
+    });
     shown.map(|(key, value)| format!("{key} {value}")).collect::<Vec<_>>().join(", ")
 }
 

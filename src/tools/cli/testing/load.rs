@@ -26,6 +26,7 @@ Examples:
   tickshard load transfer --players 1000 --shards 2 --drop-every 1
   tickshard load lockstep --players 200 --loss 5 --delay 50 --jitter 10 --json
   tickshard load arena --players 500 --room-size 100 --shards 1
+  tickshard load arena --players 100 --replace-every 2
   tickshard load lockstep --connect 127.0.0.1:7400 --admin 127.0.0.1:7401";
 
 #[derive(Subcommand)]
@@ -54,6 +55,8 @@ pub enum Load {
         #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u8).range(1..=64))]
         room_size: u8,
         #[command(flatten)]
+        turnover: Turnover,
+        #[command(flatten)]
         network: Network,
     },
     /// Bots play capture the flag, and check the server's hits, claims and states against their screens
@@ -64,6 +67,8 @@ pub enum Load {
         /// Seats in each room
         #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u8).range(1..=128))]
         room_size: u8,
+        #[command(flatten)]
+        turnover: Turnover,
         #[command(flatten)]
         network: Network,
     },
@@ -118,6 +123,13 @@ pub struct Common {
 }
 
 #[derive(Args)]
+pub struct Turnover {
+    /// Every S seconds one bot of each room quits, and a new player takes over its seat
+    #[arg(long, value_name = "S", value_parser = seconds)]
+    replace_every: Option<Duration>,
+}
+
+#[derive(Args)]
 #[command(next_help_heading = "Each bot's network, in each direction")]
 pub struct Network {
     /// Play over a stream, as a browser does
@@ -158,12 +170,12 @@ impl Load {
                 bots::scene(&common.target(config)?, plan, crowd)
             }
             Self::Transfer { .. } => bots::transfer(&common.target(config()?)?, plan),
-            Self::Lockstep { room_size, network, .. } => {
-                let battles = network.battles(*room_size)?;
+            Self::Lockstep { room_size, turnover, network, .. } => {
+                let battles = network.battles(*room_size, turnover)?;
                 bots::lockstep(&common.target(config()?)?, plan, &battles)
             }
-            Self::Arena { room_size, network, .. } => {
-                let battles = network.battles(*room_size)?;
+            Self::Arena { room_size, turnover, network, .. } => {
+                let battles = network.battles(*room_size, turnover)?;
                 bots::arena::arena(&common.target(config()?)?, plan, &battles)
             }
         }
@@ -179,11 +191,12 @@ impl Load {
 }
 
 impl Network {
-    fn battles(&self, room_size: u8) -> Result<bots::RoomOptions, Error> {
+    fn battles(&self, room_size: u8, turnover: &Turnover) -> Result<bots::RoomOptions, Error> {
         let [delay, jitter] =
             [self.delay, self.jitter].map(|millis| Duration::from_millis(millis.into()));
         Ok(bots::RoomOptions {
             room_size: room_size.into(),
+            replace_every: turnover.replace_every,
             on_streams: self.no_udp,
             impairment: Impairment { loss: self.loss, duplicate: self.duplicate, delay, jitter },
             traces: self.trace.as_deref().map(Trace::read_both).transpose()?,

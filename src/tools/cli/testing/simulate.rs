@@ -57,6 +57,7 @@ impl Simulate {
         let (began, progress) = (Instant::now(), ProgressBar::new(self.runs));
         let mut simulated = Duration::ZERO;
         let [mut failures, mut digest, mut transfers, mut takeovers, mut hits] = [0_u64; 5];
+        let [mut newcomers, mut pauses, mut field_changes] = [0_u64; 3];
         self.play_all(play, |seed, outcome| {
             match outcome {
                 Ok(outcome) => {
@@ -64,6 +65,9 @@ impl Simulate {
                     transfers += outcome.transfers;
                     takeovers += outcome.takeovers;
                     hits += outcome.hits;
+                    newcomers += outcome.newcomers;
+                    pauses += outcome.pauses;
+                    field_changes += outcome.field_changes;
                     digest = digest.wrapping_add(outcome.digest);
                 }
                 Err(cause) => {
@@ -82,6 +86,9 @@ impl Simulate {
         report.add("transfers", transfers);
         report.add("ai_takeovers", takeovers);
         report.add("shots_registered", hits);
+        report.add("newcomers", newcomers);
+        report.add("pauses", pauses);
+        report.add("field_changes", field_changes);
         report.add_rounded("simulated_seconds", simulated.as_secs_f64());
         report.add_rounded("wall_seconds", began.elapsed().as_secs_f64());
         report.add("digest", format!("{digest:016x}"));
@@ -129,13 +136,7 @@ mod tests {
         match seed {
             7 => Err("a player is stranded".into()),
             8 => panic!("as planned"),
-            _ => Ok(scenario::SeedOutcome {
-                simulated,
-                transfers: 0,
-                takeovers: 0,
-                hits: 0,
-                digest: seed,
-            }),
+            _ => Ok(scenario::SeedOutcome { simulated, digest: seed, ..Default::default() }),
         }
     }
 

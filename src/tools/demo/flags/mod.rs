@@ -1,6 +1,6 @@
 //! Capture the flag, seen from above: rifles that hit at once, rockets that fly, walls, and
 //! supplies to race for. The first side to three captures wins, or the one ahead after five
-//! minutes.
+//! minutes. Bots fill the sides up, and a newcomer takes the place of one.
 
 pub mod brain;
 pub mod game;
@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use glam::Vec2;
 use tickshard::rules::arena::{
-    Act, Arena, ArenaRules, Audience, Command, Entity, Hit, Movement, Presence, Relevance, Shape,
-    SpatialIndex, Spawn, Targets,
+    Act, Arena, ArenaRules, Audience, Command, EndReason, Entity, Hit, Movement, Player, Presence,
+    Relevance, Shape, SpatialIndex, Spawn, Targets,
 };
 use tickshard::rules::{EntityId, SeatId};
 
@@ -36,7 +36,7 @@ const ROCKET_LIFETIME: Duration = Duration::from_millis(1200);
 struct Fighter {
     id: EntityId,
     side: u32,
-    /// The brain plays the fighter if that has no seat, or while its player is gone.
+    /// The brain plays the fighter if that has no seat, or while its player is not there.
     brain: Brain,
     is_bot: bool,
     died: Option<Duration>,
@@ -46,9 +46,9 @@ struct Fighter {
 
 pub struct Flags {
     map: Map,
-    /// The players by seat, and then the bots. They are spawned first, so the fighter at index n
-    /// is the entity n + 1.
     fighters: Vec<Fighter>,
+    /// The index of each seat's fighter. A seat that was left loses it to a newcomer.
+    by_seat: Vec<Option<usize>>,
     /// Each side's flag, with the time at which it was last claimed.
     flags: [(EntityId, Duration); 2],
     /// Where supplies were taken, and when.
@@ -102,7 +102,9 @@ impl Flags {
             arena.spawn(Spawn::new(SUPPLIES, [0.0, 0.0, row]));
         }
         let told_votes = (Vec::new(), Duration::ZERO);
-        let mut rules = Self { map, fighters, flags, taken_supplies: Vec::new(), told_votes };
+        let by_seat = (0..seats).map(Some).collect();
+        let mut rules =
+            Self { map, fighters, by_seat, flags, taken_supplies: Vec::new(), told_votes };
         (0..rules.fighters.len()).for_each(|number| rules.revive(arena, number));
         rules
     }
@@ -150,26 +152,29 @@ impl Flags {
 
     /// Whether to claim an object that a fighter grabs. A grab at something that another has just
     /// got is claimed too, so that the client is told that it was late.
-    fn may_grab(&self, arena: &Arena, fighter: &Fighter, object: EntityId, seen: Duration) -> bool {
+    fn may_grab(
+        &self,
+        arena: &Arena,
+        command: &Command<'_>,
+        own_side: u32,
+        object: EntityId,
+    ) -> bool {
         match self.flags.iter().position(|flag| flag.0 == object) {
-            Some(side) if seen < self.flags[side].1 => true,
+            Some(side) if command.seen < self.flags[side].1 => true,
             Some(side) => {
                 arena.get(object, CARRIER) == 0
-                    && (side as u32 != fighter.side || arena.get(object, TAKEN) == 1)
+                    && (side as u32 != own_side || arena.get(object, TAKEN) == 1)
             }
             None => {
-                let seat = SeatId(fighter.id.0 as u16 - 1);
-                let unseen = !fighter.is_bot && !arena.sees(seat, object);
-                unseen || arena.entity(object).is_none_or(|object| object.kind() == SUPPLIES)
+                !arena.sees(command.seat, object)
+                    || arena.entity(object).is_none_or(|object| object.kind() == SUPPLIES)
             }
         }
     }
 
     fn hurt(&mut self, arena: &mut Arena, victim: EntityId, by: EntityId, damage: i32) {
-        let fighter = &mut self.fighters[victim.0 as usize - 1];
-        if fighter.died.is_some() {
-            return;
-        }
+        let is_victim = |fighter: &&mut Fighter| fighter.id == victim && fighter.died.is_none();
+        let Some(fighter) = self.fighters.iter_mut().find(is_victim) else { return };
         arena.set(victim, HEALTH, (arena.get(victim, HEALTH) - damage).max(0));
         if arena.get(victim, HEALTH) == 0 {
             fighter.died = Some(arena.time());
@@ -240,6 +245,47 @@ impl Flags {
         given > 0 && given == needed
     }
 
+    /// A fighter on the newcomer's side that has no player, or whose player has left for good.
+    fn find_vacancy(&self, arena: &Arena, newcomer: &Player) -> Option<usize> {
+        let is_taken = |number: usize| {
+            let mut seats = arena.seats().zip(&self.by_seat);
+            seats.any(|(seat, &own)| {
+                own == Some(number) && arena.player(seat).presence != Presence::Left
+            })
+        };
+        (0..self.fighters.len())
+            .find(|&number| self.fighters[number].side == newcomer.side % 2 && !is_taken(number))
+    }
+
+    /// Gives a bot's fighter to a seat. An entity cannot change its owner, so a copy takes its place.
+    fn hand_over(&mut self, arena: &mut Arena, number: usize, seat: SeatId) {
+        let Fighter { id: old, side, died, .. } = self.fighters[number];
+        let shape = if died.is_some() { Shape::None } else { Shape::Sphere(RADIUS) };
+        let spawn = Spawn::new(FIGHTER, upright(ground_position(arena, old)));
+        let id = arena.spawn(spawn.side(side).owner(seat).shape(shape));
+        for field in [ALIVE, HEALTH, ROCKETS] {
+            arena.set(id, field, arena.get(old, field));
+        }
+        for (flag, _) in self.flags {
+            if arena.get(flag, CARRIER) == old.0 as i32 {
+                arena.set(flag, CARRIER, id.0 as i32);
+            }
+        }
+        arena.despawn(old);
+        arena.control(seat, id, Movement::Rules);
+        self.fighters[number].id = id;
+        self.by_seat.iter_mut().for_each(|own| _ = own.take_if(|own| *own == number));
+        self.by_seat[seat.index()] = Some(number);
+    }
+
+    fn scores(&self, arena: &Arena) -> [i32; 2] {
+        self.flags.map(|flag| arena.get(flag.0, SCORE))
+    }
+
+    fn finish(&self, arena: &mut Arena) {
+        arena.finish(format!(r#"{{"captures": {:?}}}"#, self.scores(arena)).as_bytes());
+    }
+
     fn return_flag(&self, arena: &mut Arena, side: u32) {
         let flag = self.flags[side as usize].0;
         arena.teleport(flag, upright(self.map.base(side)));
@@ -249,10 +295,11 @@ impl Flags {
 
 impl ArenaRules for Flags {
     fn command(&mut self, arena: &mut Arena, command: &Command<'_>) {
-        let (number, Some(controls)) = (command.seat.index(), Controls::read(command.data)) else {
-            return;
-        };
+        let own = self.by_seat[command.seat.index()];
+        let Some((number, controls)) = own.zip(Controls::read(command.data)) else { return };
         let fighter = &mut self.fighters[number];
+        // A newcomer's first command can come before the room counts it as online.
+        fighter.is_bot = fighter.is_bot && arena.player(command.seat).presence != Presence::Joining;
         fighter.wants_end |= controls.action == Action::VoteToEnd;
         let (act, died) = (command.act(fighter.id), fighter.died);
         // One who cannot know yet that it is dead still has its last shot, so two can kill each
@@ -265,7 +312,7 @@ impl ArenaRules for Flags {
         });
         if let Action::Grab(object) = controls.action
             && died.is_none()
-            && self.may_grab(arena, &self.fighters[number], object, command.seen)
+            && self.may_grab(arena, command, self.fighters[number].side, object)
         {
             arena.claim(act, object, REACH);
         }
@@ -287,15 +334,47 @@ impl ArenaRules for Flags {
             arena.spawn(Spawn::new(SUPPLIES, upright(at)));
         }
 
-        let scores = self.flags.map(|flag| arena.get(flag.0, SCORE));
         let all_want_end = self.count_votes(arena);
-        if scores.contains(&CAPTURES) || now >= LENGTH || all_want_end {
-            arena.finish(format!(r#"{{"captures": {scores:?}}}"#).as_bytes());
+        if self.scores(arena).contains(&CAPTURES) || now >= LENGTH || all_want_end {
+            self.finish(arena);
         }
     }
 
     fn presence(&mut self, _: &mut Arena, seat: SeatId, presence: Presence) {
-        self.fighters[seat.index()].is_bot = matches!(presence, Presence::Offline | Presence::Left);
+        if let Some(number) = self.by_seat[seat.index()] {
+            self.fighters[number].is_bot =
+                matches!(presence, Presence::Joining | Presence::Offline | Presence::Left);
+        }
+    }
+
+    fn admit(
+        &self,
+        arena: &Arena,
+        newcomer: &Player,
+        replaces: Option<SeatId>,
+    ) -> Result<(), String> {
+        let inherited = replaces.and_then(|seat| self.by_seat[seat.index()]);
+        let fighter = inherited.or_else(|| self.find_vacancy(arena, newcomer));
+        fighter.map(drop).ok_or_else(|| format!("side {} has no bot left", newcomer.side % 2))
+    }
+
+    fn joined(&mut self, arena: &mut Arena, seat: SeatId, replaced: Option<&Player>) {
+        self.by_seat.resize(arena.seats().len(), None);
+        let inherited = self.by_seat[seat.index()].take().filter(|_| replaced.is_some());
+        // Only a forged replay has a newcomer for whom there is no fighter.
+        let Some(number) = inherited.or_else(|| self.find_vacancy(arena, arena.player(seat)))
+        else {
+            return;
+        };
+        match inherited {
+            Some(_) => self.by_seat[seat.index()] = inherited,
+            None => self.hand_over(arena, number, seat),
+        }
+        (self.fighters[number].is_bot, self.fighters[number].wants_end) = (false, false);
+    }
+
+    fn ending(&mut self, arena: &mut Arena, _: EndReason) {
+        self.finish(arena);
     }
 
     fn impact(&mut self, arena: &mut Arena, _: EntityId, shooter: EntityId, hit: Hit) {
@@ -303,15 +382,14 @@ impl ArenaRules for Flags {
     }
 
     fn claimed(&mut self, arena: &mut Arena, object: EntityId, winner: EntityId) {
-        let fighter = &self.fighters[winner.0 as usize - 1];
         let Some(side) = self.flags.iter().position(|flag| flag.0 == object) else {
             self.taken_supplies.push((ground_position(arena, object), arena.time()));
             arena.despawn(object);
             arena.set(winner, ROCKETS, FULL_ROCKETS);
             return arena.set(winner, HEALTH, FULL_HEALTH * arena.get(winner, ALIVE));
         };
-        if side as u32 == fighter.side {
-            self.return_flag(arena, fighter.side);
+        if arena.entity(winner).and_then(Entity::side) == Some(side as u32) {
+            self.return_flag(arena, side as u32);
         } else {
             arena.set(object, CARRIER, winner.0 as i32);
             arena.set(object, TAKEN, 1);

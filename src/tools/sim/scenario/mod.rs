@@ -9,17 +9,20 @@ mod arena;
 mod carriers;
 mod chaos;
 mod checks;
+mod fields;
 mod lockstep;
 mod network;
 mod outcome;
+mod pauses;
 mod player;
 mod random_rules;
+mod room_backend;
 #[cfg(test)]
 mod tests;
 
 use std::hash::Hasher;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tickshard_proto::Time;
@@ -30,11 +33,13 @@ use crate::rules::Rules;
 use arena::ArenaMatch;
 use chaos::Chaos;
 use checks::Invariants;
+use fields::{FieldsMatch, Truth};
 use lockstep::LockstepMatch;
 use outcome::CheckResult;
 pub use outcome::SeedOutcome;
 use player::SimPlayer;
 use random_rules::{RandomRules, RulesFlags};
+use room_backend::{Replies, RoomBackend};
 
 pub const PLAYERS: usize = 50;
 const CHAOS_PERIOD: Duration = Duration::from_secs(10);
@@ -44,6 +49,8 @@ const SETTLE: Duration = Duration::from_millis(1500);
 const RECOVERY_TIMEOUT: Duration = Duration::from_secs(30);
 /// The world's places are checked once in this many turns.
 const AUDIT_TURNS: u64 = 8;
+/// After a recovery, the clients' fields are compared once in this many turns, until they are right.
+const COMPARE_TURNS: u64 = 32;
 
 struct Scenario {
     sim: Sim,
@@ -52,6 +59,9 @@ struct Scenario {
     players: Vec<SimPlayer>,
     lockstep: LockstepMatch,
     arena: ArenaMatch,
+    fields: FieldsMatch,
+    /// The replies to the rooms' backends that the last turn has brought.
+    replies: Replies,
     flags: Arc<RulesFlags>,
     turns: u64,
     /// A test's hook, which runs after each turn of the server and injects a fault that a check
@@ -78,11 +88,15 @@ impl Scenario {
         let flags = Arc::<RulesFlags>::default();
         let shared = flags.clone();
         let rules = rules.scene("random", move |scene| RandomRules::new(scene, shared.clone()));
-        let mut sim = Sim::with_rules(&config, rules, Arc::default());
+        let truth = Arc::<Mutex<Truth>>::default();
+        let mut sim =
+            Sim::with_rules(&config, fields::register(rules, truth.clone()), Arc::default());
         sim.step = Duration::from_millis(8);
         Self {
             lockstep: LockstepMatch::new(&mut sim, &mut random),
             arena: ArenaMatch::new(&mut sim),
+            fields: FieldsMatch::new(&mut sim, truth),
+            replies: Replies::new(),
             players: (0..PLAYERS).map(SimPlayer::new).collect(),
             sim,
             config,
@@ -102,6 +116,9 @@ impl Scenario {
             transfers: self.sim.world.status().handoffs.total(),
             takeovers: self.lockstep.totals.takeovers,
             hits: self.arena.totals.registered,
+            newcomers: self.backends().map(RoomBackend::newcomers).iter().sum(),
+            pauses: self.lockstep.pauses.count(),
+            field_changes: self.fields.changes,
             digest: self.sim.digest.finish(),
         })
     }
@@ -116,8 +133,9 @@ impl Scenario {
             self.recover()?;
         }
         let deadline = self.sim.now + RECOVERY_TIMEOUT;
-        self.arena.is_ending = true;
-        while !(self.lockstep.is_over() && self.arena.is_over()) && self.sim.now < deadline {
+        self.arena.end(&mut self.sim, &mut self.random);
+        self.fields.cut_short(&mut self.sim, &mut self.random);
+        while !self.are_rooms_over() && self.sim.now < deadline {
             if self.turns.is_multiple_of(64) {
                 self.lockstep.report_end(&mut self.sim);
             }
@@ -125,6 +143,7 @@ impl Scenario {
         }
         self.lockstep.check_result(&self.sim)?;
         self.arena.check_result(&self.sim)?;
+        self.fields.check_result(&self.sim)?;
         // `RandomRules` panics on purpose. Any other panic is one of its assertions failing.
         let is_unplanned = |log: &&String| log.contains("panicked") && !log.ends_with("as planned");
         if let Some(panic) = self.sim.details.iter().find(is_unplanned) {
@@ -133,6 +152,14 @@ impl Scenario {
         let simulated = self.sim.now - Time::ZERO;
         self.empty_server()?;
         Ok(simulated)
+    }
+
+    fn are_rooms_over(&self) -> bool {
+        self.lockstep.is_over() && self.arena.is_over() && self.fields.is_over(&self.sim)
+    }
+
+    fn backends(&self) -> [&RoomBackend; 3] {
+        [&self.lockstep.backend, &self.arena.backend, &self.fields.backend]
     }
 
     fn chaos(&mut self) -> Chaos<'_> {
@@ -148,15 +175,19 @@ impl Scenario {
         self.flags.is_chaos.store(is_chaos, Ordering::Relaxed);
         self.sim.turn();
         self.turns += 1;
+        // The next command would drop these.
+        self.replies = std::iter::from_fn(|| self.sim.world.poll_reply()).collect();
         #[cfg(test)]
         (self.inject_fault)(self);
         for player in &mut self.players {
             let checked = player.handle_events(&mut self.sim, &mut self.random);
             checked.map_err(|what| format!("player {}: {what}", player.identity.player))?;
         }
-        let tokens = self.players.iter().map(|player| player.seat_token.as_deref());
-        self.lockstep.turn(&mut self.sim, tokens, &mut self.random, is_chaos)?;
-        self.arena.turn(&mut self.sim, &mut self.random, is_chaos)?;
+        let Self { sim, replies, random, .. } = self;
+        let tokens = std::array::from_fn(|index| self.players[index].seat_token.as_deref());
+        self.lockstep.turn(sim, (tokens, replies), random, is_chaos)?;
+        self.arena.turn(sim, replies, random, is_chaos)?;
+        self.fields.turn(sim, replies, random, is_chaos)?;
         if self.turns.is_multiple_of(AUDIT_TURNS) { self.checks().places() } else { Ok(()) }
     }
 
@@ -173,7 +204,22 @@ impl Scenario {
                 }
             }
         }
-        self.checks().clients()
+        self.checks().clients()?;
+        self.await_rooms(deadline)
+    }
+
+    /// Waits until the rooms' backends have their answers, and every client has the rules' fields.
+    fn await_rooms(&mut self, deadline: Time) -> CheckResult {
+        loop {
+            let settled = match self.backends().into_iter().find(|backend| backend.is_waiting()) {
+                Some(backend) => Err(format!("the backend of room {} got no answer", backend.id)),
+                None => self.fields.compare(&self.sim),
+            };
+            if settled.is_ok() || self.sim.now > deadline {
+                return settled;
+            }
+            (0..COMPARE_TURNS).try_for_each(|_| self.turn(false))?;
+        }
     }
 
     /// Has every player leave, waits out every grace period, and checks that every count is zero.

@@ -7,12 +7,16 @@ use crate::tools::bots::Failures;
 /// An error describes the first thing that a check found wrong.
 pub type CheckResult = Result<(), String>;
 
+#[derive(Default)]
 pub struct SeedOutcome {
     /// The simulated time, without the half hour in which the empty server closes its scenes.
     pub simulated: Duration,
     pub transfers: u64,
     pub takeovers: u64,
     pub hits: u64,
+    pub newcomers: u64,
+    pub pauses: u64,
+    pub field_changes: u64,
     /// A hash of every byte that the server sent. The same seed must always give the same digest.
     pub digest: u64,
 }

@@ -2,6 +2,8 @@
 //! state, in orders and events in flight, in a client's view, in the rules, in the store, or on the
 //! disk.
 
+mod rooms;
+
 use std::sync::atomic::Ordering;
 
 use tickshard_client::scene::{Event, Interest, Who};
@@ -18,7 +20,7 @@ use crate::scene::{Character, PlayerProfile, Pose};
 use crate::tools::bots::INPUT_KIND;
 use crate::tools::bots::arena::{ContestedClaim, Observation};
 use crate::tools::demo::flags::Flags;
-use crate::tools::demo::flags::game::ROCKETS;
+use crate::tools::demo::flags::game::{FIGHTER, ROCKETS};
 use crate::tools::sim::{EventKind, RoomState};
 use crate::world::command::Label;
 use crate::world::directory::OpenInstance;
@@ -28,7 +30,7 @@ use tickshard_proto::TeamId;
 /// several seeds are tried.
 fn assert_caught(expected: &str, scenario: impl Fn(u64) -> Scenario) {
     let mut others = Vec::new();
-    for seed in 1..=8 {
+    for seed in 1..=32 {
         match scenario(seed).run().err() {
             Some(cause) if cause.contains(expected) => return,
             other => others.push(other),
@@ -336,10 +338,10 @@ fn faults_in_a_battles_frames_and_inputs_are_caught() {
 #[test]
 fn a_wrong_result_or_replay_of_a_battle_is_caught() {
     assert_all_caught(&[
-        ("the room did not end", |scenario| scenario.lose_end(scenario.lockstep.id)),
-        ("the replay has", |scenario| scenario.cut_replay(scenario.lockstep.id, 4000)),
+        ("the room did not end", |scenario| scenario.lose_end(scenario.lockstep.backend.id)),
+        ("the replay has", |scenario| scenario.cut_replay(scenario.lockstep.backend.id, 4000)),
         ("it is not agreed", |scenario| {
-            scenario.change_result(scenario.lockstep.id, |result| {
+            scenario.change_result(scenario.lockstep.backend.id, |result| {
                 result.verdict = Some(wire::Verdict {
                     agreement: Agreement::Disputed.into(),
                     ..Default::default()
@@ -347,16 +349,20 @@ fn a_wrong_result_or_replay_of_a_battle_is_caught() {
             })
         }),
         ("a desync was missed or made up", |scenario| {
-            scenario.change_result(scenario.lockstep.id, |result| result.desyncs.clear())
+            scenario.change_result(scenario.lockstep.backend.id, |result| result.desyncs.clear())
         }),
         ("a desync was missed or made up", |scenario| {
-            scenario.change_result(scenario.lockstep.id, |result| result.seats[3].desynced = true)
+            scenario.change_result(scenario.lockstep.backend.id, |result| {
+                result.seats[3].desynced = true
+            })
         }),
         ("an honest seat was blamed", |scenario| {
-            scenario.change_result(scenario.lockstep.id, |result| result.seats[0].desynced = true)
+            scenario.change_result(scenario.lockstep.backend.id, |result| {
+                result.seats[0].desynced = true
+            })
         }),
         ("a leave was missed or made up", |scenario| {
-            scenario.change_result(scenario.lockstep.id, |result| {
+            scenario.change_result(scenario.lockstep.backend.id, |result| {
                 result.seats[3].exit = Some((Exit::Left, 1))
             })
         }),
@@ -368,8 +374,8 @@ fn a_wrong_state_claim_result_or_replay_of_an_arena_is_caught() {
     assert_all_caught(&[
         ("to one bot, and", |scenario| {
             // This makes it look as if one bot had been shown its fighter somewhere else.
-            let own = scenario.sim.arena_peers.last().and_then(|phone| phone.client.own());
-            if let Some(own) = own {
+            let own = scenario.sim.arena_peers.iter().filter_map(|phone| phone.client.own());
+            for own in own.filter(|own| own.kind == FIGHTER) {
                 let observed =
                     Observation { time: own.time, position: [900.0; 3], public_values: [0; 6] };
                 scenario.arena.checker.observe(own.id, observed, &mut scenario.arena.totals);
@@ -380,13 +386,15 @@ fn a_wrong_state_claim_result_or_replay_of_an_arena_is_caught() {
                 ContestedClaim { made: Time::ZERO, answered_in: Default::default(), won: true };
             scenario.arena.checker.on_claim(EntityId(900), Default::default(), claim);
         }),
-        ("the arena did not end", |scenario| scenario.lose_end(scenario.arena.id)),
-        ("the arena's replay does not open", |scenario| scenario.cut_replay(scenario.arena.id, 10)),
+        ("the arena did not end", |scenario| scenario.lose_end(scenario.arena.backend.id)),
+        ("the arena's replay does not open", |scenario| {
+            scenario.cut_replay(scenario.arena.backend.id, 10)
+        }),
         ("its replay did not run to the same state", |scenario| {
-            scenario.cut_replay(scenario.arena.id, 4000)
+            scenario.cut_replay(scenario.arena.backend.id, 4000)
         }),
         ("it did not finish as its replay does", |scenario| {
-            scenario.change_result(scenario.arena.id, |result| {
+            scenario.change_result(scenario.arena.backend.id, |result| {
                 result.verdict = Some(Default::default())
             })
         }),
