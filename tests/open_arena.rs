@@ -19,6 +19,7 @@ const SEATS: usize = 50;
 const BATCH: usize = 25;
 const NAME: Field<String> = Field::named("name");
 const SCORES: Field<Vec<i32>> = Field::named("scores").for_owner();
+const KILLS: Field = Field::named("kills").for_side();
 
 struct DropIn(BTreeMap<SeatId, EntityId>);
 
@@ -59,11 +60,11 @@ fn round(sim: &mut Sim, room: RoomId, round: usize) -> usize {
     sim.advance(Duration::from_millis(170));
     for (seat, player) in seats.clone().zip((round * BATCH) as u64..) {
         let replaces = (round % 3 == 2 && !is_first_use).then_some(SeatId(seat as u16));
+        // Every other player is a side of its own.
+        let side = replaces.is_none().then_some(player as u32 * (seat as u32 % 2));
         let (zone, player, data) = (ZoneId(1), PlayerId(player), format!("{:?}", ["axe"; 20]));
-        sim.backend().send(sim::Command::AddSeat(
-            room,
-            Newcomer { zone, player, side: None, data, replaces },
-        ));
+        sim.backend()
+            .send(sim::Command::AddSeat(room, Newcomer { zone, player, side, data, replaces }));
     }
     sim.advance(Duration::from_millis(170));
     for (seat, player) in seats.clone().zip((round * BATCH) as u32..) {
@@ -87,7 +88,7 @@ fn memory_stays_flat_while_10_000_players_pass_through_50_seats() {
                   max_seats = 50\nempty_timeout_s = 10\nhistory_kib = 512";
     let rules = Rules::default().arena("open", "1", |arena| {
         arena.declare(1, &[&NAME]);
-        arena.declare_room(&[&SCORES]);
+        arena.declare_room(&[&SCORES, &KILLS]);
         let mut rules = DropIn(BTreeMap::new());
         arena.seats().for_each(|seat| rules.joined(arena, seat, None));
         rules

@@ -71,7 +71,7 @@ impl Seating {
         game: &mut dyn Game,
         room: &mut GameContext<'_>,
     ) -> Result<SeatId, Denied> {
-        if let Some(earlier) = find_earlier(&newcomer, room) {
+        if let Some(earlier) = self.find_earlier(&newcomer, room) {
             return earlier;
         }
         let (id, side) = self.choose(&newcomer, game, room)?;
@@ -123,9 +123,12 @@ impl Seating {
         // A seat keeps its player until its last inputs have landed, and while its report counts.
         let is_free = |entry: &&RosterEntry| {
             let id = entry.id;
-            let has_gone = entry.presence == Presence::Left || game.frames() == 0;
-            let is_shut_out = entry.presence == Presence::Offline && !self.settings.rejoin;
-            (room.seats[id.index()].is_leaving() && has_gone || is_shut_out) && !game.has_voted(id)
+            // Before the start and in a pause, no frame comes that could say that it has left.
+            let stands_still =
+                game.frames() == 0 || game.pause_state().is_some_and(|pause| pause.is_paused);
+            let has_gone = entry.presence == Presence::Left || stands_still && game.queued(id) == 0;
+            (room.seats[id.index()].is_leaving() && has_gone || self.is_shut_out(entry))
+                && !game.has_voted(id)
         };
         let (id, side) = match newcomer.replaces {
             Some(id) => (id, entries.get(id.index()).ok_or(Denied::NoSuchSeat(id))?.side()),
@@ -150,6 +153,29 @@ impl Seating {
             Ok((id, side))
         }
     }
+
+    /// If the player has a seat, returns it, or an error if it is not the seat that is asked for.
+    fn find_earlier(
+        &self,
+        newcomer: &Newcomer,
+        room: &GameContext<'_>,
+    ) -> Option<Result<SeatId, Denied>> {
+        let mut seats = room.log.roster().entries().iter().zip(&*room.seats);
+        let (entry, seat) = seats.find(|(entry, seat)| {
+            entry.is_of((newcomer.zone, newcomer.player))
+                && !seat.is_leaving()
+                && !self.is_shut_out(entry)
+        })?;
+        let is_same = newcomer.side.is_none_or(|side| side == entry.side())
+            && newcomer.replaces.is_none_or(|id| id == entry.id)
+            && seat.has_data(&newcomer.data);
+        Some(if is_same { Ok(entry.id) } else { Err(Denied::AlreadySeated(entry.id)) })
+    }
+
+    /// Whether the seat's player has gone offline in a room that takes nobody back.
+    fn is_shut_out(&self, entry: &RosterEntry) -> bool {
+        entry.presence == Presence::Offline && !self.settings.rejoin
+    }
 }
 
 /// Frees a seat, unless a `player` is named who does not have it.
@@ -165,16 +191,4 @@ pub fn free(
         room.io.emit(RoomEvent::Seat(id, SeatChange::Left));
     }
     Ok(())
-}
-
-/// If the player has a seat, returns it, or an error if it is not the seat that is asked for.
-fn find_earlier(newcomer: &Newcomer, room: &GameContext<'_>) -> Option<Result<SeatId, Denied>> {
-    let mut seats = room.log.roster().entries().iter().zip(&*room.seats);
-    let (entry, seat) = seats.find(|(entry, seat)| {
-        entry.is_of((newcomer.zone, newcomer.player)) && !seat.is_leaving()
-    })?;
-    let is_same = newcomer.side.is_none_or(|side| side == entry.side())
-        && newcomer.replaces.is_none_or(|id| id == entry.id)
-        && seat.has_data(&newcomer.data);
-    Some(if is_same { Ok(entry.id) } else { Err(Denied::AlreadySeated(entry.id)) })
 }

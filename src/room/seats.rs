@@ -119,6 +119,11 @@ impl RoomSeats {
         let mut has_news = false;
         for index in 0..self.seats.len() {
             let (seat, entry) = (&mut self.seats[index], &log.roster().entries()[index]);
+            // A newcomer that is loading runs no frames. It has its time to get ready instead.
+            let is_heard = || seat.link().is_some_and(|link| link.is_open(tick.now, STALE));
+            if seat.newcomer_since().is_some() && !entry.is_ready && is_heard() {
+                seat.start(tick.age);
+            }
             let (id, idle) = (entry.id, tick.age - seat.progress().ran_at);
             let judged = || game.judge_presence(id, seat, tick.age, log);
             let presence = match (entry.presence, seat.newcomer_since()) {

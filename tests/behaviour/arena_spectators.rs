@@ -55,7 +55,7 @@ fn a_spectator_gets_the_view_fields_and_events_of_its_seat_after_the_delay() {
     );
     assert!(yard.fighter(spectator).latest(hero(2)).is_none());
     assert_eq!(yard.fighter(spectator).own().unwrap().id, hero(0));
-    assert!(yard.fighter(spectator).ready(b"").is_err());
+    assert!(yard.fighter(spectator).leave().is_err());
 }
 
 #[test]
@@ -113,4 +113,20 @@ fn a_spectator_has_to_name_a_seat_that_the_arena_has() {
         yard.backend().add_spectator(id, Some(beyond)),
         Err(Denied::NoSuchSeat(beyond).into())
     );
+}
+
+#[test]
+fn a_spectator_sees_nothing_from_after_its_player_was_put_out() {
+    let mut yard = yard();
+    let (id, early) = (yard.id, follow(&mut yard, 1));
+    yard.pass(secs(3));
+    yard.free_seat(id, SeatId(1)).unwrap();
+    let late = follow(&mut yard, 1);
+    yard.once(|arena| arena.tell(Audience::Side(1), 7, b""));
+    yard.pass(secs(4));
+    for spectator in [early, late] {
+        let events = yard.events(spectator);
+        assert!(!events.iter().any(|event| matches!(event, Event::Game { .. })));
+        assert!(matches!(events.last(), Some(Event::Ended { reason: EndReason::Left, .. })));
+    }
 }

@@ -216,3 +216,54 @@ fn a_waiting_room_gives_the_backend_time_to_refill_a_side_that_it_has_emptied() 
         assert_eq!(end, (!is_refilled).then_some(EndReason::SideShort));
     }
 }
+
+#[test]
+fn a_seat_that_is_freed_in_a_pause_takes_a_newcomer_at_once() {
+    let mut battle = Battle::running("max_seats = 2", &[0, 1]);
+    let id = battle.id;
+    battle.set_paused(id, true).unwrap();
+    battle.free(1);
+    assert_eq!(battle.seat(newcomer(50, None)), Ok(1));
+    let phone = battle.join_ready(1);
+    battle.set_paused(id, false).unwrap();
+    battle.advance(secs(2));
+    battle.assert_same_frames(0, phone);
+    assert!(matches!(battle.presence(0)[..], [.., (_, 1, Presence::Online)]));
+}
+
+#[test]
+fn a_newcomer_to_a_waiting_room_has_its_data_before_it_is_ready() {
+    let mut battle = Battle::created("", &[0, 1]);
+    battle.join_ready(0);
+    battle.advance(secs(1));
+    assert_eq!(battle.seat(Newcomer { data: "7".into(), ..newcomer(50, Some(1)) }), Ok(1));
+    let phone = battle.join_seat(1);
+    battle.advance(secs(1));
+    let is_own =
+        |event: &Event| matches!(event, Event::Seated { data: Some(data), .. } if data == "7");
+    assert!(battle.lockstep_peers[phone].events.iter().any(is_own));
+}
+
+#[test]
+fn a_newcomer_that_is_loading_has_its_whole_time_to_get_ready() {
+    let mut battle = Battle::running("offline_after_s = 6\njoin_timeout_s = 20", &[0]);
+    assert_eq!(battle.seat(newcomer(50, None)), Ok(1));
+    let phone = battle.join_seat(1);
+    battle.lockstep_peers[phone].takes_frames = false;
+    battle.advance(secs(19));
+    assert!(matches!(battle.presence(0)[..], [(_, 1, Presence::Joining)]));
+    battle.advance(secs(2));
+    assert!(matches!(battle.presence(0)[..], [_, (_, 1, Presence::Offline)]));
+}
+
+#[test]
+fn a_player_who_is_shut_out_comes_back_as_a_newcomer_with_a_token_that_works() {
+    let mut battle = Battle::running("offline_after_s = 5\nrejoin = false", &[0, 0]);
+    battle.lockstep_peers[1].runs = false;
+    battle.advance(secs(6));
+    assert_eq!(battle.seat(newcomer(2, None)), Ok(1));
+    let phone = battle.join_ready(1);
+    battle.advance(secs(2));
+    assert_eq!(battle.ended(phone), None);
+    assert!(matches!(battle.presence(0)[..], [.., (_, 1, Presence::Online)]));
+}

@@ -35,7 +35,7 @@ fn results_are_committed_synchronously_whatever_the_databases_default() {
     let (id, token) = host.create_room();
     assert!(finish(&mut playing(&token)));
     wait_for("the event", || host.results().remove(&id));
-    assert_eq!(postgres.sql("SELECT mode FROM events"), "on");
+    assert_eq!(postgres.sql("SELECT DISTINCT mode FROM events"), "on");
 }
 
 fn set_standby(postgres: &Postgres, name: &str) {

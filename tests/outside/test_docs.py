@@ -71,6 +71,7 @@ WALKS = {
     "sdk/typescript/README.md#a-scene": ("serve", ["in scene 1 at", "Arena gate is at"]),
     "sdk/typescript/README.md#a-lockstep-room": ("serve", ["agreed", r"finished \d"]),
     "sdk/typescript/README.md#an-arena": ("serve", [r"with \d+ in view"]),
+    "sdk/typescript/README.md#named-fields": ("serve", []),
 }
 # What a reader sees happen before typing a command.
 AWAITED = {
@@ -149,7 +150,7 @@ fn block(
 """
 C = """#include "tickshard.h"
 int fail(const char *why);
-int block(const char *ticket) { BLOCK return 0; }
+int block(const char *ticket) { (void)ticket; BLOCK return 0; }
 """
 CSHARP = """using System; using System.Collections.Generic; using System.Runtime.InteropServices; using Tickshard;
 interface Figure { void Walk(Position to); }

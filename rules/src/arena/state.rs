@@ -32,6 +32,8 @@ use super::views::{SeatView, SeatViews, SpatialIndex};
 use crate::json::{DataError, read_data, write_data};
 use crate::{EntityId, Position, RoomId, SeatId};
 
+/// This many sides that have no seat keep their fields.
+const EMPTY_SIDES: usize = 32;
 const RESERVED_KIND: &str = "an arena with named fields keeps the kind 4294967295 for itself";
 
 /// Who is [told](Arena::tell) of an event.
@@ -424,6 +426,7 @@ impl Arena {
             self.views.reset(seat);
         }
         self.add_holders_for(seat);
+        self.forget_an_empty_side();
         replaced
     }
 
@@ -490,6 +493,19 @@ impl Arena {
     fn add_holders_for(&mut self, seat: SeatId) {
         self.add_holder(Holder::Side(self.player(seat).side));
         self.add_holder(Holder::Seat(seat));
+    }
+
+    /// A team keeps its score while it has no seat. But in a game with a new side for each newcomer,
+    /// the oldest of many such sides has to go.
+    fn forget_an_empty_side(&mut self) {
+        let has_seat = |side| self.seats().any(|seat| self.player(seat).side == side);
+        let empty = Vec::from_iter(self.fields.sides().filter(|&(side, _)| !has_seat(side)));
+        if empty.len() > EMPTY_SIDES
+            && let Some(&(side, entity)) = empty.iter().min_by_key(|(_, entity)| entity)
+        {
+            self.fields.remove_holder(Holder::Side(side));
+            self.despawn(entity);
+        }
     }
 
     /// The room's fields are kept in entities, and so reach the clients as any others do.

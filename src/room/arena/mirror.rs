@@ -24,10 +24,12 @@ const WINDOW_BYTES: u64 = 32 * 1024;
 #[derive(Default)]
 pub struct ChangeWriter {
     pub schema: Vec<KindSchema>,
-    /// These are by the addresses of the old value and the new. The values are kept too, so that
-    /// no other gets one of those addresses.
-    made: BTreeMap<[usize; 2], (FieldChange, [Option<Arc<Value>>; 2])>,
+    /// These are by the addresses of the old value and the new.
+    made: BTreeMap<[usize; 2], MadeChange>,
 }
+
+/// The old value and the new are kept with their change, so that no other gets their addresses.
+type MadeChange = (FieldChange, [Option<Arc<Value>>; 2]);
 
 impl ChangeWriter {
     pub fn next_tick(&mut self) {

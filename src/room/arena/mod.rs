@@ -141,7 +141,7 @@ impl ArenaGame {
     /// The newcomer starts with nothing of what the seat's last player was sent or had waiting.
     fn handle_seating(&mut self, seating: &wire::Seating, tick: u32) {
         let id = SeatId(seating.seat as u16);
-        self.spectating.handle_seating(id);
+        self.spectating.end_feeds_of(id);
         let public = wire::Seating { data: String::new(), ..*seating };
         self.tell_all(tick, &arena_event::Body::Seating(public));
         self.seats.resize_with(self.seats.len().max(id.index() + 1), ArenaSeat::default);
@@ -243,6 +243,9 @@ impl Game for ArenaGame {
             RosterChange::Presence { change, frame } => {
                 self.record.presence.push(change);
                 self.tell_all(frame, &arena_event::Body::Presence(change));
+                if change.presence() == Presence::Left {
+                    self.spectating.end_feeds_of(SeatId(change.seat as u16));
+                }
             }
         }
     }

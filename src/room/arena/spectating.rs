@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tickshard_proto::snapshot::Head;
-use tickshard_proto::wire::{End, EndReason, RoomStatus, arena_event};
+use tickshard_proto::wire::{End, EndReason, Presence, RoomStatus, arena_event};
 use tickshard_proto::{SeatId, Time};
 use tickshard_rules::engine::ArenaRunner;
 
@@ -55,7 +55,8 @@ impl Spectating {
     pub fn add(&mut self, seat: SeatId, roster: &Roster) {
         let found = self.feeds.iter().position(|feed| feed.seat == seat && !feed.is_over);
         let feed = found.unwrap_or_else(|| {
-            self.feeds.push(Feed { seat, is_over: false, wanted_at: 0, line: None });
+            let is_over = roster[seat].presence == Presence::Left;
+            self.feeds.push(Feed { seat, is_over, wanted_at: 0, line: None });
             self.feeds.len() - 1
         });
         self.feeds[feed].want(self.tick, roster);
@@ -83,8 +84,8 @@ impl Spectating {
         }
     }
 
-    /// A seat has a new player, whom the spectators of the last one have no right to follow.
-    pub fn handle_seating(&mut self, seat: SeatId) {
+    /// A seat's player has left or been replaced. Its spectators have no right to see any more.
+    pub fn end_feeds_of(&mut self, seat: SeatId) {
         self.feeds.iter_mut().filter(|feed| feed.seat == seat).for_each(|feed| feed.is_over = true);
     }
 
@@ -138,8 +139,8 @@ impl Spectating {
             return link.end(now, End::new(EndReason::TooFarBehind, detail), endpoint);
         };
         if feed.is_over && line.is_empty() && link.acked() == downlink.log_end() {
-            let replaced = || End::new(EndReason::Left, "the seat has gone to another player");
-            return link.end(now, end.cloned().unwrap_or_else(replaced), endpoint);
+            let gone = || End::new(EndReason::Left, "the player no longer has its seat");
+            return link.end(now, end.cloned().unwrap_or_else(gone), endpoint);
         }
         let viewer = &line.roster()[feed.seat];
         let head = Head { tick: line.tick(), ..Head::default() };

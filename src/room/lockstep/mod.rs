@@ -259,10 +259,13 @@ impl Game for LockstepGame {
         let GameContext { seats, log, io, .. } = room;
         let whole = Mark { offset: log.end(), frames: self.frames };
         for (id, seat) in (0..).map(SeatId).zip(seats) {
+            let is_newcomer = seat.newcomer_since().is_some();
             let (Some(link), entry) = (seat.link_mut(), &log.roster()[id]) else { continue };
             // Before the start a seat sees only the roster until it has sent its own loadout, so
-            // that it cannot choose that in answer to the others.
-            let until = if lobby.is_some() && !entry.is_ready { log.mark_before(0) } else { whole };
+            // that it cannot choose that in answer to the others. A newcomer's own data may come
+            // after their loadouts, so it sees all, as it would in a running room.
+            let has_to_choose = lobby.is_some() && !entry.is_ready && !is_newcomer;
+            let until = if has_to_choose { log.mark_before(0) } else { whole };
             let priority = if entry.is_online() { Priority::Live } else { Priority::CatchUp };
             let view = LogView { until, lobby: lobby.unwrap_or_default(), priority };
             log.send(now, id, link, view, io);

@@ -130,6 +130,14 @@ impl FieldStore {
         self.holders.insert(holder, entity);
     }
 
+    /// The sides that have fields, each with the entity that keeps those.
+    pub fn sides(&self) -> impl Iterator<Item = (u32, EntityId)> {
+        self.holders.iter().filter_map(|(holder, &entity)| match *holder {
+            Holder::Side(side) => Some((side, entity)),
+            _ => None,
+        })
+    }
+
     pub fn remove_holder(&mut self, holder: Holder) -> Option<EntityId> {
         self.holders.remove(&holder)
     }

@@ -168,9 +168,12 @@ impl ArenaClient {
     }
 
     /// Tells the room that this seat can start, with a loadout of up to 4 KiB for the rules. Only
-    /// the first call for a seat counts.
+    /// the first call for a seat counts, and a spectator's does nothing.
     pub fn ready(&mut self, loadout: &[u8]) -> Result<(), Error> {
         at_most("a loadout's size in bytes", loadout.len(), PAYLOAD_BYTES)?;
+        if self.is_spectator() {
+            return Ok(());
+        }
         self.link.status.loaded_percent = 0;
         self.append(seat_record::Body::Ready(loadout.to_vec().into()))
     }

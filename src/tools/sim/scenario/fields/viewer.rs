@@ -24,8 +24,7 @@ pub struct Viewer {
 impl Viewer {
     pub fn start(sim: &mut Sim, token: &str, random: &mut fastrand::Rng) -> Self {
         let peer = sim.join_arena(token);
-        // This is refused if the token is a spectator's.
-        sim.arena_peers[peer].client.ready(&[]).ok();
+        sim.arena_peers[peer].client.ready(&[]).expect("a small first record fits");
         let network = NetworkFaults::new(&mut sim.arena_peers[peer], random);
         Self { peer, network, told: KnownFields::new(), has_last_word: false, has_ended: false }
     }
