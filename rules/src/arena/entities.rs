@@ -71,6 +71,7 @@ impl Entities {
     }
 
     /// Visits every entity in `rect`, and perhaps some that are near it, each with its slot.
+    #[inline]
     pub fn for_each_near<'a>(&'a self, rect: Rect, mut visit: impl FnMut(u32, &'a Entity)) {
         let entity = |slot| self.at(slot).expect("a slot in the index is in use");
         self.index.for_each(rect, |slot| visit(slot, entity(slot)));

@@ -76,6 +76,7 @@ impl Index {
     }
 
     /// Visits every item in `rect`, and perhaps some that are near it.
+    #[inline]
     pub fn for_each(&self, rect: Rect, mut visit: impl FnMut(u32)) {
         self.search(rect, 0, |item| {
             visit(item);

@@ -19,10 +19,12 @@ impl<'a> View<'a> for SeatView<'a> {
         self.controlled()
     }
 
+    #[inline]
     fn entities(self) -> impl Iterator<Item = VisibleEntity> {
         self.entities()
     }
 
+    #[inline]
     fn state(self, id: EntityId) -> Option<State> {
         self.state(id)
     }
