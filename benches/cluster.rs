@@ -3,6 +3,8 @@
 #[allow(dead_code, reason = "it uses a part")]
 #[path = "../tests/cluster/hosts.rs"]
 mod hosts;
+#[path = "../tests/sockets/listener.rs"]
+mod listener;
 #[path = "../tests/cluster/postgres.rs"]
 mod postgres;
 mod served;

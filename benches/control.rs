@@ -2,7 +2,6 @@
 
 mod served;
 
-use std::collections::BTreeMap;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
@@ -41,19 +40,9 @@ fn loaded() -> (Served, [Bots; 2]) {
     (server, bots)
 }
 
-/// By edge in microseconds, the ticks that were at most so late.
-fn late_ticks(server: &Served) -> BTreeMap<u64, f64> {
-    let bucket = |line: &str| {
-        let (edge, _) =
-            line.strip_prefix("tickshard_tick_late_seconds_bucket{le=\"")?.split_once('"')?;
-        Some(((edge.parse::<f64>().ok()? * 1e6) as u64, line.rsplit(' ').next()?.parse().ok()?))
-    };
-    server.request("GET", "/metrics", &[], "").1.lines().filter_map(bucket).collect()
-}
-
 fn create_rooms(callers: usize) {
     let (server, _bots) = loaded();
-    let (before, began) = (late_ticks(&server), Instant::now());
+    let (before, began) = (server.late_ticks(), Instant::now());
     std::thread::scope(|scope| {
         for (caller, url) in
             (0..callers).map(|it| (it, format!("http://{}/v1/rooms", server.admin)))
@@ -80,12 +69,7 @@ fn create_rooms(callers: usize) {
     let took = began.elapsed();
     // The counts are up to 200 ms old.
     std::thread::sleep(Duration::from_millis(200));
-    let ticks: Vec<_> = late_ticks(&server)
-        .into_iter()
-        .map(|(edge, count)| (edge, count - before[&edge]))
-        .collect();
-    let (p99, _) =
-        ticks.iter().find(|(_, count)| *count >= 0.99 * ticks[ticks.len() - 1].1).unwrap();
+    let p99 = server.late_p99_since(&before);
     println!(
         "{ROOMS} rooms from {callers} callers: {took:.2?}, with ticks at most {p99} µs late at p99"
     );
@@ -94,8 +78,9 @@ fn create_rooms(callers: usize) {
 /// Windows with and without a scrape, a console on the map and another on a room, in turn.
 fn watch() {
     let (server, _bots) = loaded();
-    let (map, rooms) =
-        (server.json("GET", "/console/scenes/1", "").1, server.json("GET", "/v1/rooms", "").1);
+    let city = server.json("GET", "/v1/scenes", "").1["scenes"][0]["instance"].take();
+    let city = format!("/console/scenes/{}", city.as_str().unwrap());
+    let (map, rooms) = (server.json("GET", &city, "").1, server.json("GET", "/v1/rooms", "").1);
     let (player, room) =
         (map["players"][0][0].as_str().unwrap(), rooms["rooms"][0]["id"].as_str().unwrap());
     let once = [
@@ -104,7 +89,7 @@ fn watch() {
         format!("/console/rooms/{room}"),
         format!("/v1/rooms/{room}"),
     ];
-    let thrice = [format!("/console/scenes/1?viewer={player}"), format!("/v1/players/1/{player}")];
+    let thrice = [format!("{city}?viewer={player}"), format!("/v1/players/1/{player}")];
 
     let window = |is_watched: bool| {
         let (before, began) = (server.cpu_seconds("shard-"), Instant::now());

@@ -16,9 +16,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tickshard_proto::link::handshake::Hello;
 use tickshard_proto::wire::{self, Reason, Refusal};
-use tickshard_proto::{
-    InstanceId, PlayerId, RoomId, SceneId, SeatAddress, SeatId, TeamId, Time, ZoneId,
-};
+use tickshard_proto::{InstanceId, PlayerId, RoomId, SceneId, SeatAddress, SeatId, Time, ZoneId};
+use tickshard_rules::engine::{CallReply, Outgoing};
 
 use crate::base::stats::{Fault, Stats};
 use crate::config::SceneSettings;
@@ -27,7 +26,7 @@ use crate::net::link::Challenge;
 use crate::net::stream::Stream;
 use crate::room::{
     Denied, Granted, Occupant, RequestId, RoomInspection, RoomOrder, RoomPlan, RoomResult,
-    SeatChange, Stage,
+    RulesCall, SeatChange, Stage,
 };
 use crate::rules;
 use crate::scene::{Character, DeliveryReport, Pose, PostId, SceneOverview, TargetPose};
@@ -56,6 +55,20 @@ pub struct Instance {
     pub scene: SceneId,
     /// 0 unless the scene is a main one.
     pub line: u32,
+}
+
+/// The rules of one instance or one arena.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RulesId {
+    Scene(Instance),
+    Room(RoomId),
+}
+
+/// Where to tell rules what became of an event or a question.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RulesAddress {
+    pub shard: usize,
+    pub rules: RulesId,
 }
 
 /// Names one poll for vetoes, in which the rules are asked about players who transfer together.
@@ -103,6 +116,7 @@ pub struct ClientState {
     pub map: SceneId,
     /// The seats that the client has been told of.
     pub seats: Vec<wire::SeatNotice>,
+    pub team: Option<wire::Team>,
     /// While the player has no stream: until when it is waited for, and why it has none.
     pub dropped: Option<(Time, Reason)>,
 }
@@ -130,6 +144,8 @@ pub enum Answer {
     },
     Map(InstanceId, SceneOverview),
     Room(RoomInspection),
+    /// What a scene's rules have said to a call.
+    Reply(CallReply),
     /// The player, instance or room is no longer there.
     Gone,
 }
@@ -166,6 +182,8 @@ pub enum ToWorld {
     Departed(Box<Handoff>),
 
     RulesOrder(InstanceId, Box<rules::scene::Order>),
+    /// Events and questions. Each is answered once, by `FromBackend`.
+    ForBackend(RulesId, Vec<Arc<Outgoing>>),
     /// An instance's rules have failed, perhaps in a call about one player. The world closes it.
     RulesFailed(InstanceId, Option<PlayerId>),
 
@@ -198,6 +216,10 @@ pub enum ToShard {
     },
     /// The world could not carry out an order of this instance's rules.
     OrderRefused(InstanceId, Box<rules::scene::Order>, Refusal),
+    /// The outcomes of events and questions, or new settings. Rules that have gone get nothing.
+    FromBackend(RulesId, Vec<wire::BackendInput>),
+    /// Answered by `Answer`.
+    CallScene(CallId, InstanceId, Box<RulesCall>),
 
     Admit(InstanceId, Box<Handoff>),
     Player(Identity, PlayerOrder),
@@ -257,9 +279,12 @@ pub enum PlayerOrder {
         id: PostId,
         is_delivered: bool,
     },
-    /// Replaces the signed part of the player's profile.
-    Sign(Box<wire::Profile>),
-    Team(Option<TeamId>),
+    /// Replaces the signed part of the player's profile, and its private attributes.
+    Sign {
+        shown: Box<wire::Profile>,
+        private: Box<wire::Profile>,
+    },
+    Team(Option<wire::Team>),
     /// All the player's seats in rooms that have not ended.
     Seats(Vec<wire::SeatNotice>),
     /// Asks where the player stands, and whether its stream has dropped.

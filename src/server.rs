@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::base::account::Accounts;
 use crate::base::error::ErrorKind;
 use crate::control::{ClusterThreads, Control};
 use crate::rules::Rules;
@@ -203,14 +204,23 @@ impl Drop for Server {
 /// Logs a result that the store has not taken, since there is nowhere else left to put it.
 fn log_unstored(write: &Write) {
     if let Write::Result(room, result) = write {
-        let result = serde_json::json!(records::RoomResult::new(result));
+        let result = serde_json::json!(records::RoomResult::new(result, &Accounts::default()));
         tracing::error!(%room, %result, "a result could not be stored");
     }
 }
 
 /// Refuses settings that do not go together, such as opening to the network what nothing guards.
 pub(crate) fn check(config: &Config) -> Result<(), Error> {
-    if config.webhook.url.is_some() && config.webhook.keys.is_empty() {
+    // A provider signs the tokens of all its customers with the same keys.
+    let lacks_a_party = config.ticket_issuers.is_empty() || config.ticket_audiences.is_empty();
+    if config.ticket_jwks_url.is_some() && lacks_a_party {
+        return Err(Error::of(
+            ErrorKind::Invalid,
+            "`ticket_jwks_url` needs `ticket_issuer` and `ticket_audience`, or else the provider's tokens for any other app would log in",
+        ));
+    }
+    let posts = config.webhook.url.is_some() || config.webhook.ask_url.is_some();
+    if posts && config.webhook.keys.is_empty() {
         return Err(Error::of(
             ErrorKind::Invalid,
             "the webhook has no secret to sign with: set `webhook.secret` (TICKSHARD_WEBHOOK_SECRET)",

@@ -63,8 +63,10 @@ fn round(sim: &mut Sim, room: RoomId, round: usize) -> usize {
         // Every other player is a side of its own.
         let side = replaces.is_none().then_some(player as u32 * (seat as u32 % 2));
         let (zone, player, data) = (ZoneId(1), PlayerId(player), format!("{:?}", ["axe"; 20]));
-        sim.backend()
-            .send(sim::Command::AddSeat(room, Newcomer { zone, player, side, data, replaces }));
+        sim.backend().send(sim::Command::AddSeat(
+            room,
+            Newcomer { zone, player, account: None, side, data, replaces },
+        ));
     }
     sim.advance(Duration::from_millis(170));
     for (seat, player) in seats.clone().zip((round * BATCH) as u32..) {

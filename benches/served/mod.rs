@@ -4,6 +4,8 @@
 #[path = "../../tests/sockets/served.rs"]
 mod process;
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 pub use process::*;
@@ -18,6 +20,23 @@ impl Served {
             read("comm")?.starts_with(prefix).then_some(nanos / 1e9)
         };
         tasks.filter_map(seconds).sum()
+    }
+
+    /// By edge in microseconds, the ticks that were at most so late.
+    pub fn late_ticks(&self) -> BTreeMap<u64, f64> {
+        let bucket = |line: &str| {
+            let (edge, _) =
+                line.strip_prefix("tickshard_tick_late_seconds_bucket{le=\"")?.split_once('"')?;
+            Some(((edge.parse::<f64>().ok()? * 1e6) as u64, line.rsplit(' ').next()?.parse().ok()?))
+        };
+        self.request("GET", "/metrics", &[], "").1.lines().filter_map(bucket).collect()
+    }
+
+    /// How late 99% of the ticks have been at most, in microseconds, since `late_ticks` gave `before`.
+    pub fn late_p99_since(&self, before: &BTreeMap<u64, f64>) -> u64 {
+        let since = |(edge, count)| (edge, count - before[&edge]);
+        let ticks = Vec::from_iter(self.late_ticks().into_iter().map(since));
+        ticks.iter().find(|(_, count)| *count >= 0.99 * ticks[ticks.len() - 1].1).unwrap().0
     }
 }
 

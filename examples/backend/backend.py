@@ -1,4 +1,4 @@
-"""A studio's backend at its smallest: it signs tickets, creates matches, and pays out each result once.
+"""A studio's backend at its smallest: it signs tickets, creates matches, pays out each result and drop once, and sells.
 
 docs/backend.md says how to run it. It has no accounts: anyone who asks is the player that they name.
 """
@@ -13,7 +13,7 @@ from contextlib import closing
 from typing import Any
 
 import jwt
-from flask import Flask, request
+from flask import Flask, abort, request
 from standardwebhooks import Webhook, WebhookVerificationError
 
 API = os.environ.get("TICKSHARD_API", "http://127.0.0.1:7401")
@@ -28,19 +28,21 @@ def database() -> sqlite3.Connection:
     db = sqlite3.connect("rewards.db")
     db.execute("CREATE TABLE IF NOT EXISTS rewards (room, player, coins, PRIMARY KEY (room, player))")
     db.execute("CREATE TABLE IF NOT EXISTS loot (room, player, items, PRIMARY KEY (room, player))")
+    db.execute("CREATE TABLE IF NOT EXISTS drops (key PRIMARY KEY, player, gold)")
+    db.execute("CREATE TABLE IF NOT EXISTS sales (player, item, price, PRIMARY KEY (player, item))")
     return db
 
 
-@app.post("/tickets/<int:player>")
-def sign_ticket(player: int) -> dict[str, str]:
-    claims = {"sub": str(player), "zone": 1, "name": f"Player {player}", "exp": int(time.time()) + 60}
+@app.post("/tickets/<player>")
+def sign_ticket(player: str) -> dict[str, str]:
+    claims = {"sub": player, "name": "Adventurer", "exp": int(time.time()) + 60}
     return {"ticket": jwt.encode(claims, TICKET_SECRET, algorithm="HS256")}
 
 
-@app.put("/matches/<key>/<int:first>/<int:second>")
-def create_match(key: str, first: int, second: int) -> dict[str, Any]:
+@app.put("/matches/<key>/<first>/<second>")
+def create_match(key: str, first: str, second: str) -> dict[str, Any]:
     """The key makes it safe to repeat. Players who are logged in get their tokens from tickshard too."""
-    seats = [{"player": str(first), "side": 0}, {"player": str(second), "side": 1}]
+    seats = [{"player": first, "side": 0}, {"player": second, "side": 1}]
     body = json.dumps({"key": key, "type": "lockstep", "seats": seats}).encode()
     call = urllib.request.Request(f"{API}/v1/rooms", body, {"Authorization": f"Bearer {ADMIN_TOKEN}"})
     with urllib.request.urlopen(call, timeout=30) as answer:
@@ -62,30 +64,69 @@ def pay_out(db: sqlite3.Connection, room: dict[str, Any]) -> None:
             db.execute("INSERT OR IGNORE INTO rewards VALUES (?, ?, ?)", (room["id"], player, coins))
 
 
+def credit_drop(db: sqlite3.Connection, key: str, drop: dict[str, Any]) -> None:
+    """The drop's row is the credit, so a drop that comes twice is credited once."""
+    db.execute("INSERT OR IGNORE INTO drops VALUES (?, ?, ?)", (key, drop["player"], drop["gold"]))
+
+
+def purse(db: sqlite3.Connection, player: str) -> dict[str, Any]:
+    (earned,) = db.execute("SELECT total(gold) FROM drops WHERE player = ?", (player,)).fetchone()
+    prices = dict(db.execute("SELECT item, price FROM sales WHERE player = ? ORDER BY item", (player,)))
+    return {"gold": int(earned) - sum(prices.values()), "items": list(prices)}
+
+
+def verified_body() -> Any:
+    try:
+        return WEBHOOK.verify(request.get_data(), dict(request.headers))
+    except WebhookVerificationError:
+        abort(401, "not from tickshard")
+
+
 @app.post("/webhook")
 def take_event() -> tuple[str, int]:
-    try:
-        event = WEBHOOK.verify(request.get_data(), dict(request.headers))
-    except WebhookVerificationError:
-        return "not from tickshard\n", 401
-    if event["type"] == "room.ended":
-        # The reward is committed before the answer.
-        with closing(database()) as db, db:
+    event = verified_body()
+    # What the event brings is committed before the answer.
+    with closing(database()) as db, db:
+        if event["type"] == "room.ended":
             pay_out(db, event["data"])
+        elif event["type"] == "game.event" and event["data"]["kind"] == "drop":
+            credit_drop(db, event["data"]["key"], event["data"]["data"])
     return "", 204
 
 
-@app.get("/coins/<int:player>")
-def read_coins(player: int) -> dict[str, int]:
+@app.post("/ask")
+def sell() -> dict[str, Any]:
+    """A player pays for an item once. So if this answer is lost, the player can safely buy again."""
+    question = verified_body()["data"]
+    if question["kind"] != "buy":
+        abort(400, "the only question is `buy`")
+    player, item, price = (question["data"][name] for name in ("player", "item", "price"))
+    with closing(database()) as db, db:
+        # Two orders at once must not spend the same gold.
+        db.execute("BEGIN IMMEDIATE")
+        if purse(db, player)["gold"] >= price:
+            db.execute("INSERT OR IGNORE INTO sales VALUES (?, ?, ?)", (player, item, price))
+        left = purse(db, player)
+    return {"sold": item in left["items"], "gold": left["gold"]}
+
+
+@app.get("/purses/<player>")
+def read_purse(player: str) -> dict[str, Any]:
     with closing(database()) as db:
-        (coins,) = db.execute("SELECT total(coins) FROM rewards WHERE player = ?", (str(player),)).fetchone()
+        return purse(db, player)
+
+
+@app.get("/coins/<player>")
+def read_coins(player: str) -> dict[str, int]:
+    with closing(database()) as db:
+        (coins,) = db.execute("SELECT total(coins) FROM rewards WHERE player = ?", (player,)).fetchone()
     return {"coins": int(coins)}
 
 
-@app.get("/loot/<int:player>")
-def read_loot(player: int) -> dict[str, list[str]]:
+@app.get("/loot/<player>")
+def read_loot(player: str) -> dict[str, list[str]]:
     with closing(database()) as db:
-        rows = db.execute("SELECT items FROM loot WHERE player = ? ORDER BY room", (str(player),)).fetchall()
+        rows = db.execute("SELECT items FROM loot WHERE player = ? ORDER BY room", (player,)).fetchall()
     return {"items": [item for (items,) in rows for item in json.loads(items)]}
 
 

@@ -139,7 +139,13 @@ fn loadout(seat: u32) -> Body {
 /// A newcomer in a third seat.
 pub fn seating() -> wire::Seating {
     let player = Some(wire::Seat { zone: 1, player: 9, side: 1 });
-    wire::Seating { seat: 2, player, data: r#"{"level": 3}"#.into(), takes_over: false }
+    wire::Seating {
+        seat: 2,
+        player,
+        data: r#"{"level": 3}"#.into(),
+        takes_over: false,
+        account: "auth0|9".into(),
+    }
 }
 
 /// Without its end.

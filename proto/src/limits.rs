@@ -1,7 +1,7 @@
 //! The limits of the wire protocol. The client and the server both enforce them.
 
 /// The largest batch on a stream that has not logged in.
-pub const LOGIN_BATCH_BYTES: usize = 4 * 1024;
+pub const LOGIN_BATCH_BYTES: usize = 8 * 1024;
 /// The largest batch on a stream, in either direction.
 pub const BATCH_BYTES: usize = 64 * 1024;
 /// The largest WebSocket frame from a client. It fits the stream's opening, and the largest batch

@@ -286,7 +286,7 @@ pub struct ServerBatch {
 pub struct ServerMessage {
     #[prost(
         oneof = "server_message::Body",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19"
     )]
     pub body: ::core::option::Option<server_message::Body>,
 }
@@ -334,6 +334,9 @@ pub mod server_message {
         Packet(::prost::bytes::Bytes),
         #[prost(message, tag = "18")]
         Receipt(super::Receipt),
+        /// The player's team has changed.
+        #[prost(message, tag = "19")]
+        Team(super::Team),
     }
 }
 /// A login, a resume or a transfer has put the player somewhere. The view starts empty, unless this
@@ -374,6 +377,9 @@ pub struct Placed {
     /// again.
     #[prost(uint64, tag = "15")]
     pub last_post: u64,
+    /// This is absent if the player is in no team.
+    #[prost(message, optional, tag = "16")]
+    pub team: ::core::option::Option<Team>,
     /// Neither field is set in a scene where everyone sees everyone.
     #[prost(oneof = "placed::Interest", tags = "7, 14")]
     pub interest: ::core::option::Option<placed::Interest>,
@@ -388,6 +394,17 @@ pub mod placed {
         #[prost(message, tag = "14")]
         Radius(super::Radius),
     }
+}
+/// The player's own team. With no members, it says that the player is in none.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Team {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    #[prost(uint64, tag = "2")]
+    pub leader: u64,
+    /// The leader and the player itself are among them, as are members who are not logged in.
+    #[prost(uint64, repeated, tag = "3")]
+    pub members: ::prost::alloc::vec::Vec<u64>,
 }
 /// Everyone in view has now appeared. The server sends this after `ready`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
@@ -899,7 +916,7 @@ pub struct SeatToken {
 /// has its own.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct RoomRecord {
-    #[prost(oneof = "room_record::Body", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10")]
+    #[prost(oneof = "room_record::Body", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11")]
     pub body: ::core::option::Option<room_record::Body>,
 }
 /// Nested message and enum types in `RoomRecord`.
@@ -926,7 +943,7 @@ pub mod room_record {
         /// second and at the end.
         #[prost(fixed32, tag = "7")]
         ArenaChecksum(u32),
-        /// These follow the roster at once, one for each of its seats that has data.
+        /// These follow the roster at once, one for each of its seats that has data or an account.
         #[prost(message, tag = "8")]
         SeatData(super::SeatData),
         /// It belongs to the next frame.
@@ -935,6 +952,9 @@ pub mod room_record {
         /// Only lockstep has this. It comes between two frames.
         #[prost(message, tag = "10")]
         Pause(super::Pause),
+        /// Only an arena's replay has this. It belongs to the next tick.
+        #[prost(message, tag = "11")]
+        Backend(super::BackendInput),
     }
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -980,9 +1000,12 @@ pub struct Seat {
 pub struct SeatData {
     #[prost(uint32, tag = "1")]
     pub seat: u32,
-    /// JSON.
+    /// JSON, or empty for none.
     #[prost(string, tag = "2")]
     pub data: ::prost::alloc::string::String,
+    /// The player's account, if that is not its id in decimal. Only an arena's replay has it.
+    #[prost(string, tag = "3")]
+    pub account: ::prost::alloc::string::String,
 }
 /// A player gets a seat after the room was created. The seat is either the one after the last so
 /// far, or one that another player had. From here on it is not ready, and it is online until a
@@ -999,6 +1022,9 @@ pub struct Seating {
     /// The player goes on with the character of the seat's last player.
     #[prost(bool, tag = "4")]
     pub takes_over: bool,
+    /// As in `SeatData`.
+    #[prost(string, tag = "5")]
+    pub account: ::prost::alloc::string::String,
 }
 /// The state of the pause, at each change. No frame comes while the room is paused.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1368,6 +1394,48 @@ pub struct End {
     #[prost(string, tag = "2")]
     pub detail: ::prost::alloc::string::String,
 }
+/// Something that reaches rules from the backend, the store or the config.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct BackendInput {
+    #[prost(oneof = "backend_input::Body", tags = "1, 2, 3")]
+    pub body: ::core::option::Option<backend_input::Body>,
+}
+/// Nested message and enum types in `BackendInput`.
+pub mod backend_input {
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+    pub enum Body {
+        #[prost(message, tag = "1")]
+        Outcome(super::BackendOutcome),
+        #[prost(message, tag = "2")]
+        Call(super::BackendCall),
+        /// The game's settings from now on, as JSON.
+        #[prost(string, tag = "3")]
+        Settings(::prost::alloc::string::String),
+    }
+}
+/// What became of an event that the rules emitted, or of a question that they asked.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct BackendOutcome {
+    /// The rules' events and questions count together, from 1.
+    #[prost(uint64, tag = "1")]
+    pub number: u64,
+    /// The answer to a question as JSON, or empty for null.
+    #[prost(string, tag = "2")]
+    pub data: ::prost::alloc::string::String,
+    #[prost(enumeration = "BackendFailure", tag = "3")]
+    pub failure: i32,
+    /// This explains the failure `OTHER`.
+    #[prost(string, tag = "4")]
+    pub detail: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct BackendCall {
+    #[prost(string, tag = "1")]
+    pub kind: ::prost::alloc::string::String,
+    /// JSON, or empty for null.
+    #[prost(string, tag = "2")]
+    pub data: ::prost::alloc::string::String,
+}
 /// How far a seat takes part.
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
@@ -1622,6 +1690,41 @@ impl EndReason {
             "END_REASON_WRONG_KIND_OF_ROOM" => Some(Self::WrongKindOfRoom),
             "END_REASON_CRASHED" => Some(Self::Crashed),
             "END_REASON_OVERLOADED" => Some(Self::Overloaded),
+            _ => None,
+        }
+    }
+}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum BackendFailure {
+    None = 0,
+    Other = 1,
+    Overloaded = 2,
+    Duplicate = 3,
+    TimedOut = 4,
+}
+impl BackendFailure {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::None => "BACKEND_FAILURE_NONE",
+            Self::Other => "BACKEND_FAILURE_OTHER",
+            Self::Overloaded => "BACKEND_FAILURE_OVERLOADED",
+            Self::Duplicate => "BACKEND_FAILURE_DUPLICATE",
+            Self::TimedOut => "BACKEND_FAILURE_TIMED_OUT",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "BACKEND_FAILURE_NONE" => Some(Self::None),
+            "BACKEND_FAILURE_OTHER" => Some(Self::Other),
+            "BACKEND_FAILURE_OVERLOADED" => Some(Self::Overloaded),
+            "BACKEND_FAILURE_DUPLICATE" => Some(Self::Duplicate),
+            "BACKEND_FAILURE_TIMED_OUT" => Some(Self::TimedOut),
             _ => None,
         }
     }

@@ -1,7 +1,8 @@
 //! What a studio's game code inside a tickshard server is written against: [`arena`] rules run a
-//! match, and [`scene`] rules add logic and NPCs to a scene.
+//! match, and [`scene`] rules add logic and NPCs to a scene. Both can talk to the studio's
+//! [`backend`].
 //!
-//! Each of the two modules has a `Trial`, which tests rules with no server. So a crate of rules
+//! Each kind of rules has a `Trial`, which tests rules with no server. So a crate of rules
 //! needs only this crate. The server offers the same items as `tickshard::rules`, and takes a set
 //! of [`Rules`] when it starts.
 //!
@@ -9,6 +10,7 @@
 //! file, socket, lock or sleep. A call that takes longer than a tick is logged and counted.
 
 pub mod arena;
+pub mod backend;
 pub mod engine;
 mod json;
 mod registry;
@@ -18,7 +20,7 @@ mod slots;
 pub use json::DataError;
 pub use registry::Rules;
 pub use serde_json;
-pub use tickshard_proto::{EntityId, NpcId, PlayerId, RoomId, SceneId, SeatId, ZoneId};
+pub use tickshard_proto::{EntityId, InstanceId, NpcId, PlayerId, RoomId, SceneId, SeatId, ZoneId};
 
 /// x, y and z, in the game's own units. The ground is x and z.
 pub type Position = [f32; 3];

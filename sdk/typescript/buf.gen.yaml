@@ -7,6 +7,10 @@ inputs:
     # Only an arena's replay has these, and only the server can play that.
     exclude_types:
       - tickshard.v1.ArenaTick
+      - tickshard.v1.BackendCall
+      - tickshard.v1.BackendFailure
+      - tickshard.v1.BackendInput
+      - tickshard.v1.BackendOutcome
 plugins:
   - local: protoc-gen-ts_proto
     out: src/generated

@@ -1,5 +1,6 @@
 //! Small parts that every group uses, and that know nothing of games.
 
+pub mod account;
 pub mod entropy;
 pub mod error;
 pub mod stats;

@@ -72,6 +72,18 @@ pub fn webhook_url(text: &str) -> Result<String, String> {
     }
 }
 
+/// Whoever could change the keys on their way could log in as anyone.
+pub fn jwks_url(text: &str) -> Result<String, String> {
+    let is_safe = |uri: Uri| {
+        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+        let is_loopback =
+            host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        uri.scheme_str() == Some("https") || is_loopback
+    };
+    let problem = "expected an https address, as in https://example.com/.well-known/jwks.json";
+    webhook_url(text).ok().filter(|url| url.parse().is_ok_and(is_safe)).ok_or(problem.into())
+}
+
 /// Returns the key in a secret that is written as Standard Webhooks specifies.
 pub fn webhook_secret(text: &str) -> Result<Vec<u8>, String> {
     let encoded = text.trim().strip_prefix("whsec_");

@@ -12,6 +12,7 @@ use serde::de::{Deserializer, IgnoredAny};
 use toml::{Spanned, Value};
 
 use super::cores::{CoreList, MAX_SHARDS};
+use super::game_settings::SettingsTable;
 use super::io::Io;
 use super::limits::Limits;
 use super::room_table::RoomKeys;
@@ -37,6 +38,7 @@ pub struct ServerKeys {
     pub metrics_token: Option<Texts>,
     pub ticket_secret: Option<Texts>,
     pub ticket_public_key: Option<Texts>,
+    pub ticket_jwks_url: Option<String>,
     pub ticket_audience: Option<Texts>,
     pub ticket_issuer: Option<Texts>,
     pub data: Option<PathBuf>,
@@ -48,6 +50,9 @@ pub struct ServerKeys {
     pub store: Storage,
     #[serde(deserialize_with = "webhook_table")]
     pub webhook: WebhookKeys,
+    pub settings: SettingsTable,
+    /// These are by a scene's id or name.
+    pub scene_settings: BTreeMap<String, SettingsTable>,
     /// The values of these tables are read afterwards, once for each kind of room.
     pub rooms: BTreeMap<String, RoomKeys>,
     /// These three have been split off. They are here so that the error for an unknown key lists
@@ -74,6 +79,8 @@ pub struct WebhookKeys {
     pub url: Option<String>,
     pub secret: Option<Texts>,
     pub events: Option<Vec<EventKind>>,
+    pub ask_url: Option<String>,
+    pub ask_timeout_ms: Option<Within<10, 60_000>>,
 }
 
 fn webhook_table<'de, D: Deserializer<'de>>(from: D) -> Result<WebhookKeys, D::Error> {

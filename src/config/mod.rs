@@ -7,9 +7,11 @@ pub mod check;
 mod cores;
 mod database;
 mod findings;
+mod game_settings;
 mod io;
 mod keys;
 mod limits;
+pub mod public_keys;
 mod reader;
 mod reload;
 mod room_table;
@@ -27,7 +29,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ipnet::IpNet;
-use jsonwebtoken::DecodingKey;
 use serde::Deserialize;
 use tickshard_rules::Rules;
 use tickshard_rules::engine::{ArenaFactory, SceneFactory};
@@ -35,8 +36,10 @@ use tickshard_rules::engine::{ArenaFactory, SceneFactory};
 pub use cores::{CoreList, MAX_SHARDS};
 pub use database::Database;
 pub use findings::Findings;
+pub use game_settings::GameSettings;
 pub use io::Io;
 pub use limits::Limits;
+pub use public_keys::PublicKey;
 pub use reload::Reloaded;
 pub use rooms::{ArenaSettings, LockstepSettings, RoomKind, RoomSettings};
 pub use storage::{EventKind, Retention, Storage, Webhook};
@@ -48,8 +51,9 @@ pub use value::Within;
 use crate::Error;
 use crate::base::error::ErrorKind;
 use crate::base::text::{self, FileError};
+use game_settings::SettingsTable;
 use keys::{ServerKeys, TableKeys};
-use reader::{ConfigReader, beside, public_key};
+use reader::{ConfigReader, beside};
 use reload::FixedKeys;
 use room_table::RoomTable;
 use value::Texts;
@@ -88,7 +92,10 @@ pub struct Config {
     pub(crate) admin_tokens: Vec<String>,
     pub(crate) metrics_tokens: Vec<String>,
     pub(crate) ticket_secrets: Vec<String>,
-    pub(crate) ticket_public_keys: Vec<DecodingKey>,
+    pub(crate) ticket_public_keys: Vec<PublicKey>,
+    /// The texts of the files that those keys came from, by which a reload notices a change.
+    ticket_key_files: Vec<String>,
+    pub(crate) ticket_jwks_url: Option<String>,
     /// What a ticket's `aud` and its `iss` may be.
     pub(crate) ticket_audiences: Vec<String>,
     pub(crate) ticket_issuers: Vec<String>,
@@ -105,6 +112,7 @@ pub struct Config {
     /// The file has no scenes of its own, so `tables` holds the built-in ones.
     has_demo_scenes: bool,
     pub(crate) tables: Arc<Tables>,
+    game_settings: SettingsTable,
     room_tables: BTreeMap<String, RoomTable>,
     /// These are made from `room_tables`, and made again when the config is bound.
     pub(crate) rooms: BTreeMap<String, Arc<RoomSettings>>,
@@ -142,8 +150,13 @@ impl Config {
         let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
         let one = |text: Option<String>| text.map(Texts::One);
         let read_key = |name: &str| {
-            public_key(&beside(path, name.as_ref())).map_err(|error| error.to_string())
+            let file = beside(path, name.as_ref());
+            let text = text::read(&file).map_err(|error| error.to_string())?;
+            let keys = public_keys::from_file(&text);
+            Ok((keys.map_err(|problem| FileError::new(&file, problem).to_string())?, text))
         };
+        let (public_keys, ticket_key_files): (Vec<_>, _) =
+            reader.check("ticket_public_key", keys.ticket_public_key, read_key).into_iter().unzip();
         let read_url = |url: &str| Database::read(url, &beside(path, Path::new("")));
         let origins = keys.development_origins;
         let config = Self {
@@ -166,7 +179,11 @@ impl Config {
             admin_tokens: reader.check("admin_token", keys.admin_token, check::admin_token),
             metrics_tokens: reader.check("metrics_token", keys.metrics_token, check::admin_token),
             ticket_secrets: reader.check("ticket_secret", keys.ticket_secret, check::ticket_secret),
-            ticket_public_keys: reader.check("ticket_public_key", keys.ticket_public_key, read_key),
+            ticket_public_keys: public_keys.concat(),
+            ticket_key_files,
+            ticket_jwks_url: reader
+                .check("ticket_jwks_url", one(keys.ticket_jwks_url), check::jwks_url)
+                .pop(),
             ticket_audiences: reader.check(
                 "ticket_audience",
                 keys.ticket_audience,
@@ -182,12 +199,19 @@ impl Config {
                 url: reader.check("webhook.url", one(keys.webhook.url), check::webhook_url).pop(),
                 keys: reader.check("webhook.secret", keys.webhook.secret, check::webhook_secret),
                 events: keys.webhook.events.unwrap_or(EventKind::ALL.into()),
+                ask_url: reader
+                    .check("webhook.ask_url", one(keys.webhook.ask_url), check::webhook_url)
+                    .pop(),
+                ask_timeout: Duration::from_millis(
+                    keys.webhook.ask_timeout_ms.map_or(5000, |Within(ms)| ms.into()),
+                ),
             },
             drain_within: Duration::from_secs(keys.drain_s.map_or(1800, |Within(s)| s.into())),
             drain_to: reader.check("drain_to", one(keys.drain_to), check::advertise).pop(),
             has_demo_scenes: table_keys.has_no_scenes(),
-            tables: Arc::new(reader.tables(table_keys)),
-            rooms: room_types(&room_tables, &[]),
+            tables: Arc::new(reader.tables(table_keys, &keys.settings, keys.scene_settings)),
+            rooms: room_types(&room_tables, &[], &keys.settings),
+            game_settings: keys.settings,
             room_tables,
         };
         (config, reader.finish())
@@ -209,7 +233,7 @@ impl Config {
             let names = config.arena_rules.iter().cloned().chain(["lockstep".into()]);
             config.room_tables.extend(names.map(|name| (name, RoomTable::default())));
         }
-        config.rooms = room_types(&config.room_tables, &config.arena_rules);
+        config.rooms = room_types(&config.room_tables, &config.arena_rules, &config.game_settings);
         // A program without the demo's rules still serves the built-in scenes.
         if config.has_demo_scenes {
             Arc::make_mut(&mut config.tables).keep_only_rules(&config.scene_rules);
@@ -253,14 +277,10 @@ impl Config {
         let now = now.with_rules(self.arena_rules.clone(), self.scene_rules.clone())?;
         let mut changed = self.fixed.differences(&now.fixed);
         // A file can hold another key under the same name.
-        if !self.public_key_bytes().eq(now.public_key_bytes()) {
+        if self.ticket_key_files != now.ticket_key_files {
             changed.insert("ticket_public_key".into());
         }
         Ok(Reloaded { needs_restart: changed.into_iter().collect(), ..now.into() })
-    }
-
-    fn public_key_bytes(&self) -> impl Iterator<Item = Option<&[u8]>> {
-        self.ticket_public_keys.iter().map(|key| key.try_get_as_bytes().ok())
     }
 
     /// Lets the simulator keep less of a room's log in memory than a file may ask for. It takes
@@ -279,7 +299,9 @@ impl Config {
 
     /// With no key to check tickets by, anyone may log in as anyone.
     pub(crate) fn is_development(&self) -> bool {
-        self.ticket_secrets.is_empty() && self.ticket_public_keys.is_empty()
+        self.ticket_secrets.is_empty()
+            && self.ticket_public_keys.is_empty()
+            && self.ticket_jwks_url.is_none()
     }
 }
 
@@ -304,8 +326,9 @@ fn accept((config, findings): (Config, Findings)) -> Result<Config, Error> {
 fn room_types(
     tables: &BTreeMap<String, RoomTable>,
     arena_rules: &[String],
+    general: &SettingsTable,
 ) -> BTreeMap<String, Arc<RoomSettings>> {
-    let settings = |name, table: &RoomTable| Arc::new(table.settings(name, arena_rules));
+    let settings = |name, table: &RoomTable| Arc::new(table.settings(name, arena_rules, general));
     tables.iter().map(|(name, table)| (name.clone(), settings(name, table))).collect()
 }
 

@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use jsonwebtoken::DecodingKey;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::de::DeTable;
 use toml::{Spanned, Value};
 
 use super::findings::Findings;
+use super::game_settings::SettingsTable;
 use super::keys::{Records, TableKeys, TlsKeys};
 use super::room_table::{RoomKeys, RoomTable};
 use super::tables::{PORTAL_LAYOUT, SCENE_LAYOUT, Tables};
@@ -135,8 +135,50 @@ impl<'a> ConfigReader<'a> {
         })
     }
 
+    /// Reads the scenes and the portals. Each scene gets the `general` settings of the game, with
+    /// its own from `by_scene` or from its record in the config.
+    pub fn tables(
+        &mut self,
+        mut keys: TableKeys,
+        general: &SettingsTable,
+        by_scene: BTreeMap<String, SettingsTable>,
+    ) -> Tables {
+        let in_records = keys.scenes.iter_mut().filter_map(|record| self.take_settings(record));
+        let own = Vec::from_iter(by_scene.into_iter().chain(in_records));
+        let (mut tables, mut merged) = (self.scenes_and_portals(keys), BTreeMap::new());
+        for (scene, own) in own {
+            let game = general.with(&own);
+            let problem = match tables.ids_of(&scene)[..] {
+                [] => Some("no scene has this id or name"),
+                [id] if merged.contains_key(&id) => Some("this scene has two tables of settings"),
+                [id] => merged.entry(id).or_insert(game).problem(),
+                _ => Some("several scenes have this name; give the id"),
+            };
+            if let Some(problem) = problem {
+                self.problem(&format!("scene_settings.{scene}"), problem.into());
+            }
+        }
+        tables.set_game_settings(&general.with(&SettingsTable::default()), &merged);
+        tables
+    }
+
+    /// Takes the table `settings` out of a record of `[[scenes]]`, and returns it with the scene's id.
+    fn take_settings(
+        &mut self,
+        record: &mut Spanned<BTreeMap<String, Value>>,
+    ) -> Option<(String, SettingsTable)> {
+        let (line, record) = (self.lines.line_at(record.span().start), record.get_mut());
+        let read = match SettingsTable::deserialize(record.remove("settings")?) {
+            _ if record.contains_key("zone") => Err("they are the same in every zone".into()),
+            read => read.map_err(|error| error.message().to_owned()),
+        };
+        let located = |problem| FileError::at_line(self.path, line, problem).under("settings");
+        let table = self.findings.keep(read.map_err(located))?;
+        Some((cell(record.get("id")?.clone()), table))
+    }
+
     /// A config with no scenes gets the demo's, and the demo's portals unless it has its own.
-    pub fn tables(&mut self, keys: TableKeys) -> Tables {
+    fn scenes_and_portals(&mut self, keys: TableKeys) -> Tables {
         let is_demo = keys.has_no_scenes();
         let TableKeys { tables: files, scenes, portals } = keys;
         let demo = |wanted: bool, name, text, layout| {
@@ -205,11 +247,4 @@ fn cell(value: Value) -> String {
 /// Resolves a path that the file `config` names.
 pub fn beside(config: &Path, name: &Path) -> PathBuf {
     config.parent().unwrap_or(Path::new("")).join(name)
-}
-
-pub fn public_key(path: &Path) -> Result<DecodingKey, FileError> {
-    let pem = text::read(path)?;
-    let key = DecodingKey::from_ed_pem(pem.as_bytes()).ok().filter(|_| !pem.contains("PRIVATE"));
-    let problem = "expected an Ed25519 public key in PEM, as `openssl pkey -pubout` writes it";
-    key.ok_or_else(|| FileError::new(path, problem))
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, IgnoredAny, Visitor};
 
+use super::game_settings::SettingsTable;
 use super::rooms::{ArenaSettings, LockstepSettings, RoomKind, RoomSettings};
 
 /// The keys of one table.
@@ -42,12 +43,19 @@ pub struct RoomTable {
 }
 
 impl RoomTable {
-    /// Returns the settings of the type `name`, in a program that has `arena_rules`.
-    pub fn settings(&self, name: &str, arena_rules: &[String]) -> RoomSettings {
+    /// Returns the settings of the type `name`, in a program that has `arena_rules` and whose config
+    /// has the `general` settings of the game.
+    pub fn settings(
+        &self,
+        name: &str,
+        arena_rules: &[String],
+        general: &SettingsTable,
+    ) -> RoomSettings {
         let names_rules = self.keys.keys().any(|key| key.0 == "rules");
         let rules = if names_rules { &self.arena.rules } else { name }.to_lowercase();
         let kind = if names_rules || arena_rules.contains(&rules) {
-            RoomKind::Arena(Arc::new(ArenaSettings { rules, ..self.arena.clone() }))
+            let game = general.with(&self.arena.settings);
+            RoomKind::Arena(Arc::new(ArenaSettings { rules, game, ..self.arena.clone() }))
         } else {
             RoomKind::Lockstep(self.lockstep.clone())
         };

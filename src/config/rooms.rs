@@ -8,6 +8,7 @@ use serde::Deserialize;
 use tickshard_proto::limits::{ARENA_SEATS, ROOM_HZ, SEATS};
 use tickshard_rules::engine::{DEFAULT_ATTACKER_FIRST, DEFAULT_CLAIM_WINDOW, DEFAULT_REWIND};
 
+use super::game_settings::{GameSettings, SettingsTable};
 use super::value::{Within, millis, seconds, seconds_or_zero, seconds_to_a_day, within};
 use crate::base::stats::{ARENA_SEAT_LOAD, Load, SEAT_LOAD};
 use crate::base::timing::TICK_HZ;
@@ -101,6 +102,10 @@ pub struct ArenaSettings {
     /// It must hold the largest head and entity, and fit a datagram beside an acknowledgement.
     #[serde(deserialize_with = "within::<_, 256, 1000>")]
     pub snapshot_bytes: u32,
+    /// The type's own table, and what the rules get of it and of `[settings]`.
+    pub(super) settings: SettingsTable,
+    #[serde(skip)]
+    pub game: GameSettings,
 }
 
 impl RoomSettings {
@@ -112,6 +117,11 @@ impl RoomSettings {
     /// The name of an arena's rules. A lockstep type has none.
     pub fn rules(&self) -> Option<&str> {
         if let RoomKind::Arena(arena) = &self.kind { Some(&arena.rules) } else { None }
+    }
+
+    /// The settings that an arena's rules read. A lockstep type has none.
+    pub fn game(&self) -> Option<&GameSettings> {
+        if let RoomKind::Arena(arena) = &self.kind { Some(&arena.game) } else { None }
     }
 
     /// How long a seat may lag or be silent before it stops counting as online.
@@ -142,6 +152,9 @@ impl RoomSettings {
 
     /// Returns a key whose value cannot be meant, given the others, and what is wrong with it.
     pub(super) fn contradiction(&self) -> Option<(&'static str, &'static str)> {
+        if let Some(problem) = self.game().and_then(GameSettings::problem) {
+            return Some(("settings", problem));
+        }
         let too_short = match &self.kind {
             RoomKind::Lockstep(own) if own.input_kinds.as_ref().is_some_and(BTreeSet::is_empty) => {
                 let problem = "an empty list allows no input; leave the key out to allow all";
@@ -218,6 +231,8 @@ impl Default for ArenaSettings {
             claim_window: DEFAULT_CLAIM_WINDOW,
             attacker_first: DEFAULT_ATTACKER_FIRST,
             snapshot_bytes: 340,
+            settings: SettingsTable::default(),
+            game: GameSettings::default(),
         }
     }
 }

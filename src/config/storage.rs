@@ -1,5 +1,7 @@
 //! The `[store]`, `[webhook]` and `[replays]` tables.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::value::within;
@@ -27,10 +29,12 @@ pub enum EventKind {
     SeatLeft,
     #[serde(rename = "seat.offline")]
     SeatOffline,
+    #[serde(rename = "game.event")]
+    GameEvent,
 }
 
 impl EventKind {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::RoomEnded,
         Self::PlayerLogin,
         Self::PlayerLogout,
@@ -41,11 +45,17 @@ impl EventKind {
         Self::SeatJoined,
         Self::SeatLeft,
         Self::SeatOffline,
+        Self::GameEvent,
     ];
 
-    /// Whether the event tells how a room ended. Such an event is always stored.
+    /// Whether the event tells how a room ended.
     pub fn is_result(self) -> bool {
         matches!(self, Self::RoomEnded | Self::RoomLateResult)
+    }
+
+    /// Whether the event is stored even if the config does not list its kind.
+    pub fn is_always_stored(self) -> bool {
+        self.is_result() || self == Self::GameEvent
     }
 }
 
@@ -59,7 +69,7 @@ pub struct Storage {
     pub keep_rooms_days: u32,
     #[serde(deserialize_with = "within::<_, 1, 36_500>")]
     pub keep_events_days: u32,
-    /// A room's result is an event whether it is among these or not.
+    /// Results and the rules' events are stored whether they are among these or not.
     pub events: Vec<EventKind>,
 }
 
@@ -76,6 +86,9 @@ pub struct Webhook {
     /// Every key signs every delivery, so that a receiver can change from one key to the next.
     pub keys: Vec<Vec<u8>>,
     pub events: Vec<EventKind>,
+    /// Where the rules' questions go, and for how long one waits for its answer.
+    pub ask_url: Option<String>,
+    pub ask_timeout: Duration,
 }
 
 /// When the replays of ended rooms are removed.

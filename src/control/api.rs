@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicI64;
 use tickshard_proto::RoomId;
 use tokio::sync::watch;
 
+use super::accounts::AccountBook;
 use super::call::{CallError, Request, Response};
 use super::cluster::Router;
 use super::load_history::LoadHistory;
@@ -32,7 +33,14 @@ pub struct Api {
 impl Api {
     /// Has a command carried out on the host that it concerns. `T` is the reply that it promises.
     pub async fn send<T: TryFrom<Reply>>(&self, command: Command) -> Result<T, CallError> {
-        self.call(Request::Command(command)).await?.into_reply()
+        match self.call(Request::Command(command)).await {
+            Ok(response) => response.into_reply(),
+            Err(error) => Err(self.accounts().name_accounts(error).await),
+        }
+    }
+
+    pub fn accounts(&self) -> AccountBook<'_> {
+        AccountBook(&self.local)
     }
 
     pub async fn call(&self, request: Request) -> Result<Response, CallError> {

@@ -9,14 +9,14 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tickshard_proto::{PlayerId, SeatId, ZoneId};
+use tickshard_proto::SeatId;
 use tickshard_rules::DataError;
 use utoipa::IntoParams;
 
 use super::problem::Problem;
 use super::values::Id;
+use crate::base::account::Account;
 use crate::base::text::StrictJson;
-use crate::messages::Identity;
 
 /// How long a body may take to arrive. One that trickles in would hold one of a few connections.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -80,7 +80,7 @@ fn make_whole(json: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(make_whole),
         Value::Object(fields) => fields
             .iter_mut()
-            .filter(|(key, _)| *key != "attrs" && *key != "data")
+            .filter(|(key, _)| !["attrs", "private", "data"].contains(&key.as_str()))
             .for_each(|(_, value)| make_whole(value)),
         _ => json
             .as_f64()
@@ -132,15 +132,8 @@ impl<S: Send + Sync> FromRequestParts<S> for PathId {
 #[derive(IntoParams)]
 #[into_params(parameter_in = Path)]
 pub struct PlayerPath {
-    zone: u32,
-    #[param(value_type = Id)]
-    id: u64,
-}
-
-impl PlayerPath {
-    pub fn identity(&self) -> Identity {
-        Identity { zone: ZoneId(self.zone), player: PlayerId(self.id) }
-    }
+    pub zone: u32,
+    pub id: Account,
 }
 
 impl<S: Send + Sync> FromRequestParts<S> for PlayerPath {
@@ -152,7 +145,7 @@ impl<S: Send + Sync> FromRequestParts<S> for PlayerPath {
         let zone = Id::read(&zone).and_then(|zone| zone.0.try_into().ok());
         Ok(Self {
             zone: zone.ok_or_else(|| Problem::invalid("zone", "expected a zone's number"))?,
-            id: id(&player)?,
+            id: player.parse().map_err(|error| Problem::invalid("id", error))?,
         })
     }
 }

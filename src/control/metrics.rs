@@ -23,7 +23,7 @@ use super::problem::Problem;
 use crate::base::stats::{Depths, Histogram, Histograms, Stats, label};
 use crate::runtime::since_1970;
 use crate::store::{DiskSpace, deliveries};
-use crate::world::{Health, StoreStats};
+use crate::world::{Health, QuestionCounts, StoreStats};
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -91,6 +91,7 @@ pub async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResponse, P
         shards: status.shards,
         transfers: [status.handoffs.same_shard, status.handoffs.other_shard],
         results: status.results,
+        questions: status.questions,
         is_draining: status.time_to_exit.is_some(),
         store: status.store,
         is_store_damaged: api.local.store.is_damaged(),
@@ -112,6 +113,7 @@ struct Snapshot {
     silences: Vec<Duration>,
     transfers: [u64; 2],
     results: BTreeMap<EndReason, u64>,
+    questions: QuestionCounts,
     is_draining: bool,
     store: StoreStats,
     is_store_damaged: bool,
@@ -216,6 +218,25 @@ impl Snapshot {
             .zip(self.deliveries)
             .map(|pair| by("outcome", pair));
         out.family(Counter, "tickshard_webhook_attempts", "Requests to the webhook.", attempts)?;
+        let emitted = self.store.game_events;
+        let emitted = [
+            ("stored", emitted.stored),
+            ("duplicate", emitted.duplicates),
+            ("refused", emitted.refused),
+        ];
+        out.family(
+            Counter,
+            "tickshard_game_events",
+            "Events that rules have emitted.",
+            emitted.map(|pair| by("outcome", pair)),
+        )?;
+        let asked = [("answered", self.questions.answered), ("failed", self.questions.failed)];
+        out.family(
+            Counter,
+            "tickshard_questions",
+            "Questions that rules have asked.",
+            asked.map(|pair| by("outcome", pair)),
+        )?;
 
         let (store, flag) = (&self.store, |is_set: bool| Some(f64::from(is_set)));
         for (name, help, value) in [

@@ -3,6 +3,7 @@
 //!
 //! A route reads its request, sends the world a command or reads the store, and writes the reply.
 
+mod accounts;
 mod api;
 mod body;
 mod call;
@@ -16,16 +17,19 @@ mod load_history;
 mod local;
 mod metrics;
 mod openapi;
+mod outbound;
 mod players;
 mod problem;
 mod replays;
 mod rooms;
 mod routes;
+mod rules_calls;
 mod rules_rooms;
 mod scenes;
 mod seats;
 mod server;
 mod teams;
+mod ticket_keys;
 mod values;
 mod webhook;
 
@@ -128,6 +132,8 @@ impl Control {
             store,
             webhook_throttle: throttle.clone(),
         };
+        let outbound_calls = runtime.outbound_calls.take().expect("there is one control plane");
+        outbound::spawn(local.clone(), outbound_calls)?;
         let router = cluster.map(|cluster| Router { local: local.clone(), cluster });
         let (io, polled) = (runtime.io, Arc::new((-1).into()));
         let api = Api { local, router, io, new_events, polled, webhook_attempts, load_history };

@@ -8,6 +8,8 @@ use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
 use super::problem::{self, Problem};
 use super::rooms;
 use super::values::{Id, Limit};
+use super::webhook::Question;
+use crate::base::account::Account;
 use crate::store::rooms::StateFilter;
 
 #[derive(OpenApi)]
@@ -16,7 +18,7 @@ use crate::store::rooms::StateFilter;
         title = "tickshard",
         description = "The API with which a studio's backend drives the server. The bearer token is needed if the server has one.",
     ),
-    components(schemas(Problem, Id, Limit, StateFilter, rooms::ListOrder)),
+    components(schemas(Problem, Id, Account, Question, Limit, StateFilter, rooms::ListOrder)),
     security((), ("admin_token" = [])),
 )]
 pub struct Head;
@@ -54,6 +56,12 @@ pub fn complete(mut document: openapi::OpenApi) -> Value {
         "parameters": headers,
         "requestBody": { "content": { "application/json": { "schema": Ref::from_schema_name("Event") } } },
         "responses": { "2XX": { "description": "It is taken. After any other answer it is sent again, but after a 410 not before a reload or a restart." } },
+    });
+    document["webhooks"]["question"]["post"] = json!({
+        "summary": "A question of the rules, which goes to `webhook.ask_url` and is signed as an event is",
+        "parameters": headers,
+        "requestBody": { "content": { "application/json": { "schema": Ref::from_schema_name("Question") } } },
+        "responses": { "2XX": { "description": "The body is the answer, as any JSON of up to 64 KiB. A question is never sent again." } },
     });
     widen_unsigned(&mut document);
     document

@@ -18,6 +18,9 @@ use super::body::{Body, PlayerPath};
 use super::problem::Problem;
 use super::values::{Id, Message, ShortText};
 use crate::config::describe;
+use crate::messages::Identity;
+use crate::runtime::since_1970;
+use crate::store::players;
 use crate::store::records::{Location, PlayerLocation};
 use crate::world::command::{Authority, Choice, Command, HeldPlaces, PlayerDetails, RightsChange};
 
@@ -28,6 +31,8 @@ const MOST_GUEST_OF: usize = 100;
 pub struct PlayerResponse {
     #[serde(flatten)]
     location: PlayerLocation,
+    /// The number by which clients and rules know the player.
+    number: String,
     /// As it is signed.
     name: String,
     position: [f64; 3],
@@ -51,10 +56,12 @@ pub async fn read_player(
     State(api): State<Api>,
     who: PlayerPath,
 ) -> Result<Json<PlayerResponse>, Problem> {
-    let details: Box<PlayerDetails> = api.send(Command::Locate(who.identity())).await?;
+    let (account, player) = (who.id.to_string(), api.accounts().identify_known(who).await?);
+    let details: Box<PlayerDetails> = api.send(Command::Locate(player)).await?;
     let PlayerDetails { name, instance, position, facing, is_dropped, team, seats } = *details;
     Ok(Json(PlayerResponse {
-        location: PlayerLocation::new(who.identity(), instance),
+        location: PlayerLocation::new(account, instance),
+        number: player.player.to_string(),
         name,
         position: describe::position(position),
         facing: describe::degrees(facing),
@@ -144,11 +151,17 @@ pub async fn transfer_player(
         facing,
     });
     let authority = if body.force { Authority::Forced } else { Authority::Backend };
-    let command = Command::Transfer { player: who.identity(), to, with_team: body.team, authority };
+    let command = Command::Transfer {
+        player: api.accounts().identify_known(who).await?,
+        to,
+        with_team: body.team,
+        authority,
+    };
     let HeldPlaces { instance, players } = api.send(command).await?;
+    let accounts = api.accounts().accounts_of(players.clone()).await.unwrap_or_default();
     Ok(Json(Transferred {
         location: instance.into(),
-        players: players.iter().map(ToString::to_string).collect(),
+        players: players.into_iter().map(|player| accounts.of(player)).collect(),
     }))
 }
 
@@ -166,7 +179,8 @@ pub async fn message_player(
     Body(body): Body<Message>,
 ) -> Result<StatusCode, Problem> {
     let (kind, data) = body.read()?;
-    api.send::<()>(Command::Tell { player: who.identity(), kind, data }).await?;
+    api.send::<()>(Command::Tell { player: api.accounts().identify_known(who).await?, kind, data })
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -193,8 +207,38 @@ pub async fn kick_player(
 ) -> Result<StatusCode, Problem> {
     let detail = body.detail.map_or("kicked".into(), |text| text.0);
     let bar = body.bar_s.map(|seconds| Duration::from_secs(seconds.into()));
-    api.send::<()>(Command::Kick { player: who.identity(), detail, bar }).await?;
+    // A player can be barred before its first login.
+    let player = match bar {
+        Some(_) => api.accounts().register_one(who.zone, who.id).await?,
+        None => api.accounts().identify(who).await?,
+    };
+    api.send::<()>(Command::Kick { player, detail, bar }).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Bar {
+    zone: u32,
+    player: String,
+    #[schema(format = DateTime)]
+    until: String,
+}
+
+/// Read a player's bar
+///
+/// The answer is 404 if the player is not barred.
+#[utoipa::path(get, path = "/v1/players/{zone}/{id}/bar", params(PlayerPath), responses((status = 200, description = "The bar.", body = Bar)))]
+pub async fn read_bar(State(api): State<Api>, who: PlayerPath) -> Result<Json<Bar>, Problem> {
+    let (account, Identity { zone, player }) =
+        (who.id.to_string(), api.accounts().identify(who).await?);
+    let find =
+        move |store: &_| players::find_bars(store, since_1970(), Some(zone), Some(player), 1);
+    let Some((_, until)) = api.local.read(find).await?.pop() else {
+        return Err(
+            Problem::new(StatusCode::NOT_FOUND, format!("player {account} is not barred")).at("id")
+        );
+    };
+    Ok(Json(Bar { zone: zone.0, player: account, until }))
 }
 
 /// What is absent stays, and what is null is no longer signed.
@@ -204,8 +248,12 @@ pub struct ProfilePatch {
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<String>)]
     name: Option<Option<String>>,
+    /// Other players see these, but for those that are private already.
     #[serde(default)]
     attrs: BTreeMap<String, Change>,
+    /// Only conditions and rules read these.
+    #[serde(default)]
+    private: BTreeMap<String, Change>,
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<Id>)]
     guild: Option<Option<Id>>,
@@ -243,12 +291,17 @@ pub async fn patch_profile(
             format!("expected at most {MOST_GUEST_OF} guilds"),
         ));
     }
-    let ProfilePatch { name, attrs, guild, guest_of } = patch;
+    let ProfilePatch { name, attrs, private, guild, guest_of } = patch;
     let ids = |ids: Vec<Id>| ids.into_iter().map(|id| id.0).collect();
     let changes = (name.map(|name| RightsChange::Name(name.unwrap_or_default())).into_iter())
+        .chain(private.into_iter().map(|(key, Change(value))| RightsChange::Private(key, value)))
         .chain(attrs.into_iter().map(|(key, Change(value))| RightsChange::Attribute(key, value)))
         .chain(guild.map(|guild| RightsChange::Guild(guild.map(|id| id.0))))
         .chain(guest_of.map(|guilds| RightsChange::GuestOf(ids(guilds))));
-    api.send::<()>(Command::ChangeRights(who.identity(), changes.collect())).await?;
+    api.send::<()>(Command::ChangeRights(
+        api.accounts().identify_known(who).await?,
+        changes.collect(),
+    ))
+    .await?;
     Ok(StatusCode::NO_CONTENT)
 }

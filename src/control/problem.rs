@@ -46,12 +46,12 @@ impl Problem {
 
     /// A request that may well work later, or elsewhere.
     pub fn unavailable(reason: &str, detail: impl ToString) -> Self {
-        Self { reason: Some(reason.into()), ..Self::new(StatusCode::SERVICE_UNAVAILABLE, detail) }
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, detail).because(reason)
     }
 
     /// A request that is in order, but that the state of what it names rules out.
     fn conflict(reason: &str, detail: impl ToString) -> Self {
-        Self { reason: Some(reason.into()), ..Self::new(StatusCode::CONFLICT, detail) }
+        Self::new(StatusCode::CONFLICT, detail).because(reason)
     }
 
     pub fn missing(what: &str, id: u64) -> Self {
@@ -60,6 +60,10 @@ impl Problem {
 
     pub fn at(self, field: impl ToString) -> Self {
         Self { field: Some(field.to_string()), ..self }
+    }
+
+    pub fn because(self, reason: &str) -> Self {
+        Self { reason: Some(reason.into()), ..self }
     }
 
     /// For a route whose request has another `name` for what most call `field`.
@@ -140,6 +144,9 @@ impl From<Denied> for Problem {
             Denied::OtherSide(_) => ("other_side", "side"),
             Denied::OldClient(_) => ("old_client", "id"),
             Denied::NotPausable => ("not_pausable", "id"),
+            Denied::NoRules => ("no_rules", "id"),
+            Denied::NotStarted => ("not_started", "id"),
+            Denied::CallRefused(_) => ("refused", "kind"),
             Denied::NoPauseLeft => ("no_pause_left", "id"),
         };
         Self::conflict(reason, denied).at(field)

@@ -9,13 +9,14 @@ use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tickshard_proto::limits::{ARENA_SEATS, ROOM_DATA_BYTES, SEAT_DATA_BYTES};
-use tickshard_proto::{PlayerId, RoomId, SeatId, ZoneId};
+use tickshard_proto::{RoomId, SeatId, ZoneId};
 use utoipa::{IntoParams, ToSchema};
 
 use super::api::Api;
 use super::body::{Body, PathId, Query};
 use super::problem::Problem;
 use super::values::{Id, Limit, ShortText, game_data, turn_page};
+use crate::base::account::Account;
 use crate::room::{Occupant, PauseState};
 use crate::store::records::{Room, RoomSummary};
 use crate::store::rooms::{self, RoomFilter, StateFilter};
@@ -45,7 +46,7 @@ pub struct NewRoom {
 struct NewSeat {
     #[schema(default = 1)]
     zone: Option<u32>,
-    player: Id,
+    player: Account,
     #[schema(default = 0)]
     side: Option<u32>,
     /// Any JSON of up to 16 KiB, which goes where the room's does.
@@ -102,7 +103,7 @@ pub async fn create_room(
     State(api): State<Api>,
     Body(body): Body<NewRoom>,
 ) -> Result<impl IntoResponse, Problem> {
-    let request = read_request(body)?;
+    let request = read_request(&api, body).await?;
     let id = api.create_room(request.clone()).await?;
     // The room exists, so a failure to read it must not pass for a refusal.
     let read = api.local.read(move |store| {
@@ -203,13 +204,17 @@ pub async fn fetch(api: &Api, id: u64) -> Result<Room, Problem> {
         .ok_or_else(|| Problem::missing("room", id))
 }
 
-fn read_request(room: NewRoom) -> Result<RoomRequest, Problem> {
+async fn read_request(api: &Api, room: NewRoom) -> Result<RoomRequest, Problem> {
     if room.seats.len() > ARENA_SEATS {
         return Err(Problem::invalid("seats", format!("no room has over {ARENA_SEATS} seats")));
     }
+    let numbers = api
+        .accounts()
+        .register(room.seats.iter().map(|seat| seat.player.clone()).collect())
+        .await?;
     let (mut seats, mut seat_data) = (Vec::<Occupant>::new(), BTreeMap::new());
     for (index, seat) in room.seats.into_iter().enumerate() {
-        let (zone, player) = (ZoneId(seat.zone.unwrap_or(1)), PlayerId(seat.player.0));
+        let (zone, player) = (ZoneId(seat.zone.unwrap_or(1)), numbers[&seat.player]);
         if seats.iter().any(|other| (other.zone, other.player) == (zone, player)) {
             return Err(Problem::invalid(
                 format!("seats[{index}].player"),

@@ -12,7 +12,10 @@ use super::api::Api;
 use super::guard::{self, BODY_BYTES, Tokens};
 use super::openapi::{Head, complete};
 use super::problem::Problem;
-use super::{console, events, metrics, players, replays, rooms, scenes, seats, server, teams};
+use super::{
+    accounts, console, events, metrics, players, replays, rooms, rules_calls, scenes, seats,
+    server, teams,
+};
 
 pub fn all(api: Api) -> Router {
     let (guarded, mut document) = OpenApiRouter::with_openapi(Head::openapi())
@@ -23,7 +26,10 @@ pub fn all(api: Api) -> Router {
         .routes(routes!(seats::add_seat))
         .routes(routes!(seats::free_seat))
         .routes(routes!(seats::add_spectator))
+        .routes(routes!(rules_calls::call_room))
+        .routes(routes!(accounts::read_account))
         .routes(routes!(players::read_player))
+        .routes(routes!(players::read_bar))
         .routes(routes!(players::transfer_player))
         .routes(routes!(players::message_player))
         .routes(routes!(players::kick_player))
@@ -31,7 +37,8 @@ pub fn all(api: Api) -> Router {
         .routes(routes!(scenes::list_scenes))
         .routes(routes!(scenes::close_scene))
         .routes(routes!(scenes::message_scene))
-        .routes(routes!(teams::put_team, teams::delete_team))
+        .routes(routes!(rules_calls::call_scene))
+        .routes(routes!(teams::read_team, teams::put_team, teams::delete_team))
         .routes(routes!(events::list_events))
         .routes(routes!(server::reload))
         .routes(routes!(server::drain))

@@ -11,6 +11,7 @@ use super::api::Api;
 use super::body::{Body, PathId, Query};
 use super::problem::Problem;
 use super::values::{Id, Limit, Message, turn_page};
+use crate::base::account::Accounts;
 use crate::store::records::Location;
 use crate::world::command::{Command, InstanceDetails, Label};
 
@@ -63,7 +64,12 @@ pub async fn list_scenes(
         (InstanceId(asked.after.map_or(0, |id| id.0)), Limit::or_default(asked.limit));
     let page: Vec<InstanceDetails> =
         api.send(Command::ListInstances { after, limit: limit + 1 }).await?;
-    let mut scenes = page.into_iter().map(describe).collect();
+    let owners = page.iter().filter_map(|details| match details.label {
+        Label::Player(owner) => Some(owner),
+        _ => None,
+    });
+    let accounts = api.accounts().accounts_of(Vec::from_iter(owners)).await?;
+    let mut scenes = page.into_iter().map(|details| describe(details, &accounts)).collect();
     Ok(Json(ScenePage {
         next: turn_page(&mut scenes, limit, |scene| &scene.location.instance),
         scenes,
@@ -103,14 +109,14 @@ pub async fn message_scene(
     Ok(StatusCode::NO_CONTENT)
 }
 
-fn describe(details: InstanceDetails) -> Scene {
+fn describe(details: InstanceDetails, accounts: &Accounts) -> Scene {
     let InstanceDetails { instance, label, name, kind, shard, places, capacity, is_closing } =
         details;
     let (mut guild, mut team, mut player, mut key) = Default::default();
     match label {
         Label::Guild(id) => guild = Some(id.to_string()),
         Label::Team(id) => team = Some(id.to_string()),
-        Label::Player(id) => player = Some(id.to_string()),
+        Label::Player(id) => player = Some(accounts.of(id)),
         Label::Key(text) => key = Some(text),
         Label::Line(_) | Label::Single(_) => {}
     }

@@ -7,14 +7,15 @@ use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tickshard_proto::limits::SEAT_DATA_BYTES;
-use tickshard_proto::{PlayerId, RoomId, SeatId, ZoneId};
+use tickshard_proto::{RoomId, SeatId, ZoneId};
 use utoipa::ToSchema;
 
 use super::api::Api;
 use super::body::{Body, PathId, SeatPath};
 use super::problem::Problem;
 use super::rooms::fetch;
-use super::values::{Id, game_data};
+use super::values::game_data;
+use crate::base::account::Account;
 use crate::messages::Identity;
 use crate::room::{self, Occupant};
 use crate::world::command::{Command, GivenSeat};
@@ -24,7 +25,7 @@ use crate::world::command::{Command, GivenSeat};
 pub struct Newcomer {
     #[schema(default = 1)]
     zone: Option<u32>,
-    player: Id,
+    player: Account,
     /// By default it is the side of the seat that is replaced, or else 0.
     side: Option<u32>,
     /// Any JSON of up to 16 KiB, for an arena's rules or for every client of a lockstep room.
@@ -52,7 +53,7 @@ pub struct SeatHolder {
     zone: Option<u32>,
     /// The seat is freed only if this player has it. That makes the call safe to repeat, although
     /// the seat may have gone to a newcomer.
-    player: Option<Id>,
+    player: Option<Account>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -83,18 +84,18 @@ pub async fn add_seat(
     PathId(id): PathId,
     Body(body): Body<Newcomer>,
 ) -> Result<impl IntoResponse, Problem> {
-    let newcomer = room::Newcomer {
-        zone: ZoneId(body.zone.unwrap_or(1)),
-        player: PlayerId(body.player.0),
-        side: body.side,
-        data: game_data("data", &body.data, SEAT_DATA_BYTES)?,
-        replaces: body.replaces.map(SeatId),
-    };
+    let Newcomer { zone, player: account, side, data, replaces } = body;
+    let (data, replaces) = (game_data("data", &data, SEAT_DATA_BYTES)?, replaces.map(SeatId));
     fetch(&api, id).await?;
+    let Identity { zone, player } =
+        api.accounts().register_one(zone.unwrap_or(1), account.clone()).await?;
+    let given_account = account.own_number().is_none().then(|| account.clone());
+    let newcomer = room::Newcomer { zone, player, account: given_account, side, data, replaces };
     let given = api.send(Command::AddSeat(RoomId(id), newcomer)).await;
-    let GivenSeat { seat, occupant: Occupant { zone, player, side }, token } =
+    let GivenSeat { seat, occupant: Occupant { side, .. }, token } =
         given.map_err(|error| Problem::from(error).renaming("seat", "replaces"))?;
-    let seat = NewcomerSeat { seat: seat.0, zone: zone.0, player: player.to_string(), side, token };
+    let seat =
+        NewcomerSeat { seat: seat.0, zone: zone.0, player: account.to_string(), side, token };
     Ok((StatusCode::CREATED, Json(seat)))
 }
 
@@ -118,7 +119,10 @@ pub async fn free_seat(
         return Err(Problem::invalid("player", "`zone` is given only together with `player`"));
     }
     let zone = ZoneId(zone.unwrap_or(1));
-    let player = player.map(|player| Identity { zone, player: PlayerId(player.0) });
+    let player = match player {
+        Some(account) => Some(Identity { zone, player: api.accounts().number_of(account).await? }),
+        None => None,
+    };
     fetch(&api, id).await?;
     api.send::<()>(Command::FreeSeat(RoomId(id), seat, player)).await?;
     Ok(StatusCode::NO_CONTENT)

@@ -1,15 +1,17 @@
-//! `PUT` and `DELETE /v1/teams/{id}`.
+//! `/v1/teams/{id}`.
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::Deserialize;
-use tickshard_proto::{PlayerId, TeamId, ZoneId};
+use serde::{Deserialize, Serialize};
+use tickshard_proto::{TeamId, ZoneId};
 use utoipa::ToSchema;
 
 use super::api::Api;
 use super::body::{Body, PathId};
 use super::problem::Problem;
-use super::values::Id;
+use crate::base::account::Account;
+use crate::store::teams;
 use crate::world::command::{Command, Mount, Team};
 
 #[derive(Deserialize, ToSchema)]
@@ -18,9 +20,9 @@ pub struct NewTeam {
     #[schema(default = 1)]
     zone: Option<u32>,
     /// The default is the first member.
-    leader: Option<Id>,
+    leader: Option<Account>,
     #[schema(min_items = 1, max_items = 10)]
-    members: Vec<Id>,
+    members: Vec<Account>,
     #[serde(default)]
     mounts: Vec<NewMount>,
 }
@@ -28,14 +30,32 @@ pub struct NewTeam {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = "an object with `driver` and `passenger`")]
 struct NewMount {
-    driver: Id,
-    passenger: Id,
+    driver: Account,
+    passenger: Account,
     #[serde(default)]
     driver_goes_alone: bool,
 }
 
+#[derive(Serialize, ToSchema)]
+#[schema(as = Team)]
+pub struct TeamResponse {
+    id: String,
+    zone: u32,
+    leader: String,
+    members: Vec<String>,
+    mounts: Vec<MountResponse>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Mount)]
+struct MountResponse {
+    driver: String,
+    passenger: String,
+    driver_goes_alone: bool,
+}
+
 impl NewTeam {
-    fn read(self) -> Result<Team, Problem> {
+    async fn read(self, api: &Api) -> Result<Team, Problem> {
         let NewTeam { zone, leader, members, mounts } = self;
         if !(1..=Team::MOST_MEMBERS).contains(&members.len()) {
             return Err(Problem::invalid(
@@ -51,13 +71,13 @@ impl NewTeam {
                 "this player is listed twice",
             ));
         }
-        let leader = leader.unwrap_or(members[0]);
+        let leader = leader.unwrap_or_else(|| members[0].clone());
         if !members.contains(&leader) {
             return Err(Problem::invalid("leader", "expected one of `members`"));
         }
         let mut on_foot = members.clone();
         for (index, mount) in mounts.iter().enumerate() {
-            for (field, rider) in [("driver", mount.driver), ("passenger", mount.passenger)] {
+            for (field, rider) in [("driver", &mount.driver), ("passenger", &mount.passenger)] {
                 let wrong = || {
                     Problem::invalid(
                         format!("mounts[{index}].{field}"),
@@ -65,21 +85,46 @@ impl NewTeam {
                     )
                 };
                 on_foot
-                    .remove(on_foot.iter().position(|&member| member == rider).ok_or_else(wrong)?);
+                    .remove(on_foot.iter().position(|member| member == rider).ok_or_else(wrong)?);
             }
         }
+        let numbers = api.accounts().register(members.clone()).await?;
         let mount = |mount: NewMount| Mount {
-            driver: PlayerId(mount.driver.0),
-            passenger: PlayerId(mount.passenger.0),
+            driver: numbers[&mount.driver],
+            passenger: numbers[&mount.passenger],
             driver_goes_alone: mount.driver_goes_alone,
         };
         Ok(Team {
             zone: ZoneId(zone.unwrap_or(1)),
-            leader: PlayerId(leader.0),
-            members: members.into_iter().map(|id| PlayerId(id.0)).collect(),
+            leader: numbers[&leader],
+            members: members.iter().map(|member| numbers[member]).collect(),
             mounts: mounts.into_iter().map(mount).collect(),
         })
     }
+}
+
+/// Read a team
+#[utoipa::path(get, path = "/v1/teams/{id}", params(PathId), responses((status = 200, description = "The team.", body = TeamResponse)))]
+pub async fn read_team(
+    State(api): State<Api>,
+    PathId(id): PathId,
+) -> Result<Json<TeamResponse>, Problem> {
+    let team = api.local.read(move |store| teams::get(store, TeamId(id))).await?;
+    let Team { zone, leader, members, mounts } =
+        team.ok_or_else(|| Problem::missing("team", id))?;
+    let accounts = api.accounts().accounts_of(members.clone()).await?;
+    let mount = |Mount { driver, passenger, driver_goes_alone }| MountResponse {
+        driver: accounts.of(driver),
+        passenger: accounts.of(passenger),
+        driver_goes_alone,
+    };
+    Ok(Json(TeamResponse {
+        id: id.to_string(),
+        zone: zone.0,
+        leader: accounts.of(leader),
+        members: members.into_iter().map(|member| accounts.of(member)).collect(),
+        mounts: mounts.into_iter().map(mount).collect(),
+    }))
 }
 
 /// Create or replace a team
@@ -89,7 +134,7 @@ pub async fn put_team(
     PathId(id): PathId,
     Body(body): Body<NewTeam>,
 ) -> Result<StatusCode, Problem> {
-    api.send::<()>(Command::SetTeam(TeamId(id), body.read()?)).await?;
+    api.send::<()>(Command::SetTeam(TeamId(id), body.read(&api).await?)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -26,8 +26,12 @@ pub fn io() -> RoomIo {
 
 /// Plans a lockstep room with one seat, which has [`SECRET`].
 pub fn plan(id: RoomId) -> RoomPlan {
-    let seats =
-        vec![SeatPlan { occupant: Occupant::default(), data: String::new(), secret: SECRET }];
+    let seats = vec![SeatPlan {
+        account: None,
+        occupant: Occupant::default(),
+        data: String::new(),
+        secret: SECRET,
+    }];
     RoomPlan {
         id,
         settings: Arc::default(),

@@ -12,7 +12,7 @@ use tickshard_proto::{SeatId, Time};
 
 use super::io::RoomIo;
 use super::log::RoomLog;
-use super::requests::{Denied, PauseState};
+use super::requests::{Denied, PauseState, RulesCall};
 use super::result::{RoomResult, SeatInspection, SeatResult};
 use super::roster::{RosterChange, RosterEntry};
 use super::seat::Seat;
@@ -90,6 +90,14 @@ pub trait Game: Send {
     fn set_paused(&mut self, _is_paused: bool) -> Result<PauseState, Denied> {
         Err(Denied::NotPausable)
     }
+
+    /// Returns the rules' reply. A running room calls this only as its tick begins.
+    fn call(&mut self, _: RulesCall, _: GameContext<'_>) -> Result<String, Denied> {
+        Err(Denied::NoRules)
+    }
+
+    /// Keeps an outcome or new settings for the rules' next tick.
+    fn handle_backend(&mut self, _: wire::BackendInput) {}
 
     // These are called in a tick.
 

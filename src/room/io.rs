@@ -3,10 +3,11 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 
 use tickshard_proto::wire::Presence;
 use tickshard_proto::{RoomId, SeatId, Secret};
-use tickshard_rules::engine::Stopwatch;
+use tickshard_rules::engine::{Outgoing, Stopwatch};
 
 use super::orders::Occupant;
 use super::requests::{Denied, Granted, RequestId};
@@ -26,6 +27,8 @@ pub enum RoomEvent {
     RulesPanicked(String),
     RulesOverran(String),
     RulesBadField(String),
+    /// The events and the questions that the rules have made in a tick.
+    ForBackend(Vec<Arc<Outgoing>>),
     Seat(SeatId, SeatChange),
     /// Each seat's presence, as the backend is to see it.
     Presence(Vec<Presence>),

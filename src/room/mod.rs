@@ -35,7 +35,7 @@ pub use clock::STALL;
 pub use io::{FromReplays, RoomEvent, RoomIo, SeatChange, ToReplays};
 pub use lifecycle::Stage;
 pub use orders::{Occupant, RoomOrder, RoomPlan, SeatPlan};
-pub use requests::{Denied, Granted, Newcomer, PauseState, Request, RequestId};
+pub use requests::{Denied, Granted, Newcomer, PauseState, Request, RequestId, RulesCall};
 pub use result::{Camp, Desync, Exit, RoomInspection, RoomResult, SeatResult};
 
 use crate::base::stats::{Dropped, Histograms, Load};
@@ -197,6 +197,11 @@ impl Room {
                 self.spectators.add(secret);
                 self.game.iter_mut().for_each(|game| game.add_spectator(seat, &self.log));
             }
+            RoomOrder::FromBackend(inputs) => {
+                if let Some(game) = &mut self.game {
+                    inputs.into_iter().for_each(|input| game.handle_backend(input));
+                }
+            }
             RoomOrder::Request(id, request) if self.lifecycle.is_running() => {
                 if let Err(denied) = self.seating.defer(id, request) {
                     io.emit(RoomEvent::Answer(id, Err(denied)));
@@ -310,15 +315,16 @@ impl Room {
             return io.emit(RoomEvent::Answer(id, Err(Denied::Ended)));
         };
         let (age, seats, log) = (self.clock.age(), self.seats.all_mut(), &mut self.log);
-        let room = &mut GameContext { age, seats, log, io };
+        let mut room = GameContext { age, seats, log, io };
         let answer = match request {
             Request::Seat(newcomer, secret) => {
-                self.seating.seat(now, (newcomer, secret), game, room).map(Granted::Seat)
+                self.seating.seat(now, (newcomer, secret), game, &mut room).map(Granted::Seat)
             }
             Request::Free(seat, player) => {
-                seating::free(now, (seat, player), room).map(|()| Granted::Freed)
+                seating::free(now, (seat, player), &mut room).map(|()| Granted::Freed)
             }
             Request::Pause(is_paused) => game.set_paused(is_paused).map(Granted::Pause),
+            Request::Call(call) => game.call(call, room).map(Granted::Reply),
         };
         self.log.save_if_filling(io);
         self.report_presence(io);

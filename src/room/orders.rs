@@ -6,6 +6,7 @@ use tickshard_proto::wire::{self, End};
 use tickshard_proto::{PlayerId, RoomId, SeatId, Secret, Time, ZoneId};
 
 use super::requests::{Request, RequestId};
+use crate::base::account::Account;
 use crate::config::{LockstepSettings, RoomKind, RoomSettings};
 
 /// The player who has a seat.
@@ -31,6 +32,8 @@ impl From<Occupant> for wire::Seat {
 /// One of the seats that a room opens with.
 pub struct SeatPlan {
     pub occupant: Occupant,
+    /// This is `None` if the account is the player's number in decimal.
+    pub account: Option<Account>,
     /// JSON, or empty for none.
     pub data: String,
     pub secret: Secret,
@@ -61,6 +64,8 @@ pub enum RoomOrder {
     CloseSeat { seat: SeatId, player: (ZoneId, PlayerId), until: Time },
     /// Admits the holder of the next spectator's token. In an arena, it follows this seat.
     AddSpectator(Secret, Option<SeatId>),
+    /// An arena's rules get these in its next tick.
+    FromBackend(Vec<wire::BackendInput>),
     /// The room answers with a `RoomEvent::Answer`.
     Request(RequestId, Box<Request>),
 }
@@ -90,7 +95,16 @@ impl RoomPlan {
 
     /// Makes the records that follow the first.
     pub(super) fn seat_data(&self) -> impl Iterator<Item = wire::SeatData> {
-        let with_data = (0..).zip(&self.seats).filter(|(_, seat)| !seat.data.is_empty());
-        with_data.map(|(seat, plan)| wire::SeatData { seat, data: plan.data.clone() })
+        let records = (0..).zip(&self.seats).map(|(seat, plan)| {
+            let account = logged_account(&self.settings, plan.account.as_ref());
+            wire::SeatData { seat, data: plan.data.clone(), account }
+        });
+        records.filter(|record| !record.data.is_empty() || !record.account.is_empty())
     }
+}
+
+/// A player's account as the room's log has it. In lockstep every client reads that log, so there it
+/// has none.
+pub(super) fn logged_account(settings: &RoomSettings, account: Option<&Account>) -> String {
+    account.filter(|_| settings.rules().is_some()).map(Account::to_string).unwrap_or_default()
 }

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tickshard_proto::wire::{BackendCall, BackendInput, backend_input};
 use tickshard_proto::{PlayerId, SeatId, Secret, ZoneId};
+
+use crate::base::account::Account;
 
 /// The world's name for a request. The room only repeats it in its answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +19,21 @@ pub enum Request {
     Free(SeatId, Option<(ZoneId, PlayerId)>),
     /// Pauses a lockstep room, or with false resumes it.
     Pause(bool),
+    Call(RulesCall),
+}
+
+/// What the backend has to say to the rules of an arena or a scene.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RulesCall {
+    pub kind: String,
+    /// JSON, or empty for null.
+    pub data: String,
+}
+
+impl From<RulesCall> for BackendInput {
+    fn from(RulesCall { kind, data }: RulesCall) -> Self {
+        Self { body: Some(backend_input::Body::Call(BackendCall { kind, data })) }
+    }
 }
 
 /// A player who is to get a seat in a room that is open already.
@@ -23,6 +41,8 @@ pub enum Request {
 pub struct Newcomer {
     pub zone: ZoneId,
     pub player: PlayerId,
+    /// This is `None` if the account is the player's number in decimal.
+    pub account: Option<Account>,
     /// With none, it is the side of the seat that is replaced, or else 0.
     pub side: Option<u32>,
     /// JSON, or empty for none.
@@ -35,6 +55,8 @@ pub enum Granted {
     Seat(SeatId),
     Freed,
     Pause(PauseState),
+    /// The rules' reply to a call, as JSON.
+    Reply(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,7 +70,7 @@ pub struct PauseState {
 pub enum Denied {
     #[error("the room has ended")]
     Ended,
-    #[error("too many newcomers are waiting for the room; try again shortly")]
+    #[error("too many requests are waiting for the room; try again shortly")]
     Overloaded,
     #[error("the room is full: its type allows {0} seats in use")]
     Full(usize),
@@ -70,4 +92,10 @@ pub enum Denied {
     NotPausable,
     #[error("the room has used up its `pause_budget_s`")]
     NoPauseLeft,
+    #[error("it has no rules to call")]
+    NoRules,
+    #[error("the room has not started, so it has no rules yet")]
+    NotStarted,
+    #[error("the rules refuse the call: {0}")]
+    CallRefused(String),
 }

@@ -9,7 +9,7 @@ use tickshard_proto::{PlayerId, RoomId, SeatAddress, SeatId, Secret, Time, ZoneI
 
 use super::game::{Game, GameContext, change_roster};
 use super::io::{RoomEvent, SeatChange};
-use super::orders::Occupant;
+use super::orders::{Occupant, logged_account};
 use super::requests::{Denied, Newcomer, Request, RequestId};
 use super::result::Exit;
 use super::roster::{RosterChange, RosterEntry};
@@ -75,10 +75,11 @@ impl Seating {
             return earlier;
         }
         let (id, side) = self.choose(&newcomer, game, room)?;
-        let Newcomer { zone, player, data, replaces, .. } = newcomer;
+        let Newcomer { zone, player, account, data, replaces, .. } = newcomer;
         let (occupant, takes_over) = (Occupant { zone, player, side }, replaces.is_some());
-        let seating =
-            wire::Seating { seat: id.0.into(), player: Some(occupant.into()), data, takes_over };
+        let (player, account) =
+            (Some(occupant.into()), logged_account(&self.settings, account.as_ref()));
+        let seating = wire::Seating { seat: id.0.into(), player, data, takes_over, account };
         game.admit_newcomer(&seating).map_err(|denied| match denied {
             Denied::Refused(why) => Denied::Refused(why.chars().take(REFUSAL_CHARS).collect()),
             denied => denied,

@@ -20,6 +20,6 @@
 
 #[doc(inline)]
 pub use tickshard_rules::{
-    DataError, EntityId, NpcId, PlayerId, Position, RoomId, Rules, SceneId, SeatId, ZoneId, arena,
-    scene, serde_json,
+    DataError, EntityId, InstanceId, NpcId, PlayerId, Position, RoomId, Rules, SceneId, SeatId,
+    ZoneId, arena, backend, scene, serde_json,
 };

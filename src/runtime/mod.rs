@@ -32,7 +32,7 @@ pub use cores::{layout, lower_priority, pin, with_affinity};
 pub use descriptors::raise_descriptor_limit;
 pub use handle::{Handle, ReplyTo};
 pub use replays_thread::ReplayCall;
-pub use world_thread::WorldInput;
+pub use world_thread::{OutboundCall, WorldInput};
 
 use crate::Error;
 use crate::base::entropy::Entropy;
@@ -46,7 +46,7 @@ use crate::store::replays::Replays;
 use crate::world::RoomToPlace;
 use shard_thread::ShardThread;
 use waker::Waker;
-use world_thread::{ShardEnds, WorldThread, restore_world};
+use world_thread::{ControlEnds, ShardEnds, WorldThread, restore_world};
 
 /// The number of messages that each channel between a shard and the world holds.
 const CHANNEL: usize = 1024;
@@ -82,6 +82,8 @@ pub struct Runtime {
     pub replays: Handle<ReplayCall>,
     /// The rooms that scenes' rules open in a cluster, until the control plane takes this.
     pub rooms_to_place: Option<tokio::sync::mpsc::UnboundedReceiver<RoomToPlace>>,
+    /// The same, for the HTTP requests that the world wants made.
+    pub outbound_calls: Option<tokio::sync::mpsc::UnboundedReceiver<OutboundCall>>,
     stop: Arc<AtomicBool>,
     /// This is set once every shard has stopped, or has been left behind because it hangs.
     shards_are_done: Arc<AtomicBool>,
@@ -134,8 +136,10 @@ impl Runtime {
         let world = restore_world(config, store, shards, &address, entropy()?, clock)?;
         let (store_ends, store_threads) = store_threads::channels();
         let (to_place, rooms_to_place) = tokio::sync::mpsc::unbounded_channel();
+        let (outbound, outbound_calls) = tokio::sync::mpsc::unbounded_channel();
+        let control = ControlEnds { rooms_to_place: to_place, outbound };
         let (world, thread) =
-            WorldThread::spawn(world, world_ends, store_ends, to_place, clock, stop.clone())
+            WorldThread::spawn(world, world_ends, store_ends, control, clock, stop.clone())
                 .map_err(cannot_start)?;
         let mut runtime = Self {
             listen,
@@ -144,6 +148,7 @@ impl Runtime {
             world,
             replays,
             rooms_to_place: Some(rooms_to_place),
+            outbound_calls: Some(outbound_calls),
             stop,
             shards_are_done,
             wakers,

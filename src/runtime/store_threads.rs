@@ -1,5 +1,5 @@
-//! The two threads on which the world uses the store. One commits the journal's batches and the
-//! other reads for logins, so that a slow commit holds up no login.
+//! The threads on which the world uses the store. One commits the journal's batches, one reads for
+//! logins, and one stores new accounts. So a slow commit holds up only an account's first login.
 
 use std::io;
 use std::sync::Arc;
@@ -8,18 +8,20 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::{Handle, ReplayCall, ReplyTo, WorldInput, lower_priority, since_1970};
-use crate::store::{BatchWriter, Store, logins};
+use crate::base::account::Account;
+use crate::store::{BatchWriter, Store, accounts, logins};
 use crate::world::{Batch, FromStore, Lookup, World, Write};
 
 /// A result matters more than its replay, so it waits at most this long for the replay to be
 /// written.
 const REPLAYS_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// The world's ends of the channels to the two threads, which stop when this is dropped. The
+/// The world's ends of the channels to the threads, which stop when this is dropped. The
 /// channels need no bound, because the world has at most one job under way in each.
 pub struct StoreEnds {
     batches: Sender<Batch>,
     lookups: Sender<Lookup>,
+    accounts: Sender<Vec<Account>>,
 }
 
 /// The threads' ends of the channels. The threads answer through the world's handle, so they can be
@@ -27,13 +29,14 @@ pub struct StoreEnds {
 pub struct StoreThreads {
     batches: Receiver<Batch>,
     lookups: Receiver<Lookup>,
+    accounts: Receiver<Vec<Account>>,
 }
 
 pub fn channels() -> (StoreEnds, StoreThreads) {
-    let (batches, lookups) = (mpsc::channel(), mpsc::channel());
+    let (batches, lookups, accounts) = (mpsc::channel(), mpsc::channel(), mpsc::channel());
     (
-        StoreEnds { batches: batches.0, lookups: lookups.0 },
-        StoreThreads { batches: batches.1, lookups: lookups.1 },
+        StoreEnds { batches: batches.0, lookups: lookups.0, accounts: accounts.0 },
+        StoreThreads { batches: batches.1, lookups: lookups.1, accounts: accounts.1 },
     )
 }
 
@@ -43,6 +46,7 @@ impl StoreEnds {
     pub fn flush(&self, world: &mut World) {
         world.poll_batch().and_then(|batch| self.batches.send(batch).ok());
         world.poll_lookup().and_then(|asked| self.lookups.send(asked).ok());
+        world.poll_registration().and_then(|new| self.accounts.send(new).ok());
     }
 }
 
@@ -52,7 +56,7 @@ impl StoreThreads {
         store: &Arc<Store>,
         world: &Handle<WorldInput>,
         replays: Handle<ReplayCall>,
-    ) -> io::Result<[JoinHandle<()>; 2]> {
+    ) -> io::Result<[JoinHandle<()>; 3]> {
         let mut writer = BatchWriter::default();
         let commit = move |store: &Store, batch: Batch| {
             wait_for_replays(&replays, &batch);
@@ -62,7 +66,13 @@ impl StoreThreads {
             let answer = logins::look_up(store, since_1970(), &asked);
             FromStore::LookedUp(asked, answer)
         };
+        let register = |store: &Store, new: Vec<Account>| {
+            let numbers = accounts::register(store, &new)
+                .inspect_err(|error| tracing::error!(%error, "cannot store a new account"));
+            FromStore::Registered(new, numbers.unwrap_or_default())
+        };
         Ok([
+            serve("accounts", self.accounts, register, store.clone(), world.clone())?,
             serve("store", self.batches, commit, store.clone(), world.clone())?,
             serve("lookup", self.lookups, look_up, store.clone(), world.clone())?,
         ])

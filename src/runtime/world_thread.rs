@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use ahash::AHashMap;
 use rtrb::{Consumer, Producer};
-use tickshard_proto::{RoomId, ZoneId};
+use tickshard_proto::{InstanceId, RoomId, ZoneId};
+use tickshard_rules::backend::BackendError;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::handle::{Handle, ReplyTo, pump};
@@ -21,9 +22,12 @@ use crate::base::error::{Error, ErrorKind};
 use crate::config::{Config, Reloaded, Tls};
 use crate::messages::{CallId, ToShard, ToWorld};
 use crate::store::cluster::hosts;
-use crate::store::{Store, players, teams};
+use crate::store::{Store, events, players, teams};
 use crate::world::command::{Command, CommandError, Reply};
-use crate::world::{ClusterEvent, FromStore, RoomToPlace, Setup, Status, World, Write};
+use crate::world::{
+    ClusterEvent, FetchedKeys, FromStore, QuestionKey, QuestionToSend, RoomToPlace, Setup, Status,
+    World, Write,
+};
 
 /// The longest sleep.
 const IDLE: Duration = Duration::from_secs(1);
@@ -35,6 +39,8 @@ pub enum WorldInput {
     Command(Command, ReplyTo<Result<Reply, CommandError>>),
     Store(FromStore),
     Cluster(ClusterEvent),
+    Answer(QuestionKey, Result<String, BackendError>),
+    TicketKeys(FetchedKeys),
     /// Answered with the keys whose changes take a restart.
     Reload(Box<Reloaded>, ReplyTo<Vec<String>>),
     RenewCertificate {
@@ -45,6 +51,19 @@ pub enum WorldInput {
     HasZone(ZoneId, ReplyTo<bool>),
     HasRoom(RoomId, ReplyTo<bool>),
     Unstored(ReplyTo<Vec<Write>>),
+}
+
+/// An HTTP request that the world wants made. Each is answered by a [`WorldInput`].
+pub enum OutboundCall {
+    Question(QuestionToSend),
+    TicketKeys,
+}
+
+/// The world's ends of its channels to the control plane. The world bounds how much of either is
+/// under way, and so what these hold.
+pub struct ControlEnds {
+    pub rooms_to_place: UnboundedSender<RoomToPlace>,
+    pub outbound: UnboundedSender<OutboundCall>,
 }
 
 /// The world's ends of one shard's channels.
@@ -58,8 +77,7 @@ pub struct WorldThread {
     world: World,
     shards: Vec<ShardEnds>,
     store: StoreEnds,
-    /// The world bounds how many rooms are being placed, and so what this channel holds.
-    rooms_to_place: UnboundedSender<RoomToPlace>,
+    control: ControlEnds,
     inputs: Receiver<WorldInput>,
     /// The commands that have no reply yet.
     calls: AHashMap<CallId, ReplyTo<Result<Reply, CommandError>>>,
@@ -72,14 +90,13 @@ impl WorldThread {
         world: World,
         shards: Vec<ShardEnds>,
         store: StoreEnds,
-        rooms_to_place: UnboundedSender<RoomToPlace>,
+        control: ControlEnds,
         clock: Clock,
         stop: Arc<AtomicBool>,
     ) -> io::Result<(Handle<WorldInput>, JoinHandle<()>)> {
         let ((sender, inputs), (calls, last_call)) =
             (mpsc::sync_channel(CHANNEL), Default::default());
-        let mut this =
-            Self { world, shards, store, rooms_to_place, inputs, calls, last_call, clock };
+        let mut this = Self { world, shards, store, control, inputs, calls, last_call, clock };
         let thread = std::thread::Builder::new().name("world".into()).spawn(move || {
             while !stop.load(Ordering::Relaxed) {
                 std::thread::park_timeout(this.turn());
@@ -106,18 +123,25 @@ impl WorldThread {
         while let Some((call, reply)) = self.world.poll_reply() {
             self.calls.remove(&call).expect("a command has one reply").send(reply);
         }
+        // The control plane has gone only if the server is stopping.
         while let Some(room) = self.world.poll_room_to_place() {
-            // The control plane has gone only if the server is stopping.
-            self.rooms_to_place.send(room).ok();
+            self.control.rooms_to_place.send(room).ok();
         }
-        let mut sleep = IDLE;
+        while let Some(question) = self.world.poll_question() {
+            self.control.outbound.send(OutboundCall::Question(question)).ok();
+        }
+        if self.world.poll_key_fetch() {
+            self.control.outbound.send(OutboundCall::TicketKeys).ok();
+        }
+        let mut sleep =
+            self.world.poll_timeout().map_or(IDLE, |due| IDLE.min(due - self.clock.now()));
         for (index, shard) in self.shards.iter_mut().enumerate() {
             let orders = self.world.poll_orders(index);
             if pump(orders, &mut shard.orders) {
                 shard.waker.wake();
             }
             if !orders.is_empty() {
-                sleep = RETRY;
+                sleep = sleep.min(RETRY);
             }
         }
         sleep
@@ -133,6 +157,8 @@ impl WorldThread {
             }
             WorldInput::Store(answer) => world.handle_store(answer),
             WorldInput::Cluster(event) => world.handle_cluster(event),
+            WorldInput::Answer(key, answer) => world.handle_answer(key, answer),
+            WorldInput::TicketKeys(fetched) => world.handle_ticket_keys(fetched),
             WorldInput::Reload(reloaded, reply_to) => reply_to.send(world.reload(*reloaded)),
             WorldInput::RenewCertificate { old, new } => world.renew_certificate(&old, *new),
             WorldInput::Status(reply_to) => reply_to.send(world.status()),
@@ -163,7 +189,13 @@ pub fn restore_world(
     );
     world.set_time(clock.now(), since_1970());
     match store.cluster() {
-        None => world.restore(bars, teams::all(store).map_err(cannot_read)?),
+        None => {
+            world.restore(bars, teams::all(store).map_err(cannot_read)?);
+            // Rules make their events' keys from an instance's id. Events' ids follow the clock, so
+            // this is above every instance's id so far, even if the store is new or from a backup.
+            let last_event = events::last_id(store).map_err(cannot_read)?;
+            world.count_instances_from(InstanceId(last_event.max(events::id_floor() as u64)));
+        }
         // A cluster's teams come with their zones.
         Some(database) => {
             world.restore(bars, Vec::new());

@@ -14,6 +14,7 @@ use super::cached_move::CachedMove;
 use super::character::Character;
 use super::known_npcs::KnownNpcs;
 use super::report::ReportCheck;
+use crate::base::account::Account;
 use crate::base::timing::Bucket;
 
 /// A player's number in its scene, which clients know as its entity.
@@ -67,6 +68,8 @@ pub struct Members {
     /// The lowest free number is used first, which keeps entities short on the wire.
     free: BinaryHeap<Reverse<MemberId>>,
     by_player: AHashMap<PlayerId, MemberId>,
+    /// The players whose accounts are not their numbers.
+    by_account: AHashMap<Account, PlayerId>,
     /// A buffer for packing moves, which is kept so that a move allocates nothing.
     packed: Vec<u8>,
 }
@@ -80,6 +83,8 @@ impl Members {
         }
         let twin = self.by_player.insert(character.player, id);
         assert!(twin.is_none(), "the world lets a player in once");
+        self.by_account
+            .extend(character.profile.account().map(|own| (own.clone(), character.player)));
         character.login.get_or_insert(now);
         let motion = TrackedMotion::new(pose);
         self.cached_moves[id.index()] = CachedMove::new(&motion, &[]);
@@ -99,7 +104,15 @@ impl Members {
         let member = self.slots[id.index()].take().expect("a member is removed once");
         self.free.push(Reverse(id));
         self.by_player.remove(&member.character.player);
+        if let Some(account) = member.character.profile.account() {
+            self.by_account.remove(account);
+        }
         (member.character, member.motion.pose())
+    }
+
+    pub fn player_of(&self, account: &Account) -> Option<PlayerId> {
+        let own = account.own_number().filter(|player| self.by_player.contains_key(player));
+        own.or_else(|| self.by_account.get(account).copied())
     }
 
     /// Replaces a member's motion, and returns whether that changed it.

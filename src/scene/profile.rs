@@ -7,11 +7,16 @@ use prost::Message;
 use tickshard_proto::limits::PROFILE_BYTES;
 use tickshard_proto::wire::{self, Reason, Refusal};
 
+use crate::base::account::Account;
+
 #[derive(Default)]
 pub struct PlayerProfile {
     shown: wire::Profile,
     name_is_signed: bool,
     signed_keys: Vec<String>,
+    /// Only the rules get these two. There is no account if it is the player's number in decimal.
+    account: Option<Account>,
+    private: wire::Profile,
 }
 
 impl PlayerProfile {
@@ -25,8 +30,17 @@ impl PlayerProfile {
         Ok(Self { shown: within_limit(profile.shown)?, ..profile })
     }
 
+    pub fn with_secrets(self, account: Option<Account>, private: wire::Profile) -> Self {
+        Self { account, private, ..self }
+    }
+
+    pub fn account(&self) -> Option<&Account> {
+        self.account.as_ref()
+    }
+
     /// Replaces what is signed. If the whole no longer fits, what the client chose is dropped.
-    pub fn sign(&mut self, signed: wire::Profile) -> bool {
+    pub fn sign(&mut self, signed: wire::Profile, private: wire::Profile) -> bool {
+        self.private = private;
         let before = self.shown.clone();
         self.shown.attributes.retain(|key, _| !self.signed_keys.contains(key));
         self.apply_signed(signed.clone());
@@ -53,8 +67,13 @@ impl PlayerProfile {
         self.shown.attributes.extend(signed.attributes);
     }
 
-    pub fn is_signed(&self, key: &str) -> bool {
-        self.signed_keys.iter().any(|signed| signed == key)
+    /// An attribute that the client cannot have chosen.
+    pub fn signed(&self, key: &str) -> Option<&wire::Attribute> {
+        let is_signed = || self.signed_keys.iter().any(|signed| signed == key);
+        self.private
+            .attributes
+            .get(key)
+            .or_else(|| self.shown.attributes.get(key).filter(|_| is_signed()))
     }
 
     /// The profile as others see it.

@@ -1,14 +1,17 @@
 //! A scene together with its rules, as a shard drives it.
 //!
 //! The methods here are the events that the rules hear of or have a say in. After each of them, the
-//! shard polls for the rules' orders and for a fault. Everything else goes straight to the scene.
+//! shard polls for the rules' orders, events and questions, and for a fault. Everything else goes
+//! straight to the scene.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tickshard_proto::wire::{self, Refusal};
-use tickshard_proto::{SceneId, Time, ZoneId};
-use tickshard_rules::engine::{Budget, RulesFault, SceneFactory, SceneRunner, Stopwatch};
+use tickshard_proto::{SceneId, Time};
+use tickshard_rules::engine::{
+    Budget, CallReply, Outgoing, RulesFault, SceneFactory, SceneRunner, SceneSetup, Stopwatch,
+};
 use tickshard_rules::scene::Order;
 use tickshard_space::Pose;
 
@@ -35,12 +38,13 @@ impl RunningScene {
         &mut self,
         now: Time,
         factory: &SceneFactory,
-        id: (ZoneId, SceneId),
-        seed: u64,
+        setup: SceneSetup,
         stopwatch: Stopwatch,
     ) {
         let budget = Budget::new(stopwatch, Duration::from_secs(1) / TICK_HZ);
-        let runner = SceneRunner::start(now, &mut self.scene, factory, id, seed, budget);
+        let settings = self.scene.settings().game.clone();
+        let runner =
+            SceneRunner::start(now, &mut self.scene, factory, setup, settings.json(), budget);
         self.rules = Some(Box::new(runner));
     }
 
@@ -104,6 +108,11 @@ impl RunningScene {
         }
     }
 
+    /// Tells the rules of an input from the backend, and returns their reply if it is a call.
+    pub fn deliver(&mut self, now: Time, input: &wire::BackendInput) -> Option<CallReply> {
+        self.rules.as_mut()?.deliver(now, &mut self.scene, input)
+    }
+
     /// Runs the tick if one is due, and returns when it was due.
     pub fn tick(&mut self, now: Time) -> Option<Time> {
         let due = self.scene.tick(now)?;
@@ -118,6 +127,11 @@ impl RunningScene {
         self.rules.as_mut()?.poll_order()
     }
 
+    /// Takes the events and the questions that the rules have made.
+    pub fn poll_outgoing(&mut self) -> Vec<Arc<Outgoing>> {
+        self.rules.as_mut().map(|rules| rules.poll_outgoing()).unwrap_or_default()
+    }
+
     /// Takes the fault of the last call into the rules.
     pub fn poll_fault(&mut self) -> Option<RulesFault> {
         self.rules.as_mut()?.poll_fault()
@@ -128,7 +142,7 @@ impl RunningScene {
 mod tests {
     use tickshard_proto::moves::Point;
     use tickshard_rules::scene::{self, Attribute, Profile, SceneRules, Trial};
-    use tickshard_rules::{NpcId, PlayerId, Rules};
+    use tickshard_rules::{NpcId, PlayerId, Rules, ZoneId};
 
     use super::*;
     use crate::scene::profile::PlayerProfile;
@@ -179,8 +193,7 @@ mod tests {
         real.start_rules(
             Time::ZERO,
             factory,
-            (zone, tables.first()),
-            1,
+            SceneSetup { zone, scene: tables.first(), seed: 1, ..Default::default() },
             Arc::new(|| Duration::ZERO),
         );
 

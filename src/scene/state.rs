@@ -317,10 +317,17 @@ impl SceneHost for Scene {
         Some(self.members[self.members.find(player)?].character.profile.shown())
     }
 
-    fn is_signed(&self, player: PlayerId, key: &str) -> bool {
-        self.members
-            .find(player)
-            .is_some_and(|id| self.members[id].character.profile.is_signed(key))
+    fn signed(&self, player: PlayerId, key: &str) -> Option<&wire::Attribute> {
+        self.members[self.members.find(player)?].character.profile.signed(key)
+    }
+
+    fn account(&self, player: PlayerId) -> Option<String> {
+        let account = self.members[self.members.find(player)?].character.profile.account();
+        Some(account.map_or_else(|| player.to_string(), ToString::to_string))
+    }
+
+    fn player_of(&self, account: &str) -> Option<PlayerId> {
+        self.members.player_of(&account.parse().ok()?)
     }
 
     fn players_near(&self, centre: Point, radius: i32) -> Vec<PlayerId> {

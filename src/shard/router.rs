@@ -20,11 +20,11 @@ use crate::base::stats::{Depths, Fault};
 use crate::base::timing::next_step;
 use crate::config::Config;
 use crate::messages::{
-    About, Answer, DetachedStream, Identity, SeatJoin, Socket, ToShard, ToWorld,
+    About, Answer, DetachedStream, Identity, RulesId, SeatJoin, Socket, ToShard, ToWorld,
 };
 use crate::net::stream::StreamId;
 use crate::net::{Datagrams, Route};
-use crate::room::{FromReplays, RoomIo, STALL, ToReplays};
+use crate::room::{FromReplays, RoomIo, RoomOrder, STALL, ToReplays};
 use crate::rules::Rules;
 
 /// How many times a second the world gets a shard's statistics.
@@ -137,6 +137,13 @@ impl Shard {
             ToShard::OrderRefused(instance, order, refusal) => {
                 scenes.order_refused(now, instance, &order, &refusal, outbox)
             }
+            ToShard::FromBackend(RulesId::Scene(instance), inputs) => {
+                scenes.deliver(now, instance.id, &inputs, outbox)
+            }
+            ToShard::CallScene(call, instance, rules_call) => {
+                let answer = scenes.call_rules(now, instance, *rules_call, outbox);
+                outbox.answer(call, answer)
+            }
             ToShard::MapScene { call, instance, viewer } => {
                 let map = scenes.find(instance).map(|key| scenes[key].overview(viewer));
                 outbox.answer(call, map.map_or(Answer::Gone, |map| Answer::Map(instance, map)))
@@ -146,6 +153,9 @@ impl Shard {
             ToShard::Join(join) => self.join_room(now, *join),
             ToShard::StrayHello(stray) => rooms.handle_stray_hello(*stray),
             ToShard::Room(room, order) => rooms.handle_order(now, room, order, outbox),
+            ToShard::FromBackend(RulesId::Room(room), inputs) => {
+                rooms.handle_order(now, room, RoomOrder::FromBackend(inputs), outbox)
+            }
             ToShard::InspectRoom { call, room } => {
                 outbox.answer(call, rooms.inspect(now, room).map_or(Answer::Gone, Answer::Room))
             }

@@ -9,7 +9,7 @@ use slotmap::SlotMap;
 use tickshard_proto::moves::units;
 use tickshard_proto::wire::{self, Refusal, placed};
 use tickshard_proto::{InstanceId, Time};
-use tickshard_rules::engine::{RulesFault, SceneFactory, Stopwatch};
+use tickshard_rules::engine::{RulesFault, SceneFactory, SceneSetup, Stopwatch};
 
 use super::handle::{PlayerHandle, SceneKey};
 use super::outbox::Outbox;
@@ -17,8 +17,9 @@ use super::streams::Streams;
 use crate::base::stats::Fault;
 use crate::base::timing::{SLOT_HZ, Timers, next_step};
 use crate::config::{Interest, SceneSettings};
-use crate::messages::{About, Instance, ToWorld};
+use crate::messages::{About, Answer, Instance, RulesId, ToWorld};
 use crate::net::stream::StreamId;
+use crate::room::RulesCall;
 use crate::rules::Rules;
 use crate::rules::scene::Order;
 use crate::scene::{Character, MemberId, Pose, RunningScene, Scene, SendBuffers};
@@ -86,10 +87,10 @@ impl Scenes {
         self.keys.insert(instance.id, key);
         if let Some(name) = &settings.rules {
             let factory = SceneFactory::find(rules, name).expect("the config names known rules");
-            let (id, stopwatch) = ((instance.zone, instance.scene), self.stopwatch.clone());
-            self.call(now, key, outbox, |scene| {
-                scene.start_rules(now, factory, id, seed(), stopwatch)
-            });
+            let (Instance { id, zone, scene, line }, stopwatch) =
+                (instance, self.stopwatch.clone());
+            let setup = SceneSetup { zone, scene, instance: id, line, seed: seed() };
+            self.call(now, key, outbox, |scene| scene.start_rules(now, factory, setup, stopwatch));
         }
     }
 
@@ -99,7 +100,7 @@ impl Scenes {
         self.entries.remove(key);
     }
 
-    /// Makes a call that may run a scene's rules, and then passes their orders and faults on.
+    /// Makes a call that may run a scene's rules, and then passes on all that they have put out.
     pub fn call<T>(
         &mut self,
         now: Time,
@@ -107,8 +108,13 @@ impl Scenes {
         outbox: &mut Outbox,
         call: impl FnOnce(&mut RunningScene) -> T,
     ) -> T {
-        let SceneEntry { instance: Instance { id, .. }, running, .. } = &mut self.entries[key];
-        let result = call(running);
+        let SceneEntry { instance, running, .. } = &mut self.entries[key];
+        let (id, result) = (&instance.id, call(running));
+        // These never wait, since the scene may close. The rules can have only so many open.
+        let outgoing = running.poll_outgoing();
+        if !outgoing.is_empty() {
+            outbox.send(ToWorld::ForBackend(RulesId::Scene(*instance), outgoing));
+        }
         // Orders that do not fit wait in the scene for a later call.
         while outbox.has_room_for_rules()
             && let Some(order) = running.poll_order()
@@ -144,6 +150,33 @@ impl Scenes {
         if let Some(key) = self.find(instance) {
             self.call(now, key, outbox, |scene| scene.order_refused(now, order, &refusal.detail));
         }
+    }
+
+    /// Tells a scene's rules of each input, unless the scene has closed.
+    pub fn deliver(
+        &mut self,
+        now: Time,
+        instance: InstanceId,
+        inputs: &[wire::BackendInput],
+        outbox: &mut Outbox,
+    ) {
+        let Some(key) = self.find(instance) else { return };
+        self.call(now, key, outbox, |scene| {
+            inputs.iter().for_each(|input| _ = scene.deliver(now, input))
+        });
+    }
+
+    /// Takes a call of the backend's to a scene's rules.
+    pub fn call_rules(
+        &mut self,
+        now: Time,
+        instance: InstanceId,
+        call: RulesCall,
+        outbox: &mut Outbox,
+    ) -> Answer {
+        let key = self.find(instance).expect("the world calls only open scenes");
+        let reply = self.call(now, key, outbox, |scene| scene.deliver(now, &call.into()));
+        Answer::Reply(reply.unwrap_or_else(|| Err("they have failed".into())))
     }
 
     // Members

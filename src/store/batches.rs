@@ -11,13 +11,14 @@ use std::time::Duration;
 
 use super::cluster::{hosts, seats, zones};
 use super::events::NewEvent;
+use super::game_events::{self, NewKeys};
 use super::handle::{LeaseCheck, Store};
 use super::postgres::{AdvisoryLock, Job};
 use super::records::{SeatEvent, UndeliveredMessage};
 use super::sessions::{self, PlayerEvent};
 use super::sql::{PRUNE_LIMIT, Sql, days_ago, millis, values};
 use super::transaction::Transaction;
-use super::{events, late_results, newcomers, players, rooms, teams};
+use super::{accounts, events, late_results, newcomers, players, rooms, teams};
 use crate::base::store_error::{Result, StoreError, StoreErrorKind};
 use crate::config::EventKind;
 use crate::messages::Identity;
@@ -105,13 +106,15 @@ impl BatchWriter {
         }
     }
 
-    /// Removes some of the events, rooms and bars that are past their time.
+    /// Removes some of the events, their keys, the rooms and the bars that are past their time.
     fn prune(&mut self, store: &Store, tx: &mut Transaction, since_1970: Duration) -> Result<()> {
         let is_due = since_1970.abs_diff(self.pruned_at) >= PRUNE_PAUSE;
         if tx.host.is_some() && !(is_due && AdvisoryLock::PruneRows.try_take(tx.db)?) {
             return Ok(());
         }
-        let removed = events::prune(tx.db, days_ago(since_1970, store.storage.keep_events_days))?
+        let oldest_event = days_ago(since_1970, store.storage.keep_events_days);
+        let removed = events::prune(tx.db, oldest_event)?
+            + game_events::prune(tx.db, oldest_event)?
             + rooms::prune(tx.db, days_ago(since_1970, store.storage.keep_rooms_days))?;
         if removed < PRUNE_LIMIT / 2 {
             self.pruned_at = since_1970;
@@ -135,6 +138,8 @@ fn apply_batch(
     batch: &Batch,
     takes_rooms: bool,
 ) -> Result<Receipt> {
+    let mut new_keys = NewKeys::insert(tx.db, batch)?;
+    tx.accounts = accounts::of_batch(store, tx.db, batch)?;
     let (mut positions, mut player_events, mut seated) = (BTreeMap::new(), Vec::new(), Vec::new());
     for (at, write) in batch.iter() {
         match *write {
@@ -151,12 +156,19 @@ fn apply_batch(
         }
     }
     players::save_positions(tx.db, positions)?;
-    let outcomes = batch.iter().map(|(at, write)| apply_write(tx, millis(*at), write, takes_rooms));
+    // The rules' events go first, so that those of a room's last ticks come before its end.
+    let of_game_events = Vec::from_iter(batch.iter().map(|(at, write)| match write {
+        Write::GameEvent(event) => Some(new_keys.add_event(tx, millis(*at), event)),
+        _ => None,
+    }));
+    let outcomes = batch.iter().zip(of_game_events).map(|((at, write), outcome)| {
+        outcome.map_or_else(|| apply_write(tx, millis(*at), write, takes_rooms), Ok)
+    });
     let outcomes = outcomes.collect::<Result<_>>()?;
     let stores_logouts = store.storage.events.contains(&EventKind::PlayerLogout);
     sessions::add_player_events(tx, player_events, stores_logouts)?;
     let bars = players::bars_of(tx.db, since_1970, &seated)?;
-    Ok(Receipt { outcomes, is_short_of_space: !takes_rooms, bars })
+    Ok(Receipt { outcomes, is_short_of_space: !takes_rooms, bars, accounts: tx.accounts.clone() })
 }
 
 fn apply_write(tx: &mut Transaction, at: i64, write: &Write, takes_rooms: bool) -> Result<Outcome> {
@@ -169,9 +181,9 @@ fn apply_write(tx: &mut Transaction, at: i64, write: &Write, takes_rooms: bool) 
         Write::Seat(id, seat) => newcomers::seat(tx, *id, seat)?,
         Write::Presence(id, seats) => rooms::set_presence(tx.db, *id, seats)?,
         Write::SeatEvent(kind, event) => {
-            tx.events.push(NewEvent::new(*kind, at, &SeatEvent::new(event)))
+            tx.events.push(NewEvent::new(*kind, at, &SeatEvent::new(event, &tx.accounts)))
         }
-        Write::Result(id, result) => return rooms::set_result(tx.db, *id, result),
+        Write::Result(id, result) => return rooms::set_result(tx, *id, result),
         Write::End(id) => rooms::end(tx, at, &[*id])?,
         Write::Bar(who, length) => players::set_bar(tx, *who, at + millis(*length))?,
         Write::Unseat(id, who) => seats::remove(tx, *id, *who)?,
@@ -180,10 +192,10 @@ fn apply_write(tx: &mut Transaction, at: i64, write: &Write, takes_rooms: bool) 
         Write::Release => zones::release_all(tx)?,
         Write::LateResult(..) => unreachable!("late results have batches of their own"),
         Write::Undelivered(to, message) => {
-            let data = UndeliveredMessage::new(*to, message);
+            let data = UndeliveredMessage::new(*to, message, &tx.accounts);
             tx.events.push(NewEvent::new(EventKind::MessageUndelivered, at, &data));
         }
-        Write::Position(..) | Write::Event(..) | Write::Nothing => {}
+        Write::Position(..) | Write::Event(..) | Write::GameEvent(_) | Write::Nothing => {}
     }
     Ok(Outcome::Stored)
 }

@@ -89,6 +89,11 @@ pub fn page(
     })
 }
 
+/// The id of the newest event, or 0.
+pub fn last_id(store: &Store) -> Result<u64> {
+    store.read(|db| db.one("SELECT last_event FROM store", &[]))
+}
+
 /// Numbers and stores a transaction's events, and queues a delivery of each that the webhook takes.
 pub(super) fn append(store: &Store, db: &mut dyn Sql, events: Vec<NewEvent>) -> Result<()> {
     if events.is_empty() {
@@ -137,6 +142,6 @@ pub(super) fn read_event(row: &Row) -> Result<Event> {
 }
 
 /// Every id that is given out from now on is above this number.
-fn id_floor() -> i64 {
+pub fn id_floor() -> i64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64
 }

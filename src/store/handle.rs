@@ -4,6 +4,7 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+use super::accounts::AccountCache;
 use super::damage::DamageMonitor;
 use super::permissions::make_private;
 use super::postgres::{Job, Postgres};
@@ -24,6 +25,7 @@ pub struct Store {
     pub(super) storage: Storage,
     /// The kinds of event that go to the webhook. There are none if no webhook is configured.
     pub(super) webhook_events: Vec<EventKind>,
+    pub(super) accounts: AccountCache,
     engine: Engine,
     event_listeners: Mutex<Vec<Box<dyn Fn() + Send>>>,
     damage: DamageMonitor,
@@ -58,6 +60,7 @@ impl Store {
             folder: config.data.clone(),
             storage: config.storage.clone(),
             webhook_events: webhook.url.iter().flat_map(|_| webhook.events.clone()).collect(),
+            accounts: AccountCache::default(),
             engine,
             event_listeners: Mutex::default(),
             damage: DamageMonitor::default(),

@@ -14,11 +14,13 @@ use crate::base::store_error::{Result, StoreError, StoreErrorKind};
 use crate::config::{Config, Database};
 
 /// The tables to copy, each with the columns of its key. Those are the table's first columns.
-const TABLES: [(&str, &[&str]); 8] = [
+const TABLES: [(&str, &[&str]); 10] = [
+    ("accounts", &["number"]),
     ("rooms", &["id"]),
     ("former_seats", &["room", "number"]),
     ("events", &["id"]),
     ("deliveries", &["event"]),
+    ("event_keys", &["key"]),
     ("teams", &["id"]),
     ("sessions", &["zone", "player"]),
     ("bars", &["zone", "player"]),
@@ -67,7 +69,8 @@ pub fn import(
 fn check_unused(db: &mut dyn Sql, id: &str) -> Result<()> {
     let is_used =
         "SELECT last_event > 0 OR EXISTS (SELECT FROM rooms) OR EXISTS (SELECT FROM positions)
-                   OR EXISTS (SELECT FROM bars) OR EXISTS (SELECT FROM teams) FROM store";
+                   OR EXISTS (SELECT FROM bars) OR EXISTS (SELECT FROM teams)
+                   OR EXISTS (SELECT FROM accounts) FROM store";
     let problem = if db.one::<String>("SELECT id FROM store", &[])? == id {
         "this folder has been imported already"
     } else if db.one(is_used, &[])? {
@@ -95,7 +98,8 @@ fn copy_table(from: &mut dyn Sql, to: &mut dyn Sql, table: &str, key: &[&str]) -
     let (columns, last) = (key.join(", "), ["$2", "$3"][..key.len()].join(", "));
     let (mut after, mut count) = (vec![Value::from(i64::MIN); key.len()], 0);
     loop {
-        // The first page includes `i64::MIN` itself, because a team's id can be any 64 bits.
+        // The first page includes `i64::MIN` itself, because a team's id can be any 64 bits. SQLite
+        // sorts every text after it.
         let beyond = if count == 0 { ">=" } else { ">" };
         let select = format!(
             "SELECT * FROM {table} WHERE ({columns}) {beyond} ({last}) ORDER BY {columns} LIMIT $1"

@@ -1,7 +1,6 @@
 //! Stores the results that a host still had when its lease was taken. These are the only writes of
 //! the journal that need no lease.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ use super::cluster::shared_replays;
 use super::handle::{LeaseCheck, Store};
 use super::sql::{millis, values};
 use super::transaction::Transaction;
-use super::{replays, rooms};
+use super::{accounts, replays, rooms};
 use crate::base::store_error::Result;
 use crate::world::{Batch, Outcome, Receipt, Write};
 
@@ -32,10 +31,11 @@ pub fn commit(store: &Store, since_1970: Duration, batch: &Batch) -> Result<Rece
         // row in `departed`, so that another host takes over the deliveries of the new events.
         let sql = "INSERT INTO departed VALUES ($1) ON CONFLICT (host) DO UPDATE SET host = $1";
         tx.db.run(sql, &values![pg.host().0])?;
+        tx.accounts = accounts::of_batch(store, tx.db, batch)?;
         results
             .clone()
             .try_for_each(|(id, result)| rooms::set_late_result(tx, millis(since_1970), id, result))
     })?;
     let outcomes = vec![Outcome::Stored; batch.len()];
-    Ok(Receipt { outcomes, is_short_of_space: false, bars: BTreeMap::new() })
+    Ok(Receipt { outcomes, ..Receipt::default() })
 }

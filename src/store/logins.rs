@@ -1,21 +1,22 @@
 //! Reads what the world needs to know before it lets players in. On a single host that is their
-//! last positions. In a cluster it is also their zones' hosts, their bars and their seats
-//! elsewhere.
+//! numbers and last positions. In a cluster it is also their zones' hosts, their bars and their
+//! seats elsewhere.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::cluster::{seats, zones};
 use super::handle::Store;
-use super::players;
 use super::postgres::Job;
+use super::{accounts, players};
 use crate::base::store_error::Result;
 use crate::world::{Lookup, LookupAnswer, ZoneHost};
 
 /// In a cluster this fails without the lease, so that nobody is let into a zone which another host
 /// may have by now.
 pub fn look_up(store: &Store, since_1970: Duration, asked: &Lookup) -> Result<LookupAnswer> {
-    let mut found = LookupAnswer::default();
+    let numbers = accounts::find(store, &asked.accounts)?;
+    let mut found = LookupAnswer { numbers, ..LookupAnswer::default() };
     let Some(pg) = store.cluster() else {
         found.positions = store.read(|db| players::positions_of(db, &asked.logins))?;
         return Ok(found);

@@ -21,14 +21,18 @@ pub fn seat(tx: &mut Transaction, room: RoomId, write: &SeatWrite) -> Result<()>
     let Some(Json(mut all)) = tx.db.one::<Option<Json<Vec<Seat>>>>(sql, &values![room.0])? else {
         return Ok(());
     };
-    let seat = Seat::new(write.occupant, &write.token);
+    let seat = Seat::new(write.occupant, &write.token, &tx.accounts);
     match all.get_mut(write.seat.index()) {
         Some(last) => *last = seat,
         None => all.push(seat),
     }
     tx.db.run("UPDATE rooms SET seats = $2 WHERE id = $1", &values![room.0, Json(all)])?;
     if let Some(former) = &write.former {
-        let values = values![room.0, write.number, Json(SeatResult::new(write.seat.0, former))];
+        let values = values![
+            room.0,
+            write.number,
+            Json(SeatResult::new(write.seat.0, former, &tx.accounts))
+        ];
         tx.db.run("INSERT INTO former_seats VALUES ($1, $2, $3)", &values)?;
     }
     if tx.host.is_none() {

@@ -109,7 +109,8 @@ pub(super) fn create(
     tokens: &[String],
 ) -> Result<Outcome> {
     let (key, version) = (request.key.as_deref(), request.version.as_deref());
-    let records = request.seats.iter().zip(tokens).map(|(seat, token)| Seat::new(*seat, token));
+    let records =
+        request.seats.iter().zip(tokens).map(|(seat, token)| Seat::new(*seat, token, &tx.accounts));
     let (records, host) = (Json(Vec::from_iter(records)), tx.host.unwrap_or_default());
     let sql = "INSERT INTO rooms (id, key, type, version, state, created_at, seats, host, request)
                VALUES ($1, $2, $3, $4, 'waiting', $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING id";
@@ -159,10 +160,14 @@ pub(super) fn set_presence(db: &mut dyn Sql, id: RoomId, seats: &[Presence]) -> 
 }
 
 /// Gives a room the result that its shard made, unless the room has one.
-pub(super) fn set_result(db: &mut dyn Sql, id: RoomId, made: &room::RoomResult) -> Result<Outcome> {
+pub(super) fn set_result(
+    tx: &mut Transaction,
+    id: RoomId,
+    made: &room::RoomResult,
+) -> Result<Outcome> {
     let sql = "UPDATE rooms SET reason = $2, result = $3, last_record = $4
                WHERE id = $1 AND result IS NULL RETURNING id";
-    let result = RoomResult::new(made);
+    let (result, db) = (RoomResult::new(made, &tx.accounts), &mut *tx.db);
     let last_record = made.last_record.as_ref().map(Message::encode_to_vec);
     let values = values![id.0, &*result.reason, Json(&result), last_record];
     if db.row(sql, &values)?.is_some()
@@ -187,11 +192,11 @@ pub(super) fn set_late_result(
         "UPDATE rooms SET late_result = $2, last_record = $3
          WHERE id = $1 AND reason = 'crashed' AND late_result IS NULL RETURNING {SUMMARY}, seats, late_result, presence, result"
     );
-    let result = RoomResult::new(made);
+    let result = RoomResult::new(made, &tx.accounts);
     let last_record = made.last_record.as_ref().map(Message::encode_to_vec);
     let Some(row) = tx.db.row(&sql, &values![id.0, Json(&result), last_record])? else {
         // If no host has given the room a result so far, this one is in time.
-        return set_result(tx.db, id, made).map(drop);
+        return set_result(tx, id, made).map(drop);
     };
     tracing::warn!(
         room = %id,

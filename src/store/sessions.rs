@@ -54,7 +54,8 @@ pub fn add_player_events(
             }
             _ => {}
         }
-        let location = serde_json::to_string(&PlayerLocation::new(who, instance));
+        let location =
+            serde_json::to_string(&PlayerLocation::new(tx.accounts.of(who.player), instance));
         let location = location.expect("a record is JSON");
         if tracks_logins && kind != EventKind::PlayerLogout {
             logins.insert(who, OpenLogin { host, location: location.clone() });

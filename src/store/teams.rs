@@ -25,6 +25,12 @@ pub fn all(store: &Store) -> Result<Vec<(TeamId, Team)>> {
     store.read(|db| db.query(sql, &[])?.iter().map(read_team).collect())
 }
 
+pub fn get(store: &Store, id: TeamId) -> Result<Option<Team>> {
+    let row = store
+        .read(|db| db.row("SELECT id, zone, team FROM teams WHERE id = $1", &values![id.0]))?;
+    row.map(|row| Ok(read_team(&row)?.1)).transpose()
+}
+
 pub(super) fn of_zone(db: &mut dyn Sql, zone: ZoneId) -> Result<Vec<(TeamId, Team)>> {
     let sql = "SELECT id, zone, team FROM teams WHERE zone = $1 ORDER BY id";
     db.query(sql, &values![zone.0])?.iter().map(read_team).collect()

@@ -7,6 +7,7 @@ use super::events::{self, NewEvent};
 use super::handle::{LeaseCheck, Store};
 use super::notifications::{self, Notification};
 use super::sql::Sql;
+use crate::base::account::Accounts;
 use crate::base::store_error::Result;
 use crate::messages::Identity;
 use crate::world::HostId;
@@ -20,6 +21,8 @@ pub struct Transaction<'a> {
     pub events: Vec<NewEvent>,
     /// The players whose seats or bars other hosts are to read again.
     pub changed_players: BTreeSet<Identity>,
+    /// The accounts of the players that the transaction writes about.
+    pub accounts: Accounts,
 }
 
 impl Transaction<'_> {
@@ -31,8 +34,13 @@ impl Transaction<'_> {
     ) -> Result<T> {
         let host = store.cluster().map(|pg| pg.host());
         let (output, has_events) = store.transact(lease, |db| {
-            let mut tx =
-                Transaction { db, host, events: Vec::new(), changed_players: BTreeSet::new() };
+            let mut tx = Transaction {
+                db,
+                host,
+                events: Vec::new(),
+                changed_players: BTreeSet::new(),
+                accounts: Accounts::default(),
+            };
             Ok((work(&mut tx)?, tx.finish(store)?))
         })?;
         if has_events {
@@ -43,8 +51,10 @@ impl Transaction<'_> {
 
     /// Returns true if any event was stored.
     fn finish(self, store: &Store) -> Result<bool> {
-        let Self { db, host, mut events, changed_players } = self;
-        events.retain(|event| event.kind.is_result() || store.storage.events.contains(&event.kind));
+        let Self { db, host, mut events, changed_players, .. } = self;
+        events.retain(|event| {
+            event.kind.is_always_stored() || store.storage.events.contains(&event.kind)
+        });
         let has_events = !events.is_empty();
         if host.is_some() {
             let of_players = Notification::of_players(changed_players);

@@ -3,17 +3,25 @@
 //! Every way in goes through [`Applicant::admit`]: a login, a transfer, a return after a drop, and
 //! being sent home. It is asked again whenever the player's rights or team change.
 
+use prost::Message;
+use tickshard_proto::limits::PROFILE_BYTES;
+use tickshard_proto::profile::Attribute;
 use tickshard_proto::wire::{self, Reason, Refusal, attribute::Value};
 use tickshard_proto::{SceneId, TeamId};
 
 use super::command::Label;
+use crate::base::account::Account;
 use crate::config::{SceneKind, SceneSettings, Tables};
 use crate::messages::Identity;
 
 /// What the backend vouches for. Nothing that a client says of itself lets it into a scene.
 #[derive(Clone, Default)]
 pub struct Rights {
+    /// This is `None` if the account is the player's number in decimal.
+    pub account: Option<Account>,
     pub signed: wire::Profile,
+    /// The attributes that no other player sees. None of them is also in `signed`.
+    pub private: wire::Profile,
     pub guild: Option<u64>,
     /// Other guilds whose scenes the player may enter.
     pub guest_of: Vec<u64>,
@@ -23,6 +31,35 @@ pub struct Rights {
 }
 
 impl Rights {
+    /// Sets or removes an attribute. One that is private stays so.
+    pub fn set_attribute(&mut self, key: String, value: Option<Attribute>) {
+        let is_private = self.private.attributes.contains_key(&key);
+        let profile = if is_private { &mut self.private } else { &mut self.signed };
+        match value {
+            Some(value) => profile.attributes.insert(key, value.into()),
+            None => profile.attributes.remove(&key),
+        };
+    }
+
+    /// Sets or removes an attribute that no other player is to see from now on.
+    pub fn set_private(&mut self, key: String, value: Option<Attribute>) {
+        self.signed.attributes.remove(&key);
+        self.private.attributes.insert(key.clone(), wire::Attribute::default());
+        self.set_attribute(key, value);
+    }
+
+    pub fn check_private(&self) -> Result<(), Refusal> {
+        match self.private.encoded_len() {
+            ..=PROFILE_BYTES => Ok(()),
+            bytes => Err(Refusal::new(
+                Reason::TooLarge,
+                format!(
+                    "the private attributes have {bytes} bytes, and the limit is {PROFILE_BYTES}"
+                ),
+            )),
+        }
+    }
+
     pub fn may_visit(&self, guild: u64) -> bool {
         self.guild == Some(guild) || self.guest_of.contains(&guild)
     }
@@ -103,12 +140,14 @@ impl Applicant<'_> {
 
     /// Only signed attributes count, since a client can give itself any other.
     fn unmet_condition(self, settings: &SceneSettings) -> Option<&(String, f64)> {
-        let value = |key: &str| match self.rights.signed.attributes.get(key)?.value {
-            Some(Value::Integer(value)) => Some(value as f64),
-            Some(Value::Number(value)) => Some(value),
-            Some(Value::Flag(value)) => Some(u8::from(value).into()),
-            _ => None,
-        };
+        let Rights { signed, private, .. } = self.rights;
+        let value =
+            |key: &str| match private.attributes.get(key).or(signed.attributes.get(key))?.value {
+                Some(Value::Integer(value)) => Some(value as f64),
+                Some(Value::Number(value)) => Some(value),
+                Some(Value::Flag(value)) => Some(u8::from(value).into()),
+                _ => None,
+            };
         settings.requires.iter().find(|(key, least)| value(key).is_none_or(|value| value < *least))
     }
 }

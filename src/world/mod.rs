@@ -17,6 +17,7 @@ mod journal;
 mod logins;
 mod membership;
 mod queries;
+mod questions;
 mod rooms;
 mod rules_orders;
 mod shards;
@@ -28,20 +29,24 @@ mod transfers;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use tickshard_proto::{RoomId, TeamId, Time, ZoneId};
+use tickshard_proto::{InstanceId, RoomId, TeamId, Time, ZoneId};
+use tickshard_rules::backend::BackendError;
 
 pub use drain::DrainProgress;
 pub use journal::{
-    Batch, FromStore, Health, HostId, Lookup, LookupAnswer, Outcome, Receipt, SavedPosition,
-    SeatEvent, SeatWrite, StoreStats, Write, ZoneHost,
+    Batch, FromStore, GameEvent, Health, HostId, Lookup, LookupAnswer, Outcome, Receipt,
+    SavedPosition, SeatEvent, SeatWrite, StoreStats, Write, ZoneHost,
 };
 pub use membership::{ClusterEvent, Peer, RoomToPlace};
+pub use questions::{QuestionCounts, QuestionKey, QuestionToSend};
 pub use status::Status;
+pub use ticket::FetchedKeys;
 
+use crate::base::account::Account;
 use crate::base::entropy::Entropy;
 use crate::base::stats::Stats;
 use crate::config::{Config, Reloaded, Tls};
-use crate::messages::{CallId, Identity, PlayerOrder, ToShard, ToWorld};
+use crate::messages::{CallId, Identity, PlayerOrder, RulesAddress, ToShard, ToWorld};
 use crate::room::{Request, RoomOrder, SeatChange};
 use bars::Bars;
 use certificate::Certificate;
@@ -52,6 +57,7 @@ use drain::Drain;
 use journal::{Mode, Waiter};
 use logins::{LoginContext, Logins, WaitingStream};
 use membership::Membership;
+use questions::Questions;
 use rooms::Rooms;
 use transfers::Transfers;
 
@@ -73,6 +79,7 @@ pub struct World {
     logins: Logins,
     transfers: Transfers,
     rooms: Rooms,
+    questions: Questions,
     bars: Bars,
     membership: Membership,
     drain: Option<Drain>,
@@ -89,6 +96,7 @@ impl World {
             logins: Logins::new(config, setup.cluster_secret.as_deref()),
             transfers: Transfers::default(),
             rooms: Rooms::new(config, setup.address, setup.most_files),
+            questions: Questions::new(&config.webhook),
             bars: Bars::default(),
             membership: Membership::default(),
             drain: None,
@@ -106,6 +114,11 @@ impl World {
     pub fn restore(&mut self, bars: Vec<(Identity, Duration)>, teams: Vec<(TeamId, Team)>) {
         bars.into_iter().for_each(|(player, left)| self.bars.set(player, self.cx.now + left));
         teams.into_iter().for_each(|(id, team)| self.directory.load_team(&mut self.cx, id, team));
+    }
+
+    /// Has a single host's instances count on from `last`.
+    pub fn count_instances_from(&mut self, last: InstanceId) {
+        self.directory.instances.restart(self.cx.now, last);
     }
 
     pub fn handle_message(&mut self, shard: usize, message: ToWorld) {
@@ -148,6 +161,15 @@ impl World {
                     Ok(Some(command)) => self.execute(caller, command),
                     Ok(None) => {}
                     Err(refusal) => cx.reply(caller, Err(refusal.into())),
+                }
+            }
+            ToWorld::ForBackend(rules, outgoing) => {
+                let emitter = RulesAddress { shard, rules };
+                for content in outgoing {
+                    match content.key {
+                        Some(_) => cx.store(Write::GameEvent(GameEvent { emitter, content })),
+                        None => self.questions.ask(cx, emitter, content),
+                    }
                 }
             }
             ToWorld::RulesFailed(id, cause) => {
@@ -199,6 +221,7 @@ impl World {
     pub fn handle_store(&mut self, answer: FromStore) {
         match answer {
             FromStore::Committed(receipt) => {
+                receipt.iter().for_each(|receipt| self.rooms.handle_accounts(&receipt.accounts));
                 for (player, left) in self.cx.journal.handle_commit(self.cx.now, receipt) {
                     let affected = (&mut self.directory.sessions, self.rooms.seats());
                     self.bars.sync(&mut self.cx, affected, player, left);
@@ -206,11 +229,26 @@ impl World {
                 self.route_outcomes();
             }
             FromStore::LookedUp(asked, Ok(answer)) => self.handle_lookup(&asked, answer),
+            FromStore::Registered(asked, numbers) => {
+                let (logins, parts) = &mut self.logins();
+                logins.handle_registration(parts, &asked, &numbers);
+            }
             FromStore::LookedUp(asked, Err(error)) => {
                 let (logins, parts) = &mut self.logins();
                 logins.handle_failed_lookup(parts, asked, &error);
             }
         }
+    }
+
+    /// Takes the backend's answer to a question from [`poll_question`](Self::poll_question).
+    pub fn handle_answer(&mut self, key: QuestionKey, answer: Result<String, BackendError>) {
+        self.questions.handle_answer(&mut self.cx, key, answer);
+    }
+
+    /// Takes what came of a fetch that [`poll_key_fetch`](Self::poll_key_fetch) asked for.
+    pub fn handle_ticket_keys(&mut self, fetched: FetchedKeys) {
+        let (logins, parts) = &mut self.logins();
+        logins.handle_keys(parts, fetched);
     }
 
     pub fn handle_cluster(&mut self, event: ClusterEvent) {
@@ -220,7 +258,8 @@ impl World {
             ClusterEvent::Joined(host) => {
                 membership.join(host);
                 cx.journal.reset_health();
-                directory.instances.restart(cx.now, host.instance_base());
+                let base = host.instance_base(u32::from_le_bytes(cx.entropy.bytes()));
+                directory.instances.restart(cx.now, base);
                 directory.teams = Default::default();
                 rooms.forget_seats_elsewhere();
                 self.logins.forget_positions();
@@ -252,8 +291,9 @@ impl World {
         }
     }
 
-    /// Does what is due. Nothing here needs more than a second's precision.
+    /// Does what is due. Call it at least once a second, and at [`poll_timeout`](Self::poll_timeout).
     pub fn handle_timeout(&mut self) {
+        self.questions.handle_timeout(&mut self.cx);
         self.transfers.review_rights(&mut self.cx, &mut self.directory);
         self.directory.instances.handle_timeout(self.cx.now, &mut self.cx.shards);
         let (logins, parts) = &mut self.logins();
@@ -265,12 +305,13 @@ impl World {
         }
     }
 
-    /// Open instances and rooms keep the settings that they were opened with. Returns the keys
-    /// whose changes take a restart.
+    /// Open instances and rooms keep the settings that they were opened with, but for the game's own.
+    /// Returns the keys whose changes take a restart.
     pub fn reload(&mut self, reloaded: Reloaded) -> Vec<String> {
         let Reloaded { tables, rooms, tls, mut needs_restart } = reloaded;
         tracing::info!("the tables and the room types were reloaded");
-        (self.directory.instances.tables, self.rooms.types) = (tables, rooms);
+        self.directory.instances.reload(&mut self.cx.shards, tables);
+        self.rooms.reload(&mut self.cx, rooms);
         match tls {
             Some(tls) => self.certificate.replace(&mut self.cx.shards, tls),
             None => needs_restart.extend(self.certificate.0.is_some().then(|| "tls".into())),
@@ -312,6 +353,26 @@ impl World {
     /// The next lookup for the store, which is to be answered with [`FromStore::LookedUp`].
     pub fn poll_lookup(&mut self) -> Option<Lookup> {
         self.logins.lookups.poll(&self.membership)
+    }
+
+    /// The next new accounts for the store, which are to be answered with [`FromStore::Registered`].
+    pub fn poll_registration(&mut self) -> Option<Vec<Account>> {
+        self.logins.lookups.poll_registration()
+    }
+
+    /// The next question of the rules to post to the backend.
+    pub fn poll_question(&mut self) -> Option<QuestionToSend> {
+        self.questions.poll(self.cx.now)
+    }
+
+    /// Returns true when the keys at `ticket_jwks_url` are to be fetched.
+    pub fn poll_key_fetch(&mut self) -> bool {
+        self.logins.key_fetches.poll(self.cx.now)
+    }
+
+    /// When the next question times out. Nothing else needs more than a second's precision.
+    pub fn poll_timeout(&self) -> Option<Time> {
+        self.questions.due()
     }
 
     /// The next room for the cluster to place, to be answered with [`ClusterEvent::RoomPlaced`].
@@ -363,6 +424,7 @@ impl World {
             handoffs: self.transfers.counts(),
             results: rooms.results().clone(),
             store: cx.journal.stats(),
+            questions: self.questions.counts(),
             time_to_exit,
             drain,
             has_lost_lease: membership.has_lost_lease(),
@@ -424,6 +486,10 @@ impl World {
             (Command::Announce { instance, kind, data }, _) => {
                 done(directory.instances.announce(cx, instance, kind, data.into())?)
             }
+            (Command::CallScene(id, rules_call), Caller::Api(call)) => {
+                directory.instances.call(&mut cx.shards, (call, id), rules_call)?;
+                None
+            }
 
             (Command::CreateRoom(request), Caller::Rules(origin))
                 if self.membership.is_cluster() =>
@@ -452,6 +518,10 @@ impl World {
                 rooms.ask(cx, id, Request::Pause(is_paused), call)?;
                 None
             }
+            (Command::CallRoom(id, rules_call), Caller::Api(call)) => {
+                rooms.ask(cx, id, Request::Call(rules_call), call)?;
+                None
+            }
             (Command::AddSpectator(id, seat), _) => {
                 Some(Reply::Token(rooms.add_spectator(cx, id, seat)?))
             }
@@ -459,8 +529,8 @@ impl World {
                 Some(Reply::TimeLeft(self.drain_and_exit(within, redirect)?))
             }
 
-            (Command::FindPlayers(text), _) => {
-                Some(Reply::Search(queries::find_players(directory, rooms.seats(), &text)))
+            (Command::FindPlayers(id, text), _) => {
+                Some(Reply::Search(queries::find_players(directory, rooms.seats(), id, &text)))
             }
             (Command::RoomsOf(player), _) => {
                 Some(Reply::Rooms(queries::rooms_of(rooms.seats(), player)))
@@ -494,6 +564,10 @@ impl World {
     /// Tells those who have waited for writes what has become of them.
     fn route_outcomes(&mut self) {
         let Self { cx, directory, rooms, .. } = self;
+        while let Some((RulesAddress { shard, rules }, outcomes)) = cx.journal.poll_game_outcomes()
+        {
+            cx.shards.send(shard, ToShard::FromBackend(rules, outcomes));
+        }
         while let Some((waiter, outcome)) = cx.journal.poll_outcome() {
             match (waiter, outcome) {
                 (Waiter::Call(call), outcome) => cx.release_reply(call, outcome),
@@ -524,7 +598,7 @@ impl World {
     }
 
     fn handle_lookup(&mut self, asked: &Lookup, answer: LookupAnswer) {
-        let LookupAnswer { positions, zone_hosts, bars, mut seats } = answer;
+        let LookupAnswer { numbers, positions, zone_hosts, bars, mut seats } = answer;
         let mut away = BTreeMap::new();
         for (zone, host) in zone_hosts {
             match host {
@@ -545,7 +619,7 @@ impl World {
             self.bars.sync(cx, (sessions, rooms.seats()), player, left);
         }
         let (logins, parts) = &mut self.logins();
-        logins.handle_lookup(parts, asked, positions, &away);
+        logins.handle_lookup(parts, asked, positions, &numbers, &away);
     }
 
     /// The logins, and the other parts that a login passes through.

@@ -3,20 +3,28 @@
 use tickshard_proto::wire::{Reason, Refusal};
 use tickshard_proto::{PlayerId, RoomId};
 
-use super::command::{CommandError, FoundPlayer, InstanceMap, PlayerDetails, Reply, SearchResult};
+use super::command::{
+    CommandError, FoundPlayer, InstanceMap, PlayerDetails, Reply, RoomError, RulesReply,
+    SearchResult,
+};
 use super::directory::Directory;
 use super::rooms::Seats;
 use crate::messages::{Answer, Identity};
+use crate::room::Denied;
 
 /// The most players that one host gives for a search.
 const MOST_FOUND: usize = 50;
 
 /// Finds the players who have this id in any zone, and then those whose names contain the text in
 /// any letter case.
-pub fn find_players(directory: &Directory, seats: &Seats, text: &str) -> SearchResult {
-    let (id, text, sessions) =
-        (text.parse().ok().map(PlayerId), text.to_lowercase(), &directory.sessions);
-    let has_id = |identity: Identity| Some(identity.player) == id;
+pub fn find_players(
+    directory: &Directory,
+    seats: &Seats,
+    id: PlayerId,
+    text: &str,
+) -> SearchResult {
+    let (text, sessions) = (text.to_lowercase(), &directory.sessions);
+    let has_id = |identity: Identity| identity.player == id;
     let online = sessions.iter().filter(|(identity, session)| {
         has_id(*identity) || session.rights.signed.name.to_lowercase().contains(&text)
     });
@@ -78,6 +86,8 @@ pub fn complete(
             })))
         }
         Answer::Room(inspection) => Ok(Reply::Inspection(inspection)),
+        Answer::Reply(Ok(json)) => Ok(Reply::Rules(RulesReply(json))),
+        Answer::Reply(Err(why)) => Err(RoomError::from(Denied::CallRefused(why)).into()),
         Answer::Gone => {
             Err(Refusal::new(Reason::NotFound, "it has just logged out or ended").into())
         }

@@ -45,6 +45,10 @@ pub fn command_for(
             let change = RightsChange::Attribute(key.clone(), value.clone());
             Command::ChangeRights(Identity { zone, player: *player }, vec![change])
         }
+        Order::SetPrivate { player, key, value, .. } => {
+            let change = RightsChange::Private(key.clone(), value.clone());
+            Command::ChangeRights(Identity { zone, player: *player }, vec![change])
+        }
         Order::FormTeam { id, members, .. } => {
             let id = TeamId(*id);
             match (directory.teams.zone(id), members.first()) {

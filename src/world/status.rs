@@ -9,6 +9,7 @@ use tickshard_proto::{Time, ZoneId};
 
 use super::drain::DrainProgress;
 use super::journal::StoreStats;
+use super::questions::QuestionCounts;
 use super::transfers::HandoffCounts;
 use crate::base::stats::{Load, Stats};
 use crate::config::{Tables, Tls};
@@ -29,6 +30,7 @@ pub struct Status {
     /// How many rooms have had a result, by its reason.
     pub results: BTreeMap<EndReason, u64>,
     pub store: StoreStats,
+    pub questions: QuestionCounts,
     /// How long rooms have left, if the server drains in order to exit.
     pub time_to_exit: Option<Duration>,
     pub drain: DrainProgress,

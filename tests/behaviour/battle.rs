@@ -24,7 +24,7 @@ pub const TUNNEL: Impairment = Impairment {
 
 pub fn newcomer(player: u64, replaces: Option<u16>) -> Newcomer {
     let (zone, player, replaces) = (ZoneId(1), PlayerId(player), replaces.map(SeatId));
-    Newcomer { zone, player, side: None, data: String::new(), replaces }
+    Newcomer { zone, player, account: None, side: None, data: String::new(), replaces }
 }
 
 pub struct Battle {

@@ -37,6 +37,7 @@ mod room_open;
 mod room_replay;
 mod room_spectators;
 mod room_storing;
+mod rules_backend;
 mod scene_messages;
 mod scene_moves;
 mod scene_profiles;

@@ -13,8 +13,8 @@ fn a_stream_that_opens_wrongly_is_told_what_is_wrong() {
     for (bytes, expected, words) in [
         (&b"POST / HTTP/1.1\r\n"[..], Reason::Malformed, "opens with"),
         (b"TKS\x09", Reason::UnsupportedVersion, "version 9, and the server 1"),
-        (b"TKS\x01\x81\x20", Reason::TooLarge, "4096 bytes"),
-        (b"TKS\x01\xff\xff\xff", Reason::TooLarge, "4096 bytes"),
+        (b"TKS\x01\x81\x40", Reason::TooLarge, "8192 bytes"),
+        (b"TKS\x01\xff\xff\xff", Reason::TooLarge, "8192 bytes"),
         (b"TKS\x01\x02\x0a\x05", Reason::Malformed, "decode"),
         (b"TKS\x01\x04\x0a\x02\x12\x00", Reason::Malformed, "begins with a login"),
     ] {

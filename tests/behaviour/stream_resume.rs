@@ -209,7 +209,7 @@ fn one_who_is_parked_in_a_rest_room_while_dropped_resumes_there_with_its_mark_an
     let again = sim.log_in(resume);
     assert!(matches!(
         &sim.take(again)[..],
-        [Event::Placed { instance, .. }, Event::Seated { token, .. }, Event::Appeared { .. }]
+        [Event::Placed { instance, .. }, Event::TeamChanged { .. }, Event::Seated { token, .. }, Event::Appeared { .. }]
             if *instance == rest_room && *token == tokens[0]
     ));
 }

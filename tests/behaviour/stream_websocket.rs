@@ -69,7 +69,7 @@ fn a_bad_frame_closes_its_sender_with_a_reason_and_harms_nobody() {
         ([frame(0x02, b"T"), frame(0x82, b"K")].concat(), "malformed", "out of order"),
         (frame(0x09, b""), "malformed", "control frame"),
         (frame(0x83, b""), "malformed", "opcode"),
-        (frame(0x82, b"TKS\x01\x81\x20"), "too_large", "4096 bytes"),
+        (frame(0x82, b"TKS\x01\x81\x40"), "too_large", "8192 bytes"),
     ] {
         let mut sim = scene("");
         let [neighbour] = sim.populate([(0.0, 0.0)]);
@@ -78,7 +78,7 @@ fn a_bad_frame_closes_its_sender_with_a_reason_and_harms_nobody() {
         let down = &sim.peers[peer].down;
         let status: u16 = match words {
             "65544 bytes" => 1009,
-            "4096 bytes" => 1000,
+            "8192 bytes" => 1000,
             _ => 1002,
         };
         assert!(

@@ -1,8 +1,6 @@
 //! A cluster's hosts, the bots that load them, and a backend that takes their webhooks.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -14,6 +12,7 @@ use tickshard_client::scene::{Event, Login, Motion, Position, Reason};
 use tickshard_client::{PlayerId, ZoneId};
 use tickshard_proto::SeatToken;
 
+use super::listener::listen;
 use super::served::{Served, next_event, tickshard, wait_for};
 
 pub fn serve(url: &str) -> Command {
@@ -179,16 +178,17 @@ pub struct Backend {
 
 impl Backend {
     pub fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let backend = Self { url, is_down: Arc::default(), events: Arc::default() };
-        let shared = backend.clone();
-        std::thread::spawn(move || {
-            for (stream, backend) in listener.incoming().flatten().zip(std::iter::repeat(shared)) {
-                std::thread::spawn(move || backend.take(BufReader::new(stream)));
-            }
+        let (is_down, events) = (Arc::<AtomicBool>::default(), Arc::<Mutex<Vec<_>>>::default());
+        let (down, taken) = (is_down.clone(), events.clone());
+        let url = listen(move |body| {
+            let status = if down.load(SeqCst) { 503 } else { 200 };
+            taken
+                .lock()
+                .unwrap()
+                .extend(serde_json::from_slice(body).ok().filter(|_| status == 200));
+            (status, String::new())
         });
-        backend
+        Self { url, is_down, events }
     }
 
     /// A host that sends it webhooks.
@@ -215,26 +215,5 @@ impl Backend {
             taken.len(),
             stored.len()
         );
-    }
-
-    fn take(&self, mut stream: BufReader<TcpStream>) -> Option<()> {
-        loop {
-            let head =
-                stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-            let length = head.filter_map(|line| {
-                line.to_lowercase().strip_prefix("content-length: ")?.parse().ok()
-            });
-            let mut body = vec![0; length.last()?];
-            stream.read_exact(&mut body).ok()?;
-            let status = if self.is_down.load(SeqCst) { 503 } else { 200 };
-            self.events
-                .lock()
-                .unwrap()
-                .extend(serde_json::from_slice(&body).ok().filter(|_| status == 200));
-            stream
-                .get_mut()
-                .write_all(format!("HTTP/1.1 {status} X\r\ncontent-length: 0\r\n\r\n").as_bytes())
-                .ok()?;
-        }
     }
 }

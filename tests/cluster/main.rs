@@ -2,6 +2,8 @@
 //! that it is left out. None is timed: they wait for leases, and then for what they expect.
 
 mod hosts;
+#[path = "../sockets/listener.rs"]
+mod listener;
 mod postgres;
 #[allow(dead_code, reason = "these tests use a part")]
 #[path = "../sockets/rooms.rs"]
@@ -10,6 +12,7 @@ mod rooms;
 #[path = "../sockets/served.rs"]
 mod served;
 
+mod accounts;
 mod any_host;
 mod death;
 mod doubt;

@@ -59,13 +59,13 @@ def opening(player, name="", ticket=None):
 
 
 class Server:
-    def __init__(self, run, folder, config, env):
+    def __init__(self, run, folder, config, env, program="tickshard"):
         (folder / "config.toml").write_text(config)
         ready, self.log = folder / "ready", folder / "log"
         ready.unlink(missing_ok=True)
         flags = ["--listen=127.0.0.1:0", "--admin=127.0.0.1:0", "--config=config.toml", "--ready-file=ready"]
         with self.log.open("a") as log:
-            self.process = run([BINARIES / "tickshard", "serve", *flags], env=SECRETS | env, stderr=log)
+            self.process = run([BINARIES / program, "serve", *flags], env=SECRETS | env, stderr=log)
         wait_for(lambda: ready.exists() or self.process.poll() is not None)
         assert ready.exists(), self.log.read_text()
         self.listen, self.admin = (json.loads(ready.read_text())[key] for key in ("listen", "admin"))
@@ -125,7 +125,7 @@ def run(tmp_path):
 @pytest.fixture
 def serve(run, tmp_path):
     """Starts a server. Those of one test have the same data folder."""
-    return lambda config="", **env: Server(run, tmp_path, config, env)
+    return lambda config="", program="tickshard", **env: Server(run, tmp_path, config, env, program)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import time
 from datetime import datetime
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import jwt
 import pytest
@@ -128,6 +128,33 @@ def test_an_offline_player_is_barred_in_the_zone_that_is_chosen_and_its_bar_is_s
     server.call("DELETE", "/console/bars/2/7")
     assert server.call("GET", "/v1/players/2/7")["zone"] == 2
     expect(fact(page, "State")).to_have_text("online")
+
+
+def test_a_player_whose_id_is_any_text_is_found_mapped_unseated_and_barred(server, page):
+    account = "auth0|a/b?c#<i> %41+&"
+    server.log_in(account, "Ann")
+    number = server.call("GET", f"/v1/players/1/{quote(account, safe='')}")["number"]
+    search(page, account)
+    page.get_by_role("link", name=account).click()
+    expect(fact(page, "Id")).to_have_text(f"{account} in zone 1")
+    expect(fact(page, "Number")).to_have_text(number)
+    fact(page, "Where").get_by_role("link").click()
+    expect(page.get_by_role("heading", name="Sees 0")).to_be_visible()
+
+    room = server.create_room(seats=[{"player": account}, {"player": "2"}])["id"]
+    page.goto(f"{server.url}/#/room/{room}")
+    page.get_by_role("button", name="Free the seat").click()
+    expect(page.locator("output")).to_have_text(f"Player {account} no longer has seat 0.")
+    page.get_by_role("link", name=account).click()
+    expect(fact(page, "State")).to_have_text("online")
+    page.get_by_role("button", name="Bar", exact=True).click()
+    expect(fact(page, "Bar")).to_contain_text("until")
+
+    search(page, number)
+    page.locator("section", has_text="The player with this number").get_by_role("link", name=account).click()
+    page.locator("section", has_text="Barred until").get_by_role("link", name=account).click()
+    page.get_by_role("button", name="Lift the bar").click()
+    expect(fact(page, "Bar")).to_have_text("none")
 
 
 def test_a_search_says_when_it_is_cut_short_and_finds_a_room_by_its_key(server, page):

@@ -46,7 +46,7 @@ SKIPPED_COMMANDS = {
     r"\bdotnet run ": "test_csharp.py builds and runs that program",
 }
 # Pages that are followed from top to bottom in one shell.
-WHOLE_PAGES = ["docs/network.md", "docs/rules-guide.md", "examples/dungeon/README.md"]
+WHOLE_PAGES = ["docs/network.md", "docs/rules-guide.md", "examples/dungeon/README.md", "examples/shop/README.md"]
 DUNGEON_PAYOUT = re.search(r"```json\n(.*)", PAGES["examples/dungeon/README.md"])[1]
 # What a walk's prose asks for first, in the words of SHELL; and what the walk has to print.
 WALKS = {
@@ -66,6 +66,7 @@ WALKS = {
     "docs/world.md#move-a-player": ("serve; log_in_42", ['"instance":']),
     "docs/world.md#move-a-team": ("serve; log_in_42", ['"instance":']),
     "examples/dungeon/README.md": ("short_run", ["my bag has bow", re.escape(DUNGEON_PAYOUT), "the replay is whole"]),
+    "examples/shop/README.md": ("virtual_environment", ["only 0 gold", re.escape('{"gold":0,"items":["sword"]}')]),
     "sdk/c/README.md#the-c-sdk": ("serve", ["player 42 is in scene 1"]),
     "sdk/csharp/README.md#installing": ("serve", []),
     "sdk/typescript/README.md#a-scene": ("serve", ["in scene 1 at", "Arena gate is at"]),
@@ -78,6 +79,8 @@ AWAITED = {
     r"^curl -s \$room$": "curl -s $room | jq -e .result",
     r"localhost:7402/matches": "curl -s localhost:7401/readyz && curl -s localhost:7402/coins/0",
     r"localhost:7402/coins": "curl -s localhost:7402/coins/7 | jq -e '.coins > 0'",
+    r"localhost:7402/tickets/ada": "curl -s localhost:7401/readyz && curl -s localhost:7402/purses/ada",
+    r"\$ticket sword$": "curl -s localhost:7402/purses/ada | jq -e '.gold == 10'",
     r"--connect 127": "curl -s --fail-early 'localhost:74[1-3]1/readyz'",
     r"replays/.*\.replay$": "$checker replay tickshard-data/replays/*.replay",
     r'"type": "dungeon"': "curl -s localhost:7401/readyz",

@@ -1,6 +1,7 @@
 """The example backend, with the example game."""
 
 import json
+import subprocess
 import sys
 import urllib.error
 import urllib.request
@@ -27,7 +28,7 @@ def test_it_signs_a_ticket_creates_a_match_and_pays_its_result_once(serve, run):
     match = call("PUT", "/matches/m-1/7/8")
     assert call("PUT", "/matches/m-1/7/8") == match
     player = server.call("GET", "/v1/players/1/7")
-    assert (player["name"], player["seats"][0]["token"]) == ("Player 7", match["tokens"][0])
+    assert (player["name"], player["seats"][0]["token"]) == ("Adventurer", match["tokens"][0])
 
     games = [run([BINARIES / "skirmish", token]) for token in match["tokens"]]
     assert [game.wait() for game in games] == [0, 0]
@@ -40,3 +41,22 @@ def test_it_signs_a_ticket_creates_a_match_and_pays_its_result_once(serve, run):
     with pytest.raises(urllib.error.HTTPError, match="401"):
         call("POST", "/webhook", event.replace('"7"', '"9"').encode(), headers)
     assert [call("GET", f"/coins/{player}")["coins"] for player in (7, 8, 9)] == [10, 10, 0]
+
+
+def test_it_credits_the_drops_of_the_example_shop_and_sells_each_item_once(serve, run):
+    port, secret = free_port(), {"TICKSHARD_WEBHOOK_SECRET": WEBHOOK_SECRET}
+    backend = f"http://127.0.0.1:{port}"
+    urls = {"TICKSHARD_WEBHOOK_URL": f"{backend}/webhook", "TICKSHARD_WEBHOOK_ASK_URL": f"{backend}/ask"}
+    server = serve((ROOT / "examples/shop/tickshard.toml").read_text(), "shop", **urls, **secret)
+    run([sys.executable, ROOT / "examples/backend/backend.py", str(port)], env=SECRETS | secret)
+    wait_for(lambda: is_listening(port))
+
+    def shop(*deeds):
+        ticket = json.load(urllib.request.urlopen(f"{backend}/tickets/ada", b""))["ticket"]
+        shopper = run([BINARIES / "shopper", server.listen, ticket, *deeds], stdout=subprocess.PIPE, text=True)
+        return [line.split(" (")[0] for line in shopper.communicate()[0].splitlines()]
+
+    assert shop("sword", "cake") == ["you have only 0 gold", "that is not for sale"]
+    assert shop("slay", "slay", "slay") == ["you got 5 gold"] * 3
+    wait_for(lambda: json.load(urllib.request.urlopen(f"{backend}/purses/ada"))["gold"] == 15)
+    assert shop("sword", "sword", "shield") == ["sold, and you have 5 gold"] * 2 + ["you have only 5 gold"]

@@ -26,7 +26,8 @@ fn a_long_poll_answers_with_the_result_of_a_match_and_no_token() {
     );
 
     let first = server.json("GET", "/v1/events?limit=1", "").1;
-    let login = json!({ "zone": 1, "player": "2", "scene": 1, "line": 1, "instance": "1" });
+    let city = server.json("GET", "/v1/scenes", "").1["scenes"][0]["instance"].take();
+    let login = json!({ "zone": 1, "player": "2", "scene": 1, "line": 1, "instance": city });
     assert_eq!((&first["events"][0]["data"], &first["next"]), (&login, &first["events"][0]["id"]));
     let rest =
         format!("/v1/events?wait=1&type=room.ended&after={}", page["next"].as_str().unwrap());

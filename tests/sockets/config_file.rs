@@ -22,7 +22,7 @@ fn each_mistake_is_named() {
         ),
         ("ticket_secret = 'hunter2'".into(), "`ticket_secret`: expected at least 32 characters"),
         ("ticket_secret = 'hunter2".into(), ", line 1: "),
-        ("ticket_public_key = 'game.toml'".into(), "expected an Ed25519 public key"),
+        ("ticket_public_key = 'game.toml'".into(), "expected an Ed25519, RSA or P-256 public key"),
         ("[rooms.duel]\nframe_hz = '30'".into(), "line 2, key `rooms.duel.frame_hz`: invalid type"),
         ("[limits]\nslow_reader_s = -1".into(), "`limits.slow_reader_s`: invalid value"),
         (

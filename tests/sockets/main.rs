@@ -1,6 +1,7 @@
 //! The `tickshard` binary as users run it, over real sockets on loopback. No test here is timed:
 //! each waits for what it expects, and gives up only after far longer than that should take.
 
+mod listener;
 mod rooms;
 mod served;
 mod studio;
@@ -25,6 +26,7 @@ mod load;
 mod log;
 mod output;
 mod reload;
+mod rules_backend;
 mod streams;
 mod tables;
 mod tickets;

@@ -22,6 +22,10 @@ impl ArenaRules for Echo {
         arena.set_locked(arena.player(seat).data["locks"] == true);
     }
 
+    fn called(&mut self, arena: &mut Arena, _: &str, data: &Value) -> Result<Value, String> {
+        Ok(json!({ "data": data, "account": arena.player(SeatId(0)).account }))
+    }
+
     fn ending(&mut self, arena: &mut Arena, _: EndReason) {
         // The most data of all seats is more than a result can have, so a text is only measured.
         let summary = |data: &Value| data.as_str().map_or(data.clone(), |text| text.len().into());
@@ -38,20 +42,25 @@ impl ArenaRules for Echo {
 /// Its room type `echo` starts with its first player.
 pub struct Studio {
     pub api: Api,
-    _server: Server,
+    pub server: Server,
     _folder: TempDir,
 }
 
 impl Studio {
     pub fn start() -> Self {
+        Self::start_with("", Rules::default())
+    }
+
+    /// With further keys and rules.
+    pub fn start_with(keys: &str, rules: Rules) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let config = format!(
             "listen = '127.0.0.1:0'\nadmin = '127.0.0.1:0'\nshards = 1\ndata = {:?}
-             [rooms.echo]\nstart_with_first = true",
+             {keys}\nrooms.echo.start_with_first = true",
             folder.path(),
         );
-        let rules = Rules::default().arena("echo", "1", |_| Echo);
+        let rules = rules.arena("echo", "1", |_| Echo);
         let server = Server::start_with(&Config::from_toml(&config).unwrap(), rules).unwrap();
-        Self { api: Api { admin: server.admin_address() }, _server: server, _folder: folder }
+        Self { api: Api { admin: server.admin_address() }, server, _folder: folder }
     }
 }

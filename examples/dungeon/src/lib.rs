@@ -11,7 +11,7 @@ use tickshard::rules::arena::{
     Rotation, Spawn,
 };
 use tickshard::rules::serde_json::{Value, json};
-use tickshard::rules::{EntityId, PlayerId, Position, SeatId};
+use tickshard::rules::{EntityId, Position, SeatId};
 
 /// The kind of a player's entity.
 pub const HERO: u32 = 1;
@@ -48,7 +48,7 @@ pub struct Dungeon {
     map: Vec<String>,
     heroes: BTreeMap<SeatId, EntityId>,
     /// What each player has found, whether it is still here or not.
-    loot: BTreeMap<PlayerId, Vec<String>>,
+    loot: BTreeMap<String, Vec<String>>,
 }
 
 impl Dungeon {
@@ -68,8 +68,7 @@ impl Dungeon {
     }
 
     fn pay_out(&self, arena: &mut Arena, result: &[u8]) {
-        let loot = self.loot.iter().map(|(player, items)| (player.to_string(), json!(items)));
-        let data = json!({ "loot": Value::Object(loot.collect()) });
+        let data = json!({ "loot": self.loot });
         arena.set_result_data(&data).expect("a map has too few chests to reach the limit");
         arena.finish(result);
     }
@@ -135,11 +134,11 @@ impl ArenaRules for Dungeon {
         if arena.update(winner, BAG, |bag| bag.push(item.clone())).is_err() {
             return;
         }
-        let (player, side) = (arena.player(seat).player, Holder::Side(arena.player(seat).side));
+        let side = Holder::Side(arena.player(seat).side);
         let mut found = arena.get(side, FOUND);
         *found.entry(item.clone()).or_default() += 1;
         arena.set(side, FOUND, found);
-        self.loot.entry(player).or_default().push(item);
+        self.loot.entry(arena.player(seat).account.clone()).or_default().push(item);
         arena.despawn(chest);
 
         let left = arena.get(Holder::Room, CHESTS_LEFT) - 1;

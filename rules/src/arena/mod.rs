@@ -85,13 +85,18 @@ pub use tickshard_proto::wire::{EndReason, Presence};
 pub use trial::Trial;
 pub use views::SpatialIndex;
 
+use serde_json::Value;
+
+use crate::backend::exchange::NO_CALLS;
+use crate::backend::{BackendError, Event, Question};
 use crate::{EntityId, SeatId};
 
 /// A game that runs in an arena. One value serves one room, and is made when the room starts.
 ///
-/// Each tick brings, in this order: newcomers, changes of presence, commands, [`tick`](Self::tick),
-/// impacts, decided claims, in the last tick [`ending`](Self::ending), and changes of view. Then
-/// the clients are sent the state. A panic aborts the room.
+/// Each tick brings, in this order: newcomers and the backend's calls; new settings and the
+/// outcomes of events and questions; changes of presence; commands; [`tick`](Self::tick); impacts;
+/// decided claims; in the last tick [`ending`](Self::ending); and changes of view. Then the clients
+/// are sent the state. A panic aborts the room.
 #[allow(unused_variables)]
 pub trait ArenaRules: Send + 'static {
     /// A client has sent a command. A client makes one for each tick, though after a delay several
@@ -142,4 +147,28 @@ pub trait ArenaRules: Send + 'static {
 
     /// An entity left a seat's view, or was removed from it.
     fn exited_view(&mut self, arena: &mut Arena, seat: SeatId, entity: EntityId) {}
+
+    /// An event that the rules [emitted](Arena::emit) is stored, and will reach the backend even
+    /// if the server dies now. This is the time to tell the player.
+    fn stored(&mut self, arena: &mut Arena, event: &Event) {}
+
+    /// An event was not stored, most often because an earlier one has its key.
+    fn not_stored(&mut self, arena: &mut Arena, event: &Event, why: BackendError) {}
+
+    /// A question that the rules [asked](Arena::ask) has its answer, or has failed.
+    fn answered(
+        &mut self,
+        arena: &mut Arena,
+        question: &Question,
+        answer: Result<Value, BackendError>,
+    ) {
+    }
+
+    /// The backend calls the rules, and gets their reply or the text of their refusal.
+    fn called(&mut self, arena: &mut Arena, kind: &str, data: &Value) -> Result<Value, String> {
+        Err(NO_CALLS.into())
+    }
+
+    /// A reload has changed the [settings](Arena::settings).
+    fn settings_changed(&mut self, arena: &mut Arena) {}
 }

@@ -16,6 +16,8 @@ use crate::{EntityId, PlayerId, SeatId, ZoneId};
 pub struct Player {
     pub zone: ZoneId,
     pub player: PlayerId,
+    /// The id by which the backend knows the player. Keep it from other players.
+    pub account: String,
     pub side: u32,
     /// What the player's client sent with *ready*, once it has. Only the rules get it.
     pub loadout: Option<Vec<u8>>,
@@ -25,9 +27,24 @@ pub struct Player {
 }
 
 impl Player {
-    pub(crate) fn new(wire::Seat { zone, player, side }: wire::Seat, data: &str) -> Self {
-        let (zone, player, data) = (ZoneId(zone), PlayerId(player), read_data(data));
-        Self { zone, player, side, loadout: None, presence: Presence::Online, data }
+    fn new(wire::Seat { zone, player, side }: wire::Seat) -> Self {
+        let (account, data) = (player.to_string(), Value::Null);
+        let (zone, player) = (ZoneId(zone), PlayerId(player));
+        Self { zone, player, account, side, loadout: None, presence: Presence::Online, data }
+    }
+
+    pub(crate) fn of_seating(seating: &wire::Seating) -> Self {
+        let mut newcomer = Self::new(seating.player.unwrap_or_default());
+        newcomer.describe(&seating.account, &seating.data);
+        newcomer
+    }
+
+    /// Takes the player's account and data as a room's log has them.
+    pub(crate) fn describe(&mut self, account: &str, data: &str) {
+        self.data = read_data(data);
+        if !account.is_empty() {
+            self.account = account.into();
+        }
     }
 }
 
@@ -35,7 +52,7 @@ pub(super) struct Seats(Vec<(Player, Controller)>);
 
 impl Seats {
     pub fn new(roster: &[wire::Seat]) -> Self {
-        Self(roster.iter().map(|&seat| (Player::new(seat, ""), Controller::default())).collect())
+        Self(roster.iter().map(|&seat| (Player::new(seat), Controller::default())).collect())
     }
 
     /// Gives `player` the seat after the last, or one that exists. Returns the player who had it.

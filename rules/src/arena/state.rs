@@ -29,6 +29,8 @@ use super::rewind::Rewind;
 use super::seats::{Player, Seats};
 use super::shape::Shape;
 use super::views::{SeatView, SeatViews, SpatialIndex};
+use crate::backend::exchange::Exchange;
+use crate::backend::{BackendError, QuestionId};
 use crate::json::{DataError, read_data, write_data};
 use crate::{EntityId, Position, RoomId, SeatId};
 
@@ -72,6 +74,7 @@ pub struct Arena {
     /// The first error of `set` that the room has yet to log.
     pub(crate) error: Option<StateError>,
     pub(crate) outcome: Outcome,
+    pub(crate) exchange: Exchange,
 }
 
 impl Arena {
@@ -88,6 +91,26 @@ impl Arena {
     /// The data that the room was created with, or null. Only the rules get it.
     pub fn data(&self) -> &Value {
         &self.data
+    }
+
+    /// The config's `[settings]`, with this room type's own laid over them. This is always an object.
+    pub fn settings(&self) -> &Value {
+        &self.exchange.settings
+    }
+
+    /// Has an event stored, which the backend then gets as `game.event`. Of all events with the same
+    /// `key`, from any scene or room, only the first is stored.
+    ///
+    /// Unless this returns an error, the rules later hear [`stored`](super::ArenaRules::stored) or
+    /// [`not_stored`](super::ArenaRules::not_stored). The event is stored even if they have ended by then.
+    pub fn emit(&mut self, kind: &str, key: &str, data: &Value) -> Result<(), BackendError> {
+        self.exchange.emit(kind, key, data)
+    }
+
+    /// Posts a question to the backend, once. Unless this returns an error, the rules hear
+    /// [`answered`](super::ArenaRules::answered) exactly once, within the config's time-out.
+    pub fn ask(&mut self, kind: &str, data: &Value) -> Result<QuestionId, BackendError> {
+        self.exchange.ask(kind, data)
     }
 
     /// The game's time at the end of this tick. It is zero while the rules are made.
@@ -402,6 +425,7 @@ impl Arena {
             events: Vec::new(),
             error: None,
             outcome: Outcome::default(),
+            exchange: Exchange::default(),
         }
     }
 
@@ -415,7 +439,7 @@ impl Arena {
     /// Gives a seat to a newcomer. Returns the player whose character it takes over, if it does.
     pub(crate) fn seat_player(&mut self, seating: &wire::Seating) -> Option<Player> {
         let seat = SeatId(seating.seat as u16);
-        let player = Player::new(seating.player.unwrap_or_default(), &seating.data);
+        let player = Player::of_seating(seating);
         let replaced = self.seats.fill(seat, player).filter(|_| seating.takes_over);
         self.claims.forget_commands_of(seat);
         // What was private to the seat's last player must not reach a stranger.
@@ -450,6 +474,7 @@ impl Arena {
         }
         hasher.update(self.outcome.result.as_deref().unwrap_or_default());
         hasher.update(self.outcome.data.as_bytes());
+        self.exchange.digest.iter().for_each(|digest| hasher.update(&digest.to_le_bytes()));
         hasher.finalize()
     }
 

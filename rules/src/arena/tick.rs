@@ -11,6 +11,7 @@ use super::seats::Player;
 use super::state::Arena;
 use super::views::ViewChange;
 use crate::SeatId;
+use crate::backend::exchange::{CallReply, Callback, call_reply};
 
 /// Why an arena has not taken a newcomer.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,7 +32,7 @@ pub(crate) fn admit(
     if arena.is_locked {
         return Err(Refusal::Locked);
     }
-    let newcomer = Player::new(seating.player.unwrap_or_default(), &seating.data);
+    let newcomer = Player::of_seating(seating);
     let replaces = seating.takes_over.then_some(SeatId(seating.seat as u16));
     rules.admit(arena, &newcomer, replaces).map_err(Refusal::Refused)
 }
@@ -41,6 +42,24 @@ pub(crate) fn seat(arena: &mut Arena, rules: &mut dyn ArenaRules, seating: &wire
     open(arena);
     let replaced = arena.seat_player(seating);
     rules.joined(arena, SeatId(seating.seat as u16), replaced.as_ref());
+}
+
+/// Tells the rules of an input from the backend, also as a first part of the coming tick. Only a
+/// call has a reply.
+pub(crate) fn deliver(
+    arena: &mut Arena,
+    rules: &mut dyn ArenaRules,
+    input: &wire::BackendInput,
+) -> Option<CallReply> {
+    open(arena);
+    match arena.exchange.receive(input)? {
+        Callback::Stored(event) => rules.stored(arena, &event),
+        Callback::NotStored(event, why) => rules.not_stored(arena, &event, why),
+        Callback::Answered(question, answer) => rules.answered(arena, &question, answer),
+        Callback::Called(kind, data) => return Some(call_reply(rules.called(arena, &kind, &data))),
+        Callback::SettingsChanged => rules.settings_changed(arena),
+    }
+    None
 }
 
 pub(crate) fn run(arena: &mut Arena, rules: &mut dyn ArenaRules, record: &wire::ArenaTick) {

@@ -1,13 +1,17 @@
 //! Testing an arena's rules with no server.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use bytes::Bytes;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tickshard_proto::snapshot::SUBTICKS;
 use tickshard_proto::wire::{self, arena_event};
 
 use super::{Arena, ArenaRules, EndReason, Presence, Refusal, tick};
+use crate::backend::TrialBackend;
+use crate::backend::exchange::{CallReply, Exchange};
+use crate::backend::trial::Tried;
 use crate::json::read_data;
 use crate::{SeatId, TICK_HZ};
 
@@ -28,6 +32,7 @@ pub struct Trial<R> {
     next: wire::ArenaTick,
     /// For each seat, how many commands it has sent.
     commands: Vec<u64>,
+    stored_keys: BTreeSet<String>,
 }
 
 impl<R: ArenaRules> Trial<R> {
@@ -40,6 +45,16 @@ impl<R: ArenaRules> Trial<R> {
 
     /// The same, with the room's data, and with the side and the data of each seat.
     pub fn with_data(
+        data: &Value,
+        seats: &[(u32, Value)],
+        make: impl FnOnce(&mut Arena) -> R,
+    ) -> Self {
+        Self::with_settings(&json!({}), data, seats, make)
+    }
+
+    /// The same, with these [settings](Arena::settings) too.
+    pub fn with_settings(
+        settings: &Value,
         data: &Value,
         seats: &[(u32, Value)],
         make: impl FnOnce(&mut Arena) -> R,
@@ -63,8 +78,14 @@ impl<R: ArenaRules> Trial<R> {
             let player = arena.player_mut(seat);
             (player.loadout, player.data) = (Some(Vec::new()), data.clone());
         }
-        let rules = arena.set_up(make);
-        Self { arena, rules, next: Default::default(), commands: vec![0; seats.len()] }
+        arena.exchange.settings = settings.clone();
+        let (rules, commands) = (arena.set_up(make), vec![0; seats.len()]);
+        Self { arena, rules, next: Default::default(), commands, stored_keys: BTreeSet::new() }
+    }
+
+    /// Lets the test play the store and the backend.
+    pub fn backend(&mut self) -> TrialBackend<'_> {
+        TrialBackend(self)
     }
 
     /// Asks for a new seat on `side`, or for the one that the newcomer `replaces`. If the rules
@@ -79,7 +100,8 @@ impl<R: ArenaRules> Trial<R> {
         let player = Some(wire::Seat { zone: 1, player: ids.max().unwrap_or(0) + 1, side });
         let seat = replaces.unwrap_or(SeatId(self.commands.len() as u16));
         let (data, takes_over) = (data.to_string(), replaces.is_some());
-        let seating = wire::Seating { seat: seat.0.into(), player, data, takes_over };
+        let seating =
+            wire::Seating { seat: seat.0.into(), player, data, takes_over, account: String::new() };
         tick::admit(&self.arena, &self.rules, &seating)?;
         tick::seat(&mut self.arena, &mut self.rules, &seating);
         self.arena.player_mut(seat).loadout = Some(Vec::new());
@@ -160,5 +182,19 @@ impl<R: ArenaRules> Trial<R> {
     /// The data that the backend would get with the result, or null.
     pub fn result_data(&self) -> Value {
         read_data(&self.arena.outcome.data)
+    }
+}
+
+impl<R: ArenaRules> Tried for Trial<R> {
+    fn exchange(&mut self) -> &mut Exchange {
+        &mut self.arena.exchange
+    }
+
+    fn stored_keys(&mut self) -> &mut BTreeSet<String> {
+        &mut self.stored_keys
+    }
+
+    fn deliver(&mut self, input: &wire::BackendInput) -> Option<CallReply> {
+        tick::deliver(&mut self.arena, &mut self.rules, input)
     }
 }

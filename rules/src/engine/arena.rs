@@ -1,5 +1,6 @@
 //! One room's arena together with its rules, as a live room and a replay drive it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tickshard_proto::wire::{self, arena_event};
@@ -9,7 +10,7 @@ use crate::SeatId;
 use crate::arena::outcome::Outcome;
 use crate::arena::views::SeatView;
 use crate::arena::{Arena, ArenaRules, Refusal, StateError, tick};
-use crate::json::read_data;
+use crate::backend::exchange::{CallReply, Outgoing};
 use crate::registry::{ArenaFactory, MakeArena};
 
 /// An arena and its rules. Its state follows from the records of the room's log alone,
@@ -35,9 +36,9 @@ impl ArenaRunner {
         self.arena.player_mut(seat).loadout = Some(loadout.into());
     }
 
-    /// Stores the data of one of the roster's seats.
-    pub fn set_seat_data(&mut self, seat: SeatId, data: &str) {
-        self.arena.player_mut(seat).data = read_data(data);
+    /// Stores the data and the account of one of the roster's seats.
+    pub fn set_seat_data(&mut self, record: &wire::SeatData) {
+        self.arena.player_mut(SeatId(record.seat as u16)).describe(&record.account, &record.data);
     }
 
     /// Asks whether a newcomer may have a seat. Before the first tick there are no rules to object.
@@ -56,6 +57,22 @@ impl ArenaRunner {
             return Ok(());
         }
         self.rules.call(&mut self.arena, |rules, arena| tick::seat(arena, rules, seating))
+    }
+
+    /// Tells the rules of an input from the backend, and returns their reply if it is a call. Like
+    /// [`seat`](Self::seat), this begins a tick. Before the first tick, only settings are of use.
+    pub fn deliver(&mut self, input: &wire::BackendInput) -> Result<Option<CallReply>, Failure> {
+        if self.ticks() == 0 {
+            self.arena.exchange.receive(input);
+            return Ok(None);
+        }
+        self.rules.call(&mut self.arena, |rules, arena| tick::deliver(arena, rules, input))
+    }
+
+    /// Takes the events and the questions that the rules have made. Call it after a tick that has
+    /// not failed.
+    pub fn take_outgoing(&mut self) -> Vec<Arc<Outgoing>> {
+        std::mem::take(&mut self.arena.exchange.unsent)
     }
 
     /// Runs one tick, as one call into the rules. After a failure the room has to be aborted.
@@ -112,7 +129,6 @@ impl ArenaRunner {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
     use std::sync::atomic::{AtomicU64, Ordering};
 
     use super::*;

@@ -1,16 +1,19 @@
 //! The rules of one copy of a scene, as the server's scene calls them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tickshard_proto::Time;
 use tickshard_proto::wire::{self, Reason, Refusal};
 
 use super::boundary::{Boundary, Budget, Failure};
+use crate::backend::exchange::{CallReply, Outgoing};
+use crate::json::read_data;
 use crate::registry::{MakeScene, SceneFactory};
-use crate::scene::context::SceneContext;
+use crate::scene::context::{SceneContext, SceneSetup};
 use crate::scene::host::SceneHost;
 use crate::scene::{Message, Order, Passage, Scene, SceneRules};
-use crate::{PlayerId, SceneId, ZoneId};
+use crate::{PlayerId, SceneId};
 
 /// A player is told this when it asks something of rules that have failed.
 const CLOSING: &str = "the scene is closing";
@@ -33,7 +36,8 @@ pub enum RulesFault {
 
 /// A scene's rules, with their timers and the orders that they have given.
 ///
-/// Each call is lent the scene as its `host`. After each, the owner polls for orders and a fault.
+/// Each call is lent the scene as its `host`. After each, the owner polls for orders, for what
+/// goes to the backend, and for a fault.
 pub struct SceneRunner {
     rules: Boundary<MakeScene, dyn SceneRules>,
     context: SceneContext,
@@ -41,16 +45,16 @@ pub struct SceneRunner {
 }
 
 impl SceneRunner {
-    /// Makes the rules for a copy of the scene `id`. Their random numbers follow from `seed`.
+    /// Makes the rules for a copy of a scene, with `settings` as JSON.
     pub fn start(
         now: Time,
         host: &mut dyn SceneHost,
         factory: &SceneFactory,
-        id: (ZoneId, SceneId),
-        seed: u64,
+        setup: SceneSetup,
+        settings: &str,
         budget: Budget,
     ) -> Self {
-        let context = SceneContext::new(now, id, seed);
+        let context = SceneContext::new(now, setup, read_data(settings));
         let mut runner = Self { rules: Boundary::new(factory, budget), context, fault: None };
         runner.call(now, host, None, |_, _| ());
         runner
@@ -106,6 +110,17 @@ impl SceneRunner {
         self.call(now, host, None, |rules, scene| rules.refused(scene, order, why));
     }
 
+    /// Tells the rules of an input from the backend. Only a call has a reply, and not even that if
+    /// the rules fail.
+    pub fn deliver(
+        &mut self,
+        now: Time,
+        host: &mut dyn SceneHost,
+        input: &wire::BackendInput,
+    ) -> Option<CallReply> {
+        self.call(now, host, None, |rules, scene| scene.deliver(rules, input))?
+    }
+
     /// Moves the NPCs on, and tells the rules of arrivals and of the timers that are due.
     pub fn tick(&mut self, now: Time, host: &mut dyn SceneHost) {
         self.call(now, host, None, |rules, scene| scene.tick(rules));
@@ -114,6 +129,11 @@ impl SceneRunner {
     /// Takes the oldest order that the rules have given.
     pub fn poll_order(&mut self) -> Option<Order> {
         self.context.orders.pop_front()
+    }
+
+    /// Takes the events and the questions that the rules have made since the last call of this.
+    pub fn poll_outgoing(&mut self) -> Vec<Arc<Outgoing>> {
+        std::mem::take(&mut self.context.exchange.unsent)
     }
 
     /// Takes the fault of the last call. A failure is returned once.
@@ -132,15 +152,18 @@ impl SceneRunner {
         if self.rules.has_failed() {
             return None;
         }
+        let sent_before = self.context.exchange.unsent.len();
         let mut scene = Scene { now, host, context: &mut self.context };
         match self.rules.call(&mut scene, |rules, scene| call(rules, scene)) {
             Ok(answer) => {
-                self.fault = self.rules.take_overrun().map(RulesFault::Overran);
+                self.fault =
+                    self.rules.take_overrun().map(RulesFault::Overran).or(self.fault.take());
                 Some(answer)
             }
             Err(failure) => {
                 // The call may have given only some of the orders that belong together.
                 self.context.orders.clear();
+                self.context.exchange.unsent.truncate(sent_before);
                 self.fault = Some(RulesFault::Failed { failure, cause });
                 None
             }
@@ -179,7 +202,7 @@ mod tests {
     fn start(host: &mut TrialHost, make: fn(&mut Scene<'_>) -> Fragile) -> SceneRunner {
         let rules = Rules::default().scene("test", make);
         let factory = SceneFactory::find(&rules, "test").unwrap();
-        SceneRunner::start(Time::ZERO, host, factory, Default::default(), 1, Budget::unlimited())
+        SceneRunner::start(Time::ZERO, host, factory, Default::default(), "{}", Budget::unlimited())
     }
 
     #[test]

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use prost::Message;
+use serde_json::Value;
 use tickshard_proto::limits::{COORDINATE, MESSAGE_BYTES, PATH_POINTS, PROFILE_BYTES};
 use tickshard_proto::moves::{Facing, Point, hundredths};
 use tickshard_proto::{Time, wire};
@@ -13,14 +14,30 @@ use tickshard_space::Pose;
 
 use super::host::SceneHost;
 use super::{Attribute, Order, Profile, SceneRules};
-use crate::{NpcId, PlayerId, Position, SceneId, ZoneId};
+use crate::backend::exchange::{CallReply, Callback, Exchange, call_reply};
+use crate::backend::{BackendError, QuestionId};
+use crate::{InstanceId, NpcId, PlayerId, Position, SceneId, ZoneId};
 
 /// The limit on a scene's timers, and on its orders that have yet to be passed on.
 const MAX_PENDING: usize = 100_000;
 
+/// Which copy of which scene some rules are made for.
+#[derive(Clone, Copy, Default)]
+#[allow(missing_docs)]
+pub struct SceneSetup {
+    pub zone: ZoneId,
+    pub scene: SceneId,
+    pub instance: InstanceId,
+    /// This is 0 unless the scene is a main one.
+    pub line: u32,
+    /// The rules' random numbers follow from this.
+    pub seed: u64,
+}
+
 /// What is kept for a scene's rules between their calls.
 pub(crate) struct SceneContext {
-    id: (ZoneId, SceneId),
+    setup: SceneSetup,
+    pub exchange: Exchange,
     opened: Time,
     random: fastrand::Rng,
     /// The time and the token of each timer, with the earliest on top.
@@ -30,11 +47,12 @@ pub(crate) struct SceneContext {
 }
 
 impl SceneContext {
-    pub fn new(now: Time, id: (ZoneId, SceneId), seed: u64) -> Self {
+    pub fn new(now: Time, setup: SceneSetup, settings: Value) -> Self {
         Self {
-            id,
+            setup,
+            exchange: Exchange::new(settings),
             opened: now,
-            random: fastrand::Rng::with_seed(seed),
+            random: fastrand::Rng::with_seed(setup.seed),
             timers: BinaryHeap::new(),
             orders: VecDeque::new(),
         }
@@ -57,7 +75,38 @@ pub struct Scene<'a> {
 impl Scene<'_> {
     /// The scene's zone, and its row of the scene table.
     pub fn id(&self) -> (ZoneId, SceneId) {
-        self.context.id
+        (self.context.setup.zone, self.context.setup.scene)
+    }
+
+    /// This copy's id, as the backend has it. No other copy that emits has the same, on another host
+    /// or after a restart. So this id and a counter make a good key for an event.
+    pub fn instance(&self) -> InstanceId {
+        self.context.setup.instance
+    }
+
+    /// This copy's line, if the scene is a main one.
+    pub fn line(&self) -> Option<u32> {
+        Some(self.context.setup.line).filter(|&line| line != 0)
+    }
+
+    /// The config's `[settings]`, with this scene's own laid over them. This is always an object.
+    pub fn settings(&self) -> &Value {
+        &self.context.exchange.settings
+    }
+
+    /// Has an event stored, which the backend then gets as `game.event`. Of all events with the same
+    /// `key`, from any scene or room, only the first is stored.
+    ///
+    /// Unless this returns an error, the rules later hear [`stored`](SceneRules::stored) or
+    /// [`not_stored`](SceneRules::not_stored). The event is stored even if they have ended by then.
+    pub fn emit(&mut self, kind: &str, key: &str, data: &Value) -> Result<(), BackendError> {
+        self.context.exchange.emit(kind, key, data)
+    }
+
+    /// Posts a question to the backend, once. Unless this returns an error, the rules hear
+    /// [`answered`](SceneRules::answered) exactly once, within the config's time-out.
+    pub fn ask(&mut self, kind: &str, data: &Value) -> Result<QuestionId, BackendError> {
+        self.context.exchange.ask(kind, data)
     }
 
     /// The time since this copy opened.
@@ -105,9 +154,20 @@ impl Scene<'_> {
         self.host.profile(player).cloned().map(Profile::from)
     }
 
-    /// An attribute that the ticket, the backend or rules gave a player.
+    /// An attribute that the ticket, the backend or rules gave a player, whether or not it is private.
     pub fn signed(&self, player: PlayerId, key: &str) -> Option<Attribute> {
-        self.profile(player).filter(|_| self.host.is_signed(player, key))?.attributes.remove(key)
+        let attributes = [(key.into(), self.host.signed(player, key)?.clone())].into();
+        Profile::from(wire::Profile { attributes, ..Default::default() }).attributes.remove(key)
+    }
+
+    /// The id by which the backend knows a player: its ticket's `sub`. Keep it from other players.
+    pub fn account(&self, player: PlayerId) -> Option<String> {
+        self.host.account(player)
+    }
+
+    /// The player here who has this [account](Self::account).
+    pub fn player_of(&self, account: &str) -> Option<PlayerId> {
+        self.host.player_of(account)
     }
 
     /// Sends a player a message of up to 4 KiB, and panics at a larger one. The message follows the
@@ -163,6 +223,24 @@ impl Scene<'_> {
     /// Removes an NPC.
     pub fn remove_npc(&mut self, npc: NpcId) {
         self.host.npcs_mut().remove(npc);
+    }
+
+    /// Tells `rules` of an input from the backend. Only a call has a reply.
+    pub(crate) fn deliver(
+        &mut self,
+        rules: &mut dyn SceneRules,
+        input: &wire::BackendInput,
+    ) -> Option<CallReply> {
+        match self.context.exchange.receive(input)? {
+            Callback::Stored(event) => rules.stored(self, &event),
+            Callback::NotStored(event, why) => rules.not_stored(self, &event, why),
+            Callback::Answered(question, answer) => rules.answered(self, &question, answer),
+            Callback::Called(kind, data) => {
+                return Some(call_reply(rules.called(self, &kind, &data)));
+            }
+            Callback::SettingsChanged => rules.settings_changed(self),
+        }
+        None
     }
 
     /// Moves the NPCs on, and tells `rules` of arrivals and of the timers that are due.

@@ -28,8 +28,14 @@ pub trait SceneHost: Send + Sync + 'static {
     /// A player as others see it, if it is here.
     fn profile(&self, player: PlayerId) -> Option<&wire::Profile>;
 
-    /// Whether the player's client cannot have chosen the attribute `key` of its profile.
-    fn is_signed(&self, player: PlayerId, key: &str) -> bool;
+    /// One of a player's attributes that its client cannot have chosen. It may be a private one.
+    fn signed(&self, player: PlayerId, key: &str) -> Option<&wire::Attribute>;
+
+    /// A player's account, if it is here.
+    fn account(&self, player: PlayerId) -> Option<String>;
+
+    /// The player here who has an account.
+    fn player_of(&self, account: &str) -> Option<PlayerId>;
 
     /// The players within `radius` hundredths over the ground, in any order.
     fn players_near(&self, centre: Point, radius: i32) -> Vec<PlayerId>;

@@ -47,6 +47,7 @@ pub(crate) mod npcs;
 mod order;
 pub(crate) mod trial;
 
+use serde_json::Value;
 use tickshard_proto::wire::{self, post::Audience};
 
 pub use context::Scene;
@@ -54,6 +55,8 @@ pub use order::Order;
 pub use tickshard_proto::profile::{Attribute, Profile};
 pub use trial::Trial;
 
+use crate::backend::exchange::NO_CALLS;
+use crate::backend::{BackendError, Event, Question};
 use crate::{NpcId, PlayerId, SceneId};
 
 /// The logic of a scene. One value serves one copy, such as a line, from its opening to its
@@ -94,6 +97,30 @@ pub trait SceneRules: Send + 'static {
 
     /// An [order](Scene::order) was not carried out. The server logs that too.
     fn refused(&mut self, scene: &mut Scene<'_>, order: &Order, why: &str) {}
+
+    /// An event that the rules [emitted](Scene::emit) is stored, and will reach the backend even
+    /// if the server dies now. This is the time to tell the player.
+    fn stored(&mut self, scene: &mut Scene<'_>, event: &Event) {}
+
+    /// An event was not stored, most often because an earlier one has its key.
+    fn not_stored(&mut self, scene: &mut Scene<'_>, event: &Event, why: BackendError) {}
+
+    /// A question that the rules [asked](Scene::ask) has its answer, or has failed.
+    fn answered(
+        &mut self,
+        scene: &mut Scene<'_>,
+        question: &Question,
+        answer: Result<Value, BackendError>,
+    ) {
+    }
+
+    /// The backend calls the rules, and gets their reply or the text of their refusal.
+    fn called(&mut self, scene: &mut Scene<'_>, kind: &str, data: &Value) -> Result<Value, String> {
+        Err(NO_CALLS.into())
+    }
+
+    /// A reload has changed the [settings](Scene::settings).
+    fn settings_changed(&mut self, scene: &mut Scene<'_>) {}
 }
 
 /// A game-defined message from a player.

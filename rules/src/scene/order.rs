@@ -20,6 +20,8 @@ pub enum Order {
     #[non_exhaustive]
     SetAttribute { player: PlayerId, key: String, value: Option<Attribute> },
     #[non_exhaustive]
+    SetPrivate { player: PlayerId, key: String, value: Option<Attribute> },
+    #[non_exhaustive]
     FormTeam { id: u64, members: Vec<PlayerId> },
     #[non_exhaustive]
     OpenRoom {
@@ -55,13 +57,19 @@ impl Order {
     }
 
     /// Sets an attribute that the client cannot change, or removes it if `value` is `None`. The
-    /// change lasts until the player next logs in.
+    /// change lasts until the player next logs in. Other players see the attribute, unless it is
+    /// private already.
     pub fn set_attribute(
         player: PlayerId,
         key: impl Into<String>,
         value: Option<Attribute>,
     ) -> Self {
         Self::SetAttribute { player, key: key.into(), value }
+    }
+
+    /// Like [`set_attribute`](Self::set_attribute), for an attribute that no other player sees.
+    pub fn set_private(player: PlayerId, key: impl Into<String>, value: Option<Attribute>) -> Self {
+        Self::SetPrivate { player, key: key.into(), value }
     }
 
     /// Creates or replaces a team of up to 10 members, led by the first. With no members, it

@@ -1,25 +1,29 @@
 //! Testing a scene's rules with no server.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use serde_json::{Value, json};
 use tickshard_proto::moves::Point;
 use tickshard_proto::{Time, wire};
 use tickshard_space::{Bounds, Range, is_within};
 
-use super::context::{SceneContext, checked_profile};
+use super::context::{SceneContext, SceneSetup, checked_profile};
 use super::host::SceneHost;
 use super::npcs::Npcs;
 use super::{Message, Order, Passage, Profile, Scene, SceneRules};
-use crate::{NpcId, PlayerId, Position, SceneId, TICK_HZ, ZoneId};
+use crate::backend::TrialBackend;
+use crate::backend::exchange::{CallReply, Exchange};
+use crate::backend::trial::Tried;
+use crate::{InstanceId, NpcId, PlayerId, Position, SceneId, TICK_HZ, ZoneId};
 
 const BOUNDS: Bounds = Bounds {
     min: Point { x: -200_000, y: 0, z: -200_000 },
     max: Point { x: 200_000, y: 0, z: 200_000 },
 };
 
-/// A scene that a test steps by hand. Like the demo's city, it is scene 1 of zone 1 and reaches
-/// 2,000 units each way. Moving, removing or reading the messages of a player who is not in it
+/// A scene that a test steps by hand. Like the demo's city, it is line 1 of scene 1 in zone
+/// 1, and reaches 2,000 units each way. Moving, removing or reading the messages of a player who is not in it
 /// panics.
 pub struct Trial<R> {
     /// The rules under test.
@@ -27,15 +31,28 @@ pub struct Trial<R> {
     now: Time,
     host: TrialHost,
     context: SceneContext,
+    stored_keys: BTreeSet<String>,
 }
 
 impl<R: SceneRules> Trial<R> {
     /// Makes the rules, in a scene with nobody in it.
     pub fn new(make: impl FnOnce(&mut Scene<'_>) -> R) -> Self {
+        Self::with_settings(&json!({}), make)
+    }
+
+    /// The same, with these [settings](Scene::settings).
+    pub fn with_settings(settings: &Value, make: impl FnOnce(&mut Scene<'_>) -> R) -> Self {
         let (now, mut host) = (Time::ZERO, TrialHost::new());
-        let mut context = SceneContext::new(now, (ZoneId(1), SceneId(1)), 1);
+        let (zone, scene, instance) = (ZoneId(1), SceneId(1), InstanceId(1));
+        let setup = SceneSetup { zone, scene, instance, line: 1, seed: 1 };
+        let mut context = SceneContext::new(now, setup, settings.clone());
         let rules = make(&mut Scene { now, host: &mut host, context: &mut context });
-        Self { rules, now, host, context }
+        Self { rules, now, host, context, stored_keys: BTreeSet::new() }
+    }
+
+    /// Lets the test play the store and the backend.
+    pub fn backend(&mut self) -> TrialBackend<'_> {
+        TrialBackend(self)
     }
 
     /// The scene, as the rules have it.
@@ -56,8 +73,20 @@ impl<R: SceneRules> Trial<R> {
 
     /// Puts a player in whose ticket signs this profile.
     pub fn enter_as(&mut self, player: PlayerId, position: Position, signed: Profile) {
+        self.enter_with_account(player, &player.to_string(), position, signed);
+    }
+
+    /// The same, for a player whose [account](Scene::account) is not its id in decimal.
+    pub fn enter_with_account(
+        &mut self,
+        player: PlayerId,
+        account: &str,
+        position: Position,
+        signed: Profile,
+    ) {
         let (position, profile) = (point(position), checked_profile(signed));
-        let entry = TrialPlayer { position, profile, messages: Vec::new() };
+        let entry =
+            TrialPlayer { account: account.into(), position, profile, messages: Vec::new() };
         assert!(self.host.players.insert(player, entry).is_none(), "a player enters once");
         self.call(|rules, scene| rules.entered(scene, player));
     }
@@ -110,11 +139,26 @@ impl<R: SceneRules> Trial<R> {
     }
 }
 
+impl<R: SceneRules> Tried for Trial<R> {
+    fn exchange(&mut self) -> &mut Exchange {
+        &mut self.context.exchange
+    }
+
+    fn stored_keys(&mut self) -> &mut BTreeSet<String> {
+        &mut self.stored_keys
+    }
+
+    fn deliver(&mut self, input: &wire::BackendInput) -> Option<CallReply> {
+        self.call(|rules, scene| scene.deliver(rules, input))
+    }
+}
+
 fn point(position: Position) -> Point {
     Point::round(position.into()).expect("the position is finite")
 }
 
 struct TrialPlayer {
+    account: String,
     position: Point,
     profile: wire::Profile,
     messages: Vec<wire::Message>,
@@ -153,8 +197,16 @@ impl SceneHost for TrialHost {
         Some(&self.players.get(&player)?.profile)
     }
 
-    fn is_signed(&self, _: PlayerId, _: &str) -> bool {
-        true
+    fn signed(&self, player: PlayerId, key: &str) -> Option<&wire::Attribute> {
+        self.profile(player)?.attributes.get(key)
+    }
+
+    fn account(&self, player: PlayerId) -> Option<String> {
+        Some(self.players.get(&player)?.account.clone())
+    }
+
+    fn player_of(&self, account: &str) -> Option<PlayerId> {
+        self.players.iter().find(|(_, entry)| entry.account == account).map(|(&player, _)| player)
     }
 
     fn players_near(&self, centre: Point, radius: i32) -> Vec<PlayerId> {

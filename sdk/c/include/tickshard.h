@@ -1111,6 +1111,17 @@ typedef struct {
     TksBytes data;
 } TksSentMessage;
 
+// Players who transfer together. With no members, it says that the player is in no team.
+typedef struct {
+    // The team's id.
+    uint64_t id;
+    // The member who can ask for a transfer of the whole team.
+    uint64_t leader;
+    // The leader and this player are among them, as are members who are not logged in.
+    const uint64_t *members;
+    size_t members_count;
+} TksTeam;
+
 // Something that happened on a stream, in the order that the server sent it.
 typedef uint32_t TksSceneEventKind;
 enum {
@@ -1149,6 +1160,9 @@ enum {
     // A message of this client's was never confirmed: its player left first, or this login has ended or is
     // being redirected. It may have arrived all the same, if only the confirmation was lost.
     TKS_SCENE_EVENT_UNDELIVERED = 17,
+    // The player has joined or left a team, or its team has another leader or other members. After a login it
+    // comes only if the player is in a team.
+    TKS_SCENE_EVENT_TEAM_CHANGED = 18,
 };
 
 typedef struct {
@@ -1170,6 +1184,7 @@ typedef struct {
         TksRefusal refused;
         TksRefusal closed;
         TksSentMessage undelivered;
+        TksTeam team_changed;
     };
 } TksSceneEvent;
 
@@ -1379,6 +1394,9 @@ TksStatus tks_scene_next_event(TksScene *scene, const TksSceneEvent **out);
 
 // Lends the stream's state.
 TksStatus tks_scene_state(TksScene *scene, const TksSceneState **out);
+
+// Lends the player's team as of the last poll, or returns `TKS_NOTHING` if the player is in none.
+TksStatus tks_scene_team(TksScene *scene, const TksTeam **out);
 
 // Tries again after a refused login. The server allows 5 s from the refusal.
 TksStatus tks_scene_log_in(TksScene *scene, const TksLogin *login);

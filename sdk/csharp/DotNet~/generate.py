@@ -26,7 +26,7 @@ INTERNAL_ENUMS = {"TksAudience", "TksDestinationKind", *(f"{event}Kind" for even
 LENT = ["TksFrame", "TksLinkSignal", "TksArenaEntity", "TksRotation", "TksScenePose"]
 # It is a tree, so FieldValue.cs copies it by hand.
 FIELD_VALUE = "TksFieldValue"
-RENAMED = {"TksProfile": "ProfileView"}
+RENAMED = {"TksProfile": "ProfileView", "TksTeam": "TeamView"}
 # C passes it as a number, since it is also an argument.
 RETYPED = {("TksProfileAttribute", "kind"): "TksAttributeKind"}
 # A prediction changes it.

@@ -21,6 +21,9 @@ namespace Tickshard
         /// </summary>
         public ReadOnlySpan<ScenePose> Poses => poses.Span;
 
+        /// <summary>The player's team as of the last <see cref="TeamChanged"/>, or null if the player is in none.</summary>
+        public Team? Team { get; private set; }
+
         /// <summary>What <see cref="Login.Resume"/> takes. Keep it as secret as a ticket. Reading it makes a string.</summary>
         public string? ResumeToken
         {
@@ -169,6 +172,11 @@ namespace Tickshard
             TksSceneEvent* next;
             while (!IsDisposed && Native.Done(Native.tks_scene_next_event(self, &next)))
             {
+                if (next->kind == TksSceneEventKind.TeamChanged)
+                {
+                    var told = new TeamView(&next->body.team_changed);
+                    Team = told.Members.IsEmpty ? null : new Team(told);
+                }
                 Raise(next);
             }
             TksSceneView* view;

@@ -36,8 +36,8 @@ pub mod scene;
 pub use link::{SecondStream, Signal};
 pub use room::RoomClient;
 pub use tickshard_proto::{
-    EntityId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, RoomId, SceneId, SeatId, Time,
-    ZoneId,
+    EntityId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, RoomId, SceneId, SeatId, TeamId,
+    Time, ZoneId,
 };
 
 /// Why a call did nothing.

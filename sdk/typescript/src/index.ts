@@ -10,7 +10,16 @@ export type { JoinOptions, Loading, Newcomer } from './room.js';
 export { SceneClient } from './scene/client.js';
 export type { SceneEvents } from './scene/events.js';
 export type { Pose } from './scene/trail.js';
-export type { Attribute, Audience, Character, Destination, Motion, Profile, SceneOptions } from './scene/types.js';
+export type {
+  Attribute,
+  Audience,
+  Character,
+  Destination,
+  Motion,
+  Profile,
+  SceneOptions,
+  Team,
+} from './scene/types.js';
 export type { Transport } from './transport.js';
 export type { Actor, Input } from './wire/inputs.js';
 export type { Signal } from './wire/link.js';

@@ -1,4 +1,5 @@
 // The server's limits on what a game sends. They are checked here, where the mistake is made.
+// `atMost` also bounds what the server sends.
 
 export const INPUT_BYTES = 512;
 export const PAYLOAD_BYTES = 4096;

@@ -159,10 +159,13 @@ export function frame(inputs: ArrayLike<number> = [], ...events: FrameEvent['bod
 /** Player 100 + `seat` gets that seat, on side 1. */
 export function seating(seat: number, data = '', takesOver = false) {
   const player = { zone: 1, player: 100n + BigInt(seat), side: 1 };
-  return { $case: 'seating', value: { seat, player, data, takesOver } } as const;
+  return { $case: 'seating', value: { seat, player, data, takesOver, account: '' } } as const;
 }
 
-export const seatData = (seat: number, data: string): Body => ({ $case: 'seatData', value: { seat, data } });
+export const seatData = (seat: number, data: string): Body => ({
+  $case: 'seatData',
+  value: { seat, data, account: '' },
+});
 
 export const pause = (fields: Partial<Pause>): Body => ({
   $case: 'pause',

@@ -153,7 +153,7 @@ const [lockstep, arena] = [logOf(roster()), logOf(roster(true))];
 const CASES: [keyof typeof KINDS, RegExp, Incoming[]][] = [
   ['scene', /not in view/, [placed(), { $case: 'moves', value: move(1, 1) }]],
   ['scene', /appears twice/, [placed(), appear(1, 1n), appear(1, 2n)]],
-  ['scene', /33 points/, [placed(), { $case: 'moves', value: concat([1, 0, 64, 0, 0, 0, 33]) }]],
+  ['scene', /points in a path is 33/, [placed(), { $case: 'moves', value: concat([1, 0, 64, 0, 0, 0, 33]) }]],
   ['lockstep', /before the challenge/, [packet(0, lockstep)]],
   ['lockstep', /leaves a gap/, [challenge, packet(1, lockstep)]],
   ['lockstep', /are acknowledged/, [challenge, packet(0, lockstep, 1)]],
@@ -172,7 +172,7 @@ const CASES: [keyof typeof KINDS, RegExp, Incoming[]][] = [
     [challenge, after(lockstep, ...Array.from({ length: 62 }, (_, index) => seating(3 + index)))],
   ],
   ['lockstep', /no seat 7/, [challenge, after(lockstep, pause({ voters: [7] }))]],
-  ['lockstep', /more voters/, [challenge, after(lockstep, pause({ voters: Array(65).fill(0) }))]],
+  ['lockstep', /number of voters is/, [challenge, after(lockstep, pause({ voters: Array(65).fill(0) }))]],
   ['arena', /cannot have seat 5/, [challenge, after(arena, arenaEvent(seating(5)))]],
   ['arena', /'far' is impossible/, [challenge, after(arena, schema({ 1: [field('far', 'INT', { slot: 16 })] }))]],
   [

@@ -8,6 +8,7 @@ pub mod describe;
 mod portals;
 mod scenes;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -17,6 +18,7 @@ pub use portals::{LAYOUT as PORTAL_LAYOUT, PortalKind};
 pub use scenes::{Interest, LAYOUT as SCENE_LAYOUT, SceneKind, SceneSettings};
 
 use super::findings::Findings;
+use super::game_settings::GameSettings;
 use crate::base::text::Table;
 use describe::Description;
 use portals::{Portal, PortalMap};
@@ -68,6 +70,26 @@ impl Tables {
     pub(super) fn keep_only_rules(&mut self, known: &[String]) {
         for scene in self.scenes.values_mut() {
             Arc::make_mut(scene).rules.take_if(|name| !known.contains(name));
+        }
+    }
+
+    /// Finds the scenes that have this id, or this name in any letter case.
+    pub(super) fn ids_of(&self, id_or_name: &str) -> Vec<SceneId> {
+        let (wanted, plain) = (id_or_name.to_lowercase(), self.scenes.iter());
+        let found = plain.filter(|((id, zone), scene)| {
+            zone.is_none() && (id.to_string() == wanted || scene.name.to_lowercase() == wanted)
+        });
+        found.map(|((id, _), _)| *id).collect()
+    }
+
+    /// Gives each scene its `own` settings of the game, or else the `general` ones.
+    pub(super) fn set_game_settings(
+        &mut self,
+        general: &GameSettings,
+        own: &BTreeMap<SceneId, GameSettings>,
+    ) {
+        for ((id, _), scene) in &mut self.scenes {
+            Arc::make_mut(scene).game = own.get(id).unwrap_or(general).clone();
         }
     }
 

@@ -14,6 +14,7 @@ use tickshard_space::Bounds;
 use super::cells::{Cells, check_columns, has_kind};
 use crate::base::text::{Layout, Row, Table};
 use crate::config::findings::Findings;
+use crate::config::game_settings::GameSettings;
 
 pub const LAYOUT: Layout = Layout { columns: &COLUMNS, looks_like_row: is_scene };
 const COLUMNS: [&str; 25] = [
@@ -71,6 +72,8 @@ pub struct SceneSettings {
     /// To enter, a player needs at least this value of each of these attributes.
     pub requires: Vec<(String, f64)>,
     pub rules: Option<String>,
+    /// What the rules read as their settings.
+    pub game: GameSettings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -298,6 +301,7 @@ impl Draft {
             kind,
             interest,
             rules: self.rules.clone(),
+            game: GameSettings::default(),
             bounds,
             capacity: self.capacity.unwrap_or(if whole { 200 } else { 1000 }),
             max_lines: self.max_lines.unwrap_or(100),

@@ -63,11 +63,13 @@ impl Router {
             | Command::ChangeRights(player, _) => self.host_of_zone(player.zone).await?,
             Command::CloseInstance(instance)
             | Command::Announce { instance, .. }
+            | Command::CallScene(instance, _)
             | Command::MapInstance { instance, .. } => self.host_of_instance(*instance),
             Command::CancelRoom(room, _)
             | Command::AddSeat(room, _)
             | Command::FreeSeat(room, ..)
             | Command::PauseRoom(room, _)
+            | Command::CallRoom(room, _)
             | Command::AddSpectator(room, _)
             | Command::InspectRoom(room) => self.host_of_room(*room).await?,
             // The other hosts learn of a lifted bar from the store.
@@ -96,7 +98,7 @@ impl Router {
                 let rooms: Vec<Vec<RoomId>> = self.gather(HostId::default(), &request).await?;
                 return Ok(Response::Reply(Reply::Rooms(rooms.concat())));
             }
-            Command::FindPlayers(_) => {
+            Command::FindPlayers(..) => {
                 let found = merge_searches(self.gather(HostId::default(), &request).await?);
                 return Ok(Response::Reply(Reply::Search(found)));
             }

@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use tickshard_proto::moves::Point;
-use tickshard_proto::{InstanceId, PlayerId, RoomId};
+use tickshard_proto::{InstanceId, RoomId};
 
 pub use page::page;
 
@@ -24,6 +24,7 @@ use super::body::{PathId, Query};
 use super::cluster::Cluster;
 use super::problem::Problem;
 use super::values::{Id, ShortText};
+use crate::base::account::Account;
 use crate::base::stats::label;
 use crate::room::{PauseState, RoomInspection};
 use crate::runtime::since_1970;
@@ -127,7 +128,7 @@ async fn scenes(State(api): State<Api>) -> Result<Json<Vec<Box<RawValue>>>, Prob
 
 #[derive(Deserialize)]
 struct Viewer {
-    viewer: Option<Id>,
+    viewer: Option<Account>,
 }
 
 async fn map(
@@ -135,19 +136,28 @@ async fn map(
     PathId(id): PathId,
     Query(asked): Query<Viewer>,
 ) -> Result<Json<Value>, Problem> {
-    let (instance, viewer) = (InstanceId(id), asked.viewer.map(|id| PlayerId(id.0)));
+    let instance = InstanceId(id);
+    let viewer = match asked.viewer {
+        Some(account) => Some(api.accounts().number_of(account).await?),
+        None => None,
+    };
     let map: Box<InstanceMap> = api.send(Command::MapInstance { instance, viewer }).await?;
     let InstanceMap { instance, name, bounds, interest, map } = *map;
+    let shown = map.players.iter().map(|(player, _)| *player);
+    let accounts = api
+        .accounts()
+        .accounts_of(Vec::from_iter(shown.chain(map.view.iter().map(|(player, _)| *player))))
+        .await?;
     let flat = |point: &Point| [point.x, point.z].map(|at| f64::from(at) / 100.0);
     Ok(Json(json!({
         "place": Location::from(instance),
         "name": name,
         "bounds": bounds.each_ref().map(flat),
         "interest": interest,
-        "players": map.players.iter().map(|(player, at)| (player.to_string(), flat(at))).collect::<Vec<_>>(),
+        "players": map.players.iter().map(|(player, at)| (accounts.of(*player), flat(at))).collect::<Vec<_>>(),
         "player_count": map.player_count,
         "npcs": map.npcs.iter().map(flat).collect::<Vec<_>>(),
-        "view": map.view.iter().map(|(player, name)| (player.to_string(), name)).collect::<Vec<_>>(),
+        "view": map.view.iter().map(|(player, name)| (accounts.of(*player), name)).collect::<Vec<_>>(),
     })))
 }
 

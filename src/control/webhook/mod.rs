@@ -4,6 +4,8 @@
 //! these threads. In a cluster each host sends its own events, and takes over those of a host that
 //! has gone. Results have a queue of their own, so that no number of players' events delays one.
 
+mod questions;
+mod signed;
 mod throttle;
 
 use std::collections::BTreeSet;
@@ -13,15 +15,13 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use ring::hmac;
-use ureq::tls::{RootCerts, TlsConfig};
-
 use crate::config::Webhook;
 use crate::runtime::{lower_priority, since_1970};
 use crate::store::Store;
 use crate::store::deliveries::{self, Delivery, DeliveryQueue};
 use crate::store::records::Event;
+pub use questions::{Asker, Question};
+use signed::SignedPoster;
 pub use throttle::Throttle;
 use throttle::{LONGEST_SILENCE, pause};
 
@@ -45,9 +45,7 @@ pub struct WebhookSender {
 }
 
 struct Poster {
-    url: String,
-    keys: Vec<hmac::Key>,
-    agent: ureq::Agent,
+    signed: SignedPoster,
     store: Arc<Store>,
     counts: Arc<AttemptCounts>,
     throttle: Arc<Throttle>,
@@ -71,20 +69,8 @@ impl WebhookSender {
         throttle: Arc<Throttle>,
     ) -> io::Result<Option<Self>> {
         let Some(url) = webhook.url.clone() else { return Ok(None) };
-        let agent = ureq::Agent::config_builder()
-            .proxy(None)
-            .max_redirects(0)
-            .http_status_as_error(false)
-            .timeout_global(Some(TIMEOUT))
-            .max_idle_connections(2 * REQUESTS_AT_ONCE)
-            .max_idle_connections_per_host(2 * REQUESTS_AT_ONCE)
-            .user_agent(concat!("tickshard/", env!("CARGO_PKG_VERSION")))
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
-        let keys = webhook.keys.iter().map(|key| hmac::Key::new(hmac::HMAC_SHA256, key)).collect();
         let poster = Arc::new(Poster {
-            url,
-            keys,
-            agent: agent.build().into(),
+            signed: SignedPoster::new(url, webhook, 2 * REQUESTS_AT_ONCE),
             store: store.clone(),
             counts,
             throttle,
@@ -216,7 +202,7 @@ impl Poster {
         }
     }
 
-    /// AttemptCounts attempts, and returns when each event is next due, if ever.
+    /// Counts attempts, and returns when each event is next due, if ever.
     fn note(&self, made: &[Attempt]) -> Vec<(i64, Option<Duration>)> {
         let failures: Vec<_> = made
             .iter()
@@ -238,19 +224,9 @@ impl Poster {
     fn post(&self, queue: DeliveryQueue, event: &Event) -> Result<(), String> {
         // Earlier releases gave out numbers again after a restore, so the time is part of the id.
         let made: String = event.timestamp.chars().filter(char::is_ascii_digit).collect();
-        let (id, now) =
-            (format!("evt_{}_{}_{made}", self.store.id, event.id), since_1970().as_secs());
+        let id = format!("evt_{}_{}_{made}", self.store.id, event.id);
         let body = serde_json::to_string(event).expect("an event is JSON");
-        let signed = format!("{id}.{now}.{body}");
-        let sign =
-            |key| format!("v1,{}", BASE64_STANDARD.encode(hmac::sign(key, signed.as_bytes())));
-        let request = self.agent.post(&self.url).content_type("application/json");
-        let response = request
-            .header("webhook-id", id)
-            .header("webhook-timestamp", now)
-            .header("webhook-signature", self.keys.iter().map(sign).collect::<Vec<_>>().join(" "))
-            .send(body)
-            .map_err(|error| error.to_string())?;
+        let response = self.signed.post(&id, body, TIMEOUT).map_err(|error| error.to_string())?;
         let status = response.status();
         self.throttle.handle_response(queue, status, response.headers());
         // Only a connection whose answer was read can be used again.

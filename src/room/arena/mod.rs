@@ -7,6 +7,7 @@ mod commands;
 mod delay_line;
 mod downlink;
 mod events;
+mod inbox;
 mod mirror;
 mod patch;
 mod receive_times;
@@ -27,7 +28,7 @@ use tickshard_proto::wire::{
 use tickshard_proto::{SeatId, Time};
 use tickshard_rules::Rules;
 use tickshard_rules::arena::Refusal;
-use tickshard_rules::engine::{ArenaFactory, ArenaRunner, Budget};
+use tickshard_rules::engine::{ArenaFactory, ArenaRunner, Budget, CallReply, Failure};
 
 pub use rerun::Rerun;
 
@@ -35,14 +36,15 @@ use super::game::{Game, GameContext, RecordOrigin, SpectatorTurn};
 use super::io::{RoomEvent, RoomIo};
 use super::log::RoomLog;
 use super::orders::RoomPlan;
-use super::requests::Denied;
+use super::requests::{Denied, RulesCall};
 use super::result::{RoomResult, SeatInspection};
 use super::roster::{RosterChange, RosterEntry};
 use super::seat::Seat;
-use crate::config::ArenaSettings;
+use crate::config::{ArenaSettings, GameSettings};
 use crate::net::link::LinkEvent;
 use commands::CommandLimits;
 use downlink::Writers;
+use inbox::Inbox;
 use replica::SnapshotWriter;
 use seat::ArenaSeat;
 use spectating::Spectating;
@@ -53,6 +55,7 @@ pub struct ArenaGame {
     seats: Vec<ArenaSeat>,
     /// The record that the next tick will run on.
     record: wire::ArenaTick,
+    inbox: Inbox,
     writers: Writers,
     spectating: Spectating,
     limits: CommandLimits,
@@ -81,15 +84,17 @@ impl ArenaGame {
         });
         let budget = Budget::new(io.stopwatch().clone(), Duration::from_secs(1) / roster.frame_hz);
         let mut runner = ArenaRunner::new(roster, factory, budget);
-        (0..)
-            .map(SeatId)
-            .zip(&plan.seats)
-            .for_each(|(id, seat)| runner.set_seat_data(id, &seat.data));
+        plan.seat_data().for_each(|record| runner.set_seat_data(&record));
+        let mut inbox = Inbox::default();
+        if settings.game != GameSettings::default() {
+            inbox.push((&settings.game).into());
+        }
         let snapshots = SnapshotWriter::new(roster.frame_hz, settings.snapshot_bytes);
         Self {
             runner,
             seats: roster.seats.iter().map(|_| ArenaSeat::default()).collect(),
             record: wire::ArenaTick::default(),
+            inbox,
             writers: Writers { snapshots, changes: Default::default() },
             spectating: Spectating::new(&plan.settings),
             limits: CommandLimits::new(&plan.settings, settings, roster.seats.len()),
@@ -100,6 +105,8 @@ impl ArenaGame {
     fn run_tick(&mut self, room: GameContext<'_>) -> Result<Option<Verdict>, End> {
         let GameContext { seats, log, io, .. } = room;
         let tick = self.runner.ticks() + 1;
+        // Rules that fail here fail again below, which aborts the room.
+        self.inbox.take_for_tick().into_iter().for_each(|input| _ = self.deliver(input, log, io));
         for ((id, own), seat) in (0..).map(SeatId).zip(&mut self.seats).zip(seats) {
             let newest_snapshot = seat.progress().frames_run;
             own.apply_commands(id, tick, newest_snapshot, &self.limits, &mut self.record.commands);
@@ -130,6 +137,10 @@ impl ArenaGame {
         self.record.commands.clear();
 
         self.deliver_events(tick);
+        let outgoing = self.runner.take_outgoing();
+        if !outgoing.is_empty() {
+            io.emit(RoomEvent::ForBackend(outgoing));
+        }
         if tick.is_multiple_of(self.limits.frame_hz) {
             log.append(self.checksum_record());
         }
@@ -138,11 +149,23 @@ impl ArenaGame {
         Ok(result.map(|result| Verdict { agreement, result, ..Verdict::default() }))
     }
 
+    /// Logs an input from the backend, and then gives it to the rules.
+    fn deliver(
+        &mut self,
+        input: wire::BackendInput,
+        log: &mut RoomLog,
+        io: &mut RoomIo,
+    ) -> Result<Option<CallReply>, Failure> {
+        log.append(room_record::Body::Backend(input.clone()));
+        log.save_if_filling(io);
+        self.runner.deliver(&input)
+    }
+
     /// The newcomer starts with nothing of what the seat's last player was sent or had waiting.
     fn handle_seating(&mut self, seating: &wire::Seating, tick: u32) {
         let id = SeatId(seating.seat as u16);
         self.spectating.end_feeds_of(id);
-        let public = wire::Seating { data: String::new(), ..*seating };
+        let public = wire::Seating { data: String::new(), account: String::new(), ..*seating };
         self.tell_all(tick, &arena_event::Body::Seating(public));
         self.seats.resize_with(self.seats.len().max(id.index() + 1), ArenaSeat::default);
         self.seats[id.index()] = ArenaSeat::default();
@@ -216,6 +239,19 @@ impl Game for ArenaGame {
             Refusal::Refused(why) => Denied::Refused(why),
             _ => Denied::Locked,
         })
+    }
+
+    /// Rules that fail here fail again in the coming tick, which aborts the room.
+    fn call(&mut self, call: RulesCall, room: GameContext<'_>) -> Result<String, Denied> {
+        if self.runner.ticks() == 0 {
+            return Err(Denied::NotStarted);
+        }
+        let reply = self.deliver(call.into(), room.log, room.io).ok().flatten();
+        reply.ok_or(Denied::Ended)?.map_err(Denied::CallRefused)
+    }
+
+    fn handle_backend(&mut self, input: wire::BackendInput) {
+        self.inbox.push(input);
     }
 
     fn handle_record(&mut self, record: Body, origin: RecordOrigin<'_>) -> Result<(), String> {

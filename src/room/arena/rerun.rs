@@ -24,6 +24,11 @@ pub struct Rerun {
     pub commands: Vec<u64>,
     /// Each change of presence, with its tick.
     pub presence: Vec<(u32, wire::PresenceChange)>,
+    /// Each call of the backend's and each change of the settings, with its tick.
+    pub backend: Vec<(u32, wire::BackendInput)>,
+    /// How many events the rules emitted, and how many questions they asked.
+    pub events: u64,
+    pub questions: u64,
     pub end: Option<wire::End>,
     pub damage: Option<Damage>,
     /// The last tick at which the state was the recorded one.
@@ -80,7 +85,7 @@ impl Rerun {
             }
             Some(Body::SeatData(record)) if is_seat(record.seat) && self.ticks == 0 => {
                 if let Some(runner) = &mut self.runner {
-                    runner.set_seat_data(SeatId(record.seat as u16), &record.data);
+                    runner.set_seat_data(&record);
                 }
                 self.seat_data.push(record);
             }
@@ -88,6 +93,7 @@ impl Rerun {
                 let seat = seating.seat as usize;
                 (seat <= self.commands.len() && seat < ARENA_SEATS).then(|| self.seat(seating))?;
             }
+            Some(Body::Backend(input)) => self.deliver(input),
             Some(Body::ArenaTick(record)) if self.ticks < u32::MAX / SUBTICKS - 1 => {
                 let is_sound = record.presence.iter().all(|change| is_seat(change.seat))
                     && record.commands.iter().all(|command| is_seat(command.seat));
@@ -116,6 +122,15 @@ impl Rerun {
         self.seatings.push((self.ticks + 1, seating));
     }
 
+    fn deliver(&mut self, input: wire::BackendInput) {
+        if let Some(Err(failure)) = self.runner.as_mut().map(|runner| runner.deliver(&input)) {
+            self.fail(format!("at tick {}, {failure}", self.ticks + 1));
+        }
+        if !matches!(input.body, None | Some(wire::backend_input::Body::Outcome(_))) {
+            self.backend.push((self.ticks + 1, input));
+        }
+    }
+
     fn tick(&mut self, record: &wire::ArenaTick) {
         self.ticks += 1;
         self.presence.extend(record.presence.iter().map(|&change| (self.ticks, change)));
@@ -125,6 +140,9 @@ impl Rerun {
             return self.fail(format!("at tick {}, {failure}", self.ticks));
         }
         runner.drain_events().for_each(drop);
+        for outgoing in runner.take_outgoing() {
+            *if outgoing.key.is_some() { &mut self.events } else { &mut self.questions } += 1;
+        }
         let outcome = runner.outcome();
         self.result = outcome.result.as_ref().map(|result| result.to_vec());
         if self.result_data != outcome.data {

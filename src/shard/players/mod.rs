@@ -185,10 +185,10 @@ impl Players {
             PlayerOrder::SettlePost { id, is_delivered } => {
                 scene.settle_post(member, id, is_delivered)
             }
-            PlayerOrder::Sign(signed) => {
-                scene.change_profile(member, |profile| profile.sign(*signed))
+            PlayerOrder::Sign { shown, private } => {
+                scene.change_profile(member, |profile| profile.sign(*shown, *private))
             }
-            PlayerOrder::Team(team) => scene.set_team(member, team),
+            PlayerOrder::Team(team) => player.set_team(io, team),
             PlayerOrder::Seats(seats) => player.set_seats(io, seats),
             PlayerOrder::Locate(call) => {
                 let (pose, is_dropped) = (scene.pose(member), player.grace_ends().is_some());

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tickshard_proto::wire::{self, Reason, Refusal, server_message::Body};
-use tickshard_proto::{SceneId, Time};
+use tickshard_proto::{SceneId, TeamId, Time};
 
 use super::io::PlayerIo;
 use super::transfer::TransferState;
@@ -80,12 +80,13 @@ impl Player {
     /// Starts a new visit: the client is told where its player stands, and has to answer with
     /// ready.
     fn place(&mut self, io: &mut PlayerIo, placed: wire::Placed) {
-        let ClientState { visit, map, resume_token, .. } = &mut self.client;
+        let ClientState { visit, map, resume_token, team, .. } = &mut self.client;
         *visit = visit.wrapping_add(1).max(1);
         let placed = wire::Placed {
             visit: *visit,
             map: map.0,
             resume_token: resume_token.clone(),
+            team: team.clone(),
             ..placed
         };
         io.scenes.subscribe(self.handle, self.stream);
@@ -166,6 +167,17 @@ impl Player {
         for seat in seats.into_iter().filter(|seat| !known.contains(seat)) {
             self.send(io, Body::Seat(seat));
         }
+    }
+
+    /// Tells the scene and the client of the player's team. Each placement tells the client again,
+    /// so one that is dropped or has yet to be placed misses nothing.
+    pub fn set_team(&mut self, io: &mut PlayerIo, team: Option<wire::Team>) {
+        let PlayerHandle { scene, member, .. } = self.handle;
+        io.scenes[scene].set_team(member, team.as_ref().map(|team| TeamId(team.id)));
+        if let Some(id) = self.stream.filter(|_| !matches!(self.transfer, TransferState::Passing)) {
+            io.streams.send(id, Body::Team(team.clone().unwrap_or_default()));
+        }
+        self.client.team = team;
     }
 
     // A transfer, in the order of its steps

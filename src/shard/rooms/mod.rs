@@ -20,7 +20,7 @@ use super::gauge::Demand;
 use super::outbox::Outbox;
 use crate::base::stats::{Dropped, Fault};
 use crate::base::timing::{Bucket, Rate, Timers};
-use crate::messages::{About, StrayHello, ToWorld, no_such_seat};
+use crate::messages::{About, RulesId, StrayHello, ToWorld, no_such_seat};
 use crate::net::Route;
 use crate::net::link::{Challenge, Endpoint, Incoming};
 use crate::net::stream::StreamId;
@@ -91,8 +91,11 @@ impl Rooms {
     }
 
     pub fn handle_order(&mut self, now: Time, id: RoomId, order: RoomOrder, outbox: &mut Outbox) {
-        // These two change no stage, and come before the datagrams that wait in the inbox.
-        if !matches!(order, RoomOrder::CloseSeat { .. } | RoomOrder::AddSpectator(..)) {
+        // These change no stage, and come before the datagrams that wait in the inbox.
+        if !matches!(
+            order,
+            RoomOrder::CloseSeat { .. } | RoomOrder::AddSpectator(..) | RoomOrder::FromBackend(_)
+        ) {
             self.update(now, id, outbox, |room, io| room.handle_order(now, order, io));
         } else if let Some(entry) = self.entries.get_mut(&id) {
             entry.room.handle_order(now, order, &mut self.io);
@@ -346,6 +349,9 @@ fn forward_event(now: Time, room: RoomId, event: RoomEvent, outbox: &mut Outbox)
         RoomEvent::Presence(seats) => return outbox.send(ToWorld::RoomPresence(room, seats)),
         RoomEvent::Answer(id, answer) => {
             return outbox.send(ToWorld::RoomAnswer(room, id, answer.into()));
+        }
+        RoomEvent::ForBackend(outgoing) => {
+            return outbox.send(ToWorld::ForBackend(RulesId::Room(room), outgoing));
         }
         RoomEvent::Result(result) => return outbox.send(ToWorld::RoomResult(room, result)),
         RoomEvent::Ended => return outbox.send(ToWorld::RoomEnded(room)),

@@ -5,6 +5,11 @@ ALTER TABLE rooms ADD last_record bytea, ADD late_result text, ADD request bytea
 
 CREATE TABLE former_seats (room bigint, number bigint, seat text NOT NULL, PRIMARY KEY (room, number));
 
+CREATE TABLE accounts (number bigint PRIMARY KEY, account bytea NOT NULL UNIQUE);
+
+CREATE TABLE event_keys (key bytea PRIMARY KEY, at bigint NOT NULL);
+CREATE INDEX event_keys_by_age ON event_keys (at);
+
 CREATE TABLE sessions (
     zone bigint,
     player bigint,

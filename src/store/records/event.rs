@@ -3,11 +3,13 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use serde_json::Value;
+use tickshard_rules::engine::{Outgoing, read_data};
 use utoipa::ToSchema;
 
 use super::room::Room;
+use crate::base::account::Accounts;
 use crate::config::EventKind;
-use crate::messages::{Identity, Instance};
+use crate::messages::{Identity, Instance, RulesId};
 use crate::room::Occupant;
 use crate::scene::{Author, Undelivered};
 use crate::world;
@@ -24,8 +26,8 @@ pub struct Event {
     pub data: Value,
 }
 
-/// The room of a `room.*` event, the seat of a `seat.*`, the message of a `message.undelivered`, or
-/// the player's location for a `player.*`.
+/// The room of a `room.*` event, the seat of a `seat.*`, the message of a `message.undelivered`,
+/// the player's location for a `player.*`, or what rules have emitted for a `game.event`.
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 #[expect(dead_code, reason = "it only describes what is stored")]
@@ -34,6 +36,31 @@ enum EventData {
     PlayerLocation(PlayerLocation),
     UndeliveredMessage(UndeliveredMessage),
     Seat(SeatEvent),
+    Game(GameEventData),
+}
+
+/// What rules have emitted or asked, and whose rules they are.
+#[derive(Serialize, ToSchema)]
+pub struct GameEventData {
+    kind: String,
+    /// A question has no key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+    data: Value,
+    /// One of these two is null.
+    room: Option<String>,
+    scene: Option<Location>,
+}
+
+impl GameEventData {
+    pub fn new(rules: RulesId, content: &Outgoing) -> Self {
+        let (room, scene) = match rules {
+            RulesId::Room(room) => (Some(room.to_string()), None),
+            RulesId::Scene(instance) => (None, Some(instance.into())),
+        };
+        let (kind, key) = (content.kind.clone(), content.key.clone());
+        Self { kind, key, data: read_data(&content.data), room, scene }
+    }
 }
 
 /// A seat of an open room, and its player.
@@ -49,9 +76,12 @@ pub struct SeatEvent {
 }
 
 impl SeatEvent {
-    pub fn new(world::SeatEvent { room, key, seat, occupant }: &world::SeatEvent) -> Self {
+    pub fn new(
+        world::SeatEvent { room, key, seat, occupant }: &world::SeatEvent,
+        accounts: &Accounts,
+    ) -> Self {
         let Occupant { zone, player, side } = *occupant;
-        let (room, key, player) = (room.to_string(), key.clone(), player.to_string());
+        let (room, key, player) = (room.to_string(), key.clone(), accounts.of(player));
         Self { room, key, seat: seat.0, zone: zone.0, player, side }
     }
 }
@@ -70,10 +100,10 @@ pub struct UndeliveredMessage {
 }
 
 impl UndeliveredMessage {
-    pub fn new(to: Identity, message: &Undelivered) -> Self {
+    pub fn new(to: Identity, message: &Undelivered, accounts: &Accounts) -> Self {
         Self {
             zone: to.zone.0,
-            player: to.player.to_string(),
+            player: accounts.of(to.player),
             from: match message.author {
                 Author::Backend => "backend",
                 Author::Rules => "rules",
@@ -115,7 +145,7 @@ impl From<Instance> for Location {
 }
 
 impl PlayerLocation {
-    pub fn new(identity: Identity, instance: Instance) -> Self {
-        Self { player: identity.player.to_string(), location: instance.into() }
+    pub fn new(player: String, instance: Instance) -> Self {
+        Self { player, location: instance.into() }
     }
 }

@@ -7,12 +7,12 @@ mod room;
 
 use std::time::{Duration, SystemTime};
 
-pub use event::{Event, Location, PlayerLocation, SeatEvent, UndeliveredMessage};
+pub use event::{Event, GameEventData, Location, PlayerLocation, SeatEvent, UndeliveredMessage};
 pub use result::{RoomResult, SeatResult};
 pub use room::{Room, RoomSummary, Seat, State, presence_name};
 
 /// Formats milliseconds since 1970 as RFC 3339.
-pub(super) fn timestamp(millis: u64) -> String {
+pub fn timestamp(millis: u64) -> String {
     humantime::format_rfc3339_millis(SystemTime::UNIX_EPOCH + Duration::from_millis(millis))
         .to_string()
 }

@@ -12,6 +12,7 @@ use tickshard_rules::engine::read_data;
 use utoipa::ToSchema;
 
 use super::room::presence_name;
+use crate::base::account::Accounts;
 use crate::base::stats::label;
 use crate::room;
 
@@ -107,10 +108,10 @@ struct Fact {
 impl RoomResult {
     /// Makes the result of a room whose server died, and took all that it knew of the seats along.
     pub fn without_seats(end: End, frames: u32) -> Self {
-        Self::new(&room::RoomResult { end, frames, ..Default::default() })
+        Self::new(&room::RoomResult { end, frames, ..Default::default() }, &Accounts::default())
     }
 
-    pub fn new(result: &room::RoomResult) -> Self {
+    pub fn new(result: &room::RoomResult, accounts: &Accounts) -> Self {
         let is_ruled =
             result.verdict.as_ref().is_some_and(|verdict| verdict.agreement() == Agreement::Ruled);
         let mut unheard_sides: BTreeSet<u32> =
@@ -132,7 +133,10 @@ impl RoomResult {
             }),
             cut_short_by: result.cut_short_by.map(reason_name),
             data: read_data(&result.data),
-            seats: (0..).zip(&result.seats).map(|(id, seat)| SeatResult::new(id, seat)).collect(),
+            seats: (0..)
+                .zip(&result.seats)
+                .map(|(id, seat)| SeatResult::new(id, seat, accounts))
+                .collect(),
             former_seats: Vec::new(),
             desyncs: result.desyncs.iter().map(desync).collect(),
         }
@@ -140,7 +144,7 @@ impl RoomResult {
 }
 
 impl SeatResult {
-    pub fn new(id: u16, seat: &room::SeatResult) -> Self {
+    pub fn new(id: u16, seat: &room::SeatResult, accounts: &Accounts) -> Self {
         let how = |exit| match exit {
             room::Exit::Left => "left",
             room::Exit::Kicked => "kicked",
@@ -152,7 +156,7 @@ impl SeatResult {
         Self {
             seat: id,
             zone: seat.occupant.zone.0,
-            player: seat.occupant.player.to_string(),
+            player: accounts.of(seat.occupant.player),
             side: seat.occupant.side,
             presence: presence_name(seat.presence),
             away_ms: seat.away.as_millis() as u64,

@@ -6,6 +6,7 @@ use tickshard_proto::wire::Presence;
 use utoipa::ToSchema;
 
 use super::result::RoomResult;
+use crate::base::account::Accounts;
 use crate::base::stats::label;
 use crate::room::Occupant;
 
@@ -62,10 +63,14 @@ pub struct Seat {
 }
 
 impl Seat {
-    pub fn new(Occupant { zone, player, side }: Occupant, token: &str) -> Self {
+    pub fn new(
+        Occupant { zone, player, side }: Occupant,
+        token: &str,
+        accounts: &Accounts,
+    ) -> Self {
         Self {
             zone: zone.0,
-            player: player.to_string(),
+            player: accounts.of(player),
             side,
             presence: String::new(),
             token: Some(token.into()),

@@ -31,3 +31,10 @@ CREATE TABLE expired_events (last_id INTEGER NOT NULL) STRICT;
 INSERT INTO expired_events SELECT coalesce((SELECT min(id) - 1 FROM events), last_event) FROM store;
 
 CREATE TABLE teams (id INTEGER PRIMARY KEY, zone INTEGER NOT NULL, team TEXT NOT NULL) STRICT;
+
+-- The number of each account that is not its own number.
+CREATE TABLE accounts (number INTEGER PRIMARY KEY, account TEXT NOT NULL UNIQUE) STRICT;
+
+-- The keys of the events that rules have emitted.
+CREATE TABLE event_keys (key TEXT PRIMARY KEY, at INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+CREATE INDEX event_keys_by_age ON event_keys (at);

@@ -13,7 +13,6 @@ use super::child::ChildServer;
 use super::metrics::ServerMetrics;
 use crate::base::error::ErrorKind;
 use crate::config::{Config, Io, RoomSettings};
-use crate::messages::Identity;
 use crate::world::ticket::Claims;
 use crate::{Error, runtime};
 
@@ -97,7 +96,7 @@ impl LoadTarget {
     /// Signs a ticket for a bot, which is valid for longer than any run.
     pub fn ticket(&self, player: PlayerId, name: String) -> Result<String, Error> {
         let expires = runtime::since_1970() + Duration::from_secs(2 * 86_400);
-        Claims { name: Some(name), ..Claims::new(Identity { zone: self.zone, player }, expires) }
+        Claims { name: Some(name), ..Claims::new(self.zone.0, player.0.into(), expires) }
             .sign(&self.config)
     }
 

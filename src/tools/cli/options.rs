@@ -50,6 +50,10 @@ pub fn with_variables(mut config: Config) -> Result<Config, Error> {
     }
     config.webhook.url =
         variable("TICKSHARD_WEBHOOK_URL", check::webhook_url)?.or(config.webhook.url);
+    config.webhook.ask_url =
+        variable("TICKSHARD_WEBHOOK_ASK_URL", check::webhook_url)?.or(config.webhook.ask_url);
+    config.ticket_jwks_url =
+        variable("TICKSHARD_TICKET_JWKS_URL", check::jwks_url)?.or(config.ticket_jwks_url);
     Ok(config)
 }
 

@@ -24,11 +24,12 @@ const POLL_PERIOD: Duration = Duration::from_millis(100);
 
 const HELP: &str = "\
 Secrets come from the config file, or from TICKSHARD_TICKET_SECRET, TICKSHARD_ADMIN_TOKEN,
-TICKSHARD_METRICS_TOKEN, TICKSHARD_WEBHOOK_URL and TICKSHARD_WEBHOOK_SECRET.
-With no ticket secret anyone may log in as anyone, and only loopback can be bound.
+TICKSHARD_METRICS_TOKEN, TICKSHARD_WEBHOOK_URL, TICKSHARD_WEBHOOK_ASK_URL and
+TICKSHARD_WEBHOOK_SECRET. The address of the tickets' keys can come from TICKSHARD_TICKET_JWKS_URL.
+With no ticket secret or key anyone may log in as anyone, and only loopback can be bound.
 Beyond loopback it also needs a certificate in the config file, or --tls-elsewhere.
 SIGTERM or Ctrl-C drains the server, and a second stops it at once.
-SIGHUP reloads the tables, the room types and the certificate.
+SIGHUP reloads the tables, the room types, the game's settings and the certificate.
 
 Examples:
   tickshard serve

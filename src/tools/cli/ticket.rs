@@ -5,11 +5,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use tickshard_proto::profile::Attribute;
-use tickshard_proto::{PlayerId, ZoneId};
 
 use super::options::ConfigArgs;
 use super::output::print;
-use crate::messages::Identity;
+use crate::base::account::Account;
 use crate::world::ticket::Claims;
 use crate::{Error, ErrorKind, runtime};
 
@@ -29,9 +28,9 @@ Examples:
 pub struct Ticket {
     #[command(flatten)]
     config: ConfigArgs,
-    /// The player's id
-    #[arg(long, value_name = "ID", default_value_t = 1)]
-    player: u64,
+    /// The player's id: a number, or any text of up to 128 bytes
+    #[arg(long, value_name = "ID", default_value = "1")]
+    player: Account,
     /// The player's zone
     #[arg(long, value_name = "ID", default_value_t = 1)]
     zone: u32,
@@ -44,6 +43,9 @@ pub struct Ticket {
     /// An attribute that the client cannot change; a number, true, false, or else a text
     #[arg(long = "attr", value_name = "KEY=VALUE", value_parser = attribute)]
     attrs: Vec<(String, Attribute)>,
+    /// Like --attr, for an attribute that no other player sees
+    #[arg(long, value_name = "KEY=VALUE", value_parser = attribute)]
+    private: Vec<(String, Attribute)>,
     /// How long the ticket is good for
     #[arg(long, value_name = "SECONDS", default_value_t = 3600)]
     valid_for: u32,
@@ -51,26 +53,31 @@ pub struct Ticket {
 
 impl Ticket {
     pub fn run(self) -> Result<ExitCode, Error> {
-        let identity = Identity { zone: ZoneId(self.zone), player: PlayerId(self.player) };
         let expires = runtime::since_1970() + Duration::from_secs(self.valid_for.into());
-        let mut attrs = BTreeMap::new();
-        for (key, value) in self.attrs {
-            if attrs.insert(key.clone(), value).is_some() {
-                return Err(Error::of(
-                    ErrorKind::Invalid,
-                    format!("--attr: the key {key:?} is given twice"),
-                ));
-            }
-        }
         let claims = Claims {
             name: self.name,
             guild: self.guild.map(|guild| guild.to_string()),
-            attrs: (!attrs.is_empty()).then_some(attrs),
-            ..Claims::new(identity, expires)
+            attrs: by_key("--attr", self.attrs)?,
+            private: by_key("--private", self.private)?,
+            ..Claims::new(self.zone, self.player, expires)
         };
         print(claims.sign(&self.config.load()?)?)?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn by_key(
+    flag: &str,
+    given: Vec<(String, Attribute)>,
+) -> Result<Option<BTreeMap<String, Attribute>>, Error> {
+    let mut attributes = BTreeMap::new();
+    for (key, value) in given {
+        if attributes.insert(key.clone(), value).is_some() {
+            let problem = format!("{flag}: the key {key:?} is given twice");
+            return Err(Error::of(ErrorKind::Invalid, problem));
+        }
+    }
+    Ok((!attributes.is_empty()).then_some(attributes))
 }
 
 fn attribute(text: &str) -> Result<(String, Attribute), &'static str> {

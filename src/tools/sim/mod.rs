@@ -26,7 +26,9 @@ use tickshard_proto::{InstanceId, PlayerId, RoomId, SeatId, Time, ZoneId};
 pub use crate::base::stats::Stats;
 pub use crate::config::EventKind;
 pub use crate::messages::Identity;
-pub use crate::room::{Denied, Exit, Newcomer, Occupant, PauseState, Rerun, RoomResult, Stage};
+pub use crate::room::{
+    Denied, Exit, Newcomer, Occupant, PauseState, Rerun, RoomResult, RulesCall, Stage,
+};
 pub use crate::scene::{Author, Undelivered};
 pub use crate::tools::bots::impair::{EmulatedPath, Impairment, Trace};
 pub use crate::world::command::{
@@ -119,6 +121,7 @@ pub struct Sim {
     pub options: Options,
     /// A hash of every byte that the server has sent.
     digest: DefaultHasher,
+    rules: Arc<Rules>,
     connections: usize,
     last_call: CallId,
 }
@@ -166,6 +169,7 @@ impl Sim {
             game_version: None,
             options: Options::default(),
             drivers: (0..count).map(shard).collect(),
+            rules,
             world: World::new(
                 config,
                 Setup {
@@ -353,9 +357,11 @@ impl Sim {
         })
     }
 
-    /// Takes the tables of this config, and the room types that it spells out, as SIGHUP would.
+    /// Takes the tables, the room types and the settings of this config, as SIGHUP would.
     pub fn reload(&mut self, config: &Config) {
-        self.world.reload(config.clone().into());
+        let config =
+            config.bind_rules(&self.rules).expect("the config names only rules that there are");
+        self.world.reload(config.into());
     }
 
     pub fn shut_down(&mut self) {

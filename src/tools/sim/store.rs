@@ -4,14 +4,17 @@
 use std::collections::BTreeMap;
 
 use tickshard_proto::wire::Presence;
-use tickshard_proto::{RoomId, SeatId, Time};
+use tickshard_proto::{PlayerId, RoomId, SeatId, Time};
 
+use crate::base::account::{Accounts, NOBODY, Numbers};
 use crate::base::store_error::{StoreError, StoreErrorKind};
 use crate::config::EventKind;
 use crate::messages::Identity;
 use crate::room::{RoomResult, SeatResult, Stage};
 use crate::scene::Undelivered;
-use crate::world::{Batch, FromStore, LookupAnswer, Outcome, Receipt, SavedPosition, World, Write};
+use crate::world::{
+    Batch, FromStore, GameEvent, LookupAnswer, Outcome, Receipt, SavedPosition, World, Write,
+};
 
 #[derive(Clone, Debug)]
 pub enum RoomState {
@@ -37,6 +40,9 @@ pub struct MemoryStore {
     pub undelivered: Vec<(Identity, Undelivered)>,
     /// The token of each seat's last player.
     pub tokens: BTreeMap<RoomId, Vec<String>>,
+    /// What rules have emitted, by key.
+    pub game_events: BTreeMap<String, GameEvent>,
+    numbers: Numbers,
     under_way: Option<Batch>,
 }
 
@@ -53,19 +59,24 @@ impl MemoryStore {
                 .iter()
                 .filter_map(|who| Some((*who, *self.positions.get(who)?)))
                 .collect();
+            let numbers = self.numbers.clone();
             world.handle_store(FromStore::LookedUp(
                 asked,
-                Ok(LookupAnswer { positions, ..LookupAnswer::default() }),
+                Ok(LookupAnswer { numbers, positions, ..LookupAnswer::default() }),
             ));
+        }
+        if let Some(new) = world.poll_registration() {
+            for account in new.iter().filter(|_| now >= self.fails_until) {
+                let next = PlayerId(NOBODY.0 + 1 + self.numbers.len() as u64);
+                self.numbers.entry(account.clone()).or_insert(next);
+            }
+            world.handle_store(FromStore::Registered(new, self.numbers.clone()));
         }
         while let Some(batch) = self.under_way.take().or_else(|| world.poll_batch()) {
             let receipt = (now >= self.fails_until).then(|| {
-                batch.iter().for_each(|(_, write)| self.apply(write));
-                Receipt {
-                    outcomes: vec![Outcome::Stored; batch.len()],
-                    is_short_of_space: false,
-                    bars: BTreeMap::new(),
-                }
+                let outcomes = batch.iter().map(|(_, write)| self.apply(write)).collect();
+                let accounts = self.numbers.iter().map(|(account, &id)| (id, account.clone()));
+                Receipt { outcomes, accounts: Accounts(accounts.collect()), ..Receipt::default() }
             });
             world.handle_store(FromStore::Committed(
                 receipt.ok_or_else(|| StoreError::new(StoreErrorKind::Other, "the disk fails")),
@@ -73,8 +84,14 @@ impl MemoryStore {
         }
     }
 
-    fn apply(&mut self, write: &Write) {
+    fn apply(&mut self, write: &Write) -> Outcome {
         match write {
+            Write::GameEvent(event) if self.game_events.contains_key(event.key()) => {
+                return Outcome::Taken;
+            }
+            Write::GameEvent(event) => {
+                self.game_events.insert(event.key().into(), event.clone());
+            }
             Write::Room(id, _, tokens) => {
                 self.rooms.insert(*id, RoomState::Open(Stage::Waiting));
                 self.tokens.insert(*id, tokens.clone());
@@ -110,5 +127,6 @@ impl MemoryStore {
                 unreachable!("only a cluster's host makes these writes")
             }
         }
+        Outcome::Stored
     }
 }

@@ -62,6 +62,7 @@ pub enum Field {
     Position,
     Name,
     Attrs,
+    Private,
     Zone,
     Members,
 }

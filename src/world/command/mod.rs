@@ -15,12 +15,12 @@ use tickshard_proto::{InstanceId, PlayerId, RoomId, SeatId, TeamId};
 pub use errors::{CommandError, Field, RoomError};
 pub use replies::{
     FoundPlayer, GivenSeat, HeldPlaces, InstanceDetails, InstanceMap, PlayerDetails, Reply,
-    SearchResult,
+    RulesReply, SearchResult,
 };
 pub use values::{Authority, Choice, Label, Mount, RightsChange, RoomRequest, Team};
 
 use crate::messages::{CallId, Identity};
-use crate::room::Newcomer;
+use crate::room::{Newcomer, RulesCall};
 use crate::rules::scene::Order;
 
 /// Each command gets exactly one [`Reply`] or [`CommandError`]. The reply is `Done` unless the
@@ -53,8 +53,8 @@ pub enum Command {
     },
     /// Ends a bar without closing anything. Replies once that is stored.
     LiftBar(Identity),
-    /// Looks for an id in any zone, or for a part of a name. Replies with `Search`.
-    FindPlayers(String),
+    /// Looks for a player in any zone, and for a part of a name. Replies with `Search`.
+    FindPlayers(PlayerId, String),
     /// Replies with `Rooms`: the open ones in which the player has a seat.
     RoomsOf(Identity),
 
@@ -75,6 +75,8 @@ pub enum Command {
         kind: u32,
         data: Vec<u8>,
     },
+    /// Replies with `Rules`.
+    CallScene(InstanceId, RulesCall),
     /// Replies with `Map`, which includes whom `viewer` sees.
     MapInstance {
         instance: InstanceId,
@@ -93,6 +95,8 @@ pub enum Command {
     PauseRoom(RoomId, bool),
     /// Replies with `Token`. In an arena, the spectator follows a seat.
     AddSpectator(RoomId, Option<SeatId>),
+    /// Replies with `Rules`.
+    CallRoom(RoomId, RulesCall),
     /// Replies with `Inspection`.
     InspectRoom(RoomId),
 

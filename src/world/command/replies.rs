@@ -42,7 +42,12 @@ replies! {
     Token(String),
     Inspection(RoomInspection),
     TimeLeft(Duration),
+    Rules(RulesReply),
 }
+
+/// What rules have replied to a call: JSON, or empty for null.
+#[derive(Serialize, Deserialize)]
+pub struct RulesReply(pub String);
 
 #[derive(Serialize, Deserialize)]
 pub struct PlayerDetails {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::profile::Attribute;
-use tickshard_proto::wire::Reason;
+use tickshard_proto::wire::{self, Reason};
 use tickshard_proto::{InstanceId, PlayerId, SceneId, SeatId, TeamId, ZoneId};
 
 use super::errors::{CommandError, Field};
@@ -42,6 +42,7 @@ pub enum RightsChange {
     Name(String),
     /// `None` removes the attribute.
     Attribute(String, Option<Attribute>),
+    Private(String, Option<Attribute>),
     Guild(Option<u64>),
     GuestOf(Vec<u64>),
 }
@@ -57,6 +58,12 @@ pub struct Team {
 
 impl Team {
     pub const MOST_MEMBERS: usize = 10;
+
+    /// The team as its members' clients are told it.
+    pub fn notice(&self, id: TeamId) -> wire::Team {
+        let members = self.members.iter().map(|member| member.0).collect();
+        wire::Team { id: id.0, leader: self.leader.0, members }
+    }
 
     pub fn identities(&self) -> impl Iterator<Item = Identity> {
         self.members.iter().map(|&player| Identity { zone: self.zone, player })

@@ -11,9 +11,10 @@ use tickshard_proto::{InstanceId, PlayerId, SceneId, Time, ZoneId};
 
 use crate::base::stats::{Load, PLAYER_LOAD};
 use crate::base::timing::{Bucket, Rate, Timers};
-use crate::config::{SceneKind, SceneSettings, Tables};
-use crate::messages::{Instance, ToShard, congested};
-use crate::world::command::{CommandError, Field, InstanceDetails, Label};
+use crate::config::{GameSettings, SceneKind, SceneSettings, Tables};
+use crate::messages::{CallId, Instance, RulesId, ToShard, congested};
+use crate::room::{Denied, RulesCall};
+use crate::world::command::{CommandError, Field, InstanceDetails, Label, RoomError};
 use crate::world::context::Context;
 use crate::world::shards::Shards;
 
@@ -58,6 +59,8 @@ pub struct OpenInstance {
     /// The settings and the portals stay as they were when the instance was opened.
     pub settings: Arc<SceneSettings>,
     pub tables: Arc<Tables>,
+    /// The settings of the game that its rules were last given.
+    game: GameSettings,
     /// The players who are in the instance, and those for whom a place is held.
     pub places: BTreeSet<PlayerId>,
     life: Life,
@@ -271,6 +274,37 @@ impl Instances {
         self.last_id = last_id;
     }
 
+    /// Takes the tables that new instances are opened with. The rules of the open ones are told if
+    /// their settings have changed.
+    pub fn reload(&mut self, shards: &mut Shards, tables: Arc<Tables>) {
+        for open in self.open.values_mut().filter(|open| open.settings.rules.is_some()) {
+            let now = tables.scene(open.instance.zone, open.instance.scene);
+            if let Some(now) = now.filter(|now| now.game != open.game) {
+                open.game = now.game.clone();
+                let rules = RulesId::Scene(open.instance);
+                shards.send(open.shard, ToShard::FromBackend(rules, vec![(&open.game).into()]));
+            }
+        }
+        self.tables = tables;
+    }
+
+    /// Passes a call of the backend's to an instance's rules.
+    pub fn call(
+        &self,
+        shards: &mut Shards,
+        (caller, id): (CallId, InstanceId),
+        call: RulesCall,
+    ) -> Result<(), CommandError> {
+        let open = self.get(id)?;
+        if open.settings.rules.is_none() {
+            return Err(RoomError::from(Denied::NoRules).into());
+        } else if shards.is_congested(open.shard) {
+            return Err(congested().into());
+        }
+        shards.send(open.shard, ToShard::CallScene(caller, id, call.into()));
+        Ok(())
+    }
+
     /// Sends a message of the backend's to everyone in an instance.
     pub fn announce(
         &mut self,
@@ -346,6 +380,7 @@ impl Instances {
             instance,
             label,
             shard,
+            game: settings.game.clone(),
             settings,
             tables: self.tables.clone(),
             places: BTreeSet::new(),

@@ -116,11 +116,9 @@ impl Directory {
                 RightsChange::Name(name) => rights.signed.name = name,
                 RightsChange::Attribute(key, value) => {
                     cause = Field::Attrs;
-                    match value {
-                        Some(value) => rights.signed.attributes.insert(key, value.into()),
-                        None => rights.signed.attributes.remove(&key),
-                    };
+                    rights.set_attribute(key, value);
                 }
+                RightsChange::Private(key, value) => rights.set_private(key, value),
                 RightsChange::Guild(guild) => rights.guild = guild,
                 RightsChange::GuestOf(guilds) => rights.guest_of = guilds,
             }
@@ -129,10 +127,11 @@ impl Directory {
             let detail = format!("the profile would be over {PROFILE_BYTES} bytes");
             return Err(CommandError::refused(Reason::TooLarge, cause, detail));
         }
-        let signed = Box::new(rights.signed.clone());
+        rights.check_private().map_err(|refusal| CommandError::Refused(refusal, Field::Private))?;
+        let (shown, private) = (rights.signed.clone().into(), rights.private.clone().into());
         self.sessions[identity].rights = rights;
         self.to_review.insert(identity);
-        self.sessions.send(&mut cx.shards, identity, PlayerOrder::Sign(signed));
+        self.sessions.send(&mut cx.shards, identity, PlayerOrder::Sign { shown, private });
         Ok(())
     }
 
@@ -161,9 +160,13 @@ impl Directory {
 
     /// Takes a team that the store has, and tells its members' shards.
     pub fn load_team(&mut self, cx: &mut Context, id: TeamId, team: Team) {
-        self.unload_team(cx, id);
+        let before = self.teams.remove(id);
+        let former = before.iter().flat_map(Team::identities);
+        for gone in former.filter(|&former| !team.identities().any(|member| member == former)) {
+            self.leave_team(cx, gone);
+        }
         for member in team.identities() {
-            self.sessions.send(&mut cx.shards, member, PlayerOrder::Team(Some(id)));
+            self.sessions.send(&mut cx.shards, member, PlayerOrder::Team(Some(team.notice(id))));
         }
         self.teams.insert(id, team);
     }
@@ -171,11 +174,13 @@ impl Directory {
     /// Forgets a team without changing the store, and tells its members' shards.
     pub fn unload_team(&mut self, cx: &mut Context, id: TeamId) -> Option<Team> {
         let team = self.teams.remove(id)?;
-        for member in team.identities() {
-            self.to_review.insert(member);
-            self.sessions.send(&mut cx.shards, member, PlayerOrder::Team(None));
-        }
+        team.identities().for_each(|member| self.leave_team(cx, member));
         Some(team)
+    }
+
+    fn leave_team(&mut self, cx: &mut Context, member: Identity) {
+        self.to_review.insert(member);
+        self.sessions.send(&mut cx.shards, member, PlayerOrder::Team(None));
     }
 
     /// The next player who is logged in, and whose rights or team have changed.

@@ -1,7 +1,7 @@
 //! The teams, and which one each player is in. Teams do not depend on who is logged in.
 
 use ahash::AHashMap;
-use tickshard_proto::wire::Reason;
+use tickshard_proto::wire::{self, Reason};
 use tickshard_proto::{TeamId, ZoneId};
 
 use crate::messages::Identity;
@@ -22,6 +22,11 @@ impl Teams {
 
     pub fn of(&self, member: Identity) -> Option<&Team> {
         self.id_of(member).map(|id| &self.teams[&id])
+    }
+
+    /// What a player's client is told of its team.
+    pub fn notice_for(&self, member: Identity) -> Option<wire::Team> {
+        self.id_of(member).map(|id| self.teams[&id].notice(id))
     }
 
     pub fn zone(&self, id: TeamId) -> Option<ZoneId> {

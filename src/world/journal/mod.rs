@@ -4,6 +4,7 @@
 //! next batch, so a slow disk makes batches larger and not more. Nothing that matters is given up
 //! while the store fails. A batch whose commit is in doubt is offered again until the store knows.
 
+mod game_events;
 #[cfg(test)]
 mod tests;
 mod writes;
@@ -11,18 +12,19 @@ mod writes;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use tickshard_proto::wire::{EndReason, Presence};
+use tickshard_proto::wire::{BackendInput, EndReason, Presence};
 use tickshard_proto::{RoomId, TeamId, Time};
 
 pub use writes::{
-    Batch, FromStore, HostId, Lookup, LookupAnswer, Outcome, Receipt, SavedPosition, SeatEvent,
-    SeatWrite, Write, ZoneHost,
+    Batch, FromStore, GameEvent, HostId, Lookup, LookupAnswer, Outcome, Receipt, SavedPosition,
+    SeatEvent, SeatWrite, Write, ZoneHost,
 };
 
 use crate::base::stats::{Histogram, ROUND_TRIP_EDGES};
 use crate::base::store_error::{StoreError, StoreErrorKind};
 use crate::config::EventKind;
-use crate::messages::{CallId, Identity};
+use crate::messages::{CallId, Identity, RulesAddress};
+use game_events::{GameEventCounts, GameEvents};
 
 /// The most writes of each kind in one batch.
 const BATCH: usize = 1024;
@@ -71,6 +73,7 @@ pub struct StoreStats {
     pub backlog: usize,
     pub dropped: u64,
     pub commit_time: Histogram,
+    pub game_events: GameEventCounts,
 }
 
 /// What the host is doing, which decides what may go into a batch.
@@ -111,6 +114,7 @@ pub struct Journal {
     /// The writes about rooms, teams and bars, which go before all others.
     urgent: VecDeque<(Timed, Option<Waiter>)>,
     events: VecDeque<Timed>,
+    game_events: GameEvents,
     positions: BTreeMap<Identity, SavedPosition>,
     presence: BTreeMap<RoomId, Vec<Presence>>,
     late_results: VecDeque<Timed>,
@@ -123,13 +127,20 @@ pub struct Journal {
 impl Journal {
     pub fn new(event_kinds: Vec<EventKind>) -> Self {
         let commit_time = Histogram::new(ROUND_TRIP_EDGES);
-        let stats = StoreStats { health: Health::Sound, backlog: 0, dropped: 0, commit_time };
+        let stats = StoreStats {
+            health: Health::Sound,
+            backlog: 0,
+            dropped: 0,
+            commit_time,
+            game_events: GameEventCounts::default(),
+        };
         let (urgent, events, positions, presence, late_results, under_way, last_sent, outcomes) =
             Default::default();
         Self {
             event_kinds,
             urgent,
             events,
+            game_events: GameEvents::default(),
             positions,
             presence,
             late_results,
@@ -157,6 +168,7 @@ impl Journal {
                 self.stats.dropped += 1
             }
             Write::Position(identity, position) => _ = self.positions.insert(identity, position),
+            Write::GameEvent(event) => self.game_events.push(at, event),
             Write::Presence(room, seats) => _ = self.presence.insert(room, seats),
             // A seat's event is urgent, so that it comes before the end of its room.
             Write::SeatEvent(kind, _) if !is_kept(kind) => {}
@@ -209,10 +221,11 @@ impl Journal {
     ) -> BTreeMap<Identity, Duration> {
         let under_way = self.under_way.take().expect("only a batch under way is answered");
         match answer {
-            Ok(Receipt { outcomes, is_short_of_space, bars }) => {
+            Ok(Receipt { outcomes, is_short_of_space, bars, .. }) => {
                 self.stats.commit_time.record(now - self.last_sent);
                 let health = if is_short_of_space { Health::ShortOfSpace } else { Health::Sound };
                 self.set_health(health, "");
+                self.settle_game_events(&under_way.batch, &outcomes);
                 let waiters = under_way.waiters.into_iter().zip(outcomes);
                 self.outcomes
                     .extend(waiters.filter_map(|(waiter, outcome)| Some((waiter?, outcome))));
@@ -232,6 +245,11 @@ impl Journal {
     /// The next waiter that is to hear of its write.
     pub fn poll_outcome(&mut self) -> Option<(Waiter, Outcome)> {
         self.outcomes.pop_front()
+    }
+
+    /// The next rules that are to hear of events which they have emitted.
+    pub fn poll_game_outcomes(&mut self) -> Option<(RulesAddress, Vec<BackendInput>)> {
+        self.game_events.poll_outcomes()
     }
 
     /// A new lease starts with no memory of the old one's failures.
@@ -270,7 +288,11 @@ impl Journal {
     }
 
     pub fn stats(&self) -> StoreStats {
-        StoreStats { backlog: self.backlog(), ..self.stats.clone() }
+        StoreStats {
+            backlog: self.backlog(),
+            game_events: self.game_events.counts,
+            ..self.stats.clone()
+        }
     }
 
     fn sent(&self) -> impl Iterator<Item = &Write> {
@@ -280,6 +302,7 @@ impl Journal {
     fn backlog(&self) -> usize {
         self.urgent.len()
             + self.events.len()
+            + self.game_events.count()
             + self.positions.len()
             + self.presence.len()
             + self.late_results.len()
@@ -292,7 +315,7 @@ impl Journal {
         since_1970: Duration,
         mode: Mode,
     ) -> Option<(Batch, Vec<Option<Waiter>>)> {
-        // Players' events and positions never take the disk space that a result may need.
+        // Events and positions never take the disk space that a result may need.
         let most_routine = match self.stats.health {
             Health::Sound => BATCH,
             _ if !self.urgent.is_empty() => 0,
@@ -301,7 +324,10 @@ impl Journal {
         };
         let pause = match self.events.len().max(self.positions.len()).min(most_routine) {
             _ if self.is_failing() => RETRY,
-            _ if !self.urgent.is_empty() => Duration::ZERO,
+            // Rules wait to hear of their events.
+            _ if !self.urgent.is_empty() || self.game_events.count().min(most_routine) > 0 => {
+                Duration::ZERO
+            }
             BATCH => Duration::ZERO,
             0 if !self.presence.is_empty() => GATHER,
             0 if self.stats.health == Health::Sound => IDLE,
@@ -317,6 +343,8 @@ impl Journal {
         batch.extend(presence.map(|(room, seats)| (since_1970, Write::Presence(room, seats))));
         let positions = std::iter::from_fn(|| self.positions.pop_first()).take(most_routine);
         batch.extend(positions.map(|(player, at)| (since_1970, Write::Position(player, at))));
+        let game_events = self.game_events.take(most_routine).into_iter();
+        batch.extend(game_events.map(|(at, event)| (at, Write::GameEvent(event))));
         batch.extend(self.events.drain(..self.events.len().min(most_routine)));
         Some((batch.into(), waiters))
     }
@@ -330,6 +358,7 @@ impl Journal {
                 }
                 Write::Event(..) | Write::Undelivered(..) => self.events.push_front((at, write)),
                 Write::Presence(room, seats) => _ = self.presence.entry(room).or_insert(seats),
+                Write::GameEvent(event) => self.game_events.put_back(at, event),
                 Write::LateResult(..) => self.late_results.push_front((at, write)),
                 _ => self.urgent.push_front(((at, write), None)),
             }
@@ -342,6 +371,8 @@ impl Journal {
         self.fail_waiting(error);
         if under_way.commit == Commit::LastTry {
             self.late_results.extend(under_way.batch.iter().cloned().filter_map(late_result));
+            let outcome = Outcome::InDoubt(format!("it may have been stored: {error}"));
+            self.settle_game_events(&under_way.batch, std::iter::repeat(&outcome));
             self.tell(under_way.waiters, Outcome::InDoubt(error.to_string()));
         } else {
             self.under_way = Some(UnderWay { commit: Commit::InDoubt, ..under_way });
@@ -363,7 +394,21 @@ impl Journal {
         (self.events, self.positions, self.presence) = Default::default();
         let (writes, waiters): (Vec<_>, _) = self.urgent.drain(..).unzip();
         self.late_results.extend(writes.into_iter().filter_map(late_result));
-        self.tell(waiters, Outcome::Failed("this host's lease has been taken".into()));
+        let outcome = Outcome::Failed("this host's lease has been taken".into());
+        self.game_events.settle_all(&outcome);
+        self.tell(waiters, outcome);
+    }
+
+    fn settle_game_events<'a>(
+        &mut self,
+        batch: &Batch,
+        outcomes: impl IntoIterator<Item = &'a Outcome>,
+    ) {
+        for ((_, write), outcome) in batch.iter().zip(outcomes) {
+            if let Write::GameEvent(event) = write {
+                self.game_events.settle(event, outcome);
+            }
+        }
     }
 
     fn tell(&mut self, waiters: Vec<Option<Waiter>>, outcome: Outcome) {

@@ -41,7 +41,12 @@ fn what_comes_while_a_batch_is_under_way_waits_for_the_next() {
     assert_eq!(poll(&mut journal, 1, Mode::Serving), None);
 
     let outcomes = vec![Outcome::Duplicate(RoomId(3)), Outcome::Stored];
-    let receipt = Receipt { outcomes, is_short_of_space: false, bars: BTreeMap::new() };
+    let receipt = Receipt {
+        accounts: Default::default(),
+        outcomes,
+        is_short_of_space: false,
+        bars: BTreeMap::new(),
+    };
     journal.handle_commit(at(1), Ok(receipt));
     assert_eq!(journal.poll_outcome(), Some((NEW_ROOM, Outcome::Duplicate(RoomId(3)))));
     assert_eq!(journal.poll_outcome(), Some((CALL, Outcome::Stored)));

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tickshard_proto::wire::{Presence, SeatNotice};
-use tickshard_proto::{InstanceId, RoomId, SceneId, SeatId, TeamId, ZoneId};
+use tickshard_proto::{InstanceId, PlayerId, RoomId, SceneId, SeatId, TeamId, ZoneId};
+use tickshard_rules::engine::Outgoing;
 
+use crate::base::account::{Account, Accounts, Numbers};
 use crate::base::store_error::StoreError;
 use crate::config::EventKind;
-use crate::messages::{Identity, Instance};
+use crate::messages::{Identity, Instance, RulesAddress};
 use crate::room::{Occupant, RoomResult, SeatResult, Stage};
 use crate::scene::{Pose, Undelivered};
 use crate::world::command::{RoomRequest, Team};
@@ -33,6 +35,7 @@ pub enum Write {
     Position(Identity, SavedPosition),
     Event(EventKind, Identity, Instance),
     Undelivered(Identity, Undelivered),
+    GameEvent(GameEvent),
     Team(TeamId, Box<Team>),
     Disband(TeamId, ZoneId),
     /// In a cluster, a player has left a room for good.
@@ -44,6 +47,38 @@ pub enum Write {
     Release,
     /// Changes nothing. Its outcome tells that the writes before it are stored.
     Nothing,
+}
+
+impl Write {
+    /// The players whom the backend is told of by this write.
+    pub fn players(&self) -> Vec<PlayerId> {
+        match self {
+            Self::Room(_, request, _) => request.seats.iter().map(|seat| seat.player).collect(),
+            Self::Seat(_, write) => {
+                let former = write.former.iter().map(|former| former.occupant.player);
+                former.chain([write.occupant.player]).collect()
+            }
+            Self::SeatEvent(_, event) => vec![event.occupant.player],
+            Self::Result(_, result) | Self::LateResult(_, result) => {
+                result.seats.iter().map(|seat| seat.occupant.player).collect()
+            }
+            Self::Event(_, who, _) | Self::Undelivered(who, _) => vec![who.player],
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// An event that rules have emitted.
+#[derive(Clone)]
+pub struct GameEvent {
+    pub emitter: RulesAddress,
+    pub content: Arc<Outgoing>,
+}
+
+impl GameEvent {
+    pub fn key(&self) -> &str {
+        self.content.key.as_deref().expect("an event has a key")
+    }
 }
 
 #[derive(Clone)]
@@ -74,7 +109,8 @@ pub enum Outcome {
     Stored,
     /// A room was not stored, because this earlier room has its key.
     Duplicate(RoomId),
-    /// A team was not stored, because a team of another zone has its id.
+    /// A team was not stored, because a team of another zone has its id. Or a game's event was not,
+    /// because an earlier one has its key.
     Taken,
     /// The journal drops a new room that fails, and tries any other write again.
     Failed(String),
@@ -83,12 +119,15 @@ pub enum Outcome {
 }
 
 /// The store's answer to a batch that it has committed.
+#[derive(Default)]
 pub struct Receipt {
     pub outcomes: Vec<Outcome>,
     pub is_short_of_space: bool,
     /// In a cluster, the barred players among those whom the batch gave seats, and how much longer
     /// each is barred.
     pub bars: BTreeMap<Identity, Duration>,
+    /// The accounts of the players whom the batch names.
+    pub accounts: Accounts,
 }
 
 /// What the world needs to know before it can go on with some logins.
@@ -99,11 +138,15 @@ pub struct Lookup {
     pub zones: BTreeSet<ZoneId>,
     /// Players of whom only the bars and the seats are wanted.
     pub changed: Vec<Identity>,
+    /// Accounts whose numbers are wanted.
+    pub accounts: Vec<Account>,
 }
 
-/// A single host's store answers with the positions alone.
+/// A single host's store answers with the numbers and the positions alone.
 #[derive(Default)]
 pub struct LookupAnswer {
+    /// It lacks the accounts that are new.
+    pub numbers: Numbers,
     pub positions: BTreeMap<Identity, SavedPosition>,
     pub zone_hosts: BTreeMap<ZoneId, ZoneHost>,
     /// How much longer each barred player is barred.
@@ -115,6 +158,8 @@ pub struct LookupAnswer {
 pub enum FromStore {
     Committed(Result<Receipt, StoreError>),
     LookedUp(Lookup, Result<LookupAnswer, StoreError>),
+    /// These accounts were to be given numbers. None has one if the store has failed.
+    Registered(Vec<Account>, Numbers),
 }
 
 /// Where a player last stood in a main scene.
@@ -161,9 +206,11 @@ impl HostId {
         Self(instance.0 >> Self::INSTANCE_BITS)
     }
 
-    /// The host's instances count on from this id.
-    pub fn instance_base(self) -> InstanceId {
-        InstanceId(self.0 << Self::INSTANCE_BITS)
+    /// The host's instances count on from this id, which is somewhere in the first half of its
+    /// range. A database that is new or restored gives out old hosts' ids again. Rules make their
+    /// events' keys from their instances' ids, so those must not come again with them.
+    pub fn instance_base(self, random: u32) -> InstanceId {
+        InstanceId(self.0 << Self::INSTANCE_BITS | u64::from(random >> 1))
     }
 }
 

@@ -6,12 +6,11 @@ use tickshard_proto::wire::{self, Refusal, login::Credential};
 
 use super::pass::{self, Passes, Voucher};
 use crate::config::Config;
-use crate::world::admission::Rights;
 use crate::world::journal::HostId;
 use crate::world::ticket::TicketVerifier;
 
 pub struct Credentials {
-    tickets: TicketVerifier,
+    pub tickets: TicketVerifier,
     pub passes: Passes,
 }
 
@@ -25,15 +24,19 @@ impl Credentials {
     pub fn check(
         &self,
         since_1970: Duration,
-        credential: Option<Credential>,
+        credential: Option<&Credential>,
     ) -> Result<Voucher, Refusal> {
-        if let Some(Credential::Pass(pass)) = &credential {
+        if let Some(Credential::Pass(pass)) = credential {
             return self.passes.check(since_1970, pass);
         }
-        let (identity, signed, guild) = self.tickets.check(credential, since_1970)?;
-        let (rights, expires) =
-            (Rights { signed, guild, ..Rights::default() }, since_1970 + pass::LIFETIME);
+        let (identity, rights) = self.tickets.check(credential, since_1970)?;
+        let expires = since_1970 + pass::LIFETIME;
         Ok(Voucher { identity, rights, last_main: None, expires, left: HostId::default() })
+    }
+
+    /// Whether a login has a ticket that names a key which this server does not have.
+    pub fn lacks_key(&self, login: &wire::Login, refusal: &Refusal) -> bool {
+        matches!(&login.credential, Some(Credential::Ticket(ticket)) if self.tickets.lacks_key(ticket, refusal))
     }
 }
 

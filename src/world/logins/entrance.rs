@@ -64,6 +64,7 @@ impl Entrance {
             client: ClientState {
                 resume_token: resume_token.clone(),
                 map: scene,
+                team: directory.teams.notice_for(identity),
                 ..Default::default()
             },
             pose,

@@ -6,11 +6,13 @@
 
 mod credentials;
 mod entrance;
+mod key_fetches;
 mod lookups;
 mod pass;
 mod pending;
 mod recent;
 mod resume_token;
+mod unnumbered;
 
 use std::collections::BTreeMap;
 
@@ -29,12 +31,15 @@ use super::drain::Drain;
 use super::journal::{Lookup, SavedPosition, Write, ZoneHost};
 use super::membership::Membership;
 use super::rooms::Rooms;
+use super::ticket::FetchedKeys;
 use super::transfers::Transfers;
+use crate::base::account::{Account, Numbers};
 use crate::base::store_error::StoreError;
 use crate::config::Config;
 use crate::messages::{Handoff, Identity, PlayerOrder, gone};
 use crate::scene::{Author, PlayerProfile, Pose, Undelivered};
 use credentials::Credentials;
+use key_fetches::KeyFetches;
 use lookups::{Lookups, Resolved};
 use pass::Voucher;
 use pending::PendingLogin;
@@ -60,6 +65,7 @@ impl LoginContext<'_> {
 
 pub struct Logins {
     credentials: Credentials,
+    pub key_fetches: KeyFetches,
     pub lookups: Lookups,
     recent: RecentPlayers,
     /// The second logins, each of which waits for its player's first to exit.
@@ -69,11 +75,17 @@ pub struct Logins {
 impl Logins {
     pub fn new(config: &Config, cluster_secret: Option<&str>) -> Self {
         let (lookups, recent, successors) = Default::default();
-        Self { credentials: Credentials::new(config, cluster_secret), lookups, recent, successors }
+        let key_fetches = KeyFetches::new(config.ticket_jwks_url.is_some());
+        Self {
+            credentials: Credentials::new(config, cluster_secret),
+            key_fetches,
+            lookups,
+            recent,
+            successors,
+        }
     }
 
-    /// Verifies a login. A single host then asks the store only about a player that it does not
-    /// know. In a cluster, only the store knows a player's zone, bar and seats.
+    /// Verifies a login. One that may be signed with a new key waits for the keys to be fetched.
     pub fn handle_login(
         &mut self,
         parts: &mut LoginContext<'_>,
@@ -83,20 +95,68 @@ impl Logins {
         if let Some(resume) = credentials::as_resume(&login) {
             return self.resume(parts, stream, resume);
         }
-        let verified =
-            self.credentials.check(parts.cx.since_1970, login.credential).and_then(|voucher| {
-                parts.bars.check(parts.cx.now, voucher.identity)?;
-                let signed = voucher.rights.signed.clone();
-                Ok((PlayerProfile::new(login.profile.unwrap_or_default(), signed)?, voucher))
-            });
+        let (now, since_1970) = (parts.cx.now, parts.cx.since_1970);
+        match self.credentials.check(since_1970, login.credential.as_ref()) {
+            Err(refusal)
+                if self.key_fetches.is_worth_waiting(now)
+                    && self.credentials.lacks_key(&login, &refusal) =>
+            {
+                self.key_fetches.wait(now, (stream, login))
+            }
+            checked => self.handle_checked(parts, (stream, login), checked),
+        }
+    }
+
+    /// Takes the keys of `ticket_jwks_url`, and verifies the logins that have waited for them.
+    pub fn handle_keys(&mut self, parts: &mut LoginContext<'_>, fetched: FetchedKeys) {
+        let has_failed = matches!(fetched, FetchedKeys::Failed { .. });
+        self.credentials.tickets.handle_fetch(fetched);
+        for (stream, login) in self.key_fetches.handle_fetch(parts.cx.now, has_failed) {
+            let checked = self.credentials.check(parts.cx.since_1970, login.credential.as_ref());
+            self.handle_checked(parts, (stream, login), checked);
+        }
+    }
+
+    /// Refuses a login, or has the store find its player's number if that takes the store.
+    fn handle_checked(
+        &mut self,
+        parts: &mut LoginContext<'_>,
+        (stream, login): (WaitingStream, wire::Login),
+        checked: Result<Voucher, Refusal>,
+    ) {
+        if let Err(refusal) = &checked
+            && self.key_fetches.has_failed()
+            && self.credentials.lacks_key(&login, refusal)
+        {
+            let detail = "the server cannot fetch the ticket's key; try again shortly";
+            return stream.refuse(&mut parts.cx.shards, Refusal::new(Reason::Overloaded, detail));
+        }
+        let verified = checked.and_then(|voucher| {
+            let Rights { account, signed, private, .. } = voucher.rights.clone();
+            let profile = PlayerProfile::new(login.profile.unwrap_or_default(), signed)?;
+            Ok((profile.with_secrets(account, private), voucher))
+        });
         let (profile, voucher) = match verified {
             Ok(verified) => verified,
             Err(refusal) => return stream.refuse(&mut parts.cx.shards, refusal),
         };
-        let (player, was_playing) = (voucher.identity, voucher.last_main.is_some());
+        let (was_playing, line) = (voucher.last_main.is_some(), login.line);
         let scene = Some(SceneId(login.scene)).filter(|scene| scene.0 != 0);
-        let login = PendingLogin { stream, voucher, profile, scene, line: login.line, was_playing };
+        let login = PendingLogin { stream, voucher, profile, scene, line, was_playing };
+        if login.account().is_some() && !parts.is_leaving_cluster() {
+            self.lookups.wait_for_number(parts.cx.now, login);
+        } else {
+            self.look_up(parts, login);
+        }
+    }
 
+    /// A single host asks the store only about a player that it does not know. In a cluster, only
+    /// the store knows a player's zone, bar and seats.
+    fn look_up(&mut self, parts: &mut LoginContext<'_>, login: PendingLogin) {
+        let player = login.identity();
+        if let Err(refusal) = parts.bars.check(parts.cx.now, player) {
+            return login.stream.refuse(&mut parts.cx.shards, refusal);
+        }
         let is_known =
             parts.directory.sessions.contains(player) || self.recent.get(player).is_some();
         if is_known && !parts.membership.is_cluster() || parts.is_leaving_cluster() {
@@ -113,12 +173,24 @@ impl Logins {
         parts: &mut LoginContext<'_>,
         asked: &Lookup,
         positions: BTreeMap<Identity, SavedPosition>,
+        numbers: &Numbers,
         away: &BTreeMap<ZoneId, ZoneHost>,
     ) {
         positions.into_iter().for_each(|(player, position)| self.recent.load(player, position));
         // A host that drains sends every login away itself.
         let host_of = |player: Identity| away.get(&player.zone).filter(|_| parts.drain.is_none());
-        let resolved = self.lookups.resolve(asked, host_of, parts.rooms.address());
+        let mut resolved = self.lookups.resolve(asked, host_of, parts.rooms.address());
+        resolved.extend(self.lookups.take_numbered(asked, numbers));
+        self.proceed(parts, resolved);
+    }
+
+    pub fn handle_registration(
+        &mut self,
+        parts: &mut LoginContext<'_>,
+        asked: &[Account],
+        numbers: &Numbers,
+    ) {
+        let resolved = self.lookups.take_registered(asked, numbers);
         self.proceed(parts, resolved);
     }
 
@@ -140,6 +212,7 @@ impl Logins {
     fn proceed(&mut self, parts: &mut LoginContext<'_>, resolved: Vec<Resolved>) {
         for login in resolved {
             match login {
+                Resolved::Numbered(login) => self.look_up(parts, login),
                 Resolved::Here(login) => self.admit(parts, login),
                 // A pass that the login came with gets no longer life from being signed again.
                 Resolved::Elsewhere(login, address) => redirect(

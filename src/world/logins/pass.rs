@@ -53,6 +53,11 @@ struct Pass {
     left: u64,
     #[prost(uint32, optional, tag = "12")]
     waived: Option<u32>,
+    /// If this is not empty, the next server finds the player's number in its own store.
+    #[prost(string, tag = "13")]
+    account: String,
+    #[prost(message, optional, tag = "14")]
+    private: Option<wire::Profile>,
 }
 
 /// What a ticket or a pass vouches for.
@@ -100,7 +105,9 @@ impl Passes {
             left: left.0,
             zone: identity.zone.0,
             player: identity.player.0,
+            account: rights.account.map(|account| account.to_string()).unwrap_or_default(),
             signed: rights.signed,
+            private: Some(rights.private),
             guild: rights.guild,
             guest_of: rights.guest_of,
             waived: rights.waived.map(|scene| scene.0),
@@ -144,7 +151,9 @@ impl Passes {
             _ => None,
         };
         let rights = Rights {
+            account: pass.account.parse().ok(),
             signed: pass.signed,
+            private: pass.private.unwrap_or_default(),
             guild: pass.guild,
             guest_of: pass.guest_of,
             waived: pass.waived.map(SceneId),

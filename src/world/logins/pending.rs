@@ -4,6 +4,7 @@ use tickshard_proto::SceneId;
 use tickshard_proto::wire::{self, Refusal};
 
 use super::pass::Voucher;
+use crate::base::account::Account;
 use crate::messages::{DetachedStream, Identity, ToShard};
 use crate::scene::PlayerProfile;
 use crate::world::shards::Shards;
@@ -43,5 +44,10 @@ pub struct PendingLogin {
 impl PendingLogin {
     pub fn identity(&self) -> Identity {
         self.voucher.identity
+    }
+
+    /// This is `None` if the player's account is its own number.
+    pub fn account(&self) -> Option<&Account> {
+        self.voucher.rights.account.as_ref()
     }
 }

@@ -14,13 +14,16 @@ use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret};
 
 pub use seats::Seats;
 
-use super::command::{Caller, GivenSeat, Reply, RoomError, RoomRequest};
+use super::command::{Caller, GivenSeat, Reply, RoomError, RoomRequest, RulesReply};
 use super::context::Context;
 use super::directory::Sessions;
 use super::journal::{Outcome, SeatEvent, SeatWrite, Waiter, Write};
+use crate::base::account::Accounts;
 use crate::base::stats::label;
-use crate::config::{Config, EventKind, RoomSettings};
-use crate::messages::{CallId, Identity, PlayerOrder, SeatJoin, ToShard, congested, no_such_seat};
+use crate::config::{Config, EventKind, GameSettings, RoomSettings};
+use crate::messages::{
+    CallId, Identity, PlayerOrder, RulesId, SeatJoin, ToShard, congested, no_such_seat,
+};
 use crate::room::{
     Denied, Granted, Newcomer, Occupant, Request, RequestId, RoomOrder, RoomPlan, RoomResult,
     SeatChange, SeatPlan,
@@ -35,6 +38,7 @@ const RANDOM_BITS: u32 = 20;
 
 /// A room that is being stored.
 struct NewRoom {
+    room_type: String,
     plan: RoomPlan,
     tokens: Vec<String>,
     shard: usize,
@@ -43,7 +47,10 @@ struct NewRoom {
 
 struct OpenRoom {
     key: Option<String>,
+    room_type: String,
     settings: Arc<RoomSettings>,
+    /// The settings of the game that an arena's rules were last given.
+    game: Option<GameSettings>,
     /// The last player of each seat, as the room has told it.
     seats: Vec<Occupant>,
     newcomers: u32,
@@ -55,7 +62,7 @@ struct OpenRoom {
 
 pub struct Rooms {
     /// The types that new rooms are opened with.
-    pub types: BTreeMap<String, Arc<RoomSettings>>,
+    types: BTreeMap<String, Arc<RoomSettings>>,
     most_open: usize,
     /// How many files the streams and the rooms may have open together.
     most_files: u64,
@@ -98,6 +105,7 @@ impl Rooms {
 
         let seats = (0..).map(SeatId).zip(&request.seats).map(|(seat, &occupant)| SeatPlan {
             occupant,
+            account: None,
             data: request.seat_data.get(&seat).cloned().unwrap_or_default(),
             secret: Secret(cx.entropy.bytes()),
         });
@@ -112,9 +120,27 @@ impl Rooms {
         let key = key.filter(|key| key.len() <= RoomRequest::BACKEND_KEY_BYTES);
         let plan =
             RoomPlan { id, settings, game_version: request.version.clone(), key, data, seats };
+        let room_type = request.room_type.clone();
         cx.store_for(Write::Room(id, Box::new(request), tokens.clone()), Waiter::NewRoom(id));
-        self.new.insert(id, NewRoom { plan, tokens, shard, caller });
+        self.new.insert(id, NewRoom { room_type, plan, tokens, shard, caller });
         Ok(())
+    }
+
+    /// Takes the accounts that the store has found while it stored new rooms.
+    pub fn handle_accounts(&mut self, accounts: &Accounts) {
+        if accounts.0.is_empty() {
+            return;
+        }
+        for seat in self.new.values_mut().flat_map(|room| &mut room.plan.seats) {
+            seat.account = accounts.0.get(&seat.occupant.player).cloned().or(seat.account.take());
+        }
+    }
+
+    /// Takes the types that new rooms are opened with. The rules of the open arenas are told if their
+    /// settings have changed.
+    pub fn reload(&mut self, cx: &mut Context, types: BTreeMap<String, Arc<RoomSettings>>) {
+        self.open.iter_mut().for_each(|(&id, room)| room.update_game_settings(cx, id, &types));
+        self.types = types;
     }
 
     /// Opens a new room if the store has taken it, and answers its caller. Returns its players,
@@ -126,7 +152,7 @@ impl Rooms {
         id: RoomId,
         outcome: Outcome,
     ) -> Vec<Identity> {
-        let NewRoom { plan, tokens, shard, caller } =
+        let NewRoom { room_type, plan, tokens, shard, caller } =
             self.new.remove(&id).expect("a room is stored once");
         let created = match &outcome {
             Outcome::Stored => Ok(id),
@@ -142,10 +168,23 @@ impl Rooms {
         let seats = Vec::from_iter(plan.seats.iter().map(|seat| seat.occupant));
         let players = Vec::from_iter(seats.iter().copied().map(Identity::from));
         let (key, settings) = (plan.key.clone(), plan.settings.clone());
-        let room =
-            OpenRoom { key, settings, seats, newcomers: 0, shard, spectators: 0, stopped_by: None };
-        self.open.insert(id, room);
+        let (game, (newcomers, spectators, stopped_by)) =
+            (settings.game().cloned(), Default::default());
+        let mut room = OpenRoom {
+            key,
+            room_type,
+            settings,
+            game,
+            seats,
+            newcomers,
+            shard,
+            spectators,
+            stopped_by,
+        };
         cx.shards.send(shard, ToShard::OpenRoom(Box::new(plan)));
+        // There may have been a reload while the room was being stored.
+        room.update_game_settings(cx, id, &self.types);
+        self.open.insert(id, room);
         for ((seat, &player), token) in (0..).map(SeatId).zip(&players).zip(tokens) {
             self.seats.add(player, seat_address(shard, id, seat), token);
             self.tell_seats(cx, sessions, player);
@@ -207,6 +246,9 @@ impl Rooms {
             }
             Ok(Granted::Freed) => cx.hold_reply(call, Reply::Done(())),
             Ok(Granted::Pause(state)) => cx.reply(Caller::Api(call), Ok(Reply::Pause(state))),
+            Ok(Granted::Reply(json)) => {
+                cx.reply(Caller::Api(call), Ok(Reply::Rules(RulesReply(json))))
+            }
             Err(denied) => cx.reply(Caller::Api(call), Err(RoomError::from(denied).into())),
         }
     }
@@ -389,6 +431,22 @@ impl Rooms {
 }
 
 impl OpenRoom {
+    /// A room whose type is gone, or is no longer an arena, keeps the settings that it has.
+    fn update_game_settings(
+        &mut self,
+        cx: &mut Context,
+        id: RoomId,
+        types: &BTreeMap<String, Arc<RoomSettings>>,
+    ) {
+        let now = types.get(&self.room_type).and_then(|settings| settings.game());
+        if let Some((given, now)) =
+            self.game.as_mut().zip(now).filter(|(given, now)| *given != *now)
+        {
+            *given = now.clone();
+            cx.shards.send(self.shard, ToShard::FromBackend(RulesId::Room(id), vec![now.into()]));
+        }
+    }
+
     /// Returns how many newcomers the room has had before this one.
     fn seat(&mut self, seat: SeatId, occupant: Occupant) -> u32 {
         self.seats.resize(self.seats.len().max(seat.index() + 1), occupant);

@@ -8,16 +8,19 @@ use serde::{Deserialize, Serialize, Serializer};
 use tickshard_proto::profile::Attribute;
 
 use super::forms;
+use crate::base::account::Account;
 use crate::config::Config;
-use crate::messages::Identity;
 use crate::{Error, ErrorKind};
 
 /// What a ticket says. Times are seconds since 1970.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Claims {
-    pub sub: String,
-    #[serde(deserialize_with = "forms::zone")]
-    pub zone: u32,
+    pub sub: Option<Account>,
+    /// Nakama's tokens have this in place of `sub`. In any other it may be anything.
+    #[serde(default, skip_serializing)]
+    pub uid: serde_json::Value,
+    #[serde(default, deserialize_with = "forms::zone")]
+    pub zone: Option<u32>,
     #[serde(default, deserialize_with = "forms::time", serialize_with = "whole_seconds")]
     pub exp: Option<f64>,
     #[serde(default, deserialize_with = "forms::time", skip_serializing)]
@@ -34,6 +37,9 @@ pub struct Claims {
     #[serde(default, deserialize_with = "forms::attributes")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attrs: Option<BTreeMap<String, Attribute>>,
+    #[serde(default, deserialize_with = "forms::attributes")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub private: Option<BTreeMap<String, Attribute>>,
 }
 
 fn whole_seconds<S: Serializer>(time: &Option<f64>, out: S) -> Result<S::Ok, S::Error> {
@@ -41,10 +47,10 @@ fn whole_seconds<S: Serializer>(time: &Option<f64>, out: S) -> Result<S::Ok, S::
 }
 
 impl Claims {
-    pub fn new(Identity { zone, player }: Identity, expires: Duration) -> Self {
+    pub fn new(zone: u32, account: Account, expires: Duration) -> Self {
         Self {
-            sub: player.to_string(),
-            zone: zone.0,
+            sub: Some(account),
+            zone: Some(zone),
             exp: Some(expires.as_secs_f64()),
             ..Self::default()
         }

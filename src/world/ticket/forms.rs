@@ -23,9 +23,12 @@ pub fn time<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error>
     }
 }
 
-pub fn zone<'de, D: Deserializer<'de>>(from: D) -> Result<u32, D::Error> {
-    let whole = number(&Value::deserialize(from)?).filter(|&zone| zone == f64::from(zone as u32));
-    whole.map(|zone| zone as u32).ok_or_else(|| Error::custom("expected a 32-bit whole number"))
+pub fn zone<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
+    let Some(value) = Option::<Value>::deserialize(from)? else { return Ok(None) };
+    let whole = number(&value).filter(|&zone| zone == f64::from(zone as u32));
+    whole
+        .map(|zone| Some(zone as u32))
+        .ok_or_else(|| Error::custom("expected a 32-bit whole number"))
 }
 
 /// Go and protobuf write an empty text for a player who has no guild.
@@ -45,9 +48,9 @@ pub fn attributes<'de, D: Deserializer<'de>>(
     };
     let read = |(key, value): (String, Value)| match Attribute::deserialize(value) {
         Ok(attribute) => Ok((key, attribute)),
-        Err(_) => Err(Error::custom(format_args!(
-            "`attrs.{key}` must be a number, a text, true or false"
-        ))),
+        Err(_) => {
+            Err(Error::custom(format_args!("`{key}` must be a number, a text, true or false")))
+        }
     };
     let given = entries.into_iter().filter(|(_, value)| !value.is_null());
     given.map(read).collect::<Result<_, _>>().map(Some)

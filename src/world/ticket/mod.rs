@@ -6,4 +6,4 @@ mod forms;
 mod verifier;
 
 pub use claims::Claims;
-pub use verifier::TicketVerifier;
+pub use verifier::{FetchedKeys, TicketVerifier};

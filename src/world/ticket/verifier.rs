@@ -3,22 +3,41 @@
 use std::time::Duration;
 
 use jsonwebtoken::errors::ErrorKind;
-use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use jsonwebtoken::{Algorithm, DecodingKey, Header, Validation};
+use tickshard_proto::ZoneId;
 use tickshard_proto::wire::{self, Reason, Refusal, login::Credential};
-use tickshard_proto::{PlayerId, ZoneId};
 
 use super::claims::Claims;
+use crate::base::account::{Account, NOBODY};
 use crate::base::text::StrictJson;
-use crate::config::Config;
+use crate::config::{Config, PublicKey};
 use crate::messages::Identity;
+use crate::world::admission::Rights;
 
 /// How many seconds the backend's clock may differ from the server's.
 const LEEWAY_S: f64 = 30.0;
+/// The most signatures that are checked for one ticket that names no key.
+const MOST_TRIES: usize = 32;
+const NOT_SIGNED: &str =
+    "the ticket is not signed with a key of this server, by HS256, RS256, ES256 or EdDSA";
+
+/// What came of fetching `ticket_jwks_url`.
+pub enum FetchedKeys {
+    Fresh(Vec<PublicKey>),
+    /// `saved` has the keys that were last fetched, perhaps by an earlier run.
+    Failed {
+        saved: Vec<PublicKey>,
+    },
+}
 
 /// What a ticket is checked against.
 pub struct TicketVerifier {
-    /// Every key that a ticket may be signed with. With none, the server is in development mode.
-    keys: Vec<(DecodingKey, Validation)>,
+    /// In development mode no signature is checked.
+    is_development: bool,
+    secrets: Vec<DecodingKey>,
+    /// The keys from the config's files, and those from its address.
+    own_keys: Vec<PublicKey>,
+    fetched_keys: Vec<PublicKey>,
     audiences: Vec<String>,
     issuers: Vec<String>,
 }
@@ -26,38 +45,51 @@ pub struct TicketVerifier {
 impl TicketVerifier {
     pub fn new(config: &Config) -> Self {
         let secrets = config.ticket_secrets.iter().map(|secret| {
-            let key = DecodingKey::from_secret(secret.as_bytes());
-            (key.expect("the config has no empty secret"), Algorithm::HS256)
-        });
-        let public = config.ticket_public_keys.iter().map(|key| (key.clone(), Algorithm::EdDSA));
-        let keys = secrets.chain(public).map(|(key, algorithm)| {
-            // `check` validates the claims itself. The library would read the system's clock, and its
-            // refusals do not tell the user what to set.
-            let mut validation = Validation::new(algorithm);
-            (validation.validate_exp, validation.validate_aud) = (false, false);
-            validation.required_spec_claims.clear();
-            (key, validation)
+            DecodingKey::from_secret(secret.as_bytes()).expect("the config has no empty secret")
         });
         Self {
-            keys: keys.collect(),
+            is_development: config.is_development(),
+            secrets: secrets.collect(),
+            own_keys: config.ticket_public_keys.clone(),
+            fetched_keys: Vec::new(),
             audiences: config.ticket_audiences.clone(),
             issuers: config.ticket_issuers.clone(),
         }
     }
 
-    /// Returns who a login is from, the signed part of its profile, and its guild.
+    /// A key that the provider has withdrawn stops working. After a failure, all keys stay.
+    pub fn handle_fetch(&mut self, fetched: FetchedKeys) {
+        match fetched {
+            FetchedKeys::Fresh(keys) => self.fetched_keys = keys,
+            FetchedKeys::Failed { saved } if self.fetched_keys.is_empty() => {
+                self.fetched_keys = saved
+            }
+            FetchedKeys::Failed { .. } => {}
+        }
+    }
+
+    /// Whether a ticket was refused because it names a public key that this server does not have.
+    pub fn lacks_key(&self, ticket: &str, refusal: &Refusal) -> bool {
+        refusal.detail == NOT_SIGNED
+            && jsonwebtoken::decode_header(ticket.trim()).is_ok_and(|header| {
+                matches!(header.alg, Algorithm::RS256 | Algorithm::ES256 | Algorithm::EdDSA)
+                    && !self.public_keys().any(|key| key.kid.is_some() && key.kid == header.kid)
+            })
+    }
+
+    /// Returns who a login is from, and what is vouched for of that player. If the store has to give
+    /// the player its number, it is `NOBODY` until then.
     pub fn check(
         &self,
-        credential: Option<Credential>,
+        credential: Option<&Credential>,
         since_1970: Duration,
-    ) -> Result<(Identity, wire::Profile, Option<u64>), Refusal> {
+    ) -> Result<(Identity, Rights), Refusal> {
         let claims = match credential {
             Some(Credential::Ticket(ticket)) => self.decode(ticket.trim())?,
-            Some(Credential::Development(wire::DevelopmentLogin { zone, player }))
-                if self.keys.is_empty() =>
+            Some(&Credential::Development(wire::DevelopmentLogin { zone, player }))
+                if self.is_development =>
             {
-                let identity = Identity { zone: ZoneId(zone), player: PlayerId(player) };
-                return Ok((identity, wire::Profile::default(), None));
+                return Ok(with_no_rights(zone, player.into()));
             }
             _ => return Err(bad("this server takes only logins with a ticket")),
         };
@@ -72,20 +104,21 @@ impl TicketVerifier {
         if claims.nbf.is_some_and(|begins| now < begins - LEEWAY_S) {
             return Err(bad("the ticket's `nbf` is still to come"));
         }
-        let player = claims.sub.parse().map_err(|_| bad("`sub` must be a player id in decimal"))?;
+        let account = claims.sub.or_else(|| claims.uid.as_str()?.parse().ok());
+        let account =
+            account.ok_or_else(|| bad("the ticket has no `sub`, which is the player's id"))?;
         let guild = claims.guild.map(|guild| guild.parse()).transpose();
         let guild = guild.map_err(|_| bad("`guild` must be a guild id in decimal"))?;
-        let signed = wire::Profile {
-            name: claims.name.unwrap_or_default(),
-            attributes: claims
-                .attrs
-                .into_iter()
-                .flatten()
-                .map(|(key, attribute)| (key, attribute.into()))
-                .collect(),
-            ..Default::default()
-        };
-        Ok((Identity { zone: ZoneId(claims.zone), player: PlayerId(player) }, signed, guild))
+        let (identity, mut rights) = with_no_rights(claims.zone.unwrap_or(1), account);
+        (rights.guild, rights.signed.name) = (guild, claims.name.unwrap_or_default());
+        for (key, value) in claims.attrs.into_iter().flatten() {
+            rights.set_attribute(key, Some(value));
+        }
+        for (key, value) in claims.private.into_iter().flatten() {
+            rights.set_private(key, Some(value));
+        }
+        rights.check_private()?;
+        Ok((identity, rights))
     }
 
     /// Refuses a ticket that names only other audiences (RFC 7519), and one that names none if this
@@ -112,29 +145,54 @@ impl TicketVerifier {
         }
     }
 
-    /// Checks the signature against each key in turn, and reads the claims.
+    /// Checks the signature against each key that may have made it, and reads the claims.
     fn decode(&self, ticket: &str) -> Result<Claims, Refusal> {
         let unreadable = |error: jsonwebtoken::errors::Error| bad(format!("not a ticket: {error}"));
         let read = |StrictJson(claims)| {
             serde_path_to_error::deserialize(claims)
                 .map_err(|error| bad(format!("in the ticket: {error}")))
         };
-        if self.keys.is_empty() {
+        if self.is_development {
             return read(
                 jsonwebtoken::dangerous::insecure_decode_claims(ticket).map_err(unreadable)?,
             );
         }
-        for (key, validation) in &self.keys {
-            match jsonwebtoken::decode(ticket, key, validation) {
+        let header = jsonwebtoken::decode_header(ticket).map_err(unreadable)?;
+        // `check` validates the claims itself. The library would read the system's clock, and its
+        // refusals do not tell the user what to set.
+        let mut validation = Validation::new(header.alg);
+        (validation.validate_exp, validation.validate_aud) = (false, false);
+        validation.required_spec_claims.clear();
+        for key in self.keys_for(&header).take(MOST_TRIES) {
+            match jsonwebtoken::decode(ticket, key, &validation) {
                 Ok(token) => return read(token.claims),
-                Err(error) => match error.kind() {
-                    ErrorKind::InvalidSignature | ErrorKind::InvalidAlgorithm => {}
-                    _ => return Err(unreadable(error)),
-                },
+                Err(error) if matches!(error.kind(), ErrorKind::InvalidSignature) => {}
+                Err(error) => return Err(unreadable(error)),
             }
         }
-        Err(bad("the ticket is not signed, by HS256 or EdDSA, with a key of this server"))
+        Err(bad(NOT_SIGNED))
     }
+
+    /// Only the secrets are for HS256. A public key has to have the ticket's algorithm, and its `kid`
+    /// if both have one.
+    fn keys_for<'a>(&'a self, header: &'a Header) -> impl Iterator<Item = &'a DecodingKey> {
+        let secrets = self.secrets.iter().filter(|_| header.alg == Algorithm::HS256);
+        let public = self.public_keys().filter(|key| {
+            let kids = key.kid.as_ref().zip(header.kid.as_ref());
+            key.algorithm == header.alg && kids.is_none_or(|(own, named)| own == named)
+        });
+        secrets.chain(public.map(|key| &key.key))
+    }
+
+    fn public_keys(&self) -> impl Iterator<Item = &PublicKey> {
+        self.own_keys.iter().chain(&self.fetched_keys)
+    }
+}
+
+fn with_no_rights(zone: u32, account: Account) -> (Identity, Rights) {
+    let own = account.own_number();
+    let rights = Rights { account: own.is_none().then_some(account), ..Rights::default() };
+    (Identity { zone: ZoneId(zone), player: own.unwrap_or(NOBODY) }, rights)
 }
 
 fn bad(detail: impl Into<String>) -> Refusal {
@@ -146,7 +204,7 @@ mod tests {
     use super::*;
 
     const EXPIRY: Duration = Duration::from_secs(1_800_000_000);
-    const PLAYER: Identity = Identity { zone: ZoneId(2), player: PlayerId(42) };
+    const ZONE: ZoneId = ZoneId(2);
 
     fn config(secret: char, more: &str) -> Config {
         let secret = secret.to_string().repeat(32);
@@ -154,24 +212,24 @@ mod tests {
     }
 
     /// Logs in to `server` with a ticket of `backend`, `late_s` seconds after it has expired.
-    fn log_in(backend: &Config, server: &Config, late_s: u64) -> Result<Identity, Reason> {
-        let ticket = Credential::Ticket(Claims::new(PLAYER, EXPIRY).sign(backend).unwrap());
+    fn log_in(backend: &Config, server: &Config, late_s: u64) -> Result<ZoneId, Reason> {
+        let ticket = Credential::Ticket(Claims::new(2, 42.into(), EXPIRY).sign(backend).unwrap());
         let now = EXPIRY + Duration::from_secs(late_s);
-        let checked = TicketVerifier::new(server).check(Some(ticket), now);
-        checked.map(|(identity, ..)| identity).map_err(|refusal| refusal.reason())
+        let checked = TicketVerifier::new(server).check(Some(&ticket), now);
+        checked.map(|(identity, _)| identity.zone).map_err(|refusal| refusal.reason())
     }
 
     #[test]
     fn a_ticket_is_good_until_the_leeway_has_passed() {
         let config = config('a', "");
-        assert_eq!(log_in(&config, &config, 30), Ok(PLAYER));
+        assert_eq!(log_in(&config, &config, 30), Ok(ZONE));
         assert_eq!(log_in(&config, &config, 31), Err(Reason::TicketExpired));
     }
 
     #[test]
     fn a_ticket_needs_the_servers_key_audience_and_issuer() {
         let server = config('a', "ticket_audience = 'game'\nticket_issuer = 'shop'");
-        assert_eq!(log_in(&server, &server, 0), Ok(PLAYER));
+        assert_eq!(log_in(&server, &server, 0), Ok(ZONE));
         for backend in [
             config('b', "ticket_audience = 'game'\nticket_issuer = 'shop'"),
             config('a', "ticket_audience = 'chat'\nticket_issuer = 'shop'"),

@@ -46,6 +46,9 @@ pub enum SceneEvent {
     /// A message of this client's was never confirmed: its player left first, or this login has ended or is
     /// being redirected. It may have arrived all the same, if only the confirmation was lost.
     Undelivered(SentMessage) = 17,
+    /// The player has joined or left a team, or its team has another leader or other members. After a login it
+    /// comes only if the player is in a team.
+    TeamChanged(Team) = 18,
 }
 
 impl SceneEvent {
@@ -99,6 +102,7 @@ impl SceneEvent {
             Event::Seated { room, token, .. } => {
                 Self::Seated(SeatNotice { room: room.0, token: loan.text(&token) })
             }
+            Event::TeamChanged { team, .. } => Self::TeamChanged(Team::lend(loan, team.as_ref())),
             Event::Dropped { reason, detail, .. } => Self::Dropped(refusal(reason, detail)),
             Event::Redirected { address, .. } => {
                 Self::Redirected(Redirect { address: loan.text(&address) })
@@ -152,6 +156,15 @@ impl SceneEvent {
             Event::Closed { reason, detail, .. } => Self::Closed(refusal(reason, detail)),
             _ => return None,
         })
+    }
+}
+
+impl Team {
+    pub(super) fn lend(loan: &Loan, team: Option<&client::Team>) -> Self {
+        let (id, leader) = team.map_or((0, 0), |team| (team.id.0, team.leader.0));
+        let members = team.into_iter().flat_map(|team| &team.members);
+        let (members, members_count) = loan.array(members.map(|member| member.0));
+        Self { id, leader, members, members_count }
     }
 }
 

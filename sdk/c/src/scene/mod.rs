@@ -17,6 +17,7 @@ use crate::lent::Loan;
 use crate::options::{self, Options};
 use crate::values::{Bool, Text, micros, optional};
 use event::SceneEvent;
+use payloads::Team;
 use profile::Profile;
 use types::{Audience, Destination, Login, SceneMotion};
 
@@ -27,6 +28,7 @@ pub struct Scene {
     state: Loan,
     view: Loan,
     pose: Loan,
+    team: Loan,
     broken: bool,
 }
 
@@ -61,8 +63,8 @@ pub extern "C" fn tks_scene_connect(
     open(out, || {
         let (server, login) = (server.read("server")?, required("login", login)?.read()?);
         let connection = SceneConnection::connect_with(server, login, &options::read(options)?)?;
-        let (event, state, view, pose) = Default::default();
-        Ok(Scene { connection, event, state, view, pose, broken: false })
+        let (event, state, view, pose, team) = Default::default();
+        Ok(Scene { connection, event, state, view, pose, team, broken: false })
     })
 }
 
@@ -113,6 +115,17 @@ pub extern "C" fn tks_scene_state(
                 server_time_us,
             })
         }))
+    })
+}
+
+/// Lends the player's team as of the last poll, or returns `TKS_NOTHING` if the player is in none.
+#[unsafe(no_mangle)]
+pub extern "C" fn tks_scene_team(
+    scene: Option<&mut Scene>,
+    out: Option<&mut *const Team>,
+) -> Status {
+    give(scene, out, |Scene { connection, team, .. }| {
+        Ok(team.renew(|loan| connection.team().map(|known| Team::lend(loan, Some(known)))))
     })
 }
 

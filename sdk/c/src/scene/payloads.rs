@@ -97,6 +97,18 @@ pub struct SeatNotice {
     pub(super) token: Text,
 }
 
+/// Players who transfer together. With no members, it says that the player is in no team.
+#[repr(C)]
+pub struct Team {
+    /// The team's id.
+    pub(super) id: u64,
+    /// The member who can ask for a transfer of the whole team.
+    pub(super) leader: u64,
+    /// The leader and this player are among them, as are members who are not logged in.
+    pub(super) members: *const u64,
+    pub(super) members_count: usize,
+}
+
 /// Where the player is being moved to.
 #[repr(C)]
 pub struct Redirect {

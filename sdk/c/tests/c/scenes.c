@@ -166,9 +166,17 @@ void test_transfers(void) {
     go(scene, TKS_DESTINATION_KIND_BACK, 0, alone);
     CHECK(arrive(scene) == CITY);
 
+    const TksTeam *team;
+    CHECK(tks_scene_team(scene, &team) == TKS_NOTHING && !team);
     ask("team 1 2");
+    team = &EXPECT(mate, TEAM_CHANGED)->team_changed;
+    CHECK(team->id == 1 && team->leader == 1 && team->members_count == 2 && team->members[1] == 2);
     go(scene, TKS_DESTINATION_KIND_SCENE, MEADOW, (TksDestination){.team = true});
     CHECK(arrive(scene) == MEADOW && arrive(mate) == MEADOW);
+    OK(tks_scene_team(scene, &team));
+    CHECK(team->id == 1 && team->leader == 1 && team->members_count == 2 && team->members[1] == 2);
+    ask("team 1 3");
+    CHECK(EXPECT(mate, TEAM_CHANGED)->team_changed.members_count == 0 && tks_scene_team(mate, &team) == TKS_NOTHING);
     go(scene, TKS_DESTINATION_KIND_SCENE, PEAK, alone);
     CHECK(EXPECT(scene, CASTING)->casting.duration_us == 3000000);
     tks_scene_free(scene);

@@ -106,9 +106,14 @@ internal static class Scenes
         Ask($"invite 1 {Big}");
         Go(Destination.Guild(GuildHall, Big), $"placed 1 in {GuildHall} load=True").Expect("arrived");
         Go(Destination.Back, $"placed 1 in {City}").Expect("arrived");
+        Check(me.Scene.Team == null);
         Ask("team 1 2");
+        mate.Expect("team 1 of [1,2] under 1");
         Go(Destination.Scene(Meadow), $"placed 1 in {Meadow}", team: true).Expect("arrived");
         mate.Expect($"placed 2 in {Meadow}");
+        Check(me.Scene.Team is { Id: 1, Leader: 1, Members: { Count: 2 } });
+        Ask("team 1 3");
+        Check(mate.Expect("team 0 of []").Scene.Team == null);
         Go(Destination.Scene(Peak), "casting 00:00:03");
     }
 

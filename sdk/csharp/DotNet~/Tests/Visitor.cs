@@ -24,6 +24,7 @@ internal sealed class Visitor : IDisposable
         Scene.Casting += e => log.Enqueue($"casting {e.Duration}");
         Scene.TransferRefused += e => log.Enqueue($"stays {e.Reason}");
         Scene.Seated += e => log.Enqueue($"seated {e.Token}");
+        Scene.TeamChanged += e => log.Enqueue($"team {e.Id} of [{string.Join(",", e.Members.ToArray())}] under {Scene.Team?.Leader}");
         Scene.Dropped += e => log.Enqueue($"dropped {e.Reason}");
         Scene.Redirected += e => log.Enqueue($"redirected {e.Address}");
         Scene.Appeared += e => log.Enqueue($"appeared {e.Who} {e.Profile.Name} entered={e.Entered}");

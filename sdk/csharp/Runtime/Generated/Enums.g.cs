@@ -397,5 +397,7 @@ namespace Tickshard
         Closed = 16,
         /// <summary>A message of this client's was never confirmed: its player left first, or this login has ended or is being redirected. It may have arrived all the same, if only the confirmation was lost.</summary>
         Undelivered = 17,
+        /// <summary>The player has joined or left a team, or its team has another leader or other members. After a login it comes only if the player is in a team.</summary>
+        TeamChanged = 18,
     }
 }

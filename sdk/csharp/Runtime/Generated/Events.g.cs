@@ -58,6 +58,9 @@ namespace Tickshard
         /// <summary>A message of this client's was never confirmed: its player left first, or this login has ended or is being redirected. It may have arrived all the same, if only the confirmation was lost.</summary>
         public event SentMessageHandler? Undelivered;
 
+        /// <summary>The player has joined or left a team, or its team has another leader or other members. After a login it comes only if the player is in a team.</summary>
+        public event TeamViewHandler? TeamChanged;
+
         private unsafe void Raise(TksSceneEvent* e)
         {
             switch (e->kind)
@@ -112,6 +115,9 @@ namespace Tickshard
                     break;
                 case TksSceneEventKind.Undelivered:
                     Undelivered?.Invoke(new SentMessage(&e->body.@undelivered));
+                    break;
+                case TksSceneEventKind.TeamChanged:
+                    TeamChanged?.Invoke(new TeamView(&e->body.@team_changed));
                     break;
             }
         }

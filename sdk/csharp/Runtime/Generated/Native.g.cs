@@ -616,6 +616,15 @@ namespace Tickshard
         public TksBytes @data;
     }
 
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksTeam
+    {
+        public ulong @id;
+        public ulong @leader;
+        public ulong* @members;
+        public nuint @members_count;
+    }
+
     [StructLayout(LayoutKind.Explicit)]
     internal struct TksSceneEventBody
     {
@@ -635,6 +644,7 @@ namespace Tickshard
         [FieldOffset(0)] public TksRefusal @refused;
         [FieldOffset(0)] public TksRefusal @closed;
         [FieldOffset(0)] public TksSentMessage @undelivered;
+        [FieldOffset(0)] public TksTeam @team_changed;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -813,6 +823,9 @@ namespace Tickshard
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         public static extern Status tks_scene_state(IntPtr @scene, TksSceneState** @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_team(IntPtr @scene, TksTeam** @out);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         public static extern Status tks_scene_log_in(IntPtr @scene, TksLogin* @login);

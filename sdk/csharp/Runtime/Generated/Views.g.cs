@@ -427,6 +427,26 @@ namespace Tickshard
         public ReadOnlySpan<byte> Data => Native.Span(raw->@data);
     }
 
+    /// <summary>Takes a TeamView.</summary>
+    public delegate void TeamViewHandler(TeamView e);
+
+    /// <summary>Players who transfer together. With no members, it says that the player is in no team. It lasts until the handler returns.</summary>
+    public readonly unsafe ref partial struct TeamView
+    {
+        private readonly TksTeam* raw;
+
+        internal TeamView(TksTeam* raw) => this.raw = raw;
+
+        /// <summary>The team's id.</summary>
+        public ulong Id => raw->@id;
+
+        /// <summary>The member who can ask for a transfer of the whole team.</summary>
+        public ulong Leader => raw->@leader;
+
+        /// <summary>The leader and this player are among them, as are members who are not logged in.</summary>
+        public ReadOnlySpan<ulong> Members => new ReadOnlySpan<ulong>(raw->@members, (int)raw->@members_count);
+    }
+
     /// <summary>Takes a LockstepRoster.</summary>
     public delegate void LockstepRosterHandler(LockstepRoster e);
 

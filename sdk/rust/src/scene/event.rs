@@ -5,7 +5,7 @@ use std::time::Duration;
 use tickshard_proto::profile::Profile;
 use tickshard_proto::wire::{self, Reason};
 
-use super::types::{Audience, Interest, Motion, Position, Who, position};
+use super::types::{Audience, Interest, Motion, Position, Team, Who, position};
 use crate::{InstanceId, PlayerId, RoomId, SceneId, ZoneId};
 
 /// Something that happened on a stream. Events come in the order in which the server sent them.
@@ -50,6 +50,10 @@ pub enum Event {
     /// room lasts.
     #[non_exhaustive]
     Seated { room: RoomId, token: String },
+    /// The player's team is another than the game was last told, or has another leader or other
+    /// members. After a login it comes only if the player is in a team.
+    #[non_exhaustive]
+    TeamChanged { team: Option<Team> },
     /// The stream is lost, and the library is trying to resume. `Placed` or `Closed` follows.
     #[non_exhaustive]
     Dropped { reason: Reason, detail: String },

@@ -24,7 +24,7 @@ pub use event::Event;
 pub use interpolation::Pose;
 pub use tickshard_proto::profile::{Attribute, Profile};
 pub use tickshard_proto::wire::Reason;
-pub use types::{Audience, Destination, Interest, Login, Motion, Position, Who};
+pub use types::{Audience, Destination, Interest, Login, Motion, Position, Team, Who};
 
 use crate::batches::BatchReader;
 use crate::{Error, PlayerId, RoomId, SceneId, Time, at_most};
@@ -52,6 +52,7 @@ pub struct SceneClient {
     reports: ReportLimiter,
     outbox: Outbox,
     clock: ServerClock,
+    team: Option<Team>,
     events: VecDeque<Event>,
 }
 
@@ -68,6 +69,7 @@ impl SceneClient {
             reports: ReportLimiter::default(),
             outbox: Outbox::default(),
             clock: ServerClock::default(),
+            team: None,
             events: VecDeque::new(),
         };
         if let Some(login::Credential::Resume(_)) = login.0.credential {
@@ -102,6 +104,11 @@ impl SceneClient {
     pub fn transfer_team(&mut self, to: Destination) -> Result<(), Error> {
         let transfer = wire::Transfer { destination: Some(to.into()), team: true };
         self.try_put(client_message::Body::Transfer(transfer))
+    }
+
+    /// The player's team, as the server has last told it.
+    pub fn team(&self) -> Option<&Team> {
+        self.team.as_ref()
     }
 
     /// The token that [`Login::resume`] takes. Keep it as secret as a ticket.
@@ -303,7 +310,16 @@ impl SceneClient {
                     None => return Ok(()),
                 }
             }
-            Body::Placed(placed) => self.on_placed(placed),
+            Body::Placed(mut placed) => {
+                let (team, event) = (placed.team.take(), self.on_placed(placed));
+                self.events.push_back(event);
+                self.on_team(team.unwrap_or_default());
+                return Ok(());
+            }
+            Body::Team(team) => {
+                self.on_team(team);
+                return Ok(());
+            }
             Body::Arrived(_) => Event::Arrived,
             Body::Casting(casting) => {
                 Event::Casting { duration: Duration::from_millis(casting.duration_ms.into()) }
@@ -373,6 +389,14 @@ impl SceneClient {
             self.view = SceneView::default();
         }
         Event::placed(placed)
+    }
+
+    fn on_team(&mut self, team: wire::Team) {
+        let team = Team::from_wire(team);
+        if team != self.team {
+            self.team = team.clone();
+            self.events.push_back(Event::TeamChanged { team });
+        }
     }
 
     /// Tries to continue the login on a new connection, and otherwise ends it.

@@ -4,7 +4,7 @@ use tickshard_proto::moves::{self, Point};
 use tickshard_proto::profile::Profile;
 use tickshard_proto::wire::{self, login, post, transfer};
 
-use crate::{NpcId, PlayerId, SceneId, ZoneId};
+use crate::{NpcId, PlayerId, SceneId, TeamId, ZoneId};
 
 /// A point as x, y and z. The ground is the plane of x and z.
 pub type Position = [f32; 3];
@@ -228,5 +228,23 @@ impl Interest {
                 Self::Radius { radius, view_cap: view_cap as usize }
             }
         }
+    }
+}
+
+/// Players who transfer together. The backend or a scene's rules form a team.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Team {
+    pub id: TeamId,
+    pub leader: PlayerId,
+    /// The leader and this player are among them, as are members who are not logged in.
+    pub members: Vec<PlayerId>,
+}
+
+impl Team {
+    pub(super) fn from_wire(wire::Team { id, leader, members }: wire::Team) -> Option<Self> {
+        let members = Vec::from_iter(members.into_iter().map(PlayerId));
+        (!members.is_empty()).then_some(Self { id: TeamId(id), leader: PlayerId(leader), members })
     }
 }

@@ -8,6 +8,7 @@ import {
   type Schema,
 } from '../generated/tickshard/v1/state.js';
 import { lerp, lerpRotation } from '../interpolate.js';
+import { atMost } from '../limits.js';
 import { FIELD_SLOTS, ROOM_KIND, SLOT } from '../wire/snapshot.js';
 import { emptyOf, type FieldValue, patched, type Quaternion, readSlot, weightOf } from '../wire/values.js';
 import type { Change } from './events.js';
@@ -70,7 +71,7 @@ export class NamedFields {
   takeChanges({ entity: id, kind, fields }: FieldChanges): void {
     const known = this.#values.get(id);
     const values = known?.forgottenAt === Infinity ? known : { byIndex: new Map(), forgottenAt: Infinity };
-    if (this.#values.set(id, values).size > MOST_ENTITIES) throw new Error('too many entities have fields');
+    atMost('the number of entities', this.#values.set(id, values).size, MOST_ENTITIES);
     for (const { field: index, patch, fromEmpty } of fields) {
       const field = this.#kinds.get(kind)?.[index];
       if (!field) throw new Error(`kind ${kind} has no field ${index}`);

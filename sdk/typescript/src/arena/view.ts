@@ -1,4 +1,5 @@
 // The entities in view, as the snapshots so far give them.
+import { atMost } from '../limits.js';
 import { ROOM_KIND, SLOTS, type Snapshot } from '../wire/snapshot.js';
 import { type Around, type Entity, Track } from './track.js';
 
@@ -37,7 +38,7 @@ export class View {
       const base = age ? track?.stateOf(tick - age) : ZEROS;
       if (!base) throw new Error(`entity ${id} has no state of ${age} ticks before`);
       if (!track || track.goneAt !== undefined) track = new Track(id);
-      if (tracks.set(id, track).size > MOST_ENTITIES) throw new Error('there are too many entities');
+      atMost('the number of entities', tracks.set(id, track).size, MOST_ENTITIES);
       if (age) track.base = tick - age;
       const state = base.map((value, slot) => value + (change[slot] ?? 0));
       onState(id, track.state, state);

@@ -1,5 +1,6 @@
 // Turns the records of a room's log into frames that wait to be run.
 import type * as wire from '../generated/tickshard/v1/room.js';
+import { atMost } from '../limits.js';
 import { MOST_HZ, seatIn, seatNewcomer } from '../room.js';
 import { type Input, readInputs, type Skip } from '../wire/inputs.js';
 import { agreementOf, presenceOf } from '../wire/names.js';
@@ -78,7 +79,7 @@ export class Playback {
   }
 
   addPause({ ended, ...pause }: wire.Pause): void {
-    if (pause.voters.length > SEATS) throw new Error('a pause has more voters than a room has seats');
+    atMost('the number of voters', pause.voters.length, SEATS);
     for (const voter of pause.voters) seatIn(this.roster, voter);
     this.endedPauses = ended;
     const last = this.#waiting.at(-1);
@@ -124,7 +125,7 @@ export class Playback {
 
   #addLate(event: FrameEvent, size: number): void {
     this.#lateBytes += FRAME_BYTES + size;
-    if (this.#lateBytes > MOST_LATE_BYTES) throw new Error('too much came between two frames');
+    atMost('the number of bytes between two frames', this.#lateBytes, MOST_LATE_BYTES);
     this.#late.push(event);
   }
 

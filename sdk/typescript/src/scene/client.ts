@@ -11,7 +11,7 @@ import type { SceneEvents } from './events.js';
 import { Outbox, type Sent } from './outbox.js';
 import { Session } from './session.js';
 import type { Pose } from './trail.js';
-import type { Audience, Character, Destination, Motion, Profile, SceneOptions } from './types.js';
+import type { Audience, Character, Destination, Motion, Profile, SceneOptions, Team } from './types.js';
 import { View } from './view.js';
 
 /** A game may report at each frame that it draws, which would be over the server's rate. */
@@ -35,6 +35,7 @@ export class SceneClient extends Emitter<SceneEvents> {
   #reportedMs = -Infinity;
   /** How many corrections the game has been given since its last placement. */
   #corrections = 0;
+  #team: Team | undefined;
 
   private constructor(url: string, options: SceneOptions) {
     super();
@@ -68,6 +69,11 @@ export class SceneClient extends Emitter<SceneEvents> {
   /** Everyone in view, as of the last event. */
   get view(): ReadonlySet<Character> {
     return this.#view.characters;
+  }
+
+  /** The player's team, as of the last `teamChanged`. */
+  get team(): Team | undefined {
+    return this.#team;
   }
 
   /**
@@ -215,6 +221,9 @@ export class SceneClient extends Emitter<SceneEvents> {
       case 'placed':
         this.#place(value);
         break;
+      case 'team':
+        this.#setTeam(value);
+        break;
       case 'correction': {
         const { reason, position, facing } = value;
         this.#heldReport = undefined;
@@ -248,8 +257,17 @@ export class SceneClient extends Emitter<SceneEvents> {
       for (const entity of this.#view.entities) this.emit('left', { who: this.#view.leave(entity), exited: false });
       this.emit('placed', readPlaced(placed));
     }
+    this.#setTeam(placed.team);
     // Only now that the game knows of it, so that no report about the old place can follow.
     if (!this.#loading) void this.#getReady();
+  }
+
+  /** Each placement repeats the team, and a team with no members stands for none. */
+  #setTeam(told: Team | undefined): void {
+    const team = told?.members.length ? told : undefined;
+    if (isSameTeam(team, this.#team)) return;
+    this.#team = team;
+    this.emit('teamChanged', { team });
   }
 
   /** A placement that comes during a load is seen to after it. */
@@ -272,4 +290,8 @@ export class SceneClient extends Emitter<SceneEvents> {
       this.#loading = false;
     }
   }
+}
+
+function isSameTeam(a: Team | undefined, b: Team | undefined): boolean {
+  return a?.id === b?.id && a?.leader === b?.leader && `${a?.members}` === `${b?.members}`;
 }

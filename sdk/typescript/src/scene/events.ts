@@ -1,7 +1,7 @@
 // What a scene tells a game, in the order in which the server sent it.
 import type { Casting, Grid, Message, Placed, Radius, SeatNotice, Vector } from '../generated/tickshard/v1/stream.js';
 import type { Reason, Refusal } from '../wire/names.js';
-import type { Audience, Character } from './types.js';
+import type { Audience, Character, Team } from './types.js';
 
 type Interest = { type: 'whole' } | ({ type: 'grid' } & Grid) | ({ type: 'radius' } & Radius);
 
@@ -24,6 +24,11 @@ export interface SceneEvents {
   transferRefused: Refusal;
   /** The player has a seat in a room. It comes again at each login and resume while the room lasts. */
   seated: SeatNotice;
+  /**
+   * The player has joined or left a team, or its team has another leader or other members. After a login it comes only
+   * if the player is in a team.
+   */
+  teamChanged: { team: Team | undefined };
   /** The stream is lost, and the client is trying to resume. `placed` or `closed` follows. */
   dropped: Refusal;
   /** The client is moving to another server, which has or takes over its zone. `placed` or `closed` follows. */

@@ -171,28 +171,31 @@ export class Session {
     Object.assign(this.#resume, { token: '', lastMessage: 0n, visit: 0, attempt: 0 });
     this.#pings = [];
     this.#retry = new Retry(this.#url);
-    this.#reconnect(this.#pulse.awakeMs);
+    this.#reconnect();
     this.#handler.redirected(address);
   }
 
   /** The stream is over. If the network may be to blame, the login is not. */
   #lose(why: Refusal): void {
     const state = this.#state;
-    const now = this.#pulse.awakeMs;
     const passing = PASSING.includes(why.reason);
     this.#failure = why;
     if (state.is === 'open' && passing && this.#resume.token) {
-      this.#reconnect(now);
+      this.#reconnect();
       this.#handler.dropped(why);
     } else if (state.is === 'resuming' && (passing || why.reason === 'rate_limited')) {
-      if (now - state.sinceMs < GIVE_UP_MS) this.#reconnect(state.sinceMs);
-      else this.#end(why);
+      this.#reconnect(state.sinceMs);
     } else {
       this.#end(why);
     }
   }
 
-  #reconnect(sinceMs: number): void {
+  /** Gives up instead, if the stream has been lost for too long. */
+  #reconnect(sinceMs = this.#pulse.awakeMs): void {
+    if (this.#pulse.awakeMs - sinceMs >= GIVE_UP_MS) {
+      this.#end(this.#failure);
+      return;
+    }
     this.#state.stream?.close();
     const due = this.#retry.due(performance.now());
     this.#state = { is: 'resuming', sinceMs, stream: due ? this.#attempt() : undefined };
@@ -210,10 +213,8 @@ export class Session {
     const state = this.#state;
     const brief = state.is === 'resuming' || state.is === 'loggingOut';
     const patienceMs = brief ? ATTEMPT_MS : this.#loading ? LOADING_SILENCE_MS : SILENCE_MS;
-    if (state.is === 'resuming' && !state.stream) {
-      if (this.#pulse.awakeMs - state.sinceMs < GIVE_UP_MS) this.#reconnect(state.sinceMs);
-      else this.#end(this.#failure);
-    } else if (this.#pulse.awakeMs - this.#heardMs <= patienceMs) this.#handler.beat();
+    if (state.is === 'resuming' && !state.stream) this.#reconnect(state.sinceMs);
+    else if (this.#pulse.awakeMs - this.#heardMs <= patienceMs) this.#handler.beat();
     else this.#lose({ reason: 'timed_out', detail: 'the server has gone silent' });
   }
 

@@ -42,6 +42,14 @@ interface Looks {
   readonly motion: Required<Motion>;
 }
 
+/** Players who transfer together. The backend or a scene's rules form a team. */
+export interface Team {
+  readonly id: bigint;
+  readonly leader: bigint;
+  /** The leader and this player are among them, as are members who are not logged in. */
+  readonly members: readonly bigint[];
+}
+
 export type Destination =
   /** A portal or an NPC at which the player stands, or a minimap point. */
   | { portal: number }

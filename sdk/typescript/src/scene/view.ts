@@ -1,5 +1,6 @@
 // Those in view, by the short entity numbers that the server's moves use.
 import type { Appear, ProfileChange, Vector } from '../generated/tickshard/v1/stream.js';
+import { atMost } from '../limits.js';
 import { type Hundredths, type PackedMove, readMoves } from '../wire/moves.js';
 import { readProfile } from './convert.js';
 import { Timeline } from './timeline.js';
@@ -42,7 +43,7 @@ export class View {
     const [move] = readMoves(motion);
     if (!move) throw new Error('an appear has no motion');
     if (this.#seen.has(move.entity)) throw new Error(`entity ${move.entity} appears twice`);
-    if (this.#seen.size >= MOST_SEEN) throw new Error('too many are in view');
+    atMost('the number of entities', this.#seen.size + 1, MOST_SEEN);
     const identity = npc ? { npc, id: Number(id) } : { npc, id };
     const who = { ...identity, profile: readProfile(profile), motion: motionOf(move, move.offset) };
     // Whoever is first in view may be of another scene than the last.

@@ -1,4 +1,5 @@
 // Bytes that are added at one end and taken from the other. Its owner bounds it.
+import { atMost } from '../limits.js';
 import { Reader } from './bytes.js';
 
 export class ByteQueue {
@@ -37,7 +38,7 @@ export class ByteQueue {
     if (bytes.length < 9 && bytes.every((byte) => byte > 127)) return undefined;
     const reader = new Reader(bytes);
     const length = reader.varint();
-    if (length > maxBytes) throw new Error(`a record has ${length} bytes, and the limit is ${maxBytes}`);
+    atMost("a record's size in bytes", length, maxBytes);
     if (reader.at + length > bytes.length) return undefined;
     const message = reader.take(length).slice();
     this.drop(reader.at);

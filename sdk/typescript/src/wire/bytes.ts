@@ -1,4 +1,5 @@
 // The protocol's primitives: varints, zigzags and delimited messages. Whatever cannot be read throws.
+import { atMost } from '../limits.js';
 
 export const NO_BYTES: Uint8Array = new Uint8Array(0);
 
@@ -50,7 +51,7 @@ export class Reader {
 
   zigzag(): number {
     const value = this.varint();
-    if (value > 0xffff_ffff) throw new Error('a zigzag has over 32 bits');
+    atMost('a zigzag', value, 0xffff_ffff);
     return (value >>> 1) ^ -(value & 1);
   }
 

@@ -1,4 +1,5 @@
 // Packed moves. Lengths stay in whole hundredths here, so that differences add up exactly.
+import { atMost, PATH_POINTS } from '../limits.js';
 import { Reader } from './bytes.js';
 
 export type Hundredths = readonly [x: number, y: number, z: number];
@@ -18,7 +19,6 @@ const FACING = 0xfff;
 const STOPPED = 1 << 12;
 const HAS_Y = 1 << 13;
 const HAS_PATH = 1 << 14;
-const MAX_POINTS = 32;
 
 export function readMoves(bytes: Uint8Array): PackedMove[] {
   const reader = new Reader(bytes);
@@ -33,7 +33,7 @@ function readMove(reader: Reader): PackedMove {
   const offset: Hundredths = [reader.zigzag(), head & HAS_Y ? reader.zigzag() : 0, reader.zigzag()];
   const speedHundredths = head & HAS_PATH ? reader.varint() : 0;
   const count = head & HAS_PATH ? reader.varint() : 0;
-  if (count > MAX_POINTS) throw new Error(`a path has ${count} points, and the limit is ${MAX_POINTS}`);
+  atMost('the number of points in a path', count, PATH_POINTS);
   const path = Array.from({ length: count }, (): Hundredths => [reader.zigzag(), reader.zigzag(), reader.zigzag()]);
   return { entity, facingTenths: head & FACING, stopped: (head & STOPPED) !== 0, offset, speedHundredths, path };
 }

@@ -1,4 +1,5 @@
 // An arena's packed snapshot.
+import { atMost } from '../limits.js';
 import { Reader } from './bytes.js';
 
 /** Where each of an entity's numbers is in its state. */
@@ -50,7 +51,7 @@ export function readSnapshot(bytes: Uint8Array): Snapshot {
     removed: [],
     updates: [],
   };
-  if (Math.max(snapshot.tick, snapshot.epoch) > 0xffff_ffff) throw new Error('a tick or an epoch has over 32 bits');
+  atMost('a tick or an epoch', Math.max(tick, snapshot.epoch), 0xffff_ffff);
   for (let count = reader.varint(); count > 0; count--) snapshot.removed.push(reader.varint());
   while (!reader.done) snapshot.updates.push(readUpdate(reader));
   return snapshot;

@@ -1,6 +1,7 @@
 // One stream in a WebSocket: the opening, and batches both ways. It knows nothing of what the messages mean.
 import { ClientBatch } from '../generated/encoders/tickshard/v1/stream.js';
 import { type ClientMessage, ServerBatch, type ServerMessage } from '../generated/tickshard/v1/stream.js';
+import { atMost } from '../limits.js';
 import { concat, delimited, Reader } from './bytes.js';
 import { type Refusal, refusalOf } from './names.js';
 
@@ -38,7 +39,7 @@ const MAX_UNSENT_BYTES = 256 * 1024;
 
 export function writeBatch(message: Outgoing): Uint8Array<ArrayBuffer> {
   const batch = ClientBatch.encode({ messages: [{ body: message }] }).finish();
-  if (batch.length > MAX_BATCH_BYTES) throw new RangeError(`a message has at most ${MAX_BATCH_BYTES} bytes`);
+  atMost("a message's size in bytes", batch.length, MAX_BATCH_BYTES);
   return delimited(batch);
 }
 
@@ -123,13 +124,9 @@ export class Stream {
       }
       this.#handler?.drained?.();
     } catch (cause) {
-      this.close()?.failed(malformed(cause));
+      this.close()?.failed(new Error(`the server sent something malformed: ${messageOf(cause)}`, { cause }));
     }
   }
-}
-
-function malformed(cause: unknown): Error {
-  return new Error(`the server sent something malformed: ${messageOf(cause)}`, { cause });
 }
 
 function messageOf(cause: unknown): string {

@@ -4,13 +4,13 @@
 
 /** @param {string} zone @param {string} player */
 async function liftBar(zone, player) {
-  await request('DELETE', `console/bars/${zone}/${player}`);
+  await request('DELETE', `console/bars/${zone}/${encodeURIComponent(player)}`);
   return `Player ${player} of zone ${zone} is no longer barred.`;
 }
 
 /** @param {Bars} found */
 function barsTable({ bars, has_more }) {
-  const rows = bars.map(({ zone, player, until }) => [link(`player/${zone}/${player}`, player), zone, moment(until)]);
+  const rows = bars.map(({ zone, player, until }) => [playerLink(zone, player), zone, moment(until)]);
   const cut = `Only the ${count(bars.length)} that end last are shown. Search for a player's id to find another.`;
   return [
     table(['Player', 'Zone', 'Barred until'], rows, 'Nobody is barred.'),

@@ -1,15 +1,19 @@
 // Which page is shown, and keeping it fresh.
 
-/** Ids are digits alone, so that no link can turn a button on another route. @type {[RegExp, string, (...parts: string[]) => Page][]} */
+/**
+ * A player's id is any text, so a page encodes it wherever it goes into an address. Other ids are digits alone.
+ * Thus no link can turn a button on another route.
+ * @type {[RegExp, string, (...parts: string[]) => Page][]}
+ */
 const ROUTES = [
   [/^#\/scenes(?:\/(\d+))?$/, 'Scenes', scenesPage],
-  [/^#\/scene\/(\d+)(?:\/(\d+)?)?$/, 'Scenes', scenePage],
+  [/^#\/scene\/(\d+)(?:\/(.+)?)?$/, 'Scenes', scenePage],
   [/^#\/(rooms)(?:\/(\d+))?$/, 'Rooms', (_, after) => roomsPage('rooms', after)],
   [/^#\/(results)(?:\/(\d+))?$/, 'Results', (_, after) => roomsPage('results', after)],
   [/^#\/room\/(\d+)$/, 'Rooms', roomPage],
   [/^#\/bars$/, 'Bars', barsPage],
-  [/^#\/find\/(.+)$/, '', (text) => searchPage(new URLSearchParams(`text=${text}`).get('text') ?? '')],
-  [/^#\/player\/(\d+)\/(\d+)$/, '', playerPage],
+  [/^#\/find\/(.+)$/, '', searchPage],
+  [/^#\/player\/(\d+)\/(.+)$/, '', playerPage],
   [/^/, 'Overview', overviewPage],
 ];
 
@@ -42,10 +46,19 @@ async function repeat(goesOn, periodMs, job, tell) {
   }
 }
 
+/** An address that was typed by hand may have a bare `%`. Such a part is taken as it is. @param {string} part */
+function decodePart(part) {
+  try {
+    return part && decodeURIComponent(part);
+  } catch {
+    return part;
+  }
+}
+
 function show() {
   const [pattern, section, makePage] = ROUTES.find(([pattern]) => pattern.test(location.hash)) ?? ROUTES[0];
   for (const tab of one('nav').children) tab.ariaCurrent = tab.textContent === section ? 'page' : null;
-  const [page, number] = [makePage(...(pattern.exec(location.hash)?.slice(1) ?? [])), ++shown];
+  const [page, number] = [makePage(...(pattern.exec(location.hash)?.slice(1).map(decodePart) ?? [])), ++shown];
   const problem = h('p', { class: 'bad' });
   one('main').replaceChildren(...page.parts);
   repeat(
@@ -65,7 +78,9 @@ function show() {
 
 one('#find').onsubmit = (event) => {
   event.preventDefault();
-  location.hash = `#/find/${encodeURIComponent(/** @type {HTMLInputElement} */ (one('#find input')).value.trim())}`;
+  const typed = /** @type {HTMLInputElement} */ (one('#find input')).value.trim();
+  // Quotes keep the spaces at the ends of an id.
+  location.hash = `#/find/${encodeURIComponent(typed.replace(/^"(.+)"$/, '$1'))}`;
 };
 addEventListener('hashchange', show);
 repeat(() => true, 1000, readStatus, showHealth);

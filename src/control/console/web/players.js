@@ -1,8 +1,23 @@
 // One player: where it is, and moving, kicking or barring it.
 
+/** @param {number} zone @param {string} player */
+function playerRoute(zone, player) {
+  return `player/${zone}/${encodeURIComponent(player)}`;
+}
+
+/** @param {number} zone @param {string} player */
+function playerLink(zone, player) {
+  return link(playerRoute(zone, player), player);
+}
+
+/** The map of an instance, with this player chosen. @param {string} instance @param {string} player */
+function viewRoute(instance, player) {
+  return `scene/${instance}/${encodeURIComponent(player)}`;
+}
+
 /** @param {Instance} place @param {string} player */
 function placeLink({ instance, scene, line }, player) {
-  return link(`scene/${instance}/${player}`, `scene ${scene}${line ? `, line ${line}` : ''}`);
+  return link(viewRoute(instance, player), `scene ${scene}${line ? `, line ${line}` : ''}`);
 }
 
 /** @param {string[]} rooms */
@@ -10,13 +25,14 @@ function roomLinks(rooms) {
   return rooms.length > 0 && h('span', {}, ...rooms.flatMap((room) => [link(`room/${room}`, room), ' ']));
 }
 
-/** @typedef {Instance & { name: string, position: number[], dropped: boolean, team: string | null, seats: { room: string }[] }} Visit */
+/** @typedef {Instance & { number: string, name: string, position: number[], dropped: boolean, team: string | null, seats: { room: string }[] }} Visit */
 
 const BAR_LENGTHS = { '10 min': 600, '1 day': 86_400, '30 days': 2_592_000 };
 
 /** What is true of a player who is in a scene. @param {Visit} visit @param {string} player */
 function visitFacts(visit, player) {
   return {
+    Number: visit.number !== player && visit.number,
     State: visit.dropped ? pill('dropped', 'warn') : pill('online', 'good'),
     Where: placeLink(visit, player),
     Position: visit.position.map((at) => at.toFixed(1)).join(', '),
@@ -27,7 +43,13 @@ function visitFacts(visit, player) {
 
 /** @param {string} zone @param {string} player @returns {Page} */
 function playerPanel(zone, player) {
-  const [path, who] = [`v1/players/${zone}/${player}`, `player ${player} of zone ${zone}`];
+  // A browser resolves these in a path even if they are encoded, so a request would go to another route.
+  if (player === '.' || player === '..') {
+    const why = `A browser cannot put the id "${player}" into a path. Call the API with another client.`;
+    return { parts: [card('', h('p', {}, why))], refresh: async () => {} };
+  }
+  const encoded = encodeURIComponent(player);
+  const [path, who] = [`v1/players/${zone}/${encoded}`, `player ${player} of zone ${zone}`];
   const [about, note] = [h('div'), h('output')];
   /** Whether it has a stream or a seat that a kick would close. */
   let isPresent = false;
@@ -87,8 +109,8 @@ function playerPanel(zone, player) {
     const [rooms, barred] = visit
       ? [[], null]
       : await Promise.all([
-          get(`console/players/${zone}/${player}/rooms`),
-          get(`console/bars?zone=${zone}&player=${player}`),
+          get(`console/players/${zone}/${encoded}/rooms`),
+          get(`console/bars?zone=${zone}&player=${encoded}`),
         ]);
     const until = barred?.bars[0]?.until;
     isPresent = !!visit || rooms.length > 0;

@@ -13,7 +13,7 @@ const FORMER_PLAYERS_SHOWN = 100;
 
 /** @param {number} number @param {Seat} seat */
 function playerCells(number, { zone, player, side }) {
-  return [number, link(`player/${zone}/${player}`, player), zone, side];
+  return [number, playerLink(zone, player), zone, side];
 }
 
 /** @param {LiveSeat} seat @param {boolean} hasStarted */
@@ -101,7 +101,7 @@ function pauseAction(id, note, pauses) {
  */
 function freeSeatAction(id, note, holders) {
   const send = async (/** @type {Record<string, string>} */ { holder }) => {
-    const [seat, zone, player] = holder.split('/');
+    const [seat, zone, player] = holder.split('/').map(decodeURIComponent);
     if (!confirm(`Take seat ${seat} from player ${player} for good?`)) return '';
     await request('DELETE', `v1/rooms/${id}/seats/${seat}`, { zone: Number(zone), player });
     return `Player ${player} no longer has seat ${seat}.`;
@@ -111,9 +111,10 @@ function freeSeatAction(id, note, holders) {
 
 /** @param {Seat[]} seats */
 function holderOptions(seats) {
-  return seats.flatMap(({ zone, player, presence }, seat) =>
-    presence === 'left' ? [] : [h('option', { value: `${seat}/${zone}/${player}` }, `Seat ${seat}: ${player}`)],
-  );
+  return seats.flatMap(({ zone, player, presence }, seat) => {
+    const value = `${seat}/${zone}/${encodeURIComponent(player)}`;
+    return presence === 'left' ? [] : [h('option', { value }, `Seat ${seat}: ${player}`)];
+  });
 }
 
 /** @param {string} id @returns {Page} */

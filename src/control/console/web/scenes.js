@@ -46,14 +46,15 @@ function scenePage(instance, first) {
 
   const mapView = new MapView((player) => {
     viewer = player;
-    history.replaceState(null, '', `#/scene/${instance}/${player ?? ''}`);
+    history.replaceState(null, '', `#/${viewRoute(instance, player ?? '')}`);
   });
   fit.onclick = () => mapView.fit();
 
   async function refresh() {
     const asked = viewer;
+    const query = asked ? `?viewer=${encodeURIComponent(asked)}` : '';
     /** @type {SceneMap | null} */
-    const map = await getIfThere(`console/scenes/${instance}${asked ? `?viewer=${asked}` : ''}`);
+    const map = await getIfThere(`console/scenes/${instance}${query}`);
     if (!map) {
       mapView.clear();
       side.replaceChildren();
@@ -72,7 +73,7 @@ function scenePage(instance, first) {
       chosen = asked ? { player: asked, panel: playerPanel(String(place.zone), asked) } : undefined;
       side.replaceChildren(...(chosen?.panel.parts ?? []), names);
     }
-    const seen = view.slice(1).map(([player, name]) => link(`scene/${instance}/${player}`, name || player));
+    const seen = view.slice(1).map(([player, name]) => link(viewRoute(instance, player), name || player));
     const hint = asked
       ? 'It is not in this instance.'
       : 'Click a player to see its view. Drag to pan, and scroll to zoom.';

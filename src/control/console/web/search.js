@@ -1,9 +1,16 @@
-// What the search box finds: players by id or name, their bars, and a room by id or key.
+// What the search box finds: players by id, number or name, their bars, and a room by id or key.
 
 /** @typedef {{ zone: number, player: string, name: string, place: Instance | null, rooms: string[] }} Found */
 
+const PLAYER_ID_BYTES = 128;
+
 /** @param {string} text */
-function isId(text) {
+function canBePlayerId(text) {
+  return new TextEncoder().encode(text).length <= PLAYER_ID_BYTES;
+}
+
+/** Whether it can be a room's id or a player's number. @param {string} text */
+function isNumber(text) {
   return /^\d{1,20}$/.test(text) && BigInt(text) < 2n ** 64n;
 }
 
@@ -11,7 +18,7 @@ function isId(text) {
 function foundPlayers({ players, has_more }) {
   players.sort((a, b) => a.zone - b.zone || a.player.localeCompare(b.player, 'en', { numeric: true }));
   const rows = players.map(({ zone, player, name, place, rooms }) => [
-    link(`player/${zone}/${player}`, player),
+    playerLink(zone, player),
     name,
     zone,
     place && placeLink(place, player),
@@ -32,32 +39,40 @@ function zoneChoice(player) {
   const form = h('form', { class: 'action compact' }, `Player ${player} of zone`, zone, h('button', {}, 'Open'));
   form.onsubmit = (event) => {
     event.preventDefault();
-    location.hash = `#/player/${zone.valueAsNumber}/${player}`;
+    location.hash = `#/${playerRoute(zone.valueAsNumber, player)}`;
   };
   return card('In any zone', h('p', {}, 'Name its zone to open a player who is offline, as to bar it.'), form);
 }
 
 /** @param {string} text @returns {Page} */
 function searchPage(text) {
-  const [rooms, players, bars] = [h('div'), h('div'), h('div')];
+  const [rooms, owner, players, bars] = [h('div'), h('div'), h('div'), h('div')];
   const query = encodeURIComponent(text);
 
   async function findRoom() {
-    if (isId(text) && (await getIfThere(`v1/rooms/${text}`))) return location.replace(`#/room/${text}`);
+    if (isNumber(text) && (await getIfThere(`v1/rooms/${text}`))) return location.replace(`#/room/${text}`);
     /** @type {RoomSummary | null} */
     const room = await get(`console/rooms?key=${query}`);
     fill(rooms, room && card('The room with this key', roomsTable([room], room.ended_at !== null)));
+  }
+  /** Other players can report only a number, and a bar needs the id. */
+  async function findOwnerOfNumber() {
+    /** @type {{ player: string } | null} */
+    const found = isNumber(text) ? await getIfThere(`v1/accounts/${text}`) : null;
+    if (!found || found.player === text) return;
+    fill(owner, card('The player with this number', link(`find/${encodeURIComponent(found.player)}`, found.player)));
   }
   async function findPlayers() {
     fill(players, foundPlayers(await get(`console/players?text=${query}`)));
   }
   async function findBars() {
     /** @type {Bars | false} */
-    const found = isId(text) && (await get(`console/bars?player=${text}`));
+    const found = canBePlayerId(text) && (await get(`console/bars?player=${query}`));
     fill(bars, found && found.bars.length > 0 && card('Bars', ...barsTable(found)));
   }
   // Each fills its own part, so that players are found while the store fails.
-  const refresh = async () => void (await Promise.all([findRoom(), findPlayers(), findBars()]));
-  const parts = [h('h1', {}, `Search: ${text}`), rooms, players, bars, ...(isId(text) ? [zoneChoice(text)] : [])];
+  const refresh = async () => void (await Promise.all([findRoom(), findOwnerOfNumber(), findPlayers(), findBars()]));
+  const choice = canBePlayerId(text) ? [zoneChoice(text)] : [];
+  const parts = [h('h1', {}, `Search: ${text}`), rooms, owner, players, bars, ...choice];
   return { parts, refresh, periodMs: 5000 };
 }

@@ -1,6 +1,7 @@
 //! Summarizes an arena's replay, and whether its rules came to the same state when run again.
 
-use serde_json::json;
+use serde_json::{Value, json};
+use tickshard_proto::wire::backend_input::Body;
 
 use super::summary::{ReplaySummary, TimelineEntry, base64, data, end, player, presence};
 use crate::room::Rerun;
@@ -9,7 +10,8 @@ pub fn summarize(rerun: Rerun) -> ReplaySummary {
     let (roster, setup) = (&rerun.roster, rerun.roster.arena.clone().unwrap_or_default());
     let seats = (0..).zip(&roster.seats).map(|(number, &seat)| {
         let record = rerun.seat_data.iter().rfind(|record| record.seat == number);
-        player(seat, record.map_or("", |record| &record.data))
+        let (account, data) = record.map_or(("", ""), |record| (&record.account, &record.data));
+        with_account(player(seat, data), account)
     });
     let events = rerun
         .presence
@@ -37,13 +39,34 @@ pub fn summarize(rerun: Rerun) -> ReplaySummary {
             "matched_until": rerun.matched_tick,
             "result": rerun.result.as_deref().map(base64),
             "result_data": data(&rerun.result_data),
+            "emitted": rerun.events,
+            "asked": rerun.questions,
             "failure": rerun.failure,
         }),
     };
     for (tick, seating) in &rerun.seatings {
         let newcomer = player(seating.player.unwrap_or_default(), &seating.data);
+        let newcomer = with_account(newcomer, &seating.account);
         summary.add_newcomer(*tick, seating.seat as usize, newcomer, seating.takes_over);
     }
+    summary.merge_events(rerun.backend.iter().filter_map(|(tick, input)| {
+        let event = match input.body.as_ref()? {
+            Body::Call(call) => {
+                json!({ "type": "call", "kind": call.kind, "data": data(&call.data) })
+            }
+            Body::Settings(settings) => json!({ "type": "settings", "data": data(settings) }),
+            Body::Outcome(_) => return None,
+        };
+        Some(TimelineEntry::new(*tick, event))
+    }));
     summary.merge_events(events);
     summary
+}
+
+/// Shows a player by its account, if the replay has that.
+fn with_account(mut player: Value, account: &str) -> Value {
+    if !account.is_empty() {
+        player["player"] = account.into();
+    }
+    player
 }

@@ -42,7 +42,14 @@ fn create_room(room_type: &str) -> (Sim, RoomId, String) {
 }
 
 fn newcomer(replaces: Option<SeatId>) -> Newcomer {
-    Newcomer { zone: ZoneId(1), player: PlayerId(2), side: None, data: "[2]".into(), replaces }
+    Newcomer {
+        zone: ZoneId(1),
+        player: PlayerId(2),
+        account: None,
+        side: None,
+        data: "[2]".into(),
+        replaces,
+    }
 }
 
 /// Cancels the room, and checks that the data of the room and of its first seat is shown.

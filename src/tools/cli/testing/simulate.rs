@@ -57,7 +57,7 @@ impl Simulate {
         let (began, progress) = (Instant::now(), ProgressBar::new(self.runs));
         let mut simulated = Duration::ZERO;
         let [mut failures, mut digest, mut transfers, mut takeovers, mut hits] = [0_u64; 5];
-        let [mut newcomers, mut pauses, mut field_changes] = [0_u64; 3];
+        let [mut newcomers, mut pauses, mut field_changes, mut backend_outcomes] = [0_u64; 4];
         self.play_all(play, |seed, outcome| {
             match outcome {
                 Ok(outcome) => {
@@ -68,6 +68,7 @@ impl Simulate {
                     newcomers += outcome.newcomers;
                     pauses += outcome.pauses;
                     field_changes += outcome.field_changes;
+                    backend_outcomes += outcome.backend_outcomes;
                     digest = digest.wrapping_add(outcome.digest);
                 }
                 Err(cause) => {
@@ -89,6 +90,7 @@ impl Simulate {
         report.add("newcomers", newcomers);
         report.add("pauses", pauses);
         report.add("field_changes", field_changes);
+        report.add("backend_outcomes", backend_outcomes);
         report.add_rounded("simulated_seconds", simulated.as_secs_f64());
         report.add_rounded("wall_seconds", began.elapsed().as_secs_f64());
         report.add("digest", format!("{digest:016x}"));

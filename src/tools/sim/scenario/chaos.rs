@@ -121,7 +121,7 @@ impl Chaos<'_> {
         let claims = Claims {
             guild: Some((id % 3).to_string()),
             attrs: Some([("level".into(), Attribute::Integer(id as i64 % 10))].into()),
-            ..Claims::new(player.identity, self.sim.since_1970)
+            ..Claims::new(player.identity.zone.0, id.into(), self.sim.since_1970)
         };
         let login = Login::ticket(claims.sign(self.config).expect("development mode signs"));
         let named = Some(SceneId(self.random.u32(1..=3))).filter(|_| self.random.u32(..4) == 0);

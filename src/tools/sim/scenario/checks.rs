@@ -73,6 +73,7 @@ impl Invariants<'_> {
             Some(entry.instance.id) == here
                 && matches!(entry.label, Label::Team(owner) if team != Some(owner))
         };
+        let told_team = sim.peers[process.peer].client.team().map(|team| team.id);
         if sim.settled_in(player.identity) != here
             || !in_scenes.any(|(who, instance)| who == player.identity && Some(instance) == here)
         {
@@ -85,6 +86,8 @@ impl Invariants<'_> {
             Err("was told that a message which it got was not delivered".into())
         } else if !process.view.keys().all(is_here) {
             Err("sees a ghost".into())
+        } else if told_team != sim.team_of(player.identity) {
+            Err("was not told its team".into())
         } else if sim.instances().any(is_other_teams) {
             Err("is in the instance of a team that it is not in".into())
         } else {

@@ -10,6 +10,7 @@ mod carriers;
 mod chaos;
 mod checks;
 mod fields;
+mod game_backend;
 mod lockstep;
 mod network;
 mod outcome;
@@ -34,6 +35,7 @@ use arena::ArenaMatch;
 use chaos::Chaos;
 use checks::Invariants;
 use fields::{FieldsMatch, Truth};
+use game_backend::{GameBackend, SharedLedger};
 use lockstep::LockstepMatch;
 use outcome::CheckResult;
 pub use outcome::SeedOutcome;
@@ -42,6 +44,7 @@ use random_rules::{RandomRules, RulesFlags};
 use room_backend::{Replies, RoomBackend};
 
 pub const PLAYERS: usize = 50;
+const WORLD: &str = include_str!("world.toml");
 const CHAOS_PERIOD: Duration = Duration::from_secs(10);
 /// A recovery lasts until no client has waited for anything for this long, which lets views settle.
 const SETTLE: Duration = Duration::from_millis(1500);
@@ -60,6 +63,7 @@ struct Scenario {
     lockstep: LockstepMatch,
     arena: ArenaMatch,
     fields: FieldsMatch,
+    game_backend: GameBackend,
     /// The replies to the rooms' backends that the last turn has brought.
     replies: Replies,
     flags: Arc<RulesFlags>,
@@ -78,24 +82,31 @@ impl Scenario {
     /// Sets up a run. Any of `rules` replace the demo's rules of the same names.
     fn new(seed: u64, rules: Rules) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut config =
-            Config::from_toml(include_str!("world.toml")).expect("the scenario's world is sound");
+        let mut config = Config::from_toml(WORLD).expect("the scenario's world is sound");
         config.shards = Some(random.usize(1..=4));
         (config.tls, config.tls_elsewhere) = (Some(carriers::server_tls()), true);
         // This is less history than a config may ask for, so that the room soon has to read its
         // replay.
         config.set_history_kib("lockstep", 16);
         let flags = Arc::<RulesFlags>::default();
-        let shared = flags.clone();
+        let ledger = SharedLedger::default();
+        let shared = (flags.clone(), ledger.clone());
         let rules = rules.scene("random", move |scene| RandomRules::new(scene, shared.clone()));
         let truth = Arc::<Mutex<Truth>>::default();
-        let mut sim =
-            Sim::with_rules(&config, fields::register(rules, truth.clone()), Arc::default());
+        let mut sim = Sim::with_rules(
+            &config,
+            fields::register(rules, truth.clone(), ledger.clone()),
+            Arc::default(),
+        );
         sim.step = Duration::from_millis(8);
+        let (lockstep, arena) =
+            (LockstepMatch::new(&mut sim, &mut random), ArenaMatch::new(&mut sim));
+        let fields = FieldsMatch::new(&mut sim, truth);
         Self {
-            lockstep: LockstepMatch::new(&mut sim, &mut random),
-            arena: ArenaMatch::new(&mut sim),
-            fields: FieldsMatch::new(&mut sim, truth),
+            game_backend: GameBackend::new(ledger, fields.backend.id),
+            lockstep,
+            arena,
+            fields,
             replies: Replies::new(),
             players: (0..PLAYERS).map(SimPlayer::new).collect(),
             sim,
@@ -111,6 +122,7 @@ impl Scenario {
     fn run(mut self) -> Result<SeedOutcome, String> {
         let simulated =
             self.play().map_err(|what| format!("at {:.3?}: {what}", self.sim.now - Time::ZERO))?;
+        let backend_outcomes = self.game_backend.ledger.lock().outcomes;
         Ok(SeedOutcome {
             simulated,
             transfers: self.sim.world.status().handoffs.total(),
@@ -119,6 +131,7 @@ impl Scenario {
             newcomers: self.backends().map(RoomBackend::newcomers).iter().sum(),
             pauses: self.lockstep.pauses.count(),
             field_changes: self.fields.changes,
+            backend_outcomes,
             digest: self.sim.digest.finish(),
         })
     }
@@ -188,6 +201,7 @@ impl Scenario {
         self.lockstep.turn(sim, (tokens, replies), random, is_chaos)?;
         self.arena.turn(sim, replies, random, is_chaos)?;
         self.fields.turn(sim, replies, random, is_chaos)?;
+        self.game_backend.turn(sim, replies, random, is_chaos)?;
         if self.turns.is_multiple_of(AUDIT_TURNS) { self.checks().places() } else { Ok(()) }
     }
 
@@ -208,12 +222,14 @@ impl Scenario {
         self.await_rooms(deadline)
     }
 
-    /// Waits until the rooms' backends have their answers, and every client has the rules' fields.
+    /// Waits until the backends and the rules have their answers, and every client has the rules' fields.
     fn await_rooms(&mut self, deadline: Time) -> CheckResult {
         loop {
             let settled = match self.backends().into_iter().find(|backend| backend.is_waiting()) {
                 Some(backend) => Err(format!("the backend of room {} got no answer", backend.id)),
-                None => self.fields.compare(&self.sim),
+                None => {
+                    self.fields.compare(&self.sim).and(self.game_backend.check_settled(&self.sim))
+                }
             };
             if settled.is_ok() || self.sim.now > deadline {
                 return settled;

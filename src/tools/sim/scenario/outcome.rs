@@ -17,6 +17,8 @@ pub struct SeedOutcome {
     pub newcomers: u64,
     pub pauses: u64,
     pub field_changes: u64,
+    /// The outcomes of events and questions that rules have heard.
+    pub backend_outcomes: u64,
     /// A hash of every byte that the server sent. The same seed must always give the same digest.
     pub digest: u64,
 }

@@ -163,6 +163,7 @@ impl PlayerProcess {
             | Event::Moved { who: Who::Npc(_), .. }
             | Event::Left { who: Who::Npc(_), .. }
             | Event::ProfileChanged { .. }
+            | Event::TeamChanged { .. }
             | Event::Casting { .. } => true,
             _ => false,
         };

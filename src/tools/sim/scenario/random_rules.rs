@@ -1,10 +1,14 @@
-//! Scene rules that use their whole interface at random: NPCs, vetoes, orders, and now and then a
+//! Scene rules that use their whole interface at random: NPCs, vetoes, orders, the backend, and now and then a
 //! panic.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use serde_json::Value as Json;
+
+use super::game_backend::{Remark, SharedLedger, Talker, scene_name};
+use crate::rules::backend::{BackendError, Event, Question};
 use crate::rules::scene::{Attribute, Order, Profile, Scene, SceneRules};
 use crate::rules::{NpcId, PlayerId, SceneId};
 
@@ -18,15 +22,18 @@ pub struct RulesFlags {
 
 pub struct RandomRules {
     flags: Arc<RulesFlags>,
+    talker: Talker,
     npcs: Vec<NpcId>,
     /// The players in the scene according to `entered` and `exited`, sorted.
     players: Vec<PlayerId>,
 }
 
 impl RandomRules {
-    pub fn new(scene: &mut Scene<'_>, flags: Arc<RulesFlags>) -> Self {
+    pub fn new(scene: &mut Scene<'_>, (flags, ledger): (Arc<RulesFlags>, SharedLedger)) -> Self {
         scene.set_timer(Duration::ZERO, 0);
-        Self { flags, npcs: Vec::new(), players: Vec::new() }
+        let name = scene_name(scene.instance());
+        let talker = Talker::new(name, scene.random(u32::MAX), scene.settings(), ledger);
+        Self { flags, talker, npcs: Vec::new(), players: Vec::new() }
     }
 }
 
@@ -49,11 +56,18 @@ impl SceneRules for RandomRules {
         assert!(!self.flags.panic.swap(false, Ordering::Relaxed), "as planned");
         assert_eq!(scene.players_near([0.0; 3], 1000.0), self.players);
         scene.set_timer(Duration::from_millis(200), 0);
+        if !self.flags.is_chaos.load(Ordering::Relaxed) {
+            return;
+        }
+        let sent = match self.talker.next_remark() {
+            Remark { key: Some(key), data } => scene.emit("drop", &key, &data),
+            Remark { key: None, data } => scene.ask("echo", &data).map(drop),
+        };
+        sent.expect("little is waiting");
         let spot = [scene.random(180) as f32 - 90.0, 0.0, scene.random(180) as f32 - 90.0];
         let npc = self.npcs.get(scene.random(self.npcs.len() as u32) as usize).copied();
         let player = self.players.get(scene.random(self.players.len() as u32) as usize).copied();
         match (scene.random(10), npc, player) {
-            _ if !self.flags.is_chaos.load(Ordering::Relaxed) => {}
             (0..3, ..) => self.npcs.push(scene.spawn_npc(Profile::named("extra"), spot, 0.0)),
             (3, Some(npc), _) => scene.remove_npc(npc),
             (4..8, Some(npc), _) => _ = scene.walk_npc(npc, &[spot], 60.0),
@@ -66,5 +80,30 @@ impl SceneRules for RandomRules {
             }
             _ => {}
         }
+    }
+
+    fn stored(&mut self, _: &mut Scene<'_>, event: &Event) {
+        self.talker.stored(event);
+    }
+
+    fn not_stored(&mut self, _: &mut Scene<'_>, event: &Event, why: BackendError) {
+        self.talker.not_stored(event, why);
+    }
+
+    fn answered(
+        &mut self,
+        _: &mut Scene<'_>,
+        question: &Question,
+        answer: Result<Json, BackendError>,
+    ) {
+        self.talker.answered(question, answer);
+    }
+
+    fn called(&mut self, _: &mut Scene<'_>, _: &str, data: &Json) -> Result<Json, String> {
+        self.talker.called(data)
+    }
+
+    fn settings_changed(&mut self, scene: &mut Scene<'_>) {
+        self.talker.settings_changed(scene.settings());
     }
 }

@@ -267,7 +267,10 @@ impl RoomBackend {
         self.last_newcomer.0 += 1;
         let player = self.last_newcomer;
         let data = text_of(seat_data(player)).unwrap_or_default();
-        Command::AddSeat(self.id, Newcomer { zone: ZONE, player, side, data, replaces })
+        Command::AddSeat(
+            self.id,
+            Newcomer { zone: ZONE, player, account: None, side, data, replaces },
+        )
     }
 
     fn begin(&mut self, command: Command, removes: Option<(usize, Exit)>) {

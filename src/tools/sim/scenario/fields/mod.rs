@@ -133,7 +133,8 @@ impl FieldsMatch {
             return Err("a client of the arena of fields did not hear its end".into());
         }
         self.backend.check_result(sim, result)?;
-        check_replay(sim, self.backend.id, result, &register(Rules::default(), Arc::default()))
+        let rules = register(Rules::default(), Arc::default(), Default::default());
+        check_replay(sim, self.backend.id, result, &rules)
     }
 
     fn truth(&self) -> MutexGuard<'_, Truth> {

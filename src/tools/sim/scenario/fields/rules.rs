@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fastrand::Rng;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 use tickshard_client::arena::Value;
 
 use super::values::{Audience, FIELDS, Mark, RandomField};
@@ -14,7 +14,9 @@ use crate::rules::arena::{
     AnyField, Arena, ArenaRules, Command, EndReason, Entity, Field, Holder, Movement, Player,
     Relevance, Spawn,
 };
+use crate::rules::backend::{BackendError, Event, Question};
 use crate::rules::{EntityId, Rules, SeatId};
+use crate::tools::sim::scenario::game_backend::{ARENA_NAME, Remark, SharedLedger, Talker};
 use crate::tools::sim::scenario::room_backend::{room_data, seat_data};
 
 const HERO: u32 = 11;
@@ -41,22 +43,23 @@ pub struct Truth {
 
 struct RandomFields {
     truth: Arc<Mutex<Truth>>,
+    talker: Talker,
     random: Rng,
     restless_until: Duration,
 }
 
 /// Registers the rules under the name of their room type.
-pub fn register(rules: Rules, truth: Arc<Mutex<Truth>>) -> Rules {
-    rules.arena("fields", "1", move |arena| RandomFields::new(arena, truth.clone()))
+pub fn register(rules: Rules, truth: Arc<Mutex<Truth>>, ledger: SharedLedger) -> Rules {
+    rules.arena("fields", "1", move |arena| RandomFields::new(arena, truth.clone(), ledger.clone()))
 }
 
 /// What the rules give the backend as their last word.
-pub fn result_data(reason: EndReason) -> serde_json::Value {
+pub fn result_data(reason: EndReason) -> Json {
     json!({ "reason": reason.as_str_name() })
 }
 
 impl RandomFields {
-    fn new(arena: &mut Arena, truth: Arc<Mutex<Truth>>) -> Self {
+    fn new(arena: &mut Arena, truth: Arc<Mutex<Truth>>, ledger: SharedLedger) -> Self {
         assert_eq!(*arena.data(), room_data());
         let numbered = Vec::from_iter((0..NUMBERED_FIELDS).map(Field::public));
         let mut fields = Vec::from_iter(FIELDS.iter().map(|field| field.declaration()));
@@ -65,7 +68,9 @@ impl RandomFields {
         fields.extend(numbered.iter().map(|field| field as &dyn AnyField));
         arena.declare(CHEST, &fields);
         let random = Rng::with_seed(arena.random(u32::MAX).into());
-        let mut rules = Self { truth, random, restless_until: Duration::ZERO };
+        let talker =
+            Talker::new(ARENA_NAME.into(), arena.random(u32::MAX), arena.settings(), ledger);
+        let mut rules = Self { truth, talker, random, restless_until: Duration::ZERO };
         arena.seats().for_each(|seat| rules.joined(arena, seat, None));
         rules
     }
@@ -121,6 +126,11 @@ impl ArenaRules for RandomFields {
     fn tick(&mut self, arena: &mut Arena) {
         let is_restless = arena.time() <= self.restless_until;
         if is_restless {
+            let sent = match self.talker.next_remark() {
+                Remark { key: Some(key), data } => arena.emit("drop", &key, &data),
+                Remark { key: None, data } => arena.ask("echo", &data).map(drop),
+            };
+            sent.expect("little is waiting");
             self.change_an_entity(arena);
             (0..CHANGES_A_TICK).for_each(|_| self.change_a_field(arena));
         }
@@ -160,6 +170,26 @@ impl ArenaRules for RandomFields {
     fn ending(&mut self, arena: &mut Arena, reason: EndReason) {
         arena.set_result_data(&result_data(reason)).expect("it is small");
         arena.finish(LAST_WORD);
+    }
+
+    fn stored(&mut self, _: &mut Arena, event: &Event) {
+        self.talker.stored(event);
+    }
+
+    fn not_stored(&mut self, _: &mut Arena, event: &Event, why: BackendError) {
+        self.talker.not_stored(event, why);
+    }
+
+    fn answered(&mut self, _: &mut Arena, question: &Question, answer: Result<Json, BackendError>) {
+        self.talker.answered(question, answer);
+    }
+
+    fn called(&mut self, _: &mut Arena, _: &str, data: &Json) -> Result<Json, String> {
+        self.talker.called(data)
+    }
+
+    fn settings_changed(&mut self, arena: &mut Arena) {
+        self.talker.settings_changed(arena.settings());
     }
 }
 

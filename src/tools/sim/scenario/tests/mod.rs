@@ -2,6 +2,7 @@
 //! state, in orders and events in flight, in a client's view, in the rules, in the store, or on the
 //! disk.
 
+mod game_backend;
 mod rooms;
 
 use std::sync::atomic::Ordering;
