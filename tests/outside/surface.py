@@ -94,7 +94,7 @@ def typescript_items():
     """The exports, with the members of classes and interfaces, of what these extend, and of aliases."""
     sources = ROOT / "sdk/typescript/src"
     index = (sources / "index.ts").read_text()
-    exported = set(re.findall(r"\b[A-Z]\w+", " ".join(re.findall(r"{(.*?)}", index))))
+    exported = set(re.findall(r"\b[A-Z]\w+", " ".join(re.findall(r"{([^}]*)}", index))))
     yield from (f"typescript {name}" for name in exported)
     text = "".join(
         (sources / f"{module}.ts").read_text() for module in re.findall(r"'\./(?!generated)(.*)\.js'", index)

@@ -1242,7 +1242,7 @@ uint32_t tks_abi_version(void);
 // Begins to join the seat of a token, which takes over from any earlier client with it. It blocks for the
 // lookup of the room's address. A room that was created with a version takes only that `game_version`.
 // `options` may be null. With a spectator's token the client gets the view of the seat that it follows, and
-// the calls that would send something return `TKS_OUT_OF_TURN`.
+// the calls that would send something return `TKS_OUT_OF_TURN`, but `tks_arena_ready` does nothing.
 TksStatus tks_arena_join(const char *token, const char *game_version, const TksOptions *options, TksArena **out);
 
 // Tries once to send what is waiting, and drops the link. Unless it has left, the token can join again. Null is ignored.

@@ -152,7 +152,7 @@ void test_guests(void) {
 
     const TksArenaState *state;
     *watcher = join(ask("spectator 0"));
-    FAILS(tks_arena_ready(watcher->room, NULL, 0), TKS_OUT_OF_TURN, "spectator");
+    OK(tks_arena_ready(watcher->room, NULL, 0));
     UNTIL(watcher->arrived && hero(watcher, 0)) tick(all, 2);
     OK(tks_arena_state(watcher->room, &state));
     CHECK(state->is_spectator && state->own == hero(watcher, 0)->id);

@@ -50,7 +50,7 @@ internal static class Dungeon
         ada.AwaitHero(0);
 
         using var watcher = new Client(Ask("spectator 0"));
-        Check(watcher.Room.IsSpectator && !watcher.Room.Ready());
+        Check(watcher.Room.IsSpectator && watcher.Room.Ready());
         ArenaEntity followed = watcher.AwaitHero(0, ada.Room);
         Check(watcher.Room.Own?.Id == followed.Id && watcher.Room.Field(followed, "bag")[0].Text == "axe");
         Check(watcher.Room.SendCommand(default) == null);
