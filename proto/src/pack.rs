@@ -13,6 +13,7 @@ impl std::fmt::Display for Malformed {
     }
 }
 
+#[inline]
 pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
@@ -21,6 +22,7 @@ pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
+#[inline]
 pub(crate) fn put_zigzag(out: &mut Vec<u8>, value: i32) {
     put_varint(out, u64::from(((value << 1) ^ (value >> 31)) as u32));
 }
@@ -47,6 +49,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a varint of at most nine bytes. That is 63 bits, so the sum of two never overflows.
+    #[inline]
     pub fn varint<T: TryFrom<u64>>(&mut self) -> Option<T> {
         let mut value = 0;
         for shift in (0..63).step_by(7) {

@@ -18,6 +18,7 @@ impl Time {
 impl Add<Duration> for Time {
     type Output = Self;
 
+    #[inline]
     fn add(self, span: Duration) -> Self {
         let span = u64::try_from(span.as_nanos()).unwrap_or(u64::MAX);
         Self { nanos: self.nanos.saturating_add(span) }
@@ -34,6 +35,7 @@ impl Sub for Time {
     type Output = Duration;
 
     /// Returns zero if `earlier` is in fact later.
+    #[inline]
     fn sub(self, earlier: Self) -> Duration {
         Duration::from_nanos(self.nanos.saturating_sub(earlier.nanos))
     }

@@ -25,12 +25,13 @@ pub(super) struct Ack<'a> {
 }
 
 impl Ack<'_> {
-    /// The acknowledged ranges in order, starting with the one that begins at 0.
-    pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
-        let mut reader = Reader(self.islands);
-        std::iter::successors(Some(0..self.contiguous), move |last| {
-            let start = last.end.checked_add(reader.varint()?)?;
-            Some(start..start.checked_add(reader.varint()?)?)
+    /// The acknowledged ranges beyond `contiguous`, in order.
+    pub fn islands(&self) -> impl Iterator<Item = Range<u64>> {
+        let (mut reader, mut end) = (Reader(self.islands), self.contiguous);
+        std::iter::from_fn(move || {
+            let start = end.checked_add(reader.varint()?)?;
+            end = start.checked_add(reader.varint()?)?;
+            Some(start..end)
         })
     }
 }

@@ -76,11 +76,14 @@ impl Receiver {
             return Ok(());
         }
         self.forget_taken();
+        let bytes = &bytes[(new.start - offset) as usize..];
         let (from, to) = ((new.start - self.base) as usize, (new.end - self.base) as usize);
-        if self.buffer.len() < to {
-            self.buffer.resize(to, 0);
+        if from == self.buffer.len() {
+            self.buffer.extend_from_slice(bytes);
+        } else {
+            self.buffer.resize(self.buffer.len().max(to), 0);
+            self.buffer[from..to].copy_from_slice(bytes);
         }
-        self.buffer[from..to].copy_from_slice(&bytes[(new.start - offset) as usize..]);
         Ok(())
     }
 

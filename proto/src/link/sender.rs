@@ -15,6 +15,10 @@ const MAX_SEGMENTS: usize = 512;
 /// New bytes with no backlog before them ignore the congestion window, until this much is
 /// unacknowledged. So frames keep flowing for some seconds if only the acknowledgements are lost.
 const WINDOW_EXEMPT_BYTES: u64 = 32 * 1024;
+const FIRST_ROUND_TRIP: Duration = Duration::from_millis(100);
+/// The round trip already includes the other end's wait for its next datagram, and the timeout adds
+/// this much for one more such wait.
+const LEAST_TIMEOUT: Duration = Duration::from_millis(50);
 /// The path counts as stalled when nothing has been acknowledged for this long plus twice the
 /// retransmission timeout.
 const STALL_AFTER: Duration = Duration::from_millis(300);
@@ -62,6 +66,8 @@ pub(super) struct Sender {
     /// When the present wait for an acknowledgement began.
     waiting_since: Time,
     round_trip: Duration,
+    /// The retransmission timeout, which follows from the round trip.
+    timeout: Duration,
     /// The loss of this end's datagrams in 256ths, as the other end reports it.
     loss: u8,
     /// How many times each segment is repeated at that loss.
@@ -79,7 +85,8 @@ impl Sender {
             congestion: CongestionWindow::new(),
             delivered_sent_at: Time::ZERO,
             waiting_since: Time::ZERO,
-            round_trip: Duration::from_millis(100),
+            round_trip: FIRST_ROUND_TRIP,
+            timeout: timeout_for(FIRST_ROUND_TRIP),
             loss: 0,
             repeats: 2,
         }
@@ -125,19 +132,29 @@ impl Sender {
         }
 
         let (mut delivered_bytes, mut latest) = (0, None);
-        let mut ranges = ack.ranges().peekable();
-        self.segments.retain_mut(|segment| {
-            let bytes = segment.bytes();
-            // The log may drop acknowledged bytes, so a partly acknowledged segment is trimmed.
-            segment.range.start = self.acked.clamp(segment.range.start, segment.range.end);
-            while ranges.next_if(|range| range.end < segment.range.end).is_some() {}
-            let arrived = ranges.peek().is_some_and(|range| range.start <= segment.range.start);
-            if arrived {
-                latest = latest.max(Some(segment.first_sent));
-                delivered_bytes += bytes;
+        let mut deliver = |bytes, first_sent| {
+            (delivered_bytes, latest) = (delivered_bytes + bytes, Some(first_sent));
+        };
+        while let Some(oldest) = self.segments.front_mut() {
+            if oldest.range.end > self.acked {
+                // The log may drop acknowledged bytes, so a partly acknowledged segment is trimmed.
+                oldest.range.start = oldest.range.start.max(self.acked);
+                break;
             }
-            !arrived
-        });
+            deliver(oldest.bytes(), oldest.first_sent);
+            self.segments.pop_front();
+        }
+        let mut islands = ack.islands().peekable();
+        if islands.peek().is_some() {
+            self.segments.retain(|segment| {
+                while islands.next_if(|island| island.end < segment.range.end).is_some() {}
+                let arrived = islands.peek().is_some_and(|next| next.start <= segment.range.start);
+                if arrived {
+                    deliver(segment.bytes(), segment.first_sent);
+                }
+                !arrived
+            });
+        }
         // Only the newest segment gives a sample of the round trip, since an older one may have
         // waited for a resend.
         if let Some(sent) = latest.filter(|&sent| sent > self.delivered_sent_at) {
@@ -145,6 +162,7 @@ impl Sender {
             // A sample that spans an outage measures the outage and not the path, so it is capped.
             let sample = (now - sent).min(2 * self.round_trip + Duration::from_millis(50));
             self.round_trip = (self.round_trip * 7 + sample) / 8;
+            self.timeout = timeout_for(self.round_trip);
             self.congestion.on_round_trip(now - sent);
         }
         if delivered_bytes > 0 {
@@ -155,12 +173,15 @@ impl Sender {
     }
 
     pub fn has_backlog(&self, now: Time, until: u64) -> bool {
+        if self.sent >= until && self.is_all_fresh(now) {
+            return false;
+        }
         let is_open = self.is_window_open(now);
         self.new_bytes(until, is_open) > 0 || self.next_to_resend(now, 0, until, is_open).is_some()
     }
 
     pub fn has_repeats(&self, now: Time, until: u64) -> bool {
-        !self.is_stalled(now) && self.segments.iter().any(|segment| segment.needs_repeat(until))
+        self.segments.iter().any(|segment| segment.needs_repeat(until)) && !self.is_stalled(now)
     }
 
     /// Chooses the chunks of one datagram, within `space` bytes, and counts them as sent.
@@ -206,7 +227,7 @@ impl Sender {
             self.segments.push_back(segment);
         }
 
-        if !self.is_stalled(now) {
+        if old > 0 && self.has_repeats(now, until) {
             for segment in self.segments.range_mut(..old).rev() {
                 if segment.needs_repeat(until) && segment.last_sent < now && segment.cost() <= space
                 {
@@ -235,13 +256,26 @@ impl Sender {
     }
 
     /// Whether the congestion window has room. Lost segments do not count as in flight.
+    #[inline]
     fn is_window_open(&self, now: Time) -> bool {
-        self.sent - self.acked < MIN_WINDOW_BYTES || {
-            let is_lost = self.loss_test(now);
-            let in_flight = (0..self.segments.len()).filter(|index| !is_lost(index));
-            in_flight.map(|index| self.segments[index].bytes()).sum::<u64>()
-                < self.congestion.window_bytes()
-        }
+        self.sent - self.acked < MIN_WINDOW_BYTES
+            || self.bytes_in_flight(now) < self.congestion.window_bytes()
+    }
+
+    #[cold]
+    fn bytes_in_flight(&self, now: Time) -> u64 {
+        let is_lost = self.loss_test(now);
+        let in_flight = (0..self.segments.len()).filter(|index| !is_lost(index));
+        in_flight.map(|index| self.segments[index].bytes()).sum()
+    }
+
+    /// Whether every segment is too new to be lost, as is usual. The oldest has been sent first,
+    /// and no time-out is shorter than `LEAST_TIMEOUT`.
+    #[inline]
+    fn is_all_fresh(&self, now: Time) -> bool {
+        self.segments.front().is_none_or(|oldest| {
+            oldest.first_sent >= self.delivered_sent_at && now < oldest.first_sent + LEAST_TIMEOUT
+        })
     }
 
     /// How many bytes that have never been sent may be sent now.
@@ -257,11 +291,10 @@ impl Sender {
     /// Finds the first lost segment from the index `from` on. The probe of a stalled path ignores
     /// the congestion window.
     fn next_to_resend(&self, now: Time, from: usize, until: u64, is_open: bool) -> Option<usize> {
-        let end = if is_open || self.is_stalled(now) { self.segments.len() } else { 0 };
-        if from >= end {
+        if self.is_all_fresh(now) || !is_open && !self.is_stalled(now) {
             return None;
         }
-        let lost = (from..end).find(self.loss_test(now));
+        let lost = (from..self.segments.len()).find(self.loss_test(now));
         lost.filter(|&index| self.segments[index].range.end <= until)
     }
 
@@ -269,7 +302,7 @@ impl Sender {
     /// acknowledged, or its own acknowledgement is overdue. While other acknowledgements keep
     /// arriving, the segment may only be queued, so it gets twice the timeout.
     fn loss_test(&self, now: Time) -> impl Fn(&usize) -> bool {
-        let (stalled, timeout) = (self.is_stalled(now), self.timeout());
+        let (stalled, timeout) = (self.is_stalled(now), self.timeout);
         let overdue_after = if now - self.waiting_since < timeout { 2 * timeout } else { timeout };
         move |&index| {
             let last_sent = self.segments[index].last_sent;
@@ -281,19 +314,17 @@ impl Sender {
         }
     }
 
-    /// The retransmission timeout. The round trip already includes the other end's wait for its
-    /// next datagram, and the 50 ms allow for one more such wait.
-    fn timeout(&self) -> Duration {
-        (self.round_trip * 5 / 4 + Duration::from_millis(50)).min(Duration::from_secs(1))
-    }
-
     fn is_on_stream(&self) -> bool {
         self.sent_before_move.is_some()
     }
 
     fn is_stalled(&self, now: Time) -> bool {
-        !self.segments.is_empty() && now - self.waiting_since > STALL_AFTER + self.timeout() * 2
+        !self.segments.is_empty() && now - self.waiting_since > STALL_AFTER + self.timeout * 2
     }
+}
+
+fn timeout_for(round_trip: Duration) -> Duration {
+    (round_trip * 5 / 4 + LEAST_TIMEOUT).min(Duration::from_secs(1))
 }
 
 /// Returns how many repeats it takes, at a loss given in 256ths, for fewer than one segment in a

@@ -12,6 +12,7 @@ pub struct Rate {
 }
 
 impl Rate {
+    #[inline]
     fn time_to_earn(self, amount: u64) -> Duration {
         Duration::from_nanos(amount.saturating_mul(1_000_000_000) / u64::from(self.per_s))
     }
@@ -25,17 +26,20 @@ pub struct Bucket {
 }
 
 impl Bucket {
+    #[inline]
     pub fn holds(&self, now: Time, rate: Rate, amount: usize) -> bool {
         self.full_at - now + rate.time_to_earn(amount as u64)
             <= rate.time_to_earn(rate.burst.into())
     }
 
     /// Spends `amount` even if the bucket holds less. The debt delays what can be taken later.
+    #[inline]
     pub fn spend(&mut self, now: Time, rate: Rate, amount: usize) {
         self.full_at = self.full_at.max(now) + rate.time_to_earn(amount as u64);
     }
 
     /// Spends `amount` and returns true, unless the bucket holds less.
+    #[inline]
     pub fn take(&mut self, now: Time, rate: Rate, amount: usize) -> bool {
         let enough = self.holds(now, rate, amount);
         if enough {
