@@ -51,6 +51,10 @@ impl<K: Ord, V> Slots<K, V> {
         self.values[slot as usize].as_ref()
     }
 
+    pub fn at_mut(&mut self, slot: u32) -> Option<&mut V> {
+        self.values[slot as usize].as_mut()
+    }
+
     /// The values in the order of their ids.
     pub fn by_id(&self) -> impl Iterator<Item = &V> {
         self.by_id.values().filter_map(|&slot| self.at(slot))

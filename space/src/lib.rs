@@ -6,6 +6,7 @@
 //! again, so a change must not alter any result, down to the rounding.
 
 mod bounds;
+mod changes;
 mod index;
 mod level;
 mod range;
@@ -16,6 +17,7 @@ mod speed;
 use tickshard_proto::moves::{Facing, Point};
 
 pub use bounds::Bounds;
+pub use changes::ChangeMap;
 pub use glam::Vec3;
 pub use index::Index;
 pub use level::Level;

@@ -95,15 +95,35 @@ impl Range {
         (from.cell != to.cell, (0..2).any(shrank))
     }
 
-    /// A square that holds everything which can be in range of a position.
+    /// The ground on which someone counts as being: its point, or all of its cells.
+    pub(crate) fn footprint(self, position: &CellPosition) -> Rect {
+        match self {
+            Self::Cells { size, .. } => Self::Cells { size, reach: 0 }.surroundings(position),
+            Self::Radius(_) => Rect::around(position.point, 0),
+        }
+    }
+
+    /// A rectangle that holds everyone who can come into the range of a position, and touches the
+    /// footprint of everyone who can stay in it.
+    #[inline]
     pub fn surroundings(self, position: &CellPosition) -> Rect {
-        Rect::around(
-            position.point,
-            match self {
-                Self::Cells { size, reach } => size.map_or(i32::MAX, |size| size * (reach + 2)),
-                Self::Radius(radius) => radius + radius / 10,
+        match self {
+            Self::Cells { size: Some(size), reach } => Rect {
+                low: position.low.map(|cell| (cell - reach).saturating_mul(size)),
+                high: position.high.map(|cell| (cell + reach + 1).saturating_mul(size) - 1),
             },
-        )
+            Self::Cells { size: None, .. } => Rect::around(position.point, i32::MAX),
+            Self::Radius(radius) => Rect::around(position.point, radius + radius / 10),
+        }
+    }
+
+    /// The side of a cell, or half of the radius. With none, everyone is in range of everyone.
+    #[inline]
+    pub fn grain(self) -> Option<i32> {
+        match self {
+            Self::Cells { size, .. } => size,
+            Self::Radius(radius) => Some((radius / 2).max(1)),
+        }
     }
 
     /// Squares that cover a position's range, the near ones first: a 3×3 block, and then each ring

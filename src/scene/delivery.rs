@@ -12,13 +12,13 @@ use super::views::{ViewEntry, Views};
 use super::writer::SendWriter;
 
 /// Returns false if there is no such member, or if a send to it would be empty for certain.
-pub fn may_have_news(id: MemberId, members: &Members, views: &Views, npcs: &Npcs) -> bool {
-    members.get(id).is_some_and(|member| {
+pub fn may_have_news(id: MemberId, members: &mut Members, views: &Views, npcs: &Npcs) -> bool {
+    members.get_mut(id).is_some_and(|member| {
         !views.is_sent(id)
             || member.client == ClientState::Arriving
             || member.reports.has_correction()
             || !member.character.outgoing.is_empty()
-            || !member.known_npcs.is_current(npcs, views.position(id))
+            || !member.known_npcs.confirm_current(npcs, views.position(id), views.range())
     })
 }
 
@@ -27,7 +27,7 @@ pub fn write_view(
     id: MemberId,
     members: &mut Members,
     views: &mut Views,
-    npcs: &Npcs,
+    npcs: &mut Npcs,
     writer: &mut SendWriter<'_>,
 ) {
     if let Some(reason) = members[id].reports.take_correction() {

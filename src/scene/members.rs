@@ -148,8 +148,8 @@ impl Members {
         self.by_player.get(&player).copied()
     }
 
-    pub fn get(&self, id: MemberId) -> Option<&Member> {
-        self.slots.get(id.index())?.as_ref()
+    pub fn get_mut(&mut self, id: MemberId) -> Option<&mut Member> {
+        self.slots.get_mut(id.index())?.as_mut()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Member> {

@@ -38,7 +38,7 @@ impl SceneOverview {
         Self {
             players: members.iter().take(MAX_PLAYERS).map(placed).collect(),
             player_count: members.count(),
-            npcs: npcs.iter().map(|npc| npc.position.point).collect(),
+            npcs: npcs.points().collect(),
             view: view.map(named).collect(),
         }
     }

@@ -10,7 +10,8 @@ use tickshard_proto::Time;
 use crate::base::timing::{Cadence, SLOT_HZ, TICK_HZ};
 
 /// So many members are sent to together. That is half a slot of work, and a scene that has no more
-/// needs only one wake-up for each send.
+/// needs only one wake-up for each send. A scene that would fill half of its slices with such groups
+/// is dealt evenly over all of them.
 const GROUP: usize = 256;
 
 pub struct Schedule {
@@ -55,13 +56,16 @@ impl Schedule {
     /// Visits each group of member numbers whose send is due. No member has a number from `span`
     /// on.
     pub fn take_sends(&mut self, now: Time, span: usize, mut visit: impl FnMut(Range<usize>)) {
-        let groups = span.div_ceil(GROUP);
+        let is_large = span > GROUP * self.slices / 2;
+        // The size changes seldom, since a member whose group changes can miss a send.
+        let size = if is_large { span.div_ceil(self.slices).next_multiple_of(8) } else { GROUP };
+        let groups = span.div_ceil(size);
         // After a stall, everyone is sent to once, however many sends were missed.
         let round_end = self.sends.step() + self.slices as u64;
         while self.sends.due() <= now && self.sends.step() < round_end {
             let slice = (self.sends.step() % self.slices as u64) as usize;
-            for group in (slice..groups).step_by(self.slices) {
-                visit(group * GROUP..(group + 1) * GROUP);
+            if slice < groups {
+                visit(slice * size..(slice + 1) * size);
             }
             // The slices that have no group are skipped, so that they cause no wake-up.
             self.sends.advance(if slice + 1 < groups { 1 } else { (self.slices - slice) as u64 });
@@ -86,5 +90,12 @@ mod tests {
         };
         assert_eq!([0, 5, 99].map(&mut groups_at), [vec![0], vec![1], vec![]]);
         assert_eq!(groups_at(5050), [0, 1]);
+    }
+
+    #[test]
+    fn a_large_scene_gives_every_slice_the_same_share() {
+        let (mut schedule, mut groups) = (Schedule::new(Time::ZERO, 10), Vec::new());
+        schedule.take_sends(Time::ZERO + Duration::from_millis(99), 9600, |ids| groups.push(ids));
+        assert!(groups.into_iter().eq((0..24).map(|slice| slice * 400..(slice + 1) * 400)));
     }
 }

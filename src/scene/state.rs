@@ -285,7 +285,8 @@ impl Scene {
     ) {
         let mut writer = SendWriter::new(buffers, out, self.schedule.tick());
         if self.members[id].is_ready() && !behind {
-            delivery::write_view(id, &mut self.members, &mut self.views, &self.npcs, &mut writer);
+            let Self { members, views, npcs, .. } = self;
+            delivery::write_view(id, members, views, npcs, &mut writer);
         }
         writer.finish(self.members[id].character.outgoing.drain(..));
     }

@@ -1,5 +1,6 @@
 //! A scene's rules: what they hear, veto and order, their NPCs, and their failures.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -336,6 +337,73 @@ fn npcs_come_through_the_same_events_by_range_and_walk_their_paths() {
         assert!(news[0].starts_with("appear 1 at 12") && news[0].ends_with("1 to go"), "{news:?}");
         assert_eq!(news[1..], ["move 1 at 190 with 0 to go", "1 is Bea", "exit 1"]);
         assert!(script.log().contains(&"arrived 1".into()));
+    }
+}
+
+#[test]
+fn an_npc_that_was_spawned_out_of_range_has_not_entered_when_it_walks_into_view() {
+    let (mut sim, script) = scripted("");
+    let [peer] = sim.populate([(0.0, 0.0)]);
+    let spawn =
+        |scene: &mut Scene| _ = scene.spawn_npc(Profile::named("x"), [200.0, 0.0, 0.0], 0.0);
+    script.run(&mut sim, spawn);
+    script.run(&mut sim, spawn);
+    script.run(&mut sim, |scene| _ = scene.walk_npc(NpcId(2), &[[0.0; 3]], 50.0));
+    sim.advance(secs(3));
+    assert!(npc_news(&mut sim, peer)[0].starts_with("appear 2"));
+}
+
+#[test]
+fn a_walker_among_hundreds_of_walking_npcs_knows_those_in_range_and_finds_each_where_it_is() {
+    // Each range has a distance within which all are seen, and one beyond which none is.
+    for (settings, [seen, unseen]) in
+        [("", [58.0, 140.0]), ("interest = 'quadtree'\nradius = 80", [73.0, 95.0])]
+    {
+        let (mut sim, script) = scripted(settings);
+        let [peer] = sim.populate([(0.0, 0.0)]);
+        let (mut known, mut appeared) = (BTreeSet::new(), 0);
+        for round in 0..60 {
+            let x = 5.0 * round as f32;
+            sim.walk(peer, x, 0.0);
+            let (sender, positions) = std::sync::mpsc::channel();
+            script.run(&mut sim, move |scene| {
+                let place = |scene: &mut Scene| {
+                    [1.0, 0.0, 1.0].map(|axis| axis * (scene.random(600) as f32 - 300.0))
+                };
+                for _ in 0..if round == 0 { 400 } else { 3 } {
+                    let (home, path) = (place(scene), [place(scene), place(scene)]);
+                    let npc = scene.spawn_npc(Profile::named("x"), home, 0.0);
+                    scene.walk_npc(npc, &path, 3.0);
+                }
+                let [removed, stopped] = [(); 2].map(|()| NpcId(scene.random(400)));
+                scene.remove_npc(removed);
+                scene.walk_npc(stopped, &[], 0.0);
+                let all = (1..600).map(NpcId).filter_map(|id| Some((id, scene.npc_position(id)?)));
+                sender.send(BTreeMap::from_iter(all)).unwrap();
+            });
+            let positions = positions.recv().unwrap();
+            for event in sim.peers[peer].events.drain(..) {
+                match event {
+                    Event::Appeared { who: Who::Npc(npc), motion, .. } => {
+                        let off = |at: &[f32; 3]| {
+                            (at[0] - motion.position[0]).hypot(at[2] - motion.position[2])
+                        };
+                        assert!(
+                            known.insert(npc) && positions.get(&npc).is_none_or(|at| off(at) < 0.8)
+                        );
+                        appeared += 1;
+                    }
+                    Event::Left { who: Who::Npc(npc), .. } => assert!(known.remove(&npc)),
+                    _ => {}
+                }
+            }
+            assert!(known.iter().all(|npc| positions.contains_key(npc)));
+            for (npc, at) in positions {
+                let distance = (at[0] - x).hypot(at[2]);
+                assert!(if known.contains(&npc) { distance < unseen } else { distance > seen });
+            }
+        }
+        assert!(appeared > 50, "{appeared}");
     }
 }
 

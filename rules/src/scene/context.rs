@@ -217,7 +217,8 @@ impl Scene<'_> {
 
     /// Where an NPC was at the last tick.
     pub fn npc_position(&self, npc: NpcId) -> Option<Position> {
-        Some(self.host.npcs().get(npc)?.position.point.into())
+        let npcs = self.host.npcs();
+        Some(npcs.get(npc)?.point_at(npcs.time()).into())
     }
 
     /// Removes an NPC.

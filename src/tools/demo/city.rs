@@ -1,6 +1,7 @@
 //! The demo city: townsfolk stroll about the square, and whoever stands on the arena gate gets a
 //! match.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tickshard::rules::scene::{Attribute, Order, Profile, Scene, SceneRules};
@@ -18,8 +19,10 @@ const MATCH_PLAYERS: usize = 6;
 pub const NOTICE: u32 = 1;
 
 const TOWNSFOLK: [&str; 6] = ["Baker", "Courier", "Fisher", "Minstrel", "Smith", "Watchman"];
-/// The square reaches so many units each way from the origin.
-const SQUARE: u32 = 40;
+const MOST_TOWNSFOLK: u32 = 9000;
+/// A stroll reaches so many units each way from the stroller's home.
+const STROLL: u32 = 40;
+const WIDEST_TOWN: u32 = 100_000;
 const STROLL_SPEED: f32 = 2.5;
 
 /// The token of the timer that checks the gate. Any other token is the id of an NPC whose rest is
@@ -36,6 +39,8 @@ struct OnGate {
 }
 
 pub struct City {
+    /// Where each of the townsfolk strolls about.
+    homes: BTreeMap<NpcId, Position>,
     /// The players on the gate, in the order of their ids.
     on_gate: Vec<OnGate>,
     /// For how many checks someone has been waiting.
@@ -43,16 +48,27 @@ pub struct City {
 }
 
 impl City {
+    /// The setting `townsfolk` is their number. Their homes are at the origin, or are spread so
+    /// far each way as the setting `town` says.
     pub fn new(scene: &mut Scene<'_>) -> Self {
+        let setting = |key: &str, most: u32| {
+            scene.settings()[key].as_u64().map(|value| value.min(most.into()) as u32)
+        };
+        let townsfolk =
+            setting("townsfolk", MOST_TOWNSFOLK).map_or(TOWNSFOLK.len(), |n| n as usize);
+        let town = setting("town", WIDEST_TOWN).filter(|&town| town > 0);
         let gate = Profile::named("Arena gate").with("gate", Attribute::Flag(true));
         scene.spawn_npc(gate, GATE, 0.0);
         scene.set_timer(GATE_PERIOD, GATE_TIMER);
-        for name in TOWNSFOLK {
-            let home = random_place(scene);
-            let npc = scene.spawn_npc(Profile::named(name), home, 0.0);
+        let mut homes = BTreeMap::new();
+        for name in TOWNSFOLK.into_iter().cycle().take(townsfolk) {
+            let home = town.map_or([0.0; 3], |town| random_place(scene, [0.0; 3], town));
+            let place = random_place(scene, home, STROLL);
+            let npc = scene.spawn_npc(Profile::named(name), place, 0.0);
+            homes.insert(npc, home);
             rest(scene, npc);
         }
-        Self { on_gate: Vec::new(), waited: 0 }
+        Self { homes, on_gate: Vec::new(), waited: 0 }
     }
 
     fn check_gate(&mut self, scene: &mut Scene<'_>) {
@@ -96,8 +112,9 @@ impl SceneRules for City {
             self.check_gate(scene);
             scene.set_timer(GATE_PERIOD, GATE_TIMER);
         } else {
-            let path = [random_place(scene), random_place(scene)];
-            scene.walk_npc(NpcId(token as u32), &path, STROLL_SPEED);
+            let npc = NpcId(token as u32);
+            let path = [(); 2].map(|()| random_place(scene, self.homes[&npc], STROLL));
+            scene.walk_npc(npc, &path, STROLL_SPEED);
         }
     }
 
@@ -119,7 +136,7 @@ fn rest(scene: &mut Scene<'_>, npc: NpcId) {
     scene.set_timer(pause, npc.0.into());
 }
 
-fn random_place(scene: &mut Scene<'_>) -> Position {
-    let [x, z] = [(); 2].map(|()| scene.random(2 * SQUARE) as f32 - SQUARE as f32);
+fn random_place(scene: &mut Scene<'_>, [x, _, z]: Position, within: u32) -> Position {
+    let [x, z] = [x, z].map(|centre| centre + scene.random(2 * within) as f32 - within as f32);
     [x, 0.0, z]
 }
