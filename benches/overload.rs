@@ -1,44 +1,54 @@
-//! A shard that is offered over twice what it may take: `cargo bench --bench overload`.
+//! A shard that is offered far more than it may take, all at once: `cargo bench --bench overload`.
+//! `BUSY_PERCENT=25` in the environment tries another limit than the default.
 //!
-//! It fails unless newcomers are refused, and those who were in before pass every check.
+//! It fails unless newcomers are refused, those who were in before pass every check, and the shard
+//! stays within two points of its limit.
 
 mod served;
 
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use served::{Served, load, plain_scene, tickshard};
 
-/// A bot costs more than its player, so one core of bots can overload only a part of a shard.
-const BUSY_PERCENT: u32 = 25;
-const IN_PLAY: [&str; 2] = ["lockstep --players 400", "scene --players 600"];
-/// At their usual costs, these make 54% with the others.
-const NEWCOMERS: [&str; 2] = ["lockstep --players 1000", "scene --players 2000"];
+const IN_PLAY: [&str; 2] =
+    ["lockstep --players 300 --sample 20", "scene --players 600 --sample 50"];
+/// Their seeds differ, and so their players do. A full shard still lets in a player who has a seat.
+const NEWCOMERS: [&str; 2] =
+    ["lockstep --players 3000 --sample 10 --seed 2", "scene --players 6000 --sample 10 --seed 3"];
 
 fn main() {
-    tickshard::harness::raise_descriptor_limit();
-    let config = plain_scene(&format!("capacity = 5000\n[limits]\nbusy_percent = {BUSY_PERCENT}"));
+    let limit = std::env::var("BUSY_PERCENT").map_or(80.0, |percent| percent.parse().unwrap());
+    let config = plain_scene(&format!("capacity = 10000\n[limits]\nbusy_percent = {limit}"));
     let config = format!("--config {}", config.path().display());
-    let server = Served::start(&format!("--shards 1 {config}"));
+    let server = Served::start(&format!("--shards 1 --cores 0 --log-level error {config}"));
+    // The bots inherit this, and so keep off the shard's core.
+    let mut others = rustix::thread::sched_getaffinity(None).unwrap();
+    others.unset(0);
+    rustix::thread::sched_setaffinity(None, &others).unwrap();
     let target = format!("{config} --connect {} --admin {}", server.listen, server.admin);
-    let gauges = || {
-        let [players, seats, load] = ["players", "seats", "load_ratio"]
-            .map(|it| server.metric(&format!("tickshard_{it}{{")));
-        format!("{players} players and {seats} seats take {:.0}%", load * 100.0)
+    let measure = |what: &str| {
+        let (began, before) = (Instant::now(), server.cpu_seconds("shard"));
+        sleep(Duration::from_secs(4));
+        let percent =
+            100.0 * (server.cpu_seconds("shard") - before) / began.elapsed().as_secs_f64();
+        let [players, seats] =
+            ["players", "seats"].map(|it| server.metric(&format!("tickshard_{it}{{")));
+        println!("{what}: {players} players and {seats} seats take {percent:.1}%");
+        percent
     };
 
     std::thread::scope(|scope| {
         let target = &target;
         let in_play =
-            IN_PLAY.map(|it| scope.spawn(move || load(&format!("{it} --seconds 40 {target}"))));
-        sleep(Duration::from_secs(10));
-        println!("before: {}", gauges());
+            IN_PLAY.map(|it| scope.spawn(move || load(&format!("{it} --seconds 30 {target}"))));
+        sleep(Duration::from_secs(3));
+        measure("before");
         let newcomers = NEWCOMERS.map(|it| {
-            let mut bots = tickshard(&format!("load {it} --seconds 20 --zone 2 --seed 2 {target}"));
+            let mut bots = tickshard(&format!("load {it} --seconds 15 --zone 2 {target}"));
             scope.spawn(move || bots.output().unwrap())
         });
-        sleep(Duration::from_secs(15));
-        println!("under the offer: {}", gauges());
+        let busiest = (0..5).map(|_| measure("under the offer")).fold(0.0, f64::max);
 
         for (workload, run) in NEWCOMERS.iter().zip(newcomers) {
             let errors = String::from_utf8(run.join().unwrap().stderr).unwrap();
@@ -50,5 +60,6 @@ fn main() {
             println!("{workload}: {report}");
             assert!(passed);
         }
+        assert!(busiest <= limit + 2.0, "the shard went to {busiest:.1}%");
     });
 }

@@ -8,7 +8,7 @@ use crate::base::account::Accounts;
 use crate::base::error::ErrorKind;
 use crate::control::{ClusterThreads, Control};
 use crate::rules::Rules;
-use crate::runtime::{self, ReplyTo, Runtime, WorldInput, since_1970};
+use crate::runtime::{self, ReplyTo, Runtime, WorldInput, Xdp, since_1970};
 use crate::store::{Store, records, recovery};
 use crate::world::command::{Command, CommandError};
 use crate::world::{DrainProgress, Status, Write};
@@ -45,7 +45,15 @@ impl Server {
     }
 
     /// Like [`start`](Self::start), with rules that the config can name.
+    ///
+    /// With `udp = "xdp"`, the calling thread loses its capabilities. Threads that the program has
+    /// started earlier keep theirs.
     pub fn start_with(config: &Config, rules: Rules) -> Result<Self, Error> {
+        Self::start_on(config, rules, Xdp::open_for(config)?)
+    }
+
+    /// `xdp` is opened apart, so that the caller can do that before it starts any thread.
+    pub(crate) fn start_on(config: &Config, rules: Rules, xdp: Option<Xdp>) -> Result<Self, Error> {
         let config = &config.bind_rules(&rules)?;
         check(config)?;
         warn(config);
@@ -63,7 +71,8 @@ impl Server {
         }
         let (runtime, cluster, control) = runtime::with_affinity(&layout.spare, || {
             let (finished, uploads) = is_cluster.then(ClusterThreads::upload_queue).unzip();
-            let mut runtime = Runtime::start(config, &layout, &Arc::new(rules), &store, finished)?;
+            let mut runtime =
+                Runtime::start(config, &layout, &Arc::new(rules), &store, xdp, finished)?;
             let cluster = uploads
                 .map(|queue| ClusterThreads::start(config, &runtime, store.clone(), queue))
                 .transpose();

@@ -1,4 +1,5 @@
-//! The most players that keep the tick, for each workload, back end and number of shards:
+//! What a player costs and how late ticks are, until the shards are full, for each workload, back
+//! end and number of shards:
 //! `cargo bench --bench sweep`. It writes `sweep.md` and `sweep.svg` to `target/tmp`.
 
 mod plot;
@@ -8,16 +9,24 @@ mod served;
 use std::fmt::Write;
 use std::path::Path;
 
-const WORKLOADS: [&str; 2] = ["lockstep", "scene"];
+/// Each has its flags, and the players for each shard in steps of which it is tried.
+const WORKLOADS: [(&str, &str, usize); 3] = [
+    ("lockstep", "--sample 20", 250),
+    ("scene", "--sample 100", 500),
+    ("arena", "--sample 100 --room-size 100", 200),
+];
 const LATE_MS: f64 = 2.0;
 /// With their one thread this busy, the bots no longer offer all of their load on time.
 const BOTS_BUSY: f64 = 0.95;
-/// Players a shard are tried from here, doubling, and then narrowed down to this.
-const STEP: usize = 500;
+/// Every sweep goes on until a shard takes this share of its core, however late its ticks are.
+const FULL: f64 = 0.9;
 
 struct Run {
     players: usize,
     cpu_us: f64,
+    /// The share of a core that the process takes for each shard.
+    busy: f64,
+    bytes: f64,
     late_ms: f64,
     bots_busy: f64,
     passed: bool,
@@ -37,6 +46,7 @@ impl Run {
 
 struct Series {
     workload: &'static str,
+    flags: &'static str,
     io: &'static str,
     shards: usize,
     /// By their players.
@@ -45,12 +55,13 @@ struct Series {
 
 impl Series {
     fn run(&self, each: usize) -> Run {
-        let Self { workload, io, shards, .. } = self;
-        // A line for each shard.
-        let (config, players) = (served::plain_scene(&format!("capacity = {each}")), each * shards);
+        let Self { workload, flags, io, shards, .. } = self;
+        // Each shard gets one line, and refuses nobody before its core is used up.
+        let keys = format!("capacity = {each}\n[limits]\nbusy_percent = 100");
+        let (config, players) = (served::plain_scene(&keys), each * shards);
         let config = config.path().display();
         let (report, passed) = served::load(&format!(
-            "{workload} --players {players} --shards {shards} --io {io} --seconds 4 --config {config}"
+            "{workload} {flags} --players {players} --shards {shards} --io {io} --seconds 4 --config {config}"
         ));
         let figure =
             |path| report.pointer(path).and_then(|it| it.as_f64()).expect("it is in every report");
@@ -58,66 +69,63 @@ impl Series {
             players,
             passed,
             cpu_us: figure("/server/cpu_us_per_player_s"),
+            busy: figure("/server/cpu_seconds") / figure("/seconds") / *shards as f64,
+            bytes: figure("/bytes_down_per_player_s"),
             late_ms: figure("/server/tick_late_p99_ms"),
             bots_busy: figure("/bots_busy"),
         };
+        let Run { cpu_us, busy, late_ms, bots_busy, .. } = run;
         eprintln!(
-            "{workload}, {io}, {shards} × {each}: {:.0} µs, {} ms late, bots at {}",
-            run.cpu_us, run.late_ms, run.bots_busy
+            "{workload}, {io}, {shards} × {each}: {cpu_us} µs, {busy:.2} busy, {late_ms} ms late, bots at {bots_busy}"
         );
         run
     }
 
-    /// A run that fails gets a second try, since a noisy host makes some ticks late at any load.
-    fn sweep(mut self) -> Self {
-        let (mut kept, mut failed) = (0, None);
-        while failed.is_none_or(|failed| failed - kept > STEP) {
-            let each = failed.map_or(STEP.max(2 * kept), |failed| (kept + failed) / 2);
-            let run = Some(self.run(each))
-                .filter(|run| run.limit().is_none())
-                .unwrap_or_else(|| self.run(each));
-            match run.limit() {
-                None => kept = each,
-                Some(_) => failed = Some(each),
-            }
+    /// Goes up by a quarter of a core at a time, and from half a core on by single steps.
+    fn sweep(mut self, step: usize) -> Self {
+        let mut each = 4 * step;
+        loop {
+            let run = self.run(each);
+            let is_last = run.busy >= FULL || run.bots_busy >= BOTS_BUSY || !run.passed;
+            each += step * if run.busy < 0.5 { 3 } else { 1 };
             self.runs.push(run);
+            if is_last {
+                return self;
+            }
         }
-        self.runs.sort_by_key(|run| run.players);
-        self
     }
 }
 
 fn table(all: &[Series]) -> Result<String, std::fmt::Error> {
     let mut table = String::from(
-        "| Workload | Back end | Shards | Most players | CPU per player-second | Of a core, a shard | Ticks late, p99 | What stopped it |\n|---|---|---|---|---|---|---|---|\n",
+        "| Workload | I/O | Shards | Players | CPU | Of a core | Mbit/s sent | Ticks late, p99 | The bots' core | Beyond a limit |\n|---|---|---|---|---|---|---|---|---|---|\n",
     );
-    for Series { workload, io, shards, runs } in all {
-        let shared = if *shards >= served::cores() { ", sharing cores with the bots" } else { "" };
-        write!(table, "| {workload} | {io} | {shards}{shared} | ")?;
-        match runs.iter().rfind(|run| run.limit().is_none()) {
-            Some(Run { players, cpu_us, late_ms, .. }) => {
-                let percent = cpu_us * (players / shards) as f64 / 1e4;
-                write!(table, "{players} | {cpu_us:.0} µs | {percent:.0}% | {late_ms} ms")?
-            }
-            None => write!(table, "under {} | | |", runs[0].players)?,
+    for Series { workload, io, shards, runs, .. } in all {
+        for run @ Run { players, cpu_us, busy, bytes, late_ms, bots_busy, .. } in runs {
+            let (busy, bots, limit) = (busy * 100.0, bots_busy * 100.0, run.limit().unwrap_or(""));
+            let mbit = bytes * *players as f64 * 8e-6;
+            writeln!(
+                table,
+                "| {workload} | {io} | {shards} | {players} | {cpu_us:.0} µs | {busy:.0}% | {mbit:.0} | {late_ms} ms | {bots:.0}% | {limit} |"
+            )?;
         }
-        writeln!(table, " | {} |", runs.iter().find_map(Run::limit).unwrap_or_default())?;
     }
     Ok(table)
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let back_ends = if served::has_uring() { &["uring", "epoll"][..] } else { &["epoll"] };
-    // The bots' one thread could not load more.
-    let counts = [1, 2, 4, 8].into_iter().filter(|&shards| shards <= served::cores());
     let mut all = Vec::new();
-    for workload in WORKLOADS {
-        for shards in counts.clone() {
-            all.extend(
-                back_ends
-                    .iter()
-                    .map(|io| Series { workload, io, shards, runs: Vec::new() }.sweep()),
-            );
+    for (workload, flags, step) in WORKLOADS {
+        // Rooms use datagrams, which are the same on both back ends.
+        let back_ends = match (served::has_uring(), workload) {
+            (true, "scene") => &["uring", "epoll"][..],
+            (true, _) => &["uring"],
+            (false, _) => &["epoll"],
+        };
+        // The bots need a core of their own, and their one thread cannot fill more than two shards.
+        for shards in (1..=2).filter(|&shards| shards == 1 || shards < served::cores()) {
+            let series = |io| Series { workload, flags, io, shards, runs: Vec::new() }.sweep(step);
+            all.extend(back_ends.iter().copied().map(series));
         }
     }
     let (folder, table) = (Path::new(env!("CARGO_TARGET_TMPDIR")), table(&all)?);

@@ -18,10 +18,10 @@ const MEASURES: [Measure; 2] = [
 ];
 
 pub fn draw(path: &Path, all: &[Series]) -> Result<(), Box<dyn std::error::Error>> {
-    let page = SVGBackend::new(path, (960, 620)).into_drawing_area();
+    let page = SVGBackend::new(path, (960, 900)).into_drawing_area();
     page.fill(&WHITE)?;
     for (index, area) in page.split_evenly((WORKLOADS.len(), MEASURES.len())).iter().enumerate() {
-        let (workload, (unit, read)) = (WORKLOADS[index / 2], MEASURES[index % 2]);
+        let ((workload, ..), (unit, read)) = (WORKLOADS[index / 2], MEASURES[index % 2]);
         let lines = || all.iter().filter(|it| it.workload == workload);
         let most = |read: fn(&Run) -> f64| {
             1.1 * lines().flat_map(|it| &it.runs).map(read).fold(1.0, f64::max)

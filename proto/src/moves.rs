@@ -42,6 +42,7 @@ impl Point {
     }
 
     /// The square of the distance over the ground (x and z), with the distance in hundredths.
+    #[inline]
     pub fn distance_squared(self, other: Self) -> i64 {
         (i64::from(self.x) - i64::from(other.x)).pow(2)
             + (i64::from(self.z) - i64::from(other.z)).pow(2)

@@ -146,9 +146,15 @@ pub fn pack_update(
     let (age, base) = base.unwrap_or((0, &State([0; JUMPS + 1])));
     let deltas: [i32; JUMPS + 1] =
         std::array::from_fn(|slot| state.0[slot].wrapping_sub(base.0[slot]));
-    let mask = deltas.iter().rfold(0, |mask, &delta| mask << 1 | u64::from(delta != 0));
-    [entity.0.into(), age.into(), mask].into_iter().for_each(|word| put_varint(out, word));
-    deltas.into_iter().filter(|&delta| delta != 0).for_each(|delta| put_zigzag(out, delta));
+    let bit = |(slot, &delta): (usize, &i32)| u32::from(delta != 0) << slot;
+    let mut mask = deltas.iter().enumerate().map(bit).fold(0, |mask, bit| mask | bit);
+    for word in [entity.0, age, mask] {
+        put_varint(out, word.into());
+    }
+    while mask != 0 {
+        put_zigzag(out, deltas[mask.trailing_zeros() as usize]);
+        mask &= mask - 1;
+    }
 }
 
 /// An entity's difference from its state of `age` ticks before. With an age of 0, the difference is

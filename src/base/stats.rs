@@ -27,7 +27,15 @@ pub type Load = u64;
 pub const PLAYER_LOAD: Load = 100;
 /// What a seat usually costs at 30 frames a second, in lockstep and in an arena.
 pub const SEAT_LOAD: Load = 200;
-pub const ARENA_SEAT_LOAD: Load = 600;
+pub const ARENA_SEAT_LOAD: Load = 300;
+/// How long a login, or a room that is ready to start, waits for its turn in a crowd at most.
+pub const CROWD_WAIT: Duration = Duration::from_secs(8);
+
+/// What counts against a shard's `limit` when a room is added to its `load`. The room may go 1% of
+/// a core beyond the limit, and even the largest room fits a shard that is half free.
+pub fn load_with_room(load: Load, room: Load, limit: Load) -> Load {
+    load + room.saturating_sub(10_000).min(limit / 2)
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Stats {
@@ -37,6 +45,8 @@ pub struct Stats {
     pub work: Duration,
     /// The shard's recent load, plus what its newest players and rooms are expected to add.
     pub load: Load,
+    /// The usual cost of the logins that the shard may be sent before its next copy.
+    pub portion: Load,
     pub streams: u64,
     pub players: u64,
     pub scenes: u64,
@@ -46,6 +56,8 @@ pub struct Stats {
     pub stream_bytes_out: u64,
     pub link_bytes_in: u64,
     pub link_bytes_out: u64,
+    /// The datagrams that went past the kernel's stack.
+    pub xdp_datagrams: u64,
     pub histograms: Histograms,
     pub depths: Depths,
     pub faults: BTreeMap<Fault, u64>,

@@ -1,4 +1,4 @@
-//! The `io` key, which chooses the kernel interface that shards use.
+//! The keys `io` and `udp`, which choose the kernel interfaces that shards use.
 
 /// How shards wait for their sockets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
@@ -21,4 +21,15 @@ impl Io {
             Self::Epoll => "epoll",
         }
     }
+}
+
+/// How shards send their datagrams.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum UdpMode {
+    /// Through their UDP sockets
+    #[default]
+    Sockets,
+    /// Through AF_XDP, past the kernel's stack and so past its firewall and NAT
+    Xdp,
 }

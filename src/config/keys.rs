@@ -13,7 +13,7 @@ use toml::{Spanned, Value};
 
 use super::cores::{CoreList, MAX_SHARDS};
 use super::game_settings::SettingsTable;
-use super::io::Io;
+use super::io::{Io, UdpMode};
 use super::limits::Limits;
 use super::room_table::RoomKeys;
 use super::storage::{EventKind, Retention, Storage};
@@ -34,6 +34,7 @@ pub struct ServerKeys {
     pub cores: Option<CoreList>,
     #[serde(deserialize_with = "value::word")]
     pub io: Io,
+    pub udp: UdpMode,
     pub admin_token: Option<Texts>,
     pub metrics_token: Option<Texts>,
     pub ticket_secret: Option<Texts>,

@@ -37,7 +37,7 @@ pub use cores::{CoreList, MAX_SHARDS};
 pub use database::Database;
 pub use findings::Findings;
 pub use game_settings::GameSettings;
-pub use io::Io;
+pub use io::{Io, UdpMode};
 pub use limits::Limits;
 pub use public_keys::PublicKey;
 pub use reload::Reloaded;
@@ -89,6 +89,7 @@ pub struct Config {
     pub(crate) shards: Option<usize>,
     pub(crate) cores: Option<CoreList>,
     pub(crate) io: Io,
+    pub(crate) udp: UdpMode,
     pub(crate) admin_tokens: Vec<String>,
     pub(crate) metrics_tokens: Vec<String>,
     pub(crate) ticket_secrets: Vec<String>,
@@ -176,6 +177,7 @@ impl Config {
             shards: keys.shards.map(|Within(shards)| shards as usize),
             cores: keys.cores,
             io: keys.io,
+            udp: keys.udp,
             admin_tokens: reader.check("admin_token", keys.admin_token, check::admin_token),
             metrics_tokens: reader.check("metrics_token", keys.metrics_token, check::admin_token),
             ticket_secrets: reader.check("ticket_secret", keys.ticket_secret, check::ticket_secret),

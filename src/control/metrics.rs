@@ -46,12 +46,15 @@ const GAUGES: [Reading<Read<f64>>; 6] = [
         |stats| stats.load as f64 / 1e6,
     ),
 ];
-const COUNTERS: [Reading<Read<f64>>; 5] = [
+const COUNTERS: [Reading<Read<f64>>; 6] = [
     ("tickshard_busy_seconds", "Time spent in turns.", |stats| stats.work.as_secs_f64()),
     ("tickshard_stream_received_bytes", "TCP payload read.", |stats| stats.stream_bytes_in as f64),
     ("tickshard_stream_sent_bytes", "TCP payload written.", |stats| stats.stream_bytes_out as f64),
     ("tickshard_link_received_bytes", "UDP payload read.", |stats| stats.link_bytes_in as f64),
     ("tickshard_link_sent_bytes", "UDP payload written.", |stats| stats.link_bytes_out as f64),
+    ("tickshard_xdp_sent_datagrams", "Datagrams sent through AF_XDP.", |stats| {
+        stats.xdp_datagrams as f64
+    }),
 ];
 const HISTOGRAMS: [Reading<Pick>; 5] = [
     ("tickshard_tick_late_seconds", "How long after their time ticks began.", |all| {

@@ -29,6 +29,8 @@ pub enum Lifecycle {
     /// The room waits for its seats to get ready.
     Loading {
         since: Duration,
+        /// While the seats are ready and the shard has no time for the room, when it gives up.
+        held_until: Option<Duration>,
     },
     Running {
         since: Duration,
@@ -104,7 +106,7 @@ impl Lifecycle {
     /// The first seat to open a link begins the wait for the others.
     pub fn handle_join(&mut self, age: Duration) {
         if let Self::Unjoined = self {
-            *self = Self::Loading { since: age };
+            *self = Self::Loading { since: age, held_until: None };
         }
     }
 
@@ -139,6 +141,10 @@ impl Lifecycle {
 /// The end of a room that was not aborted.
 pub fn finished() -> End {
     End::new(EndReason::Finished, "the room was played to its verdict")
+}
+
+pub fn overloaded() -> End {
+    End::new(EndReason::Overloaded, "the server is too busy to start this room")
 }
 
 #[cfg(test)]

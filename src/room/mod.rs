@@ -33,12 +33,12 @@ use tickshard_rules::Rules;
 pub use arena::Rerun;
 pub use clock::STALL;
 pub use io::{FromReplays, RoomEvent, RoomIo, SeatChange, ToReplays};
-pub use lifecycle::Stage;
+pub use lifecycle::{Stage, overloaded};
 pub use orders::{Occupant, RoomOrder, RoomPlan, SeatPlan};
 pub use requests::{Denied, Granted, Newcomer, PauseState, Request, RequestId, RulesCall};
 pub use result::{Camp, Desync, Exit, RoomInspection, RoomResult, SeatResult};
 
-use crate::base::stats::{Dropped, Histograms, Load};
+use crate::base::stats::{CROWD_WAIT, Dropped, Histograms, Load};
 use crate::config::{RoomKind, RoomSettings};
 use crate::net::link::{ClientVersion, Incoming, LinkEvent};
 use arena::ArenaGame;
@@ -150,7 +150,9 @@ impl Room {
     }
 
     /// Runs the tick that is due, and sends each seat and spectator what it is owed.
-    pub fn handle_tick(&mut self, now: Time, io: &mut RoomIo) {
+    ///
+    /// Unless it `may_start`, a room whose seats are ready waits for a while, and is then aborted.
+    pub fn handle_tick(&mut self, now: Time, may_start: bool, io: &mut RoomIo) {
         let Some(game) = self.game.as_deref_mut() else { return };
         let tick = self.clock.begin_tick(now);
         self.seats.take_records(tick, &self.lifecycle, game, &mut self.log, io);
@@ -159,7 +161,7 @@ impl Room {
         }
         let is_paused = self.spend_pause(now, io);
         if !is_paused {
-            self.step(tick, io);
+            self.step(tick, may_start, io);
         }
         if self.clock.is_turn_of(1) {
             self.report_presence(io);
@@ -344,12 +346,23 @@ impl Room {
     }
 
     /// Moves the life cycle on by one tick. A room that starts plays its first frame at once.
-    fn step(&mut self, tick: Tick, io: &mut RoomIo) {
+    fn step(&mut self, tick: Tick, may_start: bool, io: &mut RoomIo) {
         let Tick { now, age, .. } = tick;
-        if let Lifecycle::Loading { since } = self.lifecycle {
-            match self.seats.try_start(tick, age - since, self.log.roster(), io.endpoint_mut()) {
-                Ok(false) => {}
+        if let Lifecycle::Loading { since, held_until } = &mut self.lifecycle {
+            match self.seats.can_start(tick, age - *since, self.log.roster(), io.endpoint_mut()) {
+                Ok(false) => *held_until = None,
+                Ok(true) if !may_start => {
+                    // Waiting rooms cost time too. They give up one by one, which may let the
+                    // last of them start.
+                    let mut wait = || {
+                        CROWD_WAIT - CROWD_WAIT / 512 * io.endpoint_mut().random::<1>()[0].into()
+                    };
+                    if age >= *held_until.get_or_insert_with(|| age + wait()) {
+                        self.abort(overloaded(), io);
+                    }
+                }
                 Ok(true) => {
+                    self.seats.start(age);
                     self.lifecycle = Lifecycle::Running { since: age };
                     self.report_presence(io);
                 }

@@ -66,9 +66,9 @@ impl RoomSeats {
         }
     }
 
-    /// Returns true if the room starts in this tick, which it does once every seat is ready or it
+    /// Returns true if the room can start in this tick, which it can once every seat is ready or it
     /// has `waited` long enough. Fails if a side then has too few seats.
-    pub fn try_start(
+    pub fn can_start(
         &mut self,
         tick: Tick,
         waited: Duration,
@@ -83,7 +83,7 @@ impl RoomSeats {
         let starts = |entry: &&RosterEntry| entry.is_ready && !is_leaving(entry);
         if self.settings.start_with_first {
             let has_first = entries().any(|entry| starts(&entry));
-            return self.try_start_open(tick.age, waited, has_first);
+            return self.can_start_open(tick.age, waited, has_first);
         }
         let all_are_in = entries().all(|entry| entry.is_ready || is_leaving(entry));
         if !all_are_in && waited < self.settings.ready_timeout {
@@ -104,8 +104,14 @@ impl RoomSeats {
             let detail = format!("too few of side {side} were ready; missing seats: {missing}");
             return Err(End::new(EndReason::SideShort, detail));
         }
-        self.seats.iter_mut().for_each(|seat| seat.start(tick.age));
         Ok(true)
+    }
+
+    /// In a room whose type waits only for its first player, all seats start as newcomers.
+    pub fn start(&mut self, age: Duration) {
+        let start =
+            if self.settings.start_with_first { Seat::become_newcomer } else { Seat::start };
+        self.seats.iter_mut().for_each(|seat| start(seat, age));
     }
 
     /// Gives each seat its presence for the coming frame.
@@ -239,9 +245,9 @@ impl RoomSeats {
         inspection
     }
 
-    /// Starts a room whose type waits only for its first player. The others are newcomers to it.
-    fn try_start_open(
-        &mut self,
+    /// Judges a room whose type waits only for its first player.
+    fn can_start_open(
+        &self,
         age: Duration,
         waited: Duration,
         has_first: bool,
@@ -249,9 +255,7 @@ impl RoomSeats {
         let newest = self.seats.iter().filter_map(Seat::newcomer_since).max();
         let (waited, timeout) =
             (waited.min(age - newest.unwrap_or_default()), self.settings.join_timeout);
-        if has_first {
-            self.seats.iter_mut().for_each(|seat| seat.become_newcomer(age));
-        } else if waited >= timeout {
+        if !has_first && waited >= timeout {
             let detail = format!("nobody was ready in {} s", timeout.as_secs());
             return Err(End::new(EndReason::NobodyCame, detail));
         }
@@ -328,22 +332,22 @@ mod tests {
         RoomSeats::new(Arc::default(), (0..count).map(|_| seat()).collect())
     }
 
-    fn try_start(sides: &[u32], ready: &[u32], waited_s: u64) -> Result<bool, End> {
+    fn can_start(sides: &[u32], ready: &[u32], waited_s: u64) -> Result<bool, End> {
         let (mut log, waited) = (log(sides), Duration::from_secs(waited_s));
         ready.iter().for_each(|&seat| log.change_roster(loadout(seat)));
-        seats(sides.len()).try_start(Tick::default(), waited, log.roster(), io().endpoint_mut())
+        seats(sides.len()).can_start(Tick::default(), waited, log.roster(), io().endpoint_mut())
     }
 
     #[test]
     fn a_room_starts_when_all_are_ready_or_without_the_late_ones_after_its_wait() {
-        assert_eq!(try_start(&[0, 1, 1], &[0, 1, 2], 0), Ok(true));
-        assert_eq!(try_start(&[0, 1, 1], &[0, 1], 29), Ok(false));
-        assert_eq!(try_start(&[0, 1, 1], &[0, 1], 30), Ok(true));
+        assert_eq!(can_start(&[0, 1, 1], &[0, 1, 2], 0), Ok(true));
+        assert_eq!(can_start(&[0, 1, 1], &[0, 1], 29), Ok(false));
+        assert_eq!(can_start(&[0, 1, 1], &[0, 1], 30), Ok(true));
     }
 
     #[test]
     fn a_side_with_nobody_ready_aborts_the_room() {
-        let end = try_start(&[0, 1, 1], &[0], 30).unwrap_err();
+        let end = can_start(&[0, 1, 1], &[0], 30).unwrap_err();
         assert_eq!(end.detail, "too few of side 1 were ready; missing seats: 1, 2");
     }
 

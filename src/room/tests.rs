@@ -13,7 +13,7 @@ fn join(room: &mut Room, io: &mut RoomIo) {
 }
 
 fn tick(room: &mut Room, io: &mut RoomIo) {
-    room.handle_tick(room.due().unwrap(), io);
+    room.handle_tick(room.due().unwrap(), true, io);
 }
 
 #[test]

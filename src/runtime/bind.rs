@@ -19,6 +19,7 @@ const ATTEMPTS: usize = 16;
 
 /// One shard's share of the port.
 pub struct Port {
+    pub address: SocketAddr,
     pub listener: Socket,
     pub udp: Socket,
 }
@@ -32,7 +33,8 @@ pub fn bind(address: SocketAddr, shards: usize) -> io::Result<(SocketAddr, Vec<P
     for _ in 1..if address.port() == 0 { ATTEMPTS } else { 1 } {
         first = first.or_else(|_| bind_one(address, false));
     }
-    let (address, first) = first?;
+    let first = first?;
+    let address = first.address;
     // The kernel doubles what it grants, for its own overhead.
     let granted = first.udp.recv_buffer_size()? / 2;
     if granted < UDP_BUFFER_BYTES {
@@ -43,7 +45,7 @@ pub fn bind(address: SocketAddr, shards: usize) -> io::Result<(SocketAddr, Vec<P
     }
     let mut ports = vec![first];
     for _ in 1..shards {
-        ports.push(bind_one(address, true)?.1);
+        ports.push(bind_one(address, true)?);
     }
     if shards > 1 {
         steer(&ports[0].udp)?;
@@ -53,7 +55,7 @@ pub fn bind(address: SocketAddr, shards: usize) -> io::Result<(SocketAddr, Vec<P
 
 /// The first socket is bound unshared, so that a port which another server holds is an error and
 /// not a group that this one joins in silence.
-fn bind_one(address: SocketAddr, shared: bool) -> io::Result<(SocketAddr, Port)> {
+fn bind_one(address: SocketAddr, shared: bool) -> io::Result<Port> {
     let open = |kind: Type, address: SocketAddr| {
         let socket = Socket::new(Domain::for_address(address), kind.nonblocking(), None)?;
         if address.is_ipv6() {
@@ -82,7 +84,7 @@ fn bind_one(address: SocketAddr, shared: bool) -> io::Result<(SocketAddr, Port)>
         SocketAddr::V4(_) => set_option(&udp, libc::IPPROTO_IP, libc::IP_PKTINFO, &1)?,
         SocketAddr::V6(_) => set_option(&udp, libc::IPPROTO_IPV6, libc::IPV6_RECVPKTINFO, &1)?,
     }
-    Ok((address, Port { listener, udp }))
+    Ok(Port { address, listener, udp })
 }
 
 /// Has the kernel give each datagram to the socket that its shard byte names.

@@ -16,6 +16,7 @@ pub mod udp;
 mod uring;
 mod waker;
 mod world_thread;
+mod xdp;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -33,6 +34,7 @@ pub use descriptors::raise_descriptor_limit;
 pub use handle::{Handle, ReplyTo};
 pub use replays_thread::ReplayCall;
 pub use world_thread::{OutboundCall, WorldInput};
+pub use xdp::Xdp;
 
 use crate::Error;
 use crate::base::entropy::Entropy;
@@ -90,8 +92,9 @@ pub struct Runtime {
     wakers: Vec<Arc<Waker>>,
     /// The world's thread, and then the shards' in order.
     threads: Vec<JoinHandle<()>>,
-    /// The threads of the store and the replays, which a disk that hangs can block.
-    disk_threads: Vec<JoinHandle<()>>,
+    /// The threads that outlast the shards: those of the store and the replays, which a disk that
+    /// hangs can block, and that of the next hops.
+    helper_threads: Vec<JoinHandle<()>>,
 }
 
 impl Runtime {
@@ -101,6 +104,7 @@ impl Runtime {
         layout: &Layout,
         rules: &Arc<Rules>,
         store: &Arc<Store>,
+        xdp: Option<Xdp>,
         finished: Option<mpsc::SyncSender<RoomId>>,
     ) -> Result<Self, Error> {
         let shards = layout.shards;
@@ -153,10 +157,15 @@ impl Runtime {
             shards_are_done,
             wakers,
             threads: vec![thread],
-            disk_threads: vec![replays_thread],
+            helper_threads: vec![replays_thread],
         };
         let store_threads = store_threads.spawn(store, &runtime.world, runtime.replays.clone());
-        runtime.disk_threads.extend(store_threads.map_err(cannot_start)?);
+        runtime.helper_threads.extend(store_threads.map_err(cannot_start)?);
+
+        let (queues, resolver) =
+            xdp.map(|xdp| xdp.start(listen.port())).transpose().map_err(cannot_start)?.unzip();
+        let mut queues = queues.into_iter().flatten();
+        runtime.helper_threads.extend(resolver);
 
         for (index, (port, (inbox, outbox, waker, replays))) in
             ports.into_iter().zip(shard_ends).enumerate()
@@ -179,12 +188,12 @@ impl Runtime {
             };
             let (started, outcome) = mpsc::channel();
             let (core, is_listed) = (layout.pinned.get(index).copied(), config.cores.is_some());
-            let has_tls = config.tls.is_some();
+            let (has_tls, queue) = (config.tls.is_some(), queues.next());
             let builder = std::thread::Builder::new().name(format!("shard-{index}"));
             let spawned = builder.spawn(move || match pin_shard(core, is_listed) {
                 Ok(()) => {
                     has_tls.then(Tls::warm_up);
-                    thread.start(io, port, &started)
+                    thread.start(io, port, queue, &started)
                 }
                 Err(error) => drop(started.send(Err(error))),
             });
@@ -207,7 +216,7 @@ impl Runtime {
 
     /// False once any of its threads has died.
     pub fn is_running(&self) -> bool {
-        !self.threads.iter().chain(&self.disk_threads).any(JoinHandle::is_finished)
+        !self.threads.iter().chain(&self.helper_threads).any(JoinHandle::is_finished)
     }
 }
 
@@ -218,7 +227,7 @@ impl Drop for Runtime {
         // A shard may itself wait for the replays' disk.
         wait_for(&self.threads, 2 * replays_thread::PATIENCE);
         self.shards_are_done.store(true, Ordering::Release);
-        wait_for(&self.disk_threads, replays_thread::PATIENCE);
+        wait_for(&self.helper_threads, replays_thread::PATIENCE);
     }
 }
 

@@ -24,6 +24,7 @@ use super::replays_thread::ReplaysEnds;
 use super::udp::Udp;
 use super::uring::Uring;
 use super::waker::{Readiness, Waker};
+use super::xdp::{XdpQueue, XdpSender};
 use super::{CHANNEL, Clock};
 use crate::config::Io;
 use crate::messages::{ToShard, ToWorld};
@@ -66,16 +67,27 @@ struct Readable {
 impl ShardThread {
     /// Says on `started` whether the back end for streams could be set up, and runs the shard until
     /// the server stops.
-    pub fn start(self, io: Io, port: Port, started: &Sender<io::Result<()>>) {
+    pub fn start(
+        self,
+        io: Io,
+        port: Port,
+        xdp: Option<XdpQueue>,
+        started: &Sender<io::Result<()>>,
+    ) {
         if io == Io::Epoll {
-            return self.run(Epoll::new(), port, started);
+            return self.run(Epoll::new(), port, xdp, started);
         }
         let uring = Uring::new(&self.waker);
-        self.run(uring, port, started);
+        self.run(uring, port, xdp, started);
     }
 
-    fn run<S>(self, streams: io::Result<S>, port: Port, started: &Sender<io::Result<()>>)
-    where
+    fn run<S>(
+        self,
+        streams: io::Result<S>,
+        port: Port,
+        xdp: Option<XdpQueue>,
+        started: &Sender<io::Result<()>>,
+    ) where
         S: StreamIo + Readiness,
     {
         let streams = match streams {
@@ -83,9 +95,15 @@ impl ShardThread {
             Err(error) => return drop(started.send(Err(error))),
         };
         started.send(Ok(())).ok();
-        let (acceptor, datagrams) = (Acceptor::new(port.listener), Udp::new(port.udp));
-        let shard_loop = ShardLoop { thread: self, acceptor, streams, datagrams, ids: Vec::new() };
-        if let Err(error) = shard_loop.run() {
+        let (acceptor, udp, ids) = (Acceptor::new(port.listener), Udp::new(port.udp), Vec::new());
+        let outcome = match xdp {
+            None => ShardLoop { thread: self, acceptor, streams, datagrams: udp, ids }.run(),
+            Some(queue) => {
+                let datagrams = XdpSender::new(queue, udp, port.address);
+                ShardLoop { thread: self, acceptor, streams, datagrams, ids }.run()
+            }
+        };
+        if let Err(error) = outcome {
             tracing::error!(%error, "a shard has failed");
         }
     }

@@ -49,8 +49,9 @@ impl DatagramIo for Udp {
         }
     }
 
-    fn send(&mut self, datagrams: &Datagrams, failed: impl FnMut(io::Error)) {
+    fn send(&mut self, _: Time, datagrams: &Datagrams, failed: impl FnMut(io::Error)) -> u64 {
         self.batch.send(&self.socket, datagrams, failed);
+        0
     }
 }
 
@@ -117,19 +118,30 @@ impl Batch {
     }
 
     /// Sends every datagram, or passes the error for it to `failed`. It never waits.
-    pub fn send(
+    pub fn send(&mut self, socket: &Socket, datagrams: &Datagrams, failed: impl FnMut(io::Error)) {
+        self.send_each(socket, datagrams.iter().map(|(route, bytes)| (Some(route), bytes)), failed);
+    }
+
+    /// Sends to where the socket is connected, which spares the kernel looking up a route.
+    #[cfg(feature = "tools")]
+    pub fn send_connected(&mut self, socket: &Socket, datagrams: &Datagrams<()>) {
+        self.send_each(socket, datagrams.iter().map(|((), bytes)| (None, bytes)), drop);
+    }
+
+    fn send_each<'a>(
         &mut self,
         socket: &Socket,
-        datagrams: &Datagrams,
+        datagrams: impl Iterator<Item = (Option<Route>, &'a [u8])>,
         mut failed: impl FnMut(io::Error),
     ) {
-        let mut datagrams = datagrams.iter().peekable();
+        let mut datagrams = datagrams.peekable();
         while datagrams.peek().is_some() {
             let mut count = 0;
             for (route, bytes) in datagrams.by_ref().take(BATCH) {
                 let parts = &mut self.parts[count];
-                let name = parts.name.set(route.peer);
-                let control = route.local.map_or(0, |local| parts.control.set(local));
+                let name = route.map_or(0, |route| parts.name.set(route.peer));
+                let local = route.and_then(|route| route.local);
+                let control = local.map_or(0, |local| parts.control.set(local));
                 self.point(count, (bytes.as_ptr().cast_mut(), bytes.len()), name, control);
                 count += 1;
             }

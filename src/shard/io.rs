@@ -1,6 +1,6 @@
 //! The seam between a shard and the network, with one trait for streams and one for datagrams.
 //!
-//! io_uring, epoll, the UDP sockets and the simulator implement them. The functions here move a
+//! io_uring, epoll, the UDP sockets, AF_XDP and the simulator implement them. The functions here move a
 //! shard's input and output through them, so that every driver does it in the same order.
 
 use std::any::Any;
@@ -39,8 +39,9 @@ pub trait DatagramIo {
     /// Passes what has arrived to [`Shard::handle_datagram`].
     fn receive(&mut self, now: Time, shard: &mut Shard);
 
-    /// Sends every datagram, or passes the error for it to `failed`.
-    fn send(&mut self, datagrams: &Datagrams, failed: impl FnMut(io::Error));
+    /// Sends every datagram, or passes the error for it to `failed`. Returns how many of them went
+    /// past the kernel's stack.
+    fn send(&mut self, now: Time, datagrams: &Datagrams, failed: impl FnMut(io::Error)) -> u64;
 }
 
 /// Starts reading the streams that have come to the shard, and then reads all of its streams.
@@ -75,7 +76,7 @@ pub fn flush_streams(
 /// Sends the shard's datagrams, and counts those that could not be sent.
 pub fn flush_datagrams(now: Time, shard: &mut Shard, socket: &mut impl DatagramIo) {
     let mut errors = Vec::new();
-    shard.poll_datagrams(|datagrams| socket.send(datagrams, |error| errors.push(error)));
+    shard.poll_datagrams(|datagrams| socket.send(now, datagrams, |error| errors.push(error)));
     for error in errors {
         shard.handle_fault(now, Fault::DatagramDropped(Dropped::Unsent), error);
     }

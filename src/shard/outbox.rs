@@ -9,7 +9,7 @@ use std::time::Duration;
 use tickshard_proto::Time;
 
 use super::gauge::Gauge;
-use crate::base::stats::{Depths, Fault, Load, PLAYER_LOAD, Stats};
+use crate::base::stats::{Depths, Fault, Load, Stats};
 use crate::base::timing::{Bucket, Rate};
 use crate::messages::{About, Answer, BACKLOG, CallId, Notice, ToWorld};
 
@@ -94,8 +94,9 @@ impl Outbox {
 
     /// Samples the load, and sends the world a copy of the statistics unless it is congested.
     pub fn send_stats(&mut self, now: Time) {
-        self.gauge.sample(now, self.stats.work, self.stats.players * PLAYER_LOAD);
+        self.gauge.sample(now, self.stats.work);
         (self.stats.at, self.stats.load) = (now, self.gauge.load());
+        self.stats.portion = self.gauge.portion();
         if !self.is_congested() {
             self.send(ToWorld::Stats(Box::new(self.stats.clone())));
             self.stats.depths = Depths::default();

@@ -209,6 +209,7 @@ impl Shard {
     pub fn handle_timeout(&mut self, now: Time) {
         // A stall may also have come in the middle of this turn.
         self.begin_turn(now);
+        self.outbox.gauge.set_players(self.scenes.counts().1);
         self.rooms.handle_timeout(now, &mut self.outbox);
         self.send_packets(now);
         while let Some(scene) = self.scenes.tick_next(now, &mut self.outbox) {
@@ -253,9 +254,9 @@ impl Shard {
         self.streams.poll_releases(ids);
     }
 
-    pub(super) fn poll_datagrams(&mut self, send: impl FnOnce(&Datagrams)) {
+    pub(super) fn poll_datagrams(&mut self, send: impl FnOnce(&Datagrams) -> u64) {
         let endpoint = self.rooms.endpoint();
-        send(endpoint.poll_datagrams());
+        self.outbox.stats.xdp_datagrams += send(endpoint.poll_datagrams());
         self.outbox.stats.link_bytes_out += endpoint.poll_datagrams().bytes() as u64;
         endpoint.handle_datagrams_sent();
     }

@@ -200,7 +200,10 @@ impl World {
             ToWorld::Answer(call, answer) => {
                 cx.reply(Caller::Api(call), queries::complete(directory, rooms.seats(), *answer))
             }
-            ToWorld::Stats(stats) => cx.shards.update(shard, *stats),
+            ToWorld::Stats(stats) => {
+                cx.shards.update(shard, *stats);
+                self.logins.crowd.handle_report(self.cx.now)
+            }
             ToWorld::Notice(notice) => status::log_notice(shard, &notice),
         }
     }
@@ -370,9 +373,10 @@ impl World {
         self.logins.key_fetches.poll(self.cx.now)
     }
 
-    /// When the next question times out. Nothing else needs more than a second's precision.
+    /// When the next question times out, or a crowd's logins are tried again. Nothing else needs
+    /// more than a second's precision.
     pub fn poll_timeout(&self) -> Option<Time> {
-        self.questions.due()
+        self.questions.due().into_iter().chain(self.logins.crowd.due()).min()
     }
 
     /// The next room for the cluster to place, to be answered with [`ClusterEvent::RoomPlaced`].
@@ -409,12 +413,12 @@ impl World {
     }
 
     pub fn status(&self) -> Status {
-        let Self { cx, directory, rooms, logins: Logins { lookups, .. }, membership, .. } = self;
+        let Self { cx, directory, rooms, logins, membership, .. } = self;
         let drain = self.drain.as_ref().map_or(DrainProgress::NotDone, |drain| {
-            drain.progress(cx, directory.sessions.count(), rooms, lookups.has_waiting_logins())
+            drain.progress(cx, directory.sessions.count(), rooms, logins.has_waiting())
         });
         let time_to_exit = self.drain.as_ref().and_then(|drain| drain.time_to_exit(cx.now));
-        let is_idle = drain == DrainProgress::Done && !lookups.is_under_way();
+        let is_idle = drain == DrainProgress::Done && !logins.lookups.is_under_way();
         Status {
             at: cx.now,
             shards: cx.shards.stats().cloned().collect(),

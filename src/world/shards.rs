@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use tickshard_proto::Time;
 use tickshard_proto::wire::{Reason, Refusal};
 
-use crate::base::stats::{Load, PLAYER_LOAD, Stats};
+use crate::base::stats::{Load, PLAYER_LOAD, Stats, load_with_room};
 use crate::base::timing::{Bucket, Rate};
 use crate::messages::{BACKLOG, ToShard};
 
@@ -13,6 +13,16 @@ use crate::messages::{BACKLOG, ToShard};
 const FADE_S: f64 = 10.0;
 /// How many of the console's questions one shard answers.
 const QUESTIONS: Rate = Rate { per_s: 20, burst: 40 };
+
+/// Whether a shard takes a new player.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pressure {
+    Open,
+    /// It has to measure its latest arrivals first.
+    Measuring,
+    /// A newcomer would slow down those who already play on it.
+    Full,
+}
 
 #[derive(Default)]
 struct ShardState {
@@ -33,7 +43,10 @@ pub struct Shards {
 
 impl Shards {
     pub fn new(count: usize, load_limit: Load) -> Self {
-        Self { shards: (0..count).map(|_| ShardState::default()).collect(), load_limit }
+        // Until a shard has reported, it gets what is a cautious portion for an idle one.
+        let stats = Stats { portion: load_limit / 4, ..Stats::default() };
+        let idle = |_| ShardState { stats: stats.clone(), ..ShardState::default() };
+        Self { shards: (0..count).map(idle).collect(), load_limit }
     }
 
     pub fn count(&self) -> usize {
@@ -64,20 +77,30 @@ impl Shards {
         self.shards[shard].orders.len() >= BACKLOG
     }
 
-    /// Whether newcomers to a shard would slow down those who already play on it.
-    pub fn is_full(&self, shard: usize) -> bool {
+    pub fn pressure(&self, shard: usize) -> Pressure {
         let ShardState { stats, new_logins, .. } = &self.shards[shard];
-        stats.load + new_logins * PLAYER_LOAD >= self.load_limit
+        match new_logins * PLAYER_LOAD < stats.portion {
+            _ if !self.takes(shard, 0) => Pressure::Full,
+            false => Pressure::Measuring,
+            true => Pressure::Open,
+        }
     }
 
-    pub fn are_all_full(&self) -> bool {
-        (0..self.count()).all(|shard| self.is_full(shard))
+    pub fn least_pressure(&self) -> Pressure {
+        (0..self.count()).map(|shard| self.pressure(shard)).min().unwrap_or(Pressure::Full)
+    }
+
+    /// Whether a shard has time for a room of this usual cost.
+    pub fn takes(&self, shard: usize, room: Load) -> bool {
+        let ShardState { stats, new_logins, .. } = &self.shards[shard];
+        load_with_room(stats.load + new_logins * PLAYER_LOAD, room, self.load_limit)
+            < self.load_limit
     }
 
     /// The shard for a new instance or room. It is a congested or a full one only if all are.
     pub fn least_loaded(&self) -> usize {
         let rank =
-            |&shard: &usize| (self.is_congested(shard), self.is_full(shard), self.load(shard));
+            |&shard: &usize| (self.is_congested(shard), self.pressure(shard), self.load(shard));
         (0..self.count()).min_by_key(rank).unwrap_or_default()
     }
 
@@ -122,14 +145,14 @@ mod tests {
     #[test]
     fn new_work_goes_where_the_least_is_measured_or_expected() {
         let mut shards = Shards::new(2, 800_000);
-        shards.update(0, Stats { load: 100_000, ..Stats::default() });
+        shards.update(0, Stats { load: 100_000, portion: 1, ..Stats::default() });
         assert_eq!(shards.least_loaded(), 1);
 
         shards.expect_load(1, 150_000);
         assert_eq!(shards.least_loaded(), 0);
 
         let at = Time::ZERO + Duration::from_secs(10);
-        shards.update(1, Stats { at, ..Stats::default() });
+        shards.update(1, Stats { at, portion: 1, ..Stats::default() });
         assert_eq!(shards.least_loaded(), 1, "half of the estimate has faded");
     }
 
@@ -137,8 +160,8 @@ mod tests {
     fn logins_fill_a_shard_before_it_reports_them() {
         let mut shards = Shards::new(1, 2 * PLAYER_LOAD);
         shards.count_login(0);
-        assert!(!shards.is_full(0));
+        assert_eq!(shards.pressure(0), Pressure::Measuring);
         shards.count_login(0);
-        assert!(shards.are_all_full());
+        assert_eq!(shards.least_pressure(), Pressure::Full);
     }
 }

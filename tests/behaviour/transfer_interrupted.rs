@@ -115,7 +115,7 @@ fn closing_a_line_with_more_players_than_a_channels_backlog_loses_none() {
     sim.peers[2000..].iter_mut().for_each(|peer| peer.delivers = false);
     sim.advance(SEND);
     sim.peers.iter_mut().for_each(|peer| peer.delivers = true);
-    sim.advance(SEND);
+    sim.advance(secs(2));
     sim.backend().close_instance(InstanceId(1)).unwrap();
     sim.advance(SEND);
     assert_eq!(sim.places(), [4200]);

@@ -1,5 +1,7 @@
 //! A shard with no time left takes no new players or rooms, and keeps those that it has.
 
+use std::time::Duration;
+
 use tickshard::sim::{Authority, Occupant, RoomError, RoomRequest, RoomState, Sim, Stage};
 use tickshard_client::lockstep::EndReason;
 use tickshard_client::scene::{Destination, Event, Reason};
@@ -93,16 +95,84 @@ fn a_jump_keeps_its_line_on_a_full_shard() {
     assert_eq!(sent.unwrap().instance.line, 1);
 }
 
+/// Has the first shard work for ten seconds, in which each player and each playing seat costs it so
+/// many microseconds a second.
+fn work_for_all(sim: &mut Sim, cost: u64) {
+    for _ in 0..100 {
+        let playing = sim.lockstep_peers.iter().filter(|phone| !phone.frames.is_empty()).count();
+        let players = (playing + sim.places().iter().sum::<usize>()) as u64;
+        sim.drivers[0].work(Duration::from_micros(players * cost / 10));
+        sim.advance(ms(100));
+    }
+}
+
 #[test]
-fn a_crowd_that_comes_at_once_counts_before_it_has_cost_anything() {
-    // Time for a hundred players.
-    let mut sim = server(1, "busy_percent = 1");
-    (0..150).for_each(|player| _ = sim.connect(guest(player)));
+fn a_crowd_of_logins_fills_a_shard_to_its_limit_by_what_they_really_cost() {
+    // The usual cost is 100, at which there is time for 200 players.
+    for (cost, crowd, expected) in
+        [(100, 150, 150..=150), (100, 250, 170..=200), (400, 150, 45..=55)]
+    {
+        let mut sim = server(1, "busy_percent = 2");
+        (0..crowd).for_each(|player| _ = sim.connect(guest(player)));
+        work_for_all(&mut sim, cost);
+        let inside = sim.places().iter().sum::<usize>();
+        assert!(expected.contains(&inside), "{inside} of {crowd} at {cost}");
+        let was_refused = |peer: &usize| {
+            matches!(sim.peers[*peer].events[0], Event::Refused { reason: Reason::Overloaded, .. })
+        };
+        assert_eq!((0..crowd).filter(was_refused).count(), crowd - inside);
+    }
+}
+
+#[test]
+fn a_crowd_of_rooms_starts_only_as_far_as_what_they_really_cost_allows() {
+    // At the usual cost of 200 there is time for all ten rooms, and at 600 for a third of them.
+    for (cost, expected) in [(100, 10..=10), (600, 3..=4)] {
+        let mut sim = server(1, "busy_percent = 2");
+        let rooms =
+            Vec::from_iter((0..10).map(|room| sim.create_room_from(room * 9, "lockstep", &[0; 9])));
+        for token in rooms.iter().flat_map(|(_, tokens)| tokens) {
+            let phone = sim.join(token);
+            sim.lockstep_peers[phone].client.ready(&[]).unwrap();
+        }
+        work_for_all(&mut sim, cost);
+        let runs = |(id, _): &&(_, _)| match sim.room(*id) {
+            RoomState::Open(Stage::Running) => true,
+            RoomState::Ended(result) if result.end.reason() == EndReason::Overloaded => false,
+            _ => panic!("a room neither runs nor was refused"),
+        };
+        let running = rooms.iter().filter(runs).count();
+        assert!(expected.contains(&running), "{running} at {cost}");
+    }
+}
+
+#[test]
+fn a_crowd_is_let_in_by_its_order_and_a_second_login_replaces_one_that_waits() {
+    let mut sim = server(2, "busy_percent = 2");
+    (0..160).for_each(|player| _ = sim.connect(guest(player)));
     sim.advance(ms(100));
-    assert_eq!(sim.places(), [100]);
-    // They turn out to cost nothing.
-    sim.advance(secs(3));
-    assert_eq!(try_login(&mut sim, 149), Ok(1));
+    let is_in = |sim: &Sim, peer: usize| {
+        matches!(sim.peers[peer].events.first(), Some(Event::Placed { .. }))
+    };
+    let waiting = Vec::from_iter((0..160).filter(|&peer| !is_in(&sim, peer)));
+    let again = sim.connect(guest(waiting[0]));
+    while !is_in(&sim, again) {
+        assert!(sim.now < tickshard_client::Time::ZERO + secs(10));
+        sim.advance(ms(10));
+    }
+    sim.advance(ms(10));
+    assert!(waiting[1..].iter().all(|&peer| is_in(&sim, peer)));
+    assert_eq!(sim.news(waiting[0]), ["closed Replaced"]);
+    sim.advance(secs(1));
+    assert_eq!(sim.closed(again), None);
+}
+
+#[test]
+fn a_crowd_does_not_wait_for_one_shard_while_another_has_time() {
+    let mut sim = server(2, "busy_percent = 2");
+    (0..100).for_each(|player| _ = sim.connect(guest(player)));
+    sim.advance(ms(100));
+    assert_eq!(sim.places(), [50, 50]);
 }
 
 #[test]
@@ -133,14 +203,17 @@ fn of_rooms_that_were_created_ahead_only_those_start_for_which_there_is_time() {
 }
 
 #[test]
-fn a_room_that_has_been_joined_starts_and_is_rejoined_on_a_full_shard() {
+fn a_joined_room_starts_once_its_shard_has_time_and_is_rejoined_on_a_full_one() {
     let mut battle = Battle::on(server(1, "busy_percent = 10"), "lockstep", &[0, 1]);
     battle.join_ready(0);
     battle.advance(ms(200));
     keep_busy(&mut battle, 100);
     battle.join_ready(1);
     battle.advance(ms(300));
+    assert!(battle.lockstep_peers[0].frames.is_empty());
+    battle.advance(secs(2));
     battle.play(&[0, 1], 0..10);
+    keep_busy(&mut battle, 100);
     let rejoined = battle.join_ready(1);
     battle.advance(secs(1));
     assert_eq!(try_room(&mut battle), Err(RoomError::Busy));

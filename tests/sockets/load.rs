@@ -42,6 +42,21 @@ fn scene_bots_fill_their_views_and_find_no_fault() {
 }
 
 #[test]
+fn light_bots_play_to_the_end_beside_a_sample_of_full_ones() {
+    for (workload, checked, rooms) in [
+        ("scene", "updates_delivered", Value::Null),
+        ("lockstep", "frames_delivered", 6.into()),
+        ("arena", "max_view", 6.into()),
+    ] {
+        let args = format!("load {workload} --players 60 --seconds 3 --sample 5");
+        let (code, report) = run(&mut tickshard(&args));
+        assert_eq!((code, &report["rooms_finished"]), (0, &rooms), "{report}");
+        let bytes = report["bytes_down_per_player_s"].as_u64();
+        assert!(report[checked].as_u64() > Some(0) && bytes > Some(500), "{report}");
+    }
+}
+
+#[test]
 fn scene_bots_that_have_vanished_at_the_end_come_back_and_log_out() {
     let server = Served::start("--shards 1");
     let (code, report) = run(&mut tickshard(&format!(

@@ -4,16 +4,27 @@ use tickshard_proto::moves::Point;
 use tickshard_proto::snapshot::State;
 use tickshard_space::{Index, Rect};
 
-use super::entity::Entity;
+use super::entity::{Entity, Relevance};
 use crate::EntityId;
 use crate::slots::Slots;
 
 const MAX_ENTITIES: usize = 100_000;
 
-/// The entities, with a spatial index of their slots. Positions change only here, so that the
-/// index stays in step.
+/// All that most views need to know of the entity in a slot. Every seat goes through these in every
+/// tick, so they are small and lie together.
+#[derive(Clone, Copy, Default)]
+pub struct Outline {
+    /// This is 0 for a free slot.
+    pub id: EntityId,
+    pub point: Point,
+    pub relevance: Relevance,
+}
+
+/// The entities, with their outlines and a spatial index of their slots. Positions and relevance
+/// change only here, so that those stay in step.
 pub struct Entities {
     slots: Slots<EntityId, Entity>,
+    outlines: Vec<Outline>,
     index: Index,
     /// Ids are never used again, so the order of ids is the order of age.
     last_id: EntityId,
@@ -21,14 +32,17 @@ pub struct Entities {
 
 impl Entities {
     pub fn new(index: Index) -> Self {
-        Self { slots: Slots::new(), index, last_id: EntityId(0) }
+        Self { slots: Slots::new(), outlines: Vec::new(), index, last_id: EntityId(0) }
     }
 
     pub fn insert(&mut self, state: State, tick: u32) -> EntityId {
         assert!(self.slots.len() < MAX_ENTITIES, "an arena holds {MAX_ENTITIES} entities");
         self.last_id.0 = self.last_id.0.checked_add(1).expect("an arena's ids last");
         let slot = self.slots.insert(self.last_id, Entity::new(self.last_id, state, tick));
-        self.index.insert(slot, state.position());
+        let (point, relevance) = (state.position(), Relevance::Near);
+        self.outlines.resize(self.slots.span(), Outline::default());
+        self.outlines[slot as usize] = Outline { id: self.last_id, point, relevance };
+        self.index.insert(slot, point);
         self.last_id
     }
 
@@ -36,6 +50,7 @@ impl Entities {
     pub fn remove(&mut self, id: EntityId) -> Option<(u32, Entity)> {
         let (slot, entity) = self.slots.remove(id)?;
         self.index.remove(slot, entity.point());
+        self.outlines[slot as usize] = Outline::default();
         Some((slot, entity))
     }
 
@@ -54,6 +69,12 @@ impl Entities {
         self.slots.at(slot)
     }
 
+    /// There is one for each slot that has ever been used.
+    #[inline]
+    pub fn outlines(&self) -> &[Outline] {
+        &self.outlines
+    }
+
     pub fn oldest_first(&self) -> impl Iterator<Item = &Entity> {
         self.slots.by_id()
     }
@@ -66,8 +87,16 @@ impl Entities {
     pub fn relocate(&mut self, id: EntityId, to: Point, jumps: bool, tick: u32) -> Option<&Entity> {
         let (slot, entity) = self.slots.get_mut(id).filter(|(_, entity)| entity.point() != to)?;
         self.index.relocate(slot, entity.point(), to);
+        self.outlines[slot as usize].point = to;
         entity.set_point(to, jumps, tick);
         Some(entity)
+    }
+
+    /// Returns the entity's slot.
+    pub fn set_relevance(&mut self, id: EntityId, relevance: Relevance) -> Option<u32> {
+        let (slot, _) = self.slots.get_mut(id)?;
+        self.outlines[slot as usize].relevance = relevance;
+        Some(slot)
     }
 
     /// Visits every entity in `rect`, and perhaps some that are near it, each with its slot.

@@ -1,6 +1,7 @@
 //! One entity of an arena, and who may know which of its fields.
 
 use std::collections::VecDeque;
+use std::hint::select_unpredictable;
 
 use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::snapshot::{FIELDS, State};
@@ -88,7 +89,6 @@ pub struct Entity {
     /// Only an entity of a declared kind has this.
     pub(super) named: Option<Box<NamedState>>,
     pub(super) shape: Shape,
-    pub(super) relevance: Relevance,
     /// Its hitboxes at the ends of the last few ticks, newest first, since it first had a shape.
     pub(super) past_hitboxes: VecDeque<Hitbox>,
     /// The tick in which a claim on it was last won.
@@ -106,7 +106,6 @@ impl Entity {
             changed_at: [tick; 3],
             named: None,
             shape: Shape::None,
-            relevance: Relevance::Near,
             past_hitboxes: VecDeque::new(),
             claimed_at: 0,
             controller: None,
@@ -206,13 +205,9 @@ impl Entity {
     /// The access that a seat on `side` has to this entity.
     #[inline]
     pub(super) fn access_of(&self, seat: SeatId, side: u32) -> Access {
-        if self.owner() == Some(seat) {
-            Access::Owner
-        } else if self.side() == Some(side) {
-            Access::Side
-        } else {
-            Access::Public
-        }
+        // Friends and foes come in no order, so a branch on the side would often be guessed wrong.
+        let by_side = select_unpredictable(self.side() == Some(side), Access::Side, Access::Public);
+        select_unpredictable(self.owner() == Some(seat), Access::Owner, by_side)
     }
 
     #[inline]

@@ -298,8 +298,7 @@ impl Arena {
 
     /// Changes who has an entity in view.
     pub fn set_relevance(&mut self, id: EntityId, relevance: Relevance) {
-        if let Some((slot, entity)) = self.entities.get_mut(id) {
-            entity.relevance = relevance;
+        if let Some(slot) = self.entities.set_relevance(id, relevance) {
             self.views.note_relevance(slot, Some(relevance));
         }
     }

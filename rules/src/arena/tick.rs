@@ -134,7 +134,7 @@ fn decide_contests(arena: &mut Arena, rules: &mut dyn ArenaRules) -> bool {
 fn update_views(arena: &mut Arena, rules: &mut dyn ArenaRules) {
     for seat in arena.seats() {
         arena.update_view(seat);
-        while let Some(change) = arena.views.next_change(seat) {
+        while let Some(change) = arena.views.next_change() {
             match change {
                 ViewChange::Entered(entity)
                     if arena.entity(entity).is_some_and(Entity::is_holder) => {}

@@ -7,6 +7,7 @@ use tickshard_proto::Time;
 use tickshard_proto::snapshot::Head;
 use tickshard_proto::wire::{self, End, EndReason, RoomStatus, SeatStatus, arena_event};
 
+use super::deltas::Deltas;
 use super::events::EventLog;
 use super::mirror::{ChangeWriter, Mirror};
 use super::replica::{Replica, SnapshotWriter};
@@ -26,6 +27,8 @@ pub struct Writers {
 /// What a downlink is to send in one tick.
 pub struct Outgoing<'a, V> {
     pub view: V,
+    /// All clients that are shown the same ticks share these.
+    pub deltas: &'a mut Deltas,
     /// The seat whose view it is.
     pub viewer: &'a RosterEntry,
     /// No state is sent while its tick is 0.
@@ -47,6 +50,11 @@ impl Downlink {
     /// The offset at which the events end.
     pub fn log_end(&self) -> u64 {
         self.events.log().end()
+    }
+
+    pub fn prefetch(&self) {
+        std::hint::black_box(self.log_end());
+        self.replica.prefetch();
     }
 
     pub fn tell(&mut self, tick: u32, event: arena_event::Body) {
@@ -72,10 +80,11 @@ impl Downlink {
         &mut self,
         now: Time,
         link: &mut ServerLink,
-        Outgoing { view, viewer, mut head, mut status, priority }: Outgoing<'_, impl View<'a>>,
+        outgoing: Outgoing<'_, impl View<'a>>,
         writers: &mut Writers,
         endpoint: &mut Endpoint,
     ) {
+        let Outgoing { view, deltas, viewer, mut head, mut status, priority } = outgoing;
         if !self.events.acknowledge(link.acked()) {
             let end = End::new(EndReason::TooFarBehind, "too many events were waiting; join again");
             return link.end(now, end, endpoint);
@@ -92,7 +101,7 @@ impl Downlink {
                 });
                 mirror.update(head.tick, view, &mut writers.changes, &mut self.events);
             }
-            status.snapshot = writers.snapshots.write(now, &mut self.replica, view, head);
+            status.snapshot = writers.snapshots.write(now, &mut self.replica, (view, deltas), head);
         }
         link.send(now, (self.events.log(), self.log_end()), status, priority, endpoint);
     }

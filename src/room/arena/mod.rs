@@ -5,8 +5,10 @@
 
 mod commands;
 mod delay_line;
+mod deltas;
 mod downlink;
 mod events;
+mod in_flight;
 mod inbox;
 mod mirror;
 mod patch;
@@ -43,6 +45,7 @@ use super::seat::Seat;
 use crate::config::{ArenaSettings, GameSettings};
 use crate::net::link::LinkEvent;
 use commands::CommandLimits;
+use deltas::Deltas;
 use downlink::Writers;
 use inbox::Inbox;
 use replica::SnapshotWriter;
@@ -57,6 +60,8 @@ pub struct ArenaGame {
     record: wire::ArenaTick,
     inbox: Inbox,
     writers: Writers,
+    /// The seats share these. Spectators are shown other ticks, and have their own.
+    deltas: Deltas,
     spectating: Spectating,
     limits: CommandLimits,
     dropped_after: Duration,
@@ -96,57 +101,11 @@ impl ArenaGame {
             record: wire::ArenaTick::default(),
             inbox,
             writers: Writers { snapshots, changes: Default::default() },
+            deltas: Deltas::default(),
             spectating: Spectating::new(&plan.settings),
             limits: CommandLimits::new(&plan.settings, settings, roster.seats.len()),
             dropped_after: settings.dropped_after,
         }
-    }
-
-    fn run_tick(&mut self, room: GameContext<'_>) -> Result<Option<Verdict>, End> {
-        let GameContext { seats, log, io, .. } = room;
-        let tick = self.runner.ticks() + 1;
-        // Rules that fail here fail again below, which aborts the room.
-        self.inbox.take_for_tick().into_iter().for_each(|input| _ = self.deliver(input, log, io));
-        for ((id, own), seat) in (0..).map(SeatId).zip(&mut self.seats).zip(seats) {
-            let newest_snapshot = seat.progress().frames_run;
-            own.apply_commands(id, tick, newest_snapshot, &self.limits, &mut self.record.commands);
-        }
-        // The record is logged before the rules run, so that the replay of a panic has its cause.
-        let record = room_record::Body::ArenaTick(std::mem::take(&mut self.record));
-        if let Some(room_record::Body::ArenaTick(record)) = log.append(record) {
-            self.record = record;
-        }
-        let outcome = self.runner.tick(&self.record);
-        if tick == 1 {
-            self.writers.changes.schema = self.runner.schema();
-            if !self.writers.changes.schema.is_empty() {
-                log.note_new_feature("named fields");
-            }
-        }
-        if let Err(failure) = outcome {
-            io.emit(RoomEvent::RulesPanicked(failure.to_string()));
-            return Err(End::new(EndReason::RulesFailed, failure.to_string()));
-        }
-        if let Some(took) = self.runner.take_overrun() {
-            io.emit(RoomEvent::RulesOverran(format!("tick {tick} took {took:.1?}")));
-        }
-        if let Some(error) = self.runner.take_error() {
-            io.emit(RoomEvent::RulesBadField(error.to_string()));
-        }
-        self.record.presence.clear();
-        self.record.commands.clear();
-
-        self.deliver_events(tick);
-        let outgoing = self.runner.take_outgoing();
-        if !outgoing.is_empty() {
-            io.emit(RoomEvent::ForBackend(outgoing));
-        }
-        if tick.is_multiple_of(self.limits.frame_hz) {
-            log.append(self.checksum_record());
-        }
-        let agreement = wire::Agreement::Ruled.into();
-        let result = self.runner.outcome().result.clone();
-        Ok(result.map(|result| Verdict { agreement, result, ..Verdict::default() }))
     }
 
     /// Logs an input from the backend, and then gives it to the rules.
@@ -198,8 +157,9 @@ impl ArenaGame {
         io: &mut RoomIo,
     ) {
         let Some(link) = seat.link_mut() else { return };
-        let (view, endpoint) = ((self.runner.seat_view(entry.id), entry), io.endpoint_mut());
-        self.seats[entry.id.index()].send(now, link, view, lobby, &mut self.writers, endpoint);
+        let (own, endpoint) = (&mut self.seats[entry.id.index()], io.endpoint_mut());
+        let view = (self.runner.seat_view(entry.id), &mut self.deltas, entry);
+        own.send(now, link, view, lobby, &mut self.writers, endpoint);
     }
 
     /// A second run of the replay is checked against these records.
@@ -211,6 +171,10 @@ impl ArenaGame {
 impl Game for ArenaGame {
     fn frames(&self) -> u32 {
         self.runner.ticks()
+    }
+
+    fn prefetch(&self) {
+        self.seats.iter().for_each(ArenaSeat::prefetch);
     }
 
     fn admit(&self, seat: SeatId, _: &RoomLog) -> Result<u64, End> {
@@ -287,7 +251,50 @@ impl Game for ArenaGame {
     }
 
     fn run(&mut self, room: GameContext<'_>) -> Result<Option<Verdict>, End> {
-        self.run_tick(room)
+        let GameContext { seats, log, io, .. } = room;
+        let tick = self.runner.ticks() + 1;
+        // Rules that fail here fail again below, which aborts the room.
+        self.inbox.take_for_tick().into_iter().for_each(|input| _ = self.deliver(input, log, io));
+        for ((id, own), seat) in (0..).map(SeatId).zip(&mut self.seats).zip(seats) {
+            let newest_snapshot = seat.progress().frames_run;
+            own.apply_commands(id, tick, newest_snapshot, &self.limits, &mut self.record.commands);
+        }
+        // The record is logged before the rules run, so that the replay of a panic has its cause.
+        let record = room_record::Body::ArenaTick(std::mem::take(&mut self.record));
+        if let Some(room_record::Body::ArenaTick(record)) = log.append(record) {
+            self.record = record;
+        }
+        let outcome = self.runner.tick(&self.record);
+        if tick == 1 {
+            self.writers.changes.schema = self.runner.schema();
+            if !self.writers.changes.schema.is_empty() {
+                log.note_new_feature("named fields");
+            }
+        }
+        if let Err(failure) = outcome {
+            io.emit(RoomEvent::RulesPanicked(failure.to_string()));
+            return Err(End::new(EndReason::RulesFailed, failure.to_string()));
+        }
+        if let Some(took) = self.runner.take_overrun() {
+            io.emit(RoomEvent::RulesOverran(format!("tick {tick} took {took:.1?}")));
+        }
+        if let Some(error) = self.runner.take_error() {
+            io.emit(RoomEvent::RulesBadField(error.to_string()));
+        }
+        self.record.presence.clear();
+        self.record.commands.clear();
+
+        self.deliver_events(tick);
+        let outgoing = self.runner.take_outgoing();
+        if !outgoing.is_empty() {
+            io.emit(RoomEvent::ForBackend(outgoing));
+        }
+        if tick.is_multiple_of(self.limits.frame_hz) {
+            log.append(self.checksum_record());
+        }
+        let agreement = wire::Agreement::Ruled.into();
+        let result = self.runner.outcome().result.clone();
+        Ok(result.map(|result| Verdict { agreement, result, ..Verdict::default() }))
     }
 
     fn send(&mut self, now: Time, lobby: Option<&[u8]>, room: GameContext<'_>) {
@@ -315,7 +322,7 @@ impl Game for ArenaGame {
 
     fn last_word(&mut self, end: &End, room: GameContext<'_>) -> Result<Option<Verdict>, End> {
         self.record.ending = end.reason;
-        self.run_tick(room)
+        self.run(room)
     }
 
     fn complete_result(&mut self, result: &mut RoomResult, _: GameContext<'_>) {

@@ -1,8 +1,7 @@
 //! When the bytes of a seat's log arrived. A command waits on the server for the next tick, and
 //! that wait must not be taken for a delay of the network.
 
-use std::collections::VecDeque;
-
+use arrayvec::ArrayVec;
 use tickshard_proto::Time;
 
 /// If a client sends more packets than this between two ticks, the last ones count as one.
@@ -10,20 +9,20 @@ const KEPT_TIMES: usize = 8;
 
 /// The offset that the log had reached at each time, oldest first.
 #[derive(Default)]
-pub struct ReceiveTimes(VecDeque<(u64, Time)>);
+pub struct ReceiveTimes(ArrayVec<(u64, Time), KEPT_TIMES>);
 
 impl ReceiveTimes {
     pub fn note(&mut self, now: Time, received: u64) {
-        if self.0.back().is_none_or(|&(before, _)| before < received) {
+        if self.0.last().is_none_or(|&(before, _)| before < received) {
             self.0.truncate(KEPT_TIMES - 1);
-            self.0.push_back((received, now));
+            self.0.push((received, now));
         }
     }
 
     /// Returns when the record that ends at this offset was whole, and forgets all earlier times.
     pub fn take(&mut self, end: u64) -> Option<Time> {
-        self.0.drain(..self.0.partition_point(|&(received, _)| received < end));
-        self.0.front().map(|&(_, came)| came)
+        self.0.retain(|&mut (received, _)| received >= end);
+        self.0.first().map(|&(_, came)| came)
     }
 }
 

@@ -1,25 +1,23 @@
 //! A client's round trip, from a snapshot to its acknowledgement, less the time for which either
 //! end held them.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 const RECENT_SAMPLES: usize = 32;
 
 #[derive(Default)]
 pub struct RoundTrip {
-    recent: VecDeque<Duration>,
-    recent_sum: Duration,
+    /// The last samples in microseconds, as a ring.
+    recent: [u32; RECENT_SAMPLES],
+    samples: usize,
     lowest: Option<Duration>,
 }
 
 impl RoundTrip {
     pub fn sample(&mut self, round_trip: Duration) {
-        if self.recent.len() == RECENT_SAMPLES {
-            self.recent_sum -= self.recent.pop_front().unwrap_or_default();
-        }
-        self.recent.push_back(round_trip);
-        self.recent_sum += round_trip;
+        let micros = round_trip.as_micros().try_into().unwrap_or(u32::MAX);
+        self.recent[self.samples % RECENT_SAMPLES] = micros;
+        self.samples += 1;
         self.lowest = Some(self.lowest.map_or(round_trip, |lowest| lowest.min(round_trip)));
     }
 
@@ -30,11 +28,16 @@ impl RoundTrip {
 
     /// The client sets its clock by this, since the quickest trip had the least jitter.
     pub fn recent_lowest(&self) -> Duration {
-        self.recent.iter().min().copied().unwrap_or_default()
+        Duration::from_micros(self.recent().reduce(u32::min).unwrap_or(0).into())
     }
 
     pub fn mean(&self) -> Duration {
-        self.recent_sum / self.recent.len().max(1) as u32
+        let sum: u64 = self.recent().map(u64::from).sum();
+        Duration::from_micros(sum / self.recent().len().max(1) as u64)
+    }
+
+    fn recent(&self) -> impl ExactSizeIterator<Item = u32> {
+        self.recent[..self.samples.min(RECENT_SAMPLES)].iter().copied()
     }
 }
 

@@ -9,6 +9,7 @@ use tickshard_proto::{SeatId, Time};
 use tickshard_rules::engine::SeatView;
 
 use super::commands::{CommandLimits, CommandQueue};
+use super::deltas::Deltas;
 use super::downlink::{Downlink, Outgoing, Writers};
 use super::receive_times::ReceiveTimes;
 use super::round_trip::RoundTrip;
@@ -35,6 +36,11 @@ impl ArenaSeat {
 
     pub fn round_trip(&self) -> Duration {
         self.round_trip.mean()
+    }
+
+    pub fn prefetch(&self) {
+        std::hint::black_box((self.round_trip.lowest(), self.commands.taken()));
+        self.downlink.prefetch();
     }
 
     pub fn handle_new_link(&mut self, roster: &Roster, tick: u32) {
@@ -89,7 +95,7 @@ impl ArenaSeat {
         &mut self,
         now: Time,
         link: &mut ServerLink,
-        (view, viewer): (SeatView<'_>, &RosterEntry),
+        (view, deltas, viewer): (SeatView<'_>, &mut Deltas, &RosterEntry),
         lobby: &[u8],
         writers: &mut Writers,
         endpoint: &mut Endpoint,
@@ -108,7 +114,7 @@ impl ArenaSeat {
             lobby: Bytes::copy_from_slice(lobby),
             ..RoomStatus::default()
         };
-        let outgoing = Outgoing { view, viewer, head, status, priority: Priority::Live };
+        let outgoing = Outgoing { view, deltas, viewer, head, status, priority: Priority::Live };
         self.downlink.send(now, link, outgoing, writers, endpoint);
     }
 }

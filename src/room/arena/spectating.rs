@@ -10,6 +10,7 @@ use tickshard_proto::{SeatId, Time};
 use tickshard_rules::engine::ArenaRunner;
 
 use super::delay_line::DelayLine;
+use super::deltas::Deltas;
 use super::downlink::{Downlink, Outgoing, Writers};
 use crate::config::RoomSettings;
 use crate::net::link::{Endpoint, LinkEvent, Priority};
@@ -28,6 +29,7 @@ struct Feed {
     is_over: bool,
     wanted_at: u32,
     line: Option<Box<DelayLine>>,
+    deltas: Deltas,
 }
 
 struct Spectator {
@@ -56,7 +58,13 @@ impl Spectating {
         let found = self.feeds.iter().position(|feed| feed.seat == seat && !feed.is_over);
         let feed = found.unwrap_or_else(|| {
             let is_over = roster[seat].presence == Presence::Left;
-            self.feeds.push(Feed { seat, is_over, wanted_at: 0, line: None });
+            self.feeds.push(Feed {
+                seat,
+                is_over,
+                wanted_at: 0,
+                line: None,
+                deltas: Deltas::default(),
+            });
             self.feeds.len() - 1
         });
         self.feeds[feed].want(self.tick, roster);
@@ -110,14 +118,14 @@ impl Spectating {
         let lines = || {
             let feeds = self.feeds.iter().enumerate();
             feeds.filter_map(|(index, feed)| {
-                Some((index, feed.wanted_at, feed.line.as_ref()?.bytes()))
+                Some((index, feed.wanted_at, feed.line.as_ref()?.bytes() + feed.deltas.bytes()))
             })
         };
         let is_too_much = lines().map(|(.., bytes)| bytes).sum::<usize>() > MOST_BYTES;
         let largest = lines().filter(|_| is_too_much).max_by_key(|&(.., bytes)| bytes);
         let unwatched = lines().find(|&(_, wanted_at, _)| tick - wanted_at > self.unwatched_ticks);
         if let Some((index, ..)) = largest.or(unwatched) {
-            self.feeds[index].line = None;
+            (self.feeds[index].line, self.feeds[index].deltas) = Default::default();
             let followers = self.spectators.iter_mut().filter(|spectator| spectator.feed == index);
             followers.for_each(|spectator| spectator.downlink = None);
         }
@@ -145,8 +153,8 @@ impl Spectating {
         let viewer = &line.roster()[feed.seat];
         let head = Head { tick: line.tick(), ..Head::default() };
         let status = RoomStatus { lobby: Bytes::copy_from_slice(lobby), ..RoomStatus::default() };
-        let outgoing =
-            Outgoing { view: line, viewer, head, status, priority: Priority::Background };
+        let (deltas, priority) = (&mut feed.deltas, Priority::Background);
+        let outgoing = Outgoing { view: line, deltas, viewer, head, status, priority };
         downlink.send(now, link, outgoing, writers, endpoint);
     }
 }

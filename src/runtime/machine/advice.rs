@@ -53,18 +53,26 @@ impl Advice {
     }
 }
 
+/// What came of trying the kernel's interfaces on this very host.
+pub struct Trials {
+    pub ring: io::Result<()>,
+    /// The name of the interface on which AF_XDP works.
+    pub xdp: io::Result<String>,
+    pub wants_xdp: bool,
+}
+
 /// Says what an operator should change on a machine.
 pub struct Advisor<'a>(pub &'a Machine);
 
 impl Advisor<'_> {
     /// What is to be changed comes first. What this host does not show is left out.
-    /// `ring` is what came of setting up an io_uring, if that was tried.
-    pub fn advise(&self, layout: &Layout, ring: Option<io::Result<()>>) -> Vec<Advice> {
+    pub fn advise(&self, layout: &Layout, trials: Option<Trials>) -> Vec<Advice> {
         let cores = &layout.pinned;
         let singles = [
             self.kernel(),
             self.io_uring(),
-            ring.map(sandbox),
+            trials.as_ref().map(|trials| sandbox(&trials.ring)),
+            trials.as_ref().map(xdp),
             self.at_least(
                 "net.core.rmem_max",
                 UDP_BUFFER_BYTES,
@@ -285,7 +293,7 @@ impl Advisor<'_> {
     }
 }
 
-fn sandbox(ring: io::Result<()>) -> Advice {
+fn sandbox(ring: &io::Result<()>) -> Advice {
     let topic = Topic("io_uring", "On epoll, a player in a scene costs about a sixth more.");
     let value = ring.as_ref().map_or_else(ToString::to_string, |()| "works".into());
     topic.unless(
@@ -293,4 +301,23 @@ fn sandbox(ring: io::Result<()>) -> Advice {
         value,
         "in a container, use tuning/seccomp.json; else raise the limit on locked memory",
     )
+}
+
+fn xdp(Trials { xdp, wants_xdp, .. }: &Trials) -> Advice {
+    let topic =
+        Topic("xdp", "With `--udp xdp`, rooms take less CPU, but pass by the firewall and NAT.");
+    let advice = match xdp {
+        Ok(interface) => {
+            let action = "set `udp = \"xdp\"`, if this host's datagrams need neither";
+            topic.unless(*wants_xdp, format!("works on {interface}"), action)
+        }
+        Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
+            let action = "stop that program, unless it is this server";
+            return topic.unless(false, format!("in use: {error}"), action).optional();
+        }
+        Err(error) => {
+            topic.unless(false, format!("cannot work: {error}"), "mend that, or stay with sockets")
+        }
+    };
+    if *wants_xdp { advice } else { advice.optional() }
 }

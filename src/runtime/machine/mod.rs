@@ -9,7 +9,7 @@ mod layout;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-pub use advice::{Advice, Advisor, Verdict};
+pub use advice::{Advice, Advisor, Trials, Verdict};
 pub use layout::Layout;
 
 use crate::config::CoreList;

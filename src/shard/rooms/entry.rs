@@ -12,8 +12,8 @@ use crate::room::{Room, RoomIo, Stage};
 use crate::shard::gauge::Demand;
 use crate::shard::outbox::Outbox;
 
-/// With more than this in its inbox, a room takes a datagram at once.
-const INBOX_BYTES: usize = 4096;
+/// With more than this for each seat in its inbox, a room takes a datagram at once.
+const INBOX_BYTES_A_SEAT: usize = 400;
 
 pub struct RoomEntry {
     pub room: Room,
@@ -36,7 +36,8 @@ impl RoomEntry {
 
     /// Keeps a sealed datagram for the next tick. Returns false if the room has to take it now.
     pub fn defer(&mut self, now: Time, route: Route, datagram: &[u8]) -> bool {
-        let can_wait = self.room.due().is_some() && self.inbox.bytes() < INBOX_BYTES;
+        let has_space = self.inbox.bytes() < self.room.seats() * INBOX_BYTES_A_SEAT;
+        let can_wait = self.room.due().is_some() && has_space;
         if can_wait {
             self.inbox.push((route, now), |inbox| inbox.extend_from_slice(datagram));
         }

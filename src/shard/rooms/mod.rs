@@ -13,7 +13,7 @@ use ahash::AHashMap;
 use tickshard_proto::limits::{DATAGRAM_BYTES, GAME_VERSION_BYTES};
 use tickshard_proto::link::handshake::{self, Hello};
 use tickshard_proto::link::{Kind, read_client_header};
-use tickshard_proto::wire::{End, EndReason, Reason, Refusal, SeatProof, client_message};
+use tickshard_proto::wire::{Reason, Refusal, SeatProof, client_message};
 use tickshard_proto::{RoomId, SeatId, Time, VERSION};
 
 use super::gauge::Demand;
@@ -26,6 +26,7 @@ use crate::net::link::{Challenge, Endpoint, Incoming};
 use crate::net::stream::StreamId;
 use crate::room::{
     FromReplays, Room, RoomEvent, RoomInspection, RoomIo, RoomOrder, RoomPlan, ToReplays,
+    overloaded,
 };
 use crate::rules::Rules;
 use entry::RoomEntry;
@@ -271,14 +272,14 @@ impl Rooms {
     fn tick(&mut self, now: Time, id: RoomId, outbox: &mut Outbox) {
         // A room costs nothing until it is joined, so the shard may have more rooms than it has
         // time for. A full shard therefore stops each room that is about to add to its load.
-        let is_refused = outbox.gauge.is_full() && self.entries[&id].demand == Demand::default();
+        let (RoomEntry { room, demand, .. }, gauge) = (&self.entries[&id], &outbox.gauge);
+        let is_refused = *demand == Demand::default() && !gauge.takes(room.load());
+        let may_start = demand.running > 0 || gauge.may_start(room.load());
         self.update(now, id, outbox, |room, io| {
             if is_refused && room.is_loading() {
-                let end =
-                    End::new(EndReason::Overloaded, "the server is too busy to start this room");
-                room.handle_order(now, RoomOrder::Stop(end), io);
+                room.handle_order(now, RoomOrder::Stop(overloaded()), io);
             }
-            room.handle_tick(now, io);
+            room.handle_tick(now, may_start, io);
         });
         let entry = self.entries.get_mut(&id).expect("a room with a timer exists");
         entry.room.sample_links(now, &mut outbox.stats.histograms);

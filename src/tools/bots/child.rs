@@ -43,6 +43,8 @@ impl ChildServer {
         let ready_file = folder.path().join("ready.json");
         let mut command = Command::new(std::env::current_exe().map_err(failed)?);
         command.args(["serve", "--listen=127.0.0.1:0", "--admin=127.0.0.1:0"]);
+        // Loopback has no AF_XDP.
+        command.arg("--udp=sockets");
         command.args(["--stop-with-parent", "--drain-s=0"]);
         // These variables would put the shards on other cores than the bots leave to them.
         command.env_remove("TICKSHARD_SHARDS").env_remove("TICKSHARD_CORES");

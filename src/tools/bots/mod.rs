@@ -5,6 +5,7 @@
 pub mod arena;
 mod child;
 pub mod impair;
+mod light;
 mod link;
 mod lockstep;
 mod metrics;

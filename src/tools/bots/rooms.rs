@@ -7,13 +7,14 @@ use serde_json::{Value, json};
 use tickshard_proto::{PlayerId, Time};
 
 use super::impair::{EmulatedPath, Impairment, LinkClient, Trace};
+use super::light::{LightBot, LightRooms};
 use super::link::BotLink;
 use super::newcomers::{Newcomers, SeatRequest};
 use super::report::{Failures, LoadReport};
 use super::run::{LoadPlan, Run, RunPhase, Workload};
 use super::target::LoadTarget;
-use crate::Error;
 use crate::base::timing::{Cadence, TICK_HZ};
+use crate::{Error, ErrorKind};
 
 /// How long to wait for the rooms' results. Clients hear that a room has ended before the API does.
 const RESULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -34,6 +35,11 @@ pub struct RoomOptions {
 }
 
 impl RoomOptions {
+    /// How many bots are full ones. That is the plan's sample, made up to whole rooms.
+    fn full_bots(&self, plan: LoadPlan) -> usize {
+        plan.sample.next_multiple_of(self.room_size).min(plan.players)
+    }
+
     /// For each room, the side of each of its seats. Bots alternate between two sides.
     pub fn sides(&self, plan: LoadPlan) -> impl Iterator<Item = Vec<u32>> {
         let bots = move |first| first..plan.players.min(first + self.room_size);
@@ -69,6 +75,8 @@ pub trait RoomGame {
     fn poll(&mut self, run: &mut Run, bot: &mut Self::Bot, client: &mut Self::Client) -> BotStatus;
     /// Lets the bot act. It is called 30 times a second.
     fn tick(&mut self, run: &mut Run, bot: &mut Self::Bot, client: &mut Self::Client);
+    /// The same for a light bot, while it plays.
+    fn tick_light(&mut self, run: &Run, bot: &mut LightBot);
     fn vanish(&mut self, bot: &Self::Bot);
     /// The bot of this seat has vanished, and its next client will be that of another player.
     fn expect_newcomer(&mut self, _: BotId, _: PlayerId) {}
@@ -114,6 +122,8 @@ struct RoomBots<'a, G: RoomGame> {
     options: &'a RoomOptions,
     game: &'a mut G,
     bots: Vec<RoomBot<G>>,
+    /// These come after the rooms of `bots`.
+    light: LightRooms,
     playing: usize,
     ended: usize,
     rejoins: u64,
@@ -141,8 +151,11 @@ pub fn play(
     game: &mut impl RoomGame,
 ) -> Result<LoadReport, Error> {
     let (mut room_ids, mut bots) = (Vec::new(), Vec::new());
+    let (full_bots, is_cluster) = (options.full_bots(plan), target.read_metrics()?.is_cluster);
+    let mut light = LightRooms::new(full_bots);
     for (room, sides) in options.sides(plan).enumerate() {
-        let (zone, players) = (target.zone.0, (bots.len()..).map(|bot| plan.player(bot)));
+        let first = room * options.room_size;
+        let (zone, players) = (target.zone.0, (first..).map(|bot| plan.player(bot)));
         let seat =
             |(player, side)| json!({ "zone": zone, "player": format!("{player}"), "side": side });
         let seats = Value::from_iter(players.zip(&sides).map(seat));
@@ -150,10 +163,17 @@ pub fn play(
             target.api("/v1/rooms", Some(&json!({ "type": room_type, "seats": seats })))?;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         room_ids.push(text(&created["id"]));
-        for seat in 0..sides.len() {
-            let id = BotId { bot: bots.len(), room, seat };
-            let token = text(&created["seats"][seat]["token"]);
-            let wake = Time::ZERO + Duration::from_secs(1).mul_f64(run.random.f64()) / TICK_HZ;
+        let tokens =
+            Vec::from_iter((0..sides.len()).map(|seat| text(&created["seats"][seat]["token"])));
+        if first >= full_bots {
+            let server = target.server_of(&tokens[0], is_cluster);
+            server.and_then(|server| light.add(run, server, &tokens)).map_err(|error| {
+                Error::caused(ErrorKind::System, "a room of light bots cannot join", error)
+            })?;
+            continue;
+        }
+        for (seat, token) in tokens.into_iter().enumerate() {
+            let (id, wake) = (BotId { bot: bots.len(), room, seat }, run.moment_in_first_tick());
             run.timers.set(wake, id.bot);
             let until = if options.on_streams { target.connect_time(id.bot) } else { wake };
             let (ticks, state) = (Cadence::new(wake, TICK_HZ), RoomBotState::Away { until });
@@ -163,10 +183,11 @@ pub fn play(
     let is_impaired = options.traces.is_some() || options.impairment != Impairment::default();
     let mut bots = RoomBots {
         target,
-        is_cluster: target.read_metrics()?.is_cluster,
+        is_cluster,
         options,
         game,
         bots,
+        light,
         playing: 0,
         ended: 0,
         rejoins: 0,
@@ -196,6 +217,7 @@ pub fn play(
         let (state, detail) = (&room["state"], &room["result"]["detail"]);
         match state.as_str() {
             Some("aborted") => aborted.add(format_args!("room {id} was aborted: {detail}")),
+            Some("finished") if index * options.room_size >= full_bots => {}
             Some("finished") => bots.game.check_result(run, index, &room),
             _ => run.errors.add(format_args!("room {id} has not ended; its state is {state}")),
         }
@@ -210,7 +232,9 @@ pub fn play(
 
 impl<G: RoomGame> Workload for RoomBots<'_, G> {
     fn wake(&mut self, run: &mut Run, index: usize, due: Time) {
-        let (now, bot) = (run.now(), &mut self.bots[index]);
+        let (now, Some(bot)) = (run.now(), self.bots.get_mut(index)) else {
+            return self.light.wake(run, index, |run, bot| self.game.tick_light(run, bot));
+        };
         if due != bot.wake {
             return;
         }
@@ -247,9 +271,10 @@ impl<G: RoomGame> Workload for RoomBots<'_, G> {
             self.abandon_aborted_rooms();
             self.next_abort_check = run.now() + ABORT_CHECK_INTERVAL;
         }
+        let (all, ended) = (self.bots.len() + self.light.bots, self.ended + self.light.ended);
         match run.phase {
-            RunPhase::Gathering => self.playing + self.ended == self.bots.len(),
-            RunPhase::Measuring { .. } | RunPhase::Ending => self.ended == self.bots.len(),
+            RunPhase::Gathering => self.present() + ended == all,
+            RunPhase::Measuring { .. } | RunPhase::Ending => ended == all,
         }
     }
 
@@ -260,7 +285,7 @@ impl<G: RoomGame> Workload for RoomBots<'_, G> {
     }
 
     fn present(&self) -> usize {
-        self.playing
+        self.playing + self.light.playing
     }
 }
 

@@ -19,7 +19,7 @@ use super::report::{Failures, LoadReport};
 use super::target::LoadTarget;
 use crate::Error;
 use crate::base::error::ErrorKind;
-use crate::base::timing::Timers;
+use crate::base::timing::{TICK_HZ, Timers};
 use crate::runtime::cpu_time;
 
 /// The bots poll this often. If they woke for each packet, the cost of waking them would count as
@@ -35,6 +35,8 @@ const WARM_UP: Duration = Duration::from_millis(400);
 #[derive(Clone, Copy)]
 pub struct LoadPlan {
     pub players: usize,
+    /// So many of the players are full bots. The others are light ones, which check nearly nothing.
+    pub sample: usize,
     pub duration: Duration,
     pub seed: u64,
     pub drops: Option<Drops>,
@@ -111,6 +113,11 @@ impl Run {
 
     pub fn now(&self) -> Time {
         Time::ZERO + self.began.elapsed()
+    }
+
+    /// A random time in the run's first tick, at which a bot begins its own.
+    pub fn moment_in_first_tick(&mut self) -> Time {
+        Time::ZERO + Duration::from_secs(1).mul_f64(self.random.f64()) / TICK_HZ
     }
 
     pub fn is_measuring(&self) -> bool {

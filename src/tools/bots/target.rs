@@ -70,10 +70,14 @@ impl LoadTarget {
         Ok((name, settings))
     }
 
+    pub fn uses_tls(&self) -> bool {
+        self.options.uses_tls(self.listen.ip())
+    }
+
     /// When a bot opens its first stream. On a server that has a certificate, bots with and without
     /// TLS use the same rate, so that runs of both kinds can be measured at the same time.
     pub fn connect_time(&self, bot: usize) -> Time {
-        let may_use_tls = self.options.uses_tls(self.listen.ip()) || self.config.tls.is_some();
+        let may_use_tls = self.uses_tls() || self.config.tls.is_some();
         let per_s = if may_use_tls { TLS_STREAMS_PER_S } else { STREAMS_PER_S };
         Time::ZERO + Duration::from_secs(bot as u64) / per_s
     }

@@ -1,10 +1,12 @@
 //! The log's flags, and the thread that writes it to stderr.
 
 use std::io::{self, Write};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, mpsc};
 
+use tracing::dispatcher::{self, Dispatch};
 use tracing::level_filters::LevelFilter;
 use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
+use tracing_subscriber::fmt::writer::BoxMakeWriter;
 
 use crate::base::text::escape;
 
@@ -47,11 +49,32 @@ enum Level {
 impl LogArgs {
     /// Starts the log. Dropping the guard writes the lines that are still queued.
     pub fn start(&self) -> WorkerGuard {
+        self.start_after(|| ()).1
+    }
+
+    /// Does some `work` before the log has its thread, and logs that work's entries afterwards.
+    pub fn start_after<T>(&self, work: impl FnOnce() -> T) -> (T, WorkerGuard) {
+        let (hold, held) = mpsc::channel();
+        let holding = self.dispatch(BoxMakeWriter::new(move || HeldEntries(hold.clone())));
+        // A studio's program may have set up a log of its own.
+        let outcome = if dispatcher::has_been_set() {
+            work()
+        } else {
+            dispatcher::with_default(&holding, work)
+        };
+
         // A reader of stderr that has stalled must not stall the world: lines are dropped instead.
         let builder = NonBlockingBuilder::default().buffered_lines_limit(16_384).thread_name("log");
         let dropped = Arc::new(OnceLock::new());
-        let (writer, guard) = builder.finish(LogWriter { dropped: dropped.clone(), reported: 0 });
+        let (mut writer, guard) =
+            builder.finish(LogWriter { dropped: dropped.clone(), reported: 0 });
         dropped.get_or_init(|| writer.error_counter());
+        held.try_iter().for_each(|entry| _ = writer.write_all(&entry));
+        dispatcher::set_global_default(self.dispatch(BoxMakeWriter::new(writer))).ok();
+        (outcome, guard)
+    }
+
+    fn dispatch(&self, writer: BoxMakeWriter) -> Dispatch {
         let level = match self.log_level {
             Level::Error => LevelFilter::ERROR,
             Level::Warn => LevelFilter::WARN,
@@ -59,12 +82,23 @@ impl LogArgs {
         };
         let log =
             tracing_subscriber::fmt().with_writer(writer).with_target(false).with_max_level(level);
-        // A studio's program may have set up a log of its own.
         match self.log_format {
-            Format::Text => log.try_init().ok(),
-            Format::Json => log.json().flatten_event(true).try_init().ok(),
-        };
-        guard
+            Format::Text => log.into(),
+            Format::Json => log.json().flatten_event(true).into(),
+        }
+    }
+}
+
+struct HeldEntries(mpsc::Sender<Vec<u8>>);
+
+impl Write for HeldEntries {
+    fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
+        self.0.send(entry.into()).ok();
+        Ok(entry.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

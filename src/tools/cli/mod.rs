@@ -105,10 +105,10 @@ fn run<Tools: Subcommand>(
         return fail(error);
     }
     let Cli { command, log } = Cli::parse();
-    let flush_on_drop = log.start();
+    let flush_on_drop = (!matches!(command, Command::Serve(_))).then(|| log.start());
 
     let outcome = match command {
-        Command::Serve(serve) => serve.run(rules),
+        Command::Serve(serve) => serve.run(rules, &log),
         Command::Check(check) => check.run(&rules),
         Command::Ticket(ticket) => ticket.run(),
         Command::Replay(replay) => replay.run(&rules),

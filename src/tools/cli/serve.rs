@@ -12,9 +12,10 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::agones::{Condition, Sidecar};
+use super::log::LogArgs;
 use super::options::{ConfigArgs, ShardArgs, StoreArgs};
 use super::output::exit_code;
-use crate::config::{Io, check};
+use crate::config::{Io, UdpMode, check};
 use crate::rules::Rules;
 use crate::server::Activity;
 use crate::{Error, ErrorKind, Server, runtime};
@@ -59,6 +60,9 @@ pub struct Serve {
     /// How shards wait for their sockets [default: auto]
     #[arg(long, env = "TICKSHARD_IO")]
     io: Option<Io>,
+    /// How shards send their datagrams [default: sockets]
+    #[arg(long, env = "TICKSHARD_UDP")]
+    udp: Option<UdpMode>,
     #[command(flatten)]
     store: StoreArgs,
     /// How long rooms may play on in a drain [default: 1800]
@@ -76,17 +80,23 @@ pub struct Serve {
 }
 
 impl Serve {
-    pub fn run(self, rules: Rules) -> Result<ExitCode, Error> {
-        let mut config = self.config.load()?;
-        config.listen = self.listen.unwrap_or(config.listen);
-        config.admin = self.admin.unwrap_or(config.admin);
-        config.advertise = self.advertise.or(config.advertise);
-        config.tls_elsewhere |= self.tls_elsewhere;
-        self.shards.apply(&mut config);
-        config.io = self.io.unwrap_or(config.io);
-        self.store.apply(&mut config)?;
-        config.drain_within = self.drain_s.map_or(config.drain_within, Duration::from_secs);
-        config.drain_to = self.drain_to.or(config.drain_to);
+    /// Starts the log itself, since no thread may start before the privileges are dropped.
+    pub fn run(self, rules: Rules, log: &LogArgs) -> Result<ExitCode, Error> {
+        let (prepared, _flush_on_drop) = log.start_after(|| {
+            let mut config = self.config.load()?;
+            config.listen = self.listen.unwrap_or(config.listen);
+            config.admin = self.admin.unwrap_or(config.admin);
+            config.advertise = self.advertise.or(config.advertise);
+            config.tls_elsewhere |= self.tls_elsewhere;
+            self.shards.apply(&mut config);
+            config.io = self.io.unwrap_or(config.io);
+            config.udp = self.udp.unwrap_or(config.udp);
+            self.store.apply(&mut config)?;
+            config.drain_within = self.drain_s.map_or(config.drain_within, Duration::from_secs);
+            config.drain_to = self.drain_to.or(config.drain_to);
+            runtime::Xdp::open_for(&config).map(|xdp| (config, xdp))
+        });
+        let (mut config, xdp) = prepared?;
 
         let no_signals = |error: std::io::Error| {
             Error::caused(ErrorKind::System, "cannot handle signals", error)
@@ -109,7 +119,7 @@ impl Serve {
         }
         let tell = |condition| sidecar.iter().for_each(|sidecar| sidecar.tell(condition));
 
-        let server = Server::start_with(&config, rules)?;
+        let server = Server::start_on(&config, rules, xdp)?;
         if let Some(path) = &self.ready_file {
             write_ready_file(path, &server).map_err(|error| {
                 Error::caused(ErrorKind::System, format!("cannot write {}", path.display()), error)

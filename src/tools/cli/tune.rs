@@ -9,8 +9,9 @@ use super::options::{ConfigArgs, ShardArgs};
 use super::output::print;
 use crate::Error;
 use crate::base::error::ErrorKind;
-use crate::config::CoreList;
-use crate::runtime::machine::{Advice, Advisor, Layout, Machine, Verdict};
+use crate::config::{CoreList, UdpMode};
+use crate::runtime::machine::{Advice, Advisor, Layout, Machine, Trials, Verdict};
+use crate::runtime::{Xdp, try_ring};
 
 const HELP: &str = "\
 It changes nothing, and exits 0 whatever it finds. Limits and cgroups are those of this process, so run it
@@ -50,8 +51,15 @@ impl Tune {
             .cpu_quota()
             .map_or(usable.len(), |quota| (quota as usize).clamp(1, usable.len()));
         let layout = Layout::new(&machine, &config, &usable, parallelism)?;
-        let advice = Advisor(&machine)
-            .advise(&layout, (machine.root == Machine::this().root).then(crate::runtime::try_ring));
+        // The default config listens on loopback, which says nothing of what the host could do.
+        let wants_xdp = config.udp == UdpMode::Xdp;
+        let listen = Some(config.listen.ip()).filter(|ip| wants_xdp || !ip.is_loopback());
+        let trials = (machine.root == Machine::this().root).then(|| Trials {
+            ring: try_ring(),
+            xdp: Xdp::probe(listen.unwrap_or([0; 4].into()), layout.shards),
+            wants_xdp,
+        });
+        let advice = Advisor(&machine).advise(&layout, trials);
         print(if self.json {
             json!({ "shards": layout.shards, "cores": layout.pinned, "settings": advice })
                 .to_string()

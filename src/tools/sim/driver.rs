@@ -93,10 +93,11 @@ impl DatagramIo for SimUdp {
         }
     }
 
-    fn send(&mut self, datagrams: &Datagrams, _failed: impl FnMut(io::Error)) {
+    fn send(&mut self, _: Time, datagrams: &Datagrams, _failed: impl FnMut(io::Error)) -> u64 {
         for (route, bytes) in datagrams.iter() {
             self.sent.push(route, |sent| sent.extend_from_slice(bytes));
         }
+        0
     }
 }
 

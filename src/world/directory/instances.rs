@@ -16,7 +16,7 @@ use crate::messages::{CallId, Instance, RulesId, ToShard, congested};
 use crate::room::{Denied, RulesCall};
 use crate::world::command::{CommandError, Field, InstanceDetails, Label, RoomError};
 use crate::world::context::Context;
-use crate::world::shards::Shards;
+use crate::world::shards::{Pressure, Shards};
 
 /// How long a line stays open once it is empty.
 const LINE_GRACE: Duration = Duration::from_secs(10);
@@ -186,10 +186,10 @@ impl Instances {
             Selector::New => Label::Single(InstanceId(self.last_id.0 + 1)),
             Selector::AnyLine(preferred) => {
                 let has_room = |line: &OpenInstance| line.has_room_for(players);
+                let least_pressure = shards.least_pressure();
                 let is_good = |line: &OpenInstance| {
                     let is_own = line.places.contains(&players[0]);
-                    has_room(line)
-                        && (is_own || !shards.is_full(line.shard) || shards.are_all_full())
+                    has_room(line) && (is_own || shards.pressure(line.shard) == least_pressure)
                 };
                 if let Some(line) = self.best_line(zone, scene, preferred, is_good) {
                     return Ok(line);
@@ -198,7 +198,12 @@ impl Instances {
                 match lines.find(|label| self.labelled(zone, scene, label).is_none()) {
                     Some(label) => label,
                     None => {
-                        let line = self.best_line(zone, scene, preferred, has_room);
+                        let is_not_full = |line: &OpenInstance| {
+                            has_room(line) && shards.pressure(line.shard) != Pressure::Full
+                        };
+                        let line = self.best_line(zone, scene, preferred, is_not_full);
+                        let line =
+                            line.or_else(|| self.best_line(zone, scene, preferred, has_room));
                         return line.ok_or_else(|| full("every line"));
                     }
                 }

@@ -5,6 +5,7 @@
 //! scenes, and no message about the old stream can arrive after the new stream is in.
 
 mod credentials;
+mod crowd;
 mod entrance;
 mod key_fetches;
 mod lookups;
@@ -31,6 +32,7 @@ use super::drain::Drain;
 use super::journal::{Lookup, SavedPosition, Write, ZoneHost};
 use super::membership::Membership;
 use super::rooms::Rooms;
+use super::shards::Pressure;
 use super::ticket::FetchedKeys;
 use super::transfers::Transfers;
 use crate::base::account::{Account, Numbers};
@@ -39,6 +41,7 @@ use crate::config::Config;
 use crate::messages::{Handoff, Identity, PlayerOrder, gone};
 use crate::scene::{Author, PlayerProfile, Pose, Undelivered};
 use credentials::Credentials;
+use crowd::Crowd;
 use key_fetches::KeyFetches;
 use lookups::{Lookups, Resolved};
 use pass::Voucher;
@@ -68,19 +71,21 @@ pub struct Logins {
     pub key_fetches: KeyFetches,
     pub lookups: Lookups,
     recent: RecentPlayers,
+    pub crowd: Crowd,
     /// The second logins, each of which waits for its player's first to exit.
     successors: AHashMap<Identity, PendingLogin>,
 }
 
 impl Logins {
     pub fn new(config: &Config, cluster_secret: Option<&str>) -> Self {
-        let (lookups, recent, successors) = Default::default();
+        let (lookups, recent, crowd, successors) = Default::default();
         let key_fetches = KeyFetches::new(config.ticket_jwks_url.is_some());
         Self {
             credentials: Credentials::new(config, cluster_secret),
             key_fetches,
             lookups,
             recent,
+            crowd,
             successors,
         }
     }
@@ -142,7 +147,8 @@ impl Logins {
         };
         let (was_playing, line) = (voucher.last_main.is_some(), login.line);
         let scene = Some(SceneId(login.scene)).filter(|scene| scene.0 != 0);
-        let login = PendingLogin { stream, voucher, profile, scene, line, was_playing };
+        let login =
+            PendingLogin { stream, voucher, profile, scene, line, was_playing, waits_until: None };
         if login.account().is_some() && !parts.is_leaving_cluster() {
             self.lookups.wait_for_number(parts.cx.now, login);
         } else {
@@ -207,6 +213,12 @@ impl Logins {
     pub fn handle_timeout(&mut self, parts: &mut LoginContext<'_>) {
         let failed = self.lookups.handle_timeout(parts.cx.now, parts.membership);
         self.proceed(parts, failed);
+        self.crowd.take_due(parts.cx.now).into_iter().for_each(|login| self.admit(parts, login));
+    }
+
+    /// Whether a login waits for the store or in a crowd.
+    pub fn has_waiting(&self) -> bool {
+        self.lookups.has_waiting_logins() || !self.crowd.is_empty()
     }
 
     fn proceed(&mut self, parts: &mut LoginContext<'_>, resolved: Vec<Resolved>) {
@@ -234,6 +246,9 @@ impl Logins {
     /// Places a login, now that all is known of its player.
     fn admit(&mut self, parts: &mut LoginContext<'_>, login: PendingLogin) {
         let player = login.identity();
+        if let Some(earlier) = self.crowd.remove(player) {
+            earlier.stream.refuse(&mut parts.cx.shards, replaced());
+        }
         if parts.directory.sessions.contains(player) {
             return self.replace_session(parts.cx, parts.directory, login);
         }
@@ -253,15 +268,23 @@ impl Logins {
         let has_seat = rooms.seats().has_any(player);
         let is_newcomer = !login.was_playing && !has_seat;
         let entrance = match entrance::find(cx, directory, &login, seen) {
-            Ok(entrance) if is_newcomer && cx.shards.is_full(entrance.vacancy.shard) => {
-                let detail = "the server is too busy for more players; try again later";
-                return login
-                    .stream
-                    .refuse(&mut cx.shards, Refusal::new(Reason::Overloaded, detail));
-            }
             Ok(entrance) => entrance,
             Err(refusal) => return login.stream.refuse(&mut cx.shards, refusal),
         };
+        let pressure = cx.shards.pressure(entrance.vacancy.shard);
+        let would_overtake = login.waits_until.is_none() && !self.crowd.is_empty();
+        if is_newcomer && (pressure != Pressure::Open || would_overtake) {
+            let refused = if pressure == Pressure::Full {
+                Some(login)
+            } else {
+                self.crowd.wait(cx.now, login)
+            };
+            if let Some(login) = refused {
+                let detail = "the server is too busy for more players; try again later";
+                login.stream.refuse(&mut cx.shards, Refusal::new(Reason::Overloaded, detail));
+            }
+            return;
+        }
         let onward = entrance.onward;
         let pose = entrance.enter(cx, directory, login, membership.host(), seen.last_main);
         if let Some(request) = onward.zip(pose) {
@@ -287,10 +310,9 @@ impl Logins {
         if let Err(refusal) = entrance::find(cx, directory, &login, seen) {
             return login.stream.refuse(&mut cx.shards, refusal);
         }
-        let replaced = Refusal::new(Reason::Replaced, "this player logged in again");
         match self.successors.insert(player, PendingLogin { was_playing: true, ..login }) {
-            None => directory.sessions.send(&mut cx.shards, player, PlayerOrder::Evict(replaced)),
-            Some(earlier) => earlier.stream.refuse(&mut cx.shards, replaced),
+            None => directory.sessions.send(&mut cx.shards, player, PlayerOrder::Evict(replaced())),
+            Some(earlier) => earlier.stream.refuse(&mut cx.shards, replaced()),
         }
     }
 
@@ -420,4 +442,8 @@ impl Logins {
 fn redirect(cx: &mut Context, stream: WaitingStream, address: String, pass: Vec<u8>) {
     let refusal = Refusal::new(Reason::Elsewhere, "the zone is on another host");
     stream.dismiss(&mut cx.shards, refusal, Some(wire::Redirect { address, pass: pass.into() }));
+}
+
+fn replaced() -> Refusal {
+    Refusal::new(Reason::Replaced, "this player logged in again")
 }

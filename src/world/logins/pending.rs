@@ -1,7 +1,7 @@
 //! A login on its way through the world, with the stream that waits for the outcome.
 
-use tickshard_proto::SceneId;
 use tickshard_proto::wire::{self, Refusal};
+use tickshard_proto::{SceneId, Time};
 
 use super::pass::Voucher;
 use crate::base::account::Account;
@@ -39,6 +39,8 @@ pub struct PendingLogin {
     pub line: u32,
     /// The player was in a scene, here or on another host, until this login.
     pub was_playing: bool,
+    /// If the login has had to wait in a crowd, this is when it gives up.
+    pub waits_until: Option<Time>,
 }
 
 impl PendingLogin {

@@ -19,6 +19,7 @@ use super::context::Context;
 use super::directory::Sessions;
 use super::journal::{Outcome, SeatEvent, SeatWrite, Waiter, Write};
 use crate::base::account::Accounts;
+use crate::base::stats::Load;
 use crate::base::stats::label;
 use crate::config::{Config, EventKind, GameSettings, RoomSettings};
 use crate::messages::{
@@ -204,7 +205,7 @@ impl Rooms {
         let shard = self.open.get(&id).ok_or(Denied::Ended)?.shard;
         if self.seats.token(Identity { zone: newcomer.zone, player: newcomer.player }, id).is_none()
         {
-            check_capacity(cx, shard, is_draining)?;
+            check_capacity(cx, shard, 0, is_draining)?;
             if cx.journal.is_short_of_space() {
                 return Err(RoomError::Unstored("the data disk is nearly full".into()));
             }
@@ -418,7 +419,7 @@ impl Rooms {
         if !(least..=most).contains(&request.seats.len()) {
             return Err(RoomError::Seats(least, most));
         }
-        check_capacity(cx, shard, is_draining)?;
+        check_capacity(cx, shard, settings.load(request.seats.len()), is_draining)?;
         if self.count() >= self.most_open || lacks_files || cx.shards.is_congested(shard) {
             return Err(RoomError::Overloaded);
         }
@@ -464,13 +465,18 @@ impl OpenRoom {
     }
 }
 
-/// Fails unless a shard may be given more players.
-fn check_capacity(cx: &Context, shard: usize, is_draining: bool) -> Result<(), RoomError> {
+/// Fails unless a shard may be given more players, with a `room` of this usual cost.
+fn check_capacity(
+    cx: &Context,
+    shard: usize,
+    room: Load,
+    is_draining: bool,
+) -> Result<(), RoomError> {
     if is_draining {
         Err(RoomError::Draining)
     } else if cx.journal.is_failing() {
         Err(RoomError::Unstored("it is failing".into()))
-    } else if cx.shards.is_full(shard) {
+    } else if !cx.shards.takes(shard, room) {
         Err(RoomError::Busy)
     } else {
         Ok(())

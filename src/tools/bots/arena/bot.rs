@@ -45,6 +45,8 @@ struct SentCommand {
 }
 
 pub struct ArenaBot {
+    /// What the bot's last command was.
+    pub controls: Controls,
     brain: Brain,
     status: BotStatus,
     rejoined_at: Option<Time>,
@@ -61,6 +63,7 @@ pub struct ArenaBot {
 impl ArenaBot {
     pub fn new(seat: usize, seed: u32, rejoined_at: Option<Time>) -> Self {
         Self {
+            controls: Controls::default(),
             brain: Brain::new(seed, seat / 2),
             status: BotStatus::Joining,
             rejoined_at,
@@ -111,6 +114,11 @@ impl ArenaBot {
                     // Every prediction so far assumed that these commands would be applied.
                     mispredicted = None;
                     self.sent.iter_mut().for_each(|sent| sent.predicted = None);
+                }
+                // The room counts the commands after its last tick without applying them.
+                Event::Finished { .. } => {
+                    mispredicted = None;
+                    self.stop_predicting();
                 }
                 Event::Ended { reason: EndReason::Finished, .. } => self.status = BotStatus::Ended,
                 Event::Ended { reason, detail, .. } => {
@@ -200,6 +208,7 @@ impl ArenaBot {
             self.first_in_line(&checker.map, Thing { at, ..me }, controls.direction())
         });
 
+        self.controls = controls;
         let data = controls.write();
         let command = shot.flatten().into_iter().fold(Command::new(&data), Command::hitting);
         if let Ok(id) = client.send_command(command) {

@@ -6,21 +6,27 @@ mod checker;
 
 use serde_json::Value;
 use tickshard_client::arena::ArenaClient;
+use tickshard_proto::snapshot::SUBTICKS;
+use tickshard_proto::wire::{Command, seat_record::Body};
 
 pub use bot::{ArenaBot, BotGoal};
 pub use checker::{ArenaChecker, ArenaTotals};
 #[cfg(test)]
 pub use checker::{ContestedClaim, Observation};
 
+use super::light::LightBot;
 use super::report::LoadReport;
 use super::rooms::{self, BotId, BotStatus, RoomGame, RoomOptions};
 use super::run::{LoadPlan, Run, RunPhase};
 use super::target::LoadTarget;
 use crate::Error;
+use crate::tools::demo::flags::game::{Action, Controls};
 
 struct ArenaLoad {
     rooms: Vec<ArenaChecker>,
     totals: ArenaTotals,
+    /// What each bot of the first room did last. A light bot does the same as the one in its seat.
+    examples: Vec<Controls>,
 }
 
 pub fn arena(
@@ -34,11 +40,12 @@ pub fn arena(
     let mut game = ArenaLoad {
         rooms: options.sides(plan).map(checker).collect(),
         totals: ArenaTotals::default(),
+        examples: vec![Controls::default(); options.room_size],
     };
     let mut run = Run::new(plan)?;
     let mut report = rooms::play(&mut run, target, plan, (room_type, options), &mut game)?;
 
-    let ArenaLoad { rooms, mut totals } = game;
+    let ArenaLoad { rooms, mut totals, .. } = game;
     rooms.iter().for_each(|checker| checker.finish(&mut totals));
     report.add_rounded("rejoin_p99_ms", totals.rejoins.quantile_ms(0.99));
     report.add("shots", totals.shots);
@@ -81,6 +88,18 @@ impl RoomGame for ArenaLoad {
             RunPhase::Ending => BotGoal::VoteToEnd,
         };
         bot.tick(run.now(), client, goal, &mut self.rooms[id.room], &mut self.totals);
+        if id.room == 0 {
+            self.examples[id.seat] = bot.controls;
+        }
+    }
+
+    fn tick_light(&mut self, run: &Run, bot: &mut LightBot) {
+        let vote = Controls { action: Action::VoteToEnd, ..Controls::default() };
+        let controls = if run.phase == RunPhase::Ending { vote } else { self.examples[bot.seat()] };
+        // A client shows the others a little in the past.
+        let [seen, made] = [bot.tick().saturating_sub(2), bot.tick()].map(|tick| tick * SUBTICKS);
+        let data = controls.write().into();
+        bot.append(Body::Command(Command { data, seen, made, ..Command::default() }));
     }
 
     fn vanish(&mut self, (id, bot): &Self::Bot) {

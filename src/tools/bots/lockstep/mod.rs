@@ -8,10 +8,13 @@ mod totals;
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use bytes::Bytes;
 use serde_json::Value;
 use tickshard_client::lockstep::{Actor, EndReason, Event, Frame, LockstepClient, Skip};
+use tickshard_proto::wire::{self, seat_record::Body};
 use tickshard_proto::{PlayerId, Time};
 
+use super::light::LightBot;
 use super::report::{Latencies, LoadReport};
 use super::rooms::{self, BotId, BotStatus, RoomGame, RoomOptions};
 use super::run::{LoadPlan, Run, RunPhase};
@@ -22,6 +25,10 @@ pub use totals::LockstepTotals;
 
 /// A bot that rejoins must get its character back within this time.
 const HAND_BACK_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// While a room waits for others to start, its bots begin to play after this many frames. A shard
+/// goes by what its rooms cost when it lets in more.
+const IDLE_FRAMES: u32 = 20;
 
 struct CheckedRoom {
     checker: FrameChecker,
@@ -147,7 +154,9 @@ impl RoomGame for LockstepLoad {
     }
 
     fn tick(&mut self, run: &mut Run, bot: &mut LockstepBot, client: &mut LockstepClient) {
-        if !run.is_measuring() || bot.paused_at.is_some() || !has_character(client) {
+        let has_begun =
+            run.is_measuring() || run.phase == RunPhase::Gathering && bot.frames > IDLE_FRAMES;
+        if !has_begun || bot.paused_at.is_some() || !has_character(client) {
             return;
         }
         let checker = &mut self.rooms[bot.id.room].checker;
@@ -158,6 +167,14 @@ impl RoomGame for LockstepLoad {
             }
             Err(error) => run.errors.add(format_args!("bot {} cannot send: {error}", bot.id.bot)),
         }
+    }
+
+    fn tick_light(&mut self, run: &Run, bot: &mut LightBot) {
+        let data = Bytes::from_static(&[1; 16]);
+        bot.append(match run.phase {
+            RunPhase::Ending => Body::Report(data),
+            _ => Body::Input(wire::Input { kind: INPUT_KIND, data, ..Default::default() }),
+        });
     }
 
     fn vanish(&mut self, bot: &LockstepBot) {

@@ -167,6 +167,7 @@ impl ViewChecker {
         // full.
         let is_steady = |record: &BotRecord| {
             record.line.is_some()
+                && !record.is_light
                 && now - record.last_changed_cell.max(record.last_half_or_more) > GRACE
         };
         if [bot, other].iter().all(|&index| is_steady(&self.records[index]))
@@ -180,6 +181,9 @@ impl ViewChecker {
     pub fn audit(&mut self, now: Time) {
         let mut settled: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for bot in 0..self.records.len() {
+            if self.records[bot].is_light {
+                continue;
+            }
             self.records[bot].note_view_size(now, self.cap);
             self.audit_entries(now, bot);
             let record = &self.records[bot];
@@ -215,7 +219,7 @@ impl ViewChecker {
                 Some("who has gone")
             } else if !self.in_range(bot, index, margin) {
                 Some("who is out of range")
-            } else if !other.sees(self.player(bot)) {
+            } else if !other.is_light && !other.sees(self.player(bot)) {
                 Some("who does not see it")
             } else if other.sent_at(entry.next_report).is_some_and(|sent| now - sent > GRACE) {
                 Some("where it stood seconds ago")

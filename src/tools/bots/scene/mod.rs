@@ -2,13 +2,17 @@
 //! rules.
 
 mod checker;
+mod light;
 mod record;
 mod walk;
 
 use std::time::Duration;
 
 use tickshard_client::net::SceneConnection;
-use tickshard_client::scene::{Event, Login, Motion, Reason, Who::Player};
+use tickshard_client::scene::{
+    Event, Login, Motion, Reason,
+    Who::{Npc, Player},
+};
 use tickshard_proto::Time;
 
 pub use walk::Crowd;
@@ -16,8 +20,9 @@ pub use walk::Crowd;
 use super::report::{Latencies, LoadReport};
 use super::run::{LoadPlan, Run, RunPhase, Workload};
 use super::target::LoadTarget;
-use crate::Error;
+use crate::{Error, ErrorKind};
 use checker::ViewChecker;
+use light::LightStream;
 use walk::{RoamArea, Walk};
 
 const REPORT_PERIOD: Duration = Duration::from_millis(200);
@@ -31,6 +36,8 @@ struct SceneBot {
     is_awaited: bool,
     /// A draining host has redirected the bot, and the next host has not placed it yet.
     is_redirected: bool,
+    /// How many NPCs the bot sees, or saw last.
+    npcs: usize,
 }
 
 enum WalkState {
@@ -38,6 +45,8 @@ enum WalkState {
     LoggingIn(SceneConnection),
     Walking(SceneConnection),
     LoggingOut(SceneConnection),
+    WalkingLight(LightStream),
+    LoggingOutLight(LightStream),
     Ended,
 }
 
@@ -54,6 +63,8 @@ struct SceneBots<'a> {
     redirects: u64,
     updates: u64,
     latencies: Latencies,
+    /// The light bots read and write through this.
+    buffer: Vec<u8>,
 }
 
 pub fn scene(
@@ -67,14 +78,19 @@ pub fn scene(
         None => (0..plan.players).map(|_| Walk::roam(area)).collect(),
     };
     plan.players = walks.len();
-    let checker = ViewChecker::new(plan.player(0), plan.players);
+    if plan.sample < plan.players && target.uses_tls() {
+        let problem = "light bots have no TLS: leave `--sample` out, or add `--without-tls`";
+        return Err(Error::of(ErrorKind::Invalid, problem));
+    }
+    let mut checker = ViewChecker::new(plan.player(0), plan.players);
+    checker.records.iter_mut().skip(plan.sample).for_each(|record| record.is_light = true);
 
     let mut bots = Vec::new();
     for (index, walk) in walks.into_iter().enumerate() {
         let ticket = target.ticket(checker.player(index), name(index))?;
         let is_awaited = !matches!(&walk, Walk::Follow(track) if !track.enters().is_zero());
         let state = WalkState::Away { until: target.connect_time(index) };
-        bots.push(SceneBot { walk, ticket, state, is_awaited, is_redirected: false });
+        bots.push(SceneBot { walk, ticket, state, is_awaited, is_redirected: false, npcs: 0 });
     }
     let mut run = Run::new(plan)?;
     for index in 0..bots.len() {
@@ -93,6 +109,7 @@ pub fn scene(
         redirects: 0,
         updates: 0,
         latencies: Latencies::default(),
+        buffer: Vec::new(),
     };
 
     let mut report = run.play(target, plan, &mut bots)?;
@@ -103,6 +120,8 @@ pub fn scene(
     report.add("updates_delivered", bots.updates);
     report.add("players_redirected", bots.redirects);
     report.add("max_view", bots.checker.max_view);
+    let npcs = bots.bots.iter().take(plan.sample).map(|bot| bot.npcs as f64);
+    report.add_rounded("mean_npcs_in_view", npcs.clone().sum::<f64>() / npcs.len() as f64);
     report.add_check("view_errors", bots.checker.errors.count);
     report.add_rounded("update_latency_p99_ms", bots.latencies.quantile_ms(0.99));
     report.add_check("errors", run.errors.count);
@@ -139,6 +158,24 @@ impl Workload for SceneBots<'_> {
                     self.checker.on_reported(now, index, &motion);
                 }
             }
+            WalkState::WalkingLight(stream) => {
+                let outcome = if is_ending {
+                    stream.log_out(&mut self.buffer)
+                } else {
+                    let motion = bot.walk.advance(REPORT_PERIOD, elapsed, &mut run.random);
+                    self.checker.on_reported(now, index, &motion);
+                    stream.report(&motion, &mut self.buffer).map(|bytes| run.count_received(bytes))
+                };
+                if is_ending || outcome.is_err() {
+                    self.stop_light(run, index, outcome);
+                }
+            }
+            WalkState::LoggingOutLight(stream) => {
+                let Err(_closed) = stream.read(&mut self.buffer) else {
+                    return run.timers.set(now + REPORT_PERIOD, index);
+                };
+                self.end(now, index);
+            }
             WalkState::Ended => return,
             _ => {}
         }
@@ -155,6 +192,9 @@ impl Workload for SceneBots<'_> {
             self.bots[index].state.connection().and_then(|scene| scene.next_event())
         {
             self.handle(run, now, index, event);
+        }
+        if self.checker.records[index].is_light {
+            self.become_light(run, index);
         }
     }
 
@@ -196,7 +236,7 @@ impl WalkState {
     fn connection(&mut self) -> Option<&mut SceneConnection> {
         match self {
             Self::LoggingIn(scene) | Self::Walking(scene) | Self::LoggingOut(scene) => Some(scene),
-            Self::Away { .. } | Self::Ended => None,
+            _ => None,
         }
     }
 }
@@ -226,6 +266,7 @@ impl SceneBots<'_> {
                 WalkState::LoggingIn(scene),
             ) => {
                 scene.ready();
+                bot.npcs = 0;
                 run.on_placed(index, scene.socket());
                 let spawn = Motion::stopped(position, facing);
                 if std::mem::take(&mut bot.is_redirected)
@@ -259,6 +300,8 @@ impl SceneBots<'_> {
             (Event::Left { who: Player(player), .. }, WalkState::Walking(_)) => {
                 self.checker.on_left(now, index, player)
             }
+            (Event::Appeared { who: Npc(_), .. }, _) => bot.npcs += 1,
+            (Event::Left { who: Npc(_), .. }, _) => bot.npcs = bot.npcs.saturating_sub(1),
             (Event::Redirected { .. }, WalkState::LoggingIn(_)) => run.on_redirected(index),
             (Event::Redirected { .. }, _) => {
                 run.on_redirected(index);
@@ -285,6 +328,32 @@ impl SceneBots<'_> {
                 self.end(now, index);
             }
             _ => {}
+        }
+    }
+
+    /// A light bot needs the client library only until it has been placed.
+    fn become_light(&mut self, run: &mut Run, index: usize) {
+        let state = &mut self.bots[index].state;
+        let WalkState::Walking(connection) = state else { return };
+        connection.poll();
+        match run.unwatch(connection.socket()).and_then(|()| LightStream::new(connection)) {
+            Ok(stream) => *state = WalkState::WalkingLight(stream),
+            Err(error) => {
+                run.errors.add(format_args!("bot {index} cannot take its stream over: {error}"));
+                self.end(run.now(), index);
+            }
+        }
+    }
+
+    /// A light bot has logged out, or has lost its stream. Either way it waits for the stream's end.
+    fn stop_light(&mut self, run: &mut Run, index: usize, outcome: std::io::Result<()>) {
+        if let Err(error) = outcome {
+            run.errors.add(format_args!("bot {index} has lost its stream: {error}"));
+        }
+        self.checker.on_gone(run.now(), index);
+        let state = &mut self.bots[index].state;
+        if let WalkState::WalkingLight(stream) = std::mem::replace(state, WalkState::Ended) {
+            (*state, self.walking) = (WalkState::LoggingOutLight(stream), self.walking - 1);
         }
     }
 

@@ -37,6 +37,8 @@ pub struct SeenPlayer {
 
 #[derive(Default)]
 pub struct BotRecord {
+    /// Nothing is known of what the bot sees.
+    pub is_light: bool,
     /// The bot's line, or `None` while it is not in a scene.
     pub line: Option<u32>,
     /// The bot has begun to log in, and does not know yet where it will stand. Others may see it

@@ -26,6 +26,7 @@ Examples:
   tickshard load transfer --players 1000 --shards 2 --drop-every 1
   tickshard load lockstep --players 200 --loss 5 --delay 50 --jitter 10 --json
   tickshard load arena --players 500 --room-size 100 --shards 1
+  tickshard load lockstep --players 3000 --sample 50 --shards 1
   tickshard load arena --players 100 --replace-every 2
   tickshard load lockstep --connect 127.0.0.1:7400 --admin 127.0.0.1:7401";
 
@@ -39,6 +40,10 @@ pub enum Load {
         /// Walk the paths of a CSV file with the columns time, id, x and z, in real time
         #[arg(long, value_name = "FILE", conflicts_with = "players")]
         crowd: Option<PathBuf>,
+        /// Check only N bots in full. The others are light, and cost less than their players
+        #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+        #[arg(conflicts_with_all = ["crowd", "websocket", "tls_ca", "drop_every"])]
+        sample: Option<u32>,
     },
     /// Bots keep changing scene and line, and check that none of them is lost or in two places
     #[command(after_help = EXAMPLES)]
@@ -55,7 +60,7 @@ pub enum Load {
         #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u8).range(1..=64))]
         room_size: u8,
         #[command(flatten)]
-        turnover: Turnover,
+        rooms: RoomBots,
         #[command(flatten)]
         network: Network,
     },
@@ -68,7 +73,7 @@ pub enum Load {
         #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u8).range(1..=128))]
         room_size: u8,
         #[command(flatten)]
-        turnover: Turnover,
+        rooms: RoomBots,
         #[command(flatten)]
         network: Network,
     },
@@ -123,10 +128,13 @@ pub struct Common {
 }
 
 #[derive(Args)]
-pub struct Turnover {
+pub struct RoomBots {
     /// Every S seconds one bot of each room quits, and a new player takes over its seat
     #[arg(long, value_name = "S", value_parser = seconds)]
     replace_every: Option<Duration>,
+    /// Check only the rooms of the first N bots in full. The other bots are light, and cost less than their players
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..), conflicts_with = "no_udp")]
+    sample: Option<u32>,
 }
 
 #[derive(Args)]
@@ -159,7 +167,7 @@ impl Load {
 
     pub fn run(&self, rules: &Rules) -> Result<LoadReport, Error> {
         runtime::raise_descriptor_limit();
-        let (common, plan) = (self.common(), self.common().plan());
+        let (common, plan) = (self.common(), self.common().plan(self.sample()));
         let config = || common.config(rules);
         // Each workload reads its files first, so that a mistake in them starts no server.
         match self {
@@ -170,14 +178,22 @@ impl Load {
                 bots::scene(&common.target(config)?, plan, crowd)
             }
             Self::Transfer { .. } => bots::transfer(&common.target(config()?)?, plan),
-            Self::Lockstep { room_size, turnover, network, .. } => {
-                let battles = network.battles(*room_size, turnover)?;
+            Self::Lockstep { room_size, rooms, network, .. } => {
+                let battles = network.battles(*room_size, rooms)?;
                 bots::lockstep(&common.target(config()?)?, plan, &battles)
             }
-            Self::Arena { room_size, turnover, network, .. } => {
-                let battles = network.battles(*room_size, turnover)?;
+            Self::Arena { room_size, rooms, network, .. } => {
+                let battles = network.battles(*room_size, rooms)?;
                 bots::arena::arena(&common.target(config()?)?, plan, &battles)
             }
+        }
+    }
+
+    fn sample(&self) -> Option<u32> {
+        match self {
+            Self::Scene { sample, .. } => *sample,
+            Self::Transfer { .. } => None,
+            Self::Lockstep { rooms, .. } | Self::Arena { rooms, .. } => rooms.sample,
         }
     }
 
@@ -191,12 +207,12 @@ impl Load {
 }
 
 impl Network {
-    fn battles(&self, room_size: u8, turnover: &Turnover) -> Result<bots::RoomOptions, Error> {
+    fn battles(&self, room_size: u8, rooms: &RoomBots) -> Result<bots::RoomOptions, Error> {
         let [delay, jitter] =
             [self.delay, self.jitter].map(|millis| Duration::from_millis(millis.into()));
         Ok(bots::RoomOptions {
             room_size: room_size.into(),
-            replace_every: turnover.replace_every,
+            replace_every: rooms.replace_every,
             on_streams: self.no_udp,
             impairment: Impairment { loss: self.loss, duplicate: self.duplicate, delay, jitter },
             traces: self.trace.as_deref().map(Trace::read_both).transpose()?,
@@ -234,9 +250,10 @@ impl Common {
         Ok(target)
     }
 
-    fn plan(&self) -> LoadPlan {
+    fn plan(&self, sample: Option<u32>) -> LoadPlan {
         LoadPlan {
             players: self.players as usize,
+            sample: sample.unwrap_or(u32::MAX) as usize,
             duration: self.seconds,
             seed: self.seed,
             drops: self.drop_every.map(|every| Drops { every, lasting: self.drop_for }),

@@ -12,6 +12,8 @@ use crate::tools::sim::scenario::network::NetworkFaults;
 use crate::tools::sim::scenario::outcome::CheckResult;
 use crate::tools::sim::scenario::room_backend::{Standing, Tenant, is_dismissal};
 
+const LONGEST_SILENCE: Duration = Duration::from_millis(500);
+
 pub struct Viewer {
     pub peer: usize,
     pub network: NetworkFaults,
@@ -65,7 +67,12 @@ impl Viewer {
 
     /// Checks that the client reads just the `expected` fields, and has been told of each.
     pub fn compare(&self, sim: &Sim, expected: &KnownFields) -> CheckResult {
-        let read = read_fields(&sim.arena_peers[self.peer].client);
+        let client = &sim.arena_peers[self.peer].client;
+        // A client that is cut off can have the right fields, and then miss a hurried verdict.
+        if client.signal(sim.now).silence > LONGEST_SILENCE {
+            return Err("does not hear its room".into());
+        }
+        let read = read_fields(client);
         let mut keys = expected.keys().chain(read.keys());
         if let Some(key) = keys.find(|key| read.get(key) != expected.get(key)) {
             return Err(format!("does not have the rules' own value of {key:?}"));

@@ -443,7 +443,11 @@ fn arena_rules_that_leak_move_a_fighter_unasked_or_fail_are_caught() {
 #[test]
 fn a_run_has_links_on_streams_with_and_without_a_carrier_beside_those_on_udp() {
     let mut kinds = std::collections::BTreeSet::new();
-    for seed in 1..=4 {
+    let wanted = [(false, false), (true, false), (true, true)].into();
+    for seed in 1..=20 {
+        if kinds.is_superset(&wanted) {
+            break;
+        }
         let mut scenario = Scenario::new(seed, Rules::default());
         scenario.play().unwrap();
         for phone in &scenario.sim.lockstep_peers {
@@ -452,5 +456,5 @@ fn a_run_has_links_on_streams_with_and_without_a_carrier_beside_those_on_udp() {
             kinds.insert((is_on_stream, phone.tcp.as_ref().is_some_and(|tcp| !tcp.is_bare())));
         }
     }
-    assert!(kinds.is_superset(&[(false, false), (true, false), (true, true)].into()), "{kinds:?}");
+    assert!(kinds.is_superset(&wanted), "{kinds:?}");
 }
