@@ -31,10 +31,10 @@ pub const ARENA_SEAT_LOAD: Load = 300;
 /// How long a login, or a room that is ready to start, waits for its turn in a crowd at most.
 pub const CROWD_WAIT: Duration = Duration::from_secs(8);
 
-/// What counts against a shard's `limit` when a room is added to its `load`. The room may go 1% of
-/// a core beyond the limit, and even the largest room fits a shard that is half free.
-pub fn load_with_room(load: Load, room: Load, limit: Load) -> Load {
-    load + room.saturating_sub(10_000).min(limit / 2)
+/// Whether a room may be added to a shard's `load`. The room may go 1% of a core beyond the
+/// `limit`, and even the largest room fits a shard that is half free.
+pub fn room_fits(load: Load, room: Load, limit: Load) -> bool {
+    load + room.saturating_sub(10_000).min(limit / 2) < limit
 }
 
 #[derive(Clone, Debug, Default)]

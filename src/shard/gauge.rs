@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use tickshard_proto::Time;
 
-use crate::base::stats::{Load, PLAYER_LOAD, load_with_room};
+use crate::base::stats::{Load, PLAYER_LOAD, room_fits};
 
 /// The seconds over which work is averaged for the load, and for the size of the next portion.
 const LOAD_S: f64 = 2.0;
@@ -89,13 +89,13 @@ impl Gauge {
 
     /// Whether a room of this usual cost may begin to load.
     pub fn takes(&self, room: Load) -> bool {
-        load_with_room(self.load(), room, self.limit) < self.limit
+        room_fits(self.load(), room, self.limit)
     }
 
     /// Whether a room of this usual cost may start now.
     pub fn may_start(&self, room: Load) -> bool {
         let expected = (room as f64 * self.cost_ratio().max(1.0)) as Load;
-        load_with_room(self.cautious_load() as Load, expected, self.limit) < self.limit
+        room_fits(self.cautious_load() as Load, expected, self.limit)
     }
 
     /// The usual cost of the logins that may come in before the next sample. They leave the

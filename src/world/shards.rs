@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use tickshard_proto::Time;
 use tickshard_proto::wire::{Reason, Refusal};
 
-use crate::base::stats::{Load, PLAYER_LOAD, Stats, load_with_room};
+use crate::base::stats::{Load, PLAYER_LOAD, Stats, room_fits};
 use crate::base::timing::{Bucket, Rate};
 use crate::messages::{BACKLOG, ToShard};
 
@@ -93,8 +93,7 @@ impl Shards {
     /// Whether a shard has time for a room of this usual cost.
     pub fn takes(&self, shard: usize, room: Load) -> bool {
         let ShardState { stats, new_logins, .. } = &self.shards[shard];
-        load_with_room(stats.load + new_logins * PLAYER_LOAD, room, self.load_limit)
-            < self.load_limit
+        room_fits(stats.load + new_logins * PLAYER_LOAD, room, self.load_limit)
     }
 
     /// The shard for a new instance or room. It is a congested or a full one only if all are.

@@ -220,8 +220,13 @@ impl<'a> Sight<'a> {
     }
 
     #[inline]
+    fn is_near(&self, outline: &Outline) -> bool {
+        self.eye.distance_squared(outline.point) <= self.radius_squared
+    }
+
+    #[inline]
     fn has(&self, slot: u32, outline: &Outline) -> bool {
-        let is_near = self.eye.distance_squared(outline.point) <= self.radius_squared;
+        let is_near = self.is_near(outline);
         match outline.relevance {
             Relevance::Near => is_near,
             other => self.has_by_relevance(slot, other, is_near),
@@ -232,7 +237,7 @@ impl<'a> Sight<'a> {
     /// may have to be. It has no branch, since the processor could not guess which are near.
     fn candidates(&self, outlines: &[Outline], seen_in: &[u64], update: u64) -> u64 {
         outlines.iter().zip(seen_in).rfold(0, |bits, (outline, &seen_in)| {
-            let is_near = self.eye.distance_squared(outline.point) <= self.radius_squared;
+            let is_near = self.is_near(outline);
             let may_be_seen = is_near | (outline.relevance != Relevance::Near);
             bits << 1 | u64::from(may_be_seen & (seen_in != update))
         })

@@ -46,7 +46,6 @@ impl Update<'_> {
 }
 
 /// One entity, as the clients with one level of access know it.
-#[repr(C)]
 struct Variant {
     id: EntityId,
     /// The tick that `latest` and `updates` are for.
