@@ -15,9 +15,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tickshard_proto::link::handshake::Hello;
+use tickshard_proto::moves::Point;
 use tickshard_proto::wire::{self, Reason, Refusal};
 use tickshard_proto::{InstanceId, PlayerId, RoomId, SceneId, SeatAddress, SeatId, Time, ZoneId};
 use tickshard_rules::engine::{CallReply, Outgoing};
+use tickshard_space::map::Doors;
 
 use crate::base::stats::{Fault, Stats};
 use crate::config::SceneSettings;
@@ -171,7 +173,7 @@ pub enum ToWorld {
     Request {
         identity: Identity,
         transfer: wire::Transfer,
-        pose: Pose,
+        from: Box<Standpoint>,
         has_cast: bool,
     },
     /// The answer to `AskForVeto`, with the rules' veto if there is one.
@@ -284,11 +286,19 @@ pub enum PlayerOrder {
         shown: Box<wire::Profile>,
         private: Box<wire::Profile>,
     },
+    /// The top speed that the backend gives the player, in hundredths a second.
+    TopSpeed(Option<i32>),
     Team(Option<wire::Team>),
     /// All the player's seats in rooms that have not ended.
     Seats(Vec<wire::SeatNotice>),
     /// Asks where the player stands, and whether its stream has dropped.
     Locate(CallId),
+}
+
+/// Where a player stands as it asks for a transfer, and which doors of its scene are shut.
+pub struct Standpoint {
+    pub position: Point,
+    pub doors: Doors,
 }
 
 /// The refusal of a resume whose player is no longer there.

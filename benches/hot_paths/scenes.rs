@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 use criterion::Criterion;
 use tickshard::Config;
-use tickshard::sim::scene::{self, Character, MemberId, PlayerProfile, Pose, Scene, SendBuffers};
+use tickshard::sim::scene::{
+    self, Character, MemberId, PlayerProfile, Pose, RunningScene, SendBuffers,
+};
 use tickshard_proto::{PlayerId, Time, wire};
 
 use crate::timed;
@@ -19,7 +21,7 @@ struct Walker {
 }
 
 struct Crowd {
-    scene: Scene,
+    scene: RunningScene,
     now: Time,
     beat: usize,
     /// The side of the square in which they walk.
@@ -47,8 +49,9 @@ impl Crowd {
             );
             let position =
                 tickshard_proto::moves::Point::round([at[0], 0.0, at[1]].into()).unwrap();
-            let id = scene.enter(Time::ZERO, character, Pose { position, ..Pose::default() });
-            scene.ready(id);
+            let id =
+                scene.enter(Time::ZERO, character, Pose { position, ..Pose::default() }, false);
+            scene.scene_mut().ready(id);
             Walker { id, at, step: turn.to_radians().sin_cos().into() }
         };
         let mut walkers: Vec<_> = (0..players as u64).map(walker).collect();
@@ -81,11 +84,11 @@ impl Crowd {
                     .unwrap();
             }
             self.scene.tick(self.now);
-            self.scene.take_due_members(self.now, &mut self.due);
+            self.scene.scene_mut().take_due_members(self.now, &mut self.due);
             upkeep += began.elapsed();
             fan_out += timed(|| {
                 for member in self.due.drain(..) {
-                    self.scene.write(member, false, &mut self.scratch, &mut self.out);
+                    self.scene.scene_mut().write(member, false, &mut self.scratch, &mut self.out);
                     self.bytes += self.out.drain(..).len();
                 }
             });
@@ -116,6 +119,6 @@ pub fn all(criterion: &mut Criterion) {
     }
     let crowd = Crowd::new(5000, 580.0);
     criterion.bench_function("scene/the console's map of 5000", |bencher| {
-        bencher.iter(|| crowd.scene.overview(Some(PlayerId(1))));
+        bencher.iter(|| crowd.scene.scene().overview(Some(PlayerId(1))));
     });
 }

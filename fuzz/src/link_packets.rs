@@ -345,6 +345,7 @@ pub fn seeds() -> Vec<Script> {
         earlier_snapshots: 5,
         held_us: 900,
         pause_vote: 1,
+        ask_walls: true,
     };
     // An island, a loss, a status, and a chunk beyond a gap.
     let packet = [0x61, 9, 2, 3, 40, 2, 0x18, 2, 90, 2, 1, 0];

@@ -126,7 +126,7 @@ pub fn roster(rules: Option<&str>) -> Body {
             claim_window_ms: 100,
             attacker_first: true,
             seed: 7,
-            key: None,
+            ..Default::default()
         }),
         ..Default::default()
     })

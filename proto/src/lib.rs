@@ -28,6 +28,7 @@ pub mod state;
 mod time;
 #[cfg(feature = "transport")]
 mod token;
+pub mod walls;
 
 pub use ids::{
     EntityId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, RoomId, SceneId, SeatId, TeamId,

@@ -17,6 +17,8 @@ pub const MESSAGE_BYTES: usize = 4 * 1024;
 pub const PATH_POINTS: usize = 32;
 /// The largest absolute value of a coordinate. Beyond it, an `f32` cannot hold hundredths.
 pub const COORDINATE: f32 = 100_000.0;
+/// The most bytes that the walls of a map take. A map of the largest size takes less.
+pub const WALLS_BYTES: usize = 32 * 1024 * 1024;
 
 /// The largest UDP payload, and the largest packet of a link on a stream. It fits the MTU of any
 /// path that carries IPv6, even through common tunnels.

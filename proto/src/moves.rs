@@ -57,7 +57,7 @@ impl Point {
         }
     }
 
-    fn minus(self, from: Self) -> Self {
+    pub(crate) fn minus(self, from: Self) -> Self {
         Self { x: self.x - from.x, y: self.y - from.y, z: self.z - from.z }
     }
 }

@@ -8,7 +8,7 @@ pub struct ClientBatch {
 pub struct ClientMessage {
     #[prost(
         oneof = "client_message::Body",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13"
     )]
     pub body: ::core::option::Option<client_message::Body>,
 }
@@ -44,6 +44,9 @@ pub mod client_message {
         /// since the sender's receipt waits for it.
         #[prost(uint64, tag = "12")]
         Received(u64),
+        /// Asks for the walls of the scene's map. They are sent once for each `Placed` that is no jump.
+        #[prost(bool, tag = "13")]
+        AskWalls(bool),
     }
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -286,7 +289,7 @@ pub struct ServerBatch {
 pub struct ServerMessage {
     #[prost(
         oneof = "server_message::Body",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21"
     )]
     pub body: ::core::option::Option<server_message::Body>,
 }
@@ -337,6 +340,11 @@ pub mod server_message {
         /// The player's team has changed.
         #[prost(message, tag = "19")]
         Team(super::Team),
+        #[prost(message, tag = "20")]
+        Walls(super::WallsPiece),
+        /// This comes before `arrived` if any door has been shut, and then at each change.
+        #[prost(message, tag = "21")]
+        Doors(super::ShutDoors),
     }
 }
 /// A login, a resume or a transfer has put the player somewhere. The view starts empty, unless this
@@ -380,6 +388,10 @@ pub struct Placed {
     /// This is absent if the player is in no team.
     #[prost(message, optional, tag = "16")]
     pub team: ::core::option::Option<Team>,
+    /// The hash of the scene's map, by which a client knows whether it has the walls already. It is
+    /// empty if the scene has no map.
+    #[prost(string, tag = "17")]
+    pub map_hash: ::prost::alloc::string::String,
     /// Neither field is set in a scene where everyone sees everyone.
     #[prost(oneof = "placed::Interest", tags = "7, 14")]
     pub interest: ::core::option::Option<placed::Interest>,
@@ -394,6 +406,44 @@ pub mod placed {
         #[prost(message, tag = "14")]
         Radius(super::Radius),
     }
+}
+/// A part of an encoded `Walls`. The parts come in order.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct WallsPiece {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub bytes: ::prost::bytes::Bytes,
+    /// How many bytes are still to come.
+    #[prost(uint32, tag = "2")]
+    pub left: u32,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Walls {
+    /// The lines that the middle of a player cannot cross.
+    #[prost(message, repeated, tag = "1")]
+    pub outlines: ::prost::alloc::vec::Vec<Outline>,
+    /// The doors' names, by their indexes.
+    #[prost(string, repeated, tag = "2")]
+    pub doors: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// If players keep a radius from the walls, these are the walls themselves, which stop shots.
+    #[prost(message, repeated, tag = "3")]
+    pub faces: ::prost::alloc::vec::Vec<Outline>,
+}
+/// A chain of walls. Turn the way from one point to the next by a right angle, from x toward z, and
+/// it points to the floor.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Outline {
+    /// x, y and z of each point in hundredths, as its differences from the point before.
+    #[prost(sint32, repeated, tag = "1")]
+    pub points: ::prost::alloc::vec::Vec<i32>,
+    /// With this, the line is a wall only while the door of this index is shut.
+    #[prost(uint32, optional, tag = "2")]
+    pub door: ::core::option::Option<u32>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ShutDoors {
+    /// The indexes of all doors that are shut.
+    #[prost(uint32, repeated, tag = "1")]
+    pub doors: ::prost::alloc::vec::Vec<u32>,
 }
 /// The player's own team. With no members, it says that the player is in none.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -616,6 +666,8 @@ pub enum Reason {
     LinkEnded = 29,
     /// The player's zone is on another host, to which it has been redirected.
     Elsewhere = 30,
+    /// A move goes through a wall or a shut door, or ends too far over or under the floor.
+    OffMap = 31,
 }
 impl Reason {
     /// String value of the enum field names used in the ProtoBuf definition.
@@ -655,6 +707,7 @@ impl Reason {
             Self::RulesFailed => "REASON_RULES_FAILED",
             Self::LinkEnded => "REASON_LINK_ENDED",
             Self::Elsewhere => "REASON_ELSEWHERE",
+            Self::OffMap => "REASON_OFF_MAP",
         }
     }
     /// Creates an enum from field names used in the ProtoBuf definition.
@@ -691,6 +744,7 @@ impl Reason {
             "REASON_RULES_FAILED" => Some(Self::RulesFailed),
             "REASON_LINK_ENDED" => Some(Self::LinkEnded),
             "REASON_ELSEWHERE" => Some(Self::Elsewhere),
+            "REASON_OFF_MAP" => Some(Self::OffMap),
             _ => None,
         }
     }
@@ -916,7 +970,10 @@ pub struct SeatToken {
 /// has its own.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct RoomRecord {
-    #[prost(oneof = "room_record::Body", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11")]
+    #[prost(
+        oneof = "room_record::Body",
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13"
+    )]
     pub body: ::core::option::Option<room_record::Body>,
 }
 /// Nested message and enum types in `RoomRecord`.
@@ -955,7 +1012,28 @@ pub mod room_record {
         /// Only an arena's replay has this. It belongs to the next tick.
         #[prost(message, tag = "11")]
         Backend(super::BackendInput),
+        /// Only an arena's replay has these two. They come after the first tick, which already needs the
+        /// map. The pieces that follow a `map` are its bytes.
+        #[prost(message, tag = "12")]
+        Map(super::MapName),
+        #[prost(message, tag = "13")]
+        MapPiece(super::MapPiece),
     }
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct MapPiece {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub bytes: ::prost::bytes::Bytes,
+}
+/// A map that an arena is played on.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct MapName {
+    /// The name by which the room type or the rules have asked for the map.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    /// The SHA-256 of the map's bytes, in hexadecimal.
+    #[prost(string, tag = "2")]
+    pub hash: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Roster {
@@ -1215,6 +1293,9 @@ pub struct ArenaSetup {
     /// The key that the room was created with. Only the replay has it.
     #[prost(string, optional, tag = "7")]
     pub key: ::core::option::Option<::prost::alloc::string::String>,
+    /// The name of the room type's map, if it has one. Only the replay has it.
+    #[prost(string, tag = "8")]
+    pub map: ::prost::alloc::string::String,
 }
 /// One tick's worth of what a player does. Times are the room's, in 256ths of a tick.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -1273,7 +1354,10 @@ pub struct AppliedCommand {
 pub struct ArenaEvent {
     #[prost(uint32, tag = "1")]
     pub tick: u32,
-    #[prost(oneof = "arena_event::Body", tags = "2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12")]
+    #[prost(
+        oneof = "arena_event::Body",
+        tags = "2, 3, 4, 5, 6, 7, 8, 14, 9, 10, 11, 12, 13"
+    )]
     pub body: ::core::option::Option<arena_event::Body>,
 }
 /// Nested message and enum types in `ArenaEvent`.
@@ -1296,7 +1380,10 @@ pub mod arena_event {
         Finished(super::Verdict),
         #[prost(message, tag = "8")]
         Seating(super::Seating),
-        /// The next four are about this link alone, and a later link does not get them.
+        /// This comes at each change, and on a new link if any door has been shut.
+        #[prost(message, tag = "14")]
+        Doors(super::ShutDoors),
+        /// The next five are about this link alone, and a later link does not get them.
         #[prost(message, tag = "9")]
         Schema(super::Schema),
         #[prost(message, tag = "10")]
@@ -1307,6 +1394,9 @@ pub mod arena_event {
         /// The fields of the whole view have now been sent once.
         #[prost(bool, tag = "12")]
         Synced(bool),
+        /// If the room has no map, there is one piece, which is empty.
+        #[prost(message, tag = "13")]
+        Walls(super::WallsPiece),
     }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1385,6 +1475,9 @@ pub struct SeatStatus {
     /// its pause ends.
     #[prost(uint32, tag = "6")]
     pub pause_vote: u32,
+    /// In an arena, this asks for the walls of the map. They are sent once on each link.
+    #[prost(bool, tag = "7")]
+    pub ask_walls: bool,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct End {

@@ -1,6 +1,6 @@
 //! What a studio's game code inside a tickshard server is written against: [`arena`] rules run a
-//! match, and [`scene`] rules add logic and NPCs to a scene. Both can talk to the studio's
-//! [`backend`].
+//! match, and [`scene`] rules add logic and NPCs to a scene. Both can use a [`map`], and talk
+//! to the studio's [`backend`].
 //!
 //! Each kind of rules has a `Trial`, which tests rules with no server. So a crate of rules
 //! needs only this crate. The server offers the same items as `tickshard::rules`, and takes a set
@@ -13,6 +13,7 @@ pub mod arena;
 pub mod backend;
 pub mod engine;
 mod json;
+pub mod map;
 mod registry;
 pub mod scene;
 mod slots;

@@ -25,6 +25,8 @@ pub type SceneFactory = Factory<MakeScene>;
 pub struct Rules {
     arenas: BTreeMap<String, ArenaFactory>,
     scenes: BTreeMap<String, SceneFactory>,
+    /// Earlier versions of arenas' rules, each with its name.
+    retired: Vec<(String, ArenaFactory)>,
 }
 
 impl Rules {
@@ -38,8 +40,18 @@ impl Rules {
         version: &str,
         make: impl Fn(&mut Arena) -> R + Send + Sync + 'static,
     ) -> Self {
-        let make: Arc<MakeArena> = Arc::new(move |arena| Box::new(arena.set_up(&make)));
-        self.arenas.insert(name.to_lowercase(), Factory { version: version.into(), make });
+        self.arenas.insert(name.to_lowercase(), ArenaFactory::new(version, make));
+        self
+    }
+
+    /// Keeps an earlier version of an arena's rules, so that its replays still run. No room gets it.
+    pub fn retired_arena<R: ArenaRules>(
+        mut self,
+        name: &str,
+        version: &str,
+        make: impl Fn(&mut Arena) -> R + Send + Sync + 'static,
+    ) -> Self {
+        self.retired.push((name.to_lowercase(), ArenaFactory::new(version, make)));
         self
     }
 
@@ -59,6 +71,7 @@ impl Rules {
     pub fn merge(mut self, others: Self) -> Self {
         self.arenas.extend(others.arenas);
         self.scenes.extend(others.scenes);
+        self.retired.extend(others.retired);
         self
     }
 }
@@ -83,6 +96,21 @@ impl<M: ?Sized> Clone for Factory<M> {
 }
 
 impl ArenaFactory {
+    fn new<R: ArenaRules>(
+        version: &str,
+        make: impl Fn(&mut Arena) -> R + Send + Sync + 'static,
+    ) -> Self {
+        Self { version: version.into(), make: Arc::new(move |arena| Box::new(arena.set_up(&make))) }
+    }
+
+    /// Looks up the rules that a replay was recorded with, which may have been retired since.
+    pub fn find_version<'a>(rules: &'a Rules, name: &str, version: &str) -> Option<&'a Self> {
+        let retired = rules.retired.iter().rev().filter(|(known, _)| known == name);
+        let mut all =
+            Self::find(rules, name).into_iter().chain(retired.map(|(_, factory)| factory));
+        all.find(|factory| factory.version() == version)
+    }
+
     /// Looks an arena's rules up by their name in lower case.
     pub fn find<'a>(rules: &'a Rules, name: &str) -> Option<&'a Self> {
         rules.arenas.get(name)

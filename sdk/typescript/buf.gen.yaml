@@ -1,5 +1,3 @@
-# A bundler keeps or drops a message's codec as a whole, and a client only reads or only writes most
-# messages. So the decoders and the encoders are generated apart.
 version: v2
 clean: true
 inputs:
@@ -11,16 +9,13 @@ inputs:
       - tickshard.v1.BackendFailure
       - tickshard.v1.BackendInput
       - tickshard.v1.BackendOutcome
+      - tickshard.v1.MapName
+      - tickshard.v1.MapPiece
 plugins:
   - local: protoc-gen-ts_proto
     out: src/generated
     opt:
-      - outputEncodeMethods=decode-only
-      - &types forceLong=bigint,oneof=unions-value,useMapType=true,enumsAsLiterals=true,removeEnumPrefix=true,unrecognizedEnum=false
-      - &output outputJsonMethods=false,outputPartialMethods=false,exportCommonSymbols=false,importSuffix=.js,env=browser
-  - local: protoc-gen-ts_proto
-    out: src/generated/encoders
-    opt:
-      - outputEncodeMethods=encode-only
-      - *types
-      - *output
+      # A bundler can then drop each encoder and decoder that is not used.
+      - outputStandaloneFunctions=true
+      - forceLong=bigint,oneof=unions-value,useMapType=true,enumsAsLiterals=true,removeEnumPrefix=true,unrecognizedEnum=false
+      - outputJsonMethods=false,outputPartialMethods=false,exportCommonSymbols=false,importSuffix=.js,env=browser,initializeFieldsAsUndefined=false

@@ -9,6 +9,7 @@ mod bounds;
 mod changes;
 mod index;
 mod level;
+pub mod map;
 mod range;
 mod rect;
 pub mod segment;

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use glam::{Vec2, Vec3};
 use tickshard_proto::Time;
-use tickshard_proto::moves::Point;
 
 /// Checks a scene's reports, by charging each step the time that it takes at the top speed.
+#[derive(Clone, Copy)]
 pub struct ReportSpeedCheck {
     /// The player's steps are paid for up to this time, which never passes the present.
     walked_until: Time,
@@ -35,9 +35,9 @@ impl ReportSpeedCheck {
         Self { walked_until: now, last_report: now, burst_until: now }
     }
 
-    /// Whether the player can have made a step by `now`, at `top_speed` hundredths a second. Only
-    /// a step that is possible is charged.
-    pub fn step(&mut self, now: Time, from: Point, to: Point, top_speed: f64) -> bool {
+    /// Whether the player can have made a step of `length` hundredths by `now`, at `top_speed`
+    /// hundredths a second. Only a step that is possible is charged.
+    pub fn step(&mut self, now: Time, length: f64, top_speed: f64) -> bool {
         let gap = now - std::mem::replace(&mut self.last_report, now);
         let mut saved = now - self.walked_until;
         if now >= self.burst_until || gap > Self::GAP {
@@ -47,7 +47,7 @@ impl ReportSpeedCheck {
         if gap > Self::GAP {
             self.burst_until = now + Self::SAVINGS;
         }
-        let seconds = (from.distance_squared(to) as f64).sqrt() / (top_speed * Self::TOLERANCE);
+        let seconds = length / (top_speed * Self::TOLERANCE);
         let cost = Duration::try_from_secs_f64(seconds).ok();
         let left = cost.and_then(|cost| saved.checked_sub(cost));
         self.walked_until = Time::ZERO + (now - Time::ZERO).saturating_sub(left.unwrap_or(saved));
@@ -88,8 +88,7 @@ mod tests {
 
     /// Whether a player whose top speed is one unit a second can have walked so many units.
     fn walks(check: &mut ReportSpeedCheck, millis: u64, units: i32) -> bool {
-        let to = Point { x: units * 100, y: 0, z: 0 };
-        check.step(Time::ZERO + Duration::from_millis(millis), Point::default(), to, 100.0)
+        check.step(Time::ZERO + Duration::from_millis(millis), f64::from(units) * 100.0, 100.0)
     }
 
     #[test]

@@ -15,6 +15,7 @@ use super::cores::{CoreList, MAX_SHARDS};
 use super::game_settings::SettingsTable;
 use super::io::{Io, UdpMode};
 use super::limits::Limits;
+use super::maps::MapKeys;
 use super::room_table::RoomKeys;
 use super::storage::{EventKind, Retention, Storage};
 use super::value::{self, Texts, Within};
@@ -54,6 +55,7 @@ pub struct ServerKeys {
     pub settings: SettingsTable,
     /// These are by a scene's id or name.
     pub scene_settings: BTreeMap<String, SettingsTable>,
+    pub maps: BTreeMap<String, MapKeys>,
     /// The values of these tables are read afterwards, once for each kind of room.
     pub rooms: BTreeMap<String, RoomKeys>,
     /// These three have been split off. They are here so that the error for an unknown key lists

@@ -11,6 +11,7 @@ mod game_settings;
 mod io;
 mod keys;
 mod limits;
+mod maps;
 pub mod public_keys;
 mod reader;
 mod reload;
@@ -39,12 +40,12 @@ pub use findings::Findings;
 pub use game_settings::GameSettings;
 pub use io::{Io, UdpMode};
 pub use limits::Limits;
+pub use maps::{LoadedMap, Maps};
 pub use public_keys::PublicKey;
 pub use reload::Reloaded;
 pub use rooms::{ArenaSettings, LockstepSettings, RoomKind, RoomSettings};
 pub use storage::{EventKind, Retention, Storage, Webhook};
-pub use tables::{Interest, PortalKind, SceneKind, SceneSettings, Tables, describe};
-pub use tickshard_space::Bounds;
+pub use tables::{Ground, Interest, PortalKind, SceneKind, SceneSettings, Tables, describe};
 pub use tls::Tls;
 pub use value::Within;
 
@@ -113,6 +114,7 @@ pub struct Config {
     /// The file has no scenes of its own, so `tables` holds the built-in ones.
     has_demo_scenes: bool,
     pub(crate) tables: Arc<Tables>,
+    pub(crate) maps: Arc<Maps>,
     game_settings: SettingsTable,
     room_tables: BTreeMap<String, RoomTable>,
     /// These are made from `room_tables`, and made again when the config is bound.
@@ -142,7 +144,12 @@ impl Config {
         let (server, world) = reader.split(text);
         let mut keys: ServerKeys = reader.deserialize(server.clone());
         let table_keys: TableKeys = reader.deserialize(world);
-        let room_tables = reader.room_tables(&server, keys.rooms);
+        let mut room_tables = reader.room_tables(&server, keys.rooms);
+        let has_demo_scenes = table_keys.has_no_scenes();
+        let mut maps = reader.maps(keys.maps, &room_tables);
+        let tables = reader.tables(table_keys, &mut maps, &keys.settings, keys.scene_settings);
+        let maps = Arc::new(maps.finish());
+        room_tables.values_mut().for_each(|table| table.arena.maps = maps.clone());
         if let (Some(Within(shards)), Some(cores)) = (keys.shards, &keys.cores)
             && let Err(problem) = cores.check_room_for(shards as usize)
         {
@@ -210,8 +217,9 @@ impl Config {
             },
             drain_within: Duration::from_secs(keys.drain_s.map_or(1800, |Within(s)| s.into())),
             drain_to: reader.check("drain_to", one(keys.drain_to), check::advertise).pop(),
-            has_demo_scenes: table_keys.has_no_scenes(),
-            tables: Arc::new(reader.tables(table_keys, &keys.settings, keys.scene_settings)),
+            has_demo_scenes,
+            tables: Arc::new(tables),
+            maps,
             rooms: room_types(&room_tables, &[], &keys.settings),
             game_settings: keys.settings,
             room_tables,
@@ -233,7 +241,9 @@ impl Config {
         let mut config = Self { arena_rules, scene_rules, ..self.clone() };
         if config.room_tables.is_empty() {
             let names = config.arena_rules.iter().cloned().chain(["lockstep".into()]);
-            config.room_tables.extend(names.map(|name| (name, RoomTable::default())));
+            let arena = ArenaSettings { maps: config.maps.clone(), ..ArenaSettings::default() };
+            let table = RoomTable { arena, ..RoomTable::default() };
+            config.room_tables.extend(names.map(|name| (name, table.clone())));
         }
         config.rooms = room_types(&config.room_tables, &config.arena_rules, &config.game_settings);
         // A program without the demo's rules still serves the built-in scenes.

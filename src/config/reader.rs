@@ -14,6 +14,7 @@ use toml::{Spanned, Value};
 use super::findings::Findings;
 use super::game_settings::SettingsTable;
 use super::keys::{Records, TableKeys, TlsKeys};
+use super::maps::{MapKeys, MapReader};
 use super::room_table::{RoomKeys, RoomTable};
 use super::tables::{PORTAL_LAYOUT, SCENE_LAYOUT, Tables};
 use super::tls::Tls;
@@ -135,17 +136,33 @@ impl<'a> ConfigReader<'a> {
         })
     }
 
+    /// Reads the `entries` of `[maps]`, and the files that room types name.
+    pub fn maps(
+        &mut self,
+        entries: BTreeMap<String, MapKeys>,
+        rooms: &BTreeMap<String, RoomTable>,
+    ) -> MapReader<'a> {
+        let mut maps = MapReader::new(self.path, entries, &mut self.findings);
+        for (name, table) in rooms.iter().filter(|(_, table)| !table.arena.map.is_empty()) {
+            if let Err(problem) = maps.find(&table.arena.map, &mut self.findings) {
+                self.problem(&format!("rooms.{name}.map"), problem);
+            }
+        }
+        maps
+    }
+
     /// Reads the scenes and the portals. Each scene gets the `general` settings of the game, with
     /// its own from `by_scene` or from its record in the config.
     pub fn tables(
         &mut self,
         mut keys: TableKeys,
+        maps: &mut MapReader<'_>,
         general: &SettingsTable,
         by_scene: BTreeMap<String, SettingsTable>,
     ) -> Tables {
         let in_records = keys.scenes.iter_mut().filter_map(|record| self.take_settings(record));
         let own = Vec::from_iter(by_scene.into_iter().chain(in_records));
-        let (mut tables, mut merged) = (self.scenes_and_portals(keys), BTreeMap::new());
+        let (mut tables, mut merged) = (self.scenes_and_portals(keys, maps), BTreeMap::new());
         for (scene, own) in own {
             let game = general.with(&own);
             let problem = match tables.ids_of(&scene)[..] {
@@ -178,7 +195,7 @@ impl<'a> ConfigReader<'a> {
     }
 
     /// A config with no scenes gets the demo's, and the demo's portals unless it has its own.
-    fn scenes_and_portals(&mut self, keys: TableKeys) -> Tables {
+    fn scenes_and_portals(&mut self, keys: TableKeys, maps: &mut MapReader<'_>) -> Tables {
         let is_demo = keys.has_no_scenes();
         let TableKeys { tables: files, scenes, portals } = keys;
         let demo = |wanted: bool, name, text, layout| {
@@ -191,7 +208,7 @@ impl<'a> ConfigReader<'a> {
             .or_else(|| self.table("scenes", files.scenes, scenes, &SCENE_LAYOUT));
         let portals = demo(demo_portals, "demo portals", DEMO_PORTALS, &PORTAL_LAYOUT)
             .or_else(|| self.table("portals", files.portals, portals, &PORTAL_LAYOUT));
-        Tables::read(scenes, portals, &mut self.findings)
+        Tables::read(scenes, portals, maps, &mut self.findings)
     }
 
     /// Reads one table from its CSV `file`, or else from the `records` in the config.

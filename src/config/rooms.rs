@@ -9,6 +9,7 @@ use tickshard_proto::limits::{ARENA_SEATS, ROOM_HZ, SEATS};
 use tickshard_rules::engine::{DEFAULT_ATTACKER_FIRST, DEFAULT_CLAIM_WINDOW, DEFAULT_REWIND};
 
 use super::game_settings::{GameSettings, SettingsTable};
+use super::maps::Maps;
 use super::value::{Within, millis, seconds, seconds_or_zero, seconds_to_a_day, within};
 use crate::base::stats::{ARENA_SEAT_LOAD, Load, SEAT_LOAD};
 use crate::base::timing::TICK_HZ;
@@ -92,6 +93,11 @@ pub struct LockstepSettings {
 pub struct ArenaSettings {
     /// The name under which the rules were registered.
     pub rules: String,
+    /// The name of the type's map, which is empty if it has none.
+    pub map: String,
+    /// All maps of the config, since the rules may choose another.
+    #[serde(skip)]
+    pub maps: Arc<Maps>,
     #[serde(rename = "dropped_after_ms", deserialize_with = "millis::<_, 400, 60_000>")]
     pub dropped_after: Duration,
     #[serde(rename = "rewind_ms", deserialize_with = "millis::<_, 0, 1000>")]
@@ -226,6 +232,8 @@ impl Default for ArenaSettings {
     fn default() -> Self {
         Self {
             rules: String::new(),
+            map: String::new(),
+            maps: Arc::default(),
             dropped_after: Duration::from_secs(1),
             rewind: DEFAULT_REWIND,
             claim_window: DEFAULT_CLAIM_WINDOW,

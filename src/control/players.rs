@@ -8,7 +8,8 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Deserializer, Serialize};
 use tickshard_proto::SceneId;
-use tickshard_proto::moves::{Facing, Point};
+use tickshard_proto::limits::COORDINATE;
+use tickshard_proto::moves::{Facing, Point, hundredths};
 use tickshard_proto::profile::Attribute;
 use tickshard_proto::wire::Vector;
 use utoipa::ToSchema;
@@ -303,5 +304,60 @@ pub async fn patch_profile(
         changes.collect(),
     ))
     .await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TopSpeed {
+    /// In units a second.
+    #[schema(minimum = 0.01, maximum = 100_000)]
+    top_speed: f64,
+}
+
+/// Give a player a top speed of its own, until its next login
+///
+/// It counts in every scene, in place of the scene's. One that a scene's rules give counts first.
+#[utoipa::path(
+    put,
+    path = "/v1/players/{zone}/{id}/top-speed",
+    params(PlayerPath),
+    request_body = TopSpeed,
+    responses((status = 204, description = "It is set.")),
+)]
+pub async fn put_top_speed(
+    State(api): State<Api>,
+    who: PlayerPath,
+    Body(TopSpeed { top_speed }): Body<TopSpeed>,
+) -> Result<StatusCode, Problem> {
+    if !(0.01..=COORDINATE.into()).contains(&top_speed) {
+        return Err(Problem::invalid(
+            "top_speed",
+            format!("expected a number from 0.01 to {COORDINATE}"),
+        ));
+    }
+    set_top_speed(&api, who, Some(hundredths(top_speed as f32))).await
+}
+
+/// Take a player's own top speed away
+#[utoipa::path(
+    delete,
+    path = "/v1/players/{zone}/{id}/top-speed",
+    params(PlayerPath),
+    responses((status = 204, description = "The player has its scene's top speed again.")),
+)]
+pub async fn delete_top_speed(
+    State(api): State<Api>,
+    who: PlayerPath,
+) -> Result<StatusCode, Problem> {
+    set_top_speed(&api, who, None).await
+}
+
+async fn set_top_speed(
+    api: &Api,
+    who: PlayerPath,
+    speed: Option<i32>,
+) -> Result<StatusCode, Problem> {
+    api.send::<()>(Command::SetTopSpeed(api.accounts().identify_known(who).await?, speed)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -34,6 +34,7 @@ pub fn all(api: Api) -> Router {
         .routes(routes!(players::message_player))
         .routes(routes!(players::kick_player))
         .routes(routes!(players::patch_profile))
+        .routes(routes!(players::put_top_speed, players::delete_top_speed))
         .routes(routes!(scenes::list_scenes))
         .routes(routes!(scenes::close_scene))
         .routes(routes!(scenes::message_scene))

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use tickshard_proto::wire::Presence;
 use tickshard_proto::{RoomId, SeatId, Secret};
 use tickshard_rules::engine::{Outgoing, Stopwatch};
@@ -59,6 +60,9 @@ pub enum SeatChange {
 pub enum ToReplays {
     /// Adds whole records, from this offset of the log on. Offset 0 begins the file.
     Append { room: RoomId, offset: u64, bytes: Vec<u8> },
+    /// Adds whole records that are no part of the room's log, and that many rooms share. Nothing is
+    /// read from such a replay, since its offsets are no longer the log's.
+    Attach { room: RoomId, records: Bytes },
     /// The answer is a `Page` or `Lost`.
     Read { room: RoomId, range: Range<u64> },
     /// Nothing more will be appended or read.

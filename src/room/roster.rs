@@ -67,7 +67,10 @@ impl Roster {
         let entry = |(id, occupant)| RosterEntry::new(SeatId(id), occupant, 0);
         let entries = (0..).zip(std::mem::take(&mut record.seats)).map(entry).collect();
         // A client that knew the seed could foresee every random number of the rules.
-        record.arena.iter_mut().for_each(|setup| (setup.seed, setup.key) = (0, None));
+        record
+            .arena
+            .iter_mut()
+            .for_each(|setup| (setup.seed, setup.key, setup.map) = Default::default());
         let has_data = !record.data.is_empty() || record.seat_data_count > 0;
         let new_feature = (has_data && record.arena.is_none()).then_some("data");
         let header = wire::Roster { data: String::new(), seat_data_count: 0, ..record };

@@ -21,5 +21,5 @@
 #[doc(inline)]
 pub use tickshard_rules::{
     DataError, EntityId, InstanceId, NpcId, PlayerId, Position, RoomId, Rules, SceneId, SeatId,
-    ZoneId, arena, backend, scene, serde_json,
+    ZoneId, arena, backend, map, scene, serde_json,
 };

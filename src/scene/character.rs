@@ -8,13 +8,15 @@ use tickshard_space::Pose;
 use super::profile::PlayerProfile;
 use super::resend::{DeliveryReport, ResendQueue};
 use crate::base::timing::Bucket;
-use crate::config::Bounds;
+use crate::config::Ground;
 
 /// The state of one login that outlasts its stay in any one scene.
 pub struct Character {
     pub player: PlayerId,
     pub profile: PlayerProfile,
     pub team: Option<TeamId>,
+    /// The top speed that the backend has given the player, in hundredths a second.
+    pub top_speed: Option<f64>,
     pub(super) unconfirmed: ResendQueue,
     /// The encoded messages for the player's next send, in this scene or the next.
     pub(super) outgoing: Vec<Bytes>,
@@ -30,7 +32,17 @@ impl Character {
     pub fn new(player: PlayerId, profile: PlayerProfile, team: Option<TeamId>) -> Self {
         let (outgoing, send_rate, login, last_post) = Default::default();
         let unconfirmed = ResendQueue::new(player);
-        Self { player, profile, team, unconfirmed, outgoing, send_rate, login, last_post }
+        Self {
+            player,
+            profile,
+            team,
+            top_speed: None,
+            unconfirmed,
+            outgoing,
+            send_rate,
+            login,
+            last_post,
+        }
     }
 
     /// Ends the login, and returns the reports on the messages that its client never confirmed.
@@ -51,9 +63,9 @@ impl TargetPose {
         Self { position: Some(position), facing: Some(facing) }
     }
 
-    /// The pose of a player who comes `from` another, moved to the nearest point within `bounds`.
-    pub fn pose(self, from: Pose, bounds: &Bounds) -> Pose {
-        let position = bounds.clamp(self.position.unwrap_or(from.position));
+    /// The pose of a player who comes `from` another, at the nearest place of the `ground`.
+    pub fn pose(self, from: Pose, ground: &Ground) -> Pose {
+        let position = ground.landing(self.position.unwrap_or(from.position));
         Pose { position, facing: self.facing.unwrap_or(from.facing) }
     }
 }

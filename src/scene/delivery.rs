@@ -6,16 +6,23 @@
 
 use tickshard_proto::wire::{self, server_message::Body};
 use tickshard_rules::engine::Npcs;
+use tickshard_rules::map::Terrain;
 
 use super::members::{ClientState, MemberId, Members};
 use super::views::{ViewEntry, Views};
 use super::writer::SendWriter;
 
 /// Returns false if there is no such member, or if a send to it would be empty for certain.
-pub fn may_have_news(id: MemberId, members: &mut Members, views: &Views, npcs: &Npcs) -> bool {
+pub fn may_have_news(
+    id: MemberId,
+    members: &mut Members,
+    views: &Views,
+    (npcs, terrain): (&Npcs, &Terrain),
+) -> bool {
     members.get_mut(id).is_some_and(|member| {
         !views.is_sent(id)
             || member.client == ClientState::Arriving
+            || member.known_map.is_behind(terrain)
             || member.reports.has_correction()
             || !member.character.outgoing.is_empty()
             || !member.known_npcs.confirm_current(npcs, views.position(id), views.range())

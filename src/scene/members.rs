@@ -8,10 +8,12 @@ use ahash::AHashMap;
 use tickshard_proto::moves::Motion;
 use tickshard_proto::{PlayerId, Time};
 use tickshard_rules::engine::TrackedMotion;
+use tickshard_rules::map::Terrain;
 use tickshard_space::Pose;
 
 use super::cached_move::CachedMove;
 use super::character::Character;
+use super::known_map::KnownMap;
 use super::known_npcs::KnownNpcs;
 use super::report::ReportCheck;
 use crate::base::account::Account;
@@ -44,7 +46,10 @@ pub struct Member {
     motion: TrackedMotion,
     pub client: ClientState,
     pub known_npcs: KnownNpcs,
+    pub known_map: KnownMap,
     pub reports: ReportCheck,
+    /// The top speed that the rules have given the member, in hundredths a second.
+    pub top_speed: Option<f64>,
     /// Limits what all senders together address to this member.
     pub addressed_rate: Bucket,
     /// Limits what this member hears from its view.
@@ -75,7 +80,13 @@ pub struct Members {
 }
 
 impl Members {
-    pub fn insert(&mut self, now: Time, mut character: Character, pose: Pose) -> MemberId {
+    pub fn insert(
+        &mut self,
+        now: Time,
+        mut character: Character,
+        pose: Pose,
+        terrain: &Terrain,
+    ) -> MemberId {
         let id = self.free.pop().map_or(MemberId(self.slots.len() as u32), |Reverse(id)| id);
         if id.index() == self.slots.len() {
             self.slots.push(None);
@@ -93,21 +104,23 @@ impl Members {
             motion,
             client: ClientState::NotReady { since: now },
             known_npcs: KnownNpcs::default(),
-            reports: ReportCheck::new(now),
+            known_map: KnownMap::default(),
+            reports: ReportCheck::new(now, terrain, pose.position),
+            top_speed: None,
             addressed_rate: Bucket::default(),
             view_rate: Bucket::default(),
         });
         id
     }
 
-    pub fn remove(&mut self, id: MemberId) -> (Character, Pose) {
+    pub fn remove(&mut self, id: MemberId) -> Character {
         let member = self.slots[id.index()].take().expect("a member is removed once");
         self.free.push(Reverse(id));
         self.by_player.remove(&member.character.player);
         if let Some(account) = member.character.profile.account() {
             self.by_account.remove(account);
         }
-        (member.character, member.motion.pose())
+        member.character
     }
 
     pub fn player_of(&self, account: &Account) -> Option<PlayerId> {
@@ -184,7 +197,7 @@ mod tests {
         let mut members = Members::default();
         let enter = |members: &mut Members, player| {
             let character = Character::new(PlayerId(player), Default::default(), None);
-            members.insert(Time::ZERO, character, Pose::default()).0
+            members.insert(Time::ZERO, character, Default::default(), &Terrain::default()).0
         };
         assert_eq!([1, 2, 3].map(|player| enter(&mut members, player)), [0, 1, 2]);
         members.remove(MemberId(0));

@@ -6,6 +6,7 @@
 mod cached_move;
 mod character;
 mod delivery;
+mod known_map;
 mod known_npcs;
 mod members;
 mod messages;
@@ -17,6 +18,7 @@ mod running;
 mod schedule;
 mod state;
 mod views;
+mod walls;
 mod writer;
 
 pub use character::{Character, TargetPose};

@@ -3,6 +3,7 @@
 use tickshard_proto::PlayerId;
 use tickshard_proto::moves::Point;
 use tickshard_rules::engine::Npcs;
+use tickshard_space::map::Doors;
 
 use super::members::{Member, MemberId, Members};
 use super::views::Views;
@@ -16,6 +17,9 @@ pub struct SceneOverview {
     /// The number of all players, including those that `players` has no room for.
     pub player_count: usize,
     pub npcs: Vec<Point>,
+    /// The indexes of the map's doors that are shut. A host of an earlier release does not say.
+    #[serde(default)]
+    pub shut_doors: Vec<u32>,
     /// The player that was asked about and then all whom it sees, each with its name. This is empty
     /// if that player is not here.
     pub view: Vec<(PlayerId, String)>,
@@ -25,7 +29,7 @@ impl SceneOverview {
     pub(super) fn new(
         members: &Members,
         views: &Views,
-        npcs: &Npcs,
+        (npcs, doors): (&Npcs, &Doors),
         viewer: Option<PlayerId>,
     ) -> Self {
         let placed = |member: &Member| (member.character.player, member.motion().pose().position);
@@ -39,6 +43,7 @@ impl SceneOverview {
             players: members.iter().take(MAX_PLAYERS).map(placed).collect(),
             player_count: members.count(),
             npcs: npcs.points().collect(),
+            shut_doors: doors.shut().collect(),
             view: view.map(named).collect(),
         }
     }

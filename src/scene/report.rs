@@ -4,17 +4,24 @@ use tickshard_proto::Time;
 use tickshard_proto::limits::{COORDINATE, PATH_POINTS};
 use tickshard_proto::moves::{Facing, Motion, Point, hundredths};
 use tickshard_proto::wire::{self, Reason};
+use tickshard_rules::map::Terrain;
+use tickshard_space::map::Place;
 use tickshard_space::{Bounds, ReportSpeedCheck};
 
-/// Where and how fast a scene's players may move.
+use super::walls::{Step, WallCheck};
+
+/// Where and how fast one player of a scene may move.
 #[derive(Clone, Copy)]
-pub struct MoveLimits {
+pub struct MoveLimits<'a> {
     pub bounds: Bounds,
-    /// The top speed in hundredths a second, if the scene has one.
+    pub terrain: &'a Terrain,
+    /// The top speed in hundredths a second, if the player has one.
     pub top_speed: Option<f64>,
+    /// In hundredths.
+    pub jump_height: i32,
 }
 
-impl MoveLimits {
+impl MoveLimits<'_> {
     /// The motion that a report gives, if every number in it is within the limits.
     fn read(self, report: wire::Report) -> Result<Motion, Reason> {
         if report.path.len() > PATH_POINTS {
@@ -28,16 +35,32 @@ impl MoveLimits {
             return Err(Reason::OutOfBounds);
         }
         let speed = if path.is_empty() { 0 } else { hundredths(report.speed) as u32 };
-        if self.top_speed.is_some_and(|top| f64::from(speed) > top * ReportSpeedCheck::TOLERANCE) {
-            return Err(Reason::TooFast);
-        }
         Ok(Motion { position, facing, stopped: report.stopped, path, speed })
+    }
+}
+
+/// A report that has been checked, and that has yet to be accepted or refused.
+pub struct Checked {
+    pub motion: Motion,
+    pub is_off_map: bool,
+    pub is_too_fast: bool,
+    step: Option<Step>,
+    /// The check of the speed, as it is once this step has been paid for.
+    speed: ReportSpeedCheck,
+}
+
+impl Checked {
+    /// Why the report would be refused.
+    pub fn objection(&self) -> Option<Reason> {
+        self.is_off_map.then_some(Reason::OffMap).or(self.is_too_fast.then_some(Reason::TooFast))
     }
 }
 
 /// Checks the reports of one member.
 pub struct ReportCheck {
     speed: ReportSpeedCheck,
+    /// A scene that has no map has none.
+    walls: Option<WallCheck>,
     /// Why the last report was refused, until the client is told.
     correction: Option<Reason>,
     /// How many reports have been refused since the member was last placed. A client repeats its
@@ -46,11 +69,18 @@ pub struct ReportCheck {
 }
 
 impl ReportCheck {
-    pub fn new(now: Time) -> Self {
-        Self { speed: ReportSpeedCheck::new(now), correction: None, corrections: 0 }
+    pub fn new(now: Time, terrain: &Terrain, position: Point) -> Self {
+        let walls =
+            terrain.landing(position).map(|place| WallCheck::new(now, terrain.map(), place));
+        Self { speed: ReportSpeedCheck::new(now), walls, correction: None, corrections: 0 }
     }
 
-    /// Returns the motion of a member who was at `from`, or the reason for correcting it.
+    /// The place of the map that is under the member.
+    pub fn place(&self) -> Option<Place> {
+        self.walls.as_ref().map(WallCheck::place)
+    }
+
+    /// Checks the report of a member who was at `from`. An error is one that nobody can overrule.
     ///
     /// Returns `None` for a report that the client sent before it heard of the last correction.
     /// That correction puts this report right too.
@@ -59,19 +89,42 @@ impl ReportCheck {
         now: Time,
         from: Point,
         report: wire::Report,
-        limits: MoveLimits,
-    ) -> Result<Option<Motion>, Reason> {
+        limits: MoveLimits<'_>,
+    ) -> Result<Option<Checked>, Reason> {
         if report.corrections.is_some_and(|taken| taken != self.corrections) {
             return Ok(None);
         }
-        let checked = limits.read(report).and_then(|motion| match limits.top_speed {
-            Some(top) if !self.speed.step(now, from, motion.position, top) => Err(Reason::TooFast),
-            _ => Ok(Some(motion)),
+        let (motion, mut speed) = (limits.read(report)?, self.speed);
+        let step = self.walls.as_mut().map(|walls| walls.check(now, &motion, limits));
+        let (is_off_map, step) = (matches!(step, Some(None)), step.flatten());
+        let is_too_fast = limits.top_speed.is_some_and(|top| {
+            let straight = (from.distance_squared(motion.position) as f64).sqrt();
+            // Even a report that is refused shows that the network has not stalled.
+            self.speed.step(now, 0.0, top);
+            !speed.step(now, straight + step.as_ref().map_or(0.0, Step::detour), top)
+                || f64::from(motion.speed) > top * ReportSpeedCheck::TOLERANCE
         });
-        checked.inspect_err(|&reason| {
-            self.correction = Some(reason);
-            self.corrections = self.corrections.wrapping_add(1);
-        })
+        Ok(Some(Checked { motion, is_off_map, is_too_fast, step, speed }))
+    }
+
+    pub fn accept(
+        &mut self,
+        Checked { motion, step, speed, .. }: Checked,
+        terrain: &Terrain,
+    ) -> Motion {
+        self.speed = speed;
+        if let Some(walls) = &mut self.walls {
+            match step {
+                Some(step) => walls.take(terrain.map(), step),
+                None => walls.put(terrain.map(), terrain.map().place(motion.position)),
+            }
+        }
+        motion
+    }
+
+    pub fn refuse(&mut self, reason: Reason) {
+        self.walls.iter_mut().for_each(WallCheck::forget_path);
+        (self.correction, self.corrections) = (Some(reason), self.corrections.wrapping_add(1));
     }
 
     pub fn has_correction(&self) -> bool {
@@ -95,17 +148,23 @@ mod tests {
     #[test]
     fn the_reports_that_were_under_way_at_a_correction_are_not_corrected_again() {
         let bounds = Bounds { min: Point::default(), max: Point { x: 1000, y: 0, z: 1000 } };
-        let mut reports = ReportCheck::new(Time::ZERO);
+        let terrain = &Terrain::default();
+        let mut reports = ReportCheck::new(Time::ZERO, terrain, Point::default());
         let mut check = |x: f32, corrections| {
             let position = Some([x, 0.0, 0.0].into());
             let report = wire::Report { position, corrections, ..Default::default() };
-            let limits = MoveLimits { bounds, top_speed: Some(100.0) };
+            let limits = MoveLimits { bounds, terrain, top_speed: Some(100.0), jump_height: 0 };
             let checked = reports.check(Time::ZERO, Point::default(), report, limits);
-            (checked.map(|motion| motion.is_some()), reports.take_correction())
+            let objection = checked
+                .transpose()
+                .map(|checked| checked.map_or_else(Some, |sound| sound.objection()));
+            objection.flatten().inspect(|&reason| reports.refuse(reason));
+            assert_eq!(reports.take_correction(), objection.flatten());
+            objection
         };
-        assert_eq!(check(11.0, Some(0)), (Err(Reason::OutOfBounds), Some(Reason::OutOfBounds)));
-        assert_eq!(check(12.0, Some(0)), (Ok(false), None));
-        assert_eq!(check(5.0, Some(1)), (Err(Reason::TooFast), Some(Reason::TooFast)));
-        assert_eq!(check(0.0, Some(2)), (Ok(true), None));
+        assert_eq!(check(11.0, Some(0)), Some(Some(Reason::OutOfBounds)));
+        assert_eq!(check(12.0, Some(0)), None);
+        assert_eq!(check(5.0, Some(1)), Some(Some(Reason::TooFast)));
+        assert_eq!(check(0.0, Some(2)), Some(None));
     }
 }

@@ -7,12 +7,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickshard_proto::wire::{self, Refusal};
+use tickshard_proto::wire::{self, Reason, Refusal};
 use tickshard_proto::{SceneId, Time};
 use tickshard_rules::engine::{
     Budget, CallReply, Outgoing, RulesFault, SceneFactory, SceneRunner, SceneSetup, Stopwatch,
 };
-use tickshard_rules::scene::Order;
+use tickshard_rules::scene::{Order, Report};
 use tickshard_space::Pose;
 
 use super::character::Character;
@@ -80,6 +80,30 @@ impl RunningScene {
             rules.exited(now, &mut self.scene, character.player);
         }
         (character, pose)
+    }
+
+    /// Takes a client's report, as far as the checks and the rules let it stand. Returns whether the
+    /// member has changed its position or walks a path.
+    pub fn report(
+        &mut self,
+        now: Time,
+        id: MemberId,
+        report: wire::Report,
+    ) -> Result<bool, Reason> {
+        let outcome = self.scene.check_report(now, id, report).and_then(|checked| {
+            let Some(checked) = checked else { return Ok(false) };
+            let stands = self.rules.as_mut().map_or(checked.objection().is_none(), |rules| {
+                let (from, to) = (self.scene.pose(id).position, checked.motion.position);
+                let mut report = Report::new(self.scene.player(id), from.into(), to.into());
+                (report.is_off_map, report.is_too_fast) = (checked.is_off_map, checked.is_too_fast);
+                rules.judge(now, &mut self.scene, &report)
+            });
+            match stands {
+                true => Ok(self.scene.accept_report(id, checked)),
+                false => Err(checked.objection().unwrap_or(Reason::Vetoed)),
+            }
+        });
+        outcome.inspect_err(|&reason| self.scene.refuse_report(id, reason))
     }
 
     /// Takes a player's post as far as its limits and the rules let it go.
@@ -186,8 +210,9 @@ mod tests {
     fn rules_read_the_same_in_a_trial_as_in_the_demo_city() {
         let (tables, zone) = (crate::Config::default().tables, ZoneId(1));
         let settings = tables.scene(zone, tables.first()).unwrap().clone();
+        let map = settings.ground.map().unwrap().clone();
         let (mut real, mut trial) =
-            (RunningScene::new(settings, Time::ZERO), Trial::new(Probe::new));
+            (RunningScene::new(settings, Time::ZERO), Trial::on_map(&map, Probe::new));
         let rules = Rules::default().scene("probe", Probe::new);
         let factory = SceneFactory::find(&rules, "probe").unwrap();
         real.start_rules(

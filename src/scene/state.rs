@@ -8,21 +8,22 @@ use tickshard_proto::moves::{Motion, Point};
 use tickshard_proto::wire::{self, Reason, Refusal, post::Audience, receipt};
 use tickshard_proto::{NpcId, PlayerId, TeamId, Time};
 use tickshard_rules::engine::{Npcs, SceneHost, at_rest};
+use tickshard_rules::map::Terrain;
+use tickshard_space::map::Place;
 use tickshard_space::{Bounds, Pose};
 
 use super::character::{Character, TargetPose};
 use super::delivery;
-use super::known_npcs::KnownNpcs;
 use super::members::{ClientState, MemberId, Members};
 use super::messages::{self, Messages};
 use super::overview::SceneOverview;
 use super::profile::PlayerProfile;
-use super::report::{MoveLimits, ReportCheck};
+use super::report::{Checked, MoveLimits, ReportCheck};
 use super::resend::{Author, DeliveryReport, PostId};
 use super::schedule::Schedule;
 use super::views::{ViewSelector, Views};
 use super::writer::{SendBuffers, SendWriter};
-use crate::config::SceneSettings;
+use crate::config::{Ground, SceneSettings};
 
 pub struct Scene {
     settings: Arc<SceneSettings>,
@@ -31,6 +32,7 @@ pub struct Scene {
     views: Views,
     selector: ViewSelector,
     npcs: Npcs,
+    terrain: Terrain,
     messages: Messages,
 }
 
@@ -40,6 +42,7 @@ impl Scene {
         let views = Views::new(settings.interest);
         Self {
             schedule: Schedule::new(start, settings.send_hz),
+            terrain: Terrain::new(settings.ground.map().cloned()),
             settings,
             members: Members::default(),
             npcs: Npcs::new(views.range()),
@@ -65,9 +68,16 @@ impl Scene {
         self.members[id].motion().pose()
     }
 
+    /// A member's pose on the floor that is under it. This is what is stored, so that a player who
+    /// logs out in a jump does not come back on a floor above.
+    pub fn grounded_pose(&self, id: MemberId) -> Pose {
+        let (pose, place) = (self.pose(id), self.members[id].reports.place());
+        place.map_or(pose, |place| Pose { position: self.terrain.point(place), ..pose })
+    }
+
     /// Where everyone stands, and whom `viewer` sees.
     pub fn overview(&self, viewer: Option<PlayerId>) -> SceneOverview {
-        SceneOverview::new(&self.members, &self.views, &self.npcs, viewer)
+        SceneOverview::new(&self.members, &self.views, (&self.npcs, self.terrain.doors()), viewer)
     }
 
     // A member's stay.
@@ -78,14 +88,15 @@ impl Scene {
             self.schedule.skip_to(now);
         }
         let team = character.team;
-        let id = self.members.insert(now, character, pose);
+        let id = self.members.insert(now, character, pose, &self.terrain);
         self.selector.insert(&mut self.views, id, pose.position, team);
         id
     }
 
     pub(super) fn exit(&mut self, id: MemberId) -> (Character, Pose) {
         self.selector.remove(&mut self.views, id);
-        self.members.remove(id)
+        let pose = self.grounded_pose(id);
+        (self.members.remove(id), pose)
     }
 
     /// The member's client has loaded the scene, or has heard of its jump.
@@ -102,7 +113,7 @@ impl Scene {
         member.client = ClientState::NotReady { since: now };
         member.reports.forget_corrections();
         member.character.outgoing.clear();
-        member.known_npcs = KnownNpcs::default();
+        (member.known_npcs, member.known_map) = Default::default();
         self.set_motion(id, at_rest(self.pose(id)));
         self.change_profile(id, |profile| profile.mark_dropped(true));
     }
@@ -115,6 +126,19 @@ impl Scene {
         let character = &mut self.members[id].character;
         character.outgoing.extend(character.unconfirmed.messages());
         character.last_post
+    }
+
+    /// A member's client has asked for the walls of the map.
+    pub fn ask_walls(&mut self, id: MemberId) {
+        self.settings
+            .ground
+            .loaded()
+            .inspect(|map| self.members[id].known_map.ask_walls(&map.walls));
+    }
+
+    /// Sets the top speed that the backend gives a player, in hundredths a second.
+    pub fn set_login_top_speed(&mut self, id: MemberId, speed: Option<f64>) {
+        self.members[id].character.top_speed = speed;
     }
 
     pub fn set_team(&mut self, id: MemberId, team: Option<TeamId>) {
@@ -150,30 +174,49 @@ impl Scene {
 
     // Moves.
 
-    /// Takes a client's report. Returns whether the member changed its position or walks a path.
-    ///
-    /// If the report is refused, the last good position stands, and the member's next send says so.
-    pub fn report(
+    /// Checks a client's report. Unless this returns `None`, the report has to be accepted or refused.
+    pub(super) fn check_report(
         &mut self,
         now: Time,
         id: MemberId,
         report: wire::Report,
-    ) -> Result<bool, Reason> {
-        let limits = MoveLimits { bounds: self.bounds(), top_speed: self.settings.top_speed };
-        let from = self.pose(id).position;
-        let Some(motion) = self.members[id].reports.check(now, from, report, limits)? else {
-            return Ok(false);
+    ) -> Result<Option<Checked>, Reason> {
+        let (member, Ground { bounds, jump_height, .. }) =
+            (&mut self.members[id], &self.settings.ground);
+        let top_speed = member.top_speed.or(member.character.top_speed).or(self.settings.top_speed);
+        let limits = MoveLimits {
+            bounds: *bounds,
+            terrain: &self.terrain,
+            top_speed,
+            jump_height: *jump_height,
         };
-        let moves = motion.position != from || !motion.stopped && !motion.path.is_empty();
+        member.reports.check(now, member.motion().pose().position, report, limits)
+    }
+
+    /// Returns whether the member has changed its position or walks a path.
+    pub(super) fn accept_report(&mut self, id: MemberId, report: Checked) -> bool {
+        let motion = self.members[id].reports.accept(report, &self.terrain);
+        let moves =
+            motion.position != self.pose(id).position || !motion.stopped && !motion.path.is_empty();
         self.set_motion(id, motion);
-        Ok(moves)
+        moves
+    }
+
+    /// The last good position stands, and the member's next send says so. On a map the member is
+    /// also put on the floor there, since it may have begun to fall through that.
+    pub(super) fn refuse_report(&mut self, id: MemberId, reason: Reason) {
+        self.members[id].reports.refuse(reason);
+        if self.members[id].reports.place().is_some() {
+            self.set_motion(id, at_rest(self.grounded_pose(id)));
+        }
     }
 
     /// Puts a member elsewhere in this scene.
     pub fn jump(&mut self, now: Time, id: MemberId, target: TargetPose) {
-        self.set_motion(id, at_rest(target.pose(self.pose(id), &self.settings.bounds)));
+        let pose = target.pose(self.grounded_pose(id), &self.settings.ground);
+        self.set_motion(id, at_rest(pose));
         let member = &mut self.members[id];
-        member.reports = ReportCheck::new(now);
+        member.reports = ReportCheck::new(now, &self.terrain, pose.position);
         // The client is told that it has arrived only once it is ready at the new place.
         if member.client == ClientState::Arriving {
             member.client = ClientState::Playing;
@@ -267,10 +310,12 @@ impl Scene {
     /// Brings the views up to date, and lists the members whose send is due and may not be empty.
     pub fn take_due_members(&mut self, now: Time, due: &mut Vec<MemberId>) {
         self.selector.fill_queued(&mut self.views);
-        let Self { schedule, members, views, npcs, .. } = self;
+        let Self { schedule, members, views, npcs, terrain, .. } = self;
         schedule.take_sends(now, members.span(), |group| {
             let ids = group.map(|id| MemberId(id as u32));
-            due.extend(ids.filter(|&id| delivery::may_have_news(id, members, views, npcs)));
+            due.extend(
+                ids.filter(|&id| delivery::may_have_news(id, members, views, (npcs, terrain))),
+            );
         });
     }
 
@@ -284,6 +329,10 @@ impl Scene {
         out: &mut Vec<u8>,
     ) {
         let mut writer = SendWriter::new(buffers, out, self.schedule.tick());
+        // A client may want the walls while it is still loading.
+        if !behind {
+            self.members[id].known_map.write(&self.terrain, &mut writer);
+        }
         if self.members[id].is_ready() && !behind {
             let Self { members, views, npcs, .. } = self;
             delivery::write_view(id, members, views, npcs, &mut writer);
@@ -299,7 +348,15 @@ impl Scene {
 
 impl SceneHost for Scene {
     fn bounds(&self) -> Bounds {
-        self.settings.bounds
+        self.settings.ground.bounds
+    }
+
+    fn terrain(&self) -> &Terrain {
+        &self.terrain
+    }
+
+    fn terrain_mut(&mut self) -> &mut Terrain {
+        &mut self.terrain
     }
 
     fn npcs(&self) -> &Npcs {
@@ -312,6 +369,14 @@ impl SceneHost for Scene {
 
     fn position(&self, player: PlayerId) -> Option<Point> {
         Some(self.pose(self.members.find(player)?).position)
+    }
+
+    fn place(&self, player: PlayerId) -> Option<Place> {
+        self.members[self.members.find(player)?].reports.place()
+    }
+
+    fn set_top_speed(&mut self, player: PlayerId, speed: Option<f64>) {
+        self.members.find(player).inspect(|&id| self.members[id].top_speed = speed);
     }
 
     fn profile(&self, player: PlayerId) -> Option<&wire::Profile> {

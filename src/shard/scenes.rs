@@ -242,6 +242,12 @@ impl Scenes {
             position: Some(pose.position.into()),
             facing: pose.facing.degrees(),
             interest,
+            map_hash: scene
+                .settings()
+                .ground
+                .loaded()
+                .map(|map| map.hash.clone())
+                .unwrap_or_default(),
             ..placed
         }
     }

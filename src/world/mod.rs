@@ -139,8 +139,8 @@ impl World {
                 directory.sessions.report_delivery(cx, zone, report)
             }
 
-            ToWorld::Request { identity, transfer, pose, has_cast } => {
-                transfers.handle_request(cx, directory, identity, (transfer, pose), has_cast)
+            ToWorld::Request { identity, transfer, from, has_cast } => {
+                transfers.handle_request(cx, directory, identity, (transfer, &from), has_cast)
             }
             ToWorld::VetoAnswer(poll, member, veto) => {
                 transfers.handle_poll_answer(cx, directory, (poll, member), veto)
@@ -470,6 +470,11 @@ impl World {
             (Command::ChangeRights(player, changes), _) => {
                 done(directory.change_rights(cx, player, changes)?)
             }
+            (Command::SetTopSpeed(player, speed), _) => done(directory.sessions.try_send(
+                &mut cx.shards,
+                player,
+                PlayerOrder::TopSpeed(speed),
+            )?),
             (Command::Kick { player, detail, bar }, caller) => {
                 bars.kick(cx, (&mut directory.sessions, rooms.seats()), player, detail, bar);
                 if bar.is_some() { when_stored(cx, caller) } else { done(()) }
@@ -485,6 +490,12 @@ impl World {
             (Command::DissolveTeam(id), caller) => {
                 directory.dissolve_team(cx, id)?;
                 when_stored(cx, caller)
+            }
+            (Command::Walls(id), _) => {
+                let map = directory.instances.get(id)?.settings.ground.loaded();
+                Some(Reply::Walls(command::EncodedWalls(
+                    map.map(|map| map.walls.clone()).unwrap_or_default(),
+                )))
             }
             (Command::CloseInstance(id), _) => done(transfers.close_instance(cx, directory, id)?),
             (Command::Announce { instance, kind, data }, _) => {

@@ -80,7 +80,8 @@ pub fn complete(
             Ok(Reply::Map(Box::new(InstanceMap {
                 instance: open.instance,
                 name: open.settings.name.clone(),
-                bounds: [open.settings.bounds.min, open.settings.bounds.max],
+                bounds: [open.settings.ground.bounds.min, open.settings.ground.bounds.max],
+                has_walls: open.settings.ground.map.is_some(),
                 interest: open.settings.interest.describe(),
                 map,
             })))

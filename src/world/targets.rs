@@ -2,17 +2,24 @@
 //!
 //! Nothing here changes the directory, so a refusal leaves no trace.
 
+use std::task::Poll;
+
 use tickshard_proto::SceneId;
 use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::wire::Reason;
+use tickshard_space::is_within;
+use tickshard_space::map::{Doors, Search, TOLERANCE, UNIT};
 
 use super::admission::Applicant;
 use super::command::{Authority, Choice, CommandError, Field, Label};
 use super::directory::{Directory, Selector};
 use crate::base::entropy::Entropy;
-use crate::config::{PortalKind, SceneKind, SceneSettings};
-use crate::messages::Identity;
-use crate::scene::{Pose, TargetPose};
+use crate::config::{Ground, PortalKind, SceneKind, SceneSettings};
+use crate::messages::{Identity, Standpoint};
+use crate::scene::TargetPose;
+
+/// The search for the way to a portal may take this many steps.
+const REACH_STEPS: u32 = 20_000;
 
 pub struct Target {
     pub scene: SceneId,
@@ -46,6 +53,18 @@ impl Arrival {
             }
         };
         let radius = i64::from(settings.spawn_radius);
+        if let Some(map) = settings.ground.map() {
+            // Nobody is scattered through a door, since the copy may have that shut.
+            let (doors, around) = (
+                Doors::all_shut(map.doors().len()),
+                (map.place(centre), radius as f64 * UNIT / 100.0),
+            );
+            let mut below = |bound| u32::from_le_bytes(entropy.bytes()) % bound;
+            let draws =
+                (0..4).map(|_| map.mesh().point(map.random_place_near(&doors, around, &mut below)));
+            let inside = { draws }.find(|&point| settings.ground.bounds.contains(point));
+            return TargetPose { position: inside.or(Some(centre)), facing };
+        }
         let mut offset =
             || (u64::from_le_bytes(entropy.bytes()) % (2 * radius as u64 + 1)) as i64 - radius;
         let mut offsets = std::iter::repeat_with(|| (offset(), offset()));
@@ -92,7 +111,7 @@ impl Target {
         }
         let selector = select(directory, applicant, origin, choice, settings.kind, authority)
             .map_err(|why| CommandError::refused(Reason::NotAllowed, Field::Scene, why))?;
-        if position.is_some_and(|position| !settings.bounds.contains(position)) {
+        if position.is_some_and(|position| !settings.ground.bounds.contains(position)) {
             let detail = format!("the position is outside scene {scene}");
             return Err(CommandError::refused(Reason::OutOfBounds, Field::Position, detail));
         }
@@ -112,7 +131,7 @@ impl Target {
         directory: &Directory,
         applicant: Applicant<'_>,
         id: u32,
-        pose: Pose,
+        standpoint: &Standpoint,
     ) -> Result<Self, CommandError> {
         let refusal = |reason, detail| CommandError::refused(reason, Field::Scene, detail);
         let from = directory.instance_of(applicant.identity);
@@ -120,7 +139,7 @@ impl Target {
         let portal = portal
             .ok_or_else(|| refusal(Reason::NotFound, format!("this scene has no portal {id}")))?;
         let is_within_reach =
-            |at: Point| at.distance_squared(pose.position) <= i64::from(portal.reach).pow(2);
+            |at: Point| is_within_reach(&from.settings.ground, standpoint, at, portal.reach);
         if portal.kind != PortalKind::Minimap && !portal.position.is_some_and(is_within_reach) {
             let detail = format!("the player does not stand at portal {id}");
             return Err(refusal(Reason::OutOfReach, detail));
@@ -156,6 +175,19 @@ impl Target {
         let homes = last.into_iter().chain(first);
         homes.filter(|home| applicant.may_return(tables, home.scene)).collect()
     }
+}
+
+/// On a map, reach is measured along the way there, so that no portal works through a wall.
+fn is_within_reach(ground: &Ground, from: &Standpoint, portal: Point, reach: i32) -> bool {
+    is_within(from.position, portal, reach)
+        && ground.map().is_none_or(|map| {
+            let (ends, limit) = (
+                [from.position, portal].map(|end| map.place(end)),
+                f64::from(reach) * UNIT / 100.0,
+            );
+            let mut search = Search::new(map, &from.doors, ends, limit + TOLERANCE);
+            matches!(search.run(map, &from.doors, &mut { REACH_STEPS }), Poll::Ready(Some(_)))
+        })
 }
 
 /// Which copy of a scene of this `kind` a choice means, or why it means none.

@@ -6,31 +6,46 @@
 mod demo;
 
 use tickshard::rules::arena::{Presence, Trial};
+use tickshard::rules::map::Map;
 use tickshard::rules::{EntityId, SeatId};
 use tickshard_client::arena;
 use tickshard_client::scene::{Event, Who};
+use tickshard_maps::Options;
 
 use crate::city::{City, guest};
 use crate::{ms, secs};
 use demo::flags::Flags;
+use demo::flags::field::map_for;
 use demo::flags::game::*;
+
+fn field(sides: &[u32]) -> Map {
+    let name = map_for(side_size(sides.iter().copied())).replace("demo ", "").replace(' ', "-");
+    let options = Options { radius: Some(0.6), ..Options::default() };
+    tickshard_maps::load(format!("src/tools/demo/maps/{name}.tmj"), &options).unwrap()
+}
+
+fn trial(sides: &[u32]) -> Trial<Flags> {
+    Trial::on_map(&field(sides), sides, Flags::new)
+}
 
 #[test]
 fn bots_play_a_match_to_its_end_with_kills_and_captures_and_never_enter_a_wall() {
     for seats in [1, 10, 40] {
-        let sides: Vec<u32> = (0..seats).map(|seat| seat % 2).collect();
-        let (mut trial, map) =
-            (Trial::new(&sides, Flags::new), Map::new(side_size(sides.iter().copied())));
+        let sides = Vec::from_iter((0..seats).map(|seat| seat % 2));
+        let (map, mut trial) = (field(&sides), trial(&sides));
         trial.arena.seats().for_each(|seat| trial.set_presence(seat, Presence::Offline));
+        let walls = Vec::from_iter(map.objects().iter().filter(|object| object.layer == "walls"));
         while trial.result().is_none() {
             trial.tick();
-            assert!(
-                trial
-                    .arena
-                    .entities()
-                    .filter(|it| it.kind() == FIGHTER)
-                    .all(|it| map.is_free(flat(it.position())))
-            );
+            for fighter in trial.arena.entities().filter(|entity| entity.kind() == FIGHTER) {
+                let [x, y, z] = fighter.position();
+                let rim = [[-0.59, 0.0], [0.59, 0.0], [0.0, -0.59], [0.0, 0.59]]
+                    .map(|[dx, dz]| [x + dx, y, z + dz]);
+                assert!(
+                    walls.iter().all(|wall| !rim.iter().any(|&at| wall.contains(at))),
+                    "{x} {z}"
+                );
+            }
         }
         let events = trial.events(SeatId(0));
         let count = |kind| events.iter().filter(|event| event.0 == kind).count();
@@ -46,7 +61,7 @@ fn bots_play_a_match_to_its_end_with_kills_and_captures_and_never_enter_a_wall()
 
 #[test]
 fn firing_in_every_command_gives_no_more_shots_and_no_controls_move_a_fighter_faster() {
-    let mut trial = Trial::new(&[0, 0, 0, 1, 1, 1], Flags::new);
+    let mut trial = trial(&[0, 0, 0, 1, 1, 1]);
     let from = flat(trial.arena.entity(EntityId(1)).unwrap().position());
     for _ in 0..16 {
         trial.command(
@@ -65,7 +80,7 @@ fn firing_in_every_command_gives_no_more_shots_and_no_controls_move_a_fighter_fa
 
 #[test]
 fn a_rocket_takes_its_time_three_kill_and_the_victim_is_back_3_s_later() {
-    let (mut trial, victim) = (Trial::new(&[0, 0, 0, 1, 1, 1], Flags::new), EntityId(4));
+    let (mut trial, victim) = (trial(&[0, 0, 0, 1, 1, 1]), EntityId(4));
     trial.arena.teleport(EntityId(1), [0.0, 0.0, -5.0]);
     trial.arena.teleport(victim, [0.0, 0.0, 5.0]);
     trial.tick();
@@ -84,7 +99,7 @@ fn a_rocket_takes_its_time_three_kill_and_the_victim_is_back_3_s_later() {
 
 #[test]
 fn all_hear_of_a_vote_to_end_and_again_each_second_until_its_voter_has_gone() {
-    let mut trial = Trial::new(&[0, 1, 0], Flags::new);
+    let mut trial = trial(&[0, 1, 0]);
     let heard = |trial: &mut Trial<Flags>, ticks: u32| -> Vec<Vec<u8>> {
         (0..ticks).for_each(|_| trial.tick());
         let votes = trial.events(SeatId(1)).into_iter().filter(|event| event.0 == VOTES);

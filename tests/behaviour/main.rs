@@ -3,6 +3,7 @@
 mod battle;
 mod carriers;
 mod city;
+mod maps;
 mod realm;
 mod yard;
 
@@ -10,6 +11,7 @@ mod arena_claims;
 mod arena_fields;
 mod arena_last_word;
 mod arena_life;
+mod arena_maps;
 mod arena_movement;
 mod arena_newcomers;
 mod arena_rewind;
@@ -45,6 +47,7 @@ mod scene_reports;
 mod scene_rules;
 mod scene_sight;
 mod scene_vetoes;
+mod scene_walls;
 mod server_stall;
 mod simulation;
 mod stream_bad_input;

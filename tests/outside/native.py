@@ -21,6 +21,7 @@ VALGRIND = ["valgrind", "--quiet", "--error-exitcode=99", "--leak-check=full", "
 SCENARIOS = [
     "sight",
     "poses",
+    "walls",
     "transfers",
     "resume",
     "redirect",

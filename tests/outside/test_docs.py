@@ -58,6 +58,8 @@ WALKS = {
     "docs/cluster.md#try-it-on-one-machine": ("postgres", ["rooms_finished"]),
     "docs/cluster.md#move-a-single-server-into-a-cluster": ("serve; kill $!; wait $!; postgres; unused_database", []),
     "docs/lockstep.md#play-the-example": ("hurry; serve", ['"agreement":"agreed"', r"Agreed(.|\n)*Agreed"]),
+    "docs/maps.md#look-at-a-map": ("", [r"floor: \d+ triangles"]),
+    "docs/maps.md#find-paths": ("", [r"23\.41"]),
     "docs/operations.md#drain-a-server": ("serve", []),
     "docs/rooms.md#create-a-room": ("serve", ['"token":']),
     "docs/rules-guide.md": ("cd ..; own_server", [r"player \d wins"]),
@@ -348,7 +350,8 @@ def test_the_keys_are_those_of_the_server():
         keys[table].add(key)
     assert rows(page, "limits") == keys.pop("limits")
     assert rows(page, "roomsname", "arenas") == keys.pop("rooms.any")
-    plain = keys.pop(None) - keys.keys() - {"limits", "rooms"}
+    assert rows(page, "maps") == keys.pop("maps.any")
+    plain = keys.pop(None) - keys.keys() - {"limits", "rooms", "maps"}
     dotted = {f"{table}.{key}" for table in keys for key in keys[table]}
     assert rows(page, "the-server", "tables-scenes-and-portals", "store-and-webhook", "replays") == plain | dotted
 

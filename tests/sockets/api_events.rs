@@ -41,7 +41,7 @@ fn keys_bars_and_positions_outlast_a_kill() {
         json!({ "key": "m-1", "type": "lockstep", "seats": [{ "player": "1" }] }).to_string();
     let mut room = server.json("POST", "/v1/rooms", &body).1;
     let mut player = server.enter(guest(last));
-    player.report(&Motion::moving([12.5, 1.0, -3.25], 90.0)).unwrap();
+    player.report(&Motion::moving([12.5, 0.0, -3.25], 90.0)).unwrap();
     player.log_out();
     player.poll();
     wait_for("the logout", || server.events("&type=player.logout").pop());
@@ -64,7 +64,7 @@ fn keys_bars_and_positions_outlast_a_kill() {
         matches!(
             answers,
             [
-                Event::Placed { position: [12.5, 1.0, -3.25], facing: 90.0, .. },
+                Event::Placed { position: [12.5, 0.0, -3.25], facing: 90.0, .. },
                 Event::Refused { reason: Reason::Barred, .. },
                 Event::Placed { .. }
             ]

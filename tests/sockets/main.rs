@@ -24,6 +24,7 @@ mod drain;
 mod host;
 mod load;
 mod log;
+mod maps;
 mod output;
 mod reload;
 mod rules_backend;

@@ -47,7 +47,7 @@ async function buildPage() {
   const { outputFiles } = await build({
     absWorkingDir: DEMO,
     entryPoints: ['src/main.ts', 'src/style.css'],
-    loader: { '.csv': 'text' },
+    loader: { '.csv': 'text', '.tmj': 'json' },
     bundle: true,
     format: 'esm',
     sourcemap: 'inline',

@@ -70,6 +70,11 @@ impl Controller {
         client_moves
     }
 
+    /// How far over the ground the client may move its entity in so many `seconds`.
+    pub fn stride(&self, seconds: f32) -> f32 {
+        if let Movement::Client { speed, .. } = self.movement { speed * seconds } else { 0.0 }
+    }
+
     /// Checks the position that came with a command, for an entity that is at `from` and has
     /// `seconds` to get there. Returns the point to move it to, if the move stands.
     pub fn check_move(

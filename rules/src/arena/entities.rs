@@ -5,6 +5,7 @@ use tickshard_proto::snapshot::State;
 use tickshard_space::{Index, Rect};
 
 use super::entity::{Entity, Relevance};
+use super::footing::Footing;
 use crate::EntityId;
 use crate::slots::Slots;
 
@@ -84,8 +85,16 @@ impl Entities {
     }
 
     /// Moves an entity, and returns it unless it was there already.
-    pub fn relocate(&mut self, id: EntityId, to: Point, jumps: bool, tick: u32) -> Option<&Entity> {
-        let (slot, entity) = self.slots.get_mut(id).filter(|(_, entity)| entity.point() != to)?;
+    pub fn relocate(
+        &mut self,
+        id: EntityId,
+        to: Footing,
+        jumps: bool,
+        tick: u32,
+    ) -> Option<&Entity> {
+        let (slot, entity) = self.slots.get_mut(id)?;
+        entity.place = to.place;
+        let to = Some(to.point).filter(|&to| to != entity.point())?;
         self.index.relocate(slot, entity.point(), to);
         self.outlines[slot as usize].point = to;
         entity.set_point(to, jumps, tick);

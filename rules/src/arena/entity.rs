@@ -7,8 +7,10 @@ use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::snapshot::{FIELDS, State};
 use tickshard_proto::state::{ROOM_KIND, Value};
 use tickshard_space::Vec3;
+use tickshard_space::map::Place;
 
 use super::fields::{Access, Field, FieldValue, Key, NamedState, Storage};
+use super::footing::Footing;
 use super::shape::Shape;
 use crate::{EntityId, Position, SeatId};
 
@@ -38,13 +40,14 @@ pub struct Spawn {
     pub(super) side: Option<u32>,
     pub(super) shape: Shape,
     pub(super) relevance: Relevance,
+    pub(super) flies: bool,
 }
 
 impl Spawn {
     /// An entity of a game-defined kind, with no owner, side or shape.
     pub fn new(kind: u32, position: impl Into<Position>) -> Self {
-        let (shape, relevance) = Default::default();
-        Self { kind, position: position.into(), owner: None, side: None, shape, relevance }
+        let (shape, relevance, flies) = Default::default();
+        Self { kind, position: position.into(), owner: None, side: None, shape, relevance, flies }
     }
 
     /// Gives the entity an owner. It is on the owner's side unless it is given another.
@@ -60,6 +63,11 @@ impl Spawn {
     /// Gives the entity a shape that shots can hit.
     pub fn shape(self, shape: Shape) -> Self {
         Self { shape, ..self }
+    }
+
+    /// Lets the entity be anywhere within the bounds, whatever the map has there.
+    pub fn flying(self) -> Self {
+        Self { flies: true, ..self }
     }
 
     /// Says who has the entity in view.
@@ -95,6 +103,8 @@ pub struct Entity {
     pub(super) claimed_at: u32,
     /// The seat that controls it.
     pub(super) controller: Option<SeatId>,
+    /// The place under it, if the map holds it.
+    pub(super) place: Option<Place>,
 }
 
 impl Entity {
@@ -109,6 +119,7 @@ impl Entity {
             past_hitboxes: VecDeque::new(),
             claimed_at: 0,
             controller: None,
+            place: None,
         }
     }
 
@@ -166,6 +177,10 @@ impl Entity {
     #[inline]
     pub(super) fn point(&self) -> Point {
         self.state.position()
+    }
+
+    pub(super) fn footing(&self) -> Footing {
+        Footing { point: self.point(), place: self.place }
     }
 
     pub(super) fn hitbox(&self) -> Hitbox {

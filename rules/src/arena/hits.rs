@@ -9,6 +9,7 @@ use super::command::Act;
 use super::entities::Entities;
 use super::entity::{Entity, Hitbox};
 use super::rewind::Rewind;
+use crate::map::Terrain;
 use crate::{EntityId, Position};
 
 /// A hit that a client names is plausible if it is a hit at one of these offsets from the moment
@@ -74,6 +75,7 @@ pub(super) struct HitTest<'a> {
     pub clock: Clock,
     pub entities: &'a Entities,
     pub level: &'a Level,
+    pub terrain: &'a Terrain,
     pub rewind: &'a Rewind,
 }
 
@@ -104,7 +106,7 @@ impl HitTest<'_> {
             }
         } else if let Some(victim) = victim.and_then(|id| self.entities.get(id)) {
             let present = victim.hitbox().position;
-            if let Some(cover) = self.level.first_wall(from, present) {
+            if let Some(cover) = self.first_wall(from, present) {
                 return Some(Hit { entity: None, position: from.lerp(present, cover).into() });
             }
         }
@@ -120,7 +122,7 @@ impl HitTest<'_> {
         radius: f32,
         filter: HitFilter,
     ) -> Option<Contact> {
-        let mut first = self.level.first_wall(from, to).map(|share| (share, None));
+        let mut first = self.first_wall(from, to).map(|share| (share, None));
         let contact = |entity: &Entity| {
             let start =
                 self.rewind.hitbox_at(entity, moments[0]).filter(|_| filter.can_hit(entity))?;
@@ -144,8 +146,15 @@ impl HitTest<'_> {
         let mut places =
             self.rewind.hitbox_at(object, act.seen).into_iter().chain([object.hitbox()]);
         places.any(|Hitbox { position, .. }| {
-            from.distance(position) <= reach && self.level.first_wall(from, position).is_none()
+            from.distance(position) <= reach
+                && self.level.first_wall(from, position).is_none()
+                && self.terrain.is_clear(from, position)
         })
+    }
+
+    fn first_wall(self, from: Vec3, to: Vec3) -> Option<f32> {
+        let walls = [self.level.first_wall(from, to), self.terrain.first_wall(from, to)];
+        walls.into_iter().flatten().reduce(f32::min)
     }
 
     fn plausible_hit(self, entity: &Entity, [from, to]: [Vec3; 2], seen: u32) -> Option<f32> {

@@ -60,8 +60,10 @@ mod control;
 mod entities;
 mod entity;
 pub(crate) mod fields;
+mod footing;
 mod hits;
 pub(crate) mod outcome;
+mod paths;
 mod random;
 mod rewind;
 mod seats;
@@ -76,6 +78,7 @@ pub use control::Movement;
 pub use entity::{Entity, Relevance, Spawn};
 pub use fields::{AnyField, Field, FieldValue, Holder, StateError};
 pub use hits::{Hit, Targets};
+pub use paths::UnknownMap;
 pub use seats::Player;
 pub use shape::Shape;
 pub use state::{Arena, Audience};
@@ -89,14 +92,14 @@ use serde_json::Value;
 
 use crate::backend::exchange::NO_CALLS;
 use crate::backend::{BackendError, Event, Question};
-use crate::{EntityId, SeatId};
+use crate::{EntityId, Position, SeatId};
 
 /// A game that runs in an arena. One value serves one room, and is made when the room starts.
 ///
 /// Each tick brings, in this order: newcomers and the backend's calls; new settings and the
-/// outcomes of events and questions; changes of presence; commands; [`tick`](Self::tick); impacts;
-/// decided claims; in the last tick [`ending`](Self::ending); and changes of view. Then the clients
-/// are sent the state. A panic aborts the room.
+/// outcomes of events and questions; changes of presence; commands; [`tick`](Self::tick); paths and
+/// arrivals; impacts; decided claims; in the last tick [`ending`](Self::ending); and changes of view.
+/// Then the clients are sent the state. A panic aborts the room.
 #[allow(unused_variables)]
 pub trait ArenaRules: Send + 'static {
     /// A client has sent a command. A client makes one for each tick, though after a delay several
@@ -135,6 +138,16 @@ pub trait ArenaRules: Send + 'static {
     /// The room is about to be aborted for `reason`, and this is its last tick. Rules that
     /// [`finish`](Arena::finish) now give it a verdict instead.
     fn ending(&mut self, arena: &mut Arena, reason: EndReason) {}
+
+    /// An entity has come to the place that it was [sent](Arena::send) to, or up to the one that it
+    /// [chased](Arena::chase).
+    fn arrived(&mut self, arena: &mut Arena, entity: EntityId) {}
+
+    /// No way leads to where an entity was sent, or to the one that it chased, or that one is gone.
+    fn unreachable(&mut self, arena: &mut Arena, entity: EntityId) {}
+
+    /// A [search](Arena::find_path) is over. A path is the points to walk to, with the goal last.
+    fn path_found(&mut self, arena: &mut Arena, token: u64, path: Option<&[Position]>) {}
 
     /// A [launched](Arena::launch) bullet hit something. The bullet is removed after this call.
     fn impact(&mut self, arena: &mut Arena, bullet: EntityId, shooter: EntityId, hit: Hit) {}

@@ -123,6 +123,7 @@ impl Rewind {
 
 #[cfg(test)]
 mod tests {
+    use crate::arena::footing::Footing;
     use tickshard_proto::moves::Point;
     use tickshard_space::Index;
 
@@ -137,7 +138,9 @@ mod tests {
             rewind.record(0, &mut entities);
             rewind.begin_tick();
             rewind.note_move(
-                entities.relocate(id, Point { x: 10_000, y: 0, z: 0 }, jumps, 1).unwrap(),
+                entities
+                    .relocate(id, Footing::free(Point { x: 10_000, y: 0, z: 0 }), jumps, 1)
+                    .unwrap(),
             );
             rewind.record(1, &mut entities);
 

@@ -22,8 +22,10 @@ use super::entity::{Entity, Relevance, Spawn};
 use super::fields::{
     Access, AnyField, Field, FieldStore, FieldValue, Holder, NamedState, StateError,
 };
+use super::footing::Footing;
 use super::hits::{Hit, HitFilter, HitTest, Targets};
 use super::outcome::{Outcome, RESULT_DATA_BYTES};
+use super::paths::{self, Ground, UnknownMap};
 use super::random::Random;
 use super::rewind::Rewind;
 use super::seats::{Player, Seats};
@@ -32,6 +34,8 @@ use super::views::{SeatView, SeatViews, SpatialIndex};
 use crate::backend::exchange::Exchange;
 use crate::backend::{BackendError, QuestionId};
 use crate::json::{DataError, read_data, write_data};
+use crate::map::navigator::{Goal, at_least};
+use crate::map::{Atlas, Terrain};
 use crate::{EntityId, Position, RoomId, SeatId};
 
 /// This many sides that have no seat keep their fields.
@@ -59,9 +63,10 @@ pub struct Arena {
     data: Value,
     pub(crate) is_locked: bool,
     pub(crate) clock: Clock,
-    random: Random,
+    pub(super) random: Random,
     seats: Seats,
-    level: Level,
+    pub(super) level: Level,
+    pub(crate) ground: Ground,
     pub(super) entities: Entities,
     pub(crate) fields: FieldStore,
     pub(super) views: SeatViews,
@@ -174,19 +179,24 @@ impl Arena {
         self.level.set_bounds([low.into(), high.into()]);
     }
 
-    /// Adds a box that stops shots, bullets, claims and the clients that move themselves. It does
-    /// not stop [`move_to`](Self::move_to), so the rules have to keep what they move out of it.
+    /// Adds a box that stops shots, bullets, claims and the clients that move themselves. Unlike
+    /// a [map](Self::map), it does not stop [`move_to`](Self::move_to), and paths lead through it.
     pub fn add_wall(&mut self, low: impl Into<Position>, high: impl Into<Position>) {
         self.level.add_wall([low.into(), high.into()]);
     }
 
-    /// Adds an entity, at the nearest point within the bounds. It panics at the 100,001st.
+    /// Adds an entity, at the nearest point within the bounds and over the map. It panics at the
+    /// 100,001st.
     pub fn spawn(&mut self, spawn: Spawn) -> EntityId {
         assert!(spawn.kind != ROOM_KIND || self.fields.is_empty(), "{RESERVED_KIND}");
         let side = spawn.side.or(spawn.owner.map(|seat| self.player(seat).side));
         let mut state = State::new(spawn.kind, spawn.owner, side);
-        state.set_position(self.level.nearest(spawn.position));
+        let point = self.level.nearest(spawn.position);
+        let footing =
+            if spawn.flies { Footing::free(point) } else { Footing::landing(self.map(), point) };
+        state.set_position(footing.point);
         let id = self.insert(state, spawn.relevance);
+        self.relocate(id, footing, false);
         self.set_shape(id, spawn.shape);
         id
     }
@@ -194,6 +204,7 @@ impl Arena {
     /// Removes an entity.
     pub fn despawn(&mut self, id: EntityId) {
         let Some((slot, entity)) = self.entities.remove(id) else { return };
+        self.halt(id);
         self.views.note_relevance(slot, None);
         self.fields.note_despawn(&entity);
         if let Some(seat) = entity.controller {
@@ -271,15 +282,88 @@ impl Arena {
 
     /// Moves an entity as if in a straight line. If its client moves it, this is a teleport.
     ///
+    /// On a map, the entity slides along any wall in its way, and never ends under the floor. If it
+    /// stands on the floor and is moved level, it follows the floor up and down.
+    ///
     /// Returns false, and the entity stays, if the position is not finite or is out of bounds.
     pub fn move_to(&mut self, id: EntityId, position: impl Into<Position>) -> bool {
         self.move_by_rules(id, position.into(), false)
     }
 
     /// Like [`move_to`](Self::move_to), but neither clients nor a rewind see the entity anywhere on
-    /// the way.
+    /// the way. On a map, it lands over the nearest place.
     pub fn teleport(&mut self, id: EntityId, position: impl Into<Position>) -> bool {
         self.move_by_rules(id, position.into(), true)
+    }
+
+    /// Has the room played on a map of the config, in place of its type's own.
+    ///
+    /// Call it while the rules are made, before they spawn anything. It panics at any later time.
+    pub fn set_map(&mut self, name: &str) -> Result<(), UnknownMap> {
+        let is_in_time = self.clock.tick() == 0 && self.entities().next().is_none();
+        assert!(is_in_time, "the map has to be set while the rules are made, before any spawn");
+        self.ground.set(name)
+    }
+
+    /// The name of the room's map, if it has one.
+    pub fn map_name(&self) -> Option<&str> {
+        self.ground.names.last().map(String::as_str)
+    }
+
+    /// The room's map, with its doors.
+    pub fn map(&self) -> &Terrain {
+        &self.ground.terrain
+    }
+
+    /// Any place on the map's main island, each as likely as another.
+    pub fn random_place(&mut self) -> Position {
+        let point = self.ground.terrain.random_place(&mut |bound| self.random.below(bound));
+        self.level.nearest(point.into()).into()
+    }
+
+    /// A place within `radius` of `centre`, to which a short way leads from there.
+    pub fn random_place_near(&mut self, centre: impl Into<Position>, radius: f32) -> Position {
+        let below = &mut |bound| self.random.below(bound);
+        let point = self.ground.terrain.random_place_near((centre.into(), radius), below);
+        self.level.nearest(point.into()).into()
+    }
+
+    /// Has [`path_found`](ArenaRules::path_found) called once with `token` and the shortest path,
+    /// most often in this tick. It panics if 10,000 paths are waited for.
+    pub fn find_path(&mut self, from: impl Into<Position>, to: impl Into<Position>, token: u64) {
+        self.ground.navigator.ask(&self.ground.terrain, [from.into(), to.into()], token);
+    }
+
+    /// Shuts a door of the map, which then stops moves, shots and claims. Returns false if there is
+    /// no such door.
+    pub fn shut_door(&mut self, name: &str) -> bool {
+        self.ground.terrain.set_door(name, true)
+    }
+
+    /// Opens a door of the map. Returns false if there is no such door.
+    pub fn open_door(&mut self, name: &str) -> bool {
+        self.ground.terrain.set_door(name, false)
+    }
+
+    /// Has an entity walk the shortest way to a place, at `speed` units a second. The rules then
+    /// hear [`arrived`](ArenaRules::arrived) or [`unreachable`](ArenaRules::unreachable), unless
+    /// they have moved the entity, [halted](Self::halt) it or sent it elsewhere.
+    ///
+    /// Returns false if the entity is gone, or the speed is under 0.01.
+    pub fn send(&mut self, id: EntityId, to: impl Into<Position>, speed: f32) -> bool {
+        let to = Some(to.into()).filter(|&to| self.level.point_inside(to).is_some());
+        paths::lead(self, id, Goal::Place(to.and_then(|to| self.map().goal(to))), speed)
+    }
+
+    /// Like [`send`](Self::send), but the entity follows another. It has arrived once it is `within`
+    /// so many units, with no wall between.
+    pub fn chase(&mut self, id: EntityId, target: EntityId, speed: f32, within: f32) -> bool {
+        paths::lead(self, id, Goal::Target(target, at_least(0.0, within)), speed)
+    }
+
+    /// Stops an entity that has been sent somewhere, or that chases another.
+    pub fn halt(&mut self, id: EntityId) {
+        self.ground.navigator.dismiss(id);
     }
 
     /// Turns an entity to so many degrees, if that number is finite.
@@ -343,7 +427,9 @@ impl Arena {
         lifetime: Duration,
         targets: Targets,
     ) {
-        let Some(position) = self.entity(bullet).map(Entity::position) else { return };
+        let Some((_, entity)) = self.entities.get_mut(bullet) else { return };
+        let position = entity.position();
+        entity.place = None;
         let lifetime = self.clock.subticks(lifetime.as_millis().try_into().unwrap_or(u32::MAX));
         let span = [act.seen, act.seen.saturating_add(lifetime)];
         let filter = HitFilter::new(act.by, Some(bullet), targets, &self.entities);
@@ -402,8 +488,10 @@ impl Arena {
 
     // The rules cannot call the methods from here on.
 
-    pub(crate) fn new(roster: &wire::Roster) -> Self {
-        let setup = roster.arena.clone().unwrap_or_default();
+    pub(crate) fn new(roster: &wire::Roster, atlas: Atlas) -> Self {
+        let (setup, mut ground) = (roster.arena.clone().unwrap_or_default(), Ground::new(atlas));
+        // A type with no map gives the empty name, which no map has.
+        ground.set(&setup.map).ok();
         let (clock, views) = (Clock::new(roster.frame_hz), SeatViews::new(roster.seats.len()));
         Self {
             id: RoomId(roster.room),
@@ -414,6 +502,7 @@ impl Arena {
             random: Random::new(setup.seed),
             seats: Seats::new(&roster.seats),
             level: Level::default(),
+            ground,
             entities: Entities::new(views.new_index(SpatialIndex::Grid)),
             fields: FieldStore::default(),
             views,
@@ -487,18 +576,23 @@ impl Arena {
 
     pub(super) fn hit_test(&self) -> HitTest<'_> {
         let Self { clock, entities, level, rewind, .. } = self;
-        HitTest { clock: *clock, entities, level, rewind }
+        HitTest { clock: *clock, entities, level, terrain: self.map(), rewind }
     }
 
     /// Applies the position that came with a seat's command, if it passes the check.
     pub(super) fn move_by_client(&mut self, seat: SeatId, placement: wire::Placement) {
         let controller = self.seats.controller(seat);
         let Some(entity) = controller.entity().and_then(|id| self.entities.get(id)) else { return };
-        let (id, from) = (entity.id(), entity.position().into());
-        if let Some(to) = controller.check_move(from, placement, &self.level, self.clock.step()) {
-            self.relocate(id, to, false);
-            self.turn(id, placement.facing);
-        }
+        let (id, from, seconds) = (entity.id(), entity.footing(), self.clock.step());
+        let checked =
+            controller.check_move(entity.position().into(), placement, &self.level, seconds);
+        let (Some(to), terrain) = (checked, &self.ground.terrain) else { return };
+        let footing = from.step(terrain, to, controller.stride(seconds)).unwrap_or_else(|| {
+            controller.overrule();
+            from.slide(terrain, to)
+        });
+        self.relocate(id, footing, false);
+        self.turn(id, placement.facing);
     }
 
     fn insert(&mut self, state: State, relevance: Relevance) -> EntityId {
@@ -564,13 +658,23 @@ impl Arena {
         let Some((entity, to)) = self.entity(id).zip(self.level.point_inside(position)) else {
             return false;
         };
-        let overruled =
-            entity.controller.is_some_and(|seat| self.seats.controller(seat).overrule());
-        self.relocate(id, to, jumps || overruled);
+        let footing = match entity.footing() {
+            Footing { place: Some(_), .. } if jumps => Footing::landing(self.map(), to),
+            from => from.slide(self.map(), to),
+        };
+        self.halt(id);
+        self.overrule(id, footing, jumps);
         true
     }
 
-    fn relocate(&mut self, id: EntityId, to: Point, jumps: bool) {
+    /// Moves an entity, and corrects its client if that moves it.
+    pub(super) fn overrule(&mut self, id: EntityId, to: Footing, jumps: bool) {
+        let controller = self.entity(id).and_then(|entity| entity.controller);
+        let overruled = controller.is_some_and(|seat| self.seats.controller(seat).overrule());
+        self.relocate(id, to, jumps || overruled);
+    }
+
+    fn relocate(&mut self, id: EntityId, to: Footing, jumps: bool) {
         if let Some(entity) = self.entities.relocate(id, to, jumps, self.clock.tick()) {
             self.rewind.note_move(entity);
         }

@@ -7,6 +7,7 @@ use super::ArenaRules;
 use super::bullets::Flight;
 use super::command::Command;
 use super::entity::Entity;
+use super::paths::navigate;
 use super::seats::Player;
 use super::state::Arena;
 use super::views::ViewChange;
@@ -78,6 +79,7 @@ pub(crate) fn run(arena: &mut Arena, rules: &mut dyn ArenaRules, record: &wire::
         rules.command(arena, &command);
     }
     rules.tick(arena);
+    navigate(arena, rules);
     // Bullets fly against this tick's positions, so those are recorded first. If the rules are then
     // called again, they may move something, and the positions are recorded once more.
     arena.record_hitboxes();

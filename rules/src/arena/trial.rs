@@ -13,6 +13,7 @@ use crate::backend::TrialBackend;
 use crate::backend::exchange::{CallReply, Exchange};
 use crate::backend::trial::Tried;
 use crate::json::read_data;
+use crate::map::{Atlas, Map};
 use crate::{SeatId, TICK_HZ};
 
 /// How far back a shot is tested, unless a room type says otherwise.
@@ -59,21 +60,46 @@ impl<R: ArenaRules> Trial<R> {
         seats: &[(u32, Value)],
         make: impl FnOnce(&mut Arena) -> R,
     ) -> Self {
+        Self::with_maps(&[], settings, data, seats, make)
+    }
+
+    /// Makes the rules as [`new`](Self::new) does, in a room whose type has this map.
+    pub fn on_map(map: &Map, sides: &[u32], make: impl FnOnce(&mut Arena) -> R) -> Self {
+        let seats = Vec::from_iter(sides.iter().map(|&side| (side, Value::Null)));
+        Self::with_maps(&[("map", map)], &json!({}), &Value::Null, &seats, make)
+    }
+
+    /// Makes the rules as [`with_settings`](Self::with_settings) does, with named maps that they can
+    /// [choose](Arena::set_map) from. The first is the room type's own.
+    pub fn with_maps(
+        maps: &[(&str, &Map)],
+        settings: &Value,
+        data: &Value,
+        seats: &[(u32, Value)],
+        make: impl FnOnce(&mut Arena) -> R,
+    ) -> Self {
+        let atlas = Atlas::new(
+            maps.iter().map(|&(name, map)| (name.to_lowercase(), map.clone())).collect(),
+        );
         let players =
             (1..).zip(seats).map(|(player, &(side, _))| wire::Seat { zone: 1, player, side });
         let setup = wire::ArenaSetup {
             rewind_ms: DEFAULT_REWIND.as_millis() as u32,
             claim_window_ms: DEFAULT_CLAIM_WINDOW.as_millis() as u32,
             attacker_first: DEFAULT_ATTACKER_FIRST,
+            map: maps.first().map_or("", |map| map.0).into(),
             ..Default::default()
         };
-        let mut arena = Arena::new(&wire::Roster {
-            frame_hz: TICK_HZ,
-            seats: players.collect(),
-            data: data.to_string(),
-            arena: Some(setup),
-            ..Default::default()
-        });
+        let mut arena = Arena::new(
+            &wire::Roster {
+                frame_hz: TICK_HZ,
+                seats: players.collect(),
+                data: data.to_string(),
+                arena: Some(setup),
+                ..Default::default()
+            },
+            atlas,
+        );
         for (seat, (_, data)) in arena.seats().zip(seats) {
             let player = arena.player_mut(seat);
             (player.loadout, player.data) = (Some(Vec::new()), data.clone());

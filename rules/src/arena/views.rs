@@ -337,6 +337,7 @@ mod tests {
     use super::ViewChange::{Entered, Exited};
     use super::*;
     use crate::arena::Movement;
+    use crate::arena::footing::Footing;
 
     #[test]
     fn an_entity_enters_at_the_radius_and_exits_a_tenth_further() {
@@ -346,7 +347,7 @@ mod tests {
         let mut controller = Controller::default();
         controller.take(own, Movement::Rules);
         let mut changes_at = |x| {
-            entities.relocate(other, Point { x, y: 0, z: 0 }, false, 0);
+            entities.relocate(other, Footing::free(Point { x, y: 0, z: 0 }), false, 0);
             views.update(Viewer { seat, side: 0, controller: &controller }, &entities);
             Vec::from_iter(std::iter::from_fn(|| views.next_change()))
         };
@@ -369,7 +370,7 @@ mod tests {
                 let near = BTreeSet::from_iter(near.copied());
                 for &id in &ids {
                     let x = if near.contains(&id) { 0 } else { 9000 };
-                    entities.relocate(id, Point { x, y: 0, z: 0 }, false, 0);
+                    entities.relocate(id, Footing::free(Point { x, y: 0, z: 0 }), false, 0);
                 }
                 views.update(
                     Viewer { seat: SeatId(0), side: 0, controller: &controller },

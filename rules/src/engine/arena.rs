@@ -11,6 +11,7 @@ use crate::arena::outcome::Outcome;
 use crate::arena::views::SeatView;
 use crate::arena::{Arena, ArenaRules, Refusal, StateError, tick};
 use crate::backend::exchange::{CallReply, Outgoing};
+use crate::map::Atlas;
 use crate::registry::{ArenaFactory, MakeArena};
 
 /// An arena and its rules. Its state follows from the records of the room's log alone,
@@ -22,8 +23,13 @@ pub struct ArenaRunner {
 
 impl ArenaRunner {
     /// An empty arena. The first tick makes the rules, so that they can read the loadouts.
-    pub fn new(roster: &wire::Roster, factory: &ArenaFactory, budget: Budget) -> Self {
-        Self { arena: Arena::new(roster), rules: Boundary::new(factory, budget) }
+    pub fn new(
+        roster: &wire::Roster,
+        atlas: Atlas,
+        factory: &ArenaFactory,
+        budget: Budget,
+    ) -> Self {
+        Self { arena: Arena::new(roster, atlas), rules: Boundary::new(factory, budget) }
     }
 
     /// The version of the rules.
@@ -95,6 +101,21 @@ impl ArenaRunner {
         self.arena.fields.schema()
     }
 
+    /// The name of each map that the rules have had. The last is the one in use.
+    pub fn map_names(&self) -> &[String] {
+        &self.arena.ground.names
+    }
+
+    /// The event that tells a client which doors are shut, unless none has ever been.
+    pub fn doors_event(&self) -> Option<arena_event::Body> {
+        self.arena.ground.doors_event()
+    }
+
+    /// The same, if a door has changed since the last call.
+    pub fn take_doors_event(&mut self) -> Option<arena_event::Body> {
+        self.arena.ground.take_doors_event()
+    }
+
     /// Takes the events that the ticks have made, each with the seat that is to get it.
     pub fn drain_events(&mut self) -> impl Iterator<Item = (SeatId, arena_event::Body)> {
         self.arena.events.drain(..)
@@ -155,7 +176,12 @@ mod tests {
     fn runner(each_tick: fn(&mut Arena), budget: Budget) -> ArenaRunner {
         let rules = Rules::default().arena("test", "7", move |_| EachTick(each_tick));
         let roster = wire::Roster { frame_hz: 30, ..Default::default() };
-        ArenaRunner::new(&roster, ArenaFactory::find(&rules, "test").unwrap(), budget)
+        ArenaRunner::new(
+            &roster,
+            Atlas::default(),
+            ArenaFactory::find(&rules, "test").unwrap(),
+            budget,
+        )
     }
 
     #[test]

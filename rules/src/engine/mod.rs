@@ -17,6 +17,7 @@ pub use crate::arena::trial::{DEFAULT_ATTACKER_FIRST, DEFAULT_CLAIM_WINDOW, DEFA
 pub use crate::arena::views::{SeatView, VisibleEntity};
 pub use crate::backend::exchange::{CallReply, Outgoing};
 pub use crate::json::{read_data, write_data};
+pub use crate::map::Atlas;
 pub use crate::registry::{ArenaFactory, Factory, SceneFactory};
 pub use crate::scene::context::SceneSetup;
 pub use crate::scene::host::SceneHost;

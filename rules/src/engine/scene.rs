@@ -12,7 +12,7 @@ use crate::json::read_data;
 use crate::registry::{MakeScene, SceneFactory};
 use crate::scene::context::{SceneContext, SceneSetup};
 use crate::scene::host::SceneHost;
-use crate::scene::{Message, Order, Passage, Scene, SceneRules};
+use crate::scene::{Message, Order, Passage, Report, Scene, SceneRules};
 use crate::{PlayerId, SceneId};
 
 /// A player is told this when it asks something of rules that have failed.
@@ -73,6 +73,12 @@ impl SceneRunner {
     /// Tells the rules that a player has been taken out.
     pub fn exited(&mut self, now: Time, host: &mut dyn SceneHost, player: PlayerId) {
         self.call(now, host, None, |rules, scene| rules.exited(scene, player));
+    }
+
+    /// Asks the rules whether a report stands. Once they have failed, the server's checks decide.
+    pub fn judge(&mut self, now: Time, host: &mut dyn SceneHost, report: &Report) -> bool {
+        self.call(now, host, Some(report.player), |rules, scene| rules.judge(scene, report))
+            .unwrap_or(report.is_sound())
     }
 
     /// Shows the rules a player's post. Returns whether it goes on to its audience, or their veto.

@@ -7,15 +7,17 @@ use std::time::Duration;
 use bytes::Bytes;
 use prost::Message;
 use serde_json::Value;
-use tickshard_proto::limits::{COORDINATE, MESSAGE_BYTES, PATH_POINTS, PROFILE_BYTES};
+use tickshard_proto::limits::{MESSAGE_BYTES, PATH_POINTS, PROFILE_BYTES};
 use tickshard_proto::moves::{Facing, Point, hundredths};
 use tickshard_proto::{Time, wire};
 use tickshard_space::Pose;
 
 use super::host::SceneHost;
-use super::{Attribute, Order, Profile, SceneRules};
+use super::{Attribute, Order, Profile, SceneRules, Target, paths};
 use crate::backend::exchange::{CallReply, Callback, Exchange, call_reply};
 use crate::backend::{BackendError, QuestionId};
+use crate::map::Terrain;
+use crate::map::navigator::{Goal, Navigator, at_least, is_speed};
 use crate::{InstanceId, NpcId, PlayerId, Position, SceneId, ZoneId};
 
 /// The limit on a scene's timers, and on its orders that have yet to be passed on.
@@ -39,7 +41,8 @@ pub(crate) struct SceneContext {
     setup: SceneSetup,
     pub exchange: Exchange,
     opened: Time,
-    random: fastrand::Rng,
+    pub(super) random: fastrand::Rng,
+    pub(super) navigator: Navigator<NpcId, Target>,
     /// The time and the token of each timer, with the earliest on top.
     timers: BinaryHeap<Reverse<(Time, u64)>>,
     /// The orders that have yet to be passed on, oldest first.
@@ -53,6 +56,7 @@ impl SceneContext {
             exchange: Exchange::new(settings),
             opened: now,
             random: fastrand::Rng::with_seed(setup.seed),
+            navigator: Navigator::default(),
             timers: BinaryHeap::new(),
             orders: VecDeque::new(),
         }
@@ -148,6 +152,13 @@ impl Scene<'_> {
         self.host.position(player).map(Position::from)
     }
 
+    /// Gives a player a top speed of its own, in units a second, until it leaves this copy. That
+    /// counts in place of the scene's and of the backend's. `None` takes it away.
+    pub fn set_top_speed(&mut self, player: PlayerId, speed: Option<f32>) {
+        let speed = speed.map(|speed| hundredths(at_least(0.01, speed)).into());
+        self.host.set_top_speed(player, speed);
+    }
+
     /// A player as others see it. Its client may have chosen any part that is not
     /// [signed](Self::signed).
     pub fn profile(&self, player: PlayerId) -> Option<Profile> {
@@ -184,8 +195,8 @@ impl Scene<'_> {
         self.host.send_to_all(checked_message(kind, data));
     }
 
-    /// Adds an NPC at the nearest point of the scene. It panics at the 10,001st NPC, and at a
-    /// profile over 1 KiB.
+    /// Adds an NPC at the nearest place of the scene and its map. It panics at the 10,001st NPC,
+    /// and at a profile over 1 KiB.
     pub fn spawn_npc(
         &mut self,
         profile: Profile,
@@ -193,21 +204,83 @@ impl Scene<'_> {
         facing: f32,
     ) -> NpcId {
         let position = self.host.bounds().nearest(position.into());
+        let position =
+            self.map().landing(position).map_or(position, |place| self.map().point(place));
         let pose = Pose { position, facing: Facing::round(facing).unwrap_or_default() };
         self.host.npcs_mut().spawn(checked_profile(profile), pose)
     }
 
-    /// Has an NPC walk up to 32 points at `speed` units a second. An empty path stops it.
+    /// Has an NPC walk up to 32 points at `speed` units a second, whatever walls are in the
+    /// way. An empty path stops it.
     ///
     /// Returns false, and the NPC goes on as it was, if a number is not finite, a point is outside
     /// the scene, or the speed is under 0.01.
     pub fn walk_npc(&mut self, npc: NpcId, path: &[Position], speed: f32) -> bool {
-        if path.len() > PATH_POINTS || !path.is_empty() && !(0.01..=COORDINATE).contains(&speed) {
+        if path.len() > PATH_POINTS || !path.is_empty() && !is_speed(speed) {
             return false;
         }
         let (bounds, speed) = (self.host.bounds(), hundredths(speed) as u32);
         let path: Option<_> = path.iter().map(|&at| bounds.point_inside(at.into())).collect();
-        path.is_some_and(|path| self.host.npcs_mut().walk(self.now, npc, path, speed))
+        let Some(path) = path else { return false };
+        self.context.navigator.dismiss(npc);
+        self.host.npcs_mut().walk(self.now, npc, None, path, speed)
+    }
+
+    /// The scene's map, with the doors of this copy.
+    pub fn map(&self) -> &Terrain {
+        self.host.terrain()
+    }
+
+    /// Any place on the map's main island, each as likely as another.
+    pub fn random_place(&mut self) -> Position {
+        let point = self.host.terrain().random_place(&mut |bound| self.context.random.u32(..bound));
+        self.host.bounds().clamp(point).into()
+    }
+
+    /// A place within `radius` of `centre`, to which a short way leads from there.
+    pub fn random_place_near(&mut self, centre: impl Into<Position>, radius: f32) -> Position {
+        let below = &mut |bound| self.context.random.u32(..bound);
+        let point = self.host.terrain().random_place_near((centre.into(), radius), below);
+        self.host.bounds().clamp(point).into()
+    }
+
+    /// Has [`path_found`](SceneRules::path_found) called once with `token` and the shortest path,
+    /// most often in the next tick. It panics if 10,000 paths are waited for.
+    pub fn find_path(&mut self, from: impl Into<Position>, to: impl Into<Position>, token: u64) {
+        self.context.navigator.ask(self.host.terrain(), [from.into(), to.into()], token);
+    }
+
+    /// Shuts a door of the map, so that nobody walks or sees through it. Returns false if there is
+    /// no such door.
+    pub fn shut_door(&mut self, name: &str) -> bool {
+        self.host.terrain_mut().set_door(name, true)
+    }
+
+    /// Opens a door of the map. Returns false if there is no such door.
+    pub fn open_door(&mut self, name: &str) -> bool {
+        self.host.terrain_mut().set_door(name, false)
+    }
+
+    /// Has an NPC walk the shortest way to a place, at `speed` units a second. The rules then hear
+    /// [`arrived`](SceneRules::arrived) or [`unreachable`](SceneRules::unreachable), unless they
+    /// have given the NPC something else to do.
+    ///
+    /// Returns false if there is no such NPC, or the speed is under 0.01.
+    pub fn send_npc(&mut self, npc: NpcId, to: impl Into<Position>, speed: f32) -> bool {
+        let to = Some(to.into()).filter(|&to| self.host.bounds().point_inside(to.into()).is_some());
+        paths::lead(self, npc, Goal::Place(to.and_then(|to| self.map().goal(to))), speed)
+    }
+
+    /// Like [`send_npc`](Self::send_npc), but the NPC follows a player or another NPC. It has
+    /// arrived once it is `within` so many units, with no wall between.
+    pub fn chase(
+        &mut self,
+        npc: NpcId,
+        target: impl Into<Target>,
+        speed: f32,
+        within: f32,
+    ) -> bool {
+        paths::lead(self, npc, Goal::Target(target.into(), at_least(0.0, within)), speed)
     }
 
     /// Changes how an NPC looks.
@@ -223,6 +296,7 @@ impl Scene<'_> {
 
     /// Removes an NPC.
     pub fn remove_npc(&mut self, npc: NpcId) {
+        self.context.navigator.dismiss(npc);
         self.host.npcs_mut().remove(npc);
     }
 
@@ -244,14 +318,17 @@ impl Scene<'_> {
         None
     }
 
-    /// Moves the NPCs on, and tells `rules` of arrivals and of the timers that are due.
+    /// Moves the NPCs on, and tells `rules` of arrivals, of the timers that are due, and of paths.
     pub(crate) fn tick(&mut self, rules: &mut dyn SceneRules) {
-        for npc in self.host.npcs_mut().advance(self.now) {
+        let mut arrived = self.host.npcs_mut().advance(self.now);
+        arrived.retain(|&npc| !self.context.navigator.leads(npc));
+        for npc in arrived {
             rules.arrived(self, npc);
         }
         while let Some(token) = self.context.take_due_timer(self.now) {
             rules.timer(self, token);
         }
+        paths::navigate(self, rules);
     }
 }
 

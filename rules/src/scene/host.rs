@@ -7,14 +7,22 @@
 use tickshard_proto::moves::Point;
 use tickshard_proto::wire;
 use tickshard_space::Bounds;
+use tickshard_space::map::Place;
 
 use super::npcs::Npcs;
 use crate::PlayerId;
+use crate::map::Terrain;
 
 /// A scene that rules can run in.
 pub trait SceneHost: Send + Sync + 'static {
     /// The ground on which players and NPCs can stand.
     fn bounds(&self) -> Bounds;
+
+    /// The scene's map. The host keeps it, because it checks reports against it.
+    fn terrain(&self) -> &Terrain;
+
+    /// The same, for the rules to shut and open its doors.
+    fn terrain_mut(&mut self) -> &mut Terrain;
 
     /// The scene's NPCs. The host keeps them, because it sends them to its clients.
     fn npcs(&self) -> &Npcs;
@@ -24,6 +32,12 @@ pub trait SceneHost: Send + Sync + 'static {
 
     /// Where a player last reported itself, if it is here.
     fn position(&self, player: PlayerId) -> Option<Point>;
+
+    /// The place under a player, if it is here and there is a map.
+    fn place(&self, player: PlayerId) -> Option<Place>;
+
+    /// Gives a player a top speed of its own in hundredths a second, or takes that away.
+    fn set_top_speed(&mut self, player: PlayerId, speed: Option<f64>);
 
     /// A player as others see it, if it is here.
     fn profile(&self, player: PlayerId) -> Option<&wire::Profile>;

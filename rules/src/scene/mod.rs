@@ -45,6 +45,8 @@ pub(crate) mod host;
 pub(crate) mod motion;
 pub(crate) mod npcs;
 mod order;
+mod paths;
+mod report;
 pub(crate) mod trial;
 
 use serde_json::Value;
@@ -52,12 +54,14 @@ use tickshard_proto::wire::{self, post::Audience};
 
 pub use context::Scene;
 pub use order::Order;
+pub use paths::Target;
+pub use report::Report;
 pub use tickshard_proto::profile::{Attribute, Profile};
 pub use trial::Trial;
 
 use crate::backend::exchange::NO_CALLS;
 use crate::backend::{BackendError, Event, Question};
-use crate::{NpcId, PlayerId, SceneId};
+use crate::{NpcId, PlayerId, Position, SceneId};
 
 /// The logic of a scene. One value serves one copy, such as a line, from its opening to its
 /// closing.
@@ -71,6 +75,12 @@ pub trait SceneRules: Send + 'static {
 
     /// A player has left for another scene, or logged out. Its position and profile are gone.
     fn exited(&mut self, scene: &mut Scene<'_>, player: PlayerId) {}
+
+    /// A client has reported its position. If this returns true the report stands, whatever the
+    /// server's own checks have found. Otherwise the client is corrected, and nobody sees the move.
+    fn judge(&mut self, scene: &mut Scene<'_>, report: &Report) -> bool {
+        report.is_sound()
+    }
 
     /// A player has sent a message, within its limits of size and rate.
     fn message(&mut self, scene: &mut Scene<'_>, message: &Message<'_>) -> Passage {
@@ -92,8 +102,16 @@ pub trait SceneRules: Send + 'static {
     /// A [timer](Scene::set_timer) is due.
     fn timer(&mut self, scene: &mut Scene<'_>, token: u64) {}
 
-    /// An NPC has come to the end of its path.
+    /// An NPC has come to the end of its path, to the place that it was sent to, or up to the one
+    /// that it chased. It stands still now.
     fn arrived(&mut self, scene: &mut Scene<'_>, npc: NpcId) {}
+
+    /// No way leads to where an NPC was [sent](Scene::send_npc), or to the one that it
+    /// [chased](Scene::chase), or that one is gone. It stands still now.
+    fn unreachable(&mut self, scene: &mut Scene<'_>, npc: NpcId) {}
+
+    /// A [search](Scene::find_path) is over. A path is the points to walk to, with the goal last.
+    fn path_found(&mut self, scene: &mut Scene<'_>, token: u64, path: Option<&[Position]>) {}
 
     /// An [order](Scene::order) was not carried out. The server logs that too.
     fn refused(&mut self, scene: &mut Scene<'_>, order: &Order, why: &str) {}

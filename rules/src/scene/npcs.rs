@@ -207,12 +207,20 @@ impl Npcs {
         }
     }
 
-    /// Has an NPC walk a path at `speed` hundredths a second, or stop if the path is empty. Returns
-    /// false if there is no such NPC.
-    pub(super) fn walk(&mut self, now: Time, id: NpcId, path: Vec<Point>, speed: u32) -> bool {
+    /// Has an NPC walk a path at `speed` hundredths a second, or stop if the path is empty. It sets
+    /// out `from` a point, or else from where it is. Returns false if there is no such NPC.
+    pub(super) fn walk(
+        &mut self,
+        now: Time,
+        id: NpcId,
+        from: Option<Point>,
+        path: Vec<Point>,
+        speed: u32,
+    ) -> bool {
         let Some((slot, npc)) = self.slots.get_mut(id) else { return false };
         npc.catch_up(self.time);
-        let pose = npc.motion.pose();
+        let pose =
+            Pose { position: from.unwrap_or(npc.motion.pose().position), ..npc.motion.pose() };
         npc.motion.set(match path.first().map(|&next| heading(pose, next)) {
             None => at_rest(pose),
             Some(facing) => Motion { position: pose.position, facing, stopped: false, path, speed },
@@ -270,7 +278,7 @@ mod tests {
     fn a_walk_rounds_its_corners_on_time_and_only_its_start_and_stop_are_new_versions() {
         let (mut npcs, at) = (Npcs::new(Range::WHOLE), |x, z| Point { x, y: 0, z });
         let id = npcs.spawn(wire::Profile::default(), Pose::default());
-        assert!(npcs.walk(Time::ZERO, id, vec![at(100, 0), at(100, 100)], 100));
+        assert!(npcs.walk(Time::ZERO, id, None, vec![at(100, 0), at(100, 100)], 100));
         let mut after = |millis| {
             let arrived = npcs.advance(Time::ZERO + Duration::from_millis(millis));
             let (time, npc) = (npcs.time(), npcs.get_in_slot(id, 0).unwrap());
@@ -292,7 +300,7 @@ mod tests {
             (Range::Cells { size: Some(1000), reach: 1 }, |x| Point { x, y: 0, z: 0 });
         let mut npcs = Npcs::new(range);
         let id = npcs.spawn(wire::Profile::default(), Pose::default());
-        npcs.walk(Time::ZERO, id, vec![at(2000)], 100);
+        npcs.walk(Time::ZERO, id, None, vec![at(2000)], 100);
         let since = npcs.changes().count();
         let mut news_after = |seconds| {
             npcs.advance(Time::ZERO + Duration::from_secs(seconds));

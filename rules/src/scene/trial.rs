@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tickshard_proto::moves::Point;
 use tickshard_proto::{Time, wire};
+use tickshard_space::map::Place;
 use tickshard_space::{Bounds, Range, is_within};
 
 use super::context::{SceneContext, SceneSetup, checked_profile};
@@ -15,6 +16,7 @@ use super::{Message, Order, Passage, Profile, Scene, SceneRules};
 use crate::backend::TrialBackend;
 use crate::backend::exchange::{CallReply, Exchange};
 use crate::backend::trial::Tried;
+use crate::map::{Map, Terrain};
 use crate::{InstanceId, NpcId, PlayerId, Position, SceneId, TICK_HZ, ZoneId};
 
 const BOUNDS: Bounds = Bounds {
@@ -22,9 +24,8 @@ const BOUNDS: Bounds = Bounds {
     max: Point { x: 200_000, y: 0, z: 200_000 },
 };
 
-/// A scene that a test steps by hand. Like the demo's city, it is line 1 of scene 1 in zone
-/// 1, and reaches 2,000 units each way. Moving, removing or reading the messages of a player who is not in it
-/// panics.
+/// A scene that a test steps by hand. It is line 1 of scene 1 in zone 1, and reaches 2,000 units
+/// each way. Moving, removing or reading the messages of a player who is not in it panics.
 pub struct Trial<R> {
     /// The rules under test.
     pub rules: R,
@@ -42,7 +43,33 @@ impl<R: SceneRules> Trial<R> {
 
     /// The same, with these [settings](Scene::settings).
     pub fn with_settings(settings: &Value, make: impl FnOnce(&mut Scene<'_>) -> R) -> Self {
-        let (now, mut host) = (Time::ZERO, TrialHost::new());
+        Self::start(TrialHost::new(), settings, make)
+    }
+
+    /// Makes the rules, in a scene that has this map.
+    pub fn on_map(map: &Map, make: impl FnOnce(&mut Scene<'_>) -> R) -> Self {
+        Self::on_map_with_settings(map, &json!({}), make)
+    }
+
+    /// The same, with these [settings](Scene::settings).
+    pub fn on_map_with_settings(
+        map: &Map,
+        settings: &Value,
+        make: impl FnOnce(&mut Scene<'_>) -> R,
+    ) -> Self {
+        Self::start(
+            TrialHost { terrain: Terrain::new(Some(map.clone())), ..TrialHost::new() },
+            settings,
+            make,
+        )
+    }
+
+    fn start(
+        mut host: TrialHost,
+        settings: &Value,
+        make: impl FnOnce(&mut Scene<'_>) -> R,
+    ) -> Self {
+        let now = Time::ZERO;
         let (zone, scene, instance) = (ZoneId(1), SceneId(1), InstanceId(1));
         let setup = SceneSetup { zone, scene, instance, line: 1, seed: 1 };
         let mut context = SceneContext::new(now, setup, settings.clone());
@@ -85,15 +112,25 @@ impl<R: SceneRules> Trial<R> {
         signed: Profile,
     ) {
         let (position, profile) = (point(position), checked_profile(signed));
-        let entry =
-            TrialPlayer { account: account.into(), position, profile, messages: Vec::new() };
+        let entry = TrialPlayer {
+            account: account.into(),
+            position,
+            profile,
+            top_speed: None,
+            messages: Vec::new(),
+        };
         assert!(self.host.players.insert(player, entry).is_none(), "a player enters once");
         self.call(|rules, scene| rules.entered(scene, player));
     }
 
-    /// Moves a player to the nearest point of the scene.
+    /// Moves a player to the nearest point within the scene's bounds, whatever walls are in the way.
     pub fn walk(&mut self, player: PlayerId, position: Position) {
         self.player(player).position = BOUNDS.clamp(point(position));
+    }
+
+    /// The top speed that the rules have given a player.
+    pub fn top_speed(&mut self, player: PlayerId) -> Option<f32> {
+        self.player(player).top_speed.map(|speed| speed as f32 / 100.0)
     }
 
     /// Takes a player out.
@@ -161,6 +198,7 @@ struct TrialPlayer {
     account: String,
     position: Point,
     profile: wire::Profile,
+    top_speed: Option<f64>,
     messages: Vec<wire::Message>,
 }
 
@@ -168,17 +206,30 @@ struct TrialPlayer {
 pub(crate) struct TrialHost {
     players: BTreeMap<PlayerId, TrialPlayer>,
     npcs: Npcs,
+    terrain: Terrain,
 }
 
 impl TrialHost {
     pub fn new() -> Self {
-        Self { players: BTreeMap::new(), npcs: Npcs::new(Range::WHOLE) }
+        Self {
+            players: BTreeMap::new(),
+            npcs: Npcs::new(Range::WHOLE),
+            terrain: Terrain::default(),
+        }
     }
 }
 
 impl SceneHost for TrialHost {
     fn bounds(&self) -> Bounds {
         BOUNDS
+    }
+
+    fn terrain(&self) -> &Terrain {
+        &self.terrain
+    }
+
+    fn terrain_mut(&mut self) -> &mut Terrain {
+        &mut self.terrain
     }
 
     fn npcs(&self) -> &Npcs {
@@ -191,6 +242,14 @@ impl SceneHost for TrialHost {
 
     fn position(&self, player: PlayerId) -> Option<Point> {
         Some(self.players.get(&player)?.position)
+    }
+
+    fn place(&self, player: PlayerId) -> Option<Place> {
+        self.terrain.landing(self.position(player)?)
+    }
+
+    fn set_top_speed(&mut self, player: PlayerId, speed: Option<f64>) {
+        self.players.entry(player).and_modify(|entry| entry.top_speed = speed);
     }
 
     fn profile(&self, player: PlayerId) -> Option<&wire::Profile> {

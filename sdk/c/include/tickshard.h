@@ -81,6 +81,8 @@ enum {
     TKS_REASON_LINK_ENDED = 29,
     // The player's zone is on another host, to which it has been redirected.
     TKS_REASON_ELSEWHERE = 30,
+    // A move goes through a wall or a shut door, or ends too far over or under the floor.
+    TKS_REASON_OFF_MAP = 31,
 };
 
 // Why a room, or a client's part in it, ended.
@@ -510,6 +512,39 @@ typedef struct {
     TksSeat player;
 } TksArenaNewcomer;
 
+// One straight wall. Turn the way from its start to its end by a right angle, from x toward z, and it
+// points to the floor.
+typedef struct {
+    // At the height of the floor.
+    TksPosition start;
+    // At the height of the floor.
+    TksPosition end;
+    TksBool has_door;
+    // It is one side of the door that has this index, and counts only while that is shut.
+    uint32_t door;
+} TksWall;
+
+// A door of a map.
+typedef struct {
+    // As the map has it.
+    const char *name;
+    // Nobody walks or shoots through it.
+    TksBool is_shut;
+} TksDoor;
+
+// The walls of the map that a player is on.
+typedef struct {
+    // The lines that the middle of a player cannot cross.
+    const TksWall *lines;
+    size_t lines_count;
+    // The walls themselves, which stop shots. They are the lines, unless players keep a radius from them.
+    const TksWall *faces;
+    size_t faces_count;
+    // By their indexes.
+    const TksDoor *doors;
+    size_t doors_count;
+} TksMapWalls;
+
 // Something that happened in an arena, in order. What happened while the seat had no client comes too.
 typedef uint32_t TksArenaEventKind;
 enum {
@@ -539,6 +574,8 @@ enum {
     TKS_ARENA_EVENT_CHANGED = 12,
     // A newcomer has got a seat.
     TKS_ARENA_EVENT_SEATED = 13,
+    // The walls of the map are there, or a door in them has been shut or opened. It comes only if they are wanted.
+    TKS_ARENA_EVENT_WALLS_CHANGED = 14,
 };
 
 typedef struct {
@@ -556,6 +593,7 @@ typedef struct {
         TksRoomEnd ended;
         TksFieldChange changed;
         TksArenaNewcomer seated;
+        TksMapWalls walls_changed;
     };
 } TksArenaEvent;
 
@@ -1163,6 +1201,8 @@ enum {
     // The player has joined or left a team, or its team has another leader or other members. After a login it
     // comes only if the player is in a team.
     TKS_SCENE_EVENT_TEAM_CHANGED = 18,
+    // The walls of the scene are there, or a door in them has been shut or opened. It comes only if they are wanted.
+    TKS_SCENE_EVENT_WALLS_CHANGED = 19,
 };
 
 typedef struct {
@@ -1185,6 +1225,7 @@ typedef struct {
         TksRefusal closed;
         TksSentMessage undelivered;
         TksTeam team_changed;
+        TksMapWalls walls_changed;
     };
 } TksSceneEvent;
 
@@ -1438,6 +1479,27 @@ TksStatus tks_scene_pose(TksScene *scene, uint64_t id, const TksScenePose **out)
 // Sets from how far away a move is a teleport, which is drawn at once and not as a glide. It is 20 units
 // until then.
 TksStatus tks_scene_set_snap_distance(TksScene *scene, float distance);
+
+// Has the library get the walls of this scene's map, and of each map that the player comes to later.
+// The event `WALLS_CHANGED` brings them.
+TksStatus tks_scene_want_walls(TksScene *scene);
+
+// Gives where a move ends if it slides along the walls. Without walls, that is its `end`. The height of
+// `start` says which floor it is on.
+TksStatus tks_scene_slide(TksScene *scene, const TksPosition *start, const TksPosition *end, TksPosition *out);
+
+// Gives the share of a shot that lies before the first wall, or returns `TKS_NOTHING` if it meets none.
+TksStatus tks_scene_first_wall(TksScene *scene, const TksPosition *start, const TksPosition *end, float *out);
+
+// Has the library get the walls of the room's map, once the room has started. The event `WALLS_CHANGED`
+// brings them.
+TksStatus tks_arena_want_walls(TksArena *room);
+
+// Like `tks_scene_slide`. This is how the rules' own moves slide, so use it to predict them.
+TksStatus tks_arena_slide(TksArena *room, const TksPosition *start, const TksPosition *end, TksPosition *out);
+
+// Like `tks_scene_first_wall`.
+TksStatus tks_arena_first_wall(TksArena *room, const TksPosition *start, const TksPosition *end, float *out);
 
 #ifdef __cplusplus
 }  // extern "C"

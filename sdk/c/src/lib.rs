@@ -21,6 +21,7 @@ pub mod options;
 pub mod room;
 pub mod scene;
 pub mod values;
+pub mod walls;
 
 /// Rises with each release that adds to the ABI.
 pub const TKS_ABI_VERSION: u32 = 2;

@@ -217,6 +217,30 @@ namespace Tickshard
             return Native.Done(Native.tks_arena_leave(room.Pointer));
         }
 
+        /// <summary>Has the library get the walls of the room's map, once the room has started. <see cref="WallsChanged"/> brings them.</summary>
+        public void WantWalls()
+        {
+            using Lease room = Hold();
+            Native.Done(Native.tks_arena_want_walls(room.Pointer));
+        }
+
+        /// <summary>Where a move ends if it slides along the walls. The height of its start says which floor it is on.</summary>
+        public Position Slide(Position start, Position end)
+        {
+            using Lease room = Hold();
+            TksPosition slid;
+            Native.Done(Native.tks_arena_slide(room.Pointer, &start.raw, &end.raw, &slid));
+            return new Position(slid);
+        }
+
+        /// <summary>The share of a shot that lies before the first wall, if it meets one.</summary>
+        public float? FirstWall(Position start, Position end)
+        {
+            using Lease room = Hold();
+            float share;
+            return Native.Done(Native.tks_arena_first_wall(room.Pointer, &start.raw, &end.raw, &share)) ? share : (float?)null;
+        }
+
         private protected override Status Exchange(IntPtr self) => Native.tks_arena_poll(self);
 
         private protected override void RaiseDue(IntPtr self)

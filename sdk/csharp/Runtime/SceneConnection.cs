@@ -86,6 +86,30 @@ namespace Tickshard
             Native.Done(Native.tks_scene_set_snap_distance(scene.Pointer, distance));
         }
 
+        /// <summary>Has the library get the walls of this scene's map, and of each later one. <see cref="WallsChanged"/> brings them.</summary>
+        public void WantWalls()
+        {
+            using Lease scene = Hold();
+            Native.Done(Native.tks_scene_want_walls(scene.Pointer));
+        }
+
+        /// <summary>Where a move ends if it slides along the walls. The height of its start says which floor it is on.</summary>
+        public Position Slide(Position start, Position end)
+        {
+            using Lease scene = Hold();
+            TksPosition slid;
+            Native.Done(Native.tks_scene_slide(scene.Pointer, &start.raw, &end.raw, &slid));
+            return new Position(slid);
+        }
+
+        /// <summary>The share of a shot that lies before the first wall, if it meets one.</summary>
+        public float? FirstWall(Position start, Position end)
+        {
+            using Lease scene = Hold();
+            float share;
+            return Native.Done(Native.tks_scene_first_wall(scene.Pointer, &start.raw, &end.raw, &share)) ? share : (float?)null;
+        }
+
         /// <summary>Tries again after a refused login. The server allows 5 s from the refusal.</summary>
         public void LogIn(Login login)
         {

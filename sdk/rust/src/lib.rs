@@ -32,6 +32,7 @@ pub mod lockstep;
 pub mod net;
 mod room;
 pub mod scene;
+mod walls;
 
 pub use link::{SecondStream, Signal};
 pub use room::RoomClient;
@@ -39,6 +40,7 @@ pub use tickshard_proto::{
     EntityId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, RoomId, SceneId, SeatId, TeamId,
     Time, ZoneId,
 };
+pub use walls::{Wall, Walls};
 
 /// Why a call did nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

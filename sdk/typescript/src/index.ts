@@ -21,6 +21,7 @@ export type {
   Team,
 } from './scene/types.js';
 export type { Transport } from './transport.js';
+export type { Wall, Walls } from './walls.js';
 export type { Actor, Input } from './wire/inputs.js';
 export type { Signal } from './wire/link.js';
 export type { Agreement, ClaimOutcome, End, EndReason, Presence, Reason, Refusal } from './wire/names.js';

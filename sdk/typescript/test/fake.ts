@@ -1,19 +1,27 @@
 // Sockets and a clock that a test drives by hand, and the server's messages.
 import assert from 'node:assert/strict';
 import type { TestContext } from 'node:test';
-import * as encoders from '../dist/generated/encoders/tickshard/v1/room.js';
-import { ServerBatch } from '../dist/generated/encoders/tickshard/v1/stream.js';
 import {
   type ArenaEvent,
   type FrameEvent,
-  Pause,
+  type Pause,
+  pauseDecode,
   type RoomRecord,
-  RoomStatus,
-  Roster,
-  SeatStatus,
+  type RoomStatus,
+  type Roster,
+  roomRecordEncode,
+  roomStatusDecode,
+  roomStatusEncode,
+  rosterDecode,
+  seatStatusDecode,
 } from '../dist/generated/tickshard/v1/room.js';
 import { type FieldSchema, FieldType, type Patch } from '../dist/generated/tickshard/v1/state.js';
-import { ClientBatch, Placed } from '../dist/generated/tickshard/v1/stream.js';
+import {
+  clientBatchDecode,
+  type Placed,
+  placedDecode,
+  serverBatchEncode,
+} from '../dist/generated/tickshard/v1/stream.js';
 import type { WebSocketLike } from '../dist/index.js';
 import { concat, delimited, NO_BYTES, Reader, varint } from '../dist/wire/bytes.js';
 import type { Incoming, Outgoing } from '../dist/wire/stream.js';
@@ -37,7 +45,7 @@ export class FakeSocket implements WebSocketLike {
 
   send(data: Uint8Array): void {
     const reader = new Reader(data.subarray(this.sent.length ? 0 : 4));
-    for (const { body } of ClientBatch.decode(reader.delimited()).messages) if (body) this.sent.push(body);
+    for (const { body } of clientBatchDecode(reader.delimited()).messages) if (body) this.sent.push(body);
   }
 
   close(): void {
@@ -72,7 +80,7 @@ export class FakeSocket implements WebSocketLike {
       assert(bytes.length <= 1152);
       const reader = new Reader(bytes);
       const [flags, acknowledged] = [reader.u8(), reader.varint()];
-      const status = SeatStatus.decode(flags & 64 ? reader.delimited() : NO_BYTES);
+      const status = seatStatusDecode(flags & 64 ? reader.delimited() : NO_BYTES);
       const [offset, chunk] = reader.done ? [undefined, NO_BYTES] : [reader.varint(), reader.delimited()];
       return { acknowledged, status, offset, chunk };
     });
@@ -124,11 +132,11 @@ export function batch(...messages: Incoming[]): Uint8Array {
 }
 
 export function batchAt(tick: number, ...messages: Incoming[]): Uint8Array {
-  return delimited(ServerBatch.encode({ messages: messages.map((body) => ({ body })), tick: BigInt(tick) }).finish());
+  return delimited(serverBatchEncode({ messages: messages.map((body) => ({ body })), tick: BigInt(tick) }).finish());
 }
 
 export function placed(fields: Partial<Placed> = {}): Incoming {
-  const value = { ...Placed.decode(NO_BYTES), player: BIG_ID, map: 1, visit: 1, resumeToken: 'again', ...fields };
+  const value = { ...placedDecode(NO_BYTES), player: BIG_ID, map: 1, visit: 1, resumeToken: 'again', ...fields };
   return { $case: 'placed', value };
 }
 
@@ -147,9 +155,17 @@ type Body = RoomRecord['body'];
 
 export function roster(arena = false, fields: Partial<Roster> = {}): Body {
   const seats = [0, 1, 2].map((side) => ({ zone: 1, player: BIG_ID + BigInt(side), side }));
-  const setup = { rules: 'a', rulesVersion: '1', rewindMs: 0, claimWindowMs: 0, attackerFirst: false, seed: 0n };
+  const setup = {
+    rules: 'a',
+    rulesVersion: '1',
+    rewindMs: 0,
+    claimWindowMs: 0,
+    attackerFirst: false,
+    seed: 0n,
+    map: '',
+  };
   const rest = { frameHz: 20, seats, checkEvery: 30, monsterGroups: 5, awayFrames: 150, ...fields };
-  return { $case: 'roster', value: { ...Roster.decode(NO_BYTES), ...rest, arena: arena ? setup : undefined } };
+  return { $case: 'roster', value: { ...rosterDecode(NO_BYTES), ...rest, arena: arena ? setup : undefined } };
 }
 
 export function frame(inputs: ArrayLike<number> = [], ...events: FrameEvent['body'][]): Body {
@@ -169,7 +185,7 @@ export const seatData = (seat: number, data: string): Body => ({
 
 export const pause = (fields: Partial<Pause>): Body => ({
   $case: 'pause',
-  value: { ...Pause.decode(NO_BYTES), ...fields },
+  value: { ...pauseDecode(NO_BYTES), ...fields },
 });
 
 export const arenaEvent = (body: ArenaEvent['body'], tick = 1): Body => ({
@@ -200,7 +216,7 @@ export function splice(keep: number, remove: number, ...insert: Patch[]): Patch 
 }
 
 export function logOf(...records: Body[]): Uint8Array {
-  return concat(...records.map((body) => delimited(encoders.RoomRecord.encode({ body }).finish())));
+  return concat(...records.map((body) => delimited(roomRecordEncode({ body }).finish())));
 }
 
 export function packet(
@@ -209,7 +225,7 @@ export function packet(
   acknowledged = 0,
   fields: Partial<RoomStatus> = {},
 ): Incoming {
-  const status = delimited(encoders.RoomStatus.encode({ ...RoomStatus.decode(NO_BYTES), ...fields }).finish());
+  const status = delimited(roomStatusEncode({ ...roomStatusDecode(NO_BYTES), ...fields }).finish());
   return { $case: 'packet', value: concat([64], varint(acknowledged), status, varint(offset), delimited(chunk)) };
 }
 

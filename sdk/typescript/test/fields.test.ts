@@ -1,7 +1,7 @@
 // An arena's named fields, newcomers and spectators, against a scripted room.
 import assert from 'node:assert/strict';
 import { type TestContext, test } from 'node:test';
-import { SeatToken } from '../dist/generated/encoders/tickshard/v1/room.js';
+import { seatTokenEncode } from '../dist/generated/tickshard/v1/room.js';
 import { FieldAccess, type Patch } from '../dist/generated/tickshard/v1/state.js';
 import { ArenaClient, type Quaternion } from '../dist/index.js';
 import { NO_BYTES } from '../dist/wire/bytes.js';
@@ -257,7 +257,7 @@ test("a newcomer's seat is known from its seating on", (t) => {
 });
 
 test('a spectator acknowledges snapshots, and sends nothing else', (t) => {
-  const token = Buffer.from(SeatToken.encode({ ...readToken(TOKEN), seat: 1024 }).finish()).toString('base64url');
+  const token = Buffer.from(seatTokenEncode({ ...readToken(TOKEN), seat: 1024 }).finish()).toString('base64url');
   const { world, client, seen, tick } = join(t, token);
   client.ready();
   const due = [tick({ epoch: 1, updates: [[1, 0, {}]] }), tick({ epoch: 1 }), tick({ epoch: 1 })];

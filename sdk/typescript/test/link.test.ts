@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { type TestContext, test } from 'node:test';
 import { setImmediate as settle } from 'node:timers/promises';
-import { SeatRecord } from '../dist/generated/tickshard/v1/room.js';
+import { type SeatRecord, seatRecordDecode } from '../dist/generated/tickshard/v1/room.js';
 import { Reason } from '../dist/generated/tickshard/v1/stream.js';
 import { ArenaClient, LockstepClient } from '../dist/index.js';
 import { urlOf } from '../dist/transport.js';
@@ -38,7 +38,7 @@ const sentLog = (socket: FakeSocket) => concat(...socket.packets().map(({ chunk 
 
 function sentRecords(socket: FakeSocket) {
   const [reader, records] = [new Reader(sentLog(socket)), [] as SeatRecord['body'][]];
-  while (!reader.done) records.push(SeatRecord.decode(reader.delimited()).body);
+  while (!reader.done) records.push(seatRecordDecode(reader.delimited()).body);
   return records;
 }
 
@@ -205,7 +205,7 @@ test('a check has the checksum of its frame and the facts since the last', async
   await settle();
   assert.deepEqual(sentRecords(world.socket), [
     { $case: 'check', value: { frame: 30, checksum: 2n ** 64n - 30n, facts: [{ frame: 16, kind: 3, value: 4n }] } },
-    { $case: 'check', value: { frame: 35, checksum: undefined, facts: [{ frame: 32, kind: 3, value: 4n }] } },
+    { $case: 'check', value: { frame: 35, facts: [{ frame: 32, kind: 3, value: 4n }] } },
     { $case: 'report', value: bytes('won') },
   ]);
 });

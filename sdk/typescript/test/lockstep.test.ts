@@ -1,7 +1,7 @@
 // Lockstep rooms on a real server.
 import assert from 'node:assert/strict';
 import { type TestContext, test } from 'node:test';
-import { SeatToken } from '../dist/generated/encoders/tickshard/v1/room.js';
+import { seatTokenEncode } from '../dist/generated/tickshard/v1/room.js';
 import { ArenaClient, type Frame, LockstepClient } from '../dist/index.js';
 import { readToken } from '../dist/wire/token.js';
 import { arenaEvents, BIG_ID, bytes, lockstepEvents, text } from './common.js';
@@ -267,7 +267,7 @@ test('each way not to get in has its reason', async (t) => {
     server.createRoom('quick', [4n]),
   ]);
   await server.call('DELETE', `rooms/${cancelled.id}`);
-  const wrongSecret = SeatToken.encode({ ...readToken(lockstep.token(0)), secret: new Uint8Array(32) }).finish();
+  const wrongSecret = seatTokenEncode({ ...readToken(lockstep.token(0)), secret: new Uint8Array(32) }).finish();
   assert.equal(await reasonFor(Buffer.from(wrongSecret).toString('base64url')), 'bad_token');
   assert.equal(await reasonFor(newer.token(0)), 'wrong_game_version');
   assert.equal(await reasonFor(arena.token(0)), 'wrong_kind_of_room');

@@ -1,9 +1,9 @@
 // The golden vectors, but for those of UDP.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { RoomRecord } from '../dist/generated/tickshard/v1/room.js';
-import { Patch } from '../dist/generated/tickshard/v1/state.js';
-import { ServerBatch } from '../dist/generated/tickshard/v1/stream.js';
+import { roomRecordDecode } from '../dist/generated/tickshard/v1/room.js';
+import { patchDecode } from '../dist/generated/tickshard/v1/state.js';
+import { serverBatchDecode } from '../dist/generated/tickshard/v1/stream.js';
 import { NO_BYTES, Reader } from '../dist/wire/bytes.js';
 import { readInputs } from '../dist/wire/inputs.js';
 import { readMoves } from '../dist/wire/moves.js';
@@ -15,7 +15,7 @@ import { prove, readToken } from '../dist/wire/token.js';
 import { patched, readRotation } from '../dist/wire/values.js';
 import { BIG_ID, bytes, vector, vectors } from './common.js';
 
-const batchOf = (name: string) => ServerBatch.decode(new Reader(vector(name)).delimited());
+const batchOf = (name: string) => serverBatchDecode(new Reader(vector(name)).delimited());
 
 test('every vector is tested here, or is for UDP', () => {
   const udp = ['hello', 'cookie', 'echo', 'refusal', 'key_up', 'key_down', 'sealed_down', 'sealed_up'];
@@ -97,7 +97,7 @@ test('rotation', () => {
 test('field_patch', () => {
   const mapOf = (entries: Record<string, number[]>) => new Map(Object.entries(entries));
   const old = mapOf({ a: [0.1, 0.2, 0.3], b: [] });
-  assert.deepEqual(patched(old, Patch.decode(vector('field_patch')), 10), mapOf({ a: [0.1, -2.5, 0.3], c: [0.4] }));
+  assert.deepEqual(patched(old, patchDecode(vector('field_patch')), 10), mapOf({ a: [0.1, -2.5, 0.3], c: [0.4] }));
   assert.deepEqual(old, mapOf({ a: [0.1, 0.2, 0.3], b: [] }));
 });
 
@@ -116,7 +116,7 @@ test('stream_packet', () => {
   assert(body?.$case === 'packet');
   const { acknowledged, status, chunks } = readPacket(body.value);
   assert.deepEqual([acknowledged, status.earlierInputs, chunks.length, chunks[0]?.offset], [0, 0n, 1, 0]);
-  const roster = RoomRecord.decode(new Reader(chunks[0]?.bytes ?? NO_BYTES).delimited()).body;
+  const roster = roomRecordDecode(new Reader(chunks[0]?.bytes ?? NO_BYTES).delimited()).body;
   assert(roster?.$case === 'roster');
   assert.deepEqual([roster.value.frameHz, roster.value.seats], [30, [{ zone: 1, player: 42n, side: 0 }]]);
 });

@@ -5,6 +5,7 @@
 
 mod cells;
 pub mod describe;
+mod ground;
 mod portals;
 mod scenes;
 
@@ -14,11 +15,13 @@ use std::sync::Arc;
 use serde_json::Value;
 use tickshard_proto::{SceneId, ZoneId};
 
+pub use ground::Ground;
 pub use portals::{LAYOUT as PORTAL_LAYOUT, PortalKind};
 pub use scenes::{Interest, LAYOUT as SCENE_LAYOUT, SceneKind, SceneSettings};
 
 use super::findings::Findings;
 use super::game_settings::GameSettings;
+use super::maps::MapReader;
 use crate::base::text::Table;
 use describe::Description;
 use portals::{Portal, PortalMap};
@@ -37,9 +40,10 @@ impl Tables {
     pub(super) fn read(
         scenes: Option<Table>,
         portals: Option<Table>,
+        maps: &mut MapReader<'_>,
         findings: &mut Findings,
     ) -> Self {
-        let scenes = scenes.and_then(|table| scenes::read(table, findings));
+        let scenes = scenes.and_then(|table| scenes::read(table, maps, findings));
         let known = scenes.as_ref().map(|(_, scenes)| scenes);
         let portals = portals.map(|table| portals::read(table, known, findings));
         let (first, scenes) = scenes.unwrap_or_default();

@@ -8,7 +8,8 @@ use tickshard_space::Bounds;
 use unicode_normalization::UnicodeNormalization;
 
 use super::cells::{Cells, check_columns, has_kind};
-use super::scenes::{SceneKind, SceneMap};
+use super::ground::Ground;
+use super::scenes::{SceneKind, SceneMap, SceneSettings};
 use crate::base::text::{Layout, Row, Table};
 use crate::config::findings::Findings;
 
@@ -98,8 +99,8 @@ pub fn read(mut table: Table, scenes: Option<&SceneMap>, findings: &mut Findings
         let (reach, to_facing) =
             (cells.length("reach", 0.01).unwrap_or(DEFAULT_REACH), cells.facing("to_facing"));
         let (Some(scenes), Some(index)) = (scenes, &index) else { continue };
-        let scene = index.resolve(&mut cells, ("scene", "x"), position);
-        let to_scene = index.resolve(&mut cells, ("to_scene", "to_x"), to_position);
+        let scene = index.resolve(&mut cells, ("scene", ["x", "y"]), position);
+        let to_scene = index.resolve(&mut cells, ("to_scene", ["to_x", "to_y"]), to_position);
         let private = |&scene: &SceneId| {
             matches!(scenes[&(scene, None)].kind, SceneKind::Instance | SceneKind::Phase)
         };
@@ -121,32 +122,44 @@ pub fn read(mut table: Table, scenes: Option<&SceneMap>, findings: &mut Findings
 struct SceneIndex {
     /// The keys are folded names. `None` stands for a name that several scenes have.
     by_name: BTreeMap<String, Option<SceneId>>,
-    /// The ground that each scene has in every zone.
+    /// The bounds that each scene has in every zone.
     common_bounds: BTreeMap<SceneId, Bounds>,
+    /// Each scene's ground on each map that it has in any zone.
+    on_maps: BTreeMap<SceneId, Vec<Ground>>,
 }
 
 impl SceneIndex {
     fn new(scenes: &SceneMap) -> Self {
         let mut index = Self::default();
         // A scene's own row sorts before those of its zones.
-        for (&(id, zone), scene) in scenes {
+        for (&(id, zone), SceneSettings { name, ground, .. }) in
+            scenes.iter().map(|(key, scene)| (key, &**scene))
+        {
+            if let Some((map, _)) = &ground.map {
+                let known = index.on_maps.entry(id).or_default();
+                let is_new = !known
+                    .iter()
+                    .filter_map(|other| other.map.as_ref())
+                    .any(|other| other.0 == *map);
+                known.extend(is_new.then(|| ground.clone()));
+            }
             if zone.is_none() {
-                let named = index.by_name.entry(folded(&scene.name));
+                let named = index.by_name.entry(folded(name));
                 named.and_modify(|shared| *shared = None).or_insert(Some(id));
-                index.common_bounds.insert(id, scene.bounds);
+                index.common_bounds.insert(id, ground.bounds);
             } else if let Some(common) = index.common_bounds.get_mut(&id) {
-                *common = common.intersection(scene.bounds);
+                *common = common.intersection(ground.bounds);
             }
         }
         index
     }
 
     /// Finds the scene at one end of a portal, by its id or its name. The point must be inside that
-    /// scene in every zone.
+    /// scene, and on its map, in every zone.
     fn resolve(
         &self,
         cells: &mut Cells<'_>,
-        (column, x): (&str, &str),
+        (column, [x, y]): (&str, [&str; 2]),
         point: Option<Point>,
     ) -> Option<SceneId> {
         let name = cells.text(column)?;
@@ -168,6 +181,10 @@ impl SceneIndex {
         };
         if point.is_some_and(|point| !self.common_bounds[&scene].contains(point)) {
             cells.problem(x, &format!("this point is outside scene {scene}"));
+        } else if let Some((point, grounds)) = point.zip(self.on_maps.get(&scene)) {
+            let problem =
+                grounds.iter().find_map(|ground| ground.problem(point, cells.text(y).is_some()));
+            problem.inspect(|problem| cells.problem(x, problem));
         }
         Some(scene)
     }

@@ -12,18 +12,21 @@ use tickshard_proto::{SceneId, ZoneId};
 use tickshard_space::Bounds;
 
 use super::cells::{Cells, check_columns, has_kind};
+use super::ground::Ground;
 use crate::base::text::{Layout, Row, Table};
 use crate::config::findings::Findings;
 use crate::config::game_settings::GameSettings;
+use crate::config::maps::{LoadedMap, MapReader};
 
 pub const LAYOUT: Layout = Layout { columns: &COLUMNS, looks_like_row: is_scene };
-const COLUMNS: [&str; 25] = [
+const COLUMNS: [&str; 27] = [
     "id",
     "name",
     "kind",
     "interest",
     "requires",
     "rules",
+    "map",
     "zone",
     "min_x",
     "min_z",
@@ -37,6 +40,7 @@ const COLUMNS: [&str; 25] = [
     "max_lines",
     "send_hz",
     "top_speed",
+    "jump_height",
     "spawn_x",
     "spawn_y",
     "spawn_z",
@@ -45,7 +49,7 @@ const COLUMNS: [&str; 25] = [
     "cast_time_s",
 ];
 /// The columns from here on are numbers.
-const NUMBERS: usize = 6;
+const NUMBERS: usize = 7;
 /// In a whole scene everyone is sent everyone's moves, so its cost grows with the square of this.
 const WHOLE_CAPACITY: u32 = 1000;
 
@@ -58,7 +62,7 @@ pub struct SceneSettings {
     pub name: String,
     pub kind: SceneKind,
     pub interest: Interest,
-    pub bounds: Bounds,
+    pub ground: Ground,
     pub capacity: u32,
     pub max_lines: u32,
     pub send_hz: u32,
@@ -144,6 +148,8 @@ struct Draft {
     interest: Option<InterestKind>,
     radius: Option<i32>,
     rules: Option<String>,
+    map: Option<(Arc<str>, Arc<LoadedMap>)>,
+    jump_height: Option<i32>,
     min: [Option<i32>; 2],
     max: [Option<i32>; 2],
     cell_size: Option<i32>,
@@ -153,7 +159,8 @@ struct Draft {
     max_lines: Option<u32>,
     send_hz: Option<u32>,
     top_speed: Option<i32>,
-    spawn: Option<Point>,
+    /// The spawn, and whether its height was given.
+    spawn: Option<(Point, bool)>,
     spawn_facing: Option<Option<Facing>>,
     spawn_radius: Option<i32>,
     cast_time: Option<f64>,
@@ -166,7 +173,11 @@ fn is_scene(table: &Table, row: &Row) -> bool {
 }
 
 /// Returns the first main scene and all scenes, unless the table could not be read at all.
-pub fn read(mut table: Table, findings: &mut Findings) -> Option<(SceneId, SceneMap)> {
+pub fn read(
+    mut table: Table,
+    maps: &mut MapReader<'_>,
+    findings: &mut Findings,
+) -> Option<(SceneId, SceneMap)> {
     if !check_columns(&table, &COLUMNS, &COLUMNS[..3], findings) {
         return None;
     }
@@ -194,7 +205,7 @@ pub fn read(mut table: Table, findings: &mut Findings) -> Option<(SceneId, Scene
                 "a zone's row changes a scene, and no row without a zone has this id",
             );
         }
-        let draft = base.unwrap_or_default().changed_by(&mut cells);
+        let draft = base.unwrap_or_default().changed_by(&mut cells, maps);
         let settings = draft.finish(&mut cells);
 
         let Some(id) = id.filter(|_| zone.is_some() == for_zone) else { continue };
@@ -220,12 +231,19 @@ pub fn read(mut table: Table, findings: &mut Findings) -> Option<(SceneId, Scene
 }
 
 impl Draft {
-    fn changed_by(self, cells: &mut Cells<'_>) -> Self {
+    fn changed_by(self, cells: &mut Cells<'_>, maps: &mut MapReader<'_>) -> Self {
         let kind = cells.word("kind", &SceneKind::WORDS);
         if kind.zip(self.kind).is_some_and(|(new, old)| new != old) {
             cells.problem("kind", "a zone cannot change a scene's kind");
         }
+        let map = cells.text("map").and_then(|name| {
+            let found =
+                maps.find(name, cells.findings).map_err(|problem| cells.problem("map", &problem));
+            Some((name.into(), found.ok()??))
+        });
         Self {
+            map: map.or(self.map),
+            jump_height: cells.length("jump_height", 0.1).or(self.jump_height),
             name: cells.text("name").map_or(self.name, String::from),
             kind: self.kind.or(kind),
             interest: cells.word("interest", &InterestKind::WORDS).or(self.interest),
@@ -246,7 +264,10 @@ impl Draft {
             max_lines: cells.whole("max_lines", 1..=1000).or(self.max_lines),
             send_hz: cells.whole("send_hz", 1..=30).or(self.send_hz),
             top_speed: cells.length("top_speed", 0.01).or(self.top_speed),
-            spawn: cells.point("spawn_").or(self.spawn),
+            spawn: cells
+                .point("spawn_")
+                .map(|at| (at, cells.text("spawn_y").is_some()))
+                .or(self.spawn),
             spawn_facing: cells.facing("spawn_facing").or(self.spawn_facing),
             spawn_radius: cells.length("spawn_radius", 0.0).or(self.spawn_radius),
             cast_time: cells.number("cast_time_s", 0.0..=60.0).or(self.cast_time),
@@ -254,18 +275,21 @@ impl Draft {
         }
     }
 
-    /// Fills in the defaults, and checks the columns against each other.
-    fn finish(&self, cells: &mut Cells<'_>) -> SceneSettings {
-        let (kind, widest) = (self.kind.unwrap_or(SceneKind::Main), hundredths(COORDINATE));
+    fn ground(&self) -> Ground {
+        let widest = hundredths(COORDINATE);
         let corner =
             |[x, z]: [Option<i32>; 2], or| Point { x: x.unwrap_or(or), y: 0, z: z.unwrap_or(or) };
         let bounds = Bounds { min: corner(self.min, -widest), max: corner(self.max, widest) };
-        let Bounds { min, max } = bounds;
-        let spawn = self.spawn.unwrap_or(Point {
-            x: min.x.midpoint(max.x),
-            y: 0,
-            z: min.z.midpoint(max.z),
-        });
+        Ground { bounds, map: self.map.clone(), jump_height: self.jump_height.unwrap_or(200) }
+    }
+
+    /// With none given, the spawn is in the middle of the map, or else of the bounds.
+    fn spawn(&self, ground: &Ground, cells: &mut Cells<'_>) -> Point {
+        let Bounds { min, max } = ground.bounds;
+        let of_map = ground.map().map(|map| map.mesh().point(map.middle()));
+        let of_bounds = Point { x: min.x.midpoint(max.x), y: 0, z: min.z.midpoint(max.z) };
+        let middle = of_map.filter(|&at| ground.bounds.contains(at));
+        let (spawn, has_height) = self.spawn.unwrap_or((middle.unwrap_or(of_bounds), false));
         for (axis, min, max, spawn) in [("x", min.x, max.x, spawn.x), ("z", min.z, max.z, spawn.z)]
         {
             if min >= max {
@@ -277,7 +301,17 @@ impl Draft {
                 );
             }
         }
+        if !ground.bounds.contains(spawn) {
+            return spawn;
+        }
+        ground.problem(spawn, has_height).inspect(|problem| cells.problem("spawn_x", problem));
+        ground.landing(spawn)
+    }
 
+    /// Fills in the defaults, and checks the columns against each other.
+    fn finish(&self, cells: &mut Cells<'_>) -> SceneSettings {
+        let (kind, ground) = (self.kind.unwrap_or(SceneKind::Main), self.ground());
+        let spawn = self.spawn(&ground, cells);
         let usual = if kind == SceneKind::Guild { InterestKind::Whole } else { InterestKind::Grid };
         let interest = self.interest.unwrap_or(usual);
         let whole = interest == InterestKind::Whole;
@@ -302,7 +336,7 @@ impl Draft {
             interest,
             rules: self.rules.clone(),
             game: GameSettings::default(),
-            bounds,
+            ground,
             capacity: self.capacity.unwrap_or(if whole { 200 } else { 1000 }),
             max_lines: self.max_lines.unwrap_or(100),
             send_hz: self.send_hz.unwrap_or(10),

@@ -60,10 +60,12 @@ impl Router {
             Command::Locate(player)
             | Command::Transfer { player, .. }
             | Command::Tell { player, .. }
+            | Command::SetTopSpeed(player, _)
             | Command::ChangeRights(player, _) => self.host_of_zone(player.zone).await?,
             Command::CloseInstance(instance)
             | Command::Announce { instance, .. }
             | Command::CallScene(instance, _)
+            | Command::Walls(instance)
             | Command::MapInstance { instance, .. } => self.host_of_instance(*instance),
             Command::CancelRoom(room, _)
             | Command::AddSeat(room, _)

@@ -15,6 +15,7 @@ use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use tickshard_proto::moves::Point;
+use tickshard_proto::walls::{Outline, Walls};
 use tickshard_proto::{InstanceId, RoomId};
 
 pub use page::page;
@@ -32,7 +33,7 @@ use crate::store::cluster::hosts::Host;
 use crate::store::records::{Location, RoomSummary};
 use crate::store::{deliveries, rooms};
 use crate::world::Health;
-use crate::world::command::{Command, InstanceMap};
+use crate::world::command::{Command, EncodedWalls, InstanceMap};
 
 /// Lets the console tell this process from an earlier one, or another host, at the same address.
 static PROCESS: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..));
@@ -44,6 +45,7 @@ pub fn routes() -> Router<Api> {
         .route("/console/webhook", get(webhook))
         .route("/console/scenes", get(scenes))
         .route("/console/scenes/{id}", get(map))
+        .route("/console/scenes/{id}/walls", get(walls))
         .route("/console/rooms", get(room_with_key))
         .route("/console/rooms/{id}", get(seats))
         .route("/console/players", get(players::find))
@@ -142,23 +144,36 @@ async fn map(
         None => None,
     };
     let map: Box<InstanceMap> = api.send(Command::MapInstance { instance, viewer }).await?;
-    let InstanceMap { instance, name, bounds, interest, map } = *map;
+    let InstanceMap { instance, name, bounds, has_walls, interest, map } = *map;
     let shown = map.players.iter().map(|(player, _)| *player);
     let accounts = api
         .accounts()
         .accounts_of(Vec::from_iter(shown.chain(map.view.iter().map(|(player, _)| *player))))
         .await?;
-    let flat = |point: &Point| [point.x, point.z].map(|at| f64::from(at) / 100.0);
     Ok(Json(json!({
         "place": Location::from(instance),
         "name": name,
         "bounds": bounds.each_ref().map(flat),
+        "has_walls": has_walls,
         "interest": interest,
         "players": map.players.iter().map(|(player, at)| (accounts.of(*player), flat(at))).collect::<Vec<_>>(),
         "player_count": map.player_count,
+        "shut_doors": map.shut_doors,
         "npcs": map.npcs.iter().map(flat).collect::<Vec<_>>(),
         "view": map.view.iter().map(|(player, name)| (accounts.of(*player), name)).collect::<Vec<_>>(),
     })))
+}
+
+/// The outlines of an instance's map, which the console asks for once.
+async fn walls(State(api): State<Api>, PathId(id): PathId) -> Result<Json<Value>, Problem> {
+    let EncodedWalls(walls) = api.send(Command::Walls(InstanceId(id))).await?;
+    let Walls { outlines, faces, .. } = Walls::decode(&walls).unwrap_or_default();
+    let line = |line: &Outline| json!({ "points": Vec::from_iter(line.points.iter().map(flat)), "door": line.door });
+    Ok(Json(if faces.is_empty() { outlines } else { faces }.iter().map(line).collect()))
+}
+
+fn flat(point: &Point) -> [f64; 2] {
+    [point.x, point.z].map(|at| f64::from(at) / 100.0)
 }
 
 async fn seats(State(api): State<Api>, PathId(id): PathId) -> Result<Json<Value>, Problem> {

@@ -3,8 +3,10 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use tickshard_proto::Time;
 use tickshard_proto::snapshot::Head;
+use tickshard_proto::walls::take_piece;
 use tickshard_proto::wire::{self, End, EndReason, RoomStatus, SeatStatus, arena_event};
 
 use super::deltas::Deltas;
@@ -17,11 +19,15 @@ use crate::room::roster::{Roster, RosterEntry};
 
 /// A client that has been silent for this long is sent no state.
 const SILENT: Duration = Duration::from_secs(1);
+/// No piece of the walls is added while this many bytes of events are on their way.
+const WALLS_BACKLOG: u64 = 8 * 1024;
 
 /// What the downlinks of a room share.
 pub struct Writers {
     pub snapshots: SnapshotWriter,
     pub changes: ChangeWriter,
+    /// The walls of the room's map, encoded. This is empty if it has none.
+    pub walls: Bytes,
 }
 
 /// What a downlink is to send in one tick.
@@ -44,6 +50,17 @@ pub struct Downlink {
     replica: Replica,
     /// There is one from when the client has been sent the schema.
     mirror: Option<Box<Mirror>>,
+    walls: WallsSent,
+}
+
+/// How far a link's client has been sent the walls.
+#[derive(Default)]
+enum WallsSent {
+    #[default]
+    Unasked,
+    /// This many bytes have been.
+    Partly(usize),
+    Wholly,
 }
 
 impl Downlink {
@@ -64,7 +81,7 @@ impl Downlink {
     /// A new client takes every seat to be online, so it is told of those that are not.
     pub fn restart(&mut self, roster: &Roster, tick: u32) {
         self.events.restart(roster.record_for_clients(), tick);
-        (self.replica, self.mirror) = Default::default();
+        (self.replica, self.mirror, self.walls) = Default::default();
         for entry in roster.entries().iter().filter(|entry| !entry.is_online()) {
             let (seat, presence) = (entry.id.0.into(), entry.presence.into());
             self.tell(tick, arena_event::Body::Presence(wire::PresenceChange { seat, presence }));
@@ -73,6 +90,9 @@ impl Downlink {
 
     /// Returns when the newest snapshot of `status` was sent, the first time that it is named.
     pub fn acknowledge(&mut self, status: &SeatStatus) -> Option<Time> {
+        if status.ask_walls && matches!(self.walls, WallsSent::Unasked) {
+            self.walls = WallsSent::Partly(0);
+        }
         self.replica.acknowledge(status.frames_run, status.earlier_snapshots)
     }
 
@@ -90,6 +110,7 @@ impl Downlink {
             return link.end(now, end, endpoint);
         }
         if head.tick > 0 && link.is_open(now, SILENT) {
+            self.push_walls(head.tick, &writers.walls);
             head.has_fields = !writers.changes.schema.is_empty();
             if head.has_fields {
                 let mirror = self.mirror.get_or_insert_with(|| {
@@ -104,5 +125,20 @@ impl Downlink {
             status.snapshot = writers.snapshots.write(now, &mut self.replica, (view, deltas), head);
         }
         link.send(now, (self.events.log(), self.log_end()), status, priority, endpoint);
+    }
+
+    /// A piece follows once the last has nearly arrived, so that the game's events wait little.
+    fn push_walls(&mut self, tick: u32, walls: &Bytes) {
+        if let WallsSent::Partly(sent) = self.walls
+            && self.events.unacknowledged() < WALLS_BACKLOG
+        {
+            let piece = take_piece(&mut walls.slice(sent..));
+            self.walls = if piece.left == 0 {
+                WallsSent::Wholly
+            } else {
+                WallsSent::Partly(sent + piece.bytes.len())
+            };
+            self.events.push_for_link(tick, arena_event::Body::Walls(piece));
+        }
     }
 }

@@ -20,8 +20,10 @@ mod seat;
 mod spectating;
 mod view;
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use tickshard_proto::limits::INPUT_BYTES;
 use tickshard_proto::wire::seat_record::Body;
 use tickshard_proto::wire::{
@@ -42,7 +44,7 @@ use super::requests::{Denied, RulesCall};
 use super::result::{RoomResult, SeatInspection};
 use super::roster::{RosterChange, RosterEntry};
 use super::seat::Seat;
-use crate::config::{ArenaSettings, GameSettings};
+use crate::config::{ArenaSettings, GameSettings, Maps};
 use crate::net::link::LinkEvent;
 use commands::CommandLimits;
 use deltas::Deltas;
@@ -65,6 +67,7 @@ pub struct ArenaGame {
     spectating: Spectating,
     limits: CommandLimits,
     dropped_after: Duration,
+    maps: Arc<Maps>,
 }
 
 impl ArenaGame {
@@ -86,9 +89,10 @@ impl ArenaGame {
             attacker_first: settings.attacker_first,
             seed: u64::from_le_bytes(io.endpoint_mut().random()),
             key: plan.key.clone(),
+            map: settings.map.clone(),
         });
         let budget = Budget::new(io.stopwatch().clone(), Duration::from_secs(1) / roster.frame_hz);
-        let mut runner = ArenaRunner::new(roster, factory, budget);
+        let mut runner = ArenaRunner::new(roster, settings.maps.atlas.clone(), factory, budget);
         plan.seat_data().for_each(|record| runner.set_seat_data(&record));
         let mut inbox = Inbox::default();
         if settings.game != GameSettings::default() {
@@ -100,11 +104,12 @@ impl ArenaGame {
             seats: roster.seats.iter().map(|_| ArenaSeat::default()).collect(),
             record: wire::ArenaTick::default(),
             inbox,
-            writers: Writers { snapshots, changes: Default::default() },
+            writers: Writers { snapshots, changes: Default::default(), walls: Bytes::new() },
             deltas: Deltas::default(),
             spectating: Spectating::new(&plan.settings),
             limits: CommandLimits::new(&plan.settings, settings, roster.seats.len()),
             dropped_after: settings.dropped_after,
+            maps: settings.maps.clone(),
         }
     }
 
@@ -118,6 +123,20 @@ impl ArenaGame {
         log.append(room_record::Body::Backend(input.clone()));
         log.save_if_filling(io);
         self.runner.deliver(&input)
+    }
+
+    /// The rules have been made, and have declared their fields and chosen their map.
+    fn handle_setup(&mut self, log: &mut RoomLog, io: &mut RoomIo) {
+        self.writers.changes.schema = self.runner.schema();
+        if !self.writers.changes.schema.is_empty() {
+            log.note_new_feature("named fields");
+        }
+        for (name, map) in
+            self.runner.map_names().iter().filter_map(|name| Some((name, self.maps.get(name)?)))
+        {
+            log.keep_map(name, map, io);
+            self.writers.walls = map.walls.clone();
+        }
     }
 
     /// The newcomer starts with nothing of what the seat's last player was sent or had waiting.
@@ -183,7 +202,9 @@ impl Game for ArenaGame {
 
     /// The new client is sent the present state at once, and does not wait for the next tick.
     fn handle_new_link(&mut self, now: Time, id: SeatId, room: GameContext<'_>) {
-        self.seats[id.index()].handle_new_link(room.log.roster(), self.runner.ticks());
+        let (seat, tick) = (&mut self.seats[id.index()], self.runner.ticks());
+        seat.handle_new_link(room.log.roster(), tick);
+        self.runner.doors_event().into_iter().for_each(|doors| seat.downlink.tell(tick, doors));
         self.send_to(now, (&room.log.roster()[id], &mut room.seats[id.index()]), &[], room.io);
     }
 
@@ -266,10 +287,7 @@ impl Game for ArenaGame {
         }
         let outcome = self.runner.tick(&self.record);
         if tick == 1 {
-            self.writers.changes.schema = self.runner.schema();
-            if !self.writers.changes.schema.is_empty() {
-                log.note_new_feature("named fields");
-            }
+            self.handle_setup(log, io);
         }
         if let Err(failure) = outcome {
             io.emit(RoomEvent::RulesPanicked(failure.to_string()));
@@ -285,6 +303,7 @@ impl Game for ArenaGame {
         self.record.commands.clear();
 
         self.deliver_events(tick);
+        self.runner.take_doors_event().inspect(|doors| self.tell_all(tick, doors));
         let outgoing = self.runner.take_outgoing();
         if !outgoing.is_empty() {
             io.emit(RoomEvent::ForBackend(outgoing));

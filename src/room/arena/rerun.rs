@@ -9,12 +9,17 @@ use tickshard_proto::replay::{Cursor, Damage};
 use tickshard_proto::snapshot::SUBTICKS;
 use tickshard_proto::wire::{self, room_record::Body};
 use tickshard_rules::Rules;
-use tickshard_rules::engine::{ArenaFactory, ArenaRunner, Budget};
+use tickshard_rules::engine::{ArenaFactory, ArenaRunner, Atlas, Budget};
+use tickshard_space::map::Map;
+
+use crate::config::LoadedMap;
 
 /// What an arena's replay holds, and what came of running it.
 #[derive(Default)]
 pub struct Rerun {
     pub roster: wire::Roster,
+    /// The map that the room was played on.
+    pub map: Option<wire::MapName>,
     pub ticks: u32,
     /// Each newcomer, with the tick from which it had its seat.
     pub seatings: Vec<(u32, wire::Seating)>,
@@ -53,11 +58,18 @@ impl Rerun {
                 && roster.seats.len() <= ARENA_SEATS
         })?;
         let (name, version) = (&setup.rules, &setup.rules_version);
-        let factory = ArenaFactory::find(rules, name).filter(|found| found.version() == version);
-        let missing = || format!("this program lacks version {version:?} of the rules {name:?}");
+        let (maps, missing) = (
+            maps_in(file, cursor),
+            format!("this program lacks version {version:?} of the rules {name:?}"),
+        );
+        let runner =
+            ArenaFactory::find_version(rules, name, version).ok_or(missing).and_then(|factory| {
+                Ok(ArenaRunner::new(&roster, atlas(&maps)?, factory, Budget::unlimited()))
+            });
         let mut rerun = Self {
-            runner: factory.map(|factory| ArenaRunner::new(&roster, factory, Budget::unlimited())),
-            failure: factory.is_none().then(missing),
+            failure: runner.as_ref().err().cloned(),
+            runner: runner.ok(),
+            map: maps.into_iter().last().map(|(map, _)| map),
             commands: vec![0; roster.seats.len()],
             roster,
             ..Self::default()
@@ -107,6 +119,7 @@ impl Rerun {
                 )),
                 None => {}
             },
+            Some(Body::Map(_) | Body::MapPiece(_)) => {}
             Some(Body::End(end)) => self.end = Some(end),
             Some(_) => return None,
             None => {}
@@ -153,4 +166,31 @@ impl Rerun {
     fn fail(&mut self, why: String) {
         (self.runner, self.result, self.failure) = (None, None, Some(why));
     }
+}
+
+/// The maps of a replay with their bytes. They follow the first tick, which already needs them.
+fn maps_in(file: &[u8], mut cursor: Cursor) -> Vec<(wire::MapName, Vec<u8>)> {
+    let (mut maps, mut ticks) = (Vec::new(), 0);
+    while let Some(record) = cursor.next(file).ok().filter(|_| ticks < 2) {
+        match (wire::RoomRecord::decode(record.body).unwrap_or_default().body, maps.last_mut()) {
+            (Some(Body::ArenaTick(_)), _) => ticks += 1,
+            (Some(Body::MapPiece(wire::MapPiece { bytes: piece })), Some((_, bytes))) => {
+                Vec::extend_from_slice(bytes, &piece)
+            }
+            (Some(Body::Map(map)), _) => maps.push((map, Vec::new())),
+            _ => {}
+        }
+    }
+    maps
+}
+
+fn atlas(maps: &[(wire::MapName, Vec<u8>)]) -> Result<Atlas, String> {
+    let unpacked = maps.iter().map(|(wire::MapName { name, hash }, bytes)| {
+        let map = (LoadedMap::hash(bytes) == *hash).then(|| Map::unpack(bytes)).flatten();
+        Ok((
+            name.clone(),
+            map.ok_or_else(|| format!("the replay does not have the whole map {name:?}"))?,
+        ))
+    });
+    unpacked.collect::<Result<_, String>>().map(Atlas::new)
 }

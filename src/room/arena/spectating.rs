@@ -30,6 +30,8 @@ struct Feed {
     wanted_at: u32,
     line: Option<Box<DelayLine>>,
     deltas: Deltas,
+    /// The last event about the doors that the line has played, for a spectator who comes later.
+    doors: Option<arena_event::Body>,
 }
 
 struct Spectator {
@@ -64,6 +66,7 @@ impl Spectating {
                 wanted_at: 0,
                 line: None,
                 deltas: Deltas::default(),
+                doors: None,
             });
             self.feeds.len() - 1
         });
@@ -76,7 +79,9 @@ impl Spectating {
         let line = self.feeds[*feed].want(self.tick, roster);
         match event {
             LinkEvent::Opened => {
-                downlink.get_or_insert_default().restart(line.roster(), line.tick())
+                let (downlink, tick) = (downlink.get_or_insert_default(), line.tick());
+                downlink.restart(line.roster(), tick);
+                self.feeds[*feed].doors.iter().for_each(|doors| downlink.tell(tick, doors.clone()));
             }
             LinkEvent::Status(status) => {
                 _ = downlink.as_mut().map(|sent| sent.acknowledge(&status))
@@ -103,6 +108,10 @@ impl Spectating {
         for (index, feed) in self.feeds.iter_mut().enumerate() {
             let Some(line) = &mut feed.line else { continue };
             if !feed.is_over && tick > 0 {
+                // A line that begins late lacks the changes of the doors so far.
+                if line.tick() == 0 && line.is_empty() {
+                    runner.doors_event().into_iter().for_each(|doors| line.tell(tick, doors));
+                }
                 line.record(tick, runner.seat_view(feed.seat), roster);
             }
             for (tick, event) in
@@ -112,6 +121,9 @@ impl Spectating {
                     self.spectators.iter_mut().filter(|spectator| spectator.feed == index);
                 for downlink in followers.filter_map(|spectator| spectator.downlink.as_mut()) {
                     downlink.tell(tick, event.clone());
+                }
+                if let arena_event::Body::Doors(_) = event {
+                    feed.doors = Some(event);
                 }
             }
         }

@@ -17,7 +17,7 @@ use tickshard_proto::{RoomId, SeatId, Time};
 
 use super::io::{FromReplays, RoomIo};
 use super::roster::{Roster, RosterChange};
-use crate::config::RoomSettings;
+use crate::config::{LoadedMap, RoomSettings};
 use crate::net::link::{Priority, ServerLink};
 use catch_up::CatchUp;
 use replay::ReplayWriter;
@@ -201,6 +201,15 @@ impl RoomLog {
         if self.replay.unsaved(&self.tail) + SPARE_BYTES > self.tail_bytes as u64 {
             self.save(true, io);
         }
+    }
+
+    /// Names a map in the log, and has the replay keep its bytes. Those never take the room's memory.
+    pub fn keep_map(&mut self, name: &str, map: &LoadedMap, io: &mut RoomIo) {
+        self.append(room_record::Body::Map(wire::MapName {
+            name: name.into(),
+            hash: map.hash.clone(),
+        }));
+        self.replay.attach(&self.tail, map.replay_records.clone(), io);
     }
 
     /// Saves the rest, followed by `end`, which only the replay has as a record.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bytes::Bytes;
 use tickshard_proto::link::Log;
 use tickshard_proto::wire::{self, End, room_record};
 use tickshard_proto::{RoomId, framing};
@@ -64,6 +65,14 @@ impl ReplayWriter {
     pub fn finish(&mut self, tail: &Log, end: &End, is_recording: bool, io: &mut RoomIo) {
         let last = wire::RoomRecord { body: Some(room_record::Body::End(end.clone())) };
         self.append(tail, Some(&last), is_recording, io);
+    }
+
+    /// Saves the log so far, and then `records` that never enter it.
+    pub fn attach(&mut self, tail: &Log, records: Bytes, io: &mut RoomIo) {
+        self.append(tail, None, true, io);
+        if self.lost.is_none() {
+            io.ask_replays(ToReplays::Attach { room: self.room, records });
+        }
     }
 
     pub fn close(&self, io: &mut RoomIo) {

@@ -94,7 +94,10 @@ impl Players {
         match body {
             // The client sent this before it knew where it was put, so it is about another place.
             Body::Report(_) if !is_playing => {}
-            Body::Report(report) => match scene.report(now, member, report) {
+            Body::Report(report) => match io
+                .scenes
+                .call(now, player.scene, io.outbox, |scene| scene.report(now, member, report))
+            {
                 // The player is looked up only while somebody on this shard may be casting.
                 Ok(true) if self.cast_timers.count() > 0 => self.get(identity).cancel_cast(io),
                 Ok(_) => {}
@@ -112,6 +115,7 @@ impl Players {
                 io.streams.check(now, id)?;
             }
             Body::Ready(_) => {}
+            Body::AskWalls(_) => scene.ask_walls(member),
             Body::Transfer(request) => self.get(identity).request_transfer(io, request),
             Body::Profile(profile) => {
                 if let Err(refusal) = scene.set_profile(now, member, profile) {
@@ -188,6 +192,7 @@ impl Players {
             PlayerOrder::Sign { shown, private } => {
                 scene.change_profile(member, |profile| profile.sign(*shown, *private))
             }
+            PlayerOrder::TopSpeed(speed) => scene.set_login_top_speed(member, speed.map(f64::from)),
             PlayerOrder::Team(team) => player.set_team(io, team),
             PlayerOrder::Seats(seats) => player.set_seats(io, seats),
             PlayerOrder::Locate(call) => {
@@ -324,7 +329,8 @@ impl Players {
         let moved = self.players.values_mut().filter_map(|player| {
             let PlayerHandle { identity, scene, member } = player.handle();
             let is_due = member.index() as u64 % SAVE_EVERY_S == second % SAVE_EVERY_S;
-            let pose = (is_due && !player.is_leaving()).then(|| io.scenes[scene].pose(member))?;
+            let pose =
+                (is_due && !player.is_leaving()).then(|| io.scenes[scene].grounded_pose(member))?;
             player.save(pose).then_some((identity, pose))
         });
         let positions: Vec<_> = moved.collect();

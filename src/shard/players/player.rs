@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use tickshard_proto::wire::{self, Reason, Refusal, server_message::Body};
 use tickshard_proto::{SceneId, TeamId, Time};
+use tickshard_rules::engine::SceneHost;
 
 use super::io::PlayerIo;
 use super::transfer::TransferState;
 use crate::base::stats::Fault;
-use crate::messages::{ClientState, DetachedStream, Handoff, ToWorld, congested};
+use crate::messages::{ClientState, DetachedStream, Handoff, Standpoint, ToWorld, congested};
 use crate::net::stream::StreamId;
 use crate::scene::{Pose, TargetPose};
 use crate::shard::handle::PlayerHandle;
@@ -196,8 +197,11 @@ impl Player {
     fn reserve(&mut self, io: &mut PlayerIo, transfer: wire::Transfer, has_cast: bool) {
         let PlayerHandle { identity, scene, member } = self.handle;
         self.transfer = TransferState::Reserving;
-        let pose = io.scenes[scene].pose(member);
-        io.outbox.send(ToWorld::Request { identity, transfer, pose, has_cast });
+        let scene = &io.scenes[scene];
+        let (position, doors) =
+            (scene.grounded_pose(member).position, scene.terrain().doors().clone());
+        let from = Box::new(Standpoint { position, doors });
+        io.outbox.send(ToWorld::Request { identity, transfer, from, has_cast });
     }
 
     /// The world or the scene's rules have refused the transfer.

@@ -57,13 +57,8 @@ impl Replays {
     /// Does what a shard asks, and returns any answer. `since_1970` only dates an ended replay.
     pub fn serve(&mut self, since_1970: Duration, request: ToReplays) -> Option<FromReplays> {
         match request {
-            ToReplays::Append { room, offset, bytes } => {
-                let error = self.append(room, offset, &bytes).err()?;
-                // A replay with a gap is of no use, and the disk may be full, so the file goes.
-                self.open_bytes -= self.open.remove(&room).map_or(0, |lost| lost.file_bytes());
-                std::fs::remove_file(self.path(room)).ok();
-                Some(FromReplays::Lost { room, why: format!("it could not be written: {error}") })
-            }
+            ToReplays::Append { room, offset, bytes } => self.write(room, offset == 0, &bytes),
+            ToReplays::Attach { room, records } => self.write(room, false, &records),
             // If the room is not open here, its shard has already been told that the replay is
             // lost.
             ToReplays::Read { room, range } => {
@@ -101,11 +96,19 @@ impl Replays {
         DiskSpace::of(&folder(&self.data)).ok()
     }
 
-    fn append(&mut self, room: RoomId, offset: u64, log: &[u8]) -> io::Result<()> {
-        if !self.has_space && (offset == 0 || self.open.contains_key(&room)) {
+    fn write(&mut self, room: RoomId, is_first: bool, log: &[u8]) -> Option<FromReplays> {
+        let error = self.append(room, is_first, log).err()?;
+        // A replay with a gap is of no use, and the disk may be full, so the file goes.
+        self.open_bytes -= self.open.remove(&room).map_or(0, |lost| lost.file_bytes());
+        std::fs::remove_file(self.path(room)).ok();
+        Some(FromReplays::Lost { room, why: format!("it could not be written: {error}") })
+    }
+
+    fn append(&mut self, room: RoomId, is_first: bool, log: &[u8]) -> io::Result<()> {
+        if !self.has_space && (is_first || self.open.contains_key(&room)) {
             return Err(io::Error::other("the data disk is nearly full"));
         }
-        if offset == 0 {
+        if is_first {
             let file = File::create_new(self.path(room))?;
             // The lock only tells other hosts to leave the file alone, so it is no error if the
             // file system has no locks.

@@ -87,7 +87,10 @@ fn summary(config: &Config) -> String {
         let (kind, interest) = (word(&scene["kind"]), word(&scene["interest"]["kind"]));
         let [id, name, capacity, spawn] =
             ["id", "name", "capacity", "spawn"].map(|key| &scene[key]);
-        format!("scene {id} {name}{zone}: {kind}, {interest}, {capacity} places, spawn {spawn}")
+        let map = scene["map"].get("name").map_or(String::new(), |name| format!(", map {name}"));
+        format!(
+            "scene {id} {name}{zone}: {kind}, {interest}, {capacity} places, spawn {spawn}{map}"
+        )
     });
     let portals = config.tables.describe_portals().map(|portal| {
         let [id, name, from, to] = ["id", "name", "scene", "to_scene"].map(|key| &portal[key]);

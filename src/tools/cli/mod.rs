@@ -8,6 +8,7 @@ mod agones;
 mod check;
 mod import;
 mod log;
+mod map;
 mod options;
 mod output;
 mod passwords;
@@ -47,6 +48,7 @@ Examples:
 enum Command<Tools: Subcommand> {
     Serve(serve::Serve),
     Check(check::Check),
+    Map(map::MapCommand),
     Ticket(ticket::Ticket),
     Replay(replay::Replay),
     Tune(tune::Tune),
@@ -110,6 +112,7 @@ fn run<Tools: Subcommand>(
     let outcome = match command {
         Command::Serve(serve) => serve.run(rules, &log),
         Command::Check(check) => check.run(&rules),
+        Command::Map(map) => map.run(),
         Command::Ticket(ticket) => ticket.run(),
         Command::Replay(replay) => replay.run(&rules),
         Command::Tune(tune) => tune.run(),

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tickshard::rules::scene::{Attribute, Order, Profile, Scene, SceneRules};
 use tickshard::rules::{NpcId, PlayerId, Position};
 
+/// Where the gate is, unless the scene's map has an object of that name.
 pub const GATE: Position = [0.0, 0.0, -30.0];
 const GATE_RADIUS: f32 = 3.0;
 /// The gate is checked this often. A player who is on the same spot at two checks is standing, and
@@ -20,8 +21,8 @@ pub const NOTICE: u32 = 1;
 
 const TOWNSFOLK: [&str; 6] = ["Baker", "Courier", "Fisher", "Minstrel", "Smith", "Watchman"];
 const MOST_TOWNSFOLK: u32 = 9000;
-/// A stroll reaches so many units each way from the stroller's home.
-const STROLL: u32 = 40;
+/// A stroll reaches so many units from the stroller's home.
+const STROLL: f32 = 40.0;
 const WIDEST_TOWN: u32 = 100_000;
 const STROLL_SPEED: f32 = 2.5;
 
@@ -39,6 +40,7 @@ struct OnGate {
 }
 
 pub struct City {
+    gate: Position,
     /// Where each of the townsfolk strolls about.
     homes: BTreeMap<NpcId, Position>,
     /// The players on the gate, in the order of their ids.
@@ -57,24 +59,28 @@ impl City {
         let townsfolk =
             setting("townsfolk", MOST_TOWNSFOLK).map_or(TOWNSFOLK.len(), |n| n as usize);
         let town = setting("town", WIDEST_TOWN).filter(|&town| town > 0);
-        let gate = Profile::named("Arena gate").with("gate", Attribute::Flag(true));
-        scene.spawn_npc(gate, GATE, 0.0);
+        let gate = scene.map().object("gate").map_or(GATE, |gate| gate.position);
+        scene.spawn_npc(
+            Profile::named("Arena gate").with("gate", Attribute::Flag(true)),
+            gate,
+            0.0,
+        );
         scene.set_timer(GATE_PERIOD, GATE_TIMER);
         let mut homes = BTreeMap::new();
         for name in TOWNSFOLK.into_iter().cycle().take(townsfolk) {
-            let home = town.map_or([0.0; 3], |town| random_place(scene, [0.0; 3], town));
-            let place = random_place(scene, home, STROLL);
+            let home = town.map_or([0.0; 3], |town| random_home(scene, town));
+            let place = scene.random_place_near(home, STROLL);
             let npc = scene.spawn_npc(Profile::named(name), place, 0.0);
             homes.insert(npc, home);
             rest(scene, npc);
         }
-        Self { homes, on_gate: Vec::new(), waited: 0 }
+        Self { gate, homes, on_gate: Vec::new(), waited: 0 }
     }
 
     fn check_gate(&mut self, scene: &mut Scene<'_>) {
         let (before, mut fighters) = (std::mem::take(&mut self.on_gate), Vec::new());
         let opens = self.waited == GATHERING_CHECKS;
-        for player in scene.players_near(GATE, GATE_RADIUS) {
+        for player in scene.players_near(self.gate, GATE_RADIUS) {
             let Some(position) = scene.position(player) else { continue };
             let earlier = before.binary_search_by_key(&player, |earlier| earlier.player).ok();
             let standing = earlier.map(|at| before[at]).filter(|then| then.position == position);
@@ -87,7 +93,7 @@ impl City {
         self.waited = if opens || fighters.is_empty() { 0 } else { self.waited + 1 };
         if self.waited == 1 {
             let notice = b"A match starts in three seconds, for all who stand on the gate.";
-            for player in scene.players_near(GATE, 4.0 * GATE_RADIUS) {
+            for player in scene.players_near(self.gate, 4.0 * GATE_RADIUS) {
                 if scene.profile(player).is_some_and(|shown| !shown.in_battle) {
                     scene.tell(player, NOTICE, notice);
                 }
@@ -113,12 +119,16 @@ impl SceneRules for City {
             scene.set_timer(GATE_PERIOD, GATE_TIMER);
         } else {
             let npc = NpcId(token as u32);
-            let path = [(); 2].map(|()| random_place(scene, self.homes[&npc], STROLL));
-            scene.walk_npc(npc, &path, STROLL_SPEED);
+            let goal = scene.random_place_near(self.homes[&npc], STROLL);
+            scene.send_npc(npc, goal, STROLL_SPEED);
         }
     }
 
     fn arrived(&mut self, scene: &mut Scene<'_>, npc: NpcId) {
+        rest(scene, npc);
+    }
+
+    fn unreachable(&mut self, scene: &mut Scene<'_>, npc: NpcId) {
         rest(scene, npc);
     }
 
@@ -136,7 +146,7 @@ fn rest(scene: &mut Scene<'_>, npc: NpcId) {
     scene.set_timer(pause, npc.0.into());
 }
 
-fn random_place(scene: &mut Scene<'_>, [x, _, z]: Position, within: u32) -> Position {
-    let [x, z] = [x, z].map(|centre| centre + scene.random(2 * within) as f32 - within as f32);
+fn random_home(scene: &mut Scene<'_>, within: u32) -> Position {
+    let [x, z] = [(); 2].map(|()| scene.random(2 * within) as f32 - within as f32);
     [x, 0.0, z]
 }

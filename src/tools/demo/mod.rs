@@ -9,5 +9,6 @@ use tickshard::rules::Rules;
 pub fn rules() -> Rules {
     Rules::default()
         .arena("arena", flags::VERSION, flags::Flags::new)
+        .retired_arena("arena", "1", flags::Flags::first_version)
         .scene("city", city::City::new)
 }

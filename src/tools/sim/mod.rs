@@ -61,11 +61,11 @@ const ADDRESS: &str = "sim:7400";
 
 /// A scene with no shard around it.
 pub mod scene {
-    pub use crate::scene::{Character, MemberId, PlayerProfile, Pose, Scene, SendBuffers};
+    pub use crate::scene::{Character, MemberId, PlayerProfile, Pose, RunningScene, SendBuffers};
 
-    pub fn first_of(config: &crate::Config) -> Scene {
+    pub fn first_of(config: &crate::Config) -> RunningScene {
         let settings = config.tables.scene(tickshard_proto::ZoneId(1), config.tables.first());
-        Scene::new(settings.expect("the first scene exists").clone(), Default::default())
+        RunningScene::new(settings.expect("the first scene exists").clone(), Default::default())
     }
 }
 

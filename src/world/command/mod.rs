@@ -14,8 +14,8 @@ use tickshard_proto::{InstanceId, PlayerId, RoomId, SeatId, TeamId};
 
 pub use errors::{CommandError, Field, RoomError};
 pub use replies::{
-    FoundPlayer, GivenSeat, HeldPlaces, InstanceDetails, InstanceMap, PlayerDetails, Reply,
-    RulesReply, SearchResult,
+    EncodedWalls, FoundPlayer, GivenSeat, HeldPlaces, InstanceDetails, InstanceMap, PlayerDetails,
+    Reply, RulesReply, SearchResult,
 };
 pub use values::{Authority, Choice, Label, Mount, RightsChange, RoomRequest, Team};
 
@@ -44,6 +44,8 @@ pub enum Command {
     },
     /// Changes what is vouched for of a player, until its next login.
     ChangeRights(Identity, Vec<RightsChange>),
+    /// Gives a player a top speed in hundredths a second, until its next login.
+    SetTopSpeed(Identity, Option<i32>),
     /// Closes a player's stream and links. A `bar` replaces any earlier one, and is stored before
     /// the reply.
     Kick {
@@ -77,6 +79,8 @@ pub enum Command {
     },
     /// Replies with `Rules`.
     CallScene(InstanceId, RulesCall),
+    /// Replies with `Walls`: those of the instance's map.
+    Walls(InstanceId),
     /// Replies with `Map`, which includes whom `viewer` sees.
     MapInstance {
         instance: InstanceId,

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::wire::SeatNotice;
@@ -36,6 +37,7 @@ replies! {
     Rooms(Vec<RoomId>),
     Instances(Vec<InstanceDetails>),
     Map(Box<InstanceMap>),
+    Walls(EncodedWalls),
     Room(RoomId),
     Seat(GivenSeat),
     Pause(PauseState),
@@ -44,6 +46,10 @@ replies! {
     TimeLeft(Duration),
     Rules(RulesReply),
 }
+
+/// The walls of a map, as a client is sent them. The world shares these bytes, and does not copy them.
+#[derive(Serialize, Deserialize)]
+pub struct EncodedWalls(pub Bytes);
 
 /// What rules have replied to a call: JSON, or empty for null.
 #[derive(Serialize, Deserialize)]
@@ -110,6 +116,9 @@ pub struct InstanceMap {
     pub name: String,
     /// The lowest corner and the highest.
     pub bounds: [Point; 2],
+    /// The instance has a map. A host of an earlier release does not say.
+    #[serde(default)]
+    pub has_walls: bool,
     /// How views are made, as `tickshard check` describes it.
     pub interest: serde_json::Value,
     pub map: SceneOverview,

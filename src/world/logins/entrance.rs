@@ -53,7 +53,7 @@ impl Entrance {
         let pose = self
             .arrival
             .landing(&settings, &mut cx.entropy)
-            .pose(Pose::default(), &settings.bounds);
+            .pose(Pose::default(), &settings.ground);
         let (resume_token, team) = (
             resume_token::new(identity, host, cx.entropy.bytes()),
             directory.teams.id_of(identity),

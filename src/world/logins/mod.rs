@@ -38,7 +38,7 @@ use super::transfers::Transfers;
 use crate::base::account::{Account, Numbers};
 use crate::base::store_error::StoreError;
 use crate::config::Config;
-use crate::messages::{Handoff, Identity, PlayerOrder, gone};
+use crate::messages::{Handoff, Identity, PlayerOrder, Standpoint, gone};
 use crate::scene::{Author, PlayerProfile, Pose, Undelivered};
 use credentials::Credentials;
 use crowd::Crowd;
@@ -287,8 +287,9 @@ impl Logins {
         }
         let onward = entrance.onward;
         let pose = entrance.enter(cx, directory, login, membership.host(), seen.last_main);
-        if let Some(request) = onward.zip(pose) {
-            transfers.handle_request(cx, directory, player, request, false);
+        if let Some((request, pose)) = onward.zip(pose) {
+            let from = Standpoint { position: pose.position, doors: Default::default() };
+            transfers.handle_request(cx, directory, player, (request, &from), false);
         }
         if has_seat {
             rooms.tell_seats(cx, &mut directory.sessions, player);

@@ -20,8 +20,8 @@ use super::directory::{Directory, Place, Reservation, Transfer};
 use super::journal::Write;
 use super::targets::Arrival;
 use crate::config::{EventKind, SceneKind};
+use crate::messages::Standpoint;
 use crate::messages::{Handoff, Identity, PlayerOrder, PollId, ToShard};
-use crate::scene::Pose;
 use plan::{Plan, Planner};
 use polls::{Decision, Polls};
 
@@ -60,13 +60,13 @@ impl Transfers {
         cx: &mut Context,
         directory: &mut Directory,
         leader: Identity,
-        (transfer, pose): (wire::Transfer, Pose),
+        (transfer, from): (wire::Transfer, &Standpoint),
         has_cast: bool,
     ) {
         let (with_team, authority) = (transfer.team, Authority::Client);
         let planner = Planner { directory, shards: &cx.shards, leader, with_team, authority };
         let needs_cast = !has_cast && !matches!(transfer.destination, Some(Destination::Back(_)));
-        let answer = match planner.requested(transfer.destination, pose) {
+        let answer = match planner.requested(transfer.destination, from) {
             Ok(plan) if needs_cast && !plan.vacancy.settings.cast_time.is_zero() => {
                 PlayerOrder::Cast(transfer, plan.vacancy.settings.cast_time)
             }
@@ -163,7 +163,7 @@ impl Transfers {
         if to.settings.kind != SceneKind::Phase {
             handoff.client.map = to.instance.scene;
         }
-        handoff.pose = landing.pose(handoff.pose, &to.settings.bounds);
+        handoff.pose = landing.pose(handoff.pose, &to.settings.ground);
         cx.shards.send(to.shard, ToShard::Admit(place.instance, handoff));
         cx.store(Write::Event(EventKind::PlayerEntered, identity, to.instance));
         if from != place.instance {

@@ -7,7 +7,7 @@ use tickshard_proto::{PlayerId, SceneId};
 
 use crate::config::SceneKind;
 use crate::messages::Identity;
-use crate::scene::Pose;
+use crate::messages::Standpoint;
 use crate::world::admission::{Applicant, Grant, Requirement};
 use crate::world::command::{Authority, Choice, CommandError, Field};
 use crate::world::directory::{Directory, Vacancy};
@@ -37,8 +37,8 @@ pub struct Planner<'a> {
 type Planned = Result<Plan, CommandError>;
 
 impl Planner<'_> {
-    /// Plans what a client that stands at `pose` asks for.
-    pub fn requested(&self, destination: Option<Destination>, pose: Pose) -> Planned {
+    /// Plans what a client asks for, `from` where it stands.
+    pub fn requested(&self, destination: Option<Destination>, from: &Standpoint) -> Planned {
         let (leader, team) = (self.leader.player, self.directory.teams.of(self.leader));
         if self.with_team && team.is_none_or(|team| team.leader != leader) {
             return refuse(Reason::NotAllowed, Field::Id, "only a team's leader can move it");
@@ -52,7 +52,7 @@ impl Planner<'_> {
             Some(Destination::Back(_)) => self.back(),
             Some(Destination::Portal(id)) => {
                 let leader = self.applicant(self.leader);
-                self.with_company(Target::through_portal(self.directory, leader, id, pose)?, false)
+                self.with_company(Target::through_portal(self.directory, leader, id, from)?, false)
             }
             Some(Destination::Scene(wire::SceneChoice { scene, line, guild })) => {
                 let here = self.directory.instance_of(self.leader).instance.scene;

@@ -7,6 +7,8 @@ export interface Fighter {
   side: number;
 }
 
+/** Bots fill each side up to the larger one's size, and at least to this. */
+const LEAST_SIDE = 3;
 const BOTS = ['Ash', 'Bolt', 'Cog', 'Dash', 'Echo', 'Flint'];
 
 export class Fighters {
@@ -20,10 +22,12 @@ export class Fighters {
    * The rules number the first fighters from 1: the seats, and then the bots that fill each side up. A newcomer gets a
    * later number, so what `watch` sees overrules this.
    */
-  constructor(seats: Seat[], sideSize: number, nameOf: (player: bigint) => string) {
+  constructor(seats: Seat[], nameOf: (player: bigint) => string) {
     this.#nameOf = nameOf;
     this.#seats = seats.map(({ player }, seat) => ({ name: nameOf(player), entity: seat + 1 }));
     const sides = seats.map(({ side }) => side % 2);
+    const odd = sides.filter(Boolean).length;
+    const sideSize = Math.max(LEAST_SIDE, odd, sides.length - odd);
     for (const side of [0, 1]) while (sides.filter((other) => other === side).length < sideSize) sides.push(side);
     for (const [index, side] of sides.entries()) this.#sides.set(index + 1, side);
   }

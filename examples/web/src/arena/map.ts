@@ -1,77 +1,61 @@
-// The field and its walls, and the step by which the server moves a fighter. It mirrors `Map` in game.rs.
-import type { Entity, Seat } from '@tickshard/client';
-import {
-  type Box,
-  boxAround,
-  contains,
-  crossing,
-  direction,
-  grown,
-  minus,
-  ORIGIN,
-  type Point,
-  plus,
-  toward,
-} from '../geometry';
+// The field as the server has sent it, and the step by which the server moves a fighter over it.
+import type { Entity, Vector, Walls } from '@tickshard/client';
+import { type Box, direction, minus, ORIGIN, type Point, plus, toward } from '../geometry';
 import { field, isFighting, KIND, placeOf, RADIUS, RANGE, SPEED } from './rules';
 
-const LEAST_SIDE = 3;
-/** Positions are whole hundredths, so this decides a tie as the server does, whatever the floats' error. */
-const HAIR = 0.001;
-/** The field reaches this far to either side, and a unit more for each fighter of a side. A base is near its end. */
-const HALF_WIDTH = 25;
-const BASE_INSET = 2;
-
-/** How many fighters each side has in a match that starts with these seats. */
-export function sideSizeOf(seats: Seat[]): number {
-  const odd = seats.filter(({ side }) => side % 2).length;
-  return Math.max(LEAST_SIDE, odd, seats.length - odd);
-}
-
-/** Once seats have come and gone they no longer tell that size, but a flag that is at its base does. */
-export function sideSizeIn(entities: Entity[]): number | undefined {
-  const flag = entities.find((entity) => entity.kind === KIND.flag && !field(entity, 'taken'));
-  return flag && Math.round(Math.abs(flag.position.x)) + BASE_INSET - HALF_WIDTH;
-}
+const flat = ({ x, z }: Vector): Point => ({ x, y: z });
+const upright = ({ x, y }: Point, height: number): Vector => ({ x, y: height, z: y });
 
 export class ArenaMap {
   readonly bounds: Box;
-  readonly walls: Box[] = [];
-  readonly sideSize: number;
+  /** The outline of the floor. */
+  readonly shape = new Path2D();
+  /** The height of the floor that the own fighter is on. A map may have several. */
+  height = 0;
+  readonly #walls: Walls;
+  readonly #bases: Point[] = [];
 
-  constructor(sideSize: number) {
-    this.sideSize = sideSize;
-    this.bounds = boxAround(ORIGIN, HALF_WIDTH + sideSize, Math.round(14 + 0.6 * sideSize));
-    const rows = Math.floor((this.bounds.bottom - 5) / 12);
-    for (let column = 0; column < Math.floor(this.bounds.right / 12); column++) {
-      for (let row = -rows; row <= rows; row++) {
-        const [halfWidth, halfHeight] = (column + row) % 2 ? [2.5, 1] : [1, 2.5];
-        for (const side of [-1, 1]) {
-          this.walls.push(boxAround({ x: side * (6 + 12 * column), y: 12 * row }, halfWidth, halfHeight));
-        }
-      }
+  constructor(walls: Walls) {
+    this.#walls = walls;
+    const faces = walls.faces.filter(({ door }) => door === undefined);
+    this.bounds = { left: Infinity, top: Infinity, right: -Infinity, bottom: -Infinity };
+    for (const [index, { from, to }] of faces.entries()) {
+      if (faces[index - 1]?.to !== from) this.shape.moveTo(from.x, from.z);
+      this.shape.lineTo(to.x, to.z);
+      const { left, top, right, bottom } = this.bounds;
+      const [x, y] = [to.x, to.z];
+      this.bounds = {
+        left: Math.min(left, x),
+        top: Math.min(top, y),
+        right: Math.max(right, x),
+        bottom: Math.max(bottom, y),
+      };
     }
   }
 
-  base(side: number | undefined): Point {
-    return { x: side ? this.bounds.right - BASE_INSET : this.bounds.left + BASE_INSET, y: 0 };
+  /** A flag that has not been taken shows where its side's base is. */
+  watch(entities: Entity[], own: Entity): void {
+    this.height = own.position.y;
+    for (const flag of entities.filter((entity) => entity.kind === KIND.flag && !field(entity, 'taken'))) {
+      this.#bases[flag.side ?? 0] = placeOf(flag);
+    }
   }
 
-  /** Where one command takes a fighter, sliding along walls. */
+  base(side: number | undefined): Point | undefined {
+    return this.#bases[side ?? 0];
+  }
+
+  /** Where one command takes a fighter, sliding along walls. The server keeps whole hundredths. */
   walk(from: Point, steer: Point, stepS: number): Point {
-    const to = plus(from, toward(ORIGIN, steer, 1), SPEED * stepS);
-    const tries = [to, { ...from, x: to.x }, { ...from, y: to.y }].map(({ x, y }) => ({
-      x: rounded(x),
-      y: rounded(y),
-    }));
-    return tries.find((spot) => this.#isFree(spot)) ?? from;
+    const to = rounded(plus(from, toward(ORIGIN, steer, 1), SPEED * stepS));
+    return rounded(flat(this.#walls.slide(upright(from, this.height), upright(to, this.height))));
   }
 
   /** Where a rifle shot ends, and in whom of those on the screen. */
   trace(from: Point, aim: number, side: number | undefined, entities: Entity[]): { end: Point; victim?: Entity } {
     const way = direction(aim);
     const far = plus(from, way, RANGE);
-    let length = RANGE * Math.min(...[...this.walls.map((wall) => crossing(wall, from, far) ?? 1), 1]);
+    let length = RANGE * (this.#walls.firstWall(upright(from, this.height), upright(far, this.height)) ?? 1);
     let victim: Entity | undefined;
     for (const enemy of entities.filter((it) => isFighting(it) && it.side !== side)) {
       const { x, y } = minus(placeOf(enemy), from);
@@ -84,13 +68,9 @@ export class ArenaMap {
     }
     return { end: plus(from, way, length), victim };
   }
-
-  #isFree(at: Point): boolean {
-    const isInside = contains(grown(this.bounds, HAIR - RADIUS), at);
-    return isInside && !this.walls.some((wall) => contains(grown(wall, RADIUS - HAIR), at));
-  }
 }
 
-function rounded(length: number): number {
-  return (Math.sign(length) * Math.round(Math.abs(length) * 100)) / 100;
+function rounded({ x, y }: Point): Point {
+  const round = (length: number) => (Math.sign(length) * Math.round(Math.abs(length) * 100)) / 100;
+  return { x: round(x), y: round(y) };
 }

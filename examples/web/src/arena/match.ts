@@ -1,5 +1,5 @@
 // One match, from the seat's token to the end of its link.
-import { ArenaClient, type ArenaEvents, type End, type Entity, type Transport } from '@tickshard/client';
+import { ArenaClient, type ArenaEvents, type End, type Transport, type Walls } from '@tickshard/client';
 import { ORIGIN } from '../geometry';
 import type { Ground } from '../ground';
 import type { Input } from '../input';
@@ -10,9 +10,9 @@ import { Commentary } from './commentary';
 import { drawArena, drawSticks } from './draw';
 import { Effects } from './effects';
 import { Fighters } from './fighters';
-import { floorOf } from './floor';
+import { drawBases, floorOf } from './floor';
 import { readWish } from './hands';
-import { ArenaMap, sideSizeIn, sideSizeOf } from './map';
+import { ArenaMap } from './map';
 import { showScore, showStanding, signsFor } from './panel';
 import { Pilot } from './pilot';
 import { EVENT, readWords } from './rules';
@@ -29,10 +29,15 @@ interface Host {
 }
 
 interface Joined {
-  floor: Ground;
-  pilot: Pilot;
+  tickHz: number;
   fighters: Fighters;
   commentary: Commentary;
+}
+
+/** What there is once the walls have come. */
+interface Field {
+  floor: Ground;
+  pilot: Pilot;
 }
 
 export class Match {
@@ -41,6 +46,8 @@ export class Match {
   readonly #host: Host;
   readonly #effects = new Effects();
   #joined: Joined | undefined;
+  #field: Field | undefined;
+  #wantsEnd = false;
   #isDecided = false;
   #rocketTapped = false;
 
@@ -50,6 +57,8 @@ export class Match {
     this.#stage = stage;
     this.#host = host;
     client.on('joined', (room) => this.#begin(room));
+    client.wantWalls();
+    client.on('walls', (walls) => this.#layOut(walls));
     client.on('finished', ({ result }) => {
       this.#isDecided = true;
       showScore(JSON.parse(new TextDecoder().decode(result)).captures);
@@ -78,11 +87,12 @@ export class Match {
     const stage = this.#stage;
     const due = client.advance();
     const { own, signal } = client;
-    if (!this.#joined || !own || !signal) return;
+    if (!this.#joined || !this.#field || !own || !signal) return;
     const entities = client.entities();
-    fitMap(this.#joined, entities);
-    const { floor, pilot, fighters, commentary } = this.#joined;
+    const [{ fighters, commentary }, { floor, pilot }] = [this.#joined, this.#field];
     const { map } = pilot;
+    map.watch(entities, own);
+    pilot.wantsEnd = this.#wantsEnd;
     fighters.watch(entities);
 
     const wish = readWish(input, stage, pilot.at ?? ORIGIN);
@@ -96,6 +106,7 @@ export class Match {
     // The camera leans toward the middle of the field, as far as the screen has room.
     stage.begin({ x: at.x * (stage.width > stage.height ? 0.4 : 0.9), y: at.y * 0.45 }, FRAMING, elapsedS);
     floor.draw(stage.pen);
+    drawBases(stage.pen, map);
     drawArena(stage, { entities, own, at, aim: pilot.aim, map, fighters }, nowMs);
     this.#effects.draw(stage, nowMs);
     drawSticks(stage, input.presses);
@@ -109,23 +120,20 @@ export class Match {
 
   #begin({ seats, tickHz }: ArenaEvents['joined']): void {
     const client = this.#client;
-    const map = new ArenaMap(sideSizeOf(seats));
-    const pilot = new Pilot(client, map, this.#effects, tickHz);
-    const fighters = new Fighters(seats, map.sideSize, (player) => this.#host.nameOf(player));
+    const fighters = new Fighters(seats, (player) => this.#host.nameOf(player));
     const commentary = new Commentary(client, this.#effects, fighters);
-    this.#joined = { floor: floorOf(map), pilot, fighters, commentary };
+    this.#joined = { tickHz, fighters, commentary };
     client.on('game', ({ kind, data }) => {
       const [command = 0, victim = 0] = readWords(data);
-      if (kind === EVENT.shot) pilot.hearOfShot(command, victim);
+      if (kind === EVENT.shot) this.#field?.pilot.hearOfShot(command, victim);
     });
-    followVote(client, seats.length, fighters, () => (pilot.wantsEnd = true));
+    followVote(client, seats.length, fighters, () => (this.#wantsEnd = true));
     client.ready();
   }
-}
 
-function fitMap(joined: Joined, entities: Entity[]): void {
-  const sideSize = sideSizeIn(entities);
-  if (sideSize === undefined || sideSize === joined.pilot.map.sideSize) return;
-  joined.pilot.map = new ArenaMap(sideSize);
-  joined.floor = floorOf(joined.pilot.map);
+  #layOut(walls: Walls): void {
+    if (!this.#joined || this.#field) return;
+    const map = new ArenaMap(walls);
+    this.#field = { floor: floorOf(map), pilot: new Pilot(this.#client, map, this.#effects, this.#joined.tickHz) };
+  }
 }

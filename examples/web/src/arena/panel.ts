@@ -36,7 +36,7 @@ export function signsFor(own: Entity, entities: Entity[], map: ArenaMap): Sign[]
     .filter((entity) => entity.kind === KIND.flag && (entity.side !== own.side || field(entity, 'taken')))
     .map((flag) =>
       field(flag, 'carrier') === own.id
-        ? { text: 'Your base', at: map.base(own.side), colour: sideOf(own.side).colour, lift: 3.2 }
+        ? { text: 'Your base', at: map.base(own.side) ?? placeOf(own), colour: sideOf(own.side).colour, lift: 3.2 }
         : { text: `${sideOf(flag.side).name} flag`, at: placeOf(flag), colour: sideOf(flag.side).colour, lift: 3.2 },
     );
 }

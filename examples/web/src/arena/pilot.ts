@@ -28,7 +28,7 @@ export class Pilot {
   /** Where it is drawn. */
   at: Point | undefined;
   aim = 0;
-  map: ArenaMap;
+  readonly map: ArenaMap;
   wantsEnd = false;
   /** Of the shots that hit on this screen and have been answered, how many the server agreed with. */
   readonly hits = { seen: 0, confirmed: 0 };
@@ -79,7 +79,7 @@ export class Pilot {
     return this.#client.predict((own, command) => {
       if (!isFighting(own)) return;
       const { x, y } = this.map.walk(placeOf(own), readSteer(command), this.#stepS);
-      own.position = { x, y: 0, z: y };
+      own.position = { ...own.position, x, z: y };
     });
   }
 

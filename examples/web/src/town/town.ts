@@ -42,6 +42,7 @@ export class Town {
     this.#talk = new Talk(scene, identity);
     this.#echo = new Echo(scene, identity.player);
 
+    scene.wantWalls();
     scene.on('placed', ({ scene: id, map, position, facing }) => {
       const portals = PORTALS.filter((portal) => portal.scene === id && portal.kind !== 'minimap');
       this.#place = { scene: id, scenery: sceneryOf(map), portals };

@@ -1,10 +1,10 @@
 // The own player in a scene. The client moves it, so it answers at once whatever the lag, and tells the server.
 import type { SceneClient } from '@tickshard/client';
-import { contains, distance, grown, nearestIn, ORIGIN, type Point, plus, toward } from '../geometry';
+import { distance, grown, nearestIn, ORIGIN, type Point, plus, toward } from '../geometry';
 import type { Figure } from './figure';
 import { route } from './route';
 import type { Scenery } from './scenery/scenery';
-import { headingTo, upright } from './world';
+import { flat, headingTo, upright } from './world';
 
 /** Under the top speed of every scene that has one. */
 const SPEED = 11.5;
@@ -35,8 +35,9 @@ export class Walker implements Figure {
     this.#scene.report({ position: upright(at), facing: this.facing, stopped: true });
   }
 
-  walkTo(goal: Point, { bounds, solids }: Scenery): void {
-    this.path = route(this.at, nearestIn(grown(bounds, -1), goal), solids);
+  walkTo(goal: Point, { bounds }: Scenery): void {
+    const [to, { walls }] = [nearestIn(grown(bounds, -1), goal), this.#scene];
+    this.path = walls ? route(this.at, to, walls) : [to];
   }
 
   halt(): void {
@@ -45,14 +46,14 @@ export class Walker implements Figure {
   }
 
   /** The keys' `way` overrides a path. */
-  step(way: Point, elapsedS: number, { bounds, solids }: Scenery): void {
+  step(way: Point, elapsedS: number, { bounds }: Scenery): void {
     if (way.x || way.y) this.path = [];
     const [next] = this.path;
     const to = next ? toward(this.at, next, SPEED * elapsedS) : plus(this.at, way, SPEED * elapsedS);
-    const isFree = (spot: Point) =>
-      contains(bounds, spot) && solids.every((solid) => !contains(solid, spot) || contains(solid, this.at));
-    const reached = [to, { ...this.at, x: to.x }, { ...this.at, y: to.y }].find(isFree) ?? this.at;
-    if (reached === next) this.path.shift();
+    const slid = this.#scene.walls?.slide(upright(this.at), upright(to));
+    const isMoving = distance(to, this.at) > 0;
+    const reached = isMoving ? nearestIn(bounds, slid ? flat(slid) : to) : this.at;
+    if (next && distance(reached, next) < 0.01) this.path.shift();
     else if (distance(reached, this.at) < (SPEED * elapsedS) / 10) this.path = [];
     this.#moveTo(reached);
   }

@@ -1,11 +1,13 @@
 //! What an arena tells a game beside its entities.
 
+use tickshard_client::Walls;
 use tickshard_client::arena::Event;
 
 use super::value::FieldValue;
 use crate::lent::Loan;
 use crate::room::{Lobby, PresenceChange, RoomEnd, Seat};
 use crate::values::{Bool, Bytes, ClaimOutcome, Position, Text, micros, optional};
+use crate::walls::MapWalls;
 
 /// Something that happened in an arena, in order. What happened while the seat had no client comes too.
 #[repr(C, u32)]
@@ -36,6 +38,8 @@ pub enum ArenaEvent {
     Changed(FieldChange) = 12,
     /// A newcomer has got a seat.
     Seated(ArenaNewcomer) = 13,
+    /// The walls of the map are there, or a door in them has been shut or opened. It comes only if they are wanted.
+    WallsChanged(MapWalls) = 14,
 }
 
 /// An arena, and who plays in it.
@@ -136,7 +140,7 @@ pub struct ArenaResult {
 
 impl ArenaEvent {
     /// `None` for one that the ABI does not have.
-    pub(super) fn lend(loan: &Loan, event: Event) -> Option<Self> {
+    pub(super) fn lend(loan: &Loan, event: Event, walls: Option<&Walls>) -> Option<Self> {
         Some(match event {
             Event::Joined { room, rules, rules_version, tick_hz, seats, .. } => {
                 let (seats, seats_count) = Seat::lend(loan, &seats);
@@ -151,6 +155,7 @@ impl ArenaEvent {
             }
             Event::Lobby { seats, .. } => Self::Lobby(Lobby::lend(loan, &seats)),
             Event::Arrived => Self::Arrived,
+            Event::Walls => Self::WallsChanged(MapWalls::lend(loan, walls?)),
             Event::Game { time, kind, data, .. } => {
                 Self::Game(GameEvent { time_us: micros(time), kind, data: loan.bytes(&data) })
             }

@@ -22,7 +22,7 @@ use event::ArenaEvent;
 
 /// A seat in an arena: the server runs the game, and this client sends commands and shows its state.
 pub struct Arena {
-    connection: ArenaConnection,
+    pub(crate) connection: ArenaConnection,
     event: Loan,
     state: Loan,
     view: Loan,
@@ -148,8 +148,11 @@ pub extern "C" fn tks_arena_next_event(
     out: Option<&mut *const ArenaEvent>,
 ) -> Status {
     give(room, out, |Arena { connection, event, .. }| {
-        let mut events = from_fn(|| connection.next_event());
-        Ok(event.renew(|loan| events.find_map(|event| ArenaEvent::lend(loan, event))))
+        Ok(event.renew(|loan| {
+            from_fn(|| Some(ArenaEvent::lend(loan, connection.next_event()?, connection.walls())))
+                .flatten()
+                .next()
+        }))
     })
 }
 

@@ -1,5 +1,6 @@
 //! What a scene tells a game.
 
+use tickshard_client::Walls;
 use tickshard_client::scene::{self as client, Event};
 
 use super::payloads::*;
@@ -7,6 +8,7 @@ use super::profile::Profile;
 use super::types::{SceneMotion, id_of};
 use crate::lent::Loan;
 use crate::values::{micros, optional};
+use crate::walls::MapWalls;
 
 /// Something that happened on a stream, in the order that the server sent it.
 #[repr(C, u32)]
@@ -49,11 +51,13 @@ pub enum SceneEvent {
     /// The player has joined or left a team, or its team has another leader or other members. After a login it
     /// comes only if the player is in a team.
     TeamChanged(Team) = 18,
+    /// The walls of the scene are there, or a door in them has been shut or opened. It comes only if they are wanted.
+    WallsChanged(MapWalls) = 19,
 }
 
 impl SceneEvent {
     /// `None` for one that the ABI does not have.
-    pub(super) fn lend(loan: &Loan, event: Event) -> Option<Self> {
+    pub(super) fn lend(loan: &Loan, event: Event, walls: Option<&Walls>) -> Option<Self> {
         let refusal = |reason: client::Reason, detail: String| Refusal {
             reason: reason as u32,
             detail: loan.text(&detail),
@@ -93,6 +97,7 @@ impl SceneEvent {
                 Self::Jumped(Jump { position: position.into(), facing })
             }
             Event::Arrived => Self::Arrived,
+            Event::Walls => Self::WallsChanged(MapWalls::lend(loan, walls?)),
             Event::Casting { duration, .. } => {
                 Self::Casting(Cast { duration_us: micros(duration) })
             }

@@ -23,7 +23,7 @@ use types::{Audience, Destination, Login, SceneMotion};
 
 /// A player's stream. It resumes after a drop, and follows redirects, as long as it is polled.
 pub struct Scene {
-    connection: SceneConnection,
+    pub(crate) connection: SceneConnection,
     event: Loan,
     state: Loan,
     view: Loan,
@@ -90,8 +90,11 @@ pub extern "C" fn tks_scene_next_event(
     out: Option<&mut *const SceneEvent>,
 ) -> Status {
     give(scene, out, |Scene { connection, event, .. }| {
-        let mut events = from_fn(|| connection.next_event());
-        Ok(event.renew(|loan| events.find_map(|event| SceneEvent::lend(loan, event))))
+        Ok(event.renew(|loan| {
+            from_fn(|| Some(SceneEvent::lend(loan, connection.next_event()?, connection.walls())))
+                .flatten()
+                .next()
+        }))
     })
 }
 

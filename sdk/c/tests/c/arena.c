@@ -23,7 +23,7 @@ static void tick(Client *client) {
     while (tks_arena_next_event(client->room, &event) == TKS_OK) {
         switch (event->kind) {
         case TKS_ARENA_EVENT_JOINED:
-            CHECK(!strcmp(event->joined.rules, "arena") && !strcmp(event->joined.rules_version, "1"));
+            CHECK(!strcmp(event->joined.rules, "arena") && !strcmp(event->joined.rules_version, "2"));
             CHECK(event->joined.tick_hz == 30 && event->joined.seats[0].player == BIG);
             break;
         case TKS_ARENA_EVENT_LOBBY:

@@ -107,7 +107,7 @@ void test_poses(void) {
     TksPlacement placed;
     TksScene *scene = enter(server, (TksLogin){.ticket = ask("ticket " BIG_TEXT)}, &placed);
     TksScene *watcher = enter(server, (TksLogin){.ticket = ask("ticket 2")}, NULL);
-    TksPosition start = placed.position, far = {start.x - 900, 0, start.z}, end = {start.x - 6, 0, start.z};
+    TksPosition start = placed.position, far = {start.x - 15, 0, start.z}, end = {start.x - 6, 0, start.z};
     const TksSceneView *view;
     OK(tks_scene_view(watcher, &view));
     CHECK(view->poses_count > 1 && view->poses[0].who.id == BIG && near(view->poses[0].position.x, start.x));
@@ -144,6 +144,26 @@ static uint32_t arrive(TksScene *scene) {
     OK(tks_scene_ready(scene));
     EXPECT(scene, ARRIVED);
     return id;
+}
+
+void test_walls(void) {
+    TksScene *scene = enter(ask("server"), (TksLogin){.ticket = ask("ticket 2"), .scene = CITY}, NULL);
+    // There is a house from z = 43 to 53 here, and players keep 0.8 from it.
+    TksPosition front = {14, 0, 40}, inside = {15, 0, 48}, slid;
+    float share;
+    CHECK(tks_scene_first_wall(scene, &front, &inside, &share) == TKS_NOTHING);
+    OK(tks_scene_want_walls(scene));
+    TksMapWalls walls = EXPECT(scene, WALLS_CHANGED)->walls_changed;
+    CHECK(walls.lines_count > walls.faces_count && walls.faces_count > 80 && !walls.doors_count);
+    CHECK(!walls.lines[walls.lines_count - 1].has_door);
+    OK(tks_scene_slide(scene, &front, &inside, &slid));
+    OK(tks_scene_first_wall(scene, &front, &inside, &share));
+    CHECK(near(slid.x, 15) && near(slid.z, 42.2f) && share == 0.375f);
+    TELL(tks_scene_report, scene, &(TksSceneMotion){.position = slid});
+    TELL(tks_scene_report, scene, &(TksSceneMotion){.position = inside});
+    TksCorrection correction = EXPECT(scene, CORRECTED)->corrected;
+    CHECK(correction.reason == TKS_REASON_OFF_MAP && near(correction.position.z, slid.z));
+    tks_scene_free(scene);
 }
 
 void test_transfers(void) {

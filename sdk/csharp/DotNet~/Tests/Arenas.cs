@@ -33,7 +33,7 @@ internal static class Arenas
 
         Check(me.SendCommand(default) == null && me.Own == null && me.Predict(Count) == null && me.Entities.IsEmpty);
         mate.SetLoaded(40);
-        Expect($"joined arena 1 at 30 Hz with {Big}");
+        Expect($"joined arena 2 at 30 Hz with {Big}");
         Expect("lobby True 40");
         Check(me.Ready(Bytes("C#")) && mate.Ready() && mate.Seat == 1);
         Expect("arrived");

@@ -72,7 +72,7 @@ internal static class Scenes
         using Visitor watcher = new Visitor(server, Ticket(2)).Expect("arrived");
         SceneConnection scene = watcher.Scene;
         Who who = Who.Player(Big);
-        Position start = me.Placement.Position, far = new Position(start.X - 900, 0, start.Z), end = new Position(start.X - 6, 0, start.Z);
+        Position start = me.Placement.Position, far = new Position(start.X - 15, 0, start.Z), end = new Position(start.X - 6, 0, start.Z);
         Check(scene.Poses[0] is { Moving: false } first && first.Who == who && Near(first.Position.X, start.X));
         Check(scene.PoseOf(Who.Player(2)) == null && scene.PoseOf(scene.Poses[1].Who)?.Who.IsNpc == true);
         Check(Throws<TickshardException>(() => scene.SetSnapDistance(-1)).Status == Status.Invalid);
@@ -88,6 +88,22 @@ internal static class Scenes
         me.Expect("closed LoggedOut");
         watcher.Expect($"left {who}");
         Check(scene.PoseOf(who) == null && scene.Poses[0].Who.IsNpc);
+    }
+
+    public static void Walls()
+    {
+        using Visitor me = new Visitor(Ask("server"), Ticket(2)).Expect("arrived");
+        // There is a house from z = 43 to 53 here, and players keep 0.8 from it.
+        Position front = new Position(14, 0, 40), inside = new Position(15, 0, 48);
+        Check(me.Scene.FirstWall(front, inside) == null);
+        int faces = 0;
+        me.Scene.WallsChanged += e => faces = e.Faces.Length;
+        me.Scene.WantWalls();
+        Until(() => faces > 80, me.Scene);
+        Position slid = me.Scene.Slide(front, inside);
+        Check(Near(slid.X, 15) && Near(slid.Z, 42.2f) && me.Scene.FirstWall(front, inside) == 0.375f);
+        me.Do(it => it.ReportMove(slid, 0) && it.ReportMove(inside, 0));
+        me.Expect("corrected OffMap");
     }
 
     public static void Transfers()

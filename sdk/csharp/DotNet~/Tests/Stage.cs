@@ -18,6 +18,7 @@ internal static class Stage
         {
             "sight" => Scenes.Sight,
             "poses" => Scenes.Poses,
+            "walls" => Scenes.Walls,
             "transfers" => Scenes.Transfers,
             "resume" => Scenes.Resume,
             "redirect" => Scenes.Redirect,

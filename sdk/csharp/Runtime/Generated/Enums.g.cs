@@ -70,6 +70,8 @@ namespace Tickshard
         LinkEnded = 29,
         /// <summary>The player's zone is on another host, to which it has been redirected.</summary>
         Elsewhere = 30,
+        /// <summary>A move goes through a wall or a shut door, or ends too far over or under the floor.</summary>
+        OffMap = 31,
     }
 
     /// <summary>Why a room, or a client's part in it, ended.</summary>
@@ -320,6 +322,8 @@ namespace Tickshard
         Changed = 12,
         /// <summary>A newcomer has got a seat.</summary>
         Seated = 13,
+        /// <summary>The walls of the map are there, or a door in them has been shut or opened. It comes only if they are wanted.</summary>
+        WallsChanged = 14,
     }
 
     /// <summary>Something that happened in a lockstep room, in order.</summary>
@@ -399,5 +403,7 @@ namespace Tickshard
         Undelivered = 17,
         /// <summary>The player has joined or left a team, or its team has another leader or other members. After a login it comes only if the player is in a team.</summary>
         TeamChanged = 18,
+        /// <summary>The walls of the scene are there, or a door in them has been shut or opened. It comes only if they are wanted.</summary>
+        WallsChanged = 19,
     }
 }

@@ -61,6 +61,9 @@ namespace Tickshard
         /// <summary>The player has joined or left a team, or its team has another leader or other members. After a login it comes only if the player is in a team.</summary>
         public event TeamViewHandler? TeamChanged;
 
+        /// <summary>The walls of the scene are there, or a door in them has been shut or opened. It comes only if they are wanted.</summary>
+        public event MapWallsHandler? WallsChanged;
+
         private unsafe void Raise(TksSceneEvent* e)
         {
             switch (e->kind)
@@ -118,6 +121,9 @@ namespace Tickshard
                     break;
                 case TksSceneEventKind.TeamChanged:
                     TeamChanged?.Invoke(new TeamView(&e->body.@team_changed));
+                    break;
+                case TksSceneEventKind.WallsChanged:
+                    WallsChanged?.Invoke(new MapWalls(&e->body.@walls_changed));
                     break;
             }
         }
@@ -216,6 +222,9 @@ namespace Tickshard
         /// <summary>A newcomer has got a seat.</summary>
         public event Action<ArenaNewcomer>? Seated;
 
+        /// <summary>The walls of the map are there, or a door in them has been shut or opened. It comes only if they are wanted.</summary>
+        public event MapWallsHandler? WallsChanged;
+
         private unsafe void Raise(TksArenaEvent* e)
         {
             switch (e->kind)
@@ -258,6 +267,9 @@ namespace Tickshard
                     break;
                 case TksArenaEventKind.Seated:
                     Seated?.Invoke(new ArenaNewcomer(e->body.@seated));
+                    break;
+                case TksArenaEventKind.WallsChanged:
+                    WallsChanged?.Invoke(new MapWalls(&e->body.@walls_changed));
                     break;
             }
         }

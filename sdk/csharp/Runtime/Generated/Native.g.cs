@@ -167,6 +167,33 @@ namespace Tickshard
         public TksSeat @player;
     }
 
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksWall
+    {
+        public TksPosition @start;
+        public TksPosition @end;
+        public byte @has_door;
+        public uint @door;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksDoor
+    {
+        public byte* @name;
+        public byte @is_shut;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksMapWalls
+    {
+        public TksWall* @lines;
+        public nuint @lines_count;
+        public TksWall* @faces;
+        public nuint @faces_count;
+        public TksDoor* @doors;
+        public nuint @doors_count;
+    }
+
     [StructLayout(LayoutKind.Explicit)]
     internal struct TksArenaEventBody
     {
@@ -182,6 +209,7 @@ namespace Tickshard
         [FieldOffset(0)] public TksRoomEnd @ended;
         [FieldOffset(0)] public TksFieldChange @changed;
         [FieldOffset(0)] public TksArenaNewcomer @seated;
+        [FieldOffset(0)] public TksMapWalls @walls_changed;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -645,6 +673,7 @@ namespace Tickshard
         [FieldOffset(0)] public TksRefusal @closed;
         [FieldOffset(0)] public TksSentMessage @undelivered;
         [FieldOffset(0)] public TksTeam @team_changed;
+        [FieldOffset(0)] public TksMapWalls @walls_changed;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -856,5 +885,23 @@ namespace Tickshard
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         public static extern Status tks_scene_set_snap_distance(IntPtr @scene, float @distance);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_want_walls(IntPtr @scene);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_slide(IntPtr @scene, TksPosition* @start, TksPosition* @end, TksPosition* @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_first_wall(IntPtr @scene, TksPosition* @start, TksPosition* @end, float* @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_arena_want_walls(IntPtr @room);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_arena_slide(IntPtr @room, TksPosition* @start, TksPosition* @end, TksPosition* @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_arena_first_wall(IntPtr @room, TksPosition* @start, TksPosition* @end, float* @out);
     }
 }

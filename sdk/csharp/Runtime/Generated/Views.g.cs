@@ -447,6 +447,90 @@ namespace Tickshard
         public ReadOnlySpan<ulong> Members => new ReadOnlySpan<ulong>(raw->@members, (int)raw->@members_count);
     }
 
+    /// <summary>Takes a MapWalls.</summary>
+    public delegate void MapWallsHandler(MapWalls e);
+
+    /// <summary>The walls of the map that a player is on. It lasts until the handler returns.</summary>
+    public readonly unsafe ref partial struct MapWalls
+    {
+        private readonly TksMapWalls* raw;
+
+        internal MapWalls(TksMapWalls* raw) => this.raw = raw;
+
+        /// <summary>The lines that the middle of a player cannot cross.</summary>
+        public ReadOnlySpan<Wall> Lines => new ReadOnlySpan<Wall>(raw->@lines, (int)raw->@lines_count);
+
+        /// <summary>The walls themselves, which stop shots. They are the lines, unless players keep a radius from them.</summary>
+        public ReadOnlySpan<Wall> Faces => new ReadOnlySpan<Wall>(raw->@faces, (int)raw->@faces_count);
+
+        /// <summary>By their indexes.</summary>
+        public DoorList Doors => new DoorList(raw->@doors, (int)raw->@doors_count);
+    }
+
+    /// <summary>A list in the library's memory, for <c>foreach</c> or by index.</summary>
+    public unsafe ref struct DoorList
+    {
+        private readonly TksDoor* items;
+        private int taken;
+
+        internal DoorList(TksDoor* items, int count)
+        {
+            this.items = items;
+            Count = count;
+            taken = 0;
+        }
+
+        /// <summary>How many there are.</summary>
+        public int Count { get; }
+
+        /// <summary>One of them.</summary>
+        public readonly Door this[int index] =>
+            (uint)index < (uint)Count ? new Door(items + index) : throw new IndexOutOfRangeException();
+
+        /// <summary>For <c>foreach</c>.</summary>
+        public readonly DoorList GetEnumerator() => new DoorList(items, Count);
+
+        /// <summary>For <c>foreach</c>.</summary>
+        public bool MoveNext() => ++taken <= Count;
+
+        /// <summary>For <c>foreach</c>.</summary>
+        public readonly Door Current => this[taken - 1];
+    }
+
+    /// <summary>One straight wall. Turn the way from its start to its end by a right angle, from x toward z, and it points to the floor.</summary>
+    public readonly unsafe partial struct Wall
+    {
+        internal readonly TksWall raw;
+
+        internal Wall(in TksWall raw) => this.raw = raw;
+
+        /// <summary>At the height of the floor.</summary>
+        public Position Start => new Position(raw.@start);
+
+        /// <summary>At the height of the floor.</summary>
+        public Position End => new Position(raw.@end);
+
+        /// <summary>It is one side of the door that has this index, and counts only while that is shut.</summary>
+        public uint? Door => raw.@has_door != 0 ? raw.@door : (uint?)null;
+    }
+
+    /// <summary>A door of a map. It lasts until the handler returns.</summary>
+    public readonly unsafe ref partial struct Door
+    {
+        private readonly TksDoor* raw;
+
+        internal Door(TksDoor* raw) => this.raw = raw;
+
+        /// <summary>As the map has it. Reading it makes a string.</summary>
+        public string Name => Native.String(raw->@name);
+
+        /// <summary>As the map has it.</summary>
+        public ReadOnlySpan<byte> NameUtf8 => Native.Span(raw->@name);
+
+        /// <summary>Nobody walks or shoots through it.</summary>
+        public bool IsShut => raw->@is_shut != 0;
+    }
+
     /// <summary>Takes a LockstepRoster.</summary>
     public delegate void LockstepRosterHandler(LockstepRoster e);
 

@@ -29,6 +29,9 @@ pub enum Event {
     Lobby { seats: Vec<Loading> },
     /// This client now has every entity in its view, with its fields, and the room's fields.
     Arrived,
+    /// The walls of the room's map are there, or a door in them has been shut or opened. This comes
+    /// only after [`want_walls`](super::ArenaClient::want_walls).
+    Walls,
     /// A game-defined event from the rules, with the room's time at which it happened.
     #[non_exhaustive]
     Game { time: Duration, kind: u32, data: Vec<u8> },
@@ -75,7 +78,8 @@ pub enum Event {
 }
 
 impl Event {
-    /// Returns `None` for a kind of event that this client does not know, or that is about fields.
+    /// Returns `None` for a kind of event that this client does not know, or that is about fields
+    /// or walls.
     pub(super) fn read(
         event: wire::ArenaEvent,
         roster: &mut wire::Roster,
@@ -107,6 +111,7 @@ impl Event {
             Body::Schema(_) | Body::Changes(_) | Body::Forget(_) | Body::Synced(_) => {
                 return Ok(None);
             }
+            Body::Walls(_) | Body::Doors(_) => return Ok(None),
             Body::Missed(events) => Self::Missed { events },
             Body::Finished(end) => {
                 Self::Finished { result: end.result.into(), stored: !end.unstored }

@@ -52,7 +52,10 @@ pub use crate::scene::Position;
 
 use crate::link::RoomLink;
 use crate::room::Lobby;
-use crate::{EntityId, Error, RoomClient, RoomId, SeatId, SecondStream, Signal, Time, at_most};
+use crate::walls::WallsReceiver;
+use crate::{
+    EntityId, Error, RoomClient, RoomId, SeatId, SecondStream, Signal, Time, Walls, at_most,
+};
 use clock::RoomClock;
 use drop_notices::DropNotices;
 use fields::Fields;
@@ -101,6 +104,7 @@ pub struct ArenaClient {
     lobby: Lobby,
     view: ArenaView,
     fields: Fields,
+    walls: WallsReceiver,
     snapshot_arrived: Time,
     /// The commands that the newest snapshot does not reflect yet, oldest first.
     pending: VecDeque<wire::Command>,
@@ -131,6 +135,7 @@ impl ArenaClient {
             lobby: Lobby::default(),
             view: ArenaView::default(),
             fields: Fields::default(),
+            walls: WallsReceiver::default(),
             snapshot_arrived: now,
             pending: VecDeque::new(),
             sent_commands: 0,
@@ -176,6 +181,17 @@ impl ArenaClient {
         }
         self.link.status.loaded_percent = 0;
         self.append(seat_record::Body::Ready(loadout.to_vec().into()))
+    }
+
+    /// Has the library get the walls of the room's map, once the room has started. [`Event::Walls`]
+    /// says when they are there.
+    pub fn want_walls(&mut self) {
+        self.link.status.ask_walls = self.walls().is_none();
+    }
+
+    /// The walls of the room's map, once they have come.
+    pub fn walls(&self) -> Option<&Walls> {
+        self.walls.walls.as_ref()
     }
 
     /// Gives the seat up for good. Keep polling until the room answers with [`EndReason::Left`].
@@ -387,6 +403,13 @@ impl ArenaClient {
                     self.fields.on_forget(EntityId(id), event.tick)
                 }
                 Some(arena_event::Body::Synced(_)) => self.fields.on_synced(),
+                Some(arena_event::Body::Walls(piece)) => {
+                    self.link.status.ask_walls = false;
+                    self.events.extend(self.walls.on_piece(&piece)?.then_some(Event::Walls))
+                }
+                Some(arena_event::Body::Doors(shut)) => {
+                    self.events.extend(self.walls.on_doors(shut.doors).then_some(Event::Walls))
+                }
                 _ => {
                     let is_new = |event: &Event| match event {
                         Event::CommandsDropped { first, .. } => {

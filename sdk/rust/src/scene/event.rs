@@ -40,6 +40,9 @@ pub enum Event {
     Jumped { position: Position, facing: f32 },
     /// Everyone in view has appeared, after the latest `Placed` or `Jumped`.
     Arrived,
+    /// The walls of the scene are there, or a door in them has been shut or opened. This comes only
+    /// after [`want_walls`](super::SceneClient::want_walls).
+    Walls,
     /// The transfer that was asked for goes ahead after this long, unless the player moves.
     #[non_exhaustive]
     Casting { duration: Duration },

@@ -27,7 +27,8 @@ pub use tickshard_proto::wire::Reason;
 pub use types::{Audience, Destination, Interest, Login, Motion, Position, Team, Who};
 
 use crate::batches::BatchReader;
-use crate::{Error, PlayerId, RoomId, SceneId, Time, at_most};
+use crate::walls::WallsReceiver;
+use crate::{Error, PlayerId, RoomId, SceneId, Time, Walls, at_most};
 use clock::ServerClock;
 use interpolation::Interpolator;
 use outbox::Outbox;
@@ -53,6 +54,10 @@ pub struct SceneClient {
     outbox: Outbox,
     clock: ServerClock,
     team: Option<Team>,
+    /// The hash of the map of the latest placement, which is empty if that has none.
+    map_hash: String,
+    wants_walls: bool,
+    walls: WallsReceiver,
     events: VecDeque<Event>,
 }
 
@@ -70,6 +75,9 @@ impl SceneClient {
             outbox: Outbox::default(),
             clock: ServerClock::default(),
             team: None,
+            map_hash: String::new(),
+            wants_walls: false,
+            walls: WallsReceiver::default(),
             events: VecDeque::new(),
         };
         if let Some(login::Credential::Resume(_)) = login.0.credential {
@@ -109,6 +117,19 @@ impl SceneClient {
     /// The player's team, as the server has last told it.
     pub fn team(&self) -> Option<&Team> {
         self.team.as_ref()
+    }
+
+    /// Has the library get the walls of this scene's map, and of each map that the player comes to
+    /// later. [`Event::Walls`] says when they are there.
+    pub fn want_walls(&mut self) {
+        if !std::mem::replace(&mut self.wants_walls, true) {
+            self.ask_for_walls();
+        }
+    }
+
+    /// The walls of the scene that the player was last placed in, once they have come.
+    pub fn walls(&self) -> Option<&Walls> {
+        self.walls.walls.as_ref()
     }
 
     /// The token that [`Login::resume`] takes. Keep it as secret as a ticket.
@@ -311,13 +332,23 @@ impl SceneClient {
                 }
             }
             Body::Placed(mut placed) => {
+                let map_hash = (!placed.jump).then(|| std::mem::take(&mut placed.map_hash));
                 let (team, event) = (placed.team.take(), self.on_placed(placed));
                 self.events.push_back(event);
+                map_hash.into_iter().for_each(|hash| self.on_map(hash));
                 self.on_team(team.unwrap_or_default());
                 return Ok(());
             }
             Body::Team(team) => {
                 self.on_team(team);
+                return Ok(());
+            }
+            Body::Walls(piece) => {
+                self.events.extend(self.walls.on_piece(&piece)?.then_some(Event::Walls));
+                return Ok(());
+            }
+            Body::Doors(shut) => {
+                self.events.extend(self.walls.on_doors(shut.doors).then_some(Event::Walls));
                 return Ok(());
             }
             Body::Arrived(_) => Event::Arrived,
@@ -389,6 +420,28 @@ impl SceneClient {
             self.view = SceneView::default();
         }
         Event::placed(placed)
+    }
+
+    fn on_map(&mut self, hash: String) {
+        if hash != self.map_hash {
+            (self.map_hash, self.walls) = (hash, WallsReceiver::default());
+        }
+        self.walls.restart();
+        match self.walls() {
+            Some(_) => self.events.push_back(Event::Walls),
+            None => self.ask_for_walls(),
+        }
+    }
+
+    /// A stream that has yet to place the player gets the question with that placement.
+    fn ask_for_walls(&mut self) {
+        if self.wants_walls
+            && !self.map_hash.is_empty()
+            && self.stream.is_open()
+            && self.session.is_placed()
+        {
+            self.stream.put(client_message::Body::AskWalls(true));
+        }
     }
 
     fn on_team(&mut self, team: wire::Team) {

@@ -12,6 +12,7 @@ import type { Vector } from '../generated/tickshard/v1/stream.js';
 import { atMost, INPUT_BYTES } from '../limits.js';
 import { nowUs } from '../playhead.js';
 import { type JoinOptions, MOST_HZ, RoomClient, seatIn, seatNewcomer, setUp } from '../room.js';
+import { type Walls, WallsReceiver } from '../walls.js';
 import { type End, outcomeOf, presenceOf } from '../wire/names.js';
 import { readSnapshot } from '../wire/snapshot.js';
 import { Clock, keptTicks } from './clock.js';
@@ -48,6 +49,8 @@ export class ArenaClient<Fields = AnyFields> extends RoomClient<ArenaEvents<Fiel
   /** The epoch that the game has been moved to. */
   #epoch = 0;
   #arrived = false;
+  readonly #walls = new WallsReceiver();
+  #asksWalls = false;
 
   private constructor() {
     super();
@@ -78,6 +81,16 @@ export class ArenaClient<Fields = AnyFields> extends RoomClient<ArenaEvents<Fiel
   get own(): Entity | undefined {
     const id = this.#view.newest?.own;
     return id ? this.latest(id) : undefined;
+  }
+
+  /** The walls of the room's map, once they have come. */
+  get walls(): Walls | undefined {
+    return this.#walls.walls;
+  }
+
+  /** Has the client get the walls of the room's map, once the room has started. The event `walls` brings them. */
+  wantWalls(): void {
+    this.#asksWalls = !this.walls;
   }
 
   /** The number of the first command that the newest snapshot does not reflect. */
@@ -187,7 +200,15 @@ export class ArenaClient<Fields = AnyFields> extends RoomClient<ArenaEvents<Fiel
     const framesRun = this.#view.newest?.tick ?? 0;
     const heldUs = framesRun && Math.min(Math.round(nowUs() - this.#snapshotCameUs), 0xffff_ffff);
     const [loadedPercent, earlierSnapshots] = [this.loadedPercent, this.#view.earlier];
-    return { loadedPercent, framesRun, earlierSnapshots, heldUs, response: 0n, pauseVote: 0 };
+    return {
+      loadedPercent,
+      framesRun,
+      earlierSnapshots,
+      heldUs,
+      response: 0n,
+      pauseVote: 0,
+      askWalls: this.#asksWalls,
+    };
   }
 
   #read({ body }: RoomRecord): void {
@@ -233,6 +254,11 @@ export class ArenaClient<Fields = AnyFields> extends RoomClient<ArenaEvents<Fiel
         break;
       case 'synced':
         this.#fields.synced = true;
+        break;
+      case 'walls':
+      case 'doors':
+        if ($case === 'walls') this.#asksWalls = false;
+        if (this.#walls.take(value)) this.emit('walls', this.#walls.walls as Walls);
         break;
       case 'claim':
         this.emit('claim', {

@@ -2,6 +2,7 @@
 import type { ArenaSetup, Roster } from '../generated/tickshard/v1/room.js';
 import type { Vector } from '../generated/tickshard/v1/stream.js';
 import type { Newcomer, RoomEvents } from '../room.js';
+import type { Walls } from '../walls.js';
 import type { ClaimOutcome, Presence } from '../wire/names.js';
 import type { FieldValue } from '../wire/values.js';
 
@@ -23,6 +24,8 @@ export interface ArenaEvents<Fields = AnyFields> extends RoomEvents {
    * one of these for each field that has been set.
    */
   changed: Change<Fields>;
+  /** The walls of the room's map are there, or a door in them has been shut or opened. It needs `wantWalls`. */
+  walls: Walls;
   /** A newcomer has got a seat. If it `takesOver`, it goes on with the entities of the seat's last player. */
   seated: Newcomer & { takesOver: boolean };
   /** A game-defined event from the rules, with the room's time of it. */

@@ -53,7 +53,8 @@ export class LockstepClient extends RoomClient<LockstepEvents> {
       ownStatus: () => {
         const framesRun = client.#taken;
         const loadedPercent = framesRun ? 0 : client.loadedPercent;
-        return { loadedPercent, framesRun, response: 0n, earlierSnapshots: 0, heldUs: 0, pauseVote: client.#pauseVote };
+        const unused = { response: 0n, earlierSnapshots: 0, heldUs: 0, askWalls: false };
+        return { loadedPercent, framesRun, pauseVote: client.#pauseVote, ...unused };
       },
       ended: (end, error) => {
         client.#stop(end, error);

@@ -3,6 +3,7 @@ import { Emitter } from '../emitter.js';
 import type { Placed, Receipt } from '../generated/tickshard/v1/stream.js';
 import { atMost, PAYLOAD_BYTES } from '../limits.js';
 import { type Transport, transportOf } from '../transport.js';
+import { type Walls, WallsReceiver } from '../walls.js';
 import { readMoves } from '../wire/moves.js';
 import { reasonOf, refusalOf } from '../wire/names.js';
 import { type Incoming, type Outgoing, writeBatch } from '../wire/stream.js';
@@ -36,6 +37,10 @@ export class SceneClient extends Emitter<SceneEvents> {
   /** How many corrections the game has been given since its last placement. */
   #corrections = 0;
   #team: Team | undefined;
+  /** That of the latest placement, which is empty if that has no map. */
+  #mapHash = '';
+  #wantsWalls = false;
+  readonly #walls = new WallsReceiver();
 
   private constructor(url: string, options: SceneOptions) {
     super();
@@ -74,6 +79,17 @@ export class SceneClient extends Emitter<SceneEvents> {
   /** The player's team, as of the last `teamChanged`. */
   get team(): Team | undefined {
     return this.#team;
+  }
+
+  /** The walls of the scene that the player was last placed in, once they have come. */
+  get walls(): Walls | undefined {
+    return this.#walls.walls;
+  }
+
+  /** Has the client get the walls of this scene's map and of each later one. The event `walls` brings them. */
+  wantWalls(): void {
+    this.#wantsWalls = true;
+    this.#seeToWalls();
   }
 
   /**
@@ -224,6 +240,10 @@ export class SceneClient extends Emitter<SceneEvents> {
       case 'team':
         this.#setTeam(value);
         break;
+      case 'walls':
+      case 'doors':
+        if (this.#walls.take(value)) this.#seeToWalls();
+        break;
       case 'correction': {
         const { reason, position, facing } = value;
         this.#heldReport = undefined;
@@ -255,11 +275,20 @@ export class SceneClient extends Emitter<SceneEvents> {
       this.emit('jumped', { position: readVector(placed.position), facing: placed.facing });
     } else {
       for (const entity of this.#view.entities) this.emit('left', { who: this.#view.leave(entity), exited: false });
+      this.#walls.restart(placed.mapHash === this.#mapHash);
+      this.#mapHash = placed.mapHash;
       this.emit('placed', readPlaced(placed));
+      this.#seeToWalls();
     }
     this.#setTeam(placed.team);
     // Only now that the game knows of it, so that no report about the old place can follow.
     if (!this.#loading) void this.#getReady();
+  }
+
+  /** Tells the game of the walls if they are there, and otherwise asks for them. */
+  #seeToWalls(): void {
+    if (this.walls) this.emit('walls', this.walls);
+    else if (this.#wantsWalls && this.#mapHash) this.#send({ $case: 'askWalls', value: true });
   }
 
   /** Each placement repeats the team, and a team with no members stands for none. */

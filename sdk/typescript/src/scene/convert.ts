@@ -1,6 +1,7 @@
 // A game's values as the wire has them, and back.
-import { Profile as ProfileEncoder } from '../generated/encoders/tickshard/v1/stream.js';
+
 import type * as wire from '../generated/tickshard/v1/stream.js';
+import { profileEncode } from '../generated/tickshard/v1/stream.js';
 import { atMost, PATH_POINTS, PROFILE_BYTES } from '../limits.js';
 import { reasonOf } from '../wire/names.js';
 import type { SceneEvents } from './events.js';
@@ -38,7 +39,7 @@ export function reportOf(motion: Motion, corrections: number): wire.Report {
 export function writeProfile({ name, attributes = {} }: Profile): wire.Profile {
   const entries = Object.entries(attributes).map(([key, value]) => [key, { value: attributeOf(value) }] as const);
   const profile = { name, attributes: new Map(entries), dropped: false, inBattle: false };
-  atMost("a profile's size in bytes", ProfileEncoder.encode(profile).finish().length, PROFILE_BYTES);
+  atMost("a profile's size in bytes", profileEncode(profile).finish().length, PROFILE_BYTES);
   return profile;
 }
 

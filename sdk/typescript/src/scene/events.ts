@@ -1,5 +1,6 @@
 // What a scene tells a game, in the order in which the server sent it.
 import type { Casting, Grid, Message, Placed, Radius, SeatNotice, Vector } from '../generated/tickshard/v1/stream.js';
+import type { Walls } from '../walls.js';
 import type { Reason, Refusal } from '../wire/names.js';
 import type { Audience, Character, Team } from './types.js';
 
@@ -18,6 +19,8 @@ export interface SceneEvents {
   jumped: { position: Vector; facing: number };
   /** Everyone in view has appeared, after the latest `placed` or `jumped`. */
   arrived: undefined;
+  /** The walls of the scene are there, or a door in them has been shut or opened. It needs `wantWalls`. */
+  walls: Walls;
   /** The transfer that was asked for goes ahead after this long, unless the player moves. */
   casting: Casting;
   /** The transfer that was asked for will not happen. */

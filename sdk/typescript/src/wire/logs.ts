@@ -1,6 +1,10 @@
 // The two logs of a link, which outlive its streams. No sockets and no clock.
-import { SeatRecord } from '../generated/encoders/tickshard/v1/room.js';
-import { RoomRecord } from '../generated/tickshard/v1/room.js';
+import {
+  type RoomRecord,
+  roomRecordDecode,
+  type SeatRecord,
+  seatRecordEncode,
+} from '../generated/tickshard/v1/room.js';
 import { ByteQueue } from './byte-queue.js';
 import { delimited } from './bytes.js';
 import { type Chunk, MAX_CHUNK_BYTES } from './packet.js';
@@ -31,7 +35,7 @@ export class RoomLog {
 
   next(): { record: RoomRecord; size: number } | undefined {
     const bytes = this.#partial.takeDelimited(MAX_RECORD_BYTES);
-    return bytes && { record: RoomRecord.decode(bytes), size: bytes.length };
+    return bytes && { record: roomRecordDecode(bytes), size: bytes.length };
   }
 
   acknowledge(holdBack: boolean): number {
@@ -59,7 +63,7 @@ export class SeatLog {
   }
 
   append(body: SeatRecord['body']): void {
-    this.#kept.push(delimited(SeatRecord.encode({ body }).finish()));
+    this.#kept.push(delimited(seatRecordEncode({ body }).finish()));
   }
 
   nextChunk(now: number): Chunk {

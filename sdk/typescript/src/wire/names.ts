@@ -27,8 +27,8 @@ export interface End {
 
 /** A value that this client does not know is taken as the enum's first. */
 function namer<Name>(values: Record<string, number>): (value: number) => Name {
-  const names = new Map(Object.entries(values).map(([name, value]) => [value, name.toLowerCase()]));
-  return (value) => (names.get(value) ?? names.get(0)) as Name;
+  const names = Object.keys(values);
+  return (value) => (names.find((name) => values[name] === value) ?? names[0])?.toLowerCase() as Name;
 }
 
 export const reasonOf = namer<Reason>(stream.Reason);

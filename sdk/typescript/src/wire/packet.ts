@@ -1,6 +1,10 @@
 // A link's packet as a stream carries it: with no header, seal, islands or loss.
-import { SeatStatus } from '../generated/encoders/tickshard/v1/room.js';
-import { RoomStatus } from '../generated/tickshard/v1/room.js';
+import {
+  type RoomStatus,
+  roomStatusDecode,
+  type SeatStatus,
+  seatStatusEncode,
+} from '../generated/tickshard/v1/room.js';
 import { concat, delimited, NO_BYTES, Reader, varint } from './bytes.js';
 
 export interface Chunk {
@@ -28,14 +32,14 @@ export function readPacket(bytes: Uint8Array): Packet {
   const acknowledged = reader.varint();
   for (let count = 2 * (flags & ISLANDS); count > 0; count--) reader.varint();
   if (flags & HAS_LOSS) reader.u8();
-  const status = RoomStatus.decode(flags & HAS_STATUS ? reader.delimited() : NO_BYTES);
+  const status = roomStatusDecode(flags & HAS_STATUS ? reader.delimited() : NO_BYTES);
   const chunks = [];
   while (!reader.done) chunks.push({ offset: reader.varint(), bytes: reader.delimited() });
   return { acknowledged, status, chunks };
 }
 
 export function writePacket(acknowledged: number, status: SeatStatus, chunk: Chunk): Uint8Array {
-  const encoded = SeatStatus.encode(status).finish();
+  const encoded = seatStatusEncode(status).finish();
   return concat(
     [encoded.length ? HAS_STATUS : 0],
     varint(acknowledged),

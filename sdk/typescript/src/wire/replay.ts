@@ -1,5 +1,5 @@
 // The replay file: a room's log, with a running checksum after each record.
-import { RoomRecord } from '../generated/tickshard/v1/room.js';
+import { type RoomRecord, roomRecordDecode } from '../generated/tickshard/v1/room.js';
 import { Reader } from './bytes.js';
 
 const MAGIC = 'TKREPLAY';
@@ -18,7 +18,7 @@ export function* readReplay(file: Uint8Array): Generator<{ record: RoomRecord; s
       const bytes = reader.delimited();
       checksum = crc32(checksum, file.subarray(start, reader.at));
       if (reader.u32() !== checksum) throw new Error('the checksum differs');
-      record = RoomRecord.decode(bytes);
+      record = roomRecordDecode(bytes);
     } catch (cause) {
       throw new Error(`the replay is cut short or damaged at byte ${start}`, { cause });
     }

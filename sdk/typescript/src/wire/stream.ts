@@ -1,6 +1,10 @@
 // One stream in a WebSocket: the opening, and batches both ways. It knows nothing of what the messages mean.
-import { ClientBatch } from '../generated/encoders/tickshard/v1/stream.js';
-import { type ClientMessage, ServerBatch, type ServerMessage } from '../generated/tickshard/v1/stream.js';
+import {
+  type ClientMessage,
+  clientBatchEncode,
+  type ServerMessage,
+  serverBatchDecode,
+} from '../generated/tickshard/v1/stream.js';
 import { atMost } from '../limits.js';
 import { concat, delimited, Reader } from './bytes.js';
 import { type Refusal, refusalOf } from './names.js';
@@ -38,7 +42,7 @@ const MAX_BATCH_BYTES = 65_536;
 const MAX_UNSENT_BYTES = 256 * 1024;
 
 export function writeBatch(message: Outgoing): Uint8Array<ArrayBuffer> {
-  const batch = ClientBatch.encode({ messages: [{ body: message }] }).finish();
+  const batch = clientBatchEncode({ messages: [{ body: message }] }).finish();
   atMost("a message's size in bytes", batch.length, MAX_BATCH_BYTES);
   return delimited(batch);
 }
@@ -116,7 +120,7 @@ export class Stream {
       if (typeof data === 'string') throw new Error('a WebSocket message is text');
       const reader = new Reader(new Uint8Array(data as ArrayBuffer));
       while (this.#handler && !reader.done) {
-        const { messages, tick } = ServerBatch.decode(reader.delimited());
+        const { messages, tick } = serverBatchDecode(reader.delimited());
         for (const { body } of messages) {
           if (body?.$case === 'closed') this.close()?.closed(refusalOf(body.value));
           else if (body) this.#handler?.message(body, tick);

@@ -1,7 +1,6 @@
 // A seat token, and the proof that one holds it. `crypto.subtle` is missing on plain-http pages, so it is not used.
-import { hmac } from '@noble/hashes/hmac.js';
-import { sha256 } from '@noble/hashes/sha2.js';
-import { SeatToken } from '../generated/tickshard/v1/room.js';
+import { hash } from '@stablelib/sha256';
+import { type SeatToken, seatTokenDecode } from '../generated/tickshard/v1/room.js';
 import type { SeatProof } from '../generated/tickshard/v1/stream.js';
 import { concat, utf8 } from './bytes.js';
 
@@ -12,7 +11,7 @@ const REVISION = 1;
 export function readToken(text: string): SeatToken {
   try {
     const binary = atob(text.replaceAll('-', '+').replaceAll('_', '/'));
-    const token = SeatToken.decode(Uint8Array.from(binary, (letter) => letter.charCodeAt(0)));
+    const token = seatTokenDecode(Uint8Array.from(binary, (letter) => letter.charCodeAt(0)));
     if (token.address && token.secret.length === 32) return token;
   } catch {
     // Told below, without the text, which may hold a secret.
@@ -22,6 +21,12 @@ export function readToken(text: string): SeatToken {
 
 /** `link` is the challenge that opened the link to go on with, or empty. */
 export function prove(token: SeatToken, challenge: Uint8Array, gameVersion: string, link: Uint8Array): SeatProof {
-  const mac = hmac(sha256, token.secret, concat(utf8('tickshard 1 stream'), challenge));
+  const mac = hmac(token.secret, concat(utf8('tickshard 1 stream'), challenge));
   return { shard: token.shard, room: token.room, seat: token.seat, gameVersion, link, mac, revision: REVISION };
+}
+
+/** RFC 2104, for a key that is no longer than a block. A library's would add half a kilobyte to every game. */
+function hmac(key: Uint8Array, message: Uint8Array): Uint8Array {
+  const padded = (pad: number) => Uint8Array.from({ length: 64 }, (_, at) => (key[at] ?? 0) ^ pad);
+  return hash(concat(padded(0x5c), hash(concat(padded(0x36), message))));
 }

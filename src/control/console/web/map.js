@@ -1,4 +1,4 @@
-// A scene from above, with x to the right and z up: its cells, its players, and whom one of them sees.
+// A scene from above, with x to the right and z up: its walls, its cells, its players, and whom one of them sees.
 
 /** @typedef {[number, number]} Point */
 /**
@@ -7,11 +7,15 @@
  * @property {string} name
  * @property {[Point, Point]} bounds
  * @property {{ kind: string, cell_size?: number, reach?: number, radius?: number, view_cap?: number }} interest
+ * @property {boolean} has_walls
+ * @property {number[]} shut_doors
  * @property {[string, Point][]} players
  * @property {number} player_count It is more than `players` has, if they were too many to draw.
  * @property {Point[]} npcs
  * @property {[string, string][]} view The viewer and then all whom it sees, each with its name.
  */
+
+/** @typedef {{ points: Point[], door: number | null }} Outline */
 
 const PICK_PIXELS = 12;
 
@@ -23,6 +27,8 @@ class MapView {
   centre = [0, 0];
   /** Pixels a unit. */
   scale = 1;
+  /** The outline of the floors, and that of each door by its index. @type {{ floor: Path2D, doors: Map<number, Path2D> } | undefined} */
+  walls;
 
   /** @param {(player: string | undefined) => void} onPick */
   constructor(onPick) {
@@ -54,6 +60,17 @@ class MapView {
     this.map = map;
     if (isFirst) this.fit();
     else this.draw();
+  }
+
+  /** @param {Outline[]} outlines */
+  setWalls(outlines) {
+    this.walls = { floor: new Path2D(), doors: new Map() };
+    const { floor, doors } = this.walls;
+    for (const { points, door } of outlines) {
+      const path = door === null ? floor : (doors.get(door) ?? new Path2D());
+      if (door !== null) doors.set(door, path);
+      for (const [index, point] of points.entries()) path[index ? 'lineTo' : 'moveTo'](...point);
+    }
   }
 
   clear() {
@@ -98,6 +115,7 @@ class MapView {
   draw() {
     if (!this.map) return;
     const [{ pen }, { bounds, interest, players, npcs }] = [easel(this.canvas), this.map];
+    this.drawWalls(pen, this.map.shut_doors);
     if (interest.cell_size) this.drawCells(pen, interest.cell_size, players);
     pen.strokeStyle = '#8d9bb0';
     pen.strokeRect(...this.box(bounds[0], bounds[1][0] - bounds[0][0], bounds[1][1] - bounds[0][1]));
@@ -109,6 +127,23 @@ class MapView {
       0,
     );
     this.drawView(pen, this.map);
+  }
+
+  /** @param {CanvasRenderingContext2D} pen @param {number[]} shut */
+  drawWalls(pen, shut) {
+    if (!this.walls) return;
+    pen.save();
+    pen.transform(this.scale, 0, 0, -this.scale, ...this.toScreen([0, 0]));
+    pen.fillStyle = '#18212d';
+    pen.fill(this.walls.floor);
+    pen.lineWidth = 1 / this.scale;
+    pen.strokeStyle = '#66758c';
+    pen.stroke(this.walls.floor);
+    for (const [door, path] of this.walls.doors) {
+      pen.strokeStyle = shut.includes(door) ? '#f0616d' : '#3d5a4c';
+      pen.stroke(path);
+    }
+    pen.restore();
   }
 
   /** @param {CanvasRenderingContext2D} pen @param {number} size @param {[string, Point][]} players */

@@ -67,6 +67,7 @@ function scenePage(instance, first) {
       summary,
       `Zone ${place.zone} · ${count(map.player_count)} players${cut} · ${count(npcs.length)} NPCs · ${describeInterest(map.interest)}`,
     );
+    if (map.has_walls && !mapView.walls) mapView.setWalls((await getIfThere(`console/scenes/${instance}/walls`)) ?? []);
     mapView.show(map);
 
     if (!side.firstChild || chosen?.player !== asked) {

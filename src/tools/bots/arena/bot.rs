@@ -11,6 +11,8 @@ use tickshard_client::arena::{
 use tickshard_proto::{EntityId, Time};
 
 use super::checker::{ArenaChecker, ArenaTotals, ContestedClaim, Observation};
+use super::pitch::Pitch;
+use crate::rules::Position;
 use crate::rules::arena::Field;
 use crate::tools::bots::rooms::BotStatus;
 use crate::tools::demo::flags::RESPAWN;
@@ -177,10 +179,11 @@ impl ArenaBot {
         checker: &ArenaChecker,
         totals: &mut ArenaTotals,
     ) {
-        let walk = |at: Vec2, controls: Controls| checker.map.walk(at, controls, checker.step);
+        let walk = |at: Position, controls: Controls| {
+            checker.pitch.walk(at, controls.stride(checker.step))
+        };
         let own = client.predict(|own, data| {
-            own.position =
-                upright(walk(flat(own.position), Controls::read(data).unwrap_or_default()));
+            own.position = walk(own.position, Controls::read(data).unwrap_or_default());
         });
         let me = own.as_ref().and_then(thing);
         let controls = match (goal, me.zip(own)) {
@@ -193,8 +196,15 @@ impl ArenaBot {
                 if is_scan_due {
                     self.scan(client);
                 }
-                let controls =
-                    self.brain.think(&checker.map, me, field(&own, ROCKETS), &self.things);
+                let controls = self.brain.think(
+                    checker.pitch.ground(),
+                    me,
+                    field(&own, ROCKETS),
+                    &self.things,
+                );
+                if let Some(ends) = self.brain.take_wanted_path() {
+                    self.brain.follow(&checker.pitch.path(ends));
+                }
                 if controls.action == Action::Rifle && !is_scan_due {
                     self.scan(client);
                 }
@@ -202,10 +212,10 @@ impl ArenaBot {
             }
             _ => Controls::default(),
         };
-        let predicted = me.map(|me| walk(me.at, controls));
+        let predicted = me.map(|me| flat(walk(me.position(), controls)));
         let shooter = me.zip(predicted).filter(|_| controls.action == Action::Rifle);
         let shot = shooter.map(|(me, at)| {
-            self.first_in_line(&checker.map, Thing { at, ..me }, controls.direction())
+            self.first_in_line(&checker.pitch, Thing { at, ..me }, controls.direction())
         });
 
         self.controls = controls;
@@ -231,11 +241,10 @@ impl ArenaBot {
         self.things.extend(client.entities().filter_map(|entity| thing(&entity)));
     }
 
-    /// The enemy that a rifle shot hits on this bot's screen. It shares no code with the server's
-    /// hit test, so that each checks the other.
-    fn first_in_line(&self, map: &Map, me: Thing, direction: Vec2) -> Option<EntityId> {
-        let range = RANGE
-            * map.first_wall(me.at, me.at + direction * RANGE, 0.0).map_or(1.0, |wall| wall.0);
+    /// The enemy that a rifle shot hits on this bot's screen. Apart from the walls, it shares no code
+    /// with the server's hit test, so that each checks the other.
+    fn first_in_line(&self, pitch: &Pitch, me: Thing, direction: Vec2) -> Option<EntityId> {
+        let range = RANGE * pitch.reach(me.position(), direction * RANGE);
         let enemies =
             self.things.iter().filter(|thing| thing.kind == FIGHTER && thing.side != me.side);
         let hits = enemies.filter_map(|enemy| {

@@ -8,9 +8,11 @@ use ahash::AHashMap;
 use tickshard_client::arena::Position;
 use tickshard_proto::{EntityId, Time};
 
+use super::pitch::Pitch;
+use crate::config::RoomSettings;
 use crate::tools::bots::impair::Impairment;
 use crate::tools::bots::report::{Failures, Latencies};
-use crate::tools::demo::flags::game::{Map, side_size};
+use crate::tools::demo::flags::game::side_size;
 
 /// This many of the latest observations are kept for each entity.
 const MAX_OBSERVATIONS: usize = 64;
@@ -54,7 +56,7 @@ pub struct ContestedClaim {
 }
 
 pub struct ArenaChecker {
-    pub map: Map,
+    pub pitch: Pitch,
     /// The length of a tick, in seconds.
     pub step: f32,
     /// A contest may have been won by a claim that this checker never hears of: that of a bot which
@@ -71,11 +73,11 @@ pub struct ArenaChecker {
 }
 
 impl ArenaChecker {
-    pub fn new(sides: &[u32], network: Impairment, hz: u32) -> Self {
+    pub fn new(sides: &[u32], network: Impairment, settings: &RoomSettings) -> Self {
         let size = side_size(sides.iter().copied());
         Self {
-            map: Map::new(size),
-            step: 1.0 / hz as f32,
+            pitch: Pitch::new(settings, size),
+            step: 1.0 / settings.frame_hz as f32,
             has_unknown_claims: 2 * size > sides.len(),
             min_round_trip: 2 * network.delay.saturating_sub(network.jitter),
             tolerance: CLOCK_ERROR + network.jitter / 2,
@@ -155,7 +157,8 @@ mod tests {
     }
 
     fn checker() -> ArenaChecker {
-        ArenaChecker::new(&[0, 1, 0, 1, 0, 1], Impairment::default(), 30)
+        let config = crate::Config::default().bind_rules(&crate::demo_rules()).unwrap();
+        ArenaChecker::new(&[0, 1, 0, 1, 0, 1], Impairment::default(), &config.rooms["arena"])
     }
 
     #[test]

@@ -3,6 +3,7 @@
 
 mod bot;
 mod checker;
+mod pitch;
 
 use serde_json::Value;
 use tickshard_client::arena::ArenaClient;
@@ -35,8 +36,7 @@ pub fn arena(
     options: &RoomOptions,
 ) -> Result<LoadReport, Error> {
     let (room_type, settings) = target.room_type("arena", Some("arena"))?;
-    let checker =
-        |sides: Vec<u32>| ArenaChecker::new(&sides, options.impairment, settings.frame_hz);
+    let checker = |sides: Vec<u32>| ArenaChecker::new(&sides, options.impairment, settings);
     let mut game = ArenaLoad {
         rooms: options.sides(plan).map(checker).collect(),
         totals: ArenaTotals::default(),

@@ -75,7 +75,7 @@ pub fn scene(
     let area = RoamArea::new(walk::first_scene(&target.config, target.zone), plan.players);
     let walks: Vec<Walk> = match crowd {
         Some(Crowd(tracks)) => tracks.into_iter().map(Walk::Follow).collect(),
-        None => (0..plan.players).map(|_| Walk::roam(area)).collect(),
+        None => (0..plan.players).map(|_| Walk::roam(area.clone())).collect(),
     };
     plan.players = walks.len();
     if plan.sample < plan.players && target.uses_tls() {

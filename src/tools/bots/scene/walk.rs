@@ -1,6 +1,6 @@
 //! Decides where bots walk: at random, or along the paths of a recorded crowd.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,6 +8,8 @@ use tickshard_client::scene::{Motion, Position};
 use tickshard_proto::ZoneId;
 use tickshard_proto::moves::{Point, units};
 use tickshard_proto::wire::Vector;
+use tickshard_space::Bounds;
+use tickshard_space::map::{Doors, Map};
 
 use crate::base::text::{self, FileError, Layout, Table};
 use crate::config::{Config, Interest, SceneSettings};
@@ -24,12 +26,14 @@ pub fn first_scene(config: &Config, zone: ZoneId) -> &SceneSettings {
 }
 
 /// The rectangle in which bots roam, as x and z.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct RoamArea {
+    map: Option<Map>,
     min: [f32; 2],
     max: [f32; 2],
     speed: f32,
-    /// If the scene has no top speed, bots jump from the spawn to their first point.
+    /// If the scene has no top speed, bots get from the spawn to their first point by a jump to each
+    /// corner of the way.
     may_jump: bool,
 }
 
@@ -49,8 +53,14 @@ impl RoamArea {
             }
         };
         let flat = |point: Point| [units(point.x), units(point.z)];
-        let (spawn, min, max) = (flat(scene.spawn), flat(scene.bounds.min), flat(scene.bounds.max));
+        let extent = scene.ground.map().unwrap_or(Map::blank()).mesh().extent();
+        let bounds = scene
+            .ground
+            .bounds
+            .intersection(Bounds { min: extent.low.point(0), max: extent.high.point(0) });
+        let (spawn, min, max) = (flat(scene.spawn), flat(bounds.min), flat(bounds.max));
         Self {
+            map: scene.ground.map().cloned(),
             min: [0, 1].map(|axis| min[axis].max(spawn[axis] - half)),
             max: [0, 1].map(|axis| max[axis].min(spawn[axis] + half)),
             speed: scene.top_speed.map_or(SPEED, |top| SPEED.min(top as f32 / 100.0 * 0.8)),
@@ -58,10 +68,15 @@ impl RoamArea {
         }
     }
 
-    fn random_point(&self, random: &mut fastrand::Rng) -> Position {
+    /// The corners of the way to a random point. On a map, there may be no such way.
+    fn random_way(&self, from: Position, random: &mut fastrand::Rng) -> VecDeque<Position> {
         let [x, z] =
             [0, 1].map(|axis| self.min[axis] + (self.max[axis] - self.min[axis]) * random.f32());
-        [x, 0.0, z]
+        let Some(map) = &self.map else { return [[x, 0.0, z]].into() };
+        let ends = [from, [x, from[1], z]]
+            .map(|end| map.place(Point::round(end.into()).unwrap_or_default()));
+        let path = map.path(Doors::OPEN, ends).map(|path| map.mesh().drape(path));
+        path.into_iter().flatten().skip(1).map(|place| map.mesh().point(place).into()).collect()
     }
 }
 
@@ -108,7 +123,7 @@ impl Crowd {
         }
         table.learn_numbers(&["time", "x", "z"]);
         let (bounds, number) =
-            (first_scene(config, zone).bounds, |row, name| table.number(row, name));
+            (first_scene(config, zone).ground.bounds, |row, name| table.number(row, name));
         let mut walkers: BTreeMap<&str, Vec<_>> = BTreeMap::new();
         for row in &table.rows {
             let (time, x, z) =
@@ -148,23 +163,20 @@ impl Crowd {
 
 pub enum Walk {
     /// The bot walks to one random point after another, and stops at each.
-    Roam { area: RoamArea, at: Position, to: Position },
+    Roam { area: RoamArea, at: Position, way: VecDeque<Position>, jumps: bool },
     /// The bot follows a recorded walker.
     Follow(Track),
 }
 
 impl Walk {
     pub fn roam(area: RoamArea) -> Self {
-        Self::Roam { area, at: [0.0; 3], to: [0.0; 3] }
+        Self::Roam { area, at: [0.0; 3], way: VecDeque::new(), jumps: false }
     }
 
     /// Starts the walk, once the server has placed the bot at `spawn`.
     pub fn begin(&mut self, spawn: Position, random: &mut fastrand::Rng) {
-        if let Self::Roam { area, at, to } = self {
-            (*at, *to) = (
-                if area.may_jump { area.random_point(random) } else { spawn },
-                area.random_point(random),
-            );
+        if let Self::Roam { area, at, way, jumps } = self {
+            (*at, *way, *jumps) = (spawn, area.random_way(spawn, random), area.may_jump);
         }
     }
 
@@ -176,15 +188,20 @@ impl Walk {
         elapsed: Duration,
         random: &mut fastrand::Rng,
     ) -> Motion {
-        let (area, at, to) = match self {
+        let (area, at, way, jumps) = match self {
             Self::Follow(track) => return track.motion(elapsed),
-            Self::Roam { area, at, to } => (area, at, to),
+            Self::Roam { area, at, way, jumps } => (area, at, way, jumps),
         };
-        let share = area.speed * step.as_secs_f32() / (to[0] - at[0]).hypot(to[2] - at[2]);
-        let mut motion = between(*at, *to, share.min(1.0));
-        *at = motion.position;
-        if share >= 1.0 {
-            (motion.stopped, *to) = (true, area.random_point(random));
+        let (mut motion, mut left) = (Motion::stopped(*at, 0.0), area.speed * step.as_secs_f32());
+        while let Some(&to) = way.front().filter(|_| left > 0.0) {
+            let leg = (to[0] - at[0]).hypot(to[2] - at[2]);
+            let share = if *jumps { 1.0 } else { (left / leg).min(1.0) };
+            motion = between(*at, to, share);
+            (*at, left) = (motion.position, if *jumps { 0.0 } else { left - leg });
+            way.drain(..usize::from(share == 1.0));
+        }
+        if way.is_empty() {
+            (motion.stopped, *way, *jumps) = (true, area.random_way(*at, random), false);
         }
         motion
     }

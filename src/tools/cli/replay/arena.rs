@@ -44,6 +44,9 @@ pub fn summarize(rerun: Rerun) -> ReplaySummary {
             "failure": rerun.failure,
         }),
     };
+    if let Some(map) = &rerun.map {
+        summary.room["map"] = json!({ "name": map.name, "hash": map.hash });
+    }
     for (tick, seating) in &rerun.seatings {
         let newcomer = player(seating.player.unwrap_or_default(), &seating.data);
         let newcomer = with_account(newcomer, &seating.account);

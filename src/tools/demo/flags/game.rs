@@ -1,4 +1,4 @@
-//! What the rules and a client both know of the game: its entities, its controls, and its map.
+//! What the rules and a client both know of the game: its entities and its controls.
 
 use glam::Vec2;
 use tickshard::rules::arena::Field;
@@ -52,6 +52,11 @@ pub fn flat([x, _, z]: Position) -> Vec2 {
 
 pub fn upright(at: Vec2) -> Position {
     [at.x, 0.0, at.y]
+}
+
+/// A position that is so far from another over the ground, at the same height.
+pub fn beside([x, y, z]: Position, way: Vec2) -> Position {
+    [x + way.x, y, z + way.y]
 }
 
 /// How many fighters each of the two sides has, if the seats are on these `sides`. An even side
@@ -113,81 +118,12 @@ impl Controls {
         })
     }
 
+    /// How far the fighter walks in so many `seconds`, if no wall is in its way.
+    pub fn stride(self, seconds: f32) -> Vec2 {
+        (Vec2::from(self.steer.map(f32::from)) / 127.0).clamp_length_max(1.0) * SPEED * seconds
+    }
+
     pub fn direction(self) -> Vec2 {
         Vec2::from_angle(f32::from(self.aim) / 65_536.0 * std::f32::consts::TAU)
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Wall {
-    pub centre: Vec2,
-    pub half: Vec2,
-}
-
-impl Wall {
-    /// How far along a segment, as a share of it, this wall begins if it is thicker by `margin`.
-    pub fn crossing(self, from: Vec2, to: Vec2, margin: f32) -> Option<f32> {
-        let (low, high) = (self.centre - self.half - margin, self.centre + self.half + margin);
-        if from.max(to).cmplt(low).any() || from.min(to).cmpgt(high).any() {
-            return None;
-        }
-        let (a, b) = ((low - from) / (to - from), (high - from) / (to - from));
-        let (enter, exit) = (a.min(b).max_element().max(0.0), a.max(b).min_element().min(1.0));
-        (enter <= exit).then_some(enter)
-    }
-}
-
-/// A field that grows with the sides, and is the same seen from either base.
-pub struct Map {
-    pub half: Vec2,
-    pub walls: Vec<Wall>,
-}
-
-impl Map {
-    pub fn new(side_size: usize) -> Self {
-        let half = Vec2::new(25.0 + side_size as f32, 14.0 + 0.6 * side_size as f32).round();
-        let (columns, rows) = ((half.x / 12.0) as i32 - 1, ((half.y - 5.0) / 12.0) as i32);
-        let blocks = (0..=columns).flat_map(|column| (-rows..=rows).map(move |row| (column, row)));
-        let walls = blocks.flat_map(|(column, row)| {
-            let half =
-                if (column + row) % 2 == 0 { Vec2::new(1.0, 2.5) } else { Vec2::new(2.5, 1.0) };
-            [-1.0, 1.0].map(|side| Wall {
-                centre: Vec2::new(side * (6 + 12 * column) as f32, (12 * row) as f32),
-                half,
-            })
-        });
-        Self { half, walls: walls.collect() }
-    }
-
-    pub fn base(&self, side: u32) -> Vec2 {
-        Vec2::new(if side == 0 { 2.0 - self.half.x } else { self.half.x - 2.0 }, 0.0)
-    }
-
-    pub fn is_free(&self, at: Vec2) -> bool {
-        let clears = |wall: &Wall| (at - wall.centre).abs().cmpge(wall.half + RADIUS).any();
-        at.abs().cmple(self.half - RADIUS).all() && self.walls.iter().all(clears)
-    }
-
-    /// Where one command takes a fighter, sliding along walls. It is rounded as the arena rounds,
-    /// so that a client predicts it exactly.
-    pub fn walk(&self, from: Vec2, controls: Controls, step: f32) -> Vec2 {
-        let way = (Vec2::from(controls.steer.map(f32::from)) / 127.0).clamp_length_max(1.0)
-            * SPEED
-            * step;
-        let rounded = |at: Vec2| {
-            Vec2::from(
-                at.to_array().map(|units| ((f64::from(units) * 100.0).round() / 100.0) as f32),
-            )
-        };
-        let mut tries =
-            [way, way.with_y(0.0), way.with_x(0.0)].into_iter().map(|way| rounded(from + way));
-        tries.find(|&to| self.is_free(to)).unwrap_or(from)
-    }
-
-    /// The first wall on a segment, and the share of the segment before it.
-    pub fn first_wall(&self, from: Vec2, to: Vec2, margin: f32) -> Option<(f32, Wall)> {
-        let crossings =
-            self.walls.iter().filter_map(|&wall| Some((wall.crossing(from, to, margin)?, wall)));
-        crossings.min_by(|a, b| a.0.total_cmp(&b.0))
     }
 }

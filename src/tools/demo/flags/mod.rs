@@ -2,23 +2,26 @@
 //! supplies to race for. The first side to three captures wins, or the one ahead after five
 //! minutes. Bots fill the sides up, and a newcomer takes the place of one.
 
+mod blocks;
 pub mod brain;
+pub mod field;
 pub mod game;
 
 use std::time::Duration;
 
-use glam::Vec2;
 use tickshard::rules::arena::{
     Act, Arena, ArenaRules, Audience, Command, EndReason, Entity, Hit, Movement, Player, Presence,
     Relevance, Shape, SpatialIndex, Spawn, Targets,
 };
-use tickshard::rules::{EntityId, SeatId};
+use tickshard::rules::{EntityId, Position, SeatId};
 
-use brain::{Brain, Thing};
+use blocks::Blocks;
+use brain::{Brain, Ground, Thing};
+use field::{Field, map_for};
 use game::*;
 
 /// Change this with anything that would make an earlier replay run differently.
-pub const VERSION: &str = "1";
+pub const VERSION: &str = "2";
 
 const CAPTURES: i32 = 3;
 const LENGTH: Duration = Duration::from_secs(5 * 60);
@@ -45,35 +48,44 @@ struct Fighter {
 }
 
 pub struct Flags {
-    map: Map,
+    field: Field,
     fighters: Vec<Fighter>,
     /// The index of each seat's fighter. A seat that was left loses it to a newcomer.
     by_seat: Vec<Option<usize>>,
     /// Each side's flag, with the time at which it was last claimed.
     flags: [(EntityId, Duration); 2],
     /// Where supplies were taken, and when.
-    taken_supplies: Vec<(Vec2, Duration)>,
+    taken_supplies: Vec<(Position, Duration)>,
     /// The last `VOTES` event, and when it was told.
     told_votes: (Vec<u8>, Duration),
 }
 
 impl Flags {
+    /// A room whose type names no map gets one that suits the size of its sides.
     pub fn new(arena: &mut Arena) -> Self {
+        if arena.map_name().is_none() {
+            arena.set_map(map_for(size_of_sides(arena))).expect("every config has the demo's maps");
+        }
+        let field = Field::of(arena.map());
+        Self::on(arena, field)
+    }
+
+    /// The rules as they were before they had maps, for the replays of that time.
+    pub fn first_version(arena: &mut Arena) -> Self {
+        let field = Blocks::lay_out(arena, size_of_sides(arena));
+        Self::on(arena, field)
+    }
+
+    fn on(arena: &mut Arena, field: Field) -> Self {
         let mut sides: Vec<u32> = arena.seats().map(|seat| arena.player(seat).side % 2).collect();
-        let (seats, size) = (sides.len(), side_size(sides.iter().copied()));
+        let (seats, size) = (sides.len(), size_of_sides(arena));
         for side in [0, 1] {
             sides.resize(
                 sides.len() + size - sides.iter().filter(|&&other| other == side).count(),
                 side,
             );
         }
-        let map = Map::new(size);
         arena.set_view(VIEW, SpatialIndex::Grid);
-        arena.set_bounds([-map.half.x, -1.0, -map.half.y], [map.half.x, 1.0, map.half.y]);
-        for Wall { centre, half } in map.walls.iter().copied() {
-            let (low, high) = (centre - half, centre + half);
-            arena.add_wall([low.x, -1.0, low.y], [high.x, 1.0, high.y]);
-        }
 
         let fighters = sides.into_iter().enumerate().map(|(number, side)| {
             let (seat, spawn) = (SeatId(number as u16), Spawn::new(FIGHTER, [0.0; 3]).side(side));
@@ -94,17 +106,17 @@ impl Flags {
         });
         let fighters = fighters.collect();
         let flags = [0, 1].map(|side| {
-            let spawn =
-                Spawn::new(FLAG, upright(map.base(side))).side(side).relevance(Relevance::Always);
+            let spawn = Spawn::new(FLAG, field.bases[side as usize])
+                .flying()
+                .side(side)
+                .relevance(Relevance::Always);
             (arena.spawn(spawn), Duration::ZERO)
         });
-        for row in (0..(map.half.y / 6.0) as i32).map(|row| 12.0 * row as f32 + 6.0 - map.half.y) {
-            arena.spawn(Spawn::new(SUPPLIES, [0.0, 0.0, row]));
-        }
+        field.supplies.iter().for_each(|&at| _ = arena.spawn(Spawn::new(SUPPLIES, at)));
         let told_votes = (Vec::new(), Duration::ZERO);
         let by_seat = (0..seats).map(Some).collect();
         let mut rules =
-            Self { map, fighters, by_seat, flags, taken_supplies: Vec::new(), told_votes };
+            Self { field, fighters, by_seat, flags, taken_supplies: Vec::new(), told_votes };
         (0..rules.fighters.len()).for_each(|number| rules.revive(arena, number));
         rules
     }
@@ -120,8 +132,11 @@ impl Flags {
     ) {
         let fighter = &mut self.fighters[number];
         let (id, side) = (fighter.id, fighter.side);
-        let at = self.map.walk(ground_position(arena, id), controls, arena.step());
-        arena.move_to(id, upright(at));
+        let (from, way) = (position(arena, id), controls.stride(arena.step()));
+        let blocked =
+            self.field.blocks.as_ref().map(|blocks| upright(blocks.walk(flat(from), way)));
+        arena.move_to(id, blocked.unwrap_or(beside(from, way)));
+        let at = position(arena, id);
         arena.turn(id, f32::from(controls.aim) / 65_536.0 * 360.0);
 
         fighter.reloading = fighter.reloading.saturating_sub(1);
@@ -131,8 +146,8 @@ impl Flags {
                 arena.set(id, SHOTS, arena.get(id, SHOTS) + 1);
                 let hit = arena.shoot(
                     act,
-                    upright(at),
-                    upright(at + controls.direction() * RANGE),
+                    at,
+                    beside(at, controls.direction() * RANGE),
                     Targets::Enemies,
                 );
                 let victim = hit.and_then(|hit| hit.entity);
@@ -142,7 +157,7 @@ impl Flags {
             Action::Rocket if fighter.reloading == 0 && arena.get(id, ROCKETS) > 0 => {
                 fighter.reloading = RELOAD;
                 arena.set(id, ROCKETS, arena.get(id, ROCKETS) - 1);
-                let rocket = arena.spawn(Spawn::new(ROCKET, upright(at)).side(side));
+                let rocket = arena.spawn(Spawn::new(ROCKET, at).flying().side(side));
                 let velocity = upright(controls.direction() * ROCKET_SPEED);
                 arena.launch(act, rocket, velocity, ROCKET_LIFETIME, Targets::Enemies);
             }
@@ -186,13 +201,13 @@ impl Flags {
 
     fn revive(&mut self, arena: &mut Arena, number: usize) {
         let Fighter { id, side, .. } = self.fighters[number];
-        let (base, half) = (self.map.base(side), self.map.half);
-        let mut share = || arena.random(1000) as f32 / 1000.0;
-        let spots = std::iter::repeat_with(|| {
-            Vec2::new(base.x * (1.0 - 0.5 * share()), half.y * (2.0 * share() - 1.0)).round()
-        });
-        let spot = spots.take(20).find(|&spot| self.map.is_free(spot)).unwrap_or(base);
-        arena.teleport(id, upright(spot));
+        let spot = match &self.field.blocks {
+            None => {
+                arena.random_place_near(self.field.bases[side as usize], self.field.half().x / 2.0)
+            }
+            Some(blocks) => blocks.spawn(arena, self.field.base(side)),
+        };
+        arena.teleport(id, spot);
         arena.set_shape(id, Shape::Sphere(RADIUS));
         [(ALIVE, 1), (HEALTH, FULL_HEALTH), (ROCKETS, FULL_ROCKETS)]
             .into_iter()
@@ -205,9 +220,14 @@ impl Flags {
         let Some(me) = arena.entity(id).and_then(thing) else { return };
         let flags = self.flags.iter().filter_map(|flag| arena.entity(flag.0));
         let things: Vec<Thing> =
-            arena.near(upright(me.at), VIEW).into_iter().chain(flags).filter_map(thing).collect();
-        let controls =
-            self.fighters[number].brain.think(&self.map, me, arena.get(id, ROCKETS), &things);
+            arena.near(me.position(), VIEW).into_iter().chain(flags).filter_map(thing).collect();
+        let (brain, ground) =
+            (&mut self.fighters[number].brain, Ground { field: &self.field, map: arena.map() });
+        let controls = brain.think(ground, me, arena.get(id, ROCKETS), &things);
+        // The server finds the path, and `path_found` gives it to the bot.
+        if let Some([from, to]) = brain.take_wanted_path() {
+            arena.find_path(from, to, number as u64);
+        }
         self.apply_controls(arena, number, controls, arena.act(id), |_, _| {});
         if let Action::Grab(object) = controls.action {
             arena.claim(arena.act(id), object, REACH);
@@ -220,8 +240,8 @@ impl Flags {
         if arena.get(carrier, ALIVE) == 0 {
             return arena.set(flag, CARRIER, 0);
         }
-        arena.move_to(flag, upright(ground_position(arena, carrier)));
-        if ground_position(arena, carrier).distance(self.map.base(1 - side)) <= REACH {
+        arena.move_to(flag, position(arena, carrier));
+        if flat(position(arena, carrier)).distance(self.field.base(1 - side)) <= REACH {
             arena.set(own_flag, SCORE, arena.get(own_flag, SCORE) + 1);
             arena.tell(Audience::All, CAPTURE, &words([1 - side]));
             self.return_flag(arena, side);
@@ -261,7 +281,7 @@ impl Flags {
     fn hand_over(&mut self, arena: &mut Arena, number: usize, seat: SeatId) {
         let Fighter { id: old, side, died, .. } = self.fighters[number];
         let shape = if died.is_some() { Shape::None } else { Shape::Sphere(RADIUS) };
-        let spawn = Spawn::new(FIGHTER, upright(ground_position(arena, old)));
+        let spawn = Spawn::new(FIGHTER, position(arena, old));
         let id = arena.spawn(spawn.side(side).owner(seat).shape(shape));
         for field in [ALIVE, HEALTH, ROCKETS] {
             arena.set(id, field, arena.get(old, field));
@@ -288,7 +308,7 @@ impl Flags {
 
     fn return_flag(&self, arena: &mut Arena, side: u32) {
         let flag = self.flags[side as usize].0;
-        arena.teleport(flag, upright(self.map.base(side)));
+        arena.teleport(flag, self.field.bases[side as usize]);
         [CARRIER, TAKEN].into_iter().for_each(|field| arena.set(flag, field, 0));
     }
 }
@@ -331,7 +351,7 @@ impl ArenaRules for Flags {
         }
         (0..2).for_each(|side| self.carry_flag(arena, side));
         for (at, _) in self.taken_supplies.extract_if(.., |(_, taken)| now - *taken >= RESUPPLY) {
-            arena.spawn(Spawn::new(SUPPLIES, upright(at)));
+            arena.spawn(Spawn::new(SUPPLIES, at));
         }
 
         let all_want_end = self.count_votes(arena);
@@ -377,13 +397,17 @@ impl ArenaRules for Flags {
         self.finish(arena);
     }
 
+    fn path_found(&mut self, _: &mut Arena, fighter: u64, path: Option<&[Position]>) {
+        self.fighters[fighter as usize].brain.follow(path.unwrap_or_default());
+    }
+
     fn impact(&mut self, arena: &mut Arena, _: EntityId, shooter: EntityId, hit: Hit) {
         hit.entity.into_iter().for_each(|victim| self.hurt(arena, victim, shooter, ROCKET_DAMAGE));
     }
 
     fn claimed(&mut self, arena: &mut Arena, object: EntityId, winner: EntityId) {
         let Some(side) = self.flags.iter().position(|flag| flag.0 == object) else {
-            self.taken_supplies.push((ground_position(arena, object), arena.time()));
+            self.taken_supplies.push((position(arena, object), arena.time()));
             arena.despawn(object);
             arena.set(winner, ROCKETS, FULL_ROCKETS);
             return arena.set(winner, HEALTH, FULL_HEALTH * arena.get(winner, ALIVE));
@@ -399,8 +423,12 @@ impl ArenaRules for Flags {
     }
 }
 
-fn ground_position(arena: &Arena, id: EntityId) -> Vec2 {
-    arena.entity(id).map_or(Vec2::ZERO, |entity| flat(entity.position()))
+fn position(arena: &Arena, id: EntityId) -> Position {
+    arena.entity(id).map_or([0.0; 3], Entity::position)
+}
+
+fn size_of_sides(arena: &Arena) -> usize {
+    side_size(arena.seats().map(|seat| arena.player(seat).side))
 }
 
 fn thing(entity: &Entity) -> Option<Thing> {

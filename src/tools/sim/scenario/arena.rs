@@ -8,7 +8,7 @@ use tickshard_proto::RoomId;
 use super::network::NetworkFaults;
 use super::outcome::{CheckResult, first_failure};
 use super::room_backend::{Replies, RoomBackend, RoomSetup};
-use crate::base::timing::TICK_HZ;
+use crate::config::RoomSettings;
 use crate::room::{Rerun, RoomResult};
 use crate::rules::Rules;
 use crate::tools::bots::BotStatus;
@@ -41,11 +41,11 @@ pub struct ArenaMatch {
 }
 
 impl ArenaMatch {
-    pub fn new(sim: &mut Sim) -> Self {
+    pub fn new(sim: &mut Sim, settings: &RoomSettings) -> Self {
         // Every player has a different network, so the order of claims cannot be checked. This huge
         // jitter leaves only the check that each contest has one winner.
         let unknown = Impairment { jitter: Duration::from_secs(60), ..Impairment::default() };
-        let checker = ArenaChecker::new(SETUP.sides, unknown, TICK_HZ);
+        let checker = ArenaChecker::new(SETUP.sides, unknown, settings);
         let (backend, (processes, totals)) =
             (RoomBackend::create_room(sim, SETUP), Default::default());
         Self { backend, processes, checker, totals, goal: BotGoal::Fight }

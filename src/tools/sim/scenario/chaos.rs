@@ -91,7 +91,7 @@ impl Chaos<'_> {
                 let position =
                     [step(process.position[0], random), 0.0, step(process.position[2], random)];
                 if client.report(&Motion::moving(position, 0.0)).is_ok() {
-                    process.position = position;
+                    process.note_step(position);
                 }
             }
             4 if process.has_view && !process.is_transferring => {

@@ -84,6 +84,8 @@ impl Invariants<'_> {
             Err("lost a message that it sent".into())
         } else if !process.undelivered.is_empty() {
             Err("was told that a message which it got was not delivered".into())
+        } else if process.must_be_corrected {
+            Err("has walked through a wall".into())
         } else if !process.view.keys().all(is_here) {
             Err("sees a ghost".into())
         } else if told_team != sim.team_of(player.identity) {

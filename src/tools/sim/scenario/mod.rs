@@ -20,6 +20,7 @@ mod random_rules;
 mod room_backend;
 #[cfg(test)]
 mod tests;
+mod yard;
 
 use std::hash::Hasher;
 use std::sync::atomic::Ordering;
@@ -44,7 +45,6 @@ use random_rules::{RandomRules, RulesFlags};
 use room_backend::{Replies, RoomBackend};
 
 pub const PLAYERS: usize = 50;
-const WORLD: &str = include_str!("world.toml");
 const CHAOS_PERIOD: Duration = Duration::from_secs(10);
 /// A recovery lasts until no client has waited for anything for this long, which lets views settle.
 const SETTLE: Duration = Duration::from_millis(1500);
@@ -82,7 +82,7 @@ impl Scenario {
     /// Sets up a run. Any of `rules` replace the demo's rules of the same names.
     fn new(seed: u64, rules: Rules) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut config = Config::from_toml(WORLD).expect("the scenario's world is sound");
+        let mut config = yard::config("");
         config.shards = Some(random.usize(1..=4));
         (config.tls, config.tls_elsewhere) = (Some(carriers::server_tls()), true);
         // This is less history than a config may ask for, so that the room soon has to read its
@@ -99,8 +99,10 @@ impl Scenario {
             Arc::default(),
         );
         sim.step = Duration::from_millis(8);
-        let (lockstep, arena) =
-            (LockstepMatch::new(&mut sim, &mut random), ArenaMatch::new(&mut sim));
+        let (lockstep, arena) = (
+            LockstepMatch::new(&mut sim, &mut random),
+            ArenaMatch::new(&mut sim, &config.rooms["arena"]),
+        );
         let fields = FieldsMatch::new(&mut sim, truth);
         Self {
             game_backend: GameBackend::new(ledger, fields.backend.id),

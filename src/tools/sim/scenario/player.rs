@@ -4,10 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use tickshard_client::scene::{Event, Interest, Position, Reason, Who};
+use tickshard_client::scene::{Event, Interest, Motion, Position, Reason, Who};
 use tickshard_proto::{InstanceId, PlayerId, Time, ZoneId};
 
 use super::outcome::CheckResult;
+use super::yard;
 use crate::messages::Identity;
 use crate::tools::sim::Sim;
 
@@ -37,6 +38,12 @@ pub struct PlayerProcess {
     pub names_scene: bool,
     pub place: Option<(InstanceId, Interest)>,
     pub position: Position,
+    /// The player is in the scene that has a map.
+    pub is_in_yard: bool,
+    /// Since the client last heard where it is, it has reported a step that may be refused.
+    pub may_be_corrected: bool,
+    /// The first such step has to be refused.
+    pub must_be_corrected: bool,
     pub view: BTreeMap<PlayerId, Position>,
     /// `Arrived` has come since the last placement.
     pub has_view: bool,
@@ -79,17 +86,24 @@ impl SimPlayer {
         let (now, peer) = (sim.now, &mut sim.peers[process.peer]);
         for event in std::mem::take(&mut peer.events) {
             match event {
-                Event::Placed { instance, interest, position, load, .. } => {
+                Event::Placed { scene, instance, interest, position, load, .. } => {
+                    process.is_in_yard = scene == yard::CITY;
+                    process.put(position)?;
                     process.loading_until =
                         load.then(|| now + Duration::from_millis(random.u64(..300)));
-                    (process.place, process.position) = (Some((instance, interest)), position);
+                    process.place = Some((instance, interest));
                     (process.has_view, process.is_transferring) = (false, false);
                     process.is_cut = false;
                     process.view.clear();
                 }
                 Event::Jumped { position, .. } => {
-                    (process.position, process.has_view, process.is_transferring) =
-                        (position, false, false)
+                    process.put(position)?;
+                    (process.has_view, process.is_transferring) = (false, false)
+                }
+                Event::Corrected { reason: Reason::OffMap, position, .. }
+                    if process.may_be_corrected =>
+                {
+                    process.put(position)?
                 }
                 Event::Arrived => process.has_view = true,
                 Event::TransferRefused { .. } => process.is_transferring = false,
@@ -142,9 +156,32 @@ impl SimPlayer {
 }
 
 impl PlayerProcess {
+    /// The client has reported a step.
+    pub fn note_step(&mut self, to: Position) {
+        let from = std::mem::replace(&mut self.position, to);
+        if self.is_in_yard && !self.may_be_corrected {
+            self.must_be_corrected = yard::must_be_refused(from, to);
+            self.may_be_corrected = yard::may_be_refused(from, to);
+        }
+    }
+
+    /// The server has said where the player is.
+    fn put(&mut self, position: Position) -> CheckResult {
+        (self.position, self.may_be_corrected, self.must_be_corrected) = (position, false, false);
+        match !self.is_in_yard || yard::is_outside_walls(&Motion::stopped(position, 0.0)) {
+            true => Ok(()),
+            false => Err(format!("it was put into a wall, at {position:?}")),
+        }
+    }
+
     fn check_event(&mut self, me: PlayerId, event: Event) -> CheckResult {
         let cap = self.place.map_or(usize::MAX, |(_, interest)| view_cap(interest));
         let is_valid = match &event {
+            Event::Appeared { motion, .. } | Event::Moved { motion, .. }
+                if self.is_in_yard && !yard::is_outside_walls(motion) =>
+            {
+                false
+            }
             Event::Appeared { who: Who::Player(player), motion, .. } => {
                 *player != me
                     && self.view.insert(*player, motion.position).is_none()

@@ -1,6 +1,7 @@
-//! Scene rules that use their whole interface at random: NPCs, vetoes, orders, the backend, and now and then a
-//! panic.
+//! Scene rules that use their whole interface at random: NPCs, paths, doors, vetoes, orders, the
+//! backend, and now and then a panic.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -8,6 +9,7 @@ use std::time::Duration;
 use serde_json::Value as Json;
 
 use super::game_backend::{Remark, SharedLedger, Talker, scene_name};
+use super::yard;
 use crate::rules::backend::{BackendError, Event, Question};
 use crate::rules::scene::{Attribute, Order, Profile, Scene, SceneRules};
 use crate::rules::{NpcId, PlayerId, SceneId};
@@ -24,6 +26,8 @@ pub struct RandomRules {
     flags: Arc<RulesFlags>,
     talker: Talker,
     npcs: Vec<NpcId>,
+    /// The NPCs that have been sent somewhere or after someone, and have yet to be heard of.
+    errands: BTreeSet<NpcId>,
     /// The players in the scene according to `entered` and `exited`, sorted.
     players: Vec<PlayerId>,
 }
@@ -33,7 +37,11 @@ impl RandomRules {
         scene.set_timer(Duration::ZERO, 0);
         let name = scene_name(scene.instance());
         let talker = Talker::new(name, scene.random(u32::MAX), scene.settings(), ledger);
-        Self { flags, talker, npcs: Vec::new(), players: Vec::new() }
+        Self { flags, talker, npcs: Vec::new(), errands: BTreeSet::new(), players: Vec::new() }
+    }
+
+    fn note_errand(&mut self, npc: NpcId, has_begun: bool) {
+        self.errands.extend(has_begun.then_some(npc));
     }
 }
 
@@ -69,8 +77,16 @@ impl SceneRules for RandomRules {
         let player = self.players.get(scene.random(self.players.len() as u32) as usize).copied();
         match (scene.random(10), npc, player) {
             (0..3, ..) => self.npcs.push(scene.spawn_npc(Profile::named("extra"), spot, 0.0)),
-            (3, Some(npc), _) => scene.remove_npc(npc),
-            (4..8, Some(npc), _) => _ = scene.walk_npc(npc, &[spot], 60.0),
+            (3, Some(npc), _) => {
+                scene.remove_npc(npc);
+                self.errands.remove(&npc);
+            }
+            (4, ..) if scene.map().is_shut(yard::GATE) => _ = scene.open_door(yard::GATE),
+            (4, ..) => _ = scene.shut_door(yard::GATE),
+            (5, Some(npc), Some(player)) => {
+                self.note_errand(npc, scene.chase(npc, player, 60.0, 2.0))
+            }
+            (5..8, Some(npc), _) => self.note_errand(npc, scene.send_npc(npc, spot, 60.0)),
             (8, _, Some(player)) => {
                 scene.order(Order::set_attribute(player, "mark", Some(Attribute::Flag(true))))
             }
@@ -80,6 +96,14 @@ impl SceneRules for RandomRules {
             }
             _ => {}
         }
+    }
+
+    fn arrived(&mut self, _: &mut Scene<'_>, npc: NpcId) {
+        assert!(self.errands.remove(&npc), "an errand ends once");
+    }
+
+    fn unreachable(&mut self, scene: &mut Scene<'_>, npc: NpcId) {
+        self.arrived(scene, npc);
     }
 
     fn stored(&mut self, _: &mut Scene<'_>, event: &Event) {

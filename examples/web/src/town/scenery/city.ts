@@ -1,10 +1,10 @@
 // The city: a square with lawns, streets to its portals, a market and a ferry landing, in open country.
-// The townsfolk stroll in straight lines up to 40 units from the middle, so nothing solid stands there.
+// Its houses and its water are those of the server's map. The rest is only painted on.
 import { type Box, boxAround, contains, direction, grown, ORIGIN, type Point, plus, TURN } from '../../geometry';
 import { Ground } from '../../ground';
 import { fill, grid, line, noise, oval, type Pen, polygon, ring, slab } from '../../paint';
-import { GATE } from '../world';
-import { brazier, fountain, HOUSE, house, lamp, stall, tree } from './props';
+import { GATE, MARKS } from '../world';
+import { brazier, fountain, house, lamp, stall, tree } from './props';
 import type { Scenery } from './scenery';
 import { GRASS, paving, turf, within } from './textures';
 import { scattered } from './wilds';
@@ -19,25 +19,17 @@ const PAVED = [
   boxAround(MARKET, 26, 19),
   boxAround(LANDING, 12),
 ];
-const WATERS = [
-  { left: -90, top: -26, right: -64, bottom: 26 },
-  { left: -990, top: -70, right: -910, bottom: 70 },
-];
+const boxesOf = (type: string): Box[] => MARKS.filter((mark) => mark.type === type).map(({ box }) => box);
+const WATERS = boxesOf('water');
+const HOUSES = boxesOf('house');
 
 /** The same in all four quarters. */
 const mirrored = (x: number, y: number): Point[] => [-x, x].flatMap((x) => [-y, y].map((y) => ({ x, y })));
 
 const LAWNS = mirrored(23, 16).map((centre) => boxAround(centre, 10, 6.5));
-const HOUSES = [
-  ...[-14, 14].flatMap((x) => [-60, -76, -92].map((y) => ({ x, y }))),
-  ...[-42, -28, -14, 14, 28, 42].map((x) => ({ x, y: -43 })),
-  ...[-35, -21, -7, 7, 21, 35].map((x) => ({ x, y: 55 })),
-  ...[-49, 49].flatMap((x) => [-25, -9, 20, 36].map((y) => ({ x, y }))),
-  { x: 72, y: 3 },
-];
 const PROPS = [
   fountain(ORIGIN),
-  ...HOUSES.map(house),
+  ...HOUSES.map(({ left, right, bottom }) => house({ x: (left + right) / 2, y: bottom })),
   ...[...mirrored(29, 14), ...mirrored(22, 19), ...mirrored(37, 37)].map(tree),
   ...[...mirrored(11, 9), ...mirrored(36, 7), ...[-7, 7].flatMap((x) => [-56, -72, -88].map((y) => ({ x, y })))].map(
     lamp,
@@ -47,14 +39,12 @@ const PROPS = [
   ...mirrored(8, 9).map((at) => lamp(plus(LANDING, at))),
   ...[-6.5, 6.5].flatMap((x) => [plus(GATE.at, { x, y: 0 }), { x, y: -100 }]).map(brazier),
 ];
-const FOOTPRINTS = HOUSES.map(({ x, y }) => boxAround({ x, y: y - HOUSE.depth / 2 }, HOUSE.halfWidth, HOUSE.depth / 2));
-const SOLIDS = [...FOOTPRINTS, ...WATERS].map((box) => grown(box, 0.8));
 
 export function city(bounds: Box): Scenery {
   const isOpen = (at: Point) =>
-    [...PAVED, ...SOLIDS].every((box) => !contains(grown(box, contains(TOWN, at) ? 4 : 7), at));
+    [...PAVED, ...HOUSES, ...WATERS].every((box) => !contains(grown(box, contains(TOWN, at) ? 4 : 7), at));
   const props = (box: Box) => [...PROPS, ...scattered(box, 0.4, [tree], isOpen)];
-  return { bounds, solids: SOLIDS, ground: new Ground(paint), props };
+  return { bounds, ground: new Ground(paint), props };
 }
 
 function paint(pen: Pen, box: Box): void {

@@ -13,7 +13,7 @@ function prop(draw: (pen: Pen, chance: number, nowMs: number) => void): (at: Poi
 }
 
 const WOOD = '#7a5238';
-export const HOUSE = { halfWidth: 6, depth: 10 };
+const HOUSE = { halfWidth: 6, depth: 10 };
 
 export const tree = prop((pen, chance, nowMs) => {
   const green = ['#3c8549', '#4f9f55', '#72ba66'] as const;

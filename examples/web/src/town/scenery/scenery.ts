@@ -1,4 +1,4 @@
-// What a map looks like. It is the client's alone: the server knows only a scene's bounds.
+// What a map looks like. The server knows only where its walls are.
 import { type Box, boxAround, ORIGIN } from '../../geometry';
 import type { Ground } from '../../ground';
 import { PORTALS, SCENES } from '../world';
@@ -11,8 +11,6 @@ export interface Scenery {
   ground: Ground;
   /** At least those that stand in the box. */
   props(box: Box): Prop[];
-  /** What the player cannot walk into. */
-  solids: Box[];
 }
 
 const LOOKS = new Map([

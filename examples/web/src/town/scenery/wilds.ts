@@ -53,7 +53,7 @@ export function wilds(bounds: Box, { surface, density, kinds }: Look, stops: Poi
   const isOnTrail = (at: Point) =>
     stops.some((stop, index) => crossing(boxAround(at, 7), stop, stops[index + 1] ?? stop) !== undefined);
   const isOpen = (at: Point) => contains(bounds, at) && !isOnTrail(at);
-  return { bounds, ground, solids: [], props: (box) => scattered(box, density, kinds, isOpen) };
+  return { bounds, ground, props: (box) => scattered(box, density, kinds, isOpen) };
 }
 
 export function scattered(box: Box, density: number, kinds: Kinds, isOpen: (at: Point) => boolean): Prop[] {

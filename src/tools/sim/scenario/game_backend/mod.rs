@@ -10,7 +10,6 @@ use tickshard_proto::{InstanceId, RoomId, Time};
 
 use super::outcome::CheckResult;
 use super::room_backend::Replies;
-use crate::Config;
 use crate::messages::CallId;
 use crate::room::RulesCall;
 use crate::rules::backend::BackendError;
@@ -100,8 +99,10 @@ impl GameBackend {
 
     fn reload(&mut self, sim: &mut Sim) {
         self.settings_version += 1;
-        let text = format!("{}[settings]\nversion = {}", super::WORLD, self.settings_version);
-        sim.reload(&Config::from_toml(&text).expect("the scenario's world is sound"));
+        sim.reload(&super::yard::config(&format!(
+            "[settings]\nversion = {}",
+            self.settings_version
+        )));
     }
 
     fn call(&mut self, sim: &mut Sim, random: &mut Rng) {
