@@ -328,8 +328,8 @@ impl Arena {
         self.level.nearest(point.into()).into()
     }
 
-    /// Has [`path_found`](ArenaRules::path_found) called once with `token` and the shortest path,
-    /// most often in this tick. It panics if 10,000 paths are waited for.
+    /// Has [`path_found`](super::ArenaRules::path_found) called once with `token` and the shortest
+    /// path, most often in this tick. It panics if 10,000 paths are waited for.
     pub fn find_path(&mut self, from: impl Into<Position>, to: impl Into<Position>, token: u64) {
         self.ground.navigator.ask(&self.ground.terrain, [from.into(), to.into()], token);
     }
@@ -346,8 +346,9 @@ impl Arena {
     }
 
     /// Has an entity walk the shortest way to a place, at `speed` units a second. The rules then
-    /// hear [`arrived`](ArenaRules::arrived) or [`unreachable`](ArenaRules::unreachable), unless
-    /// they have moved the entity, [halted](Self::halt) it or sent it elsewhere.
+    /// hear [`arrived`](super::ArenaRules::arrived) or
+    /// [`unreachable`](super::ArenaRules::unreachable), unless they have moved the entity,
+    /// [halted](Self::halt) it or sent it elsewhere.
     ///
     /// Returns false if the entity is gone, or the speed is under 0.01.
     pub fn send(&mut self, id: EntityId, to: impl Into<Position>, speed: f32) -> bool {
