@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use tickshard_proto::limits::COORDINATE;
 use tickshard_space::map::{Face, MAX_TRIANGLES, Spot, Unfit};
 use tobj::{LoadError, LoadOptions, Model};
 
@@ -9,8 +10,6 @@ use crate::{DoorNames, Error};
 
 /// The most corners that one face can have.
 const MAX_CORNERS: usize = 10_000;
-/// The reach of coordinates.
-const REACH: f64 = 100_000.0;
 
 pub struct Geometry {
     /// These go round as they do in the file.
@@ -99,9 +98,9 @@ fn models(lines: &[String]) -> Result<Vec<Model>, String> {
         other => other.to_string(),
     })?;
     for Model { mesh, .. } in &models {
-        if !mesh.positions.iter().all(|coordinate| coordinate.abs() <= REACH) {
+        if !mesh.positions.iter().all(|coordinate| coordinate.abs() <= COORDINATE.into()) {
             return Err(format!(
-                "this face has a vertex that is not a number from -{REACH} to {REACH}"
+                "this face has a vertex that is not a number from -{COORDINATE} to {COORDINATE}"
             ));
         }
         if mesh.face_arities.iter().any(|&size| size as usize > MAX_CORNERS) {

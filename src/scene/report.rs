@@ -1,5 +1,7 @@
 //! The checks on a client's report of its own position, and the correction of one that fails them.
 
+use std::ops::RangeInclusive;
+
 use tickshard_proto::Time;
 use tickshard_proto::limits::{COORDINATE, PATH_POINTS};
 use tickshard_proto::moves::{Facing, Motion, Point, hundredths};
@@ -22,6 +24,11 @@ pub struct MoveLimits<'a> {
 }
 
 impl MoveLimits<'_> {
+    /// How far over the floor the player may be, in hundredths. Under it, that is negative.
+    pub fn heights(self) -> RangeInclusive<i32> {
+        -self.jump_height / 2..=self.jump_height
+    }
+
     /// The motion that a report gives, if every number in it is within the limits.
     fn read(self, report: wire::Report) -> Result<Motion, Reason> {
         if report.path.len() > PATH_POINTS {

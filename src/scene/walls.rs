@@ -73,25 +73,22 @@ impl WallCheck {
         let gap = now - std::mem::replace(&mut self.last_report, now);
         self.pace =
             gap.mul_f64(JITTER).max(self.pace.saturating_sub(gap / 8)).clamp(PACE[0], PACE[1]);
-        let heights = -limits.jump_height / 2..=limits.jump_height;
+        let heights = limits.heights();
         match self.foothold.under(motion.position, &heights).filter(|_| motion.path.is_empty()) {
             Some(end) => Some(Step { end, detour: 0.0, path: Vec::new() }),
-            None => self.search(motion, limits, heights),
+            None => self.search(motion, limits),
         }
     }
 
-    fn search(
-        &self,
-        motion: &Motion,
-        limits: MoveLimits<'_>,
-        heights: RangeInclusive<i32>,
-    ) -> Option<Step> {
+    fn search(&self, motion: &Motion, limits: MoveLimits<'_>) -> Option<Step> {
         let speed = limits.top_speed.unwrap_or(USUAL_SPEED) * ReportSpeedCheck::TOLERANCE;
         let stride = speed * HUNDREDTH * self.pace.as_secs_f64();
         // A step that is longer than that, as after a frozen frame, can still have rounded a corner.
         let straight = self.place().spot.distance(motion.position.into());
-        let leeway =
-            Leeway { detour: (stride - straight).max(stride.min(RIGHT_ANGLE * straight)), heights };
+        let leeway = Leeway {
+            detour: (stride - straight).max(stride.min(RIGHT_ANGLE * straight)),
+            heights: limits.heights(),
+        };
         let (map, doors, mut budget) = (limits.terrain.map(), limits.terrain.doors(), STEPS);
         let mut way = |from: Place, to: Point, leeway: &Leeway| {
             map.way(doors, (from, to), leeway, &mut budget)
@@ -135,14 +132,14 @@ impl WallCheck {
         self.path = Vec::new();
     }
 
-    /// The announced path up to the leg that is nearest to a point, on its floor. This is empty if the point can be
-    /// walked to in a straight line, or if a door on that part has been shut since.
+    /// The announced path up to the leg that is nearest to a point, on its floor. This is empty if
+    /// the point can be walked to in a straight line, or if a door on that part has been shut since.
     fn walked_before(&self, point: Point, limits: MoveLimits<'_>) -> &[Place] {
         let (mesh, doors, spot) =
             (limits.terrain.map().mesh(), limits.terrain.doors(), Spot::from(point));
         let is_under = |floor: RangeInclusive<i32>| {
-            (floor.start() - limits.jump_height / 2..=floor.end() + limits.jump_height)
-                .contains(&point.y)
+            let over = limits.heights();
+            (floor.start() + over.start()..=floor.end() + over.end()).contains(&point.y)
         };
         let legs = self.path.windows(2).map(|leg| {
             let [a, b] = [leg[0], leg[1]].map(|end| mesh.height(end));

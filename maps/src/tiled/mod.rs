@@ -12,6 +12,7 @@ mod tiles;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use tickshard_proto::limits::COORDINATE;
 use tickshard_space::map::{Blueprint, Extent, Object, Spot, UNIT, Unfit};
 
 use crate::{Error, Options};
@@ -23,8 +24,6 @@ use shapes::{Figure, Pixel};
 /// All layers together have at most this many cells.
 const MOST_CELLS: f64 = 16_777_216.0;
 const MOST_OBJECTS: usize = 100_000;
-/// The reach of coordinates.
-const REACH: f64 = 100_000.0;
 /// One of these words in a layer's name, or in the class of anything, makes that a wall.
 const WALL_WORDS: [&str; 7] =
     ["blocked", "collision", "collider", "collide", "obstacle", "solid", "wall"];
@@ -230,7 +229,7 @@ impl Reader<'_> {
     fn spots(&self, figure: &Figure) -> Result<Vec<Spot>, String> {
         let spots = figure.pixels().iter().map(|pixel| {
             let at = pixel.map(|pixels| pixels * self.scale);
-            at.iter().all(|at| at.abs() <= REACH).then(|| Spot::at(at))
+            at.iter().all(|at| at.abs() <= COORDINATE.into()).then(|| Spot::at(at))
         });
         spots.collect::<Option<_>>().ok_or_else(|| Unfit::TooWide.to_string())
     }
