@@ -128,7 +128,7 @@ fn scene(players: usize) -> f64 {
         ends.iter().for_each(|end| end.set_nodelay(true).and(end.set_nonblocking(true)).unwrap());
         ends.into()
     };
-    let (clients, streams): (Vec<_>, Vec<_>) = (0..players).map(pair).collect();
+    let (clients, streams): (Vec<_>, Vec<TcpStream>) = (0..players).map(pair).collect();
     let mut buffer = [0; 2048];
     measure(&clients, (24, 5, 1), 10, |beat, share| {
         for mut stream in &streams[share] {

@@ -6,6 +6,9 @@ pub use crate::net::{Datagrams, Route};
 pub use crate::runtime::udp::Batch;
 pub use crate::runtime::{layout, pin, raise_descriptor_limit};
 
+// The benchmark of scripts plays rules for which there are no full bots.
+pub use crate::tools::bots::light::LightBot;
+
 // The fuzzers feed these readers of files directly.
 pub use crate::store::replays::{path as replay_path, repair as repair_replay};
 pub use crate::tools::bots::Crowd;

@@ -19,6 +19,7 @@ use tickshard_proto::moves::Point;
 use tickshard_proto::wire::{self, Reason, Refusal};
 use tickshard_proto::{InstanceId, PlayerId, RoomId, SceneId, SeatAddress, SeatId, Time, ZoneId};
 use tickshard_rules::engine::{CallReply, Outgoing};
+use tickshard_script::Script;
 use tickshard_space::map::Doors;
 
 use crate::base::stats::{Fault, Stats};
@@ -186,6 +187,8 @@ pub enum ToWorld {
     RulesOrder(InstanceId, Box<rules::scene::Order>),
     /// Events and questions. Each is answered once, by `FromBackend`.
     ForBackend(RulesId, Vec<Arc<Outgoing>>),
+    /// A line that rules have logged, and how many lines the shard has left out before it.
+    RulesLog(RulesId, Box<(String, u64)>),
     /// An instance's rules have failed, perhaps in a call about one player. The world closes it.
     RulesFailed(InstanceId, Option<PlayerId>),
 
@@ -220,6 +223,8 @@ pub enum ToShard {
     OrderRefused(InstanceId, Box<rules::scene::Order>, Refusal),
     /// The outcomes of events and questions, or new settings. Rules that have gone get nothing.
     FromBackend(RulesId, Vec<wire::BackendInput>),
+    /// An instance goes on with another version of its script after so long.
+    ReloadScript(InstanceId, Arc<Script>, Duration),
     /// Answered by `Answer`.
     CallScene(CallId, InstanceId, Box<RulesCall>),
 
@@ -299,6 +304,16 @@ pub enum PlayerOrder {
 pub struct Standpoint {
     pub position: Point,
     pub doors: Doors,
+}
+
+/// Gives each room or scene in turn the time after which it takes a new version of its script. Each
+/// has to start an engine for that, and all at once would make their shard's ticks late.
+pub fn reload_delays() -> impl FnMut() -> Duration {
+    let mut count = 0;
+    move || {
+        count += 1;
+        Duration::from_millis(5) * (count - 1)
+    }
 }
 
 /// The refusal of a resume whose player is no longer there.

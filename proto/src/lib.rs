@@ -8,6 +8,7 @@
 
 #[cfg(feature = "transport")]
 pub mod carrier;
+pub mod frame;
 #[cfg(feature = "transport")]
 pub mod framing;
 mod ids;

@@ -972,7 +972,7 @@ pub struct SeatToken {
 pub struct RoomRecord {
     #[prost(
         oneof = "room_record::Body",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17"
     )]
     pub body: ::core::option::Option<room_record::Body>,
 }
@@ -1018,6 +1018,18 @@ pub mod room_record {
         Map(super::MapName),
         #[prost(message, tag = "13")]
         MapPiece(super::MapPiece),
+        /// Only a replay has these two. The pieces are the bytes of the `script` that follows them, which
+        /// runs from the next frame on. A later one is a reload.
+        #[prost(message, tag = "14")]
+        ScriptPiece(super::ScriptPiece),
+        #[prost(message, tag = "15")]
+        Script(super::ScriptName),
+        /// Only the replay of a lockstep room with a referee has this, before the first frame.
+        #[prost(message, tag = "16")]
+        Referee(super::RefereeName),
+        /// Only the replay of an arena that runs a script has this. It belongs to the next tick.
+        #[prost(message, tag = "17")]
+        Admission(super::Admission),
     }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1529,6 +1541,53 @@ pub struct BackendCall {
     #[prost(string, tag = "2")]
     pub data: ::prost::alloc::string::String,
 }
+/// A part of an encoded `ScriptBundle`.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ScriptPiece {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub bytes: ::prost::bytes::Bytes,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ScriptName {
+    /// The SHA-256 of the encoded bundle, in hexadecimal.
+    #[prost(string, tag = "1")]
+    pub hash: ::prost::alloc::string::String,
+    /// The budgets that the script had.
+    #[prost(uint32, tag = "2")]
+    pub steps: u32,
+    #[prost(uint32, tag = "3")]
+    pub memory_mib: u32,
+}
+/// A script with all that it imports, as JavaScript. The first module is the one that the config names.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ScriptBundle {
+    #[prost(message, repeated, tag = "1")]
+    pub modules: ::prost::alloc::vec::Vec<ScriptModule>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ScriptModule {
+    /// The path from the game's folder, with a slash first. Other modules import it by this.
+    #[prost(string, tag = "1")]
+    pub path: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub code: ::prost::alloc::string::String,
+    /// Threes of a line and a column of `code`, and the line of the source from there on. All count from 0.
+    #[prost(uint32, repeated, tag = "3")]
+    pub lines: ::prost::alloc::vec::Vec<u32>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct RefereeName {
+    #[prost(string, tag = "1")]
+    pub rules: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub rules_version: ::prost::alloc::string::String,
+}
+/// The rules were asked whether this newcomer may have a seat. A script can change its state as it answers.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Admission {
+    #[prost(message, optional, tag = "1")]
+    pub seating: ::core::option::Option<Seating>,
+}
 /// How far a seat takes part.
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
@@ -1593,7 +1652,7 @@ pub enum Agreement {
     Majority = 2,
     /// All reports match.
     Agreed = 3,
-    /// An arena's rules gave the result.
+    /// An arena's rules, or a lockstep room's referee, gave the result.
     Ruled = 4,
     /// A side that was still playing has not confirmed the others' reports. There is no result.
     Unconfirmed = 5,

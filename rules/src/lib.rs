@@ -1,8 +1,8 @@
 //! What a studio's game code inside a tickshard server is written against: [`arena`] rules run a
 //! match, and [`scene`] rules add logic and NPCs to a scene. Both can use a [`map`], and talk
-//! to the studio's [`backend`].
+//! to the studio's [`backend`]. A [`lockstep`] room can have a referee.
 //!
-//! Each kind of rules has a `Trial`, which tests rules with no server. So a crate of rules
+//! Arenas and scenes each have a `Trial`, which tests rules with no server. So a crate of rules
 //! needs only this crate. The server offers the same items as `tickshard::rules`, and takes a set
 //! of [`Rules`] when it starts.
 //!
@@ -13,6 +13,8 @@ pub mod arena;
 pub mod backend;
 pub mod engine;
 mod json;
+pub mod lockstep;
+mod logbook;
 pub mod map;
 mod registry;
 pub mod scene;
@@ -21,7 +23,9 @@ mod slots;
 pub use json::DataError;
 pub use registry::Rules;
 pub use serde_json;
-pub use tickshard_proto::{EntityId, InstanceId, NpcId, PlayerId, RoomId, SceneId, SeatId, ZoneId};
+pub use tickshard_proto::{
+    EntityId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, RoomId, SceneId, SeatId, ZoneId,
+};
 
 /// x, y and z, in the game's own units. The ground is x and z.
 pub type Position = [f32; 3];

@@ -8,13 +8,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::arena::{Arena, ArenaRules};
+use crate::lockstep::{Match, Referee};
 use crate::scene::{Scene, SceneRules};
 
 pub type MakeArena = dyn Fn(&mut Arena) -> Box<dyn ArenaRules> + Send + Sync;
+pub type MakeReferee = dyn Fn(&mut Match) -> Box<dyn Referee> + Send + Sync;
 pub type MakeScene = dyn Fn(&mut Scene<'_>) -> Box<dyn SceneRules> + Send + Sync;
 
 /// Makes the rules for each room of an arena.
 pub type ArenaFactory = Factory<MakeArena>;
+/// Makes the referee for each lockstep room.
+pub type RefereeFactory = Factory<MakeReferee>;
 /// Makes the rules for each copy of a scene.
 pub type SceneFactory = Factory<MakeScene>;
 
@@ -24,6 +28,7 @@ pub type SceneFactory = Factory<MakeScene>;
 #[derive(Clone, Default)]
 pub struct Rules {
     arenas: BTreeMap<String, ArenaFactory>,
+    referees: BTreeMap<String, RefereeFactory>,
     scenes: BTreeMap<String, SceneFactory>,
     /// Earlier versions of arenas' rules, each with its name.
     retired: Vec<(String, ArenaFactory)>,
@@ -40,6 +45,7 @@ impl Rules {
         version: &str,
         make: impl Fn(&mut Arena) -> R + Send + Sync + 'static,
     ) -> Self {
+        self.referees.remove(&name.to_lowercase());
         self.arenas.insert(name.to_lowercase(), ArenaFactory::new(version, make));
         self
     }
@@ -55,6 +61,19 @@ impl Rules {
         self
     }
 
+    /// Adds a referee for lockstep rooms. A room type gets it as it would an arena's rules, so it
+    /// replaces any of the same name. A replay names the `version`.
+    pub fn lockstep<R: Referee>(
+        mut self,
+        name: &str,
+        version: &str,
+        make: impl Fn(&mut Match) -> R + Send + Sync + 'static,
+    ) -> Self {
+        self.arenas.remove(&name.to_lowercase());
+        self.referees.insert(name.to_lowercase(), RefereeFactory::new(version, make));
+        self
+    }
+
     /// Adds a scene's rules, for the scene table's `rules` column. `make` is called when a copy of
     /// the scene opens.
     pub fn scene<R: SceneRules>(
@@ -62,14 +81,16 @@ impl Rules {
         name: &str,
         make: impl Fn(&mut Scene<'_>) -> R + Send + Sync + 'static,
     ) -> Self {
-        let make: Arc<MakeScene> = Arc::new(move |scene| Box::new(make(scene)));
-        self.scenes.insert(name.to_lowercase(), Factory { version: "".into(), make });
+        self.scenes.insert(name.to_lowercase(), SceneFactory::new(make));
         self
     }
 
     /// Adds all of `others`, which replace the rules that have the same names.
     pub fn merge(mut self, others: Self) -> Self {
+        self.arenas.retain(|name, _| !others.referees.contains_key(name));
+        self.referees.retain(|name, _| !others.arenas.contains_key(name));
         self.arenas.extend(others.arenas);
+        self.referees.extend(others.referees);
         self.scenes.extend(others.scenes);
         self.retired.extend(others.retired);
         self
@@ -96,7 +117,8 @@ impl<M: ?Sized> Clone for Factory<M> {
 }
 
 impl ArenaFactory {
-    fn new<R: ArenaRules>(
+    /// A factory that is in no set of rules.
+    pub fn new<R: ArenaRules>(
         version: &str,
         make: impl Fn(&mut Arena) -> R + Send + Sync + 'static,
     ) -> Self {
@@ -122,7 +144,32 @@ impl ArenaFactory {
     }
 }
 
+impl RefereeFactory {
+    /// A factory that is in no set of rules.
+    pub fn new<R: Referee>(
+        version: &str,
+        make: impl Fn(&mut Match) -> R + Send + Sync + 'static,
+    ) -> Self {
+        Self { version: version.into(), make: Arc::new(move |game| Box::new(make(game))) }
+    }
+
+    /// Looks a referee up by its name in lower case.
+    pub fn find<'a>(rules: &'a Rules, name: &str) -> Option<&'a Self> {
+        rules.referees.get(name)
+    }
+
+    /// The names of all referees, sorted.
+    pub fn names(rules: &Rules) -> Vec<String> {
+        rules.referees.keys().cloned().collect()
+    }
+}
+
 impl SceneFactory {
+    /// A factory that is in no set of rules.
+    pub fn new<R: SceneRules>(make: impl Fn(&mut Scene<'_>) -> R + Send + Sync + 'static) -> Self {
+        Self { version: "".into(), make: Arc::new(move |scene| Box::new(make(scene))) }
+    }
+
     /// Looks a scene's rules up by their name in lower case.
     pub fn find<'a>(rules: &'a Rules, name: &str) -> Option<&'a Self> {
         rules.scenes.get(name)

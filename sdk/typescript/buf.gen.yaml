@@ -2,8 +2,9 @@ version: v2
 clean: true
 inputs:
   - directory: ../../proto
-    # Only an arena's replay has these, and only the server can play that.
+    # Only a replay has these, and only the server needs them.
     exclude_types:
+      - tickshard.v1.Admission
       - tickshard.v1.ArenaTick
       - tickshard.v1.BackendCall
       - tickshard.v1.BackendFailure
@@ -11,6 +12,11 @@ inputs:
       - tickshard.v1.BackendOutcome
       - tickshard.v1.MapName
       - tickshard.v1.MapPiece
+      - tickshard.v1.RefereeName
+      - tickshard.v1.ScriptBundle
+      - tickshard.v1.ScriptModule
+      - tickshard.v1.ScriptName
+      - tickshard.v1.ScriptPiece
 plugins:
   - local: protoc-gen-ts_proto
     out: src/generated

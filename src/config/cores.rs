@@ -29,7 +29,7 @@ impl FromStr for CoreList {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let unreadable = || format!("expected cores from 0 to {}, as in 2-7,10", CORES - 1);
-        let core = |text: &str| text.trim().parse().ok().filter(|&core| core < CORES);
+        let core = |text: &str| text.trim().parse::<usize>().ok().filter(|&core| core < CORES);
         let mut cores = Vec::new();
         for part in text.split(',') {
             let (first, last) = part.split_once('-').unwrap_or((part, part));

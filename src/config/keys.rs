@@ -17,6 +17,7 @@ use super::io::{Io, UdpMode};
 use super::limits::Limits;
 use super::maps::MapKeys;
 use super::room_table::RoomKeys;
+use super::scripts::ScriptKeys;
 use super::storage::{EventKind, Retention, Storage};
 use super::value::{self, Texts, Within};
 
@@ -56,6 +57,7 @@ pub struct ServerKeys {
     /// These are by a scene's id or name.
     pub scene_settings: BTreeMap<String, SettingsTable>,
     pub maps: BTreeMap<String, MapKeys>,
+    pub scripts: ScriptKeys,
     /// The values of these tables are read afterwards, once for each kind of room.
     pub rooms: BTreeMap<String, RoomKeys>,
     /// These three have been split off. They are here so that the error for an unknown key lists

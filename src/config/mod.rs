@@ -17,6 +17,7 @@ mod reader;
 mod reload;
 mod room_table;
 mod rooms;
+mod scripts;
 mod storage;
 mod tables;
 mod tls;
@@ -32,7 +33,8 @@ use std::time::Duration;
 use ipnet::IpNet;
 use serde::Deserialize;
 use tickshard_rules::Rules;
-use tickshard_rules::engine::{ArenaFactory, SceneFactory};
+use tickshard_rules::engine::{ArenaFactory, RefereeFactory, SceneFactory};
+use tickshard_script::Script;
 
 pub use cores::{CoreList, MAX_SHARDS};
 pub use database::Database;
@@ -44,6 +46,7 @@ pub use maps::{LoadedMap, Maps};
 pub use public_keys::PublicKey;
 pub use reload::Reloaded;
 pub use rooms::{ArenaSettings, LockstepSettings, RoomKind, RoomSettings};
+pub use scripts::{RulesChoice, ScriptStatus, ScriptVersions};
 pub use storage::{EventKind, Retention, Storage, Webhook};
 pub use tables::{Ground, Interest, PortalKind, SceneKind, SceneSettings, Tables, describe};
 pub use tls::Tls;
@@ -54,9 +57,10 @@ use crate::base::error::ErrorKind;
 use crate::base::text::{self, FileError};
 use game_settings::SettingsTable;
 use keys::{ServerKeys, TableKeys};
-use reader::{ConfigReader, beside};
+use reader::{ConfigReader, Files, beside};
 use reload::FixedKeys;
 use room_table::RoomTable;
+use scripts::ScriptReader;
 use value::Texts;
 
 /// The names of the demo's rules.
@@ -66,6 +70,14 @@ const DEMO_CITY: &str = "city";
 /// A server with no ticket secret signs with this. In development mode it checks no signature.
 const DEVELOPMENT_SECRET: &str = "tickshard development mode: not a secret";
 
+/// The names of the rules that a program has.
+#[derive(Clone, Default)]
+struct RulesNames {
+    arenas: Vec<String>,
+    referees: Vec<String>,
+    scenes: Vec<String>,
+}
+
 /// A server's settings and its world. The default is the demo world on loopback, in development
 /// mode.
 #[derive(Clone)]
@@ -74,9 +86,8 @@ pub struct Config {
     file: Option<PathBuf>,
     /// What the file said that only a restart can change.
     fixed: FixedKeys,
-    /// The names of the program's rules, once the config is bound.
-    arena_rules: Vec<String>,
-    scene_rules: Vec<String>,
+    /// This is empty until the config is bound.
+    known_rules: RulesNames,
     pub(crate) listen: SocketAddr,
     pub(crate) admin: SocketAddr,
     pub(crate) advertise: Option<String>,
@@ -115,6 +126,9 @@ pub struct Config {
     has_demo_scenes: bool,
     pub(crate) tables: Arc<Tables>,
     pub(crate) maps: Arc<Maps>,
+    pub(crate) scripts: Vec<Arc<Script>>,
+    pub(crate) script_limits: tickshard_script::Limits,
+    pub(crate) script_versions: ScriptVersions,
     game_settings: SettingsTable,
     room_tables: BTreeMap<String, RoomTable>,
     /// These are made from `room_tables`, and made again when the config is bound.
@@ -129,26 +143,35 @@ impl Config {
 
     /// Reads TOML text. Paths in it are relative to the working directory.
     pub fn from_toml(text: &str) -> Result<Self, Error> {
-        accept(Self::parse(Path::new("config"), text))
+        accept(Self::parse(Path::new("config"), text, ScriptVersions::default()))
     }
 
     /// Returns the mistakes in a file, and fails only if the file cannot be read at all.
     pub(crate) fn examine(path: &Path) -> Result<(Self, Findings), Error> {
-        let (config, findings) = Self::parse(path, &text::read(path)?);
+        Self::examine_with(path, ScriptVersions::default())
+    }
+
+    fn examine_with(path: &Path, versions: ScriptVersions) -> Result<(Self, Findings), Error> {
+        let (config, findings) = Self::parse(path, &text::read(path)?, versions);
         Ok((Self { file: Some(path.into()), ..config }, findings))
     }
 
     /// Reads `text`, which came from `path`. The config is of use only if there is no problem.
-    fn parse(path: &Path, text: &str) -> (Self, Findings) {
+    fn parse(path: &Path, text: &str, script_versions: ScriptVersions) -> (Self, Findings) {
         let mut reader = ConfigReader::new(path, text);
         let (server, world) = reader.split(text);
         let mut keys: ServerKeys = reader.deserialize(server.clone());
         let table_keys: TableKeys = reader.deserialize(world);
         let mut room_tables = reader.room_tables(&server, keys.rooms);
         let has_demo_scenes = table_keys.has_no_scenes();
-        let mut maps = reader.maps(keys.maps, &room_tables);
-        let tables = reader.tables(table_keys, &mut maps, &keys.settings, keys.scene_settings);
-        let maps = Arc::new(maps.finish());
+        let (maps, script_limits) = (reader.maps(keys.maps, &room_tables), keys.scripts.limits());
+        let mut files = Files {
+            maps,
+            scripts: ScriptReader::new(path, script_limits, script_versions.clone()),
+        };
+        reader.room_scripts(&mut room_tables, &mut files.scripts);
+        let tables = reader.tables(table_keys, &mut files, &keys.settings, keys.scene_settings);
+        let maps = Arc::new(files.maps.finish());
         room_tables.values_mut().for_each(|table| table.arena.maps = maps.clone());
         if let (Some(Within(shards)), Some(cores)) = (keys.shards, &keys.cores)
             && let Err(problem) = cores.check_room_for(shards as usize)
@@ -172,8 +195,7 @@ impl Config {
             fixed: FixedKeys::of(
                 Deserialize::deserialize(toml::Deserializer::from(server)).unwrap_or_default(),
             ),
-            arena_rules: Vec::new(),
-            scene_rules: Vec::new(),
+            known_rules: RulesNames::default(),
             listen: keys.listen.unwrap_or(loopback(7400)),
             admin: keys.admin.unwrap_or(loopback(7401)),
             advertise: reader.check("advertise", one(keys.advertise), check::advertise).pop(),
@@ -220,7 +242,10 @@ impl Config {
             has_demo_scenes,
             tables: Arc::new(tables),
             maps,
-            rooms: room_types(&room_tables, &[], &keys.settings),
+            scripts: files.scripts.finish(),
+            script_limits,
+            script_versions,
+            rooms: room_types(&room_tables, &RulesNames::default(), &keys.settings),
             game_settings: keys.settings,
             room_tables,
         };
@@ -229,29 +254,34 @@ impl Config {
 
     /// Returns this config as it is in a program with these `rules`, unless it names others.
     pub(crate) fn bind_rules(&self, rules: &Rules) -> Result<Self, Vec<FileError>> {
-        self.with_rules(ArenaFactory::names(rules), SceneFactory::names(rules))
+        self.with_rules(RulesNames {
+            arenas: ArenaFactory::names(rules),
+            referees: RefereeFactory::names(rules),
+            scenes: SceneFactory::names(rules),
+        })
     }
 
-    /// A config with no room types gets `lockstep`, and one type for each arena's rules.
-    fn with_rules(
-        &self,
-        arena_rules: Vec<String>,
-        scene_rules: Vec<String>,
-    ) -> Result<Self, Vec<FileError>> {
-        let mut config = Self { arena_rules, scene_rules, ..self.clone() };
+    /// A config with no room types gets `lockstep`, and one type for each arena's rules and referee.
+    fn with_rules(&self, known_rules: RulesNames) -> Result<Self, Vec<FileError>> {
+        let mut config = Self { known_rules, ..self.clone() };
         if config.room_tables.is_empty() {
-            let names = config.arena_rules.iter().cloned().chain(["lockstep".into()]);
+            let RulesNames { arenas, referees, .. } = &config.known_rules;
+            let names = arenas.iter().chain(referees).cloned().chain(["lockstep".into()]);
             let arena = ArenaSettings { maps: config.maps.clone(), ..ArenaSettings::default() };
             let table = RoomTable { arena, ..RoomTable::default() };
             config.room_tables.extend(names.map(|name| (name, table.clone())));
         }
-        config.rooms = room_types(&config.room_tables, &config.arena_rules, &config.game_settings);
+        config.rooms = room_types(&config.room_tables, &config.known_rules, &config.game_settings);
         // A program without the demo's rules still serves the built-in scenes.
         if config.has_demo_scenes {
-            Arc::make_mut(&mut config.tables).keep_only_rules(&config.scene_rules);
+            Arc::make_mut(&mut config.tables).keep_only_rules(&config.known_rules.scenes);
         }
         let problems = config.binding_problems();
-        if problems.is_empty() { Ok(config) } else { Err(problems) }
+        if !problems.is_empty() {
+            return Err(problems);
+        }
+        config.script_versions.set_current(&config.scripts);
+        Ok(config)
     }
 
     fn binding_problems(&self) -> Vec<FileError> {
@@ -259,22 +289,28 @@ impl Config {
             (self.file.as_deref().unwrap_or(Path::new("config")), Vec::new());
         let mut note = |key, problem: &str| problems.push(FileError::new(file, problem).under(key));
         for (name, settings) in &self.rooms {
-            // A type that is named after the demo's arena must not turn into a lockstep one.
-            let rules = settings
-                .rules()
-                .or(Some(DEMO_ARENA).filter(|demo| name.eq_ignore_ascii_case(demo)));
-            if let Some(Err(problem)) =
-                rules.map(|rules| find_rules(rules, &self.arena_rules, DEMO_ARENA))
-            {
-                note(format!("rooms.{name}.rules"), &problem);
+            let (table, RulesNames { arenas, referees, .. }) =
+                (&self.room_tables[name], &self.known_rules);
+            if table.common.script.is_none() {
+                // A type that is named after the demo's arena must not turn into a lockstep one.
+                let demo = Some(DEMO_ARENA).filter(|demo| name.eq_ignore_ascii_case(demo));
+                let known = [&arenas[..], referees].concat();
+                if let Some(Err(problem)) =
+                    settings.rules().or(demo).map(|rules| find_rules(rules, &known, DEMO_ARENA))
+                {
+                    note(format!("rooms.{name}.rules"), &problem);
+                }
+            } else if table.script.is_none() {
+                // A broken script does not say which kind of room it is for.
+                continue;
             }
-            let foreign = self.room_tables[name].foreign_key(&settings.kind);
+            let foreign = table.foreign_key(&settings.kind);
             if let Some((key, problem)) = foreign.or(settings.contradiction()) {
                 note(format!("rooms.{name}.{key}"), problem);
             }
         }
         for (id, rules) in self.tables.rules() {
-            if let Err(problem) = find_rules(rules, &self.scene_rules, DEMO_CITY) {
+            if let Err(problem) = find_rules(rules, &self.known_rules.scenes, DEMO_CITY) {
                 note(format!("scenes.{id}.rules"), &problem);
             }
         }
@@ -285,8 +321,9 @@ impl Config {
     pub(crate) fn read_again(&self) -> Result<Reloaded, Error> {
         let no_file =
             || Error::of(ErrorKind::Invalid, "the server has no config file to read again");
-        let now = Self::load(self.file.as_ref().ok_or_else(no_file)?)?;
-        let now = now.with_rules(self.arena_rules.clone(), self.scene_rules.clone())?;
+        let file = self.file.as_ref().ok_or_else(no_file)?;
+        let now = accept(Self::examine_with(file, self.script_versions.clone())?)?;
+        let now = now.with_rules(self.known_rules.clone())?;
         let mut changed = self.fixed.differences(&now.fixed);
         // A file can hold another key under the same name.
         if self.ticket_key_files != now.ticket_key_files {
@@ -337,10 +374,10 @@ fn accept((config, findings): (Config, Findings)) -> Result<Config, Error> {
 
 fn room_types(
     tables: &BTreeMap<String, RoomTable>,
-    arena_rules: &[String],
+    known: &RulesNames,
     general: &SettingsTable,
 ) -> BTreeMap<String, Arc<RoomSettings>> {
-    let settings = |name, table: &RoomTable| Arc::new(table.settings(name, arena_rules, general));
+    let settings = |name, table: &RoomTable| Arc::new(table.settings(name, known, general));
     tables.iter().map(|(name, table)| (name.clone(), settings(name, table))).collect()
 }
 
@@ -351,7 +388,9 @@ fn find_rules(name: &str, known: &[String], demo: &str) -> Result<(), String> {
     }
     let known = if known.is_empty() { " none".into() } else { format!(": {}", known.join(", ")) };
     let mut problem = format!("there are no rules {name:?}; this program has{known}");
-    if name == demo {
+    if name.ends_with(".ts") || name.ends_with(".js") {
+        problem += "; a file goes under `script`, and not under `rules`";
+    } else if name == demo {
         problem += "; these are the demo's rules, which a program has if it starts with \
                     `tickshard::main_with_tools`";
     }

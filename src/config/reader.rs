@@ -4,10 +4,10 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tickshard_script::Kind;
 use toml::de::DeTable;
 use toml::{Spanned, Value};
 
@@ -16,6 +16,7 @@ use super::game_settings::SettingsTable;
 use super::keys::{Records, TableKeys, TlsKeys};
 use super::maps::{MapKeys, MapReader};
 use super::room_table::{RoomKeys, RoomTable};
+use super::scripts::ScriptReader;
 use super::tables::{PORTAL_LAYOUT, SCENE_LAYOUT, Tables};
 use super::tls::Tls;
 use super::value::Texts;
@@ -25,6 +26,12 @@ const DEMO_SCENES: &str = include_str!("../tools/demo/scenes.csv");
 const DEMO_PORTALS: &str = include_str!("../tools/demo/portals.csv");
 
 type Document<'a> = Spanned<DeTable<'a>>;
+
+/// The readers of the other files that a scene can name.
+pub struct Files<'a> {
+    pub maps: MapReader<'a>,
+    pub scripts: ScriptReader,
+}
 
 pub struct ConfigReader<'a> {
     path: &'a Path,
@@ -86,8 +93,8 @@ impl<'a> ConfigReader<'a> {
             (self.rooms(document), self.rooms(document), self.rooms(document));
         let table = |(name, keys): (String, _)| {
             let (common, arena) = (common.remove(&name)?, arena.remove(&name)?);
-            let lockstep = Arc::new(lockstep.remove(&name)?);
-            Some((name, RoomTable { keys, common, lockstep, arena }))
+            let lockstep = lockstep.remove(&name)?;
+            Some((name, RoomTable { keys, common, lockstep, arena, script: None }))
         };
         keys.into_iter().filter_map(table).collect()
     }
@@ -151,18 +158,37 @@ impl<'a> ConfigReader<'a> {
         maps
     }
 
+    /// Reads the script of each room type that names one.
+    pub fn room_scripts(
+        &mut self,
+        rooms: &mut BTreeMap<String, RoomTable>,
+        scripts: &mut ScriptReader,
+    ) {
+        for (name, table) in rooms {
+            let Some(file) = &table.common.script else { continue };
+            let found = match table.common.rules {
+                Some(_) => Err("the type has `rules` too; keep one of the two".into()),
+                None => scripts.find(file, &[Kind::Arena, Kind::Lockstep], &mut self.findings),
+            };
+            match found {
+                Ok(script) => table.script = script,
+                Err(problem) => self.problem(&format!("rooms.{name}.script"), problem),
+            }
+        }
+    }
+
     /// Reads the scenes and the portals. Each scene gets the `general` settings of the game, with
     /// its own from `by_scene` or from its record in the config.
     pub fn tables(
         &mut self,
         mut keys: TableKeys,
-        maps: &mut MapReader<'_>,
+        files: &mut Files<'_>,
         general: &SettingsTable,
         by_scene: BTreeMap<String, SettingsTable>,
     ) -> Tables {
         let in_records = keys.scenes.iter_mut().filter_map(|record| self.take_settings(record));
         let own = Vec::from_iter(by_scene.into_iter().chain(in_records));
-        let (mut tables, mut merged) = (self.scenes_and_portals(keys, maps), BTreeMap::new());
+        let (mut tables, mut merged) = (self.scenes_and_portals(keys, files), BTreeMap::new());
         for (scene, own) in own {
             let game = general.with(&own);
             let problem = match tables.ids_of(&scene)[..] {
@@ -195,7 +221,7 @@ impl<'a> ConfigReader<'a> {
     }
 
     /// A config with no scenes gets the demo's, and the demo's portals unless it has its own.
-    fn scenes_and_portals(&mut self, keys: TableKeys, maps: &mut MapReader<'_>) -> Tables {
+    fn scenes_and_portals(&mut self, keys: TableKeys, named: &mut Files<'_>) -> Tables {
         let is_demo = keys.has_no_scenes();
         let TableKeys { tables: files, scenes, portals } = keys;
         let demo = |wanted: bool, name, text, layout| {
@@ -208,7 +234,7 @@ impl<'a> ConfigReader<'a> {
             .or_else(|| self.table("scenes", files.scenes, scenes, &SCENE_LAYOUT));
         let portals = demo(demo_portals, "demo portals", DEMO_PORTALS, &PORTAL_LAYOUT)
             .or_else(|| self.table("portals", files.portals, portals, &PORTAL_LAYOUT));
-        Tables::read(scenes, portals, maps, &mut self.findings)
+        Tables::read(scenes, portals, named, &mut self.findings)
     }
 
     /// Reads one table from its CSV `file`, or else from the `records` in the config.

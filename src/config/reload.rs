@@ -10,8 +10,8 @@ use super::tables::Tables;
 use super::tls::Tls;
 
 /// The keys and tables that a reload applies, beside the scenes and the portals.
-const APPLIED: [&str; 6] =
-    ["maps", "rooms", "settings", "scene_settings", "tls.certificate", "tls.key"];
+const APPLIED: [&str; 7] =
+    ["maps", "rooms", "scripts", "settings", "scene_settings", "tls.certificate", "tls.key"];
 
 /// What can change while a server runs.
 pub struct Reloaded {

@@ -1,15 +1,20 @@
 //! A `[rooms.NAME]` table as it was written.
 //!
-//! A type is an arena if its table has `rules`, or if the program has rules of the type's name. So
-//! its kind is not known when the file is read, and the table is read once for each kind.
+//! A type's kind follows from its `script`, or from the rules that the program has under its `rules`
+//! or its own name. So the kind is not known when the file is read, and the table is read once for
+//! each kind.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, IgnoredAny, Visitor};
 
+use tickshard_script::{Kind, Script};
+
+use super::RulesNames;
 use super::game_settings::SettingsTable;
 use super::rooms::{ArenaSettings, LockstepSettings, RoomKind, RoomSettings};
+use super::scripts::RulesChoice;
 
 /// The keys of one table.
 pub type RoomKeys = BTreeMap<RoomKey, IgnoredAny>;
@@ -38,26 +43,34 @@ pub struct RoomTable {
     pub keys: RoomKeys,
     /// The `kind` in this is not the type's.
     pub common: RoomSettings,
-    pub lockstep: Arc<LockstepSettings>,
+    pub lockstep: LockstepSettings,
     pub arena: ArenaSettings,
+    /// This is `None` too if the script is broken.
+    pub script: Option<Arc<Script>>,
 }
 
 impl RoomTable {
-    /// Returns the settings of the type `name`, in a program that has `arena_rules` and whose config
-    /// has the `general` settings of the game.
+    /// Returns the settings of the type `name`, in a program that has the rules `known` and whose
+    /// config has the `general` settings of the game.
     pub fn settings(
         &self,
         name: &str,
-        arena_rules: &[String],
+        known: &RulesNames,
         general: &SettingsTable,
     ) -> RoomSettings {
-        let names_rules = self.keys.keys().any(|key| key.0 == "rules");
-        let rules = if names_rules { &self.arena.rules } else { name }.to_lowercase();
-        let kind = if names_rules || arena_rules.contains(&rules) {
+        let named = RulesChoice::named(self.common.rules.as_deref().unwrap_or(name));
+        let (is_arena, is_refereed) = match &self.script {
+            Some(script) => (script.kind() == Kind::Arena, script.kind() == Kind::Lockstep),
+            None if known.referees.contains(&named.name) => (false, true),
+            None => (self.common.rules.is_some() || known.arenas.contains(&named.name), false),
+        };
+        let rules = self.script.clone().map_or(named, RulesChoice::from);
+        let kind = if is_arena {
             let game = general.with(&self.arena.settings);
             RoomKind::Arena(Arc::new(ArenaSettings { rules, game, ..self.arena.clone() }))
         } else {
-            RoomKind::Lockstep(self.lockstep.clone())
+            let referee = is_refereed.then_some(rules);
+            RoomKind::Lockstep(Arc::new(LockstepSettings { referee, ..self.lockstep.clone() }))
         };
         RoomSettings { kind, ..self.common.clone() }
     }
@@ -67,11 +80,11 @@ impl RoomTable {
         let (foreign, problem) = match kind {
             RoomKind::Arena(_) => (
                 keys_of::<LockstepSettings>(),
-                "this key is for lockstep, and the type is an arena, by its `rules` or its name",
+                "this key is for lockstep, and the type is an arena, by its `rules`, its `script` or its name",
             ),
             RoomKind::Lockstep(_) => (
                 keys_of::<ArenaSettings>(),
-                "this key is for arenas, and the type is lockstep, since it has no `rules`",
+                "this key is for arenas, and the type is lockstep, since it has no arena's `rules` or `script`",
             ),
         };
         let key = self.keys.keys().map(|key| &*key.0).find(|key| foreign.contains(key))?;

@@ -10,6 +10,7 @@ use tickshard_rules::engine::{DEFAULT_ATTACKER_FIRST, DEFAULT_CLAIM_WINDOW, DEFA
 
 use super::game_settings::{GameSettings, SettingsTable};
 use super::maps::Maps;
+use super::scripts::RulesChoice;
 use super::value::{Within, millis, seconds, seconds_or_zero, seconds_to_a_day, within};
 use crate::base::stats::{ARENA_SEAT_LOAD, Load, SEAT_LOAD};
 use crate::base::timing::TICK_HZ;
@@ -25,6 +26,9 @@ const MOST_TICKS: u64 = 16_000_000;
 pub struct RoomSettings {
     #[serde(skip)]
     pub kind: RoomKind,
+    /// These two choose the kind, and the rules that it then holds.
+    pub(super) rules: Option<String>,
+    pub(super) script: Option<String>,
     #[serde(deserialize_with = "within::<_, 1, ROOM_HZ>")]
     pub frame_hz: u32,
     #[serde(rename = "join_timeout_s", deserialize_with = "seconds")]
@@ -63,9 +67,11 @@ pub enum RoomKind {
     Arena(Arc<ArenaSettings>),
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(default)]
 pub struct LockstepSettings {
+    #[serde(skip)]
+    pub referee: Option<RulesChoice>,
     #[serde(rename = "away_after_ms", deserialize_with = "millis::<_, 400, 60_000>")]
     pub away_after: Duration,
     #[serde(rename = "back_within_ms", deserialize_with = "millis::<_, 400, 60_000>")]
@@ -76,7 +82,7 @@ pub struct LockstepSettings {
     #[serde(rename = "check_every_frames", deserialize_with = "within::<_, 1, 3600>")]
     pub check_every: u32,
     /// With no list, every kind is allowed.
-    input_kinds: Option<BTreeSet<u32>>,
+    pub(super) input_kinds: Option<BTreeSet<u32>>,
     #[serde(rename = "pause_budget_s", deserialize_with = "seconds_to_a_day")]
     pub pause_budget: Duration,
     #[serde(rename = "report_timeout_s", deserialize_with = "seconds")]
@@ -91,8 +97,10 @@ pub struct LockstepSettings {
 #[derive(Clone, Deserialize)]
 #[serde(default)]
 pub struct ArenaSettings {
-    /// The name under which the rules were registered.
-    pub rules: String,
+    #[serde(skip)]
+    pub rules: RulesChoice,
+    /// A running room takes each new version of its script.
+    pub hot_reload: bool,
     /// The name of the type's map, which is empty if it has none.
     pub map: String,
     /// All maps of the config, since the rules may choose another.
@@ -122,7 +130,13 @@ impl RoomSettings {
 
     /// The name of an arena's rules. A lockstep type has none.
     pub fn rules(&self) -> Option<&str> {
-        if let RoomKind::Arena(arena) = &self.kind { Some(&arena.rules) } else { None }
+        if let RoomKind::Arena(arena) = &self.kind { Some(&arena.rules.name) } else { None }
+    }
+
+    /// The rules of an arena whose rooms take each new version of its script.
+    pub fn hot_rules(&self) -> Option<&RulesChoice> {
+        let RoomKind::Arena(arena) = &self.kind else { return None };
+        arena.hot_reload.then_some(&arena.rules)
     }
 
     /// The settings that an arena's rules read. A lockstep type has none.
@@ -169,6 +183,9 @@ impl RoomSettings {
             RoomKind::Lockstep(_) if self.most_seats() > SEATS => {
                 return Some(("max_seats", "a lockstep room has at most 64 seats"));
             }
+            RoomKind::Arena(own) if own.hot_reload && own.rules.script.is_none() => {
+                return Some(("hot_reload", "only a `script` can be reloaded"));
+            }
             RoomKind::Lockstep(_) => "expected at least `away_after_ms`",
             RoomKind::Arena(_) => "expected at least `dropped_after_ms`",
         };
@@ -192,6 +209,8 @@ impl Default for RoomSettings {
     fn default() -> Self {
         Self {
             kind: RoomKind::default(),
+            rules: None,
+            script: None,
             frame_hz: TICK_HZ,
             join_timeout: Duration::from_secs(120),
             ready_timeout: Duration::from_secs(30),
@@ -214,6 +233,7 @@ impl Default for RoomSettings {
 impl Default for LockstepSettings {
     fn default() -> Self {
         Self {
+            referee: None,
             away_after: Duration::from_secs(5),
             back_within: Duration::from_millis(500),
             host_across_sides: false,
@@ -231,7 +251,8 @@ impl Default for LockstepSettings {
 impl Default for ArenaSettings {
     fn default() -> Self {
         Self {
-            rules: String::new(),
+            rules: RulesChoice::default(),
+            hot_reload: false,
             map: String::new(),
             maps: Arc::default(),
             dropped_after: Duration::from_secs(1),

@@ -6,7 +6,9 @@ use super::*;
 fn the_built_in_city_has_its_rules_only_in_a_program_that_has_them() {
     let rules = |known: &[&str]| {
         let known = known.iter().map(|&name| name.into()).collect();
-        let config = Config::default().with_rules(Vec::new(), known).unwrap();
+        let config = Config::default()
+            .with_rules(RulesNames { scenes: known, ..Default::default() })
+            .unwrap();
         Vec::from_iter(config.tables.rules().map(|(_, name)| name.to_owned()))
     };
     assert_eq!(rules(&["city"]), ["city"]);
@@ -16,14 +18,16 @@ fn the_built_in_city_has_its_rules_only_in_a_program_that_has_them() {
 #[test]
 fn a_studios_own_scene_cannot_name_rules_that_the_program_lacks() {
     let text = "[[scenes]]\nid = 1\nname = 'town'\nkind = 'main'\nrules = 'city'";
-    let bound = Config::from_toml(text).unwrap().with_rules(Vec::new(), Vec::new());
+    let bound = Config::from_toml(text).unwrap().with_rules(RulesNames::default());
     let problem = bound.err().unwrap()[0].to_string();
     assert!(problem.contains("this program has none; these are the demo's"), "{problem}");
 }
 
 fn bind(text: &str) -> Result<Config, String> {
     let config = Config::from_toml(text).map_err(|error| error.to_string())?;
-    config.with_rules(vec!["duel".into()], Vec::new()).map_err(|problems| problems[0].to_string())
+    config
+        .with_rules(RulesNames { arenas: vec!["duel".into()], ..Default::default() })
+        .map_err(|problems| problems[0].to_string())
 }
 
 #[test]
@@ -58,7 +62,11 @@ fn a_wrong_key_of_a_room_type_is_named() {
 #[test]
 fn the_demos_arena_type_is_refused_in_a_program_without_its_rules() {
     let config = Config::from_toml("[rooms.arena]").unwrap();
-    assert!(config.with_rules(vec!["arena".into()], Vec::new()).is_ok());
-    let problems = config.with_rules(Vec::new(), Vec::new()).err().unwrap();
+    assert!(
+        config
+            .with_rules(RulesNames { arenas: vec!["arena".into()], ..Default::default() })
+            .is_ok()
+    );
+    let problems = config.with_rules(RulesNames::default()).err().unwrap();
     assert!(problems[0].to_string().contains("main_with_tools"), "{}", problems[0]);
 }

@@ -16,11 +16,13 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 use rustix::time::{ClockId, clock_gettime};
 use tickshard_proto::wire::EndReason;
+use tickshard_script::Usage;
 
 use super::api::Api;
 use super::cluster::Router;
 use super::problem::Problem;
 use crate::base::stats::{Depths, Histogram, Histograms, Stats, label};
+use crate::config::ScriptStatus;
 use crate::runtime::since_1970;
 use crate::store::{DiskSpace, deliveries};
 use crate::world::{Health, QuestionCounts, StoreStats};
@@ -32,6 +34,7 @@ type Labels = Vec<(&'static str, String)>;
 type Reading<F> = (&'static str, &'static str, F);
 
 type Read<T> = fn(&Stats) -> T;
+type ReadUsage = fn(&Usage) -> f64;
 type Pick = fn(&Histograms) -> &Histogram;
 
 const GAUGES: [Reading<Read<f64>>; 6] = [
@@ -70,6 +73,31 @@ const HISTOGRAMS: [Reading<Pick>; 5] = [
     ("tickshard_stream_round_trip_seconds", "Of each ping.", |all| &all.stream_round_trip),
 ];
 
+const SCRIPTS: [(MetricType, Reading<ReadUsage>); 4] = [
+    (
+        Gauge,
+        ("tickshard_script_running", "Rooms and scenes that run this version.", |usage| {
+            usage.running as f64
+        }),
+    ),
+    (
+        Gauge,
+        ("tickshard_script_memory_bytes", "The memory of their engines.", |usage| {
+            usage.memory_bytes as f64
+        }),
+    ),
+    (
+        Counter,
+        ("tickshard_script_seconds", "Time spent in its calls.", |usage| usage.time.as_secs_f64()),
+    ),
+    (
+        Counter,
+        ("tickshard_script_failures", "Rooms and scenes that it has ended.", |usage| {
+            usage.failures as f64
+        }),
+    ),
+];
+
 /// Read the metrics, for Prometheus
 #[utoipa::path(
     get,
@@ -102,6 +130,7 @@ pub async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResponse, P
         delivery_lag: disk.map(|(lag, _)| lag),
         deliveries: api.webhook_attempts.each_ref().map(|count| count.load(Ordering::Relaxed)),
         cluster,
+        scripts: api.local.config.script_versions.statuses(),
     };
     let (mut registry, mut body) = (Registry::default(), String::new());
     registry.register_collector(Box::new(snapshot));
@@ -124,6 +153,7 @@ struct Snapshot {
     delivery_lag: Option<Duration>,
     deliveries: [u64; 2],
     cluster: Option<ClusterCounts>,
+    scripts: Vec<ScriptStatus>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -141,11 +171,27 @@ impl Collector for Snapshot {
         let mut out = Encoder(out);
         self.encode_shards(&mut out)?;
         self.encode_world(&mut out)?;
+        self.encode_scripts(&mut out)?;
         encode_process(&mut out)
     }
 }
 
 impl Snapshot {
+    /// Versions that differ only in their budgets have the same labels, so their counts add up.
+    fn encode_scripts(&self, out: &mut Encoder<'_>) -> fmt::Result {
+        for (kind, (name, help, read)) in SCRIPTS {
+            let mut sums = BTreeMap::<Labels, f64>::new();
+            for script in &self.scripts {
+                // The encoder escapes nothing, and a file can have any name.
+                let file = script.name.replace(['"', '\\', '\n'], "_");
+                let labels = vec![("script", file), ("version", script.hash[..12].into())];
+                *sums.entry(labels).or_default() += read(&script.usage);
+            }
+            out.family(kind, name, help, sums)?;
+        }
+        Ok(())
+    }
+
     fn encode_shards(&self, out: &mut Encoder<'_>) -> fmt::Result {
         let shards = || {
             self.shards

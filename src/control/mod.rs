@@ -48,6 +48,7 @@ use crate::{Config, Error};
 use api::Api;
 pub use cluster::ClusterThreads;
 use cluster::Router;
+pub use guard::is_loopback;
 use local::LocalHost;
 
 /// These threads read the store and files.

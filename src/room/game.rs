@@ -3,12 +3,14 @@
 //! The room keeps the life cycle, the links and the log. The game turns what the seats send into
 //! frames of that log, decides what each seat is sent, and gives the verdict.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tickshard_proto::limits::PAYLOAD_BYTES;
 use tickshard_proto::wire::seat_record::Body;
 use tickshard_proto::wire::{self, End, Presence, SeatStatus, Verdict, room_record};
 use tickshard_proto::{SeatId, Time};
+use tickshard_script::Script;
 
 use super::io::RoomIo;
 use super::log::RoomLog;
@@ -83,7 +85,7 @@ pub trait Game: Send {
     // These are called for the backend.
 
     /// Says whether a newcomer may have the seat that the room has found for it.
-    fn admit_newcomer(&mut self, _: &wire::Seating) -> Result<(), Denied> {
+    fn admit_newcomer(&mut self, _: &wire::Seating, _: &mut RoomLog) -> Result<(), Denied> {
         Ok(())
     }
 
@@ -98,6 +100,9 @@ pub trait Game: Send {
 
     /// Keeps an outcome or new settings for the rules' next tick.
     fn handle_backend(&mut self, _: wire::BackendInput) {}
+
+    /// Has another version of the game's script take over after so many ticks.
+    fn reload_script(&mut self, _: Arc<Script>, _after_ticks: u32) {}
 
     // These are called in a tick.
 

@@ -4,11 +4,12 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
-use tickshard_proto::wire::Presence;
+use tickshard_proto::wire::{End, EndReason, Presence};
 use tickshard_proto::{RoomId, SeatId, Secret};
-use tickshard_rules::engine::{Outgoing, Stopwatch};
+use tickshard_rules::engine::{Budget, Failure, Outgoing, Stopwatch};
 
 use super::orders::Occupant;
 use super::requests::{Denied, Granted, RequestId};
@@ -28,6 +29,8 @@ pub enum RoomEvent {
     RulesPanicked(String),
     RulesOverran(String),
     RulesBadField(String),
+    /// The lines that the rules have logged in a tick.
+    RulesLog(Vec<String>),
     /// The events and the questions that the rules have made in a tick.
     ForBackend(Vec<Arc<Outgoing>>),
     Seat(SeatId, SeatChange),
@@ -60,8 +63,7 @@ pub enum SeatChange {
 pub enum ToReplays {
     /// Adds whole records, from this offset of the log on. Offset 0 begins the file.
     Append { room: RoomId, offset: u64, bytes: Vec<u8> },
-    /// Adds whole records that are no part of the room's log, and that many rooms share. Nothing is
-    /// read from such a replay, since its offsets are no longer the log's.
+    /// Adds whole records that are no part of the room's log, and that many rooms share. A read skips them.
     Attach { room: RoomId, records: Bytes },
     /// The answer is a `Page` or `Lost`.
     Read { room: RoomId, range: Range<u64> },
@@ -115,6 +117,18 @@ impl RoomIo {
         self.events.push_back(event);
     }
 
+    pub(super) fn log_for_rules(&mut self, lines: Vec<String>) {
+        if !lines.is_empty() {
+            self.emit(RoomEvent::RulesLog(lines));
+        }
+    }
+
+    /// Reports that the rules have failed, and returns how that ends their room.
+    pub(super) fn rules_failed(&mut self, failure: &Failure) -> End {
+        self.emit(RoomEvent::RulesPanicked(failure.to_string()));
+        End::new(EndReason::RulesFailed, failure.to_string())
+    }
+
     pub(super) fn ask_replays(&mut self, request: ToReplays) {
         self.replays.push_back(request);
     }
@@ -123,7 +137,8 @@ impl RoomIo {
         self.replays.len() >= REPLAYS_BACKLOG
     }
 
-    pub(super) fn stopwatch(&self) -> &Stopwatch {
-        &self.stopwatch
+    /// Each call into a room's rules may take the time of one of its ticks.
+    pub(super) fn budget(&self, frame_hz: u32) -> Budget {
+        Budget::new(self.stopwatch.clone(), Duration::from_secs(1) / frame_hz)
     }
 }

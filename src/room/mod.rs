@@ -34,6 +34,7 @@ pub use arena::Rerun;
 pub use clock::STALL;
 pub use io::{FromReplays, RoomEvent, RoomIo, SeatChange, ToReplays};
 pub use lifecycle::{Stage, overloaded};
+pub use lockstep::RefereeRerun;
 pub use orders::{Occupant, RoomOrder, RoomPlan, SeatPlan};
 pub use requests::{Denied, Granted, Newcomer, PauseState, Request, RequestId, RulesCall};
 pub use result::{Camp, Desync, Exit, RoomInspection, RoomResult, SeatResult};
@@ -45,7 +46,7 @@ use arena::ArenaGame;
 use clock::{RoomClock, Tick};
 use game::{Game, GameContext};
 use lifecycle::{Ending, Lifecycle, finished};
-use lockstep::LockstepGame;
+use lockstep::{LockstepGame, Referee};
 use log::RoomLog;
 use seat::Seat;
 use seating::Seating;
@@ -75,7 +76,12 @@ impl Room {
         let mut record = plan.roster_record();
         let (settings, seat_data) = (plan.settings.clone(), Vec::from_iter(plan.seat_data()));
         let game: Box<dyn Game> = match &settings.kind {
-            RoomKind::Lockstep(own) => Box::new(LockstepGame::new(&record, &settings, own)),
+            RoomKind::Lockstep(own) => {
+                let referee = own.referee.as_ref();
+                let referee =
+                    referee.map(|choice| Referee::new(choice, rules, &record, &seat_data, io));
+                Box::new(LockstepGame::new(&record, &settings, own, referee))
+            }
             RoomKind::Arena(own) => Box::new(ArenaGame::new(&mut record, &plan, own, rules, io)),
         };
         let seating = Seating::new(shard, plan.id, settings.clone());
@@ -202,6 +208,11 @@ impl Room {
             RoomOrder::FromBackend(inputs) => {
                 if let Some(game) = &mut self.game {
                     inputs.into_iter().for_each(|input| game.handle_backend(input));
+                }
+            }
+            RoomOrder::ReloadScript(script, after) => {
+                if let Some(game) = &mut self.game {
+                    game.reload_script(script, self.settings.ticks(after));
                 }
             }
             RoomOrder::Request(id, request) if self.lifecycle.is_running() => {

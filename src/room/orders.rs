@@ -1,9 +1,11 @@
 //! What a room is told from outside: the plan that opens it, and the orders that it takes later.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tickshard_proto::wire::{self, End};
 use tickshard_proto::{PlayerId, RoomId, SeatId, Secret, Time, ZoneId};
+use tickshard_script::Script;
 
 use super::requests::{Request, RequestId};
 use crate::base::account::Account;
@@ -66,6 +68,8 @@ pub enum RoomOrder {
     AddSpectator(Secret, Option<SeatId>),
     /// An arena's rules get these in its next tick.
     FromBackend(Vec<wire::BackendInput>),
+    /// An arena goes on with another version of its script after so long.
+    ReloadScript(Arc<Script>, Duration),
     /// The room answers with a `RoomEvent::Answer`.
     Request(RequestId, Box<Request>),
 }

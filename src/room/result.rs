@@ -43,7 +43,7 @@ pub struct SeatResult {
     pub report_frame: Option<u32>,
     /// The seat quit, and so its report does not count.
     pub withdrawn: bool,
-    /// The seat was in a clear minority at a check.
+    /// The seat was in a clear minority at a check, or differed from the referee.
     pub desynced: bool,
 }
 

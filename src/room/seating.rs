@@ -80,7 +80,7 @@ impl Seating {
         let (player, account) =
             (Some(occupant.into()), logged_account(&self.settings, account.as_ref()));
         let seating = wire::Seating { seat: id.0.into(), player, data, takes_over, account };
-        game.admit_newcomer(&seating).map_err(|denied| match denied {
+        game.admit_newcomer(&seating, room.log).map_err(|denied| match denied {
             Denied::Refused(why) => Denied::Refused(why.chars().take(REFUSAL_CHARS).collect()),
             denied => denied,
         })?;

@@ -20,6 +20,6 @@
 
 #[doc(inline)]
 pub use tickshard_rules::{
-    DataError, EntityId, InstanceId, NpcId, PlayerId, Position, RoomId, Rules, SceneId, SeatId,
-    ZoneId, arena, backend, map, scene, serde_json,
+    DataError, EntityId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, Position, RoomId,
+    Rules, SceneId, SeatId, ZoneId, arena, backend, lockstep, map, scene, serde_json,
 };

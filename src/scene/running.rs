@@ -13,6 +13,7 @@ use tickshard_rules::engine::{
     Budget, CallReply, Outgoing, RulesFault, SceneFactory, SceneRunner, SceneSetup, Stopwatch,
 };
 use tickshard_rules::scene::{Order, Report};
+use tickshard_script::{Script, ScriptedScene};
 use tickshard_space::Pose;
 
 use super::character::Character;
@@ -137,6 +138,15 @@ impl RunningScene {
         self.rules.as_mut()?.deliver(now, &mut self.scene, input)
     }
 
+    /// The scene's rules must be a script.
+    pub fn reload_script(&mut self, now: Time, script: Arc<Script>, after: Duration) {
+        if let Some(rules) = &mut self.rules {
+            rules.call_as(now, &mut self.scene, |rules: &mut ScriptedScene, scene| {
+                rules.reload(scene, script, after)
+            });
+        }
+    }
+
     /// Runs the tick if one is due, and returns when it was due.
     pub fn tick(&mut self, now: Time) -> Option<Time> {
         let due = self.scene.tick(now)?;
@@ -154,6 +164,11 @@ impl RunningScene {
     /// Takes the events and the questions that the rules have made.
     pub fn poll_outgoing(&mut self) -> Vec<Arc<Outgoing>> {
         self.rules.as_mut().map(|rules| rules.poll_outgoing()).unwrap_or_default()
+    }
+
+    /// Takes the lines that the rules have logged.
+    pub fn poll_log(&mut self) -> Vec<String> {
+        self.rules.as_mut().map(|rules| rules.poll_log()).unwrap_or_default()
     }
 
     /// Takes the fault of the last call into the rules.

@@ -11,10 +11,12 @@ use tickshard_proto::Time;
 use super::gauge::Gauge;
 use crate::base::stats::{Depths, Fault, Load, Stats};
 use crate::base::timing::{Bucket, Rate};
-use crate::messages::{About, Answer, BACKLOG, CallId, Notice, ToWorld};
+use crate::messages::{About, Answer, BACKLOG, CallId, Notice, RulesId, ToWorld};
 
 /// The rate at which each kind of fault is logged.
 const NOTICES: Rate = Rate { per_s: 1, burst: 32 };
+/// The rate at which the lines of all rules together are logged.
+const RULES_LINES: Rate = Rate { per_s: 200, burst: 1000 };
 
 pub struct Outbox {
     pub stats: Stats,
@@ -22,6 +24,8 @@ pub struct Outbox {
     messages: VecDeque<ToWorld>,
     /// For each kind of fault, its rate limit and the number of lines that this has held back.
     throttles: BTreeMap<Fault, (Bucket, u64)>,
+    /// The same for the lines of rules.
+    rules_throttle: (Bucket, u64),
     /// A scene or a room has ticked in this turn.
     has_ticked: bool,
 }
@@ -31,8 +35,15 @@ impl Outbox {
     pub fn new(limit: Load) -> Self {
         let stats =
             Stats { faults: Fault::ALARMING.map(|fault| (fault, 0)).into(), ..Stats::default() };
-        let (messages, throttles) = Default::default();
-        Self { stats, gauge: Gauge::new(limit), messages, throttles, has_ticked: false }
+        let (messages, throttles, rules_throttle) = Default::default();
+        Self {
+            stats,
+            gauge: Gauge::new(limit),
+            messages,
+            throttles,
+            rules_throttle,
+            has_ticked: false,
+        }
     }
 
     pub fn send(&mut self, message: ToWorld) {
@@ -78,6 +89,22 @@ impl Outbox {
         let (detail, suppressed) = (detail.to_string(), std::mem::take(suppressed));
         let notice = Notice { fault, detail, about: about.into(), suppressed };
         self.send(ToWorld::Notice(Box::new(notice)));
+    }
+
+    /// Has lines that rules have written logged, unless there have been too many.
+    pub fn log_for_rules(&mut self, now: Time, rules: RulesId, lines: Vec<String>) {
+        for line in lines {
+            let has_room = self.has_room_for_rules();
+            let (bucket, suppressed) = &mut self.rules_throttle;
+            if has_room && bucket.take(now, RULES_LINES, 1) {
+                self.messages.push_back(ToWorld::RulesLog(
+                    rules,
+                    Box::new((line, std::mem::take(suppressed))),
+                ));
+            } else {
+                *suppressed += 1;
+            }
+        }
     }
 
     pub fn record_tick(&mut self, lateness: Duration) {

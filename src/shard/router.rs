@@ -140,6 +140,9 @@ impl Shard {
             ToShard::FromBackend(RulesId::Scene(instance), inputs) => {
                 scenes.deliver(now, instance.id, &inputs, outbox)
             }
+            ToShard::ReloadScript(instance, script, after) => {
+                scenes.reload_script(now, instance, script, after)
+            }
             ToShard::CallScene(call, instance, rules_call) => {
                 let answer = scenes.call_rules(now, instance, *rules_call, outbox);
                 outbox.answer(call, answer)

@@ -3,6 +3,7 @@
 
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
+use std::time::Duration;
 
 use ahash::AHashMap;
 use slotmap::SlotMap;
@@ -10,13 +11,14 @@ use tickshard_proto::moves::units;
 use tickshard_proto::wire::{self, Refusal, placed};
 use tickshard_proto::{InstanceId, Time};
 use tickshard_rules::engine::{RulesFault, SceneFactory, SceneSetup, Stopwatch};
+use tickshard_script::Script;
 
 use super::handle::{PlayerHandle, SceneKey};
 use super::outbox::Outbox;
 use super::streams::Streams;
 use crate::base::stats::Fault;
 use crate::base::timing::{SLOT_HZ, Timers, next_step};
-use crate::config::{Interest, SceneSettings};
+use crate::config::{Interest, RulesChoice, SceneSettings};
 use crate::messages::{About, Answer, Instance, RulesId, ToWorld};
 use crate::net::stream::StreamId;
 use crate::room::RulesCall;
@@ -85,11 +87,14 @@ impl Scenes {
         let entry = SceneEntry { instance, running, subscribers: Vec::new(), has_timer: false };
         let key = self.entries.insert(entry);
         self.keys.insert(instance.id, key);
-        if let Some(name) = &settings.rules {
-            let factory = SceneFactory::find(rules, name).expect("the config names known rules");
+        if let Some(RulesChoice { name, script }) = &settings.rules {
             let (Instance { id, zone, scene, line }, stopwatch) =
                 (instance, self.stopwatch.clone());
             let setup = SceneSetup { zone, scene, instance: id, line, seed: seed() };
+            let factory = match script {
+                Some(script) => &script.scene(setup.seed),
+                None => SceneFactory::find(rules, name).expect("the config names known rules"),
+            };
             self.call(now, key, outbox, |scene| scene.start_rules(now, factory, setup, stopwatch));
         }
     }
@@ -121,6 +126,7 @@ impl Scenes {
         {
             outbox.send(ToWorld::RulesOrder(*id, Box::new(order)));
         }
+        outbox.log_for_rules(now, RulesId::Scene(*instance), running.poll_log());
         match running.poll_fault() {
             None => {}
             Some(RulesFault::Overran(took)) => {
@@ -164,6 +170,19 @@ impl Scenes {
         self.call(now, key, outbox, |scene| {
             inputs.iter().for_each(|input| _ = scene.deliver(now, input))
         });
+    }
+
+    /// Has a scene go on with another version of its script `after` so long.
+    pub fn reload_script(
+        &mut self,
+        now: Time,
+        instance: InstanceId,
+        script: Arc<Script>,
+        after: Duration,
+    ) {
+        if let Some(key) = self.find(instance) {
+            self.entries[key].running.reload_script(now, script, after);
+        }
     }
 
     /// Takes a call of the backend's to a scene's rules.
@@ -316,8 +335,6 @@ impl IndexMut<SceneKey> for Scenes {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use tickshard_proto::{PlayerId, SceneId, ZoneId};
 
     use super::*;

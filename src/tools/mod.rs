@@ -6,7 +6,9 @@ pub mod bots;
 pub mod cli;
 #[cfg(feature = "tools")]
 pub mod demo;
+mod game_files;
 #[cfg(feature = "tools")]
 // Some of its methods and re-exports serve only the tests, whose build has the harness.
 #[cfg_attr(not(feature = "harness"), allow(dead_code, unused_imports))]
 pub mod sim;
+mod starter;

@@ -204,6 +204,7 @@ impl World {
                 cx.shards.update(shard, *stats);
                 self.logins.crowd.handle_report(self.cx.now)
             }
+            ToWorld::RulesLog(rules, line) => status::log_for_rules(rules, &line),
             ToWorld::Notice(notice) => status::log_notice(shard, &notice),
         }
     }

@@ -13,7 +13,7 @@ use super::questions::QuestionCounts;
 use super::transfers::HandoffCounts;
 use crate::base::stats::{Load, Stats};
 use crate::config::{Tables, Tls};
-use crate::messages::Notice;
+use crate::messages::{Notice, RulesId};
 
 /// A shard reports five times a second, so one that has been silent for this long hangs.
 const HUNG: Duration = Duration::from_secs(3);
@@ -68,5 +68,21 @@ pub fn log_notice(shard: usize, Notice { fault, detail, about, suppressed }: &No
         detail = Some(detail.as_str()).filter(|detail| !detail.is_empty()),
         suppressed = (*suppressed > 0).then_some(suppressed),
         "{what}",
+    );
+}
+
+/// Logs a line that rules have written. It may quote a client, so it is a field, which is escaped.
+pub fn log_for_rules(rules: RulesId, (line, suppressed): &(String, u64)) {
+    let (instance, room) = match rules {
+        RulesId::Scene(instance) => (Some(instance), None),
+        RulesId::Room(room) => (None, Some(room)),
+    };
+    tracing::info!(
+        scene = instance.map(|instance| instance.scene.0),
+        instance = instance.map(|instance| tracing::field::display(instance.id)),
+        room = room.map(tracing::field::display),
+        line,
+        suppressed = (*suppressed > 0).then_some(suppressed),
+        "rules say",
     );
 }

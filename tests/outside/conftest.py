@@ -113,7 +113,7 @@ def run(tmp_path):
     processes = []
 
     def start(command, **options):
-        processes.append(subprocess.Popen(command, cwd=tmp_path, **options))
+        processes.append(subprocess.Popen(command, **{"cwd": tmp_path} | options))
         return processes[-1]
 
     yield start

@@ -46,10 +46,12 @@ SKIPPED_COMMANDS = {
     r"\bdotnet run ": "test_csharp.py builds and runs that program",
 }
 # Pages that are followed from top to bottom in one shell.
-WHOLE_PAGES = ["docs/network.md", "docs/rules-guide.md", "examples/dungeon/README.md", "examples/shop/README.md"]
+WHOLE_PAGES = [f"docs/{name}.md" for name in ["first-game", "network", "rules-guide", "scripts"]]
+WHOLE_PAGES += ["examples/dungeon/README.md", "examples/shop/README.md"]
 DUNGEON_PAYOUT = re.search(r"```json\n(.*)", PAGES["examples/dungeon/README.md"])[1]
 # What a walk's prose asks for first, in the words of SHELL; and what the walk has to print.
 WALKS = {
+    "README.md#make-a-game-in-a-minute": ("", ["Play at http://127.0.0.1:7402"]),
     "README.md#a-scene": ("serve", ["1 says hello", "2 says hello"]),
     "README.md#a-battle": ("hurry; serve", [r"Agreed(.|\n)*Agreed"]),
     "docs/backend.md#sign-a-ticket": ("", [r"eyJ.*\..*\."]),
@@ -57,12 +59,15 @@ WALKS = {
     "docs/backend.md#run-the-example": ("hurry; virtual_environment", ['"coins":10']),
     "docs/cluster.md#try-it-on-one-machine": ("postgres", ["rooms_finished"]),
     "docs/cluster.md#move-a-single-server-into-a-cluster": ("serve; kill $!; wait $!; postgres; unused_database", []),
+    "docs/first-game.md": ("", ["4 passed, 0 failed"]),
+    "docs/lockstep.md#add-a-referee": ("new_game", ['"race.ts": lockstep']),
     "docs/lockstep.md#play-the-example": ("hurry; serve", ['"agreement":"agreed"', r"Agreed(.|\n)*Agreed"]),
     "docs/maps.md#look-at-a-map": ("", [r"floor: \d+ triangles"]),
     "docs/maps.md#find-paths": ("", [r"23\.41"]),
     "docs/operations.md#drain-a-server": ("serve", []),
     "docs/rooms.md#create-a-room": ("serve", ['"token":']),
     "docs/rules-guide.md": ("cd ..; own_server", [r"player \d wins"]),
+    "docs/scripts.md": ("new_game", ["1 passed, 0 failed"]),
     "docs/security.md#shut-a-player-out": ("serve", []),
     "docs/seats.md#add-replace-and-remove-players": ("serve", ['"seat":1,"zone":1,"player":"44","side":1']),
     "docs/world.md#move-a-player": ("serve; log_in_42", ['"instance":']),
@@ -75,6 +80,7 @@ WALKS = {
     "sdk/typescript/README.md#a-lockstep-room": ("serve", ["agreed", r"finished \d"]),
     "sdk/typescript/README.md#an-arena": ("serve", [r"with \d+ in view"]),
     "sdk/typescript/README.md#named-fields": ("serve", []),
+    "src/tools/starter/game/README.md#lantern-town": ("new_game", ["3 passed, 0 failed"]),
 }
 # What a reader sees happen before typing a command.
 AWAITED = {
@@ -121,11 +127,13 @@ postgres() {
     $user initdb -D ../postgres -U root -A trust -E UTF8 --no-sync --no-locale
     $user pg_ctl -D ../postgres start -o '-F -k /var/run/postgresql -c dynamic_shared_memory_type=mmap'
 }
+new_game() { tickshard new game; cd game; }
 unused_database() { export TICKSHARD_STORE=postgres://root@localhost/postgres; }
 
 # Each of these takes a block of its language.
 toml() { cat > game.toml; $checker check --config game.toml; }
 haproxy() { cat > haproxy.cfg; cat chain.pem key.pem > play.example.com.pem; command haproxy -c -f haproxy.cfg; }
+script() { cat > "$1"; "$CHECKOUT"/sdk/typescript/node_modules/.bin/tsc --project .; }
 ts() {
     local rooms=localhost:7401/v1/rooms id token='""'
     id=$(curl -s $rooms | jq -r '.rooms[].id')
@@ -203,13 +211,15 @@ def why_skipped(command):
 
 def steps(block):
     if block.language != "sh":
-        yield f"{block.language} <<'BLOCK'\n{block.text}BLOCK"
+        # A script's first line names its file.
+        script = re.match(r"// (\S+\.ts)\n", block.text)
+        yield f"{f'script {script[1]}' if script else block.language} <<'BLOCK'\n{block.text}BLOCK"
         return
     for command in commands(block.text):
         if not why_skipped(command):
             yield from (f"eventually {shlex.quote(it)}" for key, it in AWAITED.items() if re.search(key, command))
             # A server gets a terminal of its own. `set -e` alone would miss a failure before an `&&`.
-            if command.endswith(" serve"):
+            if command.endswith((" serve", "tickshard dev")):
                 yield f"{command} & eventually 'curl localhost:7401/readyz'"
             else:
                 yield f"{{ {command}\n}} || exit"
@@ -353,7 +363,7 @@ def test_the_keys_are_those_of_the_server():
     assert rows(page, "maps") == keys.pop("maps.any")
     plain = keys.pop(None) - keys.keys() - {"limits", "rooms", "maps"}
     dotted = {f"{table}.{key}" for table in keys for key in keys[table]}
-    assert rows(page, "the-server", "tables-scenes-and-portals", "store-and-webhook", "replays") == plain | dotted
+    assert rows(page, "the-server", "tables-scenes-and-portals", "store-and-webhook", "replays", "scripts") == plain | dotted
 
 
 @pytest.mark.parametrize(("table", "heading"), [("scenes", "scene-columns"), ("portals", "portal-columns")])

@@ -28,6 +28,7 @@ mod maps;
 mod output;
 mod reload;
 mod rules_backend;
+mod scripts;
 mod streams;
 mod tables;
 mod tickets;

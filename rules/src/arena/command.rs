@@ -63,3 +63,19 @@ pub struct Act {
     /// The seat and the number of the command, which the answer to a claim names.
     pub(super) command: Option<(SeatId, u64)>,
 }
+
+impl Act {
+    /// All but the actor and the command, as numbers that a script can keep.
+    #[doc(hidden)]
+    pub fn times_and_target(self) -> [u32; 4] {
+        [self.seen, self.made, self.seen_unlimited, self.target.unwrap_or_default().0]
+    }
+
+    /// The same actor's act in an earlier command, of which a script has kept the numbers.
+    #[doc(hidden)]
+    pub fn in_command(self, command: (SeatId, u64), numbers: [u32; 4]) -> Self {
+        let [seen, made, seen_unlimited, _] = numbers.map(|time| time.min(self.made));
+        let target = Some(EntityId(numbers[3])).filter(|target| target.0 != 0);
+        Self { by: self.by, seen, made, seen_unlimited, target, command: Some(command) }
+    }
+}

@@ -64,7 +64,7 @@ mod footing;
 mod hits;
 pub(crate) mod outcome;
 mod paths;
-mod random;
+pub(crate) mod random;
 mod rewind;
 mod seats;
 mod shape;
@@ -88,6 +88,8 @@ pub use tickshard_proto::wire::{EndReason, Presence};
 pub use trial::Trial;
 pub use views::SpatialIndex;
 
+use std::any::Any;
+
 use serde_json::Value;
 
 use crate::backend::exchange::NO_CALLS;
@@ -101,7 +103,7 @@ use crate::{EntityId, Position, SeatId};
 /// arrivals; impacts; decided claims; in the last tick [`ending`](Self::ending); and changes of view.
 /// Then the clients are sent the state. A panic aborts the room.
 #[allow(unused_variables)]
-pub trait ArenaRules: Send + 'static {
+pub trait ArenaRules: Any + Send {
     /// A client has sent a command. A client makes one for each tick, though after a delay several
     /// may come in the same tick. The bytes are whatever the client chose to send, so check them.
     fn command(&mut self, arena: &mut Arena, command: &Command<'_>);

@@ -34,6 +34,7 @@ use super::views::{SeatView, SeatViews, SpatialIndex};
 use crate::backend::exchange::Exchange;
 use crate::backend::{BackendError, QuestionId};
 use crate::json::{DataError, read_data, write_data};
+use crate::logbook::Logbook;
 use crate::map::navigator::{Goal, at_least};
 use crate::map::{Atlas, Terrain};
 use crate::{EntityId, Position, RoomId, SeatId};
@@ -80,6 +81,7 @@ pub struct Arena {
     pub(crate) error: Option<StateError>,
     pub(crate) outcome: Outcome,
     pub(crate) exchange: Exchange,
+    pub(crate) logbook: Logbook,
 }
 
 impl Arena {
@@ -116,6 +118,11 @@ impl Arena {
     /// [`answered`](super::ArenaRules::answered) exactly once, within the config's time-out.
     pub fn ask(&mut self, kind: &str, data: &Value) -> Result<QuestionId, BackendError> {
         self.exchange.ask(kind, data)
+    }
+
+    /// Writes a line to the server's log. Lines beyond ten a second are counted and left out.
+    pub fn log(&mut self, line: &str) {
+        self.logbook.write(self.time(), line);
     }
 
     /// The game's time at the end of this tick. It is zero while the rules are made.
@@ -437,6 +444,11 @@ impl Arena {
         self.bullets.push(Bullet::new(bullet, filter, position, velocity.into(), span));
     }
 
+    /// How many bullets are in flight.
+    pub fn bullets(&self) -> usize {
+        self.bullets.len()
+    }
+
     /// Claims an object that is within `reach` of the actor, with no wall between. Returns false if
     /// it is not, if the client does not see the object, or if the client had yet to see the
     /// object's last contest decided.
@@ -515,6 +527,7 @@ impl Arena {
             error: None,
             outcome: Outcome::default(),
             exchange: Exchange::default(),
+            logbook: Logbook::default(),
         }
     }
 

@@ -92,7 +92,7 @@ pub(crate) fn run(arena: &mut Arena, rules: &mut dyn ArenaRules, record: &wire::
     update_views(arena, rules);
 }
 
-fn open(arena: &mut Arena) {
+pub(crate) fn open(arena: &mut Arena) {
     if arena.clock.open_tick() {
         arena.rewind.begin_tick();
     }

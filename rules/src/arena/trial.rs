@@ -70,7 +70,7 @@ impl<R: ArenaRules> Trial<R> {
     }
 
     /// Makes the rules as [`with_settings`](Self::with_settings) does, with named maps that they can
-    /// [choose](Arena::set_map) from. The first is the room type's own.
+    /// [choose](Arena::set_map) from. The first is the room type's own, unless its name is empty.
     pub fn with_maps(
         maps: &[(&str, &Map)],
         settings: &Value,
@@ -78,9 +78,9 @@ impl<R: ArenaRules> Trial<R> {
         seats: &[(u32, Value)],
         make: impl FnOnce(&mut Arena) -> R,
     ) -> Self {
-        let atlas = Atlas::new(
-            maps.iter().map(|&(name, map)| (name.to_lowercase(), map.clone())).collect(),
-        );
+        let named = maps.iter().filter(|(name, _)| !name.is_empty());
+        let atlas =
+            Atlas::new(named.map(|&(name, map)| (name.to_lowercase(), map.clone())).collect());
         let players =
             (1..).zip(seats).map(|(player, &(side, _))| wire::Seat { zone: 1, player, side });
         let setup = wire::ArenaSetup {
@@ -198,6 +198,11 @@ impl<R: ArenaRules> Trial<R> {
             _ => None,
         };
         told.filter_map(game).collect()
+    }
+
+    /// Takes the lines that the rules have logged.
+    pub fn log(&mut self) -> Vec<String> {
+        self.arena.logbook.take()
     }
 
     /// What the rules finished the match with.

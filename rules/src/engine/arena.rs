@@ -1,5 +1,6 @@
 //! One room's arena together with its rules, as a live room and a replay drive it.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,19 +23,25 @@ pub struct ArenaRunner {
 }
 
 impl ArenaRunner {
-    /// An empty arena. The first tick makes the rules, so that they can read the loadouts.
-    pub fn new(
-        roster: &wire::Roster,
-        atlas: Atlas,
-        factory: &ArenaFactory,
-        budget: Budget,
-    ) -> Self {
-        Self { arena: Arena::new(roster, atlas), rules: Boundary::new(factory, budget) }
+    /// An empty arena, which needs a [factory](Self::set_factory) before its first tick.
+    pub fn new(roster: &wire::Roster, atlas: Atlas, budget: Budget) -> Self {
+        Self { arena: Arena::new(roster, atlas), rules: Boundary::new(budget) }
     }
 
-    /// The version of the rules.
-    pub fn version(&self) -> &str {
-        self.rules.version()
+    /// Says what makes the rules. The first tick does that, so that they can read the loadouts.
+    pub fn set_factory(&mut self, factory: &ArenaFactory) {
+        self.rules.set_factory(factory);
+    }
+
+    /// Calls rules that are known to be an `R`. Like [`seat`](Self::seat), this begins a tick.
+    pub fn call_as<R: ArenaRules, T>(
+        &mut self,
+        call: impl FnOnce(&mut R, &mut Arena) -> T,
+    ) -> Result<T, Failure> {
+        self.rules.call(&mut self.arena, |rules, arena| {
+            tick::open(arena);
+            call((rules as &mut dyn Any).downcast_mut().expect("the rules are an `R`"), arena)
+        })
     }
 
     /// Stores what a seat's client sent with *ready*.
@@ -79,6 +86,11 @@ impl ArenaRunner {
     /// not failed.
     pub fn take_outgoing(&mut self) -> Vec<Arc<Outgoing>> {
         std::mem::take(&mut self.arena.exchange.unsent)
+    }
+
+    /// Takes the lines that the rules have logged.
+    pub fn take_log(&mut self) -> Vec<String> {
+        self.arena.logbook.take()
     }
 
     /// Runs one tick, as one call into the rules. After a failure the room has to be aborted.
@@ -176,12 +188,9 @@ mod tests {
     fn runner(each_tick: fn(&mut Arena), budget: Budget) -> ArenaRunner {
         let rules = Rules::default().arena("test", "7", move |_| EachTick(each_tick));
         let roster = wire::Roster { frame_hz: 30, ..Default::default() };
-        ArenaRunner::new(
-            &roster,
-            Atlas::default(),
-            ArenaFactory::find(&rules, "test").unwrap(),
-            budget,
-        )
+        let mut runner = ArenaRunner::new(&roster, Atlas::default(), budget);
+        runner.set_factory(ArenaFactory::find(&rules, "test").unwrap());
+        runner
     }
 
     #[test]
@@ -190,7 +199,7 @@ mod tests {
         let failure = runner.tick(&Default::default()).unwrap_err();
         assert_eq!(failure.to_string(), format!("the rules panicked: {}", "x".repeat(120)));
         assert_eq!(runner.tick(&Default::default()), Err(failure));
-        assert_eq!((runner.ticks(), runner.version()), (1, "7"));
+        assert_eq!(runner.ticks(), 1);
     }
 
     #[test]

@@ -71,28 +71,32 @@ impl fmt::Display for Failure {
 
 impl std::error::Error for Failure {}
 
-enum State<R: ?Sized> {
-    /// The first call will make the rules.
-    Unmade,
+enum State<M: ?Sized, R: ?Sized> {
+    /// The first call will make the rules with this.
+    Unmade(Arc<M>),
     Running(Box<R>),
     Failed(Failure),
 }
 
-/// The rules `R` of one room or one copy of a scene, with the version that `M` makes.
+/// The rules `R` of one room or one copy of a scene, which `M` makes.
 pub(super) struct Boundary<M: ?Sized, R: ?Sized> {
-    factory: Factory<M>,
     budget: Budget,
-    state: State<R>,
+    state: State<M, R>,
     overrun: Option<Duration>,
 }
 
 impl<M: ?Sized, R: ?Sized> Boundary<M, R> {
-    pub fn new(factory: &Factory<M>, budget: Budget) -> Self {
-        Self { factory: factory.clone(), budget, state: State::Unmade, overrun: None }
+    /// Every call fails until there is a [factory](Self::set_factory).
+    pub fn new(budget: Budget) -> Self {
+        Self {
+            budget,
+            state: State::Failed(Failure::Error("there are none".into())),
+            overrun: None,
+        }
     }
 
-    pub fn version(&self) -> &str {
-        self.factory.version()
+    pub fn set_factory(&mut self, factory: &Factory<M>) {
+        self.end(State::Unmade(factory.make.clone()));
     }
 
     pub fn has_failed(&self) -> bool {
@@ -110,14 +114,14 @@ impl<M: ?Sized, R: ?Sized> Boundary<M, R> {
         M: Fn(&mut C) -> Box<R>,
     {
         let began = (self.budget.stopwatch)();
-        if let State::Unmade = self.state {
-            let made = catch(|| (self.factory.make)(context));
+        if let State::Unmade(make) = &self.state {
+            let made = catch(|| make(context));
             self.state = made.map_or_else(State::Failed, State::Running);
         }
         let outcome = match &mut self.state {
             State::Running(rules) => catch(|| call(rules, context)),
             State::Failed(failure) => Err(failure.clone()),
-            State::Unmade => unreachable!("the rules have just been made"),
+            State::Unmade(_) => unreachable!("the rules have just been made"),
         };
         let answer = outcome.inspect_err(|failure| self.end(State::Failed(failure.clone())))?;
         let took = (self.budget.stopwatch)() - began;
@@ -131,7 +135,7 @@ impl<M: ?Sized, R: ?Sized> Boundary<M, R> {
     }
 
     /// Dropping the rules runs the studio's code too, so a panic there has to be caught as well.
-    fn end(&mut self, next: State<R>) {
+    fn end(&mut self, next: State<M, R>) {
         let last = std::mem::replace(&mut self.state, next);
         catch(|| drop(last)).ok();
     }
@@ -139,7 +143,7 @@ impl<M: ?Sized, R: ?Sized> Boundary<M, R> {
 
 impl<M: ?Sized, R: ?Sized> Drop for Boundary<M, R> {
     fn drop(&mut self) {
-        self.end(State::Unmade);
+        self.end(State::Failed(Failure::Error(String::new())));
     }
 }
 

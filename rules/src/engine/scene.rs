@@ -1,5 +1,6 @@
 //! The rules of one copy of a scene, as the server's scene calls them.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -55,14 +56,22 @@ impl SceneRunner {
         budget: Budget,
     ) -> Self {
         let context = SceneContext::new(now, setup, read_data(settings));
-        let mut runner = Self { rules: Boundary::new(factory, budget), context, fault: None };
+        let mut runner = Self { rules: Boundary::new(budget), context, fault: None };
+        runner.rules.set_factory(factory);
         runner.call(now, host, None, |_, _| ());
         runner
     }
 
-    /// The version of the rules.
-    pub fn version(&self) -> &str {
-        self.rules.version()
+    /// Calls rules that are known to be an `R`, unless they have failed.
+    pub fn call_as<R: SceneRules>(
+        &mut self,
+        now: Time,
+        host: &mut dyn SceneHost,
+        call: impl FnOnce(&mut R, &mut Scene<'_>),
+    ) {
+        self.call(now, host, None, |rules, scene| {
+            call((rules as &mut dyn Any).downcast_mut().expect("the rules are an `R`"), scene)
+        });
     }
 
     /// Tells the rules that a player has been put in the scene.
@@ -140,6 +149,11 @@ impl SceneRunner {
     /// Takes the events and the questions that the rules have made since the last call of this.
     pub fn poll_outgoing(&mut self) -> Vec<Arc<Outgoing>> {
         std::mem::take(&mut self.context.exchange.unsent)
+    }
+
+    /// Takes the lines that the rules have logged.
+    pub fn poll_log(&mut self) -> Vec<String> {
+        self.context.logbook.take()
     }
 
     /// Takes the fault of the last call. A failure is returned once.

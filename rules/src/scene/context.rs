@@ -16,6 +16,7 @@ use super::host::SceneHost;
 use super::{Attribute, Order, Profile, SceneRules, Target, paths};
 use crate::backend::exchange::{CallReply, Callback, Exchange, call_reply};
 use crate::backend::{BackendError, QuestionId};
+use crate::logbook::Logbook;
 use crate::map::Terrain;
 use crate::map::navigator::{Goal, Navigator, at_least, is_speed};
 use crate::{InstanceId, NpcId, PlayerId, Position, SceneId, ZoneId};
@@ -40,6 +41,7 @@ pub struct SceneSetup {
 pub(crate) struct SceneContext {
     setup: SceneSetup,
     pub exchange: Exchange,
+    pub logbook: Logbook,
     opened: Time,
     pub(super) random: fastrand::Rng,
     pub(super) navigator: Navigator<NpcId, Target>,
@@ -54,6 +56,7 @@ impl SceneContext {
         Self {
             setup,
             exchange: Exchange::new(settings),
+            logbook: Logbook::default(),
             opened: now,
             random: fastrand::Rng::with_seed(setup.seed),
             navigator: Navigator::default(),
@@ -111,6 +114,11 @@ impl Scene<'_> {
     /// [`answered`](SceneRules::answered) exactly once, within the config's time-out.
     pub fn ask(&mut self, kind: &str, data: &Value) -> Result<QuestionId, BackendError> {
         self.context.exchange.ask(kind, data)
+    }
+
+    /// Writes a line to the server's log. Lines beyond ten a second are counted and left out.
+    pub fn log(&mut self, line: &str) {
+        self.context.logbook.write(self.time(), line);
     }
 
     /// The time since this copy opened.
@@ -322,6 +330,7 @@ impl Scene<'_> {
     pub(crate) fn tick(&mut self, rules: &mut dyn SceneRules) {
         let mut arrived = self.host.npcs_mut().advance(self.now);
         arrived.retain(|&npc| !self.context.navigator.leads(npc));
+        rules.tick(self);
         for npc in arrived {
             rules.arrived(self, npc);
         }

@@ -49,6 +49,8 @@ mod paths;
 mod report;
 pub(crate) mod trial;
 
+use std::any::Any;
+
 use serde_json::Value;
 use tickshard_proto::wire::{self, post::Audience};
 
@@ -69,7 +71,7 @@ use crate::{NpcId, PlayerId, Position, SceneId};
 /// A panic closes that copy, and its players go to their last main scene. An empty copy has no
 /// ticks, so the timers and arrivals that fall due meanwhile happen when the next player enters.
 #[allow(unused_variables)]
-pub trait SceneRules: Send + 'static {
+pub trait SceneRules: Any + Send {
     /// A player has been put in, though its client may still be loading.
     fn entered(&mut self, scene: &mut Scene<'_>, player: PlayerId) {}
 
@@ -98,6 +100,9 @@ pub trait SceneRules: Send + 'static {
     ) -> Result<(), String> {
         Ok(())
     }
+
+    /// A tick begins, 30 times a second. Its arrivals, timers and paths follow.
+    fn tick(&mut self, scene: &mut Scene<'_>) {}
 
     /// A [timer](Scene::set_timer) is due.
     fn timer(&mut self, scene: &mut Scene<'_>, token: u64) {}

@@ -171,6 +171,11 @@ impl<R: SceneRules> Trial<R> {
         self.context.orders.drain(..).collect()
     }
 
+    /// Takes the lines that the rules have logged.
+    pub fn log(&mut self) -> Vec<String> {
+        self.context.logbook.take()
+    }
+
     fn player(&mut self, player: PlayerId) -> &mut TrialPlayer {
         self.host.players.get_mut(&player).expect("the player has entered")
     }

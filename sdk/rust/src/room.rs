@@ -1,10 +1,10 @@
 //! What the clients of both kinds of room have in common: their interface to the network, the
 //! roster's seats, and the lobby.
 
-use tickshard_proto::Malformed;
-use tickshard_proto::wire::{self, LOBBY_ABSENT, LOBBY_READY};
+pub use tickshard_proto::frame::Seat;
+use tickshard_proto::wire::{LOBBY_ABSENT, LOBBY_READY};
 
-use crate::{PlayerId, SeatId, SecondStream, Time, ZoneId};
+use crate::{SecondStream, Time};
 
 /// The interface between a room's client and the network, for a game that has sockets of its own.
 ///
@@ -33,40 +33,6 @@ pub trait RoomClient: Sealed {
 pub trait Sealed {}
 impl Sealed for crate::arena::ArenaClient {}
 impl Sealed for crate::lockstep::LockstepClient {}
-
-/// The player who has a seat.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub struct Seat {
-    pub zone: ZoneId,
-    pub player: PlayerId,
-    pub side: u32,
-}
-
-impl Seat {
-    pub(crate) fn from_roster(roster: &wire::Roster) -> Vec<Self> {
-        roster.seats.iter().copied().map(Self::read).collect()
-    }
-
-    /// Puts a newcomer into `roster`, which has at most `most` seats. Returns its seat and itself.
-    pub(crate) fn from_seating(
-        seating: &wire::Seating,
-        roster: &mut wire::Roster,
-        most: usize,
-    ) -> Result<(SeatId, Self), Malformed> {
-        let (index, seats) = (seating.seat as usize, &mut roster.seats);
-        let player = seating.player.filter(|_| index <= seats.len() && index < most);
-        let player = player.ok_or(Malformed("seating"))?;
-        seats.resize(seats.len().max(index + 1), player);
-        seats[index] = player;
-        Ok((SeatId(index as u16), Self::read(player)))
-    }
-
-    fn read(wire::Seat { zone, player, side }: wire::Seat) -> Self {
-        Self { zone: ZoneId(zone), player: PlayerId(player), side }
-    }
-}
 
 /// How far a seat has got while the room waits to start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -48,7 +48,8 @@ pub(super) fn scenes(map: &SceneMap) -> impl Iterator<Item = Value> {
             "spawn_radius": units(scene.spawn_radius),
             "cast_time_s": scene.cast_time.as_secs_f64(),
             "requires": Value::Object(requires.collect()),
-            "rules": scene.rules,
+            "rules": scene.rules.as_ref().filter(|rules| rules.script.is_none()).map(|rules| &rules.name),
+            "script": scene.rules.as_ref().and_then(|rules| rules.script.as_ref()).map(|script| script.name()),
         })
     })
 }

@@ -21,7 +21,7 @@ pub use scenes::{Interest, LAYOUT as SCENE_LAYOUT, SceneKind, SceneSettings};
 
 use super::findings::Findings;
 use super::game_settings::GameSettings;
-use super::maps::MapReader;
+use super::reader::Files;
 use crate::base::text::Table;
 use describe::Description;
 use portals::{Portal, PortalMap};
@@ -40,10 +40,10 @@ impl Tables {
     pub(super) fn read(
         scenes: Option<Table>,
         portals: Option<Table>,
-        maps: &mut MapReader<'_>,
+        files: &mut Files<'_>,
         findings: &mut Findings,
     ) -> Self {
-        let scenes = scenes.and_then(|table| scenes::read(table, maps, findings));
+        let scenes = scenes.and_then(|table| scenes::read(table, files, findings));
         let known = scenes.as_ref().map(|(_, scenes)| scenes);
         let portals = portals.map(|table| portals::read(table, known, findings));
         let (first, scenes) = scenes.unwrap_or_default();
@@ -65,15 +65,17 @@ impl Tables {
         ids.filter_map(move |&(id, _)| Some((id, self.scene(zone, id)?)))
     }
 
-    /// Returns every scene that has rules, with their name.
+    /// Returns every scene that has rules of the program's, with their name.
     pub fn rules(&self) -> impl Iterator<Item = (SceneId, &str)> {
-        self.scenes.iter().filter_map(|((id, _), scene)| Some((*id, scene.rules.as_deref()?)))
+        let all =
+            self.scenes.iter().filter_map(|((id, _), scene)| Some((*id, scene.rules.as_ref()?)));
+        all.filter(|(_, rules)| rules.script.is_none()).map(|(id, rules)| (id, &*rules.name))
     }
 
     /// Takes away the rules of every scene whose rules are not among `known`.
     pub(super) fn keep_only_rules(&mut self, known: &[String]) {
         for scene in self.scenes.values_mut() {
-            Arc::make_mut(scene).rules.take_if(|name| !known.contains(name));
+            Arc::make_mut(scene).rules.take_if(|rules| !known.contains(&rules.name));
         }
     }
 

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use tickshard_proto::limits::COORDINATE;
 use tickshard_proto::moves::{Facing, Point, hundredths};
 use tickshard_proto::{SceneId, ZoneId};
+use tickshard_script::Kind;
 use tickshard_space::Bounds;
 
 use super::cells::{Cells, check_columns, has_kind};
@@ -16,16 +17,19 @@ use super::ground::Ground;
 use crate::base::text::{Layout, Row, Table};
 use crate::config::findings::Findings;
 use crate::config::game_settings::GameSettings;
-use crate::config::maps::{LoadedMap, MapReader};
+use crate::config::maps::LoadedMap;
+use crate::config::reader::Files;
+use crate::config::scripts::RulesChoice;
 
 pub const LAYOUT: Layout = Layout { columns: &COLUMNS, looks_like_row: is_scene };
-const COLUMNS: [&str; 27] = [
+const COLUMNS: [&str; 28] = [
     "id",
     "name",
     "kind",
     "interest",
     "requires",
     "rules",
+    "script",
     "map",
     "zone",
     "min_x",
@@ -49,7 +53,7 @@ const COLUMNS: [&str; 27] = [
     "cast_time_s",
 ];
 /// The columns from here on are numbers.
-const NUMBERS: usize = 7;
+const NUMBERS: usize = 8;
 /// In a whole scene everyone is sent everyone's moves, so its cost grows with the square of this.
 const WHOLE_CAPACITY: u32 = 1000;
 
@@ -75,7 +79,7 @@ pub struct SceneSettings {
     pub cast_time: Duration,
     /// To enter, a player needs at least this value of each of these attributes.
     pub requires: Vec<(String, f64)>,
-    pub rules: Option<String>,
+    pub rules: Option<RulesChoice>,
     /// What the rules read as their settings.
     pub game: GameSettings,
 }
@@ -147,7 +151,7 @@ struct Draft {
     kind: Option<SceneKind>,
     interest: Option<InterestKind>,
     radius: Option<i32>,
-    rules: Option<String>,
+    rules: Option<RulesChoice>,
     map: Option<(Arc<str>, Arc<LoadedMap>)>,
     jump_height: Option<i32>,
     min: [Option<i32>; 2],
@@ -175,7 +179,7 @@ fn is_scene(table: &Table, row: &Row) -> bool {
 /// Returns the first main scene and all scenes, unless the table could not be read at all.
 pub fn read(
     mut table: Table,
-    maps: &mut MapReader<'_>,
+    files: &mut Files<'_>,
     findings: &mut Findings,
 ) -> Option<(SceneId, SceneMap)> {
     if !check_columns(&table, &COLUMNS, &COLUMNS[..3], findings) {
@@ -205,7 +209,7 @@ pub fn read(
                 "a zone's row changes a scene, and no row without a zone has this id",
             );
         }
-        let draft = base.unwrap_or_default().changed_by(&mut cells, maps);
+        let draft = base.unwrap_or_default().changed_by(&mut cells, files);
         let settings = draft.finish(&mut cells);
 
         let Some(id) = id.filter(|_| zone.is_some() == for_zone) else { continue };
@@ -231,14 +235,16 @@ pub fn read(
 }
 
 impl Draft {
-    fn changed_by(self, cells: &mut Cells<'_>, maps: &mut MapReader<'_>) -> Self {
+    fn changed_by(self, cells: &mut Cells<'_>, files: &mut Files<'_>) -> Self {
         let kind = cells.word("kind", &SceneKind::WORDS);
         if kind.zip(self.kind).is_some_and(|(new, old)| new != old) {
             cells.problem("kind", "a zone cannot change a scene's kind");
         }
         let map = cells.text("map").and_then(|name| {
-            let found =
-                maps.find(name, cells.findings).map_err(|problem| cells.problem("map", &problem));
+            let found = files
+                .maps
+                .find(name, cells.findings)
+                .map_err(|problem| cells.problem("map", &problem));
             Some((name.into(), found.ok()??))
         });
         Self {
@@ -248,7 +254,7 @@ impl Draft {
             kind: self.kind.or(kind),
             interest: cells.word("interest", &InterestKind::WORDS).or(self.interest),
             radius: cells.length("radius", 0.1).or(self.radius),
-            rules: cells.text("rules").map(str::to_lowercase).or(self.rules),
+            rules: rules(cells, files).or(self.rules),
             min: [
                 cells.coordinate("min_x").or(self.min[0]),
                 cells.coordinate("min_z").or(self.min[1]),
@@ -348,6 +354,17 @@ impl Draft {
             requires: self.requires.clone().unwrap_or_default(),
         }
     }
+}
+
+fn rules(cells: &mut Cells<'_>, files: &mut Files<'_>) -> Option<RulesChoice> {
+    let (named, Some(file)) = (cells.text("rules"), cells.text("script")) else {
+        return cells.text("rules").map(RulesChoice::named);
+    };
+    let found = match named {
+        Some(_) => Err("the scene has `rules` too; keep one of the two".into()),
+        None => files.scripts.find(file, &[Kind::Scene], cells.findings),
+    };
+    found.map_err(|problem| cells.problem("script", &problem)).ok()?.map(RulesChoice::from)
 }
 
 /// Reads `level >= 10 & vip >= 2`.

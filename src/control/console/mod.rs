@@ -27,6 +27,7 @@ use super::problem::Problem;
 use super::values::{Id, ShortText};
 use crate::base::account::Account;
 use crate::base::stats::label;
+use crate::config::ScriptStatus;
 use crate::room::{PauseState, RoomInspection};
 use crate::runtime::since_1970;
 use crate::store::cluster::hosts::Host;
@@ -43,6 +44,7 @@ pub fn routes() -> Router<Api> {
         .route("/", get(async || page()))
         .route("/console/status", get(status))
         .route("/console/webhook", get(webhook))
+        .route("/console/scripts", get(scripts))
         .route("/console/scenes", get(scenes))
         .route("/console/scenes/{id}", get(map))
         .route("/console/scenes/{id}/walls", get(walls))
@@ -99,6 +101,23 @@ async fn status(
 async fn webhook(State(api): State<Api>) -> Result<Json<Value>, Problem> {
     let lag = api.local.read(|store| deliveries::lag(store, since_1970())).await?;
     Ok(Json(json!({ "lag_s": lag.as_secs() })))
+}
+
+async fn scripts(State(api): State<Api>) -> Json<Value> {
+    let describe = |ScriptStatus { name, hash, kind, is_current, usage }| {
+        json!({
+            "name": name,
+            "hash": hash,
+            "kind": kind.word(),
+            "is_current": is_current,
+            "running": usage.running,
+            "memory_bytes": usage.memory_bytes,
+            "seconds": usage.time.as_secs_f64(),
+            "failures": usage.failures,
+            "first_failure": usage.first_failure,
+        })
+    };
+    Json(api.local.config.script_versions.statuses().into_iter().map(describe).collect())
 }
 
 fn hosts(cluster: &Cluster) -> Value {

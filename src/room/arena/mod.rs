@@ -16,6 +16,7 @@ mod receive_times;
 mod replica;
 mod rerun;
 mod round_trip;
+mod script;
 mod seat;
 mod spectating;
 mod view;
@@ -32,7 +33,8 @@ use tickshard_proto::wire::{
 use tickshard_proto::{SeatId, Time};
 use tickshard_rules::Rules;
 use tickshard_rules::arena::Refusal;
-use tickshard_rules::engine::{ArenaFactory, ArenaRunner, Budget, CallReply, Failure};
+use tickshard_rules::engine::{ArenaFactory, ArenaRunner, CallReply, Failure};
+use tickshard_script::Script;
 
 pub use rerun::Rerun;
 
@@ -44,18 +46,20 @@ use super::requests::{Denied, RulesCall};
 use super::result::{RoomResult, SeatInspection};
 use super::roster::{RosterChange, RosterEntry};
 use super::seat::Seat;
-use crate::config::{ArenaSettings, GameSettings, Maps};
+use crate::config::{ArenaSettings, GameSettings, Maps, RulesChoice};
 use crate::net::link::LinkEvent;
 use commands::CommandLimits;
 use deltas::Deltas;
 use downlink::Writers;
 use inbox::Inbox;
 use replica::SnapshotWriter;
+use script::ArenaScript;
 use seat::ArenaSeat;
 use spectating::Spectating;
 
 pub struct ArenaGame {
     runner: ArenaRunner,
+    script: Option<ArenaScript>,
     /// These are in the order of the roster.
     seats: Vec<ArenaSeat>,
     /// The record that the next tick will run on.
@@ -79,20 +83,23 @@ impl ArenaGame {
         rules: &Rules,
         io: &mut RoomIo,
     ) -> Self {
-        let factory = ArenaFactory::find(rules, &settings.rules)
-            .expect("the config was checked against these rules");
+        let RulesChoice { name, script } = &settings.rules;
+        let factory = ArenaFactory::find(rules, name).filter(|_| script.is_none());
+        let version = script.as_deref().map(Script::hash).or(factory.map(ArenaFactory::version));
+        let seed = u64::from_le_bytes(io.endpoint_mut().random());
         roster.arena = Some(wire::ArenaSetup {
-            rules: settings.rules.clone(),
-            rules_version: factory.version().into(),
+            rules: name.clone(),
+            rules_version: version.expect("the config was checked against these rules").into(),
             rewind_ms: settings.rewind.as_millis() as u32,
             claim_window_ms: settings.claim_window.as_millis() as u32,
             attacker_first: settings.attacker_first,
-            seed: u64::from_le_bytes(io.endpoint_mut().random()),
+            seed,
             key: plan.key.clone(),
             map: settings.map.clone(),
         });
-        let budget = Budget::new(io.stopwatch().clone(), Duration::from_secs(1) / roster.frame_hz);
-        let mut runner = ArenaRunner::new(roster, settings.maps.atlas.clone(), factory, budget);
+        let mut runner =
+            ArenaRunner::new(roster, settings.maps.atlas.clone(), io.budget(roster.frame_hz));
+        factory.inspect(|factory| runner.set_factory(factory));
         plan.seat_data().for_each(|record| runner.set_seat_data(&record));
         let mut inbox = Inbox::default();
         if settings.game != GameSettings::default() {
@@ -101,6 +108,7 @@ impl ArenaGame {
         let snapshots = SnapshotWriter::new(roster.frame_hz, settings.snapshot_bytes);
         Self {
             runner,
+            script: script.clone().map(|script| ArenaScript::new(script, seed)),
             seats: roster.seats.iter().map(|_| ArenaSeat::default()).collect(),
             record: wire::ArenaTick::default(),
             inbox,
@@ -202,6 +210,7 @@ impl Game for ArenaGame {
 
     /// The new client is sent the present state at once, and does not wait for the next tick.
     fn handle_new_link(&mut self, now: Time, id: SeatId, room: GameContext<'_>) {
+        self.script.iter_mut().for_each(|script| script.start_engine(&mut self.runner));
         let (seat, tick) = (&mut self.seats[id.index()], self.runner.ticks());
         seat.handle_new_link(room.log.roster(), tick);
         self.runner.doors_event().into_iter().for_each(|doors| seat.downlink.tell(tick, doors));
@@ -219,7 +228,12 @@ impl Game for ArenaGame {
     }
 
     /// Rules that fail here fail again in the coming tick, which aborts the room.
-    fn admit_newcomer(&mut self, seating: &wire::Seating) -> Result<(), Denied> {
+    fn admit_newcomer(&mut self, seating: &wire::Seating, log: &mut RoomLog) -> Result<(), Denied> {
+        if self.script.is_some() && self.runner.ticks() > 0 {
+            log.append(room_record::Body::Admission(wire::Admission {
+                seating: Some(seating.clone()),
+            }));
+        }
         self.runner.admit(seating).or(Err(Denied::Ended))?.map_err(|refusal| match refusal {
             Refusal::Refused(why) => Denied::Refused(why),
             _ => Denied::Locked,
@@ -237,6 +251,12 @@ impl Game for ArenaGame {
 
     fn handle_backend(&mut self, input: wire::BackendInput) {
         self.inbox.push(input);
+    }
+
+    fn reload_script(&mut self, script: Arc<Script>, after_ticks: u32) {
+        if let Some(own) = &mut self.script {
+            own.reload(script, self.runner.ticks() + after_ticks);
+        }
     }
 
     fn handle_record(&mut self, record: Body, origin: RecordOrigin<'_>) -> Result<(), String> {
@@ -274,6 +294,7 @@ impl Game for ArenaGame {
     fn run(&mut self, room: GameContext<'_>) -> Result<Option<Verdict>, End> {
         let GameContext { seats, log, io, .. } = room;
         let tick = self.runner.ticks() + 1;
+        self.script.iter_mut().for_each(|script| script.begin_tick(&mut self.runner, log, io));
         // Rules that fail here fail again below, which aborts the room.
         self.inbox.take_for_tick().into_iter().for_each(|input| _ = self.deliver(input, log, io));
         for ((id, own), seat) in (0..).map(SeatId).zip(&mut self.seats).zip(seats) {
@@ -289,10 +310,8 @@ impl Game for ArenaGame {
         if tick == 1 {
             self.handle_setup(log, io);
         }
-        if let Err(failure) = outcome {
-            io.emit(RoomEvent::RulesPanicked(failure.to_string()));
-            return Err(End::new(EndReason::RulesFailed, failure.to_string()));
-        }
+        io.log_for_rules(self.runner.take_log());
+        outcome.map_err(|failure| io.rules_failed(&failure))?;
         if let Some(took) = self.runner.take_overrun() {
             io.emit(RoomEvent::RulesOverran(format!("tick {tick} took {took:.1?}")));
         }

@@ -2,6 +2,8 @@
 //!
 //! The file may be damaged or forged, so every record is checked before the rules see it.
 
+use std::sync::Arc;
+
 use prost::Message;
 use tickshard_proto::SeatId;
 use tickshard_proto::limits::{ARENA_SEATS, ROOM_HZ};
@@ -10,6 +12,7 @@ use tickshard_proto::snapshot::SUBTICKS;
 use tickshard_proto::wire::{self, room_record::Body};
 use tickshard_rules::Rules;
 use tickshard_rules::engine::{ArenaFactory, ArenaRunner, Atlas, Budget};
+use tickshard_script::{Kind, Script};
 use tickshard_space::map::Map;
 
 use crate::config::LoadedMap;
@@ -34,6 +37,8 @@ pub struct Rerun {
     /// How many events the rules emitted, and how many questions they asked.
     pub events: u64,
     pub questions: u64,
+    /// The hash of each version of the script, with the tick from which it ran.
+    pub scripts: Vec<(u32, String)>,
     pub end: Option<wire::End>,
     pub damage: Option<Damage>,
     /// The last tick at which the state was the recorded one.
@@ -44,6 +49,7 @@ pub struct Rerun {
     /// The JSON that the rules gave the backend, or empty for none.
     pub result_data: String,
     runner: Option<ArenaRunner>,
+    script_pieces: Vec<u8>,
 }
 
 impl Rerun {
@@ -58,14 +64,22 @@ impl Rerun {
                 && roster.seats.len() <= ARENA_SEATS
         })?;
         let (name, version) = (&setup.rules, &setup.rules_version);
-        let (maps, missing) = (
-            maps_in(file, cursor),
-            format!("this program lacks version {version:?} of the rules {name:?}"),
-        );
-        let runner =
-            ArenaFactory::find_version(rules, name, version).ok_or(missing).and_then(|factory| {
-                Ok(ArenaRunner::new(&roster, atlas(&maps)?, factory, Budget::unlimited()))
-            });
+        let maps = maps_in(file, cursor);
+        let runner = atlas(&maps).and_then(|atlas| {
+            let mut runner = ArenaRunner::new(&roster, atlas, Budget::unlimited());
+            // A script is in the replay itself, from the room's start on.
+            let is_script = [".ts", ".js", ".mts", ".mjs"].iter().any(|end| name.ends_with(end));
+            match ArenaFactory::find_version(rules, name, version) {
+                Some(factory) => runner.set_factory(factory),
+                None if is_script => {}
+                None => {
+                    return Err(format!(
+                        "this program lacks version {version:?} of the rules {name:?}"
+                    ));
+                }
+            }
+            Ok(runner)
+        });
         let mut rerun = Self {
             failure: runner.as_ref().err().cloned(),
             runner: runner.ok(),
@@ -119,6 +133,15 @@ impl Rerun {
                 )),
                 None => {}
             },
+            Some(Body::ScriptPiece(piece)) => self.script_pieces.extend(piece.bytes),
+            Some(Body::Script(name)) => self.run_script(name),
+            Some(Body::Admission(wire::Admission { seating: Some(seating) })) => {
+                if let Some(Err(failure)) =
+                    self.runner.as_mut().map(|runner| runner.admit(&seating))
+                {
+                    self.fail(format!("at tick {}, {failure}", self.ticks + 1));
+                }
+            }
             Some(Body::Map(_) | Body::MapPiece(_)) => {}
             Some(Body::End(end)) => self.end = Some(end),
             Some(_) => return None,
@@ -133,6 +156,27 @@ impl Rerun {
             self.fail(format!("at tick {}, {failure}", self.ticks + 1));
         }
         self.seatings.push((self.ticks + 1, seating));
+    }
+
+    fn run_script(&mut self, name: wire::ScriptName) {
+        let packed = std::mem::take(&mut self.script_pieces);
+        let seed = self.roster.arena.as_ref().map_or(0, |setup| setup.seed);
+        if let Some(runner) = &mut self.runner {
+            let outcome = Script::from_replay(packed, &name).map(Arc::new).and_then(|script| {
+                match self.ticks {
+                    _ if script.kind() != Kind::Arena => Err("the script is not an arena's".into()),
+                    0 => {
+                        runner.set_factory(&script.arena(seed));
+                        Ok(())
+                    }
+                    _ => super::script::reload(runner, &script)
+                        .map(drop)
+                        .map_err(|failure| failure.to_string()),
+                }
+            });
+            outcome.unwrap_or_else(|why| self.fail(format!("at tick {}, {why}", self.ticks + 1)));
+        }
+        self.scripts.push((self.ticks + 1, name.hash));
     }
 
     fn deliver(&mut self, input: wire::BackendInput) {

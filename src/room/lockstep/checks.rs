@@ -1,8 +1,9 @@
 //! Compares what the clients make of the same frames: their checksums, and the facts that they
-//! report. Clients that disagree are grouped into camps, and a clear minority is distrusted.
+//! report. Clients that disagree are grouped into camps, and a clear minority is distrusted. With
+//! a referee, whoever differs from that is distrusted instead.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use tickshard_proto::SeatId;
 use tickshard_proto::wire::{Check, Fact};
@@ -25,16 +26,27 @@ pub struct Checks {
     /// The checked frame of the first of `rounds`. Those before it have been compared.
     next_frame: u32,
     rounds: VecDeque<Round>,
+    /// The referee's checksums for those rounds, by their frames.
+    truths: BTreeMap<u32, u64>,
     agreed_frame: u32,
     desyncs: Vec<Desync>,
-    /// The seats that have been in a clear minority.
+    /// The seats that have been in a clear minority, or have differed from the referee.
     desynced: BTreeSet<SeatId>,
 }
 
 impl Checks {
     pub fn new(every: u32, timeout: u32) -> Self {
-        let (rounds, desyncs, desynced) = Default::default();
-        Self { every, timeout, next_frame: every, rounds, agreed_frame: 0, desyncs, desynced }
+        let (rounds, truths, desyncs, desynced) = Default::default();
+        Self {
+            every,
+            timeout,
+            next_frame: every,
+            rounds,
+            truths,
+            agreed_frame: 0,
+            desyncs,
+            desynced,
+        }
     }
 
     pub fn desyncs(&self) -> &[Desync] {
@@ -49,6 +61,11 @@ impl Checks {
     pub fn forget(&mut self, seat: SeatId) {
         self.desynced.remove(&seat);
         self.rounds.iter_mut().for_each(|round| round.retain(|&(sender, _)| sender != seat));
+    }
+
+    /// Takes the referee's checksum after a checked frame.
+    pub fn add_truth(&mut self, frame: u32, checksum: u64) {
+        self.truths.insert(frame, checksum);
     }
 
     /// Takes a seat's first answer for a round that is still open, while the room has `frames`.
@@ -104,16 +121,28 @@ impl Checks {
 
     fn compare_round(&mut self, answers: &[(SeatId, Check)], roster: &Roster) {
         let checks = || answers.iter().map(|(_, check)| check);
-        let checksum = checks().find_map(|check| check.checksum);
+        let truth = self.truths.remove(&self.next_frame);
+        let checksum = truth.or_else(|| checks().find_map(|check| check.checksum));
         let facts = checks().max_by_key(|check| check.frame).map_or(&[][..], |check| &check.facts);
         if checks().all(|check| agrees(check, checksum, facts)) {
-            if answers.len() > 1 {
+            if answers.len() + usize::from(truth.is_some()) > 1 {
                 self.agreed_frame = self.next_frame;
             }
             return;
         }
         let (mut camps, desynced_before) = (camps(answers), self.desynced.len());
-        self.desynced.extend(clear_minority(&camps, roster));
+        if truth.is_none() {
+            self.desynced.extend(clear_minority(&camps, roster));
+        } else {
+            let wrong = answers
+                .iter()
+                .filter(|(_, check)| check.checksum.is_some() && check.checksum != truth);
+            self.desynced.extend(wrong.map(|&(seat, _)| seat));
+            // If no client is right, the referee is a camp by itself.
+            if camps.iter().all(|camp| camp.checksum != truth) {
+                camps.push(Camp { seats: Vec::new(), checksum: truth, facts: Vec::new() });
+            }
+        }
         let is_new = self.desynced.len() > desynced_before
             || !self.desyncs.iter().any(|earlier| is_same_split(&earlier.camps, &camps));
         if is_new && self.desyncs.len() < KEPT_DESYNCS {
@@ -229,6 +258,20 @@ mod tests {
         assert_eq!(lost_trust, [false, true, false]);
         assert!(checks.is_desynced(SeatId(2)) && !checks.is_desynced(SeatId(1)));
         assert!(matches!(checks.desyncs(), [Desync { agreed_frame: 10, frame: 20, .. }]));
+    }
+
+    #[test]
+    fn a_referee_convicts_whoever_differs_from_it_even_a_majority_or_everyone() {
+        for (checksums, wrong, camps) in
+            [([1, 1, 7], [true, true, false], 2), ([1; 3], [true; 3], 2)]
+        {
+            let mut checks = Checks::new(10, 50);
+            checks.add_truth(10, 7);
+            answer(&mut checks, 10, &checksums);
+            compare(&mut checks, 10, &[0, 1, 1]);
+            assert_eq!([0, 1, 2].map(|seat| checks.is_desynced(SeatId(seat))), wrong);
+            assert_eq!(checks.desyncs()[0].camps.len(), camps);
+        }
     }
 
     #[test]

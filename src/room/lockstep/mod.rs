@@ -1,13 +1,15 @@
 //! Lockstep: the clients run the game, and the room merges their inputs into frames.
 //!
 //! The room does not know the game. It compares the clients' checksums to find one that has gone
-//! astray, and weighs their reports of the end to reach a verdict.
+//! astray, and weighs their reports of the end to reach a verdict. If it has a referee, that runs the
+//! game too, and settles both.
 
 mod authority;
 mod checks;
 mod frame;
 mod pause;
 mod queue;
+mod referee;
 mod reports;
 
 use std::sync::Arc;
@@ -35,6 +37,7 @@ use checks::Checks;
 use frame::OpenFrame;
 use pause::Pause;
 use queue::{Allowance, InputQueue};
+pub use referee::{Referee, RefereeRerun};
 use reports::Reports;
 
 /// Frames are too large for a link whose client keeps acknowledging, and yet lacks this much.
@@ -59,6 +62,7 @@ pub struct LockstepGame {
     checks: Checks,
     reports: Reports,
     pause: Pause,
+    referee: Option<Box<Referee>>,
 }
 
 impl LockstepGame {
@@ -66,6 +70,7 @@ impl LockstepGame {
         roster: &wire::Roster,
         room_settings: &Arc<RoomSettings>,
         settings: &Arc<LockstepSettings>,
+        referee: Option<Referee>,
     ) -> Self {
         // A seat that is slower than this with its check is away by then.
         let check_timeout = room_settings.ticks(settings.away_after + Duration::from_secs(1));
@@ -80,6 +85,7 @@ impl LockstepGame {
             checks: Checks::new(roster.check_every, check_timeout),
             reports: Reports::new(settings.report_timeout, settings.confirm_timeout),
             pause: Pause::new(roster.frame_hz, room_settings.ticks(settings.pause_budget)),
+            referee: referee.map(Box::new),
         }
     }
 
@@ -131,9 +137,28 @@ impl LockstepGame {
         self.authority_is_stale = true;
     }
 
-    fn close_frame(&mut self, GameContext { log, io, .. }: GameContext<'_>) {
+    fn close_frame(&mut self, io: &mut RoomIo) -> wire::Frame {
         self.frames += 1;
-        log.append(room_record::Body::Frame(self.frame.close(io.endpoint_mut())));
+        self.frame.close(io.endpoint_mut())
+    }
+
+    fn play_frame(&mut self, GameContext { log, io, .. }: GameContext<'_>) -> Result<(), End> {
+        let frame = self.close_frame(io);
+        let Some(referee) = &mut self.referee else {
+            log.append(room_record::Body::Frame(frame));
+            return Ok(());
+        };
+        let checksum = referee.play(frame, log, io)?;
+        checksum.into_iter().for_each(|checksum| self.checks.add_truth(self.frames, checksum));
+        Ok(())
+    }
+
+    /// The referee's verdict, once it has one.
+    fn ruling(&self) -> Option<Verdict> {
+        let result = self.referee.as_ref()?.result()?.clone();
+        let (agreement, dissenters) =
+            (wire::Agreement::Ruled.into(), self.reports.dissenters(&result));
+        Some(Verdict { agreement, result, dissenters, unstored: false })
     }
 }
 
@@ -150,6 +175,10 @@ impl Game for LockstepGame {
         // A new client has to run every frame from the first.
         log.check_readable(0)?;
         Ok(self.queues[seat.index()].inputs_taken())
+    }
+
+    fn handle_new_link(&mut self, _: Time, _: SeatId, _: GameContext<'_>) {
+        self.referee.iter_mut().for_each(|referee| referee.start_engine());
     }
 
     fn handle_status(
@@ -216,6 +245,7 @@ impl Game for LockstepGame {
     }
 
     fn handle_roster_change(&mut self, change: &RosterChange, age: Duration) {
+        self.referee.iter_mut().for_each(|referee| referee.handle_roster_change(change));
         let change = match change {
             RosterChange::Loadout(_) => return,
             RosterChange::Seating { seating, .. } => {
@@ -248,9 +278,12 @@ impl Game for LockstepGame {
     fn run(&mut self, mut room: GameContext<'_>) -> Result<Option<Verdict>, End> {
         self.compare_checks(false, &mut room);
         self.fill_frame(&room);
-        let verdict = self.reports.decide(room.age, room.log.roster(), room.seats);
+        let verdict = match self.referee {
+            Some(_) => self.ruling(),
+            None => self.reports.decide(room.age, room.log.roster(), room.seats),
+        };
         if verdict.is_none() {
-            self.close_frame(room);
+            self.play_frame(room)?;
         }
         Ok(verdict)
     }
@@ -286,14 +319,17 @@ impl Game for LockstepGame {
         log.send(now, SeatId::spectator(index), link, view, io);
     }
 
-    /// When everyone has gone, the reports that they left behind may give a verdict.
+    /// When everyone has gone, the reports that they left behind may give a verdict. A referee gets
+    /// one more frame instead, in which it sees them go.
     fn last_word(&mut self, end: &End, room: GameContext<'_>) -> Result<Option<Verdict>, End> {
-        let may_decide = end.reason() == EndReason::AllOffline && self.reports.has_votes();
-        if may_decide { self.run(room) } else { Ok(None) }
+        let may_decide = self.referee.is_some() || self.reports.has_votes();
+        let is_deserted = end.reason() == EndReason::AllOffline;
+        let verdict = if is_deserted && may_decide { self.run(room)? } else { None };
+        Ok(verdict.or_else(|| self.ruling()))
     }
 
     fn has_voted(&self, seat: SeatId) -> bool {
-        self.reports.get(seat).is_some_and(|report| !report.is_withdrawn)
+        self.referee.is_none() && self.reports.get(seat).is_some_and(|report| !report.is_withdrawn)
     }
 
     fn complete_result(&mut self, result: &mut RoomResult, mut room: GameContext<'_>) {
@@ -321,7 +357,7 @@ impl Game for LockstepGame {
 
     fn announce_verdict(&mut self, verdict: Verdict, room: GameContext<'_>) {
         self.frame.add_event(frame_event::Body::Verdict(verdict));
-        self.close_frame(room);
+        room.log.append(room_record::Body::Frame(self.close_frame(room.io)));
     }
 
     fn log_end(&self, _: SeatId, log: &RoomLog) -> u64 {
@@ -349,7 +385,7 @@ mod tests {
     fn a_client_that_joins_after_the_result_is_told_of_the_earlier_inputs() {
         let record = wire::Roster { check_every: 30, ..roster_record(&[0]) };
         let (mut game, log) =
-            (LockstepGame::new(&record, &Arc::default(), &Arc::default()), &mut log(&[0]));
+            (LockstepGame::new(&record, &Arc::default(), &Arc::default(), None), &mut log(&[0]));
         game.queues[0].push_skipped(Skip::NotReady);
         let mut result = RoomResult::default();
         let room =

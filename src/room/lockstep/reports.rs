@@ -67,6 +67,12 @@ impl Reports {
         self.votes().next().is_some()
     }
 
+    /// The seats that have voted for something other than `result`.
+    pub fn dissenters(&self, result: &Bytes) -> Vec<u32> {
+        let dissenting = self.votes().filter(|(_, vote)| vote.result != result);
+        dissenting.map(|(seat, _)| seat.0.into()).collect()
+    }
+
     /// Only a seat's first report counts.
     pub fn add(&mut self, seat: SeatId, result: Bytes, age: Duration, frame: u32) {
         self.reports.entry(seat).or_insert(EndReport { result, age, frame, is_withdrawn: false });
@@ -182,8 +188,7 @@ impl Reports {
         if self.is_in_doubt(result, roster, seats) {
             return without_result(Agreement::Unconfirmed);
         }
-        let dissenting = self.votes().filter(|(_, vote)| vote.result != result);
-        let dissenters: Vec<u32> = dissenting.map(|(seat, _)| seat.0.into()).collect();
+        let dissenters = self.dissenters(result);
         let agreement = if dissenters.is_empty() { Agreement::Agreed } else { Agreement::Majority };
         Verdict { agreement: agreement.into(), result: result.clone(), dissenters, unstored: false }
     }

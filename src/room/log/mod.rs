@@ -209,7 +209,12 @@ impl RoomLog {
             name: name.into(),
             hash: map.hash.clone(),
         }));
-        self.replay.attach(&self.tail, map.replay_records.clone(), io);
+        self.attach(map.replay_records.clone(), io);
+    }
+
+    /// Has the replay keep `records` at this point of the log. No client is sent them.
+    pub fn attach(&mut self, records: Bytes, io: &mut RoomIo) {
+        self.replay.attach(&self.tail, records, io);
     }
 
     /// Saves the rest, followed by `end`, which only the replay has as a record.

@@ -354,6 +354,7 @@ fn forward_event(now: Time, room: RoomId, event: RoomEvent, outbox: &mut Outbox)
         RoomEvent::ForBackend(outgoing) => {
             return outbox.send(ToWorld::ForBackend(RulesId::Room(room), outgoing));
         }
+        RoomEvent::RulesLog(lines) => return outbox.log_for_rules(now, RulesId::Room(room), lines),
         RoomEvent::Result(result) => return outbox.send(ToWorld::RoomResult(room, result)),
         RoomEvent::Ended => return outbox.send(ToWorld::RoomEnded(room)),
         RoomEvent::MalformedRecord => {

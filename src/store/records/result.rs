@@ -40,7 +40,7 @@ pub struct RoomResult {
 
 #[derive(Serialize, ToSchema)]
 struct Verdict {
-    /// `agreed`, `majority`, `disputed`, `unconfirmed`, or for an arena `ruled`.
+    /// `agreed`, `majority`, `disputed`, `unconfirmed`, or for an arena or a room with a referee `ruled`.
     agreement: String,
     /// What the seats agreed on or the rules gave, in base64. Empty if the agreement is `disputed`
     /// or `unconfirmed`.

@@ -57,8 +57,12 @@ impl Replays {
     /// Does what a shard asks, and returns any answer. `since_1970` only dates an ended replay.
     pub fn serve(&mut self, since_1970: Duration, request: ToReplays) -> Option<FromReplays> {
         match request {
-            ToReplays::Append { room, offset, bytes } => self.write(room, offset == 0, &bytes),
-            ToReplays::Attach { room, records } => self.write(room, false, &records),
+            ToReplays::Append { room, offset, bytes } => {
+                self.write(room, offset == 0, |file| file.append(&bytes))
+            }
+            ToReplays::Attach { room, records } => {
+                self.write(room, false, |file| file.attach(&records))
+            }
             // If the room is not open here, its shard has already been told that the replay is
             // lost.
             ToReplays::Read { room, range } => {
@@ -96,15 +100,25 @@ impl Replays {
         DiskSpace::of(&folder(&self.data)).ok()
     }
 
-    fn write(&mut self, room: RoomId, is_first: bool, log: &[u8]) -> Option<FromReplays> {
-        let error = self.append(room, is_first, log).err()?;
+    fn write(
+        &mut self,
+        room: RoomId,
+        is_first: bool,
+        write: impl FnOnce(&mut Recording) -> io::Result<u64>,
+    ) -> Option<FromReplays> {
+        let error = self.append(room, is_first, write).err()?;
         // A replay with a gap is of no use, and the disk may be full, so the file goes.
         self.open_bytes -= self.open.remove(&room).map_or(0, |lost| lost.file_bytes());
         std::fs::remove_file(self.path(room)).ok();
         Some(FromReplays::Lost { room, why: format!("it could not be written: {error}") })
     }
 
-    fn append(&mut self, room: RoomId, is_first: bool, log: &[u8]) -> io::Result<()> {
+    fn append(
+        &mut self,
+        room: RoomId,
+        is_first: bool,
+        write: impl FnOnce(&mut Recording) -> io::Result<u64>,
+    ) -> io::Result<()> {
         if !self.has_space && (is_first || self.open.contains_key(&room)) {
             return Err(io::Error::other("the data disk is nearly full"));
         }
@@ -116,7 +130,7 @@ impl Replays {
             self.open.insert(room, Recording::new(file));
         }
         let Some(recording) = self.open.get_mut(&room) else { return Ok(()) };
-        self.open_bytes += recording.append(log)?;
+        self.open_bytes += write(recording)?;
         Ok(())
     }
 }

@@ -29,6 +29,8 @@ pub struct Recording {
     index_step: u64,
     end: RecordOffsets,
     written: u64,
+    /// The parts of the file that are no part of the log, in order.
+    attached: Vec<Range<u64>>,
 }
 
 impl Recording {
@@ -41,6 +43,7 @@ impl Recording {
             index_step: INDEX_STEP_BYTES,
             end: first,
             written: 0,
+            attached: Vec::new(),
         }
     }
 
@@ -74,6 +77,19 @@ impl Recording {
         Ok(out.len() as u64)
     }
 
+    /// Like [`append`](Self::append), for records that are not in the log.
+    pub fn attach(&mut self, mut records: &[u8]) -> io::Result<u64> {
+        let mut out = Vec::with_capacity(records.len() * 9 / 8);
+        let writer = self.writer.get_or_insert_with(|| Writer::begin(&mut out));
+        while let Some(len) = writer.put(records, &mut out) {
+            records = &records[len..];
+        }
+        self.file.write_all(&out)?;
+        self.attached.push(self.written..self.written + out.len() as u64);
+        self.written += out.len() as u64;
+        Ok(out.len() as u64)
+    }
+
     /// Reads a range of the log that has been appended. It fails if a checksum is wrong.
     pub fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
         let from = self.index[self.index.partition_point(|entry| entry.log <= range.start) - 1];
@@ -84,10 +100,13 @@ impl Recording {
 
         let (mut cursor, mut log) = (Cursor::EXCERPT, Vec::with_capacity(piece.len()));
         while from.log + (log.len() as u64) < range.end {
-            let damage = Damage::Corrupt(start as usize + cursor.offset());
-            log.extend_from_slice(
-                cursor.next(&piece).map_err(|_| io::Error::other(damage))?.delimited,
-            );
+            let offset = start + cursor.offset() as u64;
+            let record = cursor
+                .next(&piece)
+                .map_err(|_| io::Error::other(Damage::Corrupt(offset as usize)))?;
+            if !self.attached.iter().any(|attached| attached.contains(&offset)) {
+                log.extend_from_slice(record.delimited);
+            }
         }
         log.truncate((range.end - from.log) as usize);
         log.drain(..(range.start - from.log) as usize);

@@ -5,7 +5,7 @@
 pub mod arena;
 mod child;
 pub mod impair;
-mod light;
+pub mod light;
 mod link;
 mod lockstep;
 mod metrics;

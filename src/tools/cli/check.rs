@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::options::{ConfigArgs, with_variables};
 use super::output::{exit_code, print, print_diagnostic};
@@ -20,7 +20,7 @@ Examples:
   tickshard check --config game.toml
   tickshard check --json                   The demo world, with every default filled in";
 
-/// Report every problem in a config and its tables, and print the world that it would serve
+/// Report every problem in a config, its tables and its scripts, and print the world that it would serve
 #[derive(clap::Args)]
 #[command(after_help = HELP)]
 pub struct Check {
@@ -44,6 +44,7 @@ struct WorldJson<'a> {
     #[serde(flatten)]
     tables: Description<'a>,
     room_types: Vec<&'a String>,
+    scripts: Vec<Value>,
 }
 
 impl Check {
@@ -68,6 +69,7 @@ impl Check {
             let world = problems.is_empty().then(|| WorldJson {
                 tables: config.tables.describe(),
                 room_types: config.rooms.keys().collect(),
+                scripts: scripts(&config).collect(),
             });
             let printed = JsonOutput { notices: &notices, problems: &problems, world };
             print(serde_json::to_string(&printed).expect("its parts are JSON"))?;
@@ -78,7 +80,7 @@ impl Check {
     }
 }
 
-/// Lists the scenes, portals and room types. Names keep their JSON quotes, so that a name cannot be
+/// Lists the scenes, portals, room types and scripts. Names keep their JSON quotes, so that a name cannot be
 /// mistaken for other output.
 fn summary(config: &Config) -> String {
     let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
@@ -97,5 +99,18 @@ fn summary(config: &Config) -> String {
         format!("{} {id} {name}: from scene {from} to scene {to}", word(&portal["kind"]))
     });
     let rooms = config.rooms.keys().map(|name| format!("room type {}", Value::from(name.as_str())));
-    scenes.chain(portals).chain(rooms).collect::<Vec<_>>().join("\n")
+    let scripts = scripts(config).map(|script| {
+        format!(
+            "script {}: {}, version {}",
+            script["name"],
+            word(&script["kind"]),
+            word(&script["hash"])
+        )
+    });
+    scenes.chain(portals).chain(rooms).chain(scripts).collect::<Vec<_>>().join("\n")
+}
+
+fn scripts(config: &Config) -> impl Iterator<Item = Value> {
+    let scripts = config.scripts.iter();
+    scripts.map(|script| json!({ "name": script.name(), "kind": script.kind().word(), "hash": script.hash() }))
 }

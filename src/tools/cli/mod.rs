@@ -6,14 +6,17 @@
 
 mod agones;
 mod check;
+mod dev;
 mod import;
 mod log;
 mod map;
+mod new;
 mod options;
 mod output;
 mod passwords;
 pub mod replay;
 mod serve;
+mod test;
 #[cfg(feature = "tools")]
 mod testing;
 mod ticket;
@@ -39,6 +42,7 @@ struct Cli<Tools: Subcommand> {
 
 const EXAMPLES: &str = "\
 Examples:
+  tickshard new my-game           A small game in TypeScript, to play with `tickshard dev`
   tickshard serve                 The demo world, on loopback
   tickshard ticket --player 42    A ticket to log in with";
 
@@ -46,6 +50,9 @@ Examples:
 // their code out of a program that does not ask for them.
 #[derive(Subcommand)]
 enum Command<Tools: Subcommand> {
+    New(new::New),
+    Dev(dev::Dev),
+    Test(test::Test),
     Serve(serve::Serve),
     Check(check::Check),
     Map(map::MapCommand),
@@ -110,6 +117,9 @@ fn run<Tools: Subcommand>(
     let flush_on_drop = (!matches!(command, Command::Serve(_))).then(|| log.start());
 
     let outcome = match command {
+        Command::New(new) => new.run(),
+        Command::Dev(dev) => dev.run(&rules),
+        Command::Test(test) => test.run(),
         Command::Serve(serve) => serve.run(rules, &log),
         Command::Check(check) => check.run(&rules),
         Command::Map(map) => map.run(),

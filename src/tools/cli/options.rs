@@ -9,17 +9,28 @@ use clap::builder::RangedU64ValueParser;
 use crate::config::{self, check};
 use crate::{Config, Error, ErrorKind};
 
+const GAME_CONFIG: &str = "tickshard.toml";
+
 /// Where a command finds the settings and the secrets.
 #[derive(Args)]
 pub struct ConfigArgs {
-    /// A TOML file. Flags beat TICKSHARD_* variables, which beat the file
+    /// A TOML file. Flags beat TICKSHARD_* variables, which beat the file [default: ./tickshard.toml, if it is there]
     #[arg(long, env = "TICKSHARD_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
 }
 
 impl ConfigArgs {
     pub fn file(&self) -> Option<&Path> {
-        self.config.as_deref()
+        self.config
+            .as_deref()
+            .or_else(|| Some(Path::new(GAME_CONFIG)).filter(|file| file.is_file()))
+    }
+
+    /// The config, and the folder that it is in, for a command that makes no sense without a game.
+    pub fn game(&self) -> Result<(&Path, &Path), Error> {
+        let problem = "there is no tickshard.toml here; go to a game's folder, or make one with `tickshard new`";
+        let file = self.file().ok_or_else(|| Error::of(ErrorKind::Invalid, problem))?;
+        Ok((file, file.parent().unwrap_or(Path::new(""))))
     }
 
     pub fn load(&self) -> Result<Config, Error> {

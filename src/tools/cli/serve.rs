@@ -30,7 +30,7 @@ TICKSHARD_WEBHOOK_SECRET. The address of the tickets' keys can come from TICKSHA
 With no ticket secret or key anyone may log in as anyone, and only loopback can be bound.
 Beyond loopback it also needs a certificate in the config file, or --tls-elsewhere.
 SIGTERM or Ctrl-C drains the server, and a second stops it at once.
-SIGHUP reloads the tables, the room types, the game's settings and the certificate.
+SIGHUP reloads the tables, the room types, the scripts, the game's settings and the certificate.
 
 Examples:
   tickshard serve
@@ -135,7 +135,7 @@ impl Serve {
 
 /// Starts a thread that queues each signal as it comes. Two pending signals of one kind would merge,
 /// and the second SIGTERM must not be lost.
-fn signals() -> std::io::Result<Receiver<i32>> {
+pub(super) fn signals() -> std::io::Result<Receiver<i32>> {
     let (mut signals, (sender, receiver)) =
         (Signals::new([SIGINT, SIGTERM, SIGHUP])?, mpsc::channel());
     std::thread::Builder::new()

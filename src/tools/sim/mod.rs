@@ -27,7 +27,7 @@ pub use crate::base::stats::Stats;
 pub use crate::config::EventKind;
 pub use crate::messages::Identity;
 pub use crate::room::{
-    Denied, Exit, Newcomer, Occupant, PauseState, Rerun, RoomResult, RulesCall, Stage,
+    Denied, Exit, Newcomer, Occupant, PauseState, RefereeRerun, Rerun, RoomResult, RulesCall, Stage,
 };
 pub use crate::scene::{Author, Undelivered};
 pub use crate::tools::bots::impair::{EmulatedPath, Impairment, Trace};

@@ -11,8 +11,8 @@ use tickshard_proto::{InstanceId, PlayerId, SceneId, Time, ZoneId};
 
 use crate::base::stats::{Load, PLAYER_LOAD};
 use crate::base::timing::{Bucket, Rate, Timers};
-use crate::config::{GameSettings, SceneKind, SceneSettings, Tables};
-use crate::messages::{CallId, Instance, RulesId, ToShard, congested};
+use crate::config::{GameSettings, RulesChoice, SceneKind, SceneSettings, Tables};
+use crate::messages::{CallId, Instance, RulesId, ToShard, congested, reload_delays};
 use crate::room::{Denied, RulesCall};
 use crate::world::command::{CommandError, Field, InstanceDetails, Label, RoomError};
 use crate::world::context::Context;
@@ -61,6 +61,8 @@ pub struct OpenInstance {
     pub tables: Arc<Tables>,
     /// The settings of the game that its rules were last given.
     game: GameSettings,
+    /// Its rules, with the version of their script that they were last given.
+    rules: Option<RulesChoice>,
     /// The players who are in the instance, and those for whom a place is held.
     pub places: BTreeSet<PlayerId>,
     life: Life,
@@ -280,10 +282,15 @@ impl Instances {
     }
 
     /// Takes the tables that new instances are opened with. The rules of the open ones are told if
-    /// their settings have changed.
+    /// their settings have changed, and are given the new version of their script.
     pub fn reload(&mut self, shards: &mut Shards, tables: Arc<Tables>) {
+        let mut delays = reload_delays();
         for open in self.open.values_mut().filter(|open| open.settings.rules.is_some()) {
             let now = tables.scene(open.instance.zone, open.instance.scene);
+            let rules = open.rules.as_mut().zip(now.and_then(|now| now.rules.as_ref()));
+            if let Some(script) = rules.and_then(|(given, now)| given.update_script(now)) {
+                shards.send(open.shard, ToShard::ReloadScript(open.instance.id, script, delays()));
+            }
             if let Some(now) = now.filter(|now| now.game != open.game) {
                 open.game = now.game.clone();
                 let rules = RulesId::Scene(open.instance);
@@ -386,6 +393,7 @@ impl Instances {
             label,
             shard,
             game: settings.game.clone(),
+            rules: settings.rules.clone(),
             settings,
             tables: self.tables.clone(),
             places: BTreeSet::new(),

@@ -21,9 +21,10 @@ use super::journal::{Outcome, SeatEvent, SeatWrite, Waiter, Write};
 use crate::base::account::Accounts;
 use crate::base::stats::Load;
 use crate::base::stats::label;
-use crate::config::{Config, EventKind, GameSettings, RoomSettings};
+use crate::config::{Config, EventKind, GameSettings, RoomSettings, RulesChoice};
 use crate::messages::{
     CallId, Identity, PlayerOrder, RulesId, SeatJoin, ToShard, congested, no_such_seat,
+    reload_delays,
 };
 use crate::room::{
     Denied, Granted, Newcomer, Occupant, Request, RequestId, RoomOrder, RoomPlan, RoomResult,
@@ -52,6 +53,8 @@ struct OpenRoom {
     settings: Arc<RoomSettings>,
     /// The settings of the game that an arena's rules were last given.
     game: Option<GameSettings>,
+    /// The rules of an arena that takes new versions of its script, with the last that it was given.
+    hot_rules: Option<RulesChoice>,
     /// The last player of each seat, as the room has told it.
     seats: Vec<Occupant>,
     newcomers: u32,
@@ -140,7 +143,17 @@ impl Rooms {
     /// Takes the types that new rooms are opened with. The rules of the open arenas are told if their
     /// settings have changed.
     pub fn reload(&mut self, cx: &mut Context, types: BTreeMap<String, Arc<RoomSettings>>) {
-        self.open.iter_mut().for_each(|(&id, room)| room.update_game_settings(cx, id, &types));
+        let mut delays = reload_delays();
+        for (&id, room) in &mut self.open {
+            room.update_game_settings(cx, id, &types);
+            let now = types.get(&room.room_type).and_then(|settings| settings.hot_rules());
+            if let Some(script) =
+                room.hot_rules.as_mut().zip(now).and_then(|(given, now)| given.update_script(now))
+            {
+                cx.shards
+                    .send(room.shard, ToShard::Room(id, RoomOrder::ReloadScript(script, delays())));
+            }
+        }
         self.types = types;
     }
 
@@ -174,6 +187,7 @@ impl Rooms {
         let mut room = OpenRoom {
             key,
             room_type,
+            hot_rules: settings.hot_rules().cloned(),
             settings,
             game,
             seats,

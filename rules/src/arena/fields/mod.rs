@@ -3,6 +3,7 @@
 //! A field is a key. Its value is in one of its entity's sixteen slots, which snapshots carry, or
 //! else among the entity's `Values`, whose changes go to each client reliably.
 
+mod dynamic;
 mod layout;
 mod store;
 mod types;
@@ -14,11 +15,11 @@ use std::marker::PhantomData;
 use tickshard_proto::snapshot::FIELDS;
 use tickshard_proto::state::Value;
 
+pub use dynamic::{AnyValue, check_declarations};
 pub(super) use layout::{Layout, Storage};
 pub(super) use store::FieldStore;
 pub use store::{Holder, StateError};
-pub use types::FieldValue;
-use types::Type;
+pub use types::{FieldValue, Type};
 pub(super) use values::NamedState;
 pub use values::Values;
 

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use tickshard_proto::state::{Rotation, Value};
 use tickshard_proto::wire::FieldType;
 
+/// The type of a field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
 pub enum Type {
     Bool,
     Int,
@@ -30,7 +32,7 @@ impl Type {
         if let Self::List(item) | Self::Map(item) = self { 1 + item.depth() } else { 0 }
     }
 
-    pub fn on_wire(self) -> FieldType {
+    pub(super) fn on_wire(self) -> FieldType {
         match self {
             Self::Bool => FieldType::Bool,
             Self::Int => FieldType::Int,
@@ -86,13 +88,17 @@ plain_values! {
     Vec<u8> => Bytes, <[u8]>::to_vec;
 }
 
+pub fn round_float(float: f64, steps_per_unit: f64) -> Option<Value> {
+    let steps = (float * steps_per_unit).round();
+    let fits = steps.abs() <= i32::MAX.into();
+    Value::from_slot(FieldType::Float, steps as i32, steps_per_unit).filter(|_| fits)
+}
+
 impl FieldValue for f32 {
     const TYPE: Type = Type::Float;
 
     fn into_value(self, steps_per_unit: f64) -> Option<Value> {
-        let steps = (f64::from(self) * steps_per_unit).round();
-        let fits = steps.abs() <= i32::MAX.into();
-        Value::from_slot(FieldType::Float, steps as i32, steps_per_unit).filter(|_| fits)
+        round_float(self.into(), steps_per_unit)
     }
 
     fn from_value(value: &Value) -> Option<Self> {

@@ -5,14 +5,12 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use tickshard_proto::Malformed;
-use tickshard_proto::inputs::{self, Actor, Entry};
-use tickshard_proto::limits::SEATS;
-use tickshard_proto::wire::{self, End, EndReason, frame_event, room_record};
+use tickshard_proto::frame::{Frame, FrameEvent, FrameReader, Seat};
+use tickshard_proto::wire::room_record::Body::{Referee, Script, ScriptPiece};
+use tickshard_proto::wire::{self, End, EndReason, room_record};
 
 use super::event::Event;
-use super::frame::{Frame, FrameEvent};
-use crate::room::Seat;
-use crate::{FrameIndex, RoomId, SeatId};
+use crate::RoomId;
 
 /// While this much waits, further records are left in their source. That holds back the room, and
 /// bounds the memory of a long catch-up.
@@ -21,16 +19,10 @@ const MAX_WAITING_BYTES: usize = 1024 * 1024;
 #[derive(Default)]
 pub(super) struct FrameQueue {
     /// The roster's `frame_hz` is zero until the roster has come.
-    pub roster: wire::Roster,
+    pub reader: FrameReader,
     pub events: VecDeque<Event>,
-    /// How many frames have been read, whether the game has taken them or they still wait.
-    pub received: u32,
     waiting: VecDeque<Frame>,
     waiting_bytes: usize,
-    /// The loadouts that came before the start. They go into frame 1.
-    loadouts: Vec<Option<Vec<u8>>>,
-    /// The newcomers and loadouts that came after the start. They go into the next frame.
-    next_events: Vec<FrameEvent>,
     /// The event `Joined` waits here for so many more records with its seats' data.
     joining: Option<(u32, Event)>,
     /// The last pause that came after each frame which has yet to be taken.
@@ -41,7 +33,7 @@ pub(super) struct FrameQueue {
 
 impl FrameQueue {
     fn has_joined(&self) -> bool {
-        self.roster.frame_hz > 0
+        self.reader.roster.frame_hz > 0
     }
 
     pub fn is_full(&self) -> bool {
@@ -50,12 +42,12 @@ impl FrameQueue {
 
     /// How many frames have been taken.
     pub fn taken(&self) -> u32 {
-        self.received - self.waiting.len() as u32
+        self.received() - self.waiting.len() as u32
     }
 
-    /// The game's time after so many frames.
-    pub fn time_at(&self, frames: u32) -> Duration {
-        Duration::from_micros(u64::from(frames) * 1_000_000 / u64::from(self.roster.frame_hz))
+    /// How many frames have been read, whether the game has taken them or they still wait.
+    pub fn received(&self) -> u32 {
+        self.reader.frames
     }
 
     /// How many of the waiting frames end by `time`.
@@ -86,15 +78,14 @@ impl FrameQueue {
             (room_record::Body::Pause(pause), _) => self.read_pause(pause)?,
             (room_record::Body::Loadout(loadout), _) => self.read_loadout(loadout)?,
             (room_record::Body::Frame(frame), _) => self.read_frame(frame)?,
+            // A replay has these for the server's referee.
+            (Referee(_) | Script(_) | ScriptPiece(_), _) => {}
             _ => return Err(Malformed("record")),
         }
         Ok(None)
     }
 
     fn read_roster(&mut self, mut roster: wire::Roster) -> Result<(), Malformed> {
-        if roster.frame_hz == 0 || roster.check_every == 0 || roster.seats.len() > SEATS {
-            return Err(Malformed("roster"));
-        }
         let joined = Event::Joined {
             room: RoomId(roster.room),
             game_version: roster.game_version.clone(),
@@ -105,8 +96,7 @@ impl FrameQueue {
             seat_data: vec![None; roster.seats.len()],
         };
         self.await_seat_data(roster.seat_data_count, joined);
-        self.loadouts = vec![None; roster.seats.len()];
-        self.roster = roster;
+        self.reader = FrameReader::new(roster)?;
         Ok(())
     }
 
@@ -121,21 +111,16 @@ impl FrameQueue {
     fn read_seat_data(&mut self, record: wire::SeatData) -> Result<(), Malformed> {
         let (count, mut joined) = self.joining.take().ok_or(Malformed("seat data"))?;
         if let Event::Joined { seat_data, .. } = &mut joined {
-            seat_data[self.seat(record.seat)?.index()] = json(record.data);
+            seat_data[self.reader.seat(record.seat)?.index()] = json(record.data);
         }
         self.await_seat_data(count - 1, joined);
         Ok(())
     }
 
     fn read_seating(&mut self, seating: wire::Seating) -> Result<(), Malformed> {
-        let (seat, player) = Seat::from_seating(&seating, &mut self.roster, SEATS)?;
-        let (data, takes_over) = (json(seating.data), seating.takes_over);
-        if self.received > 0 {
-            self.next_events.push(FrameEvent::Seated { seat, player, data, takes_over });
-        } else {
-            self.loadouts.resize(self.roster.seats.len(), None);
-            self.loadouts[seat.index()] = None;
-            self.events.push_back(Event::Seated { seat, player, data });
+        let (seat, player) = self.reader.read_seating(&seating)?;
+        if self.received() == 0 {
+            self.events.push_back(Event::Seated { seat, player, data: json(seating.data) });
         }
         Ok(())
     }
@@ -144,14 +129,18 @@ impl FrameQueue {
         let event = Event::Pause {
             paused: pause.paused,
             by_backend: pause.by_backend,
-            voters: pause.voters.iter().map(|&seat| self.seat(seat)).collect::<Result<_, _>>()?,
+            voters: pause
+                .voters
+                .iter()
+                .map(|&seat| self.reader.seat(seat))
+                .collect::<Result<_, _>>()?,
             left: Duration::from_millis(pause.left_ms.into()),
         };
         self.ended_pauses = pause.ended;
-        if self.pauses.back().is_some_and(|&(after, _)| after == self.received) {
+        if self.pauses.back().is_some_and(|&(after, _)| after == self.received()) {
             self.pauses.pop_back();
         }
-        self.pauses.push_back((self.received, event));
+        self.pauses.push_back((self.received(), event));
         self.release_pause();
         Ok(())
     }
@@ -163,78 +152,18 @@ impl FrameQueue {
     }
 
     fn read_loadout(&mut self, loadout: wire::Loadout) -> Result<(), Malformed> {
-        let (seat, payload) = (self.seat(loadout.seat)?, loadout.payload.to_vec());
-        if self.received > 0 {
-            self.next_events.push(FrameEvent::Loadout { seat, payload });
-        } else {
-            self.loadouts[seat.index()] = Some(payload.clone());
-            self.events.push_back(Event::Loadout { seat, payload });
+        let seat = self.reader.read_loadout(&loadout)?;
+        if self.received() == 0 {
+            self.events.push_back(Event::Loadout { seat, payload: loadout.payload.into() });
         }
         Ok(())
     }
 
     fn read_frame(&mut self, frame: wire::Frame) -> Result<(), Malformed> {
-        for entry in inputs::unpack(&frame.inputs) {
-            let (sender, entry) = entry?;
-            self.seat(sender.0.into())?;
-            if let Entry::Landed { actor: Actor::Seat(seat), .. } = entry {
-                self.seat(seat.0.into())?;
-            }
-        }
-        let mut events = std::mem::take(&mut self.next_events);
-        if self.received == 0 {
-            events.push(FrameEvent::Start { loadouts: std::mem::take(&mut self.loadouts) });
-        }
-        for body in frame.events.into_iter().filter_map(|event| event.body) {
-            events.push(self.frame_event(body)?);
-        }
-        self.received += 1;
-        let time = self.time_at(self.received);
-        let frame = Frame {
-            index: FrameIndex(self.received),
-            step: time - self.time_at(self.received - 1),
-            time,
-            seed: frame.seed,
-            checked: self.received.is_multiple_of(self.roster.check_every),
-            events,
-            packed: frame.inputs[..].into(),
-        };
+        let frame = self.reader.read_frame(frame)?;
         self.waiting_bytes += bytes_of(&frame);
         self.waiting.push_back(frame);
         Ok(())
-    }
-
-    fn frame_event(&self, body: frame_event::Body) -> Result<FrameEvent, Malformed> {
-        let host = |change: wire::HostChange| change.host.map(|host| self.seat(host)).transpose();
-        Ok(match body {
-            frame_event::Body::Presence(change) => {
-                FrameEvent::Presence { seat: self.seat(change.seat)?, presence: change.presence() }
-            }
-            frame_event::Body::CharacterHost(change) => {
-                FrameEvent::CharacterHost { seat: self.seat(change.subject)?, host: host(change)? }
-            }
-            frame_event::Body::MonsterHost(change)
-                if change.subject >= self.roster.monster_groups =>
-            {
-                return Err(Malformed("monster group"));
-            }
-            frame_event::Body::MonsterHost(change) => {
-                FrameEvent::MonsterHost { group: change.subject, host: host(change)? }
-            }
-            frame_event::Body::Verdict(verdict) => FrameEvent::Verdict {
-                agreement: verdict.agreement(),
-                dissenters: (verdict.dissenters.iter().map(|&seat| self.seat(seat)))
-                    .collect::<Result<_, _>>()?,
-                result: verdict.result.into(),
-                stored: !verdict.unstored,
-            },
-        })
-    }
-
-    /// Checks a seat's number against the roster, since a game will use it as an index.
-    fn seat(&self, seat: u32) -> Result<SeatId, Malformed> {
-        let known = (seat as usize) < self.roster.seats.len();
-        known.then_some(SeatId(seat as u16)).ok_or(Malformed("seat"))
     }
 }
 
@@ -249,5 +178,5 @@ fn bytes_of(frame: &Frame) -> usize {
         FrameEvent::Loadout { payload, .. } => payload.len(),
         _ => 0,
     });
-    size_of::<Frame>() + frame.packed.len() + data.sum::<usize>()
+    size_of::<Frame>() + frame.packed().len() + data.sum::<usize>()
 }

@@ -7,7 +7,7 @@ use tickshard_proto::inputs::{self, Actor, Entry, Skip};
 use tickshard_proto::wire;
 
 use super::event::{Event, InputId};
-use super::frame::{Frame, FrameEvent};
+use super::{Frame, FrameEvent};
 use crate::SeatId;
 
 #[derive(Default)]
@@ -70,16 +70,16 @@ impl LocalSeat {
     pub fn on_frame(&mut self, frame: &Frame, earlier_inputs: u64, events: &mut VecDeque<Event>) {
         for event in &frame.events {
             match *event {
-                FrameEvent::CharacterHost { seat, host } => {
+                FrameEvent::CharacterHost { seat, host, .. } => {
                     set_member(&mut self.hosted_characters, seat, host == Some(self.id))
                 }
-                FrameEvent::MonsterHost { group, host } => {
+                FrameEvent::MonsterHost { group, host, .. } => {
                     set_member(&mut self.hosted_groups, group, host == Some(self.id))
                 }
                 _ => {}
             }
         }
-        for (sender, entry) in inputs::unpack(&frame.packed).flatten() {
+        for (sender, entry) in inputs::unpack(frame.packed()).flatten() {
             match entry {
                 _ if sender != self.id => {}
                 _ if self.earlier_inputs_seen < earlier_inputs => self.earlier_inputs_seen += 1,
@@ -106,17 +106,28 @@ fn set_member<T: Ord>(members: &mut BTreeSet<T>, item: T, is_member: bool) {
 
 #[cfg(test)]
 mod tests {
+    use tickshard_proto::frame::FrameReader;
+    use tickshard_proto::wire::{self, HostChange, frame_event::Body};
+
     use super::*;
-    use crate::{FrameIndex, MonsterId};
+    use crate::MonsterId;
 
     const OWN: SeatId = SeatId(1);
 
-    fn frame(events: Vec<FrameEvent>, entries: &[(SeatId, Entry<'_>)]) -> Frame {
+    fn frame(events: Vec<Body>, entries: &[(SeatId, Entry<'_>)]) -> Frame {
         let (mut packer, mut packed) = (inputs::Packer::default(), Vec::new());
         entries.iter().for_each(|&(seat, entry)| packer.pack(seat, entry, &mut packed));
-        let (step, time) = Default::default();
-        let packed = packed.into();
-        Frame { index: FrameIndex(1), step, time, seed: 0, checked: false, events, packed }
+        let seats = vec![Default::default(); 2];
+        let roster = wire::Roster {
+            frame_hz: 30,
+            check_every: 30,
+            monster_groups: 4,
+            seats,
+            ..Default::default()
+        };
+        let events = events.into_iter().map(|body| wire::FrameEvent { body: Some(body) }).collect();
+        let record = wire::Frame { seed: 0, inputs: packed.into(), events };
+        FrameReader::new(roster).unwrap().read_frame(record).unwrap()
     }
 
     #[test]
@@ -139,8 +150,8 @@ mod tests {
         let mut seat = LocalSeat::new(OWN);
         assert!(seat.hosts_own_character());
         let changes = vec![
-            FrameEvent::CharacterHost { seat: OWN, host: None },
-            FrameEvent::MonsterHost { group: 2, host: Some(OWN) },
+            Body::CharacterHost(HostChange { subject: OWN.0.into(), host: None }),
+            Body::MonsterHost(HostChange { subject: 2, host: Some(OWN.0.into()) }),
         ];
         seat.on_frame(&frame(changes, &[]), 0, &mut VecDeque::new());
         assert!(!seat.hosts_own_character());

@@ -1,14 +1,13 @@
 //! The client of a lockstep room. The same type serves a player, a spectator and a replay.
 
 mod event;
-mod frame;
 mod frame_queue;
 mod local_seat;
 mod source;
 
 pub use crate::room::{Loading, Seat};
 pub use event::{Event, InputId};
-pub use frame::{Frame, FrameEvent, Input};
+pub use tickshard_proto::frame::{Frame, FrameEvent, Input};
 pub use tickshard_proto::inputs::{Actor, Skip};
 pub use tickshard_proto::replay::BadReplay;
 pub use tickshard_proto::wire::{Agreement, EndReason, Presence};
@@ -120,7 +119,7 @@ impl LockstepClient {
     /// actor as of the last frame taken, and is not catching up. A seat hosts its own character
     /// unless it is away.
     pub fn hosts(&self, actor: Actor) -> bool {
-        let groups = self.queue.roster.monster_groups;
+        let groups = self.queue.reader.roster.monster_groups;
         self.queue.taken() > 0
             && !(self.has_stale_hosts || self.is_catching_up())
             && self.local_seat.as_ref().is_some_and(|seat| seat.hosts(actor, groups))
@@ -128,7 +127,7 @@ impl LockstepClient {
 
     /// How many frames are known to exist that the game has not taken. Use it for a progress bar.
     pub fn frames_behind(&self) -> u32 {
-        self.newest_frame.max(self.queue.received) - self.queue.taken()
+        self.newest_frame.max(self.queue.received()) - self.queue.taken()
     }
 
     /// How many of this client's inputs have been in a frame that it took, or were skipped.
@@ -148,8 +147,9 @@ impl LockstepClient {
             return 0;
         }
         let queue = &self.queue;
-        let [min, max] = [queue.taken().max(1), queue.received + 1];
-        let position = self.jitter_buffer.advance(now, queue.time_at(min), queue.time_at(max));
+        let [min, max] = [queue.taken().max(1), queue.received() + 1];
+        let position =
+            self.jitter_buffer.advance(now, queue.reader.time_at(min), queue.reader.time_at(max));
         queue.due_by(position).min(MAX_FRAMES_PER_CALL)
     }
 
@@ -159,12 +159,14 @@ impl LockstepClient {
             return None;
         }
         let taken = self.queue.taken();
-        if taken == self.queue.received {
+        if taken == self.queue.received() {
             self.read_log(None);
         }
         // The game has now finished the frame before this one, so the check of that frame is
         // complete.
-        if taken < self.queue.received && taken.is_multiple_of(self.queue.roster.check_every) {
+        if taken < self.queue.received()
+            && taken.is_multiple_of(self.queue.reader.roster.check_every)
+        {
             self.send_check();
         }
         let frame = self.queue.take()?;
@@ -172,7 +174,7 @@ impl LockstepClient {
             (link.status.frames_run, link.status.loaded_percent) = (frame.index.0, 0);
         }
         let is_far = self.is_catching_up();
-        let is_near = self.frames_behind() <= self.queue.roster.away_frames / 10;
+        let is_near = self.frames_behind() <= self.queue.reader.roster.away_frames / 10;
         if let Some(seat) = &mut self.local_seat {
             let was_away = !seat.hosts_own_character();
             seat.on_frame(&frame, self.earlier_inputs, &mut self.queue.events);
@@ -184,7 +186,7 @@ impl LockstepClient {
 
     /// Takes the oldest event.
     pub fn next_event(&mut self) -> Option<Event> {
-        if self.queue.taken() == self.queue.received {
+        if self.queue.taken() == self.queue.received() {
             self.read_log(None);
         }
         let Some(event) = self.queue.events.pop_front() else { return self.event_outside_log() };
@@ -244,7 +246,7 @@ impl LockstepClient {
     /// Gives the checksum of the game's state after the frame that was taken last. It is compared
     /// with the other clients' if that frame is [`checked`](Frame::checked).
     pub fn report_checksum(&mut self, checksum: u64) {
-        let checked = self.queue.taken().is_multiple_of(self.queue.roster.check_every);
+        let checked = self.queue.taken().is_multiple_of(self.queue.reader.roster.check_every);
         if let Some(check) = self.pending_check().filter(|_| checked) {
             check.checksum = Some(checksum);
         }
@@ -355,7 +357,7 @@ impl LockstepClient {
     }
 
     fn is_catching_up(&self) -> bool {
-        self.frames_behind() > self.queue.roster.away_frames
+        self.frames_behind() > self.queue.reader.roster.away_frames
     }
 
     /// Moves the available records into the queue. With `now`, frames from a link also count as
@@ -363,27 +365,27 @@ impl LockstepClient {
     fn read_log(&mut self, now: Option<Time>) {
         let now = now.filter(|_| matches!(self.source, LogSource::Link(_)));
         while !self.queue.is_full() {
-            let (before, pauses_before) = (self.queue.received, self.queue.ended_pauses);
+            let (before, pauses_before) = (self.queue.received(), self.queue.ended_pauses);
             if !self.source.next_record(|record| self.queue.read(record)) {
                 return;
             }
             if self.queue.ended_pauses != pauses_before {
                 self.jitter_buffer.forget_arrivals();
             }
-            if let Some(now) = now.filter(|_| self.queue.received > before) {
-                self.jitter_buffer.on_arrival(now, self.queue.time_at(before + 1));
+            if let Some(now) = now.filter(|_| self.queue.received() > before) {
+                self.jitter_buffer.on_arrival(now, self.queue.reader.time_at(before + 1));
             }
         }
     }
 
     /// The events that come from the link's status and not from a record: the lobby, and the end.
     fn event_outside_log(&mut self) -> Option<Event> {
-        let is_waiting = self.has_told_roster && self.queue.received == 0 && !self.has_told_end;
+        let is_waiting = self.has_told_roster && self.queue.received() == 0 && !self.has_told_end;
         if is_waiting && let Some(seats) = self.lobby.take_change() {
             return Some(Event::Lobby { seats });
         }
         let LogSource::Ended(end, _) = &self.source else { return None };
-        if self.has_told_end || self.queue.taken() < self.queue.received {
+        if self.has_told_end || self.queue.taken() < self.queue.received() {
             return None;
         }
         if let Some(skipped) = self.local_seat.as_mut().and_then(LocalSeat::skip_unsettled_input) {

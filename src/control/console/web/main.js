@@ -11,6 +11,7 @@ const ROUTES = [
   [/^#\/(rooms)(?:\/(\d+))?$/, 'Rooms', (_, after) => roomsPage('rooms', after)],
   [/^#\/(results)(?:\/(\d+))?$/, 'Results', (_, after) => roomsPage('results', after)],
   [/^#\/room\/(\d+)$/, 'Rooms', roomPage],
+  [/^#\/scripts$/, 'Scripts', scriptsPage],
   [/^#\/bars$/, 'Bars', barsPage],
   [/^#\/find\/(.+)$/, '', searchPage],
   [/^#\/player\/(\d+)\/(.+)$/, '', playerPage],

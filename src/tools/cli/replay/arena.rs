@@ -62,6 +62,9 @@ pub fn summarize(rerun: Rerun) -> ReplaySummary {
         };
         Some(TimelineEntry::new(*tick, event))
     }));
+    summary.merge_events(rerun.scripts.iter().skip(1).map(|(tick, hash)| {
+        TimelineEntry::new(*tick, json!({ "type": "reload", "rules_version": hash }))
+    }));
     summary.merge_events(events);
     summary
 }

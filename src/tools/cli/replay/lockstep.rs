@@ -11,8 +11,13 @@ use tickshard_proto::wire::{self, room_record::Body};
 
 use super::summary::{self, ReplaySummary, TimelineEntry, base64, end, presence};
 use crate::base::stats::label;
+use crate::room::RefereeRerun;
 
-pub fn summarize(file: Vec<u8>, every_frame: bool) -> Result<ReplaySummary, BadReplay> {
+pub fn summarize(
+    referee: Option<RefereeRerun>,
+    file: Vec<u8>,
+    every_frame: bool,
+) -> Result<ReplaySummary, BadReplay> {
     let pauses = read_pauses(&file)?;
     let mut client = LockstepClient::replay(file)?;
     let mut summary =
@@ -47,6 +52,11 @@ pub fn summarize(file: Vec<u8>, every_frame: bool) -> Result<ReplaySummary, BadR
             Some(_) => {}
             None => client.next_frame().iter().for_each(|frame| add_frame(&mut summary, frame)),
         }
+    }
+    if let Some(RefereeRerun { name, result, failure }) = referee {
+        summary.room["rules"] = name.rules.into();
+        summary.room["rules_version"] = name.rules_version.into();
+        summary.rerun = json!({ "result": result.as_deref().map(base64), "failure": failure });
     }
     let played = summary.frames;
     let pauses = pauses.into_iter().take_while(|&(frames, _)| frames <= played);

@@ -13,13 +13,14 @@ use std::process::ExitCode;
 use tickshard_client::lockstep::BadReplay;
 
 use super::output::{exit_code, print, print_diagnostic};
-use crate::room::Rerun;
+use crate::room::{RefereeRerun, Rerun};
 use crate::rules::Rules;
 use crate::{Error, ErrorKind};
 pub use summary::ReplaySummary;
 
 const HELP: &str = "\
-An arena's is run again on its rules. It exits 1 if they do not come to the same state, or if the file is
+An arena's is run again on its rules, and a lockstep room's on its referee if it has one. A script is in
+the replay itself. It exits 1 if they do not come to the same state, or if the file is
 cut short or damaged, having printed all before that; and 2 if it is no replay.
 
 Examples:
@@ -63,6 +64,6 @@ pub fn summarize_replay(
 ) -> Result<ReplaySummary, BadReplay> {
     match Rerun::of(&file, rules) {
         Some(rerun) => Ok(arena::summarize(rerun)),
-        None => lockstep::summarize(file, every_frame),
+        None => lockstep::summarize(RefereeRerun::of(&file, rules), file, every_frame),
     }
 }

@@ -29,7 +29,7 @@ pub struct ReplaySummary {
     pub(super) end: Value,
     /// The offset up to which the file is sound, and what is wrong there.
     pub(super) damage: Option<(usize, String)>,
-    /// What came of running an arena's rules again.
+    /// What came of running an arena's rules, or a referee, again.
     pub(super) rerun: Value,
 }
 

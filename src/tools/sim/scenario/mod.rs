@@ -18,6 +18,7 @@ mod pauses;
 mod player;
 mod random_rules;
 mod room_backend;
+mod scripts;
 #[cfg(test)]
 mod tests;
 mod yard;
@@ -43,6 +44,7 @@ pub use outcome::SeedOutcome;
 use player::SimPlayer;
 use random_rules::{RandomRules, RulesFlags};
 use room_backend::{Replies, RoomBackend};
+use scripts::ScriptedRooms;
 
 pub const PLAYERS: usize = 50;
 const CHAOS_PERIOD: Duration = Duration::from_secs(10);
@@ -63,6 +65,7 @@ struct Scenario {
     lockstep: LockstepMatch,
     arena: ArenaMatch,
     fields: FieldsMatch,
+    scripted: ScriptedRooms,
     game_backend: GameBackend,
     /// The replies to the rooms' backends that the last turn has brought.
     replies: Replies,
@@ -82,7 +85,7 @@ impl Scenario {
     /// Sets up a run. Any of `rules` replace the demo's rules of the same names.
     fn new(seed: u64, rules: Rules) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut config = yard::config("");
+        let mut config = yard::config(0);
         config.shards = Some(random.usize(1..=4));
         (config.tls, config.tls_elsewhere) = (Some(carriers::server_tls()), true);
         // This is less history than a config may ask for, so that the room soon has to read its
@@ -109,6 +112,7 @@ impl Scenario {
             lockstep,
             arena,
             fields,
+            scripted: ScriptedRooms::new(&mut sim),
             replies: Replies::new(),
             players: (0..PLAYERS).map(SimPlayer::new).collect(),
             sim,
@@ -134,6 +138,7 @@ impl Scenario {
             pauses: self.lockstep.pauses.count(),
             field_changes: self.fields.changes,
             backend_outcomes,
+            script_reloads: self.scripted.reloads,
             digest: self.sim.digest.finish(),
         })
     }
@@ -150,6 +155,7 @@ impl Scenario {
         let deadline = self.sim.now + RECOVERY_TIMEOUT;
         self.arena.end(&mut self.sim, &mut self.random);
         self.fields.cut_short(&mut self.sim, &mut self.random);
+        self.scripted.end(&mut self.sim);
         while !self.are_rooms_over() && self.sim.now < deadline {
             if self.turns.is_multiple_of(64) {
                 self.lockstep.report_end(&mut self.sim);
@@ -159,6 +165,7 @@ impl Scenario {
         self.lockstep.check_result(&self.sim)?;
         self.arena.check_result(&self.sim)?;
         self.fields.check_result(&self.sim)?;
+        self.scripted.check_result(&self.sim, self.game_backend.settings_version)?;
         // `RandomRules` panics on purpose. Any other panic is one of its assertions failing.
         let is_unplanned = |log: &&String| log.contains("panicked") && !log.ends_with("as planned");
         if let Some(panic) = self.sim.details.iter().find(is_unplanned) {
@@ -170,11 +177,14 @@ impl Scenario {
     }
 
     fn are_rooms_over(&self) -> bool {
-        self.lockstep.is_over() && self.arena.is_over() && self.fields.is_over(&self.sim)
+        self.lockstep.is_over()
+            && self.arena.is_over()
+            && self.fields.is_over(&self.sim)
+            && self.scripted.is_over(&self.sim)
     }
 
-    fn backends(&self) -> [&RoomBackend; 3] {
-        [&self.lockstep.backend, &self.arena.backend, &self.fields.backend]
+    fn backends(&self) -> [&RoomBackend; 4] {
+        [&self.lockstep.backend, &self.arena.backend, &self.fields.backend, &self.scripted.backend]
     }
 
     fn chaos(&mut self) -> Chaos<'_> {
@@ -203,6 +213,7 @@ impl Scenario {
         self.lockstep.turn(sim, (tokens, replies), random, is_chaos)?;
         self.arena.turn(sim, replies, random, is_chaos)?;
         self.fields.turn(sim, replies, random, is_chaos)?;
+        self.scripted.turn(sim, replies, random, is_chaos)?;
         self.game_backend.turn(sim, replies, random, is_chaos)?;
         if self.turns.is_multiple_of(AUDIT_TURNS) { self.checks().places() } else { Ok(()) }
     }

@@ -19,6 +19,8 @@ pub struct SeedOutcome {
     pub field_changes: u64,
     /// The outcomes of events and questions that rules have heard.
     pub backend_outcomes: u64,
+    /// The new versions of a script that have taken over in a running arena.
+    pub script_reloads: u64,
     /// A hash of every byte that the server sent. The same seed must always give the same digest.
     pub digest: u64,
 }

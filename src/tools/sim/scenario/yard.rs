@@ -33,13 +33,16 @@ static BOXES: LazyLock<Vec<[Vec3; 2]>> = LazyLock::new(|| {
     corners.collect()
 });
 
-/// The scenario's world, followed by `more`.
-pub fn config(more: &str) -> Config {
+/// The scenario's world, with this `version` of its settings and of its scripts.
+pub fn config(version: u32) -> Config {
     let folder = tempfile::tempdir().expect("there is a place for temporary files");
-    let [world, yard] = ["world.toml", "yard.tmj"].map(|name| folder.path().join(name));
-    std::fs::write(&world, [WORLD, more].concat())
-        .and(std::fs::write(yard, YARD))
-        .expect("it can be written");
+    let settings =
+        if version > 0 { format!("[settings]\nversion = {version}") } else { String::new() };
+    let own = [("world.toml", [WORLD, &settings].concat()), ("yard.tmj", YARD.into())];
+    for (name, text) in own.into_iter().chain(super::scripts::files(version)) {
+        std::fs::write(folder.path().join(name), text).expect("it can be written");
+    }
+    let world = folder.path().join("world.toml");
     Config::load(world).expect("the scenario's world is sound")
 }
 

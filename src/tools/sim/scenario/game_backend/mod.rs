@@ -1,5 +1,5 @@
 //! The backend that the rules talk to. It is slow, fails, and answers twice. It also calls the rules
-//! and reloads their settings.
+//! and reloads their settings and the scripts.
 
 mod talker;
 
@@ -40,7 +40,7 @@ pub struct GameBackend {
     answers: Vec<Answer>,
     /// The data of each call that has no reply yet.
     calls: Vec<(CallId, String)>,
-    settings_version: u64,
+    pub settings_version: u32,
 }
 
 impl GameBackend {
@@ -73,7 +73,7 @@ impl GameBackend {
             let Some(rules) = ledger.running.get(&name) else { continue };
             if let Some(number) = rules.waiting.first() {
                 return Err(format!("the rules of {name} heard no outcome of number {number}"));
-            } else if rules.settings_version != self.settings_version {
+            } else if rules.settings_version != u64::from(self.settings_version) {
                 return Err(format!("the rules of {name} have old settings"));
             }
         }
@@ -99,10 +99,7 @@ impl GameBackend {
 
     fn reload(&mut self, sim: &mut Sim) {
         self.settings_version += 1;
-        sim.reload(&super::yard::config(&format!(
-            "[settings]\nversion = {}",
-            self.settings_version
-        )));
+        sim.reload(&super::yard::config(self.settings_version));
     }
 
     fn call(&mut self, sim: &mut Sim, random: &mut Rng) {

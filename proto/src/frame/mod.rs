@@ -1,13 +1,17 @@
 //! A lockstep frame, which holds the inputs of one step of the game and the server's own events.
+//! A client and the server's referee run the same type.
+
+mod reader;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickshard_proto::inputs::{self, Actor, Entry};
-use tickshard_proto::wire::{Agreement, Presence};
+#[doc(hidden)]
+pub use reader::FrameReader;
 
-use crate::room::Seat;
-use crate::{FrameIndex, SeatId};
+use crate::inputs::{self, Actor, Entry};
+use crate::wire::{self, Agreement, Presence};
+use crate::{FrameIndex, Malformed, PlayerId, SeatId, ZoneId};
 
 /// One step of the game, the same for every seat.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,15 +25,20 @@ pub struct Frame {
     pub time: Duration,
     /// A random seed, which is new for each frame.
     pub seed: u32,
-    /// Whether the room compares the clients' [checksums](super::LockstepClient::report_checksum)
-    /// after this frame.
+    /// Whether the room compares the clients' checksums after this frame.
     pub checked: bool,
     /// The server's own events. Apply them before the inputs.
     pub events: Vec<FrameEvent>,
-    pub(super) packed: Arc<[u8]>,
+    packed: Arc<[u8]>,
 }
 
 impl Frame {
+    /// The [packed](inputs) entries, which include the inputs that were skipped.
+    #[doc(hidden)]
+    pub fn packed(&self) -> &[u8] {
+        &self.packed
+    }
+
     /// The inputs, in the order in which every client must apply them.
     pub fn inputs(&self) -> impl Iterator<Item = Input<'_>> {
         inputs::unpack(&self.packed).filter_map(|entry| match entry {
@@ -102,4 +111,40 @@ pub enum FrameEvent {
         /// result.
         stored: bool,
     },
+}
+
+/// The player who has a seat.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Seat {
+    pub zone: ZoneId,
+    pub player: PlayerId,
+    pub side: u32,
+}
+
+impl Seat {
+    #[doc(hidden)]
+    pub fn from_roster(roster: &wire::Roster) -> Vec<Self> {
+        roster.seats.iter().copied().map(Self::read).collect()
+    }
+
+    /// Puts a newcomer into `roster`, which has at most `most` seats. Returns its seat and itself.
+    #[doc(hidden)]
+    pub fn from_seating(
+        seating: &wire::Seating,
+        roster: &mut wire::Roster,
+        most: usize,
+    ) -> Result<(SeatId, Self), Malformed> {
+        let (index, seats) = (seating.seat as usize, &mut roster.seats);
+        let player = seating.player.filter(|_| index <= seats.len() && index < most);
+        let player = player.ok_or(Malformed("seating"))?;
+        seats.resize(seats.len().max(index + 1), player);
+        seats[index] = player;
+        Ok((SeatId(index as u16), Self::read(player)))
+    }
+
+    fn read(wire::Seat { zone, player, side }: wire::Seat) -> Self {
+        Self { zone: ZoneId(zone), player: PlayerId(player), side }
+    }
 }
