@@ -126,9 +126,9 @@ fn scene(players: usize) -> f64 {
         let client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
         let ends = [client, listener.accept().unwrap().0];
         ends.iter().for_each(|end| end.set_nodelay(true).and(end.set_nonblocking(true)).unwrap());
-        ends.into()
+        <(_, _)>::from(ends)
     };
-    let (clients, streams): (Vec<_>, Vec<TcpStream>) = (0..players).map(pair).collect();
+    let (clients, streams): (Vec<_>, Vec<_>) = (0..players).map(pair).collect();
     let mut buffer = [0; 2048];
     measure(&clients, (24, 5, 1), 10, |beat, share| {
         for mut stream in &streams[share] {

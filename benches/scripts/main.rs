@@ -17,8 +17,13 @@ use tickshard_proto::{SeatToken, Time};
 use served::{Served, tickshard};
 
 const TICK: Duration = Duration::from_nanos(1_000_000_000 / 30);
-/// A snapshot then has every fighter, in every tick.
-const FIGHTERS: &str = "[rooms.fighters]\nscript = 'fighters.ts'\nsnapshot_bytes = 1000\n";
+/// In the second type, a snapshot has every fighter in every tick.
+const FIGHTERS: &str = "
+[rooms.fighters]
+script = 'fighters.ts'
+[rooms.unabridged]
+script = 'fighters.ts'
+snapshot_bytes = 1000";
 
 /// A server with the game of `tickshard new` and with `fighters.ts`, and the bots that play on it.
 struct Bench {
@@ -95,8 +100,12 @@ impl Bench {
         }
     }
 
+    fn do_all_play(&self) -> bool {
+        self.bots.iter().all(|(bot, ..)| bot.is_playing())
+    }
+
     fn assert_all_play(&self) {
-        assert!(self.bots.iter().all(|(bot, ..)| bot.is_playing()), "{}", self.server.log());
+        assert!(self.do_all_play(), "{}", self.server.log());
     }
 
     fn resident_kib(&self) -> f64 {
@@ -104,12 +113,12 @@ impl Bench {
     }
 }
 
-/// Rooms of 100, in which each command moves a fighter and everyone is sent everyone.
-fn arena() {
+/// Rooms of 100, in which each command moves a fighter and everyone sees everyone.
+fn arena(room_type: &str) {
     const PLAYERS: usize = 300;
     const SECONDS: f64 = 6.0;
     let mut bench = Bench::new(true);
-    (0..PLAYERS / 100).for_each(|_| bench.join(&bench.create("fighters", 100), Duration::ZERO));
+    (0..PLAYERS / 100).for_each(|_| bench.join(&bench.create(room_type, 100), Duration::ZERO));
     bench.play(3.0);
     let read = |bench: &Bench| {
         let in_script = bench.server.metric("tickshard_script_seconds_total");
@@ -122,7 +131,7 @@ fn arena() {
     let [cpu, script, bytes] =
         [0, 1, 2].map(|at| (after[at] - before[at]) / PLAYERS as f64 / SECONDS);
     println!(
-        "arena: {cpu:.0} µs a player-second, {script:.0} of them in the script; {bytes:.0} bytes down"
+        "arena {room_type}: {cpu:.0} µs a player-second, {script:.0} of them in the script; {bytes:.0} bytes down"
     );
 }
 
@@ -148,10 +157,14 @@ fn start(room_type: &str) {
     bench.play(2.0);
     let before = bench.server.late_ticks();
     rooms.iter().for_each(|tokens| bench.join(tokens, Duration::from_secs_f64(fastrand::f64())));
-    bench.play(1.5);
+    let began = Instant::now();
+    while !bench.do_all_play() && began.elapsed().as_secs() < 10 {
+        bench.play(0.1);
+    }
     bench.assert_all_play();
     println!(
-        "start {room_type}: ticks at most {} µs late at p99",
+        "start {room_type}: all play after {:.1?}, with ticks at most {} µs late at p99",
+        began.elapsed(),
         bench.server.late_p99_since(&before)
     );
 }
@@ -160,7 +173,9 @@ fn main() {
     raise_descriptor_limit();
     let only = std::env::args().find(|word| ["arena", "idle", "start"].contains(&&**word));
     let wants = |part: &str| only.as_ref().is_none_or(|only| only == part);
-    wants("arena").then(arena);
+    for room_type in ["fighters", "unabridged"] {
+        wants("arena").then(|| arena(room_type));
+    }
     for room_type in ["fighters", "dungeon"] {
         wants("idle").then(|| idle(room_type));
         wants("start").then(|| start(room_type));

@@ -1,7 +1,7 @@
 // Rules for an arena: the game runs on the server, and clients send commands and are sent state.
 import { Entity, entities, entity, idOf, kinds, type Relevance, type Shape } from './entity.ts';
 import { addAccessors, type Fields, Kind, type Values } from './fields.ts';
-import { callback, checkCallbacks, Definition, type Entries, host } from './host.ts';
+import { callback, checkCallbacks, Definition, type Entries, host, running } from './host.ts';
 import { Handle, name } from './names.ts';
 import { COMMON_CALLBACKS, type CommonRules, commonEntries, Place, type Refusal, refusalIn } from './place.ts';
 import { type Json, type Payload, type Point, type Presence, Received, type Vector } from './values.ts';
@@ -317,7 +317,8 @@ export function defineArena<State = undefined, Room extends Fields = Record<neve
 const arenaEntries: Entries = {
   ...commonEntries(arena, () => [...entities.values()]),
   command(seat, number, data, seen, made, unlimited, target): void {
-    callback('command', arena, new Command(seat, number, data, [seen, made, unlimited, target]));
+    const command = new Command(seat, number, data, [seen, made, unlimited, target]);
+    running.definition.callbacks.command(arena, running.state, command);
   },
   presence: (seat, presence) => void callback('presence', arena, seat, presence),
   admit: (newcomer, replaces) => refusalIn(callback('admit', arena, newcomer, replaces), 'admit'),

@@ -27,7 +27,7 @@ export class Player extends Handle {
 
   /** Where it last reported itself. */
   get position(): Readonly<Vector> {
-    return Object.freeze(host<Vector>('position', this.id));
+    return host('position', this.id);
   }
 
   /** Its client may have chosen any part of this that is not `signed`. */
@@ -97,7 +97,7 @@ export class Npc extends Handle {
 
   /** Where it was at the last tick. */
   get position(): Readonly<Vector> {
-    return Object.freeze(host<Vector>('npcPosition', this.id));
+    return host('npcPosition', this.id);
   }
 
   setProfile(profile: Partial<Profile>): void {

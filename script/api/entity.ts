@@ -38,7 +38,7 @@ export class Entity extends Handle {
 
   /** A copy of its position, to a hundredth. */
   get position(): Readonly<Vector> {
-    return Object.freeze(host<Vector>('position', this.id));
+    return host('position', this.id);
   }
 
   /** In degrees, to a tenth. */

@@ -32,7 +32,12 @@ pub enum Data {
     Bytes(Vec<u8>),
     List(Vec<Data>),
     Object(Vec<(Cow<'static, str>, Data)>),
+    /// Where something is. The script gets a frozen object, since changing it would move nothing.
+    Whereabouts([f64; 3]),
 }
+
+/// The keys of a position.
+pub const AXES: [&str; 3] = ["x", "y", "z"];
 
 /// The answer to a call in either direction, or the text of the error.
 pub type Reply = Result<Data, String>;
@@ -88,6 +93,10 @@ impl Data {
         found.map(|&(_, value)| value).ok_or_else(|| self.mismatch(&all()))
     }
 
+    pub fn whereabouts(position: Position) -> Self {
+        Self::Whereabouts(in_hundredths(position))
+    }
+
     pub fn list<T: Into<Self>>(items: impl IntoIterator<Item = T>) -> Self {
         Self::List(items.into_iter().map(Into::into).collect())
     }
@@ -115,7 +124,7 @@ impl fmt::Display for Data {
             Self::Text(text) => write!(f, "the text '{text:.40}'"),
             Self::Bytes(_) => f.write_str("a Uint8Array"),
             Self::List(_) => f.write_str("an array"),
-            Self::Object(_) => f.write_str("an object"),
+            Self::Object(_) | Self::Whereabouts(_) => f.write_str("an object"),
         }
     }
 }
@@ -133,6 +142,7 @@ impl Serialize for Data {
             Self::BigInt(number) => to.collect_str(number),
             Self::Text(text) => to.serialize_str(text),
             Self::List(items) => to.collect_seq(items),
+            Self::Whereabouts(position) => to.collect_map(AXES.iter().zip(position)),
             Self::Object(entries) => {
                 let defined = entries.iter().filter(|entry| entry.1 != Self::Undefined);
                 to.collect_map(defined.map(|(key, value)| (key, value)))
@@ -143,6 +153,11 @@ impl Serialize for Data {
 
 pub fn is_integer(number: f64) -> bool {
     number.fract() == 0.0 && number.abs() <= SAFE_INTEGER
+}
+
+/// The server keeps positions in hundredths, so this gives the very numbers that clients get.
+fn in_hundredths(position: Position) -> [f64; 3] {
+    position.map(|at| (f64::from(at) * 100.0).round() / 100.0)
 }
 
 macro_rules! into_data {
@@ -169,9 +184,8 @@ into_data! {
     // These are spelled as in the HTTP API and the clients.
     Presence, |presence| presence.as_str_name().trim_start_matches("PRESENCE_").to_lowercase().into();
     EndReason, |reason| reason.as_str_name().trim_start_matches("END_REASON_").to_lowercase().into();
-    // The server keeps positions in hundredths, so this gives the very number that clients get.
     Position, |position| {
-        let [x, y, z] = position.map(|at| (f64::from(at) * 100.0).round() / 100.0);
+        let [x, y, z] = in_hundredths(position);
         object! { "x": x, "y": y, "z": z }
     };
     &Value, |json| match json {

@@ -10,7 +10,7 @@
 //! | `vm` | The sandbox, and all the unsafe code |
 //! | `api/*.ts` | What scripts import. It turns their calls into calls of the host by name. |
 //! | `arena`, `scene`, `lockstep`, `place` | The callbacks into a script, and the answers to its calls |
-//! | `instance` | What a running script has beside its engine, and its reload |
+//! | `launch`, `instance` | The start of an engine, what a running script has beside it, and its reload |
 //! | `testing` | `tickshard test` |
 
 // `call(..).into()` answers a script with `undefined` where the call returns nothing.
@@ -22,6 +22,7 @@ mod cost;
 mod data;
 mod definition;
 mod instance;
+mod launch;
 mod lockstep;
 mod place;
 mod program;
@@ -35,6 +36,7 @@ pub use arena::ScriptedArena;
 pub use compile::{Problem, for_browser};
 pub use cost::Usage;
 pub use definition::Kind;
+pub use launch::Launch;
 pub use program::API;
 pub use scene::ScriptedScene;
 pub use script::Script;

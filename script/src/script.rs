@@ -7,16 +7,12 @@ use bytes::Bytes;
 use prost::Message;
 use tickshard_proto::framing;
 use tickshard_proto::wire::{self, room_record::Body};
-use tickshard_rules::engine::{ArenaFactory, RefereeFactory, SceneFactory};
 
-use crate::arena::ScriptedArena;
 use crate::compile::{self, Problem, off_thread};
 use crate::cost::{Cost, Usage};
 use crate::definition::{Definition, Kind};
-use crate::instance::{Instance, Started};
-use crate::lockstep::ScriptedReferee;
+use crate::instance::Started;
 use crate::program::Program;
-use crate::scene::ScriptedScene;
 use crate::vm::Limits;
 
 /// A replay has a script in pieces of this size.
@@ -118,34 +114,6 @@ impl Script {
     /// What its rooms and scenes use.
     pub fn usage(&self) -> Usage {
         self.cost.usage()
-    }
-
-    /// Starts an engine for one arena, whose `Math.random` follows from `seed`. That takes longer
-    /// than a tick of most rooms, so do it while the room waits for its players.
-    pub fn arena(self: &Arc<Self>, seed: u64) -> ArenaFactory {
-        let instance = self.start(seed);
-        ArenaFactory::new(&self.hash, move |arena| ScriptedArena::start(instance(), arena))
-    }
-
-    /// The same, for one lockstep room.
-    pub fn referee(self: &Arc<Self>, seed: u64) -> RefereeFactory {
-        let instance = self.start(seed);
-        RefereeFactory::new(&self.hash, move |game| ScriptedReferee::start(instance(), game))
-    }
-
-    /// The same, for one copy of a scene.
-    pub fn scene(self: &Arc<Self>, seed: u64) -> SceneFactory {
-        let instance = self.start(seed);
-        SceneFactory::new(move |scene| ScriptedScene::start(instance(), scene))
-    }
-
-    /// A failure is held back until the rules are made, where it ends the room like any other.
-    fn start(self: &Arc<Self>, seed: u64) -> impl Fn() -> Instance + use<> {
-        let (script, started) = (self.clone(), Started::new(&self.program, self.limits, seed));
-        move || match started.clone() {
-            Ok(started) => Instance::of(&script, started),
-            Err(failure) => crate::instance::fail(&script.cost, failure),
-        }
     }
 }
 

@@ -32,7 +32,7 @@ fn run(script: &Arc<Script>, seed: u64) -> Result<String, String> {
     let roster =
         wire::Roster { frame_hz: 30, seats: vec![Default::default(); 100], ..Default::default() };
     let mut runner = ArenaRunner::new(&roster, Atlas::default(), Budget::unlimited());
-    runner.set_factory(&script.arena(seed));
+    runner.set_factory(&tickshard_script::Launch::new(script, seed).arena());
     while runner.outcome().result.is_none() {
         runner.tick(&Default::default()).map_err(|failure| failure.to_string())?;
         runner.drain_events().for_each(drop);

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use tickshard_proto::limits::{ARENA_SEATS, ROOM_HZ, SEATS};
 use tickshard_rules::engine::{DEFAULT_ATTACKER_FIRST, DEFAULT_CLAIM_WINDOW, DEFAULT_REWIND};
+use tickshard_script::Script;
 
 use super::game_settings::{GameSettings, SettingsTable};
 use super::maps::Maps;
@@ -131,6 +132,14 @@ impl RoomSettings {
     /// The name of an arena's rules. A lockstep type has none.
     pub fn rules(&self) -> Option<&str> {
         if let RoomKind::Arena(arena) = &self.kind { Some(&arena.rules.name) } else { None }
+    }
+
+    /// The script of an arena's rules, or of a referee.
+    pub fn script(&self) -> Option<&Arc<Script>> {
+        match &self.kind {
+            RoomKind::Lockstep(lockstep) => lockstep.referee.as_ref()?.script.as_ref(),
+            RoomKind::Arena(arena) => arena.rules.script.as_ref(),
+        }
     }
 
     /// The rules of an arena whose rooms take each new version of its script.

@@ -39,6 +39,7 @@ pub fn plan(id: RoomId) -> RoomPlan {
         key: None,
         data: String::new(),
         seats,
+        launch: None,
     }
 }
 

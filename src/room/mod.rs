@@ -58,6 +58,9 @@ const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 /// While a room waits, the lobby goes out at about this rate.
 const LOBBY_HZ: u32 = 10;
 
+/// Entering a script's engine, whose memory is cold by then, takes as long as this many seats.
+const SCRIPT_WEIGHT: usize = 6;
+
 pub struct Room {
     settings: Arc<RoomSettings>,
     lifecycle: Lifecycle,
@@ -78,8 +81,9 @@ impl Room {
         let game: Box<dyn Game> = match &settings.kind {
             RoomKind::Lockstep(own) => {
                 let referee = own.referee.as_ref();
-                let referee =
-                    referee.map(|choice| Referee::new(choice, rules, &record, &seat_data, io));
+                let referee = referee.map(|choice| {
+                    Referee::new(choice, plan.launch.clone(), rules, &record, &seat_data, io)
+                });
                 Box::new(LockstepGame::new(&record, &settings, own, referee))
             }
             RoomKind::Arena(own) => Box::new(ArenaGame::new(&mut record, &plan, own, rules, io)),
@@ -265,6 +269,15 @@ impl Room {
     /// What the room usually costs while it runs.
     pub fn load(&self) -> Load {
         self.settings.load(self.seats())
+    }
+
+    /// How long the room's tick takes, as a number of seats.
+    pub fn weight(&self) -> usize {
+        self.seats() + if self.has_script() { SCRIPT_WEIGHT } else { 0 }
+    }
+
+    pub fn has_script(&self) -> bool {
+        self.settings.script().is_some()
     }
 
     /// Whether the room has never had a tick, and now has a link to send to or a result to store.

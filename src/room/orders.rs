@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tickshard_proto::wire::{self, End};
 use tickshard_proto::{PlayerId, RoomId, SeatId, Secret, Time, ZoneId};
-use tickshard_script::Script;
+use tickshard_script::{Launch, Script};
 
 use super::requests::{Request, RequestId};
 use crate::base::account::Account;
@@ -50,6 +50,8 @@ pub struct RoomPlan {
     /// JSON, or empty for none.
     pub data: String,
     pub seats: Vec<SeatPlan>,
+    /// A room has this if its type has a script.
+    pub launch: Option<Arc<Launch>>,
 }
 
 pub enum RoomOrder {

@@ -6,6 +6,7 @@ mod acceptor;
 mod bind;
 mod cores;
 mod descriptors;
+mod engines_thread;
 mod epoll;
 mod handle;
 pub mod machine;
@@ -46,6 +47,7 @@ use crate::shard::Shard;
 use crate::store::Store;
 use crate::store::replays::Replays;
 use crate::world::RoomToPlace;
+use engines_thread::Engines;
 use shard_thread::ShardThread;
 use waker::Waker;
 use world_thread::{ControlEnds, ShardEnds, WorldThread, restore_world};
@@ -93,7 +95,7 @@ pub struct Runtime {
     /// The world's thread, and then the shards' in order.
     threads: Vec<JoinHandle<()>>,
     /// The threads that outlast the shards: those of the store and the replays, which a disk that
-    /// hangs can block, and that of the next hops.
+    /// hangs can block, and those of the engines and the next hops.
     helper_threads: Vec<JoinHandle<()>>,
 }
 
@@ -142,9 +144,17 @@ impl Runtime {
         let (to_place, rooms_to_place) = tokio::sync::mpsc::unbounded_channel();
         let (outbound, outbound_calls) = tokio::sync::mpsc::unbounded_channel();
         let control = ControlEnds { rooms_to_place: to_place, outbound };
-        let (world, thread) =
-            WorldThread::spawn(world, world_ends, store_ends, control, clock, stop.clone())
-                .map_err(cannot_start)?;
+        let (engines, engines_thread) = Engines::spawn().map_err(cannot_start)?;
+        let (world, thread) = WorldThread::spawn(
+            world,
+            world_ends,
+            store_ends,
+            control,
+            engines,
+            clock,
+            stop.clone(),
+        )
+        .map_err(cannot_start)?;
         let mut runtime = Self {
             listen,
             address,
@@ -157,7 +167,7 @@ impl Runtime {
             shards_are_done,
             wakers,
             threads: vec![thread],
-            helper_threads: vec![replays_thread],
+            helper_threads: vec![replays_thread, engines_thread],
         };
         let store_threads = store_threads.spawn(store, &runtime.world, runtime.replays.clone());
         runtime.helper_threads.extend(store_threads.map_err(cannot_start)?);

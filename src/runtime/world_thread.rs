@@ -13,6 +13,7 @@ use tickshard_proto::{InstanceId, RoomId, ZoneId};
 use tickshard_rules::backend::BackendError;
 use tokio::sync::mpsc::UnboundedSender;
 
+use super::engines_thread::Engines;
 use super::handle::{Handle, ReplyTo, pump};
 use super::store_threads::StoreEnds;
 use super::waker::Waker;
@@ -78,6 +79,7 @@ pub struct WorldThread {
     shards: Vec<ShardEnds>,
     store: StoreEnds,
     control: ControlEnds,
+    engines: Engines,
     inputs: Receiver<WorldInput>,
     /// The commands that have no reply yet.
     calls: AHashMap<CallId, ReplyTo<Result<Reply, CommandError>>>,
@@ -91,12 +93,14 @@ impl WorldThread {
         shards: Vec<ShardEnds>,
         store: StoreEnds,
         control: ControlEnds,
+        engines: Engines,
         clock: Clock,
         stop: Arc<AtomicBool>,
     ) -> io::Result<(Handle<WorldInput>, JoinHandle<()>)> {
         let ((sender, inputs), (calls, last_call)) =
             (mpsc::sync_channel(CHANNEL), Default::default());
-        let mut this = Self { world, shards, store, control, inputs, calls, last_call, clock };
+        let mut this =
+            Self { world, shards, store, control, engines, inputs, calls, last_call, clock };
         let thread = std::thread::Builder::new().name("world".into()).spawn(move || {
             while !stop.load(Ordering::Relaxed) {
                 std::thread::park_timeout(this.turn());
@@ -137,6 +141,7 @@ impl WorldThread {
             self.world.poll_timeout().map_or(IDLE, |due| IDLE.min(due - self.clock.now()));
         for (index, shard) in self.shards.iter_mut().enumerate() {
             let orders = self.world.poll_orders(index);
+            self.engines.prepare_for(orders.iter().take(shard.orders.slots()));
             if pump(orders, &mut shard.orders) {
                 shard.waker.wake();
             }

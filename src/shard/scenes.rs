@@ -11,7 +11,7 @@ use tickshard_proto::moves::units;
 use tickshard_proto::wire::{self, Refusal, placed};
 use tickshard_proto::{InstanceId, Time};
 use tickshard_rules::engine::{RulesFault, SceneFactory, SceneSetup, Stopwatch};
-use tickshard_script::Script;
+use tickshard_script::{Launch, Script};
 
 use super::handle::{PlayerHandle, SceneKey};
 use super::outbox::Outbox;
@@ -92,7 +92,7 @@ impl Scenes {
                 (instance, self.stopwatch.clone());
             let setup = SceneSetup { zone, scene, instance: id, line, seed: seed() };
             let factory = match script {
-                Some(script) => &script.scene(setup.seed),
+                Some(script) => &Launch::new(script, setup.seed).scene(),
                 None => SceneFactory::find(rules, name).expect("the config names known rules"),
             };
             self.call(now, key, outbox, |scene| scene.start_rules(now, factory, setup, stopwatch));

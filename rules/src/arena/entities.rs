@@ -76,6 +76,10 @@ impl Entities {
         &self.outlines
     }
 
+    pub fn count(&self) -> usize {
+        self.slots.len()
+    }
+
     pub fn oldest_first(&self) -> impl Iterator<Item = &Entity> {
         self.slots.by_id()
     }

@@ -124,6 +124,9 @@ impl SeatViews {
         }
 
         entered.clear();
+        if view.len() == entities.count() {
+            return;
+        }
         let inner = Sight::new(viewer, entities, self.radius);
         let mut consider = |slot: u32, seen_in: &mut [u64]| {
             let (outline, seen_in) = (&outlines[slot as usize], &mut seen_in[slot as usize]);
@@ -226,10 +229,10 @@ impl<'a> Sight<'a> {
 
     #[inline]
     fn has(&self, slot: u32, outline: &Outline) -> bool {
-        let is_near = self.is_near(outline);
         match outline.relevance {
-            Relevance::Near => is_near,
-            other => self.has_by_relevance(slot, other, is_near),
+            Relevance::Near => self.is_near(outline),
+            Relevance::Always => true,
+            other => self.has_by_relevance(slot, other, self.is_near(outline)),
         }
     }
 

@@ -113,7 +113,7 @@ pub fn change(
 /// Answers the calls that change nothing.
 pub fn read(arena: &Arena, declarations: &Declarations, name: &str, args: &mut Args) -> Reply {
     Ok(match name {
-        "position" => entity(arena, args)?.position().into(),
+        "position" => Data::whereabouts(entity(arena, args)?.position()),
         "facing" => ((f64::from(entity(arena, args)?.facing()) * 10.0).round() / 10.0).into(),
         "get" => {
             let holder = holder(arena, args)?;

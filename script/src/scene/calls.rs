@@ -16,7 +16,7 @@ use crate::place::{self, Place, speed};
 
 pub fn answer(scene: &mut Scene<'_>, name: &str, args: &mut Args) -> Reply {
     Ok(match name {
-        "position" => scene.position(player(scene, args)?).into(),
+        "position" => scene.position(player(scene, args)?).map(Data::whereabouts).into(),
         "hasPlayer" => scene.position(PlayerId(args.take("id")?)).is_some().into(),
         "profile" => scene.profile(player(scene, args)?).map(profile).into(),
         "account" => scene.account(player(scene, args)?).into(),
@@ -49,7 +49,9 @@ pub fn answer(scene: &mut Scene<'_>, name: &str, args: &mut Args) -> Reply {
             .0
             .into(),
         "hasNpc" => scene.npc_position(NpcId(args.take("id")?)).is_some().into(),
-        "npcPosition" => scene.npc_position(npc(scene, args.take("npc")?)?).into(),
+        "npcPosition" => {
+            scene.npc_position(npc(scene, args.take("npc")?)?).map(Data::whereabouts).into()
+        }
         "setProfile" => {
             scene.set_npc_profile(npc(scene, args.take("npc")?)?, args.take("profile")?).into()
         }

@@ -14,7 +14,7 @@ use super::budget::{Budget, Limits, Overrun};
 use super::heap::Heap;
 use super::value::{Stop, Value};
 use super::{Host, callbacks, math};
-use crate::data::{Args, Data, MAX_ARGUMENTS};
+use crate::data::{AXES, Args, Data, MAX_ARGUMENTS};
 use crate::program::Program;
 
 /// A call of the host costs this much beyond the copying of its arguments and its reply.
@@ -31,6 +31,8 @@ pub struct Engine {
     program: Option<Arc<Program>>,
     /// The object in `host.ts` that has each function by which we call the script.
     entries: Cell<qjs::JSValue>,
+    /// The atoms of [`AXES`]. Most objects that pass are positions.
+    pub axes: Cell<[qjs::JSAtom; 3]>,
     /// Whoever has called the script, while the script runs.
     host: Cell<Option<NonNull<Host<'static>>>>,
     /// The promises that have been rejected with nothing to catch that, oldest first.
@@ -52,6 +54,7 @@ impl Engine {
             context: Cell::default(),
             program,
             entries: Cell::new(qjs::JS_UNDEFINED),
+            axes: Cell::default(),
             host: Cell::new(None),
             rejected: RefCell::default(),
             is_tracing: Cell::new(false),
@@ -87,6 +90,7 @@ impl Engine {
             assert!(is_made, "QuickJS starts");
             engine.runtime.set(runtime);
             engine.context.set(context);
+            engine.axes.set(AXES.map(|axis| qjs::JS_NewAtomLen(context, axis.as_ptr().cast(), 1)));
         }
         engine
     }

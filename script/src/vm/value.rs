@@ -10,7 +10,7 @@ use rquickjs_sys as qjs;
 
 use super::budget::BYTES_PER_STEP;
 use super::engine::Engine;
-use crate::data::{Data, MAX_ARGUMENTS};
+use crate::data::{AXES, Data, MAX_ARGUMENTS};
 
 /// This is a little more than the server takes of JSON, so that its own limit gives the message.
 const MAX_DEPTH: usize = 70;
@@ -112,8 +112,26 @@ impl<'a> Value<'a> {
                     }
                     return Ok(object);
                 }
+                Data::Whereabouts(position) => return Self::frozen_position(engine, position),
             };
             Self::own(engine, raw)
+        }
+    }
+
+    /// This takes a fraction of the time of `Object.freeze`, which gives each object a shape of its own.
+    fn frozen_position(engine: &'a Engine, position: &[f64; 3]) -> Result<Self, Stop> {
+        let (context, flags) = (engine.context(), qjs::JS_PROP_ENUMERABLE as _);
+        // SAFETY: the object is new and plain, so no code runs. Numbers have no references.
+        unsafe {
+            let object = Self::own(engine, qjs::JS_NewObject(context))?;
+            for (axis, &at) in engine.axes.get().into_iter().zip(position) {
+                let at = qjs::JS_NewFloat64(at);
+                if qjs::JS_DefinePropertyValue(context, object.raw, axis, at, flags) < 0 {
+                    return Err(Stop::Thrown);
+                }
+            }
+            qjs::JS_PreventExtensions(context, object.raw);
+            Ok(object)
         }
     }
 
@@ -234,11 +252,12 @@ impl<'a> Value<'a> {
             }
             let entry = |index| {
                 let atom = (*table.add(index)).atom;
-                let key = Self::own(engine, qjs::JS_AtomToString(context, atom))?.chars()?;
-                // Most objects are positions, whose keys need no memory.
-                let known =
-                    ["x", "y", "z"].into_iter().find(|known| known.as_bytes() == key.bytes());
-                let key = known.map_or_else(|| key.text().into_owned().into(), Cow::Borrowed);
+                let key = match engine.axes.get().iter().position(|&axis| axis == atom) {
+                    Some(axis) => AXES[axis].into(),
+                    None => {
+                        Self::own(engine, qjs::JS_AtomToString(context, atom))?.string()?.into()
+                    }
+                };
                 Ok((key, self.get_atom(atom)?.read(depth)?))
             };
             let entries: Result<_, Stop> = (0..count as usize).map(entry).collect();

@@ -34,7 +34,7 @@ use tickshard_proto::{SeatId, Time};
 use tickshard_rules::Rules;
 use tickshard_rules::arena::Refusal;
 use tickshard_rules::engine::{ArenaFactory, ArenaRunner, CallReply, Failure};
-use tickshard_script::Script;
+use tickshard_script::{Launch, Script};
 
 pub use rerun::Rerun;
 
@@ -86,7 +86,9 @@ impl ArenaGame {
         let RulesChoice { name, script } = &settings.rules;
         let factory = ArenaFactory::find(rules, name).filter(|_| script.is_none());
         let version = script.as_deref().map(Script::hash).or(factory.map(ArenaFactory::version));
-        let seed = u64::from_le_bytes(io.endpoint_mut().random());
+        let launch = plan.launch.clone();
+        let own_seed = || u64::from_le_bytes(io.endpoint_mut().random());
+        let seed = launch.as_deref().map_or_else(own_seed, Launch::seed);
         roster.arena = Some(wire::ArenaSetup {
             rules: name.clone(),
             rules_version: version.expect("the config was checked against these rules").into(),
@@ -108,7 +110,7 @@ impl ArenaGame {
         let snapshots = SnapshotWriter::new(roster.frame_hz, settings.snapshot_bytes);
         Self {
             runner,
-            script: script.clone().map(|script| ArenaScript::new(script, seed)),
+            script: launch.map(ArenaScript::new),
             seats: roster.seats.iter().map(|_| ArenaSeat::default()).collect(),
             record: wire::ArenaTick::default(),
             inbox,

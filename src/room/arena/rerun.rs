@@ -12,7 +12,7 @@ use tickshard_proto::snapshot::SUBTICKS;
 use tickshard_proto::wire::{self, room_record::Body};
 use tickshard_rules::Rules;
 use tickshard_rules::engine::{ArenaFactory, ArenaRunner, Atlas, Budget};
-use tickshard_script::{Kind, Script};
+use tickshard_script::{Kind, Launch, Script};
 use tickshard_space::map::Map;
 
 use crate::config::LoadedMap;
@@ -166,7 +166,7 @@ impl Rerun {
                 match self.ticks {
                     _ if script.kind() != Kind::Arena => Err("the script is not an arena's".into()),
                     0 => {
-                        runner.set_factory(&script.arena(seed));
+                        runner.set_factory(&Launch::new(&script, seed).arena());
                         Ok(())
                     }
                     _ => super::script::reload(runner, &script)

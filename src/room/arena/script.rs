@@ -4,29 +4,29 @@
 use std::sync::Arc;
 
 use tickshard_rules::engine::ArenaRunner;
-use tickshard_script::{Script, ScriptedArena};
+use tickshard_script::{Launch, Script, ScriptedArena};
 
 use crate::room::io::RoomIo;
 use crate::room::log::RoomLog;
 
 pub struct ArenaScript {
     first: Arc<Script>,
-    seed: u64,
-    has_engine: bool,
+    /// This is taken when the room gets its engine.
+    launch: Option<Arc<Launch>>,
     /// A later version, and the tick from which it is to run.
     next: Option<(Arc<Script>, u32)>,
 }
 
 impl ArenaScript {
-    pub fn new(script: Arc<Script>, seed: u64) -> Self {
-        Self { first: script, seed, has_engine: false, next: None }
+    pub fn new(launch: Arc<Launch>) -> Self {
+        Self { first: launch.script().clone(), launch: Some(launch), next: None }
     }
 
-    /// Call this when a seat joins. A room that nobody joins then has no engine, and the rooms that
-    /// start in one tick do not all start theirs in it.
+    /// Call this when a seat joins. The rooms that start in one tick then do not all start their
+    /// engines in it, even if none of those is prepared.
     pub fn start_engine(&mut self, runner: &mut ArenaRunner) {
-        if !std::mem::replace(&mut self.has_engine, true) {
-            runner.set_factory(&self.first.arena(self.seed));
+        if let Some(launch) = self.launch.take() {
+            runner.set_factory(&launch.arena());
         }
     }
 

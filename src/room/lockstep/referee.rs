@@ -10,7 +10,7 @@ use tickshard_proto::replay::Cursor;
 use tickshard_proto::wire::{self, End, frame_event, room_record::Body};
 use tickshard_rules::Rules;
 use tickshard_rules::engine::{Budget, RefereeFactory, RefereeRunner};
-use tickshard_script::{Kind, Script};
+use tickshard_script::{Kind, Launch, Script};
 
 use crate::config::RulesChoice;
 use crate::room::io::{RoomEvent, RoomIo};
@@ -24,13 +24,14 @@ pub struct Referee {
     /// The replay gets this, and the script if there is one, before the first frame.
     name: Option<wire::RefereeName>,
     script: Option<Arc<Script>>,
-    /// This is taken when the script's engine starts.
-    seed: Option<u64>,
+    /// This is taken when the script gets its engine.
+    launch: Option<Arc<Launch>>,
 }
 
 impl Referee {
     pub fn new(
         RulesChoice { name, script }: &RulesChoice,
+        launch: Option<Arc<Launch>>,
         rules: &Rules,
         roster: &wire::Roster,
         seat_data: &[wire::SeatData],
@@ -43,13 +44,13 @@ impl Referee {
         let version = script.as_deref().map(Script::hash).or(factory.map(RefereeFactory::version));
         let rules_version = version.expect("the config was checked against these rules").into();
         let name = Some(wire::RefereeName { rules: name.clone(), rules_version });
-        Self { runner, name, script: script.clone(), seed: Some(roster.room) }
+        Self { runner, name, script: script.clone(), launch }
     }
 
     /// Call this when a seat joins, so that the first frame need not.
     pub fn start_engine(&mut self) {
-        if let Some((script, seed)) = self.script.as_ref().zip(self.seed.take()) {
-            self.runner.set_factory(&script.referee(seed));
+        if let Some(launch) = self.launch.take() {
+            self.runner.set_factory(&launch.referee());
         }
     }
 
@@ -134,7 +135,7 @@ impl RefereeRerun {
                     let script =
                         Arc::new(Script::from_replay(std::mem::take(&mut pieces), &record)?);
                     if script.kind() == Kind::Lockstep {
-                        runner.set_factory(&script.referee(roster.room));
+                        runner.set_factory(&Launch::new(&script, roster.room).referee());
                         lacks = None;
                     }
                 }

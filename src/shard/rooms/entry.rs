@@ -64,7 +64,7 @@ impl RoomEntry {
             timers.join_deadlines.remove(&(due, id));
         }
         if self.room.needs_waking() {
-            let (slot, start) = timers.slots.add(now, self.room.seats());
+            let (slot, start) = timers.slots.add(now, self.room.weight());
             self.slot = slot;
             self.room.wake(start);
             timers.ticks.set(start, id);

@@ -38,6 +38,8 @@ const KEEP_LINKS: Duration = Duration::from_secs(120);
 const KEEP_SECRETS: Duration = Duration::from_secs(480);
 /// The rate at which hellos that prove nothing are answered.
 const REFUSALS: Rate = Rate { per_s: 1000, burst: 1000 };
+/// A script's `start` takes as long as ten of its ticks, so further rooms wait for their next tick.
+const SCRIPT_STARTS_IN_A_TURN: usize = 3;
 
 pub struct Rooms {
     shard: u8,
@@ -256,9 +258,10 @@ impl Rooms {
         {
             self.handle_order(now, id, RoomOrder::GiveUp, outbox);
         }
+        let mut script_starts = 0;
         while let Some((due, id)) = self.timers.ticks.take_due(now) {
             outbox.record_tick(now - due);
-            self.tick(now, id, outbox);
+            self.tick(now, id, &mut script_starts, outbox);
         }
         while let Some(id) = self.ended_with_links.pop_expired(now) {
             self.entries.get_mut(&id).expect("an ended room is kept").room.drop_links();
@@ -269,12 +272,14 @@ impl Rooms {
         }
     }
 
-    fn tick(&mut self, now: Time, id: RoomId, outbox: &mut Outbox) {
+    fn tick(&mut self, now: Time, id: RoomId, script_starts: &mut usize, outbox: &mut Outbox) {
         // A room costs nothing until it is joined, so the shard may have more rooms than it has
         // time for. A full shard therefore stops each room that is about to add to its load.
         let (RoomEntry { room, demand, .. }, gauge) = (&self.entries[&id], &outbox.gauge);
         let is_refused = *demand == Demand::default() && !gauge.takes(room.load());
-        let may_start = demand.running > 0 || gauge.may_start(room.load());
+        let is_script_waiting = demand.running == 0 && room.has_script();
+        let may_start = (demand.running > 0 || gauge.may_start(room.load()))
+            && !(is_script_waiting && *script_starts >= SCRIPT_STARTS_IN_A_TURN);
         self.update(now, id, outbox, |room, io| {
             if is_refused && room.is_loading() {
                 room.handle_order(now, RoomOrder::Stop(overloaded()), io);
@@ -282,11 +287,12 @@ impl Rooms {
             room.handle_tick(now, may_start, io);
         });
         let entry = self.entries.get_mut(&id).expect("a room with a timer exists");
+        *script_starts += usize::from(is_script_waiting && entry.demand.running > 0);
         entry.room.sample_links(now, &mut outbox.stats.histograms);
         if let Some(due) = entry.room.due() {
             self.timers.ticks.set(due, id);
         } else {
-            self.timers.slots.remove(entry.slot, entry.room.seats());
+            self.timers.slots.remove(entry.slot, entry.room.weight());
             entry.inbox = Default::default();
             self.ended_with_links.push(now, id);
         }

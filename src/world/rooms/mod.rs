@@ -13,6 +13,7 @@ use tickshard_proto::wire::{End, EndReason, Reason, Refusal, SeatNotice};
 use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret};
 
 pub use seats::Seats;
+use tickshard_script::{Kind, Launch};
 
 use super::command::{Caller, GivenSeat, Reply, RoomError, RoomRequest, RulesReply};
 use super::context::Context;
@@ -122,8 +123,14 @@ impl Rooms {
         let (key, data) = (request.key.clone(), request.data.clone());
         // A key that the server has made is longer than any of a backend's, and is shown to nobody.
         let key = key.filter(|key| key.len() <= RoomRequest::BACKEND_KEY_BYTES);
-        let plan =
-            RoomPlan { id, settings, game_version: request.version.clone(), key, data, seats };
+        let launch = settings.script().map(|script| {
+            // A lockstep replay has no seed but the room's id, and its referee has no secrets.
+            let is_arena = script.kind() == Kind::Arena;
+            let seed = if is_arena { u64::from_le_bytes(cx.entropy.bytes()) } else { id.0 };
+            Arc::new(Launch::new(script, seed))
+        });
+        let game_version = request.version.clone();
+        let plan = RoomPlan { id, settings, game_version, key, data, seats, launch };
         let room_type = request.room_type.clone();
         cx.store_for(Write::Room(id, Box::new(request), tokens.clone()), Waiter::NewRoom(id));
         self.new.insert(id, NewRoom { room_type, plan, tokens, shard, caller });

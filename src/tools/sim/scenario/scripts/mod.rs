@@ -41,8 +41,8 @@ pub struct ScriptedRooms {
     pub backend: RoomBackend,
     /// The peer and the network of each of the backend's tenants.
     players: Vec<Option<(usize, NetworkFaults)>>,
-    runaway: RoomId,
-    refereed: RefereedMatch,
+    pub runaway: RoomId,
+    pub refereed: RefereedMatch,
     /// How many versions have taken over in the tally. This is known at its end.
     pub reloads: u64,
 }

@@ -53,7 +53,7 @@ impl Client {
 }
 
 pub struct RefereedMatch {
-    id: RoomId,
+    pub id: RoomId,
     honest: Client,
     network: Option<NetworkFaults>,
     liar: Client,

@@ -4,6 +4,7 @@
 
 mod game_backend;
 mod rooms;
+mod scripts;
 
 use std::sync::atomic::Ordering;
 
