@@ -17,13 +17,8 @@ use tickshard_proto::{SeatToken, Time};
 use served::{Served, tickshard};
 
 const TICK: Duration = Duration::from_nanos(1_000_000_000 / 30);
-/// In the second type, a snapshot has every fighter in every tick.
-const FIGHTERS: &str = "
-[rooms.fighters]
-script = 'fighters.ts'
-[rooms.unabridged]
-script = 'fighters.ts'
-snapshot_bytes = 1000";
+/// A snapshot then has every fighter, in every tick.
+const FIGHTERS: &str = "[rooms.fighters]\nscript = 'fighters.ts'\nsnapshot_bytes = 1000\n";
 
 /// A server with the game of `tickshard new` and with `fighters.ts`, and the bots that play on it.
 struct Bench {
@@ -113,12 +108,12 @@ impl Bench {
     }
 }
 
-/// Rooms of 100, in which each command moves a fighter and everyone sees everyone.
-fn arena(room_type: &str) {
+/// Rooms of 100, in which each command moves a fighter and everyone is sent everyone.
+fn arena() {
     const PLAYERS: usize = 300;
     const SECONDS: f64 = 6.0;
     let mut bench = Bench::new(true);
-    (0..PLAYERS / 100).for_each(|_| bench.join(&bench.create(room_type, 100), Duration::ZERO));
+    (0..PLAYERS / 100).for_each(|_| bench.join(&bench.create("fighters", 100), Duration::ZERO));
     bench.play(3.0);
     let read = |bench: &Bench| {
         let in_script = bench.server.metric("tickshard_script_seconds_total");
@@ -131,7 +126,7 @@ fn arena(room_type: &str) {
     let [cpu, script, bytes] =
         [0, 1, 2].map(|at| (after[at] - before[at]) / PLAYERS as f64 / SECONDS);
     println!(
-        "arena {room_type}: {cpu:.0} µs a player-second, {script:.0} of them in the script; {bytes:.0} bytes down"
+        "arena: {cpu:.0} µs a player-second, {script:.0} of them in the script; {bytes:.0} bytes down"
     );
 }
 
@@ -173,9 +168,7 @@ fn main() {
     raise_descriptor_limit();
     let only = std::env::args().find(|word| ["arena", "idle", "start"].contains(&&**word));
     let wants = |part: &str| only.as_ref().is_none_or(|only| only == part);
-    for room_type in ["fighters", "unabridged"] {
-        wants("arena").then(|| arena(room_type));
-    }
+    wants("arena").then(arena);
     for room_type in ["fighters", "dungeon"] {
         wants("idle").then(|| idle(room_type));
         wants("start").then(|| start(room_type));

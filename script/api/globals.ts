@@ -36,7 +36,11 @@ export function installGlobals(): void {
     hypot: (...parts: number[]): number => parts.reduce((length, part) => hypot(length, part), 0),
   });
   const [info, warn, error] = [log(''), log('warning: '), log('error: ')];
-  Object.assign(globalThis, { console: { log: info, info, debug: info, warn, error }, TextEncoder, TextDecoder });
+  Object.assign(globalThis, {
+    console: { log: info, info, debug: info, table: info, warn, error },
+    TextEncoder,
+    TextDecoder,
+  });
 
   // The server hears of a full stack through this hook, so no script may replace it.
   Object.assign(Error, { prepareStackTrace: Reflect.get(globalThis, '$prepareStackTrace'), stackTraceLimit: 16 });

@@ -42,13 +42,23 @@ export function callback(name: string, place: unknown, first?: unknown, second?:
   return running.definition.callbacks[name]?.(place, running.state, first, second, third);
 }
 
+export function checkFunction(name: string, value: unknown): void {
+  if (typeof value !== 'function') throw new TypeError(`\`${name}\` has to be a function`);
+  if (Reflect.get(value, Symbol.toStringTag)) {
+    throw new TypeError(`\`${name}\` cannot be async or a generator, since the server does not wait for it`);
+  }
+}
+
 /** Refuses a callback whose name is misspelt, since it would never be called. */
 export function checkCallbacks(rules: object, names: string, others: string[] = []): Entries {
   const known = names.split(' ');
+  if (![Object.prototype, null].includes(Object.getPrototypeOf(rules))) {
+    throw new TypeError('rules have to be a plain object; an instance of a class belongs in their state');
+  }
   for (const [name, value] of Object.entries(rules)) {
     if (others.includes(name)) continue;
     if (!known.includes(name)) throw new TypeError(`rules have no \`${name}\`; they can have ${known.join(', ')}`);
-    if (typeof value !== 'function') throw new TypeError(`\`${name}\` has to be a function`);
+    checkFunction(name, value);
   }
   return rules as Entries;
 }

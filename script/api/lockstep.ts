@@ -1,5 +1,5 @@
 // A referee for a lockstep room: the game itself, which the server runs on the same frames as the clients.
-import { Definition, type Entries, running } from './host.ts';
+import { checkFunction, Definition, type Entries, running } from './host.ts';
 import type { Json, Payload, Presence } from './values.ts';
 
 export interface Seat {
@@ -55,25 +55,30 @@ export interface LockstepGame<State> {
   frame(state: State, frame: Frame): void;
   /** What an honest client gives `reportChecksum` after a checked frame. */
   checksum?(state: State): bigint | number;
-  /** The result once the match is over, and until then `undefined`. */
-  result(state: State): Payload | undefined;
+  /** The result once the match is over, and until then `undefined` or null. */
+  result(state: State): Exclude<Payload, boolean> | undefined;
 }
 
 /** Makes a game the referee of a room type. Have it be the default export of the file that the type names. */
 export function defineLockstep<State>(game: LockstepGame<State>): Definition<State> {
-  for (const key of ['start', 'frame', 'result'] as const) {
-    if (typeof game[key] !== 'function') throw new TypeError(`a lockstep game needs the function \`${key}\``);
-  }
+  for (const key of ['start', 'frame', 'result'] as const) checkFunction(key, game[key]);
   const entries: Entries = {
     start(setup: Setup): void {
       running.state = game.start(setup);
     },
     frame(frame: Frame): unknown {
       game.frame(running.state as State, frame);
-      return game.result(running.state as State);
+      const result: unknown = game.result(running.state as State);
+      // A `false` may mean that the match goes on, or that it is lost.
+      if (typeof result === 'boolean')
+        throw new TypeError('`result` has to return the result or undefined, not a boolean');
+      return result ?? undefined;
     },
     checksum(): unknown {
       const checksum = game.checksum?.(running.state as State);
+      if (typeof checksum === 'number' && !Number.isInteger(checksum)) {
+        throw new TypeError(`\`checksum\` has to return a whole number, not ${checksum}`);
+      }
       return checksum === undefined ? undefined : BigInt.asUintN(64, BigInt(checksum));
     },
   };

@@ -13,6 +13,7 @@ interface CallSite {
 }
 
 const HINTS: [RegExp, string][] = [
+  [/^object is not extensible/, 'an entity has only the fields that its kind declares'],
   [/^(Date|performance) is not defined/, 'rules have no clock but the `time` of their arena or scene'],
   [/^(setTimeout|setInterval) is not defined/, 'use `after` or `every` of the arena or the scene'],
   [/^(fetch|require|process) is not defined/, 'rules reach the outside only by `emit` and `ask`'],

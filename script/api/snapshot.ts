@@ -27,8 +27,21 @@ export function save(root: unknown): string {
   const nodes: Node[] = [];
   // The list grows as it is walked.
   cell([root]);
-  for (const value of found) nodes.push(write(value, cell));
+  try {
+    for (const value of found) nodes.push(write(value, cell));
+  } catch (error) {
+    throw new TypeError(`${placeOfNext(nodes)} holds ${(error as Error).message}`);
+  }
   return JSON.stringify(nodes);
+}
+
+/** Names the key that leads to the node that could not be written. */
+function placeOfNext(nodes: Node[]): string {
+  for (const [sort, , ...cells] of nodes) {
+    const at = cells.findIndex((cell) => Array.isArray(cell) && cell[0] === nodes.length);
+    if (at > 0 && sort === 'object') return `the state's \`${cells[at - 1]}\``;
+  }
+  return 'the state';
 }
 
 function write(value: unknown, cell: (value: unknown) => Cell): Node {
@@ -38,7 +51,7 @@ function write(value: unknown, cell: (value: unknown) => Cell): Node {
   if (typeof value === 'number') return ['number', value === 0 ? '-0' : String(value)];
   if (typeof value === 'bigint') return ['bigint', String(value)];
   if (typeof value !== 'object' || value === null) {
-    throw new TypeError(`the state holds a ${typeof value} that is not declared at the top of a file`);
+    throw new TypeError(`a ${typeof value} that is not declared at the top of a file`);
   }
   if (value instanceof Handle) {
     const [make, ...parts] = value.$key();
@@ -51,10 +64,25 @@ function write(value: unknown, cell: (value: unknown) => Cell): Node {
   }
   if (value instanceof RegExp) return ['pattern', value.source, value.flags];
 
-  const node: Node = [sortOf(value), classOf(value)];
+  // These nodes have the number of their items' cells, those cells, and then each key with its value.
+  const node: Node = [sortOf(value), classOf(value), 0];
+  let keys = Object.keys(value);
   if (value instanceof Map) for (const [key, item] of value) node.push(cell(key), cell(item));
-  else if (value instanceof Set || Array.isArray(value)) for (const item of value) node.push(cell(item));
-  else for (const key of Object.keys(value)) node.push(key, cell(Reflect.get(value, key)));
+  else if (value instanceof Set) for (const item of value) node.push(cell(item));
+  else if (Array.isArray(value) && value.length > 0 && keys[value.length - 1] !== String(value.length - 1)) {
+    // The array has holes.
+    keys.push('length');
+  } else if (Array.isArray(value)) {
+    for (const item of value) node.push(cell(item));
+    keys = keys.slice(value.length);
+  }
+  node[2] = node.length - 3;
+  for (const key of keys) {
+    const property = Object.getOwnPropertyDescriptor(value, key) as PropertyDescriptor;
+    if (!('value' in property)) throw new TypeError(`an object whose \`${key}\` is a getter; use a class`);
+    node.push(key, cell(property.value));
+  }
+  if (Object.getOwnPropertySymbols(value).length > 0) throw new TypeError('an object with a symbol as a key');
   return node;
 }
 
@@ -67,7 +95,7 @@ function classOf(value: object): string {
   for (let prototype = own; !PLAIN.includes(prototype); prototype = Object.getPrototypeOf(prototype)) {
     if (nameOf(prototype.constructor) !== undefined) continue;
     const name = prototype.constructor?.name;
-    throw new TypeError(`the state holds a ${name}, whose class has #private members or is not at the top of a file`);
+    throw new TypeError(`a ${name}, whose class has #private members or is not at the top of a file`);
   }
   return own === null ? 'null' : (nameOf(own.constructor) ?? '');
 }
@@ -79,16 +107,16 @@ export function restore(json: string): unknown {
   nodes.forEach(([sort, type, buffer, offset, length], index) => {
     if (sort === 'view') made[index] = new (Reflect.get(globalThis, type))(read(buffer), offset, length);
   });
-  nodes.forEach(([sort, type, ...cells], index) => {
+  nodes.forEach(([sort, type, count, ...cells], index) => {
+    if (!['object', 'array', 'map', 'set'].includes(sort)) return;
     const value = made[index];
-    if (sort === 'array') for (const cell of cells) (value as unknown[]).push(read(cell));
-    else if (sort === 'set') for (const cell of cells) (value as Set<unknown>).add(read(cell));
-    else if (sort === 'map' || sort === 'object') {
-      for (let at = 0; at < cells.length; at += 2) {
-        if (value instanceof Map) value.set(read(cells[at]), read(cells[at + 1]));
-        else (value as Record<string, unknown>)[cells[at] as string] = read(cells[at + 1]);
-      }
-    } else return;
+    let at = 0;
+    while (at < (count as number)) {
+      if (value instanceof Map) value.set(read(cells[at++]), read(cells[at++]));
+      else if (value instanceof Set) value.add(read(cells[at++]));
+      else (value as unknown[]).push(read(cells[at++]));
+    }
+    while (at < cells.length) (value as Record<string, unknown>)[cells[at++] as string] = read(cells[at++]);
     // The class comes last, so that none of its setters has run. Until now an object has had none.
     if (type !== 'null' && (type !== '' || sort === 'object')) {
       Object.setPrototypeOf(value, type === '' ? Object.prototype : (find(type) as typeof Object).prototype);

@@ -12,14 +12,12 @@ export interface Timers {
 
 export let timers: Timers = { lastId: 0, byId: new Map(), repeating: new Map() };
 
-/** Replaces the timers, and stops each whose function this version of the script does not have. */
+/** Replaces the timers. It throws if this version of the script lacks the function of one. */
 export function setTimers(to: Timers = { lastId: 0, byId: new Map(), repeating: new Map() }): void {
-  timers = to;
-  for (const [id, { run }] of timers.byId) {
-    if (typeof named(run) === 'function') continue;
-    host('log', `a timer has stopped, since ${run} is gone`);
-    cancel(id);
+  for (const { run } of to.byId.values()) {
+    if (typeof named(run) !== 'function') throw new TypeError(`a timer needs ${run}, which is gone`);
   }
+  timers = to;
 }
 
 /** A timer with no `parts` repeats. */

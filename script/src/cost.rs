@@ -2,7 +2,7 @@
 //! once a tick, and anyone can read it without waiting for them.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -19,6 +19,8 @@ pub struct Usage {
     pub failures: u64,
     /// The text of the first of those failures.
     pub first_failure: Option<String>,
+    /// Why the first room or copy that could not take this version has kept its own.
+    pub first_refusal: Option<String>,
 }
 
 #[derive(Default)]
@@ -28,6 +30,8 @@ pub struct Cost {
     nanos: AtomicU64,
     failures: AtomicU64,
     first_failure: OnceLock<String>,
+    has_refusal: AtomicBool,
+    first_refusal: OnceLock<String>,
 }
 
 impl Cost {
@@ -38,6 +42,13 @@ impl Cost {
             time: Duration::from_nanos(self.nanos.load(Relaxed)),
             failures: self.failures.load(Relaxed),
             first_failure: self.first_failure.get().cloned(),
+            first_refusal: self.first_refusal.get().cloned(),
+        }
+    }
+
+    pub fn note_refusal(&self, why: &str) {
+        if !self.has_refusal.swap(true, Relaxed) {
+            self.first_refusal.get_or_init(|| why.into());
         }
     }
 

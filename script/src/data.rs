@@ -2,6 +2,7 @@
 //! a room ever reaches a script.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -194,7 +195,10 @@ into_data! {
         Value::Number(number) => number.as_f64().into(),
         Value::String(text) => text.as_str().into(),
         Value::Array(items) => Self::list(items),
-        Value::Object(entries) => Self::entries(entries.iter().map(|(key, value)| (key.clone(), value))),
+        // A feature of serde_json changes its order, and a replay has to be the same in every build.
+        Value::Object(entries) => {
+            Self::entries(BTreeMap::from_iter(entries.iter().map(|(key, value)| (key.clone(), value))))
+        }
     };
 }
 

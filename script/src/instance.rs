@@ -193,6 +193,7 @@ impl Instance {
             Err(why) if self.started.vm.pardon() => {
                 let line =
                     format!("version {version} of {} cannot take over here: {why}", script.name());
+                script.cost.note_refusal(&line);
                 self.started.services.log.push(line);
             }
             Err(why) => self.fail(why),

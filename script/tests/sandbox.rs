@@ -195,6 +195,8 @@ fn a_script_that_cannot_run_is_refused_with_its_place_and_cause() {
         (String::new(), "the default export has to be defineArena"),
         ("(".repeat(100_000), "nested too deeply"),
         (" ".repeat(2 << 20), "at most 1 MiB"),
+        (define("{ async start() {} }"), "`start` cannot be async"),
+        (define("new (class { tick() {} })()"), "rules have to be a plain object"),
         (define("{ tik() {} }"), "main.ts, line 2: TypeError: rules have no `tik`"),
         (define("{ kinds: [defineKind(1), defineKind(1)] }"), "two kinds have the number 1"),
         (

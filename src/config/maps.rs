@@ -133,13 +133,14 @@ pub struct MapReader<'a> {
     /// `None` is a map that could not be read, which has been reported.
     by_name: BTreeMap<String, Option<Arc<LoadedMap>>>,
     by_file: Vec<(MapKeys, Option<Arc<LoadedMap>>)>,
+    has_all_names: bool,
 }
 
 impl<'a> MapReader<'a> {
-    /// Reads the entries of `[maps]` in the file `config`.
+    /// Reads the entries of `[maps]` in the file `config`, unless a mistake there has lost them.
     pub fn new(
         config: &'a Path,
-        entries: BTreeMap<String, MapKeys>,
+        entries: Option<BTreeMap<String, MapKeys>>,
         findings: &mut Findings,
     ) -> Self {
         static DEMO_MAPS: LazyLock<[(&str, Arc<LoadedMap>); 4]> = LazyLock::new(|| {
@@ -150,8 +151,13 @@ impl<'a> MapReader<'a> {
             })
         });
         let by_name = DEMO_MAPS.iter().map(|(name, map)| (name.to_string(), Some(map.clone())));
-        let mut reader = Self { config, by_name: by_name.collect(), by_file: Vec::new() };
-        for (name, keys) in entries {
+        let mut reader = Self {
+            config,
+            by_name: by_name.collect(),
+            by_file: Vec::new(),
+            has_all_names: entries.is_some(),
+        };
+        for (name, keys) in entries.unwrap_or_default() {
             let map = reader.read(keys, findings);
             reader.by_name.insert(name.to_lowercase(), map);
         }
@@ -171,7 +177,8 @@ impl<'a> MapReader<'a> {
         }
         if !self.path(Path::new(name)).is_file() {
             let file = self.path(Path::new(name));
-            return Err(format!("[maps] has no {name:?}, and there is no file {file:?}"));
+            let problem = format!("[maps] has no {name:?}, and there is no file {file:?}");
+            return if self.has_all_names { Err(problem) } else { Ok(None) };
         }
         let map = self.read(MapKeys(name.into(), Options::default()), findings);
         Ok(self.by_name.entry(name.to_lowercase()).or_insert(map).clone())

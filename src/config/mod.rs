@@ -161,10 +161,13 @@ impl Config {
         let mut reader = ConfigReader::new(path, text);
         let (server, world) = reader.split(text);
         let mut keys: ServerKeys = reader.deserialize(server.clone());
+        // A mistake there loses all of those keys, and so the maps' names.
+        let maps = std::mem::take(&mut keys.maps);
+        let maps = reader.has_no_problems().then_some(maps);
         let table_keys: TableKeys = reader.deserialize(world);
         let mut room_tables = reader.room_tables(&server, keys.rooms);
         let has_demo_scenes = table_keys.has_no_scenes();
-        let (maps, script_limits) = (reader.maps(keys.maps, &room_tables), keys.scripts.limits());
+        let (maps, script_limits) = (reader.maps(maps, &room_tables), keys.scripts.limits());
         let mut files = Files {
             maps,
             scripts: ScriptReader::new(path, script_limits, script_versions.clone()),

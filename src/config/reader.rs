@@ -51,6 +51,10 @@ impl<'a> ConfigReader<'a> {
         self.findings
     }
 
+    pub fn has_no_problems(&self) -> bool {
+        self.findings.problems.is_empty()
+    }
+
     pub fn problem(&mut self, key: &str, problem: String) {
         self.findings.problems.push(FileError::new(self.path, problem).under(key));
     }
@@ -146,7 +150,7 @@ impl<'a> ConfigReader<'a> {
     /// Reads the `entries` of `[maps]`, and the files that room types name.
     pub fn maps(
         &mut self,
-        entries: BTreeMap<String, MapKeys>,
+        entries: Option<BTreeMap<String, MapKeys>>,
         rooms: &BTreeMap<String, RoomTable>,
     ) -> MapReader<'a> {
         let mut maps = MapReader::new(self.path, entries, &mut self.findings);

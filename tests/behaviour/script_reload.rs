@@ -41,6 +41,7 @@ fn every_sort_of_value_in_the_state_is_carried_over() {
     let script = "const Orc = defineKind(1, { rage: field.int() });
         class Unit { hits = 2; get power() { return this.hits * VERSION; } }
         class Boss extends Unit {}
+        class Bag extends Array { owner = 'me'; }
         const think = () => VERSION;
         export default defineArena({
           kinds: [Orc],
@@ -51,7 +52,7 @@ fn every_sort_of_value_in_the_state_is_carried_over() {
             const bytes = Uint8Array.of(1, 2, 3);
             const state = { orc, gone, byOrc: new Map([[orc, new Set([7n])]]), boss: new Boss(), think, kind: Orc,
               odd: [NaN, -0, undefined, null, -Infinity], bytes, tail: bytes.subarray(1), word: /a+/gi,
-              room: arena.fields, ...JSON.parse('{\"__proto__\": 5}') };
+              bag: Bag.of(4), holes: [, 1, , ], room: arena.fields, ...JSON.parse('{\"__proto__\": 5}') };
             state.self = state;
             return state;
           },
@@ -59,7 +60,8 @@ fn every_sort_of_value_in_the_state_is_carried_over() {
             s.bytes[2] = s.orc.rage = s.room.score = 9;
             arena.finish([s.self === s, s.orc === arena.entities(s.kind)[0], s.gone.exists, s.byOrc.get(s.orc).has(7n),
               s.boss instanceof Unit, s.boss.power, s.think(), s.odd.map((odd) => Object.is(odd, -0) ? '-0' : String(odd)).join(),
-              s.tail.join(), String(s.word), s.orc.rage + arena.fields.score, s.__proto__]);
+              s.tail.join(), String(s.word), s.orc.rage + arena.fields.score, s.__proto__,
+              s.bag instanceof Bag && s.bag.owner + s.bag, Object.keys(s.holes) + '/' + s.holes.length]);
           },
         });";
     let game = Game::new(TYPES);
@@ -67,8 +69,7 @@ fn every_sort_of_value_in_the_state_is_carried_over() {
     let hot = start(&mut sim, "hot");
     sim.reload(&version(&game, script, 3));
     sim.advance(secs(1));
-    let expected =
-        r#"[true,true,false,true,true,6,3,"NaN,-0,undefined,null,-Infinity","2,9","/a+/gi",18,5]"#;
+    let expected = r#"[true,true,false,true,true,6,3,"NaN,-0,undefined,null,-Infinity","2,9","/a+/gi",18,5,"me4","1/3"]"#;
     assert_eq!(last_word(&mut sim, hot), expected);
 }
 
@@ -76,6 +77,9 @@ fn every_sort_of_value_in_the_state_is_carried_over() {
 fn a_room_whose_state_cannot_be_carried_over_goes_on_with_the_old_version() {
     for (first, state) in [
         ("", "[() => 1]"),
+        ("", "({ get one() { return 1; } })"),
+        ("", "({ [Symbol()]: 1 })"),
+        ("function beatVERSION() {}", "arena.every(1, beatVERSION)"),
         ("class Secret { #key = 1; }", "new Secret()"),
         ("class OnlyVERSION {}", "new OnlyVERSION()"),
         ("const Orc = defineKind(1, { fieldVERSION: field.int() });", "0"),
@@ -86,7 +90,7 @@ fn a_room_whose_state_cannot_be_carried_over_goes_on_with_the_old_version() {
     ] {
         let kinds = if first.contains("Orc") { "kinds: [Orc]," } else { "" };
         let script = format!(
-            "{first} export default defineArena({{ {kinds} start: () => {state}, ending: (arena) => arena.finish(VERSION) }});"
+            "{first} export default defineArena({{ {kinds} start: (arena) => {state}, ending: (arena) => arena.finish(VERSION) }});"
         );
         let game = Game::new(TYPES);
         let mut sim = Sim::new(&version(&game, &script, 1));

@@ -363,7 +363,10 @@ def test_the_keys_are_those_of_the_server():
     assert rows(page, "maps") == keys.pop("maps.any")
     plain = keys.pop(None) - keys.keys() - {"limits", "rooms", "maps"}
     dotted = {f"{table}.{key}" for table in keys for key in keys[table]}
-    assert rows(page, "the-server", "tables-scenes-and-portals", "store-and-webhook", "replays", "scripts") == plain | dotted
+    assert (
+        rows(page, "the-server", "tables-scenes-and-portals", "store-and-webhook", "replays", "scripts")
+        == plain | dotted
+    )
 
 
 @pytest.mark.parametrize(("table", "heading"), [("scenes", "scene-columns"), ("portals", "portal-columns")])

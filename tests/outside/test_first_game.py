@@ -135,6 +135,11 @@ def test_errors_show_in_the_page_until_they_are_mended(game, browser):
     expect(tab.locator("#place")).to_have_text("<b>Bell Town")
     assert tab.evaluate("drops") == []
 
+    game.edit("rules/town.ts", "collectCoins", "gatherCoins")
+    expect(errors).to_contain_text("a timer needs `collectCoins` of rules/town.ts, which is gone")
+    game.edit("rules/town.ts", "gatherCoins", "collectCoins")
+    expect(errors).to_have_count(0)
+
     game.edit("rules/town.ts", "const gate = mark(scene, 'gate');", "const gate = mark(scene, '<gait>');")
     expect(errors).to_contain_text(re.compile(r"no object named <gait>\s+at mark \(rules/town.ts:\d+\)\s+at watchGate"))
     game.edit("rules/town.ts", "<gait>", "gate")

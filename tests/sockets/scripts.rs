@@ -130,6 +130,10 @@ fn check_names_each_mistake_about_a_script() {
             "this script is for a room",
         ),
         ("[scripts]\nsteps = 1", "`scripts.steps`"),
+        (
+            "foo = 1\nmaps.m = 'm.obj'\nscenes = [{ id = 1, name = 'a', kind = 'main', map = 'm' }]",
+            "`foo`",
+        ),
     ] {
         let game = Game::new(config);
         game.write("broken.ts", "\nlet = = 1;");

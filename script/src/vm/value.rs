@@ -235,7 +235,7 @@ impl<'a> Value<'a> {
             } else if qjs::JS_IsFunction(context, raw) {
                 Err(unfit("a function"))
             } else {
-                Err(unfit("an object such as a Map or a Set"))
+                Err(unfit("an object such as a Map or a Set, or any typed array but a Uint8Array,"))
             }
         }
     }

@@ -169,8 +169,8 @@ test('seats come and go, commands may be any bytes, and the last word is the res
     [Object.entries(trial.result), trial.resultData],
     [
       [
-        ['z', 'time_limit'],
         ['a', '1'],
+        ['z', 'time_limit'],
       ],
       [1],
     ],

@@ -169,7 +169,7 @@ enum {
     TKS_AGREEMENT_MAJORITY = 2,
     // All reports match.
     TKS_AGREEMENT_AGREED = 3,
-    // An arena's rules gave the result.
+    // An arena's rules, or a lockstep room's referee, gave the result.
     TKS_AGREEMENT_RULED = 4,
     // A side that was still playing has not confirmed the others' reports. There is no result.
     TKS_AGREEMENT_UNCONFIRMED = 5,

@@ -114,7 +114,7 @@ async fn scripts(State(api): State<Api>) -> Json<Value> {
             "memory_bytes": usage.memory_bytes,
             "seconds": usage.time.as_secs_f64(),
             "failures": usage.failures,
-            "first_failure": usage.first_failure,
+            "first_failure": usage.first_failure.or(usage.first_refusal),
         })
     };
     Json(api.local.config.script_versions.statuses().into_iter().map(describe).collect())

@@ -151,6 +151,6 @@ mod tests {
             assert!(matches!(cli.command, Command::Tools(_)), "{line}");
         }
         let help = Cli::<MissingCommand>::command().render_help().to_string();
-        assert!(help.contains("serve") && !help.contains("load") && !help.contains("simulate"));
+        assert!(help.contains("serve") && !help.contains(" load") && !help.contains("simulate"));
     }
 }

@@ -40,6 +40,7 @@ impl Test {
             files.extend(game_files::list(folder, &config.data).into_keys().filter(is_test));
         }
         let (mut passed, mut failed) = (0, findings.problems.len());
+        let here = std::env::current_dir().unwrap_or_default();
         for file in &files {
             let outcomes = run_tests(folder, file, &config.maps.atlas, config.script_limits);
             failed += outcomes
@@ -48,7 +49,10 @@ impl Test {
                 .is_err() as usize;
             for TestOutcome { name, log, failure } in outcomes.unwrap_or_default() {
                 let mark = if failure.is_some() { "FAILED" } else { "ok" };
-                print(format_args!("{mark:6} {}: {name}", file.display()))?;
+                print(format_args!(
+                    "{mark:6} {}: {name}",
+                    file.strip_prefix(&here).unwrap_or(file).display()
+                ))?;
                 for line in log.iter().chain(&failure).flat_map(|text| text.lines()) {
                     print(format_args!("       {line}"))?;
                 }

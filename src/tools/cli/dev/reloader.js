@@ -18,7 +18,7 @@
   };
 
   function show(errors) {
-    const text = errors.join('\n\n');
+    const text = [...new Set(errors)].join('\n\n');
     if (panel.textContent !== text) panel.textContent = text;
     if (!text || text === dismissed) panel.remove();
     else if (!panel.isConnected) document.documentElement.append(panel);

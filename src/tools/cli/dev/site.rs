@@ -100,9 +100,10 @@ impl Site {
     pub fn status(&self) -> Value {
         let state = self.state();
         let scripts = state.server.iter().flat_map(|(_, versions)| versions.statuses());
-        let failures = scripts
-            .filter(|script| script.is_current)
-            .filter_map(|script| script.usage.first_failure);
+        let failures = scripts.filter(|script| script.is_current).flat_map(|script| {
+            let advice = |why| format!("{why}\nUndo that, or start `tickshard dev` again.");
+            script.usage.first_failure.into_iter().chain(script.usage.first_refusal.map(advice))
+        });
         let of_page = state.served.values().filter_map(|served| served.problem.as_ref());
         let files = state
             .served

@@ -20,7 +20,7 @@ pub use summary::ReplaySummary;
 
 const HELP: &str = "\
 An arena's is run again on its rules, and a lockstep room's on its referee if it has one. A script is in
-the replay itself. It exits 1 if they do not come to the same state, or if the file is
+the replay itself. It exits 1 if they failed or do not come to the same state, or if the file is
 cut short or damaged, having printed all before that; and 2 if it is no replay.
 
 Examples:

@@ -89,7 +89,10 @@ impl ReplaySummary {
 
     /// Says what is wrong with the replay: damage to the file, or rules that came to another state.
     pub fn problems(&self) -> Vec<String> {
-        self.damage().into_iter().chain(self.rerun["failure"].as_str().map(String::from)).collect()
+        let has_failed = self.end["reason"] == "rules_failed" && !self.rerun.is_null();
+        let only_there = has_failed.then_some("the rules failed in the room, but do not fail here");
+        let failure = self.rerun["failure"].as_str().or(only_there);
+        self.damage().into_iter().chain(failure.map(String::from)).collect()
     }
 
     fn damage(&self) -> Option<String> {

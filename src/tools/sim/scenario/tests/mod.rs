@@ -299,11 +299,11 @@ fn a_view_that_breaks_a_rule_is_caught() {
 fn faults_in_a_battles_frames_and_inputs_are_caught() {
     assert_all_caught(&[
         ("got different frames", |scenario| {
-            // One client's game misses a frame.
+            // One client's game misses a frame. The first two are those of the match with a referee.
             if let Some(phone) = scenario
                 .sim
                 .lockstep_peers
-                .first_mut()
+                .get_mut(2)
                 .filter(|_| scenario.lockstep.checker.frames() > 50)
             {
                 phone.client.next_frame();
