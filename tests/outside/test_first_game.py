@@ -22,7 +22,12 @@ class Game:
 
     def command(self, *words, cwd=None):
         return subprocess.run(
-            [self.program, *words], cwd=cwd or self.folder, env={"PATH": ""}, capture_output=True, text=True
+            [self.program, *words],
+            cwd=cwd or self.folder,
+            env={"PATH": ""},
+            check=False,
+            capture_output=True,
+            text=True,
         )
 
     def dev(self):
@@ -175,7 +180,7 @@ def test_the_game_passes_its_tests_and_the_type_checker_and_a_failure_names_its_
     failed = game.command("test")
     assert failed.returncode == 1
     assert re.search(r"`health`: expected a whole number.*\n +at strike \(rules/dungeon.ts:\d+\)", failed.stdout)
-    typed = subprocess.run(["tsc", "--project", game.folder], capture_output=True, text=True)
+    typed = subprocess.run(["tsc", "--project", game.folder], check=False, capture_output=True, text=True)
     assert "Type 'string' is not assignable to type 'number'" in typed.stdout
 
     again = game.command("new", ".")
