@@ -157,7 +157,7 @@ namespace Tickshard
         Majority = 2,
         /// <summary>All reports match.</summary>
         Agreed = 3,
-        /// <summary>An arena's rules gave the result.</summary>
+        /// <summary>An arena's rules, or a lockstep room's referee, gave the result.</summary>
         Ruled = 4,
         /// <summary>A side that was still playing has not confirmed the others' reports. There is no result.</summary>
         Unconfirmed = 5,
