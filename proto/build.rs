@@ -14,7 +14,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     let mut config = prost_build::Config::new();
     config.bytes(["."]).btree_map(["."]);
-    for open_enum in ["Reason", "EndReason", "Agreement", "Presence", "ClaimOutcome", "FieldType"] {
+    for open_enum in
+        ["Reason", "EndReason", "Agreement", "Presence", "ClaimOutcome", "FieldType", "EntryState"]
+    {
         config.enum_attribute(format!(".tickshard.v1.{open_enum}"), "#[non_exhaustive]");
     }
     for name in ["Refusal", "SeatNotice", "Presence"] {

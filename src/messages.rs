@@ -28,8 +28,8 @@ use crate::net::Route;
 use crate::net::link::Challenge;
 use crate::net::stream::Stream;
 use crate::room::{
-    Denied, Granted, Occupant, RequestId, RoomInspection, RoomOrder, RoomPlan, RoomResult,
-    RulesCall, SeatChange, Stage,
+    Denied, Granted, Occupant, RequestId, RoomInspection, RoomNotice, RoomOrder, RoomPlan,
+    RoomResult, RulesCall, SeatChange, Stage,
 };
 use crate::rules;
 use crate::scene::{Character, DeliveryReport, Pose, PostId, SceneOverview, TargetPose};
@@ -79,7 +79,7 @@ pub struct RulesAddress {
 pub struct PollId(pub u64);
 
 /// Names one command that waits for its reply.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CallId(pub u64);
 
 /// Whatever the runtime reads and writes a stream with. Only the runtime looks inside, and dropping
@@ -120,6 +120,8 @@ pub struct ClientState {
     /// The seats that the client has been told of.
     pub seats: Vec<wire::SeatNotice>,
     pub team: Option<wire::Team>,
+    /// What the client was last told of its entry, and when.
+    pub entry: Option<Box<(Time, wire::Entry)>>,
     /// While the player has no stream: until when it is waited for, and why it has none.
     pub dropped: Option<(Time, Reason)>,
 }
@@ -184,6 +186,9 @@ pub enum ToWorld {
     /// The other answer to `Depart`. The player is in no scene until the world passes it on.
     Departed(Box<Handoff>),
 
+    /// A client's request about a match or a team. Answered by the order `Lobby`.
+    Lobby(Identity, Box<wire::LobbyRequest>),
+
     RulesOrder(InstanceId, Box<rules::scene::Order>),
     /// Events and questions. Each is answered once, by `FromBackend`.
     ForBackend(RulesId, Vec<Arc<Outgoing>>),
@@ -199,6 +204,8 @@ pub enum ToWorld {
     RoomStage(RoomId, Stage),
     Seat(RoomId, SeatId, Box<SeatChange>),
     RoomPresence(RoomId, Vec<wire::Presence>),
+    /// An arena's rules have locked or unlocked it, or have published something else.
+    RoomNotice(RoomId, Box<RoomNotice>),
     /// The answer to the room's order `Request`.
     RoomAnswer(RoomId, RequestId, Box<Result<Granted, Denied>>),
     /// Answered by the room's order `TellResult`.
@@ -296,6 +303,9 @@ pub enum PlayerOrder {
     Team(Option<wire::Team>),
     /// All the player's seats in rooms that have not ended.
     Seats(Vec<wire::SeatNotice>),
+    Entry(Box<wire::Entry>),
+    /// An answer or an invitation, which a player with no stream does not get.
+    Lobby(Box<wire::server_message::Body>),
     /// Asks where the player stands, and whether its stream has dropped.
     Locate(CallId),
 }

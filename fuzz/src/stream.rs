@@ -199,6 +199,8 @@ pub fn profile() -> wire::Profile {
 }
 
 pub fn seeds() -> Vec<Script> {
+    use wire::lobby_request::Body as Lobby;
+    use wire::search::Goal;
     use wire::transfer::Destination;
     const UPGRADE: &str = "GET / HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\
         Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n";
@@ -215,6 +217,7 @@ pub fn seeds() -> Vec<Script> {
         scene: 1,
         line: 1,
         profile: Some(profile()),
+        no_scene: false,
     });
     let ready =
         |script: Script, visit| say(script.then(WAIT, [3]), &[Body::Ready(wire::Ready { visit })]);
@@ -255,8 +258,26 @@ pub fn seeds() -> Vec<Script> {
     );
     let resume = wire::Resume { visit: 1, attempt: 1, last_message: 1, token: String::new() };
     let proof = wire::SeatProof { room: 1, seat: 1, mac: vec![0; 32].into(), ..Default::default() };
+    let search =
+        |goal| Lobby::Search(wire::Search { goal: Some(goal), team: true, ..Default::default() });
+    let lobby = [
+        Lobby::CreateTeam(true),
+        Lobby::Invite(BYSTANDER.0),
+        Lobby::JoinTeam("k7qm 4txo".into()),
+        search(Goal::Queue("duel".into())),
+        Lobby::Accept(true),
+        Lobby::Cancel(true),
+        search(Goal::Code("K7QM-4TX0".into())),
+        search(Goal::DropIn("lockstep".into())),
+        Lobby::ListRooms(wire::ListRooms { room_type: "lockstep".into(), ..Default::default() }),
+        Lobby::LeaveTeam(true),
+    ];
+    let lobby = (1..)
+        .zip(lobby)
+        .map(|(number, body)| Body::Lobby(wire::LobbyRequest { number, body: Some(body) }));
     vec![
         say(bare(connect(0)), &play),
+        lobby.fold(bare(connect(0)), |script, request| say(script, &[request]).then(WAIT, [3])),
         say(websocket(connect(FRAMED)), &play[..3]).then(FRAME, b"\x88\x03\xe8"),
         websocket(connect(FROM_PROXY | FRAMED | IN_PIECES).then(BYTES, PROXY_V2)),
         bare(connect(FROM_PROXY).then(BYTES, "PROXY TCP4 198.51.100.1 192.0.2.1 5000 7400\r\n")),

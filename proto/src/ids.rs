@@ -29,10 +29,12 @@ ids! {
     SceneId(u32);
     /// One running copy of a scene. A server never uses a number twice.
     InstanceId(u64);
-    /// Players who transfer together. The backend or a scene's rules choose the number.
+    /// Players who transfer together. Whoever forms the team chooses the number.
     TeamId(u64);
     /// One battle.
     RoomId(u64);
+    /// One search for a seat, by a player or a team.
+    EntryId(u64);
     /// A player's part in a room, counted from 0 in the order that the backend gave.
     SeatId(u16);
     /// A frame of a lockstep room, counted from 1.
@@ -43,6 +45,11 @@ ids! {
     EntityId(u32);
     /// A character that a scene's rules move. A scene never uses a number twice.
     NpcId(u32);
+}
+
+impl SceneId {
+    /// Where a player is who has logged in with no scene.
+    pub const NONE: Self = Self(0);
 }
 
 impl SeatId {

@@ -32,8 +32,8 @@ mod token;
 pub mod walls;
 
 pub use ids::{
-    EntityId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, RoomId, SceneId, SeatId, TeamId,
-    ZoneId,
+    EntityId, EntryId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, RoomId, SceneId, SeatId,
+    TeamId, ZoneId,
 };
 pub use pack::Malformed;
 pub use time::Time;

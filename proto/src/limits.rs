@@ -15,6 +15,12 @@ pub const PROFILE_BYTES: usize = 1024;
 pub const MESSAGE_BYTES: usize = 4 * 1024;
 /// The most points in a path.
 pub const PATH_POINTS: usize = 32;
+/// The most requests about matches and teams that a client may have without an answer.
+pub const OPEN_REQUESTS: usize = 8;
+/// The largest such request.
+pub const REQUEST_BYTES: usize = 2 * 1024;
+/// The most JSON that a room's rules can publish in the list of rooms.
+pub const PUBLISHED_BYTES: usize = 1024;
 /// The largest absolute value of a coordinate. Beyond it, an `f32` cannot hold hundredths.
 pub const COORDINATE: f32 = 100_000.0;
 /// The most bytes that the walls of a map take. A map of the largest size takes less.

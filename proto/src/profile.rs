@@ -37,7 +37,7 @@ impl Profile {
 #[allow(missing_docs)]
 #[cfg_attr(
     feature = "serde",
-    derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema),
+    derive(serde::Serialize, serde::Deserialize),
     serde(untagged, expecting = "each of `attrs` must be a number, a text, true or false")
 )]
 pub enum Attribute {
@@ -45,6 +45,18 @@ pub enum Attribute {
     Number(f64),
     Flag(bool),
     Text(String),
+}
+
+#[cfg(feature = "serde")]
+impl utoipa::ToSchema for Attribute {}
+
+/// An integer has no branch of its own. It is a number too, and `oneOf` refuses what fits two.
+#[cfg(feature = "serde")]
+impl utoipa::PartialSchema for Attribute {
+    fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+        let kinds = utoipa::openapi::OneOfBuilder::new();
+        kinds.item(f64::schema()).item(bool::schema()).item(String::schema()).into()
+    }
 }
 
 impl From<Attribute> for wire::Attribute {

@@ -8,7 +8,7 @@ pub struct ClientBatch {
 pub struct ClientMessage {
     #[prost(
         oneof = "client_message::Body",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14"
     )]
     pub body: ::core::option::Option<client_message::Body>,
 }
@@ -47,6 +47,8 @@ pub mod client_message {
         /// Asks for the walls of the scene's map. They are sent once for each `Placed` that is no jump.
         #[prost(bool, tag = "13")]
         AskWalls(bool),
+        #[prost(message, tag = "14")]
+        Lobby(super::LobbyRequest),
     }
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -60,6 +62,9 @@ pub struct Login {
     pub line: u32,
     #[prost(message, optional, tag = "5")]
     pub profile: ::core::option::Option<Profile>,
+    /// The player enters no scene, and is placed in scene 0. It sees nobody, and cannot transfer.
+    #[prost(bool, tag = "8")]
+    pub no_scene: bool,
     #[prost(oneof = "login::Credential", tags = "1, 2, 6, 7")]
     pub credential: ::core::option::Option<login::Credential>,
 }
@@ -289,7 +294,7 @@ pub struct ServerBatch {
 pub struct ServerMessage {
     #[prost(
         oneof = "server_message::Body",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24"
     )]
     pub body: ::core::option::Option<server_message::Body>,
 }
@@ -345,6 +350,12 @@ pub mod server_message {
         /// This comes before `arrived` if any door has been shut, and then at each change.
         #[prost(message, tag = "21")]
         Doors(super::ShutDoors),
+        #[prost(message, tag = "22")]
+        Answer(super::LobbyAnswer),
+        #[prost(message, tag = "23")]
+        Entry(super::Entry),
+        #[prost(message, tag = "24")]
+        Invitation(super::Invitation),
     }
 }
 /// A login, a resume or a transfer has put the player somewhere. The view starts empty, unless this
@@ -455,6 +466,179 @@ pub struct Team {
     /// The leader and the player itself are among them, as are members who are not logged in.
     #[prost(uint64, repeated, tag = "3")]
     pub members: ::prost::alloc::vec::Vec<u64>,
+    /// The code by which others join. It is empty unless players have made the team.
+    #[prost(string, tag = "4")]
+    pub code: ::prost::alloc::string::String,
+}
+/// A request about a match or a team. Each gets one `LobbyAnswer`, in order.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct LobbyRequest {
+    /// It counts from 1. After a resume or a redirect, send the requests that have no answer again. At
+    /// most 8 can be without one.
+    #[prost(uint32, tag = "1")]
+    pub number: u32,
+    #[prost(oneof = "lobby_request::Body", tags = "2, 3, 4, 5, 6, 7, 8, 9, 10, 11")]
+    pub body: ::core::option::Option<lobby_request::Body>,
+}
+/// Nested message and enum types in `LobbyRequest`.
+pub mod lobby_request {
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
+    pub enum Body {
+        #[prost(message, tag = "2")]
+        Search(super::Search),
+        /// Ends the player's entry, or declines the match that it is asked to accept.
+        #[prost(bool, tag = "3")]
+        Cancel(bool),
+        #[prost(bool, tag = "4")]
+        Accept(bool),
+        #[prost(message, tag = "5")]
+        ListRooms(super::ListRooms),
+        #[prost(bool, tag = "6")]
+        CreateTeam(bool),
+        /// Sends this player of the same zone an `Invitation`.
+        #[prost(uint64, tag = "7")]
+        Invite(u64),
+        /// A team's code.
+        #[prost(string, tag = "8")]
+        JoinTeam(::prost::alloc::string::String),
+        #[prost(bool, tag = "9")]
+        LeaveTeam(bool),
+        /// These two are for the leader.
+        #[prost(uint64, tag = "10")]
+        RemoveMember(u64),
+        #[prost(uint64, tag = "11")]
+        PassLead(u64),
+    }
+}
+/// Asks for a seat. If it is granted, the player has an `Entry`.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Search {
+    /// What has to be equal, such as a mode or a region.
+    #[prost(btree_map = "string, string", tag = "7")]
+    pub values: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+    /// A team's leader sets this to take along all members who are logged in.
+    #[prost(bool, tag = "8")]
+    pub team: bool,
+    #[prost(oneof = "search::Goal", tags = "1, 2, 3, 4, 5, 6")]
+    pub goal: ::core::option::Option<search::Goal>,
+}
+/// Nested message and enum types in `Search`.
+pub mod search {
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+    pub enum Goal {
+        /// A queue's name.
+        #[prost(string, tag = "1")]
+        Queue(::prost::alloc::string::String),
+        /// These three are room types. The first joins a room that has space, and else opens one.
+        #[prost(string, tag = "2")]
+        DropIn(::prost::alloc::string::String),
+        #[prost(string, tag = "3")]
+        CreatePublic(::prost::alloc::string::String),
+        #[prost(string, tag = "4")]
+        CreatePrivate(::prost::alloc::string::String),
+        /// A listed room.
+        #[prost(fixed64, tag = "5")]
+        Room(u64),
+        /// A private room's code.
+        #[prost(string, tag = "6")]
+        Code(::prost::alloc::string::String),
+    }
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ListRooms {
+    #[prost(string, tag = "1")]
+    pub room_type: ::prost::alloc::string::String,
+    /// Only rooms that have these values are listed.
+    #[prost(btree_map = "string, string", tag = "2")]
+    pub values: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+    /// The `next` of the page before, or 0.
+    #[prost(fixed64, tag = "3")]
+    pub after: u64,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct LobbyAnswer {
+    #[prost(uint32, tag = "1")]
+    pub request: u32,
+    /// This is absent if the request was carried out.
+    #[prost(message, optional, tag = "2")]
+    pub refused: ::core::option::Option<Refusal>,
+    /// The answer to `list_rooms` has a page of rooms, oldest first. `next` is 0 on the last page.
+    #[prost(message, repeated, tag = "3")]
+    pub rooms: ::prost::alloc::vec::Vec<ListedRoom>,
+    #[prost(fixed64, tag = "4")]
+    pub next: u64,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ListedRoom {
+    #[prost(fixed64, tag = "1")]
+    pub room: u64,
+    #[prost(btree_map = "string, string", tag = "2")]
+    pub values: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+    #[prost(uint32, tag = "3")]
+    pub players: u32,
+    #[prost(uint32, tag = "4")]
+    pub seats: u32,
+    /// The room takes nobody now.
+    #[prost(bool, tag = "5")]
+    pub locked: bool,
+    /// The JSON that the room's rules have published, or empty.
+    #[prost(string, tag = "6")]
+    pub published: ::prost::alloc::string::String,
+}
+/// The player's search for a seat. This is sent at each change, every 5 s while it waits, and again
+/// after a resume.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Entry {
+    #[prost(fixed64, tag = "1")]
+    pub id: u64,
+    #[prost(enumeration = "EntryState", tag = "2")]
+    pub state: i32,
+    /// This is empty unless the entry is in a queue.
+    #[prost(string, tag = "3")]
+    pub queue: ::prost::alloc::string::String,
+    #[prost(uint32, tag = "4")]
+    pub waited_ms: u32,
+    /// How many players wait in the queue, and how long its latest matches took. Each is 0 until it is
+    /// known.
+    #[prost(uint32, tag = "5")]
+    pub players_waiting: u32,
+    #[prost(uint32, tag = "6")]
+    pub typical_wait_ms: u32,
+    /// While the entry is accepting, this is the time left. `proposal` tells one such match from the
+    /// next.
+    #[prost(uint32, tag = "7")]
+    pub accept_within_ms: u32,
+    #[prost(fixed64, tag = "8")]
+    pub proposal: u64,
+    /// Once it is matched, these are its room, and the code of a private one. The seat comes as a
+    /// `SeatNotice`, before this message or after it.
+    #[prost(fixed64, tag = "9")]
+    pub room: u64,
+    #[prost(string, tag = "10")]
+    pub code: ::prost::alloc::string::String,
+    /// Why it was cancelled or has expired, or why its last match came to nothing.
+    #[prost(message, optional, tag = "11")]
+    pub why: ::core::option::Option<Refusal>,
+}
+/// A player asks this one into its team. To accept, join with the code.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Invitation {
+    #[prost(uint64, tag = "1")]
+    pub sender: u64,
+    /// The sender's name, if that is signed.
+    #[prost(string, tag = "2")]
+    pub name: ::prost::alloc::string::String,
+    #[prost(string, tag = "3")]
+    pub code: ::prost::alloc::string::String,
 }
 /// Everyone in view has now appeared. The server sends this after `ready`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
@@ -599,6 +783,47 @@ pub struct Refusal {
     #[prost(string, tag = "2")]
     pub detail: ::prost::alloc::string::String,
 }
+#[non_exhaustive]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum EntryState {
+    Unknown = 0,
+    Waiting = 1,
+    /// A match is found, and all its players have to accept it.
+    Accepting = 2,
+    /// An entry ends once, in one of these three.
+    Matched = 3,
+    Cancelled = 4,
+    Expired = 5,
+}
+impl EntryState {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unknown => "ENTRY_STATE_UNKNOWN",
+            Self::Waiting => "ENTRY_STATE_WAITING",
+            Self::Accepting => "ENTRY_STATE_ACCEPTING",
+            Self::Matched => "ENTRY_STATE_MATCHED",
+            Self::Cancelled => "ENTRY_STATE_CANCELLED",
+            Self::Expired => "ENTRY_STATE_EXPIRED",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "ENTRY_STATE_UNKNOWN" => Some(Self::Unknown),
+            "ENTRY_STATE_WAITING" => Some(Self::Waiting),
+            "ENTRY_STATE_ACCEPTING" => Some(Self::Accepting),
+            "ENTRY_STATE_MATCHED" => Some(Self::Matched),
+            "ENTRY_STATE_CANCELLED" => Some(Self::Cancelled),
+            "ENTRY_STATE_EXPIRED" => Some(Self::Expired),
+            _ => None,
+        }
+    }
+}
 /// Why something was refused, or a stream closed.
 #[non_exhaustive]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
@@ -642,7 +867,7 @@ pub enum Reason {
     TooFast = 17,
     /// The connection broke.
     Disconnected = 18,
-    /// A transfer is under way.
+    /// A transfer is under way, or the player has another entry.
     Busy = 19,
     /// The player may not go there, or may not move those others.
     NotAllowed = 20,
@@ -650,7 +875,7 @@ pub enum Reason {
     Condition = 21,
     /// The player does not stand at the portal or NPC.
     OutOfReach = 22,
-    /// The player moved, or was moved, during the cast.
+    /// The player moved, or was moved, during the cast. Or an entry was cancelled.
     Cancelled = 23,
     /// The backend removed the player.
     Kicked = 24,

@@ -239,6 +239,11 @@ export class Arena<Room extends Fields = Record<never, never>> extends Place {
     host('setLocked', locked);
   }
 
+  /** Sets up to 1 KiB of JSON that the list of public rooms shows with this room. */
+  publish(data: unknown): void {
+    host('publish', data);
+  }
+
   /** Ends the match with this tick. The backend and every client get `result`, of up to 4 KiB. */
   finish(result?: Payload): void {
     host('finish', result);

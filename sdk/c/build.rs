@@ -8,12 +8,13 @@ use std::path::PathBuf;
 use cbindgen::{Builder, Config};
 
 /// The enums that pass through the ABI with their numbers on the wire.
-const PROTOCOL_ENUMS: [(&str, &str); 5] = [
+const PROTOCOL_ENUMS: [(&str, &str); 6] = [
     ("Reason", "Why something in a scene was refused, lost or closed."),
     ("EndReason", "Why a room, or a client's part in it, ended."),
     ("Presence", "Whether a seat plays."),
     ("Agreement", "How far the reports of a room's end agree."),
     ("ClaimOutcome", "What came of a claim in an arena."),
+    ("EntryState", "How far a search for a seat is."),
 ];
 
 fn main() {

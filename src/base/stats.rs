@@ -115,7 +115,7 @@ impl Histogram {
 
     pub fn record_millionths(&mut self, value: u64) {
         self.buckets[self.edges.partition_point(|&edge| edge < value)] += 1;
-        self.sum += value;
+        self.sum = self.sum.saturating_add(value);
     }
 
     /// Returns the lowest edge that 99% of the values since `earlier` were within. If they were

@@ -16,6 +16,7 @@ use super::game_settings::SettingsTable;
 use super::io::{Io, UdpMode};
 use super::limits::Limits;
 use super::maps::MapKeys;
+use super::matchmaking::{QueueSettings, TeamSettings};
 use super::room_table::RoomKeys;
 use super::scripts::ScriptKeys;
 use super::storage::{EventKind, Retention, Storage};
@@ -60,6 +61,8 @@ pub struct ServerKeys {
     pub scripts: ScriptKeys,
     /// The values of these tables are read afterwards, once for each kind of room.
     pub rooms: BTreeMap<String, RoomKeys>,
+    pub queues: BTreeMap<String, QueueSettings>,
+    pub teams: TeamSettings,
     /// These three have been split off. They are here so that the error for an unknown key lists
     /// them among the known ones.
     #[serde(rename = "tables")]
@@ -115,13 +118,14 @@ pub type Records = Vec<Spanned<BTreeMap<String, Value>>>;
 #[serde(default)]
 pub struct TableKeys {
     pub tables: TableFiles,
-    pub scenes: Records,
+    /// An empty list says that the game has no scenes.
+    pub scenes: Option<Records>,
     pub portals: Records,
 }
 
 impl TableKeys {
-    pub fn has_no_scenes(&self) -> bool {
-        self.tables.scenes.is_none() && self.scenes.is_empty()
+    pub fn omits_scenes(&self) -> bool {
+        self.tables.scenes.is_none() && self.scenes.is_none()
     }
 }
 

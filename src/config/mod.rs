@@ -12,6 +12,7 @@ mod io;
 mod keys;
 mod limits;
 mod maps;
+mod matchmaking;
 pub mod public_keys;
 mod reader;
 mod reload;
@@ -43,6 +44,7 @@ pub use game_settings::GameSettings;
 pub use io::{Io, UdpMode};
 pub use limits::Limits;
 pub use maps::{LoadedMap, Maps};
+pub use matchmaking::{Matchmaking, QueueSettings, Rating, TEAM_SIZE, TeamSettings};
 pub use public_keys::PublicKey;
 pub use reload::Reloaded;
 pub use rooms::{ArenaSettings, LockstepSettings, RoomKind, RoomSettings};
@@ -133,6 +135,7 @@ pub struct Config {
     room_tables: BTreeMap<String, RoomTable>,
     /// These are made from `room_tables`, and made again when the config is bound.
     pub(crate) rooms: BTreeMap<String, Arc<RoomSettings>>,
+    pub(crate) matchmaking: Matchmaking,
 }
 
 impl Config {
@@ -166,7 +169,7 @@ impl Config {
         let maps = reader.has_no_problems().then_some(maps);
         let table_keys: TableKeys = reader.deserialize(world);
         let mut room_tables = reader.room_tables(&server, keys.rooms);
-        let has_demo_scenes = table_keys.has_no_scenes();
+        let has_demo_scenes = table_keys.omits_scenes();
         let (maps, script_limits) = (reader.maps(maps, &room_tables), keys.scripts.limits());
         let mut files = Files {
             maps,
@@ -251,6 +254,10 @@ impl Config {
             rooms: room_types(&room_tables, &RulesNames::default(), &keys.settings),
             game_settings: keys.settings,
             room_tables,
+            matchmaking: Matchmaking {
+                queues: keys.queues.into_iter().map(|(name, queue)| (name, queue.into())).collect(),
+                teams: keys.teams,
+            },
         };
         (config, reader.finish())
     }
@@ -265,13 +272,20 @@ impl Config {
     }
 
     /// A config with no room types gets `lockstep`, and one type for each arena's rules and referee.
+    /// The demo world, which only a developer runs, also lets clients find their matches.
     fn with_rules(&self, known_rules: RulesNames) -> Result<Self, Vec<FileError>> {
         let mut config = Self { known_rules, ..self.clone() };
         if config.room_tables.is_empty() {
             let RulesNames { arenas, referees, .. } = &config.known_rules;
             let names = arenas.iter().chain(referees).cloned().chain(["lockstep".into()]);
             let arena = ArenaSettings { maps: config.maps.clone(), ..ArenaSettings::default() };
-            let table = RoomTable { arena, ..RoomTable::default() };
+            let mut table = RoomTable { arena, ..RoomTable::default() };
+            let RoomSettings { drop_in, listed, private, .. } = &mut table.common;
+            if self.file.is_none() && self.is_development() && self.matchmaking.queues.is_empty() {
+                (*drop_in, *listed, *private) = (true, true, true);
+                config.matchmaking.queues.insert("duel".into(), QueueSettings::demo().into());
+                config.matchmaking.teams.by_players = true;
+            }
             config.room_tables.extend(names.map(|name| (name, table.clone())));
         }
         config.rooms = room_types(&config.room_tables, &config.known_rules, &config.game_settings);
@@ -310,6 +324,13 @@ impl Config {
             let foreign = table.foreign_key(&settings.kind);
             if let Some((key, problem)) = foreign.or(settings.contradiction()) {
                 note(format!("rooms.{name}.{key}"), problem);
+            }
+        }
+        for (name, queue) in &self.matchmaking.queues {
+            if let Some(problem) = matchmaking::name_problem(name) {
+                note(format!("queues.{name}"), problem);
+            } else if let Some((key, problem)) = queue.contradiction(&self.rooms) {
+                note(format!("queues.{name}.{key}"), &problem);
             }
         }
         for (id, rules) in self.tables.rules() {
@@ -364,8 +385,8 @@ impl Default for Config {
 }
 
 impl From<Config> for Reloaded {
-    fn from(Config { tables, rooms, tls, .. }: Config) -> Self {
-        Self { tables, rooms, tls, needs_restart: Vec::new() }
+    fn from(Config { tables, rooms, matchmaking, tls, .. }: Config) -> Self {
+        Self { tables, rooms, matchmaking, tls, needs_restart: Vec::new() }
     }
 }
 

@@ -190,7 +190,8 @@ impl<'a> ConfigReader<'a> {
         general: &SettingsTable,
         by_scene: BTreeMap<String, SettingsTable>,
     ) -> Tables {
-        let in_records = keys.scenes.iter_mut().filter_map(|record| self.take_settings(record));
+        let records = keys.scenes.iter_mut().flatten();
+        let in_records = records.filter_map(|record| self.take_settings(record));
         let own = Vec::from_iter(by_scene.into_iter().chain(in_records));
         let (mut tables, mut merged) = (self.scenes_and_portals(keys, files), BTreeMap::new());
         for (scene, own) in own {
@@ -224,10 +225,17 @@ impl<'a> ConfigReader<'a> {
         Some((cell(record.get("id")?.clone()), table))
     }
 
-    /// A config with no scenes gets the demo's, and the demo's portals unless it has its own.
+    /// A config that says nothing of scenes gets the demo's, and the demo's portals unless it has its own.
     fn scenes_and_portals(&mut self, keys: TableKeys, named: &mut Files<'_>) -> Tables {
-        let is_demo = keys.has_no_scenes();
+        let is_demo = keys.omits_scenes();
         let TableKeys { tables: files, scenes, portals } = keys;
+        if scenes.as_ref().is_some_and(Vec::is_empty) && files.scenes.is_none() {
+            if files.portals.is_some() || !portals.is_empty() {
+                self.problem("portals", "the config has no scenes for them to lead to".into());
+            }
+            return Tables::default();
+        }
+        let scenes = scenes.unwrap_or_default();
         let demo = |wanted: bool, name, text, layout| {
             wanted.then(|| {
                 Table::from_csv(Path::new(name), text, layout).expect("the demo has a header")

@@ -5,18 +5,29 @@ use std::sync::Arc;
 
 use toml::Value;
 
+use super::matchmaking::Matchmaking;
 use super::rooms::RoomSettings;
 use super::tables::Tables;
 use super::tls::Tls;
 
 /// The keys and tables that a reload applies, beside the scenes and the portals.
-const APPLIED: [&str; 7] =
-    ["maps", "rooms", "scripts", "settings", "scene_settings", "tls.certificate", "tls.key"];
+const APPLIED: [&str; 9] = [
+    "maps",
+    "rooms",
+    "queues",
+    "teams",
+    "scripts",
+    "settings",
+    "scene_settings",
+    "tls.certificate",
+    "tls.key",
+];
 
 /// What can change while a server runs.
 pub struct Reloaded {
     pub tables: Arc<Tables>,
     pub rooms: BTreeMap<String, Arc<RoomSettings>>,
+    pub matchmaking: Matchmaking,
     pub tls: Option<Tls>,
     /// The other keys that differ from the file that the server was started with.
     pub needs_restart: Vec<String>,

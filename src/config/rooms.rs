@@ -11,6 +11,7 @@ use tickshard_script::Script;
 
 use super::game_settings::{GameSettings, SettingsTable};
 use super::maps::Maps;
+use super::matchmaking::equal_problem;
 use super::scripts::RulesChoice;
 use super::value::{Within, millis, seconds, seconds_or_zero, seconds_to_a_day, within};
 use crate::base::stats::{ARENA_SEAT_LOAD, Load, SEAT_LOAD};
@@ -60,6 +61,16 @@ pub struct RoomSettings {
     /// The least that is allowed holds the loadouts of 64 seats.
     #[serde(deserialize_with = "within::<_, 512, 65_536>")]
     pub history_kib: u32,
+    /// What clients may do with rooms of this type.
+    pub drop_in: bool,
+    pub listed: bool,
+    pub private: bool,
+    /// The rest is for those rooms. It names the values that all players of a room share.
+    pub equal: BTreeSet<String>,
+    #[serde(deserialize_with = "within::<_, 1, { ARENA_SEATS as u32 }>")]
+    pub sides: u32,
+    #[serde(deserialize_with = "within::<_, 1, 1_000_000>")]
+    pub max_rooms: u32,
 }
 
 #[derive(Clone)]
@@ -183,6 +194,10 @@ impl RoomSettings {
     pub(super) fn contradiction(&self) -> Option<(&'static str, &'static str)> {
         if let Some(problem) = self.game().and_then(GameSettings::problem) {
             return Some(("settings", problem));
+        } else if let Some(problem) = equal_problem(&self.equal) {
+            return Some(("equal", problem));
+        } else if self.sides as usize > self.most_seats() {
+            return Some(("sides", "expected at most `max_seats`"));
         }
         let too_short = match &self.kind {
             RoomKind::Lockstep(own) if own.input_kinds.as_ref().is_some_and(BTreeSet::is_empty) => {
@@ -235,6 +250,12 @@ impl Default for RoomSettings {
             spectator_delay: Duration::from_secs(10),
             settle_timeout: Duration::from_secs(10),
             history_kib: 1024,
+            drop_in: false,
+            listed: false,
+            private: false,
+            equal: BTreeSet::new(),
+            sides: 1,
+            max_rooms: 10_000,
         }
     }
 }

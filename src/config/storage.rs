@@ -31,10 +31,16 @@ pub enum EventKind {
     SeatOffline,
     #[serde(rename = "game.event")]
     GameEvent,
+    #[serde(rename = "entry.matched")]
+    EntryMatched,
+    #[serde(rename = "entry.cancelled")]
+    EntryCancelled,
+    #[serde(rename = "entry.expired")]
+    EntryExpired,
 }
 
 impl EventKind {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 14] = [
         Self::RoomEnded,
         Self::PlayerLogin,
         Self::PlayerLogout,
@@ -46,6 +52,9 @@ impl EventKind {
         Self::SeatLeft,
         Self::SeatOffline,
         Self::GameEvent,
+        Self::EntryMatched,
+        Self::EntryCancelled,
+        Self::EntryExpired,
     ];
 
     /// Whether the event tells how a room ended.

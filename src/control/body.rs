@@ -174,7 +174,7 @@ impl<S: Send + Sync> FromRequestParts<S> for SeatPath {
     }
 }
 
-fn id(text: &str) -> Result<u64, Problem> {
+pub fn id(text: &str) -> Result<u64, Problem> {
     Id::read(text)
         .map(|id| id.0)
         .ok_or_else(|| Problem::invalid("id", "expected an id, in decimal"))

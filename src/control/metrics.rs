@@ -25,6 +25,7 @@ use crate::base::stats::{Depths, Histogram, Histograms, Stats, label};
 use crate::config::ScriptStatus;
 use crate::runtime::since_1970;
 use crate::store::{DiskSpace, deliveries};
+use crate::world::matchmaking::QueueStats;
 use crate::world::{Health, QuestionCounts, StoreStats};
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -122,6 +123,7 @@ pub async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResponse, P
         shards: status.shards,
         transfers: [status.handoffs.same_shard, status.handoffs.other_shard],
         results: status.results,
+        queues: status.queues,
         questions: status.questions,
         is_draining: status.time_to_exit.is_some(),
         store: status.store,
@@ -145,6 +147,7 @@ struct Snapshot {
     silences: Vec<Duration>,
     transfers: [u64; 2],
     results: BTreeMap<EndReason, u64>,
+    queues: Vec<QueueStats>,
     questions: QuestionCounts,
     is_draining: bool,
     store: StoreStats,
@@ -171,12 +174,39 @@ impl Collector for Snapshot {
         let mut out = Encoder(out);
         self.encode_shards(&mut out)?;
         self.encode_world(&mut out)?;
+        self.encode_queues(&mut out)?;
         self.encode_scripts(&mut out)?;
         encode_process(&mut out)
     }
 }
 
 impl Snapshot {
+    fn encode_queues(&self, out: &mut Encoder<'_>) -> fmt::Result {
+        let queues =
+            || self.queues.iter().map(|stats| (vec![("queue", stats.status.name.clone())], stats));
+        let entries = queues().map(|(queue, stats)| (queue, stats.status.entries as f64));
+        out.family(Gauge, "tickshard_queue_entries", "Entries that wait.", entries)?;
+        let players = queues().map(|(queue, stats)| (queue, stats.status.players as f64));
+        out.family(Gauge, "tickshard_queue_players", "The players of those entries.", players)?;
+        let ends = queues().flat_map(|(queue, QueueStats { status, .. })| {
+            [
+                ("matched", status.matched),
+                ("cancelled", status.cancelled),
+                ("expired", status.expired),
+            ]
+            .map(|(end, count)| ([queue.clone(), vec![("end", end.into())]].concat(), count as f64))
+        });
+        out.family(Counter, "tickshard_queue_ends", "Entries that have ended.", ends)?;
+        let waits = queues().map(|(queue, stats)| (queue, &stats.time_to_match));
+        out.histograms("tickshard_queue_wait_seconds", "The time to match, of each entry.", waits)?;
+        let gaps = queues().map(|(queue, stats)| (queue, &stats.rating_gap));
+        out.histograms(
+            "tickshard_queue_rating_gap",
+            "A match's highest rating, less its lowest.",
+            gaps,
+        )
+    }
+
     /// Versions that differ only in their budgets have the same labels, so their counts add up.
     fn encode_scripts(&self, out: &mut Encoder<'_>) -> fmt::Result {
         for (kind, (name, help, read)) in SCRIPTS {

@@ -15,6 +15,7 @@ mod events;
 mod guard;
 mod load_history;
 mod local;
+mod matchmaking;
 mod metrics;
 mod openapi;
 mod outbound;
@@ -24,7 +25,6 @@ mod replays;
 mod rooms;
 mod routes;
 mod rules_calls;
-mod rules_rooms;
 mod scenes;
 mod seats;
 mod server;
@@ -32,6 +32,7 @@ mod teams;
 mod ticket_keys;
 mod values;
 mod webhook;
+mod world_calls;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
@@ -114,7 +115,7 @@ impl Control {
 
         let cluster = cluster_threads.as_ref().map(|threads| threads.cluster.clone());
         let incoming_calls = cluster_threads.and_then(|threads| threads.incoming_calls.take());
-        let rooms_to_place = runtime.rooms_to_place.take().expect("there is one control plane");
+        let cluster_calls = runtime.cluster_calls.take().expect("there is one control plane");
         let events = cluster.as_ref().map(|cluster| cluster.new_events.clone()).unwrap_or_default();
         let (new_events, (samples, load_history)) =
             (events.subscribe(), watch::channel(Default::default()));
@@ -146,7 +147,7 @@ impl Control {
             executor.spawn(certificate::watch(api.local.clone()));
             if let Some((router, calls)) = api.router.clone().zip(incoming_calls) {
                 executor.spawn(router.serve_peers(calls));
-                executor.spawn(rules_rooms::place_all(api.clone(), rooms_to_place));
+                executor.spawn(world_calls::route_all(api.clone(), cluster_calls));
             }
             let slow_reader = api.local.config.limits.slow_reader;
             executor.spawn(connections::accept(listener, routes::all(api.clone()), slow_reader));

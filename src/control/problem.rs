@@ -50,7 +50,7 @@ impl Problem {
     }
 
     /// A request that is in order, but that the state of what it names rules out.
-    fn conflict(reason: &str, detail: impl ToString) -> Self {
+    pub fn conflict(reason: &str, detail: impl ToString) -> Self {
         Self::new(StatusCode::CONFLICT, detail).because(reason)
     }
 
@@ -113,6 +113,9 @@ impl From<CommandError> for Problem {
             CommandError::Missing(what, id) => Self::missing(&what, id),
             CommandError::NotStoredYet(_) => Self::unavailable("store", detail),
             CommandError::ZoneMoving => Self::unavailable("zone_moving", detail),
+            CommandError::MatchmakerMoving => Self::unavailable("matchmaker_moving", detail),
+            CommandError::Unanswered(_) => Self::unavailable("timed_out", detail),
+            CommandError::Invalid(field, _) => Self::invalid(field, detail),
             CommandError::CannotRedirect => Self::new(StatusCode::CONFLICT, detail).at("redirect"),
             CommandError::Room(error) => match error {
                 RoomError::UnknownType(_) => Self::invalid("type", detail),
@@ -122,7 +125,9 @@ impl From<CommandError> for Problem {
                 RoomError::TooManySpectators(_) | RoomError::NoSpectators => {
                     Self::conflict("full", detail).at("id")
                 }
-                RoomError::Overloaded | RoomError::Busy => Self::unavailable("overloaded", detail),
+                RoomError::Overloaded | RoomError::Busy | RoomError::EntryEnded => {
+                    Self::unavailable("overloaded", detail)
+                }
                 RoomError::Draining => Self::unavailable("draining", detail),
                 RoomError::Unstored(_) => Self::unavailable("store", detail),
                 RoomError::InDoubt(_) => Self::unavailable("timed_out", detail),

@@ -227,5 +227,13 @@ async fn read_request(api: &Api, room: NewRoom) -> Result<RoomRequest, Problem> 
     }
     let [key, version] = [room.key, room.version].map(|text| text.map(|text| text.0));
     let data = game_data("data", &room.data, ROOM_DATA_BYTES)?;
-    Ok(RoomRequest { key, room_type: room.r#type, version, seats, data, seat_data })
+    Ok(RoomRequest {
+        key,
+        room_type: room.r#type,
+        version,
+        seats,
+        data,
+        seat_data,
+        ..RoomRequest::default()
+    })
 }

@@ -10,6 +10,7 @@ use utoipa_axum::routes;
 
 use super::api::Api;
 use super::guard::{self, BODY_BYTES, Tokens};
+use super::matchmaking::{joins, queues};
 use super::openapi::{Head, complete};
 use super::problem::Problem;
 use super::{
@@ -27,6 +28,12 @@ pub fn all(api: Api) -> Router {
         .routes(routes!(seats::free_seat))
         .routes(routes!(seats::add_spectator))
         .routes(routes!(rules_calls::call_room))
+        .routes(routes!(queues::list_queues))
+        .routes(routes!(queues::create_entry))
+        .routes(routes!(queues::read_entry, queues::cancel_entry))
+        .routes(routes!(queues::accept_match))
+        .routes(routes!(joins::join))
+        .routes(routes!(joins::list_listings))
         .routes(routes!(accounts::read_account))
         .routes(routes!(players::read_player))
         .routes(routes!(players::read_bar))

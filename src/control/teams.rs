@@ -44,6 +44,8 @@ pub struct TeamResponse {
     leader: String,
     members: Vec<String>,
     mounts: Vec<MountResponse>,
+    /// The code by which others join, if players have made the team.
+    code: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -99,6 +101,7 @@ impl NewTeam {
             leader: numbers[&leader],
             members: members.iter().map(|member| numbers[member]).collect(),
             mounts: mounts.into_iter().map(mount).collect(),
+            code: None,
         })
     }
 }
@@ -110,7 +113,7 @@ pub async fn read_team(
     PathId(id): PathId,
 ) -> Result<Json<TeamResponse>, Problem> {
     let team = api.local.read(move |store| teams::get(store, TeamId(id))).await?;
-    let Team { zone, leader, members, mounts } =
+    let Team { zone, leader, members, mounts, code } =
         team.ok_or_else(|| Problem::missing("team", id))?;
     let accounts = api.accounts().accounts_of(members.clone()).await?;
     let mount = |Mount { driver, passenger, driver_goes_alone }| MountResponse {
@@ -124,6 +127,7 @@ pub async fn read_team(
         leader: accounts.of(leader),
         members: members.into_iter().map(|member| accounts.of(member)).collect(),
         mounts: mounts.into_iter().map(mount).collect(),
+        code: code.map(|code| code.to_string()),
     }))
 }
 

@@ -36,11 +36,20 @@ pub enum RoomEvent {
     Seat(SeatId, SeatChange),
     /// Each seat's presence, as the backend is to see it.
     Presence(Vec<Presence>),
+    Notice(RoomNotice),
     /// This comes after the events about what the request has changed.
     Answer(RequestId, Result<Granted, Denied>),
     /// No client learns the result until the room is told whether it was stored.
     Result(Box<RoomResult>),
     Ended,
+}
+
+/// What an arena's rules have to say to those who look for a room.
+#[derive(Clone, Debug, Default)]
+pub struct RoomNotice {
+    pub is_locked: bool,
+    /// JSON, or empty for none.
+    pub published: String,
 }
 
 #[derive(Debug)]

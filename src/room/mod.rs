@@ -32,7 +32,7 @@ use tickshard_rules::Rules;
 
 pub use arena::Rerun;
 pub use clock::STALL;
-pub use io::{FromReplays, RoomEvent, RoomIo, SeatChange, ToReplays};
+pub use io::{FromReplays, RoomEvent, RoomIo, RoomNotice, SeatChange, ToReplays};
 pub use lifecycle::{Stage, overloaded};
 pub use lockstep::RefereeRerun;
 pub use orders::{Occupant, RoomOrder, RoomPlan, SeatPlan};

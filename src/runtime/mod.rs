@@ -34,7 +34,7 @@ pub use cores::{layout, lower_priority, pin, with_affinity};
 pub use descriptors::raise_descriptor_limit;
 pub use handle::{Handle, ReplyTo};
 pub use replays_thread::ReplayCall;
-pub use world_thread::{OutboundCall, WorldInput};
+pub use world_thread::{ClusterCall, OutboundCall, WorldInput};
 pub use xdp::Xdp;
 
 use crate::Error;
@@ -46,7 +46,6 @@ use crate::runtime::machine::Layout;
 use crate::shard::Shard;
 use crate::store::Store;
 use crate::store::replays::Replays;
-use crate::world::RoomToPlace;
 use engines_thread::Engines;
 use shard_thread::ShardThread;
 use waker::Waker;
@@ -84,8 +83,8 @@ pub struct Runtime {
     pub io: Io,
     pub world: Handle<WorldInput>,
     pub replays: Handle<ReplayCall>,
-    /// The rooms that scenes' rules open in a cluster, until the control plane takes this.
-    pub rooms_to_place: Option<tokio::sync::mpsc::UnboundedReceiver<RoomToPlace>>,
+    /// What the world wants of its cluster, until the control plane takes this.
+    pub cluster_calls: Option<tokio::sync::mpsc::UnboundedReceiver<ClusterCall>>,
     /// The same, for the HTTP requests that the world wants made.
     pub outbound_calls: Option<tokio::sync::mpsc::UnboundedReceiver<OutboundCall>>,
     stop: Arc<AtomicBool>,
@@ -141,9 +140,9 @@ impl Runtime {
         let address = config.advertise.clone().unwrap_or_else(|| listen.to_string());
         let world = restore_world(config, store, shards, &address, entropy()?, clock)?;
         let (store_ends, store_threads) = store_threads::channels();
-        let (to_place, rooms_to_place) = tokio::sync::mpsc::unbounded_channel();
+        let (to_cluster, cluster_calls) = tokio::sync::mpsc::unbounded_channel();
         let (outbound, outbound_calls) = tokio::sync::mpsc::unbounded_channel();
-        let control = ControlEnds { rooms_to_place: to_place, outbound };
+        let control = ControlEnds { cluster: to_cluster, outbound };
         let (engines, engines_thread) = Engines::spawn().map_err(cannot_start)?;
         let (world, thread) = WorldThread::spawn(
             world,
@@ -161,7 +160,7 @@ impl Runtime {
             io,
             world,
             replays,
-            rooms_to_place: Some(rooms_to_place),
+            cluster_calls: Some(cluster_calls),
             outbound_calls: Some(outbound_calls),
             stop,
             shards_are_done,

@@ -1,5 +1,6 @@
 //! The threads on which the world uses the store. One commits the journal's batches, one reads for
-//! logins, and one stores new accounts. So a slow commit holds up only an account's first login.
+//! logins, one reads for matchmaking, and one stores new accounts. So a slow commit holds up only an
+//! account's first login.
 
 use std::io;
 use std::sync::Arc;
@@ -9,18 +10,19 @@ use std::time::Duration;
 
 use super::{Handle, ReplayCall, ReplyTo, WorldInput, lower_priority, since_1970};
 use crate::base::account::Account;
-use crate::store::{BatchWriter, Store, accounts, logins};
-use crate::world::{Batch, FromStore, Lookup, World, Write};
+use crate::store::{BatchWriter, Store, accounts, logins, matchmaking};
+use crate::world::{Batch, FromStore, Lookup, MatchRead, World, Write};
 
 /// A result matters more than its replay, so it waits at most this long for the replay to be
 /// written.
 const REPLAYS_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The world's ends of the channels to the threads, which stop when this is dropped. The
-/// channels need no bound, because the world has at most one job under way in each.
+/// channels need no bound, because the world has at most two jobs under way in each.
 pub struct StoreEnds {
     batches: Sender<Batch>,
     lookups: Sender<Lookup>,
+    reads: Sender<MatchRead>,
     accounts: Sender<Vec<Account>>,
 }
 
@@ -29,14 +31,21 @@ pub struct StoreEnds {
 pub struct StoreThreads {
     batches: Receiver<Batch>,
     lookups: Receiver<Lookup>,
+    reads: Receiver<MatchRead>,
     accounts: Receiver<Vec<Account>>,
 }
 
 pub fn channels() -> (StoreEnds, StoreThreads) {
-    let (batches, lookups, accounts) = (mpsc::channel(), mpsc::channel(), mpsc::channel());
+    let (batches, lookups, reads, accounts) =
+        (mpsc::channel(), mpsc::channel(), mpsc::channel(), mpsc::channel());
     (
-        StoreEnds { batches: batches.0, lookups: lookups.0, accounts: accounts.0 },
-        StoreThreads { batches: batches.1, lookups: lookups.1, accounts: accounts.1 },
+        StoreEnds { batches: batches.0, lookups: lookups.0, reads: reads.0, accounts: accounts.0 },
+        StoreThreads {
+            batches: batches.1,
+            lookups: lookups.1,
+            reads: reads.1,
+            accounts: accounts.1,
+        },
     )
 }
 
@@ -47,6 +56,9 @@ impl StoreEnds {
         world.poll_batch().and_then(|batch| self.batches.send(batch).ok());
         world.poll_lookup().and_then(|asked| self.lookups.send(asked).ok());
         world.poll_registration().and_then(|new| self.accounts.send(new).ok());
+        while let Some(asked) = world.poll_match_read() {
+            self.reads.send(asked).ok();
+        }
     }
 }
 
@@ -56,7 +68,7 @@ impl StoreThreads {
         store: &Arc<Store>,
         world: &Handle<WorldInput>,
         replays: Handle<ReplayCall>,
-    ) -> io::Result<[JoinHandle<()>; 3]> {
+    ) -> io::Result<[JoinHandle<()>; 4]> {
         let mut writer = BatchWriter::default();
         let commit = move |store: &Store, batch: Batch| {
             wait_for_replays(&replays, &batch);
@@ -65,6 +77,10 @@ impl StoreThreads {
         let look_up = |store: &Store, asked: Lookup| {
             let answer = logins::look_up(store, since_1970(), &asked);
             FromStore::LookedUp(asked, answer)
+        };
+        let read = |store: &Store, asked: MatchRead| {
+            let rows = matchmaking::read(store, &asked);
+            FromStore::Read(asked, rows)
         };
         let register = |store: &Store, new: Vec<Account>| {
             let numbers = accounts::register(store, &new)
@@ -75,6 +91,7 @@ impl StoreThreads {
             serve("accounts", self.accounts, register, store.clone(), world.clone())?,
             serve("store", self.batches, commit, store.clone(), world.clone())?,
             serve("lookup", self.lookups, look_up, store.clone(), world.clone())?,
+            serve("entries", self.reads, read, store.clone(), world.clone())?,
         ])
     }
 }

@@ -54,6 +54,13 @@ pub enum WorldInput {
     Unstored(ReplyTo<Vec<Write>>),
 }
 
+/// What the world wants of whichever host of its cluster that concerns. Each is answered by a
+/// [`ClusterEvent`].
+pub enum ClusterCall {
+    Room(RoomToPlace),
+    Command(CallId, Command),
+}
+
 /// An HTTP request that the world wants made. Each is answered by a [`WorldInput`].
 pub enum OutboundCall {
     Question(QuestionToSend),
@@ -63,7 +70,7 @@ pub enum OutboundCall {
 /// The world's ends of its channels to the control plane. The world bounds how much of either is
 /// under way, and so what these hold.
 pub struct ControlEnds {
-    pub rooms_to_place: UnboundedSender<RoomToPlace>,
+    pub cluster: UnboundedSender<ClusterCall>,
     pub outbound: UnboundedSender<OutboundCall>,
 }
 
@@ -129,7 +136,10 @@ impl WorldThread {
         }
         // The control plane has gone only if the server is stopping.
         while let Some(room) = self.world.poll_room_to_place() {
-            self.control.rooms_to_place.send(room).ok();
+            self.control.cluster.send(ClusterCall::Room(room)).ok();
+        }
+        while let Some((call, command)) = self.world.poll_call() {
+            self.control.cluster.send(ClusterCall::Command(call, command)).ok();
         }
         while let Some(question) = self.world.poll_question() {
             self.control.outbound.send(OutboundCall::Question(question)).ok();

@@ -23,7 +23,7 @@ use super::resend::{Author, DeliveryReport, PostId};
 use super::schedule::Schedule;
 use super::views::{ViewSelector, Views};
 use super::writer::{SendBuffers, SendWriter};
-use crate::config::{Ground, SceneSettings};
+use crate::config::{Ground, SceneKind, SceneSettings};
 
 pub struct Scene {
     settings: Arc<SceneSettings>,
@@ -243,6 +243,9 @@ impl Scene {
         let viewers = self.views.size(sender);
         messages::charge_post(now, &mut self.members[sender].character, viewers, post)?;
         match post.audience {
+            _ if self.settings.kind == SceneKind::Lobby => {
+                Err(Refusal::new(Reason::NotAllowed, "the player is in no scene"))
+            }
             Some(Audience::Npc(npc)) if self.npcs.get(NpcId(npc)).is_none() => {
                 Err(Refusal::new(Reason::NotFound, format!("NPC {npc} is not here")))
             }

@@ -9,7 +9,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::cluster::{hosts, seats, zones};
+use super::cluster::{hosts, matchmaker, seats, zones};
+use super::entries::{self, EntryRows};
 use super::events::NewEvent;
 use super::game_events::{self, NewKeys};
 use super::handle::{LeaseCheck, Store};
@@ -18,11 +19,11 @@ use super::records::{SeatEvent, UndeliveredMessage};
 use super::sessions::{self, PlayerEvent};
 use super::sql::{PRUNE_LIMIT, Sql, days_ago, millis, values};
 use super::transaction::Transaction;
-use super::{accounts, events, late_results, newcomers, players, rooms, teams};
+use super::{accounts, events, late_results, matchmaking, newcomers, players, rooms, teams};
 use crate::base::store_error::{Result, StoreError, StoreErrorKind};
 use crate::config::EventKind;
 use crate::messages::Identity;
-use crate::world::{Batch, HostId, Outcome, Receipt, Write};
+use crate::world::{Batch, HostId, MatchChanges, Outcome, Receipt, Write};
 
 /// A cluster's host that found little to prune waits this long before it looks again, because each
 /// look costs round trips to the database.
@@ -66,7 +67,9 @@ impl BatchWriter {
             return late_results::commit(store, since_1970, batch);
         }
         if let Some(pg) = store.cluster()
-            && batch.iter().any(|(_, write)| matches!(write, Write::Release))
+            && batch
+                .iter()
+                .any(|(_, write)| matches!(write, Write::Release | Write::ReleaseMatchmaker))
         {
             hosts::mark_draining(pg)?;
         }
@@ -106,7 +109,7 @@ impl BatchWriter {
         }
     }
 
-    /// Removes some of the events, their keys, the rooms and the bars that are past their time.
+    /// Removes some of the events, their keys, the entries, the rooms and the bars that are past their time.
     fn prune(&mut self, store: &Store, tx: &mut Transaction, since_1970: Duration) -> Result<()> {
         let is_due = since_1970.abs_diff(self.pruned_at) >= PRUNE_PAUSE;
         if tx.host.is_some() && !(is_due && AdvisoryLock::PruneRows.try_take(tx.db)?) {
@@ -115,6 +118,7 @@ impl BatchWriter {
         let oldest_event = days_ago(since_1970, store.storage.keep_events_days);
         let removed = events::prune(tx.db, oldest_event)?
             + game_events::prune(tx.db, oldest_event)?
+            + entries::prune(tx, oldest_event)?
             + rooms::prune(tx.db, days_ago(since_1970, store.storage.keep_rooms_days))?;
         if removed < PRUNE_LIMIT / 2 {
             self.pruned_at = since_1970;
@@ -139,6 +143,7 @@ fn apply_batch(
     takes_rooms: bool,
 ) -> Result<Receipt> {
     let mut new_keys = NewKeys::insert(tx.db, batch)?;
+    let mut entries = entries::load(tx, batch)?;
     tx.accounts = accounts::of_batch(store, tx.db, batch)?;
     let (mut positions, mut player_events, mut seated) = (BTreeMap::new(), Vec::new(), Vec::new());
     for (at, write) in batch.iter() {
@@ -162,21 +167,49 @@ fn apply_batch(
         _ => None,
     }));
     let outcomes = batch.iter().zip(of_game_events).map(|((at, write), outcome)| {
-        outcome.map_or_else(|| apply_write(tx, millis(*at), write, takes_rooms), Ok)
+        outcome.map_or_else(|| apply_write(tx, &mut entries, millis(*at), write, takes_rooms), Ok)
     });
     let outcomes = outcomes.collect::<Result<_>>()?;
+    entries::save(tx, entries)?;
     let stores_logouts = store.storage.events.contains(&EventKind::PlayerLogout);
     sessions::add_player_events(tx, player_events, stores_logouts)?;
     let bars = players::bars_of(tx.db, since_1970, &seated)?;
-    Ok(Receipt { outcomes, is_short_of_space: !takes_rooms, bars, accounts: tx.accounts.clone() })
+    let changes = if tx.host.is_none() { tx.changes.clone() } else { MatchChanges::default() };
+    Ok(Receipt {
+        outcomes,
+        is_short_of_space: !takes_rooms,
+        bars,
+        accounts: tx.accounts.clone(),
+        changes,
+    })
 }
 
-fn apply_write(tx: &mut Transaction, at: i64, write: &Write, takes_rooms: bool) -> Result<Outcome> {
+fn apply_write(
+    tx: &mut Transaction,
+    entries: &mut EntryRows,
+    at: i64,
+    write: &Write,
+    takes_rooms: bool,
+) -> Result<Outcome> {
     match write {
         Write::Room(..) if !takes_rooms => {
             return Ok(Outcome::Failed("the data disk is nearly full".into()));
         }
-        Write::Room(id, request, tokens) => return rooms::create(tx, at, *id, request, tokens),
+        Write::Room(_, request, _) if !entries.are_free_for_new_room(&request.entries) => {
+            return Ok(Outcome::Taken);
+        }
+        Write::Room(id, request, tokens) => {
+            let outcome = rooms::create(tx, at, *id, request, tokens)?;
+            if outcome == Outcome::Stored {
+                entries.give_room(at, *id, request);
+            }
+            return Ok(outcome);
+        }
+        Write::Entry(entry) => return Ok(entries.add(entry)),
+        Write::EntryState(id, next) => return Ok(entries.change(at, *id, next)),
+        Write::CheckEntry(id) => return Ok(entries.check(*id)),
+        Write::Listing(id, listing) => matchmaking::set_listing(tx, *id, listing)?,
+        Write::ReleaseMatchmaker => matchmaker::release(tx)?,
         Write::Stage(id, stage) => rooms::set_stage(tx, at, *id, *stage)?,
         Write::Seat(id, seat) => newcomers::seat(tx, *id, seat)?,
         Write::Presence(id, seats) => rooms::set_presence(tx.db, *id, seats)?,

@@ -14,7 +14,7 @@ use crate::base::store_error::{Result, StoreError, StoreErrorKind};
 use crate::config::{Config, Database};
 
 /// The tables to copy, each with the columns of its key. Those are the table's first columns.
-const TABLES: [(&str, &[&str]); 10] = [
+const TABLES: [(&str, &[&str]); 12] = [
     ("accounts", &["number"]),
     ("rooms", &["id"]),
     ("former_seats", &["room", "number"]),
@@ -22,6 +22,8 @@ const TABLES: [(&str, &[&str]); 10] = [
     ("deliveries", &["event"]),
     ("event_keys", &["key"]),
     ("teams", &["id"]),
+    ("entries", &["id"]),
+    ("entry_players", &["zone", "player"]),
     ("sessions", &["zone", "player"]),
     ("bars", &["zone", "player"]),
     ("positions", &["zone", "player"]),
@@ -70,7 +72,7 @@ fn check_unused(db: &mut dyn Sql, id: &str) -> Result<()> {
     let is_used =
         "SELECT last_event > 0 OR EXISTS (SELECT FROM rooms) OR EXISTS (SELECT FROM positions)
                    OR EXISTS (SELECT FROM bars) OR EXISTS (SELECT FROM teams)
-                   OR EXISTS (SELECT FROM accounts) FROM store";
+                   OR EXISTS (SELECT FROM accounts) OR EXISTS (SELECT FROM entries) FROM store";
     let problem = if db.one::<String>("SELECT id FROM store", &[])? == id {
         "this folder has been imported already"
     } else if db.one(is_used, &[])? {

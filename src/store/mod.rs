@@ -1,6 +1,6 @@
-//! The store keeps rooms, results, events, accounts, teams, bars and last positions: in SQLite, or
-//! for a cluster in PostgreSQL. Every call blocks, so no shard makes one, and the world only through
-//! a thread.
+//! The store keeps rooms, results, events, entries, accounts, teams, bars and last positions: in
+//! SQLite, or for a cluster in PostgreSQL. Every call blocks, so no shard makes one, and the world
+//! only through a thread.
 //!
 //! [`Store`] is only a handle on the database. Each group of tables has a module of functions,
 //! such as [`rooms`]. A function that takes the `Store` is a whole read or write, and one that
@@ -21,6 +21,7 @@ mod transaction;
 pub mod accounts;
 pub mod cluster;
 pub mod deliveries;
+pub mod entries;
 pub mod events;
 mod game_events;
 mod newcomers;
@@ -36,6 +37,7 @@ mod batches;
 mod import;
 mod late_results;
 pub mod logins;
+pub mod matchmaking;
 pub mod recovery;
 
 // The other files in the data folder.

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use tickshard_proto::{PlayerId, ZoneId};
+use tickshard_proto::{PlayerId, RoomId, ZoneId};
 
 use super::postgres::{PgConnection, Postgres};
 use super::sql::{Sql, values};
@@ -12,38 +12,52 @@ use crate::base::store_error::{Result, StoreError, StoreErrorKind};
 use crate::messages::Identity;
 use crate::world::HostId;
 
-/// This many players always fit in the 8,000 bytes that PostgreSQL allows a payload.
-const PLAYERS_PER_PAYLOAD: usize = 200;
+/// This many players or rooms always fit in the 8,000 bytes that PostgreSQL allows a payload.
+const NAMES_PER_PAYLOAD: usize = 200;
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Notification {
-    /// A host has joined or gone, or has released its zones.
+    /// A host has joined or gone, or has released its zones, or the matchmaker has moved.
     Hosts,
     /// A host has stored events.
     Events,
     /// The seats or bars of these players have changed.
     Players(Vec<Identity>),
+    /// The entries of these players have changed.
+    Entries(Vec<Identity>),
+    /// The listings of these rooms have changed, or the rooms have ended.
+    Listings(Vec<RoomId>),
     /// Mail waits for this host. No other host is notified.
     Mail(HostId),
 }
 
 impl Notification {
-    pub(super) fn of_players(players: BTreeSet<Identity>) -> impl Iterator<Item = Self> {
-        let players = Vec::from_iter(players);
-        let chunks = Vec::from_iter(players.chunks(PLAYERS_PER_PAYLOAD).map(Vec::from));
-        chunks.into_iter().map(Self::Players)
+    /// Makes as many notifications of one `kind` as it takes to name all these.
+    pub(super) fn split<T: Clone>(
+        all: BTreeSet<T>,
+        kind: fn(Vec<T>) -> Self,
+    ) -> impl Iterator<Item = Self> {
+        let all = Vec::from_iter(all);
+        Vec::from_iter(all.chunks(NAMES_PER_PAYLOAD).map(|chunk| kind(chunk.into()))).into_iter()
     }
 
     /// Returns the channel and the payload. Hosts of other releases read them, so they stay fixed.
     fn encode(self) -> (String, String) {
+        let with_players = |word: &str, players: Vec<Identity>| {
+            players.iter().fold(word.into(), |text: String, who| {
+                format!("{text} {}.{}", who.zone, who.player)
+            })
+        };
         let payload = match self {
             Self::Mail(host) => return (format!("tickshard_{host}"), "letters".into()),
             Self::Hosts => "hosts".into(),
             Self::Events => "events".into(),
-            Self::Players(players) => players
-                .iter()
-                .fold("players".into(), |text, who| format!("{text} {}.{}", who.zone, who.player)),
+            Self::Players(players) => with_players("players", players),
+            Self::Entries(players) => with_players("entries", players),
+            Self::Listings(rooms) => {
+                rooms.iter().fold("listings".into(), |text, room| format!("{text} {room}"))
+            }
         };
         ("tickshard".into(), payload)
     }
@@ -61,6 +75,8 @@ impl Notification {
             "events" => Some(Self::Events),
             "letters" => Some(Self::Mail(own_host)),
             "players" => Some(Self::Players(words.filter_map(identity).collect())),
+            "entries" => Some(Self::Entries(words.filter_map(identity).collect())),
+            "listings" => Some(Self::Listings(words.flat_map(str::parse).map(RoomId).collect())),
             _ => None,
         }
     }
@@ -113,7 +129,9 @@ mod tests {
         let who = |index| Identity { zone: ZoneId(u32::MAX), player: PlayerId(u64::MAX - index) };
         let players = BTreeSet::from_iter((0..450).map(who));
         let mut read_back = Vec::new();
-        for (_, payload) in Notification::of_players(players.clone()).map(Notification::encode) {
+        for (_, payload) in
+            Notification::split(players.clone(), Notification::Players).map(Notification::encode)
+        {
             assert!(payload.len() < 8000);
             match Notification::decode(&payload, HostId(1)) {
                 Some(Notification::Players(some)) => read_back.extend(some),

@@ -112,16 +112,18 @@ pub(super) fn create(
     let records =
         request.seats.iter().zip(tokens).map(|(seat, token)| Seat::new(*seat, token, &tx.accounts));
     let (records, host) = (Json(Vec::from_iter(records)), tx.host.unwrap_or_default());
-    let sql = "INSERT INTO rooms (id, key, type, version, state, created_at, seats, host, request)
-               VALUES ($1, $2, $3, $4, 'waiting', $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING id";
+    let sql = "INSERT INTO rooms (id, key, type, version, state, created_at, seats, host, request, listing)
+               VALUES ($1, $2, $3, $4, 'waiting', $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING RETURNING id";
+    let (digest, listing) = (request.digest(), request.listing.as_ref().map(Json));
     let values =
-        values![id.0, key, &*request.room_type, version, at, records, host.0, request.digest()];
+        values![id.0, key, &*request.room_type, version, at, records, host.0, digest, listing];
     if tx.db.row(sql, &values)?.is_none() {
         return Ok(match tx.db.one("SELECT id FROM rooms WHERE key = $1", &values![key])? {
             Some(earlier) => Outcome::Duplicate(RoomId(earlier)),
             None => Outcome::Failed("its id is taken".into()),
         });
     }
+    tx.changes.listings.extend(request.listing.is_some().then_some(id));
     if tx.host.is_some() {
         seats::add(tx, id, &request.seats, tokens)?;
     }
@@ -229,9 +231,10 @@ pub(super) fn end(tx: &mut Transaction, at: i64, ids: &[RoomId]) -> Result<()> {
     // The `+` makes SQLite find the rooms by their ids, and not by the index on `ended_at`.
     let sql = format!(
         "UPDATE rooms SET ended_at = $1, state = CASE reason WHEN 'finished' THEN 'finished' ELSE 'aborted' END
-         WHERE id IN ({{}}) AND +ended_at IS NULL RETURNING {SUMMARY}, {DETAILS}"
+         WHERE id IN ({{}}) AND +ended_at IS NULL RETURNING {SUMMARY}, {DETAILS}, listing IS NOT NULL"
     );
     for row in tx.db.for_all(&sql, &values![at], ids.iter().map(|id| values![id.0]))? {
+        tx.changes.listings.extend(row.get::<bool>(11)?.then_some(RoomId(row.get(0)?)));
         tx.events.push(room_event(EventKind::RoomEnded, at, read_room(&row)?));
     }
     if tx.host.is_some() { seats::remove_of_rooms(tx, ids) } else { Ok(()) }

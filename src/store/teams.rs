@@ -8,7 +8,7 @@ use super::handle::Store;
 use super::sql::{Json, Row, Sql, values};
 use crate::base::store_error::Result;
 use crate::world::Outcome;
-use crate::world::command::{Mount, Team};
+use crate::world::command::{Code, Mount, Team};
 use tickshard_proto::TeamId;
 
 /// The JSON in the column `team`.
@@ -18,6 +18,8 @@ struct StoredTeam {
     members: Vec<u64>,
     /// Each mount is its driver, its passenger, and whether the driver goes alone.
     mounts: Vec<(u64, u64, bool)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    code: Option<Code>,
 }
 
 pub fn all(store: &Store) -> Result<Vec<(TeamId, Team)>> {
@@ -43,6 +45,7 @@ pub(super) fn set(db: &mut dyn Sql, id: TeamId, team: &Team) -> Result<Outcome> 
         leader: team.leader.0,
         members: team.members.iter().map(|member| member.0).collect(),
         mounts: team.mounts.iter().map(mount).collect(),
+        code: team.code,
     };
     let sql = "INSERT INTO teams VALUES ($1, $2, $3)
                ON CONFLICT (id) DO UPDATE SET team = $3 WHERE teams.zone = $2 RETURNING id";
@@ -55,7 +58,7 @@ pub(super) fn remove(db: &mut dyn Sql, id: TeamId, zone: ZoneId) -> Result<()> {
 }
 
 fn read_team(row: &Row) -> Result<(TeamId, Team)> {
-    let Json(StoredTeam { leader, members, mounts }) = row.get(2)?;
+    let Json(StoredTeam { leader, members, mounts, code }) = row.get(2)?;
     let mount = |(driver, passenger, driver_goes_alone)| Mount {
         driver: PlayerId(driver),
         passenger: PlayerId(passenger),
@@ -66,6 +69,7 @@ fn read_team(row: &Row) -> Result<(TeamId, Team)> {
         leader: PlayerId(leader),
         members: members.into_iter().map(PlayerId).collect(),
         mounts: mounts.into_iter().map(mount).collect(),
+        code,
     };
     Ok((TeamId(row.get(0)?), team))
 }

@@ -10,7 +10,7 @@ use super::sql::Sql;
 use crate::base::account::Accounts;
 use crate::base::store_error::Result;
 use crate::messages::Identity;
-use crate::world::HostId;
+use crate::world::{HostId, MatchChanges};
 
 pub struct Transaction<'a> {
     pub db: &'a mut dyn Sql,
@@ -21,6 +21,7 @@ pub struct Transaction<'a> {
     pub events: Vec<NewEvent>,
     /// The players whose seats or bars other hosts are to read again.
     pub changed_players: BTreeSet<Identity>,
+    pub changes: MatchChanges,
     /// The accounts of the players that the transaction writes about.
     pub accounts: Accounts,
 }
@@ -39,6 +40,7 @@ impl Transaction<'_> {
                 host,
                 events: Vec::new(),
                 changed_players: BTreeSet::new(),
+                changes: MatchChanges::default(),
                 accounts: Accounts::default(),
             };
             Ok((work(&mut tx)?, tx.finish(store)?))
@@ -51,14 +53,16 @@ impl Transaction<'_> {
 
     /// Returns true if any event was stored.
     fn finish(self, store: &Store) -> Result<bool> {
-        let Self { db, host, mut events, changed_players, .. } = self;
+        let Self { db, host, mut events, changed_players, changes, .. } = self;
         events.retain(|event| {
             event.kind.is_always_stored() || store.storage.events.contains(&event.kind)
         });
         let has_events = !events.is_empty();
         if host.is_some() {
-            let of_players = Notification::of_players(changed_players);
-            notifications::send(db, of_players.chain(has_events.then_some(Notification::Events)))?;
+            let all = Notification::split(changed_players, Notification::Players)
+                .chain(Notification::split(changes.entrants, Notification::Entries))
+                .chain(Notification::split(changes.listings, Notification::Listings));
+            notifications::send(db, all.chain(has_events.then_some(Notification::Events)))?;
         }
         events::append(store, db, events).map(|()| has_events)
     }

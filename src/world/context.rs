@@ -7,12 +7,15 @@ use std::time::Duration;
 use ahash::AHashMap;
 use tickshard_proto::Time;
 
+use super::calls::{CallResult, Calls};
 use super::command::{Caller, CommandError, Reply};
 use super::journal::{Journal, Outcome, Waiter, Write};
 use super::shards::Shards;
 use crate::base::entropy::Entropy;
 use crate::config::Config;
 use crate::messages::{CallId, ToShard};
+
+const RANDOM_BITS: u32 = 20;
 
 pub struct Context {
     pub now: Time,
@@ -21,7 +24,9 @@ pub struct Context {
     pub entropy: Entropy,
     pub shards: Shards,
     pub journal: Journal,
-    pub replies: VecDeque<(CallId, Result<Reply, CommandError>)>,
+    pub calls: Calls,
+    /// These are for the control plane.
+    pub replies: VecDeque<(CallId, CallResult)>,
     /// The replies that wait for the store.
     held_replies: AHashMap<CallId, Reply>,
 }
@@ -34,6 +39,7 @@ impl Context {
             entropy,
             shards: Shards::new(shards, config.limits.load()),
             journal: Journal::new(config.storage.events.clone()),
+            calls: Calls::default(),
             replies: VecDeque::new(),
             held_replies: AHashMap::new(),
         }
@@ -51,7 +57,7 @@ impl Context {
     /// Answers a command. A scene's rules hear only of a refusal.
     pub fn reply(&mut self, caller: Caller, reply: Result<Reply, CommandError>) {
         match (caller, reply) {
-            (Caller::Api(call), reply) => self.replies.push_back((call, reply)),
+            (Caller::Api(call), reply) => self.answer(call, reply),
             (Caller::Rules(_), Ok(_)) => {}
             (Caller::Rules(origin), Err(error)) => {
                 let order = ToShard::OrderRefused(origin.instance, origin.order, error.into());
@@ -80,6 +86,18 @@ impl Context {
             Outcome::Failed(why) | Outcome::InDoubt(why) => Err(CommandError::NotStoredYet(why)),
             _ => Ok(reply),
         };
-        self.replies.push_back((call, reply));
+        self.answer(call, reply);
+    }
+
+    pub fn answer(&mut self, call: CallId, reply: CallResult) {
+        let replies = if Calls::is_own(call) { &mut self.calls.replies } else { &mut self.replies };
+        replies.push_back((call, reply));
+    }
+
+    /// An id that is the milliseconds since 1970, followed by random bits, and is above `last`. So
+    /// ids are in the order of creation, fit a signed 64-bit column, and differ between servers.
+    pub fn id_after(&mut self, last: u64) -> u64 {
+        let random = u64::from_le_bytes(self.entropy.bytes()) >> (u64::BITS - RANDOM_BITS);
+        ((self.since_1970.as_millis() as u64) << RANDOM_BITS | random).max(last + 1)
     }
 }

@@ -7,11 +7,12 @@ use std::collections::VecDeque;
 
 use ahash::AHashSet;
 use tickshard_proto::wire::Refusal;
-use tickshard_proto::{TeamId, ZoneId};
+use tickshard_proto::{RoomId, TeamId, ZoneId};
 
-use super::command::{RoomRequest, RulesOrigin, Team};
+use super::calls::CallResult;
+use super::command::{Command, RoomRequest, RulesOrigin, Team};
 use super::journal::HostId;
-use crate::messages::{Identity, congested};
+use crate::messages::{CallId, Identity, congested};
 
 /// The most rooms of scenes' rules that are being placed at once.
 const MOST_PLACING: usize = 512;
@@ -30,6 +31,14 @@ pub enum ClusterEvent {
     PlayersChanged(Option<Vec<Identity>>),
     /// A [`RoomToPlace`] has been seen to. It has a refusal only if it was certainly not opened.
     RoomPlaced(RulesOrigin, Option<Refusal>),
+    /// The reply to a command of the world's own.
+    Replied(CallId, Box<CallResult>),
+    /// This host has the matchmaker, or none has. It is told about once a second.
+    Matchmaker(Option<HostId>),
+    /// These players' entries have changed. With `None`, anyone's may have.
+    EntriesChanged(Option<Vec<Identity>>),
+    /// The same for rooms' listings.
+    ListingsChanged(Option<Vec<RoomId>>),
 }
 
 /// Another host that renews its lease.
@@ -66,6 +75,9 @@ pub struct Membership {
     rooms_to_place: VecDeque<RoomToPlace>,
     /// How many rooms wait in that queue or are with the control plane.
     placing: usize,
+    matchmaker: Option<HostId>,
+    /// Their senders bound how many there are.
+    calls: VecDeque<(CallId, Command)>,
 }
 
 impl Membership {
@@ -93,6 +105,11 @@ impl Membership {
 
     pub fn set_peers(&mut self, peers: Vec<Peer>) {
         self.peers = peers;
+    }
+
+    /// Returns whether another host has it than before.
+    pub fn set_matchmaker(&mut self, owner: Option<HostId>) -> bool {
+        std::mem::replace(&mut self.matchmaker, owner) != owner && owner.is_some()
     }
 
     pub fn host(&self) -> HostId {
@@ -153,6 +170,14 @@ impl Membership {
 
     pub fn poll_room_to_place(&mut self) -> Option<RoomToPlace> {
         self.rooms_to_place.pop_front()
+    }
+
+    pub fn route(&mut self, call: CallId, command: Command) {
+        self.calls.push_back((call, command));
+    }
+
+    pub fn poll_call(&mut self) -> Option<(CallId, Command)> {
+        self.calls.pop_front()
     }
 
     pub fn handle_room_placed(&mut self) {

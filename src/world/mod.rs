@@ -6,15 +6,19 @@
 
 mod admission;
 mod bars;
+mod calls;
 mod certificate;
 pub mod command;
 mod context;
 pub mod directory;
+mod dispatch;
 mod drain;
 #[cfg(test)]
 mod fixture;
 mod journal;
+mod lobby;
 mod logins;
+pub mod matchmaking;
 mod membership;
 mod queries;
 mod questions;
@@ -29,13 +33,14 @@ mod transfers;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
+use tickshard_proto::wire::{Reason, Refusal};
 use tickshard_proto::{InstanceId, RoomId, TeamId, Time, ZoneId};
 use tickshard_rules::backend::BackendError;
 
 pub use drain::DrainProgress;
 pub use journal::{
-    Batch, FromStore, GameEvent, Health, HostId, Lookup, LookupAnswer, Outcome, Receipt,
-    SavedPosition, SeatEvent, SeatWrite, StoreStats, Write, ZoneHost,
+    Batch, FromStore, GameEvent, Health, HostId, Lookup, LookupAnswer, MatchChanges, MatchRead,
+    MatchRows, Outcome, Receipt, SavedPosition, SeatEvent, SeatWrite, StoreStats, Write, ZoneHost,
 };
 pub use membership::{ClusterEvent, Peer, RoomToPlace};
 pub use questions::{QuestionCounts, QuestionKey, QuestionToSend};
@@ -46,16 +51,19 @@ use crate::base::account::Account;
 use crate::base::entropy::Entropy;
 use crate::base::stats::Stats;
 use crate::config::{Config, Reloaded, Tls};
-use crate::messages::{CallId, Identity, PlayerOrder, RulesAddress, ToShard, ToWorld};
-use crate::room::{Request, RoomOrder, SeatChange};
+use crate::messages::{CallId, Identity, RulesAddress, ToShard, ToWorld};
+use crate::room::{RoomOrder, SeatChange};
 use bars::Bars;
 use certificate::Certificate;
 use command::{Caller, Command, CommandError, Reply, RulesOrigin, Team};
 use context::Context;
 use directory::{Directory, Transfer};
+use dispatch::{Parts, dispatch};
 use drain::Drain;
 use journal::{Mode, Waiter};
+use lobby::{Lobby, LobbyContext};
 use logins::{LoginContext, Logins, WaitingStream};
+use matchmaking::Matchmaking;
 use membership::Membership;
 use questions::Questions;
 use rooms::Rooms;
@@ -79,6 +87,8 @@ pub struct World {
     logins: Logins,
     transfers: Transfers,
     rooms: Rooms,
+    lobby: Lobby,
+    matchmaking: Matchmaking,
     questions: Questions,
     bars: Bars,
     membership: Membership,
@@ -90,7 +100,13 @@ pub struct World {
 
 impl World {
     pub fn new(config: &Config, setup: Setup) -> Self {
+        let mut matchmaking = Matchmaking::new(&config.matchmaking, &config.rooms);
+        if config.database.is_none() {
+            matchmaking.take_over();
+        }
         Self {
+            lobby: Lobby::new(config.matchmaking.teams),
+            matchmaking,
             cx: Context::new(config, setup.shards, setup.entropy),
             directory: Directory::new(config.tables.clone()),
             logins: Logins::new(config, setup.cluster_secret.as_deref()),
@@ -113,7 +129,10 @@ impl World {
     /// Takes what the store has kept from an earlier run.
     pub fn restore(&mut self, bars: Vec<(Identity, Duration)>, teams: Vec<(TeamId, Team)>) {
         bars.into_iter().for_each(|(player, left)| self.bars.set(player, self.cx.now + left));
-        teams.into_iter().for_each(|(id, team)| self.directory.load_team(&mut self.cx, id, team));
+        for (id, team) in teams {
+            self.lobby.restore_team(self.cx.now, &team);
+            self.directory.load_team(&mut self.cx, id, team);
+        }
     }
 
     /// Has a single host's instances count on from `last`.
@@ -154,6 +173,13 @@ impl World {
                 _ => transfers.handle_departure(cx, directory, handoff),
             },
 
+            // A client that is being sent away asks again where it arrives.
+            ToWorld::Lobby(..) if self.drain.is_some() => {}
+            ToWorld::Lobby(player, request) => {
+                let (lobby, parts) = &mut self.lobby();
+                lobby.handle_request(parts, player, *request)
+            }
+
             ToWorld::RulesOrder(instance, order) => {
                 let command = rules_orders::command_for(directory, instance, &order);
                 let caller = Caller::Rules(RulesOrigin { shard, instance, order });
@@ -191,6 +217,7 @@ impl World {
                 }
             }
             ToWorld::RoomPresence(id, seats) => cx.store(Write::Presence(id, seats)),
+            ToWorld::RoomNotice(id, notice) => rooms.listings.handle_notice(id, *notice),
             ToWorld::RoomAnswer(id, request, answer) => {
                 rooms.handle_answer(cx, id, request, *answer)
             }
@@ -207,6 +234,7 @@ impl World {
             ToWorld::RulesLog(rules, line) => status::log_for_rules(rules, &line),
             ToWorld::Notice(notice) => status::log_notice(shard, &notice),
         }
+        self.settle();
     }
 
     /// Takes a command from the control plane. [`poll_reply`](Self::poll_reply) gives its reply,
@@ -220,12 +248,18 @@ impl World {
             }
             command => self.execute(Caller::Api(call), command),
         }
+        self.settle();
     }
 
     pub fn handle_store(&mut self, answer: FromStore) {
         match answer {
-            FromStore::Committed(receipt) => {
-                receipt.iter().for_each(|receipt| self.rooms.handle_accounts(&receipt.accounts));
+            FromStore::Committed(mut receipt) => {
+                if let Ok(Receipt { accounts, changes, .. }) = &mut receipt {
+                    let MatchChanges { entrants, listings } = std::mem::take(changes);
+                    self.rooms.handle_accounts(accounts);
+                    self.lobby.handle_entries(&self.directory, Some(Vec::from_iter(entrants)));
+                    self.matchmaking.handle_listings(Some(Vec::from_iter(listings)));
+                }
                 for (player, left) in self.cx.journal.handle_commit(self.cx.now, receipt) {
                     let affected = (&mut self.directory.sessions, self.rooms.seats());
                     self.bars.sync(&mut self.cx, affected, player, left);
@@ -241,7 +275,13 @@ impl World {
                 let (logins, parts) = &mut self.logins();
                 logins.handle_failed_lookup(parts, asked, &error);
             }
+            FromStore::Read(MatchRead::EntriesOf(_), rows) => {
+                let (lobby, parts) = &mut self.lobby();
+                lobby.handle_read(parts, rows);
+            }
+            FromStore::Read(asked, rows) => self.matchmaking.handle_read(&mut self.cx, asked, rows),
         }
+        self.settle();
     }
 
     /// Takes the backend's answer to a question from [`poll_question`](Self::poll_question).
@@ -253,6 +293,7 @@ impl World {
     pub fn handle_ticket_keys(&mut self, fetched: FetchedKeys) {
         let (logins, parts) = &mut self.logins();
         logins.handle_keys(parts, fetched);
+        self.settle();
     }
 
     pub fn handle_cluster(&mut self, event: ClusterEvent) {
@@ -292,7 +333,12 @@ impl World {
                     cx.reply(Caller::Rules(origin), Err(refusal.into()));
                 }
             }
+            ClusterEvent::Replied(call, reply) => cx.answer(call, *reply),
+            ClusterEvent::Matchmaker(owner) => self.handle_matchmaker(owner),
+            ClusterEvent::EntriesChanged(players) => self.lobby.handle_entries(directory, players),
+            ClusterEvent::ListingsChanged(rooms) => self.matchmaking.handle_listings(rooms),
         }
+        self.settle();
     }
 
     /// Does what is due. Call it at least once a second, and at [`poll_timeout`](Self::poll_timeout).
@@ -303,6 +349,16 @@ impl World {
         let (logins, parts) = &mut self.logins();
         logins.handle_timeout(parts);
         self.bars.handle_timeout(self.cx.now);
+        self.cx.calls.handle_timeout(self.cx.now);
+        self.settle();
+        let has_zones = self.drain.is_none();
+        let (lobby, parts) = &mut self.lobby();
+        lobby.handle_timeout(parts, has_zones);
+        // A withdrawal reaches the matchmaker before that makes a match.
+        self.settle();
+        self.matchmaking.handle_timeout(&mut self.cx);
+        self.settle();
+        self.rooms.listings.flush(&mut self.cx);
         if let Some(drain) = &mut self.drain {
             let players = self.directory.sessions.count();
             drain.handle_timeout(&mut self.cx, players, &mut self.rooms, &mut self.membership);
@@ -312,9 +368,11 @@ impl World {
     /// Open instances and rooms keep the settings that they were opened with, but for the game's own.
     /// Returns the keys whose changes take a restart.
     pub fn reload(&mut self, reloaded: Reloaded) -> Vec<String> {
-        let Reloaded { tables, rooms, tls, mut needs_restart } = reloaded;
+        let Reloaded { tables, rooms, matchmaking, tls, mut needs_restart } = reloaded;
         tracing::info!("the tables and the room types were reloaded");
         self.directory.instances.reload(&mut self.cx.shards, tables);
+        self.lobby.reload(matchmaking.teams);
+        self.matchmaking.reload(&mut self.cx, &matchmaking, &rooms);
         self.rooms.reload(&mut self.cx, rooms);
         match tls {
             Some(tls) => self.certificate.replace(&mut self.cx.shards, tls),
@@ -351,6 +409,7 @@ impl World {
         };
         let batch = self.cx.journal.poll_batch(self.cx.now, self.cx.since_1970, mode);
         self.route_outcomes();
+        self.settle();
         batch
     }
 
@@ -364,6 +423,11 @@ impl World {
         self.logins.lookups.poll_registration()
     }
 
+    /// The next read of entries or listings, which is to be answered with [`FromStore::Read`].
+    pub fn poll_match_read(&mut self) -> Option<MatchRead> {
+        self.matchmaking.poll_read(self.cx.now).or_else(|| self.lobby.poll_read(self.cx.now))
+    }
+
     /// The next question of the rules to post to the backend.
     pub fn poll_question(&mut self) -> Option<QuestionToSend> {
         self.questions.poll(self.cx.now)
@@ -374,10 +438,20 @@ impl World {
         self.logins.key_fetches.poll(self.cx.now)
     }
 
-    /// When the next question times out, or a crowd's logins are tried again. Nothing else needs
-    /// more than a second's precision.
+    /// When the next question times out, a crowd's logins are tried again, or a match may be made.
+    /// Nothing else needs more than a second's precision.
     pub fn poll_timeout(&self) -> Option<Time> {
-        self.questions.due().into_iter().chain(self.logins.crowd.due()).min()
+        let matches = self.matchmaking.due(&self.cx);
+        [self.questions.due(), self.logins.crowd.due(), self.lobby.due(), matches]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    /// The next command of the world's own for the cluster to route, to be answered with
+    /// [`ClusterEvent::Replied`].
+    pub fn poll_call(&mut self) -> Option<(CallId, Command)> {
+        self.membership.poll_call()
     }
 
     /// The next room for the cluster to place, to be answered with [`ClusterEvent::RoomPlaced`].
@@ -428,6 +502,7 @@ impl World {
             rooms: rooms.count(),
             handoffs: self.transfers.counts(),
             results: rooms.results().clone(),
+            queues: self.matchmaking.stats(),
             store: cx.journal.stats(),
             questions: self.questions.counts(),
             time_to_exit,
@@ -441,140 +516,42 @@ impl World {
     }
 
     fn execute(&mut self, caller: Caller, command: Command) {
-        if let Some(reply) = self.dispatch(caller.clone(), command).transpose() {
-            self.cx.reply(caller, reply);
-        }
+        let Self { cx, directory, transfers, rooms, bars, matchmaking, membership, .. } = self;
+        let is_draining = self.drain.is_some();
+        let parts =
+            Parts { cx, directory, transfers, rooms, bars, matchmaking, membership, is_draining };
+        let reply = match command {
+            Command::Drain { within, redirect } => {
+                Some(self.drain_and_exit(within, redirect).map(Reply::TimeLeft))
+            }
+            command => dispatch(parts, caller.clone(), command).transpose(),
+        };
+        reply.into_iter().for_each(|reply| self.cx.reply(caller.clone(), reply));
     }
 
-    /// Passes a command to its part. `None` means that the reply comes later, from that part, a
-    /// shard or the store.
-    fn dispatch(
-        &mut self,
-        caller: Caller,
-        command: Command,
-    ) -> Result<Option<Reply>, CommandError> {
-        let Self { cx, directory, transfers, rooms, bars, .. } = self;
-        let done = |()| Some(Reply::Done(()));
-        let when_stored = |cx: &mut Context, caller| {
-            cx.reply_when_stored(caller);
-            None
-        };
-        Ok(match (command, caller) {
-            (Command::Transfer { player, to, with_team, authority }, _) => {
-                let held = transfers.order(cx, directory, player, (to, with_team), authority)?;
-                Some(Reply::Transfer(held))
+    /// Takes the steps that the last input has led to between the world's own parts.
+    fn settle(&mut self) {
+        loop {
+            if let Some(change @ (player, _)) = self.directory.changes.pop_front() {
+                let may_have_entry = self.matchmaking.may_have_entry(player);
+                let (lobby, parts) = &mut self.lobby();
+                lobby.handle_session(parts, change, may_have_entry);
+            } else if let Some((call, reply)) = self.cx.calls.poll_reply(self.cx.now) {
+                if let Some(reply) = self.matchmaking.handle_reply(&mut self.cx, call, reply) {
+                    let (lobby, parts) = &mut self.lobby();
+                    lobby.handle_reply(parts, call, reply);
+                }
+            } else if let Some((call, command)) = self.cx.calls.unsent.pop_front() {
+                let is_here =
+                    matches!(command, Command::Matchmaking(_)) && self.matchmaking.is_here();
+                match is_here || !self.membership.is_cluster() {
+                    true => self.execute(Caller::Api(call), command),
+                    false => self.membership.route(call, command),
+                }
+            } else {
+                return;
             }
-            (Command::Tell { player, kind, data }, _) => {
-                let order = PlayerOrder::Tell { kind, data: data.into() };
-                done(directory.sessions.try_send(&mut cx.shards, player, order)?)
-            }
-            (Command::ChangeRights(player, changes), _) => {
-                done(directory.change_rights(cx, player, changes)?)
-            }
-            (Command::SetTopSpeed(player, speed), _) => done(directory.sessions.try_send(
-                &mut cx.shards,
-                player,
-                PlayerOrder::TopSpeed(speed),
-            )?),
-            (Command::Kick { player, detail, bar }, caller) => {
-                bars.kick(cx, (&mut directory.sessions, rooms.seats()), player, detail, bar);
-                if bar.is_some() { when_stored(cx, caller) } else { done(()) }
-            }
-            (Command::LiftBar(player), caller) => {
-                bars.lift(cx, rooms.seats(), player);
-                when_stored(cx, caller)
-            }
-            (Command::SetTeam(id, team), caller) => {
-                directory.set_team(cx, id, team)?;
-                when_stored(cx, caller)
-            }
-            (Command::DissolveTeam(id), caller) => {
-                directory.dissolve_team(cx, id)?;
-                when_stored(cx, caller)
-            }
-            (Command::Walls(id), _) => {
-                let map = directory.instances.get(id)?.settings.ground.loaded();
-                Some(Reply::Walls(command::EncodedWalls(
-                    map.map(|map| map.walls.clone()).unwrap_or_default(),
-                )))
-            }
-            (Command::CloseInstance(id), _) => done(transfers.close_instance(cx, directory, id)?),
-            (Command::Announce { instance, kind, data }, _) => {
-                done(directory.instances.announce(cx, instance, kind, data.into())?)
-            }
-            (Command::CallScene(id, rules_call), Caller::Api(call)) => {
-                directory.instances.call(&mut cx.shards, (call, id), rules_call)?;
-                None
-            }
-
-            (Command::CreateRoom(request), Caller::Rules(origin))
-                if self.membership.is_cluster() =>
-            {
-                self.membership.place_room(RoomToPlace { request, origin })?;
-                None
-            }
-            (Command::CreateRoom(request), caller) => {
-                rooms.create(cx, request, caller, self.drain.is_some())?;
-                None
-            }
-            (Command::CancelRoom(id, why), caller) => {
-                rooms.cancel(cx, id, why, caller);
-                None
-            }
-            (Command::AddSeat(id, newcomer), Caller::Api(call)) => {
-                rooms.add_seat(cx, id, newcomer, call, self.drain.is_some())?;
-                None
-            }
-            (Command::FreeSeat(id, seat, player), Caller::Api(call)) => {
-                let player = player.map(|Identity { zone, player }| (zone, player));
-                rooms.ask(cx, id, Request::Free(seat, player), call)?;
-                None
-            }
-            (Command::PauseRoom(id, is_paused), Caller::Api(call)) => {
-                rooms.ask(cx, id, Request::Pause(is_paused), call)?;
-                None
-            }
-            (Command::CallRoom(id, rules_call), Caller::Api(call)) => {
-                rooms.ask(cx, id, Request::Call(rules_call), call)?;
-                None
-            }
-            (Command::AddSpectator(id, seat), _) => {
-                Some(Reply::Token(rooms.add_spectator(cx, id, seat)?))
-            }
-            (Command::Drain { within, redirect }, _) => {
-                Some(Reply::TimeLeft(self.drain_and_exit(within, redirect)?))
-            }
-
-            (Command::FindPlayers(id, text), _) => {
-                Some(Reply::Search(queries::find_players(directory, rooms.seats(), id, &text)))
-            }
-            (Command::RoomsOf(player), _) => {
-                Some(Reply::Rooms(queries::rooms_of(rooms.seats(), player)))
-            }
-            (Command::ListInstances { after, limit }, _) => {
-                let page = directory.instances.after(after).take(limit);
-                Some(Reply::Instances(page.map(|open| open.details()).collect()))
-            }
-            (Command::Locate(player), Caller::Api(call)) => {
-                directory.sessions.try_send(&mut cx.shards, player, PlayerOrder::Locate(call))?;
-                None
-            }
-            (Command::MapInstance { instance, viewer }, Caller::Api(call)) => {
-                let shard = directory.instances.get(instance)?.shard;
-                cx.shards.ask(cx.now, shard, ToShard::MapScene { call, instance, viewer })?;
-                None
-            }
-            (Command::InspectRoom(room), Caller::Api(call)) => {
-                cx.shards.ask(
-                    cx.now,
-                    rooms.shard_of(room)?,
-                    ToShard::InspectRoom { call, room },
-                )?;
-                None
-            }
-            // Rules hear only of refusals, so no shard is asked a question for them.
-            (_, Caller::Rules(_)) => None,
-        })
+        }
     }
 
     /// Tells those who have waited for writes what has become of them.
@@ -609,6 +586,9 @@ impl World {
                     )
                 }
                 (Waiter::Team(_), _) => {}
+                (Waiter::Matchmaker(write), outcome) => {
+                    self.matchmaking.handle_outcome(cx, write, outcome)
+                }
             }
         }
     }
@@ -636,6 +616,23 @@ impl World {
         }
         let (logins, parts) = &mut self.logins();
         logins.handle_lookup(parts, asked, positions, &numbers, &away);
+    }
+
+    /// Takes the store's word on which host of the cluster has the matchmaker.
+    fn handle_matchmaker(&mut self, owner: Option<HostId>) {
+        if self.membership.set_matchmaker(owner) {
+            self.lobby.handle_new_matchmaker();
+        }
+        match (owner == Some(self.membership.host()), &self.drain) {
+            (true, None) => self.matchmaking.take_over(),
+            (true, Some(_)) => self.cx.store(Write::ReleaseMatchmaker),
+            (false, _) => self.matchmaking.step_down(&mut self.cx),
+        }
+    }
+
+    fn lobby(&mut self) -> (&mut Lobby, LobbyContext<'_>) {
+        let Self { cx, directory, rooms, lobby, .. } = self;
+        (lobby, LobbyContext { cx, directory, seats: rooms.seats() })
     }
 
     /// The logins, and the other parts that a login passes through.
@@ -676,6 +673,14 @@ impl World {
         let (now, deadline) = (self.cx.now, self.cx.now + within);
         let drain = self.drain.get_or_insert_with(|| {
             self.transfers.evacuate(&mut self.cx, &mut self.directory);
+            self.rooms.listings.close_all();
+            if !self.membership.is_cluster() {
+                let why = Refusal::new(Reason::Shutdown, self.membership.why_leaving());
+                self.matchmaking.close(&mut self.cx, why);
+            } else if self.matchmaking.is_here() {
+                self.matchmaking.step_down(&mut self.cx);
+                self.cx.store(Write::ReleaseMatchmaker);
+            }
             Drain::new(now, deadline)
         });
         drain.hasten(deadline);

@@ -62,7 +62,7 @@ pub fn command_for(
                 }
                 (_, Some(&leader)) => {
                     let (members, mounts) = (members.clone(), Vec::new());
-                    Command::SetTeam(id, Team { zone, leader, members, mounts })
+                    Command::SetTeam(id, Team { zone, leader, members, mounts, code: None })
                 }
             }
         }
@@ -88,12 +88,11 @@ pub fn command_for(
             let seats = seats.iter().map(|&(player, side)| Occupant { zone, player, side });
             let (room_type, seats) = (room_type.clone(), seats.collect());
             Command::CreateRoom(RoomRequest {
-                key: None,
                 room_type,
-                version: None,
                 seats,
                 data,
                 seat_data,
+                ..RoomRequest::default()
             })
         }
         _ => return Err(not_allowed("this server does not know the order")),

@@ -9,6 +9,7 @@ use tickshard_proto::{Time, ZoneId};
 
 use super::drain::DrainProgress;
 use super::journal::StoreStats;
+use super::matchmaking::QueueStats;
 use super::questions::QuestionCounts;
 use super::transfers::HandoffCounts;
 use crate::base::stats::{Load, Stats};
@@ -29,6 +30,8 @@ pub struct Status {
     pub handoffs: HandoffCounts,
     /// How many rooms have had a result, by its reason.
     pub results: BTreeMap<EndReason, u64>,
+    /// These are empty unless this host has the matchmaker.
+    pub queues: Vec<QueueStats>,
     pub store: StoreStats,
     pub questions: QuestionCounts,
     /// How long rooms have left, if the server drains in order to exit.

@@ -118,7 +118,7 @@ impl Target {
         let stays_on_its_map = match settings.kind {
             SceneKind::Phase => true,
             SceneKind::Main => origin != Origin::Outside && directory.map_of(identity) == scene,
-            SceneKind::Guild | SceneKind::Instance => false,
+            SceneKind::Guild | SceneKind::Instance | SceneKind::Lobby => false,
         };
         if position.is_some() || stays_on_its_map {
             return Ok(Self::exact(scene, selector, TargetPose { position, facing }));
@@ -221,6 +221,7 @@ fn select(
             }
             Some(guild) => Selector::Labelled(Label::Guild(guild)),
         },
+        SceneKind::Lobby => return Err("only a login leads to no scene"),
         _ if authority == Authority::Client => return Err("only the backend sends players there"),
         SceneKind::Instance => {
             let label = choice.key.clone().map(Label::Key).or(here_label).or(team_label);

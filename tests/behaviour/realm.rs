@@ -112,7 +112,10 @@ impl Realm for Sim {
     fn team_up(&mut self, peers: &[usize], mounts: Vec<Mount>) {
         let members: Vec<_> = peers.iter().map(|&peer| who(peer).player).collect();
         self.backend()
-            .set_team(TeamId(7), Team { zone: ZoneId(1), leader: members[0], members, mounts })
+            .set_team(
+                TeamId(7),
+                Team { code: None, zone: ZoneId(1), leader: members[0], members, mounts },
+            )
             .unwrap();
     }
 

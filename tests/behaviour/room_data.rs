@@ -18,6 +18,8 @@ use crate::{ms, secs};
 fn request(room_type: &str, data: &str, seat_data: &[String]) -> RoomRequest {
     let occupant = |player| Occupant { zone: ZoneId(1), player: PlayerId(player), side: 0 };
     RoomRequest {
+        entries: Vec::new(),
+        listing: None,
         key: Some("m-17".into()),
         room_type: room_type.into(),
         version: None,

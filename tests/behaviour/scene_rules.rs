@@ -252,7 +252,8 @@ fn two_teams_that_wait_for_the_rules_at_once_each_get_their_own_answer() {
     sim.populate([(0.0, 0.0); 4]);
     for first in [0, 2] {
         let members = vec![PlayerId(first), PlayerId(first + 1)];
-        let team = Team { zone: ZoneId(1), leader: members[0], members, mounts: vec![] };
+        let team =
+            Team { code: None, zone: ZoneId(1), leader: members[0], members, mounts: vec![] };
         sim.backend().set_team(TeamId(first), team).unwrap();
         sim.peers[first as usize].client.transfer_team(Destination::Line(SceneId(1), 2)).unwrap();
     }
@@ -516,7 +517,7 @@ fn they_do_not_veto_their_own_order_nor_touch_the_team_of_another_zone() {
     let (mut sim, script) = scripted("");
     let [a] = sim.populate([(0.0, 0.0)]);
     let (zone, player) = (ZoneId(2), PlayerId(0));
-    let team = Team { zone, leader: player, members: vec![player], mounts: Vec::new() };
+    let team = Team { code: None, zone, leader: player, members: vec![player], mounts: Vec::new() };
     sim.backend().set_team(TeamId(7), team).unwrap();
     script.with(|script| script.keeps_players = true);
     script.run(&mut sim, move |scene| {

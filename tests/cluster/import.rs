@@ -32,6 +32,8 @@ fn a_crashed_servers_folder_moves_into_the_database_whole_and_only_once() {
     assert_eq!(single.call("POST", "/v1/players/1/5/kick", json!({ "bar_s": 600 })).0, 204);
     let team = format!("/v1/teams/{}", 1_u64 << 63);
     assert_eq!(single.call("PUT", &team, json!({ "members": ["8"] })).0, 204);
+    let (entries, waiting) = ("/v1/queues/duel/entries", json!({ "players": [{ "player": "9" }] }));
+    let entry = single.call("POST", entries, waiting.clone()).1;
     let _online = single.log_in(1, 8);
     wait_for("the login", || single.events("&type=player.entered").get(1).map(drop));
     let more = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)
@@ -58,7 +60,7 @@ fn a_crashed_servers_folder_moves_into_the_database_whole_and_only_once() {
     let said = String::from_utf8(import().output().unwrap().stdout).unwrap();
     assert!(
         said.ends_with(
-            "rooms: 3\nformer_seats: 1\nevents: 11\ndeliveries: 11\nevent_keys: 0\nteams: 1\nsessions: 1\nbars: 1\npositions: 3001\nreplays: 3\n"
+            "rooms: 3\nformer_seats: 1\nevents: 11\ndeliveries: 11\nevent_keys: 0\nteams: 1\nentries: 1\nentry_players: 1\nsessions: 1\nbars: 1\npositions: 3001\nreplays: 3\n"
         ),
         "{said}"
     );
@@ -68,6 +70,7 @@ fn a_crashed_servers_folder_moves_into_the_database_whole_and_only_once() {
     let host = Served::spawn(backend.serve(&postgres.url()).arg("--data").arg(&folder));
     wait_for("the open rooms' ends, and the logout", || host.events("").get(13).map(drop));
     assert_eq!(host.events("&type=player.logout")[1]["data"]["player"], "8");
+    assert_eq!(host.call("POST", entries, waiting), (201, entry));
     assert_eq!(host.call("DELETE", &team, json!({})).0, 204);
     assert!(host.events("").starts_with(&events) && !host.log().contains("tickshard import"));
     assert_eq!(

@@ -19,6 +19,7 @@ mod doubt;
 mod durability;
 mod hung_shard;
 mod import;
+mod matchmaking;
 mod newcomers;
 mod outage;
 mod start;

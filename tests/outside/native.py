@@ -25,6 +25,9 @@ SCENARIOS = [
     "transfers",
     "resume",
     "redirect",
+    "queues",
+    "teams",
+    "listing",
     "lockstep",
     "hosts",
     "party",
@@ -42,6 +45,28 @@ frame_hz = 120
 away_after_ms = 30000
 spectator_delay_s = 0
 input_kinds = [1]
+"""
+LOBBY_CONFIG = """shards = 1
+[teams]
+by_players = true
+[rooms.lockstep]
+[rooms.brawl]
+max_seats = 4
+start_with_first = true
+equal = ["mode"]
+drop_in = true
+listed = true
+private = true
+[queues.duel]
+room = "lockstep"
+sides = 2
+side_size = 1
+equal = ["region"]
+accept_s = 30
+[queues.pairs]
+room = "lockstep"
+sides = 2
+side_size = 2
 """
 DUNGEON_CONFIG = """shards = 1
 [rooms.dungeon]
@@ -71,6 +96,12 @@ GARBLED_SCENES = [
     PLACED + batch(9, b"\x12\x01\xff"),  # A text that is not UTF-8.
     PLACED + batch(8, b"\x08" + b"\xff" * 9 + b"\x01") + delimited(b"\xff"),  # A ping from the end of time first.
 ]
+BIG_ID = b"\x09" + (2**53 + 1).to_bytes(8, "little")
+CANNED_LOBBY = (
+    batch(22, b"\x08\x01" + field(3, BIG_ID + b"\x28\x01" + field(6, b'{"round":3}')))  # A room that is locked.
+    + batch(23, BIG_ID + b"\x10\x01\x20\x07\x28\x08\x30\x09")  # An entry that has waited 7 ms among 8, of a usual 9.
+    + batch(24, field(2, "Åsa".encode()))  # An invitation.
+)
 CHALLENGE = batch(16, bytes(32))
 GARBLED_ROOMS = [
     [b"\xff" * 64],
@@ -113,6 +144,14 @@ class Stage:
             config += '[tls]\ncertificate = "chain.pem"\nkey = "key.pem"\n'
         self.api = conftest.Server(self.run, self.folder, config, {})
         return self.api.listen
+
+    def lobby(self) -> str:
+        """A server with queues, teams that players make, and rooms that they open."""
+        self.api = conftest.Server(self.run, self.folder, LOBBY_CONFIG, {})
+        return self.api.listen
+
+    def canned_lobby(self) -> str:
+        return self.mock([PLACED, CANNED_LOBBY])
 
     def authority(self):
         return self.ca.cert_pem.bytes().decode()

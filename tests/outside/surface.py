@@ -9,7 +9,7 @@ from pathlib import Path
 from conftest import BINARIES, ROOT
 
 CONFIG_TABLES = ["", "[tls]", "[limits]", "[replays]", "[store]", "[webhook]", "[tables]"]
-CONFIG_TABLES += ["[scripts]", "[rooms.any]", "[maps.any]"]
+CONFIG_TABLES += ["[scripts]", "[rooms.any]", "[maps.any]", "[queues.any]", "[teams]"]
 FLAGLESS = [f"TICKSHARD_TICKET_{suffix}" for suffix in ("SECRET", "AUDIENCE", "ISSUER")]
 FLAGLESS += [f"TICKSHARD_{suffix}" for suffix in ("ADMIN_TOKEN", "METRICS_TOKEN", "WEBHOOK_URL", "WEBHOOK_SECRET")]
 # What prost gives an enum, and rustdoc's heading over a variant's fields.

@@ -35,7 +35,7 @@ for (const { token, report, reports_at, leaves_at } of JSON.parse(process.argv[2
 
 @pytest.fixture
 def server(serve):
-    return serve("shards = 1")
+    return serve('shards = 1\nqueues.duel = { room = "lockstep", rating = "mmr" }')
 
 
 @pytest.fixture
@@ -128,6 +128,18 @@ def test_an_offline_player_is_barred_in_the_zone_that_is_chosen_and_its_bar_is_s
     server.call("DELETE", "/console/bars/2/7")
     assert server.call("GET", "/v1/players/2/7")["zone"] == 2
     expect(fact(page, "State")).to_have_text("online")
+
+
+def test_the_page_of_queues_follows_who_waits_and_who_is_matched(server, page):
+    def enter(player, rating):
+        server.call("POST", "/v1/queues/duel/entries", {"players": [{"player": player, "attrs": {"mmr": rating}}]})
+
+    enter("1", 1500)
+    page.get_by_role("link", name="Queues").click()
+    cells = page.get_by_role("row").nth(1).get_by_role("cell")
+    expect(cells).to_contain_text(["duel", "lockstep", "1", "1"])
+    enter("2", 1540)
+    expect(cells).to_contain_text(["duel", "lockstep", "0", "0", " s", "40.0", "2"])
 
 
 def test_a_player_whose_id_is_any_text_is_found_mapped_unseated_and_barred(server, page):

@@ -64,6 +64,7 @@ WALKS = {
     "docs/lockstep.md#play-the-example": ("hurry; serve", ['"agreement":"agreed"', r"Agreed(.|\n)*Agreed"]),
     "docs/maps.md#look-at-a-map": ("", [r"floor: \d+ triangles"]),
     "docs/maps.md#find-paths": ("", [r"23\.41"]),
+    "docs/matchmaking.md#try-it": ("serve", ['"state":"matched"']),
     "docs/operations.md#drain-a-server": ("serve", []),
     "docs/rooms.md#create-a-room": ("serve", ['"token":']),
     "docs/rules-guide.md": ("cd ..; own_server", [r"player \d wins"]),
@@ -77,6 +78,7 @@ WALKS = {
     "sdk/c/README.md#the-c-sdk": ("serve", ["player 42 is in scene 1"]),
     "sdk/csharp/README.md#installing": ("serve", []),
     "sdk/typescript/README.md#a-scene": ("serve", ["in scene 1 at", "Arena gate is at"]),
+    "sdk/typescript/README.md#matchmaking": ("serve", [r"has a seat in room(.|\n)*has a seat in room"]),
     "sdk/typescript/README.md#a-lockstep-room": ("serve", ["agreed", r"finished \d"]),
     "sdk/typescript/README.md#an-arena": ("serve", [r"with \d+ in view"]),
     "sdk/typescript/README.md#named-fields": ("serve", []),
@@ -361,10 +363,11 @@ def test_the_keys_are_those_of_the_server():
     assert rows(page, "limits") == keys.pop("limits")
     assert rows(page, "roomsname", "arenas") == keys.pop("rooms.any")
     assert rows(page, "maps") == keys.pop("maps.any")
-    plain = keys.pop(None) - keys.keys() - {"limits", "rooms", "maps"}
+    assert rows(page, "queuesname") == keys.pop("queues.any")
+    plain = keys.pop(None) - keys.keys() - {"limits", "rooms", "maps", "queues"}
     dotted = {f"{table}.{key}" for table in keys for key in keys[table]}
     assert (
-        rows(page, "the-server", "tables-scenes-and-portals", "store-and-webhook", "replays", "scripts")
+        rows(page, "the-server", "tables-scenes-and-portals", "store-and-webhook", "replays", "scripts", "teams")
         == plain | dotted
     )
 

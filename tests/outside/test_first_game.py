@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 
 expect.set_options(timeout=60_000)
 WHERE = "(session.dungeon ? session.dungeon.own : session.me).position"
+HEROES = "session.dungeon.entities().filter((entity) => entity.kind === 1)"
 
 
 class Game:
@@ -98,13 +99,15 @@ def test_two_tabs_shop_and_go_down_together_while_saves_show_and_drop_nobody(gam
     expect(first.locator("#notice")).to_contain_text("That costs 999 gold")
     expect(first.locator("#status")).to_contain_text("boots")
 
-    # The gate then waits until both are on it, however slow this machine is.
-    game.edit("rules/town.ts", "party.length === 0", "party.length < 2")
     for tab in tabs:
         walk(tab, (13.5, 12), (20.5, 12))
-    for tab in tabs:
+        tab.get_by_role("button", name="Go down").click()
         expect(tab.locator("#status")).to_have_text("7 slimes left")
-        tab.wait_for_function("session.dungeon.entities().filter((entity) => entity.kind === 1).length === 2")
+    for tab in tabs:
+        tab.wait_for_function(f"{HEROES}.length === 2")
+        expect(tab.locator("#party")).to_be_hidden()
+    assert first.evaluate("session.dungeon.field(session.dungeon.own, 'items')") == ["boots"]
+    assert second.evaluate("session.dungeon.field(session.dungeon.own, 'name') === session.name")
     before = second.evaluate(WHERE)
     second.keyboard.down("ArrowLeft")
     second.wait_for_function(f"{WHERE}.x < {before['x'] - 0.3}")
@@ -120,6 +123,39 @@ def test_two_tabs_shop_and_go_down_together_while_saves_show_and_drop_nobody(gam
     shutil.rmtree(game.folder / "rules")
     wait_for(lambda: game.command("replay", replay).returncode == 0)
     assert re.search(r"frame \d+ reload", game.command("replay", replay).stdout)
+
+
+def test_a_friend_joins_a_private_dungeon_by_its_code_and_a_stranger_gets_another(game, browser):
+    game.dev()
+    host, friend, stranger = tabs = [game.tab(browser) for _ in range(3)]
+    for tab in tabs:
+        tab.wait_for_function("session.me && session.town.walls")
+        walk(tab, (13.5, 12), (20.5, 12))
+    host.get_by_role("button", name="Open a private dungeon").click()
+    expect(host.locator("#party")).to_be_visible()
+    code = host.locator("#party-code").text_content()
+    stranger.get_by_role("button", name="Go down").click()
+    expect(stranger.locator("#status")).to_have_text("7 slimes left")
+
+    # The letters that steer do not while a code is typed.
+    before, field = friend.evaluate(WHERE), friend.get_by_label("A friend's code")
+    field.press_sequentially("aaaa aaaa", delay=50)
+    field.press("Enter")
+    expect(friend.locator("#notice")).to_contain_text("The gate stays shut")
+    assert friend.evaluate(WHERE) == before
+    field.fill(code.lower())
+    field.press("Enter")
+    expect(friend.locator("#party-code")).to_have_text(code)
+    host.reload()
+    expect(host.locator("#party-code")).to_have_text(code)
+    host.wait_for_function(f"{HEROES}.length === 2")
+    assert stranger.evaluate(f"{HEROES}.length") == 1
+
+    friend.evaluate("session.dungeon.leave()")
+    host.wait_for_function(f"{HEROES}.length === 1")
+    field.press("Enter")
+    host.wait_for_function(f"{HEROES}.length === 2")
+    expect(host.locator("#tickshard-errors")).to_have_count(0)
 
 
 def test_errors_show_in_the_page_until_they_are_mended(game, browser):
@@ -145,9 +181,9 @@ def test_errors_show_in_the_page_until_they_are_mended(game, browser):
     game.edit("rules/town.ts", "gatherCoins", "collectCoins")
     expect(errors).to_have_count(0)
 
-    game.edit("rules/town.ts", "const gate = mark(scene, 'gate');", "const gate = mark(scene, '<gait>');")
-    expect(errors).to_contain_text(re.compile(r"no object named <gait>\s+at mark \(rules/town.ts:\d+\)\s+at watchGate"))
-    game.edit("rules/town.ts", "<gait>", "gate")
+    game.edit("rules/town.ts", "playersNear(coin.position,", "playersNear(mark(scene, '<gait>').position,")
+    expect(errors).to_contain_text(re.compile(r"no object named <gait>\s+at mark \(rules/town.ts:\d+\)\s+at collect"))
+    game.edit("rules/town.ts", "mark(scene, '<gait>')", "coin")
     expect(errors).to_have_count(0)
     expect(tab.locator("#status")).to_contain_text("gold")
 

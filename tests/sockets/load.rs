@@ -99,6 +99,21 @@ fn a_lockstep_bot_that_stays_away_is_counted_as_taken_over_and_handed_back() {
 }
 
 #[test]
+fn queue_bots_get_one_seat_for_each_match_and_a_thousand_that_drop_in_fill_the_fewest_rooms() {
+    let (code, report) =
+        run(&mut tickshard("load queue --players 41 --seconds 4 --drop-every 0.5 --drop-for 0.5"));
+    assert!(code == 0 && report["entries_matched"].as_u64() > Some(20), "{report}");
+
+    let rooms = "[limits]\nbusy_percent = 100\n[rooms.brawl]\nmax_seats = 8\nstart_with_first = true\ndrop_in = true";
+    let folder = folder_with(&[("brawl.toml", rooms)]);
+    let (code, report) = run(&mut within(
+        &folder,
+        "load queue --players 1000 --seconds 60 --config brawl.toml --drop-in brawl",
+    ));
+    assert_eq!((code, &report["rooms"]), (0, &125.into()), "{report}");
+}
+
+#[test]
 fn each_workload_reports_its_keys_marks_its_checks_and_leaves_no_data_behind() {
     let common = "players seconds errors✗ bytes_down_per_player_s server.shards server.io \
                   server.cpu_seconds server.rss_mib server.tick_late_p99_ms";

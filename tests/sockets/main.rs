@@ -10,6 +10,7 @@ mod admin_connections;
 mod api;
 mod api_data;
 mod api_events;
+mod api_matchmaking;
 mod api_rooms;
 mod api_running_rooms;
 mod api_seats;

@@ -4,13 +4,14 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ROOT } from './prepare.js';
+import { DEMO, ROOT } from './prepare.js';
 
 /** Gives the server's `listen` and `admin` addresses once it takes players. `fail` is told if it stops. */
 export async function startServer(gamePort, adminPort, fail) {
   const folder = mkdtempSync(join(tmpdir(), 'tickshard-demo-'));
   const readyFile = join(folder, 'ready');
   const flags = [
+    `--config=${join(DEMO, 'tickshard.toml')}`,
     `--listen=127.0.0.1:${gamePort}`,
     `--admin=127.0.0.1:${adminPort}`,
     `--data=${join(folder, 'data')}`,

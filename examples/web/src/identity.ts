@@ -5,7 +5,11 @@ export interface Identity {
   name: string;
   /** The room of a match whose result the player has yet to see. */
   room: string | undefined;
+  /** The player's latest private room, and the code by which friends join it. */
+  invitation: { room: string; code: string } | undefined;
 }
+
+type Stored = Omit<Identity, 'player'> & { player: string };
 
 const MOODS = ['Brave', 'Calm', 'Clever', 'Jolly', 'Keen', 'Lucky', 'Merry', 'Nimble', 'Sunny', 'Swift', 'Witty'];
 const BEASTS = ['Badger', 'Finch', 'Fox', 'Hare', 'Heron', 'Lynx', 'Marten', 'Newt', 'Otter', 'Owl', 'Stoat', 'Wren'];
@@ -13,11 +17,12 @@ const KEY = 'tickshard-player';
 
 /** It outlasts a reload. It is stored only while the page is gone, so that a duplicated tab is a new player. */
 export function identify(): Identity {
-  const { player, name, room }: Record<string, string | undefined> = JSON.parse(sessionStorage.getItem(KEY) ?? '{}');
+  const { player, name, room, invitation }: Partial<Stored> = JSON.parse(sessionStorage.getItem(KEY) ?? '{}');
   const identity = {
     player: BigInt(player ?? 1 + Math.floor(Math.random() * 2 ** 48)),
     name: name ?? `${anyOf(MOODS)} ${anyOf(BEASTS)}`,
     room,
+    invitation,
   };
   sessionStorage.removeItem(KEY);
   addEventListener('pagehide', () =>

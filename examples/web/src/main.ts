@@ -4,6 +4,7 @@ import { logIn } from './backend';
 import { identify } from './identity';
 import { Input } from './input';
 import { LaggySocket } from './lag';
+import { Lobby } from './lobby';
 import { Matches } from './matches';
 import { Stage } from './stage';
 import { Town } from './town/town';
@@ -28,6 +29,7 @@ const scene = SceneClient.connect(url, { login: { ticket }, profile: { name: ide
 const town = new Town(scene, identity, stage);
 town.showProgress(progress);
 const matches = new Matches(scene, identity, town, stage);
+const lobby = new Lobby(scene, identity);
 
 scene.on('dropped', () => (find('reconnecting').hidden = false));
 scene.on('redirected', () => (find('reconnecting').hidden = false));
@@ -44,6 +46,7 @@ requestAnimationFrame(function frame() {
   const nowMs = performance.now();
   const screen = matches.current ?? town;
   screen.frame(input, nowMs, Math.min((nowMs - lastMs) / 1000, LONGEST_FRAME_S));
+  lobby.frame(nowMs);
   showRoundTrip(screen.roundTripMs);
   input.endFrame();
   lastMs = nowMs;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use serde_json::Value;
-use tickshard_proto::limits::PAYLOAD_BYTES;
+use tickshard_proto::limits::{PAYLOAD_BYTES, PUBLISHED_BYTES};
 use tickshard_proto::moves::{Facing, Point, hundredths};
 use tickshard_proto::snapshot::State;
 use tickshard_proto::state::ROOM_KIND;
@@ -63,6 +63,7 @@ pub struct Arena {
     key: Option<String>,
     data: Value,
     pub(crate) is_locked: bool,
+    pub(crate) published: String,
     pub(crate) clock: Clock,
     pub(super) random: Random,
     seats: Seats,
@@ -153,6 +154,11 @@ impl Arena {
     /// A locked room takes no newcomers. Players who have a seat can still rejoin.
     pub fn set_locked(&mut self, is_locked: bool) {
         self.is_locked = is_locked;
+    }
+
+    /// Sets up to 1 KiB of JSON that the list of public rooms shows with this room.
+    pub fn publish(&mut self, data: &Value) -> Result<(), DataError> {
+        write_data(data, PUBLISHED_BYTES).map(|json| self.published = json)
     }
 
     /// Gives the entities of `kind` these named fields. If they have numbered fields too, list
@@ -511,6 +517,7 @@ impl Arena {
             key: setup.key,
             data: read_data(&roster.data),
             is_locked: false,
+            published: String::new(),
             clock,
             random: Random::new(setup.seed),
             seats: Seats::new(&roster.seats),

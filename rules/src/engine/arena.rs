@@ -138,6 +138,11 @@ impl ArenaRunner {
         self.arena.clock.closed_ticks()
     }
 
+    /// Whether the rules have locked the room, and the JSON that they have published.
+    pub fn notice(&self) -> (bool, &str) {
+        (self.arena.is_locked, &self.arena.published)
+    }
+
     /// What the rules have given as the outcome so far.
     pub fn outcome(&self) -> &Outcome {
         &self.arena.outcome

@@ -98,6 +98,7 @@ pub fn change(
             arena.tell(audience, kind, &data).into()
         }
         "setLocked" => arena.set_locked(args.take("locked")?).into(),
+        "publish" => arena.publish(&args.take("data")?).map_err(|error| error.to_string())?.into(),
         "finish" => arena.finish(&args.take::<Payload<PAYLOAD_BYTES>>("result")?.0).into(),
         "setResultData" => {
             arena.set_result_data(&args.take("data")?).map_err(|error| error.to_string())?.into()

@@ -57,7 +57,7 @@ enum {
     TKS_REASON_TOO_FAST = 17,
     // The connection broke.
     TKS_REASON_DISCONNECTED = 18,
-    // A transfer is under way.
+    // A transfer is under way, or the player has another entry.
     TKS_REASON_BUSY = 19,
     // The player may not go there, or may not move those others.
     TKS_REASON_NOT_ALLOWED = 20,
@@ -65,7 +65,7 @@ enum {
     TKS_REASON_CONDITION = 21,
     // The player does not stand at the portal or NPC.
     TKS_REASON_OUT_OF_REACH = 22,
-    // The player moved, or was moved, during the cast.
+    // The player moved, or was moved, during the cast. Or an entry was cancelled.
     TKS_REASON_CANCELLED = 23,
     // The backend removed the player.
     TKS_REASON_KICKED = 24,
@@ -190,6 +190,19 @@ enum {
     TKS_CLAIM_OUTCOME_OUT_OF_REACH = 4,
 };
 
+// How far a search for a seat is.
+typedef uint32_t TksEntryState;
+enum {
+    TKS_ENTRY_STATE_UNKNOWN = 0,
+    TKS_ENTRY_STATE_WAITING = 1,
+    // A match is found, and all its players have to accept it.
+    TKS_ENTRY_STATE_ACCEPTING = 2,
+    // An entry ends once, in one of these three.
+    TKS_ENTRY_STATE_MATCHED = 3,
+    TKS_ENTRY_STATE_CANCELLED = 4,
+    TKS_ENTRY_STATE_EXPIRED = 5,
+};
+
 
 // Rises with each release that adds to the ABI.
 #define TKS_ABI_VERSION 2
@@ -310,6 +323,23 @@ enum {
     TKS_DESTINATION_KIND_GUILD = 3,
     // To the last main scene, position and facing.
     TKS_DESTINATION_KIND_BACK = 4,
+};
+
+// What a player can search for.
+typedef uint32_t TksSearchKind;
+enum {
+    // A match in the queue `name`.
+    TKS_SEARCH_KIND_QUEUE = 1,
+    // A seat in a public room of the type `name`. A room is opened only if none has space.
+    TKS_SEARCH_KIND_DROP_IN = 2,
+    // A new room of the type `name`, which is listed.
+    TKS_SEARCH_KIND_CREATE_PUBLIC = 3,
+    // A new room of the type `name`, which others join by the `code` of the entry.
+    TKS_SEARCH_KIND_CREATE_PRIVATE = 4,
+    // A seat in the listed room `room`.
+    TKS_SEARCH_KIND_ROOM = 5,
+    // A seat in the private room that has `code`.
+    TKS_SEARCH_KIND_CODE = 6,
 };
 
 // A seat in an arena: the server runs the game, and this client sends commands and shows its state.
@@ -969,7 +999,10 @@ typedef struct {
     uint32_t line;
     // Optional. What the ticket signs is laid over it.
     const TksProfile *profile;
-    uint64_t reserved;
+    uint32_t reserved;
+    // The player enters no scene, as in a game's menus. It is placed in scene 0 and sees nobody, but can
+    // look for a match and be in a team.
+    TksBool no_scene;
 } TksLogin;
 
 // How far a player sees. What does not apply is 0.
@@ -993,7 +1026,7 @@ typedef struct {
     uint64_t player;
     // The player's zone.
     uint32_t zone;
-    // The row of the scene table.
+    // The row of the scene table, or 0 after a login with no scene.
     uint32_t scene;
     // The scene whose map it is on: itself, or for a phase the one that it was entered from.
     uint32_t map;
@@ -1158,7 +1191,104 @@ typedef struct {
     // The leader and this player are among them, as are members who are not logged in.
     const uint64_t *members;
     size_t members_count;
+    // The code by which others join. It is empty unless players have made the team.
+    const char *code;
 } TksTeam;
+
+// A request that has been carried out.
+typedef struct {
+    // The number that the call gave.
+    uint32_t request;
+} TksGrantedRequest;
+
+// A request that has not been carried out.
+typedef struct {
+    // The number that the call gave.
+    uint32_t request;
+    // Why.
+    TksReason reason;
+    // The same in words, for a log.
+    const char *detail;
+} TksRefusedRequest;
+
+// One of the values that players of a match have in common, such as a mode or a region.
+typedef struct {
+    // As the config has it in its list of what must be equal.
+    const char *name;
+    // Any text.
+    const char *value;
+    uint64_t reserved;
+} TksMatchValue;
+
+// A public room.
+typedef struct {
+    // The room's id.
+    uint64_t room;
+    // What it was opened with, in the order of the names.
+    const TksMatchValue *values;
+    size_t values_count;
+    // How many of its seats are taken.
+    uint32_t players;
+    // How many seats it can have.
+    uint32_t seats;
+    // The room takes nobody now.
+    TksBool locked;
+    // The JSON that the room's rules have published, or empty.
+    const char *published;
+    uint64_t reserved;
+} TksListedRoom;
+
+// A page of the public rooms.
+typedef struct {
+    // The number that the call gave.
+    uint32_t request;
+    // The oldest comes first.
+    const TksListedRoom *rooms;
+    size_t rooms_count;
+    TksBool has_next;
+    // Ask for the rooms after this to get the next page. The last page has none.
+    uint64_t next;
+} TksRoomPage;
+
+// A search for a seat, by this player, its team's leader or the backend.
+typedef struct {
+    // The entry's id.
+    uint64_t id;
+    // How far it is.
+    TksEntryState state;
+    // The name of its queue, or empty if it is in none.
+    const char *queue;
+    // How long it has waited.
+    uint64_t waited_us;
+    // How many players wait in the queue, or 0 until that is known.
+    uint32_t players_waiting;
+    TksBool has_typical_wait;
+    // How long the queue's latest matches took.
+    uint64_t typical_wait_us;
+    TksBool has_accept_within;
+    // While the entry is accepting, this is the time that was left when the server said so.
+    uint64_t accept_within_us;
+    TksBool has_room;
+    // The room of an entry that is matched. Its seat comes as `SEATED`, before this or after it.
+    uint64_t room;
+    // The code of that room if it is private, or else empty.
+    const char *code;
+    TksBool has_reason;
+    // Why the entry was cancelled or has expired, or why its last match came to nothing.
+    TksReason reason;
+    // The same in words, or empty.
+    const char *detail;
+} TksEntry;
+
+// Another player's invitation into its team.
+typedef struct {
+    // The player who invites.
+    uint64_t sender;
+    // The sender's name if that is signed, or else empty.
+    const char *name;
+    // The team's code.
+    const char *code;
+} TksInvitation;
 
 // Something that happened on a stream, in the order that the server sent it.
 typedef uint32_t TksSceneEventKind;
@@ -1198,11 +1328,22 @@ enum {
     // A message of this client's was never confirmed: its player left first, or this login has ended or is
     // being redirected. It may have arrived all the same, if only the confirmation was lost.
     TKS_SCENE_EVENT_UNDELIVERED = 17,
-    // The player has joined or left a team, or its team has another leader or other members. After a login it
-    // comes only if the player is in a team.
+    // The player has joined or left a team, or its team has another leader, other members or a new code. After a
+    // login it comes only if the player is in a team.
     TKS_SCENE_EVENT_TEAM_CHANGED = 18,
     // The walls of the scene are there, or a door in them has been shut or opened. It comes only if they are wanted.
     TKS_SCENE_EVENT_WALLS_CHANGED = 19,
+    // A request about a match or a team has been carried out.
+    TKS_SCENE_EVENT_REQUEST_GRANTED = 20,
+    // A request has not been carried out. Only if the reason is that the server is overloaded, or that the login
+    // has ended, may it have taken effect all the same.
+    TKS_SCENE_EVENT_REQUEST_REFUSED = 21,
+    // The answer to a request for a list of rooms.
+    TKS_SCENE_EVENT_ROOMS_LISTED = 22,
+    // The player's entry has changed, or has waited for another 5 s.
+    TKS_SCENE_EVENT_ENTRY_CHANGED = 23,
+    // A player asks this one into its team. To accept, join the team with the code.
+    TKS_SCENE_EVENT_INVITED = 24,
 };
 
 typedef struct {
@@ -1226,6 +1367,11 @@ typedef struct {
         TksSentMessage undelivered;
         TksTeam team_changed;
         TksMapWalls walls_changed;
+        TksGrantedRequest request_granted;
+        TksRefusedRequest request_refused;
+        TksRoomPage rooms_listed;
+        TksEntry entry_changed;
+        TksInvitation invited;
     };
 } TksSceneEvent;
 
@@ -1252,6 +1398,36 @@ typedef struct {
     TksBool team;
     uint64_t reserved;
 } TksDestination;
+
+// The seat that a player looks for.
+typedef struct {
+    // A `TksSearchKind`, which says which of the next three is read.
+    uint32_t kind;
+    // A queue or a room type.
+    const char *name;
+    // A room's id.
+    uint64_t room;
+    // A private room's code, as the player typed it.
+    const char *code;
+    // What has to be equal, such as a mode or a region.
+    const TksMatchValue *values;
+    size_t values_count;
+    // From a team's leader: takes along all members who are logged in, on one side.
+    TksBool team;
+    uint64_t reserved;
+} TksSearch;
+
+// Which public rooms to list.
+typedef struct {
+    // Their type.
+    const char *room_type;
+    // Only rooms that have these values are listed.
+    const TksMatchValue *values;
+    size_t values_count;
+    // The `next` of the page before, or 0 for the first page.
+    uint64_t after;
+    uint64_t reserved;
+} TksRoomQuery;
 
 // Where to draw someone in view. It glides from move to move and walks its path, a little in the past.
 typedef struct {
@@ -1468,6 +1644,40 @@ TksStatus tks_scene_transfer(TksScene *scene, const TksDestination *destination)
 
 // Removes the player at once. Keep polling until the event `CLOSED`.
 TksStatus tks_scene_log_out(TksScene *scene);
+
+// Looks for a seat. Once that is granted the player has an entry, of which `ENTRY_CHANGED` tells.
+//
+// This call and the next nine are requests. Each is carried out once, even if the stream breaks, and is
+// answered by `REQUEST_GRANTED` or `REQUEST_REFUSED`. `out` may be null, and gets the number that the answer
+// names. A request has at most 2 KiB. While 8 wait for their answers, the status is `TKS_BACKLOG`.
+TksStatus tks_scene_search(TksScene *scene, const TksSearch *search, uint32_t *out);
+
+// Ends the player's entry, or declines its match. Once that is granted, no seat comes of the entry.
+TksStatus tks_scene_cancel_search(TksScene *scene, uint32_t *out);
+
+// Accepts the match of an entry that is `TKS_ENTRY_STATE_ACCEPTING`.
+TksStatus tks_scene_accept_match(TksScene *scene, uint32_t *out);
+
+// Asks for a page of the public rooms. `ROOMS_LISTED` comes in place of `REQUEST_GRANTED`.
+TksStatus tks_scene_list_rooms(TksScene *scene, const TksRoomQuery *query, uint32_t *out);
+
+// Makes a team, which this player leads. `TEAM_CHANGED` brings its code.
+TksStatus tks_scene_create_team(TksScene *scene, uint32_t *out);
+
+// Sends a player of the same zone the event `INVITED`, with the team's code.
+TksStatus tks_scene_invite(TksScene *scene, uint64_t player, uint32_t *out);
+
+// Joins the team that has this code.
+TksStatus tks_scene_join_team(TksScene *scene, const char *code, uint32_t *out);
+
+// Leaves the team. If the player led it, the next member does now.
+TksStatus tks_scene_leave_team(TksScene *scene, uint32_t *out);
+
+// For the leader: puts a member out, and gives the team a new code.
+TksStatus tks_scene_remove_member(TksScene *scene, uint64_t player, uint32_t *out);
+
+// For the leader: has another member lead.
+TksStatus tks_scene_pass_lead(TksScene *scene, uint64_t player, uint32_t *out);
 
 // Lends where to draw everyone in view now. Call it once a frame, after taking the events.
 TksStatus tks_scene_view(TksScene *scene, const TksSceneView **out);

@@ -12,6 +12,7 @@ pub(crate) type EndReason = u32;
 pub(crate) type Presence = u32;
 pub(crate) type Agreement = u32;
 pub(crate) type ClaimOutcome = u32;
+pub(crate) type EntryState = u32;
 
 /// `const char *` in the header.
 #[repr(transparent)]

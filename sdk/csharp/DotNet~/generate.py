@@ -21,7 +21,7 @@ NUMBERS = {
 }  # fmt: skip
 # Each of these becomes the events of a connection.
 EVENTS = {f"Tks{it}Event": f"{it}Connection" for it in ("Scene", "Lockstep", "Arena")}
-INTERNAL_ENUMS = {"TksAudience", "TksDestinationKind", *(f"{event}Kind" for event in EVENTS)}
+INTERNAL_ENUMS = {"TksAudience", "TksDestinationKind", "TksSearchKind", *(f"{event}Kind" for event in EVENTS)}
 # Public beside what events carry.
 LENT = ["TksFrame", "TksLinkSignal", "TksArenaEntity", "TksRotation", "TksScenePose"]
 # It is a tree, so FieldValue.cs copies it by hand.

@@ -18,6 +18,12 @@ namespace Tickshard
         /// <summary>The line, counted from 1, or 0 for the fullest with room.</summary>
         public uint Line { get; set; }
 
+        /// <summary>
+        /// The player enters no scene, as in a game's menus. It is placed in scene 0 and sees nobody, but can look for a
+        /// match and be in a team. Leave <see cref="Scene"/> and <see cref="Line"/> at 0.
+        /// </summary>
+        public bool NoScene { get; set; }
+
         /// <summary>What the ticket signs is laid over it.</summary>
         public Profile? Profile { get; set; }
 
@@ -42,6 +48,7 @@ namespace Tickshard
                 scene = login.Scene,
                 line = login.Line,
                 profile = Profile.Write(login.Profile, scratch),
+                no_scene = Native.Bool(login.NoScene),
             });
     }
 }

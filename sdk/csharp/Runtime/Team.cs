@@ -11,6 +11,7 @@ namespace Tickshard
             Id = view.Id;
             Leader = view.Leader;
             Members = view.Members.ToArray();
+            Code = view.CodeUtf8.IsEmpty ? null : view.Code;
         }
 
         /// <summary>The team's id.</summary>
@@ -21,5 +22,8 @@ namespace Tickshard
 
         /// <summary>The leader and this player are among them, as are members who are not logged in.</summary>
         public IReadOnlyList<ulong> Members { get; }
+
+        /// <summary>The code by which others join. It is null unless players have made the team.</summary>
+        public string? Code { get; }
     }
 }

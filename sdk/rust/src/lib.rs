@@ -37,8 +37,8 @@ mod walls;
 pub use link::{SecondStream, Signal};
 pub use room::RoomClient;
 pub use tickshard_proto::{
-    EntityId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, RoomId, SceneId, SeatId, TeamId,
-    Time, ZoneId,
+    EntityId, EntryId, FrameIndex, InstanceId, MonsterId, NpcId, PlayerId, RoomId, SceneId, SeatId,
+    TeamId, Time, ZoneId,
 };
 pub use walls::{Wall, Walls};
 

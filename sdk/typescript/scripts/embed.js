@@ -16,13 +16,8 @@ const { outputFiles } = buildSync({
   write: false,
 });
 
-// The bundle has parts of these, whose licences ask that their notices go along.
-const varint = readFileSync('node_modules/@bufbuild/protobuf/dist/esm/wire/varint.js', 'utf8');
-const notices = [
-  '@bufbuild/protobuf: Copyright Buf Technologies, Inc., under the Apache License, Version 2.0. It has code under this:',
-  /^(\/\/.*\n)+/.exec(varint)[0].replaceAll(/^\/\/ ?/gm, ''),
-  `@stablelib/sha256:\n${readFileSync('node_modules/@stablelib/sha256/LICENSE', 'utf8')}`,
-];
+// The bundle has parts of this, whose licence asks that its notice goes along.
+const notice = `@stablelib/sha256:\n${readFileSync('node_modules/@stablelib/sha256/LICENSE', 'utf8')}`;
 
 /** A module that is declared by name cannot have relative imports, so each file gets a name. */
 function declaration(file) {
@@ -34,9 +29,10 @@ function declaration(file) {
   return `declare module '${nameOf(file)}' {\n${text}}\n`;
 }
 
-const types = readdirSync('dist', { recursive: true }).filter((file) => file.endsWith('.d.ts'));
+// A game needs neither the codecs' functions nor their reader and writer.
+const types = readdirSync('dist', { recursive: true }).filter((file) => /(?<!protobuf)\.d\.ts$/.test(file));
 const files = {
-  'client.js': `${NOTE}/*!\n${notices.join('\n')}*/\n${outputFiles[0].text}`,
+  'client.js': `${NOTE}/*!\n${notice}*/\n${outputFiles[0].text}`,
   'client.d.ts': NOTE + types.sort().map(declaration).join(''),
 };
 for (const [name, text] of Object.entries(files)) {

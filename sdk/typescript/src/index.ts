@@ -9,6 +9,7 @@ export type { Frame, FrameEvent, LockstepEvents, Pause } from './lockstep/types.
 export type { JoinOptions, Loading, Newcomer } from './room.js';
 export { SceneClient } from './scene/client.js';
 export type { SceneEvents } from './scene/events.js';
+export type { Answer, Entry, Goal, ListedRoom, ListOptions, Lobby, RoomPage, SearchOptions } from './scene/lobby.js';
 export type { Pose } from './scene/trail.js';
 export type {
   Attribute,
@@ -24,6 +25,6 @@ export type { Transport } from './transport.js';
 export type { Wall, Walls } from './walls.js';
 export type { Actor, Input } from './wire/inputs.js';
 export type { Signal } from './wire/link.js';
-export type { Agreement, ClaimOutcome, End, EndReason, Presence, Reason, Refusal } from './wire/names.js';
+export type { Agreement, ClaimOutcome, End, EndReason, EntryState, Presence, Reason, Refusal } from './wire/names.js';
 export type { WebSocketLike } from './wire/stream.js';
 export type { FieldValue, Quaternion } from './wire/values.js';

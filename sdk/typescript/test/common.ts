@@ -49,7 +49,7 @@ export const sceneEvents = (client: Source<SceneEvents>) =>
   record(client, [
     ...(['placed', 'jumped', 'arrived', 'casting', 'transferRefused', 'seated', 'dropped', 'redirected'] as const),
     ...(['appeared', 'moved', 'left', 'profileChanged', 'message', 'corrected', 'refused', 'closed', 'error'] as const),
-    ...(['undelivered', 'teamChanged'] as const),
+    ...(['undelivered', 'teamChanged', 'invited', 'entryChanged'] as const),
   ]);
 
 export const lockstepEvents = (client: Source<LockstepEvents>) =>

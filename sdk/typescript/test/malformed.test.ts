@@ -1,6 +1,7 @@
 // Whatever a server sends, the game gets at most an error and an end: nothing throws, and nothing hangs.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { entryDecode } from '../dist/generated/tickshard/v1/stream.js';
 import { ArenaClient, LockstepClient, SceneClient } from '../dist/index.js';
 import { concat, NO_BYTES, varint } from '../dist/wire/bytes.js';
 import type { Incoming } from '../dist/wire/stream.js';
@@ -40,6 +41,8 @@ const KINDS = {
     const client = SceneClient.connect('ws://a', { login: { ticket: 't' }, WebSocket });
     const { error, closed } = sceneEvents(client);
     const attributes = new Map([['__proto__', { value: { $case: 'integer', value: -5n } as const }]]);
+    const room = { room: 1n, values: new Map([['a', 'b']]), players: 1, seats: 2, locked: true, published: '[1]' };
+    void client.lobby.listRooms('a');
     const script: Incoming[] = [
       placed(),
       ...[300, 1, 2].map((entity) => appear(entity, BIG_ID)),
@@ -48,6 +51,8 @@ const KINDS = {
       { $case: 'ping', value: { serverTimeUs: BIG_ID, roundTripUs: 9 } },
       { $case: 'message', value: { sender: BIG_ID, kind: 1, data: bytes('hi'), number: 1n } },
       { $case: 'leave', value: { entity: 2, exited: true } },
+      { $case: 'entry', value: { ...entryDecode(NO_BYTES), id: BIG_ID, state: 3, room: BIG_ID, code: 'K7QM-4TX0' } },
+      { $case: 'answer', value: { request: 1, refused: undefined, rooms: [room], next: BIG_ID } },
     ];
     const tick = () => {
       client.report({ position: { x: client.serverTimeMs ? 1 : 0, y: 0, z: 0 }, facing: 0 });

@@ -62,18 +62,19 @@ test('a resume needs no timer at first, then backs off, and gives up after 45 s'
 
 test('a team is told when it differs from the last, and not at each placement', (t) => {
   const { world, scene, seen } = start(t);
-  const first = { id: 0n, leader: BIG_ID, members: [BIG_ID, 2n] };
+  const first = { id: 0n, leader: BIG_ID, members: [BIG_ID, 2n], code: 'first' };
   world.socket.give({ $case: 'team', value: first }, placed({ team: first }), placed({ team: first, jump: true }));
   assert.deepEqual([seen.teamChanged, scene.team], [[{ team: first }], first]);
 
   const led = { ...first, leader: 2n };
   const swapped = { ...led, members: [3n, 2n] };
   const renumbered = { ...swapped, id: BIG_ID };
-  const none: Incoming = { $case: 'team', value: { id: 0n, leader: 0n, members: [] } };
-  for (const value of [led, swapped, renumbered, renumbered]) world.socket.give({ $case: 'team', value });
+  const recoded = { ...renumbered, code: 'second' };
+  const none: Incoming = { $case: 'team', value: { id: 0n, leader: 0n, members: [], code: '' } };
+  for (const value of [led, swapped, renumbered, recoded, recoded]) world.socket.give({ $case: 'team', value });
   world.socket.give(none, none, placed());
   const told = seen.teamChanged.map(({ team }) => team);
-  assert.deepEqual([told, scene.team], [[first, led, swapped, renumbered, undefined], undefined]);
+  assert.deepEqual([told, scene.team], [[first, led, swapped, renumbered, recoded, undefined], undefined]);
 });
 
 test('a change of team during a drop is told after the placement that resumes', (t) => {
@@ -81,13 +82,13 @@ test('a change of team during a drop is told after the placement that resumes', 
   const told: unknown[] = [];
   scene.on('placed', () => told.push('placed'));
   scene.on('teamChanged', () => told.push(scene.team));
-  const team = { id: 1n, leader: BIG_ID, members: [BIG_ID] };
+  const team = { id: 1n, leader: BIG_ID, members: [BIG_ID], code: '' };
   for (const fields of [{ team }, {}]) {
     world.socket.fire('close');
     world.run(1000);
     world.socket.fire('open').give(placed({ droppedFor: Reason.DISCONNECTED, ...fields }));
   }
-  assert.deepEqual(told, ['placed', team, 'placed', undefined]);
+  assert.deepEqual(told, ['placed', { ...team, code: undefined }, 'placed', undefined]);
 });
 
 test('a login that is gone is not tried again', (t) => {

@@ -31,7 +31,10 @@ test('every vector is tested here, or is for UDP', () => {
 
 test('stream_opening', () => {
   const credential = { $case: 'development', value: { zone: 1, player: 42n } } as const;
-  const opening = writeOpening({ $case: 'login', value: { credential, scene: 0, line: 0, profile: undefined } });
+  const opening = writeOpening({
+    $case: 'login',
+    value: { credential, scene: 0, line: 0, profile: undefined, noScene: false },
+  });
   assert.deepEqual(opening, vector('stream_opening'));
 });
 

@@ -10,7 +10,7 @@ mod portals;
 mod scenes;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde_json::Value;
 use tickshard_proto::{SceneId, ZoneId};
@@ -26,6 +26,8 @@ use crate::base::text::Table;
 use describe::Description;
 use portals::{Portal, PortalMap};
 use scenes::SceneMap;
+
+static LOBBY: LazyLock<Arc<SceneSettings>> = LazyLock::new(|| SceneSettings::lobby().into());
 
 /// Every scene that the server can open, and the ways between them.
 #[derive(Clone, Default)]
@@ -50,12 +52,16 @@ impl Tables {
         Self { first, scenes, portals: portals.unwrap_or_default() }
     }
 
-    /// The first main scene, where a login goes that has no other place to go.
+    /// The first main scene, where a login goes that has no other place to go. In a game with no
+    /// scenes, it is scene 0.
     pub fn first(&self) -> SceneId {
         self.first
     }
 
     pub fn scene(&self, zone: ZoneId, scene: SceneId) -> Option<&Arc<SceneSettings>> {
+        if scene == SceneId::NONE {
+            return Some(&LOBBY);
+        }
         self.scenes.get(&(scene, Some(zone))).or_else(|| self.scenes.get(&(scene, None)))
     }
 

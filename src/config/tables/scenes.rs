@@ -84,12 +84,37 @@ pub struct SceneSettings {
     pub game: GameSettings,
 }
 
+impl SceneSettings {
+    /// Scene 0 has lines as a main scene does, and views that hold nobody.
+    pub(super) fn lobby() -> Self {
+        Self {
+            name: "no scene".into(),
+            kind: SceneKind::Lobby,
+            interest: Interest::Grid { cell_size: 3000, reach: 1, view_cap: 0 },
+            ground: Draft::default().ground(),
+            capacity: 1000,
+            max_lines: 1000,
+            send_hz: 10,
+            top_speed: None,
+            spawn: Point::default(),
+            spawn_facing: None,
+            spawn_radius: 0,
+            cast_time: Duration::ZERO,
+            requires: Vec::new(),
+            rules: None,
+            game: GameSettings::default(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SceneKind {
     Main,
     Guild,
     Instance,
     Phase,
+    /// The built-in scene 0, which holds the players who have logged in with no scene.
+    Lobby,
 }
 
 impl SceneKind {
@@ -101,7 +126,7 @@ impl SceneKind {
     ];
 
     pub fn word(self) -> &'static str {
-        Self::WORDS[self as usize].0
+        Self::WORDS.get(self as usize).map_or("lobby", |(word, _)| word)
     }
 }
 

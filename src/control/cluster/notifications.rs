@@ -25,6 +25,8 @@ fn listen(cluster: &Cluster, sleepers: &[Thread]) -> Result<()> {
     let mut subscription = Subscription::open(cluster.database())?;
     // Anything may have happened while nobody listened.
     cluster.tell_world(ClusterEvent::PlayersChanged(None));
+    cluster.tell_world(ClusterEvent::EntriesChanged(None));
+    cluster.tell_world(ClusterEvent::ListingsChanged(None));
     let mut notifications = vec![
         Notification::Hosts,
         Notification::Events,
@@ -38,6 +40,12 @@ fn listen(cluster: &Cluster, sleepers: &[Thread]) -> Result<()> {
                 Notification::Events => cluster.new_events.send_replace(()),
                 Notification::Players(changed) => {
                     cluster.tell_world(ClusterEvent::PlayersChanged(Some(changed)))
+                }
+                Notification::Entries(changed) => {
+                    cluster.tell_world(ClusterEvent::EntriesChanged(Some(changed)))
+                }
+                Notification::Listings(changed) => {
+                    cluster.tell_world(ClusterEvent::ListingsChanged(Some(changed)))
                 }
                 Notification::Mail(_) => has_mail = true,
             }

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 use super::rpc::IncomingCall;
 use super::state::Cluster;
 use crate::base::stats::SEAT_LOAD;
+use crate::base::sync::lock;
 use crate::control::call::{CallError, Request, Response};
 use crate::control::local::LocalHost;
 use crate::messages::Identity;
@@ -27,9 +28,9 @@ use crate::world::{HostId, ZoneHost};
 const ONLY_HOST: Duration = Duration::from_secs(8);
 /// A host that has not collected a new room in this time is passed over.
 const ANY_HOST: Duration = Duration::from_secs(1);
-/// How long a zone that is between hosts is waited for.
-const ZONE_MOVE: Duration = Duration::from_secs(4);
-const ZONE_POLL: Duration = Duration::from_millis(100);
+/// How long a zone or the matchmaker is waited for while it is between hosts.
+const MOVE: Duration = Duration::from_secs(4);
+const MOVE_POLL: Duration = Duration::from_millis(100);
 /// The most calls of other hosts that are carried out at once.
 const CALLS_AT_ONCE: usize = 512;
 
@@ -79,6 +80,7 @@ impl Router {
 
             Command::Kick { player, .. } => return self.kick(*player, &request).await,
             Command::CreateRoom(room) => return self.place_room(room.seats.len(), &request).await,
+            Command::Matchmaking(_) => return self.on_matchmaker(&request).await,
             Command::SetTeam(id, team) => {
                 // A team that is refused must not get its zone a host.
                 team.check_zone(self.zone_of_team(*id).await?)?;
@@ -236,7 +238,7 @@ impl Router {
     /// Has a command carried out by the host of a zone, giving the zone a host if it has none.
     async fn in_zone(&self, zone: ZoneId, command: &Command) -> Outcome {
         let (request, deadline) =
-            (Request::CommandInZone(zone, command.clone()), Instant::now() + ZONE_MOVE);
+            (Request::CommandInZone(zone, command.clone()), Instant::now() + MOVE);
         while Instant::now() < deadline {
             let host = match self.local.has_zone(zone).await? {
                 true => Some(self.own()),
@@ -256,9 +258,29 @@ impl Router {
                     outcome => return outcome,
                 }
             }
-            tokio::time::sleep(ZONE_POLL).await;
+            tokio::time::sleep(MOVE_POLL).await;
         }
         Err(CommandError::ZoneMoving.into())
+    }
+
+    async fn on_matchmaker(&self, request: &Request) -> Outcome {
+        let deadline = Instant::now() + MOVE;
+        while Instant::now() < deadline {
+            let is_silent =
+                |id| self.cluster.hosts().iter().any(|host| host.id == id && !host.is_alive);
+            let owner = *lock(&self.cluster.matchmaker);
+            if let Some(host) = owner.filter(|&id| id == self.own() || !is_silent(id)) {
+                match self.on_within(host, request, MOVE).await {
+                    Err(
+                        CallError::Command(CommandError::MatchmakerMoving)
+                        | CallError::HostSilent(_),
+                    ) => {}
+                    outcome => return outcome,
+                }
+            }
+            tokio::time::sleep(MOVE_POLL).await;
+        }
+        Err(CommandError::MatchmakerMoving.into())
     }
 
     async fn host_of_zone(&self, zone: ZoneId) -> Result<Option<HostId>, CallError> {

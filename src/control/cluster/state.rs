@@ -20,6 +20,8 @@ pub struct Cluster {
     hosts: Mutex<Vec<Host>>,
     /// The hosts whose leases this one may take, as of its last renewal.
     pub(super) expired: Mutex<Vec<HostId>>,
+    /// The host that has the matchmaker, as of the last second.
+    pub(super) matchmaker: Mutex<Option<HostId>>,
     /// Changes when any host has added events.
     pub new_events: watch::Sender<()>,
     pub leases_lost: AtomicU64,
@@ -31,8 +33,20 @@ pub struct Cluster {
 
 impl Cluster {
     pub(super) fn new(store: Arc<Store>, world: Handle<WorldInput>, rpc: Rpc) -> Self {
-        let (hosts, expired, new_events, leases_lost, is_leaving, has_left) = Default::default();
-        Self { store, world, rpc, hosts, expired, new_events, leases_lost, is_leaving, has_left }
+        let (hosts, expired, matchmaker, new_events, leases_lost, is_leaving, has_left) =
+            Default::default();
+        Self {
+            store,
+            world,
+            rpc,
+            hosts,
+            expired,
+            matchmaker,
+            new_events,
+            leases_lost,
+            is_leaving,
+            has_left,
+        }
     }
 
     pub fn database(&self) -> &Postgres {

@@ -1,5 +1,5 @@
-//! A cluster's background work: taking expired leases, cleaning up after departed hosts, and
-//! uploading replays to the database.
+//! A cluster's background work: taking expired leases and the matchmaker, cleaning up after departed
+//! hosts, and uploading replays to the database.
 
 use std::fs::File;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
@@ -12,8 +12,9 @@ use crate::base::store_error::{Result, StoreError, StoreErrorKind};
 use crate::base::sync::lock;
 use crate::config::Retention;
 use crate::runtime::since_1970;
-use crate::store::cluster::{hosts, mail, shared_replays};
+use crate::store::cluster::{hosts, mail, matchmaker, shared_replays};
 use crate::store::{recovery, replays};
+use crate::world::ClusterEvent;
 
 const PAUSE: Duration = Duration::from_secs(1);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
@@ -24,6 +25,7 @@ const FIRST_PRUNES: Duration = Duration::from_secs(3);
 pub fn take_over_departed_hosts(cluster: &Cluster) {
     while !cluster.has_left() {
         match take_expired_leases(cluster)
+            .and_then(|()| claim_matchmaker(cluster))
             .and_then(|()| recovery::clean_up_departed_host(&cluster.store, since_1970()))
         {
             Ok(true) => continue,
@@ -41,6 +43,17 @@ fn take_expired_leases(cluster: &Cluster) -> Result<()> {
         if let Some(address) = hosts::evict(cluster.database(), host)? {
             tracing::warn!(address, "a host's lease has expired, and was taken");
         }
+    }
+    Ok(())
+}
+
+/// The world hears first, so that a command which is routed here finds the matchmaker.
+fn claim_matchmaker(cluster: &Cluster) -> Result<()> {
+    let owner = matchmaker::claim(cluster.database())?;
+    cluster.tell_world(ClusterEvent::Matchmaker(owner));
+    let before = std::mem::replace(&mut *lock(&cluster.matchmaker), owner);
+    if before != owner && owner == Some(cluster.database().host()) {
+        tracing::info!("this host has the matchmaker");
     }
     Ok(())
 }

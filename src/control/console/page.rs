@@ -24,6 +24,7 @@ const SCRIPT: &str = concat!(
     include_str!("web/verdict.js"),
     include_str!("web/rooms.js"),
     include_str!("web/room.js"),
+    include_str!("web/queues.js"),
     include_str!("web/scripts.js"),
     include_str!("web/search.js"),
     include_str!("web/main.js"),

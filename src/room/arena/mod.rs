@@ -39,7 +39,7 @@ use tickshard_script::{Launch, Script};
 pub use rerun::Rerun;
 
 use super::game::{Game, GameContext, RecordOrigin, SpectatorTurn};
-use super::io::{RoomEvent, RoomIo};
+use super::io::{RoomEvent, RoomIo, RoomNotice};
 use super::log::RoomLog;
 use super::orders::RoomPlan;
 use super::requests::{Denied, RulesCall};
@@ -72,6 +72,8 @@ pub struct ArenaGame {
     limits: CommandLimits,
     dropped_after: Duration,
     maps: Arc<Maps>,
+    /// The last one that the world was sent.
+    notice: RoomNotice,
 }
 
 impl ArenaGame {
@@ -120,6 +122,7 @@ impl ArenaGame {
             limits: CommandLimits::new(&plan.settings, settings, roster.seats.len()),
             dropped_after: settings.dropped_after,
             maps: settings.maps.clone(),
+            notice: RoomNotice::default(),
         }
     }
 
@@ -161,6 +164,16 @@ impl ArenaGame {
         // Rules that fail here fail again in the coming tick, which aborts the room.
         if self.runner.seat(seating).is_ok() {
             self.deliver_events(tick);
+        }
+    }
+
+    /// A lock is told at once, and what the rules publish once a second.
+    fn report_notice(&mut self, tick: u32, io: &mut RoomIo) {
+        let (is_locked, published) = self.runner.notice();
+        let is_due = (tick - 1).is_multiple_of(self.limits.frame_hz);
+        if is_locked != self.notice.is_locked || is_due && published != self.notice.published {
+            self.notice = RoomNotice { is_locked, published: published.into() };
+            io.emit(RoomEvent::Notice(self.notice.clone()));
         }
     }
 
@@ -324,6 +337,7 @@ impl Game for ArenaGame {
         self.record.commands.clear();
 
         self.deliver_events(tick);
+        self.report_notice(tick, io);
         self.runner.take_doors_event().inspect(|doors| self.tell_all(tick, doors));
         let outgoing = self.runner.take_outgoing();
         if !outgoing.is_empty() {

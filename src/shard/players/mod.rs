@@ -10,6 +10,8 @@ mod transfer;
 use std::time::Duration;
 
 use ahash::AHashMap;
+use prost::Message;
+use tickshard_proto::limits::REQUEST_BYTES;
 use tickshard_proto::wire::{self, Reason, Refusal, client_message::Body, receipt};
 use tickshard_proto::{InstanceId, Time, ZoneId};
 
@@ -19,7 +21,10 @@ use super::handle::{PlayerHandle, SceneKey};
 use super::streams::{DetachReason, StreamState};
 use crate::base::stats::Fault;
 use crate::base::timing::Timers;
-use crate::messages::{Answer, DetachedStream, Handoff, Identity, PlayerOrder, ToWorld, gone};
+use crate::config::SceneKind;
+use crate::messages::{
+    Answer, DetachedStream, Handoff, Identity, PlayerOrder, ToWorld, congested, gone,
+};
 use crate::net::stream::StreamId;
 use crate::scene::{Author, DeliveryReport, Undelivered};
 use player::Player;
@@ -94,6 +99,7 @@ impl Players {
         match body {
             // The client sent this before it knew where it was put, so it is about another place.
             Body::Report(_) if !is_playing => {}
+            Body::Report(_) if scene.settings().kind == SceneKind::Lobby => {}
             Body::Report(report) => match io
                 .scenes
                 .call(now, player.scene, io.outbox, |scene| scene.report(now, member, report))
@@ -123,6 +129,7 @@ impl Players {
                 }
             }
             Body::Post(post) => handle_post(io, id, player, post),
+            Body::Lobby(request) => forward_request(io, id, identity, request),
             Body::Received(last_message) => scene.acknowledge(member, last_message),
             Body::Pong(pong) => {
                 scene.acknowledge(member, pong.last_message);
@@ -195,6 +202,8 @@ impl Players {
             PlayerOrder::TopSpeed(speed) => scene.set_login_top_speed(member, speed.map(f64::from)),
             PlayerOrder::Team(team) => player.set_team(io, team),
             PlayerOrder::Seats(seats) => player.set_seats(io, seats),
+            PlayerOrder::Entry(entry) => player.set_entry(io, *entry),
+            PlayerOrder::Lobby(body) => player.send(io, *body),
             PlayerOrder::Locate(call) => {
                 let (pose, is_dropped) = (scene.pose(member), player.grace_ends().is_some());
                 io.outbox.answer(call, Answer::Location { identity, pose, is_dropped });
@@ -338,6 +347,20 @@ impl Players {
             io.outbox.send(ToWorld::Positions(positions));
         }
     }
+}
+
+/// The world answers a request about a match or a team, unless it cannot be sent there.
+fn forward_request(io: &mut PlayerIo, id: StreamId, from: Identity, request: wire::LobbyRequest) {
+    let refusal = if request.encoded_len() > REQUEST_BYTES {
+        Refusal::new(Reason::TooLarge, format!("a request has at most {REQUEST_BYTES} bytes"))
+    } else if io.outbox.is_congested() {
+        congested()
+    } else {
+        return io.outbox.send(ToWorld::Lobby(from, request.into()));
+    };
+    let answer =
+        wire::LobbyAnswer { request: request.number, refused: Some(refusal), ..Default::default() };
+    io.streams.send(id, wire::server_message::Body::Answer(answer));
 }
 
 /// A numbered post is refused by a receipt, because a receipt outlasts a broken stream.

@@ -102,7 +102,7 @@ impl Player {
     }
 
     /// Sends the client a message, unless the player is dropped.
-    fn send(&mut self, io: &mut PlayerIo, body: Body) {
+    pub fn send(&mut self, io: &mut PlayerIo, body: Body) {
         // A player that was passing through is told something only if it has to stay here.
         if self.transfer.end_passing() {
             self.place(io, wire::Placed::default());
@@ -156,6 +156,11 @@ impl Player {
         for seat in &self.client.seats {
             io.streams.send(id, Body::Seat(seat.clone()));
         }
+        if let Some((told_at, mut entry)) = self.client.entry.as_deref().cloned() {
+            let since = (io.now - told_at).as_millis() as u32;
+            entry.accept_within_ms = entry.accept_within_ms.saturating_sub(since);
+            io.streams.send(id, Body::Entry(entry));
+        }
         id
     }
 
@@ -168,6 +173,12 @@ impl Player {
         for seat in seats.into_iter().filter(|seat| !known.contains(seat)) {
             self.send(io, Body::Seat(seat));
         }
+    }
+
+    /// Tells the client of its entry, now and after each resume.
+    pub fn set_entry(&mut self, io: &mut PlayerIo, entry: wire::Entry) {
+        self.client.entry = Some(Box::new((io.now, entry.clone())));
+        self.send(io, Body::Entry(entry));
     }
 
     /// Tells the scene and the client of the player's team. Each placement tells the client again,

@@ -354,6 +354,7 @@ fn forward_event(now: Time, room: RoomId, event: RoomEvent, outbox: &mut Outbox)
             return outbox.send(ToWorld::Seat(room, seat, change.into()));
         }
         RoomEvent::Presence(seats) => return outbox.send(ToWorld::RoomPresence(room, seats)),
+        RoomEvent::Notice(notice) => return outbox.send(ToWorld::RoomNotice(room, notice.into())),
         RoomEvent::Answer(id, answer) => {
             return outbox.send(ToWorld::RoomAnswer(room, id, answer.into()));
         }

@@ -1,8 +1,9 @@
-//! The tables that only a cluster has: the hosts' leases, which host has each zone and each seat,
-//! the mail between hosts, and the replays that they share.
+//! The tables that only a cluster has: the hosts' leases, which host has each zone, each seat
+//! and the matchmaker, the mail between hosts, and the replays that they share.
 
 pub mod hosts;
 pub mod mail;
+pub mod matchmaker;
 pub mod routing;
 pub(super) mod seats;
 pub mod shared_replays;

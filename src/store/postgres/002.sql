@@ -1,7 +1,7 @@
 -- Hosts of schema 1 write meanwhile. They lock `rooms` before `store`, and so does this.
 
 -- SQLite's format 3 explains these.
-ALTER TABLE rooms ADD last_record bytea, ADD late_result text, ADD request bytea, ADD presence text;
+ALTER TABLE rooms ADD last_record bytea, ADD late_result text, ADD request bytea, ADD presence text, ADD listing text;
 
 CREATE TABLE former_seats (room bigint, number bigint, seat text NOT NULL, PRIMARY KEY (room, number));
 
@@ -18,6 +18,13 @@ CREATE TABLE sessions (
     PRIMARY KEY (zone, player)
 );
 CREATE INDEX sessions_by_host ON sessions (host);
+
+CREATE TABLE entries (id bigint PRIMARY KEY, entry text NOT NULL, state text NOT NULL, ended_at bigint);
+CREATE INDEX entries_by_end ON entries (ended_at) WHERE ended_at IS NOT NULL;
+CREATE INDEX open_entries ON entries (id) WHERE ended_at IS NULL;
+
+CREATE TABLE entry_players (zone bigint, player bigint, latest bigint NOT NULL, PRIMARY KEY (zone, player));
+CREATE INDEX entry_players_by_entry ON entry_players (latest);
 
 CREATE TABLE expired_events (last_id bigint PRIMARY KEY);
 INSERT INTO expired_events SELECT coalesce((SELECT min(id) - 1 FROM events), last_event) FROM store;
@@ -39,4 +46,10 @@ CREATE UNLOGGED TABLE calls (
     sent_at timestamptz NOT NULL DEFAULT now(),
     body bytea NOT NULL,
     PRIMARY KEY (recipient, id)
+);
+
+-- It has one row at most.
+CREATE TABLE matchmaker (
+    host bigint NOT NULL REFERENCES hosts ON DELETE CASCADE,
+    is_only boolean PRIMARY KEY DEFAULT true CHECK (is_only)
 );

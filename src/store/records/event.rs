@@ -6,6 +6,7 @@ use serde_json::Value;
 use tickshard_rules::engine::{Outgoing, read_data};
 use utoipa::ToSchema;
 
+use super::entry::Entry;
 use super::room::Room;
 use crate::base::account::Accounts;
 use crate::config::EventKind;
@@ -27,7 +28,8 @@ pub struct Event {
 }
 
 /// The room of a `room.*` event, the seat of a `seat.*`, the message of a `message.undelivered`,
-/// the player's location for a `player.*`, or what rules have emitted for a `game.event`.
+/// the player's location for a `player.*`, the entry of an `entry.*`, or what rules have emitted
+/// for a `game.event`.
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 #[expect(dead_code, reason = "it only describes what is stored")]
@@ -37,6 +39,7 @@ enum EventData {
     UndeliveredMessage(UndeliveredMessage),
     Seat(SeatEvent),
     Game(GameEventData),
+    Entry(Box<Entry>),
 }
 
 /// What rules have emitted or asked, and whose rules they are.

@@ -1,12 +1,14 @@
-//! Rooms, results and events as JSON. The store keeps the same JSON that the API and the webhook
+//! Rooms, results, entries and events as JSON. The store keeps the same JSON that the API and the webhook
 //! give, and the comments on these types are the descriptions in the OpenAPI document.
 
+mod entry;
 mod event;
 mod result;
 mod room;
 
 use std::time::{Duration, SystemTime};
 
+pub use entry::Entry;
 pub use event::{Event, GameEventData, Location, PlayerLocation, SeatEvent, UndeliveredMessage};
 pub use result::{RoomResult, SeatResult};
 pub use room::{Room, RoomSummary, Seat, State, presence_name};

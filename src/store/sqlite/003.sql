@@ -38,3 +38,24 @@ CREATE TABLE accounts (number INTEGER PRIMARY KEY, account TEXT NOT NULL UNIQUE)
 -- The keys of the events that rules have emitted.
 CREATE TABLE event_keys (key TEXT PRIMARY KEY, at INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 CREATE INDEX event_keys_by_age ON event_keys (at);
+
+-- JSON: what the matchmaker knows of a room that it may send more players to.
+ALTER TABLE rooms ADD listing TEXT;
+
+CREATE TABLE entries (
+    id INTEGER PRIMARY KEY,
+    -- JSON. The first never changes, and the second not once the entry has ended.
+    entry TEXT NOT NULL,
+    state TEXT NOT NULL,
+    ended_at INTEGER
+) STRICT;
+CREATE INDEX entries_by_end ON entries (ended_at);
+
+-- Each player's latest entry.
+CREATE TABLE entry_players (
+    zone INTEGER NOT NULL,
+    player INTEGER NOT NULL,
+    latest INTEGER NOT NULL,
+    PRIMARY KEY (zone, player)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX entry_players_by_entry ON entry_players (latest);

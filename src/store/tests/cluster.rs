@@ -214,7 +214,7 @@ fn a_team_stays_in_its_zone_and_comes_with_it() {
         let (zone, leader) = (ZoneId(zone), PlayerId(leader));
         Write::Team(
             TeamId(7),
-            Box::new(Team { zone, leader, members: vec![leader], mounts: Vec::new() }),
+            Box::new(Team { code: None, zone, leader, members: vec![leader], mounts: Vec::new() }),
         )
     };
     let outcomes = commit(

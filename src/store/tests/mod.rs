@@ -17,6 +17,7 @@ macro_rules! on_both_engines {
 
 mod both;
 mod cluster;
+mod entries;
 #[path = "../../../tests/cluster/postgres.rs"]
 mod postgres;
 mod released;

@@ -43,6 +43,11 @@ impl ChildServer {
         let ready_file = folder.path().join("ready.json");
         let mut command = Command::new(std::env::current_exe().map_err(failed)?);
         command.args(["serve", "--listen=127.0.0.1:0", "--admin=127.0.0.1:0"]);
+        // A line for each room would bury the report.
+        command.env(
+            "TICKSHARD_LOG_LEVEL",
+            std::env::var_os("TICKSHARD_LOG_LEVEL").unwrap_or("warn".into()),
+        );
         // Loopback has no AF_XDP.
         command.arg("--udp=sockets");
         command.args(["--stop-with-parent", "--drain-s=0"]);

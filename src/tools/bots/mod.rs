@@ -10,6 +10,7 @@ mod link;
 mod lockstep;
 mod metrics;
 mod newcomers;
+mod queue;
 mod report;
 mod rooms;
 mod run;
@@ -18,6 +19,7 @@ mod target;
 mod transfer;
 
 pub use lockstep::{FrameChecker, INPUT_KIND, LockstepTotals, lockstep};
+pub use queue::{Venue, queue};
 pub use report::{Failures, LoadReport};
 pub use rooms::{BotStatus, RoomOptions};
 pub use run::{Drops, LoadPlan};

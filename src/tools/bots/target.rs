@@ -7,12 +7,13 @@ use std::time::Duration;
 use serde_json::Value;
 use tickshard_client::net::{Options, SceneConnection};
 use tickshard_client::scene::Login;
-use tickshard_proto::{PlayerId, SeatToken, Time, ZoneId};
+use tickshard_proto::{PlayerId, RoomId, SeatToken, Time, ZoneId};
 
 use super::child::ChildServer;
 use super::metrics::ServerMetrics;
 use crate::base::error::ErrorKind;
 use crate::config::{Config, Io, RoomSettings};
+use crate::world::command::Attributes;
 use crate::world::ticket::Claims;
 use crate::{Error, runtime};
 
@@ -21,6 +22,13 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// overflow a shard's queue of handshakes.
 const STREAMS_PER_S: u32 = 2000;
 const TLS_STREAMS_PER_S: u32 = 300;
+
+#[derive(Clone, Copy)]
+enum Method<'a> {
+    Get,
+    Post(&'a Value),
+    Delete,
+}
 
 pub struct LoadTarget {
     pub zone: ZoneId,
@@ -99,14 +107,33 @@ impl LoadTarget {
 
     /// Signs a ticket for a bot, which is valid for longer than any run.
     pub fn ticket(&self, player: PlayerId, name: String) -> Result<String, Error> {
+        self.ticket_with(player, name, Attributes::new())
+    }
+
+    /// The same, with `private` attributes.
+    pub fn ticket_with(
+        &self,
+        player: PlayerId,
+        name: String,
+        private: Attributes,
+    ) -> Result<String, Error> {
         let expires = runtime::since_1970() + Duration::from_secs(2 * 86_400);
-        Claims { name: Some(name), ..Claims::new(self.zone.0, player.0.into(), expires) }
+        let (name, private) = (Some(name), Some(private).filter(|all| !all.is_empty()));
+        Claims { name, private, ..Claims::new(self.zone.0, player.0.into(), expires) }
             .sign(&self.config)
     }
 
     /// Sends a POST with `body`, or a GET if there is none, and returns the JSON answer.
     pub fn api(&self, path: &str, body: Option<&Value>) -> Result<Value, Error> {
-        let answers = self.admins.iter().map(|&admin| self.request(admin, path, body));
+        self.call(body.map_or(Method::Get, Method::Post), path)
+    }
+
+    pub fn cancel_room(&self, id: RoomId) -> Result<Value, Error> {
+        self.call(Method::Delete, &format!("/v1/rooms/{id}"))
+    }
+
+    fn call(&self, method: Method<'_>, path: &str) -> Result<Value, Error> {
+        let answers = self.admins.iter().map(|&admin| self.request(admin, path, method));
         let text = first_successes(answers, 1)?.concat();
         serde_json::from_str(&text).map_err(|error| {
             Error::caused(ErrorKind::Remote, format!("the answer to {path}"), error)
@@ -119,25 +146,21 @@ impl LoadTarget {
     }
 
     pub fn read_metrics(&self) -> Result<ServerMetrics, Error> {
-        let answers = self.admins.iter().map(|&admin| self.request(admin, "/metrics", None));
+        let answers = self.admins.iter().map(|&admin| self.request(admin, "/metrics", Method::Get));
         Ok(ServerMetrics::parse(&first_successes(answers, usize::MAX)?.concat()))
     }
 
-    fn request(
-        &self,
-        admin: SocketAddr,
-        path: &str,
-        body: Option<&Value>,
-    ) -> Result<String, Error> {
+    fn request(&self, admin: SocketAddr, path: &str, method: Method<'_>) -> Result<String, Error> {
         let url = format!("http://{admin}{path}");
         let failed = |error: ureq::Error| Error::caused(ErrorKind::Remote, &url, error);
         let bearer =
             format!("Bearer {}", self.config.admin_tokens.first().map_or("", String::as_str));
-        let response = match body {
-            Some(body) => {
+        let response = match method {
+            Method::Post(body) => {
                 self.agent.post(&url).header("authorization", bearer).send(body.to_string())
             }
-            None => self.agent.get(&url).header("authorization", bearer).call(),
+            Method::Delete => self.agent.delete(&url).header("authorization", bearer).call(),
+            Method::Get => self.agent.get(&url).header("authorization", bearer).call(),
         };
         let mut response = response.map_err(failed)?;
         let text = response.body_mut().read_to_string().map_err(failed)?;

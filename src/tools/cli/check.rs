@@ -44,6 +44,7 @@ struct WorldJson<'a> {
     #[serde(flatten)]
     tables: Description<'a>,
     room_types: Vec<&'a String>,
+    queues: Vec<&'a String>,
     scripts: Vec<Value>,
 }
 
@@ -69,6 +70,7 @@ impl Check {
             let world = problems.is_empty().then(|| WorldJson {
                 tables: config.tables.describe(),
                 room_types: config.rooms.keys().collect(),
+                queues: config.matchmaking.queues.keys().collect(),
                 scripts: scripts(&config).collect(),
             });
             let printed = JsonOutput { notices: &notices, problems: &problems, world };
@@ -80,8 +82,8 @@ impl Check {
     }
 }
 
-/// Lists the scenes, portals, room types and scripts. Names keep their JSON quotes, so that a name cannot be
-/// mistaken for other output.
+/// Lists the scenes, portals, room types, queues and scripts. Names keep their JSON quotes, so that a
+/// name cannot be mistaken for other output.
 fn summary(config: &Config) -> String {
     let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let scenes = config.tables.describe_scenes().map(|scene| {
@@ -99,6 +101,13 @@ fn summary(config: &Config) -> String {
         format!("{} {id} {name}: from scene {from} to scene {to}", word(&portal["kind"]))
     });
     let rooms = config.rooms.keys().map(|name| format!("room type {}", Value::from(name.as_str())));
+    let queues = config.matchmaking.queues.iter().map(|(name, queue)| {
+        let (name, room) = (Value::from(name.as_str()), Value::from(queue.room.as_str()));
+        format!(
+            "queue {name}: {} sides of {}, in rooms of type {room}",
+            queue.sides, queue.side_size
+        )
+    });
     let scripts = scripts(config).map(|script| {
         format!(
             "script {}: {}, version {}",
@@ -107,7 +116,7 @@ fn summary(config: &Config) -> String {
             word(&script["hash"])
         )
     });
-    scenes.chain(portals).chain(rooms).chain(scripts).collect::<Vec<_>>().join("\n")
+    scenes.chain(portals).chain(rooms).chain(queues).chain(scripts).collect::<Vec<_>>().join("\n")
 }
 
 fn scripts(config: &Config) -> impl Iterator<Item = Value> {

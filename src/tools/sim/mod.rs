@@ -4,6 +4,7 @@
 mod backend;
 mod disk;
 mod driver;
+mod matchmaker;
 mod room_peer;
 pub mod scenario;
 mod scene_peer;
@@ -38,6 +39,7 @@ pub use crate::world::{DrainProgress, Write};
 pub use backend::Backend;
 pub use disk::Disk;
 pub use driver::Driver;
+pub use matchmaker::BareMatchmaker;
 pub use room_peer::RoomPeer;
 pub use scene_peer::ScenePeer;
 pub use store::{MemoryStore, RoomState};

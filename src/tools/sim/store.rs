@@ -1,10 +1,11 @@
-//! Stands in for a single host's store and its two threads. It gives the same answers from memory,
+//! Stands in for a single host's store and its threads. It gives the same answers from memory,
 //! and a test can make it hang or fail.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use tickshard_proto::wire::Presence;
-use tickshard_proto::{PlayerId, RoomId, SeatId, Time};
+use tickshard_proto::{EntryId, PlayerId, RoomId, SeatId, Time};
 
 use crate::base::account::{Accounts, NOBODY, Numbers};
 use crate::base::store_error::{StoreError, StoreErrorKind};
@@ -12,8 +13,11 @@ use crate::config::EventKind;
 use crate::messages::Identity;
 use crate::room::{RoomResult, SeatResult, Stage};
 use crate::scene::Undelivered;
+use crate::store::entries::EntryRows;
+use crate::world::command::{Listing, RoomRequest};
 use crate::world::{
-    Batch, FromStore, GameEvent, LookupAnswer, Outcome, Receipt, SavedPosition, World, Write,
+    Batch, FromStore, GameEvent, LookupAnswer, MatchChanges, MatchRead, MatchRows, Outcome,
+    Receipt, SavedPosition, World, Write,
 };
 
 #[derive(Clone, Debug)]
@@ -42,6 +46,13 @@ pub struct MemoryStore {
     pub tokens: BTreeMap<RoomId, Vec<String>>,
     /// What rules have emitted, by key.
     pub game_events: BTreeMap<String, GameEvent>,
+    pub entries: EntryRows,
+    /// Each player's latest entry.
+    pub latest_entries: BTreeMap<Identity, EntryId>,
+    /// What each room was created with, and the listings of those that are open.
+    pub requests: BTreeMap<RoomId, RoomRequest>,
+    pub listings: BTreeMap<RoomId, Listing>,
+    changed_listings: BTreeSet<RoomId>,
     numbers: Numbers,
     under_way: Option<Batch>,
 }
@@ -74,25 +85,85 @@ impl MemoryStore {
         }
         while let Some(batch) = self.under_way.take().or_else(|| world.poll_batch()) {
             let receipt = (now >= self.fails_until).then(|| {
-                let outcomes = batch.iter().map(|(_, write)| self.apply(write)).collect();
+                let outcomes = batch.iter().map(|(at, write)| self.apply(*at, write)).collect();
                 let accounts = self.numbers.iter().map(|(account, &id)| (id, account.clone()));
-                Receipt { outcomes, accounts: Accounts(accounts.collect()), ..Receipt::default() }
+                let accounts = Accounts(accounts.collect());
+                Receipt { outcomes, accounts, changes: self.take_changes(), ..Receipt::default() }
             });
             world.handle_store(FromStore::Committed(
                 receipt.ok_or_else(|| StoreError::new(StoreErrorKind::Other, "the disk fails")),
             ));
         }
+        while let Some(asked) = world.poll_match_read() {
+            let rows = self.read(&asked);
+            world.handle_store(FromStore::Read(asked, Ok(rows)));
+        }
     }
 
-    fn apply(&mut self, write: &Write) -> Outcome {
+    fn take_changes(&mut self) -> MatchChanges {
+        let EntryRows { rows, added, changed } = &mut self.entries;
+        for id in added.drain(..) {
+            self.latest_entries.extend(rows[&id].entry.identities().map(|player| (player, id)));
+        }
+        let entrants =
+            std::mem::take(changed).into_iter().flat_map(|id| rows[&id].entry.identities());
+        MatchChanges {
+            entrants: entrants.collect(),
+            listings: std::mem::take(&mut self.changed_listings),
+        }
+    }
+
+    fn read(&self, asked: &MatchRead) -> MatchRows {
+        let (mut found, rows) = (MatchRows::default(), &self.entries.rows);
+        match asked {
+            MatchRead::EntriesOf(players) => {
+                let latest = |player: &Identity| {
+                    Some((*player, rows[self.latest_entries.get(player)?].clone()))
+                };
+                found.latest = players.iter().filter_map(latest).collect();
+            }
+            MatchRead::OpenEntries { after } => {
+                let open =
+                    rows.values().filter(|row| row.entry.id > *after && row.ended_at.is_none());
+                found.open = open.take(MatchRead::PAGE).cloned().collect();
+            }
+            MatchRead::ListedRooms { after } => {
+                let rest = self.listings.keys().filter(|&room| room > after);
+                found.listed = rest.take(MatchRead::PAGE).copied().collect();
+            }
+            MatchRead::Listings(rooms) => {
+                let listing = |room: &RoomId| Some((*room, self.listings.get(room)?.clone()));
+                found.listings = rooms.iter().filter_map(listing).collect();
+            }
+        }
+        found
+    }
+
+    fn set_listing(&mut self, room: RoomId, listing: &Listing) {
+        self.listings.insert(room, listing.clone());
+        self.changed_listings.insert(room);
+    }
+
+    fn apply(&mut self, at: Duration, write: &Write) -> Outcome {
+        let at = at.as_millis() as i64;
         match write {
+            Write::Entry(entry) => return self.entries.add(entry),
+            Write::EntryState(id, next) => return self.entries.change(at, *id, next),
+            Write::CheckEntry(id) => return self.entries.check(*id),
+            Write::Listing(id, listing) => self.set_listing(*id, listing),
+            Write::Room(_, request, _) if !self.entries.are_free_for_new_room(&request.entries) => {
+                return Outcome::Taken;
+            }
             Write::GameEvent(event) if self.game_events.contains_key(event.key()) => {
                 return Outcome::Taken;
             }
             Write::GameEvent(event) => {
                 self.game_events.insert(event.key().into(), event.clone());
             }
-            Write::Room(id, _, tokens) => {
+            Write::Room(id, request, tokens) => {
+                self.entries.give_room(at, *id, request);
+                request.listing.iter().for_each(|listing| self.set_listing(*id, listing));
+                self.requests.insert(*id, (**request).clone());
                 self.rooms.insert(*id, RoomState::Open(Stage::Waiting));
                 self.tokens.insert(*id, tokens.clone());
             }
@@ -118,12 +189,16 @@ impl MemoryStore {
             Write::End(id) => {
                 let result = self.results.remove(id).expect("a room ends once, and with a result");
                 self.rooms.insert(*id, RoomState::Ended(result));
+                self.changed_listings.extend(self.listings.remove(id).map(|_| *id));
             }
             Write::Position(identity, position) => _ = self.positions.insert(*identity, *position),
             Write::Event(kind, identity, _) => self.events.push((*kind, *identity)),
             Write::Undelivered(to, message) => self.undelivered.push((*to, message.clone())),
             Write::Bar(..) | Write::Team(..) | Write::Disband(..) | Write::Nothing => {}
-            Write::Unseat(..) | Write::LateResult(..) | Write::Release => {
+            Write::Unseat(..)
+            | Write::LateResult(..)
+            | Write::Release
+            | Write::ReleaseMatchmaker => {
                 unreachable!("only a cluster's host makes these writes")
             }
         }

@@ -10,6 +10,9 @@ pub enum CommandError {
     /// With the part of the command that is the cause.
     #[error("{}", .0.detail)]
     Refused(Refusal, Field),
+    /// The request is wrong in itself, in the field that has this path.
+    #[error("{1}")]
+    Invalid(String, String),
     #[error(transparent)]
     Room(#[from] RoomError),
     #[error("there is no {0} {1}")]
@@ -20,11 +23,28 @@ pub enum CommandError {
     ZoneMoving,
     #[error("redirecting players takes a `ticket_secret` that both servers have")]
     CannotRedirect,
+    #[error("the matchmaker is between hosts; try again shortly")]
+    MatchmakerMoving,
+    /// A command of the world's own may or may not have been carried out.
+    #[error("{0}")]
+    Unanswered(String),
 }
 
 impl CommandError {
     pub fn refused(reason: Reason, field: Field, detail: impl Into<String>) -> Self {
         Self::Refused(Refusal::new(reason, detail), field)
+    }
+
+    /// Whether the same command may well succeed a moment later, or may have succeeded already.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Refused(refusal, _) => refusal.reason() == Reason::Overloaded,
+            Self::Room(error) => *error == RoomError::Denied(Denied::Overloaded),
+            Self::NotStoredYet(_) | Self::MatchmakerMoving | Self::Unanswered(_) => true,
+            Self::Invalid(..) | Self::Missing(..) | Self::ZoneMoving | Self::CannotRedirect => {
+                false
+            }
+        }
     }
 }
 
@@ -40,7 +60,8 @@ impl From<CommandError> for Refusal {
     fn from(error: CommandError) -> Self {
         let reason = match error {
             CommandError::Refused(refusal, _) => return refusal,
-            CommandError::Room(RoomError::UnknownType(_) | RoomError::Seats(..)) => {
+            CommandError::Invalid(..)
+            | CommandError::Room(RoomError::UnknownType(_) | RoomError::Seats(..)) => {
                 Reason::NotAllowed
             }
             CommandError::Missing(..) => Reason::NotFound,
@@ -65,6 +86,10 @@ pub enum Field {
     Private,
     Zone,
     Members,
+    Type,
+    Players,
+    Room,
+    Code,
 }
 
 impl Field {
@@ -98,4 +123,6 @@ pub enum RoomError {
     NoSpectators,
     #[error("a spectator follows a seat in an arena, and none in lockstep")]
     FollowedSeat,
+    #[error("another entry of the match has been cancelled")]
+    EntryEnded,
 }

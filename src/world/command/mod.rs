@@ -3,16 +3,25 @@
 //! The API, the console, a scene's rules and the other hosts of a cluster all send these. Hosts of
 //! different releases read each other's as JSON, so a name here never changes its meaning.
 
+mod code;
+mod entries;
 mod errors;
+mod listing;
 mod replies;
 mod values;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tickshard_proto::{InstanceId, PlayerId, RoomId, SeatId, TeamId};
+use tickshard_proto::{EntryId, InstanceId, PlayerId, RoomId, SeatId, TeamId};
 
+pub use code::Code;
+pub use entries::{
+    Attributes, Entered, Entrant, Entry, EntryRequest, EntryState, Goal, QueueStatus, Renewal,
+    Renewed, StoredEntry, Values,
+};
 pub use errors::{CommandError, Field, RoomError};
+pub use listing::{Access, ListedRoom, Listing, RoomPage, RoomQuery};
 pub use replies::{
     EncodedWalls, FoundPlayer, GivenSeat, HeldPlaces, InstanceDetails, InstanceMap, PlayerDetails,
     Reply, RulesReply, SearchResult,
@@ -104,6 +113,8 @@ pub enum Command {
     /// Replies with `Inspection`.
     InspectRoom(RoomId),
 
+    Matchmaking(MatchCommand),
+
     /// Begins a drain, or brings its deadline nearer. What is `None` is taken from the config.
     /// Replies with `TimeLeft`.
     Drain {
@@ -112,10 +123,36 @@ pub enum Command {
     },
 }
 
+/// A command for the matchmaker, which one host of a cluster has.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum MatchCommand {
+    /// Replies with `Entered` once the entry is stored, also if the same request has made it before.
+    Enter(Box<EntryRequest>),
+    /// Replies once the store has the entry as cancelled or expired. It is refused if the entry has
+    /// been matched.
+    Cancel(EntryId, String),
+    /// Accepts for one player, or else for all. With a `proposal`, it accepts no other.
+    Accept { entry: EntryId, player: Option<Identity>, proposal: Option<u64> },
+    /// Replies once the store has the entry's end.
+    AwaitEnd(EntryId),
+    /// Replies with `Renewed`.
+    Renew(Renewal),
+    /// Replies with `Listed`.
+    ListRooms(RoomQuery),
+    /// Replies with `Queues`.
+    ListQueues,
+}
+
+impl From<MatchCommand> for Command {
+    fn from(command: MatchCommand) -> Self {
+        Self::Matchmaking(command)
+    }
+}
+
 /// Who gets the reply to a command.
 #[derive(Clone)]
 pub enum Caller {
-    /// The control plane, for the backend, the console or another host.
+    /// The control plane, for the backend, the console or another host. Or a part of the world.
     Api(CallId),
     Rules(RulesOrigin),
 }

@@ -8,6 +8,8 @@ use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::wire::SeatNotice;
 use tickshard_proto::{PlayerId, RoomId, SeatId, TeamId};
 
+use super::entries::{Entered, QueueStatus, Renewed};
+use super::listing::RoomPage;
 use super::values::Label;
 use crate::messages::{Identity, Instance};
 use crate::room::{Occupant, PauseState, RoomInspection};
@@ -45,6 +47,10 @@ replies! {
     Inspection(RoomInspection),
     TimeLeft(Duration),
     Rules(RulesReply),
+    Entered(Entered),
+    Renewed(Renewed),
+    Listed(RoomPage),
+    Queues(Vec<QueueStatus>),
 }
 
 /// The walls of a map, as a client is sent them. The world shares these bytes, and does not copy them.

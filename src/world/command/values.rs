@@ -6,9 +6,12 @@ use serde::{Deserialize, Serialize};
 use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::profile::Attribute;
 use tickshard_proto::wire::{self, Reason};
-use tickshard_proto::{InstanceId, PlayerId, SceneId, SeatId, TeamId, ZoneId};
+use tickshard_proto::{EntryId, InstanceId, PlayerId, SceneId, SeatId, TeamId, ZoneId};
 
+use super::code::Code;
 use super::errors::{CommandError, Field};
+use super::listing::Listing;
+use crate::config::TEAM_SIZE;
 use crate::messages::Identity;
 use crate::room::Occupant;
 
@@ -54,15 +57,19 @@ pub struct Team {
     /// The leader is one of the members.
     pub members: Vec<PlayerId>,
     pub mounts: Vec<Mount>,
+    /// A team has a code if players have made it, and only then may they change it.
+    #[serde(default)]
+    pub code: Option<Code>,
 }
 
 impl Team {
-    pub const MOST_MEMBERS: usize = 10;
+    pub const MOST_MEMBERS: usize = TEAM_SIZE;
 
     /// The team as its members' clients are told it.
     pub fn notice(&self, id: TeamId) -> wire::Team {
         let members = self.members.iter().map(|member| member.0).collect();
-        wire::Team { id: id.0, leader: self.leader.0, members }
+        let code = self.code.map(|code| code.to_string()).unwrap_or_default();
+        wire::Team { id: id.0, leader: self.leader.0, members, code }
     }
 
     pub fn identities(&self) -> impl Iterator<Item = Identity> {
@@ -97,6 +104,12 @@ pub struct RoomRequest {
     pub data: String,
     /// The JSON of those seats that have any.
     pub seat_data: BTreeMap<SeatId, String>,
+    /// The room is made only if all these entries still wait, and they are then matched.
+    #[serde(default)]
+    pub entries: Vec<EntryId>,
+    /// A room has this if the matchmaker may send it more players.
+    #[serde(default)]
+    pub listing: Option<Box<Listing>>,
 }
 
 impl RoomRequest {

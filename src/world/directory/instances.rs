@@ -413,7 +413,7 @@ impl Instances {
             _ if !open.places.is_empty() => return,
             (Life::Owned, _) => return,
             (Life::Closing, _) | (_, SceneKind::Phase) => Duration::ZERO,
-            (_, SceneKind::Main) => LINE_GRACE,
+            (_, SceneKind::Main | SceneKind::Lobby) => LINE_GRACE,
             (_, SceneKind::Guild) => GUILD_GRACE,
             (_, SceneKind::Instance) => REENTRY,
         };

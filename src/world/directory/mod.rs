@@ -10,7 +10,7 @@ mod teams;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use prost::Message;
@@ -31,18 +31,36 @@ use crate::config::{EventKind, SceneKind, Tables};
 use crate::messages::{Identity, PlayerOrder, congested};
 use crate::scene::Pose;
 
+/// Something that has happened to a player, and that bears on its entry or its team.
+#[derive(Clone, Copy)]
+pub enum SessionChange {
+    /// A player that `has_moved` was sent here by another host of the cluster.
+    LoggedIn {
+        has_moved: bool,
+    },
+    /// Another process has resumed the session, and counts its requests afresh.
+    NewClient,
+    /// A player `is_coming_back` if it has logged in again, or goes to another host.
+    LoggedOut {
+        is_coming_back: bool,
+    },
+    LeftTeam,
+}
+
 pub struct Directory {
     pub sessions: Sessions,
     pub instances: Instances,
     pub teams: Teams,
+    /// The lobby takes these before the world goes on to its next input.
+    pub changes: VecDeque<(Identity, SessionChange)>,
     /// The players whose rights or teams have changed, and who may have to leave their scenes.
     to_review: BTreeSet<Identity>,
 }
 
 impl Directory {
     pub fn new(tables: Arc<Tables>) -> Self {
-        let (sessions, teams, to_review) = Default::default();
-        Self { sessions, instances: Instances::new(tables), teams, to_review }
+        let (sessions, teams, changes, to_review) = Default::default();
+        Self { sessions, instances: Instances::new(tables), teams, changes, to_review }
     }
 
     /// The instance that a player is in or, during a transfer, is leaving.
@@ -70,7 +88,7 @@ impl Directory {
         match here.settings.kind {
             SceneKind::Main => Some(SavedPosition { scene, line, pose, at }),
             SceneKind::Phase => before.map(|before| SavedPosition { pose, at, ..before }),
-            SceneKind::Guild | SceneKind::Instance => before,
+            SceneKind::Guild | SceneKind::Instance | SceneKind::Lobby => before,
         }
     }
 
@@ -180,6 +198,7 @@ impl Directory {
 
     fn leave_team(&mut self, cx: &mut Context, member: Identity) {
         self.to_review.insert(member);
+        self.changes.push_back((member, SessionChange::LeftTeam));
         self.sessions.send(&mut cx.shards, member, PlayerOrder::Team(None));
     }
 

@@ -5,7 +5,7 @@ use tickshard_proto::wire::{self, Reason};
 use tickshard_proto::{TeamId, ZoneId};
 
 use crate::messages::Identity;
-use crate::world::command::{CommandError, Field, Team};
+use crate::world::command::{Code, CommandError, Field, Team};
 
 const MOST_TEAMS: usize = 500_000;
 
@@ -13,6 +13,7 @@ const MOST_TEAMS: usize = 500_000;
 pub struct Teams {
     teams: AHashMap<TeamId, Team>,
     by_member: AHashMap<Identity, TeamId>,
+    by_code: AHashMap<(ZoneId, Code), TeamId>,
 }
 
 impl Teams {
@@ -22,6 +23,10 @@ impl Teams {
 
     pub fn of(&self, member: Identity) -> Option<&Team> {
         self.id_of(member).map(|id| &self.teams[&id])
+    }
+
+    pub fn with_code(&self, zone: ZoneId, code: Code) -> Option<(TeamId, &Team)> {
+        self.by_code.get(&(zone, code)).map(|id| (*id, &self.teams[id]))
     }
 
     /// What a player's client is told of its team.
@@ -55,12 +60,14 @@ impl Teams {
     /// Adds a team whose id is not in use.
     pub fn insert(&mut self, id: TeamId, team: Team) {
         self.by_member.extend(team.identities().map(|member| (member, id)));
+        self.by_code.extend(team.code.map(|code| ((team.zone, code), id)));
         self.teams.insert(id, team);
     }
 
     pub fn remove(&mut self, id: TeamId) -> Option<Team> {
         let team = self.teams.remove(&id)?;
         team.identities().for_each(|member| _ = self.by_member.remove(&member));
+        team.code.map(|code| self.by_code.remove(&(team.zone, code)));
         Some(team)
     }
 }
@@ -73,7 +80,7 @@ mod tests {
 
     fn team(zone: u32, members: &[u64]) -> Team {
         let members = Vec::from_iter(members.iter().copied().map(PlayerId));
-        Team { zone: ZoneId(zone), leader: members[0], members, mounts: Vec::new() }
+        Team { zone: ZoneId(zone), leader: members[0], members, mounts: Vec::new(), code: None }
     }
 
     #[test]

@@ -16,8 +16,8 @@ use tickshard_proto::wire::{BackendInput, EndReason, Presence};
 use tickshard_proto::{RoomId, TeamId, Time};
 
 pub use writes::{
-    Batch, FromStore, GameEvent, HostId, Lookup, LookupAnswer, Outcome, Receipt, SavedPosition,
-    SeatEvent, SeatWrite, Write, ZoneHost,
+    Batch, FromStore, GameEvent, HostId, Lookup, LookupAnswer, MatchChanges, MatchRead, MatchRows,
+    Outcome, Receipt, SavedPosition, SeatEvent, SeatWrite, Write, ZoneHost,
 };
 
 use crate::base::stats::{Histogram, ROUND_TRIP_EDGES};
@@ -50,6 +50,7 @@ pub enum Waiter {
     /// A player who has been given a seat in an open room.
     Newcomer(Identity),
     Team(TeamId),
+    Matchmaker(CallId),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -111,7 +112,7 @@ type Timed = (Duration, Write);
 pub struct Journal {
     /// The kinds of event that the config has stored.
     event_kinds: Vec<EventKind>,
-    /// The writes about rooms, teams and bars, which go before all others.
+    /// The writes about rooms, entries, teams and bars, which go before all others.
     urgent: VecDeque<(Timed, Option<Waiter>)>,
     events: VecDeque<Timed>,
     game_events: GameEvents,

@@ -46,6 +46,7 @@ fn what_comes_while_a_batch_is_under_way_waits_for_the_next() {
         outcomes,
         is_short_of_space: false,
         bars: BTreeMap::new(),
+        changes: MatchChanges::default(),
     };
     journal.handle_commit(at(1), Ok(receipt));
     assert_eq!(journal.poll_outcome(), Some((NEW_ROOM, Outcome::Duplicate(RoomId(3)))));

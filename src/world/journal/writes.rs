@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tickshard_proto::wire::{Presence, SeatNotice};
-use tickshard_proto::{InstanceId, PlayerId, RoomId, SceneId, SeatId, TeamId, ZoneId};
+use tickshard_proto::{EntryId, InstanceId, PlayerId, RoomId, SceneId, SeatId, TeamId, ZoneId};
 use tickshard_rules::engine::Outgoing;
 
 use crate::base::account::{Account, Accounts, Numbers};
@@ -15,7 +15,7 @@ use crate::config::EventKind;
 use crate::messages::{Identity, Instance, RulesAddress};
 use crate::room::{Occupant, RoomResult, SeatResult, Stage};
 use crate::scene::{Pose, Undelivered};
-use crate::world::command::{RoomRequest, Team};
+use crate::world::command::{Entry, EntryState, Listing, RoomRequest, StoredEntry, Team};
 
 #[derive(Clone)]
 pub enum Write {
@@ -38,6 +38,16 @@ pub enum Write {
     GameEvent(GameEvent),
     Team(TeamId, Box<Team>),
     Disband(TeamId, ZoneId),
+    /// A new entry, which waits.
+    Entry(Arc<Entry>),
+    /// Changes an entry as [`EntryState::change`] says.
+    EntryState(EntryId, Box<EntryState>),
+    /// Changes nothing. Its outcome tells whether the entry has ended.
+    CheckEntry(EntryId),
+    /// Replaces the listing of an open room.
+    Listing(RoomId, Box<Listing>),
+    /// In a cluster, another host may have the matchmaker.
+    ReleaseMatchmaker,
     /// In a cluster, a player has left a room for good.
     Unseat(RoomId, Identity),
     /// In a cluster, a result that was not stored when this host lost its lease. Its batch has no
@@ -110,7 +120,8 @@ pub enum Outcome {
     /// A room was not stored, because this earlier room has its key.
     Duplicate(RoomId),
     /// A team was not stored, because a team of another zone has its id. Or a game's event was not,
-    /// because an earlier one has its key.
+    /// because an earlier one has its key. Or an entry has ended, and so has got no other state and
+    /// no room.
     Taken,
     /// The journal drops a new room that fails, and tries any other write again.
     Failed(String),
@@ -128,6 +139,44 @@ pub struct Receipt {
     pub bars: BTreeMap<Identity, Duration>,
     /// The accounts of the players whom the batch names.
     pub accounts: Accounts,
+    pub changes: MatchChanges,
+}
+
+/// What is to be read again after a commit. In a cluster, all hosts are notified of it instead.
+#[derive(Clone, Default)]
+pub struct MatchChanges {
+    /// The players whose entries have changed.
+    pub entrants: BTreeSet<Identity>,
+    pub listings: BTreeSet<RoomId>,
+}
+
+/// What the lobby or the matchmaker has the store read.
+pub enum MatchRead {
+    /// The latest entry of each of these players.
+    EntriesOf(Vec<Identity>),
+    /// A page of the entries that have not ended.
+    OpenEntries {
+        after: EntryId,
+    },
+    /// A page of the rooms that have listings.
+    ListedRooms {
+        after: RoomId,
+    },
+    Listings(Vec<RoomId>),
+}
+
+impl MatchRead {
+    /// The most that is asked for at once. A shorter page is the last.
+    pub const PAGE: usize = 1024;
+}
+
+/// The answer to a [`MatchRead`], which fills one of these fields.
+#[derive(Default)]
+pub struct MatchRows {
+    pub latest: BTreeMap<Identity, StoredEntry>,
+    pub open: Vec<StoredEntry>,
+    pub listed: Vec<RoomId>,
+    pub listings: BTreeMap<RoomId, Listing>,
 }
 
 /// What the world needs to know before it can go on with some logins.
@@ -158,6 +207,7 @@ pub struct LookupAnswer {
 pub enum FromStore {
     Committed(Result<Receipt, StoreError>),
     LookedUp(Lookup, Result<LookupAnswer, StoreError>),
+    Read(MatchRead, Result<MatchRows, StoreError>),
     /// These accounts were to be given numbers. None has one if the store has failed.
     Registered(Vec<Account>, Numbers),
 }

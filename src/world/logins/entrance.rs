@@ -12,7 +12,7 @@ use crate::scene::{Character, Pose, TargetPose};
 use crate::world::admission::{Applicant, Grant, Requirement};
 use crate::world::command::{Authority, Choice};
 use crate::world::context::Context;
-use crate::world::directory::{Directory, Place, Selector, Session, Vacancy};
+use crate::world::directory::{Directory, Place, Selector, Session, SessionChange, Vacancy};
 use crate::world::journal::{HostId, SavedPosition, Write};
 use crate::world::targets::{Arrival, Origin, Target};
 
@@ -74,11 +74,14 @@ impl Entrance {
         cx.shards.count_login(shard);
         cx.shards.send(shard, ToShard::Admit(instance, Box::new(handoff)));
 
+        let has_moved = login.voucher.left != HostId::default();
         let (place, rights) = (Place { instance, grant: self.grant }, login.voucher.rights);
         directory
             .sessions
             .insert(identity, Session::new(place, shard, rights, resume_token, last_main));
-        for kind in [EventKind::PlayerLogin, EventKind::PlayerEntered] {
+        directory.changes.push_back((identity, SessionChange::LoggedIn { has_moved }));
+        let entered = (scene != SceneId::NONE).then_some(EventKind::PlayerEntered);
+        for kind in [EventKind::PlayerLogin].into_iter().chain(entered) {
             cx.store(Write::Event(kind, identity, directory.instances[instance].instance));
         }
         Some(pose)
@@ -99,6 +102,9 @@ pub fn find(
     let last_main = seen.last_main.filter(|last| applicant.may_return(tables, last.scene));
     let search = Search { cx, directory, applicant, last_main };
     let home = last_main.map_or(tables.first(), |last| last.scene);
+    if login.scene.unwrap_or(home) == SceneId::NONE {
+        return search.enter_no_scene();
+    }
     let reentry = seen.reentry.and_then(|reentry| search.reenter(reentry));
     let Some(scene) = login.scene else {
         return reentry.map_or_else(|| search.enter(home, login.line), Ok);
@@ -153,6 +159,12 @@ impl Search<'_> {
             target,
             Requirement::Entry { is_clients_choice: true, has_conditions: last.is_none() },
         )
+    }
+
+    fn enter_no_scene(&self) -> Result<Entrance, Refusal> {
+        let any_line = Selector::AnyLine(Vec::new());
+        let target = Target::exact(SceneId::NONE, any_line, TargetPose::at(Pose::default()));
+        self.check(target, Requirement::Entry { is_clients_choice: true, has_conditions: false })
     }
 
     fn check(&self, target: Target, requirement: Requirement) -> Result<Entrance, Refusal> {

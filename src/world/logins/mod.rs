@@ -27,7 +27,7 @@ use super::admission::Rights;
 use super::bars::Bars;
 use super::command::Caller;
 use super::context::Context;
-use super::directory::Directory;
+use super::directory::{Directory, SessionChange};
 use super::drain::Drain;
 use super::journal::{Lookup, SavedPosition, Write, ZoneHost};
 use super::membership::Membership;
@@ -146,7 +146,8 @@ impl Logins {
             Err(refusal) => return stream.refuse(&mut parts.cx.shards, refusal),
         };
         let (was_playing, line) = (voucher.last_main.is_some(), login.line);
-        let scene = Some(SceneId(login.scene)).filter(|scene| scene.0 != 0);
+        let named = Some(SceneId(login.scene)).filter(|scene| scene.0 != 0);
+        let scene = if login.no_scene { Some(SceneId::NONE) } else { named };
         let login =
             PendingLogin { stream, voucher, profile, scene, line, was_playing, waits_until: None };
         if login.account().is_some() && !parts.is_leaving_cluster() {
@@ -328,6 +329,9 @@ impl Logins {
         if sessions.get(player).is_some_and(|session| is_right(&session.resume_token)) {
             match sessions.check_reachable(shards, player) {
                 Ok(()) => {
+                    if resume.visit == 0 {
+                        parts.directory.changes.push_back((player, SessionChange::NewClient));
+                    }
                     sessions.send(shards, player, PlayerOrder::Resume(stream.detached, resume))
                 }
                 Err(refusal) => stream.refuse(shards, refusal),
@@ -355,6 +359,8 @@ impl Logins {
         logged_out: bool,
     ) {
         let session = parts.directory.end_session(parts.cx, player, pose);
+        let is_coming_back = parts.drain.is_some() || self.successors.contains_key(&player);
+        parts.directory.changes.push_back((player, SessionChange::LoggedOut { is_coming_back }));
         let reentry =
             Reentry::to(parts.directory, parts.cx.now, session.place, pose).filter(|_| !logged_out);
         self.recent.insert(player, LastSeen { last_main: session.last_main, reentry });

@@ -2,6 +2,7 @@
 //!
 //! A room is stored before it is opened, and its result is stored before its shard tells anyone.
 
+mod listings;
 mod seats;
 #[cfg(test)]
 mod tests;
@@ -12,10 +13,13 @@ use std::sync::Arc;
 use tickshard_proto::wire::{End, EndReason, Reason, Refusal, SeatNotice};
 use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret};
 
-pub use seats::Seats;
 use tickshard_script::{Kind, Launch};
 
-use super::command::{Caller, GivenSeat, Reply, RoomError, RoomRequest, RulesReply};
+pub use seats::Seats;
+
+use super::command::{
+    Caller, Command, GivenSeat, Listing, Reply, RoomError, RoomRequest, RulesReply,
+};
 use super::context::Context;
 use super::directory::Sessions;
 use super::journal::{Outcome, SeatEvent, SeatWrite, Waiter, Write};
@@ -31,19 +35,18 @@ use crate::room::{
     Denied, Granted, Newcomer, Occupant, Request, RequestId, RoomOrder, RoomPlan, RoomResult,
     SeatChange, SeatPlan,
 };
+use listings::Listings;
 
 /// A room takes one file for its replay and leaves another free, so that rooms never use up the
 /// files that logins need.
 const FILES_A_ROOM: u64 = 2;
-/// A room's id is the milliseconds since 1970, followed by this many random bits. So ids are in the
-/// order of creation, fit a signed 64-bit column, and differ between servers.
-const RANDOM_BITS: u32 = 20;
 
 /// A room that is being stored.
 struct NewRoom {
     room_type: String,
     plan: RoomPlan,
     tokens: Vec<String>,
+    listing: Option<Box<Listing>>,
     shard: usize,
     caller: Caller,
 }
@@ -77,6 +80,7 @@ pub struct Rooms {
     new: BTreeMap<RoomId, NewRoom>,
     open: BTreeMap<RoomId, OpenRoom>,
     seats: Seats,
+    pub listings: Listings,
     /// How many rooms have had a result, by its reason.
     results: BTreeMap<EndReason, u64>,
 }
@@ -90,8 +94,8 @@ impl Rooms {
                 "the limit on open files allows only so many rooms; raise the hard limit"
             );
         }
-        let (last_id, new, open, seats, results) = Default::default();
-        Self { types, most_open, most_files, address, last_id, new, open, seats, results }
+        let (last_id, new, open, seats, listings, results) = Default::default();
+        Self { types, most_open, most_files, address, last_id, new, open, seats, listings, results }
     }
 
     /// Gives a room its id, its shard and its tokens, and stores it. `handle_stored` goes on.
@@ -103,9 +107,7 @@ impl Rooms {
         is_draining: bool,
     ) -> Result<(), RoomError> {
         let (settings, shard) = self.find_shard(cx, &request, is_draining)?;
-        let random = u64::from_le_bytes(cx.entropy.bytes()) >> (u64::BITS - RANDOM_BITS);
-        let by_the_clock = (cx.since_1970.as_millis() as u64) << RANDOM_BITS | random;
-        let id = RoomId(by_the_clock.max(self.last_id.0 + 1));
+        let id = RoomId(cx.id_after(self.last_id.0));
         self.last_id = id;
 
         let seats = (0..).map(SeatId).zip(&request.seats).map(|(seat, &occupant)| SeatPlan {
@@ -131,9 +133,9 @@ impl Rooms {
         });
         let game_version = request.version.clone();
         let plan = RoomPlan { id, settings, game_version, key, data, seats, launch };
-        let room_type = request.room_type.clone();
+        let (room_type, listing) = (request.room_type.clone(), request.listing.clone());
         cx.store_for(Write::Room(id, Box::new(request), tokens.clone()), Waiter::NewRoom(id));
-        self.new.insert(id, NewRoom { room_type, plan, tokens, shard, caller });
+        self.new.insert(id, NewRoom { room_type, plan, tokens, listing, shard, caller });
         Ok(())
     }
 
@@ -173,14 +175,14 @@ impl Rooms {
         id: RoomId,
         outcome: Outcome,
     ) -> Vec<Identity> {
-        let NewRoom { room_type, plan, tokens, shard, caller } =
+        let NewRoom { room_type, plan, tokens, listing, shard, caller } =
             self.new.remove(&id).expect("a room is stored once");
         let created = match &outcome {
             Outcome::Stored => Ok(id),
             Outcome::Duplicate(earlier) => Ok(*earlier),
             Outcome::Failed(why) => Err(RoomError::Unstored(why.clone()).into()),
             Outcome::InDoubt(why) => Err(RoomError::InDoubt(why.clone()).into()),
-            Outcome::Taken => unreachable!("only a team's id can be taken"),
+            Outcome::Taken => Err(RoomError::EntryEnded.into()),
         };
         cx.reply(caller, created.map(Reply::Room));
         if outcome != Outcome::Stored {
@@ -207,6 +209,7 @@ impl Rooms {
         // There may have been a reload while the room was being stored.
         room.update_game_settings(cx, id, &self.types);
         self.open.insert(id, room);
+        listing.into_iter().for_each(|listing| self.listings.add(id, *listing));
         for ((seat, &player), token) in (0..).map(SeatId).zip(&players).zip(tokens) {
             self.seats.add(player, seat_address(shard, id, seat), token);
             self.tell_seats(cx, sessions, player);
@@ -321,6 +324,7 @@ impl Rooms {
         let name = label(reason.as_str_name(), "END_REASON_");
         tracing::info!(room = %id, reason = %name, frames = result.frames, "a room has its result");
         *self.results.entry(reason).or_default() += 1;
+        self.listings.close(id);
         cx.store_for(Write::Result(id, result), Waiter::Result(id, room.shard));
     }
 
@@ -331,6 +335,7 @@ impl Rooms {
             self.seats.remove(player, id);
             self.tell_seats(cx, sessions, player);
         }
+        self.listings.remove(id);
         cx.store(Write::End(id));
         room.stopped_by.into_iter().flatten().for_each(|caller| cx.reply_when_stored(caller));
     }
@@ -358,6 +363,7 @@ impl Rooms {
                     former: former.map(|former| *former),
                 };
                 cx.store_for(Write::Seat(id, write.into()), Waiter::Newcomer(occupant.into()));
+                self.listings.seat(cx, id, occupant);
                 return occupant.into();
             }
             SeatChange::Joined => EventKind::SeatJoined,
@@ -369,6 +375,11 @@ impl Rooms {
         if kind == EventKind::SeatLeft {
             self.seats.remove(occupant.into(), id);
             self.tell_seats(cx, sessions, occupant.into());
+            self.listings.unseat(cx, id, occupant);
+        } else if kind == EventKind::SeatOffline && self.listings.has(id) {
+            cx.calls.insist(cx.now, Command::FreeSeat(id, seat, Some(occupant.into())));
+        } else if kind == EventKind::SeatJoined {
+            self.listings.note_join(id, occupant);
         }
         occupant.into()
     }

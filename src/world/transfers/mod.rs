@@ -179,7 +179,9 @@ impl Transfers {
         directory: &mut Directory,
         id: InstanceId,
     ) -> Result<(), CommandError> {
-        directory.instances.get(id).map_err(|_| CommandError::Missing("instance".into(), id.0))?;
+        if !directory.instances.get(id).is_ok_and(|open| open.settings.kind != SceneKind::Lobby) {
+            return Err(CommandError::Missing("instance".into(), id.0));
+        }
         directory.instances.close(cx.now, id);
         for identity in place_holders(directory, id) {
             if directory.sessions[identity].destination().instance == id {

@@ -107,7 +107,9 @@ impl Planner<'_> {
             None => {}
             Some(team) if self.with_team => {
                 let is_online_mate = |mate: &Identity| {
-                    *mate != self.leader && self.directory.sessions.contains(*mate)
+                    *mate != self.leader
+                        && self.directory.sessions.contains(*mate)
+                        && self.directory.instance_of(*mate).settings.kind != SceneKind::Lobby
                 };
                 movers.extend(team.identities().filter(is_online_mate).map(|mate| mate.player));
             }
@@ -146,6 +148,10 @@ impl Planner<'_> {
     ) -> Result<Grant, CommandError> {
         let Self { directory, leader, authority, .. } = *self;
         let (session, from) = (&directory.sessions[mover], directory.instance_of(mover));
+        if from.settings.kind == SceneKind::Lobby {
+            let detail = format!("player {} has logged in with no scene", mover.player);
+            return refuse(Reason::NotAllowed, Field::Id, detail);
+        }
         let is_on_leaders_map = matches!(from.settings.kind, SceneKind::Main | SceneKind::Phase)
             && directory.map_of(mover) == directory.map_of(leader);
         if to.settings.kind == SceneKind::Phase && !is_on_leaders_map {

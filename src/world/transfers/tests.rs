@@ -37,7 +37,13 @@ impl Town {
 
     fn with_team(mut self, members: &[u64]) -> Self {
         let members = Vec::from_iter(members.iter().copied().map(PlayerId));
-        let team = Team { zone: player(1).zone, leader: members[0], members, mounts: Vec::new() };
+        let team = Team {
+            code: None,
+            zone: player(1).zone,
+            leader: members[0],
+            members,
+            mounts: Vec::new(),
+        };
         self.directory.teams.insert(TeamId(1), team);
         self
     }

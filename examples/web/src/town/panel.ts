@@ -36,7 +36,7 @@ export function showHint(scene: number, at: Point, done: { walk: boolean; progre
   else if (scene !== CITY) hint('The arena is in the city. Take a portal, or travel by the buttons at the top.');
   else if (isOnGate(at)) hint('Stand still, and the gate will open for all who are on it.');
   else if (distance(at, ORIGIN) > 200) hint('It is a long walk back. The Square button at the top is quicker.');
-  else if (!done.progress.inGuild) hint('Stand on the arena gate for a match. Open another tab for company.');
+  else if (!done.progress.inGuild) hint('Find a match, or stand on the arena gate. Open another tab for company.');
   else if (done.progress.level < PEAK_LEVEL) hint('The guild door lets you in now. One more match opens the peak.');
   else hint('The peak is open to you. Try it, or another match with more lag.');
 }

@@ -3,6 +3,7 @@
 use tickshard_client::Walls;
 use tickshard_client::scene::{self as client, Event};
 
+use super::lobby::{Entry, GrantedRequest, Invitation, RefusedRequest, RoomPage};
 use super::payloads::*;
 use super::profile::Profile;
 use super::types::{SceneMotion, id_of};
@@ -48,11 +49,22 @@ pub enum SceneEvent {
     /// A message of this client's was never confirmed: its player left first, or this login has ended or is
     /// being redirected. It may have arrived all the same, if only the confirmation was lost.
     Undelivered(SentMessage) = 17,
-    /// The player has joined or left a team, or its team has another leader or other members. After a login it
-    /// comes only if the player is in a team.
+    /// The player has joined or left a team, or its team has another leader, other members or a new code. After a
+    /// login it comes only if the player is in a team.
     TeamChanged(Team) = 18,
     /// The walls of the scene are there, or a door in them has been shut or opened. It comes only if they are wanted.
     WallsChanged(MapWalls) = 19,
+    /// A request about a match or a team has been carried out.
+    RequestGranted(GrantedRequest) = 20,
+    /// A request has not been carried out. Only if the reason is that the server is overloaded, or that the login
+    /// has ended, may it have taken effect all the same.
+    RequestRefused(RefusedRequest) = 21,
+    /// The answer to a request for a list of rooms.
+    RoomsListed(RoomPage) = 22,
+    /// The player's entry has changed, or has waited for another 5 s.
+    EntryChanged(Entry) = 23,
+    /// A player asks this one into its team. To accept, join the team with the code.
+    Invited(Invitation) = 24,
 }
 
 impl SceneEvent {
@@ -108,6 +120,22 @@ impl SceneEvent {
                 Self::Seated(SeatNotice { room: room.0, token: loan.text(&token) })
             }
             Event::TeamChanged { team, .. } => Self::TeamChanged(Team::lend(loan, team.as_ref())),
+            Event::RequestGranted { request, .. } => {
+                Self::RequestGranted(GrantedRequest { request: request.0 })
+            }
+            Event::RequestRefused { request, reason, detail, .. } => {
+                let Refusal { reason, detail } = refusal(reason, detail);
+                Self::RequestRefused(RefusedRequest { request: request.0, reason, detail })
+            }
+            Event::Rooms { request, rooms, next, .. } => {
+                Self::RoomsListed(RoomPage::lend(loan, request, &rooms, next))
+            }
+            Event::EntryChanged { entry, .. } => Self::EntryChanged(Entry::lend(loan, entry)),
+            Event::Invited { sender, name, code, .. } => Self::Invited(Invitation {
+                sender: sender.0,
+                name: loan.text(&name),
+                code: loan.text(&code),
+            }),
             Event::Dropped { reason, detail, .. } => Self::Dropped(refusal(reason, detail)),
             Event::Redirected { address, .. } => {
                 Self::Redirected(Redirect { address: loan.text(&address) })
@@ -169,7 +197,8 @@ impl Team {
         let (id, leader) = team.map_or((0, 0), |team| (team.id.0, team.leader.0));
         let members = team.into_iter().flat_map(|team| &team.members);
         let (members, members_count) = loan.array(members.map(|member| member.0));
-        Self { id, leader, members, members_count }
+        let code = loan.text(team.and_then(|team| team.code.as_deref()).unwrap_or_default());
+        Self { id, leader, members, members_count, code }
     }
 }
 

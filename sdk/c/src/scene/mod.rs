@@ -1,8 +1,10 @@
 //! A player in a scene.
 
 pub mod event;
+pub mod lobby;
 pub mod payloads;
 pub mod profile;
+pub mod requests;
 pub mod types;
 pub mod view;
 

@@ -11,7 +11,7 @@ pub struct Placement {
     pub(super) player: u64,
     /// The player's zone.
     pub(super) zone: u32,
-    /// The row of the scene table.
+    /// The row of the scene table, or 0 after a login with no scene.
     pub(super) scene: u32,
     /// The scene whose map it is on: itself, or for a phase the one that it was entered from.
     pub(super) map: u32,
@@ -107,6 +107,8 @@ pub struct Team {
     /// The leader and this player are among them, as are members who are not logged in.
     pub(super) members: *const u64,
     pub(super) members_count: usize,
+    /// The code by which others join. It is empty unless players have made the team.
+    pub(super) code: Text,
 }
 
 /// Where the player is being moved to.

@@ -27,12 +27,18 @@ pub struct Login<'a> {
     line: u32,
     /// Optional. What the ticket signs is laid over it.
     profile: Option<&'a Profile>,
-    reserved: u64,
+    // This comes first because 32-bit ARM had padding here in 0.1.0, which need not be 0.
+    reserved: u32,
+    /// The player enters no scene, as in a game's menus. It is placed in scene 0 and sees nobody, but can
+    /// look for a match and be in a team.
+    no_scene: Bool,
 }
 
 impl Login<'_> {
     pub(super) fn read(&self) -> Result<client::Login> {
-        unused("login", self.reserved)?;
+        if cfg!(target_pointer_width = "64") {
+            unused("login", self.reserved.into())?;
+        }
         let ticket = self.ticket.read_optional("login.ticket")?;
         let token = self.resume_token.read_optional("login.resume_token")?;
         let login = match (ticket, token, self.development != 0) {
@@ -47,7 +53,11 @@ impl Login<'_> {
                 ));
             }
         };
-        let login = login.scene(SceneId(self.scene)).line(self.line);
+        let login = match (self.no_scene != 0, self.scene, self.line) {
+            (false, scene, line) => login.scene(SceneId(scene)).line(line),
+            (true, 0, 0) => login.no_scene(),
+            _ => return Err(invalid("`login.no_scene` goes with neither `scene` nor `line`")),
+        };
         Ok(match self.profile {
             Some(profile) => login.profile(profile.read()?),
             None => login,
@@ -188,6 +198,6 @@ impl Audience {
     }
 }
 
-fn pick<T>(known: impl IntoIterator<Item = (u32, T)>, number: u32) -> Option<T> {
+pub(super) fn pick<T>(known: impl IntoIterator<Item = (u32, T)>, number: u32) -> Option<T> {
     known.into_iter().find_map(|(known, value)| (known == number).then_some(value))
 }

@@ -106,6 +106,43 @@ static void misuse_scene(const char *server) {
     tks_scene_free(scene);
 }
 
+static void misuse_requests(const char *server) {
+    TksScene *scene;
+    TksLogin login = {.ticket = ask("ticket 4"), .no_scene = true, .scene = 1};
+    FAILS(tks_scene_connect(server, &login, NULL, &scene), TKS_INVALID, "`login.no_scene`");
+    login.scene = 0;
+    scene = connect_to(server, login, NULL);
+
+    uint32_t request = 7;
+    FAILS(tks_scene_search(scene, NULL, &request), TKS_INVALID, "`search` is null");
+    CHECK(request == 0);
+    FAILS(tks_scene_search(scene, &(TksSearch){0}, NULL), TKS_INVALID, "TksSearchKind");
+    FAILS(tks_scene_search(scene, &(TksSearch){.reserved = 1}, NULL), TKS_INVALID, "`search.reserved`");
+    TksSearch search = {.kind = TKS_SEARCH_KIND_CODE, .name = "duel"};
+    FAILS(tks_scene_search(scene, &search, NULL), TKS_INVALID, "`search.code` is null");
+    search = (TksSearch){.kind = TKS_SEARCH_KIND_QUEUE, .name = "duel", .values_count = 1};
+    FAILS(tks_scene_search(scene, &search, NULL), TKS_INVALID, "null");
+    TksMatchValue value = {.name = "mode"};
+    search.values = &value;
+    FAILS(tks_scene_search(scene, &search, NULL), TKS_INVALID, "`value.value` is null");
+    static char long_text[2049];
+    value.value = memset(long_text, 'a', sizeof long_text - 1);
+    FAILS(tks_scene_search(scene, &search, NULL), TKS_TOO_LARGE, "2048");
+    FAILS(tks_scene_list_rooms(scene, &(TksRoomQuery){0}, NULL), TKS_INVALID, "`query.room_type` is null");
+    FAILS(tks_scene_join_team(scene, "\xff", NULL), TKS_INVALID, "not UTF-8");
+
+    // None of those has taken a number.
+    for (uint32_t number = 1; number <= 8; number++) {
+        CHECK(tks_scene_leave_team(scene, &request) == TKS_OK && request == number);
+    }
+    CHECK(tks_scene_leave_team(scene, NULL) == TKS_BACKLOG);
+    CHECK(EXPECT(scene, REQUEST_REFUSED)->request_refused.request == 1);
+    OK(tks_scene_log_out(scene));
+    EXPECT(scene, CLOSED);
+    FAILS(tks_scene_create_team(scene, NULL), TKS_OUT_OF_TURN, "closed");
+    tks_scene_free(scene);
+}
+
 static void misuse_rooms(void) {
     static const char page[513];
     TksLockstep *lockstep;
@@ -131,6 +168,8 @@ static void misuse_rooms(void) {
 
 void test_misuse(void) {
     CHECK(tks_abi_version() == TKS_ABI_VERSION && !*tks_last_error());
-    misuse_scene(ask("server"));
+    const char *server = ask("server");
+    misuse_scene(server);
+    misuse_requests(server);
     misuse_rooms();
 }

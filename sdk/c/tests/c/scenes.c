@@ -190,7 +190,7 @@ void test_transfers(void) {
     CHECK(tks_scene_team(scene, &team) == TKS_NOTHING && !team);
     ask("team 1 2");
     team = &EXPECT(mate, TEAM_CHANGED)->team_changed;
-    CHECK(team->id == 1 && team->leader == 1 && team->members_count == 2 && team->members[1] == 2);
+    CHECK(team->id == 1 && team->leader == 1 && team->members_count == 2 && team->members[1] == 2 && !*team->code);
     go(scene, TKS_DESTINATION_KIND_SCENE, MEADOW, (TksDestination){.team = true});
     CHECK(arrive(scene) == MEADOW && arrive(mate) == MEADOW);
     OK(tks_scene_team(scene, &team));

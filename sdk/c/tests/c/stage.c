@@ -83,7 +83,8 @@ int main(int count, char **arguments) {
         void (*run)(void);
     } tests[] = {TEST(sight),    TEST(poses),    TEST(walls),      TEST(transfers), TEST(resume),
                  TEST(redirect), TEST(lockstep), TEST(hosts),      TEST(party),     TEST(arena),
-                 TEST(fields),   TEST(guests),   TEST(transports), TEST(garbage),   TEST(misuse)};
+                 TEST(fields),   TEST(guests),   TEST(transports), TEST(garbage),   TEST(misuse),
+                 TEST(queues),   TEST(teams),    TEST(listing)};
     for (size_t i = 0; count == 2 && i < sizeof tests / sizeof *tests; i++) {
         if (!strcmp(arguments[1], tests[i].name)) {
             tests[i].run();

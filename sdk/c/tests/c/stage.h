@@ -35,6 +35,7 @@ TksScene *connect_to(const char *server, TksLogin login, const TksOptions *optio
 TksScene *enter(const char *server, TksLogin login, TksPlacement *placement);
 
 void test_sight(void), test_poses(void), test_walls(void), test_transfers(void), test_resume(void), test_redirect(void);
+void test_queues(void), test_teams(void), test_listing(void);
 void test_lockstep(void), test_hosts(void), test_party(void);
 void test_arena(void), test_fields(void), test_guests(void);
 void test_transports(void), test_garbage(void), test_misuse(void);

@@ -68,6 +68,15 @@ internal static class Edges
         Fails(Status.Invalid, "Audience", () => me.Scene.Send(default, 1, default));
         Fails(Status.Invalid, "DestinationKind", () => me.Scene.Transfer(default));
         Fails(Status.Invalid, "AttributeKind", () => me.Scene.SetProfile(new Profile { ["a"] = default }));
+        Fails(Status.Invalid, "SearchKind", () => me.Scene.Search(default));
+        Fails(Status.Invalid, "`value.value` is null", () => me.Scene.Search(Search.Queue("duel", ("mode", null!))));
+        Fails(Status.Invalid, "`code` is null", () => me.Scene.JoinTeam(null!));
+        Fails(Status.TooLarge, "2048", () => me.Scene.ListRooms(new string('a', 2048)));
+        for (uint number = 1; number <= 8; number++)
+        {
+            Check(me.Scene.LeaveTeam() == number);
+        }
+        Check(me.Scene.LeaveTeam() == null);
         int sent = 0;
         while (me.Scene.Send(Audience.View, 1, new byte[4096]))
         {

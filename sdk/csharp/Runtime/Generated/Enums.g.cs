@@ -46,7 +46,7 @@ namespace Tickshard
         TooFast = 17,
         /// <summary>The connection broke.</summary>
         Disconnected = 18,
-        /// <summary>A transfer is under way.</summary>
+        /// <summary>A transfer is under way, or the player has another entry.</summary>
         Busy = 19,
         /// <summary>The player may not go there, or may not move those others.</summary>
         NotAllowed = 20,
@@ -54,7 +54,7 @@ namespace Tickshard
         Condition = 21,
         /// <summary>The player does not stand at the portal or NPC.</summary>
         OutOfReach = 22,
-        /// <summary>The player moved, or was moved, during the cast.</summary>
+        /// <summary>The player moved, or was moved, during the cast. Or an entry was cancelled.</summary>
         Cancelled = 23,
         /// <summary>The backend removed the player.</summary>
         Kicked = 24,
@@ -178,6 +178,23 @@ namespace Tickshard
         OutOfReach = 4,
     }
 
+    /// <summary>How far a search for a seat is.</summary>
+    public enum EntryState : uint
+    {
+        /// <summary></summary>
+        Unknown = 0,
+        /// <summary></summary>
+        Waiting = 1,
+        /// <summary>A match is found, and all its players have to accept it.</summary>
+        Accepting = 2,
+        /// <summary>An entry ends once, in one of these three.</summary>
+        Matched = 3,
+        /// <summary></summary>
+        Cancelled = 4,
+        /// <summary></summary>
+        Expired = 5,
+    }
+
     /// <summary>How a call went.</summary>
     public enum Status : uint
     {
@@ -293,6 +310,23 @@ namespace Tickshard
         Back = 4,
     }
 
+    /// <summary>What a player can search for.</summary>
+    internal enum TksSearchKind : uint
+    {
+        /// <summary>A match in the queue <c>Name</c>.</summary>
+        Queue = 1,
+        /// <summary>A seat in a public room of the type <c>Name</c>. A room is opened only if none has space.</summary>
+        DropIn = 2,
+        /// <summary>A new room of the type <c>Name</c>, which is listed.</summary>
+        CreatePublic = 3,
+        /// <summary>A new room of the type <c>Name</c>, which others join by the <c>Code</c> of the entry.</summary>
+        CreatePrivate = 4,
+        /// <summary>A seat in the listed room <c>Room</c>.</summary>
+        Room = 5,
+        /// <summary>A seat in the private room that has <c>Code</c>.</summary>
+        Code = 6,
+    }
+
     /// <summary>Something that happened in an arena, in order. What happened while the seat had no client comes too.</summary>
     internal enum TksArenaEventKind : uint
     {
@@ -401,9 +435,19 @@ namespace Tickshard
         Closed = 16,
         /// <summary>A message of this client's was never confirmed: its player left first, or this login has ended or is being redirected. It may have arrived all the same, if only the confirmation was lost.</summary>
         Undelivered = 17,
-        /// <summary>The player has joined or left a team, or its team has another leader or other members. After a login it comes only if the player is in a team.</summary>
+        /// <summary>The player has joined or left a team, or its team has another leader, other members or a new code. After a login it comes only if the player is in a team.</summary>
         TeamChanged = 18,
         /// <summary>The walls of the scene are there, or a door in them has been shut or opened. It comes only if they are wanted.</summary>
         WallsChanged = 19,
+        /// <summary>A request about a match or a team has been carried out.</summary>
+        RequestGranted = 20,
+        /// <summary>A request has not been carried out. Only if the reason is that the server is overloaded, or that the login has ended, may it have taken effect all the same.</summary>
+        RequestRefused = 21,
+        /// <summary>The answer to a request for a list of rooms.</summary>
+        RoomsListed = 22,
+        /// <summary>The player's entry has changed, or has waited for another 5 s.</summary>
+        EntryChanged = 23,
+        /// <summary>A player asks this one into its team. To accept, join the team with the code.</summary>
+        Invited = 24,
     }
 }

@@ -58,11 +58,26 @@ namespace Tickshard
         /// <summary>A message of this client's was never confirmed: its player left first, or this login has ended or is being redirected. It may have arrived all the same, if only the confirmation was lost.</summary>
         public event SentMessageHandler? Undelivered;
 
-        /// <summary>The player has joined or left a team, or its team has another leader or other members. After a login it comes only if the player is in a team.</summary>
+        /// <summary>The player has joined or left a team, or its team has another leader, other members or a new code. After a login it comes only if the player is in a team.</summary>
         public event TeamViewHandler? TeamChanged;
 
         /// <summary>The walls of the scene are there, or a door in them has been shut or opened. It comes only if they are wanted.</summary>
         public event MapWallsHandler? WallsChanged;
+
+        /// <summary>A request about a match or a team has been carried out.</summary>
+        public event Action<GrantedRequest>? RequestGranted;
+
+        /// <summary>A request has not been carried out. Only if the reason is that the server is overloaded, or that the login has ended, may it have taken effect all the same.</summary>
+        public event RefusedRequestHandler? RequestRefused;
+
+        /// <summary>The answer to a request for a list of rooms.</summary>
+        public event RoomPageHandler? RoomsListed;
+
+        /// <summary>The player's entry has changed, or has waited for another 5 s.</summary>
+        public event EntryHandler? EntryChanged;
+
+        /// <summary>A player asks this one into its team. To accept, join the team with the code.</summary>
+        public event InvitationHandler? Invited;
 
         private unsafe void Raise(TksSceneEvent* e)
         {
@@ -124,6 +139,21 @@ namespace Tickshard
                     break;
                 case TksSceneEventKind.WallsChanged:
                     WallsChanged?.Invoke(new MapWalls(&e->body.@walls_changed));
+                    break;
+                case TksSceneEventKind.RequestGranted:
+                    RequestGranted?.Invoke(new GrantedRequest(e->body.@request_granted));
+                    break;
+                case TksSceneEventKind.RequestRefused:
+                    RequestRefused?.Invoke(new RefusedRequest(&e->body.@request_refused));
+                    break;
+                case TksSceneEventKind.RoomsListed:
+                    RoomsListed?.Invoke(new RoomPage(&e->body.@rooms_listed));
+                    break;
+                case TksSceneEventKind.EntryChanged:
+                    EntryChanged?.Invoke(new Entry(&e->body.@entry_changed));
+                    break;
+                case TksSceneEventKind.Invited:
+                    Invited?.Invoke(new Invitation(&e->body.@invited));
                     break;
             }
         }

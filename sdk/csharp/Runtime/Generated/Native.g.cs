@@ -502,7 +502,8 @@ namespace Tickshard
         public uint @scene;
         public uint @line;
         public TksProfile* @profile;
-        public ulong @reserved;
+        public uint @reserved;
+        public byte @no_scene;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -651,6 +652,80 @@ namespace Tickshard
         public ulong @leader;
         public ulong* @members;
         public nuint @members_count;
+        public byte* @code;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksGrantedRequest
+    {
+        public uint @request;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksRefusedRequest
+    {
+        public uint @request;
+        public Reason @reason;
+        public byte* @detail;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksMatchValue
+    {
+        public byte* @name;
+        public byte* @value;
+        public ulong @reserved;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksListedRoom
+    {
+        public ulong @room;
+        public TksMatchValue* @values;
+        public nuint @values_count;
+        public uint @players;
+        public uint @seats;
+        public byte @locked;
+        public byte* @published;
+        public ulong @reserved;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksRoomPage
+    {
+        public uint @request;
+        public TksListedRoom* @rooms;
+        public nuint @rooms_count;
+        public byte @has_next;
+        public ulong @next;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksEntry
+    {
+        public ulong @id;
+        public EntryState @state;
+        public byte* @queue;
+        public ulong @waited_us;
+        public uint @players_waiting;
+        public byte @has_typical_wait;
+        public ulong @typical_wait_us;
+        public byte @has_accept_within;
+        public ulong @accept_within_us;
+        public byte @has_room;
+        public ulong @room;
+        public byte* @code;
+        public byte @has_reason;
+        public Reason @reason;
+        public byte* @detail;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksInvitation
+    {
+        public ulong @sender;
+        public byte* @name;
+        public byte* @code;
     }
 
     [StructLayout(LayoutKind.Explicit)]
@@ -674,6 +749,11 @@ namespace Tickshard
         [FieldOffset(0)] public TksSentMessage @undelivered;
         [FieldOffset(0)] public TksTeam @team_changed;
         [FieldOffset(0)] public TksMapWalls @walls_changed;
+        [FieldOffset(0)] public TksGrantedRequest @request_granted;
+        [FieldOffset(0)] public TksRefusedRequest @request_refused;
+        [FieldOffset(0)] public TksRoomPage @rooms_listed;
+        [FieldOffset(0)] public TksEntry @entry_changed;
+        [FieldOffset(0)] public TksInvitation @invited;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -701,6 +781,29 @@ namespace Tickshard
         public uint @line;
         public ulong @guild;
         public byte @team;
+        public ulong @reserved;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksSearch
+    {
+        public uint @kind;
+        public byte* @name;
+        public ulong @room;
+        public byte* @code;
+        public TksMatchValue* @values;
+        public nuint @values_count;
+        public byte @team;
+        public ulong @reserved;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe struct TksRoomQuery
+    {
+        public byte* @room_type;
+        public TksMatchValue* @values;
+        public nuint @values_count;
+        public ulong @after;
         public ulong @reserved;
     }
 
@@ -876,6 +979,36 @@ namespace Tickshard
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         public static extern Status tks_scene_log_out(IntPtr @scene);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_search(IntPtr @scene, TksSearch* @search, uint* @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_cancel_search(IntPtr @scene, uint* @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_accept_match(IntPtr @scene, uint* @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_list_rooms(IntPtr @scene, TksRoomQuery* @query, uint* @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_create_team(IntPtr @scene, uint* @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_invite(IntPtr @scene, ulong @player, uint* @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_join_team(IntPtr @scene, byte* @code, uint* @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_leave_team(IntPtr @scene, uint* @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_remove_member(IntPtr @scene, ulong @player, uint* @out);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tks_scene_pass_lead(IntPtr @scene, ulong @player, uint* @out);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         public static extern Status tks_scene_view(IntPtr @scene, TksSceneView** @out);

@@ -18,7 +18,7 @@ namespace Tickshard
         /// <summary>The player's zone.</summary>
         public uint Zone => raw.@zone;
 
-        /// <summary>The row of the scene table.</summary>
+        /// <summary>The row of the scene table, or 0 after a login with no scene.</summary>
         public uint Scene => raw.@scene;
 
         /// <summary>The scene whose map it is on: itself, or for a phase the one that it was entered from.</summary>
@@ -445,6 +445,12 @@ namespace Tickshard
 
         /// <summary>The leader and this player are among them, as are members who are not logged in.</summary>
         public ReadOnlySpan<ulong> Members => new ReadOnlySpan<ulong>(raw->@members, (int)raw->@members_count);
+
+        /// <summary>The code by which others join. It is empty unless players have made the team. Reading it makes a string.</summary>
+        public string Code => Native.String(raw->@code);
+
+        /// <summary>The code by which others join. It is empty unless players have made the team.</summary>
+        public ReadOnlySpan<byte> CodeUtf8 => Native.Span(raw->@code);
     }
 
     /// <summary>Takes a MapWalls.</summary>
@@ -529,6 +535,248 @@ namespace Tickshard
 
         /// <summary>Nobody walks or shoots through it.</summary>
         public bool IsShut => raw->@is_shut != 0;
+    }
+
+    /// <summary>A request that has been carried out.</summary>
+    public readonly unsafe partial struct GrantedRequest
+    {
+        internal readonly TksGrantedRequest raw;
+
+        internal GrantedRequest(in TksGrantedRequest raw) => this.raw = raw;
+
+        /// <summary>The number that the call gave.</summary>
+        public uint Request => raw.@request;
+    }
+
+    /// <summary>Takes a RefusedRequest.</summary>
+    public delegate void RefusedRequestHandler(RefusedRequest e);
+
+    /// <summary>A request that has not been carried out. It lasts until the handler returns.</summary>
+    public readonly unsafe ref partial struct RefusedRequest
+    {
+        private readonly TksRefusedRequest* raw;
+
+        internal RefusedRequest(TksRefusedRequest* raw) => this.raw = raw;
+
+        /// <summary>The number that the call gave.</summary>
+        public uint Request => raw->@request;
+
+        /// <summary>Why.</summary>
+        public Reason Reason => (Reason)raw->@reason;
+
+        /// <summary>The same in words, for a log. Reading it makes a string.</summary>
+        public string Detail => Native.String(raw->@detail);
+
+        /// <summary>The same in words, for a log.</summary>
+        public ReadOnlySpan<byte> DetailUtf8 => Native.Span(raw->@detail);
+    }
+
+    /// <summary>Takes a RoomPage.</summary>
+    public delegate void RoomPageHandler(RoomPage e);
+
+    /// <summary>A page of the public rooms. It lasts until the handler returns.</summary>
+    public readonly unsafe ref partial struct RoomPage
+    {
+        private readonly TksRoomPage* raw;
+
+        internal RoomPage(TksRoomPage* raw) => this.raw = raw;
+
+        /// <summary>The number that the call gave.</summary>
+        public uint Request => raw->@request;
+
+        /// <summary>The oldest comes first.</summary>
+        public ListedRoomList Rooms => new ListedRoomList(raw->@rooms, (int)raw->@rooms_count);
+
+        /// <summary>Ask for the rooms after this to get the next page. The last page has none.</summary>
+        public ulong? Next => raw->@has_next != 0 ? raw->@next : (ulong?)null;
+    }
+
+    /// <summary>A list in the library's memory, for <c>foreach</c> or by index.</summary>
+    public unsafe ref struct ListedRoomList
+    {
+        private readonly TksListedRoom* items;
+        private int taken;
+
+        internal ListedRoomList(TksListedRoom* items, int count)
+        {
+            this.items = items;
+            Count = count;
+            taken = 0;
+        }
+
+        /// <summary>How many there are.</summary>
+        public int Count { get; }
+
+        /// <summary>One of them.</summary>
+        public readonly ListedRoom this[int index] =>
+            (uint)index < (uint)Count ? new ListedRoom(items + index) : throw new IndexOutOfRangeException();
+
+        /// <summary>For <c>foreach</c>.</summary>
+        public readonly ListedRoomList GetEnumerator() => new ListedRoomList(items, Count);
+
+        /// <summary>For <c>foreach</c>.</summary>
+        public bool MoveNext() => ++taken <= Count;
+
+        /// <summary>For <c>foreach</c>.</summary>
+        public readonly ListedRoom Current => this[taken - 1];
+    }
+
+    /// <summary>A public room. It lasts until the handler returns.</summary>
+    public readonly unsafe ref partial struct ListedRoom
+    {
+        private readonly TksListedRoom* raw;
+
+        internal ListedRoom(TksListedRoom* raw) => this.raw = raw;
+
+        /// <summary>The room's id.</summary>
+        public ulong Room => raw->@room;
+
+        /// <summary>What it was opened with, in the order of the names.</summary>
+        public MatchValueList Values => new MatchValueList(raw->@values, (int)raw->@values_count);
+
+        /// <summary>How many of its seats are taken.</summary>
+        public uint Players => raw->@players;
+
+        /// <summary>How many seats it can have.</summary>
+        public uint Seats => raw->@seats;
+
+        /// <summary>The room takes nobody now.</summary>
+        public bool Locked => raw->@locked != 0;
+
+        /// <summary>The JSON that the room's rules have published, or empty. Reading it makes a string.</summary>
+        public string Published => Native.String(raw->@published);
+
+        /// <summary>The JSON that the room's rules have published, or empty.</summary>
+        public ReadOnlySpan<byte> PublishedUtf8 => Native.Span(raw->@published);
+    }
+
+    /// <summary>A list in the library's memory, for <c>foreach</c> or by index.</summary>
+    public unsafe ref struct MatchValueList
+    {
+        private readonly TksMatchValue* items;
+        private int taken;
+
+        internal MatchValueList(TksMatchValue* items, int count)
+        {
+            this.items = items;
+            Count = count;
+            taken = 0;
+        }
+
+        /// <summary>How many there are.</summary>
+        public int Count { get; }
+
+        /// <summary>One of them.</summary>
+        public readonly MatchValue this[int index] =>
+            (uint)index < (uint)Count ? new MatchValue(items + index) : throw new IndexOutOfRangeException();
+
+        /// <summary>For <c>foreach</c>.</summary>
+        public readonly MatchValueList GetEnumerator() => new MatchValueList(items, Count);
+
+        /// <summary>For <c>foreach</c>.</summary>
+        public bool MoveNext() => ++taken <= Count;
+
+        /// <summary>For <c>foreach</c>.</summary>
+        public readonly MatchValue Current => this[taken - 1];
+    }
+
+    /// <summary>One of the values that players of a match have in common, such as a mode or a region. It lasts until the handler returns.</summary>
+    public readonly unsafe ref partial struct MatchValue
+    {
+        private readonly TksMatchValue* raw;
+
+        internal MatchValue(TksMatchValue* raw) => this.raw = raw;
+
+        /// <summary>As the config has it in its list of what must be equal. Reading it makes a string.</summary>
+        public string Name => Native.String(raw->@name);
+
+        /// <summary>As the config has it in its list of what must be equal.</summary>
+        public ReadOnlySpan<byte> NameUtf8 => Native.Span(raw->@name);
+
+        /// <summary>Any text. Reading it makes a string.</summary>
+        public string Value => Native.String(raw->@value);
+
+        /// <summary>Any text.</summary>
+        public ReadOnlySpan<byte> ValueUtf8 => Native.Span(raw->@value);
+    }
+
+    /// <summary>Takes a Entry.</summary>
+    public delegate void EntryHandler(Entry e);
+
+    /// <summary>A search for a seat, by this player, its team's leader or the backend. It lasts until the handler returns.</summary>
+    public readonly unsafe ref partial struct Entry
+    {
+        private readonly TksEntry* raw;
+
+        internal Entry(TksEntry* raw) => this.raw = raw;
+
+        /// <summary>The entry's id.</summary>
+        public ulong Id => raw->@id;
+
+        /// <summary>How far it is.</summary>
+        public EntryState State => (EntryState)raw->@state;
+
+        /// <summary>The name of its queue, or empty if it is in none. Reading it makes a string.</summary>
+        public string Queue => Native.String(raw->@queue);
+
+        /// <summary>The name of its queue, or empty if it is in none.</summary>
+        public ReadOnlySpan<byte> QueueUtf8 => Native.Span(raw->@queue);
+
+        /// <summary>How long it has waited.</summary>
+        public TimeSpan Waited => Native.Time(raw->@waited_us);
+
+        /// <summary>How many players wait in the queue, or 0 until that is known.</summary>
+        public uint PlayersWaiting => raw->@players_waiting;
+
+        /// <summary>How long the queue's latest matches took.</summary>
+        public TimeSpan? TypicalWait => raw->@has_typical_wait != 0 ? Native.Time(raw->@typical_wait_us) : (TimeSpan?)null;
+
+        /// <summary>While the entry is accepting, this is the time that was left when the server said so.</summary>
+        public TimeSpan? AcceptWithin => raw->@has_accept_within != 0 ? Native.Time(raw->@accept_within_us) : (TimeSpan?)null;
+
+        /// <summary>The room of an entry that is matched. Its seat comes as <c>Seated</c>, before this or after it.</summary>
+        public ulong? Room => raw->@has_room != 0 ? raw->@room : (ulong?)null;
+
+        /// <summary>The code of that room if it is private, or else empty. Reading it makes a string.</summary>
+        public string Code => Native.String(raw->@code);
+
+        /// <summary>The code of that room if it is private, or else empty.</summary>
+        public ReadOnlySpan<byte> CodeUtf8 => Native.Span(raw->@code);
+
+        /// <summary>Why the entry was cancelled or has expired, or why its last match came to nothing.</summary>
+        public Reason? Reason => raw->@has_reason != 0 ? (Reason)raw->@reason : (Reason?)null;
+
+        /// <summary>The same in words, or empty. Reading it makes a string.</summary>
+        public string Detail => Native.String(raw->@detail);
+
+        /// <summary>The same in words, or empty.</summary>
+        public ReadOnlySpan<byte> DetailUtf8 => Native.Span(raw->@detail);
+    }
+
+    /// <summary>Takes a Invitation.</summary>
+    public delegate void InvitationHandler(Invitation e);
+
+    /// <summary>Another player's invitation into its team. It lasts until the handler returns.</summary>
+    public readonly unsafe ref partial struct Invitation
+    {
+        private readonly TksInvitation* raw;
+
+        internal Invitation(TksInvitation* raw) => this.raw = raw;
+
+        /// <summary>The player who invites.</summary>
+        public ulong Sender => raw->@sender;
+
+        /// <summary>The sender's name if that is signed, or else empty. Reading it makes a string.</summary>
+        public string Name => Native.String(raw->@name);
+
+        /// <summary>The sender's name if that is signed, or else empty.</summary>
+        public ReadOnlySpan<byte> NameUtf8 => Native.Span(raw->@name);
+
+        /// <summary>The team's code. Reading it makes a string.</summary>
+        public string Code => Native.String(raw->@code);
+
+        /// <summary>The team's code.</summary>
+        public ReadOnlySpan<byte> CodeUtf8 => Native.Span(raw->@code);
     }
 
     /// <summary>Takes a LockstepRoster.</summary>

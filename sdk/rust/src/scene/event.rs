@@ -5,6 +5,7 @@ use std::time::Duration;
 use tickshard_proto::profile::Profile;
 use tickshard_proto::wire::{self, Reason};
 
+use super::lobby::{Entry, ListedRoom, RequestId};
 use super::types::{Audience, Interest, Motion, Position, Team, Who, position};
 use crate::{InstanceId, PlayerId, RoomId, SceneId, ZoneId};
 
@@ -57,6 +58,23 @@ pub enum Event {
     /// members. After a login it comes only if the player is in a team.
     #[non_exhaustive]
     TeamChanged { team: Option<Team> },
+    /// A request has been carried out.
+    #[non_exhaustive]
+    RequestGranted { request: RequestId },
+    /// A request has not been carried out. Only if the reason is that the server is overloaded, or
+    /// that the login has ended, may it have taken effect all the same.
+    #[non_exhaustive]
+    RequestRefused { request: RequestId, reason: Reason, detail: String },
+    /// The answer to a request for a list of rooms. `next` is `None` on the last page.
+    #[non_exhaustive]
+    Rooms { request: RequestId, rooms: Vec<ListedRoom>, next: Option<RoomId> },
+    /// The player's entry has changed, or has waited for another 5 s.
+    #[non_exhaustive]
+    EntryChanged { entry: Entry },
+    /// A player asks this one into its team. To accept, join with the code. The name is empty
+    /// unless it is signed.
+    #[non_exhaustive]
+    Invited { sender: PlayerId, name: String, code: String },
     /// The stream is lost, and the library is trying to resume. `Placed` or `Closed` follows.
     #[non_exhaustive]
     Dropped { reason: Reason, detail: String },

@@ -4,9 +4,11 @@
 mod clock;
 mod event;
 mod interpolation;
+mod lobby;
 mod outbox;
 mod placements;
 mod reports;
+mod requests;
 mod session;
 mod stream;
 mod types;
@@ -22,8 +24,9 @@ use tickshard_proto::wire::{self, client_message, login, receipt, server_message
 
 pub use event::Event;
 pub use interpolation::Pose;
+pub use lobby::{Entry, ListedRoom, Request, RequestId, RoomQuery, Search};
 pub use tickshard_proto::profile::{Attribute, Profile};
-pub use tickshard_proto::wire::Reason;
+pub use tickshard_proto::wire::{EntryState, Reason};
 pub use types::{Audience, Destination, Interest, Login, Motion, Position, Team, Who};
 
 use crate::batches::BatchReader;
@@ -34,6 +37,7 @@ use interpolation::Interpolator;
 use outbox::Outbox;
 use placements::Placements;
 use reports::ReportLimiter;
+use requests::Requests;
 use session::Session;
 use stream::SceneStream;
 use view::SceneView;
@@ -54,6 +58,9 @@ pub struct SceneClient {
     outbox: Outbox,
     clock: ServerClock,
     team: Option<Team>,
+    requests: Requests,
+    /// The entry as the server has last told it.
+    entry: Option<wire::Entry>,
     /// The hash of the map of the latest placement, which is empty if that has none.
     map_hash: String,
     wants_walls: bool,
@@ -75,6 +82,8 @@ impl SceneClient {
             outbox: Outbox::default(),
             clock: ServerClock::default(),
             team: None,
+            requests: Requests::default(),
+            entry: None,
             map_hash: String::new(),
             wants_walls: false,
             walls: WallsReceiver::default(),
@@ -117,6 +126,16 @@ impl SceneClient {
     /// The player's team, as the server has last told it.
     pub fn team(&self) -> Option<&Team> {
         self.team.as_ref()
+    }
+
+    /// Asks something about a match or a team. The request is carried out once, even if the stream
+    /// breaks. Its answer is [`Event::RequestGranted`], [`Event::Rooms`] or
+    /// [`Event::RequestRefused`]. Up to 8 requests can wait for theirs.
+    pub fn request(&mut self, request: impl Into<Request>) -> Result<RequestId, Error> {
+        self.stream.check_unclosed()?;
+        let id = self.requests.push(request.into())?;
+        self.flush_requests();
+        Ok(id)
     }
 
     /// Has the library get the walls of this scene's map, and of each map that the player comes to
@@ -283,6 +302,7 @@ impl SceneClient {
     pub fn reconnect(&mut self, now: Time) -> bool {
         let Some(attempt) = self.stream.reconnect(now) else { return false };
         self.reports.take_held();
+        self.requests.on_new_stream();
         self.reader = BatchReader::default();
         self.stream.put(client_message::Body::Login(self.session.next_login(attempt)));
         true
@@ -351,6 +371,18 @@ impl SceneClient {
                 self.events.extend(self.walls.on_doors(shut.doors).then_some(Event::Walls));
                 return Ok(());
             }
+            Body::Answer(answer) => {
+                self.events.extend(self.requests.on_answer(answer));
+                return Ok(());
+            }
+            // A resume brings the entry again.
+            Body::Entry(entry) if self.entry.as_ref() == Some(&entry) => return Ok(()),
+            Body::Entry(entry) => {
+                Event::EntryChanged { entry: self.entry.insert(entry).clone().into() }
+            }
+            Body::Invitation(wire::Invitation { sender, name, code }) => {
+                Event::Invited { sender: PlayerId(sender), name, code }
+            }
             Body::Arrived(_) => Event::Arrived,
             Body::Casting(casting) => {
                 Event::Casting { duration: Duration::from_millis(casting.duration_ms.into()) }
@@ -415,6 +447,7 @@ impl SceneClient {
         }
         self.outbox.on_placed(placed.dropped_for.map(|_| placed.last_post));
         self.flush_outbox();
+        self.flush_requests();
         self.placements.push(placed.visit, SceneId(placed.map));
         if !placed.jump {
             self.view = SceneView::default();
@@ -468,6 +501,7 @@ impl SceneClient {
     fn close(&mut self, reason: Reason, detail: String) {
         if self.stream.close() {
             self.events.extend(self.outbox.drain().map(Event::undelivered));
+            self.events.extend(self.requests.abandon(reason));
             self.events.push_back(Event::Closed { reason, detail });
         }
     }
@@ -475,6 +509,15 @@ impl SceneClient {
     fn flush_outbox(&mut self) {
         for post in self.outbox.take_unsent() {
             self.put_after_report(client_message::Body::Post(post));
+        }
+    }
+
+    /// Requests wait until the stream has placed the player.
+    fn flush_requests(&mut self) {
+        if self.stream.is_open() && self.session.is_placed() {
+            for request in self.requests.take_unsent() {
+                self.stream.put(client_message::Body::Lobby(request));
+            }
         }
     }
 

@@ -24,7 +24,7 @@ impl Placements {
         self.current = self.queued.pop_front();
         let map = self.current.map(|(_, map)| map);
         self.loaded_map = self.loaded_map.filter(|&loaded| map == Some(loaded));
-        self.loaded_map.is_some()
+        self.loaded_map.is_some() || map == Some(SceneId::NONE)
     }
 
     /// Notes that the game has loaded the current map, and returns the visit that `ready` names.

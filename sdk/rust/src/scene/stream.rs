@@ -62,11 +62,18 @@ impl SceneStream {
 
     /// Checks that the game may send something now.
     pub fn check_writable(&self) -> Result<(), Error> {
+        self.check_unclosed()?;
         match self.state {
             StreamState::Open if self.output.len() >= MAX_OUTPUT_BYTES => Err(Error::Backlog),
             StreamState::Open => Ok(()),
-            StreamState::Closed => Err(Error::OutOfTurn("the stream is closed")),
             _ => Err(Error::OutOfTurn("the stream is lost, and being resumed")),
+        }
+    }
+
+    pub fn check_unclosed(&self) -> Result<(), Error> {
+        match self.state {
+            StreamState::Closed => Err(Error::OutOfTurn("the stream is closed")),
+            _ => Ok(()),
         }
     }
 

@@ -43,6 +43,13 @@ impl Login {
         self
     }
 
+    /// Enters no scene, as in a game's menus. The player is placed in [`SceneId::NONE`], where it
+    /// sees nobody. It can still look for a match, and be in a team.
+    pub fn no_scene(mut self) -> Self {
+        self.0.no_scene = true;
+        self
+    }
+
     /// Enters this line, counted from 1, instead of the fullest line that has room.
     pub fn line(mut self, line: u32) -> Self {
         self.0.line = line;
@@ -231,7 +238,7 @@ impl Interest {
     }
 }
 
-/// Players who transfer together. The backend or a scene's rules form a team.
+/// Players who transfer together. The backend, a scene's rules or the players form a team.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[allow(missing_docs)]
@@ -240,11 +247,19 @@ pub struct Team {
     pub leader: PlayerId,
     /// The leader and this player are among them, as are members who are not logged in.
     pub members: Vec<PlayerId>,
+    /// The code by which others join. Only a team that players have made has one.
+    pub code: Option<String>,
 }
 
 impl Team {
-    pub(super) fn from_wire(wire::Team { id, leader, members }: wire::Team) -> Option<Self> {
+    pub(super) fn from_wire(wire::Team { id, leader, members, code }: wire::Team) -> Option<Self> {
         let members = Vec::from_iter(members.into_iter().map(PlayerId));
-        (!members.is_empty()).then_some(Self { id: TeamId(id), leader: PlayerId(leader), members })
+        let code = Some(code).filter(|code| !code.is_empty());
+        (!members.is_empty()).then_some(Self {
+            id: TeamId(id),
+            leader: PlayerId(leader),
+            members,
+            code,
+        })
     }
 }

@@ -1,6 +1,6 @@
 // A player in a scene.
 import { Emitter } from '../emitter.js';
-import type { Placed, Receipt } from '../generated/tickshard/v1/stream.js';
+import type * as wire from '../generated/tickshard/v1/stream.js';
 import { atMost, PAYLOAD_BYTES } from '../limits.js';
 import { type Transport, transportOf } from '../transport.js';
 import { type Walls, WallsReceiver } from '../walls.js';
@@ -9,6 +9,7 @@ import { reasonOf, refusalOf } from '../wire/names.js';
 import { type Incoming, type Outgoing, writeBatch } from '../wire/stream.js';
 import { audienceOf, credentialOf, destinationOf, readPlaced, readVector, reportOf, writeProfile } from './convert.js';
 import type { SceneEvents } from './events.js';
+import { type Entry, Lobby, readEntry } from './lobby.js';
 import { Outbox, type Sent } from './outbox.js';
 import { Session } from './session.js';
 import type { Pose } from './trail.js';
@@ -19,11 +20,15 @@ import { View } from './view.js';
 const REPORT_GAP_MS = 25;
 /** Between two moves, that would be 200 units a second. */
 const SNAP_DISTANCE = 20;
+/** The map of a player who is in no scene. */
+const NO_MAP = 0;
 
 /** The methods that send return false, and send nothing, until the player is placed and while its stream is lost. */
 export class SceneClient extends Emitter<SceneEvents> {
   /** Pass it as the options of a room, to reach that as this scene is reached. */
   readonly transport: Transport;
+  /** The requests about matches and teams. */
+  readonly lobby: Lobby = new Lobby(() => this.#session.stream);
   readonly #session: Session;
   readonly #view: View;
   readonly #outbox = new Outbox();
@@ -31,12 +36,15 @@ export class SceneClient extends Emitter<SceneEvents> {
   #loadedMap: number | undefined;
   #loading = false;
   /** The placement that `ready` has yet to answer. */
-  #unanswered: Placed | undefined;
+  #unanswered: wire.Placed | undefined;
   #heldReport: { batch: Uint8Array<ArrayBuffer>; stopped: boolean } | undefined;
   #reportedMs = -Infinity;
   /** How many corrections the game has been given since its last placement. */
   #corrections = 0;
   #team: Team | undefined;
+  #entry: Entry | undefined;
+  /** The entry as the server has last told it, in a form that can be compared. */
+  #toldEntry = '';
   /** That of the latest placement, which is empty if that has no map. */
   #mapHash = '';
   #wantsWalls = false;
@@ -44,11 +52,12 @@ export class SceneClient extends Emitter<SceneEvents> {
 
   private constructor(url: string, options: SceneOptions) {
     super();
-    const { scene = 0, line = 0, profile, snapDistance = SNAP_DISTANCE } = options;
+    const { scene = 0, line = 0, noScene = false, profile, snapDistance = SNAP_DISTANCE } = options;
     this.#view = new View(snapDistance);
     this.transport = transportOf(url, options);
     this.#load = options.load;
-    const login = { credential: credentialOf(options.login), scene, line, profile: profile && writeProfile(profile) };
+    const credential = credentialOf(options.login);
+    const login = { credential, scene, line, noScene, profile: profile && writeProfile(profile) };
     this.#session = new Session(url, login, this.transport, {
       message: (message, tick) => this.#receive(message, Number(tick)),
       beat: () => this.#sendReportIfDue(),
@@ -60,6 +69,7 @@ export class SceneClient extends Emitter<SceneEvents> {
       closed: (why, error) => {
         if (error) this.emit('error', error);
         this.#giveUpPosts();
+        this.lobby.abandon(why.reason);
         this.emit('closed', why);
         this.mute();
       },
@@ -79,6 +89,11 @@ export class SceneClient extends Emitter<SceneEvents> {
   /** The player's team, as of the last `teamChanged`. */
   get team(): Team | undefined {
     return this.#team;
+  }
+
+  /** The player's latest search for a seat, as of the last `entryChanged`. It stays here once it has ended. */
+  get entry(): Entry | undefined {
+    return this.#entry;
   }
 
   /** The walls of the scene that the player was last placed in, once they have come. */
@@ -172,6 +187,7 @@ export class SceneClient extends Emitter<SceneEvents> {
   /** Stops at once, with no further event. Unless it has logged out, the player stays for 15 s, as after any drop. */
   close(): void {
     this.#session.close();
+    this.lobby.abandon('disconnected');
     this.mute();
   }
 
@@ -189,7 +205,7 @@ export class SceneClient extends Emitter<SceneEvents> {
     return isSent;
   }
 
-  #settle({ post, failure }: Receipt): void {
+  #settle({ post, failure }: wire.Receipt): void {
     const sent = this.#outbox.settle(post);
     if (sent && failure?.$case === 'refused') this.emit('refused', refusalOf(failure.value));
     else if (sent && failure) this.#tellUndelivered(sent);
@@ -240,6 +256,15 @@ export class SceneClient extends Emitter<SceneEvents> {
       case 'team':
         this.#setTeam(value);
         break;
+      case 'answer':
+        this.lobby.settle(value);
+        break;
+      case 'entry':
+        this.#setEntry(value);
+        break;
+      case 'invitation':
+        this.emit('invited', value);
+        break;
       case 'walls':
       case 'doors':
         if (this.#walls.take(value)) this.#seeToWalls();
@@ -266,11 +291,12 @@ export class SceneClient extends Emitter<SceneEvents> {
     }
   }
 
-  #place(placed: Placed): void {
+  #place(placed: wire.Placed): void {
     this.#heldReport = undefined;
     this.#unanswered = placed;
     this.#corrections = 0;
     if (placed.droppedFor !== undefined) for (const lost of this.#outbox.rewind(placed.lastPost)) this.#post(lost);
+    this.lobby.flush();
     if (placed.jump) {
       this.emit('jumped', { position: readVector(placed.position), facing: placed.facing });
     } else {
@@ -292,18 +318,27 @@ export class SceneClient extends Emitter<SceneEvents> {
   }
 
   /** Each placement repeats the team, and a team with no members stands for none. */
-  #setTeam(told: Team | undefined): void {
-    const team = told?.members.length ? told : undefined;
+  #setTeam(told: wire.Team | undefined): void {
+    const team = told?.members.length ? { ...told, code: told.code || undefined } : undefined;
     if (isSameTeam(team, this.#team)) return;
     this.#team = team;
     this.emit('teamChanged', { team });
+  }
+
+  /** A resume brings the entry again. */
+  #setEntry(told: wire.Entry): void {
+    const text = `${Object.values({ ...told, why: told.why && Object.values(told.why) })}`;
+    if (text === this.#toldEntry) return;
+    this.#toldEntry = text;
+    this.#entry = readEntry(told);
+    this.emit('entryChanged', { entry: this.#entry });
   }
 
   /** A placement that comes during a load is seen to after it. */
   async #getReady(): Promise<void> {
     while (this.#unanswered && this.#session.stream) {
       const { map, visit } = this.#unanswered;
-      if (!this.#load || map === this.#loadedMap) {
+      if (!this.#load || map === NO_MAP || map === this.#loadedMap) {
         this.#unanswered = undefined;
         this.#send({ $case: 'ready', value: { visit } });
         return;
@@ -322,5 +357,5 @@ export class SceneClient extends Emitter<SceneEvents> {
 }
 
 function isSameTeam(a: Team | undefined, b: Team | undefined): boolean {
-  return a?.id === b?.id && a?.leader === b?.leader && `${a?.members}` === `${b?.members}`;
+  return a?.id === b?.id && a?.leader === b?.leader && a?.code === b?.code && `${a?.members}` === `${b?.members}`;
 }

@@ -1,7 +1,17 @@
 // What a scene tells a game, in the order in which the server sent it.
-import type { Casting, Grid, Message, Placed, Radius, SeatNotice, Vector } from '../generated/tickshard/v1/stream.js';
+import type {
+  Casting,
+  Grid,
+  Invitation,
+  Message,
+  Placed,
+  Radius,
+  SeatNotice,
+  Vector,
+} from '../generated/tickshard/v1/stream.js';
 import type { Walls } from '../walls.js';
 import type { Reason, Refusal } from '../wire/names.js';
+import type { Entry } from './lobby.js';
 import type { Audience, Character, Team } from './types.js';
 
 type Interest = { type: 'whole' } | ({ type: 'grid' } & Grid) | ({ type: 'radius' } & Radius);
@@ -28,10 +38,14 @@ export interface SceneEvents {
   /** The player has a seat in a room. It comes again at each login and resume while the room lasts. */
   seated: SeatNotice;
   /**
-   * The player has joined or left a team, or its team has another leader or other members. After a login it comes only
-   * if the player is in a team.
+   * The player has joined or left a team, or its team has another leader, other members or a new code. After a login it
+   * comes only if the player is in a team.
    */
   teamChanged: { team: Team | undefined };
+  /** A player asks this one into its team. To accept, pass the code to `joinTeam`. Only a signed `name` is given. */
+  invited: Invitation;
+  /** The player's search for a seat has begun, changed or ended, or has waited for another 5 s. */
+  entryChanged: { entry: Entry };
   /** The stream is lost, and the client is trying to resume. `placed` or `closed` follows. */
   dropped: Refusal;
   /** The client is moving to another server, which has or takes over its zone. `placed` or `closed` follows. */

@@ -121,7 +121,7 @@ export class Session {
 
   #receive(message: Incoming, tick: bigint): void {
     if (this.#state.is === 'loggingOut') {
-      if (message.$case === 'receipt') this.#handler.message(message, tick);
+      if (message.$case === 'receipt' || message.$case === 'answer') this.#handler.message(message, tick);
       return;
     }
     this.#heardMs = this.#pulse.awakeMs;
@@ -146,7 +146,7 @@ export class Session {
     const { stream } = this.#state;
     if (stream) this.#state = { is: 'open', stream };
     Object.assign(this.#resume, { token: resumeToken || this.#resume.token, visit, attempt: 0 });
-    this.#login = { credential: undefined, scene: 0, line: 0, profile: this.#login.profile };
+    this.#login = { ...this.#login, credential: undefined, scene: 0, line: 0 };
     const { profile } = this.#login;
     if (profile && this.#hasNewProfile && droppedFor !== undefined) stream?.send({ $case: 'profile', value: profile });
     this.#retry.succeeded();
@@ -206,7 +206,8 @@ export class Session {
     this.#heardMs = this.#pulse.awakeMs;
     if (this.#login.credential) return this.#open(this.#login);
     this.#resume.attempt++;
-    return this.#open({ credential: { $case: 'resume', value: this.#resume }, scene: 0, line: 0, profile: undefined });
+    const credential = { $case: 'resume', value: this.#resume } as const;
+    return this.#open({ credential, scene: 0, line: 0, profile: undefined, noScene: false });
   }
 
   #beat(): void {

@@ -42,12 +42,14 @@ interface Looks {
   readonly motion: Required<Motion>;
 }
 
-/** Players who transfer together. The backend or a scene's rules form a team. */
+/** Players who transfer together. The backend, a scene's rules or the players form a team. */
 export interface Team {
   readonly id: bigint;
   readonly leader: bigint;
   /** The leader and this player are among them, as are members who are not logged in. */
   readonly members: readonly bigint[];
+  /** The code by which others join. Only a team that players have made has one. */
+  readonly code?: string | undefined;
 }
 
 export type Destination =
@@ -63,6 +65,11 @@ export interface SceneOptions extends Transport {
   login: { ticket: string } | { development: DevelopmentLogin } | { resume: string };
   /** By default where the player last was. */
   scene?: number | undefined;
+  /**
+   * Enters no scene, as in a game's menus. The player is placed in scene 0, where it sees nobody and has nothing to
+   * load. It can still look for a match, and be in a team.
+   */
+  noScene?: boolean | undefined;
   /** From 1. By default the fullest with room. */
   line?: number | undefined;
   profile?: Profile | undefined;

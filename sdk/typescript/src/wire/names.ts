@@ -4,6 +4,8 @@ import * as stream from '../generated/tickshard/v1/stream.js';
 
 /** Why something was refused, or a stream closed. */
 export type Reason = Lowercase<keyof typeof stream.Reason>;
+/** How far a search for a seat is. It ends once, as `matched`, `cancelled` or `expired`. */
+export type EntryState = Lowercase<keyof typeof stream.EntryState>;
 /** Why a room, or one link to it, ended. */
 export type EndReason = Lowercase<keyof typeof room.EndReason>;
 /** How far a seat takes part. */
@@ -32,6 +34,7 @@ function namer<Name>(values: Record<string, number>): (value: number) => Name {
 }
 
 export const reasonOf = namer<Reason>(stream.Reason);
+export const entryStateOf = namer<EntryState>(stream.EntryState);
 export const presenceOf = namer<Presence>(room.Presence);
 export const agreementOf = namer<Agreement>(room.Agreement);
 export const outcomeOf = namer<ClaimOutcome>(room.ClaimOutcome);

@@ -11,6 +11,7 @@ const ROUTES = [
   [/^#\/(rooms)(?:\/(\d+))?$/, 'Rooms', (_, after) => roomsPage('rooms', after)],
   [/^#\/(results)(?:\/(\d+))?$/, 'Results', (_, after) => roomsPage('results', after)],
   [/^#\/room\/(\d+)$/, 'Rooms', roomPage],
+  [/^#\/queues$/, 'Queues', queuesPage],
   [/^#\/scripts$/, 'Scripts', scriptsPage],
   [/^#\/bars$/, 'Bars', barsPage],
   [/^#\/find\/(.+)$/, '', searchPage],

@@ -13,7 +13,7 @@ use crate::base::text;
 use crate::config::Io;
 use crate::rules::Rules;
 use crate::tools::bots::impair::{Impairment, Trace};
-use crate::tools::bots::{self, Drops, LoadPlan, LoadReport, LoadTarget};
+use crate::tools::bots::{self, Drops, LoadPlan, LoadReport, LoadTarget, Venue};
 use crate::tools::cli::options::{ConfigArgs, shard_count};
 use crate::{Config, Error, ErrorKind, runtime};
 
@@ -28,6 +28,8 @@ Examples:
   tickshard load arena --players 500 --room-size 100 --shards 1
   tickshard load lockstep --players 3000 --sample 50 --shards 1
   tickshard load arena --players 100 --replace-every 2
+  tickshard load queue --players 1000
+  tickshard load queue --players 1000 --drop-in lockstep
   tickshard load lockstep --connect 127.0.0.1:7400 --admin 127.0.0.1:7401";
 
 #[derive(Subcommand)]
@@ -76,6 +78,18 @@ pub enum Load {
         rooms: RoomBots,
         #[command(flatten)]
         network: Network,
+    },
+    /// Bots search for one match after another, and check that each entry ends once and each match is one seat
+    #[command(after_help = EXAMPLES)]
+    Queue {
+        #[command(flatten)]
+        common: Common,
+        /// The queue [default: the config's first by name]
+        #[arg(long, value_name = "NAME")]
+        queue: Option<String>,
+        /// All bots drop into this room type at once, and check that they fill the fewest rooms
+        #[arg(long, value_name = "TYPE", conflicts_with_all = ["queue", "drop_every"])]
+        drop_in: Option<String>,
     },
 }
 
@@ -186,13 +200,18 @@ impl Load {
                 let battles = network.battles(*room_size, rooms)?;
                 bots::arena::arena(&common.target(config()?)?, plan, &battles)
             }
+            Self::Queue { queue, drop_in, .. } => {
+                let venue =
+                    drop_in.clone().map_or_else(|| Venue::Queue(queue.clone()), Venue::DropIn);
+                bots::queue(&common.target(config()?)?, plan, &venue)
+            }
         }
     }
 
     fn sample(&self) -> Option<u32> {
         match self {
             Self::Scene { sample, .. } => *sample,
-            Self::Transfer { .. } => None,
+            Self::Transfer { .. } | Self::Queue { .. } => None,
             Self::Lockstep { rooms, .. } | Self::Arena { rooms, .. } => rooms.sample,
         }
     }
@@ -201,7 +220,8 @@ impl Load {
         let (Self::Scene { common, .. }
         | Self::Transfer { common }
         | Self::Lockstep { common, .. }
-        | Self::Arena { common, .. }) = self;
+        | Self::Arena { common, .. }
+        | Self::Queue { common, .. }) = self;
         common
     }
 }

@@ -118,6 +118,7 @@ impl Flags {
         let mut rules =
             Self { field, fighters, by_seat, flags, taken_supplies: Vec::new(), told_votes };
         (0..rules.fighters.len()).for_each(|number| rules.revive(arena, number));
+        rules.publish_scores(arena);
         rules
     }
 
@@ -244,6 +245,7 @@ impl Flags {
         if flat(position(arena, carrier)).distance(self.field.base(1 - side)) <= REACH {
             arena.set(own_flag, SCORE, arena.get(own_flag, SCORE) + 1);
             arena.tell(Audience::All, CAPTURE, &words([1 - side]));
+            self.publish_scores(arena);
             self.return_flag(arena, side);
         }
     }
@@ -300,6 +302,12 @@ impl Flags {
 
     fn scores(&self, arena: &Arena) -> [i32; 2] {
         self.flags.map(|flag| arena.get(flag.0, SCORE))
+    }
+
+    /// Shows the scores in the list of rooms.
+    fn publish_scores(&self, arena: &mut Arena) {
+        let scores = serde_json::json!({ "captures": self.scores(arena) });
+        arena.publish(&scores).expect("two numbers are within the limit");
     }
 
     fn finish(&self, arena: &mut Arena) {

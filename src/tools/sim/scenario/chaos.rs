@@ -192,8 +192,13 @@ impl Chaos<'_> {
                     (1..=TEAM_SIZE).map(|nth| PlayerId(id * TEAM_SIZE + nth)).collect();
                 let driver_goes_alone = random.bool();
                 let mount = Mount { driver: members[1], passenger: members[2], driver_goes_alone };
-                let team =
-                    Team { zone: ZoneId(1), leader: members[0], members, mounts: vec![mount] };
+                let team = Team {
+                    zone: ZoneId(1),
+                    leader: members[0],
+                    members,
+                    mounts: vec![mount],
+                    code: None,
+                };
                 if random.u32(..4) == 0 {
                     sim.backend().dissolve_team(TeamId(id)).ok();
                 } else {

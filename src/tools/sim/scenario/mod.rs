@@ -3,7 +3,7 @@
 //!
 //! A run has two periods of chaos, each followed by a recovery with no faults. Invariants are
 //! checked throughout, and what must hold once things have settled is checked after each recovery.
-//! Then all players leave, and nothing may be left on the server.
+//! Then all players leave, and nothing may be left on the server. Matchmaking has a part of its own.
 
 mod arena;
 mod carriers;
@@ -12,6 +12,7 @@ mod checks;
 mod fields;
 mod game_backend;
 mod lockstep;
+mod matchmaking;
 mod network;
 mod outcome;
 mod pauses;
@@ -39,6 +40,7 @@ use checks::Invariants;
 use fields::{FieldsMatch, Truth};
 use game_backend::{GameBackend, SharedLedger};
 use lockstep::LockstepMatch;
+use matchmaking::MatchOutcome;
 use outcome::CheckResult;
 pub use outcome::SeedOutcome;
 use player::SimPlayer;
@@ -78,7 +80,9 @@ struct Scenario {
 }
 
 pub fn run(seed: u64) -> Result<SeedOutcome, String> {
-    Scenario::new(seed, Rules::default()).run()
+    let outcome = Scenario::new(seed, Rules::default()).run()?;
+    let MatchOutcome { entries, digest } = matchmaking::run(seed)?;
+    Ok(SeedOutcome { entries, digest: outcome.digest ^ digest, ..outcome })
 }
 
 impl Scenario {
@@ -139,6 +143,7 @@ impl Scenario {
             field_changes: self.fields.changes,
             backend_outcomes,
             script_reloads: self.scripted.reloads,
+            entries: 0,
             digest: self.sim.digest.finish(),
         })
     }

@@ -21,6 +21,8 @@ pub struct SeedOutcome {
     pub backend_outcomes: u64,
     /// The new versions of a script that have taken over in a running arena.
     pub script_reloads: u64,
+    /// The entries of matchmaking.
+    pub entries: u64,
     /// A hash of every byte that the server sent. The same seed must always give the same digest.
     pub digest: u64,
 }

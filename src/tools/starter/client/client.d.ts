@@ -974,6 +974,25 @@ export interface MapPatch_PutEntry {
 }
 declare module '@tickshard/client/generated/tickshard/v1/stream' {
 /** Messages on the stream (TCP). docs/protocol.md gives their framing and order. */
+export const EntryState: {
+    readonly UNKNOWN: 0;
+    readonly WAITING: 1;
+    /** ACCEPTING - A match is found, and all its players have to accept it. */
+    readonly ACCEPTING: 2;
+    /** MATCHED - An entry ends once, in one of these three. */
+    readonly MATCHED: 3;
+    readonly CANCELLED: 4;
+    readonly EXPIRED: 5;
+};
+export type EntryState = typeof EntryState[keyof typeof EntryState];
+export namespace EntryState {
+    type UNKNOWN = typeof EntryState.UNKNOWN;
+    type WAITING = typeof EntryState.WAITING;
+    type ACCEPTING = typeof EntryState.ACCEPTING;
+    type MATCHED = typeof EntryState.MATCHED;
+    type CANCELLED = typeof EntryState.CANCELLED;
+    type EXPIRED = typeof EntryState.EXPIRED;
+}
 /** Why something was refused, or a stream closed. */
 export const Reason: {
     /** UNKNOWN - One that this client does not know. */
@@ -1014,7 +1033,7 @@ export const Reason: {
     readonly TOO_FAST: 17;
     /** DISCONNECTED - The connection broke. */
     readonly DISCONNECTED: 18;
-    /** BUSY - A transfer is under way. */
+    /** BUSY - A transfer is under way, or the player has another entry. */
     readonly BUSY: 19;
     /** NOT_ALLOWED - The player may not go there, or may not move those others. */
     readonly NOT_ALLOWED: 20;
@@ -1022,7 +1041,7 @@ export const Reason: {
     readonly CONDITION: 21;
     /** OUT_OF_REACH - The player does not stand at the portal or NPC. */
     readonly OUT_OF_REACH: 22;
-    /** CANCELLED - The player moved, or was moved, during the cast. */
+    /** CANCELLED - The player moved, or was moved, during the cast. Or an entry was cancelled. */
     readonly CANCELLED: 23;
     /** KICKED - The backend removed the player. */
     readonly KICKED: 24;
@@ -1130,6 +1149,9 @@ export interface ClientMessage {
     {
         $case: "askWalls";
         value: boolean;
+    } | {
+        $case: "lobby";
+        value: LobbyRequest;
     } | undefined;
 }
 export interface Login {
@@ -1162,6 +1184,8 @@ export interface Login {
     /** With 0, the player enters the fullest line that has room. */
     line: number;
     profile: Profile | undefined;
+    /** The player enters no scene, and is placed in scene 0. It sees nobody, and cannot transfer. */
+    noScene: boolean;
 }
 export interface DevelopmentLogin {
     zone: number;
@@ -1392,6 +1416,15 @@ export interface ServerMessage {
     {
         $case: "doors";
         value: ShutDoors;
+    } | {
+        $case: "answer";
+        value: LobbyAnswer;
+    } | {
+        $case: "entry";
+        value: Entry;
+    } | {
+        $case: "invitation";
+        value: Invitation;
     } | undefined;
 }
 /**
@@ -1474,6 +1507,164 @@ export interface Team {
     leader: bigint;
     /** The leader and the player itself are among them, as are members who are not logged in. */
     members: bigint[];
+    /** The code by which others join. It is empty unless players have made the team. */
+    code: string;
+}
+/** A request about a match or a team. Each gets one `LobbyAnswer`, in order. */
+export interface LobbyRequest {
+    /**
+     * It counts from 1. After a resume or a redirect, send the requests that have no answer again. At
+     * most 8 can be without one.
+     */
+    number: number;
+    body: {
+        $case: "search";
+        value: Search;
+    } | //
+    /** Ends the player's entry, or declines the match that it is asked to accept. */
+    {
+        $case: "cancel";
+        value: boolean;
+    } | {
+        $case: "accept";
+        value: boolean;
+    } | {
+        $case: "listRooms";
+        value: ListRooms;
+    } | {
+        $case: "createTeam";
+        value: boolean;
+    } | //
+    /** Sends this player of the same zone an `Invitation`. */
+    {
+        $case: "invite";
+        value: bigint;
+    } | //
+    /** A team's code. */
+    {
+        $case: "joinTeam";
+        value: string;
+    } | {
+        $case: "leaveTeam";
+        value: boolean;
+    } | //
+    /** These two are for the leader. */
+    {
+        $case: "removeMember";
+        value: bigint;
+    } | {
+        $case: "passLead";
+        value: bigint;
+    } | undefined;
+}
+/** Asks for a seat. If it is granted, the player has an `Entry`. */
+export interface Search {
+    goal: //
+    /** A queue's name. */
+    {
+        $case: "queue";
+        value: string;
+    } | //
+    /** These three are room types. The first joins a room that has space, and else opens one. */
+    {
+        $case: "dropIn";
+        value: string;
+    } | {
+        $case: "createPublic";
+        value: string;
+    } | {
+        $case: "createPrivate";
+        value: string;
+    } | //
+    /** A listed room. */
+    {
+        $case: "room";
+        value: bigint;
+    } | //
+    /** A private room's code. */
+    {
+        $case: "code";
+        value: string;
+    } | undefined;
+    /** What has to be equal, such as a mode or a region. */
+    values: Map<string, string>;
+    /** A team's leader sets this to take along all members who are logged in. */
+    team: boolean;
+}
+export interface Search_ValuesEntry {
+    key: string;
+    value: string;
+}
+export interface ListRooms {
+    roomType: string;
+    /** Only rooms that have these values are listed. */
+    values: Map<string, string>;
+    /** The `next` of the page before, or 0. */
+    after: bigint;
+}
+export interface ListRooms_ValuesEntry {
+    key: string;
+    value: string;
+}
+export interface LobbyAnswer {
+    request: number;
+    /** This is absent if the request was carried out. */
+    refused: Refusal | undefined;
+    /** The answer to `list_rooms` has a page of rooms, oldest first. `next` is 0 on the last page. */
+    rooms: ListedRoom[];
+    next: bigint;
+}
+export interface ListedRoom {
+    room: bigint;
+    values: Map<string, string>;
+    players: number;
+    seats: number;
+    /** The room takes nobody now. */
+    locked: boolean;
+    /** The JSON that the room's rules have published, or empty. */
+    published: string;
+}
+export interface ListedRoom_ValuesEntry {
+    key: string;
+    value: string;
+}
+/**
+ * The player's search for a seat. This is sent at each change, every 5 s while it waits, and again
+ * after a resume.
+ */
+export interface Entry {
+    id: bigint;
+    state: EntryState;
+    /** This is empty unless the entry is in a queue. */
+    queue: string;
+    waitedMs: number;
+    /**
+     * How many players wait in the queue, and how long its latest matches took. Each is 0 until it is
+     * known.
+     */
+    playersWaiting: number;
+    typicalWaitMs: number;
+    /**
+     * While the entry is accepting, this is the time left. `proposal` tells one such match from the
+     * next.
+     */
+    acceptWithinMs: number;
+    proposal: bigint;
+    /**
+     * Once it is matched, these are its room, and the code of a private one. The seat comes as a
+     * `SeatNotice`, before this message or after it.
+     */
+    room: bigint;
+    code: string;
+    /** Why it was cancelled or has expired, or why its last match came to nothing. */
+    why: Refusal | undefined;
+}
+/** A player asks this one into its team. To accept, join with the code. */
+export interface Invitation {
+    sender: bigint;
+    /** The sender's name, if that is signed. */
+    name: string;
+    code: string;
 }
 /** Everyone in view has now appeared. The server sends this after `ready`. */
 export interface Arrived {
@@ -1582,13 +1773,14 @@ export type { Frame, FrameEvent, LockstepEvents, Pause } from '@tickshard/client
 export type { JoinOptions, Loading, Newcomer } from '@tickshard/client/room';
 export { SceneClient } from '@tickshard/client/scene/client';
 export type { SceneEvents } from '@tickshard/client/scene/events';
+export type { Answer, Entry, Goal, ListedRoom, ListOptions, Lobby, RoomPage, SearchOptions } from '@tickshard/client/scene/lobby';
 export type { Pose } from '@tickshard/client/scene/trail';
 export type { Attribute, Audience, Character, Destination, Motion, Profile, SceneOptions, Team, } from '@tickshard/client/scene/types';
 export type { Transport } from '@tickshard/client/transport';
 export type { Wall, Walls } from '@tickshard/client/walls';
 export type { Actor, Input } from '@tickshard/client/wire/inputs';
 export type { Signal } from '@tickshard/client/wire/link';
-export type { Agreement, ClaimOutcome, End, EndReason, Presence, Reason, Refusal } from '@tickshard/client/wire/names';
+export type { Agreement, ClaimOutcome, End, EndReason, EntryState, Presence, Reason, Refusal } from '@tickshard/client/wire/names';
 export type { WebSocketLike } from '@tickshard/client/wire/stream';
 export type { FieldValue, Quaternion } from '@tickshard/client/wire/values';
 }
@@ -1610,6 +1802,8 @@ export const PROFILE_BYTES = 1024;
 export const VERSION_BYTES = 200;
 export const PATH_POINTS = 32;
 export const FACTS = 128;
+export const REQUEST_BYTES = 2048;
+export const OPEN_REQUESTS = 8;
 export function atMost(what: string, size: number, limit: number): void;
 }
 declare module '@tickshard/client/lockstep/client' {
@@ -1898,6 +2092,7 @@ import { Emitter } from '@tickshard/client/emitter';
 import { type Transport } from '@tickshard/client/transport';
 import { type Walls } from '@tickshard/client/walls';
 import type { SceneEvents } from '@tickshard/client/scene/events';
+import { type Entry, Lobby } from '@tickshard/client/scene/lobby';
 import type { Pose } from '@tickshard/client/scene/trail';
 import type { Audience, Character, Destination, Motion, Profile, SceneOptions, Team } from '@tickshard/client/scene/types';
 /** The methods that send return false, and send nothing, until the player is placed and while its stream is lost. */
@@ -1905,6 +2100,8 @@ export class SceneClient extends Emitter<SceneEvents> {
     #private;
     /** Pass it as the options of a room, to reach that as this scene is reached. */
     readonly transport: Transport;
+    /** The requests about matches and teams. */
+    readonly lobby: Lobby;
     private constructor();
     /** Connects to a `ws:` or `wss:` URL and logs in. The answer is `placed` or `closed`. A bad URL throws. */
     static connect(url: string, options: SceneOptions): SceneClient;
@@ -1912,6 +2109,8 @@ export class SceneClient extends Emitter<SceneEvents> {
     get view(): ReadonlySet<Character>;
     /** The player's team, as of the last `teamChanged`. */
     get team(): Team | undefined;
+    /** The player's latest search for a seat, as of the last `entryChanged`. It stays here once it has ended. */
+    get entry(): Entry | undefined;
     /** The walls of the scene that the player was last placed in, once they have come. */
     get walls(): Walls | undefined;
     /** Has the client get the walls of this scene's map and of each later one. The event `walls` brings them. */
@@ -1973,9 +2172,10 @@ export function readVector(vector: wire.Vector | undefined): wire.Vector;
 export function readPlaced(placed: wire.Placed): SceneEvents['placed'];
 }
 declare module '@tickshard/client/scene/events' {
-import type { Casting, Grid, Message, Placed, Radius, SeatNotice, Vector } from '@tickshard/client/generated/tickshard/v1/stream';
+import type { Casting, Grid, Invitation, Message, Placed, Radius, SeatNotice, Vector } from '@tickshard/client/generated/tickshard/v1/stream';
 import type { Walls } from '@tickshard/client/walls';
 import type { Reason, Refusal } from '@tickshard/client/wire/names';
+import type { Entry } from '@tickshard/client/scene/lobby';
 import type { Audience, Character, Team } from '@tickshard/client/scene/types';
 type Interest = {
     type: 'whole';
@@ -2009,11 +2209,17 @@ export interface SceneEvents {
     /** The player has a seat in a room. It comes again at each login and resume while the room lasts. */
     seated: SeatNotice;
     /**
-     * The player has joined or left a team, or its team has another leader or other members. After a login it comes only
-     * if the player is in a team.
+     * The player has joined or left a team, or its team has another leader, other members or a new code. After a login it
+     * comes only if the player is in a team.
      */
     teamChanged: {
         team: Team | undefined;
+    };
+    /** A player asks this one into its team. To accept, pass the code to `joinTeam`. Only a signed `name` is given. */
+    invited: Invitation;
+    /** The player's search for a seat has begun, changed or ended, or has waited for another 5 s. */
+    entryChanged: {
+        entry: Entry;
     };
     /** The stream is lost, and the client is trying to resume. `placed` or `closed` follows. */
     dropped: Refusal;
@@ -2064,6 +2270,118 @@ export interface SceneEvents {
     error: Error;
 }
 export {};
+}
+declare module '@tickshard/client/scene/lobby' {
+import type * as wire from '@tickshard/client/generated/tickshard/v1/stream';
+import { type EntryState, type Refusal } from '@tickshard/client/wire/names';
+/** The seat that a player looks for. */
+export type Goal = 
+/** A match from the queue of this name. */
+{
+    queue: string;
+}
+/** A public room of this type that has space, or else a new one. */
+ | {
+    dropIn: string;
+}
+/** A new room of this type, which is listed. */
+ | {
+    createPublic: string;
+}
+/** A new room of this type, which others join by the entry's `code`. */
+ | {
+    createPrivate: string;
+}
+/** A listed room. */
+ | {
+    room: bigint;
+}
+/** A private room, by its code as the player typed it. */
+ | {
+    code: string;
+};
+export interface SearchOptions {
+    /** What has to be equal, such as a mode or a region. */
+    values?: Record<string, string> | undefined;
+    /** A team's leader sets this to take along all members who are logged in, on one side. */
+    team?: boolean | undefined;
+}
+export interface ListOptions {
+    /** Only rooms that have these values are listed. */
+    values?: Record<string, string> | undefined;
+    /** The `next` of the page before. */
+    after?: bigint | undefined;
+}
+export interface Answer {
+    /**
+     * Why the request was not carried out. Only if the server is `overloaded`, or the login has ended, may it have taken
+     * effect all the same.
+     */
+    refused: Refusal | undefined;
+}
+export interface RoomPage extends Answer {
+    /** Oldest first. */
+    rooms: ListedRoom[];
+    /** Pass it as `after` to get the next page. The last page has none. */
+    next: bigint | undefined;
+}
+/** A public room. */
+export interface ListedRoom {
+    room: bigint;
+    values: Record<string, string>;
+    players: number;
+    seats: number;
+    /** The room takes nobody now. */
+    locked: boolean;
+    /** The JSON that the room's rules have published, parsed. */
+    published: unknown;
+}
+/** A search for a seat, by this player, its team's leader or the backend. */
+export interface Entry {
+    id: bigint;
+    state: EntryState;
+    queue: string | undefined;
+    waitedMs: number;
+    /** How many players wait in the queue, or 0 until that is known. */
+    playersWaiting: number;
+    /** How long the queue's latest matches took. */
+    typicalWaitMs: number | undefined;
+    /** While the entry is accepting, this is the time that was left when the server said so. */
+    acceptWithinMs: number | undefined;
+    /** The room of an entry that is matched. Its seat comes as `seated`, before this or after it. */
+    room: bigint | undefined;
+    /** The code of that room, if it is private. */
+    code: string | undefined;
+    /** Why the entry was cancelled or has expired, or why its last match came to nothing. */
+    why: Refusal | undefined;
+}
+/**
+ * Each request is carried out once, even if the stream breaks, and waits until the player is placed. Up to 8 can wait
+ * for their answers. No promise is rejected: a request that fails has `refused` in its answer.
+ */
+export class Lobby {
+    #private;
+    /** Looks for a seat. If that is granted, `entryChanged` tells how the search goes, and `seated` brings the seat. */
+    search(goal: Goal, { values, team }?: SearchOptions): Promise<Answer>;
+    /** Ends the player's entry, or declines its match. Once that is granted, no seat comes of the entry. */
+    cancel(): Promise<Answer>;
+    /** Accepts the match of an entry that is `accepting`. */
+    accept(): Promise<Answer>;
+    /** Gets a page of the public rooms of a type. */
+    listRooms(roomType: string, { values, after }?: ListOptions): Promise<RoomPage>;
+    /** Makes a team, which this player leads. `teamChanged` brings its code. */
+    createTeam(): Promise<Answer>;
+    /** Sends the team's code to a player of the same zone, who gets it as `invited`. */
+    invite(player: bigint): Promise<Answer>;
+    joinTeam(code: string): Promise<Answer>;
+    /** If the player led the team, the next member does now. */
+    leaveTeam(): Promise<Answer>;
+    /** For the leader: puts a member out, and gives the team a new code. */
+    removeMember(player: bigint): Promise<Answer>;
+    /** For the leader: has another member lead. */
+    passLead(player: bigint): Promise<Answer>;
+}
+export function readEntry(entry: wire.Entry): Entry;
 }
 declare module '@tickshard/client/scene/outbox' {
 import type { Post } from '@tickshard/client/generated/tickshard/v1/stream';
@@ -2195,12 +2513,14 @@ interface Looks {
     };
     readonly motion: Required<Motion>;
 }
-/** Players who transfer together. The backend or a scene's rules form a team. */
+/** Players who transfer together. The backend, a scene's rules or the players form a team. */
 export interface Team {
     readonly id: bigint;
     readonly leader: bigint;
     /** The leader and this player are among them, as are members who are not logged in. */
     readonly members: readonly bigint[];
+    /** The code by which others join. Only a team that players have made has one. */
+    readonly code?: string | undefined;
 }
 export type Destination = 
 /** A portal or an NPC at which the player stands, or a minimap point. */
@@ -2226,6 +2546,11 @@ export interface SceneOptions extends Transport {
     };
     /** By default where the player last was. */
     scene?: number | undefined;
+    /**
+     * Enters no scene, as in a game's menus. The player is placed in scene 0, where it sees nobody and has nothing to
+     * load. It can still look for a match, and be in a team.
+     */
+    noScene?: boolean | undefined;
     /** From 1. By default the fullest with room. */
     line?: number | undefined;
     profile?: Profile | undefined;
@@ -2459,6 +2784,8 @@ import * as room from '@tickshard/client/generated/tickshard/v1/room';
 import * as stream from '@tickshard/client/generated/tickshard/v1/stream';
 /** Why something was refused, or a stream closed. */
 export type Reason = Lowercase<keyof typeof stream.Reason>;
+/** How far a search for a seat is. It ends once, as `matched`, `cancelled` or `expired`. */
+export type EntryState = Lowercase<keyof typeof stream.EntryState>;
 /** Why a room, or one link to it, ended. */
 export type EndReason = Lowercase<keyof typeof room.EndReason>;
 /** How far a seat takes part. */
@@ -2478,6 +2805,7 @@ export interface End {
     detail: string;
 }
 export const reasonOf: (value: number) => "bad_ticket" | "barred" | "busy" | "cancelled" | "condition" | "disconnected" | "elsewhere" | "full" | "gone" | "kicked" | "link_ended" | "logged_out" | "malformed" | "not_allowed" | "not_found" | "off_map" | "out_of_bounds" | "out_of_reach" | "overloaded" | "rate_limited" | "replaced" | "rules_failed" | "shutdown" | "signed" | "slow_reader" | "ticket_expired" | "timed_out" | "too_fast" | "too_large" | "unknown" | "unsupported_version" | "vetoed";
+export const entryStateOf: (value: number) => "accepting" | "cancelled" | "expired" | "matched" | "unknown" | "waiting";
 export const presenceOf: (value: number) => "away" | "dropped" | "joining" | "left" | "offline" | "online" | "unknown";
 export const agreementOf: (value: number) => "agreed" | "disputed" | "majority" | "ruled" | "unconfirmed" | "unknown";
 export const outcomeOf: (value: number) => "late" | "lost" | "out_of_reach" | "unknown" | "won";

@@ -20,9 +20,9 @@ export function dungeonFrame(session: Session, dungeon: ArenaClient<Fields>): vo
   });
 
   const slimes = dungeon.roomField('slimes');
-  element('shop').hidden = true;
+  for (const panel of ['shop', 'gate']) element(panel).hidden = true;
   setText('place', 'The dungeon');
-  setText('status', !me ? 'Waiting for the party' : slimes ? `${slimes} slimes left` : 'The vault is open');
+  setText('status', !me ? 'Going down' : slimes ? `${slimes} slimes left` : 'The vault is open');
   setText('hint', 'Strike with the space bar · Fell every slime · Reach the chest');
   if (!me) return;
 

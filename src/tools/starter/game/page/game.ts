@@ -7,6 +7,9 @@ import { townFrame } from './town.ts';
 export function frame(session: Session, seconds: number): void {
   if (session.dungeon) dungeonFrame(session, session.dungeon);
   else townFrame(session, seconds);
+  const code = session.dungeon?.roomField('code') ?? '';
+  element('party').hidden = !code;
+  setText('party-code', code);
   element('notice').hidden = performance.now() > session.notice.until;
   setText('notice', session.notice.text);
 }

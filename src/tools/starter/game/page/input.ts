@@ -6,7 +6,7 @@ export class Input {
   #pointer: { x: number; z: number } | undefined;
 
   constructor() {
-    addEventListener('keydown', ({ code }) => this.#keys.add(code));
+    addEventListener('keydown', ({ code, target }) => target instanceof HTMLInputElement || this.#keys.add(code));
     addEventListener('keyup', ({ code }) => this.#keys.delete(code));
     addEventListener('blur', () => this.#keys.clear());
     for (const type of ['pointerdown', 'pointermove', 'pointerup', 'pointercancel'] as const) {

@@ -1,5 +1,5 @@
 // The page's connections, and what the server has said over them.
-import { ArenaClient, SceneClient, type Vector } from '@tickshard/client';
+import { ArenaClient, type Goal, SceneClient, type Vector } from '@tickshard/client';
 import { type Outcome, type Purse, Say } from '../shared/protocol.ts';
 import { Input } from './input.ts';
 
@@ -12,6 +12,7 @@ export interface Fields {
   items: readonly string[];
   struckAt: number;
   slimes: number;
+  code: string;
 }
 
 function json<T>(bytes: Uint8Array): T {
@@ -37,6 +38,12 @@ export class Session {
     this.town.send(kind, new TextEncoder().encode(JSON.stringify(data)));
   }
 
+  /** Asks the server for a seat in a dungeon, which then comes as `seated`. */
+  async search(goal: Goal): Promise<void> {
+    const { refused } = await this.town.lobby.search(goal);
+    if (refused) this.#show(`The gate stays shut: ${refused.detail}.`);
+  }
+
   #show(text: string): void {
     this.notice = { text, until: performance.now() + 3000 };
   }
@@ -58,9 +65,9 @@ export class Session {
     town.on('message', ({ sender, kind, data }) => {
       // Only the rules' messages have no sender.
       if (sender === undefined && kind === Say.Purse) this.purse = json(data);
-      if (sender === undefined && kind === Say.Notice) this.#show(json(data));
     });
     town.on('refused', ({ detail }) => this.#show(detail));
+    town.on('entryChanged', ({ entry }) => entry.why && this.#show(`The gate stays shut: ${entry.why.detail}.`));
     town.on('seated', ({ token }) => {
       this.dungeon ??= this.#join(token);
     });

@@ -6,6 +6,7 @@ import { drawCoin, drawGate, drawHero } from './figures.ts';
 import type { Session } from './session.ts';
 import { element, type Figure, loadMap, paint, setText } from './stage.ts';
 
+const GATE_REACH = 2;
 const map = loadMap(new URL('../maps/town.tmj', import.meta.url));
 /** What the shop's panel was last built for. */
 let shown = '';
@@ -37,6 +38,17 @@ export function townFrame(session: Session, seconds: number): void {
   const gate = map.marks.get('gate');
   paint(map, me.position, figures, { darkness: 0.45, floor: gate && { position: gate, draw: drawGate } });
   showShop(session, isAtShop);
+  showGate(session, gate !== undefined && distance(me.position, gate) <= GATE_REACH);
+}
+
+function showGate(session: Session, isOpen: boolean): void {
+  element('gate').hidden = !isOpen;
+  element('drop-in').onclick = () => session.search({ dropIn: 'dungeon' });
+  element('private').onclick = () => session.search({ createPrivate: 'dungeon' });
+  element('join').onsubmit = (event) => {
+    event.preventDefault();
+    void session.search({ code: (element('code') as HTMLInputElement).value });
+  };
 }
 
 function showShop(session: Session, isOpen: boolean): void {

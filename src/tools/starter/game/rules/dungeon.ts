@@ -1,7 +1,8 @@
 // The dungeon: fell every slime, and the vault opens. Whoever reaches its chest wins for the whole party.
+// Until the vault opens, others can drop in.
 import { type Arena, type Command, defineArena, defineKind, type EntityOf, field } from 'tickshard';
 import { distance, facingOf, speedWith, step } from '../shared/movement.ts';
-import { type Outcome, readIntent, Thing } from '../shared/protocol.ts';
+import { type Outcome, type Papers, readIntent, Thing } from '../shared/protocol.ts';
 
 const HEALTH = 5;
 const STRIKE_REACH = 1.7;
@@ -17,7 +18,7 @@ export const Hero = defineKind(Thing.Hero, {
 });
 export const Slime = defineKind(Thing.Slime, { health: field.int() });
 const Chest = defineKind(Thing.Chest);
-const fields = { slimes: field.int() };
+const fields = { slimes: field.int(), code: field.text() };
 
 type Dungeon = Arena<typeof fields>;
 type Hero = EntityOf<typeof Hero>;
@@ -30,21 +31,28 @@ export default defineArena({
     for (const lair of arena.map.objects('slime')) arena.spawn(Slime, lair.position).health = 2;
     for (const place of arena.map.objects('chest')) arena.spawn(Chest, place.position);
     arena.fields.slimes = arena.entities(Slime).length;
+    arena.fields.code = arena.data?.code ?? '';
     arena.map.shutDoor('vault');
     arena.every(0.8, hunt);
 
-    const heroes = arena.seats.map((seat) => {
-      const hero = arena.spawn(Hero, entrance(arena), { owner: seat });
-      const { name = 'Hero', items = [] } = arena.player(seat).data ?? {};
-      Object.assign(hero, { name, items, health: HEALTH, struckAt: -1 });
-      arena.control(seat, hero);
-      return hero;
-    });
-    return { heroes };
+    return { heroes: arena.seats.map((seat) => spawnHero(arena, seat)) };
+  },
+
+  // Everyone is welcome. To turn a newcomer away, return `refuse('why')`.
+  admit: () => undefined,
+
+  joined(arena, { heroes }, seat) {
+    if (heroes[seat]?.exists) heroes[seat].despawn();
+    heroes[seat] = spawnHero(arena, seat);
+  },
+
+  presence(_arena, { heroes }, seat, presence) {
+    if (presence === 'left' && heroes[seat].exists) heroes[seat].despawn();
   },
 
   command(arena, { heroes }, command: Command) {
     const [hero, intent] = [heroes[command.seat], readIntent(command.data)];
+    if (!hero.exists) return;
     hero.moveTo(step(hero.position, intent, speedWith(hero.items), arena.step));
     hero.facing = facingOf(intent, hero.facing);
     if (intent.strikes && arena.time - hero.struckAt >= STRIKE_SECONDS) strike(arena, hero);
@@ -60,6 +68,15 @@ function entrance(arena: Dungeon) {
   return arena.map.randomPlaceNear(arena.map.object('entrance')?.position ?? { x: 0, z: 0 }, 1);
 }
 
+function spawnHero(arena: Dungeon, seat: number): Hero {
+  const papers: Partial<Papers> = arena.player(seat).data?.attrs ?? {};
+  const hero = arena.spawn(Hero, entrance(arena), { owner: seat });
+  const items = papers.items ? papers.items.split(' ') : [];
+  Object.assign(hero, { name: papers.hero || 'Hero', items, health: HEALTH, struckAt: -1 });
+  arena.control(seat, hero);
+  return hero;
+}
+
 function strike(arena: Dungeon, hero: Hero): void {
   hero.struckAt = arena.time;
   for (const slime of arena.near(hero.position, STRIKE_REACH, Slime)) {
@@ -67,7 +84,9 @@ function strike(arena: Dungeon, hero: Hero): void {
     slime.health -= hero.items.includes('sword') ? 2 : 1;
     if (slime.health > 0) continue;
     slime.despawn();
-    if (--arena.fields.slimes === 0) arena.map.openDoor('vault');
+    if (--arena.fields.slimes > 0) continue;
+    arena.map.openDoor('vault');
+    arena.setLocked(true);
   }
 }
 

@@ -10,15 +10,12 @@ test('the merchant sells only what a player can pay for', () => {
   assert(typeof trial.say(ada, Say.Buy, 'sword') === 'object', 'the sword is refused');
 });
 
-test('those who stand on the gate get one dungeon together', () => {
+test('what a player has bought is signed, for the dungeon to read', () => {
   const trial = new SceneTrial(town, { map: 'town' });
-  const gate = trial.scene.map.object('gate');
-  assert(gate);
-  const party = [1, 2].map((id) => trial.enter(id, gate.position));
-  trial.advance(3);
-  const rooms = trial.orders().filter((order) => order.type === 'openRoom');
-  assert.equal(
-    rooms.map((room) => room.players),
-    [party],
-  );
+  const ada = trial.enter(1, trial.state.merchant.position);
+  trial.say(ada, Say.Buy, 'boots');
+  const signed = trial
+    .orders()
+    .flatMap((order) => (order.type === 'setAttribute' && order.key === 'items' ? order.value : []));
+  assert.equal(signed, ['', 'boots']);
 });

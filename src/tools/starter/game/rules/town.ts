@@ -1,13 +1,11 @@
-// The town: coins to pick up, a merchant, and the gate to the dungeon.
+// The town: coins to pick up, and a merchant. At its gate, the page asks the server for a seat in a dungeon.
 import { defineScene, type Npc, type Player, refuse, type Scene } from 'tickshard';
 import { speedWith } from '../shared/movement.ts';
-import { type Purse, Say } from '../shared/protocol.ts';
+import { type Papers, type Purse, Say } from '../shared/protocol.ts';
 import { SHOP, SHOP_REACH } from '../shared/shop.ts';
 
 const COINS = 10;
 const COIN_GOLD = 5;
-/** The gate waits this long for others to step on it. */
-const GATE_SECONDS = 2;
 
 /** A reload keeps all that is in here. */
 interface Town {
@@ -15,7 +13,6 @@ interface Town {
   coins: Set<Npc>;
   /** A purse is lost when its player leaves. To keep it, `emit` it to a backend. */
   purses: Map<Player, Purse>;
-  gateOpensAt: number | undefined;
 }
 
 export default defineScene<Town>({
@@ -24,15 +21,15 @@ export default defineScene<Town>({
       { name: 'Merchant', attributes: { look: 'merchant' } },
       mark(scene, 'shop').position,
     );
-    const town: Town = { merchant, coins: new Set(), purses: new Map(), gateOpensAt: undefined };
+    const town: Town = { merchant, coins: new Set(), purses: new Map() };
     while (town.coins.size < COINS) dropCoin(scene, town);
     scene.every(0.1, collectCoins);
-    scene.every(0.25, watchGate);
     return town;
   },
 
   entered(_scene, town, player) {
     town.purses.set(player, { gold: 10, items: [] });
+    sign(town, player);
     update(town, player);
   },
 
@@ -53,6 +50,7 @@ export default defineScene<Town>({
       if (purse.gold < offer.price) return refuse(`That costs ${offer.price} gold. Pick up some coins.`);
       purse.gold -= offer.price;
       purse.items.push(offer.item);
+      sign(town, player);
     }
     update(town, player);
     return 'keep';
@@ -76,6 +74,12 @@ function update(town: Town, player: Player): void {
   player.setTopSpeed(speedWith(purse.items) * 1.2);
 }
 
+/** A page cannot change a signed attribute, so the dungeon can trust what these say that its hero has bought. */
+function sign(town: Town, player: Player): void {
+  const papers: Papers = { hero: player.profile.name.slice(0, 16), items: purseOf(town, player).items.join(' ') };
+  for (const [key, value] of Object.entries(papers)) player.setAttribute(key, value);
+}
+
 function dropCoin(scene: Scene, town: Town): void {
   town.coins.add(scene.spawnNpc({ attributes: { look: 'coin' } }, scene.map.randomPlace()));
 }
@@ -89,27 +93,5 @@ function collectCoins(scene: Scene, town: Town): void {
     town.coins.delete(coin);
     coin.remove();
     scene.after(5, dropCoin);
-  }
-}
-
-function watchGate(scene: Scene, town: Town): void {
-  const gate = mark(scene, 'gate');
-  const near = scene.playersNear(gate.position, 4);
-  const party = near.filter((player) => gate.contains(player.position) && !player.profile.inBattle).slice(0, 8);
-  if (party.length === 0) {
-    town.gateOpensAt = undefined;
-  } else if (town.gateOpensAt === undefined) {
-    town.gateOpensAt = scene.time + GATE_SECONDS;
-    for (const player of party) player.tell(Say.Notice, 'The gate is opening. Stay on it.');
-  } else if (scene.time >= town.gateOpensAt) {
-    town.gateOpensAt = undefined;
-    const seatOf = (player: Player) => ({
-      player,
-      data: { name: player.profile.name, items: purseOf(town, player).items },
-    });
-    scene.openRoom('dungeon', party.map(seatOf));
-    // They come back beside the gate, and not on it.
-    for (const player of party)
-      player.transfer(scene.id, { position: scene.map.randomPlaceNear(mark(scene, 'return').position, 1) });
   }
 }

@@ -9,13 +9,18 @@ export enum Say {
   Buy,
   /** The rules send a `Purse`. */
   Purse,
-  /** The rules send a text to show. */
-  Notice,
 }
 
 export interface Purse {
   gold: number;
   items: string[];
+}
+
+/** The signed attributes that the town gives a player. The dungeon gets them with the player's seat. */
+export interface Papers {
+  hero: string;
+  /** With spaces between them. */
+  items: string;
 }
 
 /** The kinds of entity in the dungeon. */

@@ -1,7 +1,5 @@
-//! Placing the rooms that scenes' rules open in a cluster.
-//!
-//! Each room is made at most once. The rules hear of a refusal only if it is certain, so they may
-//! safely ask again.
+//! Taking the world's own calls to their hosts in a cluster: the commands of matchmaking, and the
+//! rooms that scenes' rules open.
 
 use std::time::Duration;
 
@@ -10,24 +8,42 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
 use super::api::Api;
-use super::call::CallError;
-use crate::world::command::RoomRequest;
+use super::call::{CallError, Request, Response};
+use crate::runtime::ClusterCall;
+use crate::world::command::{Command, CommandError, Reply, RoomRequest};
 use crate::world::{ClusterEvent, RoomToPlace};
 
 /// For how long a room that is in doubt is asked for again.
 const PATIENCE: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_secs(1);
 
-pub async fn place_all(api: Api, mut rooms: UnboundedReceiver<RoomToPlace>) {
-    while let Some(RoomToPlace { request, origin }) = rooms.recv().await {
+pub async fn route_all(api: Api, mut calls: UnboundedReceiver<ClusterCall>) {
+    while let Some(call) = calls.recv().await {
         let api = api.clone();
         tokio::spawn(async move {
-            let refusal = place(&api, request).await.err();
-            api.local.tell(ClusterEvent::RoomPlaced(origin, refusal)).await.ok();
+            let event = match call {
+                ClusterCall::Room(RoomToPlace { request, origin }) => {
+                    ClusterEvent::RoomPlaced(origin, place(&api, request).await.err())
+                }
+                ClusterCall::Command(call, command) => {
+                    ClusterEvent::Replied(call, send(&api, command).await.into())
+                }
+            };
+            api.local.tell(event).await.ok();
         });
     }
 }
 
+async fn send(api: &Api, command: Command) -> Result<Reply, CommandError> {
+    let response = api.call(Request::Command(command)).await;
+    response.and_then(Response::into_reply).map_err(|error| match error {
+        CallError::Command(error) => error,
+        error => CommandError::Unanswered(error.to_string()),
+    })
+}
+
+/// Each room is made at most once. The rules hear of a refusal only if it is certain, so they may
+/// safely ask again.
 async fn place(api: &Api, request: RoomRequest) -> Result<(), Refusal> {
     // The key makes a repeat safe. It is longer than any key of a backend's, so the two never meet.
     let key = format!("{:032x}{}", fastrand::u128(..), "_".repeat(RoomRequest::BACKEND_KEY_BYTES));
