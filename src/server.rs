@@ -9,6 +9,7 @@ use crate::base::error::ErrorKind;
 use crate::control::{ClusterThreads, Control};
 use crate::rules::Rules;
 use crate::runtime::{self, ReplyTo, Runtime, WorldInput, Xdp, since_1970};
+use crate::store::replays::wal_file;
 use crate::store::{Store, records, recovery};
 use crate::world::command::{Command, CommandError};
 use crate::world::{DrainProgress, Status, Write};
@@ -59,6 +60,7 @@ impl Server {
         warn(config);
         let layout = runtime::layout(config)?;
         let store = Arc::new(Store::open(config)?);
+        wal_file::recover(&config.data);
         let is_cluster = store.cluster().is_some();
         if !is_cluster {
             recovery::after_restart(&store, since_1970()).map_err(|error| {

@@ -1,5 +1,6 @@
-//! Where the rooms of one shard put all that they produce: packets, requests for the replays, and
-//! events. The shard calls a room's `handle_*` methods, and then takes these with `poll_*`.
+//! Where the rooms of one shard put all that they produce: packets, requests for the replays,
+//! entries for the WAL, and events. The shard calls a room's `handle_*` methods, and then takes these
+//! with `poll_*`.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -96,6 +97,7 @@ pub enum FromReplays {
 pub struct RoomIo {
     endpoint: Endpoint,
     replays: VecDeque<ToReplays>,
+    wal: Vec<u8>,
     events: VecDeque<RoomEvent>,
     stopwatch: Stopwatch,
 }
@@ -103,8 +105,8 @@ pub struct RoomIo {
 impl RoomIo {
     /// The `stopwatch` times the calls into rules.
     pub fn new(entropy: Entropy, stopwatch: Stopwatch) -> Self {
-        let (replays, events) = Default::default();
-        Self { endpoint: Endpoint::new(entropy), replays, events, stopwatch }
+        let (replays, wal, events) = Default::default();
+        Self { endpoint: Endpoint::new(entropy), replays, wal, events, stopwatch }
     }
 
     pub fn endpoint_mut(&mut self) -> &mut Endpoint {
@@ -120,6 +122,11 @@ impl RoomIo {
     /// Returns the requests that wait. The caller takes from the front what its channel accepts.
     pub fn poll_replays(&mut self) -> &mut VecDeque<ToReplays> {
         &mut self.replays
+    }
+
+    /// Returns the new [entries](super::WalEntry) for the WAL. The caller takes them all.
+    pub fn poll_wal(&mut self) -> &mut Vec<u8> {
+        &mut self.wal
     }
 
     pub(super) fn emit(&mut self, event: RoomEvent) {

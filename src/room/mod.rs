@@ -35,6 +35,7 @@ pub use clock::STALL;
 pub use io::{FromReplays, RoomEvent, RoomIo, RoomNotice, SeatChange, ToReplays};
 pub use lifecycle::{Stage, overloaded};
 pub use lockstep::RefereeRerun;
+pub use log::WalEntry;
 pub use orders::{Occupant, RoomOrder, RoomPlan, SeatPlan};
 pub use requests::{Denied, Granted, Newcomer, PauseState, Request, RequestId, RulesCall};
 pub use result::{Camp, Desync, Exit, RoomInspection, RoomResult, SeatResult};

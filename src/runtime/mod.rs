@@ -10,12 +10,14 @@ mod engines_thread;
 mod epoll;
 mod handle;
 pub mod machine;
+mod mapping;
 mod replays_thread;
 mod shard_thread;
 mod store_threads;
 pub mod udp;
 mod uring;
 mod waker;
+mod wal;
 mod world_thread;
 mod xdp;
 
@@ -46,9 +48,11 @@ use crate::runtime::machine::Layout;
 use crate::shard::Shard;
 use crate::store::Store;
 use crate::store::replays::Replays;
+use crate::store::replays::wal_file::WalFile;
 use engines_thread::Engines;
 use shard_thread::ShardThread;
 use waker::Waker;
+use wal::Wal;
 use world_thread::{ControlEnds, ShardEnds, WorldThread, restore_world};
 
 /// The number of messages that each channel between a shard and the world holds.
@@ -120,9 +124,14 @@ impl Runtime {
                 error,
             )
         })?;
+        let (wal_files, wals) = open_wals(config, shards).unwrap_or_else(|error| {
+            tracing::warn!(%error, "cannot use /dev/shm, so a crash would lose the last second of each replay");
+            Default::default()
+        });
+        let mut wals = wals.into_iter();
         let shards_are_done = Arc::<AtomicBool>::default();
         let (replays, replays_ends, replays_thread) =
-            replays_thread::spawn(replays, shards, finished, shards_are_done.clone())
+            replays_thread::spawn(replays, wal_files, shards, finished, shards_are_done.clone())
                 .map_err(cannot_start)?;
         let (clock, stop) = (Clock(Instant::now()), Arc::new(AtomicBool::new(false)));
 
@@ -191,6 +200,7 @@ impl Runtime {
                 outbox,
                 waker,
                 replays,
+                wal: wals.next(),
                 world: runtime.threads[0].thread().clone(),
                 clock,
                 stop: runtime.stop.clone(),
@@ -238,6 +248,12 @@ impl Drop for Runtime {
         self.shards_are_done.store(true, Ordering::Release);
         wait_for(&self.helper_threads, replays_thread::PATIENCE);
     }
+}
+
+fn open_wals(config: &Config, shards: usize) -> std::io::Result<(Vec<WalFile>, Vec<Wal>)> {
+    let files = WalFile::create_all(&config.data, shards)?;
+    let wals = files.iter().map(Wal::map).collect::<Result<_, _>>()?;
+    Ok((files, wals))
 }
 
 /// A thread that has not ended in this time is stuck, and is left behind. The threads are not

@@ -1,5 +1,6 @@
 //! The thread that writes and reads the replays. It looks at its channels a few times a second, and
-//! is woken at once when a client waits for a page or a room has ended.
+//! is woken at once when a client waits for a page, a room has begun or ended, or the write-ahead log
+//! lacks something.
 
 use std::collections::VecDeque;
 use std::io;
@@ -18,6 +19,7 @@ use super::{CHANNEL, lower_priority, since_1970};
 use crate::room::{FromReplays, ToReplays};
 use crate::shard::Shard;
 use crate::store::replays::Replays;
+use crate::store::replays::wal_file::WalFile;
 
 /// How long the thread sleeps unless it is woken.
 const IDLE: Duration = Duration::from_millis(250);
@@ -44,10 +46,11 @@ impl ReplaysEnds {
     }
 
     /// Sends as many of the shard's requests as fit. Waking the thread costs a system call, so
-    /// appends wake it only when the channel is half full.
+    /// appends to a file that is begun wake it only when the channel is half full.
     pub fn flush(&mut self, shard: &mut Shard) {
         let backlog = shard.poll_replays();
-        let can_wait = |request: &ToReplays| matches!(request, ToReplays::Append { .. });
+        let can_wait =
+            |request: &ToReplays| matches!(request, ToReplays::Append { offset: 1.., .. });
         let urgent = !backlog.iter().take(CHANNEL).all(can_wait);
         if pump(backlog, &mut self.requests) && (urgent || self.requests.slots() < CHANNEL / 2) {
             self.thread.unpark();
@@ -78,7 +81,8 @@ struct ShardChannels {
 /// says that the rest hang. In a cluster, `finished` is told of each replay that is ready to
 /// upload.
 pub fn spawn(
-    replays: Replays,
+    mut replays: Replays,
+    wal_files: Vec<WalFile>,
     shards: usize,
     finished: Option<SyncSender<RoomId>>,
     shards_are_done: Arc<AtomicBool>,
@@ -92,14 +96,20 @@ pub fn spawn(
     }
     let (sender, calls) = mpsc::sync_channel(CHANNEL);
     let builder = std::thread::Builder::new().name("replays".into());
-    let joined = builder.spawn(move || run(replays, ours, &calls, finished, &shards_are_done))?;
+    let joined = builder.spawn(move || {
+        run(&mut replays, ours, &calls, finished, &shards_are_done);
+        // A shard that has hung or died has not saved the last of its rooms.
+        if !replays.has_open_rooms() {
+            wal_files.into_iter().for_each(WalFile::remove);
+        }
+    })?;
     let thread = || joined.thread().clone();
     let ends = |(requests, answers)| ReplaysEnds { requests, answers, thread: thread() };
     Ok((Handle::new(sender, thread()), theirs.into_iter().map(ends).collect(), joined))
 }
 
 fn run(
-    mut replays: Replays,
+    replays: &mut Replays,
     mut shards: Vec<ShardChannels>,
     calls: &Receiver<ReplayCall>,
     finished: Option<SyncSender<RoomId>>,

@@ -24,6 +24,7 @@ use super::replays_thread::ReplaysEnds;
 use super::udp::Udp;
 use super::uring::Uring;
 use super::waker::{Readiness, Waker};
+use super::wal::Wal;
 use super::xdp::{XdpQueue, XdpSender};
 use super::{CHANNEL, Clock};
 use crate::config::Io;
@@ -45,6 +46,8 @@ pub struct ShardThread {
     pub waker: Arc<Waker>,
     pub world: Thread,
     pub replays: ReplaysEnds,
+    /// A machine with no shared memory has none.
+    pub wal: Option<Wal>,
     pub clock: Clock,
     pub stop: Arc<AtomicBool>,
 }
@@ -180,7 +183,9 @@ impl<S: StreamIo + Readiness, D: DatagramIo + AsFd> ShardLoop<S, D> {
     }
 
     fn flush(&mut self, now: Time) -> io::Result<()> {
-        let ShardThread { shard, outbox, world, replays, .. } = &mut self.thread;
+        let ShardThread { shard, outbox, world, replays, wal, .. } = &mut self.thread;
+        wal.iter_mut().for_each(|wal| wal.append(shard.poll_wal()));
+        shard.poll_wal().clear();
         flush_datagrams(now, shard, &mut self.datagrams);
         flush_streams(now, shard, &mut self.streams, &mut self.ids)?;
         // The replays go first, so that a replay is whole before anyone can learn of its result.

@@ -279,6 +279,12 @@ impl Shard {
         self.rooms.poll_replays()
     }
 
+    /// The new entries for the write-ahead log. The driver takes them all before it sends anything,
+    /// so that no client has more of a room than a crash leaves.
+    pub fn poll_wal(&mut self) -> &mut Vec<u8> {
+        self.rooms.poll_wal()
+    }
+
     /// When the next turn is due, unless something arrives before.
     pub fn poll_timeout(&self) -> Time {
         let parts = [self.rooms.due(), self.scenes.due(), self.streams.due(), self.players.due()];

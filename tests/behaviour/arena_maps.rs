@@ -131,6 +131,22 @@ fn a_rejoining_client_knows_the_doors_and_a_spectator_learns_of_them_after_its_d
 }
 
 #[test]
+fn a_crash_leaves_a_replay_with_its_map_and_the_ticks_that_its_file_lacked() {
+    let mut room = hunt("");
+    room.disk.keep_wal();
+    room.advance(secs(2));
+    let ticks = |room: &Battle| {
+        let rerun = Rerun::of(&room.disk.replay_after_a_crash(room.id).unwrap(), &rules()).unwrap();
+        assert_eq!((rerun.failure, rerun.damage), (None, None));
+        rerun.ticks
+    };
+    let before = ticks(&room);
+    room.disk.hangs_until = room.now + secs(60);
+    room.advance(secs(5));
+    assert_eq!(ticks(&room), before + 150);
+}
+
+#[test]
 fn a_replay_names_its_map_by_its_hash_and_verifies_after_a_reload_has_changed_that() {
     let mut hashes = Vec::new();
     for keys in ["", "settings.wide = true"] {

@@ -92,6 +92,20 @@ fn a_running_rooms_file_is_at_most_a_second_behind_and_a_short_hang_of_the_disk_
 }
 
 #[test]
+fn a_crash_at_any_moment_leaves_every_frame_that_a_client_has_even_while_the_disk_hangs() {
+    let mut battle = Battle::running("", &[0, 1]);
+    battle.disk.keep_wal();
+    battle.advance(ms(1100));
+    battle.disk.hangs_until = battle.now + secs(2);
+    for kind in 0..100 {
+        battle.play(&[0, 1], kind..kind + 1);
+        let (frames, reason, _) = play(&battle.disk.replay_after_a_crash(battle.id).unwrap());
+        assert!(frames.starts_with(&battle.lockstep_peers[0].frames), "after input {kind}");
+        assert_eq!(reason, EndReason::Crashed);
+    }
+}
+
+#[test]
 fn a_disk_that_hangs_is_handed_a_piece_a_second_and_at_its_backlog_no_more() {
     let mut battle = Battle::running("", &[0]);
     battle.disk.hangs_until = battle.now + secs(300);

@@ -8,6 +8,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tickshard_client::arena;
+use tickshard_client::lockstep::LockstepClient;
 use tickshard_client::net::{ArenaConnection, LockstepConnection};
 
 use crate::served::{Served, guest, playing, tickshard, verdict, wait_for};
@@ -126,7 +127,7 @@ fn check(server: &Served, told: &mut Told) -> usize {
         let result = &server.room(id)["result"];
         assert_eq!(result, results[id.as_str()]);
         let file = server.folder.path().join(format!("replays/{id}.replay"));
-        // A room's first write to its replay comes up to a quarter of a second after it opens.
+        // A room has no replay until a moment after a seat has joined it.
         assert!(file.exists() || result["frames"].as_u64() < Some(30), "room {id} has no replay");
         file.exists() && {
             assert_replay_ends_as_its_result(server, id);
@@ -159,6 +160,28 @@ fn a_room_that_is_killed_as_its_verdict_is_told_has_a_whole_replay() {
         assert!(wait_for("the verdict", || verdict(&mut player)));
         server = server.restart("");
         assert_eq!(server.room(&id)["reason"], "finished");
+        assert_replay_ends_as_its_result(&server, &id);
+    }
+}
+
+#[test]
+fn a_killed_rooms_replay_has_every_frame_that_its_player_had() {
+    let mut server = Served::start("");
+    for frames in [1, 10] {
+        let (id, token) = server.create_room();
+        let mut player = playing(&token);
+        let mut had = Vec::new();
+        wait_for("the frames", || {
+            player.poll();
+            had.extend(std::iter::from_fn(|| player.next_frame()));
+            (had.len() >= frames).then_some(())
+        });
+        server = server.restart("");
+        let file = std::fs::read(server.folder.path().join(format!("replays/{id}.replay")));
+        let mut replay = LockstepClient::replay(file.unwrap()).unwrap();
+        replay.next_event();
+        let kept = std::iter::from_fn(|| replay.next_frame()).skip(had[0].index.0 as usize - 1);
+        assert_eq!(Vec::from_iter(kept.take(had.len())), had);
         assert_replay_ends_as_its_result(&server, &id);
     }
 }

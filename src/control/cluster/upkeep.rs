@@ -90,10 +90,13 @@ fn tidy(cluster: &Cluster, retention: Retention) -> Result<bool> {
     let (database, folder) = (cluster.database(), &cluster.store.folder);
     mail::prune(database)?;
     // These replays are left over from an earlier run or lease.
-    for room in shared_replays::orphans(
-        database,
-        replays::list(folder)?.into_iter().map(|(room, ..)| room),
-    )? {
+    let rooms = replays::list(folder)?.into_iter().map(|(room, ..)| room);
+    let orphans = shared_replays::orphans(database, rooms)?;
+    if !orphans.is_empty() {
+        // A host that shares this folder may have died.
+        replays::wal_file::recover(folder);
+    }
+    for room in orphans {
         if !replays::is_being_written(&replays::path(folder, room)) {
             recovery::repair_replay(&cluster.store, room)?;
             move_replay(cluster, room);

@@ -5,6 +5,7 @@
 
 mod catch_up;
 mod replay;
+mod wal;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -21,6 +22,7 @@ use crate::config::{LoadedMap, RoomSettings};
 use crate::net::link::{Priority, ServerLink};
 use catch_up::CatchUp;
 use replay::ReplayWriter;
+pub use wal::WalEntry;
 
 /// A link that has been silent for this long is given no memory for pages of the replay.
 const DORMANT: Duration = Duration::from_secs(2);
@@ -191,7 +193,8 @@ impl RoomLog {
         }
     }
 
-    /// Saves new records if their time has come, or at once if `is_urgent`. Call it every tick.
+    /// Writes new records ahead, and saves them if their time has come, or at once if `is_urgent`.
+    /// Call it every tick.
     pub fn save(&mut self, is_urgent: bool, io: &mut RoomIo) {
         self.replay.save(&self.tail, is_urgent, io);
     }

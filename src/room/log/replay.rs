@@ -1,4 +1,5 @@
-//! Hands a room's log to the thread that keeps the replays, and knows how much of it is there.
+//! Hands a room's log to the WAL and to the thread that keeps the replays, and knows how much of it
+//! each has.
 
 use std::ops::Range;
 
@@ -7,6 +8,7 @@ use tickshard_proto::link::Log;
 use tickshard_proto::wire::{self, End, room_record};
 use tickshard_proto::{RoomId, framing};
 
+use super::wal::WalEntry;
 use crate::room::io::{RoomEvent, RoomIo, ToReplays};
 
 /// The log is saved once a second, or as soon as this much of it is waiting.
@@ -18,6 +20,9 @@ pub struct ReplayWriter {
     frame_hz: u32,
     /// The offset up to which the replay has the log.
     saved: u64,
+    /// The offset up to which the WAL has been given the log.
+    written_ahead: u64,
+    attached_bytes: u64,
     ticks_until_due: u32,
     /// Why the replay cannot be relied on.
     lost: Option<String>,
@@ -25,7 +30,15 @@ pub struct ReplayWriter {
 
 impl ReplayWriter {
     pub fn new(room: RoomId, frame_hz: u32) -> Self {
-        Self { room, frame_hz, saved: 0, ticks_until_due: 0, lost: None }
+        Self {
+            room,
+            frame_hz,
+            saved: 0,
+            written_ahead: 0,
+            attached_bytes: 0,
+            ticks_until_due: 0,
+            lost: None,
+        }
     }
 
     pub fn why_lost(&self) -> Option<&str> {
@@ -52,6 +65,7 @@ impl ReplayWriter {
 
     /// While the disk is behind, records wait in `tail`. Once that overflows, the replay is lost.
     pub fn save(&mut self, tail: &Log, is_urgent: bool, io: &mut RoomIo) {
+        self.write_ahead(tail, io);
         self.ticks_until_due = if is_urgent { 0 } else { self.ticks_until_due.saturating_sub(1) };
         let unsaved = self.unsaved(tail);
         let is_due = unsaved >= BATCH_BYTES || unsaved > 0 && self.ticks_until_due == 0;
@@ -63,12 +77,16 @@ impl ReplayWriter {
 
     /// A room that was not recording has nothing to lose, so its loss is not reported.
     pub fn finish(&mut self, tail: &Log, end: &End, is_recording: bool, io: &mut RoomIo) {
+        self.write_ahead(tail, io);
         let last = wire::RoomRecord { body: Some(room_record::Body::End(end.clone())) };
         self.append(tail, Some(&last), is_recording, io);
     }
 
-    /// Saves the log so far, and then `records` that never enter it.
+    /// Saves the log so far, and then `records` that never enter it. They are too large for the WAL.
     pub fn attach(&mut self, tail: &Log, records: Bytes, io: &mut RoomIo) {
+        // Without `records`, what names them would be of no use after a crash.
+        self.written_ahead = tail.end();
+        self.attached_bytes += records.len() as u64;
         self.append(tail, None, true, io);
         if self.lost.is_none() {
             io.ask_replays(ToReplays::Attach { room: self.room, records });
@@ -78,6 +96,14 @@ impl ReplayWriter {
     pub fn close(&self, io: &mut RoomIo) {
         if self.saved > 0 {
             io.ask_replays(ToReplays::Close(self.room));
+        }
+    }
+
+    fn write_ahead(&mut self, tail: &Log, io: &mut RoomIo) {
+        let start = std::mem::replace(&mut self.written_ahead, tail.end()).max(tail.start());
+        if start < tail.end() && self.lost.is_none() {
+            let position = start + self.attached_bytes;
+            WalEntry::put(io.poll_wal(), self.room, position, tail, start..tail.end());
         }
     }
 
@@ -124,6 +150,21 @@ mod tests {
             _ => None,
         });
         assert_eq!(Vec::from_iter(appends), [(0, 1), (1, 30), (31, 30)]);
+    }
+
+    #[test]
+    fn records_are_written_ahead_once_at_their_position_in_the_replay() {
+        let (mut writer, mut tail, mut io) =
+            (ReplayWriter::new(RoomId(1), 30), Log::default(), io());
+        tail.extend(b"map", usize::MAX);
+        writer.attach(&tail, vec![0; 100].into(), &mut io);
+        for records in ["one", "", "two"] {
+            tail.extend(records.as_bytes(), usize::MAX);
+            writer.save(&tail, false, &mut io);
+        }
+        let entries =
+            WalEntry::read_all(io.poll_wal()).map(|entry| (entry.position, entry.records));
+        assert_eq!(Vec::from_iter(entries), [(103, &b"one"[..]), (106, b"two")]);
     }
 
     #[test]

@@ -4,54 +4,35 @@
 use std::io;
 use std::marker::PhantomData;
 use std::os::fd::BorrowedFd;
-use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 use rustix::net::xdp::XdpRingOffset;
+
+use crate::runtime::mapping::Mapping;
 
 pub const FRAME_BYTES: usize = 2048;
 /// The entries of every ring. It is a power of two.
 pub const RING_ENTRIES: u32 = 1024;
-const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
-
-struct Mapping {
-    start: *mut u8,
-    bytes: usize,
-}
-
-// SAFETY: a mapping owns its memory, which belongs to no thread.
-unsafe impl Send for Mapping {}
-
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        // SAFETY: nothing that borrows the memory outlives its owner.
-        unsafe { munmap(self.start.cast(), self.bytes) }.ok();
-    }
-}
 
 /// The frames, which the kernel calls a UMEM. A frame's address is its offset.
 pub struct Frames(Mapping);
 
 impl Frames {
     pub fn new(count: usize) -> io::Result<Self> {
-        let bytes = count * FRAME_BYTES;
-        // SAFETY: the kernel picks the place, so no other memory is replaced.
-        let start = unsafe { mmap_anonymous(null_mut(), bytes, READ_WRITE, MapFlags::PRIVATE) }?;
-        Ok(Self(Mapping { start: start.cast(), bytes }))
+        Mapping::anonymous(count * FRAME_BYTES).map(Self)
     }
 
     /// The start and the length of the memory, as the kernel is told them.
     pub fn extent(&self) -> [u64; 2] {
-        [self.0.start.expose_provenance() as u64, self.0.bytes as u64]
+        [self.0.start().expose_provenance() as u64, self.0.bytes() as u64]
     }
 
     /// # Safety
     /// The frame must not be the kernel's at present.
     pub unsafe fn get_mut(&mut self, address: u64) -> &mut [u8; FRAME_BYTES] {
-        assert!(address as usize + FRAME_BYTES <= self.0.bytes);
+        assert!(address as usize + FRAME_BYTES <= self.0.bytes());
         // SAFETY: the frame is within the mapping, and nobody else uses it.
-        unsafe { &mut *self.0.start.add(address as usize).cast() }
+        unsafe { &mut *self.0.start().add(address as usize).cast() }
     }
 }
 
@@ -66,10 +47,7 @@ impl<T: Copy> Ring<T> {
     /// Maps the ring that `socket` has at `page`, whose entries must be of the type `T`.
     pub fn map(socket: BorrowedFd<'_>, page: u64, offsets: XdpRingOffset) -> io::Result<Self> {
         let bytes = offsets.desc as usize + RING_ENTRIES as usize * size_of::<T>();
-        let flags = MapFlags::SHARED | MapFlags::POPULATE;
-        // SAFETY: the kernel picks the place, so no other memory is replaced.
-        let start = unsafe { mmap(null_mut(), bytes, READ_WRITE, flags, socket, page) }?;
-        Ok(Self { mapping: Mapping { start: start.cast(), bytes }, offsets, entries: PhantomData })
+        Ok(Self { mapping: Mapping::shared(socket, page, bytes)?, offsets, entries: PhantomData })
     }
 
     /// How many entries the consumer has yet to take.
@@ -101,12 +79,12 @@ impl<T: Copy> Ring<T> {
     fn counters(&self) -> [&AtomicU32; 2] {
         [self.offsets.producer, self.offsets.consumer].map(|offset| {
             // SAFETY: the kernel has put an aligned counter there, and accesses it atomically.
-            unsafe { AtomicU32::from_ptr(self.mapping.start.add(offset as usize).cast()) }
+            unsafe { AtomicU32::from_ptr(self.mapping.start().add(offset as usize).cast()) }
         })
     }
 
     fn entry(&self, count: u32) -> *mut T {
-        let entries = self.mapping.start.wrapping_add(self.offsets.desc as usize).cast::<T>();
+        let entries = self.mapping.start().wrapping_add(self.offsets.desc as usize).cast::<T>();
         entries.wrapping_add((count % RING_ENTRIES) as usize)
     }
 }

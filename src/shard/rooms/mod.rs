@@ -81,6 +81,10 @@ impl Rooms {
         self.io.poll_replays()
     }
 
+    pub fn poll_wal(&mut self) -> &mut Vec<u8> {
+        self.io.poll_wal()
+    }
+
     pub fn inspect(&self, now: Time, id: RoomId) -> Option<RoomInspection> {
         self.entries.get(&id)?.room.inspect(now)
     }

@@ -7,8 +7,11 @@
 
 mod ended;
 mod files;
+mod intact;
 mod recording;
 mod repair;
+mod roll_forward;
+pub mod wal_file;
 
 use std::fs::File;
 use std::io;
@@ -20,6 +23,8 @@ use tickshard_proto::RoomId;
 
 pub use files::{folder, is_being_written, list, path};
 pub use repair::{ExpectedEnd, crashed, repair};
+#[cfg(feature = "tools")]
+pub use roll_forward::roll_forward;
 
 use crate::config::Retention;
 use crate::room::{FromReplays, ToReplays};
@@ -94,6 +99,11 @@ impl Replays {
             );
         }
         self.has_space = freed >= to_free || space.is_none_or(DiskSpace::takes_replays);
+    }
+
+    /// Whether a room that has a replay has not been closed.
+    pub fn has_open_rooms(&self) -> bool {
+        !self.open.is_empty()
     }
 
     pub fn space(&self) -> Option<DiskSpace> {

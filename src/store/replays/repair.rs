@@ -1,19 +1,14 @@
 //! Repairs a replay that a crash cut short, so that it has only whole records and an end.
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
+use std::io;
 use std::path::Path;
 
-use prost::Message;
-use tickshard_proto::replay::{CHECKSUM_BYTES, Cursor, Damage, HEADER_BYTES, Writer};
+use tickshard_proto::replay::HEADER_BYTES;
 use tickshard_proto::wire::{End, EndReason, RoomRecord, room_record::Body};
 use tickshard_proto::{RoomId, framing};
 
 use super::files;
-
-/// How much of a file is read at a time. The replay of a room that stayed open may not fit in memory.
-const PIECE_BYTES: u64 = 256 * 1024;
+use super::intact::IntactRecords;
 
 /// How a replay must end, according to its room's stored result.
 pub struct ExpectedEnd {
@@ -69,54 +64,11 @@ fn repair_file(path: &Path, expected: Option<&ExpectedEnd>) -> io::Result<u32> {
     let whole = expected.filter(|expected| frames >= expected.frames);
     let end = whole.map_or_else(crashed, |expected| expected.end.clone());
 
-    let (mut writer, mut tail) = (Writer::resume(&records.piece, records.cursor), Vec::new());
+    let mut tail = Vec::new();
     for record in missing.into_iter().chain([&RoomRecord { body: Some(Body::End(end)) }]) {
-        let mut delimited = Vec::new();
-        framing::put(&mut delimited, record);
-        writer.put(&delimited, &mut tail);
+        framing::put(&mut tail, record);
     }
-    let (file, intact_bytes) = (OpenOptions::new().write(true).open(path)?, records.bytes_read());
-    file.set_len(intact_bytes)?;
-    file.write_all_at(&tail, intact_bytes).map(|()| frames)
-}
-
-/// A file's records, up to its end or its first damage.
-struct IntactRecords {
-    file: File,
-    piece: Vec<u8>,
-    /// Where `piece` begins in the file.
-    piece_offset: u64,
-    cursor: Cursor,
-}
-
-impl IntactRecords {
-    fn open(path: &Path) -> io::Result<Self> {
-        let (mut file, mut piece) = (File::open(path)?, vec![0; HEADER_BYTES]);
-        file.read_exact(&mut piece)?;
-        let cursor = Cursor::open(&piece).map_err(io::Error::other)?;
-        Ok(Self { file, piece, piece_offset: 0, cursor })
-    }
-
-    fn read(&mut self) -> io::Result<Option<RoomRecord>> {
-        loop {
-            match self.cursor.next(&self.piece) {
-                Ok(record) => return Ok(Some(RoomRecord::decode(record.body)?)),
-                Err(Damage::Corrupt(_)) => return Ok(None),
-                Err(Damage::Truncated(_) | Damage::Torn(_)) => {}
-            }
-            // The last checksum stays, because the next record's is seeded with it.
-            let done = self.cursor.offset() - CHECKSUM_BYTES;
-            self.piece.drain(..done);
-            (self.piece_offset, self.cursor) = (self.piece_offset + done as u64, Cursor::EXCERPT);
-            if (&self.file).take(PIECE_BYTES).read_to_end(&mut self.piece)? == 0 {
-                return Ok(None);
-            }
-        }
-    }
-
-    fn bytes_read(&self) -> u64 {
-        self.piece_offset + self.cursor.offset() as u64
-    }
+    records.append(&tail).map(|()| frames)
 }
 
 fn frames_in(record: &RoomRecord) -> u32 {

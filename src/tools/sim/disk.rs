@@ -1,5 +1,5 @@
 //! Stands in for the replays' thread. It writes real replays to a temporary folder, and a test can
-//! make its disk hang.
+//! make its disk hang, or see what a crash would leave.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -7,13 +7,16 @@ use std::time::Duration;
 use tickshard_proto::{RoomId, Time};
 
 use crate::Config;
+use crate::room::WalEntry;
 use crate::shard::Shard;
-use crate::store::replays::Replays;
+use crate::store::replays::{self, Replays};
 
 pub struct Disk {
     /// Until this time, the disk serves no request.
     pub hangs_until: Time,
     replays: Replays,
+    /// The shards' write-ahead logs, if a test has asked for them. They never wrap.
+    wal: Option<Vec<u8>>,
     pub folder: tempfile::TempDir,
 }
 
@@ -21,14 +24,32 @@ impl Disk {
     pub(super) fn new(config: &Config) -> Self {
         let folder = tempfile::tempdir().expect("there is a place for temporary files");
         let replays = Replays::open(folder.path(), config.retention).expect("it can be written");
-        Self { hangs_until: Time::ZERO, replays, folder }
+        Self { hangs_until: Time::ZERO, replays, wal: None, folder }
     }
 
     pub fn path(&self, room: RoomId) -> PathBuf {
         self.replays.path(room)
     }
 
+    /// Keeps the write-ahead logs from now on.
+    pub fn keep_wal(&mut self) {
+        self.wal.get_or_insert_default();
+    }
+
+    /// Returns a room's replay as the next start would have it, if the server were killed now.
+    pub fn replay_after_a_crash(&self, room: RoomId) -> std::io::Result<Vec<u8>> {
+        let data = tempfile::tempdir()?;
+        std::fs::create_dir(replays::folder(data.path()))?;
+        std::fs::copy(self.path(room), replays::path(data.path(), room))?;
+        let entries = self.wal.iter().flat_map(|wal| WalEntry::read_all(wal));
+        replays::roll_forward(data.path(), entries.collect());
+        replays::repair(data.path(), room, None);
+        std::fs::read(replays::path(data.path(), room))
+    }
+
     pub(super) fn serve(&mut self, now: Time, since_1970: Duration, shard: &mut Shard) {
+        self.wal.iter_mut().for_each(|wal| wal.append(shard.poll_wal()));
+        shard.poll_wal().clear();
         if now < self.hangs_until {
             return;
         }
