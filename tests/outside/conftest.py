@@ -107,6 +107,20 @@ class Server:
         return self.run(command, env=SECRETS, stdout=subprocess.DEVNULL)
 
 
+def remove_write_ahead_logs(folder):
+    """A server that is killed leaves these in memory for as long as its data folder exists."""
+    for log in Path("/dev/shm").glob("tickshard-wal*"):
+        with contextlib.suppress(OSError), log.open("rb") as file:
+            if os.fsencode(f"{folder}/") in file.read(4096):
+                log.unlink()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_logs_are_left(tmp_path_factory):
+    yield
+    remove_write_ahead_logs(tmp_path_factory.getbasetemp())
+
+
 @pytest.fixture
 def run(tmp_path):
     """Starts a process that ends with the test."""
@@ -120,6 +134,7 @@ def run(tmp_path):
     for process in processes:
         process.kill()
         process.wait()
+    remove_write_ahead_logs(tmp_path)
 
 
 @pytest.fixture
