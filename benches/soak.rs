@@ -1,6 +1,7 @@
 //! All four workloads on one server, with loss and drops, for half an hour: `cargo bench --bench soak`.
 //!
-//! It fails if a bot's check does, or if memory, descriptors or the replays' disk use do not level off.
+//! It fails if a bot's check does, or if memory, descriptors or the replays' disk use do not level off. In a
+//! last match the server is killed or taken over every ten seconds. `ONLY=restarts` runs that alone.
 
 mod served;
 
@@ -15,6 +16,8 @@ const MATCH: Duration = Duration::from_secs(300);
 const REPLAYS_MIB: f64 = 48.0;
 /// An ended room is kept for ten minutes, so this match is the first with all that the server ever keeps.
 const WARM: usize = 2;
+
+const UPTIME: Duration = Duration::from_secs(10);
 
 const NETWORK: &str = "--loss 5 --duplicate 1 --delay 30 --jitter 10";
 /// Each has a zone. `transfer` counts the whole server's players before and after, so `scene` plays within its time.
@@ -62,7 +65,49 @@ fn play(server: &Served, round: u64, index: usize) -> bool {
 fn main() {
     let config = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&config, format!("[replays]\ntotal_mib = {REPLAYS_MIB}")).unwrap();
-    let server = Served::start(&format!("--shards 2 --config {}", config.path().display()));
+    let args = format!("--shards 2 --config {}", config.path().display());
+    if std::env::var("ONLY").as_deref() != Ok("restarts") {
+        level_off(Served::start(&args));
+    }
+    restart_often(Served::start(&args), &args);
+}
+
+/// Nothing may be left of the processes that have gone.
+fn restart_often(mut server: Served, args: &str) {
+    let logs = || Path::new("/dev/shm").read_dir().unwrap().count();
+    let (place, logs_before) =
+        (format!("--connect {} --admin {}", server.listen, server.admin), logs());
+    let server = std::thread::scope(|scope| {
+        let runs = [0, 1].map(|index| {
+            let args = format!(
+                "{} {NETWORK} --seconds {} --zone {} {place}",
+                WORKLOADS[index].0,
+                MATCH.as_secs(),
+                index + 1
+            );
+            scope.spawn(move || load(&args))
+        });
+        let began = Instant::now();
+        for is_crash in
+            [true, false].into_iter().cycle().take_while(|_| began.elapsed() + 2 * UPTIME < MATCH)
+        {
+            std::thread::sleep(UPTIME);
+            let mut command = server.same_place(args);
+            server =
+                if is_crash { server.crash_and_run(&mut command) } else { server.take_over(args) };
+        }
+        for (report, passed) in runs.map(|run| run.join().unwrap()) {
+            println!("with restarts: {report}");
+            assert!(passed, "{}", server.log());
+        }
+        server
+    });
+    assert_eq!(logs(), logs_before);
+    assert_eq!(server.folder.path().join("checkpoints").read_dir().unwrap().count(), 0);
+    server.stop();
+}
+
+fn level_off(server: Served) {
     let (idle, mut peaks, mut passed) = (usage(&server), Vec::new(), true);
     for round in 1..=MATCHES {
         let mut peak = idle;

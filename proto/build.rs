@@ -19,7 +19,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     {
         config.enum_attribute(format!(".tickshard.v1.{open_enum}"), "#[non_exhaustive]");
     }
-    for name in ["Refusal", "SeatNotice", "Presence"] {
+    for name in
+        ["Refusal", "SeatNotice", "Presence", "Seat", "Check", "Fact", "LinkedClient", "Relocation"]
+    {
         let derive =
             r#"#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]"#;
         config.type_attribute(format!(".tickshard.v1.{name}"), derive);

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use tickshard_proto::link::handshake::Hello;
 use tickshard_proto::moves::Point;
 use tickshard_proto::wire::{self, Reason, Refusal};
-use tickshard_proto::{InstanceId, PlayerId, RoomId, SceneId, SeatAddress, SeatId, Time, ZoneId};
+use tickshard_proto::{InstanceId, PlayerId, RoomId, SceneId, SeatAddress, Time, ZoneId};
 use tickshard_rules::engine::{CallReply, Outgoing};
 use tickshard_script::Script;
 use tickshard_space::map::Doors;
@@ -28,8 +28,8 @@ use crate::net::Route;
 use crate::net::link::Challenge;
 use crate::net::stream::Stream;
 use crate::room::{
-    Denied, Granted, Occupant, RequestId, RoomInspection, RoomNotice, RoomOrder, RoomPlan,
-    RoomResult, RulesCall, SeatChange, Stage,
+    Denied, Granted, MoveStep, Occupant, RebuiltRoom, RequestId, RoomInspection, RoomNotice,
+    RoomOrder, RoomPlan, RoomResult, RulesCall, SeatUpdate, Stage,
 };
 use crate::rules;
 use crate::scene::{Character, DeliveryReport, Pose, PostId, SceneOverview, TargetPose};
@@ -105,6 +105,29 @@ pub struct StrayHello {
     pub hello: Hello,
     pub route: Route,
     pub address: SeatAddress,
+    pub datagram: Box<[u8]>,
+}
+
+/// A client that has come to the wrong host or shard for its seat.
+pub enum Stray {
+    Hello(Box<StrayHello>),
+    Join(Box<SeatJoin>),
+}
+
+impl Stray {
+    pub fn address(&self) -> SeatAddress {
+        match self {
+            Self::Hello(hello) => hello.address,
+            Self::Join(join) => {
+                let wire::SeatProof { shard, room, seat, .. } = join.proof;
+                SeatAddress {
+                    shard: shard as u8,
+                    room: RoomId(room),
+                    seat: tickshard_proto::SeatId(seat as u16),
+                }
+            }
+        }
+    }
 }
 
 /// What a shard knows of a player's client. It travels with the player from shard to shard.
@@ -202,7 +225,7 @@ pub enum ToWorld {
     /// Sent back unchanged.
     StrayHello(Box<StrayHello>),
     RoomStage(RoomId, Stage),
-    Seat(RoomId, SeatId, Box<SeatChange>),
+    Seat(RoomId, Box<SeatUpdate>),
     RoomPresence(RoomId, Vec<wire::Presence>),
     /// An arena's rules have locked or unlocked it, or have published something else.
     RoomNotice(RoomId, Box<RoomNotice>),
@@ -218,6 +241,12 @@ pub enum ToWorld {
 }
 
 pub enum ToShard {
+    /// A check and a freeze are answered with a `RoomAnswer`.
+    MoveRoom(RoomId, RequestId, Box<MoveStep>),
+    /// Says where a room is, to a client that proves this secret of its seat.
+    Redirect(Box<(Stray, wire::Relocation, tickshard_proto::Secret)>),
+    /// New connections are left in the listener's queue, for the next process.
+    StopAccepting,
     OpenScene(Instance, Arc<SceneSettings>),
     /// Sent only for an instance in which no place is taken or held.
     CloseScene(InstanceId),
@@ -252,6 +281,8 @@ pub enum ToShard {
     Certificate(Arc<rustls::ServerConfig>),
 
     OpenRoom(Box<RoomPlan>),
+    /// The room goes on here. If it is not open in the world, it emits nothing more.
+    AdoptRoom(RoomId, Box<RebuiltRoom>),
     Room(RoomId, RoomOrder),
     Join(Box<SeatJoin>),
     StrayHello(Box<StrayHello>),

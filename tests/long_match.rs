@@ -15,7 +15,7 @@ fn the_room_stays_within_1_5_mib_and_a_new_process_has_20_minutes_in_10_s_at_10_
     let mut phones: Vec<usize> = tokens.iter().map(|token| sim.join(token)).collect();
     sim.lockstep_peers.iter_mut().for_each(|phone| phone.client.ready(b"").unwrap());
     // A spectator who goes for good must cost nothing.
-    let spectator = sim.backend().add_spectator(room, None).unwrap();
+    let spectator = sim.add_spectator(room, None).unwrap();
     sim.join(&spectator);
     let (mut held, mut most_held) = (0, 0);
     let mut turns = |sim: &mut Sim, count| {

@@ -7,7 +7,7 @@ resources:
 images:
   - name: tickshard
     newName: registry.example.com/tickshard
-    newTag: 0.1.0
+    newTag: 0.2.0
 # Its name gets a hash of the files, so a change to one begins a rolling update. List the world's tables here too.
 configMapGenerator:
   - name: tickshard

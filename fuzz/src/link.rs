@@ -69,7 +69,10 @@ impl<C: RoomClient> Room<C> {
     pub fn new(on_stream: bool, join: impl FnOnce(&str) -> C) -> Self {
         let address = SeatAddress { shard: 0, room: RoomId(1), seat: SeatId(0) };
         let (secret, cookie, now) = (Secret([1; 32]), [3; 32], Time::ZERO);
-        let mut client = join(&SeatToken { server: "room:1".into(), address, secret }.encode());
+        let mut client = join(
+            &SeatToken { server: "room:1".into(), other_hosts: Vec::new(), address, secret }
+                .encode(),
+        );
         let (signer, mut bytes, mut keys) = (Signer::new(&secret), Vec::new(), None);
         if on_stream {
             client.stream().unwrap().choose();

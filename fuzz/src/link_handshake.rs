@@ -3,12 +3,14 @@
 use std::net::SocketAddr;
 use std::sync::LazyLock;
 
+use prost::Message;
 use ring::hmac;
 use tickshard::Config;
 use tickshard_client::RoomClient;
 use tickshard_client::lockstep::{Event, LockstepClient};
 use tickshard_proto::link::Kind;
-use tickshard_proto::link::handshake::Signer;
+use tickshard_proto::link::handshake::{Signer, client_id};
+use tickshard_proto::wire::{LinkResume, Relocation};
 use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret, VERSION};
 
 use crate::game;
@@ -24,6 +26,8 @@ const COPY: u8 = b'c';
 /// in an echo of the last cookie.
 const SIGNED: u8 = b's';
 const ECHO: u8 = b'e';
+/// The same holder's resume with that cookie, without the client's id.
+const RESUME: u8 = b'r';
 /// To a client: any bytes, and bytes that are signed.
 const TO_CLIENT: u8 = b'd';
 const SIGNED_TO_CLIENT: u8 = b'D';
@@ -46,7 +50,7 @@ pub fn run(script: &Script) -> bool {
     let bystander = sim.join(&tokens[0]);
     sim.advance(game::TICK * 4);
     let mut client = LockstepClient::new(sim.now, &tokens[1], "1.4", RANDOM).unwrap();
-    let signer = Signer::new(&ours.secret);
+    let (signer, mut client_id_of) = (Signer::new(&ours.secret), None);
     let sign = |bytes: &[u8]| {
         let key = hmac::Key::new(hmac::HMAC_SHA256, &ours.secret.0);
         [bytes, hmac::sign(&key, bytes).as_ref()].concat()
@@ -70,11 +74,17 @@ pub fn run(script: &Script) -> bool {
             SIGNED => {
                 sim.send_datagram(holder, sign(&[&header(number, ours.address), rest].concat()))
             }
-            ECHO => {
+            ECHO | RESUME => {
                 let answers = tap.iter().rev().filter(|it| !it.to_server);
                 let last = answers.filter_map(|it| signer.read_signed(&it.bytes)).next();
                 let (random, cookie, _) = last.unwrap_or_default();
-                let header = header(Kind::Echo as u8, ours.address);
+                let kind = if letter == ECHO { Kind::Echo } else { Kind::Resume };
+                let resume = LinkResume {
+                    client: *client_id_of.get_or_insert(client_id(&cookie)),
+                    ..Default::default()
+                };
+                let id = if letter == ECHO { Vec::new() } else { resume.encode_to_vec() };
+                let (header, bytes) = (header(kind as u8, ours.address), &[&id, bytes].concat());
                 sim.send_datagram(holder, sign(&[&header[..], &random, &cookie, bytes].concat()));
             }
             TO_CLIENT => client.receive(sim.now, &mut bytes.to_vec()),
@@ -120,9 +130,21 @@ pub fn seeds() -> Vec<Script> {
     let join = |script: Script, version| script.then(SIGNED, &hello).then(ECHO, version);
     let joined = join(Script::default(), "1.4");
     let address = SeatAddress { shard: 0, room: RoomId(1), seat: SeatId(1024) };
-    let token = SeatToken { server: "room:1".into(), address, secret: Secret([1; 32]) };
+    let token = SeatToken {
+        server: "room:1".into(),
+        other_hosts: Vec::new(),
+        address,
+        secret: Secret([1; 32]),
+    };
     let answer = |kind: Kind, rest: &[u8]| [&[kind as u8][..], &RANDOM, rest].concat();
+    let resume = LinkResume { client: 0, received: 9, first_input: 3 }.encode_to_vec();
+    let moved = Relocation { address: "other:1".into(), shard: 1 }.encode_to_vec();
     vec![
+        joined.clone().then(SIGNED, &hello).then(RESUME, resume).then(WAIT, [5]),
+        joined
+            .clone()
+            .then(SIGNED_TO_CLIENT, answer(Kind::Redirect, &moved))
+            .then(TO_CLIENT, [Kind::Reset as u8; 9]),
         join(joined.clone().then(ECHO, "1.4"), "2").then(SIGNED, [4; 40]).then(WAIT, [30]),
         (0..12).fold(Script::default(), |script, _| join(script, "1.4")),
         (0..4).fold(joined.clone(), |script, index| {

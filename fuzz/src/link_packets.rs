@@ -42,6 +42,8 @@ const SILENCE: u8 = b'z';
 /// Only for a seat: a new link, with `ON_STREAM` or without; and another address, or with `ON_STREAM` another stream.
 const REJOIN: u8 = b'j';
 const MOVE: u8 = b'm';
+/// The server is killed and started again, and the seat joins as with `REJOIN`.
+const CRASH: u8 = b'k';
 
 const MOST_TICKS: u32 = 160;
 
@@ -220,6 +222,7 @@ fn prove(sim: &mut Sim, token: &SeatToken, link: &[u8]) -> (Way, Vec<u8>) {
         seat: token.address.seat.0.into(),
         game_version: String::new(),
         link: link.to_vec().into(),
+        resume: None,
         mac: Signer::new(&token.secret).prove(&challenge).into(),
     };
     framing::put_as_batch(&mut sim.peers[peer].up, client_message::Body::Proof(proof));
@@ -229,10 +232,11 @@ fn prove(sim: &mut Sim, token: &SeatToken, link: &[u8]) -> (Way, Vec<u8>) {
 
 fn into_room(script: &Script, room_type: usize, setup: u8) -> bool {
     let (sim, is_arena) = (&mut game::server(&CONFIG), room_type > 0);
+    sim.disk.keep_wal();
     let is_spectator = setup & AS_SPECTATOR != 0 && !is_arena;
     let sides = if is_spectator { &[0][..] } else { &[0, 1] };
     let (id, mut tokens) = sim.create_room(game::ROOM_TYPES[room_type], sides);
-    tokens.extend(is_spectator.then(|| sim.backend().add_spectator(id, None).unwrap()));
+    tokens.extend(is_spectator.then(|| sim.add_spectator(id, None).unwrap()));
     sim.turn();
     if is_arena {
         sim.join_arena(&tokens[0]);
@@ -248,6 +252,12 @@ fn into_room(script: &Script, room_type: usize, setup: u8) -> bool {
         match (letter, &mut rogue.way) {
             (SILENCE, _) => {}
             (REJOIN, _) => rogue = Rogue::join(sim, rogue.token, on_stream),
+            (CRASH, _) => {
+                sim.restart();
+                assert_eq!(sim.rebuild_warnings.first(), None);
+                sim.advance(game::TICK * 2);
+                rogue = Rogue::join(sim, rogue.token, on_stream);
+            }
             (MOVE, Way::Udp(_, address)) if !on_stream => address.set_port(first(bytes).into()),
             (MOVE, _) => {
                 rogue.way = prove(sim, &rogue.token, &rogue.name).0;
@@ -359,6 +369,7 @@ pub fn seeds() -> Vec<Script> {
             playing(0).then(MOVE, [2]).then(COUNTER, [100]).then(PACKET, packet).then(LOG, [9, 9]),
         );
         seeds.push(say(playing(ON_STREAM).then(MOVE, [ON_STREAM]), &leave).then(WAIT, [2]));
+        seeds.push(say(ready(playing(0).then(CRASH, [0]).then(WAIT, [8])), play).then(WAIT, [2]));
         seeds.push(say(ready(playing(0).then(SILENCE, [15]).then(REJOIN, [0])), play));
     }
     let reported = say(say(ready(setup(0)), &inputs), &[check, Body::Report("won".into())]);
@@ -436,7 +447,8 @@ fn arena_log() -> Vec<wire::RoomRecord> {
         Body::Forget(2),
         Body::Finished(wire::Verdict::default()),
     ];
-    let events = events
-        .map(|it| room_record::Body::ArenaEvent(wire::ArenaEvent { tick: 1, body: Some(it) }));
+    let events = events.map(|it| {
+        room_record::Body::ArenaEvent(wire::ArenaEvent { tick: 1, number: 0, body: Some(it) })
+    });
     [replays::roster(Some("range"))].into_iter().chain(events).map(replays::record).collect()
 }

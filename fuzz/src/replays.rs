@@ -199,6 +199,7 @@ pub fn seeds() -> Vec<Script> {
             let command = wire::AppliedCommand { seat: 1, number, command, seen_beyond: 9 };
             let presence = wire::PresenceChange { seat: 0, presence: number as i32 };
             Body::ArenaTick(wire::ArenaTick {
+                dropped: Default::default(),
                 presence: vec![presence],
                 commands: vec![command],
                 ending: 0,

@@ -73,4 +73,8 @@ pub const VERSION: u8 = 1;
 /// room that uses something newer refuses it.
 ///
 /// Revision 1 has data, seatings, the presence *joining* and named fields.
-pub const REVISION: u8 = 1;
+pub const REVISION: u8 = MOVES_REVISION;
+/// From this revision on, a client resumes its link in a room that has been rebuilt.
+pub const RESUMES_REVISION: u8 = 2;
+/// From this revision on, it also follows a room to another host.
+pub const MOVES_REVISION: u8 = 3;

@@ -47,11 +47,11 @@ pub enum Attribute {
     Text(String),
 }
 
-#[cfg(feature = "serde")]
+#[cfg(feature = "openapi")]
 impl utoipa::ToSchema for Attribute {}
 
 /// An integer has no branch of its own. It is a number too, and `oneOf` refuses what fits two.
-#[cfg(feature = "serde")]
+#[cfg(feature = "openapi")]
 impl utoipa::PartialSchema for Attribute {
     fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
         let kinds = utoipa::openapi::OneOfBuilder::new();

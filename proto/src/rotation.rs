@@ -7,6 +7,7 @@ const STEPS_PER_UNIT: f32 = 511.0 * SQRT_2;
 
 /// A full rotation, to about a quarter of a degree. The default is no rotation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Rotation(pub(crate) u32);
 
 impl Rotation {

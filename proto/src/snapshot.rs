@@ -26,6 +26,7 @@ const JUMPS: usize = KIND + 3;
 
 /// All that a client can know of an entity at one tick.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct State(pub [i32; JUMPS + 1]);
 
 #[allow(missing_docs)]

@@ -16,6 +16,7 @@ const ITEM_BYTES: usize = 8;
 
 /// The value of a named field. Cloning it copies no text, list or map.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Value {

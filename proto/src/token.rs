@@ -11,6 +11,7 @@ use crate::{RoomId, SeatId, wire};
 
 /// The key that a seat's client and its room share. `Debug` does not print it.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Secret(pub [u8; 32]);
 
 impl fmt::Debug for Secret {
@@ -21,6 +22,7 @@ impl fmt::Debug for Secret {
 
 /// Where a seat is within a server. Every datagram from a client carries this unencrypted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[allow(missing_docs)]
 pub struct SeatAddress {
     pub shard: u8,
@@ -36,6 +38,8 @@ pub struct SeatToken {
     pub server: String,
     pub address: SeatAddress,
     pub secret: Secret,
+    /// The hosts to ask for the room if `server` does not answer.
+    pub other_hosts: Vec<String>,
 }
 
 /// The text is not a seat token.
@@ -51,6 +55,7 @@ impl SeatToken {
             room: self.address.room.0,
             seat: self.address.seat.0.into(),
             secret: self.secret.0.to_vec().into(),
+            other_hosts: self.other_hosts.clone(),
         };
         BASE64_URL_SAFE_NO_PAD.encode(token.encode_to_vec())
     }
@@ -69,7 +74,7 @@ impl FromStr for SeatToken {
                 seat: SeatId(token.seat.try_into().ok()?),
             };
             let secret = Secret((*token.secret).try_into().ok()?);
-            Some(Self { server: token.address, address, secret })
+            Some(Self { server: token.address, address, secret, other_hosts: token.other_hosts })
         };
         decode().ok_or(BadToken)
     }

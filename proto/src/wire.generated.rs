@@ -271,8 +271,7 @@ pub struct SeatProof {
     /// The version has at most 200 bytes.
     #[prost(string, tag = "4")]
     pub game_version: ::prost::alloc::string::String,
-    /// To continue a link, this is the challenge or cookie that opened it. If it is empty, a new link
-    /// is opened.
+    /// A client of revision 0 or 1 continues a link by naming the challenge or cookie that opened it.
     #[prost(bytes = "bytes", tag = "5")]
     pub link: ::prost::bytes::Bytes,
     /// HMAC-SHA256, keyed with the seat's secret, of "tickshard 1 stream" and this stream's challenge.
@@ -281,6 +280,33 @@ pub struct SeatProof {
     /// The newest revision of the rooms' protocol that the client follows.
     #[prost(uint32, tag = "7")]
     pub revision: u32,
+    /// With neither this nor `link`, the client begins afresh.
+    #[prost(message, optional, tag = "8")]
+    pub resume: ::core::option::Option<LinkResume>,
+}
+/// Has a new link go on where the client's last one stopped, even if the room has since been rebuilt.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct LinkResume {
+    /// The first 8 bytes of the cookie or challenge that opened the client's first link, little-endian.
+    #[prost(fixed64, tag = "1")]
+    pub client: u64,
+    /// The offset from which a lockstep room is to send its log. In an arena each link has its own log,
+    /// and this is the tick of the newest snapshot that the client has.
+    #[prost(uint64, tag = "2")]
+    pub received: u64,
+    /// The seat's log begins afresh. This many of the seat's inputs or commands came before its first.
+    #[prost(uint64, tag = "3")]
+    pub first_input: u64,
+}
+/// Where a room is now.
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Relocation {
+    /// A host name or IP address, and a port. It is empty if the room has stayed on its host.
+    #[prost(string, tag = "1")]
+    pub address: ::prost::alloc::string::String,
+    #[prost(uint32, tag = "2")]
+    pub shard: u32,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct ServerBatch {
@@ -294,7 +320,7 @@ pub struct ServerBatch {
 pub struct ServerMessage {
     #[prost(
         oneof = "server_message::Body",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25"
     )]
     pub body: ::core::option::Option<server_message::Body>,
 }
@@ -356,6 +382,9 @@ pub mod server_message {
         Entry(super::Entry),
         #[prost(message, tag = "24")]
         Invitation(super::Invitation),
+        /// The answer to a proof for a room that is elsewhere. The stream is then closed.
+        #[prost(message, tag = "25")]
+        Relocation(super::Relocation),
     }
 }
 /// A login, a resume or a transfer has put the player somewhere. The view starts empty, unless this
@@ -1190,6 +1219,9 @@ pub struct SeatToken {
     pub seat: u32,
     #[prost(bytes = "bytes", tag = "5")]
     pub secret: ::prost::bytes::Bytes,
+    /// Other hosts of the cluster. If the first does not answer, any of these says where the room is.
+    #[prost(string, repeated, tag = "6")]
+    pub other_hosts: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 /// An entry of a room's log. All seats of a lockstep room get the same log. In an arena, each seat
 /// has its own.
@@ -1197,7 +1229,7 @@ pub struct SeatToken {
 pub struct RoomRecord {
     #[prost(
         oneof = "room_record::Body",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18"
     )]
     pub body: ::core::option::Option<room_record::Body>,
 }
@@ -1255,6 +1287,9 @@ pub mod room_record {
         /// Only the replay of an arena that runs a script has this. It belongs to the next tick.
         #[prost(message, tag = "17")]
         Admission(super::Admission),
+        /// Only a replay has this.
+        #[prost(message, tag = "18")]
+        Note(super::RoomNote),
     }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1302,6 +1337,7 @@ pub struct Roster {
     #[prost(uint32, tag = "10")]
     pub seat_data_count: u32,
 }
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Seat {
     #[prost(uint32, tag = "1")]
@@ -1488,6 +1524,7 @@ pub mod input {
 }
 /// A client's results for the frames since the last checked one. The room compares them between
 /// seats, and does not relay them.
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Check {
     /// A checked frame. Before a report of the end, it is instead the last frame that the client ran,
@@ -1501,6 +1538,7 @@ pub struct Check {
     #[prost(message, repeated, tag = "3")]
     pub facts: ::prost::alloc::vec::Vec<Fact>,
 }
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Fact {
     #[prost(uint32, tag = "1")]
@@ -1572,6 +1610,9 @@ pub struct ArenaTick {
     /// If this is set, the room ends after this tick for that reason, unless the rules finish it.
     #[prost(enumeration = "EndReason", tag = "3")]
     pub ending: i32,
+    /// The commands that did not reach the rules, by seat.
+    #[prost(btree_map = "uint32, message", tag = "4")]
+    pub dropped: ::prost::alloc::collections::BTreeMap<u32, DroppedCommands>,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct AppliedCommand {
@@ -1591,6 +1632,10 @@ pub struct AppliedCommand {
 pub struct ArenaEvent {
     #[prost(uint32, tag = "1")]
     pub tick: u32,
+    /// A seat's events count from 1, and one that comes again on a resumed link has the same number.
+    /// It is 0 for an event that only tells a new link how things stand.
+    #[prost(uint64, tag = "15")]
+    pub number: u64,
     #[prost(
         oneof = "arena_event::Body",
         tags = "2, 3, 4, 5, 6, 7, 8, 14, 9, 10, 11, 12, 13"
@@ -1690,6 +1735,9 @@ pub struct RoomStatus {
     /// event about them.
     #[prost(message, optional, tag = "7")]
     pub dropped: ::core::option::Option<DroppedCommands>,
+    /// The room goes on in another process, where the client is to resume its link.
+    #[prost(message, optional, tag = "8")]
+    pub moved: ::core::option::Option<Relocation>,
 }
 /// What a client says outside its log, in every datagram for as long as it holds.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1812,6 +1860,111 @@ pub struct RefereeName {
 pub struct Admission {
     #[prost(message, optional, tag = "1")]
     pub seating: ::core::option::Option<Seating>,
+}
+/// What a room needs beside its frames in order to go on in another process. No client is sent it.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct RoomNote {
+    /// A seat or a spectator, where the note is about one.
+    #[prost(uint32, tag = "1")]
+    pub seat: u32,
+    #[prost(oneof = "room_note::Body", tags = "2, 3, 4, 5, 6, 7, 8, 9, 10, 11")]
+    pub body: ::core::option::Option<room_note::Body>,
+}
+/// Nested message and enum types in `RoomNote`.
+pub mod room_note {
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
+    pub enum Body {
+        /// The client that has opened a link, and alone may resume it.
+        #[prost(message, tag = "2")]
+        Client(super::LinkedClient),
+        /// The backend was told that the seat's player has come.
+        #[prost(bool, tag = "3")]
+        Joined(bool),
+        /// It was told that the player is offline. The number is the furthest frame that the player ran.
+        #[prost(uint32, tag = "4")]
+        Offline(u32),
+        #[prost(message, tag = "5")]
+        Departure(super::Departure),
+        #[prost(bool, tag = "6")]
+        Kicked(bool),
+        /// A lockstep seat's report of the end.
+        #[prost(bytes, tag = "7")]
+        Report(::prost::bytes::Bytes),
+        /// The checks have found a desync, or a seat to distrust.
+        #[prost(message, tag = "8")]
+        Findings(super::CheckFindings),
+        /// One more spectator has a token. In an arena, it follows `seat`.
+        #[prost(bool, tag = "9")]
+        Spectator(bool),
+        #[prost(message, tag = "10")]
+        Deliveries(super::Deliveries),
+        #[prost(message, tag = "11")]
+        Decision(super::Decision),
+    }
+}
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct LinkedClient {
+    /// See `LinkResume.client`.
+    #[prost(fixed64, tag = "1")]
+    pub id: u64,
+    #[prost(uint32, tag = "2")]
+    pub revision: u32,
+}
+/// A player has no more right to its seat.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Departure {
+    /// If neither is set, the player left.
+    #[prost(bool, tag = "1")]
+    pub freed: bool,
+    #[prost(bool, tag = "2")]
+    pub replaced: bool,
+    #[prost(uint32, tag = "3")]
+    pub furthest_frame: u32,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct CheckFindings {
+    #[prost(message, repeated, tag = "1")]
+    pub desyncs: ::prost::alloc::vec::Vec<DesyncRecord>,
+    #[prost(uint32, repeated, tag = "2")]
+    pub desynced: ::prost::alloc::vec::Vec<u32>,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct DesyncRecord {
+    #[prost(uint32, tag = "1")]
+    pub agreed_frame: u32,
+    #[prost(uint32, tag = "2")]
+    pub frame: u32,
+    #[prost(message, repeated, tag = "3")]
+    pub camps: ::prost::alloc::vec::Vec<CampRecord>,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct CampRecord {
+    #[prost(uint32, repeated, tag = "1")]
+    pub seats: ::prost::alloc::vec::Vec<u32>,
+    #[prost(fixed64, optional, tag = "2")]
+    pub checksum: ::core::option::Option<u64>,
+    #[prost(message, repeated, tag = "3")]
+    pub facts: ::prost::alloc::vec::Vec<Fact>,
+}
+/// In an arena, the number of the last event that each of these seats and spectators has acknowledged.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Deliveries {
+    #[prost(btree_map = "uint32, uint64", tag = "1")]
+    pub events: ::prost::alloc::collections::BTreeMap<u32, u64>,
+}
+/// The room has its result.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Decision {
+    /// An aborted room has none.
+    #[prost(message, optional, tag = "1")]
+    pub verdict: ::core::option::Option<Verdict>,
+    /// Why the room was aborted, or would have been without its verdict.
+    #[prost(message, optional, tag = "2")]
+    pub abort: ::core::option::Option<End>,
+    /// The last frame of a lockstep room, which is kept back until the result is stored.
+    #[prost(message, optional, tag = "3")]
+    pub last_frame: ::core::option::Option<Frame>,
 }
 /// How far a seat takes part.
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]

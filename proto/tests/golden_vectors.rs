@@ -101,8 +101,12 @@ fn inputs_are_packed_into_a_frame() {
 
 #[test]
 fn a_seat_token_is_text() {
-    let token =
-        SeatToken { server: "play.example.com:7400".into(), address: ADDRESS, secret: SECRET };
+    let token = SeatToken {
+        server: "play.example.com:7400".into(),
+        other_hosts: Vec::new(),
+        address: ADDRESS,
+        secret: SECRET,
+    };
     assert_eq!(token.encode(), golden("seat_token"));
     assert_eq!(golden("seat_token").parse(), Ok(token));
 }

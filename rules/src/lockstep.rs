@@ -57,6 +57,18 @@ pub trait Referee: Send + 'static {
     fn checksum(&mut self, game: &mut Match) -> Option<u64> {
         None
     }
+
+    /// Returns all that these rules keep and may have changed since they were made. With this and
+    /// [`restore`](Self::restore), a room that is rebuilt runs its last few seconds again, and not all
+    /// of its time. It is called every few seconds.
+    fn save(&self) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// Takes what [`save`](Self::save) has returned, into rules that were made for the same room.
+    fn restore(&mut self, saved: &[u8]) -> Result<(), String> {
+        Err("these rules have no `restore`".into())
+    }
 }
 
 /// What a lockstep room was set up with, and where its referee gives the result.

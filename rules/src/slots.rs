@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 /// Values by id. Each value has a slot, which is used again once the value is removed.
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "K: Ord + Deserialize<'de>, V: Deserialize<'de>"))]
 pub struct Slots<K, V> {
     values: Vec<Option<V>>,
     free: Vec<u32>,

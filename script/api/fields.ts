@@ -1,4 +1,5 @@
 // Declaring the fields in which an arena keeps the state that clients see.
+import { name } from './names.ts';
 import type { Quaternion } from './values.ts';
 
 type Access = 'all' | 'side' | 'owner';
@@ -41,6 +42,9 @@ export class Field<T = unknown, A extends Access = Access> {
     return new Field({ ...this.spec, interpolated: true });
   }
 }
+
+// A checkpoint has the constants at the top of a file, and a room's fields are often among those.
+name('Field', Field);
 
 function of<T>(...type: string[]): Field<T, 'all'> {
   return new Field({ type });

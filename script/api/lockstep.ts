@@ -1,4 +1,5 @@
 // A referee for a lockstep room: the game itself, which the server runs on the same frames as the clients.
+import { checkpoint, fromCheckpoint } from './checkpoint.ts';
 import { checkFunction, Definition, type Entries, running } from './host.ts';
 import type { Json, Payload, Presence } from './values.ts';
 
@@ -74,6 +75,8 @@ export function defineLockstep<State>(game: LockstepGame<State>): Definition<Sta
         throw new TypeError('`result` has to return the result or undefined, not a boolean');
       return result ?? undefined;
     },
+    checkpoint: () => checkpoint([]),
+    fromCheckpoint,
     checksum(): unknown {
       const checksum = game.checksum?.(running.state as State);
       if (typeof checksum === 'number' && !Number.isInteger(checksum)) {

@@ -1,4 +1,5 @@
 // What an arena and a scene have in common: time, timers, the map and the backend.
+import { checkpoint, fromCheckpoint } from './checkpoint.ts';
 import { callback, type Entries, host, running } from './host.ts';
 import { type Terrain, terrain } from './map.ts';
 import { name } from './names.ts';
@@ -152,6 +153,11 @@ export function commonEntries(place: Place, handles: () => unknown[]): Entries {
       const [state, saved] = restore(json) as [unknown, Timers];
       running.state = state;
       setTimers(saved);
+    },
+    checkpoint: () => checkpoint(handles()),
+    fromCheckpoint(json: string): void {
+      settings = undefined;
+      fromCheckpoint(json);
     },
   };
 }

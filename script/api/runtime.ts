@@ -1,4 +1,5 @@
 // The first module of every engine, and the server's one way into the script.
+import { keep } from './checkpoint.ts';
 import { Kind } from './fields.ts';
 import { installGlobals } from './globals.ts';
 import { choose, Definition, entries, running } from './host.ts';
@@ -65,6 +66,7 @@ Object.assign(entries, {
 installGlobals();
 Object.assign(globalThis, {
   $entries: entries,
+  $keep: keep,
 
   /** Each of the game's files ends with a call of this. */
   $declare(path: string, declared: object): void {

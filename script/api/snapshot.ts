@@ -1,4 +1,4 @@
-// Writes a graph of values as JSON, and reads it back in an engine that runs another version of the script.
+// Writes a graph of values as JSON, and reads it back in another engine.
 //
 // The JSON is a table of nodes, so that shared and circular references survive, and nothing recurses.
 import { Handle, named, nameOf } from './names.ts';
@@ -8,9 +8,11 @@ type Cell = number | string | boolean | null | [number];
 /** The sort of a node, what it takes to make an empty one, and what goes into that. */
 type Node = [sort: string, detail: string, ...cells: Cell[]];
 
+const CONTAINERS = ['object', 'array', 'map', 'set'];
 const PLAIN: unknown[] = [Object.prototype, Array.prototype, Map.prototype, Set.prototype, null];
 
-export function save(root: unknown): string {
+/** What has one of `names` is not copied, like all that a reload knows by name. */
+export function save(root: unknown, names?: Map<unknown, string>): string {
   const indexes = new Map<unknown, number>();
   const found: unknown[] = [];
   const cell = (value: unknown): Cell => {
@@ -28,7 +30,10 @@ export function save(root: unknown): string {
   // The list grows as it is walked.
   cell([root]);
   try {
-    for (const value of found) nodes.push(write(value, cell));
+    for (const value of found) {
+      const name = nameOf(value) ?? names?.get(value);
+      nodes.push(name === undefined ? write(value, cell) : ['named', name]);
+    }
   } catch (error) {
     throw new TypeError(`${placeOfNext(nodes)} holds ${(error as Error).message}`);
   }
@@ -45,8 +50,6 @@ function placeOfNext(nodes: Node[]): string {
 }
 
 function write(value: unknown, cell: (value: unknown) => Cell): Node {
-  const name = nameOf(value);
-  if (name !== undefined) return ['named', name];
   if (value === undefined) return ['undefined', ''];
   if (typeof value === 'number') return ['number', value === 0 ? '-0' : String(value)];
   if (typeof value === 'bigint') return ['bigint', String(value)];
@@ -100,16 +103,23 @@ function classOf(value: object): string {
   return own === null ? 'null' : (nameOf(own.constructor) ?? '');
 }
 
-export function restore(json: string): unknown {
+/** If the root is an array, each of its items goes into the object that `targets` has at its index, if it has one. */
+export function restore(json: string, names?: Map<string, unknown>, targets: unknown[] = []): unknown {
   const nodes: Node[] = JSON.parse(json);
-  const made = nodes.map(make);
+  const made = nodes.map((node) => (node[0] === 'named' && names?.get(node[1])) || make(node));
   const read = (cell: Cell | undefined): unknown => (Array.isArray(cell) ? made[cell[0]] : cell);
   nodes.forEach(([sort, type, buffer, offset, length], index) => {
     if (sort === 'view') made[index] = new (Reflect.get(globalThis, type))(read(buffer), offset, length);
   });
+  targets.forEach((target, item) => {
+    const cell = nodes[1]?.[item + 3];
+    if (!Array.isArray(cell) || typeof target !== 'object' || target === null) return;
+    empty(target, nodes[cell[0]] as Node, made[cell[0]]);
+    made[cell[0]] = target;
+  });
   nodes.forEach(([sort, type, count, ...cells], index) => {
-    if (!['object', 'array', 'map', 'set'].includes(sort)) return;
     const value = made[index];
+    if (!CONTAINERS.includes(sort) || Object.isFrozen(value)) return;
     let at = 0;
     while (at < (count as number)) {
       if (value instanceof Map) value.set(read(cells[at++]), read(cells[at++]));
@@ -123,6 +133,22 @@ export function restore(json: string): unknown {
     }
   });
   return (made[0] as unknown[])[0];
+}
+
+/** Makes `target` ready to take what `node` has. Bytes have been read already, and are taken from their `copy`. */
+function empty(target: object, [sort, , ...cells]: Node, copy: unknown): void {
+  if (sort === 'view') (target as Uint8Array).set(copy as Uint8Array);
+  if (sort === 'buffer') throw new TypeError('a constant is an ArrayBuffer; keep only a typed array');
+  if (!CONTAINERS.includes(sort)) return;
+  if (Object.isFrozen(target)) {
+    const isFlat = (sort === 'object' || sort === 'array') && !cells.some(Array.isArray);
+    if (!isFlat) throw new TypeError('a frozen constant holds objects');
+    return;
+  }
+  if (target instanceof Map || target instanceof Set) target.clear();
+  if (Array.isArray(target)) target.length = 0;
+  for (const key of Object.keys(target)) Reflect.deleteProperty(target, key);
+  if (sort === 'object') Object.setPrototypeOf(target, null);
 }
 
 function make([sort, detail, ...cells]: Node): unknown {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use tickshard_rules::engine::{Failure, Random};
+use tickshard_rules::engine::{Failure, Loader, Random, Saver};
 
 use crate::cost::{Cost, Meter};
 use crate::data::{Args, Data, Reply, values};
@@ -18,6 +18,10 @@ use crate::vm::{Host, Limits, Vm};
 /// A call keeps so many lines for the log, which is more than the room's own limit lets through.
 const MAX_LINES: usize = 1000;
 const LINE_CHARS: usize = 2000;
+/// A larger heap would take too much of a tick to save, and too much of its own limit.
+const MOST_SAVED_BYTES: usize = 4 << 20;
+/// After a checkpoint has failed, this many are left out.
+const SAVES_SKIPPED: u32 = 30;
 
 /// The part of the host that is the same for every kind of rules.
 #[derive(Clone)]
@@ -115,6 +119,7 @@ pub struct Instance {
     started: Started,
     pub definition: Arc<Definition>,
     meter: Meter,
+    saves_to_skip: u32,
     /// A version is listed for as long as something holds it. A trial has none.
     _script: Option<Arc<Script>>,
 }
@@ -122,7 +127,7 @@ pub struct Instance {
 impl Instance {
     pub fn of(script: &Arc<Script>, started: Started) -> Self {
         let (definition, meter) = (script.definition.clone(), Meter::new(script.cost.clone()));
-        Self { started, definition, meter, _script: Some(script.clone()) }
+        Self { started, definition, meter, saves_to_skip: 0, _script: Some(script.clone()) }
     }
 
     pub fn for_trial(started: Started, definition: Definition) -> Self {
@@ -130,6 +135,7 @@ impl Instance {
             started,
             definition: definition.into(),
             meter: Meter::new(Arc::default()),
+            saves_to_skip: 0,
             _script: None,
         }
     }
@@ -200,6 +206,46 @@ impl Instance {
         }
         self.refill();
         has_reloaded
+    }
+
+    /// Returns all that the script has changed since its first lines ran. If that cannot be done, the
+    /// log says why.
+    pub fn save(&mut self) -> Option<Vec<u8>> {
+        if self.saves_to_skip > 0 {
+            self.saves_to_skip -= 1;
+            return None;
+        }
+        self.refill();
+        let json = match self.started.vm.memory_bytes() {
+            ..MOST_SAVED_BYTES => self.call(Duration::ZERO, "checkpoint", &[], &mut nowhere),
+            _ => Err("it has over 4 MiB".into()),
+        };
+        let (json, mut saver) = (json.and_then(Data::parse::<String>), Saver::default());
+        match &json {
+            Ok(json) => {
+                saver.put(&(json, &self.started.services.random, &self.started.services.timers))
+            }
+            Err(why) if self.started.vm.pardon() => {
+                let line =
+                    format!("a rebuild would be slow, since the script cannot be saved: {why}");
+                self.started.services.log.push(line);
+                self.saves_to_skip = SAVES_SKIPPED;
+            }
+            Err(why) => self.fail(why.clone()),
+        }
+        self.refill();
+        json.is_ok().then_some(saver.0)
+    }
+
+    /// Takes that into an engine which runs the same script.
+    pub fn restore(&mut self, saved: &[u8]) -> Result<(), String> {
+        let (json, services): (&str, _);
+        services = &mut self.started.services;
+        (json, services.random, services.timers) = Loader(saved).take()?;
+        self.refill();
+        self.call(Duration::ZERO, "fromCheckpoint", &values![json], &mut nowhere)?;
+        self.refill();
+        Ok(())
     }
 
     fn successor(&mut self, now: Duration, script: &Script) -> Result<Started, String> {

@@ -1,5 +1,7 @@
 //! A script as the referee of a lockstep room. It gets each frame as the TypeScript client gives it.
 
+use std::cell::RefCell;
+
 use tickshard_proto::limits::PAYLOAD_BYTES;
 use tickshard_rules::SeatId;
 use tickshard_rules::engine::read_data;
@@ -8,7 +10,7 @@ use tickshard_rules::lockstep::{Actor, Frame, FrameEvent, Input, Match, Referee}
 use crate::data::{Data, FromData, Payload, object};
 use crate::instance::{Instance, nowhere};
 
-pub struct ScriptedReferee(Instance);
+pub struct ScriptedReferee(RefCell<Instance>);
 
 impl ScriptedReferee {
     pub fn start(instance: Instance, game: &mut Match) -> Self {
@@ -26,22 +28,24 @@ impl ScriptedReferee {
             "data": json(game.data()),
             "seatData": Data::list(seat_data),
         };
-        let mut referee = Self(instance);
+        let mut referee = Self(instance.into());
         referee.call::<Data>(game, "start", &[setup]);
         referee
     }
 
     fn call<T: FromData>(&mut self, game: &mut Match, entry: &str, arguments: &[Data]) -> T {
-        let reply = self.0.call(Default::default(), entry, arguments, &mut nowhere);
-        self.0.take_log().iter().for_each(|line| game.log(line));
+        let reply = self.0.get_mut().call(Default::default(), entry, arguments, &mut nowhere);
+        self.0.get_mut().take_log().iter().for_each(|line| game.log(line));
         let unfit = |problem| format!("the game's result or checksum cannot be used: {problem}");
-        reply.and_then(|reply| reply.parse().map_err(unfit)).unwrap_or_else(|why| self.0.fail(why))
+        reply
+            .and_then(|reply| reply.parse().map_err(unfit))
+            .unwrap_or_else(|why| self.0.get_mut().fail(why))
     }
 }
 
 impl Referee for ScriptedReferee {
     fn frame(&mut self, game: &mut Match, frame: &Frame) {
-        self.0.refill();
+        self.0.get_mut().refill();
         let frame = object! {
             "index": frame.index.0,
             "stepUs": frame.step.as_micros() as f64,
@@ -58,6 +62,14 @@ impl Referee for ScriptedReferee {
 
     fn checksum(&mut self, game: &mut Match) -> Option<u64> {
         self.call(game, "checksum", &[])
+    }
+
+    fn save(&self) -> Option<Vec<u8>> {
+        self.0.borrow_mut().save()
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<(), String> {
+        self.0.get_mut().restore(saved)
     }
 }
 

@@ -34,6 +34,7 @@ pub const API: &[(&str, &str)] = api![
     "runtime.ts",
     "scene.ts",
     "snapshot.ts",
+    "checkpoint.ts",
     "test.ts",
     "timers.ts",
     "values.ts"

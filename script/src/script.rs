@@ -44,7 +44,22 @@ impl Script {
 
     /// Makes a script again from the `packed` pieces and the record that a replay has of it.
     pub fn from_replay(packed: Vec<u8>, record: &wire::ScriptName) -> Result<Self, String> {
-        let limits = Limits { steps: record.steps, memory_mib: record.memory_mib, is_replay: true };
+        Self::unpack(packed, record, true)
+    }
+
+    /// The same, for a room that is to go on with it.
+    pub fn from_log(packed: Vec<u8>, record: &wire::ScriptName) -> Result<Self, String> {
+        Self::unpack(packed, record, false)
+    }
+
+    /// Whether `record` names this code, with these budgets.
+    pub fn has_name(&self, record: &wire::ScriptName) -> bool {
+        (&self.hash, self.limits.steps, self.limits.memory_mib)
+            == (&record.hash, record.steps, record.memory_mib)
+    }
+
+    fn unpack(packed: Vec<u8>, record: &wire::ScriptName, is_replay: bool) -> Result<Self, String> {
+        let limits = Limits { steps: record.steps, memory_mib: record.memory_mib, is_replay };
         let is_sound = hash(&packed) == record.hash
             && limits.steps <= Limits::MOST_STEPS
             && (1..=Limits::MOST_MEMORY_MIB).contains(&limits.memory_mib);

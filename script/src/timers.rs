@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 const MAX_TIMERS: usize = 100_000;
 /// Times are not exact multiples of a tick, so a timer that is this close to due counts as due.
 const SLACK: Duration = Duration::from_micros(1);
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Timers {
     /// The time and the period of each timer, by its id.
     by_id: BTreeMap<u64, (Duration, Option<Duration>)>,

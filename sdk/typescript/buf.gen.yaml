@@ -10,9 +10,17 @@ inputs:
       - tickshard.v1.BackendFailure
       - tickshard.v1.BackendInput
       - tickshard.v1.BackendOutcome
+      - tickshard.v1.CampRecord
+      - tickshard.v1.CheckFindings
+      - tickshard.v1.Decision
+      - tickshard.v1.Deliveries
+      - tickshard.v1.Departure
+      - tickshard.v1.DesyncRecord
+      - tickshard.v1.LinkedClient
       - tickshard.v1.MapName
       - tickshard.v1.MapPiece
       - tickshard.v1.RefereeName
+      - tickshard.v1.RoomNote
       - tickshard.v1.ScriptBundle
       - tickshard.v1.ScriptModule
       - tickshard.v1.ScriptName

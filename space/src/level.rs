@@ -1,12 +1,14 @@
 //! The fixed geometry of an arena: a box that holds everything, and the walls in it.
 
 use glam::Vec3;
+use serde::{Deserialize, Serialize};
 use tickshard_proto::limits::COORDINATE;
 use tickshard_proto::moves::{Point, hundredths};
 
 use crate::{Position, segment};
 
 /// An arena's bounds and walls. Each is a box along the axes, given by its low and high corners.
+#[derive(Serialize, Deserialize)]
 pub struct Level {
     bounds: [Vec3; 2],
     walls: Vec<[Vec3; 2]>,

@@ -7,6 +7,7 @@
 use std::time::Duration;
 
 use glam::{Vec2, Vec3};
+use serde::{Deserialize, Serialize};
 use tickshard_proto::Time;
 
 /// Checks a scene's reports, by charging each step the time that it takes at the top speed.
@@ -56,7 +57,7 @@ impl ReportSpeedCheck {
 }
 
 /// Checks the positions in an arena's commands, over the ground and in height separately.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct CommandSpeedCheck {
     /// How far the last step went beyond what was allowed. The next step has that much less, so
     /// the allowance for rounding cannot add up.

@@ -70,6 +70,10 @@ pub struct Maps {
 }
 
 impl Maps {
+    pub fn all(&self) -> impl Iterator<Item = &Arc<LoadedMap>> {
+        self.loaded.values()
+    }
+
     pub fn get(&self, name: &str) -> Option<&Arc<LoadedMap>> {
         self.loaded.get(&name.to_lowercase())
     }

@@ -370,6 +370,11 @@ impl Config {
         self.ticket_secrets.iter().map(String::as_str).chain(development)
     }
 
+    /// This config as a running server has it after a reload.
+    pub(crate) fn after(&self, Reloaded { tables, rooms, matchmaking, tls, .. }: Reloaded) -> Self {
+        Self { tables, rooms, matchmaking, tls: tls.or(self.tls.clone()), ..self.clone() }
+    }
+
     /// With no key to check tickets by, anyone may log in as anyone.
     pub(crate) fn is_development(&self) -> bool {
         self.ticket_secrets.is_empty()

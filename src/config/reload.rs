@@ -24,6 +24,7 @@ const APPLIED: [&str; 9] = [
 ];
 
 /// What can change while a server runs.
+#[derive(Clone)]
 pub struct Reloaded {
     pub tables: Arc<Tables>,
     pub rooms: BTreeMap<String, Arc<RoomSettings>>,

@@ -153,6 +153,22 @@ impl RoomSettings {
         }
     }
 
+    /// The records in which a replay keeps the type's script or one of its maps, by its hash.
+    pub fn replay_records(&self, hash: &[u8]) -> Option<bytes::Bytes> {
+        let script = self.script().map(|script| (script.hash(), script.replay_records()));
+        let maps = match &self.kind {
+            RoomKind::Arena(own) => Some(&own.maps),
+            RoomKind::Lockstep(_) => None,
+        };
+        let maps = maps
+            .into_iter()
+            .flat_map(|maps| maps.all())
+            .map(|map| (&*map.hash, &map.replay_records));
+        maps.chain(script)
+            .find(|(own, _)| own.as_bytes() == hash)
+            .map(|(_, records)| records.clone())
+    }
+
     /// The rules of an arena whose rooms take each new version of its script.
     pub fn hot_rules(&self) -> Option<&RulesChoice> {
         let RoomKind::Arena(arena) = &self.kind else { return None };
@@ -174,8 +190,11 @@ impl RoomSettings {
 
     /// How many seats can be in use at once.
     pub fn most_seats(&self) -> usize {
-        let of_kind = if let RoomKind::Arena(_) = self.kind { ARENA_SEATS } else { SEATS };
-        self.max_seats.map_or(of_kind, |most| most.0 as usize)
+        self.max_seats.map_or(self.most_seats_of_kind(), |most| most.0 as usize)
+    }
+
+    pub fn most_seats_of_kind(&self) -> usize {
+        if let RoomKind::Arena(_) = self.kind { ARENA_SEATS } else { SEATS }
     }
 
     /// For how long a room is played at most, even if its type has no time limit.

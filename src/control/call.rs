@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 use tickshard_proto::{RoomId, ZoneId};
 
+use crate::store::cluster::moves::Move;
 use crate::world::HostId;
 use crate::world::command::{Command, CommandError, Reply, RoomError};
 
@@ -18,6 +19,10 @@ pub enum Request {
     Reload,
     /// Asks for one numbered part of a replay that is in the host's data folder.
     ReplayPart(RoomId, u64),
+    /// Has the host rebuild these rooms from what has been shipped, while they still play.
+    PrepareRooms(Move, Vec<RoomId>),
+    /// Has it rebuild the rest, now that they are frozen, and claim and run them.
+    AdoptRooms(Move, Vec<RoomId>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -27,6 +32,8 @@ pub enum Response {
     Reloaded(Vec<String>),
     /// The size of the whole replay, and the part in base64. `None` if the host has no such replay.
     ReplayPart(Option<(u64, String)>),
+    /// The rooms that the host cannot take, each with the reason.
+    Refused(Vec<(RoomId, String)>),
 }
 
 #[derive(Debug, thiserror::Error, Serialize, Deserialize)]

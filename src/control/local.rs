@@ -12,6 +12,7 @@ use tickshard_proto::{RoomId, ZoneId};
 use tokio::sync::oneshot;
 
 use super::call::{CallError, Request, Response};
+use super::cluster::Arrivals;
 use super::webhook::Throttle;
 use crate::base::store_error;
 use crate::config::Config;
@@ -32,6 +33,7 @@ pub struct LocalHost {
     pub replays: Handle<ReplayCall>,
     pub store: Arc<Store>,
     pub webhook_throttle: Arc<Throttle>,
+    pub arrivals: Arc<Arrivals>,
 }
 
 impl LocalHost {
@@ -43,6 +45,16 @@ impl LocalHost {
                 self.take_up_zone(zone).await.map(|()| command)?
             }
             Request::Reload => return self.reload().await.map(Response::Reloaded),
+            Request::PrepareRooms(of, rooms) => {
+                let arrivals = self.arrivals.clone();
+                return blocking(move || arrivals.prepare(of, &rooms))
+                    .await?
+                    .map(Response::Refused);
+            }
+            Request::AdoptRooms(of, rooms) => {
+                let arrivals = self.arrivals.clone();
+                return blocking(move || arrivals.adopt(of, rooms)).await?.map(Response::Refused);
+            }
             Request::ReplayPart(room, number) => {
                 let path = self.replay_path(room).await?;
                 let part = blocking(move || read_part(&path, number)).await?;
@@ -96,7 +108,7 @@ impl LocalHost {
         self.read(|store| query(store.cluster().expect("a cluster's store is PostgreSQL"))).await
     }
 
-    async fn ask<T>(
+    pub async fn ask<T>(
         &self,
         question: impl FnOnce(ReplyTo<T>) -> WorldInput,
     ) -> Result<T, CallError> {

@@ -70,11 +70,12 @@ pub struct Control {
 impl Control {
     pub fn start(
         config: &Config,
+        listener: TcpListener,
         runtime: &mut Runtime,
         store: Arc<Store>,
         cluster_threads: Option<&mut ClusterThreads>,
     ) -> Result<Self, Error> {
-        Self::serve(config, runtime, store, cluster_threads).map_err(|error| {
+        Self::serve(config, listener, runtime, store, cluster_threads).map_err(|error| {
             Error::caused(
                 ErrorKind::System,
                 format!("cannot serve the API on {}", config.admin),
@@ -88,6 +89,14 @@ impl Control {
             && self.webhook.as_ref().is_none_or(webhook::WebhookSender::is_running)
     }
 
+    /// Stops without waiting for the backend's last poll, which the next process will answer.
+    pub fn hand_over(mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            stop.send(()).ok();
+            thread.join().ok();
+        }
+    }
+
     /// Has the webhook send again, whatever its receiver has asked.
     pub fn release_webhook(&self) {
         self.throttle.release();
@@ -95,11 +104,11 @@ impl Control {
 
     fn serve(
         config: &Config,
+        listener: TcpListener,
         runtime: &mut Runtime,
         store: Arc<Store>,
         cluster_threads: Option<&mut ClusterThreads>,
     ) -> io::Result<Self> {
-        let listener = TcpListener::bind(config.admin)?;
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?;
         let mut executor = tokio::runtime::Builder::new_current_thread();
@@ -131,6 +140,7 @@ impl Control {
             config: Arc::new(config.clone()),
             world: runtime.world.clone(),
             replays: runtime.replays.clone(),
+            arrivals: Arc::new(cluster::Arrivals::new(config, runtime, store.clone())),
             store,
             webhook_throttle: throttle.clone(),
         };
@@ -146,14 +156,17 @@ impl Control {
             executor.spawn(load_history::record(api.local.clone(), samples));
             executor.spawn(certificate::watch(api.local.clone()));
             if let Some((router, calls)) = api.router.clone().zip(incoming_calls) {
+                executor.spawn(cluster::move_rooms_away(router.clone()));
                 executor.spawn(router.serve_peers(calls));
                 executor.spawn(world_calls::route_all(api.clone(), cluster_calls));
             }
             let slow_reader = api.local.config.limits.slow_reader;
             executor.spawn(connections::accept(listener, routes::all(api.clone()), slow_reader));
             executor.block_on(async {
-                stopped.await.ok();
-                tokio::time::timeout(LAST_POLL, events::all_results_polled(&api)).await.ok();
+                let has_successor = stopped.await.is_ok();
+                if !has_successor {
+                    tokio::time::timeout(LAST_POLL, events::all_results_polled(&api)).await.ok();
+                }
                 tokio::time::sleep(LAST_ANSWERS).await;
             });
             executor.shutdown_timeout(Duration::from_secs(1));

@@ -139,7 +139,9 @@ impl From<CommandError> for Problem {
 impl From<Denied> for Problem {
     fn from(denied: Denied) -> Self {
         let (reason, field) = match denied {
-            Denied::Overloaded => return Self::unavailable("overloaded", denied),
+            Denied::Overloaded | Denied::Moving | Denied::Immovable(_) => {
+                return Self::unavailable("overloaded", denied);
+            }
             Denied::NoSuchSeat(_) => return Self::new(StatusCode::NOT_FOUND, denied).at("seat"),
             Denied::Ended => ("ended", "id"),
             Denied::Full(_) | Denied::TooManyNewcomers(_) => ("full", "id"),

@@ -3,13 +3,14 @@
 
 use std::time::Duration;
 
-use tickshard_proto::wire::{Reason, Refusal};
+use tickshard_proto::wire::{Reason, Refusal, Relocation};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
 use super::api::Api;
 use super::call::{CallError, Request, Response};
 use crate::runtime::ClusterCall;
+use crate::store::cluster::moves;
 use crate::world::command::{Command, CommandError, Reply, RoomRequest};
 use crate::world::{ClusterEvent, RoomToPlace};
 
@@ -24,6 +25,17 @@ pub async fn route_all(api: Api, mut calls: UnboundedReceiver<ClusterCall>) {
             let event = match call {
                 ClusterCall::Room(RoomToPlace { request, origin }) => {
                     ClusterEvent::RoomPlaced(origin, place(&api, request).await.err())
+                }
+                ClusterCall::Locate(asked) => {
+                    let (seat, own) = (asked.stray.address(), &api.local.arrivals.address);
+                    let found = api.local.read(move |store| moves::locate(store, seat)).await;
+                    let is_elsewhere = |(to, _): &(Relocation, _)| {
+                        (&to.address, to.shard) != (own, seat.shard.into())
+                    };
+                    ClusterEvent::Located(
+                        asked,
+                        found.map(|found| found.filter(is_elsewhere)).map_err(drop),
+                    )
                 }
                 ClusterCall::Command(call, command) => {
                     ClusterEvent::Replied(call, send(&api, command).await.into())

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::Time;
 
 use crate::base::timing::Cadence;
@@ -22,9 +23,11 @@ pub struct Tick {
     pub age: Duration,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct RoomClock {
     hz: u32,
     /// A room has no ticks, and costs nothing, until it is started.
+    #[serde(skip)]
     cadence: Option<Cadence>,
     ticks: u32,
     paused_ticks: u32,

@@ -39,6 +39,7 @@ pub fn plan(id: RoomId) -> RoomPlan {
         key: None,
         data: String::new(),
         seats,
+        secret: SECRET,
         launch: None,
     }
 }
@@ -87,6 +88,6 @@ pub fn proof(io: &mut RoomIo, deliver: impl FnOnce(Incoming<'_>, &mut RoomIo)) {
 
 pub fn join(seat: &mut Seat, io: &mut RoomIo) {
     proof(io, |incoming, io| {
-        seat.handle_incoming(NOW, incoming, |_| Ok(0), io.endpoint_mut()).unwrap();
+        seat.handle_incoming(NOW, incoming, |_| Ok(Default::default()), io.endpoint_mut()).unwrap();
     });
 }

@@ -10,10 +10,12 @@ use tickshard_proto::limits::PAYLOAD_BYTES;
 use tickshard_proto::wire::seat_record::Body;
 use tickshard_proto::wire::{self, End, Presence, SeatStatus, Verdict, room_record};
 use tickshard_proto::{SeatId, Time};
+use tickshard_rules::engine::{Loader, Saver};
 use tickshard_script::Script;
 
 use super::io::RoomIo;
 use super::log::RoomLog;
+use super::rebuild::RulesSource;
 use super::requests::{Denied, PauseState, RulesCall};
 use super::result::{RoomResult, SeatInspection, SeatResult};
 use super::roster::{RosterChange, RosterEntry};
@@ -63,11 +65,19 @@ pub trait Game: Send {
 
     // These are called as packets arrive.
 
-    /// Returns how many inputs or commands the seat has sent so far, or why it can have no link.
-    fn admit(&self, seat: SeatId, log: &RoomLog) -> Result<u64, End>;
+    /// How many inputs or commands the seat has sent so far, over all of its links.
+    fn inputs_taken(&self, seat: SeatId) -> u64;
 
-    /// The seat has a new link, whose client knows nothing yet.
-    fn handle_new_link(&mut self, _: Time, _: SeatId, _: GameContext<'_>) {}
+    /// Returns the offset from which a new link is sent its log, or why there can be no such link.
+    /// `received` is from the client's resume, or else 0.
+    fn link_offset(&self, received: u64, log: &RoomLog) -> Result<u64, End>;
+
+    /// Counts inputs that a seat's client was told of as taken, and that a crash has lost. Their
+    /// sender has gone, or they were never going to be played.
+    fn skip_inputs(&mut self, seat: SeatId, count: u64);
+
+    /// The seat has a new link. Its client knows nothing yet, unless it has `received` something.
+    fn handle_new_link(&mut self, now: Time, seat: SeatId, received: u64, room: GameContext<'_>);
 
     /// The seat's own log has arrived up to `_offset`.
     fn handle_bytes(&mut self, _: Time, _: SeatId, _offset: u64) {}
@@ -137,11 +147,6 @@ pub trait Game: Send {
     /// A token was given out for the next spectator, who is to follow `_seat`.
     fn add_spectator(&mut self, _seat: Option<SeatId>, _: &RoomLog) {}
 
-    /// Fails if a new link could not be shown the room.
-    fn admit_spectator(&self, _: &RoomLog) -> Result<(), End> {
-        Ok(())
-    }
-
     fn handle_spectator_event(&mut self, _index: usize, _: LinkEvent, _: &RoomLog) {}
 
     /// Sends a spectator the game as it was some seconds ago.
@@ -155,6 +160,11 @@ pub trait Game: Send {
     /// Whether the seat has a report of the end that counts.
     fn has_voted(&self, _: SeatId) -> bool {
         false
+    }
+
+    /// The frame that has been begun and not logged, in a game that keeps its last one back.
+    fn kept_frame(&mut self, _: &mut RoomIo) -> Option<wire::Frame> {
+        None
     }
 
     /// Adds to the room's result what only the game knows. No frame is played after this.
@@ -173,6 +183,31 @@ pub trait Game: Send {
     fn closing_record(&self, _end: &End) -> Option<room_record::Body> {
         None
     }
+
+    // These are called for a rebuild.
+
+    /// Saves the game right after a frame. Returns false if its rules cannot be saved.
+    fn save_state(&mut self, to: &mut Saver) -> bool;
+
+    /// Takes that into a game which has replayed the same room's first frames.
+    fn restore_state(
+        &mut self,
+        from: &mut Loader<'_>,
+        source: &mut RulesSource,
+        room: GameContext<'_>,
+    ) -> Result<(), String>;
+
+    /// Does again what the game did for a record. The room has applied any change of its roster.
+    fn replay(
+        &mut self,
+        record: room_record::Body,
+        source: &mut RulesSource,
+        room: GameContext<'_>,
+    ) -> Result<(), String>;
+
+    /// Gets ready to go on after the last record. Returns what [`handle_status`](Self::handle_status)
+    /// would give as acknowledged by a client that has everything.
+    fn end_replay(&mut self, is_decided: bool, room: GameContext<'_>) -> Result<u64, String>;
 
     // These are called for the console and the metrics.
 

@@ -34,7 +34,7 @@ pub enum RoomEvent {
     RulesLog(Vec<String>),
     /// The events and the questions that the rules have made in a tick.
     ForBackend(Vec<Arc<Outgoing>>),
-    Seat(SeatId, SeatChange),
+    Seat(Box<SeatUpdate>),
     /// Each seat's presence, as the backend is to see it.
     Presence(Vec<Presence>),
     Notice(RoomNotice),
@@ -54,11 +54,21 @@ pub struct RoomNotice {
 }
 
 #[derive(Debug)]
+pub struct SeatUpdate {
+    /// This counts the changes of all the room's seats, from 1. By it a rebuild knows which are stored.
+    pub number: u64,
+    pub seat: SeatId,
+    pub occupant: Occupant,
+    pub change: SeatChange,
+}
+
+#[derive(Debug)]
 pub enum SeatChange {
     /// A newcomer has the seat. If another player had it, `former` is that player's result.
     Given {
-        occupant: Occupant,
         secret: Secret,
+        /// How many newcomers the room has had before this one.
+        earlier: u32,
         former: Option<Box<SeatResult>>,
     },
     /// The seat's player has come, for the first time or after it was offline.
@@ -71,14 +81,22 @@ pub enum SeatChange {
 /// What a shard asks of the replays. Requests are served in order, so a read sees every append
 /// that came before it.
 pub enum ToReplays {
-    /// Adds whole records, from this offset of the log on. Offset 0 begins the file.
-    Append { room: RoomId, offset: u64, bytes: Vec<u8> },
-    /// Adds whole records that are no part of the room's log, and that many rooms share. A read skips them.
+    /// Adds whole records after so many bytes of them. Position 0 begins the file.
+    Append { room: RoomId, position: u64, bytes: Vec<u8> },
+    /// Adds whole records that many rooms share.
     Attach { room: RoomId, records: Bytes },
-    /// The answer is a `Page` or `Lost`.
+    /// Goes on with the replay of a room that was rebuilt, whose log ends at this offset.
+    Reopen { room: RoomId, offset: u64 },
+    /// The next checkpoint is the room's state at the replay's present end.
+    MarkCheckpoint { room: RoomId, position: u64 },
+    /// Replaces the room's checkpoint.
+    Checkpoint { room: RoomId, state: Vec<u8> },
+    /// Reads a range of the log. The answer is a `Page` or `Lost`.
     Read { room: RoomId, range: Range<u64> },
     /// Nothing more will be appended or read.
     Close(RoomId),
+    /// The same, and the file is removed, since another host goes on with a copy.
+    Abandon(RoomId),
 }
 
 pub enum FromReplays {

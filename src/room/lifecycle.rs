@@ -87,8 +87,8 @@ impl Lifecycle {
         matches!(self, Self::Running { .. })
     }
 
-    /// Whether the log is saved as it grows. A room that nobody has joined must hold no file open.
-    pub fn is_recording(&self) -> bool {
+    /// Whether a seat has joined the room, and it has not ended.
+    pub fn has_players(&self) -> bool {
         let is_unjoined =
             matches!(self, Self::Unjoined | Self::Storing { ending: Ending::NeverJoined(_), .. });
         !is_unjoined && self.stage().is_some()
@@ -166,14 +166,14 @@ mod tests {
     }
 
     #[test]
-    fn only_a_join_before_the_result_starts_the_recording() {
+    fn only_a_join_before_the_result_counts() {
         let (mut early, mut late) =
             (Lifecycle::Unjoined, decided(Lifecycle::Unjoined, Err(End::default())));
-        assert!(!early.is_recording());
+        assert!(!early.has_players());
         early.handle_join(SECOND);
         late.handle_join(SECOND);
-        assert!(decided(early, Err(End::default())).is_recording());
-        assert!(!late.is_recording());
+        assert!(decided(early, Err(End::default())).has_players());
+        assert!(!late.has_players());
     }
 
     #[test]

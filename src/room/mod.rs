@@ -4,6 +4,7 @@
 //! seats, the spectators, the log and the game), and moves through its life cycle.
 
 mod arena;
+mod checkpoints;
 mod clock;
 #[cfg(test)]
 mod fixtures;
@@ -13,6 +14,7 @@ mod lifecycle;
 mod lockstep;
 mod log;
 mod orders;
+mod rebuild;
 mod requests;
 mod result;
 mod roster;
@@ -26,24 +28,27 @@ mod tests;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickshard_proto::wire::{End, EndReason, Verdict};
+use tickshard_proto::link::Kind;
+use tickshard_proto::wire::{self, End, EndReason, Relocation, Verdict, room_note};
 use tickshard_proto::{SeatId, Time};
 use tickshard_rules::Rules;
 
 pub use arena::Rerun;
 pub use clock::STALL;
-pub use io::{FromReplays, RoomEvent, RoomIo, RoomNotice, SeatChange, ToReplays};
+pub use io::{FromReplays, RoomEvent, RoomIo, RoomNotice, SeatChange, SeatUpdate, ToReplays};
 pub use lifecycle::{Stage, overloaded};
 pub use lockstep::RefereeRerun;
-pub use log::WalEntry;
-pub use orders::{Occupant, RoomOrder, RoomPlan, SeatPlan};
+pub use log::{WalEntry, is_in_log};
+pub use orders::{MoveStep, Occupant, RoomOrder, RoomPlan, SeatPlan, derive_secret};
+pub use rebuild::{Rebuild, RebuiltRoom, RulesSource};
 pub use requests::{Denied, Granted, Newcomer, PauseState, Request, RequestId, RulesCall};
 pub use result::{Camp, Desync, Exit, RoomInspection, RoomResult, SeatResult};
 
 use crate::base::stats::{CROWD_WAIT, Dropped, Histograms, Load};
 use crate::config::{RoomKind, RoomSettings};
-use crate::net::link::{ClientVersion, Incoming, LinkEvent};
+use crate::net::link::{Applicant, Incoming, LinkAcceptor, LinkEvent, LinkStart};
 use arena::ArenaGame;
+use checkpoints::Checkpoints;
 use clock::{RoomClock, Tick};
 use game::{Game, GameContext};
 use lifecycle::{Ending, Lifecycle, finished};
@@ -70,6 +75,11 @@ pub struct Room {
     seating: Seating,
     spectators: Spectators,
     log: RoomLog,
+    checkpoints: Checkpoints,
+    /// A rebuilt room stands still for up to so many more ticks, until its clients are back.
+    hold_ticks: u32,
+    /// The room adds nothing to its log, since another host may be about to go on with that.
+    is_frozen: bool,
     /// The game is freed when the room closes, since a closed room is kept for minutes.
     game: Option<Box<dyn Game>>,
 }
@@ -78,6 +88,21 @@ impl Room {
     /// Opens a room on `shard`. It has no ticks until it is [woken](Self::wake).
     pub fn open(plan: RoomPlan, shard: u8, rules: &Rules, io: &mut RoomIo) -> Self {
         let mut record = plan.roster_record();
+        if let RoomKind::Arena(own) = &plan.settings.kind {
+            record.arena = Some(ArenaGame::setup(&plan, own, rules, io));
+        }
+        Self::with_roster(record, plan, shard, rules, io)
+            .expect("the record is made for these rules")
+    }
+
+    /// Fails if the room's type or its rules do not fit the first record of its log.
+    fn with_roster(
+        record: wire::Roster,
+        plan: RoomPlan,
+        shard: u8,
+        rules: &Rules,
+        io: &mut RoomIo,
+    ) -> Result<Self, String> {
         let (settings, seat_data) = (plan.settings.clone(), Vec::from_iter(plan.seat_data()));
         let game: Box<dyn Game> = match &settings.kind {
             RoomKind::Lockstep(own) => {
@@ -87,9 +112,9 @@ impl Room {
                 });
                 Box::new(LockstepGame::new(&record, &settings, own, referee))
             }
-            RoomKind::Arena(own) => Box::new(ArenaGame::new(&mut record, &plan, own, rules, io)),
+            RoomKind::Arena(own) => Box::new(ArenaGame::new(&record, &plan, own, rules, io)?),
         };
-        let seating = Seating::new(shard, plan.id, settings.clone());
+        let seating = Seating::new(shard, plan.id, plan.secret, settings.clone());
         let seats = (0..).map(SeatId).zip(&plan.seats);
         let seats =
             seats.map(|(id, seat)| seating.make_seat(id, seat.secret, &seat.data)).collect();
@@ -97,16 +122,19 @@ impl Room {
         if settings.start_with_first {
             log.note_new_feature("newcomers");
         }
-        Self {
+        Ok(Self {
             lifecycle: Lifecycle::Unjoined,
             clock: RoomClock::new(settings.frame_hz),
             seats: RoomSeats::new(settings.clone(), seats),
             seating,
-            spectators: Spectators::new(shard, plan.id, &settings),
+            spectators: Spectators::new(shard, plan.id, plan.secret, &settings),
             log,
+            checkpoints: Checkpoints::new(plan.id, &settings),
+            hold_ticks: 0,
+            is_frozen: false,
             game: Some(game),
             settings,
-        }
+        })
     }
 
     /// Takes what a client has sent for one of the room's seats or spectators.
@@ -117,18 +145,32 @@ impl Room {
         incoming: Incoming<'_>,
         io: &mut RoomIo,
     ) -> Result<(), Dropped> {
+        match incoming {
+            Incoming::Datagram(Kind::Sealed, ..) | Incoming::Packet(..) => {}
+            // The client tries again, here or on the next host.
+            Incoming::Datagram(..) if self.is_frozen => return Ok(()),
+            Incoming::Proof(..) if self.is_frozen => return Err(Dropped::RateLimited),
+            _ => {}
+        }
         let Self { lifecycle, log, game, .. } = self;
-        let admit = |client: ClientVersion<'_>| {
+        let admit = |applicant: Applicant<'_>| {
             lifecycle.admit(id.spectator_index().is_some())?;
-            log.roster().check_client(client)
+            let game = game.as_deref().expect("a closed room admits nobody");
+            let (received, earlier_inputs) = match applicant {
+                Applicant::New(client) => {
+                    log.roster().check_client(client)?;
+                    (0, Some(id.spectator_index().map_or_else(|| game.inputs_taken(id), |_| 0)))
+                }
+                Applicant::Resuming(resume) => (resume.received, None),
+            };
+            Ok(LinkStart { offset: game.link_offset(received, log)?, earlier_inputs })
         };
         if let Some(index) = id.spectator_index() {
-            let acceptor = self.spectators.acceptor_mut(index).ok_or(Dropped::UnknownSeat)?;
-            let admit = |client: ClientVersion<'_>| {
-                admit(client)?;
-                game.as_ref().map_or(Ok(()), |game| game.admit_spectator(log)).map(|()| 0)
-            };
+            let acceptor = self.spectators.acceptors.get_mut(index).ok_or(Dropped::UnknownSeat)?;
             let event = acceptor.handle_incoming(now, incoming, admit, io.endpoint_mut())?;
+            if event == Some(LinkEvent::Opened) {
+                note_client(id, acceptor, log, io);
+            }
             if let Some((game, event)) = game.as_mut().zip(event) {
                 game.handle_spectator_event(index, event, log);
             }
@@ -137,19 +179,28 @@ impl Room {
 
         let seat = self.seats.all_mut().get_mut(id.index()).ok_or(Dropped::UnknownSeat)?;
         let refusal = seat.refusal(now, log.roster()[id].presence, self.settings.rejoin);
-        let admit = |client: ClientVersion<'_>| {
-            admit(client)?;
-            let earlier_inputs = game.as_ref().map_or(Ok(0), |game| game.admit(id, log))?;
-            refusal.map_or(Ok(earlier_inputs), Err)
+        let admit = |applicant: Applicant<'_>| {
+            admit(applicant).and_then(|start| refusal.map_or(Ok(start), Err))
         };
         let event = seat.handle_incoming(now, incoming, admit, io.endpoint_mut())?;
         let (Some(game), Some(link)) = (game, seat.link()) else { return Ok(()) };
-        game.handle_bytes(now, id, link.received());
+        // A command that waits while the room stands still has not come any earlier for that.
+        if self.hold_ticks == 0 && !self.is_frozen {
+            game.handle_bytes(now, id, link.received());
+        }
         match event {
             Some(LinkEvent::Opened) => {
                 lifecycle.handle_join(self.clock.age());
+                note_client(id, seat.acceptor(), log, io);
                 let (age, seats) = (self.clock.age(), self.seats.all_mut());
-                game.handle_new_link(now, id, GameContext { age, seats, log, io });
+                game.handle_new_link(now, id, 0, GameContext { age, seats, log, io });
+            }
+            Some(LinkEvent::Resumed(resume)) => {
+                let taken = game.inputs_taken(id);
+                seat.repeated_inputs = taken.saturating_sub(resume.first_input);
+                game.skip_inputs(id, resume.first_input.saturating_sub(taken));
+                let (age, seats) = (self.clock.age(), self.seats.all_mut());
+                game.handle_new_link(now, id, resume.received, GameContext { age, seats, log, io });
             }
             Some(LinkEvent::Status(status)) => {
                 let (frames_run, acked) = game.handle_status(now, id, link.acked(), &status);
@@ -166,6 +217,13 @@ impl Room {
     pub fn handle_tick(&mut self, now: Time, may_start: bool, io: &mut RoomIo) {
         let Some(game) = self.game.as_deref_mut() else { return };
         let tick = self.clock.begin_tick(now);
+        if self.is_frozen {
+            return self.log.save(false, io);
+        } else if self.hold_ticks > 0 && self.seats.await_resume(self.log.roster()) {
+            self.hold_ticks -= 1;
+            return self.log.save(false, io);
+        }
+        self.hold_ticks = 0;
         self.seats.take_records(tick, &self.lifecycle, game, &mut self.log, io);
         for (id, request) in self.seating.take_due(false) {
             self.answer(now, id, *request, io);
@@ -178,10 +236,11 @@ impl Room {
             self.report_presence(io);
         }
         self.send(now, is_paused, io);
-        if self.lifecycle.is_recording() {
-            self.log.save(false, io);
-        }
+        self.log.save(false, io);
         self.clock.end_tick(is_paused);
+        if self.lifecycle.is_running() && !is_paused {
+            checkpoints::handle_frame(self, io);
+        }
     }
 
     pub fn handle_order(&mut self, now: Time, order: RoomOrder, io: &mut RoomIo) {
@@ -204,11 +263,9 @@ impl Room {
             RoomOrder::CloseSeat { seat, player, until } => {
                 if self.log.roster()[seat].is_of(player) {
                     self.seats.all_mut()[seat.index()].kick(now, until, io.endpoint_mut());
+                    self.log.note(seat, room_note::Body::Kicked(true));
+                    self.log.write_ahead(io);
                 }
-            }
-            RoomOrder::AddSpectator(secret, seat) => {
-                self.spectators.add(secret);
-                self.game.iter_mut().for_each(|game| game.add_spectator(seat, &self.log));
             }
             RoomOrder::FromBackend(inputs) => {
                 if let Some(game) = &mut self.game {
@@ -243,6 +300,11 @@ impl Room {
         matches!(self.lifecycle, Lifecycle::Unjoined)
     }
 
+    /// Whether the room remains only to tell a latecomer how it ended.
+    pub fn is_closed(&self) -> bool {
+        matches!(self.lifecycle, Lifecycle::Closed(_))
+    }
+
     /// Whether a seat has joined the room, and it waits for the others.
     pub fn is_loading(&self) -> bool {
         matches!(self.lifecycle, Lifecycle::Loading { .. })
@@ -254,7 +316,11 @@ impl Room {
 
     /// How many players have been given a seat since the room opened.
     pub fn newcomers(&self) -> u32 {
-        self.seating.newcomers()
+        self.seating.newcomers
+    }
+
+    pub fn settings(&self) -> &Arc<RoomSettings> {
+        &self.settings
     }
 
     pub fn join_timeout(&self) -> Duration {
@@ -283,7 +349,9 @@ impl Room {
 
     /// Whether the room has never had a tick, and now has a link to send to or a result to store.
     pub fn needs_waking(&self) -> bool {
-        self.clock.due().is_none() && (!self.is_unjoined() || self.spectators.has_links())
+        self.clock.due().is_none()
+            && !self.is_closed()
+            && (!self.is_unjoined() || self.spectators.has_links())
     }
 
     pub fn wake(&mut self, first_tick: Time) {
@@ -292,7 +360,7 @@ impl Room {
 
     /// When the next tick is due. An ended room has ticks only while it has spectators.
     pub fn due(&self) -> Option<Time> {
-        self.clock.due().filter(|_| !matches!(self.lifecycle, Lifecycle::Closed(_)))
+        self.clock.due().filter(|_| !self.is_closed())
     }
 
     /// Touches every seat and link at once, so that the processor waits for their memory together
@@ -303,6 +371,61 @@ impl Room {
         }
         self.game.iter().for_each(|game| game.prefetch());
         self.seats.all().iter().filter_map(Seat::link).for_each(|link| link.prefetch());
+    }
+
+    /// Fails unless the room runs, and all its clients would follow it to another host.
+    pub fn check_movable(&self) -> Result<(), Denied> {
+        let (roster, spectators) = (self.log.roster(), self.spectators.acceptors.iter());
+        let mut revisions = spectators
+            .filter_map(LinkAcceptor::revision)
+            .map(u32::from)
+            .chain(self.seats.oldest_revision(roster));
+        let why = if !self.lifecycle.is_running() {
+            "it is not running"
+        } else if self.log.is_replay_lost() {
+            "its replay is lost"
+        } else if self.seats.await_stranger(roster) {
+            "one of its players has yet to join"
+        } else if revisions.any(|revision| revision < tickshard_proto::MOVES_REVISION.into()) {
+            "one of its clients could not follow"
+        } else {
+            return Ok(());
+        };
+        Err(Denied::Immovable(why.into()))
+    }
+
+    /// Saves the whole log, and stands still until it is [thawed](Self::thaw). It must be given no order meanwhile.
+    pub fn freeze(&mut self, io: &mut RoomIo) -> Result<(), Denied> {
+        self.check_movable()?;
+        self.log.flush(io).ok_or_else(|| Denied::Immovable("its replay is lost".into()))?;
+        self.is_frozen = true;
+        for (id, _) in self.seating.take_due(true) {
+            io.emit(RoomEvent::Answer(id, Err(Denied::Moving)));
+        }
+        Ok(())
+    }
+
+    pub fn thaw(&mut self) {
+        self.is_frozen = false;
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.is_frozen
+    }
+
+    /// Sends the clients of a frozen room after it, and lets go of its replay.
+    pub fn depart(mut self, now: Time, to: &Relocation, io: &mut RoomIo) {
+        self.relocate(now, to, io);
+        self.log.abandon(io);
+    }
+
+    /// Tells every client to resume its link elsewhere. The room must have no further tick here.
+    pub fn relocate(&mut self, now: Time, to: &Relocation, io: &mut RoomIo) {
+        self.log.flush(io);
+        let of_seats = self.seats.all_mut().iter_mut().map(Seat::acceptor_mut);
+        for acceptor in of_seats.chain(&mut self.spectators.acceptors) {
+            acceptor.relocate(now, to, io.endpoint_mut());
+        }
     }
 
     /// Frees the links of a closed room. Whoever comes later is told the end after a new handshake.
@@ -338,14 +461,29 @@ impl Room {
     }
 
     fn answer(&mut self, now: Time, id: RequestId, request: Request, io: &mut RoomIo) {
-        let Some(game) = self.game.as_deref_mut().filter(|_| self.lifecycle.is_undecided()) else {
+        let is_in_time = match request {
+            Request::Spectate(_) => self.stage().is_some(),
+            _ => self.lifecycle.is_undecided(),
+        };
+        let Some(game) = self.game.as_deref_mut().filter(|_| is_in_time) else {
             return io.emit(RoomEvent::Answer(id, Err(Denied::Ended)));
         };
         let (age, seats, log) = (self.clock.age(), self.seats.all_mut(), &mut self.log);
         let mut room = GameContext { age, seats, log, io };
         let answer = match request {
-            Request::Seat(newcomer, secret) => {
-                self.seating.seat(now, (newcomer, secret), game, &mut room).map(Granted::Seat)
+            Request::Seat(newcomer) => {
+                self.seating.seat(now, newcomer, game, &mut room).map(Granted::Seat)
+            }
+            Request::Spectate(_)
+                if self.spectators.count() >= self.settings.spectators as usize =>
+            {
+                Ok(Granted::NoSpectator(self.settings.spectators))
+            }
+            Request::Spectate(seat) => {
+                room.log.note(seat.unwrap_or_default(), room_note::Body::Spectator(seat.is_some()));
+                game.add_spectator(seat, room.log);
+                let (id, secret) = self.spectators.add();
+                Ok(Granted::Spectator(id, secret))
             }
             Request::Free(seat, player) => {
                 seating::free(now, (seat, player), &mut room).map(|()| Granted::Freed)
@@ -353,7 +491,12 @@ impl Room {
             Request::Pause(is_paused) => game.set_paused(is_paused).map(Granted::Pause),
             Request::Call(call) => game.call(call, room).map(Granted::Reply),
         };
-        self.log.save_if_filling(io);
+        // A running room answers within its tick, which saves. Another may have no tick to come.
+        if self.lifecycle.is_running() {
+            self.log.save_if_filling(io);
+        } else {
+            self.log.flush(io);
+        }
         self.report_presence(io);
         io.emit(RoomEvent::Answer(id, answer));
     }
@@ -489,17 +632,23 @@ impl Room {
             ..RoomResult::default()
         };
         let (age, seats, log) = (self.clock.age(), self.seats.all_mut(), &mut self.log);
+        let noted = wire::Decision {
+            verdict: result.verdict.clone(),
+            abort: decision.as_ref().err().or(cut_short_by.as_ref()).cloned(),
+            last_frame: game.kept_frame(io),
+        };
         if let Some(cause) = cut_short_by {
             (result.cut_short_by, result.end.detail) = (Some(cause.reason()), cause.detail);
         }
         game.complete_result(&mut result, GameContext { age, seats, log, io });
         self.lifecycle.decide(age, decision, self.settings.settle_timeout);
         // The store commits a result only once the replay has the frames before it.
-        if self.lifecycle.is_recording() {
+        if self.lifecycle.has_players() {
+            self.log.note(SeatId(0), room_note::Body::Decision(noted));
             self.log.save(true, io);
         }
-        for (id, _) in self.seating.take_due(true) {
-            io.emit(RoomEvent::Answer(id, Err(Denied::Ended)));
+        for (id, request) in self.seating.take_due(true) {
+            self.answer(Time::ZERO, id, *request, io);
         }
         io.emit(RoomEvent::Result(Box::new(result)));
     }
@@ -517,6 +666,7 @@ impl Room {
                 let (age, seats, log) = (self.clock.age(), self.seats.all_mut(), &mut self.log);
                 game.announce_verdict(verdict, GameContext { age, seats, log, io });
                 self.lifecycle = Lifecycle::Settling { until: age + *settle_timeout };
+                self.log.write_ahead(io);
             }
         }
     }
@@ -526,7 +676,7 @@ impl Room {
         if let Some(record) = self.game.as_ref().and_then(|game| game.closing_record(&end)) {
             self.log.append(record);
         }
-        self.log.finish(&end, self.lifecycle.is_recording(), io);
+        self.log.finish(&end, self.lifecycle.has_players(), io);
         // The text of a panic may quote what no client is to see.
         if end.reason() == EndReason::RulesFailed {
             end.detail = "the room's rules have failed".into();
@@ -544,4 +694,10 @@ impl Room {
         self.log.close(io);
         (self.lifecycle, self.game) = (Lifecycle::Closed(end.clone()), None);
     }
+}
+
+/// A client may resume its link from when it has first heard the room.
+fn note_client(id: SeatId, acceptor: &LinkAcceptor, log: &mut RoomLog, io: &mut RoomIo) {
+    acceptor.client().into_iter().for_each(|client| log.note(id, room_note::Body::Client(client)));
+    log.write_ahead(io);
 }

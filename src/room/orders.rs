@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::wire::{self, End};
 use tickshard_proto::{PlayerId, RoomId, SeatId, Secret, Time, ZoneId};
 use tickshard_script::{Launch, Script};
@@ -50,6 +51,8 @@ pub struct RoomPlan {
     /// JSON, or empty for none.
     pub data: String,
     pub seats: Vec<SeatPlan>,
+    /// The secrets of newcomers and spectators follow from this one, so that no replay need have them.
+    pub secret: Secret,
     /// A room has this if its type has a script.
     pub launch: Option<Arc<Launch>>,
 }
@@ -66,14 +69,23 @@ pub enum RoomOrder {
     /// Ends a seat's link, and lets none open before `until`, unless the seat has gone to another
     /// player meanwhile.
     CloseSeat { seat: SeatId, player: (ZoneId, PlayerId), until: Time },
-    /// Admits the holder of the next spectator's token. In an arena, it follows this seat.
-    AddSpectator(Secret, Option<SeatId>),
     /// An arena's rules get these in its next tick.
     FromBackend(Vec<wire::BackendInput>),
     /// An arena goes on with another version of its script after so long.
     ReloadScript(Arc<Script>, Duration),
     /// The room answers with a `RoomEvent::Answer`.
     Request(RequestId, Box<Request>),
+}
+
+/// A step in moving a room to another host.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum MoveStep {
+    /// Asks whether the room could be frozen.
+    Check,
+    Freeze,
+    Thaw,
+    /// The room is now on this shard of the host with this address.
+    Depart(String, u8),
 }
 
 impl RoomPlan {
@@ -113,4 +125,12 @@ impl RoomPlan {
 /// has none.
 pub(super) fn logged_account(settings: &RoomSettings, account: Option<&Account>) -> String {
     account.filter(|_| settings.rules().is_some()).map(Account::to_string).unwrap_or_default()
+}
+
+/// The secret of the newcomer or the spectator that comes after `earlier` others.
+pub fn derive_secret(room_secret: &Secret, is_spectator: bool, earlier: u32) -> Secret {
+    let key = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, &room_secret.0);
+    let tag =
+        ring::hmac::sign(&key, &[&[is_spectator.into()][..], &earlier.to_le_bytes()].concat());
+    Secret(tag.as_ref().try_into().expect("SHA-256 gives 32 bytes"))
 }

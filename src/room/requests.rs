@@ -13,8 +13,9 @@ use crate::base::account::Account;
 pub struct RequestId(pub u64);
 
 pub enum Request {
-    /// The secret is for the newcomer's token. It goes unused if the player has its seat already.
-    Seat(Newcomer, Secret),
+    Seat(Newcomer),
+    /// Admits one more spectator. In an arena, it follows this seat.
+    Spectate(Option<SeatId>),
     /// Frees a seat. If a player is named, only while that player has it.
     Free(SeatId, Option<(ZoneId, PlayerId)>),
     /// Pauses a lockstep room, or with false resumes it.
@@ -53,7 +54,11 @@ pub struct Newcomer {
 #[derive(Debug, PartialEq)]
 pub enum Granted {
     Seat(SeatId),
+    Spectator(SeatId, Secret),
+    /// The room has the spectators that its type allows, which are so many.
+    NoSpectator(u32),
     Freed,
+    Frozen,
     Pause(PauseState),
     /// The rules' reply to a call, as JSON.
     Reply(String),
@@ -72,6 +77,10 @@ pub enum Denied {
     Ended,
     #[error("too many requests are waiting for the room; try again shortly")]
     Overloaded,
+    #[error("the room is being rebuilt or moved; try again shortly")]
+    Moving,
+    #[error("the room cannot move, since {0}")]
+    Immovable(String),
     #[error("the room is full: its type allows {0} seats in use")]
     Full(usize),
     #[error("the room has had the {0} newcomers that its result can name")]

@@ -5,6 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use tickshard_proto::SeatId;
 use tickshard_proto::wire::{self, End, EndReason, Fact, Presence};
 
@@ -47,7 +48,7 @@ pub struct SeatResult {
     pub desynced: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Exit {
     Left,
     Kicked,
@@ -61,7 +62,7 @@ pub enum Exit {
 }
 
 /// A checked frame at which the clients split into camps as they had not before.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Desync {
     /// The last checked frame at which all who answered agreed, or 0 if there was none.
     pub agreed_frame: u32,
@@ -71,7 +72,7 @@ pub struct Desync {
 }
 
 /// Seats whose checks agree with each other. The HTTP API calls them a camp.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Camp {
     pub seats: Vec<SeatId>,
     pub checksum: Option<u64>,

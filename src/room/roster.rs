@@ -5,8 +5,9 @@
 
 use std::ops::Index;
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::wire::{self, End, EndReason, Presence};
-use tickshard_proto::{PlayerId, SeatId, ZoneId};
+use tickshard_proto::{PlayerId, RoomId, SeatId, ZoneId};
 
 use crate::net::link::ClientVersion;
 
@@ -20,7 +21,7 @@ pub enum RosterChange {
     Presence { change: wire::PresenceChange, frame: u32 },
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct RosterEntry {
     pub id: SeatId,
     pub occupant: wire::Seat,
@@ -95,6 +96,15 @@ impl Roster {
                 (entry.presence, entry.since_frame) = (change.presence(), *frame);
             }
         }
+    }
+
+    /// Takes the entries of a checkpoint.
+    pub fn restore(&mut self, entries: Vec<RosterEntry>) {
+        self.entries = entries;
+    }
+
+    pub fn room(&self) -> RoomId {
+        RoomId(self.header.room)
     }
 
     pub fn entries(&self) -> &[RosterEntry] {

@@ -2,16 +2,21 @@
 
 use std::time::Duration;
 
-use tickshard_proto::Time;
-use tickshard_proto::wire::{End, EndReason, LOBBY_ABSENT, LOBBY_READY, Presence};
+use serde::{Deserialize, Serialize};
+use tickshard_proto::wire::{self, End, EndReason, LOBBY_ABSENT, LOBBY_READY, Presence, room_note};
+use tickshard_proto::{SeatId, Time};
 
+use super::io::{RoomIo, SeatChange};
+use super::log::RoomLog;
 use super::result::{Exit, SeatResult};
 use super::roster::{Roster, RosterEntry};
 use crate::base::stats::Dropped;
-use crate::net::link::{ClientVersion, Endpoint, Incoming, LinkAcceptor, LinkEvent, ServerLink};
+use crate::net::link::{
+    Applicant, Endpoint, Incoming, LinkAcceptor, LinkEvent, LinkStart, ServerLink,
+};
 
 /// How far a seat's client has followed the room. Each time is an age of the room.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct SeatProgress {
     /// The frames that the present client has run. In an arena, its newest snapshot.
     pub frames_run: u32,
@@ -25,6 +30,7 @@ pub struct SeatProgress {
     pub acked_at: Duration,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Seat {
     acceptor: LinkAcceptor,
     progress: SeatProgress,
@@ -38,8 +44,14 @@ pub struct Seat {
     is_announced: bool,
     /// It tells a repeated request for the seat from one with other data.
     data_checksum: u32,
-    /// From a kick until the next join, this is the time before which the seat refuses links.
-    kicked_until: Option<Time>,
+    /// The player was kicked, and has not joined since.
+    is_kicked: bool,
+    /// The seat refuses links before this time. The world says so again after a rebuild.
+    #[serde(skip)]
+    barred_until: Time,
+    /// This many of the next inputs or commands were taken over the link that the present one resumes.
+    #[serde(skip)]
+    pub repeated_inputs: u64,
     /// The frames in which the seat was away, dropped or offline.
     frames_absent: u32,
 }
@@ -54,7 +66,9 @@ impl Seat {
             newcomer_since: None,
             is_announced: false,
             data_checksum: crc32fast::hash(data.as_bytes()),
-            kicked_until: None,
+            is_kicked: false,
+            barred_until: Time::ZERO,
+            repeated_inputs: 0,
             frames_absent: 0,
         }
     }
@@ -65,6 +79,19 @@ impl Seat {
 
     pub fn link_mut(&mut self) -> Option<&mut ServerLink> {
         self.acceptor.link_mut()
+    }
+
+    /// The link, and how many of the next inputs or commands on it have been taken before.
+    pub fn inbound(&mut self) -> Option<(&mut ServerLink, &mut u64)> {
+        Some((self.acceptor.link_mut()?, &mut self.repeated_inputs))
+    }
+
+    pub fn acceptor(&self) -> &LinkAcceptor {
+        &self.acceptor
+    }
+
+    pub fn acceptor_mut(&mut self) -> &mut LinkAcceptor {
+        &mut self.acceptor
     }
 
     /// Whether the seat has a link that has not ended.
@@ -89,6 +116,10 @@ impl Seat {
         self.departure == Some(Exit::Freed)
     }
 
+    pub fn set_data(&mut self, data: &str) {
+        self.data_checksum = crc32fast::hash(data.as_bytes());
+    }
+
     pub fn has_data(&self, data: &str) -> bool {
         self.data_checksum == crc32fast::hash(data.as_bytes())
     }
@@ -107,21 +138,74 @@ impl Seat {
         &mut self,
         now: Time,
         incoming: Incoming<'_>,
-        admit: impl FnOnce(ClientVersion<'_>) -> Result<u64, End>,
+        admit: impl FnOnce(Applicant<'_>) -> Result<LinkStart, End>,
         endpoint: &mut Endpoint,
     ) -> Result<Option<LinkEvent>, Dropped> {
         let event = self.acceptor.handle_incoming(now, incoming, admit, endpoint)?;
         match &event {
             // The client of a new link begins again with frame 1.
-            Some(LinkEvent::Opened) => {
-                (self.progress.frames_run, self.progress.acked, self.kicked_until) = (0, 0, None);
-            }
+            Some(LinkEvent::Opened) => self.begin_client(),
             Some(LinkEvent::Status(status)) => {
                 self.loaded_percent = status.loaded_percent.min(100) as u8;
             }
-            None => {}
+            Some(LinkEvent::Resumed(_)) | None => {}
         }
         Ok(event)
+    }
+
+    /// Applies a note about this seat, and tells the world what the seat told it then.
+    pub fn replay(
+        &mut self,
+        id: SeatId,
+        note: &room_note::Body,
+        log: &mut RoomLog,
+        io: &mut RoomIo,
+    ) {
+        match *note {
+            room_note::Body::Client(client) => {
+                self.acceptor.expect(client);
+                self.begin_client();
+            }
+            room_note::Body::Joined(_) => self.announce_arrival(id, log, io),
+            room_note::Body::Offline(furthest_frame) => {
+                self.progress.furthest_frame = furthest_frame;
+                self.announce_offline(id, log, io);
+            }
+            room_note::Body::Departure(wire::Departure { freed, replaced, furthest_frame }) => {
+                self.progress.furthest_frame = furthest_frame;
+                let how = if freed {
+                    Exit::Freed
+                } else if replaced {
+                    Exit::Replaced
+                } else {
+                    Exit::Left
+                };
+                self.depart(id, how, log, io);
+            }
+            room_note::Body::Kicked(_) => self.is_kicked = true,
+            _ => {}
+        }
+    }
+
+    /// In a rebuild, takes a seat that is online to have run every frame so far.
+    pub fn assume_played(&mut self, frames: u32) {
+        if !self.is_leaving() {
+            self.progress.furthest_frame = frames;
+        }
+    }
+
+    /// Starts the time-outs of a rebuilt seat anew. One that was online counts as having `acked` all.
+    pub fn resume(&mut self, age: Duration, presence: Presence, frames: u32, acked: u64) {
+        self.start(if presence == Presence::Offline { Duration::ZERO } else { age });
+        (self.progress.frames_run, self.progress.acked) = (0, 0);
+        if presence == Presence::Online {
+            self.advance(age, frames, acked);
+        }
+    }
+
+    fn begin_client(&mut self) {
+        (self.progress.frames_run, self.progress.acked) = (0, 0);
+        (self.is_kicked, self.repeated_inputs) = (false, 0);
     }
 
     /// The seat's time-outs run from the start of the room, not from its join.
@@ -135,11 +219,20 @@ impl Seat {
         self.start(age);
     }
 
-    /// Returns true if the player has just come, for the first time or after it was offline.
-    pub fn take_arrival(&mut self, presence: Presence) -> bool {
-        let has_come = !self.is_announced && presence != Presence::Offline && self.is_linked();
-        self.is_announced |= has_come;
-        has_come
+    /// Whether the player has just come, for the first time or after it was offline.
+    pub fn has_arrived(&self, presence: Presence) -> bool {
+        !self.is_announced && presence != Presence::Offline && self.is_linked()
+    }
+
+    pub fn announce_arrival(&mut self, id: SeatId, log: &mut RoomLog, io: &mut RoomIo) {
+        self.is_announced = true;
+        log.note(id, room_note::Body::Joined(true));
+        log.announce(id, SeatChange::Joined, io);
+    }
+
+    pub fn announce_offline(&self, id: SeatId, log: &mut RoomLog, io: &mut RoomIo) {
+        log.note(id, room_note::Body::Offline(self.progress.furthest_frame));
+        log.announce(id, SeatChange::Offline, io);
     }
 
     /// Takes what the client says that it has. A client cannot take back what it said before.
@@ -162,16 +255,24 @@ impl Seat {
         self.newcomer_since.take_if(|_| presence != Presence::Joining);
     }
 
-    pub fn leave(&mut self) {
-        self.departure = Some(Exit::Left);
+    /// Takes the seat from its player, unless it has been given up already.
+    pub fn depart(&mut self, id: SeatId, how: Exit, log: &mut RoomLog, io: &mut RoomIo) {
+        if self.departure.is_none() {
+            self.departure = Some(how);
+            let (freed, replaced) = (how == Exit::Freed, how == Exit::Replaced);
+            let furthest_frame = self.progress.furthest_frame;
+            log.note(
+                id,
+                room_note::Body::Departure(wire::Departure { freed, replaced, furthest_frame }),
+            );
+            log.announce(id, SeatChange::Left, io);
+        }
     }
 
-    /// Takes the seat from its player, whose client is told at once. Returns false if the seat had
-    /// been given up already.
-    pub fn evict(&mut self, now: Time, how: Exit, endpoint: &mut Endpoint) -> bool {
-        let had_player = !self.is_leaving();
-        self.acceptor.end_link(now, departed(*self.departure.get_or_insert(how)), endpoint);
-        had_player
+    /// The same, and the player's client is told at once.
+    pub fn evict(&mut self, now: Time, id: SeatId, how: Exit, log: &mut RoomLog, io: &mut RoomIo) {
+        self.depart(id, how, log, io);
+        self.acceptor.end_link(now, departed(self.departure.unwrap_or(how)), io.endpoint_mut());
     }
 
     /// Puts a newcomer's seat in the place of this one.
@@ -189,7 +290,7 @@ impl Seat {
 
     /// Ends the link, and lets none open before `until`.
     pub fn kick(&mut self, now: Time, until: Time, endpoint: &mut Endpoint) {
-        self.kicked_until = Some(until);
+        (self.is_kicked, self.barred_until) = (true, until);
         self.acceptor.end_link(now, kicked(), endpoint);
     }
 
@@ -201,7 +302,7 @@ impl Seat {
     pub fn refusal(&self, now: Time, presence: Presence, may_rejoin: bool) -> Option<End> {
         if let Some(how) = self.departure {
             Some(departed(how))
-        } else if self.kicked_until.is_some_and(|until| now < until) {
+        } else if now < self.barred_until {
             Some(kicked())
         } else if presence == Presence::Offline && !may_rejoin {
             let detail = "the seat went offline, and this room takes nobody back";
@@ -226,7 +327,7 @@ impl Seat {
         let (presence, exit) = match entry.presence {
             _ if self.is_leaving() && !has_voted => (Presence::Left, self.departure),
             Presence::Left => (Presence::Left, self.departure),
-            presence if self.kicked_until.is_some() => (presence, Some(Exit::Kicked)),
+            presence if self.is_kicked => (presence, Some(Exit::Kicked)),
             _ if !entry.is_ready => (Presence::Offline, Some(Exit::NeverReady)),
             presence @ (Presence::Online | Presence::Joining) => (presence, None),
             presence => (presence, Some(Exit::Dropped)),
@@ -257,8 +358,6 @@ fn kicked() -> End {
 
 #[cfg(test)]
 mod tests {
-    use tickshard_proto::SeatId;
-
     use super::*;
     use crate::room::fixtures::{NOW, io, join, roster, seat};
 

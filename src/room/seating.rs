@@ -8,8 +8,8 @@ use tickshard_proto::wire::{self, Presence};
 use tickshard_proto::{PlayerId, RoomId, SeatAddress, SeatId, Secret, Time, ZoneId};
 
 use super::game::{Game, GameContext, change_roster};
-use super::io::{RoomEvent, SeatChange};
-use super::orders::{Occupant, logged_account};
+use super::io::SeatChange;
+use super::orders::{Occupant, derive_secret, logged_account};
 use super::requests::{Denied, Newcomer, Request, RequestId};
 use super::result::Exit;
 use super::roster::{RosterChange, RosterEntry};
@@ -28,19 +28,17 @@ const REFUSAL_CHARS: usize = 200;
 pub struct Seating {
     shard: u8,
     room: RoomId,
+    secret: Secret,
     settings: Arc<RoomSettings>,
     /// A running room takes requests as its tick begins, since its game changes only in a tick.
     waiting: VecDeque<(RequestId, Box<Request>)>,
-    newcomers: u32,
+    /// How many players have been given a seat since the room opened.
+    pub newcomers: u32,
 }
 
 impl Seating {
-    pub fn new(shard: u8, room: RoomId, settings: Arc<RoomSettings>) -> Self {
-        Self { shard, room, settings, waiting: VecDeque::new(), newcomers: 0 }
-    }
-
-    pub fn newcomers(&self) -> u32 {
-        self.newcomers
+    pub fn new(shard: u8, room: RoomId, secret: Secret, settings: Arc<RoomSettings>) -> Self {
+        Self { shard, room, secret, settings, waiting: VecDeque::new(), newcomers: 0 }
     }
 
     pub fn make_seat(&self, seat: SeatId, secret: Secret, data: &str) -> Seat {
@@ -67,7 +65,7 @@ impl Seating {
     pub fn seat(
         &mut self,
         now: Time,
-        (newcomer, secret): (Newcomer, Secret),
+        newcomer: Newcomer,
         game: &mut dyn Game,
         room: &mut GameContext<'_>,
     ) -> Result<SeatId, Denied> {
@@ -84,14 +82,25 @@ impl Seating {
             Denied::Refused(why) => Denied::Refused(why.chars().take(REFUSAL_CHARS).collect()),
             denied => denied,
         })?;
+        self.give(now, seating, game, room);
+        Ok(id)
+    }
 
+    /// Puts a newcomer into the seat that was chosen for it.
+    pub fn give(
+        &mut self,
+        now: Time,
+        seating: wire::Seating,
+        game: &mut dyn Game,
+        room: &mut GameContext<'_>,
+    ) {
+        let (id, earlier) = (SeatId(seating.seat as u16), self.newcomers);
+        let secret = derive_secret(&self.secret, false, earlier);
         let mut seat = self.make_seat(id, secret, &seating.data);
         seat.become_newcomer(room.age);
         let former = if let Some(last) = room.seats.get_mut(id.index()) {
-            let how = if takes_over { Exit::Replaced } else { Exit::Freed };
-            if last.evict(now, how, room.io.endpoint_mut()) {
-                room.io.emit(RoomEvent::Seat(id, SeatChange::Left));
-            }
+            let how = if seating.takes_over { Exit::Replaced } else { Exit::Freed };
+            last.evict(now, id, how, room.log, room.io);
             let mut entry = room.log.roster()[id];
             if entry.presence != Presence::Left {
                 entry.since_frame = game.frames() + 1;
@@ -108,8 +117,7 @@ impl Seating {
         self.newcomers += 1;
         let frame = game.frames() + 1;
         change_roster(RosterChange::Seating { seating, frame }, room.age, game, room.log);
-        room.io.emit(RoomEvent::Seat(id, SeatChange::Given { occupant, secret, former }));
-        Ok(id)
+        room.log.announce(id, SeatChange::Given { secret, earlier, former }, room.io);
     }
 
     /// Returns the newcomer's seat and side. A free seat is used before a new one, and first of all
@@ -186,10 +194,8 @@ pub fn free(
     room: &mut GameContext<'_>,
 ) -> Result<(), Denied> {
     let seat = room.seats.get_mut(id.index()).ok_or(Denied::NoSuchSeat(id))?;
-    if player.is_none_or(|player| room.log.roster()[id].is_of(player))
-        && seat.evict(now, Exit::Freed, room.io.endpoint_mut())
-    {
-        room.io.emit(RoomEvent::Seat(id, SeatChange::Left));
+    if player.is_none_or(|player| room.log.roster()[id].is_of(player)) {
+        seat.evict(now, id, Exit::Freed, room.log, room.io);
     }
     Ok(())
 }

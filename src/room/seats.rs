@@ -7,13 +7,14 @@ use std::time::Duration;
 use tickshard_proto::wire::seat_record::Body;
 use tickshard_proto::wire::{self, End, EndReason, Presence, SeatRecord};
 use tickshard_proto::{SeatId, Time};
+use tickshard_rules::engine::{Loader, Saver};
 
 use super::clock::Tick;
 use super::game::{Game, RECORDS_PER_SEAT, RecordOrigin, change_roster, check_payload};
-use super::io::{RoomEvent, RoomIo, SeatChange};
+use super::io::{RoomEvent, RoomIo};
 use super::lifecycle::Lifecycle;
 use super::log::RoomLog;
-use super::result::{SeatInspection, SeatResult};
+use super::result::{Exit, SeatInspection, SeatResult};
 use super::roster::{Roster, RosterChange, RosterEntry};
 use super::seat::Seat;
 use crate::base::stats::Dropped;
@@ -57,8 +58,8 @@ impl RoomSeats {
         io: &mut RoomIo,
     ) {
         for (id, seat) in (0..).map(SeatId).zip(&mut self.seats) {
-            if lifecycle.is_undecided() && seat.take_arrival(log.roster()[id].presence) {
-                io.emit(RoomEvent::Seat(id, SeatChange::Joined));
+            if lifecycle.is_undecided() && seat.has_arrived(log.roster()[id].presence) {
+                seat.announce_arrival(id, log, io);
             }
             if take_records_of(id, seat, tick, lifecycle, game, log, io).is_err() {
                 io.emit(RoomEvent::MalformedRecord);
@@ -155,13 +156,78 @@ impl RoomSeats {
                 self.end_refused_link(tick.now, &log.roster()[id], io.endpoint_mut());
             }
             if presence == Presence::Offline {
-                io.emit(RoomEvent::Seat(id, SeatChange::Offline));
+                self.seats[index].announce_offline(id, log, io);
                 has_news = true;
             }
         }
         if has_news {
             self.report_presence(true, log.roster(), io);
         }
+    }
+
+    /// In a rebuild, applies the changes of presence that a frame has.
+    pub fn replay_presence(
+        &mut self,
+        changes: impl IntoIterator<Item = wire::PresenceChange>,
+        age: Duration,
+        game: &mut dyn Game,
+        log: &mut RoomLog,
+    ) -> Result<(), String> {
+        for change in changes {
+            let seat = self.seats.get_mut(change.seat as usize).ok_or("a frame names no seat")?;
+            if log.roster()[SeatId(change.seat as u16)].is_online() {
+                seat.assume_played(game.frames());
+            }
+            change_roster(
+                RosterChange::Presence { change, frame: game.frames() + 1 },
+                age,
+                game,
+                log,
+            );
+        }
+        for (entry, seat) in log.roster().entries().iter().zip(&mut self.seats) {
+            seat.count_frame(entry.presence);
+        }
+        let is_deserted = log.roster().is_deserted();
+        self.empty_since = is_deserted.then(|| self.empty_since.unwrap_or(age));
+        Ok(())
+    }
+
+    pub fn save_state(&self, to: &mut Saver) {
+        to.put(&(&self.seats, self.empty_since));
+    }
+
+    pub fn restore_state(&mut self, from: &mut Loader<'_>) -> Result<(), String> {
+        from.take().map(|saved| (self.seats, self.empty_since) = saved)
+    }
+
+    /// Whether a client that was playing before a rebuild has yet to come back.
+    pub fn await_resume(&self, roster: &Roster) -> bool {
+        self.with_entries(roster).any(|(entry, seat)| {
+            entry.is_online() && seat.acceptor().awaits_resume() && !seat.is_leaving()
+        })
+    }
+
+    /// The oldest revision among the clients that are playing, if any are.
+    pub fn oldest_revision(&self, roster: &Roster) -> Option<u32> {
+        let playing = self.with_entries(roster).filter(|(entry, seat)| {
+            (entry.is_awaited() || entry.presence == Presence::Joining) && !seat.is_leaving()
+        });
+        playing.filter_map(|(_, seat)| Some(seat.acceptor().client()?.revision)).min()
+    }
+
+    /// Whether a player has yet to show which SDK it has.
+    pub fn await_stranger(&self, roster: &Roster) -> bool {
+        self.with_entries(roster).any(|(entry, seat)| {
+            entry.presence == Presence::Joining
+                && !seat.is_leaving()
+                && seat.acceptor().client().is_none()
+        })
+    }
+
+    /// Has the next report tell the world every seat's presence, whatever it was told before.
+    pub fn forget_reported(&mut self) {
+        self.reported = vec![Presence::Unknown];
     }
 
     /// Tells the world each seat's presence, if it differs from what the backend has.
@@ -290,7 +356,9 @@ fn take_records_of(
     io: &mut RoomIo,
 ) -> Result<(), Dropped> {
     let (is_leaving, is_running) = (seat.is_leaving(), lifecycle.is_running());
-    let Some(link) = seat.link_mut().filter(|_| !is_leaving) else { return Ok(()) };
+    let Some((link, repeated_inputs)) = seat.inbound().filter(|_| !is_leaving) else {
+        return Ok(());
+    };
     // The bound is counted here, since not every record takes a place in a queue.
     for _ in game.queued(id)..RECORDS_PER_SEAT {
         let Some(SeatRecord { body }) = link.poll_record(tick.now, io.endpoint_mut())? else {
@@ -299,9 +367,12 @@ fn take_records_of(
         let sender = &log.roster()[id];
         let taken = match body {
             Some(Body::Leave(_)) => {
-                seat.leave();
-                io.emit(RoomEvent::Seat(id, SeatChange::Left));
+                seat.depart(id, Exit::Left, log, io);
                 break;
+            }
+            Some(Body::Input(_) | Body::Command(_)) if *repeated_inputs > 0 => {
+                *repeated_inputs -= 1;
+                Ok(())
             }
             Some(Body::Ready(payload)) => {
                 let checked = check_payload(&payload);

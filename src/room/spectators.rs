@@ -8,6 +8,7 @@ use tickshard_proto::{RoomId, SeatAddress, SeatId, Secret, Time};
 use super::game::{Game, SpectatorTurn};
 use super::io::{RoomEvent, RoomIo};
 use super::log::RoomLog;
+use super::orders::derive_secret;
 use crate::config::RoomSettings;
 use crate::net::link::{Endpoint, LinkAcceptor};
 
@@ -17,29 +18,28 @@ const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(120);
 pub struct Spectators {
     shard: u8,
     room: RoomId,
+    secret: Secret,
     delay: Duration,
     /// There is one for each token that was given out, in that order.
-    acceptors: Vec<LinkAcceptor>,
+    pub acceptors: Vec<LinkAcceptor>,
 }
 
 impl Spectators {
-    pub fn new(shard: u8, room: RoomId, settings: &RoomSettings) -> Self {
-        Self { shard, room, delay: settings.spectator_delay, acceptors: Vec::new() }
+    pub fn new(shard: u8, room: RoomId, secret: Secret, settings: &RoomSettings) -> Self {
+        Self { shard, room, secret, delay: settings.spectator_delay, acceptors: Vec::new() }
     }
 
-    /// Admits the holder of the next token.
-    pub fn add(&mut self, secret: Secret) {
+    /// Admits the holder of the next token, and returns what that token has.
+    pub fn add(&mut self) -> (SeatId, Secret) {
         let seat = SeatId::spectator(self.acceptors.len());
+        let secret = derive_secret(&self.secret, true, self.acceptors.len() as u32);
         let address = SeatAddress { shard: self.shard, room: self.room, seat };
         self.acceptors.push(LinkAcceptor::new(address, secret));
+        (seat, secret)
     }
 
     pub fn count(&self) -> usize {
         self.acceptors.len()
-    }
-
-    pub fn acceptor_mut(&mut self, index: usize) -> Option<&mut LinkAcceptor> {
-        self.acceptors.get_mut(index)
     }
 
     pub fn has_links(&self) -> bool {
@@ -76,6 +76,7 @@ impl Spectators {
     /// Whether a room that ended this long ago still has someone to show its end to.
     pub fn are_watching(&self, since_end: Duration) -> bool {
         self.acceptors.iter().any(|acceptor| match acceptor.link() {
+            None if acceptor.awaits_resume() => since_end < self.delay + CATCH_UP_TIMEOUT,
             None => since_end < self.delay,
             Some(link) => !link.is_ended() && since_end < self.delay + CATCH_UP_TIMEOUT,
         })
@@ -99,17 +100,22 @@ mod tests {
 
     #[test]
     fn an_ended_room_waits_out_the_delay_for_a_token_and_longer_for_a_link() {
-        let (mut spectators, mut io) = (Spectators::new(0, RoomId(1), &Default::default()), io());
+        let (mut spectators, mut io) =
+            (Spectators::new(0, RoomId(1), SECRET, &Default::default()), io());
         let is_watched = |spectators: &Spectators| {
             [9, 10, 130].map(|seconds| spectators.are_watching(Duration::from_secs(seconds)))
         };
         assert_eq!(is_watched(&spectators), [false; 3]);
-        spectators.add(SECRET);
+        spectators.add();
         assert_eq!(is_watched(&spectators), [true, false, false]);
 
-        let acceptor = spectators.acceptor_mut(0).unwrap();
+        let address = SeatAddress { shard: 0, room: RoomId(1), seat: SeatId::spectator(0) };
+        spectators.acceptors[0] = LinkAcceptor::new(address, SECRET);
+        let acceptor = &mut spectators.acceptors[0];
         proof(&mut io, |incoming, io| {
-            acceptor.handle_incoming(NOW, incoming, |_| Ok(0), io.endpoint_mut()).unwrap();
+            acceptor
+                .handle_incoming(NOW, incoming, |_| Ok(Default::default()), io.endpoint_mut())
+                .unwrap();
         });
         assert_eq!(is_watched(&spectators), [true, true, false]);
         spectators.end_links(NOW, &End::default(), io.endpoint_mut());

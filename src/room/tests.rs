@@ -25,7 +25,7 @@ fn a_room_has_no_ticks_and_no_replay_until_a_seat_joins() {
     assert!(room.is_loading() && room.needs_waking());
     room.wake(NOW);
     tick(&mut room, io);
-    assert!(matches!(io.poll_replays().front(), Some(ToReplays::Append { offset: 0, .. })));
+    assert!(matches!(io.poll_replays().front(), Some(ToReplays::Append { position: 0, .. })));
 }
 
 #[test]

@@ -24,6 +24,16 @@ pub struct Port {
     pub udp: Socket,
 }
 
+impl Port {
+    pub fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self {
+            address: self.address,
+            listener: self.listener.try_clone()?,
+            udp: self.udp.try_clone()?,
+        })
+    }
+}
+
 /// Returns the address that was bound, and a port for each shard, in order.
 ///
 /// The kernel numbers the UDP sockets in the order of their binding, and renumbers them when one

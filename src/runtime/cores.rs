@@ -46,3 +46,14 @@ pub fn pin(cores: &[usize]) -> io::Result<()> {
 pub fn lower_priority() {
     rustix::process::nice(10).ok();
 }
+
+/// Runs `work` on a thread that gives way to the shards, and waits for it.
+pub fn in_background<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|scope| {
+        let thread = scope.spawn(|| {
+            lower_priority();
+            work()
+        });
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}

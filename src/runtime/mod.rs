@@ -4,6 +4,7 @@
 
 mod acceptor;
 mod bind;
+mod blame;
 mod cores;
 mod descriptors;
 mod engines_thread;
@@ -11,6 +12,7 @@ mod epoll;
 mod handle;
 pub mod machine;
 mod mapping;
+mod rebuild_threads;
 mod replays_thread;
 mod shard_thread;
 mod store_threads;
@@ -18,9 +20,11 @@ pub mod udp;
 mod uring;
 mod waker;
 mod wal;
+mod witness_thread;
 mod world_thread;
 mod xdp;
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -32,7 +36,8 @@ use ring::rand::SystemRandom;
 use rustix::time::{ClockId, clock_gettime};
 use tickshard_proto::{RoomId, Time};
 
-pub use cores::{layout, lower_priority, pin, with_affinity};
+pub use bind::{Port, bind};
+pub use cores::{in_background, layout, lower_priority, pin, with_affinity};
 pub use descriptors::raise_descriptor_limit;
 pub use handle::{Handle, ReplyTo};
 pub use replays_thread::ReplayCall;
@@ -47,12 +52,16 @@ use crate::rules::Rules;
 use crate::runtime::machine::Layout;
 use crate::shard::Shard;
 use crate::store::Store;
+use crate::store::recovery::{LastRun, Prepared, Rebuilder, after_restart_in_cluster};
 use crate::store::replays::Replays;
 use crate::store::replays::wal_file::WalFile;
+use crate::world::Bequest;
+use blame::{Suspect, under_suspicion};
 use engines_thread::Engines;
 use shard_thread::ShardThread;
 use waker::Waker;
 use wal::Wal;
+use witness_thread::Witness;
 use world_thread::{ControlEnds, ShardEnds, WorldThread, restore_world};
 
 /// The number of messages that each channel between a shard and the world holds.
@@ -78,6 +87,32 @@ pub fn cpu_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
+/// What a server starts with that an earlier one has had.
+#[derive(Default)]
+pub struct Inheritance {
+    pub last_run: LastRun,
+    /// In a take-over, the rooms that were rebuilt while they still played.
+    pub prepared: BTreeMap<RoomId, Prepared>,
+    pub bequest: Option<Bequest>,
+}
+
+/// Makes what one thread needs to rebuild rooms for so many `shards`.
+pub fn rebuilder(config: &Config, rules: &Arc<Rules>, shards: usize) -> Result<Rebuilder, Error> {
+    let (data, types, rules, began) =
+        (config.data.clone(), config.rooms.clone(), rules.clone(), Instant::now());
+    let (stopwatch, source) = (Arc::new(move || began.elapsed()), Default::default());
+    Ok(Rebuilder {
+        data,
+        types,
+        rules,
+        shards,
+        stopwatch,
+        entropy: entropy()?,
+        source,
+        warnings: Vec::new(),
+    })
+}
+
 /// The running shards and world. Dropping it tells every client, and stops them.
 pub struct Runtime {
     pub listen: SocketAddr,
@@ -85,6 +120,7 @@ pub struct Runtime {
     pub address: String,
     /// The back end that is in use, which is never `Auto`.
     pub io: Io,
+    pub rules: Arc<Rules>,
     pub world: Handle<WorldInput>,
     pub replays: Handle<ReplayCall>,
     /// What the world wants of its cluster, until the control plane takes this.
@@ -92,9 +128,12 @@ pub struct Runtime {
     /// The same, for the HTTP requests that the world wants made.
     pub outbound_calls: Option<tokio::sync::mpsc::UnboundedReceiver<OutboundCall>>,
     stop: Arc<AtomicBool>,
+    /// If this is set by the stop, the rooms are left open for the next process.
+    suspended: Arc<AtomicBool>,
     /// This is set once every shard has stopped, or has been left behind because it hangs.
     shards_are_done: Arc<AtomicBool>,
     wakers: Vec<Arc<Waker>>,
+    wal_files: Arc<Vec<WalFile>>,
     /// The world's thread, and then the shards' in order.
     threads: Vec<JoinHandle<()>>,
     /// The threads that outlast the shards: those of the store and the replays, which a disk that
@@ -109,31 +148,49 @@ impl Runtime {
         layout: &Layout,
         rules: &Arc<Rules>,
         store: &Arc<Store>,
-        xdp: Option<Xdp>,
+        (ports, xdp): (Vec<Port>, Option<Xdp>),
         finished: Option<mpsc::SyncSender<RoomId>>,
+        Inheritance { mut last_run, prepared, bequest }: Inheritance,
     ) -> Result<Self, Error> {
         let shards = layout.shards;
         let io = choose_io(config.io)?;
-        let (listen, ports) = bind::bind(config.listen, shards).map_err(|error| {
-            Error::caused(ErrorKind::System, format!("cannot listen on {}", config.listen), error)
-        })?;
-        let replays = Replays::open(&config.data, config.retention).map_err(|error| {
+        let listen = ports[0].address;
+        let mut replays = Replays::open(&config.data, config.retention).map_err(|error| {
             Error::caused(
                 ErrorKind::Store,
                 format!("cannot keep replays in {}", config.data.display()),
                 error,
             )
         })?;
+        let (clock, stop) = (Clock(Instant::now()), Arc::new(AtomicBool::new(false)));
+        let address = config.advertise.clone().unwrap_or_else(|| listen.to_string());
+        let mut world = restore_world(config, store, shards, &address, entropy()?, clock)?;
+        if store.cluster().is_some() {
+            last_run =
+                after_restart_in_cluster(store, &address, since_1970()).map_err(|error| {
+                    Error::caused(ErrorKind::Store, "cannot take the last run's rooms back", error)
+                })?;
+        }
+        world.expect_rooms(last_run.rooms.iter().map(|(room, _)| room.id));
+        bequest.into_iter().for_each(|bequest| world.inherit(bequest));
+        replays.spare(last_run.rooms.iter().map(|(room, _)| room.id));
+
         let (wal_files, wals) = open_wals(config, shards).unwrap_or_else(|error| {
-            tracing::warn!(%error, "cannot use /dev/shm, so a crash would lose the last second of each replay");
+            tracing::warn!(%error, "cannot use /dev/shm, so a crash would end all rooms");
             Default::default()
         });
-        let mut wals = wals.into_iter();
-        let shards_are_done = Arc::<AtomicBool>::default();
-        let (replays, replays_ends, replays_thread) =
-            replays_thread::spawn(replays, wal_files, shards, finished, shards_are_done.clone())
-                .map_err(cannot_start)?;
-        let (clock, stop) = (Clock(Instant::now()), Arc::new(AtomicBool::new(false)));
+        let (wal_files, mut wals) = (Arc::new(wal_files), wals.into_iter());
+        // A start that fails leaves the rooms to the next.
+        let [shards_are_done, suspended] =
+            [false, true].map(|is_set| Arc::new(AtomicBool::new(is_set)));
+        let (replays, replays_ends, replays_thread) = replays_thread::spawn(
+            replays,
+            wal_files.clone(),
+            shards,
+            finished,
+            [shards_are_done.clone(), suspended.clone()],
+        )
+        .map_err(cannot_start)?;
 
         let mut world_ends = Vec::new();
         let mut shard_ends = Vec::new();
@@ -146,8 +203,6 @@ impl Runtime {
         }
         let wakers = world_ends.iter().map(|ends| ends.waker.clone()).collect();
 
-        let address = config.advertise.clone().unwrap_or_else(|| listen.to_string());
-        let world = restore_world(config, store, shards, &address, entropy()?, clock)?;
         let (store_ends, store_threads) = store_threads::channels();
         let (to_cluster, cluster_calls) = tokio::sync::mpsc::unbounded_channel();
         let (outbound, outbound_calls) = tokio::sync::mpsc::unbounded_channel();
@@ -167,13 +222,16 @@ impl Runtime {
             listen,
             address,
             io,
+            rules: rules.clone(),
             world,
             replays,
             cluster_calls: Some(cluster_calls),
             outbound_calls: Some(outbound_calls),
             stop,
+            suspended,
             shards_are_done,
             wakers,
+            wal_files: wal_files.clone(),
             threads: vec![thread],
             helper_threads: vec![replays_thread, engines_thread],
         };
@@ -185,6 +243,24 @@ impl Runtime {
         let mut queues = queues.into_iter().flatten();
         runtime.helper_threads.extend(resolver);
 
+        let rebuilders =
+            (0..shards).map(|_| rebuilder(config, rules, shards)).collect::<Result<_, _>>()?;
+        // The shards have little to do until their rooms are back, so these threads may use their cores.
+        let rebuilders = with_affinity(&[&layout.pinned[..], &layout.spare].concat(), || {
+            rebuild_threads::spawn(
+                rebuilders,
+                last_run.rooms,
+                prepared,
+                wal_files.first(),
+                &runtime.world,
+            )
+        });
+        let mut witness = Witness {
+            wal_files,
+            shards: Vec::new(),
+            left_logs: last_run.logs,
+            rebuilders: rebuilders.map_err(cannot_start)?,
+        };
         for (index, (port, (inbox, outbox, waker, replays))) in
             ports.into_iter().zip(shard_ends).enumerate()
         {
@@ -204,7 +280,14 @@ impl Runtime {
                 world: runtime.threads[0].thread().clone(),
                 clock,
                 stop: runtime.stop.clone(),
+                suspended: runtime.suspended.clone(),
             };
+            let suspect = witness
+                .wal_files
+                .get(index)
+                .map(|wal| Suspect::new(thread.shard.room_at_work(), wal, 0));
+            let suspect = suspect.transpose().map_err(cannot_start)?;
+            witness.shards.extend(suspect.clone());
             let (started, outcome) = mpsc::channel();
             let (core, is_listed) = (layout.pinned.get(index).copied(), config.cores.is_some());
             let (has_tls, queue) = (config.tls.is_some(), queues.next());
@@ -212,18 +295,26 @@ impl Runtime {
             let spawned = builder.spawn(move || match pin_shard(core, is_listed) {
                 Ok(()) => {
                     has_tls.then(Tls::warm_up);
-                    thread.start(io, port, queue, &started)
+                    under_suspicion(suspect.as_deref(), || thread.start(io, port, queue, &started))
                 }
                 Err(error) => drop(started.send(Err(error))),
             });
             runtime.threads.push(spawned.map_err(cannot_start)?);
             outcome.recv().expect("a shard says whether it started").map_err(cannot_start)?;
         }
+        let witness = witness.spawn(runtime.shards_are_done.clone(), runtime.suspended.clone());
+        runtime.helper_threads.push(witness.map_err(cannot_start)?);
+        runtime.suspended.store(false, Ordering::Relaxed);
         Ok(runtime)
     }
 
     pub fn shards(&self) -> usize {
         self.wakers.len()
+    }
+
+    /// Stops with the rooms left open for the next process.
+    pub fn suspend(self) {
+        self.suspended.store(true, Ordering::Relaxed);
     }
 
     /// Keeps the stop from waiting for these shards, which hang.
@@ -241,17 +332,21 @@ impl Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        self.stop.store(true, Ordering::Relaxed);
+        self.stop.store(true, Ordering::Release);
         self.wakers.iter().for_each(|waker| waker.wake());
         // A shard may itself wait for the replays' disk.
         wait_for(&self.threads, 2 * replays_thread::PATIENCE);
         self.shards_are_done.store(true, Ordering::Release);
         wait_for(&self.helper_threads, replays_thread::PATIENCE);
+        if self.suspended.load(Ordering::Relaxed) {
+            self.wal_files.iter().for_each(|log| drop(log.file().unlock()));
+        }
     }
 }
 
 fn open_wals(config: &Config, shards: usize) -> std::io::Result<(Vec<WalFile>, Vec<Wal>)> {
     let files = WalFile::create_all(&config.data, shards)?;
+    files.iter().for_each(|file| file.note_alive(since_1970()));
     let wals = files.iter().map(Wal::map).collect::<Result<_, _>>()?;
     Ok((files, wals))
 }

@@ -49,8 +49,14 @@ impl ReplaysEnds {
     /// appends to a file that is begun wake it only when the channel is half full.
     pub fn flush(&mut self, shard: &mut Shard) {
         let backlog = shard.poll_replays();
-        let can_wait =
-            |request: &ToReplays| matches!(request, ToReplays::Append { offset: 1.., .. });
+        let can_wait = |request: &ToReplays| {
+            matches!(
+                request,
+                ToReplays::Append { position: 1.., .. }
+                    | ToReplays::MarkCheckpoint { .. }
+                    | ToReplays::Checkpoint { .. }
+            )
+        };
         let urgent = !backlog.iter().take(CHANNEL).all(can_wait);
         if pump(backlog, &mut self.requests) && (urgent || self.requests.slots() < CHANNEL / 2) {
             self.thread.unpark();
@@ -82,10 +88,10 @@ struct ShardChannels {
 /// upload.
 pub fn spawn(
     mut replays: Replays,
-    wal_files: Vec<WalFile>,
+    wal_files: Arc<Vec<WalFile>>,
     shards: usize,
     finished: Option<SyncSender<RoomId>>,
-    shards_are_done: Arc<AtomicBool>,
+    [shards_are_done, suspended]: [Arc<AtomicBool>; 2],
 ) -> io::Result<(Handle<ReplayCall>, Vec<ReplaysEnds>, JoinHandle<()>)> {
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     for _ in 0..shards {
@@ -99,8 +105,8 @@ pub fn spawn(
     let joined = builder.spawn(move || {
         run(&mut replays, ours, &calls, finished, &shards_are_done);
         // A shard that has hung or died has not saved the last of its rooms.
-        if !replays.has_open_rooms() {
-            wal_files.into_iter().for_each(WalFile::remove);
+        if !replays.has_open_rooms() && !suspended.load(Ordering::Relaxed) {
+            wal_files.iter().for_each(WalFile::remove);
         }
     })?;
     let thread = || joined.thread().clone();

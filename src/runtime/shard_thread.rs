@@ -50,6 +50,8 @@ pub struct ShardThread {
     pub wal: Option<Wal>,
     pub clock: Clock,
     pub stop: Arc<AtomicBool>,
+    /// If this is set by the stop, the rooms are left open for the next process.
+    pub suspended: Arc<AtomicBool>,
 }
 
 struct ShardLoop<S, D> {
@@ -115,7 +117,7 @@ impl ShardThread {
 impl<S: StreamIo + Readiness, D: DatagramIo + AsFd> ShardLoop<S, D> {
     fn run(mut self) -> io::Result<()> {
         let (clock, mut had_input) = (self.thread.clock, false);
-        while !self.thread.stop.load(Ordering::Relaxed) {
+        while !self.thread.stop.load(Ordering::Acquire) {
             let readable = self.sleep(had_input)?;
             let woke = clock.now();
             self.thread.shard.begin_turn(woke);
@@ -125,7 +127,10 @@ impl<S: StreamIo + Readiness, D: DatagramIo + AsFd> ShardLoop<S, D> {
             self.flush(now)?;
             self.thread.shard.end_turn(clock.now() - woke);
         }
-        self.thread.shard.shut_down(clock.now());
+        match self.thread.suspended.load(Ordering::Relaxed) {
+            true => self.thread.shard.suspend(clock.now()),
+            false => self.thread.shard.shut_down(clock.now()),
+        }
         self.flush(clock.now())?;
         self.thread.replays.finish(&mut self.thread.shard);
         Ok(())
@@ -134,7 +139,7 @@ impl<S: StreamIo + Readiness, D: DatagramIo + AsFd> ShardLoop<S, D> {
     fn sleep(&mut self, had_input: bool) -> io::Result<Readable> {
         let ShardThread { shard, inbox, waker, clock, .. } = &mut self.thread;
         let now = clock.now();
-        let is_paused = self.acceptor.is_paused(now);
+        let is_paused = self.acceptor.is_paused(now) || !shard.is_accepting();
         let mut wait = shard.poll_timeout() - now;
         if had_input || is_paused || shard.has_output() {
             if inbox.slots() < ORDERS {
@@ -174,7 +179,7 @@ impl<S: StreamIo + Readiness, D: DatagramIo + AsFd> ShardLoop<S, D> {
         if readable.datagrams {
             self.datagrams.receive(now, shard);
         }
-        if readable.connections {
+        if readable.connections && shard.is_accepting() {
             self.acceptor.accept(now, shard);
         }
         Ok(read_streams(now, shard, &mut self.streams)?

@@ -26,18 +26,21 @@ impl Wal {
 
     /// Writes entries over the oldest.
     pub fn append(&mut self, entries: &[u8]) {
-        let mut rest = entries;
+        let (mut rest, capacity) = (entries, self.segments[0].len() - LENGTH_BYTES);
         for entry in WalEntry::read_all(entries) {
-            self.append_one(rest.split_off(..entry.size()).expect("the entry was read from there"));
+            let bytes = rest.split_off(..WalEntry::HEAD_BYTES + entry.records.len());
+            if let Some(bytes) = bytes.filter(|bytes| bytes.len() <= capacity) {
+                self.append_one(bytes, capacity);
+            } else {
+                // No segment holds the records, so a crash ends their room until its replay has them.
+                let mut gap = Vec::new();
+                WalEntry { position: entry.end(), records: &[], ..entry }.put(&mut gap);
+                self.append_one(&gap, capacity);
+            }
         }
     }
 
-    /// An entry that no segment holds is left out. Its room is safe again once its replay has it.
-    fn append_one(&mut self, entry: &[u8]) {
-        let capacity = self.segments[0].len() - LENGTH_BYTES;
-        if entry.len() > capacity {
-            return;
-        }
+    fn append_one(&mut self, entry: &[u8], capacity: usize) {
         if self.used + entry.len() > capacity {
             self.segments.rotate_left(1);
             self.commit(0);
@@ -62,14 +65,13 @@ impl Wal {
 mod tests {
     use std::time::Duration;
 
-    use tickshard_proto::RoomId;
-    use tickshard_proto::link::Log;
     use tickshard_proto::wire::{Frame, RoomRecord, room_record::Body};
+    use tickshard_proto::{RoomId, framing};
 
     use super::*;
     use crate::config::Retention;
     use crate::room::ToReplays;
-    use crate::store::replays::{self, Replays, wal_file};
+    use crate::store::replays::{self, Replays, wal_file::LeftLogs};
 
     const ROOM: RoomId = RoomId(1);
     const SEGMENT_BYTES: usize = 4096;
@@ -80,20 +82,21 @@ mod tests {
         let retention = Retention { keep_days: 1, total_mib: 1 };
         let mut replays = Replays::open(data.path(), retention).unwrap();
         let file = WalFile::create(data.path(), SEGMENT_BYTES).unwrap();
-        let (mut entries, mut log) = (Vec::new(), Log::default());
+        let (mut entries, mut position) = (Vec::new(), 0);
         for (index, &size) in sizes.iter().enumerate() {
             let frame = Frame { inputs: vec![index as u8; size].into(), ..Default::default() };
-            let (offset, mut bytes) = (log.end(), Vec::new());
-            log.append(&RoomRecord { body: Some(Body::Frame(frame)) }, usize::MAX);
-            WalEntry::put(&mut entries, ROOM, offset, &log, offset..log.end());
+            let mut bytes = Vec::new();
+            framing::put(&mut bytes, &RoomRecord { body: Some(Body::Frame(frame)) });
+            WalEntry { room: ROOM, position, records: &bytes }.put(&mut entries);
             if index < saved {
-                log.copy(offset..log.end(), &mut bytes);
-                replays.serve(Duration::ZERO, ToReplays::Append { room: ROOM, offset, bytes });
+                let append = ToReplays::Append { room: ROOM, position, bytes: bytes.clone() };
+                replays.serve(Duration::ZERO, append);
             }
+            position += bytes.len() as u64;
         }
         Wal::map(&file).unwrap().append(&entries);
         drop((file, replays));
-        wal_file::recover(data.path());
+        LeftLogs::find(data.path(), Duration::ZERO).give_up(data.path());
         replays::repair(data.path(), ROOM, None)
     }
 

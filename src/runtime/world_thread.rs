@@ -26,8 +26,8 @@ use crate::store::cluster::hosts;
 use crate::store::{Store, events, players, teams};
 use crate::world::command::{Command, CommandError, Reply};
 use crate::world::{
-    ClusterEvent, FetchedKeys, FromStore, QuestionKey, QuestionToSend, RoomToPlace, Setup, Status,
-    World, Write,
+    Arrival, ClusterEvent, FetchedKeys, FromStore, HeldPass, QuestionKey, QuestionToSend,
+    RoomToPlace, RoomTypes, Setup, Status, StrayToLocate, World, Write,
 };
 
 /// The longest sleep.
@@ -40,6 +40,7 @@ pub enum WorldInput {
     Command(Command, ReplyTo<Result<Reply, CommandError>>),
     Store(FromStore),
     Cluster(ClusterEvent),
+    Arrival(Box<Arrival>),
     Answer(QuestionKey, Result<String, BackendError>),
     TicketKeys(FetchedKeys),
     /// Answered with the keys whose changes take a restart.
@@ -52,6 +53,11 @@ pub enum WorldInput {
     HasZone(ZoneId, ReplyTo<bool>),
     HasRoom(RoomId, ReplyTo<bool>),
     Unstored(ReplyTo<Vec<Write>>),
+    RoomsToMove(ReplyTo<Vec<RoomId>>),
+    WelcomeRooms(Vec<RoomId>, ReplyTo<Option<RoomTypes>>),
+    /// With the secret of a [`Bequest`](crate::world::Bequest).
+    BeginHandOver(String),
+    EndHandOver(ReplyTo<(Vec<HeldPass>, Option<Reloaded>)>),
 }
 
 /// What the world wants of whichever host of its cluster that concerns. Each is answered by a
@@ -59,6 +65,7 @@ pub enum WorldInput {
 pub enum ClusterCall {
     Room(RoomToPlace),
     Command(CallId, Command),
+    Locate(StrayToLocate),
 }
 
 /// An HTTP request that the world wants made. Each is answered by a [`WorldInput`].
@@ -141,6 +148,9 @@ impl WorldThread {
         while let Some((call, command)) = self.world.poll_call() {
             self.control.cluster.send(ClusterCall::Command(call, command)).ok();
         }
+        while let Some(stray) = self.world.poll_stray() {
+            self.control.cluster.send(ClusterCall::Locate(stray)).ok();
+        }
         while let Some(question) = self.world.poll_question() {
             self.control.outbound.send(OutboundCall::Question(question)).ok();
         }
@@ -172,6 +182,7 @@ impl WorldThread {
             }
             WorldInput::Store(answer) => world.handle_store(answer),
             WorldInput::Cluster(event) => world.handle_cluster(event),
+            WorldInput::Arrival(arrival) => world.handle_arrival(*arrival),
             WorldInput::Answer(key, answer) => world.handle_answer(key, answer),
             WorldInput::TicketKeys(fetched) => world.handle_ticket_keys(fetched),
             WorldInput::Reload(reloaded, reply_to) => reply_to.send(world.reload(*reloaded)),
@@ -179,6 +190,10 @@ impl WorldThread {
             WorldInput::Status(reply_to) => reply_to.send(world.status()),
             WorldInput::HasZone(zone, reply_to) => reply_to.send(world.has_zone(zone)),
             WorldInput::HasRoom(room, reply_to) => reply_to.send(world.has_room(room)),
+            WorldInput::BeginHandOver(secret) => world.begin_hand_over(&secret),
+            WorldInput::EndHandOver(reply_to) => reply_to.send(world.end_hand_over()),
+            WorldInput::RoomsToMove(reply_to) => reply_to.send(world.rooms_to_move()),
+            WorldInput::WelcomeRooms(rooms, reply_to) => reply_to.send(world.welcome_rooms(rooms)),
             WorldInput::Unstored(reply_to) => reply_to.send(world.unstored().cloned().collect()),
         }
     }

@@ -4,8 +4,10 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+use tickshard_proto::link::handshake::Signer;
 use tickshard_proto::wire::{self, Reason, Refusal, server_message};
 use tickshard_proto::{InstanceId, RoomId, SeatId, Time, framing};
 use tickshard_rules::engine::Stopwatch;
@@ -20,7 +22,8 @@ use crate::base::stats::{Depths, Fault};
 use crate::base::timing::next_step;
 use crate::config::Config;
 use crate::messages::{
-    About, Answer, DetachedStream, Identity, RulesId, SeatJoin, Socket, ToShard, ToWorld,
+    About, Answer, DetachedStream, Identity, RulesId, SeatJoin, Socket, Stray, ToShard, ToWorld,
+    no_such_seat,
 };
 use crate::net::stream::StreamId;
 use crate::net::{Datagrams, Route};
@@ -55,6 +58,7 @@ pub struct Shard {
     stats_due: Time,
     /// How many times the statistics have been due.
     stats_rounds: u64,
+    is_accepting: bool,
 }
 
 impl Shard {
@@ -77,6 +81,7 @@ impl Shard {
             turn_began: Time::ZERO,
             stats_due: Time::ZERO,
             stats_rounds: 0,
+            is_accepting: true,
         }
     }
 
@@ -97,6 +102,7 @@ impl Shard {
     pub fn handle_order(&mut self, now: Time, order: ToShard) {
         let Self { streams, players, scenes, rooms, outbox, rules, .. } = self;
         match order {
+            ToShard::StopAccepting => self.is_accepting = false,
             ToShard::Certificate(certificate) => streams.set_certificate(certificate),
             ToShard::Refuse { detached, refusal } => self.refuse_login(now, *detached, refusal),
             ToShard::Dismiss { detached, refusal, redirect } => {
@@ -153,6 +159,22 @@ impl Shard {
             }
 
             ToShard::OpenRoom(plan) => rooms.open(now, *plan, rules),
+            ToShard::AdoptRoom(id, rebuilt) => rooms.adopt(now, id, *rebuilt, outbox),
+            ToShard::MoveRoom(id, request, step) => {
+                rooms.handle_move(now, (id, request), *step, outbox)
+            }
+            ToShard::Redirect(redirect) => match *redirect {
+                (Stray::Hello(hello), to, secret) => rooms.redirect_hello(*hello, &to, &secret),
+                (Stray::Join(join), to, secret) => {
+                    let id = streams.adopt_refused(now, join.detached);
+                    let mut refusal = no_such_seat();
+                    if Signer::new(&secret).has_proved(&join.challenge.random, &join.proof.mac) {
+                        streams.send(id, server_message::Body::Relocation(to));
+                        refusal = Refusal::new(Reason::Overloaded, "the room has moved");
+                    }
+                    self.close_stream(now, id, refusal);
+                }
+            },
             ToShard::Join(join) => self.join_room(now, *join),
             ToShard::StrayHello(stray) => rooms.handle_stray_hello(*stray),
             ToShard::Room(room, order) => rooms.handle_order(now, room, order, outbox),
@@ -241,6 +263,21 @@ impl Shard {
         for id in self.streams.ids().collect::<Vec<_>>() {
             self.close_stream(now, id, Refusal::new(Reason::Shutdown, "the server is stopping"));
         }
+    }
+
+    /// Stops with every room left open, and tells their clients to resume in the next process.
+    pub fn suspend(&mut self, now: Time) {
+        self.rooms.suspend(now);
+        self.send_packets(now);
+    }
+
+    pub fn is_accepting(&self) -> bool {
+        self.is_accepting
+    }
+
+    /// The id of the room whose tick is running, or 0. Another thread or a signal's handler can read it.
+    pub fn room_at_work(&self) -> Arc<AtomicU64> {
+        self.rooms.at_work.clone()
     }
 
     // Output. What is for sockets is taken by the functions in `io`.
@@ -449,9 +486,14 @@ impl Shard {
     fn send_stats(&mut self, now: Time) {
         self.stats_due = next_step(now + Duration::from_nanos(1), STATS_HZ, 1, 0);
         let ((scenes, players), (rooms, seats)) = (self.scenes.counts(), self.rooms.live());
+        // A take-over waits for the other streams, while those of links last until it stops.
+        let streams = match self.is_accepting {
+            true => self.streams.ids().len(),
+            false => self.streams.ids().filter(|&id| !self.streams.is_link(id)).count(),
+        };
         let stats = &mut self.outbox.stats;
         [stats.streams, stats.scenes, stats.players, stats.rooms, stats.seats] =
-            [self.streams.ids().len(), scenes, players, rooms, seats].map(|count| count as u64);
+            [streams, scenes, players, rooms, seats].map(|count| count as u64);
         self.outbox.send_stats(now);
         if self.stats_rounds.is_multiple_of(STATS_HZ.into()) && !self.outbox.is_congested() {
             let second = self.stats_rounds / u64::from(STATS_HZ);

@@ -153,7 +153,7 @@ fn apply_batch(
                 player_events.push(PlayerEvent { at: millis(*at), kind, who, instance })
             }
             // A cluster's host knows only the bars of its own zones, and learns of others here.
-            Write::Room(_, ref request, _) if tx.host.is_some() => {
+            Write::Room(_, ref request, ..) if tx.host.is_some() => {
                 seated.extend(request.seats.iter().map(|&seat| Identity::from(seat)))
             }
             Write::Seat(_, ref seat) if tx.host.is_some() => seated.push(seat.occupant.into()),
@@ -167,7 +167,7 @@ fn apply_batch(
         _ => None,
     }));
     let outcomes = batch.iter().zip(of_game_events).map(|((at, write), outcome)| {
-        outcome.map_or_else(|| apply_write(tx, &mut entries, millis(*at), write, takes_rooms), Ok)
+        outcome.unwrap_or_else(|| apply_write(tx, &mut entries, millis(*at), write, takes_rooms))
     });
     let outcomes = outcomes.collect::<Result<_>>()?;
     entries::save(tx, entries)?;
@@ -195,11 +195,11 @@ fn apply_write(
         Write::Room(..) if !takes_rooms => {
             return Ok(Outcome::Failed("the data disk is nearly full".into()));
         }
-        Write::Room(_, request, _) if !entries.are_free_for_new_room(&request.entries) => {
+        Write::Room(_, request, ..) if !entries.are_free_for_new_room(&request.entries) => {
             return Ok(Outcome::Taken);
         }
-        Write::Room(id, request, tokens) => {
-            let outcome = rooms::create(tx, at, *id, request, tokens)?;
+        Write::Room(id, request, tokens, secret) => {
+            let outcome = rooms::create(tx, at, *id, request, (tokens, secret))?;
             if outcome == Outcome::Stored {
                 entries.give_room(at, *id, request);
             }
@@ -214,7 +214,8 @@ fn apply_write(
         Write::Seat(id, seat) => newcomers::seat(tx, *id, seat)?,
         Write::Presence(id, seats) => rooms::set_presence(tx.db, *id, seats)?,
         Write::SeatEvent(kind, event) => {
-            tx.events.push(NewEvent::new(*kind, at, &SeatEvent::new(event, &tx.accounts)))
+            tx.events.push(NewEvent::new(*kind, at, &SeatEvent::new(event, &tx.accounts)));
+            rooms::count_seat_change(tx.db, event.room, event.change_number)?
         }
         Write::Result(id, result) => return rooms::set_result(tx, *id, result),
         Write::End(id) => rooms::end(tx, at, &[*id])?,

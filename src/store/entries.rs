@@ -94,7 +94,7 @@ pub(super) fn open_after(db: &mut dyn Sql, after: EntryId) -> Result<Vec<StoredE
 pub(super) fn load(tx: &mut Transaction, batch: &Batch) -> Result<EntryRows> {
     let ids = BTreeSet::from_iter(batch.iter().flat_map(|(_, write)| match write {
         Write::EntryState(id, _) | Write::CheckEntry(id) => std::slice::from_ref(id),
-        Write::Room(_, request, _) => &request.entries,
+        Write::Room(_, request, ..) => &request.entries,
         _ => &[],
     }));
     let lock = if tx.host.is_some() { "ORDER BY id FOR UPDATE" } else { "" };

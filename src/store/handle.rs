@@ -82,6 +82,14 @@ impl Store {
         Ok(store)
     }
 
+    /// Leaves a single host's store to another process. Every later use of this one fails.
+    pub fn release(&self) -> std::result::Result<(), Error> {
+        let Engine::Sqlite(sqlite) = &self.engine else { return Ok(()) };
+        sqlite
+            .release()
+            .map_err(|error| Error::caused(ErrorKind::Store, "cannot let go of the store", error))
+    }
+
     /// Returns the cluster's database, or `None` on a single host.
     pub fn cluster(&self) -> Option<&Postgres> {
         if let Engine::Postgres(postgres) = &self.engine { Some(postgres) } else { None }

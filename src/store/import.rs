@@ -47,7 +47,7 @@ pub fn import(
     Postgres::open(database)?;
     let copy = || -> Result<_> {
         let mut target = PgConnection::open(database, "import", MAINTENANCE_TIMEOUT)?;
-        replays::wal_file::recover(folder);
+        replays::wal_file::LeftLogs::find(folder, Default::default()).give_up(folder);
         recovery::abort_open_rooms(&source)?;
         // The locks make a host that starts meanwhile wait for the import.
         target.script(

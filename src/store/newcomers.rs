@@ -26,7 +26,10 @@ pub fn seat(tx: &mut Transaction, room: RoomId, write: &SeatWrite) -> Result<()>
         Some(last) => *last = seat,
         None => all.push(seat),
     }
-    tx.db.run("UPDATE rooms SET seats = $2 WHERE id = $1", &values![room.0, Json(all)])?;
+    tx.db.run(
+        "UPDATE rooms SET seats = $2, seat_changes = $3 WHERE id = $1",
+        &values![room.0, Json(all), write.change_number],
+    )?;
     if let Some(former) = &write.former {
         let values = values![
             room.0,

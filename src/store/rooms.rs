@@ -5,7 +5,7 @@
 use prost::Message;
 use serde::Deserialize;
 use tickshard_proto::wire::Presence;
-use tickshard_proto::{PlayerId, RoomId, ZoneId};
+use tickshard_proto::{PlayerId, RoomId, Secret, ZoneId};
 
 use super::cluster::seats;
 use super::events::NewEvent;
@@ -106,17 +106,28 @@ pub(super) fn create(
     at: i64,
     id: RoomId,
     request: &RoomRequest,
-    tokens: &[String],
+    (tokens, secret): (&[String], &Secret),
 ) -> Result<Outcome> {
     let (key, version) = (request.key.as_deref(), request.version.as_deref());
     let records =
         request.seats.iter().zip(tokens).map(|(seat, token)| Seat::new(*seat, token, &tx.accounts));
     let (records, host) = (Json(Vec::from_iter(records)), tx.host.unwrap_or_default());
-    let sql = "INSERT INTO rooms (id, key, type, version, state, created_at, seats, host, request, listing)
-               VALUES ($1, $2, $3, $4, 'waiting', $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING RETURNING id";
+    let sql = "INSERT INTO rooms (id, key, type, version, state, created_at, seats, host, request, listing, secret, plan)
+               VALUES ($1, $2, $3, $4, 'waiting', $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING RETURNING id";
     let (digest, listing) = (request.digest(), request.listing.as_ref().map(Json));
-    let values =
-        values![id.0, key, &*request.room_type, version, at, records, host.0, digest, listing];
+    let values = values![
+        id.0,
+        key,
+        &*request.room_type,
+        version,
+        at,
+        records,
+        host.0,
+        digest,
+        listing,
+        secret.0.to_vec(),
+        Json(request)
+    ];
     if tx.db.row(sql, &values)?.is_none() {
         return Ok(match tx.db.one("SELECT id FROM rooms WHERE key = $1", &values![key])? {
             Some(earlier) => Outcome::Duplicate(RoomId(earlier)),
@@ -139,7 +150,7 @@ pub(super) fn set_stage(tx: &mut Transaction, at: i64, id: RoomId, stage: Stage)
     };
     let values = values![EnumName(state), id.0];
     let sql = format!(
-        "UPDATE rooms SET state = $1 WHERE id = $2 AND state = 'waiting' RETURNING {SUMMARY}, {DETAILS}"
+        "UPDATE rooms SET state = $1, plan = NULL WHERE id = $2 AND state = 'waiting' RETURNING {SUMMARY}, {DETAILS}"
     );
     let Some(row) = tx.db.row(&sql, &values)? else {
         return tx
@@ -151,6 +162,10 @@ pub(super) fn set_stage(tx: &mut Transaction, at: i64, id: RoomId, stage: Stage)
     room.seats.iter_mut().for_each(|seat| seat.presence.clear());
     tx.events.push(room_event(EventKind::RoomStarted, at, room));
     Ok(())
+}
+
+pub(super) fn count_seat_change(db: &mut dyn Sql, id: RoomId, number: u64) -> Result<()> {
+    db.run("UPDATE rooms SET seat_changes = $2 WHERE id = $1", &values![id.0, number])
 }
 
 pub(super) fn set_presence(db: &mut dyn Sql, id: RoomId, seats: &[Presence]) -> Result<()> {
@@ -230,7 +245,7 @@ pub(super) fn end(tx: &mut Transaction, at: i64, ids: &[RoomId]) -> Result<()> {
     newcomers::complete_results(tx.db, ids)?;
     // The `+` makes SQLite find the rooms by their ids, and not by the index on `ended_at`.
     let sql = format!(
-        "UPDATE rooms SET ended_at = $1, state = CASE reason WHEN 'finished' THEN 'finished' ELSE 'aborted' END
+        "UPDATE rooms SET ended_at = $1, plan = NULL, state = CASE reason WHEN 'finished' THEN 'finished' ELSE 'aborted' END
          WHERE id IN ({{}}) AND +ended_at IS NULL RETURNING {SUMMARY}, {DETAILS}, listing IS NOT NULL"
     );
     for row in tx.db.for_all(&sql, &values![at], ids.iter().map(|id| values![id.0]))? {

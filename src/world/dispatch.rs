@@ -108,6 +108,9 @@ pub fn dispatch(
             rooms.ask(cx, id, Request::Free(seat, player), call)?;
             None
         }
+        (Command::MoveRoom(id, step), Caller::Api(call)) => rooms
+            .take_move_step(cx, &mut directory.sessions, id, step, call)?
+            .then_some(Reply::Done(())),
         (Command::PauseRoom(id, is_paused), Caller::Api(call)) => {
             rooms.ask(cx, id, Request::Pause(is_paused), call)?;
             None
@@ -116,13 +119,15 @@ pub fn dispatch(
             rooms.ask(cx, id, Request::Call(rules_call), call)?;
             None
         }
-        (Command::AddSpectator(id, seat), _) => {
-            Some(Reply::Token(rooms.add_spectator(cx, id, seat)?))
+        (Command::AddSpectator(id, seat), Caller::Api(call)) => {
+            rooms.add_spectator(cx, id, seat, call)?;
+            None
         }
         (Command::Matchmaking(command), Caller::Api(call)) => {
             matchmaking.handle_command(cx, call, command);
             None
         }
+        (Command::Flush, caller) => when_stored(cx, caller),
         (Command::Drain { .. }, _) => unreachable!("the world begins a drain itself"),
 
         (Command::FindPlayers(id, text), _) => {

@@ -31,6 +31,11 @@ pub enum ClusterEvent {
     PlayersChanged(Option<Vec<Identity>>),
     /// A [`RoomToPlace`] has been seen to. It has a refusal only if it was certainly not opened.
     RoomPlaced(RulesOrigin, Option<Refusal>),
+    /// Where a stray's room is and its seat's secret, if it has moved. It is an error if nobody can tell.
+    Located(
+        super::StrayToLocate,
+        Result<Option<(tickshard_proto::wire::Relocation, tickshard_proto::Secret)>, ()>,
+    ),
     /// The reply to a command of the world's own.
     Replied(CallId, Box<CallResult>),
     /// This host has the matchmaker, or none has. It is told about once a second.

@@ -42,16 +42,18 @@ pub use journal::{
     Batch, FromStore, GameEvent, Health, HostId, Lookup, LookupAnswer, MatchChanges, MatchRead,
     MatchRows, Outcome, Receipt, SavedPosition, SeatEvent, SeatWrite, StoreStats, Write, ZoneHost,
 };
+pub use logins::{Bequest, HeldPass};
 pub use membership::{ClusterEvent, Peer, RoomToPlace};
 pub use questions::{QuestionCounts, QuestionKey, QuestionToSend};
+pub use rooms::{Arrival, StrayToLocate, launch_of};
 pub use status::Status;
 pub use ticket::FetchedKeys;
 
 use crate::base::account::Account;
 use crate::base::entropy::Entropy;
 use crate::base::stats::Stats;
-use crate::config::{Config, Reloaded, Tls};
-use crate::messages::{CallId, Identity, RulesAddress, ToShard, ToWorld};
+use crate::config::{Config, Reloaded, RoomSettings, Tls};
+use crate::messages::{CallId, Identity, RulesAddress, Stray, ToShard, ToWorld};
 use crate::room::{RoomOrder, SeatChange};
 use bars::Bars;
 use certificate::Certificate;
@@ -66,8 +68,13 @@ use logins::{LoginContext, Logins, WaitingStream};
 use matchmaking::Matchmaking;
 use membership::Membership;
 use questions::Questions;
-use rooms::Rooms;
+use rooms::{Rooms, Strays};
 use transfers::Transfers;
+
+/// A seat token names up to so many hosts beside its own.
+const OTHER_HOSTS: usize = 2;
+
+pub type RoomTypes = BTreeMap<String, std::sync::Arc<RoomSettings>>;
 
 /// What a world needs to know of its server, beside the config.
 pub struct Setup {
@@ -87,6 +94,7 @@ pub struct World {
     logins: Logins,
     transfers: Transfers,
     rooms: Rooms,
+    strays: Strays,
     lobby: Lobby,
     matchmaking: Matchmaking,
     questions: Questions,
@@ -96,6 +104,7 @@ pub struct World {
     /// How long rooms play on, and where players go, in a drain that does not say.
     drain_defaults: (Duration, Option<String>),
     certificate: Certificate,
+    last_reload: Option<Reloaded>,
 }
 
 impl World {
@@ -112,12 +121,14 @@ impl World {
             logins: Logins::new(config, setup.cluster_secret.as_deref()),
             transfers: Transfers::default(),
             rooms: Rooms::new(config, setup.address, setup.most_files),
+            strays: Strays::default(),
             questions: Questions::new(&config.webhook),
             bars: Bars::default(),
             membership: Membership::default(),
             drain: None,
             drain_defaults: (config.drain_within, config.drain_to.clone()),
             certificate: Certificate(config.tls.clone()),
+            last_reload: None,
         }
     }
 
@@ -133,6 +144,42 @@ impl World {
             self.lobby.restore_team(self.cx.now, &team);
             self.directory.load_team(&mut self.cx, id, team);
         }
+    }
+
+    /// These rooms are being rebuilt, and each will have its [`Arrival`].
+    pub fn expect_rooms(&mut self, rooms: impl IntoIterator<Item = RoomId>) {
+        self.rooms.expect(rooms);
+    }
+
+    pub fn handle_arrival(&mut self, arrival: Arrival) {
+        let Self { cx, directory, rooms, .. } = self;
+        for player in rooms.handle_arrival(cx, &mut directory.sessions, arrival) {
+            self.bars.apply_to_seats(cx, rooms.seats(), player);
+            self.logins.lookups.refresh(self.membership.is_cluster().then_some(player));
+        }
+        self.settle();
+    }
+
+    /// Sends the players in scenes back to this address, where the next process will take them.
+    pub fn begin_hand_over(&mut self, secret: &str) {
+        let now = self.cx.now;
+        self.logins.sign_for_successor(secret);
+        self.matchmaking.step_down(&mut self.cx);
+        (0..self.cx.shards.count())
+            .for_each(|shard| self.cx.shards.send(shard, ToShard::StopAccepting));
+        self.transfers.evacuate(&mut self.cx, &mut self.directory);
+        self.drain.insert(Drain::new(now, now)).end_in_hand_over(now, self.rooms.address().into());
+        self.settle();
+    }
+
+    /// Returns the passes of a [`Bequest`], and what this process needs if it has to carry on.
+    pub fn end_hand_over(&mut self) -> (Vec<HeldPass>, Option<Reloaded>) {
+        let passes = self.drain.as_mut().map(|drain| self.logins.bequeath(&self.cx, drain));
+        (passes.unwrap_or_default(), self.last_reload.take())
+    }
+
+    pub fn inherit(&mut self, bequest: Bequest) {
+        self.logins.inherit(self.cx.since_1970, bequest);
     }
 
     /// Has a single host's instances count on from `last`.
@@ -202,14 +249,23 @@ impl World {
                 transfers.handle_rules_failure(cx, directory, id, cause)
             }
 
-            ToWorld::Join(join) => rooms::forward_join(cx, shard, join),
-            ToWorld::StrayHello(_) if cx.shards.is_congested(shard) => {}
-            ToWorld::StrayHello(hello) => cx.shards.send(shard, ToShard::StrayHello(hello)),
+            ToWorld::Join(join) => self.strays.handle(
+                cx,
+                rooms,
+                (shard, Stray::Join(join)),
+                self.membership.is_cluster(),
+            ),
+            ToWorld::StrayHello(hello) => self.strays.handle(
+                cx,
+                rooms,
+                (shard, Stray::Hello(hello)),
+                self.membership.is_cluster(),
+            ),
             ToWorld::RoomStage(id, stage) => cx.store(Write::Stage(id, stage)),
-            ToWorld::Seat(id, seat, change) => {
-                let has_left = matches!(*change, SeatChange::Left);
-                let is_new = matches!(*change, SeatChange::Given { .. });
-                let player = rooms.handle_seat(cx, &mut directory.sessions, (id, seat), *change);
+            ToWorld::Seat(id, update) => {
+                let has_left = matches!(update.change, SeatChange::Left);
+                let is_new = matches!(update.change, SeatChange::Given { .. });
+                let player = rooms.handle_seat(cx, &mut directory.sessions, id, *update);
                 if is_new {
                     self.bars.apply_to_seats(cx, rooms.seats(), player);
                 } else if has_left && self.membership.is_cluster() {
@@ -315,6 +371,10 @@ impl World {
                 self.begin_drain(Duration::ZERO);
             }
             ClusterEvent::Peers(peers) => {
+                let willing = peers.iter().filter(|peer| peer.load.is_some());
+                // The newest hosts are the last that a rolling upgrade replaces.
+                rooms.other_hosts =
+                    willing.rev().take(OTHER_HOSTS).map(|peer| peer.address.clone()).collect();
                 membership.set_peers(peers);
                 lookups.retry();
             }
@@ -332,6 +392,9 @@ impl World {
                 if let Some(refusal) = refusal {
                     cx.reply(Caller::Rules(origin), Err(refusal.into()));
                 }
+            }
+            ClusterEvent::Located(stray, found) => {
+                self.strays.handle_located(cx, rooms, stray, found)
             }
             ClusterEvent::Replied(call, reply) => cx.answer(call, *reply),
             ClusterEvent::Matchmaker(owner) => self.handle_matchmaker(owner),
@@ -368,6 +431,7 @@ impl World {
     /// Open instances and rooms keep the settings that they were opened with, but for the game's own.
     /// Returns the keys whose changes take a restart.
     pub fn reload(&mut self, reloaded: Reloaded) -> Vec<String> {
+        self.last_reload = Some(reloaded.clone());
         let Reloaded { tables, rooms, matchmaking, tls, mut needs_restart } = reloaded;
         tracing::info!("the tables and the room types were reloaded");
         self.directory.instances.reload(&mut self.cx.shards, tables);
@@ -404,7 +468,7 @@ impl World {
             Some(drain) if self.membership.has_lost_lease() => {
                 Mode::LeaseLost { have_rooms_ended: self.rooms.have_ended(drain.hung_shards()) }
             }
-            Some(_) if self.rooms.count() == 0 => Mode::Finishing,
+            Some(drain) if self.rooms.count() == 0 || drain.is_hand_over() => Mode::Finishing,
             _ => Mode::Serving,
         };
         let batch = self.cx.journal.poll_batch(self.cx.now, self.cx.since_1970, mode);
@@ -459,6 +523,25 @@ impl World {
         self.membership.poll_room_to_place()
     }
 
+    /// The next client whose room is to be looked for, to be answered with [`ClusterEvent::Located`].
+    pub fn poll_stray(&mut self) -> Option<StrayToLocate> {
+        self.strays.poll()
+    }
+
+    /// The rooms that this host wants to be rid of.
+    pub fn rooms_to_move(&self) -> Vec<RoomId> {
+        let time_left = self.drain.as_ref().and_then(|drain| drain.time_to_exit(self.cx.now));
+        let may_move =
+            time_left.is_some_and(|left| !left.is_zero()) && !self.membership.has_lost_lease();
+        if may_move { self.rooms.open_ids() } else { Vec::new() }
+    }
+
+    /// Returns the room types, unless this host takes no rooms. If it does, it [expects](Self::expect_rooms) these.
+    pub fn welcome_rooms(&mut self, rooms: Vec<RoomId>) -> Option<RoomTypes> {
+        let takes_rooms = self.drain.is_none() && self.rooms.has_space_for(&self.cx, rooms.len());
+        takes_rooms.then(|| self.rooms.expect(rooms)).map(|()| self.rooms.types().clone())
+    }
+
     pub fn directory(&self) -> &Directory {
         &self.directory
     }
@@ -474,7 +557,7 @@ impl World {
     }
 
     pub fn has_room(&self, id: RoomId) -> bool {
-        self.rooms.shard_of(id).is_ok()
+        self.rooms.shard_of(id).is_ok() || self.rooms.is_arriving(id)
     }
 
     /// The latest report of each shard.

@@ -115,7 +115,7 @@ fn the_rules_can_choose_another_map_and_clients_get_the_walls_of_that() {
 fn a_rejoining_client_knows_the_doors_and_a_spectator_learns_of_them_after_its_delay() {
     let mut room = hunt("");
     let (id, token) = (room.id, room.tokens[0].clone());
-    let watching = room.backend().add_spectator(id, Some(SeatId(0))).unwrap();
+    let watching = room.add_spectator(id, Some(SeatId(0))).unwrap();
     let early = join(&mut room, &watching);
     room.advance(ms(2500));
     let again = join(&mut room, &token);
@@ -124,7 +124,7 @@ fn a_rejoining_client_knows_the_doors_and_a_spectator_learns_of_them_after_its_d
     room.advance(ms(500));
     assert_eq!([early, again].map(|phone| is_shut(&room, phone)), [false, true]);
     room.advance(secs(2));
-    let watching = room.backend().add_spectator(id, Some(SeatId(0))).unwrap();
+    let watching = room.add_spectator(id, Some(SeatId(0))).unwrap();
     let late = join(&mut room, &watching);
     room.advance(secs(1));
     assert_eq!([early, late, again].map(|phone| is_shut(&room, phone)), [true, true, false]);

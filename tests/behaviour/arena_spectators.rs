@@ -16,7 +16,7 @@ fn yard() -> Yard {
 
 fn follow(yard: &mut Yard, seat: u16) -> usize {
     let id = yard.id;
-    let token = yard.backend().add_spectator(id, Some(SeatId(seat))).unwrap();
+    let token = yard.add_spectator(id, Some(SeatId(seat))).unwrap();
     yard.join_arena(&token)
 }
 
@@ -95,7 +95,7 @@ fn a_spectator_does_not_go_on_to_follow_the_seats_next_player() {
 fn a_token_that_is_first_used_minutes_later_works() {
     let mut yard = Yard::set_up("spectator_delay_s = 2\nframe_hz = 5", &[0], declare);
     let id = yard.id;
-    let token = yard.backend().add_spectator(id, Some(SeatId(0))).unwrap();
+    let token = yard.add_spectator(id, Some(SeatId(0))).unwrap();
     yard.step = ms(50);
     yard.pass(secs(90));
     let spectator = yard.join_arena(&token);
@@ -107,12 +107,9 @@ fn a_token_that_is_first_used_minutes_later_works() {
 fn a_spectator_has_to_name_a_seat_that_the_arena_has() {
     let mut yard = yard();
     let id = yard.id;
-    assert_eq!(yard.backend().add_spectator(id, None), Err(RoomError::FollowedSeat));
+    assert_eq!(yard.add_spectator(id, None), Err(RoomError::FollowedSeat));
     let beyond = SeatId(3);
-    assert_eq!(
-        yard.backend().add_spectator(id, Some(beyond)),
-        Err(Denied::NoSuchSeat(beyond).into())
-    );
+    assert_eq!(yard.add_spectator(id, Some(beyond)), Err(Denied::NoSuchSeat(beyond).into()));
 }
 
 #[test]

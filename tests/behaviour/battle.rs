@@ -140,7 +140,7 @@ impl Battle {
 
     /// A client for a new spectator, whose token comes after the seats'.
     pub fn spectate(&mut self) -> usize {
-        self.tokens.push(self.sim.backend().add_spectator(self.id, None).unwrap());
+        self.tokens.push(self.sim.add_spectator(self.id, None).unwrap());
         self.join_seat(self.tokens.len() - 1)
     }
 

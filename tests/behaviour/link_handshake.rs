@@ -201,10 +201,10 @@ fn a_good_token_is_not_refused_because_its_hello_reaches_the_shard_before_its_ro
     let mut sim = crate::sim("shards = 1\n[rooms.test]");
     sim.drivers[0].channel = 0;
     let mut battle = Battle::on(sim, "test", &[0]);
-    let phones = [battle.join_ready(0), battle.spectate()];
+    let phone = battle.join_ready(0);
     battle.advance(crate::secs(2));
     battle.drivers[0].channel = usize::MAX;
     battle.advance(crate::secs(1));
-    assert_eq!(phones.map(|phone| battle.ended(phone)), [None; 2]);
+    assert_eq!(battle.ended(phone), None);
     assert!(!battle.frames(0).is_empty());
 }

@@ -79,8 +79,10 @@ impl Battle {
 fn players_on_every_kind_of_stream_and_on_udp_play_one_battle_to_an_agreed_verdict() {
     let (sim, options) = secured("[rooms.test]\nspectator_delay_s = 0");
     let mut battle = Battle::on(sim, "test", &[0, 1, 0, 1, 0]);
+    let (id, sim) = (battle.id, &mut *battle);
+    let watching = sim.add_spectator(id, None).unwrap();
     let phones = [0, 1, 2, 3, 4].map(|seat| battle.join_ready(seat));
-    let spectator = battle.spectate();
+    let spectator = battle.join(&watching);
     battle.firewall(spectator, options[3].clone());
     options.into_iter().enumerate().for_each(|(phone, options)| battle.firewall(phone, options));
     battle.lockstep_peers[4].tcp = Some(Tcp::new(Options::default()));

@@ -180,7 +180,7 @@ fn a_client_of_another_game_version_is_refused_with_both_named_and_displaces_nob
     let mut sim = crate::sim("");
     sim.game_version = Some("1.4".into());
     let (id, mut tokens) = sim.create_room("lockstep", &[0]);
-    tokens.push(sim.backend().add_spectator(id, None).unwrap());
+    tokens.push(sim.add_spectator(id, None).unwrap());
     let right = sim.join(&tokens[0]);
     sim.advance(ms(300));
     sim.game_version = Some("1.3".into());

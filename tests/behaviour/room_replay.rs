@@ -1,8 +1,10 @@
 //! Every room leaves a file that plays as it did, as far as that file is whole, until it is removed.
 
+use prost::Message;
 use tickshard_client::Time;
 use tickshard_client::lockstep::{BadReplay, EndReason, Event, Frame, LockstepClient};
 use tickshard_proto::replay::{Cursor, Writer};
+use tickshard_proto::wire::RoomRecord;
 use tickshard_proto::wire::{self, room_record::Body};
 
 use crate::battle::Battle;
@@ -50,8 +52,13 @@ fn cut_or_changed_at_any_byte_it_gives_every_whole_frame_before_that_and_says_wh
     let (battle, file) = finished();
     let mut cursor = Cursor::open(&file).unwrap();
     let first = cursor.offset();
-    let ends: Vec<_> =
-        std::iter::from_fn(|| cursor.next(&file).ok().map(|_| cursor.offset())).collect();
+    let records = Vec::from_iter(std::iter::from_fn(|| {
+        let record = RoomRecord::decode(cursor.next(&file).ok()?.body).unwrap();
+        Some((cursor.offset(), matches!(record.body, Some(Body::Frame(_)))))
+    }));
+    let ends = Vec::from_iter(records.iter().map(|&(end, _)| end));
+    let frames_in =
+        |whole: usize| records[..whole].iter().filter(|(_, is_frame)| *is_frame).count();
     for byte in first..file.len() {
         let whole = ends.partition_point(|&end| end <= byte);
         let sound = if whole == 0 { first } else { ends[whole - 1] };
@@ -60,15 +67,15 @@ fn cut_or_changed_at_any_byte_it_gives_every_whole_frame_before_that_and_says_wh
         zeroed[sound..].fill(0);
         for damaged in [&file[..byte], &changed, &zeroed] {
             let (frames, reason, detail) = play(damaged);
-            // The roster and two loadouts come before the frames.
-            assert_eq!(frames, battle.lockstep_peers[0].frames[..whole.saturating_sub(3)]);
+            assert_eq!(frames, battle.lockstep_peers[0].frames[..frames_in(whole)]);
             assert!(
                 reason == EndReason::Damaged && detail.ends_with(&format!(" at byte {sound}")),
                 "{detail}"
             );
         }
     }
-    let without_a_frame = [&file[..ends[5]], &file[ends[6]..]].concat();
+    let fourth = (0..).find(|&record| frames_in(record + 1) == 4).unwrap();
+    let without_a_frame = [&file[..ends[fourth - 1]], &file[ends[fourth]..]].concat();
     assert_eq!(play(&without_a_frame).0.len(), 3);
 }
 

@@ -38,7 +38,7 @@ fn one_who_comes_late_even_after_a_cancelled_room_has_ended_sees_it_from_frame_o
     let mut battle = Battle::running("history_kib = 512", &[0]);
     battle.outgrow_history();
     let id = battle.id;
-    let token = battle.backend().add_spectator(id, None).unwrap();
+    let token = battle.add_spectator(id, None).unwrap();
     battle.backend().cancel_room(id, "enough");
     battle.advance(secs(9));
     let spectator = battle.join(&token);
@@ -46,7 +46,7 @@ fn one_who_comes_late_even_after_a_cancelled_room_has_ended_sees_it_from_frame_o
     assert_eq!(battle.frames(spectator), battle.frames(0));
     assert_eq!(battle.ended(spectator), Some((EndReason::Cancelled, "enough")));
     assert_eq!(
-        battle.backend().add_spectator(id, None),
+        battle.add_spectator(id, None),
         Err(RoomError::Denied(tickshard::sim::Denied::Ended))
     );
 }
@@ -88,7 +88,7 @@ fn a_spectator_cannot_send() {
 fn a_room_has_only_so_many_and_does_not_wait_for_ever_for_one_who_is_gone() {
     let mut battle = Battle::running("spectators = 1", &[0]);
     let (spectator, id) = (battle.spectate(), battle.id);
-    assert_eq!(battle.backend().add_spectator(id, None), Err(RoomError::TooManySpectators(1)));
+    assert_eq!(battle.add_spectator(id, None), Err(RoomError::TooManySpectators(1)));
     battle.advance(secs(1));
     battle.lockstep_peers[spectator].runs = false;
     battle.client(0).report_end(b"").unwrap();

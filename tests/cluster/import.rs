@@ -60,7 +60,7 @@ fn a_crashed_servers_folder_moves_into_the_database_whole_and_only_once() {
     let said = String::from_utf8(import().output().unwrap().stdout).unwrap();
     assert!(
         said.ends_with(
-            "rooms: 3\nformer_seats: 1\nevents: 11\ndeliveries: 11\nevent_keys: 0\nteams: 1\nentries: 1\nentry_players: 1\nsessions: 1\nbars: 1\npositions: 3001\nreplays: 3\n"
+            "rooms: 3\nformer_seats: 1\nevents: 11\ndeliveries: 11\nevent_keys: 0\nteams: 1\nentries: 1\nentry_players: 1\nsessions: 1\nbars: 1\npositions: 3001\nreplays: 4\n"
         ),
         "{said}"
     );

@@ -4,6 +4,7 @@
 mod hosts;
 #[path = "../sockets/listener.rs"]
 mod listener;
+mod moves;
 mod postgres;
 #[allow(dead_code, reason = "these tests use a part")]
 #[path = "../sockets/rooms.rs"]

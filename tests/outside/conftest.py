@@ -59,11 +59,11 @@ def opening(player, name="", ticket=None):
 
 
 class Server:
-    def __init__(self, run, folder, config, env, program="tickshard"):
+    def __init__(self, run, folder, config, env, program="tickshard", place=("127.0.0.1:0", "127.0.0.1:0")):
         (folder / "config.toml").write_text(config)
         ready, self.log = folder / "ready", folder / "log"
         ready.unlink(missing_ok=True)
-        flags = ["--listen=127.0.0.1:0", "--admin=127.0.0.1:0", "--config=config.toml", "--ready-file=ready"]
+        flags = [f"--listen={place[0]}", f"--admin={place[1]}", "--config=config.toml", "--ready-file=ready"]
         with self.log.open("a") as log:
             self.process = run([BINARIES / program, "serve", *flags], env=SECRETS | env, stderr=log)
         wait_for(lambda: ready.exists() or self.process.poll() is not None)

@@ -281,7 +281,13 @@ class Stage:
         token = answers and field(1, self.mock(answers).encode()) + field(5, bytes(32))
         return token and base64.urlsafe_b64encode(token).decode().rstrip("=")
 
-    def battle(self, commands, others=(), **options):
+    def crash_once_it_runs(self, room):
+        wait_for(lambda: self.api.call("GET", f"/v1/rooms/{room}")["state"] != "waiting")
+        self.api.process.kill()
+        self.api.process.wait()
+        self.api = conftest.Server(self.run, self.folder, CONFIG, {}, place=(self.api.listen, self.api.admin))
+
+    def battle(self, commands, others=(), crashes=False, **options):
         """Plays a battle program in each seat, or one of the `others`, which take a token and return their line.
 
         Each line has a hash of all frames, and must be the same and fit the room's result.
@@ -295,9 +301,15 @@ class Stage:
         players = [
             self.run([*command, next(tokens)], stdout=subprocess.PIPE, text=True, **options) for command in commands
         ]
+        crash = threading.Thread(target=self.crash_once_it_runs, args=[room["id"]]) if crashes else None
+        if crash:
+            crash.start()
         lines = {play(next(tokens)) for play in others} | {
             process.communicate(timeout=90)[0].strip() for process in players
         }
+        if crash:
+            crash.join()
+            assert self.api.log.read_text().count("serving") == 2
         assert [player.returncode for player in players] == [0] * len(players)
         result = wait_for(lambda: self.api.call("GET", f"/v1/rooms/{room['id']}")["result"])
         (line,) = lines

@@ -35,7 +35,7 @@ def test_in_csharp(stage, program, scenario):
     stage.perform([*program("Tests"), scenario], env=ENV)
 
 
-def test_one_battle_of_rust_c_csharp_and_a_browser(stage, program, browser, run, tmp_path):
+def test_one_battle_of_rust_c_csharp_and_a_browser_outlives_a_crash(stage, program, browser, run, tmp_path):
     typescript, port = ROOT / "sdk/typescript", free_port()
     bundle = ["examples/battle.ts", "--bundle", "--format=esm", f"--outfile={tmp_path}/page/battle.js"]
     subprocess.run([typescript / "node_modules/.bin/esbuild", *bundle], cwd=typescript, check=True)
@@ -48,7 +48,9 @@ def test_one_battle_of_rust_c_csharp_and_a_browser(stage, program, browser, run,
         return page.evaluate("token => import('./battle.js').then(it => it.battle(token))", token)
 
     in_c = compile_c([SDK / "examples/battle.c"], tmp_path / "battle")
-    stage.battle([[BINARIES / "examples/battle"], [*VALGRIND, in_c], program("Battle")], [in_browser], env=ENV)
+    stage.battle(
+        [[BINARIES / "examples/battle"], [*VALGRIND, in_c], program("Battle")], [in_browser], crashes=True, env=ENV
+    )
 
 
 def test_the_generated_files_are_those_of_the_header():

@@ -66,6 +66,7 @@ WALKS = {
     "docs/maps.md#find-paths": ("", [r"23\.41"]),
     "docs/matchmaking.md#try-it": ("serve", ['"state":"matched"']),
     "docs/operations.md#drain-a-server": ("serve", []),
+    "docs/restarts.md#upgrade-a-server": ("serve", ["another process has taken over"]),
     "docs/rooms.md#create-a-room": ("serve", ['"token":']),
     "docs/rules-guide.md": ("cd ..; own_server", [r"player \d wins"]),
     "docs/scripts.md": ("new_game", ["1 passed, 0 failed"]),

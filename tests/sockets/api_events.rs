@@ -39,7 +39,7 @@ fn keys_bars_and_positions_outlast_a_kill() {
     let (server, last) = (Served::start(""), u64::MAX);
     let body =
         json!({ "key": "m-1", "type": "lockstep", "seats": [{ "player": "1" }] }).to_string();
-    let mut room = server.json("POST", "/v1/rooms", &body).1;
+    let room = server.json("POST", "/v1/rooms", &body).1;
     let mut player = server.enter(guest(last));
     player.report(&Motion::moving([12.5, 0.0, -3.25], 90.0)).unwrap();
     player.log_out();
@@ -53,10 +53,9 @@ fn keys_bars_and_positions_outlast_a_kill() {
 
     let server = server.restart("");
     let again = server.json("POST", "/v1/rooms", &body).1;
-    room["seats"][0]["presence"] = json!("offline");
     assert_eq!(
         (&again["id"], &again["seats"], &again["state"]),
-        (&room["id"], &room["seats"], &json!("aborted"))
+        (&room["id"], &room["seats"], &json!("waiting"))
     );
     let answers = [last, 5, 6]
         .map(|it| next_event(&mut SceneConnection::connect(server.listen, guest(it)).unwrap()));

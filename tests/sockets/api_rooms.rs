@@ -192,7 +192,7 @@ fn a_stopping_server_finishes_its_replays_and_so_does_the_start_after_a_kill() {
         if !killed {
             server.terminate();
         }
-        let server = server.restart("");
+        let server = server.reboot("");
         let (code, replay, _) = verify(&server.folder.path().join(format!("replays/{id}.replay")));
         let result = &server.room(&id)["result"];
         assert_eq!(result["reason"], if killed { "crashed" } else { "shutdown" });

@@ -222,7 +222,7 @@ fn after_a_kill_a_room_still_names_all_who_were_given_a_seat() {
     room.free(0, Value::Null);
     let id = room.id;
 
-    let server = server.restart("").restart("");
+    let server = server.reboot("").restart("");
     let (room, events) = (server.room(&id), server.events("&type=room.ended"));
     assert_eq!(room["reason"], "crashed");
     assert_eq!(each(&room["result"]["former_seats"], "player"), json!(["2", "3"]));

@@ -2,6 +2,7 @@
 //! each waits for what it expects, and gives up only after far longer than that should take.
 
 mod listener;
+mod restart;
 mod rooms;
 mod served;
 mod studio;
@@ -32,5 +33,6 @@ mod rules_backend;
 mod scripts;
 mod streams;
 mod tables;
+mod take_over;
 mod tickets;
 mod tune;

@@ -170,7 +170,10 @@ impl Served {
     /// With this data folder.
     pub fn spawn_in(folder: TempDir, command: &mut Command) -> Self {
         let (ready_file, log) = (folder.path().join("ready"), folder.path().join("log"));
-        command.args(["--admin", "127.0.0.1:0", "--ready-file"]).arg(&ready_file);
+        command.arg("--ready-file").arg(&ready_file);
+        if !command.get_args().any(|arg| arg == "--admin") {
+            command.args(["--admin", "127.0.0.1:0"]);
+        }
         if !command.get_args().any(|arg| arg == "--data") {
             command.arg("--data").arg(folder.path());
         }
@@ -219,11 +222,42 @@ impl Served {
     }
 
     /// Kills it if it runs, and starts another on the same data folder.
-    pub fn restart(mut self, args: &str) -> Self {
+    pub fn restart(self, args: &str) -> Self {
+        self.crash_and_run(&mut tickshard(&format!("serve --listen 127.0.0.1:0 {args}")))
+    }
+
+    /// Kills it, and starts another as after a restart of the machine, with no write-ahead logs.
+    pub fn reboot(self, args: &str) -> Self {
+        for file in std::fs::read_dir(format!("/proc/{}/fd", self.child.id()))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let path = std::fs::read_link(file.path()).unwrap_or_default();
+            path.starts_with("/dev/shm").then(|| std::fs::remove_file(path));
+        }
+        self.restart(args)
+    }
+
+    /// `serve` with this server's addresses.
+    pub fn same_place(&self, args: &str) -> Command {
+        tickshard(&format!("serve --listen {} --admin {} {args}", self.listen, self.admin))
+    }
+
+    /// Kills it, and runs `command` on its data folder.
+    pub fn crash_and_run(mut self, command: &mut Command) -> Self {
         self.child.kill().ok();
         self.child.wait().unwrap();
+        Self::spawn_in(std::mem::replace(&mut self.folder, tempfile::tempdir().unwrap()), command)
+    }
+
+    /// Has a new process take over, and expects this one to exit cleanly.
+    pub fn take_over(mut self, args: &str) -> Self {
         let folder = std::mem::replace(&mut self.folder, tempfile::tempdir().unwrap());
-        Self::spawn_in(folder, &mut tickshard(&format!("serve --listen 127.0.0.1:0 {args}")))
+        std::fs::rename(folder.path().join("log"), self.folder.path().join("log")).unwrap();
+        let next = Self::spawn_in(folder, self.same_place(args).arg("--take-over"));
+        self.exits();
+        next
     }
 
     pub fn database(&self) -> rusqlite::Connection {

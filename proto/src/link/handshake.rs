@@ -3,12 +3,14 @@
 //!
 //! Only the server knows what a cookie holds. The client treats it as the server's nonce.
 
+use prost::Message;
 use ring::hmac;
 
 use super::header::{CLIENT_HEADER_BYTES, put_client_header};
 use super::{Keys, Kind};
 use crate::limits::GAME_VERSION_BYTES;
 use crate::pack::Reader;
+use crate::wire::{LinkResume, Relocation};
 use crate::{SeatAddress, Secret, VERSION};
 
 /// A hello is padded to this size, so that no answer is larger than it. A hello with a forged
@@ -71,6 +73,25 @@ pub fn read_refusal(datagram: &[u8], random: &Random) -> Option<Refusal> {
     }
 }
 
+/// Names the client whose first link this cookie or challenge has opened.
+pub fn client_id(cookie: &[u8]) -> u64 {
+    cookie.first_chunk().map_or(0, |first| u64::from_le_bytes(*first))
+}
+
+/// The end of a datagram's tag or signature, which nobody off its path can guess.
+pub type Trailer = [u8; 8];
+
+/// Appends the answer to a `datagram` that the server has no link for. It is the shorter of the two.
+pub fn put_reset(datagram: &[u8], out: &mut Vec<u8>) {
+    out.push(Kind::Reset as u8);
+    out.extend(datagram.last_chunk::<{ size_of::<Trailer>() }>().into_iter().flatten());
+}
+
+/// Returns the trailer of the datagram that a reset answers.
+pub fn read_reset(datagram: &[u8]) -> Option<Trailer> {
+    datagram.strip_prefix(&[Kind::Reset as u8])?.try_into().ok()
+}
+
 /// Signs and checks the messages of a handshake with one seat's secret.
 pub struct Signer(hmac::Key);
 
@@ -120,6 +141,40 @@ impl Signer {
         self.sign(out, start);
     }
 
+    /// Appends what a client that has had a link sends in place of an echo.
+    pub fn put_resume(
+        &self,
+        address: SeatAddress,
+        (random, cookie): (&Random, &Cookie),
+        resume: &LinkResume,
+        out: &mut Vec<u8>,
+    ) {
+        let start = out.len();
+        put_client_header(out, Kind::Resume, address);
+        out.extend(random.iter().chain(cookie).chain(&resume.encode_to_vec()));
+        self.sign(out, start);
+    }
+
+    /// Reads a resume, if its signature is valid.
+    pub fn read_resume(&self, datagram: &[u8]) -> Option<(Random, Cookie, LinkResume)> {
+        let mut reader = self.signed_body(datagram, Kind::Resume, CLIENT_HEADER_BYTES)?;
+        Some((reader.array()?, reader.array()?, LinkResume::decode(reader.0).ok()?))
+    }
+
+    /// Appends the answer to a hello for a room that is elsewhere.
+    pub fn put_redirect(&self, random: &Random, to: &Relocation, out: &mut Vec<u8>) {
+        let start = out.len();
+        out.push(Kind::Redirect as u8);
+        out.extend(random.iter().chain(&to.encode_to_vec()));
+        self.sign(out, start);
+    }
+
+    /// Reads a redirect, if its signature is valid and it answers the hello that had `random`.
+    pub fn read_redirect(&self, datagram: &[u8], random: &Random) -> Option<Relocation> {
+        let reader = self.signed_body(datagram, Kind::Redirect, 1)?;
+        Relocation::decode(reader.0.strip_prefix(random)?).ok()
+    }
+
     /// Whether `datagram` ends with a valid signature of the bytes before it.
     pub fn has_signed(&self, datagram: &[u8]) -> bool {
         let signed = datagram.split_last_chunk::<MAC_BYTES>();
@@ -129,16 +184,12 @@ impl Signer {
     /// Reads a cookie or an echo, if its signature is valid. Returns the client's random, the
     /// cookie and the game's version, which only an echo has.
     pub fn read_signed<'a>(&self, datagram: &'a [u8]) -> Option<(Random, Cookie, &'a str)> {
-        let header = match Kind::of(datagram)? {
-            Kind::Cookie => 1,
-            Kind::Echo => CLIENT_HEADER_BYTES,
-            _ => return None,
-        };
-        let mut reader = Reader(datagram.get(header..datagram.len().checked_sub(MAC_BYTES)?)?);
+        let cookie = self.signed_body(datagram, Kind::Cookie, 1);
+        let mut reader =
+            cookie.or_else(|| self.signed_body(datagram, Kind::Echo, CLIENT_HEADER_BYTES))?;
         let (random, cookie) = (reader.array()?, reader.array()?);
-        let version =
-            str::from_utf8(reader.0).ok().filter(|text| text.len() <= GAME_VERSION_BYTES)?;
-        self.has_signed(datagram).then_some((random, cookie, version))
+        let version = str::from_utf8(reader.0).ok();
+        Some((random, cookie, version.filter(|text| text.len() <= GAME_VERSION_BYTES)?))
     }
 
     /// Derives the keys of the link that this random and this cookie open. No datagram begins with
@@ -159,6 +210,12 @@ impl Signer {
     /// Whether `mac` is the answer that [`prove`](Self::prove) gives to `challenge`.
     pub fn has_proved(&self, challenge: &[u8], mac: &[u8]) -> bool {
         hmac::verify(&self.0, &[PROOF_LABEL, challenge].concat(), mac).is_ok()
+    }
+
+    /// What lies between the `header` and the signature, if the datagram is of this kind and signed.
+    fn signed_body<'a>(&self, datagram: &'a [u8], kind: Kind, header: usize) -> Option<Reader<'a>> {
+        let body = datagram.get(header..datagram.len().checked_sub(MAC_BYTES)?)?;
+        (Kind::of(datagram) == Some(kind) && self.has_signed(datagram)).then_some(Reader(body))
     }
 
     fn sign(&self, out: &mut Vec<u8>, start: usize) {

@@ -22,6 +22,12 @@ pub enum Kind {
     Sealed = 4,
     /// The server turns a hello down.
     Refusal = 5,
+    /// In place of an echo, the client asks to go on where its last link stopped.
+    Resume = 6,
+    /// The server has no link for a datagram, as after a restart.
+    Reset = 7,
+    /// The server answers a hello for a room that is elsewhere.
+    Redirect = 8,
 }
 
 impl Kind {
@@ -30,6 +36,7 @@ impl Kind {
         let first = *datagram.first()?;
         [Self::Sealed, Self::Hello, Self::Cookie, Self::Echo, Self::Refusal]
             .into_iter()
+            .chain([Self::Resume, Self::Reset, Self::Redirect])
             .find(|&kind| kind as u8 == first)
     }
 }

@@ -10,9 +10,11 @@ use crate::framing;
 
 /// The newest part of a growing sequence of records. A lockstep room keeps one for all its seats.
 #[derive(Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Log {
     start: u64,
     bytes: VecDeque<u8>,
+    #[cfg_attr(feature = "serde", serde(skip))]
     scratch: Vec<u8>,
 }
 

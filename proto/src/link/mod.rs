@@ -107,6 +107,16 @@ impl Link {
         link
     }
 
+    /// Has a new link send this end's log from `offset` on, since the other end has the rest.
+    pub fn send_from(&mut self, offset: u64) {
+        self.sender.start_at(offset);
+    }
+
+    /// Has a new link expect the other end's log from `offset` on.
+    pub fn receive_from(&mut self, offset: u64) {
+        self.receiver.start_at(offset);
+    }
+
     /// Continues the link on a new stream; it never returns to UDP. Bytes that have not been
     /// acknowledged are sent again.
     pub fn move_to_stream(&mut self) {

@@ -33,6 +33,10 @@ impl Receiver {
         Self { buffer_bytes, record_bytes, ..Self::default() }
     }
 
+    pub fn start_at(&mut self, offset: u64) {
+        (self.base, self.taken, self.contiguous) = (offset, offset, offset);
+    }
+
     pub fn move_to_stream(&mut self) {
         self.on_stream = true;
         self.islands.clear();

@@ -92,6 +92,10 @@ impl Sender {
         }
     }
 
+    pub fn start_at(&mut self, offset: u64) {
+        (self.acked, self.sent) = (offset, offset);
+    }
+
     /// Rewinds to the last acknowledged byte. A stream loses nothing, so from now on nothing is
     /// repeated.
     pub fn move_to_stream(&mut self) {

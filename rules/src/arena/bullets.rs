@@ -1,12 +1,14 @@
 //! A bullet in flight. It starts at the moment that its shooter saw, catches up with the present in
 //! its first tick, and then flies on with the present.
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::snapshot::SUBTICKS;
 use tickshard_space::Vec3;
 
 use super::hits::{Hit, HitFilter, HitTest};
 use crate::{EntityId, Position};
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Bullet {
     id: EntityId,
     filter: HitFilter,

@@ -1,6 +1,7 @@
 //! Contested claims on an object. The claims are gathered for a short window, so that the player
 //! who acted first wins, and not the one with the least lag.
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::snapshot::SUBTICKS;
 use tickshard_proto::wire::{self, ClaimOutcome, arena_event};
 
@@ -10,6 +11,7 @@ use super::hits::HitTest;
 use crate::{EntityId, SeatId};
 
 /// The claims on one object, at most one by each entity.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Contest {
     pub object: EntityId,
     /// The tick in which the contest is decided.
@@ -43,6 +45,7 @@ impl Contest {
 }
 
 /// The contests that are open.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Claims {
     window_ticks: u32,
     contests: Vec<Contest>,

@@ -4,9 +4,10 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::snapshot::SUBTICKS;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Clock {
     hz: u32,
     tick: u32,

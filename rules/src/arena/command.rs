@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::wire;
 
 use super::clock::Clock;
@@ -50,7 +51,7 @@ impl<'a> Command<'a> {
 
 /// Who shoots or claims, and when. It comes from a [command](Command::act), or from the
 /// [arena](super::Arena::act) for something that happens now.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Act {
     pub(super) by: EntityId,
     /// The moment that the actor saw, in subticks like the next two.

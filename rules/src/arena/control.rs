@@ -1,5 +1,6 @@
 //! The entity that a seat controls, and the check of its moves where the seat's client makes them.
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::moves::Point;
 use tickshard_proto::wire;
 use tickshard_space::{CommandSpeedCheck, Level, Vec3};
@@ -7,7 +8,7 @@ use tickshard_space::{CommandSpeedCheck, Level, Vec3};
 use crate::{EntityId, Position};
 
 /// Who moves the entity that a seat controls.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Movement {
     /// The rules move it, by the seat's commands.
@@ -33,7 +34,7 @@ impl Movement {
 }
 
 /// One seat's control of an entity.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Controller {
     entity: Option<EntityId>,
     movement: Movement,

@@ -1,5 +1,6 @@
 //! All entities of an arena, by id and by place.
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::moves::Point;
 use tickshard_proto::snapshot::State;
 use tickshard_space::{Index, Rect};
@@ -13,7 +14,7 @@ const MAX_ENTITIES: usize = 100_000;
 
 /// All that most views need to know of the entity in a slot. Every seat goes through these in every
 /// tick, so they are small and lie together.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Outline {
     /// This is 0 for a free slot.
     pub id: EntityId,
@@ -23,6 +24,7 @@ pub struct Outline {
 
 /// The entities, with their outlines and a spatial index of their slots. Positions and relevance
 /// change only here, so that those stay in step.
+#[derive(Serialize, Deserialize)]
 pub struct Entities {
     slots: Slots<EntityId, Entity>,
     outlines: Vec<Outline>,

@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::hint::select_unpredictable;
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::moves::{Facing, Point};
-use tickshard_proto::snapshot::{FIELDS, State};
+use tickshard_proto::snapshot::{self, State};
 use tickshard_proto::state::{ROOM_KIND, Value};
 use tickshard_space::Vec3;
 use tickshard_space::map::Place;
@@ -15,7 +16,7 @@ use super::shape::Shape;
 use crate::{EntityId, Position, SeatId};
 
 /// Who has an entity in view.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Relevance {
     /// The seats that are near it.
@@ -77,7 +78,7 @@ impl Spawn {
 }
 
 /// An entity's place and shape at one moment.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Hitbox {
     pub position: Vec3,
     pub shape: Shape,
@@ -86,11 +87,12 @@ pub(super) struct Hitbox {
 }
 
 /// Something in an arena. The rules change it through their [`Arena`](super::Arena).
+#[derive(Serialize, Deserialize)]
 pub struct Entity {
     id: EntityId,
     state: State,
     /// For each field, the access that a seat needs to be sent it.
-    field_access: [Access; FIELDS],
+    field_access: [Access; snapshot::FIELDS],
     /// For each level of access, the last tick in which something changed that it may know. Thus
     /// not even the time of a private change gets out.
     changed_at: [u32; 3],
@@ -112,7 +114,7 @@ impl Entity {
         Self {
             id,
             state,
-            field_access: [Access::Public; FIELDS],
+            field_access: [Access::Public; snapshot::FIELDS],
             changed_at: [tick; 3],
             named: None,
             shape: Shape::None,

@@ -1,6 +1,7 @@
 //! Testing shots, bullets and the reach of claims against the walls, and against the entities as
 //! they stood at an earlier moment.
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::snapshot::SUBTICKS;
 use tickshard_space::{Level, Vec3};
 
@@ -40,7 +41,7 @@ pub struct Hit {
 }
 
 /// The entities that a shot or a bullet passes through.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct HitFilter {
     pub shooter: EntityId,
     bullet: Option<EntityId>,

@@ -186,4 +186,16 @@ pub trait ArenaRules: Any + Send {
 
     /// A reload has changed the [settings](Arena::settings).
     fn settings_changed(&mut self, arena: &mut Arena) {}
+
+    /// Returns all that these rules keep and may have changed since they were made. With this and
+    /// [`restore`](Self::restore), a room that is rebuilt runs its last few seconds again, and not all
+    /// of its time. It is called every few seconds.
+    fn save(&self) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// Takes what [`save`](Self::save) has returned, into rules that were made for the same room.
+    fn restore(&mut self, saved: &[u8]) -> Result<(), String> {
+        Err("these rules have no `restore`".into())
+    }
 }

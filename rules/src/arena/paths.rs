@@ -9,6 +9,7 @@ use super::entities::Entities;
 use super::footing::Footing;
 use super::{Arena, ArenaRules};
 use crate::EntityId;
+use crate::engine::{Loader, Saver};
 use crate::map::navigator::{Goal, Navigator, News, is_speed};
 use crate::map::{Atlas, Terrain};
 
@@ -47,6 +48,17 @@ impl Ground {
         self.names.retain(|earlier| *earlier != key);
         self.names.push(key);
         (self.terrain, self.navigator) = (Terrain::new(Some(map.clone())), Navigator::default());
+        Ok(())
+    }
+
+    pub fn save(&self, to: &mut Saver) {
+        to.put(&(self.terrain.doors(), self.terrain.changes(), &self.navigator));
+    }
+
+    pub fn restore(&mut self, from: &mut Loader<'_>) -> Result<(), String> {
+        let doors;
+        (doors, self.told_changes, self.navigator) = from.take()?;
+        self.terrain.restore(doors, self.told_changes);
         Ok(())
     }
 

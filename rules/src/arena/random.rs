@@ -1,8 +1,10 @@
 //! An arena's random numbers. Stored replays depend on the exact sequence, so the generator,
 //! SplitMix64, is written out here and not left to a library that might change it.
 
+use serde::{Deserialize, Serialize};
+
 /// A sequence of random numbers.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Random {
     state: u64,
 }

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::moves::hundredths;
 use tickshard_proto::snapshot::SUBTICKS;
 use tickshard_space::{Rect, Vec3};
@@ -16,13 +17,13 @@ use super::shape::Shape;
 use crate::EntityId;
 
 /// How the entities that have hitboxes moved in one tick.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct TickMoves {
     longest: f32,
     teleported: BTreeSet<EntityId>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Rewind {
     /// How many subticks a rewind may go back.
     limit: u32,

@@ -1,5 +1,6 @@
 //! The seats of an arena: who has each, and which entity it controls.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tickshard_proto::wire::{self, Presence};
 
@@ -10,7 +11,7 @@ use crate::json::read_data;
 use crate::{EntityId, PlayerId, SeatId, ZoneId};
 
 /// Who has a seat.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub struct Player {
@@ -23,6 +24,7 @@ pub struct Player {
     pub loadout: Option<Vec<u8>>,
     pub presence: Presence,
     /// What the backend or a scene's rules gave the seat, or null. Only the rules get it.
+    #[serde(with = "crate::json::as_text")]
     pub data: Value,
 }
 
@@ -48,6 +50,7 @@ impl Player {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Seats(Vec<(Player, Controller)>);
 
 impl Seats {

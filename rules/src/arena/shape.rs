@@ -1,9 +1,10 @@
 //! The shapes that shots and bullets hit.
 
+use serde::{Deserialize, Serialize};
 use tickshard_space::{Vec3, segment};
 
 /// What shots hit, around an entity's position.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Shape {
     /// Shots pass through the entity.

@@ -33,6 +33,7 @@ use super::shape::Shape;
 use super::views::{SeatView, SeatViews, SpatialIndex};
 use crate::backend::exchange::Exchange;
 use crate::backend::{BackendError, QuestionId};
+use crate::engine::{Loader, Saver};
 use crate::json::{DataError, read_data, write_data};
 use crate::logbook::Logbook;
 use crate::map::navigator::{Goal, at_least};
@@ -570,6 +571,23 @@ impl Arena {
     #[inline]
     pub(crate) fn seat_view(&self, seat: SeatId) -> SeatView<'_> {
         self.views.of(self.seats.viewer(seat), &self.entities)
+    }
+
+    /// Leaves out what the room's first records and the making of its rules give.
+    pub(crate) fn save(&self, to: &mut Saver) {
+        to.put(&(self.is_locked, &self.published, self.clock, &self.random, &self.seats));
+        to.put(&(&self.level, &self.entities, &self.views, &self.rewind, &self.bullets));
+        to.put(&(&self.claims, &self.outcome, &self.exchange));
+        self.ground.save(to);
+        self.fields.save(to);
+    }
+
+    pub(crate) fn restore(&mut self, from: &mut Loader<'_>) -> Result<(), String> {
+        (self.is_locked, self.published, self.clock, self.random, self.seats) = from.take()?;
+        (self.level, self.entities, self.views, self.rewind, self.bullets) = from.take()?;
+        (self.claims, self.outcome, self.exchange) = from.take()?;
+        self.ground.restore(from)?;
+        self.fields.restore(from, self.entities.iter_mut())
     }
 
     /// Stored replays hold this checksum, so what goes into it must not change.

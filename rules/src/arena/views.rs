@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::limits::COORDINATE;
 use tickshard_proto::moves::{Point, hundredths};
 use tickshard_proto::snapshot::State;
@@ -31,7 +32,7 @@ pub enum SpatialIndex {
 }
 
 /// An entity in a view. The slot finds it quickly, and the id tells whether it still has that slot.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct InView {
     id: EntityId,
     slot: u32,
@@ -44,6 +45,7 @@ pub(super) enum ViewChange {
 }
 
 /// The views of all seats, as they were at the end of the last tick.
+#[derive(Serialize, Deserialize)]
 pub(super) struct SeatViews {
     radius: i32,
     /// The slots of the entities that some seats see from anywhere.

@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tickshard_proto::wire::{self, BackendFailure, backend_input::Body};
 
@@ -24,7 +25,7 @@ const REFUSAL_CHARS: usize = 200;
 pub(crate) const NO_CALLS: &str = "these rules take no calls, since they have no `called`";
 
 /// An event or a question, on its way out.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outgoing {
     /// Its outcome names it by this.
     pub number: u64,
@@ -83,7 +84,9 @@ pub(crate) enum Callback {
     SettingsChanged,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Exchange {
+    #[serde(with = "crate::json::as_text")]
     pub settings: Value,
     last_number: u64,
     waiting: BTreeMap<u64, Arc<Outgoing>>,

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tickshard_proto::wire::{self, arena_event};
 
 use super::boundary::{Boundary, Budget, Failure};
+use super::checkpoint::{Loader, Saver};
 use crate::SeatId;
 use crate::arena::outcome::Outcome;
 use crate::arena::views::SeatView;
@@ -86,6 +87,29 @@ impl ArenaRunner {
     /// not failed.
     pub fn take_outgoing(&mut self) -> Vec<Arc<Outgoing>> {
         std::mem::take(&mut self.arena.exchange.unsent)
+    }
+
+    /// The events and the questions whose outcomes the rules have yet to hear.
+    pub fn waiting(&self) -> impl Iterator<Item = &Arc<Outgoing>> {
+        self.arena.exchange.waiting()
+    }
+
+    /// Saves the arena and its rules between two ticks. Returns false if the rules cannot be saved.
+    pub fn save(&mut self, to: &mut Saver) -> bool {
+        let Ok(Some(saved)) = self.rules.call(&mut self.arena, |rules, _| rules.save()) else {
+            return false;
+        };
+        self.arena.save(to);
+        to.put(&bytes::Bytes::from(saved));
+        true
+    }
+
+    /// Takes that into a runner which has run the same room's first tick.
+    pub fn restore(&mut self, from: &mut Loader<'_>) -> Result<(), String> {
+        self.arena.restore(from)?;
+        let saved = from.take()?;
+        let restored = self.rules.call(&mut self.arena, |rules, _| rules.restore(saved));
+        restored.map_err(|failure| failure.to_string())?
     }
 
     /// Takes the lines that the rules have logged.

@@ -6,11 +6,13 @@
 
 mod arena;
 mod boundary;
+mod checkpoint;
 mod referee;
 mod scene;
 
 pub use arena::ArenaRunner;
 pub use boundary::{Budget, Failure, Stopwatch, keep_panics_off_stderr, panic_text};
+pub use checkpoint::{Loader, Saver};
 pub use referee::RefereeRunner;
 pub use scene::{RulesFault, SceneRunner};
 

@@ -7,6 +7,7 @@ use tickshard_proto::frame::FrameReader;
 use tickshard_proto::{Malformed, wire};
 
 use super::boundary::{Boundary, Budget, Failure};
+use super::checkpoint::{Loader, Saver};
 use crate::lockstep::{Match, Referee};
 use crate::registry::{MakeReferee, RefereeFactory};
 
@@ -59,6 +60,24 @@ impl RefereeRunner {
             referee.frame(game, &frame);
             frame.checked.then(|| referee.checksum(game)).flatten()
         })
+    }
+
+    /// Saves the referee right after a frame. Returns false if it cannot be saved.
+    pub fn save(&mut self, to: &mut Saver) -> bool {
+        let Ok(Some(saved)) = self.referee.call(&mut self.game, |referee, _| referee.save()) else {
+            return false;
+        };
+        to.put(&(self.reader.frames, &self.reader.roster.seats, &self.game.result));
+        to.put(&Bytes::from(saved));
+        true
+    }
+
+    /// Takes that into a runner which has run the same room's first frame.
+    pub fn restore(&mut self, from: &mut Loader<'_>) -> Result<(), String> {
+        (self.reader.frames, self.reader.roster.seats, self.game.result) = from.take()?;
+        let saved = from.take()?;
+        let restored = self.referee.call(&mut self.game, |referee, _| referee.restore(saved));
+        restored.map_err(|failure| failure.to_string())?
     }
 
     /// What the referee has finished the match with.

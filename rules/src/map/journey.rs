@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tickshard_space::map::{DoorId, Mesh, Place, UNIT};
 
 use super::Terrain;
@@ -13,7 +14,7 @@ const ROUNDING: f64 = 0.02 * UNIT;
 const DRIFT: (f64, f64) = (0.2, 0.25 * UNIT);
 
 /// Where a walker is bound.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Goal<T> {
     /// With `None`, the place is off the map.
     Place(Option<Place>),
@@ -21,6 +22,7 @@ pub enum Goal<T> {
     Target(T, f32),
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Journey<T> {
     pub goal: Goal<T>,
     /// In millionths a second.

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::task::Poll;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::limits::{COORDINATE, PATH_POINTS};
 use tickshard_proto::moves::Point;
 use tickshard_space::map::{Doors, Place, Search};
@@ -26,6 +27,7 @@ const MAX_QUESTIONS: usize = 10_000;
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 /// What has happened in a tick.
+#[derive(Serialize, Deserialize)]
 pub(crate) enum News<W> {
     /// The walker, who is at this point, has a new [course](Navigator::course) or has stopped.
     Course(W, Point),
@@ -38,12 +40,14 @@ pub(crate) enum News<W> {
     Path(u64, Option<Vec<Position>>),
 }
 
+#[derive(Serialize, Deserialize)]
 enum Request<W> {
     Walker(W),
     /// The ends of a path that the rules have asked for, with their token.
     Question(u64, Option<[Place; 2]>),
 }
 
+#[derive(Serialize, Deserialize)]
 struct Walker<T> {
     journey: Journey<T>,
     next_look: Duration,
@@ -54,6 +58,7 @@ struct Walker<T> {
 }
 
 /// The search whose turn it is. It sees the doors as they were when it began.
+#[derive(Serialize, Deserialize)]
 struct Current<W> {
     ticket: u64,
     request: Request<W>,
@@ -63,6 +68,8 @@ struct Current<W> {
 }
 
 /// `W` names a walker, and `T` something that one can chase.
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "W: Ord + Deserialize<'de>, T: Deserialize<'de>"))]
 pub(crate) struct Navigator<W, T> {
     walkers: BTreeMap<W, Walker<T>>,
     line: BTreeMap<u64, Request<W>>,

@@ -24,6 +24,10 @@ pub struct Terrain {
 }
 
 impl Terrain {
+    pub(crate) fn restore(&mut self, doors: Doors, changes: u64) {
+        (self.doors, self.changes) = (doors, changes);
+    }
+
     /// The place on the floor that is nearest to a position.
     pub fn nearest(&self, position: impl Into<Position>) -> Position {
         self.point(self.place(position.into())).into()

@@ -203,4 +203,12 @@ impl ArenaRules for ScriptedArena {
     fn settings_changed(&mut self, arena: &mut Arena) {
         self.enter(arena, "settingsChanged", &[]);
     }
+
+    fn save(&self) -> Option<Vec<u8>> {
+        self.instance.borrow_mut().save()
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<(), String> {
+        self.instance.get_mut().restore(saved)
+    }
 }

@@ -3,6 +3,7 @@
 mod folder;
 mod nesting;
 pub(crate) mod typescript;
+mod variables;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -101,10 +102,13 @@ pub(crate) fn bundle(
                 "cannot import {import:?}: rules import 'tickshard' and the game's own files, as in './units.ts'"
             )),
         };
-        let JavaScript { mut code, lines, declared } =
+        let JavaScript { mut code, lines, declared, variables } =
             read(folder, &path, Target::Sandbox, &mut resolve)?;
         if !declared.is_empty() {
             code += &format!("$declare({}, {{ {} }});\n", Value::from(&*path), declared.join(", "));
+        }
+        if !variables.is_empty() {
+            code += &format!("$keep([{}]);\n", variables.join(", "));
         }
         bytes += code.len();
         if bytes > BUNDLE_BYTES || seen.len() > MAX_FILES {
@@ -151,7 +155,7 @@ fn read(
             serde_json::from_str::<Value>(&source)
                 .map_err(|error| at(Some(error.line()), error.to_string()))?;
             let code = format!("export default JSON.parse({});\n", Value::from(source));
-            Ok(JavaScript { code, lines: Vec::new(), declared: Vec::new() })
+            Ok(JavaScript { code, lines: Vec::new(), declared: Vec::new(), variables: Vec::new() })
         }
         _ => Err(at(None, "expected a file that ends in .ts, .js or .json".into())),
     }

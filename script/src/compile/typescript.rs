@@ -17,6 +17,7 @@ use oxc_span::{GetSpan, SourceType};
 use oxc_transformer::{TransformOptions, Transformer};
 
 use super::nesting::too_deep_at;
+use super::variables::variables;
 
 /// Where the JavaScript is to run.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,6 +32,8 @@ pub struct JavaScript {
     pub lines: Vec<u32>,
     /// The names of the file's top-level functions, classes and constants.
     pub declared: Vec<String>,
+    /// The arguments of `$keep` for the file's top-level variables.
+    pub variables: Vec<String>,
 }
 
 /// What is wrong, and on which line of the source, counted from 1.
@@ -115,7 +118,12 @@ pub fn transpile(
     if let Some(map) = printed.map.filter(|_| target == Target::Browser) {
         code += &format!("//# sourceMappingURL={}\n", map.to_data_url());
     }
-    Ok(JavaScript { code, lines: places.concat(), declared: declared(&program) })
+    Ok(JavaScript {
+        code,
+        lines: places.concat(),
+        declared: declared(&program),
+        variables: variables(&program),
+    })
 }
 
 /// Puts the statement `0;` before others, which costs nothing when it runs. QuickJS notes the line of

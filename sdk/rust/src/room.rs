@@ -26,6 +26,13 @@ pub trait RoomClient: Sealed {
     /// Takes bytes that were read from the [`stream`](Self::stream)'s connection, in pieces of any
     /// size.
     fn receive_stream(&mut self, now: Time, bytes: &[u8]);
+
+    /// Lets a drain move the room to another host. Call it before the first `transmit`, and from then
+    /// on send datagrams and open streams to whatever [`destination`](Self::destination) is.
+    fn follow_moves(&mut self);
+
+    /// The room's host name or IP address, and port. It is `None` once the client has no link.
+    fn destination(&self) -> Option<&str>;
 }
 
 /// Other crates cannot name this trait, so they cannot implement [`RoomClient`], and that can gain

@@ -166,6 +166,11 @@ impl WallsReceiver {
         self.walls.is_some()
     }
 
+    /// The walls will be sent from their start again, if they are not whole.
+    pub fn forget_pieces(&mut self) {
+        self.pieces.clear();
+    }
+
     /// The player is on the same map anew, where all doors are open until it is told otherwise.
     pub fn restart(&mut self) {
         self.pieces.clear();

@@ -35,7 +35,7 @@ export function setUp(text: string, options: JoinOptions): LinkSetup {
   const token = readToken(text);
   const gameVersion = options.gameVersion ?? '';
   atMost("a game version's size in bytes", utf8(gameVersion).length, VERSION_BYTES);
-  return { Socket: socketOf(options), url: urlOf(options, token.address), token, gameVersion };
+  return { Socket: socketOf(options), urlOf: (address) => urlOf(options, address), token, gameVersion };
 }
 
 /** A game indexes its lists by what it is told. */
@@ -112,10 +112,15 @@ export abstract class RoomClient<Events extends RoomEvents> extends Emitter<Even
   }
 
   /** @internal False with no seat, no link, or too long a backlog. */
-  protected say(body: SeatRecord['body']): boolean {
+  protected say(body: NonNullable<SeatRecord['body']>): boolean {
     if (this.#seat === undefined || !this.#link || this.#link.backlog >= BACKLOG_BYTES) return false;
     this.#link.append(body);
     return true;
+  }
+
+  /** @internal The room's log has the first `count` of this client's inputs or commands. */
+  protected settle(count: number): void {
+    this.#link?.settle(count);
   }
 
   /** @internal What is said only once is bounded by that, and so is never refused. */

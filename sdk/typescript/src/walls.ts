@@ -153,6 +153,11 @@ export class WallsReceiver {
     return !!this.walls;
   }
 
+  /** The walls will be sent from their start again, if they are not whole. */
+  forgetPieces(): void {
+    this.#pieces = new ByteQueue();
+  }
+
   /** The player has been placed anew, and all doors are open until it is told otherwise. */
   restart(isSameMap: boolean): void {
     if (!isSameMap) this.walls = undefined;

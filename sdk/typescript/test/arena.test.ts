@@ -64,3 +64,16 @@ test('a seat predicts its walk, outlives a cut stream and a new client, and ends
   assert.deepEqual([next.seen.finished[0]?.stored, (await result()).verdict?.agreement], [true, 'ruled']);
   assert.deepEqual([seen.error, next.seen.error], [[], []]);
 });
+
+test('a seat plays on while its server crashes and is taken over', async (t) => {
+  const server = await serve(t);
+  const { token, result } = await server.createRoom('arena', [1n]);
+  const { arena, script, seen } = play(t, token(0));
+  for (const how of ['crash', 'take-over'] as const) {
+    const settled = arena.nextUnsettled;
+    await until(() => arena.nextUnsettled > settled + 30);
+    await server.replace(how);
+  }
+  await until(() => script.push(VOTE_TO_END) && seen.finished.length);
+  assert.deepEqual([seen.joined.length, seen.finished.length, (await result()).verdict?.agreement], [1, 1, 'ruled']);
+});

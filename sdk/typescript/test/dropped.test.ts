@@ -12,7 +12,10 @@ test('the game hears once of dropped commands, whichever word of them comes firs
   client.on('commandsDropped', ({ first }) => heard.push(first));
   const dropped = (first: bigint) => ({ first, count: 2n });
   const event = (first: bigint) =>
-    ({ $case: 'arenaEvent', value: { tick: 1, body: { $case: 'dropped', value: dropped(first) } } }) as const;
+    ({
+      $case: 'arenaEvent',
+      value: { tick: 1, number: 0n, body: { $case: 'dropped', value: dropped(first) } },
+    }) as const;
 
   world.socket.challenge().give(room.packet([roster(true)], snapshot(1)));
   world.socket.give(room.packet([], { ...snapshot(2), dropped: dropped(0n) }));

@@ -190,7 +190,7 @@ export const pause = (fields: Partial<Pause>): Body => ({
 
 export const arenaEvent = (body: ArenaEvent['body'], tick = 1): Body => ({
   $case: 'arenaEvent',
-  value: { tick, body },
+  value: { tick, number: 0n, body },
 });
 
 export function field(name: string, type: keyof typeof FieldType, rest: Partial<FieldSchema> = {}): FieldSchema {

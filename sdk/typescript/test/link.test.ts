@@ -9,7 +9,7 @@ import { urlOf } from '../dist/transport.js';
 import { concat, NO_BYTES, Reader, varint } from '../dist/wire/bytes.js';
 import { SLOT } from '../dist/wire/snapshot.js';
 import { arenaEvents, bytes, lockstepEvents, randomOf } from './common.js';
-import { FakeRoom, type FakeSocket, fakeWorld, frame, logOf, packet, roster, snapshot, TOKEN } from './fake.js';
+import { FakeRoom, type FakeSocket, fakeWorld, frame, packet, roster, snapshot, TOKEN } from './fake.js';
 
 /** Running at 20 Hz, with frame 1 taken. */
 function lockstep(t: TestContext, earlierInputs = 0n) {
@@ -60,8 +60,8 @@ test("a room's URL is its token's address, unless the options say otherwise", (t
   assert.throws(() => LockstepClient.join('nonsense', { WebSocket }), /not a seat token/);
 });
 
-test('a link goes on over new streams, from the last acknowledgement of each log', async (t) => {
-  const { world, client } = lockstep(t);
+test('a link is resumed on new streams, with every input that no frame has had', async (t) => {
+  const { world, client, room } = lockstep(t);
   client.sendInput(1, bytes('first'));
   client.sendInput(1, bytes('second'));
   await settle();
@@ -71,11 +71,12 @@ test('a link goes on over new streams, from the last acknowledgement of each log
     world.socket.give({ $case: 'closed', value: { reason: Reason.SLOW_READER, detail: '' } });
     world.run(500);
     const socket = world.socket.challenge(fill);
-    assert.deepEqual([socket.all('proof')[0]?.link, socket.packets()], [new Uint8Array(32).fill(1), []]);
-    socket.give(packet(0, logOf(roster(), frame(), frame()), 4));
-    assert.deepEqual([socket.packets()[0]?.offset, sentLog(socket)], [4, whole.subarray(4)]);
+    const resume = { client: 0x0101_0101_0101_0101n, received: BigInt(room.offset), firstInput: 0n };
+    assert.deepEqual([socket.all('proof')[0]?.resume, socket.packets()], [resume, []]);
+    socket.give(room.packet([frame()]));
+    assert.deepEqual([socket.packets()[0]?.offset, sentLog(socket)], [0, whole]);
   }
-  assert.deepEqual([client.nextFrame()?.index, client.nextFrame()], [2, undefined]);
+  assert.deepEqual([client.nextFrame()?.index, client.nextFrame()?.index, client.nextFrame()], [2, 3, undefined]);
 });
 
 test('8 KiB are sent unacknowledged and 64 KiB wait, and at the end each input is accounted for', async (t) => {

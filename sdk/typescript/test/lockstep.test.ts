@@ -286,3 +286,26 @@ test('a leave that is followed at once by close gives the seat up', async (t) =>
   first.stop();
   await until(() => other.frames.some(({ events }) => events.some((event) => Object.values(event).includes('left'))));
 });
+
+test('a battle loses and doubles no input while its server crashes and is taken over', async (t) => {
+  const server = await serve(t, CONFIG);
+  const { token } = await server.createRoom('quick', [1n], { version: '1.4' });
+  const sent: string[] = [];
+  const { room, frames } = play(t, token(0));
+  room.ready();
+  await until(() => frames.length);
+  const sender = setInterval(
+    () => room.sendInput(1, bytes(`${sent.length}`)) === undefined || sent.push(`${sent.length}`),
+    20,
+  );
+  t.after(() => clearInterval(sender));
+  for (const how of ['crash', 'take-over', 'crash'] as const) {
+    await server.replace(how);
+    const had = frames.length;
+    await until(() => frames.length > had + 30);
+  }
+  clearInterval(sender);
+  await until(() => room.settledInputs === sent.length);
+  assert.deepEqual(inputsOf(frames, 0), sent);
+  assert(frames.every(({ index }, at) => index === at + 1));
+});

@@ -88,7 +88,7 @@ const KINDS = {
     const client = ArenaClient.join(TOKEN, { WebSocket });
     const { error, ended } = arenaEvents(client);
     const room = new FakeRoom();
-    const presence = { tick: 2, body: { $case: 'presence', value: { seat: 1, presence: 4 } } } as const;
+    const presence = { tick: 2, number: 0n, body: { $case: 'presence', value: { seat: 1, presence: 4 } } } as const;
     const script = [
       challenge,
       room.packet([roster(true)], snapshot(1, { epoch: 1, updates: [[1, 0, { 0: 5, 20: 1 }]] })),

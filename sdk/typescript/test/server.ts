@@ -1,6 +1,6 @@
 // A real server on loopback, and a network whose connections a test can cut.
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -40,20 +40,34 @@ export async function serve(t: TestContext, config = '', prepare?: (folder: stri
   const [configFile, readyFile] = [join(folder, 'config.toml'), join(folder, 'ready')];
   writeFileSync(configFile, config);
   prepare?.(folder);
-  const addresses = ['--listen', '127.0.0.1:0', '--admin', '127.0.0.1:0', '--shards', '2', '--log-level', 'error'];
   const files = ['--data', join(folder, 'data'), '--ready-file', readyFile, '--config', configFile];
-  const child = spawn(binary, ['serve', ...addresses, ...files], { stdio: ['ignore', 'ignore', 'inherit'] });
-  const exited = once(child, 'exit');
+  const children: { child: ChildProcess; exited: Promise<unknown> }[] = [];
+  async function kill(): Promise<void> {
+    for (const { child } of children) child.kill('SIGKILL');
+    await Promise.all(children.map(({ exited }) => exited));
+  }
   t.after(async () => {
-    child.kill('SIGKILL');
-    await exited;
+    await kill();
     rmSync(folder, { recursive: true });
   });
-  const ready = await until(() => {
-    assert.equal(child.exitCode, null, 'the server did not start');
-    return existsSync(readyFile) ? readFileSync(readyFile, 'utf8') : '';
-  });
-  const { listen, admin }: Record<'listen' | 'admin', string> = JSON.parse(ready);
+  async function start(listen: string, admin: string, ...more: string[]): Promise<Record<'listen' | 'admin', string>> {
+    rmSync(readyFile, { force: true });
+    const flags = ['--listen', listen, '--admin', admin, '--shards', '2', '--log-level', 'error', ...more];
+    const child = spawn(binary, ['serve', ...flags, ...files], { stdio: ['ignore', 'ignore', 'inherit'] });
+    children.push({ child, exited: once(child, 'exit') });
+    const ready = await until(() => {
+      assert.equal(child.exitCode, null, 'the server did not start');
+      return existsSync(readyFile) ? readFileSync(readyFile, 'utf8') : '';
+    });
+    return JSON.parse(ready);
+  }
+  const { listen, admin } = await start('127.0.0.1:0', '127.0.0.1:0');
+
+  /** Puts another process in the server's place. */
+  async function replace(how: 'crash' | 'take-over'): Promise<void> {
+    if (how === 'crash') await kill();
+    await start(listen, admin, '--take-over');
+  }
 
   async function call(method: string, path: string, body?: unknown): Promise<Response> {
     const response = await fetch(`http://${admin}/v1/${path}`, { method, body: body ? JSON.stringify(body) : null });
@@ -72,7 +86,7 @@ export async function serve(t: TestContext, config = '', prepare?: (folder: stri
     return { id: room.id, add, token: (seat: number) => room.seats[seat]?.token ?? '', result };
   }
 
-  return { listen, folder, call, createRoom };
+  return { listen, folder, call, createRoom, replace };
 }
 
 /** One client's connections. */

@@ -107,11 +107,18 @@ test('field_patch', () => {
 test('seat_token and stream_proof', () => {
   const token = readToken(vectors.seat_token ?? '');
   const secret = new Uint8Array(32).fill(0x11);
-  assert.deepEqual(token, { address: 'play.example.com:7400', shard: 3, room: BIG_ID, seat: 2, secret });
-  const proof = prove(token, new Uint8Array(32).fill(0x33), '1.4', NO_BYTES);
+  assert.deepEqual(token, {
+    address: 'play.example.com:7400',
+    shard: 3,
+    room: BIG_ID,
+    seat: 2,
+    secret,
+    otherHosts: [],
+  });
+  const proof = prove(token, new Uint8Array(32).fill(0x33), '1.4');
   // The vector is of revision 0.
   assert.deepEqual(writeBatch({ $case: 'proof', value: { ...proof, revision: 0 } }), vector('stream_proof'));
-  assert.equal(proof.revision, 1);
+  assert.equal(proof.revision, 3);
 });
 
 test('stream_packet', () => {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use foldhash::fast::RandomState;
+use serde::{Deserialize, Serialize};
 
 use super::rotated;
 use crate::rect::{Cell, Rect, cell};
@@ -11,12 +12,14 @@ use crate::rect::{Cell, Rect, cell};
 /// How many lists of emptied cells are kept for reuse.
 const SPARE_LISTS: usize = 64;
 
+#[derive(Serialize, Deserialize)]
 pub struct Grid {
     cell_size: Option<i32>,
     cells: HashMap<Cell, Vec<u32>, RandomState>,
     /// For each item, its position in its cell's list.
     slots: Vec<u32>,
     /// The lists of emptied cells are used again, so that a lone walker allocates nothing.
+    #[serde(skip)]
     spare: Vec<Vec<u32>>,
 }
 

@@ -7,6 +7,7 @@ mod quadtree;
 
 use std::ops::ControlFlow;
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::moves::Point;
 
 use crate::rect::{Rect, flat};
@@ -14,6 +15,7 @@ use grid::Grid;
 use quadtree::Quadtree;
 
 /// A set of items, each at a point. An item is a small number, such as its owner's slot in a table.
+#[derive(Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Index {
     Grid(Grid),

@@ -3,6 +3,8 @@
 
 use std::ops::ControlFlow;
 
+use serde::{Deserialize, Serialize};
+
 use super::rotated;
 use crate::rect::Rect;
 
@@ -11,7 +13,7 @@ const LEAF_ITEMS: usize = 32;
 /// The root reaches this far each way, which is past the largest coordinate.
 const HALF_WORLD: i32 = 1 << 24;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Node {
     low: [i32; 2],
     /// The length of a side, which is a power of two.
@@ -36,6 +38,7 @@ impl Node {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Quadtree {
     nodes: Vec<Node>,
     /// The first index of each row of four nodes that is not in use.

@@ -2,11 +2,13 @@
 
 use std::num::NonZeroU16;
 
+use serde::{Deserialize, Serialize};
+
 /// The most doors that a map can have.
 pub const MAX_DOORS: usize = 4096;
 
 /// One of a map's doors.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct DoorId(NonZeroU16);
 
 impl DoorId {
@@ -23,7 +25,7 @@ impl DoorId {
 }
 
 /// The doors that are shut. Nobody walks into one of those, but whoever stands in it can walk out.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Doors {
     shut: Vec<bool>,
 }

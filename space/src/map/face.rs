@@ -1,5 +1,7 @@
 //! Loose triangles, which are what a map is made from, and the edges at which they meet.
 
+use serde::{Deserialize, Serialize};
+
 use super::doors::DoorId;
 use super::plane::Spot;
 
@@ -54,7 +56,7 @@ impl Face {
 }
 
 /// The edge that leaves one corner of one triangle. The triangle lies on its left.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Edge(std::num::NonZeroU32);
 
 impl Edge {

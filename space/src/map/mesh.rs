@@ -5,6 +5,7 @@
 
 use std::iter::successors;
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::moves::Point;
 
 use super::bvh::{Bvh, Extent};
@@ -14,7 +15,7 @@ use super::plane::Spot;
 use super::{locate, path, trace};
 
 /// A spot on one triangle of a mesh. The triangle's edges belong to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
     pub(super) triangle: u32,
     /// Where it is on the ground.

@@ -5,6 +5,7 @@
 
 use std::ops::{Add, Neg, Sub};
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::moves::Point;
 
 /// So many of a spot's steps make one unit.
@@ -13,7 +14,9 @@ pub const UNIT: f64 = 1e6;
 pub(super) const HUNDREDTH: i64 = 10_000;
 
 /// A spot on the ground, or the way from one spot to another, in millionths of a unit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[allow(missing_docs)]
 pub struct Spot {
     pub x: i64,

@@ -8,6 +8,7 @@ use std::collections::{BinaryHeap, HashMap};
 use std::task::Poll;
 
 use foldhash::fast::FixedState;
+use serde::{Deserialize, Serialize};
 
 use super::doors::Doors;
 use super::face::Edge;
@@ -21,7 +22,7 @@ pub(super) const STEPS_PER_VISIT: u32 = 8;
 const PULLS: usize = 4;
 
 /// The best way so far into one triangle.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Entry {
     place: Place,
     cost: f64,
@@ -29,6 +30,7 @@ struct Entry {
     is_visited: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct RoughSearch {
     goal: Place,
     entries: HashMap<u32, Entry, FixedState>,

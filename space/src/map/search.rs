@@ -14,6 +14,7 @@ use std::task::Poll;
 
 use foldhash::fast::FixedState;
 use glam::DVec2;
+use serde::{Deserialize, Serialize};
 
 use super::Map;
 use super::doors::Doors;
@@ -29,7 +30,7 @@ const EXACT_STEPS: u32 = 500_000;
 const STEPS_PER_NODE: u32 = 3;
 
 /// The start of the path, or a tip at which it bends.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Root {
     place: Place,
     /// The length of the path up to here.
@@ -39,7 +40,7 @@ struct Root {
 }
 
 /// What a root sees through an edge: all directions from `right` round to `left`, which differ.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Cone {
     /// The edge belongs to the triangle that the cone is about to enter.
     edge: Edge,
@@ -48,7 +49,7 @@ struct Cone {
 }
 
 /// Something that a root sees.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 enum Sighting {
     Cone(Cone),
     /// The vertex that this edge leaves, seen in the edge's triangle.
@@ -56,6 +57,7 @@ enum Sighting {
     Goal,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Node {
     /// No path by way of this node is shorter than this.
     estimate: f64,
@@ -66,6 +68,7 @@ struct Node {
 }
 
 /// One search on one map. The doors must not change while it lasts.
+#[derive(Serialize, Deserialize)]
 pub struct Search {
     goal: Place,
     goal_triangles: Vec<u32>,

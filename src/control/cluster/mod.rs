@@ -1,5 +1,7 @@
 //! Being one host of a cluster. The hosts share only PostgreSQL, and never connect to each other.
 
+mod arrivals;
+mod departures;
 mod lease;
 mod notifications;
 mod router;
@@ -15,6 +17,8 @@ use std::time::{Duration, Instant};
 
 use tickshard_proto::RoomId;
 
+pub use arrivals::Arrivals;
+pub use departures::move_rooms_away;
 pub use router::Router;
 pub use rpc::IncomingCall;
 pub use state::Cluster;

@@ -18,6 +18,7 @@ use crate::base::sync::lock;
 use crate::control::call::{CallError, Request, Response};
 use crate::control::local::LocalHost;
 use crate::messages::Identity;
+use crate::room::Denied;
 use crate::store::cluster::{routing, zones};
 use crate::world::command::{
     Command, CommandError, InstanceDetails, Reply, RoomError, SearchResult,
@@ -28,7 +29,7 @@ use crate::world::{HostId, ZoneHost};
 const ONLY_HOST: Duration = Duration::from_secs(8);
 /// A host that has not collected a new room in this time is passed over.
 const ANY_HOST: Duration = Duration::from_secs(1);
-/// How long a zone or the matchmaker is waited for while it is between hosts.
+/// How long a zone, a room or the matchmaker is waited for while it is between hosts.
 const MOVE: Duration = Duration::from_secs(4);
 const MOVE_POLL: Duration = Duration::from_millis(100);
 /// The most calls of other hosts that are carried out at once.
@@ -46,7 +47,22 @@ impl Router {
     /// Has a request carried out where it belongs. If no host has what the request names, this host
     /// answers, and so says why not.
     pub async fn route(&self, request: Request) -> Outcome {
+        let deadline = Instant::now() + MOVE;
+        loop {
+            match self.route_once(request.clone()).await {
+                Err(CallError::Command(CommandError::Room(RoomError::Denied(Denied::Moving))))
+                    if Instant::now() < deadline => {}
+                outcome => return outcome,
+            }
+            tokio::time::sleep(MOVE_POLL).await;
+        }
+    }
+
+    async fn route_once(&self, request: Request) -> Outcome {
         let command = match &request {
+            Request::PrepareRooms(..) | Request::AdoptRooms(..) => {
+                return self.on(None, &request).await;
+            }
             Request::Command(command) | Request::CommandInZone(_, command) => command,
             Request::Reload => return self.reload().await,
             Request::ReplayPart(room, _) => {
@@ -76,7 +92,10 @@ impl Router {
             | Command::AddSpectator(room, _)
             | Command::InspectRoom(room) => self.host_of_room(*room).await?,
             // The other hosts learn of a lifted bar from the store.
-            Command::LiftBar(_) | Command::Drain { .. } => None,
+            Command::LiftBar(_)
+            | Command::MoveRoom(..)
+            | Command::Flush
+            | Command::Drain { .. } => None,
 
             Command::Kick { player, .. } => return self.kick(*player, &request).await,
             Command::CreateRoom(room) => return self.place_room(room.seats.len(), &request).await,
@@ -124,7 +143,7 @@ impl Router {
         }
     }
 
-    fn own(&self) -> HostId {
+    pub(super) fn own(&self) -> HostId {
         self.cluster.database().host()
     }
 
@@ -133,7 +152,12 @@ impl Router {
         self.on_within(host.unwrap_or(self.own()), request, ONLY_HOST).await
     }
 
-    async fn on_within(&self, host: HostId, request: &Request, within: Duration) -> Outcome {
+    pub(super) async fn on_within(
+        &self,
+        host: HostId,
+        request: &Request,
+        within: Duration,
+    ) -> Outcome {
         match host == self.own() {
             true => self.local.serve(request.clone()).await,
             false => self.cluster.rpc.call(host, request, within).await,
@@ -219,7 +243,7 @@ impl Router {
 
     /// The new room counts toward its host's load at once, since the host's own report of it takes
     /// a second or two.
-    fn least_loaded(&self, seats: usize, tried: &[HostId]) -> Option<HostId> {
+    pub(super) fn least_loaded(&self, seats: usize, tried: &[HostId]) -> Option<HostId> {
         let mut hosts = self.cluster.hosts();
         let willing =
             hosts.iter_mut().filter(|host| host.takes_work() && !tried.contains(&host.id));

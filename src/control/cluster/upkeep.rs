@@ -12,7 +12,7 @@ use crate::base::store_error::{Result, StoreError, StoreErrorKind};
 use crate::base::sync::lock;
 use crate::config::Retention;
 use crate::runtime::since_1970;
-use crate::store::cluster::{hosts, mail, matchmaker, shared_replays};
+use crate::store::cluster::{hosts, mail, matchmaker, moves, shared_replays};
 use crate::store::{recovery, replays};
 use crate::world::ClusterEvent;
 
@@ -89,12 +89,19 @@ fn is_expected(cluster: &Cluster, error: &StoreError) -> bool {
 fn tidy(cluster: &Cluster, retention: Retention) -> Result<bool> {
     let (database, folder) = (cluster.database(), &cluster.store.folder);
     mail::prune(database)?;
+    moves::prune(database)?;
+    super::arrivals::remove_abandoned(folder);
     // These replays are left over from an earlier run or lease.
     let rooms = replays::list(folder)?.into_iter().map(|(room, ..)| room);
     let orphans = shared_replays::orphans(database, rooms)?;
     if !orphans.is_empty() {
         // A host that shares this folder may have died.
-        replays::wal_file::recover(folder);
+        let mut logs = replays::wal_file::LeftLogs::find(folder, since_1970());
+        logs.rooms.retain(|room, _| orphans.contains(room));
+        logs.complete_replays(folder);
+        if !logs.is_recent {
+            logs.remove();
+        }
     }
     for room in orphans {
         if !replays::is_being_written(&replays::path(folder, room)) {

@@ -2,15 +2,19 @@
 //!
 //! Over UDP a client sends a hello, gets a cookie, and echoes it. On a stream it answers a
 //! challenge with a proof. Either way the new link replaces the one before, unless it is refused.
+//! The client that had the last link may resume it, and then loses nothing by that.
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::link::Kind;
-use tickshard_proto::link::handshake::{Hello, Random, Signer};
-use tickshard_proto::wire::{End, EndReason, SeatProof, SeatStatus};
-use tickshard_proto::{SeatAddress, Secret, Time};
+use tickshard_proto::link::handshake::{Cookie, Hello, Random, Signer, client_id};
+use tickshard_proto::wire::{
+    End, EndReason, LinkResume, LinkedClient, Relocation, SeatProof, SeatStatus,
+};
+use tickshard_proto::{RESUMES_REVISION, SeatAddress, Secret, Time};
 
 use super::cookies::CookieSubject;
 use super::endpoint::{Challenge, Destination, Endpoint};
-use super::server_link::ServerLink;
+use super::server_link::{LinkStart, ServerLink};
 use crate::base::stats::Dropped;
 use crate::base::timing::{Bucket, Rate};
 use crate::net::Route;
@@ -28,7 +32,7 @@ pub enum Incoming<'a> {
     Packet(StreamId, &'a [u8]),
 }
 
-/// What a client says of itself when it opens a link.
+/// What a client says of itself when it opens its first link.
 #[derive(Clone, Copy)]
 pub struct ClientVersion<'a> {
     pub game: &'a str,
@@ -36,27 +40,43 @@ pub struct ClientVersion<'a> {
     pub revision: u8,
 }
 
+/// A client that has proved its token, and asks for a link.
+#[derive(Clone, Copy)]
+pub enum Applicant<'a> {
+    New(ClientVersion<'a>),
+    Resuming(LinkResume),
+}
+
 /// What the owner of an acceptor has to act on.
 #[derive(Debug, PartialEq)]
 pub enum LinkEvent {
     /// There is a new link, whose client has nothing of the log yet.
     Opened,
+    /// There is a new link, whose client had the one before.
+    Resumed(LinkResume),
     /// The present link's client has sent a newer status.
     Status(SeatStatus),
 }
 
+/// A checkpoint has all of this but the links.
+#[derive(Serialize, Deserialize)]
 pub struct LinkAcceptor {
     address: SeatAddress,
     secret: Secret,
     /// How many links the token has had, counting those that were refused.
+    #[serde(skip)]
     generation: u64,
+    #[serde(skip)]
     new_links: Bucket,
+    #[serde(skip)]
     link: Option<Box<ServerLink>>,
     /// When the present link was opened.
+    #[serde(skip)]
     opened_at: Time,
-    /// The revision of the present link's client.
-    revision: u8,
+    /// The client of the last link that was admitted, even if that was in another process.
+    client: Option<LinkedClient>,
     /// The last link that was replaced or refused. It is kept to tell its client so again.
+    #[serde(skip)]
     dismissed: Option<Box<ServerLink>>,
 }
 
@@ -69,7 +89,7 @@ impl LinkAcceptor {
             new_links: Bucket::default(),
             link: None,
             opened_at: Time::ZERO,
-            revision: 0,
+            client: None,
             dismissed: None,
         }
     }
@@ -83,31 +103,58 @@ impl LinkAcceptor {
         self.link.as_deref_mut()
     }
 
-    /// When a handshake completes, `admit` is given the client's versions. It returns how many
-    /// inputs were taken over the token's earlier links, or why the new link is refused.
+    pub fn secret(&self) -> Secret {
+        self.secret
+    }
+
+    pub fn client(&self) -> Option<LinkedClient> {
+        self.client
+    }
+
+    /// Lets a client resume the link that it had before the room was rebuilt.
+    pub fn expect(&mut self, client: LinkedClient) {
+        self.client = Some(client);
+    }
+
+    /// Voids the cookies that the room has given out before it was rebuilt, whichever key signed them.
+    pub fn void_cookies(&mut self, endpoint: &mut Endpoint) {
+        self.generation = u32::from_le_bytes(endpoint.random()).into();
+    }
+
+    /// Whether that client has yet to come back, and is one that can.
+    pub fn awaits_resume(&self) -> bool {
+        let can_resume = |client: LinkedClient| client.revision >= RESUMES_REVISION.into();
+        self.link.is_none() && self.client.is_some_and(can_resume)
+    }
+
+    /// When a handshake completes, `admit` says how the new link starts, or why it is refused.
     pub fn handle_incoming(
         &mut self,
         now: Time,
         incoming: Incoming<'_>,
-        admit: impl FnOnce(ClientVersion<'_>) -> Result<u64, End>,
+        admit: impl FnOnce(Applicant<'_>) -> Result<LinkStart, End>,
         endpoint: &mut Endpoint,
     ) -> Result<Option<LinkEvent>, Dropped> {
         match incoming {
             Incoming::Datagram(Kind::Hello, route, datagram) => {
                 self.handle_hello(now, route, datagram, endpoint).map(|()| None)
             }
-            Incoming::Datagram(Kind::Echo, route, datagram) => {
+            Incoming::Datagram(Kind::Echo | Kind::Resume, route, datagram) => {
                 self.handle_echo(now, route, datagram, admit, endpoint)
             }
             Incoming::Datagram(Kind::Sealed, route, datagram) => {
                 if let Some(link) = self.dismissed_at(Destination::Udp(route)) {
                     return link.handle_datagram(now, route, datagram, endpoint).map(|_| None);
                 }
-                let link = self.link.as_mut().ok_or(Dropped::Forged)?;
+                let Some(link) = &mut self.link else {
+                    self.client.ok_or(Dropped::Forged)?;
+                    endpoint.reset(route, datagram);
+                    return Ok(None);
+                };
                 let status = link.handle_datagram(now, route, datagram, endpoint)?;
                 Ok(status.filter(|_| !link.is_ended()).map(LinkEvent::Status))
             }
-            Incoming::Datagram(Kind::Cookie | Kind::Refusal, ..) => Err(Dropped::Malformed),
+            Incoming::Datagram(..) => Err(Dropped::Malformed),
             Incoming::Proof(stream, challenge, proof) => {
                 self.handle_proof(now, stream, challenge, proof, admit, endpoint)
             }
@@ -127,9 +174,15 @@ impl LinkAcceptor {
         }
     }
 
+    /// Tells the client to resume its link elsewhere.
+    pub fn relocate(&mut self, now: Time, to: &Relocation, endpoint: &mut Endpoint) {
+        self.link.iter_mut().for_each(|link| link.relocate(now, to.clone(), endpoint));
+    }
+
     /// The revision of the client whose link is open, if one is.
     pub fn revision(&self) -> Option<u8> {
-        self.link().is_some_and(|link| !link.is_ended()).then_some(self.revision)
+        let client = self.client.filter(|_| self.link().is_some_and(|link| !link.is_ended()));
+        client.map(|client| client.revision as u8)
     }
 
     /// Takes over from the acceptor of the seat's last token. That token is dead, but its client is
@@ -161,31 +214,45 @@ impl LinkAcceptor {
         Ok(())
     }
 
-    /// Opens a link for the echo of a good cookie. A copy of that echo changes nothing.
+    /// Opens a link for the echo or the resume of a good cookie. A copy of that changes nothing.
     fn handle_echo(
         &mut self,
         now: Time,
         route: Route,
         datagram: &[u8],
-        admit: impl FnOnce(ClientVersion<'_>) -> Result<u64, End>,
+        admit: impl FnOnce(Applicant<'_>) -> Result<LinkStart, End>,
         endpoint: &mut Endpoint,
     ) -> Result<Option<LinkEvent>, Dropped> {
         let signer = Signer::new(&self.secret);
-        let (random, cookie, game_version) = signer.read_signed(datagram).ok_or(Dropped::Forged)?;
+        let echo =
+            signer.read_signed(datagram).map(|(random, cookie, game)| (random, cookie, game, None));
+        let resume = || {
+            signer
+                .read_resume(datagram)
+                .map(|(random, cookie, resume)| (random, cookie, "", Some(resume)))
+        };
+        let (random, cookie, game, resume) = echo.or_else(resume).ok_or(Dropped::Forged)?;
         if let Some(link) = self.link_with_cookie(&cookie) {
-            link.repeat_end(now, endpoint);
+            if link.is_ended() || resume.is_some() {
+                link.send_status(now, endpoint);
+            }
             return Ok(None);
         }
         let revision =
             endpoint.cookie_key().verify(now, self.cookie_subject(route, &random), &cookie);
+        // The cookie may be that of a process which has died since, and the room waits for this client.
+        if revision.is_none() && resume.is_some() {
+            endpoint.reset(route, datagram);
+        }
         let revision = revision.ok_or(Dropped::Replayed)?;
         if !self.new_links.take(now, NEW_LINKS, 1) {
             return Err(Dropped::RateLimited);
         }
         let keys = signer.keys(&random, &cookie);
         let link = ServerLink::new(now, cookie, Destination::Udp(route), Some(&keys));
-        let admission = admit(ClientVersion { game: game_version, revision });
-        Ok(self.open(now, (link, revision), admission, endpoint))
+        let applicant =
+            resume.map_or(Applicant::New(ClientVersion { game, revision }), Applicant::Resuming);
+        Ok(self.open(now, (link, cookie), (applicant, admit(applicant)), endpoint))
     }
 
     /// Opens a link on a stream that proves the token. If the proof names a link, that link moves
@@ -196,7 +263,7 @@ impl LinkAcceptor {
         stream: StreamId,
         challenge: Challenge,
         proof: &SeatProof,
-        admit: impl FnOnce(ClientVersion<'_>) -> Result<u64, End>,
+        admit: impl FnOnce(Applicant<'_>) -> Result<LinkStart, End>,
         endpoint: &mut Endpoint,
     ) -> Result<Option<LinkEvent>, Dropped> {
         if !Signer::new(&self.secret).has_proved(&challenge.random, &proof.mac) {
@@ -216,33 +283,56 @@ impl LinkAcceptor {
             return Err(Dropped::Replayed);
         }
         let revision = proof.revision.try_into().unwrap_or(u8::MAX);
-        let admission = admit(ClientVersion { game: &proof.game_version, revision })
-            .and_then(|inputs| if wants_new_link { Ok(inputs) } else { Err(replaced()) });
+        let new = Applicant::New(ClientVersion { game: &proof.game_version, revision });
+        let applicant = proof.resume.map_or(new, Applicant::Resuming);
+        let admission = admit(applicant)
+            .and_then(|start| if wants_new_link { Ok(start) } else { Err(replaced()) });
         let link = ServerLink::new(now, challenge.random, Destination::Stream(stream), None);
-        Ok(self.open(now, (link, revision), admission, endpoint))
+        Ok(self.open(now, (link, challenge.random), (applicant, admission), endpoint))
     }
 
     /// An admitted link ends the one before it. A refused link ends itself, and leaves that alone.
     fn open(
         &mut self,
         now: Time,
-        (mut link, revision): (ServerLink, u8),
-        admission: Result<u64, End>,
+        (link, cookie): (ServerLink, Cookie),
+        (applicant, admission): (Applicant<'_>, Result<LinkStart, End>),
         endpoint: &mut Endpoint,
     ) -> Option<LinkEvent> {
         self.generation += 1;
-        let (dismissed, end, event) = match admission {
-            Err(end) => (Some(Box::new(link)), end, None),
-            Ok(earlier_inputs) => {
-                link.set_earlier_inputs(earlier_inputs);
-                (self.opened_at, self.revision) = (now, revision);
-                (self.link.replace(Box::new(link)), replaced(), Some(LinkEvent::Opened))
+        let mut link = Box::new(link);
+        match admission.and_then(|start| self.check_resume(applicant).map(|()| start)) {
+            Ok(start) => link.start(start),
+            Err(end) => {
+                self.dismissed.insert(link).end(now, end, endpoint);
+                return None;
             }
-        };
-        if let Some(link) = dismissed {
-            self.dismissed.insert(link).end(now, end, endpoint);
         }
-        event
+        self.opened_at = now;
+        match applicant {
+            Applicant::New(ClientVersion { revision, .. }) => {
+                self.client =
+                    Some(LinkedClient { id: client_id(&cookie), revision: revision.into() });
+                if let Some(last) = self.link.replace(link) {
+                    self.dismissed.insert(last).end(now, replaced(), endpoint);
+                }
+                Some(LinkEvent::Opened)
+            }
+            Applicant::Resuming(resume) => {
+                link.send_status(now, endpoint);
+                self.link.replace(link).inspect(|last| last.release(endpoint));
+                Some(LinkEvent::Resumed(resume))
+            }
+        }
+    }
+
+    /// Only the last client may resume, and not a link that has ended.
+    fn check_resume(&self, applicant: Applicant<'_>) -> Result<(), End> {
+        let Applicant::Resuming(resume) = applicant else { return Ok(()) };
+        if self.client.is_none_or(|client| client.id != resume.client) {
+            return Err(replaced());
+        }
+        self.link().and_then(ServerLink::why_ended).cloned().map_or(Ok(()), Err)
     }
 
     fn cookie_subject<'a>(&self, route: Route, random: &'a Random) -> CookieSubject<'a> {
@@ -289,8 +379,8 @@ mod tests {
 
         fn deliver(&mut self, kind: Kind, mut datagram: Vec<u8>) -> Ending {
             let route = Route { peer: ([192, 0, 2, 1], 1000).into(), local: None };
-            let admit = |client: ClientVersion<'_>| match client.game {
-                "1" => Ok(0),
+            let admit = |applicant: Applicant<'_>| match applicant {
+                Applicant::New(ClientVersion { game: "1", .. }) => Ok(LinkStart::default()),
                 _ => Err(End::new(EndReason::WrongGameVersion, "")),
             };
             self.1.handle_datagrams_sent();

@@ -5,7 +5,7 @@ use ahash::AHashSet;
 use bytes::BytesMut;
 use prost::{DecodeError, Message};
 use tickshard_proto::Time;
-use tickshard_proto::link::handshake::{Cookie, Hello, Refusal};
+use tickshard_proto::link::handshake::{Cookie, Hello, Refusal, put_reset};
 
 use super::cookies::CookieKey;
 use crate::base::entropy::Entropy;
@@ -101,6 +101,11 @@ impl Endpoint {
         self.datagrams.push(route, |out| hello.refuse(refusal, out));
     }
 
+    /// Tells whoever sent `datagram` that there is no link for it, so that it resumes at once.
+    pub fn reset(&mut self, route: Route, datagram: &[u8]) {
+        self.datagrams.push(route, |out| put_reset(datagram, out));
+    }
+
     /// Returns the datagrams to send. They stay until `handle_datagrams_sent` is called.
     pub fn poll_datagrams(&self) -> &Datagrams {
         &self.datagrams
@@ -153,7 +158,7 @@ impl Endpoint {
     }
 
     /// Queues a datagram of a handshake, which belongs to no link yet.
-    pub(super) fn send_handshake(&mut self, route: Route, write: impl FnOnce(&mut Vec<u8>)) {
+    pub fn send_handshake(&mut self, route: Route, write: impl FnOnce(&mut Vec<u8>)) {
         self.datagrams.push(route, write);
     }
 

@@ -8,6 +8,6 @@ mod cookies;
 mod endpoint;
 mod server_link;
 
-pub use acceptor::{ClientVersion, Incoming, LinkAcceptor, LinkEvent};
+pub use acceptor::{Applicant, ClientVersion, Incoming, LinkAcceptor, LinkEvent};
 pub use endpoint::{Challenge, Endpoint, Priority};
-pub use server_link::ServerLink;
+pub use server_link::{LinkStart, ServerLink};

@@ -8,7 +8,7 @@ use tickshard_proto::Time;
 use tickshard_proto::limits::{DATAGRAM_BYTES, PACKETS_PER_S};
 use tickshard_proto::link::handshake::Cookie;
 use tickshard_proto::link::{self, Keys, Link, Log, Outgoing};
-use tickshard_proto::wire::{End, EndReason, RoomStatus, SeatStatus};
+use tickshard_proto::wire::{End, EndReason, Relocation, RoomStatus, SeatStatus};
 
 use super::endpoint::{Destination, Endpoint, Priority};
 use crate::base::stats::Dropped;
@@ -37,6 +37,15 @@ struct PathValidation {
     allowance: usize,
 }
 
+/// How a link that is admitted begins.
+#[derive(Clone, Copy, Default)]
+pub struct LinkStart {
+    /// The offset from which it sends its log.
+    pub offset: u64,
+    /// See [`RoomStatus::earlier_inputs`]. A client that resumes knows that already.
+    pub earlier_inputs: Option<u64>,
+}
+
 pub struct ServerLink {
     link: Link,
     /// The cookie or the challenge that opened the link, by which its client names it later.
@@ -48,8 +57,9 @@ pub struct ServerLink {
     datagrams_in: Bucket,
     last_heard: Time,
     last_sent: Time,
-    /// See [`RoomStatus::earlier_inputs`].
-    earlier_inputs: u64,
+    earlier_inputs: Option<u64>,
+    /// Once this is set, the link repeats it in answer to whatever its client sends.
+    moved: Option<Box<Relocation>>,
     /// Once this is set, the link sends nothing else.
     end: Option<End>,
 }
@@ -71,13 +81,24 @@ impl ServerLink {
             datagrams_in: Bucket::default(),
             last_heard: now,
             last_sent: now,
-            earlier_inputs: 0,
+            earlier_inputs: None,
+            moved: None,
             end: None,
         }
     }
 
-    pub(super) fn set_earlier_inputs(&mut self, count: u64) {
-        self.earlier_inputs = count;
+    pub(super) fn start(&mut self, LinkStart { offset, earlier_inputs }: LinkStart) {
+        self.link.send_from(offset);
+        self.earlier_inputs = earlier_inputs;
+    }
+
+    /// Gives up the stream of a link that is about to be dropped.
+    pub(super) fn release(&self, endpoint: &mut Endpoint) {
+        endpoint.release(self.destination);
+    }
+
+    pub(super) fn why_ended(&self) -> Option<&End> {
+        self.end.as_ref()
     }
 
     pub(super) fn has_cookie(&self, cookie: &[u8]) -> bool {
@@ -174,7 +195,9 @@ impl ServerLink {
                 (self.proven, self.validation) = (source, None);
             }
         }
-        self.repeat_end(now, endpoint);
+        if self.is_ended() || self.moved.is_some() {
+            self.send_status(now, endpoint);
+        }
         Ok(received.newest.then_some(status))
     }
 
@@ -197,7 +220,7 @@ impl ServerLink {
         self.destination = Destination::Stream(stream);
         (self.validation, self.last_heard) = (None, now);
         self.link.move_to_stream();
-        self.send_packet(now, None, RoomStatus::default(), endpoint);
+        self.send_status(now, endpoint);
     }
 
     /// Returns the client's next whole record. A record that cannot be read ends the link.
@@ -253,7 +276,7 @@ impl ServerLink {
     pub fn end(&mut self, now: Time, end: End, endpoint: &mut Endpoint) {
         if !self.is_ended() {
             self.end = Some(end);
-            self.repeat_end(now, endpoint);
+            self.send_status(now, endpoint);
         }
     }
 
@@ -263,11 +286,15 @@ impl ServerLink {
         Dropped::Malformed
     }
 
-    /// If the link has ended, tells the client again why.
-    pub(super) fn repeat_end(&mut self, now: Time, endpoint: &mut Endpoint) {
-        if self.is_ended() {
-            self.send_packet(now, None, RoomStatus::default(), endpoint);
-        }
+    /// Tells the client to resume the link elsewhere: now, and in answer to whatever it sends later.
+    pub(super) fn relocate(&mut self, now: Time, to: Relocation, endpoint: &mut Endpoint) {
+        self.moved = Some(Box::new(to));
+        self.send_status(now, endpoint);
+    }
+
+    /// Sends a packet that has nothing of the log.
+    pub(super) fn send_status(&mut self, now: Time, endpoint: &mut Endpoint) {
+        self.send_packet(now, None, RoomStatus::default(), endpoint);
     }
 
     fn send_packet(
@@ -280,7 +307,8 @@ impl ServerLink {
         let validation = self.validation.as_ref();
         let limit = validation.map_or(DATAGRAM_BYTES, |validation| validation.allowance);
         let status = RoomStatus {
-            earlier_inputs: (self.link.acked() == 0).then_some(self.earlier_inputs),
+            earlier_inputs: self.earlier_inputs.filter(|_| self.link.acked() == 0),
+            moved: self.moved.as_deref().cloned(),
             challenge: validation.map_or(0, |validation| validation.challenge),
             end: self.end.clone(),
             ..status

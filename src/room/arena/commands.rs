@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::SeatId;
 use tickshard_proto::limits::ROOM_RECORD_BYTES;
 use tickshard_proto::snapshot::SUBTICKS;
@@ -51,13 +52,16 @@ impl CommandLimits {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct CommandQueue {
     /// Each command has how long it has waited for its tick. Every tick empties the queue.
+    #[serde(skip)]
     queued: Vec<(Command, Duration)>,
     taken: u64,
     /// How many commands the seat may still have applied.
     credit: u32,
+    /// For so many more ticks, the credit may be this much above its limit.
+    leeway: u32,
     /// The times of the last command that was applied, in subticks. They never run backwards.
     seen: u32,
     made: u32,
@@ -67,6 +71,21 @@ impl CommandQueue {
     /// How many commands the seat has ever sent, over all of its links.
     pub fn taken(&self) -> u64 {
         self.taken
+    }
+
+    /// Counts commands that are never going to be applied.
+    pub fn skip(&mut self, count: u64) {
+        self.taken += count;
+    }
+
+    /// In a rebuild, notes that the commands before this number have been taken.
+    pub fn replay(&mut self, next_number: u64) {
+        self.taken = self.taken.max(next_number);
+    }
+
+    /// A client makes up to a second's commands while its room is being rebuilt, and loses none.
+    pub fn allow_backlog(&mut self, limits: &CommandLimits) {
+        (self.credit, self.leeway) = (limits.burst + limits.frame_hz, 2 * limits.frame_hz);
     }
 
     /// `None` stands for a command that is counted and not applied.
@@ -86,7 +105,8 @@ impl CommandQueue {
         round_trip: &RoundTrip,
         limits: &CommandLimits,
     ) -> Option<DroppedCommands> {
-        self.credit = (self.credit + 1).min(limits.burst);
+        self.credit = (self.credit + 1).min(limits.burst + self.leeway);
+        self.leeway = self.leeway.saturating_sub(1);
         let fitting = self.queued.iter().rev().scan(limits.seat_bytes, |free, (command, _)| {
             *free = free.checked_sub(command.data.len() + COMMAND_OVERHEAD_BYTES)?;
             Some(())

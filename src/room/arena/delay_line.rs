@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use tickshard_proto::EntityId;
 use tickshard_proto::snapshot::State;
-use tickshard_proto::wire::arena_event;
+use tickshard_proto::wire::{ArenaEvent, arena_event};
 use tickshard_rules::engine::{SeatView, Values, VisibleEntity};
 
 use super::view::View;
 use crate::room::roster::Roster;
 
 /// What an event counts for beside its data.
-const EVENT_BYTES: usize = size_of::<arena_event::Body>();
+const EVENT_BYTES: usize = size_of::<ArenaEvent>();
 
 /// All that the seat knew of an entity at one tick.
 #[derive(Clone)]
@@ -32,7 +32,7 @@ struct Step {
     own: Option<EntityId>,
     /// `None` stands for an entity that has left the view.
     changes: Vec<(EntityId, Option<Sighting>)>,
-    events: Vec<(u32, arena_event::Body)>,
+    events: Vec<ArenaEvent>,
     /// The roster after these events, if they changed it.
     roster: Option<Box<Roster>>,
     bytes: usize,
@@ -78,10 +78,14 @@ impl DelayLine {
         self.steps.is_empty()
     }
 
-    pub fn tell(&mut self, tick: u32, event: arena_event::Body) {
-        let data = if let arena_event::Body::Game(event) = &event { event.data.len() } else { 0 };
+    pub fn tell(&mut self, event: ArenaEvent) {
+        let data = if let Some(arena_event::Body::Game(event)) = &event.body {
+            event.data.len()
+        } else {
+            0
+        };
         self.next.bytes += EVENT_BYTES + data;
-        self.next.events.push((tick, event));
+        self.next.events.push(event);
     }
 
     /// Records a tick, with the events that were told since the last.
@@ -108,8 +112,11 @@ impl DelayLine {
             step.changes.extend((seen_at != tick).then_some((id, None)));
             seen_at == tick
         });
-        let changes_roster = |(_, event): &(u32, arena_event::Body)| {
-            matches!(event, arena_event::Body::Presence(_) | arena_event::Body::Seating(_))
+        let changes_roster = |event: &ArenaEvent| {
+            matches!(
+                event.body,
+                Some(arena_event::Body::Presence(_) | arena_event::Body::Seating(_))
+            )
         };
         if step.events.iter().any(changes_roster) {
             step.roster = Some(Box::new(roster.clone()));
@@ -121,7 +128,7 @@ impl DelayLine {
     }
 
     /// Plays the next step if its tick is no later than `until`, and returns its events.
-    pub fn play(&mut self, until: u32) -> Option<Vec<(u32, arena_event::Body)>> {
+    pub fn play(&mut self, until: u32) -> Option<Vec<ArenaEvent>> {
         self.steps.front().filter(|step| step.tick <= until)?;
         let Step { tick, own, changes, events, roster, bytes } = self.steps.pop_front()?;
         (self.tick, self.own, self.bytes) = (tick, own, self.bytes - bytes);

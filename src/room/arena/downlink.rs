@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use tickshard_proto::Time;
 use tickshard_proto::snapshot::Head;
 use tickshard_proto::walls::take_piece;
@@ -43,14 +44,21 @@ pub struct Outgoing<'a, V> {
     pub priority: Priority,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Downlink {
-    events: EventLog,
+    pub events: EventLog,
     // These are about the present link, and begin afresh with the next.
+    #[serde(skip)]
     replica: Replica,
     /// There is one from when the client has been sent the schema.
+    #[serde(skip)]
     mirror: Option<Box<Mirror>>,
+    #[serde(skip)]
     walls: WallsSent,
+    /// The client had the snapshot of this tick as it resumed. It would take no other for that tick,
+    /// and yet acknowledge it.
+    #[serde(skip)]
+    known_tick: u64,
 }
 
 /// How far a link's client has been sent the walls.
@@ -74,17 +82,17 @@ impl Downlink {
         self.replica.prefetch();
     }
 
-    pub fn tell(&mut self, tick: u32, event: arena_event::Body) {
-        self.events.push(tick, event);
-    }
-
     /// A new client takes every seat to be online, so it is told of those that are not.
-    pub fn restart(&mut self, roster: &Roster, tick: u32) {
+    pub fn restart(&mut self, roster: &Roster, tick: u32, known_tick: u64) {
+        self.known_tick = known_tick;
         self.events.restart(roster.record_for_clients(), tick);
         (self.replica, self.mirror, self.walls) = Default::default();
         for entry in roster.entries().iter().filter(|entry| !entry.is_online()) {
             let (seat, presence) = (entry.id.0.into(), entry.presence.into());
-            self.tell(tick, arena_event::Body::Presence(wire::PresenceChange { seat, presence }));
+            self.events.push_for_link(
+                tick,
+                arena_event::Body::Presence(wire::PresenceChange { seat, presence }),
+            );
         }
     }
 
@@ -109,7 +117,7 @@ impl Downlink {
             let end = End::new(EndReason::TooFarBehind, "too many events were waiting; join again");
             return link.end(now, end, endpoint);
         }
-        if head.tick > 0 && link.is_open(now, SILENT) {
+        if u64::from(head.tick) > self.known_tick && link.is_open(now, SILENT) {
             self.push_walls(head.tick, &writers.walls);
             head.has_fields = !writers.changes.schema.is_empty();
             if head.has_fields {

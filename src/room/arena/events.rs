@@ -3,6 +3,7 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::link::Log;
 use tickshard_proto::wire::{self, arena_event, room_record};
 
@@ -11,14 +12,18 @@ const KEEP_BYTES: u64 = 256 * 1024;
 /// A new link inherits at most this much, to leave space for what comes while it catches up.
 const INHERITED_BYTES: u64 = KEEP_BYTES / 2;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct EventLog {
     log: Log,
     /// The offset at which the roster and the count of missed events end, and the events begin.
     preamble_end: u64,
-    /// The offset at which each event that is kept ends, and whether a later link inherits it.
-    event_ends: VecDeque<(u64, bool)>,
+    /// The offset at which each event that is kept ends, and its number. A later link inherits
+    /// only those that have one.
+    event_ends: VecDeque<(u64, u64)>,
     missed: u64,
+    /// The number of the last event that was given up, and of the last that was acknowledged.
+    given_up: u64,
+    delivered: u64,
 }
 
 impl EventLog {
@@ -26,13 +31,26 @@ impl EventLog {
         &self.log
     }
 
-    pub fn push(&mut self, tick: u32, event: arena_event::Body) {
-        self.push_event(tick, event, true);
+    pub fn push(&mut self, event: wire::ArenaEvent) {
+        let number = event.number;
+        self.append(room_record::Body::ArenaEvent(event));
+        self.event_ends.push_back((self.log.end(), number));
+        self.give_up_beyond(KEEP_BYTES);
     }
 
     /// Adds an event that means something only to the present link's client.
     pub fn push_for_link(&mut self, tick: u32, event: arena_event::Body) {
-        self.push_event(tick, event, false);
+        self.push(wire::ArenaEvent { tick, number: 0, body: Some(event) });
+    }
+
+    pub fn delivered(&self) -> u64 {
+        self.delivered
+    }
+
+    /// In a rebuild, forgets the events that a client had, up to the one with this `number`.
+    pub fn forget_through(&mut self, number: u64) {
+        self.missed = self.missed.min(self.given_up.saturating_sub(number));
+        self.forget_while(|&(_, kept)| kept <= number);
     }
 
     pub fn unacknowledged(&self) -> u64 {
@@ -47,10 +65,7 @@ impl EventLog {
         if acked >= self.preamble_end {
             self.missed = 0;
         }
-        while let Some(&(end, _)) = self.event_ends.front().filter(|(end, _)| *end <= acked) {
-            self.log.forget(end);
-            self.event_ends.pop_front();
-        }
+        self.forget_while(|&(end, _)| end <= acked);
         true
     }
 
@@ -63,29 +78,33 @@ impl EventLog {
         self.log = Log::default();
         self.append(room_record::Body::Roster(roster));
         if self.missed > 0 {
-            self.append(event_record(tick, arena_event::Body::Missed(self.missed)));
+            let body = Some(arena_event::Body::Missed(self.missed));
+            self.append(room_record::Body::ArenaEvent(wire::ArenaEvent { tick, number: 0, body }));
         }
         self.preamble_end = self.log.end();
         self.log.extend(&inherited, usize::MAX);
         self.event_ends.iter_mut().for_each(|(end, _)| *end = *end - from + self.preamble_end);
     }
 
-    fn push_event(&mut self, tick: u32, event: arena_event::Body, is_inherited: bool) {
-        self.append(event_record(tick, event));
-        self.event_ends.push_back((self.log.end(), is_inherited));
-        self.give_up_beyond(KEEP_BYTES);
+    fn forget_while(&mut self, is_delivered: impl Fn(&(u64, u64)) -> bool) {
+        while let Some(&(end, number)) = self.event_ends.front().filter(|event| is_delivered(event))
+        {
+            self.log.forget(end);
+            self.event_ends.pop_front();
+            self.delivered = self.delivered.max(number);
+        }
     }
 
     /// Leaves only the events that a later link inherits, from offset 0 and with no preamble.
     fn drop_events_of_link(&mut self) {
         let (mut from, mut kept) = (self.log.start().max(self.preamble_end), Vec::new());
-        self.event_ends.retain_mut(|(end, is_inherited)| {
+        self.event_ends.retain_mut(|(end, number)| {
             let event = std::mem::replace(&mut from, *end)..*end;
-            if *is_inherited {
+            if *number > 0 {
                 self.log.copy(event, &mut kept);
                 *end = kept.len() as u64;
             }
-            *is_inherited
+            *number > 0
         });
         self.log = Log::default();
         self.log.extend(&kept, usize::MAX);
@@ -93,20 +112,17 @@ impl EventLog {
 
     fn give_up_beyond(&mut self, bytes: u64) {
         while self.log.end() - self.log.start() > bytes
-            && let Some((end, is_inherited)) = self.event_ends.pop_front()
+            && let Some((end, number)) = self.event_ends.pop_front()
         {
             self.log.forget(end);
-            self.missed += u64::from(is_inherited);
+            self.missed += u64::from(number > 0);
+            self.given_up = self.given_up.max(number);
         }
     }
 
     fn append(&mut self, body: room_record::Body) {
         self.log.append(&wire::RoomRecord { body: Some(body) }, usize::MAX);
     }
-}
-
-fn event_record(tick: u32, event: arena_event::Body) -> room_record::Body {
-    room_record::Body::ArenaEvent(wire::ArenaEvent { tick, body: Some(event) })
 }
 
 #[cfg(test)]
@@ -117,7 +133,10 @@ mod tests {
         let mut events = EventLog::default();
         events.restart(wire::Roster::default(), 0);
         let event = wire::GameEvent { kind: 1, data: vec![0; 1000].into() };
-        (0..count).for_each(|_| events.push(1, arena_event::Body::Game(event.clone())));
+        let body = Some(arena_event::Body::Game(event));
+        for number in 1..=count.into() {
+            events.push(wire::ArenaEvent { tick: 1, number, body: body.clone() });
+        }
         events
     }
 
@@ -127,7 +146,8 @@ mod tests {
         assert!(events.acknowledge(events.event_ends[0].0));
         events.push_for_link(1, arena_event::Body::Synced(true));
         events.restart(wire::Roster::default(), 1);
-        assert_eq!(events.event_ends, with_events(2).event_ends);
+        let [first, second] = [0, 1].map(|index| with_events(2).event_ends[index].0);
+        assert_eq!(events.event_ends, [(first, 2), (second, 3)]);
     }
 
     #[test]

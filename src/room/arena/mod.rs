@@ -5,6 +5,7 @@
 
 mod commands;
 mod delay_line;
+mod deliveries;
 mod deltas;
 mod downlink;
 mod events;
@@ -28,13 +29,16 @@ use bytes::Bytes;
 use tickshard_proto::limits::INPUT_BYTES;
 use tickshard_proto::wire::seat_record::Body;
 use tickshard_proto::wire::{
-    self, End, EndReason, Presence, SeatStatus, Verdict, arena_event, room_record,
+    self, End, EndReason, Presence, SeatStatus, Verdict, arena_event, room_note, room_record,
 };
 use tickshard_proto::{SeatId, Time};
 use tickshard_rules::Rules;
 use tickshard_rules::arena::Refusal;
-use tickshard_rules::engine::{ArenaFactory, ArenaRunner, CallReply, Failure};
-use tickshard_script::{Launch, Script};
+use tickshard_rules::backend::BackendError;
+use tickshard_rules::engine::{
+    ArenaFactory, ArenaRunner, CallReply, Failure, Loader, Saver, read_data,
+};
+use tickshard_script::{Kind, Launch, Script};
 
 pub use rerun::Rerun;
 
@@ -42,15 +46,18 @@ use super::game::{Game, GameContext, RecordOrigin, SpectatorTurn};
 use super::io::{RoomEvent, RoomIo, RoomNotice};
 use super::log::RoomLog;
 use super::orders::RoomPlan;
+use super::rebuild::RulesSource;
 use super::requests::{Denied, RulesCall};
 use super::result::{RoomResult, SeatInspection};
 use super::roster::{RosterChange, RosterEntry};
 use super::seat::Seat;
-use crate::config::{ArenaSettings, GameSettings, Maps, RulesChoice};
+use crate::config::{ArenaSettings, GameSettings, RulesChoice};
 use crate::net::link::LinkEvent;
 use commands::CommandLimits;
+use deliveries::Deliveries;
 use deltas::Deltas;
 use downlink::Writers;
+use events::EventLog;
 use inbox::Inbox;
 use replica::SnapshotWriter;
 use script::ArenaScript;
@@ -70,28 +77,28 @@ pub struct ArenaGame {
     deltas: Deltas,
     spectating: Spectating,
     limits: CommandLimits,
-    dropped_after: Duration,
-    maps: Arc<Maps>,
+    settings: Arc<ArenaSettings>,
+    deliveries: Deliveries,
+    /// In a rebuild, how the last tick has failed. That is right only if it ended the room.
+    failure: Option<Failure>,
     /// The last one that the world was sent.
     notice: RoomNotice,
 }
 
 impl ArenaGame {
-    /// Adds the arena's setup to `roster`, which is the first record of the room's log.
-    pub fn new(
-        roster: &mut wire::Roster,
+    /// Makes the arena's part of the first record of the room's log.
+    pub fn setup(
         plan: &RoomPlan,
         settings: &ArenaSettings,
         rules: &Rules,
         io: &mut RoomIo,
-    ) -> Self {
+    ) -> wire::ArenaSetup {
         let RulesChoice { name, script } = &settings.rules;
         let factory = ArenaFactory::find(rules, name).filter(|_| script.is_none());
         let version = script.as_deref().map(Script::hash).or(factory.map(ArenaFactory::version));
-        let launch = plan.launch.clone();
         let own_seed = || u64::from_le_bytes(io.endpoint_mut().random());
-        let seed = launch.as_deref().map_or_else(own_seed, Launch::seed);
-        roster.arena = Some(wire::ArenaSetup {
+        let seed = plan.launch.as_deref().map_or_else(own_seed, Launch::seed);
+        wire::ArenaSetup {
             rules: name.clone(),
             rules_version: version.expect("the config was checked against these rules").into(),
             rewind_ms: settings.rewind.as_millis() as u32,
@@ -100,7 +107,31 @@ impl ArenaGame {
             seed,
             key: plan.key.clone(),
             map: settings.map.clone(),
+        }
+    }
+
+    /// Fails if the program lacks the rules that `roster` names.
+    pub fn new(
+        roster: &wire::Roster,
+        plan: &RoomPlan,
+        settings: &Arc<ArenaSettings>,
+        rules: &Rules,
+        io: &mut RoomIo,
+    ) -> Result<Self, String> {
+        let wire::ArenaSetup { rules: name, rules_version: version, seed, .. } =
+            roster.arena.as_ref().ok_or("its type is an arena now")?;
+        let factory = ArenaFactory::find_version(rules, name, version);
+        // A room that is rebuilt has a seed already.
+        let launch = plan.launch.clone().filter(|_| *name == settings.rules.name).map(|launch| {
+            if launch.seed() == *seed {
+                launch
+            } else {
+                Arc::new(Launch::new(launch.script(), *seed))
+            }
         });
+        if factory.is_none() && launch.is_none() {
+            return Err(RulesSource::lacks(name, version));
+        }
         let mut runner =
             ArenaRunner::new(roster, settings.maps.atlas.clone(), io.budget(roster.frame_hz));
         factory.inspect(|factory| runner.set_factory(factory));
@@ -110,7 +141,7 @@ impl ArenaGame {
             inbox.push((&settings.game).into());
         }
         let snapshots = SnapshotWriter::new(roster.frame_hz, settings.snapshot_bytes);
-        Self {
+        Ok(Self {
             runner,
             script: launch.map(ArenaScript::new),
             seats: roster.seats.iter().map(|_| ArenaSeat::default()).collect(),
@@ -120,10 +151,11 @@ impl ArenaGame {
             deltas: Deltas::default(),
             spectating: Spectating::new(&plan.settings),
             limits: CommandLimits::new(&plan.settings, settings, roster.seats.len()),
-            dropped_after: settings.dropped_after,
-            maps: settings.maps.clone(),
+            settings: settings.clone(),
+            deliveries: Deliveries::default(),
+            failure: None,
             notice: RoomNotice::default(),
-        }
+        })
     }
 
     /// Logs an input from the backend, and then gives it to the rules.
@@ -144,8 +176,11 @@ impl ArenaGame {
         if !self.writers.changes.schema.is_empty() {
             log.note_new_feature("named fields");
         }
-        for (name, map) in
-            self.runner.map_names().iter().filter_map(|name| Some((name, self.maps.get(name)?)))
+        for (name, map) in self
+            .runner
+            .map_names()
+            .iter()
+            .filter_map(|name| Some((name, self.settings.maps.get(name)?)))
         {
             log.keep_map(name, map, io);
             self.writers.walls = map.walls.clone();
@@ -179,16 +214,73 @@ impl ArenaGame {
 
     fn deliver_events(&mut self, tick: u32) {
         for (seat, event) in self.runner.drain_events() {
-            if let arena_event::Body::Game(_) = event {
-                self.spectating.tell(Some(seat), tick, &event);
+            let is_watched = matches!(event, arena_event::Body::Game(_));
+            let event = self.seats[seat.index()].number(tick, event);
+            if is_watched {
+                self.spectating.tell(seat, &event);
             }
-            self.seats[seat.index()].downlink.tell(tick, event);
+            self.seats[seat.index()].downlink.events.push(event);
         }
     }
 
     fn tell_all(&mut self, tick: u32, event: &arena_event::Body) {
-        self.seats.iter_mut().for_each(|seat| seat.downlink.tell(tick, event.clone()));
-        self.spectating.tell(None, tick, event);
+        for (id, seat) in (0..).map(SeatId).zip(&mut self.seats) {
+            let event = seat.number(tick, event.clone());
+            self.spectating.tell(id, &event);
+            seat.downlink.events.push(event);
+        }
+    }
+
+    /// Runs the rules on `self.record`, and tells the seats what comes of it.
+    fn play(&mut self, log: &mut RoomLog, io: &mut RoomIo) -> Result<(), Failure> {
+        let tick = self.runner.ticks() + 1;
+        for (&seat, &dropped) in &self.record.dropped {
+            self.seats[seat as usize].tell_dropped(tick, dropped);
+        }
+        let outcome = self.runner.tick(&self.record);
+        if tick == 1 {
+            self.handle_setup(log, io);
+        }
+        io.log_for_rules(self.runner.take_log());
+        outcome?;
+        self.record.presence.clear();
+        self.record.commands.clear();
+        self.record.dropped.clear();
+        self.deliver_events(tick);
+        self.runner.take_doors_event().inspect(|doors| self.tell_all(tick, doors));
+        Ok(())
+    }
+
+    fn replay_tick(
+        &mut self,
+        record: wire::ArenaTick,
+        room: GameContext<'_>,
+    ) -> Result<(), String> {
+        self.check_sound()?;
+        let applied =
+            record.commands.iter().map(|command| (command.seat, command.number.saturating_add(1)));
+        let dropped =
+            record.dropped.iter().map(|(&seat, run)| (seat, run.first.saturating_add(run.count)));
+        for (seat, next_number) in applied.chain(dropped) {
+            self.seats
+                .get_mut(seat as usize)
+                .ok_or("a tick names no seat")?
+                .commands
+                .replay(next_number);
+        }
+        self.record = record;
+        self.failure = self.play(room.log, room.io).err();
+        self.runner.take_outgoing();
+        self.runner.take_error();
+        self.writers.snapshots.set_tick(self.runner.ticks());
+        self.spectating.want_watched(room.log.roster());
+        self.spectating.advance(self.runner.ticks(), &self.runner, room.log.roster());
+        Ok(())
+    }
+
+    /// Fails if the rules have failed in a rebuild.
+    fn check_sound(&self) -> Result<(), String> {
+        self.failure.as_ref().map_or(Ok(()), |failure| Err(failure.to_string()))
     }
 
     fn send_to(
@@ -210,6 +302,15 @@ impl ArenaGame {
     }
 }
 
+/// The events of every seat and spectator.
+fn event_logs<'a>(
+    seats: &'a mut [ArenaSeat],
+    spectating: &'a mut Spectating,
+) -> impl Iterator<Item = (SeatId, &'a mut EventLog)> {
+    let of_seats = seats.iter_mut().map(|seat| &mut seat.downlink.events);
+    (0..).map(SeatId).zip(of_seats).chain(spectating.event_logs())
+}
+
 impl Game for ArenaGame {
     fn frames(&self) -> u32 {
         self.runner.ticks()
@@ -219,16 +320,27 @@ impl Game for ArenaGame {
         self.seats.iter().for_each(ArenaSeat::prefetch);
     }
 
-    fn admit(&self, seat: SeatId, _: &RoomLog) -> Result<u64, End> {
-        Ok(self.seats[seat.index()].commands_taken())
+    fn inputs_taken(&self, seat: SeatId) -> u64 {
+        self.seats[seat.index()].commands.taken()
+    }
+
+    fn link_offset(&self, _: u64, _: &RoomLog) -> Result<u64, End> {
+        Ok(0)
+    }
+
+    fn skip_inputs(&mut self, seat: SeatId, count: u64) {
+        self.seats[seat.index()].commands.skip(count.min(u32::MAX.into()));
     }
 
     /// The new client is sent the present state at once, and does not wait for the next tick.
-    fn handle_new_link(&mut self, now: Time, id: SeatId, room: GameContext<'_>) {
+    fn handle_new_link(&mut self, now: Time, id: SeatId, known_tick: u64, room: GameContext<'_>) {
         self.script.iter_mut().for_each(|script| script.start_engine(&mut self.runner));
         let (seat, tick) = (&mut self.seats[id.index()], self.runner.ticks());
-        seat.handle_new_link(room.log.roster(), tick);
-        self.runner.doors_event().into_iter().for_each(|doors| seat.downlink.tell(tick, doors));
+        seat.handle_new_link(room.log.roster(), tick, known_tick);
+        self.runner
+            .doors_event()
+            .into_iter()
+            .for_each(|doors| seat.downlink.events.push_for_link(tick, doors));
         self.send_to(now, (&room.log.roster()[id], &mut room.seats[id.index()]), &[], room.io);
     }
 
@@ -286,7 +398,8 @@ impl Game for ArenaGame {
     }
 
     fn judge_presence(&self, _: SeatId, seat: &Seat, age: Duration, _: &RoomLog) -> Presence {
-        let is_heard = seat.is_linked() && age - seat.progress().ran_at < self.dropped_after;
+        let is_heard =
+            seat.is_linked() && age - seat.progress().ran_at < self.settings.dropped_after;
         if is_heard { Presence::Online } else { Presence::Dropped }
     }
 
@@ -314,37 +427,28 @@ impl Game for ArenaGame {
         self.inbox.take_for_tick().into_iter().for_each(|input| _ = self.deliver(input, log, io));
         for ((id, own), seat) in (0..).map(SeatId).zip(&mut self.seats).zip(seats) {
             let newest_snapshot = seat.progress().frames_run;
-            own.apply_commands(id, tick, newest_snapshot, &self.limits, &mut self.record.commands);
+            own.apply_commands(id, tick, newest_snapshot, &self.limits, &mut self.record);
         }
         // The record is logged before the rules run, so that the replay of a panic has its cause.
         let record = room_record::Body::ArenaTick(std::mem::take(&mut self.record));
         if let Some(room_record::Body::ArenaTick(record)) = log.append(record) {
             self.record = record;
         }
-        let outcome = self.runner.tick(&self.record);
-        if tick == 1 {
-            self.handle_setup(log, io);
-        }
-        io.log_for_rules(self.runner.take_log());
-        outcome.map_err(|failure| io.rules_failed(&failure))?;
+        self.play(log, io).map_err(|failure| io.rules_failed(&failure))?;
         if let Some(took) = self.runner.take_overrun() {
             io.emit(RoomEvent::RulesOverran(format!("tick {tick} took {took:.1?}")));
         }
         if let Some(error) = self.runner.take_error() {
             io.emit(RoomEvent::RulesBadField(error.to_string()));
         }
-        self.record.presence.clear();
-        self.record.commands.clear();
-
-        self.deliver_events(tick);
         self.report_notice(tick, io);
-        self.runner.take_doors_event().inspect(|doors| self.tell_all(tick, doors));
         let outgoing = self.runner.take_outgoing();
         if !outgoing.is_empty() {
             io.emit(RoomEvent::ForBackend(outgoing));
         }
         if tick.is_multiple_of(self.limits.frame_hz) {
             log.append(self.checksum_record());
+            self.deliveries.note(event_logs(&mut self.seats, &mut self.spectating), log);
         }
         let agreement = wire::Agreement::Ruled.into();
         let result = self.runner.outcome().result.clone();
@@ -397,6 +501,105 @@ impl Game for ArenaGame {
     fn closing_record(&self, end: &End) -> Option<room_record::Body> {
         let has_state = self.runner.ticks() > 0 && end.reason() != EndReason::RulesFailed;
         has_state.then(|| self.checksum_record())
+    }
+
+    fn save_state(&mut self, to: &mut Saver) -> bool {
+        let script = self.script.as_ref().map_or(&[][..], ArenaScript::reloaded_records);
+        to.put(&(script, &self.seats));
+        self.spectating.save_state(to);
+        self.runner.save(to)
+    }
+
+    fn restore_state(
+        &mut self,
+        from: &mut Loader<'_>,
+        source: &mut RulesSource,
+        room: GameContext<'_>,
+    ) -> Result<(), String> {
+        let script_records;
+        (script_records, self.seats) = from.take()?;
+        if let Some((own, name)) = self.script.as_mut().zip(source.add_records(script_records)) {
+            let script =
+                source.take_script(&name, self.settings.rules.script.as_ref(), Kind::Arena)?;
+            own.replay(script, &mut self.runner)?;
+        }
+        self.limits.set_seats(self.seats.len());
+        self.spectating.restore_state(from)?;
+        self.spectating.want_watched(room.log.roster());
+        self.runner.restore(from)?;
+        self.runner.drain_events().for_each(drop);
+        self.writers.snapshots.set_tick(self.runner.ticks());
+        Ok(())
+    }
+
+    /// Rules that fail between two ticks fail again in the next.
+    fn replay(
+        &mut self,
+        record: room_record::Body,
+        source: &mut RulesSource,
+        room: GameContext<'_>,
+    ) -> Result<(), String> {
+        use room_record::Body::*;
+        match record {
+            ArenaTick(record) => self.replay_tick(record, room)?,
+            ArenaChecksum(logged) if logged != self.runner.checksum() => {
+                return Err(format!("its state differs at tick {}", self.runner.ticks()));
+            }
+            SeatData(record) => self.runner.set_seat_data(&record),
+            Backend(input) => _ = self.runner.deliver(&input),
+            Admission(wire::Admission { seating: Some(seating) }) => {
+                _ = self.runner.admit(&seating)
+            }
+            Map(wire::MapName { name, hash }) => {
+                let map = self.settings.maps.get(&name).filter(|map| map.hash == hash);
+                map.ok_or_else(|| format!("the config no longer has its map {name:?}"))?;
+            }
+            ScriptPiece(piece) => source.add_piece(&piece),
+            Script(name) => {
+                let script =
+                    source.take_script(&name, self.settings.rules.script.as_ref(), Kind::Arena)?;
+                self.script
+                    .as_mut()
+                    .ok_or("its type has no script")?
+                    .replay(script, &mut self.runner)?;
+            }
+            Note(wire::RoomNote { body: Some(room_note::Body::Deliveries(note)), .. }) => {
+                Deliveries::replay(&note, event_logs(&mut self.seats, &mut self.spectating));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The store tells an event that it has already from a new one, so events are sent again. A
+    /// question may have been asked, and so it fails.
+    fn end_replay(&mut self, is_decided: bool, room: GameContext<'_>) -> Result<u64, String> {
+        if !is_decided {
+            self.check_sound()?;
+        }
+        self.seats.iter_mut().for_each(|seat| seat.commands.allow_backlog(&self.limits));
+        self.runner.take_outgoing();
+        self.inbox = Inbox::default();
+        if *self.runner.arena().settings() != read_data(self.settings.game.json()) {
+            self.inbox.push((&self.settings.game).into());
+        }
+        let waiting = self.runner.waiting().filter(|_| self.failure.is_none()).cloned();
+        let (events, questions): (Vec<_>, _) = waiting.partition(|sent| sent.key.is_some());
+        for question in questions {
+            let error = BackendError::Failed("the room was rebuilt before the answer came".into());
+            self.inbox.push(question.outcome(Err(error)));
+        }
+        room.io.emit(RoomEvent::ForBackend(events));
+        if let Some((own, newest)) = self.script.as_mut().zip(self.settings.rules.script.clone())
+            && self.settings.hot_reload
+            && !own.current().is_same(&newest)
+        {
+            own.reload(newest, 0);
+        }
+        let (is_locked, published) = self.runner.notice();
+        self.notice = RoomNotice { is_locked, published: published.into() };
+        room.io.emit(RoomEvent::Notice(self.notice.clone()));
+        Ok(self.runner.ticks().into())
     }
 
     fn inspect(&self, seat: SeatId, inspection: &mut SeatInspection) -> u32 {

@@ -52,6 +52,10 @@ impl SnapshotWriter {
         self.tick
     }
 
+    pub fn set_tick(&mut self, tick: u32) {
+        self.tick = tick;
+    }
+
     pub fn next_tick(&mut self) {
         self.tick += 1;
     }

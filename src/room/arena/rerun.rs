@@ -142,7 +142,7 @@ impl Rerun {
                     self.fail(format!("at tick {}, {failure}", self.ticks + 1));
                 }
             }
-            Some(Body::Map(_) | Body::MapPiece(_)) => {}
+            Some(Body::Map(_) | Body::MapPiece(_) | Body::Note(_)) => {}
             Some(Body::End(end)) => self.end = Some(end),
             Some(_) => return None,
             None => {}

@@ -11,6 +11,8 @@ use crate::room::log::RoomLog;
 
 pub struct ArenaScript {
     first: Arc<Script>,
+    /// The version that has taken over from the first, if one has.
+    reloaded: Option<Arc<Script>>,
     /// This is taken when the room gets its engine.
     launch: Option<Arc<Launch>>,
     /// A later version, and the tick from which it is to run.
@@ -19,7 +21,7 @@ pub struct ArenaScript {
 
 impl ArenaScript {
     pub fn new(launch: Arc<Launch>) -> Self {
-        Self { first: launch.script().clone(), launch: Some(launch), next: None }
+        Self { first: launch.script().clone(), reloaded: None, launch: Some(launch), next: None }
     }
 
     /// Call this when a seat joins. The rooms that start in one tick then do not all start their
@@ -39,13 +41,38 @@ impl ArenaScript {
         let tick = runner.ticks() + 1;
         if tick == 1 {
             self.start_engine(runner);
-            log.attach(self.first.replay_records().clone(), io);
+            log.keep_script(&self.first, io);
         } else if let Some((script, _)) = self.next.take_if(|(_, from)| *from <= tick) {
             // Rules that fail here fail again in the tick, and the replay has to show why.
             if reload(runner, &script) != Ok(false) {
-                log.attach(script.replay_records().clone(), io);
+                log.keep_script(&script, io);
+                self.reloaded = Some(script);
             }
         }
+    }
+
+    pub fn current(&self) -> &Arc<Script> {
+        self.reloaded.as_ref().unwrap_or(&self.first)
+    }
+
+    /// The records of the version that runs, unless that is the first.
+    pub fn reloaded_records(&self) -> &[u8] {
+        self.reloaded.as_ref().map_or(&[], |script| script.replay_records())
+    }
+
+    /// In a rebuild, has the version run that the room's log names.
+    pub fn replay(&mut self, script: Arc<Script>, runner: &mut ArenaRunner) -> Result<(), String> {
+        if let Some(launch) = self.launch.take().filter(|_| runner.ticks() == 0) {
+            runner.set_factory(&Launch::new(&script, launch.seed()).arena());
+            self.first = script;
+            return Ok(());
+        }
+        // Rules that fail here fail again in the tick.
+        if reload(runner, &script) == Ok(false) {
+            return Err("a version of its script does not take over as it did".into());
+        }
+        self.reloaded = Some(script);
+        Ok(())
     }
 }
 

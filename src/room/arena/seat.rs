@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use tickshard_proto::snapshot::Head;
 use tickshard_proto::wire::{self, RoomStatus, SeatStatus, arena_event};
 use tickshard_proto::{SeatId, Time};
@@ -17,21 +18,28 @@ use crate::net::link::{Endpoint, Priority, ServerLink};
 use crate::room::game::RecordOrigin;
 use crate::room::roster::{Roster, RosterEntry};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct ArenaSeat {
-    commands: CommandQueue,
+    pub commands: CommandQueue,
     pub downlink: Downlink,
+    /// How many events the seat has been told.
+    told: u64,
 
     // The rest is about the present link, and begins afresh with the next.
+    #[serde(skip)]
     round_trip: RoundTrip,
+    #[serde(skip)]
     receive_times: ReceiveTimes,
     /// The commands that were dropped last, and where the event that says so ends in the log.
+    #[serde(skip)]
     last_dropped: Option<(wire::DroppedCommands, u64)>,
 }
 
 impl ArenaSeat {
-    pub fn commands_taken(&self) -> u64 {
-        self.commands.taken()
+    /// Gives an event the seat's next number.
+    pub fn number(&mut self, tick: u32, event: arena_event::Body) -> wire::ArenaEvent {
+        self.told += 1;
+        wire::ArenaEvent { tick, number: self.told, body: Some(event) }
     }
 
     pub fn round_trip(&self) -> Duration {
@@ -43,9 +51,12 @@ impl ArenaSeat {
         self.downlink.prefetch();
     }
 
-    pub fn handle_new_link(&mut self, roster: &Roster, tick: u32) {
-        self.downlink.restart(roster, tick);
-        (self.round_trip, self.receive_times, self.last_dropped) = Default::default();
+    pub fn handle_new_link(&mut self, roster: &Roster, tick: u32, known_tick: u64) {
+        self.downlink.restart(roster, tick, known_tick);
+        (self.round_trip, self.receive_times) = Default::default();
+        // A client that resumes still has its predictions.
+        let dropped = self.last_dropped.filter(|_| known_tick > 0);
+        self.last_dropped = dropped.map(|(dropped, _)| (dropped, self.downlink.log_end()));
     }
 
     pub fn handle_bytes(&mut self, now: Time, offset: u64) {
@@ -67,27 +78,24 @@ impl ArenaSeat {
         self.commands.push(is_playing.then_some((command, waited)));
     }
 
-    /// Adds the seat's commands for `tick` to `applied`, and tells it of any that were dropped.
+    /// Adds the seat's commands for `tick` to its `record`, with any that were dropped.
     pub fn apply_commands(
         &mut self,
         seat: SeatId,
         tick: u32,
         newest_snapshot: u32,
         limits: &CommandLimits,
-        applied: &mut Vec<wire::AppliedCommand>,
+        record: &mut wire::ArenaTick,
     ) {
-        let dropped = self.commands.drain_into(
-            applied,
-            seat,
-            tick,
-            newest_snapshot,
-            &self.round_trip,
-            limits,
-        );
-        if let Some(dropped) = dropped {
-            self.downlink.tell(tick, arena_event::Body::Dropped(dropped));
-            self.last_dropped = Some((dropped, self.downlink.log_end()));
-        }
+        let (applied, trip) = (&mut record.commands, &self.round_trip);
+        let dropped = self.commands.drain_into(applied, seat, tick, newest_snapshot, trip, limits);
+        record.dropped.extend(dropped.map(|dropped| (seat.0.into(), dropped)));
+    }
+
+    pub fn tell_dropped(&mut self, tick: u32, dropped: wire::DroppedCommands) {
+        let event = self.number(tick, arena_event::Body::Dropped(dropped));
+        self.downlink.events.push(event);
+        self.last_dropped = Some((dropped, self.downlink.log_end()));
     }
 
     /// Sends the seat its events, and a snapshot once the room has started.

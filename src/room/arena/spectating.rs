@@ -4,14 +4,16 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use tickshard_proto::snapshot::Head;
-use tickshard_proto::wire::{End, EndReason, Presence, RoomStatus, arena_event};
+use tickshard_proto::wire::{ArenaEvent, End, EndReason, Presence, RoomStatus, arena_event};
 use tickshard_proto::{SeatId, Time};
-use tickshard_rules::engine::ArenaRunner;
+use tickshard_rules::engine::{ArenaRunner, Loader, Saver};
 
 use super::delay_line::DelayLine;
 use super::deltas::Deltas;
 use super::downlink::{Downlink, Outgoing, Writers};
+use super::events::EventLog;
 use crate::config::RoomSettings;
 use crate::net::link::{Endpoint, LinkEvent, Priority};
 use crate::room::game::SpectatorTurn;
@@ -23,14 +25,18 @@ const UNWATCHED: Duration = Duration::from_secs(60);
 const MOST_BYTES: usize = 64 << 20;
 
 /// One player's time in a seat.
+#[derive(Serialize, Deserialize)]
 struct Feed {
     seat: SeatId,
     /// The player has lost the seat, or the room has ended, so nothing more is recorded.
     is_over: bool,
     wanted_at: u32,
+    #[serde(skip)]
     line: Option<Box<DelayLine>>,
+    #[serde(skip)]
     deltas: Deltas,
     /// The last event about the doors that the line has played, for a spectator who comes later.
+    #[serde(skip)]
     doors: Option<arena_event::Body>,
 }
 
@@ -77,24 +83,59 @@ impl Spectating {
     pub fn handle_event(&mut self, index: usize, event: LinkEvent, roster: &Roster) {
         let Spectator { feed, downlink } = &mut self.spectators[index];
         let line = self.feeds[*feed].want(self.tick, roster);
-        match event {
-            LinkEvent::Opened => {
-                let (downlink, tick) = (downlink.get_or_insert_default(), line.tick());
-                downlink.restart(line.roster(), tick);
-                self.feeds[*feed].doors.iter().for_each(|doors| downlink.tell(tick, doors.clone()));
-            }
+        let known_tick = match event {
+            LinkEvent::Opened => 0,
+            LinkEvent::Resumed(resume) => resume.received,
             LinkEvent::Status(status) => {
-                _ = downlink.as_mut().map(|sent| sent.acknowledge(&status))
+                if let Some(downlink) = downlink {
+                    downlink.acknowledge(&status);
+                }
+                return;
             }
+        };
+        let (downlink, tick) = (downlink.get_or_insert_default(), line.tick());
+        downlink.restart(line.roster(), tick, known_tick);
+        let doors = self.feeds[*feed].doors.clone();
+        doors.into_iter().for_each(|doors| downlink.events.push_for_link(tick, doors));
+    }
+
+    /// Records an event that `seat` is told.
+    pub fn tell(&mut self, seat: SeatId, event: &ArenaEvent) {
+        let hears = |feed: &&mut Feed| !feed.is_over && feed.seat == seat;
+        for line in self.feeds.iter_mut().filter(hears).filter_map(|feed| feed.line.as_mut()) {
+            line.tell(event.clone());
         }
     }
 
-    /// Records an event that `seat` is told, or with `None` all seats.
-    pub fn tell(&mut self, seat: Option<SeatId>, tick: u32, event: &arena_event::Body) {
-        let hears = |feed: &&mut Feed| !feed.is_over && seat.is_none_or(|seat| seat == feed.seat);
-        for line in self.feeds.iter_mut().filter(hears).filter_map(|feed| feed.line.as_mut()) {
-            line.tell(tick, event.clone());
+    /// The events of each spectator that has had a link.
+    pub fn event_logs(&mut self) -> impl Iterator<Item = (SeatId, &mut EventLog)> {
+        self.spectators.iter_mut().enumerate().filter_map(|(index, spectator)| {
+            Some((SeatId::spectator(index), &mut spectator.downlink.as_mut()?.events))
+        })
+    }
+
+    /// Has the seats recorded that spectators have had links to, since a rebuild cannot tell who is
+    /// still watching.
+    pub fn want_watched(&mut self, roster: &Roster) {
+        for spectator in self.spectators.iter().filter(|spectator| spectator.downlink.is_some()) {
+            self.feeds[spectator.feed].want(self.tick, roster);
         }
+    }
+
+    /// Leaves the recordings out. The room keeps a checkpoint back until they have moved past it.
+    pub fn save_state(&self, to: &mut Saver) {
+        let spectators =
+            self.spectators.iter().map(|spectator| (spectator.feed, spectator.downlink.is_some()));
+        to.put(&(self.tick, &self.feeds, Vec::from_iter(spectators)));
+    }
+
+    pub fn restore_state(&mut self, from: &mut Loader<'_>) -> Result<(), String> {
+        let spectators: Vec<(usize, bool)>;
+        (self.tick, self.feeds, spectators) = from.take()?;
+        let spectator =
+            |(feed, had_link): (_, bool)| Spectator { feed, downlink: had_link.then(Box::default) };
+        self.spectators = spectators.into_iter().map(spectator).collect();
+        Ok(())
     }
 
     /// A seat's player has left or been replaced. Its spectators have no right to see any more.
@@ -110,20 +151,23 @@ impl Spectating {
             if !feed.is_over && tick > 0 {
                 // A line that begins late lacks the changes of the doors so far.
                 if line.tick() == 0 && line.is_empty() {
-                    runner.doors_event().into_iter().for_each(|doors| line.tell(tick, doors));
+                    let doors = runner.doors_event().map(|doors| ArenaEvent {
+                        tick,
+                        number: 0,
+                        body: Some(doors),
+                    });
+                    doors.into_iter().for_each(|doors| line.tell(doors));
                 }
                 line.record(tick, runner.seat_view(feed.seat), roster);
             }
-            for (tick, event) in
-                line.play(tick.saturating_sub(self.delay_ticks)).unwrap_or_default()
-            {
+            for event in line.play(tick.saturating_sub(self.delay_ticks)).unwrap_or_default() {
                 let followers =
                     self.spectators.iter_mut().filter(|spectator| spectator.feed == index);
                 for downlink in followers.filter_map(|spectator| spectator.downlink.as_mut()) {
-                    downlink.tell(tick, event.clone());
+                    downlink.events.push(event.clone());
                 }
-                if let arena_event::Body::Doors(_) = event {
-                    feed.doors = Some(event);
+                if let Some(arena_event::Body::Doors(_)) = event.body {
+                    feed.doors = event.body;
                 }
             }
         }

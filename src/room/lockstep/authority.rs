@@ -3,12 +3,14 @@
 //! A seat runs the AI of the absent characters and the monsters over which it has authority. The
 //! wire and the manual call that seat their host.
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::SeatId;
 use tickshard_proto::inputs::{Actor, Skip};
 use tickshard_proto::wire::{self, HostChange, frame_event};
 
 use crate::room::roster::Roster;
 
+#[derive(Serialize, Deserialize)]
 pub struct ActorAuthority {
     /// There is one for each seat. A player who is online has authority over its own character.
     characters: Vec<Option<SeatId>>,
@@ -101,6 +103,18 @@ impl ActorAuthority {
                 announce(frame_event::Body::MonsterHost(change(group, idlest)));
             }
         }
+    }
+
+    /// Makes a move again that `update` has announced.
+    pub fn replay(&mut self, event: &frame_event::Body) {
+        let (held, change) = match event {
+            frame_event::Body::CharacterHost(change) => (&mut self.characters, change),
+            frame_event::Body::MonsterHost(change) => (&mut self.monsters, change),
+            _ => return,
+        };
+        let holder = change.host.map(|host| SeatId(host as u16));
+        held.get_mut(change.subject as usize).into_iter().for_each(|held| *held = holder);
+        holder.into_iter().for_each(|chosen| self.rotate(chosen));
     }
 
     /// Of the suitable seats that hold the fewest of `held`, returns the first in the rotation.

@@ -5,8 +5,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::SeatId;
-use tickshard_proto::wire::{Check, Fact};
+use tickshard_proto::wire::{CampRecord, Check, CheckFindings, DesyncRecord, Fact};
 
 use crate::room::result::{Camp, Desync};
 use crate::room::roster::{Roster, RosterEntry};
@@ -18,6 +19,7 @@ const KEPT_FACTS: usize = 8;
 /// The answers for one checked frame, in the order of their seats.
 type Round = Vec<(SeatId, Check)>;
 
+#[derive(Serialize, Deserialize)]
 pub struct Checks {
     /// Frames whose number is a multiple of this are checked.
     every: u32,
@@ -55,6 +57,44 @@ impl Checks {
 
     pub fn is_desynced(&self, seat: SeatId) -> bool {
         self.desynced.contains(&seat)
+    }
+
+    /// What a rebuild needs of all checks so far.
+    pub fn findings(&self) -> CheckFindings {
+        let camp = |Camp { seats, checksum, facts }: &Camp| CampRecord {
+            seats: seats.iter().map(|seat| seat.0.into()).collect(),
+            checksum: *checksum,
+            facts: facts.clone(),
+        };
+        let desync = |&Desync { agreed_frame, frame, ref camps }: &Desync| DesyncRecord {
+            agreed_frame,
+            frame,
+            camps: camps.iter().map(camp).collect(),
+        };
+        let desynced = self.desynced.iter().map(|seat| seat.0.into()).collect();
+        CheckFindings { desyncs: self.desyncs.iter().map(desync).collect(), desynced }
+    }
+
+    pub fn set_findings(&mut self, CheckFindings { desyncs, desynced }: CheckFindings) {
+        let ids = |seats: Vec<u32>| seats.into_iter().map(|seat| SeatId(seat as u16));
+        let camp = |CampRecord { seats, checksum, facts }| Camp {
+            seats: ids(seats).collect(),
+            checksum,
+            facts,
+        };
+        let desync = |DesyncRecord { agreed_frame, frame, camps }| Desync {
+            agreed_frame,
+            frame,
+            camps: camps.into_iter().map(camp).collect(),
+        };
+        (self.desyncs, self.desynced) =
+            (desyncs.into_iter().map(desync).collect(), ids(desynced).collect());
+    }
+
+    /// Gives up the rounds of the `frames` so far, whose answers a rebuild does not have.
+    pub fn skip(&mut self, frames: u32) {
+        (self.rounds, self.truths) = Default::default();
+        self.next_frame = (frames + 1).next_multiple_of(self.every);
     }
 
     /// Forgets the answers and the record of a seat's last player.

@@ -16,7 +16,7 @@ pub struct OpenFrame {
     /// The closed frame borrows its inputs' memory from this, which has it back once the frame is
     /// encoded and dropped.
     shared: BytesMut,
-    /// The seed that `draft_last` has fixed.
+    /// The seed that `draft` has fixed.
     drafted_seed: Option<u32>,
 }
 
@@ -34,12 +34,15 @@ impl OpenFrame {
         self.events.push(wire::FrameEvent { body: Some(event) });
     }
 
-    /// Returns the frame that `close` will return once `verdict` has been added.
-    pub fn draft_last(&mut self, verdict: wire::Verdict, endpoint: &mut Endpoint) -> wire::Frame {
-        let seed = *self.drafted_seed.insert(u32::from_le_bytes(endpoint.random()));
-        let mut events = self.events.clone();
-        events.push(wire::FrameEvent { body: Some(frame_event::Body::Verdict(verdict)) });
-        wire::Frame { seed, inputs: self.inputs.clone().into(), events }
+    /// Returns the frame that `close` will return, but for the events that are added until then.
+    pub fn draft(&mut self, endpoint: &mut Endpoint) -> wire::Frame {
+        let seed = *self.drafted_seed.get_or_insert_with(|| u32::from_le_bytes(endpoint.random()));
+        wire::Frame { seed, inputs: self.inputs.clone().into(), events: self.events.clone() }
+    }
+
+    /// Goes on from a draft.
+    pub fn from_draft(wire::Frame { seed, inputs, events }: wire::Frame) -> Self {
+        Self { inputs: inputs.into(), events, drafted_seed: Some(seed), ..Self::default() }
     }
 
     /// Returns this frame, and opens the next.
@@ -66,8 +69,7 @@ mod tests {
     fn the_last_frame_is_the_one_that_was_drafted_for_the_result() {
         let (mut frame, mut io) = (OpenFrame::default(), io());
         frame.add_input(SeatId(1), Entry::Skipped(Skip::Away));
-        let draft = frame.draft_last(wire::Verdict::default(), io.endpoint_mut());
-        frame.add_event(frame_event::Body::Verdict(wire::Verdict::default()));
+        let draft = frame.draft(io.endpoint_mut());
         assert_eq!(frame.close(io.endpoint_mut()), draft);
         assert_eq!(frame.input_bytes(), 0);
     }

@@ -15,17 +15,21 @@ mod reports;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickshard_proto::inputs::Skip;
+use tickshard_proto::inputs::{self, Skip};
 use tickshard_proto::limits::FACTS;
 use tickshard_proto::wire::seat_record::Body;
 use tickshard_proto::wire::{
-    self, End, EndReason, Presence, SeatStatus, Verdict, frame_event, room_record,
+    self, End, EndReason, Presence, SeatStatus, Verdict, frame_event, room_note, room_record,
 };
 use tickshard_proto::{SeatId, Time};
+use tickshard_rules::engine::{Loader, Saver};
 
-use super::game::{Game, GameContext, RecordOrigin, SpectatorTurn, check_payload};
+use super::game::{
+    Game, GameContext, RECORDS_PER_SEAT, RecordOrigin, SpectatorTurn, check_payload,
+};
 use super::io::{RoomEvent, RoomIo};
 use super::log::{LogView, Mark, RoomLog};
+use super::rebuild::RulesSource;
 use super::requests::{Denied, PauseState};
 use super::result::{RoomResult, SeatInspection, SeatResult};
 use super::roster::{RosterChange, RosterEntry};
@@ -95,8 +99,12 @@ impl LockstepGame {
         let is_due =
             |entry: &RosterEntry| entry.is_online() && self.reports.get(entry.id).is_none();
         let is_leaving = |id: SeatId| room.seats[id.index()].is_leaving();
-        self.authority_is_stale |=
+        let has_lost_trust =
             self.checks.compare(self.frames, is_last, room.log.roster(), is_due, is_leaving);
+        self.authority_is_stale |= has_lost_trust;
+        if has_lost_trust || self.checks.desyncs().len() > known {
+            room.log.note(SeatId(0), room_note::Body::Findings(self.checks.findings()));
+        }
         for desync in &self.checks.desyncs()[known..] {
             room.io.emit(RoomEvent::Desync(desync.to_string()));
         }
@@ -104,7 +112,7 @@ impl LockstepGame {
 
     /// Fills the open frame: first with the changes of authority, and then with the inputs that
     /// those changes permit.
-    fn fill_frame(&mut self, GameContext { age, seats, log, .. }: &GameContext<'_>) {
+    fn fill_frame(&mut self, GameContext { age, seats, log, .. }: &mut GameContext<'_>) {
         let entries = log.roster().entries();
         if std::mem::take(&mut self.authority_is_stale) {
             let is_trusted = |id| !self.checks.is_desynced(id);
@@ -116,9 +124,11 @@ impl LockstepGame {
         });
         let senders = self.queues.iter().filter(|queue| queue.len() > 0).count();
         let allowance = Allowance::new(senders, is_congested, self.settings.seat_bytes_per_frame);
-        for (&RosterEntry { id, .. }, queue) in entries.iter().zip(&mut self.queues) {
+        for (id, queue) in (0..).map(SeatId).zip(&mut self.queues) {
             let permit = |actor| self.authority.permit(id, actor);
-            if let Some(result) = queue.drain_into(&mut self.frame, id, allowance, permit) {
+            let report = queue.drain_into(&mut self.frame, id, allowance, permit);
+            if let Some(result) = report.filter(|_| self.reports.get(id).is_none()) {
+                log.note(id, room_note::Body::Report(result.clone()));
                 self.reports.add(id, result, *age, self.frames);
             }
         }
@@ -153,6 +163,20 @@ impl LockstepGame {
         Ok(())
     }
 
+    /// In a rebuild, takes the changes of authority and the count of inputs that a frame has.
+    fn replay_content(&mut self, frame: &wire::Frame) -> Result<(), String> {
+        frame
+            .events
+            .iter()
+            .flat_map(|event| &event.body)
+            .for_each(|event| self.authority.replay(event));
+        for entry in inputs::unpack(&frame.inputs) {
+            let queue = entry.ok().and_then(|(sender, _)| self.queues.get_mut(sender.index()));
+            queue.ok_or("a frame has an impossible input")?.count_framed();
+        }
+        Ok(())
+    }
+
     /// The referee's verdict, once it has one.
     fn ruling(&self) -> Option<Verdict> {
         let result = self.referee.as_ref()?.result()?.clone();
@@ -171,13 +195,27 @@ impl Game for LockstepGame {
         self.queues.iter().for_each(|queue| _ = std::hint::black_box(queue.inputs_taken()));
     }
 
-    fn admit(&self, seat: SeatId, log: &RoomLog) -> Result<u64, End> {
-        // A new client has to run every frame from the first.
-        log.check_readable(0)?;
-        Ok(self.queues[seat.index()].inputs_taken())
+    fn inputs_taken(&self, seat: SeatId) -> u64 {
+        self.queues[seat.index()].inputs_taken()
     }
 
-    fn handle_new_link(&mut self, _: Time, _: SeatId, _: GameContext<'_>) {
+    /// A new client has to run every frame from the first.
+    fn link_offset(&self, received: u64, log: &RoomLog) -> Result<u64, End> {
+        if received > log.end() {
+            return Err(End::new(EndReason::Malformed, "the client resumes beyond the log's end"));
+        }
+        log.check_readable(received).map(|()| received)
+    }
+
+    /// They get entries all the same, since the seat's present client counts them.
+    fn skip_inputs(&mut self, seat: SeatId, count: u64) {
+        let queue = &mut self.queues[seat.index()];
+        (queue.len()..RECORDS_PER_SEAT)
+            .take(count as usize)
+            .for_each(|_| queue.push_skipped(Skip::Away));
+    }
+
+    fn handle_new_link(&mut self, _: Time, _: SeatId, _: u64, _: GameContext<'_>) {
         self.referee.iter_mut().for_each(|referee| referee.start_engine());
     }
 
@@ -277,7 +315,7 @@ impl Game for LockstepGame {
     /// The last frame stays open until `announce_verdict`, since it carries the verdict.
     fn run(&mut self, mut room: GameContext<'_>) -> Result<Option<Verdict>, End> {
         self.compare_checks(false, &mut room);
-        self.fill_frame(&room);
+        self.fill_frame(&mut room);
         let verdict = match self.referee {
             Some(_) => self.ruling(),
             None => self.reports.decide(room.age, room.log.roster(), room.seats),
@@ -305,10 +343,6 @@ impl Game for LockstepGame {
         }
     }
 
-    fn admit_spectator(&self, log: &RoomLog) -> Result<(), End> {
-        log.check_readable(0)
-    }
-
     fn show(&mut self, now: Time, turn: SpectatorTurn<'_>, log: &mut RoomLog, io: &mut RoomIo) {
         let SpectatorTurn { index, link, lobby, end } = turn;
         if let Some(end) = end.filter(|_| link.acked() == log.end()) {
@@ -332,6 +366,10 @@ impl Game for LockstepGame {
         self.referee.is_none() && self.reports.get(seat).is_some_and(|report| !report.is_withdrawn)
     }
 
+    fn kept_frame(&mut self, io: &mut RoomIo) -> Option<wire::Frame> {
+        Some(self.frame.draft(io.endpoint_mut()))
+    }
+
     fn complete_result(&mut self, result: &mut RoomResult, mut room: GameContext<'_>) {
         self.compare_checks(true, &mut room);
         result.desyncs = self.checks.desyncs().into();
@@ -339,7 +377,8 @@ impl Game for LockstepGame {
             self.complete_seat_result(id, seat);
         }
         if let Some(verdict) = result.verdict.clone() {
-            let frame = self.frame.draft_last(verdict, room.io.endpoint_mut());
+            let mut frame = self.frame.draft(room.io.endpoint_mut());
+            frame.events.push(wire::FrameEvent { body: Some(frame_event::Body::Verdict(verdict)) });
             result.last_record =
                 Some(wire::RoomRecord { body: Some(room_record::Body::Frame(frame)) });
             result.frames += 1;
@@ -362,6 +401,72 @@ impl Game for LockstepGame {
 
     fn log_end(&self, _: SeatId, log: &RoomLog) -> u64 {
         log.end()
+    }
+
+    fn save_state(&mut self, to: &mut Saver) -> bool {
+        let framed = Vec::from_iter(self.queues.iter().map(InputQueue::inputs_framed));
+        to.put(&(self.frames, framed, &self.authority, &self.checks, &self.reports, &self.pause));
+        self.referee.as_mut().is_none_or(|referee| referee.save_state(to))
+    }
+
+    fn restore_state(
+        &mut self,
+        from: &mut Loader<'_>,
+        _: &mut RulesSource,
+        _: GameContext<'_>,
+    ) -> Result<(), String> {
+        let framed: Vec<u64>;
+        (self.frames, framed, self.authority, self.checks, self.reports, self.pause) =
+            from.take()?;
+        self.queues = framed.into_iter().map(InputQueue::after).collect();
+        self.referee.as_mut().map_or(Ok(()), |referee| referee.restore_state(from))
+    }
+
+    fn replay(
+        &mut self,
+        record: room_record::Body,
+        source: &mut RulesSource,
+        room: GameContext<'_>,
+    ) -> Result<(), String> {
+        match &record {
+            room_record::Body::Frame(frame) => {
+                self.replay_content(frame)?;
+                (self.frames, self.frame) = (self.frames + 1, OpenFrame::default());
+            }
+            room_record::Body::Pause(pause) => self.pause.replay(pause),
+            room_record::Body::Note(wire::RoomNote { seat, body: Some(note) }) => {
+                match note.clone() {
+                    room_note::Body::Report(result) => {
+                        self.reports.add(SeatId(*seat as u16), result, room.age, self.frames);
+                    }
+                    room_note::Body::Findings(findings) => self.checks.set_findings(findings),
+                    room_note::Body::Decision(wire::Decision {
+                        last_frame: Some(frame), ..
+                    }) => {
+                        self.replay_content(&frame)?;
+                        self.frame = OpenFrame::from_draft(frame);
+                        self.checks.skip(self.frames);
+                    }
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+        match (&mut self.referee, record) {
+            (Some(referee), record) => referee.replay(record, source),
+            (None, room_record::Body::Referee(_)) => Err("its type no longer has a referee".into()),
+            (None, _) => Ok(()),
+        }
+    }
+
+    fn end_replay(&mut self, is_decided: bool, room: GameContext<'_>) -> Result<u64, String> {
+        self.checks.skip(self.frames);
+        self.authority_is_stale = true;
+        self.referee
+            .as_mut()
+            .filter(|_| !is_decided)
+            .map_or(Ok(()), |referee| referee.check_sound())?;
+        Ok(room.log.end())
     }
 
     fn pause_state(&self) -> Option<PauseState> {
@@ -391,6 +496,6 @@ mod tests {
         let room =
             GameContext { age: Duration::ZERO, seats: &mut vec![seat()], log, io: &mut io() };
         game.complete_result(&mut result, room);
-        assert_eq!((game.admit(SeatId(0), log), game.queued(SeatId(0))), (Ok(1), 0));
+        assert_eq!((game.inputs_taken(SeatId(0)), game.queued(SeatId(0))), (1, 0));
     }
 }

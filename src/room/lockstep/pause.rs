@@ -4,11 +4,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::{SeatId, wire};
 
 use crate::room::requests::{Denied, PauseState};
 use crate::room::roster::{Roster, RosterEntry};
 
+#[derive(Serialize, Deserialize)]
 pub struct Pause {
     frame_hz: u32,
     ticks_left: u32,
@@ -40,6 +42,15 @@ impl Pause {
         }
         self.asked = Some(is_paused);
         Ok(self.state())
+    }
+
+    /// Goes back to a record. A pause that a crash interrupts gets the time since that record again.
+    pub fn replay(&mut self, record: &wire::Pause) {
+        (self.is_paused, self.by_backend, self.ended) =
+            (record.paused, record.by_backend, record.ended);
+        self.votes = record.voters.iter().map(|&seat| SeatId(seat as u16)).collect();
+        self.ticks_left =
+            (u64::from(record.left_ms) * u64::from(self.frame_hz)).div_ceil(1000) as u32;
     }
 
     /// Takes the `pause_vote` of a seat's status.

@@ -58,6 +58,22 @@ pub struct InputQueue {
 }
 
 impl InputQueue {
+    /// Makes the empty queue of a seat that has so many entries in the frames.
+    pub fn after(inputs_taken: u64) -> Self {
+        Self { inputs_taken, ..Self::default() }
+    }
+
+    /// How many of the inputs that were taken have an entry in a frame.
+    pub fn inputs_framed(&self) -> u64 {
+        let unframed = self.queued.iter().filter(|queued| !matches!(queued, Queued::Report(_)));
+        self.inputs_taken - unframed.count() as u64
+    }
+
+    /// In a rebuild, counts an entry of a frame.
+    pub fn count_framed(&mut self) {
+        self.inputs_taken += 1;
+    }
+
     pub fn len(&self) -> usize {
         self.queued.len()
     }
@@ -99,8 +115,8 @@ impl InputQueue {
     /// Empties the queue for the seat's next player, whose client counts only the inputs that have
     /// an entry in a frame as earlier ones.
     pub fn restart(&mut self) {
-        let unframed = self.queued.drain(..).filter(|queued| !matches!(queued, Queued::Report(_)));
-        self.inputs_taken -= unframed.count() as u64;
+        self.inputs_taken = self.inputs_framed();
+        self.queued.clear();
     }
 
     /// Frees what is queued. The count of inputs stays, since a later link is told it.

@@ -9,12 +9,13 @@ use tickshard_proto::framing;
 use tickshard_proto::replay::Cursor;
 use tickshard_proto::wire::{self, End, frame_event, room_record::Body};
 use tickshard_rules::Rules;
-use tickshard_rules::engine::{Budget, RefereeFactory, RefereeRunner};
+use tickshard_rules::engine::{Budget, Failure, Loader, RefereeFactory, RefereeRunner, Saver};
 use tickshard_script::{Kind, Launch, Script};
 
 use crate::config::RulesChoice;
 use crate::room::io::{RoomEvent, RoomIo};
 use crate::room::log::RoomLog;
+use crate::room::rebuild::RulesSource;
 use crate::room::roster::RosterChange;
 
 const OWN_RECORDS: &str = "the room has made these records";
@@ -26,6 +27,8 @@ pub struct Referee {
     script: Option<Arc<Script>>,
     /// This is taken when the script gets its engine.
     launch: Option<Arc<Launch>>,
+    /// In a rebuild, how the last frame has failed. That is right only if it ended the room.
+    failure: Option<Failure>,
 }
 
 impl Referee {
@@ -44,7 +47,7 @@ impl Referee {
         let version = script.as_deref().map(Script::hash).or(factory.map(RefereeFactory::version));
         let rules_version = version.expect("the config was checked against these rules").into();
         let name = Some(wire::RefereeName { rules: name.clone(), rules_version });
-        Self { runner, name, script: script.clone(), launch }
+        Self { runner, name, script: script.clone(), launch, failure: None }
     }
 
     /// Call this when a seat joins, so that the first frame need not.
@@ -73,8 +76,8 @@ impl Referee {
         if let Some(name) = self.name.take() {
             let mut record = Vec::new();
             framing::put(&mut record, &wire::RoomRecord { body: Some(Body::Referee(name)) });
-            log.attach(record.into(), io);
-            self.script.iter().for_each(|script| log.attach(script.replay_records().clone(), io));
+            log.attach(record.into(), "", io);
+            self.script.iter().for_each(|script| log.keep_script(script, io));
             self.start_engine();
         }
         log.append(Body::Frame(frame.clone()));
@@ -84,6 +87,49 @@ impl Referee {
             io.emit(RoomEvent::RulesOverran(format!("a frame took {took:.1?}")));
         }
         outcome.map_err(|failure| io.rules_failed(&failure))
+    }
+
+    pub fn save_state(&mut self, to: &mut Saver) -> bool {
+        self.runner.save(to)
+    }
+
+    pub fn restore_state(&mut self, from: &mut Loader<'_>) -> Result<(), String> {
+        self.runner.restore(from)
+    }
+
+    pub fn replay(&mut self, record: Body, source: &mut RulesSource) -> Result<(), String> {
+        match record {
+            Body::SeatData(record) => {
+                self.runner.read_seat_data(&record).map_err(|error| error.to_string())?
+            }
+            // A script follows, whatever version the config has now.
+            Body::Referee(logged) => {
+                let own = self.name.take().unwrap_or_default();
+                if own.rules != logged.rules || self.script.is_none() && own != logged {
+                    return Err(RulesSource::lacks(&logged.rules, &logged.rules_version));
+                }
+            }
+            Body::ScriptPiece(piece) => source.add_piece(&piece),
+            Body::Script(name) => {
+                let script = source.take_script(&name, self.script.as_ref(), Kind::Lockstep)?;
+                let seed = self.launch.as_deref().map_or(0, Launch::seed);
+                self.launch = Some(Arc::new(Launch::new(&script, seed)));
+                self.start_engine();
+            }
+            Body::Frame(_) if self.name.is_some() => return Err("its type had no referee".into()),
+            Body::Frame(frame) => {
+                self.check_sound()?;
+                self.failure = self.runner.run(frame).err();
+                self.runner.take_log();
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Fails if the referee has failed in a rebuild.
+    pub fn check_sound(&self) -> Result<(), String> {
+        self.failure.as_ref().map_or(Ok(()), |failure| Err(failure.to_string()))
     }
 
     pub fn result(&self) -> Option<&Bytes> {

@@ -8,12 +8,14 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use tickshard_proto::SeatId;
 use tickshard_proto::wire::{Agreement, Verdict};
 
 use crate::room::roster::{Roster, RosterEntry};
 use crate::room::seat::Seat;
 
+#[derive(Serialize, Deserialize)]
 pub struct EndReport {
     pub result: Bytes,
     /// The room's age when the report's turn came.
@@ -41,7 +43,7 @@ impl Turnout {
 }
 
 /// Each `since` is an age of the room.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Reports {
     reports: BTreeMap<SeatId, EndReport>,
     report_timeout: Duration,
@@ -51,6 +53,7 @@ pub struct Reports {
     /// Since then, half have voted and one of the others has been heard from without voting.
     unconfirmed_since: Option<Duration>,
     /// This is counted anew in each tick, and kept only for its capacity.
+    #[serde(skip)]
     turnouts: Vec<Turnout>,
 }
 

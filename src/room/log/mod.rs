@@ -1,7 +1,8 @@
 //! A room's log: the records that its outcome depends on, and the roster that they add up to.
 //!
 //! The tail of the log is in memory, and all of it is in the replay. A link is sent it from
-//! whichever of the two has what the link needs next.
+//! whichever of the two has what the link needs next. Between those records the replay has notes, which
+//! only a rebuild reads.
 
 mod catch_up;
 mod replay;
@@ -11,12 +12,15 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use tickshard_proto::limits::DATAGRAM_BYTES;
 use tickshard_proto::link::Log;
-use tickshard_proto::wire::{self, End, EndReason, RoomStatus, room_record};
-use tickshard_proto::{RoomId, SeatId, Time};
+use tickshard_proto::wire::{self, End, EndReason, RoomStatus, room_note, room_record};
+use tickshard_proto::{RoomId, SeatId, Time, framing};
+use tickshard_rules::engine::{Loader, Saver};
+use tickshard_script::Script;
 
-use super::io::{FromReplays, RoomIo};
+use super::io::{FromReplays, RoomEvent, RoomIo, SeatChange, SeatUpdate, ToReplays};
 use super::roster::{Roster, RosterChange};
 use crate::config::{LoadedMap, RoomSettings};
 use crate::net::link::{Priority, ServerLink};
@@ -31,7 +35,7 @@ const DORMANT: Duration = Duration::from_secs(2);
 const SPARE_BYTES: u64 = 384 * 1024;
 
 /// How far the log was after a tick.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Mark {
     pub offset: u64,
     pub frames: u32,
@@ -46,6 +50,18 @@ pub struct LogView<'a> {
     pub priority: Priority,
 }
 
+/// What becomes of the records that a room makes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    /// The room is as it was planned, so it can be opened again with no file.
+    Unchanged,
+    Recording,
+    /// The room is being rebuilt, and whatever it makes is in its replay already.
+    Replaying,
+    /// The replay has its end, which no note may follow.
+    Finished,
+}
+
 pub struct RoomLog {
     roster: Roster,
     tail: Log,
@@ -55,6 +71,9 @@ pub struct RoomLog {
     marks: VecDeque<Mark>,
     kept_marks: usize,
     replay: ReplayWriter,
+    mode: Mode,
+    /// How many changes of its seats the room has told the world of.
+    seat_changes: u64,
     /// The seats and spectators whose links are behind the start of `tail`.
     catch_ups: BTreeMap<SeatId, CatchUp>,
 }
@@ -73,7 +92,9 @@ impl RoomLog {
             has_loadouts: false,
             marks: VecDeque::new(),
             kept_marks: settings.ticks(furthest_look_back) as usize,
-            replay: ReplayWriter::new(RoomId(first_record.room), settings.frame_hz),
+            replay: ReplayWriter::new(RoomId(first_record.room), settings.frame_hz, 0, 0),
+            mode: Mode::Unchanged,
+            seat_changes: 0,
             catch_ups: BTreeMap::new(),
         };
         log.append(room_record::Body::Roster(first_record));
@@ -97,8 +118,30 @@ impl RoomLog {
     /// caller can use its buffers again.
     pub fn append(&mut self, body: room_record::Body) -> Option<room_record::Body> {
         let record = wire::RoomRecord { body: Some(body) };
-        self.tail.append(&record, self.tail_bytes);
+        if self.mode != Mode::Replaying {
+            self.tail.append(&record, self.tail_bytes);
+        }
         record.body
+    }
+
+    /// Has the replay keep what a rebuild needs to know of a seat or a spectator, or of the room.
+    pub fn note(&mut self, seat: SeatId, body: room_note::Body) {
+        if matches!(self.mode, Mode::Unchanged | Mode::Recording) {
+            let note = wire::RoomNote { seat: seat.0.into(), body: Some(body) };
+            self.insert(room_record::Body::Note(note));
+            self.mode = Mode::Recording;
+        }
+    }
+
+    /// Tells the world what has become of a seat's present player.
+    pub fn announce(&mut self, seat: SeatId, change: SeatChange, io: &mut RoomIo) {
+        self.seat_changes += 1;
+        let (number, occupant) = (self.seat_changes, self.roster[seat].occupant.into());
+        io.emit(RoomEvent::Seat(SeatUpdate { number, seat, occupant, change }.into()));
+    }
+
+    pub fn seat_changes(&self) -> u64 {
+        self.seat_changes
     }
 
     /// This is the only way to change the roster. The game must be given the change too, since
@@ -112,6 +155,9 @@ impl RoomLog {
             }
             RosterChange::Seating { seating, .. } => {
                 self.append(room_record::Body::Seating(seating));
+                if self.mode == Mode::Unchanged {
+                    self.mode = Mode::Recording;
+                }
                 // A seat that is not ready may know of the newcomer, but of no loadout before it.
                 if !self.has_loadouts {
                     self.marks[0].offset = self.end();
@@ -136,6 +182,10 @@ impl RoomLog {
     /// there is only one, before the first loadout.
     pub fn mark_before(&self, ticks: u32) -> Mark {
         self.marks.get(ticks as usize).or(self.marks.back()).copied().unwrap_or_default()
+    }
+
+    pub fn is_replay_lost(&self) -> bool {
+        self.replay.why_lost().is_some()
     }
 
     /// Fails if the log from `offset` on is neither in memory nor in the replay.
@@ -196,7 +246,25 @@ impl RoomLog {
     /// Writes new records ahead, and saves them if their time has come, or at once if `is_urgent`.
     /// Call it every tick.
     pub fn save(&mut self, is_urgent: bool, io: &mut RoomIo) {
-        self.replay.save(&self.tail, is_urgent, io);
+        if matches!(self.mode, Mode::Recording | Mode::Finished) {
+            self.replay.save(&self.tail, is_urgent, io);
+        }
+    }
+
+    /// Makes the records so far safe from a crash. Call it before a client is sent anything outside a tick.
+    pub fn write_ahead(&mut self, io: &mut RoomIo) {
+        if matches!(self.mode, Mode::Recording | Mode::Finished) {
+            self.replay.write_ahead(&self.tail, io);
+        }
+    }
+
+    /// Saves all records now. Returns their size, which is 0 for a room that needs no replay yet, or
+    /// `None` if the replay is lost.
+    pub fn flush(&mut self, io: &mut RoomIo) -> Option<u64> {
+        if self.mode != Mode::Unchanged {
+            self.replay.flush(&self.tail, true, io);
+        }
+        self.replay.position()
     }
 
     /// Saves at once if the memory would otherwise run short, as it can in a room with no ticks.
@@ -212,24 +280,101 @@ impl RoomLog {
             name: name.into(),
             hash: map.hash.clone(),
         }));
-        self.attach(map.replay_records.clone(), io);
+        self.attach(map.replay_records.clone(), &map.hash, io);
+    }
+
+    pub fn keep_script(&mut self, script: &Script, io: &mut RoomIo) {
+        self.attach(script.replay_records().clone(), script.hash(), io);
     }
 
     /// Has the replay keep `records` at this point of the log. No client is sent them.
-    pub fn attach(&mut self, records: Bytes, io: &mut RoomIo) {
-        self.replay.attach(&self.tail, records, io);
+    pub fn attach(&mut self, records: Bytes, hash: &str, io: &mut RoomIo) {
+        if self.mode != Mode::Replaying {
+            self.replay.attach(&self.tail, records, hash, io);
+        }
     }
 
     /// Saves the rest, followed by `end`, which only the replay has as a record.
-    pub fn finish(&mut self, end: &End, is_recording: bool, io: &mut RoomIo) {
-        self.replay.finish(&self.tail, end, is_recording, io);
+    /// A room that nobody has joined has nothing to lose, so a loss is reported only if it `matters`.
+    pub fn finish(&mut self, end: &End, matters: bool, io: &mut RoomIo) {
+        if self.mode != Mode::Replaying {
+            self.insert(room_record::Body::End(end.clone()));
+            self.replay.flush(&self.tail, matters, io);
+            self.mode = Mode::Finished;
+        }
     }
 
     /// Frees all but the roster, and lets the replay be removed in its time.
     pub fn close(&mut self, io: &mut RoomIo) {
         self.replay.close(io);
         (self.tail, self.marks, self.catch_ups) = Default::default();
+        self.mode = Mode::Unchanged;
     }
+
+    /// The room goes on with a copy of its replay, on another host.
+    pub fn abandon(self, io: &mut RoomIo) {
+        let room = self.roster.room();
+        WalEntry { room, position: WalEntry::CLOSED, records: &[] }.put(io.poll_wal());
+        io.ask_replays(ToReplays::Abandon(room));
+    }
+
+    /// Has the replay's present end go with the next checkpoint, unless it is lost.
+    pub fn mark_checkpoint(&mut self, io: &mut RoomIo) -> bool {
+        self.replay.mark_checkpoint(&self.tail, io)
+    }
+
+    pub fn keep_checkpoint(&self, state: Vec<u8>, io: &mut RoomIo) {
+        io.ask_replays(ToReplays::Checkpoint { room: self.roster.room(), state });
+    }
+
+    pub fn save_state(&self, to: &mut Saver) {
+        to.put(&(self.roster.entries(), &self.marks, self.end(), self.seat_changes));
+    }
+
+    // These are for a rebuild.
+
+    /// Forgets what the room has logged as it opened, since that will be read from its replay.
+    pub fn begin_replay(&mut self) {
+        (self.tail, self.mode) = (Log::default(), Mode::Replaying);
+    }
+
+    /// Takes a record of the log as the replay has it. One of the `setup` is shown to every client.
+    pub fn extend(&mut self, delimited: &[u8], is_setup: bool) {
+        self.tail_bytes += if is_setup { delimited.len() } else { 0 };
+        self.tail.extend(delimited, self.tail_bytes);
+        if is_setup {
+            self.marks[0].offset = self.end();
+        }
+    }
+
+    pub fn restore_state(&mut self, from: &mut Loader<'_>) -> Result<(), String> {
+        let (entries, end);
+        (entries, self.marks, end, self.seat_changes) = from.take()?;
+        self.roster.restore(entries);
+        self.tail = Log::starting_at(end);
+        Ok(())
+    }
+
+    /// Goes on with a replay that has so many bytes of records.
+    pub fn end_replay(&mut self, position: u64, has_ended: bool, frame_hz: u32, io: &mut RoomIo) {
+        let (room, offset) = (self.roster.room(), self.end());
+        self.replay = ReplayWriter::new(room, frame_hz, position, offset);
+        self.mode = if has_ended { Mode::Finished } else { Mode::Recording };
+        io.ask_replays(ToReplays::Reopen { room, offset });
+    }
+
+    fn insert(&mut self, body: room_record::Body) {
+        let mut record = Vec::new();
+        framing::put(&mut record, &wire::RoomRecord { body: Some(body) });
+        self.replay.insert(&self.tail, &record);
+    }
+}
+
+/// Whether an encoded `RoomRecord` of a replay is part of the room's log, and so has an offset.
+pub fn is_in_log(record: &[u8]) -> bool {
+    // These are the fields `end`, `map_piece`, `script_piece`, `script`, `referee` and `note`.
+    let field = prost::encoding::decode_key(&mut &record[..]).map(|(field, _)| field);
+    !matches!(field, Ok(4 | 13..=16 | 18))
 }
 
 #[cfg(test)]

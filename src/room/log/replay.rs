@@ -1,48 +1,65 @@
-//! Hands a room's log to the WAL and to the thread that keeps the replays, and knows how much of it
-//! each has.
+//! Hands a room's records to the WAL and to the thread that keeps the replays, and knows how much
+//! each has. Those are the records of its log, and between them the ones that no client is sent.
 
 use std::ops::Range;
 
 use bytes::Bytes;
+use tickshard_proto::RoomId;
 use tickshard_proto::link::Log;
-use tickshard_proto::wire::{self, End, room_record};
-use tickshard_proto::{RoomId, framing};
 
 use super::wal::WalEntry;
 use crate::room::io::{RoomEvent, RoomIo, ToReplays};
 
-/// The log is saved once a second, or as soon as this much of it is waiting.
-const BATCH_BYTES: u64 = 64 * 1024;
+/// The records are saved once a second, or as soon as this much of them is waiting.
+const BATCH_BYTES: usize = 64 * 1024;
+/// A larger map or script would push other rooms' records out of the WAL.
+const LARGEST_COPIED_BYTES: usize = 64 * 1024;
+/// This bounds the notes that wait for a disk. The log's own records have a lower bound.
+const MOST_PENDING_BYTES: usize = 80 << 20;
 const TOO_SLOW: &str = "the disk did not keep up with it";
 
 pub struct ReplayWriter {
     room: RoomId,
     frame_hz: u32,
-    /// The offset up to which the replay has the log.
+    /// The records that the replay has yet to be given.
+    pending: Vec<u8>,
+    /// How many bytes of records come before those.
+    position: u64,
+    /// How much of `pending` the WAL has been given.
+    written_ahead: usize,
+    /// The offsets of the log up to which the replay has it, and up to which `pending` has.
     saved: u64,
-    /// The offset up to which the WAL has been given the log.
-    written_ahead: u64,
-    attached_bytes: u64,
+    collected: u64,
     ticks_until_due: u32,
     /// Why the replay cannot be relied on.
     lost: Option<String>,
 }
 
 impl ReplayWriter {
-    pub fn new(room: RoomId, frame_hz: u32) -> Self {
+    /// The replay has so many bytes of records already, and in them the log up to `offset`.
+    pub fn new(room: RoomId, frame_hz: u32, position: u64, offset: u64) -> Self {
+        let (pending, written_ahead, ticks_until_due, lost) = Default::default();
+        let (saved, collected) = (offset, offset);
         Self {
             room,
             frame_hz,
-            saved: 0,
-            written_ahead: 0,
-            attached_bytes: 0,
-            ticks_until_due: 0,
-            lost: None,
+            pending,
+            position,
+            written_ahead,
+            saved,
+            collected,
+            ticks_until_due,
+            lost,
         }
     }
 
     pub fn why_lost(&self) -> Option<&str> {
         self.lost.as_deref()
+    }
+
+    /// How many bytes of records the replay has been given, unless it is lost.
+    pub fn position(&self) -> Option<u64> {
+        self.lost.is_none().then_some(self.position)
     }
 
     pub fn unsaved(&self, tail: &Log) -> u64 {
@@ -51,6 +68,7 @@ impl ReplayWriter {
 
     pub fn lose(&mut self, why: String) {
         self.lost.get_or_insert(why);
+        (self.pending, self.written_ahead) = Default::default();
     }
 
     /// Asks for as much of `range` as the replay has. Returns false if that has to wait.
@@ -63,72 +81,107 @@ impl ReplayWriter {
         can_ask
     }
 
-    /// While the disk is behind, records wait in `tail`. Once that overflows, the replay is lost.
-    pub fn save(&mut self, tail: &Log, is_urgent: bool, io: &mut RoomIo) {
-        self.write_ahead(tail, io);
-        self.ticks_until_due = if is_urgent { 0 } else { self.ticks_until_due.saturating_sub(1) };
-        let unsaved = self.unsaved(tail);
-        let is_due = unsaved >= BATCH_BYTES || unsaved > 0 && self.ticks_until_due == 0;
-        let can_wait = io.replays_are_behind() && self.saved >= tail.start();
-        if is_due && !can_wait {
-            self.append(tail, None, true, io);
+    /// Adds `records` that never enter the log, after all that it has so far.
+    pub fn insert(&mut self, tail: &Log, records: &[u8]) {
+        if self.collect(tail) {
+            self.pending.extend_from_slice(records);
         }
     }
 
-    /// A room that was not recording has nothing to lose, so its loss is not reported.
-    pub fn finish(&mut self, tail: &Log, end: &End, is_recording: bool, io: &mut RoomIo) {
-        self.write_ahead(tail, io);
-        let last = wire::RoomRecord { body: Some(room_record::Body::End(end.clone())) };
-        self.append(tail, Some(&last), is_recording, io);
-    }
-
-    /// Saves the log so far, and then `records` that never enter it. They are too large for the WAL.
-    pub fn attach(&mut self, tail: &Log, records: Bytes, io: &mut RoomIo) {
-        // Without `records`, what names them would be of no use after a crash.
-        self.written_ahead = tail.end();
-        self.attached_bytes += records.len() as u64;
-        self.append(tail, None, true, io);
+    /// The same, for a map or a script, which many rooms share, and which the next start finds by its `hash`.
+    pub fn attach(&mut self, tail: &Log, records: Bytes, hash: &str, io: &mut RoomIo) {
+        if records.len() <= LARGEST_COPIED_BYTES {
+            return self.insert(tail, &records);
+        }
+        self.flush(tail, true, io);
         if self.lost.is_none() {
+            let position = WalEntry::NAMED + self.position;
+            WalEntry { room: self.room, position, records: hash.as_bytes() }.put(io.poll_wal());
+            self.position += records.len() as u64;
             io.ask_replays(ToReplays::Attach { room: self.room, records });
         }
     }
 
+    /// While the disk is behind, records wait. Once `tail` overflows, the replay is lost.
+    pub fn save(&mut self, tail: &Log, is_urgent: bool, io: &mut RoomIo) {
+        self.write_ahead(tail, io);
+        self.ticks_until_due = if is_urgent { 0 } else { self.ticks_until_due.saturating_sub(1) };
+        let waiting = self.pending.len();
+        let is_due = waiting >= BATCH_BYTES || waiting > 0 && self.ticks_until_due == 0;
+        if is_due && !io.replays_are_behind() || self.has_overflowed(tail) {
+            self.append(tail, true, io);
+        }
+    }
+
+    /// Saves all that waits, however far behind the disk is. A loss is reported if it `matters`.
+    pub fn flush(&mut self, tail: &Log, matters: bool, io: &mut RoomIo) {
+        self.write_ahead(tail, io);
+        self.append(tail, matters, io);
+    }
+
+    /// Gives the WAL an entry even if nothing is new. So the WAL tells how long the replay has to be,
+    /// and that of a lost replay is one that no file can reach.
+    pub fn write_ahead(&mut self, tail: &Log, io: &mut RoomIo) {
+        let is_whole = self.collect(tail);
+        let start = std::mem::replace(&mut self.written_ahead, self.pending.len());
+        let position = if is_whole { self.position + start as u64 } else { WalEntry::LOST };
+        WalEntry { room: self.room, position, records: &self.pending[start..] }.put(io.poll_wal());
+    }
+
+    /// Has the replays' thread note where a checkpoint is taken. Returns false if the replay is lost.
+    pub fn mark_checkpoint(&mut self, tail: &Log, io: &mut RoomIo) -> bool {
+        self.flush(tail, true, io);
+        self.position()
+            .inspect(|&position| {
+                io.ask_replays(ToReplays::MarkCheckpoint { room: self.room, position })
+            })
+            .is_some()
+    }
+
     pub fn close(&self, io: &mut RoomIo) {
-        if self.saved > 0 {
+        if self.position > 0 {
+            WalEntry { room: self.room, position: WalEntry::CLOSED, records: &[] }
+                .put(io.poll_wal());
             io.ask_replays(ToReplays::Close(self.room));
         }
     }
 
-    fn write_ahead(&mut self, tail: &Log, io: &mut RoomIo) {
-        let start = std::mem::replace(&mut self.written_ahead, tail.end()).max(tail.start());
-        if start < tail.end() && self.lost.is_none() {
-            let position = start + self.attached_bytes;
-            WalEntry::put(io.poll_wal(), self.room, position, tail, start..tail.end());
+    /// Moves the log's new records to `pending`. Returns false if records have been lost.
+    fn collect(&mut self, tail: &Log) -> bool {
+        let is_whole = self.lost.is_none() && self.collected >= tail.start();
+        if is_whole {
+            tail.copy(
+                std::mem::replace(&mut self.collected, tail.end())..tail.end(),
+                &mut self.pending,
+            );
         }
+        is_whole
     }
 
-    fn append(
-        &mut self,
-        tail: &Log,
-        last: Option<&wire::RoomRecord>,
-        reports_loss: bool,
-        io: &mut RoomIo,
-    ) {
+    fn has_overflowed(&self, tail: &Log) -> bool {
+        self.saved < tail.start() || self.pending.len() > MOST_PENDING_BYTES
+    }
+
+    fn append(&mut self, tail: &Log, reports_loss: bool, io: &mut RoomIo) {
         if self.lost.is_some() {
             return;
         }
         // A disk that hangs gets no new file, so the rooms that it already had bound what waits.
-        if self.saved < tail.start() || self.saved == 0 && io.replays_are_behind() {
+        if self.has_overflowed(tail) || self.position == 0 && io.replays_are_behind() {
             if reports_loss {
                 io.emit(RoomEvent::ReplayLost(TOO_SLOW.into()));
             }
             return self.lose(TOO_SLOW.into());
         }
-        let mut bytes = Vec::with_capacity((tail.end() - self.saved) as usize);
-        tail.copy(self.saved..tail.end(), &mut bytes);
-        last.into_iter().for_each(|record| framing::put(&mut bytes, record));
-        io.ask_replays(ToReplays::Append { room: self.room, offset: self.saved, bytes });
-        (self.saved, self.ticks_until_due) = (tail.end(), self.frame_hz);
+        self.collect(tail);
+        let (position, bytes) = (self.position, self.pending.clone());
+        self.position += bytes.len() as u64;
+        if !bytes.is_empty() {
+            io.ask_replays(ToReplays::Append { room: self.room, position, bytes });
+        }
+        self.pending.clear();
+        self.pending.shrink_to(BATCH_BYTES);
+        (self.written_ahead, self.saved, self.ticks_until_due) = (0, tail.end(), self.frame_hz);
     }
 }
 
@@ -140,13 +193,13 @@ mod tests {
     #[test]
     fn the_log_is_saved_at_once_and_then_once_a_second() {
         let (mut writer, mut tail, mut io) =
-            (ReplayWriter::new(RoomId(1), 30), Log::default(), io());
+            (ReplayWriter::new(RoomId(1), 30, 0, 0), Log::default(), io());
         for _ in 0..61 {
             tail.extend(&[0], usize::MAX);
             writer.save(&tail, false, &mut io);
         }
         let appends = io.poll_replays().iter().filter_map(|request| match request {
-            ToReplays::Append { offset, bytes, .. } => Some((*offset, bytes.len())),
+            ToReplays::Append { position, bytes, .. } => Some((*position, bytes.len())),
             _ => None,
         });
         assert_eq!(Vec::from_iter(appends), [(0, 1), (1, 30), (31, 30)]);
@@ -155,22 +208,31 @@ mod tests {
     #[test]
     fn records_are_written_ahead_once_at_their_position_in_the_replay() {
         let (mut writer, mut tail, mut io) =
-            (ReplayWriter::new(RoomId(1), 30), Log::default(), io());
+            (ReplayWriter::new(RoomId(1), 30, 0, 0), Log::default(), io());
         tail.extend(b"map", usize::MAX);
-        writer.attach(&tail, vec![0; 100].into(), &mut io);
+        writer.attach(&tail, vec![0; 100_000].into(), "hash", &mut io);
         for records in ["one", "", "two"] {
             tail.extend(records.as_bytes(), usize::MAX);
             writer.save(&tail, false, &mut io);
         }
         let entries =
             WalEntry::read_all(io.poll_wal()).map(|entry| (entry.position, entry.records));
-        assert_eq!(Vec::from_iter(entries), [(103, &b"one"[..]), (106, b"two")]);
+        assert_eq!(
+            Vec::from_iter(entries),
+            [
+                (0, &b"map"[..]),
+                (WalEntry::NAMED + 3, b"hash"),
+                (100_003, b"one"),
+                (100_006, b""),
+                (100_006, b"two")
+            ]
+        );
     }
 
     #[test]
     fn a_slow_disk_loses_the_replay_only_when_the_tail_overflows() {
         let (mut writer, mut tail, mut io) =
-            (ReplayWriter::new(RoomId(1), 30), Log::default(), io());
+            (ReplayWriter::new(RoomId(1), 30, 0, 0), Log::default(), io());
         while !io.replays_are_behind() {
             io.ask_replays(ToReplays::Close(RoomId(2)));
         }

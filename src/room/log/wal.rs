@@ -1,11 +1,8 @@
 //! The entries of a shard's write-ahead log (WAL). A replay's file is a second behind its room, and
 //! the WAL has that second in memory that outlives the process.
 
-use std::ops::Range;
-
 use bytes::{Buf, BufMut};
 use tickshard_proto::RoomId;
-use tickshard_proto::link::Log;
 
 /// What a room has added to its log in one go.
 #[derive(Debug, PartialEq, Eq)]
@@ -17,17 +14,24 @@ pub struct WalEntry<'a> {
 }
 
 impl<'a> WalEntry<'a> {
-    /// Appends an entry that has this `range` of a room's `log`.
-    pub fn put(wal: &mut Vec<u8>, room: RoomId, position: u64, log: &Log, range: Range<u64>) {
-        wal.put_u64_le(room.0);
-        wal.put_u64_le(position);
-        wal.put_u32_le((range.end - range.start) as u32);
-        log.copy(range, wal);
+    /// The position in every entry of a room whose replay is lost.
+    pub const LOST: u64 = u64::MAX / 2;
+    /// The position in a room's last entry.
+    pub const CLOSED: u64 = Self::LOST + 1;
+    /// This is added to the position of a large map or script, of which the entry has only the hash.
+    pub const NAMED: u64 = 1 << 62;
+    pub const HEAD_BYTES: usize = 2 * size_of::<u64>() + size_of::<u32>();
+
+    pub fn put(&self, wal: &mut Vec<u8>) {
+        wal.put_u64_le(self.room.0);
+        wal.put_u64_le(self.position);
+        wal.put_u32_le(self.records.len() as u32);
+        wal.put_slice(self.records);
     }
 
-    /// How many bytes it takes in the WAL.
-    pub fn size(&self) -> usize {
-        2 * size_of::<u64>() + size_of::<u32>() + self.records.len()
+    /// The position of the room's next record.
+    pub fn end(&self) -> u64 {
+        self.position + self.records.len() as u64
     }
 
     /// Reads entries for as long as they are whole.

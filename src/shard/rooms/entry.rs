@@ -8,7 +8,7 @@ use crate::base::stats::Fault;
 use crate::messages::About;
 use crate::net::link::Incoming;
 use crate::net::{Datagrams, Route};
-use crate::room::{Room, RoomIo, Stage};
+use crate::room::{Room, RoomIo, RoomOrder, Stage};
 use crate::shard::gauge::Demand;
 use crate::shard::outbox::Outbox;
 
@@ -26,12 +26,14 @@ pub struct RoomEntry {
     /// Sealed datagrams, each with the time of its arrival. They change nothing before the next
     /// tick, and by waiting for it they have a link's state fetched from memory once and not twice.
     pub inbox: Datagrams<(Route, Time)>,
+    /// The orders that have come while the room is frozen. The world sends it no requests then.
+    pub held_orders: Vec<RoomOrder>,
 }
 
 impl RoomEntry {
     pub fn new(room: Room, join_by: Time) -> Self {
-        let (slot, demand, inbox) = Default::default();
-        Self { room, slot, join_by: Some(join_by), demand, inbox }
+        let (slot, demand, inbox, held_orders) = Default::default();
+        Self { room, slot, join_by: Some(join_by), demand, inbox, held_orders }
     }
 
     /// Keeps a sealed datagram for the next tick. Returns false if the room has to take it now.

@@ -7,14 +7,16 @@ mod schedule;
 mod tests;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use ahash::AHashMap;
 use tickshard_proto::limits::{DATAGRAM_BYTES, GAME_VERSION_BYTES};
 use tickshard_proto::link::handshake::{self, Hello};
 use tickshard_proto::link::{Kind, read_client_header};
-use tickshard_proto::wire::{Reason, Refusal, SeatProof, client_message};
-use tickshard_proto::{RoomId, SeatId, Time, VERSION};
+use tickshard_proto::wire::{Reason, Refusal, Relocation, SeatProof, client_message};
+use tickshard_proto::{RoomId, SeatId, Secret, Time, VERSION};
 
 use super::gauge::Demand;
 use super::outbox::Outbox;
@@ -25,8 +27,8 @@ use crate::net::Route;
 use crate::net::link::{Challenge, Endpoint, Incoming};
 use crate::net::stream::StreamId;
 use crate::room::{
-    FromReplays, Room, RoomEvent, RoomInspection, RoomIo, RoomOrder, RoomPlan, ToReplays,
-    overloaded,
+    Denied, FromReplays, Granted, MoveStep, RebuiltRoom, RequestId, Room, RoomEvent,
+    RoomInspection, RoomIo, RoomOrder, RoomPlan, Stage, ToReplays, overloaded,
 };
 use crate::rules::Rules;
 use entry::RoomEntry;
@@ -51,6 +53,7 @@ pub struct Rooms {
     ended_with_secrets: ExpiryQueue,
     refusals: Bucket,
     io: RoomIo,
+    pub at_work: Arc<AtomicU64>,
 }
 
 impl Rooms {
@@ -64,6 +67,7 @@ impl Rooms {
             ended_with_secrets: ExpiryQueue::new(KEEP_SECRETS),
             refusals: Bucket::default(),
             io,
+            at_work: Arc::default(),
         }
     }
 
@@ -97,16 +101,76 @@ impl Rooms {
         self.entries.insert(id, RoomEntry::new(room, join_by));
     }
 
+    pub fn adopt(&mut self, now: Time, id: RoomId, rebuilt: RebuiltRoom, outbox: &mut Outbox) {
+        let RebuiltRoom { room, events, requests } = rebuilt;
+        let (stage, join_by) = (room.stage(), now + room.join_timeout());
+        if stage.is_some() {
+            self.live = (self.live.0 + 1, self.live.1 + room.seats());
+        }
+        if let Some(stage) = stage.filter(|&stage| stage != Stage::Waiting) {
+            outbox.send(ToWorld::RoomStage(id, stage));
+        }
+        self.io.poll_replays().extend(requests);
+        events.into_iter().for_each(|event| forward_event(now, id, event, outbox));
+        let mut entry = RoomEntry::new(room, join_by);
+        if entry.room.is_closed() {
+            self.ended_with_links.push(now, id);
+            entry.join_by = None;
+        } else {
+            self.timers.join_deadlines.insert((join_by, id));
+            entry.update_timers(now, id, &mut self.timers);
+            entry.update_demand(outbox);
+        }
+        self.entries.insert(id, entry);
+    }
+
     pub fn handle_order(&mut self, now: Time, id: RoomId, order: RoomOrder, outbox: &mut Outbox) {
+        if let Some(entry) = self.entries.get_mut(&id).filter(|entry| entry.room.is_frozen()) {
+            return entry.held_orders.push(order);
+        }
         // These change no stage, and come before the datagrams that wait in the inbox.
-        if !matches!(
-            order,
-            RoomOrder::CloseSeat { .. } | RoomOrder::AddSpectator(..) | RoomOrder::FromBackend(_)
-        ) {
+        if !matches!(order, RoomOrder::CloseSeat { .. } | RoomOrder::FromBackend(_)) {
             self.update(now, id, outbox, |room, io| room.handle_order(now, order, io));
         } else if let Some(entry) = self.entries.get_mut(&id) {
             entry.room.handle_order(now, order, &mut self.io);
         }
+    }
+
+    pub fn handle_move(
+        &mut self,
+        now: Time,
+        (id, request): (RoomId, RequestId),
+        step: MoveStep,
+        outbox: &mut Outbox,
+    ) {
+        let mut outcome = Err(Denied::Ended);
+        match step {
+            MoveStep::Check => {
+                self.update(now, id, outbox, |room, _| outcome = room.check_movable())
+            }
+            MoveStep::Freeze => self.update(now, id, outbox, |room, io| outcome = room.freeze(io)),
+            MoveStep::Thaw => {
+                let Some(entry) = self.entries.get_mut(&id) else { return };
+                entry.room.thaw();
+                let held = std::mem::take(&mut entry.held_orders);
+                return held
+                    .into_iter()
+                    .for_each(|order| self.handle_order(now, id, order, outbox));
+            }
+            MoveStep::Depart(address, shard) => {
+                let RoomEntry { room, slot, demand, .. } =
+                    self.entries.remove(&id).expect("it is frozen");
+                self.timers.slots.remove(slot, room.weight());
+                self.live = (self.live.0 - 1, self.live.1 - room.seats());
+                outbox.gauge.replace(demand, Demand::default());
+                return room.depart(
+                    now,
+                    &Relocation { address, shard: shard.into() },
+                    &mut self.io,
+                );
+            }
+        }
+        outbox.send(ToWorld::RoomAnswer(id, request, outcome.map(|()| Granted::Frozen).into()));
     }
 
     pub fn handle_replays(&mut self, now: Time, answer: FromReplays, outbox: &mut Outbox) {
@@ -122,7 +186,8 @@ impl Rooms {
 
     // Links over UDP
 
-    /// Routes a datagram to its room. Of those that are dropped, only a hello gets an answer.
+    /// Routes a datagram to its room. Of those that are dropped, a hello gets an answer, and so does a
+    /// sealed one for a room that is not here.
     pub fn handle_datagram(
         &mut self,
         now: Time,
@@ -132,6 +197,11 @@ impl Rooms {
     ) {
         let Err(dropped) = self.route_datagram(now, route, datagram, outbox) else { return };
         outbox.fault(now, Fault::DatagramDropped(dropped), (Some(route.peer), None), "");
+        let is_lost = dropped == Dropped::UnknownSeat
+            && matches!(Kind::of(datagram), Some(Kind::Sealed | Kind::Resume));
+        if is_lost && self.refusals.take(now, REFUSALS, 1) {
+            return self.endpoint().reset(route, datagram);
+        }
         let Some(hello) = read_hello(datagram).filter(|_| self.refusals.take(now, REFUSALS, 1))
         else {
             return;
@@ -139,7 +209,7 @@ impl Rooms {
         let refusal = match (dropped, read_client_header(datagram)) {
             (Dropped::UnknownSeat, Some((_, address))) => {
                 if !outbox.is_congested() {
-                    let stray = StrayHello { hello, route, address };
+                    let stray = StrayHello { hello, route, address, datagram: datagram.into() };
                     outbox.send(ToWorld::StrayHello(Box::new(stray)));
                 }
                 return;
@@ -172,9 +242,25 @@ impl Rooms {
 
     /// Takes back a hello that has been round by the world, and refuses it if its seat is still
     /// unknown. If the seat has come meanwhile, the client's next hello finds it.
-    pub fn handle_stray_hello(&mut self, StrayHello { hello, route, address }: StrayHello) {
+    pub fn handle_stray_hello(&mut self, StrayHello { hello, route, address, .. }: StrayHello) {
         if !self.entries.get(&address.room).is_some_and(|entry| entry.room.has_seat(address.seat)) {
             self.endpoint().refuse_hello(route, &hello, handshake::Refusal::BadToken);
+        }
+    }
+
+    /// Tells a client where its room is, if it has signed its hello with its seat's `secret`.
+    pub fn redirect_hello(
+        &mut self,
+        StrayHello { hello, route, datagram, .. }: StrayHello,
+        to: &Relocation,
+        secret: &Secret,
+    ) {
+        let signer = handshake::Signer::new(secret);
+        match signer.has_signed(&datagram) {
+            true => self
+                .endpoint()
+                .send_handshake(route, |out| signer.put_redirect(&hello.random, to, out)),
+            false => self.endpoint().refuse_hello(route, &hello, handshake::Refusal::BadToken),
         }
     }
 
@@ -264,8 +350,11 @@ impl Rooms {
         }
         let mut script_starts = 0;
         while let Some((due, id)) = self.timers.ticks.take_due(now) {
-            outbox.record_tick(now - due);
-            self.tick(now, id, &mut script_starts, outbox);
+            // A timer cannot be cancelled, and its room may have moved away.
+            if self.entries.get(&id).is_some_and(|entry| entry.room.due() == Some(due)) {
+                outbox.record_tick(now - due);
+                self.tick(now, id, &mut script_starts, outbox);
+            }
         }
         while let Some(id) = self.ended_with_links.pop_expired(now) {
             self.entries.get_mut(&id).expect("an ended room is kept").room.drop_links();
@@ -317,6 +406,14 @@ impl Rooms {
         self.timers.ticks = Timers::default();
     }
 
+    pub fn suspend(&mut self, now: Time) {
+        let to = Relocation { address: String::new(), shard: self.shard.into() };
+        let mut entries = Vec::from_iter(&mut self.entries);
+        entries.sort_unstable_by_key(|(id, _)| **id);
+        entries.into_iter().for_each(|(_, entry)| entry.room.relocate(now, &to, &mut self.io));
+        self.timers.ticks = Timers::default();
+    }
+
     /// Gives a room its waiting datagrams, applies `change`, and tells the world what came of it.
     fn update(
         &mut self,
@@ -330,7 +427,9 @@ impl Rooms {
         entry.drain_inbox(now, &mut self.io, outbox);
         let (before, seats, newcomers) =
             (entry.room.stage(), entry.room.seats(), entry.room.newcomers());
+        self.at_work.store(id.0, Ordering::Relaxed);
         change(&mut entry.room, &mut self.io);
+        self.at_work.store(0, Ordering::Relaxed);
         if entry.room.newcomers() > newcomers {
             let added = entry.room.seats() - seats;
             self.live.1 += added;
@@ -354,9 +453,7 @@ impl Rooms {
 /// Turns a room's event into a message for the world, or into a line for the log.
 fn forward_event(now: Time, room: RoomId, event: RoomEvent, outbox: &mut Outbox) {
     let (fault, detail) = match event {
-        RoomEvent::Seat(seat, change) => {
-            return outbox.send(ToWorld::Seat(room, seat, change.into()));
-        }
+        RoomEvent::Seat(update) => return outbox.send(ToWorld::Seat(room, update)),
         RoomEvent::Presence(seats) => return outbox.send(ToWorld::RoomPresence(room, seats)),
         RoomEvent::Notice(notice) => return outbox.send(ToWorld::RoomNotice(room, notice.into())),
         RoomEvent::Answer(id, answer) => {

@@ -20,7 +20,16 @@ fn open(rooms: &mut Rooms) {
     let occupant = Occupant { zone: ZoneId(1), player: PlayerId(1), side: 0 };
     let seats = vec![SeatPlan { account: None, occupant, data: String::new(), secret: SECRET }];
     let (settings, game_version, key, data) = Default::default();
-    let plan = RoomPlan { id: ROOM, settings, game_version, key, data, seats, launch: None };
+    let plan = RoomPlan {
+        id: ROOM,
+        settings,
+        game_version,
+        key,
+        data,
+        seats,
+        secret: SECRET,
+        launch: None,
+    };
     rooms.open(Time::ZERO, plan, &Rules::default());
 }
 

@@ -4,6 +4,7 @@
 pub mod hosts;
 pub mod mail;
 pub mod matchmaker;
+pub mod moves;
 pub mod routing;
 pub(super) mod seats;
 pub mod shared_replays;

@@ -1,13 +1,14 @@
 -- Hosts of schema 1 write meanwhile. They lock `rooms` before `store`, and so does this.
 
 -- SQLite's format 3 explains these.
-ALTER TABLE rooms ADD last_record bytea, ADD late_result text, ADD request bytea, ADD presence text, ADD listing text;
+ALTER TABLE rooms ADD last_record bytea, ADD late_result text, ADD request bytea, ADD presence text,
+    ADD secret bytea, ADD plan text, ADD seat_changes bigint NOT NULL DEFAULT 0, ADD listing text;
 
 CREATE TABLE former_seats (room bigint, number bigint, seat text NOT NULL, PRIMARY KEY (room, number));
 
 CREATE TABLE accounts (number bigint PRIMARY KEY, account bytea NOT NULL UNIQUE);
 
-CREATE TABLE event_keys (key bytea PRIMARY KEY, at bigint NOT NULL);
+CREATE TABLE event_keys (key bytea PRIMARY KEY, at bigint NOT NULL, room bigint, number bigint);
 CREATE INDEX event_keys_by_age ON event_keys (at);
 
 CREATE TABLE sessions (
@@ -53,3 +54,17 @@ CREATE TABLE matchmaker (
     host bigint NOT NULL REFERENCES hosts ON DELETE CASCADE,
     is_only boolean PRIMARY KEY DEFAULT true CHECK (is_only)
 );
+
+-- The replays of rooms that are moving between hosts, in pieces. A piece at -1 is a checkpoint, and one at -2 is the
+-- offer of a frozen room. Whoever deletes the offer decides where the room goes on. A crash calls every move off.
+CREATE UNLOGGED TABLE shipments (
+    move bigint,
+    room bigint,
+    at bigint,
+    sent_at timestamptz NOT NULL DEFAULT now(),
+    bytes bytea NOT NULL,
+    PRIMARY KEY (move, room, at)
+);
+-- The move by which a room has come to its host.
+ALTER TABLE rooms ADD move bigint;
+ALTER TABLE shipments ALTER bytes SET STORAGE EXTERNAL;

@@ -37,6 +37,8 @@ pub enum Job {
     /// Short writes that need not be durable: mail, placing a zone and evicting a host.
     Coordination,
     Replays,
+    /// The files of rooms that move to another host.
+    Moves,
 }
 
 impl Job {
@@ -49,6 +51,7 @@ impl Job {
             Self::Lease => ("lease", 2),
             Self::Coordination => ("post", 5),
             Self::Replays => ("replays", 30),
+            Self::Moves => ("moves", 15),
         };
         (name, Duration::from_secs(seconds))
     }
@@ -57,14 +60,14 @@ impl Job {
     /// absent standby must not cost a host its lease, and a crash of the database that loses a
     /// renewal or some mail does no harm.
     fn is_synchronous(self) -> bool {
-        !matches!(self, Self::Lease | Self::Coordination)
+        !matches!(self, Self::Lease | Self::Coordination | Self::Moves)
     }
 }
 
 pub struct Postgres {
     pub(super) database: Database,
     /// Each job's idle connection, with the count of outages at the time when it was opened.
-    connections: [Mutex<Option<(PgConnection, u64)>>; 6],
+    connections: [Mutex<Option<(PgConnection, u64)>>; 7],
     /// The first of this process's commit locks. It is random, so that no other process uses them.
     first_commit_lock: i64,
     host: AtomicU64,

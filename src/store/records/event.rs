@@ -80,7 +80,7 @@ pub struct SeatEvent {
 
 impl SeatEvent {
     pub fn new(
-        world::SeatEvent { room, key, seat, occupant }: &world::SeatEvent,
+        world::SeatEvent { room, key, seat, occupant, .. }: &world::SeatEvent,
         accounts: &Accounts,
     ) -> Self {
         let Occupant { zone, player, side } = *occupant;

@@ -1,18 +1,18 @@
-//! What a host recovers from its own last run. A single host ends that run's rooms and logins. A
-//! cluster's host only repairs the replays, because those are on its own disk.
+//! What a host recovers from its own last run. A single host ends that run's logins, and its rooms
+//! unless they can go on. A cluster's host takes its rooms back unless another has ended them.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use prost::Message;
-use serde::Deserialize;
 use tickshard_proto::RoomId;
-use tickshard_proto::wire::{End, EndReason, RoomRecord};
 
+use super::stored_room::StoredRoom;
 use crate::base::store_error::Result;
+use crate::store::cluster::moves;
 use crate::store::handle::{LeaseCheck, Store};
 use crate::store::records::RoomResult;
-use crate::store::replays::{self, ExpectedEnd};
-use crate::store::sql::{Json, millis, values};
+use crate::store::replays::{self, WalTrace, wal_file::LeftLogs};
+use crate::store::sql::{millis, values};
 use crate::store::transaction::Transaction;
 use crate::store::{rooms, sessions};
 use crate::world::HostId;
@@ -21,48 +21,70 @@ use crate::world::HostId;
 /// replays of rooms that ended this shortly before the last one are checked too.
 const REPLAY_LAG_MS: i64 = 15_000;
 
-/// The fields of a stored result that say how its replay must end.
-#[derive(Deserialize)]
-struct StoredEnd {
-    reason: String,
-    detail: String,
-    frames: u32,
+/// The rooms that a process has left, and the logs that say how far they had got.
+#[derive(Default)]
+pub struct LastRun {
+    /// The open ones come first.
+    pub rooms: Vec<(StoredRoom, WalTrace)>,
+    pub logs: LeftLogs,
 }
 
-/// Ends the rooms and the logins that a single host's last run left open.
-pub fn after_restart(store: &Store, since_1970: Duration) -> Result<()> {
-    let (open, at) = (abort_open_rooms(store)?, millis(since_1970));
-    if !open.is_empty() {
-        Transaction::run(store, LeaseCheck::Required, |tx| rooms::end(tx, at, &open))?;
+/// Ends the logins that a single host's last run left open. Returns its rooms if they may go on, and
+/// otherwise ends them too.
+pub fn after_restart(store: &Store, since_1970: Duration) -> Result<LastRun> {
+    let (mut logs, at) = (LeftLogs::find(&store.folder, since_1970), millis(since_1970));
+    let mut last_run = LastRun::default();
+    if logs.is_recent {
+        let mut ids = BTreeSet::from_iter(unsettled_rooms(store)?.into_iter().map(|(id, _)| id));
+        // A room that has ended still ticks for its spectators.
+        ids.extend(logs.rooms.iter().filter(|(_, trace)| !trace.is_closed).map(|(id, _)| id));
+        for id in ids {
+            let trace = logs.rooms.remove(&id).unwrap_or_default();
+            last_run.rooms.extend(StoredRoom::read(store, id)?.map(|room| (room, trace)));
+        }
+        last_run.rooms.sort_by_key(|(room, _)| !room.is_open);
+        logs.rooms.clear();
+        last_run.logs = logs;
+    } else {
+        logs.give_up(&store.folder);
+        let open = abort_open_rooms(store)?;
+        if !open.is_empty() {
+            Transaction::run(store, LeaseCheck::Required, |tx| rooms::end(tx, at, &open))?;
+        }
     }
     let log_out_some = |tx: &mut Transaction| sessions::log_out_some(tx, at, HostId::default());
     while Transaction::run(store, LeaseCheck::Required, log_out_some)? {}
-    Ok(())
+    Ok(last_run)
+}
+
+/// Returns the rooms that a cluster's host, which has just taken a new lease, may go on with.
+pub fn after_restart_in_cluster(
+    store: &Store,
+    address: &str,
+    since_1970: Duration,
+) -> Result<LastRun> {
+    let (mut logs, mut rooms) = (LeftLogs::find(&store.folder, since_1970), Vec::new());
+    for id in if logs.is_recent { moves::claim_from_last_run(store, address)? } else { Vec::new() }
+    {
+        let trace = logs.rooms.remove(&id).unwrap_or_default();
+        rooms.extend(StoredRoom::read(store, id)?.map(|room| (room, trace)));
+    }
+    logs.complete_replays(&store.folder);
+    Ok(LastRun { rooms, logs })
 }
 
 /// Ends a replay that a crash may have cut short, as its room's stored result says. Returns how
 /// many frames the replay has.
 pub fn repair_replay(store: &Store, room: RoomId) -> Result<u32> {
-    let sql = "SELECT coalesce(late_result, result), last_record FROM rooms WHERE id = $1 AND result IS NOT NULL";
-    let expected = store.read(|db| {
-        let Some(row) = db.row(sql, &values![room.0])? else { return Ok(None) };
-        let Json(StoredEnd { reason, detail, frames }) = row.get(0)?;
-        let reason = EndReason::from_str_name(&format!("END_REASON_{}", reason.to_uppercase()));
-        let last_record =
-            row.get::<Option<Vec<u8>>>(1)?.and_then(|bytes| RoomRecord::decode(&*bytes).ok());
-        Ok(reason.map(|reason| ExpectedEnd { end: End::new(reason, detail), frames, last_record }))
-    })?;
+    let expected = StoredRoom::read(store, room)?.and_then(|room| room.result);
     Ok(replays::repair(&store.folder, room, expected.as_ref()))
 }
 
 /// Gives the result `crashed` to each open room that has no result, and returns all open rooms.
 /// The replays are repaired first, so that a second crash in between loses nothing.
 pub fn abort_open_rooms(store: &Store) -> Result<Vec<RoomId>> {
-    let sql = "SELECT id, ended_at IS NULL FROM rooms
-               WHERE ended_at IS NULL OR ended_at > (SELECT max(ended_at) FROM rooms) - $1";
     let mut open = Vec::new();
-    for row in store.read(|db| db.query(sql, &values![REPLAY_LAG_MS]))? {
-        let (id, is_open) = (RoomId(row.get(0)?), row.get(1)?);
+    for (id, is_open) in unsettled_rooms(store)? {
         let frames = repair_replay(store, id)?;
         if is_open {
             open.push((id, RoomResult::without_seats(replays::crashed(), frames)));
@@ -78,4 +100,12 @@ pub fn abort_open_rooms(store: &Store) -> Result<Vec<RoomId>> {
     store.transact(LeaseCheck::Required, |db| {
         open.iter().map(|(id, result)| rooms::abort(db, &[*id], result).map(|()| *id)).collect()
     })
+}
+
+/// The rooms that are open, which are marked true, and those whose replays may lack their end.
+fn unsettled_rooms(store: &Store) -> Result<Vec<(RoomId, bool)>> {
+    let sql = "SELECT id, ended_at IS NULL FROM rooms
+               WHERE ended_at IS NULL OR ended_at > (SELECT max(ended_at) FROM rooms) - $1";
+    let rows = store.read(|db| db.query(sql, &values![REPLAY_LAG_MS]))?;
+    rows.iter().map(|row| Ok((RoomId(row.get(0)?), row.get(1)?))).collect()
 }

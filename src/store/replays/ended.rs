@@ -34,6 +34,7 @@ impl EndedReplays {
     /// Lists the replays in a data folder. It fails if no replay could be written there.
     pub fn scan(data: &Path, retention: Retention) -> io::Result<Self> {
         make_private(&files::folder(data))?;
+        make_private(&files::checkpoints_folder(data))?;
         tempfile::tempfile_in(files::folder(data))?;
         let mut all = Self { retention, oldest_first: VecDeque::new(), bytes: 0 };
         for (room, path) in files::list(data)? {
@@ -50,6 +51,13 @@ impl EndedReplays {
         let bytes = bytes.max(1).next_multiple_of(BLOCK_BYTES);
         self.bytes += bytes;
         self.oldest_first.push_back(EndedReplay { ended, room, bytes });
+    }
+
+    /// The room goes on after all.
+    pub fn remove(&mut self, room: RoomId) {
+        let index = self.oldest_first.iter().rposition(|file| file.room == room);
+        self.bytes -=
+            index.and_then(|index| self.oldest_first.remove(index)).map_or(0, |file| file.bytes);
     }
 
     /// Applies the retention, frees at least `to_free` bytes if it can, and returns how many it

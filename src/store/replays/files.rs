@@ -15,6 +15,15 @@ pub fn path(data: &Path, room: RoomId) -> PathBuf {
     folder(data).join(format!("{room}.replay"))
 }
 
+/// Returns where an open room's checkpoint is, if the room has one.
+pub fn checkpoint_path(data: &Path, room: RoomId) -> PathBuf {
+    checkpoints_folder(data).join(room.to_string())
+}
+
+pub fn checkpoints_folder(data: &Path) -> PathBuf {
+    data.join("checkpoints")
+}
+
 /// Lists the replays. A file that is not named as a replay is left out, and so is never removed.
 pub fn list(data: &Path) -> io::Result<Vec<(RoomId, PathBuf)>> {
     let mut replays = Vec::new();

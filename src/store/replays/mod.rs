@@ -5,6 +5,7 @@
 //! Every call may block on the disk, so [`Replays`] has a thread of its own. It shares only two
 //! message types with the rooms.
 
+mod checkpoint;
 mod ended;
 mod files;
 mod intact;
@@ -21,10 +22,11 @@ use std::time::Duration;
 use ahash::AHashMap;
 use tickshard_proto::RoomId;
 
-pub use files::{folder, is_being_written, list, path};
+pub use checkpoint::Checkpoint;
+pub use files::{checkpoint_path, checkpoints_folder, folder, is_being_written, list, path};
+pub use intact::{Bookmark, IntactRecords};
 pub use repair::{ExpectedEnd, crashed, repair};
-#[cfg(feature = "tools")]
-pub use roll_forward::roll_forward;
+pub use roll_forward::WalTrace;
 
 use crate::config::Retention;
 use crate::room::{FromReplays, ToReplays};
@@ -54,6 +56,11 @@ impl Replays {
         })
     }
 
+    /// Keeps the replays of the rooms that are being rebuilt from being removed before those close.
+    pub fn spare(&mut self, rooms: impl IntoIterator<Item = RoomId>) {
+        rooms.into_iter().for_each(|room| self.ended.remove(room));
+    }
+
     /// Returns where a room's replay is, if the room has one.
     pub fn path(&self, room: RoomId) -> PathBuf {
         path(&self.data, room)
@@ -62,26 +69,48 @@ impl Replays {
     /// Does what a shard asks, and returns any answer. `since_1970` only dates an ended replay.
     pub fn serve(&mut self, since_1970: Duration, request: ToReplays) -> Option<FromReplays> {
         match request {
-            ToReplays::Append { room, offset, bytes } => {
-                self.write(room, offset == 0, |file| file.append(&bytes))
+            ToReplays::Append { room, position, bytes } => self.write(room, position == 0, &bytes),
+            ToReplays::Attach { room, records } => self.write(room, false, &records),
+            ToReplays::Reopen { room, offset } => {
+                let error = self.reopen(room, offset).err()?;
+                Some(FromReplays::Lost { room, why: format!("it could not be opened: {error}") })
             }
-            ToReplays::Attach { room, records } => {
-                self.write(room, false, |file| file.attach(&records))
+            ToReplays::MarkCheckpoint { room, position } => {
+                let recording = self.open.get_mut(&room)?;
+                recording.mark = Some(Bookmark { file_offset: recording.file_bytes(), position });
+                None
+            }
+            // Without it a rebuild only takes longer.
+            ToReplays::Checkpoint { room, state } => {
+                let bookmark = self.open.get_mut(&room)?.mark.take()?;
+                Checkpoint { bookmark, state }.write(&self.data, room).ok();
+                None
             }
             // If the room is not open here, its shard has already been told that the replay is
             // lost.
             ToReplays::Read { room, range } => {
-                Some(match self.open.get(&room)?.read(range.clone()) {
+                Some(match self.open.get_mut(&room)?.read(range.clone(), &path(&self.data, room)) {
                     Ok(bytes) => FromReplays::Page { room, offset: range.start, bytes },
                     Err(error) => {
                         FromReplays::Lost { room, why: format!("it could not be read: {error}") }
                     }
                 })
             }
+            ToReplays::Abandon(room) => {
+                let (recording, path) = (self.open.remove(&room)?, self.path(room));
+                self.open_bytes -= recording.file_bytes();
+                // If that host shares this folder, its copy has taken the file's place.
+                if recording.is_at(&path) {
+                    std::fs::remove_file(path).ok();
+                    Checkpoint::remove(&self.data, room);
+                }
+                None
+            }
             ToReplays::Close(room) => {
-                let bytes = self.open.remove(&room)?.file_bytes();
-                self.open_bytes -= bytes;
-                self.ended.add(room, since_1970, bytes);
+                Checkpoint::remove(&self.data, room);
+                // The replay of a room that could not be rebuilt was never opened again.
+                self.open_bytes -= self.open.remove(&room).map_or(0, |open| open.file_bytes());
+                self.ended.add(room, since_1970, self.path(room).metadata().ok()?.len());
                 None
             }
         }
@@ -110,25 +139,24 @@ impl Replays {
         DiskSpace::of(&folder(&self.data)).ok()
     }
 
-    fn write(
-        &mut self,
-        room: RoomId,
-        is_first: bool,
-        write: impl FnOnce(&mut Recording) -> io::Result<u64>,
-    ) -> Option<FromReplays> {
-        let error = self.append(room, is_first, write).err()?;
+    fn reopen(&mut self, room: RoomId, offset: u64) -> io::Result<()> {
+        let file = File::options().read(true).append(true).open(self.path(room))?;
+        file.try_lock().ok();
+        let recording = Recording::reopen(file, offset)?;
+        self.open_bytes += recording.file_bytes();
+        self.open.insert(room, recording);
+        Ok(())
+    }
+
+    fn write(&mut self, room: RoomId, is_first: bool, records: &[u8]) -> Option<FromReplays> {
+        let error = self.append(room, is_first, records).err()?;
         // A replay with a gap is of no use, and the disk may be full, so the file goes.
         self.open_bytes -= self.open.remove(&room).map_or(0, |lost| lost.file_bytes());
         std::fs::remove_file(self.path(room)).ok();
         Some(FromReplays::Lost { room, why: format!("it could not be written: {error}") })
     }
 
-    fn append(
-        &mut self,
-        room: RoomId,
-        is_first: bool,
-        write: impl FnOnce(&mut Recording) -> io::Result<u64>,
-    ) -> io::Result<()> {
+    fn append(&mut self, room: RoomId, is_first: bool, records: &[u8]) -> io::Result<()> {
         if !self.has_space && (is_first || self.open.contains_key(&room)) {
             return Err(io::Error::other("the data disk is nearly full"));
         }
@@ -140,7 +168,7 @@ impl Replays {
             self.open.insert(room, Recording::new(file));
         }
         let Some(recording) = self.open.get_mut(&room) else { return Ok(()) };
-        self.open_bytes += write(recording)?;
+        self.open_bytes += recording.append(records)?;
         Ok(())
     }
 }
@@ -157,7 +185,7 @@ mod tests {
     fn record(replays: &mut Replays, room: RoomId) {
         let mut bytes = Vec::new();
         framing::put(&mut bytes, &RoomRecord { body: Some(Body::Frame(Default::default())) });
-        let append = ToReplays::Append { room, offset: 0, bytes };
+        let append = ToReplays::Append { room, position: 0, bytes };
         assert!(replays.serve(Duration::ZERO, append).is_none());
     }
 
@@ -201,7 +229,7 @@ mod tests {
         let mut bytes = Vec::new();
         framing::put(&mut bytes, &RoomRecord { body: Some(Body::Frame(Default::default())) });
         let bytes = bytes.repeat(FRAMES as usize);
-        let append = ToReplays::Append { room: RoomId(1), offset: 0, bytes };
+        let append = ToReplays::Append { room: RoomId(1), position: 0, bytes };
         Replays::open(data.path(), retention).unwrap().serve(Duration::ZERO, append);
         let file = File::options().write(true).open(path(data.path(), RoomId(1))).unwrap();
         file.set_len(file.metadata().unwrap().len() - 1).unwrap();

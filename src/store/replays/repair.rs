@@ -7,10 +7,12 @@ use tickshard_proto::replay::HEADER_BYTES;
 use tickshard_proto::wire::{End, EndReason, RoomRecord, room_record::Body};
 use tickshard_proto::{RoomId, framing};
 
+use super::checkpoint::Checkpoint;
 use super::files;
 use super::intact::IntactRecords;
 
 /// How a replay must end, according to its room's stored result.
+#[derive(Clone)]
 pub struct ExpectedEnd {
     pub end: End,
     /// How many frames the whole replay has.
@@ -31,6 +33,7 @@ pub fn crashed() -> End {
 /// With no expected end, or with earlier frames missing, the replay ends as crashed. A file that
 /// has no whole record is removed.
 pub fn repair(data: &Path, room: RoomId, expected: Option<&ExpectedEnd>) -> u32 {
+    Checkpoint::remove(data, room);
     repair_file(&files::path(data, room), expected).unwrap_or_else(|error| {
         if error.kind() != io::ErrorKind::NotFound {
             tracing::warn!(%room, %error, "cannot end a replay");
@@ -43,14 +46,16 @@ fn repair_file(path: &Path, expected: Option<&ExpectedEnd>) -> io::Result<u32> {
     if std::fs::metadata(path)?.len() <= HEADER_BYTES as u64 {
         return std::fs::remove_file(path).map(|()| 0);
     }
-    let mut records = IntactRecords::open(path)?;
+    let mut records = IntactRecords::open_locked(path)?;
     let (mut frames, mut last) = (0, None);
     while let Some(record) = records.read()? {
         if let Some(Body::End(_)) = record.body {
             return Ok(frames);
         }
         frames += frames_in(&record);
-        last = Some(record);
+        if !matches!(record.body, Some(Body::Note(_))) {
+            last = Some(record);
+        }
     }
     let Some(last) = last else { return std::fs::remove_file(path).map(|()| 0) };
 

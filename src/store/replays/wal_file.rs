@@ -3,21 +3,25 @@
 //! They are in shared memory, and not in the data folder. A write to a mapped file on a disk waits
 //! for as long as that disk hangs, and is killed by `SIGBUS` if it fails.
 //!
-//! A file has a header, which is the inode and the path of its data folder, and then [`SEGMENTS`] of
-//! one size. A segment is a length, and that many bytes of [entries](WalEntry).
+//! A file has a header, and then [`SEGMENTS`] of one size. The header has the inode and the path of the
+//! data folder, when its server was last alive, and the rooms to blame if that has died. A segment is a length, and that many bytes of [entries](WalEntry).
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::{DirEntry, File};
 use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use bytes::{Buf, Bytes};
 use rustix::fs::{FallocateFlags, fallocate, statvfs};
 use tempfile::NamedTempFile;
+use tickshard_proto::RoomId;
 
-use super::roll_forward::roll_forward;
+use super::roll_forward::WalTrace;
 use crate::room::WalEntry;
 
 const SHARED_MEMORY: &str = "/dev/shm";
@@ -26,6 +30,11 @@ const PREFIX: &str = "tickshard-wal1-";
 const PAGE_BYTES: usize = 4096;
 /// This holds the longest path.
 const HEADER_BYTES: usize = 2 * PAGE_BYTES;
+/// The header's numbers begin here: the time in seconds since 1970, and then a room or 0 for each thread
+/// that runs rules.
+const NUMBERS_OFFSET: usize = PAGE_BYTES + 512;
+/// A server that has been down for longer does not go on with its rooms. Their clients are giving up.
+const LONGEST_DOWN: Duration = Duration::from_secs(90);
 /// Starting a segment again discards this share of the log.
 pub const SEGMENTS: usize = 8;
 /// All segments but one hold about three seconds of a full shard's rooms.
@@ -74,21 +83,104 @@ impl WalFile {
         std::array::from_fn(|index| start(index)..start(index + 1))
     }
 
-    pub fn remove(self) {
-        std::fs::remove_file(self.path).ok();
+    pub fn note_alive(&self, since_1970: Duration) {
+        self.file.write_all_at(&since_1970.as_secs().to_ne_bytes(), NUMBERS_OFFSET as u64).ok();
+    }
+
+    /// Where the file has the room to blame that `thread` has run, as 8 bytes in this machine's order.
+    pub fn blame_offset(thread: usize) -> u64 {
+        (NUMBERS_OFFSET + size_of::<u64>() * (1 + thread)).min(HEADER_BYTES - size_of::<u64>())
+            as u64
+    }
+
+    pub fn remove(&self) {
+        std::fs::remove_file(&self.path).ok();
     }
 }
 
-/// Completes the replays in `data` from the logs of its dead servers, and removes those logs. It
-/// also removes any whose data folder is gone.
-pub fn recover(data: &Path) {
-    let files = std::fs::read_dir(SHARED_MEMORY).into_iter().flatten().flatten();
-    for path in files.filter(is_own_wal).map(|file| file.path()) {
-        if let Err(error) = recover_file(data, &path)
-            && error.kind() != io::ErrorKind::NotFound
-        {
-            tracing::warn!(file = %path.display(), %error, "cannot use a write-ahead log");
+/// All that the dead servers of a data folder have left in their logs.
+#[derive(Default)]
+pub struct LeftLogs {
+    paths: Vec<PathBuf>,
+    pub rooms: BTreeMap<RoomId, WalTrace>,
+    /// A server was alive a short while ago, so its rooms can go on.
+    pub is_recent: bool,
+    /// There is also a log that its server is still writing.
+    pub has_writer: bool,
+}
+
+impl LeftLogs {
+    /// This also removes the logs whose data folder is gone.
+    pub fn find(data: &Path, since_1970: Duration) -> Self {
+        let (files, mut found) =
+            (std::fs::read_dir(SHARED_MEMORY).into_iter().flatten().flatten(), Self::default());
+        for path in files.filter(is_own_wal).map(|file| file.path()) {
+            if let Err(error) = found.read(data, &path, since_1970)
+                && error.kind() != io::ErrorKind::NotFound
+            {
+                tracing::warn!(file = %path.display(), %error, "cannot use a write-ahead log");
+            }
         }
+        found
+    }
+
+    /// Takes entries, as a segment has them.
+    pub fn add_entries(&mut self, entries: &Bytes) {
+        for entry in WalEntry::read_all(entries) {
+            self.rooms.entry(entry.room).or_default().add(&entry, entries);
+        }
+    }
+
+    /// Adds to the replays what the logs have, and removes the logs. None of their rooms goes on.
+    pub fn give_up(mut self, data: &Path) {
+        self.complete_replays(data);
+        self.remove();
+    }
+
+    /// Takes the rooms out, and adds to their replays unless a living server writes those.
+    pub fn complete_replays(&mut self, data: &Path) {
+        for (room, mut trace) in std::mem::take(&mut self.rooms) {
+            if !super::is_being_written(&super::path(data, room)) {
+                trace.complete_replay(data, room);
+            }
+        }
+    }
+
+    /// Call this once the rooms that go on have entries in the new logs.
+    pub fn remove(self) {
+        self.paths.iter().for_each(|path| drop(std::fs::remove_file(path)));
+    }
+
+    fn read(&mut self, data: &Path, path: &Path, since_1970: Duration) -> io::Result<()> {
+        let (mut file, mut header) = (File::open(path)?, [0; HEADER_BYTES]);
+        file.read_exact(&mut header)?;
+        let (mut names, mut numbers) = header.split_at(NUMBERS_OFFSET);
+        let inode = names.get_u64_ne();
+        let folder =
+            Path::new(OsStr::from_bytes(names.split(|&byte| byte == 0).next().unwrap_or_default()));
+        let has_our_path = folder == data.canonicalize()?;
+        let is_abandoned = folder.try_exists().is_ok_and(|exists| !exists);
+        // The lock is shared, so that two servers which start at once do not take each other for its writer.
+        if !(has_our_path || is_abandoned) || file.try_lock_shared().is_err() {
+            self.has_writer |= has_our_path;
+            return Ok(());
+        } else if !has_our_path || inode != data.metadata()?.ino() {
+            return std::fs::remove_file(path);
+        }
+
+        let mut segments = Vec::new();
+        file.read_to_end(&mut segments)?;
+        let segments = Bytes::from(segments);
+        for entries in segments.chunks((segments.len() / SEGMENTS).max(1)).filter_map(used_part) {
+            self.add_entries(&segments.slice_ref(entries));
+        }
+        self.is_recent |=
+            since_1970.abs_diff(Duration::from_secs(numbers.get_u64_ne())) < LONGEST_DOWN;
+        for room in std::iter::from_fn(|| numbers.try_get_u64_ne().ok()).filter(|&room| room > 0) {
+            self.rooms.entry(RoomId(room)).or_default().is_to_blame = true;
+        }
+        self.paths.push(path.into());
+        Ok(())
     }
 }
 
@@ -96,33 +188,9 @@ pub fn recover(data: &Path) {
 fn is_own_wal(file: &DirEntry) -> bool {
     let user = rustix::process::geteuid().as_raw();
     file.file_name().as_bytes().starts_with(PREFIX.as_bytes())
-        && file.metadata().is_ok_and(|it| it.is_file() && it.uid() == user && it.len() > 0)
-}
-
-fn recover_file(data: &Path, path: &Path) -> io::Result<()> {
-    let mut file = File::open(path)?;
-    let (inode, folder) = read_header(&file)?;
-    let has_our_path = folder == data.canonicalize()?;
-    let is_abandoned = folder.try_exists().is_ok_and(|exists| !exists);
-    // The lock is shared, so that two servers which start at once do not take each other for its writer.
-    if !(has_our_path || is_abandoned) || file.try_lock_shared().is_err() {
-        return Ok(());
-    }
-    if has_our_path && inode == data.metadata()?.ino() {
-        let mut segments = Vec::new();
-        file.read_to_end(&mut segments)?;
-        let segments = segments.chunks((segments.len() / SEGMENTS).max(1));
-        roll_forward(data, segments.filter_map(used_part).flat_map(WalEntry::read_all).collect());
-    }
-    std::fs::remove_file(path)
-}
-
-fn read_header(mut file: &File) -> io::Result<(u64, PathBuf)> {
-    let (mut inode, mut path) = ([0; size_of::<u64>()], Vec::new());
-    file.read_exact(&mut inode)?;
-    file.take((HEADER_BYTES - inode.len()) as u64).read_to_end(&mut path)?;
-    let path = OsStr::from_bytes(path.split(|&byte| byte == 0).next().unwrap_or_default());
-    Ok((u64::from_ne_bytes(inode), path.into()))
+        && file
+            .metadata()
+            .is_ok_and(|it| it.is_file() && it.uid() == user && it.len() >= HEADER_BYTES as u64)
 }
 
 fn used_part(segment: &[u8]) -> Option<&[u8]> {
@@ -141,8 +209,8 @@ mod tests {
         let logs = logs.map(Result::unwrap);
         logs[1..].iter().for_each(|log| log.file().unlock().unwrap());
         drop(gone);
-        recover(own.path());
+        LeftLogs::find(own.path(), Duration::ZERO).give_up(own.path());
         assert_eq!(logs.each_ref().map(|log| log.path.exists()), [true, false, true, false]);
-        logs.into_iter().for_each(WalFile::remove);
+        logs.iter().for_each(WalFile::remove);
     }
 }

@@ -6,6 +6,11 @@ ALTER TABLE rooms ADD late_result TEXT;
 ALTER TABLE rooms ADD request BLOB;
 -- JSON: each seat's presence while the room is open. With none, all are joining, or online once it has started.
 ALTER TABLE rooms ADD presence TEXT;
+-- What a rebuild needs beside the replay: the secret that newcomers' and spectators' secrets follow from; until the room
+-- starts, the request that created it, as JSON; and how many changes of its seats are stored.
+ALTER TABLE rooms ADD secret BLOB;
+ALTER TABLE rooms ADD plan TEXT;
+ALTER TABLE rooms ADD seat_changes INTEGER NOT NULL DEFAULT 0;
 
 -- The players of an open room whose seats have gone to newcomers. They move into its result as it ends.
 CREATE TABLE former_seats (
@@ -35,8 +40,8 @@ CREATE TABLE teams (id INTEGER PRIMARY KEY, zone INTEGER NOT NULL, team TEXT NOT
 -- The number of each account that is not its own number.
 CREATE TABLE accounts (number INTEGER PRIMARY KEY, account TEXT NOT NULL UNIQUE) STRICT;
 
--- The keys of the events that rules have emitted.
-CREATE TABLE event_keys (key TEXT PRIMARY KEY, at INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+-- The keys of the events that rules have emitted. An arena's has its room, and its number there.
+CREATE TABLE event_keys (key TEXT PRIMARY KEY, at INTEGER NOT NULL, room INTEGER, number INTEGER) STRICT, WITHOUT ROWID;
 CREATE INDEX event_keys_by_age ON event_keys (at);
 
 -- JSON: what the matchmaker knows of a room that it may send more players to.

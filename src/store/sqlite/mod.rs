@@ -26,7 +26,7 @@ pub struct Sqlite {
     writer: Mutex<Connection>,
     pub reserved_space: ReservedSpace,
     /// The data folder stays locked for as long as this file is open.
-    _folder: File,
+    folder: File,
 }
 
 impl Sqlite {
@@ -41,7 +41,7 @@ impl Sqlite {
                 opened => opened,
             }?;
             let (reader, writer) = (reader.into(), writer.into());
-            Ok(Self { reader, writer, reserved_space: reserved, _folder: lock })
+            Ok(Self { reader, writer, reserved_space: reserved, folder: lock })
         };
         open().map_err(|error| {
             let is_full = DiskSpace::of(folder).is_ok_and(|space| !space.takes_rooms());
@@ -49,6 +49,20 @@ impl Sqlite {
             let what = format!("cannot use the data folder {}{state}", folder.display());
             Error::caused(ErrorKind::Store, what, error)
         })
+    }
+
+    /// Lets go of the database and the folder, even while a thread that is stuck still has the store.
+    pub fn release(&self) -> std::result::Result<(), Source> {
+        for connection in [&self.writer, &self.reader] {
+            let mut connection = lock(connection);
+            // A checkpoint would wait for the disk, while the rooms stand still.
+            connection.set_db_config(
+                rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE,
+                true,
+            )?;
+            *connection = Connection::open_in_memory()?;
+        }
+        Ok(self.folder.unlock()?)
     }
 
     pub fn read<T>(&self, reads: impl FnOnce(&mut dyn Sql) -> Result<T>) -> Result<T> {

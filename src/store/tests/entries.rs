@@ -32,9 +32,9 @@ fn cancel(id: u64) -> Write {
 }
 
 fn room_for(id: u64, entries: &[u64]) -> Write {
-    let Write::Room(id, mut request, tokens) = room(id, None) else { unreachable!() };
+    let Write::Room(id, mut request, tokens, secret) = room(id, None) else { unreachable!() };
     request.entries = entries.iter().copied().map(EntryId).collect();
-    Write::Room(id, request, tokens)
+    Write::Room(id, request, tokens, secret)
 }
 
 fn an_entry_ends_once_and_gets_one_room(store: &TestStore) {

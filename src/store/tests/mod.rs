@@ -42,6 +42,7 @@ use crate::room::{Exit, Occupant, RoomResult, SeatResult};
 use crate::world::command::RoomRequest;
 use crate::world::{Outcome, SeatWrite, Write};
 
+const SECRET: tickshard_proto::Secret = tickshard_proto::Secret([7; 32]);
 const NOW: Duration = Duration::from_secs(1_800_000_000);
 const DAY: Duration = Duration::from_secs(86_400);
 
@@ -96,7 +97,7 @@ fn room(id: u64, key: Option<&str>) -> Write {
         seats,
         ..Default::default()
     };
-    Write::Room(RoomId(id), Box::new(request), vec![format!("token {id}")])
+    Write::Room(RoomId(id), Box::new(request), vec![format!("token {id}")], SECRET)
 }
 
 /// Gives a seat to the room's `number`th newcomer, in the place of a `former` player.
@@ -107,8 +108,12 @@ fn newcomer(room: u64, number: u32, seat: u16, player: u64, former: Option<u64>)
         exit: Some((Exit::Replaced, number)),
         ..Default::default()
     });
+    let change_number = u64::from(number) + 1;
     let (seat, occupant, token) = (SeatId(seat), occupant(player), format!("token {player}"));
-    Write::Seat(RoomId(room), Box::new(SeatWrite { seat, occupant, token, number, former }))
+    Write::Seat(
+        RoomId(room),
+        Box::new(SeatWrite { seat, occupant, token, number, change_number, former }),
+    )
 }
 
 fn occupant(player: u64) -> Occupant {

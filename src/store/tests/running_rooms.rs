@@ -90,7 +90,7 @@ fn a_crashed_room_names_everyone_who_sat(store: &TestStore) {
 fn a_room_starts_once_and_no_event_has_a_token(store: &TestStore) {
     let stage = |stage| Write::Stage(RoomId(1), stage);
     let (key, seat) = (Some("k".into()), SeatId(0));
-    let left = SeatEvent { room: RoomId(1), key, seat, occupant: occupant(1) };
+    let left = SeatEvent { room: RoomId(1), key, seat, occupant: occupant(1), change_number: 1 };
     let writes = [
         room(1, Some("k")),
         stage(Stage::Running),
@@ -121,7 +121,7 @@ fn a_request_is_known_again_by_all_of_its_data_after_its_seats_have_changed(stor
         seat_data: [(SeatId(0), of_seat.into())].into(),
         ..Default::default()
     };
-    let created = Write::Room(RoomId(1), request("1", "2").into(), vec!["token".into()]);
+    let created = Write::Room(RoomId(1), request("1", "2").into(), vec!["token".into()], SECRET);
     commit(store, NOW, [created, newcomer(1, 0, 0, 2, Some(1))]).unwrap();
     let room = rooms::get(store, RoomId(1)).unwrap().unwrap();
     let as_it_is_now = RoomRequest { seats: vec![occupant(2)], ..request("1", "2") };

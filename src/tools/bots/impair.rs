@@ -21,15 +21,25 @@ const HEADER_BYTES: usize = 28;
 /// A client of either kind of room.
 pub trait LinkClient: RoomClient + Sized {
     fn join(now: Time, token: &str, game_version: &str, random: [u8; 16]) -> Result<Self, Error>;
+    /// The newest frame or tick that has arrived.
+    fn progress(&self) -> u32;
 }
 
 impl LinkClient for LockstepClient {
+    fn progress(&self) -> u32 {
+        self.frames_received()
+    }
+
     fn join(now: Time, token: &str, version: &str, random: [u8; 16]) -> Result<Self, Error> {
         Self::new(now, token, version, random)
     }
 }
 
 impl LinkClient for ArenaClient {
+    fn progress(&self) -> u32 {
+        self.newest_tick()
+    }
+
     fn join(now: Time, token: &str, version: &str, random: [u8; 16]) -> Result<Self, Error> {
         Self::new(now, token, version, random)
     }

@@ -4,6 +4,7 @@
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, UdpSocket};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
 
 use tickshard_client::net::{Options, TcpTransport};
 use tickshard_proto::Time;
@@ -17,6 +18,10 @@ pub struct BotLink<C> {
     up: EmulatedPath,
     down: EmulatedPath,
     datagram: Vec<u8>,
+    /// The host that the socket sends to, if the bot follows its room in a cluster.
+    host: Option<String>,
+    /// The newest frame or tick, and when it came.
+    progress: (u32, Time),
 }
 
 enum BotSocket {
@@ -52,7 +57,30 @@ impl<C: LinkClient> BotLink<C> {
     }
 
     fn new(client: C, socket: BotSocket, [up, down]: [EmulatedPath; 2]) -> Self {
-        Self { client, socket, up, down, datagram: Vec::new() }
+        Self {
+            client,
+            socket,
+            up,
+            down,
+            datagram: Vec::new(),
+            host: None,
+            progress: (0, Time::ZERO),
+        }
+    }
+
+    /// Has a link over UDP go with its room to other hosts.
+    pub fn follow_moves(&mut self) {
+        if let BotSocket::Udp(_) = self.socket {
+            self.client.follow_moves();
+            self.host = self.client.destination().map(Into::into);
+        }
+    }
+
+    /// If a new frame or tick has come, returns how long after the one before it.
+    pub fn take_gap(&mut self, now: Time) -> Option<Duration> {
+        let newest = Some(self.client.progress()).filter(|&newest| newest > self.progress.0)?;
+        let (last, at) = std::mem::replace(&mut self.progress, (newest, now));
+        (last > 0).then(|| now - at)
     }
 
     pub fn socket(&self) -> BorrowedFd<'_> {
@@ -99,6 +127,12 @@ impl<C: LinkClient> BotLink<C> {
                 return stream.sent(tcp.write(stream.outgoing()).unwrap_or(0));
             }
         };
+        if let Some((host, new)) = self.host.as_mut().zip(self.client.destination())
+            && host != new
+            && socket.connect(new).is_ok()
+        {
+            *host = new.into();
+        }
         while self.client.transmit(now, &mut self.datagram) {
             if self.up.is_clean() {
                 socket.send(&self.datagram).ok();

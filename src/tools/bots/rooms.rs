@@ -92,6 +92,8 @@ struct RoomBot<G: RoomGame> {
     wake: Time,
     state: RoomBotState<G>,
     arrival: Arrival,
+    /// The longest that it has waited for a frame or a state while the run was measured.
+    longest_pause: Duration,
 }
 
 /// How a bot's present or next client comes to its seat.
@@ -177,7 +179,15 @@ pub fn play(
             run.timers.set(wake, id.bot);
             let until = if options.on_streams { target.connect_time(id.bot) } else { wake };
             let (ticks, state) = (Cadence::new(wake, TICK_HZ), RoomBotState::Away { until });
-            bots.push(RoomBot { id, token, ticks, wake, state, arrival: Arrival::WithRoom });
+            bots.push(RoomBot {
+                id,
+                token,
+                ticks,
+                wake,
+                state,
+                arrival: Arrival::WithRoom,
+                longest_pause: Duration::ZERO,
+            });
         }
     }
     let is_impaired = options.traces.is_some() || options.impairment != Impairment::default();
@@ -225,6 +235,14 @@ pub fn play(
     }
     report.add("rooms_finished", finished);
     report.add_check("rooms_aborted", aborted.count);
+    let mut pauses =
+        Vec::from_iter(bots.bots.iter().map(|bot| bot.longest_pause.as_millis() as u64));
+    pauses.sort_unstable();
+    for (key, percent) in
+        [("longest_pause_ms.p50", 50), ("longest_pause_ms.p99", 99), ("longest_pause_ms.max", 100)]
+    {
+        report.add(key, pauses[(pauses.len() * percent).div_ceil(100) - 1]);
+    }
     report.add("rejoins", bots.rejoins);
     report.add("newcomers", bots.arrived_newcomers);
     Ok(report)
@@ -395,10 +413,13 @@ impl<G: RoomGame> RoomBots<'_, G> {
         let (now, random) = (run.now(), run.random.u128(..).to_le_bytes());
         let client = G::Client::join(now, &bot.token, "", random).map_err(std::io::Error::other)?;
         let server = self.target.server_of(&bot.token, self.is_cluster)?;
-        let link = match self.options.on_streams {
+        let mut link = match self.options.on_streams {
             true => BotLink::on_stream(now, client, (&self.target.options, server), paths),
             false => BotLink::over_udp(client, server, paths),
         }?;
+        if self.is_cluster {
+            link.follow_moves();
+        }
         run.watch(bot.id.bot, link.socket()).map(|()| link)
     }
 
@@ -408,6 +429,8 @@ impl<G: RoomGame> RoomBots<'_, G> {
         let mut next = bot.ticks.due();
         if let RoomBotState::Present { link, game, status } = &mut bot.state {
             link.deliver_arrivals(now);
+            let gap = link.take_gap(now).filter(|_| run.is_measuring());
+            bot.longest_pause = bot.longest_pause.max(gap.unwrap_or_default());
             let was_playing = *status == BotStatus::Playing;
             *status = self.game.poll(run, game, &mut link.client);
             let is_playing = *status == BotStatus::Playing;

@@ -21,6 +21,7 @@ mod test;
 mod testing;
 mod ticket;
 mod tune;
+mod upgrade;
 
 use std::process::ExitCode;
 

@@ -7,17 +7,19 @@ use std::process::ExitCode;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use rustix::process::{Signal, set_parent_process_death_signal};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use rustix::process::{Signal, kill_process, set_parent_process_death_signal};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR2};
 use signal_hook::iterator::Signals;
 
 use super::agones::{Condition, Sidecar};
 use super::log::LogArgs;
 use super::options::{ConfigArgs, ShardArgs, StoreArgs};
 use super::output::exit_code;
+use super::upgrade::{Upgrade, tell_systemd};
 use crate::config::{Io, UdpMode, check};
 use crate::rules::Rules;
 use crate::server::Activity;
+use crate::server::take_over::{Outcome, Predecessor, take_over};
 use crate::{Error, ErrorKind, Server, runtime};
 
 /// How often the server's state is looked at while no signal comes.
@@ -31,10 +33,12 @@ With no ticket secret or key anyone may log in as anyone, and only loopback can 
 Beyond loopback it also needs a certificate in the config file, or --tls-elsewhere.
 SIGTERM or Ctrl-C drains the server, and a second stops it at once.
 SIGHUP reloads the tables, the room types, the scripts, the game's settings and the certificate.
+SIGUSR2 runs the same command again with --take-over.
 
 Examples:
   tickshard serve
   tickshard serve --config game.toml --listen 0.0.0.0:7400 --advertise play.example.com:7400
+  tickshard serve --config game.toml --take-over
   tickshard serve --config game.toml --advertise a.example.com:7400 --store postgres://tickshard@db.example.com/game";
 
 /// Run the server; with no arguments, the demo world on loopback
@@ -71,6 +75,9 @@ pub struct Serve {
     /// The server to which players in scenes are sent in a drain
     #[arg(long, env = "TICKSHARD_DRAIN_TO", value_name = "ADDR", value_parser = check::advertise)]
     drain_to: Option<String>,
+    /// Take the ports, the rooms and the players from the server that has the data folder, which then exits
+    #[arg(long)]
+    take_over: bool,
     /// Written once players are accepted: JSON with `listen`, `admin` and `pid`
     #[arg(long, env = "TICKSHARD_READY_FILE", value_name = "FILE")]
     ready_file: Option<PathBuf>,
@@ -110,8 +117,12 @@ impl Serve {
 
         let sidecar = Sidecar::find()?;
         if let Some(sidecar) = &sidecar {
-            let keep_waiting =
-                || signals.recv_timeout(POLL_PERIOD).ok().is_none_or(|signal| signal == SIGHUP);
+            let keep_waiting = || {
+                signals
+                    .recv_timeout(POLL_PERIOD)
+                    .ok()
+                    .is_none_or(|signal| matches!(signal, SIGHUP | SIGUSR2))
+            };
             let Some(address) = sidecar.address(keep_waiting)? else {
                 return Ok(ExitCode::SUCCESS);
             };
@@ -119,13 +130,23 @@ impl Serve {
         }
         let tell = |condition| sidecar.iter().for_each(|sidecar| sidecar.tell(condition));
 
-        let server = Server::start_on(&config, rules, xdp)?;
-        if let Some(path) = &self.ready_file {
-            write_ready_file(path, &server).map_err(|error| {
+        let mut predecessor = Predecessor::default();
+        let mut on_ready = |server: &Server| {
+            predecessor.listen(server);
+            let Some(path) = &self.ready_file else { return Ok(()) };
+            write_ready_file(path, server).map_err(|error| {
                 Error::caused(ErrorKind::System, format!("cannot write {}", path.display()), error)
-            })?;
-        }
-        let is_sound = watch(&server, &signals, tell);
+            })
+        };
+        let mut server = match self.take_over {
+            true => take_over(&config, rules, on_ready)?,
+            false => Server::start_on(&config, rules, xdp)
+                .and_then(|server| on_ready(&server).map(|()| server))?,
+        };
+        let is_sound = match watch(&mut server, predecessor, &signals, tell)? {
+            Ending::HandedOver => return Ok(ExitCode::SUCCESS),
+            Ending::Stop { is_sound } => is_sound,
+        };
         tell(Condition::Busy);
         tracing::info!("stopping");
         let stored = server.stop().inspect_err(|error| tracing::error!("{error}"));
@@ -137,17 +158,44 @@ impl Serve {
 /// and the second SIGTERM must not be lost.
 pub(super) fn signals() -> std::io::Result<Receiver<i32>> {
     let (mut signals, (sender, receiver)) =
-        (Signals::new([SIGINT, SIGTERM, SIGHUP])?, mpsc::channel());
+        (Signals::new([SIGINT, SIGTERM, SIGHUP, SIGUSR2])?, mpsc::channel());
     std::thread::Builder::new()
         .name("signals".into())
         .spawn(move || signals.forever().try_for_each(|signal| sender.send(signal)))?;
     Ok(receiver)
 }
 
-/// Obeys signals until it is time to stop. Returns false if that is because a thread has died.
-fn watch(server: &Server, signals: &Receiver<i32>, tell: impl Fn(Condition)) -> bool {
-    let mut was_signalled = false;
+enum Ending {
+    /// It is not sound if a thread has died.
+    Stop {
+        is_sound: bool,
+    },
+    HandedOver,
+}
+
+/// Obeys signals and a process that takes over, until it is time to exit.
+fn watch(
+    server: &mut Server,
+    mut predecessor: Predecessor,
+    signals: &Receiver<i32>,
+    tell: impl Fn(Condition),
+) -> Result<Ending, Error> {
+    let (mut was_signalled, mut upgrade) = (false, Upgrade::default());
     while server.is_running() {
+        upgrade.reap();
+        if let Outcome::HandedOver(successor) = predecessor.poll(server)? {
+            if let Some(successor) = successor {
+                tell_systemd(successor);
+                // Whoever has sent these meant the server, which the other process now is.
+                let late = signals
+                    .try_iter()
+                    .filter(|&signal| signal != SIGUSR2)
+                    .filter_map(Signal::from_named_raw);
+                late.for_each(|signal| _ = kill_process(successor, signal));
+            }
+            tracing::info!("another process has taken over");
+            return Ok(Ending::HandedOver);
+        }
         if let Some(Activity { is_draining, is_in_use }) = server.activity_unless_hung() {
             tell(match is_draining {
                 true => Condition::Draining { is_in_use },
@@ -159,19 +207,21 @@ fn watch(server: &Server, signals: &Receiver<i32>, tell: impl Fn(Condition)) -> 
                 server
                     .reload()
                     .unwrap_or_else(|error| tracing::error!("nothing was reloaded:\n{error}"));
+            } else if signal == SIGUSR2 {
+                upgrade.start();
             } else if std::mem::replace(&mut was_signalled, true) {
-                return true;
+                return Ok(Ending::Stop { is_sound: true });
             } else {
                 server.drain();
                 tracing::info!("a second signal stops the server without waiting for its rooms");
             }
         }
         if server.has_drained() {
-            return true;
+            return Ok(Ending::Stop { is_sound: true });
         }
     }
     tracing::error!("a thread of the server has died");
-    false
+    Ok(Ending::Stop { is_sound: false })
 }
 
 /// The file is renamed into place, so that whoever waits for it never reads half of it.

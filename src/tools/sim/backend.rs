@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tickshard_proto::wire::Refusal;
-use tickshard_proto::{InstanceId, RoomId, SeatId, TeamId};
+use tickshard_proto::{InstanceId, RoomId, TeamId};
 
 use crate::messages::{CallId, Identity};
 use crate::world::World;
@@ -74,10 +74,6 @@ impl Backend<'_> {
 
     pub fn cancel_room(mut self, id: RoomId, why: &str) {
         self.send(Command::CancelRoom(id, why.into()));
-    }
-
-    pub fn add_spectator(mut self, id: RoomId, seat: Option<SeatId>) -> Result<String, RoomError> {
-        self.ask(Command::AddSpectator(id, seat)).map_err(room_error)
     }
 
     pub fn drain(self, within: Duration, redirect: Option<String>) -> Result<(), Refusal> {

@@ -9,6 +9,7 @@ use tickshard_proto::{RoomId, Time};
 use crate::Config;
 use crate::room::WalEntry;
 use crate::shard::Shard;
+use crate::store::replays::wal_file::LeftLogs;
 use crate::store::replays::{self, Replays};
 
 pub struct Disk {
@@ -41,15 +42,46 @@ impl Disk {
         let data = tempfile::tempdir()?;
         std::fs::create_dir(replays::folder(data.path()))?;
         std::fs::copy(self.path(room), replays::path(data.path(), room))?;
-        let entries = self.wal.iter().flat_map(|wal| WalEntry::read_all(wal));
-        replays::roll_forward(data.path(), entries.collect());
+        self.left_logs().give_up(data.path());
         replays::repair(data.path(), room, None);
         std::fs::read(replays::path(data.path(), room))
     }
 
-    pub(super) fn serve(&mut self, now: Time, since_1970: Duration, shard: &mut Shard) {
+    /// Loses what a dead process had open, and returns what it has written ahead. That is kept, as a
+    /// real start keeps it until its own logs have every room.
+    pub(super) fn restart(
+        &mut self,
+        config: &Config,
+        rooms: impl Iterator<Item = RoomId>,
+    ) -> LeftLogs {
+        self.replays =
+            Replays::open(self.folder.path(), config.retention).expect("it can be written");
+        self.replays.spare(rooms);
+        self.left_logs()
+    }
+
+    /// Leaves of a room's entries what those of another host would be, as it takes the room over.
+    pub(super) fn forget_wal_of(&mut self, room: RoomId) {
+        let (all, mut kept) = (self.wal.take().unwrap_or_default(), Vec::new());
+        let is_kept =
+            |entry: &WalEntry<'_>| entry.room != room || entry.position != WalEntry::CLOSED;
+        WalEntry::read_all(&all).filter(is_kept).for_each(|entry| entry.put(&mut kept));
+        self.wal = Some(kept);
+    }
+
+    fn left_logs(&self) -> LeftLogs {
+        let mut logs = LeftLogs::default();
+        logs.add_entries(&self.wal.clone().expect("the logs are kept").into());
+        logs
+    }
+
+    pub(super) fn write_ahead(&mut self, shard: &mut Shard) {
         self.wal.iter_mut().for_each(|wal| wal.append(shard.poll_wal()));
         shard.poll_wal().clear();
+    }
+
+    pub(super) fn serve(&mut self, now: Time, since_1970: Duration, shard: &mut Shard) {
+        self.write_ahead(shard);
         if now < self.hangs_until {
             return;
         }

@@ -5,12 +5,15 @@ mod backend;
 mod disk;
 mod driver;
 mod matchmaker;
+mod process;
+mod room_move;
 mod room_peer;
 pub mod scenario;
 mod scene_peer;
 mod store;
 mod tcp;
 
+use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hasher};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -40,6 +43,7 @@ pub use backend::Backend;
 pub use disk::Disk;
 pub use driver::Driver;
 pub use matchmaker::BareMatchmaker;
+pub use room_move::RoomMove;
 pub use room_peer::RoomPeer;
 pub use scene_peer::ScenePeer;
 pub use store::{MemoryStore, RoomState};
@@ -48,14 +52,13 @@ pub use tickshard_proto::TeamId;
 pub use tickshard_space::{Index, Rect};
 
 use crate::Config;
-use crate::base::entropy::Entropy;
 use crate::messages::{CallId, ToWorld};
 use crate::net::Route;
 use crate::rules::Rules;
-use crate::shard::Shard;
 use crate::world::command::Reply;
 use crate::world::directory::OpenInstance;
-use crate::world::{Setup, World};
+use crate::world::{Arrival, World};
+use process::Program;
 use tcp::Owner;
 
 /// The address at which clients reach the simulated server.
@@ -105,6 +108,8 @@ pub struct Sim {
     pub since_1970: Duration,
     /// While this is set, the shards take no turns.
     pub stalled: bool,
+    /// Until this time there is no server, and datagrams to it are lost.
+    pub down_until: Time,
     pub peers: Vec<ScenePeer>,
     pub lockstep_peers: Vec<RoomPeer<LockstepClient>>,
     pub arena_peers: Vec<RoomPeer<ArenaClient>>,
@@ -113,6 +118,8 @@ pub struct Sim {
     /// What the shards would have logged, as `what reason`. `details` has the text of each line.
     pub log: Vec<String>,
     pub details: Vec<String>,
+    /// What went wrong as the last restart rebuilt its rooms.
+    pub rebuild_warnings: Vec<String>,
     pub drivers: Vec<Driver>,
     pub world: World,
     pub disk: Disk,
@@ -123,7 +130,8 @@ pub struct Sim {
     pub options: Options,
     /// A hash of every byte that the server has sent.
     digest: DefaultHasher,
-    rules: Arc<Rules>,
+    program: Program,
+    arrivals: VecDeque<Arrival>,
     connections: usize,
     last_call: CallId,
 }
@@ -136,53 +144,67 @@ impl Sim {
     /// Rules seem to take as many microseconds as they add to `busy_us`.
     pub fn with_rules(config: &Config, rules: Rules, busy_us: Arc<AtomicU64>) -> Self {
         let rules = Arc::new(crate::tools::demo::rules().merge(rules));
-        let config =
-            &config.bind_rules(&rules).expect("the config names only rules that there are");
-        let (count, stopwatch) = (
-            config.shards.unwrap_or(2),
-            Arc::new(move || Duration::from_micros(busy_us.load(Ordering::Relaxed))),
-        );
-        let shard = |index| {
-            let entropy = Entropy::new([index as u8; 32]);
-            Driver::new(Shard::new(
-                index as u8,
-                config,
-                rules.clone(),
-                entropy,
-                [stopwatch.clone(), stopwatch.clone()],
-            ))
-        };
+        let config = config.bind_rules(&rules).expect("the config names only rules that there are");
+        let stopwatch = Arc::new(move || Duration::from_micros(busy_us.load(Ordering::Relaxed)));
+        let (disk, mut program) =
+            (Disk::new(&config), Program { config, rules, stopwatch, starts: 0 });
+        let (drivers, world) = program.start();
         Self {
             now: Time::ZERO,
             step: Duration::from_millis(4),
             since_1970: Duration::from_secs(1_800_000_000),
             stalled: false,
+            down_until: Time::ZERO,
             peers: Vec::new(),
             lockstep_peers: Vec::new(),
             arena_peers: Vec::new(),
             tap: None,
             log: Vec::new(),
             details: Vec::new(),
+            rebuild_warnings: Vec::new(),
             digest: DefaultHasher::new(),
             connections: 0,
             last_call: CallId::default(),
-            disk: Disk::new(config),
+            disk,
             store: MemoryStore::default(),
             game_version: None,
             options: Options::default(),
-            drivers: (0..count).map(shard).collect(),
-            rules,
-            world: World::new(
-                config,
-                Setup {
-                    shards: count,
-                    address: ADDRESS.into(),
-                    entropy: Entropy::new([0xff; 32]),
-                    most_files: u64::MAX,
-                    cluster_secret: None,
-                },
-            ),
+            drivers,
+            world,
+            program,
+            arrivals: VecDeque::new(),
         }
+    }
+
+    /// Kills the server, and starts another on its store and its disk. That gets back one room in each
+    /// turn.
+    ///
+    /// The disk must [keep](Disk::keep_wal) its write-ahead logs.
+    pub fn restart(&mut self) {
+        self.arrivals.clear();
+        (self.drivers, self.world) = self.program.start();
+        (self.arrivals, self.rebuild_warnings) =
+            self.program.recover(&mut self.disk, &mut self.store);
+        self.world.expect_rooms(self.arrivals.iter().map(|arrival| arrival.id));
+        self.world.count_instances_from(InstanceId(self.program.starts << 32));
+    }
+
+    /// The same, but the server first tells its rooms' clients, as in a take-over.
+    pub fn hand_over(&mut self) {
+        for driver in &mut self.drivers {
+            driver.shard.suspend(self.now);
+            self.disk.serve(self.now, self.since_1970, &mut driver.shard);
+        }
+        self.send_datagrams();
+        self.restart();
+    }
+
+    /// Has the next process run another config, with other rules.
+    pub fn upgrade(&mut self, config: &Config, rules: Rules) {
+        self.program.rules = Arc::new(crate::tools::demo::rules().merge(rules));
+        self.program.config = config
+            .bind_rules(&self.program.rules)
+            .expect("the config names only rules that there are");
     }
 
     /// Connects a new peer from an address of its own, and returns its index.
@@ -250,6 +272,10 @@ impl Sim {
 
     pub fn set_paused(&mut self, id: RoomId, is_paused: bool) -> Result<PauseState, RoomError> {
         self.ask_room(Command::PauseRoom(id, is_paused))
+    }
+
+    pub fn add_spectator(&mut self, id: RoomId, seat: Option<SeatId>) -> Result<String, RoomError> {
+        self.ask_room(Command::AddSpectator(id, seat))
     }
 
     fn ask_room<T: TryFrom<Reply>>(&mut self, command: Command) -> Result<T, RoomError> {
@@ -361,8 +387,10 @@ impl Sim {
 
     /// Takes the tables, the room types and the settings of this config, as SIGHUP would.
     pub fn reload(&mut self, config: &Config) {
-        let config =
-            config.bind_rules(&self.rules).expect("the config names only rules that there are");
+        let config = config
+            .bind_rules(&self.program.rules)
+            .expect("the config names only rules that there are");
+        self.program.config = self.program.config.after(config.clone().into());
         self.world.reload(config.into());
     }
 
@@ -408,8 +436,16 @@ impl Sim {
         let arrivals: Vec<_> = lockstep
             .chain(self.arena_peers.iter_mut().flat_map(|peer| peer.arrivals(now)))
             .collect();
+        if now < self.down_until {
+            return;
+        }
         arrivals.into_iter().for_each(|(from, datagram)| self.send_datagram(from, datagram));
         around(&mut || self.serve());
+        self.send_datagrams();
+    }
+
+    fn send_datagrams(&mut self) {
+        let now = self.now;
         for driver in &mut self.drivers {
             driver.send_datagrams(now, |Route { peer: address, .. }, bytes| {
                 self.digest.write(bytes);
@@ -429,10 +465,16 @@ impl Sim {
 
     fn serve(&mut self) {
         self.world.set_time(self.now, self.since_1970);
+        self.arrivals
+            .pop_front()
+            .into_iter()
+            .for_each(|arrival| self.world.handle_arrival(arrival));
         self.drivers.iter_mut().for_each(|driver| driver.receive_datagrams(self.now));
         let mut clients = Clients(&mut self.peers, &mut self.lockstep_peers, &mut self.arena_peers);
         for (index, driver) in self.drivers.iter_mut().enumerate() {
             if self.now < driver.stalled_until {
+                // It still answers datagrams.
+                self.disk.write_ahead(&mut driver.shard);
                 continue;
             }
             let orders = self.world.poll_orders(index);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use tickshard_proto::wire::Presence;
-use tickshard_proto::{EntryId, PlayerId, RoomId, SeatId, Time};
+use tickshard_proto::{EntryId, PlayerId, RoomId, SeatId, Secret, Time};
 
 use crate::base::account::{Accounts, NOBODY, Numbers};
 use crate::base::store_error::{StoreError, StoreErrorKind};
@@ -14,6 +14,8 @@ use crate::messages::Identity;
 use crate::room::{RoomResult, SeatResult, Stage};
 use crate::scene::Undelivered;
 use crate::store::entries::EntryRows;
+use crate::store::recovery::StoredRoom;
+use crate::store::replays::ExpectedEnd;
 use crate::world::command::{Listing, RoomRequest};
 use crate::world::{
     Batch, FromStore, GameEvent, LookupAnswer, MatchChanges, MatchRead, MatchRows, Outcome,
@@ -54,6 +56,8 @@ pub struct MemoryStore {
     pub listings: BTreeMap<RoomId, Listing>,
     changed_listings: BTreeSet<RoomId>,
     numbers: Numbers,
+    secrets: BTreeMap<RoomId, Secret>,
+    seat_changes: BTreeMap<RoomId, u64>,
     under_way: Option<Batch>,
 }
 
@@ -86,8 +90,7 @@ impl MemoryStore {
         while let Some(batch) = self.under_way.take().or_else(|| world.poll_batch()) {
             let receipt = (now >= self.fails_until).then(|| {
                 let outcomes = batch.iter().map(|(at, write)| self.apply(*at, write)).collect();
-                let accounts = self.numbers.iter().map(|(account, &id)| (id, account.clone()));
-                let accounts = Accounts(accounts.collect());
+                let accounts = self.accounts();
                 Receipt { outcomes, accounts, changes: self.take_changes(), ..Receipt::default() }
             });
             world.handle_store(FromStore::Committed(
@@ -98,6 +101,50 @@ impl MemoryStore {
             let rows = self.read(&asked);
             world.handle_store(FromStore::Read(asked, Ok(rows)));
         }
+    }
+
+    /// Loses the batch of a process that has died, and ends its logins. Returns all rooms.
+    pub(super) fn restart(&mut self) -> Vec<StoredRoom> {
+        self.under_way = None;
+        let mut logged_in = BTreeSet::new();
+        for &(kind, player) in &self.events {
+            _ = kind == EventKind::PlayerLogin && logged_in.insert(player)
+                || kind == EventKind::PlayerLogout && logged_in.remove(&player);
+        }
+        self.events.extend(logged_in.into_iter().map(|player| (EventKind::PlayerLogout, player)));
+        self.rooms.iter().map(|(&id, state)| self.stored_room(id, state)).collect()
+    }
+
+    pub(super) fn stored_room(&self, id: RoomId, state: &RoomState) -> StoredRoom {
+        let request = &self.requests[&id];
+        let result =
+            if let RoomState::Ended(result) = state { Some(result) } else { self.results.get(&id) };
+        let is_waiting = matches!(state, RoomState::Open(Stage::Waiting));
+        StoredRoom {
+            id,
+            room_type: request.room_type.clone(),
+            key: request.key.clone(),
+            tokens: self.tokens[&id].iter().flat_map(|token| token.parse()).collect(),
+            secret: Some(self.secrets[&id]),
+            request: is_waiting.then(|| (request.clone(), self.accounts())),
+            seat_changes: self.seat_changes.get(&id).copied().unwrap_or(0),
+            listing: self.listings.get(&id).cloned(),
+            result: result.map(|made| ExpectedEnd {
+                end: made.end.clone(),
+                frames: made.frames,
+                last_record: made.last_record.clone(),
+            }),
+            is_open: matches!(state, RoomState::Open(_)),
+        }
+    }
+
+    fn accounts(&self) -> Accounts {
+        Accounts(self.numbers.iter().map(|(account, &id)| (id, account.clone())).collect())
+    }
+
+    fn count_seat_change(&mut self, room: RoomId, number: u64) {
+        let before = self.seat_changes.insert(room, number).unwrap_or(0);
+        assert_eq!(before + 1, number, "each change of a seat is stored once");
     }
 
     fn take_changes(&mut self) -> MatchChanges {
@@ -151,16 +198,22 @@ impl MemoryStore {
             Write::EntryState(id, next) => return self.entries.change(at, *id, next),
             Write::CheckEntry(id) => return self.entries.check(*id),
             Write::Listing(id, listing) => self.set_listing(*id, listing),
-            Write::Room(_, request, _) if !self.entries.are_free_for_new_room(&request.entries) => {
+            Write::Room(_, request, ..)
+                if !self.entries.are_free_for_new_room(&request.entries) =>
+            {
                 return Outcome::Taken;
             }
             Write::GameEvent(event) if self.game_events.contains_key(event.key()) => {
-                return Outcome::Taken;
+                let first = &self.game_events[event.key()];
+                let is_same = (first.emitter.rules, first.content.number)
+                    == (event.emitter.rules, event.content.number);
+                return if is_same { Outcome::Stored } else { Outcome::Taken };
             }
             Write::GameEvent(event) => {
                 self.game_events.insert(event.key().into(), event.clone());
             }
-            Write::Room(id, request, tokens) => {
+            Write::Room(id, request, tokens, secret) => {
+                self.secrets.insert(*id, *secret);
                 self.entries.give_room(at, *id, request);
                 request.listing.iter().for_each(|listing| self.set_listing(*id, listing));
                 self.requests.insert(*id, (**request).clone());
@@ -169,6 +222,7 @@ impl MemoryStore {
             }
             Write::Stage(id, stage) => _ = self.rooms.insert(*id, RoomState::Open(*stage)),
             Write::Seat(id, write) => {
+                self.count_seat_change(*id, write.change_number);
                 let tokens = self.tokens.entry(*id).or_default();
                 tokens.resize(tokens.len().max(write.seat.index() + 1), String::new());
                 tokens[write.seat.index()] = write.token.clone();
@@ -177,14 +231,15 @@ impl MemoryStore {
             }
             Write::Presence(id, seats) => _ = self.presence.insert(*id, seats.clone()),
             Write::SeatEvent(kind, event) => {
+                self.count_seat_change(event.room, event.change_number);
                 self.seat_events.push((*kind, event.room, event.seat, event.occupant.into()))
             }
             Write::Result(id, result) => {
                 let is_open = matches!(self.rooms[id], RoomState::Open(_));
-                assert!(
-                    is_open && self.results.insert(*id, result.clone()).is_none(),
-                    "a room has one result"
-                );
+                // A rebuilt room gives its result again.
+                let first = self.results.entry(*id).or_insert_with(|| result.clone());
+                let is_same = (&first.end, first.frames) == (&result.end, result.frames);
+                assert!(is_open && is_same, "a room has one result");
             }
             Write::End(id) => {
                 let result = self.results.remove(id).expect("a room ends once, and with a result");

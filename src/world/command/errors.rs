@@ -39,7 +39,9 @@ impl CommandError {
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Refused(refusal, _) => refusal.reason() == Reason::Overloaded,
-            Self::Room(error) => *error == RoomError::Denied(Denied::Overloaded),
+            Self::Room(error) => {
+                matches!(error, RoomError::Denied(Denied::Overloaded | Denied::Moving))
+            }
             Self::NotStoredYet(_) | Self::MatchmakerMoving | Self::Unanswered(_) => true,
             Self::Invalid(..) | Self::Missing(..) | Self::ZoneMoving | Self::CannotRedirect => {
                 false

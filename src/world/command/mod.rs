@@ -29,7 +29,7 @@ pub use replies::{
 pub use values::{Authority, Choice, Label, Mount, RightsChange, RoomRequest, Team};
 
 use crate::messages::{CallId, Identity};
-use crate::room::{Newcomer, RulesCall};
+use crate::room::{MoveStep, Newcomer, RulesCall};
 use crate::rules::scene::Order;
 
 /// Each command gets exactly one [`Reply`] or [`CommandError`]. The reply is `Done` unless the
@@ -110,11 +110,15 @@ pub enum Command {
     AddSpectator(RoomId, Option<SeatId>),
     /// Replies with `Rules`.
     CallRoom(RoomId, RulesCall),
+    /// Replies to a freeze once the store has all that the room has told it.
+    MoveRoom(RoomId, MoveStep),
     /// Replies with `Inspection`.
     InspectRoom(RoomId),
 
     Matchmaking(MatchCommand),
 
+    /// Replies once the store has all that has been written so far.
+    Flush,
     /// Begins a drain, or brings its deadline nearer. What is `None` is taken from the config.
     /// Replies with `TimeLeft`.
     Drain {

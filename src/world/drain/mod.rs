@@ -20,6 +20,8 @@ use watchdog::Watchdog;
 
 /// Longer than a shard keeps reading a closed stream, so that its client is sure to learn why.
 const FAREWELL: Duration = Duration::from_millis(2500);
+/// In a take-over all players wait for this, and one who has not heard is told when it resumes.
+const BRIEF_FAREWELL: Duration = Duration::from_millis(500);
 /// Longer than a client tries to resume.
 const ABSENCE: Duration = Duration::from_secs(30);
 /// The players of a shard that hangs keep their zones on this host for no longer than this.
@@ -30,6 +32,8 @@ enum Cause {
     LeaseLost,
     /// The server is to exit. Players go to `redirect`, or else to another host of the cluster.
     Exit { redirect: Option<String> },
+    /// Another process takes over. Players come back to `address`, and rooms stay as they are.
+    HandOver { address: String },
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -79,6 +83,16 @@ impl Drain {
         self.cause = Cause::Exit { redirect };
     }
 
+    pub fn end_in_hand_over(&mut self, now: Time, address: String) {
+        self.cause = Cause::HandOver { address };
+        // Some logins may be on their way.
+        self.note_dismissal(now);
+    }
+
+    pub fn is_hand_over(&self) -> bool {
+        matches!(self.cause, Cause::HandOver { .. })
+    }
+
     /// How long rooms have left, if the drain ends in the server's exit.
     pub fn time_to_exit(&self, now: Time) -> Option<Duration> {
         matches!(self.cause, Cause::Exit { .. }).then(|| self.deadline - now)
@@ -87,6 +101,7 @@ impl Drain {
     pub fn redirect(&self) -> Option<&str> {
         match &self.cause {
             Cause::Exit { redirect } => redirect.as_deref(),
+            Cause::HandOver { address } => Some(address),
             Cause::LeaseLost => None,
         }
     }
@@ -104,6 +119,10 @@ impl Drain {
         self.absent.get(&player).cloned()
     }
 
+    pub fn take_absent(&mut self) -> impl Iterator<Item = (Identity, (String, Rights))> + use<> {
+        std::mem::take(&mut self.absent).into_iter()
+    }
+
     /// Stops the rooms at the deadline, and lets a cluster's zones go once their players have left.
     pub fn handle_timeout(
         &mut self,
@@ -119,7 +138,7 @@ impl Drain {
         if cx.now - self.began > ABSENCE {
             self.absent = AHashMap::new();
         }
-        if cx.now >= self.deadline {
+        if cx.now >= self.deadline && !self.is_hand_over() {
             rooms.stop_all(cx, membership.why_leaving());
         }
         // The next host of a zone has to find all of the zone's players in the store.
@@ -137,9 +156,22 @@ impl Drain {
         has_waiting_logins: bool,
     ) -> DrainProgress {
         let hung = self.hung_shards();
-        if !cx.journal.is_empty() {
+        // A client that has missed the news of its room's move asks here.
+        let have_followed = rooms.last_departure().is_none_or(|at| cx.now >= at + FAREWELL);
+        if self.is_hand_over() {
+            let has_told_all =
+                cx.now >= self.began + BRIEF_FAREWELL || self.has_told_everyone(cx, false);
+            let is_done = players == 0
+                && !has_waiting_logins
+                && has_told_all
+                && cx.journal.has_stored_players();
+            if is_done { DrainProgress::Done } else { DrainProgress::NotDone }
+        } else if !cx.journal.is_empty() {
             DrainProgress::NotDone
-        } else if players + rooms.count() == 0 && self.has_told_everyone(cx, has_waiting_logins) {
+        } else if players + rooms.count() == 0
+            && have_followed
+            && self.has_told_everyone(cx, has_waiting_logins)
+        {
             DrainProgress::Done
         } else if !hung.is_empty() && rooms.have_ended(hung) {
             DrainProgress::StuckOn(hung.into())

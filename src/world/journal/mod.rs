@@ -172,7 +172,7 @@ impl Journal {
             Write::GameEvent(event) => self.game_events.push(at, event),
             Write::Presence(room, seats) => _ = self.presence.insert(room, seats),
             // A seat's event is urgent, so that it comes before the end of its room.
-            Write::SeatEvent(kind, _) if !is_kept(kind) => {}
+            // The store counts it even if the config keeps no such events.
             Write::SeatEvent(..) if self.is_overfull() => self.stats.dropped += 1,
             _ => self.urgent.push_back(((at, write), None)),
         }

@@ -18,7 +18,11 @@ fn journal() -> Journal {
         seats: vec![],
         ..Default::default()
     };
-    journal.push_for(Duration::ZERO, Write::Room(RoomId(7), request.into(), vec![]), NEW_ROOM);
+    journal.push_for(
+        Duration::ZERO,
+        Write::Room(RoomId(7), request.into(), vec![], tickshard_proto::Secret([7; 32])),
+        NEW_ROOM,
+    );
     journal.push_for(Duration::ZERO, Write::End(RoomId(6)), CALL);
     assert_eq!(poll(&mut journal, 0, Mode::Serving), Some(2));
     journal

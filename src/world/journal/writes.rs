@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tickshard_proto::wire::{Presence, SeatNotice};
-use tickshard_proto::{EntryId, InstanceId, PlayerId, RoomId, SceneId, SeatId, TeamId, ZoneId};
+use tickshard_proto::{
+    EntryId, InstanceId, PlayerId, RoomId, SceneId, SeatId, Secret, TeamId, ZoneId,
+};
 use tickshard_rules::engine::Outgoing;
 
 use crate::base::account::{Account, Accounts, Numbers};
@@ -19,8 +21,8 @@ use crate::world::command::{Entry, EntryState, Listing, RoomRequest, StoredEntry
 
 #[derive(Clone)]
 pub enum Write {
-    /// A new room, with its seats' tokens.
-    Room(RoomId, Box<RoomRequest>, Vec<String>),
+    /// A new room, with its seats' tokens and its own secret.
+    Room(RoomId, Box<RoomRequest>, Vec<String>, Secret),
     Stage(RoomId, Stage),
     /// A newcomer has a seat.
     Seat(RoomId, Box<SeatWrite>),
@@ -63,7 +65,7 @@ impl Write {
     /// The players whom the backend is told of by this write.
     pub fn players(&self) -> Vec<PlayerId> {
         match self {
-            Self::Room(_, request, _) => request.seats.iter().map(|seat| seat.player).collect(),
+            Self::Room(_, request, ..) => request.seats.iter().map(|seat| seat.player).collect(),
             Self::Seat(_, write) => {
                 let former = write.former.iter().map(|former| former.occupant.player);
                 former.chain([write.occupant.player]).collect()
@@ -98,6 +100,8 @@ pub struct SeatWrite {
     pub token: String,
     /// How many newcomers the room has had before this one.
     pub number: u32,
+    /// See [`SeatUpdate::number`](crate::room::SeatUpdate::number).
+    pub change_number: u64,
     /// The result of the seat's last player. It waits in the store, and so takes no memory.
     pub former: Option<SeatResult>,
 }
@@ -108,6 +112,8 @@ pub struct SeatEvent {
     pub key: Option<String>,
     pub seat: SeatId,
     pub occupant: Occupant,
+    /// See [`SeatUpdate::number`](crate::room::SeatUpdate::number).
+    pub change_number: u64,
 }
 
 /// The writes of one transaction, each with its time since 1970.
@@ -249,6 +255,8 @@ pub enum ZoneHost {
 pub struct HostId(pub u64);
 
 impl HostId {
+    /// The process that this one has taken over from.
+    pub const PREDECESSOR: Self = Self(u64::MAX);
     /// An instance's id is its host's id, followed by this many bits that count instances.
     const INSTANCE_BITS: u32 = 32;
 

@@ -4,6 +4,7 @@
 //! below. A second login waits until the first has left its scene. So a player is never in two
 //! scenes, and no message about the old stream can arrive after the new stream is in.
 
+mod bequest;
 mod credentials;
 mod crowd;
 mod entrance;
@@ -16,6 +17,7 @@ mod resume_token;
 mod unnumbered;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use ahash::AHashMap;
 use tickshard_proto::wire::{self, Reason, Refusal};
@@ -29,7 +31,7 @@ use super::command::Caller;
 use super::context::Context;
 use super::directory::{Directory, SessionChange};
 use super::drain::Drain;
-use super::journal::{Lookup, SavedPosition, Write, ZoneHost};
+use super::journal::{HostId, Lookup, SavedPosition, Write, ZoneHost};
 use super::membership::Membership;
 use super::rooms::Rooms;
 use super::shards::Pressure;
@@ -40,6 +42,7 @@ use crate::base::store_error::StoreError;
 use crate::config::Config;
 use crate::messages::{Handoff, Identity, PlayerOrder, Standpoint, gone};
 use crate::scene::{Author, PlayerProfile, Pose, Undelivered};
+pub use bequest::{Bequest, HeldPass};
 use credentials::Credentials;
 use crowd::Crowd;
 use key_fetches::KeyFetches;
@@ -74,6 +77,8 @@ pub struct Logins {
     pub crowd: Crowd,
     /// The second logins, each of which waits for its player's first to exit.
     successors: AHashMap<Identity, PendingLogin>,
+    /// The resume tokens and the passes of the last process's players, and when those expire.
+    inherited: (AHashMap<Identity, HeldPass>, Duration),
 }
 
 impl Logins {
@@ -87,6 +92,7 @@ impl Logins {
             recent,
             crowd,
             successors,
+            inherited: Default::default(),
         }
     }
 
@@ -212,6 +218,9 @@ impl Logins {
     }
 
     pub fn handle_timeout(&mut self, parts: &mut LoginContext<'_>) {
+        if parts.cx.since_1970 > self.inherited.1 {
+            self.inherited = Default::default();
+        }
         let failed = self.lookups.handle_timeout(parts.cx.now, parts.membership);
         self.proceed(parts, failed);
         self.crowd.take_due(parts.cx.now).into_iter().for_each(|login| self.admit(parts, login));
@@ -286,6 +295,7 @@ impl Logins {
             }
             return;
         }
+        self.inherited.0.remove(&player);
         let onward = entrance.onward;
         let pose = entrance.enter(cx, directory, login, membership.host(), seen.last_main);
         if let Some((request, pose)) = onward.zip(pose) {
@@ -342,6 +352,10 @@ impl Logins {
             && parts.bars.until(player).is_none()
         {
             self.send_away(parts, stream, player, rights);
+        } else if let Some((_, pass)) =
+            self.inherited.0.get(&player).filter(|(token, _)| is_right(token))
+        {
+            redirect(parts.cx, stream, parts.rooms.address().into(), pass.clone());
         } else if let Some(address) = parts.membership.address_of(host) {
             redirect(parts.cx, stream, address.into(), pass::for_resume(resume));
         } else {
@@ -398,7 +412,7 @@ impl Logins {
             detached.map(|stream| WaitingStream { shard: session.shard, detached: stream.into() });
         let drain = parts.drain.as_mut().expect("a drain lasts until its players have gone");
         drain.note_dismissal(parts.cx.now);
-        if stream.is_none() && eviction.is_none() {
+        if (stream.is_none() || drain.is_hand_over()) && eviction.is_none() {
             drain.note_absent(player, session.resume_token.clone(), rights.clone());
         }
         self.handle_exit(parts, player, pose, false);
@@ -419,21 +433,46 @@ impl Logins {
     ) {
         let LoginContext { cx, membership, drain, .. } = parts;
         let drain = drain.as_mut().expect("only a drain sends players away");
-        let last_main = self.recent.get(identity).and_then(|seen| seen.last_main);
-        let (expires, left) = (cx.since_1970 + pass::LIFETIME, membership.host());
+        let left = if drain.is_hand_over() { HostId::PREDECESSOR } else { membership.host() };
         let redirect = drain.redirect().or(membership.least_loaded_peer()).map(|address| {
-            let pass = self.credentials.passes.sign(Voucher {
-                identity,
-                rights,
-                last_main,
-                expires,
-                left,
-            });
-            wire::Redirect { address: address.into(), pass: pass.into() }
+            let pass = self.sign_pass(cx, (identity, rights), left).into();
+            wire::Redirect { address: address.into(), pass }
         });
         drain.note_dismissal(cx.now);
         let refusal = Refusal::new(Reason::Shutdown, membership.why_leaving());
         stream.dismiss(&mut cx.shards, refusal, redirect);
+    }
+
+    fn sign_pass(
+        &self,
+        cx: &Context,
+        (identity, rights): (Identity, Rights),
+        left: HostId,
+    ) -> Vec<u8> {
+        let last_main = self.recent.get(identity).and_then(|seen| seen.last_main);
+        let expires = cx.since_1970 + pass::LIFETIME;
+        self.credentials.passes.sign(Voucher { identity, rights, last_main, expires, left })
+    }
+
+    /// Signs passes with a secret that only the next process will be told.
+    pub fn sign_for_successor(&mut self, secret: &str) {
+        self.credentials.passes.add(secret, true);
+    }
+
+    /// Makes a pass for each player who has been sent away.
+    pub fn bequeath(&self, cx: &Context, drain: &mut Drain) -> Vec<HeldPass> {
+        let with_pass = |(player, (token, rights))| {
+            (token, self.sign_pass(cx, (player, rights), HostId::PREDECESSOR))
+        };
+        drain.take_absent().map(with_pass).collect()
+    }
+
+    pub fn inherit(&mut self, since_1970: Duration, Bequest { secret, passes }: Bequest) {
+        self.credentials.passes.add(&secret, false);
+        let by_player =
+            |(token, pass): (String, _)| Some((resume_token::parse(&token)?.0, (token, pass)));
+        self.inherited =
+            (passes.into_iter().filter_map(by_player).collect(), since_1970 + pass::LIFETIME);
     }
 
     pub fn can_sign_passes(&self) -> bool {

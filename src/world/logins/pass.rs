@@ -93,6 +93,12 @@ impl Passes {
         Self(secrets.map(derive).collect())
     }
 
+    /// Adds a key, which signs from now on if it `is_first`.
+    pub fn add(&mut self, secret: &str, is_first: bool) {
+        let at = if is_first { 0 } else { self.0.len() };
+        self.0.splice(at..at, Self::new([secret].into_iter()).0);
+    }
+
     pub fn can_sign(&self) -> bool {
         !self.0.is_empty()
     }

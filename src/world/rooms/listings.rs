@@ -23,6 +23,12 @@ impl Listings {
         self.all.insert(room, (listing, false));
     }
 
+    /// Takes the listing of a rebuilt room, whose last changes the store may lack.
+    pub fn restore(&mut self, room: RoomId, listing: Listing, seated: &[Occupant]) {
+        self.add(room, Listing { occupants: seated.into(), is_locked: false, ..listing });
+        self.unstored.insert(room);
+    }
+
     /// The store removes a listing as its room ends.
     pub fn remove(&mut self, room: RoomId) {
         self.all.remove(&room);

@@ -2,20 +2,23 @@
 //!
 //! A room is stored before it is opened, and its result is stored before its shard tells anyone.
 
+mod arrival;
 mod listings;
 mod seats;
+mod strays;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
-use tickshard_proto::wire::{End, EndReason, Reason, Refusal, SeatNotice};
-use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret};
+use tickshard_proto::wire::{End, EndReason, Presence, Reason, Refusal, SeatNotice};
+use tickshard_proto::{RoomId, SeatAddress, SeatId, SeatToken, Secret, Time};
 
-use tickshard_script::{Kind, Launch};
-
+pub use arrival::{Arrival, launch_of};
 pub use seats::Seats;
+pub use strays::{StrayToLocate, Strays};
 
 use super::command::{
     Caller, Command, GivenSeat, Listing, Reply, RoomError, RoomRequest, RulesReply,
@@ -27,13 +30,10 @@ use crate::base::account::Accounts;
 use crate::base::stats::Load;
 use crate::base::stats::label;
 use crate::config::{Config, EventKind, GameSettings, RoomSettings, RulesChoice};
-use crate::messages::{
-    CallId, Identity, PlayerOrder, RulesId, SeatJoin, ToShard, congested, no_such_seat,
-    reload_delays,
-};
+use crate::messages::{CallId, Identity, PlayerOrder, RulesId, ToShard, reload_delays};
 use crate::room::{
-    Denied, Granted, Newcomer, Occupant, Request, RequestId, RoomOrder, RoomPlan, RoomResult,
-    SeatChange, SeatPlan,
+    Denied, Granted, MoveStep, Newcomer, Occupant, Request, RequestId, RoomOrder, RoomPlan,
+    RoomResult, SeatChange, SeatPlan, SeatUpdate,
 };
 use listings::Listings;
 
@@ -61,11 +61,11 @@ struct OpenRoom {
     hot_rules: Option<RulesChoice>,
     /// The last player of each seat, as the room has told it.
     seats: Vec<Occupant>,
-    newcomers: u32,
     shard: usize,
-    spectators: u32,
     /// Set once the room has been told to stop. These callers hear when its end is stored.
     stopped_by: Option<Vec<Caller>>,
+    /// Another host may be taking the room over.
+    is_frozen: bool,
 }
 
 pub struct Rooms {
@@ -76,9 +76,15 @@ pub struct Rooms {
     most_files: u64,
     /// The address at which players reach this host.
     address: String,
+    /// In a cluster, some of the other hosts, for tokens to name.
+    pub other_hosts: Vec<String>,
     last_id: RoomId,
     new: BTreeMap<RoomId, NewRoom>,
     open: BTreeMap<RoomId, OpenRoom>,
+    /// The rooms that are being rebuilt. Whoever asks for one is to try again.
+    arriving: BTreeSet<RoomId>,
+    /// The rooms that a drain has moved to other hosts, and when the last one went.
+    departed: (BTreeSet<RoomId>, Option<Time>),
     seats: Seats,
     pub listings: Listings,
     /// How many rooms have had a result, by its reason.
@@ -94,8 +100,22 @@ impl Rooms {
                 "the limit on open files allows only so many rooms; raise the hard limit"
             );
         }
-        let (last_id, new, open, seats, listings, results) = Default::default();
-        Self { types, most_open, most_files, address, last_id, new, open, seats, listings, results }
+        let (last_id, new, open, arriving, seats, listings, results) = Default::default();
+        Self {
+            types,
+            most_open,
+            most_files,
+            address,
+            other_hosts: Vec::new(),
+            last_id,
+            new,
+            open,
+            arriving,
+            departed: Default::default(),
+            seats,
+            listings,
+            results,
+        }
     }
 
     /// Gives a room its id, its shard and its tokens, and stores it. `handle_stored` goes on.
@@ -125,16 +145,15 @@ impl Rooms {
         let (key, data) = (request.key.clone(), request.data.clone());
         // A key that the server has made is longer than any of a backend's, and is shown to nobody.
         let key = key.filter(|key| key.len() <= RoomRequest::BACKEND_KEY_BYTES);
-        let launch = settings.script().map(|script| {
-            // A lockstep replay has no seed but the room's id, and its referee has no secrets.
-            let is_arena = script.kind() == Kind::Arena;
-            let seed = if is_arena { u64::from_le_bytes(cx.entropy.bytes()) } else { id.0 };
-            Arc::new(Launch::new(script, seed))
-        });
+        let launch = launch_of(id, &settings, || u64::from_le_bytes(cx.entropy.bytes()));
+        let secret = Secret(cx.entropy.bytes());
         let game_version = request.version.clone();
-        let plan = RoomPlan { id, settings, game_version, key, data, seats, launch };
+        let plan = RoomPlan { id, settings, game_version, key, data, seats, secret, launch };
         let (room_type, listing) = (request.room_type.clone(), request.listing.clone());
-        cx.store_for(Write::Room(id, Box::new(request), tokens.clone()), Waiter::NewRoom(id));
+        cx.store_for(
+            Write::Room(id, Box::new(request), tokens.clone(), secret),
+            Waiter::NewRoom(id),
+        );
         self.new.insert(id, NewRoom { room_type, plan, tokens, listing, shard, caller });
         Ok(())
     }
@@ -155,13 +174,7 @@ impl Rooms {
         let mut delays = reload_delays();
         for (&id, room) in &mut self.open {
             room.update_game_settings(cx, id, &types);
-            let now = types.get(&room.room_type).and_then(|settings| settings.hot_rules());
-            if let Some(script) =
-                room.hot_rules.as_mut().zip(now).and_then(|(given, now)| given.update_script(now))
-            {
-                cx.shards
-                    .send(room.shard, ToShard::Room(id, RoomOrder::ReloadScript(script, delays())));
-            }
+            room.update_script(cx, id, &types, &mut delays);
         }
         self.types = types;
     }
@@ -190,21 +203,8 @@ impl Rooms {
         }
         let seats = Vec::from_iter(plan.seats.iter().map(|seat| seat.occupant));
         let players = Vec::from_iter(seats.iter().copied().map(Identity::from));
-        let (key, settings) = (plan.key.clone(), plan.settings.clone());
-        let (game, (newcomers, spectators, stopped_by)) =
-            (settings.game().cloned(), Default::default());
-        let mut room = OpenRoom {
-            key,
-            room_type,
-            hot_rules: settings.hot_rules().cloned(),
-            settings,
-            game,
-            seats,
-            newcomers,
-            shard,
-            spectators,
-            stopped_by,
-        };
+        let mut room =
+            OpenRoom::new(plan.key.clone(), room_type, plan.settings.clone(), seats, shard);
         cx.shards.send(shard, ToShard::OpenRoom(Box::new(plan)));
         // There may have been a reload while the room was being stored.
         room.update_game_settings(cx, id, &self.types);
@@ -217,6 +217,60 @@ impl Rooms {
         players
     }
 
+    /// These rooms are being rebuilt, and each will have its [`Arrival`].
+    pub fn expect(&mut self, rooms: impl IntoIterator<Item = RoomId>) {
+        self.arriving.extend(rooms);
+    }
+
+    pub fn is_arriving(&self, id: RoomId) -> bool {
+        self.arriving.contains(&id)
+    }
+
+    /// Sends a rebuilt room to its shard, or ends it. Returns the players who have seats in it.
+    pub fn handle_arrival(
+        &mut self,
+        cx: &mut Context,
+        sessions: &mut Sessions,
+        arrival: Arrival,
+    ) -> Vec<Identity> {
+        let Arrival { id, room_type, key, listing, is_open, shard, room, failure } = arrival;
+        self.arriving.remove(&id);
+        self.departed.0.remove(&id);
+        let goes_on = is_open && failure.is_none();
+        if let Some(result) = failure {
+            *self.results.entry(result.end.reason()).or_default() += 1;
+            cx.store(Write::Result(id, result));
+            cx.store(Write::End(id));
+        }
+        let Some(mut rebuilt) = room else { return Vec::new() };
+        let (seats, settings) = (Vec::from_iter(rebuilt.seats()), rebuilt.room.settings().clone());
+        rebuilt.events.retain(|_| goes_on);
+        cx.shards.send(shard, ToShard::AdoptRoom(id, rebuilt));
+        if !goes_on {
+            return Vec::new();
+        }
+
+        cx.shards.expect_load(shard, settings.load(seats.len()));
+        let occupants = seats.iter().map(|&(occupant, ..)| occupant).collect();
+        let mut room = OpenRoom::new(key, room_type, settings, occupants, shard);
+        // There may have been a reload while the room was being rebuilt.
+        room.update_game_settings(cx, id, &self.types);
+        room.update_script(cx, id, &self.types, Duration::default);
+        self.open.insert(id, room);
+        let mut seated = Vec::new();
+        for (seat, (occupant, presence, secret)) in (0..).map(SeatId).zip(seats) {
+            let (address, Some(secret)) = (seat_address(shard, id, seat), secret) else { continue };
+            self.seats.add(occupant.into(), address, self.token(address, secret));
+            self.tell_seats(cx, sessions, occupant.into());
+            seated.push(occupant);
+            if presence == Presence::Offline && listing.is_some() {
+                cx.calls.insist(cx.now, Command::FreeSeat(id, seat, Some(occupant.into())));
+            }
+        }
+        listing.into_iter().for_each(|listing| self.listings.restore(id, listing, &seated));
+        seated.into_iter().map(Identity::from).collect()
+    }
+
     /// Asks a room to seat a newcomer. A repeat is passed on even if no newcomer would be now.
     pub fn add_seat(
         &self,
@@ -226,7 +280,7 @@ impl Rooms {
         call: CallId,
         is_draining: bool,
     ) -> Result<(), RoomError> {
-        let shard = self.open.get(&id).ok_or(Denied::Ended)?.shard;
+        let shard = self.find(id)?.shard;
         if self.seats.token(Identity { zone: newcomer.zone, player: newcomer.player }, id).is_none()
         {
             check_capacity(cx, shard, 0, is_draining)?;
@@ -234,8 +288,7 @@ impl Rooms {
                 return Err(RoomError::Unstored("the data disk is nearly full".into()));
             }
         }
-        let secret = Secret(cx.entropy.bytes());
-        self.ask(cx, id, Request::Seat(newcomer, secret), call)
+        self.ask(cx, id, Request::Seat(newcomer), call)
     }
 
     /// Passes a request to its room. `handle_answer` goes on.
@@ -246,7 +299,7 @@ impl Rooms {
         request: Request,
         call: CallId,
     ) -> Result<(), RoomError> {
-        let shard = self.open.get(&id).ok_or(Denied::Ended)?.shard;
+        let shard = self.find(id)?.shard;
         if cx.shards.is_congested(shard) {
             return Err(Denied::Overloaded.into());
         }
@@ -269,7 +322,14 @@ impl Rooms {
                 let token = self.seats.token(occupant.into(), id).expect("the player has the seat");
                 cx.hold_reply(call, Reply::Seat(GivenSeat { seat, occupant, token: token.into() }));
             }
-            Ok(Granted::Freed) => cx.hold_reply(call, Reply::Done(())),
+            Ok(Granted::Spectator(seat, secret)) => {
+                let token = self.token(seat_address(self.open[&id].shard, id, seat), secret);
+                cx.reply(Caller::Api(call), Ok(Reply::Token(token)))
+            }
+            Ok(Granted::NoSpectator(most)) => {
+                cx.reply(Caller::Api(call), Err(RoomError::TooManySpectators(most).into()))
+            }
+            Ok(Granted::Freed | Granted::Frozen) => cx.hold_reply(call, Reply::Done(())),
             Ok(Granted::Pause(state)) => cx.reply(Caller::Api(call), Ok(Reply::Pause(state))),
             Ok(Granted::Reply(json)) => {
                 cx.reply(Caller::Api(call), Ok(Reply::Rules(RulesReply(json))))
@@ -278,34 +338,77 @@ impl Rooms {
         }
     }
 
-    /// Makes a token for one more spectator of a room, who in an arena follows `seat`.
+    /// Asks a room for the token of one more spectator, who in an arena follows `seat`.
     pub fn add_spectator(
-        &mut self,
+        &self,
         cx: &mut Context,
         id: RoomId,
         seat: Option<SeatId>,
-    ) -> Result<String, RoomError> {
-        let room = self.open.get_mut(&id).ok_or(Denied::Ended)?;
+        call: CallId,
+    ) -> Result<(), RoomError> {
+        let room = self.find(id)?;
         if room.settings.spectators == 0 {
             return Err(RoomError::NoSpectators);
         } else if seat.is_some() != room.settings.rules().is_some() {
             return Err(RoomError::FollowedSeat);
         } else if let Some(seat) = seat.filter(|seat| seat.index() >= room.seats.len()) {
             return Err(Denied::NoSuchSeat(seat).into());
-        } else if room.spectators >= room.settings.spectators {
-            return Err(RoomError::TooManySpectators(room.settings.spectators));
-        } else if cx.shards.is_congested(room.shard) {
-            return Err(RoomError::Overloaded);
         }
-        let address = seat_address(room.shard, id, SeatId::spectator(room.spectators as usize));
-        room.spectators += 1;
-        let secret = Secret(cx.entropy.bytes());
-        cx.shards.send(room.shard, ToShard::Room(id, RoomOrder::AddSpectator(secret, seat)));
-        Ok(self.token(address, secret))
+        self.ask(cx, id, Request::Spectate(seat), call)
+    }
+
+    /// Returns false if the room is to answer `call`. Once it has been told to freeze, it must be
+    /// told to thaw or to depart, whatever it has answered.
+    pub fn take_move_step(
+        &mut self,
+        cx: &mut Context,
+        sessions: &mut Sessions,
+        id: RoomId,
+        step: MoveStep,
+        call: CallId,
+    ) -> Result<bool, RoomError> {
+        let room = self.open.get_mut(&id).ok_or(Denied::Ended)?;
+        let (shard, is_question) = (room.shard, matches!(step, MoveStep::Check | MoveStep::Freeze));
+        if is_question && room.stopped_by.is_some() {
+            return Err(Denied::Ended.into());
+        }
+        room.is_frozen = matches!(step, MoveStep::Freeze);
+        if let MoveStep::Depart(..) = step {
+            for player in std::mem::take(&mut room.seats).into_iter().map(Identity::from) {
+                self.seats.remove(player, id);
+                self.tell_seats(cx, sessions, player);
+            }
+            self.open.remove(&id);
+            self.listings.remove(id);
+            self.departed.0.insert(id);
+            self.departed.1 = Some(cx.now);
+        }
+        cx.shards.send(shard, ToShard::MoveRoom(id, RequestId(call.0), step.into()));
+        Ok(!is_question)
+    }
+
+    pub fn has_space_for(&self, cx: &Context, rooms: usize) -> bool {
+        self.count() + rooms <= self.most_open
+            && check_capacity(cx, cx.shards.least_loaded(), 0, false).is_ok()
+    }
+
+    pub fn open_ids(&self) -> Vec<RoomId> {
+        self.open.keys().copied().collect()
+    }
+
+    pub fn types(&self) -> &BTreeMap<String, Arc<RoomSettings>> {
+        &self.types
+    }
+
+    pub fn last_departure(&self) -> Option<Time> {
+        self.departed.1
     }
 
     /// Stops a room if it is open. Either way, `caller` hears when the store has the room's end.
     pub fn cancel(&mut self, cx: &mut Context, id: RoomId, why: String, caller: Caller) {
+        if self.find(id).is_err_and(|denied| denied == Denied::Moving) {
+            return cx.reply(caller, Err(RoomError::from(Denied::Moving).into()));
+        }
         match self.open.get_mut(&id) {
             Some(room) => room.stop(cx, id, End::new(EndReason::Cancelled, why)).push(caller),
             None => cx.reply_when_stored(caller),
@@ -345,14 +448,14 @@ impl Rooms {
         &mut self,
         cx: &mut Context,
         sessions: &mut Sessions,
-        (id, seat): (RoomId, SeatId),
-        change: SeatChange,
+        id: RoomId,
+        SeatUpdate { number: change_number, seat, occupant, change }: SeatUpdate,
     ) -> Identity {
         let kind = match change {
-            SeatChange::Given { occupant, secret, former } => {
+            SeatChange::Given { secret, earlier: number, former } => {
                 let address = seat_address(self.open[&id].shard, id, seat);
                 let token = self.token(address, secret);
-                let number = self.open.get_mut(&id).expect("it is open").seat(seat, occupant);
+                self.open.get_mut(&id).expect("it is open").seat(seat, occupant);
                 self.seats.add(occupant.into(), address, token.clone());
                 self.tell_seats(cx, sessions, occupant.into());
                 let write = SeatWrite {
@@ -360,6 +463,7 @@ impl Rooms {
                     occupant,
                     token,
                     number,
+                    change_number,
                     former: former.map(|former| *former),
                 };
                 cx.store_for(Write::Seat(id, write.into()), Waiter::Newcomer(occupant.into()));
@@ -370,8 +474,11 @@ impl Rooms {
             SeatChange::Offline => EventKind::SeatOffline,
             SeatChange::Left => EventKind::SeatLeft,
         };
-        let (key, occupant) = (self.open[&id].key.clone(), self.open[&id].seats[seat.index()]);
-        cx.store(Write::SeatEvent(kind, SeatEvent { room: id, key, seat, occupant }.into()));
+        let key = self.open[&id].key.clone();
+        cx.store(Write::SeatEvent(
+            kind,
+            SeatEvent { room: id, key, seat, occupant, change_number }.into(),
+        ));
         if kind == EventKind::SeatLeft {
             self.seats.remove(occupant.into(), id);
             self.tell_seats(cx, sessions, occupant.into());
@@ -425,14 +532,22 @@ impl Rooms {
         self.open.get(&id).map(|room| room.shard).ok_or_else(missing)
     }
 
-    /// How many rooms are open or being stored.
+    /// How many rooms are open, or are being stored or rebuilt.
     pub fn count(&self) -> usize {
-        self.new.len() + self.open.len()
+        self.new.len() + self.open.len() + self.arriving.len()
     }
 
     /// Whether every room has ended, but for those on these `hung` shards.
     pub fn have_ended(&self, hung: &[usize]) -> bool {
         self.new.is_empty() && self.open.values().all(|room| hung.contains(&room.shard))
+    }
+
+    fn find(&self, id: RoomId) -> Result<&OpenRoom, Denied> {
+        match self.open.get(&id) {
+            Some(room) if !room.is_frozen => Ok(room),
+            None if !self.is_arriving(id) && !self.departed.0.contains(&id) => Err(Denied::Ended),
+            _ => Err(Denied::Moving),
+        }
     }
 
     fn find_shard(
@@ -459,11 +574,38 @@ impl Rooms {
     }
 
     fn token(&self, address: SeatAddress, secret: Secret) -> String {
-        SeatToken { server: self.address.clone(), address, secret }.encode()
+        SeatToken {
+            server: self.address.clone(),
+            address,
+            secret,
+            other_hosts: self.other_hosts.clone(),
+        }
+        .encode()
     }
 }
 
 impl OpenRoom {
+    fn new(
+        key: Option<String>,
+        room_type: String,
+        settings: Arc<RoomSettings>,
+        seats: Vec<Occupant>,
+        shard: usize,
+    ) -> Self {
+        let (game, hot_rules) = (settings.game().cloned(), settings.hot_rules().cloned());
+        Self {
+            key,
+            room_type,
+            settings,
+            game,
+            hot_rules,
+            seats,
+            shard,
+            stopped_by: None,
+            is_frozen: false,
+        }
+    }
+
     /// A room whose type is gone, or is no longer an arena, keeps the settings that it has.
     fn update_game_settings(
         &mut self,
@@ -480,12 +622,24 @@ impl OpenRoom {
         }
     }
 
-    /// Returns how many newcomers the room has had before this one.
-    fn seat(&mut self, seat: SeatId, occupant: Occupant) -> u32 {
+    fn update_script(
+        &mut self,
+        cx: &mut Context,
+        id: RoomId,
+        types: &BTreeMap<String, Arc<RoomSettings>>,
+        delay: impl FnOnce() -> Duration,
+    ) {
+        let now = types.get(&self.room_type).and_then(|settings| settings.hot_rules());
+        if let Some(script) =
+            self.hot_rules.as_mut().zip(now).and_then(|(given, now)| given.update_script(now))
+        {
+            cx.shards.send(self.shard, ToShard::Room(id, RoomOrder::ReloadScript(script, delay())));
+        }
+    }
+
+    fn seat(&mut self, seat: SeatId, occupant: Occupant) {
         self.seats.resize(self.seats.len().max(seat.index() + 1), occupant);
         self.seats[seat.index()] = occupant;
-        self.newcomers += 1;
-        self.newcomers - 1
     }
 
     /// Tells the room's shard to stop it, unless it has been told. Returns who waits for the end.
@@ -517,15 +671,4 @@ fn check_capacity(
 
 fn seat_address(shard: usize, room: RoomId, seat: SeatId) -> SeatAddress {
     SeatAddress { shard: shard as u8, room, seat }
-}
-
-/// Hands a stream that the shard `origin` has accepted to the shard of the room that it names.
-pub fn forward_join(cx: &mut Context, origin: usize, join: Box<SeatJoin>) {
-    let refusal = match join.proof.shard as usize {
-        shard if shard >= cx.shards.count() => no_such_seat(),
-        shard if cx.shards.is_congested(shard) => congested(),
-        shard => return cx.shards.send(shard, ToShard::Join(join)),
-    };
-    let detached = Box::new(join.detached);
-    cx.shards.send(origin, ToShard::Dismiss { detached, refusal, redirect: None });
 }

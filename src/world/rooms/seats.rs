@@ -19,7 +19,9 @@ pub struct Seats {
 
 impl Seats {
     pub fn add(&mut self, player: Identity, address: SeatAddress, token: String) {
-        self.here.entry(player).or_default().push((address, token));
+        let seats = self.here.entry(player).or_default();
+        seats.retain(|(other, _)| other.room != address.room);
+        seats.push((address, token));
     }
 
     pub fn remove(&mut self, player: Identity, room: RoomId) {

@@ -19,7 +19,7 @@ pub enum Storage {
 }
 
 /// The named fields of a kind, in the order of their declaration.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Layout(Vec<(FieldSpec, Storage)>);
 
 impl Layout {

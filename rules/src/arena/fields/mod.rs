@@ -12,6 +12,7 @@ mod values;
 use std::fmt;
 use std::marker::PhantomData;
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::snapshot::FIELDS;
 use tickshard_proto::state::Value;
 
@@ -24,7 +25,7 @@ pub(super) use values::NamedState;
 pub use values::Values;
 
 /// How much a seat may know of an entity. Each level includes the ones before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Access {
     Public,
     Side,

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::limits::ENTITY_STATE_BYTES;
 use tickshard_proto::state::{ROOM_KIND, Value};
 use tickshard_proto::wire::KindSchema;
 
 use super::{Access, FieldSpec, FieldValue, Key, Layout, Storage};
 use crate::arena::entity::Entity;
+use crate::engine::{Loader, Saver};
 use crate::{EntityId, SeatId};
 
 /// The most named fields of all kinds together, which keeps the schema small.
@@ -18,7 +20,7 @@ const MAX_KINDS: usize = 256;
 const ROOM_STATE_BYTES: usize = 16 << 20;
 
 /// What has a field. An [`EntityId`] and a [`SeatId`] each turn into one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Holder {
     /// An entity has the fields of its kind.
@@ -106,6 +108,25 @@ impl FieldStore {
 
     pub fn layout(&self, kind: u32) -> Option<&Arc<Layout>> {
         self.layouts.get(&kind)
+    }
+
+    pub fn save(&self, to: &mut Saver) {
+        to.put(&(&self.holders, self.weight));
+    }
+
+    /// Also gives the restored `entities` their layouts, which the rules have declared anew.
+    pub fn restore<'a>(
+        &mut self,
+        from: &mut Loader<'_>,
+        entities: impl Iterator<Item = &'a mut Entity>,
+    ) -> Result<(), String> {
+        (self.holders, self.weight) = from.take()?;
+        for entity in entities {
+            if let Some((layout, named)) = self.layout(entity.kind()).zip(entity.named.as_mut()) {
+                named.layout = layout.clone();
+            }
+        }
+        Ok(())
     }
 
     /// The kinds that have named fields.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tickshard_proto::state::Value;
 
 use super::{Access, Layout};
@@ -10,7 +11,7 @@ use super::{Access, Layout};
 ///
 /// A change makes a new one, and only for the seats that may know of it. So whoever keeps the last
 /// one can tell by its address whether anything has changed, and learns nothing else.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Values {
     /// These are in the order of the schema. A field that was never set, or is private, has none.
     pub fields: Vec<Option<Arc<Value>>>,
@@ -19,7 +20,9 @@ pub struct Values {
 }
 
 /// What an entity of a declared kind has beyond its slots.
+#[derive(Serialize, Deserialize)]
 pub struct NamedState {
+    #[serde(skip)]
     pub layout: Arc<Layout>,
     /// There is one for each level of access, once a value has been set that the level may know.
     by_access: [Option<Arc<Values>>; 3],

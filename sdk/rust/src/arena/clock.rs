@@ -25,6 +25,7 @@ pub(super) struct RoomClock {
     /// When each recent snapshot arrived, and the room's time at which it was sent.
     snapshots: VecDeque<(Time, Duration)>,
     jitter_buffer: JitterBuffer,
+    is_outdated: bool,
     /// The room's present time and the time that is drawn, as of the last `advance`.
     pub present: Duration,
     pub shown: Duration,
@@ -46,11 +47,20 @@ impl RoomClock {
     }
 
     pub fn on_snapshot(&mut self, now: Time, tick: u32) {
+        if std::mem::take(&mut self.is_outdated) {
+            self.snapshots.clear();
+            self.jitter_buffer.forget_arrivals();
+        }
         if self.snapshots.len() == SAMPLES {
             self.snapshots.pop_front();
         }
         self.snapshots.push_back((now, self.time_at(tick)));
         self.jitter_buffer.on_arrival(now, self.time_at(tick));
+    }
+
+    /// The room may have stood still, so the next snapshot sets the clock anew.
+    pub fn forget_snapshots(&mut self) {
+        self.is_outdated = true;
     }
 
     /// Advances the clocks to `now`, and returns how many commands have become due.

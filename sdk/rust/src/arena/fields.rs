@@ -18,6 +18,8 @@ struct Values {
     by_index: BTreeMap<usize, Value>,
     /// The tick from which they are not the entity's, because it has left the view.
     forgotten_at: Option<u32>,
+    /// They came over an earlier link, and the present one has yet to send them.
+    is_in_doubt: bool,
 }
 
 #[derive(Default)]
@@ -44,6 +46,11 @@ impl Fields {
         };
         if !schema.kinds.iter().flat_map(|kind| &kind.fields).all(is_sound) {
             return Err(Malformed("schema"));
+        }
+        // A resumed link sends the schema and all values again.
+        if !self.kinds.is_empty() {
+            self.values.values_mut().for_each(|values| values.is_in_doubt = true);
+            return Ok(());
         }
         self.kinds = schema.kinds.into_iter().map(|kind| (kind.kind, kind.fields)).collect();
         self.viewer = (SeatId(schema.seat as u16), schema.side);
@@ -74,13 +81,17 @@ impl Fields {
         if values.forgotten_at.is_some() {
             *values = Values::default();
         }
+        let before =
+            std::mem::take(&mut values.is_in_doubt).then(|| std::mem::take(&mut values.by_index));
         for change in changes.fields {
             let index = change.field as usize;
             let (patch, field) = change.patch.zip(fields.get(index)).ok_or(Malformed("change"))?;
             let old = values.by_index.get(&index).filter(|_| !change.from_empty);
             let new = Value::patched(old, patch, field.steps_per_unit)?;
+            if before.as_ref().and_then(|before| before.get(&index)) != Some(&new) {
+                self.changed.insert((id, index));
+            }
             values.by_index.insert(index, new);
-            self.changed.insert((id, index));
         }
         Ok(())
     }
@@ -91,6 +102,7 @@ impl Fields {
 
     pub fn on_synced(&mut self) {
         self.is_synced = true;
+        self.values.retain(|_, values| !values.is_in_doubt);
     }
 
     /// Frees what belongs to entities that are no longer drawn at the tick `oldest`.

@@ -50,7 +50,7 @@ pub use view::Entity;
 pub use crate::room::{Loading, Seat};
 pub use crate::scene::Position;
 
-use crate::link::RoomLink;
+use crate::link::{LogScope, RoomLink};
 use crate::room::Lobby;
 use crate::walls::WallsReceiver;
 use crate::{
@@ -99,6 +99,10 @@ impl<'a> Command<'a> {
 /// that would send something then fail with [`Error::OutOfTurn`].
 pub struct ArenaClient {
     link: RoomLink,
+    /// The link's count of its resumes, as of the last snapshot.
+    resumes: u32,
+    /// The number of the last event that was read. A resumed link can bring earlier ones again.
+    last_event: u64,
     /// This is set once the roster has come.
     joined: Option<(wire::Roster, RoomClock)>,
     lobby: Lobby,
@@ -130,7 +134,9 @@ impl ArenaClient {
         random: [u8; 16],
     ) -> Result<Self, Error> {
         Ok(Self {
-            link: RoomLink::new(now, token, game_version, random)?,
+            link: RoomLink::new(now, token, game_version, random, LogScope::Link)?,
+            resumes: 0,
+            last_event: 0,
             joined: None,
             lobby: Lobby::default(),
             view: ArenaView::default(),
@@ -149,12 +155,12 @@ impl ArenaClient {
 
     /// The room's host name or IP address, and port.
     pub fn server(&self) -> &str {
-        &self.link.token.server
+        self.link.hosts.current()
     }
 
     /// This client's seat.
     pub fn seat(&self) -> SeatId {
-        self.link.token.address.seat
+        self.link.hosts.address.seat
     }
 
     /// Whether this client only watches. Its [`seat`](Self::seat) is then none of the room's.
@@ -243,6 +249,11 @@ impl ArenaClient {
     /// The first command that the newest snapshot does not reflect.
     pub fn next_unsettled(&self) -> CommandId {
         CommandId(self.link.earlier_inputs() + self.sent_commands - self.pending.len() as u64)
+    }
+
+    /// The tick of the newest state that has arrived, or 0.
+    pub fn newest_tick(&self) -> u32 {
+        self.link.status.frames_run
     }
 
     /// The estimate of the room's time, as of the last [`advance`](Self::advance).
@@ -359,6 +370,10 @@ impl ArenaClient {
         if status.snapshot.is_empty() {
             return;
         }
+        if std::mem::replace(&mut self.resumes, self.link.resumes) != self.link.resumes {
+            self.view.doubt_all();
+            self.joined.iter_mut().for_each(|(_, clock)| clock.forget_snapshots());
+        }
         let kept_ticks = RoomClock::kept_ticks(hz);
         let on_state = |id, old: Option<&State>, new: &State| self.fields.on_state(id, old, new);
         match self.view.on_snapshot(&status.snapshot, kept_ticks, on_state) {
@@ -378,6 +393,7 @@ impl ArenaClient {
         (link.owes_status, self.snapshot_arrived) = (true, now);
         let unsettled = (link.earlier_inputs() + self.sent_commands).saturating_sub(head.commands);
         self.pending.drain(..self.pending.len().saturating_sub(unsettled as usize));
+        link.settle(self.sent_commands - self.pending.len() as u64);
         self.joined.iter_mut().for_each(|(_, clock)| clock.on_snapshot(now, head.tick));
     }
 
@@ -392,8 +408,16 @@ impl ArenaClient {
     }
 
     fn on_record(&mut self, record: wire::RoomRecord) -> Result<(), Malformed> {
+        if let Some(room_record::Body::ArenaEvent(wire::ArenaEvent { number, .. })) = record.body {
+            if (1..=self.last_event).contains(&number) {
+                return Ok(());
+            }
+            self.last_event = self.last_event.max(number);
+        }
         match (record.body, &mut self.joined) {
             (None, _) => {}
+            // The log of a resumed link begins.
+            (Some(room_record::Body::Roster(_)), Some(_)) => self.walls.forget_pieces(),
             (Some(room_record::Body::ArenaEvent(event)), Some((roster, _))) => match event.body {
                 Some(arena_event::Body::Schema(schema)) => {
                     self.fields.on_schema(schema, &self.view)?
@@ -455,6 +479,14 @@ impl RoomClient for ArenaClient {
 
     fn stream(&mut self) -> Option<&mut SecondStream> {
         Some(&mut self.link.stream)
+    }
+
+    fn follow_moves(&mut self) {
+        self.link.hosts.follows_moves = true;
+    }
+
+    fn destination(&self) -> Option<&str> {
+        Some(self.server())
     }
 
     fn receive_stream(&mut self, now: Time, bytes: &[u8]) {

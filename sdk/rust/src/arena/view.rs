@@ -52,6 +52,8 @@ struct History {
     /// one again.
     base_tick: u32,
     removed_at: Option<u32>,
+    /// The entity was in view on an earlier link, and the present one has yet to send it.
+    is_in_doubt: bool,
 }
 
 #[derive(Default)]
@@ -63,6 +65,7 @@ pub(super) struct ArenaView {
     /// The tick of the last snapshot that left out no change. An entity with no newer update is
     /// known to have been unchanged until then.
     complete_at: u32,
+    has_doubts: bool,
     histories: BTreeMap<EntityId, History>,
 }
 
@@ -101,6 +104,7 @@ impl ArenaView {
                 *history = History::default();
             }
             on_state(update.entity, history.samples.back().map(|last| &last.state), &state);
+            history.is_in_doubt = false;
             history.base_tick = if update.age > 0 { base_tick } else { history.base_tick };
             let since = self.complete_at.max(tick - (tick - oldest) / 2);
             history.add(Sample { tick, since, state }, oldest);
@@ -109,7 +113,27 @@ impl ArenaView {
         self.ack_bits = received.checked_shl(tick - self.head.tick - 1).unwrap_or(0) as u32;
         self.complete_at = if head.complete { tick } else { self.complete_at };
         self.head = head;
+        if self.has_doubts {
+            self.settle_doubts();
+        }
         Ok(true)
+    }
+
+    /// A resumed link sends the whole view again, and does not know what has left it meanwhile.
+    pub fn doubt_all(&mut self) {
+        self.histories.values_mut().for_each(|history| history.is_in_doubt = true);
+        self.has_doubts = true;
+    }
+
+    /// Once all of the view has come, removes the entities that were not part of it.
+    fn settle_doubts(&mut self) {
+        let is_sure = |history: &&History| !history.is_in_doubt && history.removed_at.is_none();
+        if self.histories.values().filter(is_sure).count() >= self.head.in_view as usize {
+            for history in self.histories.values_mut().filter(|history| history.is_in_doubt) {
+                history.removed_at.get_or_insert(self.head.tick);
+            }
+            self.has_doubts = false;
+        }
     }
 
     /// Whether the client has as many entities as the room says are in view.

@@ -14,7 +14,8 @@ use crate::batches::BatchReader;
 /// How long the server may take to send its challenge, and then again to send its first packet.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 const FIRST_BACKOFF: Duration = Duration::from_millis(125);
-const MAX_BACKOFF: Duration = Duration::from_secs(2);
+/// A room that has been rebuilt waits four times this long for its clients.
+const MAX_BACKOFF: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 enum FallbackState {
@@ -45,6 +46,8 @@ pub struct SecondStream {
     /// Why the last attempt failed, and how many have failed in a row.
     last_failure: String,
     failures: u32,
+    /// An attempt has failed before any server answered, and the link has yet to hear of that.
+    was_unreachable: bool,
     reader: BatchReader,
     output: Vec<u8>,
 }
@@ -92,6 +95,7 @@ impl SecondStream {
             // With no earlier failure the wait is zero, so a stream that worked is replaced at
             // once.
             let backoff = (FIRST_BACKOFF * ((1 << self.failures.min(8)) - 1)).min(MAX_BACKOFF);
+            self.was_unreachable = matches!(self.state, FallbackState::AwaitingChallenge);
             (self.failures, self.last_failure) = (self.failures + 1, detail.into());
             self.close_until(now + backoff);
         }
@@ -100,6 +104,10 @@ impl SecondStream {
     pub(super) fn close_until(&mut self, next_attempt: Time) {
         self.output.clear();
         (self.state, self.since) = (FallbackState::Closed, next_attempt);
+    }
+
+    pub(super) fn take_unreachable(&mut self) -> bool {
+        std::mem::take(&mut self.was_unreachable)
     }
 
     /// Why the last attempt failed. It is empty if none has failed since a stream last worked.
@@ -232,16 +240,16 @@ mod tests {
     }
 
     #[test]
-    fn failed_attempts_back_off_up_to_two_seconds() {
+    fn failed_attempts_back_off_up_to_half_a_second() {
         let (mut stream, mut attempts) = (SecondStream::default(), Vec::new());
-        for millis in 0..6000 {
+        for millis in 0..2000 {
             stream.update(at(millis), true);
             if stream.reconnect(at(millis)) {
                 attempts.push(millis);
                 stream.disconnected(at(millis), "refused");
             }
         }
-        assert_eq!(attempts, [0, 1, 126, 501, 1376, 3251, 5251]);
+        assert_eq!(attempts, [0, 1, 126, 501, 1001, 1501]);
         assert_eq!(stream.last_failure(), "refused");
     }
 

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use ring::hmac;
-use tickshard_proto::link::Link;
+use tickshard_proto::link::Keys;
 use tickshard_proto::link::handshake::{self, Cookie, Random, Refusal, Signer};
-use tickshard_proto::wire::{End, EndReason};
-use tickshard_proto::{REVISION, SeatAddress, SeatToken, VERSION};
+use tickshard_proto::wire::{End, EndReason, LinkResume, Relocation};
+use tickshard_proto::{Secret, VERSION};
 
+use super::hosts::Hosts;
 use crate::Time;
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
@@ -20,8 +21,16 @@ const ECHO_TIMEOUT: Duration = Duration::from_secs(3);
 const REFUSAL_GRACE: Duration = Duration::from_secs(1);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(15);
 
+/// What a server has said to a hello.
+pub(super) enum Answer {
+    /// The room will answer on a link with these keys.
+    Cookie(Cookie, Keys),
+    Redirect(Relocation),
+}
+
 pub(super) struct Handshake {
-    address: SeatAddress,
+    /// This is `None` for a client that has yet to hear its room.
+    pub resume: Option<LinkResume>,
     signer: Signer,
     random: Random,
     began: Time,
@@ -32,47 +41,59 @@ pub(super) struct Handshake {
 }
 
 impl Handshake {
-    pub fn new(now: Time, token: &SeatToken, random: Random) -> Self {
-        let (address, signer) = (token.address, Signer::new(&token.secret));
-        Self { address, signer, random, began: now, next_send: now, cookie: None, refusal: None }
+    pub fn new(now: Time, secret: &Secret, random: Random) -> Self {
+        let (signer, (resume, cookie, refusal)) = (Signer::new(secret), Default::default());
+        Self { resume, signer, random, began: now, next_send: now, cookie, refusal }
     }
 
-    /// Takes a cookie or a refusal. For a cookie, it returns the link on which the room will
-    /// answer.
-    pub fn receive(&mut self, now: Time, datagram: &[u8]) -> Option<(Link, Cookie)> {
+    /// Begins again with a hello. That needs a new random, or a late copy of an old cookie would
+    /// pass for its answer.
+    pub fn restart(&mut self, now: Time) {
+        let next = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &self.random), &[]);
+        self.random.copy_from_slice(&next.as_ref()[..size_of::<Random>()]);
+        (self.cookie, self.refusal, self.next_send) = (None, None, now);
+    }
+
+    /// Takes a cookie, a redirect or a refusal.
+    pub fn receive(&mut self, now: Time, datagram: &[u8]) -> Option<Answer> {
         if self.cookie.is_some() {
             return None;
-        }
-        if let Some(refusal) = handshake::read_refusal(datagram, &self.random) {
+        } else if let Some(refusal) = handshake::read_refusal(datagram, &self.random) {
             self.refusal.get_or_insert((refusal, now));
             return None;
+        } else if let Some(relocation) = self.signer.read_redirect(datagram, &self.random) {
+            return Some(Answer::Redirect(relocation));
         }
         let signed = self.signer.read_signed(datagram);
         let (_, cookie, _) = signed.filter(|(random, ..)| *random == self.random)?;
         (self.cookie, self.refusal, self.next_send) = (Some((cookie, now)), None, now);
-        Some((Link::client(self.address, Some(&self.signer.keys(&self.random, &cookie))), cookie))
+        Some(Answer::Cookie(cookie, self.signer.keys(&self.random, &cookie)))
+    }
+
+    /// Answers a stream's challenge.
+    pub fn prove(&self, challenge: &[u8]) -> Vec<u8> {
+        self.signer.prove(challenge)
     }
 
     pub fn is_unanswered(&self) -> bool {
         self.cookie.is_none() && self.refusal.is_none()
     }
 
-    /// Appends the hello or the echo, if one is due.
-    pub fn transmit(&mut self, now: Time, game_version: &str, out: &mut Vec<u8>) -> bool {
+    /// Appends the hello, or the echo or the resume, if one is due.
+    pub fn transmit(&mut self, now: Time, hosts: &Hosts, version: &str, out: &mut Vec<u8>) -> bool {
         if now < self.next_send {
             return false;
         }
-        self.next_send = now + RETRY_INTERVAL;
-        if self.cookie.take_if(|(_, arrived)| now - *arrived > ECHO_TIMEOUT).is_some() {
-            // The new hello needs a new random, or a late copy of the old cookie would pass for its
-            // answer.
-            let next = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &self.random), &[]);
-            self.random.copy_from_slice(&next.as_ref()[..size_of::<Random>()]);
+        if self.cookie.is_some_and(|(_, arrived)| now - arrived > ECHO_TIMEOUT) {
+            self.restart(now);
         }
-        match &self.cookie {
-            None => self.signer.put_hello(self.address, &self.random, REVISION, out),
-            Some((cookie, _)) => {
-                self.signer.put_echo(self.address, &self.random, cookie, game_version, out)
+        self.next_send = now + RETRY_INTERVAL;
+        let (Self { signer, random, .. }, address) = (&*self, hosts.address);
+        match (&self.cookie, &self.resume) {
+            (None, _) => signer.put_hello(address, random, hosts.revision(), out),
+            (Some((cookie, _)), None) => signer.put_echo(address, random, cookie, version, out),
+            (Some((cookie, _)), Some(resume)) => {
+                signer.put_resume(address, (random, cookie), resume, out)
             }
         }
         true
@@ -89,7 +110,7 @@ impl Handshake {
                 EndReason::UnsupportedVersion,
                 format!("this client speaks protocol version {VERSION}, and the server {newest}"),
             )),
-            None => (now - self.began > HANDSHAKE_TIMEOUT)
+            None => (self.resume.is_none() && now - self.began > HANDSHAKE_TIMEOUT)
                 .then(|| End::new(EndReason::TimedOut, "the server did not answer in 15 s")),
         }
     }

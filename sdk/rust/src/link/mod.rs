@@ -1,22 +1,30 @@
 //! The client's end of a link to a room. It runs the handshake, decides when to send, moves the
 //! link to a stream when UDP fails, and gives up when the room stays silent.
+//!
+//! A link that is lost, because its stream broke or its room was rebuilt, is resumed: a new handshake
+//! gives it new keys, and each end sends what the other lacks.
 
 mod fallback;
 mod handshake;
+mod hosts;
+mod seat_log;
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use prost::Message;
 use prost::bytes::{Bytes, BytesMut};
 use tickshard_proto::limits::{DATAGRAM_BYTES, GAME_VERSION_BYTES};
-use tickshard_proto::link::handshake::Signer;
-use tickshard_proto::link::{Dropped, Kind, Link, Log, Outgoing};
-use tickshard_proto::wire::{self, End, EndReason, client_message, seat_record};
-use tickshard_proto::{Malformed, REVISION, SeatToken};
+use tickshard_proto::link::handshake::{Trailer, client_id, read_reset};
+use tickshard_proto::link::{Dropped, Keys, Kind, Link, Outgoing};
+use tickshard_proto::wire::{self, End, EndReason, client_message, seat_record, server_message};
+use tickshard_proto::{Malformed, SeatToken};
 
 use crate::{Error, Time, at_most};
 pub use fallback::SecondStream;
-use handshake::Handshake;
+use handshake::{Answer, Handshake};
+use hosts::Hosts;
+use seat_log::SeatLog;
 
 /// Records go out at once, in bursts of up to three datagrams. Records that keep coming faster than
 /// this share datagrams.
@@ -29,8 +37,8 @@ const KEEP_ALIVE: Duration = Duration::from_millis(200);
 /// The link ends after this much silence. By default a room takes a seat offline after half as
 /// long, and the client must still be there to come back from that.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
-/// Records fail with [`Error::Backlog`] while the room has yet to acknowledge this much.
-const MAX_BACKLOG_BYTES: u64 = 64 * 1024;
+/// A reset counts if it answers one of this many latest datagrams.
+const TRAILERS: usize = 32;
 const MAX_STATUS_BYTES: usize = 64;
 
 /// A stream is opened once this many hellos have gone unanswered for `UDP_GRACE`.
@@ -58,25 +66,41 @@ pub struct Signal {
     pub on_stream: bool,
 }
 
+/// Whose log a room sends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LogScope {
+    /// There is one for the room, and a resumed link goes on where the last one stopped.
+    Room,
+    /// Each link has its own, from offset 0.
+    Link,
+}
+
 pub(crate) struct RoomLink {
-    pub token: SeatToken,
+    pub hosts: Hosts,
     /// The owner keeps this up to date, and it is sent with every datagram.
     pub status: wire::SeatStatus,
     /// The owner sets this when the room waits for the status. It then goes out as soon as an
     /// acknowledgement would.
     pub owes_status: bool,
     pub stream: SecondStream,
+    /// How many times the link has been resumed.
+    pub resumes: u32,
     earlier_inputs: u64,
     end: Option<End>,
     game_version: String,
-    /// The cookie or challenge that opened the link. A new stream names it to continue the link.
-    link_id: Bytes,
-    /// The handshake lasts until the room's first packet, over UDP or on a stream.
-    handshake: Option<Handshake>,
+    scope: LogScope,
+    /// The cookie or challenge of the first link gives this, and a resume names it.
+    client: u64,
+    handshake: Handshake,
+    /// A handshake lasts until the room's first packet, over UDP or on a stream.
+    is_established: bool,
     /// The link exists from the moment that it has keys or a stream, and so before the handshake
     /// is over.
     link: Option<Link>,
-    log: Log,
+    log: SeatLog,
+    /// The records that came over earlier links, and that the owner has yet to take.
+    unread: VecDeque<Bytes>,
+    trailers: VecDeque<Trailer>,
     /// The room's records borrow this memory, so that few of them need an allocation.
     records: BytesMut,
     last_heard: Time,
@@ -88,26 +112,37 @@ pub(crate) struct RoomLink {
 }
 
 impl RoomLink {
-    pub fn new(now: Time, token: &str, version: &str, random: [u8; 16]) -> Result<Self, Error> {
+    pub fn new(
+        now: Time,
+        token: &str,
+        version: &str,
+        random: [u8; 16],
+        scope: LogScope,
+    ) -> Result<Self, Error> {
         at_most("a game version's size in bytes", version.len(), GAME_VERSION_BYTES)?;
         let token: SeatToken = token.parse().or(Err(Error::BadToken))?;
         Ok(Self {
             status: wire::SeatStatus::default(),
             owes_status: false,
             stream: SecondStream::default(),
+            resumes: 0,
             earlier_inputs: 0,
             end: None,
             game_version: version.into(),
-            link_id: Bytes::new(),
-            handshake: Some(Handshake::new(now, &token, random)),
+            scope,
+            client: 0,
+            handshake: Handshake::new(now, &token.secret, random),
+            is_established: false,
             link: None,
-            log: Log::default(),
+            log: SeatLog::default(),
+            unread: VecDeque::new(),
+            trailers: VecDeque::with_capacity(TRAILERS),
             records: BytesMut::with_capacity(4 * DATAGRAM_BYTES),
             last_heard: now,
             unanswered: 0,
             last_sent: now,
             paced_until: now,
-            token,
+            hosts: Hosts::new(token),
         })
     }
 
@@ -129,13 +164,12 @@ impl RoomLink {
 
     /// Appends a record to the seat's log.
     pub fn append(&mut self, body: seat_record::Body) -> Result<(), Error> {
-        // A report or a leave is sent only once, so it gets through a backlog that refuses inputs.
-        let is_final = matches!(body, seat_record::Body::Report(_) | seat_record::Body::Leave(_));
-        if self.log.end() - self.log.start() >= MAX_BACKLOG_BYTES * if is_final { 2 } else { 1 } {
-            return Err(Error::Backlog);
-        }
-        self.log.append(&wire::SeatRecord { body: Some(body) }, usize::MAX);
-        Ok(())
+        self.log.append(body)
+    }
+
+    /// The room's log has the first `count` of this client's inputs or commands.
+    pub fn settle(&mut self, count: u64) {
+        self.log.settle(count);
     }
 
     /// Takes a datagram. Returns the room's status in it, unless a newer datagram has come before.
@@ -144,8 +178,7 @@ impl RoomLink {
             return None;
         }
         if Kind::of(datagram) != Some(Kind::Sealed) {
-            let (link, cookie) = self.handshake.as_mut()?.receive(now, datagram)?;
-            (self.link, self.link_id) = (Some(link), Bytes::copy_from_slice(&cookie));
+            self.receive_unsealed(now, datagram);
             return None;
         }
         let received = self.link.as_mut()?.receive(now, datagram, || true);
@@ -175,6 +208,9 @@ impl RoomLink {
 
     /// Takes the next whole record of the room's log.
     pub fn next_record(&mut self) -> Result<Option<Bytes>, Malformed> {
+        if let Some(record) = self.unread.pop_front() {
+            return Ok(Some(record));
+        }
         let Some(link) = &mut self.link else { return Ok(None) };
         Ok(link.next_record().or(Err(Malformed("length")))?.map(|record| {
             self.records.extend_from_slice(record);
@@ -184,7 +220,7 @@ impl RoomLink {
 
     /// Ends the link from this side, and discards the unread rest of the room's log.
     pub fn abort(&mut self, end: End) {
-        (self.end, self.link) = (Some(end), None);
+        (self.end, self.link, self.unread) = (Some(end), None, VecDeque::new());
     }
 
     /// Aborts the link because the server has broken the protocol.
@@ -200,7 +236,12 @@ impl RoomLink {
         }
         self.update_stream(now);
         if !self.stream.is_chosen() {
-            return self.next_packet(now, datagram);
+            let is_sent = self.next_packet(now, datagram);
+            if let Some(trailer) = datagram.last_chunk().filter(|_| is_sent) {
+                self.trailers.truncate(TRAILERS - 1);
+                self.trailers.push_front(*trailer);
+            }
+            return is_sent;
         }
         let is_writable = self.stream.is_writable();
         while is_writable && self.next_packet(now, datagram) {
@@ -210,10 +251,67 @@ impl RoomLink {
         false
     }
 
+    fn receive_unsealed(&mut self, now: Time, datagram: &[u8]) {
+        if read_reset(datagram).is_some_and(|trailer| self.trailers.contains(&trailer)) {
+            // The server is there, so UDP needs no stream to replace it.
+            self.unanswered = 0;
+            return self.relink(now);
+        }
+        match (!self.is_established).then(|| self.handshake.receive(now, datagram)).flatten() {
+            Some(Answer::Cookie(cookie, keys)) => self.open_link(&cookie, Some(&keys)),
+            Some(Answer::Redirect(relocation)) => self.relocate(now, relocation),
+            None => {}
+        }
+    }
+
+    fn relocate(&mut self, now: Time, relocation: wire::Relocation) {
+        self.hosts.relocate(relocation);
+        self.stream.close_until(now);
+        self.relink(now);
+    }
+
+    /// Gives the present link up, and begins a handshake. It resumes that link if that was established.
+    fn relink(&mut self, now: Time) {
+        let link = self.link.take().filter(|_| std::mem::take(&mut self.is_established));
+        if let Some(mut link) = link {
+            while let Ok(Some(record)) = link.next_record() {
+                self.unread.push_back(Bytes::copy_from_slice(record));
+            }
+            self.log.restart();
+            self.handshake.resume = Some(wire::LinkResume {
+                client: self.client,
+                received: link.taken(),
+                first_input: self.earlier_inputs + self.log.settled(),
+            });
+        }
+        self.handshake.restart(now);
+        self.trailers.clear();
+    }
+
+    /// An arena's client may take a snapshot of its last link after that has been given up.
+    fn update_resume(&mut self) {
+        if let Some(resume) =
+            self.handshake.resume.as_mut().filter(|_| self.scope == LogScope::Link)
+        {
+            resume.received = self.status.frames_run.into();
+        }
+    }
+
+    fn open_link(&mut self, cookie: &[u8], keys: Option<&Keys>) {
+        let link = self.link.insert(Link::client(self.hosts.address, keys));
+        match &self.handshake.resume {
+            Some(resume) if self.scope == LogScope::Room => link.receive_from(resume.received),
+            Some(_) => {}
+            None => self.client = client_id(cookie),
+        }
+    }
+
     fn read_stream(&mut self, now: Time, statuses: &mut Vec<wire::RoomStatus>) -> Result<(), End> {
         while let Some(batch) = self.stream.next_batch().map_err(malformed)? {
             for body in batch.messages.into_iter().filter_map(|message| message.body) {
-                if self.end.is_none()
+                if let server_message::Body::Relocation(relocation) = body {
+                    self.relocate(now, relocation);
+                } else if self.end.is_none()
                     && let Some(packet) = self.stream.handle(now, body)?
                 {
                     let link = self.link.as_mut().ok_or_else(|| malformed(Malformed("packet")))?;
@@ -227,14 +325,21 @@ impl RoomLink {
 
     /// Notes that the link has accepted a packet, and decodes the packet's status.
     fn on_packet(&mut self, now: Time, status: &[u8]) -> Option<wire::RoomStatus> {
-        self.log.forget(self.link.as_ref()?.acked());
+        self.log.acknowledge(self.link.as_ref()?.acked());
         (self.last_heard, self.unanswered) = (now, 0);
         let status = wire::RoomStatus::decode(status);
         let mut status = status.inspect_err(|_| self.fail(Malformed("status"))).ok()?;
-        if self.handshake.take().is_some() {
+        let is_first = !std::mem::replace(&mut self.is_established, true);
+        if is_first && self.handshake.resume.is_none() {
             self.earlier_inputs = status.earlier_inputs();
+        } else if is_first {
+            self.resumes += 1;
+            self.owes_status = true;
         }
         self.end = status.end.take();
+        if let Some(relocation) = status.moved.take() {
+            self.relocate(now, relocation);
+        }
         Some(status)
     }
 
@@ -244,46 +349,43 @@ impl RoomLink {
             return self.stream.close_until(now);
         }
         let silence = now - self.last_heard;
-        let is_silent = if self.handshake.as_ref().is_some_and(Handshake::is_unanswered) {
+        let is_joining = !self.is_established && self.handshake.resume.is_none();
+        let is_silent = if is_joining && self.handshake.is_unanswered() {
             silence >= UDP_GRACE && self.unanswered >= FALLBACK_HELLOS
         } else {
             silence > FALLBACK_SILENCE && self.unanswered >= FALLBACK_UNANSWERED
         };
         self.stream.update(now, is_silent);
-        let udp_grace = if self.handshake.is_some() { LAST_HELLO_GRACE } else { UDP_GRACE };
+        if self.stream.take_unreachable() {
+            self.hosts.try_next();
+        }
+        let udp_grace = if is_joining { LAST_HELLO_GRACE } else { UDP_GRACE };
         let Some(challenge) = self.stream.take_challenge(now, udp_grace) else { return };
-
-        let address = self.token.address;
-        let mut proof = wire::SeatProof {
-            revision: REVISION.into(),
+        self.relink(now);
+        self.update_resume();
+        self.open_link(&challenge, None);
+        let address = self.hosts.address;
+        self.stream.put(client_message::Body::Proof(wire::SeatProof {
+            revision: self.hosts.revision().into(),
             shard: address.shard.into(),
             room: address.room.0,
             seat: address.seat.0.into(),
             game_version: self.game_version.clone(),
             link: Bytes::new(),
-            mac: Signer::new(&self.token.secret).prove(&challenge).into(),
-        };
-        if let Some(link) = self.link.as_mut().filter(|_| self.handshake.is_none()) {
-            link.move_to_stream();
-            proof.link = self.link_id.clone();
-        } else {
-            // The room has never been heard, so the proof names no link and opens a new one.
-            (self.link, self.link_id) = (Some(Link::client(address, None)), challenge);
-        }
-        self.stream.put(client_message::Body::Proof(proof));
+            mac: self.handshake.prove(&challenge).into(),
+            resume: self.handshake.resume,
+        }));
     }
 
     fn next_packet(&mut self, now: Time, datagram: &mut Vec<u8>) -> bool {
-        let link = match (&self.end, &mut self.handshake, &mut self.link) {
-            (None, Some(handshake), _) => {
-                let is_sent = handshake.transmit(now, &self.game_version, datagram);
-                self.unanswered += u32::from(is_sent);
-                return is_sent;
-            }
-            (None, None, Some(link)) => link,
-            _ => return false,
-        };
-        let (until, idle) = (self.log.end(), now - self.last_sent);
+        if self.end.is_none() && !self.is_established {
+            self.update_resume();
+            let is_sent = self.handshake.transmit(now, &self.hosts, &self.game_version, datagram);
+            self.unanswered += u32::from(is_sent);
+            return is_sent;
+        }
+        let Some(link) = self.link.as_mut().filter(|_| self.end.is_none()) else { return false };
+        let (until, idle) = (self.log.log().end(), now - self.last_sent);
         let is_urgent = self.status.response != 0 || link.has_backlog(now, until);
         let is_due = idle >= KEEP_ALIVE
             || idle >= ACK_DELAY && (self.owes_status || link.has_data_to_send(now, until))
@@ -297,17 +399,17 @@ impl RoomLink {
         (self.last_sent, self.status.response, self.owes_status) = (now, 0, false);
         self.unanswered += 1;
         self.paced_until = self.paced_until.max(now) + PACING_INTERVAL;
-        let log = Some((&self.log, until));
+        let log = Some((self.log.log(), until));
         link.send(now, Outgoing { log, status, limit: DATAGRAM_BYTES }, datagram)
     }
 
     /// Why the link should end now, if the handshake has failed or the room has stayed silent.
     fn failure(&self, now: Time) -> Option<End> {
-        let mut end = match &self.handshake {
-            Some(handshake) => handshake.failure(now),
-            None => (now - self.last_heard > IDLE_TIMEOUT)
-                .then(|| End::new(EndReason::TimedOut, "nothing came from the room for 120 s")),
-        }?;
+        let refusal = self.handshake.failure(now).filter(|_| !self.is_established);
+        let mut end = refusal.or_else(|| {
+            (now - self.last_heard > IDLE_TIMEOUT)
+                .then(|| End::new(EndReason::TimedOut, "nothing came from the room for 120 s"))
+        })?;
         let stream_failure = self.stream.last_failure();
         if end.reason() == EndReason::TimedOut && !stream_failure.is_empty() {
             end.detail += &format!("; the last stream to it failed: {stream_failure}");

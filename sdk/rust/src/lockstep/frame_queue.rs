@@ -78,8 +78,8 @@ impl FrameQueue {
             (room_record::Body::Pause(pause), _) => self.read_pause(pause)?,
             (room_record::Body::Loadout(loadout), _) => self.read_loadout(loadout)?,
             (room_record::Body::Frame(frame), _) => self.read_frame(frame)?,
-            // A replay has these for the server's referee.
-            (Referee(_) | Script(_) | ScriptPiece(_), _) => {}
+            // A replay has these for the server.
+            (Referee(_) | Script(_) | ScriptPiece(_) | room_record::Body::Note(_), _) => {}
             _ => return Err(Malformed("record")),
         }
         Ok(None)

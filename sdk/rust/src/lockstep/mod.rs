@@ -16,7 +16,7 @@ use tickshard_proto::limits::{FACTS, INPUT_BYTES, PAYLOAD_BYTES};
 use tickshard_proto::wire::{self, RoomStatus, input, seat_record};
 
 use crate::jitter_buffer::JitterBuffer;
-use crate::link::RoomLink;
+use crate::link::{LogScope, RoomLink};
 use crate::room::Lobby;
 use crate::{Error, RoomClient, SeatId, SecondStream, Signal, Time, at_most};
 use frame_queue::FrameQueue;
@@ -44,6 +44,7 @@ pub struct LockstepClient {
     /// The link's count of the inputs of the seat's earlier clients. It is copied here because
     /// frames may still wait to be run after the link has ended.
     earlier_inputs: u64,
+    resumes: u32,
     /// The room's newest frame. The room tells it only while it has more frames than it can send.
     newest_frame: u32,
     /// The client has been far behind and has not yet caught up. The frames that it takes meanwhile
@@ -67,8 +68,8 @@ impl LockstepClient {
         game_version: &str,
         random: [u8; 16],
     ) -> Result<Self, Error> {
-        let link = RoomLink::new(now, token, game_version, random)?;
-        let seat = Some(link.token.address.seat).filter(|seat| seat.spectator_index().is_none());
+        let link = RoomLink::new(now, token, game_version, random, LogScope::Room)?;
+        let seat = Some(link.hosts.address.seat).filter(|seat| seat.spectator_index().is_none());
         Ok(Self::with_source(LogSource::Link(Box::new(link)), seat))
     }
 
@@ -86,6 +87,7 @@ impl LockstepClient {
             jitter_buffer: JitterBuffer::default(),
             local_seat: seat.map(LocalSeat::new),
             earlier_inputs: 0,
+            resumes: 0,
             newest_frame: 0,
             has_stale_hosts: false,
             lobby: Lobby::default(),
@@ -96,7 +98,7 @@ impl LockstepClient {
 
     /// The room's host name or IP address, and port, for as long as there is a link to it.
     pub fn server(&self) -> Option<&str> {
-        if let LogSource::Link(link) = &self.source { Some(&link.token.server) } else { None }
+        if let LogSource::Link(link) = &self.source { Some(link.hosts.current()) } else { None }
     }
 
     /// The offset of the damage in a replay, once playing has reached it. The bytes before it are
@@ -123,6 +125,11 @@ impl LockstepClient {
         self.queue.taken() > 0
             && !(self.has_stale_hosts || self.is_catching_up())
             && self.local_seat.as_ref().is_some_and(|seat| seat.hosts(actor, groups))
+    }
+
+    /// How many frames have arrived, whether or not the game has taken them.
+    pub fn frames_received(&self) -> u32 {
+        self.queue.received()
     }
 
     /// How many frames are known to exist that the game has not taken. Use it for a progress bar.
@@ -178,6 +185,9 @@ impl LockstepClient {
         if let Some(seat) = &mut self.local_seat {
             let was_away = !seat.hosts_own_character();
             seat.on_frame(&frame, self.earlier_inputs, &mut self.queue.events);
+            if let LogSource::Link(link) = &mut self.source {
+                link.settle(seat.settled_inputs());
+            }
             let is_back = was_away && seat.hosts_own_character();
             self.has_stale_hosts = is_far || self.has_stale_hosts && !is_near && !is_back;
         }
@@ -348,6 +358,10 @@ impl LockstepClient {
     fn on_statuses(&mut self, now: Time, statuses: impl IntoIterator<Item = RoomStatus>) {
         if let LogSource::Link(link) = &self.source {
             self.earlier_inputs = link.earlier_inputs();
+            // A room that was rebuilt has stood still, which moved its time against the clock.
+            if std::mem::replace(&mut self.resumes, link.resumes) != link.resumes {
+                self.jitter_buffer.forget_arrivals();
+            }
         }
         for status in statuses {
             self.newest_frame = self.newest_frame.max(status.newest_frame);
@@ -411,6 +425,16 @@ impl RoomClient for LockstepClient {
 
     fn stream(&mut self) -> Option<&mut SecondStream> {
         if let LogSource::Link(link) = &mut self.source { Some(&mut link.stream) } else { None }
+    }
+
+    fn follow_moves(&mut self) {
+        if let LogSource::Link(link) = &mut self.source {
+            link.hosts.follows_moves = true;
+        }
+    }
+
+    fn destination(&self) -> Option<&str> {
+        self.server()
     }
 
     fn receive_stream(&mut self, now: Time, bytes: &[u8]) {

@@ -32,6 +32,8 @@ pub(super) struct RoomSockets {
     /// Whether that address has answered since the last connection was opened. If not, the next
     /// connection tries the next address.
     has_tcp_answered: bool,
+    /// The room has moved to the name in `lookup`, and `servers` are still those of the last.
+    is_moving: bool,
 }
 
 impl RoomSockets {
@@ -53,12 +55,16 @@ impl RoomSockets {
             tcp: None,
             tcp_index: 0,
             has_tcp_answered: true,
+            is_moving: false,
         })
     }
 
     pub fn poll(&mut self, now: Time, client: &mut impl RoomClient) {
-        if let Some(Ok(servers)) = self.lookup.poll() {
-            self.update_addresses(now, servers);
+        client.follow_moves();
+        match self.lookup.poll().map(|found| (found, std::mem::take(&mut self.is_moving))) {
+            Some((Ok(servers), true)) => self.replace_addresses(now, servers),
+            Some((Ok(servers), false)) => self.update_addresses(now, servers),
+            _ => {}
         }
         if self.options.without_udp {
             client.stream().into_iter().for_each(|stream| stream.choose());
@@ -75,6 +81,12 @@ impl RoomSockets {
             && self.server(self.tcp_index) != self.server(self.udp_index)
         {
             self.move_udp_to(now, self.tcp_index);
+        }
+        if let Some(name) = client.destination().filter(|&name| name != self.lookup.name) {
+            self.look_for(now, name);
+        }
+        if self.is_moving {
+            return;
         }
         while client.transmit(now, &mut self.datagram) {
             self.udp.send_to(&self.datagram, self.server(self.udp_index)).ok();
@@ -95,6 +107,21 @@ impl RoomSockets {
             Err(error) => stream.disconnected(now, &error.to_string()),
         }
         self.tcp.take_if(|_| !stream.is_connected());
+    }
+
+    fn look_for(&mut self, now: Time, name: &str) {
+        (self.lookup, self.tcp) = (Lookup::new(name, self.lookup.resolver), None);
+        let address = name.parse::<SocketAddr>();
+        self.is_moving = address.is_err();
+        match address {
+            Ok(address) => self.replace_addresses(now, vec![address]),
+            Err(_) => self.lookup.start(),
+        }
+    }
+
+    fn replace_addresses(&mut self, now: Time, servers: Vec<SocketAddr>) {
+        (self.servers, self.tcp_index, self.has_tcp_answered) = (servers, 0, true);
+        self.move_udp_to(now, 0);
     }
 
     /// Takes the addresses that the name now resolves to. New addresses are tried next, but the one
@@ -161,7 +188,13 @@ mod tests {
 
     fn client() -> LockstepClient {
         let address = SeatAddress { shard: 0, room: RoomId(1), seat: SeatId(0) };
-        let token = SeatToken { server: "two:1".into(), address, secret: Secret([0; 32]) }.encode();
+        let token = SeatToken {
+            other_hosts: Vec::new(),
+            server: "two:1".into(),
+            address,
+            secret: Secret([0; 32]),
+        }
+        .encode();
         LockstepClient::new(Time::ZERO, &token, "", [0; 16]).unwrap()
     }
 

@@ -412,7 +412,9 @@ impl SceneClient {
             }
             // A redirect that is not followed needs no answer: the `closed` after it ends the
             // login.
-            Body::Redirect(_) | Body::Challenge(_) | Body::Packet(_) => return Ok(()),
+            Body::Redirect(_) => return Ok(()),
+            // Only a room's stream carries these.
+            Body::Challenge(_) | Body::Packet(_) | Body::Relocation(_) => return Ok(()),
             Body::Ping(ping) => {
                 self.clock.on_ping(now, ping);
                 let last_message = self.session.last_message();

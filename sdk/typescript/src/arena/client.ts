@@ -43,6 +43,8 @@ export class ArenaClient<Fields = AnyFields> extends RoomClient<ArenaEvents<Fiel
   readonly #pending: Command[] = [];
   #earlierCommands = 0;
   #sentCommands = 0;
+  /** The number of the last event that was read. A resumed link can bring earlier ones again. */
+  #lastEvent = 0n;
   /** By their first: the newest run of dropped commands that the game knows of, and those that the log has yet to bring. */
   #newestDrop = -1;
   readonly #dropsAhead = new Set<number>();
@@ -63,6 +65,8 @@ export class ArenaClient<Fields = AnyFields> extends RoomClient<ArenaEvents<Fiel
   static join<Fields = AnyFields>(token: string, options: JoinOptions = {}): ArenaClient<Fields> {
     const client = new ArenaClient<Fields>();
     client.connect(setUp(token, options), {
+      sharesLog: false,
+      resumed: () => client.#resume(),
       record: (record) => client.#read(record),
       status: (status) => client.#note(status),
       full: () => false,
@@ -211,10 +215,17 @@ export class ArenaClient<Fields = AnyFields> extends RoomClient<ArenaEvents<Fiel
     };
   }
 
+  #resume(): void {
+    this.#view.doubtAll();
+    this.#walls.forgetPieces();
+    this.#joined?.clock.forgetSnapshots();
+  }
+
   #read({ body }: RoomRecord): void {
     if (body?.$case === 'arenaEvent' && this.#joined) this.#tell(body.value, this.#joined.roster);
     else if (body?.$case === 'roster' && !this.#joined) this.#begin(body.value);
-    else if (body) throw new Error(`a record (${body.$case}) is out of place`);
+    // The log of a resumed link begins with the roster too.
+    else if (body && body.$case !== 'roster') throw new Error(`a record (${body.$case}) is out of place`);
   }
 
   #begin(roster: Roster): void {
@@ -229,8 +240,9 @@ export class ArenaClient<Fields = AnyFields> extends RoomClient<ArenaEvents<Fiel
     this.emit('joined', { room, seats: [...seats], rules: arena.rules, rulesVersion: arena.rulesVersion, tickHz });
   }
 
-  #tell({ tick, body }: ArenaEvent, roster: Roster): void {
-    if (!body) return;
+  #tell({ tick, number, body }: ArenaEvent, roster: Roster): void {
+    if (!body || (number && number <= this.#lastEvent)) return;
+    if (number) this.#lastEvent = number;
     const timeMs = (ticks: number) => (ticks * 1000) / roster.frameHz;
     const { $case, value } = body;
     switch ($case) {
@@ -253,7 +265,7 @@ export class ArenaClient<Fields = AnyFields> extends RoomClient<ArenaEvents<Fiel
         this.#fields.forget(value, tick);
         break;
       case 'synced':
-        this.#fields.synced = true;
+        this.#fields.noteSynced();
         break;
       case 'walls':
       case 'doors':
@@ -305,6 +317,7 @@ export class ArenaClient<Fields = AnyFields> extends RoomClient<ArenaEvents<Fiel
     this.#fields.prune(snapshot.tick - kept);
     this.#snapshotCameUs = nowUs();
     this.#pending.splice(0, snapshot.commands - this.nextUnsettled);
+    this.settle(this.#sentCommands - this.#pending.length);
     this.#joined?.clock.arrived(this.#snapshotCameUs, snapshot.tick);
   }
 

@@ -27,12 +27,23 @@ export class Clock {
   #advanced: number | undefined;
   /** Half a command at first, so that a game whose own tick is as long as the room's gets one in each. */
   #owed = 0.5;
+  #isOutdated = false;
 
   constructor(hz: number) {
     this.#stepUs = 1e6 / hz;
   }
 
+  /** The room may have stood still, so the next snapshot sets the clock anew. */
+  forgetSnapshots(): void {
+    this.#isOutdated = true;
+  }
+
   arrived(now: number, tick: number): void {
+    if (this.#isOutdated) {
+      this.#leads.length = 0;
+      this.#playhead.forgetArrivals();
+      this.#isOutdated = false;
+    }
     if (this.#leads.push(tick * this.#stepUs - now) > SAMPLES) this.#leads.shift();
     this.#playhead.arrived(now, tick * this.#stepUs);
   }

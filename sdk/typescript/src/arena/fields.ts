@@ -20,6 +20,8 @@ interface Values {
   byIndex: Map<number, FieldValue>;
   /** The tick from which they are not the entity's, because it has left the view. */
   forgottenAt: number;
+  /** They came over an earlier link, and the present one has yet to send them. */
+  isDoubted?: boolean;
 }
 
 /** This is far more than a room lets a field weigh, so it only bounds what a broken server can cost. */
@@ -47,6 +49,11 @@ export class NamedFields {
       const isSound = slot < FIELD_SLOTS && stepsPerUnit > 0 && stepsPerUnit < Infinity;
       if (!isSound) throw new Error(`the field '${name}' is impossible`);
     }
+    // A resumed link sends the schema and all values again.
+    if (this.#kinds.size) {
+      for (const values of this.#values.values()) values.isDoubted = true;
+      return;
+    }
     this.#kinds = new Map(kinds.map(({ kind, fields }) => [kind, fields]));
     this.#viewer = { seat, side };
     for (const [id, state] of this.#view.latestStates()) this.noteState(id, undefined, state);
@@ -70,7 +77,8 @@ export class NamedFields {
 
   takeChanges({ entity: id, kind, fields }: FieldChanges): void {
     const known = this.#values.get(id);
-    const values = known?.forgottenAt === Infinity ? known : { byIndex: new Map(), forgottenAt: Infinity };
+    const current = known?.forgottenAt === Infinity ? known : undefined;
+    const values = current && !current.isDoubted ? current : { byIndex: new Map(), forgottenAt: Infinity };
     atMost('the number of entities', this.#values.set(id, values).size, MOST_ENTITIES);
     for (const { field: index, patch, fromEmpty } of fields) {
       const field = this.#kinds.get(kind)?.[index];
@@ -79,9 +87,14 @@ export class NamedFields {
       if (emptyOf(field.type) === undefined) continue;
       const value = patched(fromEmpty ? undefined : values.byIndex.get(index), patch, field.stepsPerUnit);
       if (weightOf(value) > MOST_WEIGHT) throw new Error(`the field '${field.name}' is too large`);
+      if (!current?.isDoubted || textOf(current.byIndex.get(index)) !== textOf(value)) this.#noteChange(id, index);
       values.byIndex.set(index, value);
-      this.#noteChange(id, index);
     }
+  }
+
+  noteSynced(): void {
+    this.synced = true;
+    for (const [id, { isDoubted }] of this.#values) if (isDoubted) this.#values.delete(id);
   }
 
   forget(id: number, tick: number): void {
@@ -164,4 +177,11 @@ export class NamedFields {
       ? values.byIndex.get(index)
       : undefined;
   }
+}
+
+/** Two values of one field are equal if their texts are. */
+function textOf(value: FieldValue | undefined): string {
+  return JSON.stringify(value, (_, part) =>
+    part instanceof Map ? [...part] : typeof part === 'bigint' ? `${part}` : part,
+  );
 }

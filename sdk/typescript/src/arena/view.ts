@@ -17,6 +17,8 @@ export class View {
   /** The last tick at which nothing was left out, so that all the rest is known not to have changed. */
   #completeAt = 0;
   readonly #tracks = new Map<number, Track>();
+  /** Those that were in view on an earlier link, and that the present one has yet to send. */
+  readonly #doubted = new Set<number>();
 
   /** Takes a snapshot, unless it has a newer. `keptTicks` is how far back entities may yet be shown. */
   take(snapshot: Snapshot, keptTicks: number, onState: StateListener): boolean {
@@ -43,13 +45,23 @@ export class View {
       const state = base.map((value, slot) => value + (change[slot] ?? 0));
       onState(id, track.state, state);
       track.add({ tick, since, state }, oldest);
+      this.#doubted.delete(id);
     }
 
     const gap = previous ? tick - previous.tick : Infinity;
     this.earlier = gap > 32 ? 0 : (((this.earlier << 1) | 1) << (gap - 1)) >>> 0;
     if (snapshot.complete) this.#completeAt = tick;
     this.newest = snapshot;
+    if (this.#doubted.size && this.latestStates().filter(([id]) => !this.#doubted.has(id)).length >= snapshot.inView) {
+      for (const [id, track] of tracks) if (this.#doubted.has(id)) track.goneAt ??= tick;
+      this.#doubted.clear();
+    }
     return true;
+  }
+
+  /** A resumed link sends the whole view again, and does not know what has left it meanwhile. */
+  doubtAll(): void {
+    for (const id of this.#tracks.keys()) this.#doubted.add(id);
   }
 
   /** Whether it has as many entities as are in view. */

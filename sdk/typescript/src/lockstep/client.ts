@@ -47,6 +47,8 @@ export class LockstepClient extends RoomClient<LockstepEvents> {
   static join(token: string, options: JoinOptions = {}): LockstepClient {
     const client = new LockstepClient();
     client.connect(setUp(token, options), {
+      sharesLog: true,
+      resumed: () => client.#playhead.forgetArrivals(),
       record: (record, size) => client.#read(record, size),
       status: (status) => client.#note(status),
       full: () => client.#playback?.full ?? false,
@@ -124,6 +126,7 @@ export class LockstepClient extends RoomClient<LockstepEvents> {
     if (part) {
       const wasAway = part.away;
       const skipped = part.follow(next.frame, next.entries);
+      this.settle(part.settled);
       const near = this.framesBehind <= playback.roster.awayFrames / 10;
       this.#stale = this.#catchingUp || (this.#stale && !near && !(wasAway && !part.away));
       for (const event of skipped) this.emit('inputSkipped', event);

@@ -1,7 +1,7 @@
-// A link to a room, over one stream after another. Arriving packets drive it as the timer does,
+// A link to a room, which each new stream resumes. Arriving packets drive it as the timer does,
 // since a hidden tab gets only the first.
 import type { RoomRecord, RoomStatus, SeatRecord, SeatStatus, SeatToken } from '../generated/tickshard/v1/room.js';
-import { NO_BYTES } from './bytes.js';
+import type { LinkResume, Relocation } from '../generated/tickshard/v1/stream.js';
 import { RoomLog, SeatLog } from './logs.js';
 import { type End, type EndReason, endOf, type Reason, type Refusal } from './names.js';
 import { readPacket, writePacket } from './packet.js';
@@ -12,7 +12,7 @@ import { prove } from './token.js';
 
 export interface LinkSetup {
   Socket: WebSocketConstructor;
-  url: string;
+  urlOf(address: string): string;
   token: SeatToken;
   gameVersion: string;
 }
@@ -29,12 +29,16 @@ export interface Signal {
 }
 
 export interface LinkHandler {
+  /** A lockstep room has one log, in which a resumed link goes on. In an arena each link has its own. */
+  sharesLog: boolean;
   /** These two throw at what makes no sense, which ends the link. Each packet gives its records, then a status. */
   record(record: RoomRecord, size: number): void;
   status(status: RoomStatus): void;
   /** Whether so much waits for the game that the room should send no more. */
   full(): boolean;
   ownStatus(): SeatStatus;
+  /** A new stream has reached the room. It may have stood still meanwhile. */
+  resumed(): void;
   /** The last call. */
   ended(end: End, error?: Error): void;
 }
@@ -42,6 +46,9 @@ export interface LinkHandler {
 const SILENT_STREAM_MS = 5000;
 const SILENT_ROOM_MS = 120_000;
 const UNREACHED_ROOM_MS = 15_000;
+/** A room that has been rebuilt waits four times this long for its clients. */
+const LONGEST_PAUSE_MS = 500;
+const MOST_HOSTS = 8;
 const KEEP_ALIVE_MS = 150;
 /** An acknowledgement waits this long for an input to go with, unless much has come. */
 const ACKNOWLEDGE_MS = 40;
@@ -68,13 +75,15 @@ type State =
 export class Link {
   readonly #setup: LinkSetup;
   readonly #handler: LinkHandler;
-  readonly #roomLog = new RoomLog();
+  #roomLog = new RoomLog(0);
   readonly #seatLog = new SeatLog();
-  readonly #retry: Retry;
+  #retry: Retry;
   readonly #pulse: Pulse;
   #state: State = { is: 'waiting' };
-  /** The challenge of the stream on which the first packet came. */
-  #name = NO_BYTES;
+  /** Where to look for the room. The first is the one in use. */
+  #hosts: string[];
+  /** From the first packet on: what its stream's challenge gave, and how many inputs came before this client's. */
+  #client: { id: bigint; earlierInputs: bigint } | undefined;
   /** These two are by the pulse's clock. */
   #streamHeardMs = 0;
   #roomHeardMs = 0;
@@ -89,7 +98,8 @@ export class Link {
   constructor(setup: LinkSetup, handler: LinkHandler) {
     this.#setup = setup;
     this.#handler = handler;
-    this.#retry = new Retry(setup.url);
+    this.#hosts = [setup.token.address, ...setup.token.otherHosts];
+    this.#retry = new Retry(this.#url, LONGEST_PAUSE_MS);
     this.#connect().orThrow();
     this.#pulse = new Pulse(() => this.#beat());
   }
@@ -104,7 +114,7 @@ export class Link {
   }
 
   /** All that one turn of the event loop appends leaves together. */
-  append(body: SeatRecord['body']): void {
+  append(body: NonNullable<SeatRecord['body']>): void {
     this.#seatLog.append(body);
     if (this.#flushQueued) return;
     this.#flushQueued = true;
@@ -114,11 +124,20 @@ export class Link {
     });
   }
 
+  /** The room's log has the first `count` of this client's inputs or commands. */
+  settle(count: number): void {
+    this.#seatLog.settle(count);
+  }
+
   /** What was appended leaves first, as far as a stream is open and the room's window allows. */
   close(): void {
     const state = this.#state;
     while (state.is === 'open' && this.#seatLog.sendable > 0) this.#sendPacket(state.stream, performance.now());
     this.#stop();
+  }
+
+  get #url(): string {
+    return this.#setup.urlOf(this.#hosts[0] ?? '');
   }
 
   #stop(): void {
@@ -131,7 +150,7 @@ export class Link {
     this.#retry.attempt(performance.now());
     const stream = new Stream(
       this.#setup.Socket,
-      this.#setup.url,
+      this.#url,
       { $case: 'askChallenge', value: {} },
       {
         message: (message) => this.#receive(message),
@@ -148,23 +167,47 @@ export class Link {
     const state = this.#state;
     if (message.$case === 'challenge') {
       if (state.is !== 'asking') throw new Error('a second challenge came');
-      const proof = prove(this.#setup.token, message.value, this.#setup.gameVersion, this.#name);
+      const proof = prove(this.#setup.token, message.value, this.#setup.gameVersion, this.#resume());
       state.stream.send({ $case: 'proof', value: proof });
       this.#state = { is: 'proving', stream: state.stream, challenge: message.value };
     } else if (message.$case === 'packet') {
       if (state.is === 'asking') throw new Error('a packet came before the challenge');
+      const packet = readPacket(message.value);
       if (state.is === 'proving') {
-        if (!this.#name.length) this.#name = state.challenge;
+        if (this.#client) this.#handler.resumed();
+        const id = new DataView(state.challenge.slice().buffer).getBigUint64(0, true);
+        this.#client ??= { id, earlierInputs: packet.status.earlierInputs ?? 0n };
         this.#state = { is: 'open', stream: state.stream };
-        this.#seatLog.rewind();
         this.#retry.succeeded();
       }
-      this.#take(message.value);
+      this.#take(packet);
+    } else if (message.$case === 'relocation') {
+      this.#relocate(message.value);
     }
   }
 
-  #take(bytes: Uint8Array): void {
-    const { acknowledged, status, chunks } = readPacket(bytes);
+  /** Sets both logs up for a new link, if there has been one before. */
+  #resume(): LinkResume | undefined {
+    if (!this.#client) return undefined;
+    const { sharesLog } = this.#handler;
+    this.#roomLog = new RoomLog(sharesLog ? this.#roomLog.taken : 0);
+    this.#seatLog.restart();
+    return {
+      client: this.#client.id,
+      received: BigInt(sharesLog ? this.#roomLog.taken : this.#handler.ownStatus().framesRun),
+      firstInput: this.#client.earlierInputs + BigInt(this.#seatLog.settled),
+    };
+  }
+
+  #relocate({ address, shard }: Relocation): void {
+    this.#setup.token.shard = shard;
+    if (address) this.#hosts = [...new Set([address, ...this.#hosts])].slice(0, MOST_HOSTS);
+    // Two hosts may each name the other for a moment, so only a room's own word is followed at once.
+    if (this.#state.is === 'open') this.#retry = new Retry(this.#url, LONGEST_PAUSE_MS);
+    this.#reconnect();
+  }
+
+  #take({ acknowledged, status, chunks }: ReturnType<typeof readPacket>): void {
     this.#streamHeardMs = this.#roomHeardMs = this.#pulse.awakeMs;
     this.#owesAnswer = true;
     this.#heardMs = performance.now();
@@ -177,6 +220,7 @@ export class Link {
     }
     if (this.#state.is === 'open') this.#handler.status(status);
     if (status.end) this.#end(endOf(status.end));
+    else if (status.moved && this.#state.is === 'open') this.#relocate(status.moved);
   }
 
   #flush(): void {
@@ -207,9 +251,9 @@ export class Link {
 
   #beat(): void {
     const { awakeMs } = this.#pulse;
-    const patienceMs = this.#name.length ? SILENT_ROOM_MS : UNREACHED_ROOM_MS;
+    const patienceMs = this.#client ? SILENT_ROOM_MS : UNREACHED_ROOM_MS;
     if (awakeMs - this.#roomHeardMs > patienceMs) {
-      const detail = `no answer from ${this.#setup.url} in ${patienceMs / 1000} s; the last stream: ${this.#failure}`;
+      const detail = `no answer from ${this.#url} in ${patienceMs / 1000} s; the last stream: ${this.#failure}`;
       this.#end({ reason: 'timed_out', detail });
     } else if (this.#state.is === 'waiting') {
       this.#reconnect();
@@ -222,6 +266,7 @@ export class Link {
 
   #lose({ reason, detail }: Refusal): void {
     this.#failure = detail ? `${reason} (${detail})` : reason;
+    if (this.#state.is === 'asking') this.#hosts.push(...this.#hosts.splice(0, 1));
     if (PASSING.includes(reason)) this.#reconnect();
     else this.#end({ reason: ENDS[reason] ?? 'unknown', detail });
   }

@@ -1,4 +1,4 @@
-// When to connect again: at once, and then after pauses that grow to 2 s.
+// When to connect again: at once, and then after pauses that grow.
 //
 // Firefox holds a WebSocket back after each one to the same server that has failed, and for half as long again every
 // time. After ten seconds without a network, that can be longer than the server waits for a resume. So in Firefox it
@@ -11,6 +11,7 @@ const PROBE_TIMEOUT_MS = 5000;
 
 export class Retry {
   readonly #url: string;
+  readonly #longestPauseMs: number;
   #pauseMs = 0;
   #dueMs = 0;
   /** A probe has been answered once, so the page's content security policy does not forbid them. */
@@ -20,8 +21,9 @@ export class Retry {
   #seemsReachable = true;
   #probeDueMs = 0;
 
-  constructor(url: string) {
+  constructor(url: string, longestPauseMs = LONGEST_PAUSE_MS) {
     this.#url = url;
+    this.#longestPauseMs = longestPauseMs;
   }
 
   /** An attempt begins. The pause counts from here, so after a stream that has lasted the next is due at once. */
@@ -29,7 +31,7 @@ export class Retry {
     this.#seemsReachable = false;
     // Scattered, so that those whom one fault dropped do not come back together.
     this.#dueMs = now + this.#pauseMs * (0.5 + Math.random() / 2);
-    this.#pauseMs = Math.min(Math.max(2 * this.#pauseMs, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);
+    this.#pauseMs = Math.min(Math.max(2 * this.#pauseMs, FIRST_PAUSE_MS), this.#longestPauseMs);
   }
 
   succeeded(): void {

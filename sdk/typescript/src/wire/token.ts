@@ -1,12 +1,12 @@
 // A seat token, and the proof that one holds it. `crypto.subtle` is missing on plain-http pages, so it is not used.
 import { hash } from '@stablelib/sha256';
 import { type SeatToken, seatTokenDecode } from '../generated/tickshard/v1/room.js';
-import type { SeatProof } from '../generated/tickshard/v1/stream.js';
-import { concat, utf8 } from './bytes.js';
+import type { LinkResume, SeatProof } from '../generated/tickshard/v1/stream.js';
+import { concat, NO_BYTES, utf8 } from './bytes.js';
 
 export const FIRST_SPECTATOR = 1024;
 /** The newest revision of the rooms' protocol that this client follows. */
-const REVISION = 1;
+const REVISION = 3;
 
 export function readToken(text: string): SeatToken {
   try {
@@ -19,10 +19,11 @@ export function readToken(text: string): SeatToken {
   throw new TypeError("this is not a seat token; pass a seat's `token` as the server gave it");
 }
 
-/** `link` is the challenge that opened the link to go on with, or empty. */
-export function prove(token: SeatToken, challenge: Uint8Array, gameVersion: string, link: Uint8Array): SeatProof {
+/** With no `resume`, the link begins afresh. */
+export function prove(token: SeatToken, challenge: Uint8Array, gameVersion: string, resume?: LinkResume): SeatProof {
   const mac = hmac(token.secret, concat(utf8('tickshard 1 stream'), challenge));
-  return { shard: token.shard, room: token.room, seat: token.seat, gameVersion, link, mac, revision: REVISION };
+  const { shard, room, seat } = token;
+  return { shard, room, seat, gameVersion, link: NO_BYTES, mac, revision: REVISION, resume };
 }
 
 /** RFC 2104, for a key that is no longer than a block. A library's would add half a kilobyte to every game. */

@@ -58,7 +58,7 @@ impl Simulate {
         let mut simulated = Duration::ZERO;
         let [mut failures, mut digest, mut transfers, mut takeovers, mut hits] = [0_u64; 5];
         let [mut newcomers, mut pauses, mut field_changes, mut backend_outcomes] = [0_u64; 4];
-        let [mut script_reloads, mut entries] = [0_u64; 2];
+        let [mut script_reloads, mut entries, mut restarts, mut moves] = [0_u64; 4];
         self.play_all(play, |seed, outcome| {
             match outcome {
                 Ok(outcome) => {
@@ -72,6 +72,8 @@ impl Simulate {
                     backend_outcomes += outcome.backend_outcomes;
                     script_reloads += outcome.script_reloads;
                     entries += outcome.entries;
+                    restarts += outcome.restarts;
+                    moves += outcome.moves;
                     digest = digest.wrapping_add(outcome.digest);
                 }
                 Err(cause) => {
@@ -96,6 +98,8 @@ impl Simulate {
         report.add("backend_outcomes", backend_outcomes);
         report.add("script_reloads", script_reloads);
         report.add("entries", entries);
+        report.add("restarts", restarts);
+        report.add("moves", moves);
         report.add_rounded("simulated_seconds", simulated.as_secs_f64());
         report.add_rounded("wall_seconds", began.elapsed().as_secs_f64());
         report.add("digest", format!("{digest:016x}"));

@@ -2,6 +2,7 @@
 //! rules and the clients of a load test.
 
 use glam::Vec2;
+use serde::{Deserialize, Serialize};
 use tickshard::rules::arena;
 use tickshard::rules::map::Terrain;
 use tickshard::rules::{EntityId, Position};
@@ -65,6 +66,7 @@ impl Thing {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Brain {
     random: u32,
     defends: bool,

@@ -1,6 +1,7 @@
 //! Capture the flag, seen from above: rifles that hit at once, rockets that fly, walls, and
 //! supplies to race for. The first side to three captures wins, or the one ahead after five
 //! minutes. Bots fill the sides up, and a newcomer takes the place of one.
+//! With the setting `endless`, only the players' votes end it.
 
 mod blocks;
 pub mod brain;
@@ -9,6 +10,7 @@ pub mod game;
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tickshard::rules::arena::{
     Act, Arena, ArenaRules, Audience, Command, EndReason, Entity, Hit, Movement, Player, Presence,
     Relevance, Shape, SpatialIndex, Spawn, Targets,
@@ -36,6 +38,7 @@ const ROCKET_DAMAGE: i32 = 45;
 const ROCKET_SPEED: f32 = 24.0;
 const ROCKET_LIFETIME: Duration = Duration::from_millis(1200);
 
+#[derive(Serialize, Deserialize)]
 struct Fighter {
     id: EntityId,
     side: u32,
@@ -322,6 +325,17 @@ impl Flags {
 }
 
 impl ArenaRules for Flags {
+    fn save(&self) -> Option<Vec<u8>> {
+        let Self { fighters, by_seat, flags, taken_supplies, told_votes, field: _ } = self;
+        serde_json::to_vec(&(fighters, by_seat, flags, taken_supplies, told_votes)).ok()
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<(), String> {
+        (self.fighters, self.by_seat, self.flags, self.taken_supplies, self.told_votes) =
+            serde_json::from_slice(saved).map_err(|error| error.to_string())?;
+        Ok(())
+    }
+
     fn command(&mut self, arena: &mut Arena, command: &Command<'_>) {
         let own = self.by_seat[command.seat.index()];
         let Some((number, controls)) = own.zip(Controls::read(command.data)) else { return };
@@ -363,7 +377,8 @@ impl ArenaRules for Flags {
         }
 
         let all_want_end = self.count_votes(arena);
-        if self.scores(arena).contains(&CAPTURES) || now >= LENGTH || all_want_end {
+        let is_decided = self.scores(arena).contains(&CAPTURES) || now >= LENGTH;
+        if is_decided && arena.settings()["endless"] != true || all_want_end {
             self.finish(arena);
         }
     }

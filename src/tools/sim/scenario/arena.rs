@@ -96,7 +96,7 @@ impl ArenaMatch {
             self.goal = BotGoal::VoteToEnd;
         } else {
             self.processes.iter_mut().flatten().for_each(|process| process.bot.stop_predicting());
-            sim.backend().cancel_room(self.backend.id, "the run is over");
+            self.backend.cancel(sim);
         }
     }
 

@@ -34,6 +34,13 @@ pub struct Chaos<'a> {
 impl Chaos<'_> {
     /// Takes the random actions of one turn.
     pub fn turn(&mut self) {
+        if !self.players.is_empty() {
+            self.stir_players();
+        }
+        self.fail_threads();
+    }
+
+    fn stir_players(&mut self) {
         for _ in 0..2 {
             let index = self.pick_player();
             self.act(index);
@@ -47,6 +54,9 @@ impl Chaos<'_> {
             let index = self.pick_player();
             self.call_backend(index);
         }
+    }
+
+    fn fail_threads(&mut self) {
         let (now, shard) = (self.sim.now, self.random.usize(..self.sim.drivers.len()));
         let (driver, random) = (&mut self.sim.drivers[shard], &mut *self.random);
         let within = |millis, random: &mut Rng| now + Duration::from_millis(random.u64(..millis));

@@ -15,7 +15,7 @@ use super::pauses::Pauses;
 use super::room_backend::{
     Replies, RoomBackend, RoomSetup, Standing, is_dismissal, room_data, seat_data, text_of,
 };
-use crate::room::{Exit, RoomResult};
+use crate::room::{Exit, RoomResult, SeatResult};
 use crate::tools::bots::{FrameChecker, INPUT_KIND, LockstepTotals};
 use crate::tools::sim::{RoomState, Sim};
 
@@ -81,10 +81,7 @@ impl LockstepMatch {
         Self {
             processes: (0..SEATS).map(|_| None).collect(),
             spectator: None,
-            spectator_token: sim
-                .backend()
-                .add_spectator(backend.id, None)
-                .expect("the room is open"),
+            spectator_token: sim.add_spectator(backend.id, None).expect("the room is open"),
             backend,
             misbehaviour: [
                 Misbehaviour::None,
@@ -154,7 +151,7 @@ impl LockstepMatch {
     }
 
     /// Has every seat report the end, once all of them have been online through a few checked
-    /// frames. If a seat is to go out of sync, those frames come after that, so that it shows.
+    /// frames. If a seat is to misbehave, those frames come after that, so that it shows.
     pub fn report_end(&self, sim: &mut Sim) {
         // A seat whose UDP has just been blocked is still online, but is about to be away.
         let is_in_reach = |process: &LockstepProcess| {
@@ -162,12 +159,14 @@ impl LockstepMatch {
             process.has_ended
                 || signal.is_some_and(|signal| signal.silence < Duration::from_millis(500))
         };
-        let are_in_reach = self.seated_processes().all(is_in_reach);
-        let desync_at = match self.misbehaviour {
-            Misbehaviour::DesyncsAt(frame) => frame,
-            Misbehaviour::None | Misbehaviour::QuitsAt(_) => 0,
+        // A quitter's report counts until its leave has come too.
+        let is_quitting = self.has_quit() && self.processes[FAULTY].is_some();
+        let are_in_reach = !is_quitting && self.seated_processes().all(is_in_reach);
+        let misbehaves_at = match self.misbehaviour {
+            Misbehaviour::DesyncsAt(frame) | Misbehaviour::QuitsAt(frame) => frame,
+            Misbehaviour::None => 0,
         };
-        if are_in_reach && self.checker.frames() > self.last_absence_at.max(desync_at) + 90 {
+        if are_in_reach && self.checker.frames() > self.last_absence_at.max(misbehaves_at) + 90 {
             for process in self.seated_processes() {
                 sim.lockstep_peers[process.peer].client.report_end(b"draw").ok();
             }
@@ -189,10 +188,12 @@ impl LockstepMatch {
         let faulty = players.remove(&self.backend.tenants[FAULTY].player).expect("it has sat");
         let is_desynced = matches!(self.misbehaviour, Misbehaviour::DesyncsAt(_));
         let agreement = result.verdict.as_ref().map(|verdict| verdict.agreement());
+        // After a restart just before the end, a seat on a bad network can be away as its report comes.
+        let is_excused = |seat: &SeatResult| self.backend.has_seen_restart && seat.report.is_some();
         let is_missing = |tenant: usize| {
             players
                 .get(&self.backend.tenants[tenant].player)
-                .is_some_and(|seat| seat.exit.is_some())
+                .is_some_and(|seat| seat.exit.is_some() && !is_excused(seat))
         };
         let problem = if agreement != Some(Agreement::Agreed) {
             "it is not agreed"
@@ -208,7 +209,7 @@ impl LockstepMatch {
             "an honest seat was blamed, or did not get back"
         } else if self.has_quit() != matches!(faulty.exit, Some((Exit::Left, _))) {
             "a leave was missed or made up"
-        } else if self.backend.has_been_granted_pause && !self.pauses.has_spent_budget {
+        } else if self.backend.has_been_granted_pause && !self.pauses.was_heard {
             "no client heard of the backend's pause"
         } else {
             return Ok(());
@@ -382,6 +383,8 @@ impl LockstepMatch {
             Event::InputSkipped { input, why: Skip::Ended, .. } if is_leaving => {
                 self.on_vanished(process, input.0)
             }
+            // The end follows. If that is the verdict, the input counts as lost.
+            Event::InputSkipped { why: Skip::Ended, .. } => {}
             Event::Ended { reason: EndReason::Finished, .. } => process.has_ended = true,
             Event::Ended { reason, .. } if is_leaving && is_dismissal(reason) => {
                 process.has_ended = true

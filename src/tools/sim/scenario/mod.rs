@@ -4,6 +4,8 @@
 //! A run has two periods of chaos, each followed by a recovery with no faults. Invariants are
 //! checked throughout, and what must hold once things have settled is checked after each recovery.
 //! Then all players leave, and nothing may be left on the server. Matchmaking has a part of its own.
+//! In a third part the rooms play again, with no scenes, while they are moved, and the server is
+//! killed and taken over.
 
 mod arena;
 mod carriers;
@@ -14,6 +16,7 @@ mod game_backend;
 mod lockstep;
 mod matchmaking;
 mod network;
+mod outages;
 mod outcome;
 mod pauses;
 mod player;
@@ -41,6 +44,7 @@ use fields::{FieldsMatch, Truth};
 use game_backend::{GameBackend, SharedLedger};
 use lockstep::LockstepMatch;
 use matchmaking::MatchOutcome;
+use outages::Outages;
 use outcome::CheckResult;
 pub use outcome::SeedOutcome;
 use player::SimPlayer;
@@ -54,6 +58,8 @@ const CHAOS_PERIOD: Duration = Duration::from_secs(10);
 const SETTLE: Duration = Duration::from_millis(1500);
 /// Recovery must be over within this time, which covers a resume with its backoff.
 const RECOVERY_TIMEOUT: Duration = Duration::from_secs(30);
+/// The server is still interrupted for this long after the rooms have been told to end.
+const LAST_OUTAGES: Duration = Duration::from_secs(4);
 /// The world's places are checked once in this many turns.
 const AUDIT_TURNS: u64 = 8;
 /// After a recovery, the clients' fields are compared once in this many turns, until they are right.
@@ -73,6 +79,8 @@ struct Scenario {
     replies: Replies,
     flags: Arc<RulesFlags>,
     turns: u64,
+    /// Only a run with no players in scenes has these.
+    outages: Option<Outages>,
     /// A test's hook, which runs after each turn of the server and injects a fault that a check
     /// must catch.
     #[cfg(test)]
@@ -82,7 +90,16 @@ struct Scenario {
 pub fn run(seed: u64) -> Result<SeedOutcome, String> {
     let outcome = Scenario::new(seed, Rules::default()).run()?;
     let MatchOutcome { entries, digest } = matchmaking::run(seed)?;
-    Ok(SeedOutcome { entries, digest: outcome.digest ^ digest, ..outcome })
+    let restarted = Scenario::with_outages(seed).run();
+    let SeedOutcome { restarts, moves, digest: of_rooms, .. } =
+        restarted.map_err(|what| format!("with restarts, {what}"))?;
+    Ok(SeedOutcome {
+        entries,
+        restarts,
+        moves,
+        digest: outcome.digest ^ digest ^ of_rooms,
+        ..outcome
+    })
 }
 
 impl Scenario {
@@ -106,6 +123,7 @@ impl Scenario {
             Arc::default(),
         );
         sim.step = Duration::from_millis(8);
+        sim.disk.keep_wal();
         let (lockstep, arena) = (
             LockstepMatch::new(&mut sim, &mut random),
             ArenaMatch::new(&mut sim, &config.rooms["arena"]),
@@ -124,8 +142,17 @@ impl Scenario {
             random,
             flags,
             turns: 0,
+            outages: None,
             #[cfg(test)]
             inject_fault: |_| {},
+        }
+    }
+
+    fn with_outages(seed: u64) -> Self {
+        Self {
+            players: Vec::new(),
+            outages: Some(Outages::default()),
+            ..Self::new(!seed, Rules::default())
         }
     }
 
@@ -144,6 +171,8 @@ impl Scenario {
             backend_outcomes,
             script_reloads: self.scripted.reloads,
             entries: 0,
+            restarts: self.outages.as_ref().map_or(0, |outages| outages.count),
+            moves: self.outages.map_or(0, |outages| outages.moves),
             digest: self.sim.digest.finish(),
         })
     }
@@ -153,6 +182,7 @@ impl Scenario {
             let end = self.sim.now + CHAOS_PERIOD;
             while self.sim.now < end {
                 self.chaos().turn();
+                self.interrupt_server()?;
                 self.turn(true)?;
             }
             self.recover()?;
@@ -164,6 +194,9 @@ impl Scenario {
         while !self.are_rooms_over() && self.sim.now < deadline {
             if self.turns.is_multiple_of(64) {
                 self.lockstep.report_end(&mut self.sim);
+            }
+            if self.sim.now + RECOVERY_TIMEOUT < deadline + LAST_OUTAGES {
+                self.interrupt_server()?;
             }
             self.turn(false)?;
         }
@@ -179,6 +212,26 @@ impl Scenario {
         let simulated = self.sim.now - Time::ZERO;
         self.empty_server()?;
         Ok(simulated)
+    }
+
+    fn interrupt_server(&mut self) -> CheckResult {
+        let Self { sim, random, outages, .. } = self;
+        if outages.as_mut().is_some_and(|outages| outages.turn(sim, random)) {
+            let Self { lockstep, arena, fields, scripted, .. } = self;
+            for backend in [
+                &mut lockstep.backend,
+                &mut arena.backend,
+                &mut fields.backend,
+                &mut scripted.backend,
+            ] {
+                backend.on_restart();
+            }
+            self.fields.on_restart();
+            self.game_backend.on_restart();
+        }
+        // A store that hangs can be behind a checkpoint, which then only costs time.
+        let is_fault = |warning: &&String| !warning.contains("the store lacks");
+        self.sim.rebuild_warnings.iter().find(is_fault).cloned().map_or(Ok(()), Err)
     }
 
     fn are_rooms_over(&self) -> bool {
@@ -214,12 +267,26 @@ impl Scenario {
             checked.map_err(|what| format!("player {}: {what}", player.identity.player))?;
         }
         let Self { sim, replies, random, .. } = self;
-        let tokens = std::array::from_fn(|index| self.players[index].seat_token.as_deref());
+        let tokens = std::array::from_fn(|index| match self.players.get(index) {
+            Some(player) => player.seat_token.clone(),
+            None => Some(self.lockstep.backend.tenants[index].token.clone()),
+        });
+        let tokens = tokens.each_ref().map(Option::as_deref);
         self.lockstep.turn(sim, (tokens, replies), random, is_chaos)?;
         self.arena.turn(sim, replies, random, is_chaos)?;
         self.fields.turn(sim, replies, random, is_chaos)?;
         self.scripted.turn(sim, replies, random, is_chaos)?;
         self.game_backend.turn(sim, replies, random, is_chaos)?;
+        // The rules of the arena of fields report to this scenario, so no two of them may exist at once.
+        let movable = [
+            self.lockstep.backend.id,
+            self.arena.backend.id,
+            self.scripted.backend.id,
+            self.scripted.refereed.id,
+        ];
+        if let Some(outages) = &mut self.outages {
+            outages.move_rooms(sim, if is_chaos { &movable } else { &[] }, replies, random)?;
+        }
         if self.turns.is_multiple_of(AUDIT_TURNS) { self.checks().places() } else { Ok(()) }
     }
 

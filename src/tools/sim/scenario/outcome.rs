@@ -23,6 +23,9 @@ pub struct SeedOutcome {
     pub script_reloads: u64,
     /// The entries of matchmaking.
     pub entries: u64,
+    /// How often the server was killed or taken over.
+    pub restarts: u64,
+    pub moves: u64,
     /// A hash of every byte that the server sent. The same seed must always give the same digest.
     pub digest: u64,
 }

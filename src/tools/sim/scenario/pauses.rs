@@ -15,7 +15,7 @@ pub struct Pauses {
     backend: Asker,
     seats: Asker,
     /// A client has heard that some of the budget is spent.
-    pub has_spent_budget: bool,
+    pub was_heard: bool,
     /// The frames after which a client has heard of a pause.
     paused_after: BTreeSet<u32>,
 }
@@ -60,7 +60,7 @@ impl Pauses {
         left: Duration,
     ) -> CheckResult {
         self.paused_after.extend(paused.then_some(frames));
-        self.has_spent_budget |= left < BUDGET;
+        self.was_heard |= paused || left < BUDGET;
         let asker = if by_backend { &self.backend } else { &self.seats };
         if paused && !asker.has_ever_asked {
             return Err("heard of a pause that nobody asked for".into());

@@ -81,6 +81,8 @@ pub struct RoomBackend {
     /// matters.
     probes: Vec<usize>,
     pub has_been_granted_pause: bool,
+    has_cancelled: bool,
+    pub has_seen_restart: bool,
 }
 
 /// Every room has this data, which is larger than a datagram.
@@ -137,6 +139,8 @@ impl RoomBackend {
             call: None,
             probes: Vec::new(),
             has_been_granted_pause: false,
+            has_cancelled: false,
+            has_seen_restart: false,
         }
     }
 
@@ -165,6 +169,17 @@ impl RoomBackend {
         self.tenants[tenant].standing = Standing::Leaving;
     }
 
+    pub fn cancel(&mut self, sim: &mut Sim) {
+        self.has_cancelled = true;
+        sim.backend().cancel_room(self.id, "the run is over");
+    }
+
+    /// Repeats what the last process has not answered.
+    pub fn on_restart(&mut self) {
+        self.has_seen_restart = true;
+        self.call.iter_mut().for_each(|call| call.progress = CallProgress::DueAt(Time::ZERO));
+    }
+
     /// Asks for a pause or its end, unless another call is under way. Returns whether it has asked.
     pub fn ask_pause(&mut self, is_paused: bool) -> bool {
         let is_free = !self.is_calling();
@@ -188,6 +203,10 @@ impl RoomBackend {
     ) -> CheckResult {
         if is_chaos && !self.is_calling() && random.u32(..300) == 0 {
             self.change_a_seat(sim, random);
+        }
+        let is_open = matches!(sim.room(self.id), RoomState::Open(_));
+        if self.has_cancelled && is_open && random.u32(..100) == 0 {
+            self.cancel(sim);
         }
         if let Some(mut call) = self.call.take() {
             let reply = match call.progress {
@@ -317,7 +336,9 @@ impl RoomBackend {
         let is_first_addition = call.removes.is_none() && !call.has_succeeded;
         match error {
             CommandError::NotStoredYet(_)
-            | CommandError::Room(RoomError::Unstored(_) | RoomError::Denied(Denied::Overloaded)) => {
+            | CommandError::Room(
+                RoomError::Unstored(_) | RoomError::Denied(Denied::Overloaded | Denied::Moving),
+            ) => {
                 return Ok(Some(call));
             }
             CommandError::Room(RoomError::Denied(denied)) => match denied {

@@ -77,6 +77,8 @@ export class Clock {
     present: number;
     shown: number;
     constructor(hz: number);
+    /** The room may have stood still, so the next snapshot sets the clock anew. */
+    forgetSnapshots(): void;
     arrived(now: number, tick: number): void;
     /** Moves on to `now`, and returns how many commands that is worth. */
     advance(now: number, newestTick: number, roundTripMs: number): number;
@@ -170,6 +172,7 @@ export class NamedFields {
     /** Notes which fields a snapshot has changed. With no `old` state, the entity is new in view. */
     noteState(id: number, old: Int32Array | undefined, state: Int32Array): void;
     takeChanges({ entity: id, kind, fields }: FieldChanges): void;
+    noteSynced(): void;
     forget(id: number, tick: number): void;
     /** Frees the values of entities that are no longer drawn at the tick `oldest`. */
     prune(oldest: number): void;
@@ -245,6 +248,8 @@ export class View {
     earlier: number;
     /** Takes a snapshot, unless it has a newer. `keptTicks` is how far back entities may yet be shown. */
     take(snapshot: Snapshot, keptTicks: number, onState: StateListener): boolean;
+    /** A resumed link sends the whole view again, and does not know what has left it meanwhile. */
+    doubtAll(): void;
     /** Whether it has as many entities as are in view. */
     get whole(): boolean;
     latestState(id: number): Int32Array | undefined;
@@ -267,7 +272,7 @@ export class Emitter<Events extends {
 }
 declare module '@tickshard/client/generated/tickshard/v1/room' {
 import { type FieldChanges, type Schema } from '@tickshard/client/generated/tickshard/v1/state';
-import { type ShutDoors, type Vector, type WallsPiece } from '@tickshard/client/generated/tickshard/v1/stream';
+import { type Relocation, type ShutDoors, type Vector, type WallsPiece } from '@tickshard/client/generated/tickshard/v1/stream';
 /** Messages on the link. docs/protocol.md gives the packets that carry them, over UDP or a stream. */
 /** How far a seat takes part. */
 export const Presence: {
@@ -431,6 +436,8 @@ export interface SeatToken {
     /** A number from 1,024 on stands for a spectator. */
     seat: number;
     secret: Uint8Array;
+    /** Other hosts of the cluster. If the first does not answer, any of these says where the room is. */
+    otherHosts: string[];
 }
 /**
  * An entry of a room's log. All seats of a lockstep room get the same log. In an arena, each seat
@@ -767,6 +774,11 @@ export interface ArenaEvent {
         $case: "walls";
         value: WallsPiece;
     } | undefined;
+    /**
+     * A seat's events count from 1, and one that comes again on a resumed link has the same number.
+     * It is 0 for an event that only tells a new link how things stand.
+     */
+    number: bigint;
 }
 export interface GameEvent {
     kind: number;
@@ -811,6 +823,8 @@ export interface RoomStatus {
      * event about them.
      */
     dropped: DroppedCommands | undefined;
+    /** The room goes on in another process, where the client is to resume its link. */
+    moved: Relocation | undefined;
 }
 /** What a client says outside its log, in every datagram for as long as it holds. */
 export interface SeatStatus {
@@ -1325,15 +1339,32 @@ export interface SeatProof {
     seat: number;
     /** The version has at most 200 bytes. */
     gameVersion: string;
-    /**
-     * To continue a link, this is the challenge or cookie that opened it. If it is empty, a new link
-     * is opened.
-     */
+    /** A client of revision 0 or 1 continues a link by naming the challenge or cookie that opened it. */
     link: Uint8Array;
     /** HMAC-SHA256, keyed with the seat's secret, of "tickshard 1 stream" and this stream's challenge. */
     mac: Uint8Array;
     /** The newest revision of the rooms' protocol that the client follows. */
     revision: number;
+    /** With neither this nor `link`, the client begins afresh. */
+    resume: LinkResume | undefined;
+}
+/** Has a new link go on where the client's last one stopped, even if the room has since been rebuilt. */
+export interface LinkResume {
+    /** The first 8 bytes of the cookie or challenge that opened the client's first link, little-endian. */
+    client: bigint;
+    /**
+     * The offset from which a lockstep room is to send its log. In an arena each link has its own log,
+     * and this is the tick of the newest snapshot that the client has.
+     */
+    received: bigint;
+    /** The seat's log begins afresh. This many of the seat's inputs or commands came before its first. */
+    firstInput: bigint;
+}
+/** Where a room is now. */
+export interface Relocation {
+    /** A host name or IP address, and a port. It is empty if the room has stayed on its host. */
+    address: string;
+    shard: number;
 }
 export interface ServerBatch {
     messages: ServerMessage[];
@@ -1425,6 +1456,11 @@ export interface ServerMessage {
     } | {
         $case: "invitation";
         value: Invitation;
+    } | //
+    /** The answer to a proof for a room that is elsewhere. The stream is then closed. */
+    {
+        $case: "relocation";
+        value: Relocation;
     } | undefined;
 }
 /**
@@ -2634,6 +2670,8 @@ export class WallsReceiver {
     walls: Walls | undefined;
     /** Returns whether there are walls now. An empty piece says that there are none. */
     take(news: WallsPiece | ShutDoors): boolean;
+    /** The walls will be sent from their start again, if they are not whole. */
+    forgetPieces(): void;
     /** The player has been placed anew, and all doors are open until it is told otherwise. */
     restart(isSameMap: boolean): void;
 }
@@ -2702,7 +2740,7 @@ import { type End } from '@tickshard/client/wire/names';
 import { type WebSocketConstructor } from '@tickshard/client/wire/stream';
 export interface LinkSetup {
     Socket: WebSocketConstructor;
-    url: string;
+    urlOf(address: string): string;
     token: SeatToken;
     gameVersion: string;
 }
@@ -2717,12 +2755,16 @@ export interface Signal {
     silenceMs: number;
 }
 export interface LinkHandler {
+    /** A lockstep room has one log, in which a resumed link goes on. In an arena each link has its own. */
+    sharesLog: boolean;
     /** These two throw at what makes no sense, which ends the link. Each packet gives its records, then a status. */
     record(record: RoomRecord, size: number): void;
     status(status: RoomStatus): void;
     /** Whether so much waits for the game that the room should send no more. */
     full(): boolean;
     ownStatus(): SeatStatus;
+    /** A new stream has reached the room. It may have stood still meanwhile. */
+    resumed(): void;
     /** The last call. */
     ended(end: End, error?: Error): void;
 }
@@ -2733,7 +2775,9 @@ export class Link {
     get backlog(): number;
     get signal(): Signal;
     /** All that one turn of the event loop appends leaves together. */
-    append(body: SeatRecord['body']): void;
+    append(body: NonNullable<SeatRecord['body']>): void;
+    /** The room's log has the first `count` of this client's inputs or commands. */
+    settle(count: number): void;
     /** What was appended leaves first, as far as a stream is open and the room's window allows. */
     close(): void;
 }
@@ -2744,6 +2788,9 @@ import { type Chunk } from '@tickshard/client/wire/packet';
 /** The room's log. Its owner bounds it by holding the acknowledgement back. */
 export class RoomLog {
     #private;
+    constructor(offset: number);
+    /** The offset at which the last whole record ended. */
+    get taken(): number;
     get unacknowledged(): number;
     add({ offset, bytes }: Chunk): void;
     next(): {
@@ -2752,17 +2799,21 @@ export class RoomLog {
     } | undefined;
     acknowledge(holdBack: boolean): number;
 }
-/** The seat's log, from the first byte that the room has not acknowledged. */
+/** The seat's log. An acknowledgement does not outlast a crash of the server, so more is kept than it leaves. */
 export class SeatLog {
     #private;
+    /** How many inputs or commands are known to be in the room's own log. */
+    settled: number;
     roundTripMs: number | undefined;
     get backlog(): number;
     get sendable(): number;
-    append(body: SeatRecord['body']): void;
+    append(body: NonNullable<SeatRecord['body']>): void;
+    /** The room's log has the first `count` of this client's inputs or commands. */
+    settle(count: number): void;
     nextChunk(now: number): Chunk;
     acknowledge(offset: number, now: number): void;
-    /** For a new stream. */
-    rewind(): void;
+    /** Begins again at offset 0, with all that the room may lack. */
+    restart(): void;
 }
 }
 declare module '@tickshard/client/wire/moves' {
@@ -2848,7 +2899,7 @@ export function readReplay(file: Uint8Array): Generator<{
 declare module '@tickshard/client/wire/retry' {
 export class Retry {
     #private;
-    constructor(url: string);
+    constructor(url: string, longestPauseMs?: number);
     /** An attempt begins. The pause counts from here, so after a stream that has lasted the next is due at once. */
     attempt(now: number): void;
     succeeded(): void;
@@ -2941,11 +2992,11 @@ export class Stream {
 }
 declare module '@tickshard/client/wire/token' {
 import { type SeatToken } from '@tickshard/client/generated/tickshard/v1/room';
-import type { SeatProof } from '@tickshard/client/generated/tickshard/v1/stream';
+import type { LinkResume, SeatProof } from '@tickshard/client/generated/tickshard/v1/stream';
 export const FIRST_SPECTATOR = 1024;
 export function readToken(text: string): SeatToken;
-/** `link` is the challenge that opened the link to go on with, or empty. */
-export function prove(token: SeatToken, challenge: Uint8Array, gameVersion: string, link: Uint8Array): SeatProof;
+/** With no `resume`, the link begins afresh. */
+export function prove(token: SeatToken, challenge: Uint8Array, gameVersion: string, resume?: LinkResume): SeatProof;
 }
 declare module '@tickshard/client/wire/values' {
 import { FieldType, type Patch } from '@tickshard/client/generated/tickshard/v1/state';

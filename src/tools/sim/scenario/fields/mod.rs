@@ -13,8 +13,10 @@ use tickshard_client::arena::{Command, EndReason};
 use super::arena::check_replay;
 use super::outcome::CheckResult;
 use super::room_backend::{Replies, RoomBackend, RoomSetup};
+use crate::messages::CallId;
 use crate::rules::Rules;
 use crate::tools::sim::{RoomState, Sim};
+use crate::world::command as world;
 pub use rules::{Truth, register};
 use viewer::Viewer;
 
@@ -41,6 +43,8 @@ pub struct FieldsMatch {
     /// There is one for each of the backend's tenants.
     viewers: Vec<Option<Viewer>>,
     spectator: Option<Spectator>,
+    /// The call that asks for a spectator, and the index of the tenant whom that is to follow.
+    asking: Option<(CallId, usize)>,
     /// What the room has been made to end for.
     cut_short_by: Option<EndReason>,
     /// How many changes of fields the clients have been told of.
@@ -55,6 +59,7 @@ impl FieldsMatch {
             truth,
             viewers: Vec::new(),
             spectator: None,
+            asking: None,
             cut_short_by: None,
             changes: 0,
         }
@@ -80,7 +85,12 @@ impl FieldsMatch {
             self.changes += polled.map_err(|what| format!("viewer {} {what}", tenant.player))?;
             run_game(sim, viewer, random, is_chaos);
         }
+        self.find_spectator(sim, replies, random);
         self.spectate(sim, random, is_chaos).map_err(|what| format!("the arena's spectator {what}"))
+    }
+
+    pub fn on_restart(&mut self) {
+        self.asking = None;
     }
 
     /// Checks that every client has the rules' own fields. That can hold only once things are quiet.
@@ -105,7 +115,7 @@ impl FieldsMatch {
     pub fn cut_short(&mut self, sim: &mut Sim, random: &mut fastrand::Rng) {
         if random.bool() {
             self.cut_short_by = Some(EndReason::Cancelled);
-            return sim.backend().cancel_room(self.backend.id, "the run is over");
+            return self.backend.cancel(sim);
         }
         self.cut_short_by = Some(EndReason::AllOffline);
         for tenant in Vec::from_iter(self.backend.seated()) {
@@ -141,7 +151,32 @@ impl FieldsMatch {
         self.truth.lock().expect("no holder of the lock panics")
     }
 
-    /// Runs the spectator. Once its player's seat has gone to another, a new one follows someone else.
+    /// Once the seat of the spectator's player has gone to another, a new one follows someone else.
+    fn find_spectator(&mut self, sim: &mut Sim, replies: &mut Replies, random: &mut fastrand::Rng) {
+        let is_open = self.cut_short_by.is_none();
+        let has_ended = |spectator: &mut Spectator| {
+            spectator.viewer.as_ref().is_some_and(|viewer| viewer.has_ended)
+        };
+        self.spectator.take_if(|spectator| is_open && has_ended(spectator));
+        if let Some((call, tenant)) = self.asking {
+            let Some((_, reply)) = replies.extract_if(.., |reply| reply.0 == call).next() else {
+                return;
+            };
+            let token = reply.ok().and_then(|reply| String::try_from(reply).ok());
+            (self.asking, self.spectator) =
+                (None, token.map(|token| Spectator { tenant, token, viewer: None }));
+        // While a call is under way, the backend cannot know whose seat it names.
+        } else if self.spectator.is_none() && is_open && !self.backend.is_calling() {
+            let tenant = random.choice(Vec::from_iter(self.backend.seated())).expect("one is kept");
+            let ask = world::Command::AddSpectator(
+                self.backend.id,
+                Some(self.backend.tenants[tenant].seat),
+            );
+            // Only a refusal comes at once.
+            self.asking = sim.backend().send(ask).is_none().then_some((sim.last_call, tenant));
+        }
+    }
+
     fn spectate(
         &mut self,
         sim: &mut Sim,
@@ -149,25 +184,9 @@ impl FieldsMatch {
         is_chaos: bool,
     ) -> CheckResult {
         let (is_open, present) = (self.cut_short_by.is_none(), self.truth().time);
-        let has_ended = |spectator: &mut Spectator| {
-            spectator.viewer.as_ref().is_some_and(|viewer| viewer.has_ended)
-        };
-        self.spectator.take_if(|spectator| is_open && has_ended(spectator));
-        // While a call is under way, the backend cannot know whose seat it names.
-        if self.spectator.is_none() && is_open && !self.backend.is_calling() {
-            let tenant = random.choice(Vec::from_iter(self.backend.seated())).expect("one is kept");
-            let seat = Some(self.backend.tenants[tenant].seat);
-            let token = sim.backend().add_spectator(self.backend.id, seat).ok();
-            self.spectator = token.map(|token| Spectator { tenant, token, viewer: None });
-        }
         let Some(Spectator { tenant, token, viewer }) = &mut self.spectator else { return Ok(()) };
         crash_at_random(sim, viewer, random, is_chaos);
-        // A token is good only once its order has reached the shard, whose channel may be blocked.
-        if viewer.is_none()
-            && (0..sim.drivers.len()).all(|shard| sim.world.poll_orders(shard).is_empty())
-        {
-            *viewer = Some(Viewer::start(sim, token, random));
-        }
+        viewer.get_or_insert_with(|| Viewer::start(sim, token, random));
         let Some(viewer) = viewer.as_mut().filter(|viewer| !viewer.has_ended) else {
             return Ok(());
         };

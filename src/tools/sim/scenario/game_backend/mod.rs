@@ -3,6 +3,7 @@
 
 mod talker;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -41,11 +42,20 @@ pub struct GameBackend {
     /// The data of each call that has no reply yet.
     calls: Vec<(CallId, String)>,
     pub settings_version: u32,
+    /// The data of every question so far.
+    asked: BTreeSet<String>,
 }
 
 impl GameBackend {
     pub fn new(ledger: SharedLedger, arena: RoomId) -> Self {
-        Self { ledger, arena, answers: Vec::new(), calls: Vec::new(), settings_version: 0 }
+        Self {
+            ledger,
+            arena,
+            answers: Vec::new(),
+            calls: Vec::new(),
+            settings_version: 0,
+            asked: BTreeSet::new(),
+        }
     }
 
     pub fn turn(
@@ -56,13 +66,18 @@ impl GameBackend {
         is_chaos: bool,
     ) -> CheckResult {
         self.take_replies(replies)?;
-        self.answer_questions(sim, random);
+        self.answer_questions(sim, random)?;
         match random.u32(..400) {
             0 if is_chaos => self.reload(sim),
             1..=8 if is_chaos => self.call(sim, random),
             _ => {}
         }
         self.check_ledger(sim)
+    }
+
+    /// The requests that were under way went with the process.
+    pub fn on_restart(&mut self) {
+        (self.answers, self.calls) = Default::default();
     }
 
     /// Checks that nobody waits for anything. That can hold only once things are quiet.
@@ -80,8 +95,11 @@ impl GameBackend {
         self.calls.first().map_or(Ok(()), |(_, data)| Err(format!("call {data} has no reply")))
     }
 
-    fn answer_questions(&mut self, sim: &mut Sim, random: &mut Rng) {
+    fn answer_questions(&mut self, sim: &mut Sim, random: &mut Rng) -> CheckResult {
         while let Some(asked) = sim.world.poll_question() {
+            if !self.asked.insert(asked.question.data.clone()) {
+                return Err(format!("{} was asked twice", asked.question.data));
+            }
             for _ in 0..random.u32(1..=2) {
                 let slowest = if random.u32(..4) == 0 { SLOWEST_ANSWER_MS } else { 50 };
                 let due = sim.now + Duration::from_millis(random.u64(..slowest));
@@ -95,6 +113,7 @@ impl GameBackend {
         for answer in self.answers.extract_if(.., |answer| answer.due <= sim.now) {
             sim.world.handle_answer(answer.key, answer.content);
         }
+        Ok(())
     }
 
     fn reload(&mut self, sim: &mut Sim) {

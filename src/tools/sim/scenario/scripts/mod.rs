@@ -89,8 +89,8 @@ impl ScriptedRooms {
         Ok(())
     }
 
-    pub fn end(&self, sim: &mut Sim) {
-        sim.backend().cancel_room(self.backend.id, "the run is over");
+    pub fn end(&mut self, sim: &mut Sim) {
+        self.backend.cancel(sim);
     }
 
     pub fn is_over(&self, sim: &Sim) -> bool {

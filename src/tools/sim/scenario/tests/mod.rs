@@ -320,7 +320,7 @@ fn faults_in_a_battles_frames_and_inputs_are_caught() {
                 scenario.lockstep.checker.on_sent(0);
             }
         }),
-        ("why: Ended", |scenario| {
+        ("reason: Kicked", |scenario| {
             let (now, identity) = (scenario.sim.now, scenario.players[0].identity);
             scenario.players[0].removable_until = now + super::CHAOS_PERIOD;
             if scenario.is_just_before_audit() {

@@ -100,7 +100,7 @@ fn wrong_data_or_pauses_in_a_battle_are_caught() {
             }
         }),
         ("no client heard of the backend's pause", |scenario| {
-            scenario.lockstep.pauses.has_spent_budget = false
+            scenario.lockstep.pauses.was_heard = false
         }),
     ]);
 }

@@ -1,5 +1,9 @@
 //! A whole server: the store, the shards and the world, and the control plane beside them.
 
+mod check;
+mod sockets;
+pub(crate) mod take_over;
+
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,12 +12,13 @@ use crate::base::account::Accounts;
 use crate::base::error::ErrorKind;
 use crate::control::{ClusterThreads, Control};
 use crate::rules::Rules;
-use crate::runtime::{self, ReplyTo, Runtime, WorldInput, Xdp, since_1970};
-use crate::store::replays::wal_file;
+use crate::runtime::{self, Inheritance, ReplyTo, Runtime, WorldInput, Xdp, since_1970};
 use crate::store::{Store, records, recovery};
-use crate::world::command::{Command, CommandError};
-use crate::world::{DrainProgress, Status, Write};
+use crate::world::command::Command;
+use crate::world::{Bequest, DrainProgress, Status, Write};
 use crate::{Config, Error};
+pub(crate) use check::check;
+use sockets::Sockets;
 
 /// How long a stopping server waits for its store.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -24,12 +29,20 @@ const WORLD_PATIENCE: Duration = Duration::from_secs(10);
 
 /// A running server. Dropping it [stops](Self::stop) it.
 pub struct Server {
+    /// A server has these until it is handed over.
+    parts: Option<Parts>,
+    sockets: Sockets,
+    config: Config,
+    rules: Arc<Rules>,
+    has_stopped: bool,
+}
+
+struct Parts {
     control: Control,
     runtime: Runtime,
-    /// This is dropped last, since uploading the runtime's last replays needs the lease.
+    /// This is dropped after the runtime, since uploading its last replays needs the lease.
     cluster: Option<ClusterThreads>,
-    config: Config,
-    has_stopped: bool,
+    store: Arc<Store>,
 }
 
 /// What a server is doing, for a supervisor.
@@ -55,66 +68,91 @@ impl Server {
 
     /// `xdp` is opened apart, so that the caller can do that before it starts any thread.
     pub(crate) fn start_on(config: &Config, rules: Rules, xdp: Option<Xdp>) -> Result<Self, Error> {
-        let config = &config.bind_rules(&rules)?;
-        check(config)?;
-        warn(config);
-        let layout = runtime::layout(config)?;
-        let store = Arc::new(Store::open(config)?);
-        wal_file::recover(&config.data);
+        let config = bind_and_check(config, &rules)?;
+        let store = Store::open(&config)?;
+        let sockets = Sockets::bind(&config, runtime::layout(&config)?.shards)?;
+        let mut server = Self::new(config, Arc::new(rules), sockets);
+        server.run(store, xdp, Inheritance::default())?;
+        Ok(server)
+    }
+
+    fn new(config: Config, rules: Arc<Rules>, sockets: Sockets) -> Self {
+        Self { parts: None, sockets, config, rules, has_stopped: false }
+    }
+
+    /// Starts all threads, and has them go on with what the last process has left in `store`.
+    fn run(
+        &mut self,
+        store: Store,
+        xdp: Option<Xdp>,
+        mut inheritance: Inheritance,
+    ) -> Result<(), Error> {
+        let (config, store, layout) =
+            (&self.config, Arc::new(store), runtime::layout(&self.config)?);
         let is_cluster = store.cluster().is_some();
         if !is_cluster {
-            recovery::after_restart(&store, since_1970()).map_err(|error| {
-                Error::caused(
-                    ErrorKind::Store,
-                    "cannot store the results and logouts of the last run",
-                    error,
-                )
-            })?;
+            inheritance.last_run =
+                recovery::after_restart(&store, since_1970()).map_err(|error| {
+                    Error::caused(
+                        ErrorKind::Store,
+                        "cannot store the results and logouts of the last run",
+                        error,
+                    )
+                })?;
         }
-        let (runtime, cluster, control) = runtime::with_affinity(&layout.spare, || {
+        let Sockets { ports, admin } = self.sockets.try_clone()?;
+        let parts = runtime::with_affinity(&layout.spare, || {
             let (finished, uploads) = is_cluster.then(ClusterThreads::upload_queue).unzip();
-            let mut runtime =
-                Runtime::start(config, &layout, &Arc::new(rules), &store, xdp, finished)?;
+            let mut runtime = Runtime::start(
+                config,
+                &layout,
+                &self.rules,
+                &store,
+                (ports, xdp),
+                finished,
+                inheritance,
+            )?;
             let cluster = uploads
                 .map(|queue| ClusterThreads::start(config, &runtime, store.clone(), queue))
                 .transpose();
             let mut cluster = cluster.map_err(|error| {
                 Error::caused(ErrorKind::System, "cannot join the cluster", error)
             })?;
-            match Control::start(config, &mut runtime, store.clone(), cluster.as_mut()) {
-                Ok(control) => Ok((runtime, cluster, control)),
+            match Control::start(config, admin, &mut runtime, store.clone(), cluster.as_mut()) {
+                Ok(control) => Ok(Parts { control, runtime, cluster, store }),
                 Err(error) => {
-                    drop((runtime, cluster));
+                    runtime.suspend();
                     Err(error)
                 }
             }
         })?;
         tracing::info!(
-            listen = %runtime.listen,
-            admin = %control.address,
-            shards = runtime.shards(),
-            io = %runtime.io.name(),
-            host = store.cluster().map(|database| database.host().0),
+            listen = %parts.runtime.listen,
+            admin = %parts.control.address,
+            shards = parts.runtime.shards(),
+            io = %parts.runtime.io.name(),
+            host = parts.store.cluster().map(|database| database.host().0),
             "serving",
         );
-        Ok(Self { control, runtime, cluster, config: config.clone(), has_stopped: false })
+        self.parts = Some(parts);
+        Ok(())
     }
 
     /// Where players connect, over TCP and UDP.
     pub fn listen_address(&self) -> SocketAddr {
-        self.runtime.listen
+        self.parts().runtime.listen
     }
 
     /// Where the HTTP API is.
     pub fn admin_address(&self) -> SocketAddr {
-        self.control.address
+        self.parts().control.address
     }
 
     /// Reads the config's file, tables and certificate again. Instances and rooms that open from now on use the new
     /// scenes, portals and room types. With any mistake in them, the old ones stay. Changes that take a restart are logged.
     /// A webhook that its receiver has stopped sends again, even if this fails.
     pub fn reload(&self) -> Result<(), Error> {
-        self.control.release_webhook();
+        self.parts().control.release_webhook();
         let reloaded = self.config.read_again()?;
         self.ask(|reply_to| WorldInput::Reload(Box::new(reloaded), reply_to));
         Ok(())
@@ -138,9 +176,11 @@ impl Server {
 
     /// False once one of its threads has died, which is a bug or a failure of the system.
     pub fn is_running(&self) -> bool {
-        self.runtime.is_running()
-            && self.control.is_running()
-            && self.cluster.as_ref().is_none_or(ClusterThreads::is_running)
+        self.parts.as_ref().is_some_and(|Parts { runtime, control, cluster, .. }| {
+            runtime.is_running()
+                && control.is_running()
+                && cluster.as_ref().is_none_or(ClusterThreads::is_running)
+        })
     }
 
     /// Aborts the rooms that have no verdict, stores everything, tells every client, and stops. It fails
@@ -157,19 +197,48 @@ impl Server {
         })
     }
 
+    /// Sends the players in scenes away, and stops with the rooms left open. The sockets stay bound, and
+    /// the store, which is returned, stays locked.
+    fn suspend(&mut self, secret: String) -> (Arc<Store>, Bequest) {
+        let Parts { control, runtime, store, .. } = self.parts.take().expect("it is running");
+        control.hand_over();
+        let (world, began) = (&runtime.world, Instant::now());
+        world.send(WorldInput::BeginHandOver(secret.clone()));
+        let is_busy = |status: Status| status.drain != DrainProgress::Done;
+        while began.elapsed() < BRIEF_PATIENCE
+            && world.ask(WORLD_PATIENCE, WorldInput::Status).is_some_and(is_busy)
+        {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        world.ask(BRIEF_PATIENCE, |reply_to| WorldInput::Command(Command::Flush, reply_to));
+        let (passes, reloaded) =
+            world.ask(WORLD_PATIENCE, WorldInput::EndHandOver).unwrap_or_default();
+        runtime.suspend();
+        if let Some(reloaded) = reloaded {
+            self.config = self.config.after(reloaded);
+        }
+        (store, Bequest { secret, passes })
+    }
+
+    fn parts(&self) -> &Parts {
+        self.parts.as_ref().expect("a server that is handed over is not used again")
+    }
+
     fn finish(&mut self) -> Result<(), Error> {
-        if std::mem::replace(&mut self.has_stopped, true) {
+        if std::mem::replace(&mut self.has_stopped, true) || self.parts.is_none() {
             return Ok(());
         }
         self.drain_within(Some(Duration::ZERO));
         let began = Instant::now();
-        while began.elapsed() < if self.runtime.is_running() { PATIENCE } else { BRIEF_PATIENCE } {
+        while began.elapsed()
+            < if self.parts().runtime.is_running() { PATIENCE } else { BRIEF_PATIENCE }
+        {
             let progress = self.status().map(|status| status.drain);
             if progress == Some(DrainProgress::Done) {
                 return Ok(());
             }
             if let Some(DrainProgress::StuckOn(hung)) = progress {
-                self.runtime.leave_behind(&hung);
+                self.parts.iter_mut().for_each(|parts| parts.runtime.leave_behind(&hung));
                 let shards = Vec::from_iter(hung.iter().map(usize::to_string)).join(", ");
                 return Err(Error::of(
                     ErrorKind::Hung,
@@ -200,7 +269,7 @@ impl Server {
 
     /// `None` if the world's thread has died or hangs.
     fn ask<T>(&self, question: impl FnOnce(ReplyTo<T>) -> WorldInput) -> Option<T> {
-        self.runtime.world.ask(WORLD_PATIENCE, question)
+        self.parts().runtime.world.ask(WORLD_PATIENCE, question)
     }
 }
 
@@ -212,97 +281,17 @@ impl Drop for Server {
     }
 }
 
+fn bind_and_check(config: &Config, rules: &Rules) -> Result<Config, Error> {
+    let config = config.bind_rules(rules)?;
+    check(&config)?;
+    check::warn(&config);
+    Ok(config)
+}
+
 /// Logs a result that the store has not taken, since there is nowhere else left to put it.
 fn log_unstored(write: &Write) {
     if let Write::Result(room, result) = write {
         let result = serde_json::json!(records::RoomResult::new(result, &Accounts::default()));
         tracing::error!(%room, %result, "a result could not be stored");
     }
-}
-
-/// Refuses settings that do not go together, such as opening to the network what nothing guards.
-pub(crate) fn check(config: &Config) -> Result<(), Error> {
-    // A provider signs the tokens of all its customers with the same keys.
-    let lacks_a_party = config.ticket_issuers.is_empty() || config.ticket_audiences.is_empty();
-    if config.ticket_jwks_url.is_some() && lacks_a_party {
-        return Err(Error::of(
-            ErrorKind::Invalid,
-            "`ticket_jwks_url` needs `ticket_issuer` and `ticket_audience`, or else the provider's tokens for any other app would log in",
-        ));
-    }
-    let posts = config.webhook.url.is_some() || config.webhook.ask_url.is_some();
-    if posts && config.webhook.keys.is_empty() {
-        return Err(Error::of(
-            ErrorKind::Invalid,
-            "the webhook has no secret to sign with: set `webhook.secret` (TICKSHARD_WEBHOOK_SECRET)",
-        ));
-    }
-    if config.metrics_tokens.iter().any(|token| config.admin_tokens.contains(token)) {
-        return Err(Error::of(
-            ErrorKind::Invalid,
-            "`metrics_token` is an admin token too, and so could do everything: give it a value of its own",
-        ));
-    }
-    if config.drain_to.is_some()
-        && config.database.is_none()
-        && config.signing_secrets().next().is_none()
-    {
-        return Err(Error::caused(ErrorKind::Invalid, "drain_to", CommandError::CannotRedirect));
-    }
-    let (listen, admin) = (config.listen, config.admin);
-    if exposed(listen) && config.is_development() {
-        return Err(Error::of(
-            ErrorKind::Invalid,
-            format!(
-                "cannot listen on {listen} in development mode, where anyone may log in as anyone: \
-             use a loopback address, or set `ticket_secret` (TICKSHARD_TICKET_SECRET)"
-            ),
-        ));
-    }
-    if exposed(admin) && config.admin_tokens.is_empty() {
-        return Err(Error::of(
-            ErrorKind::Invalid,
-            format!(
-                "cannot serve the API on {admin} with no token: \
-             use a loopback address, or set `admin_token` (TICKSHARD_ADMIN_TOKEN)"
-            ),
-        ));
-    }
-    if listen.ip().is_unspecified() && config.advertise.is_none() && config.database.is_some() {
-        return Err(Error::of(
-            ErrorKind::Invalid,
-            format!(
-                "other hosts cannot send players to {listen}: give this one's public address in --advertise"
-            ),
-        ));
-    }
-    if exposed(listen) && config.tls.is_none() && !config.tls_elsewhere {
-        return Err(Error::of(
-            ErrorKind::Invalid,
-            format!(
-                "cannot listen on {listen} with no certificate, since tickets and seat tokens would cross in \
-             clear: set `tls.certificate` and `tls.key`, or if a proxy or a private network protects \
-             the way, `tls.elsewhere = true` (--tls-elsewhere)"
-            ),
-        ));
-    }
-    Ok(())
-}
-
-fn warn(config: &Config) {
-    let listen = config.listen;
-    if config.is_development() {
-        tracing::warn!(
-            "development mode: there is no ticket secret, so anyone may log in as anyone"
-        );
-    }
-    if listen.ip().is_unspecified() && config.advertise.is_none() {
-        tracing::warn!(
-            "seat tokens will name {listen}, which other hosts cannot reach: set `advertise`"
-        );
-    }
-}
-
-fn exposed(address: SocketAddr) -> bool {
-    !address.ip().to_canonical().is_loopback()
 }

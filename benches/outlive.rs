@@ -1,0 +1,99 @@
+//! How long 1,000 players wait through a crash, a take-over and a drain: `cargo bench --bench outlive`.
+//!
+//! The rooms are five minutes old, or `AGE_S` seconds. `ONLY=arena` or `ONLY=drain` runs a part.
+
+#[allow(dead_code, reason = "it uses a part")]
+#[path = "../tests/cluster/hosts.rs"]
+mod hosts;
+#[path = "../tests/sockets/listener.rs"]
+mod listener;
+#[path = "../tests/cluster/postgres.rs"]
+mod postgres;
+mod served;
+
+use std::time::{Duration, Instant};
+
+use hosts::{Bots, running, serve};
+use postgres::Postgres;
+use served::Served;
+
+const PLAYERS: usize = 1000;
+
+/// The demo's arena would otherwise be won before it is five minutes old.
+fn config() -> String {
+    let path = format!("{}/outlive.toml", env!("CARGO_TARGET_TMPDIR"));
+    std::fs::write(&path, "[rooms.lockstep]\n[rooms.arena]\nsettings.endless = true").unwrap();
+    path
+}
+
+fn args() -> String {
+    format!("--shards 1 --config {}", config())
+}
+
+/// Lets the rooms age on `host`, and returns their bots.
+fn play(workload: &str, host: &Served, apis: &[&Served]) -> Bots {
+    let age: u64 = std::env::var("AGE_S").map_or(300, |age| age.parse().unwrap());
+    let bots = Bots::start(
+        &format!("{workload} --players {PLAYERS} --seconds {}", age + 20),
+        apis.iter().copied(),
+    );
+    running(host, PLAYERS / 10);
+    std::thread::sleep(Duration::from_secs(age));
+    bots
+}
+
+fn report(what: &str, bots: Bots) {
+    let (passed, report) = bots.finish();
+    let (pauses, finished) = (&report["longest_pause_ms"], &report["rooms_finished"]);
+    println!("{what}: each player's longest pause in ms: {pauses}; {finished} rooms finished");
+    if !passed {
+        println!("  its checks failed: {report}");
+    }
+}
+
+/// The pause includes the death of the old process.
+fn crash(workload: &str) {
+    let server = Served::start(&args());
+    let (bots, mut command) = (play(workload, &server, &[&server]), server.same_place(&args()));
+    let _server = server.crash_and_run(&mut command);
+    report(&format!("{workload}, crash"), bots);
+}
+
+fn take_over(workload: &str) {
+    let server = Served::start(&args());
+    let (bots, began) = (play(workload, &server, &[&server]), Instant::now());
+    let _server = server.take_over(&args());
+    report(&format!("{workload}, take-over in {:.1?}", began.elapsed()), bots);
+}
+
+fn drain(workload: &str) {
+    let Some(postgres) = Postgres::start() else { return };
+    let [mut first, mut other] = hosts::start(|_| {
+        let mut command = serve(&postgres.url());
+        command.arg("--config").arg(config());
+        command
+    });
+    // The other host is there only from when all rooms have been placed.
+    let mut command = other.same_place(&args());
+    other.terminate();
+    first.hears_of(1);
+    let bots = play(workload, &first, &[&first, &other]);
+    let _other = other.crash_and_run(command.env("TICKSHARD_STORE", postgres.url()));
+    first.hears_of(2);
+    let began = Instant::now();
+    first.terminate();
+    report(&format!("{workload}, drain in {:.1?}", began.elapsed()), bots);
+}
+
+fn main() {
+    let only = std::env::var("ONLY").unwrap_or_default();
+    for workload in ["lockstep", "arena"] {
+        for (name, run) in
+            [("crash", crash as fn(&str)), ("take-over", take_over), ("drain", drain)]
+        {
+            if format!("{workload} {name}").contains(&only) {
+                run(workload);
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Rooms play on under load while their server is killed or taken over. `KILLS=100` runs more rounds.
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use crate::served::{Served, tickshard, wait_for};
+
+/// `load` checks the frames and the inputs, and this verifies the replays.
+fn play_through(workload: &str, interrupt: impl Fn(Served) -> Served) {
+    let rounds: u32 = std::env::var("KILLS").map_or(4, |kills| kills.parse().unwrap());
+    let (mut server, mut random) = (Served::start("--shards 2"), fastrand::Rng::with_seed(1));
+    let (Served { listen, .. }, admin, seconds) = (&server, server.admin, 8 + rounds * 3 / 2);
+    let args =
+        format!("--players 40 --loss 5 --seconds {seconds} --connect {listen} --admin {admin}");
+    let bots = tickshard(&format!("load {workload} {args} --json")).stdout(Stdio::piped()).spawn();
+    let rooms = wait_for("the rooms to run", || {
+        let (_, page) = server.json("GET", "/v1/rooms?state=running", "");
+        page["rooms"].as_array().filter(|rooms| rooms.len() == 4).cloned()
+    });
+    // The bots call the API as they begin and end, and it has to be there then.
+    let (last_chance, mut done) = (Instant::now() + Duration::from_secs((seconds - 3).into()), 0);
+    std::thread::sleep(Duration::from_secs(3));
+    while done < rounds && Instant::now() < last_chance {
+        (server, done) = (interrupt(server), done + 1);
+        std::thread::sleep(Duration::from_millis(random.u64(..1500)));
+    }
+
+    let output = bots.unwrap().wait_with_output().unwrap();
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    println!("{workload}, interrupted {done} times: {report}");
+    assert!(output.status.success() && done > 0 && report["rooms_finished"] == 4, "{report}");
+    for id in rooms.iter().map(|room| room["id"].as_str().unwrap()) {
+        let file = server.folder.path().join(format!("replays/{id}.replay"));
+        let replay = wait_for("the whole replay", || {
+            let output = tickshard("replay --json").arg(&file).output().unwrap();
+            output
+                .status
+                .success()
+                .then(|| serde_json::from_slice::<Value>(&output.stdout).unwrap())
+        });
+        assert_eq!(replay["frames"], server.room(id)["result"]["frames"]);
+    }
+    assert_eq!(server.events("&type=room.ended").len(), 4);
+}
+
+fn kill(server: Served) -> Served {
+    let mut command = server.same_place("--shards 2");
+    server.crash_and_run(&mut command)
+}
+
+#[test]
+fn battles_outlive_kills() {
+    play_through("lockstep", kill);
+}
+
+#[test]
+fn arenas_outlive_kills() {
+    play_through("arena", kill);
+}
+
+#[test]
+fn battles_outlive_take_overs() {
+    play_through("lockstep", |server| server.take_over("--shards 2"));
+}
