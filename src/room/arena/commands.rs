@@ -116,7 +116,13 @@ impl CommandQueue {
 
         let (now, rewind) = (tick * SUBTICKS, limits.subticks(limits.rewind));
         let ago = |span: Duration| now.saturating_sub(limits.subticks(span).min(rewind));
-        let travel = (round_trip.lowest() / 2).min(limits.claim_window);
+        // All clients of a rebuilt room resume at once, so their first round trips say little of their paths.
+        let is_resuming = self.leeway > limits.frame_hz;
+        let travel = if is_resuming {
+            Duration::ZERO
+        } else {
+            (round_trip.lowest() / 2).min(limits.claim_window)
+        };
         let view_lag = limits.subticks(round_trip.mean() + JITTER_BUFFER) + SUBTICKS * 3;
         let oldest_seen = now.saturating_sub(view_lag.min(rewind));
 

@@ -156,6 +156,10 @@ impl Rebuild {
             seat.acceptor_mut().void_cookies(io.endpoint_mut());
             seat.resume(age, entry.presence, game.frames(), acked);
         }
+        room.spectators
+            .acceptors
+            .iter_mut()
+            .for_each(|acceptor| acceptor.void_cookies(io.endpoint_mut()));
         let has_ended = room.stage().is_none();
         room.log.end_replay(position, has_ended, room.settings.frame_hz, io);
         room.hold_ticks = if has_ended { 0 } else { room.settings.ticks(HOLD) };
