@@ -76,6 +76,11 @@ impl<C: LinkClient> BotLink<C> {
         }
     }
 
+    /// How long ago the newest frame or tick came, or zero before the first.
+    pub fn silence(&self, now: Time) -> Duration {
+        if self.progress.0 > 0 { now - self.progress.1 } else { Duration::ZERO }
+    }
+
     /// If a new frame or tick has come, returns how long after the one before it.
     pub fn take_gap(&mut self, now: Time) -> Option<Duration> {
         let newest = Some(self.client.progress()).filter(|&newest| newest > self.progress.0)?;

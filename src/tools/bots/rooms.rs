@@ -23,6 +23,10 @@ const CLUSTER_RESULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// At the end of a run on a cluster, the API is asked this often about rooms that have not ended.
 const ABORT_CHECK_INTERVAL: Duration = Duration::from_secs(3);
 
+/// After this long with no frame, bots read their sockets one by one for as long as resumes may take.
+const HITCH: Duration = Duration::from_millis(100);
+const RESUMES: Duration = Duration::from_secs(1);
+
 /// The options that only a run of rooms has.
 pub struct RoomOptions {
     pub room_size: usize,
@@ -139,6 +143,8 @@ struct RoomBots<'a, G: RoomGame> {
     /// it is readable. Over loopback, the server's send pays for notifying each watched socket,
     /// which would count as the server's CPU time. It is on while a steady run is measured.
     reads_by_room: bool,
+    /// A room has stood still, as in a restart, and its seats now get datagrams at times of their own.
+    unsteady_until: Time,
     room_ids: &'a [String],
     next_abort_check: Time,
 }
@@ -205,6 +211,7 @@ pub fn play(
         arrived_newcomers: 0,
         is_steady: plan.drops.is_none() && options.replace_every.is_none() && !is_impaired,
         reads_by_room: false,
+        unsteady_until: Time::ZERO,
         room_ids: &room_ids,
         next_abort_check: Time::ZERO,
     };
@@ -282,7 +289,8 @@ impl<G: RoomGame> Workload for RoomBots<'_, G> {
     fn is_phase_done(&mut self, run: &mut Run) -> bool {
         self.seat_newcomers(run);
         let all_play = self.playing == self.bots.len();
-        self.set_reads_by_room(run, self.is_steady && run.is_measuring() && all_play);
+        let is_steady = self.is_steady && run.now() >= self.unsteady_until;
+        self.set_reads_by_room(run, is_steady && run.is_measuring() && all_play);
         if run.phase != RunPhase::Ending {
             self.next_abort_check = run.now() + ABORT_CHECK_INTERVAL;
         } else if self.is_cluster && run.now() >= self.next_abort_check {
@@ -430,6 +438,9 @@ impl<G: RoomGame> RoomBots<'_, G> {
         if let RoomBotState::Present { link, game, status } = &mut bot.state {
             link.deliver_arrivals(now);
             let gap = link.take_gap(now).filter(|_| run.is_measuring());
+            if link.silence(now) > HITCH {
+                self.unsteady_until = now + RESUMES;
+            }
             bot.longest_pause = bot.longest_pause.max(gap.unwrap_or_default());
             let was_playing = *status == BotStatus::Playing;
             *status = self.game.poll(run, game, &mut link.client);
