@@ -240,8 +240,8 @@ impl LinkAcceptor {
         }
         let revision =
             endpoint.cookie_key().verify(now, self.cookie_subject(route, &random), &cookie);
-        // The cookie may be that of a process which has died since, and the room waits for this client.
-        if revision.is_none() && resume.is_some() {
+        // The cookie may be that of a process which has died since, so the client had best begin again.
+        if revision.is_none() {
             endpoint.reset(route, datagram);
         }
         let revision = revision.ok_or(Dropped::Replayed)?;
@@ -359,6 +359,7 @@ fn replaced() -> End {
 mod tests {
     use std::time::Duration;
 
+    use tickshard_proto::link::handshake::read_reset;
     use tickshard_proto::{RoomId, SeatId};
 
     use super::*;
@@ -409,7 +410,9 @@ mod tests {
         assert!(rig.0.link().is_none());
         assert_eq!(rig.deliver(Kind::Echo, echo.clone()), Ok(Some(LinkEvent::Opened)));
         assert_eq!(rig.deliver(Kind::Echo, echo), Ok(None));
-        assert_eq!(rig.deliver(Kind::Echo, earlier), Err(Dropped::Replayed));
+        assert_eq!(rig.deliver(Kind::Echo, earlier.clone()), Err(Dropped::Replayed));
+        let (_, answer) = rig.1.poll_datagrams().iter().next().unwrap();
+        assert_eq!(read_reset(answer).as_ref(), earlier.last_chunk());
     }
 
     #[test]
