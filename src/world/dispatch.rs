@@ -3,7 +3,7 @@
 use tickshard_proto::SceneId;
 
 use super::bars::Bars;
-use super::command::{self, Caller, Command, CommandError, Reply};
+use super::command::{self, Caller, Command, CommandError, Reply, RoomError};
 use super::context::Context;
 use super::directory::Directory;
 use super::matchmaking::Matchmaking;
@@ -12,7 +12,7 @@ use super::queries;
 use super::rooms::Rooms;
 use super::transfers::Transfers;
 use crate::messages::{Identity, PlayerOrder, ToShard};
-use crate::room::Request;
+use crate::room::{Denied, Request};
 
 /// The parts that take commands.
 pub struct Parts<'a> {
@@ -152,6 +152,9 @@ pub fn dispatch(
             let shard = directory.instances.get(instance)?.shard;
             cx.shards.ask(cx.now, shard, ToShard::MapScene { call, instance, viewer })?;
             None
+        }
+        (Command::InspectRoom(room), _) if rooms.is_arriving(room) => {
+            return Err(RoomError::from(Denied::Moving).into());
         }
         (Command::InspectRoom(room), Caller::Api(call)) => {
             cx.shards.ask(cx.now, rooms.shard_of(room)?, ToShard::InspectRoom { call, room })?;
