@@ -38,7 +38,7 @@ fn room_for(id: u64, entries: &[u64]) -> Write {
 }
 
 fn an_entry_ends_once_and_gets_one_room(store: &TestStore) {
-    let seating = EntryState::Seating { room: RoomId(9), side: 0 };
+    let seating = EntryState::Seating { room: RoomId(9), side: 0, seated: Vec::new() };
     commit(
         store,
         NOW,

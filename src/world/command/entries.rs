@@ -102,6 +102,9 @@ pub enum EntryState {
     Seating {
         room: RoomId,
         side: u32,
+        /// The entry's players who had seats there before, and keep them if the others get none.
+        #[serde(default)]
+        seated: Vec<Identity>,
     },
     Matched {
         room: RoomId,

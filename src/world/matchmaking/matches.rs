@@ -166,7 +166,8 @@ impl Matches {
             }
             &Target::Open(room) => {
                 let ((entry, side), call) = (&forming.members[0], cx.calls.next_id());
-                let claim = EntryState::Seating { room, side: *side };
+                let claim =
+                    EntryState::Seating { room, side: *side, seated: forming.seated.clone() };
                 cx.store_for(Write::EntryState(entry.id, claim.into()), Waiter::Matchmaker(call));
                 forming.step = Step::Claiming;
                 call

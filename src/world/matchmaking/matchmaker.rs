@@ -184,8 +184,8 @@ impl Matchmaker {
         let (id, entry) = (entry.id, Arc::new(entry));
         self.add(cx, entry.clone(), Phase::Dormant);
         match state {
-            EntryState::Seating { room, side } => {
-                self.begin_match(cx, vec![(entry, side)], Target::Open(room), None)
+            EntryState::Seating { room, side, seated } => {
+                self.begin_match(cx, (vec![(entry, side)], seated), Target::Open(room), None)
             }
             _ if self.settings.rules_out(&entry) => self.end(cx, id, queue_is_gone()),
             _ if entry.is_clients() => {}
@@ -319,28 +319,34 @@ impl Matchmaker {
     // Matches.
 
     fn carry_out(&mut self, cx: &mut Context, plan: Plan) {
-        let (members, target) = match plan {
+        let (members, seated, target) = match plan {
             Plan::Wait => return,
             Plan::Refuse(id, why) => return self.end(cx, id, EntryState::Cancelled(why)),
-            Plan::Join(room, member) => (vec![member], Target::Open(room)),
-            Plan::Open(room_type, members, listing) => (members, Target::New(room_type, listing)),
+            Plan::Join(room, member) => {
+                let mut seated = self.listings.players_of(room);
+                seated.retain(|&player| member.0.identities().any(|own| own == player));
+                (vec![member], seated, Target::Open(room))
+            }
+            Plan::Open(room_type, members, listing) => {
+                (members, Vec::new(), Target::New(room_type, listing))
+            }
         };
         let queue = members[0].0.queue().map(|name| &self.settings.queues[name]);
-        self.begin_match(cx, members, target, queue.and_then(|queue| queue.accept_within()));
+        self.begin_match(
+            cx,
+            (members, seated),
+            target,
+            queue.and_then(|queue| queue.accept_within()),
+        );
     }
 
     fn begin_match(
         &mut self,
         cx: &mut Context,
-        members: Vec<Member>,
+        (members, seated): (Vec<Member>, Vec<Identity>),
         target: Target,
         accept_within: Option<Duration>,
     ) {
-        let seated = if let Target::Open(room) = target {
-            self.listings.players_of(room)
-        } else {
-            Vec::new()
-        };
         let id = self.matches.begin(cx, (members, seated), target, accept_within);
         let forming = self.matches.get(id);
         for (entry, _) in &forming.members {
