@@ -81,6 +81,7 @@ pub struct RoomBackend {
     /// matters.
     probes: Vec<usize>,
     pub has_been_granted_pause: bool,
+    is_paused: bool,
     has_cancelled: bool,
     pub has_seen_restart: bool,
 }
@@ -139,6 +140,7 @@ impl RoomBackend {
             call: None,
             probes: Vec::new(),
             has_been_granted_pause: false,
+            is_paused: false,
             has_cancelled: false,
             has_seen_restart: false,
         }
@@ -177,6 +179,8 @@ impl RoomBackend {
     /// Repeats what the last process has not answered.
     pub fn on_restart(&mut self) {
         self.has_seen_restart = true;
+        // This pause has cost nothing so far. If it ends before the clients are back, it leaves no trace.
+        self.has_been_granted_pause &= !self.is_paused;
         self.call.iter_mut().for_each(|call| call.progress = CallProgress::DueAt(Time::ZERO));
     }
 
@@ -325,7 +329,10 @@ impl RoomBackend {
                 }
             }
             Reply::Seat(given) => self.add_tenant(given)?,
-            Reply::Pause(state) => self.has_been_granted_pause |= state.is_paused,
+            Reply::Pause(state) => {
+                self.is_paused = state.is_paused;
+                self.has_been_granted_pause |= state.is_paused;
+            }
             _ => {}
         }
         call.has_succeeded = true;
