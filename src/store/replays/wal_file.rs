@@ -152,7 +152,8 @@ impl LeftLogs {
     }
 
     fn read(&mut self, data: &Path, path: &Path, since_1970: Duration) -> io::Result<()> {
-        let (mut file, mut header) = (File::open(path)?, [0; HEADER_BYTES]);
+        let (mut file, mut header) =
+            (File::options().read(true).write(true).open(path)?, [0; HEADER_BYTES]);
         file.read_exact(&mut header)?;
         let (mut names, mut numbers) = header.split_at(NUMBERS_OFFSET);
         let inode = names.get_u64_ne();
@@ -168,11 +169,9 @@ impl LeftLogs {
             return std::fs::remove_file(path);
         }
 
-        let mut segments = Vec::new();
-        file.read_to_end(&mut segments)?;
-        let segments = Bytes::from(segments);
-        for entries in segments.chunks((segments.len() / SEGMENTS).max(1)).filter_map(used_part) {
-            self.add_entries(&segments.slice_ref(entries));
+        let segment_bytes = (file.metadata()?.len() - HEADER_BYTES as u64) / SEGMENTS as u64;
+        for start in (0..SEGMENTS as u64).map(|index| HEADER_BYTES as u64 + index * segment_bytes) {
+            self.add_entries(&read_and_trim(&file, start..start + segment_bytes)?);
         }
         self.is_recent |=
             since_1970.abs_diff(Duration::from_secs(numbers.get_u64_ne())) < LONGEST_DOWN;
@@ -193,9 +192,20 @@ fn is_own_wal(file: &DirEntry) -> bool {
             .is_ok_and(|it| it.is_file() && it.uid() == user && it.len() >= HEADER_BYTES as u64)
 }
 
-fn used_part(segment: &[u8]) -> Option<&[u8]> {
-    let (length, entries) = segment.split_first_chunk::<LENGTH_BYTES>()?;
-    entries.get(..u32::from_ne_bytes(*length) as usize)
+/// Returns a segment's entries, and frees the memory that they do not fill. A server that keeps dying as
+/// it starts would otherwise fill the shared memory with logs that are nearly empty.
+fn read_and_trim(file: &File, segment: Range<u64>) -> io::Result<Bytes> {
+    let mut length = [0; LENGTH_BYTES];
+    file.read_exact_at(&mut length, segment.start)?;
+    let (length, start) = (u32::from_ne_bytes(length), segment.start + LENGTH_BYTES as u64);
+    let Some(unused) = segment.end.checked_sub(start + u64::from(length)) else {
+        return Ok(Bytes::new());
+    };
+    let mut entries = vec![0; length as usize];
+    file.read_exact_at(&mut entries, start)?;
+    let hole = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+    fallocate(file, hole, segment.end - unused, unused).ok();
+    Ok(entries.into())
 }
 
 #[cfg(test)]
@@ -212,5 +222,23 @@ mod tests {
         LeftLogs::find(own.path(), Duration::ZERO).give_up(own.path());
         assert_eq!(logs.each_ref().map(|log| log.path.exists()), [true, false, true, false]);
         logs.iter().for_each(WalFile::remove);
+    }
+
+    #[test]
+    fn a_dead_log_keeps_its_entries_and_gives_back_the_rest_of_its_memory() {
+        let (data, mut entries) = (tempfile::tempdir().unwrap(), Vec::new());
+        WalEntry { room: RoomId(7), position: 0, records: &[1; 5000] }.put(&mut entries);
+        let log = WalFile::create(data.path(), SEGMENT_BYTES).unwrap();
+        let segment = [&(entries.len() as u32).to_ne_bytes(), &entries[..]].concat();
+        log.file().write_all_at(&segment, log.segments()[3].start as u64).unwrap();
+        log.file().unlock().unwrap();
+        for _ in 0..2 {
+            assert!(LeftLogs::find(data.path(), Duration::ZERO).rooms[&RoomId(7)].has_entries());
+        }
+        let mut kept = vec![0; segment.len()];
+        log.file().read_exact_at(&mut kept, log.segments()[3].start as u64).unwrap();
+        assert_eq!(kept, segment);
+        assert!(log.file().metadata().unwrap().blocks() * 512 <= 16 * PAGE_BYTES as u64);
+        log.remove();
     }
 }
