@@ -28,6 +28,9 @@ pub struct ViewChecker {
     radius: Option<i32>,
     cap: usize,
     pub records: Vec<BotRecord>,
+    /// When a bot lost sight of a player who was in range. That is right only if a redirect follows,
+    /// since a server that is emptied sends its players away one by one.
+    lost_sight: Vec<(Time, usize, PlayerId)>,
     pub errors: Failures,
     pub max_view: usize,
 }
@@ -99,6 +102,12 @@ impl ViewChecker {
     pub fn on_vanished(&mut self, now: Time, bot: usize) {
         self.on_gone(now, bot);
         self.records[bot].is_lingering = true;
+    }
+
+    pub fn on_redirected(&mut self, now: Time, bot: usize) {
+        self.lost_sight.retain(|&(at, viewer, _)| viewer != bot || now - at > GRACE);
+        self.on_vanished(now, bot);
+        self.on_logging_in(bot);
     }
 
     pub fn on_reported(&mut self, now: Time, bot: usize, motion: &Motion) {
@@ -173,6 +182,12 @@ impl ViewChecker {
         if [bot, other].iter().all(|&index| is_steady(&self.records[index]))
             && self.in_range(bot, other, 0)
         {
+            self.lost_sight.push((now, bot, player));
+        }
+    }
+
+    pub fn finish(&mut self) {
+        for (_, bot, player) in self.lost_sight.drain(..) {
             self.errors
                 .add(format_args!("bot {bot} lost sight of {player}, who is still in range"));
         }
@@ -317,6 +332,9 @@ mod tests {
 
         let mut dropped = pair();
         dropped.on_left(at(5), 0, PlayerId(1));
+        dropped.on_left(at(5), 1, PlayerId(0));
+        dropped.on_redirected(at(5), 1);
+        dropped.finish();
         assert_eq!(dropped.errors.count, 1, "left while in range");
 
         let mut ghost = pair();

@@ -113,6 +113,7 @@ pub fn scene(
     };
 
     let mut report = run.play(target, plan, &mut bots)?;
+    bots.checker.finish();
     if bots.audits == 0 {
         run.errors.add(format_args!("the bots were too slow to audit their views even once"));
     }
@@ -308,8 +309,7 @@ impl SceneBots<'_> {
                 (bot.is_redirected, self.redirects) = (true, self.redirects + 1);
                 // The other bots are being redirected too, and may not have read that yet.
                 self.next_audit = now + AUDIT_PERIOD;
-                self.checker.on_vanished(now, index);
-                self.checker.on_logging_in(index);
+                self.checker.on_redirected(now, index);
                 self.set_state(index, WalkState::LoggingIn);
             }
             (Event::Corrected { reason, .. }, _) => {
