@@ -25,6 +25,9 @@ pub fn spawn(
     world: &Handle<WorldInput>,
 ) -> io::Result<Vec<JoinHandle<()>>> {
     let count = rooms.len();
+    if count > 0 {
+        tracing::info!(rooms = count, "rebuilding the rooms of the last run");
+    }
     let jobs = rooms.into_iter().map(|(room, trace)| (prepared.remove(&room.id), room, trace));
     let jobs = Arc::new(Mutex::new(VecDeque::from_iter(jobs)));
     let spawn_one = |(index, mut rebuilder): (usize, Rebuilder)| {

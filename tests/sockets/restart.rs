@@ -64,3 +64,31 @@ fn arenas_outlive_kills() {
 fn battles_outlive_take_overs() {
     play_through("lockstep", |server| server.take_over("--shards 2"));
 }
+
+#[test]
+fn walkers_keep_their_views_through_a_take_over() {
+    let server = Served::start("--shards 1");
+    let args = format!("--connect {} --admin {}", server.listen, server.admin);
+    let mut bots = tickshard(&format!("load scene --players 10 --seconds 8 {args} --json"));
+    let bots = bots.stdout(Stdio::piped()).spawn().unwrap();
+    wait_for("the bots", || (server.metric("tickshard_players") == 10.0).then_some(()));
+    std::thread::sleep(Duration::from_secs(3));
+    let _server = server.take_over("--shards 1");
+    let output = bots.wait_with_output().unwrap();
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(output.status.success() && report["players_redirected"] == 10, "{report}");
+}
+
+#[test]
+fn a_start_waits_for_the_last_process_to_die() {
+    let mut server = Served::start("--shards 1");
+    server.child.kill().unwrap();
+    server.child.wait().unwrap();
+    let dying = std::fs::File::open(server.folder.path()).unwrap();
+    dying.lock().unwrap();
+    std::thread::spawn(move || {
+        std::thread::sleep(Duration::from_millis(500));
+        drop(dying);
+    });
+    assert_eq!(kill(server).json("GET", "/v1/rooms", "").0, 200);
+}

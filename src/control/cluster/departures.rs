@@ -105,6 +105,9 @@ impl Departures {
         });
         let adoption = adoption.await.unwrap_or(Err(CallError::HostSilent(host)));
         let mut moved = self.settle(of, frozen).await;
+        if !moved.is_empty() {
+            tracing::info!(rooms = moved.len(), %host, "rooms have moved");
+        }
         let step = |room| {
             moved
                 .remove(room)

@@ -9,5 +9,7 @@ mod stored_room;
 pub use departed_host::clean_up_departed_host;
 pub use rebuilder::{Prepared, Rebuilder};
 pub(super) use restart::abort_open_rooms;
-pub use restart::{LastRun, after_restart, after_restart_in_cluster, repair_replay};
+pub use restart::{
+    LastRun, after_restart, after_restart_in_cluster, await_last_process, repair_replay,
+};
 pub use stored_room::StoredRoom;

@@ -2,7 +2,9 @@
 //! unless they can go on. A cluster's host takes its rooms back unless another has ended them.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::fs::File;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
 use tickshard_proto::RoomId;
 
@@ -20,6 +22,7 @@ use crate::world::HostId;
 /// A room's end can reach the database before it reaches the replay, but never by this much. So the
 /// replays of rooms that ended this shortly before the last one are checked too.
 const REPLAY_LAG_MS: i64 = 15_000;
+const LONGEST_DEATH: Duration = Duration::from_secs(2);
 
 /// The rooms that a process has left, and the logs that say how far they had got.
 #[derive(Default)]
@@ -27,6 +30,16 @@ pub struct LastRun {
     /// The open ones come first.
     pub rooms: Vec<(StoredRoom, WalTrace)>,
     pub logs: LeftLogs,
+}
+
+/// A process that was killed a moment ago holds its data folder and its logs until it has died.
+pub fn await_last_process(data: &Path, since_1970: Duration) {
+    let is_locked = || File::open(data).is_ok_and(|folder| folder.try_lock_shared().is_err());
+    let deadline = Instant::now() + LONGEST_DEATH;
+    while (is_locked() || LeftLogs::find(data, since_1970).has_writer) && Instant::now() < deadline
+    {
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 /// Ends the logins that a single host's last run left open. Returns its rooms if they may go on, and
