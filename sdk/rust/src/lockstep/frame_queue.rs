@@ -95,8 +95,8 @@ impl FrameQueue {
             data: json(std::mem::take(&mut roster.data)),
             seat_data: vec![None; roster.seats.len()],
         };
-        self.await_seat_data(roster.seat_data_count, joined);
         self.reader = FrameReader::new(roster)?;
+        self.await_seat_data(self.reader.roster.seat_data_count, joined);
         Ok(())
     }
 
@@ -179,4 +179,16 @@ fn bytes_of(frame: &Frame) -> usize {
         _ => 0,
     });
     size_of::<Frame>() + frame.packed().len() + data.sum::<usize>()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_game_is_not_told_of_a_malformed_roster() {
+        let mut queue = FrameQueue::default();
+        assert!(queue.read(room_record::Body::Roster(wire::Roster::default())).is_err());
+        assert!(queue.events.is_empty());
+    }
 }
