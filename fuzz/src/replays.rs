@@ -28,7 +28,11 @@ const CUT: u8 = b'c';
 /// The file is ended as after a crash, too.
 const SEAL: u8 = b's';
 
-static RULES: LazyLock<Rules> = LazyLock::new(game::rules);
+/// A panic in the rules is reported as the replay's failure, and `run` checks that.
+static RULES: LazyLock<Rules> = LazyLock::new(|| {
+    tickshard_rules::engine::keep_panics_off_stderr();
+    game::rules()
+});
 
 pub fn run(script: &Script) -> bool {
     let (mut file, mut last, mut repeats_left) = (Vec::new(), Vec::new(), 64);
@@ -67,6 +71,9 @@ pub fn run(script: &Script) -> bool {
         Value::from_iter(parts.map(|(key, it)| (key, it.get().parse::<Value>().unwrap())));
     assert!(account["damage"]["byte"].as_u64() <= Some(file.len() as u64));
     assert!(!account["end"].is_null() || !account["damage"].is_null(), "it has no end: {account}");
+    // The demo's rules cannot be made without their map.
+    let failure = account["rerun"]["failure"].as_str().unwrap_or_default();
+    assert!(!failure.contains("panicked") || failure.contains("UnknownMap"), "{failure}");
     account["frames"].as_u64() > Some(1) && account["rerun"]["failure"].is_null()
 }
 
