@@ -110,7 +110,9 @@ fn an_echo_counts_only_from_the_address_that_got_the_cookie_and_only_while_it_is
         }
         battle.tap = Some(Vec::new());
         battle.advance(secs(wait + 1));
-        assert_eq!(battle.tap.iter().flatten().any(|it| !it.to_server), accepted);
+        let answers = Vec::from_iter(battle.tap.iter().flatten().filter(|it| !it.to_server));
+        let kind = if accepted { Kind::Sealed } else { Kind::Reset };
+        assert!(!answers.is_empty() && answers.iter().all(|it| Kind::of(&it.bytes) == Some(kind)));
     }
 }
 
