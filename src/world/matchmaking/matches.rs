@@ -55,6 +55,8 @@ pub struct Match {
     pub target: Target,
     /// The players who had seats in an open room before, and keep them whatever comes of this.
     seated: Vec<Identity>,
+    /// An earlier matchmaker has begun it, so the room may have given seats that only asking it reveals.
+    is_inherited: bool,
     step: Step,
 }
 
@@ -126,7 +128,13 @@ impl Matches {
         accept_within: Option<Duration>,
     ) -> MatchId {
         let id = MatchId(u64::from_le_bytes(cx.entropy.bytes()).max(1));
-        let mut forming = Match { members, target, seated, step: Step::Accepting(BTreeSet::new()) };
+        let mut forming = Match {
+            members,
+            target,
+            seated,
+            is_inherited: false,
+            step: Step::Accepting(BTreeSet::new()),
+        };
         let occupants = Vec::from_iter(forming.occupants());
         if let Some(within) = accept_within {
             forming.step = Step::Accepting(occupants.iter().map(|&seat| seat.into()).collect());
@@ -145,6 +153,10 @@ impl Matches {
         id
     }
 
+    pub fn mark_inherited(&mut self, id: MatchId) {
+        self.all.get_mut(&id).expect("the match is forming").is_inherited = true;
+    }
+
     /// The match goes on once nobody has yet to accept it.
     pub fn accept(
         &mut self,
@@ -155,9 +167,13 @@ impl Matches {
         let forming = self.all.get_mut(&id).expect("the match is forming");
         let Step::Accepting(pending) = &mut forming.step else { return };
         players.for_each(|player| _ = pending.remove(&player));
-        if !pending.is_empty() {
-            return;
+        if pending.is_empty() {
+            self.open_or_claim(cx, id);
         }
+    }
+
+    fn open_or_claim(&mut self, cx: &mut Context, id: MatchId) {
+        let forming = self.all.get_mut(&id).expect("the match is forming");
         let call = match &forming.target {
             Target::New(room_type, listing) => {
                 let request = room_request(forming, room_type, listing.as_ref());
@@ -190,6 +206,10 @@ impl Matches {
     ) -> Option<(Match, Ending)> {
         let id = self.calls.remove(&call)?;
         let error = match outcome {
+            Outcome::Failed(_) | Outcome::InDoubt(_) if self.all.get(&id)?.is_inherited => {
+                self.timers.set(cx.now + RETRY, id);
+                return None;
+            }
             Outcome::Failed(why) | Outcome::InDoubt(why) => RoomError::Unstored(why),
             Outcome::Taken => RoomError::EntryEnded,
             _ => {
@@ -234,11 +254,11 @@ impl Matches {
                     let ending = Ending::Unaccepted(pending.clone());
                     return Some((self.dissolve(id), ending));
                 }
-                // The timer of its acceptance may fire while the room is being asked.
-                Some(Step::Seating { .. }) if !self.calls.values().any(|&asking| asking == id) => {
-                    self.seat_next(cx, id);
-                }
-                _ => {}
+                None | Some(Step::Opening) => {}
+                // The timer of its acceptance may fire while the store or the room is being asked.
+                _ if self.calls.values().any(|&asking| asking == id) => {}
+                Some(Step::Claiming) => self.open_or_claim(cx, id),
+                Some(Step::Seating { .. }) => _ = self.seat_next(cx, id),
             }
         }
         None

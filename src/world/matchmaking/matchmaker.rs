@@ -13,7 +13,7 @@ use tickshard_proto::{EntryId, Time};
 
 use super::entries::{Entries, OpenEntry, Phase, RENEW_WITHIN, Waiter};
 use super::listings::Listings;
-use super::matches::{Ending, Match, Matches, Target, explain};
+use super::matches::{Ending, Match, MatchId, Matches, Target, explain};
 use super::planner::{Member, Plan, Planner, View};
 use super::pool::Since;
 use super::stats::{QueueStats, Stats};
@@ -185,7 +185,9 @@ impl Matchmaker {
         self.add(cx, entry.clone(), Phase::Dormant);
         match state {
             EntryState::Seating { room, side, seated } => {
-                self.begin_match(cx, (vec![(entry, side)], seated), Target::Open(room), None)
+                let forming =
+                    self.begin_match(cx, (vec![(entry, side)], seated), Target::Open(room), None);
+                self.matches.mark_inherited(forming);
             }
             _ if self.settings.rules_out(&entry) => self.end(cx, id, queue_is_gone()),
             _ if entry.is_clients() => {}
@@ -346,7 +348,7 @@ impl Matchmaker {
         (members, seated): (Vec<Member>, Vec<Identity>),
         target: Target,
         accept_within: Option<Duration>,
-    ) {
+    ) -> MatchId {
         let id = self.matches.begin(cx, (members, seated), target, accept_within);
         let forming = self.matches.get(id);
         for (entry, _) in &forming.members {
@@ -359,6 +361,7 @@ impl Matchmaker {
             }
             Target::Open(room) => self.listings.promise(*room, forming.occupants()),
         }
+        id
     }
 
     fn finish_match(&mut self, cx: &mut Context, (stopped, ending): (Match, Ending)) {
