@@ -98,3 +98,73 @@ impl WalTrace {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tickshard_proto::framing;
+    use tickshard_proto::replay::Cursor;
+    use tickshard_proto::wire::{Frame, RoomRecord};
+
+    use super::*;
+
+    const ROOM: RoomId = RoomId(1);
+
+    fn record(body: Body) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        framing::put(&mut bytes, &RoomRecord { body: Some(body) });
+        bytes
+    }
+
+    /// Records of one size.
+    fn frames() -> Vec<Vec<u8>> {
+        let frame = |byte| Body::Frame(Frame { inputs: vec![byte].into(), ..Default::default() });
+        (0..6).map(frame).map(record).collect()
+    }
+
+    fn file_of(records: &[Vec<u8>]) -> Vec<u8> {
+        let mut file = Vec::new();
+        let mut writer = Writer::begin(&mut file);
+        records.iter().for_each(|record| _ = writer.put(record, &mut file));
+        assert!(Cursor::open(&file).is_ok());
+        file
+    }
+
+    /// Each entry has the two frames from its number on.
+    fn rolled_forward(file: Option<&[u8]>, entries: &[usize]) -> Option<Vec<u8>> {
+        let (data, len) = (tempfile::tempdir().unwrap(), frames()[0].len());
+        let (log, mut trace) = (Bytes::from(frames().concat()), WalTrace::default());
+        let path = files::path(data.path(), ROOM);
+        std::fs::create_dir(files::folder(data.path())).unwrap();
+        file.inspect(|file| std::fs::write(&path, file).unwrap());
+        let entry = |first: &usize| WalEntry {
+            room: ROOM,
+            position: (first * len) as u64,
+            records: &log[first * len..][..2 * len],
+        };
+        entries.iter().for_each(|first| trace.add(&entry(first), &log));
+        trace.complete_replay(data.path(), ROOM);
+        std::fs::read(path).ok()
+    }
+
+    #[test]
+    fn a_file_that_is_cut_at_any_byte_becomes_whole() {
+        let whole = file_of(&frames());
+        for len in HEADER_BYTES..=whole.len() {
+            assert_eq!(rolled_forward(Some(&whole[..len]), &[4, 0, 2]).unwrap(), whole, "at {len}");
+        }
+    }
+
+    #[test]
+    fn nothing_is_added_beyond_a_gap() {
+        let file = file_of(&frames()[..1]);
+        assert_eq!(rolled_forward(Some(&file), &[0, 4]).unwrap(), file_of(&frames()[..2]));
+        assert_eq!(rolled_forward(Some(&file), &[2, 4]).unwrap(), file);
+    }
+
+    #[test]
+    fn a_replay_that_has_ended_or_is_gone_stays_so() {
+        let ended = file_of(&[frames().remove(0), record(Body::End(Default::default()))]);
+        assert_eq!(rolled_forward(Some(&ended), &[0, 2, 4]).unwrap(), ended);
+        assert_eq!(rolled_forward(None, &[0, 2, 4]), None);
+    }
+}
