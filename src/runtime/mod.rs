@@ -6,6 +6,7 @@ mod acceptor;
 mod bind;
 mod blame;
 mod cores;
+mod credentials;
 mod descriptors;
 mod engines_thread;
 mod epoll;
@@ -38,6 +39,7 @@ use tickshard_proto::{RoomId, Time};
 
 pub use bind::{Port, bind};
 pub use cores::{in_background, layout, lower_priority, pin, with_affinity};
+pub use credentials::peer_credentials;
 pub use descriptors::raise_descriptor_limit;
 pub use handle::{Handle, ReplyTo};
 pub use replays_thread::ReplayCall;

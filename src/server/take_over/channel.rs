@@ -15,11 +15,13 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, recvmsg, sendmsg, sockopt,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 use rustix::process::{Pid, geteuid};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use crate::runtime::peer_credentials;
 
 pub struct Channel {
     stream: UnixStream,
@@ -46,13 +48,13 @@ impl Channel {
 
     /// Each read and write fails after `patience`.
     pub fn new(stream: UnixStream, patience: Duration) -> io::Result<Self> {
-        let peer = sockopt::socket_peercred(&stream)?;
-        if peer.uid != geteuid() {
+        let (user, peer) = peer_credentials(&stream)?;
+        if user != geteuid() {
             return Err(io::Error::other("the other process runs as another user"));
         }
         stream.set_read_timeout(Some(patience))?;
         stream.set_write_timeout(Some(patience))?;
-        Ok(Self { stream, peer: Some(peer.pid) })
+        Ok(Self { stream, peer })
     }
 
     pub fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
