@@ -1,6 +1,8 @@
 //! How long 1,000 players wait through a crash, a take-over and a drain: `cargo bench --bench outlive`.
 //!
 //! The rooms are five minutes old, or `AGE_S` seconds. `ONLY=arena` or `ONLY=drain` runs a part.
+//!
+//! With `BASELINE` set to another `tickshard` binary, it compares a player's CPU on the two instead.
 
 #[allow(dead_code, reason = "it uses a part")]
 #[path = "../tests/cluster/hosts.rs"]
@@ -11,13 +13,17 @@ mod listener;
 mod postgres;
 mod served;
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use hosts::{Bots, running, serve};
 use postgres::Postgres;
-use served::Served;
+use served::{BINARY, Served};
 
 const PLAYERS: usize = 1000;
+const CPU_PLAYERS: usize = 400;
+const CPU_SECONDS: u64 = 40;
+const CPU_RUNS: usize = 7;
 
 /// The demo's arena would otherwise be won before it is five minutes old.
 fn config() -> String {
@@ -85,9 +91,48 @@ fn drain(workload: &str) {
     report(&format!("{workload}, drain in {:.1?}", began.elapsed()), bots);
 }
 
+/// This build's CPU over the baseline's. Both serve their own bots at once, on the same core.
+fn cpu_ratio(workload: &str, baseline: &str, is_first: bool) -> f64 {
+    let mut binaries = [BINARY, baseline];
+    binaries.rotate_left(usize::from(!is_first));
+    let started = binaries.map(|binary| {
+        let mut command = Command::new("taskset");
+        command.args(["-c", "0", binary, "serve", "--listen", "127.0.0.1:0"]);
+        let server = Served::spawn(command.args(args().split(' ')));
+        let load = format!("{workload} --players {CPU_PLAYERS} --seconds {}", CPU_SECONDS + 8);
+        let bots = Bots::start(&load, [&server]);
+        running(&server, CPU_PLAYERS / 10);
+        (server, bots)
+    });
+    let cpu = || started.each_ref().map(|(server, _)| server.cpu_seconds(""));
+    let before = cpu();
+    std::thread::sleep(Duration::from_secs(CPU_SECONDS));
+    let after = cpu();
+    started.into_iter().for_each(|(_server, bots)| _ = bots.pass());
+    let used = |index: usize| after[index] - before[index];
+    used(usize::from(!is_first)) / used(usize::from(is_first))
+}
+
+fn compare_cpu(workload: &str, baseline: &str) {
+    let mut ratios: [f64; CPU_RUNS] =
+        std::array::from_fn(|run| cpu_ratio(workload, baseline, run % 2 == 0));
+    ratios.sort_by(f64::total_cmp);
+    let [least, median, most] = [0, CPU_RUNS / 2, CPU_RUNS - 1].map(|index| ratios[index]);
+    println!("{workload}: {median:.3} times the baseline's CPU ({least:.3} to {most:.3})");
+}
+
 fn main() {
     let only = std::env::var("ONLY").unwrap_or_default();
-    for workload in ["lockstep", "arena"] {
+    let workloads = ["lockstep", "arena"];
+    if let Ok(baseline) = std::env::var("BASELINE") {
+        // The bots inherit this, and so keep off the servers' core.
+        let mut others = rustix::thread::sched_getaffinity(None).unwrap();
+        others.unset(0);
+        rustix::thread::sched_setaffinity(None, &others).unwrap();
+        let chosen = workloads.into_iter().filter(|workload| workload.contains(&only));
+        return chosen.for_each(|workload| compare_cpu(workload, &baseline));
+    }
+    for workload in workloads {
         for (name, run) in
             [("crash", crash as fn(&str)), ("take-over", take_over), ("drain", drain)]
         {
