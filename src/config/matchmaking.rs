@@ -8,7 +8,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use tickshard_proto::limits::ARENA_SEATS;
 
-use super::rooms::RoomSettings;
+use super::rooms::RoomTypes;
 use super::value::{Within, seconds, within};
 
 /// The most players in a team, whoever has made it.
@@ -157,10 +157,7 @@ impl QueueSettings {
     }
 
     /// Returns a key whose value cannot be meant, given the others, and what is wrong with it.
-    pub(super) fn contradiction(
-        &self,
-        rooms: &BTreeMap<String, Arc<RoomSettings>>,
-    ) -> Option<(&'static str, String)> {
+    pub(super) fn contradiction(&self, rooms: &RoomTypes) -> Option<(&'static str, String)> {
         let Some(room) = rooms.get(&self.room) else {
             let known = Vec::from_iter(rooms.keys().cloned()).join(", ");
             return Some(("room", format!("expected one of the room types: {known}")));

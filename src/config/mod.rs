@@ -47,7 +47,7 @@ pub use maps::{LoadedMap, Maps};
 pub use matchmaking::{Matchmaking, QueueSettings, Rating, TEAM_SIZE, TeamSettings};
 pub use public_keys::PublicKey;
 pub use reload::Reloaded;
-pub use rooms::{ArenaSettings, LockstepSettings, RoomKind, RoomSettings};
+pub use rooms::{ArenaSettings, LockstepSettings, RoomKind, RoomSettings, RoomTypes};
 pub use scripts::{RulesChoice, ScriptStatus, ScriptVersions};
 pub use storage::{EventKind, Retention, Storage, Webhook};
 pub use tables::{Ground, Interest, PortalKind, SceneKind, SceneSettings, Tables, describe};
@@ -134,7 +134,7 @@ pub struct Config {
     game_settings: SettingsTable,
     room_tables: BTreeMap<String, RoomTable>,
     /// These are made from `room_tables`, and made again when the config is bound.
-    pub(crate) rooms: BTreeMap<String, Arc<RoomSettings>>,
+    pub(crate) rooms: RoomTypes,
     pub(crate) matchmaking: Matchmaking,
 }
 
@@ -405,7 +405,7 @@ fn room_types(
     tables: &BTreeMap<String, RoomTable>,
     known: &RulesNames,
     general: &SettingsTable,
-) -> BTreeMap<String, Arc<RoomSettings>> {
+) -> RoomTypes {
     let settings = |name, table: &RoomTable| Arc::new(table.settings(name, known, general));
     tables.iter().map(|(name, table)| (name.clone(), settings(name, table))).collect()
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use toml::Value;
 
 use super::matchmaking::Matchmaking;
-use super::rooms::RoomSettings;
+use super::rooms::RoomTypes;
 use super::tables::Tables;
 use super::tls::Tls;
 
@@ -27,7 +27,7 @@ const APPLIED: [&str; 9] = [
 #[derive(Clone)]
 pub struct Reloaded {
     pub tables: Arc<Tables>,
-    pub rooms: BTreeMap<String, Arc<RoomSettings>>,
+    pub rooms: RoomTypes,
     pub matchmaking: Matchmaking,
     pub tls: Option<Tls>,
     /// The other keys that differ from the file that the server was started with.

@@ -1,6 +1,6 @@
 //! The settings of one type of room: those that every room has, and those of its kind.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +20,9 @@ use crate::base::timing::TICK_HZ;
 /// The most ticks that a room is played for. The wire has an arena's time in 256ths of a tick, in
 /// 32 bits, and some ticks come after the end.
 const MOST_TICKS: u64 = 16_000_000;
+
+/// The settings of each type of room, by its name.
+pub type RoomTypes = BTreeMap<String, Arc<RoomSettings>>;
 
 /// This struct and those of the two kinds are all read from the same `[rooms.NAME]` table. Each
 /// takes its own keys and ignores the rest; `room_table.rs` refuses the keys that do not belong.

@@ -13,6 +13,7 @@ mod io;
 mod lifecycle;
 mod lockstep;
 mod log;
+mod moves;
 mod orders;
 mod rebuild;
 mod requests;
@@ -54,6 +55,7 @@ use game::{Game, GameContext};
 use lifecycle::{Ending, Lifecycle, finished};
 use lockstep::{LockstepGame, Referee};
 use log::RoomLog;
+use moves::Standstill;
 use seat::Seat;
 use seating::Seating;
 use seats::RoomSeats;
@@ -76,10 +78,7 @@ pub struct Room {
     spectators: Spectators,
     log: RoomLog,
     checkpoints: Checkpoints,
-    /// A rebuilt room stands still for up to so many more ticks, until its clients are back.
-    hold_ticks: u32,
-    /// The room adds nothing to its log, since another host may be about to go on with that.
-    is_frozen: bool,
+    standstill: Standstill,
     /// The game is freed when the room closes, since a closed room is kept for minutes.
     game: Option<Box<dyn Game>>,
 }
@@ -130,8 +129,7 @@ impl Room {
             spectators: Spectators::new(shard, plan.id, plan.secret, &settings),
             log,
             checkpoints: Checkpoints::new(plan.id, &settings),
-            hold_ticks: 0,
-            is_frozen: false,
+            standstill: Standstill::default(),
             game: Some(game),
             settings,
         })
@@ -148,8 +146,8 @@ impl Room {
         match incoming {
             Incoming::Datagram(Kind::Sealed, ..) | Incoming::Packet(..) => {}
             // The client tries again, here or on the next host.
-            Incoming::Datagram(..) if self.is_frozen => return Ok(()),
-            Incoming::Proof(..) if self.is_frozen => return Err(Dropped::RateLimited),
+            Incoming::Datagram(..) if self.is_frozen() => return Ok(()),
+            Incoming::Proof(..) if self.is_frozen() => return Err(Dropped::RateLimited),
             _ => {}
         }
         let Self { lifecycle, log, game, .. } = self;
@@ -185,7 +183,7 @@ impl Room {
         let event = seat.handle_incoming(now, incoming, admit, io.endpoint_mut())?;
         let (Some(game), Some(link)) = (game, seat.link()) else { return Ok(()) };
         // A command that waits while the room stands still has not come any earlier for that.
-        if self.hold_ticks == 0 && !self.is_frozen {
+        if !self.standstill.is_on() {
             game.handle_bytes(now, id, link.received());
         }
         match event {
@@ -217,13 +215,9 @@ impl Room {
     pub fn handle_tick(&mut self, now: Time, may_start: bool, io: &mut RoomIo) {
         let Some(game) = self.game.as_deref_mut() else { return };
         let tick = self.clock.begin_tick(now);
-        if self.is_frozen {
-            return self.log.save(false, io);
-        } else if self.hold_ticks > 0 && self.seats.await_resume(self.log.roster()) {
-            self.hold_ticks -= 1;
+        if self.standstill.skips_tick(|| self.seats.await_resume(self.log.roster())) {
             return self.log.save(false, io);
         }
-        self.hold_ticks = 0;
         self.seats.take_records(tick, &self.lifecycle, game, &mut self.log, io);
         for (id, request) in self.seating.take_due(false) {
             self.answer(now, id, *request, io);
@@ -375,30 +369,14 @@ impl Room {
 
     /// Fails unless the room runs, and all its clients would follow it to another host.
     pub fn check_movable(&self) -> Result<(), Denied> {
-        let (roster, spectators) = (self.log.roster(), self.spectators.acceptors.iter());
-        let mut revisions = spectators
-            .filter_map(LinkAcceptor::revision)
-            .map(u32::from)
-            .chain(self.seats.oldest_revision(roster));
-        let why = if !self.lifecycle.is_running() {
-            "it is not running"
-        } else if self.log.is_replay_lost() {
-            "its replay is lost"
-        } else if self.seats.await_stranger(roster) {
-            "one of its players has yet to join"
-        } else if revisions.any(|revision| revision < tickshard_proto::MOVES_REVISION.into()) {
-            "one of its clients could not follow"
-        } else {
-            return Ok(());
-        };
-        Err(Denied::Immovable(why.into()))
+        moves::check(&self.lifecycle, &self.log, &self.seats, &self.spectators)
     }
 
     /// Saves the whole log, and stands still until it is [thawed](Self::thaw). It must be given no order meanwhile.
     pub fn freeze(&mut self, io: &mut RoomIo) -> Result<(), Denied> {
         self.check_movable()?;
         self.log.flush(io).ok_or_else(|| Denied::Immovable("its replay is lost".into()))?;
-        self.is_frozen = true;
+        self.standstill.is_frozen = true;
         for (id, _) in self.seating.take_due(true) {
             io.emit(RoomEvent::Answer(id, Err(Denied::Moving)));
         }
@@ -406,11 +384,11 @@ impl Room {
     }
 
     pub fn thaw(&mut self) {
-        self.is_frozen = false;
+        self.standstill.is_frozen = false;
     }
 
     pub fn is_frozen(&self) -> bool {
-        self.is_frozen
+        self.standstill.is_frozen
     }
 
     /// Sends the clients of a frozen room after it, and lets go of its replay.
@@ -422,16 +400,17 @@ impl Room {
     /// Tells every client to resume its link elsewhere. The room must have no further tick here.
     pub fn relocate(&mut self, now: Time, to: &Relocation, io: &mut RoomIo) {
         self.log.flush(io);
-        let of_seats = self.seats.all_mut().iter_mut().map(Seat::acceptor_mut);
-        for acceptor in of_seats.chain(&mut self.spectators.acceptors) {
-            acceptor.relocate(now, to, io.endpoint_mut());
-        }
+        self.acceptors().for_each(|acceptor| acceptor.relocate(now, to, io.endpoint_mut()));
+    }
+
+    /// A rebuilt room has come to its shard.
+    pub fn arrive(&mut self, now: Time, io: &mut RoomIo) {
+        self.acceptors().for_each(|acceptor| acceptor.void_handshakes(now, io.endpoint_mut()));
     }
 
     /// Frees the links of a closed room. Whoever comes later is told the end after a new handshake.
     pub fn drop_links(&mut self) {
-        self.seats.all_mut().iter_mut().for_each(Seat::drop_links);
-        self.spectators.drop_links();
+        self.acceptors().for_each(LinkAcceptor::drop_links);
     }
 
     /// Says how the seats are doing, unless the room has ended.
@@ -458,6 +437,12 @@ impl Room {
             histograms.link_round_trip.record(round_trip);
             histograms.link_loss.record_millionths((loss * 1e6) as u64);
         }
+    }
+
+    /// Those of the seats and of the spectators.
+    fn acceptors(&mut self) -> impl Iterator<Item = &mut LinkAcceptor> {
+        let of_seats = self.seats.all_mut().iter_mut().map(Seat::acceptor_mut);
+        of_seats.chain(&mut self.spectators.acceptors)
     }
 
     fn answer(&mut self, now: Time, id: RequestId, request: Request, io: &mut RoomIo) {

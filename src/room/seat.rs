@@ -294,10 +294,6 @@ impl Seat {
         self.acceptor.end_link(now, kicked(), endpoint);
     }
 
-    pub fn drop_links(&mut self) {
-        self.acceptor.drop_links();
-    }
-
     /// Returns why the seat may have no link, if there is a reason.
     pub fn refusal(&self, now: Time, presence: Presence, may_rejoin: bool) -> Option<End> {
         if let Some(how) = self.departure {

@@ -87,10 +87,6 @@ impl Spectators {
             acceptor.end_link(now, end.clone(), endpoint);
         }
     }
-
-    pub fn drop_links(&mut self) {
-        self.acceptors.iter_mut().for_each(LinkAcceptor::drop_links);
-    }
 }
 
 #[cfg(test)]

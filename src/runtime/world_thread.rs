@@ -20,14 +20,14 @@ use super::waker::Waker;
 use super::{CHANNEL, Clock, descriptors, since_1970};
 use crate::base::entropy::Entropy;
 use crate::base::error::{Error, ErrorKind};
-use crate::config::{Config, Reloaded, Tls};
+use crate::config::{Config, Reloaded, RoomTypes, Tls};
 use crate::messages::{CallId, ToShard, ToWorld};
 use crate::store::cluster::hosts;
 use crate::store::{Store, events, players, teams};
 use crate::world::command::{Command, CommandError, Reply};
 use crate::world::{
     Arrival, ClusterEvent, FetchedKeys, FromStore, HeldPass, QuestionKey, QuestionToSend,
-    RoomToPlace, RoomTypes, Setup, Status, StrayToLocate, World, Write,
+    RoomToPlace, Setup, Status, StrayToLocate, World, Write,
 };
 
 /// The longest sleep.

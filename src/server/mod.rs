@@ -69,7 +69,7 @@ impl Server {
     /// `xdp` is opened apart, so that the caller can do that before it starts any thread.
     pub(crate) fn start_on(config: &Config, rules: Rules, xdp: Option<Xdp>) -> Result<Self, Error> {
         let config = bind_and_check(config, &rules)?;
-        recovery::await_last_process(&config.data, since_1970());
+        recovery::await_last_process(&config.data);
         let store = Store::open(&config)?;
         let sockets = Sockets::bind(&config, runtime::layout(&config)?.shards)?;
         let mut server = Self::new(config, Arc::new(rules), sockets);

@@ -297,9 +297,7 @@ fn final_presence<'a>(in_result: &'a serde_json::Value, stored: Option<&str>) ->
 fn read_summary(row: &Row) -> Result<RoomSummary> {
     Ok(RoomSummary {
         id: row.get::<u64>(0)?.to_string(),
-        key: row
-            .get::<Option<String>>(1)?
-            .filter(|key| key.len() <= RoomRequest::BACKEND_KEY_BYTES),
+        key: RoomRequest::shown_key(row.get(1)?),
         r#type: row.get(2)?,
         version: row.get(3)?,
         state: row.get::<EnumName<_>>(4)?.0,

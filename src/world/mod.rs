@@ -52,7 +52,7 @@ pub use ticket::FetchedKeys;
 use crate::base::account::Account;
 use crate::base::entropy::Entropy;
 use crate::base::stats::Stats;
-use crate::config::{Config, Reloaded, RoomSettings, Tls};
+use crate::config::{Config, Reloaded, RoomTypes, Tls};
 use crate::messages::{CallId, Identity, RulesAddress, Stray, ToShard, ToWorld};
 use crate::room::{RoomOrder, SeatChange};
 use bars::Bars;
@@ -73,8 +73,6 @@ use transfers::Transfers;
 
 /// A seat token names up to so many hosts beside its own.
 const OTHER_HOSTS: usize = 2;
-
-pub type RoomTypes = BTreeMap<String, std::sync::Arc<RoomSettings>>;
 
 /// What a world needs to know of its server, beside the config.
 pub struct Setup {

@@ -1,5 +1,6 @@
 //! Whatever ends an arena, its rules are asked for a result first.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tickshard::rules::DataError;
@@ -8,8 +9,8 @@ use tickshard::rules::serde_json::json;
 use tickshard::sim::RoomState;
 use tickshard_client::arena::Event;
 
-use crate::secs;
-use crate::yard::Yard;
+use crate::yard::{Yard, hero};
+use crate::{ms, secs};
 
 fn give_data(arena: &mut Arena) {
     arena.set_result_data(&json!({ "loot": "ruby" })).unwrap();
@@ -66,6 +67,29 @@ fn the_last_word_at_a_cancel_reaches_a_client_that_hears_nothing_for_a_second() 
     yard.arena_peers[0].runs = true;
     yard.pass(secs(1));
     assert!(yard.events(0).iter().any(|event| matches!(event, Event::Finished { .. })));
+}
+
+#[test]
+fn a_client_that_joins_as_the_room_is_cancelled_gets_no_state_under_an_earlier_tick() {
+    for millis in 0..40 {
+        let mut yard = Yard::running("", &[0, 0], &[]);
+        yard.always(|arena| {
+            let [x, y, z] = arena.entity(hero(0)).unwrap().position();
+            arena.move_to(hero(0), [x, y, z + 0.01]);
+        });
+        yard.set_last_word(|arena| arena.finish(b"escaped"));
+        yard.step = ms(1);
+        yard.pass(ms(100 + millis));
+        let (id, late, mut seen) = (yard.id, yard.enter(1), BTreeMap::new());
+        yard.backend().cancel_room(id, "");
+        for phone in [0, late].repeat(60) {
+            if let Some(entity) = yard.fighter(phone).latest(hero(0)) {
+                assert_eq!(*seen.entry(entity.time).or_insert(entity.position), entity.position);
+            }
+            yard.turn();
+        }
+        assert!(yard.fighter(late).latest(hero(0)).is_some());
+    }
 }
 
 #[test]

@@ -69,6 +69,22 @@ fn a_replacement_plays_the_same_character_and_the_old_token_is_dead() {
 }
 
 #[test]
+fn a_replaced_player_is_told_so_at_a_new_address_whether_or_not_the_newcomer_has_come() {
+    for has_come in [false, true] {
+        let mut battle = Battle::running("", &[0, 1]);
+        battle.lockstep_peers[1].impair(crate::battle::TUNNEL);
+        assert_eq!(battle.seat(newcomer(50, Some(1))), Ok(1));
+        let phone = has_come.then(|| battle.join_ready(1));
+        battle.advance(secs(1));
+        battle.lockstep_peers[1].address.set_port(9);
+        battle.lockstep_peers[1].impair(Default::default());
+        battle.advance(secs(1));
+        assert_eq!(battle.ended(1).unwrap().0, EndReason::Kicked);
+        assert_eq!(phone.and_then(|phone| battle.ended(phone)), None);
+    }
+}
+
+#[test]
 fn max_seats_bounds_those_in_use_and_a_freed_seat_is_used_again() {
     let mut battle = Battle::running("max_seats = 3", &[0, 1]);
     assert_eq!(battle.seat(newcomer(50, None)), Ok(2));

@@ -12,13 +12,13 @@ use super::rpc::database;
 use crate::base::store_error::StoreErrorKind;
 use crate::base::sync::lock;
 use crate::config::Config;
+use crate::config::RoomTypes;
 use crate::control::call::CallError;
 use crate::rules::Rules;
 use crate::runtime::{self, Handle, Runtime, WorldInput};
 use crate::store::cluster::moves::{self, Move};
 use crate::store::recovery::{Prepared, Rebuilder, StoredRoom};
 use crate::store::{Store, replays};
-use crate::world::RoomTypes;
 
 /// A move that has come no further in this time has been given up.
 const ABANDONED: Duration = Duration::from_secs(60);

@@ -70,7 +70,7 @@ pub struct LinkAcceptor {
     new_links: Bucket,
     #[serde(skip)]
     link: Option<Box<ServerLink>>,
-    /// When the present link was opened.
+    /// When the present link was opened. In a rebuilt room, it is when that came to its shard.
     #[serde(skip)]
     opened_at: Time,
     /// The client of the last link that was admitted, even if that was in another process.
@@ -116,9 +116,10 @@ impl LinkAcceptor {
         self.client = Some(client);
     }
 
-    /// Voids the cookies that the room has given out before it was rebuilt, whichever key signed them.
-    pub fn void_cookies(&mut self, endpoint: &mut Endpoint) {
+    /// Voids the cookies and the challenges from before a rebuilt room has come to its shard.
+    pub fn void_handshakes(&mut self, now: Time, endpoint: &mut Endpoint) {
         self.generation = u32::from_le_bytes(endpoint.random()).into();
+        self.opened_at = if self.client.is_some() { now } else { Time::ZERO };
     }
 
     /// Whether that client has yet to come back, and is one that can.
@@ -143,16 +144,7 @@ impl LinkAcceptor {
                 self.handle_echo(now, route, datagram, admit, endpoint)
             }
             Incoming::Datagram(Kind::Sealed, route, datagram) => {
-                if let Some(link) = self.dismissed_at(Destination::Udp(route)) {
-                    return link.handle_datagram(now, route, datagram, endpoint).map(|_| None);
-                }
-                let Some(link) = &mut self.link else {
-                    self.client.ok_or(Dropped::Forged)?;
-                    endpoint.reset(route, datagram);
-                    return Ok(None);
-                };
-                let status = link.handle_datagram(now, route, datagram, endpoint)?;
-                Ok(status.filter(|_| !link.is_ended()).map(LinkEvent::Status))
+                self.handle_sealed(now, route, datagram, endpoint)
             }
             Incoming::Datagram(..) => Err(Dropped::Malformed),
             Incoming::Proof(stream, challenge, proof) => {
@@ -194,6 +186,32 @@ impl LinkAcceptor {
     /// Frees the links. The token can still complete a handshake, and be told why it is refused.
     pub fn drop_links(&mut self) {
         (self.link, self.dismissed) = (None, None);
+    }
+
+    fn handle_sealed(
+        &mut self,
+        now: Time,
+        route: Route,
+        datagram: &mut [u8],
+        endpoint: &mut Endpoint,
+    ) -> Result<Option<LinkEvent>, Dropped> {
+        let source = Destination::Udp(route);
+        let is_present = self.link().is_some_and(|link| link.sends_to(source));
+        // At a new address, only the keys tell the dismissed client from the present one. A failed
+        // attempt overwrites the datagram, so the first is made on a copy.
+        if let Some(dismissed) = self.dismissed.as_mut().filter(|_| !is_present) {
+            let handled = dismissed.handle_datagram(now, route, &mut datagram.to_vec(), endpoint);
+            if handled.is_ok() || dismissed.sends_to(source) {
+                return handled.map(|_| None);
+            }
+        }
+        let Some(link) = &mut self.link else {
+            self.client.ok_or(Dropped::Forged)?;
+            endpoint.reset(route, datagram);
+            return Ok(None);
+        };
+        let status = link.handle_datagram(now, route, datagram, endpoint)?;
+        Ok(status.filter(|_| !link.is_ended()).map(LinkEvent::Status))
     }
 
     /// Answers a signed hello with a cookie, and remembers nothing.
@@ -278,8 +296,10 @@ impl LinkAcceptor {
         }
         // A new link voids all earlier challenges, as it does cookies. Otherwise a delayed proof
         // would end the link that its own client, or the next process, has opened since.
+        // A resume in a rebuilt room ends no link, and so need not wait for a new challenge.
         let wants_new_link = proof.link.is_empty();
-        if wants_new_link && challenge.sent < self.opened_at {
+        let ends_link = wants_new_link && (self.link.is_some() || proof.resume.is_none());
+        if ends_link && challenge.sent < self.opened_at {
             return Err(Dropped::Replayed);
         }
         let revision = proof.revision.try_into().unwrap_or(u8::MAX);
@@ -342,12 +362,6 @@ impl LinkAcceptor {
 
     fn link_with_cookie(&mut self, cookie: &[u8]) -> Option<&mut Box<ServerLink>> {
         self.link.iter_mut().chain(&mut self.dismissed).find(|link| link.has_cookie(cookie))
-    }
-
-    /// Returns the dismissed link, if a sealed datagram from `source` can only be meant for it.
-    fn dismissed_at(&mut self, source: Destination) -> Option<&mut ServerLink> {
-        let is_taken = self.link().is_some_and(|link| link.sends_to(source));
-        self.dismissed.as_deref_mut().filter(|link| link.sends_to(source) && !is_taken)
     }
 }
 
@@ -424,6 +438,23 @@ mod tests {
         assert_eq!(rig.deliver(Kind::Echo, refused), Ok(None));
         assert_eq!(rig.1.poll_datagrams().iter().count(), 1);
         assert!(!rig.0.link().unwrap().is_ended());
+    }
+
+    #[test]
+    fn a_rebuilt_acceptor_takes_an_earlier_challenge_only_for_a_resume() {
+        let (mut rig, now) = (Rig::new(), Time::ZERO + Duration::from_secs(60));
+        rig.0.expect(LinkedClient { id: 5, revision: RESUMES_REVISION.into() });
+        rig.0.void_handshakes(now, &mut rig.1);
+        let challenge = Challenge { random: Default::default(), sent: Time::ZERO };
+        let resume = LinkResume { client: 5, ..Default::default() };
+        let outcomes = [None, Some(resume), Some(resume)].map(|resume| {
+            let mac = Signer::new(&SECRET).prove(&challenge.random).into();
+            let proof = SeatProof { mac, resume, ..Default::default() };
+            let incoming = Incoming::Proof(StreamId::default(), challenge, &proof);
+            rig.0.handle_incoming(now, incoming, |_| Ok(LinkStart::default()), &mut rig.1)
+        });
+        let resumed = Ok(Some(LinkEvent::Resumed(resume)));
+        assert_eq!(outcomes, [Err(Dropped::Replayed), resumed, Err(Dropped::Replayed)]);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 //! Each tick, the seats' commands become one record of the room's log, and the rules run on that
 //! record. No client reads that log. Each is sent its own events, and snapshots of what it may see.
 
+mod clients;
 mod commands;
 mod delay_line;
 mod deliveries;
@@ -25,7 +26,6 @@ mod view;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use tickshard_proto::limits::INPUT_BYTES;
 use tickshard_proto::wire::seat_record::Body;
 use tickshard_proto::wire::{
@@ -49,36 +49,25 @@ use super::orders::RoomPlan;
 use super::rebuild::RulesSource;
 use super::requests::{Denied, RulesCall};
 use super::result::{RoomResult, SeatInspection};
-use super::roster::{RosterChange, RosterEntry};
+use super::roster::RosterChange;
 use super::seat::Seat;
 use crate::config::{ArenaSettings, GameSettings, RulesChoice};
 use crate::net::link::LinkEvent;
+use clients::Clients;
 use commands::CommandLimits;
-use deliveries::Deliveries;
-use deltas::Deltas;
-use downlink::Writers;
-use events::EventLog;
 use inbox::Inbox;
-use replica::SnapshotWriter;
 use script::ArenaScript;
 use seat::ArenaSeat;
-use spectating::Spectating;
 
 pub struct ArenaGame {
     runner: ArenaRunner,
     script: Option<ArenaScript>,
-    /// These are in the order of the roster.
-    seats: Vec<ArenaSeat>,
+    clients: Clients,
     /// The record that the next tick will run on.
     record: wire::ArenaTick,
     inbox: Inbox,
-    writers: Writers,
-    /// The seats share these. Spectators are shown other ticks, and have their own.
-    deltas: Deltas,
-    spectating: Spectating,
     limits: CommandLimits,
     settings: Arc<ArenaSettings>,
-    deliveries: Deliveries,
     /// In a rebuild, how the last tick has failed. That is right only if it ended the room.
     failure: Option<Failure>,
     /// The last one that the world was sent.
@@ -140,19 +129,14 @@ impl ArenaGame {
         if settings.game != GameSettings::default() {
             inbox.push((&settings.game).into());
         }
-        let snapshots = SnapshotWriter::new(roster.frame_hz, settings.snapshot_bytes);
         Ok(Self {
             runner,
             script: launch.map(ArenaScript::new),
-            seats: roster.seats.iter().map(|_| ArenaSeat::default()).collect(),
+            clients: Clients::new(roster, &plan.settings, settings),
             record: wire::ArenaTick::default(),
             inbox,
-            writers: Writers { snapshots, changes: Default::default(), walls: Bytes::new() },
-            deltas: Deltas::default(),
-            spectating: Spectating::new(&plan.settings),
             limits: CommandLimits::new(&plan.settings, settings, roster.seats.len()),
             settings: settings.clone(),
-            deliveries: Deliveries::default(),
             failure: None,
             notice: RoomNotice::default(),
         })
@@ -172,8 +156,8 @@ impl ArenaGame {
 
     /// The rules have been made, and have declared their fields and chosen their map.
     fn handle_setup(&mut self, log: &mut RoomLog, io: &mut RoomIo) {
-        self.writers.changes.schema = self.runner.schema();
-        if !self.writers.changes.schema.is_empty() {
+        self.clients.writers.changes.schema = self.runner.schema();
+        if !self.clients.writers.changes.schema.is_empty() {
             log.note_new_feature("named fields");
         }
         for (name, map) in self
@@ -183,22 +167,16 @@ impl ArenaGame {
             .filter_map(|name| Some((name, self.settings.maps.get(name)?)))
         {
             log.keep_map(name, map, io);
-            self.writers.walls = map.walls.clone();
+            self.clients.writers.walls = map.walls.clone();
         }
     }
 
-    /// The newcomer starts with nothing of what the seat's last player was sent or had waiting.
     fn handle_seating(&mut self, seating: &wire::Seating, tick: u32) {
-        let id = SeatId(seating.seat as u16);
-        self.spectating.end_feeds_of(id);
-        let public = wire::Seating { data: String::new(), account: String::new(), ..*seating };
-        self.tell_all(tick, &arena_event::Body::Seating(public));
-        self.seats.resize_with(self.seats.len().max(id.index() + 1), ArenaSeat::default);
-        self.seats[id.index()] = ArenaSeat::default();
-        self.limits.set_seats(self.seats.len());
+        self.clients.seat(seating, tick);
+        self.limits.set_seats(self.clients.seats.len());
         // Rules that fail here fail again in the coming tick, which aborts the room.
         if self.runner.seat(seating).is_ok() {
-            self.deliver_events(tick);
+            self.clients.deliver_events(&mut self.runner, tick);
         }
     }
 
@@ -212,30 +190,11 @@ impl ArenaGame {
         }
     }
 
-    fn deliver_events(&mut self, tick: u32) {
-        for (seat, event) in self.runner.drain_events() {
-            let is_watched = matches!(event, arena_event::Body::Game(_));
-            let event = self.seats[seat.index()].number(tick, event);
-            if is_watched {
-                self.spectating.tell(seat, &event);
-            }
-            self.seats[seat.index()].downlink.events.push(event);
-        }
-    }
-
-    fn tell_all(&mut self, tick: u32, event: &arena_event::Body) {
-        for (id, seat) in (0..).map(SeatId).zip(&mut self.seats) {
-            let event = seat.number(tick, event.clone());
-            self.spectating.tell(id, &event);
-            seat.downlink.events.push(event);
-        }
-    }
-
     /// Runs the rules on `self.record`, and tells the seats what comes of it.
     fn play(&mut self, log: &mut RoomLog, io: &mut RoomIo) -> Result<(), Failure> {
         let tick = self.runner.ticks() + 1;
         for (&seat, &dropped) in &self.record.dropped {
-            self.seats[seat as usize].tell_dropped(tick, dropped);
+            self.clients.seats[seat as usize].tell_dropped(tick, dropped);
         }
         let outcome = self.runner.tick(&self.record);
         if tick == 1 {
@@ -246,8 +205,8 @@ impl ArenaGame {
         self.record.presence.clear();
         self.record.commands.clear();
         self.record.dropped.clear();
-        self.deliver_events(tick);
-        self.runner.take_doors_event().inspect(|doors| self.tell_all(tick, doors));
+        self.clients.deliver_events(&mut self.runner, tick);
+        self.runner.take_doors_event().inspect(|doors| self.clients.tell_all(tick, doors));
         Ok(())
     }
 
@@ -262,7 +221,8 @@ impl ArenaGame {
         let dropped =
             record.dropped.iter().map(|(&seat, run)| (seat, run.first.saturating_add(run.count)));
         for (seat, next_number) in applied.chain(dropped) {
-            self.seats
+            self.clients
+                .seats
                 .get_mut(seat as usize)
                 .ok_or("a tick names no seat")?
                 .commands
@@ -272,9 +232,7 @@ impl ArenaGame {
         self.failure = self.play(room.log, room.io).err();
         self.runner.take_outgoing();
         self.runner.take_error();
-        self.writers.snapshots.set_tick(self.runner.ticks());
-        self.spectating.want_watched(room.log.roster());
-        self.spectating.advance(self.runner.ticks(), &self.runner, room.log.roster());
+        self.clients.skip_sending(&self.runner, room.log.roster());
         Ok(())
     }
 
@@ -283,32 +241,10 @@ impl ArenaGame {
         self.failure.as_ref().map_or(Ok(()), |failure| Err(failure.to_string()))
     }
 
-    fn send_to(
-        &mut self,
-        now: Time,
-        (entry, seat): (&RosterEntry, &mut Seat),
-        lobby: &[u8],
-        io: &mut RoomIo,
-    ) {
-        let Some(link) = seat.link_mut() else { return };
-        let (own, endpoint) = (&mut self.seats[entry.id.index()], io.endpoint_mut());
-        let view = (self.runner.seat_view(entry.id), &mut self.deltas, entry);
-        own.send(now, link, view, lobby, &mut self.writers, endpoint);
-    }
-
     /// A second run of the replay is checked against these records.
     fn checksum_record(&self) -> room_record::Body {
         room_record::Body::ArenaChecksum(self.runner.checksum())
     }
-}
-
-/// The events of every seat and spectator.
-fn event_logs<'a>(
-    seats: &'a mut [ArenaSeat],
-    spectating: &'a mut Spectating,
-) -> impl Iterator<Item = (SeatId, &'a mut EventLog)> {
-    let of_seats = seats.iter_mut().map(|seat| &mut seat.downlink.events);
-    (0..).map(SeatId).zip(of_seats).chain(spectating.event_logs())
 }
 
 impl Game for ArenaGame {
@@ -317,11 +253,11 @@ impl Game for ArenaGame {
     }
 
     fn prefetch(&self) {
-        self.seats.iter().for_each(ArenaSeat::prefetch);
+        self.clients.seats.iter().for_each(ArenaSeat::prefetch);
     }
 
     fn inputs_taken(&self, seat: SeatId) -> u64 {
-        self.seats[seat.index()].commands.taken()
+        self.clients.seats[seat.index()].commands.taken()
     }
 
     fn link_offset(&self, _: u64, _: &RoomLog) -> Result<u64, End> {
@@ -329,28 +265,32 @@ impl Game for ArenaGame {
     }
 
     fn skip_inputs(&mut self, seat: SeatId, count: u64) {
-        self.seats[seat.index()].commands.skip(count.min(u32::MAX.into()));
+        self.clients.seats[seat.index()].commands.skip(count.min(u32::MAX.into()));
     }
 
     /// The new client is sent the present state at once, and does not wait for the next tick.
     fn handle_new_link(&mut self, now: Time, id: SeatId, known_tick: u64, room: GameContext<'_>) {
         self.script.iter_mut().for_each(|script| script.start_engine(&mut self.runner));
-        let (seat, tick) = (&mut self.seats[id.index()], self.runner.ticks());
+        let (seat, tick) = (&mut self.clients.seats[id.index()], self.runner.ticks());
         seat.handle_new_link(room.log.roster(), tick, known_tick);
         self.runner
             .doors_event()
             .into_iter()
             .for_each(|doors| seat.downlink.events.push_for_link(tick, doors));
-        self.send_to(now, (&room.log.roster()[id], &mut room.seats[id.index()]), &[], room.io);
+        // The rules' last word is a tick that runs out of turn. Its state waits for its snapshot.
+        if self.clients.writers.snapshots.tick() >= tick {
+            let seat = (&room.log.roster()[id], &mut room.seats[id.index()]);
+            self.clients.send_to(now, seat, &self.runner, &[], room.io);
+        }
     }
 
     fn handle_bytes(&mut self, now: Time, seat: SeatId, offset: u64) {
-        self.seats[seat.index()].handle_bytes(now, offset);
+        self.clients.seats[seat.index()].handle_bytes(now, offset);
     }
 
     fn handle_status(&mut self, now: Time, id: SeatId, _: u64, status: &SeatStatus) -> (u32, u64) {
-        self.seats[id.index()].handle_status(now, status);
-        let newest_snapshot = status.frames_run.min(self.writers.snapshots.tick());
+        self.clients.seats[id.index()].handle_status(now, status);
+        let newest_snapshot = status.frames_run.min(self.clients.writers.snapshots.tick());
         (newest_snapshot, newest_snapshot.into())
     }
 
@@ -393,7 +333,7 @@ impl Game for ArenaGame {
         if command.data.len() > INPUT_BYTES {
             return Err(format!("a command is over the limit of {INPUT_BYTES} bytes"));
         }
-        self.seats[origin.sender.id.index()].handle_command(command, origin);
+        self.clients.seats[origin.sender.id.index()].handle_command(command, origin);
         Ok(())
     }
 
@@ -411,9 +351,9 @@ impl Game for ArenaGame {
             RosterChange::Seating { ref seating, frame } => self.handle_seating(seating, frame),
             RosterChange::Presence { change, frame } => {
                 self.record.presence.push(change);
-                self.tell_all(frame, &arena_event::Body::Presence(change));
+                self.clients.tell_all(frame, &arena_event::Body::Presence(change));
                 if change.presence() == Presence::Left {
-                    self.spectating.end_feeds_of(SeatId(change.seat as u16));
+                    self.clients.spectating.end_feeds_of(SeatId(change.seat as u16));
                 }
             }
         }
@@ -425,7 +365,7 @@ impl Game for ArenaGame {
         self.script.iter_mut().for_each(|script| script.begin_tick(&mut self.runner, log, io));
         // Rules that fail here fail again below, which aborts the room.
         self.inbox.take_for_tick().into_iter().for_each(|input| _ = self.deliver(input, log, io));
-        for ((id, own), seat) in (0..).map(SeatId).zip(&mut self.seats).zip(seats) {
+        for ((id, own), seat) in (0..).map(SeatId).zip(&mut self.clients.seats).zip(seats) {
             let newest_snapshot = seat.progress().frames_run;
             own.apply_commands(id, tick, newest_snapshot, &self.limits, &mut self.record);
         }
@@ -448,7 +388,7 @@ impl Game for ArenaGame {
         }
         if tick.is_multiple_of(self.limits.frame_hz) {
             log.append(self.checksum_record());
-            self.deliveries.note(event_logs(&mut self.seats, &mut self.spectating), log);
+            self.clients.note_deliveries(log);
         }
         let agreement = wire::Agreement::Ruled.into();
         let result = self.runner.outcome().result.clone();
@@ -456,26 +396,21 @@ impl Game for ArenaGame {
     }
 
     fn send(&mut self, now: Time, lobby: Option<&[u8]>, room: GameContext<'_>) {
-        if lobby.is_none() {
-            self.writers.snapshots.next_tick();
-        }
-        self.writers.changes.next_tick();
-        for seat in room.log.roster().entries().iter().zip(room.seats) {
-            self.send_to(now, seat, lobby.unwrap_or_default(), room.io);
-        }
-        self.spectating.advance(self.writers.snapshots.tick(), &self.runner, room.log.roster());
+        self.clients.send(now, &self.runner, lobby, room);
     }
 
     fn add_spectator(&mut self, seat: Option<SeatId>, log: &RoomLog) {
-        self.spectating.add(seat.expect("an arena's spectator follows a seat"), log.roster());
+        self.clients
+            .spectating
+            .add(seat.expect("an arena's spectator follows a seat"), log.roster());
     }
 
     fn handle_spectator_event(&mut self, index: usize, event: LinkEvent, log: &RoomLog) {
-        self.spectating.handle_event(index, event, log.roster());
+        self.clients.spectating.handle_event(index, event, log.roster());
     }
 
     fn show(&mut self, now: Time, turn: SpectatorTurn<'_>, _: &mut RoomLog, io: &mut RoomIo) {
-        self.spectating.show(now, turn, &mut self.writers, io.endpoint_mut());
+        self.clients.spectating.show(now, turn, &mut self.clients.writers, io.endpoint_mut());
     }
 
     fn last_word(&mut self, end: &End, room: GameContext<'_>) -> Result<Option<Verdict>, End> {
@@ -490,11 +425,11 @@ impl Game for ArenaGame {
     }
 
     fn announce_verdict(&mut self, verdict: Verdict, _: GameContext<'_>) {
-        self.tell_all(self.runner.ticks(), &arena_event::Body::Finished(verdict));
+        self.clients.tell_all(self.runner.ticks(), &arena_event::Body::Finished(verdict));
     }
 
     fn log_end(&self, seat: SeatId, _: &RoomLog) -> u64 {
-        self.seats[seat.index()].downlink.log_end()
+        self.clients.seats[seat.index()].downlink.log_end()
     }
 
     /// Rules that never ran, or that have failed, have no state to check.
@@ -505,8 +440,8 @@ impl Game for ArenaGame {
 
     fn save_state(&mut self, to: &mut Saver) -> bool {
         let script = self.script.as_ref().map_or(&[][..], ArenaScript::reloaded_records);
-        to.put(&(script, &self.seats));
-        self.spectating.save_state(to);
+        to.put(&(script, &self.clients.seats));
+        self.clients.spectating.save_state(to);
         self.runner.save(to)
     }
 
@@ -517,18 +452,18 @@ impl Game for ArenaGame {
         room: GameContext<'_>,
     ) -> Result<(), String> {
         let script_records;
-        (script_records, self.seats) = from.take()?;
+        (script_records, self.clients.seats) = from.take()?;
         if let Some((own, name)) = self.script.as_mut().zip(source.add_records(script_records)) {
             let script =
                 source.take_script(&name, self.settings.rules.script.as_ref(), Kind::Arena)?;
             own.replay(script, &mut self.runner)?;
         }
-        self.limits.set_seats(self.seats.len());
-        self.spectating.restore_state(from)?;
-        self.spectating.want_watched(room.log.roster());
+        self.limits.set_seats(self.clients.seats.len());
+        self.clients.spectating.restore_state(from)?;
+        self.clients.spectating.want_watched(room.log.roster());
         self.runner.restore(from)?;
         self.runner.drain_events().for_each(drop);
-        self.writers.snapshots.set_tick(self.runner.ticks());
+        self.clients.writers.snapshots.set_tick(self.runner.ticks());
         Ok(())
     }
 
@@ -564,7 +499,7 @@ impl Game for ArenaGame {
                     .replay(script, &mut self.runner)?;
             }
             Note(wire::RoomNote { body: Some(room_note::Body::Deliveries(note)), .. }) => {
-                Deliveries::replay(&note, event_logs(&mut self.seats, &mut self.spectating));
+                self.clients.replay_deliveries(&note);
             }
             _ => {}
         }
@@ -577,7 +512,7 @@ impl Game for ArenaGame {
         if !is_decided {
             self.check_sound()?;
         }
-        self.seats.iter_mut().for_each(|seat| seat.commands.allow_backlog(&self.limits));
+        self.clients.seats.iter_mut().for_each(|seat| seat.commands.allow_backlog(&self.limits));
         self.runner.take_outgoing();
         self.inbox = Inbox::default();
         if *self.runner.arena().settings() != read_data(self.settings.game.json()) {
@@ -604,8 +539,8 @@ impl Game for ArenaGame {
 
     fn inspect(&self, seat: SeatId, inspection: &mut SeatInspection) -> u32 {
         if let Some((round_trip, _)) = &mut inspection.path {
-            *round_trip = self.seats[seat.index()].round_trip();
+            *round_trip = self.clients.seats[seat.index()].round_trip();
         }
-        self.writers.snapshots.tick()
+        self.clients.writers.snapshots.tick()
     }
 }

@@ -16,6 +16,7 @@ use tickshard_script::{Kind, Launch, Script};
 use tickshard_space::map::Map;
 
 use crate::config::LoadedMap;
+use crate::room::rebuild::RulesSource;
 
 /// What an arena's replay holds, and what came of running it.
 #[derive(Default)]
@@ -72,11 +73,7 @@ impl Rerun {
             match ArenaFactory::find_version(rules, name, version) {
                 Some(factory) => runner.set_factory(factory),
                 None if is_script => {}
-                None => {
-                    return Err(format!(
-                        "this program lacks version {version:?} of the rules {name:?}"
-                    ));
-                }
+                None => return Err(RulesSource::lacks(name, version)),
             }
             Ok(runner)
         });

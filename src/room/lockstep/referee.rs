@@ -169,11 +169,7 @@ impl RefereeRerun {
                         .filter(|found| found.version() == version)
                     {
                         Some(factory) => runner.set_factory(factory),
-                        None => {
-                            lacks = Some(format!(
-                                "this program lacks version {version:?} of the rules {wanted:?}"
-                            ))
-                        }
+                        None => lacks = Some(RulesSource::lacks(wanted, version)),
                     }
                 }
                 Body::ScriptPiece(piece) => pieces.extend(piece.bytes),

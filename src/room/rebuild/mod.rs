@@ -49,13 +49,9 @@ impl RebuiltRoom {
         closed.requests.push_back(ToReplays::Close(id));
         (closed.room.lifecycle, closed.room.game) = (Lifecycle::Closed(end), None);
         // Whoever still sends on a link is told to resume it, and learns the end by that.
-        let Room { seats, spectators, settings, .. } = &mut closed.room;
-        (0..settings.spectators).for_each(|_| _ = spectators.add());
-        for acceptor in
-            seats.all_mut().iter_mut().map(Seat::acceptor_mut).chain(&mut spectators.acceptors)
-        {
-            acceptor.expect(wire::LinkedClient::default());
-        }
+        let room = &mut closed.room;
+        (0..room.settings.spectators).for_each(|_| _ = room.spectators.add());
+        room.acceptors().for_each(|acceptor| acceptor.expect(wire::LinkedClient::default()));
         closed
     }
 
@@ -153,16 +149,11 @@ impl Rebuild {
         let acked =
             game.end_replay(!room.lifecycle.is_undecided(), GameContext { age, seats, log, io })?;
         for (entry, seat) in log.roster().entries().iter().zip(seats) {
-            seat.acceptor_mut().void_cookies(io.endpoint_mut());
             seat.resume(age, entry.presence, game.frames(), acked);
         }
-        room.spectators
-            .acceptors
-            .iter_mut()
-            .for_each(|acceptor| acceptor.void_cookies(io.endpoint_mut()));
         let has_ended = room.stage().is_none();
         room.log.end_replay(position, has_ended, room.settings.frame_hz, io);
-        room.hold_ticks = if has_ended { 0 } else { room.settings.ticks(HOLD) };
+        room.standstill.hold(if has_ended { 0 } else { room.settings.ticks(HOLD) });
         room.seats.forget_reported();
         room.report_presence(io);
 

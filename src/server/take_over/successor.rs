@@ -17,7 +17,7 @@ use crate::runtime::{self, Inheritance};
 use crate::server::{Sockets, bind_and_check};
 use crate::store::Store;
 use crate::store::recovery::{Prepared, Rebuilder, StoredRoom};
-use crate::store::replays::wal_file::LeftLogs;
+use crate::store::replays::wal_file;
 use crate::{Config, Error, Server};
 
 /// The old process may wait this long for its webhook, its players and its disk.
@@ -45,7 +45,7 @@ pub fn take_over(
                 io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused
             ) =>
         {
-            if LeftLogs::find(&config.data, runtime::since_1970()).has_writer {
+            if wal_file::has_writer(&config.data) {
                 return Err(cannot(
                     "the running server is starting, or is being taken over; try again shortly"
                         .into(),
@@ -81,7 +81,7 @@ fn succeed(
     let (config, sockets) = (config?, Sockets::from_descriptors(sockets)?);
     let shards = runtime::layout(&config)?.shards;
     check_sockets(&config, shards, &sockets)?;
-    if !LeftLogs::find(&config.data, runtime::since_1970()).has_writer {
+    if !wal_file::has_writer(&config.data) {
         return Err(
             "the running server's write-ahead logs are not in this process's /dev/shm".into()
         );

@@ -102,7 +102,8 @@ impl Rooms {
     }
 
     pub fn adopt(&mut self, now: Time, id: RoomId, rebuilt: RebuiltRoom, outbox: &mut Outbox) {
-        let RebuiltRoom { room, events, requests } = rebuilt;
+        let RebuiltRoom { mut room, events, requests } = rebuilt;
+        room.arrive(now, &mut self.io);
         let (stage, join_by) = (room.stage(), now + room.join_timeout());
         if stage.is_some() {
             self.live = (self.live.0 + 1, self.live.1 + room.seats());

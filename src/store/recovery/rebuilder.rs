@@ -1,6 +1,5 @@
 //! Brings a room back from its files. It takes the disk's and the rules' time, so it has threads of its own.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -11,7 +10,7 @@ use tickshard_rules::engine::Stopwatch;
 
 use super::stored_room::StoredRoom;
 use crate::base::entropy::Entropy;
-use crate::config::RoomSettings;
+use crate::config::RoomTypes;
 use crate::room::{Rebuild, RebuiltRoom, RoomIo, RoomPlan, RoomResult, RulesSource};
 use crate::store::replays::{self, Bookmark, Checkpoint, IntactRecords, WalTrace};
 use crate::world::Arrival;
@@ -21,7 +20,7 @@ const FIRST_FRAMES: u32 = 2;
 
 pub struct Rebuilder {
     pub data: PathBuf,
-    pub types: BTreeMap<String, Arc<RoomSettings>>,
+    pub types: RoomTypes,
     pub rules: Arc<Rules>,
     pub shards: usize,
     /// It times the rules, which keep it when they go to a shard.

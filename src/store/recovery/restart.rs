@@ -13,7 +13,8 @@ use crate::base::store_error::Result;
 use crate::store::cluster::moves;
 use crate::store::handle::{LeaseCheck, Store};
 use crate::store::records::RoomResult;
-use crate::store::replays::{self, WalTrace, wal_file::LeftLogs};
+use crate::store::replays::wal_file::{self, LeftLogs};
+use crate::store::replays::{self, WalTrace};
 use crate::store::sql::{millis, values};
 use crate::store::transaction::Transaction;
 use crate::store::{rooms, sessions};
@@ -33,11 +34,10 @@ pub struct LastRun {
 }
 
 /// A process that was killed a moment ago holds its data folder and its logs until it has died.
-pub fn await_last_process(data: &Path, since_1970: Duration) {
+pub fn await_last_process(data: &Path) {
     let is_locked = || File::open(data).is_ok_and(|folder| folder.try_lock_shared().is_err());
     let deadline = Instant::now() + LONGEST_DEATH;
-    while (is_locked() || LeftLogs::find(data, since_1970).has_writer) && Instant::now() < deadline
-    {
+    while (is_locked() || wal_file::has_writer(data)) && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(10));
     }
 }

@@ -1,7 +1,6 @@
 //! What the store has of a room that is to be rebuilt.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use prost::Message;
 use serde::Deserialize;
@@ -10,7 +9,7 @@ use tickshard_proto::{RoomId, SeatId, SeatToken, Secret};
 
 use crate::base::account::Accounts;
 use crate::base::store_error::Result;
-use crate::config::RoomSettings;
+use crate::config::RoomTypes;
 use crate::room::{RebuiltRoom, RoomPlan, RoomResult, SeatPlan};
 use crate::store::handle::Store;
 use crate::store::replays::ExpectedEnd;
@@ -55,11 +54,10 @@ impl StoredRoom {
             let players = Vec::from_iter(request.seats.iter().map(|seat| seat.player));
             accounts::of_players(store, &players).map(|accounts| (request, accounts))
         };
-        let key: Option<String> = row.get(3)?;
         Ok(Some(Self {
             id,
             room_type: row.get(2)?,
-            key: key.filter(|key| key.len() <= RoomRequest::BACKEND_KEY_BYTES),
+            key: RoomRequest::shown_key(row.get(3)?),
             tokens: seats.iter().map_while(|seat| seat.token.as_ref()?.parse().ok()).collect(),
             secret: row
                 .get::<Option<Vec<u8>>>(5)?
@@ -104,11 +102,7 @@ impl StoredRoom {
 
     /// Plans the room as it was created, as far as the store still knows that. Its seats have their
     /// last secrets.
-    pub fn plan(
-        &self,
-        types: &BTreeMap<String, Arc<RoomSettings>>,
-        seed: u64,
-    ) -> std::result::Result<RoomPlan, String> {
+    pub fn plan(&self, types: &RoomTypes, seed: u64) -> std::result::Result<RoomPlan, String> {
         let settings =
             types.get(&self.room_type).ok_or("the config no longer has its type")?.clone();
         let (request, accounts) = self.request.clone().unwrap_or_default();

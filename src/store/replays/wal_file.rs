@@ -105,16 +105,13 @@ pub struct LeftLogs {
     pub rooms: BTreeMap<RoomId, WalTrace>,
     /// A server was alive a short while ago, so its rooms can go on.
     pub is_recent: bool,
-    /// There is also a log that its server is still writing.
-    pub has_writer: bool,
 }
 
 impl LeftLogs {
     /// This also removes the logs whose data folder is gone.
     pub fn find(data: &Path, since_1970: Duration) -> Self {
-        let (files, mut found) =
-            (std::fs::read_dir(SHARED_MEMORY).into_iter().flatten().flatten(), Self::default());
-        for path in files.filter(is_own_wal).map(|file| file.path()) {
+        let mut found = Self::default();
+        for path in own_wals() {
             if let Err(error) = found.read(data, &path, since_1970)
                 && error.kind() != io::ErrorKind::NotFound
             {
@@ -152,18 +149,11 @@ impl LeftLogs {
     }
 
     fn read(&mut self, data: &Path, path: &Path, since_1970: Duration) -> io::Result<()> {
-        let (mut file, mut header) =
-            (File::options().read(true).write(true).open(path)?, [0; HEADER_BYTES]);
-        file.read_exact(&mut header)?;
-        let (mut names, mut numbers) = header.split_at(NUMBERS_OFFSET);
-        let inode = names.get_u64_ne();
-        let folder =
-            Path::new(OsStr::from_bytes(names.split(|&byte| byte == 0).next().unwrap_or_default()));
+        let mut file = File::options().read(true).write(true).open(path)?;
+        let Header { inode, folder, mut numbers } = Header::read(&mut file)?;
         let has_our_path = folder == data.canonicalize()?;
         let is_abandoned = folder.try_exists().is_ok_and(|exists| !exists);
-        // The lock is shared, so that two servers which start at once do not take each other for its writer.
-        if !(has_our_path || is_abandoned) || file.try_lock_shared().is_err() {
-            self.has_writer |= has_our_path;
+        if !(has_our_path || is_abandoned) || is_locked(&file) {
             return Ok(());
         } else if !has_our_path || inode != data.metadata()?.ino() {
             return std::fs::remove_file(path);
@@ -181,6 +171,41 @@ impl LeftLogs {
         self.paths.push(path.into());
         Ok(())
     }
+}
+
+struct Header {
+    inode: u64,
+    folder: PathBuf,
+    numbers: Bytes,
+}
+
+impl Header {
+    fn read(file: &mut File) -> io::Result<Self> {
+        let mut header = [0; HEADER_BYTES];
+        file.read_exact(&mut header)?;
+        let (mut names, numbers) = header.split_at(NUMBERS_OFFSET);
+        let inode = names.get_u64_ne();
+        let folder = OsStr::from_bytes(names.split(|&byte| byte == 0).next().unwrap_or_default());
+        Ok(Self { inode, folder: folder.into(), numbers: Bytes::copy_from_slice(numbers) })
+    }
+}
+
+/// Whether a living server writes a log for this data folder.
+pub fn has_writer(data: &Path) -> bool {
+    let Ok(data) = data.canonicalize() else { return false };
+    own_wals().filter_map(|path| File::open(path).ok()).any(|mut file| {
+        Header::read(&mut file).is_ok_and(|header| header.folder == data) && is_locked(&file)
+    })
+}
+
+/// It takes a shared lock, so that two servers which start at once do not take each other for a writer.
+fn is_locked(file: &File) -> bool {
+    file.try_lock_shared().is_err()
+}
+
+fn own_wals() -> impl Iterator<Item = PathBuf> {
+    let files = std::fs::read_dir(SHARED_MEMORY).into_iter().flatten().flatten();
+    files.filter(is_own_wal).map(|file| file.path())
 }
 
 /// Any user can put a file in shared memory.

@@ -118,6 +118,11 @@ impl RoomRequest {
     /// key.
     pub const BACKEND_KEY_BYTES: usize = 200;
 
+    /// Returns `key`, unless the server has made it.
+    pub fn shown_key(key: Option<String>) -> Option<String> {
+        key.filter(|key| key.len() <= Self::BACKEND_KEY_BYTES)
+    }
+
     /// A hash of all but the key, by which a repeat is told from another request with the same key.
     /// The store keeps it, so what goes into it must not change.
     pub fn digest(&self) -> Vec<u8> {

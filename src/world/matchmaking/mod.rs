@@ -30,9 +30,10 @@ use super::context::Context;
 use super::journal::{MatchRead, MatchRows, Outcome};
 use crate::base::store_error::StoreError;
 use crate::config;
+use crate::config::RoomTypes;
 use crate::messages::{CallId, Identity, congested};
 use matchmaker::Matchmaker;
-use settings::{RoomTypes, Settings};
+use settings::Settings;
 
 /// The most commands that wait while the matchmaker loads.
 const MOST_DEFERRED: usize = 4096;

@@ -1,19 +1,16 @@
 //! What the config says of queues and room types, as the matchmaker asks for it.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tickshard_proto::wire::Reason;
 
 use super::matcher::Queues;
-use crate::config::{self, QueueSettings, RoomSettings};
+use crate::config::{self, QueueSettings, RoomSettings, RoomTypes};
 use crate::world::command::{CommandError, Entry, Field, RoomError};
 
 /// How long an entry that is in no queue may take.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(15);
-
-pub type RoomTypes = BTreeMap<String, Arc<RoomSettings>>;
 
 #[derive(Clone, Default)]
 pub struct Settings {

@@ -4,6 +4,7 @@
 
 mod arrival;
 mod listings;
+mod open_room;
 mod seats;
 mod strays;
 #[cfg(test)]
@@ -29,13 +30,14 @@ use super::journal::{Outcome, SeatEvent, SeatWrite, Waiter, Write};
 use crate::base::account::Accounts;
 use crate::base::stats::Load;
 use crate::base::stats::label;
-use crate::config::{Config, EventKind, GameSettings, RoomSettings, RulesChoice};
-use crate::messages::{CallId, Identity, PlayerOrder, RulesId, ToShard, reload_delays};
+use crate::config::{Config, EventKind, RoomSettings, RoomTypes};
+use crate::messages::{CallId, Identity, PlayerOrder, ToShard, reload_delays};
 use crate::room::{
-    Denied, Granted, MoveStep, Newcomer, Occupant, Request, RequestId, RoomOrder, RoomPlan,
-    RoomResult, SeatChange, SeatPlan, SeatUpdate,
+    Denied, Granted, MoveStep, Newcomer, Request, RequestId, RoomOrder, RoomPlan, RoomResult,
+    SeatChange, SeatPlan, SeatUpdate,
 };
 use listings::Listings;
+use open_room::OpenRoom;
 
 /// A room takes one file for its replay and leaves another free, so that rooms never use up the
 /// files that logins need.
@@ -51,26 +53,9 @@ struct NewRoom {
     caller: Caller,
 }
 
-struct OpenRoom {
-    key: Option<String>,
-    room_type: String,
-    settings: Arc<RoomSettings>,
-    /// The settings of the game that an arena's rules were last given.
-    game: Option<GameSettings>,
-    /// The rules of an arena that takes new versions of its script, with the last that it was given.
-    hot_rules: Option<RulesChoice>,
-    /// The last player of each seat, as the room has told it.
-    seats: Vec<Occupant>,
-    shard: usize,
-    /// Set once the room has been told to stop. These callers hear when its end is stored.
-    stopped_by: Option<Vec<Caller>>,
-    /// Another host may be taking the room over.
-    is_frozen: bool,
-}
-
 pub struct Rooms {
     /// The types that new rooms are opened with.
-    types: BTreeMap<String, Arc<RoomSettings>>,
+    types: RoomTypes,
     most_open: usize,
     /// How many files the streams and the rooms may have open together.
     most_files: u64,
@@ -142,9 +127,7 @@ impl Rooms {
         };
         let tokens = Vec::from_iter((0..).zip(&seats).map(token));
         cx.shards.expect_load(shard, settings.load(seats.len()));
-        let (key, data) = (request.key.clone(), request.data.clone());
-        // A key that the server has made is longer than any of a backend's, and is shown to nobody.
-        let key = key.filter(|key| key.len() <= RoomRequest::BACKEND_KEY_BYTES);
+        let (key, data) = (RoomRequest::shown_key(request.key.clone()), request.data.clone());
         let launch = launch_of(id, &settings, || u64::from_le_bytes(cx.entropy.bytes()));
         let secret = Secret(cx.entropy.bytes());
         let game_version = request.version.clone();
@@ -170,7 +153,7 @@ impl Rooms {
 
     /// Takes the types that new rooms are opened with. The rules of the open arenas are told if their
     /// settings have changed.
-    pub fn reload(&mut self, cx: &mut Context, types: BTreeMap<String, Arc<RoomSettings>>) {
+    pub fn reload(&mut self, cx: &mut Context, types: RoomTypes) {
         let mut delays = reload_delays();
         for (&id, room) in &mut self.open {
             room.update_game_settings(cx, id, &types);
@@ -396,7 +379,7 @@ impl Rooms {
         self.open.keys().copied().collect()
     }
 
-    pub fn types(&self) -> &BTreeMap<String, Arc<RoomSettings>> {
+    pub fn types(&self) -> &RoomTypes {
         &self.types
     }
 
@@ -581,73 +564,6 @@ impl Rooms {
             other_hosts: self.other_hosts.clone(),
         }
         .encode()
-    }
-}
-
-impl OpenRoom {
-    fn new(
-        key: Option<String>,
-        room_type: String,
-        settings: Arc<RoomSettings>,
-        seats: Vec<Occupant>,
-        shard: usize,
-    ) -> Self {
-        let (game, hot_rules) = (settings.game().cloned(), settings.hot_rules().cloned());
-        Self {
-            key,
-            room_type,
-            settings,
-            game,
-            hot_rules,
-            seats,
-            shard,
-            stopped_by: None,
-            is_frozen: false,
-        }
-    }
-
-    /// A room whose type is gone, or is no longer an arena, keeps the settings that it has.
-    fn update_game_settings(
-        &mut self,
-        cx: &mut Context,
-        id: RoomId,
-        types: &BTreeMap<String, Arc<RoomSettings>>,
-    ) {
-        let now = types.get(&self.room_type).and_then(|settings| settings.game());
-        if let Some((given, now)) =
-            self.game.as_mut().zip(now).filter(|(given, now)| *given != *now)
-        {
-            *given = now.clone();
-            cx.shards.send(self.shard, ToShard::FromBackend(RulesId::Room(id), vec![now.into()]));
-        }
-    }
-
-    fn update_script(
-        &mut self,
-        cx: &mut Context,
-        id: RoomId,
-        types: &BTreeMap<String, Arc<RoomSettings>>,
-        delay: impl FnOnce() -> Duration,
-    ) {
-        let now = types.get(&self.room_type).and_then(|settings| settings.hot_rules());
-        if let Some(script) =
-            self.hot_rules.as_mut().zip(now).and_then(|(given, now)| given.update_script(now))
-        {
-            cx.shards.send(self.shard, ToShard::Room(id, RoomOrder::ReloadScript(script, delay())));
-        }
-    }
-
-    fn seat(&mut self, seat: SeatId, occupant: Occupant) {
-        self.seats.resize(self.seats.len().max(seat.index() + 1), occupant);
-        self.seats[seat.index()] = occupant;
-    }
-
-    /// Tells the room's shard to stop it, unless it has been told. Returns who waits for the end.
-    fn stop(&mut self, cx: &mut Context, id: RoomId, end: End) -> &mut Vec<Caller> {
-        if self.stopped_by.is_none() {
-            cx.shards.send(self.shard, ToShard::Room(id, RoomOrder::Stop(end)));
-        }
-        self.stopped_by.get_or_insert_default()
     }
 }
 

@@ -1,5 +1,6 @@
 use super::*;
 use crate::messages::CallId;
+use crate::room::Occupant;
 use crate::world::command::CommandError;
 use crate::world::fixture::{config, context, player};
 
