@@ -71,24 +71,27 @@ fn the_last_word_at_a_cancel_reaches_a_client_that_hears_nothing_for_a_second() 
 
 #[test]
 fn a_client_that_joins_as_the_room_is_cancelled_gets_no_state_under_an_earlier_tick() {
-    for millis in 0..40 {
+    for millis in 0..34 {
         let mut yard = Yard::running("", &[0, 0], &[]);
         yard.always(|arena| {
-            let [x, y, z] = arena.entity(hero(0)).unwrap().position();
-            arena.move_to(hero(0), [x, y, z + 0.01]);
+            let [x, y, z] = arena.entity(hero(1)).unwrap().position();
+            arena.move_to(hero(1), [x, y, z + 0.01]);
         });
         yard.set_last_word(|arena| arena.finish(b"escaped"));
-        yard.step = ms(1);
-        yard.pass(ms(100 + millis));
-        let (id, late, mut seen) = (yard.id, yard.enter(1), BTreeMap::new());
+        (yard.step, yard.arena_peers[1].runs) = (ms(1), false);
+        yard.pass(ms(1200 + millis));
+        let id = yard.id;
         yard.backend().cancel_room(id, "");
-        for phone in [0, late].repeat(60) {
-            if let Some(entity) = yard.fighter(phone).latest(hero(0)) {
+        let (late, mut seen) = (yard.enter(1), BTreeMap::new());
+        for _ in 0..100 {
+            for entity in
+                [0, late].map(|phone| yard.fighter(phone).latest(hero(1))).iter().flatten()
+            {
                 assert_eq!(*seen.entry(entity.time).or_insert(entity.position), entity.position);
             }
             yard.turn();
         }
-        assert!(yard.fighter(late).latest(hero(0)).is_some());
+        assert!(yard.fighter(late).latest(hero(1)).is_some());
     }
 }
 
