@@ -4,7 +4,7 @@
 
 use std::io;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, Ordering, fence};
+use std::sync::atomic::{AtomicU32, Ordering, compiler_fence};
 
 use super::mapping::Mapping;
 use crate::room::WalEntry;
@@ -51,13 +51,15 @@ impl Wal {
         self.commit(self.used + entry.len());
     }
 
-    /// Sets the segment's length, after every earlier write and before every later one.
+    /// Sets the segment's length, after every earlier write and before every later one. Only the
+    /// compiler must keep that order: the log is read once its writer has stopped, and a processor
+    /// completes all the writes of a killed process up to some instruction.
     fn commit(&mut self, used: usize) {
         self.used = used;
         let length = self.mapping.start().wrapping_add(self.segments[0].start);
         // SAFETY: a segment begins at a page of the mapping, and its length is only set here.
         unsafe { AtomicU32::from_ptr(length.cast()) }.store(used as u32, Ordering::Release);
-        fence(Ordering::SeqCst);
+        compiler_fence(Ordering::SeqCst);
     }
 }
 
