@@ -12,13 +12,12 @@ use tickshard_proto::snapshot::{self, State};
 const SHARED_AGES: usize = 16;
 const NONE: u32 = u32::MAX;
 
-/// A state of an entity, as it was sent from one tick until the next version.
+/// An entity was sent with one state from this tick on, until its next version.
 #[derive(Clone, Copy)]
 struct Version {
     since: u32,
     /// The number of the version before this one in `Deltas::replaced`, if there was one.
     previous: Option<u32>,
-    state: State,
 }
 
 /// Where an update is in `Deltas::packed`: its start times 256, plus its length. It is 0 until the
@@ -53,6 +52,7 @@ struct Variant {
     /// These are by the age of their base.
     updates: [Span; SHARED_AGES],
     latest: Version,
+    state: State,
 }
 
 #[derive(Default)]
@@ -64,6 +64,8 @@ pub struct Deltas {
     indexes: Vec<u32>,
     /// The versions that were replaced lately, each with the tick of that, oldest first.
     replaced: VecDeque<(u32, Version)>,
+    /// Their states. These lie apart, so that the search for a base reads little memory.
+    replaced_states: VecDeque<State>,
     /// The number of the first of those. The numbers wrap.
     first_replaced: u32,
     packed: Vec<u8>,
@@ -78,6 +80,7 @@ impl Deltas {
         self.packed.clear();
         while self.replaced.front().is_some_and(|&(until, _)| until + kept_ticks < tick) {
             self.replaced.pop_front();
+            self.replaced_states.pop_front();
             self.first_replaced = self.first_replaced.wrapping_add(1);
         }
     }
@@ -86,7 +89,7 @@ impl Deltas {
     pub fn bytes(&self) -> usize {
         size_of_val(&self.variants[..])
             + size_of_val(&self.indexes[..])
-            + self.replaced.len() * size_of::<(u32, Version)>()
+            + self.replaced.len() * size_of::<(u32, Version, State)>()
     }
 
     /// Returns the update for a client that has the entity as it was sent at the tick `base`. If
@@ -115,35 +118,38 @@ impl Deltas {
     /// Returns the variant's index.
     fn record(&mut self, id: EntityId, variant: usize, state: State) -> usize {
         let (tick, updates) = (self.tick, Default::default());
-        let version = Version { since: tick, previous: None, state };
+        let version = Version { since: tick, previous: None };
         self.indexes.resize(self.indexes.len().max(variant + 1), NONE);
         if self.indexes[variant] == NONE {
             self.indexes[variant] = self.variants.len() as u32;
-            self.variants.push(Variant { id, tick, updates, latest: version });
+            self.variants.push(Variant { id, tick, updates, latest: version, state });
         }
         let known = &mut self.variants[self.indexes[variant] as usize];
         if known.id != id {
             known.latest = version;
-        } else if known.latest.state != state {
+        } else if known.state != state {
             let previous = Some(self.first_replaced.wrapping_add(self.replaced.len() as u32));
             self.replaced.push_back((tick, known.latest));
+            self.replaced_states.push_back(known.state);
             known.latest = Version { previous, ..version };
         }
-        (known.id, known.tick, known.updates) = (id, tick, updates);
+        (known.id, known.tick, known.updates, known.state) = (id, tick, updates, state);
         self.indexes[variant] as usize
     }
 
     fn pack(&mut self, index: usize, age: u32) -> Span {
         let known = &mut self.variants[index];
-        let mut versions = std::iter::successors(Some(&known.latest), |version| {
-            let index = version.previous?.wrapping_sub(self.first_replaced);
-            let (until, previous) = self.replaced.get(index as usize)?;
+        let latest = (known.latest, &known.state);
+        let mut versions = std::iter::successors(Some(latest), |(version, _)| {
+            let index = version.previous?.wrapping_sub(self.first_replaced) as usize;
+            let &(until, previous) = self.replaced.get(index)?;
             // Once the numbers have wrapped, a number that was forgotten names a later version.
-            (*until == version.since).then_some(previous)
+            (until == version.since).then(|| (previous, &self.replaced_states[index]))
         });
-        let base = versions.find(|version| version.since <= self.tick - age).filter(|_| age > 0);
-        let (base, start) = (base.map(|base| (age, &base.state)), self.packed.len() as u32);
-        snapshot::pack_update(known.id, base, &known.latest.state, &mut self.packed);
+        let base = versions.find(|(version, _)| version.since <= self.tick - age);
+        let base = base.filter(|_| age > 0).map(|(_, state)| (age, state));
+        let start = self.packed.len() as u32;
+        snapshot::pack_update(known.id, base, &known.state, &mut self.packed);
         let span = Span(start << 8 | (self.packed.len() as u32 - start));
         if let Some(shared) = known.updates.get_mut(age as usize) {
             *shared = span;
