@@ -82,8 +82,11 @@ fn drain(workload: &str) {
     // The other host is there only from when all rooms have been placed.
     let mut command = other.same_place(&args());
     other.terminate();
+    // One of the bots could otherwise be given its port.
+    let reserved = std::net::UdpSocket::bind(other.listen).unwrap();
     first.hears_of(1);
     let bots = play(workload, &first, &[&first, &other]);
+    drop(reserved);
     let _other = other.crash_and_run(command.env("TICKSHARD_STORE", postgres.url()));
     first.hears_of(2);
     let began = Instant::now();

@@ -6,12 +6,15 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use tickshard::Config;
 use tickshard::rules::Rules;
 use tickshard::rules::arena::{self, Arena, ArenaRules};
-use tickshard::sim::{Rerun, Sim, Stage, Tcp};
+use tickshard::sim::{Rerun, RoomMove, Sim, Stage, Tcp};
+use tickshard_client::RoomClient;
 use tickshard_client::arena::{Command, Event};
 use tickshard_client::lockstep::{EndReason, LockstepClient};
 use tickshard_client::net::Options;
+use tickshard_proto::SeatToken;
+use tickshard_proto::link::handshake::Signer;
 
-use crate::battle::{Battle, TUNNEL, newcomer};
+use crate::battle::{Battle, ROGUE, TUNNEL, newcomer};
 use crate::{ms, secs};
 
 fn created(settings: &str, sides: &[u32]) -> Battle {
@@ -80,6 +83,34 @@ fn a_take_over_holds_the_frames_up_for_a_few_round_trips() {
     battle.hand_over();
     battle.advance(secs(1));
     assert!(battle.frames(0).len() - before >= 26, "{}", battle.frames(0).len() - before);
+}
+
+#[test]
+fn a_cookie_from_before_a_move_does_not_replace_the_client_that_has_followed() {
+    let mut battle = running("");
+    battle.lockstep_peers.iter_mut().for_each(|peer| peer.client.follow_moves());
+    let (id, token) = (battle.id, battle.tokens[1].clone());
+    let SeatToken { address, secret, .. } = token.parse().unwrap();
+    let (signer, random, mut hello, mut echo) = (Signer::new(&secret), [9; 16], vec![], vec![]);
+    battle.sent_to(ROGUE);
+    signer.put_hello(address, &random, 0, &mut hello);
+    battle.send_datagram(ROGUE, hello);
+    battle.turn();
+    let (_, cookie, _) = signer.read_signed(&battle.sent_to(ROGUE)[0]).unwrap();
+
+    // After the move, a resume leaves the seat with as many links as it had for the cookie.
+    battle.advance(ms(300));
+    let mut moving = Some(RoomMove::begin(&mut battle, id).unwrap());
+    while let Some(under_way) = moving {
+        battle.turn();
+        let replies = Vec::from_iter(std::iter::from_fn(|| battle.world.poll_reply()));
+        moving = under_way.advance(&mut battle, &replies, false).unwrap();
+    }
+    battle.advance(ms(500));
+    signer.put_echo(address, &random, &cookie, "", &mut echo);
+    battle.send_datagram(ROGUE, echo);
+    battle.advance(ms(100));
+    finish(&mut battle, &[0, 1]);
 }
 
 #[test]

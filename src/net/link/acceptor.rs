@@ -70,7 +70,7 @@ pub struct LinkAcceptor {
     new_links: Bucket,
     #[serde(skip)]
     link: Option<Box<ServerLink>>,
-    /// When the present link was opened. In a rebuilt room, it is when that came to its shard.
+    /// When the present link was opened, or else when a rebuilt room came with a client to expect.
     #[serde(skip)]
     opened_at: Time,
     /// The client of the last link that was admitted, even if that was in another process.
@@ -199,11 +199,10 @@ impl LinkAcceptor {
         let is_present = self.link().is_some_and(|link| link.sends_to(source));
         // At a new address, only the keys tell the dismissed client from the present one. A failed
         // attempt overwrites the datagram, so the first is made on a copy.
-        if let Some(dismissed) = self.dismissed.as_mut().filter(|_| !is_present) {
-            let handled = dismissed.handle_datagram(now, route, &mut datagram.to_vec(), endpoint);
-            if handled.is_ok() || dismissed.sends_to(source) {
-                return handled.map(|_| None);
-            }
+        if let Some(dismissed) = self.dismissed.as_mut().filter(|_| !is_present)
+            && dismissed.handle_datagram(now, route, &mut datagram.to_vec(), endpoint).is_ok()
+        {
+            return Ok(None);
         }
         let Some(link) = &mut self.link else {
             self.client.ok_or(Dropped::Forged)?;

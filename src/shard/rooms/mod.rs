@@ -286,7 +286,7 @@ impl Rooms {
                 Refusal::new(Reason::RateLimited, "too many links to this seat")
             }
             Dropped::Replayed => {
-                Refusal::new(Reason::TimedOut, "the seat has had a new link since this challenge")
+                Refusal::new(Reason::TimedOut, "a new link or a rebuild has voided this challenge")
             }
             _ => no_such_seat(),
         })
