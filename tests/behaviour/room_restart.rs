@@ -87,8 +87,10 @@ fn a_take_over_holds_the_frames_up_for_a_few_round_trips() {
 
 #[test]
 fn a_cookie_from_before_a_move_does_not_replace_the_client_that_has_followed() {
-    let mut battle = running("");
+    let mut battle = created("", &[0, 1]);
+    (0..2).for_each(|seat| _ = battle.join_ready(seat));
     battle.lockstep_peers.iter_mut().for_each(|peer| peer.client.follow_moves());
+    battle.advance(ms(300));
     let (id, token) = (battle.id, battle.tokens[1].clone());
     let SeatToken { address, secret, .. } = token.parse().unwrap();
     let (signer, random, mut hello, mut echo) = (Signer::new(&secret), [9; 16], vec![], vec![]);
@@ -99,7 +101,6 @@ fn a_cookie_from_before_a_move_does_not_replace_the_client_that_has_followed() {
     let (_, cookie, _) = signer.read_signed(&battle.sent_to(ROGUE)[0]).unwrap();
 
     // After the move, a resume leaves the seat with as many links as it had for the cookie.
-    battle.advance(ms(300));
     let mut moving = Some(RoomMove::begin(&mut battle, id).unwrap());
     while let Some(under_way) = moving {
         battle.turn();
