@@ -4,7 +4,7 @@
 
 mod served;
 
-use served::{Certified, load};
+use served::{Certified, load, spread};
 
 const RUNS: usize = 5;
 const WORKLOADS: [&str; 2] = ["scene --players 1500", "lockstep --players 300 --no-udp"];
@@ -32,12 +32,10 @@ fn main() {
     ];
     for workload in WORKLOADS {
         for (name, flags) in &carriers {
-            let mut runs: Vec<_> =
-                (0..RUNS).map(|_| side_by_side(workload, [&bare, flags])).collect();
             let ratio = |[bare, carried]: [[f64; 2]; 2]| carried[0] / bare[0];
-            runs.sort_by(|&a, &b| ratio(a).total_cmp(&ratio(b)));
-            let [least, median, most] = [0, RUNS / 2, RUNS - 1].map(|index| ratio(runs[index]));
-            let [[bare_us, bare_mib], [us, mib]] = runs[RUNS / 2];
+            let runs = spread((0..RUNS).map(|_| side_by_side(workload, [&bare, flags])), ratio);
+            let ([least, median, most], [[bare_us, bare_mib], [us, mib]]) =
+                (runs.map(ratio), runs[1]);
             println!(
                 "{workload}, {name}: {median:.2} ({least:.2} to {most:.2}); {us} against {bare_us} µs, {mib} against {bare_mib} MiB"
             );

@@ -117,10 +117,8 @@ fn cpu_ratio(workload: &str, baseline: &str, is_first: bool) -> f64 {
 }
 
 fn compare_cpu(workload: &str, baseline: &str) {
-    let mut ratios: [f64; CPU_RUNS] =
-        std::array::from_fn(|run| cpu_ratio(workload, baseline, run % 2 == 0));
-    ratios.sort_by(f64::total_cmp);
-    let [least, median, most] = [0, CPU_RUNS / 2, CPU_RUNS - 1].map(|index| ratios[index]);
+    let ratios = (0..CPU_RUNS).map(|run| cpu_ratio(workload, baseline, run % 2 == 0));
+    let [least, median, most] = served::spread(ratios, |ratio| ratio);
     println!("{workload}: {median:.3} times the baseline's CPU ({least:.3} to {most:.3})");
 }
 
@@ -128,10 +126,7 @@ fn main() {
     let only = std::env::var("ONLY").unwrap_or_default();
     let workloads = ["lockstep", "arena"];
     if let Ok(baseline) = std::env::var("BASELINE") {
-        // The bots inherit this, and so keep off the servers' core.
-        let mut others = rustix::thread::sched_getaffinity(None).unwrap();
-        others.unset(0);
-        rustix::thread::sched_setaffinity(None, &others).unwrap();
+        served::leave_first_core();
         let chosen = workloads.into_iter().filter(|workload| workload.contains(&only));
         return chosen.for_each(|workload| compare_cpu(workload, &baseline));
     }

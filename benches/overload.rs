@@ -22,10 +22,7 @@ fn main() {
     let config = plain_scene(&format!("capacity = 10000\n[limits]\nbusy_percent = {limit}"));
     let config = format!("--config {}", config.path().display());
     let server = Served::start(&format!("--shards 1 --cores 0 --log-level error {config}"));
-    // The bots inherit this, and so keep off the shard's core.
-    let mut others = rustix::thread::sched_getaffinity(None).unwrap();
-    others.unset(0);
-    rustix::thread::sched_setaffinity(None, &others).unwrap();
+    served::leave_first_core();
     let target = format!("{config} --connect {} --admin {}", server.listen, server.admin);
     let measure = |what: &str| {
         let (began, before) = (Instant::now(), server.cpu_seconds("shard"));

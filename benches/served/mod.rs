@@ -60,3 +60,17 @@ pub fn load(args: &str) -> (Value, bool) {
 pub fn cores() -> usize {
     std::thread::available_parallelism().unwrap().get()
 }
+
+/// Keeps this thread off core 0, and with it the bots that it starts.
+pub fn leave_first_core() {
+    let mut others = rustix::thread::sched_getaffinity(None).unwrap();
+    others.unset(0);
+    rustix::thread::sched_setaffinity(None, &others).unwrap();
+}
+
+/// The least, the median and the most of some runs, by their `figure`.
+pub fn spread<T: Copy>(runs: impl Iterator<Item = T>, figure: impl Fn(T) -> f64) -> [T; 3] {
+    let mut runs = Vec::from_iter(runs);
+    runs.sort_by(|&left, &right| figure(left).total_cmp(&figure(right)));
+    [0, runs.len() / 2, runs.len() - 1].map(|index| runs[index])
+}

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tickshard_proto::wire::{self, Presence};
 use tickshard_proto::{PlayerId, RoomId, SeatAddress, SeatId, Secret, Time, ZoneId};
+use tickshard_rules::engine::REFUSAL_CHARS;
 
 use super::game::{Game, GameContext, change_roster};
 use super::io::SeatChange;
@@ -22,8 +23,6 @@ const REQUESTS_A_TICK: usize = 8;
 const MOST_WAITING: usize = 256;
 /// A room's result names everyone who sat, and has to stay of a size that a backend can take.
 const MOST_NEWCOMERS: u32 = 100_000;
-/// The backend is given this much of the text with which rules refuse a newcomer.
-const REFUSAL_CHARS: usize = 200;
 
 pub struct Seating {
     shard: u8,

@@ -210,6 +210,13 @@ pub const ROGUE: SocketAddr =
 
 impl Rogue {
     pub fn join(battle: &mut Battle, seat: usize) -> Self {
+        let (rogue, echo) = Self::greet(battle, seat);
+        battle.send_datagram(ROGUE, echo);
+        rogue
+    }
+
+    /// Gets a cookie, and returns its echo unsent.
+    pub fn greet(battle: &mut Battle, seat: usize) -> (Self, Vec<u8>) {
         let SeatToken { address, secret, .. } = battle.tokens[seat].parse().unwrap();
         let (signer, random, mut hello, mut echo) = (Signer::new(&secret), [9; 16], vec![], vec![]);
         battle.sent_to(ROGUE);
@@ -218,15 +225,15 @@ impl Rogue {
         battle.turn();
         let (_, cookie, _) = signer.read_signed(&battle.sent_to(ROGUE)[0]).unwrap();
         signer.put_echo(address, &random, &cookie, "", &mut echo);
-        battle.send_datagram(ROGUE, echo);
-        Self {
+        let rogue = Self {
             link: Link::client(address, Some(&signer.keys(&random, &cookie))),
             log: Log::default(),
             frames_run: 0,
             acknowledges_late: 0,
             heard: vec![],
             snapshots: vec![],
-        }
+        };
+        (rogue, echo)
     }
 
     pub fn append(&mut self, body: wire::seat_record::Body) {

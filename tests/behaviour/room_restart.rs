@@ -11,10 +11,8 @@ use tickshard_client::RoomClient;
 use tickshard_client::arena::{Command, Event};
 use tickshard_client::lockstep::{EndReason, LockstepClient};
 use tickshard_client::net::Options;
-use tickshard_proto::SeatToken;
-use tickshard_proto::link::handshake::Signer;
 
-use crate::battle::{Battle, ROGUE, TUNNEL, newcomer};
+use crate::battle::{Battle, ROGUE, Rogue, TUNNEL, newcomer};
 use crate::{ms, secs};
 
 fn created(settings: &str, sides: &[u32]) -> Battle {
@@ -91,14 +89,7 @@ fn a_cookie_from_before_a_move_does_not_replace_the_client_that_has_followed() {
     (0..2).for_each(|seat| _ = battle.join_ready(seat));
     battle.lockstep_peers.iter_mut().for_each(|peer| peer.client.follow_moves());
     battle.advance(ms(300));
-    let (id, token) = (battle.id, battle.tokens[1].clone());
-    let SeatToken { address, secret, .. } = token.parse().unwrap();
-    let (signer, random, mut hello, mut echo) = (Signer::new(&secret), [9; 16], vec![], vec![]);
-    battle.sent_to(ROGUE);
-    signer.put_hello(address, &random, 0, &mut hello);
-    battle.send_datagram(ROGUE, hello);
-    battle.turn();
-    let (_, cookie, _) = signer.read_signed(&battle.sent_to(ROGUE)[0]).unwrap();
+    let (id, (_, echo)) = (battle.id, Rogue::greet(&mut battle, 1));
 
     // After the move, a resume leaves the seat with as many links as it had for the cookie.
     let mut moving = Some(RoomMove::begin(&mut battle, id).unwrap());
@@ -108,7 +99,6 @@ fn a_cookie_from_before_a_move_does_not_replace_the_client_that_has_followed() {
         moving = under_way.advance(&mut battle, &replies, false).unwrap();
     }
     battle.advance(ms(500));
-    signer.put_echo(address, &random, &cookie, "", &mut echo);
     battle.send_datagram(ROGUE, echo);
     battle.advance(ms(100));
     finish(&mut battle, &[0, 1]);

@@ -18,8 +18,8 @@ const MOST_EVENTS: usize = 10_000;
 const MOST_QUESTIONS: usize = 256;
 /// The most that the waiting events and questions may have in them together.
 const MOST_BYTES: usize = 4 << 20;
-/// The backend is given this much of the text with which rules refuse a call.
-const REFUSAL_CHARS: usize = 200;
+/// The backend is given this much of the text with which rules refuse a call or a newcomer.
+pub const REFUSAL_CHARS: usize = 200;
 
 /// What rules that have no `called` say to every call.
 pub(crate) const NO_CALLS: &str = "these rules take no calls, since they have no `called`";

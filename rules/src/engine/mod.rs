@@ -21,7 +21,7 @@ pub use crate::arena::outcome::Outcome;
 pub use crate::arena::random::Random;
 pub use crate::arena::trial::{DEFAULT_ATTACKER_FIRST, DEFAULT_CLAIM_WINDOW, DEFAULT_REWIND};
 pub use crate::arena::views::{SeatView, VisibleEntity};
-pub use crate::backend::exchange::{CallReply, Outgoing};
+pub use crate::backend::exchange::{CallReply, Outgoing, REFUSAL_CHARS};
 pub use crate::json::{read_data, write_data};
 pub use crate::map::Atlas;
 pub use crate::registry::{ArenaFactory, Factory, RefereeFactory, SceneFactory};

@@ -34,6 +34,9 @@ pub(crate) struct JitterBuffer {
     /// burst.
     burst_offset: i64,
     burst_len: usize,
+    /// The offset of the fastest frame, and the one that playback aims at. They are found again only
+    /// once a sample has come or gone that was not between them.
+    bounds: Option<(i64, i64)>,
     /// Scratch space for finding the percentile.
     sorted: Vec<i64>,
     /// The playback position, in the game's time.
@@ -52,16 +55,18 @@ impl JitterBuffer {
             self.offsets.truncate(self.offsets.len().saturating_sub(self.burst_len));
             self.burst_len = 0;
         }
-        if self.offsets.len() == SAMPLES {
-            self.offsets.pop_front();
-        }
+        let oldest = if self.offsets.len() == SAMPLES { self.offsets.pop_front() } else { None };
+        self.bounds = self.bounds.filter(|&(fastest, target)| {
+            let is_between = |offset| fastest < offset && offset < target;
+            oldest.is_some_and(is_between) && is_between(offset)
+        });
         self.offsets.push_back(offset);
         self.burst_len += 1;
     }
 
     /// Forgets the arrivals so far, because a pause has moved the game's time against the clock.
     pub fn forget_arrivals(&mut self) {
-        (self.offsets, self.burst_len) = Default::default();
+        (self.offsets, self.burst_len, self.bounds) = Default::default();
     }
 
     /// Advances playback to `now`, keeps it between `min` and `max`, and returns its position.
@@ -82,14 +87,41 @@ impl JitterBuffer {
 
     /// How far playback should trail the client's clock.
     fn target_offset(&mut self) -> Option<i64> {
+        self.bounds = self.bounds.or_else(|| self.find_bounds());
+        self.bounds.map(|(_, target)| target)
+    }
+
+    fn find_bounds(&mut self) -> Option<(i64, i64)> {
         let fastest = *self.offsets.iter().min()?;
         self.sorted.clear();
         self.sorted.extend(self.offsets.iter().filter(|&&offset| offset - fastest <= MAX_DEPTH));
         let rank = self.sorted.len() - 1 - self.sorted.len() / LATE_ONE_IN;
-        Some(*self.sorted.select_nth_unstable(rank).1)
+        Some((fastest, *self.sorted.select_nth_unstable(rank).1))
     }
 }
 
 fn micros(span: Duration) -> i64 {
     span.as_micros() as i64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_kept_target_is_always_the_one_that_the_samples_give() {
+        let (mut buffer, mut now, mut kept) = (JitterBuffer::default(), Time::ZERO, 0);
+        for frame in 0..20_000_u64 {
+            let (sent, jitter) = (frame * 33_333, frame.pow(3) % 40_009);
+            let outage = if frame % 3000 == 1500 { 900_000 } else { 0 };
+            now = now.max(Time::ZERO + Duration::from_micros(sent + jitter + outage));
+            if frame % 7000 == 0 {
+                buffer.forget_arrivals();
+            }
+            buffer.on_arrival(now, Duration::from_micros(sent));
+            kept += usize::from(buffer.bounds.is_some());
+            assert_eq!(buffer.target_offset(), buffer.find_bounds().map(|(_, target)| target));
+        }
+        assert!(kept > 10_000, "{kept}");
+    }
 }

@@ -5,6 +5,7 @@
 //! The client that had the last link may resume it, and then loses nothing by that.
 
 use serde::{Deserialize, Serialize};
+use tickshard_proto::limits::DATAGRAM_BYTES;
 use tickshard_proto::link::Kind;
 use tickshard_proto::link::handshake::{Cookie, Hello, Random, Signer, client_id};
 use tickshard_proto::wire::{
@@ -119,7 +120,9 @@ impl LinkAcceptor {
     /// Voids the cookies and the challenges from before a rebuilt room has come to its shard.
     pub fn void_handshakes(&mut self, now: Time, endpoint: &mut Endpoint) {
         self.generation = u32::from_le_bytes(endpoint.random()).into();
-        self.opened_at = if self.client.is_some() { now } else { Time::ZERO };
+        if self.client.is_some() {
+            self.opened_at = now;
+        }
     }
 
     /// Whether that client has yet to come back, and is one that can.
@@ -199,10 +202,13 @@ impl LinkAcceptor {
         let is_present = self.link().is_some_and(|link| link.sends_to(source));
         // At a new address, only the keys tell the dismissed client from the present one. A failed
         // attempt overwrites the datagram, so the first is made on a copy.
-        if let Some(dismissed) = self.dismissed.as_mut().filter(|_| !is_present)
-            && dismissed.handle_datagram(now, route, &mut datagram.to_vec(), endpoint).is_ok()
-        {
-            return Ok(None);
+        if let Some(dismissed) = self.dismissed.as_mut().filter(|_| !is_present) {
+            let mut buffer = [0; DATAGRAM_BYTES];
+            let copy = buffer.get_mut(..datagram.len()).ok_or(Dropped::Malformed)?;
+            copy.copy_from_slice(datagram);
+            if dismissed.handle_datagram(now, route, copy, endpoint).is_ok() {
+                return Ok(None);
+            }
         }
         let Some(link) = &mut self.link else {
             self.client.ok_or(Dropped::Forged)?;

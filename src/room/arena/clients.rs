@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use tickshard_proto::wire::{self, arena_event};
 use tickshard_proto::{SeatId, Time};
-use tickshard_rules::engine::ArenaRunner;
+use tickshard_rules::engine::{ArenaRunner, Loader, Saver};
 
 use super::deliveries::Deliveries;
 use super::deltas::Deltas;
@@ -107,6 +107,18 @@ impl Clients {
         self.writers.snapshots.set_tick(runner.ticks());
         self.spectating.want_watched(roster);
         self.spectating.advance(runner.ticks(), runner, roster);
+    }
+
+    pub fn save_state(&self, to: &mut Saver) {
+        to.put(&self.seats);
+        self.spectating.save_state(to);
+    }
+
+    pub fn restore_state(&mut self, from: &mut Loader<'_>, roster: &Roster) -> Result<(), String> {
+        self.seats = from.take()?;
+        self.spectating.restore_state(from)?;
+        self.spectating.want_watched(roster);
+        Ok(())
     }
 
     pub fn note_deliveries(&mut self, log: &mut RoomLog) {

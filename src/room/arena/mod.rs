@@ -440,8 +440,8 @@ impl Game for ArenaGame {
 
     fn save_state(&mut self, to: &mut Saver) -> bool {
         let script = self.script.as_ref().map_or(&[][..], ArenaScript::reloaded_records);
-        to.put(&(script, &self.clients.seats));
-        self.clients.spectating.save_state(to);
+        to.put(&script);
+        self.clients.save_state(to);
         self.runner.save(to)
     }
 
@@ -451,16 +451,14 @@ impl Game for ArenaGame {
         source: &mut RulesSource,
         room: GameContext<'_>,
     ) -> Result<(), String> {
-        let script_records;
-        (script_records, self.clients.seats) = from.take()?;
+        let script_records = from.take()?;
         if let Some((own, name)) = self.script.as_mut().zip(source.add_records(script_records)) {
             let script =
                 source.take_script(&name, self.settings.rules.script.as_ref(), Kind::Arena)?;
             own.replay(script, &mut self.runner)?;
         }
+        self.clients.restore_state(from, room.log.roster())?;
         self.limits.set_seats(self.clients.seats.len());
-        self.clients.spectating.restore_state(from)?;
-        self.clients.spectating.want_watched(room.log.roster());
         self.runner.restore(from)?;
         self.runner.drain_events().for_each(drop);
         self.clients.writers.snapshots.set_tick(self.runner.ticks());

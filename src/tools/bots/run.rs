@@ -25,6 +25,8 @@ use crate::runtime::cpu_time;
 /// The bots poll this often. If they woke for each packet, the cost of waking them would count as
 /// the server's CPU time.
 const STEP: Duration = Duration::from_millis(1);
+/// The most times that a step reads the sockets, which is enough for a second's datagrams.
+const MOST_ROUNDS: u32 = TICK_HZ;
 /// How long the bots may take to get in, and how long to play to the end.
 const PHASE_TIMEOUT: Duration = Duration::from_secs(90);
 /// The pause between the last bot's arrival and the measurement. The server's metrics lag, and must
@@ -269,16 +271,28 @@ impl Run {
         while let Some((due, bot)) = self.timers.take_due(began) {
             bots.wake(self, bot, due);
         }
-        let mut events = std::mem::take(&mut self.events);
+        // A socket gives one datagram a round. Bots that are short of time must catch up before they act
+        // again, since each unanswered command makes their next tick dearer.
+        for _ in 0..MOST_ROUNDS {
+            if self.read_sockets(bots) <= STEP {
+                break;
+            }
+        }
+        self.redirected.clone().into_iter().for_each(|bot| bots.read(self, bot));
+        let is_done = bots.is_phase_done(self);
+        std::thread::sleep(began + STEP - self.now());
+        is_done
+    }
+
+    /// Lets each bot whose socket is readable read once, and returns how long that took.
+    fn read_sockets(&mut self, bots: &mut impl Workload) -> Duration {
+        let (began, mut events) = (self.now(), std::mem::take(&mut self.events));
         // The wait fails only when it is interrupted, and the next step then gets the events.
         epoll::wait(&self.epoll, spare_capacity(&mut events), Some(&Timespec::default())).ok();
         for event in events.drain(..) {
             bots.read(self, event.data.u64() as usize);
         }
         self.events = events;
-        self.redirected.clone().into_iter().for_each(|bot| bots.read(self, bot));
-        let is_done = bots.is_phase_done(self);
-        std::thread::sleep(began + STEP - self.now());
-        is_done
+        self.now() - began
     }
 }

@@ -35,7 +35,11 @@ pub enum Target {
     /// A room of this type.
     New(String, Option<Listing>),
     /// Such a match has one member.
-    Open(RoomId),
+    Open {
+        room: RoomId,
+        /// An earlier matchmaker has begun it, so the room may have given seats that only asking it reveals.
+        is_inherited: bool,
+    },
 }
 
 enum Step {
@@ -55,8 +59,6 @@ pub struct Match {
     pub target: Target,
     /// The players who had seats in an open room before, and keep them whatever comes of this.
     seated: Vec<Identity>,
-    /// An earlier matchmaker has begun it, so the room may have given seats that only asking it reveals.
-    is_inherited: bool,
     step: Step,
 }
 
@@ -73,7 +75,8 @@ impl Match {
 
     /// Takes back the seats that an open room has given so far.
     pub fn free_seats(&self, cx: &mut Context) {
-        if let (Target::Open(room), Step::Seating { given, .. }) = (&self.target, &self.step) {
+        if let (Target::Open { room, .. }, Step::Seating { given, .. }) = (&self.target, &self.step)
+        {
             for &(seat, player) in given.iter().filter(|(_, player)| !self.seated.contains(player))
             {
                 cx.calls.insist(cx.now, Command::FreeSeat(*room, seat, Some(player)));
@@ -128,13 +131,7 @@ impl Matches {
         accept_within: Option<Duration>,
     ) -> MatchId {
         let id = MatchId(u64::from_le_bytes(cx.entropy.bytes()).max(1));
-        let mut forming = Match {
-            members,
-            target,
-            seated,
-            is_inherited: false,
-            step: Step::Accepting(BTreeSet::new()),
-        };
+        let mut forming = Match { members, target, seated, step: Step::Accepting(BTreeSet::new()) };
         let occupants = Vec::from_iter(forming.occupants());
         if let Some(within) = accept_within {
             forming.step = Step::Accepting(occupants.iter().map(|&seat| seat.into()).collect());
@@ -151,10 +148,6 @@ impl Matches {
         self.all.insert(id, forming);
         self.accept(cx, id, std::iter::empty());
         id
-    }
-
-    pub fn mark_inherited(&mut self, id: MatchId) {
-        self.all.get_mut(&id).expect("the match is forming").is_inherited = true;
     }
 
     /// The match goes on once nobody has yet to accept it.
@@ -180,7 +173,7 @@ impl Matches {
                 forming.step = Step::Opening;
                 cx.calls.send(Command::CreateRoom(request))
             }
-            &Target::Open(room) => {
+            &Target::Open { room, .. } => {
                 let ((entry, side), call) = (&forming.members[0], cx.calls.next_id());
                 let claim =
                     EntryState::Seating { room, side: *side, seated: forming.seated.clone() };
@@ -205,8 +198,10 @@ impl Matches {
         outcome: Outcome,
     ) -> Option<(Match, Ending)> {
         let id = self.calls.remove(&call)?;
+        let is_inherited =
+            matches!(self.all.get(&id)?.target, Target::Open { is_inherited: true, .. });
         let error = match outcome {
-            Outcome::Failed(_) | Outcome::InDoubt(_) if self.all.get(&id)?.is_inherited => {
+            Outcome::Failed(_) | Outcome::InDoubt(_) if is_inherited => {
                 self.timers.set(cx.now + RETRY, id);
                 return None;
             }
@@ -269,8 +264,12 @@ impl Matches {
     }
 
     fn seat_next(&mut self, cx: &mut Context, id: MatchId) -> Option<(Match, Ending)> {
-        let Match { members, target: Target::Open(room), step: Step::Seating { next, .. }, .. } =
-            &self.all[&id]
+        let Match {
+            members,
+            target: Target::Open { room, .. },
+            step: Step::Seating { next, .. },
+            ..
+        } = &self.all[&id]
         else {
             unreachable!("only an open room seats its players one by one")
         };

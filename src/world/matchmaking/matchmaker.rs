@@ -13,7 +13,7 @@ use tickshard_proto::{EntryId, Time};
 
 use super::entries::{Entries, OpenEntry, Phase, RENEW_WITHIN, Waiter};
 use super::listings::Listings;
-use super::matches::{Ending, Match, MatchId, Matches, Target, explain};
+use super::matches::{Ending, Match, Matches, Target, explain};
 use super::planner::{Member, Plan, Planner, View};
 use super::pool::Since;
 use super::stats::{QueueStats, Stats};
@@ -185,9 +185,8 @@ impl Matchmaker {
         self.add(cx, entry.clone(), Phase::Dormant);
         match state {
             EntryState::Seating { room, side, seated } => {
-                let forming =
-                    self.begin_match(cx, (vec![(entry, side)], seated), Target::Open(room), None);
-                self.matches.mark_inherited(forming);
+                let target = Target::Open { room, is_inherited: true };
+                self.begin_match(cx, (vec![(entry, side)], seated), target, None);
             }
             _ if self.settings.rules_out(&entry) => self.end(cx, id, queue_is_gone()),
             _ if entry.is_clients() => {}
@@ -327,7 +326,7 @@ impl Matchmaker {
             Plan::Join(room, member) => {
                 let mut seated = self.listings.players_of(room);
                 seated.retain(|&player| member.0.identities().any(|own| own == player));
-                (vec![member], seated, Target::Open(room))
+                (vec![member], seated, Target::Open { room, is_inherited: false })
             }
             Plan::Open(room_type, members, listing) => {
                 (members, Vec::new(), Target::New(room_type, listing))
@@ -348,7 +347,7 @@ impl Matchmaker {
         (members, seated): (Vec<Member>, Vec<Identity>),
         target: Target,
         accept_within: Option<Duration>,
-    ) -> MatchId {
+    ) {
         let id = self.matches.begin(cx, (members, seated), target, accept_within);
         let forming = self.matches.get(id);
         for (entry, _) in &forming.members {
@@ -359,9 +358,8 @@ impl Matchmaker {
             Target::New(_, listing) => {
                 listing.iter().for_each(|new| self.planner.count_opening(new, 1))
             }
-            Target::Open(room) => self.listings.promise(*room, forming.occupants()),
+            Target::Open { room, .. } => self.listings.promise(*room, forming.occupants()),
         }
-        id
     }
 
     fn finish_match(&mut self, cx: &mut Context, (stopped, ending): (Match, Ending)) {
@@ -385,7 +383,7 @@ impl Matchmaker {
                 });
                 listing.as_ref()
             }
-            &Target::Open(open) => {
+            &Target::Open { room: open, .. } => {
                 self.listings.settle(open, &stopped.members[0].0, room.is_some());
                 self.listings.get(open)
             }
@@ -438,10 +436,11 @@ impl Matchmaker {
         match (target, error) {
             _ if *error == RoomError::EntryEnded.into() => {}
             (Target::New(..), _) => self.rests_until = cx.now + REST,
-            (&Target::Open(room), CommandError::Room(RoomError::Denied(Denied::Refused(_)))) => {
-                open.avoided.push(room)
-            }
-            (&Target::Open(room), _) => self.listings.rest(cx.now, room),
+            (
+                &Target::Open { room, .. },
+                CommandError::Room(RoomError::Denied(Denied::Refused(_))),
+            ) => open.avoided.push(room),
+            (&Target::Open { room, .. }, _) => self.listings.rest(cx.now, room),
         }
         let goal = &open.entry.goal;
         if matches!(goal, Goal::Queue(_)) || matches!(goal, Goal::DropIn(_)) && !open.is_unwanted()

@@ -53,7 +53,7 @@ pub struct ArenaBot {
     status: BotStatus,
     rejoined_at: Option<Time>,
     ticks: usize,
-    /// The commands of the last few seconds, oldest first.
+    /// The commands of the last few seconds, oldest first. With many bots, only its ends are in the cache.
     sent: VecDeque<SentCommand>,
     /// The room's time at which the bot last saw its own fighter.
     own_seen_at: Duration,
@@ -152,7 +152,9 @@ impl ArenaBot {
         }
         let is_old =
             |sent: &SentCommand| sent.answered_in.is_some() && now - sent.made > COMMAND_RETENTION;
-        self.sent.drain(..self.sent.partition_point(is_old));
+        while self.sent.front().is_some_and(is_old) {
+            self.sent.pop_front();
+        }
     }
 
     /// Takes the shots that were still unanswered out of the totals, since they may never have
@@ -271,7 +273,8 @@ impl ArenaBot {
     /// the last of them is wrong, it returns a description of that.
     fn settle_commands(&mut self, now: Time, client: &ArenaClient) -> Option<String> {
         let (unsettled, own) = (client.next_unsettled(), client.own());
-        let first = self.sent.partition_point(|sent| sent.answered_in.is_some());
+        let unanswered = self.sent.iter().rev().take_while(|sent| sent.answered_in.is_none());
+        let first = self.sent.len() - unanswered.count();
         // After a long enough gap in the snapshots, the bot may have died and respawned without
         // seeing it.
         let may_have_died = |own: Entity| {

@@ -101,7 +101,8 @@ impl ArenaChecker {
             self.observations.retain(|_, known| known.back().is_some_and(is_recent));
         }
         let known = self.observations.entry(id).or_default();
-        let index = known.partition_point(|seen| seen.time < observed.time);
+        // It is nearly always among the newest, where a binary search would look last.
+        let index = known.iter().rposition(|seen| seen.time < observed.time).map_or(0, |at| at + 1);
         if known.get(index).is_none_or(|seen| seen.time != observed.time) {
             known.insert(index, observed);
         } else if known[index] != observed {
