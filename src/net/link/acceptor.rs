@@ -202,20 +202,23 @@ impl LinkAcceptor {
         let is_present = self.link().is_some_and(|link| link.sends_to(source));
         // At a new address, only the keys tell the dismissed client from the present one. A failed
         // attempt overwrites the datagram, so the first is made on a copy.
+        let mut of_dismissed = None;
         if let Some(dismissed) = self.dismissed.as_mut().filter(|_| !is_present) {
             let mut buffer = [0; DATAGRAM_BYTES];
             let copy = buffer.get_mut(..datagram.len()).ok_or(Dropped::Malformed)?;
             copy.copy_from_slice(datagram);
-            if dismissed.handle_datagram(now, route, copy, endpoint).is_ok() {
+            let Err(dropped) = dismissed.handle_datagram(now, route, copy, endpoint) else {
                 return Ok(None);
-            }
+            };
+            of_dismissed = dismissed.sends_to(source).then_some(dropped);
         }
         let Some(link) = &mut self.link else {
-            self.client.ok_or(Dropped::Forged)?;
+            self.client.ok_or(of_dismissed.unwrap_or(Dropped::Forged))?;
             endpoint.reset(route, datagram);
             return Ok(None);
         };
-        let status = link.handle_datagram(now, route, datagram, endpoint)?;
+        let status = link.handle_datagram(now, route, datagram, endpoint);
+        let status = status.map_err(|dropped| of_dismissed.unwrap_or(dropped))?;
         Ok(status.filter(|_| !link.is_ended()).map(LinkEvent::Status))
     }
 

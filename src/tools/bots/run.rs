@@ -25,8 +25,8 @@ use crate::runtime::cpu_time;
 /// The bots poll this often. If they woke for each packet, the cost of waking them would count as
 /// the server's CPU time.
 const STEP: Duration = Duration::from_millis(1);
-/// The most times that a step reads the sockets, which is enough for a second's datagrams.
-const MOST_ROUNDS: u32 = TICK_HZ;
+/// How long a step may go on reading its sockets. No bot acts meanwhile.
+const CATCH_UP: Duration = Duration::from_millis(200);
 /// How long the bots may take to get in, and how long to play to the end.
 const PHASE_TIMEOUT: Duration = Duration::from_secs(90);
 /// The pause between the last bot's arrival and the measurement. The server's metrics lag, and must
@@ -273,11 +273,8 @@ impl Run {
         }
         // A socket gives one datagram a round. Bots that are short of time must catch up before they act
         // again, since each unanswered command makes their next tick dearer.
-        for _ in 0..MOST_ROUNDS {
-            if self.read_sockets(bots) <= STEP {
-                break;
-            }
-        }
+        let deadline = self.now() + CATCH_UP;
+        while self.read_sockets(bots) > STEP && self.now() < deadline {}
         self.redirected.clone().into_iter().for_each(|bot| bots.read(self, bot));
         let is_done = bots.is_phase_done(self);
         std::thread::sleep(began + STEP - self.now());
