@@ -72,7 +72,7 @@ fn a_host_carries_on_after_a_short_pause_and_gives_up_what_it_lost_in_a_long_one
         [2, 3].map(|player| paused.room_through(other, 1, player));
     let (mut first, _) = (playing(&first), playing(&second));
 
-    paused.send(Signal::STOP);
+    paused.pause();
     std::thread::scope(|scope| {
         let call = scope.spawn(|| other.get("/v1/players/1/1"));
         std::thread::sleep(Duration::from_secs(5));
@@ -84,7 +84,10 @@ fn a_host_carries_on_after_a_short_pause_and_gives_up_what_it_lost_in_a_long_one
     let mut second = playing(&second);
     other.sees_walk(&mut citizen, "/v1/players/1/1", 12.0);
 
-    paused.send(Signal::STOP);
+    paused.pause();
+    // A query that it has sent already could still collect the call below.
+    let active = "SELECT count(*) FROM pg_stat_activity WHERE state = 'active'";
+    wait_for("its last queries", || (postgres.sql(active) == "1").then_some(()));
     // It wakes to a verdict.
     second.report_end(b"won").unwrap();
     second.poll();

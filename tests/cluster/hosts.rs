@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use serde_json::{Value, json};
 use tickshard_client::net::SceneConnection;
 use tickshard_client::scene::{Event, Login, Motion, Position, Reason};
@@ -46,6 +46,12 @@ impl Served {
 
     pub fn send(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Returns once all its threads have stopped, which the signal alone does not wait for.
+    pub fn pause(&self) {
+        self.send(Signal::STOP);
+        waitpid(Some(Pid::from_child(&self.child)), WaitOptions::UNTRACED).unwrap();
     }
 
     pub fn has(&self, token: &str) -> bool {

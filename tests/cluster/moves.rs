@@ -90,7 +90,7 @@ fn a_room_that_a_hung_host_does_not_take_plays_on_and_moves_once_that_is_back() 
     let [mut first, other] = start(|_| serve(&postgres.url()));
     let (id, token) = first.room_through(&first, 1, 1);
     let mut battle = playing(&token);
-    other.send(Signal::STOP);
+    other.pause();
     first.signal();
     for _ in 0..90 {
         wait_for("a frame", || {
