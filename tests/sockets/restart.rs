@@ -8,9 +8,13 @@ use serde_json::Value;
 use crate::served::{Served, tickshard, wait_for};
 
 /// `load` checks the frames and the inputs, and this verifies the replays.
-fn play_through(workload: &str, interrupt: impl Fn(Served) -> Served) {
+fn play_through(workload: &str, interrupt: impl Fn(Served, &str) -> Served) {
     let rounds: u32 = std::env::var("KILLS").map_or(4, |kills| kills.parse().unwrap());
-    let (mut server, mut random) = (Served::start("--shards 2"), fastrand::Rng::with_seed(1));
+    // The demo's arena would otherwise be won before the last round.
+    let config = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&config, "[rooms.lockstep]\n[rooms.arena]\nsettings.endless = true").unwrap();
+    let flags = format!("--shards 2 --config {}", config.path().display());
+    let (mut server, mut random) = (Served::start(&flags), fastrand::Rng::with_seed(1));
     let (Served { listen, .. }, admin, seconds) = (&server, server.admin, 8 + rounds * 3 / 2);
     let args =
         format!("--players 40 --loss 5 --seconds {seconds} --connect {listen} --admin {admin}");
@@ -23,7 +27,7 @@ fn play_through(workload: &str, interrupt: impl Fn(Served) -> Served) {
     let (last_chance, mut done) = (Instant::now() + Duration::from_secs((seconds - 3).into()), 0);
     std::thread::sleep(Duration::from_secs(3));
     while done < rounds && Instant::now() < last_chance {
-        (server, done) = (interrupt(server), done + 1);
+        (server, done) = (interrupt(server, &flags), done + 1);
         std::thread::sleep(Duration::from_millis(random.u64(..1500)));
     }
 
@@ -31,6 +35,7 @@ fn play_through(workload: &str, interrupt: impl Fn(Served) -> Served) {
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
     println!("{workload}, interrupted {done} times: {report}");
     assert!(output.status.success() && done > 0 && report["rooms_finished"] == 4, "{report}");
+    assert!(report["seconds"].as_f64().unwrap() >= seconds.into(), "the rooms ended early");
     for id in rooms.iter().map(|room| room["id"].as_str().unwrap()) {
         let file = server.folder.path().join(format!("replays/{id}.replay"));
         let replay = wait_for("the whole replay", || {
@@ -45,8 +50,8 @@ fn play_through(workload: &str, interrupt: impl Fn(Served) -> Served) {
     assert_eq!(server.events("&type=room.ended").len(), 4);
 }
 
-fn kill(server: Served) -> Served {
-    let mut command = server.same_place("--shards 2");
+fn kill(server: Served, flags: &str) -> Served {
+    let mut command = server.same_place(flags);
     server.crash_and_run(&mut command)
 }
 
@@ -62,7 +67,7 @@ fn arenas_outlive_kills() {
 
 #[test]
 fn battles_outlive_take_overs() {
-    play_through("lockstep", |server| server.take_over("--shards 2"));
+    play_through("lockstep", Served::take_over);
 }
 
 #[test]
@@ -90,5 +95,5 @@ fn a_start_waits_for_the_last_process_to_die() {
         std::thread::sleep(Duration::from_millis(500));
         drop(dying);
     });
-    assert_eq!(kill(server).json("GET", "/v1/rooms", "").0, 200);
+    assert_eq!(kill(server, "--shards 2").json("GET", "/v1/rooms", "").0, 200);
 }
