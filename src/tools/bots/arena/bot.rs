@@ -117,11 +117,6 @@ impl ArenaBot {
                     mispredicted = None;
                     self.sent.iter_mut().for_each(|sent| sent.predicted = None);
                 }
-                // The room counts the commands after its last tick without applying them.
-                Event::Finished { .. } => {
-                    mispredicted = None;
-                    self.stop_predicting();
-                }
                 Event::Ended { reason: EndReason::Finished, .. } => self.status = BotStatus::Ended,
                 Event::Ended { reason, detail, .. } => {
                     return Err(format!("was ended: {reason:?}, {detail:?}"));
@@ -130,7 +125,8 @@ impl ArenaBot {
             }
         }
         if let Some(problem) = mispredicted {
-            totals.mismatches.add(format_args!("seat {} {problem}", client.seat()));
+            let problem = format!("seat {} {problem}", client.seat());
+            checker.on_misprediction(client.newest_tick(), problem);
         }
         Ok(self.status)
     }
@@ -165,12 +161,6 @@ impl ArenaBot {
             totals.shots -= 1;
             totals.on_target -= u64::from(shot.is_some());
         }
-    }
-
-    /// Call it when the match is cut short. The room then counts commands without applying them.
-    pub fn stop_predicting(&mut self) {
-        self.predicts_from = CommandId(u64::MAX);
-        self.sent.iter_mut().for_each(|sent| sent.predicted = None);
     }
 
     fn send_command(

@@ -70,6 +70,8 @@ pub struct ArenaChecker {
     forgotten_until: Duration,
     /// The claims of each contest, by its object and the time of its decision.
     contests: BTreeMap<(EntityId, Duration), Vec<ContestedClaim>>,
+    /// Each wrong prediction, with the tick of the snapshot that showed it.
+    mispredictions: Vec<(u32, String)>,
 }
 
 impl ArenaChecker {
@@ -84,6 +86,7 @@ impl ArenaChecker {
             observations: AHashMap::new(),
             forgotten_until: Duration::ZERO,
             contests: BTreeMap::new(),
+            mispredictions: Vec::new(),
         }
     }
 
@@ -127,8 +130,17 @@ impl ArenaChecker {
         self.contests.entry((object, decided)).or_default().push(claim);
     }
 
-    /// Checks this room's contests, once the room has ended.
-    pub fn finish(&self, totals: &mut ArenaTotals) {
+    pub fn on_misprediction(&mut self, tick: u32, problem: String) {
+        self.mispredictions.push((tick, problem));
+    }
+
+    /// Checks this room's predictions and contests, once the room has ended.
+    pub fn finish(&self, last_tick: u32, totals: &mut ArenaTotals) {
+        // From its last tick on, a room counts commands without applying them. A bot can be shown
+        // that before it hears of the end, if the store is slow or older events are on their way.
+        for (tick, problem) in self.mispredictions.iter().filter(|(tick, _)| *tick < last_tick) {
+            totals.mismatches.add(format_args!("at tick {tick}, {problem}"));
+        }
         for (&(object, time), claims) in &self.contests {
             totals.contested += if claims.len() > 1 { claims.len() as u64 } else { 0 };
             let winners: Vec<_> = claims.iter().filter(|claim| claim.won).collect();
@@ -184,9 +196,18 @@ mod tests {
                     },
                 );
             }
-            checker.finish(&mut totals);
+            checker.finish(1, &mut totals);
             assert_eq!(totals.misjudged.count, misjudged, "{claims:?}");
         }
+    }
+
+    #[test]
+    fn counts_wrong_predictions_only_before_the_last_tick() {
+        let (mut checker, mut totals) = (checker(), ArenaTotals::default());
+        (99..=101).for_each(|tick| checker.on_misprediction(tick, "it was wrong".into()));
+        checker.finish(100, &mut totals);
+        assert_eq!(totals.mismatches.count, 1);
+        assert_eq!(totals.mismatches.first.unwrap(), "at tick 99, it was wrong");
     }
 
     #[test]

@@ -45,8 +45,7 @@ pub fn arena(
     let mut run = Run::new(plan)?;
     let mut report = rooms::play(&mut run, target, plan, (room_type, options), &mut game)?;
 
-    let ArenaLoad { rooms, mut totals, .. } = game;
-    rooms.iter().for_each(|checker| checker.finish(&mut totals));
+    let totals = game.totals;
     report.add_rounded("rejoin_p99_ms", totals.rejoins.quantile_ms(0.99));
     report.add("shots", totals.shots);
     report.add("shots_on_target", totals.on_target);
@@ -107,7 +106,9 @@ impl RoomGame for ArenaLoad {
         self.rooms[id.room].has_unknown_claims = true;
     }
 
-    fn check_result(&mut self, run: &mut Run, _: usize, room: &Value) {
+    fn check_result(&mut self, run: &mut Run, index: usize, room: &Value) {
+        let last_tick = room["result"]["frames"].as_u64().map_or(u32::MAX, |frames| frames as u32);
+        self.rooms[index].finish(last_tick, &mut self.totals);
         if room["result"]["verdict"]["agreement"] != "ruled" {
             run.errors.add(format_args!("room {} has no result from its rules", room["id"]));
         }

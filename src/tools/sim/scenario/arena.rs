@@ -95,7 +95,6 @@ impl ArenaMatch {
         if random.bool() {
             self.goal = BotGoal::VoteToEnd;
         } else {
-            self.processes.iter_mut().flatten().for_each(|process| process.bot.stop_predicting());
             self.backend.cancel(sim);
         }
     }
@@ -109,8 +108,8 @@ impl ArenaMatch {
         let RoomState::Ended(result) = sim.room(self.backend.id) else {
             return Err("the arena did not end".into());
         };
-        self.checker.finish(&mut self.totals);
-        first_failure("in the arena", [&self.totals.misjudged])?;
+        self.checker.finish(result.frames, &mut self.totals);
+        first_failure("in the arena", [&self.totals.mismatches, &self.totals.misjudged])?;
         self.backend.check_result(sim, result)?;
         check_replay(sim, self.backend.id, result, &crate::tools::demo::rules())
     }
