@@ -43,6 +43,8 @@ pub enum CallError {
     /// The call may have been carried out, or may yet be.
     #[error("{0} has not answered in 20 s, and may yet do what was asked")]
     TimedOut(String),
+    #[error("host {0} has left the cluster without answering, and may have done what was asked")]
+    HostGone(HostId),
     #[error("the server is too busy, or is stopping")]
     Overloaded,
     #[error("{0}")]
@@ -65,7 +67,12 @@ impl CallError {
     }
 
     pub fn is_in_doubt(&self) -> bool {
-        matches!(self, Self::TimedOut(_) | Self::Command(CommandError::Room(RoomError::InDoubt(_))))
+        matches!(
+            self,
+            Self::TimedOut(_)
+                | Self::HostGone(_)
+                | Self::Command(CommandError::Room(RoomError::InDoubt(_)))
+        )
     }
 }
 

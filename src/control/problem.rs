@@ -91,7 +91,9 @@ impl From<CallError> for Problem {
         let detail = error.to_string();
         match error {
             CallError::Command(error) => error.into(),
-            CallError::TimedOut(_) => Self::unavailable("timed_out", detail),
+            CallError::TimedOut(_) | CallError::HostGone(_) => {
+                Self::unavailable("timed_out", detail)
+            }
             CallError::Overloaded => Self::unavailable("overloaded", detail),
             CallError::Store(_) => Self::unavailable("store", detail),
             CallError::Config(_) => {

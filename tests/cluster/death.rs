@@ -115,6 +115,33 @@ fn a_host_carries_on_after_a_short_pause_and_gives_up_what_it_lost_in_a_long_one
 }
 
 #[test]
+fn a_call_ends_when_its_hosts_lease_is_taken_and_is_in_doubt_only_if_it_was_collected() {
+    let Some(postgres) = Postgres::start() else { return };
+    let [mut dead, other] = start(|_| serve(&postgres.url()));
+    let path = format!("/v1/rooms/{}", dead.room_through(&other, 1, 2).0);
+    dead.child.kill().unwrap();
+    dead.child.wait().unwrap();
+    let active = "SELECT count(*) FROM pg_stat_activity WHERE state = 'active'";
+    wait_for("its last queries", || (postgres.sql(active) == "1").then_some(()));
+
+    let [collected, waiting] = std::thread::scope(|scope| {
+        let cancel = || {
+            let call = scope.spawn(|| other.call("DELETE", &path, json!({})).1);
+            let calls = || postgres.sql("SELECT count(*) FROM calls");
+            wait_for("the call", || (calls() == "1").then_some(()));
+            call
+        };
+        let collected = cancel();
+        postgres.sql("DELETE FROM calls");
+        let waiting = cancel();
+        postgres.take_lease_of(dead.listen);
+        [collected, waiting].map(|call| call.join().unwrap())
+    });
+    assert_eq!([&collected["reason"], &waiting["reason"]], ["timed_out", "host_silent"]);
+    assert!(collected["detail"].as_str().unwrap().contains("has left the cluster"), "{collected}");
+}
+
+#[test]
 fn a_host_that_is_cut_off_alone_lets_nobody_in_and_never_says_that_a_result_is_stored() {
     let Some(postgres) = Postgres::start() else { return };
     let wire = Wire::to(&postgres);

@@ -60,7 +60,8 @@ fn players_of_two_hosts_meet_although_the_matchmakers_host_drains_between_their_
 fn killing_the_matchmakers_host_under_load_loses_and_doubles_nobody() {
     let Some(postgres) = Postgres::start() else { return };
     let [owner, first, second] = &hosts(&postgres);
-    let args = format!("queue --players 200 --seconds 22 --zone {}", zone_on(first));
+    // The kill comes after about 5 s, and the next matchmaker 12 s later.
+    let args = format!("queue --players 200 --seconds 32 --zone {}", zone_on(first));
     let bots = Bots::start(&args, [first, second]);
     let count =
         |sql: &str| postgres.sql(&format!("SELECT count(*) FROM {sql}")).parse::<usize>().unwrap();
@@ -81,5 +82,6 @@ fn killing_the_matchmakers_host_under_load_loses_and_doubles_nobody() {
         json!([report["entries_matched"], 0]),
         "{report}"
     );
-    assert!(count("rooms") * 2 == ends[0].len() && count("rooms") > before + 20, "{report}");
+    assert_eq!(count("rooms") * 2, ends[0].len(), "{report}");
+    assert!(count("rooms") > before + 20, "{before} rooms before the kill: {report}");
 }

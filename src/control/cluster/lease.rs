@@ -97,6 +97,7 @@ impl LeaseKeeper {
                 self.takeover.unpark();
             }
         }
+        cluster.rpc.set_members(all.iter().map(|host| host.id).collect());
         *cluster.hosts() = all;
     }
 

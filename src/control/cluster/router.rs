@@ -290,10 +290,10 @@ impl Router {
     async fn on_matchmaker(&self, request: &Request) -> Outcome {
         let deadline = Instant::now() + MOVE;
         while Instant::now() < deadline {
-            let is_silent =
-                |id| self.cluster.hosts().iter().any(|host| host.id == id && !host.is_alive);
+            let is_alive =
+                |id| self.cluster.hosts().iter().any(|host| host.id == id && host.is_alive);
             let owner = *lock(&self.cluster.matchmaker);
-            if let Some(host) = owner.filter(|&id| id == self.own() || !is_silent(id)) {
+            if let Some(host) = owner.filter(|&id| id == self.own() || is_alive(id)) {
                 match self.on_within(host, request, MOVE).await {
                     Err(
                         CallError::Command(CommandError::MatchmakerMoving)

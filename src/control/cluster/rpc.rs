@@ -1,5 +1,6 @@
 //! Calls between hosts, which travel through a table of the database. A call is made at most once.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, SyncSender};
@@ -8,7 +9,7 @@ use std::time::Duration;
 use ahash::AHashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
-use tokio::sync::{mpsc as task_mpsc, oneshot};
+use tokio::sync::{mpsc as task_mpsc, oneshot, watch};
 use tokio::time::timeout;
 
 use crate::base::store_error::StoreErrorKind;
@@ -23,6 +24,8 @@ const QUEUE: usize = 1024;
 const BATCH: usize = 64;
 /// How long after it is sent a call is given up.
 const PATIENCE: Duration = Duration::from_secs(20);
+/// How long the last answers of a host that has left the cluster are waited for.
+const LAST_ANSWERS: Duration = Duration::from_millis(500);
 
 type Outcome = Result<Response, CallError>;
 
@@ -47,6 +50,8 @@ pub struct Rpc {
     /// This host's calls that have no answer yet. An answer has the id of its call's message.
     awaited: Mutex<AHashMap<u64, oneshot::Sender<Outcome>>>,
     incoming: task_mpsc::Sender<IncomingCall>,
+    /// The hosts that have a lease.
+    members: watch::Sender<BTreeSet<HostId>>,
 }
 
 /// Forgets a call once its caller has stopped waiting.
@@ -65,11 +70,16 @@ impl Rpc {
     ) -> (Self, Receiver<HostMessage>, task_mpsc::Receiver<IncomingCall>) {
         let ((outbox, outgoing), (incoming, calls)) =
             (mpsc::sync_channel(QUEUE), task_mpsc::channel(QUEUE));
-        (Self { store, outbox, awaited: Mutex::default(), incoming }, outgoing, calls)
+        let (awaited, members) = Default::default();
+        (Self { store, outbox, awaited, incoming, members }, outgoing, calls)
+    }
+
+    pub fn set_members(&self, hosts: BTreeSet<HostId>) {
+        self.members.send_replace(hosts);
     }
 
     /// Calls another host. The call is withdrawn if that host has not collected it `within` this
-    /// time, and then fails as [`CallError::HostSilent`].
+    /// time, or by when it leaves the cluster, and then fails as [`CallError::HostSilent`].
     pub async fn call(&self, host: HostId, request: &Request, within: Duration) -> Outcome {
         let (id, (sender, mut answer)) = (fastrand::u64(..), oneshot::channel());
         lock(&self.awaited).insert(id, sender);
@@ -78,20 +88,40 @@ impl Rpc {
         if !self.post(id, host, &body) {
             return Err(CallError::HostSilent(host));
         }
-        let mut answered = timeout(within, &mut answer).await;
-        if answered.is_err() {
-            let store = self.store.clone();
-            let withdrawn =
-                tokio::task::spawn_blocking(move || mail::withdraw(database(&store), id, host));
-            if let Ok(Ok(true)) = withdrawn.await {
-                return Err(CallError::HostSilent(host));
+        let outcome = async {
+            let mut answered = timeout(within, &mut answer).await;
+            if answered.is_err() {
+                self.withdraw(id, host).await?;
+                answered = timeout(PATIENCE - within, answer).await;
             }
-            answered = timeout(PATIENCE - within, answer).await;
+            let timed_out = || Err(CallError::TimedOut(format!("host {host}")));
+            answered.ok().and_then(Result::ok).unwrap_or_else(timed_out)
+        };
+        tokio::select! {
+            outcome = outcome => outcome,
+            () = self.departure_of(host) => {
+                self.withdraw(id, host).await.and(Err(CallError::HostGone(host)))
+            }
         }
-        answered
-            .ok()
-            .and_then(Result::ok)
-            .unwrap_or_else(|| Err(CallError::TimedOut(format!("host {host}"))))
+    }
+
+    /// Fails a call that its host has not collected.
+    async fn withdraw(&self, id: u64, host: HostId) -> Result<(), CallError> {
+        let store = self.store.clone();
+        let withdraw = move || mail::withdraw(database(&store), id, host);
+        match tokio::task::spawn_blocking(withdraw).await {
+            Ok(Ok(true)) => Err(CallError::HostSilent(host)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns once no more answers are to be expected from a host.
+    async fn departure_of(&self, host: HostId) {
+        let mut members = self.members.subscribe();
+        // A host that has just joined can be called before this one has heard of it.
+        members.wait_for(|members| members.contains(&host)).await.ok();
+        members.wait_for(|members| !members.contains(&host)).await.ok();
+        tokio::time::sleep(LAST_ANSWERS).await;
     }
 
     /// If the answer is lost, its caller times out.

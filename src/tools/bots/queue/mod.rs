@@ -53,7 +53,22 @@ struct QueueBot {
     state: State,
     last_ended: Option<EntryId>,
     is_cancelling: bool,
+    /// How many of its requests have no answer yet. It logs out only when each has one.
+    unanswered: usize,
     last_heard: Time,
+}
+
+impl QueueBot {
+    /// Returns whether the request is on its way.
+    fn request(&mut self, request: impl Into<Request>) -> bool {
+        let is_sent = self.connection.as_mut().is_some_and(|lobby| lobby.request(request).is_ok());
+        self.unanswered += usize::from(is_sent);
+        is_sent
+    }
+
+    fn lobby(&mut self) -> &mut SceneConnection {
+        self.connection.as_mut().expect("the bot is connected")
+    }
 }
 
 struct QueueBots<'a> {
@@ -205,7 +220,7 @@ impl Workload for QueueBots<'_> {
         if let Some(bot) = index.map(|index| &mut self.bots[index]) {
             let token =
                 bot.connection.take().and_then(|lobby| lobby.resume_token().map(String::from));
-            bot.login = token.map(|token| (Login::resume(token), until));
+            (bot.login, bot.unanswered) = (token.map(|token| (Login::resume(token), until)), 0);
             self.present -= 1;
         }
     }
@@ -228,10 +243,10 @@ impl QueueBots<'_> {
                 self.rooms.end(id);
             }
         }
-        let lobby = bot.connection.as_mut().expect("the bot is connected");
         match bot.state {
-            State::Idle if is_ending => {
-                lobby.log_out();
+            _ if bot.unanswered > 0 && silence > SILENCE => self.lose(index, "has had no answer"),
+            State::Idle if is_ending && bot.unanswered == 0 => {
+                bot.lobby().log_out();
                 (bot.state, bot.last_heard) = (State::LoggingOut, run.now());
             }
             State::Idle if run.is_measuring() && !self.searches_once => {
@@ -240,7 +255,7 @@ impl QueueBots<'_> {
             State::Idle | State::Matched(_) => {}
             _ if silence > SILENCE => self.lose(index, "has heard nothing"),
             State::Searching(_, Some(_)) if is_ending && !bot.is_cancelling => {
-                bot.is_cancelling = lobby.request(Request::Cancel).is_ok();
+                bot.is_cancelling = bot.request(Request::Cancel);
             }
             _ => {}
         }
@@ -248,7 +263,7 @@ impl QueueBots<'_> {
 
     fn begin_search(&mut self, run: &mut Run, index: usize) {
         let bot = &mut self.bots[index];
-        if bot.connection.as_mut().is_some_and(|lobby| lobby.request(self.search.clone()).is_ok()) {
+        if bot.request(self.search.clone()) {
             (bot.state, bot.last_heard) = (State::Searching(run.now(), None), run.now());
             self.read(run, index);
         }
@@ -259,7 +274,7 @@ impl QueueBots<'_> {
         bot.last_heard = run.now();
         match event {
             Event::Placed { load, .. } => {
-                let lobby = bot.connection.as_mut().expect("the bot is connected");
+                let lobby = bot.lobby();
                 run.on_placed(index, lobby.socket());
                 load.then(|| lobby.ready());
                 if bot.state == State::LoggingIn {
@@ -269,8 +284,10 @@ impl QueueBots<'_> {
             Event::Redirected { .. } => run.on_redirected(index),
             Event::Seated { room, .. } => _ = self.rooms.get(room).seated.insert(index),
             Event::EntryChanged { entry, .. } => self.handle_entry(run, index, entry),
-            // A cancel or an acceptance has come too late.
-            Event::RequestRefused { reason: Reason::Gone, .. } => {}
+            // A cancel or an acceptance can come too late.
+            Event::RequestGranted { .. } | Event::RequestRefused { reason: Reason::Gone, .. } => {
+                bot.unanswered -= 1
+            }
             Event::RequestRefused { detail, .. } => {
                 self.lose(index, &format!("was refused: {detail}"))
             }
@@ -305,8 +322,9 @@ impl QueueBots<'_> {
             (EntryState::Cancelled, _) => 1,
             (EntryState::Expired, _) => 2,
             (state, _) => {
-                let lobby = bot.connection.as_mut().filter(|_| state == EntryState::Accepting);
-                lobby.and_then(|lobby| lobby.request(Request::Accept).ok().map(|_| lobby.poll()));
+                if state == EntryState::Accepting && bot.request(Request::Accept) {
+                    bot.lobby().poll();
+                }
                 return bot.state = State::Searching(since, Some(id));
             }
         };
