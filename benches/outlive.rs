@@ -1,6 +1,7 @@
 //! How long 1,000 players wait through a crash, a take-over and a drain: `cargo bench --bench outlive`.
 //!
-//! The rooms are five minutes old, or `AGE_S` seconds. `ONLY=arena` or `ONLY=drain` runs a part.
+//! The rooms are five minutes old, or `AGE_S` seconds, and `PLAYERS` changes their number.
+//! `ONLY=arena` or `ONLY=drain` runs a part.
 //!
 //! With `BASELINE` set to another `tickshard` binary, it compares a player's CPU on the two instead.
 
@@ -18,17 +19,21 @@ use std::time::{Duration, Instant};
 
 use hosts::{Bots, running, serve};
 use postgres::Postgres;
-use served::{BINARY, Served};
+use served::{BINARY, ENDLESS_ROOMS, Served};
 
-const PLAYERS: usize = 1000;
+/// So many players are on the host that takes as many from a drain.
+const BYSTANDERS: usize = 200;
 const CPU_PLAYERS: usize = 400;
 const CPU_SECONDS: u64 = 40;
 const CPU_RUNS: usize = 7;
 
-/// The demo's arena would otherwise be won before it is five minutes old.
+fn number(variable: &str, default: usize) -> usize {
+    std::env::var(variable).map_or(default, |text| text.parse().unwrap())
+}
+
 fn config() -> String {
     let path = format!("{}/outlive.toml", env!("CARGO_TARGET_TMPDIR"));
-    std::fs::write(&path, "[rooms.lockstep]\n[rooms.arena]\nsettings.endless = true").unwrap();
+    std::fs::write(&path, ENDLESS_ROOMS).unwrap();
     path
 }
 
@@ -37,13 +42,13 @@ fn args() -> String {
 }
 
 /// Lets the rooms age on `host`, and returns their bots.
-fn play(workload: &str, host: &Served, apis: &[&Served]) -> Bots {
-    let age: u64 = std::env::var("AGE_S").map_or(300, |age| age.parse().unwrap());
+fn play(workload: &str, players: usize, host: &Served, apis: &[&Served]) -> Bots {
+    let age = number("AGE_S", 300) as u64;
     let bots = Bots::start(
-        &format!("{workload} --players {PLAYERS} --seconds {}", age + 20),
+        &format!("{workload} --players {players} --seconds {}", age + 20),
         apis.iter().copied(),
     );
-    running(host, PLAYERS / 10);
+    running(host, players / 10);
     std::thread::sleep(Duration::from_secs(age));
     bots
 }
@@ -58,23 +63,24 @@ fn report(what: &str, bots: Bots) {
 }
 
 /// The pause includes the death of the old process.
-fn crash(workload: &str) {
+fn crash(workload: &str, players: usize) {
     let server = Served::start(&args());
-    let (bots, mut command) = (play(workload, &server, &[&server]), server.same_place(&args()));
+    let (bots, mut command) =
+        (play(workload, players, &server, &[&server]), server.same_place(&args()));
     let _server = server.crash_and_run(&mut command);
     report(&format!("{workload}, crash"), bots);
 }
 
-fn take_over(workload: &str) {
+fn take_over(workload: &str, players: usize) {
     let server = Served::start(&args());
-    let (bots, began) = (play(workload, &server, &[&server]), Instant::now());
+    let (bots, began) = (play(workload, players, &server, &[&server]), Instant::now());
     let _server = server.take_over(&args());
     report(&format!("{workload}, take-over in {:.1?}", began.elapsed()), bots);
 }
 
-fn drain(workload: &str) {
-    let Some(postgres) = Postgres::start() else { return };
-    let [mut first, mut other] = hosts::start(|_| {
+/// Two hosts, of which the first has all rooms, and those rooms' bots.
+fn play_on_first_host(workload: &str, players: usize, postgres: &Postgres) -> ([Served; 2], Bots) {
+    let [first, mut other] = hosts::start(|_| {
         let mut command = serve(&postgres.url());
         command.arg("--config").arg(config());
         command
@@ -85,13 +91,47 @@ fn drain(workload: &str) {
     // One of the bots could otherwise be given its port.
     let reserved = std::net::UdpSocket::bind(other.listen).unwrap();
     first.hears_of(1);
-    let bots = play(workload, &first, &[&first, &other]);
+    let bots = play(workload, players, &first, &[&first, &other]);
     drop(reserved);
-    let _other = other.crash_and_run(command.env("TICKSHARD_STORE", postgres.url()));
+    let other = other.crash_and_run(command.env("TICKSHARD_STORE", postgres.url()));
     first.hears_of(2);
+    ([first, other], bots)
+}
+
+fn drain(workload: &str, players: usize) {
+    let Some(postgres) = Postgres::start() else { return };
+    let ([mut first, _other], bots) = play_on_first_host(workload, players, &postgres);
     let began = Instant::now();
     first.terminate();
     report(&format!("{workload}, drain in {:.1?}", began.elapsed()), bots);
+}
+
+/// What a drain does to the players in a scene of the host that rebuilds its rooms. The load leaves the
+/// machine CPU to spare, so that a late tick is the rebuild's doing.
+fn bystanders(workload: &str, _: usize) {
+    let Some(postgres) = Postgres::start() else { return };
+    let ([mut first, other], bots) = play_on_first_host(workload, BYSTANDERS, &postgres);
+    let zone = (1..).find(|&zone| other.serves(&other.log_in(zone, 1).0)).unwrap();
+    let walkers = format!("scene --players {BYSTANDERS} --seconds 14 --zone {zone}");
+    let walkers = Bots::start(&walkers, [&other]);
+    let late_p99_during = |phase: &mut dyn FnMut()| {
+        let before = other.late_ticks();
+        phase();
+        other.late_p99_since(&before)
+    };
+    let rest = &mut || std::thread::sleep(Duration::from_secs(4));
+    rest();
+    let [before, during, after] = [
+        late_p99_during(rest),
+        late_p99_during(&mut || _ = first.terminate()),
+        late_p99_during(rest),
+    ];
+    println!(
+        "{workload}, bystanders: 99% of ticks are at most {before} us late before a drain, \
+         {during} during it, and {after} after it"
+    );
+    walkers.pass();
+    bots.pass();
 }
 
 /// This build's CPU over the baseline's. Both serve their own bots at once, on the same core.
@@ -131,11 +171,14 @@ fn main() {
         return chosen.for_each(|workload| compare_cpu(workload, &baseline));
     }
     for workload in workloads {
-        for (name, run) in
-            [("crash", crash as fn(&str)), ("take-over", take_over), ("drain", drain)]
-        {
+        for (name, run) in [
+            ("crash", crash as fn(&str, usize)),
+            ("take-over", take_over),
+            ("drain", drain),
+            ("bystanders", bystanders),
+        ] {
             if format!("{workload} {name}").contains(&only) {
-                run(workload);
+                run(workload, number("PLAYERS", 1000));
             }
         }
     }

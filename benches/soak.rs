@@ -8,7 +8,7 @@ mod served;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use served::{Served, load};
+use served::{ENDLESS_ROOMS, Served, load};
 
 const MATCHES: u64 = 6;
 const MATCH: Duration = Duration::from_secs(300);
@@ -64,11 +64,13 @@ fn play(server: &Served, round: u64, index: usize) -> bool {
 
 fn main() {
     let config = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&config, format!("[replays]\ntotal_mib = {REPLAYS_MIB}")).unwrap();
+    let replays = format!("[replays]\ntotal_mib = {REPLAYS_MIB}");
+    std::fs::write(&config, &replays).unwrap();
     let args = format!("--shards 2 --config {}", config.path().display());
     if std::env::var("ONLY").as_deref() != Ok("restarts") {
         level_off(Served::start(&args));
     }
+    std::fs::write(&config, format!("{replays}{ENDLESS_ROOMS}")).unwrap();
     restart_often(Served::start(&args), &args);
 }
 

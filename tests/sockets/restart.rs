@@ -5,14 +5,13 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::served::{Served, tickshard, wait_for};
+use crate::served::{ENDLESS_ROOMS, Served, tickshard, wait_for};
 
 /// `load` checks the frames and the inputs, and this verifies the replays.
 fn play_through(workload: &str, interrupt: impl Fn(Served, &str) -> Served) {
     let rounds: u32 = std::env::var("KILLS").map_or(4, |kills| kills.parse().unwrap());
-    // The demo's arena would otherwise be won before the last round.
     let config = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&config, "[rooms.lockstep]\n[rooms.arena]\nsettings.endless = true").unwrap();
+    std::fs::write(&config, ENDLESS_ROOMS).unwrap();
     let flags = format!("--shards 2 --config {}", config.path().display());
     let (mut server, mut random) = (Served::start(&flags), fastrand::Rng::with_seed(1));
     let (Served { listen, .. }, admin, seconds) = (&server, server.admin, 8 + rounds * 3 / 2);

@@ -17,6 +17,15 @@ use tickshard_client::{PlayerId, ZoneId};
 pub const BINARY: &str = env!("CARGO_BIN_EXE_tickshard");
 pub const SECRET: &str = "a ticket secret of thirty-two bytes";
 
+/// A config whose rooms end only when their players say so. The demo's arena is otherwise won in minutes.
+pub const ENDLESS_ROOMS: &str = "
+[rooms.lockstep]
+time_limit_s = 0
+[rooms.arena]
+time_limit_s = 0
+settings.endless = true
+";
+
 pub fn tickshard(args: &str) -> Command {
     let mut command = Command::new(BINARY);
     command.args(args.split_whitespace()).env_clear().current_dir(env!("CARGO_TARGET_TMPDIR"));

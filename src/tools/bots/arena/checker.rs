@@ -62,6 +62,8 @@ pub struct ArenaChecker {
     /// A contest may have been won by a claim that this checker never hears of: that of a bot which
     /// the rules run, or of one that has vanished since.
     pub has_unknown_claims: bool,
+    /// The room has one once it has a result.
+    pub last_tick: Option<u32>,
     /// The shortest possible round trip. If a claim's answer took longer, the claim may have been
     /// delayed by the difference, and the room does not make up for that delay.
     min_round_trip: Duration,
@@ -81,6 +83,7 @@ impl ArenaChecker {
             pitch: Pitch::new(settings, size),
             step: 1.0 / settings.frame_hz as f32,
             has_unknown_claims: 2 * size > sides.len(),
+            last_tick: None,
             min_round_trip: 2 * network.delay.saturating_sub(network.jitter),
             tolerance: CLOCK_ERROR + network.jitter / 2,
             observations: AHashMap::new(),
@@ -135,10 +138,11 @@ impl ArenaChecker {
     }
 
     /// Checks this room's predictions and contests, once the room has ended.
-    pub fn finish(&self, last_tick: u32, totals: &mut ArenaTotals) {
+    pub fn finish(&self, totals: &mut ArenaTotals) {
         // From its last tick on, a room counts commands without applying them. A bot can be shown
         // that before it hears of the end, if the store is slow or older events are on their way.
-        for (tick, problem) in self.mispredictions.iter().filter(|(tick, _)| *tick < last_tick) {
+        let was_running = |tick: u32| self.last_tick.is_none_or(|last| tick < last);
+        for (tick, problem) in self.mispredictions.iter().filter(|(tick, _)| was_running(*tick)) {
             totals.mismatches.add(format_args!("at tick {tick}, {problem}"));
         }
         for (&(object, time), claims) in &self.contests {
@@ -196,7 +200,7 @@ mod tests {
                     },
                 );
             }
-            checker.finish(1, &mut totals);
+            checker.finish(&mut totals);
             assert_eq!(totals.misjudged.count, misjudged, "{claims:?}");
         }
     }
@@ -205,7 +209,8 @@ mod tests {
     fn counts_wrong_predictions_only_before_the_last_tick() {
         let (mut checker, mut totals) = (checker(), ArenaTotals::default());
         (99..=101).for_each(|tick| checker.on_misprediction(tick, "it was wrong".into()));
-        checker.finish(100, &mut totals);
+        checker.last_tick = Some(100);
+        checker.finish(&mut totals);
         assert_eq!(totals.mismatches.count, 1);
         assert_eq!(totals.mismatches.first.unwrap(), "at tick 99, it was wrong");
     }

@@ -25,8 +25,6 @@ use crate::tools::demo::flags::game::{Action, Controls};
 
 struct ArenaLoad {
     rooms: Vec<ArenaChecker>,
-    /// Each room has one once it has finished.
-    last_ticks: Vec<Option<u32>>,
     totals: ArenaTotals,
     /// What each bot of the first room did last. A light bot does the same as the one in its seat.
     examples: Vec<Controls>,
@@ -41,17 +39,14 @@ pub fn arena(
     let checker = |sides: Vec<u32>| ArenaChecker::new(&sides, options.impairment, settings);
     let mut game = ArenaLoad {
         rooms: options.sides(plan).map(checker).collect(),
-        last_ticks: options.sides(plan).map(|_| None).collect(),
         totals: ArenaTotals::default(),
         examples: vec![Controls::default(); options.room_size],
     };
     let mut run = Run::new(plan)?;
     let mut report = rooms::play(&mut run, target, plan, (room_type, options), &mut game)?;
 
-    let ArenaLoad { rooms, last_ticks, mut totals, .. } = game;
-    for (checker, last_tick) in rooms.iter().zip(last_ticks) {
-        checker.finish(last_tick.unwrap_or(u32::MAX), &mut totals);
-    }
+    let ArenaLoad { rooms, mut totals, .. } = game;
+    rooms.iter().for_each(|checker| checker.finish(&mut totals));
     report.add_rounded("rejoin_p99_ms", totals.rejoins.quantile_ms(0.99));
     report.add("shots", totals.shots);
     report.add("shots_on_target", totals.on_target);
@@ -113,7 +108,7 @@ impl RoomGame for ArenaLoad {
     }
 
     fn check_result(&mut self, run: &mut Run, index: usize, room: &Value) {
-        self.last_ticks[index] = room["result"]["frames"].as_u64().map(|frames| frames as u32);
+        self.rooms[index].last_tick = room["result"]["frames"].as_u64().map(|frames| frames as u32);
         if room["result"]["verdict"]["agreement"] != "ruled" {
             run.errors.add(format_args!("room {} has no result from its rules", room["id"]));
         }

@@ -108,7 +108,8 @@ impl ArenaMatch {
         let RoomState::Ended(result) = sim.room(self.backend.id) else {
             return Err("the arena did not end".into());
         };
-        self.checker.finish(result.frames, &mut self.totals);
+        self.checker.last_tick = Some(result.frames);
+        self.checker.finish(&mut self.totals);
         first_failure("in the arena", [&self.totals.mismatches, &self.totals.misjudged])?;
         self.backend.check_result(sim, result)?;
         check_replay(sim, self.backend.id, result, &crate::tools::demo::rules())
