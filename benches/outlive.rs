@@ -131,7 +131,7 @@ fn bystanders(workload: &str, _: usize) {
          {during} during it, and {after} after it"
     );
     walkers.pass();
-    bots.pass();
+    report("  the players who have moved", bots);
 }
 
 /// This build's CPU over the baseline's. Both serve their own bots at once, on the same core.

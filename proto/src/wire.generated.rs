@@ -637,7 +637,7 @@ pub struct Entry {
     #[prost(uint32, tag = "4")]
     pub waited_ms: u32,
     /// How many players wait in the queue, and how long its latest matches took. Each is 0 until it is
-    /// known.
+    /// known, and once the entry has ended.
     #[prost(uint32, tag = "5")]
     pub players_waiting: u32,
     #[prost(uint32, tag = "6")]

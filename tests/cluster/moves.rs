@@ -15,7 +15,7 @@ fn a_drain_moves_battles_and_arenas_under_load_and_each_has_one_result_and_one_r
     let other = Served::spawn(&mut serve(&postgres.url()));
     first.hears_of(2);
     let args =
-        |workload, zone| format!("{workload} --players 60 --loss 5 --seconds 12 --zone {zone}");
+        |workload, zone| format!("{workload} --players 60 --loss 5 --seconds 18 --zone {zone}");
     let bots = [("lockstep", 1), ("arena", 2)]
         .map(|(workload, zone)| Bots::start(&args(workload, zone), [&other]));
     let rooms = running(&other, 12);

@@ -59,8 +59,8 @@ fn play_through(
 fn a_restart_of_the_database_interrupts_no_battle_and_each_result_arrives_once() {
     let Some(mut postgres) = Postgres::start() else { return };
     let url = postgres.url();
-    play_through(&mut postgres, &url, [3, 9], |postgres, _| {
-        postgres.restart(Duration::from_secs(4))
+    play_through(&mut postgres, &url, [6, 13], |postgres, _| {
+        postgres.restart(Duration::from_secs(7))
     });
 }
 

@@ -15,7 +15,7 @@ fn replacing_all_three_hosts_aborts_no_room_and_loses_no_player() {
     let mut new = vec![Served::spawn(&mut backend.serve(&postgres.url()))];
     let all = || new.iter().chain(&old);
     let walkers = [1, 2, 3]
-        .map(|zone| Bots::start(&format!("scene --players 20 --seconds 15 --zone {zone}"), all()));
+        .map(|zone| Bots::start(&format!("scene --players 20 --seconds 22 --zone {zone}"), all()));
 
     wait_for("the players", || old[0].events("&type=player.login").get(59).map(drop));
 
@@ -29,9 +29,9 @@ fn replacing_all_three_hosts_aborts_no_room_and_loses_no_player() {
     wait_for("all to be counted", || {
         (all().map(|it| it.metric("tickshard_players{")).sum::<f64>() == 61.0).then_some(())
     });
-    let travellers = Bots::start("transfer --players 20 --seconds 15 --zone 4", all());
+    let travellers = Bots::start("transfer --players 20 --seconds 22 --zone 4", all());
     wait_for("the travellers", || old[0].events("&type=player.login").get(80).map(drop));
-    let battles = Bots::start("lockstep --players 120 --seconds 4", all());
+    let battles = Bots::start("lockstep --players 120 --seconds 10", all());
     let rooms = running(&old[0], 12);
 
     for host in &mut old {

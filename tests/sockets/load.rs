@@ -101,7 +101,7 @@ fn a_lockstep_bot_that_stays_away_is_counted_as_taken_over_and_handed_back() {
 #[test]
 fn queue_bots_get_one_seat_for_each_match_and_a_thousand_that_drop_in_fill_the_fewest_rooms() {
     let (code, report) =
-        run(&mut tickshard("load queue --players 41 --seconds 4 --drop-every 0.5 --drop-for 0.5"));
+        run(&mut tickshard("load queue --players 41 --seconds 5 --drop-every 0.5 --drop-for 2"));
     assert!(code == 0 && report["entries_matched"].as_u64() > Some(20), "{report}");
 
     let rooms = "[limits]\nbusy_percent = 100\n[rooms.brawl]\nmax_seats = 8\nstart_with_first = true\ndrop_in = true";

@@ -84,6 +84,20 @@ fn walkers_keep_their_views_through_a_take_over() {
 }
 
 #[test]
+fn searchers_hear_of_each_match_once_through_take_overs() {
+    let mut server = Served::start("--shards 1");
+    let args = format!("--connect {} --admin {}", server.listen, server.admin);
+    let workload = "load queue --players 21 --seconds 10 --drop-every 1 --drop-for 0.5";
+    let bots = tickshard(&format!("{workload} {args} --json")).stdout(Stdio::piped()).spawn();
+    for matched in [10, 30] {
+        wait_for("matches", || server.events("&type=entry.matched").get(matched).map(drop));
+        server = server.take_over("--shards 1");
+    }
+    let output = bots.unwrap().wait_with_output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+}
+
+#[test]
 fn a_start_waits_for_the_last_process_to_die() {
     let mut server = Served::start("--shards 1");
     server.child.kill().unwrap();

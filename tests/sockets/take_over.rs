@@ -1,11 +1,13 @@
 //! `serve --take-over`: what goes to the new process, and when the old one carries on.
 
+use std::io::Read;
+use std::net::Shutdown;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tickshard_client::net::SceneConnection;
-use tickshard_client::scene::{Event, Motion};
+use tickshard_client::scene::{Event, Login, Motion, Search};
 
 use crate::served::{Served, finish, guest, news, playing, refusal, wait_for};
 
@@ -47,6 +49,54 @@ fn players_keep_their_places_their_team_their_entry_and_their_room() {
     assert_eq!(server.json("GET", &path, "").1["state"], entry["state"]);
     assert!(finish(&mut battle));
     wait_for("the result", || (server.room(&id)["reason"] == "finished").then_some(()));
+}
+
+/// Player 1, in no scene, searches with its first request and is matched.
+fn matched_searcher(server: &Served) -> SceneConnection {
+    let [player, _rival] = [1, 2].map(|id| {
+        let mut player = server.enter(guest(id).no_scene());
+        player.request(Search::queue("duel")).unwrap();
+        player.poll();
+        player
+    });
+    wait_for("the match", || server.events("&type=entry.matched").get(1).map(drop));
+    player
+}
+
+/// Returns how many entries wait once the player's request has been granted.
+fn entries_after_grant(server: &Served, player: &mut SceneConnection) -> Value {
+    while !matches!(news(player), Event::RequestGranted { .. }) {}
+    server.json("GET", "/v1/queues", "").1["queues"][0]["entries"].clone()
+}
+
+#[test]
+fn a_search_whose_answer_was_lost_is_not_made_again_by_the_new_process() {
+    let server = Served::start("");
+    let mut player = matched_searcher(&server);
+    player.socket().shutdown(Shutdown::Write).unwrap();
+    wait_for("the drop", || player.socket().read_to_end(&mut Vec::new()).ok());
+
+    let server = server.take_over("");
+    assert_eq!(entries_after_grant(&server, &mut player), 0);
+}
+
+#[test]
+fn a_new_client_that_resumes_stays_in_no_scene_and_its_first_search_is_no_repeat() {
+    for resumes_first in [true, false] {
+        let server = Served::start("");
+        let token = matched_searcher(&server).resume_token().unwrap().to_owned();
+        let resumed = resumes_first.then(|| server.enter(Login::resume(&token)));
+        let server = server.take_over("");
+        let resume = || SceneConnection::connect(server.listen, Login::resume(&token)).unwrap();
+        let mut player = resumed.unwrap_or_else(resume);
+        while !matches!(news(&mut player), Event::Redirected { .. }) {}
+        let placement = news(&mut player);
+        assert!(matches!(placement, Event::Placed { scene, .. } if scene.0 == 0), "{placement:?}");
+
+        player.ready();
+        player.request(Search::queue("duel")).unwrap();
+        assert_eq!(entries_after_grant(&server, &mut player), 1);
+    }
 }
 
 #[test]

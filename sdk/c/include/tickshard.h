@@ -1260,7 +1260,7 @@ typedef struct {
     const char *queue;
     // How long it has waited.
     uint64_t waited_us;
-    // How many players wait in the queue, or 0 until that is known.
+    // How many players wait in the queue. It is 0 until that is known, and once the entry has ended.
     uint32_t players_waiting;
     TksBool has_typical_wait;
     // How long the queue's latest matches took.

@@ -20,7 +20,7 @@ use tickshard_proto::{SceneId, TeamId};
 
 pub use audit::audit;
 pub use instances::{Instances, OpenInstance, REENTRY, Selector, Vacancy};
-pub use sessions::{Place, Reservation, Session, Sessions, Transfer};
+pub use sessions::{LobbyState, Place, Reservation, Session, Sessions, Transfer};
 pub use teams::Teams;
 
 use super::admission::{Applicant, Rights};
@@ -119,6 +119,11 @@ impl Directory {
         let session = self.sessions.remove(identity);
         session.phases.iter().for_each(|&phase| self.instances.disown_phase(cx.now, phase));
         session
+    }
+
+    pub fn lobby_state(&self, identity: Identity) -> LobbyState {
+        let no_scene = self.instance_of(identity).instance.scene == SceneId::NONE;
+        LobbyState { no_scene, last_search: self.sessions[identity].last_search }
     }
 
     pub fn change_rights(

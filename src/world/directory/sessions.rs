@@ -33,6 +33,16 @@ pub struct Session {
     pub last_rules_failure: Option<Time>,
     /// The orders that have come during the present transfer.
     pub held_orders: Vec<PlayerOrder>,
+    /// The number of the last search that the present client has had sent to the matchmaker.
+    pub last_search: Option<u32>,
+}
+
+/// What a session keeps through a redirect. The client cannot tell the next server, since it may be a
+/// new one that has only a resume token.
+#[derive(Clone, Copy, Default)]
+pub struct LobbyState {
+    pub no_scene: bool,
+    pub last_search: Option<u32>,
 }
 
 /// A player's place in an instance, and what it needed to get it.
@@ -86,7 +96,7 @@ impl Session {
         resume_token: String,
         last_main: Option<SavedPosition>,
     ) -> Self {
-        let (transfer, phases, last_rules_failure, held_orders) = Default::default();
+        let (transfer, phases, last_rules_failure, held_orders, last_search) = Default::default();
         Self {
             place,
             shard,
@@ -97,6 +107,7 @@ impl Session {
             phases,
             last_rules_failure,
             held_orders,
+            last_search,
         }
     }
 

@@ -12,6 +12,7 @@ use tickshard_proto::Time;
 
 use super::admission::Rights;
 use super::context::Context;
+use super::directory::LobbyState;
 use super::journal::Write;
 use super::membership::Membership;
 use super::rooms::Rooms;
@@ -46,6 +47,13 @@ pub enum DrainProgress {
     StuckOn(Vec<usize>),
 }
 
+/// What the pass of a player who is sent away has to say, beside its position.
+#[derive(Clone)]
+pub struct Evacuee {
+    pub rights: Rights,
+    pub lobby: LobbyState,
+}
+
 pub struct Drain {
     cause: Cause,
     began: Time,
@@ -55,8 +63,8 @@ pub struct Drain {
     /// When the last player and room went. Logins that keep coming after that do not hold the
     /// server up for long.
     emptied: Option<Time>,
-    /// The resume tokens and rights of the players who had no stream when they were sent away.
-    absent: AHashMap<Identity, (String, Rights)>,
+    /// The players who had no stream when they were sent away, with their resume tokens.
+    absent: AHashMap<Identity, (String, Evacuee)>,
     watchdog: Watchdog,
 }
 
@@ -111,15 +119,15 @@ impl Drain {
     }
 
     /// Lets a player who has no stream fetch its pass by a resume.
-    pub fn note_absent(&mut self, player: Identity, resume_token: String, rights: Rights) {
-        self.absent.insert(player, (resume_token, rights));
+    pub fn note_absent(&mut self, player: Identity, resume_token: String, evacuee: Evacuee) {
+        self.absent.insert(player, (resume_token, evacuee));
     }
 
-    pub fn absent(&self, player: Identity) -> Option<(String, Rights)> {
+    pub fn absent(&self, player: Identity) -> Option<(String, Evacuee)> {
         self.absent.get(&player).cloned()
     }
 
-    pub fn take_absent(&mut self) -> impl Iterator<Item = (Identity, (String, Rights))> + use<> {
+    pub fn take_absent(&mut self) -> impl Iterator<Item = (Identity, (String, Evacuee))> + use<> {
         std::mem::take(&mut self.absent).into_iter()
     }
 

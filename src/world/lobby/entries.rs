@@ -41,8 +41,6 @@ struct Watched {
     /// This is `None` from when the matchmaker has taken a client's entry until it has been read.
     stored: Option<Box<StoredEntry>>,
     is_teams: bool,
-    /// It was made before the player came here, by a request that the client may send again.
-    is_inherited: bool,
     timer: Time,
 }
 
@@ -59,8 +57,6 @@ pub struct Entries {
     stale: AHashMap<Identity, Tell>,
     unread: VecDeque<Identity>,
     being_read: BTreeMap<Identity, Tell>,
-    /// Those of them who have come from another host.
-    moved: BTreeSet<Identity>,
     reads_from: Time,
     timers: Timers<Identity>,
     renewals: Renewals,
@@ -94,34 +90,21 @@ impl Entries {
         stored.is_some_and(|stored| stored.state.has_ended_unmatched())
     }
 
-    /// Whether a search has made its entry already, in a try whose answer was lost.
+    /// Whether a search that has been sent to the matchmaker before has made its entry. If this host
+    /// sent it, `known` is the entry that the player had then.
     pub fn has_made(
         &self,
         player: Identity,
         (request, goal): (u32, &Goal),
-        known_when_sent: Option<Option<EntryId>>,
+        known: Option<EntryId>,
     ) -> bool {
-        let is_new = |id| known_when_sent.is_some_and(|known| known != Some(id));
-        let watched =
-            self.watched.get(&player).filter(|watched| watched.is_inherited || is_new(watched.id));
+        let watched = self.watched.get(&player).filter(|watched| known != Some(watched.id));
         watched.and_then(|watched| watched.stored.as_deref()).is_some_and(
             |StoredEntry { entry, .. }| {
                 (entry.request, &entry.goal, entry.players[0].identity)
                     == (Some(request), goal, player)
             },
         )
-    }
-
-    /// Another client has the player's session now, and has made none of its entries.
-    pub fn disown(&mut self, player: Identity) {
-        self.moved.remove(&player);
-        self.watched.get_mut(&player).into_iter().for_each(|watched| watched.is_inherited = false);
-    }
-
-    /// The player has come from another host, where it may have made an entry.
-    pub fn handle_move(&mut self, player: Identity) {
-        self.moved.insert(player);
-        self.mark_stale(player, Tell::Recent);
     }
 
     pub fn mark_stale(&mut self, player: Identity, tell: Tell) {
@@ -141,10 +124,7 @@ impl Entries {
         for &player in players {
             if self.id_of(player) != Some(id) {
                 let (is_teams, timer) = (players.len() > 1, Time::ZERO);
-                self.watched.insert(
-                    player,
-                    Watched { id, stored: None, is_teams, is_inherited: false, timer },
-                );
+                self.watched.insert(player, Watched { id, stored: None, is_teams, timer });
                 self.mark_stale(player, Tell::Any);
             }
         }
@@ -154,7 +134,6 @@ impl Entries {
     }
 
     pub fn forget(&mut self, player: Identity, withdraws: bool) {
-        self.moved.remove(&player);
         if let Some(watched) =
             self.watched.remove(&player).filter(|watched| withdraws && watched.is_open())
         {
@@ -208,7 +187,6 @@ impl Entries {
                 Some(stored) => self.learn(cx, sessions, (player, tell), stored),
                 None => self.lose(cx, sessions, player),
             }
-            self.moved.remove(&player);
         }
         asked.into_keys().collect()
     }
@@ -265,12 +243,8 @@ impl Entries {
             {
                 return;
             }
-            let (is_teams, is_inherited) =
-                (stored.entry.players.len() > 1, self.moved.contains(&player));
-            self.watched.insert(
-                player,
-                Watched { id, stored: None, is_teams, is_inherited, timer: Time::ZERO },
-            );
+            let is_teams = stored.entry.players.len() > 1;
+            self.watched.insert(player, Watched { id, stored: None, is_teams, timer: Time::ZERO });
             if is_open {
                 self.renewals.renew(id);
             }
@@ -312,6 +286,8 @@ impl Entries {
 fn notice(stored: &StoredEntry, queue: Option<&QueueStatus>, since_1970: Duration) -> wire::Entry {
     let StoredEntry { entry, state, ended_at } = stored;
     let millis = |span: Duration| span.as_millis().min(u32::MAX.into()) as u32;
+    // Every host has to tell of an end in the same bytes, by which a client knows a repeat.
+    let queue = queue.filter(|_| !state.has_ended());
     let mut notice = wire::Entry {
         id: entry.id.0,
         queue: entry.queue().unwrap_or_default().into(),

@@ -122,14 +122,13 @@ impl Lobby {
             SessionChange::LoggedIn { has_moved } => {
                 self.teams.handle_login(player);
                 if has_moved {
-                    self.entries.handle_move(player);
+                    self.entries.mark_stale(player, Tell::Recent);
                 } else if may_have_entry {
                     self.entries.mark_stale(player, Tell::Open);
                 }
             }
             SessionChange::NewClient => {
                 self.requests.remove(&player);
-                self.entries.disown(player);
             }
             SessionChange::LoggedOut { is_coming_back } => {
                 self.requests.remove(&player);
@@ -267,7 +266,10 @@ impl Lobby {
             }
             Body::Search(search) => {
                 let goal = search::goal(search.goal.clone())?;
-                if self.entries.has_made(player, (attempt.number, &goal), attempt.known_when_sent) {
+                let known = attempt.known_when_sent.flatten();
+                if directory.sessions[player].last_search == Some(attempt.number)
+                    && self.entries.has_made(player, (attempt.number, &goal), known)
+                {
                     return Ok(Progress::Granted);
                 }
                 let request =
@@ -281,6 +283,7 @@ impl Lobby {
                         .check(cx.now, player)
                         .map(|()| self.openings.spend(cx.now, player))?,
                 }
+                directory.sessions[player].last_search = Some(attempt.number);
                 MatchCommand::Enter(request.into())
             }
             Body::Cancel(_) if self.entries.has_ended_unmatched(player) => {

@@ -6,7 +6,6 @@ use tickshard_proto::wire::{self, Refusal, login::Credential};
 
 use super::pass::{self, Passes, Voucher};
 use crate::config::Config;
-use crate::world::journal::HostId;
 use crate::world::ticket::TicketVerifier;
 
 pub struct Credentials {
@@ -31,7 +30,8 @@ impl Credentials {
         }
         let (identity, rights) = self.tickets.check(credential, since_1970)?;
         let expires = since_1970 + pass::LIFETIME;
-        Ok(Voucher { identity, rights, last_main: None, expires, left: HostId::default() })
+        let (lobby, last_main, left) = Default::default();
+        Ok(Voucher { identity, rights, lobby, last_main, expires, left })
     }
 
     /// Whether a login has a ticket that names a key which this server does not have.

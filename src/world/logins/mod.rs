@@ -30,7 +30,7 @@ use super::bars::Bars;
 use super::command::Caller;
 use super::context::Context;
 use super::directory::{Directory, SessionChange};
-use super::drain::Drain;
+use super::drain::{Drain, Evacuee};
 use super::journal::{HostId, Lookup, SavedPosition, Write, ZoneHost};
 use super::membership::Membership;
 use super::rooms::Rooms;
@@ -153,7 +153,8 @@ impl Logins {
         };
         let (was_playing, line) = (voucher.last_main.is_some(), login.line);
         let named = Some(SceneId(login.scene)).filter(|scene| scene.0 != 0);
-        let scene = if login.no_scene { Some(SceneId::NONE) } else { named };
+        let scene =
+            if login.no_scene || voucher.lobby.no_scene { Some(SceneId::NONE) } else { named };
         let login =
             PendingLogin { stream, voucher, profile, scene, line, was_playing, waits_until: None };
         if login.account().is_some() && !parts.is_leaving_cluster() {
@@ -269,7 +270,8 @@ impl Logins {
             return login.stream.refuse(&mut parts.cx.shards, refusal);
         }
         if parts.drain.is_some() {
-            return self.send_away(parts, login.stream, player, login.voucher.rights);
+            let Voucher { rights, lobby, .. } = login.voucher;
+            return self.send_away(parts, login.stream, player, Evacuee { rights, lobby });
         }
 
         let LoginContext { cx, directory, transfers, rooms, membership, .. } = parts;
@@ -335,27 +337,36 @@ impl Logins {
         let Some((player, host)) = resume_token::parse(&resume.token) else {
             return stream.refuse(shards, gone());
         };
+        // A new client numbers its requests afresh.
+        let is_new_client = resume.visit == 0;
+        let forget_search =
+            |last_search: &mut Option<u32>| _ = last_search.take_if(|_| is_new_client);
         let is_right = |expected: &str| resume_token::matches(&resume.token, expected);
         if sessions.get(player).is_some_and(|session| is_right(&session.resume_token)) {
             match sessions.check_reachable(shards, player) {
                 Ok(()) => {
-                    if resume.visit == 0 {
+                    forget_search(&mut sessions[player].last_search);
+                    if is_new_client {
                         parts.directory.changes.push_back((player, SessionChange::NewClient));
                     }
                     sessions.send(shards, player, PlayerOrder::Resume(stream.detached, resume))
                 }
                 Err(refusal) => stream.refuse(shards, refusal),
             }
-        } else if let Some((token, rights)) =
+        } else if let Some((token, mut evacuee)) =
             parts.drain.as_ref().and_then(|drain| drain.absent(player))
             && is_right(&token)
             && parts.bars.until(player).is_none()
         {
-            self.send_away(parts, stream, player, rights);
-        } else if let Some((_, pass)) =
-            self.inherited.0.get(&player).filter(|(token, _)| is_right(token))
+            forget_search(&mut evacuee.lobby.last_search);
+            self.send_away(parts, stream, player, evacuee);
+        } else if let Some((token, pass)) = self.inherited.0.get(&player)
+            && is_right(token)
+            && let Ok(mut voucher) = self.credentials.passes.check(parts.cx.since_1970, pass)
         {
-            redirect(parts.cx, stream, parts.rooms.address().into(), pass.clone());
+            forget_search(&mut voucher.lobby.last_search);
+            let pass = self.credentials.passes.sign(voucher);
+            redirect(parts.cx, stream, parts.rooms.address().into(), pass);
         } else if let Some(address) = parts.membership.address_of(host) {
             redirect(parts.cx, stream, address.into(), pass::for_resume(resume));
         } else {
@@ -408,16 +419,17 @@ impl Logins {
         }
         let session = &parts.directory.sessions[player];
         let (rights, eviction) = (session.rights.clone(), session.held_eviction().cloned());
+        let evacuee = Evacuee { rights, lobby: parts.directory.lobby_state(player) };
         let stream =
             detached.map(|stream| WaitingStream { shard: session.shard, detached: stream.into() });
         let drain = parts.drain.as_mut().expect("a drain lasts until its players have gone");
         drain.note_dismissal(parts.cx.now);
         if (stream.is_none() || drain.is_hand_over()) && eviction.is_none() {
-            drain.note_absent(player, session.resume_token.clone(), rights.clone());
+            drain.note_absent(player, session.resume_token.clone(), evacuee.clone());
         }
         self.handle_exit(parts, player, pose, false);
         match (stream, eviction) {
-            (Some(stream), None) => self.send_away(parts, stream, player, rights),
+            (Some(stream), None) => self.send_away(parts, stream, player, evacuee),
             (Some(stream), Some(refusal)) => stream.dismiss(&mut parts.cx.shards, refusal, None),
             (None, _) => {}
         }
@@ -429,13 +441,13 @@ impl Logins {
         parts: &mut LoginContext<'_>,
         stream: WaitingStream,
         identity: Identity,
-        rights: Rights,
+        evacuee: Evacuee,
     ) {
         let LoginContext { cx, membership, drain, .. } = parts;
         let drain = drain.as_mut().expect("only a drain sends players away");
         let left = if drain.is_hand_over() { HostId::PREDECESSOR } else { membership.host() };
         let redirect = drain.redirect().or(membership.least_loaded_peer()).map(|address| {
-            let pass = self.sign_pass(cx, (identity, rights), left).into();
+            let pass = self.sign_pass(cx, (identity, evacuee), left).into();
             wire::Redirect { address: address.into(), pass }
         });
         drain.note_dismissal(cx.now);
@@ -446,12 +458,12 @@ impl Logins {
     fn sign_pass(
         &self,
         cx: &Context,
-        (identity, rights): (Identity, Rights),
+        (identity, Evacuee { rights, lobby }): (Identity, Evacuee),
         left: HostId,
     ) -> Vec<u8> {
         let last_main = self.recent.get(identity).and_then(|seen| seen.last_main);
         let expires = cx.since_1970 + pass::LIFETIME;
-        self.credentials.passes.sign(Voucher { identity, rights, last_main, expires, left })
+        self.credentials.passes.sign(Voucher { identity, rights, lobby, last_main, expires, left })
     }
 
     /// Signs passes with a secret that only the next process will be told.
@@ -461,8 +473,8 @@ impl Logins {
 
     /// Makes a pass for each player who has been sent away.
     pub fn bequeath(&self, cx: &Context, drain: &mut Drain) -> Vec<HeldPass> {
-        let with_pass = |(player, (token, rights))| {
-            (token, self.sign_pass(cx, (player, rights), HostId::PREDECESSOR))
+        let with_pass = |(player, (token, evacuee))| {
+            (token, self.sign_pass(cx, (player, evacuee), HostId::PREDECESSOR))
         };
         drain.take_absent().map(with_pass).collect()
     }

@@ -15,6 +15,7 @@ use tickshard_proto::{PlayerId, SceneId, ZoneId};
 use crate::messages::Identity;
 use crate::scene::Pose;
 use crate::world::admission::Rights;
+use crate::world::directory::LobbyState;
 use crate::world::journal::{HostId, SavedPosition};
 
 pub const LIFETIME: Duration = Duration::from_secs(120);
@@ -58,12 +59,17 @@ struct Pass {
     account: String,
     #[prost(message, optional, tag = "14")]
     private: Option<wire::Profile>,
+    #[prost(bool, tag = "15")]
+    no_scene: bool,
+    #[prost(uint32, optional, tag = "16")]
+    last_search: Option<u32>,
 }
 
 /// What a ticket or a pass vouches for.
 pub struct Voucher {
     pub identity: Identity,
     pub rights: Rights,
+    pub lobby: LobbyState,
     pub last_main: Option<SavedPosition>,
     /// When a pass made from this expires, since 1970.
     pub expires: Duration,
@@ -103,7 +109,8 @@ impl Passes {
         !self.0.is_empty()
     }
 
-    pub fn sign(&self, Voucher { identity, rights, last_main, expires, left }: Voucher) -> Vec<u8> {
+    pub fn sign(&self, voucher: Voucher) -> Vec<u8> {
+        let Voucher { identity, rights, lobby, last_main, expires, left } = voucher;
         let Pose { position: Point { x, y, z }, facing } =
             last_main.map(|last| last.pose).unwrap_or_default();
         let pass = Pass {
@@ -117,6 +124,8 @@ impl Passes {
             guild: rights.guild,
             guest_of: rights.guest_of,
             waived: rights.waived.map(|scene| scene.0),
+            no_scene: lobby.no_scene,
+            last_search: lobby.last_search,
             scene: last_main.map_or(0, |last| last.scene.0),
             position: vec![x, y, z],
             facing: facing.degrees(),
@@ -168,6 +177,7 @@ impl Passes {
         Ok(Voucher {
             identity,
             rights,
+            lobby: LobbyState { no_scene: pass.no_scene, last_search: pass.last_search },
             last_main,
             expires: Duration::from_secs(pass.expires_s),
             left: HostId(pass.left),
@@ -186,6 +196,7 @@ mod tests {
         let voucher = Voucher {
             identity: player(1),
             rights,
+            lobby: LobbyState::default(),
             last_main: None,
             expires: LIFETIME,
             left: HostId(3),

@@ -119,7 +119,7 @@ pub struct Entry {
     queue: Text,
     /// How long it has waited.
     waited_us: u64,
-    /// How many players wait in the queue, or 0 until that is known.
+    /// How many players wait in the queue. It is 0 until that is known, and once the entry has ended.
     players_waiting: u32,
     has_typical_wait: Bool,
     /// How long the queue's latest matches took.

@@ -725,7 +725,7 @@ namespace Tickshard
         /// <summary>How long it has waited.</summary>
         public TimeSpan Waited => Native.Time(raw->@waited_us);
 
-        /// <summary>How many players wait in the queue, or 0 until that is known.</summary>
+        /// <summary>How many players wait in the queue. It is 0 until that is known, and once the entry has ended.</summary>
         public uint PlayersWaiting => raw->@players_waiting;
 
         /// <summary>How long the queue's latest matches took.</summary>

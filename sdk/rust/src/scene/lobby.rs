@@ -150,7 +150,7 @@ pub struct Entry {
     pub state: EntryState,
     pub queue: Option<String>,
     pub waited: Duration,
-    /// How many players wait in the queue, or 0 until that is known.
+    /// How many players wait in the queue. It is 0 until that is known, and once the entry has ended.
     pub players_waiting: u32,
     /// How long the queue's latest matches took.
     pub typical_wait: Option<Duration>,

@@ -68,7 +68,7 @@ export interface Entry {
   state: EntryState;
   queue: string | undefined;
   waitedMs: number;
-  /** How many players wait in the queue, or 0 until that is known. */
+  /** How many players wait in the queue. It is 0 until that is known, and once the entry has ended. */
   playersWaiting: number;
   /** How long the queue's latest matches took. */
   typicalWaitMs: number | undefined;

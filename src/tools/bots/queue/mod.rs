@@ -213,7 +213,10 @@ impl Workload for QueueBots<'_> {
     /// The bot that vanishes is one that waits, and its entry has to outlast that.
     fn drop_bots(&mut self, run: &mut Run, until: Time) {
         let waits = |bot: &QueueBot| {
-            matches!(bot.state, State::Searching(_, Some(_))) && bot.connection.is_some()
+            // A bot that is following a redirect has no token to come back with.
+            let can_resume =
+                bot.connection.as_ref().is_some_and(|own| own.resume_token().is_some());
+            matches!(bot.state, State::Searching(_, Some(_))) && can_resume
         };
         let index =
             run.shuffled(self.bots.len()).into_iter().find(|&index| waits(&self.bots[index]));
@@ -316,7 +319,9 @@ impl QueueBots<'_> {
         let end = match (entry.state, entry.room) {
             (EntryState::Matched, Some(room)) => {
                 self.waits.record(run.now() - since);
-                self.rooms.get(room).matched.insert(index);
+                let room = self.rooms.get(room);
+                room.matched.insert(index);
+                room.late.extend(room.is_ending.then_some(index));
                 0
             }
             (EntryState::Cancelled, _) => 1,
@@ -334,7 +339,7 @@ impl QueueBots<'_> {
 
     /// A room whose host has died may have ended before its players heard of their seats.
     fn compare_rooms(&mut self, run: &mut Run, plan: LoadPlan) {
-        for (id, MatchedRoom { matched, seated, ended, .. }) in &self.rooms.all {
+        for (id, MatchedRoom { matched, seated, late, ended, .. }) in &self.rooms.all {
             let room = ended.clone().unwrap_or_default();
             let seats = room["seats"].as_array().into_iter().flatten();
             let former = room["result"]["former_seats"].as_array().into_iter().flatten();
@@ -346,7 +351,9 @@ impl QueueBots<'_> {
                 self.duplicated
                     .add(format_args!("bot {index} has a seat in room {id}, and no match"));
             }
-            let has_seat = |index: &&usize| stored.contains(index) && seated.contains(index);
+            let has_seat = |index: &&usize| {
+                stored.contains(index) && (seated.contains(index) || late.contains(index))
+            };
             if room.is_null() {
                 run.errors.add(format_args!("room {id} has not ended"));
             } else if room["reason"] != "crashed" {

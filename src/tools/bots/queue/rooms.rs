@@ -21,6 +21,9 @@ pub struct MatchedRoom {
     /// The bots that were told of a match into it, and those that were told of a seat in it.
     pub matched: BTreeSet<usize>,
     pub seated: BTreeSet<usize>,
+    /// The bots that heard of their match only when the room was being ended, as after a drop. They
+    /// may never be told of their seats.
+    pub late: BTreeSet<usize>,
     pub is_ending: bool,
     /// The room as the API gives it once it has ended, or null if it would not end.
     pub ended: Option<Value>,
