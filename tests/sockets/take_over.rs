@@ -100,6 +100,14 @@ fn a_new_client_that_resumes_stays_in_no_scene_and_its_first_search_is_no_repeat
 }
 
 #[test]
+fn a_player_who_is_away_during_two_take_overs_resumes() {
+    let server = Served::start("");
+    let token = server.enter(guest(1)).resume_token().unwrap().to_owned();
+    let server = server.take_over("").take_over("");
+    placed(&mut SceneConnection::connect(server.listen, Login::resume(token)).unwrap());
+}
+
+#[test]
 fn no_login_is_refused_meanwhile() {
     let (mut server, is_done) = (Served::start(""), AtomicBool::new(false));
     let listen = server.listen;

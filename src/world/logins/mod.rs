@@ -471,12 +471,16 @@ impl Logins {
         self.credentials.passes.add(secret, true);
     }
 
-    /// Makes a pass for each player who has been sent away.
+    /// Makes a pass for each player who has been sent away, also by a process before this one.
     pub fn bequeath(&self, cx: &Context, drain: &mut Drain) -> Vec<HeldPass> {
         let with_pass = |(player, (token, evacuee))| {
             (token, self.sign_pass(cx, (player, evacuee), HostId::PREDECESSOR))
         };
-        drain.take_absent().map(with_pass).collect()
+        let passes = &self.credentials.passes;
+        let still_away = self.inherited.0.values().filter_map(|(token, pass)| {
+            Some((token.clone(), passes.sign(passes.check(cx.since_1970, pass).ok()?)))
+        });
+        still_away.chain(drain.take_absent().map(with_pass)).collect()
     }
 
     pub fn inherit(&mut self, since_1970: Duration, Bequest { secret, passes }: Bequest) {
