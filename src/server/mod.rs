@@ -35,6 +35,9 @@ pub struct Server {
     config: Config,
     rules: Arc<Rules>,
     has_stopped: bool,
+    /// This signs the passes of a take-over. Each process hands the same one on, so that a pass outlasts
+    /// the next take-over too.
+    pass_secret: Option<String>,
 }
 
 struct Parts {
@@ -78,7 +81,7 @@ impl Server {
     }
 
     fn new(config: Config, rules: Arc<Rules>, sockets: Sockets) -> Self {
-        Self { parts: None, sockets, config, rules, has_stopped: false }
+        Self { parts: None, sockets, config, rules, has_stopped: false, pass_secret: None }
     }
 
     /// Starts all threads, and has them go on with what the last process has left in `store`.
@@ -200,7 +203,8 @@ impl Server {
 
     /// Sends the players in scenes away, and stops with the rooms left open. The sockets stay bound, and
     /// the store, which is returned, stays locked.
-    fn suspend(&mut self, secret: String) -> (Arc<Store>, Bequest) {
+    fn suspend(&mut self) -> (Arc<Store>, Bequest) {
+        let secret = self.pass_secret.get_or_insert_with(new_secret).clone();
         let Parts { control, runtime, store, .. } = self.parts.take().expect("it is running");
         control.hand_over();
         let (world, began) = (&runtime.world, Instant::now());
@@ -295,4 +299,10 @@ fn log_unstored(write: &Write) {
         let result = serde_json::json!(records::RoomResult::new(result, &Accounts::default()));
         tracing::error!(%room, %result, "a result could not be stored");
     }
+}
+
+fn new_secret() -> String {
+    let random = ring::rand::generate(&ring::rand::SystemRandom::new());
+    let secret: [u8; 32] = random.expect("it has had random numbers before").expose();
+    format!("{secret:x?}")
 }

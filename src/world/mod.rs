@@ -597,6 +597,9 @@ impl World {
     }
 
     fn execute(&mut self, caller: Caller, command: Command) {
+        if let Command::Kick { player, .. } = command {
+            self.logins.revoke_inherited(player);
+        }
         let Self { cx, directory, transfers, rooms, bars, matchmaking, membership, .. } = self;
         let is_draining = self.drain.is_some();
         let parts =

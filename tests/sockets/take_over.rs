@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tickshard_client::net::SceneConnection;
-use tickshard_client::scene::{Event, Login, Motion, Search};
+use tickshard_client::scene::{Event, Login, Motion, Reason, Search};
 
 use crate::served::{Served, finish, guest, news, playing, refusal, wait_for};
 
@@ -51,11 +51,12 @@ fn players_keep_their_places_their_team_their_entry_and_their_room() {
     wait_for("the result", || (server.room(&id)["reason"] == "finished").then_some(()));
 }
 
-/// Player 1, in no scene, searches with its first request and is matched.
+/// Player 1, in no scene, searches with its first request and is matched. Its second search is refused.
 fn matched_searcher(server: &Served) -> SceneConnection {
     let [player, _rival] = [1, 2].map(|id| {
         let mut player = server.enter(guest(id).no_scene());
         player.request(Search::queue("duel")).unwrap();
+        player.request(Search::queue("unknown")).unwrap();
         player.poll();
         player
     });
@@ -100,11 +101,20 @@ fn a_new_client_that_resumes_stays_in_no_scene_and_its_first_search_is_no_repeat
 }
 
 #[test]
-fn a_player_who_is_away_during_two_take_overs_resumes() {
+fn players_who_miss_two_take_overs_come_back_unless_they_were_kicked() {
     let server = Served::start("");
-    let token = server.enter(guest(1)).resume_token().unwrap().to_owned();
-    let server = server.take_over("").take_over("");
-    placed(&mut SceneConnection::connect(server.listen, Login::resume(token)).unwrap());
+    let [away, kicked] =
+        [1, 2].map(|id| server.enter(guest(id)).resume_token().unwrap().to_owned());
+    let mut suspended = server.enter(guest(3));
+    let server = server.take_over("");
+    assert_eq!(server.call("POST", "/v1/players/1/2/kick", json!({})).0, 204);
+    let server = server.take_over("");
+
+    let resume = |token| SceneConnection::connect(server.listen, Login::resume(token)).unwrap();
+    placed(&mut resume(away));
+    placed(&mut suspended);
+    let answer = news(&mut resume(kicked));
+    assert!(matches!(answer, Event::Refused { reason: Reason::Gone, .. }), "{answer:?}");
 }
 
 #[test]

@@ -5,7 +5,6 @@ use std::io;
 use std::os::unix::net::UnixListener;
 use std::time::{Duration, Instant};
 
-use ring::rand::SystemRandom;
 use rustix::process::{Pid, Signal, kill_process};
 use tickshard_proto::RoomId;
 
@@ -123,10 +122,7 @@ fn hand_over(
 ) -> Result<Outcome, Error> {
     let pid = channel.peer.map(|pid| pid.as_raw_pid());
     tracing::info!(pid, "handing over");
-    let secret: [u8; 32] = ring::rand::generate(&SystemRandom::new())
-        .expect("it has had random numbers before")
-        .expose();
-    let (store, bequest) = server.suspend(format!("{secret:x?}"));
+    let (store, bequest) = server.suspend();
     let rooms = new_rooms(&store, known).map_err(io::Error::other);
     store.release()?;
     let sent =

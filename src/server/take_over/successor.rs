@@ -105,15 +105,16 @@ fn succeed(
     let mut new = Vec::from_iter(new.into_iter().map(with_progress));
     catch_up(&mut rebuilder, &mut new)?;
     prepared.extend(new.into_iter().filter_map(|(room, prepared)| Some((room.id, prepared?))));
-    let (store, secret) = (Store::open(&config)?, bequest.secret.clone());
+    let store = Store::open(&config)?;
     let mut server = Server::new(config, rules, sockets);
+    server.pass_secret = Some(bequest.secret.clone());
     server.run(
         store,
         None,
         Inheritance { prepared, bequest: Some(bequest), ..Inheritance::default() },
     )?;
     if let Err(error) = on_ready(&server) {
-        server.suspend(secret).0.release()?;
+        server.suspend().0.release()?;
         return Err(error.into());
     }
     Ok(server)

@@ -20,7 +20,7 @@ use tickshard_proto::{SceneId, TeamId};
 
 pub use audit::audit;
 pub use instances::{Instances, OpenInstance, REENTRY, Selector, Vacancy};
-pub use sessions::{LobbyState, Place, Reservation, Session, Sessions, Transfer};
+pub use sessions::{LobbyState, Place, Reservation, Searches, Session, Sessions, Transfer};
 pub use teams::Teams;
 
 use super::admission::{Applicant, Rights};
@@ -122,8 +122,10 @@ impl Directory {
     }
 
     pub fn lobby_state(&self, identity: Identity) -> LobbyState {
-        let no_scene = self.instance_of(identity).instance.scene == SceneId::NONE;
-        LobbyState { no_scene, last_search: self.sessions[identity].last_search }
+        // On a server with no scenes, the player had no choice.
+        let no_scene = self.instance_of(identity).instance.scene == SceneId::NONE
+            && self.instances.tables.first() != SceneId::NONE;
+        LobbyState { no_scene, searches: self.sessions[identity].searches }
     }
 
     pub fn change_rights(

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use ahash::AHashMap;
 use tickshard_proto::wire::{Reason, Refusal};
-use tickshard_proto::{InstanceId, Time, ZoneId};
+use tickshard_proto::{EntryId, InstanceId, Time, ZoneId};
 
 use crate::messages::{Identity, PlayerOrder, PollId, ToShard, congested};
 use crate::scene::{DeliveryReport, TargetPose};
@@ -33,8 +33,17 @@ pub struct Session {
     pub last_rules_failure: Option<Time>,
     /// The orders that have come during the present transfer.
     pub held_orders: Vec<PlayerOrder>,
-    /// The number of the last search that the present client has had sent to the matchmaker.
-    pub last_search: Option<u32>,
+    /// `None` until a search of the present client has been sent to the matchmaker.
+    pub searches: Option<Searches>,
+}
+
+/// What tells a search that a client repeats from a new one. Each client numbers its requests from 1.
+#[derive(Clone, Copy)]
+pub struct Searches {
+    /// The number of the latest that has been sent to the matchmaker.
+    pub last: u32,
+    /// The entry that the player had before the first. Another client has made it.
+    pub earlier_entry: Option<EntryId>,
 }
 
 /// What a session keeps through a redirect. The client cannot tell the next server, since it may be a
@@ -42,7 +51,7 @@ pub struct Session {
 #[derive(Clone, Copy, Default)]
 pub struct LobbyState {
     pub no_scene: bool,
-    pub last_search: Option<u32>,
+    pub searches: Option<Searches>,
 }
 
 /// A player's place in an instance, and what it needed to get it.
@@ -96,7 +105,7 @@ impl Session {
         resume_token: String,
         last_main: Option<SavedPosition>,
     ) -> Self {
-        let (transfer, phases, last_rules_failure, held_orders, last_search) = Default::default();
+        let (transfer, phases, last_rules_failure, held_orders, searches) = Default::default();
         Self {
             place,
             shard,
@@ -107,7 +116,7 @@ impl Session {
             phases,
             last_rules_failure,
             held_orders,
-            last_search,
+            searches,
         }
     }
 

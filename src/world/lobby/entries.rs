@@ -16,7 +16,7 @@ use crate::messages::{CallId, Identity, PlayerOrder};
 use crate::world::calls::CallResult;
 use crate::world::command::{Entered, EntryState, Goal, QueueStatus, Renewed, StoredEntry};
 use crate::world::context::Context;
-use crate::world::directory::Sessions;
+use crate::world::directory::{Searches, Sessions};
 use crate::world::journal::MatchRead;
 
 /// How often a client hears of its wait, and its entry is renewed.
@@ -90,15 +90,15 @@ impl Entries {
         stored.is_some_and(|stored| stored.state.has_ended_unmatched())
     }
 
-    /// Whether a search that has been sent to the matchmaker before has made its entry. If this host
-    /// sent it, `known` is the entry that the player had then.
+    /// Whether a search has made its entry already, in a try whose answer was lost.
     pub fn has_made(
         &self,
         player: Identity,
         (request, goal): (u32, &Goal),
-        known: Option<EntryId>,
+        sent: Searches,
     ) -> bool {
-        let watched = self.watched.get(&player).filter(|watched| known != Some(watched.id));
+        let may_be_its = |id| request <= sent.last && sent.earlier_entry != Some(id);
+        let watched = self.watched.get(&player).filter(|watched| may_be_its(watched.id));
         watched.and_then(|watched| watched.stored.as_deref()).is_some_and(
             |StoredEntry { entry, .. }| {
                 (entry.request, &entry.goal, entry.players[0].identity)

@@ -21,7 +21,7 @@ use super::command::{
     CommandError, Entered, Field, Goal, MatchCommand, Reply, RoomPage, RoomQuery, Team,
 };
 use super::context::Context;
-use super::directory::{Directory, SessionChange};
+use super::directory::{Directory, Searches, SessionChange};
 use super::journal::{MatchRead, MatchRows};
 use super::rooms::Seats;
 use crate::base::store_error::StoreError;
@@ -223,7 +223,7 @@ impl Lobby {
 
     /// Carries out a player's requests, until one has to wait.
     fn advance(&mut self, parts: &mut LobbyContext<'_>, player: Identity) {
-        let (now, known) = (parts.cx.now, self.entries.id_of(player));
+        let now = parts.cx.now;
         while let Some(next) = self.requests.get_mut(&player).and_then(|all| all.begin(now)) {
             let progress =
                 next.map_err(Into::into).and_then(|attempt| self.attempt(parts, player, attempt));
@@ -236,11 +236,7 @@ impl Lobby {
                     let is_cancel = matches!(command, MatchCommand::Cancel(..));
                     let call = parts.cx.calls.send(command);
                     self.asked.insert(call, Asked { player, entrants, is_cancel });
-                    return self
-                        .requests
-                        .get_mut(&player)
-                        .expect("it has begun")
-                        .wait_for(call, known);
+                    return self.requests.get_mut(&player).expect("it has begun").wait_for(call);
                 }
                 progress => {
                     if !self.finish(parts, player, progress.map(|_| None)) {
@@ -266,24 +262,23 @@ impl Lobby {
             }
             Body::Search(search) => {
                 let goal = search::goal(search.goal.clone())?;
-                let known = attempt.known_when_sent.flatten();
-                if directory.sessions[player].last_search == Some(attempt.number)
-                    && self.entries.has_made(player, (attempt.number, &goal), known)
-                {
+                let (number, sent) = (attempt.number, directory.sessions[player].searches);
+                if sent.is_some_and(|sent| self.entries.has_made(player, (number, &goal), sent)) {
                     return Ok(Progress::Granted);
                 }
-                let request =
-                    search::read(directory, seats, player, (attempt.number, goal), search)?;
+                let request = search::read(directory, seats, player, (number, goal), search)?;
                 match request.goal {
                     Goal::Code(_) => self.wrong_codes.check(cx.now, player)?,
                     Goal::Queue(_) | Goal::Room(_) => {}
-                    _ if attempt.known_when_sent.is_some() => {}
+                    _ if attempt.was_sent => {}
                     _ => self
                         .openings
                         .check(cx.now, player)
                         .map(|()| self.openings.spend(cx.now, player))?,
                 }
-                directory.sessions[player].last_search = Some(attempt.number);
+                let first = Searches { last: number, earlier_entry: self.entries.id_of(player) };
+                let sent = directory.sessions[player].searches.get_or_insert(first);
+                sent.last = sent.last.max(number);
                 MatchCommand::Enter(request.into())
             }
             Body::Cancel(_) if self.entries.has_ended_unmatched(player) => {

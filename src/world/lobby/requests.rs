@@ -3,9 +3,9 @@
 
 use std::collections::VecDeque;
 
+use tickshard_proto::Time;
 use tickshard_proto::limits::OPEN_REQUESTS;
 use tickshard_proto::wire::{self, Reason, Refusal, lobby_request::Body};
-use tickshard_proto::{EntryId, Time};
 
 use crate::base::timing::{Bucket, Rate};
 use crate::messages::CallId;
@@ -24,13 +24,13 @@ pub enum Arrival {
 pub struct Attempt {
     pub number: u32,
     pub body: Body,
-    /// If the request has been sent to the matchmaker before, this has the player's entry at that time.
-    pub known_when_sent: Option<Option<EntryId>>,
+    /// Whether this host has sent the request to the matchmaker before.
+    pub was_sent: bool,
 }
 
 struct UnderWay {
     began: Time,
-    known_when_sent: Option<Option<EntryId>>,
+    was_sent: bool,
     call: Option<CallId>,
 }
 
@@ -66,8 +66,7 @@ impl Requests {
     pub fn begin(&mut self, now: Time) -> Option<Result<Attempt, Refusal>> {
         let (wire::LobbyRequest { number, body }, is_new) =
             (self.open.front()?, self.first.is_none());
-        let first =
-            self.first.get_or_insert(UnderWay { began: now, known_when_sent: None, call: None });
+        let first = self.first.get_or_insert(UnderWay { began: now, was_sent: false, call: None });
         let cost = if let Some(Body::Invite(_)) = body { INVITATION } else { 1 };
         Some(match body {
             _ if first.call.is_some() => return None,
@@ -75,11 +74,9 @@ impl Requests {
                 Err(Refusal::new(Reason::RateLimited, "too many requests; wait a moment"))
             }
             None => Err(Refusal::new(Reason::Malformed, "this server does not know the request")),
-            Some(body) => Ok(Attempt {
-                number: *number,
-                body: body.clone(),
-                known_when_sent: first.known_when_sent,
-            }),
+            Some(body) => {
+                Ok(Attempt { number: *number, body: body.clone(), was_sent: first.was_sent })
+            }
         })
     }
 
@@ -87,10 +84,9 @@ impl Requests {
         self.first.as_ref().expect("a request is under way").began
     }
 
-    pub fn wait_for(&mut self, call: CallId, known: Option<EntryId>) {
+    pub fn wait_for(&mut self, call: CallId) {
         let first = self.first.as_mut().expect("a request is under way");
-        first.call = Some(call);
-        first.known_when_sent.get_or_insert(known);
+        (first.call, first.was_sent) = (Some(call), true);
     }
 
     /// Returns whether the first request has been waiting for this call.

@@ -77,8 +77,8 @@ impl Entrance {
         let has_moved = login.voucher.left != HostId::default();
         let (place, rights) = (Place { instance, grant: self.grant }, login.voucher.rights);
         let session = Session::new(place, shard, rights, resume_token, last_main);
-        let last_search = login.voucher.lobby.last_search;
-        directory.sessions.insert(identity, Session { last_search, ..session });
+        let searches = login.voucher.lobby.searches;
+        directory.sessions.insert(identity, Session { searches, ..session });
         directory.changes.push_back((identity, SessionChange::LoggedIn { has_moved }));
         let entered = (scene != SceneId::NONE).then_some(EventKind::PlayerEntered);
         for kind in [EventKind::PlayerLogin].into_iter().chain(entered) {

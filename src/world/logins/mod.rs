@@ -29,7 +29,7 @@ use super::admission::Rights;
 use super::bars::Bars;
 use super::command::Caller;
 use super::context::Context;
-use super::directory::{Directory, SessionChange};
+use super::directory::{Directory, Searches, SessionChange};
 use super::drain::{Drain, Evacuee};
 use super::journal::{HostId, Lookup, SavedPosition, Write, ZoneHost};
 use super::membership::Membership;
@@ -339,13 +339,13 @@ impl Logins {
         };
         // A new client numbers its requests afresh.
         let is_new_client = resume.visit == 0;
-        let forget_search =
-            |last_search: &mut Option<u32>| _ = last_search.take_if(|_| is_new_client);
+        let forget_searches =
+            |searches: &mut Option<Searches>| _ = searches.take_if(|_| is_new_client);
         let is_right = |expected: &str| resume_token::matches(&resume.token, expected);
         if sessions.get(player).is_some_and(|session| is_right(&session.resume_token)) {
             match sessions.check_reachable(shards, player) {
                 Ok(()) => {
-                    forget_search(&mut sessions[player].last_search);
+                    forget_searches(&mut sessions[player].searches);
                     if is_new_client {
                         parts.directory.changes.push_back((player, SessionChange::NewClient));
                     }
@@ -358,13 +358,13 @@ impl Logins {
             && is_right(&token)
             && parts.bars.until(player).is_none()
         {
-            forget_search(&mut evacuee.lobby.last_search);
+            forget_searches(&mut evacuee.lobby.searches);
             self.send_away(parts, stream, player, evacuee);
         } else if let Some((token, pass)) = self.inherited.0.get(&player)
             && is_right(token)
             && let Ok(mut voucher) = self.credentials.passes.check(parts.cx.since_1970, pass)
         {
-            forget_search(&mut voucher.lobby.last_search);
+            forget_searches(&mut voucher.lobby.searches);
             let pass = self.credentials.passes.sign(voucher);
             redirect(parts.cx, stream, parts.rooms.address().into(), pass);
         } else if let Some(address) = parts.membership.address_of(host) {
@@ -476,10 +476,8 @@ impl Logins {
         let with_pass = |(player, (token, evacuee))| {
             (token, self.sign_pass(cx, (player, evacuee), HostId::PREDECESSOR))
         };
-        let passes = &self.credentials.passes;
-        let still_away = self.inherited.0.values().filter_map(|(token, pass)| {
-            Some((token.clone(), passes.sign(passes.check(cx.since_1970, pass).ok()?)))
-        });
+        let is_valid = |pass: &[u8]| self.credentials.passes.check(cx.since_1970, pass).is_ok();
+        let still_away = self.inherited.0.values().filter(|(_, pass)| is_valid(pass)).cloned();
         still_away.chain(drain.take_absent().map(with_pass)).collect()
     }
 
@@ -489,6 +487,11 @@ impl Logins {
             |(token, pass): (String, _)| Some((resume_token::parse(&token)?.0, (token, pass)));
         self.inherited =
             (passes.into_iter().filter_map(by_player).collect(), since_1970 + pass::LIFETIME);
+    }
+
+    /// A player who is kicked can no longer resume with a token of the last process.
+    pub fn revoke_inherited(&mut self, player: Identity) {
+        self.inherited.0.remove(&player);
     }
 
     pub fn can_sign_passes(&self) -> bool {

@@ -10,12 +10,12 @@ use prost::Message;
 use ring::hmac;
 use tickshard_proto::moves::{Facing, Point};
 use tickshard_proto::wire::{self, Reason, Refusal};
-use tickshard_proto::{PlayerId, SceneId, ZoneId};
+use tickshard_proto::{EntryId, PlayerId, SceneId, ZoneId};
 
 use crate::messages::Identity;
 use crate::scene::Pose;
 use crate::world::admission::Rights;
-use crate::world::directory::LobbyState;
+use crate::world::directory::{LobbyState, Searches};
 use crate::world::journal::{HostId, SavedPosition};
 
 pub const LIFETIME: Duration = Duration::from_secs(120);
@@ -63,6 +63,8 @@ struct Pass {
     no_scene: bool,
     #[prost(uint32, optional, tag = "16")]
     last_search: Option<u32>,
+    #[prost(fixed64, optional, tag = "17")]
+    earlier_entry: Option<u64>,
 }
 
 /// What a ticket or a pass vouches for.
@@ -125,7 +127,8 @@ impl Passes {
             guest_of: rights.guest_of,
             waived: rights.waived.map(|scene| scene.0),
             no_scene: lobby.no_scene,
-            last_search: lobby.last_search,
+            last_search: lobby.searches.map(|searches| searches.last),
+            earlier_entry: lobby.searches.and_then(|searches| Some(searches.earlier_entry?.0)),
             scene: last_main.map_or(0, |last| last.scene.0),
             position: vec![x, y, z],
             facing: facing.degrees(),
@@ -174,10 +177,12 @@ impl Passes {
             waived: pass.waived.map(SceneId),
         };
         let identity = Identity { zone: ZoneId(pass.zone), player: PlayerId(pass.player) };
+        let earlier_entry = pass.earlier_entry.map(EntryId);
+        let searches = pass.last_search.map(|last| Searches { last, earlier_entry });
         Ok(Voucher {
             identity,
             rights,
-            lobby: LobbyState { no_scene: pass.no_scene, last_search: pass.last_search },
+            lobby: LobbyState { no_scene: pass.no_scene, searches },
             last_main,
             expires: Duration::from_secs(pass.expires_s),
             left: HostId(pass.left),
