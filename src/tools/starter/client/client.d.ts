@@ -1676,7 +1676,7 @@ export interface Entry {
     waitedMs: number;
     /**
      * How many players wait in the queue, and how long its latest matches took. Each is 0 until it is
-     * known.
+     * known, and once the entry has ended.
      */
     playersWaiting: number;
     typicalWaitMs: number;
@@ -2378,7 +2378,7 @@ export interface Entry {
     state: EntryState;
     queue: string | undefined;
     waitedMs: number;
-    /** How many players wait in the queue, or 0 until that is known. */
+    /** How many players wait in the queue. It is 0 until that is known, and once the entry has ended. */
     playersWaiting: number;
     /** How long the queue's latest matches took. */
     typicalWaitMs: number | undefined;
